@@ -1,0 +1,48 @@
+"""Checks of arguments. Every error names the argument and its value."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+STATE_FORMAT = 1
+
+
+def whole(name: str, value: Any, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be an integer, got {value!r}")
+    if int(value) < least:
+        raise ValueError(f"{name} must be at least {least}, got {value}")
+    return int(value)
+
+
+def rank_in_world(rank: int, world_size: int, world_name: str) -> tuple[int, int]:
+    rank, world_size = whole("rank", rank, 0), whole(world_name, world_size)
+    if rank >= world_size:
+        raise ValueError(f"rank must be below {world_name}={world_size}, got {rank}")
+    return rank, world_size
+
+
+def row_slice(name: str, value: Any) -> slice:
+    """The slice with a plain integer start. Its stop may stay open."""
+    if not isinstance(value, slice):
+        raise TypeError(f"{name} must be a slice, got {value!r}")
+    if value.step not in (None, 1):
+        raise ValueError(f"{name} must have step 1, got {value}")
+    start = 0 if value.start is None else whole(f"the start of {name}={value}", value.start, 0)
+    stop = None if value.stop is None else whole(f"the stop of {name}={value}", value.stop, 0)
+    if stop is not None and stop <= start:
+        raise ValueError(f"{name}={value} is empty")
+    return slice(start, stop)
+
+
+def masked_rows(mask: slice, n_obs: int) -> range:
+    n_obs = whole("n_obs", n_obs)
+    rows = range(mask.start, n_obs if mask.stop is None else mask.stop)
+    if not rows or rows.stop > n_obs:
+        raise ValueError(f"mask={mask} reaches outside the n_obs={n_obs} rows")
+    return rows
+
+
+def check_format(state: Mapping[str, Any]) -> None:
+    if state.get("format") != STATE_FORMAT:
+        raise ValueError(f"state has format {state.get('format')!r}; this release reads {STATE_FORMAT}")

@@ -1,0 +1,75 @@
+"""A dataset of random shapes, and a helper that brings a dataset to a size."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy, deepcopy
+from itertools import cycle, islice
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._arguments import whole
+
+
+class MinMaxRandomDataset:
+    """Random arrays. The first has `min_shape`, the second `max_shape`, and the rest lie between."""
+
+    def __init__(
+        self, num_samples: int, min_shape: Sequence[int], max_shape: Sequence[int], *, rng: Any = None
+    ) -> None:
+        low = [whole("every size in min_shape", size) for size in min_shape]
+        high = [whole("every size in max_shape", size) for size in max_shape]
+        if len(low) != len(high) or any(np.greater(low, high)):
+            raise ValueError(f"min_shape={min_shape} must fit inside max_shape={max_shape}, axis by axis")
+        count, rng = whole("num_samples", num_samples), np.random.default_rng(rng)
+        between = rng.integers(low, high, size=(count, len(low)), endpoint=True).tolist()
+        self._samples = [rng.random(shape, dtype=np.float32) for shape in [low, high, *between][:count]]
+
+    def __len__(self) -> int:
+        return len(self._samples)
+
+    def __getitem__(self, index: int) -> NDArray[np.float32]:
+        return np.array(self._samples[index])
+
+    def __setitem__(self, index: int, sample: ArrayLike) -> None:
+        self._samples[index] = np.array(sample, dtype=np.float32)
+
+    def __iter__(self) -> Iterator[NDArray[np.float32]]:
+        return map(np.array, self._samples)
+
+    def __copy__(self) -> Self:
+        return deepcopy(self)
+
+
+class Resized:
+    """Samples that belong to nobody else: each one read is a copy."""
+
+    def __init__(self, samples: list[Any]) -> None:
+        self._samples = deepcopy(samples)
+
+    def __len__(self) -> int:
+        return len(self._samples)
+
+    def __getitem__(self, index: int) -> Any:
+        return deepcopy(self._samples[index])
+
+
+def ensure_enough_samples(dataset: Any, num_samples: int) -> Any:
+    """`dataset` cycled or trimmed to `num_samples`. The caller's object stays as it was.
+
+    An object that holds its samples as `.dataset` gives a copy of itself that holds the new ones.
+    """
+    count = whole("num_samples", num_samples)
+    if hasattr(dataset, "__getitem__") and hasattr(dataset, "__len__"):
+        samples = [dataset[index] for index in range(min(count, len(dataset)))]
+    elif hasattr(dataset, "dataset"):
+        holder = copy(dataset)
+        holder.dataset = ensure_enough_samples(dataset.dataset, count)
+        return holder
+    elif iter(dataset) is dataset:
+        raise TypeError(f"dataset={dataset!r} is an iterator, which reading would use up; pass a list")
+    else:
+        samples = list(islice(dataset, count))
+    if not samples:
+        raise ValueError(f"dataset={dataset!r} is empty")
+    return Resized(list(islice(cycle(samples), count)))

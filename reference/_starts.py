@@ -1,0 +1,74 @@
+"""Every row at which a chunk may start, by group, in little memory."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._windows import Rows, index_type
+
+# For each run of rows in a block: its group, its first legal start, and how many it has.
+Runs = tuple[NDArray[np.integer[Any]], Rows, Rows]
+
+
+class StartTable:
+    """Reads as one array of all legal starts, sorted by group and then by row.
+
+    It costs 8 bytes a run, or 4 bytes a start where that is less.
+    """
+
+    def __init__(self, blocks: Callable[[], Iterable[Runs]], n_groups: int, n_rows: int, chunk: int) -> None:
+        self._n_rows, self._chunk = n_rows, chunk
+        runs, starts = np.zeros(n_groups + 1, np.int64), np.zeros(n_groups + 1, np.int64)
+        for groups, _, counts in blocks():
+            np.add.at(runs[1:], groups, 1)
+            np.add.at(starts[1:], groups, counts)
+        self._bounds = np.cumsum(starts, out=starts)
+        spelled_out = starts[-1] <= 2 * runs.sum()
+        free = starts.copy() if spelled_out else np.cumsum(runs, out=runs)
+        self._firsts = np.empty(free[-1], index_type(n_rows))
+        self._before = None if spelled_out else np.zeros(free[-1] + 1, index_type(n_rows))
+        for groups, firsts, counts in blocks():
+            if spelled_out:
+                groups, firsts = np.repeat(groups, counts), _spread(firsts, counts)
+            # A counting sort, a block at a time: sorting all runs at once would triple the peak.
+            order = np.argsort(groups, kind="stable")
+            present, sizes = np.unique(groups, return_counts=True)
+            slots = _spread(free[present], sizes)
+            free[present] += sizes
+            self._firsts[slots] = firsts[order]
+            if self._before is not None:
+                self._before[slots + 1] = counts[order]
+        if self._before is not None:
+            np.cumsum(self._before, dtype=self._before.dtype, out=self._before)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self  # it never changes
+
+    def at(self, index: Rows) -> Rows:
+        if self._before is None:
+            return self._firsts[index].astype(np.int64)
+        # searchsorted would copy the whole table for a needle of another type.
+        run = self._before.searchsorted(index.astype(self._before.dtype), side="right") - 1
+        return index - self._before[run] + self._firsts[run]
+
+    def within(self, rows: range) -> tuple[Rows, Rows]:
+        """For each group, the first index and the number of its chunks that lie wholly in `rows`."""
+        first = self._bisect(rows.start) if rows.start else self._bounds[:-1]
+        last = self._bisect(rows.stop - self._chunk + 1) if rows.stop < self._n_rows else self._bounds[1:]
+        return first, np.maximum(last - first, 0)
+
+    def _bisect(self, row: int) -> Rows:
+        low, high = self._bounds[:-1].copy(), self._bounds[1:].copy()
+        while (groups := np.flatnonzero(low < high)).size:
+            middle = (low[groups] + high[groups]) // 2
+            below = self.at(middle) < row
+            low[groups[below]] = middle[below] + 1
+            high[groups[~below]] = middle[~below]
+        return low
+
+
+def _spread(firsts: Rows, counts: Rows) -> Rows:
+    """Each range(first, first + count), one after another."""
+    return np.repeat(firsts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
