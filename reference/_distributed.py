@@ -87,5 +87,7 @@ def _torch_dist_info() -> tuple[int, int]:
     import torch.distributed as dist
 
     if not dist.is_initialized():
-        raise RuntimeError('dist_info="torch" needs torch.distributed.init_process_group() to be called first')
+        raise RuntimeError(
+            'dist_info="torch" needs torch.distributed.init_process_group() to be called first'
+        )
     return dist.get_rank(), dist.get_world_size()

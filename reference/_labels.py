@@ -51,7 +51,9 @@ class Labels:
             class_weights = self._by_label(class_weights)
         weights = np.array(class_weights, dtype=np.float64)
         if weights.shape != (len(self.names),):
-            raise ValueError(f"class_weights needs one weight for each of {len(self.names)} classes: {weights}")
+            raise ValueError(
+                f"class_weights needs one weight for each of {len(self.names)} classes: {weights}"
+            )
         if (bad := ~np.isfinite(weights) | (weights < 0)).any():
             raise ValueError(
                 f"class_weights must be finite and not negative, got {weights[bad.argmax()]} "

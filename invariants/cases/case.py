@@ -1,0 +1,117 @@
+"""One configuration of a subject."""
+
+import pickle
+import zlib
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from ..subjects.binding import REQUIRED, Binding
+from ..subjects.roles import DIRECT, PLAIN
+from .values import Choice, Formula, Pickled, source
+
+Operation = tuple[str, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Config:
+    """A case as data, which can be saved or sent to another process."""
+
+    given: dict[str, Any]  # a parameter whose key is absent is left at its default
+    operations: tuple[Operation, ...] = ()
+    repeated: bool = False  # whether it is worth thousands of passes
+
+    @cached_property
+    def identity(self) -> str:
+        return repr((sorted((k, source(v)) for k, v in self.given.items()), self.operations, self.repeated))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"given": self.given, "operations": self.operations, "repeated": self.repeated}
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """Has an attribute for every role and every varied parameter."""
+
+    config: Config
+    binding: Binding = field(repr=False)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        value = vars(self)[name] = self._look_up(name)
+        return value
+
+    def _look_up(self, name: str) -> Any:
+        key = DIRECT.get(name, name)
+        if key in self.config.given:
+            return self._resolved(self.config.given[key])
+        if name == "classes" and self.labels is not None:
+            from ..probe.plain.inputs import categorical
+
+            return categorical(self.labels)
+        for level in self.binding.levels:
+            for each in level.parameters:
+                if (each.key == key or each.name == name) and each.default is not REQUIRED:
+                    return PLAIN[key] if key in PLAIN and not _usable(key, each.default) else each.default
+        if key in PLAIN or name == "classes":
+            return PLAIN.get(key)
+        raise AttributeError(f"the case has no value named {name!r}")
+
+    def _resolved(self, value: Any) -> Any:
+        match value:
+            case Formula():
+                return value.value
+            case Pickled():
+                return pickle.loads(value.data)
+            case Choice():
+                return next(p.options for p in self.binding.by_key[value.key] if p.options)[value.index]
+        return value
+
+    def but(self, **changes: Any) -> "Case":
+        return Case(replace(self.config, given=self.config.given | changes), self.binding)
+
+    def has(self, key: str) -> bool:
+        """Whether the subject takes this role, and has a value for it in this case."""
+        if key not in self.binding.roles:
+            return False
+        if key in self.config.given:
+            return self.config.given[key] is not None
+        return any(_usable(key, each.default) for each in self.binding.by_key.get(key, ()))
+
+    @cached_property
+    def salt(self) -> int:
+        """A small number that differs from case to case, and never from run to run."""
+        return zlib.crc32(repr(sorted((k, source(v)) for k, v in self.config.given.items())).encode()) % 900
+
+    @cached_property
+    def seeding(self) -> str:
+        """What fixes the passes: "own" seeds, the "global" ones as well, or "none" at all."""
+        per_level = [level.own("seed") for level in self.binding.levels]
+        given = self.config.given
+        seeds = [given.get("seed", each.default) for level in per_level for each in level]
+        if not all(isinstance(seed, int) for seed in seeds):
+            return "none"
+        return "own" if all(per_level) else "global"
+
+    @cached_property
+    def ranges(self) -> list[range] | None:
+        """The rows inside the mask and the masks, where the size is known."""
+        if self.n is None:
+            return None
+        start, stop, _ = (self.mask or slice(None)).indices(self.n)
+        parts = (range(*each.indices(self.n)) for each in self.masks or [slice(None)])
+        return [part for each in parts if (part := range(max(each.start, start), min(each.stop, stop)))]
+
+    @cached_property
+    def allowed_rows(self) -> list[int] | None:
+        if self.indices is not None:
+            return list(self.indices)
+        return None if self.ranges is None else [row for part in self.ranges for row in part]
+
+
+def _usable(key: str, default: Any) -> bool:
+    """Whether a default is a real value of its role, and not a way of saying "decide for me"."""
+    if key in ("batch_size", "num_samples", "chunk_size", "preload_nchunks", "world_size"):
+        return isinstance(default, int) and default > 0
+    return isinstance(default, slice if key == "mask" else int | list | tuple)

@@ -1,0 +1,132 @@
+"""Whole recipes from Hypothesis, and running it the same way every time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import hypothesis
+from hypothesis import HealthCheck, Phase, Verbosity
+from hypothesis import strategies as st
+from hypothesis.internal.conjecture import providers
+
+from ..subjects.binding import Binding
+from ..subjects.promises import is_strategy
+from . import layouts
+from .space import OMITTED, Recipe, Shape, Space
+from .values import held, source
+
+
+@dataclass(frozen=True)
+class Reach:
+    rows: int
+    batch: int
+    ranks: int
+    operations: int
+
+
+MODEST = Reach(rows=150, batch=16, ranks=8, operations=20)
+WIDE = Reach(rows=6000, batch=300, ranks=64, operations=250)
+
+
+def ignore_local_constants() -> None:
+    """Hypothesis mixes constants from every imported local module into its examples.
+
+    The verdict would then depend on what else is imported, and no setting turns this off.
+    Call it only in a worker process.
+    """
+    providers._get_local_constants = lambda: providers._local_constants.__class__()
+
+
+def settings(examples: int, shrink: bool, steps: int = 1) -> hypothesis.settings:
+    """Every setting is given, since the defaults change under CI=true and with users' profiles."""
+    return hypothesis.settings(
+        max_examples=examples,
+        stateful_step_count=steps,
+        phases=[Phase.generate, Phase.shrink] if shrink else [Phase.generate],
+        database=None,
+        deadline=None,
+        derandomize=False,
+        print_blob=False,
+        report_multiple_bugs=False,
+        suppress_health_check=list(HealthCheck),
+        verbosity=Verbosity.quiet,
+        backend="hypothesis",
+    )
+
+
+def explore(strategy: Any, seed: int, examples: int, visit: Callable[[Any], None], shrink: bool) -> None:
+    @hypothesis.seed(seed)
+    @settings(examples, shrink)
+    @hypothesis.given(strategy)
+    def test(value: Any) -> None:
+        visit(value)
+
+    test()
+
+
+def examples(strategy: Any, seed: int, count: int) -> list[Any]:
+    found: list[Any] = []
+    explore(strategy, seed, count, found.append, shrink=False)
+    return found
+
+
+def strategies_of(binding: Binding) -> dict[str, Any]:
+    chosen = {
+        key: next((p.options for p in bound if p.options is not None), None)
+        for key, bound in binding.by_key.items()
+    }
+    return {key: options.map(held) for key, options in chosen.items() if is_strategy(options)}
+
+
+def samples(binding: Binding, seed: int) -> dict[str, list[Any]]:
+    """A few values of each strategy under `params`, simplest first, to stand on the grid."""
+    drawn = {
+        key: {source(v): v for v in examples(each, seed, 8)} for key, each in strategies_of(binding).items()
+    }
+    return {key: list(values.values()) for key, values in drawn.items()}
+
+
+def recipes(space: Space, reach: Reach) -> st.SearchStrategy[Recipe]:
+    chosen = strategies_of(space.binding)
+    from_axis = {key: st.sampled_from(axis) for key, axis in space.axes.items()} | chosen
+    small_or_any = {"batch_size": reach.batch, "chunk_size": reach.batch // 4, "world_size": reach.ranks}
+    free = {key: st.integers(1, min(4, top)) | layouts.evenly(top) for key, top in small_or_any.items()} | {
+        "n": layouts.sizes(reach.rows),
+        "preload_nchunks": st.integers(1, 8),
+        "seed": st.integers(1, 2**31 - 2**16),  # leaves room for `seed + epoch` in a C int
+    }
+    # An axis that begins with its default shrinks towards it, and takes it more often.
+    usually, rarely = st.sampled_from([True, False]), st.sampled_from([False, False, False, False, True])
+
+    @st.composite
+    def recipe(draw: st.DrawFn) -> Recipe:
+        made: Recipe = {key: draw(from_axis[key]) for key in space.axes if key in space.fixed}
+        # Sizes come before the lists that must fit them.
+        for key in sorted(space.axes.keys() - space.fixed, key=lambda key: (key not in free, key)):
+            axis = space.axes[key]
+            if OMITTED in axis and draw(usually if axis[0] is OMITTED else rarely):
+                made[key] = OMITTED
+            elif key in free:
+                made[key] = draw(free[key])
+            elif any(isinstance(each, Shape) for each in axis):
+                made[key] = draw(_fitting(key, space.size(made), made.get("chunk_size")))
+            else:
+                made[key] = draw(from_axis[key])
+        window = [made.get(key) for key in ("chunk_size", "preload_nchunks", "batch_size")]
+        if all(isinstance(each, int) for each in window) and "batch_size" not in space.fixed:
+            rows = made["chunk_size"] * made["preload_nchunks"]
+            made["batch_size"] = max(size for size in range(1, made["batch_size"] + 1) if rows % size == 0)
+        return made
+
+    return recipe()
+
+
+def _fitting(key: str, n: int, chunk: Any) -> Any:
+    if key == "labels":
+        return layouts.labels(n, chunk if isinstance(chunk, int) else 1)
+    if key == "class_weights":
+        names = ("equal weights", "zero weights", "leading zero", "rising weights", "steep weights")
+        return st.builds(Shape, st.sampled_from(names), st.integers(2, 5))
+    if key == "num_samples":
+        return st.integers(1, 2 * n + 8)
+    return getattr(layouts, key)(n)

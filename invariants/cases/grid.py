@@ -1,0 +1,70 @@
+"""Every small configuration, or a subset that covers every pair of options."""
+
+import math
+from itertools import combinations, product
+from random import Random
+from typing import Any
+
+from .space import Recipe, Space
+
+GRID_SIZE = 3000
+
+
+def grid(space: Space) -> list[Recipe]:
+    """The most telling recipes first, so that any prefix is a fair sample."""
+    rng, keys = Random(space.seed), list(space.axes)
+    sizes = [len(space.axes[key]) for key in keys]
+    if math.prod(sizes) <= GRID_SIZE:
+        picks = list(product(*map(range, sizes)))
+        rng.shuffle(picks)
+    else:
+        columns = [
+            rng.choices(range(size), _leaning(key, size), k=2 * GRID_SIZE)
+            for key, size in zip(keys, sizes, strict=True)
+        ]
+        picks = list(dict.fromkeys([(0,) * len(keys), *zip(*columns, strict=True)]))
+    recipes = [{key: space.axes[key][at] for key, at in zip(keys, pick, strict=True)} for pick in picks]
+
+    seen: set[Any] = set()
+    novel, rest = [], []
+    for position, (pick, recipe) in enumerate(zip(picks, recipes, strict=True)):
+        if not fits_window(recipe) and position % 16:
+            continue  # a few are kept, since a sampler must refuse them or get them right
+        pairs = set(combinations(enumerate(pick), 2)) if position < 800 else set()
+        (novel if pairs - seen else rest).append(recipe)
+        seen |= pairs
+    return (novel + rest)[:GRID_SIZE]
+
+
+def smallest_first(space: Space, recipes: list[Recipe]) -> list[Recipe]:
+    def size(recipe: Recipe) -> tuple[int, int]:
+        places = [position(space, key, recipe[key]) for key in space.axes]
+        return places[0], sum(places)
+
+    return sorted(recipes, key=size)
+
+
+def position(space: Space, key: str, option: Any) -> int:
+    """Where an option stands on its axis; past the end if it is not a small one."""
+    options = space.axes[key]
+    if type(option) is int and key not in space.fixed:
+        return next(
+            (at for at, each in enumerate(options) if type(each) is int and each >= option), len(options)
+        )
+    # By repr, since arrays do not compare to one truth value.
+    shown = repr(option)
+    return next(
+        (at for at, each in enumerate(options) if each is option or repr(each) == shown), len(options)
+    )
+
+
+def fits_window(recipe: Recipe) -> bool:
+    chunk, preload, batch = (recipe.get(key) for key in ("chunk_size", "preload_nchunks", "batch_size"))
+    if isinstance(chunk, int) and isinstance(preload, int) and isinstance(batch, int) and batch:
+        return chunk * preload % batch == 0
+    return True
+
+
+def _leaning(key: str, size: int) -> list[int]:
+    # Masks make small cases smaller still, and then most of them are refused.
+    return [3 if key == "mask" and at == 0 else 1 for at in range(size)]

@@ -1,0 +1,73 @@
+"""Sequences of operations for `lifecycle`: seeded ones for the grid, and a Hypothesis state machine.
+
+Neither looks at the sampler, so a sequence is plain data that can be shrunk, saved and replayed.
+An operation's number picks an open pass, an epoch, a mask or a seed.
+"""
+
+from collections.abc import Callable
+from random import Random
+
+import hypothesis
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+from .case import Operation
+from .generated import settings
+from .searches import MOST_OPEN
+from .space import OPERATIONS, Recipe
+
+ENDINGS = ("finish", "close", "drop")
+ON_A_PASS = ("step", "resume", *ENDINGS)
+ON_THE_SAMPLER = ("length", "move", "set_epoch", "reseed", "copy", "wrap")
+NAMES = ("open", *ON_A_PASS, *ON_THE_SAMPLER)
+
+
+def seeded_sequence(rng: Random) -> list[Operation]:
+    # A few kinds at a time: a fault needs certain operations close together, and the others dilute them.
+    kinds = ["open", "open", "length", *rng.sample(NAMES[1:], rng.randint(2, 5))]
+    return [(rng.choice(kinds), rng.randrange(3)) for _ in range(rng.randint(4, 14))]
+
+
+def explore(
+    bases: st.SearchStrategy[Recipe], seed: int, examples: int, steps: int, visit: Callable[[Recipe], None]
+) -> None:
+    number = st.integers(0, 3)
+
+    class Lifecycle(RuleBasedStateMachine):
+        def __init__(self) -> None:
+            super().__init__()
+            self.base: Recipe | None = None
+            self.operations: list[Operation] = []
+            self.n_open = 0
+
+        @initialize(base=bases)
+        def configure(self, base: Recipe) -> None:
+            self.base = base
+
+        @rule()
+        def open(self) -> None:
+            self.operations.append(("open", 0))
+            self.n_open = min(self.n_open + 1, MOST_OPEN)
+
+        def teardown(self) -> None:
+            if self.base is not None:
+                visit(self.base | {OPERATIONS: self.operations})
+
+    # One rule for each kind, since Hypothesis switches whole rules off to make long runs of the others.
+    for name in (*ON_A_PASS, *ON_THE_SAMPLER):
+
+        def operate(self: Lifecycle, argument: int, name: str = name) -> None:
+            self.operations.append((name, argument))
+            self.n_open -= name in ENDINGS
+
+        operate.__name__ = name
+        step = rule(argument=number)(operate)
+        setattr(Lifecycle, name, precondition(lambda self: self.n_open)(step) if name in ON_A_PASS else step)
+
+    run_state_machine_as_test(hypothesis.seed(seed)(Lifecycle), settings=settings(examples, True, steps))  # type: ignore[no-untyped-call]

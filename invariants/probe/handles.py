@@ -1,0 +1,162 @@
+"""A built sampler and its passes. Every operation runs one or two recorded lines."""
+
+from dataclasses import dataclass, replace
+
+from ..cases.case import Case
+from ..cases.values import source
+from .arguments import Call, refusal
+from .protocols import DATASET, Offers
+from .record import Record, Value
+
+
+class Steps(Value):
+    """What a pass yielded."""
+
+    def count(self) -> Value:
+        """The number of items, or of batches in load requests."""
+        return Value(f"count_of({self})", self.record)
+
+    def rows(self) -> Value:
+        """Every row, in one list."""
+        return Value(f"rows_of({self})", self.record)
+
+    def batches(self) -> Value:
+        """A list of rows for each batch."""
+        return Value(f"batches_of({self})", self.record)
+
+    def __add__(self, other: "Steps") -> "Steps":
+        return Steps(f"{self} + {other}", self.record)
+
+
+@dataclass
+class Sampler:
+    name: Value
+    offers: Offers
+    case: Case
+    call: Call
+    has_begun: bool = False  # until then, a ValueError is the sampler refusing its configuration
+
+    def __str__(self) -> str:
+        return str(self.name)
+
+    @property
+    def record(self) -> Record:
+        return self.name.record
+
+    @property
+    def reader(self) -> str:
+        by_promise = self.case.binding.promises.rows and self.offers.protocol is not DATASET
+        return "read_with(promised_rows)" if by_promise else self.offers.protocol.reader
+
+    def spelled(self, template: str) -> str:
+        return template.format(sampler=self.name, n=self.case.n)
+
+    def open(self) -> "Pass":
+        guard = "" if self.has_begun else refusal(self.case, "may_refuse(ValueError)")
+        return Pass(self.record.assign("pass", self.spelled(self.offers.protocol.open), guard), self)
+
+    def full_pass(self, read: str | None = None) -> Steps:
+        """One whole pass; of an endless sampler, enough to hold every row a few times."""
+        return self.open().rest(read)
+
+    def length(self) -> Value:
+        """`len` or `n_batches`; None where the sampler has none."""
+        return self.record.assign("length", self.spelled(self.offers.protocol.length))
+
+    def validate(self) -> None:
+        if self.offers.validate:
+            self.record.run(f"{self}.validate({self.case.n})", "" if self.has_begun else "may_refuse()")
+
+    def set_epoch(self, epoch: int | str) -> None:
+        """Does nothing where the sampler has no `set_epoch`."""
+        if self.offers.set_epoch:
+            self.record.run(f"{self}.set_epoch({epoch})")
+
+    def mask(self) -> Value:
+        return self.record.assign("mask", f"{self}.mask")
+
+    def try_mask(self, mask: slice | Value) -> Value:
+        """The error that assigning the mask raises, or None."""
+        new = mask if isinstance(mask, Value) else source(mask)
+        return self.record.assign("error", f"attempt(setattr, {self}, 'mask', {new})")
+
+    def reseed(self, seed: int) -> None:
+        """Through the generator that it was given, or else by assigning `rng`."""
+        if self.call.generator:
+            self.record.run(f"{self.call.generator}.manual_seed({seed})")
+        else:
+            self.record.run(f"{self}.rng = np.random.default_rng({seed})")
+
+    def copy(self, way: str) -> "Sampler":
+        expression = f"pickle.loads(pickle.dumps({self}))" if way == "pickle" else f"{way}({self})"
+        name = self.record.assign("copied", expression, "may_refuse(Exception)")
+        return replace(self, name=name, call=replace(self.call, generator=None))
+
+    def resumed(self, saved: "Saved") -> "Pass":
+        """Loads in the order that torchdata's StatefulDataLoader does: sampler, new pass, its state."""
+        self.has_begun = True
+        if saved.of_sampler:
+            self.record.run(f"{self}.load_state_dict(deepcopy({saved.of_sampler}))")
+        opened = self.open()
+        if saved.of_pass:
+            self.record.run(f"{opened}.load_state_dict(deepcopy({saved.of_pass}))")
+        return opened
+
+
+@dataclass(frozen=True)
+class Saved:
+    of_sampler: Value | None
+    of_pass: Value | None
+
+
+@dataclass
+class Pass:
+    name: Value
+    sampler: Sampler
+    n_taken: int = 0
+
+    def __str__(self) -> str:
+        return str(self.name)
+
+    @property
+    def has_state(self) -> bool:
+        live = self.name.value
+        return live is not self.sampler.name.value and all(
+            hasattr(live, m) for m in ("state_dict", "load_state_dict")
+        )
+
+    def take(self, count: int | None, read: str | None = None) -> Steps:
+        sampler, parts = self.sampler, [str(self), *([] if count is None else [str(count)])]
+        if (reader := read or sampler.reader) != "read_rows":
+            parts.append(f"read={reader}")
+        if not sampler.has_begun and count != 0:
+            parts.append(refusal(sampler.case, "refusal=ValueError"))
+            sampler.has_begun = True
+        self.n_taken += count or 0
+        name = sampler.record.assign("steps", f"take({', '.join(parts)})")
+        return Steps(name.source, name.record)
+
+    def rest(self, read: str | None = None) -> Steps:
+        prefix = endless_prefix(self.sampler.case)
+        return self.take(None if prefix is None else max(0, prefix - self.n_taken), read)
+
+    def close(self) -> None:
+        """Closes the pass where it can be closed, and otherwise drops it."""
+        self.sampler.record.run(f"{self}.close() if hasattr({self}, 'close') else ({self} := None)")
+
+    def drop(self) -> None:
+        self.sampler.record.run(f"del {self}; gc.collect()")
+
+    def save(self) -> Saved:
+        def state(owner: object) -> Value:
+            copied = f"deepcopy({owner}.state_dict())"
+            return self.sampler.record.assign("state", copied, "may_refuse(NotImplementedError)")
+
+        return Saved(
+            state(self.sampler) if self.sampler.offers.state else None,
+            state(self) if self.has_state else None,
+        )
+
+
+def endless_prefix(case: Case) -> int | None:
+    return 3 * min(case.n or 0, 1000) + 8 if case.binding.promises.length == "endless" else None

@@ -1,0 +1,55 @@
+"""Memory that a worker shares with its parent, so that a hang or a death still leaves its case."""
+
+import mmap
+import pickle
+import struct
+import time
+from typing import Any
+
+_HEADER = struct.Struct("dqq")  # the deadline, where the case ends, where the lines end
+
+
+class Journal:
+    def __init__(self, timeout: float) -> None:
+        self.timeout = timeout
+        self.writer: object = None
+        self._memory = mmap.mmap(-1, 2**24)
+        self._case_end = self._end = _HEADER.size
+
+    def begin(self, case: Any) -> None:
+        self._end = _HEADER.size
+        self._append(pickle.dumps(case))
+        self._case_end = self._end
+        self.restart(None)
+
+    def restart(self, writer: object) -> None:
+        self.writer, self._end = writer, self._case_end
+
+    def add(self, line: str) -> None:
+        self._append(line.encode(errors="backslashreplace") + b"\0")
+
+    def expect_progress(self, extra_seconds: float = 0) -> None:
+        self._publish(time.monotonic() + self.timeout + extra_seconds)
+
+    def rest(self) -> None:
+        """No code of the sampler's is running, so no deadline holds."""
+        self._publish(0.0)
+
+    def overdue(self) -> bool:
+        return bool(0 < _HEADER.unpack_from(self._memory)[0] < time.monotonic())
+
+    def read(self) -> tuple[Any, list[str]]:
+        _, case_end, end = _HEADER.unpack_from(self._memory)
+        if case_end <= _HEADER.size:
+            return None, []
+        lines = self._memory[case_end:end].decode(errors="replace").split("\0")[:-1]
+        return pickle.loads(self._memory[_HEADER.size : case_end]), lines
+
+    def _append(self, data: bytes) -> None:
+        if self._end + len(data) <= len(self._memory):
+            self._memory[self._end : self._end + len(data)] = data
+            self._end += len(data)
+
+    def _publish(self, deadline: float) -> None:
+        # Not pack_into, which zeroes the header before it fills it.
+        self._memory[: _HEADER.size] = _HEADER.pack(deadline, self._case_end, self._end)

@@ -1,0 +1,61 @@
+"""Arguments that have no literal: labels with categories, and samplers to wrap."""
+
+import random
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+def categorical(labels: list[int]) -> Any:
+    import pandas as pd
+
+    return pd.Categorical.from_codes(labels, [f"class {label:04}" for label in range(max(labels) + 1)])
+
+
+class StandInBase:
+    pass
+
+
+class StandIn(StandInBase):
+    """Rows in order or, given a seed, shuffled anew each pass. Given a batch size, in batches."""
+
+    def __init__(
+        self, n: int, seed: int | None = None, batch_size: int | None = None, drop_last: bool = False
+    ) -> None:
+        if (torch_data := sys.modules.get("torch.utils.data")) and StandIn.__bases__ == (StandInBase,):
+            StandIn.__bases__ = (torch_data.Sampler,)  # some wrappers accept nothing else
+        self.data_source, self.seed, self.epoch, self._passes = range(n), seed, 0, 0
+        self._batch_size, self._drop_last = batch_size, drop_last
+        if batch_size:
+            self.batch_size, self.drop_last = batch_size, drop_last
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch, self._passes = epoch, 0
+
+    def __len__(self) -> int:
+        full, rest = divmod(len(self.data_source), self._batch_size or 1)
+        return full + bool(rest and not self._drop_last)
+
+    def __iter__(self) -> Iterator[Any]:
+        rows, size = list(self.data_source), self._batch_size
+        if self.seed is not None:
+            random.Random(f"{self.seed} {self.epoch + self._passes}").shuffle(rows)
+            self._passes += 1
+        yield from [rows[i * size : (i + 1) * size] for i in range(len(self))] if size else rows
+
+
+@contextmanager
+def epochs_told_to(cls: Any) -> Iterator[list[Any]]:
+    """Listens on the class, since a wrapper may hold a copy of the sampler that it was given."""
+    told, original = list[Any](), cls.set_epoch
+
+    def set_epoch(self: Any, *args: Any, **kwargs: Any) -> Any:
+        told.extend([*args, *kwargs.values()])
+        return original(self, *args, **kwargs)
+
+    cls.set_epoch = set_epoch
+    try:
+        yield told
+    finally:
+        cls.set_epoch = original

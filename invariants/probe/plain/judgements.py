@@ -1,0 +1,118 @@
+"""What is wrong with a pass, in words, or None."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from .passes import batches_of, count_of, rows_of, show
+
+
+def stray_row(steps: list[Any], allowed: list[range] | None, any_ids: bool = False) -> str | None:
+    """A row that is none, or lies outside `allowed`. With `any_ids`, only integers are rows."""
+    loaded = [row for step in steps if type(step) is dict for row in step["loaded"]]
+    rows = dict.fromkeys(rows_of(steps) + loaded)
+    if strange := [row for row in rows if type(row) is not int]:
+        if any_ids:
+            return None
+        return f"a pass holds {strange[0]} in place of a row"
+    outside = rows.keys() - {row for part in allowed for row in part} if allowed is not None else ()
+    if outside or min(rows, default=0) < 0:
+        bounds = ", ".join(f"{part[0]}..{part[-1]}" for part in (allowed or ())[:6]) or "0.."
+        return f"row {min(outside or rows)} is outside rows {bounds}: {show(steps)}"
+    return None
+
+
+def misshapen_batch(steps: list[Any], batch_size: int | None, drop_last: bool, world_size: int) -> str | None:
+    sizes = {len(batch) for batch in batches_of([step for step in steps if type(step) in (list, dict)])}
+    if 0 in sizes:
+        return f"a batch is empty: {show(steps)}"
+    if batch_size and sizes and max(sizes) > batch_size:
+        return f"a batch has {max(sizes)} rows, above batch_size={batch_size}: {show(steps)}"
+    # A rank may hold its share of a batch.
+    if (
+        batch_size
+        and drop_last
+        and (short := sizes - {batch_size, batch_size // world_size, -(-batch_size // world_size)})
+    ):
+        return f"a batch has {min(short)} rows, though batch_size={batch_size} and drop_last: {show(steps)}"
+    return None
+
+
+def wrong_length(length: Any, steps: list[Any], asked: str) -> str | None:
+    count = count_of(steps)
+    if length is None or length == count:
+        return None
+    return f"{asked} is {length}, but a pass yields {count} item{'s' * (count != 1)}: {show(steps)}"
+
+
+def wrong_draws(passes: list[list[Any]], num_samples: int, tail: int, step: int) -> str | None:
+    """Each rank yields `num_samples` less a dropped tail, or all do together, to within one step."""
+    counts = [len(rows_of(steps)) for steps in passes]
+    if all(num_samples - tail <= count <= num_samples for count in counts):
+        return None
+    if len(passes) > 1 and abs(sum(counts) - num_samples) < step:
+        return None
+    if len(passes) > 1:
+        return f"num_samples is {num_samples}, but the ranks yield {counts} rows"
+    return f"num_samples is {num_samples}, but a pass yields {counts[0]} rows: {show(passes[0])}"
+
+
+def broken_coverage(
+    passes: list[list[Any]], promise: str, expected: Any, batch_size: int | None
+) -> str | None:
+    """`expected` holds the rows, where they are known. `passes` holds one pass a rank."""
+    seen = Counter(row for steps in passes for row in rows_of(steps))
+    n_repeats = seen.total() - len(seen)
+    lost: Any = []
+    if expected is not None and all(type(row) is int for row in seen):
+        lost = [row for row in expected if row not in seen]
+    elif expected is not None:
+        lost = ["?"] * (len(expected) - len(seen))  # of other ids, only their number is known
+    step = len(passes) * (
+        batch_size or max((len(b) for steps in passes for b in batches_of(steps)), default=1)
+    )
+    most_repeats = {"padded": step - 1}.get(promise, 0)
+    most_lost = {"dropped": step - 1, "subset": len(lost)}.get(promise, 0)
+    faults = []
+    if len(lost) > most_lost:
+        faults.append(f"{len(lost)} of {len(expected)} rows never drawn, {show(lost)}")
+    if n_repeats > most_repeats:
+        repeated = [row for row, count in seen.items() if count > 1]
+        faults.append(f"{n_repeats} repeat{'s' * (n_repeats != 1)}, of rows {show(repeated)}")
+    if not faults:
+        return None
+    drawn = show([rows_of(steps) for steps in passes] if len(passes) > 1 else passes[0])
+    where = "the ranks yield" if len(passes) > 1 else "the pass is"
+    return f'coverage is not "{promise}": {" and ".join(faults)}; {where} {drawn}'
+
+
+def uneven_steps(passes: list[list[Any]], unless_exact: Any = None) -> str | None:
+    counts = [count_of(steps) for steps in passes]
+    if len(set(counts)) == 1:
+        return None
+    if unless_exact is not None and not broken_coverage(passes, "exact", unless_exact, 1):
+        return None
+    return f"the ranks take {counts} steps, so a collective would wait for ever"
+
+
+def mixed_batch(steps: list[Any], labels: list[Any], batch_size: int) -> str | None:
+    for batch in regrouped(steps, batch_size):
+        if len(classes := {labels[row] for row in batch}) > 1:
+            return f"batch {show(batch)} mixes classes {show(sorted(classes))}"
+    return None
+
+
+def rejected_batch(
+    steps: list[Any], accepts: Callable[[Any, Any], Any], case: Any, batch_size: int
+) -> str | None:
+    for batch in regrouped(steps, batch_size):
+        if not accepts(batch, case):
+            return f"batch {show(batch)} breaks the promise given as batches="
+    return None
+
+
+def regrouped(steps: list[Any], batch_size: int) -> list[list[Any]]:
+    """The batches, cut as DataLoader would cut them where the sampler yields single rows."""
+    if any(type(step) in (list, dict) for step in steps):
+        return batches_of(steps)
+    return [steps[at : at + batch_size] for at in range(0, len(steps), batch_size)]

@@ -1,0 +1,48 @@
+"""Telling shuffles from fixed orders, with room enough that chance cannot confuse them."""
+
+from collections.abc import Callable
+from itertools import combinations, pairwise
+from typing import Any
+
+from .passes import rows_of, show
+
+
+def looks_shuffled(steps: list[Any]) -> bool:
+    """Orders made by rule, such as strided or round-robin ones, move by a few distinct amounts."""
+    rows = rows_of(steps)
+    if not all(type(row) is int for row in rows):
+        return False
+    return len({after - before for before, after in pairwise(rows)}) >= 16
+
+
+def too_few_orders(first_pass: Callable[[int], list[Any]], needed: int, seeds: str) -> str | None:
+    orders = set()
+    for seed in range(1, 49):
+        orders.add(repr(steps := first_pass(seed)))
+        if len(orders) >= needed:
+            return None
+    return f"48 {seeds} give {len(orders)} order{'s' * (len(orders) > 1)}, such as {show(steps)}"
+
+
+def repeated_epoch(epochs: Callable[[int], list[list[Any]]], surely_shuffled: bool) -> str | None:
+    """Two epochs that are alike under each of 12 seeds, where there are many orders to choose from."""
+    runs = [epochs(1)]
+    pairs = list(combinations(range(len(runs[0])), 2))
+    for seed in range(2, 14):
+        if not (pairs := [(i, j) for i, j in pairs if runs[-1][i] == runs[-1][j]]):
+            return None
+        runs.append(epochs(seed))
+    first, second = pairs[0]
+    n_orders = len({repr(run[first]) for run in runs[:12]})
+    if n_orders >= 10 or (surely_shuffled and n_orders == 1):
+        return f"epochs {first} and {second} are the same, whatever the seed: {show(runs[0][first])}"
+    return None
+
+
+def unrepeatable(passes: Callable[[int], Any], tries: int) -> str | None:
+    first = passes(0)
+    for run in range(1, tries):
+        if (again := passes(run)) != first:
+            one, other = next((a, b) for a, b in zip(first, again, strict=True) if a != b)
+            return f"{show(one)}, and then {show(other)}"
+    return None

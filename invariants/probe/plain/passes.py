@@ -1,0 +1,150 @@
+"""Reading passes. A step is a row, a list of rows, or a load request's rows and batches."""
+
+import reprlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import islice
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+MAX_ITEMS = 1_000_000
+
+
+class Refused(SystemExit):
+    """The sampler refuses this configuration, which is no fault: a script ends with status 0."""
+
+
+class Runaway(Exception):
+    """A pass does not end."""
+
+
+@contextmanager
+def may_refuse(*errors: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except errors or (ValueError, AssertionError, NotImplementedError) as error:
+        raise Refused from error
+
+
+def read_row(value: Any) -> Any:
+    if type(value) is int:
+        return value
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        return int(value)
+    return f"{type(value).__name__} {reprlib.repr(value)}"
+
+
+def read_rows(item: Any) -> Any:
+    if type(item) is int:
+        return item
+    item = item.tolist() if hasattr(item, "tolist") else item
+    if isinstance(item, list | tuple | range):
+        return [row if type(row) is int else read_row(row) for row in item]
+    return read_row(item)
+
+
+def read_request(item: Any) -> Any:
+    if not isinstance(item, Mapping) or not {"requests", "splits"} <= item.keys():
+        return f"{reprlib.repr(item)}, which lacks requests or splits"
+    requests, loaded = item["requests"], list[Any]()
+    for part in [requests] if hasattr(requests, "tolist") or isinstance(requests, slice) else requests:
+        if isinstance(part, slice) and part.stop is not None:
+            loaded += range(part.start or 0, part.stop, part.step or 1)
+        else:
+            loaded += rows if isinstance(rows := read_rows(part), list) else [rows]
+    size = len(loaded)
+    splits = [split if isinstance(split, list) else [f"{split}"] for split in map(read_rows, item["splits"])]
+    batches = [
+        [loaded[at] if type(at) is int and 0 <= at < size else f"position {at} of {size}" for at in split]
+        for split in splits
+    ]
+    return {"loaded": loaded, "batches": batches}
+
+
+def read_with(rows: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def read(item: Any) -> Any:
+        ids = [each.item() if getattr(each, "ndim", None) == 0 else each for each in rows(item)]
+        return ids[0] if len(ids) == 1 and not isinstance(item, list | np.ndarray) else ids
+
+    return read
+
+
+def take(
+    items: Iterator[Any], count: int | None = None, read: Callable[[Any], Any] = read_rows, refusal: Any = ()
+) -> list[Any]:
+    """The next `count` steps, or all the rest. `refusal` before the first is the sampler saying no."""
+    steps = []
+    try:
+        for item in islice(items, MAX_ITEMS + 1 if count is None else count):
+            steps.append(read(item))
+    except refusal as error:
+        if steps:
+            raise
+        raise Refused from error
+    if len(steps) > MAX_ITEMS:
+        raise Runaway(f"a pass is still going after {MAX_ITEMS:,} items")
+    return steps
+
+
+def samples_of(dataset: Any) -> Iterator[Any]:
+    return iter(dataset) if hasattr(dataset, "__iter__") else (dataset[i] for i in range(len(dataset)))
+
+
+def length_of(sampler: Any) -> int | None:
+    """None where the sampler has no length, or says so by raising."""
+    try:
+        size = sampler.__len__() if hasattr(sampler, "__len__") else None
+    except (TypeError, ValueError, RuntimeError):
+        return None
+    if isinstance(size, Integral) and int(size) >= 0:
+        return int(size)
+    return None if size in (None, NotImplemented, float("inf")) else len(sampler)
+
+
+def n_batches_of(sampler: Any, n_obs: int) -> Any:
+    try:
+        return sampler.n_batches(n_obs)
+    except (NotImplementedError, ValueError):
+        return None
+
+
+def attempt(action: Callable[..., Any], *arguments: Any) -> str | None:
+    """The error that the action raises, if any."""
+    try:
+        action(*arguments)
+    except Exception as error:
+        return f"{type(error).__name__}: {error}"
+    return None
+
+
+def batches_of(steps: list[Any]) -> list[list[Any]]:
+    batches = []
+    for step in steps:
+        if type(step) is dict:
+            batches += step["batches"]
+        else:
+            batches.append(step if type(step) is list else [step])
+    return batches
+
+
+def rows_of(steps: list[Any]) -> list[Any]:
+    if not {list, dict} & set(map(type, steps)):
+        return steps
+    return [row for batch in batches_of(steps) for row in batch]
+
+
+def count_of(steps: list[Any]) -> int:
+    """How many times a training loop goes round."""
+    return len(batches_of(steps)) if dict in set(map(type, steps)) else len(steps)
+
+
+def show(value: Any) -> str:
+    if isinstance(value, list) and value and all(type(step) is dict and "batches" in step for step in value):
+        value = batches_of(value)
+    brief = reprlib.Repr()
+    brief.maxlist, brief.maxtuple, brief.maxstring, brief.maxother = 16, 16, 120, 120
+    text = value if isinstance(value, str) else brief.repr(value)
+    return text if len(text) <= 240 else text[:240] + "..."

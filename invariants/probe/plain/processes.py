@@ -1,0 +1,176 @@
+"""Other processes: simulated and real ranks, other interpreters, DataLoader workers."""
+
+import multiprocessing
+import os
+import pickle
+import select
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from .memory import process_bytes
+from .passes import Refused, read_request, take
+
+INTERPRETERS: dict[tuple[str, int], Any] = {}
+SERVE = """
+import os, pickle, sys, traceback
+orders, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+os.dup2(2, 1)
+os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+names = sys.modules["__main__"].__dict__
+while orders.peek(1):
+    sys.path[:], code = pickle.load(orders)
+    try:
+        exec(code, names)
+        answer = "result", names.pop("result", None)
+    except BaseException as error:
+        refused = type(error).__name__ == "Refused"
+        answer = ("refused", None) if refused else ("error", traceback.format_exception_only(error)[-1].strip())
+    pickle.dump(answer, answers)
+    answers.flush()
+"""
+
+
+class NeedsRealRanks(BaseException):
+    """A collective was called in a simulated group, where it would give wrong values."""
+
+
+def join_group(rank: int, world_size: int) -> None:
+    """Makes torch.distributed report this rank, with no other process."""
+    import torch.distributed as dist
+    from torch.testing._internal.distributed.fake_pg import FakeStore
+
+    def stop(group: Any, *args: Any, **kwargs: Any) -> Any:
+        raise NeedsRealRanks
+
+    group, hook = dist.ProcessGroup, sys.excepthook
+    if not hasattr(group, "collectives"):
+        names = ("broadcast", "allreduce", "allgather", "_allgather_base", "gather", "scatter", "reduce")
+        group.collectives = {name: getattr(group, name) for name in names}  # type: ignore[attr-defined]
+    for name, collective in group.collectives.items():  # type: ignore[attr-defined]
+        setattr(group, name, stop if world_size > 1 else collective)
+    if dist.is_initialized():
+        dist.destroy_process_group()
+    dist.init_process_group("fake", store=FakeStore(), rank=rank, world_size=world_size)
+    sys.excepthook = hook  # torch wraps it once more each time
+
+
+def in_interpreters(purpose: str, codes: list[str]) -> list[Any]:
+    """Runs each code in its own interpreter, all at once, and gives each one's `result`.
+
+    The interpreters stay alive for the next call. Each has its own PYTHONHASHSEED.
+    """
+    waiting = {}
+    for index, code in enumerate(codes):
+        if (purpose, index) not in INTERPRETERS:
+            settings = {"PYTHONHASHSEED": str(index + 1), "OMP_NUM_THREADS": "1"}
+            settings["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
+            INTERPRETERS[purpose, index] = subprocess.Popen(
+                [sys.executable, "-c", SERVE],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=os.environ | settings,
+            )
+        process = INTERPRETERS[purpose, index]
+        pickle.dump((sys.path, code), process.stdin)
+        process.stdin.flush()
+        waiting[process.stdout] = index
+    answers, failed = {}, False
+    # Once one has failed, the others may be waiting for it in a collective.
+    while waiting and (ready := select.select(list(waiting), [], [], 1 if failed else None)[0]):
+        index = waiting.pop(ready[0])
+        try:
+            answers[index] = pickle.load(ready[0])
+        except EOFError:
+            answers[index] = "death", f"its process ended with status {INTERPRETERS[purpose, index].wait()}"
+        failed |= answers[index][0] != "result"
+    deaths = [index for index in answers if answers[index][0] == "death"]
+    if waiting or deaths:
+        for key in [key for key in INTERPRETERS if key[0] == purpose]:
+            INTERPRETERS[key].kill()
+            INTERPRETERS.pop(key).wait()
+    for index in deaths or answers:
+        if answers[index][0] == "refused":
+            raise Refused
+        if answers[index][0] != "result":
+            raise RuntimeError(f"{purpose} {index} failed: {answers[index][1]}")
+    return [answers[index][1] for index in range(len(codes))]
+
+
+def start_ranks(world_size: int, setup: str) -> None:
+    """Real processes in one gloo group on loopback. A group of this size that is up is kept."""
+    processes = [INTERPRETERS.get(("rank", rank)) for rank in range(world_size)]
+    if all(getattr(process, "world_size", None) == world_size for process in processes):
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        meeting = (Path(folder) / "meeting").as_uri()
+        join = (
+            "import torch.distributed as dist\n"
+            "if dist.is_initialized(): dist.destroy_process_group()\n"
+            f"dist.init_process_group('gloo', {meeting!r}, world_size={world_size}, rank=rank)\n"
+            "dist.barrier()\n"
+        )
+        in_interpreters("rank", [f"{setup}\nrank = {rank}\n{join}" for rank in range(world_size)])
+    for rank in range(world_size):
+        INTERPRETERS["rank", rank].world_size = world_size
+
+
+def in_workers(sampler: Any, n_obs: int, n_epochs: int) -> list[list[Any]]:
+    """Each epoch's steps, from two DataLoader workers that each run the sampler."""
+    from torch.utils.data import DataLoader, IterableDataset
+
+    class Requests(IterableDataset):  # type: ignore[type-arg]
+        def __iter__(self) -> Any:
+            try:
+                yield take(iter(sampler.sample(n_obs)), read=read_request, refusal=Exception)
+            except Refused:
+                yield "refused"
+
+    loader = DataLoader(
+        Requests(), None, num_workers=2, collate_fn=lambda steps: steps, multiprocessing_context="fork"
+    )
+    epochs = []
+    for epoch in range(n_epochs):
+        if hasattr(sampler, "set_epoch"):
+            sampler.set_epoch(epoch)
+        if "refused" in (shares := list(loader)):
+            raise Refused
+        epochs.append([step for share in shares for step in share])
+    return epochs
+
+
+def limit_memory(extra_bytes: int) -> None:
+    import resource
+
+    if sys.platform == "linux":
+        hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
+        wanted = process_bytes("VmData") + extra_bytes
+        resource.setrlimit(resource.RLIMIT_DATA, (wanted if hard < 0 else min(wanted, hard), hard))
+
+
+def finishes(scenario: Callable[[], None], seconds: float, extra_bytes: int) -> bool:
+    """Whether the scenario reaches its end. It runs in a child, since it may hang or take the process down."""
+    context = multiprocessing.get_context("fork")
+    reached_end = context.RawValue("b", 0)
+
+    def child() -> None:
+        os.setpgrp()
+        limit_memory(extra_bytes)
+        with suppress(Refused):
+            scenario()
+        reached_end.value = 1
+
+    process = context.Process(target=child)
+    process.start()
+    try:
+        process.join(seconds)
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid or 0, signal.SIGKILL)
+        process.kill()
+    return bool(reached_end.value)

@@ -1,0 +1,213 @@
+"""One pass."""
+
+from ..cases.searches import OBSERVED
+from ..cases.space import of_case
+from ..cases.values import is_plain, source
+from ..probe.handles import endless_prefix
+from ..probe.observation import observe
+from ..probe.probe import Probe
+from ..probe.protocols import DATASET, INDEX, LOAD_REQUEST
+from ..subjects.roles import DIRECT
+from . import needs, validity
+from .registry import invariant
+from .validity import allowed_rows, listed
+
+_UNSEEDED = "its seed is left at None, so ranks promise nothing"
+
+
+@invariant(
+    "completes",
+    why="a sampler that crashes or hangs at one size stops a run hours in",
+    fix="An edge such as an empty last window is not handled. Handle it, or refuse it with a ValueError up front.",
+    _search=OBSERVED,
+    _permitted_by='`length="endless"` for a pass that never ends; `assume=` for sizes that it is not meant for',
+)
+def completes(probe: Probe) -> None:
+    """No crash, no hang, no death of the process."""
+    for steps in observe(probe)[0].passes:
+        if prefix := endless_prefix(probe.case):
+            probe.expect(f"len({steps}) == {prefix}", "a pass that is declared endless ends: {}", steps)
+
+
+@invariant(
+    "well-formed",
+    why="a stray row reads another sample or crashes the loader, and an odd batch breaks fixed shapes",
+    fix="An offset or a bound is off by one, or the tail is cut in the wrong place. Clip to the mask, and cut last.",
+    needs=needs.rows,
+    _search=OBSERVED,
+    _permitted_by="`rows=` where items are not plain rows",
+)
+def well_formed(probe: Probe) -> None:
+    """Rows are in range and inside the mask or masks; splits point into their request; no batch is
+    empty, above `batch_size`, or short under `drop_last`."""
+    for epoch in observe(probe):
+        for steps in epoch.passes:
+            validity.expect_well_formed(probe, steps, probe.case, epoch.context)
+
+
+@invariant(
+    "length",
+    why="progress bars and learning-rate schedules trust len()",
+    fix="The length and the pass round differently. Compute both from one function.",
+    needs=[
+        needs.passes,
+        needs.an_end,
+        needs.when(lambda binding: binding.promises.length != "estimate", 'it declares length="estimate"'),
+    ],
+    _search=OBSERVED,
+    _permits=[{"length": "estimate"}],
+)
+def length(probe: Probe) -> None:
+    """`len` or `n_batches` equals what a pass yields, on every rank."""
+    epochs = observe(probe)
+    if all(each.value is None for epoch in epochs for each in epoch.lengths):
+        probe.skip("it has no length")
+    protocol = LOAD_REQUEST if probe.bench.memo["offers"].protocol is LOAD_REQUEST else INDEX
+    for epoch in epochs:
+        for rank, steps in enumerate(epoch.passes):
+            context = epoch.context + f"on rank {rank}, " * (probe.case.world_size > 1)
+            validity.expect_length(probe, epoch.lengths[rank], steps, protocol, context)
+
+
+@invariant(
+    "num-samples",
+    why="num_samples sets the size of an epoch, and with it the training budget",
+    fix="Whole chunks or batches are drawn and the surplus is not cut off. Trim the last one.",
+    needs=[needs.passes, needs.an_end, needs.role("num_samples")],
+    _search=OBSERVED,
+    _permitted_by="a factory that gives the parameter another name, where it means something else",
+)
+def num_samples(probe: Probe) -> None:
+    """A pass yields `num_samples` rows, less a dropped tail."""
+    case = probe.case
+    if not validity.counts_draws(case):
+        probe.skip("num_samples is left at its default")
+    for epoch in observe(probe):
+        if probe.bench.memo["offers"].protocol is DATASET:
+            steps = epoch.passes[0]
+            probe.expect(
+                f"len({steps}) == {case.num_samples}",
+                f"num_samples is {case.num_samples}, but it holds {{}}",
+                steps,
+            )
+        else:
+            validity.expect_draws(probe, epoch.passes, case, epoch.context)
+
+
+@invariant(
+    "coverage",
+    why="lost rows are never learnt or scored, and repeated ones count twice",
+    fix="Ranks shuffle differently before they shard, or a remainder is lost. Shuffle from a shared seed, then shard.",
+    needs=[needs.rows, needs.an_end],
+    _search=OBSERVED,
+    _permits=[{"coverage": each} for each in ("padded", "dropped", "subset", "any")],
+)
+def coverage(probe: Probe) -> None:
+    """Over all ranks, an epoch holds the rows that `coverage` promises."""
+    if validity.promised_coverage(probe.case) == "any":
+        probe.skip('its coverage is "any"')
+    if validity.ranks_may_differ(probe):
+        probe.skip(_UNSEEDED)
+    for epoch in observe(probe):
+        validity.expect_coverage(probe, epoch.passes, probe.case, epoch.context)
+
+
+@invariant(
+    "equal-steps",
+    why="a rank with one more step waits for ever in the next collective",
+    fix="The remainder goes to the first ranks. Pad it or drop it, in whole steps.",
+    needs=[needs.rows, needs.an_end, needs.role("world_size", lacking="rank")],
+    _search=OBSERVED,
+    _permits=[{"equal_steps": False}],
+)
+def equal_steps(probe: Probe) -> None:
+    """Every rank takes the same number of steps. By default they may differ where together they give
+    every row exactly once."""
+    promise = of_case("equal_steps", probe.promises.equal_steps, probe.case)
+    if promise is not None and not promise:
+        probe.skip("it declares equal_steps=False")
+    if not promise and validity.ranks_may_differ(probe):
+        probe.skip(_UNSEEDED)
+    rows = allowed_rows(probe.case)
+    unless = "" if promise else f", unless_exact={'()' if rows == 'None' else rows}"
+    for epoch in observe(probe):
+        probe.expect_no(f"uneven_steps({listed(epoch.passes)}{unless})", epoch.context)
+
+
+@invariant(
+    "batch-composition",
+    why="a loss that assumes what a batch holds is silently wrong on any other batch",
+    fix="Batches are cut across the boundary of a class or bucket. Cut each group into batches by itself.",
+    needs=[
+        needs.rows,
+        needs.when(lambda binding: binding.promises.batches, "it declares no batches="),
+        needs.when(
+            lambda binding: callable(binding.promises.batches) or "labels" in binding.roles,
+            'batches="one_class" needs a parameter named labels or classes',
+        ),
+    ],
+    _search=OBSERVED,
+    _presumes=["well-formed"],
+    _permitted_by="leaving out `batches=`",
+)
+def batch_composition(probe: Probe) -> None:
+    """Every batch is as `batches` promises."""
+    case, epochs = probe.case, observe(probe)
+    if callable(probe.promises.batches):
+        problem = f"rejected_batch({{}}, promised_batches, {probe.record.assign('case', _case_source(probe))}"
+    elif case.has("labels"):
+        problem = f"mixed_batch({{}}, {source(case.config.given['labels'])}"
+    else:
+        probe.skip("labels are left at their default")
+    for epoch in epochs:
+        for steps in epoch.passes:
+            probe.expect_no(f"{problem.replace('{}', str(steps), 1)}, {case.batch_size})", epoch.context)
+
+
+def _case_source(probe: Probe) -> str:
+    case, given = probe.case, probe.case.config.given
+    names = {
+        *DIRECT,
+        *given,
+        *(each.name for level in probe.binding.levels for each in level.parameters if not each.key),
+    }
+    values = {name: given.get(DIRECT.get(name, name), getattr(case, name)) for name in sorted(names)}
+    parts = [f"{name}={source(value)}" for name, value in values.items() if name in given or is_plain(value)]
+    if probe.binding.names("classes") and "labels" in given:
+        parts.append(f"classes=categorical({source(given['labels'])})")
+    return f"SimpleNamespace({', '.join(parts)})"
+
+
+@invariant(
+    "index-iter-agree",
+    why="DataLoader reads by index and other code iterates, so they would train and score on different data",
+    fix="Samples live in two stores, such as a list base class and an attribute. Keep one.",
+    needs=needs.protocol("dataset"),
+)
+def index_iter_agree(probe: Probe) -> None:
+    """A dataset shows the same samples by iteration and by index, also after `ds[i] = x` where that
+    is allowed."""
+    dataset, record = probe.build(), probe.record
+    by_index = f"[frozen({dataset}[i]) for i in range(len({dataset}))]"
+
+    def expect_agreement(context: str) -> None:
+        probe.seed_globals()
+        indexed = record.assign("indexed", by_index)
+        probe.seed_globals()
+        probe.expect_equal(
+            dataset.full_pass(), indexed, context + "iteration gives {}, but indexing gives {}"
+        )
+
+    aside = probe.aside()
+    twin = aside.build()
+    readings = aside.record.evaluate(f"[{by_index.replace(str(dataset), str(twin))} for _ in range(24)]")
+    if any(each != readings[0] for each in readings):
+        probe.skip("a sample is different each time it is read")
+    expect_agreement("")
+    if record.evaluate(f"len({dataset}) > 1 and hasattr({dataset}, '__setitem__')"):
+        sample = record.assign("sample", f"deepcopy({dataset}[len({dataset}) - 1])")
+        if record.assign("error", f"attempt({dataset}.__setitem__, 0, {sample})").value is None:
+            expect_agreement("after dataset[0] = x, ")
+            probe.expect(
+                f"frozen({dataset}[0]) == frozen({sample})", "after dataset[0] = {}, it is unchanged", sample
+            )

@@ -1,0 +1,167 @@
+"""Lifecycle: what may happen while a pass is open, and after it is left."""
+
+from ..probe.handles import Pass, Sampler, Steps
+from ..probe.probe import Probe
+from ..probe.record import Crash, Value
+from . import needs
+from .comparing import REPEATABLE, is_repeatable, need_seed, next_pass
+from .masks import other_masks
+from .registry import invariant
+from .validity import VALIDITY, expect_valid
+
+
+@invariant(
+    "mask-mid-pass",
+    why="the sampler reports one range and draws from another, so held-out rows are trained on",
+    fix="The mask is read once, when the pass begins. Count open passes, raise in the setter, and count down in `finally`.",
+    needs=needs.rows,
+    _presumes=VALIDITY,
+)
+def mask_mid_pass(probe: Probe) -> None:
+    """Moving `mask` while a pass is open (its first item taken) raises, and leaves mask and pass as
+    they were. Assigning the same range is allowed. Once the pass ends, is closed or is dropped, the
+    mask moves and the next pass obeys it."""
+    if not (masks := other_masks(probe)):
+        probe.skip("it has no mask that moves")
+    if len(probe.aside().build().full_pass().value) < 2:
+        probe.skip("its passes end with their first item")
+    for ending in ("ends", "is closed", "is dropped"):
+        if ending != "ends" or probe.promises.length != "endless":
+            _expect_mask_held(probe.aside(), masks[probe.case.salt % len(masks)], ending)
+
+
+def _expect_mask_held(probe: Probe, new: slice, ending: str) -> None:
+    sampler = probe.build()
+    length, old, opened = sampler.length(), sampler.mask(), sampler.open()
+    steps = opened.take(1)
+    probe.expect(f"{sampler.try_mask(new)} is not None", f"mask = {new} is accepted while a pass is open")
+    probe.expect_equal(sampler.mask(), old, "a move is refused, yet the mask is now {} and was {}")
+    error = sampler.try_mask(Value(f"slice({old}.start, {old}.stop) if {old} else None", probe.record))
+    probe.expect(f"{error} is None", "assigning the same range during a pass raises {}", error)
+    if ending == "ends":
+        expect_valid(probe, [steps + opened.rest()], [length], "after a refused move, ")
+    elif ending == "is closed":
+        opened.close()
+    else:
+        opened.drop()
+    if ending != "ends" and is_own_iterator(probe):
+        return  # it cannot know that its caller has let go
+    error = sampler.try_mask(new)
+    probe.expect(f"{error} is None", f"after the pass {ending}, moving the mask still raises {{}}", error)
+    length, context = sampler.length(), f"after mask = {new}, "
+    expect_valid(probe, [sampler.full_pass()], [length], context, probe.case.but(mask=new))
+
+
+@invariant(
+    "queries-are-pure",
+    why="a progress bar or a logger that asks for len() would change what the model sees",
+    fix="The length is found by running a pass on the real generator. Compute it, or run a copy.",
+    needs=needs.passes,
+    _presumes=REPEATABLE,
+)
+def queries_are_pure(probe: Probe) -> None:
+    """`len`, `n_batches` and `validate` change nothing, before or during a pass."""
+    need_seed(probe)
+
+    def ask(sampler: Sampler) -> Value:
+        sampler.validate()
+        if sampler.offers.protocol.name == "load request":
+            probe.record.run(f"attempt({sampler}.n_batches, {probe.case.n + 7})")
+        return sampler.length()
+
+    twin = probe.build()
+    expected = [next_pass(probe, twin, variant) for variant in (1, 2)]
+    asked = probe.build()
+    probe.seed_globals(1)
+    probe.expect_equal(ask(asked), ask(asked), "asked twice, the length is {} and then {}")
+    probe.expect_equal(asked.full_pass(), expected[0], "after the length is asked, a pass is {}, not {}")
+    probe.seed_globals(2)
+    opened = asked.open()
+    steps = opened.take(1)
+    ask(asked)
+    probe.expect_equal(
+        steps + opened.rest(), expected[1], "when the length is asked during it, a pass is {}, not {}"
+    )
+
+
+def is_own_iterator(probe: Probe) -> bool:
+    sampler = probe.aside().build()
+    return sampler.open().name.value is sampler.open().name.value
+
+
+def allows_second_pass(probe: Probe) -> bool:
+    """A sampler may be its own iterator, or say with an error that only one pass can be open."""
+    if is_own_iterator(probe):
+        return False
+    sampler = probe.aside().build()
+    sampler.open().take(1)
+    try:
+        sampler.open().take(1)
+    except Crash as crash:
+        raised_on_purpose = crash.frames and (crash.frames[-1].line or "").startswith("raise")
+        return not (raised_on_purpose and isinstance(crash.error, ValueError | RuntimeError))
+    return True
+
+
+@invariant(
+    "independent-passes",
+    why="a validation loop, a prefetcher or a stray iter() opens a second pass while the first is running",
+    fix="The position, order or generator of a pass is kept on `self`. Keep it in the iterator.",
+    needs=needs.rows,
+    _presumes=VALIDITY,
+    _permitted_by="`strict=False` for the strict clause",
+)
+def independent_passes(probe: Probe) -> None:
+    """Passes open at once, stepped in any order, are each a valid pass, coverage included. Strict:
+    each is what it would have been alone."""
+    if not allows_second_pass(probe):
+        probe.skip("only one pass can be open")
+    for order in ("first", "second", "by turns", "unstarted"):
+        _expect_independent(probe.aside(), order)
+
+
+def _expect_independent(probe: Probe, order: str) -> None:
+    passes: list[list[Steps]] = [[], []]
+    lengths: list[list[Value]] = [[], []]
+    for sampler in probe.build_ranks():
+        opened: list[Pass] = []
+        taken: list[Steps] = []
+        for which in range(2):
+            lengths[which].append(sampler.length())
+            opened.append(sampler.open())
+            taken.append(opened[which].take(0 if order == "unstarted" else 1 + probe.case.salt % 2))
+        for count in (1, 2, 1) * (order in ("by turns", "unstarted")):
+            taken = [steps + each.take(count) for steps, each in zip(taken, opened, strict=True)]
+        for which in (1, 0) if order == "second" else (0, 1):
+            passes[which].append(taken[which] + opened[which].rest())
+    for which, name in enumerate(("first", "second")):
+        context = f"in the {name} of two open passes, "
+        expect_valid(probe, passes[which], None if order == "unstarted" else lengths[which], context)
+    if probe.promises.strict and probe.case.seeding != "none":
+        twin = probe.build()
+        alone = [twin.full_pass(), twin.full_pass()]
+        if [each.value for each in alone] != [each[-1].value for each in passes] and is_repeatable(probe):
+            for which in range(2):
+                probe.expect_equal(
+                    passes[which][-1], alone[which], "with another pass open it yields {}, but alone {}"
+                )
+
+
+@invariant(
+    "abandoned-pass",
+    why="sanity checks peek at one batch and loops break early, and the next epoch comes up short",
+    fix="The position is reset only at the end of a pass, or one iterator is shared. Reset at the start.",
+    needs=needs.passes,
+    _presumes=VALIDITY,
+)
+def abandoned_pass(probe: Probe) -> None:
+    """After a peek or a `break`, the next pass is valid."""
+    for count, closes in ((1, False), (2 + probe.case.salt % 3, True), (0, False)):
+        each, passes, lengths = probe.aside(), [], []
+        for sampler in each.build_ranks():
+            opened = sampler.open()
+            opened.take(count)
+            opened.close() if closes else opened.drop()
+            lengths.append(sampler.length())
+            passes.append(sampler.full_pass())
+        expect_valid(each, passes, lengths, f"after a pass is left at item {count}, ")

@@ -1,0 +1,178 @@
+"""Ownership: whose objects a sampler may change."""
+
+from contextlib import suppress
+
+from ..probe.handles import Sampler
+from ..probe.plain.passes import Refused
+from ..probe.probe import Probe
+from ..probe.record import Crash, Value
+from ..subjects.roles import INPUTS
+from . import needs
+from .comparing import REPEATABLE, can_copy, is_repeatable, need_seed, next_pass
+from .masks import other_masks
+from .registry import invariant
+
+
+@invariant(
+    "no-aliasing",
+    why="loaders prefetch, so a batch that is rewritten later reaches the model as other rows",
+    fix="One buffer is refilled or reshuffled in place. Yield a new list or array each time.",
+    needs=needs.passes,
+    _permitted_by="`strict=False` for the strict clause",
+)
+def no_aliasing(probe: Probe) -> None:
+    """Nothing that was yielded changes afterwards, in this pass or a later one. Strict: no two yields
+    share memory, and editing one changes nothing else."""
+    sampler = probe.build()
+    kept = sampler.full_pass("keep")
+    probe.expect_no(f"changed_item({kept})")
+    sampler.set_epoch(1)
+    kept += sampler.full_pass("keep")
+    probe.expect_no(f"changed_item({kept})", "during the next pass, ")
+    if not probe.promises.strict:
+        return
+    probe.expect_no(f"shared_memory({kept})")
+    if is_repeatable(probe):
+        edited, twin = probe.build(), probe.build()
+        for _ in range(2):
+            steps = next_pass(probe, edited, read=f"scribbling({edited.reader})")
+            expected, again = next_pass(probe, twin), "when yielded items are edited, a pass is {}, not {}"
+            probe.expect_equal(steps, expected, again)
+
+
+@invariant(
+    "wrapped-unmodified",
+    why="the caller goes on using its sampler, which now holds another seed or only a shard",
+    fix="The wrapper assigns to the object that it was given. Copy it first.",
+    needs=needs.when(lambda binding: binding.wraps, "it wraps nothing"),
+    _permitted_by="`strict=False` for the strict clause",
+)
+def wrapped_unmodified(probe: Probe) -> None:
+    """Wrapping, and asking the wrapper anything, leaves the caller's object as an untouched twin is:
+    same public attributes, same next pass. Iterating the wrapper may advance its randomness but not
+    change its configuration. Strict: not even that."""
+    record = probe.record
+    for iterates in (False, True):
+        inner, twin = probe.build_inner(), probe.build_inner()
+        before = record.assign("before", f"attributes({inner})")
+        wrapper = probe.build(None, inner=inner.name)
+        wrapper.validate()
+        wrapper.length()
+        lenient = iterates and not probe.promises.strict
+        if iterates:
+            wrapper.full_pass()
+        doing = "iterating the wrapper" if iterates else "wrapping"
+        changing, steady_length = _own_changes(probe, lenient)
+        own = repr(changing) + f" + generator_names({before})" * lenient
+        probe.expect_no(
+            f"first_change({before}, attributes({inner}), but={own})", f"{doing} changes the caller's "
+        )
+        if lenient:
+            if steady_length:
+                message = doing + " changes the caller's length to {} from {}"
+                probe.expect_equal(inner.length(), twin.length(), message)
+        elif probe.promises.length != "endless" and is_repeatable(probe):
+            message = f"after {doing}, the caller's next pass is {{}}, not {{}}"
+            probe.expect_equal(next_pass(probe, inner), next_pass(probe, twin), message)
+
+
+def _own_changes(probe: Probe, in_passes: bool) -> tuple[list[str], bool]:
+    """The attributes that change when the object is used with no wrapper, and whether its length stays."""
+    aside = probe.aside()
+    alone = aside.build_inner()
+    changes = f"changed_names({aside.record.assign('before', f'attributes({alone})')}, attributes({alone}))"
+    lengths, names = {alone.length().value}, set(aside.record.evaluate(changes))
+    for epoch in range(1, 7 if in_passes else 1):
+        opened = alone.open()
+        opened.take(1)
+        names.update(aside.record.evaluate(changes))
+        opened.rest()
+        alone.set_epoch(epoch)
+        names.update(aside.record.evaluate(changes))
+        lengths.add(alone.length().value)
+    return sorted(names), len(lengths) == 1
+
+
+@invariant(
+    "inputs-unmodified",
+    why="the dataset and the metrics share those labels and weights, and no longer line up with the rows",
+    fix="An input is shuffled, sorted or normalised in place. Copy it; `np.asarray` does not.",
+    needs=needs.when(
+        lambda binding: binding.names(*INPUTS), "it takes no labels, weights, lengths, indices or data"
+    ),
+    _permitted_by="`strict=False` for the strict clause",
+)
+def inputs_unmodified(probe: Probe) -> None:
+    """Labels, weights, lengths, indices and data are as the caller gave them. Strict: the caller's
+    later edits do not reach in."""
+    _expect_inputs_kept(probe, probe.bench.container)
+    # An array can be edited through a view where a list would have been copied. Not all samplers take one.
+    if probe.bench.container == "list" and probe.binding.roles & {"labels", "weights", "lengths", "indices"}:
+        with suppress(Crash, Refused):
+            _expect_inputs_kept(probe.aside(), "array")
+
+
+def _expect_inputs_kept(probe: Probe, container: str) -> None:
+    probe.seed_globals()
+    call = probe.prepare(container=container)
+    inputs = "{" + ", ".join(f"{name!r}: {value}" for name, value in call.inputs.items()) + "}"
+    before = probe.record.assign("before", f"frozen({inputs})")
+    sampler = probe.build(None, call)
+    for epoch in (1, 2):
+        probe.expect_no(f"first_change({before}, frozen({inputs}))", "the sampler changes the caller's ")
+        sampler.length()
+        sampler.full_pass(f"scribbling({sampler.reader})" if probe.promises.strict else None)
+        sampler.set_epoch(epoch)
+    probe.expect_no(f"first_change({before}, frozen({inputs}))", "the sampler changes the caller's ")
+    if probe.promises.strict and is_repeatable(probe):
+        edited, twin = probe.build(container=container), probe.build(container=container)
+        for value in edited.call.inputs.values():
+            probe.record.run(f"overwrite({value})")
+        message = "after the caller edits its inputs, a pass is {}, not {}"
+        probe.expect_equal(next_pass(probe, edited), next_pass(probe, twin), message)
+
+
+@invariant(
+    "copies-independent",
+    why="workers, checkpoints and wrappers all copy samplers, and expect the same passes from the copy",
+    fix="`__getstate__` or `__deepcopy__` drops or shares the generator or the epoch. Copy all state.",
+    needs=needs.passes,
+    _presumes=REPEATABLE,
+    _permitted_by="`strict=False` for the strict clause",
+)
+def copies_independent(probe: Probe) -> None:
+    """A deep copy or pickle, where it can be made, continues as the original would, and neither
+    disturbs the other. Strict: a shallow copy does too, or is refused."""
+    need_seed(probe)
+    ways = [way for way in ("deepcopy", "pickle", *["copy"] * probe.promises.strict) if can_copy(probe, way)]
+    if not ways:
+        probe.skip("it cannot be copied")
+    for way in ways:
+        _expect_independent_copies(probe.aside(), way)
+
+
+def _expect_independent_copies(probe: Probe, way: str) -> None:
+    def after_one_epoch() -> Sampler:
+        sampler = probe.build()
+        sampler.full_pass()
+        sampler.set_epoch(3)
+        return sampler
+
+    expected: Value = next_pass(probe, after_one_epoch())
+    original = after_one_epoch()
+    probe.seed_globals(1)  # a sampler that holds a global generator takes its state along
+    early, late = original.copy(way), original.copy(way)
+    probe.expect_equal(
+        next_pass(probe, early), expected, f"a {way} yields {{}} where the original would yield {{}}"
+    )
+    early.set_epoch(5)
+    for mask in other_masks(probe)[:1]:
+        early.try_mask(mask)
+    if probe.record.evaluate(f"hasattr({early}, '__setitem__') and len({early}) > 1"):
+        probe.record.run(f"attempt({early}.__setitem__, 0, {early}[1])")
+    probe.expect_equal(
+        next_pass(probe, original), expected, f"after its {way} is used, the original yields {{}}, not {{}}"
+    )
+    probe.expect_equal(
+        next_pass(probe, late), expected, f"after the original is used, its {way} yields {{}}, not {{}}"
+    )

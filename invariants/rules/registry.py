@@ -1,0 +1,89 @@
+"""The `@invariant` decorator, and the list that it fills."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from ..cases.searches import SCENARIO, Search
+from ..errors import CannotCheck, spelled
+from ..probe.probe import Probe
+from .needs import Need
+
+Rule = TypeVar("Rule", bound=Callable[[Probe], None])
+
+
+@dataclass(frozen=True)
+class Invariant:
+    id: str
+    function: Callable[[Probe], None]
+    holds: str
+    why: str
+    fix: str
+    needs: tuple[Need, ...]
+    search: Search
+    presumes: tuple[str, ...]  # a case on which one of these fails is their finding, not this one's
+    permits: tuple[dict[str, Any], ...]  # declarations that may allow the behaviour, mildest first
+    permitted_by: str
+
+    @property
+    def is_builtin(self) -> bool:
+        return self.function.__module__.startswith(f"{__package__}.")
+
+
+INVARIANTS: dict[str, Invariant] = {}
+
+
+def invariant(
+    id: str,
+    *,
+    why: str = "",
+    fix: str = "",
+    needs: Need | Iterable[Need] = (),
+    _search: Search = SCENARIO,
+    _presumes: Iterable[str] = (),
+    _permits: Iterable[dict[str, Any]] = (),
+    _permitted_by: str = "",
+) -> Callable[[Rule], Rule]:
+    """Register a function of a probe as an invariant. Its docstring says what holds.
+
+    Each of `needs` is given the subject's facts, and returns the reason to skip it, or None.
+    """
+    if not isinstance(id, str) or not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", id):
+        raise CannotCheck(
+            f'an invariant needs an id in lower case with dashes, as in @invariant("no-gaps"); got {id!r}'
+        )
+
+    def register(function: Rule) -> Rule:
+        if (taken := INVARIANTS.get(id)) and (
+            taken.is_builtin or taken.function.__name__ != function.__name__
+        ):
+            raise CannotCheck(f"the invariant id {id!r} is taken by {taken.function.__name__}")
+        holds = " ".join((inspect.getdoc(function) or function.__name__.replace("_", " ")).split())
+        all_needs = (needs,) if callable(needs) else tuple(needs)
+        INVARIANTS[id] = Invariant(
+            id,
+            function,
+            holds,
+            why,
+            fix,
+            all_needs,
+            _search,
+            tuple(_presumes),
+            tuple(_permits),
+            _permitted_by,
+        )
+        return function
+
+    return register
+
+
+def selected(only: Iterable[str] | None) -> list[Invariant]:
+    if only is None:
+        return list(INVARIANTS.values())
+    names = [name for each in ([only] if isinstance(only, str) else only) for name in str(each).split(",")]
+    ids = {spelled("invariant", name, INVARIANTS) for name in names if name.strip()}
+    if not ids:
+        raise CannotCheck("only= names no invariant")
+    return [each for each in INVARIANTS.values() if each.id in ids]

@@ -1,0 +1,41 @@
+"""Deciding that a sampler is meant to shuffle, before holding it to that."""
+
+from itertools import pairwise
+
+from ..probe.plain.orders import looks_shuffled
+from ..probe.plain.passes import count_of
+from ..probe.probe import Probe
+
+ROOM = 32  # rows, from which on equal orders are no coincidence
+
+
+def has_room(probe: Probe) -> bool:
+    case = probe.case
+    size = case.num_samples if case.allowed_rows is None else len(case.allowed_rows)
+    return size is None or size >= ROOM
+
+
+def is_surely_shuffled(probe: Probe, steps: list[object]) -> bool:
+    """The order looks random, and the inputs cannot have made it so."""
+    binding, case = probe.binding, probe.case
+    inputs = [each for each in (case.labels, case.lengths, case.indices) if each is not None]
+    tidy = all(a <= b for each in inputs for a, b in pairwise(each)) and len(set(case.weights or ())) <= 4
+    chosen = any(
+        not each.is_role and each.name in level.promises.params
+        for level in binding.levels
+        for each in level.parameters
+    )
+    by_factory = not all(isinstance(level.subject.factory, type) for level in binding.levels)
+    # A factory, or a value under `params`, may bring scattered inputs of its own.
+    meant = (
+        case.shuffle if "shuffle" in binding.roles else "seed" in binding.roles or not (chosen or by_factory)
+    )
+    return bool(meant and tidy and case.inner != "shuffled" and looks_shuffled(steps))
+
+
+def is_told_to_shuffle(probe: Probe, steps: list[object]) -> bool:
+    """`shuffle=True`, and nothing that could leave a single bucket or block to shuffle."""
+    binding = probe.binding
+    free = not binding.never_varied and not binding.roles & {"lengths", "labels"}
+    free &= not any(level.promises.params for level in binding.levels)
+    return bool(probe.case.shuffle and free and count_of(steps) >= 8)

@@ -1,0 +1,165 @@
+"""Which parameter of a subject is filled from which value of a case."""
+
+import keyword
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib.util import find_spec
+from inspect import Parameter
+from typing import Any
+
+from ..errors import CannotCheck, unknown
+from .declaration import Subject, as_subject, factory_name
+from .promises import Promises
+from .roles import DATA, DIRECT, RANK, ROLES, SWITCHES
+from .signature import parameters_of
+
+REQUIRED = Parameter.empty
+
+
+@dataclass(frozen=True)
+class Bound:
+    name: str
+    key: str | None  # the value of the case that fills it; None leaves it at its default
+    is_role: bool
+    default: Any
+    options: Any  # a list or strategy, where the values do not come from a role
+    positional: bool
+    container: str | None  # "array" or "tensor", where the annotation rules out a list
+
+
+@dataclass(frozen=True)
+class Binding:
+    subject: Subject
+    parameters: tuple[Bound, ...]
+    inner: "Binding | None"
+    promises: Promises
+    depth: int
+
+    @cached_property
+    def reference(self) -> str:
+        """The factory's name in a script. Lower-case names are left to the script's own variables."""
+        name = re.sub(r"\W", "", factory_name(self.subject.factory), flags=re.ASCII)
+        name = name if name[:1].isupper() and not keyword.iskeyword(name) else f"build_{name}"
+        return "Inner" * self.depth + name
+
+    @cached_property
+    def levels(self) -> tuple["Binding", ...]:
+        return (self, *(self.inner.levels if self.inner else ()))
+
+    @cached_property
+    def by_key(self) -> dict[str, list[Bound]]:
+        found: dict[str, list[Bound]] = {}
+        for level in self.levels:
+            for each in level.parameters:
+                if each.key and not (each.key == "inner" and level.inner):
+                    found.setdefault(each.key, []).append(each)
+        return found
+
+    @cached_property
+    def roles(self) -> frozenset[str]:
+        keys = {key for key, bound in self.by_key.items() if any(each.is_role for each in bound)}
+        if "inner" in keys:
+            keys |= {"n"} | ({"batch_size", "drop_last"} if self.names("batch_sampler") else set())
+        return frozenset(keys | ({"world_size"} if self.promises.process_group else set()))
+
+    def names(self, *names: str) -> bool:
+        """Whether a parameter of one of these names, at any level, is filled by its role."""
+        return any(each.is_role and each.name in names for level in self.levels for each in level.parameters)
+
+    def own(self, key: str) -> list[Bound]:
+        """The outermost factory's parameters in a role."""
+        return [each for each in self.parameters if each.is_role and each.key == key]
+
+    @property
+    def wraps(self) -> bool:
+        return bool(self.own("inner"))
+
+    @property
+    def never_varied(self) -> list[str]:
+        return [
+            each.name
+            for level in self.levels
+            for each in level.parameters
+            if each.key is None or (isinstance(each.options, list) and len(each.options) == 1)
+        ]
+
+    def promising(self, **changes: Any) -> "Binding":
+        return replace(self, promises=replace(self.promises, **changes))
+
+
+def bind(subject: Subject, depth: int = 0) -> Binding:
+    promises, parameters = subject.promises, parameters_of(subject.factory)
+    names = [each.name for each in parameters]
+    for name in promises.params:
+        if name not in names:
+            raise unknown(f"parameter of {factory_name(subject.factory)} in params", name, names)
+    roles = _roles(parameters, promises)
+    bound = tuple(_bound(each, roles.get(each.name), promises) for each in parameters)
+    if missing := [each.name for each in bound if each.key is None and each.default is REQUIRED]:
+        line = ", ".join(f'"{name}": [...]' for name in missing)
+        raise CannotCheck(
+            f"no role fills {', '.join(missing)}; give values to try: "
+            f"subject({factory_name(subject.factory)}, params={{{line}}})"
+        )
+    for each in bound:
+        needed = {"classes": "pandas", "generator": "torch"}.get(each.name)
+        if each.is_role and needed and not find_spec(needed):
+            raise CannotCheck(f"the parameter {each.name} needs {needed}, which is not installed")
+    if promises.process_group and not find_spec("torch"):
+        raise CannotCheck("process_group=True needs torch, which is not installed")
+    inner = bind(as_subject(promises.inner), depth + 1) if promises.inner else None
+    return Binding(subject, bound, inner, _inherited(promises, inner), depth)
+
+
+def _roles(parameters: list[Parameter], promises: Promises) -> dict[str, str]:
+    roles = {
+        each.name: ROLES[each.name]
+        for each in parameters
+        if each.name in (DIRECT if each.name in promises.params else ROLES)
+        and (each.name in SWITCHES or not isinstance(each.default, bool))
+    }
+    ranked = {name for name, key in roles.items() if key == "world_size"}
+    if promises.process_group:
+        ranked = {each.name for each in parameters if each.name in ranked and each.default is not REQUIRED}
+    elif "dist_info" in ranked or (ranked & set(RANK) and ranked - set(RANK)):
+        ranked = set()
+    # What is left is a rank without a world, a world without a rank, or is read from the group.
+    roles = {name: key for name, key in roles.items() if name not in ranked}
+    if promises.inner and "inner" not in roles.values():
+        free = [each.name for each in parameters if each.name not in promises.params]
+        takers = [name for name in free if name in DATA] + [name for name in free[:1] if name not in roles]
+        if not takers:
+            raise CannotCheck("inner= is given, but no parameter is named sampler, batch_sampler or inner")
+        roles[takers[0]] = "inner"
+    return roles
+
+
+def _bound(parameter: Parameter, role: str | None, promises: Promises) -> Bound:
+    options = promises.params.get(parameter.name)
+    if options is None and role is None and isinstance(parameter.default, bool):
+        options = [parameter.default, not parameter.default]
+    key = role
+    if role is None and options is not None:
+        # Under a role's own key, it would be read as that role.
+        key = f"{parameter.name}_" if parameter.name in ROLES.values() else parameter.name
+    annotation = str(parameter.annotation).lower()
+    container = None
+    if not re.search(r"list|sequence|iterable|sized|collection|like", annotation):
+        container = "array" if "ndarray" in annotation else "tensor" if "torch.tensor" in annotation else None
+    positional = parameter.kind is Parameter.POSITIONAL_ONLY
+    return Bound(parameter.name, key, role is not None, parameter.default, options, positional, container)
+
+
+def _inherited(promises: Promises, inner: Binding | None) -> Promises:
+    """A wrapper yields what its inner sampler does, so it cannot be held to more."""
+    if inner is None:
+        return promises
+    loose = inner.promises.coverage if inner.promises.coverage in ("any", "subset") else None
+    return replace(
+        promises,
+        coverage=promises.coverage or loose,
+        length=promises.length or inner.promises.length,
+        rows=promises.rows or inner.promises.rows,
+        process_group=promises.process_group or inner.promises.process_group,
+    )

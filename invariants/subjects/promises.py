@@ -1,0 +1,82 @@
+"""What a subject says about itself."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from numbers import Real
+from typing import Any
+
+from ..errors import CannotCheck, spelled
+
+COVERAGES = ("exact", "padded", "dropped", "subset", "any")
+_CHOICES = {"coverage": COVERAGES, "length": ("exact", "estimate", "endless"), "batches": ("one_class",)}
+_MAY_BE_FUNCTIONS = {"coverage", "equal_steps", "batches", "uniform", "rows", "assume", "inner"}
+_FLAGS = {"equal_steps", "uniform", "process_group", "strict"}
+
+
+@dataclass(frozen=True)
+class Promises:
+    coverage: Any = None
+    equal_steps: Any = None
+    length: str | None = None
+    batches: Any = None
+    uniform: Any = False
+    rows: Callable[[Any], Any] | None = None
+    params: Mapping[str, Any] = field(default_factory=dict)
+    assume: Callable[[Any], Any] | None = None
+    inner: Any = None
+    process_group: bool = False
+    strict: bool = False
+    max_bytes_per_row: float | None = None
+    known: Mapping[str, str] = field(default_factory=dict)
+
+    def updated(self, keywords: Mapping[str, Any]) -> "Promises":
+        names = [each.name for each in fields(self)]
+        changes = {}
+        for keyword, value in keywords.items():
+            name = spelled("promise", keyword, names)
+            if value is not None:
+                changes[name] = _checked(name, value)
+        return replace(self, **changes)
+
+
+def is_strategy(value: Any) -> bool:
+    return any(base.__name__ == "SearchStrategy" for base in type(value).__mro__)
+
+
+def checked_known(value: Any) -> dict[str, str]:
+    if not isinstance(value, Mapping):
+        raise CannotCheck(f"known must map each invariant to a reason, got {value!r}")
+    for name, reason in value.items():
+        if not isinstance(reason, str) or not reason.strip():
+            raise CannotCheck(f"known finding {name!r} needs a reason as text, got {reason!r}")
+    return dict(value)
+
+
+def _checked(name: str, value: Any) -> Any:
+    if (name in _MAY_BE_FUNCTIONS and callable(value)) or (name in _FLAGS and isinstance(value, bool)):
+        return value
+    if name in _CHOICES:
+        return spelled(f"value of {name}", value, _CHOICES[name])
+    if name == "known":
+        return checked_known(value)
+    if name == "params" and isinstance(value, Mapping):
+        return {parameter: _options(parameter, options) for parameter, options in value.items()}
+    if name == "max_bytes_per_row" and isinstance(value, Real) and float(value) > 0:
+        return value
+    kinds = {
+        "True or False": name in _FLAGS,
+        "a class or function": name in _MAY_BE_FUNCTIONS,
+        "a dict of lists": name == "params",
+        "a positive number": name == "max_bytes_per_row",
+    }
+    raise CannotCheck(f"{name} must be {', or '.join(k for k, fits in kinds.items() if fits)}, got {value!r}")
+
+
+def _options(parameter: str, options: Any) -> Any:
+    if is_strategy(options):
+        return options
+    if isinstance(options, Iterable) and not isinstance(options, str | Mapping) and (values := list(options)):
+        return values
+    raise CannotCheck(
+        f"params[{parameter!r}] must be a list of values to try or a Hypothesis strategy, got {options!r}"
+    )

@@ -1,0 +1,146 @@
+"""From what users type, such as `mylib:Sampler` or `tests/subjects.py`, to subjects."""
+
+import importlib
+import importlib.util
+import inspect
+import pkgutil
+import sys
+import traceback
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ..errors import CannotCheck, nearest, unknown
+from .declaration import Subject, as_subject, declared
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    subject: Subject
+    discovered: bool = False  # found by looking through a module, so it may be a mere base class
+
+
+def load(text: str, root: Path) -> list[Target]:
+    place, _, attribute = (part.strip() for part in text.replace("::", ":").partition(":"))
+    if str(root) not in sys.path:
+        sys.path.insert(0, str(root))
+    if place.endswith(".py") or "/" in place:
+        module = _import_file(root / place)
+    else:
+        module, place, attribute = _import_module(place, attribute)
+    if attribute:
+        return [Target(f"{place}:{attribute}", as_subject(_attribute(module, attribute)))]
+    subjects = {found: name for name, value in reversed(vars(module).items()) if (found := declared(value))}
+    if subjects:
+        return [Target(f"{place}:{name}", found) for found, name in reversed(subjects.items())]
+    if classes := _sampler_classes(module):
+        return [Target(f"{place}:{name}", as_subject(cls), discovered=True) for cls, name in classes.items()]
+    raise CannotCheck(f"{place} holds no subject and no public sampler class; name one as {place}:NAME")
+
+
+def load_one(text: str, root: Path) -> Subject:
+    targets = load(text, root)
+    if len(targets) > 1:
+        raise CannotCheck(f"{text} holds {len(targets)} samplers; name one, such as {targets[0].name}")
+    return targets[0].subject
+
+
+def _attribute(module: ModuleType, path: str) -> Any:
+    value: Any = module
+    for name in path.split("."):
+        if not hasattr(value, name):
+            raise unknown(f"name in {module.__name__}:", name, (k for k in dir(value) if k[0] != "_"))
+        value = getattr(value, name)
+    return value
+
+
+def _import_module(name: str, attribute: str) -> tuple[ModuleType, str, str]:
+    try:
+        return _imported(name, lambda: importlib.import_module(name)), name, attribute
+    except ModuleNotFoundError as error:
+        parent, _, last = str(error.name).rpartition(".")
+        package = sys.modules.get(parent)
+        if package and error.name == name and not attribute and hasattr(package, last):
+            return package, parent, last  # `mylib.Sampler` for `mylib:Sampler`
+        folders = getattr(package, "__path__", []) if parent else None
+        siblings = [each.name for each in pkgutil.iter_modules(folders)] + (dir(package) if package else [])
+        guess = nearest(last, siblings)
+        advice = f"; did you mean {'.'.join(filter(None, (parent, guess)))!r}?" if guess else ""
+        raise CannotCheck(f"no module named {error.name!r}{advice}") from None
+
+
+def _import_file(path: Path) -> ModuleType:
+    if not path.is_file():
+        guess = nearest(path.name, (each.name for each in path.parent.glob("*.py")))
+        raise CannotCheck(f"no Python file at {path}" + (f"; did you mean {guess!r}?" if guess else ""))
+    path = path.resolve()
+    top, parts = path.parent, [] if path.stem == "__init__" else [path.stem]
+    while (top / "__init__.py").exists():
+        top, parts = top.parent, [top.name, *parts]
+    if str(path.parent) not in sys.path:
+        sys.path.insert(len(sys.path) if top != path.parent else 0, str(path.parent))
+    if str(top) not in sys.path:
+        sys.path.insert(0, str(top))
+
+    def execute() -> ModuleType:
+        name = ".".join(parts)
+        if all(part.isidentifier() for part in parts):
+            spec = importlib.util.find_spec(name)
+            if spec and spec.origin and Path(spec.origin).resolve() == path:
+                return importlib.import_module(name)
+        # The name is taken by another module, or is no name at all.
+        name = path.stem.replace(".", "_")
+        while name in sys.modules:
+            name += "_"
+        spec = importlib.util.spec_from_file_location(name, path)
+        if not spec or not spec.loader:
+            raise CannotCheck("it is not a Python file")
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        return module
+
+    return _imported(str(path), execute)
+
+
+def _imported(name: str, execute: Any) -> ModuleType:
+    try:
+        with redirect_stdout(sys.stderr):
+            module: ModuleType = execute()
+    except (Exception, SystemExit) as error:
+        if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
+            raise
+        frames = traceback.extract_tb(error.__traceback__)
+        own = str(Path(__file__).parents[1])
+        theirs = [
+            each for each in frames if not each.filename.startswith((own, "<")) and each.name == "<module>"
+        ]
+        where = f" ({theirs[-1].filename}, line {theirs[-1].lineno})" if theirs else ""
+        kind = "" if isinstance(error, CannotCheck) else f"{type(error).__name__}: "
+        raise CannotCheck(f"{name} does not import: {kind}{error}{where}") from None
+    return module
+
+
+def _sampler_classes(module: ModuleType) -> dict[type, str]:
+    exported = getattr(module, "__all__", None)
+    package = module.__name__.partition(".")[0]
+    found: dict[type, str] = {}
+    for name in exported or list(vars(module)):
+        cls = getattr(module, name, None)
+        if name.startswith("_") or not inspect.isclass(cls) or inspect.isabstract(cls):
+            continue
+        if (exported or cls.__module__.partition(".")[0] == package) and _is_sampler(cls):
+            found.setdefault(cls, name)
+    return found
+
+
+def _is_sampler(cls: type) -> bool:
+    if hasattr(cls, "sample") and hasattr(cls, "n_batches"):
+        return True
+    if not hasattr(cls, "__iter__") or getattr(cls, "_is_protocol", False):
+        return False
+    family = " ".join(base.__name__ for base in cls.__mro__)
+    other_iterable = any(word in family for word in ("Loader", "Dataset", "DataPipe", "Enum", "Iter"))
+    return "Sampler" in family or not (other_iterable or hasattr(cls, "__getitem__"))
