@@ -1,0 +1,1 @@
+"""The benchmark commands. `benchmarks/run` sets up an environment and starts them."""

@@ -1,0 +1,68 @@
+"""Measures one entrant on one workload, and prints the figures as JSON."""
+
+import importlib
+import json
+import platform
+import sys
+from dataclasses import asdict, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from samplercheck import reference
+from samplercheck.invariants.benchmarks.trial import Trial, least_seconds
+from samplercheck.invariants.probe.plain.memory import process_bytes
+from samplercheck.invariants.subjects.binding import bind
+from samplercheck.invariants.subjects.declaration import as_subject
+
+from .contests import ANNBATCH, CONTESTS, FLOOR, SLICES, TORCH, Contest, Figures
+from .designs import SlicesPerCategory, bare_shuffle
+
+TRIES = 3
+
+
+def measure(contest: Contest, entrant: str, small: bool) -> Figures:
+    workload = contest.workload
+    if small:
+        workload = replace(workload, rows=workload.rows // 100, categories=max(1, workload.categories // 100))
+    binding = bind(as_subject(_factory(contest, entrant)))
+    if contest.resident:
+        # A Trial begins with a first step. Freed memory stays resident, so that must be counted too.
+        Trial(replace(workload, rows=1000).case(binding))
+        Path("/proc/self/clear_refs").write_text("5")
+        before = process_bytes("VmRSS")
+    trial = Trial(workload.case(binding))
+    if contest.resident:
+        trial.one_pass(trial.build())
+        peak = process_bytes("VmHWM") - before
+    else:
+        peak = trial.peak_bytes()
+    seconds = min(least_seconds(lambda: trial.one_pass(trial.build())) for _ in range(TRIES))
+    versions = [f"{name} {version(name)}" for name in (contest.library, "numpy")]
+    return Figures(peak, seconds, workload.rows, f"{', '.join(versions)}, Python {platform.python_version()}")
+
+
+def _factory(contest: Contest, entrant: str) -> Any:
+    if entrant in (SLICES, FLOOR):
+        return SlicesPerCategory if entrant == SLICES else bare_shuffle
+    if contest.library == TORCH:
+        return _torch_batches if entrant == TORCH else _reference_batches
+    library = importlib.import_module("annbatch.samplers") if entrant == ANNBATCH else reference
+    return library.ClassSampler if contest.by_class else library.RandomSampler
+
+
+def _reference_batches(n: int, chunk_size: int, preload_nchunks: int, batch_size: int, rng: Any) -> Any:
+    return reference.IndexBatches(
+        reference.RandomSampler(chunk_size, preload_nchunks, batch_size, rng=rng), n
+    )
+
+
+def _torch_batches(n: int, chunk_size: int, batch_size: int, generator: Any) -> Any:
+    from torch.utils.data import BatchSampler, RandomSampler
+
+    return BatchSampler(RandomSampler(range(n), generator=generator), batch_size, drop_last=False)
+
+
+if __name__ == "__main__":
+    index, name, is_small = sys.argv[1:]
+    print(json.dumps(asdict(measure(CONTESTS[int(index)], name, is_small == "1"))))

@@ -1,0 +1,112 @@
+"""A subject with its arguments made, and what it costs to build and to iterate."""
+
+import gc
+import sys
+import time
+import tracemalloc
+from collections import deque
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any
+
+from ..cases.case import Case
+from ..errors import CannotCheck
+from ..probe.journal import Journal
+from ..probe.plain.inputs import StandIn
+from ..probe.plain.memory import peak_bytes
+from ..probe.plain.passes import Refused
+from ..probe.probe import Bench, Probe
+from ..probe.protocols import OBJECT, offers_of
+from ..probe.record import Crash
+
+REPEATS, SECONDS_FOR_REPEATS = 5, 0.5
+
+
+class Trial:
+    """The arguments, a wrapped sampler among them, are made here and stay out of every figure."""
+
+    def __init__(self, case: Case) -> None:
+        # The probe writes values out as source. Millions of labels go in by name instead.
+        large = {
+            key: value
+            for key, value in case.config.given.items()
+            if isinstance(value, list) or key == "labels"
+        }
+        bench = Bench(case.binding, Journal(timeout=0))
+        bench.names.update({f"given_{key}": value for key, value in large.items()}, StandIn=_Streamed)
+        probe = Probe(bench, case.but(**{key: _Name(f"given_{key}") for key in large}))
+        probe.rank = 0
+        probe.seed_globals()
+        try:
+            self._call = compile(probe.prepare().source, "<workload>", "eval")
+        except (Crash, Refused) as stop:
+            raise (stop.error if isinstance(stop, Crash) else stop.__cause__ or stop) from None
+        self._names = probe.record.names
+        sampler = self.build()
+        protocol = offers_of(sampler, from_helper=False).protocol
+        if protocol is OBJECT:
+            raise CannotCheck(f"{case.binding.subject.name} builds a {type(sampler).__name__}, not a sampler")
+        self.open: Callable[[Any], Iterator[Any]] = eval(
+            "lambda sampler: " + protocol.open.format(sampler="sampler", n=case.n), self._names
+        )
+        endless = case.binding.promises.length == "endless"
+        self.steps: int = -(-case.n // case.batch_size) if endless else sys.maxsize
+        # Taking a step also fills caches and does late imports, which are not the sampler's cost.
+        if not list(islice(self.open(sampler), 1)):
+            raise CannotCheck(f"a pass of {case.binding.subject.name} over {case.n:,} rows yields nothing")
+
+    def build(self) -> Any:
+        return eval(self._call, self._names)
+
+    def one_pass(self, sampler: Any) -> None:
+        deque(islice(self.open(sampler), self.steps), maxlen=0)
+
+    def peak_bytes(self) -> int:
+        return peak_bytes(lambda: self.open(self.build()), self.steps)
+
+    def retained_bytes(self) -> int:
+        gc.collect()
+        tracemalloc.start()
+        try:
+            sampler = self.build()
+            self.one_pass(sampler)
+            gc.collect()
+            return tracemalloc.get_traced_memory()[0]
+        finally:
+            tracemalloc.stop()
+
+    def build_seconds(self) -> float:
+        return least_seconds(self.build)
+
+    def first_batch_seconds(self) -> float:
+        sampler = self.build()
+        # One try: a second would find whatever the first had put off and then kept.
+        return least_seconds(lambda: next(self.open(sampler)), repeats=1)
+
+    def pass_seconds(self) -> float:
+        sampler = self.build()
+        return least_seconds(lambda: self.one_pass(sampler))
+
+
+def least_seconds(action: Callable[[], object], repeats: int = REPEATS) -> float:
+    """The least CPU time of a few tries, since other work on the machine only ever adds to it."""
+    times: list[float] = []
+    gc.collect()
+    while len(times) < repeats and sum(times) < SECONDS_FOR_REPEATS:
+        began = time.process_time()
+        action()
+        times.append(time.process_time() - began)
+    return min(times)
+
+
+class _Name(str):
+    def __repr__(self) -> str:
+        return str(self)
+
+
+class _Streamed(StandIn):
+    """Holds no rows, so that what a wrapper is charged with is its own."""
+
+    def __iter__(self) -> Iterator[Any]:
+        rows, size = self.data_source, self._batch_size
+        return (list(rows[i * size : (i + 1) * size]) for i in range(len(self))) if size else iter(rows)
