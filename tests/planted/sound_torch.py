@@ -1,0 +1,33 @@
+"""Sound samplers that draw from torch's generators or read its process group."""
+
+import torch
+import torch.distributed as dist
+
+from .sound_index import Sharded
+
+
+class TorchShuffled(torch.utils.data.Sampler):
+    """Each row once. Every pass is seeded from `generator`, or else from torch's global one."""
+
+    def __init__(self, data_source, generator=None):
+        self.n = len(data_source)
+        self.generator = generator
+
+    def draw_seed(self):
+        return int(torch.randint(2**62, (), generator=self.generator))
+
+    def stream(self):
+        return torch.Generator().manual_seed(self.draw_seed())
+
+    def __iter__(self):
+        return iter(torch.randperm(self.n, generator=self.stream()).tolist())
+
+    def __len__(self):
+        return self.n
+
+
+class GroupSharded(Sharded):
+    """Padded shards, with the rank taken from the process group."""
+
+    def __init__(self, n, seed):
+        super().__init__(n, dist.get_rank(), dist.get_world_size(), seed)
