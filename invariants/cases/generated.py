@@ -7,6 +7,7 @@ from typing import Any
 import hypothesis
 from hypothesis import HealthCheck, Phase, Verbosity
 from hypothesis import strategies as st
+from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.internal.conjecture import providers
 
 from ..subjects.binding import Binding
@@ -28,12 +29,13 @@ MODEST = Reach(rows=150, batch=16, ranks=8, operations=20)
 WIDE = Reach(rows=6000, batch=300, ranks=64, operations=250)
 
 
-def ignore_local_constants() -> None:
+def stand_alone(scratch: str) -> None:
     """Hypothesis mixes constants from every imported local module into its examples.
 
     The verdict would then depend on what else is imported, and no setting turns this off.
     Call it only in a worker process.
     """
+    set_hypothesis_home_dir(scratch)
     providers._get_local_constants = lambda: providers._local_constants.__class__()
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,21 @@ from ..subjects.binding import Binding
 from ..subjects.declaration import factory_name
 from ..subjects.roles import PER_ROW, PLAIN, SWITCHES
 from .case import Case, Config
+from .sequences import NAMES
 from .space import OMITTED, Space
 from .values import Choice, Formula, from_json, to_json
 
 FORMAT = 1
 MOST_ROWS = 2_000_000
 MOST_RANKS = 1024
+
+
+@dataclass(frozen=True)
+class Saved:
+    path: Path
+    owner: str
+    invariant: str
+    config: Config
 
 
 def owner(binding: Binding) -> str:
@@ -49,14 +59,14 @@ def save(folder: Path, binding: Binding, invariant: str, config: Config) -> Path
     return path
 
 
-def read_all(folder: Path) -> tuple[list[tuple[Path, str, Config]], list[str]]:
+def read_all(folder: Path) -> tuple[list[Saved], list[str]]:
     """Every readable case with its owner, and a message for each other file."""
     found, messages = [], []
     for path in sorted(folder.glob("*.json")):
         try:
             record = json.loads(path.read_bytes())
             if not (isinstance(record, dict) and "subjects" in record):  # a report, kept in the same folder
-                found.append((path, *_parsed(record)))
+                found.append(Saved(path, *_parsed(record)))
         except (OSError, ValueError, TypeError, OverflowError, RecursionError) as error:
             messages.append(f"saved case {path} is damaged, so it was not replayed: {error}")
     return found, messages
@@ -79,19 +89,17 @@ def misfit(config: Config, space: Space) -> str | None:
     return None if space.assumed(Case(config, space.binding)) else "assume= rules it out"
 
 
-def _parsed(record: Any) -> tuple[str, Config]:
-    from .sequences import NAMES
-
+def _parsed(record: Any) -> tuple[str, str, Config]:
     match record:
         case {"format": int(version)} if version > FORMAT:
             raise ValueError(f"it has format {version}, and this release reads up to {FORMAT}")
-        case {"format": 1, "subject": str(subject), "case": dict(case)}:
+        case {"format": 1, "subject": str(subject), "invariant": str(invariant), "case": dict(case)}:
             operations = tuple((name, number) for name, number in record.get("operations", ()))
             if any(name not in NAMES or type(number) is not int or number < 0 for name, number in operations):
                 raise ValueError("it holds an unknown operation")
             given = {key: from_json(value) for key, value in case.items()}
-            return subject, Config(given, operations, bool(record.get("repeated")))
-    raise ValueError('it needs the fields "format", "subject" and "case"')
+            return subject, invariant, Config(given, operations, bool(record.get("repeated")))
+    raise ValueError('it needs the fields "format", "subject", "invariant" and "case"')
 
 
 def _suits_role(key: str, value: Any, n: Any) -> bool:

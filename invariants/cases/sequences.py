@@ -28,10 +28,10 @@ ON_THE_SAMPLER = ("length", "move", "set_epoch", "reseed", "copy", "wrap")
 NAMES = ("open", *ON_A_PASS, *ON_THE_SAMPLER)
 
 
-def seeded_sequence(rng: Random) -> list[Operation]:
+def seeded_sequence(rng: Random, longest: int = 14) -> list[Operation]:
     # A few kinds at a time: a fault needs certain operations close together, and the others dilute them.
     kinds = ["open", "open", "length", *rng.sample(NAMES[1:], rng.randint(2, 5))]
-    return [(rng.choice(kinds), rng.randrange(3)) for _ in range(rng.randint(4, 14))]
+    return [(rng.choice(kinds), rng.randrange(3)) for _ in range(rng.randint(4, longest))]
 
 
 def explore(

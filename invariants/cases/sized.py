@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from random import Random
 from typing import Any
 
+from ..subjects.roles import DATA, PER_ROW
 from .grid import fits_window
 from .space import OMITTED, REPEATED, Recipe, Shape, Space
 
@@ -12,6 +13,7 @@ LADDER = (
     *(size for power in range(5, 11) for size in (2**power - 1, 2**power, 2**power + 1)),
     *(2049, 4095, 4097, 8193, 16385, 32768, 32769, 65536, 65537, 131073, 262145),
 )
+FIXING_THE_SIZE = {"n", *PER_ROW, *DATA, "classes"}  # where `params` gives their values
 # Sorted inputs, so that an order which looks random cannot have come from them.
 _TIDY = {
     "labels": [Shape("sorted", k) for k in (3, 8, 12)],

@@ -4,6 +4,7 @@ A recipe picks one option on each axis. Options that depend on the size are `Sha
 the size can change, while shrinking or climbing, and the rest of a recipe keep its meaning.
 """
 
+from copy import copy
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
@@ -95,7 +96,7 @@ class Space:
                 ]
                 continue
             # Zero is left to `falsy-seed`, so that its fault is not reported under other names too.
-            own = [3 * seed + each for each in (1, 2, 3)] if key == "seed" else _SMALL[key]
+            own = [3 * (seed % 10**8) + each for each in (1, 2, 3)] if key == "seed" else _SMALL[key]
             optional = bound and all(each.default is not REQUIRED for each in bound)
             if optional and key not in ("n", "inner") and not any(bound[0].default is each for each in own):
                 # Leaving out a seed or the ranks leaves little to check, so those come last.
@@ -118,6 +119,16 @@ class Space:
         config = Config(given, tuple(recipe.get(OPERATIONS, ())), recipe.get(REPEATED, False))
         case = Case(config, self.binding)
         return case if self._makes_sense(case) and self.assumed(case) else None
+
+    def recipe_of(self, config: Config) -> Recipe:
+        given = {key: config.given.get(key, OMITTED) for key in self.axes} | {"n": config.given.get("n", 1)}
+        return given | {OPERATIONS: config.operations, REPEATED: config.repeated}
+
+    def of(self, binding: Binding) -> "Space":
+        """The same configurations, under other promises."""
+        other = copy(self)
+        other.binding = binding
+        return other
 
     def size(self, recipe: Recipe) -> int:
         """The recipe's `n`, unless a value that the user chose implies another."""

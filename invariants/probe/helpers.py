@@ -13,7 +13,6 @@ _IMPORTS = {
     "deepcopy": "from copy import deepcopy",
     "copy": "from copy import copy",
     "SimpleNamespace": "from types import SimpleNamespace",
-    "cycle": "from itertools import cycle",
     "gc": "import gc",
     "np": "import numpy as np",
     "pickle": "import pickle",

@@ -6,6 +6,7 @@ import struct
 import time
 from typing import Any
 
+SECONDS_BETWEEN_CALLS = 30
 _HEADER = struct.Struct("dqq")  # the deadline, where the case ends, where the lines end
 
 
@@ -32,8 +33,8 @@ class Journal:
         self._publish(time.monotonic() + self.timeout + extra_seconds)
 
     def rest(self) -> None:
-        """No code of the sampler's is running, so no deadline holds."""
-        self._publish(0.0)
+        """Between calls. A finaliser or a promise may still be the user's code, so a far deadline holds."""
+        self.expect_progress(SECONDS_BETWEEN_CALLS)
 
     def overdue(self) -> bool:
         return bool(0 < _HEADER.unpack_from(self._memory)[0] < time.monotonic())

@@ -41,13 +41,22 @@ def import_lines(binding: Binding, code: str) -> list[str]:
         holder = sys.modules.get(subject.declared_in or "")
         if module and is_it and _has_source(module):
             lines[name] = _fetch(module, own_name, name, folders)
-        elif holder and subject.variable and _has_source(holder):
+        elif holder and subject.variable and _has_source(holder) and _holds(subject.origin, value):
             lines[name] = _fetch(holder, subject.variable, name, folders)
             lines[name] += "" if way == ".factory" else f"\n{name} = {name}.{MARK}{way}"
         else:
             lines[name] = _frozen_copy(name, value)
             folders += [top for each in (module, holder) if each and (top := _top_folder(each))]
     return [*_path_lines(folders), *lines.values()]
+
+
+def _holds(subject: Subject, value: Any) -> bool:
+    """False for a promise that was added at the call of `check`."""
+    promises = subject.promises
+    return any(
+        each is value
+        for each in (subject.factory, promises.rows, promises.batches, *promises.params.values())
+    )
 
 
 def _has_source(module: ModuleType) -> bool:

@@ -30,6 +30,7 @@ BUILDS_ON = (
     needs=needs.rows,
     _search=SEQUENCES,
     _presumes=[*REPEATABLE, *VALIDITY],
+    _owns_crashes=True,
 )
 def lifecycle(probe: Probe) -> None:
     """Any generated sequence of the operations above agrees with a simple model. It leaves out

@@ -146,8 +146,8 @@ def _expect_shares(probe: Probe, by_class: bool) -> None:
     size = min(map(len, passes))
     # Without replacement only the first draw follows the weights, and chunks blur those of rows.
     if (
-        size > 1
-        and all(len(set(rows)) == len(rows) for rows in passes)
+        (size > 1
+        and all(len(set(rows)) == len(rows) for rows in passes))
         or (case.chunk_size > 1 and not by_class)
     ):
         return
@@ -166,6 +166,7 @@ def _expect_shares(probe: Probe, by_class: bool) -> None:
     fix="`np.asarray` drops the index of a Series. Reindex it by the classes, or refuse it.",
     needs=[needs.rows, needs.role("class_weights"), needs.role("labels"), needs.package("pandas")],
     _presumes=["well-formed", "distribution"],
+    _owns_crashes=True,
 )
 def weights_by_label(probe: Probe) -> None:
     """Class weights given as a labelled Series in another order go to the right classes, or are refused."""

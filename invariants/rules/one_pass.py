@@ -183,6 +183,7 @@ def _case_source(probe: Probe) -> str:
     why="DataLoader reads by index and other code iterates, so they would train and score on different data",
     fix="Samples live in two stores, such as a list base class and an attribute. Keep one.",
     needs=needs.protocol("dataset"),
+    _owns_crashes=True,
 )
 def index_iter_agree(probe: Probe) -> None:
     """A dataset shows the same samples by iteration and by index, also after `ds[i] = x` where that

@@ -16,6 +16,7 @@ from .validity import VALIDITY, expect_valid
     fix="The mask is read once, when the pass begins. Count open passes, raise in the setter, and count down in `finally`.",
     needs=needs.rows,
     _presumes=VALIDITY,
+    _owns_crashes=True,
 )
 def mask_mid_pass(probe: Probe) -> None:
     """Moving `mask` while a pass is open (its first item taken) raises, and leaves mask and pass as
@@ -58,6 +59,7 @@ def _expect_mask_held(probe: Probe, new: slice, ending: str) -> None:
     fix="The length is found by running a pass on the real generator. Compute it, or run a copy.",
     needs=needs.passes,
     _presumes=REPEATABLE,
+    _owns_crashes=True,
 )
 def queries_are_pure(probe: Probe) -> None:
     """`len`, `n_batches` and `validate` change nothing, before or during a pass."""
@@ -110,6 +112,7 @@ def allows_second_pass(probe: Probe) -> bool:
     needs=needs.rows,
     _presumes=VALIDITY,
     _permitted_by="`strict=False` for the strict clause",
+    _owns_crashes=True,
 )
 def independent_passes(probe: Probe) -> None:
     """Passes open at once, stepped in any order, are each a valid pass, coverage included. Strict:
@@ -153,6 +156,7 @@ def _expect_independent(probe: Probe, order: str) -> None:
     fix="The position is reset only at the end of a pass, or one iterator is shared. Reset at the start.",
     needs=needs.passes,
     _presumes=VALIDITY,
+    _owns_crashes=True,
 )
 def abandoned_pass(probe: Probe) -> None:
     """After a peek or a `break`, the next pass is valid."""

@@ -46,6 +46,7 @@ def no_aliasing(probe: Probe) -> None:
     fix="The wrapper assigns to the object that it was given. Copy it first.",
     needs=needs.when(lambda binding: binding.wraps, "it wraps nothing"),
     _permitted_by="`strict=False` for the strict clause",
+    _owns_crashes=True,
 )
 def wrapped_unmodified(probe: Probe) -> None:
     """Wrapping, and asking the wrapper anything, leaves the caller's object as an untouched twin is:
@@ -139,6 +140,7 @@ def _expect_inputs_kept(probe: Probe, container: str) -> None:
     needs=needs.passes,
     _presumes=REPEATABLE,
     _permitted_by="`strict=False` for the strict clause",
+    _owns_crashes=True,
 )
 def copies_independent(probe: Probe) -> None:
     """A deep copy or pickle, where it can be made, continues as the original would, and neither

@@ -111,6 +111,7 @@ def seed_matters(probe: Probe) -> None:
     fix="A private generator is made once, in `__init__`, or an order is reshuffled in place. Start each pass afresh.",
     needs=needs.rows,
     _presumes=REPEATABLE,
+    _owns_crashes=True,
 )
 def reseed(probe: Probe) -> None:
     """Re-seeding what it draws from (`generator.manual_seed`, assigning `rng`, or the global seed)

@@ -26,6 +26,7 @@ class Invariant:
     presumes: tuple[str, ...]  # a case on which one of these fails is their finding, not this one's
     permits: tuple[dict[str, Any], ...]  # declarations that may allow the behaviour, mildest first
     permitted_by: str
+    owns_crashes: bool  # whether a crash that only its calls cause is its finding, or one of `completes`
 
     @property
     def is_builtin(self) -> bool:
@@ -45,6 +46,7 @@ def invariant(
     _presumes: Iterable[str] = (),
     _permits: Iterable[dict[str, Any]] = (),
     _permitted_by: str = "",
+    _owns_crashes: bool = False,
 ) -> Callable[[Rule], Rule]:
     """Register a function of a probe as an invariant. Its docstring says what holds.
 
@@ -73,6 +75,7 @@ def invariant(
             tuple(_presumes),
             tuple(_permits),
             _permitted_by,
+            _owns_crashes,
         )
         return function
 

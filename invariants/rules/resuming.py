@@ -26,6 +26,7 @@ def resumed(probe: Probe, saved: Saved, epoch: int | None) -> Pass:
     fix="The state lacks the generator or counts prefetched items, or a loaded position is lost or outlives its pass.",
     needs=needs.rows,
     _presumes=[*REPEATABLE, *VALIDITY],
+    _owns_crashes=True,
 )
 def resume(probe: Probe) -> None:
     """Saved at any step and loaded into a fresh sampler (given the same `set_epoch`), it yields exactly

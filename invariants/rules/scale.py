@@ -123,6 +123,7 @@ def _scaled(case: Case, n: int, k: int) -> Case:
     needs=[needs.protocol("load request"), needs.an_end, needs.processes, needs.package("torch")],
     _search=IN_WORKERS,
     _presumes=[*validity.VALIDITY, "epochs"],
+    _owns_crashes=True,
 )
 def workers(probe: Probe) -> None:
     """With `--processes`: inside real DataLoader workers a load-request sampler keeps its coverage and

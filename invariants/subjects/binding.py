@@ -94,7 +94,9 @@ def bind(subject: Subject, depth: int = 0) -> Binding:
     for name in promises.params:
         if name not in names:
             raise unknown(f"parameter of {factory_name(subject.factory)} in params", name, names)
-    roles = _roles(parameters, promises)
+        if isinstance(options := promises.params[name], list) and any(each is ... for each in options):
+            raise CannotCheck(f"params[{name!r}] still holds `...`; put values to try in its place")
+    roles = roles_of(parameters, promises)
     bound = tuple(_bound(each, roles.get(each.name), promises) for each in parameters)
     if missing := [each.name for each in bound if each.key is None and each.default is REQUIRED]:
         line = ", ".join(f'"{name}": [...]' for name in missing)
@@ -112,7 +114,7 @@ def bind(subject: Subject, depth: int = 0) -> Binding:
     return Binding(subject, bound, inner, _inherited(promises, inner), depth)
 
 
-def _roles(parameters: list[Parameter], promises: Promises) -> dict[str, str]:
+def roles_of(parameters: list[Parameter], promises: Promises) -> dict[str, str]:
     roles = {
         each.name: ROLES[each.name]
         for each in parameters

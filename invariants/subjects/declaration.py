@@ -1,12 +1,14 @@
 """`subject`: a factory together with its promises."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import update_wrapper
 from typing import Any
 
 from ..errors import CannotCheck
 from .promises import Promises
+from .roles import ROLES
+from .signature import parameters_of
 
 MARK = "__samplercheck__"
 
@@ -17,7 +19,18 @@ class Subject:
     def __init__(self, factory: Callable[..., Any], promises: Promises, module: str | None = None) -> None:
         update_wrapper(self, factory, updated=())
         self.factory, self.promises, self.declared_in = factory, promises, module
+        self.origin = self  # the declaration that a module holds, where this one adds to it
         setattr(self, MARK, self)
+
+    def promising(self, promises: Mapping[str, Any]) -> "Subject":
+        other = Subject(self.factory, self.promises.updated(promises), self.declared_in)
+        other.origin = self.origin
+        return other
+
+    @property
+    def lacks_inner(self) -> bool:
+        wraps = any(ROLES.get(each.name) == "inner" for each in parameters_of(self.factory))
+        return wraps and not self.promises.inner
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.factory(*args, **kwargs)
@@ -29,7 +42,9 @@ class Subject:
     def variable(self) -> str | None:
         """The name that its declaring module knows it by."""
         module = sys.modules.get(self.declared_in or "")
-        return next((k for k, v in vars(module).items() if declared(v) is self), None) if module else None
+        return (
+            next((k for k, v in vars(module).items() if declared(v) is self.origin), None) if module else None
+        )
 
     @property
     def name(self) -> str:

@@ -30,13 +30,15 @@ class Promises:
     known: Mapping[str, str] = field(default_factory=dict)
 
     def updated(self, keywords: Mapping[str, Any]) -> "Promises":
-        names = [each.name for each in fields(self)]
         changes = {}
         for keyword, value in keywords.items():
-            name = spelled("promise", keyword, names)
+            name = spelled("promise", keyword, PROMISES)
             if value is not None:
                 changes[name] = _checked(name, value)
         return replace(self, **changes)
+
+
+PROMISES = tuple(each.name for each in fields(Promises))
 
 
 def is_strategy(value: Any) -> bool:

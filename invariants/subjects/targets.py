@@ -3,10 +3,12 @@
 import importlib
 import importlib.util
 import inspect
+import os
 import pkgutil
 import sys
 import traceback
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -107,7 +109,7 @@ def _import_file(path: Path) -> ModuleType:
 
 def _imported(name: str, execute: Any) -> ModuleType:
     try:
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), _exit_as_error():
             module: ModuleType = execute()
     except (Exception, SystemExit) as error:
         if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
@@ -121,6 +123,17 @@ def _imported(name: str, execute: Any) -> ModuleType:
         kind = "" if isinstance(error, CannotCheck) else f"{type(error).__name__}: "
         raise CannotCheck(f"{name} does not import: {kind}{error}{where}") from None
     return module
+
+
+@contextmanager
+def _exit_as_error() -> Iterator[None]:
+    """`os._exit(0)` in an imported module would end the gate green."""
+    real, gate = os._exit, os.getpid()
+    os._exit = lambda status: sys.exit(status) if os.getpid() == gate else real(status)  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        os._exit = real
 
 
 def _sampler_classes(module: ModuleType) -> dict[type, str]:

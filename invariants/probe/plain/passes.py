@@ -1,6 +1,7 @@
 """Reading passes. A step is a row, a list of rows, or a load request's rows and batches."""
 
 import reprlib
+import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
@@ -118,6 +119,17 @@ def attempt(action: Callable[..., Any], *arguments: Any) -> str | None:
     except Exception as error:
         return f"{type(error).__name__}: {error}"
     return None
+
+
+def runs_through(scenario: Callable[[], None]) -> bool:
+    try:
+        scenario()
+    except Refused:
+        pass
+    except BaseException:
+        traceback.print_exc()
+        return False
+    return True
 
 
 def batches_of(steps: list[Any]) -> list[list[Any]]:

@@ -1,0 +1,124 @@
+"""The command line's grammar. The commands are imported only once it has been read."""
+
+import argparse
+import os
+import signal
+import sys
+import traceback
+from contextlib import suppress
+from typing import NoReturn
+
+from .errors import CannotCheck, nearest, unknown
+from .reports.text import visible
+from .settings import Settings
+
+_TARGETS = """\
+a TARGET is one of:
+  mylib:MySampler           a class, factory or subject in a module
+  tests/subjects.py:name    the same, in a file
+  tests/subjects.py         every subject in a file or module, or else every sampler class
+
+With none, the targets under [tool.samplercheck] in pyproject.toml are used.
+
+exit status: 0 all held or is known, 1 a finding, 2 the check could not be made"""
+_COMMANDS = {
+    "check": "check samplers, the same way every time",
+    "fuzz": "search for longer, with fresh seeds and far larger cases",
+    "list": "list the invariants",
+    "init": "write a starter test file for a sampler",
+}
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    status = exit_status(sys.argv[1:])
+    with suppress(OSError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+    os._exit(status)  # a target's threads or exit hooks must not hold up or change the verdict
+
+
+def exit_status(argv: list[str]) -> int:
+    try:
+        arguments = _parsed(argv)
+        from . import commands
+
+        status: int = getattr(commands, f"{arguments.command}_command")(arguments)
+    except CannotCheck as error:
+        print(f"samplercheck: {visible(error)}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("samplercheck: interrupted", file=sys.stderr)
+        return 130
+    except Exception:
+        traceback.print_exc()
+        return 2  # 1 would claim a finding
+    return status
+
+
+def _parsed(argv: list[str]) -> argparse.Namespace:
+    if argv and not argv[0].startswith("-") and argv[0] not in _COMMANDS:
+        if ":" in argv[0] or "." in argv[0]:
+            raise CannotCheck(f"a command comes first: samplercheck check {argv[0]}")
+        raise unknown("command", argv[0], _COMMANDS)
+    parser = argparse.ArgumentParser(
+        "samplercheck", description="Find the faults of a training-data sampler."
+    )
+    parser.add_argument("--version", action="store_true", help="show the version")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    made = {
+        name: commands.add_parser(
+            name,
+            help=purpose,
+            description=purpose,
+            epilog=_TARGETS if name in ("check", "fuzz") else None,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,  # or a new flag could break a shortened old one
+        )
+        for name, purpose in _COMMANDS.items()
+    }
+    _add_options(made["check"], "0")
+    _add_options(made["fuzz"], "a fresh one")
+    made["fuzz"].add_argument(
+        "--time", type=float, default=60, metavar="SECONDS", help="how long (default: 60)"
+    )
+    made["list"].add_argument(
+        "targets", nargs="*", metavar="TARGET", help="also list the invariants it defines"
+    )
+    made["init"].add_argument("target", metavar="TARGET", help="a class or factory, such as mylib:MySampler")
+    if not argv or argv[0] not in made:
+        if parser.parse_args(argv).version:
+            return argparse.Namespace(command="version")
+        parser.error(f"give a command: {', '.join(_COMMANDS)}")
+    command = made[argv[0]]
+    arguments, rest = command.parse_known_intermixed_args(argv[1:], argparse.Namespace(command=argv[0]))
+    if rest:
+        guess = nearest(
+            rest[0].partition("=")[0], (w.strip("[]") for w in command.format_usage().split() if "--" in w)
+        )
+        raise CannotCheck(f"unknown argument {rest[0]!r}" + (f"; did you mean {guess!r}?" if guess else ""))
+    return arguments
+
+
+def _add_options(parser: argparse.ArgumentParser, seed: str) -> None:
+    add, usual = parser.add_argument, Settings
+    add("targets", nargs="*", metavar="TARGET")
+    add("--reference", action="store_true", help="the bundled samplers")
+    add("--inner", metavar="TARGET", help="the sampler that a wrapper is given")
+    add("--only", action="append", metavar="A,B", help="only these invariants")
+    add("--seed", type=int, metavar="N", help=f"the seed of the search (default: {seed})")
+    add("--jobs", type=int, metavar="N", help="processes at once (default: one a core)")
+    add("--processes", action="store_true", default=None, help="also use real ranks and DataLoader workers")
+    add(
+        "--timeout",
+        type=float,
+        metavar="SECONDS",
+        help=f"limit on each call in a case (default: {usual.timeout})",
+    )
+    add("--max-items", type=int, metavar="N", help=f"limit on one pass (default: {usual.max_items})")
+    add("--max-memory", type=int, metavar="MB", help=f"limit on added memory (default: {usual.max_memory})")
+    add("--json", metavar="FILE", help="write a JSON report")
+    add("--junit", metavar="FILE", help="write a JUnit XML report")
+    add("--html", metavar="FILE", help="write an HTML page")

@@ -1,0 +1,1 @@
+"""Running the invariants: isolating, searching, judging and shrinking."""

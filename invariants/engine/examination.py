@@ -1,0 +1,212 @@
+"""One subject from its survey to its last job. This runs in the parent, and never calls the sampler."""
+
+import importlib
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from ..cases import saved
+from ..cases.case import Case
+from ..cases.searches import IN_PROCESSES, Search
+from ..cases.space import OPERATIONS, Recipe
+from ..errors import CannotCheck
+from ..probe.journal import Journal
+from ..rules import needs
+from ..rules.lifecycle import BUILDS_ON
+from ..rules.registry import INVARIANTS, Invariant
+from ..settings import Settings
+from ..subjects.binding import Binding
+from .findings import Counts, Finding
+from .isolation import Job, Pool, Send, Stall
+from .judge import Judge
+from .search import search
+from .stalls import finding_of, shrink_stall
+from .survey import Survey, place, survey
+from .trials import Trials
+
+# Each stall costs a process, and a hang a whole timeout, so the subject is given up after so many.
+MOST_STALLS = {"hang": 2, "memory": 3, "runaway": 4, "death": 6}
+LARGEST_SMALL = 17
+
+
+@dataclass
+class Task:
+    """A search, and what its worker has said so far."""
+
+    group: list[Invariant]
+    run: Callable[[Trials], None]
+    real_ranks: bool = False
+    counts: Counts = field(default_factory=lambda: Counts({}, frozenset()))
+    findings: dict[tuple[str, str], Finding] = field(default_factory=dict)
+    finished: bool = False
+
+
+class Examination:
+    def __init__(
+        self,
+        binding: Binding,
+        asked: list[Invariant],
+        cases: list[saved.Saved],
+        pool: Pool,
+        until: float = math.inf,
+    ) -> None:
+        self.binding, self.asked, self.pool, self.until = binding, asked, pool, until
+        self.settings: Settings = pool.settings
+        self.survey: Survey | None = None
+        self.error: CannotCheck | None = None
+        self.inapplicable: dict[str, str] = {}
+        self.tasks = [Task([], lambda _: None)]  # the first holds the survey's findings
+        self.notes: list[str] = []
+        self.n_running = 0
+        self.on_finding: Callable[[Finding], None] = lambda _: None
+        self._saved = [each for each in cases if each.owner == saved.owner(binding)]
+        self._avoided: set[Any] = set()
+        self._stalls = Counter[str]()
+        self._last: Task | None = None
+        self._start_survey()
+
+    @property
+    def is_given_up(self) -> bool:
+        return bool(self.error) or any(self._stalls[kind] >= most for kind, most in MOST_STALLS.items())
+
+    @property
+    def is_on_first_search(self) -> bool:
+        return self._last is not None
+
+    @property
+    def findings(self) -> list[Finding]:
+        """For each fault, the finding of the invariant's own search where there is one."""
+        ranked = [
+            (bool(task.group) and all(each.id != finding.invariant for each in task.group), finding)
+            for task in self.tasks
+            for finding in task.findings.values()
+        ]
+        found: dict[tuple[str, str], Finding] = {}
+        for _, finding in sorted(ranked, key=lambda pair: (pair[0], pair[1].config.given.get("n", 0))):
+            found.setdefault(finding.key, finding)
+        return list(found.values())
+
+    def submit(self, task: Task, retries: bool = True) -> None:
+        self.tasks.append(task)
+        self._queue(task, partial(self._work, task), retry=partial(self._retry, task) if retries else None)
+
+    def _retry(self, task: Task) -> None:
+        self._queue(task, partial(self._work, task), partial(self._retry, task))
+
+    def _start_survey(self) -> None:
+        def work(journal: Journal, send: Send) -> None:
+            send(survey(self.binding, self.settings, journal, self._avoided))
+
+        self._queue(self.tasks[0], work, self._start_survey)
+
+    def _queue(
+        self, task: Task, work: Callable[[Journal, Send], None], retry: Callable[[], None] | None
+    ) -> None:
+        """A job that is not retried is not held back by earlier stalls either."""
+        started = False
+
+        def is_wanted() -> bool:
+            nonlocal started
+            started = not self.error and not (retry and self.is_given_up)
+            return started
+
+        def end(ending: Stall | CannotCheck | None) -> None:
+            task.finished = started and ending is None
+            if isinstance(ending, CannotCheck):
+                self.error = self.error or ending
+            elif ending:
+                self._stalled(task, ending, retry)
+            self.n_running -= 1
+            if not self.n_running and (last := self._last):
+                self._last = None
+                self.submit(last)
+
+        self.n_running += 1
+        self.pool.queue.append(Job(work, partial(self._receive, task), end, is_wanted))
+
+    def _receive(self, task: Task, message: Survey | Finding | Counts) -> None:
+        if isinstance(message, Counts):
+            task.counts = message
+        elif isinstance(message, Finding):
+            task.findings[message.key] = message
+            self.on_finding(message)
+        else:
+            self.survey = message
+            self._plan(message)
+
+    def _stalled(self, task: Task, stall: Stall, retry: Callable[[], None] | None) -> None:
+        if stall.trial is None:
+            self.error = CannotCheck(f"before any case was tried, {stall.message}")
+            return
+        finding, recipe = finding_of(stall), stall.trial[2]
+        case = Case(finding.config, self.binding)
+        is_new = all(each.key != finding.key for each in self.findings)
+        self._stalls[stall.kind] += place(case) not in self._avoided
+        self._avoided.add(place(case))
+        if finding.key not in task.findings:
+            self._receive(task, finding)
+        is_large = (case.n or 0) > LARGEST_SMALL or len(recipe.get(OPERATIONS, ())) > 4
+        if is_new and is_large and self.survey and not task.real_ranks:
+            self.tasks.append(shrinking := Task([], lambda _: None))
+            task.findings.pop(finding.key)
+            shrinking.findings[finding.key] = finding
+            self._queue(
+                shrinking, partial(shrink_stall, stall, self.binding, self.survey, self.settings), None
+            )
+        if retry:
+            retry()
+
+    def _plan(self, survey: Survey) -> None:
+        for name in survey.imports:
+            importlib.import_module(name)
+        facts = needs.Facts(
+            survey.offers.protocol.name, self.binding.roles, self.binding, self.settings.processes
+        )
+        for each in INVARIANTS.values():
+            if reason := next(filter(None, (need(facts) for need in each.needs)), None):
+                self.inapplicable[each.id] = reason
+        ids = {each.id for each in self.asked} - self.inapplicable.keys()
+        ids |= set(BUILDS_ON) - self.inapplicable.keys() if "lifecycle" in ids else set()
+        running = [each for each in INVARIANTS.values() if each.id in ids]
+        if shared := [each for each in running if each.search.shared]:
+            shared = list({each.id: each for each in (INVARIANTS["completes"], *shared)}.values())
+            self.submit(self._task(shared, shared[0].search))
+            if self.settings.processes and "world_size" in self.binding.roles:
+                if reason := needs.package("torch")(facts):
+                    raise CannotCheck(f"--processes needs torch.distributed, but {reason}")
+                self.submit(self._task(shared, IN_PROCESSES))
+        # The one that waits longest, for other interpreters, goes first.
+        for each in sorted(running, key=lambda each: each.id != "cross-process"):
+            if each.id == "lifecycle":
+                self._last = self._task([each], each.search)
+            elif not each.search.shared:
+                self.submit(self._task([each], each.search))
+
+    def _task(self, group: list[Invariant], plan: Search) -> Task:
+        def run(trials: Trials) -> None:
+            search(trials, group, plan, self._replayed(trials, group, plan))
+
+        return Task(group, run, real_ranks=plan is IN_PROCESSES)
+
+    def _replayed(self, trials: Trials, group: list[Invariant], plan: Search) -> list[Recipe]:
+        recipes = []
+        for each in self._saved if plan is not IN_PROCESSES else ():
+            if plan.shared or each.invariant == group[0].id:
+                if reason := saved.misfit(each.config, trials.space):
+                    trials.judge.bench.notes.add(f"saved case {each.path} was not replayed: {reason}")
+                else:
+                    recipes.append(trials.space.recipe_of(each.config))
+        return recipes
+
+    def _work(self, task: Task, journal: Journal, send: Send) -> None:
+        assert self.survey
+        failed = frozenset(each.invariant for each in self.findings)
+        bench = self.survey.bench(self.binding, journal, real_ranks=task.real_ranks, failed=failed)
+        judge = Judge(bench, self.settings, frozenset(INVARIANTS.keys() - self.inapplicable.keys()))
+        space = self.survey.space(self.binding, self.settings.seed)
+        trials = Trials(judge, space, self.survey.grid, send, self._avoided, self.until)
+        task.run(trials)
+        trials.report()

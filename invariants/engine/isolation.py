@@ -1,0 +1,193 @@
+"""Forked workers. Nothing that a sampler does in one can hang the gate, end it or turn it green."""
+
+import ctypes
+import faulthandler
+import gc
+import logging
+import os
+import signal
+import sys
+import tempfile
+import time
+import traceback
+import warnings
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, Pipe, wait
+from typing import Any, NoReturn
+
+from ..cases.generated import stand_alone
+from ..errors import CannotCheck
+from ..probe.journal import Journal
+from ..probe.plain.memory import MEGABYTE
+from ..probe.plain.processes import limit_memory
+from ..settings import Settings
+
+Send = Callable[[Any], None]
+_PR_SET_PDEATHSIG = 1
+
+
+class Fatal(BaseException):
+    """Ends a worker that cannot be trusted, or afforded, after this case."""
+
+
+@dataclass(frozen=True)
+class Stall:
+    """Why a worker did not reach its end, and what it was running."""
+
+    kind: str  # "hang", "death", "runaway" or "memory"
+    message: str
+    trial: Any  # the invariant, the case and its recipe, as the worker last gave them to the journal
+    lines: list[str]
+
+
+@dataclass(frozen=True)
+class Job:
+    work: Callable[[Journal, Send], None]  # runs in the worker, and the others in the parent
+    receive: Callable[[Any], None]
+    end: Callable[[Stall | CannotCheck | None], None]
+    is_wanted: Callable[[], bool] = lambda: True
+
+
+@dataclass(frozen=True)
+class _End:
+    cause: tuple[str, str] | CannotCheck | None
+
+
+@dataclass
+class _Worker:
+    job: Job
+    pid: int
+    journal: Journal
+    inbox: Connection
+    end: _End | None = None
+
+
+class Pool:
+    def __init__(self, settings: Settings) -> None:
+        if not hasattr(os, "fork"):
+            raise CannotCheck(
+                "samplers run in forked processes, which this system lacks; on Windows, use WSL"
+            )
+        self.settings = settings
+        self.queue = deque[Job]()
+        self._workers: list[_Worker] = []
+
+    @property
+    def has_room(self) -> bool:
+        return len(self._workers) + len(self.queue) < self.settings.jobs
+
+    def run(self, tick: Callable[[], None] = lambda: None, until: float = float("inf")) -> None:
+        """Until no job is left. `tick`, and a job's `end`, may queue more."""
+        with tempfile.TemporaryDirectory(prefix="samplercheck-", ignore_cleanup_errors=True) as scratch:
+            try:
+                while (self.queue or self._workers) and time.monotonic() < until:
+                    while self.queue and len(self._workers) < self.settings.jobs:
+                        if (job := self.queue.popleft()).is_wanted():
+                            self._start(job, scratch)
+                        else:
+                            job.end(None)
+                    wait([each.inbox for each in self._workers], 0.05 * bool(self._workers))
+                    for worker in list(self._workers):
+                        self._attend(worker)
+                    tick()
+            finally:
+                for worker in list(self._workers):
+                    self._stop(worker)
+
+    def _start(self, job: Job, scratch: str) -> None:
+        journal, (inbox, outbox) = Journal(self.settings.timeout), Pipe(duplex=False)
+        journal.rest()
+        # Until the worker is on the list, Ctrl-C would leave it behind.
+        held = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+        try:
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                pid = os.fork()
+            if not pid:
+                _serve(job, journal, outbox, self.settings, scratch)
+            with suppress(OSError):
+                os.setpgid(pid, pid)
+            self._workers.append(_Worker(job, pid, journal, inbox))
+            outbox.close()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, held)
+
+    def _attend(self, worker: _Worker) -> None:
+        exited = os.waitid(os.P_PID, worker.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        with suppress(EOFError, OSError):
+            while not worker.end and worker.inbox.poll():
+                if isinstance(message := worker.inbox.recv(), _End):
+                    worker.end = message
+                else:
+                    self._deliver(worker, message)
+        if not (worker.end or exited or worker.journal.overdue()):
+            return
+        status = self._stop(worker)
+        cause = worker.end.cause if worker.end else self._cause(status if exited else None)
+        worker.job.end(Stall(*cause, *worker.journal.read()) if isinstance(cause, tuple) else cause)
+
+    def _deliver(self, worker: _Worker, message: Any) -> None:
+        try:
+            worker.job.receive(message)
+        except OSError as error:  # or it would pass for the end of the pipe
+            raise CannotCheck(str(error)) from error
+
+    def _cause(self, status: int | None) -> tuple[str, str]:
+        if status is None:
+            return "hang", f"it hangs: one call is still running after {self.settings.timeout:g} s"
+        if status < 0:
+            return "death", f"its process is killed by signal {-status} ({signal.strsignal(-status)})"
+        return "death", f"it ends its process, with status {status}"
+
+    def _stop(self, worker: _Worker) -> int:
+        for kill in (os.killpg, os.kill):
+            with suppress(ProcessLookupError, PermissionError):
+                kill(worker.pid, signal.SIGKILL)
+        self._workers.remove(worker)
+        worker.inbox.close()
+        return os.waitstatus_to_exitcode(os.waitpid(worker.pid, 0)[1])
+
+
+def _serve(job: Job, journal: Journal, outbox: Connection, settings: Settings, scratch: str) -> NoReturn:
+    try:
+        reserve = bytes(16 * MEGABYTE)  # given back when memory has run out, to be able to say so
+        cause: tuple[str, str] | CannotCheck | None = None
+        try:
+            _detach(settings, scratch)
+            job.work(journal, outbox.send)
+        except Fatal as fatal:
+            cause = fatal.args
+        except MemoryError:
+            del reserve
+            cause = "memory", f"it takes more than {settings.max_memory:,} MB"
+        except CannotCheck as error:
+            cause = error
+        except BaseException:
+            cause = CannotCheck(f"the check itself failed:\n{traceback.format_exc()}")
+        outbox.send(_End(cause))
+    finally:
+        os._exit(1)
+
+
+def _detach(settings: Settings, scratch: str) -> None:
+    """Makes the verdict independent of the caller's state, and the caller of the sampler's doings."""
+    os.setpgid(0, 0)
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, set())
+    nowhere = open(os.devnull, "w+")  # noqa: SIM115
+    for descriptor in range(3):
+        os.dup2(nowhere.fileno(), descriptor)
+    gc.freeze()  # a collection would otherwise walk, and so copy, all of the parent's objects
+    sys.stdin = sys.stdout = sys.stderr = nowhere
+    faulthandler.disable()
+    logging.disable()
+    warnings.simplefilter("ignore")
+    tempfile.tempdir = scratch
+    stand_alone(scratch)
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)  # the parent's thread pool did not survive the fork
+    limit_memory(settings.max_memory * MEGABYTE)

@@ -1,0 +1,145 @@
+"""One invariant on one case, and whose finding a failure is."""
+
+import re
+import traceback
+from dataclasses import dataclass, replace
+from enum import Enum
+
+from ..cases.case import Case
+from ..cases.space import Recipe
+from ..errors import CannotCheck
+from ..probe.plain import passes
+from ..probe.plain.inputs import StandIn
+from ..probe.probe import Bench, Probe
+from ..probe.record import Crash, Skip, Violation
+from ..rules.registry import INVARIANTS, Invariant
+from ..settings import Settings
+from .findings import Finding
+from .isolation import Fatal
+from .stopwatch import Stopwatch
+
+TRIES = 12  # of a case, where a fault may show only sometimes
+ITEMS_PER_ROW = 16
+
+
+class Outcome(Enum):
+    HELD = "held"
+    REFUSED = "refused"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+    UNREADABLE = "unreadable"  # the invariant's own code raised
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome
+    reason: str = ""
+    finding: Finding | None = None  # on a skipped case, another invariant's
+
+
+class Judge:
+    def __init__(self, bench: Bench, settings: Settings, applicable: frozenset[str]) -> None:
+        self.bench, self.settings, self.applicable = bench, settings, applicable
+
+    def verdict(self, invariant: Invariant, case: Case, recipe: Recipe, tries: int = 1) -> Verdict:
+        """A failure counts only if the invariants that this one presumes hold on the case, `tries` times."""
+        verdict = self.attempt(invariant, case, recipe)
+        if verdict.outcome not in (Outcome.FAILED, Outcome.UNREADABLE):
+            return verdict
+        presumed = ["completes", *invariant.presumes, *["well-formed"] * (verdict.finding is None)]
+        for name in presumed:
+            if name not in self.applicable - {invariant.id} or (name == "falsy-seed" and case.seed != 0):
+                continue
+            for earlier in self.repeated(INVARIANTS[name], case, recipe, tries):
+                if earlier.outcome is Outcome.FAILED:
+                    return Verdict(Outcome.SKIPPED, f"its cases already fail {name}", earlier.finding)
+                if earlier.outcome is Outcome.REFUSED and name == "completes":
+                    return earlier
+        if verdict.finding is None:
+            return self._unreadable(invariant, verdict.reason)
+        if verdict.finding.invariant != invariant.id:
+            return Verdict(Outcome.SKIPPED, "its cases already fail completes", verdict.finding)
+        return verdict
+
+    def repeated(self, invariant: Invariant, case: Case, recipe: Recipe, tries: int) -> list[Verdict]:
+        """Fresh attempts, for as long as they agree and are quick."""
+        verdicts, watch = list[Verdict](), Stopwatch()
+        while len(verdicts) < tries and len({each.outcome for each in verdicts}) < 2:
+            if tries > 1:
+                self.bench.memo["observed case"] = None
+            verdicts.append(self.attempt(invariant, case, recipe))
+            if watch.seconds > 0.5:
+                break
+        return verdicts
+
+    def attempt(self, invariant: Invariant, case: Case, recipe: Recipe) -> Verdict:
+        self.bench.journal.begin((invariant.id, case.config, recipe))
+        passes.MAX_ITEMS = most_items(self.settings, case)
+        probe = Probe(self.bench, case)
+        found = Finding(invariant.id, invariant.id, "", case.config, [])
+        try:
+            invariant.function(probe)
+        except passes.Refused as refusal:
+            return Verdict(Outcome.REFUSED, described(refusal.__cause__) if refusal.__cause__ else "")
+        except Skip as skip:
+            return Verdict(Outcome.SKIPPED, str(skip))
+        except Violation as violation:
+            found = replace(
+                found, message=violation.message, lines=violation.lines, picture=violation.picture
+            )
+            return Verdict(Outcome.FAILED, finding=found)
+        except Crash as crash:
+            return self._crashed(invariant, crash, found)
+        except (CannotCheck, MemoryError):
+            raise
+        except Exception as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            return Verdict(Outcome.UNREADABLE, f"{described(error)} ({place.name}, line {place.lineno})")
+        return Verdict(Outcome.HELD)
+
+    def _crashed(self, invariant: Invariant, crash: Crash, found: Finding) -> Verdict:
+        error, frames = crash.error, crash.frames
+        if isinstance(error, passes.Runaway):
+            raise Fatal("runaway", str(error))
+        # torch reports a failed allocation as a RuntimeError.
+        if isinstance(error, MemoryError) or "can't allocate memory" in described(error):
+            if invariant.id != "memory-growth":
+                raise MemoryError
+            message = f"it takes more than {self.settings.max_memory:,} MB"
+            return Verdict(
+                Outcome.FAILED, finding=replace(found, message=message, lines=crash.lines, kind="memory")
+            )
+        if isinstance(error, AttributeError) and isinstance(error.obj, StandIn):
+            reason = f"it reads .{error.name} of the sampler that it wraps; name one that has it with inner="
+            return Verdict(Outcome.SKIPPED, reason)
+        where = (
+            f"{frames[-1].filename}:{frames[-1].lineno}" if frames else re.sub(r"\d+", "", described(error))
+        )
+        found = replace(
+            found,
+            invariant=invariant.id if invariant.owns_crashes else "completes",
+            message=described(error),
+            lines=crash.lines,
+            kind="crash",
+            signature=f"{type(error).__name__} at {where}",
+            frames=tuple(each.rstrip() for each in traceback.format_list(frames[-8:])),
+        )
+        return Verdict(Outcome.FAILED, finding=found)
+
+    def _unreadable(self, invariant: Invariant, reason: str) -> Verdict:
+        if not invariant.is_builtin:
+            advice = "; state what holds with probe.expect or probe.expect_equal" * (
+                "AssertionError" in reason
+            )
+            raise CannotCheck(f"the invariant {invariant.id} raised {reason}{advice}")
+        self.bench.notes.add(f"{invariant.id} could not judge some cases: {reason}")
+        return Verdict(Outcome.SKIPPED, f"it could not judge the cases: {reason}")
+
+
+def most_items(settings: Settings, case: Case) -> int:
+    return max(settings.max_items, ITEMS_PER_ROW * max(case.n or 0, case.num_samples or 0))
+
+
+def described(error: BaseException) -> str:
+    text = traceback.format_exception_only(error)[0].strip()
+    return text if len(text) <= 600 else text[:600] + "..."

@@ -1,0 +1,75 @@
+"""Making a failing recipe smaller, wherever it came from."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ..cases.grid import position
+from ..cases.space import OPERATIONS, Recipe, Shape, Space
+from ..cases.values import Formula
+from ..subjects.roles import PER_ROW
+
+Fails = Callable[[Recipe], bool]
+LONGEST_SCAN = 6000
+
+
+def shrink(space: Space, recipe: Recipe, fails: Fails) -> Recipe:
+    while (smaller := _one_round(space, recipe, fails)) is not recipe:
+        recipe = smaller
+    if "n" not in space.fixed and recipe["n"] <= LONGEST_SCAN:
+        # A fault that needs some remainder is lost by halving, and found by counting.
+        sizes = (_with(space, recipe, "n", n) for n in range(1, recipe["n"]))
+        recipe = _one_round(space, next(filter(fails, sizes), recipe), fails)
+    return recipe
+
+
+def _one_round(space: Space, recipe: Recipe, fails: Fails) -> Recipe:
+    recipe = _fewer_operations(recipe, fails)
+    for key in reversed(space.axes):
+        while smaller := next(
+            filter(fails, (_with(space, recipe, key, each) for each in _simpler(space, key, recipe[key]))),
+            None,
+        ):
+            recipe = smaller
+    return recipe
+
+
+def _fewer_operations(recipe: Recipe, fails: Fails) -> Recipe:
+    size = len(recipe.get(OPERATIONS, ()))
+    while size:
+        at = 0
+        while at < len(operations := list(recipe[OPERATIONS])):
+            if fails(shorter := recipe | {OPERATIONS: operations[:at] + operations[at + size :]}):
+                recipe = shorter
+            else:
+                at += size if size > 2 else 1
+        size = size // 2 if size != 3 else 2
+    return recipe
+
+
+def _simpler(space: Space, key: str, value: Any) -> Iterator[Any]:
+    yield from space.axes[key][: position(space, key, value)]
+    if type(value) is int and key not in space.fixed and key != "seed":
+        yield from (value - (value >> shift) for shift in range(1, value.bit_length()))
+
+
+def _with(space: Space, recipe: Recipe, key: str, value: Any) -> Recipe:
+    if key != "n":
+        return recipe | {key: value}
+    free = recipe.keys() - space.fixed - {OPERATIONS}
+    return {k: _cut(k, v, value) if k in free else v for k, v in recipe.items()} | {"n": value}
+
+
+def _cut(key: str, value: Any, n: int) -> Any:
+    """A value that was drawn for more rows, cut down to `n`."""
+    match value:
+        case Formula() if key != "class_weights":
+            return Shape(value.name, value.k, value.u)
+        case slice():
+            return slice(value.start, None if value.stop is None else min(value.stop, n))
+        case list() if key in PER_ROW:
+            return value[:n]
+        case list() if key == "indices":
+            return [row for row in value if row < n] or [0]
+        case list() if key == "masks":
+            return [_cut(key, each, n) for each in value if each.start < n] or [slice(0, n)]
+    return value

@@ -1,0 +1,166 @@
+"""A first look at a subject: its protocol, the inputs that it takes, and whether any case works at all."""
+
+import inspect
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from random import Random
+from typing import Any
+
+from ..cases import generated, sized
+from ..cases.case import Case
+from ..cases.grid import grid, smallest_first
+from ..cases.space import Recipe, Space
+from ..errors import CannotCheck
+from ..probe.journal import Journal
+from ..probe.plain.passes import Refused, rows_of
+from ..probe.probe import Bench, Probe
+from ..probe.protocols import INDEX, LOAD_REQUEST, OBJECT, Offers
+from ..probe.record import Crash, Skip
+from ..rules.registry import INVARIANTS
+from ..settings import Settings
+from ..subjects.binding import Binding
+from ..subjects.roles import PER_ROW
+from .findings import Finding
+from .judge import Judge, Outcome, Verdict
+from .stopwatch import Stopwatch
+
+# Worth importing once in the parent, and not in every worker.
+HEAVY = ("torch", "pandas", "torch.testing._internal.distributed.fake_pg")
+_OUR_INPUTS = re.compile(r"'(list|int|range|StandIn)' object|'int' has no len|(list|range) indices must")
+
+
+@dataclass(frozen=True)
+class Survey:
+    offers: Offers
+    has_mask: bool
+    sized: bool
+    container: str
+    samples: dict[str, list[Any]]
+    grid: list[Recipe]
+    imports: list[str]
+
+    def space(self, binding: Binding, seed: int) -> Space:
+        return Space(binding, seed, self.samples, self.sized)
+
+    def bench(self, binding: Binding, journal: Journal, **options: Any) -> Bench:
+        memo = {"offers": self.offers, "has mask": self.has_mask}
+        return Bench(binding, journal, self.container, memo=memo, **options)
+
+
+class Unfinished(CannotCheck):
+    """A base class, whose passes are left to its subclasses."""
+
+
+def survey(binding: Binding, settings: Settings, journal: Journal, avoided: set[Any]) -> Survey | Finding:
+    """A finding where every case crashes."""
+    samples = generated.samples(binding, settings.seed)
+    space = Space(binding, settings.seed, samples, sized=True)
+    recipes = grid(space)
+    containers = ["list"]
+    if binding.roles & {*PER_ROW, "indices"}:
+        containers += ["array", *["tensor"] * ("torch" in sys.modules)]
+    failures: list[Verdict] = []
+    for container in containers:
+        judge = Judge(Bench(binding, journal, container), settings, frozenset())
+        for case, recipe in _candidates(space, recipes, avoided):
+            verdict = judge.attempt(INVARIANTS["completes"], case, recipe)
+            if verdict.outcome is Outcome.HELD:
+                offers, has_mask = _looked_at(Probe(judge.bench, case))
+                _expect_rows(judge.bench, offers, _candidates(space, recipes, avoided))
+                is_sized = offers.protocol is LOAD_REQUEST or binding.roles & {
+                    "n",
+                    "indices",
+                    "masks",
+                    *PER_ROW,
+                }
+                imports = [name for name in HEAVY if name in sys.modules]
+                return Survey(offers, has_mask, bool(is_sized), container, samples, recipes, imports)
+            failures += [verdict] * (container == "list")
+    return _hopeless(failures)
+
+
+def place(case: Case) -> Any:
+    """What is avoided after a hang or a death: cases of that size are likely to end the same way."""
+    return case.n or case.config.identity
+
+
+def _candidates(space: Space, recipes: list[Recipe], avoided: set[Any]) -> Iterator[tuple[Case, Recipe]]:
+    rng = Random(space.seed)
+    larger = [
+        *sized.roomy(space, rng, 40),
+        *(each for n in (256, 1024, 4097) for each in sized.rung(space, rng, n)),
+    ]
+    for group in (smallest_first(space, recipes[:700]), recipes[700:], larger):
+        watch = Stopwatch()
+        for recipe in group:
+            if watch.seconds < 3 and (case := space.case(recipe)) and place(case) not in avoided:
+                yield case, recipe
+
+
+def _looked_at(probe: Probe) -> tuple[Offers, bool]:
+    for _ in range(100):  # it worked once, but may not always
+        try:
+            sampler = probe.build()
+        except (Crash, Refused):
+            continue
+        offers, built = sampler.offers, sampler.name.value
+        if offers.protocol is OBJECT and not probe.binding.wraps:
+            raise CannotCheck(
+                f"it builds a {type(built).__name__}, which has none of __iter__, sample and n_batches, "
+                "or __len__ and __getitem__"
+            )
+        # Elsewhere a plain attribute is only where an argument is kept.
+        offered = offers.protocol is LOAD_REQUEST or isinstance(
+            inspect.getattr_static(built, "mask", 0), property
+        )
+        readable = offered and probe.record.evaluate(f"attempt(getattr, {sampler}, 'mask') is None")
+        return offers, bool(readable and isinstance(sampler.mask().value, slice | None))
+    raise CannotCheck("it was built once, and then never again")
+
+
+def _expect_rows(bench: Bench, offers: Offers, candidates: Iterator[tuple[Case, Recipe]]) -> None:
+    """Items of another kind need `rows=`. Numbers that are no rows are a finding of `well-formed`."""
+    if offers.protocol is not INDEX or bench.binding.promises.rows:
+        return
+    strange: list[str] = []
+    for case, recipe in candidates:
+        bench.journal.begin(("completes", case.config, recipe))
+        try:
+            rows = rows_of(Probe(bench, case).build().open().take(3).value)
+        except (Crash, Refused, Skip):
+            continue
+        if any(type(row) is int or row.startswith(("float ", "bool ", "NoneType ")) for row in rows):
+            return
+        strange += rows[:1]
+        if len(strange) == 20:
+            break
+    if strange:
+        raise CannotCheck(
+            f"it yields {strange[0]}, which is not a row number; say which rows an item stands for: "
+            "subject(..., rows=lambda item: [...])"
+        )
+
+
+def _hopeless(failures: list[Verdict]) -> Finding:
+    crashes = [each.finding for each in failures if each.finding]
+    reasons = Counter(each.reason for each in failures if each.reason)
+    if any("NotImplementedError" in each.message for each in crashes[:1]) or any(
+        "NotImplementedError" in reason or "abstract" in reason for reason, _ in reasons.most_common(1)
+    ):
+        raise Unfinished("it is a base class: every case raises NotImplementedError")
+    if crashes and all(_OUR_INPUTS.search(each.message) for each in crashes):
+        raise CannotCheck(
+            f"it needs more of its inputs than plain rows ({crashes[0].message}); "
+            "write a factory that builds them from n, or name a sampler to wrap with inner="
+        )
+    if crashes:
+        return crashes[0]
+    if not failures:
+        raise CannotCheck("assume= rules out every configuration")
+    example = f", most often with: {reasons.most_common(1)[0][0]}" if reasons else ""
+    raise CannotCheck(
+        f"it refuses every configuration{example}; give values that work with params=, or a factory"
+    )

@@ -1,0 +1,81 @@
+"""One pytest item for each subject and invariant."""
+
+import sys
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pytest
+
+from .api import prepared, scripts_of, warn_of_saved_cases, warn_of_stale
+from .engine.gate import Gate
+from .reports.model import Report
+from .reports.reproducer import Scripts
+from .reports.terminal import finding_text
+from .reports.text import visible
+from .rules.registry import selected
+from .settings import Settings
+from .subjects.targets import Target
+
+
+def parametrize_with_invariants(*targets: Any, **keywords: Any) -> pytest.MarkDecorator:
+    """Give a test the parameter `invariant`, to call. It takes the same arguments as `run`."""
+    found, settings = prepared(targets, keywords)
+    items, seen = [], Counter[str]()
+    for target in found:
+        name = target.name.rpartition(":")[2]
+        seen[name] += 1
+        name += f"_{seen[name]}" * (seen[name] > 1)
+        # With --dist loadgroup, one worker takes all of a subject, and checks it once.
+        marks = [pytest.mark.xdist_group(name)] if "xdist.plugin" in sys.modules else []
+        run = _Run(target, settings)
+        items += [
+            pytest.param(_Item(run, each.id), id=f"{name}-{each.id}", marks=marks)
+            for each in selected(settings.only)
+        ]
+    return pytest.mark.parametrize("invariant", items)
+
+
+@dataclass
+class _Run:
+    """A subject is checked whole, so that an item's verdict does not depend on which others ran."""
+
+    target: Target
+    settings: Settings
+
+    @cached_property
+    def outcome(self) -> tuple[Report, Scripts]:
+        report = Gate([self.target], self.settings).run()
+        warn_of_saved_cases(report)
+        return report, scripts_of(report, self.settings)
+
+
+@dataclass(frozen=True, repr=False)
+class _Item:
+    run: _Run
+    invariant: str
+
+    def __repr__(self) -> str:
+        return f"<{self.invariant} on {self.run.target.name}>"
+
+    def __call__(self) -> None:
+        __tracebackhide__ = True
+        report, scripts = self.run.outcome
+        if not report.subjects:
+            pytest.skip(report.notes[-1])
+        subject = report.subjects[0]
+        results = {each.invariant: each for each in subject.results}
+        result, completes = results[self.invariant], results.get("completes")
+        # A hang is reported even where `only` gives `completes` no item of its own.
+        unasked = all(each.id != "completes" for each in selected(self.run.settings.only))
+        for each in [result, *[completes] * unasked]:
+            if each and each.status == "failed":
+                raise AssertionError(finding_text(subject, each, scripts))
+        if report.errors:
+            pytest.fail(visible(f"could not be checked: {report.errors[0]}"), pytrace=False)
+        if result.status == "known":
+            pytest.xfail(visible(f"{result.known}: {result.message}"))
+        if result.status == "skipped":
+            pytest.skip(visible(result.message))
+        warn_of_stale(report, self.invariant)

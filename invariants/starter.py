@@ -1,0 +1,115 @@
+"""A first test file for a sampler, written from its signature."""
+
+import re
+import sys
+from inspect import Parameter
+from pathlib import Path
+
+from .errors import CannotCheck
+from .subjects.binding import roles_of
+from .subjects.signature import parameters_of
+from .subjects.targets import Target
+
+_TEMPLATE = '''\
+"""Run with pytest, or give this file to `samplercheck check`."""
+
+{imports}
+
+{subjects}
+
+@parametrize_with_invariants({names})
+def test_invariants(invariant):
+    invariant()
+'''
+_HINTS = """\
+    # coverage="exact",  # or "padded", "dropped", "subset", "any"
+    # known={"resume": "not written yet"},  # findings that do not fail the gate
+"""
+
+
+def write(targets: list[Target], root: Path) -> Path:
+    """Returns the new file's path from `root`."""
+    place, _, attribute = targets[0].name.rpartition(":")
+    stem = _snake(attribute if len(targets) == 1 else Path(place).name.removesuffix(".py"))
+    folder = Path("tests") if (root / "tests").is_dir() else Path()
+    path = folder / f"test_{stem}_invariants.py"
+    text = _TEMPLATE.format(
+        imports="\n".join(_imports(targets, root, len(folder.parts))),
+        subjects="\n".join(map(_declaration, targets)),
+        names=", ".join(map(_variable, targets)),
+    )
+    try:
+        with (root / path).open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        raise CannotCheck(f"{path} exists, and was left as it is") from None
+    except OSError as error:
+        raise CannotCheck(f"{path} cannot be written: {error.strerror}") from None
+    return path
+
+
+def _imports(targets: list[Target], root: Path, depth: int) -> list[str]:
+    place = targets[0].name.rpartition(":")[0]
+    file = (root / place).resolve()
+    modules = (
+        name for name, each in list(sys.modules.items()) if Path(vars(each).get("__file__") or "") == file
+    )
+    module = place if place in sys.modules and not file.is_file() else next(modules, file.stem)
+    if not all(part.isidentifier() for part in module.split(".")):
+        raise CannotCheck(f"a test cannot import {place}: give the file a name without dashes or spaces")
+    names = ", ".join(dict.fromkeys(_attribute(each).partition(".")[0] for each in targets))
+    ours = "from samplercheck.invariants import parametrize_with_invariants, subject"
+    # pytest does not put the project's folder on the path, so a module that is not installed needs it.
+    home = Path(getattr(sys.modules.get(module), "__file__", None) or "/").resolve()
+    top = (
+        home.parents[min(module.count(".") + (home.stem == "__init__"), len(home.parents) - 1)]
+        if home.name
+        else home
+    )
+    if not top.is_relative_to(root.resolve()) or "site-packages" in top.parts:
+        return [f"from {module} import {names}", ours]
+    folder = "".join(f" / {part!r}" for part in top.relative_to(root.resolve()).parts)
+    on_path = (
+        f"sys.path.append(str(Path(__file__).resolve().parents[{depth}]{folder}))  # unless it is installed"
+    )
+    return [
+        "import sys",
+        "from pathlib import Path",
+        "",
+        ours,
+        "",
+        on_path,
+        f"from {module} import {names}  # noqa: E402",
+    ]
+
+
+def _declaration(target: Target) -> str:
+    parameters, promises = parameters_of(target.subject.factory), target.subject.promises
+    roles = roles_of(parameters, promises)
+    free = [each for each in parameters if each.name not in roles and each.name not in promises.params]
+    free = [each for each in free if not isinstance(each.default, bool)]
+    lines = [f"# Filled by name: {', '.join(roles) or 'nothing'}.", f"{_variable(target)} = subject("]
+    lines += [f"    {_attribute(target)},"]
+    if free and not promises.params:
+        lines += ["    params={", *map(_values_line, free), "    },"]
+    return "\n".join(lines) + f"\n{_HINTS})\n"
+
+
+def _values_line(parameter: Parameter) -> str:
+    if parameter.default is Parameter.empty:
+        return f'        "{parameter.name}": [...],  # required: list the values to try'
+    plain = parameter.default is None or type(parameter.default) in (int, float, str)
+    shown = repr(parameter.default) if plain else "..."
+    return f'        # "{parameter.name}": [{shown}],  # add values to vary it'
+
+
+def _attribute(target: Target) -> str:
+    return target.name.rpartition(":")[2]
+
+
+def _variable(target: Target) -> str:
+    return f"{_snake(_attribute(target))}_subject"
+
+
+def _snake(name: str) -> str:
+    return re.sub(r"\W", "_", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name)).lower()
