@@ -145,10 +145,8 @@ def _expect_shares(probe: Probe, by_class: bool) -> None:
         return
     size = min(map(len, passes))
     # Without replacement only the first draw follows the weights, and chunks blur those of rows.
-    if (
-        (size > 1
-        and all(len(set(rows)) == len(rows) for rows in passes))
-        or (case.chunk_size > 1 and not by_class)
+    if (size > 1 and all(len(set(rows)) == len(rows) for rows in passes)) or (
+        case.chunk_size > 1 and not by_class
     ):
         return
     if size == 1 and all(rows == passes[0] for rows in passes):
