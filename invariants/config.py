@@ -64,7 +64,7 @@ class Project:
 def promising(
     targets: list[Target], promises: Mapping[str, Any], only_wrappers: bool = False
 ) -> list[Target]:
-    """With `only_wrappers` and several targets, those that wrap nothing, or name their own, stay as they are."""
+    """With `only_wrappers` and several targets, only wrappers that lack an inner sampler change."""
     return [
         each
         if not promises or (only_wrappers and len(targets) > 1 and not each.subject.lacks_inner)

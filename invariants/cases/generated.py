@@ -73,7 +73,7 @@ def examples(strategy: Any, seed: int, count: int) -> list[Any]:
 
 
 def strategies_of(binding: Binding) -> dict[str, Any]:
-    chosen = {
+    chosen: dict[str, Any] = {
         key: next((p.options for p in bound if p.options is not None), None)
         for key, bound in binding.by_key.items()
     }

@@ -26,7 +26,7 @@ def grid(space: Space) -> list[Recipe]:
     recipes = [{key: space.axes[key][at] for key, at in zip(keys, pick, strict=True)} for pick in picks]
 
     seen: set[Any] = set()
-    novel, rest = [], []
+    novel, rest = list[Recipe](), list[Recipe]()
     for position, (pick, recipe) in enumerate(zip(picks, recipes, strict=True)):
         if not fits_window(recipe) and position % 16:
             continue  # a few are kept, since a sampler must refuse them or get them right

@@ -8,6 +8,8 @@ from ..subjects.roles import DATA, PER_ROW
 from .grid import fits_window
 from .space import OMITTED, REPEATED, Recipe, Shape, Space
 
+Options = dict[str, list[Any]]
+
 # Each power of two, and its neighbours where integer types and float rounding change.
 LADDER = (
     *(size for power in range(5, 11) for size in (2**power - 1, 2**power, 2**power + 1)),
@@ -15,7 +17,7 @@ LADDER = (
 )
 FIXING_THE_SIZE = {"n", *PER_ROW, *DATA, "classes"}  # where `params` gives their values
 # Sorted inputs, so that an order which looks random cannot have come from them.
-_TIDY = {
+_TIDY: Options = {
     "labels": [Shape("sorted", k) for k in (3, 8, 12)],
     "lengths": [Shape("rising lengths", 8)],
     "indices": [Shape("every row"), Shape("upper half")],
@@ -26,7 +28,7 @@ _TIDY = {
 }
 
 
-def varied(space: Space, rng: Random, count: int, options: dict[str, list[Any]]) -> Iterator[Recipe]:
+def varied(space: Space, rng: Random, count: int, options: Options) -> Iterator[Recipe]:
     """Recipes that deal out every option of every axis before repeating one."""
     axes = {
         key: [each for each in options.get(key, small) if each is not OMITTED or _omittable(small)] or small
@@ -53,7 +55,7 @@ def roomy(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
 
 def counted(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
     """Few rows and many draws, so that every row is expected often."""
-    options = _TIDY | {
+    options: Options = _TIDY | {
         "n": [24, 25, 26, 29, 47],
         "labels": [Shape("uneven"), Shape("sorted", 3), Shape("runs", 3, 4)],
         "weights": [Shape("rising weights", 4), Shape("leading zero", 3), Shape("fractions")],
@@ -67,7 +69,7 @@ def counted(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
 def weighed(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
     """Weights that differ, few enough that each share can be measured."""
     weights = [Shape("rising weights", 4), Shape("leading zero", 3), Shape("fractions")]
-    options = _TIDY | {
+    options: Options = _TIDY | {
         "n": [24, 30] if "labels" in space.axes else [4, 6, 8],
         "labels": [Shape("uneven"), Shape("runs", 3, 4)],
         "weights": weights,
@@ -87,7 +89,7 @@ def weighed(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
 
 def rung(space: Space, rng: Random, n: int) -> Iterator[Recipe]:
     """Ways to try one size of the ladder. Batches grow with it, to keep the number of steps down."""
-    options: dict[str, list[Any]] = {
+    options: Options = {
         "n": [n],
         "labels": [Shape("sorted", 3), Shape("sorted", min(300, n // 8)), Shape("runs", 130)],
         "num_samples": [OMITTED, Shape("as many"), Shape("fewer")],
@@ -102,7 +104,7 @@ def rung(space: Space, rng: Random, n: int) -> Iterator[Recipe]:
 
 def measured(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
     """Starting points for `memory-growth`, which sets the sizes itself."""
-    options = {
+    options: Options = {
         **{key: [each for each in axis if each is not OMITTED] for key, axis in space.axes.items()},
         "n": [64],
         "labels": [Shape("scattered", 4), Shape("sorted", 4)],

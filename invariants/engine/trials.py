@@ -99,7 +99,7 @@ class Trials:
         self._seen.add((group[0].id, case.config.identity))
         accepted, failures, of_completes = False, [], None
         for invariant in group:
-            # In a shared search `completes` comes first, and goes on deciding for the rest once it has failed.
+            # In a shared search `completes` comes first, and decides for the rest even once it has failed.
             if invariant.id in self.failed and invariant.id != "completes":
                 continue
             verdict = of_completes or self.judge.verdict(invariant, case, recipe, TRIES)

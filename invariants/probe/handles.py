@@ -92,11 +92,17 @@ class Sampler:
         name = self.record.assign("copied", expression, "may_refuse(Exception)")
         return replace(self, name=name, call=replace(self.call, generator=None))
 
-    def resumed(self, saved: "Saved") -> "Pass":
-        """Loads in the order that torchdata's StatefulDataLoader does: sampler, new pass, its state."""
+    def save(self) -> "Saved":
+        return Saved(_state(self.name) if self.offers.state else None, None)
+
+    def load(self, saved: "Saved") -> None:
         self.has_begun = True
         if saved.of_sampler:
             self.record.run(f"{self}.load_state_dict(deepcopy({saved.of_sampler}))")
+
+    def resumed(self, saved: "Saved") -> "Pass":
+        """Loads in the order that torchdata's StatefulDataLoader does: sampler, new pass, its state."""
+        self.load(saved)
         opened = self.open()
         if saved.of_pass:
             self.record.run(f"{opened}.load_state_dict(deepcopy({saved.of_pass}))")
@@ -148,14 +154,11 @@ class Pass:
         self.sampler.record.run(f"del {self}; gc.collect()")
 
     def save(self) -> Saved:
-        def state(owner: object) -> Value:
-            copied = f"deepcopy({owner}.state_dict())"
-            return self.sampler.record.assign("state", copied, "may_refuse(NotImplementedError)")
+        return Saved(self.sampler.save().of_sampler, _state(self.name) if self.has_state else None)
 
-        return Saved(
-            state(self.sampler) if self.sampler.offers.state else None,
-            state(self) if self.has_state else None,
-        )
+
+def _state(owner: Value) -> Value:
+    return owner.record.assign("state", f"deepcopy({owner}.state_dict())", "may_refuse(NotImplementedError)")
 
 
 def endless_prefix(case: Case) -> int | None:

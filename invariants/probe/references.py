@@ -111,5 +111,5 @@ def _path_lines(folders: list[Path]) -> list[str]:
 @cache
 def _installed() -> set[Path]:
     from_variable = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
-    own = Path(__file__).absolute().parents[3]
+    own = str(Path(__file__).absolute().parents[3])
     return {Path(each).resolve() for each in (*sysconfig.get_paths().values(), *from_variable, own)}

@@ -94,7 +94,8 @@ class Report:
 
 
 def _row(result: Result) -> dict[str, Any]:
-    row = asdict(result) | {"case": result.case, "reproducer": result.reproducer, "stale": result.stale}
+    row: dict[str, Any] = asdict(result)
+    row |= {"case": result.case, "reproducer": result.reproducer, "stale": result.stale}
     faults = [
         {k: v for k, v in each.items() if k not in ("picture", "case_text")} for each in row.pop("faults")
     ]

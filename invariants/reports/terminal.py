@@ -51,7 +51,8 @@ def progress(seconds: float | None = None) -> Iterator[Callable[["gate.Progress"
         if (spent := time.monotonic() - began) < due:
             return
         rest = f"{max(0, seconds - spent):.0f} s left" if seconds else f"{now.done:.0%} done"
-        text = f"{plural(now.cases, 'case')}, {now.cases / spent:,.0f} a second, {plural(now.findings, 'finding')}, {rest}"
+        pace = f"{plural(now.cases, 'case')}, {now.cases / spent:,.0f} a second"
+        text = f"{pace}, {plural(now.findings, 'finding')}, {rest}"
         due = spent + (0.2 if console.is_interactive else SECONDS_BETWEEN_LINES)
         if console.is_interactive:
             bar.start()

@@ -15,7 +15,8 @@ from .shuffling import has_room, is_surely_shuffled
 @invariant(
     "epochs",
     why="the same order every epoch harms training, and an epoch that cannot be replayed cannot be resumed",
-    fix="The epoch is not mixed into the seed, or state carries over. Derive each pass from (seed, epoch) alone.",
+    fix="The epoch is not mixed into the seed, or state carries over. "
+    "Derive each pass from (seed, epoch) alone.",
     needs=needs.rows,
     _presumes=REPEATABLE,
 )

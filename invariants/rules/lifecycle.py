@@ -25,9 +25,11 @@ BUILDS_ON = (
 
 @invariant(
     "lifecycle",
-    why="training code mixes these operations freely, and state that leaks between them shows only in combination",
-    fix="A flag stands where a count is needed, or a cache outlives a change of mask or epoch. Keep state per pass.",
-    needs=needs.rows,
+    why="training code mixes these operations freely, "
+    "and state that leaks between them shows only in combination",
+    fix="A flag stands where a count is needed, or a cache outlives a change of mask or epoch. "
+    "Keep state per pass.",
+    needs=needs.passes,
     _search=SEQUENCES,
     _presumes=[*REPEATABLE, *VALIDITY],
     _owns_crashes=True,
@@ -40,6 +42,7 @@ def lifecycle(probe: Probe) -> None:
         getattr(model, name)(number)
     while model.passes:
         model.finish(0)
+    model.length(0)
 
 
 @dataclass
@@ -214,9 +217,16 @@ class Model:
 
     def copy(self, number: int) -> None:
         way = ("deepcopy", "pickle")[number % 2]
-        if not self.passes and self.holds("copies-independent") and can_copy(self.probe, way):
-            if self.probe.record.evaluate(f"attempt(deepcopy, {self.sampler})") is None:
-                self.sampler = self.sampler.copy(way)
+        if not self.holds("copies-independent") or not can_copy(self.probe, way):
+            return
+        if self.probe.record.evaluate(f"attempt(deepcopy, {self.sampler})") is not None:
+            return
+        if not self.passes:
+            self.sampler = self.sampler.copy(way)
+        elif self.probe.promises.strict and self.masks:
+            error = self.sampler.copy(way).try_mask(self.masks[number % len(self.masks)])
+            message = "a copy made during a pass has none open, yet moving its mask raises {}"
+            self.probe.expect(f"{error} is None", message, error)
 
     def wrap(self, _: int) -> None:
         """A second wrapper around the same object, which must not disturb the first."""

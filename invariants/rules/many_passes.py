@@ -95,7 +95,8 @@ def _may_leave_rows_out(case: Case) -> str | None:
 @invariant(
     "distribution",
     why="the model trains on another mix of classes than the one that was asked for",
-    fix="Weights are applied twice, rounded or multiplied by class size, or a hand-made shuffle is off by one.",
+    fix="Weights are applied twice, rounded or multiplied by class size, "
+    "or a hand-made shuffle is off by one.",
     needs=[
         needs.rows,
         needs.when(

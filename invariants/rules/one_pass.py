@@ -18,9 +18,11 @@ _UNSEEDED = "its seed is left at None, so ranks promise nothing"
 @invariant(
     "completes",
     why="a sampler that crashes or hangs at one size stops a run hours in",
-    fix="An edge such as an empty last window is not handled. Handle it, or refuse it with a ValueError up front.",
+    fix="An edge such as an empty last window is not handled. "
+    "Handle it, or refuse it with a ValueError up front.",
     _search=OBSERVED,
-    _permitted_by='`length="endless"` for a pass that never ends; `assume=` for sizes that it is not meant for',
+    _permitted_by='`length="endless"` for a pass that never ends; '
+    "`assume=` for sizes that it is not meant for",
 )
 def completes(probe: Probe) -> None:
     """No crash, no hang, no death of the process."""
@@ -32,7 +34,8 @@ def completes(probe: Probe) -> None:
 @invariant(
     "well-formed",
     why="a stray row reads another sample or crashes the loader, and an odd batch breaks fixed shapes",
-    fix="An offset or a bound is off by one, or the tail is cut in the wrong place. Clip to the mask, and cut last.",
+    fix="An offset or a bound is off by one, or the tail is cut in the wrong place. "
+    "Clip to the mask, and cut last.",
     needs=needs.rows,
     _search=OBSERVED,
     _permitted_by="`rows=` where items are not plain rows",
@@ -97,7 +100,8 @@ def num_samples(probe: Probe) -> None:
 @invariant(
     "coverage",
     why="lost rows are never learnt or scored, and repeated ones count twice",
-    fix="Ranks shuffle differently before they shard, or a remainder is lost. Shuffle from a shared seed, then shard.",
+    fix="Ranks shuffle differently before they shard, or a remainder is lost. "
+    "Shuffle from a shared seed, then shard.",
     needs=[needs.rows, needs.an_end],
     _search=OBSERVED,
     _permits=[{"coverage": each} for each in ("padded", "dropped", "subset", "any")],
@@ -201,6 +205,8 @@ def index_iter_agree(probe: Probe) -> None:
 
     aside = probe.aside()
     twin = aside.build()
+    if "NotImplementedError" in str(aside.record.evaluate(f"attempt({twin}.__getitem__, 0)")):
+        probe.skip("it can only be iterated")
     readings = aside.record.evaluate(f"[{by_index.replace(str(dataset), str(twin))} for _ in range(24)]")
     if any(each != readings[0] for each in readings):
         probe.skip("a sample is different each time it is read")

@@ -13,7 +13,8 @@ from .validity import VALIDITY, expect_valid
 @invariant(
     "mask-mid-pass",
     why="the sampler reports one range and draws from another, so held-out rows are trained on",
-    fix="The mask is read once, when the pass begins. Count open passes, raise in the setter, and count down in `finally`.",
+    fix="The mask is read once, when the pass begins. "
+    "Count open passes, raise in the setter, and count down in `finally`.",
     needs=needs.rows,
     _presumes=VALIDITY,
     _owns_crashes=True,
@@ -49,8 +50,7 @@ def _expect_mask_held(probe: Probe, new: slice, ending: str) -> None:
         return  # it cannot know that its caller has let go
     error = sampler.try_mask(new)
     probe.expect(f"{error} is None", f"after the pass {ending}, moving the mask still raises {{}}", error)
-    length, context = sampler.length(), f"after mask = {new}, "
-    expect_valid(probe, [sampler.full_pass()], [length], context, probe.case.but(mask=new))
+    expect_valid(probe, [sampler.full_pass()], None, f"after mask = {new}, ", probe.case.but(mask=new))
 
 
 @invariant(
@@ -109,7 +109,7 @@ def allows_second_pass(probe: Probe) -> bool:
     "independent-passes",
     why="a validation loop, a prefetcher or a stray iter() opens a second pass while the first is running",
     fix="The position, order or generator of a pass is kept on `self`. Keep it in the iterator.",
-    needs=needs.rows,
+    needs=needs.passes,
     _presumes=VALIDITY,
     _permitted_by="`strict=False` for the strict clause",
     _owns_crashes=True,

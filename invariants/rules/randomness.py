@@ -6,11 +6,12 @@ from ..cases.searches import ROOMY
 from ..probe.plain.orders import looks_shuffled
 from ..probe.plain.passes import Refused
 from ..probe.probe import Probe
+from ..probe.protocols import DATASET
 from ..probe.record import Crash, Value
 from . import needs
 from .comparing import REPEATABLE, need_seed, next_pass, two_epochs
 from .registry import invariant
-from .shuffling import has_room, is_surely_shuffled, is_told_to_shuffle
+from .shuffling import has_room, is_made_from_its_seed, is_surely_shuffled, is_told_to_shuffle
 
 _FOLK_SEEDS = (1, 42, 123, 1234, 1337)
 
@@ -81,7 +82,7 @@ def falsy_seed(probe: Probe) -> None:
     "seed-matters",
     why="runs that differ only in their seed see the same order, so their spread is understated",
     fix="A generator is made from a constant, or the seed is stored and never used. Draw from the seed.",
-    needs=needs.rows,
+    needs=needs.passes,
     _search=ROOMY,
 )
 def seed_matters(probe: Probe) -> None:
@@ -95,9 +96,14 @@ def seed_matters(probe: Probe) -> None:
         sampler = body.build(0 if case.seeding == "own" else "seed", seed="seed")
         body.record.run(f"return {sampler.full_pass()}")
     first = probe.record.evaluate(f"{first_pass}(1)")
-    if is_surely_shuffled(probe, first):
+    is_dataset = probe.offers.protocol is DATASET
+    if not is_dataset and is_surely_shuffled(probe, first):
         needed = 16
-    elif is_told_to_shuffle(probe, first) or first != probe.record.evaluate(f"{first_pass}(2)"):
+    elif (
+        is_told_to_shuffle(probe, first)
+        or (is_dataset and is_made_from_its_seed(probe))
+        or first != probe.record.evaluate(f"{first_pass}(2)")
+    ):
         needed = 2
     else:
         probe.skip("it does not shuffle")
@@ -108,7 +114,8 @@ def seed_matters(probe: Probe) -> None:
 @invariant(
     "reseed",
     why="frameworks re-seed before each epoch to replay it or to keep ranks in step",
-    fix="A private generator is made once, in `__init__`, or an order is reshuffled in place. Start each pass afresh.",
+    fix="A private generator is made once, in `__init__`, or an order is reshuffled in place. "
+    "Start each pass afresh.",
     needs=needs.rows,
     _presumes=REPEATABLE,
     _owns_crashes=True,

@@ -1,6 +1,6 @@
 """Lifecycle: saving a pass and going on from it."""
 
-from ..probe.handles import Pass, Saved, Steps
+from ..probe.handles import Pass, Sampler, Saved, Steps
 from ..probe.probe import Probe
 from . import needs
 from .comparing import REPEATABLE, need_seed
@@ -12,18 +12,18 @@ def has_state(probe: Probe) -> bool:
     return probe.offers.state or probe.aside().build().open().has_state
 
 
-def resumed(probe: Probe, saved: Saved, epoch: int | None) -> Pass:
-    """A pass of a new sampler, as in a restarted process."""
+def _restarted(probe: Probe, epoch: int) -> Sampler:
+    """A new sampler, as in a restarted process."""
     fresh = probe.build(7 if probe.case.seeding == "own" else 0)
-    if epoch is not None:
-        fresh.set_epoch(epoch)
-    return fresh.resumed(saved)
+    fresh.set_epoch(epoch)
+    return fresh
 
 
 @invariant(
     "resume",
     why="after a restart, rows are silently skipped or seen twice",
-    fix="The state lacks the generator or counts prefetched items, or a loaded position is lost or outlives its pass.",
+    fix="The state lacks the generator or counts prefetched items, "
+    "or a loaded position is lost or outlives its pass.",
     needs=needs.rows,
     _presumes=[*REPEATABLE, *VALIDITY],
     _owns_crashes=True,
@@ -71,7 +71,7 @@ def _expect_rest(probe: Probe, epoch: int, step: int) -> None:
     where = f"saved at step {step}" + " of the second epoch" * epoch
 
     def go_on(state: Saved, skipped: int = 0) -> Pass:
-        opened = resumed(probe, state, epoch)
+        opened = _restarted(probe, epoch).resumed(state)
         opened.n_taken = step + skipped
         return opened
 
@@ -82,10 +82,12 @@ def _expect_rest(probe: Probe, epoch: int, step: int) -> None:
         sampler.set_epoch(epoch + 1)
         length = sampler.length()
         expect_valid(probe, [sampler.full_pass()], [length], "in the epoch after a resumed one, ")
-    again = go_on(go_on(saved).save())
-    probe.expect_equal(
-        again.rest(), rest, where + ", loaded and saved again at once, it resumes with {}, not {}"
-    )
+    at_once = where + ", loaded and saved again at once, it resumes with {}, not {}"
+    probe.expect_equal(go_on(go_on(saved).save()).rest(), rest, at_once)
+    if not saved.of_pass:
+        loaded = _restarted(probe, epoch)
+        loaded.load(saved)
+        probe.expect_equal(go_on(loaded.save()).rest(), rest, at_once)
     if rest.value:
         opened = go_on(saved)
         first = opened.take(1)
@@ -97,7 +99,7 @@ def _expect_next_epoch(probe: Probe, epoch: int) -> None:
     original, _ = _at_step(probe, epoch, None)
     saved = original.save()
     following = original.sampler.full_pass()
-    steps = resumed(probe, saved, epoch).rest()
+    steps = _restarted(probe, epoch).resumed(saved).rest()
     message = (
         "saved after the end of an epoch, it resumes with {}, which is neither nothing nor the next pass, {}"
     )

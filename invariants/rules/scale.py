@@ -4,12 +4,14 @@ import time
 
 from ..cases.case import Case
 from ..cases.searches import IN_WORKERS, MEASURED
+from ..cases.sized import FIXING_THE_SIZE
 from ..cases.values import Formula, formula
 from ..probe.handles import Steps
 from ..probe.plain.memory import MEGABYTE
 from ..probe.plain.passes import Refused
 from ..probe.probe import Probe
 from ..probe.record import Value
+from ..subjects.binding import Binding
 from . import needs, validity
 from .registry import invariant
 from .shuffling import has_room
@@ -22,27 +24,17 @@ SECONDS_A_SCALE = 1.5
 SLACK = MEGABYTE
 
 
+def _has_free_size(binding: Binding) -> bool:
+    chosen = {key for key, bound in binding.by_key.items() if any(p.options is not None for p in bound)}
+    return not chosen & FIXING_THE_SIZE
+
+
 @invariant(
     "memory-growth",
     why="what fits in a test needs gigabytes at real sizes, once in every rank and worker",
-    fix="A mask or an array of all rows is kept for each category. Sort the rows by category once, and keep offsets.",
-    needs=[
-        needs.rows,
-        needs.when(
-            lambda binding: (
-                not any(
-                    each.options is not None
-                    and (
-                        each.key in ("n", "labels", "weights", "lengths")
-                        or each.name in ("classes", "dataset", "data_source")
-                    )
-                    for level in binding.levels
-                    for each in level.parameters
-                )
-            ),
-            "params fixes its size",
-        ),
-    ],
+    fix="A mask or an array of all rows is kept for each category. "
+    "Sort the rows by category once, and keep offsets.",
+    needs=[needs.passes, needs.when(_has_free_size, "params fixes its size")],
     _search=MEASURED,
     _permitted_by="a higher `max_bytes_per_row`, for the budget",
 )
@@ -75,7 +67,10 @@ def _expect_linear(probe: Probe, n: int, k: int) -> None:
     largest = few_classes
     if probe.case.has("labels"):
         few_rows, largest = _peak(probe, 2 * k, k), _peak(probe, n, k)
-        message = f"{n:,} rows take {{}} in {FEW} categories, {k:,} categories take {{}} in {2 * k:,} rows, and both take {{}}"
+        message = (
+            f"{n:,} rows take {{}} in {FEW} categories, {k:,} categories take {{}} in {2 * k:,} rows, "
+            "and both take {}"
+        )
         # Three times, since a list of objects for each run costs that much more once rows are scattered.
         condition = f"{largest} <= 3 * ({few_classes} + {few_rows}) + {SLACK} + 100 * {n}"
         probe.expect(condition, message, *map(in_megabytes, (few_classes, few_rows, largest)))
@@ -118,8 +113,10 @@ def _scaled(case: Case, n: int, k: int) -> Case:
 
 @invariant(
     "workers",
-    why="each worker gets a copy of the sampler, so rows repeat once a worker and every epoch has the same order",
-    fix="Share the requests out by `get_worker_info()`, and mix the loader's base seed into each pass; or raise.",
+    why="each worker gets a copy of the sampler, "
+    "so rows repeat once a worker and every epoch has the same order",
+    fix="Share the requests out by `get_worker_info()`, and mix the loader's base seed into each pass; "
+    "or raise.",
     needs=[needs.protocol("load request"), needs.an_end, needs.processes, needs.package("torch")],
     _search=IN_WORKERS,
     _presumes=[*validity.VALIDITY, "epochs"],

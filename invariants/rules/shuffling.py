@@ -5,6 +5,7 @@ from itertools import pairwise
 from ..probe.plain.orders import looks_shuffled
 from ..probe.plain.passes import count_of
 from ..probe.probe import Probe
+from ..subjects.roles import DATA
 
 ROOM = 32  # rows, from which on equal orders are no coincidence
 
@@ -39,3 +40,9 @@ def is_told_to_shuffle(probe: Probe, steps: list[object]) -> bool:
     free = not binding.never_varied and not binding.roles & {"lengths", "labels"}
     free &= not any(level.promises.params for level in binding.levels)
     return bool(probe.case.shuffle and free and count_of(steps) >= 8)
+
+
+def is_made_from_its_seed(probe: Probe) -> bool:
+    """A dataset that takes a size and a seed and nothing else has no other use for the seed."""
+    keys = {each.key for each in probe.binding.parameters}
+    return probe.case.has("seed") and keys <= {"n", "num_samples", "seed"} and not probe.binding.names(*DATA)

@@ -129,7 +129,7 @@ def _imported(name: str, execute: Any) -> ModuleType:
 def _exit_as_error() -> Iterator[None]:
     """`os._exit(0)` in an imported module would end the gate green."""
     real, gate = os._exit, os.getpid()
-    os._exit = lambda status: sys.exit(status) if os.getpid() == gate else real(status)  # type: ignore[assignment]
+    os._exit = lambda status: sys.exit(status) if os.getpid() == gate else real(status)
     try:
         yield
     finally:

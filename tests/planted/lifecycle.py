@@ -283,7 +283,7 @@ class BatchCountOutlivesMask(Chunks):
         return count if counted_for == n_obs else super().n_batches(n_obs)
 
 
-@planted("lifecycle")
+@planted("lifecycle", strict=True)
 class CopyInheritsLock(Chunks):
     """A copy made during a pass believes that pass its own, and its mask never moves."""
 

@@ -23,9 +23,10 @@ class Runaway(Exception):
 
 @contextmanager
 def may_refuse(*errors: type[Exception]) -> Iterator[None]:
+    errors = errors or (ValueError, AssertionError, NotImplementedError)
     try:
         yield
-    except errors or (ValueError, AssertionError, NotImplementedError) as error:
+    except errors as error:
         raise Refused from error
 
 

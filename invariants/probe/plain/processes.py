@@ -29,8 +29,8 @@ while orders.peek(1):
         exec(code, names)
         answer = "result", names.pop("result", None)
     except BaseException as error:
-        refused = type(error).__name__ == "Refused"
-        answer = ("refused", None) if refused else ("error", traceback.format_exception_only(error)[-1].strip())
+        kind = "refused" if type(error).__name__ == "Refused" else "error"
+        answer = kind, traceback.format_exception_only(error)[-1].strip()
     pickle.dump(answer, answers)
     answers.flush()
 """
@@ -154,7 +154,7 @@ def limit_memory(extra_bytes: int) -> None:
 
 
 def finishes(scenario: Callable[[], None], seconds: float, extra_bytes: int) -> bool:
-    """Whether the scenario reaches its end. It runs in a child, since it may hang or take the process down."""
+    """Whether the scenario reaches its end. It runs in a child, since it may hang or end the process."""
     context = multiprocessing.get_context("fork")
     reached_end = context.RawValue("b", 0)
 

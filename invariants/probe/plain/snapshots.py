@@ -1,7 +1,7 @@
 """Noticing that an object has changed."""
 
 import random
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
 from inspect import isclass, ismodule, isroutine
 from typing import Any
@@ -32,7 +32,7 @@ def frozen(value: Any, depth: int = 6) -> Any:
     if isinstance(value, set | frozenset):
         return frozenset(value)
     names = [*getattr(value, "__dict__", ()), *getattr(value, "__slots__", ())]
-    if not names and type(value).__hash__ not in (None, object.__hash__):
+    if not names and isinstance(value, Hashable) and type(value).__hash__ is not object.__hash__:
         return value  # an immutable value, such as a date
     return {name: frozen(getattr(value, name, None), depth - 1) for name in names if name[0] != "_"}
 

@@ -88,5 +88,6 @@ def favoured_position(trial: Trial, rows: list[int]) -> str | None:
     counts, cells = tally(range(2000, 14_000))
     at, row = max(cells, key=lambda cell: abs(counts[cell] - 12_000 * chance))
     if unlikely(counts[at, row], 12_000, chance, chance, len(cells)):
-        return f"row {row} stands at position {at} in {counts[at, row] / 12_000:.1%} of 12000 passes, not {chance:.1%}"
+        share = counts[at, row] / 12_000
+        return f"row {row} stands at position {at} in {share:.1%} of 12000 passes, not {chance:.1%}"
     return None
