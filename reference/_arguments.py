@@ -8,7 +8,7 @@ STATE_FORMAT = 1
 
 
 def whole(name: str, value: Any, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral):
+    if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Integral)):
         raise TypeError(f"{name} must be an integer, got {value!r}")
     if int(value) < least:
         raise ValueError(f"{name} must be at least {least}, got {value}")
@@ -28,8 +28,8 @@ def row_slice(name: str, value: Any) -> slice:
         raise TypeError(f"{name} must be a slice, got {value!r}")
     if value.step not in (None, 1):
         raise ValueError(f"{name} must have step 1, got {value}")
-    start = 0 if value.start is None else whole(f"the start of {name}={value}", value.start, 0)
-    stop = None if value.stop is None else whole(f"the stop of {name}={value}", value.stop, 0)
+    start = 0 if value.start is None else whole(f"the start of {name}", value.start, 0)
+    stop = None if value.stop is None else whole(f"the stop of {name}", value.stop, 0)
     if stop is not None and stop <= start:
         raise ValueError(f"{name}={value} is empty")
     return slice(start, stop)

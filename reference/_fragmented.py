@@ -1,6 +1,7 @@
 """Chunks drawn with replacement from disjoint ranges."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -63,7 +64,7 @@ class FragmentedRandomSampler(LoadRequestSampler):
 
 def _merged(masks: Iterable[slice]) -> tuple[Rows, Rows]:
     """The sorted starts and stops of the ranges, with adjacent ones joined."""
-    bounds = np.fromiter(map(_bounds, masks), dtype=np.dtype((np.int64, 2)))
+    bounds = np.fromiter(chain.from_iterable(map(_bounds, masks)), np.int64).reshape(-1, 2)
     if not len(bounds):
         raise ValueError(f"masks must hold at least one slice, got {masks!r}")
     starts, stops = bounds[np.argsort(bounds[:, 0])].T

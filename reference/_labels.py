@@ -28,14 +28,17 @@ class Labels:
 
     def runs(self, chunk: int, weights: NDArray[np.float64]) -> Iterator[Runs]:
         """The runs of the classes that have weight, a block at a time."""
+        all_drawn = weights.all()
         for starts, stops in self._blocks():
             codes = self._values[starts]
             if not self._coded:
                 codes = self.names.searchsorted(codes)
             elif codes.min() < 0:
                 raise _missing(starts[codes.argmin()], np.nan)
-            drawn = weights[codes] > 0
-            codes, starts, counts = codes[drawn], starts[drawn], (stops - starts)[drawn] - chunk + 1
+            counts = stops - starts - (chunk - 1)
+            if not all_drawn:
+                drawn = weights[codes] > 0
+                codes, starts, counts = codes[drawn], starts[drawn], counts[drawn]
             if counts.size and counts[at := counts.argmin()] < 1:
                 raise ValueError(
                     f"classes has a run of {counts[at] + chunk - 1} rows of class "

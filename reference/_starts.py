@@ -30,11 +30,12 @@ class StartTable:
         self._firsts = np.empty(free[-1], index_type(n_rows))
         self._before = None if spelled_out else np.zeros(free[-1] + 1, index_type(n_rows))
         for groups, firsts, counts in blocks():
-            if spelled_out:
+            if spelled_out and counts.sum() > len(counts):
                 groups, firsts = np.repeat(groups, counts), _spread(firsts, counts)
             # A counting sort, a block at a time: sorting all runs at once would triple the peak.
             order = np.argsort(groups, kind="stable")
-            present, sizes = np.unique(groups, return_counts=True)
+            lasts = np.flatnonzero(np.diff(groups[order], append=-1))
+            present, sizes = groups[order[lasts]], np.diff(lasts, prepend=-1)
             slots = _spread(free[present], sizes)
             free[present] += sizes
             self._firsts[slots] = firsts[order]
