@@ -18,8 +18,6 @@ from samplercheck.invariants.subjects.declaration import as_subject
 from .contests import ANNBATCH, CONTESTS, FLOOR, SLICES, TORCH, Contest, Figures
 from .designs import SlicesPerCategory, bare_shuffle
 
-TRIES = 3
-
 
 def measure(contest: Contest, entrant: str, small: bool) -> Figures:
     workload = contest.workload
@@ -37,7 +35,7 @@ def measure(contest: Contest, entrant: str, small: bool) -> Figures:
         peak = process_bytes("VmHWM") - before
     else:
         peak = trial.peak_bytes()
-    seconds = min(least_seconds(lambda: trial.one_pass(trial.build())) for _ in range(TRIES))
+    seconds = least_seconds(lambda: trial.one_pass(trial.build()), tries=10, budget=6)
     versions = [f"{name} {version(name)}" for name in (contest.library, "numpy")]
     return Figures(peak, seconds, workload.rows, f"{', '.join(versions)}, Python {platform.python_version()}")
 

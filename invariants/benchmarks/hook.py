@@ -3,6 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
 from numbers import Integral
 from typing import Any, ClassVar, TypeVar
 
@@ -68,6 +69,8 @@ class Workloads(ABC):
             raise CannotCheck(f"asv would not run {cls.__name__}, since its name starts with an underscore")
         cls._binding = bind(as_subject(cls.subject))
         by_key(cls._binding, cls.arguments)
+        if cls._binding.names("classes"):
+            import_module("pandas")  # once, before asv forks a process for each figure
         axes = _axes(cls)
         cls.param_names, cls.params = list(axes), list(axes.values())
 

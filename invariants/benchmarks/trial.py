@@ -19,8 +19,6 @@ from ..probe.probe import Bench, Probe
 from ..probe.protocols import OBJECT, offers_of
 from ..probe.record import Crash
 
-REPEATS, SECONDS_FOR_REPEATS = 5, 0.5
-
 
 class Trial:
     """The arguments, a wrapped sampler among them, are made here and stay out of every figure."""
@@ -81,18 +79,21 @@ class Trial:
     def first_batch_seconds(self) -> float:
         sampler = self.build()
         # One try: a second would find whatever the first had put off and then kept.
-        return least_seconds(lambda: next(self.open(sampler)), repeats=1)
+        return least_seconds(lambda: next(self.open(sampler)), tries=1)
 
     def pass_seconds(self) -> float:
         sampler = self.build()
         return least_seconds(lambda: self.one_pass(sampler))
 
 
-def least_seconds(action: Callable[[], object], repeats: int = REPEATS) -> float:
-    """The least CPU time of a few tries, since other work on the machine only ever adds to it."""
+def least_seconds(action: Callable[[], object], tries: int = 5, budget: float = 0.5) -> float:
+    """The least CPU time of a few tries, since other work on the machine only ever adds to it.
+
+    No new try begins once `budget` seconds are spent.
+    """
     times: list[float] = []
     gc.collect()
-    while len(times) < repeats and sum(times) < SECONDS_FOR_REPEATS:
+    while len(times) < tries and sum(times) < budget:
         began = time.process_time()
         action()
         times.append(time.process_time() - began)

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from ..cases.case import Case, Config
 from ..cases.generated import samples
-from ..cases.space import OMITTED, Space
+from ..cases.space import Space
 from ..errors import CannotCheck, unknown
-from ..subjects.binding import Binding
+from ..subjects.binding import REQUIRED, Binding
 from ..subjects.roles import DATA, PER_ROW
 
 LAYOUTS = ("sorted", "runs", "scattered")
@@ -32,7 +32,8 @@ class Workload:
         given = {"n": self.rows} | {key: space.axes[key][0] for key in space.fixed} | chosen
         # The chunk comes first, since the window is counted in chunks.
         for key in sorted(space.axes.keys() - given.keys(), key=lambda key: key != "chunk_size"):
-            if OMITTED not in space.axes[key] or key not in _AT_DEFAULT:
+            takers = binding.by_key.get(key, ())
+            if key not in _AT_DEFAULT or not takers or any(each.default is REQUIRED for each in takers):
                 given[key] = self._value(key, binding, given)
         return Case(Config(given), binding)
 
