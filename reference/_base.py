@@ -18,6 +18,7 @@ from ._windows import LoadRequest, Shape
 
 class LoadRequestSampler(ABC):
     shuffle = True
+    _mask: slice
 
     def __init__(self, shape: Shape, num_samples: int | None, mask: slice | None, rng: Any) -> None:
         self._shape = shape

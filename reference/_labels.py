@@ -64,7 +64,8 @@ class Labels:
             )
         if not weights.any():
             raise ValueError(f"class_weights needs a positive weight, got {weights}")
-        return np.divide(weights, weights.max(), out=weights)  # so that their sum cannot overflow
+        weights /= weights.max()  # so that their sum cannot overflow
+        return weights
 
     def _by_label(self, class_weights: Any) -> list[float]:
         names, given = self.names.tolist(), dict(class_weights.items())

@@ -22,7 +22,8 @@ class Pass:
         # DataLoader workers get a new copy of the sampler every epoch, so its count of passes
         # stands still. The loader's base seed is the same in all of them, and new every epoch.
         stream = [epoch, worker.seed - worker.id] if worker else [epoch]
-        self._worker, self._n_workers = (worker.id, worker.num_workers) if worker else (0, 1)
+        self._worker: int = worker.id if worker else 0
+        self._n_workers: int = worker.num_workers if worker else 1
         self._start(sampler._entropy, stream, rows, position=0)
 
     def _start(self, entropy: list[int], stream: list[int], rows: range, position: int) -> None:

@@ -77,6 +77,6 @@ class RandomSampler(LoadRequestSampler):
             def draw(first: int, last: int) -> Rows:
                 # Whichever chunk comes last is the short one, so that every other window is full.
                 drawn = chunks[first:last].astype(np.int64)
-                return rows.start + drawn * chunk - lacking * (drawn > int(chunks[-1]))  # type: ignore[no-any-return]
+                return rows.start + drawn * chunk - lacking * (drawn > int(chunks[-1]))
 
         yield from windows(self._shape, draw, n_loaded, self._n_draws(rows), rng.permutation)

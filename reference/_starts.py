@@ -72,4 +72,5 @@ class StartTable:
 
 def _spread(firsts: Rows, counts: Rows) -> Rows:
     """Each range(first, first + count), one after another."""
-    return np.repeat(firsts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+    shifts: Rows = np.repeat(firsts - (np.cumsum(counts) - counts), counts)
+    return shifts + np.arange(len(shifts))
