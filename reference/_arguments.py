@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 STATE_FORMAT = 1
+LARGEST = 2**63 - 1  # rows are computed in 64 bits
 
 
 def whole(name: str, value: Any, least: int = 1) -> int:
@@ -12,7 +15,16 @@ def whole(name: str, value: Any, least: int = 1) -> int:
         raise TypeError(f"{name} must be an integer, got {value!r}")
     if int(value) < least:
         raise ValueError(f"{name} must be at least {least}, got {value}")
+    if int(value) > LARGEST:
+        raise ValueError(f"{name} must be below 2**63, got {value}")
     return int(value)
+
+
+def generator(rng: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"rng must be a seed or a numpy generator, got {rng!r}: {error}") from None
 
 
 def rank_in_world(rank: int, world_size: int, world_name: str) -> tuple[int, int]:
@@ -25,7 +37,7 @@ def rank_in_world(rank: int, world_size: int, world_name: str) -> tuple[int, int
 def row_slice(name: str, value: Any) -> slice:
     """The slice with a plain integer start. Its stop may stay open."""
     if not isinstance(value, slice):
-        raise TypeError(f"{name} must be a slice, got {value!r}")
+        raise TypeError(f"{name} needs a slice, got {value!r}")
     if value.step not in (None, 1):
         raise ValueError(f"{name} must have step 1, got {value}")
     start = 0 if value.start is None else whole(f"the start of {name}", value.start, 0)
@@ -43,6 +55,8 @@ def masked_rows(mask: slice, n_obs: int) -> range:
     return rows
 
 
-def check_format(state: Mapping[str, Any]) -> None:
+def check_state(state: Mapping[str, Any], own: Mapping[str, Any]) -> None:
     if state.get("format") != STATE_FORMAT:
         raise ValueError(f"state has format {state.get('format')!r}; this release reads {STATE_FORMAT}")
+    if lacking := own.keys() - state.keys():
+        raise ValueError(f"state lacks {sorted(lacking)}; it was not saved from this kind of pass")

@@ -11,7 +11,7 @@ from weakref import WeakSet
 
 import numpy as np
 
-from ._arguments import masked_rows, row_slice, whole
+from ._arguments import generator, masked_rows, row_slice, whole
 from ._pass import Pass
 from ._windows import LoadRequest, Shape
 
@@ -55,7 +55,7 @@ class LoadRequestSampler(ABC):
 
     @rng.setter
     def rng(self, value: Any) -> None:
-        self._entropy: list[int] = np.random.default_rng(value).integers(2**32, size=4).tolist()
+        self._entropy: list[int] = generator(value).integers(2**32, size=4).tolist()
         self._seeded = value is not None
         self._passes = 0
 

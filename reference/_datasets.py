@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arguments import whole
+from ._arguments import generator, whole
 
 
 class MinMaxRandomDataset:
@@ -21,7 +21,7 @@ class MinMaxRandomDataset:
         high = [whole("every size in max_shape", size) for size in max_shape]
         if len(low) != len(high) or any(np.greater(low, high)):
             raise ValueError(f"min_shape={min_shape} must fit inside max_shape={max_shape}, axis by axis")
-        count, rng = whole("num_samples", num_samples), np.random.default_rng(rng)
+        count, rng = whole("num_samples", num_samples), generator(rng)
         between = rng.integers(low, high, size=(count, len(low)), endpoint=True).tolist()
         self._samples = [rng.random(shape, dtype=np.float32) for shape in [low, high, *between][:count]]
 

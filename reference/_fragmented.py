@@ -64,6 +64,8 @@ class FragmentedRandomSampler(LoadRequestSampler):
 
 def _merged(masks: Iterable[slice]) -> tuple[Rows, Rows]:
     """The sorted starts and stops of the ranges, with adjacent ones joined."""
+    if not isinstance(masks, Iterable):
+        raise TypeError(f"masks must be a list of slices, got {masks!r}")
     bounds = np.fromiter(chain.from_iterable(map(_bounds, masks)), np.int64).reshape(-1, 2)
     if not len(bounds):
         raise ValueError(f"masks must hold at least one slice, got {masks!r}")

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ._arguments import STATE_FORMAT, check_format, whole
+from ._arguments import STATE_FORMAT, check_state, whole
 from ._windows import Rows
 
 
@@ -16,6 +16,8 @@ class IndexBatches:
     """Yields each batch of its own copy of `sampler` as a list of rows."""
 
     def __init__(self, sampler: Any, n_obs: int) -> None:
+        if not all(hasattr(sampler, name) for name in ("sample", "n_batches", "validate")):
+            raise TypeError(f"sampler must have sample, n_batches and validate, got {sampler!r}")
         self._sampler, self._n_obs = deepcopy(sampler), whole("n_obs", n_obs)
         self._seeded = getattr(sampler, "_seeded", True)
         self._sampler.validate(n_obs)
@@ -61,7 +63,7 @@ class BatchPass:
         return {"format": STATE_FORMAT, "requests": requests, "position": self._position}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        check_format(state)
+        check_state(state, self.state_dict())
         self._requests.load_state_dict(state["requests"])
         self._position = state["position"]
         vars(self).pop("_batches", None)

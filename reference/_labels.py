@@ -52,7 +52,10 @@ class Labels:
             return np.ones(len(self.names))
         if hasattr(class_weights, "items"):
             class_weights = self._by_label(class_weights)
-        weights = np.array(class_weights, dtype=np.float64)
+        try:
+            weights = np.array(class_weights, dtype=np.float64)
+        except (TypeError, ValueError):
+            raise TypeError(f"class_weights must hold numbers, got {class_weights!r}") from None
         if weights.shape != (len(self.names),):
             raise ValueError(
                 f"class_weights needs one weight for each of {len(self.names)} classes: {weights}"
@@ -99,7 +102,10 @@ class Labels:
             labels = self._values[starts]
             if (missing := labels != labels).any():
                 raise _missing(starts[missing.argmax()], np.nan)
-            names = np.union1d(names, labels)
+            try:
+                names = np.union1d(names, labels)
+            except TypeError as error:
+                raise TypeError(f"classes has labels that cannot be sorted together: {error}") from None
         return names
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ._arguments import STATE_FORMAT, check_format
+from ._arguments import STATE_FORMAT, check_state
 from ._windows import LoadRequest
 
 if TYPE_CHECKING:
@@ -61,8 +61,8 @@ class Pass:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Continue the saved pass. The sampler's later passes follow on from it."""
-        check_format(state)
-        for name, value in self.state_dict()["settings"].items():
+        check_state(state, own := self.state_dict())
+        for name, value in own["settings"].items():
             if (saved := state["settings"].get(name)) != value:
                 raise ValueError(f"state was saved with {name}={saved!r}, but here it is {value!r}")
         self._start(list(state["entropy"]), list(state["stream"]), range(*state["rows"]), state["position"])
