@@ -77,7 +77,10 @@ class LoadRequestSampler(ABC):
         return Pass(self, n_obs, masked_rows(self._mask, n_obs), self._epoch + self._passes - 1)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_open": WeakSet()}  # a copy has no open passes
+        return {**vars(self), "_open": None}  # a copy has no open passes, and a WeakSet does not pickle
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _open=WeakSet())
 
     def _n_draws(self, rows: range) -> int:
         return self._shape.kept(self._num_samples or len(rows))
