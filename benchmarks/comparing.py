@@ -21,7 +21,7 @@ class Result:
 
 
 def compare(base: str, head: str, selection: Selection) -> int:
-    commits = [git("rev-parse", "--verify", f"{name}^{{commit}}") for name in (base, head)]
+    commits = [_commit(base), _commit(head)]
     if not has_suite(commits[0]):
         raise CannotMeasure(f"{base} has no benchmark suite to compare against")
     before = _measured(commits[0], selection)
@@ -31,6 +31,12 @@ def compare(base: str, head: str, selection: Selection) -> int:
     print(f"\n{head} against {base}, by {len(judged)} figures of memory:")
     print("\n".join(problems) or f"none grew by more than {TOLERANCE:.0%}, and nothing failed or is missing")
     return int(bool(problems))
+
+
+def _commit(name: str) -> str:
+    if not (commit := git("rev-parse", "--revs-only", f"{name}^{{commit}}")):
+        raise CannotMeasure(f"{name} is not a commit")
+    return commit
 
 
 def _problems(before: dict[str, Result], after: dict[str, Result]) -> Iterator[str]:
