@@ -14,6 +14,10 @@ class Protocol:
     length_name: str
     reader: str
 
+    def __reduce__(self) -> str:
+        """Protocols are compared by identity, also after a worker has sent one."""
+        return self.name.upper().replace(" ", "_")
+
 
 INDEX = Protocol("index", "iter({sampler})", "length_of({sampler})", "len()", "read_rows")
 LOAD_REQUEST = Protocol(

@@ -24,7 +24,7 @@ class StandIn(StandInBase):
         self, n: int, seed: int | None = None, batch_size: int | None = None, drop_last: bool = False
     ) -> None:
         if (torch_data := sys.modules.get("torch.utils.data")) and StandIn.__bases__ == (StandInBase,):
-            StandIn.__bases__ = (torch_data.Sampler,)  # some wrappers accept nothing else
+            StandIn.__bases__ = (StandInBase, torch_data.Sampler)  # some wrappers accept nothing else
         self.data_source, self.seed, self.epoch, self._passes = range(n), seed, 0, 0
         self._batch_size, self._drop_last = batch_size, drop_last
         if batch_size:

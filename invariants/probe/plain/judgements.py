@@ -2,28 +2,36 @@
 
 from collections import Counter
 from collections.abc import Callable
+from itertools import chain, filterfalse
 from typing import Any
 
-from .passes import batches_of, count_of, rows_of, show
+from .passes import batches_of, count_of, is_flat, rows_of, show
 
 
 def stray_row(steps: list[Any], allowed: list[range] | None, any_ids: bool = False) -> str | None:
     """A row that is none, or lies outside `allowed`. With `any_ids`, only integers are rows."""
-    loaded = [row for step in steps if type(step) is dict for row in step["loaded"]]
-    rows = dict.fromkeys(rows_of(steps) + loaded)
-    if strange := [row for row in rows if type(row) is not int]:
-        if any_ids:
-            return None
-        return f"a pass holds {strange[0]} in place of a row"
-    outside = rows.keys() - {row for part in allowed for row in part} if allowed is not None else ()
+    rows = rows_of(steps)
+    if dict in set(map(type, steps)):
+        rows += chain.from_iterable(step["loaded"] for step in steps if type(step) is dict)
+    if set(map(type, rows)) - {int}:
+        strange = next(row for row in rows if type(row) is not int)
+        return None if any_ids else f"a pass holds {strange} in place of a row"
+    outside = set(rows).difference(*allowed) if allowed is not None else ()
     if outside or min(rows, default=0) < 0:
         bounds = ", ".join(f"{part[0]}..{part[-1]}" for part in (allowed or ())[:6]) or "0.."
         return f"row {min(outside or rows)} is outside rows {bounds}: {show(steps)}"
     return None
 
 
+def batch_sizes(steps: list[Any]) -> set[int]:
+    """Single rows are no batches."""
+    if is_flat(steps):
+        return set()
+    return set(map(len, batches_of([step for step in steps if type(step) in (list, dict)])))
+
+
 def misshapen_batch(steps: list[Any], batch_size: int | None, drop_last: bool, world_size: int) -> str | None:
-    sizes = {len(batch) for batch in batches_of([step for step in steps if type(step) in (list, dict)])}
+    sizes = batch_sizes(steps)
     if 0 in sizes:
         return f"a batch is empty: {show(steps)}"
     if batch_size and sizes and max(sizes) > batch_size:
@@ -61,23 +69,22 @@ def broken_coverage(
     passes: list[list[Any]], promise: str, expected: Any, batch_size: int | None
 ) -> str | None:
     """`expected` holds the rows, where they are known. `passes` holds one pass a rank."""
-    seen = Counter(row for steps in passes for row in rows_of(steps))
-    n_repeats = seen.total() - len(seen)
+    rows = list(chain.from_iterable(map(rows_of, passes)))
+    seen = set(rows)
+    n_repeats = len(rows) - len(seen)
     lost: Any = []
-    if expected is not None and all(type(row) is int for row in seen):
-        lost = [row for row in expected if row not in seen]
+    if expected is not None and set(map(type, seen)) <= {int}:
+        lost = list(filterfalse(seen.__contains__, expected))
     elif expected is not None:
         lost = ["?"] * (len(expected) - len(seen))  # of other ids, only their number is known
-    step = len(passes) * (
-        batch_size or max((len(b) for steps in passes for b in batches_of(steps)), default=1)
-    )
+    step = len(passes) * (batch_size or max({1}.union(*map(batch_sizes, passes))))
     most_repeats = {"padded": step - 1}.get(promise, 0)
     most_lost = {"dropped": step - 1, "subset": len(lost)}.get(promise, 0)
     faults = []
     if len(lost) > most_lost:
         faults.append(f"{len(lost)} of {len(expected)} rows never drawn, {show(lost)}")
     if n_repeats > most_repeats:
-        repeated = [row for row, count in seen.items() if count > 1]
+        repeated = [row for row, count in Counter(rows).items() if count > 1]
         faults.append(f"{n_repeats} repeat{'s' * (n_repeats != 1)}, of rows {show(repeated)}")
     if not faults:
         return None
@@ -113,6 +120,6 @@ def rejected_batch(
 
 def regrouped(steps: list[Any], batch_size: int) -> list[list[Any]]:
     """The batches, cut as DataLoader would cut them where the sampler yields single rows."""
-    if any(type(step) in (list, dict) for step in steps):
+    if not is_flat(steps):
         return batches_of(steps)
     return [steps[at : at + batch_size] for at in range(0, len(steps), batch_size)]

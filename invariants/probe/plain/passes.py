@@ -4,7 +4,7 @@ import reprlib
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from numbers import Integral
 from typing import Any
 
@@ -52,7 +52,8 @@ def read_request(item: Any) -> Any:
     if not isinstance(item, Mapping) or not {"requests", "splits"} <= item.keys():
         return f"{reprlib.repr(item)}, which lacks requests or splits"
     requests, loaded = item["requests"], list[Any]()
-    for part in [requests] if hasattr(requests, "tolist") or isinstance(requests, slice) else requests:
+    is_one_part = isinstance(requests, slice) or getattr(requests, "dtype", object) != object  # noqa: E721
+    for part in [requests] if is_one_part else requests:
         if isinstance(part, slice) and part.stop is not None:
             loaded += range(part.start or 0, part.stop, part.step or 1)
         else:
@@ -143,10 +144,12 @@ def batches_of(steps: list[Any]) -> list[list[Any]]:
     return batches
 
 
+def is_flat(steps: list[Any]) -> bool:
+    return {list, dict}.isdisjoint(map(type, steps))
+
+
 def rows_of(steps: list[Any]) -> list[Any]:
-    if not {list, dict} & set(map(type, steps)):
-        return steps
-    return [row for batch in batches_of(steps) for row in batch]
+    return steps if is_flat(steps) else list(chain.from_iterable(batches_of(steps)))
 
 
 def count_of(steps: list[Any]) -> int:
