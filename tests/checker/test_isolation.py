@@ -1,0 +1,130 @@
+"""Nothing that a sampler does can hang the gate, end it or turn it green."""
+
+import json
+import signal
+import time
+
+import psutil
+import pytest
+
+SAMPLERS = """
+import ctypes, itertools, os, signal, sys
+
+class Sound:
+    def __init__(self, n):
+        self.n = n
+
+    def __len__(self):
+        return self.n
+
+    def __iter__(self):
+        yield from range(self.n)
+
+class Wild(Sound):
+    def __iter__(self):
+        if self.n == 3:
+            {}
+        yield from range(self.n)
+"""
+BLOCK_SIGNALS = "signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())"
+LIMITS = ("--timeout=1", "--max-items=5000", "--max-memory=200")
+MISDEEDS = {
+    "spins": ("all(itertools.repeat(1))", "it hangs"),
+    "hangs natively": (f"{BLOCK_SIGNALS}; ctypes.PyDLL(None).sleep(1000)", "it hangs"),
+    "never stops": ("yield from itertools.repeat(0)", "still going after 5,000 items"),
+    "eats memory": ("[bytearray(10**7) for _ in range(100)]", "more than 200 MB"),
+    "segfaults": ("ctypes.string_at(0)", "signal 11"),
+    "sys.exit": ("sys.exit(0)", "SystemExit"),
+    "os._exit": ("os._exit(0)", "with status 0"),
+    "interrupts": ("raise KeyboardInterrupt", "KeyboardInterrupt"),
+    "floods": ("any(print('flood' * 1000) for _ in itertools.count())", "it hangs"),
+}
+
+
+def processes_in(folder):
+    return [each for each in psutil.process_iter(["cwd"]) if each.info["cwd"] == str(folder)]
+
+
+def left_behind(project):
+    others = [each for each in processes_in(project.folder) if each != psutil.Process()]
+    return [each for each in psutil.wait_procs(others, timeout=10)[1] if each.status() != "zombie"]
+
+
+@pytest.mark.parametrize(("misdeed", "message"), MISDEEDS.values(), ids=MISDEEDS)
+def test_a_misdeed_is_a_finding_and_other_subjects_still_run(project, misdeed, message):
+    project.write("wild.py", SAMPLERS.format(misdeed))
+    done = project.samplercheck("check", "wild:Wild", "wild:Sound", "--only=length", "--json=r.json", *LIMITS)
+    if message not in ("SystemExit", "KeyboardInterrupt"):  # a plain crash counts where `completes` is asked
+        assert done.returncode == 1, done.stdout
+    done = project.samplercheck("check", "wild", "--only=completes,length", "--json=r.json", *LIMITS)
+    assert done.returncode == 1, done.stdout + done.stderr
+    assert len(done.stdout + done.stderr) < 5000
+    sound, wild = json.loads((project.folder / "r.json").read_text())["subjects"]
+    assert [each["status"] for each in sound["results"]] == ["passed", "passed"]
+    (finding,) = [each for each in wild["results"] if each["status"] == "failed"]
+    assert (finding["invariant"], finding["case"]) == ("completes", {"n": 3})
+    assert message in finding["message"]
+    assert not left_behind(project)
+
+    assert project.python(".samplercheck/Wild-completes.py").returncode == 1
+    project.write("wild.py", SAMPLERS.format("pass"))
+    assert project.python(".samplercheck/Wild-completes.py").returncode == 0
+
+
+@pytest.mark.parametrize("line", ["os._exit(0)", "sys.exit(0)"])
+def test_exiting_on_import_is_not_green(project, line):
+    project.write("wild.py", SAMPLERS.format("pass") + line)
+    done = project.samplercheck("check", "wild")
+    assert done.returncode == 2
+    assert "does not import" in done.stderr
+
+
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_stopping_the_gate_leaves_no_process_and_no_file(project, sent):
+    project.write("wild.py", SAMPLERS.format(f"os.mkdir('hung'); {MISDEEDS['hangs natively'][0]}"))
+    gate = project.start("check", "wild:Wild", "--only=length", "--timeout=100", "--json=r.json")
+    while not (project.folder / "hung").exists():
+        assert gate.poll() is None
+        time.sleep(0.05)
+    gate.send_signal(sent)
+    output, _ = gate.communicate()
+    assert gate.returncode == (-sent if sent == signal.SIGKILL else 130)
+    assert "Traceback" not in output
+    assert not left_behind(project)
+    assert {each.name for each in project.folder.iterdir()} <= {"wild.py", "hung", "__pycache__"}
+
+
+RANKED = """
+import os, time
+import torch, torch.distributed as dist
+from samplercheck.invariants import subject
+
+@subject(process_group=True, coverage="exact")
+class Broadcasts:
+    def __init__(self, n):
+        self.n, self.rank, self.world = n, dist.get_rank(), dist.get_world_size()
+
+    def __iter__(self):
+        seed = torch.randint(2**31, ())
+        {}
+        order = torch.randperm(self.n, generator=torch.Generator().manual_seed(int(seed)))
+        return iter(order[self.rank :: self.world].tolist())
+"""
+REAL_RANK_1 = "dist.get_backend() == 'gloo' and self.rank == 1"
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("dist.broadcast(seed, 0)", 0, "2 passed"),
+        ("pass", 1, "FAILED coverage"),
+        (f"os._exit(0) if {REAL_RANK_1} else dist.broadcast(seed, 0)", 1, "rank 1 failed: its process ended"),
+        (f"time.sleep(1000) if {REAL_RANK_1} else dist.broadcast(seed, 0)", 1, "it hangs"),
+    ],
+    ids=["broadcasts", "does not", "a rank dies", "a rank hangs"],
+)
+def test_real_ranks(project, line, status, message):
+    project.write("ranked.py", RANKED.format(line).replace('"exact"', '"exact", assume=lambda c: c.world_size < 3'))
+    done = project.samplercheck("check", "ranked", "--processes", "--only=completes,coverage", "--timeout=3")
+    assert (done.returncode, message in done.stdout) == (status, True), done.stdout + done.stderr
+    assert not left_behind(project)

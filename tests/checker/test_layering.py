@@ -1,0 +1,53 @@
+"""The checker and the reference share no code, so that one mistake cannot hide in both."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+def imports(folder):
+    """Each file, with the full name of each thing that it imports."""
+    for file in sorted((ROOT / folder).rglob("*.py")):
+        package = ["samplercheck", *file.relative_to(ROOT).parts[:-1]]
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                level = getattr(node, "level", 0)
+                base = [*package[: len(package) + 1 - level] * bool(level), getattr(node, "module", None)]
+                for alias in node.names:
+                    yield str(file.relative_to(ROOT)), ".".join(filter(None, [*base, alias.name]))
+
+
+def test_only_the_bundled_subjects_import_the_reference():
+    files = {file for file, name in imports("invariants") if name.startswith("samplercheck.reference")}
+    assert files == {"invariants/subjects/bundled.py"}
+
+
+def test_the_reference_never_imports_the_checker():
+    assert [each for each in imports("reference") if "invariants" in each[1]] == []
+
+
+@pytest.mark.parametrize("folder", ["invariants", "reference"])
+def test_no_bare_import_loads_a_second_copy(folder):
+    assert [each for each in imports(folder) if each[1].split(".")[0] in ("invariants", "reference")] == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unwanted"),
+    [
+        (["-m", "samplercheck.invariants", "--help"], {"torch", "hypothesis", "numpy"}),
+        (["-c", "import samplercheck.reference"], {"torch", "hypothesis", "pandas", "scipy"}),
+        (
+            ["-m", "samplercheck.invariants", "check", "planted.sound_index:Shuffled", "--only=length"],
+            {"torch", "pandas"},
+        ),
+    ],
+)
+def test_heavy_packages_are_imported_only_where_needed(project, arguments, unwanted):
+    done = project.python("-X", "importtime", *arguments)
+    assert done.returncode == 0
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "samplercheck" in loaded
+    assert not loaded & unwanted

@@ -1,0 +1,41 @@
+"""The checker against faults that are known to be there, and their sound twins."""
+
+from collections import Counter
+
+import pytest
+from outcomes import failed, results
+from planted.catalogue import every_fault
+
+from samplercheck.invariants import run
+from samplercheck.invariants.rules.registry import INVARIANTS
+
+FAULTS = every_fault()
+TWINS = {(each.twin, repr(each.promises), each.processes): each for each in FAULTS}.values()
+
+
+@pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: f"{fault.invariant}-{fault.name}")
+def test_a_fault_is_named_and_its_script_shows_it(fault, seed, project):
+    report = run(fault.factory, only=fault.invariant, seed=seed, processes=fault.processes, **fault.promises)
+    result = results(report)[fault.invariant]
+    assert result.status == "failed", report
+    assert "hypothesis" not in result.reproducer
+    assert "samplercheck.invariants" not in result.reproducer
+    script = project.write("script.py", result.reproducer)
+    on_fault = project.python(script)
+    assert on_fault.returncode == 1, result.reproducer
+    assert "\nAssertionError" in on_fault.stderr, on_fault.stderr
+    on_twin = project.python(script, PLANTED_MENDED="1")
+    assert on_twin.returncode == 0, on_twin.stderr + result.reproducer
+
+
+@pytest.mark.parametrize("fault", TWINS, ids=lambda fault: "-".join([fault.twin.__name__, *fault.promises]))
+def test_a_sound_twin_passes_everything(fault, seed, project):
+    report = run(fault.twin, seed=seed, processes=fault.processes, **fault.promises)
+    assert not failed(report), report
+    assert results(report)[fault.invariant].status == "passed"
+    assert not [note for note in report.subjects[0].notes if "could not judge" in note]
+
+
+def test_every_invariant_has_two_planted_faults():
+    counts = Counter(each.invariant for each in FAULTS)
+    assert [name for name, each in INVARIANTS.items() if each.is_builtin and counts[name] < 2] == []

@@ -1,0 +1,115 @@
+"""Every form of the report, with a sampler whose text would break a careless one."""
+
+import json
+from html.parser import HTMLParser
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+NASTY = "<script>alert(1)</script> [bold]]]> \"'{0}\"\"\" \x1b[2J\x00\r\ud800\nFAILED forged"
+SAMPLERS = f"""
+class Nasty:
+    def __init__(self, n):
+        self.n = n
+
+    def __iter__(self):
+        yield 0
+        if self.n == 2:
+            raise KeyError_({NASTY!r})
+        yield from range(1, self.n)
+
+class KeyError_(Exception):
+    pass
+
+class Lossy:
+    def __init__(self, n, rank, world_size):
+        self.rows = [row if row != 2 else 0 for row in range(n)][rank::world_size]
+
+    def __iter__(self):
+        return iter(self.rows)
+"""
+
+
+@pytest.fixture
+def output(project, command):
+    project.write("lib.py", SAMPLERS)
+    files = ("--json=out/r.json", "--junit=out/r.xml", "--html=out/r.html")
+    status, text = command("check", "lib", "--only=completes,coverage,resume", *files)
+    assert status == 1
+    return text
+
+
+class Page(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_the_terminal_shows_each_finding_as_plain_text(output):
+    assert "<script>alert(1)</script> [bold]]]>" in output
+    assert all(each.isprintable() or each == "\n" for each in output)
+    titles = [line for line in output.splitlines() if line.startswith("FAILED")]
+    assert titles == ["FAILED completes  lib:Nasty", "FAILED coverage  lib:Lossy"]
+    for line in ("smallest case  n=2", "why it matters", "python .samplercheck/Nasty-completes.py", "never varied"):
+        assert line in output
+    assert 'if intended    subject(..., coverage="any")' in output
+    assert "resume: it has no state_dict" in output
+
+
+def test_a_crash_shows_only_the_samplers_frames(output):
+    frames = [line for line in output.splitlines() if "File " in line]
+    assert len(frames) == 1
+    assert 'lib.py", line 9, in __iter__' in frames[0]
+
+
+def test_the_script_keeps_text_as_text(output, project):
+    done = project.python(".samplercheck/Nasty-completes.py")
+    assert done.returncode == 1
+    assert "\nAssertionError: lib.KeyError_: <script>" in done.stderr
+
+
+def shape(value):
+    """Every field's path, with the type of its value."""
+    if isinstance(value, dict):
+        return {(key, *path) for key, each in value.items() for path in shape(each)}
+    return set().union(*map(shape, value)) if isinstance(value, list) and value else {(type(value).__name__,)}
+
+
+def test_json_has_every_field_of_format_1(output):
+    report = json.loads(Path("out/r.json").read_text())
+    sample = json.loads((Path(__file__).parent / "samples/report_format_1.json").read_text())
+    assert report["format"] == 1
+    assert shape(sample) <= shape(report)
+    statuses = [[each["status"] for each in subject["results"]] for subject in report["subjects"]]
+    assert statuses == [["failed", "passed", "skipped"], ["passed", "failed", "skipped"]]
+
+
+def test_junit_parses_and_counts(output):
+    root = ElementTree.parse("out/r.xml").getroot()
+    assert [root.get(each) for each in ("tests", "failures", "skipped", "errors")] == ["6", "2", "2", "0"]
+    assert "<script>alert(1)</script> [bold]]]>" in root.find(".//failure").get("message")
+
+
+def test_the_page_stands_alone_and_marks_lost_and_repeated_rows(output):
+    page = Page(Path("out/r.html").read_text("utf-8"))
+    assert "<script>alert(1)</script>" in page.text
+    assert not [tag for tag, _ in page.tags if tag in ("script", "link", "img")]
+    marks = [each.get("class") for tag, each in page.tags if tag == "td"]
+    assert marks[-3:] == ["repeated", "once", "lost"]
+    links = {each["href"] for tag, each in page.tags if tag == "a"}
+    assert links <= {f"#{each.get('id')}" for _, each in page.tags}
+
+
+def test_a_report_that_cannot_be_written_is_refused_before_the_run(project, command):
+    project.write("lib.py", SAMPLERS)
+    status, text = command("check", "lib", "--json=lib.py/r.json")
+    assert status == 2
+    assert "json report cannot be written" in text

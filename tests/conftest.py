@@ -1,0 +1,76 @@
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+
+def pytest_addoption(parser):
+    parser.addoption("--seeds", type=int, default=1, help="seeds for planted faults, twins and the reference")
+    parser.addoption("--all-releases", action="store_true", help="check the heavy real libraries too")
+
+
+def pytest_generate_tests(metafunc):
+    if "seed" in metafunc.fixturenames and "checker" in metafunc.definition.path.parts:
+        metafunc.parametrize("seed", range(metafunc.config.getoption("seeds")))
+
+
+class Project:
+    """A user's folder, which is also the current one."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.variables = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text), encoding="utf-8")
+        return path
+
+    def python(self, *arguments, **variables):
+        command = [sys.executable, *map(str, arguments)]
+        return subprocess.run(
+            command, cwd=self.folder, env=self.variables | variables, capture_output=True, text=True
+        )
+
+    def samplercheck(self, *arguments):
+        return self.python("-m", "samplercheck.invariants", *arguments)
+
+    def start(self, *arguments):
+        return subprocess.Popen(
+            [sys.executable, "-m", "samplercheck.invariants", *arguments],
+            cwd=self.folder,
+            env=self.variables,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    folder = tmp_path / "project"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    before = set(sys.modules)
+    yield Project(folder)
+    for name in sys.modules.keys() - before:
+        if (vars(sys.modules[name]).get("__file__") or "").startswith(str(folder)):
+            del sys.modules[name]
+
+
+@pytest.fixture
+def command(project, capsys):
+    """The command line in this process, which saves an interpreter's start. Gives status and output."""
+    from samplercheck.invariants.cli import exit_status
+
+    def run(*arguments):
+        status = exit_status(list(arguments))
+        output = capsys.readouterr()
+        return status, output.out + output.err
+
+    return run
