@@ -84,9 +84,8 @@ class Judge:
         except Skip as skip:
             return Verdict(Outcome.SKIPPED, str(skip))
         except Violation as violation:
-            found = replace(
-                found, message=violation.message, lines=violation.lines, picture=violation.picture
-            )
+            found = replace(found, message=violation.message, lines=violation.lines)
+            found = replace(found, config=violation.case.config, picture=violation.picture)
             return Verdict(Outcome.FAILED, finding=found)
         except Crash as crash:
             return self._crashed(invariant, crash, found)

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, NoReturn
+from functools import cached_property, wraps
+from typing import Any, Concatenate, NoReturn, ParamSpec, TypeVar
 
 from ..cases.case import Case
 from ..cases.values import source
@@ -21,6 +21,8 @@ from .record import Record, Skip, Value, Violation
 from .references import import_lines, references
 
 SECONDS_FOR_TRIALS = 40
+More = ParamSpec("More")
+Seen = TypeVar("Seen")
 
 
 @dataclass
@@ -55,7 +57,7 @@ class Probe:
 
     @cached_property
     def offers(self) -> Offers:
-        return self.aside().build().offers
+        return _offers(self)
 
     def skip(self, reason: str) -> NoReturn:
         """Leave this case out."""
@@ -152,7 +154,7 @@ class Probe:
         self.record.lines.pop()  # a check that passed is only noise in a script
 
     def _fail(self, message: str, assertion: str, picture: Any = None) -> NoReturn:
-        raise Violation(message, [*self.record.lines, assertion], picture)
+        raise Violation(message, [*self.record.lines, assertion], self.case, picture)
 
     def _options(self, options: dict[str, Any]) -> Options:
         return replace(Options(self.rank, container=self.bench.container), **options)
@@ -168,3 +170,24 @@ class Probe:
             return function(argument)
 
         return watched
+
+
+def once_a_case(look: Callable[Concatenate[Probe, More], Seen]) -> Callable[Concatenate[Probe, More], Seen]:
+    """For a look ahead, whose answer all the probes of one case can share."""
+
+    @wraps(look)
+    def remembered(probe: Probe, /, *more: More.args, **named: More.kwargs) -> Seen:
+        memo, key = probe.bench.memo, (look, more, *named.items())
+        if memo.get("looked at") is not probe.case:
+            memo.update({"looked at": probe.case, "looks": {}})
+        looks: dict[object, Seen] = memo["looks"]
+        if key not in looks:
+            looks[key] = look(probe, *more, **named)
+        return looks[key]
+
+    return remembered
+
+
+@once_a_case
+def _offers(probe: Probe) -> Offers:
+    return probe.aside().build().offers

@@ -8,6 +8,7 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
+from ..cases.case import Case
 from .journal import Journal
 from .plain.passes import Refused
 from .plain.processes import NeedsRealRanks
@@ -20,8 +21,8 @@ class Skip(BaseException):
 
 
 class Violation(BaseException):
-    def __init__(self, message: str, lines: list[str], picture: dict[str, Any] | None = None) -> None:
-        self.message, self.lines, self.picture = message, lines, picture
+    def __init__(self, message: str, lines: list[str], case: Case, picture: dict[str, Any] | None) -> None:
+        self.message, self.lines, self.case, self.picture = message, lines, case, picture
 
 
 class Crash(BaseException):

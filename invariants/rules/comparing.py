@@ -1,7 +1,7 @@
 """Comparing a sampler with an untouched twin, which works only where passes can be repeated."""
 
 from ..probe.handles import Sampler, Steps
-from ..probe.probe import Probe
+from ..probe.probe import Probe, once_a_case
 
 # The invariants that must hold for two samplers built alike to run alike.
 REPEATABLE = ("reproducible", "falsy-seed")
@@ -24,6 +24,7 @@ def two_epochs(sampler: Sampler) -> str:
     return f"[{first}, {sampler.full_pass()}]"
 
 
+@once_a_case
 def can_copy(probe: Probe, way: str) -> bool:
     aside = probe.aside()
     sampler = aside.build()
@@ -32,13 +33,19 @@ def can_copy(probe: Probe, way: str) -> bool:
     return aside.record.evaluate(f"attempt({how}, {sampler})") is None
 
 
-def is_repeatable(probe: Probe) -> bool:
+def expect_as_twin(probe: Probe, steps: Steps, of_twin: Steps, message: str) -> None:
     """For a clause that needs a twin, in an invariant whose other clauses do not."""
+    if steps.value != of_twin.value and _is_repeatable(probe):
+        probe.expect_equal(steps, of_twin, message)
+
+
+@once_a_case
+def _is_repeatable(probe: Probe) -> bool:
     if probe.case.seeding == "none":
         return False
     aside = probe.aside()
     # Passes of a few rows can agree by luck, so small cases take more tries.
-    tries = 3 if len(probe.case.allowed_rows or ()) > 24 else 8
+    tries = 6 if len(probe.case.allowed_rows or ()) > 24 else 40
     with aside.function("passes", "run") as (body, passes):
         body.record.run(f"return {two_epochs(body.build())}")
     return aside.record.evaluate(f"unrepeatable({passes}, {tries})") is None

@@ -36,7 +36,8 @@ BUILDS_ON = (
 )
 def lifecycle(probe: Probe) -> None:
     """Any generated sequence of the operations above agrees with a simple model. It leaves out
-    operations whose own invariant already failed: one fault, one finding."""
+    operations whose own invariant already failed: one fault, one finding. Strict: a copy made during a
+    pass has none open."""
     model = Model(probe)
     for name, number in probe.case.config.operations:
         getattr(model, name)(number)

@@ -120,7 +120,7 @@ def distribution(probe: Probe) -> None:
         weights = (
             source(given["weights"])
             if case.has("weights")
-            else "[{}[label] for label in {}]".format(
+            else "[weights[label] for weights in [{}] for label in {}]".format(
                 *(source(given[key]) for key in ("class_weights", "labels"))
             )
         )

@@ -1,10 +1,11 @@
 """Masks that a sampler could move to."""
 
 from ..probe.plain.passes import Refused, rows_of
-from ..probe.probe import Probe
+from ..probe.probe import Probe, once_a_case
 from ..probe.record import Crash
 
 
+@once_a_case
 def other_masks(probe: Probe) -> list[slice]:
     """Ranges, other than its own, that a new sampler accepts and can make a pass over."""
     case, found = probe.case, []

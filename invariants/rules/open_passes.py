@@ -1,10 +1,10 @@
 """Lifecycle: what may happen while a pass is open, and after it is left."""
 
 from ..probe.handles import Pass, Sampler, Steps
-from ..probe.probe import Probe
+from ..probe.probe import Probe, once_a_case
 from ..probe.record import Crash, Value
 from . import needs
-from .comparing import REPEATABLE, is_repeatable, need_seed, next_pass
+from .comparing import REPEATABLE, expect_as_twin, need_seed, next_pass
 from .masks import other_masks
 from .registry import invariant
 from .validity import VALIDITY, expect_valid
@@ -86,6 +86,7 @@ def queries_are_pure(probe: Probe) -> None:
     )
 
 
+@once_a_case
 def is_own_iterator(probe: Probe) -> bool:
     sampler = probe.aside().build()
     return sampler.open().name.value is sampler.open().name.value
@@ -142,12 +143,10 @@ def _expect_independent(probe: Probe, order: str) -> None:
         expect_valid(probe, passes[which], None if order == "unstarted" else lengths[which], context)
     if probe.promises.strict and probe.case.seeding != "none":
         twin = probe.build()
-        alone = [twin.full_pass(), twin.full_pass()]
-        if [each.value for each in alone] != [each[-1].value for each in passes] and is_repeatable(probe):
-            for which in range(2):
-                probe.expect_equal(
-                    passes[which][-1], alone[which], "with another pass open it yields {}, but alone {}"
-                )
+        for each in passes:
+            expect_as_twin(
+                probe, each[-1], twin.full_pass(), "with another pass open it yields {}, but alone {}"
+            )
 
 
 @invariant(

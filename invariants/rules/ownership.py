@@ -8,7 +8,7 @@ from ..probe.probe import Probe
 from ..probe.record import Crash, Value
 from ..subjects.roles import INPUTS
 from . import needs
-from .comparing import REPEATABLE, can_copy, is_repeatable, need_seed, next_pass
+from .comparing import REPEATABLE, can_copy, expect_as_twin, need_seed, next_pass
 from .masks import other_masks
 from .registry import invariant
 
@@ -32,12 +32,12 @@ def no_aliasing(probe: Probe) -> None:
     if not probe.promises.strict:
         return
     probe.expect_no(f"shared_memory({kept})")
-    if is_repeatable(probe):
-        edited, twin = probe.build(), probe.build()
-        for _ in range(2):
-            steps = next_pass(probe, edited, read=f"scribbling({edited.reader})")
-            expected, again = next_pass(probe, twin), "when yielded items are edited, a pass is {}, not {}"
-            probe.expect_equal(steps, expected, again)
+    edited, twin = probe.build(), probe.build()
+    for _ in range(2):
+        steps = next_pass(probe, edited, read=f"scribbling({edited.reader})")
+        expect_as_twin(
+            probe, steps, next_pass(probe, twin), "when yielded items are edited, a pass is {}, not {}"
+        )
 
 
 @invariant(
@@ -63,18 +63,17 @@ def wrapped_unmodified(probe: Probe) -> None:
         if iterates:
             wrapper.full_pass()
         doing = "iterating the wrapper" if iterates else "wrapping"
-        changing, steady_length = _own_changes(probe, lenient)
-        own = repr(changing) + f" + generator_names({before})" * lenient
-        probe.expect_no(
-            f"first_change({before}, attributes({inner}), but={own})", f"{doing} changes the caller's "
-        )
+        if record.evaluate(f"attributes({inner}) != {before}"):
+            own = repr(_own_changes(probe, lenient)[0]) + f" + generator_names({before})" * lenient
+            change = f"first_change({before}, attributes({inner}), but={own})"
+            probe.expect_no(change, f"{doing} changes the caller's ")
         if lenient:
-            if steady_length:
-                message = doing + " changes the caller's length to {} from {}"
-                probe.expect_equal(inner.length(), twin.length(), message)
-        elif probe.promises.length != "endless" and is_repeatable(probe):
+            now, untouched = inner.length(), twin.length()
+            if now.value != untouched.value and _own_changes(probe, lenient)[1]:
+                probe.expect_equal(now, untouched, doing + " changes the caller's length to {} from {}")
+        elif probe.promises.length != "endless":
             message = f"after {doing}, the caller's next pass is {{}}, not {{}}"
-            probe.expect_equal(next_pass(probe, inner), next_pass(probe, twin), message)
+            expect_as_twin(probe, next_pass(probe, inner), next_pass(probe, twin), message)
 
 
 def _own_changes(probe: Probe, in_passes: bool) -> tuple[list[str], bool]:
@@ -125,12 +124,12 @@ def _expect_inputs_kept(probe: Probe, container: str) -> None:
         sampler.full_pass(f"scribbling({sampler.reader})" if probe.promises.strict else None)
         sampler.set_epoch(epoch)
     probe.expect_no(f"first_change({before}, frozen({inputs}))", "the sampler changes the caller's ")
-    if probe.promises.strict and is_repeatable(probe):
+    if probe.promises.strict:
         edited, twin = probe.build(container=container), probe.build(container=container)
         for value in edited.call.inputs.values():
             probe.record.run(f"overwrite({value})")
         message = "after the caller edits its inputs, a pass is {}, not {}"
-        probe.expect_equal(next_pass(probe, edited), next_pass(probe, twin), message)
+        expect_as_twin(probe, next_pass(probe, edited), next_pass(probe, twin), message)
 
 
 @invariant(

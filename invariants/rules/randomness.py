@@ -5,7 +5,7 @@ import numpy as np
 from ..cases.searches import ROOMY
 from ..probe.plain.orders import looks_shuffled
 from ..probe.plain.passes import Refused
-from ..probe.probe import Probe
+from ..probe.probe import Probe, once_a_case
 from ..probe.protocols import DATASET
 from ..probe.record import Crash, Value
 from . import needs
@@ -52,7 +52,8 @@ def falsy_seed(probe: Probe) -> None:
     """Zero, as `seed=0` and as a plain `rng=0`, is as reproducible as any seed, or is refused with an
     error. It is never taken for "no seed"."""
     need_seed(probe)
-    case = probe.case
+    case = probe.case.but(seed=0)
+    probe = probe.aside(case)
     with probe.function("passes", "run") as (body, passes):
         body.seed_globals("run" if case.seeding == "own" else 0)
         call = body.prepare(seed=0, plain_rng=True)
@@ -138,6 +139,7 @@ def reseed(probe: Probe) -> None:
         )
 
 
+@once_a_case
 def can_reseed(probe: Probe) -> bool:
     aside = probe.aside()
     sampler = aside.build()

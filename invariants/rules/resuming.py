@@ -1,13 +1,14 @@
 """Lifecycle: saving a pass and going on from it."""
 
 from ..probe.handles import Pass, Sampler, Saved, Steps
-from ..probe.probe import Probe
+from ..probe.probe import Probe, once_a_case
 from . import needs
 from .comparing import REPEATABLE, need_seed
 from .registry import invariant
 from .validity import VALIDITY, expect_valid
 
 
+@once_a_case
 def has_state(probe: Probe) -> bool:
     return probe.offers.state or probe.aside().build().open().has_state
 
@@ -37,7 +38,8 @@ def resume(probe: Probe) -> None:
     need_seed(probe)
     # Without set_epoch, a sampler that draws from the global generators cannot know a later epoch's order.
     later = probe.offers.set_epoch or probe.case.seeding == "own"
-    for rank in probe.ranks():
+    # The last rank has the remainder. The others take their turns from case to case.
+    for rank in sorted({probe.case.salt % probe.case.world_size, probe.case.world_size - 1}):
         for epoch in (0, 1) if later else (0,):
             size = len(_at_step(_on(probe, rank), epoch, None)[1].value)
             # An iterator that has not begun may still show the last epoch's position.

@@ -94,7 +94,11 @@ def strided(n, stride=1, backwards=False, name="x"):
 
 @pytest.mark.parametrize("strides", [[1, 7], st.integers(1, 50)], ids=["list", "strategy"])
 def test_params_and_switches_are_varied_and_shrunk(strides):
-    report = run(lambda n, stride, backwards=False, name="x": list(strided(n, stride, backwards)), only="coverage", params={"stride": strides})
+    report = run(
+        lambda n, stride, backwards=False, name="x": list(strided(n, stride, backwards)),
+        only="coverage",
+        params={"stride": strides},
+    )
     assert results(report)["coverage"].case == {"n": 2, "stride": 7, "backwards": True}
     assert report.subjects[0].never_varied == ["name"]
 

@@ -124,7 +124,9 @@ REAL_RANK_1 = "dist.get_backend() == 'gloo' and self.rank == 1"
     ids=["broadcasts", "does not", "a rank dies", "a rank hangs"],
 )
 def test_real_ranks(project, line, status, message):
-    project.write("ranked.py", RANKED.format(line).replace('"exact"', '"exact", assume=lambda c: c.world_size < 3'))
+    project.write(
+        "ranked.py", RANKED.format(line).replace('"exact"', '"exact", assume=lambda c: c.world_size < 3')
+    )
     done = project.samplercheck("check", "ranked", "--processes", "--only=completes,coverage", "--timeout=3")
     assert (done.returncode, message in done.stdout) == (status, True), done.stdout + done.stderr
     assert not left_behind(project)

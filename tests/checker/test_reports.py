@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-NASTY = "<script>alert(1)</script> [bold]]]> \"'{0}\"\"\" \x1b[2J\x00\r\ud800\nFAILED forged"
+NASTY = '<script>alert(1)</script> [bold]]]> "\'{0}""" \x1b[2J\x00\r\ud800\nFAILED forged'
 SAMPLERS = f"""
 class Nasty:
     def __init__(self, n):
@@ -58,7 +58,12 @@ def test_the_terminal_shows_each_finding_as_plain_text(output):
     assert all(each.isprintable() or each == "\n" for each in output)
     titles = [line for line in output.splitlines() if line.startswith("FAILED")]
     assert titles == ["FAILED completes  lib:Nasty", "FAILED coverage  lib:Lossy"]
-    for line in ("smallest case  n=2", "why it matters", "python .samplercheck/Nasty-completes.py", "never varied"):
+    for line in (
+        "smallest case  n=2",
+        "why it matters",
+        "python .samplercheck/Nasty-completes.py",
+        "never varied",
+    ):
         assert line in output
     assert 'if intended    subject(..., coverage="any")' in output
     assert "resume: it has no state_dict" in output

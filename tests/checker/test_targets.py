@@ -113,7 +113,9 @@ def test_a_mistake_in_the_configuration_is_named(project, command, table, messag
 
 
 def test_a_mistyped_promise_is_named_with_its_line(project, command):
-    project.write("subjects.py", "from samplercheck.invariants import subject\nx = subject(list, coverge='any')")
+    project.write(
+        "subjects.py", "from samplercheck.invariants import subject\nx = subject(list, coverge='any')"
+    )
     status, output = command("check", "subjects.py")
     assert status == 2
     assert "did you mean 'coverage'?" in output

@@ -7,7 +7,8 @@ from samplercheck.invariants import run
 
 
 @pytest.mark.parametrize(
-    "name", ["SequentialSampler", "RandomSampler", "SubsetRandomSampler", "BatchSampler", "DistributedSampler"]
+    "name",
+    ["SequentialSampler", "RandomSampler", "SubsetRandomSampler", "BatchSampler", "DistributedSampler"],
 )
 def test_no_false_alarm(name, seed, project):
     report = run(f"torch.utils.data:{name}", seed=seed)
