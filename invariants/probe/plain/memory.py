@@ -6,7 +6,7 @@ import sys
 import tracemalloc
 from collections import deque
 from collections.abc import Callable
-from itertools import islice
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +26,12 @@ def peak_bytes(new_pass: Callable[[], Any], steps: int) -> int:
         # tracemalloc cannot see tensors. Resident memory can, give or take some megabytes.
         Path("/proc/self/clear_refs").write_text("5")
         resident = process_bytes("VmRSS")
-        deque(islice(new_pass(), steps), maxlen=0)
+        deque(map(next, repeat(new_pass(), steps)), maxlen=0)
         untraced = process_bytes("VmHWM") - resident - 16 * MEGABYTE
     gc.collect()
     tracemalloc.start()
     try:
-        deque(islice(new_pass(), steps), maxlen=0)
+        deque(map(next, repeat(new_pass(), steps)), maxlen=0)
         traced = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

@@ -4,7 +4,7 @@ import reprlib
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain, repeat
 from numbers import Integral
 from typing import Any
 
@@ -81,7 +81,8 @@ def take(
     """The next `count` steps, or all the rest. `refusal` before the first is the sampler saying no."""
     steps = []
     try:
-        for item in islice(items, MAX_ITEMS + 1 if count is None else count):
+        # Not islice, whose own call of iter() would restart a sampler that is its own iterator.
+        for item in map(next, repeat(items, MAX_ITEMS + 1 if count is None else count)):
             steps.append(read(item))
     except refusal as error:
         if steps:

@@ -1,0 +1,5 @@
+from ignite.distributed import auto
+
+from samplercheck.invariants import subject
+
+DistributedProxySampler = subject(auto.DistributedProxySampler)

@@ -1,0 +1,6 @@
+from mmengine import dataset
+
+from samplercheck.invariants import subject
+
+DefaultSampler = subject(dataset.DefaultSampler, process_group=True)
+InfiniteSampler = subject(dataset.InfiniteSampler, process_group=True, length="endless")

@@ -1,0 +1,18 @@
+from torch.utils.data import RandomSampler
+from torch_brain import samplers
+from torch_brain.data import Interval
+
+from samplercheck.invariants import subject
+
+DistributedEvaluationSamplerWrapper = subject(samplers.DistributedEvaluationSamplerWrapper, coverage="exact")
+evaluation_of_a_shuffle = subject(DistributedEvaluationSamplerWrapper, inner=RandomSampler)
+
+windows = {
+    "rows": lambda window: [(window.recording_id, window.start)],
+    "params": {
+        "sampling_intervals": [{"a": Interval(0.0, 0.5)}, {"a": Interval(0.0, 3.0), "b": Interval(1.0, 2.5)}],
+        "window_length": [0.1, 0.25],
+    },
+}
+RandomFixedWindowSampler = subject(samplers.RandomFixedWindowSampler, **windows)
+SequentialFixedWindowSampler = subject(samplers.SequentialFixedWindowSampler, **windows)
