@@ -4,8 +4,14 @@ import argparse
 import sys
 from pathlib import Path
 
-from . import comparing, history, peers
+from . import comparing, fuzzing, history, peers, speed
 from .running import CannotMeasure, Selection, run_working_tree
+
+REPEATED = {
+    "speed": (speed.measure, "time the gate beside importing torch"),
+    "fuzz": (fuzzing.find_and_replay, "fuzz for faults that check misses"),
+    "steering": (fuzzing.compare_engines, "compare plain generation with atheris"),
+}
 
 
 def main() -> int:
@@ -24,9 +30,14 @@ def main() -> int:
     site.add_argument("range", help="commits as git rev-list takes them, such as HEAD~3..HEAD")
     beside = commands.add_parser("peers", parents=[sized], help="measure the reference beside its peers")
     beside.add_argument("--plot", type=Path, metavar="FILE", help="where to draw the plot")
+    for name, (_, purpose) in REPEATED.items():
+        repeated = commands.add_parser(name, help=purpose)
+        repeated.add_argument("--runs", type=int, choices=range(1, 101), default=10, metavar="N")
 
     given = parser.parse_args()
     try:
+        if given.command in REPEATED:
+            return REPEATED[given.command][0](given.runs)
         if given.command == "peers":
             return peers.measure_and_draw(given.small, given.plot)
         selection = Selection(given.small, given.bench)

@@ -1,0 +1,74 @@
+"""How soon fuzzing finds narrow faults, and whether steering by coverage would find them sooner."""
+
+import math
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from statistics import median
+
+from ..running import ROOT, CannotMeasure
+
+NARROW = Path(__file__).with_name("narrow.py")
+OF_ONE_PASS = ("SizeWithRemainder", "SizeInABand", "LastBatchOf19", "ThirteenRanks", "RanksWithRemainder")
+FAULTS = (*OF_ONE_PASS, "ThirtiethPass")
+SECONDS, SECONDS_AN_ENGINE = 60, 20
+
+
+def find_and_replay(runs: int) -> int:
+    print(f"| fault | found in {SECONDS} s, and replayed | median s | slowest s |\n| --- | --- | ---: | ---: |")
+    met = True
+    for fault in FAULTS:
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            times = list(pool.map(partial(_fuzzed, fault), range(runs)))
+        print(f"| {fault} | {_found(times)} of {runs} | {median(times):.1f} | {max(times):.1f} |", flush=True)
+        met &= _found(times) >= 0.9 * runs
+    return int(not met)
+
+
+def compare_engines(runs: int) -> int:
+    if not find_spec("atheris"):
+        raise CannotMeasure(f"this needs atheris: {sys.executable} -m pip install atheris")
+    print(f"| fault | engine | found in {SECONDS_AN_ENGINE} s | median s | cases a second |")
+    print("| --- | --- | --- | ---: | ---: |")
+    for fault in (*OF_ONE_PASS, "OneSize"):
+        for engine in ("plain", "atheris"):
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                times, paces = zip(*pool.map(partial(_searched, engine, fault), range(runs)), strict=True)
+            figures = f"{_found(list(times))} of {runs} | {median(times):.1f} | {median(paces):.0f}"
+            print(f"| {fault} | {engine} | {figures} |", flush=True)
+    return 0
+
+
+def _found(times: list[float]) -> int:
+    return sum(map(math.isfinite, times))
+
+
+def _fuzzed(fault: str, _: int) -> float:
+    """Seconds from the command's start to a saved case which fails `check`, on one core and a fresh seed."""
+    command, target = [sys.executable, "-m", "samplercheck.invariants"], f"{NARROW}:{fault}"
+    with tempfile.TemporaryDirectory() as folder:
+        began, quiet = time.monotonic(), {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        with subprocess.Popen([*command, "fuzz", target, f"--time={SECONDS}", "--jobs=1"], cwd=folder, **quiet) as run:
+            while run.poll() is None and not any(Path(folder).glob(".samplercheck/*.json")):
+                time.sleep(0.05)
+            spent = time.monotonic() - began
+            run.send_signal(signal.SIGINT)
+        only = "--only=length,coverage" if fault in OF_ONE_PASS else "--only=lifecycle"
+        replay = subprocess.run([*command, "check", target, only, "--jobs=1"], cwd=folder, **quiet)
+    return spent if replay.returncode == 1 and spent <= SECONDS else math.inf
+
+
+def _searched(engine: str, fault: str, seed: int) -> tuple[float, float]:
+    command = [sys.executable, "-m", f"{__name__}.engines", engine, fault, str(seed), str(SECONDS_AN_ENGINE)]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    if done.returncode:
+        raise CannotMeasure(f"{engine} failed on {fault}:\n{done.stderr}")
+    seconds, pace = map(float, done.stdout.split()[-2:])
+    return seconds, pace

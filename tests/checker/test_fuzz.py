@@ -1,0 +1,83 @@
+"""Fuzzing in a short seeded form, and the cases that it saves."""
+
+import json
+import shutil
+import signal
+import time
+from pathlib import Path
+
+import pytest
+from outcomes import failed
+
+from benchmarks.fuzzing import NARROW
+from samplercheck.invariants import run
+
+SAMPLES = Path(__file__).parent / "samples"
+
+
+@pytest.fixture(autouse=True)
+def narrow(project):
+    shutil.copy(NARROW, project.folder)
+
+
+def saved_cases():
+    return sorted(Path(".samplercheck").glob("*.json"))
+
+
+@pytest.mark.parametrize(
+    ("fault", "only"), [("SizeWithRemainder", "coverage"), ("ThirteenRanks", "coverage"), ("ThirtiethPass", "lifecycle")]
+)
+def test_what_check_misses_is_found_shrunk_saved_and_replayed(command, fault, only):
+    arguments = (f"narrow:{fault}", f"--only={only}", "--jobs=1")
+    assert command("check", *arguments)[0] == 0
+    status, output = command("fuzz", *arguments, "--seed=1", "--time=200")  # it ends once all have failed
+    assert (status, output.count("FAILED"), "--seed 1" in output) == (1, 1, True), output
+    (file,) = saved_cases()
+    record = json.loads(file.read_text())
+    smallest = {"SizeWithRemainder": ("n", 307), "ThirteenRanks": ("world_size", 13)}.get(fault, ("n", 1))
+    assert smallest in record["case"].items()
+    assert len(record["operations"]) == 30 * (only == "lifecycle")
+    assert list(failed(run(arguments[0], only=only))) == [only]
+
+
+def test_a_sound_sampler_passes_and_saves_nothing(command):
+    status, output = command("fuzz", "narrow:_Shards", "--only=coverage,length", "--time=4", "--seed=1")
+    assert (status, saved_cases()) == (0, []), output
+
+
+def test_two_runs_at_once_that_are_killed_lose_nothing(project):
+    faults = ("ThirteenRanks", "SizeWithRemainder")
+    runs = [project.start("fuzz", f"narrow:{each}", "--only=coverage,no-aliasing", "--seed=1", "--time=200") for each in faults]
+    while len({path.name.split("-")[0] for path in saved_cases()}) < 2:
+        assert all(each.poll() is None for each in runs)
+        time.sleep(0.05)
+    for each in runs:
+        each.send_signal(signal.SIGKILL)
+        each.communicate()
+    assert run(*(f"narrow:{each}" for each in faults), only="coverage").counts == {"failed": 2}
+
+
+def test_a_case_of_format_1_is_replayed(project, command):
+    project.write(".samplercheck/case.json", (SAMPLES / "case_format_1.json").read_text())
+    status, output = command("check", "narrow.py:OneSize", "--only=coverage")
+    assert (status, "n=3331" in output) == (1, True), output
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("}", "", "is damaged"),
+        ('"format": 1', '"format": 2', "this release reads up to 1"),
+        ("3331", '{"formula": ["open(\'ran\', \'w\')", 1, 1, 1]}', "is not a stored value"),
+        ("3331", "\"open('ran', 'w')\"", "its value for n does not suit"),
+        ("3331", "10000000000", "its value for n does not suit"),
+        ('"batch_size"', '"size"', "no longer takes size"),
+    ],
+)
+def test_a_file_that_cannot_be_used_is_named_and_kept(project, command, old, new, message):
+    text = (SAMPLES / "case_format_1.json").read_text().replace(old, new)
+    file = project.write(".samplercheck/case.json", text)
+    status, output = command("check", "narrow:OneSize", "--only=coverage")
+    assert (status, message in output, "case.json" in output) == (0, True, True), output
+    assert file.read_text() == text
+    assert not Path("ran").exists()
