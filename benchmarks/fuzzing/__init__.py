@@ -2,7 +2,6 @@
 
 import math
 import os
-import signal
 import subprocess
 import sys
 import tempfile
@@ -22,7 +21,9 @@ SECONDS, SECONDS_AN_ENGINE = 60, 20
 
 
 def find_and_replay(runs: int) -> int:
-    print(f"| fault | found in {SECONDS} s, and replayed | median s | slowest s |\n| --- | --- | ---: | ---: |")
+    print(
+        f"| fault | found in {SECONDS} s, and replayed | median s | slowest s |\n| --- | --- | ---: | ---: |"
+    )
     met = True
     for fault in FAULTS:
         with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -55,11 +56,13 @@ def _fuzzed(fault: str, _: int) -> float:
     command, target = [sys.executable, "-m", "samplercheck.invariants"], f"{NARROW}:{fault}"
     with tempfile.TemporaryDirectory() as folder:
         began, quiet = time.monotonic(), {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        with subprocess.Popen([*command, "fuzz", target, f"--time={SECONDS}", "--jobs=1"], cwd=folder, **quiet) as run:
+        with subprocess.Popen(
+            [*command, "fuzz", target, f"--time={SECONDS}", "--jobs=1"], cwd=folder, **quiet
+        ) as run:
             while run.poll() is None and not any(Path(folder).glob(".samplercheck/*.json")):
                 time.sleep(0.05)
             spent = time.monotonic() - began
-            run.send_signal(signal.SIGINT)
+            run.terminate()
         only = "--only=length,coverage" if fault in OF_ONE_PASS else "--only=lifecycle"
         replay = subprocess.run([*command, "check", target, only, "--jobs=1"], cwd=folder, **quiet)
     return spent if replay.returncode == 1 and spent <= SECONDS else math.inf

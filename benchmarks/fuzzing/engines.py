@@ -1,4 +1,4 @@
-"""One search for one narrow fault, plain or steered by atheris. Prints its CPU seconds and cases if it finds it."""
+"""One search for a narrow fault, plain or steered by atheris. It prints CPU seconds, and cases a second."""
 
 import importlib
 import os
@@ -31,8 +31,15 @@ def search(engine: str, fault: str, seed: int, seconds: float) -> None:
     binding, journal = bind(as_subject(getattr(importlib.import_module(NARROW), fault))), Journal(10)
     surveyed = survey(binding, Settings(), journal, set())
     assert isinstance(surveyed, Survey)
-    space, judge = surveyed.space(binding, seed), Judge(surveyed.bench(binding, journal), Settings(), frozenset())
-    group, began, n_cases = selected("completes,well-formed,length,coverage,equal-steps"), time.process_time(), 0
+    space, judge = (
+        surveyed.space(binding, seed),
+        Judge(surveyed.bench(binding, journal), Settings(), frozenset()),
+    )
+    group, began, n_cases = (
+        selected("completes,well-formed,length,coverage,equal-steps"),
+        time.process_time(),
+        0,
+    )
 
     @hypothesis.seed(seed)
     @generated.settings(10**9, shrink=False)

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from random import Random
 from typing import Any
 
 import hypothesis
 from hypothesis import HealthCheck, Phase, Verbosity
 from hypothesis import strategies as st
 from hypothesis.configuration import set_hypothesis_home_dir
+from hypothesis.errors import HypothesisException
 from hypothesis.internal.conjecture import providers
 
 from ..subjects.binding import Binding
@@ -70,6 +72,17 @@ def examples(strategy: Any, seed: int, count: int) -> list[Any]:
     found: list[Any] = []
     explore(strategy, seed, count, found.append, shrink=False)
     return found
+
+
+def simplest(recipe: Recipe, key: str, strategy: Any, fails: Callable[[Recipe], bool]) -> Recipe:
+    """Only Hypothesis knows which values of a user's strategy are simpler."""
+    try:
+        value = hypothesis.find(
+            strategy, lambda each: fails(recipe | {key: each}), settings=settings(50, True), random=Random(0)
+        )
+    except HypothesisException:
+        return recipe
+    return recipe | {key: value}
 
 
 def strategies_of(binding: Binding) -> dict[str, Any]:

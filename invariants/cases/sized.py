@@ -74,10 +74,11 @@ def weighed(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
         "labels": [Shape("uneven"), Shape("runs", 3, 4)],
         "weights": weights,
         "class_weights": weights,
-        "num_samples": [240]
+        "num_samples": [96]
         if space.binding.roles & {"weights", "class_weights"}
         else [OMITTED, Shape("as many")],
         "chunk_size": [1, 1, 2],
+        "batch_size": [2, 3, 4] if space.binding.roles & {"weights", "class_weights"} else [1, 2, 3, 4],
         "shuffle": [True],
         "world_size": [1],
     }

@@ -19,6 +19,7 @@ class Finding:
     frames: tuple[str, ...] = ()
     picture: dict[str, Any] | None = None
     sometimes: bool = False
+    varies: bool = False  # from run to run, so that one run of its script could miss it
     intended: str = ""
 
     @property

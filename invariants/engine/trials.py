@@ -9,6 +9,7 @@ from typing import Any
 import hypothesis
 from hypothesis.errors import HypothesisException
 
+from ..cases import generated
 from ..cases.grid import smallest_first
 from ..cases.space import OPERATIONS, Recipe, Space
 from ..rules.registry import INVARIANTS, Invariant
@@ -144,9 +145,10 @@ class Trials:
             self._shrink(failure)
         finding, case = failure.finding, self.space.case(failure.recipe)
         assert case
-        again = self.judge.repeated(INVARIANTS[finding.found_by], case, failure.recipe, TRIES)
+        again = self.judge.repeated(INVARIANTS[finding.found_by], case, failure.recipe, 3 * TRIES)
         sometimes = any(each.outcome is not Outcome.FAILED for each in again)
-        self.send(replace(finding, sometimes=sometimes, intended=self._intended(failure)))
+        varies = any(not each.finding or each.finding.message != finding.message for each in again)
+        self.send(replace(finding, sometimes=sometimes, varies=varies, intended=self._intended(failure)))
 
     def _shrink(self, failure: Failure) -> None:
         def fails(recipe: Recipe) -> bool:
@@ -159,7 +161,10 @@ class Trials:
             start = next(
                 filter(fails, smaller[: min(150, [each is start for each in smaller].index(True))]), start
             )
-        if case := self.space.case(smallest := shrink(self.space, start, fails)):
+        smallest = shrink(self.space, start, fails)
+        for key, strategy in generated.strategies_of(self.space.binding).items():
+            smallest = generated.simplest(smallest, key, strategy, fails)
+        if case := self.space.case(smallest):
             finding = self.judge.verdict(INVARIANTS[failure.finding.found_by], case, smallest).finding
             if finding and finding.key == failure.finding.key:
                 failure.finding, failure.recipe = finding, smallest

@@ -105,7 +105,7 @@ def _path_lines(folders: list[Path]) -> list[str]:
     own = [each for each in dict.fromkeys(own) if each.resolve() not in _installed()]
     near = [str(each.relative_to(here)) for each in own if each.is_relative_to(here)]
     # Relative paths work in another checkout, and absolute ones from another folder.
-    return ["import sys", f"sys.path = {near} + sys.path + {list(map(str, own))}"]
+    return ["import sys", f"sys.path = {f'{near} + ' * bool(near)}sys.path + {list(map(str, own))}"]
 
 
 @cache

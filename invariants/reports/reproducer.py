@@ -14,7 +14,6 @@ from ..subjects.binding import Binding
 from .model import Report
 from .text import visible
 
-REPEATS = 500  # of a fault that shows only sometimes
 SECONDS_TO_START = 60  # for other interpreters
 
 Scripts = dict[tuple[str, str, int], Path]
@@ -27,7 +26,11 @@ def script(name: str, binding: Binding, finding: Finding, settings: Settings, ma
     header = [f"# {line}" for each in title for line in textwrap.wrap(each, 108, max_lines=4)]
     # Python would read the first two lines as naming the file's encoding.
     header = ["# Exits non-zero while the fault is there.", "#", *header]
-    parts = ["\n".join([*header, *imports, *import_lines(binding, code)]), *definitions, code]
+    parts = [
+        "\n".join([*header, *dict.fromkeys([*imports, *import_lines(binding, code)])]),
+        *definitions,
+        code,
+    ]
     return "\n\n\n".join(parts) + "\n"
 
 
@@ -55,8 +58,8 @@ def _names(folder: Path, stem: str) -> Iterator[Path]:
 
 def _body(finding: Finding, settings: Settings) -> str:
     code = "\n".join(finding.lines) or "pass"
-    if finding.sometimes:
-        code = f"for _ in range({REPEATS}):  # it shows only sometimes\n{_indented(code)}"
+    if finding.varies:
+        code = f"for _ in attempts():  # it differs from run to run\n{_indented(code)}"
     if finding.kind == "violation":
         return code
     if finding.kind in ("crash", "runaway"):

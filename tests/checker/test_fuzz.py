@@ -25,7 +25,8 @@ def saved_cases():
 
 
 @pytest.mark.parametrize(
-    ("fault", "only"), [("SizeWithRemainder", "coverage"), ("ThirteenRanks", "coverage"), ("ThirtiethPass", "lifecycle")]
+    ("fault", "only"),
+    [("SizeWithRemainder", "coverage"), ("ThirteenRanks", "coverage"), ("ThirtiethPass", "lifecycle")],
 )
 def test_what_check_misses_is_found_shrunk_saved_and_replayed(command, fault, only):
     arguments = (f"narrow:{fault}", f"--only={only}", "--jobs=1")
@@ -47,7 +48,10 @@ def test_a_sound_sampler_passes_and_saves_nothing(command):
 
 def test_two_runs_at_once_that_are_killed_lose_nothing(project):
     faults = ("ThirteenRanks", "SizeWithRemainder")
-    runs = [project.start("fuzz", f"narrow:{each}", "--only=coverage,no-aliasing", "--seed=1", "--time=200") for each in faults]
+    runs = [
+        project.start("fuzz", f"narrow:{each}", "--only=coverage,no-aliasing", "--seed=1", "--time=200")
+        for each in faults
+    ]
     while len({path.name.split("-")[0] for path in saved_cases()}) < 2:
         assert all(each.poll() is None for each in runs)
         time.sleep(0.05)
@@ -68,7 +72,7 @@ def test_a_case_of_format_1_is_replayed(project, command):
     [
         ("}", "", "is damaged"),
         ('"format": 1', '"format": 2', "this release reads up to 1"),
-        ("3331", '{"formula": ["open(\'ran\', \'w\')", 1, 1, 1]}', "is not a stored value"),
+        ("3331", "{\"formula\": [\"open('ran', 'w')\", 1, 1, 1]}", "is not a stored value"),
         ("3331", "\"open('ran', 'w')\"", "its value for n does not suit"),
         ("3331", "10000000000", "its value for n does not suit"),
         ('"batch_size"', '"size"', "no longer takes size"),

@@ -53,9 +53,6 @@ def left_behind(project):
 @pytest.mark.parametrize(("misdeed", "message"), MISDEEDS.values(), ids=MISDEEDS)
 def test_a_misdeed_is_a_finding_and_other_subjects_still_run(project, misdeed, message):
     project.write("wild.py", SAMPLERS.format(misdeed))
-    done = project.samplercheck("check", "wild:Wild", "wild:Sound", "--only=length", "--json=r.json", *LIMITS)
-    if message not in ("SystemExit", "KeyboardInterrupt"):  # a plain crash counts where `completes` is asked
-        assert done.returncode == 1, done.stdout
     done = project.samplercheck("check", "wild", "--only=completes,length", "--json=r.json", *LIMITS)
     assert done.returncode == 1, done.stdout + done.stderr
     assert len(done.stdout + done.stderr) < 5000
@@ -69,6 +66,11 @@ def test_a_misdeed_is_a_finding_and_other_subjects_still_run(project, misdeed, m
     assert project.python(".samplercheck/Wild-completes.py").returncode == 1
     project.write("wild.py", SAMPLERS.format("pass"))
     assert project.python(".samplercheck/Wild-completes.py").returncode == 0
+
+
+def test_a_death_is_reported_whatever_was_asked_for(project):
+    project.write("wild.py", SAMPLERS.format("os._exit(0)"))
+    assert "FAILED completes" in project.samplercheck("check", "wild:Wild", "--only=length").stdout
 
 
 @pytest.mark.parametrize("line", ["os._exit(0)", "sys.exit(0)"])
@@ -99,7 +101,7 @@ import os, time
 import torch, torch.distributed as dist
 from samplercheck.invariants import subject
 
-@subject(process_group=True, coverage="exact")
+@subject(process_group=True, coverage="exact", assume=lambda case: case.world_size < 3)
 class Broadcasts:
     def __init__(self, n):
         self.n, self.rank, self.world = n, dist.get_rank(), dist.get_world_size()
@@ -124,9 +126,7 @@ REAL_RANK_1 = "dist.get_backend() == 'gloo' and self.rank == 1"
     ids=["broadcasts", "does not", "a rank dies", "a rank hangs"],
 )
 def test_real_ranks(project, line, status, message):
-    project.write(
-        "ranked.py", RANKED.format(line).replace('"exact"', '"exact", assume=lambda c: c.world_size < 3')
-    )
+    project.write("ranked.py", RANKED.format(line))
     done = project.samplercheck("check", "ranked", "--processes", "--only=completes,coverage", "--timeout=3")
     assert (done.returncode, message in done.stdout) == (status, True), done.stdout + done.stderr
     assert not left_behind(project)

@@ -34,8 +34,10 @@ VERDICTS = {
 }
 GATEWAY = """
 import socket
+from execnet.gateway_base import get_execmodel
 from execnet.script import socketserver
 
+socketserver.execmodel = get_execmodel("thread")
 with socket.create_server(("127.0.0.1", 0)) as server:
     print(server.getsockname()[1], flush=True)
     socketserver.startserver(server)

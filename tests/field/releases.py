@@ -44,6 +44,11 @@ RELEASES = [
     Release("timm==1.0.32", "timm", {}, slimmed={"timm": "", "timm/data": ""}),
     Release("monai==1.6.2", "monai", {}),
     Release("pytorch-ignite==0.5.5", "ignite", {}),
-    Release("pytorch-metric-learning==2.9.0", "metric_learning", {}, slimmed={"pytorch_metric_learning/samplers": ""}),
+    Release(
+        "pytorch-metric-learning==2.9.0",
+        "metric_learning",
+        {},
+        slimmed={"pytorch_metric_learning/samplers": ""},
+    ),
 ]
 BY_NAME = {each.requirement: each for each in RELEASES}

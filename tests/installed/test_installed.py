@@ -19,7 +19,13 @@ def shell(command, folder, venv):
     variables = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHON", "PYTEST"))}
     variables["PATH"] = f"{venv / 'bin'}{os.pathsep}{variables['PATH']}"
     return subprocess.run(
-        command, shell=True, cwd=folder, env=variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        command,
+        shell=True,
+        cwd=folder,
+        env=variables,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
     )
 
 
@@ -42,7 +48,9 @@ def follow(page, folder, venv):
 def test_from_a_wheel_and_from_a_git_url(tmp_path):
     source, venv, project = (tmp_path / name for name in ("source", "venv", "project"))
     for name in ("reference", "invariants", ".dev"):
-        shutil.copytree(ROOT / name, source / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(
+            ROOT / name, source / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__")
+        )
     for name in ("pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, source)
     for name in ("reference", "invariants"):
@@ -60,7 +68,11 @@ def test_from_a_wheel_and_from_a_git_url(tmp_path):
     assert not re.search("torch|pandas", succeed("pip list"))
 
     succeed("samplercheck check --reference --json report.json")
-    rows = [row for each in json.loads((project / "report.json").read_text())["subjects"] for row in each["results"]]
+    rows = [
+        row
+        for each in json.loads((project / "report.json").read_text())["subjects"]
+        for row in each["results"]
+    ]
     assert {row["status"] for row in rows} == {"passed", "skipped"}
     assert {row["invariant"] for row in rows if row["status"] == "passed"} == INVARIANTS.keys() - NEED_MORE
 
@@ -68,11 +80,15 @@ def test_from_a_wheel_and_from_a_git_url(tmp_path):
 
     def installed():
         package = next(venv.glob("lib/*/site-packages/samplercheck"))
-        return {path: path.read_bytes() for path in package.rglob("*") if path.is_file() and path.suffix != ".pyc"}
+        return {
+            path: path.read_bytes() for path in package.rglob("*") if path.is_file() and path.suffix != ".pyc"
+        }
 
     # The same bytes give the same verdicts, so the long run is not repeated.
     from_wheel = installed()
-    succeed("git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm Start", source)
+    succeed(
+        "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm Start", source
+    )
     succeed(f"pip uninstall -y samplercheck && pip install git+{source.as_uri()}")
     assert installed() == from_wheel
     (project / "pyproject.toml").unlink()

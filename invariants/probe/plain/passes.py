@@ -1,10 +1,11 @@
 """Reading passes. A step is a row, a list of rows, or a load request's rows and batches."""
 
 import reprlib
+import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import chain, repeat
+from itertools import chain, repeat, takewhile
 from numbers import Integral
 from typing import Any
 
@@ -122,6 +123,12 @@ def attempt(action: Callable[..., Any], *arguments: Any) -> str | None:
     except Exception as error:
         return f"{type(error).__name__}: {error}"
     return None
+
+
+def attempts() -> Iterator[int]:
+    """500, or as many as fit in 20 seconds."""
+    give_up = time.monotonic() + 20
+    return takewhile(lambda _: time.monotonic() < give_up, range(500))
 
 
 def runs_through(scenario: Callable[[], None]) -> bool:

@@ -51,7 +51,7 @@ def join_group(rank: int, world_size: int) -> None:
     group, hook = dist.ProcessGroup, sys.excepthook
     if not hasattr(group, "collectives"):
         names = ("broadcast", "allreduce", "allgather", "_allgather_base", "gather", "scatter", "reduce")
-        group.collectives = {name: getattr(group, name) for name in names}  # type: ignore[attr-defined]
+        group.collectives = {name: vars(group)[name] for name in names}  # type: ignore[attr-defined]
     for name, collective in group.collectives.items():  # type: ignore[attr-defined]
         setattr(group, name, stop if world_size > 1 else collective)
     if dist.is_initialized():

@@ -1,7 +1,7 @@
 """Tests over many passes, each from a fresh sampler with its own seed.
 
-A cheap look comes first, and can only clear a sampler. A finding always rests on an exact
-binomial test of new, independent draws; docs/statistics.md works out the odds.
+At each look, a cheap rule may clear the sampler. A finding always rests on an exact
+binomial test of independent draws; docs/statistics.md works out the odds.
 """
 
 import random
@@ -46,48 +46,40 @@ def wrong_share(
     trial: Trial, group_of: Any, shares: dict[int, float], noun: str, rounding: float
 ) -> str | None:
     """`shares` holds each group's due. It may be off by a tenth, plus `rounding` for whole quotas."""
-    pooled = Counter[int]()
-    for seed in range(1, 601):
-        pooled.update(group_of[row] for row in rows_of(trial(seed)))
-        if seed >= 60 and pooled.total() > 12_000:
-            break
-    total = pooled.total()
-    if all(
-        abs(pooled[group] - share * total) <= (0.12 * share + rounding) * total
-        for group, share in shares.items()
-    ):
-        return None
-    # Rows of one pass or chunk are not independent, so each pass gives one draw.
-    chooser = random.Random(0)
-    passes = (rows_of(trial(seed)) for seed in range(1000, 7000))
-    draws = Counter(group_of[chooser.choice(rows)] for rows in passes if rows)
-    for group, share in sorted(
-        shares.items(), key=lambda due: -abs(draws[due[0]] / (draws.total() * due[1] + 1) - 1)
-    ):
-        low, high = max(0.0, 0.9 * share - rounding), 1.1 * share + rounding
-        if unlikely(draws[group], draws.total(), low, high, len(shares)):
-            return (
-                f"{noun} {group} should get {share:.1%} of the draws, "
-                f"and gets {draws[group] / draws.total():.1%} of {draws.total()}"
-            )
+    looks = (125, 250, 500, 1000, 2000, 4000, 6000)
+    pooled, draws, chooser = Counter[int](), Counter[int](), random.Random(0)
+    for seed in range(1, looks[-1] + 1):
+        if groups := [group_of[row] for row in rows_of(trial(seed))]:
+            pooled.update(groups)
+            draws[chooser.choice(groups)] += 1  # the rows of one pass or chunk are not independent
+        if seed not in looks or (total := pooled.total()) < 1000:
+            continue
+        excess = {group: abs(pooled[group] / total - due) - 0.12 * due for group, due in shares.items()}
+        if max(excess.values()) <= rounding:
+            return None
+        for group in sorted(shares, key=excess.__getitem__, reverse=True):
+            low, high = max(0.0, 0.9 * shares[group] - rounding), 1.1 * shares[group] + rounding
+            if unlikely(draws[group], draws.total(), low, high, len(shares) * len(looks)):
+                return (
+                    f"{noun} {group} should get {shares[group]:.1%} of the draws, "
+                    f"and gets {pooled[group] / total:.1%} of {total:,}"
+                )
     return None
 
 
 def favoured_position(trial: Trial, rows: list[int]) -> str | None:
-    def tally(seeds: range) -> tuple[Counter[tuple[int, int]], list[tuple[int, int]]]:
-        passes = [rows_of(trial(seed)) for seed in seeds]
-        places = range(min(*map(len, passes), 2 * len(rows)))
-        counts = Counter((at, drawn[at]) for drawn in passes for at in places)
-        return counts, [(at, row) for at in places for row in rows]
-
-    chance = 1 / len(rows)
-    counts, cells = tally(range(1, 1201))
-    spread = sum((counts[cell] - 1200 * chance) ** 2 for cell in cells) / (1200 * chance)
-    if spread <= len(cells) + 3 * (2 * len(cells)) ** 0.5:
-        return None
-    counts, cells = tally(range(2000, 14_000))
-    at, row = max(cells, key=lambda cell: abs(counts[cell] - 12_000 * chance))
-    if unlikely(counts[at, row], 12_000, chance, chance, len(cells)):
-        share = counts[at, row] / 12_000
-        return f"row {row} stands at position {at} in {share:.1%} of 12000 passes, not {chance:.1%}"
+    looks, chance = (1200, 3000, 6000, 12_000), 1 / len(rows)
+    counts, n_places = Counter[tuple[int, int]](), 2 * len(rows)
+    for seed in range(1, looks[-1] + 1):
+        counts.update(enumerate(drawn := rows_of(trial(seed))))
+        n_places = min(n_places, len(drawn))
+        if seed not in looks:
+            continue
+        gaps = {(at, row): abs(counts[at, row] - seed * chance) for at in range(n_places) for row in rows}
+        if sum(gap**2 for gap in gaps.values()) / (seed * chance) <= len(gaps) + 3 * (2 * len(gaps)) ** 0.5:
+            return None
+        at, row = max(gaps, key=gaps.__getitem__)
+        if unlikely(counts[at, row], seed, chance, chance, 2 * len(rows) ** 2 * len(looks)):
+            share = counts[at, row] / seed
+            return f"row {row} stands at position {at} in {share:.1%} of {seed:,} passes, not {chance:.1%}"
     return None
