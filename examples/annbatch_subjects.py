@@ -6,4 +6,6 @@ SequentialSampler = subject(samplers.SequentialSampler)
 RandomSampler = subject(samplers.RandomSampler)
 ClassSampler = subject(samplers.ClassSampler, batches="one_class")
 WeightedClassSampler = subject(samplers.WeightedClassSampler)
-DistributedSampler = subject(samplers.DistributedSampler, inner=samplers.SequentialSampler)
+DistributedSampler = subject(
+    samplers.DistributedSampler, inner=samplers.SequentialSampler, coverage="dropped"
+)

@@ -5,7 +5,9 @@ from torch_brain.data import Interval
 from samplercheck.invariants import subject
 
 DistributedEvaluationSamplerWrapper = subject(samplers.DistributedEvaluationSamplerWrapper, coverage="exact")
-evaluation_of_a_shuffle = subject(DistributedEvaluationSamplerWrapper, inner=RandomSampler)
+evaluation_of_a_shuffle = subject(
+    DistributedEvaluationSamplerWrapper, inner=lambda dataset: RandomSampler(dataset)
+)
 
 windows = {
     "rows": lambda window: [(window.recording_id, window.start)],

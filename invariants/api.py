@@ -54,7 +54,6 @@ def scripts_of(report: Report, settings: Settings) -> Scripts:
 
 
 def warn_of_stale(report: Report, invariant: str | None = None) -> None:
-
     for subject in report.subjects:
         for result in subject.results:
             if result.stale and invariant in (None, result.invariant):

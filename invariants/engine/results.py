@@ -131,7 +131,7 @@ def _brief(value: Any) -> str:
     try:
         to_json(value)
     except TypeError:
-        return reprlib.repr(value)
+        return " ".join(reprlib.repr(value).split())
     return text if len(text := source(value)) <= 200 else text[:200] + "..."
 
 

@@ -1,9 +1,10 @@
 """One pass."""
 
+from ..cases.case import Case
 from ..cases.searches import OBSERVED
 from ..cases.space import of_case
 from ..cases.values import is_plain, source
-from ..probe.handles import endless_prefix
+from ..probe.handles import Steps, endless_prefix
 from ..probe.observation import observe
 from ..probe.probe import Probe
 from ..probe.protocols import DATASET, INDEX, LOAD_REQUEST
@@ -126,7 +127,7 @@ def coverage(probe: Probe) -> None:
 )
 def equal_steps(probe: Probe) -> None:
     """Every rank takes the same number of steps. By default they may differ where together they give
-    every row exactly once."""
+    every row, or every draw of a wrapped sampler, exactly once."""
     promise = of_case("equal_steps", probe.promises.equal_steps, probe.case)
     if promise is not None and not promise:
         probe.skip("it declares equal_steps=False")
@@ -135,7 +136,19 @@ def equal_steps(probe: Probe) -> None:
     rows = allowed_rows(probe.case)
     unless = "" if promise else f", unless_exact={'()' if rows == 'None' else rows}"
     for epoch in observe(probe):
-        probe.expect_no(f"uneven_steps({listed(epoch.passes)}{unless})", epoch.context)
+        if promise or not _deals_out_draws(probe, epoch.passes):
+            probe.expect_no(f"uneven_steps({listed(epoch.passes)}{unless})", epoch.context)
+
+
+def _deals_out_draws(probe: Probe, passes: list[Steps]) -> bool:
+    """A wrapped sampler may repeat or leave out rows. Its draws are then what the ranks give exactly once."""
+    if not (probe.binding.wraps and probe.binding.inner) or len({each.count().value for each in passes}) == 1:
+        return False
+    alone = Case(probe.case.config, probe.binding.inner)
+    if validity.promised_coverage(alone) == "exact":
+        return False
+    draws = probe.aside().build_inner().full_pass().rows().value
+    return len(draws) == sum(len(each.rows().value) for each in passes)
 
 
 @invariant(

@@ -28,7 +28,7 @@ RELEASES = [
     Release("annbatch==0.3.1", "annbatch", {}),
     Release("torch==2.13.0", "torch", {}),
     Release("aitune==0.6.0", "aitune", {}, slimmed={"aitune": "", "aitune/torch": ""}),
-    Release("torch-brain==0.1.2", "torch_brain", {}, ("temporaldata", "h5py"), BRAIN_0_1),
+    Release("torch-brain==0.1.2", "torch_brain", {}, ("temporaldata", "h5py", "einops"), BRAIN_0_1),
     Release("torch-brain==0.2.0", "torch_brain", {}, ("h5py",), BRAIN),
     Release("torch-brain==0.2.1", "torch_brain", {}, ("h5py",), BRAIN),
     Release("accelerate==0.24.1", "accelerate", {}, ACCELERATE),
