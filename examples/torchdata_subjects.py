@@ -2,7 +2,10 @@ from torchdata.stateful_dataloader import sampler
 
 from samplercheck.invariants import subject
 
-RandomSampler = subject(sampler.RandomSampler)
-BatchSampler = subject(sampler.BatchSampler, inner=sampler.RandomSampler)
-if hasattr(sampler, "StatefulDistributedSampler"):
-    StatefulDistributedSampler = subject(sampler.StatefulDistributedSampler)
+RESEED = {"reseed": "with no generator, it reads the global seed once, when it is built"}
+
+RandomSampler = subject(sampler.RandomSampler, known=RESEED)
+BatchSampler = subject(sampler.BatchSampler, inner=sampler.RandomSampler, known=RESEED)
+StatefulDistributedSampler = subject(
+    sampler.StatefulDistributedSampler, known={"resume": "saved right after loading, the position is 0"}
+)

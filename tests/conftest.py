@@ -6,6 +6,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
+from table import table
 
 
 def pytest_addoption(parser):
@@ -16,6 +17,11 @@ def pytest_addoption(parser):
 def pytest_generate_tests(metafunc):
     if "seed" in metafunc.fixturenames and "checker" in metafunc.definition.path.parts:
         metafunc.parametrize("seed", range(metafunc.config.getoption("seeds")))
+
+
+def pytest_terminal_summary(terminalreporter):
+    for line in table(terminalreporter.getreports("passed")):
+        terminalreporter.write_line(line)
 
 
 class Project:

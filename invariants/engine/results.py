@@ -14,6 +14,8 @@ from .findings import Finding, Tally
 from .judge import most_items
 
 NEEDS_RANKS = "use --processes"
+_BRIEF = reprlib.Repr()
+_BRIEF.maxother = 80
 
 
 def subject_report(name: str, exam: Examination, known: dict[str, str], fuzzing: bool) -> SubjectReport:
@@ -117,7 +119,13 @@ def _values(case: Case) -> dict[str, Any]:
             values[key] = bound[0].default
         elif key in given:
             values[key] = getattr(case, key) if isinstance(given[key], Choice | Pickled) else given[key]
+            if isinstance(choice := given[key], Choice) and not _reads_well(repr(values[key])):
+                values[key] = f"option {choice.index} of params"
     return values | {key: value for key, value in given.items() if key not in values}
+
+
+def _reads_well(text: str) -> bool:
+    return len(text) <= _BRIEF.maxother and text.isprintable() and " at 0x" not in text
 
 
 def _is_json(value: Any) -> bool:
@@ -131,7 +139,7 @@ def _brief(value: Any) -> str:
     try:
         to_json(value)
     except TypeError:
-        return " ".join(reprlib.repr(value).split())
+        return " ".join(_BRIEF.repr(value).split())
     return text if len(text := source(value)) <= 200 else text[:200] + "..."
 
 

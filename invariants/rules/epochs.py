@@ -28,6 +28,7 @@ def epochs(probe: Probe) -> None:
     if has_epoch and inner_has_epoch:
         _expect_epoch_passed_on(probe.aside())
     replays = has_epoch and probe.case.seeding != "none" and (inner_has_epoch or not probe.binding.wraps)
+    replays &= probe.promises.length != "endless"  # one stream, which has no epoch to go back to
     if replays:
         _expect_epoch_replayed(probe.aside())
     # Where only the wrapped sampler has set_epoch, the caller sets it there.

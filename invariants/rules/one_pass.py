@@ -1,6 +1,5 @@
 """One pass."""
 
-from ..cases.case import Case
 from ..cases.searches import OBSERVED
 from ..cases.space import of_case
 from ..cases.values import is_plain, source
@@ -141,11 +140,8 @@ def equal_steps(probe: Probe) -> None:
 
 
 def _deals_out_draws(probe: Probe, passes: list[Steps]) -> bool:
-    """A wrapped sampler may repeat or leave out rows. Its draws are then what the ranks give exactly once."""
-    if not (probe.binding.wraps and probe.binding.inner) or len({each.count().value for each in passes}) == 1:
-        return False
-    alone = Case(probe.case.config, probe.binding.inner)
-    if validity.promised_coverage(alone) == "exact":
+    """The ranks share as many rows as the wrapped sampler draws. Which rows is a matter for `coverage`."""
+    if not probe.binding.wraps or len({each.count().value for each in passes}) == 1:
         return False
     draws = probe.aside().build_inner().full_pass().rows().value
     return len(draws) == sum(len(each.rows().value) for each in passes)

@@ -52,14 +52,12 @@ def falsy_seed(probe: Probe) -> None:
     """Zero, as `seed=0` and as a plain `rng=0`, is as reproducible as any seed, or is refused with an
     error. It is never taken for "no seed"."""
     need_seed(probe)
-    case = probe.case.but(seed=0)
-    probe = probe.aside(case)
-    with probe.function("passes", "run") as (body, passes):
-        body.seed_globals("run" if case.seeding == "own" else 0)
-        call = body.prepare(seed=0, plain_rng=True)
-        body.record.run(f"return {two_epochs(body.build(None, call, guard='may_refuse(Exception)'))}")
+    probe = probe.aside(probe.case.but(seed=0))
     try:
-        probe.expect_no(f"unrepeatable({passes}, 10)", "seed 0 gives ")
+        if probe.record.evaluate(problem := _unrepeatable(probe, 0, 10)):
+            if (aside := probe.aside()).record.evaluate(_unrepeatable(aside, 1, 60)):
+                probe.skip("its cases already fail reproducible")
+            probe.expect_no(problem, "seed 0 gives ")
     except Crash:
         raise Refused from None
     if not has_room(probe):
@@ -77,6 +75,14 @@ def falsy_seed(probe: Probe) -> None:
             probe.expect(f"not {same}", f"seed 0 gives the pass of seed {seed}: {{}}", zero)
         in_order = f"rows_of({zero}) == sorted(rows_of({zero}))"
         probe.expect(f"not {in_order}", "other seeds shuffle, but seed 0 gives {}", zero)
+
+
+def _unrepeatable(probe: Probe, seed: int, tries: int) -> str:
+    with probe.function("passes", "run") as (body, passes):
+        body.seed_globals("run" if probe.case.seeding == "own" else 0)
+        call = body.prepare(seed=seed, plain_rng=True)
+        body.record.run(f"return {two_epochs(body.build(None, call, guard='may_refuse(Exception)'))}")
+    return f"unrepeatable({passes}, {tries})"
 
 
 @invariant(

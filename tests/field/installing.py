@@ -19,7 +19,7 @@ CACHE = ROOT / ".field"
 
 def python_for(requirement):
     """A function that runs a Python which has this release."""
-    release, folder = BY_NAME[requirement], CACHE / requirement
+    release, folder = BY_NAME[requirement], CACHE / requirement.replace("==", "-")
     CACHE.mkdir(exist_ok=True)
     with (CACHE / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # against other xdist workers
