@@ -51,3 +51,21 @@ def test_heavy_packages_are_imported_only_where_needed(project, arguments, unwan
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "samplercheck" in loaded
     assert not loaded & unwanted
+
+
+EXAMPLES = """
+import sys, tempfile
+from hypothesis import strategies as st
+from samplercheck.invariants.cases import generated
+import unrelated
+with tempfile.TemporaryDirectory() as scratch:
+    if sys.argv[1:]:
+        generated.stand_alone(scratch)
+    print(unrelated.NUMBER in generated.examples(st.integers(), 0, 500))
+"""
+
+
+def test_constants_of_imported_modules_stay_out_of_the_cases(project):
+    project.write("unrelated.py", "NUMBER = 987_654_321")
+    script = project.write("script.py", EXAMPLES)
+    assert [project.python(script, *flag).stdout for flag in ([], ["alone"])] == ["True\n", "False\n"]

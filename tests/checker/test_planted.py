@@ -1,6 +1,6 @@
 """The checker against faults that are known to be there, and their sound twins."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 import pytest
 from outcomes import failed, results
@@ -10,7 +10,9 @@ from samplercheck.invariants import run
 from samplercheck.invariants.rules.registry import INVARIANTS
 
 FAULTS = every_fault()
-TWINS = {(each.twin, repr(each.promises), each.processes): each for each in FAULTS}.values()
+TWINS = defaultdict(list)
+for each in FAULTS:
+    TWINS[each.twin, repr(each.promises), each.processes].append(each)
 
 
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: f"{fault.invariant}-{fault.name}")
@@ -28,11 +30,17 @@ def test_a_fault_is_named_and_its_script_shows_it(fault, seed, project):
     assert on_twin.returncode == 0, on_twin.stderr + result.reproducer
 
 
-@pytest.mark.parametrize("fault", TWINS, ids=lambda fault: "-".join([fault.twin.__name__, *fault.promises]))
-def test_a_sound_twin_passes_everything(fault, seed, project):
-    report = run(fault.twin, seed=seed, processes=fault.processes, **fault.promises)
+@pytest.mark.parametrize(
+    "faults", TWINS.values(), ids=lambda faults: "-".join([faults[0].twin.__name__, *faults[0].promises])
+)
+def test_a_sound_twin_passes_everything(faults, seed, project, request):
+    fault, own = faults[0], {each.invariant for each in faults}
+    # With one seed, a twin's further promises get only the invariants that they were made for.
+    usual = max((each for each in TWINS.values() if each[0].twin is fault.twin), key=len)
+    only = None if faults is usual or request.config.getoption("seeds") > 1 else own
+    report = run(fault.twin, only=only, seed=seed, processes=fault.processes, **fault.promises)
     assert not failed(report), report
-    assert results(report)[fault.invariant].status == "passed"
+    assert {results(report)[each].status for each in own} == {"passed"}
     assert not [note for note in report.subjects[0].notes if "could not judge" in note]
 
 

@@ -4,6 +4,7 @@ import re
 from dataclasses import fields
 from pathlib import Path
 
+import hypothesis
 import pytest
 from invariants_page import PAGE, page
 
@@ -58,3 +59,8 @@ def test_the_example_of_a_users_invariant_finds_an_odd_batch(project):
     project.write("mine.py", examples("subjects.md")[-1])
     done = project.samplercheck("check", "mine.py", "planted.sound_index:Batches", "--only=even-batches")
     assert "a batch is odd: [[0]]" in done.stdout, done.stderr
+
+
+def test_the_example_of_the_strategies_passes():
+    exec(examples("fuzzing.md")[0], names := {})
+    hypothesis.seed(0)(names["test_a_batch_has_one_class"])()

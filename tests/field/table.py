@@ -4,7 +4,7 @@ from releases import BY_NAME, successor
 
 
 def table(reports):
-    """From the reports of the tests that passed. Findings that a later release repeats stand once, with it."""
+    """From the reports of passed tests. A finding stands once, with the last release that has it."""
     properties = [pair for report in reports for pair in report.user_properties]
     subjects = dict(value for name, value in properties if name == "subjects")
     findings = [value for name, value in properties if name == "finding"]

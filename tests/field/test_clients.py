@@ -7,13 +7,13 @@ import anndata, numpy as np, zarr
 from annbatch import Loader
 from samplercheck import reference
 
-n = 60
+n, masks = 60, [slice(3, 9), slice(30, 50)]
 anndata.AnnData(np.arange(n, dtype="f4")[:, None]).write_zarr("cells.zarr")
 for build in (
     lambda: reference.SequentialSampler(4, 2, 8),
     lambda: reference.RandomSampler(4, 3, 6, rng=0),
     lambda: reference.RandomSampler(1, 8, 4, rng=0),
-    lambda: reference.FragmentedRandomSampler(2, 4, 4, masks=[slice(3, 9), slice(30, 50)], num_samples=30, rng=0),
+    lambda: reference.FragmentedRandomSampler(2, 4, 4, masks=masks, num_samples=30, rng=0),
     lambda: reference.ClassSampler(2, 4, 4, classes=np.arange(n) // 20, num_samples=40, rng=0),
     lambda: reference.WeightedClassSampler(2, 4, 4, classes=np.arange(n) // 20, num_samples=40, rng=0),
     lambda: reference.DistributedSampler(reference.RandomSampler(4, 3, 6, rng=0), dist_info=lambda: (1, 2)),

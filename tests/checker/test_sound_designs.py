@@ -1,0 +1,113 @@
+"""Correct designs that a naive check flags. Each passes as it is, or with the one declaration suggested."""
+
+import itertools
+import random
+
+import pytest
+from outcomes import failed, results
+
+from samplercheck.invariants import run
+
+pytestmark = pytest.mark.usefixtures("project")
+
+
+class OwnIterator:
+    def __init__(self, n, seed):
+        self.n, self.rng = n, random.Random(seed)
+
+    def __iter__(self):
+        self.left = self.rng.sample(range(self.n), self.n)
+        return self
+
+    def __next__(self):
+        if not self.left:
+            raise StopIteration
+        return self.left.pop()
+
+    def __len__(self):
+        return self.n
+
+
+class BalancedWithNoLength:
+    def __init__(self, labels):
+        self.groups = [[row for row, _ in group] for group in _by_class(labels)]
+
+    def __iter__(self):
+        return (random.choice(group) for _ in range(3) for group in self.groups)
+
+    def __len__(self):
+        raise NotImplementedError
+
+
+def _by_class(labels):
+    pairs = sorted(enumerate(labels), key=lambda pair: pair[1])
+    return [list(group) for _, group in itertools.groupby(pairs, key=lambda pair: pair[1])]
+
+
+class Estimated:
+    def __init__(self, n, batch_size):
+        self.rows, self.size = range(n), batch_size
+
+    def __iter__(self):
+        return (list(self.rows[at : at + self.size]) for at in self.rows[:: self.size])
+
+    def __len__(self):
+        return round(len(self.rows) / self.size)
+
+
+class Stream:
+    """It has set_epoch only because training loops call it."""
+
+    def __init__(self, n, seed):
+        self.n, self.rng = n, random.Random(seed)
+
+    def __iter__(self):
+        while True:
+            yield from self.rng.sample(range(self.n), self.n)
+
+    def set_epoch(self, epoch):
+        pass
+
+
+class Dealt:
+    def __init__(self, sampler, rank, world_size):
+        self.sampler, self.rank, self.world_size = sampler, rank, world_size
+
+    def __iter__(self):
+        return iter(list(self.sampler)[self.rank :: self.world_size])
+
+
+def draws(n, num_samples, seed):
+    return random.Random(seed).choices(range(n), k=num_samples)
+
+
+class IgnoresEverySeed:
+    def __init__(self, n, seed):
+        self.n = n
+
+    def __iter__(self):
+        return iter(random.sample(range(self.n), self.n))
+
+
+@pytest.mark.parametrize("design", [OwnIterator, BalancedWithNoLength])
+def test_it_needs_no_declaration(design):
+    report = run(design)
+    assert not failed(report), report
+
+
+@pytest.mark.parametrize(
+    ("design", "invariant", "length"), [(Estimated, "length", "estimate"), (Stream, "completes", "endless")]
+)
+def test_the_suggested_declaration_is_enough(design, invariant, length):
+    (fault,) = results(run(design, only=invariant, max_items=10_000))[invariant].faults
+    assert fault.if_intended == f'length="{length}"'
+    assert not failed(report := run(design, length=length)), report
+
+
+def test_ranks_may_be_uneven_where_they_deal_out_the_wrapped_samplers_draws():
+    assert results(run(Dealt, inner=draws, only="equal-steps"))["equal-steps"].status == "passed"
+    assert failed(run(Dealt, inner=draws, only="equal-steps", equal_steps=True))
+
+
+def test_zero_is_not_blamed_where_no_seed_works():
+    assert list(failed(run(IgnoresEverySeed, only="reproducible,falsy-seed"))) == ["reproducible"]
