@@ -7,7 +7,7 @@ from ..probe.plain.orders import looks_shuffled
 from ..probe.plain.passes import Refused
 from ..probe.probe import Probe, once_a_case
 from ..probe.protocols import DATASET
-from ..probe.record import Crash, Value
+from ..probe.record import Crash, Value, Violation
 from . import needs
 from .comparing import REPEATABLE, need_seed, next_pass, two_epochs
 from .registry import invariant
@@ -54,12 +54,13 @@ def falsy_seed(probe: Probe) -> None:
     need_seed(probe)
     probe = probe.aside(probe.case.but(seed=0))
     try:
-        if probe.record.evaluate(problem := _unrepeatable(probe, 0, 10)):
-            if (aside := probe.aside()).record.evaluate(_unrepeatable(aside, 1, 60)):
-                probe.skip("its cases already fail reproducible")
-            probe.expect_no(problem, "seed 0 gives ")
+        probe.expect_no(_unrepeatable(probe, 0, 10), "seed 0 gives ")
     except Crash:
         raise Refused from None
+    except Violation:
+        if (aside := probe.aside()).record.evaluate(_unrepeatable(aside, 1, 60)):
+            probe.skip("its cases already fail reproducible")
+        raise
     if not has_room(probe):
         return
     # `seed or 42` can be repeated, and so can `if seed: shuffle()`, yet both take 0 for no seed.
@@ -80,7 +81,7 @@ def falsy_seed(probe: Probe) -> None:
 def _unrepeatable(probe: Probe, seed: int, tries: int) -> str:
     with probe.function("passes", "run") as (body, passes):
         body.seed_globals("run" if probe.case.seeding == "own" else 0)
-        call = body.prepare(seed=seed, plain_rng=True)
+        call = body.prepare(seed=seed, plain_rng=seed == 0)
         body.record.run(f"return {two_epochs(body.build(None, call, guard='may_refuse(Exception)'))}")
     return f"unrepeatable({passes}, {tries})"
 

@@ -78,6 +78,14 @@ class ZeroRngUnseedsChunks(ShuffledChunks):
 
 
 @planted("falsy-seed")
+class OnlyZeroPassesForAGenerator(ShuffledChunks):
+    """Any other int crashes it, but `rng or default_rng()` lets 0 through, unseeded."""
+
+    def adopt(self, rng):
+        return rng or np.random.default_rng()
+
+
+@planted("falsy-seed")
 class ZeroSeedUnseedsPoints(Points):
     """Only a positive seed is used."""
 
