@@ -8,7 +8,8 @@ from ..cases.values import Choice, Pickled, source, to_json
 from ..reports.model import Fault, Result, SubjectReport
 from ..reports.reproducer import script
 from ..rules.registry import INVARIANTS, Invariant
-from ..subjects.binding import REQUIRED, Binding
+from ..subjects.binding import REQUIRED, Binding, Bound
+from ..subjects.roles import RANK
 from .examination import Examination
 from .findings import Finding, Tally
 from .judge import most_items
@@ -144,12 +145,17 @@ def _brief(value: Any) -> str:
 
 
 def _bound(binding: Binding) -> dict[str, str]:
-    """What fills each parameter: the name of a role's value, "params", or "both ways"."""
     return {
-        "inner." * level.depth + each.name: (
-            "params" if each.name in level.promises.params else each.key if each.is_role else "both ways"
-        )
+        "inner." * level.depth + each.name: _filled_by(level, each)
         for level in binding.levels
         for each in level.parameters
         if each.key
     }
+
+
+def _filled_by(level: Binding, parameter: Bound) -> str:
+    if parameter.name in level.promises.params:
+        return "params"
+    if not parameter.is_role:
+        return "both ways"
+    return "rank" if parameter.name in RANK else str(parameter.key)
