@@ -146,6 +146,7 @@ class Model:
             each.epoch is not None
             and self.case.seeding == "own"
             and inner_replays
+            and probe.promises.length != "endless"
             and self.holds("epochs", *REPEATABLE)
         ):
             twin = self.fresh(probe)

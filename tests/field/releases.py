@@ -12,6 +12,8 @@ class Release:
     # A new __init__.py for each package that would import something heavy. The samplers are untouched.
     slimmed: dict[str, str] = field(default_factory=dict)
     is_light: bool = False
+    # Subjects that the next release imports or calls in another way, so that their scripts cannot run there.
+    reshaped: tuple[str, ...] = ()
 
     @property
     def expected(self):
@@ -71,6 +73,7 @@ RELEASES = [
         | {"DistributedEvaluationSamplerWrapper": "length", "evaluation_of_a_shuffle": "length coverage"},
         ("temporaldata", "h5py", "einops"),
         BRAIN_0_1,
+        reshaped=("DistributedEvaluationSamplerWrapper", "evaluation_of_a_shuffle"),
     ),
     Release("torch-brain==0.2.0", "torch_brain", WINDOWS, ("h5py",), BRAIN),
     Release("torch-brain==0.2.1", "torch_brain", WINDOWS, ("h5py",), BRAIN),
@@ -80,7 +83,7 @@ RELEASES = [
             "0.24.1": "seed-matters length num-samples",
             "0.25.0": "epochs",
             "0.27.1": "epochs",
-            "0.27.2": "",
+            "0.27.2": "reproducible seed-matters",
             "1.16.0": "reproducible seed-matters",
         }.items()
     ),
@@ -101,6 +104,7 @@ RELEASES = [
             "BatchSampler": "seed-matters independent-passes resume",
             "StatefulDistributedSampler": "resume",
         },
+        reshaped=("BatchSampler",),
     ),
     Release(
         "torchdata==0.11.0",
@@ -125,7 +129,7 @@ RELEASES = [
     Release(
         "pytorch-metric-learning==2.9.0",
         "metric_learning",
-        {},
+        {"MPerClassSampler": "reseed length"},
         ("tqdm",),
         {"pytorch_metric_learning/samplers": ""},
     ),

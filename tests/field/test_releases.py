@@ -29,7 +29,7 @@ def test_the_findings_are_these_and_their_scripts_show_them(release, project, re
         script = project.write("script.py", row["reproducer"])
         assert "\nAssertionError" in python(script).stderr, row["reproducer"]
         is_fixed = later and (subject, invariant) not in later.expected
-        if is_fixed:
+        if is_fixed and subject not in release.reshaped:
             again = python_for(later.requirement)(script)
             assert again.returncode == 0, again.stderr + row["reproducer"]
         record_property(
