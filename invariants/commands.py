@@ -17,7 +17,7 @@ from .reports import terminal
 from .reports.junit import as_junit
 from .reports.model import Report
 from .reports.text import visible
-from .rules.registry import INVARIANTS
+from .rules.registry import INVARIANTS, defines_invariants
 from .settings import OPTIONS, Settings, checked_seconds
 from .subjects.targets import Target, load, load_one
 
@@ -44,7 +44,7 @@ def fuzz_command(arguments: Namespace) -> int:
 
 def list_command(arguments: Namespace) -> int:
     for text in arguments.targets:
-        load(text, Path.cwd())
+        load(text, Path.cwd(), defines_invariants)
     width = max(map(len, INVARIANTS))
     for each in INVARIANTS.values():
         print(visible(f"{each.id:<{width}}  {each.holds.partition('. ')[0].rstrip('.')}."))
@@ -73,7 +73,7 @@ def _prepared(arguments: Namespace) -> tuple[list[Target], Settings, dict[str, P
             raise CannotCheck(
                 f"the {kind} report cannot be written to {path}: give the name of a file in a folder"
             )
-    targets = [target for text in arguments.targets for target in load(text, here)]
+    targets = [target for text in arguments.targets for target in load(text, here, defines_invariants)]
     if not targets and not arguments.reference:
         targets = project.targets()
     if arguments.inner:

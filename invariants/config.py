@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .errors import CannotCheck, spelled, unknown
+from .rules.registry import defines_invariants
 from .settings import OPTIONS, Settings
 from .subjects.declaration import Subject, factory_name
 from .subjects.promises import checked_known
@@ -32,12 +33,12 @@ class Project:
         return Settings(jobs=jobs, folder=self.root / ".samplercheck").updated(self.options).updated(given)
 
     def targets(self) -> list[Target]:
-        if not self.target_names:
+        targets = [one for each in self.target_names for one in load(each, self.root, defines_invariants)]
+        if not targets:
             raise CannotCheck(
                 "no target: name one, such as mylib:MySampler, or list targets under [tool.samplercheck] "
                 "in pyproject.toml"
             )
-        targets = [target for each in self.target_names for target in load(each, self.root)]
         for name in filter(None, self.known):
             if not any(_means(name, each) for each in targets):
                 raise unknown("subject under known", name, (each.name for each in targets))

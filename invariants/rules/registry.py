@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any, TypeVar
 
 from ..cases.searches import SCENARIO, Search
@@ -80,6 +81,10 @@ def invariant(
         return function
 
     return register
+
+
+def defines_invariants(module: ModuleType) -> bool:
+    return any(each.function.__module__ == module.__name__ for each in INVARIANTS.values())
 
 
 def selected(only: Iterable[str] | None) -> list[Invariant]:

@@ -7,7 +7,7 @@ import os
 import pkgutil
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +25,7 @@ class Target:
     discovered: bool = False  # found by looking through a module, so it may be a mere base class
 
 
-def load(text: str, root: Path) -> list[Target]:
+def load(text: str, root: Path, may_be_empty: Callable[[ModuleType], bool] = lambda _: False) -> list[Target]:
     place, _, attribute = (part.strip() for part in text.replace("::", ":").partition(":"))
     if str(root) not in sys.path:
         sys.path.insert(0, str(root))
@@ -40,6 +40,8 @@ def load(text: str, root: Path) -> list[Target]:
         return [Target(f"{place}:{name}", found) for found, name in reversed(subjects.items())]
     if classes := _sampler_classes(module):
         return [Target(f"{place}:{name}", as_subject(cls), discovered=True) for cls, name in classes.items()]
+    if may_be_empty(module):
+        return []
     raise CannotCheck(f"{place} holds no subject and no public sampler class; name one as {place}:NAME")
 
 

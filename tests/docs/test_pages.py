@@ -59,6 +59,7 @@ def test_the_example_of_a_users_invariant_finds_an_odd_batch(project):
     project.write("mine.py", examples("subjects.md")[-1])
     done = project.samplercheck("check", "mine.py", "planted.sound_index:Batches", "--only=even-batches")
     assert "a batch is odd: [[0]]" in done.stdout, done.stderr
+    assert project.samplercheck("check", "mine.py").returncode == 2
 
 
 def test_the_example_of_the_strategies_passes():
