@@ -82,10 +82,10 @@ def broken_coverage(
     most_lost = {"dropped": step - 1, "subset": len(lost)}.get(promise, 0)
     faults = []
     if len(lost) > most_lost:
-        faults.append(f"{len(lost)} of {len(expected)} rows never drawn, {show(lost)}")
+        faults.append(f"{len(lost)} of {len(expected)} rows never drawn ({show(lost)[1:-1]})")
     if n_repeats > most_repeats:
         repeated = [row for row, count in Counter(rows).items() if count > 1]
-        faults.append(f"{n_repeats} repeat{'s' * (n_repeats != 1)}, of rows {show(repeated)}")
+        faults.append(f"{n_repeats} repeat{'s' * (n_repeats != 1)} (of {show(repeated)[1:-1]})")
     if not faults:
         return None
     drawn = show([rows_of(steps) for steps in passes] if len(passes) > 1 else passes[0])
