@@ -7,6 +7,7 @@ from pathlib import Path
 import hypothesis
 import pytest
 from invariants_page import PAGE, page
+from releases import RELEASES, successor
 
 from samplercheck.invariants.rules.registry import INVARIANTS
 from samplercheck.invariants.settings import OPTIONS
@@ -34,6 +35,15 @@ def test_every_role_promise_and_option_is_documented():
     names = [*ROLES, *(each.name for each in fields(Promises))]
     assert [name for name in names if f"`{name}`" not in text_of("subjects.md")] == []
     assert [name for name in OPTIONS if f"`{name.replace('_', '-')}`" not in text_of("gate.md")] == []
+
+
+def test_the_field_page_has_the_findings_of_the_pinned_releases():
+    shown = re.findall(r"^\| (\S+) (\S+) \| (\w+) \| `([\w-]+)`", text_of("field.md"), re.MULTILINE)
+    assert {(f"{name}=={version}", *rest) for name, version, *rest in shown} == {
+        (each.requirement, *finding)
+        for each in RELEASES
+        for finding in each.expected - (later.expected if (later := successor(each)) else set())
+    }
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)

@@ -1,5 +1,7 @@
 """The table of findings that docs/field.md shows."""
 
+from textwrap import shorten
+
 from releases import BY_NAME, successor
 
 
@@ -25,5 +27,10 @@ def table(reports):
 
 def _shown(case):
     operations = [name for name, _ in case.get("operations", ())]
-    values = " ".join(f"{k}={v}" for k, v in case.items() if k != "operations" and v is not False)
+    usual = [("drop_last", False), ("replacement", False), ("seed", 1), ("inner", "in order")]
+    values = " ".join(
+        f"{k}={shorten(str(v), 30, placeholder=' ...]')}"
+        for k, v in case.items()
+        if k != "operations" and (k, v) not in usual
+    )
     return values + (f", then {', '.join(operations)}" if operations else "")
