@@ -28,10 +28,19 @@ ON_THE_SAMPLER = ("length", "move", "set_epoch", "reseed", "copy", "wrap")
 NAMES = ("open", *ON_A_PASS, *ON_THE_SAMPLER)
 
 
-def seeded_sequence(rng: Random, longest: int = 14) -> list[Operation]:
+def seeded_sequence(rng: Random, idle: set[str], longest: int = 14) -> list[Operation]:
+    """It leaves out the `idle` operations, which would do nothing on this subject."""
     # A few kinds at a time: a fault needs certain operations close together, and the others dilute them.
-    kinds = ["open", "open", "length", *rng.sample(NAMES[1:], rng.randint(2, 5))]
-    return [(rng.choice(kinds), rng.randrange(3)) for _ in range(rng.randint(4, longest))]
+    useful = [name for name in NAMES if name not in {"open", *ENDINGS, *idle}]
+    kinds = rng.sample(useful, rng.randint(1, min(3, len(useful))))
+    endings, n_open, operations = rng.sample(ENDINGS, rng.randint(1, 2)), 0, []
+    for _ in range(rng.randint(4, longest)):
+        # The more passes are open, the sooner one ends, since much can happen only between passes.
+        possible = [name for name in kinds if n_open or name not in ON_A_PASS]
+        name = rng.choice(["open", *possible, *[rng.choice(endings)] * n_open])
+        n_open = min(n_open + (name == "open") - (name in ENDINGS), MOST_OPEN)
+        operations.append((name, rng.randrange(3)))
+    return operations
 
 
 def explore(

@@ -11,6 +11,7 @@ from ..cases import generated, saved, sequences
 from ..cases.searches import SCENARIO, SEQUENCES
 from ..cases.space import OPERATIONS
 from ..reports.model import Report
+from ..rules.lifecycle import idle_operations
 from ..rules.registry import INVARIANTS, Invariant
 from ..settings import Settings
 from ..subjects.targets import Target
@@ -81,7 +82,8 @@ def _round(kind: str, group: list[Invariant], found: list[Finding], seed: int, t
 
         if kind == "sequences" and rng.random() < 0.6:
             while not is_enough() and not trials.is_over(each):
-                operations = sequences.seeded_sequence(rng, rng.choice([30, generated.WIDE.operations]))
+                longest = rng.choice([30, generated.WIDE.operations])
+                operations = sequences.seeded_sequence(rng, idle_operations(trials.judge.bench), longest)
                 trials.visit(each, rng.choice(trials.grid) | {OPERATIONS: operations})
         else:
             explore = explorer(

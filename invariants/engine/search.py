@@ -12,6 +12,7 @@ from ..cases import generated, sequences, sized
 from ..cases.grid import smallest_first
 from ..cases.searches import Search
 from ..cases.space import OPERATIONS, Recipe
+from ..rules.lifecycle import idle_operations
 from ..rules.registry import Invariant
 from .stopwatch import Stopwatch
 from .trials import Explore, Trials
@@ -32,7 +33,10 @@ def search(trials: Trials, group: list[Invariant], plan: Search, saved: list[Rec
     if plan.sequences:
         # Long enough to hold an open pass, and tried again and again where the grid is small.
         bases = [each for each in trials.grid if space.size(each) >= 3] or trials.grid
-        small = (bases[at % len(bases)] | {OPERATIONS: sequences.seeded_sequence(rng)} for at in count())
+        idle = idle_operations(trials.judge.bench)
+        small = (
+            bases[at % len(bases)] | {OPERATIONS: sequences.seeded_sequence(rng, idle)} for at in count()
+        )
     _in_batches(trials, group, plan, small, plan.small, shrinks=True)
     _generated(trials, group, plan, seed)
     special = plan.special(space, rng, MOST_BATCHES * plan.n_special)

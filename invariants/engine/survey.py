@@ -30,6 +30,9 @@ from .stopwatch import Stopwatch
 # Worth importing once in the parent, and not in every worker.
 HEAVY = ("torch", "pandas", "torch.testing._internal.distributed.fake_pg")
 _OUR_INPUTS = re.compile(r"'(list|int|range|StandIn)' object|'int' has no len|(list|range) indices must")
+_NO_GROUP = re.compile(
+    r"(?i)(process.group|distributed).*initiali[sz]|initiali[sz].*(process.group|distributed)"
+)
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,7 @@ def survey(binding: Binding, settings: Settings, journal: Journal, avoided: set[
                 imports = [name for name in HEAVY if name in sys.modules]
                 return Survey(offers, has_mask, bool(is_sized), container, samples, recipes, imports)
             failures += [verdict] * (container == "list")
-    return _hopeless(failures)
+    return _hopeless(failures, binding)
 
 
 def place(case: Case) -> Any:
@@ -144,13 +147,18 @@ def _expect_rows(bench: Bench, offers: Offers, candidates: Iterator[tuple[Case, 
         )
 
 
-def _hopeless(failures: list[Verdict]) -> Finding:
+def _hopeless(failures: list[Verdict], binding: Binding) -> Finding:
     crashes = [each.finding for each in failures if each.finding]
     reasons = Counter(each.reason for each in failures if each.reason)
     if any("NotImplementedError" in each.message for each in crashes[:1]) or any(
         "NotImplementedError" in reason or "abstract" in reason for reason, _ in reasons.most_common(1)
     ):
         raise Unfinished("it is a base class: every case raises NotImplementedError")
+    texts = [*(each.message for each in crashes), *reasons]
+    if not binding.promises.process_group and (text := next(filter(_NO_GROUP.search, texts), None)):
+        raise CannotCheck(
+            f"it reads its rank from torch.distributed ({text}); declare subject(..., process_group=True)"
+        )
     if crashes and all(_OUR_INPUTS.search(each.message) for each in crashes):
         raise CannotCheck(
             f"it needs more of its inputs than plain rows ({crashes[0].message}); "

@@ -1,9 +1,11 @@
 """Randomness from one epoch to the next, and from one interpreter to the next."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from ..cases.searches import ELSEWHERE
 from ..probe.observation import SECONDS_TO_START, multiline
+from ..probe.plain.passes import Refused
 from ..probe.probe import Probe
 from ..probe.record import Crash, Value
 from . import needs
@@ -77,6 +79,14 @@ def _expect_epochs_differ(probe: Probe, must_judge: bool) -> None:
     if must_judge and not surely and one == other and one[0] == one[1]:
         probe.skip("it has no set_epoch, and does not shuffle")
     probe.expect_no(f"repeated_epoch({run_epochs}, surely_shuffled={surely and probe.offers.set_epoch})")
+    if surely and probe.case.has("seed"):
+        # As under `seed * epoch`. A sampler may refuse seed 0, and `completes` judges a crash.
+        with suppress(Refused, Crash):
+            zero = probe.record.assign("zero", f"{run_epochs}(0)")
+            stuck = f"looks_shuffled({zero}[0]) and {zero} == {zero}[:1] * 5"
+            probe.expect(
+                f"not ({stuck})", "with seed 0, every epoch is {}", Value(f"{zero}[0]", probe.record)
+            )
 
 
 @invariant(

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from ..cases.searches import MOST_OPEN, SEQUENCES
 from ..probe.handles import Pass, Sampler, Steps
-from ..probe.probe import Probe
+from ..probe.probe import Bench, Probe
 from ..probe.record import Value
 from . import needs
 from .comparing import REPEATABLE, can_copy
@@ -44,6 +44,16 @@ def lifecycle(probe: Probe) -> None:
     while model.passes:
         model.finish(0)
     model.length(0)
+
+
+def idle_operations(bench: Bench) -> set[str]:
+    offered = {
+        "move": bench.memo["has mask"],
+        "set_epoch": bench.memo["offers"].set_epoch,
+        "reseed": bench.binding.names("rng", "generator"),
+        "wrap": bench.binding.wraps,
+    }
+    return {name for name, is_offered in offered.items() if not is_offered}
 
 
 @dataclass

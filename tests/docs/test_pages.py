@@ -42,7 +42,7 @@ def test_the_field_page_has_the_findings_of_the_pinned_releases():
     assert {(f"{name}=={version}", *rest) for name, version, *rest in shown} == {
         (each.requirement, *finding)
         for each in RELEASES
-        for finding in each.expected - (later.expected if (later := successor(each)) else set())
+        for finding in each.expected - getattr(successor(each), "expected", set())
     }
 
 

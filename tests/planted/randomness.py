@@ -209,6 +209,14 @@ class SeededWithoutEpoch(Batches):
 
 
 @planted("epochs")
+class SeedTimesEpoch(Shuffled):
+    """The epoch multiplies the seed, so it does nothing to seed 0."""
+
+    def stream(self):
+        return np.random.default_rng(self.seed * (self.epoch + 1))
+
+
+@planted("epochs")
 class EpochsAccumulate(Shuffled):
     """`set_epoch` adds to the epoch, so the pass depends on earlier calls."""
 
