@@ -99,7 +99,7 @@ def _parsed(record: Any) -> tuple[str, str, Config]:
                 raise ValueError("it holds an unknown operation")
             given = {key: from_json(value) for key, value in case.items()}
             return subject, invariant, Config(given, operations, bool(record.get("repeated")))
-    raise ValueError('it needs the fields "format", "subject", "invariant" and "case"')
+    raise ValueError('it needs "format": 1, "subject" and "invariant" as text, and a "case"')
 
 
 def _suits_role(key: str, value: Any, n: Any) -> bool:

@@ -12,7 +12,7 @@ from ..cases import saved
 from ..cases.case import Case
 from ..cases.searches import IN_PROCESSES, Search
 from ..cases.space import OPERATIONS, Recipe
-from ..errors import CannotCheck
+from ..errors import CannotCheck, spelled
 from ..probe.journal import Journal
 from ..rules import needs
 from ..rules.lifecycle import BUILDS_ON
@@ -194,11 +194,16 @@ class Examination:
     def _replayed(self, trials: Trials, group: list[Invariant], plan: Search) -> list[Recipe]:
         recipes = []
         for each in self._saved if plan is not IN_PROCESSES else ():
-            if plan.shared or each.invariant == group[0].id:
-                if reason := saved.misfit(each.config, trials.space):
-                    trials.judge.bench.notes.add(f"saved case {each.path} was not replayed: {reason}")
-                else:
-                    recipes.append(trials.space.recipe_of(each.config))
+            try:
+                if spelled("invariant", each.invariant, INVARIANTS) != group[0].id and not plan.shared:
+                    continue
+                reason = saved.misfit(each.config, trials.space)
+            except CannotCheck as error:
+                reason = str(error)
+            if reason:
+                trials.judge.bench.notes.add(f"saved case {each.path} was not replayed: {reason}")
+            else:
+                recipes.append(trials.space.recipe_of(each.config))
         return recipes
 
     def _work(self, task: Task, journal: Journal, send: Send) -> None:

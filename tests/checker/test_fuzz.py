@@ -75,6 +75,7 @@ def test_a_case_of_format_1_is_replayed(project, command):
         ("3331", "{\"formula\": [\"open('ran', 'w')\", 1, 1, 1]}", "is not a stored value"),
         ("3331", "\"open('ran', 'w')\"", "its value for n does not suit"),
         ("3331", "10000000000", "its value for n does not suit"),
+        ('"coverage"', '"coverge"', "did you mean 'coverage'?"),
         ('"batch_size"', '"size"', "no longer takes size"),
     ],
 )
