@@ -11,6 +11,7 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
+from subprocess import DEVNULL
 
 from ..running import ROOT, CannotMeasure
 
@@ -18,6 +19,7 @@ NARROW = Path(__file__).with_name("narrow.py")
 OF_ONE_PASS = ("SizeWithRemainder", "SizeInABand", "LastBatchOf19", "ThirteenRanks", "RanksWithRemainder")
 FAULTS = (*OF_ONE_PASS, "ThirtiethPass")
 SECONDS, SECONDS_AN_ENGINE = 60, 20
+SAMPLERCHECK = [sys.executable, "-m", "samplercheck.invariants"]
 
 
 def find_and_replay(runs: int) -> int:
@@ -26,6 +28,9 @@ def find_and_replay(runs: int) -> int:
     )
     met = True
     for fault in FAULTS:
+        with tempfile.TemporaryDirectory() as folder:
+            if _check_status(fault, folder):
+                raise CannotMeasure(f"{fault} does not pass check, so it is no test of fuzzing")
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             times = list(pool.map(partial(_fuzzed, fault), range(runs)))
         print(f"| {fault} | {_found(times)} of {runs} | {median(times):.1f} | {max(times):.1f} |", flush=True)
@@ -53,19 +58,20 @@ def _found(times: list[float]) -> int:
 
 def _fuzzed(fault: str, _: int) -> float:
     """Seconds from the command's start to a saved case which fails `check`, on one core and a fresh seed."""
-    command, target = [sys.executable, "-m", "samplercheck.invariants"], f"{NARROW}:{fault}"
+    command = [*SAMPLERCHECK, "fuzz", f"{NARROW}:{fault}", f"--time={SECONDS}", "--jobs=1"]
     with tempfile.TemporaryDirectory() as folder:
-        began, quiet = time.monotonic(), {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        with subprocess.Popen(
-            [*command, "fuzz", target, f"--time={SECONDS}", "--jobs=1"], cwd=folder, **quiet
-        ) as run:
+        began = time.monotonic()
+        with subprocess.Popen(command, cwd=folder, stdout=DEVNULL, stderr=DEVNULL) as run:
             while run.poll() is None and not any(Path(folder).glob(".samplercheck/*.json")):
                 time.sleep(0.05)
             spent = time.monotonic() - began
             run.terminate()
-        only = "--only=length,coverage" if fault in OF_ONE_PASS else "--only=lifecycle"
-        replay = subprocess.run([*command, "check", target, only, "--jobs=1"], cwd=folder, **quiet)
-    return spent if replay.returncode == 1 and spent <= SECONDS else math.inf
+        return spent if spent <= SECONDS and _check_status(fault, folder) == 1 else math.inf
+
+
+def _check_status(fault: str, folder: str) -> int:
+    command = [*SAMPLERCHECK, "check", f"{NARROW}:{fault}", "--jobs=1"]
+    return subprocess.run(command, cwd=folder, capture_output=True).returncode
 
 
 def _searched(engine: str, fault: str, seed: int) -> tuple[float, float]:

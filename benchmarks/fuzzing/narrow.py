@@ -8,15 +8,15 @@ import numpy as np
 class _Shards:
     def __init__(self, n: int, batch_size: int, rank: int, world_size: int, seed: int) -> None:
         self.n, self.batch_size, self.world_size = n, batch_size, world_size
-        self._rows = np.random.default_rng(seed).permutation(n)[rank::world_size].tolist()
-        self._passes = 0
+        self._rank, self._seed, self._passes = rank, seed, 0
 
     def __len__(self) -> int:
-        return -(-len(self._rows) // self.batch_size)
+        return -(-len(range(self._rank, self.n, self.world_size)) // self.batch_size)
 
     def __iter__(self) -> Iterator[list[int]]:
         self._passes += 1
-        rows = self._rows[1:] if self.loses_a_row() else self._rows
+        order = np.random.default_rng([self._seed, self._passes]).permutation(self.n)
+        rows = order[self._rank :: self.world_size].tolist()[self.loses_a_row() :]
         return (rows[at : at + self.batch_size] for at in range(0, len(rows), self.batch_size))
 
     def loses_a_row(self) -> bool:

@@ -41,6 +41,10 @@ def test_what_check_misses_is_found_shrunk_saved_and_replayed(command, fault, on
     assert list(failed(run(arguments[0], only=only))) == [only]
 
 
+def test_the_narrow_faults_are_planted_in_a_sound_sampler():
+    assert not failed(run("narrow:_Shards"))
+
+
 def test_a_sound_sampler_passes_and_saves_nothing(command):
     status, output = command("fuzz", "narrow:_Shards", "--only=coverage,length", "--time=4", "--seed=1")
     assert (status, saved_cases()) == (0, []), output
