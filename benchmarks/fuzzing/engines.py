@@ -5,6 +5,7 @@ import os
 import sys
 import tempfile
 import time
+from random import Random
 from typing import Any
 
 import hypothesis
@@ -31,21 +32,19 @@ def search(engine: str, fault: str, seed: int, seconds: float) -> None:
     binding, journal = bind(as_subject(getattr(importlib.import_module(NARROW), fault))), Journal(10)
     surveyed = survey(binding, Settings(), journal, set())
     assert isinstance(surveyed, Survey)
-    space, judge = (
-        surveyed.space(binding, seed),
-        Judge(surveyed.bench(binding, journal), Settings(), frozenset()),
-    )
-    group, began, n_cases = (
-        selected("completes,well-formed,length,coverage,equal-steps"),
-        time.process_time(),
-        0,
-    )
+    space = surveyed.space(binding, seed)
+    judge = Judge(surveyed.bench(binding, journal), Settings(), frozenset())
+    group = selected("completes,well-formed,length,coverage,equal-steps")
+    began, n_cases = time.process_time(), 0
+    is_wanted = generated.mostly_fresh(space, Random(seed))
 
     @hypothesis.seed(seed)
     @generated.settings(10**9, shrink=False)
     @hypothesis.given(generated.recipes(space, generated.WIDE))
     def visit(recipe: Recipe) -> None:
         nonlocal n_cases
+        if engine == "plain" and not is_wanted(recipe):
+            return
         n_cases += 1
         case = space.case(recipe)
         found = case and any(judge.attempt(each, case, recipe).finding for each in group)

@@ -29,6 +29,7 @@ class Reach:
 
 MODEST = Reach(rows=150, batch=16, ranks=8, operations=20)
 WIDE = Reach(rows=6000, batch=300, ranks=64, operations=250)
+SHARE_OF_VARIATIONS = 0.1
 
 
 def stand_alone(scratch: str) -> None:
@@ -72,6 +73,21 @@ def examples(strategy: Any, seed: int, count: int) -> list[Any]:
     found: list[Any] = []
     explore(strategy, seed, count, found.append, shrink=False)
     return found
+
+
+def mostly_fresh(space: Space, rng: Random) -> Callable[[Recipe], bool]:
+    """Hypothesis follows each fresh draw with up to six variations of it, and many keep its size.
+
+    Judging costs far more than drawing, so a wide search tries only a few of those.
+    """
+    last_size = None
+
+    def is_wanted(recipe: Recipe) -> bool:
+        nonlocal last_size
+        is_variation, last_size = recipe["n"] == last_size and "n" not in space.fixed, recipe["n"]
+        return not is_variation or rng.random() < SHARE_OF_VARIATIONS
+
+    return is_wanted
 
 
 def simplest(recipe: Recipe, key: str, strategy: Any, fails: Callable[[Recipe], bool]) -> Recipe:

@@ -80,20 +80,16 @@ def _round(kind: str, group: list[Invariant], found: list[Finding], seed: int, t
         def is_enough(watch: Stopwatch = watch, share: float = share) -> bool:
             return watch.seconds > share
 
-        if kind == "sequences" and rng.random() < 0.6:
+        wide = partial(explorer, trials, each[0].search, generated.WIDE, rng.getrandbits(48))
+        if kind == "passes":
+            trials.generate(each, wide(100_000), is_enough, generated.mostly_fresh(trials.space, rng))
+        elif kind == "sequences" and rng.random() < 0.6:
             while not is_enough() and not trials.is_over(each):
                 longest = rng.choice([30, generated.WIDE.operations])
                 operations = sequences.seeded_sequence(rng, idle_operations(trials.judge.bench), longest)
                 trials.visit(each, rng.choice(trials.grid) | {OPERATIONS: operations})
         else:
-            explore = explorer(
-                trials,
-                each[0].search,
-                generated.WIDE,
-                rng.getrandbits(48),
-                100_000 * (kind == "passes") or 60,
-            )
-            trials.generate(each, explore, is_enough)
+            trials.generate(each, wide(60), is_enough)
 
 
 def _fold_rounds(exam: Examination) -> None:

@@ -48,8 +48,9 @@ def _fewer_operations(recipe: Recipe, fails: Fails) -> Recipe:
 
 def _simpler(space: Space, key: str, value: Any) -> Iterator[Any]:
     yield from space.axes[key][: position(space, key, value)]
-    if type(value) is int and key not in space.fixed and key != "seed":
-        yield from (value - (value >> shift) for shift in range(1, value.bit_length()))
+    if type(value) is int and key not in space.fixed:
+        lower = (value - (value >> shift) for shift in range(1, value.bit_length()))
+        yield from [1] * (value > 1) if key == "seed" else lower  # a near seed is no likelier to fail
 
 
 def _with(space: Space, recipe: Recipe, key: str, value: Any) -> Recipe:

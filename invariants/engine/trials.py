@@ -64,7 +64,13 @@ class Trials:
             self._conclude(failure, shrinks)
         return accepted
 
-    def generate(self, group: list[Invariant], explore: Explore, is_enough: Callable[[], bool]) -> bool:
+    def generate(
+        self,
+        group: list[Invariant],
+        explore: Explore,
+        is_enough: Callable[[], bool],
+        is_wanted: Callable[[Recipe], bool] = lambda _: True,
+    ) -> bool:
         """Lets Hypothesis choose recipes, and shrink the first that fails. Returns whether one did."""
         failures: list[Failure] = []
 
@@ -76,7 +82,7 @@ class Trials:
                     return
             elif is_enough() or self.is_over(group):
                 raise _Enough
-            else:
+            elif is_wanted(recipe):
                 accepted, new = self._judged(group, recipe)
                 failures.extend(new)
                 hypothesis.assume(accepted or new)

@@ -36,7 +36,7 @@ def test_what_check_misses_is_found_shrunk_saved_and_replayed(command, fault, on
     (file,) = saved_cases()
     record = json.loads(file.read_text())
     smallest = {"SizeWithRemainder": ("n", 307), "ThirteenRanks": ("world_size", 13)}.get(fault, ("n", 1))
-    assert smallest in record["case"].items()
+    assert {smallest, ("seed", 1)} <= record["case"].items()
     assert len(record["operations"]) == 30 * (only == "lifecycle")
     assert list(failed(run(arguments[0], only=only))) == [only]
 
