@@ -56,7 +56,7 @@ def test_links_lead_somewhere(path):
 
 def test_ci_runs_the_readmes_test_command():
     (command,) = [line for line in PAGES[0].read_text("utf-8").splitlines() if "bin/pytest" in line]
-    assert command in (ROOT / ".ci/run").read_text().splitlines()
+    assert f"{command} || exit" in (ROOT / ".ci/run").read_text().splitlines()
 
 
 @pytest.mark.parametrize("code", examples("reference.md"), ids=["loader", "resuming"])
