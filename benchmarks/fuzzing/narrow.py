@@ -16,7 +16,9 @@ class _Shards:
     def __iter__(self) -> Iterator[list[int]]:
         self._passes += 1
         order = np.random.default_rng([self._seed, self._passes]).permutation(self.n)
-        rows = order[self._rank :: self.world_size].tolist()[self.loses_a_row() :]
+        rows = order[self._rank :: self.world_size].tolist()
+        if self.loses_a_row():
+            rows = rows[1:]
         return (rows[at : at + self.batch_size] for at in range(0, len(rows), self.batch_size))
 
     def loses_a_row(self) -> bool:

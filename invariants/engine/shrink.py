@@ -48,9 +48,12 @@ def _fewer_operations(recipe: Recipe, fails: Fails) -> Recipe:
 
 def _simpler(space: Space, key: str, value: Any) -> Iterator[Any]:
     yield from space.axes[key][: position(space, key, value)]
-    if type(value) is int and key not in space.fixed:
-        lower = (value - (value >> shift) for shift in range(1, value.bit_length()))
-        yield from [1] * (value > 1) if key == "seed" else lower  # a near seed is no likelier to fail
+    if type(value) is not int or key in space.fixed:
+        return
+    if key != "seed":
+        yield from (value - (value >> shift) for shift in range(1, value.bit_length()))
+    elif value > 1:
+        yield 1  # a near seed is no likelier to fail
 
 
 def _with(space: Space, recipe: Recipe, key: str, value: Any) -> Recipe:
