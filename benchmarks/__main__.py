@@ -10,7 +10,6 @@ from .running import CannotMeasure, Selection, run_working_tree
 REPEATED = {
     "speed": (speed.measure, "time the gate beside importing torch"),
     "fuzz": (fuzzing.find_and_replay, "fuzz for faults that check misses"),
-    "steering": (fuzzing.compare_engines, "compare plain generation with atheris"),
 }
 
 

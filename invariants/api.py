@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from . import config
-from .engine.gate import Gate
+from .engine.parent.gate import Gate
 from .errors import CannotCheck, spelled
+from .reports.assembly import report_of
 from .reports.model import Report
 from .reports.reproducer import Scripts, write_scripts
 from .reports.terminal import as_text
@@ -69,7 +70,7 @@ def warn_of_saved_cases(report: Report) -> None:
 
 
 def _ran(targets: list[Target], settings: Settings) -> Report:
-    report = Gate(targets, settings).run()
+    report = report_of(Gate(targets, settings).run())
     if report.exit_status == 2:
         raise CannotCheck("\n".join(report.errors))
     return report

@@ -9,11 +9,12 @@ from pathlib import Path
 
 from . import config, starter
 from .api import scripts_of
-from .engine.fuzz import fuzz
-from .engine.gate import Gate
+from .engine.parent.fuzz import fuzz
+from .engine.parent.gate import Gate
 from .errors import CannotCheck
 from .files import write_atomically
 from .reports import terminal
+from .reports.assembly import report_of
 from .reports.junit import as_junit
 from .reports.model import Report
 from .reports.text import visible
@@ -27,7 +28,7 @@ MOST_JOBS = 8  # by default, since each may take its whole allowance of memory
 def check_command(arguments: Namespace) -> int:
     targets, settings, files = _prepared(arguments)
     with terminal.progress() as watch:
-        report = Gate(targets, settings).run(watch)
+        report = report_of(Gate(targets, settings).run(watch))
     return _delivered(report, settings, files)
 
 
@@ -37,8 +38,8 @@ def fuzz_command(arguments: Namespace) -> int:
     targets, settings, files = _prepared(arguments)
     print(f"fuzzing for {seconds:g} s with --seed {settings.seed}", flush=True)
     with terminal.progress(seconds) as watch:
-        report, was_interrupted = fuzz(targets, settings, seconds, watch)
-    status = _delivered(report, settings, files)
+        gate, was_interrupted = fuzz(targets, settings, seconds, watch)
+    status = _delivered(report_of(gate, fuzzing=True), settings, files)
     return 130 if was_interrupted and status != 1 else status
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from .errors import CannotCheck, spelled, unknown
 from .rules.registry import defines_invariants
 from .settings import OPTIONS, Settings
+from .subjects.binding import lacks_inner
 from .subjects.declaration import Subject, factory_name
 from .subjects.promises import checked_known
 from .subjects.targets import Target, load, load_one
@@ -68,7 +69,7 @@ def promising(
     """With `only_wrappers` and several targets, only wrappers that lack an inner sampler change."""
     return [
         each
-        if not promises or (only_wrappers and len(targets) > 1 and not each.subject.lacks_inner)
+        if not promises or (only_wrappers and len(targets) > 1 and not lacks_inner(each.subject))
         else replace(each, subject=each.subject.promising(promises))
         for each in targets
     ]

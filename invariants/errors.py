@@ -1,11 +1,32 @@
 """The one error that users see, and help with their typing."""
 
+import sysconfig
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
+
+OWN_FOLDER = str(Path(__file__).parent)
 
 
 class CannotCheck(ValueError):
     """The check could not be made. On the command line this is exit status 2."""
+
+
+def described(error: BaseException) -> str:
+    text = next(each for each in traceback.format_exception_only(error) if each[0] != " ").strip()
+    return text if len(text) <= 600 else text[:600] + "..."
+
+
+def blamed(culprit: str, error: BaseException) -> str:
+    """Names the last line on the way to the error that the user wrote, or else that a rule holds."""
+    frames = [each for each in traceback.extract_tb(error.__traceback__) if each.filename[0] != "<"]
+    theirs = [each for each in frames if not each.filename.startswith(OWN_FOLDER)]
+    libraries = tuple(sysconfig.get_path(each) for each in ("stdlib", "purelib"))
+    users = [each for each in theirs if not each.filename.startswith(libraries)]
+    rules = [each for each in frames if each.filename.startswith(f"{OWN_FOLDER}/rules")]
+    place = (users or rules or theirs[:1] or frames)[-1]
+    return f"{culprit} raised {described(error)} ({place.filename}, line {place.lineno}: {place.line})"
 
 
 def _folded(name: str) -> str:

@@ -9,7 +9,8 @@ from typing import Any
 import pytest
 
 from .api import prepared, scripts_of, warn_of_saved_cases, warn_of_stale
-from .engine.gate import Gate
+from .engine.parent.gate import Gate
+from .reports.assembly import report_of
 from .reports.model import Report
 from .reports.reproducer import Scripts
 from .reports.terminal import finding_text
@@ -46,7 +47,7 @@ class _Run:
 
     @cached_property
     def outcome(self) -> tuple[Report, Scripts]:
-        report = Gate([self.target], self.settings).run()
+        report = report_of(Gate([self.target], self.settings).run())
         warn_of_saved_cases(report)
         return report, scripts_of(report, self.settings)
 

@@ -9,6 +9,7 @@ from typing import Any
 from .errors import CannotCheck
 
 OPTIONS = ("only", "seed", "jobs", "timeout", "max_items", "max_memory", "processes")
+ITEMS_PER_ROW = 16
 _BOUNDS = {"seed": (0, 2**63), "jobs": (1, 1024), "max_items": (1, 10**12), "max_memory": (1, 10**9)}
 
 
@@ -22,6 +23,9 @@ class Settings:
     max_memory: int = 2048  # megabytes that a worker may add
     processes: bool = False
     folder: Path = field(default_factory=lambda: Path(".samplercheck").absolute())
+
+    def most_items(self, *sizes: int | None) -> int:
+        return max(self.max_items, *(ITEMS_PER_ROW * (each or 0) for each in sizes))
 
     def updated(self, options: Mapping[str, Any]) -> "Settings":
         return replace(self, **{k: _checked(k, v) for k, v in options.items() if v is not None})

@@ -4,8 +4,8 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from .cases import layouts
-from .cases.values import Formula
+from .roles import layouts
+from .values import Formula
 
 __all__ = ["labels", "mask", "masks", "ranks", "sizes", "weights"]
 

@@ -1,4 +1,4 @@
-"""How soon fuzzing finds narrow faults, and whether steering by coverage would find them sooner."""
+"""How soon fuzzing finds narrow faults."""
 
 import math
 import os
@@ -8,17 +8,16 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 from subprocess import DEVNULL
 
-from ..running import ROOT, CannotMeasure
+from ..running import CannotMeasure
 
 NARROW = Path(__file__).with_name("narrow.py")
 OF_ONE_PASS = ("SizeWithRemainder", "SizeInABand", "LastBatchOf19", "ThirteenRanks", "RanksWithRemainder")
 FAULTS = (*OF_ONE_PASS, "ThirtiethPass")
-SECONDS, SECONDS_AN_ENGINE = 60, 20
+SECONDS = 60
 SAMPLERCHECK = [sys.executable, "-m", "samplercheck.invariants"]
 
 
@@ -36,20 +35,6 @@ def find_and_replay(runs: int) -> int:
         print(f"| {fault} | {_found(times)} of {runs} | {median(times):.1f} | {max(times):.1f} |", flush=True)
         met &= _found(times) >= 0.9 * runs
     return int(not met)
-
-
-def compare_engines(runs: int) -> int:
-    if not find_spec("atheris"):
-        raise CannotMeasure(f"this needs atheris: {sys.executable} -m pip install atheris")
-    print(f"| fault | engine | found in {SECONDS_AN_ENGINE} s | median s | cases a second |")
-    print("| --- | --- | --- | ---: | ---: |")
-    for fault in (*OF_ONE_PASS, "OneSize"):
-        for engine in ("plain", "atheris"):
-            with ThreadPoolExecutor(os.cpu_count()) as pool:
-                times, paces = zip(*pool.map(partial(_searched, engine, fault), range(runs)), strict=True)
-            figures = f"{_found(list(times))} of {runs} | {median(times):.1f} | {median(paces):.0f}"
-            print(f"| {fault} | {engine} | {figures} |", flush=True)
-    return 0
 
 
 def _found(times: list[float]) -> int:
@@ -72,12 +57,3 @@ def _fuzzed(fault: str, _: int) -> float:
 def _check_status(fault: str, folder: str) -> int:
     command = [*SAMPLERCHECK, "check", f"{NARROW}:{fault}", "--jobs=1"]
     return subprocess.run(command, cwd=folder, capture_output=True).returncode
-
-
-def _searched(engine: str, fault: str, seed: int) -> tuple[float, float]:
-    command = [sys.executable, "-m", f"{__name__}.engines", engine, fault, str(seed), str(SECONDS_AN_ENGINE)]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-    if done.returncode:
-        raise CannotMeasure(f"{engine} failed on {fault}:\n{done.stderr}")
-    seconds, pace = map(float, done.stdout.split()[-2:])
-    return seconds, pace

@@ -11,12 +11,12 @@ from typing import Any
 
 from ..cases.case import Case
 from ..errors import CannotCheck
+from ..plain.inputs import StandIn
+from ..plain.memory import peak_bytes
+from ..plain.passes import Refused
 from ..probe.journal import Journal
-from ..probe.plain.inputs import StandIn
-from ..probe.plain.memory import peak_bytes
-from ..probe.plain.passes import Refused
-from ..probe.probe import Bench, Probe
-from ..probe.protocols import OBJECT, offers_of
+from ..probe.probe import Probe, Setup
+from ..probe.protocols import offers_of
 from ..probe.record import Crash
 
 
@@ -30,9 +30,9 @@ class Trial:
             for key, value in case.config.given.items()
             if isinstance(value, list) or key == "labels"
         }
-        bench = Bench(case.binding, Journal(timeout=0))
-        bench.names.update({f"given_{key}": value for key, value in large.items()}, StandIn=_Streamed)
-        probe = Probe(bench, case.but(**{key: _Name(f"given_{key}") for key in large}))
+        setup = Setup(case.binding, Journal(timeout=0))
+        setup.names.update({f"given_{key}": value for key, value in large.items()}, StandIn=_Streamed)
+        probe = Probe(setup, case.but(**{key: _Name(f"given_{key}") for key in large}))
         probe.rank = 0
         probe.seed_globals()
         try:
@@ -42,7 +42,7 @@ class Trial:
         self._names = probe.record.names
         sampler = self.build()
         protocol = offers_of(sampler, from_helper=False).protocol
-        if protocol is OBJECT:
+        if protocol.no_passes:
             raise CannotCheck(f"{case.binding.subject.name} builds a {type(sampler).__name__}, not a sampler")
         self.open: Callable[[Any], Iterator[Any]] = eval(
             "lambda sampler: " + protocol.open.format(sampler="sampler", n=case.n), self._names

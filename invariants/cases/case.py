@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from ..subjects.binding import REQUIRED, Binding
-from ..subjects.roles import DIRECT, PLAIN
-from .values import Choice, Formula, Pickled, source
+from ..plain.inputs import categorical
+from ..roles import ROLES
+from ..subjects.binding import NAMES, REQUIRED, Binding
+from ..values import Choice, Formula, Pickled, source
 
 Operation = tuple[str, int]
 
@@ -43,19 +44,18 @@ class Case:
         return value
 
     def _look_up(self, name: str) -> Any:
-        key = DIRECT.get(name, name)
+        key = NAMES[name][0].key if name in NAMES and NAMES[name][1].is_value else name
         if key in self.config.given:
             return self._resolved(self.config.given[key])
         if name == "classes" and self.labels is not None:
-            from ..probe.plain.inputs import categorical
-
             return categorical(self.labels)
+        role = ROLES.get(key)
         for level in self.binding.levels:
             for each in level.parameters:
                 if (each.key == key or each.name == name) and each.default is not REQUIRED:
-                    return PLAIN[key] if key in PLAIN and not _usable(key, each.default) else each.default
-        if key in PLAIN or name == "classes":
-            return PLAIN.get(key)
+                    return role.plain if role and not role.is_usable(each.default) else each.default
+        if role or name == "classes":
+            return role and role.plain
         raise AttributeError(f"the case has no value named {name!r}")
 
     def _resolved(self, value: Any) -> Any:
@@ -65,7 +65,7 @@ class Case:
             case Pickled():
                 return pickle.loads(value.data)
             case Choice():
-                return next(p.options for p in self.binding.by_key[value.key] if p.options)[value.index]
+                return self.binding.fixed_options[value.key][value.index]
         return value
 
     def but(self, **changes: Any) -> "Case":
@@ -77,7 +77,7 @@ class Case:
             return False
         if key in self.config.given:
             return self.config.given[key] is not None
-        return any(_usable(key, each.default) for each in self.binding.by_key.get(key, ()))
+        return any(ROLES[key].is_usable(each.default) for each in self.binding.by_key.get(key, ()))
 
     @cached_property
     def salt(self) -> int:
@@ -108,10 +108,3 @@ class Case:
         if self.indices is not None:
             return list(self.indices)
         return None if self.ranges is None else [row for part in self.ranges for row in part]
-
-
-def _usable(key: str, default: Any) -> bool:
-    """Whether a default is a real value of its role, and not a way of saying "decide for me"."""
-    if key in ("batch_size", "num_samples", "chunk_size", "preload_nchunks", "world_size"):
-        return isinstance(default, int) and default > 0
-    return isinstance(default, slice if key == "mask" else int | list | tuple)

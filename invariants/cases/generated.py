@@ -12,11 +12,11 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.errors import HypothesisException
 from hypothesis.internal.conjecture import providers
 
+from ..roles.role import OMITTED, Drawn
 from ..subjects.binding import Binding
 from ..subjects.promises import is_strategy
-from . import layouts
-from .space import OMITTED, Recipe, Shape, Space
-from .values import held, source
+from ..values import held, source
+from .space import Recipe, Space
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def mostly_fresh(space: Space, rng: Random) -> Callable[[Recipe], bool]:
 
     def is_wanted(recipe: Recipe) -> bool:
         nonlocal last_size
-        is_variation, last_size = recipe["n"] == last_size and "n" not in space.fixed, recipe["n"]
+        is_variation, last_size = recipe["n"] == last_size and "n" in space.free, recipe["n"]
         return not is_variation or rng.random() < SHARE_OF_VARIATIONS
 
     return is_wanted
@@ -102,11 +102,7 @@ def simplest(recipe: Recipe, key: str, strategy: Any, fails: Callable[[Recipe], 
 
 
 def strategies_of(binding: Binding) -> dict[str, Any]:
-    chosen: dict[str, Any] = {
-        key: next((p.options for p in bound if p.options is not None), None)
-        for key, bound in binding.by_key.items()
-    }
-    return {key: options.map(held) for key, options in chosen.items() if is_strategy(options)}
+    return {key: each.map(held) for key, each in binding.fixed_options.items() if is_strategy(each)}
 
 
 def samples(binding: Binding, seed: int) -> dict[str, list[Any]]:
@@ -120,44 +116,19 @@ def samples(binding: Binding, seed: int) -> dict[str, list[Any]]:
 def recipes(space: Space, reach: Reach) -> st.SearchStrategy[Recipe]:
     chosen = strategies_of(space.binding)
     from_axis = {key: st.sampled_from(axis) for key, axis in space.axes.items()} | chosen
-    small_or_any = {"batch_size": reach.batch, "chunk_size": reach.batch // 4, "world_size": reach.ranks}
-    free = {key: st.integers(1, min(4, top)) | layouts.evenly(top) for key, top in small_or_any.items()} | {
-        "n": layouts.sizes(reach.rows),
-        "preload_nchunks": st.integers(1, 8),
-        "seed": st.integers(1, 2**31 - 2**16),  # leaves room for `seed + epoch` in a C int
-    }
     # An axis that begins with its default shrinks towards it, and takes it more often.
     usually, rarely = st.sampled_from([True, False]), st.sampled_from([False, False, False, False, True])
 
     @st.composite
     def recipe(draw: st.DrawFn) -> Recipe:
-        made: Recipe = {key: draw(from_axis[key]) for key in space.axes if key in space.fixed}
-        # Sizes come before the lists that must fit them.
-        for key in sorted(space.axes.keys() - space.fixed, key=lambda key: (key not in free, key)):
-            axis = space.axes[key]
-            if OMITTED in axis and draw(usually if axis[0] is OMITTED else rarely):
+        made: Recipe = {key: draw(from_axis[key]) for key in space.axes if key not in space.free}
+        for key, role in space.free.items():
+            if space.may_omit(key) and draw(usually if space.axes[key][0] is OMITTED else rarely):
                 made[key] = OMITTED
-            elif key in free:
-                made[key] = draw(free[key])
-            elif any(isinstance(each, Shape) for each in axis):
-                made[key] = draw(_fitting(key, space.size(made), made.get("chunk_size")))
+            elif role.strategy:
+                made[key] = draw(role.strategy(Drawn(reach, space.size({"n": 1} | made), made)))
             else:
                 made[key] = draw(from_axis[key])
-        window = [made.get(key) for key in ("chunk_size", "preload_nchunks", "batch_size")]
-        if all(isinstance(each, int) for each in window) and "batch_size" not in space.fixed:
-            rows = made["chunk_size"] * made["preload_nchunks"]
-            made["batch_size"] = max(size for size in range(1, made["batch_size"] + 1) if rows % size == 0)
-        return made
+        return space.mended(made)
 
     return recipe()
-
-
-def _fitting(key: str, n: int, chunk: Any) -> Any:
-    if key == "labels":
-        return layouts.labels(n, chunk if isinstance(chunk, int) else 1)
-    if key == "class_weights":
-        names = ("equal weights", "zero weights", "leading zero", "rising weights", "steep weights")
-        return st.builds(Shape, st.sampled_from(names), st.integers(2, 5))
-    if key == "num_samples":
-        return st.integers(1, 2 * n + 8)
-    return getattr(layouts, key)(n)

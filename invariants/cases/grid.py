@@ -19,7 +19,7 @@ def grid(space: Space) -> list[Recipe]:
         rng.shuffle(picks)
     else:
         columns = [
-            rng.choices(range(size), _leaning(key, size), k=2 * GRID_SIZE)
+            rng.choices(range(size), _leaning(space, key), k=2 * GRID_SIZE)
             for key, size in zip(keys, sizes, strict=True)
         ]
         picks = list(dict.fromkeys([(0,) * len(keys), *zip(*columns, strict=True)]))
@@ -28,7 +28,7 @@ def grid(space: Space) -> list[Recipe]:
     seen: set[Any] = set()
     novel, rest = list[Recipe](), list[Recipe]()
     for position, (pick, recipe) in enumerate(zip(picks, recipes, strict=True)):
-        if not fits_window(recipe) and position % 16:
+        if space.mended(recipe) is not recipe and position % 16:
             continue  # a few are kept, since a sampler must refuse them or get them right
         pairs = set(combinations(enumerate(pick), 2)) if position < 800 else set()
         (novel if pairs - seen else rest).append(recipe)
@@ -47,7 +47,7 @@ def smallest_first(space: Space, recipes: list[Recipe]) -> list[Recipe]:
 def position(space: Space, key: str, option: Any) -> int:
     """Where an option stands on its axis; past the end if it is not a small one."""
     options = space.axes[key]
-    if type(option) is int and key not in space.fixed:
+    if type(option) is int and key in space.free:
         return next(
             (at for at, each in enumerate(options) if type(each) is int and each >= option), len(options)
         )
@@ -58,13 +58,6 @@ def position(space: Space, key: str, option: Any) -> int:
     )
 
 
-def fits_window(recipe: Recipe) -> bool:
-    chunk, preload, batch = (recipe.get(key) for key in ("chunk_size", "preload_nchunks", "batch_size"))
-    if isinstance(chunk, int) and isinstance(preload, int) and isinstance(batch, int) and batch:
-        return chunk * preload % batch == 0
-    return True
-
-
-def _leaning(key: str, size: int) -> list[int]:
-    # Masks make small cases smaller still, and then most of them are refused.
-    return [3 if key == "mask" and at == 0 else 1 for at in range(size)]
+def _leaning(space: Space, key: str) -> list[int]:
+    is_mostly_default = key in space.free and space.free[key].default == "mostly"
+    return [3 if is_mostly_default else 1, *[1] * (len(space.axes[key]) - 1)]

@@ -10,15 +10,12 @@ from typing import Any
 from ..files import write_atomically
 from ..subjects.binding import Binding
 from ..subjects.declaration import factory_name
-from ..subjects.roles import PER_ROW, PLAIN, SWITCHES
+from ..values import Choice, from_json, to_json
 from .case import Case, Config
 from .sequences import NAMES
-from .space import OMITTED, Space
-from .values import Choice, Formula, from_json, to_json
+from .space import Space
 
 FORMAT = 1
-MOST_ROWS = 2_000_000
-MOST_RANKS = 1024
 
 
 @dataclass(frozen=True)
@@ -77,14 +74,14 @@ def misfit(config: Config, space: Space) -> str | None:
     given = config.given
     for key in given.keys() - space.axes.keys():
         return f"the subject no longer takes {key}"
-    for key, axis in space.axes.items():
-        if key not in given and not any(each is OMITTED for each in axis) and (key != "n" or space.sized):
+    for key in space.axes:
+        if key not in given and not space.may_omit(key) and (key != "n" or space.sized):
             return f"it has no value for {key}"
     for key, value in given.items():
         if isinstance(value, Choice):
             if not any(isinstance(each, Choice) and each == value for each in space.axes[key]):
                 return f"params no longer lists option {value.index} of {key}"
-        elif key in PLAIN and key not in space.fixed and not _suits_role(key, value, given.get("n")):
+        elif key in space.free and not space.free[key].suits(value, given.get("n")):
             return f"its value for {key} does not suit that role"
     return None if space.assumed(Case(config, space.binding)) else "assume= rules it out"
 
@@ -100,23 +97,3 @@ def _parsed(record: Any) -> tuple[str, str, Config]:
             given = {key: from_json(value) for key, value in case.items()}
             return subject, invariant, Config(given, operations, bool(record.get("repeated")))
     raise ValueError('it needs "format": 1, "subject" and "invariant" as text, and a "case"')
-
-
-def _suits_role(key: str, value: Any, n: Any) -> bool:
-    if key in SWITCHES:
-        return type(value) is bool
-    if key == "inner":
-        return value in ("in order", "shuffled")
-    if key in ("mask", "masks"):
-        slices = value if key == "masks" and isinstance(value, list) else [value]
-        return isinstance(value, list) == (key == "masks") and all(isinstance(each, slice) for each in slices)
-    if key in (*PER_ROW, "indices", "class_weights"):
-        if isinstance(value, Formula):
-            size = value.n
-        elif isinstance(value, list) and all(type(each) in (int, float) for each in value):
-            size = len(value)
-        else:
-            return False
-        return size == n if key in PER_ROW else 0 < size <= MOST_ROWS
-    largest = {"seed": 2**63, "world_size": MOST_RANKS}.get(key, MOST_ROWS)
-    return type(value) is int and (key != "seed") <= value <= largest

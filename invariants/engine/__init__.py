@@ -1,1 +1,1 @@
-"""Running the invariants: isolating, searching, judging and shrinking."""
+"""Running the invariants: `parent` plans and collects, and each forked `worker` searches."""

@@ -1,52 +1,53 @@
 """A built sampler and its passes. Every operation runs one or two recorded lines."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from ..cases.case import Case
-from ..cases.values import source
+from ..values import source
 from .arguments import Call, refusal
-from .protocols import DATASET, Offers
-from .record import Record, Value
+from .protocols import Offers
+from .record import Record
+from .value import Value
 
 
-class Steps(Value):
+class Steps(Value[list[Any]]):
     """What a pass yielded."""
 
-    def count(self) -> Value:
+    def count(self) -> Value[int]:
         """The number of items, or of batches in load requests."""
         return Value(f"count_of({self})", self.record)
 
-    def rows(self) -> Value:
+    def rows(self) -> Value[list[Any]]:
         """Every row, in one list."""
         return Value(f"rows_of({self})", self.record)
 
-    def batches(self) -> Value:
+    def batches(self) -> Value[list[list[Any]]]:
         """A list of rows for each batch."""
         return Value(f"batches_of({self})", self.record)
 
-    def __add__(self, other: "Steps") -> "Steps":
-        return Steps(f"{self} + {other}", self.record)
+    def __add__(self, other: Any) -> "Steps":
+        return Steps(f"{self.source} + {source(other)}", self.record, is_compound=True)
 
 
-@dataclass
+@dataclass(repr=False)
 class Sampler:
-    name: Value
+    name: Value[Any]
+    record: Record
     offers: Offers
     case: Case
     call: Call
     has_begun: bool = False  # until then, a ValueError is the sampler refusing its configuration
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return str(self.name)
 
     @property
-    def record(self) -> Record:
-        return self.name.record
-
-    @property
-    def reader(self) -> str:
-        by_promise = self.case.binding.promises.rows and self.offers.protocol is not DATASET
-        return "read_with(promised_rows)" if by_promise else self.offers.protocol.reader
+    def reader(self) -> Value[Any]:
+        by_promise = self.case.binding.promises.rows and not self.offers.protocol.no_rows
+        return Value(
+            "read_with(promised_rows)" if by_promise else self.offers.protocol.reader.__name__, self.record
+        )
 
     def spelled(self, template: str) -> str:
         return template.format(sampler=self.name, n=self.case.n)
@@ -55,11 +56,11 @@ class Sampler:
         guard = "" if self.has_begun else refusal(self.case, "may_refuse(ValueError)")
         return Pass(self.record.assign("pass", self.spelled(self.offers.protocol.open), guard), self)
 
-    def full_pass(self, read: str | None = None) -> Steps:
+    def full_pass(self, read: Value[Any] | None = None) -> Steps:
         """One whole pass; of an endless sampler, enough to hold every row a few times."""
         return self.open().rest(read)
 
-    def length(self) -> Value:
+    def length(self) -> Value[int | None]:
         """`len` or `n_batches`; None where the sampler has none."""
         return self.record.assign("length", self.spelled(self.offers.protocol.length))
 
@@ -67,22 +68,25 @@ class Sampler:
         if self.offers.validate:
             self.record.run(f"{self}.validate({self.case.n})", "" if self.has_begun else "may_refuse()")
 
-    def set_epoch(self, epoch: int | str) -> None:
+    def set_epoch(self, epoch: int | Value[int]) -> None:
         """Does nothing where the sampler has no `set_epoch`."""
         if self.offers.set_epoch:
             self.record.run(f"{self}.set_epoch({epoch})")
 
-    def mask(self) -> Value:
+    def on(self, record: Record) -> "Sampler":
+        """The same sampler, for calls that another record holds."""
+        return replace(self, record=record)
+
+    def mask(self) -> Value[slice | None]:
         return self.record.assign("mask", f"{self}.mask")
 
-    def try_mask(self, mask: slice | Value) -> Value:
+    def try_mask(self, mask: slice | Value[Any] | None) -> Value[str | None]:
         """The error that assigning the mask raises, or None."""
-        new = mask if isinstance(mask, Value) else source(mask)
-        return self.record.assign("error", f"attempt(setattr, {self}, 'mask', {new})")
+        return self.record.assign("error", f"attempt(setattr, {self}, 'mask', {source(mask)})")
 
     def reseed(self, seed: int) -> None:
         """Through the generator that it was given, or else by assigning `rng`."""
-        if self.call.generator:
+        if self.call.generator is not None:
             self.record.run(f"{self.call.generator}.manual_seed({seed})")
         else:
             self.record.run(f"{self}.rng = np.random.default_rng({seed})")
@@ -93,35 +97,35 @@ class Sampler:
         return replace(self, name=name, call=replace(self.call, generator=None))
 
     def save(self) -> "Saved":
-        return Saved(_state(self.name) if self.offers.state else None, None)
+        return Saved(_state(self.name, self.record) if self.offers.state else None, None)
 
     def load(self, saved: "Saved") -> None:
         self.has_begun = True
-        if saved.of_sampler:
+        if saved.of_sampler is not None:
             self.record.run(f"{self}.load_state_dict(deepcopy({saved.of_sampler}))")
 
     def resumed(self, saved: "Saved") -> "Pass":
         """Loads in the order that torchdata's StatefulDataLoader does: sampler, new pass, its state."""
         self.load(saved)
         opened = self.open()
-        if saved.of_pass:
+        if saved.of_pass is not None:
             self.record.run(f"{opened}.load_state_dict(deepcopy({saved.of_pass}))")
         return opened
 
 
 @dataclass(frozen=True)
 class Saved:
-    of_sampler: Value | None
-    of_pass: Value | None
+    of_sampler: Value[Any] | None
+    of_pass: Value[Any] | None
 
 
-@dataclass
+@dataclass(repr=False)
 class Pass:
-    name: Value
+    name: Value[Any]
     sampler: Sampler
     n_taken: int = 0
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return str(self.name)
 
     @property
@@ -131,9 +135,9 @@ class Pass:
             hasattr(live, m) for m in ("state_dict", "load_state_dict")
         )
 
-    def take(self, count: int | None, read: str | None = None) -> Steps:
+    def take(self, count: int | None, read: Value[Any] | None = None) -> Steps:
         sampler, parts = self.sampler, [str(self), *([] if count is None else [str(count)])]
-        if (reader := read or sampler.reader) != "read_rows":
+        if (reader := str(sampler.reader if read is None else read)) != "read_rows":
             parts.append(f"read={reader}")
         if not sampler.has_begun and count != 0:
             parts.append(refusal(sampler.case, "refusal=ValueError"))
@@ -142,7 +146,7 @@ class Pass:
         name = sampler.record.assign("steps", f"take({', '.join(parts)})")
         return Steps(name.source, name.record)
 
-    def rest(self, read: str | None = None) -> Steps:
+    def rest(self, read: Value[Any] | None = None) -> Steps:
         prefix = endless_prefix(self.sampler.case)
         return self.take(None if prefix is None else max(0, prefix - self.n_taken), read)
 
@@ -154,11 +158,13 @@ class Pass:
         self.sampler.record.run(f"del {self}; gc.collect()")
 
     def save(self) -> Saved:
-        return Saved(self.sampler.save().of_sampler, _state(self.name) if self.has_state else None)
+        return Saved(
+            self.sampler.save().of_sampler, _state(self.name, self.sampler.record) if self.has_state else None
+        )
 
 
-def _state(owner: Value) -> Value:
-    return owner.record.assign("state", f"deepcopy({owner}.state_dict())", "may_refuse(NotImplementedError)")
+def _state(owner: Value[Any], record: Record) -> Value[Any]:
+    return record.assign("state", f"deepcopy({owner}.state_dict())", "may_refuse(NotImplementedError)")
 
 
 def endless_prefix(case: Case) -> int | None:

@@ -1,12 +1,13 @@
 """The names that recorded lines can use, as objects for running and as source for scripts."""
 
 import ast
+import builtins
 import inspect
 import re
 from functools import cache
 from typing import Any
 
-from .plain import generators, inputs, judgements, memory, orders, passes, processes, snapshots, statistics
+from ..plain import generators, inputs, judgements, memory, orders, passes, processes, snapshots, statistics
 
 _MODULES = (passes, snapshots, generators, inputs, judgements, orders, statistics, memory, processes)
 _IMPORTS = {
@@ -26,6 +27,11 @@ def namespace() -> dict[str, Any]:
         names |= {name: value for name, value in vars(module).items() if not name.startswith("_")}
     exec("\n".join(_IMPORTS.values()), names)
     return names
+
+
+def is_helper(function: Any) -> bool:
+    name = getattr(function, "__name__", "")
+    return function is namespace().get(name, vars(builtins).get(name))
 
 
 def source_for(code: str, max_items: int) -> tuple[list[str], list[str]]:

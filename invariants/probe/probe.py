@@ -1,24 +1,27 @@
 """What an invariant is written against."""
 
+import inspect
+import re
 import textwrap
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, wraps
 from typing import Any, Concatenate, NoReturn, ParamSpec, TypeVar
 
 from ..cases.case import Case
-from ..cases.values import source
-from ..subjects.binding import Binding
+from ..errors import blamed
+from ..plain import passes
+from ..subjects.binding import NAMES, Binding
+from ..values import Formula, is_plain, source
 from . import helpers
 from .arguments import Call, Options, refusal, write_call, write_inner
 from .handles import Sampler
 from .journal import Journal
-from .plain import passes
 from .protocols import Offers, offers_of
-from .record import Record, Skip, Value, Violation
-from .references import import_lines, references
+from .record import Mistake, Record, Skip, Violation
+from .references import definition_of, import_lines, references
+from .value import Value
 
 SECONDS_FOR_TRIALS = 40
 More = ParamSpec("More")
@@ -26,11 +29,13 @@ Seen = TypeVar("Seen")
 
 
 @dataclass
-class Bench:
+class Setup:
     """What the probes of one subject share within a worker."""
 
     binding: Binding
     journal: Journal
+    offers: Offers | None = None  # as the survey saw them
+    has_mask: bool = False
     container: str = "list"
     real_ranks: bool = False
     failed: frozenset[str] = frozenset()  # invariants that are already known to fail
@@ -39,46 +44,56 @@ class Bench:
 
     @cached_property
     def names(self) -> dict[str, Any]:
-        return helpers.namespace() | {name: value for name, value, *_ in references(self.binding)}
+        return helpers.namespace() | {
+            name: _blaming(name, value) if name.startswith("promised_") else value
+            for name, value, *_ in references(self.binding)
+        }
+
+
+def _blaming(name: str, promise: Callable[..., Any]) -> Callable[..., Any]:
+    def blaming(*arguments: Any) -> Any:
+        try:
+            result = promise(*arguments)
+            return list(result) if name == "promised_rows" else bool(result)
+        except Exception as error:
+            raise Mistake(blamed(f"the function given as {name.removeprefix('promised_')}=", error)) from None
+
+    return blaming
 
 
 class Probe:
     """Builds samplers for one case, and records every call so that a finding comes with its script."""
 
-    def __init__(self, bench: Bench, case: Case, record: Record | None = None) -> None:
-        self.bench, self.case = bench, case
+    def __init__(self, setup: Setup, case: Case, record: Record | None = None) -> None:
+        self.setup, self.case = setup, case
         self.binding, self.promises = case.binding, case.binding.promises
-        self.record = record or Record(dict(bench.names), bench.journal)
-        self.rank: int | str = case.salt % case.world_size  # the rank of a test that needs only one
+        self.record = record or Record(dict(setup.names), setup.journal)
+        self.rank: int | Value[int] = case.salt % case.world_size  # the rank of a test that needs only one
 
     def aside(self, case: Case | None = None) -> "Probe":
         """A probe for looking ahead, whose calls stay out of this one's script."""
-        return Probe(self.bench, case or self.case)
+        return Probe(self.setup, case or self.case)
 
     @cached_property
     def offers(self) -> Offers:
-        return _offers(self)
+        return self.setup.offers or _offers(self)
 
     def skip(self, reason: str) -> NoReturn:
         """Leave this case out."""
         raise Skip(reason)
 
-    def seed_globals(self, variant: int | str = 0) -> None:
+    def seed_globals(self, variant: int | Value[int] = 0) -> None:
         """Every rank, and every variant, has global generators of its own."""
-        rank, salt = self.rank, self.case.salt
-        if isinstance(rank, int) and isinstance(variant, int):
-            self.record.run(f"seed_globals({salt + 1000 * rank + 10**5 * variant})")
-        else:
-            self.record.run(f"seed_globals({salt} + 1000 * {rank} + 10**5 * {variant})")
+        self.record.run(f"seed_globals({self.case.salt + 1000 * self.rank + 10**5 * variant!s})")
 
-    def prepare(self, inner: Value | None = None, **options: Any) -> Call:
+    def prepare(self, inner: Value[Any] | None = None, **options: Any) -> Call:
         """Makes the arguments, but not yet the call."""
-        if self.promises.process_group and not self.bench.real_ranks:
+        if self.promises.process_group and not self.setup.real_ranks:
             self.record.run(f"join_group({self.rank}, {self.case.world_size})")
         return write_call(self.record, self.binding, self.case, self._options(options), inner)
 
     def build(
-        self, globals_: int | str | None = 0, call: Call | None = None, guard: str = "", **options: Any
+        self, globals_: int | Value[int] | None = 0, call: Call | None = None, guard: str = "", **options: Any
     ) -> Sampler:
         """A new sampler for this case. `globals_` picks the state that the global generators start in."""
         if globals_ is not None:
@@ -87,7 +102,8 @@ class Probe:
         name = self.record.assign("sampler", call.source, guard or refusal(self.case, "may_refuse()"))
         is_helper = self.binding.wraps and not isinstance(self.binding.subject.factory, type)
         offers = self.offers if self.record.names is None else offers_of(name.value, is_helper)
-        return Sampler(name, offers, self.case, call)
+        self.record.built += [] if self.record.names is None else [type(name.value)]
+        return Sampler(name, self.record, offers, self.case, call)
 
     def build_inner(self) -> Sampler:
         """What the subject would wrap, built alone."""
@@ -95,8 +111,14 @@ class Probe:
         if self.promises.process_group:
             self.record.run(f"join_group({self.rank}, {self.case.world_size})")
         call = write_inner(self.record, self.binding, self.case, self._options({}))
-        assert call.inner
-        return Sampler(call.inner, offers_of(call.inner.value, True), self.case, call)
+        assert call.inner is not None
+        return Sampler(call.inner, self.record, offers_of(call.inner.value, True), self.case, call)
+
+    def peak_bytes(self, steps: int) -> Value[int]:
+        """The most memory that building a sampler and taking some steps adds."""
+        self.seed_globals()
+        opening = self.offers.protocol.open.format(sampler=self.prepare().source, n=self.case.n)
+        return self.record.assign("peak", f"peak_bytes(lambda: {opening}, {steps})", "may_refuse()")
 
     def ranks(self) -> Iterator[int]:
         """Makes each rank the current one in turn. Finish with one before going on to the next."""
@@ -110,44 +132,81 @@ class Probe:
 
     def sketch(self) -> "Probe":
         """A probe whose lines are written down but not run."""
-        body = Probe(self.bench, self.case, Record(None, self.bench.journal))
+        body = Probe(self.setup, self.case, Record(None, self.setup.journal))
         body.rank, body.offers = self.rank, self.offers
         return body
 
-    @contextmanager
-    def function(self, stem: str, parameter: str) -> Iterator[tuple["Probe", Value]]:
-        """Defines a function from the calls made on the probe that this yields."""
-        body, name = self.sketch(), self.record.new_name(stem)
-        yield body, name
+    def define(self, calls: Callable[["Probe", Value[int]], Any]) -> Value[Callable[[int], Any]]:
+        """A recorded function of one number, from the calls that `calls` makes and what it returns."""
+        body, name = self.sketch(), self.record.new_name(calls.__name__)
+        parameter = calls.__code__.co_varnames[1]
+        body.record.stems = self.record.stems  # so that it can use this record's samplers too
+        body.record.run(f"return {source(calls(body, Value(parameter, body.record)))}")
         self.record.run(f"def {name}({parameter}):\n" + textwrap.indent("\n".join(body.record.lines), "    "))
         assert self.record.names is not None
+        self.record.functions.add(name.source)
         self.record.names[name.source] = self._watched(name.value)
+        return name
+
+    def term(self, function: Callable[..., Seen], /, *arguments: Any, **named: Any) -> Value[Seen]:
+        """The expression that calls a plain function. Nothing runs until it is used."""
+        parts = [*map(self._written, arguments), *(f"{k}={self._written(v)}" for k, v in named.items())]
+        return Value(f"{self.name_of(function)}({', '.join(parts)})", self.record)
+
+    def call(self, function: Callable[..., Seen], /, *arguments: Any, **named: Any) -> Value[Seen]:
+        """Calls a plain function on values from this probe, or on literals. The script does so too."""
+        return self.record.assign("result", self.term(function, *arguments, **named), is_rules=True)
+
+    def let(self, stem: str, expression: Value[Seen], guard: str = "") -> Value[Seen]:
+        """Runs an expression that uses the sampler, once. An error in it is the sampler's crash."""
+        return self.record.assign(stem, expression, guard)
+
+    def promised(self, name: str) -> Value[Any]:
+        """The function that the subject gives as this promise."""
+        return Value(f"promised_{name}", self.record)
+
+    def name_of(self, function: Callable[..., Any]) -> Value[Any]:
+        if helpers.is_helper(function):
+            return Value(function.__name__, self.record)
+        stem = re.sub(r"\W", "", getattr(function, "__name__", "function"), flags=re.ASCII)
+        name = self.record.new_name(stem)
+        self.record.lines.append(definition_of(function, name.source))
+        if self.record.names is not None:
+            self.record.names[name.source] = function
+        return name
+
+    def _written(self, argument: Any) -> str:
+        if argument is self.case:
+            return _case_source(self.case)
+        if inspect.isroutine(argument):
+            return str(self.name_of(argument))
+        # A long list of the case's is written as its formula.
+        formulas = (each for each in self.case.config.given.values() if isinstance(each, Formula))
+        return source(next((each for each in formulas if vars(each).get("value", ...) is argument), argument))
 
     def standalone(self, code: str) -> str:
         """`code` with the imports and helpers that another interpreter needs to run it."""
         imports, definitions = helpers.source_for(code, passes.MAX_ITEMS)
         return "\n".join([*imports, *import_lines(self.binding, code), *definitions, code])
 
-    def expect(self, condition: str, message: str, *shown: Value) -> None:
-        """Fails unless the expression holds. Each `{}` in the message shows one value."""
-        if not self.record.evaluate(condition):
-            text = (
-                f"{message!r}.format({', '.join(f'show({each})' for each in shown)})"
-                if shown
-                else repr(message)
-            )
-            self._fail(self.record.evaluate(text), f"assert {condition}, {text}")
+    def expect(self, condition: Value[Any] | str, message: str, *shown: Any) -> None:
+        """Fails unless the condition holds. Each `{}` in the message shows one value."""
+        if not isinstance(condition, Value | str):
+            raise TypeError(f"expect needs a condition made from the probe's values, got {condition!r}")
+        if not self.record.evaluate(str(condition)):
+            values = ", ".join(f"show({self._written(each)})" for each in shown)
+            text = f"{message!r}.format({values})" if shown else repr(message)
+            self._fail(self.record.evaluate(text), f"assert {condition!s}, {text}")
 
     def expect_equal(self, left: Any, right: Any, message: str = "{} is not {}") -> None:
         """Fails unless the two are equal. Each is a value from this probe, or a literal."""
-        one, other = (
-            each if isinstance(each, Value) else Value(source(each), self.record) for each in (left, right)
-        )
-        self.expect(f"{one} == {other}", message, one, other)
+        self.expect(Value(source(left), self.record) == right, message, left, right)
 
-    def expect_no(self, problem: str, context: str = "", picture: Callable[[], Any] | None = None) -> None:
+    def expect_no(
+        self, problem: Value[str | None], context: str = "", picture: Callable[[], Any] | None = None
+    ) -> None:
         """Fails if the expression, which describes a problem, gives anything."""
-        self.record.run(f"problem = {problem}")
+        self.record.run(f"problem = {problem!s}", is_rules=True)
         if found := self.record.evaluate("problem"):
             text = f"{context!r} + problem" if context else "problem"
             self._fail(context + found, f"assert not problem, {text}", picture() if picture else None)
@@ -157,7 +216,7 @@ class Probe:
         raise Violation(message, [*self.record.lines, assertion], self.case, picture)
 
     def _options(self, options: dict[str, Any]) -> Options:
-        return replace(Options(self.rank, container=self.bench.container), **options)
+        return replace(Options(self.rank, container=self.setup.container), **options)
 
     def _watched(self, function: Callable[[Any], Any]) -> Callable[[Any], Any]:
         """Thousands of passes may outlast the timeout, so it holds for each one."""
@@ -166,10 +225,21 @@ class Probe:
         def watched(argument: Any) -> Any:
             if time.monotonic() > give_up:
                 raise Skip(f"the passes that it needs take over {SECONDS_FOR_TRIALS} s")
-            self.bench.journal.expect_progress()
+            self.setup.journal.expect_progress()
             return function(argument)
 
         return watched
+
+
+def _case_source(case: Case) -> str:
+    given = case.config.given
+    names = {name for name, (_, form) in NAMES.items() if form.is_value} | given.keys()
+    names |= {each.name for level in case.binding.levels for each in level.parameters if not each.key}
+    values = {name: given.get(name, getattr(case, name)) for name in sorted(names)}
+    parts = [f"{name}={source(value)}" for name, value in values.items() if name in given or is_plain(value)]
+    if case.binding.names("classes") and "labels" in given:
+        parts.append(f"classes=categorical({source(given['labels'])})")
+    return f"SimpleNamespace({', '.join(parts)})"
 
 
 def once_a_case(look: Callable[Concatenate[Probe, More], Seen]) -> Callable[Concatenate[Probe, More], Seen]:
@@ -177,7 +247,7 @@ def once_a_case(look: Callable[Concatenate[Probe, More], Seen]) -> Callable[Conc
 
     @wraps(look)
     def remembered(probe: Probe, /, *more: More.args, **named: More.kwargs) -> Seen:
-        memo, key = probe.bench.memo, (look, more, *named.items())
+        memo, key = probe.setup.memo, (look, more, *named.items())
         if memo.get("looked at") is not probe.case:
             memo.update({"looked at": probe.case, "looks": {}})
         looks: dict[object, Seen] = memo["looks"]

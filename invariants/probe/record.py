@@ -2,22 +2,24 @@
 
 import traceback
 from collections import Counter
-from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 from types import CodeType
 from typing import Any
 
 from ..cases.case import Case
+from ..errors import OWN_FOLDER
+from ..plain.passes import Refused
+from ..plain.processes import NeedsRealRanks
 from .journal import Journal
-from .plain.passes import Refused
-from .plain.processes import NeedsRealRanks
-
-_OWN_FOLDER = str(Path(__file__).parents[1])
+from .value import Value
 
 
 class Skip(BaseException):
     """The invariant does not apply to this case."""
+
+
+class Mistake(BaseException):
+    """A promise's function raised. It passes through every handler that is meant for the sampler."""
 
 
 class Violation(BaseException):
@@ -33,25 +35,10 @@ class Crash(BaseException):
     def frames(self) -> list[traceback.FrameSummary]:
         """The sampler's frames, without the checker's."""
         frames = traceback.extract_tb(self.error.__traceback__)
-        own = (_OWN_FOLDER, "<recorded>")
+        own = (OWN_FOLDER, "<recorded>")
         return [
             each for each in frames if not each.filename.startswith(own) and "contextlib" not in each.filename
         ]
-
-
-@dataclass(frozen=True)
-class Value:
-    """An expression in the record. In an f-string it stands for its source."""
-
-    source: str
-    record: "Record"
-
-    def __str__(self) -> str:
-        return self.source
-
-    @property
-    def value(self) -> Any:
-        return self.record.evaluate(self.source)
 
 
 @lru_cache(maxsize=4096)
@@ -66,33 +53,37 @@ class Record:
         self.names, self.journal = names, journal
         self.lines: list[str] = []
         self.stems = Counter[str]()
+        self.built: list[type] = []  # the classes whose methods are the sampler's code
+        self.functions: set[str] = set()
         self.patience = 0.0  # seconds that each line may take beyond the timeout
 
-    def new_name(self, stem: str) -> Value:
+    def new_name(self, stem: str) -> Value[Any]:
         self.stems[stem] += 1
         return Value(f"{stem}_{self.stems[stem]}", self)
 
-    def assign(self, stem: str, expression: str, guard: str = "") -> Value:
+    def assign(self, stem: str, expression: object, guard: str = "", is_rules: bool = False) -> Value[Any]:
         name = self.new_name(stem)
-        self.run(f"{name} = {expression}", guard)
+        self.run(f"{name} = {expression!s}", guard, is_rules)
         return name
 
-    def run(self, line: str, guard: str = "") -> None:
+    def run(self, line: str, guard: str = "", is_rules: bool = False) -> None:
+        """An error in the line is the sampler's crash, unless the line `is_rules`."""
         line = f"with {guard}:\n    {line}" if guard else line
         self.lines.append(line)
         if self.names is not None:
-            self._execute(line, "exec")
+            self._execute(line, "exec", is_rules)
 
     def evaluate(self, expression: str) -> Any:
         assert self.names is not None, "these lines are not being run"
-        return self.names[expression] if expression in self.names else self._execute(expression, "eval")
+        return self.names[expression] if expression in self.names else self._execute(expression, "eval", True)
 
     def copy(self) -> "Record":
         twin = Record(None if self.names is None else dict(self.names), self.journal)
-        twin.lines, twin.stems = list(self.lines), Counter(self.stems)
+        twin.lines, twin.stems, twin.built = list(self.lines), Counter(self.stems), list(self.built)
+        twin.functions = set(self.functions)
         return twin
 
-    def _execute(self, code: str, mode: str) -> Any:
+    def _execute(self, code: str, mode: str, is_rules: bool) -> Any:
         journal = self.journal
         if journal.writer is not self:
             journal.restart(self)
@@ -103,11 +94,20 @@ class Record:
         journal.expect_progress(self.patience)
         try:
             return eval(_compiled(code, mode), self.names)
-        except (Refused, Skip):
+        except (Refused, Skip, Mistake):
             raise
         except NeedsRealRanks:
             raise Skip("it calls a collective, which needs real ranks: use --processes") from None
         except BaseException as error:
+            if is_rules and isinstance(error, Exception) and not self._is_samplers(error):
+                raise
             raise Crash(error, self.lines + [code] * (mode == "eval")) from None
         finally:
             journal.rest()
+
+    def _is_samplers(self, error: Exception) -> bool:
+        """Whether the error came through a function of recorded calls, or a method of what was built."""
+        return isinstance(error, MemoryError) or any(
+            frame.f_code.co_name in self.functions or type(frame.f_locals.get("self")) in self.built
+            for frame, _ in traceback.walk_tb(error.__traceback__)
+        )

@@ -1,9 +1,14 @@
 """The user's own objects that recorded lines name, and how a script gets hold of them."""
 
+import ast
+import builtins
+import inspect
 import os
 import sys
 import sysconfig
+import textwrap
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -48,6 +53,25 @@ def import_lines(binding: Binding, code: str) -> list[str]:
             lines[name] = _frozen_copy(name, value)
             folders += [top for each in (module, holder) if each and (top := _top_folder(each))]
     return [*_path_lines(folders), *lines.values()]
+
+
+@cache
+def definition_of(function: Any, name: str) -> str:
+    """Lines that define a user's function: its source, where that needs nothing else, or else its import."""
+    with suppress(OSError, TypeError, SyntaxError):
+        (node,) = ast.parse(textwrap.dedent(inspect.getsource(function))).body
+        used = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)} - vars(builtins).keys()
+        if isinstance(node, ast.FunctionDef) and not (
+            used & function.__globals__.keys() or function.__closure__
+        ):
+            node.name = name
+            return ast.unparse(node)
+    module, folders = sys.modules.get(public_module(function)), list[Path]()
+    if module and _has_source(module) and getattr(module, factory_name(function), None) is function:
+        line = _fetch(module, factory_name(function), name, folders)
+    else:
+        line, folders = _frozen_copy(name, function), [top] if module and (top := _top_folder(module)) else []
+    return "\n".join([*_path_lines(folders), line])
 
 
 def _holds(subject: Subject, value: Any) -> bool:

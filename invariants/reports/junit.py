@@ -2,12 +2,12 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from .model import Report, Result, SubjectReport
+from .results import Outcome, Result, SubjectReport
 from .terminal import finding_text
 from .text import visible
 
 
-def as_junit(report: Report) -> str:
+def as_junit(report: Outcome) -> str:
     root = Element("testsuites", name="samplercheck", time=f"{report.seconds:.2f}")
     for subject in report.subjects:
         suite = SubElement(root, "testsuite", name=visible(subject.name))

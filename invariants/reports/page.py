@@ -6,11 +6,11 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from .model import STATUSES, Report
+from .results import STATUSES, Outcome
 from .text import plural, visible
 
 
-def as_html(report: Report) -> str:
+def as_html(report: Outcome) -> str:
     environment = Environment(
         autoescape=True, finalize=visible, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )

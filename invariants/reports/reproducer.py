@@ -5,13 +5,13 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..engine.findings import Finding
+from ..engine.messages import Finding
 from ..files import write_atomically
 from ..probe import helpers
 from ..probe.references import import_lines
 from ..settings import Settings
 from ..subjects.binding import Binding
-from .model import Report
+from .results import Outcome
 from .text import visible
 
 SECONDS_TO_START = 60  # for other interpreters
@@ -34,7 +34,7 @@ def script(name: str, binding: Binding, finding: Finding, settings: Settings, ma
     return "\n\n\n".join(parts) + "\n"
 
 
-def write_scripts(report: Report, folder: Path) -> Scripts:
+def write_scripts(report: Outcome, folder: Path) -> Scripts:
     """Each fault's file, by subject, invariant and position."""
     paths: Scripts = {}
     for subject in report.subjects:

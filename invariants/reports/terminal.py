@@ -11,24 +11,24 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 from rich.text import Text
 
-from .model import STATUSES, Report, Result, SubjectReport
+from .results import STATUSES, Outcome, Result, SubjectReport
 from .text import plural, visible
 
 if TYPE_CHECKING:
-    from ..engine import gate
+    from ..engine.parent import gate
     from .reproducer import Scripts
 
 _STYLES = {"passed": "green", "failed": "bold red", "known": "yellow", "skipped": "dim"}
 SECONDS_BETWEEN_LINES = 30  # of progress, in a log
 
 
-def show(report: Report, scripts: "Scripts") -> None:
+def show(report: Outcome, scripts: "Scripts") -> None:
     console = Console(soft_wrap=True, highlight=False)
     for line in _lines(report, scripts):
         console.print(line)
 
 
-def as_text(report: Report, scripts: "Scripts | None" = None) -> str:
+def as_text(report: Outcome, scripts: "Scripts | None" = None) -> str:
     return "\n".join(line.plain for line in _lines(report, scripts or {}))
 
 
@@ -67,7 +67,7 @@ def progress(seconds: float | None = None) -> Iterator[Callable[["gate.Progress"
             bar.stop()
 
 
-def _lines(report: Report, scripts: "Scripts") -> Iterator[Text]:
+def _lines(report: Outcome, scripts: "Scripts") -> Iterator[Text]:
     for subject in report.subjects:
         for result in subject.results:
             yield from _finding(subject, result, scripts)

@@ -1,7 +1,12 @@
 """Comparing a sampler with an untouched twin, which works only where passes can be repeated."""
 
+from typing import Any
+
+from ..plain.orders import unrepeatable
+from ..plain.snapshots import copy_fails
 from ..probe.handles import Sampler, Steps
 from ..probe.probe import Probe, once_a_case
+from ..probe.value import Value
 
 # The invariants that must hold for two samplers built alike to run alike.
 REPEATABLE = ("reproducible", "falsy-seed")
@@ -12,16 +17,20 @@ def need_seed(probe: Probe) -> None:
         probe.skip("its seed is left at None, which promises nothing")
 
 
-def next_pass(probe: Probe, sampler: Sampler, globals_: int = 1, read: str | None = None) -> Steps:
+def next_pass(probe: Probe, sampler: Sampler, globals_: int = 1, read: Value[Any] | None = None) -> Steps:
     """A whole pass from a known state of the global generators."""
     probe.seed_globals(globals_)
     return sampler.full_pass(read)
 
 
-def two_epochs(sampler: Sampler) -> str:
+def two_epochs(sampler: Sampler) -> list[Steps]:
     first = sampler.full_pass()
     sampler.set_epoch(1)
-    return f"[{first}, {sampler.full_pass()}]"
+    return [first, sampler.full_pass()]
+
+
+def fresh_epochs(probe: Probe, run: Value[int] | None = None) -> list[Steps]:
+    return two_epochs(probe.build())
 
 
 @once_a_case
@@ -29,23 +38,20 @@ def can_copy(probe: Probe, way: str) -> bool:
     aside = probe.aside()
     sampler = aside.build()
     sampler.full_pass()
-    how = "lambda each: pickle.loads(pickle.dumps(each))" if way == "pickle" else way
-    return aside.record.evaluate(f"attempt({how}, {sampler})") is None
+    return not aside.term(copy_fails, sampler, way).value
 
 
 def expect_as_twin(probe: Probe, steps: Steps, of_twin: Steps, message: str) -> None:
     """For a clause that needs a twin, in an invariant whose other clauses do not."""
-    if steps.value != of_twin.value and _is_repeatable(probe):
+    if steps.value != of_twin.value and is_repeatable(probe):
         probe.expect_equal(steps, of_twin, message)
 
 
 @once_a_case
-def _is_repeatable(probe: Probe) -> bool:
+def is_repeatable(probe: Probe) -> bool:
     if probe.case.seeding == "none":
         return False
     aside = probe.aside()
     # Passes of a few rows can agree by luck, so small cases take more tries.
     tries = 6 if len(probe.case.allowed_rows or ()) > 24 else 40
-    with aside.function("passes", "run") as (body, passes):
-        body.record.run(f"return {two_epochs(body.build())}")
-    return aside.record.evaluate(f"unrepeatable({passes}, {tries})") is None
+    return aside.term(unrepeatable, aside.define(fresh_epochs), tries).value is None

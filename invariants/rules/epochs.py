@@ -1,15 +1,19 @@
 """Randomness from one epoch to the next, and from one interpreter to the next."""
 
 from contextlib import suppress
-from dataclasses import replace
 
 from ..cases.searches import ELSEWHERE
-from ..probe.observation import SECONDS_TO_START, multiline
-from ..probe.plain.passes import Refused
+from ..plain.inputs import epochs_told_to
+from ..plain.orders import looks_shuffled, repeated_epoch, unrepeatable
+from ..plain.passes import Refused
+from ..plain.processes import in_interpreters
+from ..probe.handles import Steps
+from ..probe.placement import SECONDS_TO_START, elsewhere
 from ..probe.probe import Probe
-from ..probe.record import Crash, Value
+from ..probe.record import Crash
+from ..probe.value import Value
 from . import needs
-from .comparing import REPEATABLE, need_seed, next_pass, two_epochs
+from .comparing import REPEATABLE, fresh_epochs, need_seed, next_pass
 from .registry import invariant
 from .shuffling import has_room, is_surely_shuffled
 
@@ -41,16 +45,16 @@ def epochs(probe: Probe) -> None:
 
 
 def _expect_epoch_passed_on(probe: Probe) -> None:
-    wrapper, record = probe.build(), probe.record
+    def one_epoch(body: Probe, epoch: Value[int]) -> None:
+        wrapper.on(body.record).set_epoch(epoch)
+        wrapper.on(body.record).full_pass()
+
+    wrapper = probe.build()
     wrapper.full_pass()
+    inner_class, scenario = probe.term(type, wrapper.call.inner), probe.define(one_epoch)
     for epoch in (3, 0):
-        body = probe.sketch()
-        body.record.stems, heard = record.stems, record.new_name("told")
-        listened = replace(wrapper, name=Value(str(wrapper), body.record))
-        listened.set_epoch(epoch)
-        listened.full_pass()
-        record.run("\n    ".join(body.record.lines), f"epochs_told_to(type({wrapper.call.inner})) as {heard}")
-        probe.expect(f"{epoch} in {heard}", f"set_epoch({epoch}) never reaches the wrapped sampler")
+        told = probe.call(epochs_told_to, inner_class, scenario, epoch)
+        probe.expect(told.holds(epoch), f"set_epoch({epoch}) never reaches the wrapped sampler")
 
 
 def _expect_epoch_replayed(probe: Probe) -> None:
@@ -68,25 +72,25 @@ def _expect_epoch_replayed(probe: Probe) -> None:
 
 
 def _expect_epochs_differ(probe: Probe, must_judge: bool) -> None:
-    with probe.function("epochs", "seed") as (body, run_epochs):
-        sampler, passes = body.build("seed", seed="seed"), []
+    @probe.define
+    def five_epochs(body: Probe, seed: Value[int]) -> list[Steps]:
+        sampler, passes = body.build(seed, seed=seed), []
         for epoch in range(5):
             sampler.set_epoch(epoch)
-            passes.append(str(sampler.full_pass()))
-        body.record.run(f"return [{', '.join(passes)}]")
-    one, other = (probe.record.evaluate(f"{run_epochs}({seed})") for seed in (1, 2))
+            passes.append(sampler.full_pass())
+        return passes
+
+    one, other = five_epochs(1).value, five_epochs(2).value
     surely = is_surely_shuffled(probe, one[0])
     if must_judge and not surely and one == other and one[0] == one[1]:
         probe.skip("it has no set_epoch, and does not shuffle")
-    probe.expect_no(f"repeated_epoch({run_epochs}, surely_shuffled={surely and probe.offers.set_epoch})")
+    probe.expect_no(probe.term(repeated_epoch, five_epochs, surely and probe.offers.set_epoch))
     if surely and probe.case.has("seed"):
         # As under `seed * epoch`. A sampler may refuse seed 0, and `completes` judges a crash.
         with suppress(Refused, Crash):
-            zero = probe.record.assign("zero", f"{run_epochs}(0)")
-            stuck = f"looks_shuffled({zero}[0]) and {zero} == {zero}[:1] * 5"
-            probe.expect(
-                f"not ({stuck})", "with seed 0, every epoch is {}", Value(f"{zero}[0]", probe.record)
-            )
+            zero = probe.let("zero", five_epochs(0))
+            is_stuck = probe.term(looks_shuffled, zero[0]) & (zero == zero[:1] * 5)
+            probe.expect(~is_stuck, "with seed 0, every epoch is {}", zero[0])
 
 
 @invariant(
@@ -100,14 +104,13 @@ def _expect_epochs_differ(probe: Probe, must_judge: bool) -> None:
 def cross_process(probe: Probe) -> None:
     """The same seed gives the same pass in another interpreter, under another `PYTHONHASHSEED`."""
     need_seed(probe)
-    body, record = probe.sketch(), probe.record
-    body.record.run(f"result = {two_epochs(body.build())}")
-    code = record.assign("code", multiline(probe.standalone("\n".join(body.record.lines))))
-    record.patience = SECONDS_TO_START
+    code, probe.record.patience = elsewhere(probe, fresh_epochs), SECONDS_TO_START
     try:
-        record.run(f"in_interpreters('interpreter', [{probe.standalone(probe.binding.reference)!r}] * 2)")
+        importing = [probe.standalone(probe.binding.reference)] * 2
+        probe.let("started", probe.term(in_interpreters, "interpreter", importing))
     except Crash as crash:
         probe.skip(f"it cannot be imported in another interpreter: {crash.error}")
-    record.patience = 0
-    results = record.assign("results", f"in_interpreters('interpreter', [{code}] * 2)")
-    probe.expect_no(f"unrepeatable({results}.__getitem__, 2)", "two interpreters with the same seeds give ")
+    probe.record.patience = 0
+    results = probe.let("results", probe.term(in_interpreters, "interpreter", [code, code]))
+    problem = probe.term(unrepeatable, results.attribute("__getitem__"), 2)
+    probe.expect_no(problem, "two interpreters with the same seeds give ")

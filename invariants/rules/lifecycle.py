@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ..cases.searches import MOST_OPEN, SEQUENCES
+from ..plain.snapshots import copy_fails
 from ..probe.handles import Pass, Sampler, Steps
-from ..probe.probe import Bench, Probe
-from ..probe.record import Value
+from ..probe.probe import Probe, Setup
+from ..probe.value import Value
+from ..roles.options import AS_GENERATOR, AS_RNG
 from . import needs
 from .comparing import REPEATABLE, can_copy
 from .masks import other_masks
@@ -46,12 +48,12 @@ def lifecycle(probe: Probe) -> None:
     model.length(0)
 
 
-def idle_operations(bench: Bench) -> set[str]:
+def idle_operations(setup: Setup) -> set[str]:
     offered = {
-        "move": bench.memo["has mask"],
-        "set_epoch": bench.memo["offers"].set_epoch,
-        "reseed": bench.binding.names("rng", "generator"),
-        "wrap": bench.binding.wraps,
+        "move": setup.has_mask,
+        "set_epoch": setup.offers and setup.offers.set_epoch,
+        "reseed": setup.binding.takes(AS_RNG, AS_GENERATOR),
+        "wrap": setup.binding.wraps,
     }
     return {name for name, is_offered in offered.items() if not is_offered}
 
@@ -60,7 +62,7 @@ def idle_operations(bench: Bench) -> set[str]:
 class OpenPass:
     handle: Pass
     steps: Steps
-    length: Value | None
+    length: Value[int | None] | None
     epoch: int | None  # set where set_epoch alone decides this pass
     is_first: bool
 
@@ -69,7 +71,7 @@ class Model:
     """The sampler has a mask, a length for that mask, and open passes that each end as a valid pass."""
 
     def __init__(self, probe: Probe) -> None:
-        self.probe, self.case, self.failed = probe, probe.case, probe.bench.failed
+        self.probe, self.case, self.failed = probe, probe.case, probe.setup.failed
         self.sampler = probe.build()
         self.passes: list[OpenPass] = []
         self.epoch: int | None = None
@@ -135,7 +137,7 @@ class Model:
     def step(self, number: int) -> None:
         if self.passes:
             each = self.passes[number % len(self.passes)]
-            name = self.probe.record.assign("steps", str(each.steps + each.handle.take(1)))
+            name = self.probe.record.assign("steps", each.steps + each.handle.take(1))
             each.steps = Steps(name.source, name.record)
 
     def finish(self, number: int) -> None:
@@ -147,7 +149,7 @@ class Model:
             expect_valid(
                 probe,
                 [steps],
-                [each.length] if each.length else None,
+                [each.length] if each.length is not None else None,
                 "at the end of this sequence, ",
                 self.case,
             )
@@ -199,12 +201,10 @@ class Model:
             return
         error = self.sampler.try_mask(mask)
         if self.passes:
-            self.probe.expect(
-                f"{error} is not None", f"after this sequence, mask = {mask} is accepted while a pass is open"
-            )
+            self.probe.expect(error, f"after this sequence, mask = {mask} is accepted while a pass is open")
         else:
             self.probe.expect(
-                f"{error} is None",
+                ~error,
                 "after this sequence no pass is open, yet moving the mask raises {}",
                 error,
             )
@@ -217,11 +217,11 @@ class Model:
             self.epoch = number
 
     def reseed(self, number: int) -> None:
-        by_generator = self.probe.binding.names("generator")
+        by_generator = self.probe.binding.takes(AS_GENERATOR)
         if (
             self.holds("reseed")
             and can_reseed(self.probe)
-            and (self.sampler.call.generator or not by_generator)
+            and (self.sampler.call.generator is not None or not by_generator)
         ):
             self.sampler.reseed(number + 1)
             self.unsettle()
@@ -231,18 +231,20 @@ class Model:
         way = ("deepcopy", "pickle")[number % 2]
         if not self.holds("copies-independent") or not can_copy(self.probe, way):
             return
-        if self.probe.record.evaluate(f"attempt(deepcopy, {self.sampler})") is not None:
+        if self.probe.term(copy_fails, self.sampler, "deepcopy").value:
             return
         if not self.passes:
             self.sampler = self.sampler.copy(way)
         elif self.probe.promises.strict and self.masks:
             error = self.sampler.copy(way).try_mask(self.masks[number % len(self.masks)])
             message = "a copy made during a pass has none open, yet moving its mask raises {}"
-            self.probe.expect(f"{error} is None", message, error)
+            self.probe.expect(~error, message, error)
 
     def wrap(self, _: int) -> None:
         """A second wrapper around the same object, which must not disturb the first."""
-        if (inner := self.sampler.call.inner) and self.holds("wrapped-unmodified", "queries-are-pure"):
+        if (inner := self.sampler.call.inner) is not None and self.holds(
+            "wrapped-unmodified", "queries-are-pure"
+        ):
             self.probe.build(None, inner=inner).length()
 
     def resume(self, _: int) -> None:

@@ -3,16 +3,18 @@
 import math
 from collections import Counter
 from itertools import groupby
+from typing import Any
 
 from ..cases.case import Case
 from ..cases.searches import COUNTED, WEIGHED
 from ..cases.space import of_case
-from ..cases.values import source
-from ..probe.observation import observe
-from ..probe.plain.passes import rows_of
-from ..probe.plain.statistics import FALSE_ALARM
+from ..plain.inputs import series
+from ..plain.passes import rows_of
+from ..plain.statistics import FALSE_ALARM, favoured_position, unreached, weightless_row, wrong_share
+from ..probe.handles import Steps
+from ..probe.placement import observe
 from ..probe.probe import Probe
-from ..probe.record import Value
+from ..probe.value import Value
 from . import needs
 from .registry import invariant
 
@@ -35,16 +37,18 @@ def row_weights(case: Case) -> dict[int, float]:
     return dict.fromkeys(rows, 1)
 
 
-def _trial(probe: Probe) -> Value:
+def _trial(probe: Probe) -> Value[Any]:
     """A function from a seed to one epoch of all ranks. Two seeds share nothing."""
-    with probe.function("trial", "seed") as (body, trial):
+
+    def trial(body: Probe, seed: Value[int]) -> Steps:
         passes = []
         for _ in body.ranks():
-            sampler = body.build("seed", seed="seed * 65537")
-            sampler.set_epoch("seed")
-            passes.append(str(sampler.full_pass()))
-        body.record.run(f"return {' + '.join(passes)}")
-    return trial
+            sampler = body.build(seed, seed=seed * 65537)
+            sampler.set_epoch(seed)
+            passes.append(sampler.full_pass())
+        return sum(passes[1:], passes[0])
+
+    return probe.define(trial)
 
 
 @invariant(
@@ -61,7 +65,7 @@ def reachable(probe: Probe) -> None:
     if reason := _may_leave_rows_out(case):
         probe.skip(reason)
     weights, trial = row_weights(case), _trial(probe)
-    passes = [rows_of(probe.record.evaluate(f"{trial}({seed})")) for seed in range(1, 5)]
+    passes = [rows_of(trial(seed).value) for seed in range(1, 5)]
     if not weights or not all(type(row) is int for rows in passes for row in rows):
         probe.skip("its rows are not known")
     if all(rows == passes[0] for rows in passes):
@@ -72,7 +76,7 @@ def reachable(probe: Probe) -> None:
     n_trials = math.ceil(math.log(len(weights) / FALSE_ALARM) / min(0.1, chance * stretches))
     if n_trials > MOST_TRIALS:
         probe.skip("its rows are too many, or too rarely drawn, to wait for each")
-    probe.expect_no(f"unreached({trial}, {list(weights)}, {n_trials})")
+    probe.expect_no(probe.term(unreached, trial, list(weights), n_trials))
 
 
 def _may_leave_rows_out(case: Case) -> str | None:
@@ -116,21 +120,14 @@ def distribution(probe: Probe) -> None:
     if "indices" in probe.binding.roles and (by_class or case.has("weights")):
         probe.skip("weights beside indices could belong to either")
     if by_class or case.has("weights"):
-        given = case.config.given
-        weights = (
-            source(given["weights"])
-            if case.has("weights")
-            else "[weights[label] for weights in [{}] for label in {}]".format(
-                *(source(given[key]) for key in ("class_weights", "labels"))
-            )
-        )
+        weights = (case.weights,) if case.has("weights") else (case.class_weights, case.labels)
         for epoch in observe(probe):
             for steps in epoch.passes:
-                probe.expect_no(f"weightless_row({steps}, {weights})")
+                probe.expect_no(probe.term(weightless_row, steps, *weights))
         if case.config.repeated and case.world_size == 1 and not (case.has("weights") and case.has("labels")):
             _expect_shares(probe.aside(), by_class)
     elif case.config.repeated and case.allowed_rows and of_case("uniform", probe.promises.uniform, case):
-        probe.expect_no(f"favoured_position({_trial(probe)}, {case.allowed_rows})")
+        probe.expect_no(probe.term(favoured_position, _trial(probe), case.allowed_rows))
     else:
         probe.skip("it has no weights here, and uniform= does not hold")
 
@@ -141,7 +138,7 @@ def _expect_shares(probe: Probe, by_class: bool) -> None:
     shares: dict[int, float] = {}
     for row, weight in weights.items():
         shares[group_of[row]] = shares.get(group_of[row], 0) + weight / sum(weights.values())
-    passes = [rows_of(probe.record.evaluate(f"{trial}({seed})")) for seed in range(1, 31)]
+    passes = [rows_of(trial(seed).value) for seed in range(1, 31)]
     if not all(passes) or not all(type(row) is int for rows in passes for row in rows):
         return
     size = min(map(len, passes))
@@ -155,7 +152,7 @@ def _expect_shares(probe: Probe, by_class: bool) -> None:
     shares = {group: round(share, 6) for group, share in shares.items()}
     rounding = 0 if size == 1 else round(1 / size, 6)
     probe.expect_no(
-        f"wrong_share({trial}, {group_of}, {shares}, {'class' if by_class else 'row'!r}, {rounding})"
+        probe.term(wrong_share, trial, group_of, shares, "class" if by_class else "row", rounding)
     )
 
 
@@ -182,9 +179,6 @@ def weights_by_label(probe: Probe) -> None:
     if any(type(row) is not int or case.labels[row] != chosen for row in rows_of(plain.value)):
         probe.skip("it draws classes of weight zero in any form")
     turned = {name: in_order[name] for name in names[1:] + names[:1]}
-    probe.record.run("import pandas as pd")
-    sampler = probe.build(guard="may_refuse(Exception)", class_weights=f"pd.Series({turned})")
-    of_rows = f"[float(label == {chosen}) for label in {source(case.config.given['labels'])}]"
-    probe.expect_no(
-        f"weightless_row({sampler.full_pass()}, {of_rows})", f"with class_weights=Series({turned}), "
-    )
+    sampler = probe.build(guard="may_refuse(Exception)", class_weights=probe.term(series, turned))
+    problem = probe.term(weightless_row, sampler.full_pass(), weights, probe.case.labels)
+    probe.expect_no(problem, f"with class_weights=Series({turned}), ")

@@ -1,6 +1,6 @@
 """Masks that a sampler could move to."""
 
-from ..probe.plain.passes import Refused, rows_of
+from ..plain.passes import Refused, rows_of
 from ..probe.probe import Probe, once_a_case
 from ..probe.record import Crash
 
@@ -9,7 +9,7 @@ from ..probe.record import Crash
 def other_masks(probe: Probe) -> list[slice]:
     """Ranges, other than its own, that a new sampler accepts and can make a pass over."""
     case, found = probe.case, []
-    if case.n is None or case.n < 2 or not probe.bench.memo["has mask"]:
+    if case.n is None or case.n < 2 or not probe.setup.has_mask:
         return []
     start, stop, _ = (case.mask or slice(None)).indices(case.n)
     middle = (start + stop) // 2

@@ -4,26 +4,42 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
 
+from ..probe.protocols import Protocol
 from ..subjects.binding import Binding
 
 
 @dataclass(frozen=True)
 class Facts:
-    protocol: str  # "index", "load request", "dataset" or "object"
-    roles: frozenset[str]
+    adapter: Protocol
     binding: Binding
     processes: bool
+
+    @property
+    def protocol(self) -> str:
+        return self.adapter.name
+
+    @property
+    def roles(self) -> frozenset[str]:
+        return self.binding.roles
 
 
 Need = Callable[[Facts], str | None]
 
 
 def passes(facts: Facts) -> str | None:
-    return "what it returns has no passes" if facts.protocol == "object" else None
+    return facts.adapter.no_passes or None
 
 
 def rows(facts: Facts) -> str | None:
-    return passes(facts) or ("a dataset has no row numbers" if facts.protocol == "dataset" else None)
+    return facts.adapter.no_rows or None
+
+
+def samples(facts: Facts) -> str | None:
+    return None if rows(facts) and not passes(facts) else "it does not follow the dataset protocol"
+
+
+def requests(facts: Facts) -> str | None:
+    return None if facts.adapter.is_told_size else "it does not follow the load request protocol"
 
 
 def an_end(facts: Facts) -> str | None:
@@ -32,10 +48,6 @@ def an_end(facts: Facts) -> str | None:
 
 def processes(facts: Facts) -> str | None:
     return None if facts.processes else "it runs only with --processes"
-
-
-def protocol(name: str) -> Need:
-    return lambda facts: None if facts.protocol == name else f"it does not follow the {name} protocol"
 
 
 def role(*keys: str, lacking: str = "") -> Need:

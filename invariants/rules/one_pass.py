@@ -1,16 +1,18 @@
 """One pass."""
 
+from copy import deepcopy
+
 from ..cases.searches import OBSERVED
 from ..cases.space import of_case
-from ..cases.values import is_plain, source
+from ..plain.judgements import mixed_batch, rejected_batch, uneven_steps
+from ..plain.passes import attempt
+from ..plain.snapshots import by_index, frozen
 from ..probe.handles import Steps, endless_prefix
-from ..probe.observation import observe
+from ..probe.placement import observe
 from ..probe.probe import Probe
-from ..probe.protocols import DATASET, INDEX, LOAD_REQUEST
-from ..subjects.roles import DIRECT
 from . import needs, validity
 from .registry import invariant
-from .validity import allowed_rows, listed
+from .validity import allowed_rows
 
 _UNSEEDED = "its seed is left at None, so ranks promise nothing"
 
@@ -28,7 +30,7 @@ def completes(probe: Probe) -> None:
     """No crash, no hang, no death of the process."""
     for steps in observe(probe)[0].passes:
         if prefix := endless_prefix(probe.case):
-            probe.expect(f"len({steps}) == {prefix}", "a pass that is declared endless ends: {}", steps)
+            probe.expect(probe.term(len, steps) == prefix, "a pass that is declared endless ends: {}", steps)
 
 
 @invariant(
@@ -65,11 +67,10 @@ def length(probe: Probe) -> None:
     epochs = observe(probe)
     if all(each.value is None for epoch in epochs for each in epoch.lengths):
         probe.skip("it has no length")
-    protocol = LOAD_REQUEST if probe.bench.memo["offers"].protocol is LOAD_REQUEST else INDEX
     for epoch in epochs:
         for rank, steps in enumerate(epoch.passes):
             context = epoch.context + f"on rank {rank}, " * (probe.case.world_size > 1)
-            validity.expect_length(probe, epoch.lengths[rank], steps, protocol, context)
+            validity.expect_length(probe, epoch.lengths[rank], steps, context)
 
 
 @invariant(
@@ -86,13 +87,9 @@ def num_samples(probe: Probe) -> None:
     if not validity.counts_draws(case):
         probe.skip("num_samples is left at its default")
     for epoch in observe(probe):
-        if probe.bench.memo["offers"].protocol is DATASET:
-            steps = epoch.passes[0]
-            probe.expect(
-                f"len({steps}) == {case.num_samples}",
-                f"num_samples is {case.num_samples}, but it holds {{}}",
-                steps,
-            )
+        if probe.offers.protocol.no_rows:
+            steps, message = epoch.passes[0], "num_samples is {}, but it holds {}"
+            probe.expect(probe.term(len, steps) == case.num_samples, message, case.num_samples, steps)
         else:
             validity.expect_draws(probe, epoch.passes, case, epoch.context)
 
@@ -132,11 +129,10 @@ def equal_steps(probe: Probe) -> None:
         probe.skip("it declares equal_steps=False")
     if not promise and validity.ranks_may_differ(probe):
         probe.skip(_UNSEEDED)
-    rows = allowed_rows(probe.case)
-    unless = "" if promise else f", unless_exact={'()' if rows == 'None' else rows}"
+    unless_exact = None if promise else allowed_rows(probe.case) or ()
     for epoch in observe(probe):
         if promise or not _deals_out_draws(probe, epoch.passes):
-            probe.expect_no(f"uneven_steps({listed(epoch.passes)}{unless})", epoch.context)
+            probe.expect_no(probe.term(uneven_steps, epoch.passes, unless_exact), epoch.context)
 
 
 def _deals_out_draws(probe: Probe, passes: list[Steps]) -> bool:
@@ -166,64 +162,47 @@ def _deals_out_draws(probe: Probe, passes: list[Steps]) -> bool:
 def batch_composition(probe: Probe) -> None:
     """Every batch is as `batches` promises."""
     case, epochs = probe.case, observe(probe)
-    if callable(probe.promises.batches):
-        problem = f"rejected_batch({{}}, promised_batches, {probe.record.assign('case', _case_source(probe))}"
-    elif case.has("labels"):
-        problem = f"mixed_batch({{}}, {source(case.config.given['labels'])}"
-    else:
+    if not callable(probe.promises.batches) and not case.has("labels"):
         probe.skip("labels are left at their default")
     for epoch in epochs:
         for steps in epoch.passes:
-            probe.expect_no(f"{problem.replace('{}', str(steps), 1)}, {case.batch_size})", epoch.context)
-
-
-def _case_source(probe: Probe) -> str:
-    case, given = probe.case, probe.case.config.given
-    names = {
-        *DIRECT,
-        *given,
-        *(each.name for level in probe.binding.levels for each in level.parameters if not each.key),
-    }
-    values = {name: given.get(DIRECT.get(name, name), getattr(case, name)) for name in sorted(names)}
-    parts = [f"{name}={source(value)}" for name, value in values.items() if name in given or is_plain(value)]
-    if probe.binding.names("classes") and "labels" in given:
-        parts.append(f"classes=categorical({source(given['labels'])})")
-    return f"SimpleNamespace({', '.join(parts)})"
+            if callable(probe.promises.batches):
+                problem = probe.term(rejected_batch, steps, probe.promised("batches"), case, case.batch_size)
+            else:
+                problem = probe.term(mixed_batch, steps, case.labels, case.batch_size)
+            probe.expect_no(problem, epoch.context)
 
 
 @invariant(
     "index-iter-agree",
     why="DataLoader reads by index and other code iterates, so they would train and score on different data",
     fix="Samples live in two stores, such as a list base class and an attribute. Keep one.",
-    needs=needs.protocol("dataset"),
+    needs=needs.samples,
     _owns_crashes=True,
 )
 def index_iter_agree(probe: Probe) -> None:
     """A dataset shows the same samples by iteration and by index, also after `ds[i] = x` where that
     is allowed."""
-    dataset, record = probe.build(), probe.record
-    by_index = f"[frozen({dataset}[i]) for i in range(len({dataset}))]"
+    dataset, aside = probe.build(), probe.aside()
 
     def expect_agreement(context: str) -> None:
         probe.seed_globals()
-        indexed = record.assign("indexed", by_index)
+        indexed = probe.let("indexed", probe.term(by_index, dataset))
         probe.seed_globals()
         probe.expect_equal(
             dataset.full_pass(), indexed, context + "iteration gives {}, but indexing gives {}"
         )
 
-    aside = probe.aside()
     twin = aside.build()
-    if "NotImplementedError" in str(aside.record.evaluate(f"attempt({twin}.__getitem__, 0)")):
+    if "NotImplementedError" in str(aside.call(attempt, twin.name.attribute("__getitem__"), 0).value):
         probe.skip("it can only be iterated")
-    readings = aside.record.evaluate(f"[{by_index.replace(str(dataset), str(twin))} for _ in range(24)]")
+    readings = [aside.let("reading", aside.term(by_index, twin)).value for _ in range(24)]
     if any(each != readings[0] for each in readings):
         probe.skip("a sample is different each time it is read")
     expect_agreement("")
-    if record.evaluate(f"len({dataset}) > 1 and hasattr({dataset}, '__setitem__')"):
-        sample = record.assign("sample", f"deepcopy({dataset}[len({dataset}) - 1])")
-        if record.assign("error", f"attempt({dataset}.__setitem__, 0, {sample})").value is None:
+    if len(readings[0]) > 1 and hasattr(dataset.name.value, "__setitem__"):
+        sample = probe.let("sample", probe.term(deepcopy, dataset.name[len(readings[0]) - 1]))
+        if probe.call(attempt, dataset.name.attribute("__setitem__"), 0, sample).value is None:
             expect_agreement("after dataset[0] = x, ")
-            probe.expect(
-                f"frozen({dataset}[0]) == frozen({sample})", "after dataset[0] = {}, it is unchanged", sample
-            )
+            is_assigned = probe.term(frozen, dataset.name[0]) == probe.term(frozen, sample)
+            probe.expect(is_assigned, "after dataset[0] = {}, it is unchanged", sample)

@@ -1,8 +1,12 @@
 """Lifecycle: what may happen while a pass is open, and after it is left."""
 
+from typing import Any
+
+from ..plain.passes import attempt
 from ..probe.handles import Pass, Sampler, Steps
 from ..probe.probe import Probe, once_a_case
-from ..probe.record import Crash, Value
+from ..probe.record import Crash
+from ..probe.value import Value
 from . import needs
 from .comparing import REPEATABLE, expect_as_twin, need_seed, next_pass
 from .masks import other_masks
@@ -36,10 +40,10 @@ def _expect_mask_held(probe: Probe, new: slice, ending: str) -> None:
     sampler = probe.build()
     length, old, opened = sampler.length(), sampler.mask(), sampler.open()
     steps = opened.take(1)
-    probe.expect(f"{sampler.try_mask(new)} is not None", f"mask = {new} is accepted while a pass is open")
+    probe.expect(sampler.try_mask(new), f"mask = {new} is accepted while a pass is open")
     probe.expect_equal(sampler.mask(), old, "a move is refused, yet the mask is now {} and was {}")
-    error = sampler.try_mask(Value(f"slice({old}.start, {old}.stop) if {old} else None", probe.record))
-    probe.expect(f"{error} is None", "assigning the same range during a pass raises {}", error)
+    error = sampler.try_mask(old.value and slice(old.value.start, old.value.stop))
+    probe.expect(~error, "assigning the same range during a pass raises {}", error)
     if ending == "ends":
         expect_valid(probe, [steps + opened.rest()], [length], "after a refused move, ")
     elif ending == "is closed":
@@ -49,7 +53,7 @@ def _expect_mask_held(probe: Probe, new: slice, ending: str) -> None:
     if ending != "ends" and is_own_iterator(probe):
         return  # it cannot know that its caller has let go
     error = sampler.try_mask(new)
-    probe.expect(f"{error} is None", f"after the pass {ending}, moving the mask still raises {{}}", error)
+    probe.expect(~error, f"after the pass {ending}, moving the mask still raises {{}}", error)
     expect_valid(probe, [sampler.full_pass()], None, f"after mask = {new}, ", probe.case.but(mask=new))
 
 
@@ -65,10 +69,10 @@ def queries_are_pure(probe: Probe) -> None:
     """`len`, `n_batches` and `validate` change nothing, before or during a pass."""
     need_seed(probe)
 
-    def ask(sampler: Sampler) -> Value:
+    def ask(sampler: Sampler) -> Value[int | None]:
         sampler.validate()
-        if sampler.offers.protocol.name == "load request":
-            probe.record.run(f"attempt({sampler}.n_batches, {probe.case.n + 7})")
+        if sampler.offers.protocol.is_told_size:
+            probe.call(attempt, sampler.name.attribute("n_batches"), probe.case.n + 7)
         return sampler.length()
 
     twin = probe.build()
@@ -126,7 +130,7 @@ def independent_passes(probe: Probe) -> None:
 
 def _expect_independent(probe: Probe, order: str) -> None:
     passes: list[list[Steps]] = [[], []]
-    lengths: list[list[Value]] = [[], []]
+    lengths: list[list[Value[Any]]] = [[], []]
     for sampler in probe.build_ranks():
         opened: list[Pass] = []
         taken: list[Steps] = []

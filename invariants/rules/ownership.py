@@ -2,11 +2,23 @@
 
 from contextlib import suppress
 
+from ..plain.passes import Refused, attempt
+from ..plain.snapshots import (
+    attributes,
+    changed_item,
+    changed_names,
+    first_change,
+    frozen,
+    generator_names,
+    keep,
+    overwrite,
+    scribbling,
+    shared_memory,
+)
 from ..probe.handles import Sampler
-from ..probe.plain.passes import Refused
 from ..probe.probe import Probe
-from ..probe.record import Crash, Value
-from ..subjects.roles import INPUTS
+from ..probe.record import Crash
+from ..roles import ROLES
 from . import needs
 from .comparing import REPEATABLE, can_copy, expect_as_twin, need_seed, next_pass
 from .masks import other_masks
@@ -24,17 +36,17 @@ def no_aliasing(probe: Probe) -> None:
     """Nothing that was yielded changes afterwards, in this pass or a later one. Strict: no two yields
     share memory, and editing one changes nothing else."""
     sampler = probe.build()
-    kept = sampler.full_pass("keep")
-    probe.expect_no(f"changed_item({kept})")
+    kept = sampler.full_pass(probe.name_of(keep))
+    probe.expect_no(probe.term(changed_item, kept))
     sampler.set_epoch(1)
-    kept += sampler.full_pass("keep")
-    probe.expect_no(f"changed_item({kept})", "during the next pass, ")
+    kept += sampler.full_pass(probe.name_of(keep))
+    probe.expect_no(probe.term(changed_item, kept), "during the next pass, ")
     if not probe.promises.strict:
         return
-    probe.expect_no(f"shared_memory({kept})")
+    probe.expect_no(probe.term(shared_memory, kept))
     edited, twin = probe.build(), probe.build()
     for _ in range(2):
-        steps = next_pass(probe, edited, read=f"scribbling({edited.reader})")
+        steps = next_pass(probe, edited, read=probe.term(scribbling, edited.reader))
         expect_as_twin(
             probe, steps, next_pass(probe, twin), "when yielded items are edited, a pass is {}, not {}"
         )
@@ -52,10 +64,10 @@ def wrapped_unmodified(probe: Probe) -> None:
     """Wrapping, and asking the wrapper anything, leaves the caller's object as an untouched twin is:
     same public attributes, same next pass. Iterating the wrapper may advance its randomness but not
     change its configuration. Strict: not even that."""
-    record = probe.record
     for iterates in (False, True):
         inner, twin = probe.build_inner(), probe.build_inner()
-        before = record.assign("before", f"attributes({inner})")
+        now = probe.term(attributes, inner)
+        before = probe.let("before", now)
         wrapper = probe.build(None, inner=inner.name)
         wrapper.validate()
         wrapper.length()
@@ -63,14 +75,13 @@ def wrapped_unmodified(probe: Probe) -> None:
         if iterates:
             wrapper.full_pass()
         doing = "iterating the wrapper" if iterates else "wrapping"
-        if record.evaluate(f"attributes({inner}) != {before}"):
-            own = repr(_own_changes(probe, lenient)[0]) + f" + generator_names({before})" * lenient
-            change = f"first_change({before}, attributes({inner}), but={own})"
-            probe.expect_no(change, f"{doing} changes the caller's ")
+        if (now != before).value:
+            own = _own_changes(probe, lenient)[0] + generator_names(before.value) * lenient
+            probe.expect_no(probe.term(first_change, before, now, but=own), f"{doing} changes the caller's ")
         if lenient:
-            now, untouched = inner.length(), twin.length()
-            if now.value != untouched.value and _own_changes(probe, lenient)[1]:
-                probe.expect_equal(now, untouched, doing + " changes the caller's length to {} from {}")
+            length, untouched = inner.length(), twin.length()
+            if length.value != untouched.value and _own_changes(probe, lenient)[1]:
+                probe.expect_equal(length, untouched, doing + " changes the caller's length to {} from {}")
         elif probe.promises.length != "endless":
             message = f"after {doing}, the caller's next pass is {{}}, not {{}}"
             expect_as_twin(probe, next_pass(probe, inner), next_pass(probe, twin), message)
@@ -80,15 +91,16 @@ def _own_changes(probe: Probe, in_passes: bool) -> tuple[list[str], bool]:
     """The attributes that change when the object is used with no wrapper, and whether its length stays."""
     aside = probe.aside()
     alone = aside.build_inner()
-    changes = f"changed_names({aside.record.assign('before', f'attributes({alone})')}, attributes({alone}))"
-    lengths, names = {alone.length().value}, set(aside.record.evaluate(changes))
+    now = aside.term(attributes, alone)
+    changes = aside.term(changed_names, aside.let("before", now), now)
+    lengths, names = {alone.length().value}, set(changes.value)
     for epoch in range(1, 7 if in_passes else 1):
         opened = alone.open()
         opened.take(1)
-        names.update(aside.record.evaluate(changes))
+        names.update(changes.value)
         opened.rest()
         alone.set_epoch(epoch)
-        names.update(aside.record.evaluate(changes))
+        names.update(changes.value)
         lengths.add(alone.length().value)
     return sorted(names), len(lengths) == 1
 
@@ -98,16 +110,17 @@ def _own_changes(probe: Probe, in_passes: bool) -> tuple[list[str], bool]:
     why="the dataset and the metrics share those labels and weights, and no longer line up with the rows",
     fix="An input is shuffled, sorted or normalised in place. Copy it; `np.asarray` does not.",
     needs=needs.when(
-        lambda binding: binding.names(*INPUTS), "it takes no labels, weights, lengths, indices or data"
+        lambda binding: any(each.form.is_input for level in binding.levels for each in level.parameters),
+        "it takes no labels, weights, lengths, indices or data",
     ),
     _permitted_by="`strict=False` for the strict clause",
 )
 def inputs_unmodified(probe: Probe) -> None:
     """Labels, weights, lengths, indices and data are as the caller gave them. Strict: the caller's
     later edits do not reach in."""
-    _expect_inputs_kept(probe, probe.bench.container)
+    _expect_inputs_kept(probe, probe.setup.container)
     # An array can be edited through a view where a list would have been copied. Not all samplers take one.
-    if probe.bench.container == "list" and probe.binding.roles & {"labels", "weights", "lengths", "indices"}:
+    if probe.setup.container == "list" and any(ROLES[key].containers[1:] for key in probe.binding.roles):
         with suppress(Crash, Refused):
             _expect_inputs_kept(probe.aside(), "array")
 
@@ -115,19 +128,19 @@ def inputs_unmodified(probe: Probe) -> None:
 def _expect_inputs_kept(probe: Probe, container: str) -> None:
     probe.seed_globals()
     call = probe.prepare(container=container)
-    inputs = "{" + ", ".join(f"{name!r}: {value}" for name, value in call.inputs.items()) + "}"
-    before = probe.record.assign("before", f"frozen({inputs})")
+    now = probe.term(frozen, call.inputs)
+    change = probe.term(first_change, probe.let("before", now), now)
     sampler = probe.build(None, call)
     for epoch in (1, 2):
-        probe.expect_no(f"first_change({before}, frozen({inputs}))", "the sampler changes the caller's ")
+        probe.expect_no(change, "the sampler changes the caller's ")
         sampler.length()
-        sampler.full_pass(f"scribbling({sampler.reader})" if probe.promises.strict else None)
+        sampler.full_pass(probe.term(scribbling, sampler.reader) if probe.promises.strict else None)
         sampler.set_epoch(epoch)
-    probe.expect_no(f"first_change({before}, frozen({inputs}))", "the sampler changes the caller's ")
+    probe.expect_no(change, "the sampler changes the caller's ")
     if probe.promises.strict:
         edited, twin = probe.build(container=container), probe.build(container=container)
         for value in edited.call.inputs.values():
-            probe.record.run(f"overwrite({value})")
+            probe.call(overwrite, value)
         message = "after the caller edits its inputs, a pass is {}, not {}"
         expect_as_twin(probe, next_pass(probe, edited), next_pass(probe, twin), message)
 
@@ -159,7 +172,7 @@ def _expect_independent_copies(probe: Probe, way: str) -> None:
         sampler.set_epoch(3)
         return sampler
 
-    expected: Value = next_pass(probe, after_one_epoch())
+    expected = next_pass(probe, after_one_epoch())
     original = after_one_epoch()
     probe.seed_globals(1)  # a sampler that holds a global generator takes its state along
     early, late = original.copy(way), original.copy(way)
@@ -169,8 +182,8 @@ def _expect_independent_copies(probe: Probe, way: str) -> None:
     early.set_epoch(5)
     for mask in other_masks(probe)[:1]:
         early.try_mask(mask)
-    if probe.record.evaluate(f"hasattr({early}, '__setitem__') and len({early}) > 1"):
-        probe.record.run(f"attempt({early}.__setitem__, 0, {early}[1])")
+    if hasattr(early.name.value, "__setitem__") and (early.length().value or 0) > 1:
+        probe.call(attempt, early.name.attribute("__setitem__"), 0, early.name[1])
     probe.expect_equal(
         next_pass(probe, original), expected, f"after its {way} is used, the original yields {{}}, not {{}}"
     )

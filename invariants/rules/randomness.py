@@ -3,13 +3,16 @@
 import numpy as np
 
 from ..cases.searches import ROOMY
-from ..probe.plain.orders import looks_shuffled
-from ..probe.plain.passes import Refused
+from ..plain.generators import alike, global_draws, unlike
+from ..plain.orders import looks_shuffled, too_few_orders, unrepeatable
+from ..plain.passes import Refused, attempt, rows_of
+from ..probe.handles import Steps
 from ..probe.probe import Probe, once_a_case
-from ..probe.protocols import DATASET
-from ..probe.record import Crash, Value, Violation
+from ..probe.record import Crash, Violation
+from ..probe.value import Value
+from ..roles.options import AS_GENERATOR, AS_RNG
 from . import needs
-from .comparing import REPEATABLE, need_seed, next_pass, two_epochs
+from .comparing import REPEATABLE, fresh_epochs, need_seed, next_pass, two_epochs
 from .registry import invariant
 from .shuffling import has_room, is_made_from_its_seed, is_surely_shuffled, is_told_to_shuffle
 
@@ -36,9 +39,8 @@ def reproducible(probe: Probe) -> None:
             probe.expect_equal(next_pass(probe, one, 3), next_pass(probe, other, 4), message)
             one.set_epoch(epoch)
             other.set_epoch(epoch)
-    with probe.function("passes", "run") as (body, passes):
-        body.record.run(f"return {two_epochs(body.build())}")
-    probe.expect_no(f"unrepeatable({passes}, 3)", "the same seeds, global ones included, give ")
+    problem = probe.term(unrepeatable, probe.define(fresh_epochs), 3)
+    probe.expect_no(problem, "the same seeds, global ones included, give ")
 
 
 @invariant(
@@ -58,7 +60,7 @@ def falsy_seed(probe: Probe) -> None:
     except Crash:
         raise Refused from None
     except Violation:
-        if (aside := probe.aside()).record.evaluate(_unrepeatable(aside, 1, 60)):
+        if _unrepeatable(probe.aside(), 1, 60).value:
             probe.skip("its cases already fail reproducible")
         raise
     if not has_room(probe):
@@ -66,24 +68,29 @@ def falsy_seed(probe: Probe) -> None:
     # `seed or 42` can be repeated, and so can `if seed: shuffle()`, yet both take 0 for no seed.
     defaults = [each.default for each in probe.binding.by_key["seed"] if type(each.default) is int]
     seeds = sorted({*_FOLK_SEEDS, *defaults} - {0})
-    with probe.function("first_pass", "seed") as (body, first_pass):
-        body.record.run(f"return {body.build(seed='seed').full_pass()}")
-    orders = [probe.record.evaluate(f"{first_pass}({seed})") for seed in (*seeds, *range(2, 22))]
+
+    @probe.define
+    def first_pass(body: Probe, seed: Value[int]) -> Steps:
+        return body.build(seed=seed).full_pass()
+
+    orders = [first_pass(seed).value for seed in (*seeds, *range(2, 22))]
     if len(set(map(repr, orders))) == len(orders) and all(map(looks_shuffled, orders)):
-        zero = probe.record.assign("zero", f"{first_pass}(0)")
+        zero = probe.let("zero", first_pass(0))
         for seed in seeds:
-            same = f"[{zero}, {first_pass}(0)] == [{first_pass}({seed})] * 2"
-            probe.expect(f"not {same}", f"seed 0 gives the pass of seed {seed}: {{}}", zero)
-        in_order = f"rows_of({zero}) == sorted(rows_of({zero}))"
-        probe.expect(f"not {in_order}", "other seeds shuffle, but seed 0 gives {}", zero)
+            differs = (zero != first_pass(seed)) | (zero != first_pass(0))
+            probe.expect(differs, f"seed 0 gives the pass of seed {seed}: {{}}", zero)
+        rows = probe.term(rows_of, zero)
+        probe.expect(rows != probe.term(sorted, rows), "other seeds shuffle, but seed 0 gives {}", zero)
 
 
-def _unrepeatable(probe: Probe, seed: int, tries: int) -> str:
-    with probe.function("passes", "run") as (body, passes):
-        body.seed_globals("run" if probe.case.seeding == "own" else 0)
+def _unrepeatable(probe: Probe, seed: int, tries: int) -> Value[str | None]:
+    @probe.define
+    def passes(body: Probe, run: Value[int]) -> list[Steps]:
+        body.seed_globals(run if probe.case.seeding == "own" else 0)
         call = body.prepare(seed=seed, plain_rng=seed == 0)
-        body.record.run(f"return {two_epochs(body.build(None, call, guard='may_refuse(Exception)'))}")
-    return f"unrepeatable({passes}, {tries})"
+        return two_epochs(body.build(None, call, guard="may_refuse(Exception)"))
+
+    return probe.term(unrepeatable, passes, tries)
 
 
 @invariant(
@@ -100,23 +107,24 @@ def seed_matters(probe: Probe) -> None:
         probe.skip("ranks must agree on the order, so global seeds may not decide it")
     if not has_room(probe):
         probe.skip("its passes are too short to tell a shuffle from chance")
-    with probe.function("first_pass", "seed") as (body, first_pass):
-        sampler = body.build(0 if case.seeding == "own" else "seed", seed="seed")
-        body.record.run(f"return {sampler.full_pass()}")
-    first = probe.record.evaluate(f"{first_pass}(1)")
-    is_dataset = probe.offers.protocol is DATASET
+
+    @probe.define
+    def first_pass(body: Probe, seed: Value[int]) -> Steps:
+        return body.build(0 if case.seeding == "own" else seed, seed=seed).full_pass()
+
+    first, is_dataset = first_pass(1).value, probe.offers.protocol.no_rows
     if not is_dataset and is_surely_shuffled(probe, first):
         needed = 16
     elif (
         is_told_to_shuffle(probe, first)
         or (is_dataset and is_made_from_its_seed(probe))
-        or first != probe.record.evaluate(f"{first_pass}(2)")
+        or first != first_pass(2).value
     ):
         needed = 2
     else:
         probe.skip("it does not shuffle")
     seeds = "seeds" if case.has("seed") else "global seeds"
-    probe.expect_no(f"too_few_orders({first_pass}, {needed}, {seeds!r})")
+    probe.expect_no(probe.term(too_few_orders, first_pass, needed, seeds))
 
 
 @invariant(
@@ -150,11 +158,11 @@ def reseed(probe: Probe) -> None:
 def can_reseed(probe: Probe) -> bool:
     aside = probe.aside()
     sampler = aside.build()
-    if sampler.call.generator:
+    if sampler.call.generator is not None:
         return True
-    has_rng = isinstance(aside.record.evaluate(f"getattr({sampler}, 'rng', None)"), np.random.Generator)
-    assignable = f"attempt(setattr, {sampler}, 'rng', np.random.default_rng(0)) is None"
-    return has_rng and probe.binding.names("rng") and bool(aside.record.evaluate(assignable))
+    rng = aside.term(getattr, sampler, "rng", None)
+    is_offered = probe.binding.takes(AS_RNG) and isinstance(rng.value, np.random.Generator)
+    return is_offered and aside.call(attempt, setattr, sampler, "rng", rng).value is None
 
 
 def _draws_from_globals(probe: Probe) -> bool:
@@ -162,7 +170,7 @@ def _draws_from_globals(probe: Probe) -> bool:
     # A wrapped sampler with a seed of its own goes on from pass to pass, whatever is re-seeded.
     if case.has("seed") or case.inner == "shuffled" or not has_room(probe):
         return False
-    if binding.names("seed", "rng"):
+    if any(each.form is not AS_GENERATOR for each in binding.by_key.get("seed", ())):
         return False  # left at None, which promises nothing; but torch reads None as "the global one"
     firsts = [probe.aside().build(variant).full_pass().value for variant in (1, 1, 1, 2, 3)]
     return bool(firsts[0] == firsts[1] == firsts[2] and len(set(map(repr, firsts))) == 3)
@@ -176,19 +184,18 @@ def _draws_from_globals(probe: Probe) -> bool:
 def global_rng(probe: Probe) -> None:
     """No sampler re-seeds `random`, numpy's or torch's global generator; one that was given a seed
     does not advance them."""
-    record = probe.record
-    with probe.function("draws_after_use", "variant") as (body, draws_after_use):
-        sampler = body.build("variant")
+
+    @probe.define
+    def draws_after_use(body: Probe, variant: Value[int]) -> Value[dict[str, float]]:
+        sampler = body.build(variant)
         sampler.length()
         two_epochs(sampler)
-        body.record.run("return global_draws()")
-    one, same, other = (record.assign("draws", f"{draws_after_use}({variant})") for variant in (1, 1, 2))
-    for names in (f"alike({one}, {other})", f"unlike({one}, {same})"):
-        probe.expect(
-            f"not {names}", "it re-seeds the global generator of {}", Value(f"', '.join({names})", record)
-        )
+        return body.term(global_draws)
+
+    one, same, other = (probe.let("draws", draws_after_use(variant)) for variant in (1, 1, 2))
+    for names in (probe.term(alike, one, other), probe.term(unlike, one, same)):
+        probe.expect(~names, "it re-seeds the global generator of {}", names)
     if probe.case.seeding == "own":
         probe.seed_globals(1)
-        names = f"unlike({one}, {record.assign('untouched', 'global_draws()')})"
-        message = "it was given a seed, yet draws from the global generator of {}"
-        probe.expect(f"not {names}", message, Value(f"', '.join({names})", record))
+        names = probe.term(unlike, one, probe.call(global_draws))
+        probe.expect(~names, "it was given a seed, yet draws from the global generator of {}", names)

@@ -86,7 +86,7 @@ def _expect_rest(probe: Probe, epoch: int, step: int) -> None:
         expect_valid(probe, [sampler.full_pass()], [length], "in the epoch after a resumed one, ")
     at_once = where + ", loaded and saved again at once, it resumes with {}, not {}"
     probe.expect_equal(go_on(go_on(saved).save()).rest(), rest, at_once)
-    if not saved.of_pass:
+    if saved.of_pass is None:
         loaded = _restarted(probe, epoch)
         loaded.load(saved)
         probe.expect_equal(go_on(loaded.save()).rest(), rest, at_once)
@@ -106,6 +106,8 @@ def _expect_next_epoch(probe: Probe, epoch: int) -> None:
         "saved after the end of an epoch, it resumes with {}, which is neither nothing nor the next pass, {}"
     )
     if probe.case.seeding == "own":
-        probe.expect(f"{steps} in ([], {following})", message, steps, following)
+        probe.expect(~steps | (steps == following), message, steps, following)
     else:
-        probe.expect(f"len({steps}) in (0, len({following}))", message, steps, following)
+        probe.expect(
+            ~steps | (probe.term(len, steps) == probe.term(len, following)), message, steps, following
+        )

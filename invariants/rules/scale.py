@@ -4,14 +4,15 @@ import time
 
 from ..cases.case import Case
 from ..cases.searches import IN_WORKERS, MEASURED
-from ..cases.sized import FIXING_THE_SIZE
-from ..cases.values import Formula, formula
+from ..plain.judgements import stray_row, wrong_draws
+from ..plain.memory import MEGABYTE, megabytes
+from ..plain.passes import Refused
+from ..plain.processes import in_workers
 from ..probe.handles import Steps
-from ..probe.plain.memory import MEGABYTE
-from ..probe.plain.passes import Refused
 from ..probe.probe import Probe
-from ..probe.record import Value
-from ..subjects.binding import Binding
+from ..probe.value import Value
+from ..roles import ROLES
+from ..values import Formula, formula
 from . import needs, validity
 from .registry import invariant
 from .shuffling import has_room
@@ -24,17 +25,12 @@ SECONDS_A_SCALE = 1.5
 SLACK = MEGABYTE
 
 
-def _has_free_size(binding: Binding) -> bool:
-    chosen = {key for key, bound in binding.by_key.items() if any(p.options is not None for p in bound)}
-    return not chosen & FIXING_THE_SIZE
-
-
 @invariant(
     "memory-growth",
     why="what fits in a test needs gigabytes at real sizes, once in every rank and worker",
     fix="A mask or an array of all rows is kept for each category. "
     "Sort the rows by category once, and keep offsets.",
-    needs=[needs.passes, needs.when(_has_free_size, "params fixes its size")],
+    needs=[needs.passes, needs.when(lambda binding: not binding.fixing_the_size, "params fixes its size")],
     _search=MEASURED,
     _permitted_by="a higher `max_bytes_per_row`, for the budget",
 )
@@ -49,21 +45,17 @@ def memory_growth(probe: Probe) -> None:
         began = time.process_time()
         _expect_linear(probe, n, k)
         if time.process_time() - began > SECONDS_A_SCALE and n < SCALES[-1][0]:
-            probe.bench.notes.add(f"memory-growth stopped at {n:,} rows, since the sampler is slow")
+            probe.setup.notes.add(f"memory-growth stopped at {n:,} rows, since the sampler is slow")
             break
 
 
 def _expect_linear(probe: Probe, n: int, k: int) -> None:
-    def in_megabytes(peak: Value) -> Value:
-        return Value(f"megabytes({peak})", probe.record)
+    def expect(condition: Value[bool], message: str, *peaks: Value[int]) -> None:
+        probe.expect(condition, message, *(probe.term(megabytes, each) for each in peaks))
 
     fewer_rows, few_classes = _peak(probe, n // 8, FEW), _peak(probe, n, FEW)
     message = f"{n // 8:,} rows take {{}}, and {n:,} rows take {{}}"
-    probe.expect(
-        f"{few_classes} <= 24 * {fewer_rows} + {4 * SLACK}",
-        message,
-        *map(in_megabytes, (fewer_rows, few_classes)),
-    )
+    expect(few_classes <= 24 * fewer_rows + 4 * SLACK, message, fewer_rows, few_classes)
     largest = few_classes
     if probe.case.has("labels"):
         few_rows, largest = _peak(probe, 2 * k, k), _peak(probe, n, k)
@@ -72,43 +64,29 @@ def _expect_linear(probe: Probe, n: int, k: int) -> None:
             "and both take {}"
         )
         # Three times, since a list of objects for each run costs that much more once rows are scattered.
-        condition = f"{largest} <= 3 * ({few_classes} + {few_rows}) + {SLACK} + 100 * {n}"
-        probe.expect(condition, message, *map(in_megabytes, (few_classes, few_rows, largest)))
-    if (budget := probe.promises.max_bytes_per_row) and n >= 16_000:
-        worst = f"max({few_classes}, {largest})"
-        message = f"{n:,} rows take {{}} bytes each, above max_bytes_per_row={budget}"
-        probe.expect(
-            f"{worst} <= {budget} * {n} + {SLACK // 8}", message, Value(f"{worst} // {n}", probe.record)
+        expect(
+            largest <= 3 * (few_classes + few_rows) + SLACK + 100 * n, message, few_classes, few_rows, largest
         )
+    if (budget := probe.promises.max_bytes_per_row) and n >= 16_000:
+        worst = probe.term(max, few_classes, largest)
+        message = f"{n:,} rows take {{}} bytes each, above max_bytes_per_row={budget}"
+        probe.expect(worst <= budget * n + SLACK // 8, message, worst // n)
 
 
-def _peak(probe: Probe, n: int, k: int) -> Value:
-    scaled = Probe(probe.bench, _scaled(probe.case, n, k), probe.record)
+def _peak(probe: Probe, n: int, k: int) -> Value[int]:
+    scaled = Probe(probe.setup, _scaled(probe.case, n, k), probe.record)
     scaled.rank = probe.rank
-    scaled.seed_globals()
-    opening = probe.offers.protocol.open.format(sampler=scaled.prepare().source, n=n)
-    return probe.record.assign(
-        "peak", f"peak_bytes(lambda: {opening}, {STEPS_MEASURED})", "may_refuse(ValueError, AssertionError)"
-    )
+    return scaled.peak_bytes(STEPS_MEASURED)
 
 
 def _scaled(case: Case, n: int, k: int) -> Case:
-    changes: dict[str, object] = {"n": n}
-    for key, value in case.config.given.items():
-        if isinstance(value, Formula):
+    changes: dict[str, object] = {}
+    for key in case.config.given.keys() - case.binding.fixed:
+        if scaled := ROLES[key].scaled:
+            changes[key] = scaled(n, k)
+        elif isinstance(value := case.config.given[key], Formula):
             changes[key] = formula(value.name, n, k if key == "labels" else value.k)
-    sized = {
-        "class_weights": formula("equal weights", k),
-        "num_samples": n,
-        "mask": slice(0, n),
-        "masks": [slice(0, n)],
-    }
-    free = [
-        key
-        for key in sized
-        if key in case.config.given and all(p.options is None for p in case.binding.by_key[key])
-    ]
-    return case.but(**changes, **{key: sized[key] for key in free})
+    return case.but(**changes)
 
 
 @invariant(
@@ -117,7 +95,7 @@ def _scaled(case: Case, n: int, k: int) -> Case:
     "so rows repeat once a worker and every epoch has the same order",
     fix="Share the requests out by `get_worker_info()`, and mix the loader's base seed into each pass; "
     "or raise.",
-    needs=[needs.protocol("load request"), needs.an_end, needs.processes, needs.package("torch")],
+    needs=[needs.requests, needs.an_end, needs.processes, needs.package("torch")],
     _search=IN_WORKERS,
     _presumes=[*validity.VALIDITY, "epochs"],
     _owns_crashes=True,
@@ -130,13 +108,13 @@ def workers(probe: Probe) -> None:
     shuffles = has_room(probe) and len({repr(alone.full_pass().value) for _ in range(12)}) == 12
     record.patience = 30
     try:
-        ranks = [record.assign("epochs", f"in_workers({each}, {case.n}, 3)") for each in probe.build_ranks()]
+        ranks = [probe.let("epochs", probe.term(in_workers, each, case.n, 3)) for each in probe.build_ranks()]
     except Refused:
         return  # refusing to run in workers keeps the invariant
-    passes = [Steps(f"{each}[0]", record) for each in ranks]
+    passes = [Steps(str(each[0]), record) for each in ranks]
     context = "in two DataLoader workers, "
     for steps in passes:
-        probe.expect_no(f"stray_row({steps}, {case.ranges})", context)
+        probe.expect_no(probe.term(stray_row, steps, case.ranges), context)
     # Each worker may drop a tail of its own.
     both = case.but(batch_size=2 * case.batch_size) if case.drop_last else case
     if not validity.ranks_may_differ(probe):
@@ -145,11 +123,8 @@ def workers(probe: Probe) -> None:
         size = both.batch_size
         tail = size - 1 if case.drop_last else 0
         probe.expect_no(
-            f"wrong_draws({validity.listed(passes)}, {case.num_samples}, {tail}, {size * case.world_size})",
+            probe.term(wrong_draws, passes, case.num_samples, tail, size * case.world_size),
             context,
         )
     if shuffles:
-        epochs = ranks[0]
-        probe.expect(
-            f"not {epochs}[0] == {epochs}[1] == {epochs}[2]", context + "every epoch is {}", passes[0]
-        )
+        probe.expect(ranks[0] != ranks[0][:1] * 3, context + "every epoch is {}", passes[0])

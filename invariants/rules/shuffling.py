@@ -2,10 +2,10 @@
 
 from itertools import pairwise
 
-from ..probe.plain.orders import looks_shuffled
-from ..probe.plain.passes import count_of
+from ..plain.orders import looks_shuffled
+from ..plain.passes import count_of
 from ..probe.probe import Probe
-from ..subjects.roles import DATA
+from ..roles.data import AS_ROWS
 
 ROOM = 32  # rows, from which on equal orders are no coincidence
 
@@ -22,7 +22,7 @@ def is_surely_shuffled(probe: Probe, steps: list[object]) -> bool:
     inputs = [each for each in (case.labels, case.lengths, case.indices) if each is not None]
     tidy = all(a <= b for each in inputs for a, b in pairwise(each)) and len(set(case.weights or ())) <= 4
     chosen = any(
-        not each.is_role and each.name in level.promises.params
+        not each.role and each.name in level.promises.params
         for level in binding.levels
         for each in level.parameters
     )
@@ -45,4 +45,6 @@ def is_told_to_shuffle(probe: Probe, steps: list[object]) -> bool:
 def is_made_from_its_seed(probe: Probe) -> bool:
     """A dataset that takes a size and a seed and nothing else has no other use for the seed."""
     keys = {each.key for each in probe.binding.parameters}
-    return probe.case.has("seed") and keys <= {"n", "num_samples", "seed"} and not probe.binding.names(*DATA)
+    return (
+        probe.case.has("seed") and keys <= {"n", "num_samples", "seed"} and not probe.binding.takes(AS_ROWS)
+    )

@@ -4,13 +4,12 @@ from typing import Any
 
 from ..cases.case import Case
 from ..cases.space import of_case
-from ..cases.values import source
 from ..errors import spelled
+from ..plain.judgements import broken_coverage, misshapen_batch, stray_row, wrong_draws
+from ..plain.passes import rows_of
 from ..probe.handles import Steps, endless_prefix
-from ..probe.plain.passes import rows_of
 from ..probe.probe import Probe
-from ..probe.protocols import DATASET, Protocol
-from ..probe.record import Value
+from ..probe.value import Value
 from ..subjects.promises import COVERAGES
 
 # The invariants whose clauses make up a valid pass.
@@ -18,18 +17,11 @@ VALIDITY = ("well-formed", "length", "num-samples", "coverage")
 LARGEST_PICTURE = 400
 
 
-def listed(passes: list[Steps]) -> str:
-    return f"[{', '.join(map(str, passes))}]"
-
-
-def allowed_rows(case: Case) -> str:
-    if case.indices is not None:
-        return source(case.config.given.get("indices", case.indices))
-    if case.ranges is None:
-        return "None"
-    return (
-        str(case.ranges[0]) if len(case.ranges) == 1 else f"[{', '.join(f'*{each}' for each in case.ranges)}]"
-    )
+def allowed_rows(case: Case) -> Any:
+    """As a script names them most briefly."""
+    if case.indices is None and case.ranges and len(case.ranges) == 1:
+        return case.ranges[0]
+    return case.config.given.get("indices", case.allowed_rows)
 
 
 def batch_size(case: Case) -> int | None:
@@ -56,23 +48,25 @@ def promised_coverage(case: Case) -> str:
 def ranks_may_differ(probe: Probe) -> bool:
     """With its seed left at None, each simulated rank shuffles in its own way, and nothing was promised."""
     case = probe.case
-    if case.world_size == 1 or (probe.bench.real_ranks and probe.promises.process_group):
+    if case.world_size == 1 or (probe.setup.real_ranks and probe.promises.process_group):
         return False
     seeds = [case.config.given.get("seed", each.default) for each in probe.binding.own("seed")]
     return bool(seeds) and all(seed is None for seed in seeds)
 
 
 def expect_well_formed(probe: Probe, steps: Steps, case: Case, context: str = "") -> None:
-    allowed = f"[{allowed_rows(case)}]" if case.indices is not None else case.ranges
-    any_ids = ", any_ids=True" * bool(probe.promises.rows)
-    probe.expect_no(f"stray_row({steps}, {allowed}{any_ids})", context)
-    probe.expect_no(
-        f"misshapen_batch({steps}, {batch_size(case)}, {case.drop_last}, {case.world_size})", context
-    )
+    allowed = [allowed_rows(case)] if case.indices is not None else case.ranges
+    probe.expect_no(probe.term(stray_row, steps, allowed, any_ids=bool(probe.promises.rows)), context)
+    shape = batch_size(case), case.drop_last, case.world_size
+    probe.expect_no(probe.term(misshapen_batch, steps, *shape), context)
 
 
-def expect_length(probe: Probe, length: Value, steps: Steps, protocol: Protocol, context: str = "") -> None:
-    probe.expect_no(f"wrong_length({length}, {steps}, {protocol.length_name!r})", context)
+def expect_length(probe: Probe, length: Value[int | None], steps: Steps, context: str = "") -> None:
+    if length.value is not None:
+        count = steps.count()
+        message = f"{probe.offers.protocol.length_name} is {{}}, but a pass yields {{}} item"
+        message += "s" * (count.value != 1) + ": {}"
+        probe.expect(length == count, context + message, length, count, steps)
 
 
 def counts_draws(case: Case) -> bool:
@@ -84,8 +78,7 @@ def counts_draws(case: Case) -> bool:
 def expect_draws(probe: Probe, passes: list[Steps], case: Case, context: str = "") -> None:
     size = batch_size(case) or 1
     tail = case.num_samples % size if case.drop_last else 0
-    step = size * case.world_size
-    probe.expect_no(f"wrong_draws({listed(passes)}, {case.num_samples}, {tail}, {step})", context)
+    probe.expect_no(probe.term(wrong_draws, passes, case.num_samples, tail, size * case.world_size), context)
 
 
 def expect_coverage(probe: Probe, passes: list[Steps], case: Case, context: str = "") -> None:
@@ -103,24 +96,28 @@ def expect_coverage(probe: Probe, passes: list[Steps], case: Case, context: str 
     if size is None and promise == "dropped" and not any(each.value for each in passes):
         return  # all rows may be one short batch, of a size that only the sampler knows
     if promise != "any":
-        problem = f"broken_coverage({listed(passes)}, {promise!r}, {allowed_rows(case)}, {size})"
+        problem = probe.term(broken_coverage, passes, promise, allowed_rows(case), size)
         probe.expect_no(problem, context, picture)
 
 
 def expect_valid(
-    probe: Probe, passes: list[Steps], lengths: list[Value] | None, context: str, case: Case | None = None
+    probe: Probe,
+    passes: list[Steps],
+    lengths: list[Value[Any]] | None,
+    context: str,
+    case: Case | None = None,
 ) -> None:
     """`passes` holds one pass of every rank, or else of one rank, which leaves coverage unjudged."""
-    case, protocol = case or probe.case, probe.offers.protocol
+    case, has_rows = case or probe.case, not probe.offers.protocol.no_rows
     prefix = endless_prefix(case)
     for rank, steps in enumerate(passes):
-        if protocol is not DATASET:
+        if has_rows:
             expect_well_formed(probe, steps, case, context)
         if prefix:
-            probe.expect(f"len({steps}) >= {prefix}", context + "an endless pass ends: {}", steps)
+            probe.expect(probe.term(len, steps) >= prefix, context + "an endless pass ends: {}", steps)
         elif lengths and probe.promises.length != "estimate":
-            expect_length(probe, lengths[rank], steps, protocol, context)
-    if prefix or protocol is DATASET or len(passes) < case.world_size:
+            expect_length(probe, lengths[rank], steps, context)
+    if prefix or not has_rows or len(passes) < case.world_size:
         return
     if counts_draws(case):
         expect_draws(probe, passes, case, context)

@@ -9,19 +9,25 @@ from inspect import Parameter
 from typing import Any
 
 from ..errors import CannotCheck, unknown
+from ..roles import ROLES
+from ..roles.data import AS_ROWS
+from ..roles.options import AS_BATCH_SAMPLER, AS_PLACE, AS_RANK, AS_SAMPLER, INNER, WORLD_SIZE, is_bool
+from ..roles.role import AS_IS, Form, Role
 from .declaration import Subject, as_subject, factory_name
 from .promises import Promises
-from .roles import DATA, DIRECT, RANK, ROLES, SWITCHES
 from .signature import parameters_of
 
 REQUIRED = Parameter.empty
+NAMES = {name: (role, form) for role in ROLES.values() for name, form in role.names.items()}
+_ALIASES = {name: (role, form) for role in ROLES.values() for name, form in role.aliases.items()}
 
 
 @dataclass(frozen=True)
 class Bound:
     name: str
     key: str | None  # the value of the case that fills it; None leaves it at its default
-    is_role: bool
+    role: Role | None
+    form: Form
     default: Any
     options: Any  # a list or strategy, where the values do not come from a role
     positional: bool
@@ -58,18 +64,38 @@ class Binding:
 
     @cached_property
     def roles(self) -> frozenset[str]:
-        keys = {key for key, bound in self.by_key.items() if any(each.is_role for each in bound)}
+        keys = {key for key, bound in self.by_key.items() if any(each.role for each in bound)}
         if "inner" in keys:
-            keys |= {"n"} | ({"batch_size", "drop_last"} if self.names("batch_sampler") else set())
+            keys |= {"n"} | ({"batch_size", "drop_last"} if self.takes(AS_BATCH_SAMPLER) else set())
         return frozenset(keys | ({"world_size"} if self.promises.process_group else set()))
+
+    @cached_property
+    def fixed_options(self) -> dict[str, Any]:
+        """The list or strategy of each value that does not come from a role."""
+        return {
+            k: p.options for k, bound in self.by_key.items() for p in bound[::-1] if p.options is not None
+        }
+
+    @cached_property
+    def fixed(self) -> frozenset[str]:
+        return frozenset(self.fixed_options)
+
+    @cached_property
+    def fixing_the_size(self) -> list[str]:
+        """What `params` gives that decides the number of rows."""
+        named = ((key, NAMES[key][0]) for key in sorted(self.fixed) if key in NAMES)
+        return [key for key, role in named if role.per_row or role.key == "n"]
 
     def names(self, *names: str) -> bool:
         """Whether a parameter of one of these names, at any level, is filled by its role."""
-        return any(each.is_role and each.name in names for level in self.levels for each in level.parameters)
+        return any(each.role and each.name in names for level in self.levels for each in level.parameters)
+
+    def takes(self, *forms: Form) -> bool:
+        return any(each.form in forms for level in self.levels for each in level.parameters)
 
     def own(self, key: str) -> list[Bound]:
         """The outermost factory's parameters in a role."""
-        return [each for each in self.parameters if each.is_role and each.key == key]
+        return [each for each in self.parameters if each.role and each.key == key]
 
     @property
     def wraps(self) -> bool:
@@ -105,52 +131,59 @@ def bind(subject: Subject, depth: int = 0) -> Binding:
             f"subject({factory_name(subject.factory)}, params={{{line}}})"
         )
     for each in bound:
-        needed = {"classes": "pandas", "generator": "torch"}.get(each.name)
-        if each.is_role and needed and not find_spec(needed):
-            raise CannotCheck(f"the parameter {each.name} needs {needed}, which is not installed")
+        if each.form.needs and not find_spec(each.form.needs):
+            raise CannotCheck(f"the parameter {each.name} needs {each.form.needs}, which is not installed")
     if promises.process_group and not find_spec("torch"):
         raise CannotCheck("process_group=True needs torch, which is not installed")
     inner = bind(as_subject(promises.inner), depth + 1) if promises.inner else None
     return Binding(subject, bound, inner, _inherited(promises, inner), depth)
 
 
-def roles_of(parameters: list[Parameter], promises: Promises) -> dict[str, str]:
-    roles = {
-        each.name: ROLES[each.name]
-        for each in parameters
-        if each.name in (DIRECT if each.name in promises.params else ROLES)
-        and (each.name in SWITCHES or not isinstance(each.default, bool))
-    }
-    ranked = {name for name, key in roles.items() if key == "world_size"}
+def lacks_inner(subject: Subject) -> bool:
+    wraps = any(each.name in INNER.names for each in parameters_of(subject.factory))
+    return wraps and not subject.promises.inner
+
+
+def roles_of(parameters: list[Parameter], promises: Promises) -> dict[str, tuple[Role, Form]]:
+    roles = {}
+    for each in parameters:
+        is_chosen = each.name in promises.params
+        role, form = (
+            NAMES.get(each.name) or (not is_chosen and _ALIASES.get(each.name.lower())) or (None, AS_IS)
+        )
+        if role and (form.is_value or not is_chosen) and (role.suits is is_bool or not is_bool(each.default)):
+            roles[each.name] = role, form
+    ranked = {name: form for name, (role, form) in roles.items() if role is WORLD_SIZE}
     if promises.process_group:
-        ranked = {each.name for each in parameters if each.name in ranked and each.default is not REQUIRED}
-    elif "dist_info" in ranked or (ranked & set(RANK) and ranked - set(RANK)):
-        ranked = set()
+        ranked = {p.name: AS_IS for p in parameters if p.name in ranked and p.default is not REQUIRED}
+    elif AS_PLACE in ranked.values() or {AS_RANK, AS_IS} <= set(ranked.values()):
+        ranked = {}
     # What is left is a rank without a world, a world without a rank, or is read from the group.
-    roles = {name: key for name, key in roles.items() if name not in ranked}
-    if promises.inner and "inner" not in roles.values():
+    roles = {name: each for name, each in roles.items() if name not in ranked}
+    if promises.inner and all(role is not INNER for role, _ in roles.values()):
         free = [each.name for each in parameters if each.name not in promises.params]
-        takers = [name for name in free if name in DATA] + [name for name in free[:1] if name not in roles]
+        takers = [name for name in free if name in roles and roles[name][1] is AS_ROWS]
+        takers += [name for name in free[:1] if name not in roles]
         if not takers:
             raise CannotCheck("inner= is given, but no parameter is named sampler, batch_sampler or inner")
-        roles[takers[0]] = "inner"
+        roles[takers[0]] = INNER, AS_SAMPLER
     return roles
 
 
-def _bound(parameter: Parameter, role: str | None, promises: Promises) -> Bound:
-    options = promises.params.get(parameter.name)
+def _bound(parameter: Parameter, filled: tuple[Role, Form] | None, promises: Promises) -> Bound:
+    options, (role, form) = promises.params.get(parameter.name), filled or (None, AS_IS)
     if options is None and role is None and isinstance(parameter.default, bool):
         options = [parameter.default, not parameter.default]
-    key = role
+    key = role.key if role else None
     if role is None and options is not None:
         # Under a role's own key, it would be read as that role.
-        key = f"{parameter.name}_" if parameter.name in ROLES.values() else parameter.name
+        key = f"{parameter.name}_" if parameter.name in ROLES else parameter.name
     annotation = str(parameter.annotation).lower()
     container = None
     if not re.search(r"list|sequence|iterable|sized|collection|like", annotation):
         container = "array" if "ndarray" in annotation else "tensor" if "torch.tensor" in annotation else None
     positional = parameter.kind is Parameter.POSITIONAL_ONLY
-    return Bound(parameter.name, key, role is not None, parameter.default, options, positional, container)
+    return Bound(parameter.name, key, role, form, parameter.default, options, positional, container)
 
 
 def _inherited(promises: Promises, inner: Binding | None) -> Promises:

@@ -7,8 +7,6 @@ from typing import Any
 
 from ..errors import CannotCheck
 from .promises import Promises
-from .roles import ROLES
-from .signature import parameters_of
 
 MARK = "__samplercheck__"
 
@@ -26,11 +24,6 @@ class Subject:
         other = Subject(self.factory, self.promises.updated(promises), self.declared_in)
         other.origin = self.origin
         return other
-
-    @property
-    def lacks_inner(self) -> bool:
-        wraps = any(ROLES.get(each.name) == "inner" for each in parameters_of(self.factory))
-        return wraps and not self.promises.inner
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.factory(*args, **kwargs)

@@ -1,6 +1,7 @@
 """The checker and the reference share no code, so that one mistake cannot hide in both."""
 
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,52 @@ def imports(folder):
                 base = [*package[: len(package) + 1 - level] * bool(level), getattr(node, "module", None)]
                 for alias in node.names:
                     yield str(file.relative_to(ROOT)), ".".join(filter(None, [*base, alias.name]))
+
+
+def module_of(name):
+    """The file that holds an imported name."""
+    parts = name.split(".")[1:]
+    files = (
+        f"{'/'.join(parts[:length])}{ending}"
+        for length in range(len(parts), 0, -1)
+        for ending in (".py", "/__init__.py")
+    )
+    return next((each for each in files if (ROOT / each).is_file()), None)
+
+
+def own_imports(folder):
+    pairs = ((file, module_of(name)) for file, name in imports(folder) if name.startswith("samplercheck."))
+    return {(file, other) for file, other in pairs if other and other != file}
+
+
+@pytest.mark.parametrize("folder", ["invariants", "reference"])
+def test_no_import_goes_in_a_circle(folder):
+    sorter = TopologicalSorter()
+    for file, other in own_imports(folder):
+        sorter.add(file, other)
+    assert len(list(sorter.static_order())) > 10  # it raises on a circle
+
+
+LAYERS = [
+    "plain",
+    "roles",
+    "subjects",
+    "cases",
+    "probe",
+    "rules",
+    "engine/worker",
+    "engine/parent",
+    "reports",
+]
+
+
+def test_a_layer_imports_only_those_below_it():
+    def height(file):
+        return next((at for at, each in enumerate(LAYERS) if file.startswith(f"invariants/{each}/")), None)
+
+    pairs = [pair for pair in own_imports("invariants") if None not in map(height, pair)]
+    assert len(pairs) > 100
+    assert [(file, other) for file, other in pairs if height(file) < height(other)] == []
 
 
 def test_only_the_bundled_subjects_import_the_reference():

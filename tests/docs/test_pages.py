@@ -11,8 +11,8 @@ from releases import RELEASES, successor
 
 from samplercheck.invariants.rules.registry import INVARIANTS
 from samplercheck.invariants.settings import OPTIONS
+from samplercheck.invariants.subjects.binding import NAMES
 from samplercheck.invariants.subjects.promises import Promises
-from samplercheck.invariants.subjects.roles import ROLES
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -32,7 +32,7 @@ def test_the_page_of_invariants_is_current():
 
 
 def test_every_role_promise_and_option_is_documented():
-    names = [*ROLES, *(each.name for each in fields(Promises))]
+    names = [*NAMES, *(each.name for each in fields(Promises))]
     assert [name for name in names if f"`{name}`" not in text_of("subjects.md")] == []
     assert [name for name in OPTIONS if f"`{name.replace('_', '-')}`" not in text_of("gate.md")] == []
 

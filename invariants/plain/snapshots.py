@@ -1,14 +1,16 @@
 """Noticing that an object has changed."""
 
+import pickle
 import random
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
+from copy import copy, deepcopy
 from inspect import isclass, ismodule, isroutine
 from typing import Any
 
 import numpy as np
 
-from .passes import show
+from .passes import attempt, show
 
 
 def frozen(value: Any, depth: int = 6) -> Any:
@@ -69,6 +71,19 @@ def first_change(before: dict[str, Any], after: dict[str, Any], but: Any = ()) -
 
 def generator_names(snapshot: dict[str, Any]) -> list[str]:
     return [name for name, value in snapshot.items() if "a generator in state" in repr(value)]
+
+
+def copy_fails(value: Any, way: str) -> str | None:
+    ways: dict[str, Any] = {
+        "pickle": lambda each: pickle.loads(pickle.dumps(each)),
+        "deepcopy": deepcopy,
+        "copy": copy,
+    }
+    return attempt(ways[way], value)
+
+
+def by_index(dataset: Any) -> list[Any]:
+    return [frozen(dataset[at]) for at in range(len(dataset))]
 
 
 def keep(item: Any) -> tuple[Any, Any]:

@@ -7,44 +7,42 @@ from itertools import cycle
 from pathlib import Path
 from random import Random
 
-from ..cases import generated, saved, sequences
-from ..cases.searches import SCENARIO, SEQUENCES
-from ..cases.space import OPERATIONS
-from ..reports.model import Report
-from ..rules.lifecycle import idle_operations
-from ..rules.registry import INVARIANTS, Invariant
-from ..settings import Settings
-from ..subjects.targets import Target
-from .examination import Examination, Task
-from .findings import Counts, Finding, Tally
+from ...cases import generated, saved, sequences
+from ...cases.searches import SCENARIO, SEQUENCES
+from ...cases.space import OPERATIONS
+from ...rules.lifecycle import idle_operations
+from ...rules.registry import INVARIANTS, Invariant
+from ...settings import Settings
+from ...subjects.targets import Target
+from ..messages import Counts, Finding, Tally
+from ..worker.search import explorer
+from ..worker.stopwatch import Stopwatch
+from ..worker.trials import Trials
 from .gate import Gate, Watch
-from .results import distinct_findings
-from .search import explorer
-from .stopwatch import Stopwatch
-from .trials import Trials
+from .plan import Plan, Task
 
 SECONDS_A_ROUND = 3  # each round is a new process, so memory stays flat
 SECONDS_OF_GRACE = 15  # for shrinking what was found at the last moment
 
 
-def fuzz(targets: list[Target], settings: Settings, seconds: float, watch: Watch) -> tuple[Report, bool]:
+def fuzz(targets: list[Target], settings: Settings, seconds: float, watch: Watch) -> tuple[Gate, bool]:
     """Ctrl-C ends it early with what it has found; the flag says whether that happened."""
     until = time.monotonic() + seconds
     gate, rng = Gate(targets, settings, until), Random(settings.seed)
-    keepers = [_Keeper(exam, settings.folder) for exam in gate.exams]
+    keepers = [_Keeper(plan, settings.folder) for plan in gate.plans]
     turns = cycle(
-        [(kind, exam) for kind in ("passes", "sequences", "passes", "scenarios") for exam in gate.exams]
+        [(kind, plan) for kind in ("passes", "sequences", "passes", "scenarios") for plan in gate.plans]
     )
 
     def tick() -> None:
-        for _ in range(4 * len(gate.exams)):
+        for _ in range(4 * len(gate.plans)):
             if not gate.pool.has_room or time.monotonic() > until:
                 break
-            kind, exam = next(turns)
-            if group := _group(exam, kind):
-                _fold_rounds(exam)
-                run = partial(_round, kind, group, exam.findings, rng.getrandbits(48))
-                exam.submit(Task(group, run), retries=False)
+            kind, plan = next(turns)
+            if group := _group(plan, kind):
+                _fold_rounds(plan)
+                run = partial(_round, kind, group, plan.findings, rng.getrandbits(48))
+                plan.submit(Task(group, run), retries=False)
         watch(replace(gate.progress(), done=min(1, 1 - (until - time.monotonic()) / seconds)))
 
     try:
@@ -53,21 +51,21 @@ def fuzz(targets: list[Target], settings: Settings, seconds: float, watch: Watch
     except KeyboardInterrupt:
         was_interrupted = True
     for keeper in keepers:
-        keeper.exam.notes += keeper.notes()
-    return gate.report(fuzzing=True), was_interrupted
+        keeper.plan.notes += keeper.notes()
+    return gate, was_interrupted
 
 
-def _group(exam: Examination, kind: str) -> list[Invariant]:
-    if not exam.survey or exam.error or exam.is_on_first_search:
+def _group(plan: Plan, kind: str) -> list[Invariant]:
+    if not plan.survey or plan.error or plan.is_on_first_search:
         return []
-    failed = {each.invariant for each in exam.findings}
-    open_ones = [each for each in exam.asked if each.id not in failed and each.id not in exam.inapplicable]
+    failed = {each.invariant for each in plan.findings}
+    open_ones = [each for each in plan.asked if each.id not in failed and each.id not in plan.inapplicable]
     if kind == "passes":
         shared = [each for each in open_ones if each.search.shared and each.id != "completes"]
-        return [INVARIANTS["completes"], *shared] if shared or INVARIANTS["completes"] in exam.asked else []
-    plan = SEQUENCES if kind == "sequences" else SCENARIO
-    judged = {name for task in exam.tasks for name, tally in task.counts.tallies.items() if tally.cases}
-    return [each for each in open_ones if each.search is plan and each.id in judged]
+        return [INVARIANTS["completes"], *shared] if shared or INVARIANTS["completes"] in plan.asked else []
+    how = SEQUENCES if kind == "sequences" else SCENARIO
+    judged = {name for task in plan.tasks for name, tally in task.counts.tallies.items() if tally.cases}
+    return [each for each in open_ones if each.search is how and each.id in judged]
 
 
 def _round(kind: str, group: list[Invariant], found: list[Finding], seed: int, trials: Trials) -> None:
@@ -86,31 +84,31 @@ def _round(kind: str, group: list[Invariant], found: list[Finding], seed: int, t
         elif kind == "sequences" and rng.random() < 0.6:
             while not is_enough() and not trials.is_over(each):
                 longest = rng.choice([30, generated.WIDE.operations])
-                operations = sequences.seeded_sequence(rng, idle_operations(trials.judge.bench), longest)
+                operations = sequences.seeded_sequence(rng, idle_operations(trials.judge.setup), longest)
                 trials.visit(each, rng.choice(trials.grid) | {OPERATIONS: operations})
         else:
             trials.generate(each, wide(60), is_enough)
 
 
-def _fold_rounds(exam: Examination) -> None:
+def _fold_rounds(plan: Plan) -> None:
     """Keeps one task for all the rounds of a group that found nothing, or a night's would pile up."""
     totals: dict[tuple[str, ...], Task] = {}
-    for task in [each for each in exam.tasks[1:] if each.finished and not each.findings]:
+    for task in [each for each in plan.tasks[1:] if each.finished and not each.findings]:
         if (total := totals.setdefault(tuple(each.id for each in task.group), task)) is not task:
             one, other = total.counts.tallies, task.counts.tallies
             tallies = {name: one.get(name, Tally()) + other.get(name, Tally()) for name in one | other}
             total.counts = Counts(tallies, total.counts.notes | task.counts.notes)
-            exam.tasks = [each for each in exam.tasks if each is not task]
+            plan.tasks = [each for each in plan.tasks if each is not task]
 
 
 class _Keeper:
     """Keeps one file for each fault of a subject: the first case at once, then the smallest."""
 
-    def __init__(self, exam: Examination, folder: Path) -> None:
-        self.exam, self.folder = exam, folder
+    def __init__(self, plan: Plan, folder: Path) -> None:
+        self.plan, self.folder = plan, folder
         self.paths: dict[tuple[str, str], Path | None] = {}
         self._before = set(folder.glob("*.json"))
-        exam.on_finding = self._keep
+        plan.on_finding = self._keep
 
     def notes(self) -> list[str]:
         return [
@@ -121,9 +119,9 @@ class _Keeper:
 
     def _keep(self, _: Finding) -> None:
         old, self.paths = self.paths, {}
-        for finding in distinct_findings(self.exam):
+        for finding in self.plan.distinct_findings:
             try:
-                path = saved.save(self.folder, self.exam.binding, finding.found_by, finding.config)
+                path = saved.save(self.folder, self.plan.binding, finding.found_by, finding.config)
             except TypeError:
                 path = None
             self.paths[finding.key] = path

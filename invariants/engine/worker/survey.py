@@ -1,29 +1,27 @@
 """A first look at a subject: its protocol, the inputs that it takes, and whether any case works at all."""
 
-import inspect
 import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from random import Random
 from typing import Any
 
-from ..cases import generated, sized
-from ..cases.case import Case
-from ..cases.grid import grid, smallest_first
-from ..cases.space import Recipe, Space
-from ..errors import CannotCheck
-from ..probe.journal import Journal
-from ..probe.plain.passes import Refused, rows_of
-from ..probe.probe import Bench, Probe
-from ..probe.protocols import INDEX, LOAD_REQUEST, OBJECT, Offers
-from ..probe.record import Crash, Skip
-from ..rules.registry import INVARIANTS
-from ..settings import Settings
-from ..subjects.binding import Binding
-from ..subjects.roles import PER_ROW
-from .findings import Finding
+from ...cases import generated, sized
+from ...cases.case import Case
+from ...cases.grid import grid, smallest_first
+from ...cases.space import Recipe, Space
+from ...errors import CannotCheck
+from ...plain.passes import Refused, rows_of
+from ...probe.journal import Journal
+from ...probe.probe import Probe, Setup
+from ...probe.protocols import Offers, offers_mask
+from ...probe.record import Crash, Skip
+from ...roles import ROLES
+from ...rules.registry import INVARIANTS
+from ...settings import Settings
+from ...subjects.binding import Binding
+from ..messages import Finding, Survey, Unfinished, place
 from .judge import Judge, Outcome, Verdict
 from .stopwatch import Stopwatch
 
@@ -35,59 +33,29 @@ _NO_GROUP = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Survey:
-    offers: Offers
-    has_mask: bool
-    sized: bool
-    container: str
-    samples: dict[str, list[Any]]
-    grid: list[Recipe]
-    imports: list[str]
-
-    def space(self, binding: Binding, seed: int) -> Space:
-        return Space(binding, seed, self.samples, self.sized)
-
-    def bench(self, binding: Binding, journal: Journal, **options: Any) -> Bench:
-        memo = {"offers": self.offers, "has mask": self.has_mask}
-        return Bench(binding, journal, self.container, memo=memo, **options)
-
-
-class Unfinished(CannotCheck):
-    """A base class, whose passes are left to its subclasses."""
-
-
 def survey(binding: Binding, settings: Settings, journal: Journal, avoided: set[Any]) -> Survey | Finding:
     """A finding where every case crashes."""
     samples = generated.samples(binding, settings.seed)
     space = Space(binding, settings.seed, samples, sized=True)
     recipes = grid(space)
     containers = ["list"]
-    if binding.roles & {*PER_ROW, "indices"}:
+    if any(ROLES[key].containers[1:] for key in binding.roles):
         containers += ["array", *["tensor"] * ("torch" in sys.modules)]
     failures: list[Verdict] = []
     for container in containers:
-        judge = Judge(Bench(binding, journal, container), settings, frozenset())
+        judge = Judge(Setup(binding, journal, container=container), settings, frozenset())
         for case, recipe in _candidates(space, recipes, avoided):
             verdict = judge.attempt(INVARIANTS["completes"], case, recipe)
             if verdict.outcome is Outcome.HELD:
-                offers, has_mask = _looked_at(Probe(judge.bench, case))
-                _expect_rows(judge.bench, offers, _candidates(space, recipes, avoided))
-                is_sized = offers.protocol is LOAD_REQUEST or binding.roles & {
-                    "n",
-                    "indices",
-                    "masks",
-                    *PER_ROW,
-                }
+                offers, has_mask = _looked_at(Probe(judge.setup, case))
+                _expect_rows(judge.setup, offers, _candidates(space, recipes, avoided))
+                is_sized = offers.protocol.is_told_size or any(ROLES[key].gives_size for key in binding.roles)
                 imports = [name for name in HEAVY if name in sys.modules]
                 return Survey(offers, has_mask, bool(is_sized), container, samples, recipes, imports)
+            if verdict.outcome is Outcome.MISTAKEN:
+                raise CannotCheck(verdict.reason)
             failures += [verdict] * (container == "list")
     return _hopeless(failures, binding)
-
-
-def place(case: Case) -> Any:
-    """What is avoided after a hang or a death: cases of that size are likely to end the same way."""
-    return case.n or case.config.identity
 
 
 def _candidates(space: Space, recipes: list[Recipe], avoided: set[Any]) -> Iterator[tuple[Case, Recipe]]:
@@ -110,29 +78,24 @@ def _looked_at(probe: Probe) -> tuple[Offers, bool]:
         except (Crash, Refused):
             continue
         offers, built = sampler.offers, sampler.name.value
-        if offers.protocol is OBJECT and not probe.binding.wraps:
+        if offers.protocol.no_passes and not probe.binding.wraps:
             raise CannotCheck(
                 f"it builds a {type(built).__name__}, which has none of __iter__, sample and n_batches, "
                 "or __len__ and __getitem__"
             )
-        # Elsewhere a plain attribute is only where an argument is kept.
-        offered = offers.protocol is LOAD_REQUEST or isinstance(
-            inspect.getattr_static(built, "mask", 0), property
-        )
-        readable = offered and probe.record.evaluate(f"attempt(getattr, {sampler}, 'mask') is None")
-        return offers, bool(readable and isinstance(sampler.mask().value, slice | None))
+        return offers, offers_mask(built, offers.protocol)
     raise CannotCheck("it was built once, and then never again")
 
 
-def _expect_rows(bench: Bench, offers: Offers, candidates: Iterator[tuple[Case, Recipe]]) -> None:
+def _expect_rows(setup: Setup, offers: Offers, candidates: Iterator[tuple[Case, Recipe]]) -> None:
     """Items of another kind need `rows=`. Numbers that are no rows are a finding of `well-formed`."""
-    if offers.protocol is not INDEX or bench.binding.promises.rows:
+    if offers.protocol.no_rows or offers.protocol.is_told_size or setup.binding.promises.rows:
         return
     strange: list[str] = []
     for case, recipe in candidates:
-        bench.journal.begin(("completes", case.config, recipe))
+        setup.journal.begin(("completes", case.config, recipe))
         try:
-            rows = rows_of(Probe(bench, case).build().open().take(3).value)
+            rows = rows_of(Probe(setup, case).build().open().take(3).value)
         except (Crash, Refused, Skip):
             continue
         if any(type(row) is int or row.startswith(("float ", "bool ", "NoneType ")) for row in rows):

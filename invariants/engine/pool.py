@@ -20,10 +20,11 @@ from typing import Any, NoReturn
 
 from ..cases.generated import stand_alone
 from ..errors import CannotCheck
+from ..plain.memory import MEGABYTE
+from ..plain.processes import limit_memory
 from ..probe.journal import Journal
-from ..probe.plain.memory import MEGABYTE
-from ..probe.plain.processes import limit_memory
 from ..settings import Settings
+from .messages import Stall
 
 Send = Callable[[Any], None]
 _PR_SET_PDEATHSIG = 1
@@ -31,16 +32,6 @@ _PR_SET_PDEATHSIG = 1
 
 class Fatal(BaseException):
     """Ends a worker that cannot be trusted, or afforded, after this case."""
-
-
-@dataclass(frozen=True)
-class Stall:
-    """Why a worker did not reach its end, and what it was running."""
-
-    kind: str  # "hang", "death", "runaway" or "memory"
-    message: str
-    trial: Any  # the invariant, the case and its recipe, as the worker last gave them to the journal
-    lines: list[str]
 
 
 @dataclass(frozen=True)

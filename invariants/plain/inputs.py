@@ -2,8 +2,7 @@
 
 import random
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
 from typing import Any
 
 
@@ -11,6 +10,12 @@ def categorical(labels: list[int]) -> Any:
     import pandas as pd
 
     return pd.Categorical.from_codes(labels, [f"class {label:04}" for label in range(max(labels) + 1)])
+
+
+def series(values: dict[Any, float]) -> Any:
+    import pandas as pd
+
+    return pd.Series(values)
 
 
 class StandInBase:
@@ -45,8 +50,7 @@ class StandIn(StandInBase):
         yield from [rows[i * size : (i + 1) * size] for i in range(len(self))] if size else rows
 
 
-@contextmanager
-def epochs_told_to(cls: Any) -> Iterator[list[Any]]:
+def epochs_told_to(cls: Any, scenario: Callable[[int], Any], epoch: int) -> list[Any]:
     """Listens on the class, since a wrapper may hold a copy of the sampler that it was given."""
     told, original = list[Any](), cls.set_epoch
 
@@ -56,6 +60,7 @@ def epochs_told_to(cls: Any) -> Iterator[list[Any]]:
 
     cls.set_epoch = set_epoch
     try:
-        yield told
+        scenario(epoch)
+        return told
     finally:
         cls.set_epoch = original

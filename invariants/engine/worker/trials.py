@@ -9,16 +9,15 @@ from typing import Any
 import hypothesis
 from hypothesis.errors import HypothesisException
 
-from ..cases import generated
-from ..cases.grid import smallest_first
-from ..cases.space import OPERATIONS, Recipe, Space
-from ..rules.registry import INVARIANTS, Invariant
-from .findings import Counts, Finding, Tally
-from .isolation import Send
+from ...cases import generated
+from ...cases.grid import smallest_first
+from ...cases.space import OPERATIONS, Recipe, Space
+from ...rules.registry import INVARIANTS, Invariant
+from ..messages import Counts, Finding, Tally, place
+from ..pool import Send
 from .judge import TRIES, Judge, Outcome
 from .shrink import shrink
 from .stopwatch import Stopwatch
-from .survey import place
 
 Explore = Callable[[Callable[[Recipe], None]], None]
 SECONDS_TO_SHRINK = 4
@@ -97,7 +96,7 @@ class Trials:
 
     def report(self) -> None:
         self._reported = time.monotonic()
-        self.send(Counts(self.tallies, frozenset(self.judge.bench.notes)))
+        self.send(Counts(self.tallies, frozenset(self.judge.setup.notes)))
 
     def _judged(self, group: list[Invariant], recipe: Recipe) -> tuple[bool, list[Failure]]:
         case = self.space.case(recipe)
@@ -161,7 +160,7 @@ class Trials:
             return self._fails(failure, recipe)
 
         start = failure.recipe
-        if OPERATIONS not in start and not self.judge.bench.real_ranks:
+        if OPERATIONS not in start and not self.judge.setup.real_ranks:
             # Two values may have to change together, and the grid holds such neighbours.
             smaller = smallest_first(self.space, [*self.grid, start])
             start = next(
@@ -177,12 +176,12 @@ class Trials:
 
     def _intended(self, failure: Failure) -> str:
         """The mildest declaration under which the invariant holds, on this case and on many others."""
-        invariant, bench = INVARIANTS[failure.finding.invariant], self.judge.bench
-        for declaration in (*invariant.permits, *[{"strict": False}] * bench.binding.promises.strict):
-            binding = bench.binding.promising(**declaration)
+        invariant, setup = INVARIANTS[failure.finding.invariant], self.judge.setup
+        for declaration in (*invariant.permits, *[{"strict": False}] * setup.binding.promises.strict):
+            binding = setup.binding.promising(**declaration)
             space = self.space.of(binding)
-            judge = Judge(replace(bench, binding=binding), self.judge.settings, self.judge.applicable)
-            others = self.grid[: 300 if invariant.search.shared and not bench.real_ranks else 0]
+            judge = Judge(replace(setup, binding=binding), self.judge.settings, self.judge.applicable)
+            others = self.grid[: 300 if invariant.search.shared and not setup.real_ranks else 0]
             cases = ((case, each) for each in [failure.recipe, *others] if (case := space.case(each)))
             watch = Stopwatch()
             if declaration == {"length": "estimate"} or not any(

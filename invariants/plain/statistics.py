@@ -27,9 +27,9 @@ def unreached(trial: Trial, expected: Any, n_trials: int) -> str | None:
     return f"rows {show(sorted(missing))} are never drawn, in {n_trials} passes with as many seeds"
 
 
-def weightless_row(steps: list[Any], weights: list[float]) -> str | None:
+def weightless_row(steps: list[Any], weights: list[float], labels: Any = None) -> str | None:
     for row in rows_of(steps):
-        if type(row) is int and not weights[row]:
+        if type(row) is int and not weights[labels[row] if labels else row]:
             return f"row {row} has weight zero, and is drawn: {show(steps)}"
     return None
 

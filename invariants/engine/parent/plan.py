@@ -1,4 +1,4 @@
-"""One subject from its survey to its last job. This runs in the parent, and never calls the sampler."""
+"""The jobs of one subject, from its survey to its last search, and what they have said."""
 
 import importlib
 import math
@@ -8,24 +8,24 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from ..cases import saved
-from ..cases.case import Case
-from ..cases.searches import IN_PROCESSES, Search
-from ..cases.space import OPERATIONS, Recipe
-from ..errors import CannotCheck, spelled
-from ..probe.journal import Journal
-from ..rules import needs
-from ..rules.lifecycle import BUILDS_ON
-from ..rules.registry import INVARIANTS, Invariant
-from ..settings import Settings
-from ..subjects.binding import Binding
-from .findings import Counts, Finding
-from .isolation import Job, Pool, Send, Stall
-from .judge import Judge
-from .search import search
-from .stalls import finding_of, shrink_stall
-from .survey import Survey, place, survey
-from .trials import Trials
+from ...cases import saved
+from ...cases.case import Case
+from ...cases.searches import IN_PROCESSES, Search
+from ...cases.space import OPERATIONS, Recipe
+from ...errors import CannotCheck, spelled
+from ...probe.journal import Journal
+from ...rules import needs
+from ...rules.lifecycle import BUILDS_ON
+from ...rules.registry import INVARIANTS, Invariant
+from ...settings import Settings
+from ...subjects.binding import Binding
+from ..messages import Counts, Finding, Stall, Survey, place
+from ..pool import Job, Pool, Send
+from ..worker.judge import Judge
+from ..worker.search import search
+from ..worker.stalls import shrink_stall
+from ..worker.survey import survey
+from ..worker.trials import Trials
 
 # Each stall costs a process, and a hang a whole timeout, so the subject is given up after so many.
 MOST_STALLS = {"hang": 2, "memory": 3, "runaway": 4, "death": 6}
@@ -44,7 +44,7 @@ class Task:
     finished: bool = False
 
 
-class Examination:
+class Plan:
     def __init__(
         self,
         binding: Binding,
@@ -88,6 +88,20 @@ class Examination:
         for _, finding in sorted(ranked, key=lambda pair: (pair[0], pair[1].config.given.get("n", 0))):
             found.setdefault(finding.key, finding)
         return list(found.values())
+
+    @property
+    def distinct_findings(self) -> list[Finding]:
+        """Those of the invariants asked for, with each crash once. A stall is always reported."""
+        order, asked = ["completes", *INVARIANTS], {each.id for each in self.asked}
+        claimed, kept = set[str](), []
+        for finding in sorted(self.findings, key=lambda each: order.index(each.invariant)):
+            is_stall = finding.invariant == "completes" and finding.kind not in ("violation", "crash")
+            if finding.signature not in claimed and (
+                finding.invariant in asked or is_stall or not self.survey
+            ):
+                kept.append(finding)
+            claimed |= {finding.signature} - {""}
+        return kept
 
     def submit(self, task: Task, retries: bool = True) -> None:
         self.tasks.append(task)
@@ -141,7 +155,7 @@ class Examination:
         if stall.trial is None:
             self.error = CannotCheck(f"before any case was tried, {stall.message}")
             return
-        finding, recipe = finding_of(stall), stall.trial[2]
+        finding, recipe = stall.finding, stall.trial[2]
         case = Case(finding.config, self.binding)
         is_new = all(each.key != finding.key for each in self.findings)
         self._stalls[stall.kind] += place(case) not in self._avoided
@@ -162,9 +176,7 @@ class Examination:
     def _plan(self, survey: Survey) -> None:
         for name in survey.imports:
             importlib.import_module(name)
-        facts = needs.Facts(
-            survey.offers.protocol.name, self.binding.roles, self.binding, self.settings.processes
-        )
+        facts = needs.Facts(survey.offers.protocol, self.binding, self.settings.processes)
         for each in INVARIANTS.values():
             if reason := next(filter(None, (need(facts) for need in each.needs)), None):
                 self.inapplicable[each.id] = reason
@@ -185,23 +197,23 @@ class Examination:
             elif not each.search.shared:
                 self.submit(self._task([each], each.search))
 
-    def _task(self, group: list[Invariant], plan: Search) -> Task:
+    def _task(self, group: list[Invariant], how: Search) -> Task:
         def run(trials: Trials) -> None:
-            search(trials, group, plan, self._replayed(trials, group, plan))
+            search(trials, group, how, self._replayed(trials, group, how))
 
-        return Task(group, run, real_ranks=plan is IN_PROCESSES)
+        return Task(group, run, real_ranks=how is IN_PROCESSES)
 
-    def _replayed(self, trials: Trials, group: list[Invariant], plan: Search) -> list[Recipe]:
+    def _replayed(self, trials: Trials, group: list[Invariant], how: Search) -> list[Recipe]:
         recipes = []
-        for each in self._saved if plan is not IN_PROCESSES else ():
+        for each in self._saved if how is not IN_PROCESSES else ():
             try:
-                if spelled("invariant", each.invariant, INVARIANTS) != group[0].id and not plan.shared:
+                if spelled("invariant", each.invariant, INVARIANTS) != group[0].id and not how.shared:
                     continue
                 reason = saved.misfit(each.config, trials.space)
             except CannotCheck as error:
                 reason = str(error)
             if reason:
-                trials.judge.bench.notes.add(f"saved case {each.path} was not replayed: {reason}")
+                trials.judge.setup.notes.add(f"saved case {each.path} was not replayed: {reason}")
             else:
                 recipes.append(trials.space.recipe_of(each.config))
         return recipes
@@ -209,8 +221,8 @@ class Examination:
     def _work(self, task: Task, journal: Journal, send: Send) -> None:
         assert self.survey
         failed = frozenset(each.invariant for each in self.findings)
-        bench = self.survey.bench(self.binding, journal, real_ranks=task.real_ranks, failed=failed)
-        judge = Judge(bench, self.settings, frozenset(INVARIANTS.keys() - self.inapplicable.keys()))
+        setup = self.survey.setup(self.binding, journal, real_ranks=task.real_ranks, failed=failed)
+        judge = Judge(setup, self.settings, frozenset(INVARIANTS.keys() - self.inapplicable.keys()))
         space = self.survey.space(self.binding, self.settings.seed)
         trials = Trials(judge, space, self.survey.grid, send, self._avoided, self.until)
         task.run(trials)

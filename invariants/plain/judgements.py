@@ -46,13 +46,6 @@ def misshapen_batch(steps: list[Any], batch_size: int | None, drop_last: bool, w
     return None
 
 
-def wrong_length(length: Any, steps: list[Any], asked: str) -> str | None:
-    count = count_of(steps)
-    if length is None or length == count:
-        return None
-    return f"{asked} is {length}, but a pass yields {count} item{'s' * (count != 1)}: {show(steps)}"
-
-
 def wrong_draws(passes: list[list[Any]], num_samples: int, tail: int, step: int) -> str | None:
     """Each rank yields `num_samples` less a dropped tail, or all do together, to within one step."""
     counts = [len(rows_of(steps)) for steps in passes]

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..cases.grid import position
-from ..cases.space import OPERATIONS, Recipe, Shape, Space
-from ..cases.values import Formula
-from ..subjects.roles import PER_ROW
+from ...cases.grid import position
+from ...cases.space import OPERATIONS, Recipe, Space
+from ...roles.role import Role, Shape
+from ...values import Formula
 
 Fails = Callable[[Recipe], bool]
 LONGEST_SCAN = 6000
@@ -15,7 +15,7 @@ LONGEST_SCAN = 6000
 def shrink(space: Space, recipe: Recipe, fails: Fails) -> Recipe:
     while (smaller := _one_round(space, recipe, fails)) is not recipe:
         recipe = smaller
-    if "n" not in space.fixed and recipe["n"] <= LONGEST_SCAN:
+    if "n" in space.free and recipe["n"] <= LONGEST_SCAN:
         # A fault that needs some remainder is lost by halving, and found by counting.
         sizes = (_with(space, recipe, "n", n) for n in range(1, recipe["n"]))
         recipe = _one_round(space, next(filter(fails, sizes), recipe), fails)
@@ -48,9 +48,9 @@ def _fewer_operations(recipe: Recipe, fails: Fails) -> Recipe:
 
 def _simpler(space: Space, key: str, value: Any) -> Iterator[Any]:
     yield from space.axes[key][: position(space, key, value)]
-    if type(value) is not int or key in space.fixed:
+    if type(value) is not int or key not in space.free:
         return
-    if key != "seed":
+    if space.free[key].is_ordered:
         yield from (value - (value >> shift) for shift in range(1, value.bit_length()))
     elif value > 1:
         yield 1  # a near seed is no likelier to fail
@@ -59,21 +59,11 @@ def _simpler(space: Space, key: str, value: Any) -> Iterator[Any]:
 def _with(space: Space, recipe: Recipe, key: str, value: Any) -> Recipe:
     if key != "n":
         return recipe | {key: value}
-    free = recipe.keys() - space.fixed - {OPERATIONS}
-    return {k: _cut(k, v, value) if k in free else v for k, v in recipe.items()} | {"n": value}
+    return recipe | {k: _cut(role, recipe[k], value) for k, role in space.free.items()} | {"n": value}
 
 
-def _cut(key: str, value: Any, n: int) -> Any:
+def _cut(role: Role, value: Any, n: int) -> Any:
     """A value that was drawn for more rows, cut down to `n`."""
-    match value:
-        case Formula() if key != "class_weights":
-            return Shape(value.name, value.k, value.u)
-        case slice():
-            return slice(value.start, None if value.stop is None else min(value.stop, n))
-        case list() if key in PER_ROW:
-            return value[:n]
-        case list() if key == "indices":
-            return [row for row in value if row < n] or [0]
-        case list() if key == "masks":
-            return [_cut(key, each, n) for each in value if each.start < n] or [slice(0, n)]
-    return value
+    if isinstance(value, Formula) and role.smaller:
+        return Shape(value.name, value.k, value.u)
+    return role.smaller(value, n) if role.smaller and isinstance(value, list | slice) else value

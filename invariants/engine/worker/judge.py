@@ -5,21 +5,20 @@ import traceback
 from dataclasses import dataclass, replace
 from enum import Enum
 
-from ..cases.case import Case
-from ..cases.space import Recipe
-from ..errors import CannotCheck
-from ..probe.plain import passes
-from ..probe.plain.inputs import StandIn
-from ..probe.probe import Bench, Probe
-from ..probe.record import Crash, Skip, Violation
-from ..rules.registry import INVARIANTS, Invariant
-from ..settings import Settings
-from .findings import Finding
-from .isolation import Fatal
+from ...cases.case import Case
+from ...cases.space import Recipe
+from ...errors import CannotCheck, blamed, described
+from ...plain import passes
+from ...plain.inputs import StandIn
+from ...probe.probe import Probe, Setup
+from ...probe.record import Crash, Mistake, Skip, Violation
+from ...rules.registry import INVARIANTS, Invariant
+from ...settings import Settings
+from ..messages import Finding
+from ..pool import Fatal
 from .stopwatch import Stopwatch
 
 TRIES = 12  # of a case, where a fault may show only sometimes
-ITEMS_PER_ROW = 16
 
 
 class Outcome(Enum):
@@ -27,7 +26,7 @@ class Outcome(Enum):
     REFUSED = "refused"
     SKIPPED = "skipped"
     FAILED = "failed"
-    UNREADABLE = "unreadable"  # the invariant's own code raised
+    MISTAKEN = "mistaken"  # the invariant's own code raised, or a promise's
 
 
 @dataclass(frozen=True)
@@ -38,13 +37,13 @@ class Verdict:
 
 
 class Judge:
-    def __init__(self, bench: Bench, settings: Settings, applicable: frozenset[str]) -> None:
-        self.bench, self.settings, self.applicable = bench, settings, applicable
+    def __init__(self, setup: Setup, settings: Settings, applicable: frozenset[str]) -> None:
+        self.setup, self.settings, self.applicable = setup, settings, applicable
 
     def verdict(self, invariant: Invariant, case: Case, recipe: Recipe, tries: int = 1) -> Verdict:
         """A failure counts only if the invariants that this one presumes hold on the case, `tries` times."""
         verdict = self.attempt(invariant, case, recipe)
-        if verdict.outcome not in (Outcome.FAILED, Outcome.UNREADABLE):
+        if verdict.outcome not in (Outcome.FAILED, Outcome.MISTAKEN):
             return verdict
         presumed = ["completes", *invariant.presumes, *["well-formed"] * (verdict.finding is None)]
         for name in presumed:
@@ -56,7 +55,7 @@ class Judge:
                 if earlier.outcome is Outcome.REFUSED and name == "completes":
                     return earlier
         if verdict.finding is None:
-            return self._unreadable(invariant, verdict.reason)
+            raise CannotCheck(verdict.reason)
         if verdict.finding.invariant != invariant.id:
             return Verdict(Outcome.SKIPPED, "its cases already fail completes", verdict.finding)
         return verdict
@@ -66,16 +65,16 @@ class Judge:
         verdicts, watch = list[Verdict](), Stopwatch()
         while len(verdicts) < tries and len({each.outcome for each in verdicts}) < 2:
             if tries > 1:
-                self.bench.memo["observed case"] = None
+                self.setup.memo["observed case"] = None
             verdicts.append(self.attempt(invariant, case, recipe))
             if watch.seconds > 0.5:
                 break
         return verdicts
 
     def attempt(self, invariant: Invariant, case: Case, recipe: Recipe) -> Verdict:
-        self.bench.journal.begin((invariant.id, case.config, recipe))
-        passes.MAX_ITEMS = most_items(self.settings, case)
-        probe = Probe(self.bench, case)
+        self.setup.journal.begin((invariant.id, case.config, recipe))
+        passes.MAX_ITEMS = self.settings.most_items(case.n, case.num_samples)
+        probe = Probe(self.setup, case)
         found = Finding(invariant.id, invariant.id, "", case.config, [])
         try:
             invariant.function(probe)
@@ -89,11 +88,13 @@ class Judge:
             return Verdict(Outcome.FAILED, finding=found)
         except Crash as crash:
             return self._crashed(invariant, crash, found)
+        except Mistake as mistake:
+            return Verdict(Outcome.MISTAKEN, f"in {invariant.id}, {mistake}")
         except (CannotCheck, MemoryError):
             raise
         except Exception as error:
-            place = traceback.extract_tb(error.__traceback__)[-1]
-            return Verdict(Outcome.UNREADABLE, f"{described(error)} ({place.name}, line {place.lineno})")
+            advice = "; state what holds with probe.expect" * isinstance(error, AssertionError)
+            return Verdict(Outcome.MISTAKEN, blamed(f"the invariant {invariant.id}", error) + advice)
         return Verdict(Outcome.HELD)
 
     def _crashed(self, invariant: Invariant, crash: Crash, found: Finding) -> Verdict:
@@ -124,21 +125,3 @@ class Judge:
             frames=tuple(each.rstrip() for each in traceback.format_list(frames[-8:])),
         )
         return Verdict(Outcome.FAILED, finding=found)
-
-    def _unreadable(self, invariant: Invariant, reason: str) -> Verdict:
-        if not invariant.is_builtin:
-            advice = "; state what holds with probe.expect or probe.expect_equal" * (
-                "AssertionError" in reason
-            )
-            raise CannotCheck(f"the invariant {invariant.id} raised {reason}{advice}")
-        self.bench.notes.add(f"{invariant.id} could not judge some cases: {reason}")
-        return Verdict(Outcome.SKIPPED, f"it could not judge the cases: {reason}")
-
-
-def most_items(settings: Settings, case: Case) -> int:
-    return max(settings.max_items, ITEMS_PER_ROW * max(case.n or 0, case.num_samples or 0))
-
-
-def described(error: BaseException) -> str:
-    text = traceback.format_exception_only(error)[0].strip()
-    return text if len(text) <= 600 else text[:600] + "..."

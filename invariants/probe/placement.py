@@ -1,10 +1,12 @@
-"""Two epochs on every rank: made once for a case, and read by all the invariants of one pass."""
+"""Where passes run: in this process, on real ranks, or in other interpreters."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from .handles import Sampler, Steps
 from .probe import Probe
-from .record import Value
+from .value import Value
 
 SECONDS_TO_START = 120
 ONE_EPOCH_ABOVE = 2000  # rows
@@ -12,18 +14,19 @@ ONE_EPOCH_ABOVE = 2000  # rows
 
 @dataclass(frozen=True)
 class Epoch:
-    lengths: list[Value]
+    lengths: list[Value[Any]]
     passes: list[Steps]  # one for each rank
     context: str = ""
 
 
 def observe(probe: Probe) -> list[Epoch]:
-    memo, identity = probe.bench.memo, probe.case.config.identity
+    """Two epochs on every rank: made once for a case, and read by all the invariants of one pass."""
+    memo, identity = probe.setup.memo, probe.case.config.identity
     if memo.get("observed case") != identity:
         memo["observed case"] = None
         seen = (
             _in_processes(probe)
-            if probe.bench.real_ranks
+            if probe.setup.real_ranks
             else [_two_epochs(each) for each in probe.build_ranks()]
         )
         memo.update({"observed case": identity, "seen": seen, "record": probe.record})
@@ -48,14 +51,22 @@ def _two_epochs(sampler: Sampler) -> list[tuple[str, str]]:
     return epochs
 
 
-def _in_processes(probe: Probe) -> list[list[tuple[str, str]]]:
-    record, world_size, offers = probe.record, probe.case.world_size, probe.bench.memo["offers"]
-    probe.offers = offers  # building one here could wait for ever in a collective
+def elsewhere(probe: Probe, calls: Callable[[Probe], Any]) -> Value[str]:
+    """The code that makes these calls in another interpreter, and leaves what they return in `result`."""
     body = probe.sketch()
-    body.rank = "rank"
-    epochs = _two_epochs(body.build())
-    body.record.run(f"result = [{', '.join(f'({length}, {steps})' for length, steps in epochs)}]")
-    code = record.assign("code", multiline(probe.standalone("\n".join(body.record.lines))))
+    body.record.run(f"result = {calls(body)!s}")
+    return probe.record.assign("code", _multiline(probe.standalone("\n".join(body.record.lines))))
+
+
+def _in_processes(probe: Probe) -> list[list[tuple[str, str]]]:
+    record, world_size, epochs = probe.record, probe.case.world_size, list[tuple[str, str]]()
+
+    def on_each_rank(body: Probe) -> str:
+        body.rank = Value("rank", body.record)
+        epochs.extend(_two_epochs(body.build()))
+        return f"[{', '.join(f'({length}, {steps})' for length, steps in epochs)}]"
+
+    code = elsewhere(probe, on_each_rank)
     record.patience = SECONDS_TO_START
     record.run(f"start_ranks({world_size}, setup={probe.standalone(probe.binding.reference)!r})")
     record.patience = 0
@@ -66,6 +77,6 @@ def _in_processes(probe: Probe) -> list[list[tuple[str, str]]]:
     ]
 
 
-def multiline(code: str) -> str:
+def _multiline(code: str) -> str:
     """A string literal with a line of the script for each line of `code`."""
     return "(\n" + "".join(f"    {line!r}\n" for line in code.splitlines(keepends=True)) + ")"

@@ -1,77 +1,83 @@
-"""From what the workers said about a subject to its part of the report."""
+"""From what the workers said to the report."""
 
 import reprlib
+import time
 from typing import Any
 
 from ..cases.case import Case
-from ..cases.values import Choice, Pickled, source, to_json
-from ..reports.model import Fault, Result, SubjectReport
-from ..reports.reproducer import script
+from ..engine.messages import Finding, Tally, Unfinished
+from ..engine.parent.gate import Gate
+from ..engine.parent.plan import Plan
+from ..errors import CannotCheck
+from ..roles.options import AS_RANK
 from ..rules.registry import INVARIANTS, Invariant
 from ..subjects.binding import REQUIRED, Binding, Bound
-from ..subjects.roles import RANK
-from .examination import Examination
-from .findings import Finding, Tally
-from .judge import most_items
+from ..values import Choice, Pickled, source, to_json
+from .model import Report
+from .reproducer import script
+from .results import Fault, Result, SubjectReport
 
 NEEDS_RANKS = "use --processes"
 _BRIEF = reprlib.Repr()
 _BRIEF.maxother = 80
 
 
-def subject_report(name: str, exam: Examination, known: dict[str, str], fuzzing: bool) -> SubjectReport:
-    findings = distinct_findings(exam)
-    asked = {each.id for each in exam.asked} | {each.invariant for each in findings}
+def report_of(gate: Gate, fuzzing: bool = False) -> Report:
+    subjects, notes = [], list(gate.notes)
+    for target, known, attempt in zip(gate.targets, gate.known, gate.attempts, strict=True):
+        if isinstance(attempt, CannotCheck):
+            rows = [
+                Result(each.id, "skipped", message="the subject could not be checked") for each in gate.asked
+            ]
+            subjects.append(SubjectReport(target.name, rows, error=str(attempt)))
+        elif target.discovered and isinstance(attempt.error, Unfinished):
+            notes.append(f"{target.name} was left out: {attempt.error}")
+        else:
+            subjects.append(_subject_report(target.name, attempt, known, fuzzing))
+    return Report(subjects, gate.settings.seed, time.monotonic() - gate.began, notes)
+
+
+def _subject_report(name: str, plan: Plan, known: dict[str, str], fuzzing: bool) -> SubjectReport:
+    findings = plan.distinct_findings
+    asked = {each.id for each in plan.asked} | {each.invariant for each in findings}
     results = [
         _result(
-            name, exam, each, [f for f in findings if f.invariant == each.id], known.get(each.id), fuzzing
+            name, plan, each, [f for f in findings if f.invariant == each.id], known.get(each.id), fuzzing
         )
         for each in INVARIANTS.values()
         if each.id in asked
     ]
-    notes = {note for task in exam.tasks for note in task.counts.notes}
-    if not exam.settings.processes:
+    notes = {note for task in plan.tasks for note in task.counts.notes}
+    if not plan.settings.processes:
         reasons = (
-            reason for task in exam.tasks for each in task.counts.tallies.values() for reason in each.skipped
+            reason for task in plan.tasks for each in task.counts.tallies.values() for reason in each.skipped
         )
         notes |= {f"some cases were left out: {reason}" for reason in reasons if NEEDS_RANKS in reason}
     return SubjectReport(
         name,
         results,
-        protocol=exam.survey.offers.protocol.name if exam.survey else None,
-        bound=_bound(exam.binding),
-        never_varied=exam.binding.never_varied,
-        notes=[*sorted(notes), *exam.notes],
-        error=str(exam.error) if exam.error else None,
+        protocol=plan.survey.offers.protocol.name if plan.survey else None,
+        bound=_bound(plan.binding),
+        never_varied=plan.binding.never_varied,
+        notes=[*sorted(notes), *plan.notes],
+        error=str(plan.error) if plan.error else None,
     )
-
-
-def distinct_findings(exam: Examination) -> list[Finding]:
-    """Those of the invariants asked for, with each crash once. A stall is always reported."""
-    order, asked = ["completes", *INVARIANTS], {each.id for each in exam.asked}
-    claimed, kept = set[str](), []
-    for finding in sorted(exam.findings, key=lambda each: order.index(each.invariant)):
-        is_stall = finding.invariant == "completes" and finding.kind not in ("violation", "crash")
-        if finding.signature not in claimed and (finding.invariant in asked or is_stall or not exam.survey):
-            kept.append(finding)
-        claimed |= {finding.signature} - {""}
-    return kept
 
 
 def _result(
     name: str,
-    exam: Examination,
+    plan: Plan,
     invariant: Invariant,
     findings: list[Finding],
     known: str | None,
     fuzzing: bool,
 ) -> Result:
-    tasks = [task for task in exam.tasks if invariant in task.group]
+    tasks = [task for task in plan.tasks if invariant in task.group]
     tally = sum((task.counts.tallies.get(invariant.id, Tally()) for task in tasks), Tally())
-    faults = [_fault(name, exam, each) for each in (findings if fuzzing else findings[:1])]
+    faults = [_fault(name, plan, each) for each in (findings if fuzzing else findings[:1])]
     if faults:
         status, message = "known" if known else "failed", faults[0].message
-    elif reason := _reason_to_skip(exam, invariant, tally, fuzzing or all(task.finished for task in tasks)):
+    elif reason := _reason_to_skip(plan, invariant, tally, fuzzing or all(task.finished for task in tasks)):
         status, message = "skipped", reason
     else:
         status, message = "passed", ""
@@ -80,14 +86,14 @@ def _result(
     return Result(invariant.id, status, *counts, message, faults, known, invariant.why, invariant.fix)
 
 
-def _reason_to_skip(exam: Examination, invariant: Invariant, tally: Tally, finished: bool) -> str | None:
-    if reason := exam.inapplicable.get(invariant.id):
+def _reason_to_skip(plan: Plan, invariant: Invariant, tally: Tally, finished: bool) -> str | None:
+    if reason := plan.inapplicable.get(invariant.id):
         return reason
-    if exam.error:
+    if plan.error:
         return "the subject could not be checked"
-    if not exam.survey or not finished:
-        return "too many of its cases already fail completes" if exam.findings else "the time ran out"
-    if any(each.invariant == invariant.id for each in exam.findings):
+    if not plan.survey or not finished:
+        return "too many of its cases already fail completes" if plan.findings else "the time ran out"
+    if any(each.invariant == invariant.id for each in plan.findings):
         return "it meets a crash that another invariant reports"
     if tally.cases:
         return None
@@ -96,15 +102,17 @@ def _reason_to_skip(exam: Examination, invariant: Invariant, tally: Tally, finis
     return "the sampler refuses all of its cases" if tally.refused else "no case was tried"
 
 
-def _fault(name: str, exam: Examination, finding: Finding) -> Fault:
-    case = Case(finding.config, exam.binding)
+def _fault(name: str, plan: Plan, finding: Finding) -> Fault:
+    case = Case(finding.config, plan.binding)
     values = _values(case)
     shown = " ".join(f"{key}={_brief(value)}" for key, value in values.items())
     data = {key: value if _is_json(value) else _brief(value) for key, value in values.items()}
     if operations := [name for name, _ in finding.config.operations]:
         shown += f", then {', '.join(operations)}"
         data["operations"] = [list(each) for each in finding.config.operations]
-    text = script(name, exam.binding, finding, exam.settings, most_items(exam.settings, case))
+    text = script(
+        name, plan.binding, finding, plan.settings, plan.settings.most_items(case.n, case.num_samples)
+    )
     message = finding.message + " (only sometimes)" * finding.sometimes
     return Fault(
         message, data, shown or "no arguments", text, finding.frames, finding.intended, finding.picture
@@ -156,6 +164,6 @@ def _bound(binding: Binding) -> dict[str, str]:
 def _filled_by(level: Binding, parameter: Bound) -> str:
     if parameter.name in level.promises.params:
         return "params"
-    if not parameter.is_role:
+    if not parameter.role:
         return "both ways"
-    return "rank" if parameter.name in RANK else str(parameter.key)
+    return "rank" if parameter.form is AS_RANK else str(parameter.key)

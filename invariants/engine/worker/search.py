@@ -8,12 +8,12 @@ from random import Random
 
 from hypothesis import strategies as st
 
-from ..cases import generated, sequences, sized
-from ..cases.grid import smallest_first
-from ..cases.searches import Search
-from ..cases.space import OPERATIONS, Recipe
-from ..rules.lifecycle import idle_operations
-from ..rules.registry import Invariant
+from ...cases import generated, sequences, sized
+from ...cases.grid import smallest_first
+from ...cases.searches import Search
+from ...cases.space import OPERATIONS, Recipe
+from ...rules.lifecycle import idle_operations
+from ...rules.registry import Invariant
 from .stopwatch import Stopwatch
 from .trials import Explore, Trials
 
@@ -33,7 +33,7 @@ def search(trials: Trials, group: list[Invariant], plan: Search, saved: list[Rec
     if plan.sequences:
         # Long enough to hold an open pass, and tried again and again where the grid is small.
         bases = [each for each in trials.grid if space.size(each) >= 3] or trials.grid
-        idle = idle_operations(trials.judge.bench)
+        idle = idle_operations(trials.judge.setup)
         small = (
             bases[at % len(bases)] | {OPERATIONS: sequences.seeded_sequence(rng, idle)} for at in count()
         )
@@ -41,7 +41,7 @@ def search(trials: Trials, group: list[Invariant], plan: Search, saved: list[Rec
     _generated(trials, group, plan, seed)
     special = plan.special(space, rng, MOST_BATCHES * plan.n_special)
     _in_batches(trials, group, plan, special, plan.n_special, plan.shrinks_special)
-    if plan.ladder and space.sized and not space.fixed & sized.FIXING_THE_SIZE:
+    if plan.ladder and space.sized and not space.binding.fixing_the_size:
         _climb(trials, group, rng)
 
 
@@ -66,7 +66,7 @@ def _in_batches(
     remaining, accepted, watch = iter(recipes), 0, Stopwatch()
     for _ in range(MOST_BATCHES):
         batch = smallest_first(trials.space, list(islice(remaining, wanted)))
-        if trials.judge.bench.real_ranks:
+        if trials.judge.setup.real_ranks:
             batch.sort(key=lambda recipe: str(recipe["world_size"]))  # a new group takes long to start
         for recipe in batch:
             if trials.is_over(group) or _is_too_slow(trials, group, plan, watch):
@@ -91,13 +91,13 @@ def _generated(trials: Trials, group: list[Invariant], plan: Search, seed: int) 
 def _is_too_slow(trials: Trials, group: list[Invariant], plan: Search, watch: Stopwatch) -> bool:
     if slow := watch.seconds > SECONDS_A_STAGE * (3 if plan.shared else 1):
         what = "the invariants of one pass" if plan.shared else group[0].id
-        trials.judge.bench.notes.add(f"{what} ran on fewer cases, since the sampler is slow")
+        trials.judge.setup.notes.add(f"{what} ran on fewer cases, since the sampler is slow")
     return slow
 
 
 def _climb(trials: Trials, group: list[Invariant], rng: Random) -> None:
-    bench, reached = trials.judge.bench, 0
-    timeout = bench.journal.timeout
+    setup, reached = trials.judge.setup, 0
+    timeout = setup.journal.timeout
     for n in sized.LADDER:
         watch, accepted = Stopwatch(), 0
         try:
@@ -109,10 +109,10 @@ def _climb(trials: Trials, group: list[Invariant], rng: Random) -> None:
         except MemoryError:
             if n < 2000:
                 raise
-            bench.notes.add(f"the ladder of sizes stopped at {reached:,} rows, for lack of memory")
+            setup.notes.add(f"the ladder of sizes stopped at {reached:,} rows, for lack of memory")
             return
         reached = n
         if watch.seconds > SECONDS_A_RUNG and n != sized.LADDER[-1]:
-            bench.notes.add(f"the ladder of sizes stopped at {n:,} rows, since the sampler is slow")
+            setup.notes.add(f"the ladder of sizes stopped at {n:,} rows, since the sampler is slow")
             return
-        bench.journal.timeout = timeout + 40 * watch.seconds  # slower on more rows is not hanging
+        setup.journal.timeout = timeout + 40 * watch.seconds  # slower on more rows is not hanging

@@ -20,9 +20,9 @@ def global_draws() -> dict[str, float]:
     return draws
 
 
-def alike(draws: dict[str, float], others: dict[str, float]) -> list[str]:
-    return [name for name in draws if draws[name] == others.get(name)]
+def alike(draws: dict[str, float], others: dict[str, float]) -> str:
+    return ", ".join(name for name in draws if draws[name] == others.get(name))
 
 
-def unlike(draws: dict[str, float], others: dict[str, float]) -> list[str]:
-    return [name for name in draws if draws[name] != others.get(name, draws[name])]
+def unlike(draws: dict[str, float], others: dict[str, float]) -> str:
+    return ", ".join(name for name in draws if draws[name] != others.get(name, draws[name]))

@@ -3,28 +3,19 @@
 import time
 from dataclasses import replace
 
-from ..cases.case import Case
-from ..cases.space import Recipe
-from ..errors import CannotCheck
-from ..probe.journal import Journal
-from ..rules.registry import INVARIANTS
-from ..settings import Settings
-from ..subjects.binding import Binding
-from .findings import Finding
-from .isolation import Job, Pool, Send, Stall
+from ...cases.case import Case
+from ...cases.space import Recipe
+from ...errors import CannotCheck
+from ...probe.journal import Journal
+from ...rules.registry import INVARIANTS
+from ...settings import Settings
+from ...subjects.binding import Binding
+from ..messages import Stall, Survey
+from ..pool import Job, Pool, Send
 from .judge import Judge
 from .shrink import shrink
-from .survey import Survey
 
 SECONDS_TO_SHRINK = 12
-
-
-def finding_of(stall: Stall) -> Finding:
-    found_by, config, _ = stall.trial
-    intended = 'length="endless"' if stall.kind == "runaway" else ""
-    return Finding(
-        "completes", found_by, stall.message, config, stall.lines, stall.kind, stall.kind, intended=intended
-    )
 
 
 def shrink_stall(
@@ -36,7 +27,7 @@ def shrink_stall(
 
     def run(case: Case, recipe: Recipe) -> Stall | CannotCheck | None:
         def work(journal: Journal, _: Send) -> None:
-            Judge(survey.bench(binding, journal), settings, frozenset()).attempt(
+            Judge(survey.setup(binding, journal), settings, frozenset()).attempt(
                 INVARIANTS[found_by], case, recipe
             )
 
@@ -49,7 +40,7 @@ def shrink_stall(
         case = space.case(recipe) if time.monotonic() < give_up else None
         ending = run(case, recipe) if case else None
         if isinstance(ending, Stall) and ending.kind == stall.kind:
-            send(finding_of(replace(ending, message=stall.message)))
+            send(replace(ending, message=stall.message).finding)
             return True
         return False
 

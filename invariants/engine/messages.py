@@ -1,0 +1,96 @@
+"""All that a worker tells its parent."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..cases.case import Case, Config
+from ..cases.space import Recipe, Space
+from ..errors import CannotCheck
+from ..probe.journal import Journal
+from ..probe.probe import Setup
+from ..probe.protocols import Offers
+from ..subjects.binding import Binding
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a first look at a subject showed. Every search starts from it."""
+
+    offers: Offers
+    has_mask: bool
+    sized: bool
+    container: str
+    samples: dict[str, list[Any]]
+    grid: list[Recipe]
+    imports: list[str]
+
+    def space(self, binding: Binding, seed: int) -> Space:
+        return Space(binding, seed, self.samples, self.sized)
+
+    def setup(self, binding: Binding, journal: Journal, **options: Any) -> Setup:
+        return Setup(binding, journal, self.offers, self.has_mask, self.container, **options)
+
+
+class Unfinished(CannotCheck):
+    """A base class, whose passes are left to its subclasses."""
+
+
+@dataclass(frozen=True)
+class Stall:
+    """Why a worker did not reach its end, and what it was running."""
+
+    kind: str  # "hang", "death", "runaway" or "memory"
+    message: str
+    trial: Any  # the invariant, the case and its recipe, as the worker last gave them to the journal
+    lines: list[str]
+
+    @property
+    def finding(self) -> "Finding":
+        (found_by, config, _), kind = self.trial, self.kind
+        intended = 'length="endless"' if kind == "runaway" else ""
+        return Finding("completes", found_by, self.message, config, self.lines, kind, kind, intended=intended)
+
+
+def place(case: Case) -> Any:
+    """What is avoided after a stall: cases of that size are likely to end the same way."""
+    return case.n or case.config.identity
+
+
+@dataclass(frozen=True)
+class Finding:
+    invariant: str
+    found_by: str  # the invariant whose calls show it
+    message: str
+    config: Config
+    lines: list[str]
+    kind: str = "violation"  # or "crash", or the kind of a stall
+    signature: str = ""  # tells one crash from another
+    frames: tuple[str, ...] = ()
+    picture: dict[str, Any] | None = None
+    sometimes: bool = False
+    varies: bool = False  # from run to run, so that one run of its script could miss it
+    intended: str = ""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """Findings with one key are one fault."""
+        return self.invariant, self.signature
+
+
+@dataclass
+class Tally:
+    cases: int = 0
+    refused: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)  # by reason
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.cases + other.cases, self.refused + other.refused, self.skipped + other.skipped)
+
+
+@dataclass(frozen=True)
+class Counts:
+    """A job's figures so far."""
+
+    tallies: dict[str, Tally]
+    notes: frozenset[str]

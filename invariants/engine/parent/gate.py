@@ -1,0 +1,59 @@
+"""Checking a list of targets."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ...cases import saved
+from ...errors import CannotCheck, spelled
+from ...rules.registry import INVARIANTS, selected
+from ...settings import Settings
+from ...subjects.binding import bind
+from ...subjects.targets import Target
+from ..pool import Pool
+from .plan import Plan
+
+
+@dataclass(frozen=True)
+class Progress:
+    done: float  # from 0 to 1
+    cases: int
+    findings: int
+
+
+Watch = Callable[[Progress], None]
+
+
+class Gate:
+    def __init__(self, targets: list[Target], settings: Settings, until: float = math.inf) -> None:
+        self.targets, self.settings, self.asked = targets, settings, selected(settings.only)
+        self.known = [
+            {
+                spelled("invariant under known", k, INVARIANTS): v
+                for k, v in each.subject.promises.known.items()
+            }
+            for each in targets
+        ]
+        self.pool, self.began = Pool(settings), time.monotonic()
+        cases, self.notes = saved.read_all(settings.folder)
+        self.attempts: list[Plan | CannotCheck] = []
+        for target in targets:
+            try:
+                self.attempts.append(Plan(bind(target.subject), self.asked, cases, self.pool, until))
+            except CannotCheck as error:
+                self.attempts.append(error)
+        self.plans = [each for each in self.attempts if isinstance(each, Plan)]
+
+    def run(self, watch: Watch = lambda _: None) -> "Gate":
+        self.pool.run(lambda: watch(self.progress()))
+        return self
+
+    def progress(self) -> Progress:
+        tasks = [task for plan in self.plans for task in plan.tasks]
+        left = sum(plan.n_running if plan.survey else 20 * plan.n_running for plan in self.plans)
+        return Progress(
+            1 - left / max(1, left + sum(task.finished for task in tasks)),
+            sum(max((each.cases for each in task.counts.tallies.values()), default=0) for task in tasks),
+            sum(len(plan.distinct_findings) for plan in self.plans),
+        )

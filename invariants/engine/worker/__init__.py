@@ -1,0 +1,1 @@
+"""A forked process: it surveys, searches, judges and shrinks."""

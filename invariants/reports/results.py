@@ -1,0 +1,80 @@
+"""The outcome of a run. Its attributes are the fields of the JSON report."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+STATUSES = ("passed", "failed", "known", "skipped")
+
+
+@dataclass(frozen=True)
+class Fault:
+    message: str
+    case: dict[str, Any]
+    case_text: str
+    reproducer: str
+    frames: tuple[str, ...] = ()
+    if_intended: str = ""
+    picture: dict[str, Any] | None = None  # the rows, and what each rank drew
+
+
+@dataclass(frozen=True)
+class Result:
+    invariant: str
+    status: str
+    cases: int = 0
+    refused: int = 0
+    skipped: int = 0
+    message: str = ""  # the finding, or the reason for skipping
+    faults: list[Fault] = field(default_factory=list)  # several only where fuzzing met distinct crashes
+    known: str | None = None
+    why: str = ""
+    fix: str = ""
+
+    @property
+    def case(self) -> dict[str, Any] | None:
+        return self.faults[0].case if self.faults else None
+
+    @property
+    def reproducer(self) -> str | None:
+        return self.faults[0].reproducer if self.faults else None
+
+    @property
+    def stale(self) -> bool:
+        """It is declared known, and no longer fails."""
+        return self.known is not None and self.status == "passed"
+
+
+@dataclass(frozen=True)
+class SubjectReport:
+    name: str
+    results: list[Result]
+    protocol: str | None = None
+    bound: dict[str, str] = field(default_factory=dict)
+    never_varied: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    error: str | None = None  # why it could not be checked
+
+
+@dataclass(frozen=True)
+class Outcome:
+    subjects: list[SubjectReport]
+    seed: int = 0
+    seconds: float = 0
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def counts(self) -> Counter[str]:
+        return Counter(result.status for each in self.subjects for result in each.results)
+
+    @property
+    def errors(self) -> list[str]:
+        errors = [f"{each.name}: {each.error}" for each in self.subjects if each.error]
+        if errors or self.counts.total() > self.counts["skipped"]:
+            return errors
+        reasons = dict.fromkeys(f"{r.invariant}: {r.message}" for each in self.subjects for r in each.results)
+        return [f"nothing applied, so nothing was checked ({'; '.join([*reasons, *self.notes][:4])})"]
+
+    @property
+    def exit_status(self) -> int:
+        return 1 if self.counts["failed"] else 2 if self.errors else 0

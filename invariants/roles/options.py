@@ -1,0 +1,155 @@
+"""The roles that say how rows are drawn, and for whom."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from hypothesis import strategies as st
+
+from . import layouts
+from .role import AS_IS, OMITTED, Form, Role, Shape, by_size, is_count, shapes
+
+AS_GENERATOR = Form("torch.Generator().manual_seed({value})", needs="torch")
+AS_RNG = Form("np.random.default_rng({value})")
+AS_RANK = Form("{rank}")
+AS_PLACE = Form("lambda: ({rank}, {value})")
+AS_SAMPLER, AS_BATCH_SAMPLER = Form("a sampler"), Form("a sampler of batches")
+MOST_RANKS = 1024  # in a saved case
+_WEIGHED = {"weights", "class_weights"}
+
+
+def _small_or_any(top: int) -> Any:
+    return st.integers(1, min(4, top)) | layouts.evenly(top)
+
+
+def is_bool(value: Any, _: Any = None) -> bool:
+    return type(value) is bool
+
+
+def _switch(key: str, about: str, **more: Any) -> Role:
+    return Role(key, about, {key: AS_IS}, [False, True], plain=False, suits=is_bool, **more)
+
+
+def _one_draw_without_replacement(recipe: Mapping[str, Any], purpose: str) -> dict[str, Any]:
+    """Only the first such draw follows the weights."""
+    is_due = purpose == "weighed" and recipe.get("replacement") is False and "weights" in recipe
+    return {"num_samples": 1} if is_due else {}
+
+
+def _whole_batches(recipe: Mapping[str, Any], _: str) -> dict[str, Any]:
+    chunk, preload, batch = (recipe.get(key) for key in ("chunk_size", "preload_nchunks", "batch_size"))
+    if isinstance(chunk, int) and isinstance(preload, int) and isinstance(batch, int) and batch:
+        return (
+            {"preload_nchunks": math.lcm(chunk * preload, batch) // chunk} if chunk * preload % batch else {}
+        )
+    return {}
+
+
+BATCH_SIZE = Role(
+    "batch_size",
+    "The rows in a batch",
+    {"batch_size": AS_IS},
+    small=[1, 2, 3, 4],
+    plain=1,
+    strategy=lambda drawn: _small_or_any(drawn.reach.batch),
+    at_size={
+        "weighed": lambda _, roles: [2, 3, 4] if roles & _WEIGHED else [1, 2, 3, 4],
+        # Batches grow with the rows, to keep the number of steps down.
+        "rung": lambda n, _: [7, 32, 100, 256] if n < 2000 else [64, 100, 256],
+        "measured": [32, 4],
+    },
+    workload=lambda *_: 256,
+)
+DROP_LAST = _switch("drop_last", "Whether a short last batch, or step, is dropped", benchmarks_default=True)
+SHUFFLE = _switch(
+    "shuffle", "Whether the order is random", at_size={"weighed": [True]}, workload=lambda *_: True
+)
+REPLACEMENT = _switch(
+    "replacement", "Whether a row may be drawn again", workload=lambda *_: True, benchmarks_default=True
+)
+_DRAWS = {
+    "fewer": lambda n: max(1, n - 1 - n // 3),
+    "as many": lambda n: n,
+    "one more": lambda n: n + 1,
+    "over twice": lambda n: 2 * n + 1,
+    "ten times": lambda n: 10 * n,
+}
+NUM_SAMPLES = Role(
+    "num_samples",
+    "The number of draws in an epoch",
+    {"num_samples": AS_IS},
+    small=[1, 2, *shapes("fewer", "as many", "one more", "over twice")],
+    strategy=lambda drawn: st.integers(1, 2 * drawn.n + 8),
+    at_size={
+        **dict.fromkeys(("tidy", "rung"), (OMITTED, *shapes("as many", "fewer"))),
+        "counted": [OMITTED, *shapes("ten times", "as many", "fewer")],
+        "weighed": lambda _, roles: [96] if roles & _WEIGHED else [OMITTED, Shape("as many")],
+        "measured": [OMITTED, Shape("as many")],
+    },
+    resolve=by_size(_DRAWS),
+    mend=_one_draw_without_replacement,
+    scaled=lambda n, _: n,
+    workload=lambda load, _: max(1, load.rows // 10) if load.layout == "scattered" else load.rows,
+    benchmarks_default=True,
+)
+CHUNK_SIZE = Role(
+    "chunk_size",
+    "The rows that are read together",
+    {"chunk_size": AS_IS},
+    small=[1, 2, 3, 4],
+    plain=1,
+    strategy=lambda drawn: _small_or_any(drawn.reach.batch // 4),
+    at_size={"weighed": [1, 1, 2], "rung": [1, 4, 16, 25], "measured": [1]},
+    workload=lambda load, _: load.chunk,
+)
+PRELOAD = Role(
+    "preload_nchunks",
+    "The chunks in one load request",
+    {"preload_nchunks": AS_IS},
+    small=[1, 2, 3, 4],
+    plain=1,
+    strategy=lambda _: st.integers(1, 8),
+    mend=_whole_batches,
+    workload=lambda _, given: max(1, 8192 // given.get("chunk_size", 1)),
+)
+SEED = Role(
+    "seed",
+    "An int. `generator` gets a `torch.Generator`, and `rng` a `numpy.random.Generator`",
+    {"seed": AS_IS, "generator": AS_GENERATOR, "rng": AS_RNG},
+    small=lambda seed: [3 * (seed % 10**8) + each for each in (1, 2, 3)],
+    strategy=lambda _: st.integers(1, 2**31 - 2**16),  # leaves room for `seed + epoch` in a C int
+    at_size={"rung": "given"},
+    suits=lambda value, _: type(value) is int and 0 <= value <= 2**63,
+    default="last",  # without a seed there is little to check
+    is_ordered=False,
+)
+WORLD_SIZE = Role(
+    "world_size",
+    "Every rank is built, with the same seed and other global generators. "
+    "`dist_info` is a function that returns `(rank, world_size)`",
+    {
+        **dict.fromkeys(("world_size", "num_replicas", "num_processes"), AS_IS),
+        **dict.fromkeys(("rank", "process_index"), AS_RANK),
+        "dist_info": AS_PLACE,
+    },
+    small=[1, 2, 3, 4],
+    plain=1,
+    strategy=lambda drawn: _small_or_any(drawn.reach.ranks),
+    at_size={
+        "tidy": [1, 1, 2, 3],
+        "weighed": [1],
+        "rung": lambda n, _: [1, 2, 3] if n > 2000 else [1, 2, 3, 5, 7, 8],
+        "measured": [1, 2],
+    },
+    workload=lambda *_: 8,
+    suits=lambda value, _: is_count(value) and value <= MOST_RANKS,
+    default="last",
+)
+INNER = Role(
+    "inner",
+    "Built from `inner=`. Without it, a sequential sampler and a seeded shuffling one",
+    {"sampler": AS_SAMPLER, "batch_sampler": AS_BATCH_SAMPLER, "inner": AS_SAMPLER},
+    small=["in order", "shuffled"],
+    suits=lambda value, _: value in ("in order", "shuffled"),
+    default="never",
+)

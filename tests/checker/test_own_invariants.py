@@ -1,0 +1,89 @@
+"""Invariants that users write, and whom an error is blamed on."""
+
+import pytest
+from outcomes import results
+
+from samplercheck.invariants import run
+from samplercheck.invariants.rules.registry import INVARIANTS
+
+HEAD = """\
+from samplercheck.invariants import invariant, subject
+LIMIT = 3
+
+class Rows:
+    def __init__(self, n): self.n = n
+    def __iter__(self): return iter(range(self.n))
+    def __len__(self): return self.n
+    def peek(self): return 1 // (self.n - 2)
+
+def is_short(rows): return len(rows) < 3
+def is_below_limit(rows): return len(rows) < LIMIT
+def broken(*_): return {}["missing"]
+
+@invariant("mine")
+def mine(probe):
+    sampler = probe.build(); steps = sampler.full_pass()
+"""
+RULES_LINE, HELPERS_LINE = 17, 12
+
+
+@pytest.fixture(autouse=True)
+def forgotten():
+    yield
+    INVARIANTS.pop("mine", None)
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "steps.count() < 3",
+        "3 > sampler.length()",
+        "(steps.count() + 1) * 2 <= 6",
+        "~((steps.count() != 1) & (steps.count() != 2))",
+        "probe.call(is_short, steps.rows())",
+        "probe.call(is_below_limit, steps.rows())",
+        "probe.call(lambda rows, case: case.n < 3, steps, probe.case)",
+        "probe.call(len, steps) < 3",
+        "f'len({steps}) < 3'",
+    ],
+)
+def test_a_condition_is_shrunk_and_scripted(project, condition):
+    project.write("mine.py", HEAD + f"    probe.expect({condition}, 'too many: {{}}', steps)")
+    result = results(run("mine.py", only="mine"))["mine"]
+    assert (result.case, result.message) == ({"n": 3}, "too many: [0, 1, 2]")
+    assert "AssertionError: too many" in project.python(project.write("s.py", result.reproducer)).stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "error", "at"),
+    [
+        ("probe.expect(f'len({steps}) < 3', 'not in {1, 2}: {}', steps)", "KeyError", RULES_LINE),
+        ("probe.expect(f'is_short({steps})', 'long')", "NameError", RULES_LINE),
+        ("probe.expect(f'{steps} <', 'long')", "SyntaxError", RULES_LINE),
+        ("probe.expect(steps[50] == 0, 'wrong')", "IndexError", RULES_LINE),
+        ("assert steps.count() == 3", "neither true nor false", RULES_LINE),
+        ("probe.expect(1 < steps.count() < 3, 'wrong')", "neither true nor false", RULES_LINE),
+        ("probe.expect(steps is None, 'wrong')", "needs a condition", RULES_LINE),
+        ("probe.call(broken, steps)", "KeyError", HELPERS_LINE),
+    ],
+)
+def test_an_error_in_a_rule_is_status_2_with_its_line(project, command, line, error, at):
+    project.write("mine.py", f"{HEAD}    {line}")
+    status, output = command("check", "mine.py", "--only=mine,completes")
+    assert status == 2, output
+    assert all(each in output for each in ("the invariant mine raised", error, f"mine.py, line {at}")), output
+
+
+@pytest.mark.parametrize("promise", ["rows", "batches", "assume", "coverage"])
+def test_an_error_in_a_promise_is_status_2_with_its_line(project, command, promise):
+    project.write("mine.py", f"{HEAD}rows = subject(Rows, {promise}=broken)")
+    status, output = command("check", "mine.py", "--only=completes,coverage,batch-composition")
+    assert status == 2, output
+    assert f"given as {promise}= raised KeyError" in output
+    assert f"mine.py, line {HELPERS_LINE}" in output
+
+
+def test_an_error_in_the_sampler_is_its_own_even_inside_a_users_function(project):
+    project.write("mine.py", HEAD + "    probe.call(lambda each: each.peek(), sampler)")
+    result = results(run("mine.py", only="mine,completes"))["completes"]
+    assert (result.case, result.message[:17]) == ({"n": 2}, "ZeroDivisionError")
