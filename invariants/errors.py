@@ -15,6 +15,8 @@ class CannotCheck(ValueError):
 
 def described(error: BaseException) -> str:
     text = next(each for each in traceback.format_exception_only(error) if each[0] != " ").strip()
+    if "Original Traceback" in text:  # torch raises a worker's error again, with all its frames as text
+        text = f"{text.splitlines()[-1]} (in a DataLoader worker)"
     return text if len(text) <= 600 else text[:600] + "..."
 
 

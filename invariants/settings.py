@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from .errors import CannotCheck
+from .errors import CannotCheck, spelled
 
-OPTIONS = ("only", "seed", "jobs", "timeout", "max_items", "max_memory", "processes")
+OPTIONS = ("only", "seed", "jobs", "timeout", "max_items", "max_memory", "processes", "fail_on")
 ITEMS_PER_ROW = 16
 _BOUNDS = {"seed": (0, 2**63), "jobs": (1, 1024), "max_items": (1, 10**12), "max_memory": (1, 10**9)}
 
@@ -22,6 +22,8 @@ class Settings:
     max_items: int = 1_000_000  # in one pass
     max_memory: int = 2048  # megabytes that a worker may add
     processes: bool = False
+    fail_on: str = "edge"  # the least severity that fails the gate
+    replays: tuple[Path, ...] = ()  # saved cases to try, in place of a search
     folder: Path = field(default_factory=lambda: Path(".samplercheck").absolute())
 
     def most_items(self, *sizes: int | None) -> int:
@@ -41,6 +43,8 @@ def _checked(name: str, value: Any) -> Any:
         if isinstance(value, bool):
             return value
         wanted = "true or false"
+    elif name == "fail_on":
+        return spelled("value of fail-on", value, ("edge", "fault"))
     elif name == "timeout":
         return checked_seconds(name, value)
     else:

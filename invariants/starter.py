@@ -2,13 +2,14 @@
 
 import re
 import sys
-from inspect import Parameter
 from pathlib import Path
 
 from .errors import CannotCheck
-from .subjects.binding import roles_of
-from .subjects.signature import parameters_of
+from .subjects.binding import Bound, bound_parameters
+from .subjects.learned import Learned
+from .subjects.naming import REQUIRED
 from .subjects.targets import Target
+from .values import is_plain, source
 
 _TEMPLATE = '''\
 """Run with pytest, or give this file to `samplercheck check`."""
@@ -84,23 +85,23 @@ def _imports(targets: list[Target], root: Path, depth: int) -> list[str]:
 
 
 def _declaration(target: Target) -> str:
-    parameters, promises = parameters_of(target.subject.factory), target.subject.promises
-    roles = roles_of(parameters, promises)
-    free = [each for each in parameters if each.name not in roles and each.name not in promises.params]
-    free = [each for each in free if not isinstance(each.default, bool)]
-    lines = [f"# Filled by name: {', '.join(roles) or 'nothing'}.", f"{_variable(target)} = subject("]
-    lines += [f"    {_attribute(target)},"]
-    if free and not promises.params:
+    bound = bound_parameters(target.subject, Learned())
+    free = [each for each in bound if not each.role and each.source not in ("params", "both ways")]
+    filled = ", ".join(each.path for each in bound if each.role) or "nothing"
+    lines = [f"# Filled by name: {filled}.", f"{_variable(target)} = subject(", f"    {_attribute(target)},"]
+    if free and not target.subject.promises.params:
         lines += ["    params={", *map(_values_line, free), "    },"]
     return "\n".join(lines) + f"\n{_HINTS})\n"
 
 
-def _values_line(parameter: Parameter) -> str:
-    if parameter.default is Parameter.empty:
-        return f'        "{parameter.name}": [...],  # required: list the values to try'
-    plain = parameter.default is None or type(parameter.default) in (int, float, str)
-    shown = repr(parameter.default) if plain else "..."
-    return f'        # "{parameter.name}": [{shown}],  # add values to vary it'
+def _values_line(bound: Bound) -> str:
+    if bound.source == "guessed":
+        shown = source(bound.options) if is_plain(bound.options) else "[...]"
+        return f'        # "{bound.path}": {shown},  # guessed; list your own values in their place'
+    if bound.default is REQUIRED:
+        return f'        "{bound.path}": [...],  # required: list the values to try'
+    shown = source(bound.default) if is_plain(bound.default) else "..."
+    return f'        # "{bound.path}": [{shown}],  # add values to vary it'
 
 
 def _attribute(target: Target) -> str:

@@ -26,6 +26,8 @@ FORMULAS = {
     "steep weights": "[10.0 ** -(i % {k}) for i in range({n})]",
     "rising lengths": "[1 + i * {k} // {n} for i in range({n})]",
     "mixed lengths": "[1 + (i * 37 + 2) % {k} for i in range({n})]",
+    "long tail": "[max(1, {k} // (1 + (i * 11 + 3) % 29)) for i in range({n})]",
+    "unsorted": "sorted(range({n}), key=lambda i: (i * 37 + 50) % 101)",
     "every row": "list(range({n}))",
     "upper half": "list(range({n} // 2, {n}))",
     "backwards": "list(range({n} - 1, -1, -{k}))",

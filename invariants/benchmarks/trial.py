@@ -13,7 +13,7 @@ from ..cases.case import Case
 from ..errors import CannotCheck
 from ..plain.inputs import StandIn
 from ..plain.memory import peak_bytes
-from ..plain.passes import Refused
+from ..plain.refusals import Refused
 from ..probe.journal import Journal
 from ..probe.probe import Probe, Setup
 from ..probe.protocols import offers_of

@@ -11,7 +11,8 @@ from ..cases.generated import samples
 from ..cases.space import Space
 from ..errors import CannotCheck, unknown
 from ..roles.role import OMITTED
-from ..subjects.binding import NAMES, REQUIRED, Binding
+from ..subjects.binding import Binding
+from ..subjects.naming import NAMES, REQUIRED
 
 LAYOUTS = ("sorted", "runs", "scattered")
 CHUNK = 256

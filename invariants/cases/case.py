@@ -8,8 +8,10 @@ from typing import Any
 
 from ..plain.inputs import categorical
 from ..roles import ROLES
-from ..subjects.binding import NAMES, REQUIRED, Binding
-from ..values import Choice, Formula, Pickled, source
+from ..roles.options import AS_RANK
+from ..subjects.binding import Binding
+from ..subjects.naming import REQUIRED
+from ..values import Choice, Formula, Pickled, formula, source
 
 Operation = tuple[str, int]
 
@@ -44,18 +46,19 @@ class Case:
         return value
 
     def _look_up(self, name: str) -> Any:
-        key = NAMES[name][0].key if name in NAMES and NAMES[name][1].is_value else name
+        key = name if name in self.config.given else self.binding.keys.get(name, name)
         if key in self.config.given:
             return self._resolved(self.config.given[key])
         if name == "classes" and self.labels is not None:
             return categorical(self.labels)
-        role = ROLES.get(key)
+        # A parameter that is named as a newer role, and does not have it, keeps its own default.
+        role = ROLES.get(key) if key in self.binding.roles or (key in ROLES and ROLES[key].names) else None
         for level in self.binding.levels:
             for each in level.parameters:
-                if (each.key == key or each.name == name) and each.default is not REQUIRED:
+                if (each.key == key or each.name == name) and each.form is not AS_RANK and each.default is not REQUIRED:
                     return role.plain if role and not role.is_usable(each.default) else each.default
-        if role or name == "classes":
-            return role and role.plain
+        if key in ROLES or name == "classes":
+            return ROLES[key].plain if key in ROLES else None
         raise AttributeError(f"the case has no value named {name!r}")
 
     def _resolved(self, value: Any) -> Any:
@@ -71,13 +74,46 @@ class Case:
     def but(self, **changes: Any) -> "Case":
         return Case(replace(self.config, given=self.config.given | changes), self.binding)
 
+    def scaled(self, n: int, k: int) -> "Case":
+        """The same configuration, with `n` rows in `k` categories."""
+        changes: dict[str, object] = {}
+        for key in self.config.given.keys() - self.binding.fixed:
+            value, role = self.config.given[key], ROLES[key]
+            if role.scaled:
+                changes[key] = role.scaled(n, k)
+            elif isinstance(value, Formula):
+                changes[key] = formula(value.name, n, k if key == "labels" else value.k)
+            elif role.per_row:
+                changes[key] = [value[row * len(value) // n] for row in range(n)]
+        return self.but(**changes)
+
     def has(self, key: str) -> bool:
         """Whether the subject takes this role, and has a value for it in this case."""
         if key not in self.binding.roles:
             return False
-        if key in self.config.given:
-            return self.config.given[key] is not None
+        if (found := self.binding.keys.get(key, key)) in self.config.given:
+            return self.config.given[found] is not None
         return any(ROLES[key].is_usable(each.default) for each in self.binding.by_key.get(key, ()))
+
+    def setting(self, key: str) -> Any:
+        """A role's value, or what the subject is set to where it does not take the role."""
+        return getattr(self, key) if key in self.binding.roles else self.binding.learned.settings.get(key)
+
+    @cached_property
+    def n_workers(self) -> int:
+        return self.setting("num_workers") or 0
+
+    @cached_property
+    def off_neutral(self) -> list[str]:
+        """The parameters that are asking for rows to be repeated or left out."""
+        return [name for name, value in self.binding.learned.neutral.items() if getattr(self, name) != value]
+
+    @cached_property
+    def groups(self) -> list[Any] | None:
+        """Each row's source, or else its class."""
+        if self.has("sizes"):
+            return [source for source, size in enumerate(self.sizes) for _ in range(size)]
+        return list(self.labels) if self.has("labels") else None
 
     @cached_property
     def salt(self) -> int:
@@ -92,7 +128,8 @@ class Case:
         seeds = [given.get("seed", each.default) for level in per_level for each in level]
         if not all(isinstance(seed, int) for seed in seeds):
             return "none"
-        return "own" if all(per_level) else "global"
+        # A worker's own seed comes from the global generator, and it is usual to draw from that.
+        return "own" if all(per_level) and not self.n_workers else "global"
 
     @cached_property
     def ranges(self) -> list[range] | None:

@@ -10,10 +10,11 @@ from typing import Any
 from ..files import write_atomically
 from ..subjects.binding import Binding
 from ..subjects.declaration import factory_name
+from ..subjects.naming import REQUIRED
 from ..values import Choice, from_json, to_json
 from .case import Case, Config
 from .sequences import NAMES
-from .space import Space
+from .space import Recipe, Space
 
 FORMAT = 1
 
@@ -75,7 +76,7 @@ def misfit(config: Config, space: Space) -> str | None:
     for key in given.keys() - space.axes.keys():
         return f"the subject no longer takes {key}"
     for key in space.axes:
-        if key not in given and not space.may_omit(key) and (key != "n" or space.sized):
+        if key not in given and not _is_optional(key, space) and (key != "n" or space.sized):
             return f"it has no value for {key}"
     for key, value in given.items():
         if isinstance(value, Choice):
@@ -84,6 +85,20 @@ def misfit(config: Config, space: Space) -> str | None:
         elif key in space.free and not space.free[key].suits(value, given.get("n")):
             return f"its value for {key} does not suit that role"
     return None if space.assumed(Case(config, space.binding)) else "assume= rules it out"
+
+
+def completed(config: Config, space: Space) -> Recipe:
+    """A case may have been saved before the gate varied some parameter, which was then at its default."""
+    recipe = space.recipe_of(config)
+    for key in space.axes.keys() - config.given.keys():
+        if key not in space.binding.by_key and key != "n":
+            recipe[key] = space.axes[key][0]
+    return recipe
+
+
+def _is_optional(key: str, space: Space) -> bool:
+    takers = space.binding.by_key.get(key, ())
+    return key != "n" and all(each.default is not REQUIRED for each in takers)
 
 
 def _parsed(record: Any) -> tuple[str, str, Config]:

@@ -1,7 +1,7 @@
 """Which cases an invariant is tried on. Invariants with one shared search see each case together."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 
 from . import sized
@@ -20,15 +20,24 @@ class Search:
     ladder: bool = False
     sequences: bool = False
     shared: bool = False
+    seconds: float = 4  # after which a slow sampler is given no more cases
+    n_in_workers: int = 3  # cases, where each pass starts real workers
+    is_lifelike: bool = False  # its own cases are as near to a real run as it can afford
 
 
-OBSERVED = Search(small=700, generated=100, ladder=True, shared=True)
-IN_PROCESSES = Search(small=60, n_special=3, shared=True)
+OBSERVED = Search(small=700, generated=100, ladder=True, shared=True, seconds=14, n_in_workers=30)
+OF_USERS = replace(OBSERVED, shared=False)
+IN_PROCESSES = Search(small=60, n_special=3, shared=True, seconds=45)
 SCENARIO = Search(small=70, generated=14, n_special=6)
-ROOMY = Search(n_special=16)
-ELSEWHERE = Search(small=10, n_special=12)
-IN_WORKERS = Search(small=4, n_special=4, shrinks_special=False)
-SEQUENCES = Search(small=150, generated=25, sequences=True)
-COUNTED = Search(special=sized.counted, n_special=24, shrinks_special=False)
-WEIGHED = Search(small=150, generated=20, special=sized.weighed, n_special=6, shrinks_special=False)
-MEASURED = Search(special=sized.measured, n_special=2, shrinks_special=False)
+RESUMED = replace(SCENARIO, seconds=8, n_in_workers=4)
+SWITCHED = Search(small=40, n_special=16)
+ROOMY = Search(n_special=16, n_in_workers=1)
+APART = Search(special=sized.apart, n_special=12, n_in_workers=0)
+ELSEWHERE = Search(small=10, n_special=12, seconds=12)
+IN_WORKERS = Search(small=4, n_special=4, shrinks_special=False, seconds=15)
+SEQUENCES = Search(small=150, generated=25, sequences=True, seconds=8)
+COUNTED = Search(special=sized.counted, n_special=24, shrinks_special=False, is_lifelike=True)
+WEIGHED = Search(
+    small=150, generated=20, special=sized.weighed, n_special=6, shrinks_special=False, seconds=12
+)
+MEASURED = Search(special=sized.measured, n_special=2, shrinks_special=False, seconds=6, is_lifelike=True)

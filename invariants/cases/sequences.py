@@ -4,7 +4,8 @@ Neither looks at the sampler, so a sequence is plain data that can be shrunk, sa
 An operation's number picks an open pass, an epoch, a mask or a seed.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import accumulate
 from random import Random
 
 import hypothesis
@@ -26,6 +27,11 @@ ENDINGS = ("finish", "close", "drop")
 ON_A_PASS = ("step", "resume", *ENDINGS)
 ON_THE_SAMPLER = ("length", "move", "set_epoch", "reseed", "copy", "wrap")
 NAMES = ("open", *ON_A_PASS, *ON_THE_SAMPLER)
+
+
+def most_open(operations: Iterable[Operation]) -> int:
+    changes = ((name == "open") - (name in ENDINGS) for name, _ in operations)
+    return max(accumulate(changes, lambda n_open, change: max(0, n_open + change), initial=0))
 
 
 def seeded_sequence(rng: Random, idle: set[str], longest: int = 14) -> list[Operation]:

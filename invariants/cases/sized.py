@@ -7,11 +7,10 @@ from typing import Any
 from ..roles.role import OMITTED
 from .space import REPEATED, Recipe, Space
 
-# Each power of two, and its neighbours where integer types and float rounding change.
-LADDER = (
-    *(size for power in range(5, 11) for size in (2**power - 1, 2**power, 2**power + 1)),
-    *(2049, 4095, 4097, 8193, 16385, 32768, 32769, 65536, 65537, 131073, 262145),
-)
+# Each power of two, and its neighbours, where integer types and float rounding change.
+LOW_RUNGS = (*(size for power in range(5, 11) for size in (2**power - 1, 2**power, 2**power + 1)), 4097)
+# The most telling first: at 65,537 rows, every 16-bit type has wrapped, and so has a square in 32 bits.
+HIGH_RUNGS = (65537, 32769, 262145, 65536, 32768, 131073, 16385, 8193, 4095, 2049)
 
 
 def roomy(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
@@ -24,12 +23,34 @@ def roomy(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
 
 def counted(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
     """Few rows and many draws, so that every row is expected often."""
-    return varied(space, rng, count, "counted", "tidy")
+    yield from varied(space, rng, count // 5, "counted", "tidy")
+    # Many more sizes, so that some which leave a remainder are within any `assume=`.
+    yield from varied(space, rng, 10 * count, "awkward", "counted", "tidy")
 
 
 def weighed(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
     """Weights that differ, few enough that each share can be measured."""
     return (each | {REPEATED: True} for each in varied(space, rng, count, "weighed", "tidy"))
+
+
+def even(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
+    """Sizes that divide, on one rank, where a sampler has no remainder to deal with."""
+    return varied(space, rng, count, "even", "tidy")
+
+
+def apart(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
+    """Several ranks or workers, each with enough draws that no two agree by chance."""
+    return varied(space, rng, count, "apart", "tidy")
+
+
+def with_workers(space: Space, rng: Random, count: int, has_room: bool) -> Iterator[Recipe]:
+    """The few cases that real workers are started for."""
+    return varied(space, rng, count, *["roomy"] * has_room, "workers", "tidy")
+
+
+def ordinary(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
+    """As in a real run: about a thousand rows, and several for each rank and class."""
+    return varied(space, rng, count, "ordinary")
 
 
 def rung(space: Space, rng: Random, n: int) -> Iterator[Recipe]:
@@ -57,6 +78,8 @@ def varied(
 def _options(space: Space, key: str, purposes: tuple[str, ...], n: int, otherwise: str) -> list[Any]:
     """A role may say "small" for the grid's options, or "given" for those but the default."""
     small, role = space.axes[key], space.free.get(key)
+    if key == "num_workers" and space.binding.learned.real_workers and not {"workers", "apart"} & {*purposes}:
+        return small
     options = next((role.at_size[each] for each in purposes if role and each in role.at_size), otherwise)
     may_omit = options != "given" and space.may_omit(key)
     options = options(n, space.binding.roles) if callable(options) else options

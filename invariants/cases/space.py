@@ -10,7 +10,8 @@ from typing import Any
 from ..errors import CannotCheck, blamed
 from ..roles import ROLES
 from ..roles.role import OMITTED, Role, Shape
-from ..subjects.binding import REQUIRED, Binding, Bound
+from ..subjects.binding import Binding, Bound
+from ..subjects.naming import REQUIRED
 from ..values import Choice, is_plain
 from .case import Case, Config
 
@@ -23,7 +24,9 @@ class Space:
         """`samples` stands in for each strategy under `params`; `sized` is whether `n` means anything."""
         self.binding, self.seed, self.sized = binding, seed, sized
         self.axes: dict[str, list[Any]] = {}
-        for key in dict.fromkeys(["n", *binding.by_key, *sorted(binding.roles)]):
+        for key in dict.fromkeys(
+            ["n", *binding.by_key, *(binding.keys.get(k, k) for k in sorted(binding.roles))]
+        ):
             if key in binding.fixed:
                 self.axes[key] = samples.get(key) or [
                     each if is_plain(each) else Choice(key, index)
@@ -31,6 +34,8 @@ class Space:
                 ]
             else:
                 self.axes[key] = _small(ROLES[key], binding.by_key.get(key, []), seed)
+        if binding.learned.real_workers and "num_workers" in self.axes.keys() - binding.fixed:
+            self.axes["num_workers"] = [0]  # one stage of each search starts workers
         # The axes whose options are their role's.
         self.free = {key: role for key, role in ROLES.items() if key in self.axes.keys() - binding.fixed}
 
@@ -43,6 +48,9 @@ class Space:
             if role.mend and (changes := role.mend(recipe, purpose)):
                 recipe = recipe | changes
         return recipe
+
+    def without_workers(self, recipe: Recipe) -> Recipe:
+        return self.mended(recipe | {"num_workers": 0}) if "num_workers" in self.free else recipe
 
     def case(self, recipe: Recipe) -> Case | None:
         """None where the recipe makes no sense, or the subject's `assume` rules it out."""
@@ -79,7 +87,7 @@ class Space:
         chosen = Case(Config({key: recipe[key] for key in fixed}), self.binding)
         for key in self.binding.fixing_the_size:
             if hasattr(value := getattr(chosen, key), "__len__"):
-                return len(value)
+                return sum(value) if key == self.binding.keys.get("sizes") else len(value)
         if "n" in fixed:
             return int(chosen.n)
         reach = [recipe["n"]]

@@ -1,7 +1,7 @@
 """All that a worker tells its parent."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from ..cases.case import Case, Config
@@ -11,25 +11,28 @@ from ..probe.journal import Journal
 from ..probe.probe import Setup
 from ..probe.protocols import Offers
 from ..subjects.binding import Binding
+from ..subjects.learned import Learned
 
 
 @dataclass(frozen=True)
 class Survey:
     """What a first look at a subject showed. Every search starts from it."""
 
+    learned: Learned
     offers: Offers
     has_mask: bool
+    is_torchs: bool
     sized: bool
-    container: str
     samples: dict[str, list[Any]]
     grid: list[Recipe]
     imports: list[str]
+    is_slow: bool = False
 
     def space(self, binding: Binding, seed: int) -> Space:
         return Space(binding, seed, self.samples, self.sized)
 
     def setup(self, binding: Binding, journal: Journal, **options: Any) -> Setup:
-        return Setup(binding, journal, self.offers, self.has_mask, self.container, **options)
+        return Setup(binding, journal, self.offers, self.has_mask, self.is_torchs, **options)
 
 
 class Unfinished(CannotCheck):
@@ -71,6 +74,12 @@ class Finding:
     sometimes: bool = False
     varies: bool = False  # from run to run, so that one run of its script could miss it
     intended: str = ""
+    cause: str = ""  # the likely one, where it is not the invariant's usual
+    severity: str = "fault"  # until it has been measured
+    ordinary: Config | None = None  # a case of a real run's size that shows it
+    damage: str = ""  # in that case, in plain figures
+    share: float = 0  # of the rows, that it harms
+    learned: Learned | None = None  # where the survey itself ends in this finding
 
     @property
     def key(self) -> tuple[str, str]:
@@ -81,11 +90,12 @@ class Finding:
 @dataclass
 class Tally:
     cases: int = 0
-    refused: int = 0
-    skipped: Counter[str] = field(default_factory=Counter)  # by reason
+    refused: Counter[str] = field(default_factory=Counter)  # by reason
+    skipped: Counter[str] = field(default_factory=Counter)
+    seconds: float = 0
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(self.cases + other.cases, self.refused + other.refused, self.skipped + other.skipped)
+        return Tally(*(getattr(self, each.name) + getattr(other, each.name) for each in fields(self)))
 
 
 @dataclass(frozen=True)
@@ -94,3 +104,4 @@ class Counts:
 
     tallies: dict[str, Tally]
     notes: frozenset[str]
+    cut_short: frozenset[str] = frozenset()  # the invariants that had fewer cases, for lack of time

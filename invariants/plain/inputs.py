@@ -18,8 +18,27 @@ def series(values: dict[Any, float]) -> Any:
     return pd.Series(values)
 
 
+def chances(weights: list[float]) -> list[float]:
+    total = sum(weights)
+    return [weight / total for weight in weights]
+
+
+def sources(sizes: list[int]) -> list[list[int]]:
+    return [list(range(sum(sizes[:at]), sum(sizes[: at + 1]))) for at in range(len(sizes))]
+
+
 class StandInBase:
     pass
+
+
+class Rows(list, StandInBase):  # type: ignore[type-arg]
+    """A dataset that offers what its sampler reads."""
+
+    def __init__(self, rows: Any, **offered: Any) -> None:
+        if (torch_data := sys.modules.get("torch.utils.data")) and len(Rows.__bases__) == 2:
+            Rows.__bases__ += (torch_data.Dataset,)  # some samplers accept nothing else
+        super().__init__(rows)
+        vars(self).update(offered)
 
 
 class StandIn(StandInBase):

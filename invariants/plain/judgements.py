@@ -1,8 +1,9 @@
 """What is wrong with a pass, in words, or None."""
 
+from bisect import bisect
 from collections import Counter
 from collections.abc import Callable
-from itertools import chain, filterfalse
+from itertools import accumulate, chain, combinations, pairwise
 from typing import Any
 
 from .passes import batches_of, count_of, is_flat, rows_of, show
@@ -58,41 +59,44 @@ def wrong_draws(passes: list[list[Any]], num_samples: int, tail: int, step: int)
     return f"num_samples is {num_samples}, but a pass yields {counts[0]} rows: {show(passes[0])}"
 
 
-def broken_coverage(
-    passes: list[list[Any]], promise: str, expected: Any, batch_size: int | None
-) -> str | None:
-    """`expected` holds the rows, where they are known. `passes` holds one pass a rank."""
-    rows = list(chain.from_iterable(map(rows_of, passes)))
-    seen = set(rows)
-    n_repeats = len(rows) - len(seen)
-    lost: Any = []
-    if expected is not None and set(map(type, seen)) <= {int}:
-        lost = list(filterfalse(seen.__contains__, expected))
-    elif expected is not None:
-        lost = ["?"] * (len(expected) - len(seen))  # of other ids, only their number is known
-    step = len(passes) * (batch_size or max({1}.union(*map(batch_sizes, passes))))
-    most_repeats = {"padded": step - 1}.get(promise, 0)
-    most_lost = {"dropped": step - 1, "subset": len(lost)}.get(promise, 0)
-    faults = []
-    if len(lost) > most_lost:
-        faults.append(f"{len(lost)} of {len(expected)} rows never drawn ({show(lost)[1:-1]})")
-    if n_repeats > most_repeats:
-        repeated = [row for row, count in Counter(rows).items() if count > 1]
-        faults.append(f"{n_repeats} repeat{'s' * (n_repeats != 1)} (of {show(repeated)[1:-1]})")
-    if not faults:
-        return None
-    drawn = show([rows_of(steps) for steps in passes] if len(passes) > 1 else passes[0])
-    where = "the ranks yield" if len(passes) > 1 else "the pass is"
-    return f'coverage is not "{promise}": {" and ".join(faults)}; {where} {drawn}'
-
-
 def uneven_steps(passes: list[list[Any]], unless_exact: Any = None) -> str | None:
     counts = [count_of(steps) for steps in passes]
     if len(set(counts)) == 1:
         return None
-    if unless_exact is not None and not broken_coverage(passes, "exact", unless_exact, 1):
+    rows = list(chain.from_iterable(map(rows_of, passes)))
+    if unless_exact is not None and len(rows) == len(set(rows)) >= len(unless_exact):
         return None
     return f"the ranks take {counts} steps, so a collective would wait for ever"
+
+
+def repeated_row(steps: list[Any]) -> str | None:
+    row, count = Counter(rows_of(steps)).most_common(1)[0]
+    return f"row {row} is drawn {count} times: {show(steps)}" if count > 1 else None
+
+
+def alike_draws(shares: list[list[Any]], who: str) -> str | None:
+    for (one, first), (other, second) in combinations(enumerate(map(rows_of, shares)), 2):
+        common = min(len(first), len(second))
+        if first[:common] == second[:common] and len(set(first[:common])) >= 8 and common >= 16:
+            return f"{who} {one} and {other} both yield {show(first)}"
+    return None
+
+
+def sources_in_step(shares: list[list[Any]], sizes: list[int]) -> str | None:
+    """Only the start counts, since the turns shift once a worker has ended."""
+    edges = list(accumulate(sizes))
+    first, second = ([bisect(edges, row) for row in rows_of(steps)[:60]] for steps in shares[:2])
+    common = min(len(first), len(second)) * 3 // 4
+    if first[:common] == second[:common] and sum(a != b for a, b in pairwise(first[:common])) >= 10:
+        return f"workers 0 and 1 both pick the sources {show(first)}"
+    return None
+
+
+def over_budget(steps: list[Any], lengths: list[int], budget: float) -> str | None:
+    for batch in batches_of(steps):
+        if len(batch) > 1 and (total := sum(lengths[row] for row in batch)) > budget:
+            return f"the lengths of batch {show(batch)} sum to {total}, above the budget of {budget}"
+    return None
 
 
 def mixed_batch(steps: list[Any], labels: list[Any], batch_size: int) -> str | None:

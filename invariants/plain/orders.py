@@ -15,6 +15,10 @@ def looks_shuffled(steps: list[Any]) -> bool:
     return len({after - before for before, after in pairwise(rows)}) >= 16
 
 
+def n_orders(a_pass: Callable[[int], list[Any]], n_seeds: int) -> int:
+    return len({repr(a_pass(seed)) for seed in range(1, n_seeds + 1)})
+
+
 def too_few_orders(first_pass: Callable[[int], list[Any]], needed: int, seeds: str) -> str | None:
     orders = set()
     for seed in range(1, 49):
@@ -24,7 +28,7 @@ def too_few_orders(first_pass: Callable[[int], list[Any]], needed: int, seeds: s
     return f"48 {seeds} give {len(orders)} order{'s' * (len(orders) > 1)}, such as {show(steps)}"
 
 
-def repeated_epoch(epochs: Callable[[int], list[list[Any]]], surely_shuffled: bool) -> str | None:
+def repeated_epoch(epochs: Callable[[int], list[list[Any]]], is_fixed_shuffle: bool) -> str | None:
     """Two epochs that are alike under each of 12 seeds, where there are many orders to choose from."""
     runs = [epochs(1)]
     pairs = list(combinations(range(len(runs[0])), 2))
@@ -33,8 +37,8 @@ def repeated_epoch(epochs: Callable[[int], list[list[Any]]], surely_shuffled: bo
             return None
         runs.append(epochs(seed))
     first, second = pairs[0]
-    n_orders = len({repr(run[first]) for run in runs[:12]})
-    if n_orders >= 10 or (surely_shuffled and n_orders == 1):
+    n_seen = len({repr(run[first]) for run in runs[:12]})
+    if n_seen >= 10 or (is_fixed_shuffle and n_seen == 1):
         return f"epochs {first} and {second} are the same, whatever the seed: {show(runs[0][first])}"
     return None
 

@@ -4,31 +4,19 @@ import reprlib
 import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
 from itertools import chain, repeat, takewhile
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from .refusals import Refused, is_refusal
+
 MAX_ITEMS = 1_000_000
-
-
-class Refused(SystemExit):
-    """The sampler refuses this configuration, which is no fault: a script ends with status 0."""
 
 
 class Runaway(Exception):
     """A pass does not end."""
-
-
-@contextmanager
-def may_refuse(*errors: type[Exception]) -> Iterator[None]:
-    errors = errors or (ValueError, AssertionError, NotImplementedError)
-    try:
-        yield
-    except errors as error:
-        raise Refused from error
 
 
 def read_row(value: Any) -> Any:
@@ -68,6 +56,24 @@ def read_request(item: Any) -> Any:
     return {"loaded": loaded, "batches": batches}
 
 
+def read_field(field: Any, of_each: bool = False) -> Callable[[Any], Any]:
+    """For an item that holds its rows under a key or at a position, or for a batch of such items."""
+    return lambda item: [read_row(each[field]) for each in item] if of_each else read_rows(item[field])
+
+
+def read_packs(item: Any) -> Any:
+    return [read_row(row) for pack in item for row in pack]
+
+
+def read_sources(sizes: list[int], of_each: bool = False) -> Callable[[Any], Any]:
+    """For (source, row in that source)."""
+
+    def read(pair: Any) -> Any:
+        return read_rows(sum(sizes[: pair[0]]) + np.asarray(pair[1]))
+
+    return (lambda item: list(map(read, item))) if of_each else read
+
+
 def read_with(rows: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def read(item: Any) -> Any:
         ids = [each.item() if getattr(each, "ndim", None) == 0 else each for each in rows(item)]
@@ -77,16 +83,19 @@ def read_with(rows: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 def take(
-    items: Iterator[Any], count: int | None = None, read: Callable[[Any], Any] = read_rows, refusal: Any = ()
+    items: Iterator[Any],
+    count: int | None = None,
+    read: Callable[[Any], Any] = read_rows,
+    refusal: Any = None,
 ) -> list[Any]:
-    """The next `count` steps, or all the rest. `refusal` before the first is the sampler saying no."""
+    """The next `count` steps, or all the rest. With `refusal`, the sampler may say no before the first."""
     steps = []
     try:
         # Not islice, whose own call of iter() would restart a sampler that is its own iterator.
         for item in map(next, repeat(items, MAX_ITEMS + 1 if count is None else count)):
             steps.append(read(item))
-    except refusal as error:
-        if steps:
+    except Exception as error:
+        if steps or refusal is None or not (isinstance(error, refusal) or is_refusal(error)):
             raise
         raise Refused from error
     if len(steps) > MAX_ITEMS:

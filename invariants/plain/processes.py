@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from .memory import process_bytes
-from .passes import Refused, read_request, take
+from .passes import read_request, take
+from .refusals import Refused
 
 INTERPRETERS: dict[tuple[str, int], Any] = {}
 SERVE = """
@@ -36,28 +37,17 @@ while orders.peek(1):
 """
 
 
-class NeedsRealRanks(BaseException):
-    """A collective was called in a simulated group, where it would give wrong values."""
-
-
 def join_group(rank: int, world_size: int) -> None:
-    """Makes torch.distributed report this rank, with no other process."""
     import torch.distributed as dist
     from torch.testing._internal.distributed.fake_pg import FakeStore
 
-    def stop(group: Any, *args: Any, **kwargs: Any) -> Any:
-        raise NeedsRealRanks
-
-    group, hook = dist.ProcessGroup, sys.excepthook
-    if not hasattr(group, "collectives"):
-        names = ("broadcast", "allreduce", "allgather", "_allgather_base", "gather", "scatter", "reduce")
-        group.collectives = {name: vars(group)[name] for name in names}  # type: ignore[attr-defined]
-    for name, collective in group.collectives.items():  # type: ignore[attr-defined]
-        setattr(group, name, stop if world_size > 1 else collective)
     if dist.is_initialized():
         dist.destroy_process_group()
     dist.init_process_group("fake", store=FakeStore(), rank=rank, world_size=world_size)
-    sys.excepthook = hook  # torch wraps it once more each time
+
+
+def export_rank(rank: int, world_size: int) -> None:
+    os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(world_size))
 
 
 def in_interpreters(purpose: str, codes: list[str]) -> list[Any]:

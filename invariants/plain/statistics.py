@@ -15,15 +15,16 @@ FALSE_ALARM = 1e-10
 Trial = Callable[[int], list[Any]]
 
 
-def unreached(trial: Trial, expected: Any, n_trials: int) -> str | None:
-    missing, orders = set(expected), set[str]()
+def unreached(trial: Trial, expected: Any, n_trials: int, may_be_steep: bool) -> str | None:
+    drawn, orders = Counter[int](), set[str]()
     for seed in range(1, n_trials + 1):
-        rows = rows_of(trial(seed))
-        missing -= set(rows)
+        drawn.update(set(rows := rows_of(trial(seed))))
         if len(orders) < 2:
             orders.add(repr(rows))
-        if not missing or (seed == 48 and len(orders) == 1):  # one order is no shuffle
-            return None
+        if not (missing := set(expected) - drawn.keys()) or (seed == 48 and len(orders) == 1):
+            return None  # one order is no shuffle
+    if may_be_steep and min((drawn[row] for row in expected if drawn[row]), default=0) < 25:
+        return None  # some rows are far rarer than was reckoned, so the missing ones may be rarer still
     return f"rows {show(sorted(missing))} are never drawn, in {n_trials} passes with as many seeds"
 
 
@@ -43,13 +44,18 @@ def unlikely(count: int, n_draws: int, low: float, high: float, n_tests: int) ->
 
 
 def wrong_share(
-    trial: Trial, group_of: Any, shares: dict[int, float], noun: str, rounding: float
+    trial: Trial,
+    group_of: Any,
+    shares: dict[int, float],
+    noun: str,
+    rounding: float,
+    first: int | None = None,
 ) -> str | None:
     """`shares` holds each group's due. It may be off by a tenth, plus `rounding` for whole quotas."""
     looks = (125, 250, 500, 1000, 2000, 4000, 6000)
     pooled, draws, chooser = Counter[int](), Counter[int](), random.Random(0)
     for seed in range(1, looks[-1] + 1):
-        if groups := [group_of[row] for row in rows_of(trial(seed))]:
+        if groups := [group_of[row] for row in rows_of(trial(seed))[:first]]:
             pooled.update(groups)
             draws[chooser.choice(groups)] += 1  # the rows of one pass or chunk are not independent
         if seed not in looks or (total := pooled.total()) < 1000:

@@ -1,14 +1,19 @@
 """Writing the call that builds a subject for one case."""
 
 from dataclasses import dataclass, field
+from inspect import Parameter
+from itertools import groupby
 from typing import Any
 
 from ..cases.case import Case
 from ..roles import ROLES
+from ..roles.data import AS_ROWS, LABEL_FORMS
+from ..roles.datasets import ATTRIBUTES, ITEMS
 from ..roles.options import AS_BATCH_SAMPLER, AS_GENERATOR, AS_RNG, INNER, SEED
 from ..roles.role import AS_IS, CONTAINERS
-from ..subjects.binding import REQUIRED, Binding, Bound
-from ..values import source
+from ..subjects.binding import Binding, Bound
+from ..subjects.naming import REQUIRED, read_from_dataset
+from ..values import is_plain, source
 from .record import Record
 from .value import Value
 
@@ -20,7 +25,7 @@ class Options:
     rank: int | Value[int] = 0
     seed: int | Value[int] | None = None
     plain_rng: bool = False  # give `rng` the seed itself, not a generator
-    container: str = "list"  # for labels, weights, lengths and indices
+    container: str = ""  # for labels, weights, lengths and indices
     class_weights: Value[Any] | None = None
 
 
@@ -36,20 +41,31 @@ def write_call(
     record: Record, level: Binding, case: Case, options: Options, inner: Value[Any] | None = None
 ) -> Call:
     """Runs the lines that make the arguments. Every call gets new ones, so none leaks into the next."""
-    call, arguments = Call(inner=inner), []
-    for each in level.parameters:
-        is_given = each.key in case.config.given or each.role is INNER
-        # A new seed also replaces a default one, but not None, which is a case of its own.
-        is_given |= each.role is SEED and options.seed is not None and isinstance(each.default, int)
-        if is_given:
-            argument = _argument(record, level, each, case, options, call)
-        elif each.positional and each.default is not REQUIRED:
-            argument = source(each.default)
-        else:
-            continue
-        arguments.append(argument if each.positional else f"{each.name}={argument}")
-    call.source = f"{level.reference}({', '.join(arguments)})"
+    call = Call(inner=inner)
+
+    def written(parameters: list[Bound], depth: int) -> str:
+        arguments = []
+        for owner, group in groupby(parameters, lambda each: each.owners[depth : depth + 1]):
+            fields = list(group)
+            for name, kind in owner:
+                arguments.append(f"{name}={config_reference(kind)}({written(fields, depth + 1)})")
+            for each in () if owner else fields:
+                is_positional = each.parameter.kind is Parameter.POSITIONAL_ONLY
+                if _is_given(each, case, options):
+                    argument = _argument(record, level, each, case, options, call)
+                elif (is_positional or depth) and each.default is not REQUIRED and is_plain(each.default):
+                    argument = source(each.default)
+                else:
+                    continue
+                arguments.append(argument if is_positional else f"{each.name}={argument}")
+        return ", ".join(arguments)
+
+    call.source = f"{level.reference}({written(list(level.parameters), 0)})"
     return call
+
+
+def config_reference(kind: type) -> str:
+    return kind.__name__ if kind.__name__[0].isupper() else f"Config{kind.__name__}"
 
 
 def write_inner(record: Record, level: Binding, case: Case, options: Options) -> Call:
@@ -63,17 +79,30 @@ def write_inner(record: Record, level: Binding, case: Case, options: Options) ->
         if level.own("inner")[0].form is AS_BATCH_SAMPLER:
             parts.append(f"batch_size={case.batch_size or 1}, drop_last={case.drop_last}")
         call = Call(f"StandIn({', '.join(parts)})")
-    call.inner = record.assign("inner", call.source, refusal(case, "may_refuse()"))
+    call.inner = record.assign("inner", call.source, f"may_refuse({excused(case)})")
     return call
 
 
-def refusal(case: Case, usual: str) -> str:
-    """An input left at None is looked for elsewhere, such as in the environment, and any error says so."""
+def excused(case: Case) -> str:
+    """The errors that are refusals wherever they are raised. The sampler's own always are."""
+    roles, given = case.binding.roles, case.config.given
+    # An input left at None is looked for elsewhere, such as in the environment, and any error says so.
     left_out = any(
         ROLES[key].containers[1:] or key == "world_size"
-        for key in case.binding.roles - case.config.given.keys()
+        for key in roles
+        if case.binding.keys.get(key, key) not in given
     )
-    return usual.replace("ValueError", "Exception").replace("()", "(Exception)") if left_out else usual
+    # Beside some of the rows, it is not known whether labels are for those or for all.
+    is_unclear = (
+        case.indices is not None and len(case.indices) != case.n and any(ROLES[k].per_row for k in roles)
+    )
+    return "Exception" if left_out or is_unclear else ""
+
+
+def _is_given(bound: Bound, case: Case, options: Options) -> bool:
+    # A new seed also replaces a default one, but not None, which is a case of its own.
+    is_new_seed = bound.role is SEED and options.seed is not None and isinstance(bound.default, int)
+    return bound.key in case.config.given or bound.role is INNER or is_new_seed
 
 
 def _argument(record: Record, level: Binding, bound: Bound, case: Case, options: Options, call: Call) -> str:
@@ -88,15 +117,15 @@ def _argument(record: Record, level: Binding, bound: Bound, case: Case, options:
         value = options.seed
     if role is None or value is None:
         return source(value)
-    form = AS_IS if form is AS_RNG and options.plain_rng else form
-    text = form.template.format(value=source(value), rank=options.rank)
-    if role.containers and form.is_value and bound.options is None:
-        container = options.container if options.container in role.containers else role.containers[0]
-        text = CONTAINERS[bound.container or container].format(text)
     if role.key == "class_weights" and options.class_weights is not None:
         text = str(options.class_weights)
-    if text.startswith("torch.") and "import torch" not in record.lines:
-        record.run("import torch")
+    elif form is AS_ROWS:
+        text = _dataset(record, case, options, call)
+    elif form.is_value and bound.options is None:
+        text = _contained(role.key, case, bound.container or options.container, source(value))
+    else:
+        form = AS_IS if form is AS_RNG and options.plain_rng else form
+        text = form.template.format(value=source(value), rank=options.rank)
     if form is AS_GENERATOR:
         call.generator = record.assign("generator", text)
         return str(call.generator)
@@ -104,3 +133,24 @@ def _argument(record: Record, level: Binding, bound: Bound, case: Case, options:
         call.inputs[bound.name] = record.assign(bound.name, text)
         return str(call.inputs[bound.name])
     return text
+
+
+def _contained(key: str, case: Case, container: str, text: str) -> str:
+    if not (containers := ROLES[key].containers):
+        return text
+    if key == "labels" and case.label_form:
+        text = LABEL_FORMS[case.label_form].format(text)
+    container = container or case.binding.learned.container
+    return CONTAINERS[container if container in containers else containers[0]].format(text)
+
+
+def _dataset(record: Record, case: Case, options: Options, call: Call) -> str:
+    learned, held = case.binding.learned, {}
+    for key in sorted(read_from_dataset(learned)):
+        value = source(case.config.given.get(case.binding.keys.get(key, key)))
+        held[key] = call.inputs[key] = record.assign(key, _contained(key, case, options.container, value))
+    rows = ITEMS[learned.items][1].format(**held) if learned.items else f"list(range({case.n}))"
+    if learned.attributes is None:
+        return rows
+    offered = (f", {name}={ATTRIBUTES[name][1].format(**held)}" for name in learned.attributes)
+    return f"Rows({rows}{''.join(offered)})"

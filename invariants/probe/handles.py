@@ -1,12 +1,13 @@
 """A built sampler and its passes. Every operation runs one or two recorded lines."""
 
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from typing import Any
 
 from ..cases.case import Case
 from ..values import source
-from .arguments import Call, refusal
-from .protocols import Offers
+from .arguments import Call, excused
+from .protocols import Offers, state_methods
 from .record import Record
 from .value import Value
 
@@ -37,24 +38,44 @@ class Sampler:
     offers: Offers
     case: Case
     call: Call
-    has_begun: bool = False  # until then, a ValueError is the sampler refusing its configuration
+    has_begun: bool = False  # until then, the sampler may refuse its configuration
+    is_inner: bool = False
+    loader: Value[Any] | None = None  # what a stream is iterated through, where it has workers
 
     def __repr__(self) -> str:
         return str(self.name)
 
     @property
     def reader(self) -> Value[Any]:
-        by_promise = self.case.binding.promises.rows and not self.offers.protocol.no_rows
-        return Value(
-            "read_with(promised_rows)" if by_promise else self.offers.protocol.reader.__name__, self.record
-        )
+        binding, protocol = self.case.binding, self.offers.protocol
+        if binding.promises.rows and not protocol.no_rows:
+            return Value("read_with(promised_rows)", self.record)
+        learned = binding.learned.reader.format(sizes=self.case.sizes) * (not self.is_inner)
+        return Value(learned or protocol.reader.__name__, self.record)
 
-    def spelled(self, template: str) -> str:
-        return template.format(sampler=self.name, n=self.case.n)
+    @property
+    def fed(self) -> Value[Any]:
+        """What a training loop iterates and saves."""
+        return self.name if self.loader is None else self.loader
+
+    def in_workers(self, keeps_state: bool = False, is_torchs: bool = True) -> "Sampler":
+        kind = (
+            "DataLoader"
+            if not keeps_state
+            else "StatefulDataLoader"
+            if find_spec("torchdata")
+            else "SimulatedStatefulLoader"
+        )
+        dataset = self.name if is_torchs else f"streamed({self})"
+        self.loader = self.record.assign(
+            "loader", f"{kind}({dataset}, batch_size=None, num_workers={self.case.n_workers})"
+        )
+        return self
 
     def open(self) -> "Pass":
-        guard = "" if self.has_begun else refusal(self.case, "may_refuse(ValueError)")
-        return Pass(self.record.assign("pass", self.spelled(self.offers.protocol.open), guard), self)
+        guard = "" if self.has_begun else f"may_refuse({excused(self.case)})"
+        opening = self.offers.protocol.open.format(sampler=self.fed, n=self.case.n)
+        return Pass(self.record.assign("pass", opening, guard), self)
 
     def full_pass(self, read: Value[Any] | None = None) -> Steps:
         """One whole pass; of an endless sampler, enough to hold every row a few times."""
@@ -62,7 +83,7 @@ class Sampler:
 
     def length(self) -> Value[int | None]:
         """`len` or `n_batches`; None where the sampler has none."""
-        return self.record.assign("length", self.spelled(self.offers.protocol.length))
+        return self.record.assign("length", self.offers.protocol.length.format(sampler=self, n=self.case.n))
 
     def validate(self) -> None:
         if self.offers.validate:
@@ -71,7 +92,7 @@ class Sampler:
     def set_epoch(self, epoch: int | Value[int]) -> None:
         """Does nothing where the sampler has no `set_epoch`."""
         if self.offers.set_epoch:
-            self.record.run(f"{self}.set_epoch({epoch})")
+            self.record.run(f"{self}{self.offers.epoch_owner}.set_epoch({epoch})")
 
     def on(self, record: Record) -> "Sampler":
         """The same sampler, for calls that another record holds."""
@@ -96,20 +117,23 @@ class Sampler:
         name = self.record.assign("copied", expression, "may_refuse(Exception)")
         return replace(self, name=name, call=replace(self.call, generator=None))
 
+    @property
+    def state_methods(self) -> tuple[str, str] | None:
+        return self.offers.state if self.loader is None else state_methods(self.loader.value)
+
     def save(self) -> "Saved":
-        return Saved(_state(self.name, self.record) if self.offers.state else None, None)
+        """Its state, which is nothing where it offers none."""
+        return Saved(_state(self.fed, self.state_methods, self.record), None)
 
     def load(self, saved: "Saved") -> None:
         self.has_begun = True
-        if saved.of_sampler is not None:
-            self.record.run(f"{self}.load_state_dict(deepcopy({saved.of_sampler}))")
+        _load(self.fed, self.state_methods, saved.of_sampler, self.record)
 
     def resumed(self, saved: "Saved") -> "Pass":
         """Loads in the order that torchdata's StatefulDataLoader does: sampler, new pass, its state."""
         self.load(saved)
         opened = self.open()
-        if saved.of_pass is not None:
-            self.record.run(f"{opened}.load_state_dict(deepcopy({saved.of_pass}))")
+        _load(opened.name, opened.state_methods, saved.of_pass, self.record)
         return opened
 
 
@@ -129,18 +153,19 @@ class Pass:
         return str(self.name)
 
     @property
-    def has_state(self) -> bool:
-        live = self.name.value
-        return live is not self.sampler.name.value and all(
-            hasattr(live, m) for m in ("state_dict", "load_state_dict")
+    def state_methods(self) -> tuple[str, str] | None:
+        live, sampler = self.name.value, self.sampler
+        is_apart = not (
+            sampler.state_methods and (sampler.offers.protocol.has_workers or sampler.loader is not None)
         )
+        return state_methods(live) if is_apart and live is not sampler.name.value else None
 
     def take(self, count: int | None, read: Value[Any] | None = None) -> Steps:
         sampler, parts = self.sampler, [str(self), *([] if count is None else [str(count)])]
         if (reader := str(sampler.reader if read is None else read)) != "read_rows":
             parts.append(f"read={reader}")
         if not sampler.has_begun and count != 0:
-            parts.append(refusal(sampler.case, "refusal=ValueError"))
+            parts.append(f"refusal={excused(sampler.case) or ()}")
             sampler.has_begun = True
         self.n_taken += count or 0
         name = sampler.record.assign("steps", f"take({', '.join(parts)})")
@@ -158,13 +183,22 @@ class Pass:
         self.sampler.record.run(f"del {self}; gc.collect()")
 
     def save(self) -> Saved:
+        """The state of the sampler and of this pass, for `resumed`."""
         return Saved(
-            self.sampler.save().of_sampler, _state(self.name, self.sampler.record) if self.has_state else None
+            self.sampler.save().of_sampler, _state(self.name, self.state_methods, self.sampler.record)
         )
 
 
-def _state(owner: Value[Any], record: Record) -> Value[Any]:
-    return record.assign("state", f"deepcopy({owner}.state_dict())", "may_refuse(NotImplementedError)")
+def _state(owner: Value[Any], methods: tuple[str, str] | None, record: Record) -> Value[Any] | None:
+    guard = "may_refuse(NotImplementedError)"
+    return record.assign("state", f"deepcopy({owner}.{methods[0]}())", guard) if methods else None
+
+
+def _load(
+    owner: Value[Any], methods: tuple[str, str] | None, state: Value[Any] | None, record: Record
+) -> None:
+    if methods and state is not None:
+        record.run(f"{owner}.{methods[1]}(deepcopy({state}))")
 
 
 def endless_prefix(case: Case) -> int | None:

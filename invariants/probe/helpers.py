@@ -7,31 +7,76 @@ import re
 from functools import cache
 from typing import Any
 
-from ..plain import generators, inputs, judgements, memory, orders, passes, processes, snapshots, statistics
+from ..plain import (
+    generators,
+    inputs,
+    judgements,
+    memory,
+    orders,
+    passes,
+    processes,
+    refusals,
+    snapshots,
+    statistics,
+    workers,
+)
+from .collectives import join_guarded_group
 
-_MODULES = (passes, snapshots, generators, inputs, judgements, orders, statistics, memory, processes)
+_MODULES = (
+    refusals,
+    passes,
+    snapshots,
+    generators,
+    inputs,
+    judgements,
+    orders,
+    statistics,
+    memory,
+    processes,
+    workers,
+)
+# Imported when a line first names them.
+_HEAVY = {
+    "torch": "import torch",
+    "ConcatDataset": "from torch.utils.data import ConcatDataset",
+    "DataLoader": "from torch.utils.data import DataLoader",
+    "StatefulDataLoader": "from torchdata.stateful_dataloader import StatefulDataLoader",
+}
 _IMPORTS = {
     "deepcopy": "from copy import deepcopy",
     "copy": "from copy import copy",
     "SimpleNamespace": "from types import SimpleNamespace",
+    "partial": "from functools import partial",
+    "getitem": "from operator import getitem",
+    "suppress": "from contextlib import suppress",
     "gc": "import gc",
     "np": "import numpy as np",
     "pickle": "import pickle",
 }
 
 
+class _Builtins(dict[str, Any]):
+    """Every record's lines fall back on these names, so none has to copy them."""
+
+    def __missing__(self, name: str) -> Any:
+        exec(_HEAVY[name], found := dict[str, Any]())
+        self[name] = found[name]
+        return self[name]
+
+
 @cache
 def namespace() -> dict[str, Any]:
-    names: dict[str, Any] = {}
+    names = _Builtins(vars(builtins))
     for module in _MODULES:
-        names |= {name: value for name, value in vars(module).items() if not name.startswith("_")}
-    exec("\n".join(_IMPORTS.values()), names)
+        names.update({name: value for name, value in vars(module).items() if not name.startswith("_")})
+    exec("\n".join(_IMPORTS.values()), {}, names)
+    names["join_group"] = join_guarded_group
     return names
 
 
 def is_helper(function: Any) -> bool:
     name = getattr(function, "__name__", "")
-    return function is namespace().get(name, vars(builtins).get(name))
+    return function is namespace().get(name)
 
 
 def source_for(code: str, max_items: int) -> tuple[list[str], list[str]]:
@@ -67,7 +112,7 @@ class _WithoutTypes(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         if isinstance(node.func, ast.Subscript) and re.fullmatch(
-            "list|set|Counter", ast.unparse(node.func.value)
+            "list|set|Counter|deque", ast.unparse(node.func.value)
         ):
             node.func = node.func.value
         return self.generic_visit(node)
@@ -75,7 +120,7 @@ class _WithoutTypes(ast.NodeTransformer):
 
 @cache
 def _catalogue() -> tuple[dict[str, str], dict[str, str]]:
-    imports, definitions = dict(_IMPORTS), {}
+    imports, definitions = _IMPORTS | _HEAVY, {}
     for module in _MODULES:
         for node in _WithoutTypes().visit(ast.parse(inspect.getsource(module))).body:
             match node:

@@ -1,9 +1,11 @@
 """Memory that a worker shares with its parent, so that a hang or a death still leaves its case."""
 
+import math
 import mmap
 import pickle
 import struct
 import time
+from collections.abc import Callable
 from typing import Any
 
 SECONDS_BETWEEN_CALLS = 30
@@ -14,8 +16,18 @@ class Journal:
     def __init__(self, timeout: float) -> None:
         self.timeout = timeout
         self.writer: object = None
+        self.allow(lambda: math.inf)
         self._memory = mmap.mmap(-1, 2**24)
         self._case_end = self._end = _HEADER.size
+
+    def allow(self, seconds_left: Callable[[], float]) -> None:
+        """Once none are left, the case in hand is given up between two calls."""
+        self._seconds_left, self._due = seconds_left, 0.0
+
+    def is_out_of_time(self) -> bool:
+        if (now := time.monotonic()) >= self._due:
+            self._due = now + self._seconds_left()
+        return now >= self._due
 
     def begin(self, case: Any) -> None:
         self._end = _HEADER.size

@@ -3,27 +3,25 @@
 import inspect
 import re
 import textwrap
-import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, wraps
 from typing import Any, Concatenate, NoReturn, ParamSpec, TypeVar
 
 from ..cases.case import Case
 from ..errors import blamed
-from ..plain import passes
-from ..subjects.binding import NAMES, Binding
+from ..plain import passes, workers
+from ..subjects.binding import Binding
 from ..values import Formula, is_plain, source
 from . import helpers
-from .arguments import Call, Options, refusal, write_call, write_inner
+from .arguments import Call, Options, excused, write_call, write_inner
 from .handles import Sampler
 from .journal import Journal
 from .protocols import Offers, offers_of
-from .record import Mistake, Record, Skip, Violation
+from .record import OUT_OF_TIME, Evidence, Mistake, Record, Skip, Violation
 from .references import definition_of, import_lines, references
 from .value import Value
 
-SECONDS_FOR_TRIALS = 40
 More = ParamSpec("More")
 Seen = TypeVar("Seen")
 
@@ -36,15 +34,21 @@ class Setup:
     journal: Journal
     offers: Offers | None = None  # as the survey saw them
     has_mask: bool = False
-    container: str = "list"
+    is_torchs: bool = True  # whether a DataLoader takes it as it is
     real_ranks: bool = False
+    real_workers: bool = False
     failed: frozenset[str] = frozenset()  # invariants that are already known to fail
     notes: set[str] = field(default_factory=set)
     memo: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
     def names(self) -> dict[str, Any]:
-        return helpers.namespace() | {
+        simulated = {
+            "DataLoader": workers.SimulatedLoader,
+            "StatefulDataLoader": workers.SimulatedStatefulLoader,
+        }
+        is_real = self.real_workers or self.binding.learned.real_workers
+        return {"__builtins__": helpers.namespace(), **({} if is_real else simulated)} | {
             name: _blaming(name, value) if name.startswith("promised_") else value
             for name, value, *_ in references(self.binding)
         }
@@ -88,31 +92,49 @@ class Probe:
 
     def prepare(self, inner: Value[Any] | None = None, **options: Any) -> Call:
         """Makes the arguments, but not yet the call."""
-        if self.promises.process_group and not self.setup.real_ranks:
-            self.record.run(f"join_group({self.rank}, {self.case.world_size})")
-        return write_call(self.record, self.binding, self.case, self._options(options), inner)
+        self.take_rank()
+        return write_call(self.record, self.binding, self.case, Options(self.rank, **options), inner)
+
+    def take_rank(self) -> None:
+        """Tells this rank to a sampler that does not ask its caller."""
+        learned, place = self.binding.learned, f"({self.rank}, {self.case.world_size})"
+        if learned.environment:
+            self.record.run(f"export_rank{place}")
+        if (self.promises.process_group or learned.group) and not self.setup.real_ranks:
+            self.record.run(f"join_group{place}")
 
     def build(
-        self, globals_: int | Value[int] | None = 0, call: Call | None = None, guard: str = "", **options: Any
+        self,
+        globals_: int | Value[int] | None = 0,
+        call: Call | None = None,
+        guard: str = "",
+        keeps_state: bool = False,
+        **options: Any,
     ) -> Sampler:
         """A new sampler for this case. `globals_` picks the state that the global generators start in."""
         if globals_ is not None:
             self.seed_globals(globals_)
         call = call or self.prepare(**options)
-        name = self.record.assign("sampler", call.source, guard or refusal(self.case, "may_refuse()"))
+        name = self.record.assign("sampler", call.source, guard or f"may_refuse({excused(self.case)})")
         is_helper = self.binding.wraps and not isinstance(self.binding.subject.factory, type)
-        offers = self.offers if self.record.names is None else offers_of(name.value, is_helper)
-        self.record.built += [] if self.record.names is None else [type(name.value)]
-        return Sampler(name, self.record, offers, self.case, call)
+        offers = self.setup.offers
+        if self.record.names is not None:
+            self.record.built.append(type(name.value))
+            offers = offers_of(name.value, is_helper, offers.protocol if offers and not is_helper else None)
+        sampler = Sampler(name, self.record, offers or self.offers, self.case, call)
+        if sampler.offers.protocol.runs_in_workers and self.case.n_workers:
+            sampler.in_workers(keeps_state, self.setup.is_torchs)
+        return sampler
 
     def build_inner(self) -> Sampler:
         """What the subject would wrap, built alone."""
         self.seed_globals()
-        if self.promises.process_group:
-            self.record.run(f"join_group({self.rank}, {self.case.world_size})")
-        call = write_inner(self.record, self.binding, self.case, self._options({}))
+        self.take_rank()
+        call = write_inner(self.record, self.binding, self.case, Options(self.rank))
         assert call.inner is not None
-        return Sampler(call.inner, self.record, offers_of(call.inner.value, True), self.case, call)
+        return Sampler(
+            call.inner, self.record, offers_of(call.inner.value, True), self.case, call, is_inner=True
+        )
 
     def peak_bytes(self, steps: int) -> Value[int]:
         """The most memory that building a sampler and taking some steps adds."""
@@ -189,42 +211,40 @@ class Probe:
         imports, definitions = helpers.source_for(code, passes.MAX_ITEMS)
         return "\n".join([*imports, *import_lines(self.binding, code), *definitions, code])
 
-    def expect(self, condition: Value[Any] | str, message: str, *shown: Any) -> None:
+    def expect(
+        self, condition: Value[Any] | str, message: str, *shown: Any, _evidence: Evidence | None = None
+    ) -> None:
         """Fails unless the condition holds. Each `{}` in the message shows one value."""
         if not isinstance(condition, Value | str):
             raise TypeError(f"expect needs a condition made from the probe's values, got {condition!r}")
         if not self.record.evaluate(str(condition)):
             values = ", ".join(f"show({self._written(each)})" for each in shown)
             text = f"{message!r}.format({values})" if shown else repr(message)
-            self._fail(self.record.evaluate(text), f"assert {condition!s}, {text}")
+            self._fail(self.record.evaluate(text), f"assert {condition!s}, {text}", _evidence)
 
     def expect_equal(self, left: Any, right: Any, message: str = "{} is not {}") -> None:
         """Fails unless the two are equal. Each is a value from this probe, or a literal."""
         self.expect(Value(source(left), self.record) == right, message, left, right)
 
     def expect_no(
-        self, problem: Value[str | None], context: str = "", picture: Callable[[], Any] | None = None
+        self, problem: Value[str | None], context: str = "", evidence: Evidence | None = None
     ) -> None:
         """Fails if the expression, which describes a problem, gives anything."""
         self.record.run(f"problem = {problem!s}", is_rules=True)
         if found := self.record.evaluate("problem"):
             text = f"{context!r} + problem" if context else "problem"
-            self._fail(context + found, f"assert not problem, {text}", picture() if picture else None)
+            self._fail(context + found, f"assert not problem, {text}", evidence)
         self.record.lines.pop()  # a check that passed is only noise in a script
 
-    def _fail(self, message: str, assertion: str, picture: Any = None) -> NoReturn:
-        raise Violation(message, [*self.record.lines, assertion], self.case, picture)
-
-    def _options(self, options: dict[str, Any]) -> Options:
-        return replace(Options(self.rank, container=self.setup.container), **options)
+    def _fail(self, message: str, assertion: str, evidence: Evidence | None) -> NoReturn:
+        raise Violation(message, [*self.record.lines, assertion], self.case, evidence or Evidence())
 
     def _watched(self, function: Callable[[Any], Any]) -> Callable[[Any], Any]:
         """Thousands of passes may outlast the timeout, so it holds for each one."""
-        give_up = time.monotonic() + SECONDS_FOR_TRIALS
 
         def watched(argument: Any) -> Any:
-            if time.monotonic() > give_up:
-                raise Skip(f"the passes that it needs take over {SECONDS_FOR_TRIALS} s")
+            if self.setup.journal.is_out_of_time():
+                raise Skip(OUT_OF_TIME)
             self.setup.journal.expect_progress()
             return function(argument)
 
@@ -233,9 +253,11 @@ class Probe:
 
 def _case_source(case: Case) -> str:
     given = case.config.given
-    names = {name for name, (_, form) in NAMES.items() if form.is_value} | given.keys()
+    names = case.binding.keys.keys() | given.keys()
     names |= {each.name for level in case.binding.levels for each in level.parameters if not each.key}
-    values = {name: given.get(name, getattr(case, name)) for name in sorted(names)}
+    values = {
+        name: given.get(case.binding.keys.get(name, name), getattr(case, name)) for name in sorted(names)
+    }
     parts = [f"{name}={source(value)}" for name, value in values.items() if name in given or is_plain(value)]
     if case.binding.names("classes") and "labels" in given:
         parts.append(f"classes=categorical({source(given['labels'])})")

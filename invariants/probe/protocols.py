@@ -1,6 +1,7 @@
 """One adapter for each protocol: how to recognise an object, and how to spell the same few operations."""
 
 import inspect
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,8 @@ import numpy as np
 
 from ..plain.passes import read_request, read_rows
 from ..plain.snapshots import frozen
+
+STATE_METHODS = (("state_dict", "load_state_dict"), ("get_state", "set_state"))
 
 
 @dataclass(frozen=True)
@@ -19,10 +22,20 @@ class Protocol:
     length: str = "length_of({sampler})"
     length_name: str = "len()"
     reader: Callable[[Any], Any] = read_rows
+    # Where a training loop looks for `set_epoch`, in this order.
+    epoch_owners: tuple[str, ...] = ("",)
     no_passes: str = ""  # why it has none
     no_rows: str = ""
     # It is told the size with each call, may check it in `validate`, and leaves reading to workers.
     is_told_size: bool = False
+    is_given_to_loaders: bool = False  # as `sampler=`, so that a loader decides the order of calls
+    runs_in_workers: bool = False  # the gate puts it in a DataLoader
+    has_workers: bool = False  # it has its own, and one pass at a time
+
+    @property
+    def reads_data(self) -> bool:
+        """It yields the data itself, as workers do, where a sampler tells a loader what to read."""
+        return self.runs_in_workers or self.has_workers
 
     def __reduce__(self) -> str:
         """Protocols are compared by identity, also after a worker has sent one."""
@@ -34,10 +47,30 @@ def has(built: Any, *names: str) -> bool:
     return all(callable(getattr(type(built), name, None) or own.get(name)) for name in names)
 
 
+def _is_named(built: Any, word: str) -> bool:
+    return any(word in base.__name__ for base in type(built).__mro__)
+
+
 def _yields_rows(built: Any, from_helper: bool) -> bool:
-    named_so = any("Sampler" in base.__name__ for base in type(built).__mro__) or has(built, "set_epoch")
     plain_rows = type(built) in (list, tuple, range, np.ndarray) and not from_helper
-    return has(built, "__iter__") and (named_so or plain_rows or not has(built, "__len__", "__getitem__"))
+    is_meant = _is_named(built, "Sampler") or has(built, "set_epoch") or plain_rows
+    return has(built, "__iter__") and (is_meant or not has(built, "__len__", "__getitem__"))
+
+
+def is_torch_stream(built: Any, _: bool = False) -> bool:
+    data = sys.modules.get("torch.utils.data")
+    return bool(data and data.IterableDataset in type(built).__mro__)
+
+
+def _is_loader(built: Any, _: bool) -> bool:
+    is_meant = _is_named(built, "Loader") and not _is_named(built, "Sampler")
+    return has(built, "__iter__") and (
+        is_meant or any(_is_named(each, "DataLoader") for each in _held(built))
+    )
+
+
+def _held(built: Any) -> list[Any]:
+    return list(getattr(built, "__dict__", {}).values())
 
 
 LOAD_REQUEST = Protocol(
@@ -49,7 +82,14 @@ LOAD_REQUEST = Protocol(
     read_request,
     is_told_size=True,
 )
-INDEX = Protocol("index", _yields_rows)
+STREAM = Protocol("stream", is_torch_stream, runs_in_workers=True)
+LOADER = Protocol(
+    "loader",
+    _is_loader,
+    epoch_owners=("", ".sampler", ".batch_sampler", ".batch_sampler.sampler", ".sampler.sampler", ".dataset"),
+    has_workers=True,
+)
+INDEX = Protocol("index", _yields_rows, is_given_to_loaders=True)
 DATASET = Protocol(
     "dataset",
     lambda built, _: has(built, "__len__", "__getitem__"),
@@ -62,7 +102,8 @@ _NONE = "what it returns has no passes"
 OBJECT = Protocol(
     "object", lambda *_: True, "iter(())", "None", reader=frozen, no_passes=_NONE, no_rows=_NONE
 )
-PROTOCOLS = (LOAD_REQUEST, INDEX, DATASET, OBJECT)  # the first that recognises an object is its protocol
+# The first that recognises an object is its protocol.
+PROTOCOLS = (LOAD_REQUEST, STREAM, LOADER, INDEX, DATASET, OBJECT)
 
 
 @dataclass(frozen=True)
@@ -70,15 +111,29 @@ class Offers:
     """What a built object can do."""
 
     protocol: Protocol
-    set_epoch: bool
+    epoch_owner: str | None  # the way from the object to what has `set_epoch`
     validate: bool
-    state: bool
+    state: tuple[str, str] | None  # the methods that save and load
+
+    @property
+    def set_epoch(self) -> bool:
+        return self.epoch_owner is not None
 
 
-def offers_of(built: Any, from_helper: bool) -> Offers:
-    protocol = next(each for each in PROTOCOLS if each.recognises(built, from_helper))
-    validates = protocol.is_told_size and has(built, "validate")
-    return Offers(protocol, has(built, "set_epoch"), validates, has(built, "state_dict", "load_state_dict"))
+def offers_of(built: Any, from_helper: bool, protocol: Protocol | None = None) -> Offers:
+    protocol = protocol or next(each for each in PROTOCOLS if each.recognises(built, from_helper))
+    owner = next((way for way in protocol.epoch_owners if has(reached(built, way), "set_epoch")), None)
+    return Offers(protocol, owner, protocol.is_told_size and has(built, "validate"), state_methods(built))
+
+
+def reached(built: Any, way: str) -> Any:
+    for name in way.split(".")[1:]:
+        built = getattr(built, name, None)
+    return built
+
+
+def state_methods(owner: Any) -> tuple[str, str] | None:
+    return next((pair for pair in STATE_METHODS if has(owner, *pair)), None)
 
 
 def offers_mask(built: Any, protocol: Protocol) -> bool:

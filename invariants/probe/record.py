@@ -2,16 +2,19 @@
 
 import traceback
 from collections import Counter
+from dataclasses import dataclass
 from functools import lru_cache
 from types import CodeType
 from typing import Any
 
 from ..cases.case import Case
 from ..errors import OWN_FOLDER
-from ..plain.passes import Refused
-from ..plain.processes import NeedsRealRanks
+from ..plain.refusals import Refused
+from .collectives import NeedsRealRanks
 from .journal import Journal
 from .value import Value
+
+OUT_OF_TIME = "the sampler is too slow for it"
 
 
 class Skip(BaseException):
@@ -22,9 +25,20 @@ class Mistake(BaseException):
     """A promise's function raised. It passes through every handler that is meant for the sampler."""
 
 
+@dataclass(frozen=True)
+class Evidence:
+    """What a rule knows of a failure beyond its message."""
+
+    damage: str = ""  # in plain figures
+    share: float = 0  # of the rows, that it harms
+    cause: str = ""  # the likely one, where the case shows more than the invariant's usual advice
+    picture: dict[str, Any] | None = None
+    kind: str = ""  # findings of one kind have one cause, whichever invariant meets it
+
+
 class Violation(BaseException):
-    def __init__(self, message: str, lines: list[str], case: Case, picture: dict[str, Any] | None) -> None:
-        self.message, self.lines, self.case, self.picture = message, lines, case, picture
+    def __init__(self, message: str, lines: list[str], case: Case, evidence: Evidence) -> None:
+        self.message, self.lines, self.case, self.evidence = message, lines, case, evidence
 
 
 class Crash(BaseException):
@@ -91,6 +105,8 @@ class Record:
                 journal.add(line)
         elif mode == "exec":
             journal.add(code)
+        if mode == "exec" and not is_rules and journal.is_out_of_time():
+            raise Skip(OUT_OF_TIME)
         journal.expect_progress(self.patience)
         try:
             return eval(_compiled(code, mode), self.names)

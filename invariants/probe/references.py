@@ -4,6 +4,7 @@ import ast
 import builtins
 import inspect
 import os
+import re
 import sys
 import sysconfig
 import textwrap
@@ -18,12 +19,15 @@ import cloudpickle
 
 from ..subjects.binding import Binding
 from ..subjects.declaration import MARK, Subject, declared, factory_name, public_module
+from .arguments import config_reference
 
 
 def references(binding: Binding) -> Iterator[tuple[str, Any, Subject, str]]:
     """Each name with its object, the subject that holds it, and the way from there to the object."""
     for level in binding.levels:
         yield level.reference, level.subject.factory, level.subject, ".factory"
+    for each in binding.everywhere:
+        yield from ((config_reference(kind), kind, binding.subject, "") for _, kind in each.owners)
     for level in reversed(binding.levels):
         for name in ("rows", "batches"):
             if callable(promise := getattr(level.subject.promises, name)):
@@ -33,12 +37,12 @@ def references(binding: Binding) -> Iterator[tuple[str, Any, Subject, str]]:
                 yield f"{each.key}_options", each.options, level.subject, f".promises.params[{each.name!r}]"
 
 
-def import_lines(binding: Binding, code: str) -> list[str]:
-    """Lines that define every reference which `code` uses."""
+def import_lines(binding: Binding, code: str, home: Path | None = None) -> list[str]:
+    """Lines that define every reference which `code` uses, for a script in the folder `home`."""
     lines: dict[str, str] = {}
     folders: list[Path] = []
     for name, value, subject, way in references(binding):
-        if name not in code:
+        if not re.search(rf"\b{name}\b", code):
             continue
         module, own_name = sys.modules.get(public_module(value)), factory_name(value)
         found = getattr(module, own_name, None)
@@ -52,7 +56,7 @@ def import_lines(binding: Binding, code: str) -> list[str]:
         else:
             lines[name] = _frozen_copy(name, value)
             folders += [top for each in (module, holder) if each and (top := _top_folder(each))]
-    return [*_path_lines(folders), *lines.values()]
+    return [*(_path_lines(folders, home) if home else ()), *lines.values()]
 
 
 @cache
@@ -71,7 +75,7 @@ def definition_of(function: Any, name: str) -> str:
         line = _fetch(module, factory_name(function), name, folders)
     else:
         line, folders = _frozen_copy(name, function), [top] if module and (top := _top_folder(module)) else []
-    return "\n".join([*_path_lines(folders), line])
+    return "\n".join([*_path_lines(folders, Path.cwd() / ".samplercheck"), line])
 
 
 def _holds(subject: Subject, value: Any) -> bool:
@@ -99,7 +103,7 @@ def _fetch(module: ModuleType, attribute: str, name: str, folders: list[Path]) -
     top, file = _top_folder(module), getattr(module, "__file__", None)
     if file and not top:
         folders.append(Path(file).parent)
-        return f"import runpy\n{name} = runpy.run_path({file!r})[{attribute!r}]"
+        return f"import runpy\n{name} = runpy.run_path({os.path.relpath(file)!r})[{attribute!r}]"
     folders += [top] if top else []
     return f"from {module.__name__} import {attribute}" + (f" as {name}" if name != attribute else "")
 
@@ -115,7 +119,7 @@ def _top_folder(module: ModuleType) -> Path | None:
     return path.parents[len(parts) - 1] if fits else None
 
 
-def _path_lines(folders: list[Path]) -> list[str]:
+def _path_lines(folders: list[Path], home: Path) -> list[str]:
     own = [each for each in dict.fromkeys(folders) if each.resolve() not in _installed()]
     if not own:
         return []
@@ -127,9 +131,14 @@ def _path_lines(folders: list[Path]) -> list[str]:
         if each.is_relative_to(here) and each.is_dir()
     ]
     own = [each for each in dict.fromkeys(own) if each.resolve() not in _installed()]
-    near = [str(each.relative_to(here)) for each in own if each.is_relative_to(here)]
-    # Relative paths work in another checkout, and absolute ones from another folder.
-    return ["import sys", f"sys.path = {f'{near} + ' * bool(near)}sys.path + {list(map(str, own))}"]
+    # From the current folder, and from the script's own, so that it runs in any checkout.
+    ways = [repr(os.path.relpath(each)) for each in own]
+    ways += [
+        f"sys.path[0] + {'/' + os.path.relpath(each, home)!r}"
+        for each in own
+        if each.is_relative_to(home.parent)
+    ]
+    return ["import sys", f"sys.path[:0] = [{', '.join(ways)}]"]
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import reprlib
 import time
+from collections import Counter
 from typing import Any
 
 from ..cases.case import Case
@@ -11,7 +12,8 @@ from ..engine.parent.plan import Plan
 from ..errors import CannotCheck
 from ..roles.options import AS_RANK
 from ..rules.registry import INVARIANTS, Invariant
-from ..subjects.binding import REQUIRED, Binding, Bound
+from ..subjects.binding import Binding, Bound
+from ..subjects.naming import REQUIRED, half_of_ranks
 from ..values import Choice, Pickled, source, to_json
 from .model import Report
 from .reproducer import script
@@ -25,15 +27,21 @@ _BRIEF.maxother = 80
 def report_of(gate: Gate, fuzzing: bool = False) -> Report:
     subjects, notes = [], list(gate.notes)
     for target, known, attempt in zip(gate.targets, gate.known, gate.attempts, strict=True):
-        if isinstance(attempt, CannotCheck):
+        error = attempt if isinstance(attempt, CannotCheck) else attempt.error
+        if target.discovered and (isinstance(error, Unfinished) or (target.is_optional and error)):
+            notes.append(f"{target.name} was left out: {error}")
+        elif isinstance(attempt, CannotCheck):
             rows = [
                 Result(each.id, "skipped", message="the subject could not be checked") for each in gate.asked
             ]
             subjects.append(SubjectReport(target.name, rows, error=str(attempt)))
-        elif target.discovered and isinstance(attempt.error, Unfinished):
-            notes.append(f"{target.name} was left out: {attempt.error}")
         else:
             subjects.append(_subject_report(target.name, attempt, known, fuzzing))
+    checked = {each.name for each in gate.targets}
+    if left_out := dict.fromkeys(
+        name for each in gate.targets for name in each.left_out if name not in checked
+    ):
+        notes.append(f"left out, since their file has subjects and they are none: {', '.join(left_out)}")
     return Report(subjects, gate.settings.seed, time.monotonic() - gate.began, notes)
 
 
@@ -53,6 +61,14 @@ def _subject_report(name: str, plan: Plan, known: dict[str, str], fuzzing: bool)
             reason for task in plan.tasks for each in task.counts.tallies.values() for reason in each.skipped
         )
         notes |= {f"some cases were left out: {reason}" for reason in reasons if NEEDS_RANKS in reason}
+    if cut_short := {name for task in plan.tasks for name in task.counts.cut_short}:
+        names = ", ".join(name for name in INVARIANTS if name in cut_short)
+        notes.add(f"since the sampler is slow, these ran on fewer cases: {names}")
+    if "seed" in plan.binding.roles and any(
+        (each.invariant, each.message) == ("seed-matters", "it does not shuffle") for each in results
+    ):
+        notes.add("it takes a seed, which never changes what it yields; if it should shuffle, it does not")
+    tallies = [each for task in plan.tasks for each in list(task.counts.tallies.values())[:1]]
     return SubjectReport(
         name,
         results,
@@ -61,6 +77,8 @@ def _subject_report(name: str, plan: Plan, known: dict[str, str], fuzzing: bool)
         never_varied=plan.binding.never_varied,
         notes=[*sorted(notes), *plan.notes],
         error=str(plan.error) if plan.error else None,
+        inferred=_inferred(plan.binding),
+        refusals=dict(sum((each.refused for each in tallies), Counter[str]()).most_common()),
     )
 
 
@@ -74,7 +92,8 @@ def _result(
 ) -> Result:
     tasks = [task for task in plan.tasks if invariant in task.group]
     tally = sum((task.counts.tallies.get(invariant.id, Tally()) for task in tasks), Tally())
-    faults = [_fault(name, plan, each) for each in (findings if fuzzing else findings[:1])]
+    worst_first = sorted(findings, key=lambda each: (each.severity != "fault", -each.share))
+    faults = [_fault(name, plan, each) for each in worst_first]
     if faults:
         status, message = "known" if known else "failed", faults[0].message
     elif reason := _reason_to_skip(plan, invariant, tally, fuzzing or all(task.finished for task in tasks)):
@@ -82,8 +101,10 @@ def _result(
     else:
         status, message = "passed", ""
     cases = max(tally.cases, len(faults))
-    counts = cases, tally.refused, tally.skipped.total()
-    return Result(invariant.id, status, *counts, message, faults, known, invariant.why, invariant.fix)
+    counts = cases, tally.refused.total(), tally.skipped.total()
+    return Result(
+        invariant.id, status, *counts, message, faults, known, invariant.why, invariant.fix, tally.seconds
+    )
 
 
 def _reason_to_skip(plan: Plan, invariant: Invariant, tally: Tally, finished: bool) -> str | None:
@@ -104,19 +125,34 @@ def _reason_to_skip(plan: Plan, invariant: Invariant, tally: Tally, finished: bo
 
 def _fault(name: str, plan: Plan, finding: Finding) -> Fault:
     case = Case(finding.config, plan.binding)
-    values = _values(case)
-    shown = " ".join(f"{key}={_brief(value)}" for key, value in values.items())
-    data = {key: value if _is_json(value) else _brief(value) for key, value in values.items()}
-    if operations := [name for name, _ in finding.config.operations]:
-        shown += f", then {', '.join(operations)}"
-        data["operations"] = [list(each) for each in finding.config.operations]
     text = script(
         name, plan.binding, finding, plan.settings, plan.settings.most_items(case.n, case.num_samples)
     )
-    message = finding.message + " (only sometimes)" * finding.sometimes
+    ordinary, ordinary_text = _shown(Case(finding.ordinary, plan.binding)) if finding.ordinary else (None, "")
     return Fault(
-        message, data, shown or "no arguments", text, finding.frames, finding.intended, finding.picture
+        finding.message + " (only sometimes)" * finding.sometimes,
+        *_shown(case),
+        text,
+        finding.frames,
+        finding.intended,
+        finding.picture,
+        finding.severity,
+        ordinary,
+        ordinary_text,
+        finding.damage * bool(finding.ordinary),
+        finding.cause or INVARIANTS[finding.invariant].fix,
     )
+
+
+def _shown(case: Case) -> tuple[dict[str, Any], str]:
+    """As data, and as text."""
+    values = _values(case)
+    shown = " ".join(f"{key}={_brief(value)}" for key, value in values.items())
+    data = {key: value if _is_json(value) else _brief(value) for key, value in values.items()}
+    if operations := [name for name, _ in case.config.operations]:
+        shown += f", then {', '.join(operations)}"
+        data["operations"] = [list(each) for each in case.config.operations]
+    return data, shown or "no arguments"
 
 
 def _values(case: Case) -> dict[str, Any]:
@@ -154,16 +190,33 @@ def _brief(value: Any) -> str:
 
 def _bound(binding: Binding) -> dict[str, str]:
     return {
-        "inner." * level.depth + each.name: _filled_by(level, each)
+        "inner." * level.depth + each.path: _filled_by(each)
         for level in binding.levels
         for each in level.parameters
         if each.key
     }
 
 
-def _filled_by(level: Binding, parameter: Bound) -> str:
-    if parameter.name in level.promises.params:
-        return "params"
-    if not parameter.role:
-        return "both ways"
-    return "rank" if parameter.form is AS_RANK else str(parameter.key)
+def _filled_by(parameter: Bound) -> str:
+    role = "rank" if parameter.form is AS_RANK else parameter.role.key if parameter.role else ""
+    return parameter.source or role
+
+
+def _inferred(binding: Binding) -> list[str]:
+    notes = list(binding.learned.notes)
+    for each in binding.everywhere:
+        if each.source == "guessed":
+            notes.append(
+                f"{each.path} has no role, so its values are guessed: {', '.join(map(_brief, each.options))}"
+            )
+        if (
+            not each.role
+            and half_of_ranks(each.name)
+            and not binding.promises.process_group
+            and each.source != "params"
+        ):
+            missing = "a world size" if half_of_ranks(each.name) is AS_RANK else "a rank"
+            notes.append(
+                f"{each.path} stands without {missing}, so it was not tried on ranks; a factory can name both"
+            )
+    return notes

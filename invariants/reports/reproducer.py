@@ -1,5 +1,6 @@
 """A finding's record of calls, as a script that stands alone."""
 
+import os
 import re
 import textwrap
 from collections.abc import Iterator
@@ -16,22 +17,27 @@ from .text import visible
 
 SECONDS_TO_START = 60  # for other interpreters
 
+_UNLESS_REFUSED = """\
+try:
+    scenario()
+except ValueError as error:  # refusing this case is a fix too
+    print("refused:", error)"""
+
 Scripts = dict[tuple[str, str, int], Path]
 
 
 def script(name: str, binding: Binding, finding: Finding, settings: Settings, max_items: int) -> str:
-    code = _body(finding, settings)
-    imports, definitions = helpers.source_for(code, max_items)
-    title = visible(f"{finding.invariant} fails on {name}:\n{finding.message}").splitlines()
-    header = [f"# {line}" for each in title for line in textwrap.wrap(each, 108, max_lines=4)]
-    # Python would read the first two lines as naming the file's encoding.
-    header = ["# Exits non-zero while the fault is there.", "#", *header]
-    parts = [
-        "\n".join([*header, *dict.fromkeys([*imports, *import_lines(binding, code)])]),
-        *definitions,
-        code,
-    ]
-    return "\n\n\n".join(parts) + "\n"
+    """The scenario stands first, and the helpers that it calls below it."""
+    code, ending = _scenario(finding, settings)
+    imports, definitions = helpers.source_for(f"{code}\n{ending}", max_items)
+    title = visible(f"{finding.invariant} fails on {os.path.basename(name)}: {finding.message}").splitlines()
+    header = [f"# {line}" for each in title[:2] for line in textwrap.wrap(each, 108, max_lines=2)]
+    # Python would read either of the first two lines as naming the file's encoding.
+    header = [re.sub(r"(coding)(?=[:=])", r"\1 ", line) for line in header]
+    head = "\n".join([*header, *dict.fromkeys([*imports, *import_lines(binding, code, settings.folder)])])
+    if not definitions and finding.kind == "violation":
+        return f"{head}\n\n{ending.replace('    scenario()', _indented(code))}\n"
+    return "\n\n\n".join([head, f"def scenario():\n{_indented(code)}", *definitions, ending]) + "\n"
 
 
 def write_scripts(report: Outcome, folder: Path) -> Scripts:
@@ -56,18 +62,18 @@ def _names(folder: Path, stem: str) -> Iterator[Path]:
     yield from (folder / f"{stem}-{number}.py" for number in range(2, 10**6))
 
 
-def _body(finding: Finding, settings: Settings) -> str:
+def _scenario(finding: Finding, settings: Settings) -> tuple[str, str]:
     code = "\n".join(finding.lines) or "pass"
     if finding.varies:
         code = f"for _ in attempts():  # it differs from run to run\n{_indented(code)}"
     if finding.kind == "violation":
-        return code
+        return code, _UNLESS_REFUSED
     if finding.kind in ("crash", "runaway"):
         ending = "runs_through(scenario)"
     else:
         seconds = settings.timeout + SECONDS_TO_START * ("in_interpreters" in code or finding.kind != "hang")
         ending = f"finishes(scenario, seconds={seconds:g}, extra_bytes={settings.max_memory} * 2**20)"
-    return f"def scenario():\n{_indented(code)}\n\n\nassert {ending}, {finding.message!r}"
+    return code, f"assert {ending}, {finding.message!r}"
 
 
 def _indented(code: str) -> str:

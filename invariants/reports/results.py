@@ -16,6 +16,11 @@ class Fault:
     frames: tuple[str, ...] = ()
     if_intended: str = ""
     picture: dict[str, Any] | None = None  # the rows, and what each rank drew
+    severity: str = "fault"  # or "edge", where no case of an ordinary size shows it
+    ordinary_case: dict[str, Any] | None = None
+    ordinary_text: str = ""
+    damage: str = ""  # in the ordinary case, in plain figures
+    cause: str = ""  # the likely one in this case
 
 
 @dataclass(frozen=True)
@@ -26,10 +31,11 @@ class Result:
     refused: int = 0
     skipped: int = 0
     message: str = ""  # the finding, or the reason for skipping
-    faults: list[Fault] = field(default_factory=list)  # several only where fuzzing met distinct crashes
+    faults: list[Fault] = field(default_factory=list)  # one for each cause, the worst first
     known: str | None = None
     why: str = ""
     fix: str = ""
+    seconds: float = field(default=0, compare=False)
 
     @property
     def case(self) -> dict[str, Any] | None:
@@ -38,6 +44,14 @@ class Result:
     @property
     def reproducer(self) -> str | None:
         return self.faults[0].reproducer if self.faults else None
+
+    @property
+    def severity(self) -> str | None:
+        return self.faults[0].severity if self.faults else None
+
+    @property
+    def ordinary_case(self) -> dict[str, Any] | None:
+        return self.faults[0].ordinary_case if self.faults else None
 
     @property
     def stale(self) -> bool:
@@ -54,6 +68,8 @@ class SubjectReport:
     never_varied: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     error: str | None = None  # why it could not be checked
+    inferred: list[str] = field(default_factory=list)  # all that the gate was not told, in words
+    refusals: dict[str, int] = field(default_factory=dict)  # each reason, with the number of cases
 
 
 @dataclass(frozen=True)

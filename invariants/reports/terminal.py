@@ -96,9 +96,10 @@ def _finding(subject: SubjectReport, result: Result, scripts: "Scripts") -> Iter
         path = scripts.get((subject.name, result.invariant, at))
         fields = {
             "smallest case": fault.case_text,
+            "severity": f"{fault.severity}: {fault.damage} at {fault.ordinary_text}",
             "known because": result.known,
             "why it matters": not result.known and result.why,
-            "usual cause": not result.known and result.fix,
+            "usual cause": not result.known and fault.cause,
             "if intended": fault.if_intended and f"subject(..., {fault.if_intended})",
             "reproduce": path and f"python {shlex.quote(os.path.relpath(path))}",
         }
@@ -128,7 +129,7 @@ def _summary(subject: SubjectReport) -> Iterator[Text]:
         sum(getattr(r, k) for r in subject.results) for k in ("cases", "refused", "skipped")
     )
     yield _field("cases", f"{ran:,} ran, {refused:,} refused, {skipped:,} skipped, over all invariants")
-    yield from (_field("note", note) for note in subject.notes)
+    yield from (_field("note", note) for note in [*subject.inferred, *subject.notes])
     yield Text()
 
 

@@ -1,5 +1,6 @@
 """The roles that describe the rows."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -16,13 +17,21 @@ from .role import (
     Form,
     Role,
     Shape,
+    by_formula,
     by_size,
+    is_count,
+    named,
     shapes,
     size_of_numbers,
 )
 
 AS_ROWS = Form("list(range({value}))", is_input=True)
 AS_CATEGORICAL = Form("categorical({value})", needs="pandas", is_input=True)
+AS_CHANCES = Form("chances({value})", is_input=True)
+LABEL_FORMS = {
+    "strings": "[f'class {{label:03}}' for label in {}]",
+    "gaps": "[3 * label + 2 for label in {}]",
+}
 _PER_ROW: dict[str, Any] = {
     "smaller": lambda values, n: values[:n],
     "suits": lambda value, n: size_of_numbers(value) == n,
@@ -47,12 +56,28 @@ SIZE = Role(
     "The number of rows, 1 or more. A dataset is a list of n rows",
     {"n": AS_IS, "n_obs": AS_IS, "dataset": AS_ROWS, "data_source": AS_ROWS},
     small=[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 16, 17],
-    aliases={"data_len": AS_IS},
+    aliases=named(
+        AS_IS,
+        "n data_len data_size data_length dataset_size dataset_len dataset_length n_rows num_rows n_items num_items "
+        "n_examples num_examples num_records total_samples total_size size length total n_samples",
+    )
+    | named(
+        AS_ROWS,
+        "data iterable ds train_dataset train_data dataset_items source items rows samples examples x",
+    ),
+    vague=("size", "length", "total", "total_size", "n_samples", "source", "items", "rows", "samples", "x"),
     strategy=lambda drawn: layouts.sizes(drawn.reach.rows),
     at_size={
         "roomy": [96, 101, 120],
-        "counted": [24, 25, 26, 29, 47],
-        "weighed": lambda _, roles: [24, 30] if "labels" in roles else [4, 6, 8],
+        "counted": [23, 24, 25, 29, 31, 47],
+        "awkward": range(22, 132),
+        "weighed": lambda _, roles: (
+            [240] if "sizes" in roles else [24, 30] if "labels" in roles else [4, 6, 8]
+        ),
+        "even": [144, 288],
+        "apart": [400, 401],
+        "workers": [10, 11, 13, 24, 37, 48, 50],
+        "ordinary": [1001, 960, 1000, 1023, 1009, 1025],
         "rung": lambda n, _: [n],
         "measured": [64],
     },
@@ -65,9 +90,14 @@ INDICES = Role(
     "indices",
     "Distinct rows, not only `range(n)`. Coverage is then of these",
     {"indices": AS_INPUT},
-    small=shapes("every row", "upper half", "backwards"),
+    small=shapes("every row", "upper half", "backwards", "unsorted"),
+    aliases=named(AS_INPUT, "indexes idxs subset_indices row_indices"),
     strategy=lambda drawn: layouts.indices(drawn.n),
-    at_size={"tidy": shapes("every row", "upper half"), "measured": shapes("every row")},
+    at_size={
+        "weighed": shapes("unsorted", "every row"),
+        "tidy": shapes("every row", "upper half"),
+        "measured": shapes("every row"),
+    },
     smaller=lambda rows, n: [row for row in rows if row < n] or [0],
     workload=lambda load, _: list(range(load.rows)),
     suits=_is_list,
@@ -79,6 +109,11 @@ LABELS = Role(
     "A class for each row: sorted, in runs or scattered, with rare and unused classes. "
     "`classes` gets a `pandas.Categorical`",
     {"labels": AS_INPUT, "classes": AS_CATEGORICAL},
+    aliases=named(
+        AS_INPUT,
+        "targets y ys group_ids class_ids class_labels label_list labels_list cluster_ids speaker_ids groups",
+    ),
+    vague=("groups",),
     small=[
         *(Shape("sorted", k) for k in (1, 2, 3)),
         *shapes("runs", "rare", "unused", "uneven"),
@@ -88,22 +123,46 @@ LABELS = Role(
     at_size={
         "tidy": [Shape("sorted", k) for k in (3, 8, 12)],
         "counted": [Shape("uneven"), Shape("sorted", 3), Shape("runs", 3, 4)],
+        "awkward": [Shape("uneven"), *(Shape("sorted", k) for k in (2, 3, 5))],
         "weighed": [Shape("uneven"), Shape("runs", 3, 4)],
+        "even": shapes("uneven"),  # classes of one size would pass a balancing sampler for a partition
+        "ordinary": [Shape("uneven"), Shape("scattered", 10), Shape("sorted", 7)],
         "rung": lambda n, _: [Shape("sorted", 3), Shape("sorted", min(300, n // 8)), Shape("runs", 130)],
         "measured": [Shape("scattered", 4), Shape("sorted", 4)],
     },
     workload=lambda load, _: load.labels(),
     **_PER_ROW,
 )
+
+
+def _takes_form(case: Any) -> bool:
+    """No strings where the annotation asks for ints."""
+    notes = " ".join(str(each.parameter.annotation) for each in case.binding.by_key.get("labels", ()))
+    return case.label_form != "strings" or not re.search(r"\bint\b", notes) or "str" in notes
+
+
+LABEL_FORM = Role(
+    "label_form",
+    "Labels are also tried as strings, and as ints with gaps, where the sampler takes them",
+    {},
+    small=[OMITTED, *LABEL_FORMS],
+    at_size=dict.fromkeys(("even", "counted", "awkward", "weighed", "measured", "rung"), (OMITTED,)),
+    makes_sense=_takes_form,
+    suits=lambda value, _: value in tuple(LABEL_FORMS),
+    default="mostly",
+)
 WEIGHTS = Role(
     "weights",
     "A weight for each row. Zeros are included",
     {"weights": AS_INPUT},
+    aliases=named(AS_INPUT, "sample_weights row_weights example_weights"),
     small=_SMALL_WEIGHTS,
     strategy=lambda drawn: layouts.weights(drawn.n),
     at_size={
         "tidy": [Shape("equal weights"), Shape("rising weights", 3)],
         "counted": _UNEQUAL_WEIGHTS,
+        "even": [Shape("rising weights", 4)],
+        "ordinary": [Shape("rising weights", 4), Shape("zero weights")],
         "weighed": _UNEQUAL_WEIGHTS,
         "measured": [Shape("rising weights", 3)],
     },
@@ -143,16 +202,43 @@ CLASS_WEIGHTS = Role(
     containers=("array",),
     benchmarks_default=True,
 )
+
+
+def _lengths(shape: Shape, case: Any) -> Any:
+    """The longest of a long tail is `k` halves of the budget, or of the largest bound that it is given."""
+    if shape.name != "long tail":
+        return by_formula(shape, case)
+    if case.budget:
+        return formula(shape.name, case.n, max(1, int(case.budget * shape.k // 2)))
+    values = [getattr(case, each.key or each.name, None) for each in case.binding.unexplained]
+    bounds: list[Any] = [
+        v for each in values for v in (each if isinstance(each, list | tuple) else [each]) if is_count(v)
+    ]
+    return formula(shape.name, case.n, max(30, *bounds) if bounds else 250 * shape.k)
+
+
 LENGTHS = Role(
     "lengths",
-    "A positive int for each row",
+    "A positive int for each row. They have a long tail, which reaches any budget",
     {"lengths": AS_INPUT},
+    aliases=named(
+        AS_INPUT,
+        "durations lengths_list lens seq_lens seq_lengths sequence_lengths sample_lengths token_counts num_tokens "
+        "num_frames frame_lengths audio_lengths text_lengths input_lengths",
+    ),
     small=[
         *(Shape("rising lengths", 1), Shape("rising lengths", 8)),
         *(Shape("mixed lengths", 6), Shape("mixed lengths", 23)),
+        *(Shape("long tail", 2), Shape("long tail", 3)),
     ],
-    strategy=lambda drawn: layouts.lengths(drawn.n),
-    at_size={"tidy": [Shape("rising lengths", 8)]},
+    strategy=lambda drawn: (
+        layouts.lengths(drawn.n) | st.builds(Shape, st.just("long tail"), st.integers(1, 3))
+    ),
+    at_size={
+        "tidy": [Shape("rising lengths", 8)],
+        "ordinary": [Shape("long tail"), Shape("rising lengths", 8), Shape("long tail", 1)],
+    },
+    resolve=_lengths,
     workload=lambda load, _: np.random.default_rng(0).integers(1, 512, load.rows, endpoint=True).tolist(),
     **_PER_ROW,
 )

@@ -70,7 +70,9 @@ def indices(draw: st.DrawFn, n: int) -> Any:
     if n <= LONGEST_LITERAL:
         return draw(st.lists(st.integers(0, n - 1), min_size=1, max_size=n, unique=True))
     return formula(
-        draw(st.sampled_from(["every row", "upper half", "backwards"])), n, draw(st.integers(1, 7))
+        draw(st.sampled_from(["every row", "upper half", "backwards", "unsorted"])),
+        n,
+        draw(st.integers(1, 7)),
     )
 
 

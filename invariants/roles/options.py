@@ -7,15 +7,20 @@ from typing import Any
 from hypothesis import strategies as st
 
 from . import layouts
-from .role import AS_IS, OMITTED, Form, Role, Shape, by_size, is_count, shapes
+from .role import AS_IS, OMITTED, Form, Role, Shape, by_size, is_count, named, shapes
 
 AS_GENERATOR = Form("torch.Generator().manual_seed({value})", needs="torch")
 AS_RNG = Form("np.random.default_rng({value})")
+SEED_FORMS = {
+    "a numpy Generator": AS_RNG,
+    "a random.Random": Form("random.Random({value})"),
+    "a numpy RandomState": Form("np.random.RandomState({value})"),
+}
 AS_RANK = Form("{rank}")
 AS_PLACE = Form("lambda: ({rank}, {value})")
 AS_SAMPLER, AS_BATCH_SAMPLER = Form("a sampler"), Form("a sampler of batches")
 MOST_RANKS = 1024  # in a saved case
-_WEIGHED = {"weights", "class_weights"}
+_WEIGHED = {"weights", "class_weights", "sizes"}
 
 
 def _small_or_any(top: int) -> Any:
@@ -49,6 +54,11 @@ BATCH_SIZE = Role(
     "batch_size",
     "The rows in a batch",
     {"batch_size": AS_IS},
+    aliases=named(
+        AS_IS,
+        "batch_size batchsize bs micro_batch_size mini_batch_size minibatch_size local_batch_size train_batch_size "
+        "per_device_batch_size per_device_train_batch_size batch_size_per_gpu samples_per_gpu samples_per_batch",
+    ),
     small=[1, 2, 3, 4],
     plain=1,
     strategy=lambda drawn: _small_or_any(drawn.reach.batch),
@@ -57,15 +67,47 @@ BATCH_SIZE = Role(
         # Batches grow with the rows, to keep the number of steps down.
         "rung": lambda n, _: [7, 32, 100, 256] if n < 2000 else [64, 100, 256],
         "measured": [32, 4],
+        "awkward": [2, 3, 4, 5, 8, 16],
+        "even": [4, 2, 12, 6],
+        "workers": [4, 2, 3],
+        "ordinary": [8, 32, 16],
     },
     workload=lambda *_: 256,
 )
-DROP_LAST = _switch("drop_last", "Whether a short last batch, or step, is dropped", benchmarks_default=True)
+BUDGET = Role(
+    "budget",
+    "The most that the lengths of a batch may sum to. One that has a default stays at it",
+    {},
+    aliases=named(
+        AS_IS,
+        "max_tokens max_batch_length max_batch_tokens max_tokens_per_batch tokens_per_batch batch_max_len "
+        "max_batch_len batch_tokens token_budget max_frames max_duration max_batch_duration batch_duration "
+        "max_atoms max_nodes budget capacity max_length max_len",
+    ),
+    vague=("budget", "capacity", "max_length", "max_len"),
+    small=[64, 30, 2048],
+)
+DROP_LAST = _switch(
+    "drop_last",
+    "Whether a short last batch, or step, is dropped",
+    aliases=named(AS_IS, "drop_last drop_remainder drop_last_batch"),
+    at_size={"even": [False]},
+    benchmarks_default=True,
+)
 SHUFFLE = _switch(
-    "shuffle", "Whether the order is random", at_size={"weighed": [True]}, workload=lambda *_: True
+    "shuffle",
+    "Whether the order is random",
+    aliases=named(AS_IS, "shuffle do_shuffle shuffled"),
+    at_size={"weighed": [True]},
+    workload=lambda *_: True,
 )
 REPLACEMENT = _switch(
-    "replacement", "Whether a row may be drawn again", workload=lambda *_: True, benchmarks_default=True
+    "replacement",
+    "Whether a row may be drawn again",
+    aliases=named(AS_IS, "replacement replace with_replacement"),
+    at_size={"even": [False]},
+    workload=lambda *_: True,
+    benchmarks_default=True,
 )
 _DRAWS = {
     "fewer": lambda n: max(1, n - 1 - n // 3),
@@ -78,13 +120,15 @@ NUM_SAMPLES = Role(
     "num_samples",
     "The number of draws in an epoch",
     {"num_samples": AS_IS},
+    aliases=named(AS_IS, "num_draws n_draws samples_per_epoch num_samples_per_epoch"),
     small=[1, 2, *shapes("fewer", "as many", "one more", "over twice")],
     strategy=lambda drawn: st.integers(1, 2 * drawn.n + 8),
     at_size={
         **dict.fromkeys(("tidy", "rung"), (OMITTED, *shapes("as many", "fewer"))),
         "counted": [OMITTED, *shapes("ten times", "as many", "fewer")],
         "weighed": lambda _, roles: [96] if roles & _WEIGHED else [OMITTED, Shape("as many")],
-        "measured": [OMITTED, Shape("as many")],
+        **dict.fromkeys(("measured", "even", "apart"), (OMITTED, Shape("as many"))),
+        "ordinary": [OMITTED, *shapes("as many", "fewer", "over twice")],
     },
     resolve=by_size(_DRAWS),
     mend=_one_draw_without_replacement,
@@ -116,9 +160,12 @@ SEED = Role(
     "seed",
     "An int. `generator` gets a `torch.Generator`, and `rng` a `numpy.random.Generator`",
     {"seed": AS_IS, "generator": AS_GENERATOR, "rng": AS_RNG},
-    small=lambda seed: [3 * (seed % 10**8) + each for each in (1, 2, 3)],
+    aliases=named(
+        AS_IS, "seed random_seed random_state data_seed base_seed shuffle_seed rng_seed sampler_seed"
+    ),
+    small=lambda seed: [*(3 * (seed % 10**8) + each for each in (1, 2, 3)), 0],
     strategy=lambda _: st.integers(1, 2**31 - 2**16),  # leaves room for `seed + epoch` in a C int
-    at_size={"rung": "given"},
+    at_size=dict.fromkeys(("rung", "even", "apart", "workers"), "given"),
     suits=lambda value, _: type(value) is int and 0 <= value <= 2**63,
     default="last",  # without a seed there is little to check
     is_ordered=False,
@@ -132,12 +179,23 @@ WORLD_SIZE = Role(
         **dict.fromkeys(("rank", "process_index"), AS_RANK),
         "dist_info": AS_PLACE,
     },
+    aliases=named(
+        AS_RANK, "rank global_rank dp_rank data_parallel_rank shard_id shard_index replica_id rank_id"
+    )
+    | named(
+        AS_IS,
+        "world_size dp_world_size dp_size data_parallel_size data_parallel_world_size num_shards shard_count "
+        "num_ranks n_replicas process_count",
+    ),
     small=[1, 2, 3, 4],
     plain=1,
     strategy=lambda drawn: _small_or_any(drawn.reach.ranks),
     at_size={
         "tidy": [1, 1, 2, 3],
-        "weighed": [1],
+        **dict.fromkeys(("weighed", "even"), (1,)),
+        "apart": [2, 1, 3],
+        "workers": [1, 2, 1, 2, 3],
+        "ordinary": [1, 2, 8, 4, 3],
         "rung": lambda n, _: [1, 2, 3] if n > 2000 else [1, 2, 3, 5, 7, 8],
         "measured": [1, 2],
     },
@@ -145,10 +203,37 @@ WORLD_SIZE = Role(
     suits=lambda value, _: is_count(value) and value <= MOST_RANKS,
     default="last",
 )
+WORKERS = Role(
+    "num_workers",
+    "DataLoader workers, from 0 to 4. A stream is run in them whether or not it takes this",
+    {},
+    aliases=named(AS_IS, "num_workers n_workers workers worker_count"),
+    small=[0, 1, 2, 3, 4],
+    plain=0,
+    at_size={"workers": [2, 1, 2, 3, 2, 4], "apart": [2, 0, 3], "rung": [0, 2], "measured": [0]},
+    suits=lambda value, _: type(value) is int and 0 <= value <= 16,
+    default="never",
+)
+PERSISTENT = Role(
+    "persistent_workers",
+    "Whether a loader's workers outlive an epoch",
+    {},
+    aliases=named(AS_IS, "persistent_workers"),
+    small=[False, True],
+    plain=False,
+    mend=lambda recipe, _: (
+        {"persistent_workers": False}
+        if recipe.get("num_workers") == 0 and recipe["persistent_workers"]
+        else {}
+    ),
+    suits=is_bool,
+    default="never",
+)
 INNER = Role(
     "inner",
     "Built from `inner=`. Without it, a sequential sampler and a seeded shuffling one",
     {"sampler": AS_SAMPLER, "batch_sampler": AS_BATCH_SAMPLER, "inner": AS_SAMPLER},
+    aliases=named(AS_SAMPLER, "base_sampler inner_sampler wrapped_sampler"),
     small=["in order", "shuffled"],
     suits=lambda value, _: value in ("in order", "shuffled"),
     default="never",

@@ -26,7 +26,7 @@ class Shape:
     u: int | None = None  # by default a chunk, since chunked samplers refuse shorter runs
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Form:
     """How a value is written as an argument."""
 
@@ -57,6 +57,10 @@ def by_size(values: Mapping[str, Callable[[int], Any]]) -> Callable[[Shape, Any]
     return lambda shape, case: values[shape.name](case.n)
 
 
+def named(form: Form, names: str) -> dict[str, Form]:
+    return dict.fromkeys(names.split(), form)
+
+
 def shapes(*names: str) -> list[Any]:
     return [Shape(name) for name in names]
 
@@ -80,6 +84,7 @@ class Role:
     small: Sequence[Any] | Callable[[int], list[Any]]  # for the grid; a function is given the search's seed
     # Further names, in any case. They give way to `names` and to `params=`.
     aliases: Mapping[str, Form] = field(default_factory=dict)
+    vague: tuple[str, ...] = ()  # aliases that count only for a required parameter, if no other has the role
     plain: Any = None  # what a case says where its subject does not take the role
     strategy: Callable[[Drawn], Any] | None = None  # for Hypothesis; by default, one of `small`
     # Options for each purpose in cases/sized.py. A function is given the rows and the subject's roles.
@@ -102,6 +107,6 @@ class Role:
 
     def is_usable(self, default: Any) -> bool:
         """Whether a default is a real value, and not a way of saying "decide for me"."""
-        if self.suits is is_count:
-            return isinstance(default, int) and default > 0
+        if self.suits is is_count or self.plain == 1:
+            return isinstance(default, int | float) and default > 0
         return isinstance(default, int | list | tuple | slice)

@@ -1,4 +1,5 @@
 """The invariants, a file for each family. They are listed and reported in this order."""
 
 # isort: off
-from . import ownership, randomness, epochs, one_pass, open_passes, resuming, lifecycle, many_passes, scale  # noqa: F401
+from . import ownership, randomness, epochs, one_pass, switches, open_passes, resuming, lifecycle  # noqa: F401
+from . import reach, shares, scale  # noqa: F401

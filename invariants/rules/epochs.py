@@ -1,16 +1,17 @@
 """Randomness from one epoch to the next, and from one interpreter to the next."""
 
 from contextlib import suppress
+from typing import Any
 
 from ..cases.searches import ELSEWHERE
 from ..plain.inputs import epochs_told_to
-from ..plain.orders import looks_shuffled, repeated_epoch, unrepeatable
-from ..plain.passes import Refused
+from ..plain.orders import looks_shuffled, n_orders, repeated_epoch, unrepeatable
 from ..plain.processes import in_interpreters
+from ..plain.refusals import Refused
 from ..probe.handles import Steps
 from ..probe.placement import SECONDS_TO_START, elsewhere
 from ..probe.probe import Probe
-from ..probe.record import Crash
+from ..probe.record import Crash, Evidence
 from ..probe.value import Value
 from . import needs
 from .comparing import REPEATABLE, fresh_epochs, need_seed, next_pass
@@ -25,6 +26,7 @@ from .shuffling import has_room, is_surely_shuffled
     "Derive each pass from (seed, epoch) alone.",
     needs=needs.rows,
     _presumes=REPEATABLE,
+    _in_workers=True,
 )
 def epochs(probe: Probe) -> None:
     """Shuffled epochs differ; `set_epoch(e)` gives the same pass whatever came before; a wrapper that
@@ -35,13 +37,26 @@ def epochs(probe: Probe) -> None:
         _expect_epoch_passed_on(probe.aside())
     replays = has_epoch and probe.case.seeding != "none" and (inner_has_epoch or not probe.binding.wraps)
     replays &= probe.promises.length != "endless"  # one stream, which has no epoch to go back to
+    # A loader's sampler may shuffle on from pass to pass, while only its dataset is told the epoch.
+    replays = replays and (not probe.offers.protocol.reads_data or _repeats_an_epoch(probe.aside()))
     if replays:
         _expect_epoch_replayed(probe.aside())
     # Where only the wrapped sampler has set_epoch, the caller sets it there.
+    is_built_for_one = not has_epoch and any("epoch" in each.name for each in probe.binding.unexplained)
+    if is_built_for_one:
+        probe.skip("it has no set_epoch, and is built for one epoch")
     if has_room(probe) and (has_epoch or not (inner_has_epoch and probe.binding.inner)):
         _expect_epochs_differ(probe, must_judge=not replays)
     elif not replays and not (has_epoch and inner_has_epoch):
         probe.skip("it has no set_epoch, and does not shuffle")
+
+
+def _repeats_an_epoch(probe: Probe) -> bool:
+    if probe.offers.epoch_owner == "" and not probe.case.n_workers:
+        return True
+    sampler = probe.build()
+    sampler.set_epoch(2)
+    return has_room(probe) and sampler.full_pass().value == sampler.full_pass().value
 
 
 def _expect_epoch_passed_on(probe: Probe) -> None:
@@ -84,13 +99,35 @@ def _expect_epochs_differ(probe: Probe, must_judge: bool) -> None:
     surely = is_surely_shuffled(probe, one[0])
     if must_judge and not surely and one == other and one[0] == one[1]:
         probe.skip("it has no set_epoch, and does not shuffle")
-    probe.expect_no(probe.term(repeated_epoch, five_epochs, surely and probe.offers.set_epoch))
-    if surely and probe.case.has("seed"):
+    is_fixed_shuffle = (
+        surely and probe.offers.set_epoch and one == other and _repeats_by_rule(probe.aside(), one)
+    )
+    cause = (
+        "Each worker has its own copy, so an epoch that it counts is thrown away, and a persistent worker never "
+        "hears of set_epoch. Set the epoch from the training loop, in shared memory if the workers persist."
+    )
+    problem = probe.term(repeated_epoch, five_epochs, is_fixed_shuffle)
+    probe.expect_no(problem, evidence=Evidence(cause=cause * bool(probe.case.n_workers)))
+    if surely and probe.case.has("seed") and not probe.case.n_workers:
         # As under `seed * epoch`. A sampler may refuse seed 0, and `completes` judges a crash.
         with suppress(Refused, Crash):
             zero = probe.let("zero", five_epochs(0))
             is_stuck = probe.term(looks_shuffled, zero[0]) & (zero == zero[:1] * 5)
-            probe.expect(~is_stuck, "with seed 0, every epoch is {}", zero[0])
+            if is_stuck.value and probe.term(n_orders, five_epochs, 12).value >= 10:
+                probe.expect(~is_stuck, "with seed 0, every epoch is {}", zero[0])
+
+
+def _repeats_by_rule(probe: Probe, first: list[list[Any]]) -> bool:
+    """With no seed to vary, only more epochs can tell a repeat from the chance that few orders bring."""
+    if len(set(map(repr, first))) in (1, len(first)):
+        return True
+    sampler, orders = probe.build(), []
+    for epoch in range(400):
+        sampler.set_epoch(epoch)
+        orders.append(repr(sampler.full_pass().value))
+    at_a_lag = max(sum(a == b for a, b in zip(orders, orders[lag:], strict=False)) for lag in range(1, 5))
+    n_distinct = len(set(orders))
+    return n_distinct >= 396 or at_a_lag >= 396 or (n_distinct >= 50 and at_a_lag >= 190)
 
 
 @invariant(

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ..cases.searches import MOST_OPEN, SEQUENCES
+from ..cases.sequences import most_open
 from ..plain.snapshots import copy_fails
 from ..probe.handles import Pass, Sampler, Steps
 from ..probe.probe import Probe, Setup
@@ -35,11 +36,12 @@ BUILDS_ON = (
     _search=SEQUENCES,
     _presumes=[*REPEATABLE, *VALIDITY],
     _owns_crashes=True,
+    _needs_two_passes=lambda config: most_open(config.operations) > 1,
 )
 def lifecycle(probe: Probe) -> None:
     """Any generated sequence of the operations above agrees with a simple model. It leaves out
-    operations whose own invariant already failed: one fault, one finding. Strict: a copy made during a
-    pass has none open."""
+    operations whose own invariant already failed: one fault, one finding. A copy made during a pass has
+    none open."""
     model = Model(probe)
     for name, number in probe.case.config.operations:
         getattr(model, name)(number)
@@ -158,6 +160,7 @@ class Model:
             each.epoch is not None
             and self.case.seeding == "own"
             and inner_replays
+            and self.sampler.offers.epoch_owner == ""
             and probe.promises.length != "endless"
             and self.holds("epochs", *REPEATABLE)
         ):
@@ -229,13 +232,17 @@ class Model:
 
     def copy(self, number: int) -> None:
         way = ("deepcopy", "pickle")[number % 2]
-        if not self.holds("copies-independent") or not can_copy(self.probe, way):
+        if (
+            self.probe.offers.protocol.has_workers
+            or not self.holds("copies-independent")
+            or not can_copy(self.probe, way)
+        ):
             return
         if self.probe.term(copy_fails, self.sampler, "deepcopy").value:
             return
         if not self.passes:
             self.sampler = self.sampler.copy(way)
-        elif self.probe.promises.strict and self.masks:
+        elif self.masks and not is_own_iterator(self.probe):
             error = self.sampler.copy(way).try_mask(self.masks[number % len(self.masks)])
             message = "a copy made during a pass has none open, yet moving its mask raises {}"
             self.probe.expect(~error, message, error)

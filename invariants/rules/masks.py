@@ -1,6 +1,7 @@
 """Masks that a sampler could move to."""
 
-from ..plain.passes import Refused, rows_of
+from ..plain.passes import rows_of
+from ..plain.refusals import Refused
 from ..probe.probe import Probe, once_a_case
 from ..probe.record import Crash
 

@@ -42,6 +42,14 @@ def requests(facts: Facts) -> str | None:
     return None if facts.adapter.is_told_size else "it does not follow the load request protocol"
 
 
+def two_passes(facts: Facts) -> str | None:
+    return "a loader has one pass at a time" if facts.adapter.has_workers else passes(facts)
+
+
+def no_workers(facts: Facts) -> str | None:
+    return "its passes run in workers" if facts.binding.learned.settings.get("num_workers") else None
+
+
 def an_end(facts: Facts) -> str | None:
     return 'it declares length="endless"' if facts.binding.promises.length == "endless" else None
 
@@ -51,7 +59,11 @@ def processes(facts: Facts) -> str | None:
 
 
 def role(*keys: str, lacking: str = "") -> Need:
-    return lambda facts: None if facts.roles & set(keys) else f"it takes no {lacking or ' or '.join(keys)}"
+    return lambda facts: (
+        None
+        if (facts.roles | facts.binding.learned.settings.keys() & {"num_workers"}) & set(keys)
+        else f"it takes no {lacking or ' or '.join(keys)}"
+    )
 
 
 def package(name: str) -> Need:

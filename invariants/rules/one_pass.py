@@ -1,18 +1,23 @@
 """One pass."""
 
+from contextlib import suppress
 from copy import deepcopy
+from itertools import product
+from typing import Any
 
 from ..cases.searches import OBSERVED
 from ..cases.space import of_case
-from ..plain.judgements import mixed_batch, rejected_batch, uneven_steps
-from ..plain.passes import attempt
+from ..plain.judgements import mixed_batch, over_budget, rejected_batch, uneven_steps
+from ..plain.passes import attempt, is_flat
+from ..plain.refusals import Refused
 from ..plain.snapshots import by_index, frozen
 from ..probe.handles import Steps, endless_prefix
 from ..probe.placement import observe
 from ..probe.probe import Probe
+from ..probe.record import Crash, Evidence, Violation
 from . import needs, validity
+from .coverage import allowed_rows, expect_coverage, promised_coverage, why_any_coverage
 from .registry import invariant
-from .validity import allowed_rows
 
 _UNSEEDED = "its seed is left at None, so ranks promise nothing"
 
@@ -97,7 +102,7 @@ def num_samples(probe: Probe) -> None:
 @invariant(
     "coverage",
     why="lost rows are never learnt or scored, and repeated ones count twice",
-    fix="Ranks shuffle differently before they shard, or a remainder is lost. "
+    fix="Ranks or workers shuffle differently before they take their shares, or a remainder is lost. "
     "Shuffle from a shared seed, then shard.",
     needs=[needs.rows, needs.an_end],
     _search=OBSERVED,
@@ -105,12 +110,29 @@ def num_samples(probe: Probe) -> None:
 )
 def coverage(probe: Probe) -> None:
     """Over all ranks, an epoch holds the rows that `coverage` promises."""
-    if validity.promised_coverage(probe.case) == "any":
-        probe.skip('its coverage is "any"')
+    if promised_coverage(probe.case) == "any":
+        reason = not probe.promises.coverage and why_any_coverage(probe.case)
+        probe.skip(f"{reason}; to have it judged, declare coverage=" if reason else 'its coverage is "any"')
     if validity.ranks_may_differ(probe):
+        _note_overlap(probe.aside())
         probe.skip(_UNSEEDED)
     for epoch in observe(probe):
-        validity.expect_coverage(probe, epoch.passes, probe.case, epoch.context)
+        expect_coverage(probe, epoch.passes, probe.case, epoch.context)
+
+
+def _note_overlap(probe: Probe) -> None:
+    note = (
+        "with its seed left at None, ranks shuffle differently, so they overlap and lose rows: give it a seed"
+    )
+    if note not in probe.setup.notes:
+        try:
+            passes = observe(probe)[0].passes
+            expect_coverage(probe, passes, probe.case)
+        except Violation:
+            seeded = probe.aside(probe.case.but(seed=1))
+            with suppress(Violation, Refused, Crash):
+                expect_coverage(seeded, observe(seeded)[0].passes, seeded.case)
+                probe.setup.notes.add(note)
 
 
 @invariant(
@@ -132,7 +154,11 @@ def equal_steps(probe: Probe) -> None:
     unless_exact = None if promise else allowed_rows(probe.case) or ()
     for epoch in observe(probe):
         if promise or not _deals_out_draws(probe, epoch.passes):
-            probe.expect_no(probe.term(uneven_steps, epoch.passes, unless_exact), epoch.context)
+            probe.expect_no(
+                probe.term(uneven_steps, epoch.passes, unless_exact),
+                epoch.context,
+                Evidence(kind="uneven steps"),
+            )
 
 
 def _deals_out_draws(probe: Probe, passes: list[Steps]) -> bool:
@@ -149,9 +175,12 @@ def _deals_out_draws(probe: Probe, passes: list[Steps]) -> bool:
     fix="Batches are cut across the boundary of a class or bucket. Cut each group into batches by itself.",
     needs=[
         needs.rows,
-        needs.when(lambda binding: binding.promises.batches, "it declares no batches="),
         needs.when(
-            lambda binding: callable(binding.promises.batches) or "labels" in binding.roles,
+            lambda binding: binding.promises.batches or {"budget", "lengths"} <= binding.roles,
+            "it has no budget, and declares no batches=",
+        ),
+        needs.when(
+            lambda binding: binding.promises.batches != "one_class" or "labels" in binding.roles,
             'batches="one_class" needs a parameter named labels or classes',
         ),
     ],
@@ -160,17 +189,26 @@ def _deals_out_draws(probe: Probe, passes: list[Steps]) -> bool:
     _permitted_by="leaving out `batches=`",
 )
 def batch_composition(probe: Probe) -> None:
-    """Every batch is as `batches` promises."""
-    case, epochs = probe.case, observe(probe)
-    if not callable(probe.promises.batches) and not case.has("labels"):
-        probe.skip("labels are left at their default")
-    for epoch in epochs:
+    """Every batch is as `batches` promises, and its lengths sum to no more than a budget such as
+    `max_tokens`. A lone row may exceed the budget."""
+    case, epochs, promise = probe.case, observe(probe), probe.promises.batches
+    clauses: list[tuple[Any, ...]] = []
+    if callable(promise):
+        clauses.append((rejected_batch, probe.promised("batches"), case, case.batch_size))
+    elif promise and case.has("labels"):
+        clauses.append((mixed_batch, case.labels, case.batch_size))
+    if case.has("budget") and case.has("lengths") and "packs" not in probe.binding.learned.reader:
+        clauses += [(over_budget, case.lengths, case.budget)] * any(
+            not is_flat(e.value) for e in epochs[0].passes
+        )
+    if not clauses:
+        probe.skip("it has no batches to judge, or its labels or lengths are left at their default")
+    for epoch, (problem, *arguments) in product(epochs, clauses):
+        cause = "A row is added before the budget is tested. Test the batch that it would make." * (
+            problem is over_budget
+        )
         for steps in epoch.passes:
-            if callable(probe.promises.batches):
-                problem = probe.term(rejected_batch, steps, probe.promised("batches"), case, case.batch_size)
-            else:
-                problem = probe.term(mixed_batch, steps, case.labels, case.batch_size)
-            probe.expect_no(problem, epoch.context)
+            probe.expect_no(probe.term(problem, steps, *arguments), epoch.context, Evidence(cause=cause))
 
 
 @invariant(

@@ -98,7 +98,7 @@ def is_own_iterator(probe: Probe) -> bool:
 
 def allows_second_pass(probe: Probe) -> bool:
     """A sampler may be its own iterator, or say with an error that only one pass can be open."""
-    if is_own_iterator(probe):
+    if probe.offers.protocol.has_workers or is_own_iterator(probe):
         return False
     sampler = probe.aside().build()
     sampler.open().take(1)
@@ -114,8 +114,9 @@ def allows_second_pass(probe: Probe) -> bool:
     "independent-passes",
     why="a validation loop, a prefetcher or a stray iter() opens a second pass while the first is running",
     fix="The position, order or generator of a pass is kept on `self`. Keep it in the iterator.",
-    needs=needs.passes,
+    needs=needs.two_passes,
     _presumes=VALIDITY,
+    _needs_two_passes=lambda _: True,
     _permitted_by="`strict=False` for the strict clause",
     _owns_crashes=True,
 )
@@ -160,6 +161,7 @@ def _expect_independent(probe: Probe, order: str) -> None:
     needs=needs.passes,
     _presumes=VALIDITY,
     _owns_crashes=True,
+    _in_workers=True,
 )
 def abandoned_pass(probe: Probe) -> None:
     """After a peek or a `break`, the next pass is valid."""

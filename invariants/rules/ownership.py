@@ -2,7 +2,8 @@
 
 from contextlib import suppress
 
-from ..plain.passes import Refused, attempt
+from ..plain.passes import attempt
+from ..plain.refusals import Refused
 from ..plain.snapshots import (
     attributes,
     changed_item,
@@ -118,9 +119,11 @@ def _own_changes(probe: Probe, in_passes: bool) -> tuple[list[str], bool]:
 def inputs_unmodified(probe: Probe) -> None:
     """Labels, weights, lengths, indices and data are as the caller gave them. Strict: the caller's
     later edits do not reach in."""
-    _expect_inputs_kept(probe, probe.setup.container)
+    _expect_inputs_kept(probe, "")
     # An array can be edited through a view where a list would have been copied. Not all samplers take one.
-    if probe.setup.container == "list" and any(ROLES[key].containers[1:] for key in probe.binding.roles):
+    if probe.binding.learned.container == "list" and any(
+        ROLES[key].containers[1:] for key in probe.binding.roles
+    ):
         with suppress(Crash, Refused):
             _expect_inputs_kept(probe.aside(), "array")
 
@@ -149,7 +152,7 @@ def _expect_inputs_kept(probe: Probe, container: str) -> None:
     "copies-independent",
     why="workers, checkpoints and wrappers all copy samplers, and expect the same passes from the copy",
     fix="`__getstate__` or `__deepcopy__` drops or shares the generator or the epoch. Copy all state.",
-    needs=needs.passes,
+    needs=[needs.passes, lambda facts: "a loader is not copied" if facts.adapter.has_workers else None],
     _presumes=REPEATABLE,
     _permitted_by="`strict=False` for the strict clause",
     _owns_crashes=True,

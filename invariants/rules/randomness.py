@@ -3,19 +3,21 @@
 import numpy as np
 
 from ..cases.searches import ROOMY
-from ..plain.generators import alike, global_draws, unlike
-from ..plain.orders import looks_shuffled, too_few_orders, unrepeatable
-from ..plain.passes import Refused, attempt, rows_of
+from ..plain.generators import alike, global_draws, on_other_days, unlike
+from ..plain.orders import looks_shuffled, n_orders, too_few_orders, unrepeatable
+from ..plain.passes import attempt, rows_of
+from ..plain.refusals import Refused
 from ..probe.handles import Steps
 from ..probe.probe import Probe, once_a_case
-from ..probe.record import Crash, Violation
+from ..probe.record import Crash, Evidence, Violation
 from ..probe.value import Value
 from ..roles.options import AS_GENERATOR, AS_RNG
 from . import needs
 from .comparing import REPEATABLE, fresh_epochs, need_seed, next_pass, two_epochs
 from .registry import invariant
-from .shuffling import has_room, is_made_from_its_seed, is_surely_shuffled, is_told_to_shuffle
+from .shuffling import has_room, is_made_from_its_seed, is_surely_shuffled, is_told_to_shuffle, moves_blocks
 
+MANY_SEEDS = 1000
 _FOLK_SEEDS = (1, 42, 123, 1234, 1337)
 
 
@@ -24,13 +26,16 @@ _FOLK_SEEDS = (1, 42, 123, 1234, 1337)
     why="a run that cannot be repeated cannot be debugged or compared",
     fix="Some draw comes from a global or unseeded generator. Make every draw from the seed.",
     needs=needs.passes,
+    _in_workers=True,
 )
 def reproducible(probe: Probe) -> None:
     """The same seed gives the same passes whatever the global generators hold. With no seed parameter,
-    the same global seeds do. A seed left at `None` promises nothing."""
+    the same global seeds do. The clock has no say. A seed left at `None` promises nothing."""
     need_seed(probe)
     if probe.case.seed == 0:
-        probe.skip("its only seed is 0, which falsy-seed checks")
+        if "seed" in probe.binding.fixed:
+            probe.skip("its only seed is 0, which falsy-seed checks")
+        probe = probe.aside(probe.case.but(seed=4))
     if probe.case.seeding == "own":
         # Both are built before either runs, which shows a generator that they share.
         one, other = probe.build(1), probe.build(2)
@@ -39,8 +44,13 @@ def reproducible(probe: Probe) -> None:
             probe.expect_equal(next_pass(probe, one, 3), next_pass(probe, other, 4), message)
             one.set_epoch(epoch)
             other.set_epoch(epoch)
-    problem = probe.term(unrepeatable, probe.define(fresh_epochs), 3)
-    probe.expect_no(problem, "the same seeds, global ones included, give ")
+    passes, home = probe.define(fresh_epochs), getattr(probe.binding.subject.factory, "__module__", "")
+    # Workers are waited for by the clock.
+    moved = passes if probe.case.n_workers else probe.term(on_other_days, passes, home)
+    if probe.term(unrepeatable, moved, 3).value:
+        probe.expect_no(probe.term(unrepeatable, passes, 12), "the same seeds, global ones included, give ")
+        evidence = Evidence(cause="The time is mixed into the seed. Make every draw from the seed alone.")
+        probe.expect_no(probe.term(unrepeatable, moved, 12), "on two days, the same seeds give ", evidence)
 
 
 @invariant(
@@ -73,9 +83,15 @@ def falsy_seed(probe: Probe) -> None:
     def first_pass(body: Probe, seed: Value[int]) -> Steps:
         return body.build(seed=seed).full_pass()
 
-    orders = [first_pass(seed).value for seed in (*seeds, *range(2, 22))]
+    orders = [
+        first_pass(seed).value for seed in (*seeds, *(each for each in range(2, 22) if each not in seeds))
+    ]
     if len(set(map(repr, orders))) == len(orders) and all(map(looks_shuffled, orders)):
         zero = probe.let("zero", first_pass(0))
+        is_suspect = zero.value in orders[: len(seeds)] or not looks_shuffled(zero.value)
+        # A shuffle of a few shards has few orders, and two seeds may meet by chance.
+        if not is_suspect or probe.term(n_orders, first_pass, MANY_SEEDS).value < MANY_SEEDS:
+            return
         for seed in seeds:
             differs = (zero != first_pass(seed)) | (zero != first_pass(0))
             probe.expect(differs, f"seed 0 gives the pass of seed {seed}: {{}}", zero)
@@ -114,7 +130,7 @@ def seed_matters(probe: Probe) -> None:
 
     first, is_dataset = first_pass(1).value, probe.offers.protocol.no_rows
     if not is_dataset and is_surely_shuffled(probe, first):
-        needed = 16
+        needed = 2 if moves_blocks([first_pass(seed).value for seed in range(1, 7)]) else 16
     elif (
         is_told_to_shuffle(probe, first)
         or (is_dataset and is_made_from_its_seed(probe))
@@ -132,7 +148,7 @@ def seed_matters(probe: Probe) -> None:
     why="frameworks re-seed before each epoch to replay it or to keep ranks in step",
     fix="A private generator is made once, in `__init__`, or an order is reshuffled in place. "
     "Start each pass afresh.",
-    needs=needs.rows,
+    needs=[needs.rows, needs.no_workers],
     _presumes=REPEATABLE,
     _owns_crashes=True,
 )
@@ -197,5 +213,6 @@ def global_rng(probe: Probe) -> None:
         probe.expect(~names, "it re-seeds the global generator of {}", names)
     if probe.case.seeding == "own":
         probe.seed_globals(1)
-        names = probe.term(unlike, one, probe.call(global_draws))
+        # A DataLoader draws its workers' seed from torch's, whatever its sampler does.
+        names = probe.term(unlike, one, probe.call(global_draws), "torch" * probe.offers.protocol.reads_data)
         probe.expect(~names, "it was given a seed, yet draws from the global generator of {}", names)

@@ -1,5 +1,8 @@
 """Lifecycle: saving a pass and going on from it."""
 
+from dataclasses import dataclass, replace
+
+from ..cases.searches import RESUMED
 from ..probe.handles import Pass, Sampler, Saved, Steps
 from ..probe.probe import Probe, once_a_case
 from . import needs
@@ -10,104 +13,152 @@ from .validity import VALIDITY, expect_valid
 
 @once_a_case
 def has_state(probe: Probe) -> bool:
-    return probe.offers.state or probe.aside().build().open().has_state
+    if probe.offers.state:
+        return True
+    alone = probe.aside(probe.case.but(num_workers=0) if probe.offers.protocol.runs_in_workers else None)
+    return bool(alone.build().open().state_methods)
 
 
-def _restarted(probe: Probe, epoch: int) -> Sampler:
-    """A new sampler, as in a restarted process."""
-    fresh = probe.build(7 if probe.case.seeding == "own" else 0)
-    fresh.set_epoch(epoch)
-    return fresh
+@dataclass(frozen=True)
+class Run:
+    """A training loop on one rank, which is stopped in some epoch and started again."""
+
+    probe: Probe
+    rank: int
+    epoch: int
+    sets_epochs: bool
+
+    def afresh(self) -> "Run":
+        aside = self.probe.aside()
+        aside.rank = self.rank
+        return replace(self, probe=aside)
+
+    def tell(self, sampler: Sampler, epoch: int) -> Sampler:
+        if self.sets_epochs:
+            sampler.set_epoch(epoch)
+        return sampler
+
+    def until(self, step: int | None) -> tuple[Pass, Steps]:
+        sampler = self.probe.build(keeps_state=True)
+        if self.epoch:
+            sampler.full_pass()
+            if self.probe.case.seeding != "own":
+                self.probe.seed_globals()
+        opened = self.tell(sampler, self.epoch).open()
+        return opened, opened.rest() if step is None else opened.take(step)
+
+    def restarted(self) -> Sampler:
+        """A new sampler, as in a new process."""
+        sampler = self.probe.build(7 if self.probe.case.seeding == "own" else 0, keeps_state=True)
+        return self.tell(sampler, self.epoch)
+
+    def resumed(self, saved: Saved, step: int, sampler: Sampler | None = None) -> Pass:
+        return replace((sampler or self.restarted()).resumed(saved), n_taken=step)
 
 
 @invariant(
     "resume",
     why="after a restart, rows are silently skipped or seen twice",
-    fix="The state lacks the generator or counts prefetched items, "
+    fix="The state lacks the generator or the epoch, or counts prefetched items, "
     "or a loaded position is lost or outlives its pass.",
     needs=needs.rows,
+    _search=RESUMED,
     _presumes=[*REPEATABLE, *VALIDITY],
     _owns_crashes=True,
+    _in_workers=True,
 )
 def resume(probe: Probe) -> None:
-    """Saved at any step and loaded into a fresh sampler (given the same `set_epoch`), it yields exactly
-    the rest, on every rank; also at an epoch's end, twice in a row, and when saved again right after
-    loading."""
+    """Saved at any step and loaded into a fresh sampler, it yields exactly the rest, and then the next epoch,
+    on every rank and worker. That holds in a later epoch, at an epoch's end, twice in a row, when saved again
+    right after loading, and in the order of calls that StatefulDataLoader makes. It is given the same
+    `set_epoch` after a restart, unless it counts its own epochs."""
     if not has_state(probe):
         probe.skip("it has no state_dict and load_state_dict")
     need_seed(probe)
+    case = probe.case
     # Without set_epoch, a sampler that draws from the global generators cannot know a later epoch's order.
-    later = probe.offers.set_epoch or probe.case.seeding == "own"
+    epochs = (0, 1) if probe.offers.set_epoch or case.seeding == "own" else (0,)
     # The last rank has the remainder. The others take their turns from case to case.
-    for rank in sorted({probe.case.salt % probe.case.world_size, probe.case.world_size - 1}):
-        for epoch in (0, 1) if later else (0,):
-            size = len(_at_step(_on(probe, rank), epoch, None)[1].value)
-            # An iterator that has not begun may still show the last epoch's position.
-            stops = {1, size, (probe.case.salt + rank) % (size + 1)} | ({0} if epoch == 0 else {size - 1})
-            for step in sorted(stops & set(range(epoch, size + 1))):
-                _expect_rest(_on(probe, rank), epoch, step)
-            if probe.promises.length != "endless":
-                _expect_next_epoch(_on(probe, rank), epoch)
+    ranks = {case.world_size - 1} | ({case.salt % case.world_size} if not case.n_workers else set())
+    runs = [Run(probe, rank, epoch, True) for rank in sorted(ranks) for epoch in epochs]
+    if probe.offers.set_epoch and _counts_its_epochs(probe):
+        runs.append(Run(probe, case.world_size - 1, 1, False))
+    for run in runs:
+        size = len(run.afresh().until(None)[1].value)
+        # An iterator that has not begun may still show the last epoch's position.
+        stops = {1, size, (case.salt + run.rank) % (size + 1)} | ({size - 1} if run.epoch else {0})
+        stops = {1 + case.salt % max(1, size - 1)} if case.n_workers else stops  # each restart starts workers
+        for step in sorted(stops & set(range(run.epoch, size + 1))):
+            _expect_rest(run.afresh(), step)
+        if probe.promises.length != "endless" and not (
+            case.n_workers and probe.offers.protocol.runs_in_workers
+        ):
+            _expect_next_epoch(run.afresh())
 
 
-def _on(probe: Probe, rank: int) -> Probe:
-    aside = probe.aside()
-    aside.rank = rank
-    return aside
+def _counts_its_epochs(probe: Probe) -> bool:
+    """Left alone, its second pass is the one that `set_epoch(1)` gives."""
+    if probe.promises.length == "endless" or probe.case.seeding != "own":
+        return False
+    alone = probe.aside().build()
+    first, second = alone.full_pass().value, alone.full_pass().value
+    if first == second:
+        return False
+    told = probe.aside().build()
+    told.set_epoch(1)
+    return told.full_pass().value == second
 
 
-def _at_step(probe: Probe, epoch: int, step: int | None) -> tuple[Pass, Steps]:
-    sampler = probe.build()
-    if epoch:
-        sampler.full_pass()
-        if probe.case.seeding != "own":
-            probe.seed_globals()
-    sampler.set_epoch(epoch)
-    opened = sampler.open()
-    return opened, opened.rest() if step is None else opened.take(step)
-
-
-def _expect_rest(probe: Probe, epoch: int, step: int) -> None:
-    original, _ = _at_step(probe, epoch, step)
+def _expect_rest(run: Run, step: int) -> None:
+    probe, (original, _) = run.probe, run.until(step)
     saved, rest = original.save(), original.rest()
-    where = f"saved at step {step}" + " of the second epoch" * epoch
-
-    def go_on(state: Saved, skipped: int = 0) -> Pass:
-        opened = _restarted(probe, epoch).resumed(state)
-        opened.n_taken = step + skipped
-        return opened
-
-    opened = go_on(saved)
+    where = f"saved at step {step}" + " of the second epoch" * run.epoch
+    where += ", and restarted with no set_epoch" * (not run.sets_epochs)
+    opened = run.resumed(saved, step)
     probe.expect_equal(opened.rest(), rest, where + ", it resumes with {}, not {}")
     if probe.promises.length != "endless" and rest.value:
-        sampler = opened.sampler
-        sampler.set_epoch(epoch + 1)
-        length = sampler.length()
-        expect_valid(probe, [sampler.full_pass()], [length], "in the epoch after a resumed one, ")
+        _expect_epoch_after(run, original.sampler, opened.sampler, where)
     at_once = where + ", loaded and saved again at once, it resumes with {}, not {}"
-    probe.expect_equal(go_on(go_on(saved).save()).rest(), rest, at_once)
+    probe.expect_equal(run.resumed(run.resumed(saved, step).save(), step).rest(), rest, at_once)
     if saved.of_pass is None:
-        loaded = _restarted(probe, epoch)
+        loaded = run.restarted()
         loaded.load(saved)
-        probe.expect_equal(go_on(loaded.save()).rest(), rest, at_once)
-    if rest.value:
-        opened = go_on(saved)
-        first = opened.take(1)
-        message = where + " and again one step after resuming, it goes on with {}, not {}"
-        probe.expect_equal(first + go_on(opened.save(), 1).rest(), rest, message)
+        probe.expect_equal(run.resumed(loaded.save(), step).rest(), rest, at_once)
+    if not rest.value:
+        return
+    opened = run.resumed(saved, step)
+    first = opened.take(1)
+    message = where + " and again one step after resuming, it goes on with {}, not {}"
+    probe.expect_equal(first + run.resumed(opened.save(), step + 1).rest(), rest, message)
+    if probe.offers.protocol.is_given_to_loaders:
+        sampler = run.restarted()
+        sampler.open()
+        sampler.open()
+        if probe.case.seeding != "own":
+            probe.seed_globals()
+        message = (
+            where + ", and resumed as StatefulDataLoader does (iter, iter, load, iter), it gives {}, not {}"
+        )
+        probe.expect_equal(run.resumed(saved, step, sampler).rest(), rest, message)
 
 
-def _expect_next_epoch(probe: Probe, epoch: int) -> None:
-    original, _ = _at_step(probe, epoch, None)
+def _expect_epoch_after(run: Run, original: Sampler, resumed: Sampler, where: str) -> None:
+    probe, length = run.probe, run.tell(resumed, run.epoch + 1).length()
+    steps = resumed.full_pass()
+    expect_valid(probe, [steps], [length], "in the epoch after a resumed one, ")
+    # State on the iterator alone speaks for that pass, and for no later one.
+    if probe.case.seeding == "own" and resumed.state_methods:
+        due = run.tell(original, run.epoch + 1).full_pass()
+        probe.expect_equal(steps, due, where + ", the epoch after the resumed one is {}, not {}")
+
+
+def _expect_next_epoch(run: Run) -> None:
+    probe, (original, _) = run.probe, run.until(None)
     saved = original.save()
     following = original.sampler.full_pass()
-    steps = _restarted(probe, epoch).resumed(saved).rest()
+    steps = run.resumed(saved, 0).rest()
     message = (
         "saved after the end of an epoch, it resumes with {}, which is neither nothing nor the next pass, {}"
     )
-    if probe.case.seeding == "own":
-        probe.expect(~steps | (steps == following), message, steps, following)
-    else:
-        probe.expect(
-            ~steps | (probe.term(len, steps) == probe.term(len, following)), message, steps, following
-        )
+    is_next = steps == following if probe.case.seeding == "own" else steps.count() == following.count()
+    probe.expect(~steps | is_next, message, steps, following)

@@ -2,18 +2,16 @@
 
 import time
 
-from ..cases.case import Case
 from ..cases.searches import IN_WORKERS, MEASURED
 from ..plain.judgements import stray_row, wrong_draws
 from ..plain.memory import MEGABYTE, megabytes
-from ..plain.passes import Refused
 from ..plain.processes import in_workers
+from ..plain.refusals import Refused
 from ..probe.handles import Steps
 from ..probe.probe import Probe
 from ..probe.value import Value
-from ..roles import ROLES
-from ..values import Formula, formula
 from . import needs, validity
+from .coverage import expect_coverage
 from .registry import invariant
 from .shuffling import has_room
 
@@ -74,19 +72,9 @@ def _expect_linear(probe: Probe, n: int, k: int) -> None:
 
 
 def _peak(probe: Probe, n: int, k: int) -> Value[int]:
-    scaled = Probe(probe.setup, _scaled(probe.case, n, k), probe.record)
+    scaled = Probe(probe.setup, probe.case.scaled(n, k), probe.record)
     scaled.rank = probe.rank
     return scaled.peak_bytes(STEPS_MEASURED)
-
-
-def _scaled(case: Case, n: int, k: int) -> Case:
-    changes: dict[str, object] = {}
-    for key in case.config.given.keys() - case.binding.fixed:
-        if scaled := ROLES[key].scaled:
-            changes[key] = scaled(n, k)
-        elif isinstance(value := case.config.given[key], Formula):
-            changes[key] = formula(value.name, n, k if key == "labels" else value.k)
-    return case.but(**changes)
 
 
 @invariant(
@@ -118,7 +106,7 @@ def workers(probe: Probe) -> None:
     # Each worker may drop a tail of its own.
     both = case.but(batch_size=2 * case.batch_size) if case.drop_last else case
     if not validity.ranks_may_differ(probe):
-        validity.expect_coverage(probe, passes, both, context)
+        expect_coverage(probe, passes, both, context)
     if validity.counts_draws(case):
         size = both.batch_size
         tail = size - 1 if case.drop_last else 0

@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from ..plain.orders import looks_shuffled
-from ..plain.passes import count_of
+from ..plain.passes import count_of, rows_of
 from ..probe.probe import Probe
 from ..roles.data import AS_ROWS
 
@@ -21,11 +21,7 @@ def is_surely_shuffled(probe: Probe, steps: list[object]) -> bool:
     binding, case = probe.binding, probe.case
     inputs = [each for each in (case.labels, case.lengths, case.indices) if each is not None]
     tidy = all(a <= b for each in inputs for a, b in pairwise(each)) and len(set(case.weights or ())) <= 4
-    chosen = any(
-        not each.role and each.name in level.promises.params
-        for level in binding.levels
-        for each in level.parameters
-    )
+    chosen = any(each.source in ("params", "guessed") for each in binding.unexplained)
     by_factory = not all(isinstance(level.subject.factory, type) for level in binding.levels)
     # A factory, or a value under `params`, may bring scattered inputs of its own.
     meant = (
@@ -34,10 +30,16 @@ def is_surely_shuffled(probe: Probe, steps: list[object]) -> bool:
     return bool(meant and tidy and case.inner != "shuffled" and looks_shuffled(steps))
 
 
+def moves_blocks(passes: list[list[object]]) -> bool:
+    """Two orders that differ keep most rows beside the same neighbours, so there may be few orders."""
+    first, *others = (set(pairwise(rows_of(each))) for each in passes)
+    return any(each != first and len(each & first) > len(first) / 2 for each in others)
+
+
 def is_told_to_shuffle(probe: Probe, steps: list[object]) -> bool:
     """`shuffle=True`, and nothing that could leave a single bucket or block to shuffle."""
     binding = probe.binding
-    free = not binding.never_varied and not binding.roles & {"lengths", "labels"}
+    free = not binding.unexplained and not binding.roles & {"lengths", "labels"}
     free &= not any(level.promises.params for level in binding.levels)
     return bool(probe.case.shuffle and free and count_of(steps) >= 8)
 

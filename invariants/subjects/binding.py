@@ -10,16 +10,15 @@ from typing import Any
 
 from ..errors import CannotCheck, unknown
 from ..roles import ROLES
-from ..roles.data import AS_ROWS
-from ..roles.options import AS_BATCH_SAMPLER, AS_PLACE, AS_RANK, AS_SAMPLER, INNER, WORLD_SIZE, is_bool
+from ..roles.options import AS_BATCH_SAMPLER, AS_RANK, BUDGET, INNER, SEED, SEED_FORMS
 from ..roles.role import AS_IS, Form, Role
-from .declaration import Subject, as_subject, factory_name
+from .configs import Owners, flattened
+from .declaration import Subject, as_subject, factory_name, public_module
+from .guesses import guesses
+from .learned import Learned
+from .naming import ALIASES, NAMES, REQUIRED, half_of_ranks, read_from_dataset, roles_of
 from .promises import Promises
 from .signature import parameters_of
-
-REQUIRED = Parameter.empty
-NAMES = {name: (role, form) for role in ROLES.values() for name, form in role.names.items()}
-_ALIASES = {name: (role, form) for role in ROLES.values() for name, form in role.aliases.items()}
 
 
 @dataclass(frozen=True)
@@ -28,19 +27,36 @@ class Bound:
     key: str | None  # the value of the case that fills it; None leaves it at its default
     role: Role | None
     form: Form
-    default: Any
     options: Any  # a list or strategy, where the values do not come from a role
-    positional: bool
-    container: str | None  # "array" or "tensor", where the annotation rules out a list
+    source: str  # of those options: "params", "guessed" or "both ways"
+    parameter: Parameter
+    owners: Owners
+
+    @property
+    def default(self) -> Any:
+        return self.parameter.default
+
+    @property
+    def path(self) -> str:
+        return ".".join([*(name for name, _ in self.owners), self.name])
+
+    @cached_property
+    def container(self) -> str | None:
+        """ "array" or "tensor", where the annotation rules out a list."""
+        annotation = str(self.parameter.annotation).lower()
+        if re.search(r"list|sequence|iterable|sized|collection|like", annotation):
+            return None
+        return "array" if "ndarray" in annotation else "tensor" if "torch.tensor" in annotation else None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Binding:
     subject: Subject
     parameters: tuple[Bound, ...]
     inner: "Binding | None"
     promises: Promises
     depth: int
+    learned: Learned
 
     @cached_property
     def reference(self) -> str:
@@ -54,6 +70,10 @@ class Binding:
         return (self, *(self.inner.levels if self.inner else ()))
 
     @cached_property
+    def everywhere(self) -> list[Bound]:
+        return [each for level in self.levels for each in level.parameters]
+
+    @cached_property
     def by_key(self) -> dict[str, list[Bound]]:
         found: dict[str, list[Bound]] = {}
         for level in self.levels:
@@ -63,11 +83,26 @@ class Binding:
         return found
 
     @cached_property
+    def keys(self) -> dict[str, str]:
+        """The key that a role, or a parameter which is given its value, is found under."""
+        released = {name: role.key for name, (role, form) in NAMES.items() if form.is_value}
+        filled = [(each, each.key) for each in reversed(self.everywhere) if each.role and each.key]
+        by_name = {each.name: key for each, key in filled if each.form.is_value}
+        return released | by_name | {each.role.key: key for each, key in filled if each.role}
+
+    @cached_property
     def roles(self) -> frozenset[str]:
-        keys = {key for key, bound in self.by_key.items() if any(each.role for each in bound)}
+        keys = {each.role.key for bound in self.by_key.values() for each in bound if each.role}
+        keys |= self.learned.implied | read_from_dataset(self.learned)
         if "inner" in keys:
             keys |= {"n"} | ({"batch_size", "drop_last"} if self.takes(AS_BATCH_SAMPLER) else set())
-        return frozenset(keys | ({"world_size"} if self.promises.process_group else set()))
+        if self.promises.process_group or self.learned.group or self.learned.environment:
+            keys.add("world_size")
+        return frozenset(keys | ({"sizes"} if "shares" in keys else set()))
+
+    @cached_property
+    def has_size(self) -> bool:
+        return any(ROLES[key].gives_size for key in self.roles)
 
     @cached_property
     def fixed_options(self) -> dict[str, Any]:
@@ -83,107 +118,141 @@ class Binding:
     @cached_property
     def fixing_the_size(self) -> list[str]:
         """What `params` gives that decides the number of rows."""
-        named = ((key, NAMES[key][0]) for key in sorted(self.fixed) if key in NAMES)
-        return [key for key, role in named if role.per_row or role.key == "n"]
+        roles = {key: self.by_key[key][0].role or NAMES.get(key, [None])[0] for key in sorted(self.fixed)}
+        return [key for key, role in roles.items() if role and (role.per_row or role.key in ("n", "sizes"))]
+
+    @cached_property
+    def guessed(self) -> list[str]:
+        return [key for key, bound in self.by_key.items() if bound[0].source == "guessed"]
+
+    @cached_property
+    def unexplained(self) -> list[Bound]:
+        """The parameters whose meaning the gate does not know."""
+        return [each for each in self.everywhere if not each.role]
 
     def names(self, *names: str) -> bool:
         """Whether a parameter of one of these names, at any level, is filled by its role."""
-        return any(each.role and each.name in names for level in self.levels for each in level.parameters)
+        return any(each.role and each.name in names for each in self.everywhere)
 
     def takes(self, *forms: Form) -> bool:
-        return any(each.form in forms for level in self.levels for each in level.parameters)
+        return any(each.form is form for each in self.everywhere for form in forms)
 
     def own(self, key: str) -> list[Bound]:
         """The outermost factory's parameters in a role."""
         return [each for each in self.parameters if each.role and each.key == key]
 
-    @property
+    @cached_property
     def wraps(self) -> bool:
         return bool(self.own("inner"))
 
     @property
     def never_varied(self) -> list[str]:
         return [
-            each.name
-            for level in self.levels
-            for each in level.parameters
+            each.path
+            for each in self.everywhere
             if each.key is None or (isinstance(each.options, list) and len(each.options) == 1)
         ]
 
     def promising(self, **changes: Any) -> "Binding":
         return replace(self, promises=replace(self.promises, **changes))
 
+    def learning(self, note: str = "", **changes: Any) -> "Binding":
+        notes = (*self.learned.notes, note) if note else self.learned.notes
+        changes["renamed"] = {**self.learned.renamed, **changes.get("renamed", {})}
+        return bind(self.subject, replace(self.learned, notes=notes, **changes))
 
-def bind(subject: Subject, depth: int = 0) -> Binding:
-    promises, parameters = subject.promises, parameters_of(subject.factory)
-    names = [each.name for each in parameters]
-    for name in promises.params:
-        if name not in names:
-            raise unknown(f"parameter of {factory_name(subject.factory)} in params", name, names)
-        if isinstance(options := promises.params[name], list) and any(each is ... for each in options):
-            raise CannotCheck(f"params[{name!r}] still holds `...`; put values to try in its place")
-    roles = roles_of(parameters, promises)
-    bound = tuple(_bound(each, roles.get(each.name), promises) for each in parameters)
-    if missing := [each.name for each in bound if each.key is None and each.default is REQUIRED]:
-        line = ", ".join(f'"{name}": [...]' for name in missing)
+
+def bind(subject: Subject, learned: Learned | None = None, depth: int = 0) -> Binding:
+    promises, learned = subject.promises, learned or Learned()
+    bound = bound_parameters(subject, learned)
+    if missing := [each for each in bound if each.key is None and each.default is REQUIRED]:
         raise CannotCheck(
-            f"no role fills {', '.join(missing)}; give values to try: "
-            f"subject({factory_name(subject.factory)}, params={{{line}}})"
+            f"no role fills {', '.join(each.path for each in missing)}. {to_paste(subject, missing)}"
         )
     for each in bound:
         if each.form.needs and not find_spec(each.form.needs):
             raise CannotCheck(f"the parameter {each.name} needs {each.form.needs}, which is not installed")
     if promises.process_group and not find_spec("torch"):
         raise CannotCheck("process_group=True needs torch, which is not installed")
-    inner = bind(as_subject(promises.inner), depth + 1) if promises.inner else None
-    return Binding(subject, bound, inner, _inherited(promises, inner), depth)
+    inner = bind(as_subject(promises.inner), learned, depth + 1) if promises.inner else None
+    promises = _inherited(promises, inner)
+    if learned.is_endless and not promises.length:
+        promises = replace(promises, length="endless")
+    return Binding(subject, bound, inner, promises, depth, learned)
+
+
+def bound_parameters(subject: Subject, learned: Learned) -> tuple[Bound, ...]:
+    promises, own, closed = subject.promises, parameters_of(subject.factory), set[str]()
+    while True:
+        fields = list(
+            flattened(subject.factory, own, lambda p: p.name not in {*NAMES, *promises.params, *closed})
+        )
+        paths = {".".join([*(name for name, _ in owners), each.name]): each.name for owners, each in fields}
+        for name, options in promises.params.items():
+            if name not in {*paths, *paths.values()}:
+                raise unknown(f"parameter of {factory_name(subject.factory)} in params", name, paths)
+            if isinstance(options, list) and any(each is ... for each in options):
+                raise CannotCheck(f"params[{name!r}] still holds `...`; put values to try in its place")
+        named = replace(promises, params={paths.get(k, k): v for k, v in promises.params.items()})
+        roles = roles_of([each for _, each in fields], named, learned)
+        bound = tuple(_bound(each, owners, roles.get(each.name), named, learned) for owners, each in fields)
+        # An optional config is left at its default, unless it holds a role and can be filled.
+        for each in own:
+            inside = [field for field in bound if field.owners and field.owners[0][0] == each.name]
+            is_unfilled = any(field.key is None and field.default is REQUIRED for field in inside)
+            is_idle = not any(field.role or field.source == "params" for field in inside)
+            if inside and each.default is not REQUIRED and (is_unfilled or is_idle):
+                closed.add(each.name)
+                break
+        else:
+            return bound
+
+
+def to_paste(subject: Subject, blanks: list[Bound]) -> str:
+    name, module = factory_name(subject.factory), public_module(subject.factory)
+    params = ", ".join(f'"{each.path}": [...]' for each in blanks)
+    if subject.declared_in:
+        return f"Add values to try to its subject: params={{{params}}}"
+    return (
+        "Put this in a file, list the values to try in place of each `...`, and check that file:\n\n"
+        f"from {module} import {name}\nfrom samplercheck.invariants import subject\n\n"
+        f"checked = subject({name}, params={{{params}}})"
+    )
 
 
 def lacks_inner(subject: Subject) -> bool:
-    wraps = any(each.name in INNER.names for each in parameters_of(subject.factory))
+    wraps = any(each.name in {*INNER.names, *INNER.aliases} for each in parameters_of(subject.factory))
     return wraps and not subject.promises.inner
 
 
-def roles_of(parameters: list[Parameter], promises: Promises) -> dict[str, tuple[Role, Form]]:
-    roles = {}
-    for each in parameters:
-        is_chosen = each.name in promises.params
-        role, form = (
-            NAMES.get(each.name) or (not is_chosen and _ALIASES.get(each.name.lower())) or (None, AS_IS)
+def _bound(
+    parameter: Parameter,
+    owners: Owners,
+    filled: tuple[Role, Form] | None,
+    promises: Promises,
+    learned: Learned,
+) -> Bound:
+    name, default, (role, form) = parameter.name, parameter.default, filled or (None, AS_IS)
+    options, source = promises.params.get(name), "params"
+    if options is None and name in learned.options:
+        options, source = (
+            learned.options[name],
+            "guessed" if default is None or default is REQUIRED else "both ways",
         )
-        if role and (form.is_value or not is_chosen) and (role.suits is is_bool or not is_bool(each.default)):
-            roles[each.name] = role, form
-    ranked = {name: form for name, (role, form) in roles.items() if role is WORLD_SIZE}
-    if promises.process_group:
-        ranked = {p.name: AS_IS for p in parameters if p.name in ranked and p.default is not REQUIRED}
-    elif AS_PLACE in ranked.values() or {AS_RANK, AS_IS} <= set(ranked.values()):
-        ranked = {}
-    # What is left is a rank without a world, a world without a rank, or is read from the group.
-    roles = {name: each for name, each in roles.items() if name not in ranked}
-    if promises.inner and all(role is not INNER for role, _ in roles.values()):
-        free = [each.name for each in parameters if each.name not in promises.params]
-        takers = [name for name in free if name in roles and roles[name][1] is AS_ROWS]
-        takers += [name for name in free[:1] if name not in roles]
-        if not takers:
-            raise CannotCheck("inner= is given, but no parameter is named sampler, batch_sampler or inner")
-        roles[takers[0]] = INNER, AS_SAMPLER
-    return roles
-
-
-def _bound(parameter: Parameter, filled: tuple[Role, Form] | None, promises: Promises) -> Bound:
-    options, (role, form) = promises.params.get(parameter.name), filled or (None, AS_IS)
-    if options is None and role is None and isinstance(parameter.default, bool):
-        options = [parameter.default, not parameter.default]
+    elif options is None and role is BUDGET:
+        options, source = [default] if BUDGET.is_usable(default) else BUDGET.small, ""
+    elif options is None and role is None and isinstance(default, bool):
+        options, source = [default, not default], "both ways"
+    elif options is None and role is None and default is REQUIRED:
+        lone = {AS_RANK: [0], AS_IS: [1, 2]}[half] if (half := half_of_ranks(name)) else None
+        options, source = lone or guesses(name, parameter.annotation), "guessed"
+    if role is SEED and learned.seed_form:
+        form = SEED_FORMS[learned.seed_form]
     key = role.key if role else None
-    if role is None and options is not None:
+    if options is not None and (role is None or (name not in NAMES and name.lower() in ALIASES)):
         # Under a role's own key, it would be read as that role.
-        key = f"{parameter.name}_" if parameter.name in ROLES else parameter.name
-    annotation = str(parameter.annotation).lower()
-    container = None
-    if not re.search(r"list|sequence|iterable|sized|collection|like", annotation):
-        container = "array" if "ndarray" in annotation else "tensor" if "torch.tensor" in annotation else None
-    positional = parameter.kind is Parameter.POSITIONAL_ONLY
-    return Bound(parameter.name, key, role, form, parameter.default, options, positional, container)
+        key = f"{name}_" if role is None and name in ROLES and ROLES[name].names else name
+    return Bound(name, key, role, form, options, source * (options is not None), parameter, owners)
 
 
 def _inherited(promises: Promises, inner: Binding | None) -> Promises:

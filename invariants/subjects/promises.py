@@ -8,8 +8,13 @@ from typing import Any
 from ..errors import CannotCheck, spelled
 
 COVERAGES = ("exact", "padded", "dropped", "subset", "any")
-_CHOICES = {"coverage": COVERAGES, "length": ("exact", "estimate", "endless"), "batches": ("one_class",)}
-_MAY_BE_FUNCTIONS = {"coverage", "equal_steps", "batches", "uniform", "rows", "assume", "inner"}
+_CHOICES = {
+    "coverage": COVERAGES,
+    "length": ("exact", "estimate", "endless"),
+    "batches": ("one_class",),
+    "shares": ("balanced",),
+}
+_MAY_BE_FUNCTIONS = {"coverage", "equal_steps", "batches", "uniform", "rows", "assume", "inner", "shares"}
 _FLAGS = {"equal_steps", "uniform", "process_group", "strict"}
 
 
@@ -28,6 +33,8 @@ class Promises:
     strict: bool = False
     max_bytes_per_row: float | None = None
     known: Mapping[str, str] = field(default_factory=dict)
+    shares: Any = None
+    invariants: tuple[Any, ...] = ()
 
     def updated(self, keywords: Mapping[str, Any]) -> "Promises":
         changes = {}
@@ -59,6 +66,10 @@ def _checked(name: str, value: Any) -> Any:
         return value
     if name in _CHOICES:
         return spelled(f"value of {name}", value, _CHOICES[name])
+    if name == "invariants":
+        listed = tuple(value) if isinstance(value, list | tuple) else (value,)
+        if all(isinstance(each, str) or callable(each) for each in listed):
+            return listed
     if name == "known":
         return checked_known(value)
     if name == "params" and isinstance(value, Mapping):
@@ -68,6 +79,7 @@ def _checked(name: str, value: Any) -> Any:
     kinds = {
         "True or False": name in _FLAGS,
         "a class or function": name in _MAY_BE_FUNCTIONS,
+        "a list of invariants, or of their ids": name == "invariants",
         "a dict of lists": name == "params",
         "a positive number": name == "max_bytes_per_row",
     }

@@ -2,14 +2,43 @@
 
 import ast
 import inspect
+import sys
 import textwrap
 from collections.abc import Callable
+from contextlib import suppress
 from inspect import Parameter
-from typing import Any
+from types import NoneType, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
 
 from ..errors import CannotCheck
 
 _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+
+
+def alternatives(annotation: Any) -> list[Any]:
+    """The types that an annotation allows, but None. Nothing where it says nothing."""
+    if get_origin(annotation) in (Union, UnionType):
+        return [each for part in get_args(annotation) for each in alternatives(part)]
+    if get_origin(annotation) is Annotated:
+        return alternatives(get_args(annotation)[0])
+    is_silent = any(annotation is each for each in (Parameter.empty, Any, None, NoneType))
+    return [] if is_silent or isinstance(annotation, str) else [annotation]
+
+
+def signature_of(function: Any) -> list[Parameter]:
+    return [each for each in _resolved(function) if each.kind not in _VARIADIC]
+
+
+def _resolved(function: Any) -> list[Parameter]:
+    """Each annotation that is written as text is evaluated, where its names can be found."""
+    module = sys.modules.get(getattr(function, "__module__", None) or "")
+    names = getattr(inspect.unwrap(function), "__globals__", None) or getattr(module, "__dict__", {})
+    parameters = list(inspect.signature(function).parameters.values())
+    for at, each in enumerate(parameters):
+        if isinstance(text := getattr(each.annotation, "__forward_arg__", each.annotation), str):
+            with suppress(Exception):
+                parameters[at] = each.replace(annotation=eval(text, dict(names)))
+    return parameters
 
 
 def parameters_of(factory: Callable[..., Any]) -> list[Parameter]:
@@ -20,15 +49,14 @@ def parameters_of(factory: Callable[..., Any]) -> list[Parameter]:
     ]
     if not initialisers:
         try:
-            own = inspect.signature(factory).parameters.values()
+            return signature_of(factory)
         except (TypeError, ValueError) as error:
             raise CannotCheck(f"cannot read the signature of {factory!r}; wrap it in a function") from error
-        return [each for each in own if each.kind not in _VARIADIC]
 
     found: dict[str, Parameter] = {}
     n_filled, filled = 0, set[str]()
     for initialiser in initialisers:
-        own_list = list(inspect.signature(initialiser).parameters.values())[1:]
+        own_list = _resolved(initialiser)[1:]
         named = [each for each in own_list if each.kind not in _VARIADIC]
         filled |= {each.name for each in named[:n_filled]}
         found |= {each.name: each for each in named if each.name not in filled | found.keys()}

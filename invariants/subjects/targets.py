@@ -23,6 +23,8 @@ class Target:
     name: str
     subject: Subject
     discovered: bool = False  # found by looking through a module, so it may be a mere base class
+    is_optional: bool = False  # a stream or loader found so, which may well need real data
+    left_out: tuple[str, ...] = ()  # the module's other samplers, which no subject of it covers
 
 
 def load(text: str, root: Path, may_be_empty: Callable[[ModuleType], bool] = lambda _: False) -> list[Target]:
@@ -37,9 +39,21 @@ def load(text: str, root: Path, may_be_empty: Callable[[ModuleType], bool] = lam
         return [Target(f"{place}:{attribute}", as_subject(_attribute(module, attribute)))]
     subjects = {found: name for name, value in reversed(vars(module).items()) if (found := declared(value))}
     if subjects:
-        return [Target(f"{place}:{name}", found) for found, name in reversed(subjects.items())]
+        covered = [each for found in subjects for each in _used_by(found)]
+        rest = _sampler_classes(module).items()
+        left_out = tuple(
+            f"{place}:{name}"
+            for cls, name in rest
+            if cls.__module__ == module.__name__ and cls not in covered
+        )
+        return [
+            Target(f"{place}:{name}", found, left_out=left_out) for found, name in reversed(subjects.items())
+        ]
     if classes := _sampler_classes(module):
-        return [Target(f"{place}:{name}", as_subject(cls), discovered=True) for cls, name in classes.items()]
+        return [
+            Target(f"{place}:{name}", as_subject(cls), True, _reads_data(cls))
+            for cls, name in classes.items()
+        ]
     if may_be_empty(module):
         return []
     raise CannotCheck(f"{place} holds no subject and no public sampler class; name one as {place}:NAME")
@@ -50,6 +64,21 @@ def load_one(text: str, root: Path) -> Subject:
     if len(targets) > 1:
         raise CannotCheck(f"{text} holds {len(targets)} samplers; name one, such as {targets[0].name}")
     return targets[0].subject
+
+
+def _used_by(subject: Subject) -> list[Any]:
+    """Its class, or what its factory names, and the same of what it wraps."""
+    factory, inner = subject.factory, subject.promises.inner
+    named = (
+        [factory.__globals__.get(name) for name in factory.__code__.co_names]
+        if inspect.isfunction(factory)
+        else []
+    )
+    return [
+        each
+        for each in (factory, *named, *(_used_by(as_subject(inner)) if inner else ()))
+        if inspect.isclass(each)
+    ]
 
 
 def _attribute(module: ModuleType, path: str) -> Any:
@@ -151,6 +180,10 @@ def _sampler_classes(module: ModuleType) -> dict[type, str]:
     return found
 
 
+def _reads_data(cls: type) -> bool:
+    return any(base.__name__ in ("IterableDataset", "DataLoader") for base in cls.__mro__[1:])
+
+
 def _is_sampler(cls: type) -> bool:
     if hasattr(cls, "sample") and hasattr(cls, "n_batches"):
         return True
@@ -158,4 +191,4 @@ def _is_sampler(cls: type) -> bool:
         return False
     family = " ".join(base.__name__ for base in cls.__mro__)
     other_iterable = any(word in family for word in ("Loader", "Dataset", "DataPipe", "Enum", "Iter"))
-    return "Sampler" in family or not (other_iterable or hasattr(cls, "__getitem__"))
+    return "Sampler" in family or _reads_data(cls) or not (other_iterable or hasattr(cls, "__getitem__"))

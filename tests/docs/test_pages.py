@@ -11,7 +11,7 @@ from releases import RELEASES, successor
 
 from samplercheck.invariants.rules.registry import INVARIANTS
 from samplercheck.invariants.settings import OPTIONS
-from samplercheck.invariants.subjects.binding import NAMES
+from samplercheck.invariants.subjects.naming import NAMES
 from samplercheck.invariants.subjects.promises import Promises
 
 ROOT = Path(__file__).parents[2]

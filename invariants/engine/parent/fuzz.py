@@ -8,13 +8,13 @@ from pathlib import Path
 from random import Random
 
 from ...cases import generated, saved, sequences
-from ...cases.searches import SCENARIO, SEQUENCES
+from ...cases.searches import OF_USERS, RESUMED, SCENARIO, SEQUENCES
 from ...cases.space import OPERATIONS
 from ...rules.lifecycle import idle_operations
 from ...rules.registry import INVARIANTS, Invariant
 from ...settings import Settings
 from ...subjects.targets import Target
-from ..messages import Counts, Finding, Tally
+from ..messages import Finding, Tally
 from ..worker.search import explorer
 from ..worker.stopwatch import Stopwatch
 from ..worker.trials import Trials
@@ -63,9 +63,9 @@ def _group(plan: Plan, kind: str) -> list[Invariant]:
     if kind == "passes":
         shared = [each for each in open_ones if each.search.shared and each.id != "completes"]
         return [INVARIANTS["completes"], *shared] if shared or INVARIANTS["completes"] in plan.asked else []
-    how = SEQUENCES if kind == "sequences" else SCENARIO
+    how = [SEQUENCES] if kind == "sequences" else [SCENARIO, RESUMED, OF_USERS]
     judged = {name for task in plan.tasks for name, tally in task.counts.tallies.items() if tally.cases}
-    return [each for each in open_ones if each.search is how and each.id in judged]
+    return [each for each in open_ones if each.search in how and each.id in judged]
 
 
 def _round(kind: str, group: list[Invariant], found: list[Finding], seed: int, trials: Trials) -> None:
@@ -97,7 +97,9 @@ def _fold_rounds(plan: Plan) -> None:
         if (total := totals.setdefault(tuple(each.id for each in task.group), task)) is not task:
             one, other = total.counts.tallies, task.counts.tallies
             tallies = {name: one.get(name, Tally()) + other.get(name, Tally()) for name in one | other}
-            total.counts = Counts(tallies, total.counts.notes | task.counts.notes)
+            total.counts = replace(
+                total.counts, tallies=tallies, notes=total.counts.notes | task.counts.notes
+            )
             plan.tasks = [each for each in plan.tasks if each is not task]
 
 

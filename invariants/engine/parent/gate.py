@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ...cases import saved
 from ...errors import CannotCheck, spelled
-from ...rules.registry import INVARIANTS, selected
+from ...rules.registry import INVARIANTS, out_of_scope, selected
 from ...settings import Settings
 from ...subjects.binding import bind
 from ...subjects.targets import Target
@@ -38,9 +38,19 @@ class Gate:
         self.pool, self.began = Pool(settings), time.monotonic()
         cases, self.notes = saved.read_all(settings.folder)
         self.attempts: list[Plan | CannotCheck] = []
+        subjects = [each.subject for each in targets]
         for target in targets:
             try:
-                self.attempts.append(Plan(bind(target.subject), self.asked, cases, self.pool, until))
+                self.attempts.append(
+                    Plan(
+                        bind(target.subject),
+                        self.asked,
+                        cases,
+                        self.pool,
+                        out_of_scope(target.subject, subjects),
+                        until,
+                    )
+                )
             except CannotCheck as error:
                 self.attempts.append(error)
         self.plans = [each for each in self.attempts if isinstance(each, Plan)]

@@ -11,25 +11,22 @@ from typing import Any
 from ...cases import saved
 from ...cases.case import Case
 from ...cases.searches import IN_PROCESSES, Search
-from ...cases.space import OPERATIONS, Recipe
-from ...errors import CannotCheck, spelled
+from ...errors import CannotCheck
 from ...probe.journal import Journal
 from ...rules import needs
 from ...rules.lifecycle import BUILDS_ON
 from ...rules.registry import INVARIANTS, Invariant
 from ...settings import Settings
-from ...subjects.binding import Binding
+from ...subjects.binding import Binding, bind
 from ..messages import Counts, Finding, Stall, Survey, place
 from ..pool import Job, Pool, Send
-from ..worker.judge import Judge
-from ..worker.search import search
+from ..worker import tasks
 from ..worker.stalls import shrink_stall
 from ..worker.survey import survey
 from ..worker.trials import Trials
 
 # Each stall costs a process, and a hang a whole timeout, so the subject is given up after so many.
 MOST_STALLS = {"hang": 2, "memory": 3, "runaway": 4, "death": 6}
-LARGEST_SMALL = 17
 
 
 @dataclass
@@ -51,13 +48,14 @@ class Plan:
         asked: list[Invariant],
         cases: list[saved.Saved],
         pool: Pool,
+        out_of_scope: set[str],
         until: float = math.inf,
     ) -> None:
         self.binding, self.asked, self.pool, self.until = binding, asked, pool, until
         self.settings: Settings = pool.settings
         self.survey: Survey | None = None
         self.error: CannotCheck | None = None
-        self.inapplicable: dict[str, str] = {}
+        self.inapplicable = dict.fromkeys(out_of_scope, "only other subjects list it under invariants=")
         self.tasks = [Task([], lambda _: None)]  # the first holds the survey's findings
         self.notes: list[str] = []
         self.n_running = 0
@@ -145,25 +143,25 @@ class Plan:
         if isinstance(message, Counts):
             task.counts = message
         elif isinstance(message, Finding):
+            self.binding = bind(self.binding.subject, message.learned) if message.learned else self.binding
             task.findings[message.key] = message
             self.on_finding(message)
         else:
-            self.survey = message
+            self.survey, self.binding = message, bind(self.binding.subject, message.learned)
             self._plan(message)
 
     def _stalled(self, task: Task, stall: Stall, retry: Callable[[], None] | None) -> None:
         if stall.trial is None:
             self.error = CannotCheck(f"before any case was tried, {stall.message}")
             return
-        finding, recipe = stall.finding, stall.trial[2]
+        finding = stall.finding
         case = Case(finding.config, self.binding)
         is_new = all(each.key != finding.key for each in self.findings)
         self._stalls[stall.kind] += place(case) not in self._avoided
         self._avoided.add(place(case))
         if finding.key not in task.findings:
             self._receive(task, finding)
-        is_large = (case.n or 0) > LARGEST_SMALL or len(recipe.get(OPERATIONS, ())) > 4
-        if is_new and is_large and self.survey and not task.real_ranks:
+        if is_new and self.survey and not task.real_ranks:
             self.tasks.append(shrinking := Task([], lambda _: None))
             task.findings.pop(finding.key)
             shrinking.findings[finding.key] = finding
@@ -198,32 +196,20 @@ class Plan:
                 self.submit(self._task([each], each.search))
 
     def _task(self, group: list[Invariant], how: Search) -> Task:
-        def run(trials: Trials) -> None:
-            search(trials, group, how, self._replayed(trials, group, how))
-
-        return Task(group, run, real_ranks=how is IN_PROCESSES)
-
-    def _replayed(self, trials: Trials, group: list[Invariant], how: Search) -> list[Recipe]:
-        recipes = []
-        for each in self._saved if how is not IN_PROCESSES else ():
-            try:
-                if spelled("invariant", each.invariant, INVARIANTS) != group[0].id and not how.shared:
-                    continue
-                reason = saved.misfit(each.config, trials.space)
-            except CannotCheck as error:
-                reason = str(error)
-            if reason:
-                trials.judge.setup.notes.add(f"saved case {each.path} was not replayed: {reason}")
-            else:
-                recipes.append(trials.space.recipe_of(each.config))
-        return recipes
+        return Task(group, partial(tasks.searching, group, how, self._saved), real_ranks=how is IN_PROCESSES)
 
     def _work(self, task: Task, journal: Journal, send: Send) -> None:
         assert self.survey
+        applicable = frozenset(INVARIANTS.keys() - self.inapplicable.keys())
         failed = frozenset(each.invariant for each in self.findings)
-        setup = self.survey.setup(self.binding, journal, real_ranks=task.real_ranks, failed=failed)
-        judge = Judge(setup, self.settings, frozenset(INVARIANTS.keys() - self.inapplicable.keys()))
-        space = self.survey.space(self.binding, self.settings.seed)
-        trials = Trials(judge, space, self.survey.grid, send, self._avoided, self.until)
-        task.run(trials)
-        trials.report()
+        brief = tasks.Brief(
+            self.binding,
+            self.survey,
+            self.settings,
+            applicable,
+            failed,
+            self._avoided,
+            self.until,
+            task.real_ranks,
+        )
+        tasks.work(brief, task.run, journal, send)

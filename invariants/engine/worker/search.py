@@ -1,4 +1,4 @@
-"""The order in which a group of invariants meets its cases."""
+"""The order in which a group of invariants meets its cases, and the time that each stage may take."""
 
 import zlib
 from collections.abc import Iterable
@@ -18,12 +18,12 @@ from .stopwatch import Stopwatch
 from .trials import Explore, Trials
 
 MOST_BATCHES = 5  # of cases, for a sampler that refuses most
-SECONDS_A_STAGE = 5
-SECONDS_A_RUNG = 1.5
+SECONDS_TO_CLIMB = 8
+SECONDS_IN_WORKERS = 5
 
 
 def search(trials: Trials, group: list[Invariant], plan: Search, saved: list[Recipe]) -> None:
-    space = trials.space
+    space, setup = trials.space, trials.judge.setup
     seed = space.seed * 2**32 + zlib.crc32(group[0].id.encode())
     rng = Random(seed)
     for recipe in saved:
@@ -33,15 +33,28 @@ def search(trials: Trials, group: list[Invariant], plan: Search, saved: list[Rec
     if plan.sequences:
         # Long enough to hold an open pass, and tried again and again where the grid is small.
         bases = [each for each in trials.grid if space.size(each) >= 3] or trials.grid
-        idle = idle_operations(trials.judge.setup)
+        idle = idle_operations(setup)
         small = (
             bases[at % len(bases)] | {OPERATIONS: sequences.seeded_sequence(rng, idle)} for at in count()
         )
-    _in_batches(trials, group, plan, small, plan.small, shrinks=True)
-    _generated(trials, group, plan, seed)
+    # Each stage has its part of the time, so that a slow sampler still meets some cases of each kind.
+    stages = Stages(trials, group, plan)
+    stages.in_batches(small, plan.small, plan.seconds * 0.45)
+    stages.generated(seed, plan.seconds * 0.2)
     special = plan.special(space, rng, MOST_BATCHES * plan.n_special)
-    _in_batches(trials, group, plan, special, plan.n_special, plan.shrinks_special)
+    stages.in_batches(
+        special, plan.n_special, plan.seconds * (0.35 if plan.small else 1), plan.shrinks_special
+    )
+    if (
+        plan.n_in_workers
+        and group[0].in_workers
+        and space.binding.learned.real_workers
+        and "num_workers" in space.free
+    ):
+        recipes = sized.with_workers(space, rng, MOST_BATCHES * plan.n_in_workers, has_room=not plan.ladder)
+        stages.in_batches(recipes, plan.n_in_workers, SECONDS_IN_WORKERS * (1 + plan.shared), in_order=False)
     if plan.ladder and space.sized and not space.binding.fixing_the_size:
+        stages.ordinary(rng)
         _climb(trials, group, rng)
 
 
@@ -55,64 +68,99 @@ def explorer(trials: Trials, plan: Search, reach: generated.Reach, seed: int, ex
     return partial(sequences.explore, bases, seed, examples, reach.operations)
 
 
-def _in_batches(
-    trials: Trials,
-    group: list[Invariant],
-    plan: Search,
-    recipes: Iterable[Recipe],
-    wanted: int,
-    shrinks: bool,
-) -> None:
-    remaining, accepted, watch = iter(recipes), 0, Stopwatch()
-    for _ in range(MOST_BATCHES):
-        batch = smallest_first(trials.space, list(islice(remaining, wanted)))
-        if trials.judge.setup.real_ranks:
-            batch.sort(key=lambda recipe: str(recipe["world_size"]))  # a new group takes long to start
-        for recipe in batch:
-            if trials.is_over(group) or _is_too_slow(trials, group, plan, watch):
+class Stages:
+    def __init__(self, trials: Trials, group: list[Invariant], plan: Search) -> None:
+        self.trials, self.group, self.plan = trials, group, plan
+
+    def in_batches(
+        self,
+        recipes: Iterable[Recipe],
+        wanted: int,
+        seconds: float,
+        shrinks: bool = True,
+        in_order: bool = True,
+    ) -> int:
+        trials, remaining, accepted, watch = self.trials, iter(recipes), 0, self._started(seconds)
+        if self.plan.is_lifelike:
+            remaining = filter(trials.space.case, remaining)
+        for _ in range(MOST_BATCHES):
+            batch = list(islice(remaining, wanted))
+            # A slow sampler would never get past the smallest.
+            if in_order and not trials.is_slow:
+                batch = smallest_first(trials.space, batch)
+            if trials.judge.setup.real_ranks:
+                batch.sort(key=lambda recipe: str(recipe["world_size"]))  # a new group takes long to start
+            for recipe in batch:
+                if trials.is_over(self.group) or self._is_too_slow(watch, seconds):
+                    return accepted
+                accepted += trials.visit(self.group, recipe, shrinks, must_judge=self.plan.is_lifelike)
+            if accepted >= 0.7 * wanted:
+                break
+        return accepted
+
+    def generated(self, seed: int, seconds: float) -> None:
+        trials, wanted, watch, tries = self.trials, self.plan.generated, self._started(seconds), count()
+
+        def is_enough() -> bool:
+            return next(tries) >= 3 * wanted or self._is_too_slow(watch, seconds)
+
+        for attempt in range(len(self.group) if wanted else 0):
+            explore = explorer(trials, self.plan, generated.MODEST, seed + attempt, wanted)
+            if trials.is_over(self.group) or not trials.generate(self.group, explore, is_enough):
                 return
-            accepted += trials.visit(group, recipe, shrinks)
-        if accepted >= 0.7 * wanted:
-            return
 
+    def ordinary(self, rng: Random) -> None:
+        trials = self.trials
+        recipes = [each for each in sized.ordinary(trials.space, rng, 30) if trials.space.case(each)]
+        before = trials.n_refused
+        accepted = self.in_batches(recipes, 6, 2, in_order=False)
+        if not accepted and trials.n_refused > before:
+            trials.judge.setup.notes.add(
+                "WARNING: it refuses every case of an ordinary size (about 1,000 rows, in batches of 8 to 32), "
+                "so it was checked only on others"
+            )
 
-def _generated(trials: Trials, group: list[Invariant], plan: Search, seed: int) -> None:
-    watch, tries = Stopwatch(), count()
+    def _started(self, seconds: float) -> Stopwatch:
+        self.trials.allow(2 * seconds + 4)  # for one long case
+        self._before = self.trials.seconds_on_findings
+        return Stopwatch()
 
-    def is_enough() -> bool:
-        return next(tries) >= 3 * plan.generated or _is_too_slow(trials, group, plan, watch)
-
-    for attempt in range(len(group) if plan.generated else 0):
-        explore = explorer(trials, plan, generated.MODEST, seed + attempt, plan.generated)
-        if trials.is_over(group) or not trials.generate(group, explore, is_enough):
-            return
-
-
-def _is_too_slow(trials: Trials, group: list[Invariant], plan: Search, watch: Stopwatch) -> bool:
-    if slow := watch.seconds > SECONDS_A_STAGE * (3 if plan.shared else 1):
-        what = "the invariants of one pass" if plan.shared else group[0].id
-        trials.judge.setup.notes.add(f"{what} ran on fewer cases, since the sampler is slow")
-    return slow
+    def _is_too_slow(self, watch: Stopwatch, seconds: float) -> bool:
+        if slow := watch.seconds - (self.trials.seconds_on_findings - self._before) > seconds:
+            self.trials.cut_short.update(each.id for each in self.group)
+        return slow
 
 
 def _climb(trials: Trials, group: list[Invariant], rng: Random) -> None:
-    setup, reached = trials.judge.setup, 0
-    timeout = setup.journal.timeout
-    for n in sized.LADDER:
-        watch, accepted = Stopwatch(), 0
+    """The low rungs give the cost of a row. The time left goes to the high rungs that tell most."""
+    setup, whole = trials.judge.setup, Stopwatch()
+    timeout, costs, left_out = setup.journal.timeout, {1: 0.0}, list[int]()
+    for n in (*sized.LOW_RUNGS, *sized.HIGH_RUNGS):
+        reached, is_low = max(costs), n in sized.LOW_RUNGS
+        due = costs[reached] * n / reached
+        if reached == 4097 and costs[4097] > 0.1 and costs[4097] > 9 * costs.get(1025, 1):
+            due *= n / reached  # it is quadratic
+        is_spare = is_low and whole.seconds > 1 and n - 1 not in (256, 1024, 4096)
+        if is_spare or whole.seconds + due > SECONDS_TO_CLIMB:
+            left_out += [] if is_spare else [n]
+            continue
+        setup.journal.timeout = timeout + 20 * due  # slower on more rows is not hanging
+        trials.allow(3 * SECONDS_TO_CLIMB)
+        recipes, accepted = list(sized.rung(trials.space, rng, n)), 0
+        is_quick = due < 0.5 and n < 100_000
         try:
-            for recipe in sized.rung(trials.space, rng, n):
+            for recipe in (
+                recipes if is_quick else sorted(recipes, key=lambda each: str(each.get("world_size")))
+            ):
                 if trials.is_over(group):
                     return
-                if accepted < (1 if n > 100_000 else 2):
-                    accepted += trials.visit(group, recipe)
+                if accepted <= is_quick and trials.visit(group, recipe):
+                    cost = trials.last_seconds / (2 if n <= 2000 else 1)  # of one epoch
+                    accepted, costs[n] = accepted + 1, min(costs.get(n, cost), cost)
         except MemoryError:
             if n < 2000:
                 raise
-            setup.notes.add(f"the ladder of sizes stopped at {reached:,} rows, for lack of memory")
+            setup.notes.add(f"the largest case had {max(costs):,} rows, for lack of memory")
             return
-        reached = n
-        if watch.seconds > SECONDS_A_RUNG and n != sized.LADDER[-1]:
-            setup.notes.add(f"the ladder of sizes stopped at {n:,} rows, since the sampler is slow")
-            return
-        setup.journal.timeout = timeout + 40 * watch.seconds  # slower on more rows is not hanging
+    if left_out and max(costs) < max(left_out):
+        setup.notes.add(f"the largest case had {max(costs):,} rows, since the sampler is slow")

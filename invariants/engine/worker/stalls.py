@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 
 from ...cases.case import Case
-from ...cases.space import Recipe
+from ...cases.space import OPERATIONS, Recipe
 from ...errors import CannotCheck
 from ...probe.journal import Journal
 from ...rules.registry import INVARIANTS
@@ -12,10 +12,13 @@ from ...settings import Settings
 from ...subjects.binding import Binding
 from ..messages import Stall, Survey
 from ..pool import Job, Pool, Send
+from . import severity
 from .judge import Judge
+from .severity import ordinary_recipes
 from .shrink import shrink
 
 SECONDS_TO_SHRINK = 12
+LARGEST_SMALL = 17
 
 
 def shrink_stall(
@@ -36,12 +39,29 @@ def shrink_stall(
         pool.run(journal.rest)
         return endings[0]
 
-    def fails(recipe: Recipe) -> bool:
+    def stalls(recipe: Recipe) -> Stall | None:
         case = space.case(recipe) if time.monotonic() < give_up else None
         ending = run(case, recipe) if case else None
-        if isinstance(ending, Stall) and ending.kind == stall.kind:
-            send(replace(ending, message=stall.message).finding)
-            return True
-        return False
+        return ending if isinstance(ending, Stall) and ending.kind == stall.kind else None
 
-    shrink(space, recipe, fails)
+    def fails(recipe: Recipe) -> bool:
+        if ending := stalls(recipe):
+            found.append(replace(ending, message=stall.message).finding)
+            send(found[-1])
+        return ending is not None
+
+    found = [stall.finding]
+    is_large = space.size(recipe) > LARGEST_SMALL or len(recipe.get(OPERATIONS, ())) > 4
+    smallest = shrink(space, recipe, fails) if is_large else recipe
+    case, give_up = space.case(smallest), time.monotonic() + SECONDS_TO_SHRINK
+    seen = (
+        next((each for each in ordinary_recipes(space, smallest, 2) if stalls(each[1])), None)
+        if case and not severity.is_large(case)
+        else (case, smallest)
+    )
+    finding = found[-1]
+    send(
+        replace(finding, ordinary=seen[0].config, damage=finding.message)
+        if seen and seen[0]
+        else replace(finding, severity="edge")
+    )

@@ -1,26 +1,26 @@
 """Trying recipes in a worker: counting verdicts, and turning a failure into its smallest finding."""
 
+import math
+import re
 import time
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 import hypothesis
 from hypothesis.errors import HypothesisException
 
-from ...cases import generated
-from ...cases.grid import smallest_first
-from ...cases.space import OPERATIONS, Recipe, Space
-from ...rules.registry import INVARIANTS, Invariant
-from ..messages import Counts, Finding, Tally, place
+from ...cases.space import Recipe, Space
+from ...rules.registry import Invariant
+from ..messages import Counts, Tally, place
 from ..pool import Send
-from .judge import TRIES, Judge, Outcome
-from .shrink import shrink
+from .conclusion import SECONDS_TO_SHRINK, Concluder, Failure
+from .judge import TRIES, Judge, Outcome, Verdict
 from .stopwatch import Stopwatch
 
 Explore = Callable[[Callable[[Recipe], None]], None]
-SECONDS_TO_SHRINK = 4
+SECONDS_TO_CONCLUDE = 30
 
 
 class _StillFails(Exception):
@@ -29,16 +29,6 @@ class _StillFails(Exception):
 
 class _Enough(BaseException):
     """Makes Hypothesis stop."""
-
-
-@dataclass
-class Failure:
-    """The smallest form so far of one fault."""
-
-    finding: Finding
-    recipe: Recipe
-    watch: Stopwatch
-    tried: dict[str, bool]  # a sampler may be flaky, so each case is judged once
 
 
 class Trials:
@@ -52,13 +42,25 @@ class Trials:
         self.failed: set[str] = set()
         self._seen: set[tuple[str, str]] = set()
         self._reported = time.monotonic()
+        self._seconds_left: Callable[[], float] = lambda: math.inf
+        self._concluder = Concluder(judge, space, grid, avoided)
+        self.cut_short: set[str] = set()
+        self.is_slow, self.n_refused, self.last_seconds = False, 0, 0.0
+        self.seconds_on_findings = 0.0  # which a stage does not count as its own
+
+    def allow(self, seconds: float) -> None:
+        watch, before = Stopwatch(), self.seconds_on_findings
+        self._seconds_left = lambda: seconds - watch.seconds + self.seconds_on_findings - before
+        self.judge.setup.journal.allow(self._seconds_left)
 
     def is_over(self, group: list[Invariant]) -> bool:
         return all(each.id in self.failed for each in group) or time.monotonic() > self.until
 
-    def visit(self, group: list[Invariant], recipe: Recipe, shrinks: bool = True) -> bool:
-        """Whether the sampler accepted the recipe."""
-        accepted, failures = self._judged(group, recipe)
+    def visit(
+        self, group: list[Invariant], recipe: Recipe, shrinks: bool = True, must_judge: bool = False
+    ) -> bool:
+        """Whether the sampler accepted the recipe and, with `must_judge`, no invariant left it out."""
+        accepted, failures = self._judged(group, recipe, must_judge)
         for failure in failures:
             self._conclude(failure, shrinks)
         return accepted
@@ -77,7 +79,9 @@ class Trials:
             if failures:
                 if failures[0].watch.seconds > SECONDS_TO_SHRINK / 2:
                     raise _Enough
-                if not self._fails(failures[0], recipe):
+                if not self._concluder.still_fails(
+                    failures[0], recipe if group[0].in_workers else self.space.without_workers(recipe)
+                ):
                     return
             elif is_enough() or self.is_over(group):
                 raise _Enough
@@ -96,102 +100,77 @@ class Trials:
 
     def report(self) -> None:
         self._reported = time.monotonic()
-        self.send(Counts(self.tallies, frozenset(self.judge.setup.notes)))
+        self.send(Counts(self.tallies, frozenset(self.judge.setup.notes), frozenset(self.cut_short)))
 
-    def _judged(self, group: list[Invariant], recipe: Recipe) -> tuple[bool, list[Failure]]:
+    def _judged(
+        self, group: list[Invariant], recipe: Recipe, must_judge: bool = False
+    ) -> tuple[bool, list[Failure]]:
+        recipe = recipe if group[0].in_workers else self.space.without_workers(recipe)
         case = self.space.case(recipe)
         if case is None or place(case) in self.avoided or (group[0].id, case.config.identity) in self._seen:
             return False, []
         self._seen.add((group[0].id, case.config.identity))
-        accepted, failures, of_completes = False, [], None
+        accepted, failures, of_completes, self.last_seconds = False, [], None, 0.0
         for invariant in group:
             # In a shared search `completes` comes first, and decides for the rest even once it has failed.
             if invariant.id in self.failed and invariant.id != "completes":
                 continue
+            began = time.process_time()
             verdict = of_completes or self.judge.verdict(invariant, case, recipe, TRIES)
-            tally = self.tallies.setdefault(invariant.id, Tally())
-            tally.cases += verdict.outcome in (Outcome.HELD, Outcome.FAILED)
-            tally.refused += verdict.outcome is Outcome.REFUSED
-            tally.skipped.update([verdict.reason] * (verdict.outcome is Outcome.SKIPPED))
-            accepted |= verdict.outcome is not Outcome.REFUSED
             if (finding := verdict.finding) and finding.key not in self.found:
-                self.found.add(finding.key)
-                self.failed.add(finding.invariant)
-                failures.append(Failure(finding, recipe, Stopwatch(), {case.config.identity: True}))
-                self.send(finding)  # now, since shrinking may not survive
-                self.report()
+                if self._is_confirmed(
+                    failure := Failure(finding, recipe, tried={case.config.identity: True})
+                ):
+                    failures.append(failure)
+                else:
+                    verdict = Verdict(Outcome.SKIPPED, "simulated workers failed where real ones did not")
+            self._count(invariant, verdict, time.process_time() - began)
+            accepted |= verdict.outcome is not Outcome.REFUSED and not (
+                must_judge and verdict.outcome is Outcome.SKIPPED
+            )
             if invariant.id == "completes" and verdict.outcome is not Outcome.HELD:
                 crashed = replace(verdict, outcome=Outcome.SKIPPED, reason="its cases already fail completes")
                 of_completes = crashed if verdict.outcome is Outcome.FAILED else verdict
-        if time.monotonic() > self._reported + 0.25:
+        if failures or time.monotonic() > self._reported + 0.25:
             self.report()
         return accepted, failures
 
-    def _fails(self, failure: Failure, recipe: Recipe) -> bool:
-        if failure.watch.seconds > SECONDS_TO_SHRINK:
-            return False
-        case = self.space.case(recipe)
-        if case is None or place(case) in self.avoided:
-            return False
-        if (identity := case.config.identity) not in failure.tried:
-            finding = self.judge.verdict(INVARIANTS[failure.finding.found_by], case, recipe).finding
-            failure.tried[identity] = bool(finding and finding.key == failure.finding.key)
-            if (
-                finding
-                and failure.tried[identity]
-                and _size(self.space, recipe) <= _size(self.space, failure.recipe)
-            ):
-                failure.finding, failure.recipe = finding, recipe
-        return failure.tried[identity]
+    def _count(self, invariant: Invariant, verdict: Verdict, seconds: float) -> None:
+        tally = self.tallies.get(invariant.id) or self.tallies.setdefault(invariant.id, Tally())
+        tally.seconds += seconds
+        self.last_seconds += seconds
+        if verdict.outcome is Outcome.REFUSED:
+            self.n_refused += 1
+            tally.refused[re.sub(r"\[.*\]|\d+(\.\d+)?", "N", verdict.reason.partition("\n")[0])[:200]] += 1
+        elif verdict.outcome is Outcome.SKIPPED:
+            tally.skipped[verdict.reason] += 1
+        else:
+            tally.cases += 1
+
+    def _is_confirmed(self, failure: Failure) -> bool:
+        finding, case = failure.finding, self.space.case(failure.recipe)
+        with self._own_time():
+            if not case or not self.judge.confirmed(finding, case, failure.recipe):
+                return False
+        self.found.add(finding.key)
+        self.failed.add(finding.invariant)
+        self.send(finding)  # now, since shrinking may not survive
+        return True
 
     def _conclude(self, failure: Failure, shrinks: bool) -> None:
-        if shrinks:
-            failure.watch = Stopwatch()
-            self._shrink(failure)
-        finding, case = failure.finding, self.space.case(failure.recipe)
-        assert case
-        again = self.judge.repeated(INVARIANTS[finding.found_by], case, failure.recipe, 3 * TRIES)
-        sometimes = any(each.outcome is not Outcome.FAILED for each in again)
-        varies = any(not each.finding or each.finding.message != finding.message for each in again)
-        self.send(replace(finding, sometimes=sometimes, varies=varies, intended=self._intended(failure)))
+        with self._own_time():
+            finding, others = self._concluder.concluded(failure, shrinks)
+        self.send(finding)
+        for each in others:
+            if each.finding.key not in self.found and self._is_confirmed(each):
+                self._conclude(each, shrinks=True)
 
-    def _shrink(self, failure: Failure) -> None:
-        def fails(recipe: Recipe) -> bool:
-            return self._fails(failure, recipe)
-
-        start = failure.recipe
-        if OPERATIONS not in start and not self.judge.setup.real_ranks:
-            # Two values may have to change together, and the grid holds such neighbours.
-            smaller = smallest_first(self.space, [*self.grid, start])
-            start = next(
-                filter(fails, smaller[: min(150, [each is start for each in smaller].index(True))]), start
-            )
-        smallest = shrink(self.space, start, fails)
-        for key, strategy in generated.strategies_of(self.space.binding).items():
-            smallest = generated.simplest(smallest, key, strategy, fails)
-        if case := self.space.case(smallest):
-            finding = self.judge.verdict(INVARIANTS[failure.finding.found_by], case, smallest).finding
-            if finding and finding.key == failure.finding.key:
-                failure.finding, failure.recipe = finding, smallest
-
-    def _intended(self, failure: Failure) -> str:
-        """The mildest declaration under which the invariant holds, on this case and on many others."""
-        invariant, setup = INVARIANTS[failure.finding.invariant], self.judge.setup
-        for declaration in (*invariant.permits, *[{"strict": False}] * setup.binding.promises.strict):
-            binding = setup.binding.promising(**declaration)
-            space = self.space.of(binding)
-            judge = Judge(replace(setup, binding=binding), self.judge.settings, self.judge.applicable)
-            others = self.grid[: 300 if invariant.search.shared and not setup.real_ranks else 0]
-            cases = ((case, each) for each in [failure.recipe, *others] if (case := space.case(each)))
-            watch = Stopwatch()
-            if declaration == {"length": "estimate"} or not any(
-                judge.verdict(invariant, case, recipe).outcome is Outcome.FAILED
-                for case, recipe in cases
-                if watch.seconds < 2 and place(case) not in self.avoided
-            ):
-                return ", ".join(f"{k}={v!r}".replace("'", '"') for k, v in declaration.items())
-        return ""
-
-
-def _size(space: Space, recipe: Recipe) -> tuple[int, int]:
-    return len(recipe.get(OPERATIONS, ())), space.size(recipe)
+    @contextmanager
+    def _own_time(self) -> Iterator[None]:
+        watch, journal = Stopwatch(), self.judge.setup.journal
+        journal.allow(lambda: SECONDS_TO_CONCLUDE - watch.seconds)
+        try:
+            yield
+        finally:
+            self.seconds_on_findings += watch.seconds
+            journal.allow(self._seconds_left)

@@ -1,0 +1,109 @@
+"""Shortening a finding's lines to what a person would have written. Each step is checked by running them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from ...probe.probe import Setup
+from ...probe.record import Crash, Record
+from ..messages import Finding
+from .stopwatch import Stopwatch
+
+SECONDS_TO_SHORTEN = 2
+_OPENED = re.compile(r"(pass_\d+) = iter\((\w+)\)")
+_TAKEN = re.compile(r"(steps_\d+) = take\((pass_\d+)(?:, read=read_field\(([^,]+)(, of_each=True)?\))?\)")
+_SPELLINGS = {
+    r"length_of\((\w+)\)": [r"len(\1)"],
+    r"count_of\((\w+)\)": [r"len(\1)"],
+    r"rows_of\((\w+)\)": [r"\1", r"sum(\1, [])"],
+    r"show\(((?:len\(\w+\))|\w+)\)": [r"\1"],
+    r"seed_globals\((\d+)\)": [r"np.random.seed(\1)", r"random.seed(\1)", r"torch.manual_seed(\1)"],
+}
+
+
+def shortened(finding: Finding, setup: Setup, needs_every_call: bool) -> Finding:
+    """In a sequence of operations, a call that the fault ignores may be one that its fix needs."""
+    if finding.kind != "violation":
+        return finding
+    # The script allows for a refusal once, at its end.
+    lines = [
+        re.sub(r"( *)with may_refuse\(\):\n *", r"\1", each).replace(", refusal=()", "")
+        for each in finding.lines
+    ]
+    watch = Stopwatch()
+    if finding.varies or setup.real_ranks or (wanted := _outcome(lines, setup)) is None:
+        return replace(finding, lines=lines)
+
+    def is_alike(other: list[str]) -> bool:
+        found = _outcome(other, setup) if watch.seconds < SECONDS_TO_SHORTEN else None
+        return found is not None and found.items() <= wanted.items()
+
+    for at in range(len(lines) - 2, -1, -1) if not needs_every_call else ():
+        if is_alike(fewer := lines[:at] + lines[at + 1 :]):
+            lines = fewer
+    lines = next(filter(is_alike, _whole_passes(lines)), lines)
+    for pattern, spellings in _SPELLINGS.items():
+        if not (needs_every_call and "seed" in pattern) and any(re.search(pattern, each) for each in lines):
+            lines = next(
+                filter(is_alike, ([re.sub(pattern, new, each) for each in lines] for new in spellings)), lines
+            )
+    return replace(finding, lines=_with_plain_names(lines))
+
+
+def _outcome(lines: list[str], setup: Setup) -> dict[str, str] | None:
+    """The failed assertion's message, and what was read on the way. None where the lines end otherwise."""
+    record = Record(dict(setup.names), setup.journal)
+    try:
+        for line in lines[:-1]:
+            record.run(line)
+    except BaseException:
+        return None
+    try:
+        record.run(lines[-1])
+    except Crash as crash:
+        names: dict[str, Any] = record.names or {}
+        read = {
+            name: repr(value) for name, value in names.items() if re.match(r"(steps|rows|length)_\d", name)
+        }
+        return read | {"": str(crash.error)} if type(crash.error) is AssertionError else None
+    except BaseException:
+        pass
+    return None
+
+
+def _whole_passes(lines: list[str]) -> Iterator[list[str]]:
+    """`list(sampler)` and its like, where a pass is opened and read to its end at once."""
+    for reading in ("{}", "int({})", "{}.tolist()", "list(map(int, {}))"):
+        plain: list[str] = []
+        for line in lines:
+            opened, taken = _OPENED.fullmatch(plain[-1]) if plain else None, _TAKEN.fullmatch(line)
+            if opened and taken and opened[1] == taken[2]:
+                item = (
+                    f"[each[{taken[3]}] for each in item]"
+                    if taken[4]
+                    else f"item[{taken[3]}]"
+                    if taken[3]
+                    else "item"
+                )
+                whole = f"[{reading.format(item)} for item in {opened[2]}]"
+                plain[-1] = f"{taken[1]} = {whole}".replace(
+                    f"[item for item in {opened[2]}]", f"list({opened[2]})"
+                )
+            else:
+                plain.append(line)
+        if plain != lines:
+            yield plain
+
+
+def _with_plain_names(lines: list[str]) -> list[str]:
+    """`sampler` for `sampler_1`, where there is no other."""
+    names = set(
+        re.findall(r"\b(sampler|steps|length|rows|dataset|loader|labels|lengths)_(\d+)\b", "\n".join(lines))
+    )
+    for stem, number in names:
+        if sum(stem == other for other, _ in names) == 1 and not any(
+            "in_interpreters" in each for each in lines
+        ):
+            lines = [re.sub(rf"\b{stem}_{number}\b", stem, each) for each in lines]
+    return lines

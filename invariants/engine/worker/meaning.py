@@ -1,0 +1,226 @@
+"""Learning what a subject is trying to do, before it is held to that."""
+
+import re
+from collections import Counter
+from itertools import islice, product
+from typing import Any
+
+from ...cases.space import Recipe
+from ...plain.passes import batches_of, is_flat, rows_of
+from ...roles.role import AS_INPUT
+from ...rules.coverage import DRAWN_BY
+from ...rules.registry import INVARIANTS
+from ...subjects.binding import Bound
+from ...values import is_plain
+from .glances import Glance, Glancer, endless_from
+from .judge import Outcome
+from .stopwatch import Stopwatch
+
+_OF_THE_TAIL = re.compile(
+    r"drop|tail|pad|even|equal|round|divisib|trunc|remainder|partial|incomplete|full|keep|last"
+)
+_OF_THE_PASS = re.compile(
+    r"repeat|copies|replicat|views|generations|rollouts|augment|over_?sampl|under_?sampl|sub_?sampl|up_?sampl"
+    r"|parallel|^[tscp]p_|ratio|frac|percent|limit|^(max|min)_|skip|start|consumed|offset|round|epoch|cycle"
+    r"|(n|num)_(batches|steps|iter|tasks|episodes|samples|passes)|per_(class|row|sample|prompt|item)|total|new_iter"
+)
+_ENDLESS = re.compile(r"(?i)infinite|endless|forever|indefinite")
+
+
+def with_true_roles(glancer: Glancer, seen: list[Glance]) -> Glancer:
+    """`lengths` may be the sizes of sources, `sizes` the lengths of rows, and `num_samples` the rows of a class."""
+    binding = glancer.binding
+    passes = [(each.case, steps) for each in seen[:4] if (steps := _numbers(glancer, each))]
+
+    def renamed(key: str, role: str | None, why: str) -> Glancer:
+        names = [each.name for each in binding.own(key) if each.form is AS_INPUT or role is None]
+        return (
+            glancer.learning(f"{names[0]} is {why}", renamed=dict.fromkeys(names, role)) if names else glancer
+        )
+
+    if not passes or binding.fixing_the_size:
+        return glancer
+    if "lengths" in binding.roles and all(
+        2 * case.n < max(rows_of(steps)) < sum(case.lengths) for case, steps in passes
+    ):
+        return renamed("lengths", "sizes", "read as the sizes of sources, since the rows run up to their sum")
+    if "sizes" in binding.roles and all(
+        set(rows_of(steps)) <= set(range(len(case.sizes))) for case, steps in passes
+    ):
+        is_whole = any(len(set(rows_of(steps))) == len(case.sizes) for case, steps in passes)
+        return renamed("sizes", "lengths", "read as a length for each row") if is_whole else glancer
+    if {"labels", "num_samples"} <= binding.roles - binding.fixed:
+        counted = [(case, steps) for case, steps in passes if case.has("num_samples")]
+        if counted and all(_counts_each_class(case, steps) for case, steps in counted):
+            return renamed("num_samples", None, "the rows of each class, and not the draws of an epoch")
+    return glancer
+
+
+def _numbers(glancer: Glancer, glance: Glance) -> list[Any] | None:
+    if not glancer.binding.roles & {"lengths", "sizes", "labels"} or glance.sampler.offers.protocol.no_rows:
+        return None
+    steps = glancer.steps(glance.case, glance.recipe) or []
+    return steps if set(map(type, rows_of(steps))) == {int} else None
+
+
+def _counts_each_class(case: Any, steps: list[Any]) -> bool:
+    batches = [steps] if is_flat(steps) else batches_of(steps)
+    counts = {
+        count for each in batches for count in Counter(case.labels[row % case.n] for row in each).values()
+    }
+    return counts == {case.num_samples} and len(rows_of(steps)) > case.num_samples
+
+
+def with_end(glancer: Glancer, seen: list[Glance]) -> Glancer:
+    """Elsewhere a pass that never ends is more likely a fault."""
+    built, protocol = seen[0].sampler.name.value, seen[0].sampler.offers.protocol
+    says_so = _ENDLESS.search(f"{type(built).__name__} {type(built).__doc__}")
+    if glancer.binding.promises.length or not (
+        says_so or (protocol.reads_data and seen[0].sampler.length().value is None)
+    ):
+        return glancer
+    if all(len(glancer.steps(each.case, each.recipe) or ()) == endless_from(each.case) for each in seen[:3]):
+        return glancer.learning('no pass of it ends, so it is taken as length="endless"', is_endless=True)
+    return glancer
+
+
+def with_coverage(glancer: Glancer) -> Glancer:
+    promises = glancer.binding.promises
+    if promises.coverage or promises.length == "endless" or not glancer.binding.has_size:
+        return glancer
+    if glancer.binding.roles & DRAWN_BY:
+        glancer = _with_partition(glancer)
+    return _with_neutral_values(glancer)
+
+
+def _with_partition(glancer: Glancer) -> Glancer:
+    binding, recipes = glancer.binding, glancer.recipes(8, "even")
+    if "sizes" in binding.roles and (binding.unexplained or "shares" in binding.roles):
+        recipes += glancer.recipes(4, "uneven", "even")  # a temperature or a share may explain these
+    n_exact = 0
+    for case, recipe in glancer.cases(recipes, 6):
+        if (
+            case.world_size == 1
+            and not case.replacement
+            and (steps := glancer.steps(case, recipe)) is not None
+        ):
+            if Counter(rows_of(steps)) != Counter(case.allowed_rows):
+                return glancer
+            n_exact += 1
+    note = f"it gave every row exactly once in all {n_exact} cases whose sizes divide evenly, so it is held to that at other sizes"
+    return glancer.learning(note, is_partition=True) if n_exact >= 2 else glancer
+
+
+def _with_neutral_values(glancer: Glancer) -> Glancer:
+    """Only a parameter whose name speaks of repeats or losses can explain them. Any other would hide faults."""
+    suspects = {
+        each.key or each.name: each
+        for each in glancer.binding.unexplained
+        if _values(each)[1:] or _may_set_pass(each)
+    }
+    if not suspects:
+        return glancer
+    options = {**glancer.binding.learned.options, **{each.name: _values(each) for each in suspects.values()}}
+    wide, watch = glancer.learning(options=options), Stopwatch()
+    keys = {
+        each.key: each
+        for each in wide.binding.unexplained
+        if each.key and each.name in {p.name for p in suspects.values()}
+    }
+    even = wide.recipes(3, "even")
+    recipes = [*even, *wide.recipes(8, "workers"), *wide.recipes(5, "roomy")]
+    failing: dict[tuple[Any, ...], set[int]] = {}
+    for values in islice(product(*(wide.space.axes[key] for key in keys)), 40):
+        if (
+            watch.seconds < 8
+            and (found := _failing(wide, recipes, dict(zip(keys, values, strict=True)))) is not None
+        ):
+            failing[values] = found
+    usual = [
+        values
+        for values in failing
+        if all(v in (p.options or [p.default]) for v, p in zip(values, suspects.values(), strict=False))
+    ]
+    if not any(failing[each] for each in usual):
+        return glancer
+    best = min(failing, key=lambda values: len(failing[values]))
+    if failing[best] & set(range(len(even))):
+        return _with_pass_length(glancer, wide, even, keys)
+    neutral = {
+        key: best[at]
+        for at, key in enumerate(keys)
+        if any(
+            found - failing[best]
+            for values, found in failing.items()
+            if values[:at] + values[at + 1 :] == best[:at] + best[at + 1 :]
+        )
+    }
+    if not neutral:
+        return glancer
+    tried = {
+        p.name: [p.default, neutral[k]]
+        for k, p in keys.items()
+        if k in neutral and suspects.get(p.name, p).key is None and p.default != neutral[k]
+    }
+    tried |= {p.name: options[p.name] for k, p in keys.items() if k in neutral and p.source == "guessed"}
+    of_the_tail = frozenset(
+        key for key, value in neutral.items() if isinstance(value, bool) and _OF_THE_TAIL.search(key)
+    )
+    where = ", ".join(f"{key}={value!r}" for key, value in neutral.items())
+    note = (
+        f"{', '.join(neutral)} can repeat or leave out rows, so coverage is judged in full only where {where}"
+    )
+    return glancer.learning(
+        note, options={**glancer.binding.learned.options, **tried}, neutral=neutral, of_the_tail=of_the_tail
+    )
+
+
+def _may_set_pass(parameter: Bound) -> bool:
+    values = _values(parameter)
+    return bool(values) and type(values[0]) is int
+
+
+def _values(parameter: Bound) -> list[Any]:
+    """Its usual values, and then those at which such a parameter does nothing."""
+    usual = [parameter.default] if parameter.options is None else parameter.options
+    if not isinstance(usual, list) or not all(
+        is_plain(each) and isinstance(each, int | float) for each in usual
+    ):
+        return []
+    name = parameter.name.lower()
+    if isinstance(usual[0], bool):
+        return usual if _OF_THE_TAIL.search(name) or _OF_THE_PASS.search(name) else []
+    if not _OF_THE_PASS.search(name):
+        return []
+    idle = (
+        [10**6]
+        if re.search("^max_|limit", name)
+        else [0]
+        if re.search("^min_|skip|start|consumed|offset|round", name)
+        else [1]
+    )
+    is_chosen = parameter.source == "params" or name == "epoch"
+    return list(dict.fromkeys([*usual, *(type(usual[0])(each) for each in idle if not is_chosen)]))
+
+
+def _failing(glancer: Glancer, recipes: list[Recipe], values: dict[str, Any]) -> set[int] | None:
+    """None where it takes none of these cases."""
+    outcomes = {
+        at: glancer.judge.attempt(INVARIANTS["coverage"], case, recipe)
+        for at, each in enumerate(recipes)
+        for case, recipe in glancer.cases([each | values])
+    }
+    failed = {at for at, each in outcomes.items() if each.finding and each.finding.invariant == "coverage"}
+    return failed if failed or any(each.outcome is Outcome.HELD for each in outcomes.values()) else None
+
+
+def _with_pass_length(
+    glancer: Glancer, wide: Glancer, recipes: list[Recipe], keys: dict[str, Bound]
+) -> Glancer:
+    for case, recipe in wide.cases(recipes):
+        for key in (key for key in keys if type(getattr(case, key)) is int):
+            passes = [wide.steps(case.but(**{key: value}), recipe) for value in (2, 4, getattr(case, key))]
+            if len({len(rows_of(steps)) for steps in passes if steps}) > 1:
+                note = f"the length of a pass follows {key}, so no coverage is expected"
+                return glancer.learning(note, sets_the_pass=key)
+    return glancer

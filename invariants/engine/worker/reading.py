@@ -1,0 +1,89 @@
+"""Working out where the rows are in what a subject yields."""
+
+import reprlib
+from collections.abc import Mapping
+from typing import Any
+
+from ...errors import CannotCheck
+from ...plain.passes import rows_of
+from ...probe import helpers
+from .glances import Glance, Glancer
+
+_USUAL_KEYS = ("id", "idx", "index", "ids", "indices", "row")
+_IF_WRONG = "; if that is wrong, declare rows=lambda item: [...]"
+
+
+def with_reader(glancer: Glancer, seen: list[Glance]) -> Glancer:
+    """Numbers that are no rows are left to `well-formed`. Items of another kind need `rows=`."""
+    seen = [each for each in seen if each.items]
+    protocol = seen[0].sampler.offers.protocol
+    if protocol.no_rows or protocol.is_told_size or glancer.binding.promises.rows:
+        return glancer
+    item, plain = seen[0].items[0], _score("read_rows", seen)
+    if plain and not _may_be_record(seen, protocol.reads_data):
+        return glancer
+    scores = {each: score for each in _readers(item, glancer) if (score := _score(each[0], seen))}
+    if scores:
+        reader, how = best = max(scores, key=lambda each: scores[each][:2])
+        # The rows of a batch all differ. A field that is read as a row strays, or repeats.
+        if not plain or (
+            scores[best][0] and (not plain[0] or plain[2]) and scores[best][1] >= 0.6 * plain[1]
+        ):
+            return glancer.learning(
+                f"an item such as {_brief(item)} is read as {how}{_IF_WRONG}", reader=reader
+            )
+    rows = rows_of([helpers.namespace()["read_rows"](each) for glance in seen for each in glance.items])
+    if not rows or any(type(row) is int or row.startswith(("float ", "bool ", "NoneType ")) for row in rows):
+        return glancer
+    raise CannotCheck(
+        f"it yields {type(item).__name__} {_brief(item)}, which is not a row number; say which rows an item "
+        "stands for: subject(..., rows=lambda item: [...])"
+    )
+
+
+def _may_be_record(seen: list[Glance], reads_data: bool) -> bool:
+    """A DataLoader turns a tuple into a list."""
+    items = [each for glance in seen for each in glance.items]
+    kinds = (tuple, list) if reads_data else tuple
+    return all(isinstance(each, kinds) and len(each) == len(items[0]) > 1 for each in items)
+
+
+def _readers(item: Any, glancer: Glancer) -> list[tuple[str, str]]:
+    """Each with its words, the likeliest first."""
+    found = []
+    for of_each, record in enumerate([item, *(item[:1] if isinstance(item, list | tuple) else ())]):
+        more, whose = ", of_each=True" * of_each, "each entry's" if of_each else "its"
+        if isinstance(record, Mapping):
+            keys = [key for key in _USUAL_KEYS if key in record]
+            keys = keys or [key for key in record if isinstance(key, str) and key.isidentifier()]
+            found += [(f"read_field({key!r}{more})", f"the rows under {whose} key {key!r}") for key in keys]
+        elif isinstance(record, list | tuple) and len(record) <= 6:
+            if "sizes" in glancer.binding.roles:
+                found.append((f"read_sources({{sizes}}{more})", "(source, row in that source)"))
+            if isinstance(record, tuple) or not of_each:
+                found += [
+                    (f"read_field({at}{more})", f"the rows at {whose} position {at}")
+                    for at in range(len(record))
+                ]
+    return [*found, ("read_packs", "a batch of packs of rows")]
+
+
+def _score(reader: str, seen: list[Glance]) -> tuple[bool, int, int] | None:
+    """Whether all that it reads are rows of the case, how many rows it finds, and how many repeats."""
+    is_valid, n_distinct, n_repeats = True, 0, 0
+    for each in seen:
+        read = eval(reader.format(sizes=each.case.sizes), {"__builtins__": helpers.namespace()})
+        try:
+            rows = rows_of(list(map(read, each.items)))
+        except Exception:
+            return None
+        if set(map(type, rows)) - {int}:
+            return None
+        inside = {row for row in rows if 0 <= row < each.case.n}
+        is_valid &= len(inside) == len(set(rows)) or not each.case.binding.has_size
+        n_distinct, n_repeats = n_distinct + len(inside), n_repeats + len(rows) - len(set(rows))
+    return is_valid, n_distinct, n_repeats
+
+
+def _brief(item: Any) -> str:
+    return " ".join(reprlib.repr(item).split())

@@ -1,0 +1,64 @@
+"""What a worker is started for, once its subject has been surveyed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ...cases import saved
+from ...cases.searches import IN_PROCESSES, Search
+from ...errors import CannotCheck, spelled
+from ...probe.journal import Journal
+from ...rules.registry import INVARIANTS, Invariant
+from ...settings import Settings
+from ...subjects.binding import Binding
+from ..messages import Survey
+from ..pool import Send
+from .judge import Judge
+from .search import search
+from .trials import Trials
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What the parent knows of the subject when the worker starts."""
+
+    binding: Binding
+    survey: Survey
+    settings: Settings
+    applicable: frozenset[str]
+    failed: frozenset[str]
+    avoided: set[Any]
+    until: float
+    real_ranks: bool
+
+
+def work(brief: Brief, run: Callable[[Trials], None], journal: Journal, send: Send) -> None:
+    setup = brief.survey.setup(brief.binding, journal, real_ranks=brief.real_ranks, failed=brief.failed)
+    judge, space = (
+        Judge(setup, brief.settings, brief.applicable),
+        brief.survey.space(brief.binding, brief.settings.seed),
+    )
+    trials = Trials(judge, space, brief.survey.grid, send, brief.avoided, brief.until)
+    trials.is_slow = brief.survey.is_slow
+    run(trials)
+    trials.report()
+
+
+def searching(group: list[Invariant], plan: Search, cases: list[saved.Saved], trials: Trials) -> None:
+    recipes = []
+    for each in cases if plan is not IN_PROCESSES else ():
+        try:
+            if spelled("invariant", each.invariant, INVARIANTS) != group[0].id and not plan.shared:
+                continue
+            reason = saved.misfit(each.config, trials.space)
+        except CannotCheck as error:
+            reason = str(error)
+        if reason:
+            trials.judge.setup.notes.add(f"saved case {each.path} was not replayed: {reason}")
+        else:
+            recipes.append(saved.completed(each.config, trials.space))
+    if trials.judge.settings.replays:
+        for recipe in recipes:
+            trials.visit(group, recipe, shrinks=False)
+    else:
+        search(trials, group, plan, recipes)

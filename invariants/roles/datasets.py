@@ -1,0 +1,43 @@
+"""What the stand-in for a dataset can offer beyond its rows. Each offer names the role that it needs."""
+
+_LABELS = "targets labels _labels label_list y ys class_ids group_ids pids"
+_LENGTHS = "lengths length lens sizes durations seq_lens seq_lengths sample_lengths lengths_list token_counts"
+
+ATTRIBUTES = {
+    **dict.fromkeys(_LABELS.split(), ("labels", "{labels}")),
+    **dict.fromkeys(("get_labels", "get_targets"), ("labels", "partial(copy, {labels})")),
+    "get_label": ("labels", "partial(getitem, {labels})"),
+    "get_cat_ids": ("labels", "partial(getitem, [[label] for label in {labels}])"),
+    "classes": ("labels", "list(range(max({labels}) + 1))"),
+    "num_classes": ("labels", "max({labels}) + 1"),
+    "metainfo": ("labels", "dict(classes=list(range(max({labels}) + 1)))"),
+    **dict.fromkeys(("samples", "imgs"), ("labels", "list(enumerate({labels}))")),
+    **dict.fromkeys(_LENGTHS.split(), ("lengths", "{lengths}")),
+    **dict.fromkeys(("get_lengths", "get_sizes", "get_durations"), ("lengths", "partial(copy, {lengths})")),
+    **dict.fromkeys(
+        ("get_length", "get_len", "get_duration", "num_tokens", "size"),
+        ("lengths", "partial(getitem, {lengths})"),
+    ),
+    **dict.fromkeys(("weights", "sample_weights"), ("weights", "{weights}")),
+    "get_weights": ("weights", "partial(copy, {weights})"),
+    "datasets": ("sizes", "sources({sizes})"),
+    "cumulative_sizes": ("sizes", "np.cumsum({sizes}).tolist()"),
+}
+
+# What its items can be in place of row numbers, by the words that a report uses for them.
+ITEMS = {
+    "(row, label) pairs": ("labels", "list(enumerate({labels}))"),
+    "dicts with a label": (
+        "labels",
+        "[dict(id=row, label=y, labels=y, target=y) for row, y in enumerate({labels})]",
+    ),
+    "dicts with a length": (
+        "lengths",
+        "[dict(id=row, input_ids=range(size), length=size, duration=size) for row, size in enumerate({lengths})]",
+    ),
+    "sequences": ("lengths", "[range(size) for size in {lengths}]"),
+    "(sequence, row) pairs": ("lengths", "[(range(size), row) for row, size in enumerate({lengths})]"),
+    "(row, label, group) triples": ("labels", "[(row, y, y) for row, y in enumerate({labels})]"),
+    "tuples of a row and three labels": ("labels", "[(row, y, y, y) for row, y in enumerate({labels})]"),
+    "the rows of a ConcatDataset": ("sizes", "ConcatDataset(sources({sizes}))"),
+}

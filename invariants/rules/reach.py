@@ -1,0 +1,107 @@
+"""Over many passes: whether every row can be drawn."""
+
+import math
+from collections import Counter
+from itertools import groupby
+from typing import Any
+
+from ..cases.case import Case
+from ..cases.searches import COUNTED
+from ..plain.passes import rows_of
+from ..plain.statistics import FALSE_ALARM, unreached
+from ..probe.handles import Steps
+from ..probe.probe import Probe
+from ..probe.value import Value
+from . import needs
+from .registry import invariant
+
+MOST_TRIALS = 8000
+
+
+def row_weights(case: Case) -> dict[int, float]:
+    """The chance of each row that has one, up to a factor."""
+    rows, groups = case.allowed_rows or [], case.groups
+    if case.has("weights") and "indices" not in case.binding.roles:
+        return {row: case.weights[row] for row in rows if case.weights[row] > 0}
+    if groups and "indices" not in case.binding.roles:
+        sizes = Counter(groups[row] for row in rows)
+        given = next((getattr(case, key) for key in ("shares", "class_weights") if case.has(key)), None)
+        due = dict.fromkeys(sizes, 1) if given is None else given
+        return {row: due[groups[row]] / sizes[groups[row]] for row in rows if due[groups[row]] > 0}
+    return dict.fromkeys(rows, 1)
+
+
+def trial_of(probe: Probe) -> Value[Any]:
+    """A function from a seed to one epoch of all ranks. Two seeds share nothing."""
+
+    def trial(body: Probe, seed: Value[int]) -> Steps:
+        passes = []
+        for _ in body.ranks():
+            sampler = body.build(seed, seed=seed * 65537)
+            sampler.set_epoch(seed)
+            passes.append(sampler.full_pass())
+        return sum(passes[1:], passes[0])
+
+    return probe.define(trial)
+
+
+@invariant(
+    "reachable",
+    why="a row that no seed and no epoch draws is not in the training set",
+    fix="An upper bound is one short, or the tail is dropped before the shuffle. Shuffle first, then cut.",
+    needs=needs.rows,
+    _search=COUNTED,
+    _presumes=["well-formed", "coverage"],
+)
+def reachable(probe: Probe) -> None:
+    """A sampler that shuffles can draw every row that has weight, but for those too rare to expect."""
+    case = probe.case
+    if reason := _may_leave_rows_out(case):
+        probe.skip(reason)
+    weights, trial = row_weights(case), trial_of(probe)
+    passes = [rows_of(trial(seed).value) for seed in range(1, 5)]
+    if not weights or not all(type(row) is int for rows in passes for row in rows):
+        probe.skip("its rows are not known")
+    if all(rows == passes[0] for rows in passes):
+        probe.skip("it does not shuffle")
+    # Rows come in stretches that stand or fall together, and a row at an edge is in few chunks.
+    stretches = max(1, min(map(len, passes)) // math.lcm(case.chunk_size, case.batch_size))
+    scale = stretches / sum(weights.values()) / (2 * case.chunk_size)
+    needed = {
+        row: math.log(len(weights) / FALSE_ALARM) / min(0.1, each * scale) for row, each in weights.items()
+    }
+    if not (rows := [row for row in weights if needed[row] <= MOST_TRIALS]):
+        probe.skip("its rows are too many, or too rarely drawn, to wait for each")
+    # A parameter such as a temperature may weigh the rows in a way that the gate cannot know.
+    may_be_steep = any(
+        not isinstance(getattr(case, each.key or each.name), bool) for each in case.binding.unexplained
+    )
+    probe.expect_no(
+        probe.term(unreached, trial, rows, math.ceil(max(map(needed.__getitem__, rows))), may_be_steep)
+    )
+
+
+def _may_leave_rows_out(case: Case) -> str | None:
+    roles, learned = case.binding.roles, case.binding.learned
+    if case.inner == "in order" or (case.has("shuffle") and not case.shuffle and case.drop_last):
+        return "it does not shuffle"
+    if "lengths" in roles and (
+        case.drop_last or case.binding.promises.coverage or learned.neutral or "budget" in roles
+    ):
+        return "it may leave rows out for their length"
+    if reason := learned.sets_the_pass or next(iter(case.off_neutral), None):
+        return f"{reason} may ask for rows to be left out"
+    if case.has("labels"):
+        runs = [len(list(run)) for _, run in groupby(case.labels[row] for row in case.allowed_rows or ())]
+        counts = (each for key in case.binding.guessed if type(each := getattr(case, key)) is int)
+        if min(runs, default=0) < max(
+            case.chunk_size, case.batch_size * case.world_size * case.drop_last, *counts
+        ):
+            return "a class is too small to fill a chunk or a step"
+    if case.world_size > 1 and case.chunk_size > 1 and roles & {"labels", "masks"}:
+        return "a shard may cut off less than a chunk"
+    if "sizes" in roles and case.binding.promises.coverage != "any" and not learned.is_partition:
+        return "a mixture may end with its shortest source"
+    if any(len(part) < case.chunk_size for part in case.ranges or ()):
+        return "a range is shorter than a chunk"
+    return None

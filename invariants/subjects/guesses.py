@@ -1,0 +1,36 @@
+"""A few small values for a required parameter that has no role."""
+
+import re
+from enum import Enum
+from typing import Any, Literal, get_args, get_origin
+
+from .signature import alternatives
+
+_COUNT = re.compile(
+    r"^(n|num|nb|number)_|_(count|num|size|len|length|steps|batches|iters|accum)$|_per_"
+    r"|^([kmp]|repeats?|steps|episodes|iterations|ways?|shots?|stride|window)$"
+)
+_START = re.compile(r"^(start|consumed|skip|resume|initial|offset)|^(current_)?(epoch|step|iteration)$")
+_SWITCH = re.compile(
+    r"^(is|use|with|do|enable|allow|drop|shuffle|sort)_|^(train|training|sort|pad|even)$|sharding$"
+)
+_FRACTION = re.compile(r"(^|_)(ratio|fraction|frac|alpha|beta|rate|temperature)$")
+_IDENTITY = re.compile(r"_(id|idx|index)$|rank$")
+
+
+def guesses(name: str, annotation: Any) -> list[Any] | None:
+    name, kinds = name.lower(), alternatives(annotation)
+    for kind in kinds:
+        if get_origin(kind) is Literal:
+            return list(get_args(kind))
+        if isinstance(kind, type) and issubclass(kind, Enum):
+            return list(kind)
+    if bool in kinds or (not kinds and _SWITCH.search(name)):
+        return [False, True]
+    if (int in kinds or not kinds) and _START.search(name):
+        return [0]
+    if _IDENTITY.search(name):
+        return None  # one of several, and nothing says of how many
+    if int in kinds or ((float in kinds or not kinds) and _COUNT.search(name)):
+        return [2, 4, 8, 12] if "batch_size" in name else [1, 2, 3, 4]
+    return [1.0, 0.5, 0.25] if float in kinds or (not kinds and _FRACTION.search(name)) else None
