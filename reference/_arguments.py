@@ -1,23 +1,25 @@
 """Checks of arguments. Every error names the argument and its value."""
 
-from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-STATE_FORMAT = 1
 LARGEST = 2**63 - 1  # rows are computed in 64 bits
 
 
-def whole(name: str, value: Any, least: int = 1) -> int:
+def integer(name: str, value: Any) -> int:
     if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Integral)):
         raise TypeError(f"{name} must be an integer, got {value!r}")
-    if int(value) < least:
-        raise ValueError(f"{name} must be at least {least}, got {value}")
-    if int(value) > LARGEST:
-        raise ValueError(f"{name} must be below 2**63, got {value}")
     return int(value)
+
+
+def whole(name: str, value: Any, least: int = 1) -> int:
+    if (number := integer(name, value)) < least:
+        raise ValueError(f"{name} must be at least {least}, got {value}")
+    if number > LARGEST:
+        raise ValueError(f"{name} must be below 2**63, got {value}")
+    return number
 
 
 def generator(rng: Any) -> np.random.Generator:
@@ -53,10 +55,3 @@ def masked_rows(mask: slice, n_obs: int) -> range:
     if not rows or rows.stop > n_obs:
         raise ValueError(f"mask={mask} reaches outside the n_obs={n_obs} rows")
     return rows
-
-
-def check_state(state: Mapping[str, Any], own: Mapping[str, Any]) -> None:
-    if state.get("format") != STATE_FORMAT:
-        raise ValueError(f"state has format {state.get('format')!r}; this release reads {STATE_FORMAT}")
-    if lacking := own.keys() - state.keys():
-        raise ValueError(f"state lacks {sorted(lacking)}; it was not saved from this kind of pass")

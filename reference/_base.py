@@ -92,6 +92,14 @@ class LoadRequestSampler(ABC):
         """What must agree between the sampler that saves a state and the one that loads it."""
         return {"kind": type(self).__name__, **vars(self._shape), "num_samples": self._num_samples}
 
+    def _digests(self) -> dict[str, Any]:
+        """The same for arguments too large to store. The first that differs is named."""
+        return {}
+
+    def _follow(self, entropy: list[int], epoch: int) -> None:
+        """Make the next pass the one after a loaded pass."""
+        self._entropy, self._passes = entropy, epoch + 1 - self._epoch
+
     def _check_mask(self, mask: slice) -> None:  # noqa: B027
         """Refuse a mask early, where that is possible before `n_obs` is known."""
 

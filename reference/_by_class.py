@@ -10,6 +10,7 @@ from ._arguments import masked_rows, whole
 from ._base import LoadRequestSampler
 from ._labels import Labels
 from ._starts import StartTable
+from ._states import digest
 from ._windows import LoadRequest, Rows, Shape, round_up, windows
 
 
@@ -38,6 +39,14 @@ class WeightedClassSampler(LoadRequestSampler):
         self._weights = weights = labels.weights(class_weights)
         self._starts = StartTable(lambda: labels.runs(chunk, weights), len(weights), self._n_obs, chunk)
         super().__init__(shape, whole("num_samples", num_samples), mask, rng)
+
+    def _digests(self) -> dict[str, Any]:
+        # In this order, since the table leaves out the classes of weight zero.
+        return {
+            "number of classes": len(self._weights),
+            "class_weights": digest(self._weights),
+            "classes": self._starts.digest,
+        }
 
     def _check_mask(self, mask: slice) -> None:
         self._check_rows(masked_rows(mask, self._n_obs), self._n_obs)

@@ -54,6 +54,9 @@ class DistributedSampler(LoadRequestSampler):
             "enforce_equal_batches": self._enforce_equal_batches,
         }
 
+    def _digests(self) -> dict[str, Any]:
+        return self._sampler._digests()
+
     def _check_mask(self, mask: slice) -> None:
         self._sampler._check_mask(mask)
 

@@ -40,6 +40,9 @@ class FragmentedRandomSampler(LoadRequestSampler):
         self._starts = StartTable(lambda: [runs], 1, self._end, shape.chunk_size)
         super().__init__(shape, whole("num_samples", num_samples), mask, rng)
 
+    def _digests(self) -> dict[str, Any]:
+        return {"masks": self._starts.digest}
+
     def _check_mask(self, mask: slice) -> None:
         self._check_rows(range(mask.start, mask.stop or self._end), self._end)
 

@@ -2,36 +2,50 @@
 
 import sys
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Protocol, Self
+from weakref import WeakSet
 
 import numpy as np
 
-from ._arguments import STATE_FORMAT, check_state
+from ._states import check_format, check_settings, count, digest
 from ._windows import LoadRequest
 
-if TYPE_CHECKING:
-    from ._base import LoadRequestSampler
+FORMAT = 2
+_FIRST_KEYS = ("settings", "entropy", "stream", "rows", "position")
+KEYS = {1: _FIRST_KEYS, FORMAT: (*_FIRST_KEYS, "digests", "generator", "worker")}
+
+
+class Source(Protocol):
+    """What a pass needs of its sampler."""
+
+    shuffle: bool
+    _entropy: list[int]
+    _open: WeakSet["Pass"]
+
+    def _settings(self) -> dict[str, Any]: ...
+    def _digests(self) -> dict[str, Any]: ...
+    def _follow(self, entropy: list[int], epoch: int) -> None: ...
+    def _windows(self, rows: range, rng: np.random.Generator) -> Iterator[LoadRequest]: ...
 
 
 class Pass:
-    def __init__(self, sampler: "LoadRequestSampler", n_obs: int, rows: range, epoch: int) -> None:
-        self._sampler, self._n_obs = sampler, int(n_obs)
-        torch_data = sys.modules.get("torch.utils.data")
-        worker = torch_data.get_worker_info() if torch_data else None
+    def __init__(self, sampler: Source, n_obs: int, rows: range, epoch: int) -> None:
+        self._sampler, self._n_obs, self._rows = sampler, int(n_obs), rows
+        worker = _worker_of_iterable_dataset()
         # DataLoader workers get a new copy of the sampler every epoch, so its count of passes
         # stands still. The loader's base seed is the same in all of them, and new every epoch.
         stream = [epoch, worker.seed - worker.id] if worker else [epoch]
         self._worker: int = worker.id if worker else 0
         self._n_workers: int = worker.num_workers if worker else 1
-        self._start(sampler._entropy, stream, rows, position=0)
+        self._start(sampler._entropy, stream, position=0)
 
-    def _start(self, entropy: list[int], stream: list[int], rows: range, position: int) -> None:
-        self._entropy, self._stream, self._rows, self._position = entropy, stream, rows, position
-        rng = np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=stream))
+    def _start(self, entropy: list[int], stream: list[int], position: int) -> None:
+        self._entropy, self._stream, self._position = entropy, stream, position
         first = self._worker + position * self._n_workers
         self._requests: Iterator[LoadRequest] = islice(
-            self._sampler._windows(rows, rng), first, None, self._n_workers
+            self._sampler._windows(self._rows, _generator(entropy, stream)), first, None, self._n_workers
         )
 
     def __iter__(self) -> Self:
@@ -48,23 +62,77 @@ class Pass:
         self._requests = iter(())
         self._sampler._open.discard(self)
 
+    @cached_property
+    def _marks(self) -> tuple[dict[str, Any], str | None]:
+        # Kept, since a loader with workers saves a state for every batch.
+        return self._sampler._digests(), _generator_digest() if self._sampler.shuffle else None
+
     def state_dict(self) -> dict[str, Any]:
         """Plain data, fit for JSON."""
+        digests, generator = self._marks
         return {
-            "format": STATE_FORMAT,
+            "format": FORMAT,
             "settings": {**self._sampler._settings(), "n_obs": self._n_obs},
+            "digests": dict(digests),
+            "generator": generator,
             "entropy": list(self._entropy),
             "stream": list(self._stream),
             "rows": [self._rows.start, self._rows.stop],
+            "worker": [self._worker, self._n_workers],
             "position": self._position,
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Continue the saved pass. The sampler's later passes follow on from it."""
-        check_state(state, own := self.state_dict())
-        for name, value in own["settings"].items():
-            if (saved := state["settings"].get(name)) != value:
-                raise ValueError(f"state was saved with {name}={saved!r}, but here it is {value!r}")
-        self._start(list(state["entropy"]), list(state["stream"]), range(*state["rows"]), state["position"])
-        self._sampler._entropy = self._entropy
-        self._sampler._passes = self._stream[0] + 1 - self._sampler._epoch
+        _check(state, self.state_dict())
+        self._start(list(state["entropy"]), list(state["stream"]), count(state, "position"))
+        self._sampler._follow(self._entropy, self._stream[0])
+
+
+def _check(state: Mapping[str, Any], own: Mapping[str, Any]) -> None:
+    check_format(state, KEYS)
+    check_settings(state["settings"], own["settings"])
+    check_settings({"mask": slice(*state["rows"])}, {"mask": slice(*own["rows"])})
+    if state["format"] == 1:
+        return  # it holds nothing more to compare
+    for name, value in own["digests"].items():
+        if state["digests"].get(name) != value:
+            raise ValueError(f"state was saved from a sampler that differs from this one in its {name}")
+    if list(state["worker"]) != own["worker"]:
+        raise ValueError(
+            "state was saved in DataLoader worker {} of {}, but this is worker {} of {}".format(
+                *state["worker"], *own["worker"]
+            )
+        )
+    if state["generator"] != own["generator"]:
+        raise ValueError(
+            f"the generator of numpy {np.__version__} gives another stream than the one that this state "
+            "was saved with; install the numpy that saved it, or start the epoch anew"
+        )
+
+
+def _generator(entropy: list[int], stream: list[int]) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=stream))
+
+
+def _generator_digest() -> str:
+    """Of each kind of draw that the samplers make, since numpy may change any of them in a release."""
+    rng = _generator([1, 2, 3, 4], [5, 6])
+    rng.shuffle(shuffled := np.arange(64, dtype=np.uint32))
+    return digest(
+        shuffled,
+        rng.permutation(64),
+        rng.permuted(np.arange(64).reshape(4, -1), axis=1),
+        rng.random(8),
+        rng.integers(1000, size=8),
+        rng.integers(2**40, size=8),
+        rng.integers([3, 1000, 2**40]),
+    )
+
+
+def _worker_of_iterable_dataset() -> Any:
+    """Such workers each run the whole dataset, and so must split a pass. A map-style one must not."""
+    data = sys.modules.get("torch.utils.data")
+    if data and (worker := data.get_worker_info()) and isinstance(worker.dataset, data.IterableDataset):
+        return worker
+    return None

@@ -1,11 +1,13 @@
 """Every row at which a chunk may start, by group, in little memory."""
 
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ._states import digest
 from ._windows import Rows, index_type
 
 # For each run of rows in a block: its group, its first legal start, and how many it has.
@@ -46,6 +48,10 @@ class StartTable:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self  # it never changes
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self._bounds, self._firsts, *([] if self._before is None else [self._before]))
 
     def at(self, index: Rows) -> Rows:
         if self._before is None:

@@ -39,3 +39,27 @@ def test_workers_that_each_hold_the_sampler_share_a_pass_and_reshuffle():
     first, second = ([row for batch in loader for row in batch] for _ in range(2))
     assert sorted(first) == sorted(second) == list(range(N_OBS))
     assert first != second
+
+
+class SampledForEachItem:
+    def __len__(self):
+        return 2
+
+    def __getitem__(self, index):
+        return list(IndexBatches(RandomSampler(2, 3, 2, rng=0), N_OBS))
+
+
+def test_a_pass_inside_a_map_style_dataset_is_the_same_in_a_worker():
+    dataset = SampledForEachItem()
+    assert list(DataLoader(dataset, batch_size=None, num_workers=2)) == [dataset[0], dataset[1]]
+
+
+class SavedInWorkers(IterableDataset):
+    def __iter__(self):
+        yield RandomSampler(2, 3, 2, rng=0).sample(N_OBS).state_dict()
+
+
+def test_the_state_of_a_workers_share_is_refused_elsewhere():
+    _, state = DataLoader(SavedInWorkers(), batch_size=None, num_workers=2)
+    with pytest.raises(ValueError, match="worker 1 of 2, but this is worker 0 of 1"):
+        RandomSampler(2, 3, 2, rng=0).sample(N_OBS).load_state_dict(state)
