@@ -59,10 +59,10 @@ def test_ci_runs_the_readmes_test_command():
     assert f"{command} || exit" in (ROOT / ".ci/run").read_text().splitlines()
 
 
-@pytest.mark.parametrize("code", examples("reference.md"), ids=["loader", "resuming"])
-def test_the_references_examples_run(code):
-    assert "assert " in code
+@pytest.mark.parametrize("code", examples("reference.md"), ids=lambda code: "example")
+def test_the_references_examples_run(code, capsys):
     exec(code, {})
+    assert f"{code}```\n```text\n{capsys.readouterr().out}```" in text_of("reference.md")
 
 
 def test_the_example_of_a_users_invariant_finds_an_odd_batch(project):
