@@ -10,7 +10,9 @@ from .environments import python_with
 
 
 def measure_and_draw(small: bool, plot: Path | None) -> int:
-    from .report import draw, table  # here, since the peers' environments have no matplotlib
+    # Here, since the peers' environments have no matplotlib or pandas.
+    from .report import draw, table
+    from .scaling import scaling_table
 
     pythons = {contest.library: python_with(contest.library) for contest in CONTESTS}
     figures: list[dict[str, Figures]] = []
@@ -19,7 +21,7 @@ def measure_and_draw(small: bool, plot: Path | None) -> int:
         for entrant in contest.entrants:
             print(f"{contest.title}: {entrant}", flush=True)
             figures[-1][entrant] = _measured(pythons[contest.library], index, entrant, small)
-    print(f"\n{table(figures, judged=not small)}")
+    print(f"\n{table(figures, judged=not small)}\n\n{scaling_table()}")
     plot = plot or ROOT / (".asv/peers-small.png" if small else "docs/images/peers.png")
     draw(figures, plot)
     print(f"\nThe plot is in {plot}")

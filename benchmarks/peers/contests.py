@@ -17,9 +17,12 @@ class Contest:
     times_less_memory: float
     times_faster: float
     by_class: bool = True
+    over_ranks: bool = False
 
     @property
     def entrants(self) -> tuple[str, ...]:
+        if self.over_ranks:
+            return REFERENCE, self.library
         return REFERENCE, self.library, SLICES if self.by_class else FLOOR
 
     @property
@@ -50,4 +53,5 @@ CONTESTS = (
         by_class=False,
     ),
     Contest("shuffle of rows", Workload(ROWS, arguments={"chunk_size": 1}), TORCH, 8, 1, by_class=False),
+    Contest("one rank of 8", Workload(ROWS), TORCH, 1_000, 6, by_class=False, over_ranks=True),
 )

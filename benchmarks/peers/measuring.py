@@ -15,7 +15,7 @@ from samplercheck.invariants.probe.plain.memory import process_bytes
 from samplercheck.invariants.subjects.binding import bind
 from samplercheck.invariants.subjects.declaration import as_subject
 
-from .contests import ANNBATCH, CONTESTS, FLOOR, SLICES, TORCH, Contest, Figures
+from .contests import ANNBATCH, CONTESTS, FLOOR, REFERENCE, SLICES, TORCH, Contest, Figures
 from .designs import SlicesPerCategory, bare_shuffle
 
 
@@ -33,6 +33,8 @@ def measure(contest: Contest, entrant: str, small: bool) -> Figures:
     if contest.resident:
         trial.one_pass(trial.build())
         peak = process_bytes("VmHWM") - before
+        if entrant == REFERENCE:  # it may fit in pages that were resident already
+            peak = max(peak, trial.peak_bytes())
     else:
         peak = trial.peak_bytes()
     seconds = least_seconds(lambda: trial.one_pass(trial.build()), tries=10, budget=6)
@@ -43,6 +45,8 @@ def measure(contest: Contest, entrant: str, small: bool) -> Figures:
 def _factory(contest: Contest, entrant: str) -> Any:
     if entrant in (SLICES, FLOOR):
         return SlicesPerCategory if entrant == SLICES else bare_shuffle
+    if contest.over_ranks:
+        return _torch_rank if entrant == TORCH else _reference_rank
     if contest.library == TORCH:
         return _torch_batches if entrant == TORCH else _reference_batches
     library = importlib.import_module("annbatch.samplers") if entrant == ANNBATCH else reference
@@ -59,6 +63,16 @@ def _torch_batches(n: int, chunk_size: int, batch_size: int, generator: Any) -> 
     from torch.utils.data import BatchSampler, RandomSampler
 
     return BatchSampler(RandomSampler(range(n), generator=generator), batch_size, drop_last=False)
+
+
+def _reference_rank(n: int, rank: int, world_size: int, seed: int) -> Any:
+    return reference.ElasticSampler(range(n), world_size, rank, seed=seed)
+
+
+def _torch_rank(n: int, rank: int, world_size: int, seed: int) -> Any:
+    from torch.utils.data import DistributedSampler
+
+    return DistributedSampler(range(n), world_size, rank, seed=seed)
 
 
 if __name__ == "__main__":

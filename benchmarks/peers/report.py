@@ -21,8 +21,7 @@ def table(figures: list[dict[str, Figures]], judged: bool) -> str:
         lines.append(f"| {contest.title} | reference | {own.peak_bytes / MB:,.2f} | {own.seconds:.3f} | | |")
         for name in contest.entrants[1:]:
             other, has_target = row[name], judged and name == contest.library
-            # At small sizes a sampler may fit in pages that were resident already.
-            memory = _ratio(other.peak_bytes / max(own.peak_bytes, 1), has_target * contest.times_less_memory)
+            memory = _ratio(other.peak_bytes / own.peak_bytes, has_target * contest.times_less_memory)
             time = _ratio(other.seconds / own.seconds, has_target * contest.times_faster)
             lines.append(
                 f"| | {name} | {other.peak_bytes / MB:,.2f} | {other.seconds:.3f} | {memory} | {time} |"
@@ -36,12 +35,12 @@ def _ratio(measured: float, target: float) -> str:
 
 
 def draw(figures: list[dict[str, Figures]], file: Path) -> None:
-    figure = Figure(figsize=(10, 5.6), layout="constrained")
+    figure = Figure(figsize=(10, 6.4), layout="constrained")
     memory, time = figure.subplots(1, 2, sharey=True)
     marks = {}
     for at, row in enumerate(figures):
-        for offset, (name, each) in enumerate(row.items(), start=-1):
-            y = at + 0.26 * offset
+        for offset, (name, each) in enumerate(row.items()):
+            y = at + 0.26 * (offset - (len(row) - 1) / 2)
             # Dots, since on a logarithmic axis the length of a bar means nothing.
             for axes, value in ((memory, each.peak_bytes / MB), (time, each.seconds)):
                 (marks[name],) = axes.plot(value, y, "o", color=COLOURS[name], markersize=8)

@@ -2,6 +2,7 @@
 
 from samplercheck import reference
 from samplercheck.invariants.benchmarks import Workloads
+from samplercheck.invariants.benchmarks.trial import least_seconds
 from samplercheck.invariants.subjects.declaration import subject
 
 
@@ -41,3 +42,29 @@ class DistributedByClass(Workloads):
 
 class DistributedEvaluation(Workloads):
     subject = reference.DistributedEvaluationSampler
+
+
+class Elastic(Workloads):
+    subject = reference.ElasticSampler
+
+
+class ElasticStart:
+    """From building one rank of 8 to its first index. No size here is too large for a small run."""
+
+    params = (10**6, 10**12)
+    param_names = ("rows",)
+    unit = "seconds"
+    version = "1"
+
+    def track_first_index_seconds(self, rows: int) -> float:
+        return least_seconds(lambda: next(iter(reference.ElasticSampler(range(rows), 8, 0))), tries=200)
+
+    def track_late_resume_seconds(self, rows: int) -> float:
+        state = reference.ElasticSampler(range(rows), 4, 0).state_dict() | {"position": rows // 10 * 9}
+
+        def resume() -> int:
+            sampler = reference.ElasticSampler(range(rows), 8, 0)
+            sampler.load_state_dict(state)
+            return next(iter(sampler))
+
+        return least_seconds(resume, tries=200)
