@@ -1,34 +1,31 @@
-"""Each release in a cached folder of its own, under .field/."""
+"""A Python with pinned releases on its path, for the tests."""
 
-import fcntl
 import os
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from releases import BY_NAME
+from cache import ROOT, Pin, installed
+from pipelines import PIPELINES
+from releases import RELEASES
 
 from benchmarks.peers.environments import python_with
 from benchmarks.running import CannotMeasure
 
-ROOT = Path(__file__).parents[2]
-CACHE = ROOT / ".field"
+__all__ = ["ROOT", "python_for"]
+
+PINS = {each.requirement: Pin(each.requirement, each.imports, each.slimmed) for each in RELEASES}
+PINS |= {each.requirement: each for each in PIPELINES}
 
 
-def python_for(requirement):
-    """A function that runs a Python which has this release."""
-    release, folder = BY_NAME[requirement], CACHE / requirement.replace("==", "-")
-    CACHE.mkdir(exist_ok=True)
-    with (CACHE / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # against other xdist workers
-        python = _with_annbatch() if release.example == "annbatch" else sys.executable
-        if release.example != "torch":
-            _install(python, release, folder)
+def python_for(*requirements):
+    """A function that runs a Python which has these releases. Where they share a package, the first wins."""
+    libraries = {each.partition("==")[0]: PINS[each] for each in requirements}
+    python = _with_annbatch() if "annbatch" in libraries else sys.executable
+    folders = [str(installed(pin, python)) for library, pin in libraries.items() if library != "torch"]
 
     def run(*arguments):
-        variables = os.environ | {"PYTHONPATH": str(folder)}
+        variables = os.environ | {"PYTHONPATH": os.pathsep.join(folders)}
         return subprocess.run([python, *map(str, arguments)], env=variables, capture_output=True, text=True)
 
     return run
@@ -41,17 +38,3 @@ def _with_annbatch():
         if os.environ.get("CI"):
             raise
         pytest.skip(str(error))
-
-
-def _install(python, release, folder):
-    stamp, wanted = folder / "installed.txt", repr((release.imports, release.slimmed))
-    if stamp.exists() and stamp.read_text() == wanted:
-        return
-    shutil.rmtree(folder, ignore_errors=True)
-    # With its dependencies, pip would fetch another torch.
-    install = [python, "-m", "pip", "install", "--quiet", "--no-deps", f"--target={folder}"]
-    subprocess.run([*install, release.requirement, *release.imports], check=True)
-    for package, text in release.slimmed.items():
-        (folder / package).mkdir(exist_ok=True)
-        (folder / package / "__init__.py").write_text(text)
-    stamp.write_text(wanted)
