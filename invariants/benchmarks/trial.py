@@ -13,7 +13,6 @@ from ..cases.case import Case
 from ..errors import CannotCheck
 from ..probe.journal import Journal
 from ..probe.plain.inputs import StandIn
-from ..probe.plain.memory import peak_bytes
 from ..probe.plain.passes import Refused
 from ..probe.probe import Bench, Probe
 from ..probe.protocols import OBJECT, offers_of
@@ -60,16 +59,36 @@ class Trial:
         deque(islice(self.open(sampler), self.steps), maxlen=0)
 
     def peak_bytes(self) -> int:
-        return peak_bytes(lambda: self.open(self.build()), self.steps)
+        return self._memory()[1]
 
     def retained_bytes(self) -> int:
+        return self._memory()[0]
+
+    def _memory(self) -> tuple[int, int]:
+        """What building and one pass leave, and the most that they hold."""
+        if "torch" not in sys.modules:
+            return self._traced()
+        from .tensors import TracedTensors
+
+        with TracedTensors() as tensors:
+            # torch keeps some kilobytes for each operator that it first shows to Python.
+            next(self.open(self.build()))
+            for _ in range(2):
+                known = len(tensors.operators)
+                tensors.leave_out_existing()
+                figures = self._traced()
+                if len(tensors.operators) == known:
+                    break
+        return figures
+
+    def _traced(self) -> tuple[int, int]:
         gc.collect()
         tracemalloc.start()
         try:
             sampler = self.build()
             self.one_pass(sampler)
             gc.collect()
-            return tracemalloc.get_traced_memory()[0]
+            return tracemalloc.get_traced_memory()
         finally:
             tracemalloc.stop()
 
