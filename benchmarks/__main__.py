@@ -1,11 +1,20 @@
 """The command line. Exit status 1 is a regression or a failed benchmark; 2, nothing could be measured."""
 
 import argparse
+import os
 import sys
+import tempfile
 from pathlib import Path
 
-from . import comparing, fuzzing, history, peers, speed
-from .running import CannotMeasure, Selection, run_working_tree
+from samplercheck.invariants.benchmarks.hook import SIZE_VARIABLE
+from samplercheck.invariants.benchmarks.repository import Repository
+from samplercheck.invariants.benchmarks.running import Runner
+from samplercheck.invariants.benchmarks.suite import Suite
+from samplercheck.invariants.cli import exit_status
+from samplercheck.invariants.errors import CannotCheck
+
+from . import fuzzing, peers, speed
+from .running import ROOT, CannotMeasure
 
 REPEATED = {
     "speed": (speed.measure, "time the gate beside importing torch"),
@@ -40,15 +49,27 @@ def main() -> int:
             return REPEATED[given.command][0](given.runs)
         if given.command == "peers":
             return peers.measure_and_draw(given.small, given.plot)
-        selection = Selection(given.small, given.bench)
-        if given.command == "compare":
-            return comparing.compare(given.base, given.head, selection)
-        if given.command == "site":
-            return history.publish(given.range, selection)
-        return run_working_tree(selection)
-    except CannotMeasure as error:
+        if given.command == "suite":
+            return run_suite(given.small, given.bench)
+        os.chdir(ROOT)
+        os.environ[SIZE_VARIABLE] = "small" if given.small else "full"
+        commits = [given.base, given.head] if given.command == "compare" else [given.range]
+        return exit_status(
+            ["bench", given.command, *commits, *[f"--bench={given.bench}"] * bool(given.bench)]
+        )
+    except (CannotMeasure, CannotCheck) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
+
+
+def run_suite(small: bool, pattern: str | None) -> int:
+    if not (suite := Suite.nearest(Repository.around(ROOT), ROOT)):
+        raise CannotMeasure(f"{ROOT} has no asv.conf.json")
+    runner = Runner(suite, small, [pattern] if pattern else [])
+    # The working tree is no commit, so its results stay out of the site's.
+    with tempfile.TemporaryDirectory() as results:
+        run = runner.measure(suite.working_tree, Path(results), lambda line: print(line, end="", flush=True))
+    return int(not run.succeeded)
 
 
 if __name__ == "__main__":

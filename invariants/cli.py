@@ -26,6 +26,7 @@ _COMMANDS = {
     "fuzz": "search for longer, with fresh seeds and far larger cases",
     "list": "list the invariants",
     "init": "write a starter test file for a sampler",
+    "bench": "track memory and time from commit to commit",
 }
 
 
@@ -42,6 +43,10 @@ def main() -> NoReturn:
 
 def exit_status(argv: list[str]) -> int:
     try:
+        if argv[:1] == ["bench"]:
+            from .benchmarks.cli import bench_command
+
+            return bench_command(argv[1:])
         arguments = _parsed(argv)
         from . import commands
 

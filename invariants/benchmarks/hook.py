@@ -11,6 +11,7 @@ from ..cases.space import of_case
 from ..errors import CannotCheck, spelled, unknown
 from ..subjects.binding import Binding, bind
 from ..subjects.declaration import as_subject
+from .origins import refuse_other_copies
 from .trial import Trial
 from .workload import LAYOUTS, Workload, by_key
 
@@ -84,6 +85,7 @@ class Workloads(ABC):
             self._trial = Trial(case)
         except NotImplementedError as error:  # asv would take it for a wish to be skipped
             raise CannotCheck(f"the sampler refuses this workload: {error!r}") from error
+        refuse_other_copies()  # only now, since a factory may import late
 
     @_in("bytes")
     def track_peak_bytes(self, *point: Any) -> int:

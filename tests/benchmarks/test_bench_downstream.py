@@ -1,4 +1,4 @@
-"""The suite that docs/performance.md gives, in another project and under asv itself."""
+"""The suite that docs/benchmarks.md gives, in another project and under asv itself."""
 
 import json
 import re
@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-DOCS = (Path(__file__).parents[2] / "docs/performance.md").read_text()
+DOCS = (Path(__file__).parents[2] / "docs/benchmarks.md").read_text()
 SUITE = re.search(r"```python\n# benchmarks/samplers.py\n(.*?)```", DOCS, re.DOTALL)[1]
+pytestmark = pytest.mark.slow
 SUBJECTS = """
 import numpy as np
 from samplercheck.invariants import subject

@@ -1,0 +1,38 @@
+"""Reading the results that asv stores."""
+
+import json
+import math
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Figure:
+    benchmark: str
+    workload: str
+    unit: str
+    version: str
+    value: float | None  # None where the benchmark failed
+
+
+def result_files(results: Path, commit: str | None = None) -> list[Path]:
+    """One for each machine and environment."""
+    return sorted(results.glob(f"*/{commit[:8] if commit else '[0-9a-f]' * 8}-*.json"))
+
+
+def read_figures(results: Path) -> dict[str, Figure]:
+    """Of one run, by the names that `--bench` matches. A skipped one is left out, like a deleted one."""
+    found = {}
+    for file in result_files(results):
+        stored, described = (json.loads(each.read_bytes()) for each in (file, results / "benchmarks.json"))
+        for name, columns in stored["results"].items():
+            row, about = dict(zip(stored["result_columns"], columns, strict=False)), described[name]
+            points = list(product(*row["params"]))
+            unit = name.rpartition("_")[2] if about["unit"] == "unit" else about["unit"]
+            for point, value in zip(points, row["result"] or [None] * len(points), strict=True):
+                if value is None or (isinstance(value, int | float) and not math.isnan(value)):
+                    workload = " ".join(map("{}={}".format, about["param_names"], point))
+                    key = f"{name}({', '.join(point)})" if point else name
+                    found[key] = Figure(name, workload, unit, row["version"], value)
+    return found

@@ -1,0 +1,59 @@
+"""Making sure that the code being measured is the commit's.
+
+Python falls back on an installed copy without a word. Both sides of a comparison would then be the same
+code, and every commit would pass.
+"""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from importlib.metadata import distributions
+from pathlib import Path
+from urllib.parse import unquote, urlparse
+
+from ..errors import CannotCheck
+
+TREE_VARIABLE, REPOSITORY_VARIABLE = "SAMPLERCHECK_BENCHMARK_TREE", "SAMPLERCHECK_BENCHMARK_REPOSITORY"
+
+
+def module_files() -> Iterator[tuple[str, Path]]:
+    for name, module in list(sys.modules.items()):
+        file = getattr(module, "__dict__", {}).get("__file__")
+        if isinstance(file, str) and os.path.isabs(file):
+            yield name, Path(file)
+
+
+def is_source_in(folder: Path, file: Path) -> bool:
+    """An environment often lies in a project's folder, but is no part of it."""
+    if not file.is_relative_to(folder) or "site-packages" in file.relative_to(folder).parts:
+        return False
+    environments = (Path(each).resolve() for each in (sys.prefix, sys.base_prefix))
+    return not any(folder in each.parents and file.is_relative_to(each) for each in environments)
+
+
+def refuse_other_copies() -> None:
+    if TREE_VARIABLE not in os.environ:
+        return
+    tree, repository = Path(os.environ[TREE_VARIABLE]), Path(os.environ[REPOSITORY_VARIABLE])
+    installed = set(_installed_from(repository))
+    for name, file in module_files():
+        if name.partition(".")[0] == "samplercheck":
+            continue  # the measure, which may be vendored
+        if file in installed or (is_source_in(repository, file) and not file.is_relative_to(tree)):
+            raise CannotCheck(
+                f"{name} was imported from {file}, and not from the files being measured. "
+                "If it is among them, add the folder that holds it to `pythonpath` in asv.conf.json"
+            )
+
+
+def _installed_from(repository: Path) -> Iterator[Path]:
+    for each in distributions():
+        url = urlparse(json.loads(each.read_text("direct_url.json") or "{}").get("url", ""))
+        source = Path(unquote(url.path))
+        # A wheel in the project's folder may as well be someone else's.
+        if url.scheme == "file" and source.is_dir() and source.resolve().is_relative_to(repository):
+            # An editable install lists only the module that finds the real ones.
+            yield from (
+                Path(str(file.locate())) for file in each.files or () if file.name[:10] != "__editable"
+            )

@@ -1,0 +1,80 @@
+"""A comparison as text for a terminal, and as Markdown for a pull request."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+
+from ..reports.text import plural, visible
+from .comparing import Change, Comparison
+
+MOST_ROWS = 20  # in a longer table, figures that are ok are only counted
+_KINDS = {"bytes": "memory", "seconds": "time"}
+
+Quote = Callable[[str], str]  # keeps a user's text from being taken for anything else
+
+
+def as_text(comparison: Comparison) -> str:
+    rows = _rows(comparison, _one_line)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    table = [
+        "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, "<<<>>>", widths, strict=True))
+        for row in rows
+    ]
+    cause = ["", *visible(comparison.cause).splitlines()] if comparison.cause else []
+    lines = [*map(str.rstrip, table), *cause, ""] if rows[1:] else []
+    return "\n".join([*lines, _summary(comparison, _one_line)])
+
+
+def as_markdown(comparison: Comparison) -> str:
+    header, *rows = _rows(comparison, lambda text: _code(text).replace("|", r"\|"))
+    table = [f"| {' | '.join(row)} |" for row in (header, ["---"] * 3 + ["---:"] * 3, *rows)]
+    cause = [f"- {_code(line)}" for line in comparison.cause.splitlines() if line.strip()]
+    parts = [_summary(comparison, _code)], table if rows else [], cause
+    return "\n\n".join("\n".join(part) for part in parts if part) + "\n"
+
+
+def _rows(comparison: Comparison, quote: Quote) -> list[list[str]]:
+    changes = sorted(comparison.changes, key=lambda each: (not each.fails, each.figure.benchmark))
+    shown = [each for each in changes if each.verdict != "ok" or len(changes) <= MOST_ROWS]
+    names = quote(comparison.base.name), quote(comparison.head.name)
+    return [["verdict", "benchmark", "workload", *names, "factor"], *(_row(each, quote) for each in shown)]
+
+
+def _row(change: Change, quote: Quote) -> list[str]:
+    figure, before, after = change.figure, change.before, change.after
+    factor = "" if before is None or after is None else f"{after / before:,.2f}x" if before else "from 0"
+    amounts = _amount(before, figure.unit), _amount(after, figure.unit)
+    return [
+        change.verdict,
+        quote(figure.benchmark),
+        quote(figure.workload),
+        *amounts,
+        quote(change.note) or factor,
+    ]
+
+
+def _amount(value: float | None, unit: str) -> str:
+    if value is None:
+        return "-"
+    return {"bytes": f"{value:,.0f} B", "seconds": f"{value * 1000:,.1f} ms"}.get(unit, f"{value:g}")
+
+
+def _summary(comparison: Comparison, quote: Quote) -> str:
+    counts = Counter(each.verdict for each in comparison.changes)
+    verdicts = ", ".join(f"{count:,} {verdict.lower()}" for verdict, count in sorted(counts.items()))
+    limits = " and ".join(f"{_KINDS[unit]} by {share * 100:g}%" for unit, share in comparison.limits.items())
+    base, head = quote(comparison.base.name), quote(comparison.head.name)
+    outcome = "Failed" if any(each.fails for each in comparison.changes) else "Passed"
+    lent = f"\n{base} has no suite, and was measured with the newer one." * comparison.base.borrowed
+    figures = plural(len(comparison.changes), "figure")
+    return f"{outcome}: {head} against {base}. Of {figures}, {verdicts}. Allowed to grow: {limits}.{lent}"
+
+
+def _one_line(text: str) -> str:
+    return visible(text).replace("\n", r"\n")
+
+
+def _code(text: str) -> str:
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    space = " " * (len(fence) > 1)
+    return f"{fence}{space}{_one_line(text)}{space}{fence}" if text else ""
