@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import median_low
 
 from ..errors import CannotCheck
 from .figures import Figure, read_figures
@@ -16,7 +15,7 @@ from .suite import Tree
 
 # Some samplers keep 2 kB in all or are built in microseconds, and one more attribute is no regression.
 SLACK = {"bytes": 4096, "seconds": 0.005}
-TURNS = 5
+TURNS = 7
 
 Figures = dict[str, Figure]
 Limits = Mapping[str, float]  # by unit, the share by which a figure may grow
@@ -90,7 +89,9 @@ def _change(old: Figure | None, new: Figure | None, limits: Limits) -> Change:
         return Change("new", new, None, new.value)
     if _grew(before, new.value, new.unit, limits):
         return Change("REGRESSED", new, before, new.value)
-    return Change("better" if _grew(new.value, before, new.unit, limits) else "ok", new, before, new.value)
+    # A shorter time is not timed again, so it may be luck.
+    better = new.unit == "bytes" and _grew(new.value, before, new.unit, limits)
+    return Change("better" if better else "ok", new, before, new.value)
 
 
 def _grew(old: float, new: float, unit: str, limits: Limits) -> bool:
@@ -102,7 +103,8 @@ def _confirm_times(
 ) -> None:
     """Times again, by turns, whatever seems slower, and puts the steadier figures into `sides`.
 
-    The head gets its best time and the base its median, so that no one run, lucky or not, fails the gate.
+    The head gets its best time and the base its second worst. On a busy machine, chance alone often
+    puts the head's best above the base's median.
     """
     before, after = sides
 
@@ -124,5 +126,5 @@ def _confirm_times(
                             f"{key} could not be timed again on {trees[side].name}\n{run.cause}"
                         )
                     times[side, key].append(value)
-                    steady = min(times[side, key]) if side else median_low(times[side, key])
+                    steady = min(times[side, key]) if side else sorted(times[side, key])[-2]
                     sides[side][key] = replace(figures[key], value=steady)

@@ -18,6 +18,8 @@ from ..probe.probe import Bench, Probe
 from ..probe.protocols import OBJECT, offers_of
 from ..probe.record import Crash
 
+TRIES, BUDGET = 5, 0.5
+
 
 class Trial:
     """The arguments, a wrapped sampler among them, are made here and stay out of every figure."""
@@ -96,16 +98,24 @@ class Trial:
         return least_seconds(self.build)
 
     def first_batch_seconds(self) -> float:
-        sampler = self.build()
-        # One try: a second would find whatever the first had put off and then kept.
-        return least_seconds(lambda: next(self.open(sampler)), tries=1)
+        times: list[float] = []
+        gc.collect()
+        began = time.process_time()
+        while not times or (len(times) < TRIES and time.process_time() - began < BUDGET):
+            # A new sampler each time: a second try would find whatever the first had put off and then kept.
+            sampler = self.build()
+            opened = time.process_time()
+            next(self.open(sampler))
+            times.append(time.process_time() - opened)
+            del sampler
+        return min(times)
 
     def pass_seconds(self) -> float:
         sampler = self.build()
         return least_seconds(lambda: self.one_pass(sampler))
 
 
-def least_seconds(action: Callable[[], object], tries: int = 5, budget: float = 0.5) -> float:
+def least_seconds(action: Callable[[], object], tries: int = TRIES, budget: float = BUDGET) -> float:
     """The least CPU time of a few tries, since other work on the machine only ever adds to it.
 
     No new try begins once `budget` seconds are spent.

@@ -75,25 +75,34 @@ def test_a_suite_that_does_not_import_is_never_a_success(repository):
 
 
 @pytest.mark.slow
-def test_limits_are_the_users_and_a_slowdown_is_timed_again(repository):
+def test_limits_are_the_users_and_a_slowdown_is_timed_again(repository, monkeypatch):
+    monkeypatch.setattr(comparing, "TURNS", 2)
     repository.toy_suite(peak_bytes="return 100_000", pass_seconds="return 1")
     repository.commit()
     repository.toy_suite(peak_bytes="return 140_000", pass_seconds="return 1.3")
     status, output = repository.bench("compare", "HEAD", "--max-memory=50%", "--max-time=25%")
     assert (status, verdicts(output)) == (1, {"peak_bytes": "ok", "pass_seconds": "REGRESSED"}), output
-    assert output.count("timing HEAD again") == output.count("timing working tree again") == 4
+    assert output.count("timing HEAD again") == output.count("timing working tree again") == 1
 
 
 @pytest.mark.parametrize(
     ("base", "head", "verdict", "turns"),
     [
         ([1, 1], [2, 1], "ok", "bhhb"),
-        ([1, 1, 1, 1, 1], [2, 2, 2, 2, 1], "ok", "bhhbbhhbbh"),
+        ([1] * 7, [2] * 6 + [1], "ok", "bhhbbhhbbhhbbh"),
+        ([1, 1, 1, 2, 2], [2] * 5, "ok", "bhhbbhhbbh"),
         ([0.5, 1, 1], [1, 1, 1], "ok", "bhhbbh"),
-        ([1, 3, 1, 1, 1], [2, 2, 2, 2, 2], "REGRESSED", "bhhbbhhbbh"),
+        ([1, 3, 1, 1, 1, 1, 1], [2] * 7, "REGRESSED", "bhhbbhhbbhhbbh"),
         ([0.001], [0.003], "ok", "bh"),
     ],
-    ids=["unlucky head", "long unlucky head", "lucky base", "unlucky base", "too short to matter"],
+    ids=[
+        "unlucky head",
+        "long unlucky head",
+        "noisy base",
+        "lucky base",
+        "unlucky base",
+        "too short to matter",
+    ],
 )
 def test_no_single_timing_decides(repository, monkeypatch, base, head, verdict, turns):
     repository.toy_suite()
