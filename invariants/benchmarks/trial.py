@@ -12,12 +12,13 @@ from typing import Any
 from ..cases.case import Case
 from ..errors import CannotCheck
 from ..plain.inputs import StandIn
-from ..plain.memory import peak_bytes
 from ..plain.refusals import Refused
 from ..probe.journal import Journal
 from ..probe.probe import Probe, Setup
 from ..probe.protocols import offers_of
 from ..probe.record import Crash
+
+TRIES, BUDGET = 5, 0.5
 
 
 class Trial:
@@ -60,16 +61,36 @@ class Trial:
         deque(islice(self.open(sampler), self.steps), maxlen=0)
 
     def peak_bytes(self) -> int:
-        return peak_bytes(lambda: self.open(self.build()), self.steps)
+        return self._memory()[1]
 
     def retained_bytes(self) -> int:
+        return self._memory()[0]
+
+    def _memory(self) -> tuple[int, int]:
+        """What building and one pass leave, and the most that they hold."""
+        if "torch" not in sys.modules:
+            return self._traced()
+        from .tensors import TracedTensors
+
+        with TracedTensors() as tensors:
+            # torch keeps some kilobytes for each operator that it first shows to Python.
+            next(self.open(self.build()))
+            for _ in range(2):
+                known = len(tensors.operators)
+                tensors.leave_out_existing()
+                figures = self._traced()
+                if len(tensors.operators) == known:
+                    break
+        return figures
+
+    def _traced(self) -> tuple[int, int]:
         gc.collect()
         tracemalloc.start()
         try:
             sampler = self.build()
             self.one_pass(sampler)
             gc.collect()
-            return tracemalloc.get_traced_memory()[0]
+            return tracemalloc.get_traced_memory()
         finally:
             tracemalloc.stop()
 
@@ -77,16 +98,24 @@ class Trial:
         return least_seconds(self.build)
 
     def first_batch_seconds(self) -> float:
-        sampler = self.build()
-        # One try: a second would find whatever the first had put off and then kept.
-        return least_seconds(lambda: next(self.open(sampler)), tries=1)
+        times: list[float] = []
+        gc.collect()
+        began = time.process_time()
+        while not times or (len(times) < TRIES and time.process_time() - began < BUDGET):
+            # A new sampler each time: a second try would find whatever the first had put off and then kept.
+            sampler = self.build()
+            opened = time.process_time()
+            next(self.open(sampler))
+            times.append(time.process_time() - opened)
+            del sampler
+        return min(times)
 
     def pass_seconds(self) -> float:
         sampler = self.build()
         return least_seconds(lambda: self.one_pass(sampler))
 
 
-def least_seconds(action: Callable[[], object], tries: int = 5, budget: float = 0.5) -> float:
+def least_seconds(action: Callable[[], object], tries: int = TRIES, budget: float = BUDGET) -> float:
     """The least CPU time of a few tries, since other work on the machine only ever adds to it.
 
     No new try begins once `budget` seconds are spent.

@@ -55,7 +55,11 @@ class Case:
         role = ROLES.get(key) if key in self.binding.roles or (key in ROLES and ROLES[key].names) else None
         for level in self.binding.levels:
             for each in level.parameters:
-                if (each.key == key or each.name == name) and each.form is not AS_RANK and each.default is not REQUIRED:
+                if (
+                    (each.key == key or each.name == name)
+                    and each.form is not AS_RANK
+                    and each.default is not REQUIRED
+                ):
                     return role.plain if role and not role.is_usable(each.default) else each.default
         if key in ROLES or name == "classes":
             return ROLES[key].plain if key in ROLES else None

@@ -28,7 +28,7 @@ class Steps(Value[list[Any]]):
         return Value(f"batches_of({self})", self.record)
 
     def __add__(self, other: Any) -> "Steps":
-        return Steps(f"{self.source} + {source(other)}", self.record, is_compound=True)
+        return Steps(f"{self.source} + {source(other)}", self.record, binds=3)
 
 
 @dataclass(repr=False)

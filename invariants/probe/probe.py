@@ -204,6 +204,8 @@ class Probe:
             return str(self.name_of(argument))
         # A long list of the case's is written as its formula.
         formulas = (each for each in self.case.config.given.values() if isinstance(each, Formula))
+        if isinstance(argument, Value):
+            return argument.source
         return source(next((each for each in formulas if vars(each).get("value", ...) is argument), argument))
 
     def standalone(self, code: str) -> str:

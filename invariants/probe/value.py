@@ -8,13 +8,22 @@ from ..values import source
 T = TypeVar("T", covariant=True)
 
 
+_BINDS = {"and": 0, "or": 0, **dict.fromkeys(("==", "!=", "<", "<=", ">", ">=", "in"), 2)}
+_WHOLE = 4  # an expression that never needs brackets
+
+
 class Evaluator(Protocol):
     def evaluate(self, expression: str) -> Any: ...
 
 
 def _operator(template: str) -> Callable[["Value[Any]", Any], "Value[Any]"]:
     def apply(left: "Value[Any]", right: Any) -> "Value[Any]":
-        return Value(template.format(source(left), source(right)), left.record, is_compound=True)
+        # `and` and `or` bind most loosely, then comparisons, and then arithmetic.
+        binds = _BINDS.get(template.split()[1], 3)
+        operands = (
+            str(each) if getattr(each, "binds", 0) > binds else source(each) for each in (left, right)
+        )
+        return Value(template.format(*operands), left.record, binds)
 
     return apply
 
@@ -24,11 +33,11 @@ class Value(Generic[T]):
 
     __array_ufunc__ = None  # so that `np.int64(3) == value` is left to this class
 
-    def __init__(self, source: str, record: Evaluator, is_compound: bool = False) -> None:
-        self.source, self.record, self.is_compound = source, record, is_compound
+    def __init__(self, source: str, record: Evaluator, binds: int = _WHOLE) -> None:
+        self.source, self.record, self.binds = source, record, binds
 
     def __repr__(self) -> str:
-        return f"({self.source})" if self.is_compound else self.source
+        return f"({self.source})" if self.binds < _WHOLE else self.source
 
     def __str__(self) -> str:
         return self.source
@@ -57,7 +66,7 @@ class Value(Generic[T]):
         return Value(f"{self!r}({', '.join(map(source, arguments))})", self.record)
 
     def __invert__(self) -> "Value[bool]":
-        return Value(f"not {self!r}", self.record, is_compound=True)
+        return Value(f"not {self!r}", self.record, 1)
 
     def attribute(self, name: str) -> "Value[Any]":
         return Value(f"{self!r}.{name}", self.record)

@@ -70,6 +70,7 @@ class SubjectReport:
     error: str | None = None  # why it could not be checked
     inferred: list[str] = field(default_factory=list)  # all that the gate was not told, in words
     refusals: dict[str, int] = field(default_factory=dict)  # each reason, with the number of cases
+    figures: dict[str, Any] | None = None  # of an audit
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,14 @@ from typing import Any
 from ..cases.searches import OBSERVED
 from ..cases.space import of_case
 from ..plain.judgements import mixed_batch, over_budget, rejected_batch, uneven_steps
-from ..plain.passes import attempt, is_flat
+from ..plain.passes import attempt, is_flat, rows_of
 from ..plain.refusals import Refused
 from ..plain.snapshots import by_index, frozen
 from ..probe.handles import Steps, endless_prefix
 from ..probe.placement import observe
 from ..probe.probe import Probe
 from ..probe.record import Crash, Evidence, Violation
+from ..subjects.promises import COVERAGES
 from . import needs, validity
 from .coverage import allowed_rows, expect_coverage, promised_coverage, why_any_coverage
 from .registry import invariant
@@ -153,12 +154,18 @@ def equal_steps(probe: Probe) -> None:
         probe.skip(_UNSEEDED)
     unless_exact = None if promise else allowed_rows(probe.case) or ()
     for epoch in observe(probe):
-        if promise or not _deals_out_draws(probe, epoch.passes):
+        if promise or not (_deals_out_rows(probe, epoch.passes) or _deals_out_draws(probe, epoch.passes)):
             probe.expect_no(
                 probe.term(uneven_steps, epoch.passes, unless_exact),
                 epoch.context,
                 Evidence(kind="uneven steps"),
             )
+
+
+def _deals_out_rows(probe: Probe, passes: list[Steps]) -> bool:
+    """The ranks share as many rows as there are. If those are not each row once, `coverage` says so."""
+    n_rows = sum(len(rows_of(each.value)) for each in passes)
+    return n_rows == len(probe.case.allowed_rows or ()) and promised_coverage(probe.case) in COVERAGES[:-1]
 
 
 def _deals_out_draws(probe: Probe, passes: list[Steps]) -> bool:

@@ -201,13 +201,15 @@ class Plan:
     def _work(self, task: Task, journal: Journal, send: Send) -> None:
         assert self.survey
         applicable = frozenset(INVARIANTS.keys() - self.inapplicable.keys())
-        failed = frozenset(each.invariant for each in self.findings)
+        # An invariant's own search gives its smallest case, so it looks for a known fault again.
+        own = {each.id for each in task.group}
+        found = frozenset(each.key for each in self.findings if each.invariant not in own)
         brief = tasks.Brief(
             self.binding,
             self.survey,
             self.settings,
             applicable,
-            failed,
+            found,
             self._avoided,
             self.until,
             task.real_ranks,

@@ -1,7 +1,7 @@
 """Shortening a finding's lines to what a person would have written. Each step is checked by running them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -39,9 +39,7 @@ def shortened(finding: Finding, setup: Setup, needs_every_call: bool) -> Finding
         found = _outcome(other, setup) if watch.seconds < SECONDS_TO_SHORTEN else None
         return found is not None and found.items() <= wanted.items()
 
-    for at in range(len(lines) - 2, -1, -1) if not needs_every_call else ():
-        if is_alike(fewer := lines[:at] + lines[at + 1 :]):
-            lines = fewer
+    lines = lines if needs_every_call else _with_fewer_calls(lines, is_alike)
     lines = next(filter(is_alike, _whole_passes(lines)), lines)
     for pattern, spellings in _SPELLINGS.items():
         if not (needs_every_call and "seed" in pattern) and any(re.search(pattern, each) for each in lines):
@@ -49,6 +47,21 @@ def shortened(finding: Finding, setup: Setup, needs_every_call: bool) -> Finding
                 filter(is_alike, ([re.sub(pattern, new, each) for each in lines] for new in spellings)), lines
             )
     return replace(finding, lines=_with_plain_names(lines))
+
+
+def _with_fewer_calls(lines: list[str], is_alike: Callable[[list[str]], bool]) -> list[str]:
+    """A rank goes whole, and a call goes from all ranks at once, or a sound sampler's ranks would disagree."""
+    starts = [at for at, line in enumerate(lines) if line.startswith("seed_globals(")]
+    size = starts[1] - starts[0] if starts[1:] else len(lines) - 1 - sum(starts)
+    ranks = [set(range(start, start + size)) for start in starts]
+    calls = [{start + offset for start in starts} for offset in reversed(range(size))]
+    dropped: set[int] = set()
+    for group in (*ranks[::-1], *calls):
+        if len(lines) - 1 not in group and is_alike(
+            [each for at, each in enumerate(lines) if at not in dropped | group]
+        ):
+            dropped |= group
+    return [each for at, each in enumerate(lines) if at not in dropped]
 
 
 def _outcome(lines: list[str], setup: Setup) -> dict[str, str] | None:

@@ -6,6 +6,7 @@ import traceback
 from collections import Counter
 from dataclasses import dataclass, replace
 from enum import Enum
+from itertools import product
 
 from ...cases.case import Case
 from ...cases.space import Recipe
@@ -62,10 +63,10 @@ class Judge:
             *invariant.presumes,
             *["well-formed"] * (verdict.finding is None),
         ]
-        for name in presumed:
+        for n_tries, name in product(sorted({1, tries}), presumed):
             if name not in self.applicable - {invariant.id} or (name == "falsy-seed" and case.seed != 0):
                 continue
-            for earlier in self.repeated(INVARIANTS[name], case, recipe, tries):
+            for earlier in self.repeated(INVARIANTS[name], case, recipe, n_tries):
                 if earlier.outcome is Outcome.FAILED:
                     return Verdict(Outcome.SKIPPED, f"its cases already fail {name}", earlier.finding)
                 if earlier.outcome is Outcome.REFUSED and name == "completes":

@@ -26,19 +26,22 @@ class Brief:
     survey: Survey
     settings: Settings
     applicable: frozenset[str]
-    failed: frozenset[str]
+    found: frozenset[tuple[str, str]]  # the key of each fault that is known already
     avoided: set[Any]
     until: float
     real_ranks: bool
 
 
 def work(brief: Brief, run: Callable[[Trials], None], journal: Journal, send: Send) -> None:
-    setup = brief.survey.setup(brief.binding, journal, real_ranks=brief.real_ranks, failed=brief.failed)
+    setup = brief.survey.setup(
+        brief.binding, journal, real_ranks=brief.real_ranks, failed=frozenset(name for name, _ in brief.found)
+    )
     judge, space = (
         Judge(setup, brief.settings, brief.applicable),
         brief.survey.space(brief.binding, brief.settings.seed),
     )
     trials = Trials(judge, space, brief.survey.grid, send, brief.avoided, brief.until)
+    trials.found |= brief.found
     trials.is_slow = brief.survey.is_slow
     run(trials)
     trials.report()
