@@ -18,12 +18,12 @@ Trial = Callable[[int], list[Any]]
 def unreached(trial: Trial, expected: Any, n_trials: int, may_be_steep: bool) -> str | None:
     drawn, orders = Counter[int](), set[str]()
     for seed in range(1, n_trials + 1):
-        drawn.update(set(rows := rows_of(trial(seed))))
+        drawn.update(rows := rows_of(trial(seed)))
         if len(orders) < 2:
             orders.add(repr(rows))
         if not (missing := set(expected) - drawn.keys()) or (seed == 48 and len(orders) == 1):
             return None  # one order is no shuffle
-    if may_be_steep and min((drawn[row] for row in expected if drawn[row]), default=0) < 25:
+    if may_be_steep and 8 * min(drawn.values(), default=0) <= max(drawn.values(), default=0):
         return None  # some rows are far rarer than was reckoned, so the missing ones may be rarer still
     return f"rows {show(sorted(missing))} are never drawn, in {n_trials} passes with as many seeds"
 

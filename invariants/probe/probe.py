@@ -38,6 +38,7 @@ class Setup:
     real_ranks: bool = False
     real_workers: bool = False
     failed: frozenset[str] = frozenset()  # invariants that are already known to fail
+    seconds_aside: float = 0  # spent on findings, or on starting interpreters: no stage counts it as its own
     notes: set[str] = field(default_factory=set)
     memo: dict[str, Any] = field(default_factory=dict)
 

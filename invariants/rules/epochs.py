@@ -1,5 +1,7 @@
 """Randomness from one epoch to the next, and from one interpreter to the next."""
 
+import os
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -141,13 +143,23 @@ def _repeats_by_rule(probe: Probe, first: list[list[Any]]) -> bool:
 def cross_process(probe: Probe) -> None:
     """The same seed gives the same pass in another interpreter, under another `PYTHONHASHSEED`."""
     need_seed(probe)
-    code, probe.record.patience = elsewhere(probe, fresh_epochs), SECONDS_TO_START
+    # One other interpreter is enough to clear it. A finding needs two, whose hash seeds a script can repeat.
+    if not probe.setup.memo.setdefault("needs two", os.environ.get("PYTHONHASHSEED") == "1"):
+        if _in_others(probe.aside(), 1)[0].value == [each.value for each in fresh_epochs(probe.aside())]:
+            return
+        probe.setup.memo["needs two"] = True
+    problem = probe.term(unrepeatable, _in_others(probe, 2).attribute("__getitem__"), 2)
+    probe.expect_no(problem, "two interpreters with the same seeds give ")
+
+
+def _in_others(probe: Probe, count: int) -> Value[list[Any]]:
+    code, began = elsewhere(probe, fresh_epochs), time.monotonic()
+    probe.record.patience = SECONDS_TO_START
     try:
-        importing = [probe.standalone(probe.binding.reference)] * 2
+        importing = [probe.standalone(probe.binding.reference)] * count
         probe.let("started", probe.term(in_interpreters, "interpreter", importing))
     except Crash as crash:
         probe.skip(f"it cannot be imported in another interpreter: {crash.error}")
     probe.record.patience = 0
-    results = probe.let("results", probe.term(in_interpreters, "interpreter", [code, code]))
-    problem = probe.term(unrepeatable, results.attribute("__getitem__"), 2)
-    probe.expect_no(problem, "two interpreters with the same seeds give ")
+    probe.setup.seconds_aside += time.monotonic() - began
+    return probe.let("results", probe.term(in_interpreters, "interpreter", [code] * count))

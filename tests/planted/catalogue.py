@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
-FAULT_MODULES = ("ownership", "randomness", "one_pass", "lifecycle", "many_passes", "scale", "torch_faults")
+FAULT_MODULES = ("ownership", "randomness", "one_pass", "lifecycle", "many_passes", "scale", "torch_faults", "wild", "streams")
 
 
 @dataclass(frozen=True)

@@ -122,11 +122,11 @@ class Stages:
 
     def _started(self, seconds: float) -> Stopwatch:
         self.trials.allow(2 * seconds + 4)  # for one long case
-        self._before = self.trials.seconds_on_findings
+        self._before = self.trials.judge.setup.seconds_aside
         return Stopwatch()
 
     def _is_too_slow(self, watch: Stopwatch, seconds: float) -> bool:
-        if slow := watch.seconds - (self.trials.seconds_on_findings - self._before) > seconds:
+        if slow := watch.seconds - (self.trials.judge.setup.seconds_aside - self._before) > seconds:
             self.trials.cut_short.update(each.id for each in self.group)
         return slow
 

@@ -46,11 +46,10 @@ class Trials:
         self._concluder = Concluder(judge, space, grid, avoided)
         self.cut_short: set[str] = set()
         self.is_slow, self.n_refused, self.last_seconds = False, 0, 0.0
-        self.seconds_on_findings = 0.0  # which a stage does not count as its own
 
     def allow(self, seconds: float) -> None:
-        watch, before = Stopwatch(), self.seconds_on_findings
-        self._seconds_left = lambda: seconds - watch.seconds + self.seconds_on_findings - before
+        watch, before = Stopwatch(), self.judge.setup.seconds_aside
+        self._seconds_left = lambda: seconds - watch.seconds + self.judge.setup.seconds_aside - before
         self.judge.setup.journal.allow(self._seconds_left)
 
     def is_over(self, group: list[Invariant]) -> bool:
@@ -172,5 +171,5 @@ class Trials:
         try:
             yield
         finally:
-            self.seconds_on_findings += watch.seconds
+            self.judge.setup.seconds_aside += watch.seconds
             journal.allow(self._seconds_left)

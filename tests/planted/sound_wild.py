@@ -1,0 +1,187 @@
+"""Sound samplers as people write them: other names, config objects, budgets, and datasets that are asked."""
+
+import random
+from dataclasses import dataclass
+
+import numpy as np
+
+from .sound_index import Resumable, Shuffled, cut
+
+
+class Renamed:
+    def __init__(self, N, global_rank=0, dp_world_size=1, random_state=0):
+        self.n, self.rank, self.world, self.seed, self.epoch = N, global_rank, dp_world_size, random_state, 0
+
+    def set_epoch(self, epoch):
+        self.epoch = epoch
+
+    def key(self):
+        return f"{self.seed} {self.epoch}"
+
+    def __iter__(self):
+        return iter(random.Random(self.key()).sample(range(self.n), self.n)[self.rank :: self.world])
+
+
+@dataclass
+class Config:
+    batch_size: int
+    shuffle: bool = True
+    drop_last: bool = False
+    seed: int = 0
+    name: str = "train"
+
+
+class Configured(Shuffled):
+    """Buckets of rows of one length, which it reads from its dataset."""
+
+    def __init__(self, dataset, config: "Config"):
+        super().__init__(len(dataset), config.seed)
+        self.lengths, self.config = list(dataset.lengths), config
+
+    def shuffles(self):
+        return self.config.shuffle
+
+    def keeps(self, batch):
+        return len(batch) == self.config.batch_size or not self.config.drop_last
+
+    def __iter__(self):
+        buckets = {}
+        for row in self.order().tolist() if self.shuffles() else range(self.n):
+            buckets.setdefault(self.lengths[row].bit_length(), []).append(row)
+        return (b for rows in buckets.values() for b in cut(rows, self.config.batch_size) if self.keeps(b))
+
+    def __len__(self):
+        return sum(1 for _ in self)
+
+
+class Packed:
+    """Batches within a budget. With drop_last, the ranks take as many each."""
+
+    def __init__(self, durations, max_tokens, rank, world_size, drop_last=False):
+        batches, total = [], 0
+        for row, length in enumerate(durations):
+            if not batches or self.is_over(total, length, max_tokens):
+                batches.append([])
+                total = 0
+            batches[-1].append(row)
+            total += length
+        self.batches = self.trimmed(batches, world_size * drop_last)[rank::world_size]
+
+    def is_over(self, total, length, budget):
+        return total + length > budget
+
+    def trimmed(self, batches, step):
+        return batches[: len(batches) - len(batches) % step] if step else batches
+
+    def __iter__(self):
+        return map(list, self.batches)
+
+
+class Stratified(Shuffled):
+    """Each row once, in batches of one class."""
+
+    def __init__(self, targets, batch_size, seed):
+        super().__init__(len(targets), seed)
+        self.targets, self.batch_size = list(targets), batch_size
+
+    def classes(self):
+        return sorted(set(self.targets))
+
+    def batches(self, rows):
+        return cut(rows, self.batch_size)
+
+    def __iter__(self):
+        groups = {label: [] for label in self.classes()}
+        for row in self.order().tolist():
+            groups[self.targets[row]].append(row)
+        return (batch for rows in groups.values() for batch in self.batches(rows))
+
+    __len__ = None
+
+
+class Repeated(Shuffled):
+    """Each row as often as it is told, beside its resolution."""
+
+    def __init__(self, data, seed, num_repeats=3):
+        super().__init__(len(data), seed)
+        self.num_repeats = num_repeats
+
+    def __iter__(self):
+        return ((row, 224) for row in np.repeat(self.order(), self.num_repeats).tolist())
+
+    def __len__(self):
+        return self.n * self.num_repeats
+
+
+class Episodes:
+    """A few classes for each batch, and a few rows of each. The counts have no role."""
+
+    def __init__(self, dataset, n_way, n_shot, n_tasks=10):
+        self.groups = {}
+        for row, label in enumerate(dataset.get_labels()):
+            self.groups.setdefault(label, []).append(row)
+        self.n_way, self.n_shot, self.n_tasks = n_way, n_shot, n_tasks
+
+    def __iter__(self):
+        for _ in range(self.n_tasks):
+            classes = random.sample(list(self.groups), self.n_way)
+            yield [row for label in classes for row in random.sample(self.groups[label], self.n_shot)]
+
+    def __len__(self):
+        return self.n_tasks
+
+
+class RankedDraws(Shuffled):
+    """Each rank makes its own draws by weight."""
+
+    def __init__(self, weights, num_samples, replacement, rank, world_size, seed):
+        super().__init__(len(weights), seed)
+        self.chances, self.replacement, self.rank = np.array(weights) / sum(weights), replacement, rank
+        self.num_samples = num_samples
+
+    def stream(self):
+        return np.random.default_rng([self.seed, self.epoch, self.rank])
+
+    def order(self):
+        return self.stream().choice(self.n, self.num_samples, self.replacement, self.chances)
+
+    def __len__(self):
+        return self.num_samples
+
+
+class Tempered(Shuffled):
+    """Draws from sources, by their sizes to the power of 1 / temperature."""
+
+    def __init__(self, sizes, temperature, num_samples, seed):
+        super().__init__(num_samples, seed)
+        self.sizes, self.temperature = np.array(sizes), temperature
+
+    def weights(self):
+        return self.sizes ** (1 / self.temperature)
+
+    def order(self):
+        rng = self.stream()
+        sources = rng.choice(len(self.sizes), self.n, p=self.weights() / self.weights().sum())
+        return (np.cumsum(self.sizes) - self.sizes)[sources] + rng.integers(self.sizes[sources])
+
+
+def tempered_shares(case):
+    return [size ** (1 / case.temperature) for size in case.sizes]
+
+
+class Counting(Resumable):
+    """Each pass that ends is an epoch, and the state holds it."""
+
+    def walk(self, rows, start):
+        yield from super().walk(rows, start)
+        self.epoch, self._position = self.epoch + 1, 0
+
+    def set_epoch(self, epoch):
+        self.epoch, self._start, self._position = epoch, 0, 0
+
+    def state_dict(self):
+        return super().state_dict() | {"epoch": self.epoch}
+
+    def load_state_dict(self, state):
+        super().load_state_dict(state)
+        self.epoch = state.get("epoch", self.epoch)

@@ -1,0 +1,158 @@
+"""Faults in samplers as people write them."""
+
+import time
+
+import numpy as np
+
+from .catalogue import planted
+from .sound_index import Batches, Resumable, Sharded, Shuffled
+from .sound_wild import (
+    Configured,
+    Counting,
+    Episodes,
+    Packed,
+    RankedDraws,
+    Renamed,
+    Repeated,
+    Stratified,
+    Tempered,
+    tempered_shares,
+)
+
+
+@planted("coverage")
+class RankInTheKey(Renamed):
+    def key(self):
+        return f"{super().key()} {self.rank}"
+
+
+@planted("reproducible")
+class DayInTheKey(Renamed):
+    def key(self):
+        return f"{super().key()} {time.time() // 86400}"
+
+
+@planted("epochs")
+class ZeroSkipsTheEpoch(Shuffled):
+    """With seed 0, set_epoch does not re-seed, so an epoch depends on those before it."""
+
+    def __init__(self, n, seed):
+        super().__init__(n, seed)
+        self._rng = super().stream()
+
+    def stream(self):
+        return super().stream() if self.seed else self._rng
+
+
+@planted("switches")
+class NeverShuffles(Configured):
+    def shuffles(self):
+        return False
+
+
+@planted("switches")
+class AlwaysShuffles(Batches):
+    def order(self):
+        return Shuffled.order(self)
+
+
+@planted("switches")
+class AlwaysReplaces(RankedDraws):
+    def order(self):
+        return self.stream().choice(self.n, self.num_samples, p=self.chances)
+
+
+@planted("switches")
+class KeepsUnevenSteps(Packed):
+    def trimmed(self, batches, step):
+        return batches
+
+
+@planted("coverage")
+class DropsBucketTailsAlways(Configured):
+    def keeps(self, batch):
+        return len(batch) == self.config.batch_size
+
+
+@planted("batch-composition")
+class TestsBudgetTooLate(Packed):
+    def is_over(self, total, length, budget):
+        return total >= budget
+
+
+@planted("coverage")
+class DropsHalfTheBatches(Packed):
+    def trimmed(self, batches, step):
+        return super().trimmed(batches[:: 2 if step else 1], step)
+
+
+@planted("coverage")
+class LosesEachClassTail(Stratified):
+    def batches(self, rows):
+        return super().batches(rows[: len(rows) - len(rows) % self.batch_size])
+
+
+@planted("cross-process")
+class ClassesInHashOrder(Stratified):
+    def classes(self):
+        return set(self.targets)
+
+
+@planted("coverage")
+class RepeatsButLosesARow(Repeated):
+    def order(self):
+        rows = super().order()
+        return np.resize(rows[: self.n - self.n % 2 or 1], self.n)
+
+
+@planted("length")
+class OneEpisodeMore(Episodes):
+    def __len__(self):
+        return self.n_tasks + 1
+
+
+@planted("independent-draws")
+class RanksDrawAlike(RankedDraws):
+    def stream(self):
+        return Shuffled.stream(self)
+
+
+@planted("distribution", shares=tempered_shares, params={"temperature": [1.0, 5.0]})
+class IgnoresTemperature(Tempered):
+    def weights(self):
+        return self.sizes
+
+
+@planted("completes")
+class SplitsOnlyEvenly(Sharded):
+    """numpy's ValueError is no refusal."""
+
+    def order(self):
+        return np.split(Shuffled.order(self), self.world_size)[self.rank]
+
+
+@planted("completes")
+class YieldsNothing(Stratified):
+    def batches(self, rows):
+        return []
+
+
+@planted("resume")
+class StateLacksItsOwnEpoch(Counting):
+    def state_dict(self):
+        return Resumable.state_dict(self)
+
+
+@planted("resume")
+class LoadsOnlyBeforeAnyIter(Resumable):
+    """StatefulDataLoader has called iter() before it loads."""
+
+    has_iterated = False
+
+    def __iter__(self):
+        self.has_iterated = True
+        return super().__iter__()
+
+    def load_state_dict(self, state):
+        if not self.has_iterated:
+            super().load_state_dict(state)
