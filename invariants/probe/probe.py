@@ -39,8 +39,16 @@ class Setup:
     real_workers: bool = False
     failed: frozenset[str] = frozenset()  # invariants that are already known to fail
     seconds_aside: float = 0  # spent on findings, or on starting interpreters: no stage counts it as its own
+    records: list[Record] = field(default_factory=list)  # of the case in hand
     notes: set[str] = field(default_factory=set)
     memo: dict[str, Any] = field(default_factory=dict)
+
+    def let_go(self) -> None:
+        """Frees what the last case built. Left to the collector, a loader waits seconds for each worker."""
+        for record in self.records:
+            if record.names and record is not self.memo.get("record"):
+                record.names.clear()
+        self.records.clear()
 
     @cached_property
     def names(self) -> dict[str, Any]:
@@ -73,6 +81,7 @@ class Probe:
         self.setup, self.case = setup, case
         self.binding, self.promises = case.binding, case.binding.promises
         self.record = record or Record(dict(setup.names), setup.journal)
+        setup.records.append(self.record)
         self.rank: int | Value[int] = case.salt % case.world_size  # the rank of a test that needs only one
 
     def aside(self, case: Case | None = None) -> "Probe":

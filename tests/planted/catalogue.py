@@ -5,7 +5,17 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
-FAULT_MODULES = ("ownership", "randomness", "one_pass", "lifecycle", "many_passes", "scale", "torch_faults", "wild", "streams")
+FAULT_MODULES = (
+    "ownership",
+    "randomness",
+    "one_pass",
+    "lifecycle",
+    "many_passes",
+    "scale",
+    "torch_faults",
+    "wild",
+    "streams",
+)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import count
+from ...plain.generators import seed_globals
 from typing import Any
 
 from ...probe.probe import Setup
@@ -31,13 +33,19 @@ def shortened(finding: Finding, setup: Setup, needs_every_call: bool) -> Finding
         re.sub(r"( *)with may_refuse\(\):\n *", r"\1", each).replace(", refusal=()", "")
         for each in finding.lines
     ]
-    watch = Stopwatch()
+    watch, elsewhere = Stopwatch(), count(10**6)
     if finding.varies or setup.real_ranks or (wanted := _outcome(lines, setup)) is None:
         return replace(finding, lines=lines)
 
     def is_alike(other: list[str]) -> bool:
-        found = _outcome(other, setup) if watch.seconds < SECONDS_TO_SHORTEN else None
-        return found is not None and found.items() <= wanted.items()
+        # With fewer seeds, a few rows may come out alike by luck.
+        is_unseeded = sum("seed_globals" in each for each in other) < sum("seed_globals" in each for each in lines)
+        for _ in range(10 if is_unseeded else 1):
+            seed_globals(next(elsewhere))
+            found = _outcome(other, setup) if watch.seconds < SECONDS_TO_SHORTEN else None
+            if found is None or not found.items() <= wanted.items():
+                return False
+        return True
 
     lines = lines if needs_every_call else _with_fewer_calls(lines, is_alike)
     lines = next(filter(is_alike, _whole_passes(lines)), lines)
@@ -82,6 +90,9 @@ def _outcome(lines: list[str], setup: Setup) -> dict[str, str] | None:
         return read | {"": str(crash.error)} if type(crash.error) is AssertionError else None
     except BaseException:
         pass
+    finally:
+        setup.records.append(record)
+        setup.let_go()
     return None
 
 

@@ -14,8 +14,8 @@ from ...cases import generated, sized
 from ...cases.case import Case
 from ...cases.space import Recipe, Space
 from ...errors import CannotCheck
+from ...plain.passes import attempt
 from ...plain.refusals import Refused
-from ...probe.handles import Sampler
 from ...probe.journal import Journal
 from ...probe.probe import Probe, Setup
 from ...probe.protocols import Offers
@@ -36,7 +36,9 @@ class Glance:
 
     case: Case
     recipe: Recipe
-    sampler: Sampler
+    built: Any
+    offers: Offers
+    has_length: bool
     items: list[Any]  # the first few, unread
     seconds: float
 
@@ -92,7 +94,10 @@ class Glancer:
                 sampler = probe.build()
                 sampler.validate()
                 items = sampler.open().take(FIRST_ITEMS, probe.name_of(copy)).value
-                seen.append(Glance(probe.case, recipe, sampler, items, watch.seconds))
+                built, has_length = sampler.name.value, attempt(len, sampler.name.value) is None
+                seen.append(
+                    Glance(probe.case, recipe, built, sampler.offers, has_length, items, watch.seconds)
+                )
 
             verdict = self.verdict(glance, case, recipe)
             yield from seen

@@ -1,6 +1,5 @@
 """One invariant on one case, and whose finding a failure is."""
 
-import gc
 import re
 import traceback
 from collections import Counter
@@ -105,7 +104,9 @@ class Judge:
         """What simulated workers show counts only if a real DataLoader shows it too."""
         if not case.n_workers or self.starts_workers(recipe):
             return True
-        real = Judge(replace(self.setup, real_workers=True, memo={}), self.settings, self.applicable)
+        real = Judge(
+            replace(self.setup, real_workers=True, memo={}, records=[]), self.settings, self.applicable
+        )
         verdicts = real.repeated(INVARIANTS[finding.found_by], case, recipe, 3)
         return any(each.finding and each.finding.invariant == finding.invariant for each in verdicts)
 
@@ -147,9 +148,7 @@ class Judge:
             advice = "; state what holds with probe.expect" * isinstance(error, AssertionError)
             return Verdict(Outcome.MISTAKEN, blamed(f"the invariant {invariant.id}", error) + advice)
         finally:
-            if case.n_workers and (self.setup.real_workers or self.starts_workers(recipe)):
-                del probe
-                gc.collect()  # a loader's workers live until it is collected
+            self.setup.let_go()
         return Verdict(Outcome.HELD)
 
     def _excused(self, invariant: Invariant, case: Case, recipe: Recipe, crash: Crash) -> Verdict | None:

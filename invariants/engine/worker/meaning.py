@@ -57,7 +57,7 @@ def with_true_roles(glancer: Glancer, seen: list[Glance]) -> Glancer:
 
 
 def _numbers(glancer: Glancer, glance: Glance) -> list[Any] | None:
-    if not glancer.binding.roles & {"lengths", "sizes", "labels"} or glance.sampler.offers.protocol.no_rows:
+    if not glancer.binding.roles & {"lengths", "sizes", "labels"} or glance.offers.protocol.no_rows:
         return None
     steps = glancer.steps(glance.case, glance.recipe) or []
     return steps if set(map(type, rows_of(steps))) == {int} else None
@@ -73,11 +73,9 @@ def _counts_each_class(case: Any, steps: list[Any]) -> bool:
 
 def with_end(glancer: Glancer, seen: list[Glance]) -> Glancer:
     """Elsewhere a pass that never ends is more likely a fault."""
-    built, protocol = seen[0].sampler.name.value, seen[0].sampler.offers.protocol
+    built, protocol = seen[0].built, seen[0].offers.protocol
     says_so = _ENDLESS.search(f"{type(built).__name__} {type(built).__doc__}")
-    if glancer.binding.promises.length or not (
-        says_so or (protocol.reads_data and seen[0].sampler.length().value is None)
-    ):
+    if glancer.binding.promises.length or not (says_so or (protocol.reads_data and not seen[0].has_length)):
         return glancer
     if all(len(glancer.steps(each.case, each.recipe) or ()) == endless_from(each.case) for each in seen[:3]):
         return glancer.learning('no pass of it ends, so it is taken as length="endless"', is_endless=True)

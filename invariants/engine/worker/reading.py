@@ -16,7 +16,7 @@ _IF_WRONG = "; if that is wrong, declare rows=lambda item: [...]"
 def with_reader(glancer: Glancer, seen: list[Glance]) -> Glancer:
     """Numbers that are no rows are left to `well-formed`. Items of another kind need `rows=`."""
     seen = [each for each in seen if each.items]
-    protocol = seen[0].sampler.offers.protocol
+    protocol = seen[0].offers.protocol
     if protocol.no_rows or protocol.is_told_size or glancer.binding.promises.rows:
         return glancer
     item, plain = seen[0].items[0], _score("read_rows", seen)

@@ -48,7 +48,7 @@ def survey(binding: Binding, settings: Settings, journal: Journal, avoided: set[
     if not seen:
         return _hopeless(failures, glancer.binding)
     seen.sort(key=lambda each: not each.items)
-    offers, built = seen[0].sampler.offers, seen[0].sampler.name.value
+    offers, built = seen[0].offers, seen[0].built
     if offers.protocol.no_passes and not binding.wraps:
         raise CannotCheck(
             f"it builds a {type(built).__name__}, which has none of __iter__, sample and n_batches, "
@@ -111,14 +111,14 @@ def _anywhere(glancer: Glancer, seen: list[Glance]) -> tuple[list[Glance], list[
 
 
 def _with_protocol(glancer: Glancer, seen: list[Glance], asks_worker: bool) -> Glancer:
-    binding, built, offers = glancer.binding, seen[0].sampler.name.value, seen[0].sampler.offers
+    binding, built, offers = glancer.binding, seen[0].built, seen[0].offers
     is_sampler = binding.wraps or any("Sampler" in base.__name__ for base in type(built).__mro__)
     if asks_worker and offers.protocol.is_given_to_loaders and not is_sampler:
         offers = offers_of(built, False, STREAM)
         glancer = replace(
             glancer.learning("it asks get_worker_info(), so it is a stream"), offers=offers, is_torchs=False
         )
-    settings = _settings([each.sampler.name.value for each in seen], binding, offers.protocol.has_workers)
+    settings = _settings([each.built for each in seen], binding, offers.protocol.has_workers)
     note = ", ".join(f"{key}={value}" for key, value in settings.items())
     glancer = glancer.learning(note and f"it is built with {note}, which is allowed for", settings=settings)
     if offers.protocol.has_workers:
@@ -180,7 +180,8 @@ def _depends_on_rank(plain: Glancer, ranked: Glancer) -> bool:
     takes_rank = "world_size" in plain.binding.roles
     recipes = [each | {"world_size": 2} for each in ranked.recipes(6, "even")]
     trials = list(islice(ranked.cases(recipes), 3))
-    alone = [(plain.steps(case, recipe, 1), plain.steps(case, recipe, 1)) for case, recipe in trials]
+    unranked = [(each, recipe) for _, recipe in trials for each, _ in plain.cases([recipe])]
+    alone = [(plain.steps(case, recipe, 1), plain.steps(case, recipe, 1)) for case, recipe in unranked]
     with listening("get_rank", "get_world_size") as callers:
         together = [ranked.steps(case, recipe, 1) for case, recipe in trials]
     own_file = getattr(
@@ -190,7 +191,7 @@ def _depends_on_rank(plain: Glancer, ranked: Glancer) -> bool:
         return True  # its own code asks for both, so it means to shard, whether or not it does
     return any(
         steps is None or (steps != one if one == again else len(rows_of(steps)) < 0.7 * len(rows_of(one)))
-        for (one, again), steps in zip(alone, together, strict=True)
+        for (one, again), steps in zip(alone, together, strict=False)
         if one
     )
 
