@@ -91,6 +91,10 @@ def is_plain(value: Any) -> bool:
 
 
 def source(value: Any) -> str:
+    if type(value) in (int, bool):
+        return repr(value)
+    if type(value) is list and set(map(type, value)) == {int}:
+        return repr(value)
     match value:
         case Formula():
             return value.source

@@ -14,6 +14,7 @@ MOST_OPEN = 4  # passes at once, in a sequence of operations
 class Search:
     small: int = 0  # cases from the grid
     generated: int = 0  # cases from Hypothesis
+    drawn: int = 0  # cases that Hypothesis drew once, for all such searches
     special: Callable[[Space, Random, int], Iterator[Recipe]] = sized.roomy
     n_special: int = 0
     shrinks_special: bool = True  # not where each attempt costs thousands of passes
@@ -25,10 +26,11 @@ class Search:
     is_lifelike: bool = False  # its own cases are as near to a real run as it can afford
 
 
-OBSERVED = Search(small=700, generated=100, ladder=True, shared=True, seconds=14, n_in_workers=30)
-OF_USERS = replace(OBSERVED, shared=False)
+OBSERVED = Search(small=700, generated=100, shared=True, seconds=12, n_in_workers=30)
+LARGE = Search(ladder=True, shared=True, n_in_workers=0)  # the rest of OBSERVED, as a job of its own
+OF_USERS = replace(OBSERVED, shared=False, ladder=True)
 IN_PROCESSES = Search(small=60, n_special=3, shared=True, seconds=45)
-SCENARIO = Search(small=70, generated=14, n_special=6)
+SCENARIO = Search(small=70, drawn=14, n_special=6)
 RESUMED = replace(SCENARIO, seconds=8, n_in_workers=4)
 SWITCHED = Search(small=40, n_special=16)
 ROOMY = Search(n_special=16, n_in_workers=1)

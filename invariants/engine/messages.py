@@ -25,6 +25,7 @@ class Survey:
     sized: bool
     samples: dict[str, list[Any]]
     grid: list[Recipe]
+    drawn: list[Recipe]
     imports: list[str]
     is_slow: bool = False
 

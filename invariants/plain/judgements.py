@@ -17,6 +17,8 @@ def stray_row(steps: list[Any], allowed: list[range] | None, any_ids: bool = Fal
     if set(map(type, rows)) - {int}:
         strange = next(row for row in rows if type(row) is not int)
         return None if any_ids else f"a pass holds {strange} in place of a row"
+    if allowed and type(allowed[0]) is range and rows and min(rows) in allowed[0] and max(rows) in allowed[0]:
+        return None
     outside = set(rows).difference(*allowed) if allowed is not None else ()
     if outside or min(rows, default=0) < 0:
         bounds = ", ".join(f"{part[0]}..{part[-1]}" for part in (allowed or ())[:6]) or "0.."

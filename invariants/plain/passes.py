@@ -31,8 +31,10 @@ def read_row(value: Any) -> Any:
 def read_rows(item: Any) -> Any:
     if type(item) is int:
         return item
+    if type(item) is np.ndarray and item.ndim == 1 and item.dtype.kind in "iu":
+        return item.tolist()
     item = item.tolist() if hasattr(item, "tolist") else item
-    if isinstance(item, list | tuple | range):
+    if isinstance(item, (list, tuple, range)):
         return [row if type(row) is int else read_row(row) for row in item]
     return read_row(item)
 
@@ -89,11 +91,11 @@ def take(
     refusal: Any = None,
 ) -> list[Any]:
     """The next `count` steps, or all the rest. With `refusal`, the sampler may say no before the first."""
-    steps = []
+    steps: list[Any] = []
     try:
         # Not islice, whose own call of iter() would restart a sampler that is its own iterator.
-        for item in map(next, repeat(items, MAX_ITEMS + 1 if count is None else count)):
-            steps.append(read(item))
+        taken = map(next, repeat(items, MAX_ITEMS + 1 if count is None else count))
+        steps += (item if type(item) is int and read is read_rows else read(item) for item in taken)
     except Exception as error:
         if steps or refusal is None or not (isinstance(error, refusal) or is_refusal(error)):
             raise

@@ -19,6 +19,11 @@ class Journal:
         self.allow(lambda: math.inf)
         self._memory = mmap.mmap(-1, 2**24)
         self._case_end = self._end = _HEADER.size
+        # Each field is written whole, so that the parent never reads half of one.
+        self._deadline, self._ends = (
+            memoryview(self._memory)[:8].cast("d"),
+            memoryview(self._memory)[8:24].cast("q"),
+        )
 
     def allow(self, seconds_left: Callable[[], float]) -> None:
         """Once none are left, the case in hand is given up between two calls."""
@@ -34,6 +39,7 @@ class Journal:
         self._append(pickle.dumps(case))
         self._case_end = self._end
         self.restart(None)
+        self._ends[0] = self._ends[1] = self._end
 
     def restart(self, writer: object) -> None:
         self.writer, self._end = writer, self._case_end
@@ -42,11 +48,12 @@ class Journal:
         self._append(line.encode(errors="backslashreplace") + b"\0")
 
     def expect_progress(self, extra_seconds: float = 0) -> None:
-        self._publish(time.monotonic() + self.timeout + extra_seconds)
+        self._ends[0], self._ends[1] = self._case_end, self._end
+        self._deadline[0] = time.monotonic() + self.timeout + extra_seconds
 
     def rest(self) -> None:
         """Between calls. A finaliser or a promise may still be the user's code, so a far deadline holds."""
-        self.expect_progress(SECONDS_BETWEEN_CALLS)
+        self._deadline[0] = time.monotonic() + self.timeout + SECONDS_BETWEEN_CALLS
 
     def overdue(self) -> bool:
         return bool(0 < _HEADER.unpack_from(self._memory)[0] < time.monotonic())
@@ -62,7 +69,3 @@ class Journal:
         if self._end + len(data) <= len(self._memory):
             self._memory[self._end : self._end + len(data)] = data
             self._end += len(data)
-
-    def _publish(self, deadline: float) -> None:
-        # Not pack_into, which zeroes the header before it fills it.
-        self._memory[: _HEADER.size] = _HEADER.pack(deadline, self._case_end, self._end)

@@ -210,7 +210,7 @@ class Probe:
     def _written(self, argument: Any) -> str:
         if argument is self.case:
             return _case_source(self.case)
-        if inspect.isroutine(argument):
+        if callable(argument) and inspect.isroutine(argument):
             return str(self.name_of(argument))
         # A long list of the case's is written as its formula.
         formulas = (each for each in self.case.config.given.values() if isinstance(each, Formula))
@@ -248,6 +248,17 @@ class Probe:
             self._fail(context + found, f"assert not problem, {text}", evidence)
         self.record.lines.pop()  # a check that passed is only noise in a script
 
+    def expect_clear(
+        self,
+        judge: Callable[..., str | None],
+        *arguments: Any,
+        context: str = "",
+        evidence: Evidence | None = None,
+    ) -> None:
+        """As `expect_no`, for a function of what was already read. It is written down only if it objects."""
+        if judge(*map(_read, arguments)):
+            self.expect_no(self.term(judge, *arguments), context, evidence)
+
     def _fail(self, message: str, assertion: str, evidence: Evidence | None) -> NoReturn:
         raise Violation(message, [*self.record.lines, assertion], self.case, evidence or Evidence())
 
@@ -261,6 +272,12 @@ class Probe:
             return function(argument)
 
         return watched
+
+
+def _read(argument: Any) -> Any:
+    if type(argument) is list and argument and isinstance(argument[0], Value):
+        return [each.value for each in argument]
+    return argument.value if isinstance(argument, Value) else argument
 
 
 def _case_source(case: Case) -> str:

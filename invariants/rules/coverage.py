@@ -2,7 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
-from itertools import accumulate, chain
+from itertools import accumulate, chain, filterfalse
 from typing import Any
 
 from ..cases.case import Case
@@ -80,7 +80,11 @@ def expect_coverage(probe: Probe, passes: list[Steps], case: Case, context: str 
     seen = set(rows)
     n_repeats, are_numbers = len(rows) - len(seen), set(map(type, seen)) <= {int}
     # Of other ids, only their number is known.
-    lost = sorted(set(expected).difference(seen)) if are_numbers else ["?"] * (len(expected) - len(seen))
+    lost = (
+        sorted(filterfalse(seen.__contains__, expected))
+        if are_numbers
+        else ["?"] * (len(expected) - len(seen))
+    )
     if not lost and not n_repeats:
         return
     for looks_ahead in (False, True):

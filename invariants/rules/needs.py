@@ -13,6 +13,7 @@ class Facts:
     adapter: Protocol
     binding: Binding
     processes: bool
+    has_mask: bool = False
 
     @property
     def protocol(self) -> str:

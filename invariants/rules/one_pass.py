@@ -8,7 +8,7 @@ from typing import Any
 from ..cases.searches import OBSERVED
 from ..cases.space import of_case
 from ..plain.judgements import mixed_batch, over_budget, rejected_batch, uneven_steps
-from ..plain.passes import attempt, is_flat, rows_of
+from ..plain.passes import attempt, count_of, is_flat, rows_of
 from ..plain.refusals import Refused
 from ..plain.snapshots import by_index, frozen
 from ..probe.handles import Steps, endless_prefix
@@ -154,6 +154,8 @@ def equal_steps(probe: Probe) -> None:
         probe.skip(_UNSEEDED)
     unless_exact = None if promise else allowed_rows(probe.case) or ()
     for epoch in observe(probe):
+        if len({count_of(each.value) for each in epoch.passes}) == 1:
+            continue
         if promise or not (_deals_out_rows(probe, epoch.passes) or _deals_out_draws(probe, epoch.passes)):
             probe.expect_no(
                 probe.term(uneven_steps, epoch.passes, unless_exact),
@@ -170,7 +172,7 @@ def _deals_out_rows(probe: Probe, passes: list[Steps]) -> bool:
 
 def _deals_out_draws(probe: Probe, passes: list[Steps]) -> bool:
     """The ranks share as many rows as the wrapped sampler draws. Which rows is a matter for `coverage`."""
-    if not probe.binding.wraps or len({each.count().value for each in passes}) == 1:
+    if not probe.binding.wraps:
         return False
     draws = probe.aside().build_inner().full_pass().rows().value
     return len(draws) == sum(len(each.rows().value) for each in passes)

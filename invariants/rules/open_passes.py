@@ -19,7 +19,7 @@ from .validity import VALIDITY, expect_valid
     why="the sampler reports one range and draws from another, so held-out rows are trained on",
     fix="The mask is read once, when the pass begins. "
     "Count open passes, raise in the setter, and count down in `finally`.",
-    needs=needs.rows,
+    needs=[needs.rows, lambda facts: None if facts.has_mask else "it has no mask that moves"],
     _presumes=VALIDITY,
     _owns_crashes=True,
 )

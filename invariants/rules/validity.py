@@ -9,7 +9,7 @@ from ..probe.handles import Steps, endless_prefix
 from ..probe.probe import Probe
 from ..probe.record import Evidence
 from ..probe.value import Value
-from .coverage import allowed_rows, batch_size, expect_coverage
+from .coverage import batch_size, expect_coverage
 
 # The invariants whose clauses make up a valid pass.
 VALIDITY = ("well-formed", "length", "num-samples", "coverage")
@@ -27,10 +27,10 @@ def ranks_may_differ(probe: Probe) -> bool:
 
 
 def expect_well_formed(probe: Probe, steps: Steps, case: Case, context: str = "") -> None:
-    allowed = [allowed_rows(case)] if case.indices is not None else case.ranges
-    probe.expect_no(probe.term(stray_row, steps, allowed, any_ids=bool(probe.promises.rows)), context)
+    allowed = [case.indices] if case.indices is not None else case.ranges
+    probe.expect_clear(stray_row, steps, allowed, bool(probe.promises.rows), context=context)
     shape = batch_size(case), case.drop_last and not case.has("budget"), case.world_size
-    probe.expect_no(probe.term(misshapen_batch, steps, *shape), context)
+    probe.expect_clear(misshapen_batch, steps, *shape, context=context)
 
 
 def expect_length(probe: Probe, length: Value[int | None], steps: Steps, context: str = "") -> None:
@@ -57,7 +57,7 @@ def expect_draws(probe: Probe, passes: list[Steps], case: Case, context: str = "
     if case.n_workers > 1:
         size *= case.n_workers
         tail = size - 1
-    probe.expect_no(probe.term(wrong_draws, passes, case.num_samples, tail, size * case.world_size), context)
+    probe.expect_clear(wrong_draws, passes, case.num_samples, tail, size * case.world_size, context=context)
 
 
 def expect_valid(

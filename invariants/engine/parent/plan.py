@@ -4,13 +4,13 @@ import importlib
 import math
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 from ...cases import saved
 from ...cases.case import Case
-from ...cases.searches import IN_PROCESSES, Search
+from ...cases.searches import IN_PROCESSES, LARGE, Search
 from ...errors import CannotCheck
 from ...probe.journal import Journal
 from ...rules import needs
@@ -39,6 +39,8 @@ class Task:
     counts: Counts = field(default_factory=lambda: Counts({}, frozenset()))
     findings: dict[tuple[str, str], Finding] = field(default_factory=dict)
     finished: bool = False
+    n_jobs: int = 0  # queued or running
+    is_sequel: bool = False  # it goes on from another search of its invariants
 
 
 class Plan:
@@ -63,7 +65,7 @@ class Plan:
         self._saved = [each for each in cases if each.owner == saved.owner(binding)]
         self._avoided: set[Any] = set()
         self._stalls = Counter[str]()
-        self._last: Task | None = None
+        self._later: list[Task] = []
         self._start_survey()
 
     @property
@@ -72,7 +74,7 @@ class Plan:
 
     @property
     def is_on_first_search(self) -> bool:
-        return self._last is not None
+        return bool(self._later)
 
     @property
     def findings(self) -> list[Finding]:
@@ -101,9 +103,14 @@ class Plan:
             claimed |= {finding.signature} - {""}
         return kept
 
-    def submit(self, task: Task, retries: bool = True) -> None:
+    def submit(self, task: Task, retries: bool = True, is_urgent: bool = False) -> None:
         self.tasks.append(task)
-        self._queue(task, partial(self._work, task), retry=partial(self._retry, task) if retries else None)
+        self._queue(
+            task,
+            partial(self._work, task),
+            retry=partial(self._retry, task) if retries else None,
+            is_urgent=is_urgent,
+        )
 
     def _retry(self, task: Task) -> None:
         self._queue(task, partial(self._work, task), partial(self._retry, task))
@@ -115,7 +122,11 @@ class Plan:
         self._queue(self.tasks[0], work, self._start_survey)
 
     def _queue(
-        self, task: Task, work: Callable[[Journal, Send], None], retry: Callable[[], None] | None
+        self,
+        task: Task,
+        work: Callable[[Journal, Send], None],
+        retry: Callable[[], None] | None,
+        is_urgent: bool = False,
     ) -> None:
         """A job that is not retried is not held back by earlier stalls either."""
         started = False
@@ -132,12 +143,20 @@ class Plan:
             elif ending:
                 self._stalled(task, ending, retry)
             self.n_running -= 1
-            if not self.n_running and (last := self._last):
-                self._last = None
-                self.submit(last)
+            task.n_jobs -= 1
+            # These build on what the others find. Those that they do not build on keep the workers busy.
+            if not any(
+                each.n_jobs and (not each.group or {*BUILDS_ON} & {one.id for one in each.group})
+                for each in self.tasks
+            ):
+                later, self._later = self._later, []
+                for each in later:
+                    self.submit(each, is_urgent=True)
 
         self.n_running += 1
-        self.pool.queue.append(Job(work, partial(self._receive, task), end, is_wanted))
+        task.n_jobs += 1
+        job = Job(work, partial(self._receive, task), end, is_wanted)
+        self.pool.queue.appendleft(job) if is_urgent else self.pool.queue.append(job)
 
     def _receive(self, task: Task, message: Survey | Finding | Counts) -> None:
         if isinstance(message, Counts):
@@ -174,7 +193,7 @@ class Plan:
     def _plan(self, survey: Survey) -> None:
         for name in survey.imports:
             importlib.import_module(name)
-        facts = needs.Facts(survey.offers.protocol, self.binding, self.settings.processes)
+        facts = needs.Facts(survey.offers.protocol, self.binding, self.settings.processes, survey.has_mask)
         for each in INVARIANTS.values():
             if reason := next(filter(None, (need(facts) for need in each.needs)), None):
                 self.inapplicable[each.id] = reason
@@ -184,14 +203,15 @@ class Plan:
         if shared := [each for each in running if each.search.shared]:
             shared = list({each.id: each for each in (INVARIANTS["completes"], *shared)}.values())
             self.submit(self._task(shared, shared[0].search))
+            self._later.append(replace(self._task(shared, LARGE), is_sequel=True))
             if self.settings.processes and "world_size" in self.binding.roles:
                 if reason := needs.package("torch")(facts):
                     raise CannotCheck(f"--processes needs torch.distributed, but {reason}")
                 self.submit(self._task(shared, IN_PROCESSES))
         # The one that waits longest, for other interpreters, goes first.
-        for each in sorted(running, key=lambda each: each.id != "cross-process"):
+        for each in sorted(running, key=lambda each: (each.id != "cross-process", each.id not in BUILDS_ON)):
             if each.id == "lifecycle":
-                self._last = self._task([each], each.search)
+                self._later.append(self._task([each], each.search))
             elif not each.search.shared:
                 self.submit(self._task([each], each.search))
 
@@ -203,7 +223,7 @@ class Plan:
         applicable = frozenset(INVARIANTS.keys() - self.inapplicable.keys())
         # An invariant's own search gives its smallest case, so it looks for a known fault again.
         own = {each.id for each in task.group}
-        found = frozenset(each.key for each in self.findings if each.invariant not in own)
+        found = frozenset(each.key for each in self.findings if each.invariant not in own or task.is_sequel)
         brief = tasks.Brief(
             self.binding,
             self.survey,

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import count
-from ...plain.generators import seed_globals
 from typing import Any
 
+from ...plain.generators import seed_globals
 from ...probe.probe import Setup
 from ...probe.record import Crash, Record
 from ..messages import Finding
@@ -39,7 +39,9 @@ def shortened(finding: Finding, setup: Setup, needs_every_call: bool) -> Finding
 
     def is_alike(other: list[str]) -> bool:
         # With fewer seeds, a few rows may come out alike by luck.
-        is_unseeded = sum("seed_globals" in each for each in other) < sum("seed_globals" in each for each in lines)
+        is_unseeded = sum("seed_globals" in each for each in other) < sum(
+            "seed_globals" in each for each in lines
+        )
         for _ in range(10 if is_unseeded else 1):
             seed_globals(next(elsewhere))
             found = _outcome(other, setup) if watch.seconds < SECONDS_TO_SHORTEN else None

@@ -39,19 +39,21 @@ def search(trials: Trials, group: list[Invariant], plan: Search, saved: list[Rec
         )
     # Each stage has its part of the time, so that a slow sampler still meets some cases of each kind.
     stages = Stages(trials, group, plan)
-    stages.in_batches(small, plan.small, plan.seconds * 0.45)
-    stages.generated(seed, plan.seconds * 0.2)
+    seconds = plan.seconds * (0.8 if trials.is_slow else 1.6)
+    stages.in_batches(small, plan.small, seconds * 0.45)
+    stages.generated(seed, seconds * 0.2)
+    stages.in_batches(rng.sample(trials.drawn, len(trials.drawn)), plan.drawn, seconds * 0.2)
     special = plan.special(space, rng, MOST_BATCHES * plan.n_special)
-    stages.in_batches(
-        special, plan.n_special, plan.seconds * (0.35 if plan.small else 1), plan.shrinks_special
-    )
+    stages.in_batches(special, plan.n_special, seconds * (0.35 if plan.small else 1), plan.shrinks_special)
     if (
         plan.n_in_workers
         and group[0].in_workers
         and space.binding.learned.real_workers
         and "num_workers" in space.free
     ):
-        recipes = sized.with_workers(space, rng, MOST_BATCHES * plan.n_in_workers, has_room=not plan.ladder)
+        recipes = sized.with_workers(
+            space, rng, MOST_BATCHES * plan.n_in_workers, has_room=plan.n_in_workers < 10
+        )
         stages.in_batches(recipes, plan.n_in_workers, SECONDS_IN_WORKERS * (1 + plan.shared), in_order=False)
     if plan.ladder and space.sized and not space.binding.fixing_the_size:
         stages.ordinary(rng)

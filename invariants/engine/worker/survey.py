@@ -10,8 +10,9 @@ from itertools import islice
 from random import Random
 from typing import Any
 
-from ...cases import sized
+from ...cases import generated, sized
 from ...cases.grid import grid, smallest_first
+from ...cases.space import Recipe, Space
 from ...errors import CannotCheck
 from ...plain.passes import attempt, rows_of
 from ...probe.journal import Journal
@@ -71,9 +72,15 @@ def survey(binding: Binding, settings: Settings, journal: Journal, avoided: set[
         is_sized,
         glancer.samples,
         grid(glancer.space),
+        _drawn(glancer.space),
         imports,
         is_slow,
     )
+
+
+def _drawn(space: Space) -> list[Recipe]:
+    """Starting Hypothesis costs more than a short search does, so those share one draw."""
+    return generated.examples(generated.recipes(space, generated.MODEST), space.seed, 36)[::-1]
 
 
 def _studied(glancer: Glancer, seen: list[Glance]) -> Glancer:

@@ -1,11 +1,12 @@
 """What a worker is started for, once its subject has been surveyed."""
 
+import gc
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from ...cases import saved
-from ...cases.searches import IN_PROCESSES, Search
+from ...cases.searches import IN_PROCESSES, LARGE, Search
 from ...errors import CannotCheck, spelled
 from ...probe.journal import Journal
 from ...rules.registry import INVARIANTS, Invariant
@@ -42,14 +43,17 @@ def work(brief: Brief, run: Callable[[Trials], None], journal: Journal, send: Se
     )
     trials = Trials(judge, space, brief.survey.grid, send, brief.avoided, brief.until)
     trials.found |= brief.found
-    trials.is_slow = brief.survey.is_slow
+    trials.is_slow, trials.drawn = brief.survey.is_slow, brief.survey.drawn
+    gc.set_threshold(20_000)  # most of what a case makes is freed when it ends
     run(trials)
     trials.report()
 
 
 def searching(group: list[Invariant], plan: Search, cases: list[saved.Saved], trials: Trials) -> None:
     recipes = []
-    for each in cases if plan is not IN_PROCESSES else ():
+    if plan is LARGE:
+        trials.failed |= trials.judge.setup.failed
+    for each in cases if plan not in (IN_PROCESSES, LARGE) else ():
         try:
             if spelled("invariant", each.invariant, INVARIANTS) != group[0].id and not plan.shared:
                 continue

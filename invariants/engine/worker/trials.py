@@ -44,6 +44,7 @@ class Trials:
         self._reported = time.monotonic()
         self._seconds_left: Callable[[], float] = lambda: math.inf
         self._concluder = Concluder(judge, space, grid, avoided)
+        self.drawn: list[Recipe] = []
         self.cut_short: set[str] = set()
         self.is_slow, self.n_refused, self.last_seconds = False, 0, 0.0
 
