@@ -47,6 +47,8 @@ def why_any_coverage(case: Case) -> str | None:
     if names := [name for name in case.off_neutral if name not in learned.of_the_tail]:
         return f"{names[0]} asks for rows to be repeated or left out"
     if case.has("num_samples") and case.allowed_rows is not None:
+        if learned.is_partition and case.world_size > 1:
+            return "each rank may make its own draws"
         # Over several ranks it may count for each, or be padded to divide among them.
         shares = case.world_size * max(1, case.n_workers)
         if case.num_samples * shares > len(case.allowed_rows) or case.num_samples % shares:
