@@ -87,3 +87,24 @@ def test_an_error_in_the_sampler_is_its_own_even_inside_a_users_function(project
     project.write("mine.py", HEAD + "    probe.call(lambda each: each.peek(), sampler)")
     result = results(run("mine.py", only="mine,completes"))["completes"]
     assert (result.case, result.message[:17]) == ({"n": 2}, "ZeroDivisionError")
+
+
+def test_it_gets_as_many_cases_as_a_built_in_one(project):
+    project.write("mine.py", HEAD + "    probe.expect(steps.count() != 1025, 'that size')")
+    assert results(run("mine.py", only="mine"))["mine"].case == {"n": 1025}
+
+
+def test_an_invariant_that_a_subject_lists_is_for_that_subject_alone(project):
+    subjects = "\nchosen = subject(Rows, invariants=[mine])\nother = subject(Rows)"
+    project.write("mine.py", HEAD + "    probe.expect(steps.count() < 3, 'long')" + subjects)
+    assert results(run("mine.py:chosen", only="mine"))["mine"].status == "failed"
+    assert results(run("mine.py:other", only="mine,length"))["mine"].status == "skipped"
+
+
+def test_it_can_save_and_load(project):
+    saving = """\
+    opened = sampler.open(); opened.take(2); saved = opened.save()
+    probe.expect(probe.build().resumed(saved).rest().count() == 0, 'rows are left')"""
+    project.write("mine.py", HEAD + saving)
+    assert results(run("mine.py:Rows", only="mine"))["mine"].case["n"] == 1
+    assert results(run("planted.sound_index:Resumable", only="mine"))["mine"].case["n"] == 3

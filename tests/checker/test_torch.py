@@ -4,7 +4,7 @@ import pytest
 import torch.distributed as dist
 from outcomes import failed, results
 
-from samplercheck.invariants import CannotCheck, run
+from samplercheck.invariants import run
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,23 @@ class Guarded:
 
 
 @pytest.mark.parametrize("sampler", [by_default_group, Guarded])
-def test_a_sampler_that_needs_a_process_group_is_told_what_to_declare(sampler, project):
-    with pytest.raises(CannotCheck, match="process_group=True"):
-        run(sampler, only="coverage")
-    assert results(run(sampler, only="coverage", process_group=True))["coverage"].status == "passed"
+def test_a_process_group_is_inferred_as_if_it_were_declared(sampler, project):
+    for promises in ({}, {"process_group": True}):
+        report = run(sampler, only="coverage,equal-steps", **promises)
+        assert report.counts == {"passed": 2}
+        assert bool(report.subjects[0].inferred) == (not promises)
+
+
+def overriding(n, rank=0, world_size=1):
+    return by_default_group(n) if dist.is_initialized() else range(n)
+
+
+def only_logging(n):
+    print(dist.get_rank() if dist.is_initialized() else 0)
+    return range(n)
+
+
+@pytest.mark.parametrize(("sampler", "is_inferred"), [(overriding, True), (only_logging, False)])
+def test_a_group_is_inferred_only_where_it_changes_the_rows(sampler, is_inferred, project):
+    report = run(sampler, only="coverage")
+    assert (report.counts, bool(report.subjects[0].inferred)) == ({"passed": 1}, is_inferred)

@@ -1,0 +1,261 @@
+"""Parameters and items as people write them: what is bound, what is inferred, and what the report says."""
+
+import enum
+import os
+import random
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pytest
+from outcomes import failed, results
+from planted.sound_index import Shuffled, cut
+from planted.sound_wild import Configured
+
+from samplercheck.invariants import CannotCheck, run, subject
+from samplercheck.invariants.roles import ROLES
+from samplercheck.invariants.subjects.binding import bind
+
+pytestmark = pytest.mark.usefixtures("project")
+
+
+def roles(signature, **promises):
+    parameters = bind(subject(eval(f"lambda {signature}: None"), **promises)).parameters
+    return " ".join(each.role.key if each.role else each.source or "-" for each in parameters)
+
+
+@pytest.mark.parametrize(
+    ("signature", "expected"),
+    [
+        ("data_len, Y, random_seed", "n labels seed"),
+        ("N, shard_id, num_shards", "n world_size world_size"),
+        ("iterable, my_rank=0, world_size=1", "n world_size world_size"),
+        ("dataset, rank=0, size=1", "n world_size world_size"),
+        ("dataset, world_size=1", "n -"),
+        ("dataset_sizes, weights", "sizes shares"),
+        ("n, probabilities", "n weights"),
+        ("durations, max_tokens, num_buckets, consumed_samples", "lengths budget guessed guessed"),
+        # A name of the first release wins, and a parameter that was left at its default stays there.
+        ("n, seed, N=3, random_state=0, data=None, sizes=(1, 2)", "n seed - - - -"),
+        ("dataset, size=224, length=3", "n - -"),
+    ],
+)
+def test_names(signature, expected):
+    assert roles(signature) == expected
+
+
+def test_a_newer_name_under_params_keeps_its_own_meaning():
+    params = {"targets": [[5]], "sizes": [(224, 256)]}
+    assert roles("n, targets, sizes", params=params) == "n params params"
+
+
+@pytest.mark.parametrize("role", ROLES.values(), ids=ROLES)
+def test_every_name_of_a_role_binds_it(role):
+    for name in {*role.names, *role.aliases} - {"generator", "classes"}:
+        partners = {"world_size": {"rank", "world_size"}, "shares": {"sizes"}}.get(role.key, set())
+        assert roles(", ".join([name, *partners - {name}])).split()[0] == role.key, name
+
+
+class Mode(enum.Enum):
+    FORWARD, BACKWARD = 1, -1
+
+
+def moded(n, mode: Mode, how: Literal["all", "most"], n_spare):
+    return range(n - (how == "most" and mode is Mode.BACKWARD))
+
+
+def test_guesses_are_tried_reported_and_scripted(project):
+    report = run(moded, only="coverage")
+    result = results(report)["coverage"]
+    assert result.case["how"] == "most"
+    assert report.subjects[0].bound["n_spare"] == "guessed"
+    assert sum("guessed" in each for each in report.subjects[0].inferred) == 3
+    assert "\nAssertionError" in project.python(project.write("s.py", result.reproducer)).stderr
+
+
+def test_what_cannot_be_bound_comes_with_a_subject_that_works(project, command):
+    project.write("lib.py", "def rows(n, boundaries): return range(n)")
+    status, output = command("check", "lib:rows")
+    assert status == 2
+    pasted = output[output.index("from lib") : output.index("]})") + 3]
+    project.write("pasted.py", "\n".join(map(str.strip, pasted.replace("...", "(1, 2)").splitlines())))
+    assert command("check", "pasted.py", "--only=coverage")[0] == 0
+
+
+class Place(NamedTuple):
+    rank: int = 0
+    world_size: int = 1
+
+
+@dataclass
+class Nested:
+    n: int
+    place: Place
+    tags: list = field(default_factory=list)
+
+
+def by_config(config: Nested):
+    return range(config.place.rank, config.n - 1, config.place.world_size)
+
+
+def by_namespace(args):
+    return range(args.rank, args.n - 1, args.world_size)
+
+
+@pytest.mark.parametrize("factory", [by_config, by_namespace])
+def test_a_config_object_is_built_from_its_fields(factory, project):
+    result = results(run(factory, only="coverage"))["coverage"]
+    assert result.case == {"n": 1, "world_size": 1}
+    assert "\nAssertionError" in project.python(project.write("s.py", result.reproducer)).stderr
+
+
+def test_params_reach_into_a_config():
+    report = run(Configured, only="length", params={"config.batch_size": [5], "name": ["a", "b"]})
+    assert report.subjects[0].bound["config.batch_size"] == "params"
+    assert not failed(report)
+
+
+def test_init_writes_a_subject_that_works_for_a_config(command):
+    assert command("init", "planted.sound_wild:Configured")[0] == 0
+    assert command("check", "test_configured_invariants.py", "--only=length")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("read", "role"),
+    [
+        (lambda dataset: dataset.targets, "labels"),
+        (lambda dataset: dataset.get_labels(), "labels"),
+        (lambda dataset: [label for _, label in dataset], "labels"),
+        (lambda dataset: [len(each["input_ids"]) for each in dataset], "lengths"),
+        (lambda dataset: [dataset.num_tokens(row) for row in range(len(dataset))], "lengths"),
+    ],
+)
+def test_what_is_read_from_the_dataset_becomes_a_role(read, role):
+    def grouped(dataset):
+        keys = read(dataset)
+        return sorted(range(len(dataset)), key=keys.__getitem__)[: len(dataset) // 2 * 2]
+
+    report = run(grouped, only="coverage")
+    assert role in results(report)["coverage"].case
+    assert "dataset" in report.subjects[0].inferred[0]
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        lambda rows: {"idx": np.array(rows), "x": 0.5},
+        lambda rows: [{"index": row} for row in rows],
+        lambda rows: [(row, 224) for row in rows],
+        lambda rows: [(160, 160, row) for row in rows],
+        lambda rows: (np.array(rows), "extra"),
+        tuple,
+    ],
+)
+def test_rows_are_read_from_items(item):
+    def lossy(n, batch_size):
+        return iter(map(item, cut(list(range(n - (n == 7))), batch_size)))
+
+    report = run(lossy, only="well-formed,coverage")
+    assert list(failed(report)) == ["coverage"]
+    assert results(report)["coverage"].case["n"] == 7
+    assert any("rows=" in each for each in report.subjects[0].inferred) == (item is not tuple)
+
+
+def test_lengths_that_are_sizes_of_sources():
+    report = run(lambda lengths: range(sum(lengths)), only="well-formed,coverage")
+    assert report.counts == {"passed": 2}
+    assert "sizes of sources" in report.subjects[0].inferred[0]
+
+
+def test_lengths_reach_a_budget_under_params():
+    def packs(lengths, max_tokens):
+        return cut(list(range(len(lengths))), 3)
+
+    assert failed(run(packs, only="batch-composition", params={"max_tokens": [16384]}))
+
+
+def test_a_crash_on_string_labels_alone_is_no_finding():
+    report = run(lambda labels: np.argsort(np.array(labels) + 1).tolist(), only="completes")
+    assert not failed(report)
+    assert "it takes no labels as strings" in report.subjects[0].refusals
+
+
+def test_a_rank_from_the_environment():
+    def shard(n):
+        return range(int(os.environ.get("RANK", 0)), n, int(os.environ.get("WORLD_SIZE", 1)) + (n == 9))
+
+    assert results(run(shard, only="coverage"))["coverage"].case == {"n": 9, "world_size": 1}
+    assert "RANK" not in os.environ
+
+
+def test_a_world_size_with_no_rank_is_named():
+    report = run(lambda n, world_size=1: range(n), only="coverage")
+    assert "world_size stands without a rank" in report.subjects[0].inferred[0]
+
+
+class Picky(Shuffled):
+    def __init__(self, n, seed):
+        if n > 100:
+            raise RuntimeError(f"{n} rows are too many")
+        super().__init__(n, seed)
+
+
+def test_refusals_are_counted_by_reason_and_refusing_every_ordinary_case_is_prominent():
+    (report,) = run(Picky, only="coverage").subjects
+    assert list(report.refusals) == ["RuntimeError: N rows are too many"]
+    assert any(each.startswith("WARNING") for each in report.notes)
+
+
+def test_a_class_that_cannot_be_built_is_told_so():
+    class Stale:
+        def __init__(self, dataset, n_way):
+            super().__init__(dataset)
+
+    assert failed(run(Stale))["completes"].startswith("it cannot be built at all: TypeError")
+
+
+def test_guesses_that_never_work_are_not_the_samplers_fault():
+    with pytest.raises(CannotCheck, match="no guess for n_spare works"):
+        run(lambda n, n_spare: range(n // (n_spare > 100)))
+
+
+def test_a_seed_that_never_matters_and_ranks_with_no_seed_are_notes():
+    (idle,) = run(lambda n, seed: range(n), only="seed-matters,length").subjects
+    assert "it takes a seed, which never changes" in idle.notes[0]
+
+    def unseeded(n, rank, world_size, seed=None):
+        return random.Random(seed).sample(range(n), n)[rank::world_size]
+
+    assert "ranks shuffle differently" in run(unseeded, only="coverage").subjects[0].notes[0]
+
+
+def test_what_is_not_judged_is_skipped_with_the_declaration_that_turns_it_on():
+    def balanced(labels):
+        return [labels.index(each) for each in sorted(set(labels))]
+
+    result = results(run(balanced, only="coverage,length"))["coverage"]
+    assert (result.status, "declare coverage=" in result.message) == ("skipped", True)
+
+
+def test_a_declaration_wins_over_an_inference():
+    def tails_lost(labels):
+        return range(len(labels) // 2 * 2)
+
+    assert failed(run(tails_lost, only="coverage"))
+    assert not failed(run(tails_lost, only="coverage", coverage="subset"))
+
+
+def test_a_files_other_samplers_are_named(project):
+    project.write(
+        "lib.py",
+        """
+        from samplercheck.invariants import subject
+        class ASampler:
+            def __init__(self, n): self.n = n
+            def __iter__(self): return iter(range(self.n))
+        class BSampler(ASampler): pass
+        a = subject(ASampler)
+        """,
+    )
+    (note,) = run("lib.py", only="coverage").notes
+    assert note.endswith(": lib.py:BSampler")

@@ -1,0 +1,120 @@
+"""What a finding says: its severity, its causes, its advice and its script."""
+
+import random
+
+import pytest
+from outcomes import failed, results
+from planted.one_pass import RanksShuffleDifferently
+from planted.sound_index import Batches, Shuffled
+
+from samplercheck.invariants import run
+
+pytestmark = pytest.mark.usefixtures("project")
+
+
+class RoundsDown(Batches):
+    def __len__(self):
+        return self.n // self.batch_size
+
+    def __iter__(self):
+        return (list(range(at, min(at + self.batch_size, self.n))) for at in range(0, self.n, self.batch_size))
+
+
+def only_finding(factory, invariant, **promises):
+    (fault,) = results(run(factory, only=invariant, **promises))[invariant].faults
+    return fault
+
+
+def test_a_crash_at_one_row_is_an_edge_with_the_assumption_that_rules_it_out():
+    fault = only_finding(lambda n: range(n * (n - 1) // (n - 1)), "completes")
+    assert (fault.severity, fault.ordinary_case) == ("edge", None)
+    assert fault.if_intended == "assume=lambda case: case.n > 1"
+
+
+def test_a_loss_at_every_size_is_a_fault_in_plain_figures():
+    fault = only_finding(lambda n: range(n - -(-n // 3)), "coverage")
+    n = fault.ordinary_case["n"]
+    assert (fault.severity, fault.case, 900 < n < 1100) == ("fault", {"n": 1}, True)
+    assert fault.damage == f"loses {-(-n // 3)} of {n:,} rows"
+    assert "rank" not in fault.cause.lower()
+
+
+def test_a_fault_that_needs_more_rows_than_are_ordinary_is_a_fault():
+    fault = only_finding(lambda n: range(min(n, 4096)), "coverage")
+    assert (fault.severity, fault.case) == ("fault", {"n": 4097})
+
+
+def test_a_crash_that_only_some_guesses_cause_is_an_edge():
+    assert only_finding(lambda n, n_spare: range(n + 0 // (n_spare - 1)), "completes").severity == "edge"
+
+
+def test_a_harmless_smallest_case_does_not_hide_a_large_loss():
+    def two_faults(n, shuffle):
+        return range(0 if n == 1 else n - n // 3 * shuffle)
+
+    worst, harmless = results(run(two_faults, only="coverage"))["coverage"].faults
+    assert (worst.severity, worst.case["shuffle"]) == ("fault", True)
+    assert (harmless.severity, harmless.case["n"]) == ("edge", 1)
+
+
+class RandomLength(Shuffled):
+    def order(self):
+        return super().order()[: self.n - (self.stream().random() < 0.3)]
+
+
+def test_a_pass_of_random_length_is_one_finding():
+    only = "length,abandoned-pass,independent-passes"
+    assert list(failed(run(RandomLength, only=only, coverage="subset"))) == ["length"]
+
+
+@pytest.mark.parametrize(("factory", "invariant"), [(RoundsDown, "length"), (RanksShuffleDifferently, "coverage")])
+def test_the_usual_script_is_short_plain_and_names_no_absolute_path(factory, invariant):
+    script = only_finding(factory, invariant).reproducer
+    assert len(script.splitlines()) < 30
+    assert ("def " in script, "'/" in script.replace("+ '/", "")) == (False, False), script
+
+
+def test_a_script_runs_in_another_checkout_and_from_another_folder(project, command, tmp_path):
+    project.write("lib.py", "def lossy(n): return range(1, n)")
+    assert command("check", "lib:lossy", "--only=coverage")[0] == 1
+    project.folder = project.folder.rename(tmp_path / "moved")
+    assert "\nAssertionError" in project.python(".samplercheck/lossy-coverage.py").stderr
+    project.folder = tmp_path
+    assert "\nAssertionError" in project.python("moved/.samplercheck/lossy-coverage.py").stderr
+
+
+def shards(salt, count):
+    class Shards(Shuffled):
+        """A sound shuffle that has few orders."""
+
+        def order(self):
+            order = random.Random(f"{salt}:{self.seed}:{self.epoch}").sample(range(count), count)
+            return [row for each in order for row in range(self.n) if row * row % 101 % count == each]
+
+    return Shards
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("count", [3, 6])
+def test_a_shuffle_with_few_orders_is_sound(count):
+    def orders(salt):
+        return [random.Random(f"{salt}:{seed}:0").sample(range(count), count) for seed in (0, 42)]
+
+    salt = next(each for each in range(10**4) if orders(each)[0] == orders(each)[1])
+    assert not failed(report := run(shards(salt, count), only="falsy-seed,seed-matters,epochs")), report
+
+
+@pytest.mark.slow
+def test_the_ladder_reaches_where_integers_wrap_on_a_slow_sampler():
+    def slow(n):
+        return (sum(range(1500)) * 0 + row % 2**16 for row in range(n))
+
+    assert only_finding(slow, "coverage").case["n"] == 2**16 + 1
+
+
+def test_reachable_finds_a_remainder_within_any_assumption():
+    def cut_before_shuffling(n, batch_size, drop_last, seed):
+        kept = n - n % batch_size * drop_last
+        return random.Random(seed).sample(range(kept), kept)
+
+    assert failed(run(cut_before_shuffling, only="reachable", assume=lambda case: case.n > 60 < 15 * case.batch_size))
