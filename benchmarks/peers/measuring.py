@@ -6,12 +6,11 @@ import platform
 import sys
 from dataclasses import asdict, replace
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 from samplercheck import reference
 from samplercheck.invariants.benchmarks.trial import Trial, least_seconds
-from samplercheck.invariants.plain.memory import process_bytes
+from samplercheck.invariants.plain.memory import forget_peak, resident_bytes
 from samplercheck.invariants.subjects.binding import bind
 from samplercheck.invariants.subjects.declaration import as_subject
 
@@ -27,19 +26,25 @@ def measure(contest: Contest, entrant: str, small: bool) -> Figures:
     if contest.resident:
         # A Trial begins with a first step. Freed memory stays resident, so that must be counted too.
         Trial(replace(workload, rows=1000).case(binding))
-        Path("/proc/self/clear_refs").write_text("5")
-        before = process_bytes("VmRSS")
-    trial = Trial(workload.case(binding))
-    if contest.resident:
-        trial.one_pass(trial.build())
-        peak = process_bytes("VmHWM") - before
+        trials = []
+
+        def first_pass() -> Any:
+            trials.append(Trial(workload.case(binding)))
+            trials[0].one_pass(sampler := trials[0].build())
+            return sampler
+
+        peak, trial = resident_bytes(first_pass), trials[0]
         if entrant == REFERENCE:  # it may fit in pages that were resident already
             peak = max(peak, trial.peak_bytes())
     else:
+        trial = Trial(workload.case(binding))
         peak = trial.peak_bytes()
     seconds = least_seconds(lambda: trial.one_pass(trial.build()), tries=10, budget=6)
     versions = [f"{name} {version(name)}" for name in (contest.library, "numpy")]
-    return Figures(peak, seconds, workload.rows, f"{', '.join(versions)}, Python {platform.python_version()}")
+    versions.append(f"Python {platform.python_version()}")
+    if contest.resident and not forget_peak():
+        versions.append("memory is a lower bound, since this system cannot reset its peak")
+    return Figures(peak, seconds, workload.rows, ", ".join(versions))
 
 
 def _factory(contest: Contest, entrant: str) -> Any:

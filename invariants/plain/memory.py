@@ -14,24 +14,47 @@ MEGABYTE = 2**20
 
 
 def process_bytes(field: str) -> int:
-    """A figure of /proc/self/status, which only Linux has."""
-    found = re.search(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())
+    """A figure of /proc/self/status, or 0: only Linux has that file, and a sandbox may leave figures out."""
+    try:
+        found = re.search(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text(errors="replace"))
+    except OSError:
+        return 0
     return int(found[1]) * 1024 if found else 0
+
+
+def forget_peak() -> bool:
+    """Whether the peak of resident memory could be reset. Under gVisor, for one, it cannot."""
+    try:
+        Path("/proc/self/clear_refs").write_text("5")
+    except OSError:
+        return False
+    return True
+
+
+def resident_bytes(work: Callable[[], Any]) -> int:
+    """The most that `work` adds to resident memory. Under a peak that stays, only what its result holds."""
+    forget_peak()
+    before, old_peak = process_bytes("VmRSS"), process_bytes("VmHWM")
+    _held = work()
+    peak = process_bytes("VmHWM")
+    return (peak if peak > old_peak else process_bytes("VmRSS")) - before
 
 
 def peak_bytes(new_pass: Callable[[], Any], steps: int) -> int:
     """The most that building a sampler and taking some steps adds at any moment."""
+
+    def begun() -> Any:
+        deque(map(next, repeat(opened := new_pass(), steps)), maxlen=0)
+        return opened
+
     untraced = 0
-    if "torch" in sys.modules and sys.platform == "linux":
+    if "torch" in sys.modules and process_bytes("VmRSS"):
         # tracemalloc cannot see tensors. Resident memory can, give or take some megabytes.
-        Path("/proc/self/clear_refs").write_text("5")
-        resident = process_bytes("VmRSS")
-        deque(map(next, repeat(new_pass(), steps)), maxlen=0)
-        untraced = process_bytes("VmHWM") - resident - 16 * MEGABYTE
+        untraced = resident_bytes(begun) - 16 * MEGABYTE
     gc.collect()
     tracemalloc.start()
     try:
-        deque(map(next, repeat(new_pass(), steps)), maxlen=0)
+        begun()
         traced = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

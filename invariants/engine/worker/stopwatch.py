@@ -3,8 +3,7 @@
 import time
 from pathlib import Path
 
-_QUEUED = Path("/proc/self/schedstat")  # its second figure is the time spent waiting for a core
-_IS_QUEUE_KNOWN = _QUEUED.exists()
+_SCHEDULING = Path("/proc/self/schedstat")
 
 
 class Stopwatch:
@@ -17,8 +16,15 @@ class Stopwatch:
         cpu, wall = time.process_time() - self._cpu, time.monotonic() - self._wall
         if wall < 0.5:
             return cpu  # not worth reading a file for
-        return max(cpu, wall - (_queued() - self._queued) if _IS_QUEUE_KNOWN else wall / 3)
+        if self._queued is None or (queued := _queued()) is None:
+            return max(cpu, wall / 3)
+        return max(cpu, wall - (queued - self._queued))
 
 
-def _queued() -> float:
-    return int(_QUEUED.read_bytes().split()[1]) / 1e9 if _IS_QUEUE_KNOWN else 0
+def _queued() -> float | None:
+    """The seconds spent waiting for a core, where the system tells."""
+    try:
+        _, waiting, turns = map(int, _SCHEDULING.read_bytes().split()[:3])
+    except (OSError, ValueError):
+        return None
+    return waiting / 1e9 if turns else None  # a kernel that keeps no count gives zeros
