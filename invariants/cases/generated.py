@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 from random import Random
 from typing import Any
 
@@ -10,7 +11,6 @@ from hypothesis import HealthCheck, Phase, Verbosity
 from hypothesis import strategies as st
 from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.errors import HypothesisException
-from hypothesis.internal.conjecture import providers
 
 from ..roles.role import OMITTED, Drawn
 from ..subjects.binding import Binding
@@ -39,7 +39,27 @@ def stand_alone(scratch: str) -> None:
     Call it only in a worker process.
     """
     set_hypothesis_home_dir(scratch)
-    providers._get_local_constants = lambda: providers._local_constants.__class__()
+    if found := _constants():
+        providers, empty = found
+        providers._get_local_constants = lambda: empty
+
+
+def notes_on_repeating() -> list[str]:
+    note = (
+        f"Hypothesis {hypothesis.__version__} cannot be kept from drawing on the constants of imported "
+        "modules, so the same seed may give other cases once your code changes"
+    )
+    return [] if _constants() else [note]
+
+
+def _constants() -> tuple[Any, Any] | None:
+    """The module that collects them and an empty collection, unless these private names have changed."""
+    try:
+        providers = import_module("hypothesis.internal.conjecture.providers")
+        empty = type(providers._local_constants)()
+        return (providers, empty) if providers._get_local_constants.__code__.co_argcount == 0 else None
+    except (ImportError, AttributeError, TypeError):
+        return None
 
 
 def settings(examples: int, shrink: bool, steps: int = 1) -> hypothesis.settings:

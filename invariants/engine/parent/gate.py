@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ...cases import saved
+from ...cases import generated, saved
 from ...errors import CannotCheck, spelled
 from ...rules.registry import INVARIANTS, out_of_scope, selected
 from ...settings import Settings
@@ -37,6 +37,7 @@ class Gate:
         ]
         self.pool, self.began = Pool(settings), time.monotonic()
         cases, self.notes = saved.read_all(settings.folder)
+        self.notes += generated.notes_on_repeating()
         self.attempts: list[Plan | CannotCheck] = []
         subjects = [each.subject for each in targets]
         for target in targets:
