@@ -11,6 +11,7 @@ from . import config, starter
 from .api import scripts_of
 from .engine.parent.fuzz import fuzz
 from .engine.parent.gate import Gate
+from .engine.pool import require_fork
 from .errors import CannotCheck
 from .files import write_atomically
 from .reports import terminal
@@ -64,6 +65,7 @@ def version_command(_: Namespace) -> int:
 
 
 def _prepared(arguments: Namespace) -> tuple[list[Target], Settings, dict[str, Path]]:
+    require_fork()
     here = Path.cwd()
     project = config.find(here)
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

@@ -1,6 +1,5 @@
 """Forked workers. Nothing that a sampler does in one can hang the gate, end it or turn it green."""
 
-import ctypes
 import faulthandler
 import gc
 import logging
@@ -15,19 +14,19 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property, partial
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any, NoReturn
 
 from ..cases.generated import stand_alone
 from ..errors import CannotCheck
 from ..plain.memory import MEGABYTE
-from ..plain.processes import limit_memory
+from ..plain.processes import lead_group, limit_memory, openmp_runtimes, use_one_thread
 from ..probe.journal import Journal
 from ..settings import Settings
 from .messages import Stall
 
 Send = Callable[[Any], None]
-_PR_SET_PDEATHSIG = 1
 
 
 class Fatal(BaseException):
@@ -53,15 +52,23 @@ class _Worker:
     pid: int
     journal: Journal
     inbox: Connection
+    lifeline: int
     end: _End | None = None
+    status: int | None = None
+
+    def reap(self, options: int = 0) -> None:
+        if self.status is None and (ended := os.waitpid(self.pid, options))[0]:
+            self.status = os.waitstatus_to_exitcode(ended[1])
+
+
+def require_fork() -> None:
+    if not hasattr(os, "fork"):
+        raise CannotCheck("samplers run in forked processes, which this system lacks; on Windows, use WSL")
 
 
 class Pool:
     def __init__(self, settings: Settings) -> None:
-        if not hasattr(os, "fork"):
-            raise CannotCheck(
-                "samplers run in forked processes, which this system lacks; on Windows, use WSL"
-            )
+        require_fork()
         self.settings = settings
         self.queue = deque[Job]()
         self._workers: list[_Worker] = []
@@ -69,6 +76,12 @@ class Pool:
     @property
     def has_room(self) -> bool:
         return len(self._workers) + len(self.queue) < self.settings.jobs
+
+    @cached_property
+    def _runtimes(self) -> list[Any]:
+        """The search takes milliseconds, so it is made once, here, and not in each worker."""
+        with warnings.catch_warnings(action="ignore"):
+            return openmp_runtimes()
 
     def run(self, tick: Callable[[], None] = lambda: None, until: float = float("inf")) -> None:
         """Until no job is left. `tick`, and a job's `end`, may queue more."""
@@ -90,6 +103,7 @@ class Pool:
 
     def _start(self, job: Job, scratch: str) -> None:
         journal, (inbox, outbox) = Journal(self.settings.timeout), Pipe(duplex=False)
+        runtimes, lifeline = self._runtimes, os.pipe()
         journal.rest()
         # Until the worker is on the list, Ctrl-C would leave it behind.
         held = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
@@ -97,26 +111,29 @@ class Pool:
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 pid = os.fork()
             if not pid:
-                _serve(job, journal, outbox, self.settings, scratch)
+                detach = partial(self._detach, lifeline, runtimes, scratch)
+                _serve(job, journal, outbox, self.settings, detach)
             with suppress(OSError):
                 os.setpgid(pid, pid)
-            self._workers.append(_Worker(job, pid, journal, inbox))
+            self._workers.append(_Worker(job, pid, journal, inbox, lifeline[1]))
+            os.close(lifeline[0])
             outbox.close()
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, held)
 
     def _attend(self, worker: _Worker) -> None:
-        exited = os.waitid(os.P_PID, worker.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        worker.reap(os.WNOHANG)
+        status = worker.status  # before the inbox is read, which then holds all that a dead worker sent
         with suppress(EOFError, OSError):
             while not worker.end and worker.inbox.poll():
                 if isinstance(message := worker.inbox.recv(), _End):
                     worker.end = message
                 else:
                     self._deliver(worker, message)
-        if not (worker.end or exited or worker.journal.overdue()):
+        if not (worker.end or status is not None or worker.journal.overdue()):
             return
-        status = self._stop(worker)
-        cause = worker.end.cause if worker.end else self._cause(status if exited else None)
+        self._stop(worker)
+        cause = worker.end.cause if worker.end else self._cause(status)
         worker.job.end(Stall(*cause, *worker.journal.read()) if isinstance(cause, tuple) else cause)
 
     def _deliver(self, worker: _Worker, message: Any) -> None:
@@ -132,21 +149,45 @@ class Pool:
             return "death", f"its process is killed by signal {-status} ({signal.strsignal(-status)})"
         return "death", f"it ends its process, with status {status}"
 
-    def _stop(self, worker: _Worker) -> int:
-        for kill in (os.killpg, os.kill):
+    def _stop(self, worker: _Worker) -> None:
+        for kill in (os.killpg, os.kill) if worker.status is None else (os.killpg,):
             with suppress(ProcessLookupError, PermissionError):
                 kill(worker.pid, signal.SIGKILL)
         self._workers.remove(worker)
         worker.inbox.close()
-        return os.waitstatus_to_exitcode(os.waitpid(worker.pid, 0)[1])
+        os.close(worker.lifeline)
+        worker.reap()
+
+    def _detach(self, lifeline: tuple[int, int], runtimes: list[Any], scratch: str) -> None:
+        """Makes the verdict independent of the caller's state, and the caller of the sampler's doings."""
+        for other in self._workers:
+            os.close(other.lifeline)
+        lead_group(lifeline)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, set())
+        nowhere = open(os.devnull, "w+")  # noqa: SIM115
+        for descriptor in range(3):
+            os.dup2(nowhere.fileno(), descriptor)
+        gc.freeze()  # a collection would otherwise walk, and so copy, all of the parent's objects
+        sys.stdout = sys.stderr = nowhere
+        sys.stdin = open(os.devnull)  # noqa: SIM115  # its own file, since a DataLoader worker closes it
+        faulthandler.disable()
+        logging.disable()
+        warnings.simplefilter("ignore")
+        tempfile.tempdir = scratch
+        stand_alone(scratch)
+        use_one_thread(runtimes)
+        limit_memory(self.settings.max_memory * MEGABYTE)
 
 
-def _serve(job: Job, journal: Journal, outbox: Connection, settings: Settings, scratch: str) -> NoReturn:
+def _serve(
+    job: Job, journal: Journal, outbox: Connection, settings: Settings, detach: Callable[[], None]
+) -> NoReturn:
     try:
         reserve = bytes(16 * MEGABYTE)  # given back when memory has run out, to be able to say so
         cause: tuple[str, str] | CannotCheck | None = None
         try:
-            _detach(settings, scratch)
+            detach()
             job.work(journal, outbox.send)
         except Fatal as fatal:
             cause = fatal.args
@@ -160,25 +201,3 @@ def _serve(job: Job, journal: Journal, outbox: Connection, settings: Settings, s
         outbox.send(_End(cause))
     finally:
         os._exit(1)
-
-
-def _detach(settings: Settings, scratch: str) -> None:
-    """Makes the verdict independent of the caller's state, and the caller of the sampler's doings."""
-    os.setpgid(0, 0)
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_SETMASK, set())
-    nowhere = open(os.devnull, "w+")  # noqa: SIM115
-    for descriptor in range(3):
-        os.dup2(nowhere.fileno(), descriptor)
-    gc.freeze()  # a collection would otherwise walk, and so copy, all of the parent's objects
-    sys.stdin = sys.stdout = sys.stderr = nowhere
-    faulthandler.disable()
-    logging.disable()
-    warnings.simplefilter("ignore")
-    tempfile.tempdir = scratch
-    stand_alone(scratch)
-    if torch := sys.modules.get("torch"):
-        torch.set_num_threads(1)  # the parent's thread pool did not survive the fork
-    limit_memory(settings.max_memory * MEGABYTE)

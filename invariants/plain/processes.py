@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -137,30 +138,79 @@ def in_workers(sampler: Any, n_obs: int, n_epochs: int) -> list[list[Any]]:
 def limit_memory(extra_bytes: int) -> None:
     import resource
 
+    if in_use := process_bytes("VmData"):  # or the limit would count what is there already
+        hard, wanted = resource.getrlimit(resource.RLIMIT_DATA)[1], in_use + extra_bytes
+        with suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_DATA, (wanted if hard < 0 else min(wanted, hard), hard))
+
+
+def openmp_runtimes() -> list[Any]:
+    """Those that are loaded. A library may bring its own, as torch and scikit-learn do."""
+    try:
+        from threadpoolctl import ThreadpoolController
+    except ImportError:  # a script also runs where samplercheck is not installed
+        return []
+    return list(ThreadpoolController().select(user_api="openmp").lib_controllers)
+
+
+def use_one_thread(runtimes: list[Any]) -> None:
+    """OpenMP's threads do not survive a fork, and the child would wait for them for ever."""
+    for each in runtimes:
+        each.set_num_threads(1)
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
+
+
+def lead_group(lifeline: tuple[int, int]) -> None:
+    """Puts this child, and all that it will start, in a group that can be killed and leave nothing behind.
+
+    On Linux the kernel kills it once the parent's end of the pipe `lifeline` closes, however the parent ends.
+    """
+    import fcntl
+    from multiprocessing import util
+
+    os.setpgid(0, 0)
     if sys.platform == "linux":
-        hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
-        wanted = process_bytes("VmData") + extra_bytes
-        resource.setrlimit(resource.RLIMIT_DATA, (wanted if hard < 0 else min(wanted, hard), hard))
+        with suppress(OSError):
+            fcntl.fcntl(lifeline[0], fcntl.F_SETOWN, -os.getpid())
+            fcntl.fcntl(lifeline[0], fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(lifeline[0], fcntl.F_SETFL, os.O_ASYNC)
+    os.close(lifeline[1])
+
+    def spawn(path: Any, arguments: Any, descriptors: Any) -> int:
+        # The tracker unlinks shared memory and semaphores once their users are dead, so it must outlive them.
+        if "multiprocessing.resource_tracker" in str(arguments):
+            return subprocess.Popen(arguments, executable=path, pass_fds=descriptors, process_group=0).pid
+        return usual(path, arguments, descriptors)
+
+    usual, util.spawnv_passfds = util.spawnv_passfds, spawn  # type: ignore[assignment]
 
 
 def finishes(scenario: Callable[[], None], seconds: float, extra_bytes: int) -> bool:
     """Whether the scenario reaches its end. It runs in a child, since it may hang or end the process."""
     context = multiprocessing.get_context("fork")
-    reached_end = context.RawValue("b", 0)
+    reached_end, lifeline, runtimes = context.RawValue("b", 0), os.pipe(), openmp_runtimes()
+    start_method = multiprocessing.get_start_method(allow_none=True)
 
     def child() -> None:
-        os.setpgrp()
+        multiprocessing.set_start_method(start_method, force=True)  # or "fork" would become the default
+        lead_group(lifeline)
+        use_one_thread(runtimes)
         limit_memory(extra_bytes)
         with suppress(Refused):
             scenario()
         reached_end.value = 1
 
-    process = context.Process(target=child)
+    process, deadline = context.Process(target=child), time.monotonic() + seconds
     process.start()
     try:
-        process.join(seconds)
+        # One long join would also wait for the workers that a dead child has left.
+        while process.is_alive() and not reached_end.value and time.monotonic() < deadline:
+            process.join(0.05)
     finally:
-        with suppress(ProcessLookupError):
+        with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid or 0, signal.SIGKILL)
         process.kill()
+        for end in lifeline:
+            os.close(end)
     return bool(reached_end.value)

@@ -1,0 +1,117 @@
+"""Real DataLoader workers that misbehave are findings, and leave no process and no shared memory."""
+
+import json
+import signal
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from test_isolation import BLOCK_SIGNALS, left_behind
+
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="it reads /dev/shm")]
+
+LOADER = """
+import ctypes, multiprocessing, os, signal, time
+from multiprocessing import shared_memory
+import torch
+from torch.utils.data import DataLoader, Dataset, get_worker_info
+from samplercheck.invariants import subject
+
+def note(name):
+    with open({ledger!r}, "a") as ledger:
+        print(name.lstrip("/"), file=ledger)
+
+class Rows(Dataset):
+    def __init__(self, n):
+        self.n, self.reads = n, multiprocessing.get_context("spawn").Value("i")
+        self.block = shared_memory.SharedMemory(create=True, size=64)
+        self.table = torch.arange(n).share_memory_()
+        note(self.block.name)
+        note("sem." + self.reads.get_lock()._semlock.name.lstrip("/"))
+        if torch.multiprocessing.get_sharing_strategy() == "file_system":
+            note(self.table.untyped_storage()._share_filename_cpu_()[1].decode())
+
+    def __len__(self):
+        return self.n
+
+    def __getitem__(self, row):
+        if get_worker_info() and row == 2:
+            {misdeed}
+        return self.table[row]
+
+torch.multiprocessing.set_sharing_strategy({sharing!r})
+
+@subject(params={{"num_workers": [1], "batch_size": [2]}}, assume=lambda case: case.n in (1, 3))
+def make_loader(n, batch_size, num_workers):
+    return DataLoader(
+        Rows(n), batch_size, num_workers=num_workers, persistent_workers=True, multiprocessing_context={context!r}
+    )
+"""
+HANG = f"{BLOCK_SIGNALS}; ctypes.PyDLL(None).sleep(1000)"
+MISDEEDS = {
+    "hangs": (HANG, "it hangs"),
+    "raises": ("raise OSError('no such shard')", "no such shard"),
+    "segfaults": ("ctypes.string_at(0)", "DataLoader worker"),
+    "is killed": ("os.kill(os.getpid(), signal.SIGKILL)", "DataLoader worker"),
+}
+
+
+def write_loader(project, misdeed, context="fork", sharing="file_descriptor"):
+    ledger = str(project.folder / "ledger")
+    project.write("train.py", LOADER.format(misdeed=misdeed, context=context, sharing=sharing, ledger=ledger))
+
+
+def shared_memory_left(project):
+    """Of what this loader made. Trackers unlink it just after its users have ended."""
+    made = [Path("/dev/shm", name) for name in (project.folder / "ledger").read_text().split()]
+    assert made
+    for _ in range(200):
+        if not (left := [each for each in made if each.exists()]):
+            break
+        time.sleep(0.05)
+    return left
+
+
+@pytest.mark.parametrize(("misdeed", "message"), MISDEEDS.values(), ids=MISDEEDS)
+def test_a_workers_misdeed_is_a_finding(project, command, misdeed, message):
+    write_loader(project, misdeed)
+    status, output = command(
+        "check", "train.py", "--only=completes", "--jobs=1", "--timeout=2", "--json=r.json"
+    )
+    assert status == 1, output
+    ((finding,),) = [each["results"] for each in json.loads(Path("r.json").read_text())["subjects"]]
+    assert (finding["invariant"], finding["case"]["n"]) == ("completes", 3)
+    assert message in finding["message"]
+    script = project.python(".samplercheck/make_loader-completes.py")
+    assert (script.returncode, "\nAssertionError" in script.stderr) == (1, True), script.stderr
+    assert not left_behind(project)
+    assert not shared_memory_left(project)
+
+
+def test_a_worker_may_print(project, command):
+    write_loader(project, "print('reading', flush=True)")
+    status, output = command("check", "train.py", "--only=completes", "--jobs=1")
+    assert (status, "1 passed" in output) == (0, True), output
+    assert not left_behind(project)
+    assert not shared_memory_left(project)
+
+
+@pytest.mark.parametrize(
+    ("sent", "context", "sharing", "hangs"),
+    [
+        (signal.SIGINT, "fork", "file_system", 2),  # the second is the shrinker's, a worker's worker
+        (signal.SIGKILL, "spawn", "file_descriptor", 1),
+    ],
+)
+def test_stopping_the_gate_while_a_worker_hangs(project, sent, context, sharing, hangs):
+    write_loader(project, f"os.mkdir(f'hung-{{os.getpid()}}'); {HANG}", context, sharing)
+    timeout = 2 if hangs > 1 else 100
+    gate = project.start("check", "train.py", "--only=completes", "--jobs=1", f"--timeout={timeout}")
+    while len(list(project.folder.glob("hung-*"))) < hangs:
+        assert gate.poll() is None, gate.communicate()
+        time.sleep(0.05)
+    gate.send_signal(sent)
+    assert "Traceback" not in gate.communicate()[0]
+    assert not left_behind(project)
+    assert not shared_memory_left(project)

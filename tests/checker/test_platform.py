@@ -1,0 +1,306 @@
+"""The gate assumes little of its machine, and of the libraries beside it."""
+
+import json
+import os
+import sys
+import tomllib
+from importlib import import_module
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from cache import ROOT, Pin, installed
+from outcomes import failed, results
+
+from samplercheck.invariants import run
+from samplercheck.invariants.cases import generated
+from samplercheck.invariants.engine.worker import stopwatch
+from samplercheck.invariants.probe.collectives import OPERATORS
+
+COLLECTIVES = """
+import json
+import torch, torch.distributed as dist
+import torch.distributed._functional_collectives as functional
+import torch.distributed.nn.functional as differentiable
+
+def into(call, w=1):
+    out = torch.zeros(w, dtype=torch.long)
+    call(out)
+    return out
+
+def objects(call, w=1):
+    out = [None] * w
+    call(out)
+    return out
+
+def kinds(w):
+    x, many, group = torch.tensor([7]), torch.full((w,), 7), dist.group.WORLD
+    return {
+        "broadcast": lambda: dist.broadcast(x, 0) or x,
+        "all_reduce": lambda: dist.all_reduce(x) or x,
+        "reduce": lambda: dist.reduce(x, 0) or x,
+        "all_gather": lambda: into(lambda out: dist.all_gather(list(out.split(1)), x), w),
+        "all_gather_into_tensor": lambda: into(lambda out: dist.all_gather_into_tensor(out, x), w),
+        "gather": lambda: into(lambda out: dist.gather(x, list(out.split(1))), w),
+        "scatter": lambda: into(lambda out: dist.scatter(out, [x] * w)),
+        "reduce_scatter": lambda: into(lambda out: dist.reduce_scatter(out, [x] * w)),
+        "reduce_scatter_tensor": lambda: into(lambda out: dist.reduce_scatter_tensor(out, many)),
+        "all_to_all": lambda: into(lambda out: dist.all_to_all(list(out.split(1)), [x] * w), w),
+        "all_to_all_single": lambda: into(lambda out: dist.all_to_all_single(out, many), w),
+        "broadcast_object_list": lambda: dist.broadcast_object_list(seeds := [7]) or seeds,
+        "all_gather_object": lambda: objects(lambda out: dist.all_gather_object(out, 7), w),
+        "gather_object": lambda: objects(lambda out: dist.gather_object(7, out), w),
+        "scatter_object_list": lambda: objects(lambda out: dist.scatter_object_list(out, [7] * w)),
+        "functional broadcast": lambda: functional.broadcast(x, 0, group),
+        "functional all_reduce": lambda: functional.all_reduce(x, "sum", group),
+        "functional all_gather": lambda: functional.all_gather_tensor(x, 0, group),
+        "functional reduce_scatter": lambda: functional.reduce_scatter_tensor(many, "sum", 0, group),
+        "functional all_to_all": lambda: functional.all_to_all_single(many, None, None, group),
+        "functional, with autograd": lambda: functional.all_to_all_single_autograd(many, None, None, group),
+        "an overload": lambda: torch.ops._c10d_functional.all_reduce.default(x, "sum", group.group_name),
+        "differentiable": lambda: differentiable.all_gather(x),
+        "in a subgroup": lambda: dist.broadcast(x, 0, dist.new_group()) or x,
+        "in a gloo subgroup": lambda: dist.broadcast(x, 0, dist.new_group(backend="gloo")) or x,
+    }
+
+def between_two():
+    x = torch.tensor([7])
+    return {
+        "send": lambda: dist.send(x, 1),
+        "recv": lambda: dist.recv(x, 1),
+        "recv from any": lambda: dist.recv(x),
+        "isend": lambda: dist.isend(x, 1),
+        "batch_isend_irecv": lambda: dist.batch_isend_irecv([dist.P2POp(dist.irecv, x, 1)]),
+        "send_object_list": lambda: dist.send_object_list([7], 1),
+        "recv_object_list": lambda: dist.recv_object_list([None], 1),
+    }
+
+from samplercheck.invariants.probe.collectives import NeedsRealRanks, join_guarded_group
+
+def outcome(call):
+    try:
+        return str([int(each) for each in call()])
+    except NeedsRealRanks:
+        return "stopped"
+
+join_guarded_group(0, 1)
+alone = {name: outcome(kinds(1)[name]) for name in kinds(1)}
+join_guarded_group(0, 2)
+dist.barrier()
+dist.monitored_barrier()
+together = {name: outcome(call) for name, call in (kinds(2) | between_two()).items()}
+print(json.dumps([alone, together, torch._C._dispatch_get_all_op_names()]))
+"""
+
+
+@pytest.mark.slow
+def test_a_simulated_group_stops_every_collective_unless_it_has_one_rank(project):
+    done = project.python(project.write("kinds.py", COLLECTIVES))
+    assert done.returncode == 0, done.stderr
+    alone, together, operators = json.loads(done.stdout)
+    assert set(alone.values()) == {"[7]"}, alone
+    assert set(together.values()) == {"stopped"}, together
+    listed = {f"{space}::{name}" for space, names in OPERATORS.items() for name in names}
+    functional = {each for each in operators if each.startswith("_c10d_functional")}
+    assert functional - listed == {"_c10d_functional::wait_tensor"}
+
+
+AGREES = """
+import torch, torch.distributed as dist
+from samplercheck.invariants import subject
+
+@subject(process_group=True, coverage="exact", assume=lambda case: case.world_size < 3)
+class Agrees:
+    def __init__(self, n):
+        self.n, self.rank, self.world = n, dist.get_rank(), dist.get_world_size()
+
+    def __iter__(self):
+        seeds = torch.zeros(self.world, dtype=torch.long)
+        dist.all_gather_into_tensor(seeds, torch.randint(2**31, (1,)))
+        order = torch.randperm(self.n, generator=torch.Generator().manual_seed(int(seeds[0])))
+        return iter(order[self.rank :: self.world].tolist())
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("processes", [False, True])
+def test_ranks_that_agree_by_a_collective_are_sound(project, processes):
+    project.write("agrees.py", AGREES)
+    report = run("agrees.py", only="coverage", processes=processes, jobs=1)
+    assert not failed(report), report
+    assert any("needs real ranks" in note for note in report.subjects[0].notes) != processes
+
+
+CLUSTERED = """
+import os, numpy as np
+from sklearn.cluster import KMeans
+from samplercheck.invariants import subject
+
+def fit():
+    KMeans(2, n_init=1, max_iter=2).fit(np.arange(2000.0).reshape(-1, 2))
+
+fit()
+
+@subject(assume=lambda case: case.n < 5)
+def clustered(n):
+    fit()
+    return range(n)
+"""
+IN_A_SCRIPT = """
+from clustered import fit
+from samplercheck.invariants.plain.processes import finishes
+print(finishes(fit, 20, 2**30))
+"""
+
+
+@pytest.mark.slow
+def test_openmp_may_be_used_before_the_fork(project):
+    folder = installed(Pin("scikit-learn==1.7.2", ("joblib==1.5.2", "threadpoolctl==3.6.0")))
+    project.variables |= {"PYTHONPATH": str(folder), "OMP_NUM_THREADS": "2"}
+    project.write("clustered.py", CLUSTERED)
+    done = project.samplercheck("check", "clustered.py", "--only=completes", "--jobs=1")
+    assert (done.returncode, "1 passed" in done.stdout) == (0, True), done.stdout + done.stderr
+    assert project.python("-c", IN_A_SCRIPT).stdout == "True\n"
+
+
+def hide(monkeypatch, prefix):
+    usual = Path.open
+
+    def opened(path, *args, **kwargs):
+        if str(path).startswith(prefix):
+            raise FileNotFoundError(path)
+        return usual(path, *args, **kwargs)
+
+    monkeypatch.setattr(Path, "open", opened)
+
+
+def sound(n):
+    return range(n)
+
+
+def dies(n):
+    return os._exit(3) if n == 3 else range(n)
+
+
+@pytest.mark.parametrize("missing", ["/proc/self/clear_refs", "/proc/"])
+def test_a_sound_sampler_passes_without(missing, project, monkeypatch):
+    import torch  # noqa: F401  # only then is resident memory read
+
+    hide(monkeypatch, missing)
+    report = run(sound, only="completes,memory-growth", jobs=1)
+    assert [each.status for each in results(report).values()] == ["passed", "passed"], report
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells resident memory")
+def test_tensors_that_are_kept_are_seen_under_a_peak_that_stays(monkeypatch):
+    import torch
+
+    from samplercheck.invariants.plain.memory import MEGABYTE, peak_bytes
+
+    def keeps():
+        kept = torch.ones(64 * MEGABYTE, dtype=torch.uint8)
+        yield from range(len(kept))
+
+    torch.ones(200 * MEGABYTE, dtype=torch.uint8)
+    hide(monkeypatch, "/proc/self/clear_refs")
+    assert 40 < peak_bytes(keeps, 3) / MEGABYTE < 70
+
+
+@pytest.mark.parametrize(("text", "seconds"), [(None, 3), ("", 3), ("0 0 0", 3), ("5 2000000000 1", 9)])
+def test_the_stopwatch_takes_what_the_system_tells(text, seconds, tmp_path, monkeypatch):
+    monkeypatch.setattr(stopwatch, "_SCHEDULING", tmp_path / "schedstat")
+    if text is not None:
+        stopwatch._SCHEDULING.write_text(text)
+    clock = SimpleNamespace(process_time=lambda: 0, monotonic=iter([0, 9]).__next__)
+    monkeypatch.setattr(stopwatch, "time", clock)
+    assert stopwatch.Stopwatch().seconds == seconds
+
+
+def test_without_waitid(project, monkeypatch):
+    monkeypatch.delattr(os, "waitid", raising=False)
+    assert results(run(sound, only="completes", jobs=1))["completes"].status == "passed"
+    assert failed(run(dies, only="completes", jobs=1)) == {"completes": "it ends its process, with status 3"}
+
+
+AS_ON_WINDOWS = """
+import os, signal, sys
+import hypothesis, numpy  # they choose by the real platform
+for name in ("fcntl", "resource", "termios", "pwd", "grp"):
+    sys.modules[name] = None
+for name in "fork register_at_fork waitid killpg setpgid setpgrp sched_getaffinity WNOHANG O_ASYNC".split():
+    vars(os).pop(name, None)
+for name in "SIGKILL SIGALRM SIGCHLD SIGPIPE SIGHUP pthread_sigmask alarm setitimer".split():
+    delattr(signal, name)
+from samplercheck.invariants.cli import main
+main()
+"""
+
+
+@pytest.mark.parametrize("command", ["check", "fuzz"])
+def test_windows_is_told_of_wsl_before_a_target_is_imported(project, command):
+    project.write("unix.py", "import fcntl")
+    done = project.python("-c", AS_ON_WINDOWS, command, "unix.py")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert done.stderr.endswith("on Windows, use WSL\n") and done.stderr.count("\n") == 1
+
+
+@pytest.mark.parametrize("gone", ["nothing", "the collection", "the function", "the module"])
+def test_a_private_name_of_hypothesis_that_has_gone_costs_a_note(gone, project, monkeypatch):
+    providers = SimpleNamespace(_local_constants=set(), _get_local_constants=lambda: set())
+    vars(providers).pop(
+        {"the collection": "_local_constants", "the function": "_get_local_constants"}.get(gone), None
+    )
+    # Hypothesis itself keeps the real module, as a release that had renamed these would keep working.
+    found = (lambda name: import_module(f"{name}_moved")) if gone == "the module" else lambda _: providers
+    monkeypatch.setattr(generated, "import_module", found)
+    report = run(sound, only="length", jobs=1)
+    assert results(report)["length"].status == "passed"
+    assert any("the same seed may give other cases" in note for note in report.notes) == (gone != "nothing")
+
+
+OLDEST = Pin(
+    "numpy==1.26.0",
+    (
+        "scipy==1.11.1",  # 1.11.0 was withdrawn
+        "cloudpickle==3.0.0",
+        "hypothesis==6.135.0",
+        "attrs==22.2.0",
+        "jinja2==3.1.0",
+        "rich==13.0.0",
+        "commonmark==0.9.1",
+        "threadpoolctl==3.1.0",
+    ),
+)
+ON_THE_OLDEST = """
+import sys, numpy, pytest, scipy
+from planted.many_passes import SquaresWeights
+from planted.one_pass import CountsFromOne, Shuffled
+from samplercheck.invariants import run
+from samplercheck.invariants.reports.page import as_html
+from samplercheck.invariants.reports.terminal import as_text
+
+assert (numpy.__version__, scipy.__version__) == ("1.26.0", "1.11.1")
+for fault, invariant in (CountsFromOne, "well-formed"), (SquaresWeights, "distribution"):
+    report = run(fault, only=invariant, jobs=1)
+    assert f"FAILED {invariant}" in as_text(report, {}) and invariant in as_html(report), report
+report = run(Shuffled, jobs=1)
+assert (report.exit_status, report.notes) == (0, []), report
+sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *sys.argv[1:]]))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.version_info >= (3, 13), reason="numpy 1.26 has no build for it")
+def test_the_oldest_releases_find_faults_and_give_the_stored_orders(project):
+    project.variables["PYTHONPATH"] += os.pathsep + str(installed(OLDEST))
+    tests = [ROOT / f"tests/reference/test_reference_{each}.py" for each in ("elastic_resuming", "resuming")]
+    done = project.python("-c", ON_THE_OLDEST, *tests)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_oldest_releases_tested_are_the_floors():
+    floors = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    pins = (OLDEST.requirement, *OLDEST.imports)
+    assert [
+        each for each in floors if not any(pin.startswith(f"{each.replace('>=', '==')}.") for pin in pins)
+    ] == []
