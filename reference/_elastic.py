@@ -117,7 +117,8 @@ class ElasticSampler:
         own = range(start + (self.rank - start) % ranks, start + self._steps(start) * ranks, ranks)
         for done in range(0, len(own), PER_BLOCK):
             block = np.arange(min(PER_BLOCK, len(own) - done), dtype=np.uint64) * ranks + own[done]
-            block[-1] %= self._n  # only the last step is ever padded
+            # Only the last step is ever padded. numpy 1 would take the remainder in floats.
+            block[-1] = int(block[-1]) % self._n
             block = order(block)
             for at in range(0, len(block), PER_LIST):
                 progress.unread = iter(block[at : at + PER_LIST].tolist())
@@ -148,7 +149,8 @@ def _shuffled(n: int, seed: int, epoch: int) -> Callable[[Indices], Indices]:
     """A permutation of range(n), as a function of positions. No release of numpy can change it."""
     secret = shake_256(f"{n} {seed} {epoch}".encode())
     if n <= LARGEST_SORTED:  # a small Feistel network is not uniform
-        return np.frombuffer(secret.digest(8 * n), "<u8").argsort(kind="stable").astype(np.uint64).take
+        order = np.frombuffer(secret.digest(8 * n), "<u8").argsort(kind="stable").astype(np.uint64)
+        return order.__getitem__  # numpy 1's `take` refuses unsigned positions
     keys = list(zip(*np.frombuffer(secret.digest(16 * ROUNDS), "<u8").reshape(2, -1), strict=True))
     # A Feistel network over a grid that is barely larger than n, so that few values land outside.
     bits = n.bit_length() // 2
