@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import pickle
+import re
 import select
 import signal
 import subprocess
@@ -146,6 +147,9 @@ def limit_memory(extra_bytes: int) -> None:
 
 def openmp_runtimes() -> list[Any]:
     """Those that are loaded. A library may bring its own, as torch and scikit-learn do."""
+    with suppress(OSError):  # a glance spares most samplers the search
+        if not re.search(rb"/lib[gi]?omp", Path("/proc/self/maps").read_bytes()):
+            return []
     try:
         from threadpoolctl import ThreadpoolController
     except ImportError:  # a script also runs where samplercheck is not installed

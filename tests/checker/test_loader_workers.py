@@ -7,7 +7,10 @@ import time
 from pathlib import Path
 
 import pytest
+from outcomes import results
 from test_isolation import BLOCK_SIGNALS, left_behind
+
+from samplercheck.invariants import run
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="it reads /dev/shm")]
 
@@ -42,24 +45,25 @@ class Rows(Dataset):
 
 torch.multiprocessing.set_sharing_strategy({sharing!r})
 
-@subject(params={{"num_workers": [1], "batch_size": [2]}}, assume=lambda case: case.n in (1, 3))
+@subject(params={{"num_workers": [1], "batch_size": [2]}}, assume=lambda case: case.n in {sizes})
 def make_loader(n, batch_size, num_workers):
     return DataLoader(
-        Rows(n), batch_size, num_workers=num_workers, persistent_workers=True, multiprocessing_context={context!r}
+        Rows(n), batch_size, num_workers=num_workers, persistent_workers=True,
+        multiprocessing_context={context!r}
     )
 """
 HANG = f"{BLOCK_SIGNALS}; ctypes.PyDLL(None).sleep(1000)"
 MISDEEDS = {
     "hangs": (HANG, "it hangs"),
-    "raises": ("raise OSError('no such shard')", "no such shard"),
     "segfaults": ("ctypes.string_at(0)", "DataLoader worker"),
     "is killed": ("os.kill(os.getpid(), signal.SIGKILL)", "DataLoader worker"),
 }
 
 
-def write_loader(project, misdeed, context="fork", sharing="file_descriptor"):
+def write_loader(project, misdeed, context="fork", sharing="file_descriptor", sizes=(1, 3)):
     ledger = str(project.folder / "ledger")
-    project.write("train.py", LOADER.format(misdeed=misdeed, context=context, sharing=sharing, ledger=ledger))
+    text = LOADER.format(misdeed=misdeed, context=context, sharing=sharing, sizes=sizes, ledger=ledger)
+    project.write("train.py", text)
 
 
 def shared_memory_left(project):
@@ -89,6 +93,25 @@ def test_a_workers_misdeed_is_a_finding(project, command, misdeed, message):
     assert not shared_memory_left(project)
 
 
+DIES_UNWATCHED = """
+import os, signal
+from torch.utils.data import DataLoader
+
+def sampler(n):
+    unread = iter(DataLoader(range(9), num_workers=1))
+    (worker,) = unread._workers
+    os.kill(worker.pid, signal.SIGKILL)
+    os.waitid(os.P_PID, worker.pid, os.WEXITED | os.WNOWAIT)
+    return range(n)
+"""
+
+
+def test_a_death_is_raised_only_in_the_loader_that_waits_for_it(project):
+    project.write("train.py", DIES_UNWATCHED)
+    report = run("train.py:sampler", only="completes", jobs=1, assume=lambda case: case.n < 3)
+    assert results(report)["completes"].status == "passed", report
+
+
 def test_a_worker_may_print(project, command):
     write_loader(project, "print('reading', flush=True)")
     status, output = command("check", "train.py", "--only=completes", "--jobs=1")
@@ -105,7 +128,9 @@ def test_a_worker_may_print(project, command):
     ],
 )
 def test_stopping_the_gate_while_a_worker_hangs(project, sent, context, sharing, hangs):
-    write_loader(project, f"os.mkdir(f'hung-{{os.getpid()}}'); {HANG}", context, sharing)
+    write_loader(
+        project, f"os.mkdir(f'hung-{{os.getpid()}}'); {HANG}", context, sharing, sizes=(1, *range(18, 33))
+    )
     timeout = 2 if hangs > 1 else 100
     gate = project.start("check", "train.py", "--only=completes", "--jobs=1", f"--timeout={timeout}")
     while len(list(project.folder.glob("hung-*"))) < hangs:

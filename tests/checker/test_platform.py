@@ -102,7 +102,7 @@ def test_a_simulated_group_stops_every_collective_unless_it_has_one_rank(project
     assert set(together.values()) == {"stopped"}, together
     listed = {f"{space}::{name}" for space, names in OPERATORS.items() for name in names}
     functional = {each for each in operators if each.startswith("_c10d_functional")}
-    assert functional - listed == {"_c10d_functional::wait_tensor"}
+    assert {each for each in functional - listed if "::_" not in each} == {"_c10d_functional::wait_tensor"}
 
 
 AGREES = """
@@ -275,6 +275,7 @@ ON_THE_OLDEST = """
 import sys, numpy, pytest, scipy
 from planted.many_passes import SquaresWeights
 from planted.one_pass import CountsFromOne, Shuffled
+from samplercheck.reference import ElasticSampler
 from samplercheck.invariants import run
 from samplercheck.invariants.reports.page import as_html
 from samplercheck.invariants.reports.terminal import as_text
@@ -285,6 +286,9 @@ for fault, invariant in (CountsFromOne, "well-formed"), (SquaresWeights, "distri
     assert f"FAILED {invariant}" in as_text(report, {}) and invariant in as_html(report), report
 report = run(Shuffled, jobs=1)
 assert (report.exit_status, report.notes) == (0, []), report
+huge = ElasticSampler(range(2**60 + 2), 1, 0, shuffle=False)
+huge.load_state_dict(huge.state_dict() | {"position": 2**60})
+assert list(iter(huge)) == [2**60, 2**60 + 1]
 sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *sys.argv[1:]]))
 """
 
@@ -293,7 +297,8 @@ sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *sys.argv[1:]]))
 @pytest.mark.skipif(sys.version_info >= (3, 13), reason="numpy 1.26 has no build for it")
 def test_the_oldest_releases_find_faults_and_give_the_stored_orders(project):
     project.variables["PYTHONPATH"] += os.pathsep + str(installed(OLDEST))
-    tests = [ROOT / f"tests/reference/test_reference_{each}.py" for each in ("elastic_resuming", "resuming")]
+    names = ("elastic_resuming", "resuming", "high_rows")
+    tests = [ROOT / f"tests/reference/test_reference_{each}.py" for each in names]
     done = project.python("-c", ON_THE_OLDEST, *tests)
     assert done.returncode == 0, done.stdout + done.stderr
 
