@@ -2,7 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
-from itertools import accumulate, chain
+from itertools import accumulate, chain, filterfalse
 from typing import Any
 
 from ..cases.case import Case
@@ -47,6 +47,8 @@ def why_any_coverage(case: Case) -> str | None:
     if names := [name for name in case.off_neutral if name not in learned.of_the_tail]:
         return f"{names[0]} asks for rows to be repeated or left out"
     if case.has("num_samples") and case.allowed_rows is not None:
+        if learned.is_partition and case.world_size > 1:
+            return "each rank may make its own draws"
         # Over several ranks it may count for each, or be padded to divide among them.
         shares = case.world_size * max(1, case.n_workers)
         if case.num_samples * shares > len(case.allowed_rows) or case.num_samples % shares:
@@ -80,7 +82,11 @@ def expect_coverage(probe: Probe, passes: list[Steps], case: Case, context: str 
     seen = set(rows)
     n_repeats, are_numbers = len(rows) - len(seen), set(map(type, seen)) <= {int}
     # Of other ids, only their number is known.
-    lost = sorted(set(expected).difference(seen)) if are_numbers else ["?"] * (len(expected) - len(seen))
+    lost = (
+        sorted(filterfalse(seen.__contains__, expected))
+        if are_numbers
+        else ["?"] * (len(expected) - len(seen))
+    )
     if not lost and not n_repeats:
         return
     for looks_ahead in (False, True):
