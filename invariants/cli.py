@@ -113,6 +113,11 @@ def _add_options(parser: argparse.ArgumentParser, seed: str) -> None:
     add("--reference", action="store_true", help="the bundled samplers")
     add("--inner", metavar="TARGET", help="the sampler that a wrapper is given")
     add("--only", action="append", metavar="A,B", help="only these invariants")
+    add(
+        "--fail-on",
+        metavar="SEVERITY",
+        help="edge: any finding fails (default); fault: only one that shows at ordinary sizes",
+    )
     add("--seed", type=int, metavar="N", help=f"the seed of the search (default: {seed})")
     add("--jobs", type=int, metavar="N", help="processes at once (default: one a core)")
     add("--processes", action="store_true", default=None, help="also use real ranks and DataLoader workers")
