@@ -10,7 +10,9 @@ from .errors import CannotCheck, spelled
 from .reports.assembly import report_of
 from .reports.model import Report
 from .reports.reproducer import Scripts, write_scripts
-from .reports.terminal import as_text
+from .reports.terminal import as_text, finding_text
+from .reports.text import visible
+from .reports.wording import alarms
 from .settings import OPTIONS, Settings
 from .subjects.declaration import as_subject
 from .subjects.promises import PROMISES
@@ -21,7 +23,7 @@ def run(*targets: Any, **keywords: Any) -> Report:
     """Check classes, factories, subjects or names such as "mylib:Sampler", and return the report.
 
     The keywords are the promises of `subject`, and the options `only`, `seed`, `jobs`, `timeout`,
-    `max_items`, `max_memory` and `processes`. With no target, those of pyproject.toml are checked.
+    `max_items`, `max_memory`, `processes` and `fail_on`. With no target, those of pyproject.toml are checked.
     Raises CannotCheck where the command would end with status 2.
     """
     return _ran(*prepared(targets, keywords))
@@ -35,7 +37,10 @@ def check(*targets: Any, **keywords: Any) -> None:
     if report.exit_status:
         raise AssertionError(as_text(report, scripts_of(report, settings)))
     warn_of_stale(report)
-    warn_of_saved_cases(report)
+    warn_of_alarms(report)
+    for subject in report.subjects:
+        for result in filter(lambda each: each.status == "failed", subject.results):
+            warnings.warn(finding_text(report, subject, result), stacklevel=2)  # an edge that is let through
 
 
 def prepared(targets: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[list[Target], Settings]:
@@ -62,11 +67,10 @@ def warn_of_stale(report: Report, invariant: str | None = None) -> None:
                 warnings.warn(message, stacklevel=3)
 
 
-def warn_of_saved_cases(report: Report) -> None:
+def warn_of_alarms(report: Report) -> None:
     """A passing test shows no report, and these notes must not go unseen."""
-    for note in [*report.notes, *(note for each in report.subjects for note in each.notes)]:
-        if note.startswith("saved case"):
-            warnings.warn(note, stacklevel=3)
+    for text in alarms(report):
+        warnings.warn(visible(text), stacklevel=3)
 
 
 def _ran(targets: list[Target], settings: Settings) -> Report:

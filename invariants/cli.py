@@ -2,14 +2,16 @@
 
 import argparse
 import os
-import signal
+import re
 import sys
 import traceback
 from contextlib import suppress
+from difflib import get_close_matches
 from typing import NoReturn
 
-from .errors import CannotCheck, nearest, unknown
-from .reports.text import visible
+from . import console
+from .errors import CannotCheck, unknown
+from .reports.text import complain
 from .settings import Settings
 
 _TARGETS = """\
@@ -17,10 +19,11 @@ a TARGET is one of:
   mylib:MySampler           a class, factory or subject in a module
   tests/subjects.py:name    the same, in a file
   tests/subjects.py         every subject in a file or module, or else every sampler class
+  .samplercheck/CASE.json   for check: replay that saved case, and nothing else
 
 With none, the targets under [tool.samplercheck] in pyproject.toml are used.
 
-exit status: 0 all held or is known, 1 a finding, 2 the check could not be made"""
+exit status: 0 all held or is known, 1 a finding, 2 the check could not be made, 130 interrupted"""
 _COMMANDS = {
     "check": "check samplers, the same way every time",
     "fuzz": "search for longer, with fresh seeds and far larger cases",
@@ -31,9 +34,7 @@ _COMMANDS = {
 
 
 def main() -> NoReturn:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    console.take_over()
     status = exit_status(sys.argv[1:])
     with suppress(OSError):
         sys.stdout.flush()
@@ -52,15 +53,38 @@ def exit_status(argv: list[str]) -> int:
 
         status: int = getattr(commands, f"{arguments.command}_command")(arguments)
     except CannotCheck as error:
-        print(f"samplercheck: {visible(error)}", file=sys.stderr)
-        return 2
+        complain(error)
+        return _without_a_report(argv, str(error))
     except KeyboardInterrupt:
-        print("samplercheck: interrupted", file=sys.stderr)
-        return 130
+        complain("interrupted")
+        return _without_a_report(argv, None)
     except Exception:
         traceback.print_exc()
-        return 2  # 1 would claim a finding
+        return _without_a_report(argv, f"the check itself failed:\n{traceback.format_exc()}")
     return status
+
+
+def _without_a_report(argv: list[str], error: str | None) -> int:
+    """Rewrites the reports that were asked for, or the last run's would pass for this one's."""
+    # The command line may be the very thing that is wrong, so only these flags are read from it.
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    for flag in ("--json", "--junit", "--html"):
+        parser.add_argument(flag, nargs="?")
+    flags, is_gate = vars(parser.parse_known_args(argv)[0]), argv[:1] in (["check"], ["fuzz"])
+    if is_gate or (any(flags.values()) and argv[0] != "bench"):
+        try:
+            from .delivery import deliver_failure
+
+            deliver_failure(error, flags, is_gate)
+        except (Exception, KeyboardInterrupt) as other:  # it must not change the exit status
+            complain(f"the reports could not be rewritten: {other!r}")
+    return 130 if error is None else 2  # 1 would claim a finding
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.print_usage(sys.stderr)
+        raise CannotCheck(message)
 
 
 def _parsed(argv: list[str]) -> argparse.Namespace:
@@ -68,9 +92,7 @@ def _parsed(argv: list[str]) -> argparse.Namespace:
         if ":" in argv[0] or "." in argv[0]:
             raise CannotCheck(f"a command comes first: samplercheck check {argv[0]}")
         raise unknown("command", argv[0], _COMMANDS)
-    parser = argparse.ArgumentParser(
-        "samplercheck", description="Find the faults of a training-data sampler."
-    )
+    parser = _Parser("samplercheck", description="Find the faults of a training-data sampler.")
     parser.add_argument("--version", action="store_true", help="show the version")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
     made = {
@@ -100,9 +122,9 @@ def _parsed(argv: list[str]) -> argparse.Namespace:
     command = made[argv[0]]
     arguments, rest = command.parse_known_intermixed_args(argv[1:], argparse.Namespace(command=argv[0]))
     if rest:
-        guess = nearest(
-            rest[0].partition("=")[0], (w.strip("[]") for w in command.format_usage().split() if "--" in w)
-        )
+        flags = re.findall(r"--([\w-]+)", command.format_help())
+        typed = rest[0].partition("=")[0].lstrip("-").lower()
+        guess = next((f"--{each}" for each in get_close_matches(typed, flags)), None)
         raise CannotCheck(f"unknown argument {rest[0]!r}" + (f"; did you mean {guess!r}?" if guess else ""))
     return arguments
 
@@ -129,6 +151,7 @@ def _add_options(parser: argparse.ArgumentParser, seed: str) -> None:
     )
     add("--max-items", type=int, metavar="N", help=f"limit on one pass (default: {usual.max_items})")
     add("--max-memory", type=int, metavar="MB", help=f"limit on added memory (default: {usual.max_memory})")
+    add("-v", "--verbose", action="store_true", help="also list what passed, what was skipped and why")
     add("--json", metavar="FILE", help="write a JSON report")
     add("--junit", metavar="FILE", help="write a JUnit XML report")
     add("--html", metavar="FILE", help="write an HTML page")

@@ -4,19 +4,18 @@ import os
 import secrets
 import sys
 from argparse import Namespace
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from . import config, starter
-from .api import scripts_of
+from . import config, replays, starter
+from .cases import saved
+from .delivery import deliver, files_asked_for, obstacle
 from .engine.parent.fuzz import fuzz
 from .engine.parent.gate import Gate
 from .errors import CannotCheck
-from .files import write_atomically
 from .reports import terminal
 from .reports.assembly import report_of
-from .reports.junit import as_junit
-from .reports.model import Report
 from .reports.text import visible
 from .rules.registry import INVARIANTS, defines_invariants
 from .settings import OPTIONS, Settings, checked_seconds
@@ -27,9 +26,21 @@ MOST_JOBS = 8  # by default, since each may take its whole allowance of memory
 
 def check_command(arguments: Namespace) -> int:
     targets, settings, files = _prepared(arguments)
-    with terminal.progress() as watch:
-        report = report_of(Gate(targets, settings).run(watch))
-    return _delivered(report, settings, files)
+    gate, was_interrupted = Gate(targets, settings), False
+    try:
+        with terminal.progress() as watch:
+            gate.run(watch)
+    except KeyboardInterrupt:
+        was_interrupted = True
+    report = report_of(gate, partial=was_interrupted)
+    if settings.replays:
+        report = replays.strictly(report, [saved.read(each) for each in settings.replays])
+    elif not arguments.targets and not arguments.reference:  # these are all of the project's targets
+        report.notes.extend(
+            f"{each.path} was not replayed, since {each.owner} is not a target"
+            for each in gate.cases_of_others
+        )
+    return deliver(report, settings, files, arguments.verbose)
 
 
 def fuzz_command(arguments: Namespace) -> int:
@@ -39,8 +50,7 @@ def fuzz_command(arguments: Namespace) -> int:
     print(f"fuzzing for {seconds:g} s with --seed {settings.seed}", flush=True)
     with terminal.progress(seconds) as watch:
         gate, was_interrupted = fuzz(targets, settings, seconds, watch)
-    status = _delivered(report_of(gate, fuzzing=True), settings, files)
-    return 130 if was_interrupted and status != 1 else status
+    return deliver(report_of(gate, fuzzing=True, partial=was_interrupted), settings, files, arguments.verbose)
 
 
 def list_command(arguments: Namespace) -> int:
@@ -67,41 +77,30 @@ def _prepared(arguments: Namespace) -> tuple[list[Target], Settings, dict[str, P
     here = Path.cwd()
     project = config.find(here)
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    settings = project.settings({key: getattr(arguments, key) for key in OPTIONS}, min(cores, MOST_JOBS))
-    files = project.reports | {k: Path(v) for k in config.REPORTS if (v := getattr(arguments, k)) is not None}
+    flags = vars(arguments)
+    settings = project.settings({key: flags.get(key) for key in OPTIONS}, min(cores, MOST_JOBS))
+    files = files_asked_for(project.reports, flags)
     for kind, path in files.items():
-        if path.is_dir() or any(each.is_file() for each in path.parents):
-            raise CannotCheck(
-                f"the {kind} report cannot be written to {path}: give the name of a file in a folder"
-            )
-    targets = [target for text in arguments.targets for target in load(text, here, defines_invariants)]
-    if not targets and not arguments.reference:
+        if reason := obstacle(path):
+            raise CannotCheck(f"the {kind} report cannot be written to {path}: {reason}")
+    cases = [saved.read(Path(text)) for text in arguments.targets if replays.names_a_case(text)]
+    if cases and arguments.command != "check":
+        raise CannotCheck(f"a saved case is replayed with: samplercheck check {cases[0].path}")
+    names = [text for text in arguments.targets if not replays.names_a_case(text)]
+    targets = [target for text in names for target in load(text, here, defines_invariants)]
+    if not targets and not arguments.reference and not cases:
         targets = project.targets()
-    if arguments.inner:
-        targets = config.promising(targets, {"inner": load_one(arguments.inner, here)}, only_wrappers=True)
+    inner = load_one(arguments.inner, here) if arguments.inner else None
+    if inner:
+        targets = config.promising(targets, {"inner": inner}, only_wrappers=True)
+    if cases and not arguments.reference:
+        targets = replays.subjects_of(cases, targets, project, inner)
     targets = list({each.name: project.with_known(each) for each in targets}.values())
     if arguments.reference:
         bundled = load(f"{__package__}.subjects.bundled", here)
         targets += [Target(f"reference:{each.name.rpartition(':')[2]}", each.subject) for each in bundled]
+    if cases:
+        targets = replays.subjects_of(cases, targets, project, inner) if arguments.reference else targets
+        only = arguments.only or ["completes", *(each.invariant for each in cases)]
+        settings = replace(settings, only=tuple(only), replays=tuple(each.path for each in cases))
     return targets, settings, files
-
-
-def _delivered(report: Report, settings: Settings, files: dict[str, Path]) -> int:
-    scripts, problems = scripts_of(report, settings), []
-    for kind, path in files.items():
-        try:
-            write_atomically(path, _rendered(report, kind))
-        except OSError as error:
-            problems.append(f"the {kind} report cannot be written to {path}: {error.strerror}")
-    terminal.show(report, scripts)
-    if problems:
-        raise CannotCheck("; ".join(problems))
-    return report.exit_status
-
-
-def _rendered(report: Report, kind: str) -> str:
-    if kind == "html":
-        from .reports.page import as_html  # only this report needs jinja2
-
-        return as_html(report)
-    return as_junit(report) if kind == "junit" else report.to_json()

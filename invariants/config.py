@@ -77,15 +77,33 @@ def promising(
 
 def find(start: Path) -> Project:
     """From the nearest pyproject.toml."""
-    path = next((p for each in (start, *start.parents) if (p := each / "pyproject.toml").is_file()), None)
+    path = _nearest(start)
     try:
-        tools = tomllib.loads(path.read_text("utf-8-sig")).get("tool", {}) if path else {}
-        tables = [(name, table) for name, table in tools.items() if _is_ours(name)]
+        tables = _tables(path)
         if len(tables) > 1:
             raise CannotCheck(f"there is both a [tool.{tables[0][0]}] and a [tool.{tables[1][0]}]")
         return _read(tables[0][1], path.parent) if path and tables else Project(start)
     except (OSError, ValueError, AttributeError) as error:
         raise CannotCheck(f"{path}: {error}") from None
+
+
+def reports_named(start: Path) -> dict[str, Path]:
+    """The reports that pyproject.toml asks for, even where the rest of its table is wrong."""
+    path = _nearest(start)
+    try:
+        values = {key.strip().lower(): value for _, table in _tables(path) for key, value in table.items()}
+    except (OSError, ValueError, AttributeError):
+        return {}
+    return {key: path.parent / name for key in REPORTS if path and isinstance(name := values.get(key), str)}
+
+
+def _nearest(start: Path) -> Path | None:
+    return next((p for each in (start, *start.parents) if (p := each / "pyproject.toml").is_file()), None)
+
+
+def _tables(path: Path | None) -> list[tuple[str, Any]]:
+    tools = tomllib.loads(path.read_text("utf-8-sig")).get("tool", {}) if path else {}
+    return [(name, table) for name, table in tools.items() if _is_ours(name)]
 
 
 def _is_ours(table: str) -> bool:

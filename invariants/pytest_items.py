@@ -8,12 +8,12 @@ from typing import Any
 
 import pytest
 
-from .api import prepared, scripts_of, warn_of_saved_cases, warn_of_stale
+from .api import prepared, scripts_of, warn_of_alarms, warn_of_stale
 from .engine.parent.gate import Gate
 from .reports.assembly import report_of
 from .reports.model import Report
 from .reports.reproducer import Scripts
-from .reports.terminal import finding_text
+from .reports.terminal import finding_text, remarks_text
 from .reports.text import visible
 from .rules.registry import selected
 from .settings import Settings
@@ -48,7 +48,7 @@ class _Run:
     @cached_property
     def outcome(self) -> tuple[Report, Scripts]:
         report = report_of(Gate([self.target], self.settings).run())
-        warn_of_saved_cases(report)
+        warn_of_alarms(report)
         return report, scripts_of(report, self.settings)
 
 
@@ -70,11 +70,16 @@ class _Item:
         result, completes = results[self.invariant], results.get("completes")
         # A hang is reported even where `only` gives `completes` no item of its own.
         unasked = all(each.id != "completes" for each in selected(self.run.settings.only))
-        for each in [result, *[completes] * unasked]:
-            if each and each.status == "failed":
-                raise AssertionError(finding_text(subject, each, scripts))
+        failed = [each for each in [result, *[completes] * unasked] if each and each.status == "failed"]
+        for each in failed:
+            if report.fails(each):
+                raise AssertionError(
+                    f"{finding_text(report, subject, each, scripts)}\n{remarks_text(subject)}".rstrip()
+                )
         if report.errors:
             pytest.fail(visible(f"could not be checked: {report.errors[0]}"), pytrace=False)
+        for each in failed:  # only edges are left, which `fail_on` lets through
+            pytest.xfail(visible(f"edge in {each.invariant}, at {each.faults[0].case_text}: {each.message}"))
         if result.status == "known":
             pytest.xfail(visible(f"{result.known}: {result.message}"))
         if result.status == "skipped":

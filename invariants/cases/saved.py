@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..errors import CannotCheck
 from ..files import write_atomically
 from ..subjects.binding import Binding
 from ..subjects.declaration import factory_name
@@ -25,6 +26,7 @@ class Saved:
     owner: str
     invariant: str
     config: Config
+    target: str = ""  # the subject's declaration, which older files do not name
 
 
 def owner(binding: Binding) -> str:
@@ -50,11 +52,44 @@ def save(folder: Path, binding: Binding, invariant: str, config: Config) -> Path
         "operations": config.operations,
         "repeated": config.repeated,
     }
-    text = "{\n" + ",\n".join(f" {json.dumps(k)}: {json.dumps(v)}" for k, v in record.items()) + "\n}\n"
     stem = re.sub(r"\W+", "_", factory_name(binding.subject.factory)).strip("_")
-    path = folder / f"{stem}-{invariant}-{hashlib.sha256(text.encode()).hexdigest()[:10]}.json"
-    write_atomically(path, text)
+    path = folder / f"{stem}-{invariant}-{hashlib.sha256(_text(record).encode()).hexdigest()[:10]}.json"
+    write_atomically(path, _text(record | {"target": _declaration(binding)}))
     return path
+
+
+def _declaration(binding: Binding) -> str:
+    subject = binding.subject
+    return subject.name if subject.variable else owner(binding).partition(" around ")[0]
+
+
+def _text(record: dict[str, Any]) -> str:
+    return "{\n" + ",\n".join(f" {json.dumps(k)}: {json.dumps(v)}" for k, v in record.items()) + "\n}\n"
+
+
+class _IsReport(CannotCheck):
+    """Reports may be kept in the same folder."""
+
+
+def read(path: Path) -> Saved:
+    try:
+        record = json.loads(path.read_bytes())
+        if not (isinstance(record, dict) and "subjects" in record):
+            return Saved(path, *_parsed(record))
+    except OSError as error:
+        raise CannotCheck(f"saved case {path} cannot be read: {error.strerror}") from None
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        raise CannotCheck(f"saved case {path} is damaged, so it was not replayed: {error}") from None
+    raise _IsReport(
+        f"{path} is a report, not a saved case; `samplercheck fuzz` saves cases in .samplercheck/"
+    )
+
+
+def is_case(path: Path) -> bool:
+    try:
+        return bool(read(path))
+    except CannotCheck:
+        return False
 
 
 def read_all(folder: Path) -> tuple[list[Saved], list[str]]:
@@ -62,11 +97,9 @@ def read_all(folder: Path) -> tuple[list[Saved], list[str]]:
     found, messages = [], []
     for path in sorted(folder.glob("*.json")):
         try:
-            record = json.loads(path.read_bytes())
-            if not (isinstance(record, dict) and "subjects" in record):  # a report, kept in the same folder
-                found.append(Saved(path, *_parsed(record)))
-        except (OSError, ValueError, TypeError, OverflowError, RecursionError) as error:
-            messages.append(f"saved case {path} is damaged, so it was not replayed: {error}")
+            found.append(read(path))
+        except CannotCheck as error:
+            messages += [] if isinstance(error, _IsReport) else [str(error)]
     return found, messages
 
 
@@ -101,7 +134,7 @@ def _is_optional(key: str, space: Space) -> bool:
     return key != "n" and all(each.default is not REQUIRED for each in takers)
 
 
-def _parsed(record: Any) -> tuple[str, str, Config]:
+def _parsed(record: Any) -> tuple[str, str, Config, str]:
     match record:
         case {"format": int(version)} if version > FORMAT:
             raise ValueError(f"it has format {version}, and this release reads up to {FORMAT}")
@@ -110,5 +143,6 @@ def _parsed(record: Any) -> tuple[str, str, Config]:
             if any(name not in NAMES or type(number) is not int or number < 0 for name, number in operations):
                 raise ValueError("it holds an unknown operation")
             given = {key: from_json(value) for key, value in case.items()}
-            return subject, invariant, Config(given, operations, bool(record.get("repeated")))
+            config = Config(given, operations, bool(record.get("repeated")))
+            return subject, invariant, config, str(record.get("target", ""))
     raise ValueError('it needs "format": 1, "subject" and "invariant" as text, and a "case"')

@@ -3,6 +3,7 @@
 import reprlib
 import time
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 from ..cases.case import Case
@@ -15,16 +16,18 @@ from ..rules.registry import INVARIANTS, Invariant
 from ..subjects.binding import Binding, Bound
 from ..subjects.naming import REQUIRED, half_of_ranks
 from ..values import Choice, Pickled, source, to_json
+from .annotations import source_of
 from .model import Report
 from .reproducer import script
 from .results import Fault, Result, SubjectReport
+from .text import plural
 
 NEEDS_RANKS = "use --processes"
 _BRIEF = reprlib.Repr()
 _BRIEF.maxother = 80
 
 
-def report_of(gate: Gate, fuzzing: bool = False) -> Report:
+def report_of(gate: Gate, fuzzing: bool = False, partial: bool = False) -> Report:
     subjects, notes = [], list(gate.notes)
     for target, known, attempt in zip(gate.targets, gate.known, gate.attempts, strict=True):
         error = attempt if isinstance(attempt, CannotCheck) else attempt.error
@@ -36,13 +39,28 @@ def report_of(gate: Gate, fuzzing: bool = False) -> Report:
             ]
             subjects.append(SubjectReport(target.name, rows, error=str(attempt)))
         else:
-            subjects.append(_subject_report(target.name, attempt, known, fuzzing))
+            subject = _subject_report(target.name, attempt, known, fuzzing)
+            subjects.append(_cut_short(subject, attempt) if partial else subject)
     checked = {each.name for each in gate.targets}
     if left_out := dict.fromkeys(
         name for each in gate.targets for name in each.left_out if name not in checked
     ):
         notes.append(f"left out, since their file has subjects and they are none: {', '.join(left_out)}")
-    return Report(subjects, gate.settings.seed, time.monotonic() - gate.began, notes)
+    settings, seconds = gate.settings, time.monotonic() - gate.began
+    return Report(subjects, settings.seed, seconds, notes, settings.fail_on, partial, fuzzing)
+
+
+def _cut_short(subject: SubjectReport, plan: Plan) -> SubjectReport:
+    """Gives the true reason for skipping what the interrupt kept from its end."""
+    unfinished = {each.id for task in plan.tasks if not task.finished for each in task.group}
+    settled = {each.id for task in plan.tasks for each in task.group} - unfinished | plan.inapplicable.keys()
+    results = [
+        replace(each, message=f"the check was interrupted after {plural(each.cases, 'case')}")
+        if each.status == "skipped" and each.invariant not in settled and not plan.error
+        else each
+        for each in subject.results
+    ]
+    return replace(subject, results=results)
 
 
 def _subject_report(name: str, plan: Plan, known: dict[str, str], fuzzing: bool) -> SubjectReport:
@@ -79,6 +97,7 @@ def _subject_report(name: str, plan: Plan, known: dict[str, str], fuzzing: bool)
         error=str(plan.error) if plan.error else None,
         inferred=_inferred(plan.binding),
         refusals=dict(sum((each.refused for each in tallies), Counter[str]()).most_common()),
+        source=source_of(plan.binding.subject) if findings else None,
     )
 
 
@@ -141,6 +160,7 @@ def _fault(name: str, plan: Plan, finding: Finding) -> Fault:
         ordinary_text,
         finding.damage * bool(finding.ordinary),
         finding.cause or INVARIANTS[finding.invariant].fix,
+        finding.share,
     )
 
 

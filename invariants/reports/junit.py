@@ -5,39 +5,74 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from .results import Outcome, Result, SubjectReport
 from .terminal import finding_text
 from .text import visible
+from .wording import PARTIAL, alarms, plain_notes, remarks, verdict
 
 
 def as_junit(report: Outcome) -> str:
     root = Element("testsuites", name="samplercheck", time=f"{report.seconds:.2f}")
     for subject in report.subjects:
-        suite = SubElement(root, "testsuite", name=visible(subject.name))
+        seconds = sum(each.seconds for each in subject.results)
+        suite = SubElement(root, "testsuite", name=visible(subject.name), time=f"{seconds:.3f}")
         for result in subject.results:
-            _add_result(suite, subject, result)
+            _add_result(suite, report, subject, result)
         if subject.error:
-            _add_error(suite, subject.error)
-    if report.errors and not any(each.error for each in report.subjects):
-        _add_error(SubElement(root, "testsuite", name="samplercheck"), report.errors[0])
+            _add(_case(suite, "could be checked"), "error", subject.error)
+        _add_output(suite, [f"{label}: {text}" for label, text in remarks(subject, in_full=True)])
+    if len(own := _own_suite(report)):
+        root.append(own)
     for each in (root, *root):
         tags = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
         each.attrib |= {name: str(len(each.findall(f".//{tag}"))) for name, tag in tags.items()}
+    _add_output(root[-1], plain_notes(report.notes))
     indent(root)
     return tostring(root, encoding="utf-8", xml_declaration=True).decode() + "\n"  # type: ignore[no-any-return]
 
 
-def _add_result(suite: Element, subject: SubjectReport, result: Result) -> None:
-    case = SubElement(suite, "testcase", classname=visible(subject.name), name=result.invariant)
-    if result.status == "failed":
-        scripts = "\n".join(each.reproducer for each in result.faults)
-        failure = SubElement(case, "failure", message=visible(result.message), type=result.invariant)
-        failure.text = visible(f"{finding_text(subject, result)}\n{scripts}")
-    elif result.status == "known":
-        SubElement(case, "skipped", message=visible(f"known ({result.known}): {result.message}"))
+def _own_suite(report: Outcome) -> Element:
+    """For what concerns the whole run. Viewers show test cases, and little else."""
+    suite = Element("testsuite", name="samplercheck", time="0")
+    if report.errors and not any(each.error for each in report.subjects):
+        _add(_case(suite, "could be checked"), "error", report.errors[0])
+    if report.partial:
+        _add(_case(suite, "ran to its end"), "error", PARTIAL)
+    for text in alarms(report):
+        _add(_case(suite, f"WARNING {text}"), "skipped", text)
+    return suite
+
+
+def _add_result(suite: Element, report: Outcome, subject: SubjectReport, result: Result) -> None:
+    case = _case(suite, result.invariant, result.seconds)
+    if result.faults:
+        text = "\n".join(
+            [finding_text(report, subject, result), *(each.reproducer for each in result.faults)]
+        )
+        SubElement(SubElement(case, "properties"), "property", name="severity", value=str(result.severity))
+        if (shown := verdict(report, result)) == "failed":
+            _add(case, "failure", result.message, text).set("type", result.invariant)
+        else:
+            reason = f"known ({result.known})" if shown == "known" else "edge (let through by fail-on)"
+            _add(case, "skipped", f"{reason}: {result.message}", text)
     elif result.status == "skipped":
-        SubElement(case, "skipped", message=visible(result.message))
+        _add(case, "skipped", result.message)
     elif result.stale:
-        SubElement(case, "system-out").text = "It is declared known, but no longer fails."
+        _add_output(case, ["It is declared known, but no longer fails."])
 
 
-def _add_error(suite: Element, message: str) -> None:
-    case = SubElement(suite, "testcase", classname=suite.attrib["name"], name="could be checked")
-    SubElement(case, "error", message=visible(message))
+def _case(suite: Element, name: str, seconds: float = 0) -> Element:
+    return SubElement(
+        suite, "testcase", classname=suite.attrib["name"], name=visible(name), time=f"{seconds:.3f}"
+    )
+
+
+def _add(case: Element, tag: str, message: str, text: str = "") -> Element:
+    """Some viewers show only the message, and some only the text."""
+    element = SubElement(case, tag, message=visible(message))
+    element.text = visible(text or message)
+    return element
+
+
+def _add_output(parent: Element, lines: list[str]) -> None:
+    if lines:
+        output = next(iter(parent.findall("system-out")), None)
+        output = SubElement(parent, "system-out") if output is None else output
+        output.text = (output.text or "") + "".join(f"{visible(each)}\n" for each in lines)

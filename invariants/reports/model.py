@@ -8,12 +8,26 @@ from .results import Outcome, Result
 from .terminal import as_text
 
 FORMAT = 1
+_FOR_DISPLAY = ("picture", "case_text", "ordinary_text", "share")
+_NO_FAULT = {
+    "frames": (),
+    "if_intended": "",
+    "severity": None,
+    "ordinary_case": None,
+    "damage": "",
+    "cause": "",
+}
 
 
 class Report(Outcome):
     def to_json(self) -> str:
         subjects = [asdict(each) | {"results": list(map(_row, each.results))} for each in self.subjects]
-        summary = {"exit_status": self.exit_status, "seed": self.seed, "seconds": round(self.seconds, 2)}
+        summary: dict[str, Any] = {
+            "exit_status": self.exit_status,
+            "seed": self.seed,
+            "seconds": round(self.seconds, 2),
+        }
+        summary |= {"partial": self.partial, "fail_on": self.fail_on}
         data = {"format": FORMAT, **summary, "errors": self.errors, "notes": self.notes, "subjects": subjects}
         return json.dumps(data, indent=1) + "\n"
 
@@ -24,8 +38,7 @@ class Report(Outcome):
 def _row(result: Result) -> dict[str, Any]:
     row: dict[str, Any] = asdict(result)
     row |= {"case": result.case, "reproducer": result.reproducer, "stale": result.stale}
-    faults = [
-        {k: v for k, v in each.items() if k not in ("picture", "case_text")} for each in row.pop("faults")
-    ]
-    first = faults[0] if faults else {"frames": [], "if_intended": ""}
+    row["seconds"] = round(result.seconds, 3)
+    faults = [{k: v for k, v in each.items() if k not in _FOR_DISPLAY} for each in row.pop("faults")]
+    first = faults[0] if faults else _NO_FAULT
     return {k: v for k, v in row.items() if k not in ("why", "fix")} | first | {"more": faults[1:]}

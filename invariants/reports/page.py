@@ -6,7 +6,8 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from .results import STATUSES, Outcome
+from . import wording
+from .results import Outcome
 from .text import plural, visible
 
 
@@ -16,9 +17,7 @@ def as_html(report: Outcome) -> str:
     )
     template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
     invariants = dict.fromkeys(result.invariant for each in report.subjects for result in each.results)
-    return template.render(
-        report=report, invariants=invariants, statuses=STATUSES, plural=plural, drawn=_drawn
-    )
+    return template.render(report=report, invariants=invariants, wording=wording, plural=plural, drawn=_drawn)
 
 
 def _drawn(picture: dict[str, Any]) -> list[dict[str, Any]]:

@@ -4,8 +4,6 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-STATUSES = ("passed", "failed", "known", "skipped")
-
 
 @dataclass(frozen=True)
 class Fault:
@@ -21,6 +19,7 @@ class Fault:
     ordinary_text: str = ""
     damage: str = ""  # in the ordinary case, in plain figures
     cause: str = ""  # the likely one in this case
+    share: float = 0  # of the rows, that it harms there
 
 
 @dataclass(frozen=True)
@@ -71,6 +70,7 @@ class SubjectReport:
     inferred: list[str] = field(default_factory=list)  # all that the gate was not told, in words
     refusals: dict[str, int] = field(default_factory=dict)  # each reason, with the number of cases
     figures: dict[str, Any] | None = None  # of an audit
+    source: str | None = None  # `file:line`, where it has a finding
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,16 @@ class Outcome:
     seed: int = 0
     seconds: float = 0
     notes: list[str] = field(default_factory=list)
+    fail_on: str = "edge"
+    partial: bool = False  # it was interrupted
+    fuzzing: bool = False
+    error: str | None = None  # of the whole run
+
+    def lets_through(self, severity: str | None) -> bool:
+        return self.fail_on == "fault" and severity == "edge"
+
+    def fails(self, result: Result) -> bool:
+        return result.status == "failed" and not self.lets_through(result.severity)
 
     @property
     def counts(self) -> Counter[str]:
@@ -86,12 +96,16 @@ class Outcome:
 
     @property
     def errors(self) -> list[str]:
-        errors = [f"{each.name}: {each.error}" for each in self.subjects if each.error]
-        if errors or self.counts.total() > self.counts["skipped"]:
+        errors = [self.error] if self.error else []
+        errors += [f"{each.name}: {each.error}" for each in self.subjects if each.error]
+        if errors or self.partial or self.counts.total() > self.counts["skipped"]:
             return errors
         reasons = dict.fromkeys(f"{r.invariant}: {r.message}" for each in self.subjects for r in each.results)
         return [f"nothing applied, so nothing was checked ({'; '.join([*reasons, *self.notes][:4])})"]
 
     @property
     def exit_status(self) -> int:
-        return 1 if self.counts["failed"] else 2 if self.errors else 0
+        has_failed = any(self.fails(result) for each in self.subjects for result in each.results)
+        if self.partial and not (self.fuzzing and has_failed):  # Ctrl-C is a usual end of fuzzing
+            return 130
+        return 1 if has_failed else 2 if self.errors else 0

@@ -11,20 +11,21 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 from rich.text import Text
 
-from .results import STATUSES, Outcome, Result, SubjectReport
+from .results import Outcome, Result, SubjectReport
 from .text import plural, visible
+from .wording import PARTIAL, alarms, facts, plain_notes, remarks, tally, verdict, worst_first
 
 if TYPE_CHECKING:
     from ..engine.parent import gate
     from .reproducer import Scripts
 
-_STYLES = {"passed": "green", "failed": "bold red", "known": "yellow", "skipped": "dim"}
+_STYLES = {"passed": "green", "failed": "bold red", "edge": "yellow", "known": "yellow", "skipped": "dim"}
 SECONDS_BETWEEN_LINES = 30  # of progress, in a log
 
 
-def show(report: Outcome, scripts: "Scripts") -> None:
+def show(report: Outcome, scripts: "Scripts", verbose: bool = False) -> None:
     console = Console(soft_wrap=True, highlight=False)
-    for line in _lines(report, scripts):
+    for line in _lines(report, scripts, verbose):
         console.print(line)
 
 
@@ -32,8 +33,15 @@ def as_text(report: Outcome, scripts: "Scripts | None" = None) -> str:
     return "\n".join(line.plain for line in _lines(report, scripts or {}))
 
 
-def finding_text(subject: SubjectReport, result: Result, scripts: "Scripts | None" = None) -> str:
-    return "\n".join(line.plain for line in _finding(subject, result, scripts or {}))
+def finding_text(
+    report: Outcome, subject: SubjectReport, result: Result, scripts: "Scripts | None" = None
+) -> str:
+    found = (_finding(report, subject, result, at, scripts or {}) for at in range(len(result.faults)))
+    return "\n".join(line.plain for lines in found for line in lines)
+
+
+def remarks_text(subject: SubjectReport) -> str:
+    return "\n".join(_field(*each).plain for each in remarks(subject))
 
 
 @contextmanager
@@ -67,58 +75,75 @@ def progress(seconds: float | None = None) -> Iterator[Callable[["gate.Progress"
             bar.stop()
 
 
-def _lines(report: Outcome, scripts: "Scripts") -> Iterator[Text]:
+def _lines(report: Outcome, scripts: "Scripts", verbose: bool = False) -> Iterator[Text]:
+    for found in worst_first(report):
+        yield from _finding(report, *found, scripts)
+    width = min(50, max((len(visible(each.name)) for each in report.subjects), default=0))
     for subject in report.subjects:
-        for result in subject.results:
-            yield from _finding(subject, result, scripts)
-    for subject in report.subjects:
-        if any(each.status != "skipped" for each in subject.results) or not subject.error:
-            yield from _summary(subject)
+        yield _headline(report, subject, width)
+        yield from _details(report, subject) if verbose else ()
+    yield from () if verbose else _remarks(report)
+    yield from (_field("note", note) for note in plain_notes(report.notes))
     for subject in report.subjects:
         for result in filter(lambda each: each.stale, subject.results):
             advice = "is declared known, but no longer fails; remove it from known"
-            yield Text.assemble(("STALE ", "yellow"), visible(f"{result.invariant}  {subject.name} {advice}"))
-    yield from (Text(visible(f"note: {note}")) for note in report.notes)
-    yield from (Text.assemble(("ERROR ", "bold red"), _hanging(error, 2)) for error in report.errors)
-    counts = [Text(f"{report.counts[s]} {s}", _STYLES[s]) for s in STATUSES if report.counts[s]]
-    subjects = plural(len(report.subjects), "subject")
+            yield _alert("STALE", f"{result.invariant}  {subject.name} {advice}", "yellow")
+    yield from (_alert("WARNING", each, "bold yellow") for each in alarms(report))
+    yield from (_alert("ERROR", each, "bold red") for each in report.errors)
+    yield from [_alert("PARTIAL", PARTIAL, "bold red")] * report.partial
     yield Text.assemble(
-        Text(", ").join(counts), f" on {subjects} in {report.seconds:.1f} s, seed {report.seed}"
+        _counts(report, [result for each in report.subjects for result in each.results]),
+        f" on {plural(len(report.subjects), 'subject')} in {report.seconds:.1f} s, seed {report.seed}",
     )
 
 
-def _finding(subject: SubjectReport, result: Result, scripts: "Scripts") -> Iterator[Text]:
-    for at, fault in enumerate(result.faults):
-        title = (f"{result.status.upper()} {result.invariant}", _STYLES[result.status])
-        yield Text.assemble(title, "  ", visible(subject.name))
-        yield Text("  " + _hanging(fault.message, 2))
-        yield from (Text("  " + _hanging(frame, 2), "dim") for frame in fault.frames)
-        path = scripts.get((subject.name, result.invariant, at))
-        fields = {
-            "smallest case": fault.case_text,
-            "severity": f"{fault.severity}: {fault.damage} at {fault.ordinary_text}",
-            "known because": result.known,
-            "why it matters": not result.known and result.why,
-            "usual cause": not result.known and fault.cause,
-            "if intended": fault.if_intended and f"subject(..., {fault.if_intended})",
-            "reproduce": path and f"python {shlex.quote(os.path.relpath(path))}",
-        }
-        yield from (_field(label, value) for label, value in fields.items() if value)
-        yield Text()
-
-
-def _summary(subject: SubjectReport) -> Iterator[Text]:
+def _finding(
+    report: Outcome, subject: SubjectReport, result: Result, at: int, scripts: "Scripts"
+) -> Iterator[Text]:
+    fault = result.faults[at]
+    shown = verdict(report, result, fault)
     yield Text.assemble(
-        (visible(subject.name), "bold"), f"  ({subject.protocol})" if subject.protocol else ""
+        (f"{shown.upper()} {result.invariant}", _STYLES[shown]), "  ", _hanging(subject.name, 2)
     )
+    yield Text("  " + _hanging(fault.message, 2))
+    yield from (Text("  " + _hanging(frame, 2), "dim") for frame in fault.frames)
+    yield from (_field(label, text) for label, text in facts(result, fault).items())
+    if path := scripts.get((subject.name, result.invariant, at)):
+        yield _field("reproduce", f"python {shlex.quote(os.path.relpath(path))}")
+    yield Text()
+
+
+def _headline(report: Outcome, subject: SubjectReport, width: int) -> Text:
+    name = _hanging(subject.name, 2).ljust(width)
+    cases = plural(sum(each.cases for each in subject.results), "case")
+    rest = Text("could not be checked", "bold red") if subject.error else Text(f"({cases})", "dim")
+    return Text.assemble((name, "bold"), "  ", _counts(report, subject.results), " ", rest)
+
+
+def _counts(report: Outcome, results: list[Result]) -> Text:
+    return Text(", ").join(Text(text, _STYLES[shown]) for text, shown in tally(report, results))
+
+
+def _remarks(report: Outcome) -> Iterator[Text]:
+    """What holds for several subjects is said once."""
+    short = [each.name.rpartition(":")[2] for each in report.subjects]
+    whose: dict[tuple[str, str], list[str]] = {}
+    for subject, name in zip(report.subjects, short, strict=True):
+        for remark in remarks(subject):
+            whose.setdefault(remark, []).append(name if short.count(name) == 1 else subject.name)
+    for (label, text), names in whose.items():
+        yield _field(label, f"{', '.join(names)}: {text}" if len(short) > 1 else text)
+
+
+def _details(report: Outcome, subject: SubjectReport) -> Iterator[Text]:
     bound = [
         name if name.endswith(source) else f"{name} ({source})" for name, source in subject.bound.items()
     ]
+    yield _field("protocol", subject.protocol or "not known")
     yield _field("bound", ", ".join(bound) or "nothing")
-    yield _field("never varied", ", ".join(subject.never_varied) or "nothing")
-    for status in ("passed", "failed", "known"):
-        if ids := [each.invariant for each in subject.results if each.status == status]:
-            yield _field(status, ", ".join(ids), _STYLES[status])
+    for shown in ("passed", "failed", "edge", "known"):
+        if ids := [each.invariant for each in subject.results if verdict(report, each) == shown]:
+            yield _field(shown, ", ".join(ids), _STYLES[shown])
     reasons: dict[str, list[str]] = {}
     for each in subject.results:
         if each.status == "skipped":
@@ -129,8 +154,12 @@ def _summary(subject: SubjectReport) -> Iterator[Text]:
         sum(getattr(r, k) for r in subject.results) for k in ("cases", "refused", "skipped")
     )
     yield _field("cases", f"{ran:,} ran, {refused:,} refused, {skipped:,} skipped, over all invariants")
-    yield from (_field("note", note) for note in [*subject.inferred, *subject.notes])
+    yield from (_field(*each) for each in remarks(subject, in_full=True))
     yield Text()
+
+
+def _alert(label: str, text: str, style: str) -> Text:
+    return Text.assemble((label, style), " ", _hanging(text, 2))
 
 
 def _field(label: str, value: object, style: str = "dim") -> Text:

@@ -1,9 +1,16 @@
 """A sampler's text stays text."""
 
+import sys
+
 
 def visible(text: object) -> str:
     """With escapes in place of the characters that could move a cursor or break an XML file."""
     return "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in str(text))
+
+
+def complain(*problems: object) -> None:
+    for each in problems:
+        print(f"samplercheck: {visible(each)}", file=sys.stderr)
 
 
 def plural(count: int, noun: str) -> str:

@@ -7,14 +7,15 @@ import os
 import pkgutil
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ..errors import CannotCheck, nearest, unknown
+from ..errors import CannotCheck
 from .declaration import Subject, as_subject, declared
 
 
@@ -34,7 +35,7 @@ def load(text: str, root: Path, may_be_empty: Callable[[ModuleType], bool] = lam
     if place.endswith(".py") or "/" in place:
         module = _import_file(root / place)
     else:
-        module, place, attribute = _import_module(place, attribute)
+        module, place, attribute = _import_module(place, attribute, root)
     if attribute:
         return [Target(f"{place}:{attribute}", as_subject(_attribute(module, attribute)))]
     subjects = {found: name for name, value in reversed(vars(module).items()) if (found := declared(value))}
@@ -85,12 +86,17 @@ def _attribute(module: ModuleType, path: str) -> Any:
     value: Any = module
     for name in path.split("."):
         if not hasattr(value, name):
-            raise unknown(f"name in {module.__name__}:", name, (k for k in dir(value) if k[0] != "_"))
+            names = [each for each in dir(value) if each[0] != "_"]
+            choices = [*_sampler_classes(module).values()] if value is module else []
+            advice = (
+                _guess(name, names) or f"; choose from: {', '.join((choices or names)[:30]) or 'nothing'}"
+            )
+            raise CannotCheck(f"unknown name in {module.__name__}: {name!r}{advice}")
         value = getattr(value, name)
     return value
 
 
-def _import_module(name: str, attribute: str) -> tuple[ModuleType, str, str]:
+def _import_module(name: str, attribute: str, root: Path) -> tuple[ModuleType, str, str]:
     try:
         return _imported(name, lambda: importlib.import_module(name)), name, attribute
     except ModuleNotFoundError as error:
@@ -100,15 +106,34 @@ def _import_module(name: str, attribute: str) -> tuple[ModuleType, str, str]:
             return package, parent, last  # `mylib.Sampler` for `mylib:Sampler`
         folders = getattr(package, "__path__", []) if parent else None
         siblings = [each.name for each in pkgutil.iter_modules(folders)] + (dir(package) if package else [])
-        guess = nearest(last, siblings)
-        advice = f"; did you mean {'.'.join(filter(None, (parent, guess)))!r}?" if guess else ""
+        if not parent:
+            siblings = [each for each in siblings if each not in sys.stdlib_module_names]
+        advice = _in_src(name, attribute, root) or _guess(last, siblings, f"{parent}.{{}}".lstrip("."))
+        if name.endswith(".json"):
+            advice = f", and no saved case at {name}"
         raise CannotCheck(f"no module named {error.name!r}{advice}") from None
+
+
+def _in_src(name: str, attribute: str, root: Path) -> str:
+    stem = "/".join(["src", *name.split(".")])
+    for file in (f"{stem}.py", f"{stem}/__init__.py"):
+        if (root / file).is_file():
+            target = f"{file}:{attribute}".rstrip(":")
+            return f"; it is in src/, so install the project (pip install -e .), or name its file: {target}"
+    return ""
+
+
+def _guess(name: str, valid: Iterable[str], spelling: str = "{}") -> str:
+    """Among hundreds of names some are always a little alike, so only a close one is offered."""
+    by_lower = {each.lower(): each for each in valid}
+    close = get_close_matches(name.lower(), by_lower, n=1, cutoff=0.75)
+    return f"; did you mean {spelling.format(by_lower[close[0]])!r}?" if close else ""
 
 
 def _import_file(path: Path) -> ModuleType:
     if not path.is_file():
-        guess = nearest(path.name, (each.name for each in path.parent.glob("*.py")))
-        raise CannotCheck(f"no Python file at {path}" + (f"; did you mean {guess!r}?" if guess else ""))
+        advice = _guess(path.stem, (each.stem for each in path.parent.glob("*.py")), "{}.py")
+        raise CannotCheck(f"no Python file at {path}{advice}")
     path = path.resolve()
     top, parts = path.parent, [] if path.stem == "__init__" else [path.stem]
     while (top / "__init__.py").exists():

@@ -3,9 +3,11 @@
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ...cases import saved
+from ...cases.owners import matched
 from ...errors import CannotCheck, spelled
 from ...rules.registry import INVARIANTS, out_of_scope, selected
 from ...settings import Settings
@@ -25,6 +27,13 @@ class Progress:
 Watch = Callable[[Progress], None]
 
 
+def owner_of(target: Target) -> str:
+    """Its name in saved cases. One that cannot be bound has none."""
+    with suppress(CannotCheck):
+        return saved.owner(bind(target.subject))
+    return ""
+
+
 class Gate:
     def __init__(self, targets: list[Target], settings: Settings, until: float = math.inf) -> None:
         self.targets, self.settings, self.asked = targets, settings, selected(settings.only)
@@ -36,7 +45,14 @@ class Gate:
             for each in targets
         ]
         self.pool, self.began = Pool(settings), time.monotonic()
-        cases, self.notes = saved.read_all(settings.folder)
+        cases, damaged = (
+            ([saved.read(each) for each in settings.replays], [])
+            if settings.replays
+            else saved.read_all(settings.folder)
+        )
+        owners = [name for each in targets if cases and (name := owner_of(each))]
+        matching = matched(cases, owners, settings.folder.parent, by_request=bool(settings.replays))
+        self.notes, self.cases_of_others = damaged + matching.notes, matching.of_others
         self.attempts: list[Plan | CannotCheck] = []
         subjects = [each.subject for each in targets]
         for target in targets:
@@ -45,7 +61,7 @@ class Gate:
                     Plan(
                         bind(target.subject),
                         self.asked,
-                        cases,
+                        matching.cases,
                         self.pool,
                         out_of_scope(target.subject, subjects),
                         until,

@@ -1,0 +1,41 @@
+"""The command's own process: its signals, and its output streams."""
+
+import io
+import math
+import signal
+import sys
+import time
+from typing import Any, TextIO
+
+SECONDS_TO_REPORT = 2
+
+
+def take_over() -> None:
+    sys.stdout, sys.stderr = _sturdy(sys.stdout), _sturdy(sys.stderr)
+    last = -math.inf
+
+    def interrupt(*_: object) -> None:
+        # `timeout` and CI runners send a signal twice, and the second must not cost the report.
+        nonlocal last
+        if time.monotonic() > last + SECONDS_TO_REPORT:
+            last = time.monotonic()
+            raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, interrupt)
+    if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:  # as it is in a background job
+        signal.signal(signal.SIGINT, interrupt)
+
+
+class _Output(io.FileIO):
+    """A reader that leaves early, as `head` does, changes neither the reports nor the exit status."""
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return len(data)
+
+
+def _sturdy(stream: TextIO) -> TextIO:
+    raw = _Output(stream.fileno(), "w", closefd=False)
+    return io.TextIOWrapper(io.BufferedWriter(raw), stream.encoding, "backslashreplace", line_buffering=True)

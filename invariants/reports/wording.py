@@ -1,0 +1,97 @@
+"""What every form of the report says in the same words."""
+
+from collections.abc import Iterator
+
+from .results import Fault, Outcome, Result, SubjectReport
+from .text import plural
+
+PARTIAL = "the check was interrupted, so this report is partial: what it had not finished may still fail"
+_ALARMING = ("WARNING:", "saved case")
+_BRIEFLY = 3, 70  # reasons for refusals, and characters of each
+
+Found = tuple[SubjectReport, Result, int]  # with the position of the fault in its result
+
+
+def worst_first(report: Outcome) -> list[Found]:
+    def mildness(found: Found) -> tuple[bool, bool, float]:
+        _, result, at = found
+        return result.status == "known", result.faults[at].severity == "edge", -result.faults[at].share
+
+    found = [
+        (s, result, at) for s in report.subjects for result in s.results for at in range(len(result.faults))
+    ]
+    return sorted(found, key=mildness)
+
+
+def verdict(report: Outcome, result: Result, fault: Fault | None = None) -> str:
+    """The status, or "edge" for a finding that `fail_on` lets through."""
+    severity = fault.severity if fault else result.severity
+    return "edge" if result.status == "failed" and report.lets_through(severity) else result.status
+
+
+def facts(result: Result, fault: Fault) -> dict[str, str]:
+    """What is said of a finding below its message, by label."""
+    fields = {
+        "smallest case": fault.case_text,
+        "severity": _severity(fault),
+        "ordinary case": fault.ordinary_text != fault.case_text and fault.ordinary_text,
+        "known because": result.known,
+        "why it matters": not result.known and result.why,
+        "likely cause": not result.known and fault.cause,
+        "if intended": fault.if_intended and f"subject(..., {fault.if_intended})",
+    }
+    return {label: text for label, text in fields.items() if text}
+
+
+def _severity(fault: Fault) -> str:
+    if fault.severity == "edge":
+        return "edge: not seen in a run of ordinary size"
+    if fault.ordinary_case is None:
+        return "fault, since it was not measured at ordinary sizes"
+    return f"fault: {fault.damage if fault.damage not in ('', fault.message) else 'an ordinary run meets it'}"
+
+
+def remarks(subject: SubjectReport, in_full: bool = False) -> Iterator[tuple[str, str]]:
+    """What was inferred, guessed or left out, each with a label."""
+    yield from (("inferred", each) for each in subject.inferred)
+    if subject.never_varied:
+        yield "never varied", ", ".join(subject.never_varied)
+    if in_full:
+        yield from (("refused", f"{plural(n, 'case')}: {why}") for why, n in subject.refusals.items())
+    elif subject.refusals:
+        yield "refused", _refusals(subject.refusals)
+    yield from (("note", each) for each in plain_notes(subject.notes))
+
+
+def _refusals(refusals: dict[str, int]) -> str:
+    most, width = _BRIEFLY
+    reasons = [(why.removeprefix("ValueError: "), n) for why, n in refusals.items()]
+    shown = [f"{why[:width]}{'...' * (len(why) > width)} ({plural(n, 'case')})" for why, n in reasons[:most]]
+    if rest := reasons[most:]:
+        shown.append(f"{plural(len(rest), 'other reason')} ({plural(sum(n for _, n in rest), 'case')})")
+    return "; ".join(shown)
+
+
+def plain_notes(notes: list[str]) -> list[str]:
+    return [each for each in notes if not each.startswith(_ALARMING)]
+
+
+def alarms(report: Outcome) -> list[str]:
+    """The notes that put a green result in doubt."""
+    notes = [("", each) for each in report.notes]
+    notes += [(f"{subject.name}: ", each) for subject in report.subjects for each in subject.notes]
+    return [
+        note if note.startswith("saved case") else whose + note.removeprefix("WARNING:").strip()
+        for whose, note in notes
+        if note.startswith(_ALARMING)
+    ]
+
+
+def tally(report: Outcome, results: list[Result]) -> list[tuple[str, str]]:
+    """Such as "2 failed", each with its verdict."""
+    verdicts = [verdict(report, each) for each in results]
+    return [
+        (f"{plural(n, 'edge')} let through" if each == "edge" else f"{n} {each}", each)
+        for each in ("passed", "failed", "edge", "known", "skipped")
+        if (n := verdicts.count(each))
+    ]
