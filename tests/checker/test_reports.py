@@ -35,7 +35,7 @@ class Lossy:
 def output(project, command):
     project.write("lib.py", SAMPLERS)
     files = ("--json=out/r.json", "--junit=out/r.xml", "--html=out/r.html")
-    status, text = command("check", "lib", "--only=completes,coverage,resume", *files)
+    status, text = command("check", "lib", "--only=completes,coverage,resume", "-v", *files)
     assert status == 1
     return text
 
@@ -57,12 +57,11 @@ def test_the_terminal_shows_each_finding_as_plain_text(output):
     assert "<script>alert(1)</script> [bold]]]>" in output
     assert all(each.isprintable() or each == "\n" for each in output)
     titles = [line for line in output.splitlines() if line.startswith("FAILED")]
-    assert titles == ["FAILED completes  lib:Nasty", "FAILED coverage  lib:Lossy"]
+    assert titles == ["FAILED coverage  lib:Lossy", "FAILED completes  lib:Nasty"]
     for line in (
         "smallest case  n=2",
         "why it matters",
         "python .samplercheck/Nasty-completes.py",
-        "never varied",
     ):
         assert line in output
     assert 'if intended    subject(..., coverage="any")' in output

@@ -76,6 +76,9 @@ def test_a_file_with_subjects_gives_only_those(project, command):
         ("check mylbi", "did you mean 'mylib'?"),
         ("check mylbi.py", "did you mean 'mylib.py'?"),
         ("check mylib:InOder", "did you mean 'InOrder'?"),
+        ("check mylib:Unlike", "choose from: BaseSampler, InOrder, Long"),
+        ("check nothing.json", "no saved case at nothing.json"),
+        ("check out/nothing.json", "out/nothing.json cannot be read: No such file"),
         ("check broken", "No module named 'nothing_like_it'"),
         ("check mylib:instance", "give its class"),
         ("check mylib:_Bucketed", 'params={"boundaries": [...]}'),
@@ -110,6 +113,20 @@ def test_a_mistake_in_the_configuration_is_named(project, command, table, messag
     project.write("pyproject.toml", f"[tool.samplercheck]\n{table}")
     status, output = command("check")
     assert (status, message in output, "Traceback" in output) == (2, True, False), output
+
+
+@pytest.mark.parametrize("arguments", ["ourlib.samplers", "zzlibs", "other.py", "mylib --quiet"])
+def test_a_name_that_is_like_no_other_gets_no_guess(command, arguments):
+    status, output = command("check", *arguments.split())
+    assert (status, "did you mean" in output) == (2, False), output
+
+
+def test_a_src_layout_that_is_not_installed_is_told_what_works(project, command):
+    project.write("src/ours/__init__.py", "")
+    project.write("src/ours/samplers.py", SAMPLERS)
+    status, output = command("check", "ours.samplers:Long")
+    assert (status, "pip install -e ." in output) == (2, True), output
+    assert command("check", output.split()[-1], "--only=length")[0] == 1
 
 
 def test_a_mistyped_promise_is_named_with_its_line(project, command):
