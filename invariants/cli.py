@@ -124,7 +124,7 @@ def _parsed(argv: list[str]) -> argparse.Namespace:
     if rest:
         flags = re.findall(r"--([\w-]+)", command.format_help())
         typed = rest[0].partition("=")[0].lstrip("-").lower()
-        guess = next((f"--{each}" for each in get_close_matches(typed, flags)), None)
+        guess = next((f"--{each}" for each in get_close_matches(typed, flags, cutoff=0.7)), None)
         raise CannotCheck(f"unknown argument {rest[0]!r}" + (f"; did you mean {guess!r}?" if guess else ""))
     return arguments
 

@@ -10,6 +10,7 @@ from .config import Project, promising
 from .engine.parent.gate import owner_of
 from .errors import CannotCheck
 from .reports.model import Report
+from .rules.registry import selected
 from .subjects.declaration import Subject
 from .subjects.homes import homes
 from .subjects.targets import Target, load
@@ -47,15 +48,11 @@ def subjects_of(
 def strictly(report: Report, cases: list[saved.Saved]) -> Report:
     """A case that was asked for and not judged must not pass for one that is fixed."""
     reasons = [note for each in report.subjects for note in each.notes if note.startswith("saved case")]
-    reasons += [
-        f"{result.invariant} did not judge the saved case on {each.name}: {result.message}"
-        for each in report.subjects
-        for result in each.results
-        if result.status == "skipped"
-        and not (each.error or any(other.faults for other in each.results))
-        and any(case.invariant == result.invariant for case in cases)
-        and len(report.subjects) == 1
-    ]
+    results = [result for each in report.subjects for result in each.results]
+    for case in cases if not any(each.faults for each in results) and not report.errors else ():
+        own = [each for each in results if each.invariant == selected(case.invariant)[0].id]
+        if own and all(each.status == "skipped" for each in own):
+            reasons.append(f"{own[0].invariant} did not judge the saved case {case.path}: {own[0].message}")
     return replace(report, error=reasons[0]) if reasons and not report.partial else report
 
 

@@ -60,5 +60,5 @@ def _exists(level: str, root: Path) -> bool:
         value = getattr(module, "__dict__", {}).get(name) if module_name.rpartition(".")[2] == stem else None
         if getattr(value, "__module__", None) == module_name:  # and not just imported there
             return True
-    # A lambda has no name to look for.
-    return name == "<lambda>" or any(homes(stem, name, root))
+    # A lambda has no name to look for, and a partial no module.
+    return name == "<lambda>" or stem == "functools" or any(homes(stem, name, root))
