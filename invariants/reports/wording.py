@@ -7,7 +7,7 @@ from .text import plural
 
 PARTIAL = "the check was interrupted, so this report is partial: what it had not finished may still fail"
 _ALARMING = ("WARNING:", "saved case")
-_BRIEFLY = 3, 70  # reasons for refusals, and characters of each
+_BRIEFLY = 2, 70  # reasons for refusals, and characters of each
 
 Found = tuple[SubjectReport, Result, int]  # with the position of the fault in its result
 

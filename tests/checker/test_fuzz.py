@@ -39,6 +39,7 @@ def test_what_check_misses_is_found_shrunk_saved_and_replayed(command, fault, on
     assert {smallest, ("seed", 1)} <= record["case"].items()
     assert len(record["operations"]) == 30 * (only == "lifecycle")
     assert list(failed(run(arguments[0], only=only))) == [only]
+    assert command("check", str(file), "--jobs=1")[0] == 1
 
 
 def test_the_narrow_faults_are_planted_in_a_sound_sampler():

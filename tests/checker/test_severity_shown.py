@@ -115,7 +115,7 @@ def test_remarks_are_brief_and_said_once_and_warnings_stand_out():
     report = Report([one, replace(one, name="a:B", notes=["WARNING: it refuses all"])])
     assert str(report).splitlines()[2:-1] == [
         "  inferred       A, B: k is guessed",
-        "  refused        A, B: no 5 (5 cases); no 4 (4 cases); no 3 (3 cases); 2 other reasons (3 cases)",
+        "  refused        A, B: no 5 (5 cases); no 4 (4 cases); 3 other reasons (6 cases)",
         "WARNING a:B: it refuses all",
     ]
     assert 'name="WARNING a:B: it refuses all"' in as_junit(report)
