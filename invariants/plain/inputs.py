@@ -83,3 +83,13 @@ def epochs_told_to(cls: Any, scenario: Callable[[int], Any], epoch: int) -> list
         return told
     finally:
         cls.set_epoch = original
+
+
+class Afresh:
+    """A generator function is called once for each pass."""
+
+    def __init__(self, call: Callable[[], Iterator[Any]]) -> None:
+        self.call = call
+
+    def __iter__(self) -> Iterator[Any]:
+        return self.call()

@@ -3,12 +3,13 @@
 import random
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
 from copy import deepcopy
 from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
+
+from .generators import seed_globals
 
 
 def streamed(source: Any) -> Any:
@@ -17,19 +18,27 @@ def streamed(source: Any) -> Any:
 
     class Streamed(IterableDataset):  # type: ignore[type-arg]
         def __iter__(self) -> Any:
-            return iter(source_of(self))
+            return iter(source)
 
-    wrapper = Streamed()
-    wrapper.source = source  # type: ignore[attr-defined]
-    return wrapper
-
-
-def source_of(wrapper: Any) -> Any:
-    return wrapper.source
+    return Streamed()
 
 
 def saved_state(owner: Any) -> Any:
     return deepcopy(owner.state_dict()) if hasattr(owner, "state_dict") else None
+
+
+def generator_states() -> Any:
+    import torch
+
+    return random.getstate(), np.random.get_state(), torch.get_rng_state()
+
+
+def restore_generators(states: Any) -> None:
+    import torch
+
+    random.setstate(states[0])
+    np.random.set_state(states[1])
+    torch.set_rng_state(states[2])
 
 
 class SimulatedWorker:
@@ -43,60 +52,54 @@ class SimulatedWorker:
         self.info: Any = WorkerInfo(
             id=number, num_workers=count, seed=seed + number, dataset=deepcopy(dataset)
         )
-        self.keeps_state, self.generators = keeps_state, None
-        self.ready, self.has_ended, self.state = deque[Any](), False, state
-        copied: Any = self.info.dataset
-        with self.running():
-            if state and state[0] is not None:
-                copied.load_state_dict(deepcopy(state[0]))
-            self.items: Any = iter(copied)
-            if state and state[1] is not None:
-                self.items.load_state_dict(deepcopy(state[1]))
-            self.state = self.snapshot()
+        self.keeps_state, self.state, self.has_ended = keeps_state, state, False
+        self.ready = deque[Any]()
+        self.generators: Any = None
+        self.error: Any = None
+        self.items = self.each_item()
+        self.read_ahead()
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        import torch
+    def each_item(self) -> Iterator[Any]:
+        dataset, (of_dataset, of_items) = self.info.dataset, deepcopy(self.state) or (None, None)
+        if of_dataset is not None:
+            dataset.load_state_dict(of_dataset)
+        items = iter(dataset)
+        if of_items is not None:
+            items.load_state_dict(of_items)
+
+        def snapshot() -> Any:
+            return self.keeps_state and (
+                saved_state(dataset),
+                None if items is dataset else saved_state(items),
+            )
+
+        self.state = snapshot()
+        for item in map(next, repeat(items)):
+            yield item if type(item) is int else deepcopy(item), snapshot()
+
+    def read_ahead(self) -> None:
+        """Many items at once, since changing generators costs more than most items do."""
         from torch._utils import ExceptionWrapper
         from torch.utils.data._utils import worker
 
-        outside = random.getstate(), np.random.get_state(), torch.get_rng_state()
-        if self.generators:
-            self.restore(self.generators)
-        else:
-            random.seed(self.info.seed)
-            np.random.seed(self.info.seed % 2**32)
-            torch.default_generator.manual_seed(self.info.seed)
+        restore_generators(self.generators) if self.generators else seed_globals(self.info.seed % 2**32)
         worker._worker_info = self.info
         try:
-            yield
+            self.ready += islice(self.items, 256)
         except Exception:
-            ExceptionWrapper(where=f"in DataLoader worker process {self.info.id}").reraise()  # type: ignore[no-untyped-call]
+            self.error = ExceptionWrapper(where=f"in DataLoader worker process {self.info.id}")
         finally:
             worker._worker_info = None
-            self.generators = random.getstate(), np.random.get_state(), torch.get_rng_state()  # type: ignore[assignment]
-            self.restore(outside)
-
-    def restore(self, generators: Any) -> None:
-        import torch
-
-        random.setstate(generators[0])
-        np.random.set_state(generators[1])
-        torch.set_rng_state(generators[2])
-
-    def snapshot(self) -> Any:
-        if not self.keeps_state:
-            return None
-        dataset = self.info.dataset
-        return saved_state(dataset), None if self.items is dataset else saved_state(self.items)
+        self.has_ended = len(self.ready) < 256
+        self.generators = None if self.has_ended else generator_states()
 
     def has_item(self) -> bool:
-        """It reads ahead, since changing generators costs more than most items."""
         if not self.ready and not self.has_ended:
-            with self.running():
-                for item in islice(map(next, repeat(self.items)), 512):
-                    self.ready.append((item if type(item) is int else deepcopy(item), self.snapshot()))
-            self.has_ended = len(self.ready) < 512
+            outside = generator_states()
+            self.read_ahead()
+            restore_generators(outside)
+        if not self.ready and self.error:
+            self.error.reraise()
         return bool(self.ready)
 
 
@@ -115,10 +118,12 @@ class SimulatedLoader:
 
         seed = int(torch.empty((), dtype=torch.int64).random_().item())
         (states, self.turn), self.loaded = self.loaded or ([None] * self.count, 0), None
+        outside = generator_states()
         self.workers = [
             SimulatedWorker(self.dataset, number, self.count, seed, state, self.keeps_state)
             for number, state in enumerate(states)
         ]
+        restore_generators(outside)
         return self.by_turns(self.workers, self.turn)
 
     def by_turns(self, workers: list[SimulatedWorker], turn: int) -> Iterator[Any]:

@@ -26,7 +26,7 @@ from .shuffling import has_room, is_surely_shuffled
     why="the same order every epoch harms training, and an epoch that cannot be replayed cannot be resumed",
     fix="The epoch is not mixed into the seed, or state carries over. "
     "Derive each pass from (seed, epoch) alone.",
-    needs=needs.rows,
+    needs=[needs.rows, needs.an_object],
     _presumes=REPEATABLE,
     _in_workers=True,
 )

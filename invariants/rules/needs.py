@@ -47,6 +47,10 @@ def two_passes(facts: Facts) -> str | None:
     return "a loader has one pass at a time" if facts.adapter.has_workers else passes(facts)
 
 
+def an_object(facts: Facts) -> str | None:
+    return "it is built anew for each pass" if facts.adapter.is_built_for_each_pass else None
+
+
 def no_workers(facts: Facts) -> str | None:
     return "its passes run in workers" if facts.binding.learned.settings.get("num_workers") else None
 

@@ -152,7 +152,11 @@ def _expect_inputs_kept(probe: Probe, container: str) -> None:
     "copies-independent",
     why="workers, checkpoints and wrappers all copy samplers, and expect the same passes from the copy",
     fix="`__getstate__` or `__deepcopy__` drops or shares the generator or the epoch. Copy all state.",
-    needs=[needs.passes, lambda facts: "a loader is not copied" if facts.adapter.has_workers else None],
+    needs=[
+        needs.passes,
+        needs.an_object,
+        lambda facts: "a loader is not copied" if facts.adapter.has_workers else None,
+    ],
     _presumes=REPEATABLE,
     _permitted_by="`strict=False` for the strict clause",
     _owns_crashes=True,

@@ -17,7 +17,9 @@ class RoundsDown(Batches):
         return self.n // self.batch_size
 
     def __iter__(self):
-        return (list(range(at, min(at + self.batch_size, self.n))) for at in range(0, self.n, self.batch_size))
+        return (
+            list(range(at, min(at + self.batch_size, self.n))) for at in range(0, self.n, self.batch_size)
+        )
 
 
 def only_finding(factory, invariant, **promises):
@@ -67,7 +69,9 @@ def test_a_pass_of_random_length_is_one_finding():
     assert list(failed(run(RandomLength, only=only, coverage="subset"))) == ["length"]
 
 
-@pytest.mark.parametrize(("factory", "invariant"), [(RoundsDown, "length"), (RanksShuffleDifferently, "coverage")])
+@pytest.mark.parametrize(
+    ("factory", "invariant"), [(RoundsDown, "length"), (RanksShuffleDifferently, "coverage")]
+)
 def test_the_usual_script_is_short_plain_and_names_no_absolute_path(factory, invariant):
     script = only_finding(factory, invariant).reproducer
     assert len(script.splitlines()) < 30
@@ -117,4 +121,6 @@ def test_reachable_finds_a_remainder_within_any_assumption():
         kept = n - n % batch_size * drop_last
         return random.Random(seed).sample(range(kept), kept)
 
-    assert failed(run(cut_before_shuffling, only="reachable", assume=lambda case: case.n > 60 < 15 * case.batch_size))
+    assert failed(
+        run(cut_before_shuffling, only="reachable", assume=lambda case: case.n > 60 < 15 * case.batch_size)
+    )

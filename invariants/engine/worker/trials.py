@@ -20,7 +20,7 @@ from .judge import TRIES, Judge, Outcome, Verdict
 from .stopwatch import Stopwatch
 
 Explore = Callable[[Callable[[Recipe], None]], None]
-SECONDS_TO_CONCLUDE = 30
+SECONDS_TO_CONCLUDE = 20
 
 
 class _StillFails(Exception):
