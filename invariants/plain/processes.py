@@ -52,26 +52,21 @@ def export_rank(rank: int, world_size: int) -> None:
     os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(world_size))
 
 
-def in_interpreters(purpose: str, codes: list[str]) -> list[Any]:
-    """Runs each code in its own interpreter, all at once, and gives each one's `result`.
+def send_to_interpreter(key: tuple[str, int], code: str) -> Any:
+    """Each has its own PYTHONHASHSEED, and stays alive for the next call."""
+    if key not in INTERPRETERS:
+        settings = {"PYTHONHASHSEED": str(key[1] + 1), "OMP_NUM_THREADS": "1"}
+        settings["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
+        command, pipe = [sys.executable, "-c", SERVE], subprocess.PIPE
+        INTERPRETERS[key] = subprocess.Popen(command, stdin=pipe, stdout=pipe, env=os.environ | settings)
+    pickle.dump((sys.path, code), INTERPRETERS[key].stdin)
+    INTERPRETERS[key].stdin.flush()
+    return INTERPRETERS[key].stdout
 
-    The interpreters stay alive for the next call. Each has its own PYTHONHASHSEED.
-    """
-    waiting = {}
-    for index, code in enumerate(codes):
-        if (purpose, index) not in INTERPRETERS:
-            settings = {"PYTHONHASHSEED": str(index + 1), "OMP_NUM_THREADS": "1"}
-            settings["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
-            INTERPRETERS[purpose, index] = subprocess.Popen(
-                [sys.executable, "-c", SERVE],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                env=os.environ | settings,
-            )
-        process = INTERPRETERS[purpose, index]
-        pickle.dump((sys.path, code), process.stdin)
-        process.stdin.flush()
-        waiting[process.stdout] = index
+
+def in_interpreters(purpose: str, codes: list[str]) -> list[Any]:
+    """Runs each code in its own interpreter, all at once, and gives each one's `result`."""
+    waiting = {send_to_interpreter((purpose, index), code): index for index, code in enumerate(codes)}
     answers, failed = {}, False
     # Once one has failed, the others may be waiting for it in a collective.
     while waiting and (ready := select.select(list(waiting), [], [], 1 if failed else None)[0]):

@@ -87,7 +87,7 @@ class SimulatedWorker:
         try:
             self.ready += islice(self.items, 256)
         except Exception:
-            self.error = ExceptionWrapper(where=f"in DataLoader worker process {self.info.id}")
+            self.error = ExceptionWrapper(where=f"in DataLoader worker process {self.info.id}")  # type: ignore[no-untyped-call]
         finally:
             worker._worker_info = None
         self.has_ended = len(self.ready) < 256

@@ -8,7 +8,7 @@ from typing import Any
 from ..cases.case import Case
 from ..roles import ROLES
 from ..roles.data import AS_ROWS, LABEL_FORMS
-from ..roles.datasets import ATTRIBUTES, ITEMS
+from ..roles.datasets import ITEMS, offer
 from ..roles.options import AS_BATCH_SAMPLER, AS_GENERATOR, AS_RNG, INNER, SEED
 from ..roles.role import AS_IS, CONTAINERS
 from ..subjects.binding import Binding, Bound
@@ -152,5 +152,5 @@ def _dataset(record: Record, case: Case, options: Options, call: Call) -> str:
     rows = ITEMS[learned.items][1].format(**held) if learned.items else f"list(range({case.n}))"
     if learned.attributes is None:
         return rows
-    offered = (f", {name}={ATTRIBUTES[name][1].format(**held)}" for name in learned.attributes)
+    offered = (f", {name}={each[1].format(**held)}" for name in learned.attributes if (each := offer(name)))
     return f"Rows({rows}{''.join(offered)})"

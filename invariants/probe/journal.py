@@ -16,6 +16,9 @@ class Journal:
     def __init__(self, timeout: float) -> None:
         self.timeout = timeout
         self.writer: object = None
+        self.plausible_items = (
+            0  # in a pass of the case in hand, after which slow progress earns no more time
+        )
         self.allow(lambda: math.inf)
         self._memory = mmap.mmap(-1, 2**24)
         self._case_end = self._end = _HEADER.size

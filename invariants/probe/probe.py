@@ -17,6 +17,7 @@ from . import helpers
 from .arguments import Call, Options, excused, write_call, write_inner
 from .handles import Sampler
 from .journal import Journal
+from .pacing import paced_take
 from .protocols import Offers, offers_of
 from .record import OUT_OF_TIME, Evidence, Mistake, Record, Skip, Violation
 from .references import definition_of, import_lines, references
@@ -57,7 +58,11 @@ class Setup:
             "StatefulDataLoader": workers.SimulatedStatefulLoader,
         }
         is_real = self.real_workers or self.binding.learned.real_workers
-        return {"__builtins__": helpers.namespace(), **({} if is_real else simulated)} | {
+        return {
+            "__builtins__": helpers.namespace(),
+            "take": paced_take(self.journal),
+            **({} if is_real else simulated),
+        } | {
             name: _blaming(name, value) if name.startswith("promised_") else value
             for name, value, *_ in references(self.binding)
         }
@@ -154,7 +159,9 @@ class Probe:
         """The most memory that building a sampler and taking some steps adds."""
         self.seed_globals()
         opening = self.offers.protocol.open.format(sampler=self.prepare().source, n=self.case.n)
-        return self.record.assign("peak", f"peak_bytes(lambda: {opening}, {steps})", "may_refuse()")
+        return self.record.assign(
+            "peak", f"peak_bytes(lambda: {opening}, {steps})", "may_refuse(ValueError, AssertionError)"
+        )
 
     def ranks(self) -> Iterator[int]:
         """Makes each rank the current one in turn. Finish with one before going on to the next."""

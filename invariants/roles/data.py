@@ -58,7 +58,8 @@ SIZE = Role(
     small=[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 16, 17],
     aliases=named(
         AS_IS,
-        "n data_len data_size data_length dataset_size dataset_len dataset_length n_rows num_rows n_items num_items "
+        "n data_len data_size data_length dataset_size dataset_len dataset_length n_rows num_rows "
+        "n_items num_items "
         "n_examples num_examples num_records total_samples total_size size length total n_samples",
     )
     | named(
@@ -223,8 +224,8 @@ LENGTHS = Role(
     {"lengths": AS_INPUT},
     aliases=named(
         AS_INPUT,
-        "durations lengths_list lens seq_lens seq_lengths sequence_lengths sample_lengths token_counts num_tokens "
-        "num_frames frame_lengths audio_lengths text_lengths input_lengths",
+        "durations lengths_list lens seq_lens seq_lengths sequence_lengths sample_lengths token_counts "
+        "num_tokens num_frames frame_lengths audio_lengths text_lengths input_lengths",
     ),
     small=[
         *(Shape("rising lengths", 1), Shape("rising lengths", 8)),

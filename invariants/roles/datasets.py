@@ -1,9 +1,11 @@
 """What the stand-in for a dataset can offer beyond its rows. Each offer names the role that it needs."""
 
+import re
+
 _LABELS = "targets labels _labels label_list y ys class_ids group_ids pids"
 _LENGTHS = "lengths length lens sizes durations seq_lens seq_lengths sample_lengths lengths_list token_counts"
 
-ATTRIBUTES = {
+_ATTRIBUTES = {
     **dict.fromkeys(_LABELS.split(), ("labels", "{labels}")),
     **dict.fromkeys(("get_labels", "get_targets"), ("labels", "partial(copy, {labels})")),
     "get_label": ("labels", "partial(getitem, {labels})"),
@@ -24,6 +26,21 @@ ATTRIBUTES = {
     "cumulative_sizes": ("sizes", "np.cumsum({sizes}).tolist()"),
 }
 
+_BY_ENDING = {"labels": "(label|target)s?", "lengths": "(len|length|duration)s?", "weights": "weights"}
+
+
+def offer(attribute: str) -> tuple[str, str] | None:
+    """The role that fills an attribute, and how it is written."""
+    for key, ending in _BY_ENDING.items():
+        if attribute not in _ATTRIBUTES and re.fullmatch(
+            rf"(?!max_|min_|num_|n_)\w*_{ending}(_list)?", attribute
+        ):
+            is_of_one_row = not attribute.endswith("s")
+            method = "partial(getitem, {})" if is_of_one_row else "partial(copy, {})"
+            return key, (method if attribute.startswith("get_") else "{}").format(f"{{{key}}}")
+    return _ATTRIBUTES.get(attribute)
+
+
 # What its items can be in place of row numbers, by the words that a report uses for them.
 ITEMS = {
     "(row, label) pairs": ("labels", "list(enumerate({labels}))"),
@@ -33,11 +50,14 @@ ITEMS = {
     ),
     "dicts with a length": (
         "lengths",
-        "[dict(id=row, input_ids=range(size), length=size, duration=size) for row, size in enumerate({lengths})]",
+        "[dict(id=row, input_ids=range(n), length=n, duration=n) for row, n in enumerate({lengths})]",
     ),
     "sequences": ("lengths", "[range(size) for size in {lengths}]"),
     "(sequence, row) pairs": ("lengths", "[(range(size), row) for row, size in enumerate({lengths})]"),
     "(row, label, group) triples": ("labels", "[(row, y, y) for row, y in enumerate({labels})]"),
     "tuples of a row and three labels": ("labels", "[(row, y, y, y) for row, y in enumerate({labels})]"),
+    "a column of labels": ("labels", "Table(label={labels}, labels={labels})"),
+    "a column of lengths": ("lengths", "Table(length={lengths}, lengths={lengths})"),
+    "a tensor of labels": ("labels", "torch.tensor({labels})"),
     "the rows of a ConcatDataset": ("sizes", "ConcatDataset(sources({sizes}))"),
 }

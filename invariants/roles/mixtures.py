@@ -27,10 +27,12 @@ def _shares(shape: Shape, case: Any) -> list[float]:
 
 SIZES = Role(
     "sizes",
-    "The rows in each source of a mixture. `datasets` gets a list of rows for each",
+    "The rows in each source of a mixture. `datasets` gets a list of rows for each, and `samplers` a sampler",
     {},
     aliases=named(AS_INPUT, "sizes dataset_sizes source_sizes dataset_lengths dataset_lens source_lengths")
-    | named(AS_SOURCES, "datasets sources data_sources"),
+    | named(AS_SOURCES, "datasets sources data_sources")
+    | named(Form("[StandIn(size) for size in {value}]"), "samplers")
+    | named(Form("[StandIn(size, batch_size=2) for size in {value}]"), "batch_samplers"),
     small=[Shape("equal"), Shape("rising"), Shape("falling"), Shape("equal", 3), Shape("falling", 3)],
     at_size={"even": [Shape("equal"), Shape("equal", 3)], "uneven": [Shape("rising"), Shape("falling")]},
     resolve=_sizes,
@@ -47,8 +49,8 @@ SHARES = Role(
     {},
     aliases=named(
         AS_INPUT,
-        "shares probabilities probs sampling_probs sampling_probabilities sampling_weights proportions ratios "
-        "source_weights dataset_weights mixture_weights mixing_weights source_probs dataset_probs "
+        "shares probabilities probs sampling_probs sampling_probabilities sampling_weights proportions "
+        "ratios source_weights dataset_weights mixture_weights mixing_weights source_probs dataset_probs "
         "source_ratio dataset_ratio sampling_ratios",
     ),
     small=[Shape(name) for name in _SHARES],

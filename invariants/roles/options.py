@@ -56,8 +56,9 @@ BATCH_SIZE = Role(
     {"batch_size": AS_IS},
     aliases=named(
         AS_IS,
-        "batch_size batchsize bs micro_batch_size mini_batch_size minibatch_size local_batch_size train_batch_size "
-        "per_device_batch_size per_device_train_batch_size batch_size_per_gpu samples_per_gpu samples_per_batch",
+        "batch_size batchsize bs micro_batch_size mini_batch_size minibatch_size local_batch_size "
+        "train_batch_size per_device_batch_size per_device_train_batch_size batch_size_per_gpu "
+        "samples_per_gpu samples_per_batch",
     ),
     small=[1, 2, 3, 4],
     plain=1,

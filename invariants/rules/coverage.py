@@ -1,5 +1,6 @@
 """Which rows an epoch must hold, and how many it may lose or repeat."""
 
+import re
 from collections import Counter
 from contextlib import suppress
 from itertools import accumulate, chain, filterfalse
@@ -19,6 +20,7 @@ from ..subjects.promises import COVERAGES
 
 LARGEST_PICTURE = 400
 ROUNDED = "rounded to whole steps"  # either padded or dropped: the gate infers it, and nobody declares it
+EVENS_THE_RANKS = re.compile("equal|even|pad|round_up|divisib")  # the name of such a switch
 DRAWN_BY = {"labels", "weights", "class_weights", "sizes"}
 
 
@@ -30,7 +32,8 @@ def allowed_rows(case: Case) -> Any:
 
 
 def batch_size(case: Case) -> int | None:
-    return case.batch_size if case.has("batch_size") else None
+    """In rows. A batch of packs counts packs."""
+    return case.batch_size if case.has("batch_size") and "packs" not in case.binding.learned.reader else None
 
 
 def why_any_coverage(case: Case) -> str | None:
@@ -169,7 +172,7 @@ def _allowance(
 
 
 def _own_batches(probe: Probe, case: Case, size: int, n_groups: int) -> tuple[int, int]:
-    """What was dropped is not to be seen, but one rank that drops nothing shows the batches and the buckets."""
+    """What was dropped cannot be seen, but one rank that drops nothing shows the batches and buckets."""
     changes = {key: plain for key, plain in (("drop_last", False), ("world_size", 1)) if case.has(key)}
     steps: list[Any] = []
     with suppress(Refused, Crash):
@@ -198,10 +201,10 @@ def _likely_cause(case: Case, ranks: list[list[Any]], loses: bool, repeats: bool
     if len(ranks) > 1 and len(ranks[0]) > 3 and ranks[0] == ranks[1]:
         return "Every rank yields the same rows. Take this rank's share, as in rows[rank::world_size]."
     if len(ranks) > 1 and loses and repeats:
-        return "Ranks shuffle differently before they shard, or do not shard. Shuffle from a shared seed, then shard."
+        return "Ranks shuffle differently, or do not shard. Shuffle from a shared seed, then shard."
     if loses and not repeats:
-        return "A remainder is lost: a last batch, window or buffer is never yielded. Yield what is left at the end."
-    return "Rows are drawn with replacement, slices overlap, or padding goes too far. Cut one permutation into pieces."
+        return "A last batch, window or buffer is never yielded. Yield what is left at the end."
+    return "Rows are drawn with replacement, slices overlap, or padding goes too far. Cut up one permutation."
 
 
 def _picture(case: Case, passes: list[list[Any]]) -> dict[str, Any] | None:

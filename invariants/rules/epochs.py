@@ -45,6 +45,8 @@ def epochs(probe: Probe) -> None:
         _expect_epoch_replayed(probe.aside())
     # Where only the wrapped sampler has set_epoch, the caller sets it there.
     is_built_for_one = not has_epoch and any("epoch" in each.name for each in probe.binding.unexplained)
+    if not has_epoch and probe.promises.length == "endless" and probe.offers.protocol.reads_data:
+        probe.skip("it is one endless stream, which has no epochs")
     if is_built_for_one:
         probe.skip("it has no set_epoch, and is built for one epoch")
     if has_room(probe) and (has_epoch or not (inner_has_epoch and probe.binding.inner)):
@@ -105,8 +107,9 @@ def _expect_epochs_differ(probe: Probe, must_judge: bool) -> None:
         surely and probe.offers.set_epoch and one == other and _repeats_by_rule(probe.aside(), one)
     )
     cause = (
-        "Each worker has its own copy, so an epoch that it counts is thrown away, and a persistent worker never "
-        "hears of set_epoch. Set the epoch from the training loop, in shared memory if the workers persist."
+        "Each worker has its own copy, so an epoch that it counts is thrown away, and a persistent "
+        "worker never hears of set_epoch. Set the epoch from the training loop, in shared memory if the "
+        "workers persist."
     )
     problem = probe.term(repeated_epoch, five_epochs, is_fixed_shuffle)
     probe.expect_no(problem, evidence=Evidence(cause=cause * bool(probe.case.n_workers)))
@@ -144,8 +147,9 @@ def cross_process(probe: Probe) -> None:
     """The same seed gives the same pass in another interpreter, under another `PYTHONHASHSEED`."""
     need_seed(probe)
     # One other interpreter is enough to clear it. A finding needs two, whose hash seeds a script can repeat.
+    here = [each.value for each in fresh_epochs(probe.aside())]
     if not probe.setup.memo.setdefault("needs two", os.environ.get("PYTHONHASHSEED") == "1"):
-        if _in_others(probe.aside(), 1)[0].value == [each.value for each in fresh_epochs(probe.aside())]:
+        if _in_others(probe.aside(), 1)[0].value == here:
             return
         probe.setup.memo["needs two"] = True
     problem = probe.term(unrepeatable, _in_others(probe, 2).attribute("__getitem__"), 2)

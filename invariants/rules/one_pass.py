@@ -17,7 +17,7 @@ from ..probe.probe import Probe
 from ..probe.record import Crash, Evidence, Violation
 from ..subjects.promises import COVERAGES
 from . import needs, validity
-from .coverage import allowed_rows, expect_coverage, promised_coverage, why_any_coverage
+from .coverage import EVENS_THE_RANKS, allowed_rows, expect_coverage, promised_coverage, why_any_coverage
 from .registry import invariant
 
 _UNSEEDED = "its seed is left at None, so ranks promise nothing"
@@ -156,7 +156,8 @@ def equal_steps(probe: Probe) -> None:
     for epoch in observe(probe):
         if len({count_of(each.value) for each in epoch.passes}) == 1:
             continue
-        if promise or not (_deals_out_rows(probe, epoch.passes) or _deals_out_draws(probe, epoch.passes)):
+        excuses = (_deals_out_rows, _deals_out_draws, _is_told_not_to_even)
+        if promise or not any(each(probe, epoch.passes) for each in excuses):
             probe.expect_no(
                 probe.term(uneven_steps, epoch.passes, unless_exact),
                 epoch.context,
@@ -168,6 +169,16 @@ def _deals_out_rows(probe: Probe, passes: list[Steps]) -> bool:
     """The ranks share as many rows as there are. If those are not each row once, `coverage` says so."""
     n_rows = sum(len(rows_of(each.value)) for each in passes)
     return n_rows == len(probe.case.allowed_rows or ()) and promised_coverage(probe.case) in COVERAGES[:-1]
+
+
+def _is_told_not_to_even(probe: Probe, _: list[Steps]) -> bool:
+    """A switch such as `round_up` is off, and the steps are equal with it on."""
+    for each in probe.binding.unexplained:
+        if each.key and EVENS_THE_RANKS.search(each.name) and getattr(probe.case, each.key) is False:
+            with suppress(Refused, Crash):
+                evened = probe.aside(probe.case.but(**{each.key: True}))
+                return len({count_of(one.full_pass().value) for one in evened.build_ranks()}) == 1
+    return False
 
 
 def _deals_out_draws(probe: Probe, passes: list[Steps]) -> bool:

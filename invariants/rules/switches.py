@@ -1,6 +1,5 @@
 """What switches say, and draws that must not be shared."""
 
-import re
 from contextlib import suppress
 from typing import Any
 
@@ -16,7 +15,7 @@ from ..probe.probe import Probe
 from ..probe.record import Crash, Evidence
 from ..probe.value import Value
 from . import needs
-from .coverage import promised_coverage
+from .coverage import EVENS_THE_RANKS, promised_coverage
 from .registry import invariant
 from .shuffling import has_room
 from .validity import ranks_may_differ
@@ -27,8 +26,8 @@ LARGE = 5000  # rows, at which even blocks of a default size are several
 @invariant(
     "independent-draws",
     why="ranks or workers that draw alike train on copies, so most of the compute is wasted",
-    fix="All of them seed one generator alike and keep every draw. Mix the rank and the worker into the seed, "
-    "or draw once and take a share.",
+    fix="All of them seed one generator alike and keep every draw. Mix the rank and the worker into the "
+    "seed, or draw once and take a share.",
     needs=[needs.rows, needs.role("world_size", "num_workers", lacking="rank, and has no workers")],
     _search=APART,
     _presumes=["well-formed", "coverage"],
@@ -157,7 +156,7 @@ def _replacement(probe: Probe) -> bool:
 def _drop_last(probe: Probe) -> bool:
     case, binding = probe.case, probe.binding
     is_ruled_elsewhere = probe.promises.equal_steps is not None or any(
-        re.search("equal|even|pad", each.name) for each in binding.unexplained
+        EVENS_THE_RANKS.search(each.name) for each in binding.unexplained
     )
     is_due = (
         binding.own("drop_last")

@@ -38,7 +38,7 @@ def expect_length(probe: Probe, length: Value[int | None], steps: Steps, context
     if (told := length.value) is not None and told != (real := count_of(steps.value)):
         name = probe.offers.protocol.length_name
         message = f"{context}{name} is {{}}, but a pass yields {{}} item{'s' * (real != 1)}: {{}}"
-        cause = "Each worker ends on a short batch of its own, or yields more than its share. Count for each worker."
+        cause = "Each worker ends on a short batch of its own, or yields more than its share."
         evidence = Evidence(
             f"{name} is {told}, but a pass has {real:,} steps", cause=cause * (probe.case.n_workers > 1)
         )

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sized
 from inspect import Parameter
+from typing import get_origin
 
 from ..errors import CannotCheck
 from ..roles import ROLES
 from ..roles.data import AS_CHANCES, AS_ROWS, SIZE, WEIGHTS
-from ..roles.datasets import ATTRIBUTES, ITEMS
+from ..roles.datasets import ITEMS, offer
 from ..roles.mixtures import SHARES, SIZES
 from ..roles.options import AS_PLACE, AS_RANK, AS_SAMPLER, BUDGET, INNER, WORKERS, WORLD_SIZE, is_bool
 from ..roles.role import AS_INPUT, AS_IS, Form, Role
@@ -56,10 +57,8 @@ def roles_of(parameters: list[Parameter], promises: Promises, learned: Learned) 
 
 
 def read_from_dataset(learned: Learned) -> set[str]:
-    offers = [ATTRIBUTES[name] for name in learned.attributes or ()] + [
-        ITEMS[each] for each in ITEMS if each == learned.items
-    ]
-    return {key for key, _ in offers}
+    offers = [ITEMS.get(learned.items), *map(offer, learned.attributes or ())]
+    return {each[0] for each in offers if each}
 
 
 def half_of_ranks(name: str) -> Form | None:
@@ -80,11 +79,14 @@ def _fits(parameter: Parameter, role: Role, form: Form, by_annotation: bool = Tr
     is_number = bool(kinds) and all(each in (int, float, bool) for each in kinds)
     is_number |= by_annotation and isinstance(parameter.default, int | float)
     is_many = by_annotation and isinstance(parameter.default, Sized)
+    is_many |= bool(kinds) and all(get_origin(each) or each in (list, tuple) for each in kinds)
     return not (is_number if form.is_input or role is INNER else is_many)
 
 
 def _by_alias(parameter: Parameter, roles: Filled, promises: Promises) -> tuple[Role, Form] | None:
     role, form = ALIASES.get(parameter.name.lower(), (None, AS_IS))
+    if role is SIZE and form is AS_IS and "dataset" in parameter.name and not _fits(parameter, role, form):
+        role, form = SIZES, AS_INPUT  # a size for each source
     if role is None or not _fits(parameter, role, form):
         return None
     others = [other for other, _ in roles.values()]
@@ -102,7 +104,11 @@ def _by_alias(parameter: Parameter, roles: Filled, promises: Promises) -> tuple[
         is_taken |= role is BUDGET and ROLES["batch_size"] in others
         return (role, form) if parameter.default is REQUIRED and not is_taken else None
     if parameter.default is REQUIRED:
-        return None if is_taken and role not in (SIZE, WORLD_SIZE, ROLES["seed"]) else (role, form)
+        return (
+            None
+            if is_taken and form.is_value and role not in (SIZE, WORLD_SIZE, ROLES["seed"])
+            else (role, form)
+        )
     # Data that is optional, or has a value already, is not the data that the sampler is about.
     is_spare = form.is_input and role is not SHARES and parameter.default is not None
     is_spare |= role in (SIZE, SIZES, INNER) and any(each.gives_size or each is INNER for each in others)

@@ -60,7 +60,7 @@ def shortened(finding: Finding, setup: Setup, needs_every_call: bool) -> Finding
 
 
 def _with_fewer_calls(lines: list[str], is_alike: Callable[[list[str]], bool]) -> list[str]:
-    """A rank goes whole, and a call goes from all ranks at once, or a sound sampler's ranks would disagree."""
+    """A rank goes whole, and a call from all ranks at once, or a sound sampler's ranks would disagree."""
     starts = [at for at, line in enumerate(lines) if line.startswith("seed_globals(")]
     size = starts[1] - starts[0] if starts[1:] else len(lines) - 1 - sum(starts)
     ranks = [set(range(start, start + size)) for start in starts]

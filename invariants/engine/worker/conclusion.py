@@ -1,4 +1,4 @@
-"""From a first failure to its finding: the smallest case, its severity, its script and what would permit it."""
+"""From a first failure to its finding: its smallest case, severity and script, and what would permit it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace

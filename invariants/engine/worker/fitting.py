@@ -11,7 +11,7 @@ from typing import Any
 from ...plain.inputs import Rows
 from ...roles import ROLES
 from ...roles.data import AS_ROWS
-from ...roles.datasets import ATTRIBUTES, ITEMS
+from ...roles.datasets import ITEMS, offer
 from ...roles.options import SEED_FORMS
 from ...subjects.guesses import guesses
 from .glances import Glance, Glancer
@@ -73,8 +73,8 @@ def _asked_for(glancer: Glancer, reasons: str) -> Glancer | None:
     offered = learned.attributes or ()
     _tried(replace(glancer.learning(attributes=offered), names={"Rows": Listening}))
     for name in asked:
-        if name in ATTRIBUTES and name not in offered:
-            note = f"it reads dataset.{name}, which is filled from {ATTRIBUTES[name][0]}"
+        if (found := offer(name)) and name not in offered:
+            note = f"it reads dataset.{name}, which is filled from {found[0]}"
             return glancer.learning(note, attributes=(*offered, name))
     return None
 
@@ -96,7 +96,7 @@ def _alternatives(glancer: Glancer, reasons: str) -> Iterator[Glancer]:
         ):
             yield glancer.learning(options={**binding.learned.options, each.name: values})
     if binding.takes(AS_ROWS):
-        for items in (each for each in ITEMS if has_torch or "Concat" not in each):
+        for items in (each for each in ITEMS if has_torch or not re.search("Concat|tensor", each)):
             yield glancer.learning(f"it looks into its dataset, which holds {items}", items=items)
     for form in SEED_FORMS if "seed" in binding.roles else ():
         yield glancer.learning(f"its seed is given as {form}", seed_form=form)

@@ -129,7 +129,7 @@ def endless_from(case: Case) -> int:
 
 @contextmanager
 def listening(*functions: str) -> Iterator[dict[str, set[str]]]:
-    """For each of these functions that is called, the files that call it. Patching would miss imported names."""
+    """The files that call each of these functions. Patching them would miss names that were imported."""
     callers: dict[str, set[str]] = {}
 
     def hear(frame: FrameType, event: str, _: Any) -> None:

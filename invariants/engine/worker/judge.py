@@ -124,6 +124,7 @@ class Judge:
     def attempt(self, invariant: Invariant, case: Case, recipe: Recipe) -> Verdict:
         self.setup.journal.begin((invariant.id, case.config, recipe))
         passes.MAX_ITEMS = self.settings.most_items(case.n, case.num_samples)
+        self.setup.journal.plausible_items = 4 * max(case.n or 0, case.num_samples or 0)
         probe = Probe(self.setup, case)
         found = Finding(invariant.id, invariant.id, "", case.config, [])
         try:

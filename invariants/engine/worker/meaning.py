@@ -28,7 +28,7 @@ _ENDLESS = re.compile(r"(?i)infinite|endless|forever|indefinite")
 
 
 def with_true_roles(glancer: Glancer, seen: list[Glance]) -> Glancer:
-    """`lengths` may be the sizes of sources, `sizes` the lengths of rows, and `num_samples` the rows of a class."""
+    """`lengths` and `sizes` may each mean the other, and `num_samples` may be the rows of a class."""
     binding = glancer.binding
     passes = [(each.case, steps) for each in seen[:4] if (steps := _numbers(glancer, each))]
 
@@ -105,12 +105,15 @@ def _with_partition(glancer: Glancer) -> Glancer:
             if Counter(rows_of(steps)) != Counter(case.allowed_rows):
                 return glancer
             n_exact += 1
-    note = f"it gave every row exactly once in all {n_exact} cases whose sizes divide evenly, so it is held to that at other sizes"
+    note = (
+        f"it gave every row exactly once in all {n_exact} cases whose sizes divide evenly, "
+        "so it is held to that at other sizes"
+    )
     return glancer.learning(note, is_partition=True) if n_exact >= 2 else glancer
 
 
 def _with_neutral_values(glancer: Glancer) -> Glancer:
-    """Only a parameter whose name speaks of repeats or losses can explain them. Any other would hide faults."""
+    """Only a parameter whose name speaks of repeats or losses can explain them, or faults would hide."""
     suspects = {
         each.key or each.name: each
         for each in glancer.binding.unexplained

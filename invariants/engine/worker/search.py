@@ -119,8 +119,8 @@ class Stages:
         accepted = self.in_batches(recipes, 6, 2, in_order=False)
         if not accepted and trials.n_refused > before:
             trials.judge.setup.notes.add(
-                "WARNING: it refuses every case of an ordinary size (about 1,000 rows, in batches of 8 to 32), "
-                "so it was checked only on others"
+                "WARNING: it refuses every case of an ordinary size (about 1,000 rows, in batches of 8 "
+                "to 32), so it was checked only on others"
             )
 
     def _started(self, seconds: float) -> Stopwatch:

@@ -31,7 +31,8 @@ from .reading import with_reader
 # Worth importing once in the parent, and not in every worker.
 HEAVY = ("torch", "pandas", "torch.testing._internal.distributed.fake_pg")
 _OUR_INPUTS = re.compile(
-    r"'(list|int|range|StandIn|Rows|SimpleNamespace)' object|'int' has no len|(list|range) indices must|non-iterable int"
+    r"'(list|int|range|StandIn|Rows|SimpleNamespace)' object|'int' has no len"
+    r"|(list|range) indices must|non-iterable int"
 )
 _ASKING = ("get_worker_info", "is_initialized", "get_rank", "get_world_size", "RANK", "WORLD_SIZE")
 
@@ -246,6 +247,6 @@ def _hopeless(failures: list[Verdict], binding: Binding) -> Finding:
         )
     finding = replace(crashes[0], learned=binding.learned)
     if all(f"{binding.reference}(" in each.lines[-1] for each in crashes):
-        cause = "No case gets past its constructor. It may have been written for another release of a library that it calls."
+        cause = "Its constructor always fails. It may be written for another release of a library."
         return replace(finding, message=f"it cannot be built at all: {finding.message}", cause=cause)
     return finding
