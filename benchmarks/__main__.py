@@ -40,7 +40,9 @@ def main() -> int:
     beside.add_argument("--plot", type=Path, metavar="FILE", help="where to draw the plot")
     for name, (_, purpose) in REPEATED.items():
         repeated = commands.add_parser(name, help=purpose)
-        repeated.add_argument("--runs", type=int, choices=range(1, 101), default=10, metavar="N")
+        repeated.add_argument(
+            "--runs", type=int, choices=range(1, 101), default=3 if name == "speed" else 10, metavar="N"
+        )
 
     given = parser.parse_args()
     try:

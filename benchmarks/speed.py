@@ -1,28 +1,39 @@
-"""The whole gate on torch's DistributedSampler, beside importing torch."""
+"""The whole gate on a sampler, a stream, a loader and the reference, beside importing torch."""
 
+import json
 import subprocess
 import tempfile
 import time
+from pathlib import Path
 from statistics import median
 
 from .peers.environments import python_with
 
-TARGET = 5
-COMMANDS = {
-    "import torch": ["-c", "import torch"],
-    "the gate": ["-m", "samplercheck.invariants", "check", "torch.utils.data:DistributedSampler"],
+PIPELINES = Path(__file__).with_name("pipelines.py")
+CHECKS = {
+    "torch's DistributedSampler": "torch.utils.data:DistributedSampler",
+    "a stream": f"{PIPELINES}:Stream",
+    "a loader with real workers": f"{PIPELINES}:make_loader",
+    "the reference": "--reference",
 }
 
 
 def measure(runs: int) -> int:
-    python, times = python_with("torch"), {name: list[float]() for name in COMMANDS}
+    python = python_with("torch")
     with tempfile.TemporaryDirectory() as folder:
-        for _ in range(runs + 1):  # the first fills the caches
-            for name, arguments in COMMANDS.items():
-                began = time.monotonic()
-                subprocess.run([python, *arguments], cwd=folder, capture_output=True, check=True)
-                times[name].append(time.monotonic() - began)
-    importing, checking = (median(each[1:]) for each in times.values())
-    print(f"import torch: {importing:.2f} s; the gate: {checking:.2f} s")
-    print(f"{checking / importing:.2f} times as long (target: at most {TARGET})")
+
+        def seconds(*arguments: str) -> float:
+            began = time.monotonic()
+            subprocess.run([python, *arguments], cwd=folder, capture_output=True, check=True)
+            return time.monotonic() - began
+
+        seconds("-c", "import torch, samplercheck.invariants.commands")  # fills the caches
+        print("| check | seconds | imports of torch | cases |\n| --- | ---: | ---: | ---: |")
+        for name, target in CHECKS.items():
+            gate = ("-m", "samplercheck.invariants", "check", target, "--json=report.json")
+            times = [(seconds("-c", "import torch"), seconds(*gate)) for _ in range(runs)]
+            importing, checking = map(median, zip(*times, strict=True))
+            subjects = json.loads(Path(folder, "report.json").read_text())["subjects"]
+            cases = sum(row["cases"] for each in subjects for row in each["results"])
+            print(f"| {name} | {checking:.1f} | {checking / importing:.1f} | {cases:,} |", flush=True)
     return 0

@@ -14,9 +14,10 @@ from ..errors import CannotCheck
 from ..plain.inputs import StandIn
 from ..plain.refusals import Refused
 from ..probe.journal import Journal
-from ..probe.probe import Probe, Setup
+from ..probe.probe import Probe
 from ..probe.protocols import offers_of
 from ..probe.record import Crash
+from ..probe.setup import Setup
 
 TRIES, BUDGET = 5, 0.5
 

@@ -8,8 +8,8 @@ from ..cases.case import Case, Config
 from ..cases.space import Recipe, Space
 from ..errors import CannotCheck
 from ..probe.journal import Journal
-from ..probe.probe import Setup
 from ..probe.protocols import Offers
+from ..probe.setup import Setup
 from ..subjects.binding import Binding
 from ..subjects.learned import Learned
 

@@ -4,79 +4,23 @@ import inspect
 import re
 import textwrap
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from functools import cached_property, wraps
 from typing import Any, Concatenate, NoReturn, ParamSpec, TypeVar
 
 from ..cases.case import Case
-from ..errors import blamed
-from ..plain import passes, workers
-from ..subjects.binding import Binding
+from ..plain import passes
 from ..values import Formula, is_plain, source
 from . import helpers
 from .arguments import Call, Options, excused, write_call, write_inner
 from .handles import Sampler
-from .journal import Journal
-from .pacing import paced_take
 from .protocols import Offers, offers_of
-from .record import OUT_OF_TIME, Evidence, Mistake, Record, Skip, Violation
-from .references import definition_of, import_lines, references
+from .record import OUT_OF_TIME, Evidence, Record, Skip, Violation
+from .references import definition_of, import_lines
+from .setup import Setup
 from .value import Value
 
 More = ParamSpec("More")
 Seen = TypeVar("Seen")
-
-
-@dataclass
-class Setup:
-    """What the probes of one subject share within a worker."""
-
-    binding: Binding
-    journal: Journal
-    offers: Offers | None = None  # as the survey saw them
-    has_mask: bool = False
-    is_torchs: bool = True  # whether a DataLoader takes it as it is
-    real_ranks: bool = False
-    real_workers: bool = False
-    failed: frozenset[str] = frozenset()  # invariants that are already known to fail
-    seconds_aside: float = 0  # spent on findings, or on starting interpreters: no stage counts it as its own
-    records: list[Record] = field(default_factory=list)  # of the case in hand
-    notes: set[str] = field(default_factory=set)
-    memo: dict[str, Any] = field(default_factory=dict)
-
-    def let_go(self) -> None:
-        """Frees what the last case built. Left to the collector, a loader waits seconds for each worker."""
-        for record in self.records:
-            if record.names and record is not self.memo.get("record"):
-                record.names.clear()
-        self.records.clear()
-
-    @cached_property
-    def names(self) -> dict[str, Any]:
-        simulated = {
-            "DataLoader": workers.SimulatedLoader,
-            "StatefulDataLoader": workers.SimulatedStatefulLoader,
-        }
-        is_real = self.real_workers or self.binding.learned.real_workers
-        return {
-            "__builtins__": helpers.namespace(),
-            "take": paced_take(self.journal),
-            **({} if is_real else simulated),
-        } | {
-            name: _blaming(name, value) if name.startswith("promised_") else value
-            for name, value, *_ in references(self.binding)
-        }
-
-
-def _blaming(name: str, promise: Callable[..., Any]) -> Callable[..., Any]:
-    def blaming(*arguments: Any) -> Any:
-        try:
-            result = promise(*arguments)
-            return list(result) if name == "promised_rows" else bool(result)
-        except Exception as error:
-            raise Mistake(blamed(f"the function given as {name.removeprefix('promised_')}=", error)) from None
-
-    return blaming
 
 
 class Probe:

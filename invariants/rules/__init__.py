@@ -1,5 +1,8 @@
 """The invariants, a file for each family. They are listed and reported in this order."""
 
+# ruff: noqa: F401
 # isort: off
-from . import ownership, randomness, epochs, one_pass, switches, open_passes, resuming, lifecycle  # noqa: F401
-from . import reach, shares, scale  # noqa: F401
+from . import ownership, randomness, epochs
+from . import one_pass, ranks, contents, switches
+from . import open_passes, resuming, lifecycle
+from . import reach, shares, scale

@@ -7,7 +7,8 @@ from ..cases.searches import MOST_OPEN, SEQUENCES
 from ..cases.sequences import most_open
 from ..plain.snapshots import copy_fails
 from ..probe.handles import Pass, Sampler, Steps
-from ..probe.probe import Probe, Setup
+from ..probe.probe import Probe
+from ..probe.setup import Setup
 from ..probe.value import Value
 from ..roles.options import AS_GENERATOR, AS_RNG
 from . import needs

@@ -10,6 +10,7 @@ from ..cases.space import of_case
 from ..errors import CannotCheck
 from ..plain.inputs import series
 from ..plain.passes import rows_of, show
+from ..plain.refusals import Refused
 from ..plain.statistics import favoured_position, weightless_row, wrong_share
 from ..probe.placement import observe
 from ..probe.probe import Probe
@@ -157,6 +158,9 @@ def weights_by_label(probe: Probe) -> None:
     if any(type(row) is not int or case.labels[row] != chosen for row in rows_of(plain.value)):
         probe.skip("it draws classes of weight zero in any form")
     turned = {name: in_order[name] for name in names[1:] + names[:1]}
-    sampler = probe.build(guard="may_refuse(Exception)", class_weights=probe.term(series, turned))
+    try:
+        sampler = probe.build(guard="may_refuse(Exception)", class_weights=probe.term(series, turned))
+    except Refused:
+        return  # refusing a Series keeps the invariant
     problem = probe.term(weightless_row, sampler.full_pass(), weights, probe.case.labels)
     probe.expect_no(problem, f"with class_weights=Series({turned}), ")

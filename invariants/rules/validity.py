@@ -13,6 +13,7 @@ from .coverage import batch_size, expect_coverage
 
 # The invariants whose clauses make up a valid pass.
 VALIDITY = ("well-formed", "length", "num-samples", "coverage")
+UNSEEDED = "its seed is left at None, so ranks promise nothing"
 
 
 def ranks_may_differ(probe: Probe) -> bool:

@@ -108,7 +108,7 @@ import unrelated
 with tempfile.TemporaryDirectory() as scratch:
     if sys.argv[1:]:
         generated.stand_alone(scratch)
-    print(unrelated.NUMBER in generated.examples(st.integers(), 0, 500))
+    print(unrelated.NUMBER in generated.examples(st.integers(), 0, 3000))
 """
 
 

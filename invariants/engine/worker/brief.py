@@ -7,8 +7,8 @@ from itertools import count
 from typing import Any
 
 from ...plain.generators import seed_globals
-from ...probe.probe import Setup
 from ...probe.record import Crash, Record
+from ...probe.setup import Setup
 from ..messages import Finding
 from .stopwatch import Stopwatch
 

@@ -17,9 +17,10 @@ from ...errors import CannotCheck
 from ...plain.passes import attempt
 from ...plain.refusals import Refused
 from ...probe.journal import Journal
-from ...probe.probe import Probe, Setup
+from ...probe.probe import Probe
 from ...probe.protocols import Offers
 from ...probe.record import Crash, Skip
+from ...probe.setup import Setup
 from ...rules.registry import INVARIANTS
 from ...settings import Settings
 from ...subjects.binding import Binding

@@ -13,8 +13,9 @@ from ...errors import CannotCheck, blamed, described
 from ...plain import passes
 from ...plain.inputs import Rows, StandIn
 from ...plain.refusals import Refused
-from ...probe.probe import Probe, Setup
+from ...probe.probe import Probe
 from ...probe.record import Crash, Mistake, Skip, Violation
+from ...probe.setup import Setup
 from ...roles.data import AS_ROWS
 from ...rules.registry import INVARIANTS, Invariant
 from ...rules.validity import VALIDITY
