@@ -26,6 +26,8 @@ _COMMANDS = {
     "fuzz": "search for longer, with fresh seeds and far larger cases",
     "list": "list the invariants",
     "init": "write a starter test file for a sampler",
+    "pin": "write down orders and states, for check to hold later commits to",
+    "audit": "run one real configuration, and say what it will see",
     "bench": "track memory and time from commit to commit",
 }
 
@@ -47,6 +49,14 @@ def exit_status(argv: list[str]) -> int:
             from .benchmarks.cli import bench_command
 
             return bench_command(argv[1:])
+        if argv[:1] == ["pin"]:
+            from .pins.cli import pin_command
+
+            return pin_command(argv[1:])
+        if argv[:1] == ["audit"]:
+            from .audit.cli import audit_command
+
+            return audit_command(argv[1:])
         arguments = _parsed(argv)
         from . import commands
 

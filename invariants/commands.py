@@ -55,6 +55,7 @@ def list_command(arguments: Namespace) -> int:
 def init_command(arguments: Namespace) -> int:
     path = starter.write(load(arguments.target, Path.cwd()), Path.cwd())
     print(f"wrote {path}; run it with: pytest {path}, or: samplercheck check {path}")
+    print(f"to keep its order and its checkpoints from changing unnoticed: samplercheck pin {path}")
     return 0
 
 

@@ -12,7 +12,11 @@ from .subjects.targets import Target
 from .values import is_plain, source
 
 _TEMPLATE = '''\
-"""Run with pytest, or give this file to `samplercheck check`."""
+"""Run with pytest, or give this file to `samplercheck check`.
+
+Give it to `samplercheck pin` and commit .samplercheck/pins/, and these tests also fail
+when a commit or an upgrade changes the order, or breaks old checkpoints.
+"""
 
 {imports}
 

@@ -4,7 +4,8 @@ import argparse
 import re
 from importlib.util import find_spec
 
-from ..errors import CannotCheck, nearest, unknown
+from ..errors import CannotCheck, unknown
+from ..grammar import parsed
 
 _COMMANDS = {
     "init": "write asv.conf.json and a suite that is ready to run",
@@ -60,12 +61,7 @@ def _parsed(argv: list[str]) -> argparse.Namespace:
         add("--small", action="store_true", help="at most 100,000 rows")
     if not argv or argv[0] not in made:
         return parser.parse_args(argv)
-    command = made[argv[0]]
-    arguments, rest = command.parse_known_intermixed_args(argv[1:], argparse.Namespace(command=argv[0]))
-    if rest:
-        guess = nearest(rest[0].partition("=")[0], re.findall(r"--[\w-]+", command.format_usage()))
-        raise CannotCheck(f"unknown argument {rest[0]!r}" + (f"; did you mean {guess!r}?" if guess else ""))
-    return arguments
+    return parsed(made[argv[0]], argv[1:], argparse.Namespace(command=argv[0]))
 
 
 def _share(text: str) -> float:

@@ -30,6 +30,8 @@ OF_USERS = replace(OBSERVED, shared=False)
 IN_PROCESSES = Search(small=60, n_special=3, shared=True, seconds=45)
 SCENARIO = Search(small=70, generated=14, n_special=6)
 RESUMED = replace(SCENARIO, seconds=8, n_in_workers=4)
+RESIZED = Search(small=60, special=sized.ordinary, n_special=6)
+PINNED = Search(shrinks_special=False, is_lifelike=True)  # the cases of a pin, and no others
 SWITCHED = Search(small=40, n_special=16)
 ROOMY = Search(n_special=16, n_in_workers=1)
 APART = Search(special=sized.apart, n_special=12, n_in_workers=0)

@@ -8,12 +8,14 @@ from functools import cache
 from typing import Any
 
 from ..plain import (
+    columns,
     generators,
     inputs,
     judgements,
     memory,
     orders,
     passes,
+    pinning,
     processes,
     refusals,
     snapshots,
@@ -34,6 +36,8 @@ _MODULES = (
     memory,
     processes,
     workers,
+    pinning,
+    columns,
 )
 # Imported when a line first names them.
 _HEAVY = {

@@ -10,6 +10,7 @@ from typing import Any, Concatenate, NoReturn, ParamSpec, TypeVar
 
 from ..cases.case import Case
 from ..errors import blamed
+from ..pins.format import Pin
 from ..plain import passes, workers
 from ..subjects.binding import Binding
 from ..values import Formula, is_plain, source
@@ -37,6 +38,7 @@ class Setup:
     is_torchs: bool = True  # whether a DataLoader takes it as it is
     real_ranks: bool = False
     real_workers: bool = False
+    pin: Pin | None = None
     failed: frozenset[str] = frozenset()  # invariants that are already known to fail
     seconds_aside: float = 0  # spent on findings, or on starting interpreters: no stage counts it as its own
     notes: set[str] = field(default_factory=set)

@@ -2,4 +2,4 @@
 
 # isort: off
 from . import ownership, randomness, epochs, one_pass, switches, open_passes, resuming, lifecycle  # noqa: F401
-from . import reach, shares, scale  # noqa: F401
+from . import elastic, reach, shares, scale, pinned  # noqa: F401

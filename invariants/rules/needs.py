@@ -13,6 +13,7 @@ class Facts:
     adapter: Protocol
     binding: Binding
     processes: bool
+    is_pinned: bool = False
 
     @property
     def protocol(self) -> str:
@@ -56,6 +57,10 @@ def an_end(facts: Facts) -> str | None:
 
 def processes(facts: Facts) -> str | None:
     return None if facts.processes else "it runs only with --processes"
+
+
+def a_pin(facts: Facts) -> str | None:
+    return None if facts.is_pinned else "it has no pin; write one with `samplercheck pin`"
 
 
 def role(*keys: str, lacking: str = "") -> Need:

@@ -66,6 +66,7 @@ DistributedRandom = _sharded(RandomSampler)
 DistributedFragmented = _sharded(FragmentedRandomSampler)
 DistributedClass = _sharded(ClassSampler, batches="one_class")
 DistributedEvaluationSampler = subject(reference.DistributedEvaluationSampler, strict=True, coverage="exact")
+ElasticSampler = subject(reference.ElasticSampler, strict=True, elastic=True, uniform=True, equal_steps=True)
 IndexBatches = subject(reference.IndexBatches, inner=RandomSampler, strict=True)
 MinMaxRandomDataset = subject(
     reference.MinMaxRandomDataset,

@@ -15,7 +15,7 @@ _CHOICES = {
     "shares": ("balanced",),
 }
 _MAY_BE_FUNCTIONS = {"coverage", "equal_steps", "batches", "uniform", "rows", "assume", "inner", "shares"}
-_FLAGS = {"equal_steps", "uniform", "process_group", "strict"}
+_FLAGS = {"equal_steps", "uniform", "process_group", "strict", "elastic"}
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Promises:
     known: Mapping[str, str] = field(default_factory=dict)
     shares: Any = None
     invariants: tuple[Any, ...] = ()
+    elastic: bool = False
 
     def updated(self, keywords: Mapping[str, Any]) -> "Promises":
         changes = {}

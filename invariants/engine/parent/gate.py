@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ...cases import saved
 from ...errors import CannotCheck, spelled
+from ...pins.folder import strays
 from ...rules.registry import INVARIANTS, out_of_scope, selected
 from ...settings import Settings
 from ...subjects.binding import bind
@@ -39,6 +40,7 @@ class Gate:
         cases, self.notes = saved.read_all(settings.folder)
         self.attempts: list[Plan | CannotCheck] = []
         subjects = [each.subject for each in targets]
+        self.notes += strays(subjects, settings.folder)
         for target in targets:
             try:
                 self.attempts.append(

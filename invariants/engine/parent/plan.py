@@ -10,8 +10,9 @@ from typing import Any
 
 from ...cases import saved
 from ...cases.case import Case
-from ...cases.searches import IN_PROCESSES, Search
+from ...cases.searches import IN_PROCESSES, PINNED, Search
 from ...errors import CannotCheck
+from ...pins.folder import pin_of
 from ...probe.journal import Journal
 from ...rules import needs
 from ...rules.lifecycle import BUILDS_ON
@@ -53,6 +54,7 @@ class Plan:
     ) -> None:
         self.binding, self.asked, self.pool, self.until = binding, asked, pool, until
         self.settings: Settings = pool.settings
+        self.pin = pin_of(binding.subject, self.settings.folder)
         self.survey: Survey | None = None
         self.error: CannotCheck | None = None
         self.inapplicable = dict.fromkeys(out_of_scope, "only other subjects list it under invariants=")
@@ -174,7 +176,7 @@ class Plan:
     def _plan(self, survey: Survey) -> None:
         for name in survey.imports:
             importlib.import_module(name)
-        facts = needs.Facts(survey.offers.protocol, self.binding, self.settings.processes)
+        facts = needs.Facts(survey.offers.protocol, self.binding, self.settings.processes, bool(self.pin))
         for each in INVARIANTS.values():
             if reason := next(filter(None, (need(facts) for need in each.needs)), None):
                 self.inapplicable[each.id] = reason
@@ -196,6 +198,8 @@ class Plan:
                 self.submit(self._task([each], each.search))
 
     def _task(self, group: list[Invariant], how: Search) -> Task:
+        if how is PINNED and self.pin:
+            return Task(group, partial(tasks.replaying, group, self.pin))
         return Task(group, partial(tasks.searching, group, how, self._saved), real_ranks=how is IN_PROCESSES)
 
     def _work(self, task: Task, journal: Journal, send: Send) -> None:

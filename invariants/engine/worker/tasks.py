@@ -7,6 +7,7 @@ from typing import Any
 from ...cases import saved
 from ...cases.searches import IN_PROCESSES, Search
 from ...errors import CannotCheck, spelled
+from ...pins.format import Pin
 from ...probe.journal import Journal
 from ...rules.registry import INVARIANTS, Invariant
 from ...settings import Settings
@@ -45,6 +46,17 @@ def work(brief: Brief, run: Callable[[Trials], None], journal: Journal, send: Se
     trials.is_slow = brief.survey.is_slow
     run(trials)
     trials.report()
+
+
+def replaying(group: list[Invariant], pin: Pin, trials: Trials) -> None:
+    """Every pinned case, however long that takes. Simulated workers could order rows differently."""
+    setup = trials.judge.setup
+    setup.pin, setup.real_workers = pin, True
+    for each in pin.cases:
+        if reason := saved.misfit(each.config, trials.space):
+            setup.notes.add(f"the pin has cases that were not tried, since {reason}; pin again")
+        else:
+            trials.visit(group, saved.completed(each.config, trials.space), shrinks=False)
 
 
 def searching(group: list[Invariant], plan: Search, cases: list[saved.Saved], trials: Trials) -> None:
