@@ -78,6 +78,28 @@ class Pickled:
     data: bytes
 
 
+@dataclass(frozen=True, repr=False, eq=False)
+class Loaded:
+    """A value of a real run, which a script loads once and then names. No other process is sent it."""
+
+    name: str
+    text: str  # as the user gave it
+    source: str
+    value: Any = None
+
+    def __repr__(self) -> str:
+        return f"real_{self.name.replace('.', '_')}"
+
+    def __reduce__(self) -> Any:
+        return Loaded, (self.name, self.text, self.source)
+
+
+def is_long(value: Any, most: int = 1000) -> bool:
+    """Too long to be written out in a script."""
+    is_many = isinstance(value, list | tuple | dict) or bool(getattr(value, "ndim", 0))
+    return is_many and len(value) > most
+
+
 def held(value: Any) -> Any:
     return value if is_plain(value) else Pickled(cloudpickle.dumps(value))
 

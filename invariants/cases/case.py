@@ -11,7 +11,7 @@ from ..roles import ROLES
 from ..roles.options import AS_RANK
 from ..subjects.binding import Binding
 from ..subjects.naming import REQUIRED
-from ..values import Choice, Formula, Pickled, formula, source
+from ..values import Choice, Formula, Loaded, Pickled, formula, source
 
 Operation = tuple[str, int]
 
@@ -67,7 +67,7 @@ class Case:
 
     def _resolved(self, value: Any) -> Any:
         match value:
-            case Formula():
+            case Formula() | Loaded():
                 return value.value
             case Pickled():
                 return pickle.loads(value.data)

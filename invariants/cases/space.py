@@ -12,7 +12,7 @@ from ..roles import ROLES
 from ..roles.role import OMITTED, Role, Shape
 from ..subjects.binding import Binding, Bound
 from ..subjects.naming import REQUIRED
-from ..values import Choice, is_plain
+from ..values import Choice, is_long, is_plain
 from .case import Case, Config
 
 Recipe = dict[str, Any]
@@ -29,7 +29,7 @@ class Space:
         ):
             if key in binding.fixed:
                 self.axes[key] = samples.get(key) or [
-                    each if is_plain(each) else Choice(key, index)
+                    each if not is_long(each) and is_plain(each) else Choice(key, index)
                     for index, each in enumerate(binding.fixed_options[key])
                 ]
             else:

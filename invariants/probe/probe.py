@@ -13,7 +13,7 @@ from ..errors import blamed
 from ..pins.format import Pin
 from ..plain import passes, workers
 from ..subjects.binding import Binding
-from ..values import Formula, is_plain, source
+from ..values import Choice, Formula, is_long, is_plain, source
 from . import helpers
 from .arguments import Call, Options, excused, write_call, write_inner
 from .handles import Sampler
@@ -214,6 +214,9 @@ class Probe:
             return _case_source(self.case)
         if inspect.isroutine(argument):
             return str(self.name_of(argument))
+        for key, each in self.case.config.given.items() if is_long(argument) else ():
+            if isinstance(each, Choice) and getattr(self.case, key) is argument:
+                return source(each)
         # A long list of the case's is written as its formula.
         formulas = (each for each in self.case.config.given.values() if isinstance(each, Formula))
         if isinstance(argument, Value):

@@ -91,6 +91,12 @@ class Record:
         assert self.names is not None, "these lines are not being run"
         return self.names[expression] if expression in self.names else self._execute(expression, "eval", True)
 
+    def forget(self, name: Value[Any]) -> Any:
+        """What the last line assigned, which is then dropped with the line."""
+        assert self.names is not None
+        self.lines.pop()
+        return self.names.pop(name.source)
+
     def copy(self) -> "Record":
         twin = Record(None if self.names is None else dict(self.names), self.journal)
         twin.lines, twin.stems, twin.built = list(self.lines), Counter(self.stems), list(self.built)

@@ -14,7 +14,7 @@ from ..roles.options import AS_RANK
 from ..rules.registry import INVARIANTS, Invariant
 from ..subjects.binding import Binding, Bound
 from ..subjects.naming import REQUIRED, half_of_ranks
-from ..values import Choice, Pickled, source, to_json
+from ..values import Choice, Loaded, Pickled, source, to_json
 from .model import Report
 from .reproducer import script
 from .results import Fault, Result, SubjectReport
@@ -181,6 +181,8 @@ def _is_json(value: Any) -> bool:
 
 
 def _brief(value: Any) -> str:
+    if isinstance(value, Loaded):
+        return value.text
     try:
         to_json(value)
     except TypeError:

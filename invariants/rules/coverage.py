@@ -128,6 +128,11 @@ def _expected(case: Case) -> Any:
     return rows
 
 
+def allowance(probe: Probe, case: Case, passes: list[list[Any]]) -> tuple[int, int]:
+    """The most rows lost and repeated, where no further pass can be afforded."""
+    return _allowance(probe, case, promised_coverage(case), passes, looks_ahead=False)
+
+
 def _allowance(
     probe: Probe, case: Case, promise: str, passes: list[list[Any]], looks_ahead: bool
 ) -> tuple[int, int]:

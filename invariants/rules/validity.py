@@ -51,13 +51,18 @@ def counts_draws(case: Case) -> bool:
     return case.has("num_samples") and bool(own)
 
 
-def expect_draws(probe: Probe, passes: list[Steps], case: Case, context: str = "") -> None:
+def limits_of_draws(case: Case) -> tuple[int, int, int]:
+    """What `wrong_draws` takes after the passes."""
     size = batch_size(case) or 1
     tail = case.num_samples % size if case.drop_last else 0
     if case.n_workers > 1:
         size *= case.n_workers
         tail = size - 1
-    probe.expect_no(probe.term(wrong_draws, passes, case.num_samples, tail, size * case.world_size), context)
+    return case.num_samples, tail, size * case.world_size
+
+
+def expect_draws(probe: Probe, passes: list[Steps], case: Case, context: str = "") -> None:
+    probe.expect_no(probe.term(wrong_draws, passes, *limits_of_draws(case)), context)
 
 
 def expect_valid(

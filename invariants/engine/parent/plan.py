@@ -10,6 +10,7 @@ from typing import Any
 
 from ...cases import saved
 from ...cases.case import Case
+from ...cases.limits import refuse_real_data
 from ...cases.searches import IN_PROCESSES, PINNED, Search
 from ...errors import CannotCheck
 from ...pins.folder import pin_of
@@ -54,6 +55,7 @@ class Plan:
     ) -> None:
         self.binding, self.asked, self.pool, self.until = binding, asked, pool, until
         self.settings: Settings = pool.settings
+        refuse_real_data(binding)
         self.pin = pin_of(binding.subject, self.settings.folder)
         self.survey: Survey | None = None
         self.error: CannotCheck | None = None

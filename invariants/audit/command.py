@@ -1,0 +1,48 @@
+"""`samplercheck audit`, from its arguments to its reports."""
+
+import math
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from ..api import scripts_of
+from ..commands import _prepared
+from ..errors import CannotCheck
+from ..files import write_atomically
+from ..reports import terminal
+from ..reports.text import visible
+from .auditing import audited
+from .inputs import assignments
+from .words import as_lines
+
+ANY_MEMORY = 10**9  # MB
+
+
+def audit(arguments: Namespace) -> int:
+    texts = assignments(arguments.set)
+    targets, settings, _ = _prepared(arguments)
+    # The project's limits, its choice of invariants and its report files are those of `check`.
+    settings = replace(settings, only=arguments.only and settings.only, processes=False)
+    limits = replace(settings, timeout=arguments.timeout or math.inf, max_memory=arguments.max_memory or ANY_MEMORY)
+    with terminal.progress() as watch:
+        audits = [audited(each, texts, arguments.epochs, settings, limits, watch) for each in targets]
+    subjects = [each.report.subjects[0] for each in audits]
+    report = replace(audits[0].report, subjects=subjects, seconds=sum(each.report.seconds for each in audits))
+    for subject in subjects:
+        if subject.figures:
+            print(visible("\n".join([f"{subject.name}, in its first epoch", *as_lines(subject.figures), ""])))
+    terminal.show(report, scripts_of(report, settings))
+    if arguments.json:
+        _write(arguments.json, report.to_json())
+    if arguments.html:
+        from .page import as_html  # only this needs jinja2
+
+        _write(arguments.html, as_html(audits, texts))
+    return report.exit_status
+
+
+def _write(file: str, text: str) -> None:
+    try:
+        write_atomically(Path(file), text)
+    except OSError as error:
+        raise CannotCheck(f"the report cannot be written to {file}: {error.strerror}") from None

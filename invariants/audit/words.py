@@ -1,0 +1,42 @@
+"""The figures in words, for the terminal and the page."""
+
+from typing import Any
+
+MOST_SHARES = 5
+
+
+def described(figures: dict[str, Any]) -> dict[str, tuple[str, str]]:
+    """Each figure that has a value, with what it means."""
+    fewest, most, rows = figures["min_steps"], figures["max_steps"], max(1, figures["rows"])
+    shown = {
+        "rows": (f"{figures['rows']:,}", "in the data"),
+        "yielded": (f"{figures['yielded']:,}", "over all ranks"),
+        "lost": (f"{figures['lost']:,}", f"never yielded, {figures['lost'] / rows:.2%} of the rows"),
+        "repeated": (f"{figures['repeated']:,}", "yields beyond a row's first"),
+        "steps": (f"{most:,}", "on every rank") if fewest == most else (f"{fewest:,} to {most:,}", "over the ranks"),
+    }
+    for key, form, meaning in (
+        ("padding", ".1%", "of the padded tokens"),
+        ("straggling", ".3f", "times the mean rank's tokens, on the busiest rank of a step"),
+        ("order_correlation", "z.3f", "of position and row; 0 is shuffled, 1 is in order"),
+        ("same_batch_again", ".2%", "of batch-mates meet again in the next epoch"),
+    ):
+        if figures[key] is not None:
+            shown[key.replace("_", " ")] = format(figures[key], form), meaning
+    return shown
+
+
+def largest_shares(figures: dict[str, Any], count: int) -> list[tuple[str, dict[str, float]]]:
+    """In their own order, where all fit."""
+    shares = list((figures["shares"] or {}).items())
+    return shares if len(shares) <= count else sorted(shares, key=lambda each: -max(each[1].values()))[:count]
+
+
+def as_lines(figures: dict[str, Any]) -> list[str]:
+    lines = [f"  {name:<18}{value:>14}  {meaning}" for name, (value, meaning) in described(figures).items()]
+    for label, share in largest_shares(figures, MOST_SHARES):
+        name = f"share of {label!r}" if not label.isdigit() else f"share of {label}"
+        lines.append(f"  {name:<24}{share['draws']:>8.1%}  of the draws, and {share['data']:.1%} of the data")
+    if (n_more := len(figures["shares"] or ()) - MOST_SHARES) > 0:
+        lines.append(f"  and {n_more:,} more shares, which --json lists")
+    return lines

@@ -1,0 +1,19 @@
+"""What is too large for a search, which builds a sampler thousands of times."""
+
+from ..errors import CannotCheck
+from ..subjects.binding import Binding
+from ..values import is_long
+
+MOST_VALUES = 20_000
+
+
+def refuse_real_data(binding: Binding) -> None:
+    for each in binding.everywhere:
+        is_of_rows = each.role and each.role.gives_size and isinstance(each.options, list)
+        for value in each.options if is_of_rows else ():
+            if is_long(value, MOST_VALUES):
+                raise CannotCheck(
+                    f"params[{each.name!r}] holds {len(value):,} values, and a search of many cases can afford "
+                    f"{MOST_VALUES:,}. Leave it out of params=, so that it is varied, and try the real data "
+                    f"with: samplercheck audit TARGET --set {each.name}=@FILE"
+                )
