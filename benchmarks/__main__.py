@@ -13,7 +13,7 @@ from samplercheck.invariants.benchmarks.suite import Suite
 from samplercheck.invariants.cli import exit_status
 from samplercheck.invariants.errors import CannotCheck
 
-from . import fuzzing, peers, speed
+from . import audit, fuzzing, peers, speed
 from .running import ROOT, CannotMeasure
 
 REPEATED = {
@@ -38,6 +38,10 @@ def main() -> int:
     site.add_argument("range", help="commits as git rev-list takes them, such as HEAD~3..HEAD")
     beside = commands.add_parser("peers", parents=[sized], help="measure the reference beside its peers")
     beside.add_argument("--plot", type=Path, metavar="FILE", help="where to draw the plot")
+    audited = commands.add_parser("audit", help="measure audit beside a plain loop over the same passes")
+    audited.add_argument("--rows", type=int, default=1_300_000, metavar="N")
+    audited.add_argument("--ranks", type=int, default=64, metavar="N")
+    audited.add_argument("--epochs", type=int, default=2, metavar="N")
     for name, (_, purpose) in REPEATED.items():
         repeated = commands.add_parser(name, help=purpose)
         repeated.add_argument("--runs", type=int, choices=range(1, 101), default=10, metavar="N")
@@ -48,6 +52,8 @@ def main() -> int:
             return REPEATED[given.command][0](given.runs)
         if given.command == "peers":
             return peers.measure_and_draw(given.small, given.plot)
+        if given.command == "audit":
+            return audit.measure(given.rows, given.ranks, given.epochs)
         if given.command == "suite":
             return run_suite(given.small, given.bench)
         os.chdir(ROOT)

@@ -65,7 +65,7 @@ def warn_of_stale(report: Report, invariant: str | None = None) -> None:
 def warn_of_saved_cases(report: Report) -> None:
     """A passing test shows no report, and these notes must not go unseen."""
     for note in [*report.notes, *(note for each in report.subjects for note in each.notes)]:
-        if note.startswith(("saved case", "the pin ")):
+        if note.startswith("saved case"):
             warnings.warn(note, stacklevel=3)
 
 

@@ -25,7 +25,9 @@ def command_parser(name: str, purpose: str, epilog: str) -> argparse.ArgumentPar
     return parser
 
 
-def parsed(parser: argparse.ArgumentParser, argv: list[str], into: argparse.Namespace | None = None) -> argparse.Namespace:
+def parsed(
+    parser: argparse.ArgumentParser, argv: list[str], into: argparse.Namespace | None = None
+) -> argparse.Namespace:
     """An unknown flag is answered with the nearest one."""
     arguments, rest = parser.parse_known_intermixed_args(argv, into)
     if rest:

@@ -24,9 +24,10 @@ from ..subjects.binding import bind
 from ..subjects.targets import Target
 from .counting import Counts
 from .figures import figures_of
-from .judging import Judged, Scripts
+from .judging import Judged
 from .ranks import Chunk, Ended, Problem, run_rank
 from .run import Run, for_survey, run_of, values_for
+from .scripts import Scripts
 
 SECONDS_IN_A_SCRIPT = 86_400  # that a script waits for a pass, where the audit had no limit
 
@@ -91,7 +92,9 @@ class Ranks:
     def _progress(self) -> Progress:
         run, n_passes = self.run, self.n_ended.total()
         by_rows = sum(min(0.99, each.yielded / run.case.n) for each in self.counts.epochs)
-        return Progress(max(by_rows, n_passes / run.case.world_size) / run.epochs, n_passes, len(self.problems))
+        return Progress(
+            max(by_rows, n_passes / run.case.world_size) / run.epochs, n_passes, len(self.problems)
+        )
 
     def _work(self, rank: int, journal: Journal, send: Send) -> None:
         run_rank(self.run, rank, self.setup(journal), self.pool.settings, send)
@@ -121,10 +124,14 @@ def _conclude(plan: Plan, ranks: Ranks) -> None:
     """Leaves the plan as a search of this one case would, so that the report is the usual one."""
     run, limits = ranks.run, ranks.pool.settings
     offers = ranks.offers or Offers(INDEX, None, False, None)
-    plan.notes = run.notes + ["it was not tried on small cases first, so nothing was inferred"] * (not plan.survey)
+    plan.notes = run.notes + ["it was not tried on small cases first, so nothing was inferred"] * (
+        not plan.survey
+    )
     plan.binding, plan.error = run.case.binding, None
     plan.survey = plan.survey or Survey(plan.binding.learned, offers, False, True, True, {}, [], [])
-    plan.settings = replace(limits, timeout=limits.timeout if math.isfinite(limits.timeout) else SECONDS_IN_A_SCRIPT)
+    plan.settings = replace(
+        limits, timeout=limits.timeout if math.isfinite(limits.timeout) else SECONDS_IN_A_SCRIPT
+    )
     facts = needs.Facts(offers.protocol, plan.binding, False)
     reasons = {each.id: next(filter(None, (need(facts) for need in each.needs)), "") for each in plan.asked}
     scripts = Scripts(run, replace(ranks.setup(Journal(math.inf)), offers=offers))
@@ -133,13 +140,17 @@ def _conclude(plan: Plan, ranks: Ranks) -> None:
         reasons = {name: "the run does not complete" for name in reasons if name != "completes"}
     else:
         judged = Judged(ranks.counts, scripts)
-        firsts = {each.invariant: (rank, each) for rank, each in sorted(ranks.problems, key=_order, reverse=True)}
+        firsts = {
+            each.invariant: (rank, each) for rank, each in sorted(ranks.problems, key=_order, reverse=True)
+        }
         findings = [*(scripts.of_problem(*each) for each in firsts.values()), *judged.findings]
         reasons = judged.skipped | {name: reason for name, reason in reasons.items() if reason}
         plan.notes += judged.notes
     plan.inapplicable = reasons
     task = Task(plan.asked, lambda _: None, finished=True)
-    task.counts = TaskCounts({each.id: Tally(1) for each in plan.asked if each.id not in reasons}, frozenset())
+    task.counts = TaskCounts(
+        {each.id: Tally(1) for each in plan.asked if each.id not in reasons}, frozenset()
+    )
     task.findings = {each.key: each for each in reversed(findings) if each.invariant not in reasons}
     plan.tasks = [task]
 

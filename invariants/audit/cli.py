@@ -13,7 +13,9 @@ exit status: 0 all held or is known, 1 a finding, 2 the audit could not be made"
 
 
 def audit_command(argv: list[str]) -> int:
-    parser = command_parser("audit", "Run one real configuration on all ranks, and say what it sees.", _VALUES)
+    parser = command_parser(
+        "audit", "Run one real configuration on all ranks, and say what it sees.", _VALUES
+    )
     add = parser.add_argument
     add("--set", action="append", default=[], metavar="NAME=VALUE", help="a parameter, or a role such as n")
     add("--epochs", type=int, default=2, metavar="N", help="how many to run (default: 2)")

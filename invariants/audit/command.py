@@ -23,7 +23,9 @@ def audit(arguments: Namespace) -> int:
     targets, settings, _ = _prepared(arguments)
     # The project's limits, its choice of invariants and its report files are those of `check`.
     settings = replace(settings, only=arguments.only and settings.only, processes=False)
-    limits = replace(settings, timeout=arguments.timeout or math.inf, max_memory=arguments.max_memory or ANY_MEMORY)
+    limits = replace(
+        settings, timeout=arguments.timeout or math.inf, max_memory=arguments.max_memory or ANY_MEMORY
+    )
     with terminal.progress() as watch:
         audits = [audited(each, texts, arguments.epochs, settings, limits, watch) for each in targets]
     subjects = [each.report.subjects[0] for each in audits]

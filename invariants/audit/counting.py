@@ -51,7 +51,8 @@ class Counts:
     def __init__(self, run: Run) -> None:
         self.run, n, self.world_size = run, run.case.n, run.case.world_size
         self.epochs = [
-            EpochCounts(np.zeros(n, bool), [RankEpoch() for _ in range(self.world_size)]) for _ in range(run.epochs)
+            EpochCounts(np.zeros(n, bool), [RankEpoch() for _ in range(self.world_size)])
+            for _ in range(run.epochs)
         ]
         # Of the first epoch: how often each row was drawn, and the sum of its positions.
         self.draws, self.positions = np.zeros(n, np.uint32), np.zeros(n)

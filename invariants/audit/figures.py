@@ -44,7 +44,9 @@ def _shares(counts: Counts) -> dict[str, dict[str, float]] | None:
     for group, n_rows, n_draws in _groups(counts):
         rows[group], draws[group] = rows.get(group, 0) + n_rows, draws.get(group, 0) + n_draws
     all_rows, all_draws = sum(rows.values()), sum(draws.values())
-    shares = {str(each): {"data": rows[each] / all_rows, "draws": draws[each] / all_draws} for each in sorted(rows)}
+    shares = {
+        str(each): {"data": rows[each] / all_rows, "draws": draws[each] / all_draws} for each in sorted(rows)
+    }
     return shares or None
 
 
@@ -57,7 +59,9 @@ def _groups(counts: Counts) -> Iterator[tuple[Any, int, int]]:
     elif labels is not None:
         for part in blocks(len(labels)):
             names, codes = np.unique(np.asarray(labels[part]), return_inverse=True)
-            totals = (np.bincount(codes, each[part]).astype(int).tolist() for each in (expected, counts.draws))
+            totals = (
+                np.bincount(codes, each[part]).astype(int).tolist() for each in (expected, counts.draws)
+            )
             yield from zip(names.tolist(), *totals, strict=True)
 
 

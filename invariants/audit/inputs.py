@@ -42,14 +42,22 @@ def value_of(name: str, text: str, role: str) -> Any:
     else:
         loaded = Loaded(name, text, f"values_in({place!r}, {role!r})", _file(place, role))
     _checked(name, loaded.value, role)
-    return loaded.value if isinstance(loaded.value, int | float | str | None) and is_plain(loaded.value) else loaded
+    return (
+        loaded.value
+        if isinstance(loaded.value, int | float | str | None) and is_plain(loaded.value)
+        else loaded
+    )
 
 
 def _literal(name: str, text: str) -> Any:
     try:
         value = ast.literal_eval(text)
     except (ValueError, SyntaxError, TypeError):
-        advice = f"for a file, write @{text}" if Path(text[:200]).is_file() else f"for text, write \"{name}='...'\""
+        advice = (
+            f"for a file, write @{text}"
+            if Path(text[:200]).is_file()
+            else f"for text, write \"{name}='...'\""
+        )
         advice = f"write {text.title()}" if text.lower() in ("true", "false", "none") else advice
         raise CannotCheck(f"--set {name}: {text!r} is not a Python literal; {advice}") from None
     return value
@@ -69,14 +77,18 @@ def _file(place: str, role: str) -> Any:
             return values_in(place, role)
     except FileNotFoundError:
         guess = nearest(Path(place).name, (each.name for each in Path(place).parent.glob("*")))
-        raise CannotCheck(f"there is no file {place}" + (f"; did you mean {guess!r}?" if guess else "")) from None
+        raise CannotCheck(
+            f"there is no file {place}" + (f"; did you mean {guess!r}?" if guess else "")
+        ) from None
     except OSError as error:
         raise CannotCheck(f"{place} cannot be read: {error.strerror}") from None
     except UnicodeError:
         raise CannotCheck(f"{place} is not UTF-8 text; save it so, or as .npy") from None
     except (ValueError, EOFError, RecursionError, csv.Error) as error:
         if "allow_pickle" in str(error):
-            raise CannotCheck(f"{place} holds Python objects, which are never unpickled; save numbers or text") from None
+            raise CannotCheck(
+                f"{place} holds Python objects, which are never unpickled; save numbers or text"
+            ) from None
         raise CannotCheck(f"{place}: {error}") from None
 
 
@@ -94,7 +106,9 @@ def _checked(name: str, value: Any, role: str) -> Any:
         raise CannotCheck(f"{name} holds no values")
     if isinstance(value, list):
         kinds = (int, float, np.number, *[str] * (role == "labels"))
-        for at, each in enumerate(value if not all(issubclass(k, kinds) for k in set(map(type, value))) else ()):
+        for at, each in enumerate(
+            value if not all(issubclass(k, kinds) for k in set(map(type, value))) else ()
+        ):
             if not isinstance(each, kinds):
                 raise CannotCheck(f"{name}[{at}] is {each!r:.60}, which is not a number")
     if role in _NUMBERS:
@@ -102,5 +116,7 @@ def _checked(name: str, value: Any, role: str) -> Any:
         if numbers.dtype.kind not in ("iu" if role in ("indices", "sizes") else "iuf"):
             raise CannotCheck(f"{name} must hold {'whole ' * (role in ('indices', 'sizes'))}numbers")
         if (odd := np.flatnonzero(~(np.isfinite(numbers) & (numbers >= 0)))).size:
-            raise CannotCheck(f"{name}[{odd[0]}] is {numbers[odd[0]]}, but must be a finite number, 0 or more")
+            raise CannotCheck(
+                f"{name}[{odd[0]}] is {numbers[odd[0]]}, but must be a finite number, 0 or more"
+            )
     return value

@@ -1,8 +1,7 @@
-"""The invariants of one pass, on counts. A finding's script runs the same passes again, in lists."""
+"""The invariants of one pass, judged on counts."""
 
-import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,80 +11,31 @@ from ..cases.space import of_case
 from ..engine.messages import Finding
 from ..plain.judgements import wrong_draws
 from ..plain.passes import show
-from ..probe.probe import Probe, Setup
+from ..probe.probe import Probe
 from ..rules import validity
-from ..rules.coverage import allowance, promised_coverage, why_any_coverage
-from ..values import Loaded, source
+from ..rules.coverage import allowance, likely_cause, promised_coverage, why_any_coverage
 from .counting import Counts, EpochCounts, blocks
-from .ranks import Problem, judgements
-from .run import Run
+from .ranks import judgements
+from .scripts import Scripts
 
+# Each length may be a bucket with a remainder of its own. Real data has thousands, which would excuse anything.
+MOST_BUCKETS = 64
 NOTABLE = 0.01  # a share of the rows, lost or repeated, that deserves a note though it is allowed
-
-
-@dataclass(frozen=True)
-class Scripts:
-    run: Run
-    setup: Setup
-
-    def lines(self, epoch: int, rank: int | None) -> list[str]:
-        """They leave a rank's `length` and `steps`, or else the `passes` and `rows` of all."""
-        probe, case = self.run.probe(self.setup, is_sketch=True), self.run.case
-        body = probe.sketch()
-        body.rank = body.record.new_name("rank")
-        sampler = body.build()
-        sampler.validate()
-        for each in range(epoch + 1):
-            sampler.set_epoch(each)
-            length, opened = sampler.length(), sampler.open()
-            steps = opened.take(-(-case.n // case.world_size) if probe.promises.length == "endless" else None)
-        calls = textwrap.indent("\n".join([*body.record.lines, f"return {length}, {steps}"]), "    ")
-        lines = [*probe.record.lines, f"def run_rank({body.rank}):\n{calls}"]
-        if rank is not None:
-            return [*lines, f"length, steps = run_rank({rank})"]
-        return [
-            *lines,
-            f"passes = [run_rank(rank)[1] for rank in range({case.world_size})]",
-            "rows = [row for steps in passes for row in rows_of(steps)]",
-        ]
-
-    def finding(self, invariant: str, message: str, epoch: int, rank: int | None, *ending: str) -> Finding:
-        where = f"on rank {rank}, " * (rank is not None and self.run.case.world_size > 1)
-        message = f"in epoch {epoch}, " * bool(epoch) + where + message
-        lines = [*self.lines(epoch, rank), *ending[:-1], f"assert {ending[-1]}, {message!r}"]
-        return Finding(invariant, invariant, message, self.run.case.config, lines)
-
-    def written(self, role: str) -> str:
-        held = self.run.case.config.given.get(self.run.case.binding.keys.get(role, role))
-        return f"np.asarray({held}).tolist()" if isinstance(held, Loaded) else source(held)
-
-    @property
-    def allowed(self) -> str:
-        case = self.run.case
-        ranges = f"{{row for part in {case.ranges} for row in part}}" if case.mask or case.masks else ""
-        return f"set({self.written('indices')})" if case.indices is not None else ranges or f"set(range({case.n}))"
-
-    def of_problem(self, rank: int, problem: Problem) -> Finding:
-        _, judgement, arguments = judgements(self.run)[problem.judgement]
-        case, probe = self.run.case, Probe(self.setup, self.run.case)
-        spelled = {id(case.lengths): self.written("lengths"), id(case.labels): self.written("labels")}
-        spelled |= {id(probe.promises.batches): "promised_batches", id(case): probe._written(case), id(None): "None"}
-        condition = f"not {judgement.__name__}(steps, {', '.join(spelled.get(id(v)) or source(v) for v in arguments)})"
-        if problem.judgement == "rows":
-            condition = f"set(rows_of(steps)) <= {self.allowed}"
-        return self.finding(problem.invariant, problem.message, problem.epoch, rank, condition)
 
 
 class Judged:
     """Findings, notes, and the reason why an invariant was not judged."""
 
     def __init__(self, counts: Counts, scripts: Scripts) -> None:
-        self.run, self.scripts, self.case = counts.run, scripts, _condensed(counts.run)
+        self.run, self.scripts, self.case = counts.run, scripts, _condensed(counts)
         self.probe, self.promises = Probe(scripts.setup, self.case), self.case.binding.promises
         self.skipped, self.notes = dict[str, str](), list[str]()
         clauses = (self._length, self._num_samples, self._coverage, self._equal_steps)
         self.findings = [
-            each for number, epoch in enumerate(counts.epochs) for clause in clauses for each in clause(number, epoch)
+            each
+            for number, epoch in enumerate(counts.epochs)
+            for clause in clauses
+            for each in clause(number, epoch)
         ]
         if not any(invariant == "batch-composition" for invariant, *_ in judgements(self.run).values()):
             self.skipped["batch-composition"] = "it has no budget and lengths, and declares no batches="
@@ -125,13 +75,20 @@ class Judged:
         batches = [[0] * each for each in epoch.sizes] or [0] * bool(epoch.yielded)
         most_lost, most_repeats = allowance(self.probe, case, [batches])
         damages = [f"loses {lost:,} of {size:,} rows"] * (lost > most_lost)
-        damages += [f"repeats {repeated:,} of the {epoch.yielded:,} rows that it yields"] * (repeated > most_repeats)
+        damages += [f"repeats {repeated:,} of the {epoch.yielded:,} rows that it yields"] * (
+            repeated > most_repeats
+        )
         if damages:
             message = f'coverage is not "{promise}": it {" and ".join(damages)}'
             message += f" (row {np.argmax(expected > epoch.seen)} is the first lost)" * (lost > most_lost)
             counted = f"lost, repeated = len({allowed} - set(rows)), len(rows) - len(set(rows))"
             condition = f"lost <= {most_lost} and repeated <= {most_repeats}"
-            yield self.scripts.finding("coverage", message, number, None, counted, condition)
+            ranks = [[rank] for rank in range(case.world_size)]
+            yield replace(
+                self.scripts.finding("coverage", message, number, None, counted, condition),
+                cause=likely_cause(case, ranks, lost > most_lost, repeated > most_repeats),
+                share=max(lost / max(1, size), repeated / max(1, epoch.yielded)),
+            )
         elif not number and promise != "subset" and max(lost, repeated) > NOTABLE * size:
             self.notes.append(
                 f"it loses {lost:,} rows and repeats {repeated:,}, which coverage allows as the remainders "
@@ -139,7 +96,10 @@ class Judged:
             )
 
     def _equal_steps(self, number: int, epoch: EpochCounts) -> Iterator[Finding]:
-        promise, steps = of_case("equal_steps", self.promises.equal_steps, self.case), [r.items for r in epoch.ranks]
+        promise, steps = (
+            of_case("equal_steps", self.promises.equal_steps, self.case),
+            [r.items for r in epoch.ranks],
+        )
         is_exact = not epoch.repeated and not epoch.lost(self.run.expected)
         if promise is not None and not promise:
             self.skipped["equal-steps"] = "it declares equal_steps=False"
@@ -151,15 +111,19 @@ class Judged:
             yield self.scripts.finding("equal-steps", message, number, None, condition)
 
 
-def _condensed(run: Run) -> Case:
+def _condensed(counts: Counts) -> Case:
     """The allowances ask only which values there are, and would make lists of a value for each row."""
-    case, changes = run.case, dict[str, Any]()
+    run, case, changes = counts.run, counts.run.case, dict[str, Any]()
+    mixes_lengths = any(each.padded > each.tokens for each in counts.epochs[0].ranks)
     for role in ("lengths", "labels", "weights"):
         if case.has(role):
             values, distinct = getattr(case, role), set[Any]()
             for part in blocks(len(values)):
                 found = np.unique(np.asarray(values[part]))
                 distinct.update((found[:1] if role == "weights" else found).tolist())
+            if role == "lengths":
+                fitting = sorted(each for each in distinct if each <= (case.budget or each))
+                distinct = set(fitting[: MOST_BUCKETS if mixes_lengths else None] or [0])
             changes[case.binding.keys.get(role, role)] = sorted(distinct)
     condensed, rows = case.but(**changes), range(int(np.count_nonzero(run.expected)))
     vars(condensed)["allowed_rows"] = rows

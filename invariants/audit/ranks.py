@@ -112,7 +112,10 @@ class _Reader:
         sizes, flat, cut = None, steps, self.run.batch_size
         if is_batched := not is_flat(steps):
             batches = batches_of(steps)
-            sizes, flat = np.fromiter(map(len, batches), np.int64, len(batches)), list(chain.from_iterable(batches))
+            sizes, flat = (
+                np.fromiter(map(len, batches), np.int64, len(batches)),
+                list(chain.from_iterable(batches)),
+            )
         elif cut:
             sizes = np.diff(np.append(np.arange(0, len(steps), cut), len(steps)))
         rows = np.array(flat, np.int64 if not flat else None)

@@ -117,7 +117,9 @@ class Run:
     def with_lists(self) -> "Run | None":
         """For a sampler that takes no array or range. None where it was given neither."""
         lists = {
-            key: replace(each, source=f"np.asarray({each.source}).tolist()", value=np.asarray(each.value).tolist())
+            key: replace(
+                each, source=f"np.asarray({each.source}).tolist()", value=np.asarray(each.value).tolist()
+            )
             for key, each in self.case.config.given.items()
             if isinstance(each, Loaded) and isinstance(each.value, np.ndarray | range)
         }
@@ -139,7 +141,9 @@ def run_of(binding: Binding, declared: Subject, values: dict[str, Any], epochs: 
             raise CannotCheck(f"--set gives {bound.path} twice, as {' and '.join(names)}")
         for name in names:
             unused.pop(name, None)
-            is_for_role = bound.role and (bound.form.is_value or not _is_object(values[name]) or name != bound.name)
+            is_for_role = bound.role and (
+                bound.form.is_value or not _is_object(values[name]) or name != bound.name
+            )
             if bound.form is AS_ROWS and name != "n" and not _is_object(values[name]):
                 raise CannotCheck(f"{name} takes a dataset, such as @mydata:train_set; for its size, set n")
             bound = bound if is_for_role else _as_given(bound)
@@ -153,7 +157,9 @@ def run_of(binding: Binding, declared: Subject, values: dict[str, Any], epochs: 
     if strangers := unused.keys() - {*FOR_FIGURES}:
         raise CannotCheck(f"{factory_name(declared.factory)} takes no {min(strangers)}")
     given["n"] = _size(binding, given | unused, roles)
-    notes += [f"it takes no {name}, which counts only for the figures" for name in sorted(unused.keys() - {"n"})]
+    notes += [
+        f"it takes no {name}, which counts only for the figures" for name in sorted(unused.keys() - {"n"})
+    ]
     notes += _fill_the_rest(binding, given)
 
     def lean(bound: Bound) -> Bound:
@@ -223,7 +229,9 @@ def _fill_the_rest(binding: Binding, given: dict[str, Any]) -> list[str]:
             notes.append(f"{bound.path} is not set, so it is {given[key]}")
         elif bound.default is REQUIRED and not (bound.role is INNER and binding.inner):
             missing.append(bound.path)
-    missing += sorted(binding.roles - {*binding.by_key, *binding.keys, *given, *_UNLESS_SET, "label_form", "drop_last"})
+    missing += sorted(
+        binding.roles - {*binding.by_key, *binding.keys, *given, *_UNLESS_SET, "label_form", "drop_last"}
+    )
     if missing:
         raise CannotCheck(f"it needs {', '.join(missing)}; add --set {missing[0]}=VALUE")
     return notes

@@ -13,7 +13,9 @@ def described(figures: dict[str, Any]) -> dict[str, tuple[str, str]]:
         "yielded": (f"{figures['yielded']:,}", "over all ranks"),
         "lost": (f"{figures['lost']:,}", f"never yielded, {figures['lost'] / rows:.2%} of the rows"),
         "repeated": (f"{figures['repeated']:,}", "yields beyond a row's first"),
-        "steps": (f"{most:,}", "on every rank") if fewest == most else (f"{fewest:,} to {most:,}", "over the ranks"),
+        "steps": (f"{most:,}", "on every rank")
+        if fewest == most
+        else (f"{fewest:,} to {most:,}", "over the ranks"),
     }
     for key, form, meaning in (
         ("padding", ".1%", "of the padded tokens"),

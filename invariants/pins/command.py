@@ -66,7 +66,7 @@ def pin(targets: list[Target], settings: Settings) -> int:
         for note in found.notes:
             print(visible(f"  note: {note}"))
     for note in [*gate.notes, *_ignored(written)]:
-        print(visible(f"warning: {note}"))
+        print(visible(note))
     return status if written else 2
 
 
@@ -77,7 +77,9 @@ def _queued(plan: Plan | CannotCheck) -> Taken:
         return Taken(error=error)
     assert plan.survey
     taken = Taken()
-    plan.pool.queue.append(Job(partial(take_cases, plan.binding, plan.survey, plan.settings), taken.receive, taken.end))
+    plan.pool.queue.append(
+        Job(partial(take_cases, plan.binding, plan.survey, plan.settings), taken.receive, taken.end)
+    )
     return taken
 
 
@@ -121,9 +123,11 @@ def _changes(old: Pin, new: Pin) -> Iterator[str]:
 
 def _ignored(paths: list[Path]) -> Iterator[str]:
     for path in paths if shutil.which("git") else ():
-        asked = subprocess.run(["git", "check-ignore", "--quiet", path.name], cwd=path.parent, capture_output=True)
+        asked = subprocess.run(
+            ["git", "check-ignore", "--quiet", path.name], cwd=path.parent, capture_output=True
+        )
         if asked.returncode == 0:
             yield (
-                f"git ignores {os.path.relpath(path)}, so CI will not see it. "
+                f"WARNING: git ignores {os.path.relpath(path)}, so CI will not see it. "
                 "In .gitignore, ignore only .samplercheck/*.py"
             )

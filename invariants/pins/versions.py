@@ -30,7 +30,11 @@ def installed(name: str) -> str | None:
 def changes(pinned: dict[str, str]) -> str:
     """In words; empty where nothing has changed."""
     now = {name: installed(name) for name in pinned}
-    return ", ".join(f"{name} {now[name]} in place of {old}" for name, old in pinned.items() if now[name] not in (old, None))
+    return ", ".join(
+        f"{name} {now[name]} in place of {old}"
+        for name, old in pinned.items()
+        if now[name] not in (old, None)
+    )
 
 
 def _named_by(factory: Any) -> list[Any]:

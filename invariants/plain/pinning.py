@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import importlib
 import math
 import sys
 from collections import deque
@@ -50,9 +51,14 @@ def stored(value: Any, place: str = "state") -> Any:
         return {"$range": [value.start, value.stop, value.step]}
     if kind in (list, tuple, set) or (kind is deque and value.maxlen is None):
         items = [stored(each, f"{place}[{at}]") for at, each in enumerate(value)]
-        return items if kind is list else {f"${kind.__name__}": sorted(items, key=str) if kind is set else items}
+        return (
+            items if kind is list else {f"${kind.__name__}": sorted(items, key=str) if kind is set else items}
+        )
     if isinstance(value, dict):
-        pairs = [[stored(key, f"a key of {place}"), stored(each, f"{place}[{key!r}]")] for key, each in value.items()]
+        pairs = [
+            [stored(key, f"a key of {place}"), stored(each, f"{place}[{key!r}]")]
+            for key, each in value.items()
+        ]
         is_plain = all(type(key) is str and key[:1] != "$" for key in value)
         return dict(map(tuple, pairs)) if is_plain else {"$dict": pairs}
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufU":
@@ -88,9 +94,7 @@ def restored(data: Any) -> Any:
         case {"$scalar": parts}:
             return restored({"$array": parts})[()]
         case {"$tensor": array}:
-            import torch
-
-            return torch.from_numpy(restored(array))
+            return importlib.import_module("torch").from_numpy(restored(array))
         case dict() if any(key[:1] == "$" for key in data):
             raise ValueError(f"{show(data)} is not a stored value")
         case dict():

@@ -104,7 +104,7 @@ def expect_coverage(probe: Probe, passes: list[Steps], case: Case, context: str 
     evidence = Evidence(
         " and ".join(damages),
         max(len(lost) / max(1, len(expected)), n_repeats / max(1, len(rows))),
-        _likely_cause(case, list(map(rows_of, values)), len(lost) > most_lost, n_repeats > most_repeats),
+        likely_cause(case, list(map(rows_of, values)), len(lost) > most_lost, n_repeats > most_repeats),
         _picture(case, values),
     )
     everything = probe.let("rows", sum((each.rows() for each in passes[1:]), passes[0].rows()))
@@ -183,7 +183,7 @@ def _own_batches(probe: Probe, case: Case, size: int, n_groups: int) -> tuple[in
     return max([size, *map(len, batches)]), n_groups
 
 
-def _likely_cause(case: Case, ranks: list[list[Any]], loses: bool, repeats: bool) -> str:
+def likely_cause(case: Case, ranks: list[list[Any]], loses: bool, repeats: bool) -> str:
     if case.n_workers > 1 and case.world_size == 1:
         return (
             "Each worker has its own copy of the data, and the shares overlap or leave a gap. Split by "

@@ -61,7 +61,9 @@ def _expect_as_pinned(probe: Probe, steps: Steps, entry: Entry, context: str) ->
     if problem.value and probe.setup.pin:
         upgraded = versions.changes(probe.setup.pin.versions)
         context = f"with {upgraded}: {context}" if upgraded else context
-        cause = "A library has changed. Keep its old release for runs under way, or run `samplercheck pin` again."
+        cause = (
+            "A library has changed. Keep its old release for runs under way, or run `samplercheck pin` again."
+        )
         probe.expect_no(problem, context, Evidence(cause=cause * bool(upgraded)))
 
 
@@ -88,7 +90,9 @@ def pinned_order(probe: Probe) -> None:
                 if entry := pinned.get((rank, epoch)):
                     _expect_as_pinned(own, steps, entry, _place(probe, entry))
         except Refused:
-            probe.setup.notes.add("WARNING: it now refuses cases that were pinned; if that is meant, pin again")
+            probe.setup.notes.add(
+                "WARNING: it now refuses cases that were pinned; if that is meant, pin again"
+            )
             raise
 
 

@@ -7,6 +7,7 @@ from outcomes import failed, results
 from planted.catalogue import every_fault
 
 from samplercheck.invariants import run
+from samplercheck.invariants.rules.needs import a_pin
 from samplercheck.invariants.rules.registry import INVARIANTS
 
 FAULTS = every_fault()
@@ -46,4 +47,6 @@ def test_a_sound_twin_passes_everything(faults, seed, project, request):
 
 def test_every_invariant_has_two_planted_faults():
     counts = Counter(each.invariant for each in FAULTS)
-    assert [name for name, each in INVARIANTS.items() if each.is_builtin and counts[name] < 2] == []
+    # What needs a pin judges a change between two versions of a sampler, so test_pins.py plants those.
+    of_one_version = [each for each in INVARIANTS.values() if each.is_builtin and a_pin not in each.needs]
+    assert [each.id for each in of_one_version if counts[each.id] < 2] == []

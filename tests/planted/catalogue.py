@@ -11,6 +11,7 @@ FAULT_MODULES = (
     "one_pass",
     "lifecycle",
     "many_passes",
+    "elastic",
     "scale",
     "torch_faults",
     "wild",

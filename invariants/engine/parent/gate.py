@@ -40,7 +40,7 @@ class Gate:
         cases, self.notes = saved.read_all(settings.folder)
         self.attempts: list[Plan | CannotCheck] = []
         subjects = [each.subject for each in targets]
-        self.notes += strays(subjects, settings.folder)
+        self.notes += [f"WARNING: {each}" for each in strays(subjects, settings.folder)]
         for target in targets:
             try:
                 self.attempts.append(

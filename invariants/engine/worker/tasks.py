@@ -54,7 +54,7 @@ def replaying(group: list[Invariant], pin: Pin, trials: Trials) -> None:
     setup.pin, setup.real_workers = pin, True
     for each in pin.cases:
         if reason := saved.misfit(each.config, trials.space):
-            setup.notes.add(f"the pin has cases that were not tried, since {reason}; pin again")
+            setup.notes.add(f"WARNING: the pin has cases that were not tried, since {reason}; pin again")
         else:
             trials.visit(group, saved.completed(each.config, trials.space), shrinks=False)
 

@@ -1,0 +1,73 @@
+"""`samplercheck audit` beside a plain loop over the same passes, each in one process at a time."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from .running import ROOT, CannotMeasure
+
+FEW_ROWS = 10_000  # what either takes at this size is the interpreter's, and no row's
+LOOP = """
+import sys
+import numpy as np
+from length_buckets import Buckets
+
+lengths, ranks, epochs = np.load("lengths.npy"), int(sys.argv[1]), int(sys.argv[2])
+for rank in range(ranks):
+    sampler = Buckets(lengths, 32, rank, ranks)
+    for epoch in range(epochs):
+        sampler.set_epoch(epoch)
+        for batch in sampler:
+            pass
+"""
+# The audit counts in its first process, and runs the sampler in others.
+AUDIT = """
+import sys
+from samplercheck.invariants.cli import exit_status
+
+exit_status(sys.argv[1:]) in (0, 1) or sys.exit(2)
+"""
+PEAK = "\nprint(next(line.split()[1] for line in open('/proc/self/status') if 'VmHWM' in line))"
+
+
+def measure(rows: int, ranks: int, epochs: int) -> int:
+    if sys.platform != "linux":
+        raise CannotMeasure("peak memory is read from /proc, which only Linux has")
+    settings = ["lengths=@lengths.npy", f"world_size={ranks}", "batch_size=32"]
+    audit = [AUDIT + PEAK, "audit", "length_buckets:Buckets", "--jobs=1", *(f"--set={s}" for s in settings)]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        shutil.copy(ROOT / "examples/length_buckets.py", folder)
+        _save_lengths(folder, FEW_ROWS)
+        _, _, at_rest = _ran([*audit, "--epochs=1"], folder)
+        _save_lengths(folder, rows)
+        loop_wall, loop_cpu, _ = _ran([LOOP + PEAK, str(ranks), str(epochs)], folder)
+        wall, cpu, peak = _ran([*audit, f"--epochs={epochs}"], folder)
+    own = (peak - at_rest) / max(1, rows - FEW_ROWS) - np.dtype(np.int64).itemsize
+    print(f"{rows:,} rows on {ranks} ranks, --epochs {epochs}")
+    print(f"plain loop  {loop_cpu:6.1f} s of CPU, {loop_wall:6.1f} s by the clock")
+    print(f"audit       {cpu:6.1f} s of CPU, {wall:6.1f} s by the clock: {cpu / loop_cpu:.2f} times the CPU")
+    print(f"the counting process peaks at {peak / 2**20:.0f} MB: {own:.1f} bytes a row beyond the lengths")
+    return 0
+
+
+def _save_lengths(folder: Path, rows: int) -> None:
+    lengths = np.random.default_rng(0).lognormal(5, 0.8, rows).clip(1, 2048)
+    np.save(folder / "lengths.npy", lengths.astype(np.int64))
+
+
+def _ran(arguments: list[str], folder: Path) -> tuple[float, float, int]:
+    """Seconds by the clock, seconds of CPU in all of its processes, and the peak bytes of its first."""
+    before = os.times()
+    began = time.monotonic()
+    done = subprocess.run([sys.executable, "-c", *arguments], cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        raise CannotMeasure(done.stdout + done.stderr)
+    cpu = sum(os.times()[2:4]) - sum(before[2:4])
+    return time.monotonic() - began, cpu, int(done.stdout.split()[-1]) * 1024
