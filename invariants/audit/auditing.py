@@ -62,7 +62,7 @@ def audited(
     _conclude(plan, ranks)
     report = report_of(gate)
     counts = None if ranks.failure else ranks.counts
-    subject = replace(report.subjects[0], figures=counts and figures_of(counts), never_varied=[])
+    subject = replace(report.subjects[0], figures=figures_of(counts) if counts else None, never_varied=[])
     return Audit(replace(report, subjects=[subject]), counts)
 
 
@@ -71,7 +71,7 @@ class Ranks:
 
     def __init__(self, run: Run, survey: Survey | None, settings: Settings) -> None:
         self.run, self.survey, self.pool, self.counts = run, survey, Pool(settings), Counts(run)
-        self.offers: Offers | None = survey and survey.offers
+        self.offers: Offers | None = survey.offers if survey else None
         self.problems: list[tuple[int, Problem]] = []
         self.failure: tuple[int, Verdict | Stall] | None = None
         self.n_ended = Counter[int]()

@@ -18,7 +18,7 @@ from .counting import Counts, EpochCounts, blocks
 from .ranks import judgements
 from .scripts import Scripts
 
-# Each length may be a bucket with a remainder of its own. Real data has thousands, which would excuse anything.
+# Each length may be a bucket with a remainder of its own. Thousands of them would excuse anything.
 MOST_BUCKETS = 64
 NOTABLE = 0.01  # a share of the rows, lost or repeated, that deserves a note though it is allowed
 
@@ -72,7 +72,9 @@ class Judged:
             lengths = self.scripts.written("lengths")
             allowed += f" - {{row for row, size in enumerate({lengths}) if size > {case.budget}}}"
         size, lost, repeated = int(np.count_nonzero(expected)), epoch.lost(expected), epoch.repeated
-        batches = [[0] * each for each in epoch.sizes] or [0] * bool(epoch.yielded)
+        # A pass in miniature, with a batch of each size.
+        batches: list[Any] = [[0] * each for each in epoch.sizes]
+        batches = batches or [0] * bool(epoch.yielded)
         most_lost, most_repeats = allowance(self.probe, case, [batches])
         damages = [f"loses {lost:,} of {size:,} rows"] * (lost > most_lost)
         damages += [f"repeats {repeated:,} of the {epoch.yielded:,} rows that it yields"] * (

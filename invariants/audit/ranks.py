@@ -131,7 +131,7 @@ class _Reader:
         is_inside[is_inside] = self.run.expected[rows[is_inside]]
         if not is_inside.all():
             if self.open_judgements.pop("rows", None):
-                message = f"row {rows[~is_inside][0]} is not among the {self.run.expected.sum():,} rows to draw from"
+                message = f"row {rows[~is_inside][0]} is none of the {self.run.expected.sum():,} rows to draw"
                 self.send(Problem("well-formed", epoch, message, "rows"))
             # The rest is still counted, so that the figures stand.
             sizes = None if sizes is None else sums_of(is_inside, sizes)

@@ -92,7 +92,8 @@ class Run:
     @cached_property
     def batch_size(self) -> int | None:
         """In which single rows are cut, as a DataLoader would."""
-        return self.case.batch_size if self.case.has("batch_size") else self.value("batch_size")
+        size: int | None = self.case.batch_size if self.case.has("batch_size") else self.value("batch_size")
+        return size
 
     @cached_property
     def expected(self) -> Any:

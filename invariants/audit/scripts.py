@@ -65,7 +65,8 @@ class Scripts:
             id(case): probe._written(case),
             id(None): "None",
         }
-        condition = f"not {judgement.__name__}(steps, {', '.join(spelled.get(id(v)) or source(v) for v in arguments)})"
+        written = ", ".join(spelled.get(id(each)) or source(each) for each in arguments)
+        condition = f"not {judgement.__name__}(steps, {written})"
         if problem.judgement == "rows":
             condition = f"set(rows_of(steps)) <= {self.allowed}"
         return self.finding(problem.invariant, problem.message, problem.epoch, rank, condition)

@@ -13,7 +13,7 @@ def refuse_real_data(binding: Binding) -> None:
         for value in each.options if is_of_rows else ():
             if is_long(value, MOST_VALUES):
                 raise CannotCheck(
-                    f"params[{each.name!r}] holds {len(value):,} values, and a search of many cases can afford "
+                    f"params[{each.name!r}] holds {len(value):,} values, and a search can afford "
                     f"{MOST_VALUES:,}. Leave it out of params=, so that it is varied, and try the real data "
                     f"with: samplercheck audit TARGET --set {each.name}=@FILE"
                 )

@@ -68,13 +68,15 @@ def _expect_as_pinned(probe: Probe, steps: Steps, entry: Entry, context: str) ->
 
 
 def _place(probe: Probe, entry: Entry) -> str:
-    return f"on rank {entry['rank']} " * (probe.case.world_size > 1) + f"in epoch {entry['epoch']}, "
+    rank = f"on rank {entry['rank']} " if probe.case.world_size > 1 else ""
+    return f"{rank}in epoch {entry['epoch']}, "
 
 
 @invariant(
     "pinned-order",
     why="a run that is repeated or resumed on the new code sees other batches, and no longer compares",
-    fix="The code draws from its generator in another way or order. Undo that, or run `samplercheck pin` again.",
+    fix="The code draws from its generator in another way or order. "
+    "Undo that, or run `samplercheck pin` again.",
     needs=[needs.rows, needs.a_pin],
     _search=PINNED,
     _permitted_by=_REPIN,

@@ -64,7 +64,7 @@ def test_the_figures_are_those_of_numpy(audit, project, monkeypatch, fault):
         }
     )
     page = Path("audit.html").read_text()
-    assert ("&lt;script&gt;dog" in page, "<script" in page, "http" in page) == (True, False, False)
+    assert ("&lt;script&gt;dog" in page, "<script" in page, "src=" in page) == (True, False, False)
 
 
 def _mates(passes):
