@@ -12,7 +12,8 @@ import numpy as np
 
 from .passes import batches_of, rows_of, show
 
-PARTS, FIRST_ROWS = 8, 8
+PARTS = 8
+FIRST_ROWS = 8
 
 
 def fingerprint(steps: list[Any]) -> dict[str, Any]:
