@@ -1,5 +1,6 @@
 """In the parent: what all ranks yielded, in a few arrays of one entry for each row."""
 
+import mmap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,6 +16,11 @@ BLOCK = 32_768  # rows at a time, so that no temporary array is as long as the d
 
 def blocks(size: int) -> Iterator[slice]:
     return (slice(at, min(at + BLOCK, size)) for at in range(0, size, BLOCK))
+
+
+def _zeros(size: int, kind: type) -> Any:
+    """In shared memory, since each fork would make every page of an ordinary array fault again."""
+    return np.frombuffer(mmap.mmap(-1, size * np.dtype(kind).itemsize), kind)
 
 
 @dataclass
@@ -51,13 +57,13 @@ class Counts:
     def __init__(self, run: Run) -> None:
         self.run, n, self.world_size = run, run.case.n, run.case.world_size
         self.epochs = [
-            EpochCounts(np.zeros(n, bool), [RankEpoch() for _ in range(self.world_size)])
+            EpochCounts(_zeros(n, bool), [RankEpoch() for _ in range(self.world_size)])
             for _ in range(run.epochs)
         ]
         # Of the first epoch: how often each row was drawn, and the sum of its positions.
-        self.draws, self.positions = np.zeros(n, np.uint32), np.zeros(n)
+        self.draws, self.positions = _zeros(n, np.uint32), _zeros(n, float)
         # For the first two epochs, the last batch that held each row, counted from 1.
-        self.batches = [np.zeros(n, np.uint32) for _ in self.epochs[:2]]
+        self.batches = [_zeros(n, np.uint32) for _ in self.epochs[:2]]
         self.most_tokens, self.all_tokens = np.zeros(0), np.zeros(0)  # padded, at each step
         self.points: list[tuple[int, int, int]] = []
 
