@@ -1,5 +1,6 @@
 """The one error that users see, and help with their typing."""
 
+import re
 import sysconfig
 import traceback
 from collections.abc import Iterable
@@ -17,6 +18,7 @@ def described(error: BaseException) -> str:
     text = next(each for each in traceback.format_exception_only(error) if each[0] != " ").strip()
     if "Original Traceback" in text:  # torch raises a worker's error again, with all its frames as text
         text = f"{text.splitlines()[-1]} (in a DataLoader worker)"
+    text = re.sub(r" \(pid[^ ]* [\d, ]+\)", "", text)
     return text if len(text) <= 600 else text[:600] + "..."
 
 

@@ -147,6 +147,7 @@ def _conclude(plan: Plan, ranks: Ranks) -> None:
         reasons = judged.skipped | {name: reason for name, reason in reasons.items() if reason}
         plan.notes += judged.notes
     plan.inapplicable = reasons
+    findings = [replace(each, ordinary=run.case.config) for each in findings]
     task = Task(plan.asked, lambda _: None, finished=True)
     task.counts = TaskCounts(
         {each.id: Tally(1) for each in plan.asked if each.id not in reasons}, frozenset()

@@ -20,6 +20,7 @@ def audit_command(argv: list[str]) -> int:
     add("--set", action="append", default=[], metavar="NAME=VALUE", help="a parameter, or a role such as n")
     add("--epochs", type=int, default=2, metavar="N", help="how many to run (default: 2)")
     add("--only", action="append", metavar="A,B", help="only these invariants")
+    add("-v", "--verbose", action="store_true", help="also list what passed, what was skipped and why")
     add("--json", metavar="FILE", help="write a JSON report")
     add("--html", metavar="FILE", help="write an HTML page")
     arguments = parsed(parser, argv)

@@ -3,10 +3,9 @@
 import math
 from argparse import Namespace
 from dataclasses import replace
-from pathlib import Path
 
-from ..api import scripts_of
 from ..commands import _prepared
+from ..delivery import deliver
 from ..errors import CannotCheck
 from ..files import write_atomically
 from ..reports import terminal
@@ -20,7 +19,7 @@ ANY_MEMORY = 10**9  # MB
 
 def audit(arguments: Namespace) -> int:
     texts = assignments(arguments.set)
-    targets, settings, _ = _prepared(arguments)
+    targets, settings, files = _prepared(arguments)
     # The project's limits, its choice of invariants and its report files are those of `check`.
     settings = replace(settings, only=arguments.only and settings.only, processes=False)
     limits = replace(
@@ -33,18 +32,12 @@ def audit(arguments: Namespace) -> int:
     for subject in subjects:
         if subject.figures:
             print(visible("\n".join([f"{subject.name}, in its first epoch", *as_lines(subject.figures), ""])))
-    terminal.show(report, scripts_of(report, settings))
-    if arguments.json:
-        _write(arguments.json, report.to_json())
+    status = deliver(report, settings, {"json": files["json"]} if arguments.json else {}, arguments.verbose)
     if arguments.html:
         from .page import as_html  # only this needs jinja2
 
-        _write(arguments.html, as_html(audits, texts))
-    return report.exit_status
-
-
-def _write(file: str, text: str) -> None:
-    try:
-        write_atomically(Path(file), text)
-    except OSError as error:
-        raise CannotCheck(f"the report cannot be written to {file}: {error.strerror}") from None
+        try:
+            write_atomically(files["html"], as_html(audits, texts))
+        except OSError as error:
+            raise CannotCheck(f"the page cannot be written to {files['html']}: {error.strerror}") from None
+    return status

@@ -127,7 +127,11 @@ class Probe:
         if globals_ is not None:
             self.seed_globals(globals_)
         call = call or self.prepare(**options)
-        name = self.record.assign("sampler", call.source, guard or f"may_refuse({excused(self.case)})")
+        name = self.record.assign(
+            "sampler",
+            self.setup.offers.protocol.build.format(call=call.source) if self.setup.offers else call.source,
+            guard or f"may_refuse({excused(self.case)})",
+        )
         is_helper = self.binding.wraps and not isinstance(self.binding.subject.factory, type)
         offers = self.setup.offers
         if self.record.names is not None:

@@ -18,6 +18,7 @@ STATE_METHODS = (("state_dict", "load_state_dict"), ("get_state", "set_state"))
 class Protocol:
     name: str
     recognises: Callable[[Any, bool], bool]  # from what was built, and whether a helper returned it
+    build: str = "{call}"
     open: str = "iter({sampler})"
     length: str = "length_of({sampler})"
     length_name: str = "len()"
@@ -29,6 +30,7 @@ class Protocol:
     # It is told the size with each call, may check it in `validate`, and leaves reading to workers.
     is_told_size: bool = False
     is_given_to_loaders: bool = False  # as `sampler=`, so that a loader decides the order of calls
+    is_built_for_each_pass: bool = False  # so it has no epochs, and nothing to copy
     runs_in_workers: bool = False  # the gate puts it in a DataLoader
     has_workers: bool = False  # it has its own, and one pass at a time
 
@@ -76,10 +78,10 @@ def _held(built: Any) -> list[Any]:
 LOAD_REQUEST = Protocol(
     "load request",
     lambda built, _: has(built, "sample", "n_batches"),
-    "iter({sampler}.sample({n}))",
-    "n_batches_of({sampler}, {n})",
-    "n_batches()",
-    read_request,
+    open="iter({sampler}.sample({n}))",
+    length="n_batches_of({sampler}, {n})",
+    length_name="n_batches()",
+    reader=read_request,
     is_told_size=True,
 )
 STREAM = Protocol("stream", is_torch_stream, runs_in_workers=True)
@@ -89,21 +91,29 @@ LOADER = Protocol(
     epoch_owners=("", ".sampler", ".batch_sampler", ".batch_sampler.sampler", ".sampler.sampler", ".dataset"),
     has_workers=True,
 )
+GENERATOR = Protocol(
+    "generator",
+    lambda built, from_helper: (
+        not from_helper and has(built, "__next__") and type(built).__module__ in ("builtins", "itertools")
+    ),
+    build="Afresh(lambda: {call})",
+    is_built_for_each_pass=True,
+)
 INDEX = Protocol("index", _yields_rows, is_given_to_loaders=True)
 DATASET = Protocol(
     "dataset",
     lambda built, _: has(built, "__len__", "__getitem__"),
-    "samples_of({sampler})",
+    open="samples_of({sampler})",
     reader=frozen,
     no_rows="a dataset has no row numbers",
 )
 # What a helper may be given or may return: it can be compared, but has no passes.
 _NONE = "what it returns has no passes"
 OBJECT = Protocol(
-    "object", lambda *_: True, "iter(())", "None", reader=frozen, no_passes=_NONE, no_rows=_NONE
+    "object", lambda *_: True, open="iter(())", length="None", reader=frozen, no_passes=_NONE, no_rows=_NONE
 )
 # The first that recognises an object is its protocol.
-PROTOCOLS = (LOAD_REQUEST, STREAM, LOADER, INDEX, DATASET, OBJECT)
+PROTOCOLS = (LOAD_REQUEST, STREAM, LOADER, GENERATOR, INDEX, DATASET, OBJECT)
 
 
 @dataclass(frozen=True)

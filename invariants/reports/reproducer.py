@@ -35,7 +35,9 @@ def script(name: str, binding: Binding, finding: Finding, settings: Settings, ma
     # Python would read either of the first two lines as naming the file's encoding.
     header = [re.sub(r"(coding)(?=[:=])", r"\1 ", line) for line in header]
     head = "\n".join([*header, *dict.fromkeys([*imports, *import_lines(binding, code, settings.folder)])])
-    if not definitions and finding.kind == "violation":
+    if "num_workers" in code or binding.learned.real_workers:
+        ending = f'if __name__ == "__main__":\n{_indented(ending)}'  # a spawned worker imports the script
+    elif not definitions and finding.kind == "violation":
         return f"{head}\n\n{ending.replace('    scenario()', _indented(code))}\n"
     return "\n\n\n".join([head, f"def scenario():\n{_indented(code)}", *definitions, ending]) + "\n"
 

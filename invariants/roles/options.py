@@ -210,7 +210,7 @@ WORKERS = Role(
     aliases=named(AS_IS, "num_workers n_workers workers worker_count"),
     small=[0, 1, 2, 3, 4],
     plain=0,
-    at_size={"workers": [2, 1, 2, 3, 2, 4], "apart": [2, 0, 3], "rung": [0, 2], "measured": [0]},
+    at_size={"workers": [2, 1, 2, 3, 2, 4], "apart": [2, 0, 3], "rung": [0, 0, 2], "measured": [0]},
     suits=lambda value, _: type(value) is int and 0 <= value <= 16,
     default="never",
 )

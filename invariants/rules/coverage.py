@@ -150,15 +150,20 @@ def _allowance(
     n_groups *= len(set(case.lengths)) if case.has("lengths") else 1
     if looks_ahead and promise in ("dropped", ROUNDED):
         size, n_groups = _own_batches(probe, case, size, n_groups)
-    tail = n_groups * (case.world_size * max(1, case.n_workers) * size - 1)
+    # A guessed count may be the real size of a step, as with gradient accumulation.
+    counts = [getattr(case, key) for key in case.binding.guessed if key not in case.binding.learned.neutral]
+    step = case.world_size * max(1, case.n_workers) * size * max([1, *(n for n in counts if type(n) is int)])
+    tail = n_groups * (step - 1)
     is_default = not case.binding.promises.coverage
     if promise == "dropped":
         if not any(passes) and not batch_size(case):
             return len(
                 _expected(case)
             ), 0  # all may be one short batch, of a size that only the sampler knows
-        # Padding the ranks, and then dropping a short batch, is torch's own idiom.
-        return tail + n_groups * (case.has("budget")), (case.world_size - 1) * (is_default and bool(sizes))
+        # Padding the ranks, and then dropping a short batch, is torch's own idiom. Others pad by batches.
+        return tail + n_groups * (case.has("budget")), (case.world_size - 1) * size * (
+            is_default and bool(sizes)
+        )
     fills_batches = is_default and case.binding.learned.is_partition and sizes == {size}
     return {
         "exact": (0, tail * fills_batches),
@@ -195,10 +200,10 @@ def likely_cause(case: Case, ranks: list[list[Any]], loses: bool, repeats: bool)
             "Each worker has its own copy of the data, and the shares overlap or leave a gap. Split by "
             "get_worker_info(), after a shuffle that all workers agree on."
         )
-    if len(ranks) > 1 and ranks[0] and ranks[0] == ranks[1]:
+    if len(ranks) > 1 and len(ranks[0]) > 3 and ranks[0] == ranks[1]:
         return "Every rank yields the same rows. Take this rank's share, as in rows[rank::world_size]."
     if len(ranks) > 1 and loses and repeats:
-        return "Ranks shuffle differently before they shard. Shuffle from a shared seed, then shard."
+        return "Ranks shuffle differently before they shard, or do not shard. Shuffle from a shared seed, then shard."
     if loses and not repeats:
         return "A remainder is lost: a last batch, window or buffer is never yielded. Yield what is left at the end."
     return "Rows are drawn with replacement, slices overlap, or padding goes too far. Cut one permutation into pieces."

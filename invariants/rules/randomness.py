@@ -148,7 +148,7 @@ def seed_matters(probe: Probe) -> None:
     why="frameworks re-seed before each epoch to replay it or to keep ranks in step",
     fix="A private generator is made once, in `__init__`, or an order is reshuffled in place. "
     "Start each pass afresh.",
-    needs=[needs.rows, needs.no_workers],
+    needs=[needs.rows, needs.no_workers, needs.an_object],
     _presumes=REPEATABLE,
     _owns_crashes=True,
 )

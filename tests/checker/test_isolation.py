@@ -82,7 +82,7 @@ def test_exiting_on_import_is_not_green(project, line):
 
 
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_stopping_the_gate_leaves_no_process_and_no_file(project, sent):
+def test_stopping_the_gate_leaves_no_process_and_no_half_written_file(project, sent):
     project.write("wild.py", SAMPLERS.format(f"os.mkdir('hung'); {MISDEEDS['hangs natively'][0]}"))
     gate = project.start("check", "wild:Wild", "--only=length", "--timeout=100", "--json=r.json")
     while not (project.folder / "hung").exists():
@@ -93,7 +93,7 @@ def test_stopping_the_gate_leaves_no_process_and_no_file(project, sent):
     assert gate.returncode == (-sent if sent == signal.SIGKILL else 130)
     assert "Traceback" not in output
     assert not left_behind(project)
-    assert {each.name for each in project.folder.iterdir()} <= {"wild.py", "hung", "__pycache__"}
+    assert {each.name for each in project.folder.iterdir()} <= {"wild.py", "hung", "__pycache__", "r.json"}
 
 
 RANKED = """

@@ -76,7 +76,7 @@ def test_from_a_wheel_and_from_a_git_url(tmp_path):
     assert {row["status"] for row in rows} == {"passed", "skipped"}
     assert {row["invariant"] for row in rows if row["status"] == "passed"} == INVARIANTS.keys() - NEED_MORE
 
-    assert len(list(follow((ROOT / "docs/ci.md").read_text(), project, venv))) == 6
+    assert len(list(follow((ROOT / "docs/ci.md").read_text(), project, venv))) == 9
 
     def installed():
         package = next(venv.glob("lib/*/site-packages/samplercheck"))

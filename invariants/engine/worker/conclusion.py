@@ -155,7 +155,10 @@ class Concluder:
                 if roles - {"n"} <= binding.roles
             ]
             declarations = {f"assume={text}": {"assume": eval(text)} for text in texts} | declarations
-        others = self.grid[: 300 * is_of_one_pass]
+        others = [
+            *[recipe | {"n": n, "world_size": 8} for n in (2, 3, 5) if "world_size" in self.space.free],
+            *self.grid[:300],
+        ] * is_of_one_pass
         if ordinary := finding.ordinary:
             others = [self.space.recipe_of(ordinary)] * is_of_one_pass + others
         for text, declaration in declarations.items():

@@ -38,8 +38,8 @@ def search(trials: Trials, group: list[Invariant], plan: Search, saved: list[Rec
             bases[at % len(bases)] | {OPERATIONS: sequences.seeded_sequence(rng, idle)} for at in count()
         )
     # Each stage has its part of the time, so that a slow sampler still meets some cases of each kind.
-    stages = Stages(trials, group, plan)
-    seconds = plan.seconds * (0.8 if trials.is_slow else 1.6)
+    seconds = plan.seconds * (0.6 if trials.is_slow else 1.6)
+    stages = Stages(trials, group, plan, seconds)
     stages.in_batches(small, plan.small, seconds * 0.45)
     stages.generated(seed, seconds * 0.2)
     stages.in_batches(rng.sample(trials.drawn, len(trials.drawn)), plan.drawn, seconds * 0.2)
@@ -71,8 +71,9 @@ def explorer(trials: Trials, plan: Search, reach: generated.Reach, seed: int, ex
 
 
 class Stages:
-    def __init__(self, trials: Trials, group: list[Invariant], plan: Search) -> None:
+    def __init__(self, trials: Trials, group: list[Invariant], plan: Search, seconds: float) -> None:
         self.trials, self.group, self.plan = trials, group, plan
+        self._spare = seconds + 2  # for long cases, which run on past the end of their stage
 
     def in_batches(
         self,
@@ -123,12 +124,14 @@ class Stages:
             )
 
     def _started(self, seconds: float) -> Stopwatch:
-        self.trials.allow(2 * seconds + 4)  # for one long case
+        self.trials.allow(seconds + max(0, self._spare))
         self._before = self.trials.judge.setup.seconds_aside
         return Stopwatch()
 
     def _is_too_slow(self, watch: Stopwatch, seconds: float) -> bool:
-        if slow := watch.seconds - (self.trials.judge.setup.seconds_aside - self._before) > seconds:
+        overrun = watch.seconds - (self.trials.judge.setup.seconds_aside - self._before) - seconds
+        if slow := overrun > 0:
+            self._spare -= overrun
             self.trials.cut_short.update(each.id for each in self.group)
         return slow
 
