@@ -15,9 +15,14 @@ MOST_SHARES = 24
 
 
 def as_html(audits: list[Audit], settings: dict[str, str]) -> str:
-    environment = Environment(autoescape=True, finalize=visible, undefined=StrictUndefined, trim_blocks=True)
+    environment = Environment(autoescape=True, finalize=_shown, undefined=StrictUndefined, trim_blocks=True)
     template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
     return template.render(parts=list(map(_part, audits)), settings=settings)
+
+
+def _shown(value: Any) -> Any:
+    """What a macro gives is markup already, with its text escaped."""
+    return value if hasattr(value, "__html__") else visible(value)
 
 
 def _part(audit: Audit) -> dict[str, Any]:

@@ -65,6 +65,7 @@ def test_the_figures_are_those_of_numpy(audit, project, monkeypatch, fault):
     )
     page = Path("audit.html").read_text()
     assert ("&lt;script&gt;dog" in page, "<script" in page, "src=" in page) == (True, False, False)
+    assert page.count("<svg") == 3
 
 
 def _mates(passes):

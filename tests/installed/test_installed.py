@@ -12,7 +12,7 @@ from samplercheck.invariants.rules.registry import INVARIANTS
 
 ROOT = Path(__file__).parents[2]
 # `workers` needs torch and `weights-by-label` pandas. tests/checker/test_bundled.py runs them.
-NEED_MORE = {"workers", "weights-by-label"}
+NEED_MORE = {"workers", "weights-by-label", "pinned-order", "pinned-resume"}
 
 
 def shell(command, folder, venv):
