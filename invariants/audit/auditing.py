@@ -128,7 +128,17 @@ def _conclude(plan: Plan, ranks: Ranks) -> None:
         not plan.survey
     )
     plan.binding, plan.error = run.case.binding, None
-    plan.survey = plan.survey or Survey(plan.binding.learned, offers, False, True, True, {}, [], [])
+    plan.survey = plan.survey or Survey(
+        learned=plan.binding.learned,
+        offers=offers,
+        has_mask=False,
+        is_torchs=True,
+        sized=True,
+        samples={},
+        grid=[],
+        drawn=[],
+        imports=[],
+    )
     plan.settings = replace(
         limits, timeout=limits.timeout if math.isfinite(limits.timeout) else SECONDS_IN_A_SCRIPT
     )

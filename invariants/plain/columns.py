@@ -42,10 +42,12 @@ def values_in(file: str, role: str = "") -> Any:
 
 def cells_of(text: Any) -> Iterator[tuple[int, str]]:
     """Each value with its line."""
-    reader = csv.reader(text, skipinitialspace=True)
+    reader = csv.reader(text)
     for cells in reader:
         if len(cells) > 1 and any(each.strip() for each in cells[1:]):
             raise ValueError(f"line {reader.line_num} holds {len(cells)} values; put one on each line")
+        if cells == [""]:  # a quoted empty cell, as pandas writes a missing value
+            raise ValueError(f"line {reader.line_num} has no value")
         if cells and (cell := cells[0].strip()):
             yield reader.line_num, cell
 

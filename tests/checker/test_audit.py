@@ -129,6 +129,7 @@ def test_a_file_is_read_as_people_save_it(project, text):
     ("role", "text", "words"),
     [
         ("lengths", "length\n3\n\nten\n", "line 4: 'ten' is not a number"),
+        ("lengths", '3\n""\n4\n', "line 2 has no value"),
         ("lengths", "nan\n3\n", "line 1"),
         ("lengths", "3\n1,024\n", "line 2 holds 2 values"),
         ("lengths", "0\n3\n", "line 1: 0 may be a header"),
