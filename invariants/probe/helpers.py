@@ -8,12 +8,14 @@ from functools import cache
 from typing import Any
 
 from ..plain import (
+    columns,
     generators,
     inputs,
     judgements,
     memory,
     orders,
     passes,
+    pinning,
     processes,
     refusals,
     snapshots,
@@ -34,6 +36,8 @@ _MODULES = (
     memory,
     processes,
     workers,
+    pinning,
+    columns,
 )
 # Imported when a line first names them.
 _HEAVY = {
@@ -89,6 +93,7 @@ def source_for(code: str, max_items: int) -> tuple[list[str], list[str]]:
         for name in _names(pending.pop()) - needed:
             needed.add(name)
             pending += [definitions[name]] if name in definitions else []
+    needed -= _HEAVY.keys() - _names(code)  # a helper imports these itself, and only where it needs them
     used = sorted(
         {imports[name] for name in needed if name in imports}, key=lambda line: (line[0] == "f", line)
     )

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from ..errors import blamed
+from ..pins.format import Pin
 from ..plain import workers
 from ..subjects.binding import Binding
 from . import helpers
@@ -25,6 +26,7 @@ class Setup:
     is_torchs: bool = True  # whether a DataLoader takes it as it is
     real_ranks: bool = False
     real_workers: bool = False
+    pin: Pin | None = None
     failed: frozenset[str] = frozenset()  # invariants that are already known to fail
     seconds_aside: float = 0  # spent on findings, or on starting interpreters: no stage counts it as its own
     records: list[Record] = field(default_factory=list)  # of the case in hand

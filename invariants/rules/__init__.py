@@ -6,3 +6,4 @@ from . import ownership, randomness, epochs
 from . import one_pass, ranks, contents, switches
 from . import open_passes, resuming, lifecycle
 from . import reach, shares, scale
+from . import elastic, pinned

@@ -113,7 +113,7 @@ def expect_coverage(probe: Probe, passes: list[Steps], case: Case, context: str 
     evidence = Evidence(
         " and ".join(damages),
         max(len(lost) / max(1, len(expected)), n_repeats / max(1, len(rows))),
-        _likely_cause(case, list(map(rows_of, values)), len(lost) > most_lost, n_repeats > most_repeats),
+        likely_cause(case, list(map(rows_of, values)), len(lost) > most_lost, n_repeats > most_repeats),
         _picture(case, values),
     )
     everything = probe.let("rows", sum((each.rows() for each in passes[1:]), passes[0].rows()))
@@ -135,6 +135,11 @@ def _expected(case: Case) -> Any:
     if case.has("budget") and case.has("lengths") and max(case.lengths) > case.budget:
         return [row for row in rows if case.lengths[row] <= case.budget]  # the others may be left out
     return rows
+
+
+def allowance(probe: Probe, case: Case, passes: list[list[Any]]) -> tuple[int, int]:
+    """The most rows lost and repeated, where no further pass can be afforded."""
+    return _allowance(probe, case, promised_coverage(case), passes, looks_ahead=False)
 
 
 def _allowance(
@@ -192,7 +197,7 @@ def _own_batches(probe: Probe, case: Case, size: int, n_groups: int) -> tuple[in
     return max([size, *map(len, batches)]), n_groups
 
 
-def _likely_cause(case: Case, ranks: list[list[Any]], loses: bool, repeats: bool) -> str:
+def likely_cause(case: Case, ranks: list[list[Any]], loses: bool, repeats: bool) -> str:
     if case.n_workers > 1 and case.world_size == 1:
         return (
             "Each worker has its own copy of the data, and the shares overlap or leave a gap. Split by "

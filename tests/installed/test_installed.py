@@ -12,7 +12,7 @@ from samplercheck.invariants.rules.registry import INVARIANTS
 
 ROOT = Path(__file__).parents[2]
 # `workers` needs torch and `weights-by-label` pandas. tests/checker/test_bundled.py runs them.
-NEED_MORE = {"workers", "weights-by-label"}
+NEED_MORE = {"workers", "weights-by-label", "pinned-order", "pinned-resume"}
 
 
 def shell(command, folder, venv):
@@ -76,7 +76,7 @@ def test_from_a_wheel_and_from_a_git_url(tmp_path):
     assert {row["status"] for row in rows} == {"passed", "skipped"}
     assert {row["invariant"] for row in rows if row["status"] == "passed"} == INVARIANTS.keys() - NEED_MORE
 
-    assert len(list(follow((ROOT / "docs/ci.md").read_text(), project, venv))) == 6
+    assert len(list(follow((ROOT / "docs/ci.md").read_text(), project, venv))) == 9
 
     def installed():
         package = next(venv.glob("lib/*/site-packages/samplercheck"))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from ...cases import generated, saved
 from ...cases.owners import matched
 from ...errors import CannotCheck, spelled
+from ...pins.folder import strays
 from ...rules.registry import INVARIANTS, out_of_scope, selected
 from ...settings import Settings
 from ...subjects.binding import bind
@@ -56,6 +57,7 @@ class Gate:
         self.notes += generated.notes_on_repeating()
         self.attempts: list[Plan | CannotCheck] = []
         subjects = [each.subject for each in targets]
+        self.notes += [f"WARNING: {each}" for each in strays(subjects, settings.folder)]
         for target in targets:
             try:
                 self.attempts.append(
