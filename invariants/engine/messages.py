@@ -48,12 +48,29 @@ class Stall:
     message: str
     trial: Any  # the invariant, the case and its recipe, as the worker last gave them to the journal
     lines: list[str]
+    is_asleep: bool = False  # it waits for something, where a loop that never ends would be running
+
+    @property
+    def waits_for_ranks(self) -> bool:
+        """Simulated ranks run one after another, so one that waits for the others waits for ever."""
+        is_simulated = any(line.startswith("join_group(") for line in self.lines)
+        is_building = bool(self.lines) and "sampler_" in self.lines[-1].partition(" = ")[0]
+        return (
+            self.is_asleep and is_simulated and is_building and self.trial[1].given.get("world_size", 1) > 1
+        )
 
     @property
     def finding(self) -> "Finding":
         (found_by, config, _), kind = self.trial, self.kind
         intended = 'length="endless"' if kind == "runaway" else ""
         return Finding("completes", found_by, self.message, config, self.lines, kind, kind, intended=intended)
+
+
+SEVERAL_RANKS = "several ranks"
+
+
+def is_avoided(case: Case, avoided: set[Any]) -> bool:
+    return bool(avoided) and (place(case) in avoided or (SEVERAL_RANKS in avoided and case.world_size > 1))
 
 
 def place(case: Case) -> Any:

@@ -132,9 +132,12 @@ class Pool:
                     self._deliver(worker, message)
         if not (worker.end or status is not None or worker.journal.overdue()):
             return
+        is_asleep = not worker.end and status is None and _is_asleep(worker.pid)
         self._stop(worker)
         cause = worker.end.cause if worker.end else self._cause(status)
-        worker.job.end(Stall(*cause, *worker.journal.read()) if isinstance(cause, tuple) else cause)
+        worker.job.end(
+            Stall(*cause, *worker.journal.read(), is_asleep) if isinstance(cause, tuple) else cause
+        )
 
     def _deliver(self, worker: _Worker, message: Any) -> None:
         try:
@@ -218,3 +221,9 @@ def _serve(
         outbox.send(_End(cause))
     finally:
         os._exit(1)
+
+
+def _is_asleep(pid: int) -> bool:
+    with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as stat:
+        return stat.read().rpartition(b")")[2].split()[0] == b"S"
+    return False

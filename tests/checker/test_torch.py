@@ -1,5 +1,7 @@
 """torch's own samplers are sound, and pass with no configuration."""
 
+import time
+
 import pytest
 import torch.distributed as dist
 from outcomes import failed, results
@@ -52,3 +54,14 @@ def only_logging(n):
 def test_a_group_is_inferred_only_where_it_changes_the_rows(sampler, is_inferred, project):
     report = run(sampler, only="coverage")
     assert (report.counts, bool(report.subjects[0].inferred)) == ({"passed": 1}, is_inferred)
+
+
+def waiting(n):
+    time.sleep(1000 * (dist.get_world_size() > 1))
+    return range(n)
+
+
+def test_a_factory_that_waits_for_the_other_ranks_is_checked_on_one(project):
+    report = run(waiting, only="completes,coverage", timeout=1)
+    assert report.counts == {"passed": 2}
+    assert "on one rank only" in report.subjects[0].notes[0]

@@ -20,7 +20,7 @@ from ...rules.lifecycle import BUILDS_ON
 from ...rules.registry import INVARIANTS, Invariant
 from ...settings import Settings
 from ...subjects.binding import Binding, bind
-from ..messages import Counts, Finding, Stall, Survey, place
+from ..messages import SEVERAL_RANKS, Counts, Finding, Stall, Survey, place
 from ..pool import Job, Pool, Send
 from ..worker import tasks
 from ..worker.stalls import shrink_stall
@@ -177,6 +177,13 @@ class Plan:
         if stall.trial is None:
             self.error = CannotCheck(f"before any case was tried, {stall.message}")
             return
+        if stall.waits_for_ranks and retry:
+            note = (
+                "it was checked on one rank only: while it is built, it waits for the others; use --processes"
+            )
+            self.notes += [note] * (SEVERAL_RANKS not in self._avoided)
+            self._avoided.add(SEVERAL_RANKS)
+            return retry()
         finding = stall.finding
         case = Case(finding.config, self.binding)
         is_new = all(each.key != finding.key for each in self.findings)

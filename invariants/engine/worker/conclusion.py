@@ -9,7 +9,7 @@ from ...cases.case import Case
 from ...cases.grid import smallest_first
 from ...cases.space import OPERATIONS, Recipe, Space
 from ...rules.registry import INVARIANTS
-from ..messages import Finding, place
+from ..messages import Finding, is_avoided
 from . import severity
 from .brief import shortened
 from .judge import TRIES, Judge, Outcome, Verdict
@@ -48,7 +48,7 @@ class Concluder:
 
     def still_fails(self, failure: Failure, recipe: Recipe) -> bool:
         case = self.space.case(recipe) if failure.watch.seconds < SECONDS_TO_SHRINK else None
-        if case is None or place(case) in self.avoided:
+        if case is None or is_avoided(case, self.avoided):
             return False
         if (identity := case.config.identity) not in failure.tried:
             finding = self._again(failure, case, recipe)
@@ -171,7 +171,7 @@ class Concluder:
             if declaration == {"length": "estimate"} or not any(
                 judge.verdict(invariant, case, each).outcome is Outcome.FAILED
                 for case, each in cases
-                if watch.seconds < 1 and place(case) not in self.avoided
+                if watch.seconds < 1 and not is_avoided(case, self.avoided)
             ):
                 return text
         return ""

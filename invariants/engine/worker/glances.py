@@ -24,7 +24,7 @@ from ...probe.setup import Setup
 from ...rules.registry import INVARIANTS
 from ...settings import Settings
 from ...subjects.binding import Binding
-from ..messages import place
+from ..messages import is_avoided
 from .judge import Judge, Outcome, Verdict
 from .stopwatch import Stopwatch
 
@@ -82,7 +82,7 @@ class Glancer:
             if (
                 watch.seconds < seconds
                 and (case := self.space.case(recipe))
-                and place(case) not in self.avoided
+                and not is_avoided(case, self.avoided)
             ):
                 yield case, recipe
 

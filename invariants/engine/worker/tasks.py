@@ -13,7 +13,7 @@ from ...probe.journal import Journal
 from ...rules.registry import INVARIANTS, Invariant
 from ...settings import Settings
 from ...subjects.binding import Binding
-from ..messages import Survey
+from ..messages import SEVERAL_RANKS, Survey
 from ..pool import Send
 from .judge import Judge
 from .search import search
@@ -42,7 +42,14 @@ def work(brief: Brief, run: Callable[[Trials], None], journal: Journal, send: Se
         Judge(setup, brief.settings, brief.applicable),
         brief.survey.space(brief.binding, brief.settings.seed),
     )
-    trials = Trials(judge, space, brief.survey.grid, send, brief.avoided, brief.until)
+    trials = Trials(
+        judge,
+        space,
+        brief.survey.grid,
+        send,
+        brief.avoided - {SEVERAL_RANKS} if brief.real_ranks else brief.avoided,
+        brief.until,
+    )
     trials.found |= brief.found
     trials.is_slow, trials.drawn = brief.survey.is_slow, brief.survey.drawn
     gc.set_threshold(20_000)  # most of what a case makes is freed when it ends

@@ -13,7 +13,7 @@ from hypothesis.errors import HypothesisException
 
 from ...cases.space import Recipe, Space
 from ...rules.registry import Invariant
-from ..messages import Counts, Tally, place
+from ..messages import Counts, Tally, is_avoided
 from ..pool import Send
 from .conclusion import SECONDS_TO_SHRINK, Concluder, Failure
 from .judge import TRIES, Judge, Outcome, Verdict
@@ -107,7 +107,11 @@ class Trials:
     ) -> tuple[bool, list[Failure]]:
         recipe = recipe if group[0].in_workers else self.space.without_workers(recipe)
         case = self.space.case(recipe)
-        if case is None or place(case) in self.avoided or (group[0].id, case.config.identity) in self._seen:
+        if (
+            case is None
+            or is_avoided(case, self.avoided)
+            or (group[0].id, case.config.identity) in self._seen
+        ):
             return False, []
         self._seen.add((group[0].id, case.config.identity))
         accepted, failures, of_completes, self.last_seconds = False, [], None, 0.0
