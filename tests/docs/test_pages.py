@@ -1,17 +1,20 @@
-"""The docs against the product. docs/ci.md is followed in tests/installed."""
+"""The docs against the product. test_examples.py runs the commands that they show."""
 
 import re
 from dataclasses import fields
 from pathlib import Path
 
 import hypothesis
+import invariants_page
 import pytest
-from invariants_page import PAGE, page
+import roles_table
 from releases import RELEASES, successor
 
+from samplercheck.invariants.cli import _COMMANDS
+from samplercheck.invariants.probe.protocols import PROTOCOLS
+from samplercheck.invariants.roles import role
 from samplercheck.invariants.rules.registry import INVARIANTS
 from samplercheck.invariants.settings import OPTIONS
-from samplercheck.invariants.subjects.naming import NAMES
 from samplercheck.invariants.subjects.promises import Promises
 
 ROOT = Path(__file__).parents[2]
@@ -26,15 +29,38 @@ def examples(name):
     return re.findall(r"```python\n(.*?)```", text_of(name), re.DOTALL)
 
 
-def test_the_page_of_invariants_is_current():
-    assert PAGE.read_text("utf-8") == page(), "run: python tests/docs/invariants_page.py"
-    assert all(each.why and each.fix for each in INVARIANTS.values())
+def anchors(path):
+    headings = re.findall(r"^#+ (.*)", path.read_text("utf-8").lower(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
-def test_every_role_promise_and_option_is_documented():
-    names = [*NAMES, *(each.name for each in fields(Promises))]
-    assert [name for name in names if f"`{name}`" not in text_of("subjects.md")] == []
+@pytest.mark.parametrize("writer", [invariants_page, roles_table], ids=lambda writer: writer.__name__)
+def test_a_generated_page_is_current(writer):
+    assert writer.PAGE.read_text("utf-8") == writer.page(), f"run: python tests/docs/{writer.__name__}.py"
+
+
+def test_every_invariant_says_why_and_how_to_fix_it():
+    assert all(each.why and each.fix for each in INVARIANTS.values() if each.is_builtin)
+
+
+def test_every_role_protocol_promise_and_option_is_documented():
+    names = [*roles_table.ROLES, *(each.name for each in PROTOCOLS)]
+    assert [name for name in names if f"\n| `{name}` |" not in text_of("inference.md")] == []
+    assert [
+        each.name for each in fields(Promises) if f"| `{each.name}` |" not in text_of("subjects.md")
+    ] == []
     assert [name for name in OPTIONS if f"`{name.replace('_', '-')}`" not in text_of("gate.md")] == []
+
+
+def test_the_readme_names_every_command_and_page():
+    readme = PAGES[0].read_text("utf-8")
+    assert [name for name in _COMMANDS if f"| [`{name}" not in readme] == []
+    assert [path.name for path in PAGES[1:] if f"](docs/{path.name}) |" not in readme] == []
+
+
+def test_every_stored_format_is_listed_with_its_sample():
+    listed = re.findall(r"`(tests/\S+_format_\d+\.\w+)`", text_of("development.md"))
+    assert {ROOT / each for each in listed} == set(ROOT.glob("tests/**/*_format_[0-9]*.*"))
 
 
 def test_the_field_page_has_the_findings_of_the_pinned_releases():
@@ -51,7 +77,7 @@ def test_links_lead_somewhere(path):
     for file, heading in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", path.read_text("utf-8")):
         target = path.parent / file if file else path
         assert target.exists()
-        assert not heading or f"# {heading.replace('-', ' ')}\n" in target.read_text("utf-8").lower()
+        assert not heading or heading in anchors(target)
 
 
 def test_ci_runs_the_readmes_test_command():
@@ -65,13 +91,11 @@ def test_the_references_examples_run(code, capsys):
     assert f"{code}```\n```text\n{capsys.readouterr().out}```" in text_of("reference.md")
 
 
-def test_the_example_of_a_users_invariant_finds_an_odd_batch(project):
-    project.write("mine.py", examples("subjects.md")[-1])
-    done = project.samplercheck("check", "mine.py", "planted.sound_index:Batches", "--only=even-batches")
-    assert "a batch is odd: [[0]]" in done.stdout, done.stderr
-    assert project.samplercheck("check", "mine.py").returncode == 2
+def test_the_example_of_a_role_is_one():
+    exec(examples("development.md")[0], names := dict(vars(role)))
+    assert list(names["WINDOW"].aliases) == ["window_size"]
 
 
 def test_the_example_of_the_strategies_passes():
-    exec(examples("fuzzing.md")[0], names := {})
+    exec(examples("fuzzing.md")[-1], names := {})
     hypothesis.seed(0)(names["test_a_batch_has_one_class"])()
