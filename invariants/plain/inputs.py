@@ -31,17 +31,17 @@ class StandInBase:
     pass
 
 
-class Rows(list, StandInBase):  # type: ignore[type-arg]
+class StandInRows(list, StandInBase):  # type: ignore[type-arg]
     """A dataset that offers what its sampler reads."""
 
     def __init__(self, rows: Any, **offered: Any) -> None:
-        if (torch_data := sys.modules.get("torch.utils.data")) and len(Rows.__bases__) == 2:
-            Rows.__bases__ += (torch_data.Dataset,)  # some samplers accept nothing else
+        if (torch_data := sys.modules.get("torch.utils.data")) and len(StandInRows.__bases__) == 2:
+            StandInRows.__bases__ += (torch_data.Dataset,)  # some samplers accept nothing else
         super().__init__(rows)
         vars(self).update(offered)
 
 
-class Table:
+class StandInTable:
     """A dataset that gives a row for a number, and a column for a name."""
 
     def __init__(self, **columns: Any) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .refusals import Refused, is_refusal
+from .refusals import Refused
 
 MAX_ITEMS = 1_000_000
 
@@ -97,7 +97,7 @@ def take(
         taken = map(next, repeat(items, MAX_ITEMS + 1 if count is None else count))
         steps += (item if type(item) is int and read is read_rows else read(item) for item in taken)
     except Exception as error:
-        if steps or refusal is None or not (isinstance(error, refusal) or is_refusal(error)):
+        if steps or refusal is None or not refusal(error):
             raise
         raise Refused from error
     if len(steps) > MAX_ITEMS:

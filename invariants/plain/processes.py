@@ -17,7 +17,7 @@ from typing import Any
 
 from .memory import process_bytes
 from .passes import read_request, take
-from .refusals import Refused
+from .refusals import Refused, any_error
 
 INTERPRETERS: dict[tuple[str, int], Any] = {}
 SERVE = """
@@ -43,9 +43,11 @@ def join_group(rank: int, world_size: int) -> None:
     import torch.distributed as dist
     from torch.testing._internal.distributed.fake_pg import FakeStore
 
+    hook = sys.excepthook
     if dist.is_initialized():
         dist.destroy_process_group()
     dist.init_process_group("fake", store=FakeStore(), rank=rank, world_size=world_size)
+    sys.excepthook = hook  # torch wraps it once more each time
 
 
 def export_rank(rank: int, world_size: int) -> None:
@@ -114,7 +116,7 @@ def in_workers(sampler: Any, n_obs: int, n_epochs: int) -> list[list[Any]]:
     class Requests(IterableDataset):  # type: ignore[type-arg]
         def __iter__(self) -> Any:
             try:
-                yield take(iter(sampler.sample(n_obs)), read=read_request, refusal=Exception)
+                yield take(iter(sampler.sample(n_obs)), read=read_request, refusal=any_error)
             except Refused:
                 yield "refused"
 

@@ -48,3 +48,7 @@ def may_refuse(*errors: type[Exception]) -> Iterator[None]:
         if isinstance(error, errors) or (not errors and is_refusal(error)):
             raise Refused from error
         raise
+
+
+def any_error(_: Exception) -> bool:
+    return True

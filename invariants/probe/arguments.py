@@ -153,4 +153,4 @@ def _dataset(record: Record, case: Case, options: Options, call: Call) -> str:
     if learned.attributes is None:
         return rows
     offered = (f", {name}={each[1].format(**held)}" for name in learned.attributes if (each := offer(name)))
-    return f"Rows({rows}{''.join(offered)})"
+    return f"StandInRows({rows}{''.join(offered)})"

@@ -165,7 +165,7 @@ class Pass:
         if (reader := str(sampler.reader if read is None else read)) != "read_rows":
             parts.append(f"read={reader}")
         if not sampler.has_begun and count != 0:
-            parts.append(f"refusal={excused(sampler.case) or ()}")
+            parts.append("refusal=any_error" if excused(sampler.case) else "refusal=is_refusal")
             sampler.has_begun = True
         self.n_taken += count or 0
         name = sampler.record.assign("steps", f"take({', '.join(parts)})")

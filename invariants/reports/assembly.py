@@ -81,7 +81,7 @@ def _subject_report(name: str, plan: Plan, known: dict[str, str], fuzzing: bool)
         notes |= {f"some cases were left out: {reason}" for reason in reasons if NEEDS_RANKS in reason}
     if cut_short := {name for task in plan.tasks for name in task.counts.cut_short}:
         names = ", ".join(name for name in INVARIANTS if name in cut_short)
-        notes.add(f"since the sampler is slow, these ran on fewer cases: {names}")
+        notes.add(f"for lack of time, these ran on fewer cases: {names}")
     if "seed" in plan.binding.roles and any(
         (each.invariant, each.message) == ("seed-matters", "it does not shuffle") for each in results
     ):

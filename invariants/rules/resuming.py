@@ -88,12 +88,16 @@ def resume(probe: Probe) -> None:
         # An iterator that has not begun may still show the last epoch's position.
         stops = {1, size, (case.salt + run.rank) % (size + 1)} | ({size - 1} if run.epoch else {0})
         stops = {1 + case.salt % max(1, size - 1)} if case.n_workers else stops  # each restart starts workers
-        for step in sorted(stops & set(range(run.epoch, size + 1))):
-            _expect_rest(run.afresh(), step)
+        # A loader that is saved after its last batch may look ahead, and go on with the next epoch.
+        looks_ahead = probe.offers.protocol.has_workers and probe.promises.length != "endless"
+        for step in sorted(stops & set(range(run.epoch, size + 1 - looks_ahead))):
+            _expect_rest(run.afresh(), step, looks_ahead)
+        if looks_ahead and size:
+            _expect_next_epoch(run.afresh(), size)
         if probe.promises.length != "endless" and not (
             case.n_workers and probe.offers.protocol.runs_in_workers
         ):
-            _expect_next_epoch(run.afresh())
+            _expect_next_epoch(run.afresh(), None)
 
 
 def _counts_its_epochs(probe: Probe) -> bool:
@@ -109,7 +113,7 @@ def _counts_its_epochs(probe: Probe) -> bool:
     return told.full_pass().value == second
 
 
-def _expect_rest(run: Run, step: int) -> None:
+def _expect_rest(run: Run, step: int, looks_ahead: bool) -> None:
     probe, (original, _) = run.probe, run.until(step)
     saved, rest = original.save(), original.rest()
     where = f"saved at step {step}" + " of the second epoch" * run.epoch
@@ -124,7 +128,7 @@ def _expect_rest(run: Run, step: int) -> None:
         loaded = run.restarted()
         loaded.load(saved)
         probe.expect_equal(run.resumed(loaded.save(), step).rest(), rest, at_once)
-    if not rest.value:
+    if len(rest.value) <= looks_ahead:
         return
     opened = run.resumed(saved, step)
     first = opened.take(1)
@@ -152,9 +156,11 @@ def _expect_epoch_after(run: Run, original: Sampler, resumed: Sampler, where: st
         probe.expect_equal(steps, due, where + ", the epoch after the resumed one is {}, not {}")
 
 
-def _expect_next_epoch(run: Run) -> None:
-    probe, (original, _) = run.probe, run.until(None)
+def _expect_next_epoch(run: Run, step: int | None) -> None:
+    probe, (original, _) = run.probe, run.until(step)
     saved = original.save()
+    if step:
+        original.rest()
     following = original.sampler.full_pass()
     steps = run.resumed(saved, 0).rest()
     message = (

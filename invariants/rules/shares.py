@@ -21,9 +21,9 @@ from .registry import invariant
 
 @invariant(
     "distribution",
-    why="the model trains on another mix of classes than the one that was asked for",
-    fix="Weights are applied twice, rounded or multiplied by class size, "
-    "or a hand-made shuffle is off by one.",
+    why="the model trains on another mix of classes or sources than the one that was asked for",
+    fix="Weights are applied twice, rounded or multiplied by the size of a class or source. "
+    "Under `uniform`, a hand-made shuffle is off by one.",
     needs=[
         needs.rows,
         needs.when(

@@ -13,7 +13,7 @@ from planted.sound_index import GloballyShuffled, Shuffled
 from samplercheck.invariants import CannotCheck, check, invariant, run, subject
 from samplercheck.invariants.rules.registry import INVARIANTS
 
-pytestmark = pytest.mark.usefixtures("project")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("project")]
 
 
 class Long(Shuffled):

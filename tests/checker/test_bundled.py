@@ -8,7 +8,7 @@ from samplercheck.invariants.subjects import bundled
 from samplercheck.invariants.subjects.declaration import declared
 
 SUBJECTS = {name: value for name, value in vars(bundled).items() if declared(value)}
-pytestmark = pytest.mark.usefixtures("project")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("project")]
 
 
 @pytest.mark.parametrize("name", SUBJECTS)

@@ -9,7 +9,7 @@ from planted.sound_index import Batches, Shuffled
 
 from samplercheck.invariants import run
 
-pytestmark = pytest.mark.usefixtures("project")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("project")]
 
 
 class RoundsDown(Batches):
@@ -98,7 +98,6 @@ def shards(salt, count):
     return Shards
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("count", [3, 6])
 def test_a_shuffle_with_few_orders_is_sound(count):
     def orders(salt):
@@ -108,7 +107,6 @@ def test_a_shuffle_with_few_orders_is_sound(count):
     assert not failed(report := run(shards(salt, count), only="falsy-seed,seed-matters,epochs")), report
 
 
-@pytest.mark.slow
 def test_the_ladder_reaches_where_integers_wrap_on_a_slow_sampler():
     def slow(n):
         return (sum(range(1500)) * 0 + row % 2**16 for row in range(n))

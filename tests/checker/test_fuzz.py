@@ -12,6 +12,8 @@ from outcomes import failed
 from benchmarks.fuzzing import NARROW
 from samplercheck.invariants import run
 
+pytestmark = pytest.mark.slow
+
 SAMPLES = Path(__file__).parent / "samples"
 
 

@@ -7,6 +7,8 @@ import time
 import psutil
 import pytest
 
+pytestmark = pytest.mark.slow
+
 SAMPLERS = """
 import ctypes, itertools, os, signal, sys
 

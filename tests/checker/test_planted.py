@@ -10,6 +10,8 @@ from samplercheck.invariants import run
 from samplercheck.invariants.rules.needs import a_pin
 from samplercheck.invariants.rules.registry import INVARIANTS
 
+pytestmark = pytest.mark.slow
+
 FAULTS = every_fault()
 TWINS = defaultdict(list)
 for each in FAULTS:

@@ -6,6 +6,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 TESTS = """
 from planted.sound_index import Shuffled
 from samplercheck.invariants import parametrize_with_invariants

@@ -8,7 +8,7 @@ from outcomes import failed, results
 
 from samplercheck.invariants import run
 
-pytestmark = pytest.mark.usefixtures("project")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("project")]
 
 
 class OwnIterator:

@@ -8,6 +8,8 @@ from outcomes import failed, results
 
 from samplercheck.invariants import run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "name",

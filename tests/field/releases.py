@@ -51,6 +51,8 @@ RELEASES = [
         {
             "SequentialSampler": "mask-mid-pass",
             "RandomSampler": "completes length num-samples mask-mid-pass",
+            "ClassSampler": "lifecycle",
+            "WeightedClassSampler": "lifecycle",
             "DistributedSampler": "well-formed lifecycle",
         },
         is_light=True,

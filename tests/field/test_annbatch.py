@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from installing import python_for
 
+pytestmark = pytest.mark.slow
+
 FOUNDING = {"no-aliasing", "wrapped-unmodified", "falsy-seed", "mask-mid-pass"}
 WRAPPED = "DistributedSampler --inner annbatch.samplers:RandomSampler"
 

@@ -1,6 +1,9 @@
 """The reference inside other people's loaders."""
 
+import pytest
 from installing import python_for
+
+pytestmark = pytest.mark.slow
 
 INTO_ANNBATCH = """
 import anndata, numpy as np, zarr

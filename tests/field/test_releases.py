@@ -7,6 +7,8 @@ import pytest
 from installing import ROOT, python_for
 from releases import RELEASES, successor
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.requirement)
 def test_the_findings_are_these_and_their_scripts_show_them(release, project, request, record_property):

@@ -8,7 +8,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from samplercheck.invariants.rules.registry import INVARIANTS
+
+pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
 # `workers` needs torch and `weights-by-label` pandas. tests/checker/test_bundled.py runs them.

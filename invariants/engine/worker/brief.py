@@ -30,7 +30,7 @@ def shortened(finding: Finding, setup: Setup, needs_every_call: bool) -> Finding
         return finding
     # The script allows for a refusal once, at its end.
     lines = [
-        re.sub(r"( *)with may_refuse\(\):\n *", r"\1", each).replace(", refusal=()", "")
+        re.sub(r"( *)with may_refuse\(\):\n *", r"\1", each).replace(", refusal=is_refusal", "")
         for each in finding.lines
     ]
     watch, elsewhere = Stopwatch(), count(10**6)

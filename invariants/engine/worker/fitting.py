@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from itertools import islice
 from typing import Any
 
-from ...plain.inputs import Rows
+from ...plain.inputs import StandInRows
 from ...roles import ROLES
 from ...roles.data import AS_ROWS
 from ...roles.datasets import ITEMS, offer
@@ -65,13 +65,13 @@ def _asked_for(glancer: Glancer, reasons: str) -> Glancer | None:
         return None
     asked: list[str] = []
 
-    class Listening(Rows):
+    class Listening(StandInRows):
         def __getattr__(self, name: str) -> Any:
             asked.append(name)
             raise AttributeError(name)
 
     offered = learned.attributes or ()
-    _tried(replace(glancer.learning(attributes=offered), names={"Rows": Listening}))
+    _tried(replace(glancer.learning(attributes=offered), names={"StandInRows": Listening}))
     for name in asked:
         if (found := offer(name)) and name not in offered:
             note = f"it reads dataset.{name}, which is filled from {found[0]}"

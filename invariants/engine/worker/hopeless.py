@@ -12,7 +12,7 @@ from .glances import Glance, Glancer
 from .judge import Verdict
 
 _OUR_INPUTS = re.compile(
-    r"'(list|int|range|StandIn|Rows|SimpleNamespace)' object|'int' has no len"
+    r"'(list|int|range|StandIn|StandInRows|SimpleNamespace)' object|'int' has no len"
     r"|(list|range) indices must|non-iterable int"
 )
 

@@ -11,7 +11,7 @@ from ...cases.case import Case
 from ...cases.space import Recipe
 from ...errors import CannotCheck, blamed, described
 from ...plain import passes
-from ...plain.inputs import Rows, StandIn
+from ...plain.inputs import StandIn, StandInRows
 from ...plain.refusals import Refused
 from ...probe.probe import Probe
 from ...probe.record import Crash, Mistake, Skip, Violation
@@ -163,7 +163,7 @@ class Judge:
             reason = f"it reads .{error.name} of the sampler that it wraps; name one that has it with inner="
             return Verdict(Outcome.SKIPPED, reason)
         if case.binding.takes(AS_ROWS):
-            is_of_dataset = isinstance(error, AttributeError) and type(error.obj) in (list, Rows)
+            is_of_dataset = isinstance(error, AttributeError) and type(error.obj) in (list, StandInRows)
             is_of_item = _NO_ITEM.search(text) and any(
                 "data" in (each.line or "") for each in crash.frames[-2:]
             )

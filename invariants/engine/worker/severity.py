@@ -1,5 +1,6 @@
 """Whether a finding shows at the sizes of a real run, or only at an edge."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from random import Random
@@ -42,9 +43,8 @@ def is_large(case: Case) -> bool:
 
 
 def as_fault(finding: Finding, seen: Finding) -> Finding:
-    return replace(
-        finding, severity="fault", ordinary=seen.config, damage=seen.damage or seen.message, share=seen.share
-    )
+    damage = seen.damage or re.sub(r"\[[\d, .\[\]]{40,}\]?", "[...]", seen.message)
+    return replace(finding, severity="fault", ordinary=seen.config, damage=damage, share=seen.share)
 
 
 def measured(
