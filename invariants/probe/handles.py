@@ -94,6 +94,12 @@ class Sampler:
         if self.offers.set_epoch:
             self.record.run(f"{self}{self.offers.epoch_owner}.set_epoch({epoch})")
 
+    def offer_epoch(self, epoch: int) -> None:
+        """As `set_epoch`, but a script also tells a stream that has gained the method, as its fix."""
+        if self.offers.set_epoch or not self.offers.protocol.runs_in_workers:
+            return self.set_epoch(epoch)
+        self.record.run(f"if getattr({self}, 'set_epoch', None): {self}.set_epoch({epoch})")
+
     def on(self, record: Record) -> "Sampler":
         """The same sampler, for calls that another record holds."""
         return replace(self, record=record)

@@ -95,7 +95,7 @@ def _expect_epochs_differ(probe: Probe, must_judge: bool) -> None:
     def five_epochs(body: Probe, seed: Value[int]) -> list[Steps]:
         sampler, passes = body.build(seed, seed=seed), []
         for epoch in range(5):
-            sampler.set_epoch(epoch)
+            sampler.offer_epoch(epoch)
             passes.append(sampler.full_pass())
         return passes
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from ..cases.searches import RESUMED
 from ..probe.handles import Pass, Sampler, Saved, Steps
 from ..probe.probe import Probe, once_a_case
+from ..probe.record import Evidence
 from . import needs
 from .comparing import REPEATABLE, need_seed
 from .registry import invariant
@@ -83,6 +84,7 @@ def resume(probe: Probe) -> None:
     runs = [Run(probe, rank, epoch, True) for rank in sorted(ranks) for epoch in epochs]
     if probe.offers.set_epoch and _counts_its_epochs(probe):
         runs.append(Run(probe, case.world_size - 1, 1, False))
+    tried: list[tuple[Run, int]] = []
     for run in runs:
         size = len(run.afresh().until(None)[1].value)
         # An iterator that has not begun may still show the last epoch's position.
@@ -92,12 +94,16 @@ def resume(probe: Probe) -> None:
         looks_ahead = probe.offers.protocol.has_workers and probe.promises.length != "endless"
         for step in sorted(stops & set(range(run.epoch, size + 1 - looks_ahead))):
             _expect_rest(run.afresh(), step, looks_ahead)
+            tried.append((run, step))
         if looks_ahead and size:
             _expect_next_epoch(run.afresh(), size)
         if probe.promises.length != "endless" and not (
             case.n_workers and probe.offers.protocol.runs_in_workers
         ):
             _expect_next_epoch(run.afresh(), None)
+    # Last, and as a fault of its own, since it is common and must not hide a plain resume that is wrong.
+    for run, step in tried[:2] + tried[2:][-2:]:
+        _expect_state_kept(run.afresh(), step)
 
 
 def _counts_its_epochs(probe: Probe) -> bool:
@@ -122,12 +128,6 @@ def _expect_rest(run: Run, step: int, looks_ahead: bool) -> None:
     probe.expect_equal(opened.rest(), rest, where + ", it resumes with {}, not {}")
     if probe.promises.length != "endless" and rest.value:
         _expect_epoch_after(run, original.sampler, opened.sampler, where)
-    at_once = where + ", loaded and saved again at once, it resumes with {}, not {}"
-    probe.expect_equal(run.resumed(run.resumed(saved, step).save(), step).rest(), rest, at_once)
-    if saved.of_pass is None:
-        loaded = run.restarted()
-        loaded.load(saved)
-        probe.expect_equal(run.resumed(loaded.save(), step).rest(), rest, at_once)
     if len(rest.value) <= looks_ahead:
         return
     opened = run.resumed(saved, step)
@@ -144,6 +144,24 @@ def _expect_rest(run: Run, step: int, looks_ahead: bool) -> None:
             where + ", and resumed as StatefulDataLoader does (iter, iter, load, iter), it gives {}, not {}"
         )
         probe.expect_equal(run.resumed(saved, step, sampler).rest(), rest, message)
+
+
+def _expect_state_kept(run: Run, step: int) -> None:
+    probe, (original, _) = run.probe, run.until(step)
+    saved, rest = original.save(), original.rest()
+    message = f"saved at step {step}, loaded and saved again at once, it resumes with {{}}, not {{}}"
+    cause = "state_dict() reports a loaded position only once a step is taken. Report it from the load on."
+    evidence = Evidence(cause=cause, kind="saved again at once")
+
+    def expect_rest_from(again: Saved) -> None:
+        steps = run.resumed(again, step).rest()
+        probe.expect(steps == rest, message, steps, rest, _evidence=evidence)
+
+    expect_rest_from(run.resumed(saved, step).save())
+    if saved.of_pass is None:
+        loaded = run.restarted()
+        loaded.load(saved)
+        expect_rest_from(loaded.save())
 
 
 def _expect_epoch_after(run: Run, original: Sampler, resumed: Sampler, where: str) -> None:

@@ -43,7 +43,11 @@ def expect_length(probe: Probe, length: Value[int | None], steps: Steps, context
         evidence = Evidence(
             f"{name} is {told}, but a pass has {real:,} steps", cause=cause * (probe.case.n_workers > 1)
         )
-        probe.expect(length == count, message, length, count, steps, _evidence=evidence)
+        # Where workers decide the number of steps, having no length is the usual fix.
+        is_right = (
+            (length == count) | (length == None) if probe.offers.protocol.reads_data else length == count
+        )  # noqa: E711
+        probe.expect(is_right, message, length, count, steps, _evidence=evidence)
 
 
 def counts_draws(case: Case) -> bool:

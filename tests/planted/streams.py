@@ -3,7 +3,8 @@
 import itertools
 import random
 
-from torch.utils.data import DataLoader, get_worker_info
+import torch
+from torch.utils.data import DataLoader, TensorDataset, get_worker_info
 
 from .catalogue import planted
 from .sound_streams import (
@@ -126,8 +127,8 @@ def length_misses_workers_tails(n, batch_size, num_workers):
 
 @planted("equal-steps", twin=sharded_loader)
 def ranks_drop_unevenly(n, batch_size, seed, rank, world_size, num_workers, drop_last=False):
-    rows = range(rank, n, world_size)
-    return DataLoader(range(n), batch_size, sampler=rows, num_workers=num_workers, drop_last=drop_last)
+    data, rows = TensorDataset(torch.arange(n), torch.zeros(n)), range(rank, n, world_size)
+    return DataLoader(data, batch_size, sampler=rows, num_workers=num_workers, drop_last=drop_last)
 
 
 @planted("coverage", twin=shuffling_loader)

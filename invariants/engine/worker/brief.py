@@ -33,6 +33,7 @@ def shortened(finding: Finding, setup: Setup, needs_every_call: bool) -> Finding
         re.sub(r"( *)with may_refuse\(\):\n *", r"\1", each).replace(", refusal=is_refusal", "")
         for each in finding.lines
     ]
+    seconds = SECONDS_TO_SHORTEN * (4 if setup.binding.learned.real_workers else 1)
     watch, elsewhere = Stopwatch(), count(10**6)
     if finding.varies or setup.real_ranks or (wanted := _outcome(lines, setup)) is None:
         return replace(finding, lines=lines)
@@ -44,7 +45,7 @@ def shortened(finding: Finding, setup: Setup, needs_every_call: bool) -> Finding
         )
         for _ in range(10 if is_unseeded else 1):
             seed_globals(next(elsewhere))
-            found = _outcome(other, setup) if watch.seconds < SECONDS_TO_SHORTEN else None
+            found = _outcome(other, setup) if watch.seconds < seconds else None
             if found is None or not found.items() <= wanted.items():
                 return False
         return True
@@ -52,7 +53,10 @@ def shortened(finding: Finding, setup: Setup, needs_every_call: bool) -> Finding
     lines = lines if needs_every_call else _with_fewer_calls(lines, is_alike)
     lines = next(filter(is_alike, _whole_passes(lines)), lines)
     for pattern, spellings in _SPELLINGS.items():
-        if not (needs_every_call and "seed" in pattern) and any(re.search(pattern, each) for each in lines):
+        is_needed = (
+            needs_every_call if "seed" in pattern else "length_of" in pattern and "== None" in lines[-1]
+        )
+        if not is_needed and any(re.search(pattern, each) for each in lines):
             lines = next(
                 filter(is_alike, ([re.sub(pattern, new, each) for each in lines] for new in spellings)), lines
             )
