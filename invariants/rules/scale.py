@@ -95,6 +95,7 @@ def workers(probe: Probe) -> None:
     alone = probe.aside().build()
     shuffles = has_room(probe) and len({repr(alone.full_pass().value) for _ in range(12)}) == 12
     record.patience = 30
+    record.run("import torch")  # before the global generators are seeded, since the workers' seed is torch's
     try:
         ranks = [probe.let("epochs", probe.term(in_workers, each, case.n, 3)) for each in probe.build_ranks()]
     except Refused:

@@ -44,9 +44,8 @@ def expect_length(probe: Probe, length: Value[int | None], steps: Steps, context
             f"{name} is {told}, but a pass has {real:,} steps", cause=cause * (probe.case.n_workers > 1)
         )
         # Where workers decide the number of steps, having no length is the usual fix.
-        is_right = (
-            (length == count) | (length == None) if probe.offers.protocol.reads_data else length == count
-        )  # noqa: E711
+        allowed = Value[Any](f"(None, {count})", probe.record)
+        is_right = allowed.holds(length) if probe.offers.protocol.reads_data else length == count
         probe.expect(is_right, message, length, count, steps, _evidence=evidence)
 
 

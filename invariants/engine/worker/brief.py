@@ -54,7 +54,7 @@ def shortened(finding: Finding, setup: Setup, needs_every_call: bool) -> Finding
     lines = next(filter(is_alike, _whole_passes(lines)), lines)
     for pattern, spellings in _SPELLINGS.items():
         is_needed = (
-            needs_every_call if "seed" in pattern else "length_of" in pattern and "== None" in lines[-1]
+            needs_every_call if "seed" in pattern else "length_of" in pattern and "in (None," in lines[-1]
         )
         if not is_needed and any(re.search(pattern, each) for each in lines):
             lines = next(
@@ -68,7 +68,9 @@ def _with_fewer_calls(lines: list[str], is_alike: Callable[[list[str]], bool]) -
     starts = [at for at, line in enumerate(lines) if line.startswith("seed_globals(")]
     size = starts[1] - starts[0] if starts[1:] else len(lines) - 1 - sum(starts)
     ranks = [set(range(start, start + size)) for start in starts]
-    calls = [{start + offset for start in starts} for offset in reversed(range(size))]
+    calls = [{start + offset for start in starts} for offset in reversed(range(size)) if starts]
+    # A rank outlives its lines in this process, so running them cannot show that they are needed.
+    calls = [each for each in calls if not lines[min(each)].startswith(("join_group", "export_rank"))]
     dropped: set[int] = set()
     for group in (*ranks[::-1], *calls):
         if len(lines) - 1 not in group and is_alike(
