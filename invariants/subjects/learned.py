@@ -26,4 +26,6 @@ class Learned:
     sets_the_pass: str = ""  # a parameter that decides how long a pass is
     is_endless: bool = False
     reader: str = ""  # how rows are read from an item
+    plain_item: str = ""  # the same as a person would write it, for a script
+    is_batched: bool = False
     notes: tuple[str, ...] = ()  # each of the above, in words

@@ -2,6 +2,7 @@
 
 import importlib
 import math
+import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -29,6 +30,7 @@ from ..worker.trials import Trials
 
 # Each stall costs a process, and a hang a whole timeout, so the subject is given up after so many.
 MOST_STALLS = {"hang": 2, "memory": 3, "runaway": 4, "death": 6}
+SECONDS_A_SUBJECT = 70  # over all its jobs, after which the rest are hurried
 
 
 @dataclass
@@ -68,7 +70,7 @@ class Plan:
         self.on_finding: Callable[[Finding], None] = lambda _: None
         self._saved = [each for each in cases if each.owner == saved.owner(binding)]
         self._avoided: set[Any] = set()
-        self._stalls = Counter[str]()
+        self._stalls, self._seconds = Counter[str](), 0.0
         self._later: list[Task] = []
         self._start_survey()
 
@@ -133,14 +135,16 @@ class Plan:
         is_urgent: bool = False,
     ) -> None:
         """A job that is not retried is not held back by earlier stalls either."""
-        started = False
+        started, began = False, 0.0
 
         def is_wanted() -> bool:
-            nonlocal started
+            nonlocal started, began
+            began = time.monotonic()
             started = not self.error and not (retry and self.is_given_up)
             return started
 
         def end(ending: Stall | CannotCheck | None) -> None:
+            self._seconds += time.monotonic() - began
             task.finished = started and ending is None
             if isinstance(ending, CannotCheck):
                 self.error = self.error or ending
@@ -248,5 +252,6 @@ class Plan:
             self._avoided,
             self.until,
             task.real_ranks,
+            self._seconds > SECONDS_A_SUBJECT and not task.real_ranks,
         )
         tasks.work(brief, task.run, journal, send)

@@ -1,7 +1,7 @@
 """Shortening a finding's lines to what a person would have written. Each step is checked by running them."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import count
 from typing import Any
@@ -14,11 +14,10 @@ from .stopwatch import Stopwatch
 
 SECONDS_TO_SHORTEN = 2
 _OPENED = re.compile(r"(pass_\d+) = iter\((\w+)\)")
-_TAKEN = re.compile(r"(steps_\d+) = take\((pass_\d+)(?:, read=read_field\(([^,]+)(, of_each=True)?\))?\)")
+_TAKEN = re.compile(r"(steps_\d+) = take\((pass_\d+)(, read=read_field\(.*\))?\)")
 _SPELLINGS = {
     r"length_of\((\w+)\)": [r"len(\1)"],
     r"count_of\((\w+)\)": [r"len(\1)"],
-    r"rows_of\((\w+)\)": [r"\1", r"sum(\1, [])"],
     r"show\(((?:len\(\w+\))|\w+)\)": [r"\1"],
     r"seed_globals\((\d+)\)": [r"np.random.seed(\1)", r"random.seed(\1)", r"torch.manual_seed(\1)"],
 }
@@ -51,8 +50,11 @@ def shortened(finding: Finding, setup: Setup, needs_every_call: bool) -> Finding
         return True
 
     lines = lines if needs_every_call else _with_fewer_calls(lines, is_alike)
-    lines = next(filter(is_alike, _whole_passes(lines)), lines)
-    for pattern, spellings in _SPELLINGS.items():
+    learned, patterns = setup.binding.learned, dict(_SPELLINGS)
+    if learned.plain_item:
+        lines = whole if is_alike(whole := _whole_passes(lines, learned.plain_item)) else lines
+        patterns[r"rows_of\((\w+)\)"] = [r"sum(\1, [])" if learned.is_batched else r"\1"]
+    for pattern, spellings in patterns.items():
         is_needed = (
             needs_every_call if "seed" in pattern else "length_of" in pattern and "in (None," in lines[-1]
         )
@@ -104,28 +106,17 @@ def _outcome(lines: list[str], setup: Setup) -> dict[str, str] | None:
     return None
 
 
-def _whole_passes(lines: list[str]) -> Iterator[list[str]]:
+def _whole_passes(lines: list[str], item: str) -> list[str]:
     """`list(sampler)` and its like, where a pass is opened and read to its end at once."""
-    for reading in ("{}", "int({})", "{}.tolist()", "list(map(int, {}))"):
-        plain: list[str] = []
-        for line in lines:
-            opened, taken = _OPENED.fullmatch(plain[-1]) if plain else None, _TAKEN.fullmatch(line)
-            if opened and taken and opened[1] == taken[2]:
-                item = (
-                    f"[each[{taken[3]}] for each in item]"
-                    if taken[4]
-                    else f"item[{taken[3]}]"
-                    if taken[3]
-                    else "item"
-                )
-                whole = f"[{reading.format(item)} for item in {opened[2]}]"
-                plain[-1] = f"{taken[1]} = {whole}".replace(
-                    f"[item for item in {opened[2]}]", f"list({opened[2]})"
-                )
-            else:
-                plain.append(line)
-        if plain != lines:
-            yield plain
+    plain: list[str] = []
+    for line in lines:
+        opened, taken = _OPENED.fullmatch(plain[-1]) if plain else None, _TAKEN.fullmatch(line)
+        if opened and taken and opened[1] == taken[2]:
+            whole = f"list({opened[2]})" if item == "item" else f"[{item} for item in {opened[2]}]"
+            plain[-1] = f"{taken[1]} = {whole}"
+        else:
+            plain.append(line)
+    return plain
 
 
 def _with_plain_names(lines: list[str]) -> list[str]:

@@ -1,11 +1,13 @@
 """Working out where the rows are in what a subject yields."""
 
+import re
 import reprlib
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from ...errors import CannotCheck
-from ...plain.passes import rows_of
+from ...plain.passes import is_flat, rows_of
 from ...probe import helpers
 from .glances import Glance, Glancer
 
@@ -87,3 +89,19 @@ def _score(reader: str, seen: list[Glance]) -> tuple[bool, int, int] | None:
 
 def _brief(item: Any) -> str:
     return " ".join(reprlib.repr(item).split())
+
+
+def with_plain_spelling(glancer: Glancer, seen: list[Glance]) -> Glancer:
+    """A finding's own pass may be empty, and then does not show how the mended sampler's items are read."""
+    reader, names = glancer.binding.learned.reader or "read_rows", {"__builtins__": helpers.namespace()}
+    field = re.fullmatch(r"read_rows|read_field\(([^,]+)(, of_each=True)?\)", reader)
+    if not field or glancer.binding.promises.rows or seen[0].offers.protocol.is_told_size:
+        return glancer
+    items = [item for each in seen for item in each.items[:3]]
+    steps = list(map(eval(reader, names), items))
+    part = f"[each[{field[1]}] for each in item]" if field[2] else f"item[{field[1]}]" if field[1] else "item"
+    for spelling in (part, f"int({part})", f"{part}.tolist()", f"list(map(int, {part}))"):
+        with suppress(Exception):
+            if repr([eval(spelling, {"item": item}) for item in items]) == repr(steps):
+                return glancer.learning(plain_item=spelling, is_batched=not is_flat(steps))
+    return glancer

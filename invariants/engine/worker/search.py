@@ -19,7 +19,7 @@ from .trials import Explore, Trials
 
 MOST_BATCHES = 5  # of cases, for a sampler that refuses most
 SECONDS_TO_CLIMB = 8
-SECONDS_IN_WORKERS = 5
+SECONDS_IN_WORKERS = 4
 
 
 def search(trials: Trials, group: list[Invariant], plan: Search, saved: list[Recipe]) -> None:
@@ -38,7 +38,7 @@ def search(trials: Trials, group: list[Invariant], plan: Search, saved: list[Rec
             bases[at % len(bases)] | {OPERATIONS: sequences.seeded_sequence(rng, idle)} for at in count()
         )
     # Each stage has its part of the time, so that a slow sampler still meets some cases of each kind.
-    seconds = plan.seconds * (0.6 if trials.is_slow else 1.6)
+    seconds = plan.seconds * trials.pace
     stages = Stages(trials, group, plan, seconds)
     stages.in_batches(small, plan.small, seconds * 0.45)
     stages.generated(seed, seconds * 0.2)
@@ -54,7 +54,12 @@ def search(trials: Trials, group: list[Invariant], plan: Search, saved: list[Rec
         recipes = sized.with_workers(
             space, rng, MOST_BATCHES * plan.n_in_workers, has_room=plan.n_in_workers < 10
         )
-        stages.in_batches(recipes, plan.n_in_workers, SECONDS_IN_WORKERS * (1 + plan.shared), in_order=False)
+        stages.in_batches(
+            recipes,
+            plan.n_in_workers,
+            SECONDS_IN_WORKERS * (1 + plan.shared) * min(1, 2 * trials.pace),
+            in_order=False,
+        )
     if plan.ladder and space.sized and not space.binding.fixing_the_size:
         stages.ordinary(rng)
         _climb(trials, group, rng)
@@ -89,7 +94,7 @@ class Stages:
         for _ in range(MOST_BATCHES):
             batch = list(islice(remaining, wanted))
             # A slow sampler would never get past the smallest.
-            if in_order and not trials.is_slow:
+            if in_order and trials.pace >= 1:
                 batch = smallest_first(trials.space, batch)
             if trials.judge.setup.real_ranks:
                 batch.sort(key=lambda recipe: str(recipe["world_size"]))  # a new group takes long to start

@@ -25,7 +25,7 @@ from .glances import Glance, Glancer, listening
 from .hopeless import verdict_on, yields_nothing
 from .judge import Verdict
 from .ranking import ASKING, with_ranks
-from .reading import with_reader
+from .reading import with_plain_spelling, with_reader
 
 # Worth importing once in the parent, and not in every worker.
 HEAVY = ("torch", "pandas", "torch.testing._internal.distributed.fake_pg")
@@ -58,7 +58,7 @@ def survey(binding: Binding, settings: Settings, journal: Journal, avoided: set[
     imports = [name for name in HEAVY if name in sys.modules]
     is_sized = offers.protocol.is_told_size or binding.has_size
     has_mask = offers_mask(built, offers.protocol)
-    is_slow = min(each.seconds for each in seen) > 0.01
+    is_slow = min(each.seconds for each in seen) > 0.004
     return Survey(
         binding.learned,
         offers,
@@ -81,7 +81,7 @@ def _drawn(space: Space) -> list[Recipe]:
 def _studied(glancer: Glancer, seen: list[Glance]) -> Glancer:
     with listening("get_worker_info", *ASKING) as callers:
         list(glancer.glances(each.recipe for each in seen[:2] if each.items))
-    glancer = with_reader(glancer, seen)
+    glancer = with_plain_spelling(with_reader(glancer, seen), seen)
     glancer = meaning.with_end(_with_protocol(glancer, seen, "get_worker_info" in callers), seen)
     glancer = with_ranks(meaning.with_true_roles(glancer, seen), callers)
     binding = glancer.binding

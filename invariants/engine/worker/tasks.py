@@ -32,6 +32,7 @@ class Brief:
     avoided: set[Any]
     until: float
     real_ranks: bool
+    is_late: bool  # the subject has had most of its time
 
 
 def work(brief: Brief, run: Callable[[Trials], None], journal: Journal, send: Send) -> None:
@@ -51,7 +52,8 @@ def work(brief: Brief, run: Callable[[Trials], None], journal: Journal, send: Se
         brief.until,
     )
     trials.found |= brief.found
-    trials.is_slow, trials.drawn = brief.survey.is_slow, brief.survey.drawn
+    trials.pace = 0.3 if brief.is_late else 0.6 if brief.survey.is_slow else 1.6
+    trials.drawn = brief.survey.drawn
     gc.set_threshold(20_000)  # most of what a case makes is freed when it ends
     run(trials)
     trials.report()

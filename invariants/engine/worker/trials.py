@@ -46,7 +46,8 @@ class Trials:
         self._concluder = Concluder(judge, space, grid, avoided)
         self.drawn: list[Recipe] = []
         self.cut_short: set[str] = set()
-        self.is_slow, self.n_refused, self.last_seconds = False, 0, 0.0
+        self.pace = 1.0  # the part of its usual time that each stage gets
+        self.n_refused, self.last_seconds = 0, 0.0
 
     def allow(self, seconds: float) -> None:
         watch, before = Stopwatch(), self.judge.setup.seconds_aside
