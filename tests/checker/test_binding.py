@@ -120,6 +120,7 @@ def test_init_writes_a_subject_that_works_for_a_config(command):
     assert command("check", "test_configured_invariants.py", "--only=length")[0] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("read", "role"),
     [
@@ -140,6 +141,7 @@ def test_what_is_read_from_the_dataset_becomes_a_role(read, role):
     assert "dataset" in report.subjects[0].inferred[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "item",
     [
@@ -259,3 +261,11 @@ def test_a_files_other_samplers_are_named(project):
     )
     (note,) = run("lib.py", only="coverage").notes
     assert note.endswith(": lib.py:BSampler")
+
+
+def test_a_generator_function_is_called_anew_for_each_pass():
+    def shuffled(n, seed):
+        yield from random.Random(seed).sample(range(n), n)
+
+    report = run(shuffled, only="coverage,epochs,abandoned-pass")
+    assert (report.subjects[0].protocol, report.counts) == ("generator", {"passed": 2, "skipped": 1})

@@ -125,6 +125,15 @@ class Concluder:
                 filter(fails, smaller[: min(150, [each is start for each in smaller].index(True))]), start
             )
         smallest = shrink(self.space, start, fails)
+        if (
+            OPERATIONS not in start
+            and not self.judge.starts_workers(start)
+            and 4 < self.space.size(smallest) <= 8
+        ):
+            # Those neighbours had a row or two. With a few more, other switches may show it sooner.
+            fewer = [each for each in self.grid if 1 < self.space.size(each) < self.space.size(smallest)]
+            found = None if self.judge.setup.real_ranks else next(filter(fails, fewer[:300]), None)
+            smallest = shrink(self.space, found, fails) if found else smallest
         for key, strategy in generated.strategies_of(self.space.binding).items():
             smallest = generated.simplest(smallest, key, strategy, fails)
         is_other = smallest is not failure.recipe

@@ -10,7 +10,6 @@ from ...values import Formula
 
 Fails = Callable[[Recipe], bool]
 LONGEST_SCAN = 6000
-FEW_ROWS = 8
 
 
 def shrink(space: Space, recipe: Recipe, fails: Fails) -> Recipe:
@@ -20,12 +19,6 @@ def shrink(space: Space, recipe: Recipe, fails: Fails) -> Recipe:
         # A fault that needs some remainder is lost by halving, and found by counting.
         sizes = (_with(space, recipe, "n", n) for n in range(1, recipe["n"]))
         recipe = _one_round(space, next(filter(fails, sizes), recipe), fails)
-    if "n" in space.free and "seed" in space.free and 4 < recipe["n"] <= FEW_ROWS:
-        # On a few rows, one seed may shuffle so as to hide the fault.
-        others = (
-            _with(space, recipe, "n", n) | {"seed": seed} for n in range(1, recipe["n"]) for seed in (2, 3, 4)
-        )
-        recipe = next(filter(fails, others), recipe)
     return recipe
 
 
