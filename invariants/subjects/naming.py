@@ -80,7 +80,7 @@ def _fits(parameter: Parameter, role: Role, form: Form, by_annotation: bool = Tr
     is_number |= by_annotation and isinstance(parameter.default, int | float)
     is_many = by_annotation and isinstance(parameter.default, Sized)
     is_many |= bool(kinds) and all(get_origin(each) or each in (list, tuple) for each in kinds)
-    return not (is_number if form.is_input or role is INNER else is_many)
+    return not (is_number if form.is_input or role in (INNER, SIZES) else is_many)
 
 
 def _by_alias(parameter: Parameter, roles: Filled, promises: Promises) -> tuple[Role, Form] | None:

@@ -224,5 +224,11 @@ def persistent_loader(n, seed, num_workers, persistent_workers):
     return DataLoader(stream, None, num_workers=num_workers, persistent_workers=persistent_workers)
 
 
-def unsized_loader(n, batch_size, num_workers):
-    return DataLoader(Ranges(n), batch_size, num_workers=num_workers)
+class CountedLoader(DataLoader):
+    def __len__(self):
+        n, width = self.dataset.n, self.dataset.width(max(1, self.num_workers))
+        return sum(-(-min(width, n - start) // self.batch_size) for start in range(0, n, width))
+
+
+def counted_loader(n, batch_size, num_workers):
+    return CountedLoader(Ranges(n), batch_size, num_workers=num_workers)

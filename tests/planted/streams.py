@@ -18,11 +18,11 @@ from .sound_streams import (
     RoundRobin,
     SeededByLoader,
     Strided,
+    counted_loader,
     persistent_loader,
     place,
     sharded_loader,
     shuffling_loader,
-    unsized_loader,
 )
 
 
@@ -120,7 +120,7 @@ class SizedRanges(Ranges):
         return self.n
 
 
-@planted("length", twin=unsized_loader)
+@planted("length", twin=counted_loader)
 def length_misses_workers_tails(n, batch_size, num_workers):
     return DataLoader(SizedRanges(n), batch_size, num_workers=num_workers)
 

@@ -1,7 +1,119 @@
 """Model-labelled verdicts on the gate's findings: {"module:Class": {invariant: reason in one line}}."""
 
-# Each was confirmed in plain Python.
-TRUE: dict[str, dict[str, str]] = {}
+_STALE = {"completes": "it passes an argument to Sampler.__init__, which torch 2.13 does not take"}
+_PADS_ONCE = {"completes": "its own assert fails where the padding is longer than the data"}
+_NOT_PASSED_ON = {"epochs": "set_epoch does not reach the wrapped sampler"}
+_LENGTH_OF_ANOTHER_PASS = {"length": "len() is that of one trial pass, and other passes differ"}
+_SWIFT, _NLP, _REID = (
+    "swift.megatron.trainers.batch_sampler",
+    "torchnlp.samplers",
+    "torchreid.reid.data.sampler",
+)
+
+# The finding's script shows it in plain Python, and the class's source does not mean it.
+TRUE: dict[str, dict[str, str]] = {
+    "transformers.trainer_pt_utils:DistributedSamplerWithLoop": {
+        "length": "len() leaves out the padding to whole batches",
+        "equal-steps": "with fewer rows than a batch, the first rank runs out of rows to loop over",
+    },
+    "transformers.trainer_pt_utils:DistributedLengthGroupedSampler": _PADS_ONCE,
+    "axolotl.core.trainers.grpo.sampler:SequenceParallelRepeatRandomSampler": {
+        "epochs": "set_epoch is stored and never read",
+        "length": "len() is the same on a rank that gets one batch less",
+        "equal-steps": "whole batches are dealt out, and the last go to the first ranks",
+    },
+    "axolotl.utils.samplers.multipack:MultipackBatchSampler": _NOT_PASSED_ON
+    | dict.fromkeys(["wrapped-unmodified", "queries-are-pure"], "len() runs passes of the caller's sampler"),
+    "swift.dataloader.shard:BatchSamplerShard": {
+        "coverage": "rows that do not divide among the ranks are dropped, also with drop_last=False",
+        **dict.fromkeys(["length", "equal-steps"], "with group_by_length, the remainder is dealt out"),
+    },
+    f"{_SWIFT}:MegatronPretrainingSampler": {
+        "well-formed": "without drop_last, a rank past the tail yields an empty batch",
+        "length": "len() counts rows, and it yields batches",
+    },
+    f"{_SWIFT}:MegatronPretrainingRandomSampler": {
+        "completes": "it divides by zero under one global batch",
+        "length": "len() counts rows, and it yields batches",
+        "equal-steps": "without data_sharding, the remainder goes to the first ranks",
+    },
+    f"{_NLP}.bucket_batch_sampler:BucketBatchSampler": _STALE,
+    f"{_NLP}.distributed_batch_sampler:DistributedBatchSampler": {
+        "well-formed": "a batch that is shorter than the ranks leaves some an empty one"
+    },
+    f"{_NLP}.distributed_sampler:DistributedSampler": {"length": "len() is that of all ranks together"},
+    f"{_NLP}.noisy_sorted_sampler:NoisySortedSampler": _STALE,
+    f"{_NLP}.sorted_sampler:SortedSampler": _STALE,
+    f"{_NLP}.noisy_sorted_batch_sampler:NoisySortedBatchSampler": {
+        "completes": "it passes a keyword that its inner sampler lacks"
+    },
+    "flair.samplers:ChunkSampler": _STALE,
+    "flair.samplers:ExpandingChunkSampler": _STALE,
+    "nemo.collections.asr.parts.utils.asr_batching:SemiSortBatchSampler": dict.fromkeys(
+        ["reproducible", "seed-matters", "global-rng", "coverage"],
+        "the noise in its sort comes from numpy's global generator, and not from its seed",
+    ),
+    "TTS.utils.samplers:BucketBatchSampler": {
+        "reachable": "it sorts before it drops the last batch, so the same rows go in every epoch"
+    },
+    "trainer.torch:DistributedSamplerWrapper": _PADS_ONCE
+    | {"seed-matters": "shuffle and seed are never read"},
+    "torchvision.datasets.samplers:DistributedSampler": _PADS_ONCE,
+    "mmdet.datasets.samplers.custom_sample_size_sampler:CustomSampleSizeSampler": {
+        "epochs": "its cycles go on from pass to pass, so set_epoch cannot replay one"
+    },
+    "mmdet.datasets.samplers.multi_source_sampler:MultiSourceSampler": {
+        "completes": "it never fills a batch where a source's share of one rounds to no rows"
+    },
+    "mmpretrain.datasets.samplers:RepeatAugSampler": _PADS_ONCE,
+    "oml.ddp.patching:DDPSamplerWrapper": _NOT_PASSED_ON
+    | {"independent-passes": "a second pass replaces the list that the first is reading"},
+    f"{_REID}:RandomDomainSampler": _LENGTH_OF_ANOTHER_PASS,
+    f"{_REID}:RandomDatasetSampler": _LENGTH_OF_ANOTHER_PASS,
+    "easyfsl.samplers:TaskSampler": _STALE,
+    "torch_geometric.loader.ibmb_loader:IBMBOrderedSampler": _STALE,
+    "recstudio.data.dataset:SortedDataSampler": dict.fromkeys(
+        ["reproducible", "seed-matters", "global-rng"], "its generator is stored and never used"
+    ),
+    "recstudio.data.dataset:DistributedSamplerWrapper": {"completes": "itemgetter is never imported"},
+    "exhaustive_weighted_random_sampler:ExhaustiveWeightedRandomSampler": {
+        "completes": "it takes len() of a tensor that was squeezed to one number",
+        "memory-growth": "it compares every draw with every row of weight 1",
+        **dict.fromkeys(
+            ["reproducible", "seed-matters", "reseed", "global-rng"],
+            "its cycle is shuffled by torch's global generator, and goes on from pass to pass",
+        ),
+    },
+    "catalyst.data.sampler:BalanceClassSampler": _STALE,
+    "catalyst.data.sampler:BatchBalanceClassSampler": _STALE,
+    "catalyst.data.sampler:MiniEpochSampler": _STALE,
+    "catalyst.data.sampler:DistributedSamplerWrapper": _NOT_PASSED_ON
+    | {"completes": "itemgetter gives no tuple for a rank with one row"},
+    "chemprop.data.samplers:SeededSampler": {"independent-passes": "each pass shuffles one array in place"},
+    "speechbrain.dataio.sampler:ReproducibleWeightedRandomSampler": {
+        "distribution": "rows of weight zero are drawn once the others run out"
+    },
+    "trl.trainer.utils:RepeatSampler": {"seed-matters": "with seed=None, every run has one order"},
+    "funasr.datasets.audio_datasets.samplers:CustomDistributedBatchSampler": {
+        "completes": "under drop_last, its own assert on the number of rows fails"
+    },
+    "funasr.datasets.audio_datasets.samplers:DistributedSamplerWarp": {
+        "completes": "it has no epoch until set_epoch is called"
+    },
+}
 
 # The sampler does what it means to do.
-FALSE: dict[str, dict[str, str]] = {}
+FALSE: dict[str, dict[str, str]] = {
+    "transformers.trainer_pt_utils:DistributedSamplerWithLoop": {
+        "coverage": "it pads to whole batches on purpose, whatever drop_last says"
+    },
+    "axolotl.utils.samplers.multipack:MultipackBatchSampler": {
+        "completes": "on a busy machine, compiling its packer outlasts the timeout",
+        "well-formed": "its batch_size counts packs, and not rows",
+    },
+    f"{_SWIFT}:MegatronPretrainingRandomSampler": {
+        "coverage": "it always drops the last global batch, and has no parameter that says so",
+        **dict.fromkeys(["independent-passes", "abandoned-pass"], "a pass goes on where the last was left"),
+    },
+    f"{_REID}:RandomIdentitySampler": {"length": "its source calls the length an estimate"},
+}
