@@ -1,5 +1,6 @@
 """What switches say, and draws that must not be shared."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -20,6 +21,7 @@ from .registry import invariant
 from .shuffling import has_room
 from .validity import ranks_may_differ
 
+_COPIES = re.compile("repeat|copies|replicat|generations|parallel|^[tscp]p_")  # the name of such a count
 LARGE = 5000  # rows, at which even blocks of a default size are several
 
 
@@ -39,8 +41,12 @@ def independent_draws(probe: Probe) -> None:
     case = probe.case
     if case.world_size == 1 and case.n_workers < 2:
         probe.skip("it ran on one rank, with one worker at most")
-    if case.off_neutral:
-        probe.skip(f"{case.off_neutral[0]} asks for rows to be repeated")
+    counts = {each.name: getattr(case, each.key or each.name) for each in probe.binding.unexplained}
+    copying = [
+        name for name, count in counts.items() if _COPIES.search(name) and type(count) is int and count > 1
+    ]
+    if names := copying or case.off_neutral:
+        probe.skip(f"{names[0]} asks for rows to be repeated")
     passes = observe(probe)[0].passes
     if len(set(passes[0].rows().value)) < 8:
         probe.skip("its passes are too short to tell shared draws from chance")

@@ -111,3 +111,10 @@ def test_ranks_may_be_uneven_where_they_deal_out_the_wrapped_samplers_draws():
 
 def test_zero_is_not_blamed_where_no_seed_works():
     assert list(failed(run(IgnoresEverySeed, only="reproducible,falsy-seed"))) == ["reproducible"]
+
+
+def test_ranks_may_share_rows_that_a_parameter_repeats():
+    def repeated(n, rank, world_size, num_repeats=3):
+        return [row for row in range(n) for _ in range(num_repeats)][rank::world_size]
+
+    assert not failed(run(repeated, coverage="any", only="independent-draws,well-formed"))

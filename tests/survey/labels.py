@@ -115,5 +115,8 @@ FALSE: dict[str, dict[str, str]] = {
         "coverage": "it always drops the last global batch, and has no parameter that says so",
         **dict.fromkeys(["independent-passes", "abandoned-pass"], "a pass goes on where the last was left"),
     },
+    "sentence_transformers.base.sampler:RoundRobinBatchSampler": {
+        "coverage": "it stops with its shortest source on purpose, and has no parameter that says so"
+    },
     f"{_REID}:RandomIdentitySampler": {"length": "its source calls the length an estimate"},
 }
