@@ -28,6 +28,8 @@ def make_mixture(sizes):
     return interleave_datasets(sources, stopping_strategy="all_exhausted_without_replacement")
 
 
-stream = subject(make_stream)
-shuffled_loader = subject(make_shuffled_loader)
+stream = subject(make_stream, known={"resume": "saved right after loading, it reports its start"})
+shuffled_loader = subject(
+    make_shuffled_loader, known={"equal-steps": "shards differ in size, and so do ranks"}
+)
 mixture = subject(make_mixture)
