@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import cloudpickle
@@ -48,7 +48,7 @@ class Formula:
 
     @cached_property
     def value(self) -> list[Any]:
-        values: list[Any] = eval(self.source)  # a fixed template and three integers
+        values: list[Any] = _function(self.name)(self.n, self.k, self.u)
         return values
 
     def __len__(self) -> int:
@@ -56,6 +56,11 @@ class Formula:
 
     def __getstate__(self) -> dict[str, Any]:
         return {"name": self.name, "n": self.n, "k": self.k, "u": self.u}
+
+
+@cache
+def _function(name: str) -> Any:
+    return eval("lambda n, k, u: " + FORMULAS[name].format(n="n", k="k", u="u"))
 
 
 def formula(name: str, n: int, k: int = 2, u: int = 1) -> Formula | list[Any]:

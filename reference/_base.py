@@ -16,16 +16,21 @@ from ._pass import Pass
 from ._windows import LoadRequest, Shape
 
 
+def _entropy_of(rng: Any) -> list[int]:
+    entropy: list[int] = generator(rng).integers(2**32, size=4).tolist()
+    return entropy
+
+
 class LoadRequestSampler(ABC):
     shuffle = True
     _mask: slice
+    _entropy, _seeded = _entropy_of(0), True  # until `rng` is assigned
 
-    def __init__(self, shape: Shape, num_samples: int | None, mask: slice | None, rng: Any) -> None:
+    def __init__(self, shape: Shape, num_samples: int | None, mask: slice | None) -> None:
         self._shape = shape
         self._num_samples = None if num_samples is None else whole("num_samples", num_samples)
         self._open: WeakSet[Pass] = WeakSet()  # weak, so that a dropped pass frees the mask
-        self._epoch = 0
-        self.rng = rng
+        self._epoch = self._passes = 0
         self.mask = mask
 
     @property
@@ -40,7 +45,7 @@ class LoadRequestSampler(ABC):
     @mask.setter
     def mask(self, value: slice | None) -> None:
         mask = row_slice("mask", slice(None) if value is None else value)
-        for open_pass in self._open:
+        for open_pass in self._open or ():
             if masked_rows(mask, open_pass._n_obs) != masked_rows(self._mask, open_pass._n_obs):
                 raise ValueError(f"mask cannot move to {mask} while a pass is open; finish or close it")
         self._check_mask(mask)
@@ -55,9 +60,7 @@ class LoadRequestSampler(ABC):
 
     @rng.setter
     def rng(self, value: Any) -> None:
-        self._entropy: list[int] = generator(value).integers(2**32, size=4).tolist()
-        self._seeded = value is not None
-        self._passes = 0
+        self._entropy, self._seeded, self._passes = _entropy_of(value), value is not None, 0
 
     def set_epoch(self, epoch: int) -> None:
         """Choose the next pass. Without a call, each pass is the epoch after the last."""

@@ -38,7 +38,8 @@ class WeightedClassSampler(LoadRequestSampler):
         self._n_obs = labels.n_rows
         self._weights = weights = labels.weights(class_weights)
         self._starts = StartTable(lambda: labels.runs(chunk, weights), len(weights), self._n_obs, chunk)
-        super().__init__(shape, whole("num_samples", num_samples), mask, rng)
+        super().__init__(shape, whole("num_samples", num_samples), mask)
+        self.rng = rng
 
     def _digests(self) -> dict[str, Any]:
         # In this order, since the table leaves out the classes of weight zero.
@@ -54,7 +55,7 @@ class WeightedClassSampler(LoadRequestSampler):
     def _check_rows(self, rows: range, n_obs: int) -> None:
         if n_obs != self._n_obs:
             raise ValueError(f"n_obs={n_obs}, but classes has {self._n_obs} labels")
-        if not self._starts.within(rows)[1].any():
+        if not self._starts.has_chunk(rows):
             raise ValueError(
                 f"mask=slice({rows.start}, {rows.stop}) holds no chunk of "
                 f"chunk_size={self._shape.chunk_size} from a class with positive class_weights"
@@ -68,7 +69,7 @@ class WeightedClassSampler(LoadRequestSampler):
 
     def _windows(self, rows: range, rng: np.random.Generator) -> Iterator[LoadRequest]:
         offsets, counts = self._starts.within(rows)
-        cumulative = np.cumsum(self._weights * (counts > 0))
+        cumulative = (self._weights * (counts > 0)).cumsum()
         cumulative /= cumulative[-1]
         stretch = self._rows_per_class_draw()
         repeats = stretch // self._shape.chunk_size

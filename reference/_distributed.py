@@ -34,7 +34,7 @@ class DistributedSampler(LoadRequestSampler):
         self._enforce_equal_batches = bool(enforce_equal_batches)
         self._sampler = deepcopy(sampler)
         self.shuffle = sampler.shuffle
-        super().__init__(sampler._shape, sampler._num_samples, sampler.mask, rng=0)
+        super().__init__(sampler._shape, sampler._num_samples, sampler.mask)
         self._entropy, self._seeded = sampler._entropy, sampler._seeded
         self._epoch, self._passes = sampler._epoch, sampler._passes
 

@@ -86,6 +86,10 @@ def _plain(items: Iterator[Any]) -> list[Any]:
     return [item.tolist() if hasattr(item, "tolist") else item for item in items]
 
 
-def _global_generators() -> bytes:
+def _global_generators() -> Any:
     torch = sys.modules.get("torch")
-    return pickle.dumps((random.getstate(), np.random.get_state(), torch and torch.get_rng_state().tolist()))
+    return (
+        random.getstate(),
+        pickle.dumps(np.random.get_state()),
+        torch and torch.get_rng_state().numpy().tobytes(),
+    )

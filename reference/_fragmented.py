@@ -38,7 +38,8 @@ class FragmentedRandomSampler(LoadRequestSampler):
         self._end = int(stops[-1])
         runs = (np.zeros(len(starts), np.int8), starts, counts)
         self._starts = StartTable(lambda: [runs], 1, self._end, shape.chunk_size)
-        super().__init__(shape, whole("num_samples", num_samples), mask, rng)
+        super().__init__(shape, whole("num_samples", num_samples), mask)
+        self.rng = rng
 
     def _digests(self) -> dict[str, Any]:
         return {"masks": self._starts.digest}
@@ -49,7 +50,7 @@ class FragmentedRandomSampler(LoadRequestSampler):
     def _check_rows(self, rows: range, n_obs: int) -> None:
         if self._end > n_obs:
             raise ValueError(f"masks reach row {self._end}, outside the n_obs={n_obs} rows")
-        if not self._starts.within(rows)[1].any():
+        if not self._starts.has_chunk(rows):
             raise ValueError(
                 f"mask=slice({rows.start}, {rows.stop}) leaves no chunk of "
                 f"chunk_size={self._shape.chunk_size} in masks"
@@ -72,14 +73,15 @@ def _merged(masks: Iterable[slice]) -> tuple[Rows, Rows]:
     bounds = np.fromiter(chain.from_iterable(map(_bounds, masks)), np.int64).reshape(-1, 2)
     if not len(bounds):
         raise ValueError(f"masks must hold at least one slice, got {masks!r}")
-    starts, stops = bounds[np.argsort(bounds[:, 0])].T
+    starts, stops = bounds[bounds[:, 0].argsort()].T
     gaps = starts[1:] - stops[:-1]
     if (gaps < 0).any():
         at = gaps.argmin()
         raise ValueError(
             f"masks overlap: slice({starts[at]}, {stops[at]}) and slice({starts[at + 1]}, {stops[at + 1]})"
         )
-    return starts[np.append(True, gaps > 0)], stops[np.append(gaps > 0, True)]
+    is_edge = np.concatenate(([True], gaps > 0, [True]))
+    return starts[is_edge[:-1]], stops[is_edge[1:]]
 
 
 def _bounds(value: slice) -> tuple[int, int]:

@@ -84,12 +84,12 @@ class Labels:
         start = 0
         for at in range(0, self.n_rows, ROWS_PER_BLOCK):
             block = self._values[at : at + ROWS_PER_BLOCK + 1]
-            stops = np.flatnonzero(block[1:] != block[:-1]) + (at + 1)
-            if at + ROWS_PER_BLOCK >= self.n_rows:
-                stops = np.append(stops, self.n_rows)
-            if stops.size:
-                yield np.append(start, stops[:-1]), stops
-                start = stops[-1]
+            end = [self.n_rows] * (at + ROWS_PER_BLOCK >= self.n_rows)
+            changes = (block[1:] != block[:-1]).nonzero()[0] + (at + 1)
+            edges = np.concatenate(([start], changes, end), dtype=np.int64, casting="unsafe")
+            if len(edges) > 1:
+                yield edges[:-1], edges[1:]
+                start = edges[-1]
 
     def _distinct(self) -> NDArray[Any]:
         if self._values.dtype == object:

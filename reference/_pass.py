@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from typing import Any, Protocol, Self
 from weakref import WeakSet
@@ -39,27 +39,32 @@ class Pass:
         stream = [epoch, worker.seed - worker.id] if worker else [epoch]
         self._worker: int = worker.id if worker else 0
         self._n_workers: int = worker.num_workers if worker else 1
+        self._is_open = False
         self._start(sampler._entropy, stream, position=0)
 
     def _start(self, entropy: list[int], stream: list[int], position: int) -> None:
         self._entropy, self._stream, self._position = entropy, stream, position
         first = self._worker + position * self._n_workers
-        self._requests: Iterator[LoadRequest] = islice(
-            self._sampler._windows(self._rows, _generator(entropy, stream)), first, None, self._n_workers
-        )
+        windows = self._sampler._windows(self._rows, _generator(entropy, stream))
+        self._requests: Iterator[LoadRequest] = islice(windows, first, None, self._n_workers)
 
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> LoadRequest:
-        self._sampler._open.discard(self)
-        request = next(self._requests)
-        self._sampler._open.add(self)
+        try:
+            request = next(self._requests)
+        except BaseException:
+            self.close()
+            raise
+        if not self._is_open:
+            self._is_open = True
+            self._sampler._open.add(self)
         self._position += 1
         return request
 
     def close(self) -> None:
-        self._requests = iter(())
+        self._requests, self._is_open = iter(()), False
         self._sampler._open.discard(self)
 
     @cached_property
@@ -115,6 +120,7 @@ def _generator(entropy: list[int], stream: list[int]) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=stream))
 
 
+@cache
 def _generator_digest() -> str:
     """Of each kind of draw that the samplers make, since numpy may change any of them in a release."""
     rng = _generator([1, 2, 3, 4], [5, 6])

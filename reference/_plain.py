@@ -23,7 +23,7 @@ class SequentialSampler(LoadRequestSampler):
         drop_last: bool = False,
         mask: slice | None = None,
     ) -> None:
-        super().__init__(Shape(chunk_size, preload_nchunks, batch_size, drop_last), None, mask, rng=0)
+        super().__init__(Shape(chunk_size, preload_nchunks, batch_size, drop_last), None, mask)
 
     def _windows(self, rows: range, rng: np.random.Generator) -> Iterator[LoadRequest]:
         def draw(first: int, last: int) -> Rows:
@@ -49,7 +49,8 @@ class RandomSampler(LoadRequestSampler):
         rng: Any = None,
     ) -> None:
         self._replacement = bool(replacement)
-        super().__init__(Shape(chunk_size, preload_nchunks, batch_size, drop_last), num_samples, mask, rng)
+        super().__init__(Shape(chunk_size, preload_nchunks, batch_size, drop_last), num_samples, mask)
+        self.rng = rng
 
     def _settings(self) -> dict[str, Any]:
         return {**super()._settings(), "replacement": self._replacement}

@@ -22,29 +22,32 @@ class StartTable:
 
     def __init__(self, blocks: Callable[[], Iterable[Runs]], n_groups: int, n_rows: int, chunk: int) -> None:
         self._n_rows, self._chunk = n_rows, chunk
+        self._latest: dict[
+            int, Rows
+        ] = {}  # bisections, since every check and pass of a mask asks for the same
         runs, starts = np.zeros(n_groups + 1, np.int64), np.zeros(n_groups + 1, np.int64)
         for groups, _, counts in blocks():
             np.add.at(runs[1:], groups, 1)
             np.add.at(starts[1:], groups, counts)
-        self._bounds = np.cumsum(starts, out=starts)
+        self._bounds = starts.cumsum(out=starts)
         spelled_out = starts[-1] <= 2 * runs.sum()
-        free = starts.copy() if spelled_out else np.cumsum(runs, out=runs)
+        free = starts.copy() if spelled_out else runs.cumsum(out=runs)
         self._firsts = np.empty(free[-1], index_type(n_rows))
         self._before = None if spelled_out else np.zeros(free[-1] + 1, index_type(n_rows))
         for groups, firsts, counts in blocks():
             if spelled_out and counts.sum() > len(counts):
-                groups, firsts = np.repeat(groups, counts), _spread(firsts, counts)
+                groups, firsts = groups.repeat(counts), _spread(firsts, counts)
             # A counting sort, a block at a time: sorting all runs at once would triple the peak.
-            order = np.argsort(groups, kind="stable")
-            lasts = np.flatnonzero(np.diff(groups[order], append=-1))
-            present, sizes = groups[order[lasts]], np.diff(lasts, prepend=-1)
+            order = groups.argsort(kind="stable")
+            edges = _edges(groups[order])
+            present, sizes = groups[order[edges[:-1]]], edges[1:] - edges[:-1]
             slots = _spread(free[present], sizes)
             free[present] += sizes
             self._firsts[slots] = firsts[order]
             if self._before is not None:
                 self._before[slots + 1] = counts[order]
         if self._before is not None:
-            np.cumsum(self._before, dtype=self._before.dtype, out=self._before)
+            self._before.cumsum(dtype=self._before.dtype, out=self._before)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self  # it never changes
@@ -66,17 +69,28 @@ class StartTable:
         last = self._bisect(rows.stop - self._chunk + 1) if rows.stop < self._n_rows else self._bounds[1:]
         return first, np.maximum(last - first, 0)
 
+    def has_chunk(self, rows: range) -> bool:
+        is_whole = not rows.start and rows.stop >= self._n_rows
+        return bool(self._bounds[-1] if is_whole else self.within(rows)[1].any())
+
     def _bisect(self, row: int) -> Rows:
-        low, high = self._bounds[:-1].copy(), self._bounds[1:].copy()
-        while (groups := np.flatnonzero(low < high)).size:
-            middle = (low[groups] + high[groups]) // 2
-            below = self.at(middle) < row
-            low[groups[below]] = middle[below] + 1
-            high[groups[~below]] = middle[~below]
+        if (low := self._latest.get(row)) is None:
+            low, size = self._bounds[:-1], self._bounds[1:] - self._bounds[:-1]
+            for _ in range(int(size.max()).bit_length()):
+                half = size >> 1
+                # A group that is done looks at any start, and ignores it.
+                is_below = (self.at(np.minimum(low + half, self._bounds[-1] - 1)) < row) & (size > 0)
+                low, size = low + is_below * (half + 1), half - (is_below & (size & 1 == 0))
+            self._latest = dict([*self._latest.items(), (row, low)][-4:])
         return low
+
+
+def _edges(values: NDArray[Any]) -> Rows:
+    """Where each run of equal values starts, and where the last one stops."""
+    return np.concatenate(([True], values[1:] != values[:-1], [True] * bool(len(values)))).nonzero()[0]
 
 
 def _spread(firsts: Rows, counts: Rows) -> Rows:
     """Each range(first, first + count), one after another."""
-    shifts: Rows = np.repeat(firsts - (np.cumsum(counts) - counts), counts)
+    shifts: Rows = (firsts - (counts.cumsum() - counts)).repeat(counts)
     return shifts + np.arange(len(shifts))

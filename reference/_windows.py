@@ -57,7 +57,7 @@ def windows(
     Only the very last chunk can be short. The last window is cut after it is ordered, so the
     rows that it leaves out are not always the same.
     """
-    chunk, preload, batch = shape.chunk_size, shape.preload_nchunks, shape.batch_size
+    chunk, preload, batch, window = shape.chunk_size, shape.preload_nchunks, shape.batch_size, shape.window
     n_chunks = -(-n_loaded // chunk)
     per_draw = max(1, CHUNKS_PER_DRAW // preload) * preload
     for first in range(0, n_chunks, per_draw):
@@ -67,7 +67,7 @@ def windows(
             if dealt >= n_kept:
                 return
             starts = block[at : at + preload]
-            size = min(shape.window, n_loaded - dealt)
+            size = min(window, n_loaded - dealt)
             positions = order(size)[: n_kept - dealt]
             yield {
                 "requests": starts.copy() if chunk == 1 else _slices(starts, chunk, size),
@@ -76,9 +76,10 @@ def windows(
 
 
 def _slices(starts: Rows, chunk: int, size: int) -> list[slice]:
-    stops = (starts + chunk).tolist()
-    stops[-1] -= len(starts) * chunk - size
-    return list(map(slice, starts.tolist(), stops))
+    slices = [slice(start, start + chunk) for start in starts.tolist()]
+    if lacking := len(slices) * chunk - size:
+        slices[-1] = slice(slices[-1].start, slices[-1].stop - lacking)
+    return slices
 
 
 def round_up(count: int, unit: int) -> int:

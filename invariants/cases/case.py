@@ -25,8 +25,12 @@ class Config:
     repeated: bool = False  # whether it is worth thousands of passes
 
     @cached_property
+    def sources(self) -> dict[str, str]:
+        return {key: source(value) for key, value in self.given.items()}
+
+    @cached_property
     def identity(self) -> str:
-        return repr((sorted((k, source(v)) for k, v in self.given.items()), self.operations, self.repeated))
+        return repr((sorted(self.sources.items()), self.operations, self.repeated))
 
     def __getstate__(self) -> dict[str, Any]:
         return {"given": self.given, "operations": self.operations, "repeated": self.repeated}
@@ -122,7 +126,7 @@ class Case:
     @cached_property
     def salt(self) -> int:
         """A small number that differs from case to case, and never from run to run."""
-        return zlib.crc32(repr(sorted((k, source(v)) for k, v in self.config.given.items())).encode()) % 900
+        return zlib.crc32(repr(sorted(self.config.sources.items())).encode()) % 900
 
     @cached_property
     def seeding(self) -> str:

@@ -13,15 +13,18 @@ MOST_OPEN = 4  # passes at once, in a sequence of operations
 @dataclass(frozen=True)
 class Search:
     small: int = 0  # cases from the grid
-    generated: int = 0  # cases from Hypothesis
-    drawn: int = 0  # cases that Hypothesis drew once, for all such searches
+    generated: int = 0  # cases from a run of Hypothesis, which also shrinks them
+    drawn: int = (
+        0  # cases that it drew once for all short searches, since starting it costs more than they do
+    )
     special: Callable[[Space, Random, int], Iterator[Recipe]] = sized.roomy
     n_special: int = 0
     shrinks_special: bool = True  # not where each attempt costs thousands of passes
     ladder: bool = False
     sequences: bool = False
-    shared: bool = False
-    seconds: float = 4  # after which a slow sampler is given no more cases
+    shared: bool = False  # its invariants all read the same passes
+    together: bool = False  # its invariants take their turns at each case, and share what they look ahead at
+    seconds: float = 4  # for each invariant, after which a slow sampler is given no more cases
     n_in_workers: int = 3  # cases, where each pass starts real workers
     is_lifelike: bool = False  # its own cases are as near to a real run as it can afford
 
@@ -30,8 +33,8 @@ OBSERVED = Search(small=700, generated=100, shared=True, seconds=12, n_in_worker
 LARGE = Search(ladder=True, shared=True, n_in_workers=0)  # the rest of OBSERVED, as a job of its own
 OF_USERS = replace(OBSERVED, shared=False, ladder=True)
 IN_PROCESSES = Search(small=60, n_special=3, shared=True, seconds=45)
-SCENARIO = Search(small=70, drawn=14, n_special=6)
-RESUMED = replace(SCENARIO, seconds=8, n_in_workers=4)
+SCENARIO = Search(small=70, drawn=14, n_special=6, together=True)
+RESUMED = replace(SCENARIO, together=False, seconds=8, n_in_workers=4)
 RESIZED = Search(small=60, special=sized.ordinary, n_special=6)
 PINNED = Search(shrinks_special=False, is_lifelike=True)  # the cases of a pin, and no others
 SWITCHED = Search(small=40, n_special=16)
@@ -41,7 +44,5 @@ ELSEWHERE = Search(small=10, n_special=12, seconds=12)
 IN_WORKERS = Search(small=4, n_special=4, shrinks_special=False, seconds=15)
 SEQUENCES = Search(small=150, generated=25, sequences=True, seconds=8)
 COUNTED = Search(special=sized.counted, n_special=24, shrinks_special=False, is_lifelike=True)
-WEIGHED = Search(
-    small=150, generated=20, special=sized.weighed, n_special=6, shrinks_special=False, seconds=12
-)
+WEIGHED = Search(small=150, drawn=20, special=sized.weighed, n_special=6, shrinks_special=False, seconds=12)
 MEASURED = Search(special=sized.measured, n_special=2, shrinks_special=False, seconds=6, is_lifelike=True)

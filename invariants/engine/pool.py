@@ -25,6 +25,7 @@ from ..plain.processes import lead_group, limit_memory, openmp_runtimes, use_one
 from ..probe.journal import Journal
 from ..settings import Settings
 from .messages import Stall
+from .stopwatch import seconds_queued
 
 Send = Callable[[Any], None]
 
@@ -55,6 +56,18 @@ class _Worker:
     lifeline: int
     end: _End | None = None
     status: int | None = None
+    call: tuple[float, float | None] = (0, None)  # a deadline, and the time queued when it was seen again
+
+    def is_overdue(self) -> bool:
+        """Waiting for a core of a busy machine is no part of a call."""
+        deadline, before = self.call
+        if deadline != self.journal.deadline:
+            self.call = self.journal.deadline, None
+        elif before is None:
+            self.call = deadline, seconds_queued(self.pid) or 0
+        elif (late := time.monotonic() - deadline) > 0:
+            return late > (seconds_queued(self.pid) or 0) - before
+        return False
 
     def reap(self, options: int = 0) -> None:
         if self.status is None and (ended := os.waitpid(self.pid, options))[0]:
@@ -130,7 +143,7 @@ class Pool:
                     worker.end = message
                 else:
                     self._deliver(worker, message)
-        if not (worker.end or status is not None or worker.journal.overdue()):
+        if not (worker.end or status is not None or worker.is_overdue()):
             return
         is_asleep = not worker.end and status is None and _is_asleep(worker.pid)
         self._stop(worker)

@@ -19,6 +19,15 @@ def n_orders(a_pass: Callable[[int], list[Any]], n_seeds: int) -> int:
     return len({repr(a_pass(seed)) for seed in range(1, n_seeds + 1)})
 
 
+def all_differ(a_pass: Callable[[int], list[Any]], n_seeds: int) -> bool:
+    orders = set()
+    for seed in range(1, n_seeds + 1):
+        orders.add(repr(a_pass(seed)))
+        if len(orders) < seed:
+            return False
+    return True
+
+
 def too_few_orders(first_pass: Callable[[int], list[Any]], needed: int, seeds: str) -> str | None:
     orders = set()
     for seed in range(1, 49):

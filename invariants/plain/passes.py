@@ -3,7 +3,7 @@
 import reprlib
 import time
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from itertools import chain, repeat, takewhile
 from numbers import Integral
 from typing import Any
@@ -40,22 +40,29 @@ def read_rows(item: Any) -> Any:
 
 
 def read_request(item: Any) -> Any:
-    if not isinstance(item, Mapping) or not {"requests", "splits"} <= item.keys():
+    try:
+        requests, splits, loaded = item["requests"], item["splits"], list[Any]()
+    except (TypeError, LookupError):
         return f"{reprlib.repr(item)}, which lacks requests or splits"
-    requests, loaded = item["requests"], list[Any]()
-    is_one_part = isinstance(requests, slice) or getattr(requests, "dtype", object) != object  # noqa: E721
+    is_one_part = type(requests) is slice or getattr(requests, "dtype", object) != object  # noqa: E721
     for part in [requests] if is_one_part else requests:
-        if isinstance(part, slice) and part.stop is not None:
+        if type(part) is slice and part.stop is not None:
             loaded += range(part.start or 0, part.stop, part.step or 1)
         else:
-            loaded += rows if isinstance(rows := read_rows(part), list) else [rows]
-    size = len(loaded)
-    splits = [split if isinstance(split, list) else [f"{split}"] for split in map(read_rows, item["splits"])]
-    batches = [
-        [loaded[at] if type(at) is int and 0 <= at < size else f"position {at} of {size}" for at in split]
-        for split in splits
+            loaded += rows if type(rows := read_rows(part)) is list else [rows]
+    return {"loaded": loaded, "batches": [read_split(read_rows(each), loaded) for each in splits]}
+
+
+def read_split(positions: Any, loaded: list[Any]) -> list[Any]:
+    try:
+        if min(positions) >= 0:
+            return [loaded[at] for at in positions]
+    except (TypeError, ValueError, IndexError):
+        pass
+    size, positions = len(loaded), positions if type(positions) is list else [f"{positions}"]
+    return [
+        loaded[at] if type(at) is int and 0 <= at < size else f"position {at} of {size}" for at in positions
     ]
-    return {"loaded": loaded, "batches": batches}
 
 
 def read_field(field: Any, of_each: bool = False) -> Callable[[Any], Any]:

@@ -23,6 +23,10 @@ def frozen(value: Any, depth: int = 6) -> Any:
         return type(value).__name__
     if isinstance(value, slice):
         return slice(frozen(value.start), frozen(value.stop), frozen(value.step))
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and (value == value).all():
+        return value.tolist()
+    if type(value) is list and {int}.issuperset(map(type, value)):
+        return list(value)
     if (state := generator_state(value)) is not None:
         return f"a generator in state {hash(state) % 2**48:x}"
     if hasattr(value, "tolist"):

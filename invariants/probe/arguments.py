@@ -1,6 +1,7 @@
 """Writing the call that builds a subject for one case."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from inspect import Parameter
 from itertools import groupby
 from typing import Any
@@ -83,6 +84,7 @@ def write_inner(record: Record, level: Binding, case: Case, options: Options) ->
     return call
 
 
+@lru_cache(maxsize=8)
 def excused(case: Case) -> str:
     """The errors that are refusals wherever they are raised. The sampler's own always are."""
     roles, given = case.binding.roles, case.config.given
@@ -106,7 +108,7 @@ def _is_given(bound: Bound, case: Case, options: Options) -> bool:
 
 
 def _argument(record: Record, level: Binding, bound: Bound, case: Case, options: Options, call: Call) -> str:
-    role, form, value = bound.role, bound.form, case.config.given.get(bound.key or "")
+    role, form, text = bound.role, bound.form, case.config.sources.get(bound.key or "", "None")
     if role is INNER:
         if call.inner is None:
             made = write_inner(record, level, case, options)
@@ -114,18 +116,18 @@ def _argument(record: Record, level: Binding, bound: Bound, case: Case, options:
             call.inputs |= made.inputs
         return str(call.inner)
     if role is SEED and options.seed is not None:
-        value = options.seed
-    if role is None or value is None:
-        return source(value)
+        text = source(options.seed)
+    if role is None or text == "None":
+        return text
     if role.key == "class_weights" and options.class_weights is not None:
         text = str(options.class_weights)
     elif form is AS_ROWS:
         text = _dataset(record, case, options, call)
     elif form.is_value and bound.options is None:
-        text = _contained(role.key, case, bound.container or options.container, source(value))
+        text = _contained(role.key, case, bound.container or options.container, text)
     else:
         form = AS_IS if form is AS_RNG and options.plain_rng else form
-        text = form.template.format(value=source(value), rank=options.rank)
+        text = form.template.format(value=text, rank=options.rank)
     if form is AS_GENERATOR:
         call.generator = record.assign("generator", text)
         return str(call.generator)
@@ -147,7 +149,7 @@ def _contained(key: str, case: Case, container: str, text: str) -> str:
 def _dataset(record: Record, case: Case, options: Options, call: Call) -> str:
     learned, held = case.binding.learned, {}
     for key in sorted(read_from_dataset(learned)):
-        value = source(case.config.given.get(case.binding.keys.get(key, key)))
+        value = case.config.sources.get(case.binding.keys.get(key, key), "None")
         held[key] = call.inputs[key] = record.assign(key, _contained(key, case, options.container, value))
     rows = ITEMS[learned.items][1].format(**held) if learned.items else f"list(range({case.n}))"
     if learned.attributes is None:

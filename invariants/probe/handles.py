@@ -15,6 +15,8 @@ from .value import Value
 class Steps(Value[list[Any]]):
     """What a pass yielded."""
 
+    __slots__ = ()
+
     def count(self) -> Value[int]:
         """The number of items, or of batches in load requests."""
         return Value(f"count_of({self})", self.record)

@@ -15,6 +15,8 @@ def paced_take(journal: Journal) -> Callable[..., list[Any]]:
     """As `take`, in ever longer stretches. Each may last as long as those before it suggest."""
 
     def take(items: Iterator[Any], count: int | None = None, **options: Any) -> list[Any]:
+        if count is not None and count <= FIRST_STRETCH:
+            return passes.take(items, count, **options)
         limit, steps = passes.MAX_ITEMS + 1 if count is None else count, list[Any]()
         began, stretch = time.monotonic(), FIRST_STRETCH
         while len(more := passes.take(items, min(stretch, limit - len(steps)), **options)) == stretch:

@@ -256,10 +256,8 @@ def once_a_case(look: Callable[Concatenate[Probe, More], Seen]) -> Callable[Conc
 
     @wraps(look)
     def remembered(probe: Probe, /, *more: More.args, **named: More.kwargs) -> Seen:
-        memo, key = probe.setup.memo, (look, more, *named.items())
-        if memo.get("looked at") is not probe.case:
-            memo.update({"looked at": probe.case, "looks": {}})
-        looks: dict[object, Seen] = memo["looks"]
+        key = (look, more, *named.items())
+        looks: dict[object, Seen] = probe.setup.looks.setdefault(probe.case, {})
         if key not in looks:
             looks[key] = look(probe, *more, **named)
         return looks[key]

@@ -45,8 +45,10 @@ class Protocol:
 
 
 def has(built: Any, *names: str) -> bool:
-    own = getattr(built, "__dict__", {})
-    return all(callable(getattr(type(built), name, None) or own.get(name)) for name in names)
+    for name in names:
+        if not callable(getattr(type(built), name, None) or getattr(built, "__dict__", {}).get(name)):
+            return False
+    return True
 
 
 def _is_named(built: Any, word: str) -> bool:

@@ -1,7 +1,7 @@
 """Lines of Python that are run and kept. The kept lines are the reproducer."""
 
 import traceback
-from collections import Counter
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
 from types import CodeType
@@ -55,7 +55,7 @@ class Crash(BaseException):
         ]
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=8192)
 def _compiled(code: str, mode: str) -> CodeType:
     compiled: CodeType = compile(code, "<recorded>", mode)
     return compiled
@@ -66,30 +66,36 @@ class Record:
         """Without `names`, lines are only written down, to be run later or elsewhere."""
         self.names, self.journal = names, journal
         self.lines: list[str] = []
-        self.stems = Counter[str]()
+        self.stems: dict[str, int] = {}
         self.built: list[type] = []  # the classes whose methods are the sampler's code
         self.functions: set[str] = set()
         self.patience = 0.0  # seconds that each line may take beyond the timeout
 
     def new_name(self, stem: str) -> Value[Any]:
-        self.stems[stem] += 1
-        return Value(f"{stem}_{self.stems[stem]}", self)
+        number = self.stems[stem] = self.stems.get(stem, 0) + 1
+        return Value(f"{stem}_{number}", self)
 
     def assign(self, stem: str, expression: object, guard: str = "", is_rules: bool = False) -> Value[Any]:
-        name = self.new_name(stem)
-        self.run(f"{name} = {expression!s}", guard, is_rules)
+        name, code = self.new_name(stem), str(expression)
+        self.lines.append(
+            f"with {guard}:\n    {name.source} = {code}" if guard else f"{name.source} = {code}"
+        )
+        if self.names is not None:
+            # The expression alone, which many lines share, is what is compiled.
+            self.names[name.source] = self._execute(code, "eval", is_rules, guard)
         return name
 
     def run(self, line: str, guard: str = "", is_rules: bool = False) -> None:
         """An error in the line is the sampler's crash, unless the line `is_rules`."""
-        line = f"with {guard}:\n    {line}" if guard else line
-        self.lines.append(line)
+        self.lines.append(f"with {guard}:\n    {line}" if guard else line)
         if self.names is not None:
-            self._execute(line, "exec", is_rules)
+            self._execute(line, "exec", is_rules, guard)
 
     def evaluate(self, expression: str) -> Any:
         assert self.names is not None, "these lines are not being run"
-        return self.names[expression] if expression in self.names else self._execute(expression, "eval", True)
+        if expression in self.names:
+            return self.names[expression]
+        return self._execute(expression, "eval", is_rules=True, is_kept=False)
 
     def forget(self, name: Value[Any]) -> Any:
         """What the last line assigned, which is then dropped with the line."""
@@ -99,23 +105,25 @@ class Record:
 
     def copy(self) -> "Record":
         twin = Record(None if self.names is None else dict(self.names), self.journal)
-        twin.lines, twin.stems, twin.built = list(self.lines), Counter(self.stems), list(self.built)
+        twin.lines, twin.stems, twin.built = list(self.lines), dict(self.stems), list(self.built)
         twin.functions = set(self.functions)
         return twin
 
-    def _execute(self, code: str, mode: str, is_rules: bool) -> Any:
+    def _execute(self, code: str, mode: str, is_rules: bool, guard: str = "", is_kept: bool = True) -> Any:
         journal = self.journal
         if journal.writer is not self:
-            journal.restart(self)
-            for line in self.lines:
-                journal.add(line)
-        elif mode == "exec":
-            journal.add(code)
-        if mode == "exec" and not is_rules and journal.is_out_of_time():
+            journal.restart(self, self.lines)
+        elif is_kept:
+            journal.add(self.lines[-1])
+        if not is_rules and journal.is_out_of_time():
             raise Skip(OUT_OF_TIME)
         journal.expect_progress(self.patience)
         try:
-            return eval(_compiled(code, mode), self.names)
+            try:
+                return eval(_compiled(code, mode), self.names)
+            except Exception:
+                with eval(guard, self.names) if guard else nullcontext():
+                    raise
         except (Refused, Skip, Mistake):
             raise
         except NeedsRealRanks:
@@ -123,7 +131,7 @@ class Record:
         except BaseException as error:
             if is_rules and isinstance(error, Exception) and not self._is_samplers(error):
                 raise
-            raise Crash(error, self.lines + [code] * (mode == "eval")) from None
+            raise Crash(error, self.lines + [code] * (not is_kept)) from None
         finally:
             journal.rest()
 

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
+from ..cases.case import Case
 from ..errors import blamed
 from ..pins.format import Pin
 from ..plain import workers
@@ -32,6 +34,7 @@ class Setup:
     records: list[Record] = field(default_factory=list)  # of the case in hand
     notes: set[str] = field(default_factory=set)
     memo: dict[str, Any] = field(default_factory=dict)
+    looks: WeakKeyDictionary[Case, dict[object, Any]] = field(default_factory=WeakKeyDictionary, init=False)
 
     def let_go(self) -> None:
         """Frees what the last case built. Left to the collector, a loader waits seconds for each worker."""

@@ -31,6 +31,7 @@ def _operator(template: str) -> Callable[["Value[Any]", Any], "Value[Any]"]:
 class Value(Generic[T]):
     """An expression in the record. In an f-string it stands for its source."""
 
+    __slots__ = ("binds", "record", "source")
     __array_ufunc__ = None  # so that `np.int64(3) == value` is left to this class
 
     def __init__(self, source: str, record: Evaluator, binds: int = _WHOLE) -> None:

@@ -1,11 +1,12 @@
 """Comparing a sampler with an untouched twin, which works only where passes can be repeated."""
 
+from collections.abc import Callable
 from typing import Any
 
 from ..plain.orders import unrepeatable
 from ..plain.snapshots import copy_fails
 from ..probe.handles import Sampler, Steps
-from ..probe.probe import Probe, once_a_case
+from ..probe.probe import Probe, Seen, once_a_case
 from ..probe.value import Value
 
 # The invariants that must hold for two samplers built alike to run alike.
@@ -34,14 +35,23 @@ def fresh_epochs(probe: Probe, run: Value[int] | None = None) -> list[Steps]:
 
 
 @once_a_case
-def can_copy(probe: Probe, way: str) -> bool:
+def ways_to_copy(probe: Probe) -> list[str]:
     aside = probe.aside()
     sampler = aside.build()
     sampler.full_pass()
-    return not aside.term(copy_fails, sampler, way).value
+    ways = ("deepcopy", "pickle", *["copy"] * probe.promises.strict)
+    return [way for way in ways if not aside.term(copy_fails, sampler, way).value]
 
 
-def expect_as_twin(probe: Probe, steps: Steps, of_twin: Steps, message: str) -> None:
+@once_a_case
+def remembered(probe: Probe, calls: Callable[[Probe], Value[Seen]], rank: Any) -> Seen:
+    """What a twin gives. Where a sampler agrees with that, the twin need not be built again."""
+    aside = probe.aside()
+    aside.rank = rank
+    return calls(aside).value
+
+
+def expect_as_twin(probe: Probe, steps: Steps, of_twin: Value[Any], message: str) -> None:
     """For a clause that needs a twin, in an invariant whose other clauses do not."""
     if steps.value != of_twin.value and is_repeatable(probe):
         probe.expect_equal(steps, of_twin, message)

@@ -12,7 +12,7 @@ from ..probe.setup import Setup
 from ..probe.value import Value
 from ..roles.options import AS_GENERATOR, AS_RNG
 from . import needs
-from .comparing import REPEATABLE, can_copy
+from .comparing import REPEATABLE, ways_to_copy
 from .masks import other_masks
 from .open_passes import allows_second_pass, is_own_iterator
 from .randomness import can_reseed
@@ -79,7 +79,8 @@ class Model:
         self.passes: list[OpenPass] = []
         self.epoch: int | None = None
         self.n_opened, self.reseeded, self.moved = 0, False, False
-        self.steady: dict[str, bool] = {}
+        self.steady: dict[str, bool] = {}  # by mask
+        self.lengths: dict[str, int | None] = {}
 
     def holds(self, *invariants: str) -> bool:
         return not self.failed.intersection(invariants)
@@ -156,14 +157,13 @@ class Model:
                 "at the end of this sequence, ",
                 self.case,
             )
-        inner_replays = not probe.binding.inner or probe.aside().build_inner().offers.set_epoch
         if (
             each.epoch is not None
             and self.case.seeding == "own"
-            and inner_replays
             and self.sampler.offers.epoch_owner == ""
             and probe.promises.length != "endless"
             and self.holds("epochs", *REPEATABLE)
+            and (not probe.binding.inner or probe.aside().build_inner().offers.set_epoch)
         ):
             twin = self.fresh(probe)
             twin.set_epoch(each.epoch)
@@ -171,9 +171,11 @@ class Model:
             probe.expect_equal(steps, twin.full_pass(), message)
 
     def close(self, number: int, drops: bool = False) -> None:
-        if not self.holds("abandoned-pass", "mask-mid-pass") or (self.masks and is_own_iterator(self.probe)):
+        if not self.passes:
+            return
+        if not self.holds("abandoned-pass", "mask-mid-pass") or (is_own_iterator(self.probe) and self.masks):
             self.finish(number)
-        elif self.passes:
+        else:
             handle = self.passes.pop(number % len(self.passes)).handle
             handle.drop() if drops else handle.close()
 
@@ -188,9 +190,10 @@ class Model:
             return
         if self.passes and is_own_iterator(self.probe):
             return  # it may count what is left
-        length, aside = self.sampler.length(), self.probe.aside()
-        expected = self.fresh(aside).length().value
-        if length.value != expected and self.has_steady_length():
+        length = self.sampler.length()
+        if (key := repr(self.case.mask)) not in self.lengths:
+            self.lengths[key] = self.fresh(self.probe.aside()).length().value
+        if length.value != self.lengths[key] and self.has_steady_length():
             twin = self.fresh(self.probe)
             self.probe.expect_equal(
                 length, twin.length(), "after this sequence the length is {}, but on a new sampler {}"
@@ -200,9 +203,10 @@ class Model:
         if not self.masks or (mask := self.masks[number % len(self.masks)]) == self.case.mask:
             return
         # A pass that has yielded its last item may or may not count as open.
-        size = len(self.fresh(self.probe.aside()).full_pass().value)
-        if self.passes and all(len(each.steps.value) >= size for each in self.passes):
-            return
+        if self.passes:
+            size = len(self.fresh(self.probe.aside()).full_pass().value)
+            if all(len(each.steps.value) >= size for each in self.passes):
+                return
         error = self.sampler.try_mask(mask)
         if self.passes:
             self.probe.expect(error, f"after this sequence, mask = {mask} is accepted while a pass is open")
@@ -236,7 +240,7 @@ class Model:
         if (
             self.probe.offers.protocol.has_workers
             or not self.holds("copies-independent")
-            or not can_copy(self.probe, way)
+            or way not in ways_to_copy(self.probe)
         ):
             return
         if self.probe.term(copy_fails, self.sampler, "deepcopy").value:

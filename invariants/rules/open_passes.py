@@ -8,7 +8,7 @@ from ..probe.probe import Probe, once_a_case
 from ..probe.record import Crash
 from ..probe.value import Value
 from . import needs
-from .comparing import REPEATABLE, expect_as_twin, need_seed, next_pass
+from .comparing import REPEATABLE, expect_as_twin, need_seed, next_pass, remembered
 from .masks import other_masks
 from .registry import invariant
 from .validity import VALIDITY, expect_valid
@@ -91,23 +91,26 @@ def queries_are_pure(probe: Probe) -> None:
 
 
 @once_a_case
-def is_own_iterator(probe: Probe) -> bool:
+def _two_opened(probe: Probe) -> tuple[bool, bool]:
+    """Whether it is its own iterator, and whether it says with an error that only one pass can be open."""
     sampler = probe.aside().build()
-    return sampler.open().name.value is sampler.open().name.value
+    (first := sampler.open()).take(1)
+    try:
+        if (second := sampler.open()).name.value is first.name.value:
+            return True, False
+        second.take(1)
+    except Crash as crash:
+        raised_on_purpose = crash.frames and (crash.frames[-1].line or "").startswith("raise")
+        return False, bool(raised_on_purpose and isinstance(crash.error, ValueError | RuntimeError))
+    return False, False
+
+
+def is_own_iterator(probe: Probe) -> bool:
+    return _two_opened(probe)[0]
 
 
 def allows_second_pass(probe: Probe) -> bool:
-    """A sampler may be its own iterator, or say with an error that only one pass can be open."""
-    if probe.offers.protocol.has_workers or is_own_iterator(probe):
-        return False
-    sampler = probe.aside().build()
-    sampler.open().take(1)
-    try:
-        sampler.open().take(1)
-    except Crash as crash:
-        raised_on_purpose = crash.frames and (crash.frames[-1].line or "").startswith("raise")
-        return not (raised_on_purpose and isinstance(crash.error, ValueError | RuntimeError))
-    return True
+    return not (probe.offers.protocol.has_workers or any(_two_opened(probe)))
 
 
 @invariant(
@@ -146,12 +149,16 @@ def _expect_independent(probe: Probe, order: str) -> None:
     for which, name in enumerate(("first", "second")):
         context = f"in the {name} of two open passes, "
         expect_valid(probe, passes[which], None if order == "unstarted" else lengths[which], context)
-    if probe.promises.strict and probe.case.seeding != "none":
-        twin = probe.build()
-        for each in passes:
-            expect_as_twin(
-                probe, each[-1], twin.full_pass(), "with another pass open it yields {}, but alone {}"
-            )
+    is_strict = probe.promises.strict and probe.case.seeding != "none"
+    if is_strict and [each[-1].value for each in passes] != remembered(probe, _two_alone, probe.rank):
+        alone = probe.let("alone", _two_alone(probe))
+        for which, each in enumerate(passes):
+            expect_as_twin(probe, each[-1], alone[which], "with another pass open it yields {}, but alone {}")
+
+
+def _two_alone(probe: Probe) -> Value[list[Any]]:
+    twin = probe.build()
+    return probe.term(list, [twin.full_pass(), twin.full_pass()])
 
 
 @invariant(

@@ -16,12 +16,12 @@ from ..plain.snapshots import (
     scribbling,
     shared_memory,
 )
-from ..probe.handles import Sampler
+from ..probe.handles import Sampler, Steps
 from ..probe.probe import Probe
 from ..probe.record import Crash
 from ..roles import ROLES
 from . import needs
-from .comparing import REPEATABLE, can_copy, expect_as_twin, need_seed, next_pass
+from .comparing import REPEATABLE, expect_as_twin, need_seed, next_pass, remembered, ways_to_copy
 from .masks import other_masks
 from .registry import invariant
 
@@ -165,35 +165,36 @@ def copies_independent(probe: Probe) -> None:
     """A deep copy or pickle, where it can be made, continues as the original would, and neither
     disturbs the other. Strict: a shallow copy does too, or is refused."""
     need_seed(probe)
-    ways = [way for way in ("deepcopy", "pickle", *["copy"] * probe.promises.strict) if can_copy(probe, way)]
-    if not ways:
+    if not (ways := ways_to_copy(probe)):
         probe.skip("it cannot be copied")
     for way in ways:
         _expect_independent_copies(probe.aside(), way)
 
 
-def _expect_independent_copies(probe: Probe, way: str) -> None:
-    def after_one_epoch() -> Sampler:
-        sampler = probe.build()
-        sampler.full_pass()
-        sampler.set_epoch(3)
-        return sampler
+def _after_one_epoch(probe: Probe) -> Sampler:
+    sampler = probe.build()
+    sampler.full_pass()
+    sampler.set_epoch(3)
+    return sampler
 
-    expected = next_pass(probe, after_one_epoch())
-    original = after_one_epoch()
+
+def _uncopied(probe: Probe) -> Steps:
+    return next_pass(probe, _after_one_epoch(probe))
+
+
+def _expect_independent_copies(probe: Probe, way: str) -> None:
+    def expect_unchanged(sampler: Sampler, message: str) -> None:
+        if (steps := next_pass(probe, sampler)).value != expected:
+            probe.expect_equal(steps, _uncopied(probe), message)
+
+    expected, original = remembered(probe, _uncopied, probe.rank), _after_one_epoch(probe)
     probe.seed_globals(1)  # a sampler that holds a global generator takes its state along
     early, late = original.copy(way), original.copy(way)
-    probe.expect_equal(
-        next_pass(probe, early), expected, f"a {way} yields {{}} where the original would yield {{}}"
-    )
+    expect_unchanged(early, f"a {way} yields {{}} where the original would yield {{}}")
     early.set_epoch(5)
     for mask in other_masks(probe)[:1]:
         early.try_mask(mask)
     if hasattr(early.name.value, "__setitem__") and (early.length().value or 0) > 1:
         probe.call(attempt, early.name.attribute("__setitem__"), 0, early.name[1])
-    probe.expect_equal(
-        next_pass(probe, original), expected, f"after its {way} is used, the original yields {{}}, not {{}}"
-    )
-    probe.expect_equal(
-        next_pass(probe, late), expected, f"after the original is used, its {way} yields {{}}, not {{}}"
-    )
+    expect_unchanged(original, f"after its {way} is used, the original yields {{}}, not {{}}")
+    expect_unchanged(late, f"after the original is used, its {way} yields {{}}, not {{}}")

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..cases.searches import ROOMY
 from ..plain.generators import alike, global_draws, on_other_days, unlike
-from ..plain.orders import looks_shuffled, n_orders, too_few_orders, unrepeatable
+from ..plain.orders import all_differ, looks_shuffled, too_few_orders, unrepeatable
 from ..plain.passes import attempt, rows_of
 from ..plain.refusals import Refused
 from ..probe.handles import Steps
@@ -66,7 +66,8 @@ def falsy_seed(probe: Probe) -> None:
     need_seed(probe)
     probe = probe.aside(probe.case.but(seed=0))
     try:
-        probe.expect_no(_unrepeatable(probe, 0, 10), "seed 0 gives ")
+        # Only passes of a few rows agree by luck.
+        probe.expect_no(_unrepeatable(probe, 0, 3 if has_room(probe) else 10), "seed 0 gives ")
     except Crash:
         raise Refused from None
     except Violation:
@@ -83,15 +84,12 @@ def falsy_seed(probe: Probe) -> None:
     def first_pass(body: Probe, seed: Value[int]) -> Steps:
         return body.build(seed=seed).full_pass()
 
-    orders = [
-        first_pass(seed).value for seed in (*seeds, *(each for each in range(2, 22) if each not in seeds))
-    ]
-    if len(set(map(repr, orders))) == len(orders) and all(map(looks_shuffled, orders)):
-        zero = probe.let("zero", first_pass(0))
-        is_suspect = zero.value in orders[: len(seeds)] or not looks_shuffled(zero.value)
-        # A shuffle of a few shards has few orders, and two seeds may meet by chance.
-        if not is_suspect or probe.term(n_orders, first_pass, MANY_SEEDS).value < MANY_SEEDS:
-            return
+    zero = probe.let("zero", first_pass(0))
+    orders = [first_pass(seed).value for seed in seeds]
+    if zero.value not in orders and looks_shuffled(zero.value):
+        return
+    # A shuffle of a few shards has few orders, and two seeds may meet by chance.
+    if all(map(looks_shuffled, orders)) and probe.term(all_differ, first_pass, MANY_SEEDS).value:
         for seed in seeds:
             differs = (zero != first_pass(seed)) | (zero != first_pass(0))
             probe.expect(differs, f"seed 0 gives the pass of seed {seed}: {{}}", zero)

@@ -39,14 +39,33 @@ class Run:
             sampler.set_epoch(epoch)
         return sampler
 
-    def until(self, step: int | None) -> tuple[Pass, Steps]:
+    def opened(self) -> Pass:
         sampler = self.probe.build(keeps_state=True)
         if self.epoch:
             sampler.full_pass()
             if self.probe.case.seeding != "own":
                 self.probe.seed_globals()
-        opened = self.tell(sampler, self.epoch).open()
-        return opened, opened.rest() if step is None else opened.take(step)
+        return self.tell(sampler, self.epoch).open()
+
+    def checkpoints(self, steps: list[int]) -> list["Checkpoint"]:
+        """From one pass, as a training loop saves them."""
+        original, states, parts = self.opened(), [], []
+        for step in steps:
+            parts.append(original.take(step - original.n_taken))
+            states.append(original.save())
+        parts.append(original.rest())
+        due = None
+        # State on the iterator alone speaks for that pass, and for no later one.
+        if self.has_next_epoch and self.probe.case.seeding == "own" and original.sampler.state_methods:
+            due = self.tell(original.sampler, self.epoch + 1).full_pass()
+        return [
+            Checkpoint(self, step, states[at], sum(parts[at + 2 :], parts[at + 1]), due)
+            for at, step in enumerate(steps)
+        ]
+
+    @property
+    def has_next_epoch(self) -> bool:
+        return self.probe.promises.length != "endless"
 
     def restarted(self) -> Sampler:
         """A new sampler, as in a new process."""
@@ -54,7 +73,25 @@ class Run:
         return self.tell(sampler, self.epoch)
 
     def resumed(self, saved: Saved, step: int, sampler: Sampler | None = None) -> Pass:
-        return replace((sampler or self.restarted()).resumed(saved), n_taken=step)
+        opened = (sampler or self.restarted()).resumed(saved)
+        opened.n_taken = step
+        return opened
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    run: Run
+    step: int
+    saved: Saved
+    rest: Steps
+    next_epoch: Steps | None  # where the state decides it
+
+    def restart(self) -> Run:
+        """Its script holds the saved run, and no other restart."""
+        probe = self.run.probe
+        branch = Probe(probe.setup, probe.case, probe.record.copy())
+        branch.rank = probe.rank
+        return replace(self.run, probe=branch)
 
 
 @invariant(
@@ -84,26 +121,27 @@ def resume(probe: Probe) -> None:
     runs = [Run(probe, rank, epoch, True) for rank in sorted(ranks) for epoch in epochs]
     if probe.offers.set_epoch and _counts_its_epochs(probe):
         runs.append(Run(probe, case.world_size - 1, 1, False))
-    tried: list[tuple[Run, int]] = []
+    tried: list[Checkpoint] = []
+    # A loader that is saved after its last batch may look ahead, and go on with the next epoch.
+    looks_ahead = probe.offers.protocol.has_workers and probe.promises.length != "endless"
     for run in runs:
-        size = len(run.afresh().until(None)[1].value)
+        whole = run.afresh()
+        ended = whole.opened()
+        size = len(ended.rest().value)
         # An iterator that has not begun may still show the last epoch's position.
         stops = {1, size, (case.salt + run.rank) % (size + 1)} | ({size - 1} if run.epoch else {0})
         stops = {1 + case.salt % max(1, size - 1)} if case.n_workers else stops  # each restart starts workers
-        # A loader that is saved after its last batch may look ahead, and go on with the next epoch.
-        looks_ahead = probe.offers.protocol.has_workers and probe.promises.length != "endless"
-        for step in sorted(stops & set(range(run.epoch, size + 1 - looks_ahead))):
-            _expect_rest(run.afresh(), step, looks_ahead)
-            tried.append((run, step))
+        for each in run.afresh().checkpoints(sorted(stops & set(range(run.epoch, size + 1 - looks_ahead)))):
+            _expect_rest(each, looks_ahead)
+            tried.append(each)
         if looks_ahead and size:
-            _expect_next_epoch(run.afresh(), size)
-        if probe.promises.length != "endless" and not (
-            case.n_workers and probe.offers.protocol.runs_in_workers
-        ):
-            _expect_next_epoch(run.afresh(), None)
+            (last := (again := run.afresh()).opened()).take(size)
+            _expect_next_epoch(again, last, is_open=True)
+        if run.has_next_epoch and not (case.n_workers and probe.offers.protocol.runs_in_workers):
+            _expect_next_epoch(whole, ended, is_open=False)
     # Last, and as a fault of its own, since it is common and must not hide a plain resume that is wrong.
-    for run, step in tried[:2] + tried[2:][-2:]:
-        _expect_state_kept(run.afresh(), step)
+    for each in tried[:2] + tried[2:][-2:]:
+        _expect_state_kept(each)
 
 
 def _counts_its_epochs(probe: Probe) -> bool:
@@ -119,43 +157,48 @@ def _counts_its_epochs(probe: Probe) -> bool:
     return told.full_pass().value == second
 
 
-def _expect_rest(run: Run, step: int, looks_ahead: bool) -> None:
-    probe, (original, _) = run.probe, run.until(step)
-    saved, rest = original.save(), original.rest()
+def _expect_rest(checkpoint: Checkpoint, looks_ahead: bool) -> None:
+    run, step, saved, rest = checkpoint.restart(), checkpoint.step, checkpoint.saved, checkpoint.rest
+    probe, has_more = run.probe, len(rest.value) > looks_ahead
     where = f"saved at step {step}" + " of the second epoch" * run.epoch
     where += ", and restarted with no set_epoch" * (not run.sets_epochs)
     opened = run.resumed(saved, step)
-    probe.expect_equal(opened.rest(), rest, where + ", it resumes with {}, not {}")
-    if probe.promises.length != "endless" and rest.value:
-        _expect_epoch_after(run, original.sampler, opened.sampler, where)
-    if len(rest.value) <= looks_ahead:
+    first, again = (opened.take(1), opened.save()) if has_more else (None, None)
+    steps = opened.rest() if first is None else first + opened.rest()
+    probe.expect_equal(steps, rest, where + ", it resumes with {}, not {}")
+    if run.has_next_epoch and rest.value:
+        length = run.tell(opened.sampler, run.epoch + 1).length()
+        steps = opened.sampler.full_pass()
+        expect_valid(probe, [steps], [length], "in the epoch after a resumed one, ")
+        if checkpoint.next_epoch is not None:
+            message = where + ", the epoch after the resumed one is {}, not {}"
+            probe.expect_equal(steps, checkpoint.next_epoch, message)
+    if first is None or again is None:
         return
-    opened = run.resumed(saved, step)
-    first = opened.take(1)
     message = where + " and again one step after resuming, it goes on with {}, not {}"
-    probe.expect_equal(first + run.resumed(opened.save(), step + 1).rest(), rest, message)
+    probe.expect_equal(first + run.resumed(again, step + 1).rest(), rest, message)
     if probe.offers.protocol.is_given_to_loaders:
+        run = checkpoint.restart()
         sampler = run.restarted()
         sampler.open()
         sampler.open()
         if probe.case.seeding != "own":
-            probe.seed_globals()
+            run.probe.seed_globals()
         message = (
             where + ", and resumed as StatefulDataLoader does (iter, iter, load, iter), it gives {}, not {}"
         )
-        probe.expect_equal(run.resumed(saved, step, sampler).rest(), rest, message)
+        run.probe.expect_equal(run.resumed(saved, step, sampler).rest(), rest, message)
 
 
-def _expect_state_kept(run: Run, step: int) -> None:
-    probe, (original, _) = run.probe, run.until(step)
-    saved, rest = original.save(), original.rest()
+def _expect_state_kept(checkpoint: Checkpoint) -> None:
+    run, step, saved, rest = checkpoint.restart(), checkpoint.step, checkpoint.saved, checkpoint.rest
     message = f"saved at step {step}, loaded and saved again at once, it resumes with {{}}, not {{}}"
     cause = "state_dict() reports a loaded position only once a step is taken. Report it from the load on."
     evidence = Evidence(cause=cause, kind="saved again at once")
 
     def expect_rest_from(again: Saved) -> None:
         steps = run.resumed(again, step).rest()
-        probe.expect(steps == rest, message, steps, rest, _evidence=evidence)
+        run.probe.expect(steps == rest, message, steps, rest, _evidence=evidence)
 
     expect_rest_from(run.resumed(saved, step).save())
     if saved.of_pass is None:
@@ -164,20 +207,9 @@ def _expect_state_kept(run: Run, step: int) -> None:
         expect_rest_from(loaded.save())
 
 
-def _expect_epoch_after(run: Run, original: Sampler, resumed: Sampler, where: str) -> None:
-    probe, length = run.probe, run.tell(resumed, run.epoch + 1).length()
-    steps = resumed.full_pass()
-    expect_valid(probe, [steps], [length], "in the epoch after a resumed one, ")
-    # State on the iterator alone speaks for that pass, and for no later one.
-    if probe.case.seeding == "own" and resumed.state_methods:
-        due = run.tell(original, run.epoch + 1).full_pass()
-        probe.expect_equal(steps, due, where + ", the epoch after the resumed one is {}, not {}")
-
-
-def _expect_next_epoch(run: Run, step: int | None) -> None:
-    probe, (original, _) = run.probe, run.until(step)
-    saved = original.save()
-    if step:
+def _expect_next_epoch(run: Run, original: Pass, is_open: bool) -> None:
+    probe, saved = run.probe, original.save()
+    if is_open:
         original.rest()
     following = original.sampler.full_pass()
     steps = run.resumed(saved, 0).rest()

@@ -14,7 +14,7 @@ from outcomes import failed, results
 
 from samplercheck.invariants import run
 from samplercheck.invariants.cases import generated
-from samplercheck.invariants.engine.worker import stopwatch
+from samplercheck.invariants.engine import stopwatch
 from samplercheck.invariants.probe.collectives import OPERATORS
 
 COLLECTIVES = """
@@ -208,9 +208,9 @@ def test_tensors_that_are_kept_are_seen_under_a_peak_that_stays(monkeypatch):
 
 @pytest.mark.parametrize(("text", "seconds"), [(None, 3), ("", 3), ("0 0 0", 3), ("5 2000000000 1", 9)])
 def test_the_stopwatch_takes_what_the_system_tells(text, seconds, tmp_path, monkeypatch):
-    monkeypatch.setattr(stopwatch, "_SCHEDULING", tmp_path / "schedstat")
+    monkeypatch.setattr(stopwatch, "_SCHEDULING", str(tmp_path / "{}"))
     if text is not None:
-        stopwatch._SCHEDULING.write_text(text)
+        (tmp_path / "self").write_text(text)
     clock = SimpleNamespace(process_time=lambda: 0, monotonic=iter([0, 9]).__next__)
     monkeypatch.setattr(stopwatch, "time", clock)
     assert stopwatch.Stopwatch().seconds == seconds

@@ -12,6 +12,7 @@ from samplercheck.reference import (
     IndexBatches,
     RandomSampler,
     SequentialSampler,
+    _pass,
 )
 
 KINDS = SHUFFLERS | {"sequential": lambda rng: SequentialSampler(2, 3, 2)}
@@ -142,6 +143,7 @@ class OtherPermutation(np.random.Generator):
 )
 def test_a_changed_generator_is_refused_where_it_matters(changed, monkeypatch):
     monkeypatch.setattr(np.random, "default_rng", changed)
+    monkeypatch.setattr(_pass, "_generator_digest", _pass._generator_digest.__wrapped__)  # as a new process
     with pytest.raises(ValueError, match="gives another stream"):
         KINDS["random"](0).sample(N_OBS).load_state_dict(FORMATS[1]["random"]["state"])
     in_order = KINDS["sequential"](0).sample(N_OBS)

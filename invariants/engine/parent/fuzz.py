@@ -15,8 +15,8 @@ from ...rules.registry import INVARIANTS, Invariant
 from ...settings import Settings
 from ...subjects.targets import Target
 from ..messages import Finding, Tally
+from ..stopwatch import Stopwatch
 from ..worker.search import explorer
-from ..worker.stopwatch import Stopwatch
 from ..worker.trials import Trials
 from .gate import Gate, Watch
 from .plan import Plan, Task

@@ -225,12 +225,16 @@ class Plan:
                 if reason := needs.package("torch")(facts):
                     raise CannotCheck(f"--processes needs torch.distributed, but {reason}")
                 self.submit(self._task(shared, IN_PROCESSES))
+        groups: dict[object, list[Invariant]] = {}
         # The one that waits longest, for other interpreters, goes first.
         for each in sorted(running, key=lambda each: (each.id != "cross-process", each.id not in BUILDS_ON)):
-            if each.id == "lifecycle":
-                self._later.append(self._task([each], each.search))
-            elif not each.search.shared:
-                self.submit(self._task([each], each.search))
+            in_workers = each.in_workers and "num_workers" in self.binding.roles
+            groups.setdefault(in_workers if each.search.together else each.id, []).append(each)
+        for group in groups.values():
+            if group[0].id == "lifecycle":
+                self._later.append(self._task(group, group[0].search))
+            elif not group[0].search.shared:
+                self.submit(self._task(group, group[0].search))
 
     def _task(self, group: list[Invariant], how: Search) -> Task:
         if how is PINNED and self.pin:

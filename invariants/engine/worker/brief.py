@@ -10,7 +10,7 @@ from ...plain.generators import seed_globals
 from ...probe.record import Crash, Record
 from ...probe.setup import Setup
 from ..messages import Finding
-from .stopwatch import Stopwatch
+from ..stopwatch import Stopwatch
 
 SECONDS_TO_SHORTEN = 2
 _OPENED = re.compile(r"(pass_\d+) = iter\((\w+)\)")

@@ -10,11 +10,11 @@ from ...cases.grid import smallest_first
 from ...cases.space import OPERATIONS, Recipe, Space
 from ...rules.registry import INVARIANTS
 from ..messages import Finding, is_avoided
+from ..stopwatch import Stopwatch
 from . import severity
 from .brief import shortened
 from .judge import TRIES, Judge, Outcome, Verdict
 from .shrink import shrink
-from .stopwatch import Stopwatch
 
 SECONDS_TO_SHRINK = 4
 # The usual ways to say that an edge is not meant to work, the narrowest first.

@@ -14,9 +14,9 @@ from ...roles.data import AS_ROWS
 from ...roles.datasets import ITEMS, offer
 from ...roles.options import SEED_FORMS
 from ...subjects.guesses import guesses
+from ..stopwatch import Stopwatch
 from .glances import Glance, Glancer
 from .judge import Verdict
-from .stopwatch import Stopwatch
 
 SECONDS_TO_FIT = 20
 ASKS_GROUP = "it asks torch.distributed for its rank, so each rank runs in a simulated process group"

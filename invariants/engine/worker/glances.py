@@ -25,8 +25,8 @@ from ...rules.registry import INVARIANTS
 from ...settings import Settings
 from ...subjects.binding import Binding
 from ..messages import is_avoided
+from ..stopwatch import Stopwatch
 from .judge import Judge, Outcome, Verdict
-from .stopwatch import Stopwatch
 
 FIRST_ITEMS = 60
 

@@ -22,7 +22,7 @@ from ...rules.validity import VALIDITY
 from ...settings import Settings
 from ..messages import Finding
 from ..pool import Fatal
-from .stopwatch import Stopwatch
+from ..stopwatch import Stopwatch
 
 _TOO_FEW = re.compile(
     r"(?i)larger (sample )?than population|fewer non-zero|cannot sample|not enough non-negative"
@@ -46,6 +46,9 @@ class Verdict:
     outcome: Outcome
     reason: str = ""
     finding: Finding | None = None  # on a skipped case, another invariant's
+
+
+_HELD = Verdict(Outcome.HELD)
 
 
 class Judge:
@@ -123,11 +126,10 @@ class Judge:
         return verdicts
 
     def attempt(self, invariant: Invariant, case: Case, recipe: Recipe) -> Verdict:
-        self.setup.journal.begin((invariant.id, case.config, recipe))
+        self.setup.journal.begin(invariant.id, case.config, recipe)
         passes.MAX_ITEMS = self.settings.most_items(case.n, case.num_samples)
         self.setup.journal.plausible_items = 4 * max(case.n or 0, case.num_samples or 0)
         probe = Probe(self.setup, case)
-        found = Finding(invariant.id, invariant.id, "", case.config, [])
         try:
             invariant.function(probe)
         except Refused as refusal:
@@ -135,12 +137,13 @@ class Judge:
         except Skip as skip:
             return Verdict(Outcome.SKIPPED, str(skip))
         except Violation as violation:
-            found = replace(found, message=violation.message, lines=violation.lines)
-            seen = violation.evidence
-            found = replace(found, config=violation.case.config, picture=seen.picture, signature=seen.kind)
+            seen, config = violation.evidence, violation.case.config
+            found = Finding(invariant.id, invariant.id, violation.message, config, violation.lines)
+            found = replace(found, picture=seen.picture, signature=seen.kind)
             found = replace(found, cause=seen.cause, damage=seen.damage, share=seen.share)
             return Verdict(Outcome.FAILED, finding=found)
         except Crash as crash:
+            found = Finding(invariant.id, invariant.id, "", case.config, [])
             return self._excused(invariant, case, recipe, crash) or self._crashed(invariant, crash, found)
         except Mistake as mistake:
             return Verdict(Outcome.MISTAKEN, f"in {invariant.id}, {mistake}")
@@ -151,7 +154,7 @@ class Judge:
             return Verdict(Outcome.MISTAKEN, blamed(f"the invariant {invariant.id}", error) + advice)
         finally:
             self.setup.let_go()
-        return Verdict(Outcome.HELD)
+        return _HELD
 
     def _excused(self, invariant: Invariant, case: Case, recipe: Recipe, crash: Crash) -> Verdict | None:
         """A crash that is the doing of the gate's inputs."""

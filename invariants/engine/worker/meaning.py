@@ -12,9 +12,9 @@ from ...rules.coverage import DRAWN_BY
 from ...rules.registry import INVARIANTS
 from ...subjects.binding import Bound
 from ...values import is_plain
+from ..stopwatch import Stopwatch
 from .glances import Glance, Glancer, endless_from
 from .judge import Outcome
-from .stopwatch import Stopwatch
 
 _OF_THE_TAIL = re.compile(
     r"drop|tail|pad|even|equal|round|divisib|trunc|remainder|partial|incomplete|full|keep|last"

@@ -1,6 +1,7 @@
 """The order in which a group of invariants meets its cases, and the time that each stage may take."""
 
 import zlib
+from collections import Counter
 from collections.abc import Iterable
 from functools import partial
 from itertools import count, islice
@@ -14,7 +15,7 @@ from ...cases.searches import Search
 from ...cases.space import OPERATIONS, Recipe
 from ...rules.lifecycle import idle_operations
 from ...rules.registry import Invariant
-from .stopwatch import Stopwatch
+from ..stopwatch import Stopwatch
 from .trials import Explore, Trials
 
 MOST_BATCHES = 5  # of cases, for a sampler that refuses most
@@ -22,13 +23,10 @@ SECONDS_TO_CLIMB = 8
 SECONDS_IN_WORKERS = 4
 
 
-def search(trials: Trials, group: list[Invariant], plan: Search, saved: list[Recipe]) -> None:
+def search(trials: Trials, group: list[Invariant], plan: Search) -> None:
     space, setup = trials.space, trials.judge.setup
-    seed = space.seed * 2**32 + zlib.crc32(group[0].id.encode())
+    seed = space.seed * 2**32 + zlib.crc32(b"" if plan.together else group[0].id.encode())
     rng = Random(seed)
-    for recipe in saved:
-        trials.visit(group, recipe, shrinks=False)
-
     small: Iterable[Recipe] = trials.grid
     if plan.sequences:
         # Long enough to hold an open pass, and tried again and again where the grid is small.
@@ -38,7 +36,8 @@ def search(trials: Trials, group: list[Invariant], plan: Search, saved: list[Rec
             bases[at % len(bases)] | {OPERATIONS: sequences.seeded_sequence(rng, idle)} for at in count()
         )
     # Each stage has its part of the time, so that a slow sampler still meets some cases of each kind.
-    seconds = plan.seconds * trials.pace
+    n_searches = 1 if plan.shared else len(group)
+    seconds = plan.seconds * trials.pace * n_searches
     stages = Stages(trials, group, plan, seconds)
     stages.in_batches(small, plan.small, seconds * 0.45)
     stages.generated(seed, seconds * 0.2)
@@ -57,7 +56,7 @@ def search(trials: Trials, group: list[Invariant], plan: Search, saved: list[Rec
         stages.in_batches(
             recipes,
             plan.n_in_workers,
-            SECONDS_IN_WORKERS * (1 + plan.shared) * min(1, 2 * trials.pace),
+            SECONDS_IN_WORKERS * (n_searches + plan.shared) * min(1, 2 * trials.pace),
             in_order=False,
         )
     if plan.ladder and space.sized and not space.binding.fixing_the_size:
@@ -88,7 +87,8 @@ class Stages:
         shrinks: bool = True,
         in_order: bool = True,
     ) -> int:
-        trials, remaining, accepted, watch = self.trials, iter(recipes), 0, self._started(seconds)
+        trials, remaining, watch = self.trials, iter(recipes), self._started(seconds)
+        group, accepted = self.group, Counter[str]()
         if self.plan.is_lifelike:
             remaining = filter(trials.space.case, remaining)
         for _ in range(MOST_BATCHES):
@@ -99,18 +99,20 @@ class Stages:
             if trials.judge.setup.real_ranks:
                 batch.sort(key=lambda recipe: str(recipe["world_size"]))  # a new group takes long to start
             for recipe in batch:
-                if trials.is_over(self.group) or self._is_too_slow(watch, seconds):
-                    return accepted
-                accepted += trials.visit(self.group, recipe, shrinks, must_judge=self.plan.is_lifelike)
-            if accepted >= 0.7 * wanted:
+                if trials.is_over(group) or self._is_too_slow(watch, seconds, group):
+                    return accepted.total()
+                accepted.update(trials.visit(group, recipe, shrinks, must_judge=self.plan.is_lifelike))
+            wanting = [each for each in group if accepted[each.id] < 0.7 * wanted]
+            if not wanting or (self.plan.shared and wanting != group):
                 break
-        return accepted
+            group = wanting
+        return accepted.total()
 
     def generated(self, seed: int, seconds: float) -> None:
         trials, wanted, watch, tries = self.trials, self.plan.generated, self._started(seconds), count()
 
         def is_enough() -> bool:
-            return next(tries) >= 3 * wanted or self._is_too_slow(watch, seconds)
+            return next(tries) >= 3 * wanted or self._is_too_slow(watch, seconds, self.group)
 
         for attempt in range(len(self.group) if wanted else 0):
             explore = explorer(trials, self.plan, generated.MODEST, seed + attempt, wanted)
@@ -133,12 +135,12 @@ class Stages:
         self._before = self.trials.judge.setup.seconds_aside
         return Stopwatch()
 
-    def _is_too_slow(self, watch: Stopwatch, seconds: float) -> bool:
-        overrun = watch.seconds - (self.trials.judge.setup.seconds_aside - self._before) - seconds
-        if slow := overrun > 0:
-            self._spare -= overrun
-            self.trials.cut_short.update(each.id for each in self.group)
-        return slow
+    def _is_too_slow(self, watch: Stopwatch, seconds: float, group: list[Invariant]) -> bool:
+        seconds += self.trials.judge.setup.seconds_aside - self._before
+        if is_slow := watch.is_past(seconds):
+            self._spare -= watch.seconds - seconds
+            self.trials.cut_short.update(each.id for each in group)
+        return is_slow
 
 
 def _climb(trials: Trials, group: list[Invariant], rng: Random) -> None:

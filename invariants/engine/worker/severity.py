@@ -10,8 +10,8 @@ from ...cases.case import Case
 from ...cases.space import OPERATIONS, REPEATED, Recipe, Space
 from ...rules.registry import INVARIANTS
 from ..messages import Finding
+from ..stopwatch import Stopwatch
 from .judge import Outcome, Verdict, cannot_be_met
-from .stopwatch import Stopwatch
 
 SECONDS_TO_MEASURE = 5
 ORDINARY_ROWS = 900

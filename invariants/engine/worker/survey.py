@@ -74,7 +74,6 @@ def survey(binding: Binding, settings: Settings, journal: Journal, avoided: set[
 
 
 def _drawn(space: Space) -> list[Recipe]:
-    """Starting Hypothesis costs more than a short search does, so those share one draw."""
     return generated.examples(generated.recipes(space, generated.MODEST), space.seed, 36)[::-1]
 
 

@@ -71,12 +71,12 @@ def replaying(group: list[Invariant], pin: Pin, trials: Trials) -> None:
 
 
 def searching(group: list[Invariant], plan: Search, cases: list[saved.Saved], trials: Trials) -> None:
-    recipes = []
     if plan is LARGE:
         trials.failed |= trials.judge.setup.failed
     for each in cases if plan not in (IN_PROCESSES, LARGE) else ():
         try:
-            if spelled("invariant", each.invariant, INVARIANTS) != group[0].id and not plan.shared:
+            name = spelled("invariant", each.invariant, INVARIANTS)
+            if not (judges := [one for one in group if plan.shared or one.id == name]):
                 continue
             reason = saved.misfit(each.config, trials.space)
         except CannotCheck as error:
@@ -84,9 +84,6 @@ def searching(group: list[Invariant], plan: Search, cases: list[saved.Saved], tr
         if reason:
             trials.judge.setup.notes.add(f"saved case {each.path} was not replayed: {reason}")
         else:
-            recipes.append(saved.completed(each.config, trials.space))
-    if trials.judge.settings.replays:
-        for recipe in recipes:
-            trials.visit(group, recipe, shrinks=False)
-    else:
-        search(trials, group, plan, recipes)
+            trials.visit(judges, saved.completed(each.config, trials.space), shrinks=False)
+    if not trials.judge.settings.replays:
+        search(trials, group, plan)

@@ -1,11 +1,13 @@
 """Trying recipes in a worker: counting verdicts, and turning a failure into its smallest finding."""
 
+import gc
 import math
 import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import hypothesis
@@ -15,9 +17,9 @@ from ...cases.space import Recipe, Space
 from ...rules.registry import Invariant
 from ..messages import Counts, Tally, is_avoided
 from ..pool import Send
+from ..stopwatch import Stopwatch
 from .conclusion import SECONDS_TO_SHRINK, Concluder, Failure
 from .judge import TRIES, Judge, Outcome, Verdict
-from .stopwatch import Stopwatch
 
 Explore = Callable[[Callable[[Recipe], None]], None]
 SECONDS_TO_CONCLUDE = 20
@@ -31,6 +33,11 @@ class _Enough(BaseException):
     """Makes Hypothesis stop."""
 
 
+@lru_cache
+def _without_figures(reason: str) -> str:
+    return re.sub(r"\[.*\]|\d+(\.\d+)?", "N", reason.partition("\n")[0])[:200]
+
+
 class Trials:
     def __init__(
         self, judge: Judge, space: Space, grid: list[Recipe], send: Send, avoided: set[Any], until: float
@@ -40,7 +47,7 @@ class Trials:
         self.tallies: dict[str, Tally] = {}
         self.found: set[tuple[str, str]] = set()
         self.failed: set[str] = set()
-        self._seen: set[tuple[str, str]] = set()
+        self._seen: dict[str, set[str]] = {}  # the invariants that have met each case
         self._reported = time.monotonic()
         self._seconds_left: Callable[[], float] = lambda: math.inf
         self._concluder = Concluder(judge, space, grid, avoided)
@@ -59,8 +66,8 @@ class Trials:
 
     def visit(
         self, group: list[Invariant], recipe: Recipe, shrinks: bool = True, must_judge: bool = False
-    ) -> bool:
-        """Whether the sampler accepted the recipe and, with `must_judge`, no invariant left it out."""
+    ) -> list[str]:
+        """The invariants for which the sampler accepted the recipe, and which judged it if they must."""
         accepted, failures = self._judged(group, recipe, must_judge)
         for failure in failures:
             self._conclude(failure, shrinks)
@@ -89,7 +96,7 @@ class Trials:
             elif is_wanted(recipe):
                 accepted, new = self._judged(group, recipe)
                 failures.extend(new)
-                hypothesis.assume(accepted or new)
+                hypothesis.assume(bool(accepted or new))
             if failures:
                 raise _StillFails
 
@@ -105,21 +112,18 @@ class Trials:
 
     def _judged(
         self, group: list[Invariant], recipe: Recipe, must_judge: bool = False
-    ) -> tuple[bool, list[Failure]]:
+    ) -> tuple[list[str], list[Failure]]:
         recipe = recipe if group[0].in_workers else self.space.without_workers(recipe)
         case = self.space.case(recipe)
-        if (
-            case is None
-            or is_avoided(case, self.avoided)
-            or (group[0].id, case.config.identity) in self._seen
-        ):
-            return False, []
-        self._seen.add((group[0].id, case.config.identity))
-        accepted, failures, of_completes, self.last_seconds = False, [], None, 0.0
+        if case is None or is_avoided(case, self.avoided):
+            return [], []
+        accepted, failures, of_completes, self.last_seconds = [], [], None, 0.0
+        seen = self._seen.setdefault(case.config.identity, set())
         for invariant in group:
             # In a shared search `completes` comes first, and decides for the rest even once it has failed.
-            if invariant.id in self.failed and invariant.id != "completes":
+            if invariant.id in seen or (invariant.id in self.failed and invariant.id != "completes"):
                 continue
+            seen.add(invariant.id)
             began = time.process_time()
             verdict = of_completes or self.judge.verdict(invariant, case, recipe, TRIES)
             if (finding := verdict.finding) and finding.key not in self.found:
@@ -130,12 +134,16 @@ class Trials:
                 else:
                     verdict = Verdict(Outcome.SKIPPED, "simulated workers failed where real ones did not")
             self._count(invariant, verdict, time.process_time() - began)
-            accepted |= verdict.outcome is not Outcome.REFUSED and not (
-                must_judge and verdict.outcome is Outcome.SKIPPED
-            )
+            if not (
+                verdict.outcome is Outcome.REFUSED or (must_judge and verdict.outcome is Outcome.SKIPPED)
+            ):
+                accepted.append(invariant.id)
             if invariant.id == "completes" and verdict.outcome is not Outcome.HELD:
                 crashed = replace(verdict, outcome=Outcome.SKIPPED, reason="its cases already fail completes")
                 of_completes = crashed if verdict.outcome is Outcome.FAILED else verdict
+        if not group[0].search.shared:
+            gc.collect()
+            gc.freeze()  # what is left is caches, which each dropped pass would otherwise have walked
         if failures or time.monotonic() > self._reported + 0.25:
             self.report()
         return accepted, failures
@@ -146,7 +154,7 @@ class Trials:
         self.last_seconds += seconds
         if verdict.outcome is Outcome.REFUSED:
             self.n_refused += 1
-            tally.refused[re.sub(r"\[.*\]|\d+(\.\d+)?", "N", verdict.reason.partition("\n")[0])[:200]] += 1
+            tally.refused[_without_figures(verdict.reason)] += 1
         elif verdict.outcome is Outcome.SKIPPED:
             tally.skipped[verdict.reason] += 1
         else:

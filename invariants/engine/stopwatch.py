@@ -3,12 +3,12 @@
 import time
 from pathlib import Path
 
-_SCHEDULING = Path("/proc/self/schedstat")
+_SCHEDULING = "/proc/{}/schedstat"
 
 
 class Stopwatch:
     def __init__(self) -> None:
-        self._cpu, self._wall, self._queued = time.process_time(), time.monotonic(), _queued()
+        self._cpu, self._wall, self._queued = time.process_time(), time.monotonic(), seconds_queued()
 
     @property
     def seconds(self) -> float:
@@ -16,15 +16,18 @@ class Stopwatch:
         cpu, wall = time.process_time() - self._cpu, time.monotonic() - self._wall
         if wall < 0.5:
             return cpu  # not worth reading a file for
-        if self._queued is None or (queued := _queued()) is None:
+        if self._queued is None or (queued := seconds_queued()) is None:
             return max(cpu, wall / 3)
         return max(cpu, wall - (queued - self._queued))
 
+    def is_past(self, seconds: float) -> bool:
+        return time.monotonic() - self._wall > seconds and self.seconds > seconds
 
-def _queued() -> float | None:
-    """The seconds spent waiting for a core, where the system tells."""
+
+def seconds_queued(pid: int | str = "self") -> float | None:
+    """Spent waiting for a core, where the system tells."""
     try:
-        _, waiting, turns = map(int, _SCHEDULING.read_bytes().split()[:3])
+        _, waiting, turns = map(int, Path(_SCHEDULING.format(pid)).read_bytes().split()[:3])
     except (OSError, ValueError):
         return None
     return waiting / 1e9 if turns else None  # a kernel that keeps no count gives zeros
