@@ -11,6 +11,7 @@ from pathlib import Path
 from . import config, replays, starter
 from .cases import saved
 from .delivery import deliver, files_asked_for, obstacle
+from .engine import spare
 from .engine.parent.fuzz import fuzz
 from .engine.parent.gate import Gate
 from .engine.pool import require_fork
@@ -26,6 +27,11 @@ MOST_JOBS = 8  # by default, since each may take its whole allowance of memory
 
 
 def check_command(arguments: Namespace) -> int:
+    with spare.following_imports(is_wanted=not arguments.only and (arguments.jobs or _cores()) > 1):
+        return _check(arguments)
+
+
+def _check(arguments: Namespace) -> int:
     targets, settings, files = _prepared(arguments)
     gate, was_interrupted = Gate(targets, settings), False
     try:
@@ -75,13 +81,16 @@ def version_command(_: Namespace) -> int:
     return 0
 
 
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 def _prepared(arguments: Namespace) -> tuple[list[Target], Settings, dict[str, Path]]:
     require_fork()
     here = Path.cwd()
     project = config.find(here)
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     flags = vars(arguments)
-    settings = project.settings({key: flags.get(key) for key in OPTIONS}, min(cores, MOST_JOBS))
+    settings = project.settings({key: flags.get(key) for key in OPTIONS}, min(_cores(), MOST_JOBS))
     files = files_asked_for(project.reports, flags)
     for kind, path in files.items():
         if reason := obstacle(path):

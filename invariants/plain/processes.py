@@ -54,21 +54,27 @@ def export_rank(rank: int, world_size: int) -> None:
     os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(world_size))
 
 
-def send_to_interpreter(key: tuple[str, int], code: str) -> Any:
-    """Each has its own PYTHONHASHSEED, and stays alive for the next call."""
-    if key not in INTERPRETERS:
-        settings = {"PYTHONHASHSEED": str(key[1] + 1), "OMP_NUM_THREADS": "1"}
-        settings["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
-        command, pipe = [sys.executable, "-c", SERVE], subprocess.PIPE
-        INTERPRETERS[key] = subprocess.Popen(command, stdin=pipe, stdout=pipe, env=os.environ | settings)
-    pickle.dump((sys.path, code), INTERPRETERS[key].stdin)
-    INTERPRETERS[key].stdin.flush()
-    return INTERPRETERS[key].stdout
+def start_interpreter(number: int, stderr: int | None = None) -> Any:
+    """Each has its own PYTHONHASHSEED."""
+    settings = {"PYTHONHASHSEED": str(number + 1), "OMP_NUM_THREADS": "1"}
+    settings["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
+    command, pipe = [sys.executable, "-c", SERVE], subprocess.PIPE
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=stderr, env=os.environ | settings)
+
+
+def send_to_interpreter(process: Any, code: str) -> Any:
+    pickle.dump((sys.path, code), process.stdin)
+    process.stdin.flush()
+    return process.stdout
 
 
 def in_interpreters(purpose: str, codes: list[str]) -> list[Any]:
-    """Runs each code in its own interpreter, all at once, and gives each one's `result`."""
-    waiting = {send_to_interpreter((purpose, index), code): index for index, code in enumerate(codes)}
+    """Runs each code in its own interpreter, all at once, and gives each one's `result`. They stay alive."""
+    waiting = {}
+    for index, code in enumerate(codes):
+        if (purpose, index) not in INTERPRETERS:
+            INTERPRETERS[purpose, index] = start_interpreter(index)
+        waiting[send_to_interpreter(INTERPRETERS[purpose, index], code)] = index
     answers, failed = {}, False
     # Once one has failed, the others may be waiting for it in a collective.
     while waiting and (ready := select.select(list(waiting), [], [], 1 if failed else None)[0]):

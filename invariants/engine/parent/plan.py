@@ -12,15 +12,17 @@ from typing import Any
 from ...cases import saved
 from ...cases.case import Case
 from ...cases.limits import refuse_real_data
-from ...cases.searches import IN_PROCESSES, LARGE, PINNED, Search
+from ...cases.searches import ELSEWHERE, IN_PROCESSES, LARGE, PINNED, Search
 from ...errors import CannotCheck
 from ...pins.folder import pin_of
 from ...probe.journal import Journal
+from ...probe.placement import SECONDS_TO_START
 from ...rules import needs
 from ...rules.lifecycle import BUILDS_ON
 from ...rules.registry import INVARIANTS, Invariant
 from ...settings import Settings
 from ...subjects.binding import Binding, bind
+from .. import spare
 from ..messages import SEVERAL_RANKS, Counts, Finding, Stall, Survey, place
 from ..pool import Job, Pool, Send
 from ..worker import tasks
@@ -44,6 +46,7 @@ class Task:
     findings: dict[tuple[str, str], Finding] = field(default_factory=dict)
     finished: bool = False
     n_jobs: int = 0  # queued or running
+    interpreter: Any = None  # one that is started already
     is_sequel: bool = False  # it goes on from another search of its invariants
 
 
@@ -239,7 +242,10 @@ class Plan:
     def _task(self, group: list[Invariant], how: Search) -> Task:
         if how is PINNED and self.pin:
             return Task(group, partial(tasks.replaying, group, self.pin))
-        return Task(group, partial(tasks.searching, group, how, self._saved), real_ranks=how is IN_PROCESSES)
+        search = partial(tasks.searching, group, how, self._saved)
+        return Task(
+            group, search, how is IN_PROCESSES, interpreter=spare.claim() if how is ELSEWHERE else None
+        )
 
     def _work(self, task: Task, journal: Journal, send: Send) -> None:
         assert self.survey
@@ -258,4 +264,7 @@ class Plan:
             task.real_ranks,
             self._seconds > SECONDS_A_SUBJECT and not task.real_ranks,
         )
+        if task.interpreter:
+            journal.expect_progress(SECONDS_TO_START)
+            spare.adopt(task.interpreter)
         tasks.work(brief, task.run, journal, send)
