@@ -43,7 +43,7 @@ def batch_composition(probe: Probe) -> None:
         clauses.append((rejected_batch, probe.promised("batches"), case, case.batch_size))
     elif promise and case.has("labels"):
         clauses.append((mixed_batch, case.labels, case.batch_size))
-    if case.has("budget") and case.has("lengths") and "packs" not in probe.binding.learned.reader:
+    if case.has("budget") and case.has("lengths") and not probe.binding.learned.has_packs:
         clauses += [(over_budget, case.lengths, case.budget)] * any(
             not is_flat(e.value) for e in epochs[0].passes
         )

@@ -33,7 +33,7 @@ def allowed_rows(case: Case) -> Any:
 
 def batch_size(case: Case) -> int | None:
     """In rows. A batch of packs counts packs."""
-    return case.batch_size if case.has("batch_size") and "packs" not in case.binding.learned.reader else None
+    return case.batch_size if case.has("batch_size") and not case.binding.learned.has_packs else None
 
 
 def why_any_coverage(case: Case) -> str | None:
@@ -163,10 +163,13 @@ def _allowance(
             return len(
                 _expected(case)
             ), 0  # all may be one short batch, of a size that only the sampler knows
-        # Padding the ranks, and then dropping a short batch, is torch's own idiom. Others pad by batches.
-        return tail + n_groups * (case.has("budget")), (case.world_size - 1) * size * (
-            is_default and bool(sizes)
-        )
+        most_lost = tail + n_groups * case.has("budget")
+        if not is_default or sizes:
+            # Padding the ranks, and then dropping a short batch, is torch's own idiom. Others pad by batches.
+            return most_lost, (case.world_size - 1) * size * is_default
+        # Or the reverse: drop_last is about the ranks, and each rank then fills its last batch.
+        to_fill = sum(-len(set(each)) % size for each in passes)
+        return most_lost, to_fill * ("world_size" in case.binding.roles and bool(batch_size(case)))
     fills_batches = is_default and case.binding.learned.is_partition and sizes == {size}
     return {
         "exact": (0, tail * fills_batches),

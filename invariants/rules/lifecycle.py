@@ -173,7 +173,8 @@ class Model:
     def close(self, number: int, drops: bool = False) -> None:
         if not self.passes:
             return
-        if not self.holds("abandoned-pass", "mask-mid-pass") or (is_own_iterator(self.probe) and self.masks):
+        can_be_left = self.holds("abandoned-pass", "mask-mid-pass") and not self.probe.binding.learned.goes_on
+        if not can_be_left or (is_own_iterator(self.probe) and self.masks):
             self.finish(number)
         else:
             handle = self.passes.pop(number % len(self.passes)).handle

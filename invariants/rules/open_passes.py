@@ -110,7 +110,7 @@ def is_own_iterator(probe: Probe) -> bool:
 
 
 def allows_second_pass(probe: Probe) -> bool:
-    return not (probe.offers.protocol.has_workers or any(_two_opened(probe)))
+    return not (probe.offers.protocol.has_workers or probe.binding.learned.goes_on or any(_two_opened(probe)))
 
 
 @invariant(
@@ -165,7 +165,7 @@ def _two_alone(probe: Probe) -> Value[list[Any]]:
     "abandoned-pass",
     why="sanity checks peek at one batch and loops break early, and the next epoch comes up short",
     fix="The position is reset only at the end of a pass, or one iterator is shared. Reset at the start.",
-    needs=needs.passes,
+    needs=needs.fresh_passes,
     _presumes=VALIDITY,
     _owns_crashes=True,
     _in_workers=True,

@@ -24,8 +24,10 @@ class Learned:
     of_the_tail: frozenset[str] = frozenset()  # those of them that only pad or cut the last step
     is_partition: bool = False
     sets_the_pass: str = ""  # a parameter that decides how long a pass is
+    goes_on: bool = False  # a new pass starts where the last one was left
     is_endless: bool = False
     reader: str = ""  # how rows are read from an item
+    has_packs: bool = False  # a batch holds lists of rows, and its size counts those
     plain_item: str = ""  # the same as a person would write it, for a script
     is_batched: bool = False
     notes: tuple[str, ...] = ()  # each of the above, in words

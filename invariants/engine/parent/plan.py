@@ -26,13 +26,14 @@ from .. import spare
 from ..messages import SEVERAL_RANKS, Counts, Finding, Stall, Survey, place
 from ..pool import Job, Pool, Send
 from ..worker import tasks
+from ..worker.search import usual_seconds
 from ..worker.stalls import shrink_stall
 from ..worker.survey import survey
 from ..worker.trials import Trials
+from .budget import FASTEST, Budget
 
 # Each stall costs a process, and a hang a whole timeout, so the subject is given up after so many.
 MOST_STALLS = {"hang": 2, "memory": 3, "runaway": 4, "death": 6}
-SECONDS_A_SUBJECT = 70  # over all its jobs, after which the rest are hurried
 
 
 @dataclass
@@ -47,6 +48,8 @@ class Task:
     finished: bool = False
     n_jobs: int = 0  # queued or running
     interpreter: Any = None  # one that is started already
+    seconds: float = 0  # that it may take at its usual pace, where the subject's budget covers it
+    pace: float = FASTEST
     is_sequel: bool = False  # it goes on from another search of its invariants
 
 
@@ -73,7 +76,7 @@ class Plan:
         self.on_finding: Callable[[Finding], None] = lambda _: None
         self._saved = [each for each in cases if each.owner == saved.owner(binding)]
         self._avoided: set[Any] = set()
-        self._stalls, self._seconds = Counter[str](), 0.0
+        self._stalls, self._budget = Counter[str](), Budget()
         self._later: list[Task] = []
         self._start_survey()
 
@@ -138,16 +141,20 @@ class Plan:
         is_urgent: bool = False,
     ) -> None:
         """A job that is not retried is not held back by earlier stalls either."""
-        started, began = False, 0.0
+        started, began, held = False, 0.0, 0.0
 
         def is_wanted() -> bool:
-            nonlocal started, began
+            nonlocal started, began, held
             began = time.monotonic()
             started = not self.error and not (retry and self.is_given_up)
+            if self.survey and task.seconds:
+                task.pace = self._budget.pace(self.survey.is_slow)
+                held = self._budget.hold(task.seconds, task.pace * self.survey.is_slow)
+                task.seconds = 0  # a retry keeps this pace
             return started
 
         def end(ending: Stall | CannotCheck | None) -> None:
-            self._seconds += time.monotonic() - began
+            self._budget.spent += (time.monotonic() - began) * (not task.real_ranks) - held
             task.finished = started and ending is None
             if isinstance(ending, CannotCheck):
                 self.error = self.error or ending
@@ -243,9 +250,11 @@ class Plan:
         if how is PINNED and self.pin:
             return Task(group, partial(tasks.replaying, group, self.pin))
         search = partial(tasks.searching, group, how, self._saved)
-        return Task(
-            group, search, how is IN_PROCESSES, interpreter=spare.claim() if how is ELSEWHERE else None
-        )
+        task = Task(group, search, how is IN_PROCESSES)
+        task.interpreter = spare.claim() if how is ELSEWHERE else None
+        task.seconds = 0 if task.real_ranks else usual_seconds(group, how, self.binding)
+        self._budget.wanted += task.seconds
+        return task
 
     def _work(self, task: Task, journal: Journal, send: Send) -> None:
         assert self.survey
@@ -262,7 +271,7 @@ class Plan:
             self._avoided,
             self.until,
             task.real_ranks,
-            self._seconds > SECONDS_A_SUBJECT and not task.real_ranks,
+            task.pace,
         )
         if task.interpreter:
             journal.expect_progress(SECONDS_TO_START)

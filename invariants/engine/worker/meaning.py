@@ -7,6 +7,7 @@ from typing import Any
 
 from ...cases.space import Recipe
 from ...plain.passes import batches_of, is_flat, rows_of
+from ...probe.probe import Probe
 from ...roles.role import AS_INPUT
 from ...rules.coverage import DRAWN_BY
 from ...rules.registry import INVARIANTS
@@ -82,6 +83,23 @@ def with_end(glancer: Glancer, seen: list[Glance]) -> Glancer:
     return glancer
 
 
+def with_position(glancer: Glancer, seen: list[Glance]) -> Glancer:
+    """Only a parameter such as `consumed_samples` says that going on from a pass that was left is meant."""
+    names = [each.name for each in glancer.binding.unexplained if "consumed" in each.name.lower()]
+    glance, found = max(seen, key=lambda each: len(each.items)), list[bool]()
+
+    def left_and_taken_up(probe: Probe) -> None:
+        whole, sampler = probe.build().open().take(4).value, probe.build()
+        begun = sampler.open().take(2).value
+        found.append(len(whole) == 4 and begun + sampler.open().take(2).value == whole)
+
+    if names:
+        glancer.verdict(left_and_taken_up, glance.case, glance.recipe)
+    if not any(found):
+        return glancer
+    return glancer.learning(f"it counts {names[0]}, so a pass goes on where the last was left", goes_on=True)
+
+
 def with_coverage(glancer: Glancer) -> Glancer:
     promises = glancer.binding.promises
     if promises.coverage or promises.length == "endless" or not glancer.binding.has_size:
@@ -105,11 +123,31 @@ def _with_partition(glancer: Glancer) -> Glancer:
             if Counter(rows_of(steps)) != Counter(case.allowed_rows):
                 return glancer
             n_exact += 1
+    if n_exact >= 2 and _balances_sources(glancer):
+        return glancer.learning(
+            "it draws its sources equally, and its len() agrees, so no coverage is expected"
+        )
     note = (
         f"it gave every row exactly once in all {n_exact} cases whose sizes divide evenly, "
         "so it is held to that at other sizes"
     )
     return glancer.learning(note, is_partition=True) if n_exact >= 2 else glancer
+
+
+def _balances_sources(glancer: Glancer) -> bool:
+    """One that stops with its shortest source, or cycles it, by mistake would not say so in its length."""
+    if "sizes" not in glancer.binding.roles or not (
+        glancer.offers and glancer.offers.protocol.is_given_to_loaders
+    ):
+        return False
+    verdicts = []
+    for each in glancer.glances(glancer.recipes(4, "uneven", "even")):
+        steps, sources = glancer.steps(each.case, each.recipe) or [], each.case.groups or []
+        draws = Counter(sources[row] for row in rows_of(steps) if row in range(len(sources)))
+        is_equal = len(draws) == len(each.case.sizes) and len(set(draws.values())) == 1
+        says_so = each.has_length and not hasattr(each.built, "__getitem__") and len(each.built) == len(steps)
+        verdicts.append(is_equal and says_so)
+    return bool(verdicts) and all(verdicts)
 
 
 def _with_neutral_values(glancer: Glancer) -> Glancer:

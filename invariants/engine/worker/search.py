@@ -15,12 +15,31 @@ from ...cases.searches import Search
 from ...cases.space import OPERATIONS, Recipe
 from ...rules.lifecycle import idle_operations
 from ...rules.registry import Invariant
+from ...subjects.binding import Binding
 from ..stopwatch import Stopwatch
 from .trials import Explore, Trials
 
 MOST_BATCHES = 5  # of cases, for a sampler that refuses most
-SECONDS_TO_CLIMB = 8
+SECONDS_ORDINARY, SECONDS_TO_CLIMB = 2, 8
 SECONDS_IN_WORKERS = 4
+
+
+def usual_seconds(group: list[Invariant], plan: Search, binding: Binding) -> float:
+    """The most that `search` takes at a pace of 1, where it finds nothing."""
+    in_workers = 2 * _seconds_in_workers(group, plan, binding)
+    return _seconds_alone(group, plan) + in_workers + (SECONDS_TO_CLIMB + SECONDS_ORDINARY) * plan.ladder
+
+
+def _seconds_alone(group: list[Invariant], plan: Search) -> float:
+    has_cases = bool(plan.small or plan.n_special)
+    return plan.seconds * (1 if plan.shared else len(group)) * has_cases
+
+
+def _seconds_in_workers(group: list[Invariant], plan: Search, binding: Binding) -> float:
+    starts_workers = binding.learned.real_workers and "num_workers" in binding.roles - binding.fixed
+    if not (plan.n_in_workers and group[0].in_workers and starts_workers):
+        return 0
+    return SECONDS_IN_WORKERS * (2 if plan.shared else len(group))
 
 
 def search(trials: Trials, group: list[Invariant], plan: Search) -> None:
@@ -36,29 +55,17 @@ def search(trials: Trials, group: list[Invariant], plan: Search) -> None:
             bases[at % len(bases)] | {OPERATIONS: sequences.seeded_sequence(rng, idle)} for at in count()
         )
     # Each stage has its part of the time, so that a slow sampler still meets some cases of each kind.
-    n_searches = 1 if plan.shared else len(group)
-    seconds = plan.seconds * trials.pace * n_searches
+    seconds = _seconds_alone(group, plan) * trials.pace
     stages = Stages(trials, group, plan, seconds)
     stages.in_batches(small, plan.small, seconds * 0.45)
     stages.generated(seed, seconds * 0.2)
     stages.in_batches(rng.sample(trials.drawn, len(trials.drawn)), plan.drawn, seconds * 0.2)
     special = plan.special(space, rng, MOST_BATCHES * plan.n_special)
     stages.in_batches(special, plan.n_special, seconds * (0.35 if plan.small else 1), plan.shrinks_special)
-    if (
-        plan.n_in_workers
-        and group[0].in_workers
-        and space.binding.learned.real_workers
-        and "num_workers" in space.free
-    ):
-        recipes = sized.with_workers(
-            space, rng, MOST_BATCHES * plan.n_in_workers, has_room=plan.n_in_workers < 10
-        )
-        stages.in_batches(
-            recipes,
-            plan.n_in_workers,
-            SECONDS_IN_WORKERS * (n_searches + plan.shared) * min(1, 2 * trials.pace),
-            in_order=False,
-        )
+    if seconds := _seconds_in_workers(group, plan, space.binding):
+        wanted = plan.n_in_workers
+        recipes = sized.with_workers(space, rng, MOST_BATCHES * wanted, has_room=wanted < 10)
+        stages.in_batches(recipes, wanted, seconds * min(1, 2 * trials.pace), in_order=False)
     if plan.ladder and space.sized and not space.binding.fixing_the_size:
         stages.ordinary(rng)
         _climb(trials, group, rng)
@@ -77,7 +84,7 @@ def explorer(trials: Trials, plan: Search, reach: generated.Reach, seed: int, ex
 class Stages:
     def __init__(self, trials: Trials, group: list[Invariant], plan: Search, seconds: float) -> None:
         self.trials, self.group, self.plan = trials, group, plan
-        self._spare = seconds + 2  # for long cases, which run on past the end of their stage
+        self._spare = seconds + 4  # for long cases, which run on past the end of their stage
 
     def in_batches(
         self,
@@ -94,7 +101,7 @@ class Stages:
         for _ in range(MOST_BATCHES):
             batch = list(islice(remaining, wanted))
             # A slow sampler would never get past the smallest.
-            if in_order and trials.pace >= 1:
+            if in_order and not trials.is_slow:
                 batch = smallest_first(trials.space, batch)
             if trials.judge.setup.real_ranks:
                 batch.sort(key=lambda recipe: str(recipe["world_size"]))  # a new group takes long to start
@@ -123,7 +130,7 @@ class Stages:
         trials = self.trials
         recipes = [each for each in sized.ordinary(trials.space, rng, 30) if trials.space.case(each)]
         before = trials.n_refused
-        accepted = self.in_batches(recipes, 6, 2, in_order=False)
+        accepted = self.in_batches(recipes, 6, SECONDS_ORDINARY, in_order=False)
         if not accepted and trials.n_refused > before:
             trials.judge.setup.notes.add(
                 "WARNING: it refuses every case of an ordinary size (about 1,000 rows, in batches of 8 "

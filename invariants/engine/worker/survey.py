@@ -27,6 +27,7 @@ from .judge import Verdict
 from .ranking import ASKING, with_ranks
 from .reading import with_plain_spelling, with_reader
 
+SLOW_GLANCE = 0.003  # seconds, to build it and take its first items
 # Worth importing once in the parent, and not in every worker.
 HEAVY = ("torch", "pandas", "torch.testing._internal.distributed.fake_pg")
 
@@ -58,7 +59,7 @@ def survey(binding: Binding, settings: Settings, journal: Journal, avoided: set[
     imports = [name for name in HEAVY if name in sys.modules]
     is_sized = offers.protocol.is_told_size or binding.has_size
     has_mask = offers_mask(built, offers.protocol)
-    is_slow = min(each.seconds for each in seen) > 0.004
+    is_slow = min(each.seconds for each in seen) > SLOW_GLANCE
     return Survey(
         binding.learned,
         offers,
@@ -82,7 +83,7 @@ def _studied(glancer: Glancer, seen: list[Glance]) -> Glancer:
         list(glancer.glances(each.recipe for each in seen[:2] if each.items))
     glancer = with_plain_spelling(with_reader(glancer, seen), seen)
     glancer = meaning.with_end(_with_protocol(glancer, seen, "get_worker_info" in callers), seen)
-    glancer = with_ranks(meaning.with_true_roles(glancer, seen), callers)
+    glancer = with_ranks(meaning.with_true_roles(meaning.with_position(glancer, seen), seen), callers)
     binding = glancer.binding
     has_positions = "class_weights" in binding.roles or {"classes", "num_classes", "metainfo"} & {
         *(binding.learned.attributes or ())

@@ -32,7 +32,7 @@ class Brief:
     avoided: set[Any]
     until: float
     real_ranks: bool
-    is_late: bool  # the subject has had most of its time
+    pace: float
 
 
 def work(brief: Brief, run: Callable[[Trials], None], journal: Journal, send: Send) -> None:
@@ -52,7 +52,7 @@ def work(brief: Brief, run: Callable[[Trials], None], journal: Journal, send: Se
         brief.until,
     )
     trials.found |= brief.found
-    trials.pace = 0.3 if brief.is_late else 0.6 if brief.survey.is_slow else 1.6
+    trials.pace, trials.is_slow = brief.pace, brief.survey.is_slow
     trials.drawn = brief.survey.drawn
     gc.set_threshold(20_000)  # most of what a case makes is freed when it ends
     run(trials)

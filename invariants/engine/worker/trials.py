@@ -54,6 +54,7 @@ class Trials:
         self.drawn: list[Recipe] = []
         self.cut_short: set[str] = set()
         self.pace = 1.0  # the part of its usual time that each stage gets
+        self.is_slow = False
         self.n_refused, self.last_seconds = 0, 0.0
 
     def allow(self, seconds: float) -> None:
