@@ -53,7 +53,7 @@ def judgements(run: Run) -> dict[str, tuple[str, Any, tuple[Any, ...]]]:
     shape = batch_size(case), case.drop_last and not case.has("budget"), case.world_size
     found["rows"] = "well-formed", stray_row, (None,)
     found["shape"] = "well-formed", misshapen_batch, shape
-    if case.has("budget") and case.has("lengths") and "packs" not in case.binding.learned.reader:
+    if case.has("budget") and case.has("lengths") and not case.binding.learned.has_packs:
         found["budget"] = "batch-composition", over_budget, (case.lengths, case.budget)
     if callable(promise):
         found["promise"] = "batch-composition", rejected_batch, (promise, case, run.batch_size or 1)

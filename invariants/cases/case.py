@@ -124,6 +124,11 @@ class Case:
         return list(self.labels) if self.has("labels") else None
 
     @cached_property
+    def bucketed_by(self) -> list[Any] | None:
+        """For each row, the number that a sampler may sort it or bucket it by."""
+        return next((getattr(self, key) for key in ("lengths", "row_values") if self.has(key)), None)
+
+    @cached_property
     def salt(self) -> int:
         """A small number that differs from case to case, and never from run to run."""
         return zlib.crc32(repr(sorted(self.config.sources.items())).encode()) % 900

@@ -209,6 +209,8 @@ def _let_loaders_watch_their_own() -> None:
             kinds += kind.__subclasses__()
             if (waits := vars(kind).get("_try_get_data")) and len(waits.__defaults__ or ()) == 1:
                 waits.__defaults__ = (0.05,)
+        # A loader that the collector frees has lost its queues, and waits this long for each worker to end.
+        loaders._utils.MP_STATUS_CHECK_INTERVAL = 0.25
         loaders._utils.signal_handling._SIGCHLD_handler_set = True
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
 

@@ -43,15 +43,14 @@ def join_group(rank: int, world_size: int) -> None:
     import torch.distributed as dist
     from torch.testing._internal.distributed.fake_pg import FakeStore
 
-    hook = sys.excepthook
     if dist.is_initialized():
         dist.destroy_process_group()
     dist.init_process_group("fake", store=FakeStore(), rank=rank, world_size=world_size)
-    sys.excepthook = hook  # torch wraps it once more each time
 
 
 def export_rank(rank: int, world_size: int) -> None:
-    os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(world_size))
+    per_node = 4 if world_size % 4 == 0 else world_size
+    os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank % per_node), WORLD_SIZE=str(world_size))
 
 
 def start_interpreter(number: int, stderr: int | None = None) -> Any:

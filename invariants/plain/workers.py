@@ -53,7 +53,7 @@ class SimulatedWorker:
             id=number, num_workers=count, seed=seed + number, dataset=deepcopy(dataset)
         )
         self.keeps_state, self.state, self.has_ended = keeps_state, state, False
-        self.ready = deque[Any]()
+        self.ready, self.stretch = deque[Any](), 16
         self.generators: Any = None
         self.error: Any = None
         self.items = self.each_item()
@@ -78,19 +78,19 @@ class SimulatedWorker:
             yield item if type(item) is int else deepcopy(item), snapshot()
 
     def read_ahead(self) -> None:
-        """Many items at once, since changing generators costs more than most items do."""
+        """Ever more items at once, since changing generators costs more than most items do."""
         from torch._utils import ExceptionWrapper
         from torch.utils.data._utils import worker
 
         restore_generators(self.generators) if self.generators else seed_globals(self.info.seed % 2**32)
         worker._worker_info = self.info
         try:
-            self.ready += islice(self.items, 256)
+            self.ready += islice(self.items, self.stretch)
         except Exception:
             self.error = ExceptionWrapper(where=f"in DataLoader worker process {self.info.id}")  # type: ignore[no-untyped-call]
         finally:
             worker._worker_info = None
-        self.has_ended = len(self.ready) < 256
+        self.has_ended, self.stretch = len(self.ready) < self.stretch, min(1024, 2 * self.stretch)
         self.generators = None if self.has_ended else generator_states()
 
     def has_item(self) -> bool:

@@ -1,5 +1,6 @@
 """Writing the call that builds a subject for one case."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from inspect import Parameter
@@ -44,25 +45,34 @@ def write_call(
     """Runs the lines that make the arguments. Every call gets new ones, so none leaks into the next."""
     call = Call(inner=inner)
 
-    def written(parameters: list[Bound], depth: int) -> str:
-        arguments = []
-        for owner, group in groupby(parameters, lambda each: each.owners[depth : depth + 1]):
-            fields = list(group)
-            for name, kind in owner:
-                arguments.append(f"{name}={config_reference(kind)}({written(fields, depth + 1)})")
-            for each in () if owner else fields:
-                is_positional = each.parameter.kind is Parameter.POSITIONAL_ONLY
-                if _is_given(each, case, options):
-                    argument = _argument(record, level, each, case, options, call)
-                elif (is_positional or depth) and each.default is not REQUIRED and is_plain(each.default):
-                    argument = source(each.default)
-                else:
-                    continue
-                arguments.append(argument if is_positional else f"{each.name}={argument}")
-        return ", ".join(arguments)
+    def argument(bound: Bound) -> str | None:
+        return (
+            _argument(record, level, bound, case, options, call) if _is_given(bound, case, options) else None
+        )
 
-    call.source = f"{level.reference}({written(list(level.parameters), 0)})"
+    call.source = f"{level.reference}({_written(level.parameters, argument)})"
     return call
+
+
+def _written(parameters: Iterable[Bound], argument: Callable[[Bound], str | None], depth: int = 0) -> str:
+    arguments = []
+    for owner, group in groupby(parameters, lambda each: each.owners[depth : depth + 1]):
+        fields = list(group)
+        for name, kind in owner:
+            arguments.append(f"{name}={config_reference(kind)}({_written(fields, argument, depth + 1)})")
+        for each in () if owner else fields:
+            is_positional = each.parameter.kind is Parameter.POSITIONAL_ONLY
+            text = argument(each)
+            if (
+                not text
+                and (is_positional or depth)
+                and each.default is not REQUIRED
+                and is_plain(each.default)
+            ):
+                text = source(each.default)
+            if text:
+                arguments.append(text if is_positional else f"{each.name}={text}")
+    return ", ".join(arguments)
 
 
 def config_reference(kind: type) -> str:

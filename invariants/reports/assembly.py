@@ -14,7 +14,7 @@ from ..errors import CannotCheck
 from ..roles.options import AS_RANK
 from ..rules.registry import INVARIANTS, Invariant
 from ..subjects.binding import Binding, Bound
-from ..subjects.naming import REQUIRED, half_of_ranks
+from ..subjects.naming import REQUIRED, half_of_ranks, resembled
 from ..values import Choice, Loaded, Pickled, source, to_json
 from .annotations import source_of
 from .model import Report
@@ -227,6 +227,8 @@ def _filled_by(parameter: Bound) -> str:
 def _inferred(binding: Binding) -> list[str]:
     notes = list(binding.learned.notes)
     for each in binding.everywhere:
+        if each.role and each.name not in binding.learned.renamed and resembled(each.name):
+            notes.append(f"{each.path} is taken for {each.role.key}, by its name")
         if each.source == "guessed":
             notes.append(
                 f"{each.path} has no role, so its values are guessed: {', '.join(map(_brief, each.options))}"

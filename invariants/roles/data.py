@@ -31,6 +31,10 @@ LABEL_FORMS = {
     "strings": "[f'class {{label:03}}' for label in {}]",
     "gaps": "[3 * label + 2 for label in {}]",
 }
+_GROUP = (
+    "(class|cls|category|cat|group|cluster|speaker|spk|person|identity|domain|task|user|subject|patient"
+    "|video|camera|cam|lang|language|source|bucket|scene|session|query)"
+)
 _PER_ROW: dict[str, Any] = {
     "smaller": lambda values, n: values[:n],
     "suits": lambda value, n: size_of_numbers(value) == n,
@@ -65,6 +69,7 @@ SIZE = Role(
         AS_ROWS,
         "data iterable ds train_dataset train_data dataset_items source items rows samples examples x",
     ),
+    patterns={r"\w+_(dataset|data|ds|set)|corpus|records|documents|texts|sentences|utterances": AS_ROWS},
     vague=("size", "length", "total", "total_size", "n_samples", "source", "items", "rows", "samples", "x"),
     strategy=lambda drawn: layouts.sizes(drawn.reach.rows),
     at_size={
@@ -92,6 +97,7 @@ INDICES = Role(
     {"indices": AS_INPUT},
     small=shapes("every row", "upper half", "backwards", "unsorted"),
     aliases=named(AS_INPUT, "indexes idxs subset_indices row_indices"),
+    patterns={r"(train\w*|val\w*|sample|subset|data|valid|allowed)_(indices|indexes|idxs)": AS_INPUT},
     strategy=lambda drawn: layouts.indices(drawn.n),
     at_size={
         "weighed": shapes("unsorted", "every row"),
@@ -114,6 +120,10 @@ LABELS = Role(
         "targets y ys group_ids class_ids class_labels label_list labels_list cluster_ids speaker_ids groups",
     ),
     vague=("groups",),
+    patterns={
+        rf"(?!num_|n_)\w+_(labels|targets)|(\w+_)?{_GROUP}_?(ids|idxs|indices|codes|assignments)": AS_INPUT,
+        r"(all_|label_?)(array|vector|ids)|pids|speakers|identities|categories|clusters|strata": AS_INPUT,
+    },
     small=[
         *(Shape("sorted", k) for k in (1, 2, 3)),
         *shapes("runs", "rare", "unused", "uneven"),
@@ -156,6 +166,7 @@ WEIGHTS = Role(
     "A weight for each row. Zeros are included",
     {"weights": AS_INPUT},
     aliases=named(AS_INPUT, "sample_weights row_weights example_weights"),
+    patterns={r"(?!class|label|cls|bucket|group|loss)\w+_weights": AS_INPUT},
     small=_SMALL_WEIGHTS,
     strategy=lambda drawn: layouts.weights(drawn.n),
     at_size={
@@ -226,6 +237,12 @@ LENGTHS = Role(
         "durations lengths_list lens seq_lens seq_lengths sequence_lengths sample_lengths token_counts "
         "num_tokens num_frames frame_lengths audio_lengths text_lengths input_lengths",
     ),
+    patterns={
+        r"(?!bucket|bound|max_|min_|bin_|crop)\w+_(lens|lengths|durations)(_list)?": AS_INPUT,
+        r"(length|len|duration)s?_(list|array)|n_?(atoms|frames|tokens)|num_atoms": AS_INPUT,
+        r"(frame|atom|node|word|point)_counts|(graph|mol\w*|doc\w*|seq\w*|sample)_sizes": AS_INPUT,
+    },
+    may_repeat=True,
     small=[
         *(Shape("rising lengths", 1), Shape("rising lengths", 8)),
         *(Shape("mixed lengths", 6), Shape("mixed lengths", 23)),
@@ -240,6 +257,23 @@ LENGTHS = Role(
     },
     resolve=_lengths,
     workload=lambda load, _: np.random.default_rng(0).integers(1, 512, load.rows, endpoint=True).tolist(),
+    **_PER_ROW,
+)
+
+
+ROW_VALUES = Role(
+    "row_values",
+    "A positive number for each row, such as a difficulty or an aspect ratio, whose meaning is not known",
+    {},
+    patterns={
+        r"(\w+_)?(difficult(y|ies)|scores|priorities|losses|importances?|costs|areas|widths)": AS_INPUT,
+        r"aspect_ratios|aspects|sort_keys|timestamps": AS_INPUT,
+        r"(\w+_)?heights": Form("list(reversed({value}))", is_input=True),  # or every image would be square
+    },
+    may_repeat=True,
+    small=[Shape("equal weights"), Shape("fractions"), Shape("rising weights", 3), Shape("mixed lengths", 6)],
+    at_size={"tidy": [Shape("rising lengths", 8)], "ordinary": shapes("fractions", "mixed lengths")},
+    workload=lambda load, _: np.random.default_rng(0).uniform(0.5, 1.5, load.rows).tolist(),
     **_PER_ROW,
 )
 

@@ -6,6 +6,8 @@ from typing import Any
 from .role import AS_INPUT, Form, Role, Shape, named, size_of_numbers
 
 AS_SOURCES = Form("sources({value})", is_input=True)
+_SOURCE = "(corpus|corpora|task|domain|dataset|source|lang|language|split|subset|stream|ds)s?"
+_SHARE = "(weights|probs|probabilities|ratios|proportions|shares|rates)"
 _SHARES = {
     "equal": {2: [0.5, 0.5], 3: [1 / 3] * 3},
     "rising": {2: [0.25, 0.75], 3: [0.125, 0.375, 0.5]},
@@ -33,8 +35,13 @@ SIZES = Role(
     | named(AS_SOURCES, "datasets sources data_sources")
     | named(Form("[StandIn(size) for size in {value}]"), "samplers")
     | named(Form("[StandIn(size, batch_size=2) for size in {value}]"), "batch_samplers"),
+    patterns={
+        rf"{_SOURCE}_(sizes|lengths|lens|counts)|sizes_per_{_SOURCE}": AS_INPUT,
+        r"cum(ulative)?_sizes": Form("np.cumsum({value}).tolist()", is_input=True),
+        r"\w+_datasets|(dataset|source)s?_list|corpora|streams": AS_SOURCES,
+    },
     small=[Shape("equal"), Shape("rising"), Shape("falling"), Shape("equal", 3), Shape("falling", 3)],
-    at_size={"even": [Shape("equal"), Shape("equal", 3)], "uneven": [Shape("rising"), Shape("falling")]},
+    at_size={"even": [Shape("equal")], "uneven": [Shape("rising"), Shape("falling")]},
     resolve=_sizes,
     makes_sense=lambda case: len(case.sizes) > 1,
     scaled=lambda n, _: [n // 4, n - n // 4],
@@ -53,6 +60,7 @@ SHARES = Role(
         "ratios source_weights dataset_weights mixture_weights mixing_weights source_probs dataset_probs "
         "source_ratio dataset_ratio sampling_ratios",
     ),
+    patterns={rf"({_SOURCE}|mix\w*|blend\w*)_{_SHARE}": AS_INPUT},
     small=[Shape(name) for name in _SHARES],
     at_size=dict.fromkeys(("even", "weighed"), (Shape("rising"), Shape("falling"))),
     resolve=_shares,

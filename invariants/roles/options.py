@@ -56,7 +56,7 @@ BATCH_SIZE = Role(
     {"batch_size": AS_IS},
     aliases=named(
         AS_IS,
-        "batch_size batchsize bs micro_batch_size mini_batch_size minibatch_size local_batch_size "
+        "batch_size batchsize bs bsz micro_batch_size mini_batch_size minibatch_size local_batch_size "
         "train_batch_size per_device_batch_size per_device_train_batch_size batch_size_per_gpu "
         "samples_per_gpu samples_per_batch",
     ),
@@ -86,6 +86,10 @@ BUDGET = Role(
         "max_atoms max_nodes budget capacity max_length max_len",
     ),
     vague=("budget", "capacity", "max_length", "max_len"),
+    patterns={
+        r"max_(\w+_)?(tokens|frames|duration|atoms|seconds)(_(in|per)_batch)?|\w+_budget": AS_IS,
+        r"(context|pack|packing)_(len|length|size)|(frames|atoms|seconds)_per_batch": AS_IS,
+    },
     small=[64, 30, 2048],
 )
 DROP_LAST = _switch(
@@ -164,6 +168,7 @@ SEED = Role(
     aliases=named(
         AS_IS, "seed random_seed random_state data_seed base_seed shuffle_seed rng_seed sampler_seed"
     ),
+    patterns={r"\w+_seed": AS_IS},
     small=lambda seed: [*(3 * (seed % 10**8) + each for each in (1, 2, 3)), 0],
     strategy=lambda _: st.integers(1, 2**31 - 2**16),  # leaves room for `seed + epoch` in a C int
     at_size=dict.fromkeys(("rung", "even", "apart", "workers"), "given"),
@@ -235,6 +240,7 @@ INNER = Role(
     "Built from `inner=`. Without it, a sequential sampler and a seeded shuffling one",
     {"sampler": AS_SAMPLER, "batch_sampler": AS_BATCH_SAMPLER, "inner": AS_SAMPLER},
     aliases=named(AS_SAMPLER, "base_sampler inner_sampler wrapped_sampler"),
+    patterns={r"\w+_batch_sampler": AS_BATCH_SAMPLER, r"\w+_sampler": AS_SAMPLER},
     small=["in order", "shuffled"],
     suits=lambda value, _: value in ("in order", "shuffled"),
     default="never",

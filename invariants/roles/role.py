@@ -85,6 +85,9 @@ class Role:
     # Further names, in any case. They give way to `names` and to `params=`.
     aliases: Mapping[str, Form] = field(default_factory=dict)
     vague: tuple[str, ...] = ()  # aliases that count only for a required parameter, if no other has the role
+    # Expressions for the whole name of a required parameter that nothing else fills.
+    patterns: Mapping[str, Form] = field(default_factory=dict)
+    may_repeat: bool = False  # whether several such parameters can share it, as two sides' lengths do
     plain: Any = None  # what a case says where its subject does not take the role
     strategy: Callable[[Drawn], Any] | None = None  # for Hypothesis; by default, one of `small`
     # Options for each purpose in cases/sized.py. A function is given the rows and the subject's roles.

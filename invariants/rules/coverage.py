@@ -21,7 +21,7 @@ from ..subjects.promises import COVERAGES
 LARGEST_PICTURE = 400
 ROUNDED = "rounded to whole steps"  # either padded or dropped: the gate infers it, and nobody declares it
 EVENS_THE_RANKS = re.compile("equal|even|pad|round_up|divisib")  # the name of such a switch
-DRAWN_BY = {"labels", "weights", "class_weights", "sizes"}
+DRAWN_BY = {"labels", "weights", "class_weights", "sizes", "row_values"}
 
 
 def allowed_rows(case: Case) -> Any:
@@ -113,7 +113,7 @@ def expect_coverage(probe: Probe, passes: list[Steps], case: Case, context: str 
     evidence = Evidence(
         " and ".join(damages),
         max(len(lost) / max(1, len(expected)), n_repeats / max(1, len(rows))),
-        likely_cause(case, list(map(rows_of, values)), len(lost) > most_lost, n_repeats > most_repeats),
+        likely_cause(case, list(map(rows_of, values)), len(lost) > most_lost, n_repeats > 0),
         _picture(case, values),
     )
     everything = probe.let("rows", sum((each.rows() for each in passes[1:]), passes[0].rows()))
@@ -150,7 +150,7 @@ def _allowance(
     size = batch_size(case) or max({1, case.setting("batch_size") or 1, *sizes})
     # Each class, bucket or source may end on a short batch of its own.
     n_groups = len(set(case.groups or ())) or 1
-    n_groups *= len(set(case.lengths)) if case.has("lengths") else 1
+    n_groups *= len(set(case.bucketed_by or ())) or 1
     if looks_ahead and promise in ("dropped", ROUNDED):
         size, n_groups = _own_batches(probe, case, size, n_groups)
     # A guessed count may be the real size of a step, as with gradient accumulation.

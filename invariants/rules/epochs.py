@@ -20,6 +20,11 @@ from .comparing import REPEATABLE, fresh_epochs, need_seed, next_pass
 from .registry import invariant
 from .shuffling import has_room, is_surely_shuffled
 
+_IN_WORKERS = (
+    "Each worker has its own copy, so an epoch that it counts is thrown away, and a persistent worker never "
+    "hears of set_epoch. Set the epoch from the training loop, in shared memory if the workers persist."
+)
+
 
 @invariant(
     "epochs",
@@ -45,7 +50,7 @@ def epochs(probe: Probe) -> None:
         _expect_epoch_replayed(probe.aside())
     # Where only the wrapped sampler has set_epoch, the caller sets it there.
     is_built_for_one = not has_epoch and any("epoch" in each.name for each in probe.binding.unexplained)
-    if not has_epoch and probe.promises.length == "endless" and probe.offers.protocol.reads_data:
+    if not has_epoch and probe.promises.length == "endless":
         probe.skip("it is one endless stream, which has no epochs")
     if is_built_for_one:
         probe.skip("it has no set_epoch, and is built for one epoch")
@@ -87,7 +92,8 @@ def _expect_epoch_replayed(probe: Probe) -> None:
             used.full_pass()
             used.set_epoch(epoch)
             message = f"set_epoch({epoch}) gives {{}} on a new sampler, but {{}} after epoch {before}"
-            probe.expect_equal(expected, next_pass(probe, used), message)
+            steps, evidence = next_pass(probe, used), Evidence(cause=_IN_WORKERS * bool(probe.case.n_workers))
+            probe.expect(expected == steps, message, expected, steps, _evidence=evidence)
 
 
 def _expect_epochs_differ(probe: Probe, must_judge: bool) -> None:
@@ -106,13 +112,8 @@ def _expect_epochs_differ(probe: Probe, must_judge: bool) -> None:
     is_fixed_shuffle = (
         surely and probe.offers.set_epoch and one == other and _repeats_by_rule(probe.aside(), one)
     )
-    cause = (
-        "Each worker has its own copy, so an epoch that it counts is thrown away, and a persistent "
-        "worker never hears of set_epoch. Set the epoch from the training loop, in shared memory if the "
-        "workers persist."
-    )
     problem = probe.term(repeated_epoch, five_epochs, is_fixed_shuffle)
-    probe.expect_no(problem, evidence=Evidence(cause=cause * bool(probe.case.n_workers)))
+    probe.expect_no(problem, evidence=Evidence(cause=_IN_WORKERS * bool(probe.case.n_workers)))
     if surely and probe.case.has("seed") and not probe.case.n_workers:
         # As under `seed * epoch`. A sampler may refuse seed 0, and `completes` judges a crash.
         with suppress(Refused, Crash):

@@ -113,7 +113,7 @@ class Model:
                     sampler.set_epoch(seed % 4 + epoch)
             lengths.add(self.fresh(aside).length().value)
             # Bucketed samplers make more or fewer batches from one shuffle to the next, however rarely.
-            self.steady[key] = len(lengths) == 1 and not self.probe.binding.roles & {"lengths"}
+            self.steady[key] = len(lengths) == 1 and not self.case.bucketed_by
         return self.steady[key]
 
     def unsettle(self) -> None:

@@ -16,6 +16,11 @@ from . import needs, validity
 from .coverage import EVENS_THE_RANKS, allowed_rows, promised_coverage
 from .registry import invariant
 
+UNEVEN = (
+    "its ranks take unequal steps, which suits evaluation and hangs synchronous training; "
+    "if it is for training, declare equal_steps=True"
+)
+
 
 @invariant(
     "equal-steps",
@@ -44,6 +49,8 @@ def equal_steps(probe: Probe) -> None:
                 epoch.context,
                 Evidence(kind="uneven steps"),
             )
+        if probe.case.has("seed") and probe.case.n and probe.case.n > 100:
+            probe.setup.notes.add(UNEVEN)
 
 
 def _deals_out_rows(probe: Probe, passes: list[Steps]) -> bool:

@@ -89,15 +89,17 @@ def _may_leave_rows_out(case: Case) -> str | None:
         case.drop_last or case.binding.promises.coverage or learned.neutral or "budget" in roles
     ):
         return "it may leave rows out for their length"
+    if "row_values" in roles:
+        return "it may leave rows out for their values"
     if reason := learned.sets_the_pass or next(iter(case.off_neutral), None):
         return f"{reason} may ask for rows to be left out"
-    if case.has("labels"):
-        runs = [len(list(run)) for _, run in groupby(case.labels[row] for row in case.allowed_rows or ())]
+    if case.groups:
+        runs = [len(list(run)) for _, run in groupby(case.groups[row] for row in case.allowed_rows or ())]
         counts = (each for key in case.binding.guessed if type(each := getattr(case, key)) is int)
         if min(runs, default=0) < max(
             case.chunk_size, case.batch_size * case.world_size * case.drop_last, *counts
         ):
-            return "a class is too small to fill a chunk or a step"
+            return "a class or a source is too small to fill a chunk or a step"
     if case.world_size > 1 and case.chunk_size > 1 and roles & {"labels", "masks"}:
         return "a shard may cut off less than a chunk"
     if "sizes" in roles and case.binding.promises.coverage != "any" and not learned.is_partition:

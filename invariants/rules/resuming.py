@@ -1,8 +1,10 @@
 """Lifecycle: saving a pass and going on from it."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 
 from ..cases.searches import RESUMED
+from ..plain.passes import rows_of
 from ..probe.handles import Pass, Sampler, Saved, Steps
 from ..probe.probe import Probe, once_a_case
 from ..probe.record import Evidence
@@ -165,18 +167,18 @@ def _expect_rest(checkpoint: Checkpoint, looks_ahead: bool) -> None:
     opened = run.resumed(saved, step)
     first, again = (opened.take(1), opened.save()) if has_more else (None, None)
     steps = opened.rest() if first is None else first + opened.rest()
-    probe.expect_equal(steps, rest, where + ", it resumes with {}, not {}")
+    _expect_alike(probe, steps, rest, where + ", it resumes with {}, not {}")
     if run.has_next_epoch and rest.value:
         length = run.tell(opened.sampler, run.epoch + 1).length()
         steps = opened.sampler.full_pass()
         expect_valid(probe, [steps], [length], "in the epoch after a resumed one, ")
         if checkpoint.next_epoch is not None:
             message = where + ", the epoch after the resumed one is {}, not {}"
-            probe.expect_equal(steps, checkpoint.next_epoch, message)
+            _expect_alike(probe, steps, checkpoint.next_epoch, message)
     if first is None or again is None:
         return
     message = where + " and again one step after resuming, it goes on with {}, not {}"
-    probe.expect_equal(first + run.resumed(again, step + 1).rest(), rest, message)
+    _expect_alike(probe, first + run.resumed(again, step + 1).rest(), rest, message)
     if probe.offers.protocol.is_given_to_loaders:
         run = checkpoint.restart()
         sampler = run.restarted()
@@ -187,7 +189,21 @@ def _expect_rest(checkpoint: Checkpoint, looks_ahead: bool) -> None:
         message = (
             where + ", and resumed as StatefulDataLoader does (iter, iter, load, iter), it gives {}, not {}"
         )
-        run.probe.expect_equal(run.resumed(saved, step, sampler).rest(), rest, message)
+        _expect_alike(run.probe, run.resumed(saved, step, sampler).rest(), rest, message)
+
+
+def _expect_alike(
+    probe: Probe, steps: Steps, due: Steps, message: str, evidence: Evidence | None = None
+) -> None:
+    if steps.value == due.value:
+        return
+    given, wanted = (Counter(map(repr, rows_of(each.value))) for each in (steps, due))
+    lost, others = (wanted - given).total(), (given - wanted).total()
+    harms = [f"loses {lost:,} of them"] * bool(lost) + [f"yields {others:,} more"] * bool(others)
+    damage = (
+        f"with {wanted.total():,} rows due, a restart {' and '.join(harms) or 'gives them in another order'}"
+    )
+    probe.expect(steps == due, message, steps, due, _evidence=replace(evidence or Evidence(), damage=damage))
 
 
 def _expect_state_kept(checkpoint: Checkpoint) -> None:
@@ -197,8 +213,7 @@ def _expect_state_kept(checkpoint: Checkpoint) -> None:
     evidence = Evidence(cause=cause, kind="saved again at once")
 
     def expect_rest_from(again: Saved) -> None:
-        steps = run.resumed(again, step).rest()
-        run.probe.expect(steps == rest, message, steps, rest, _evidence=evidence)
+        _expect_alike(run.probe, run.resumed(again, step).rest(), rest, message, evidence)
 
     expect_rest_from(run.resumed(saved, step).save())
     if saved.of_pass is None:

@@ -62,13 +62,23 @@ def _expect_linear(probe: Probe, n: int, k: int) -> None:
             "and both take {}"
         )
         # Three times, since a list of objects for each run costs that much more once rows are scattered.
-        expect(
-            largest <= 3 * (few_classes + few_rows) + SLACK + 100 * n, message, few_classes, few_rows, largest
-        )
+        allowed = 3 * (few_classes + few_rows) + SLACK + 100 * n
+        if (largest > allowed).value:
+            expect(
+                largest <= allowed * _growth_of_a_pass(probe, n, k), message, few_classes, few_rows, largest
+            )
     if (budget := probe.promises.max_bytes_per_row) and n >= 16_000:
         worst = probe.term(max, few_classes, largest)
         message = f"{n:,} rows take {{}} bytes each, above max_bytes_per_row={budget}"
         probe.expect(worst <= budget * n + SLACK // 8, message, worst // n)
+
+
+def _growth_of_a_pass(probe: Probe, n: int, k: int) -> int:
+    """One that repeats the rows of rare classes has a longer pass to hold, the more classes there are."""
+    if probe.case.has("batch_size"):
+        return 1  # its length counts batches, and each class may end on a short one
+    few, many = (probe.aside(probe.case.scaled(n, each)).build().length().value for each in (FEW, k))
+    return max(1, many // few) if few and many and many > n else 1
 
 
 def _peak(probe: Probe, n: int, k: int) -> Value[int]:

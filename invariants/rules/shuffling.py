@@ -19,7 +19,7 @@ def has_room(probe: Probe) -> bool:
 def is_surely_shuffled(probe: Probe, steps: list[object]) -> bool:
     """The order looks random, and the inputs cannot have made it so."""
     binding, case = probe.binding, probe.case
-    inputs = [each for each in (case.labels, case.lengths, case.indices) if each is not None]
+    inputs = [each for each in (case.labels, case.bucketed_by, case.indices) if each is not None]
     tidy = all(a <= b for each in inputs for a, b in pairwise(each)) and len(set(case.weights or ())) <= 4
     chosen = any(each.source in ("params", "guessed") for each in binding.unexplained)
     by_factory = not all(isinstance(level.subject.factory, type) for level in binding.levels)
@@ -39,7 +39,7 @@ def moves_blocks(passes: list[list[object]]) -> bool:
 def is_told_to_shuffle(probe: Probe, steps: list[object]) -> bool:
     """`shuffle=True`, and nothing that could leave a single bucket or block to shuffle."""
     binding = probe.binding
-    free = not binding.unexplained and not binding.roles & {"lengths", "labels"}
+    free = not binding.unexplained and not binding.roles & {"lengths", "labels", "row_values"}
     free &= not any(level.promises.params for level in binding.levels)
     return bool(probe.case.shuffle and free and count_of(steps) >= 8)
 

@@ -22,6 +22,9 @@ from .shuffling import has_room
 from .validity import ranks_may_differ
 
 _COPIES = re.compile("repeat|copies|replicat|generations|parallel|^[tscp]p_")  # the name of such a count
+_SHUFFLES = re.compile(
+    "shuf|rand|nois|jitter|perm|sort|order|strateg|mode|method|buffer|temperature|train|mix"
+)
 LARGE = 5000  # rows, at which even blocks of a default size are several
 
 
@@ -139,7 +142,9 @@ def _shuffles(probe: Probe) -> bool:
 
 def _is_only_an_order(probe: Probe, has_no_effect: bool) -> bool:
     """It yields the same rows each time, and no other parameter can be what shuffles them."""
-    is_alone = not probe.binding.unexplained and not probe.binding.inner
+    is_alone = not probe.binding.inner and not any(
+        _SHUFFLES.search(each.name) for each in probe.binding.unexplained
+    )
     return promised_coverage(probe.case) not in ("any", "subset") and (has_no_effect or is_alone)
 
 

@@ -6,8 +6,9 @@ from typing import Any, Literal, get_args, get_origin
 
 from .signature import alternatives
 
+SMALL_COUNTS, LARGER_COUNTS = [1, 2, 3, 4], [16, 24, 64]
 _COUNT = re.compile(
-    r"^(n|num|nb|number)_|_(count|num|size|len|length|steps|batches|iters|accum)$|_per_"
+    r"^(n|num|nb|number|total)_|_(count|num|size|len|length|steps|batches|iters|accum)$|_per_"
     r"|^([kmp]|repeats?|steps|episodes|iterations|ways?|shots?|stride|window)$"
 )
 _START = re.compile(r"^(start|consumed|skip|resume|initial|offset)|^(current_)?(epoch|step|iteration)$")
@@ -15,7 +16,7 @@ _SWITCH = re.compile(
     r"^(is|use|with|do|enable|allow|drop|shuffle|sort)_|^(train|training|sort|pad|even)$|sharding$"
 )
 _FRACTION = re.compile(r"(^|_)(ratio|fraction|frac|alpha|beta|rate|temperature)$")
-_IDENTITY = re.compile(r"_(id|idx|index)$|rank$")
+_IDENTITY = re.compile(r"_(id|idx|index)$|(?<!_per_)rank$")
 
 
 def guesses(name: str, annotation: Any) -> list[Any] | None:
@@ -32,5 +33,5 @@ def guesses(name: str, annotation: Any) -> list[Any] | None:
     if _IDENTITY.search(name):
         return None  # one of several, and nothing says of how many
     if int in kinds or ((float in kinds or not kinds) and _COUNT.search(name)):
-        return [2, 4, 8, 12] if "batch_size" in name else [1, 2, 3, 4]
+        return [2, 4, 8, 12] if "batch_size" in name else SMALL_COUNTS
     return [1.0, 0.5, 0.25] if float in kinds or (not kinds and _FRACTION.search(name)) else None

@@ -1,6 +1,7 @@
 """Which role a parameter has, by its name and those of the others."""
 
 import re
+from collections import Counter
 from collections.abc import Sized
 from inspect import Parameter
 from typing import get_origin
@@ -11,7 +12,7 @@ from ..roles.data import AS_CHANCES, AS_ROWS, SIZE, WEIGHTS
 from ..roles.datasets import ITEMS, offer
 from ..roles.mixtures import SHARES, SIZES
 from ..roles.options import AS_PLACE, AS_RANK, AS_SAMPLER, BUDGET, INNER, WORKERS, WORLD_SIZE, is_bool
-from ..roles.role import AS_INPUT, AS_IS, Form, Role
+from ..roles.role import AS_INPUT, AS_IS, Form, Role, is_count
 from .learned import Learned
 from .promises import Promises
 from .signature import alternatives
@@ -42,9 +43,13 @@ def roles_of(parameters: list[Parameter], promises: Promises, learned: Learned) 
     }
     for each in sorted(parameters, key=lambda each: _is_vague(each.name)):
         if key := learned.renamed.get(each.name):
-            roles[each.name] = ROLES[key], AS_INPUT
+            roles[each.name] = ROLES[key], AS_IS if ROLES[key].suits is is_count else AS_INPUT
         elif each.name not in {*NAMES, *learned.renamed} and (found := _by_alias(each, roles, promises)):
             roles[each.name] = found
+    required = [each for each in parameters if each.default is REQUIRED]
+    roles |= _by_patterns(
+        [p for p in required if p.name not in {*roles, *promises.params, *learned.renamed}], roles
+    )
     roles = _with_ranks(_with_shares(roles, promises, learned), parameters, promises, learned)
     if promises.inner and all(role is not INNER for role, _ in roles.values()):
         free = [each.name for each in parameters if each.name not in promises.params]
@@ -115,13 +120,34 @@ def _by_alias(parameter: Parameter, roles: Filled, promises: Promises) -> tuple[
     return None if is_taken or is_spare else (role, form)
 
 
+def resembled(name: str) -> tuple[Role, Form] | None:
+    """The role of a name that is not listed, and is like those that are."""
+    if name in NAMES or name.lower() in ALIASES:
+        return None
+    patterns = ((role, *each) for role in ROLES.values() for each in role.patterns.items())
+    return next(((role, form) for role, each, form in patterns if re.fullmatch(each, name.lower())), None)
+
+
+def _by_patterns(unfilled: list[Parameter], roles: Filled) -> Filled:
+    """Two sets of indices, or two datasets, cannot both be the rows, so neither is."""
+    found = {each.name: like for each in unfilled if (like := resembled(each.name)) and _fits(each, *like)}
+    takers = Counter(role for role, _ in (*roles.values(), *found.values()))
+    return {
+        name: (role, form) for name, (role, form) in found.items() if takers[role] == 1 or role.may_repeat
+    }
+
+
 def _with_shares(roles: Filled, promises: Promises, learned: Learned) -> Filled:
     """Beside sizes, weights are the sources' shares. Without them, probabilities are the rows' weights."""
     keys = {role.key for role, _ in roles.values()} | read_from_dataset(learned)
     for name, (role, _) in roles.items():
         if "sizes" in keys and role is WEIGHTS and "shares" not in keys:
             roles[name] = SHARES, AS_INPUT
-        elif "sizes" not in keys and role is SHARES and not re.search("source|dataset|mix", name):
+        elif (
+            "sizes" not in keys
+            and role is SHARES
+            and not (re.search("source|dataset|mix", name) or resembled(name))
+        ):
             roles[name] = WEIGHTS, AS_CHANCES
     return roles
 

@@ -19,6 +19,7 @@ _SPELLINGS = {
     r"length_of\((\w+)\)": [r"len(\1)"],
     r"count_of\((\w+)\)": [r"len(\1)"],
     r"show\(((?:len\(\w+\))|\w+)\)": [r"\1"],
+    r"StandInRows\(": ["Rows("],
     r"seed_globals\((\d+)\)": [r"np.random.seed(\1)", r"random.seed(\1)", r"torch.manual_seed(\1)"],
 }
 
@@ -54,6 +55,8 @@ def shortened(finding: Finding, setup: Setup, needs_every_call: bool) -> Finding
     if learned.plain_item:
         lines = whole if is_alike(whole := _whole_passes(lines, learned.plain_item)) else lines
         patterns[r"rows_of\((\w+)\)"] = [r"sum(\1, [])" if learned.is_batched else r"\1"]
+    if not needs_every_call:
+        patterns[r"StandIn\((\d+)\)"] = [r"list(range(\1))"]
     for pattern, spellings in patterns.items():
         is_needed = (
             needs_every_call if "seed" in pattern else "length_of" in pattern and "in (None," in lines[-1]

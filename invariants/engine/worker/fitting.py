@@ -13,7 +13,7 @@ from ...roles import ROLES
 from ...roles.data import AS_ROWS
 from ...roles.datasets import ITEMS, offer
 from ...roles.options import SEED_FORMS
-from ...subjects.guesses import guesses
+from ...subjects.guesses import LARGER_COUNTS, SMALL_COUNTS, guesses
 from ..stopwatch import Stopwatch
 from .glances import Glance, Glancer
 from .judge import Verdict
@@ -38,10 +38,13 @@ def fitted(glancer: Glancer) -> tuple[Glancer, list[Glance], list[Verdict]]:
             glancer = asked
             continue
         for other in _alternatives(glancer, reasons) if failures else ():
-            worked = _tried(other)[0] if watch.seconds < SECONDS_TO_FIT else []
-            if any(each.items for each in worked):
+            if watch.seconds < SECONDS_TO_FIT and (worked := glances_with_items(other)):
                 return other, worked, []
         return glancer, seen, failures
+
+
+def glances_with_items(glancer: Glancer) -> list[Glance]:
+    return [each for each in _tried(glancer)[0] if each.items]
 
 
 def _tried(glancer: Glancer) -> tuple[list[Glance], list[Verdict]]:
@@ -59,7 +62,7 @@ def _asked_for(glancer: Glancer, reasons: str) -> Glancer | None:
         and find_spec("torch")
     ):
         return glancer.learning(ASKS_GROUP, group=True)
-    if not learned.environment and re.search(r"KeyError: '(RANK|WORLD_SIZE)'", reasons):
+    if not learned.environment and re.search(r"KeyError: '((LOCAL_)?RANK|WORLD_SIZE)'", reasons):
         return glancer.learning(ASKS_ENVIRONMENT, environment=True)
     if not binding.takes(AS_ROWS):
         return None
@@ -95,6 +98,9 @@ def _alternatives(glancer: Glancer, reasons: str) -> Iterator[Glancer]:
             and (values := guesses(each.name, each.parameter.annotation))
         ):
             yield glancer.learning(options={**binding.learned.options, each.name: values})
+    for each in binding.parameters:
+        if each.source == "guessed" and each.options == SMALL_COUNTS:
+            yield glancer.learning(options={**binding.learned.options, each.name: LARGER_COUNTS})
     if binding.takes(AS_ROWS):
         for items in (each for each in ITEMS if has_torch or not re.search("Concat|tensor", each)):
             yield glancer.learning(f"it looks into its dataset, which holds {items}", items=items)

@@ -25,6 +25,10 @@ _OF_THE_PASS = re.compile(
     r"|parallel|^[tscp]p_|ratio|frac|percent|limit|^(max|min)_|skip|start|consumed|offset|round|epoch|cycle"
     r"|(n|num)_(batches|steps|iter|tasks|episodes|samples|passes)|per_(class|row|sample|prompt|item)|total|new_iter"
 )
+# Such a parameter acts only on a rare or a huge class, so even sizes say nothing of it.
+_OF_EXTREMES = re.compile(
+    r"thresh|(over|under|up|down)_?sampl|(max|min)_\w*per_(class|label|group)|(^|_)cap$"
+)
 _ENDLESS = re.compile(r"(?i)infinite|endless|forever|indefinite")
 
 
@@ -111,6 +115,10 @@ def with_coverage(glancer: Glancer) -> Glancer:
 
 def _with_partition(glancer: Glancer) -> Glancer:
     binding, recipes = glancer.binding, glancer.recipes(8, "even")
+    if any(
+        _OF_EXTREMES.search(each.name) and not isinstance(each.default, bool) for each in binding.unexplained
+    ):
+        return glancer
     if "sizes" in binding.roles and (binding.unexplained or "shares" in binding.roles):
         recipes += glancer.recipes(4, "uneven", "even")  # a temperature or a share may explain these
     n_exact = 0

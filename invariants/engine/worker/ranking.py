@@ -8,7 +8,7 @@ from ...plain.passes import rows_of
 from .fitting import ASKS_ENVIRONMENT, ASKS_GROUP
 from .glances import Glancer, listening
 
-ASKING = ("is_initialized", "get_rank", "get_world_size", "RANK", "WORLD_SIZE")
+ASKING = ("is_initialized", "get_rank", "get_world_size", "RANK", "LOCAL_RANK", "WORLD_SIZE")
 
 
 def with_ranks(glancer: Glancer, callers: dict[str, set[str]]) -> Glancer:
@@ -21,7 +21,9 @@ def with_ranks(glancer: Glancer, callers: dict[str, set[str]]) -> Glancer:
         for name, files in callers.items()
     }
     ways = [("group", ASKS_GROUP)] * any(outside.get(name) for name in ASKING[:3]) * ("torch" in sys.modules)
-    ways += [("environment", ASKS_ENVIRONMENT)] * ("RANK" in callers and "WORLD_SIZE" in callers)
+    ways += [("environment", ASKS_ENVIRONMENT)] * bool(
+        callers.keys() & {"RANK", "LOCAL_RANK"} and "WORLD_SIZE" in callers
+    )
     for way, note in ways:
         ranked = glancer.learning(note, **dict[str, Any]({way: True}))
         if _depends_on_rank(glancer, ranked):

@@ -43,7 +43,7 @@ def is_large(case: Case) -> bool:
 
 
 def as_fault(finding: Finding, seen: Finding) -> Finding:
-    damage = seen.damage or re.sub(r"\[[\d, .\[\]]{40,}\]?", "[...]", seen.message)
+    damage = seen.damage or re.sub(r"\[[\d, .\[\]]{38,}[\].]", "[...]", seen.message)
     return replace(finding, severity="fault", ordinary=seen.config, damage=damage, share=seen.share)
 
 

@@ -20,7 +20,8 @@ from ...settings import Settings
 from ...subjects.binding import Binding
 from ..messages import Finding, Survey
 from . import meaning
-from .fitting import fitted
+from .counts import with_counts
+from .fitting import fitted, glances_with_items
 from .glances import Glance, Glancer, listening
 from .hopeless import verdict_on, yields_nothing
 from .judge import Verdict
@@ -82,6 +83,8 @@ def _studied(glancer: Glancer, seen: list[Glance]) -> Glancer:
     with listening("get_worker_info", *ASKING) as callers:
         list(glancer.glances(each.recipe for each in seen[:2] if each.items))
     glancer = with_plain_spelling(with_reader(glancer, seen), seen)
+    if (counted := with_counts(glancer)) is not glancer and (again := glances_with_items(counted)):
+        glancer, seen = counted, again
     glancer = meaning.with_end(_with_protocol(glancer, seen, "get_worker_info" in callers), seen)
     glancer = with_ranks(meaning.with_true_roles(meaning.with_position(glancer, seen), seen), callers)
     binding = glancer.binding
