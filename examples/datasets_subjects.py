@@ -28,8 +28,9 @@ def make_mixture(sizes):
     return interleave_datasets(sources, stopping_strategy="all_exhausted_without_replacement")
 
 
-stream = subject(make_stream, known={"resume": "saved right after loading, it reports its start"})
+RESUME = {"resume": "saved right after loading, it reports its start"}
+stream = subject(make_stream, known=RESUME)
 shuffled_loader = subject(
     make_shuffled_loader, known={"equal-steps": "shards differ in size, and so do ranks"}
 )
-mixture = subject(make_mixture)
+mixture = subject(make_mixture, known=RESUME | {"independent-passes": "two passes share one state"})

@@ -5,16 +5,18 @@ from samplercheck.invariants import subject
 NO_THREADS = grain.ReadOptions(num_threads=0, prefetch_buffer_size=0)
 
 
-def make_stream(n, batch_size, seed, shuffle, drop_last, rank, world_size):
-    """One epoch. Grain gives later ones through `repeat`, so each pass has the same order."""
+# Grain has no set_epoch, and iterating again gives the same order. So these are built for each epoch.
+def make_stream(n, batch_size, seed, epoch, shuffle, drop_last, rank, world_size):
     rows = grain.MapDataset.range(n)
     if shuffle:
-        rows = rows.shuffle(seed=seed)
+        rows = rows.shuffle(seed=seed + epoch)
+    if drop_last:
+        rows = rows[: n - n % world_size]  # or a rank with one more row could take one more step
     return rows[rank::world_size].to_iter_dataset(NO_THREADS).batch(batch_size, drop_remainder=drop_last)
 
 
-def make_loader(n, batch_size, seed, shuffle, drop_last, num_workers):
-    sampler = grain.samplers.IndexSampler(n, shuffle=shuffle, num_epochs=1, seed=seed)
+def make_loader(n, batch_size, seed, epoch, shuffle, drop_last, num_workers):
+    sampler = grain.samplers.IndexSampler(n, shuffle=shuffle, num_epochs=1, seed=seed + epoch)
     return grain.DataLoader(
         data_source=grain.sources.RangeDataSource(0, n, 1),
         sampler=sampler,

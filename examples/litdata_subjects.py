@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import tempfile
 from contextlib import suppress
@@ -6,6 +7,7 @@ from pathlib import Path
 
 os.environ.setdefault("LITDATA_DISABLE_VERSION_CHECK", "1")  # it would ask the package index
 
+import torch.distributed as dist
 from litdata import StreamingDataLoader, StreamingDataset
 from litdata.streaming import Cache
 
@@ -15,16 +17,24 @@ from samplercheck.invariants import subject
 STORE = tempfile.TemporaryDirectory(prefix="litdata-rows-")
 
 
+def write(folder, n):
+    if dist.is_initialized():
+        dist.destroy_process_group()  # or merge() would wait for the chunks of other ranks
+    writer = Cache(folder, chunk_size=max(2, n // 16))
+    for row in range(n):
+        writer[row] = {"id": row}
+    writer.done()
+    writer.merge()
+
+
 @cache
 def chunks(n):
     folder = Path(STORE.name, str(n))
     if not folder.exists():
         draft = tempfile.mkdtemp(dir=STORE.name)
-        writer = Cache(draft, chunk_size=max(2, n // 16))
-        for row in range(n):
-            writer[row] = {"id": row}
-        writer.done()
-        writer.merge()
+        writing = multiprocessing.get_context("fork").Process(target=write, args=(draft, n))
+        writing.start()
+        writing.join()
         with suppress(OSError):  # another process was first
             os.rename(draft, folder)
     return str(folder)

@@ -62,4 +62,6 @@ def make_shuffled_loader(n, batch_size, seed, drop_last, rank, world_size, num_w
 
 
 stream = subject(make_stream)
-shuffled_loader = subject(make_shuffled_loader)
+shuffled_loader = subject(
+    make_shuffled_loader, known={"equal-steps": "ranks get whole shards, and not as many each"}
+)

@@ -1,5 +1,6 @@
 """All that a worker tells its parent."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -53,10 +54,11 @@ class Stall:
     @property
     def waits_for_ranks(self) -> bool:
         """Simulated ranks run one after another, so one that waits for the others waits for ever."""
-        is_simulated = any(line.startswith("join_group(") for line in self.lines)
-        is_building = bool(self.lines) and "sampler_" in self.lines[-1].partition(" = ")[0]
+        is_simulated = any(re.search(r"(?<!def )join_group\(", line) for line in self.lines)
+        is_building = re.search(r"sampler_\d+ = |in_interpreters\(", "".join(self.lines[-1:]))
         return (
-            self.is_asleep and is_simulated and is_building and self.trial[1].given.get("world_size", 1) > 1
+            bool(self.is_asleep and is_simulated and is_building)
+            and self.trial[1].given.get("world_size", 1) > 1
         )
 
     @property

@@ -16,6 +16,7 @@ _HEADER = struct.Struct("dqq")  # the deadline, where the case ends, where the l
 class Journal:
     def __init__(self, timeout: float) -> None:
         self.timeout = timeout
+        self.timeouts_a_call = 1
         self.writer: object = None
         self.plausible_items = 0  # in a pass of the case in hand; slow progress past them earns no time
         self.allow(lambda: math.inf)
@@ -55,7 +56,7 @@ class Journal:
 
     def expect_progress(self, extra_seconds: float = 0) -> None:
         self._ends[1] = self._end
-        self._deadline[0] = time.monotonic() + self.timeout + extra_seconds
+        self._deadline[0] = time.monotonic() + self.timeout * self.timeouts_a_call + extra_seconds
 
     def rest(self) -> None:
         """Between calls. A finaliser or a promise may still be the user's code, so a far deadline holds."""

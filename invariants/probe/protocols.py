@@ -61,20 +61,20 @@ def _yields_rows(built: Any, from_helper: bool) -> bool:
     return has(built, "__iter__") and (is_meant or not has(built, "__len__", "__getitem__"))
 
 
-def is_torch_stream(built: Any, _: bool = False) -> bool:
+def _is_stream(built: Any, _: bool) -> bool:
     data = sys.modules.get("torch.utils.data")
-    return bool(data and data.IterableDataset in type(built).__mro__)
+    return bool(data and data.IterableDataset in type(built).__mro__) and not _holds_loader(built)
 
 
 def _is_loader(built: Any, _: bool) -> bool:
     is_meant = _is_named(built, "Loader") and not _is_named(built, "Sampler")
-    return has(built, "__iter__") and (
-        is_meant or any(_is_named(each, "DataLoader") for each in _held(built))
-    )
+    return has(built, "__iter__") and (is_meant or _holds_loader(built))
 
 
-def _held(built: Any) -> list[Any]:
-    return list(getattr(built, "__dict__", {}).values())
+def _holds_loader(built: Any) -> bool:
+    """As an attribute, or as the first stage of a pipeline."""
+    held = getattr(built, "__dict__", {}).values()
+    return any(_is_named(each[0] if type(each) is list and each else each, "DataLoader") for each in held)
 
 
 LOAD_REQUEST = Protocol(
@@ -86,7 +86,7 @@ LOAD_REQUEST = Protocol(
     reader=read_request,
     is_told_size=True,
 )
-STREAM = Protocol("stream", is_torch_stream, runs_in_workers=True)
+STREAM = Protocol("stream", _is_stream, runs_in_workers=True)
 LOADER = Protocol(
     "loader",
     _is_loader,

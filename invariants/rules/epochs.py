@@ -165,5 +165,6 @@ def _in_others(probe: Probe, count: int) -> Value[list[Any]]:
         probe.let("started", probe.term(in_interpreters, "interpreter", importing))
     except Crash as crash:
         probe.skip(f"it cannot be imported in another interpreter: {crash.error}")
+    probe.record.patience = probe.setup.journal.timeout  # nothing there is cached or compiled yet
     probe.setup.seconds_aside += time.monotonic() - began
     return probe.let("results", probe.term(in_interpreters, "interpreter", [code] * count))

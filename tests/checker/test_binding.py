@@ -35,6 +35,11 @@ def roles(signature, **promises):
         ("dataset_sizes, weights", "sizes shares"),
         ("n, probabilities", "n weights"),
         ("durations, max_tokens, num_buckets, consumed_samples", "lengths budget guessed guessed"),
+        ("src_lengths, tgt_lengths, max_batch_frames, loader_seed", "lengths lengths budget seed"),
+        ("corpus_sizes, domain_weights", "sizes shares"),
+        ("person_ids, difficulty, quality_weights", "labels row_values weights"),
+        ("train_set, item_sampler", "n inner"),
+        ("n, bucket_lengths=(8, 16), task_sizes=None, samples_per_rank=3", "n - - -"),
         # A name of the first release wins, and a parameter that was left at its default stays there.
         ("n, seed, N=3, random_state=0, data=None, sizes=(1, 2)", "n seed - - - -"),
         ("dataset, size=224, length=3", "n - -"),
@@ -42,6 +47,14 @@ def roles(signature, **promises):
 )
 def test_names(signature, expected):
     assert roles(signature) == expected
+
+
+@pytest.mark.parametrize(
+    "names", ["labelled_dataset, unlabelled_dataset", "dataset, val_data", "n, bucket_lens"]
+)
+def test_a_name_that_could_mean_something_else_is_not_taken(names):
+    with pytest.raises(CannotCheck, match="no role fills"):
+        roles(names)
 
 
 def test_a_newer_name_under_params_keeps_its_own_meaning():
@@ -269,3 +282,46 @@ def test_a_generator_function_is_called_anew_for_each_pass():
 
     report = run(shuffled, only="coverage,epochs,abandoned-pass")
     assert (report.subjects[0].protocol, report.counts) == ("generator", {"passed": 2, "skipped": 1})
+
+
+def clips(num_clips, clips_per_step):
+    return cut(list(range(num_clips)), clips_per_step)
+
+
+def drawn(weights, epoch_length, seed):
+    return random.Random(seed).choices(range(len(weights)), weights, k=epoch_length)
+
+
+def drawn_in_pairs(weights, epoch_length, seed):
+    return drawn(weights, epoch_length // 2 * 2 or 2, seed)
+
+
+def in_windows(n, window_size):
+    if window_size < 10:
+        raise ValueError("the window is too small")
+    return [row for window in cut(list(range(n)), window_size) for row in window[::-1]]
+
+
+@pytest.mark.parametrize(
+    ("factory", "bound"),
+    [
+        (clips, {"num_clips": "n", "clips_per_step": "batch_size"}),
+        (drawn, {"epoch_length": "num_samples"}),
+        (drawn_in_pairs, {"epoch_length": "guessed"}),
+        (in_windows, {"window_size": "guessed"}),
+    ],
+)
+def test_a_guessed_count_gets_the_role_that_it_acts_in(factory, bound):
+    (report,) = run(factory, only="well-formed,num-samples").subjects
+    assert bound.items() <= report.bound.items()
+    assert all(any(name in each for each in report.inferred) for name in bound)
+    assert "failed" not in {each.status for each in report.results}
+
+
+def test_a_role_by_resemblance_and_uneven_ranks_are_reported():
+    def dealt(doc_lens, rank, world_size, seed):
+        return random.Random(seed).sample(range(len(doc_lens)), len(doc_lens))[rank::world_size]
+
+    (report,) = run(dealt, only="equal-steps").subjects
+    assert "doc_lens is taken for lengths, by its name" in report.inferred
+    assert any("declare equal_steps=True" in each for each in report.notes)

@@ -132,3 +132,29 @@ def test_real_ranks(project, line, status, message):
     done = project.samplercheck("check", "ranked", "--processes", "--only=completes,coverage", "--timeout=3")
     assert (done.returncode, message in done.stdout) == (status, True), done.stdout + done.stderr
     assert not left_behind(project)
+
+
+HANGS_ELSEWHERE = """
+import os, time
+import torch
+
+def rows(n):
+    if os.environ.get("PYTHONHASHSEED") == "1":
+        os.makedirs(f"ran-in-{os.getpid()}", exist_ok=True)
+        time.sleep(1000)
+    return range(n)
+"""
+
+
+def test_the_interpreter_that_starts_with_torch_is_used_and_ends_with_the_gate(project):
+    project.write("lib.py", HANGS_ELSEWHERE)
+    gate = project.start("check", "lib:rows", "--jobs=2")
+    while not (ran := list(project.folder.glob("ran-in-*"))):
+        assert gate.poll() is None, gate.communicate()
+        time.sleep(0.05)
+    assert (
+        psutil.Process(int(ran[0].name.removeprefix("ran-in-"))).ppid() == gate.pid
+    )  # and no worker's child
+    gate.kill()
+    gate.communicate()
+    assert not left_behind(project)

@@ -140,3 +140,21 @@ def test_stopping_the_gate_while_a_worker_hangs(project, sent, context, sharing,
     assert "Traceback" not in gate.communicate()[0]
     assert not left_behind(project)
     assert not shared_memory_left(project)
+
+
+IN_A_CYCLE = """
+from torch.utils.data import DataLoader
+
+def make_loader(n):
+    loader = DataLoader(range(n), num_workers=4, persistent_workers=True)
+    loader.owner = loader
+    return loader
+"""
+
+
+def test_a_loader_that_only_the_collector_frees_does_not_hang(project):
+    project.write("train.py", IN_A_CYCLE)
+    report = run("train.py:make_loader", only="abandoned-pass", timeout=8, assume=lambda case: case.n == 5)
+    assert [(each.invariant, each.status) for each in report.subjects[0].results] == [
+        ("abandoned-pass", "passed")
+    ]

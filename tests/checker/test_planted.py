@@ -22,7 +22,7 @@ for each in FAULTS:
 def test_a_fault_is_named_and_its_script_shows_it(fault, seed, project):
     report = run(fault.factory, only=fault.invariant, seed=seed, processes=fault.processes, **fault.promises)
     result = results(report)[fault.invariant]
-    assert result.status == "failed", report
+    assert (result.status, result.severity) == ("failed", fault.severity), report
     assert "hypothesis" not in result.reproducer
     assert "samplercheck.invariants" not in result.reproducer
     script = project.write("script.py", result.reproducer)

@@ -14,7 +14,8 @@ from outcomes import failed, results
 
 from samplercheck.invariants import run
 from samplercheck.invariants.cases import generated
-from samplercheck.invariants.engine import stopwatch
+from samplercheck.invariants.engine import pool, stopwatch
+from samplercheck.invariants.engine.parent import budget
 from samplercheck.invariants.probe.collectives import OPERATORS
 
 COLLECTIVES = """
@@ -309,3 +310,21 @@ def test_the_oldest_releases_tested_are_the_floors():
     assert [
         each for each in floors if not any(pin.startswith(f"{each.replace('>=', '==')}.") for pin in pins)
     ] == []
+
+
+@pytest.mark.parametrize(("queued", "is_overdue"), [(0, True), (1, True), (30, False)])
+def test_waiting_for_a_core_is_no_part_of_a_call(queued, is_overdue, monkeypatch):
+    monkeypatch.setattr(pool, "time", SimpleNamespace(monotonic=lambda: 25))
+    readings = iter([5, 5 + queued])
+    monkeypatch.setattr(pool, "seconds_queued", lambda _: next(readings))
+    worker = pool._Worker(None, 0, SimpleNamespace(deadline=10), None, 0)
+    assert [worker.is_overdue() for _ in range(3)] == [False, False, is_overdue]
+
+
+@pytest.mark.parametrize("is_slow", [True, False])
+def test_the_searches_of_a_subject_that_uses_all_its_time_keep_to_the_budget(is_slow):
+    searches = [12, 48, 12, 8, 12, 4, 4, 4, 4, 10, 8]
+    times = budget.Budget(wanted=sum(searches))
+    for seconds in searches:
+        times.hold(seconds, times.pace(seconds, is_slow))
+    assert 0.9 < times.spent / budget.SECONDS_A_SUBJECT < 1.2

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from collections import Counter
 
 import pytest
 from outcomes import failed, results
@@ -118,3 +119,86 @@ def test_ranks_may_share_rows_that_a_parameter_repeats():
         return [row for row in range(n) for _ in range(num_repeats)][rank::world_size]
 
     assert not failed(run(repeated, coverage="any", only="independent-draws,well-formed"))
+
+
+def filled(n, batch_size, rank, world_size, drop_last, drops=True):
+    """drop_last evens the ranks, and each then fills its last batch."""
+    per_rank = n // world_size if drop_last and drops else -(-n // world_size)
+    own = [(rank + step * world_size) % n for step in range(per_rank)]
+    return list(itertools.islice(itertools.cycle(own), -(-per_rank // batch_size) * batch_size))
+
+
+def test_a_rank_may_fill_its_last_batch_but_not_ignore_drop_last():
+    assert not failed(run(filled, only="coverage", params={"drops": [True]}))
+    assert failed(run(filled, only="coverage", params={"drops": [False]}))
+
+
+class TakesTurns:
+    def __init__(self, datasets):
+        self.datasets = datasets
+
+    def __iter__(self):
+        return itertools.chain.from_iterable(zip(*self.datasets, strict=False))
+
+    def __len__(self):
+        return min(map(len, self.datasets)) * len(self.datasets)
+
+
+class StopsEarly(TakesTurns):
+    def __len__(self):
+        return sum(map(len, self.datasets))
+
+
+def test_a_mixture_may_stop_with_its_shortest_source_if_its_length_says_so():
+    assert not failed(run(TakesTurns, only="coverage,length"))
+    assert failed(run(StopsEarly, only="coverage"))
+    assert failed(run(lambda datasets: list(TakesTurns(datasets)), only="coverage"))
+
+
+class Consuming:
+    def __init__(self, n, consumed_samples=0):
+        self.n, self.consumed = n, consumed_samples
+
+    def __iter__(self):
+        for row in range(self.consumed % self.n, self.n):
+            self.consumed += 1
+            yield row
+
+
+def test_a_pass_may_go_on_where_the_last_was_left_if_a_parameter_counts_that():
+    only = "abandoned-pass,independent-passes,lifecycle"
+    assert not failed(run(Consuming, only=only))
+    assert "abandoned-pass" in failed(run(lambda n: Consuming(n), only=only))
+
+
+class Infinite:
+    def __init__(self, n, seed):
+        self.n, self.seed = n, seed
+
+    def __iter__(self):
+        rng = random.Random(self.seed)
+        while True:
+            yield from rng.sample(range(self.n), self.n)
+
+
+def test_an_endless_sampler_has_no_epochs_to_differ():
+    assert not failed(run(Infinite, only="completes,epochs"))
+
+
+class RepeatsRareClasses:
+    def __init__(self, labels, repeat_thresh=0.1):
+        sizes = Counter(labels)
+        repeats = {
+            label: max(1, round((repeat_thresh * len(labels) / size) ** 0.5)) for label, size in sizes.items()
+        }
+        self.rows = [str(row) for row, label in enumerate(labels) for _ in range(repeats[label])]
+
+    def __iter__(self):
+        return map(int, self.rows)
+
+    def __len__(self):
+        return len(self.rows)
+
+
+def test_rare_classes_may_be_repeated_and_take_the_memory_for_it():
+    assert not failed(run(RepeatsRareClasses, only="coverage,memory-growth"))

@@ -28,6 +28,7 @@ class Fault:
     twin: Callable
     promises: dict
     processes: bool
+    severity: str
 
     @property
     def name(self):
@@ -37,7 +38,7 @@ class Fault:
 FAULTS = []
 
 
-def planted(invariant, twin=None, processes=False, **promises):
+def planted(invariant, twin=None, processes=False, severity="fault", **promises):
     """Record a faulty class or factory. The twin defaults to the class's first base.
 
     With PLANTED_MENDED in the environment the decorated name is bound to the twin, so a script that imports
@@ -45,7 +46,7 @@ def planted(invariant, twin=None, processes=False, **promises):
     """
 
     def record(factory):
-        fault = Fault(invariant, factory, twin or factory.__bases__[0], promises, processes)
+        fault = Fault(invariant, factory, twin or factory.__bases__[0], promises, processes, severity)
         if any(other.name == fault.name for other in FAULTS):
             raise ValueError(f"two planted faults are named {fault.name}")
         FAULTS.append(fault)

@@ -102,7 +102,7 @@ class LengthRedrawsSamples(Points):
         return len(self.values)
 
 
-@planted("independent-passes")
+@planted("independent-passes", severity="edge")
 class PassesShareOneOrder(GloballyShuffled):
     """The order is kept on the sampler, so a second pass reshuffles the first under way."""
 
@@ -111,7 +111,7 @@ class PassesShareOneOrder(GloballyShuffled):
         return (int(self._order[position]) for position in range(self.n))
 
 
-@planted("independent-passes")
+@planted("independent-passes", severity="edge")
 class PassesShareOneQueue(Chunks):
     """The windows still to come are kept on the sampler, so open passes take each other's."""
 
@@ -121,7 +121,7 @@ class PassesShareOneQueue(Chunks):
             yield self._queue.pop()
 
 
-@planted("independent-passes")
+@planted("independent-passes", severity="edge")
 class PassesShareOneCursor(Points):
     """The position is kept on the dataset, so open passes move each other along."""
 
@@ -132,7 +132,7 @@ class PassesShareOneCursor(Points):
             yield self[self._cursor - 1]
 
 
-@planted("independent-passes", strict=True)
+@planted("independent-passes", strict=True, severity="edge")
 class PassesShareOneGenerator(ShuffledChunks):
     """Open passes draw from one generator as they go: each is valid, but not what it would be alone."""
 
@@ -245,7 +245,7 @@ class SetEpochReachesOpenPass(Shuffled):
             yield int(rows[position])
 
 
-@planted("lifecycle")
+@planted("lifecycle", severity="edge")
 class ClosingOnePassEndsAnother(Shuffled):
     """Closing a pass early cancels every other pass that is open."""
 
@@ -260,7 +260,7 @@ class ClosingOnePassEndsAnother(Shuffled):
             raise
 
 
-@planted("lifecycle")
+@planted("lifecycle", severity="edge")
 class FirstPassToEndFreesMask(Chunks):
     """The lock is in effect a flag: with two passes open, the end of one frees the mask."""
 
@@ -291,7 +291,7 @@ class CopyInheritsLock(Chunks):
         return vars(self)
 
 
-@planted("lifecycle")
+@planted("lifecycle", severity="edge")
 class ClosingOnePassShutsTheStore(Points):
     """A pass that is closed early shuts the store under any other that is open."""
 

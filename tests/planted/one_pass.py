@@ -25,7 +25,7 @@ from .sound_index import (
 from .sound_requests import Chunks, ClassRequests, Fragments, ShardedRequests, ShuffledChunks
 
 
-@planted("completes")
+@planted("completes", severity="edge")
 class PadsPastTheEnd(Sharded):
     """Padding indexes the first rows, of which there may be too few: IndexError."""
 
@@ -57,7 +57,7 @@ class ReshapesShortWindow(Chunks):
             yield window
 
 
-@planted("completes")
+@planted("completes", severity="edge")
 class ScalesByLastIndex(Points):
     """Samples are spread over `n - 1` steps: ZeroDivisionError for one sample."""
 

@@ -1,5 +1,6 @@
 """Sound samplers as people write them: other names, config objects, budgets, and datasets that are asked."""
 
+import os
 import random
 from dataclasses import dataclass
 
@@ -185,3 +186,57 @@ class Counting(Resumable):
     def load_state_dict(self, state):
         super().load_state_dict(state)
         self.epoch = state.get("epoch", self.epoch)
+
+
+class Tasks(Shuffled):
+    """Each row once, in batches from one task. No list holds the name of its sizes."""
+
+    def __init__(self, task_sizes, bsz, drop_last, seed):
+        super().__init__(sum(task_sizes), seed)
+        self.sizes, self.bsz, self.drop_last = list(task_sizes), bsz, drop_last
+
+    def starts(self):
+        return np.cumsum(self.sizes) - self.sizes
+
+    def __iter__(self):
+        rng = self.stream()
+        for start, size in zip(self.starts(), self.sizes, strict=True):
+            batches = cut((start + rng.permutation(size)).tolist(), self.bsz)
+            yield from (each for each in batches if len(each) == self.bsz or not self.drop_last)
+
+    __len__ = None
+
+
+class ByShape(Shuffled):
+    """Wide images in some batches, and tall ones in others."""
+
+    def __init__(self, widths, heights, batch_size, drop_last, seed):
+        super().__init__(len(widths), seed)
+        self.is_wide, self.batch_size, self.drop_last = np.greater(widths, heights), batch_size, drop_last
+
+    def drops(self, is_wide):
+        return self.drop_last
+
+    def __iter__(self):
+        order = self.order()
+        for is_wide in (False, True):
+            batches = cut(order[self.is_wide[order] == is_wide].tolist(), self.batch_size)
+            yield from (each for each in batches if len(each) == self.batch_size or not self.drops(is_wide))
+
+    __len__ = None
+
+
+class Launched(Shuffled):
+    """Its size is a count with no known name, and its rank is the launcher's."""
+
+    variable = "RANK"
+
+    def __init__(self, num_clips, seed):
+        super().__init__(num_clips, seed)
+        self.rank, self.world = int(os.getenv(self.variable, "0")), int(os.getenv("WORLD_SIZE", "1"))
+
+    def order(self):
+        return np.resize(super().order(), (len(self), self.world))[:, self.rank]
+
+    def __len__(self):
+        return -(-self.n // self.world)

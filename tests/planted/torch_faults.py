@@ -19,7 +19,7 @@ class GeneratorMadeOnce(TorchShuffled):
         return self._generator
 
 
-@planted("independent-passes")
+@planted("independent-passes", severity="edge")
 class GeneratorClearedAtPassEnd(TorchShuffled):
     """The generator is kept on the sampler and cleared when a pass ends, under any other still open."""
 

@@ -7,14 +7,17 @@ import numpy as np
 from .catalogue import planted
 from .sound_index import Batches, Resumable, Sharded, Shuffled
 from .sound_wild import (
+    ByShape,
     Configured,
     Counting,
     Episodes,
+    Launched,
     Packed,
     RankedDraws,
     Renamed,
     Repeated,
     Stratified,
+    Tasks,
     Tempered,
     tempered_shares,
 )
@@ -156,3 +159,22 @@ class LoadsOnlyBeforeAnyIter(Resumable):
     def load_state_dict(self, state):
         if not self.has_iterated:
             super().load_state_dict(state)
+
+
+@planted("coverage")
+class StartsDoNotAddUp(Tasks):
+    """It is right for two tasks."""
+
+    def starts(self):
+        return [0, *self.sizes[:-1]]
+
+
+@planted("coverage")
+class DropsWideTailAlways(ByShape):
+    def drops(self, is_wide):
+        return self.drop_last or is_wide
+
+
+@planted("coverage")
+class TakesItsRankOnTheNode(Launched):
+    variable = "LOCAL_RANK"

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-SECONDS_A_SUBJECT = 80  # over all its jobs
+SECONDS_A_SUBJECT = 70  # over all its jobs
 SLOWEST, FASTEST = 0.2, 1.6
 SPARE_OF_A_QUICK_ONE = 3  # its searches end long before their time is up
+MOST_FOR_ONE = 0.4  # of the time that is left
 
 
 @dataclass
@@ -12,10 +13,11 @@ class Budget:
     spent: float = 0  # by jobs that have ended, and at most by those that are running
     wanted: float = 0  # by searches that have not begun, at their usual pace
 
-    def pace(self, is_slow: bool) -> float:
-        """The part of its usual time that the next search gets."""
-        share = (SECONDS_A_SUBJECT - self.spent) / max(1, self.wanted)
-        return max(SLOWEST, min(FASTEST, share * (1 if is_slow else SPARE_OF_A_QUICK_ONE)))
+    def pace(self, seconds: float, is_slow: bool) -> float:
+        """The part of its usual `seconds` that the next search gets."""
+        left = SECONDS_A_SUBJECT - self.spent
+        share = left / max(1, self.wanted) * (1 if is_slow else SPARE_OF_A_QUICK_ONE)
+        return max(SLOWEST, min(FASTEST, share, MOST_FOR_ONE * left / seconds))
 
     def hold(self, seconds: float, pace: float) -> float:
         """Sets time aside for a search that begins, until its real cost is known."""

@@ -148,7 +148,7 @@ class Plan:
             began = time.monotonic()
             started = not self.error and not (retry and self.is_given_up)
             if self.survey and task.seconds:
-                task.pace = self._budget.pace(self.survey.is_slow)
+                task.pace = self._budget.pace(task.seconds, self.survey.is_slow)
                 held = self._budget.hold(task.seconds, task.pace * self.survey.is_slow)
                 task.seconds = 0  # a retry keeps this pace
             return started

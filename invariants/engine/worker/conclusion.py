@@ -8,6 +8,7 @@ from ...cases import generated
 from ...cases.case import Case
 from ...cases.grid import smallest_first
 from ...cases.space import OPERATIONS, Recipe, Space
+from ...probe.record import OUT_OF_TIME
 from ...rules.registry import INVARIANTS
 from ..messages import Finding, is_avoided
 from ..stopwatch import Stopwatch
@@ -173,14 +174,19 @@ class Concluder:
         for text, declaration in declarations.items():
             space = self.space.of(binding.promising(**declaration))
             judge = Judge(replace(setup, binding=space.binding), self.judge.settings, self.judge.applicable)
-            cases, watch = (
-                ((case, each) for each in [recipe, *others] if (case := space.case(each))),
+            if "assume" in declaration and space.case(recipe):
+                continue
+            watch, cases = (
                 Stopwatch(),
+                ((case, each) for each in [recipe, *others] if (case := space.case(each))),
             )
-            if declaration == {"length": "estimate"} or not any(
-                judge.verdict(invariant, case, each).outcome is Outcome.FAILED
+            verdicts = (
+                judge.verdict(invariant, case, each)
                 for case, each in cases
                 if watch.seconds < 1 and not is_avoided(case, self.avoided)
+            )
+            if declaration == {"length": "estimate"} or not any(
+                each.outcome is Outcome.FAILED or each.reason == OUT_OF_TIME for each in verdicts
             ):
                 return text
         return ""

@@ -129,6 +129,8 @@ class Judge:
         self.setup.journal.begin(invariant.id, case.config, recipe)
         passes.MAX_ITEMS = self.settings.most_items(case.n, case.num_samples)
         self.setup.journal.plausible_items = 4 * max(case.n or 0, case.num_samples or 0)
+        # Workers that are spawned import everything again, within the call that starts them.
+        self.setup.journal.timeouts_a_call = 2 if self.starts_workers(recipe) else 1
         probe = Probe(self.setup, case)
         try:
             invariant.function(probe)

@@ -8,6 +8,7 @@ from random import Random
 from ...cases import sized
 from ...cases.case import Case
 from ...cases.space import OPERATIONS, REPEATED, Recipe, Space
+from ...probe.record import OUT_OF_TIME
 from ...rules.registry import INVARIANTS
 from ..messages import Finding
 from ..stopwatch import Stopwatch
@@ -15,6 +16,7 @@ from .judge import Outcome, Verdict, cannot_be_met
 
 SECONDS_TO_MEASURE = 5
 ORDINARY_ROWS = 900
+FEWEST_FOR_AN_EDGE = 6  # ordinary cases, which hold each number of ranks and of rows
 
 
 def ordinary_recipes(space: Space, found: Recipe, count: int = 12) -> Iterator[tuple[Case, Recipe]]:
@@ -57,20 +59,22 @@ def measured(
         return edge, []
     if is_large(case) or finding.config.repeated or invariant.search.is_lifelike:
         return as_fault(finding, finding), []
-    watch, same, others, n_judged = Stopwatch(), list[tuple[Finding, Recipe]](), [], 0
+    watch, same, others = Stopwatch(), list[tuple[Finding, Recipe]](), []
+    n_judged, is_cut_short = 0, False
     for case, each in ordinary_recipes(space, recipe):
-        if watch.seconds > SECONDS_TO_MEASURE or (same and not finding.share):
+        is_cut_short = is_cut_short or watch.seconds > SECONDS_TO_MEASURE
+        if is_cut_short or (same and not finding.share):
             break
         verdict = judged(case, each)
         n_judged += verdict.outcome in (Outcome.HELD, Outcome.FAILED, Outcome.REFUSED)
+        is_cut_short = verdict.reason == OUT_OF_TIME
         if verdict.finding and verdict.finding.key == finding.key:
             same.append((verdict.finding, each))
         elif verdict.finding:
             others.append((verdict.finding, each))
     if not same:
-        return (
-            edge if n_judged or watch.seconds < SECONDS_TO_MEASURE else as_fault(finding, finding)
-        ), others
+        # `--fail-on fault` lets an edge through, so a few cases cannot make one.
+        return finding if is_cut_short and n_judged < FEWEST_FOR_AN_EDGE else edge, others
     worst, at = max(same, key=lambda pair: pair[0].share)
     if finding.kind == "crash" and _is_of_guesses(space, at, judged):
         return edge, others
