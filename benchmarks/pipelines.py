@@ -1,6 +1,7 @@
-"""A usual stream and a usual loader, for timing the gate."""
+"""A usual stream, a usual loader and a slow sampler, for timing the gate."""
 
 import random
+import time
 
 from torch.utils.data import DataLoader, DistributedSampler, IterableDataset, get_worker_info
 
@@ -22,3 +23,15 @@ class Stream(IterableDataset):
 def make_loader(n, batch_size, seed, rank, world_size, num_workers):
     sampler = DistributedSampler(range(n), world_size, rank, seed=seed)
     return DataLoader(range(n), batch_size, sampler=sampler, num_workers=num_workers)
+
+
+class Slow(DistributedSampler):
+    """As one over a table on disk: 20 ms to build, and 50 microseconds a row."""
+
+    def __init__(self, dataset, num_replicas, rank, seed):
+        super().__init__(dataset, num_replicas, rank, seed=seed)
+        time.sleep(0.02)
+
+    def __iter__(self):
+        time.sleep(50e-6 * len(self))
+        return super().__iter__()

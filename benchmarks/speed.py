@@ -1,4 +1,4 @@
-"""The whole gate on a sampler, a stream, a loader and the reference, beside importing torch."""
+"""The whole gate on samplers, a stream, a loader and the reference, beside importing torch."""
 
 import json
 import subprocess
@@ -14,6 +14,7 @@ CHECKS = {
     "torch's DistributedSampler": "torch.utils.data:DistributedSampler",
     "a stream": f"{PIPELINES}:Stream",
     "a loader with real workers": f"{PIPELINES}:make_loader",
+    "a slow sampler": f"{PIPELINES}:Slow",
     "the reference": "--reference",
 }
 

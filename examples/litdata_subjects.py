@@ -46,4 +46,4 @@ def make_loader(n, batch_size, seed, shuffle, num_workers):
     return StreamingDataLoader(rows, batch_size=batch_size, num_workers=num_workers)
 
 
-loader = subject(make_loader)
+loader = subject(make_loader, known={"resume": "saved right after loading, it resumes with other rows"})

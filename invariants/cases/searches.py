@@ -33,8 +33,8 @@ OBSERVED = Search(small=700, generated=100, shared=True, seconds=12, n_in_worker
 LARGE = Search(ladder=True, shared=True, n_in_workers=0)  # the rest of OBSERVED, as a job of its own
 OF_USERS = replace(OBSERVED, shared=False, ladder=True)
 IN_PROCESSES = Search(small=60, n_special=3, shared=True, seconds=45)
-SCENARIO = Search(small=70, drawn=14, n_special=6, together=True)
-RESUMED = replace(SCENARIO, together=False, seconds=8, n_in_workers=4)
+SCENARIO = Search(small=70, drawn=14, n_special=6, together=True, seconds=3)
+RESUMED = replace(SCENARIO, together=False, seconds=20, n_in_workers=4)
 RESIZED = Search(small=60, special=sized.ordinary, n_special=6)
 PINNED = Search(shrinks_special=False, is_lifelike=True)  # the cases of a pin, and no others
 SWITCHED = Search(small=40, n_special=16)

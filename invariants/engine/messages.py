@@ -99,6 +99,7 @@ class Finding:
     ordinary: Config | None = None  # a case of a real run's size that shows it
     damage: str = ""  # in that case, in plain figures
     share: float = 0  # of the rows, that it harms
+    is_minor: bool = False
     learned: Learned | None = None  # where the survey itself ends in this finding
 
     @property
@@ -125,3 +126,4 @@ class Counts:
     tallies: dict[str, Tally]
     notes: frozenset[str]
     cut_short: frozenset[str] = frozenset()  # the invariants that had fewer cases, for lack of time
+    seconds: float = 0  # less those spent waiting for a core

@@ -34,6 +34,7 @@ class Evidence:
     cause: str = ""  # the likely one, where the case shows more than the invariant's usual advice
     picture: dict[str, Any] | None = None
     kind: str = ""  # findings of one kind have one cause, whichever invariant meets it
+    is_minor: bool = False  # so the search goes on without its clause, in case it hides a worse one
 
 
 class Violation(BaseException):

@@ -30,6 +30,7 @@ class Setup:
     real_workers: bool = False
     pin: Pin | None = None
     failed: frozenset[str] = frozenset()  # invariants that are already known to fail
+    minor_kinds: set[str] = field(default_factory=set)  # that are reported, and so no longer looked for
     seconds_aside: float = 0  # spent on findings, or on starting interpreters: no stage counts it as its own
     records: list[Record] = field(default_factory=list)  # of the case in hand
     notes: set[str] = field(default_factory=set)

@@ -13,6 +13,8 @@ from .comparing import REPEATABLE, need_seed
 from .registry import invariant
 from .validity import VALIDITY, expect_valid
 
+AT_ONCE = "saved again at once"
+
 
 @once_a_case
 def has_state(probe: Probe) -> bool:
@@ -142,8 +144,9 @@ def resume(probe: Probe) -> None:
         if run.has_next_epoch and not (case.n_workers and probe.offers.protocol.runs_in_workers):
             _expect_next_epoch(whole, ended, is_open=False)
     # Last, and as a fault of its own, since it is common and must not hide a plain resume that is wrong.
-    for each in tried[:2] + tried[2:][-2:]:
-        _expect_state_kept(each)
+    if AT_ONCE not in probe.setup.minor_kinds:
+        for each in tried[:2] + tried[2:][-2:]:
+            _expect_state_kept(each)
 
 
 def _counts_its_epochs(probe: Probe) -> bool:
@@ -200,9 +203,8 @@ def _expect_alike(
     given, wanted = (Counter(map(repr, rows_of(each.value))) for each in (steps, due))
     lost, others = (wanted - given).total(), (given - wanted).total()
     harms = [f"loses {lost:,} of them"] * bool(lost) + [f"yields {others:,} more"] * bool(others)
-    damage = (
-        f"with {wanted.total():,} rows due, a restart {' and '.join(harms) or 'gives them in another order'}"
-    )
+    harm, size = " and ".join(harms) or "gives them in another order", wanted.total()
+    damage = f"with {size:,} row{'s' * (size != 1)} due, a restart {harm}"
     probe.expect(steps == due, message, steps, due, _evidence=replace(evidence or Evidence(), damage=damage))
 
 
@@ -210,7 +212,7 @@ def _expect_state_kept(checkpoint: Checkpoint) -> None:
     run, step, saved, rest = checkpoint.restart(), checkpoint.step, checkpoint.saved, checkpoint.rest
     message = f"saved at step {step}, loaded and saved again at once, it resumes with {{}}, not {{}}"
     cause = "state_dict() reports a loaded position only once a step is taken. Report it from the load on."
-    evidence = Evidence(cause=cause, kind="saved again at once")
+    evidence = Evidence(cause=cause, kind=AT_ONCE, is_minor=True)
 
     def expect_rest_from(again: Saved) -> None:
         _expect_alike(run.probe, run.resumed(again, step).rest(), rest, message, evidence)

@@ -1,6 +1,7 @@
 """What a finding says: its severity, its causes, its advice and its script."""
 
 import random
+import re
 
 import pytest
 from outcomes import failed, results
@@ -122,3 +123,29 @@ def test_reachable_finds_a_remainder_within_any_assumption():
     assert failed(
         run(cut_before_shuffling, only="reachable", assume=lambda case: case.n > 60 < 15 * case.batch_size)
     )
+
+
+class LoadsLateAndWraps:
+    """A loaded position shows only once it is iterated, and it is kept in three bits."""
+
+    def __init__(self, n):
+        self.n, self.position, self.loaded = n, 0, 0
+
+    def __iter__(self):
+        self.position, self.loaded = self.loaded, 0
+        for row in range(self.position, self.n):
+            self.position += 1
+            yield row
+
+    def state_dict(self):
+        return {"position": self.position}
+
+    def load_state_dict(self, state):
+        self.loaded = state["position"] % 8
+
+
+def test_a_state_that_is_lost_if_saved_at_once_does_not_hide_a_wrong_resume():
+    faults = results(run(LoadsLateAndWraps, only="resume"))["resume"].faults
+    assert sorted(("at once" in each.message, each.case["n"]) for each in faults) == [(False, 8), (True, 1)]
+    assert {each.severity for each in faults} == {"fault"}
+    assert re.fullmatch(r"with \d+ rows due, a restart yields \d+ more", faults[0].damage)

@@ -104,19 +104,8 @@ TRUE: dict[str, dict[str, str]] = {
 
 # The sampler does what it means to do.
 FALSE: dict[str, dict[str, str]] = {
-    "transformers.trainer_pt_utils:DistributedSamplerWithLoop": {
-        "coverage": "it pads to whole batches on purpose, whatever drop_last says"
-    },
-    "axolotl.utils.samplers.multipack:MultipackBatchSampler": {
-        "completes": "on a busy machine, compiling its packer outlasts the timeout",
-        "well-formed": "its batch_size counts packs, and not rows",
-    },
     f"{_SWIFT}:MegatronPretrainingRandomSampler": {
-        "coverage": "it always drops the last global batch, and has no parameter that says so",
-        **dict.fromkeys(["independent-passes", "abandoned-pass"], "a pass goes on where the last was left"),
-    },
-    "sentence_transformers.base.sampler:RoundRobinBatchSampler": {
-        "coverage": "it stops with its shortest source on purpose, and has no parameter that says so"
+        "coverage": "it always drops the last global batch, and has no parameter that says so"
     },
     f"{_REID}:RandomIdentitySampler": {"length": "its source calls the length an estimate"},
 }

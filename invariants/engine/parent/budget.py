@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-SECONDS_A_SUBJECT = 70  # over all its jobs
+SECONDS_A_SUBJECT = 65  # over all its jobs
 SLOWEST, FASTEST = 0.2, 1.6
 SPARE_OF_A_QUICK_ONE = 3  # its searches end long before their time is up
 MOST_FOR_ONE = 0.4  # of the time that is left

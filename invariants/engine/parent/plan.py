@@ -34,6 +34,8 @@ from .budget import FASTEST, Budget
 
 # Each stall costs a process, and a hang a whole timeout, so the subject is given up after so many.
 MOST_STALLS = {"hang": 2, "memory": 3, "runaway": 4, "death": 6}
+# One waits for another interpreter. The other hands its time on at once, where there is no state to save.
+FIRST = ("cross-process", "resume")
 
 
 @dataclass
@@ -154,7 +156,8 @@ class Plan:
             return started
 
         def end(ending: Stall | CannotCheck | None) -> None:
-            self._budget.spent += (time.monotonic() - began) * (not task.real_ranks) - held
+            seconds = (ending is None and task.counts.seconds) or time.monotonic() - began
+            self._budget.spent += seconds * (not task.real_ranks) - held
             task.finished = started and ending is None
             if isinstance(ending, CannotCheck):
                 self.error = self.error or ending
@@ -236,8 +239,7 @@ class Plan:
                     raise CannotCheck(f"--processes needs torch.distributed, but {reason}")
                 self.submit(self._task(shared, IN_PROCESSES))
         groups: dict[object, list[Invariant]] = {}
-        # The one that waits longest, for other interpreters, goes first.
-        for each in sorted(running, key=lambda each: (each.id != "cross-process", each.id not in BUILDS_ON)):
+        for each in sorted(running, key=lambda each: (each.id not in FIRST, each.id not in BUILDS_ON)):
             in_workers = each.in_workers and "num_workers" in self.binding.roles
             groups.setdefault(in_workers if each.search.together else each.id, []).append(each)
         for group in groups.values():

@@ -19,7 +19,7 @@ _SPELLINGS = {
     r"length_of\((\w+)\)": [r"len(\1)"],
     r"count_of\((\w+)\)": [r"len(\1)"],
     r"show\(((?:len\(\w+\))|\w+)\)": [r"\1"],
-    r"StandInRows\(": ["Rows("],
+    r"StandInRows\(": ["StandInList("],
     r"seed_globals\((\d+)\)": [r"np.random.seed(\1)", r"random.seed(\1)", r"torch.manual_seed(\1)"],
 }
 

@@ -141,7 +141,7 @@ class Judge:
         except Violation as violation:
             seen, config = violation.evidence, violation.case.config
             found = Finding(invariant.id, invariant.id, violation.message, config, violation.lines)
-            found = replace(found, picture=seen.picture, signature=seen.kind)
+            found = replace(found, picture=seen.picture, signature=seen.kind, is_minor=seen.is_minor)
             found = replace(found, cause=seen.cause, damage=seen.damage, share=seen.share)
             return Verdict(Outcome.FAILED, finding=found)
         except Crash as crash:

@@ -152,7 +152,7 @@ class Stages:
 
 def _climb(trials: Trials, group: list[Invariant], rng: Random) -> None:
     """The low rungs give the cost of a row. The time left goes to the high rungs that tell most."""
-    setup, whole = trials.judge.setup, Stopwatch()
+    setup, whole, seconds = trials.judge.setup, Stopwatch(), SECONDS_TO_CLIMB * min(1, 3 * trials.pace)
     timeout, costs, left_out = setup.journal.timeout, {1: 0.0}, list[int]()
     for n in (*sized.LOW_RUNGS, *sized.HIGH_RUNGS):
         reached, is_low = max(costs), n in sized.LOW_RUNGS
@@ -160,11 +160,11 @@ def _climb(trials: Trials, group: list[Invariant], rng: Random) -> None:
         if reached == 4097 and costs[4097] > 0.1 and costs[4097] > 9 * costs.get(1025, 1):
             due *= n / reached  # it is quadratic
         is_spare = is_low and whole.seconds > 1 and n - 1 not in (256, 1024, 4096)
-        if is_spare or whole.seconds + due > SECONDS_TO_CLIMB:
+        if is_spare or whole.seconds + due > seconds:
             left_out += [] if is_spare else [n]
             continue
         setup.journal.timeout = timeout + 20 * due  # slower on more rows is not hanging
-        trials.allow(3 * SECONDS_TO_CLIMB)
+        trials.allow(2 * seconds)
         recipes, accepted = list(sized.rung(trials.space, rng, n)), 0
         is_quick = due < 0.5 and n < 100_000
         try:

@@ -73,8 +73,11 @@ def measured(
         elif verdict.finding:
             others.append((verdict.finding, each))
     if not same:
-        # `--fail-on fault` lets an edge through, so a few cases cannot make one.
-        return finding if is_cut_short and n_judged < FEWEST_FOR_AN_EDGE else edge, others
+        # `--fail-on fault` lets an edge through, so a few cases cannot make one. A minor clause comes last,
+        # and is not reached where another fails.
+        n_unreached = len(others) * finding.is_minor
+        is_unmeasured = (is_cut_short or n_unreached) and n_judged - n_unreached < FEWEST_FOR_AN_EDGE
+        return finding if is_unmeasured else edge, others
     worst, at = max(same, key=lambda pair: pair[0].share)
     if finding.kind == "crash" and _is_of_guesses(space, at, judged):
         return edge, others

@@ -21,6 +21,7 @@ from ...subjects.binding import Binding
 from ..messages import Finding, Survey
 from . import meaning
 from .counts import with_counts
+from .covering import with_coverage
 from .fitting import fitted, glances_with_items
 from .glances import Glance, Glancer, listening
 from .hopeless import verdict_on, yields_nothing
@@ -93,9 +94,7 @@ def _studied(glancer: Glancer, seen: list[Glance]) -> Glancer:
     }
     if "labels" in binding.roles - binding.fixed and not has_positions and not binding.names("classes"):
         glancer = glancer.learning(implied=binding.learned.implied | {"label_form"})
-    return (
-        glancer if glancer.offers and glancer.offers.protocol.is_told_size else meaning.with_coverage(glancer)
-    )
+    return glancer if glancer.offers and glancer.offers.protocol.is_told_size else with_coverage(glancer)
 
 
 def _anywhere(glancer: Glancer, seen: list[Glance]) -> tuple[list[Glance], list[Verdict]]:

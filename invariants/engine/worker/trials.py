@@ -48,7 +48,7 @@ class Trials:
         self.found: set[tuple[str, str]] = set()
         self.failed: set[str] = set()
         self._seen: dict[str, set[str]] = {}  # the invariants that have met each case
-        self._reported = time.monotonic()
+        self._reported, self._watch = time.monotonic(), Stopwatch()
         self._seconds_left: Callable[[], float] = lambda: math.inf
         self._concluder = Concluder(judge, space, grid, avoided)
         self.drawn: list[Recipe] = []
@@ -109,7 +109,8 @@ class Trials:
 
     def report(self) -> None:
         self._reported = time.monotonic()
-        self.send(Counts(self.tallies, frozenset(self.judge.setup.notes), frozenset(self.cut_short)))
+        notes, cut_short = frozenset(self.judge.setup.notes), frozenset(self.cut_short)
+        self.send(Counts(self.tallies, notes, cut_short, self._watch.seconds))
 
     def _judged(
         self, group: list[Invariant], recipe: Recipe, must_judge: bool = False
@@ -175,6 +176,9 @@ class Trials:
         with self._own_time():
             finding, others = self._concluder.concluded(failure, shrinks)
         self.send(finding)
+        if finding.is_minor:
+            self.judge.setup.minor_kinds.add(finding.signature)
+            self.failed.discard(finding.invariant)
         for each in others:
             if each.finding.key not in self.found and self._is_confirmed(each):
                 self._conclude(each, shrinks=True)
