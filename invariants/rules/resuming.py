@@ -1,13 +1,15 @@
 """Lifecycle: saving a pass and going on from it."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ..cases.searches import RESUMED
 from ..plain.passes import rows_of
 from ..probe.handles import Pass, Sampler, Saved, Steps
 from ..probe.probe import Probe, once_a_case
-from ..probe.record import Evidence
+from ..probe.record import Evidence, Violation
 from . import needs
 from .comparing import REPEATABLE, need_seed
 from .registry import invariant
@@ -63,7 +65,7 @@ class Run:
         if self.has_next_epoch and self.probe.case.seeding == "own" and original.sampler.state_methods:
             due = self.tell(original.sampler, self.epoch + 1).full_pass()
         return [
-            Checkpoint(self, step, states[at], sum(parts[at + 2 :], parts[at + 1]), due)
+            Checkpoint(self, step, states[at], sum(parts[at + 2 :], parts[at + 1]), due, len(steps) == 1)
             for at, step in enumerate(steps)
         ]
 
@@ -89,6 +91,15 @@ class Checkpoint:
     saved: Saved
     rest: Steps
     next_epoch: Steps | None  # where the state decides it
+    is_alone: bool  # in its pass
+
+    def judge(self, clause: Callable[["Checkpoint"], None]) -> None:
+        try:
+            clause(self)
+        except Violation:
+            if not self.is_alone:
+                clause(*self.run.afresh().checkpoints([self.step]))  # for a script that saves only once
+            raise
 
     def restart(self) -> Run:
         """Its script holds the saved run, and no other restart."""
@@ -136,7 +147,7 @@ def resume(probe: Probe) -> None:
         stops = {1, size, (case.salt + run.rank) % (size + 1)} | ({size - 1} if run.epoch else {0})
         stops = {1 + case.salt % max(1, size - 1)} if case.n_workers else stops  # each restart starts workers
         for each in run.afresh().checkpoints(sorted(stops & set(range(run.epoch, size + 1 - looks_ahead)))):
-            _expect_rest(each, looks_ahead)
+            each.judge(partial(_expect_rest, looks_ahead=looks_ahead))
             tried.append(each)
         if looks_ahead and size:
             (last := (again := run.afresh()).opened()).take(size)
@@ -146,7 +157,7 @@ def resume(probe: Probe) -> None:
     # Last, and as a fault of its own, since it is common and must not hide a plain resume that is wrong.
     if AT_ONCE not in probe.setup.minor_kinds:
         for each in tried[:2] + tried[2:][-2:]:
-            _expect_state_kept(each)
+            each.judge(_expect_state_kept)
 
 
 def _counts_its_epochs(probe: Probe) -> bool:

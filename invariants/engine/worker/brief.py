@@ -19,6 +19,7 @@ _SPELLINGS = {
     r"length_of\((\w+)\)": [r"len(\1)"],
     r"count_of\((\w+)\)": [r"len(\1)"],
     r"show\(((?:len\(\w+\))|\w+)\)": [r"\1"],
+    r"with may_refuse\(NotImplementedError\):\n *": [""],
     r"StandInRows\(": ["StandInList("],
     r"seed_globals\((\d+)\)": [r"np.random.seed(\1)", r"random.seed(\1)", r"torch.manual_seed(\1)"],
 }
@@ -54,6 +55,9 @@ def shortened(finding: Finding, setup: Setup, needs_every_call: bool) -> Finding
     learned, patterns = setup.binding.learned, dict(_SPELLINGS)
     if learned.plain_item:
         lines = whole if is_alike(whole := _whole_passes(lines, learned.plain_item)) else lines
+        read = r"(, read=read_field\([^()]*\))?"
+        patterns[rf"take\((pass_\d+), (\d+){read}\)"] = [_listed(r"islice(\1, \2)", learned.plain_item)]
+        patterns[rf"take\((pass_\d+){read}\)"] = [_listed(r"\1", learned.plain_item)]
         patterns[r"rows_of\((\w+)\)"] = [r"sum(\1, [])" if learned.is_batched else r"\1"]
     if not needs_every_call:
         patterns[r"StandIn\((\d+)\)"] = [r"list(range(\1))"]
@@ -115,11 +119,14 @@ def _whole_passes(lines: list[str], item: str) -> list[str]:
     for line in lines:
         opened, taken = _OPENED.fullmatch(plain[-1]) if plain else None, _TAKEN.fullmatch(line)
         if opened and taken and opened[1] == taken[2]:
-            whole = f"list({opened[2]})" if item == "item" else f"[{item} for item in {opened[2]}]"
-            plain[-1] = f"{taken[1]} = {whole}"
+            plain[-1] = f"{taken[1]} = {_listed(opened[2], item)}"
         else:
             plain.append(line)
     return plain
+
+
+def _listed(items: str, item: str) -> str:
+    return f"list({items})" if item == "item" else f"[{item} for item in {items}]"
 
 
 def _with_plain_names(lines: list[str]) -> list[str]:
