@@ -46,6 +46,7 @@ def join_group(rank: int, world_size: int) -> None:
     if dist.is_initialized():
         dist.destroy_process_group()
     dist.init_process_group("fake", store=FakeStore(), rank=rank, world_size=world_size)
+    sys.excepthook = sys.__excepthook__  # torch wraps it once more each time
 
 
 def export_rank(rank: int, world_size: int) -> None:

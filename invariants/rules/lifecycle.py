@@ -99,6 +99,9 @@ class Model:
             sampler.try_mask(self.case.mask)
         return sampler
 
+    def size(self) -> int:
+        return len(self.fresh(self.probe.aside()).full_pass().value)
+
     def has_steady_length(self) -> bool:
         """Whether the length depends on nothing but the mask, as for most samplers."""
         if (key := repr(self.case.mask)) not in self.steady:
@@ -204,10 +207,8 @@ class Model:
         if not self.masks or (mask := self.masks[number % len(self.masks)]) == self.case.mask:
             return
         # A pass that has yielded its last item may or may not count as open.
-        if self.passes:
-            size = len(self.fresh(self.probe.aside()).full_pass().value)
-            if all(len(each.steps.value) >= size for each in self.passes):
-                return
+        if self.passes and min(len(each.steps.value) for each in self.passes) >= self.size():
+            return
         error = self.sampler.try_mask(mask)
         if self.passes:
             self.probe.expect(error, f"after this sequence, mask = {mask} is accepted while a pass is open")
@@ -268,6 +269,9 @@ class Model:
             return
         if len(each.steps.value) < each.handle.n_taken:
             return  # the pass has ended, and may resume with the next one
+        # A loader may look ahead, and know of its end at its last batch.
+        if self.probe.offers.protocol.has_workers and len(each.steps.value) >= self.size():
+            return
         saved, self.sampler = each.handle.save(), self.fresh(self.probe)
         if each.epoch is not None:
             self.sampler.set_epoch(each.epoch)

@@ -202,3 +202,29 @@ class RepeatsRareClasses:
 
 def test_rare_classes_may_be_repeated_and_take_the_memory_for_it():
     assert not failed(run(RepeatsRareClasses, only="coverage,memory-growth"))
+
+
+class LookingAheadLoader:
+    """With its last row, its state already speaks of the next epoch."""
+
+    def __init__(self, n, seed):
+        self.n, self.start, self.position = n, 0, 0
+
+    def __iter__(self):
+        self.position, self.start = self.start, 0
+        return self.walk(self.position)
+
+    def walk(self, start):
+        for row in range(start, self.n):
+            self.position = (row + 1) % self.n
+            yield row
+
+    def state_dict(self):
+        return {"position": self.position}
+
+    def load_state_dict(self, state):
+        self.start = self.position = state["position"]
+
+
+def test_a_loader_that_is_saved_at_its_last_row_may_go_on_with_the_next_epoch():
+    assert not failed(run(LookingAheadLoader, only="resume,lifecycle"))

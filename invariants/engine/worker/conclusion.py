@@ -97,7 +97,12 @@ class Concluder:
         return shortened(finding, self.judge.setup, needs_every_call=not invariant.search.shared), more
 
     def _judged_by(self, finding: Finding) -> Callable[[Case, Recipe], Verdict]:
-        return lambda case, recipe: self.judge.verdict(INVARIANTS[finding.found_by], case, recipe)
+        def judged(case: Case, recipe: Recipe) -> Verdict:
+            if is_avoided(case, self.avoided):
+                return Verdict(Outcome.SKIPPED)
+            return self.judge.verdict(INVARIANTS[finding.found_by], case, recipe)
+
+        return judged
 
     def _again(self, failure: Failure, case: Case, recipe: Recipe) -> Finding | None:
         finding, wanted = self._judged_by(failure.finding)(case, recipe).finding, failure.finding
