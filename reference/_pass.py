@@ -9,12 +9,14 @@ from weakref import WeakSet
 
 import numpy as np
 
+from ._arguments import whole
 from ._states import check_format, check_settings, count, digest
 from ._windows import LoadRequest
 
 FORMAT = 2
 _FIRST_KEYS = ("settings", "entropy", "stream", "rows", "position")
 KEYS = {1: _FIRST_KEYS, FORMAT: (*_FIRST_KEYS, "digests", "generator", "worker")}
+_NEVER_DRAWN_FROM = np.random.default_rng(0)
 
 
 class Source(Protocol):
@@ -39,32 +41,30 @@ class Pass:
         stream = [epoch, worker.seed - worker.id] if worker else [epoch]
         self._worker: int = worker.id if worker else 0
         self._n_workers: int = worker.num_workers if worker else 1
-        self._is_open = False
-        self._start(sampler._entropy, stream, position=0)
+        self._entropy, self._stream, self._position = sampler._entropy, stream, 0
+        self._requests: Iterator[LoadRequest] | None = None  # until the first is asked for
 
-    def _start(self, entropy: list[int], stream: list[int], position: int) -> None:
-        self._entropy, self._stream, self._position = entropy, stream, position
-        first = self._worker + position * self._n_workers
-        windows = self._sampler._windows(self._rows, _generator(entropy, stream))
-        self._requests: Iterator[LoadRequest] = islice(windows, first, None, self._n_workers)
+    def _begin(self) -> Iterator[LoadRequest]:
+        self._sampler._open.add(self)
+        rng = _generator(self._entropy, self._stream) if self._sampler.shuffle else _NEVER_DRAWN_FROM
+        first = self._worker + self._position * self._n_workers
+        return islice(self._sampler._windows(self._rows, rng), first, None, self._n_workers)
 
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> LoadRequest:
         try:
+            self._requests = self._requests or self._begin()
             request = next(self._requests)
         except BaseException:
             self.close()
             raise
-        if not self._is_open:
-            self._is_open = True
-            self._sampler._open.add(self)
         self._position += 1
         return request
 
     def close(self) -> None:
-        self._requests, self._is_open = iter(()), False
+        self._requests = iter(())
         self._sampler._open.discard(self)
 
     @cached_property
@@ -90,7 +90,9 @@ class Pass:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Continue the saved pass. The sampler's later passes follow on from it."""
         _check(state, self.state_dict())
-        self._start(list(state["entropy"]), list(state["stream"]), count(state, "position"))
+        entropy, stream = ([whole(key, each, 0) for each in state[key]] for key in ("entropy", "stream"))
+        self._entropy, self._stream, self._position = entropy, stream, count(state, "position")
+        self._requests = None
         self._sampler._follow(self._entropy, self._stream[0])
 
 

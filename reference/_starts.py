@@ -22,19 +22,20 @@ class StartTable:
 
     def __init__(self, blocks: Callable[[], Iterable[Runs]], n_groups: int, n_rows: int, chunk: int) -> None:
         self._n_rows, self._chunk = n_rows, chunk
-        self._latest: dict[
-            int, Rows
-        ] = {}  # bisections, since every check and pass of a mask asks for the same
+        # The last few bisections, since every check and pass of a mask asks for the same.
+        self._latest: dict[int, Rows] = {}
         runs, starts = np.zeros(n_groups + 1, np.int64), np.zeros(n_groups + 1, np.int64)
-        for groups, _, counts in blocks():
+        only: list[Runs] = []  # a lone block need not be made again
+        for number, (groups, firsts, counts) in enumerate(blocks()):
             np.add.at(runs[1:], groups, 1)
             np.add.at(starts[1:], groups, counts)
+            only = [] if number else [(groups, firsts, counts)]
         self._bounds = starts.cumsum(out=starts)
         spelled_out = starts[-1] <= 2 * runs.sum()
         free = starts.copy() if spelled_out else runs.cumsum(out=runs)
         self._firsts = np.empty(free[-1], index_type(n_rows))
         self._before = None if spelled_out else np.zeros(free[-1] + 1, index_type(n_rows))
-        for groups, firsts, counts in blocks():
+        for groups, firsts, counts in only or blocks():
             if spelled_out and counts.sum() > len(counts):
                 groups, firsts = groups.repeat(counts), _spread(firsts, counts)
             # A counting sort, a block at a time: sorting all runs at once would triple the peak.
@@ -50,7 +51,7 @@ class StartTable:
             self._before.cumsum(dtype=self._before.dtype, out=self._before)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return self  # it never changes
+        return self  # what it answers never changes
 
     @cached_property
     def digest(self) -> str:
@@ -71,16 +72,16 @@ class StartTable:
 
     def has_chunk(self, rows: range) -> bool:
         is_whole = not rows.start and rows.stop >= self._n_rows
-        return bool(self._bounds[-1] if is_whole else self.within(rows)[1].any())
+        return bool(self._bounds[-1] if is_whole else np.count_nonzero(self.within(rows)[1]))
 
     def _bisect(self, row: int) -> Rows:
+        """For each group, the index of its first start at or after `row`."""
         if (low := self._latest.get(row)) is None:
-            low, size = self._bounds[:-1], self._bounds[1:] - self._bounds[:-1]
-            for _ in range(int(size.max()).bit_length()):
-                half = size >> 1
-                # A group that is done looks at any start, and ignores it.
-                is_below = (self.at(np.minimum(low + half, self._bounds[-1] - 1)) < row) & (size > 0)
-                low, size = low + is_below * (half + 1), half - (is_below & (size & 1 == 0))
+            low, high = self._bounds[:-1], self._bounds[1:]
+            for power in reversed(range(int((high - low).max()).bit_length())):
+                ahead = np.minimum(low + (1 << power), high)
+                # A group that is done stays where it is, whichever start it looks at.
+                low = np.where(self.at(np.maximum(ahead - 1, 0)) < row, ahead, low)
             self._latest = dict([*self._latest.items(), (row, low)][-4:])
         return low
 
