@@ -86,7 +86,7 @@ class Ranks:
         for rank in range(self.run.case.world_size):
             work, receive, end = (partial(each, rank) for each in (self._work, self._receive, self._end))
             self.pool.queue.append(Job(work, receive, end, lambda: not self.failure))
-        self.pool.run(lambda: watch(self._progress()))
+        self.pool.run(lambda: watch(self._progress))
         return self
 
     def _progress(self) -> Progress:

@@ -41,11 +41,12 @@ def read_rows(item: Any) -> Any:
 
 def read_request(item: Any) -> Any:
     try:
-        requests, splits, loaded = item["requests"], item["splits"], list[Any]()
+        requests, splits = item["requests"], item["splits"]
     except (TypeError, LookupError):
         return f"{reprlib.repr(item)}, which lacks requests or splits"
-    is_one_part = type(requests) is slice or getattr(requests, "dtype", object) != object  # noqa: E721
-    for part in [requests] if is_one_part else requests:
+    loaded: list[Any] = []
+    holds_numbers = hasattr(requests, "dtype") and not getattr(requests.dtype, "hasobject", False)
+    for part in [requests] if holds_numbers or type(requests) is slice else requests:
         if type(part) is slice and part.stop is not None:
             loaded += range(part.start or 0, part.stop, part.step or 1)
         else:

@@ -2,9 +2,9 @@
 
 import pickle
 import random
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
-from copy import copy, deepcopy
+from copy import deepcopy
 from inspect import isclass, ismodule, isroutine
 from typing import Any
 
@@ -15,18 +15,20 @@ from .passes import attempt, show
 
 def frozen(value: Any, depth: int = 6) -> Any:
     """A copy made of plain data, equal to another copy only if the values were alike."""
-    if value is None or isinstance(value, int | str | bytes | range):
+    if value is None or isinstance(value, (int, str, bytes, range)):
         return value
     if isinstance(value, float):
         return value if value == value else "nan"
-    if isclass(value) or isroutine(value) or ismodule(value) or not depth:
+    if not depth or (callable(value) and (isclass(value) or isroutine(value))) or ismodule(value):
         return type(value).__name__
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and not np.count_nonzero(value != value):
+        return value.tolist()
     if isinstance(value, slice):
         return slice(frozen(value.start), frozen(value.stop), frozen(value.step))
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and (value == value).all():
-        return value.tolist()
-    if type(value) is list and {int}.issuperset(map(type, value)):
-        return list(value)
+    if type(value) in (list, tuple):
+        return [each if type(each) is int else frozen(each, depth - 1) for each in value]
+    if type(value) is dict:
+        return {key: frozen(each, depth - 1) for key, each in value.items()}
     if (state := generator_state(value)) is not None:
         return f"a generator in state {hash(state) % 2**48:x}"
     if hasattr(value, "tolist"):
@@ -78,12 +80,7 @@ def generator_names(snapshot: dict[str, Any]) -> list[str]:
 
 
 def copy_fails(value: Any, way: str) -> str | None:
-    ways: dict[str, Any] = {
-        "pickle": lambda each: pickle.loads(pickle.dumps(each)),
-        "deepcopy": deepcopy,
-        "copy": copy,
-    }
-    return attempt(ways[way], value)
+    return attempt(deepcopy if way == "deepcopy" else lambda each: pickle.loads(pickle.dumps(each)), value)
 
 
 def by_index(dataset: Any) -> list[Any]:
@@ -103,14 +100,12 @@ def changed_item(kept: list[tuple[Any, Any]]) -> str | None:
     return None
 
 
-def mutable_parts(item: Any) -> Iterator[Any]:
-    if isinstance(item, list | tuple | dict):
-        for part in list(item.values() if isinstance(item, dict) else item):
-            yield from mutable_parts(part)
-    if isinstance(item, list | dict):
-        yield item
-    elif hasattr(item, "__array__") and not isinstance(item, np.generic):
-        yield np.asarray(item)
+def mutable_parts(item: Any) -> list[Any]:
+    if isinstance(item, (list, tuple, dict)):
+        inside = item.values() if isinstance(item, dict) else item
+        parts = [part for each in inside if type(each) not in (int, slice) for part in mutable_parts(each)]
+        return parts if isinstance(item, tuple) else [*parts, item]
+    return [np.asarray(item)] if hasattr(item, "__array__") and not isinstance(item, np.generic) else []
 
 
 def shared_memory(kept: list[tuple[Any, Any]]) -> str | None:
@@ -119,8 +114,9 @@ def shared_memory(kept: list[tuple[Any, Any]]) -> str | None:
         for part in mutable_parts(item):
             places = [id(part)]
             if isinstance(part, np.ndarray):
-                offsets = np.tensordot(part.strides, np.indices(part.shape), 1) if part.ndim else 0
-                places = (part.ctypes.data + np.ravel(offsets).astype(np.int64)).tolist()
+                places = [part.__array_interface__["data"][0]]
+                for size, stride in zip(part.shape, part.strides, strict=True):
+                    places = [place + at * stride for place in places for at in range(size)]
             for place in places:
                 if owners.setdefault(place, position) != position:
                     return f"items {owners[place]} and {position} share memory"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from inspect import Parameter
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..cases.case import Case
 from ..roles import ROLES
@@ -20,8 +20,7 @@ from .record import Record
 from .value import Value
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(NamedTuple):
     """Departures from the case."""
 
     rank: int | Value[int] = 0
@@ -43,15 +42,30 @@ def write_call(
     record: Record, level: Binding, case: Case, options: Options, inner: Value[Any] | None = None
 ) -> Call:
     """Runs the lines that make the arguments. Every call gets new ones, so none leaks into the next."""
-    call = Call(inner=inner)
+    call, (pieces, made_anew) = Call(inner=inner), _outline(level, case, options.seed is not None)
+    call.source = pieces[0]
+    for bound, piece in zip(made_anew, pieces[1:], strict=True):
+        call.source += _argument(record, level, bound, case, options, call) + piece
+    return call
+
+
+@lru_cache(maxsize=8)
+def _outline(level: Binding, case: Case, has_new_seed: bool) -> tuple[list[str], list[Bound]]:
+    """The text that all calls for this case share, cut at each argument that is made anew."""
+    made_anew: list[Bound] = []
 
     def argument(bound: Bound) -> str | None:
-        return (
-            _argument(record, level, bound, case, options, call) if _is_given(bound, case, options) else None
-        )
+        role, form = bound.role, bound.form
+        # A new seed also replaces a default one, but not None, which is a case of its own.
+        is_new_seed = role is SEED and has_new_seed and isinstance(bound.default, int)
+        if not (bound.key in case.config.given or role is INNER or is_new_seed):
+            return None
+        if role is None or (form is AS_IS and role not in (SEED, INNER) and not role.containers):
+            return case.config.sources[bound.key or ""]
+        made_anew.append(bound)
+        return "\0"
 
-    call.source = f"{level.reference}({_written(level.parameters, argument)})"
-    return call
+    return f"{level.reference}({_written(level.parameters, argument)})".split("\0"), made_anew
 
 
 def _written(parameters: Iterable[Bound], argument: Callable[[Bound], str | None], depth: int = 0) -> str:
@@ -109,12 +123,6 @@ def excused(case: Case) -> str:
         case.indices is not None and len(case.indices) != case.n and any(ROLES[k].per_row for k in roles)
     )
     return "Exception" if left_out or is_unclear else ""
-
-
-def _is_given(bound: Bound, case: Case, options: Options) -> bool:
-    # A new seed also replaces a default one, but not None, which is a case of its own.
-    is_new_seed = bound.role is SEED and options.seed is not None and isinstance(bound.default, int)
-    return bound.key in case.config.given or bound.role is INNER or is_new_seed
 
 
 def _argument(record: Record, level: Binding, bound: Bound, case: Case, options: Options, call: Call) -> str:

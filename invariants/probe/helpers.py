@@ -4,7 +4,7 @@ import ast
 import builtins
 import inspect
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from ..plain import (
@@ -86,22 +86,29 @@ def is_helper(function: Any) -> bool:
 def source_for(code: str, max_items: int) -> tuple[list[str], list[str]]:
     """The imports and the definitions that `code` needs."""
     imports, definitions = _catalogue()
-    definitions = definitions | {"MAX_ITEMS": f"MAX_ITEMS = {max_items}"}
-    needed: set[str] = set()
-    pending = [code]
+    definitions = definitions | {"MAX_ITEMS": ast.parse(f"MAX_ITEMS = {max_items}").body[0]}
+    named = _names(ast.parse(code))
+    needed, pending = set(named), list(named)
     while pending:
-        for name in _names(pending.pop()) - needed:
-            needed.add(name)
-            pending += [definitions[name]] if name in definitions else []
-    needed -= _HEAVY.keys() - _names(code)  # a helper imports these itself, and only where it needs them
+        if (name := pending.pop()) in definitions:
+            pending += (more := _untyped(definitions[name])[1] - needed)
+            needed |= more
+    needed -= _HEAVY.keys() - named  # a helper imports these itself, and only where it needs them
     used = sorted(
         {imports[name] for name in needed if name in imports}, key=lambda line: (line[0] == "f", line)
     )
-    return used, [text for name, text in definitions.items() if name in needed]
+    return used, [_untyped(node)[0] for name, node in definitions.items() if name in needed]
 
 
-def _names(code: str) -> set[str]:
-    return {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
+def _names(tree: ast.AST) -> set[str]:
+    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+
+
+@lru_cache(maxsize=256)
+def _untyped(definition: ast.AST) -> tuple[str, set[str]]:
+    """Its source, and the names that it uses."""
+    node = _WithoutTypes().visit(definition)
+    return ast.unparse(node), _names(node)
 
 
 class _WithoutTypes(ast.NodeTransformer):
@@ -124,10 +131,10 @@ class _WithoutTypes(ast.NodeTransformer):
 
 
 @cache
-def _catalogue() -> tuple[dict[str, str], dict[str, str]]:
-    imports, definitions = _IMPORTS | _HEAVY, {}
+def _catalogue() -> tuple[dict[str, str], dict[str, ast.stmt]]:
+    imports, definitions = _IMPORTS | _HEAVY, dict[str, ast.stmt]()
     for module in _MODULES:
-        for node in _WithoutTypes().visit(ast.parse(inspect.getsource(module))).body:
+        for node in ast.parse(inspect.getsource(module)).body:
             match node:
                 case ast.Import(names=[alias]):
                     imports[alias.asname or alias.name] = ast.unparse(node)
@@ -137,6 +144,7 @@ def _catalogue() -> tuple[dict[str, str], dict[str, str]]:
                     ast.FunctionDef(name=name)
                     | ast.ClassDef(name=name)
                     | ast.Assign(targets=[ast.Name(id=name)])
+                    | ast.AnnAssign(target=ast.Name(id=name))
                 ):
-                    definitions[name] = ast.unparse(node)
+                    definitions[name] = node
     return imports, definitions

@@ -17,18 +17,18 @@ def paced_take(journal: Journal) -> Callable[..., list[Any]]:
     def take(items: Iterator[Any], count: int | None = None, **options: Any) -> list[Any]:
         if count is not None and count <= FIRST_STRETCH:
             return passes.take(items, count, **options)
-        limit, steps = passes.MAX_ITEMS + 1 if count is None else count, list[Any]()
+        steps: list[Any] = []
+        limit = passes.MAX_ITEMS + 1 if count is None else count
         began, stretch = time.monotonic(), FIRST_STRETCH
         while len(more := passes.take(items, min(stretch, limit - len(steps)), **options)) == stretch:
             steps += more
             options.pop("refusal", None)
             stretch = min(GROWTH * stretch, 2**16)
-            if len(steps) < journal.plausible_items:
-                if journal.is_out_of_time():
-                    raise Skip(OUT_OF_TIME)
-                journal.expect_progress(2 * GROWTH * (time.monotonic() - began))
+            earned = 2 * GROWTH * (time.monotonic() - began)
+            if len(steps) < journal.plausible_items and not journal.expect_progress(earned):
+                raise Skip(OUT_OF_TIME)
         if len(steps) + len(more) > passes.MAX_ITEMS:
             raise passes.Runaway(f"a pass is still going after {passes.MAX_ITEMS:,} items")
-        return steps + more
+        return steps + more if steps else more
 
     return take

@@ -4,11 +4,12 @@ import inspect
 import re
 import textwrap
 from collections.abc import Callable, Iterator
-from functools import cached_property, wraps
+from functools import cache, wraps
 from typing import Any, Concatenate, NoReturn, ParamSpec, TypeVar
 
 from ..cases.case import Case
 from ..plain import passes
+from ..plain.generators import seed_globals
 from ..values import Choice, Formula, is_long, is_plain, source
 from . import helpers
 from .arguments import Call, Options, excused, write_call, write_inner
@@ -21,6 +22,7 @@ from .value import Value
 
 More = ParamSpec("More")
 Seen = TypeVar("Seen")
+SEEDS_KEPT = 30
 
 
 class Probe:
@@ -37,9 +39,14 @@ class Probe:
         """A probe for looking ahead, whose calls stay out of this one's script."""
         return Probe(self.setup, case or self.case)
 
-    @cached_property
+    @property
     def offers(self) -> Offers:
         return self.setup.offers or _offers(self)
+
+    @property
+    def looks(self) -> dict[object, Any]:
+        """What all the probes of this case have found out."""
+        return self.setup.looks.setdefault(self.case, {})
 
     def skip(self, reason: str) -> NoReturn:
         """Leave this case out."""
@@ -47,7 +54,7 @@ class Probe:
 
     def seed_globals(self, variant: int | Value[int] = 0) -> None:
         """Every rank, and every variant, has global generators of its own."""
-        self.record.run(f"seed_globals({self.case.salt + 1000 * self.rank + 10**5 * variant!s})")
+        self.record.run_helper(seed_globals, self.case.salt + 1000 * self.rank + 10**5 * variant)
 
     def prepare(self, inner: Value[Any] | None = None, **options: Any) -> Call:
         """Makes the arguments, but not yet the call."""
@@ -74,16 +81,18 @@ class Probe:
         if globals_ is not None:
             self.seed_globals(globals_)
         call = call or self.prepare(**options)
+        offers = known = self.setup.offers
         name = self.record.assign(
             "sampler",
-            self.setup.offers.protocol.build.format(call=call.source) if self.setup.offers else call.source,
+            known.protocol.build.format(call=call.source) if known else call.source,
             guard or f"may_refuse({excused(self.case)})",
         )
-        is_helper = self.binding.wraps and not isinstance(self.binding.subject.factory, type)
-        offers = self.setup.offers
         if self.record.names is not None:
-            self.record.built.append(type(name.value))
-            offers = offers_of(name.value, is_helper, offers.protocol if offers and not is_helper else None)
+            self.record.built.append(type(built := self.record.names[name.source]))
+            if (offers := self.looks.get(type(built))) is None:
+                is_helper = self.binding.wraps and not isinstance(self.binding.subject.factory, type)
+                protocol = known.protocol if known and not is_helper else None
+                offers = self.looks[type(built)] = offers_of(built, is_helper, protocol)
         sampler = Sampler(name, self.record, offers or self.offers, self.case, call)
         if sampler.offers.protocol.runs_in_workers and self.case.n_workers:
             sampler.in_workers(keeps_state, self.setup.is_torchs)
@@ -120,7 +129,7 @@ class Probe:
     def sketch(self) -> "Probe":
         """A probe whose lines are written down but not run."""
         body = Probe(self.setup, self.case, Record(None, self.setup.journal))
-        body.rank, body.offers = self.rank, self.offers
+        body.rank = self.rank
         return body
 
     def define(self, calls: Callable[["Probe", Value[int]], Any]) -> Value[Callable[[int], Any]]:
@@ -134,6 +143,13 @@ class Probe:
         self.record.functions.add(name.source)
         self.record.names[name.source] = self._watched(name.value)
         return name
+
+    def remembering(self, function: Value[Callable[[int], Any]]) -> Value[Callable[[int], Any]]:
+        """A defined function of a seed, whose first results serve both a look ahead and the test."""
+        assert self.record.names is not None
+        anew, first_few = function.value, cache(function.value)
+        self.record.names[function.source] = lambda seed: (first_few if seed <= SEEDS_KEPT else anew)(seed)
+        return function
 
     def term(self, function: Callable[..., Seen], /, *arguments: Any, **named: Any) -> Value[Seen]:
         """The expression that calls a plain function. Nothing runs until it is used."""
@@ -224,9 +240,8 @@ class Probe:
         """Thousands of passes may outlast the timeout, so it holds for each one."""
 
         def watched(argument: Any) -> Any:
-            if self.setup.journal.is_out_of_time():
+            if not self.setup.journal.expect_progress():
                 raise Skip(OUT_OF_TIME)
-            self.setup.journal.expect_progress()
             return function(argument)
 
         return watched
@@ -257,7 +272,7 @@ def once_a_case(look: Callable[Concatenate[Probe, More], Seen]) -> Callable[Conc
     @wraps(look)
     def remembered(probe: Probe, /, *more: More.args, **named: More.kwargs) -> Seen:
         key = (look, more, *named.items())
-        looks: dict[object, Seen] = probe.setup.looks.setdefault(probe.case, {})
+        looks: dict[object, Seen] = probe.looks
         if key not in looks:
             looks[key] = look(probe, *more, **named)
         return looks[key]

@@ -1,6 +1,7 @@
 """Lines of Python that are run and kept. The kept lines are the reproducer."""
 
 import traceback
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
@@ -78,9 +79,7 @@ class Record:
 
     def assign(self, stem: str, expression: object, guard: str = "", is_rules: bool = False) -> Value[Any]:
         name, code = self.new_name(stem), str(expression)
-        self.lines.append(
-            f"with {guard}:\n    {name.source} = {code}" if guard else f"{name.source} = {code}"
-        )
+        self._keep(f"{name.source} = {code}", guard)
         if self.names is not None:
             # The expression alone, which many lines share, is what is compiled.
             self.names[name.source] = self._execute(code, "eval", is_rules, guard)
@@ -88,9 +87,15 @@ class Record:
 
     def run(self, line: str, guard: str = "", is_rules: bool = False) -> None:
         """An error in the line is the sampler's crash, unless the line `is_rules`."""
-        self.lines.append(f"with {guard}:\n    {line}" if guard else line)
+        self._keep(line, guard)
         if self.names is not None:
             self._execute(line, "exec", is_rules, guard)
+
+    def run_helper(self, helper: Callable[[int], None], number: int | Value[int]) -> None:
+        """As `run`, for a call that cannot fail or hang, and is not worth compiling for each number."""
+        self._keep(f"{helper.__name__}({number!s})")
+        if self.names is not None:
+            helper(number.value if isinstance(number, Value) else number)
 
     def evaluate(self, expression: str) -> Any:
         assert self.names is not None, "these lines are not being run"
@@ -110,20 +115,23 @@ class Record:
         twin.functions = set(self.functions)
         return twin
 
+    def _keep(self, line: str, guard: str = "") -> None:
+        self.lines.append(line := f"with {guard}:\n    {line}" if guard else line)
+        if self.journal.writer is self:
+            self.journal.add(line)
+
     def _execute(self, code: str, mode: str, is_rules: bool, guard: str = "", is_kept: bool = True) -> Any:
         journal = self.journal
         if journal.writer is not self:
             journal.restart(self, self.lines)
-        elif is_kept:
-            journal.add(self.lines[-1])
-        if not is_rules and journal.is_out_of_time():
+        if not journal.expect_progress(self.patience) and not is_rules:
+            journal.rest()
             raise Skip(OUT_OF_TIME)
-        journal.expect_progress(self.patience)
         try:
             try:
                 return eval(_compiled(code, mode), self.names)
             except Exception:
-                with eval(guard, self.names) if guard else nullcontext():
+                with eval(_compiled(guard, "eval"), self.names) if guard else nullcontext():
                     raise
         except (Refused, Skip, Mistake):
             raise

@@ -45,7 +45,7 @@ def remarks_text(subject: SubjectReport) -> str:
 
 
 @contextmanager
-def progress(seconds: float | None = None) -> Iterator[Callable[["gate.Progress"], None]]:
+def progress(seconds: float | None = None) -> Iterator["gate.Watch"]:
     """A bar on a terminal, and a line now and then in a log. No thread draws it, since the gate forks."""
     console, began = Console(stderr=True, soft_wrap=True, highlight=False), time.monotonic()
     columns = BarColumn(20), TextColumn("{task.description}")
@@ -54,10 +54,11 @@ def progress(seconds: float | None = None) -> Iterator[Callable[["gate.Progress"
     )
     task, due = bar.add_task("", total=1), 0.5 if console.is_interactive else 10.0
 
-    def update(now: "gate.Progress") -> None:
+    def update(measure: Callable[[], "gate.Progress"]) -> None:
         nonlocal due
         if (spent := time.monotonic() - began) < due:
             return
+        now = measure()
         rest = f"{max(0, seconds - spent):.0f} s left" if seconds else f"{now.done:.0%} done"
         pace = f"{plural(now.cases, 'case')}, {now.cases / spent:,.0f} a second"
         text = f"{pace}, {plural(now.findings, 'finding')}, {rest}"

@@ -48,6 +48,11 @@ _SMALL_WEIGHTS = [
     *(Shape("leading zero", 3), Shape("rising weights", 3), Shape("fractions")),
 ]
 _UNEQUAL_WEIGHTS = [Shape("rising weights", 4), Shape("leading zero", 3), Shape("fractions")]
+_ANY_CLASS_WEIGHTS = st.builds(
+    Shape,
+    st.sampled_from(("equal weights", "zero weights", "leading zero", "rising weights", "steep weights")),
+    st.integers(2, 5),
+)
 
 
 def _is_list(value: Any, _: Any) -> bool:
@@ -189,11 +194,7 @@ CLASS_WEIGHTS = Role(
     "A weight for each class. Zeros are included",
     {"class_weights": AS_INPUT},
     small=_SMALL_WEIGHTS,
-    strategy=lambda _: st.builds(
-        Shape,
-        st.sampled_from(("equal weights", "zero weights", "leading zero", "rising weights", "steep weights")),
-        st.integers(2, 5),
-    ),
+    strategy=lambda _: _ANY_CLASS_WEIGHTS,
     at_size={
         "tidy": [OMITTED, Shape("equal weights"), Shape("rising weights", 3)],
         "weighed": _UNEQUAL_WEIGHTS,

@@ -1,4 +1,7 @@
-"""Hypothesis strategies for single values. Long lists come as formulas."""
+"""Hypothesis strategies for single values, kept since making one costs more than a draw.
+
+Long lists come as formulas.
+"""
 
 from functools import cache
 from itertools import pairwise
@@ -34,6 +37,7 @@ def evenly(largest: int) -> st.SearchStrategy[int]:
     )
 
 
+@cache
 @st.composite
 def labels(draw: st.DrawFn, n: int, min_run: int) -> Any:
     n_runs = max(1, n // min_run)
@@ -49,6 +53,7 @@ def labels(draw: st.DrawFn, n: int, min_run: int) -> Any:
     )
 
 
+@cache
 @st.composite
 def weights(draw: st.DrawFn, n: int) -> Any:
     if n <= LONGEST_LITERAL:
@@ -58,6 +63,7 @@ def weights(draw: st.DrawFn, n: int) -> Any:
     return formula(draw(st.sampled_from(names)), n, draw(st.integers(2, 7)))
 
 
+@cache
 @st.composite
 def lengths(draw: st.DrawFn, n: int) -> Any:
     if n <= LONGEST_LITERAL:
@@ -65,6 +71,7 @@ def lengths(draw: st.DrawFn, n: int) -> Any:
     return formula(draw(st.sampled_from(["rising lengths", "mixed lengths"])), n, draw(st.integers(1, 30)))
 
 
+@cache
 @st.composite
 def indices(draw: st.DrawFn, n: int) -> Any:
     if n <= LONGEST_LITERAL:
@@ -76,13 +83,20 @@ def indices(draw: st.DrawFn, n: int) -> Any:
     )
 
 
+@cache
+def _none_or_up_to(largest: int) -> st.SearchStrategy[int | None]:
+    return st.none() | st.integers(0, largest)
+
+
+@cache
 @st.composite
 def mask(draw: st.DrawFn, n: int) -> slice:
     start = draw(st.integers(0, n - 1))
-    left_out = draw(st.none() | st.integers(0, n - 1 - start))
+    left_out = draw(_none_or_up_to(n - 1 - start))
     return slice(start, None if left_out is None else n - left_out)
 
 
+@cache
 @st.composite
 def masks(draw: st.DrawFn, n: int) -> list[slice]:
     cuts = sorted({0, n, *draw(st.lists(st.integers(0, n), max_size=8))})

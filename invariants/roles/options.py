@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from hypothesis import strategies as st
@@ -23,6 +24,7 @@ MOST_RANKS = 1024  # in a saved case
 _WEIGHED = {"weights", "class_weights", "sizes"}
 
 
+@cache
 def _small_or_any(top: int) -> Any:
     return st.integers(1, min(4, top)) | layouts.evenly(top)
 

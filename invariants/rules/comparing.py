@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 from ..plain.orders import unrepeatable
-from ..plain.snapshots import copy_fails
 from ..probe.handles import Sampler, Steps
 from ..probe.probe import Probe, Seen, once_a_case
 from ..probe.value import Value
@@ -34,13 +33,14 @@ def fresh_epochs(probe: Probe, run: Value[int] | None = None) -> list[Steps]:
     return two_epochs(probe.build())
 
 
-@once_a_case
-def ways_to_copy(probe: Probe) -> list[str]:
-    aside = probe.aside()
-    sampler = aside.build()
-    sampler.full_pass()
-    ways = ("deepcopy", "pickle", *["copy"] * probe.promises.strict)
-    return [way for way in ways if not aside.term(copy_fails, sampler, way).value]
+def untouched_passes(probe: Probe) -> Value[list[Any]]:
+    twin = probe.build()
+    return probe.term(list, [next_pass(probe, twin, variant) for variant in (1, 2)])
+
+
+def are_untouched(probe: Probe, *passes: Steps) -> bool:
+    """Whether they are the first of `untouched_passes`. If so, a twin need not be built to compare them."""
+    return [each.value for each in passes] == remembered(probe, untouched_passes, probe.rank)[: len(passes)]
 
 
 @once_a_case

@@ -97,6 +97,7 @@ def _expect_epoch_replayed(probe: Probe) -> None:
 
 
 def _expect_epochs_differ(probe: Probe, must_judge: bool) -> None:
+    @probe.remembering
     @probe.define
     def five_epochs(body: Probe, seed: Value[int]) -> list[Steps]:
         sampler, passes = body.build(seed, seed=seed), []

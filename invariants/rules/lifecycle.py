@@ -12,7 +12,7 @@ from ..probe.setup import Setup
 from ..probe.value import Value
 from ..roles.options import AS_GENERATOR, AS_RNG
 from . import needs
-from .comparing import REPEATABLE, ways_to_copy
+from .comparing import REPEATABLE
 from .masks import other_masks
 from .open_passes import allows_second_pass, is_own_iterator
 from .randomness import can_reseed
@@ -239,13 +239,9 @@ class Model:
 
     def copy(self, number: int) -> None:
         way = ("deepcopy", "pickle")[number % 2]
-        if (
-            self.probe.offers.protocol.has_workers
-            or not self.holds("copies-independent")
-            or way not in ways_to_copy(self.probe)
-        ):
+        if self.probe.offers.protocol.has_workers or not self.holds("copies-independent"):
             return
-        if self.probe.term(copy_fails, self.sampler, "deepcopy").value:
+        if self.probe.term(copy_fails, self.sampler, way).value:
             return
         if not self.passes:
             self.sampler = self.sampler.copy(way)

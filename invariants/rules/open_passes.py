@@ -8,7 +8,7 @@ from ..probe.probe import Probe, once_a_case
 from ..probe.record import Crash
 from ..probe.value import Value
 from . import needs
-from .comparing import REPEATABLE, expect_as_twin, need_seed, next_pass, remembered
+from .comparing import REPEATABLE, are_untouched, expect_as_twin, need_seed, remembered, untouched_passes
 from .masks import other_masks
 from .registry import invariant
 from .validity import VALIDITY, expect_valid
@@ -75,19 +75,18 @@ def queries_are_pure(probe: Probe) -> None:
             probe.call(attempt, sampler.name.attribute("n_batches"), probe.case.n + 7)
         return sampler.length()
 
-    twin = probe.build()
-    expected = [next_pass(probe, twin, variant) for variant in (1, 2)]
     asked = probe.build()
     probe.seed_globals(1)
     probe.expect_equal(ask(asked), ask(asked), "asked twice, the length is {} and then {}")
-    probe.expect_equal(asked.full_pass(), expected[0], "after the length is asked, a pass is {}, not {}")
+    first = asked.full_pass()
     probe.seed_globals(2)
     opened = asked.open()
     steps = opened.take(1)
     ask(asked)
-    probe.expect_equal(
-        steps + opened.rest(), expected[1], "when the length is asked during it, a pass is {}, not {}"
-    )
+    if not are_untouched(probe, first, second := steps + opened.rest()):
+        due = probe.let("untouched", untouched_passes(probe))
+        probe.expect_equal(first, due[0], "after the length is asked, a pass is {}, not {}")
+        probe.expect_equal(second, due[1], "when the length is asked during it, a pass is {}, not {}")
 
 
 @once_a_case

@@ -21,7 +21,15 @@ from ..probe.probe import Probe
 from ..probe.record import Crash
 from ..roles import ROLES
 from . import needs
-from .comparing import REPEATABLE, expect_as_twin, need_seed, next_pass, remembered, ways_to_copy
+from .comparing import (
+    REPEATABLE,
+    are_untouched,
+    expect_as_twin,
+    need_seed,
+    next_pass,
+    remembered,
+    untouched_passes,
+)
 from .masks import other_masks
 from .registry import invariant
 
@@ -45,12 +53,12 @@ def no_aliasing(probe: Probe) -> None:
     if not probe.promises.strict:
         return
     probe.expect_no(probe.term(shared_memory, kept))
-    edited, twin = probe.build(), probe.build()
-    for _ in range(2):
-        steps = next_pass(probe, edited, read=probe.term(scribbling, edited.reader))
-        expect_as_twin(
-            probe, steps, next_pass(probe, twin), "when yielded items are edited, a pass is {}, not {}"
-        )
+    edited = probe.build()
+    passes = [next_pass(probe, edited, variant, probe.term(scribbling, edited.reader)) for variant in (1, 2)]
+    if not are_untouched(probe, *passes):
+        due = probe.let("untouched", untouched_passes(probe))
+        for at, steps in enumerate(passes):
+            expect_as_twin(probe, steps, due[at], "when yielded items are edited, a pass is {}, not {}")
 
 
 @invariant(
@@ -141,11 +149,12 @@ def _expect_inputs_kept(probe: Probe, container: str) -> None:
         sampler.set_epoch(epoch)
     probe.expect_no(change, "the sampler changes the caller's ")
     if probe.promises.strict:
-        edited, twin = probe.build(container=container), probe.build(container=container)
+        edited = probe.build(container=container)
         for value in edited.call.inputs.values():
             probe.call(overwrite, value)
-        message = "after the caller edits its inputs, a pass is {}, not {}"
-        expect_as_twin(probe, next_pass(probe, edited), next_pass(probe, twin), message)
+        if not are_untouched(probe, steps := next_pass(probe, edited)):
+            message = "after the caller edits its inputs, a pass is {}, not {}"
+            expect_as_twin(probe, steps, next_pass(probe, probe.build(container=container)), message)
 
 
 @invariant(
@@ -165,10 +174,9 @@ def copies_independent(probe: Probe) -> None:
     """A deep copy or pickle, where it can be made, continues as the original would, and neither
     disturbs the other. Strict: a shallow copy does too, or is refused."""
     need_seed(probe)
-    if not (ways := ways_to_copy(probe)):
+    ways = ("deepcopy", "pickle", *["copy"] * probe.promises.strict)
+    if not sum(_expect_independent_copies(probe.aside(), way) for way in ways):
         probe.skip("it cannot be copied")
-    for way in ways:
-        _expect_independent_copies(probe.aside(), way)
 
 
 def _after_one_epoch(probe: Probe) -> Sampler:
@@ -182,14 +190,19 @@ def _uncopied(probe: Probe) -> Steps:
     return next_pass(probe, _after_one_epoch(probe))
 
 
-def _expect_independent_copies(probe: Probe, way: str) -> None:
+def _expect_independent_copies(probe: Probe, way: str) -> bool:
+    """Whether it can be copied in this way."""
+
     def expect_unchanged(sampler: Sampler, message: str) -> None:
         if (steps := next_pass(probe, sampler)).value != expected:
             probe.expect_equal(steps, _uncopied(probe), message)
 
     expected, original = remembered(probe, _uncopied, probe.rank), _after_one_epoch(probe)
     probe.seed_globals(1)  # a sampler that holds a global generator takes its state along
-    early, late = original.copy(way), original.copy(way)
+    try:
+        early, late = original.copy(way), original.copy(way)
+    except Refused:
+        return False
     expect_unchanged(early, f"a {way} yields {{}} where the original would yield {{}}")
     early.set_epoch(5)
     for mask in other_masks(probe)[:1]:
@@ -198,3 +211,4 @@ def _expect_independent_copies(probe: Probe, way: str) -> None:
         probe.call(attempt, early.name.attribute("__setitem__"), 0, early.name[1])
     expect_unchanged(original, f"after its {way} is used, the original yields {{}}, not {{}}")
     expect_unchanged(late, f"after the original is used, its {way} yields {{}}, not {{}}")
+    return True

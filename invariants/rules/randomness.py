@@ -122,6 +122,7 @@ def seed_matters(probe: Probe) -> None:
     if not has_room(probe):
         probe.skip("its passes are too short to tell a shuffle from chance")
 
+    @probe.remembering
     @probe.define
     def first_pass(body: Probe, seed: Value[int]) -> Steps:
         return body.build(0 if case.seeding == "own" else seed, seed=seed).full_pass()

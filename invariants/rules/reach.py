@@ -42,7 +42,7 @@ def trial_of(probe: Probe) -> Value[Any]:
             passes.append(sampler.full_pass())
         return sum(passes[1:], passes[0])
 
-    return probe.define(trial)
+    return probe.remembering(probe.define(trial))
 
 
 @invariant(

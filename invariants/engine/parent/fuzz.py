@@ -43,7 +43,7 @@ def fuzz(targets: list[Target], settings: Settings, seconds: float, watch: Watch
                 _fold_rounds(plan)
                 run = partial(_round, kind, group, plan.findings, rng.getrandbits(48))
                 plan.submit(Task(group, run), retries=False)
-        watch(replace(gate.progress(), done=min(1, 1 - (until - time.monotonic()) / seconds)))
+        watch(lambda: replace(gate.progress(), done=min(1, 1 - (until - time.monotonic()) / seconds)))
 
     try:
         gate.pool.run(tick, until + SECONDS_OF_GRACE)

@@ -25,7 +25,7 @@ class Progress:
     findings: int
 
 
-Watch = Callable[[Progress], None]
+Watch = Callable[[Callable[[], Progress]], None]  # it asks for the figures only when it shows them
 
 
 def owner_of(target: Target) -> str:
@@ -75,7 +75,7 @@ class Gate:
         self.plans = [each for each in self.attempts if isinstance(each, Plan)]
 
     def run(self, watch: Watch = lambda _: None) -> "Gate":
-        self.pool.run(lambda: watch(self.progress()))
+        self.pool.run(lambda: watch(self.progress))
         return self
 
     def progress(self) -> Progress:

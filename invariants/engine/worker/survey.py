@@ -31,7 +31,7 @@ from .reading import with_plain_spelling, with_reader
 
 SLOW_GLANCE = 0.003  # seconds, to build it and take its first items
 # Worth importing once in the parent, and not in every worker.
-HEAVY = ("torch", "pandas", "torch.testing._internal.distributed.fake_pg")
+HEAVY = ("numpy.ma", "numpy.random", "torch", "pandas", "torch.testing._internal.distributed.fake_pg")
 
 
 def survey(binding: Binding, settings: Settings, journal: Journal, avoided: set[Any]) -> Survey | Finding:
