@@ -21,7 +21,8 @@ def frozen(value: Any, depth: int = 6) -> Any:
         return value if value == value else "nan"
     if not depth or (callable(value) and (isclass(value) or isroutine(value))) or ismodule(value):
         return type(value).__name__
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and not np.count_nonzero(value != value):
+    kind = value.dtype.kind if isinstance(value, np.ndarray) else "O"
+    if kind in "biu" or (kind == "f" and not np.count_nonzero(value != value)):
         return value.tolist()
     if isinstance(value, slice):
         return slice(frozen(value.start), frozen(value.stop), frozen(value.step))

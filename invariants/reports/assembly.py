@@ -52,8 +52,8 @@ def report_of(gate: Gate, fuzzing: bool = False, partial: bool = False) -> Repor
 
 def _cut_short(subject: SubjectReport, plan: Plan) -> SubjectReport:
     """Gives the true reason for skipping what the interrupt kept from its end."""
-    unfinished = {each.id for task in plan.tasks if not task.finished for each in task.group}
-    settled = {each.id for task in plan.tasks for each in task.group} - unfinished | plan.inapplicable.keys()
+    unfinished = {name for task in plan.tasks if not task.finished for name in task.ids}
+    settled = {name for task in plan.tasks for name in task.ids} - unfinished | plan.inapplicable.keys()
     results = [
         replace(each, message=f"the check was interrupted after {plural(each.cases, 'case')}")
         if each.status == "skipped" and each.invariant not in settled and not plan.error

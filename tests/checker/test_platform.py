@@ -326,5 +326,6 @@ def test_the_searches_of_a_subject_that_uses_all_its_time_keep_to_the_budget(is_
     searches = [12, 48, 12, 8, 12, 4, 4, 4, 4, 10, 8]
     times = budget.Budget(wanted=sum(searches))
     for seconds in searches:
-        times.hold(seconds, times.pace(seconds, is_slow))
+        pace, held = times.begin(seconds, is_slow)
+        times.end(seconds * pace, held)
     assert 0.9 < times.spent / budget.SECONDS_A_SUBJECT < 1.2

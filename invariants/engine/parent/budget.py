@@ -13,14 +13,14 @@ class Budget:
     spent: float = 0  # by jobs that have ended, and at most by those that are running
     wanted: float = 0  # by searches that have not begun, at their usual pace
 
-    def pace(self, seconds: float, is_slow: bool) -> float:
-        """The part of its usual `seconds` that the next search gets."""
+    def begin(self, seconds: float, is_slow: bool) -> tuple[float, float]:
+        """The part of its usual `seconds` that a search gets, and the time set aside until it ends."""
         left = SECONDS_A_SUBJECT - self.spent
         share = left / max(1, self.wanted) * (1 if is_slow else SPARE_OF_A_QUICK_ONE)
-        return max(SLOWEST, min(FASTEST, share, MOST_FOR_ONE * left / seconds))
-
-    def hold(self, seconds: float, pace: float) -> float:
-        """Sets time aside for a search that begins, until its real cost is known."""
+        pace = max(SLOWEST, min(FASTEST, share, MOST_FOR_ONE * left / seconds))
         self.wanted -= seconds
-        self.spent += seconds * pace
-        return seconds * pace
+        self.spent += (held := seconds * pace * is_slow)
+        return pace, held
+
+    def end(self, seconds: float, held: float) -> None:
+        self.spent += seconds - held

@@ -33,12 +33,12 @@ from ..worker.trials import Trials
 from .budget import FASTEST, Budget
 
 # Each stall costs a process, and a hang a whole timeout, so the subject is given up after so many.
-MOST_STALLS = {"hang": 2, "memory": 3, "runaway": 4, "death": 6}
+MOST_STALLS = {"hang": 2, "memory": 3, "runaway": 4, "death": 6, SEVERAL_RANKS: 12}
 # One waits for another interpreter. The other hands its time on at once, where there is no state to save.
 FIRST = ("cross-process", "resume")
 
 
-@dataclass
+@dataclass(eq=False)
 class Task:
     """A search, and what its worker has said so far."""
 
@@ -52,7 +52,11 @@ class Task:
     interpreter: Any = None  # one that is started already
     seconds: float = 0  # that it may take at its usual pace, where the subject's budget covers it
     pace: float = FASTEST
-    is_sequel: bool = False  # it goes on from another search of its invariants
+    builds_on: frozenset[str] = frozenset()  # it waits for what the searches of these invariants find
+
+    @property
+    def ids(self) -> frozenset[str]:
+        return frozenset(each.id for each in self.group)
 
 
 class Plan:
@@ -94,7 +98,7 @@ class Plan:
     def findings(self) -> list[Finding]:
         """For each fault, the finding of the invariant's own search where there is one."""
         ranked = [
-            (bool(task.group) and all(each.id != finding.invariant for each in task.group), finding)
+            (bool(task.group) and finding.invariant not in task.ids, finding)
             for task in self.tasks
             for finding in task.findings.values()
         ]
@@ -150,14 +154,13 @@ class Plan:
             began = time.monotonic()
             started = not self.error and not (retry and self.is_given_up)
             if self.survey and task.seconds:
-                task.pace = self._budget.pace(task.seconds, self.survey.is_slow)
-                held = self._budget.hold(task.seconds, task.pace * self.survey.is_slow)
+                task.pace, held = self._budget.begin(task.seconds, self.survey.is_slow)
                 task.seconds = 0  # a retry keeps this pace
             return started
 
         def end(ending: Stall | CannotCheck | None) -> None:
             seconds = (ending is None and task.counts.seconds) or time.monotonic() - began
-            self._budget.spent += seconds * (not task.real_ranks) - held
+            self._budget.end(seconds * (not task.real_ranks), held)
             task.finished = started and ending is None
             if isinstance(ending, CannotCheck):
                 self.error = self.error or ending
@@ -165,19 +168,19 @@ class Plan:
                 self._stalled(task, ending, retry)
             self.n_running -= 1
             task.n_jobs -= 1
-            # These build on what the others find. Those that they do not build on keep the workers busy.
-            if not any(
-                each.n_jobs and (not each.group or {*BUILDS_ON} & {one.id for one in each.group})
-                for each in self.tasks
-            ):
-                later, self._later = self._later, []
-                for each in later:
-                    self.submit(each, is_urgent=True)
+            self._submit_later_ones()
 
         self.n_running += 1
         task.n_jobs += 1
         job = Job(work, partial(self._receive, task), end, is_wanted)
         self.pool.queue.appendleft(job) if is_urgent else self.pool.queue.append(job)
+
+    def _submit_later_ones(self) -> None:
+        """As soon as they can run, so that none is left to end alone while the other workers idle."""
+        for later in list(self._later):
+            if not any(each.n_jobs and (not each.group or later.builds_on & each.ids) for each in self.tasks):
+                self._later.remove(later)
+                self.submit(later, is_urgent=True)
 
     def _receive(self, task: Task, message: Survey | Finding | Counts) -> None:
         if isinstance(message, Counts):
@@ -200,6 +203,7 @@ class Plan:
             )
             self.notes += [note] * (SEVERAL_RANKS not in self._avoided)
             self._avoided.add(SEVERAL_RANKS)
+            self._stalls[SEVERAL_RANKS] += 1
             return retry()
         finding = stall.finding
         case = Case(finding.config, self.binding)
@@ -233,7 +237,7 @@ class Plan:
         if shared := [each for each in running if each.search.shared]:
             shared = list({each.id: each for each in (INVARIANTS["completes"], *shared)}.values())
             self.submit(self._task(shared, shared[0].search))
-            self._later.append(replace(self._task(shared, LARGE), is_sequel=True))
+            self._later.append(replace(self._task(shared, LARGE), builds_on=frozenset({"completes"})))
             if self.settings.processes and "world_size" in self.binding.roles:
                 if reason := needs.package("torch")(facts):
                     raise CannotCheck(f"--processes needs torch.distributed, but {reason}")
@@ -244,7 +248,9 @@ class Plan:
             groups.setdefault(in_workers if each.search.together else each.id, []).append(each)
         for group in groups.values():
             if group[0].id == "lifecycle":
-                self._later.append(self._task(group, group[0].search))
+                self._later.append(
+                    replace(self._task(group, group[0].search), builds_on=frozenset(BUILDS_ON))
+                )
             elif not group[0].search.shared:
                 self.submit(self._task(group, group[0].search))
 
@@ -262,8 +268,8 @@ class Plan:
         assert self.survey
         applicable = frozenset(INVARIANTS.keys() - self.inapplicable.keys())
         # An invariant's own search gives its smallest case, so it looks for a known fault again.
-        own = {each.id for each in task.group}
-        found = frozenset(each.key for each in self.findings if each.invariant not in own or task.is_sequel)
+        own = frozenset() if task.builds_on & task.ids else task.ids
+        found = frozenset(each.key for each in self.findings if each.invariant not in own)
         brief = tasks.Brief(
             self.binding,
             self.survey,

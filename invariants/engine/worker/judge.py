@@ -82,6 +82,11 @@ class Judge:
             return Verdict(Outcome.SKIPPED, "its cases already fail completes", verdict.finding)
         return verdict
 
+    def refusal(self, case: Case, recipe: Recipe) -> Verdict | None:
+        """No invariant has a finding on a case whose plain passes are refused, so none need try it."""
+        verdict = self.attempt(INVARIANTS["completes"], case, recipe)
+        return verdict if verdict.outcome is Outcome.REFUSED else None
+
     def _fails_by_chance(self, invariant: Invariant, case: Case, recipe: Recipe, tries: int) -> str:
         """Where a pass's length is random, a plain pass may have been valid only under this seed."""
         watch, clauses = (

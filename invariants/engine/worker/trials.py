@@ -119,15 +119,16 @@ class Trials:
         case = self.space.case(recipe)
         if case is None or is_avoided(case, self.avoided):
             return [], []
-        accepted, failures, of_completes, self.last_seconds = [], [], None, 0.0
         seen = self._seen.setdefault(case.config.identity, set())
-        for invariant in group:
+        due = [each for each in group if each.id not in seen]
+        accepted, failures, of_all, self.last_seconds = [], [], None, 0.0
+        for invariant in due:
             # In a shared search `completes` comes first, and decides for the rest even once it has failed.
-            if invariant.id in seen or (invariant.id in self.failed and invariant.id != "completes"):
+            if invariant.id in self.failed and invariant.id != "completes":
                 continue
             seen.add(invariant.id)
             began = time.process_time()
-            verdict = of_completes or self.judge.verdict(invariant, case, recipe, TRIES)
+            verdict = of_all or self.judge.verdict(invariant, case, recipe, TRIES)
             if (finding := verdict.finding) and finding.key not in self.found:
                 if self._is_confirmed(
                     failure := Failure(finding, recipe, tried={case.config.identity: True})
@@ -142,8 +143,10 @@ class Trials:
                 accepted.append(invariant.id)
             if invariant.id == "completes" and verdict.outcome is not Outcome.HELD:
                 crashed = replace(verdict, outcome=Outcome.SKIPPED, reason="its cases already fail completes")
-                of_completes = crashed if verdict.outcome is Outcome.FAILED else verdict
-        if not group[0].search.shared:
+                of_all = crashed if verdict.outcome is Outcome.FAILED else verdict
+            elif verdict.outcome is Outcome.REFUSED and not (of_all or case.n_workers) and due[1:]:
+                of_all = self.judge.refusal(case, recipe)
+        if due and not group[0].search.shared:
             gc.collect()
             gc.freeze()  # what is left is caches, which each dropped pass would otherwise have walked
         if failures or time.monotonic() > self._reported + 0.25:
