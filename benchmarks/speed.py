@@ -1,6 +1,7 @@
 """The whole gate on samplers, a stream, a loader and the reference, beside importing torch."""
 
 import json
+import os
 import subprocess
 import tempfile
 import time
@@ -21,14 +22,18 @@ CHECKS = {
 
 def measure(runs: int) -> int:
     python = python_with("torch")
+    # An installed package has its bytecode, as torch does.
+    variables = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     with tempfile.TemporaryDirectory() as folder:
 
         def seconds(*arguments: str) -> float:
             began = time.monotonic()
-            subprocess.run([python, *arguments], cwd=folder, capture_output=True, check=True)
+            subprocess.run([python, *arguments], cwd=folder, env=variables, capture_output=True, check=True)
             return time.monotonic() - began
 
-        seconds("-c", "import torch, samplercheck.invariants.commands")  # fills the caches
+        seconds(
+            "-c", "import torch, samplercheck.invariants.commands, samplercheck.reference"
+        )  # fills the caches
         print("| check | seconds | imports of torch | cases |\n| --- | ---: | ---: | ---: |")
         for name, target in CHECKS.items():
             gate = ("-m", "samplercheck.invariants", "check", target, "--json=report.json")

@@ -27,7 +27,6 @@ MOST_JOBS = 8  # by default, since each may take its whole allowance of memory
 
 
 def check_command(arguments: Namespace) -> int:
-    require_fork()
     with spare.following_imports(is_wanted=not arguments.only and (arguments.jobs or _cores()) > 1):
         return _check(arguments)
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from ..plain.inputs import categorical
-from ..roles import ROLES
+from ..roles import ROLES, SORTED_BY
 from ..roles.options import AS_RANK
 from ..subjects.binding import Binding
 from ..subjects.naming import REQUIRED
@@ -126,7 +126,7 @@ class Case:
     @cached_property
     def bucketed_by(self) -> list[Any] | None:
         """For each row, the number that a sampler may sort it or bucket it by."""
-        return next((getattr(self, key) for key in ("lengths", "row_values") if self.has(key)), None)
+        return next((getattr(self, key) for key in sorted(SORTED_BY) if self.has(key)), None)
 
     @cached_property
     def salt(self) -> int:

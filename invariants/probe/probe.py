@@ -208,9 +208,11 @@ class Probe:
             text = f"{message!r}.format({values})" if shown else repr(message)
             self._fail(self.record.evaluate(text), f"assert {condition!s}, {text}", _evidence)
 
-    def expect_equal(self, left: Any, right: Any, message: str = "{} is not {}") -> None:
+    def expect_equal(
+        self, left: Any, right: Any, message: str = "{} is not {}", *, _evidence: Evidence | None = None
+    ) -> None:
         """Fails unless the two are equal. Each is a value from this probe, or a literal."""
-        self.expect(Value(source(left), self.record) == right, message, left, right)
+        self.expect(Value(source(left), self.record) == right, message, left, right, _evidence=_evidence)
 
     def expect_no(
         self, problem: Value[str | None], context: str = "", evidence: Evidence | None = None

@@ -11,3 +11,5 @@ _ALL = [
     if isinstance(each, Role)
 ]
 ROLES = {each.key: each for each in (*_FIRST, *_ALL)}
+DRAWN_BY = frozenset(key for key, role in ROLES.items() if role.is_drawn_by)
+SORTED_BY = frozenset(key for key, role in ROLES.items() if role.is_sorted_by)

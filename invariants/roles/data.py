@@ -146,6 +146,7 @@ LABELS = Role(
         "measured": [Shape("scattered", 4), Shape("sorted", 4)],
     },
     workload=lambda load, _: load.labels(),
+    is_drawn_by=True,
     **_PER_ROW,
 )
 
@@ -187,6 +188,7 @@ WEIGHTS = Role(
         and (case.replacement or not case.has("replacement") or (case.num_samples or 0) <= case.n)
     ),
     workload=lambda load, _: np.random.default_rng(0).uniform(0.5, 1.5, load.rows).tolist(),
+    is_drawn_by=True,
     **_PER_ROW,
 )
 CLASS_WEIGHTS = Role(
@@ -212,6 +214,7 @@ CLASS_WEIGHTS = Role(
     workload=lambda load, _: [1.0] * load.categories,
     suits=_is_list,
     containers=("array",),
+    is_drawn_by=True,
     benchmarks_default=True,
 )
 
@@ -258,6 +261,7 @@ LENGTHS = Role(
     },
     resolve=_lengths,
     workload=lambda load, _: np.random.default_rng(0).integers(1, 512, load.rows, endpoint=True).tolist(),
+    is_sorted_by=True,
     **_PER_ROW,
 )
 
@@ -274,7 +278,9 @@ ROW_VALUES = Role(
     may_repeat=True,
     small=[Shape("equal weights"), Shape("fractions"), Shape("rising weights", 3), Shape("mixed lengths", 6)],
     at_size={"tidy": [Shape("rising lengths", 8)], "ordinary": shapes("fractions", "mixed lengths")},
-    workload=lambda load, _: np.random.default_rng(0).uniform(0.5, 1.5, load.rows).tolist(),
+    workload=WEIGHTS.workload,
+    is_drawn_by=True,
+    is_sorted_by=True,
     **_PER_ROW,
 )
 

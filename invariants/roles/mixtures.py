@@ -49,6 +49,7 @@ SIZES = Role(
     suits=lambda value, n: isinstance(value, list) and size_of_numbers(value) > 0 and sum(value) == n,
     default="never",
     gives_size=True,
+    is_drawn_by=True,
 )
 SHARES = Role(
     "shares",

@@ -105,6 +105,8 @@ class Role:
     default: str = "first"
     gives_size: bool = False  # whether it tells the sampler how many rows there are
     per_row: bool = False
+    is_drawn_by: bool = False  # a sampler that takes it may repeat some rows and leave out others
+    is_sorted_by: bool = False  # a sampler may sort the rows by it, or put them in buckets
     is_ordered: bool = True  # whether a nearer number is likelier to fail alike
     benchmarks_default: bool = False  # since that is how most people call it
 

@@ -16,12 +16,12 @@ from ..probe.handles import Steps
 from ..probe.probe import Probe
 from ..probe.record import Crash, Evidence
 from ..probe.value import Value
+from ..roles import DRAWN_BY
 from ..subjects.promises import COVERAGES
 
 LARGEST_PICTURE = 400
 ROUNDED = "rounded to whole steps"  # either padded or dropped: the gate infers it, and nobody declares it
 EVENS_THE_RANKS = re.compile("equal|even|pad|round_up|divisib")  # the name of such a switch
-DRAWN_BY = {"labels", "weights", "class_weights", "sizes", "row_values"}
 
 
 def allowed_rows(case: Case) -> Any:

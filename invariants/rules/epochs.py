@@ -93,7 +93,7 @@ def _expect_epoch_replayed(probe: Probe) -> None:
             used.set_epoch(epoch)
             message = f"set_epoch({epoch}) gives {{}} on a new sampler, but {{}} after epoch {before}"
             steps, evidence = next_pass(probe, used), Evidence(cause=_IN_WORKERS * bool(probe.case.n_workers))
-            probe.expect(expected == steps, message, expected, steps, _evidence=evidence)
+            probe.expect_equal(expected, steps, message, _evidence=evidence)
 
 
 def _expect_epochs_differ(probe: Probe, must_judge: bool) -> None:

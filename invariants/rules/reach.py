@@ -12,6 +12,7 @@ from ..plain.statistics import FALSE_ALARM, unreached
 from ..probe.handles import Steps
 from ..probe.probe import Probe
 from ..probe.value import Value
+from ..roles import DRAWN_BY, SORTED_BY
 from . import needs
 from .registry import invariant
 
@@ -89,7 +90,7 @@ def _may_leave_rows_out(case: Case) -> str | None:
         case.drop_last or case.binding.promises.coverage or learned.neutral or "budget" in roles
     ):
         return "it may leave rows out for their length"
-    if "row_values" in roles:
+    if roles & DRAWN_BY & SORTED_BY:
         return "it may leave rows out for their values"
     if reason := learned.sets_the_pass or next(iter(case.off_neutral), None):
         return f"{reason} may ask for rows to be left out"

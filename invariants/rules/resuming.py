@@ -26,6 +26,10 @@ def has_state(probe: Probe) -> bool:
     return bool(alone.build().open().state_methods)
 
 
+def has_next_epoch(probe: Probe) -> bool:
+    return probe.promises.length != "endless"
+
+
 @dataclass(frozen=True)
 class Run:
     """A training loop on one rank, which is stopped in some epoch and started again."""
@@ -62,16 +66,12 @@ class Run:
         parts.append(original.rest())
         due = None
         # State on the iterator alone speaks for that pass, and for no later one.
-        if self.has_next_epoch and self.probe.case.seeding == "own" and original.sampler.state_methods:
+        if has_next_epoch(self.probe) and self.probe.case.seeding == "own" and original.sampler.state_methods:
             due = self.tell(original.sampler, self.epoch + 1).full_pass()
         return [
             Checkpoint(self, step, states[at], sum(parts[at + 2 :], parts[at + 1]), due, len(steps) == 1)
             for at, step in enumerate(steps)
         ]
-
-    @property
-    def has_next_epoch(self) -> bool:
-        return self.probe.promises.length != "endless"
 
     def restarted(self) -> Sampler:
         """A new sampler, as in a new process."""
@@ -138,7 +138,7 @@ def resume(probe: Probe) -> None:
         runs.append(Run(probe, case.world_size - 1, 1, False))
     tried: list[Checkpoint] = []
     # A loader that is saved after its last batch may look ahead, and go on with the next epoch.
-    looks_ahead = probe.offers.protocol.has_workers and probe.promises.length != "endless"
+    looks_ahead = probe.offers.protocol.has_workers and has_next_epoch(probe)
     for run in runs:
         whole = run.afresh()
         ended = whole.opened()
@@ -146,13 +146,14 @@ def resume(probe: Probe) -> None:
         # An iterator that has not begun may still show the last epoch's position.
         stops = {1, size, (case.salt + run.rank) % (size + 1)} | ({size - 1} if run.epoch else {0})
         stops = {1 + case.salt % max(1, size - 1)} if case.n_workers else stops  # each restart starts workers
-        for each in run.afresh().checkpoints(sorted(stops & set(range(run.epoch, size + 1 - looks_ahead)))):
+        steps = sorted(step for step in stops if run.epoch <= step <= size - looks_ahead)
+        for each in run.afresh().checkpoints(steps) if steps else ():
             each.judge(partial(_expect_rest, looks_ahead=looks_ahead))
             tried.append(each)
         if looks_ahead and size:
             (last := (again := run.afresh()).opened()).take(size)
             _expect_next_epoch(again, last, is_open=True)
-        if run.has_next_epoch and not (case.n_workers and probe.offers.protocol.runs_in_workers):
+        if has_next_epoch(probe) and not (case.n_workers and probe.offers.protocol.runs_in_workers):
             _expect_next_epoch(whole, ended, is_open=False)
     # Last, and as a fault of its own, since it is common and must not hide a plain resume that is wrong.
     if AT_ONCE not in probe.setup.minor_kinds:
@@ -162,7 +163,7 @@ def resume(probe: Probe) -> None:
 
 def _counts_its_epochs(probe: Probe) -> bool:
     """Left alone, its second pass is the one that `set_epoch(1)` gives."""
-    if probe.promises.length == "endless" or probe.case.seeding != "own":
+    if not has_next_epoch(probe) or probe.case.seeding != "own":
         return False
     alone = probe.aside().build()
     first, second = alone.full_pass().value, alone.full_pass().value
@@ -182,7 +183,7 @@ def _expect_rest(checkpoint: Checkpoint, looks_ahead: bool) -> None:
     first, again = (opened.take(1), opened.save()) if has_more else (None, None)
     steps = opened.rest() if first is None else first + opened.rest()
     _expect_alike(probe, steps, rest, where + ", it resumes with {}, not {}")
-    if run.has_next_epoch and rest.value:
+    if has_next_epoch(probe) and rest.value:
         length = run.tell(opened.sampler, run.epoch + 1).length()
         steps = opened.sampler.full_pass()
         expect_valid(probe, [steps], [length], "in the epoch after a resumed one, ")
@@ -216,7 +217,7 @@ def _expect_alike(
     harms = [f"loses {lost:,} of them"] * bool(lost) + [f"yields {others:,} more"] * bool(others)
     harm, size = " and ".join(harms) or "gives them in another order", wanted.total()
     damage = f"with {size:,} row{'s' * (size != 1)} due, a restart {harm}"
-    probe.expect(steps == due, message, steps, due, _evidence=replace(evidence or Evidence(), damage=damage))
+    probe.expect_equal(steps, due, message, _evidence=replace(evidence or Evidence(), damage=damage))
 
 
 def _expect_state_kept(checkpoint: Checkpoint) -> None:

@@ -5,6 +5,7 @@ from itertools import pairwise
 from ..plain.orders import looks_shuffled
 from ..plain.passes import count_of, rows_of
 from ..probe.probe import Probe
+from ..roles import SORTED_BY
 from ..roles.data import AS_ROWS
 
 ROOM = 32  # rows, from which on equal orders are no coincidence
@@ -39,7 +40,7 @@ def moves_blocks(passes: list[list[object]]) -> bool:
 def is_told_to_shuffle(probe: Probe, steps: list[object]) -> bool:
     """`shuffle=True`, and nothing that could leave a single bucket or block to shuffle."""
     binding = probe.binding
-    free = not binding.unexplained and not binding.roles & {"lengths", "labels", "row_values"}
+    free = not binding.unexplained and not binding.roles & {"labels", *SORTED_BY}
     free &= not any(level.promises.params for level in binding.levels)
     return bool(probe.case.shuffle and free and count_of(steps) >= 8)
 

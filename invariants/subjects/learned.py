@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..plain.passes import read_packs
+
 
 @dataclass(frozen=True)
 class Learned:
@@ -27,7 +29,11 @@ class Learned:
     goes_on: bool = False  # a new pass starts where the last one was left
     is_endless: bool = False
     reader: str = ""  # how rows are read from an item
-    has_packs: bool = False  # a batch holds lists of rows, and its size counts those
     plain_item: str = ""  # the same as a person would write it, for a script
     is_batched: bool = False
     notes: tuple[str, ...] = ()  # each of the above, in words
+
+    @property
+    def has_packs(self) -> bool:
+        """A batch holds lists of rows, and its size counts those."""
+        return self.reader == read_packs.__name__

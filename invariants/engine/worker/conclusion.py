@@ -49,7 +49,7 @@ class Concluder:
 
     def still_fails(self, failure: Failure, recipe: Recipe) -> bool:
         case = self.space.case(recipe) if failure.watch.seconds < SECONDS_TO_SHRINK else None
-        if case is None or is_avoided(case, self.avoided):
+        if case is None:
             return False
         if (identity := case.config.identity) not in failure.tried:
             finding = self._again(failure, case, recipe)

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...cases.space import Recipe
 from ...plain.passes import rows_of
-from ...rules.coverage import DRAWN_BY
+from ...roles import DRAWN_BY
 from ...rules.registry import INVARIANTS
 from ...subjects.binding import Bound
 from ...values import is_plain

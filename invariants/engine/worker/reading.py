@@ -12,7 +12,6 @@ from ...probe import helpers
 from .glances import Glance, Glancer
 
 _USUAL_KEYS = ("id", "idx", "index", "ids", "indices", "row")
-_PACKS = ("read_packs", "a batch of packs of rows")
 _IF_WRONG = "; if that is wrong, declare rows=lambda item: [...]"
 
 
@@ -33,7 +32,7 @@ def with_reader(glancer: Glancer, seen: list[Glance]) -> Glancer:
             scores[best][0] and (not plain[0] or plain[2]) and scores[best][1] >= 0.6 * plain[1]
         ):
             note = f"an item such as {_brief(item)} is read as {how}{_IF_WRONG}"
-            return glancer.learning(note, reader=reader, has_packs=best == _PACKS)
+            return glancer.learning(note, reader=reader)
     rows = rows_of([helpers.namespace()["read_rows"](each) for glance in seen for each in glance.items])
     if not rows or any(type(row) is int or row.startswith(("float ", "bool ", "NoneType ")) for row in rows):
         return glancer
@@ -67,7 +66,7 @@ def _readers(item: Any, glancer: Glancer) -> list[tuple[str, str]]:
                     (f"read_field({at}{more})", f"the rows at {whose} position {at}")
                     for at in range(len(record))
                 ]
-    return [*found, _PACKS]
+    return [*found, ("read_packs", "a batch of packs of rows")]
 
 
 def _score(reader: str, seen: list[Glance]) -> tuple[bool, int, int] | None:
