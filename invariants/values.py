@@ -25,6 +25,7 @@ FORMULAS = {
     "leading zero": "[float(i % {k} or {n} == 1) for i in range({n})]",
     "steep weights": "[10.0 ** -(i % {k}) for i in range({n})]",
     "rising lengths": "[1 + i * {k} // {n} for i in range({n})]",
+    "eight lengths": "[(1 + i * 8 // {n}) * {k} for i in range({n})]",
     "mixed lengths": "[1 + (i * 37 + 2) % {k} for i in range({n})]",
     "long tail": "[max(1, {k} // (1 + (i * 11 + 3) % 29)) for i in range({n})]",
     "unsorted": "sorted(range({n}), key=lambda i: (i * 37 + 50) % 101)",

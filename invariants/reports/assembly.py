@@ -86,6 +86,10 @@ def _subject_report(name: str, plan: Plan, known: dict[str, str], fuzzing: bool)
         (each.invariant, each.message) == ("seed-matters", "it does not shuffle") for each in results
     ):
         notes.add("it takes a seed, which never changes what it yields; if it should shuffle, it does not")
+    if "balanc" in name.rpartition(":")[2].lower() and _leaves_shares_open(plan):
+        notes.add(
+            'the share of each class was not judged; if they should be equal, declare shares="balanced"'
+        )
     tallies = [each for task in plan.tasks for each in list(task.counts.tallies.values())[:1]]
     return SubjectReport(
         name,
@@ -99,6 +103,11 @@ def _subject_report(name: str, plan: Plan, known: dict[str, str], fuzzing: bool)
         refusals=dict(sum((each.refused for each in tallies), Counter[str]()).most_common()),
         source=source_of(plan.binding.subject) if findings else None,
     )
+
+
+def _leaves_shares_open(plan: Plan) -> bool:
+    is_drawn = "labels" in plan.binding.roles and not plan.binding.learned.is_partition
+    return is_drawn and "distribution" in plan.inapplicable and INVARIANTS["distribution"] in plan.asked
 
 
 def _result(

@@ -221,6 +221,8 @@ CLASS_WEIGHTS = Role(
 
 def _lengths(shape: Shape, case: Any) -> Any:
     """The longest of a long tail is `k` halves of the budget, or of the largest bound that it is given."""
+    if shape.name == "eight lengths":  # up to a quarter of the budget, so that there are batches to shuffle
+        return formula(shape.name, case.n, max(1, int(case.budget or 0) // 32))
     if shape.name != "long tail":
         return by_formula(shape, case)
     if case.budget:
@@ -256,6 +258,7 @@ LENGTHS = Role(
         layouts.lengths(drawn.n) | st.builds(Shape, st.just("long tail"), st.integers(1, 3))
     ),
     at_size={
+        "roomy": shapes("eight lengths"),
         "tidy": [Shape("rising lengths", 8)],
         "ordinary": [Shape("long tail"), Shape("rising lengths", 8), Shape("long tail", 1)],
     },

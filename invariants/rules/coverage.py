@@ -113,7 +113,8 @@ def expect_coverage(probe: Probe, passes: list[Steps], case: Case, context: str 
     evidence = Evidence(
         " and ".join(damages),
         max(len(lost) / max(1, len(expected)), n_repeats / max(1, len(rows))),
-        likely_cause(case, list(map(rows_of, values)), len(lost) > most_lost, n_repeats > 0),
+        as_positions(case, rows)
+        or likely_cause(case, list(map(rows_of, values)), len(lost) > most_lost, n_repeats > 0),
         _picture(case, values),
     )
     everything = probe.let("rows", sum((each.rows() for each in passes[1:]), passes[0].rows()))
@@ -200,6 +201,17 @@ def _own_batches(probe: Probe, case: Case, size: int, n_groups: int) -> tuple[in
     return max([size, *map(len, batches)]), n_groups
 
 
+def as_positions(case: Case, rows: list[Any]) -> str:
+    """The cause, where the rows are not among `indices`, and could be positions in them."""
+    if (
+        case.indices is None
+        or set(rows) <= set(case.indices)
+        or not set(rows) <= set(range(len(case.indices)))
+    ):
+        return ""
+    return "Positions in the indices are yielded, not the rows at them. Yield indices[position]."
+
+
 def likely_cause(case: Case, ranks: list[list[Any]], loses: bool, repeats: bool) -> str:
     if case.n_workers > 1 and case.world_size == 1:
         return (
@@ -208,6 +220,11 @@ def likely_cause(case: Case, ranks: list[list[Any]], loses: bool, repeats: bool)
         )
     if len(ranks) > 1 and len(ranks[0]) > 3 and ranks[0] == ranks[1]:
         return "Every rank yields the same rows. Take this rank's share, as in rows[rank::world_size]."
+    if case.has("sizes") and loses and repeats and len(ranks) == 1:
+        return (
+            "A source's rows are not shifted by the sizes of all those before it, "
+            "or a short source starts again before a long one ends."
+        )
     if len(ranks) > 1 and loses and repeats:
         return "Ranks shuffle differently, or do not shard. Shuffle from a shared seed, then shard."
     if loses and not repeats:

@@ -36,8 +36,8 @@ _IN_WORKERS = (
     _in_workers=True,
 )
 def epochs(probe: Probe) -> None:
-    """Shuffled epochs differ; `set_epoch(e)` gives the same pass whatever came before; a wrapper that
-    has `set_epoch` passes it on."""
+    """Shuffled epochs differ, and so do the laps of an endless shuffle; `set_epoch(e)` gives the same pass
+    whatever came before; a wrapper that has `set_epoch` passes it on."""
     has_epoch = probe.offers.set_epoch
     inner_has_epoch = probe.binding.wraps and probe.aside().build_inner().offers.set_epoch
     if has_epoch and inner_has_epoch:
@@ -50,12 +50,13 @@ def epochs(probe: Probe) -> None:
         _expect_epoch_replayed(probe.aside())
     # Where only the wrapped sampler has set_epoch, the caller sets it there.
     is_built_for_one = not has_epoch and any("epoch" in each.name for each in probe.binding.unexplained)
-    if not has_epoch and probe.promises.length == "endless":
-        probe.skip("it is one endless stream, which has no epochs")
     if is_built_for_one:
         probe.skip("it has no set_epoch, and is built for one epoch")
     if has_room(probe) and (has_epoch or not (inner_has_epoch and probe.binding.inner)):
-        _expect_epochs_differ(probe, must_judge=not replays)
+        if has_epoch or probe.promises.length != "endless":
+            _expect_epochs_differ(probe, must_judge=not replays)
+        else:
+            _expect_laps_differ(probe)
     elif not replays and not (has_epoch and inner_has_epoch):
         probe.skip("it has no set_epoch, and does not shuffle")
 
@@ -78,7 +79,11 @@ def _expect_epoch_passed_on(probe: Probe) -> None:
     inner_class, scenario = probe.term(type, wrapper.call.inner), probe.define(one_epoch)
     for epoch in (3, 0):
         told = probe.call(epochs_told_to, inner_class, scenario, epoch)
-        probe.expect(told.holds(epoch), f"set_epoch({epoch}) never reaches the wrapped sampler")
+        evidence = Evidence(
+            cause="The wrapper keeps the epoch to itself. Call the wrapped sampler's set_epoch."
+        )
+        message = f"set_epoch({epoch}) never reaches the wrapped sampler"
+        probe.expect(told.holds(epoch), message, _evidence=evidence)
 
 
 def _expect_epoch_replayed(probe: Probe) -> None:
@@ -122,6 +127,23 @@ def _expect_epochs_differ(probe: Probe, must_judge: bool) -> None:
             is_stuck = probe.term(looks_shuffled, zero[0]) & (zero == zero[:1] * 5)
             if is_stuck.value and probe.term(n_orders, five_epochs, 12).value >= 10:
                 probe.expect(~is_stuck, "with seed 0, every epoch is {}", zero[0])
+
+
+def _expect_laps_differ(probe: Probe) -> None:
+    if not (n := len(probe.case.allowed_rows or ())):
+        probe.skip("it is one endless stream, whose rows are not known")
+
+    @probe.remembering
+    @probe.define
+    def two_laps(body: Probe, seed: Value[int]) -> list[Value[Any]]:
+        rows = body.let("rows", body.build(seed, seed=seed).open().take(2 * n).rows())
+        return [rows[slice(0, n)], rows[slice(n, 2 * n)]]
+
+    if two_laps(1).value == two_laps(2).value:
+        probe.skip("it has no set_epoch, and does not shuffle")
+    cause = "One order is made, or one seed is used, for every lap. Shuffle again each time round."
+    problem = probe.term(repeated_epoch, two_laps, False)
+    probe.expect_no(problem, f"counting each {n:,} rows as an epoch, ", Evidence(cause=cause))
 
 
 def _repeats_by_rule(probe: Probe, first: list[list[Any]]) -> bool:

@@ -163,7 +163,8 @@ def _two_alone(probe: Probe) -> Value[list[Any]]:
 @invariant(
     "abandoned-pass",
     why="sanity checks peek at one batch and loops break early, and the next epoch comes up short",
-    fix="The position is reset only at the end of a pass, or one iterator is shared. Reset at the start.",
+    fix="The position is reset only at the end of a pass, or one iterator is shared. "
+    "Reset it at the start, unless a state was just loaded.",
     needs=needs.fresh_passes,
     _presumes=VALIDITY,
     _owns_crashes=True,

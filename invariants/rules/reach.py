@@ -65,6 +65,13 @@ def reachable(probe: Probe) -> None:
         probe.skip("its rows are not known")
     if all(rows == passes[0] for rows in passes):
         probe.skip("it does not shuffle")
+    may_end_early = probe.promises.coverage != "any" and not probe.binding.learned.is_partition
+    if (
+        "sizes" in probe.binding.roles
+        and may_end_early
+        and not any(_is_redrawn(case, rows) for rows in passes)
+    ):
+        probe.skip("a mixture may end with its shortest source")
     # Rows come in stretches that stand or fall together, and a row at an edge is in few chunks.
     stretches = max(1, min(map(len, passes)) // math.lcm(case.chunk_size, case.batch_size))
     scale = stretches / sum(weights.values()) / (2 * case.chunk_size)
@@ -80,6 +87,20 @@ def reachable(probe: Probe) -> None:
     probe.expect_no(
         probe.term(unreached, trial, rows, math.ceil(max(map(needed.__getitem__, rows))), may_be_steep)
     )
+
+
+def _is_redrawn(case: Case, rows: list[int]) -> bool:
+    """A row comes again before its source is used up, so the sources are drawn from and not read through."""
+    if case.world_size > 1 or case.n_workers or not case.groups or not set(rows) <= set(range(case.n)):
+        return False
+    seen, unread = set[int](), Counter(case.groups)
+    for row in rows:
+        # A source that is read in batches may start again without its last, short one.
+        if row in seen and unread[case.groups[row]] >= max(case.batch_size, case.sizes[case.groups[row]] / 2):
+            return True
+        unread[case.groups[row]] -= row not in seen
+        seen.add(row)
+    return False
 
 
 def _may_leave_rows_out(case: Case) -> str | None:
@@ -103,8 +124,6 @@ def _may_leave_rows_out(case: Case) -> str | None:
             return "a class or a source is too small to fill a chunk or a step"
     if case.world_size > 1 and case.chunk_size > 1 and roles & {"labels", "masks"}:
         return "a shard may cut off less than a chunk"
-    if "sizes" in roles and case.binding.promises.coverage != "any" and not learned.is_partition:
-        return "a mixture may end with its shortest source"
     if any(len(part) < case.chunk_size for part in case.ranges or ()):
         return "a range is shorter than a chunk"
     return None

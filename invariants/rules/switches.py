@@ -51,7 +51,8 @@ def independent_draws(probe: Probe) -> None:
     if names := copying or case.off_neutral:
         probe.skip(f"{names[0]} asks for rows to be repeated")
     passes = observe(probe)[0].passes
-    if len(set(passes[0].rows().value)) < 8:
+    # A lone step may be a copy of another rank's, as padding.
+    if len(set(passes[0].rows().value)) < 8 or min(each.count().value for each in passes) < 2:
         probe.skip("its passes are too short to tell shared draws from chance")
     probe.expect_no(probe.term(alike_draws, passes, "ranks"))
     # Workers take turns, so each one's steps stand a stride apart.

@@ -4,12 +4,12 @@ from typing import Any
 
 from ..cases.case import Case
 from ..plain.judgements import misshapen_batch, stray_row, wrong_draws
-from ..plain.passes import count_of
+from ..plain.passes import count_of, rows_of
 from ..probe.handles import Steps, endless_prefix
 from ..probe.probe import Probe
 from ..probe.record import Evidence
 from ..probe.value import Value
-from .coverage import batch_size, expect_coverage
+from .coverage import as_positions, batch_size, expect_coverage
 
 # The invariants whose clauses make up a valid pass.
 VALIDITY = ("well-formed", "length", "num-samples", "coverage")
@@ -29,7 +29,10 @@ def ranks_may_differ(probe: Probe) -> bool:
 
 def expect_well_formed(probe: Probe, steps: Steps, case: Case, context: str = "") -> None:
     allowed = [case.indices] if case.indices is not None else case.ranges
-    probe.expect_clear(stray_row, steps, allowed, bool(probe.promises.rows), context=context)
+    evidence = None if case.indices is None else Evidence(cause=as_positions(case, rows_of(steps.value)))
+    probe.expect_clear(
+        stray_row, steps, allowed, bool(probe.promises.rows), context=context, evidence=evidence
+    )
     shape = batch_size(case), case.drop_last and not case.has("budget"), case.world_size
     probe.expect_clear(misshapen_batch, steps, *shape, context=context)
 

@@ -8,7 +8,7 @@ from .signature import alternatives
 
 SMALL_COUNTS, LARGER_COUNTS = [1, 2, 3, 4], [16, 24, 64]
 _COUNT = re.compile(
-    r"^(n|num|nb|number|total)_|_(count|num|size|len|length|steps|batches|iters|accum)$|_per_"
+    r"^(n|k|num|nb|number|total)_|_(count|num|size|len|length|steps|batches|iters|accum|shots?|ways?)$|_per_"
     r"|^([kmp]|repeats?|steps|episodes|iterations|ways?|shots?|stride|window)$"
 )
 _START = re.compile(r"^(start|consumed|skip|resume|initial|offset)|^(current_)?(epoch|step|iteration)$")

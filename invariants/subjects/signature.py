@@ -1,10 +1,10 @@
-"""The parameters of a class or factory, following **kwargs into parent classes."""
+"""The parameters of a class or factory, following **kwargs into its body and its parent classes."""
 
 import ast
 import inspect
 import sys
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from inspect import Parameter
 from types import NoneType, UnionType
@@ -49,13 +49,13 @@ def parameters_of(factory: Callable[..., Any]) -> list[Parameter]:
     ]
     if not initialisers:
         try:
-            return signature_of(factory)
+            return _with_looked_up({each.name: each for each in signature_of(factory)}, [factory])
         except (TypeError, ValueError) as error:
             raise CannotCheck(f"cannot read the signature of {factory!r}; wrap it in a function") from error
 
     found: dict[str, Parameter] = {}
     n_filled, filled = 0, set[str]()
-    for initialiser in initialisers:
+    for at, initialiser in enumerate(initialisers):
         own_list = _resolved(initialiser)[1:]
         named = [each for each in own_list if each.kind not in _VARIADIC]
         filled |= {each.name for each in named[:n_filled]}
@@ -64,17 +64,44 @@ def parameters_of(factory: Callable[..., Any]) -> list[Parameter]:
             initialiser
         )
         if not forwarding:
+            del initialisers[at + 1 :]
             break
         n_filled, by_name = forwarding
         filled |= by_name
-    return list(found.values())
+    return [each for each in _with_looked_up(found, initialisers) if each.name not in filled - found.keys()]
+
+
+def _with_looked_up(found: dict[str, Parameter], functions: list[Any]) -> list[Parameter]:
+    looked_up = {each.name: each for function in functions[::-1] for each in _looked_up(function)}
+    return [*found.values(), *(each for name, each in looked_up.items() if name not in found)]
+
+
+def _looked_up(function: Any) -> Iterator[Parameter]:
+    """The options that it takes out of its **kwargs, as in `kwargs.get("rank", 0)`."""
+    match _tree(function):
+        case ast.Module(body=[ast.FunctionDef(args=ast.arguments(kwarg=ast.arg(arg=kwargs))) as definition]):
+            calls = [each for each in ast.walk(definition) if isinstance(each, ast.Call)]
+        case _:
+            return
+    # What is only read is handed on with the rest, to something that may not take it.
+    hands_on = any(ast.unparse(each) == f"**{kwargs}" for call in calls for each in call.keywords)
+    for call in calls:
+        if ast.unparse(call.func) in (f"{kwargs}.pop", *[f"{kwargs}.get"] * (not hands_on)):
+            with suppress(ValueError, TypeError):
+                name, default, *_ = *map(ast.literal_eval, call.args), None
+                yield Parameter(name, Parameter.KEYWORD_ONLY, default=default)
+
+
+def _tree(function: Any) -> ast.Module | None:
+    try:
+        return ast.parse(textwrap.dedent(inspect.getsource(function)))
+    except (OSError, SyntaxError, TypeError):
+        return None
 
 
 def _parent_call(initialiser: Callable[..., Any]) -> tuple[int, set[str]] | None:
     """What the initialiser itself gives its parent: a number of positions, and names."""
-    try:
-        tree = ast.parse(textwrap.dedent(inspect.getsource(initialiser)))
-    except (OSError, SyntaxError):
+    if not (tree := _tree(initialiser)):
         return 0, set()
     for call in ast.walk(tree):
         if not (isinstance(call, ast.Call) and getattr(call.func, "attr", None) == "__init__"):

@@ -171,20 +171,6 @@ def test_a_pass_may_go_on_where_the_last_was_left_if_a_parameter_counts_that():
     assert "abandoned-pass" in failed(run(lambda n: Consuming(n), only=only))
 
 
-class Infinite:
-    def __init__(self, n, seed):
-        self.n, self.seed = n, seed
-
-    def __iter__(self):
-        rng = random.Random(self.seed)
-        while True:
-            yield from rng.sample(range(self.n), self.n)
-
-
-def test_an_endless_sampler_has_no_epochs_to_differ():
-    assert not failed(run(Infinite, only="completes,epochs"))
-
-
 class RepeatsRareClasses:
     def __init__(self, labels, repeat_thresh=0.1):
         sizes = Counter(labels)
@@ -228,3 +214,16 @@ class LookingAheadLoader:
 
 def test_a_loader_that_is_saved_at_its_last_row_may_go_on_with_the_next_epoch():
     assert not failed(run(LookingAheadLoader, only="resume,lifecycle"))
+
+
+def test_positions_in_place_of_indices_get_that_advice():
+    found = results(run(lambda indices: range(len(indices)), only="well-formed,coverage"))
+    assert {each.faults[0].cause.split()[0] for each in found.values()} == {"Positions"}
+
+
+def test_a_sampler_that_is_named_for_balance_is_told_that_none_was_judged():
+    def notes(design, **promises):
+        return run(design, only="distribution,completes", **promises).subjects[0].notes
+
+    assert any('shares="balanced"' in each for each in notes(BalancedWithNoLength))
+    assert not any('shares="balanced"' in each for each in notes(BalancedWithNoLength, shares="balanced"))

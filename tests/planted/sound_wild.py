@@ -3,6 +3,7 @@
 import os
 import random
 from dataclasses import dataclass
+from itertools import chain, count, cycle, islice
 
 import numpy as np
 
@@ -163,7 +164,10 @@ class Tempered(Shuffled):
     def order(self):
         rng = self.stream()
         sources = rng.choice(len(self.sizes), self.n, p=self.weights() / self.weights().sum())
-        return (np.cumsum(self.sizes) - self.sizes)[sources] + rng.integers(self.sizes[sources])
+        return self.starts()[sources] + rng.integers(self.sizes[sources])
+
+    def starts(self):
+        return np.cumsum(self.sizes) - self.sizes
 
 
 def tempered_shares(case):
@@ -240,3 +244,46 @@ class Launched(Shuffled):
 
     def __len__(self):
         return -(-self.n // self.world)
+
+
+class InfiniteLaps:
+    def __init__(self, size, seed=0, rank=0, world_size=1):
+        self.size, self.seed, self.rank, self.world = size, seed, rank, world_size
+
+    def lap(self, number):
+        return np.random.default_rng([self.seed, number]).permutation(self.size).tolist()
+
+    def __iter__(self):
+        return islice(chain.from_iterable(map(self.lap, count())), self.rank, None, self.world)
+
+
+class Contiguous:
+    """Its rank is in no signature."""
+
+    def __init__(self, dataset, **options):
+        self.n, self.rank, self.world = len(dataset), options.get("rank", 0), options.pop("world_size", 1)
+
+    def edge(self, rank):
+        return self.n * rank // self.world
+
+    def __iter__(self):
+        return iter(range(self.edge(self.rank), self.edge(self.rank + 1)))
+
+
+class PaddedPacks(Packed):
+    """Batches within a budget that is far above most lengths, shuffled and padded over the ranks."""
+
+    def __init__(self, durations, max_tokens=4096, rank=0, world_size=1, seed=0):
+        super().__init__(durations, max_tokens, 0, 1)
+        self.rank, self.world, self.seed, self.epoch = rank, world_size, seed, 0
+
+    def set_epoch(self, epoch):
+        self.epoch = epoch
+
+    def key(self):
+        return f"{self.seed} {self.epoch}"
+
+    def __iter__(self):
+        order = random.Random(self.key()).sample(self.batches, len(self.batches))
+        n_padded = len(order) + -len(order) % self.world
+        return map(list, islice(cycle(order), self.rank, n_padded, self.world))

@@ -9,10 +9,13 @@ from .sound_index import Batches, Resumable, Sharded, Shuffled
 from .sound_wild import (
     ByShape,
     Configured,
+    Contiguous,
     Counting,
     Episodes,
+    InfiniteLaps,
     Launched,
     Packed,
+    PaddedPacks,
     RankedDraws,
     Renamed,
     Repeated,
@@ -178,3 +181,27 @@ class DropsWideTailAlways(ByShape):
 @planted("coverage")
 class TakesItsRankOnTheNode(Launched):
     variable = "LOCAL_RANK"
+
+
+@planted("reachable", params={"temperature": [1.0, 5.0]})
+class SourcesAllStartAtZero(Tempered):
+    def starts(self):
+        return 0 * self.sizes
+
+
+@planted("epochs")
+class InfiniteCopiesOfOneLap(InfiniteLaps):
+    def lap(self, number):
+        return super().lap(0)
+
+
+@planted("coverage")
+class LeavesOutTheRemainder(Contiguous):
+    def edge(self, rank):
+        return self.n // self.world * rank
+
+
+@planted("epochs")
+class PacksInOneOrder(PaddedPacks):
+    def key(self):
+        return str(self.seed)
