@@ -19,7 +19,7 @@ from ..probe.probe import Probe
 from ..probe.record import Crash
 from ..rules.pinned import epochs_of, rest_from, started
 from ..rules.registry import INVARIANTS
-from ..rules.resuming import has_state
+from ..rules.resuming import state_methods
 from ..settings import Settings
 from ..subjects.binding import Binding
 from ..values import is_plain
@@ -89,7 +89,7 @@ def _states(probe: Probe, passes: list[Entry]) -> list[Entry]:
     """Half way through the last rank's pass, and only if today's code resumes from it."""
     # The state of a stream's workers is that of a loader which the gate chose.
     is_gates = probe.offers.protocol.runs_in_workers and probe.case.n_workers
-    if is_gates or passes[-1]["steps"] < 2 or not has_state(probe):
+    if is_gates or passes[-1]["steps"] < 2 or not state_methods(probe):
         return []
     note = probe.setup.notes.add
     try:

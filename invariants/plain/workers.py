@@ -18,9 +18,13 @@ def streamed(source: Any) -> Any:
 
     class Streamed(IterableDataset):  # type: ignore[type-arg]
         def __iter__(self) -> Any:
-            return iter(source)
+            return iter(vars(self)["source"])
 
-    return Streamed()
+    dataset = Streamed()
+    vars(dataset)["source"] = source  # so that a copy of the dataset has its own
+    if hasattr(source, "load_state_dict"):
+        vars(dataset).update(state_dict=source.state_dict, load_state_dict=source.load_state_dict)
+    return dataset
 
 
 def saved_state(owner: Any) -> Any:

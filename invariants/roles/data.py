@@ -74,7 +74,7 @@ SIZE = Role(
         AS_ROWS,
         "data iterable ds train_dataset train_data dataset_items source items rows samples examples x",
     ),
-    patterns={r"\w+_(dataset|data|ds|set)|corpus|records|documents|texts|sentences|utterances": AS_ROWS},
+    patterns={r"\w+_(dataset|data|ds|set)|corpus|records|documents|docs|texts|sentences|utterances": AS_ROWS},
     vague=("size", "length", "total", "total_size", "n_samples", "source", "items", "rows", "samples", "x"),
     strategy=lambda drawn: layouts.sizes(drawn.reach.rows),
     at_size={

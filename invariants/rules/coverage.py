@@ -77,7 +77,10 @@ def promised_coverage(case: Case) -> str:
     return "padded" if "world_size" in roles else "exact"
 
 
-def expect_coverage(probe: Probe, passes: list[Steps], case: Case, context: str = "") -> None:
+def expect_coverage(
+    probe: Probe, passes: list[Steps], case: Case, context: str = "", is_plain: bool = False
+) -> None:
+    """Only of plain passes do the rows tell the cause. Elsewhere it lies in the calls before them."""
     if (promise := promised_coverage(case)) == "any":
         return
     values, expected = [each.value for each in passes], _expected(case)
@@ -110,11 +113,12 @@ def expect_coverage(probe: Probe, passes: list[Steps], case: Case, context: str 
         else f"the pass is {show(values[0])}"
     )
     kept = f'"{promise}"' if promise in COVERAGES else promise
+    ranks = list(map(rows_of, values))
+    cause = as_positions(case, rows) or likely_cause(case, ranks, len(lost) > most_lost, n_repeats > 0)
     evidence = Evidence(
         " and ".join(damages),
         max(len(lost) / max(1, len(expected)), n_repeats / max(1, len(rows))),
-        as_positions(case, rows)
-        or likely_cause(case, list(map(rows_of, values)), len(lost) > most_lost, n_repeats > 0),
+        cause * is_plain,
         _picture(case, values),
     )
     everything = probe.let("rows", sum((each.rows() for each in passes[1:]), passes[0].rows()))
@@ -225,8 +229,10 @@ def likely_cause(case: Case, ranks: list[list[Any]], loses: bool, repeats: bool)
             "A source's rows are not shifted by the sizes of all those before it, "
             "or a short source starts again before a long one ends."
         )
-    if len(ranks) > 1 and loses and repeats:
-        return "Ranks shuffle differently, or do not shard. Shuffle from a shared seed, then shard."
+    if len(ranks) > 1 and repeats:
+        return "Ranks shuffle differently, or their shares overlap. Shuffle from a shared seed, then shard."
+    if len(ranks) > 1:
+        return "The ranks' shares leave a gap: a remainder is never yielded, or a start or a stride is wrong."
     if loses and not repeats:
         return "A last batch, window or buffer is never yielded. Yield what is left at the end."
     return "Rows are drawn with replacement, slices overlap, or padding goes too far. Cut up one permutation."

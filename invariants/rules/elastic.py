@@ -12,7 +12,7 @@ from . import needs
 from .comparing import REPEATABLE, need_seed
 from .coverage import expect_coverage, promised_coverage
 from .registry import invariant
-from .resuming import has_state
+from .resuming import state_methods
 from .validity import VALIDITY
 
 ROWS_FOR_A_NOTE = 900
@@ -33,7 +33,7 @@ def elastic_resume(probe: Probe) -> None:
     """With `elastic=True`, a state saved on one number of ranks and loaded on another finishes the epoch
     with its coverage kept. Without the promise, a note says what would be lost or repeated."""
     case = probe.case
-    if not has_state(probe):
+    if not state_methods(probe):
         probe.skip("it has no state_dict and load_state_dict")
     if not probe.promises.elastic:
         _note_damage(probe)
@@ -80,7 +80,7 @@ def _expect_kept(probe: Probe, other: Case, step: int, epoch: int) -> None:
         larger = max(case, other, key=lambda each: each.world_size)
         expect_coverage(probe, passes, larger, context)
     except Violation as violation:
-        violation.evidence = replace(violation.evidence, cause="", picture=None)  # both speak of one run
+        violation.evidence = replace(violation.evidence, picture=None)  # it would show one run
         raise
 
 

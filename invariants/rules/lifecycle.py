@@ -17,7 +17,7 @@ from .masks import other_masks
 from .open_passes import allows_second_pass, is_own_iterator
 from .randomness import can_reseed
 from .registry import invariant
-from .resuming import has_state
+from .resuming import state_methods
 from .validity import VALIDITY, expect_valid
 
 # The invariants whose failure takes operations out of the sequences.
@@ -261,7 +261,7 @@ class Model:
         if len(self.passes) != 1 or self.case.seeding != "own" or not self.holds("resume", *REPEATABLE):
             return
         each = self.passes[0]
-        if (each.epoch is None and not each.is_first) or not has_state(self.probe):
+        if (each.epoch is None and not each.is_first) or not state_methods(self.probe):
             return
         if len(each.steps.value) < each.handle.n_taken:
             return  # the pass has ended, and may resume with the next one

@@ -108,7 +108,7 @@ def coverage(probe: Probe) -> None:
         _note_overlap(probe.aside())
         probe.skip(validity.UNSEEDED)
     for epoch in observe(probe):
-        expect_coverage(probe, epoch.passes, probe.case, epoch.context)
+        expect_coverage(probe, epoch.passes, probe.case, epoch.context, is_plain=True)
 
 
 def _note_overlap(probe: Probe) -> None:

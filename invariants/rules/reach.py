@@ -1,6 +1,7 @@
 """Over many passes: whether every row can be drawn."""
 
 import math
+import re
 from collections import Counter
 from itertools import groupby
 from typing import Any
@@ -11,12 +12,14 @@ from ..plain.passes import rows_of
 from ..plain.statistics import FALSE_ALARM, unreached
 from ..probe.handles import Steps
 from ..probe.probe import Probe
+from ..probe.record import Evidence
 from ..probe.value import Value
 from ..roles import DRAWN_BY, SORTED_BY
 from . import needs
 from .registry import invariant
 
 MOST_TRIALS = 8000
+_ROWS_OF_A_CLASS = re.compile(r"shot|quer|support|instance|_per_(class|label|group|id)|^[km]$|^min_")
 
 
 def row_weights(case: Case) -> dict[int, float]:
@@ -84,9 +87,9 @@ def reachable(probe: Probe) -> None:
     may_be_steep = any(
         not isinstance(getattr(case, each.key or each.name), bool) for each in case.binding.unexplained
     )
-    probe.expect_no(
-        probe.term(unreached, trial, rows, math.ceil(max(map(needed.__getitem__, rows))), may_be_steep)
-    )
+    problem = probe.term(unreached, trial, rows, math.ceil(max(map(needed.__getitem__, rows))), may_be_steep)
+    cause = "A source's rows are not shifted by the sizes of those before it, or an upper bound is one short."
+    probe.expect_no(problem, evidence=Evidence(cause=cause * case.has("sizes")))
 
 
 def _is_redrawn(case: Case, rows: list[int]) -> bool:
@@ -117,7 +120,13 @@ def _may_leave_rows_out(case: Case) -> str | None:
         return f"{reason} may ask for rows to be left out"
     if case.groups:
         runs = [len(list(run)) for _, run in groupby(case.groups[row] for row in case.allowed_rows or ())]
-        counts = (each for key in case.binding.guessed if type(each := getattr(case, key)) is int)
+        counts = [each for key in case.binding.guessed if type(each := getattr(case, key)) is int]
+        of_a_class = (
+            getattr(case, each.key or each.name)
+            for each in case.binding.unexplained
+            if _ROWS_OF_A_CLASS.search(each.name.lower())
+        )
+        counts.append(sum(each for each in of_a_class if type(each) is int))
         if min(runs, default=0) < max(
             case.chunk_size, case.batch_size * case.world_size * case.drop_last, *counts
         ):

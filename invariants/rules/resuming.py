@@ -19,11 +19,12 @@ AT_ONCE = "saved again at once"
 
 
 @once_a_case
-def has_state(probe: Probe) -> bool:
+def state_methods(probe: Probe) -> tuple[str, str] | None:
+    """Those of the sampler, or else of its passes."""
     if probe.offers.state:
-        return True
+        return probe.offers.state
     alone = probe.aside(probe.case.but(num_workers=0) if probe.offers.protocol.runs_in_workers else None)
-    return bool(alone.build().open().state_methods)
+    return alone.build().open().state_methods
 
 
 def has_next_epoch(probe: Probe) -> bool:
@@ -125,8 +126,13 @@ def resume(probe: Probe) -> None:
     on every rank and worker. That holds in a later epoch, at an epoch's end, twice in a row, when saved again
     right after loading, and in the order of calls that StatefulDataLoader makes. It is given the same
     `set_epoch` after a restart, unless it counts its own epochs."""
-    if not has_state(probe):
+    if not (methods := state_methods(probe)):
         probe.skip("it has no state_dict and load_state_dict")
+    if probe.offers.protocol.runs_in_workers and probe.case.n_workers and "state_dict" not in methods:
+        probe.setup.notes.add(
+            f"resume was judged without workers, since no loader calls {methods[0]} in them"
+        )
+        probe.skip(f"no loader calls {methods[0]} in its workers")
     need_seed(probe)
     case = probe.case
     # Without set_epoch, a sampler that draws from the global generators cannot know a later epoch's order.

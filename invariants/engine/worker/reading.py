@@ -6,9 +6,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from ...cases.case import Case
 from ...errors import CannotCheck
 from ...plain.passes import is_flat, rows_of
 from ...probe import helpers
+from ...roles import ROLES
+from ...roles.datasets import ITEMS
 from .glances import Glance, Glancer
 
 _USUAL_KEYS = ("id", "idx", "index", "ids", "indices", "row")
@@ -40,6 +43,23 @@ def with_reader(glancer: Glancer, seen: list[Glance]) -> Glancer:
         f"it yields {type(item).__name__} {_brief(item)}, which is not a row number; say which rows an item "
         "stands for: subject(..., rows=lambda item: [...])"
     )
+
+
+def expect_rows_and_not_contents(glancer: Glancer, glance: Glance) -> None:
+    """A stream that packs or cuts up its samples yields their numbers, which would pass for rows."""
+    case, items = glance.case, glancer.binding.learned.items
+    if not (items and glance.offers.protocol.reads_data) or glancer.binding.promises.rows:
+        return
+    if not ROLES[key := ITEMS[items][0]].per_row:
+        return
+    beyond = case.but(**{key: [2 * case.n + each for each in getattr(case, key)]})
+    cases = (Case(each.config, glancer.binding) for each in (case, beyond))  # with the reader that it has now
+    usual, other = (rows_of(glancer.steps(each, glance.recipe) or []) for each in cases)
+    if any(type(row) is int and row >= 2 * case.n and row not in usual for row in other):
+        raise CannotCheck(
+            "it yields what its samples hold, such as packed tokens, and not the samples; "
+            "write a factory that builds its samples out of the numbers from 0 to n - 1, each used once"
+        )
 
 
 def _may_be_record(seen: list[Glance], reads_data: bool) -> bool:

@@ -27,7 +27,7 @@ from .glances import Glance, Glancer, listening
 from .hopeless import verdict_on, yields_nothing
 from .judge import Verdict
 from .ranking import ASKING, with_ranks
-from .reading import with_plain_spelling, with_reader
+from .reading import expect_rows_and_not_contents, with_plain_spelling, with_reader
 
 SLOW_GLANCE = 0.003  # seconds, to build it and take its first items
 # Worth importing once in the parent, and not in every worker.
@@ -84,6 +84,7 @@ def _studied(glancer: Glancer, seen: list[Glance]) -> Glancer:
     with listening("get_worker_info", *ASKING) as callers:
         list(glancer.glances(each.recipe for each in seen[:2] if each.items))
     glancer = with_plain_spelling(with_reader(glancer, seen), seen)
+    expect_rows_and_not_contents(glancer, seen[0])
     if (counted := with_counts(glancer)) is not glancer and (again := glances_with_items(counted)):
         glancer, seen = counted, again
     glancer = meaning.with_end(_with_protocol(glancer, seen, "get_worker_info" in callers), seen)
