@@ -93,7 +93,7 @@ def _lines(report: Outcome, scripts: "Scripts", verbose: bool = False) -> Iterat
     yield from (_alert("ERROR", each, "bold red") for each in report.errors)
     yield from [_alert("PARTIAL", PARTIAL, "bold red")] * report.partial
     yield Text.assemble(
-        _counts(report, [result for each in report.subjects for result in each.results]),
+        _counts(report, [result for each in report.subjects for result in each.results]) or "nothing ran",
         f" on {plural(len(report.subjects), 'subject')} in {report.seconds:.1f} s, seed {report.seed}",
     )
 
