@@ -90,6 +90,7 @@ class Finding:
     kind: str = "violation"  # or "crash", or the kind of a stall
     signature: str = ""  # tells one crash from another
     frames: tuple[str, ...] = ()
+    crash_line: str | None = None  # where that alone tells the crash from a refusal
     picture: dict[str, Any] | None = None
     sometimes: bool = False
     varies: bool = False  # from run to run, so that one run of its script could miss it

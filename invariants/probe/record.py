@@ -10,7 +10,8 @@ from typing import Any
 
 from ..cases.case import Case
 from ..errors import OWN_FOLDER
-from ..plain.refusals import Refused
+from ..plain.passes import attempt
+from ..plain.refusals import Refused, is_refusal
 from .collectives import NeedsRealRanks
 from .journal import Journal
 from .value import Value
@@ -55,6 +56,16 @@ class Crash(BaseException):
         return [
             each for each in frames if not each.filename.startswith(own) and "contextlib" not in each.filename
         ]
+
+    @property
+    def telling_line(self) -> str | None:
+        """The source of the line that failed, unless a refusal could come from the same."""
+        error = self.error
+        if not isinstance(error, Exception) or attempt(str, error):
+            return None
+        if is_refusal(error) or "in DataLoader worker" in str(error):
+            return None
+        return traceback.extract_tb(error.__traceback__)[-1].line or ""
 
 
 @lru_cache(maxsize=8192)

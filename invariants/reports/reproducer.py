@@ -22,6 +22,12 @@ try:
     scenario()
 except ValueError as error:  # refusing this case is a fix too
     print("refused:", error)"""
+_UNLESS_IT_CRASHES = """\
+try:
+    scenario()
+except Exception as error:  # refusing this case with a raise or an assert is a fix too
+    line = traceback.extract_tb(error.__traceback__)[-1].line
+    assert {is_refusal}, {message!r}"""
 
 Scripts = dict[tuple[str, str, int], Path]
 
@@ -37,8 +43,8 @@ def script(name: str, binding: Binding, finding: Finding, settings: Settings, ma
     head = "\n".join([*header, *dict.fromkeys([*imports, *import_lines(binding, code, settings.folder)])])
     if "num_workers" in code or binding.learned.real_workers:
         ending = f'if __name__ == "__main__":\n{_indented(ending)}'  # a spawned worker imports the script
-    elif not definitions and finding.kind == "violation":
-        return f"{head}\n\n{ending.replace('    scenario()', _indented(code))}\n"
+    elif not definitions:
+        return f"{head}\n\n{ending.replace('    scenario()', _indented(code), 1)}\n"
     return "\n\n\n".join([head, f"def scenario():\n{_indented(code)}", *definitions, ending]) + "\n"
 
 
@@ -70,6 +76,10 @@ def _scenario(finding: Finding, settings: Settings) -> tuple[str, str]:
         code = f"for _ in attempts():  # it differs from run to run\n{_indented(code)}"
     if finding.kind == "violation":
         return code, _UNLESS_REFUSED
+    if (line := finding.crash_line) is not None:
+        is_refusal = '"raise" in line or "assert" in line'
+        is_refusal = f"({is_refusal}) and line != {line!r}" if re.search("raise|assert", line) else is_refusal
+        return code, _UNLESS_IT_CRASHES.format(is_refusal=is_refusal, message=finding.message)
     if finding.kind in ("crash", "runaway"):
         ending = "runs_through(scenario)"
     else:

@@ -1,6 +1,7 @@
 """One pass, across the ranks."""
 
 from contextlib import suppress
+from typing import Any
 
 from ..cases.searches import OBSERVED
 from ..cases.space import of_case
@@ -44,13 +45,23 @@ def equal_steps(probe: Probe) -> None:
             continue
         excuses = (_deals_out_rows, _deals_out_draws, _is_told_not_to_even)
         if promise or not any(each(probe, epoch.passes) for each in excuses):
-            probe.expect_no(
-                probe.term(uneven_steps, epoch.passes, unless_exact),
-                epoch.context,
-                Evidence(kind="uneven steps"),
-            )
+            expect_even(probe, epoch.passes, epoch.context, unless_exact)
         if probe.case.has("seed") and probe.case.n and probe.case.n > 100:
             probe.setup.notes.add(UNEVEN)
+
+
+def expect_even(
+    probe: Probe, passes: list[Steps], context: str, unless_exact: Any = None, cause: str = ""
+) -> None:
+    """It says what `uneven_steps` does in plain expressions, so that a script needs no helper."""
+    if not (problem := uneven_steps([each.value for each in passes], unless_exact)):
+        return
+    holds = probe.term(len, probe.term(set, [each.count() for each in passes])) == 1
+    if unless_exact is not None:
+        rows = probe.let("rows", sum((each.rows() for each in passes[1:]), passes[0].rows()))
+        n_distinct = probe.term(len, probe.term(set, rows))
+        holds |= (probe.term(len, rows) == n_distinct) & (n_distinct >= probe.term(len, unless_exact).value)
+    probe.expect(holds, context + problem, _evidence=Evidence(cause=cause, kind="uneven steps"))
 
 
 def _deals_out_rows(probe: Probe, passes: list[Steps]) -> bool:

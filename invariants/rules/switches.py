@@ -6,17 +6,18 @@ from typing import Any
 
 from ..cases.case import Case
 from ..cases.searches import APART, SWITCHED
-from ..plain.judgements import alike_draws, repeated_row, sources_in_step, uneven_steps
+from ..plain.judgements import alike_draws, repeated_row, sources_in_step
 from ..plain.orders import n_orders
 from ..plain.passes import count_of, rows_of
 from ..plain.refusals import Refused
 from ..probe.handles import Steps
 from ..probe.placement import observe
 from ..probe.probe import Probe
-from ..probe.record import Crash, Evidence
+from ..probe.record import Crash
 from ..probe.value import Value
 from . import needs
 from .coverage import EVENS_THE_RANKS, promised_coverage
+from .ranks import expect_even
 from .registry import invariant
 from .shuffling import has_room
 from .validity import ranks_may_differ
@@ -179,6 +180,5 @@ def _drop_last(probe: Probe) -> bool:
     if not is_due or is_ruled_elsewhere or ranks_may_differ(probe):
         return False
     cause = "drop_last is not applied to the ranks. Cut the rows to a multiple of one step, then shard."
-    problem = probe.term(uneven_steps, observe(probe)[0].passes)
-    probe.expect_no(problem, "with drop_last=True, ", Evidence(cause=cause, kind="uneven steps"))
+    expect_even(probe, observe(probe)[0].passes, "with drop_last=True, ", cause=cause)
     return True

@@ -7,6 +7,7 @@ import pytest
 from outcomes import failed, results
 from planted.one_pass import RanksShuffleDifferently
 from planted.sound_index import Batches, Shuffled
+from planted.wild import SplitsOnlyEvenly
 
 from samplercheck.invariants import run
 
@@ -70,8 +71,18 @@ def test_a_pass_of_random_length_is_one_finding():
     assert list(failed(run(RandomLength, only=only, coverage="subset"))) == ["length"]
 
 
+def first_rank_takes_one_more(n, rank, world_size):
+    return [*range(rank, n, world_size), *[0] * (rank == 0)]
+
+
 @pytest.mark.parametrize(
-    ("factory", "invariant"), [(RoundsDown, "length"), (RanksShuffleDifferently, "coverage")]
+    ("factory", "invariant"),
+    [
+        (RoundsDown, "length"),
+        (RanksShuffleDifferently, "coverage"),
+        (first_rank_takes_one_more, "equal-steps"),
+        (SplitsOnlyEvenly, "completes"),
+    ],
 )
 def test_the_usual_script_is_short_plain_and_names_no_absolute_path(factory, invariant):
     script = only_finding(factory, invariant).reproducer
@@ -86,6 +97,35 @@ def test_a_script_runs_in_another_checkout_and_from_another_folder(project, comm
     assert "\nAssertionError" in project.python(".samplercheck/lossy-coverage.py").stderr
     project.folder = tmp_path
     assert "\nAssertionError" in project.python("moved/.samplercheck/lossy-coverage.py").stderr
+
+
+CRASHING = """
+import random
+
+class Halves:
+    def __init__(self, n):
+        {refusal}
+        self.n = n
+
+    def __iter__(self):
+        rows = list(range(self.n))
+        {crash}
+        return iter(rows)
+"""
+
+
+@pytest.mark.parametrize("crash", ["rows[1]", "random.sample(rows, 2)", "assert len(rows) == max(2, self.n)"])
+def test_a_crashs_short_script_passes_once_the_case_is_refused_or_mended(project, command, crash):
+    def status(refusal, crash):
+        project.write("lib.py", CRASHING.format(refusal=refusal, crash=crash))
+        return project.python("-B", script).returncode
+
+    script = ".samplercheck/Halves-completes.py"
+    project.write("lib.py", CRASHING.format(refusal="", crash=crash))
+    assert command("check", "lib:Halves", "--only=completes")[0] == 1
+    assert len((project.folder / script).read_text().splitlines()) < 20
+    assert [status("", each) for each in (crash, "rows[self.n]", "")] == [1, 1, 0]
+    assert [status(each, crash) for each in ("assert n > 1", "if n < 2: raise ValueError(n)")] == [0, 0]
 
 
 def shards(salt, count):

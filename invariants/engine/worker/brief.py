@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import count
 from typing import Any
 
+from ...errors import described
 from ...plain.generators import seed_globals
 from ...probe.record import Crash, Record
 from ...probe.setup import Setup
@@ -27,7 +28,7 @@ _SPELLINGS = {
 
 def shortened(finding: Finding, setup: Setup, needs_every_call: bool) -> Finding:
     """In a sequence of operations, a call that the fault ignores may be one that its fix needs."""
-    if finding.kind != "violation":
+    if finding.kind != "violation" and finding.crash_line is None:
         return finding
     # The script allows for a refusal once, at its end.
     lines = [
@@ -53,6 +54,8 @@ def shortened(finding: Finding, setup: Setup, needs_every_call: bool) -> Finding
 
     lines = lines if needs_every_call else _with_fewer_calls(lines, is_alike)
     learned, patterns = setup.binding.learned, dict(_SPELLINGS)
+    if finding.kind == "crash" and is_alike(unread := _with_last_items_unread(lines)):
+        lines = unread
     if learned.plain_item:
         lines = whole if is_alike(whole := _whole_passes(lines, learned.plain_item)) else lines
         read = r"(, read=read_field\([^()]*\))?"
@@ -90,7 +93,7 @@ def _with_fewer_calls(lines: list[str], is_alike: Callable[[list[str]], bool]) -
 
 
 def _outcome(lines: list[str], setup: Setup) -> dict[str, str] | None:
-    """The failed assertion's message, and what was read on the way. None where the lines end otherwise."""
+    """The error of the last line, and what was read on the way. None where the lines end otherwise."""
     record = Record(dict(setup.names), setup.journal)
     try:
         for line in lines[:-1]:
@@ -104,7 +107,8 @@ def _outcome(lines: list[str], setup: Setup) -> dict[str, str] | None:
         read = {
             name: repr(value) for name, value in names.items() if re.match(r"(steps|rows|length)_\d", name)
         }
-        return read | {"": str(crash.error)} if type(crash.error) is AssertionError else None
+        places = [(each.filename, each.lineno) for each in crash.frames[-1:]]
+        return read | {"": f"{described(crash.error)} {places}"}
     except BaseException:
         pass
     finally:
@@ -123,6 +127,13 @@ def _whole_passes(lines: list[str], item: str) -> list[str]:
         else:
             plain.append(line)
     return plain
+
+
+def _with_last_items_unread(lines: list[str]) -> list[str]:
+    """The items of a pass that crashes are never looked at, whatever their kind."""
+    last = re.sub(r"take\((pass_\d+), (\d+)\b.*", r"list(islice(\1, \2))", lines[-1])
+    last = re.sub(r"take\((pass_\d+)\b.*", r"take(\1)", last)
+    return [*lines[:-2], *_whole_passes([*lines[-2:-1], last], "item")]
 
 
 def _listed(items: str, item: str) -> str:

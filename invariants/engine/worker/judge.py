@@ -213,6 +213,7 @@ class Judge:
             kind="crash",
             signature=f"{type(error).__name__} at {where}",
             frames=tuple(each.rstrip() for each in traceback.format_list(frames[-8:])),
+            crash_line=crash.telling_line,
         )
         return Verdict(Outcome.FAILED, finding=found)
 

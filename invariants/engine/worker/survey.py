@@ -20,6 +20,7 @@ from ...settings import Settings
 from ...subjects.binding import Binding
 from ..messages import Finding, Survey
 from . import meaning
+from .brief import shortened
 from .counts import with_counts
 from .covering import with_coverage
 from .fitting import fitted, glances_with_items
@@ -45,7 +46,7 @@ def survey(binding: Binding, settings: Settings, journal: Journal, avoided: set[
     if not any(each.items for each in seen):
         seen, failures = _anywhere(glancer, seen)
     if not seen:
-        return verdict_on(failures, glancer.binding)
+        return shortened(verdict_on(failures, glancer.binding), glancer.judge.setup, needs_every_call=False)
     seen.sort(key=lambda each: not each.items)
     offers, built = seen[0].offers, seen[0].built
     if offers.protocol.no_passes and not binding.wraps:
