@@ -77,11 +77,8 @@ class DistributedSampler(LoadRequestSampler):
 
     def _windows(self, rows: range, rng: np.random.Generator) -> Iterator[LoadRequest]:
         left = self._n_batches(rows)
-        if self.shuffle:  # each rank has a stream of its own
-            rng = np.random.default_rng(
-                np.array([*rng.integers(2**32, size=4).tolist(), self._rank], np.uint32)
-            )
-        for request in self._sampler._windows(self._shard(rows, self._rank), rng):
+        own_stream = np.random.default_rng([*rng.integers(2**32, size=4).tolist(), self._rank])
+        for request in self._sampler._windows(self._shard(rows, self._rank), own_stream):
             if not left:
                 return
             del request["splits"][left:]

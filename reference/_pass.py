@@ -16,7 +16,6 @@ from ._windows import LoadRequest
 FORMAT = 2
 _FIRST_KEYS = ("settings", "entropy", "stream", "rows", "position")
 KEYS = {1: _FIRST_KEYS, FORMAT: (*_FIRST_KEYS, "digests", "generator", "worker")}
-_NEVER_DRAWN_FROM = np.random.default_rng(0)
 
 
 class Source(Protocol):
@@ -46,9 +45,8 @@ class Pass:
 
     def _begin(self) -> Iterator[LoadRequest]:
         self._sampler._open.add(self)
-        rng = _generator(self._entropy, self._stream) if self._sampler.shuffle else _NEVER_DRAWN_FROM
-        first = self._worker + self._position * self._n_workers
-        return islice(self._sampler._windows(self._rows, rng), first, None, self._n_workers)
+        windows = self._sampler._windows(self._rows, _generator(self._entropy, self._stream))
+        return islice(windows, self._worker + self._position * self._n_workers, None, self._n_workers)
 
     def __iter__(self) -> Self:
         return self

@@ -50,7 +50,7 @@ def expect_rows_and_not_contents(glancer: Glancer, glance: Glance) -> None:
     case, items = glance.case, glancer.binding.learned.items
     if not (items and glance.offers.protocol.reads_data) or glancer.binding.promises.rows:
         return
-    if not ROLES[key := ITEMS[items][0]].per_row:
+    if not ROLES[key := ITEMS[items][0]].per_row or key in glancer.binding.fixed:
         return
     beyond = case.but(**{key: [2 * case.n + each for each in getattr(case, key)]})
     cases = (Case(each.config, glancer.binding) for each in (case, beyond))  # with the reader that it has now
