@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import sys
 from argparse import Namespace
 from dataclasses import replace
 from importlib.metadata import version
@@ -82,7 +81,7 @@ def version_command(_: Namespace) -> int:
 
 
 def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _prepared(arguments: Namespace) -> tuple[list[Target], Settings, dict[str, Path]]:
