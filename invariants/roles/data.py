@@ -172,7 +172,10 @@ WEIGHTS = Role(
     "A weight for each row. Zeros are included",
     {"weights": AS_INPUT},
     aliases=named(AS_INPUT, "sample_weights row_weights example_weights"),
-    patterns={r"(?!class|label|cls|bucket|group|loss)\w+_weights": AS_INPUT},
+    patterns={
+        r"(?!class|label|cls|bucket|group|loss)\w+_weights": AS_INPUT,
+        r"(per_)?(sample|row|example|item|instance)_(probs|probas|probabilities)": AS_CHANCES,
+    },
     small=_SMALL_WEIGHTS,
     strategy=lambda drawn: layouts.weights(drawn.n),
     at_size={

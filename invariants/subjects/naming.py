@@ -24,7 +24,7 @@ ALIASES: Filled = {name: (role, form) for role in ROLES.values() for name, form 
 # What may be the other half of a rank or a world size that stands alone.
 _PARTNERS = {
     AS_RANK: re.compile(
-        r"rank$|^(shard|replica|process|node|part\w*|worker|gpu|device|host)(_?(id|idx|index))?$"
+        r"rank$|^(shard|replica|proc|process|node|part\w*|worker|gpu|device|host)(_?(id|idx|index))?$"
     ),
     AS_IS: re.compile(
         r"world|^size$|^(n|num|total)_?(shard|replica|proc|node|part|worker|gpu|device|host|rank)\w*s$|_count$"

@@ -34,6 +34,9 @@ def roles(signature, **promises):
         ("dataset, world_size=1", "n -"),
         ("dataset_sizes, weights", "sizes shares"),
         ("n, probabilities", "n weights"),
+        ("n, sample_probs", "n weights"),
+        ("dataset_sizes, sample_probs", "sizes shares"),
+        ("n, n_procs, proc_id", "n world_size world_size"),
         ("durations, max_tokens, num_buckets, consumed_samples", "lengths budget guessed guessed"),
         ("src_lengths, tgt_lengths, max_batch_frames, loader_seed", "lengths lengths budget seed"),
         ("corpus_sizes, domain_weights", "sizes shares"),
@@ -50,7 +53,8 @@ def test_names(signature, expected):
 
 
 @pytest.mark.parametrize(
-    "names", ["labelled_dataset, unlabelled_dataset", "dataset, val_data", "n, bucket_lens"]
+    "names",
+    ["labelled_dataset, unlabelled_dataset", "dataset, val_data", "n, bucket_lens", "n, dropout_probs"],
 )
 def test_a_name_that_could_mean_something_else_is_not_taken(names):
     with pytest.raises(CannotCheck, match="no role fills"):
