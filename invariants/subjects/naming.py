@@ -21,14 +21,11 @@ REQUIRED = Parameter.empty
 Filled = dict[str, tuple[Role, Form]]
 NAMES: Filled = {name: (role, form) for role in ROLES.values() for name, form in role.names.items()}
 ALIASES: Filled = {name: (role, form) for role in ROLES.values() for name, form in role.aliases.items()}
+_RANK_NOUN = r"shard|replica|proc|process|node|part\w*|worker|gpu|device|host"
 # What may be the other half of a rank or a world size that stands alone.
 _PARTNERS = {
-    AS_RANK: re.compile(
-        r"rank$|^(shard|replica|proc|process|node|part\w*|worker|gpu|device|host)(_?(id|idx|index))?$"
-    ),
-    AS_IS: re.compile(
-        r"world|^size$|^(n|num|total)_?(shard|replica|proc|node|part|worker|gpu|device|host|rank)\w*s$|_count$"
-    ),
+    AS_RANK: re.compile(rf"rank$|^({_RANK_NOUN})(_?(id|idx|index))?$"),
+    AS_IS: re.compile(rf"world|^size$|^(n|num|total)_?({_RANK_NOUN}|rank)\w*s$|_count$"),
 }
 
 
