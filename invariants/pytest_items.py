@@ -27,7 +27,7 @@ def parametrize_with_invariants(*targets: Any, **keywords: Any) -> pytest.MarkDe
     for target in found:
         name = target.name.rpartition(":")[2]
         seen[name] += 1
-        name += f"_{seen[name]}" * (seen[name] > 1)
+        name += f"_{seen[name]}" if seen[name] > 1 else ""
         # With --dist loadgroup, one worker takes all of a subject, and checks it once.
         marks = [pytest.mark.xdist_group(name)] if "xdist.plugin" in sys.modules else []
         run = _Run(target, settings)
@@ -70,7 +70,9 @@ class _Item:
         result, completes = results[self.invariant], results.get("completes")
         # A hang is reported even where `only` gives `completes` no item of its own.
         unasked = all(each.id != "completes" for each in selected(self.run.settings.only))
-        failed = [each for each in [result, *[completes] * unasked] if each and each.status == "failed"]
+        failed = [
+            each for each in [result, *([completes] if unasked else [])] if each and each.status == "failed"
+        ]
         for each in failed:
             if report.fails(each):
                 raise AssertionError(

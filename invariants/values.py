@@ -139,7 +139,7 @@ def source(value: Any) -> str:
         case list():
             return f"[{', '.join(map(source, value))}]"
         case tuple():
-            return f"({', '.join(map(source, value))}{',' * (len(value) == 1)})"
+            return f"({', '.join(map(source, value))}{',' if len(value) == 1 else ''})"
         case dict():
             return "{" + ", ".join(f"{source(k)}: {source(v)}" for k, v in value.items()) + "}"
     return repr(value)

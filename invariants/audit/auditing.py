@@ -124,8 +124,8 @@ def _conclude(plan: Plan, ranks: Ranks) -> None:
     """Leaves the plan as a search of this one case would, so that the report is the usual one."""
     run, limits = ranks.run, ranks.pool.settings
     offers = ranks.offers or Offers(INDEX, None, False, None)
-    plan.notes = run.notes + ["it was not tried on small cases first, so nothing was inferred"] * (
-        not plan.survey
+    plan.notes = run.notes + (
+        ["it was not tried on small cases first, so nothing was inferred"] if not plan.survey else []
     )
     plan.binding, plan.error = run.case.binding, None
     plan.survey = plan.survey or Survey(
@@ -172,7 +172,7 @@ def _order(found: tuple[int, Problem]) -> tuple[int, int]:
 
 def _of_failure(rank: int, failure: Verdict | Stall, n_ended: Counter[int], scripts: Scripts) -> Finding:
     if isinstance(failure, Verdict) and not failure.finding:
-        refuses = "it refuses this configuration: " * (failure.outcome is Outcome.REFUSED)
+        refuses = "it refuses this configuration: " if failure.outcome is Outcome.REFUSED else ""
         raise CannotCheck(refuses + failure.reason)
     if isinstance(failure, Stall) and failure.trial is None:
         raise CannotCheck(f"before the sampler was built, {failure.message}")

@@ -105,7 +105,7 @@ def _checked(name: str, value: Any, role: str) -> Any:
     if not len(value):
         raise CannotCheck(f"{name} holds no values")
     if isinstance(value, list):
-        kinds = (int, float, np.number, *[str] * (role == "labels"))
+        kinds = (int, float, np.number, *([str] if role == "labels" else []))
         for at, each in enumerate(
             value if not all(issubclass(k, kinds) for k in set(map(type, value))) else ()
         ):
@@ -114,7 +114,7 @@ def _checked(name: str, value: Any, role: str) -> Any:
     if role in _NUMBERS:
         numbers = np.asarray(value)
         if numbers.dtype.kind not in ("iu" if role in ("indices", "sizes") else "iuf"):
-            raise CannotCheck(f"{name} must hold {'whole ' * (role in ('indices', 'sizes'))}numbers")
+            raise CannotCheck(f"{name} must hold {'whole ' if role in ('indices', 'sizes') else ''}numbers")
         if (odd := np.flatnonzero(~(np.isfinite(numbers) & (numbers >= 0)))).size:
             raise CannotCheck(
                 f"{name}[{odd[0]}] is {numbers[odd[0]]}, but must be a finite number, 0 or more"

@@ -74,15 +74,19 @@ class Judged:
         size, lost, repeated = int(np.count_nonzero(expected)), epoch.lost(expected), epoch.repeated
         # A pass in miniature, with a batch of each size.
         batches: list[Any] = [[0] * each for each in epoch.sizes]
-        batches = batches or [0] * bool(epoch.yielded)
+        batches = batches or ([0] if epoch.yielded else [])
         most_lost, most_repeats = allowance(self.probe, case, [batches])
-        damages = [f"loses {lost:,} of {size:,} rows"] * (lost > most_lost)
-        damages += [f"repeats {repeated:,} of the {epoch.yielded:,} rows that it yields"] * (
-            repeated > most_repeats
+        damages = [f"loses {lost:,} of {size:,} rows"] if lost > most_lost else []
+        damages += (
+            [f"repeats {repeated:,} of the {epoch.yielded:,} rows that it yields"]
+            if repeated > most_repeats
+            else []
         )
         if damages:
             message = f'coverage is not "{promise}": it {" and ".join(damages)}'
-            message += f" (row {np.argmax(expected > epoch.seen)} is the first lost)" * (lost > most_lost)
+            message += (
+                f" (row {np.argmax(expected > epoch.seen)} is the first lost)" if lost > most_lost else ""
+            )
             counted = f"lost, repeated = len({allowed} - set(rows)), len(rows) - len(set(rows))"
             condition = f"lost <= {most_lost} and repeated <= {most_repeats}"
             ranks = [[rank] for rank in range(case.world_size)]
@@ -106,7 +110,9 @@ class Judged:
         if promise is not None and not promise:
             self.skipped["equal-steps"] = "it declares equal_steps=False"
         elif len(set(steps)) > 1 and is_exact and not promise:
-            self.notes += ["ranks take unequal steps, which is right only for evaluation"] * (not number)
+            self.notes += (
+                ["ranks take unequal steps, which is right only for evaluation"] if not number else []
+            )
         elif len(set(steps)) > 1:
             message = f"the ranks take {show(steps)} steps, so a collective would wait for ever"
             condition = f"not uneven_steps(passes, {None if promise else self.scripts.allowed})"

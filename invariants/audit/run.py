@@ -223,7 +223,7 @@ def _fill_the_rest(binding: Binding, given: dict[str, Any]) -> list[str]:
         if bound.source == "params" and isinstance(bound.options, list):
             first = bound.options[0]
             given[key] = first if is_plain(first) else Choice(key, 0)
-            notes += [f"{bound.path} has the first of its params"] * (len(bound.options) > 1)
+            notes += [f"{bound.path} has the first of its params"] if len(bound.options) > 1 else []
         elif role == "world_size" and ROLES[role].is_usable(bound.default):
             given[key] = bound.default
         elif role in _UNLESS_SET and (bound.default is REQUIRED or role == "world_size"):

@@ -38,8 +38,8 @@ class Scripts:
         ]
 
     def finding(self, invariant: str, message: str, epoch: int, rank: int | None, *ending: str) -> Finding:
-        where = f"on rank {rank}, " * (rank is not None and self.run.case.world_size > 1)
-        message = f"in epoch {epoch}, " * bool(epoch) + where + message
+        where = f"on rank {rank}, " if rank is not None and self.run.case.world_size > 1 else ""
+        message = (f"in epoch {epoch}, " if epoch else "") + where + message
         lines = [*self.lines(epoch, rank), *ending[:-1], f"assert {ending[-1]}, {message!r}"]
         return Finding(invariant, invariant, message, self.run.case.config, lines)
 

@@ -37,7 +37,8 @@ class Run:
             r'^( *)  File "(.*)", line (\d+).*\n(?:\1   .*\n)*\1(?!  File)(\S.*)', self.output, re.MULTILINE
         )
         lines = [
-            re.sub(r"^[\w.]+\.CannotCheck: ", "", error) + f" ({file}, line {line})" * _is_theirs(file, error)
+            re.sub(r"^[\w.]+\.CannotCheck: ", "", error)
+            + (f" ({file}, line {line})" if _is_theirs(file, error) else "")
             for _, file, line, error in errors
             if not error.startswith(("Traceback", "Exception ignored"))
         ]
@@ -89,7 +90,9 @@ class Runner:
         try:
             MachineCollection.load(self.machine or platform.node())
         except UserError:
-            run = self._asv(["machine", "--yes", *[f"--machine={self.machine}"] * bool(self.machine)], {}, {})
+            run = self._asv(
+                ["machine", "--yes", *([f"--machine={self.machine}"] if self.machine else [])], {}, {}
+            )
             if not run.succeeded:
                 raise CannotCheck(
                     f"asv cannot describe this machine in ~/.asv-machine.json:\n{run.cause}"

@@ -66,7 +66,7 @@ class Suite:
 
     def output(self, key: str, small: bool) -> Path:
         """Small sizes have their own results and site, so that they never displace the full ones."""
-        return Path(os.path.normpath(self.file.parent / self.config[key]) + "-small" * small)
+        return Path(os.path.normpath(self.file.parent / self.config[key]) + ("-small" if small else ""))
 
     @contextmanager
     def checked_out(self, commit: str, name: str, lender: Tree) -> Iterator[Tree]:

@@ -65,7 +65,7 @@ def _summary(comparison: Comparison, quote: Quote) -> str:
     limits = " and ".join(f"{_KINDS[unit]} by {share * 100:g}%" for unit, share in comparison.limits.items())
     base, head = quote(comparison.base.name), quote(comparison.head.name)
     outcome = "Failed" if any(each.fails for each in comparison.changes) else "Passed"
-    lent = f"\n{base} has no suite, and was measured with the newer one." * comparison.base.borrowed
+    lent = f"\n{base} has no suite, and was measured with the newer one." if comparison.base.borrowed else ""
     figures = plural(len(comparison.changes), "figure")
     return f"{outcome}: {head} against {base}. Of {figures}, {verdicts}. Allowed to grow: {limits}.{lent}"
 
@@ -76,5 +76,5 @@ def _one_line(text: str) -> str:
 
 def _code(text: str) -> str:
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    space = " " * (len(fence) > 1)
+    space = " " if len(fence) > 1 else ""
     return f"{fence}{space}{_one_line(text)}{space}{fence}" if text else ""

@@ -24,7 +24,7 @@ def matched(cases: list[Saved], owners: list[str], root: Path, by_request: bool 
         cache(lambda owner: all(_exists(each, root) for each in owner.split(" around "))),
     )
     for case in cases:
-        heirs = heirs_of(case, owners) or owners * (by_request and len(owners) == 1)
+        heirs = heirs_of(case, owners) or (owners if by_request and len(owners) == 1 else [])
         if case.owner in owners or by_request:
             matching.cases += [replace(case, owner=each) for each in heirs]
         elif exists(case.owner):

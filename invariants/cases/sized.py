@@ -45,7 +45,7 @@ def apart(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
 
 def with_workers(space: Space, rng: Random, count: int, has_room: bool) -> Iterator[Recipe]:
     """The few cases that real workers are started for."""
-    return varied(space, rng, count, *["roomy"] * has_room, "workers", "tidy")
+    return varied(space, rng, count, *(["roomy"] if has_room else []), "workers", "tidy")
 
 
 def ordinary(space: Space, rng: Random, count: int) -> Iterator[Recipe]:

@@ -106,7 +106,7 @@ class Pool:
                             self._start(job, scratch)
                         else:
                             job.end(None)
-                    wait([each.inbox for each in self._workers], 0.05 * bool(self._workers))
+                    wait([each.inbox for each in self._workers], 0.05 if self._workers else 0)
                     for worker in list(self._workers):
                         self._attend(worker)
                     tick()

@@ -30,7 +30,7 @@ class _Watcher:
 @contextmanager
 def following_imports(is_wanted: bool) -> Iterator[None]:
     watcher: Any = _Watcher()
-    sys.meta_path[:0] = [watcher] * is_wanted
+    sys.meta_path[:0] = [watcher] if is_wanted else []
     try:
         yield
     finally:

@@ -34,7 +34,7 @@ def too_few_orders(first_pass: Callable[[int], list[Any]], needed: int, seeds: s
         orders.add(repr(steps := first_pass(seed)))
         if len(orders) >= needed:
             return None
-    return f"48 {seeds} give {len(orders)} order{'s' * (len(orders) > 1)}, such as {show(steps)}"
+    return f"48 {seeds} give {len(orders)} order{'s' if len(orders) > 1 else ''}, such as {show(steps)}"
 
 
 def repeated_epoch(epochs: Callable[[int], list[list[Any]]], is_fixed_shuffle: bool) -> str | None:

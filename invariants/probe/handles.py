@@ -52,7 +52,7 @@ class Sampler:
         binding, protocol = self.case.binding, self.offers.protocol
         if binding.promises.rows and not protocol.no_rows:
             return Value("read_with(promised_rows)", self.record)
-        learned = binding.learned.reader.format(sizes=self.case.sizes) * (not self.is_inner)
+        learned = binding.learned.reader.format(sizes=self.case.sizes) if not self.is_inner else ""
         return Value(learned or protocol.reader.__name__, self.record)
 
     @property

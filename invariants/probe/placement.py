@@ -35,7 +35,7 @@ def observe(probe: Probe) -> list[Epoch]:
         Epoch(
             [Value(rank[epoch][0], record) for rank in memo["seen"]],
             [Steps(rank[epoch][1], record) for rank in memo["seen"]],
-            "in the second epoch, " * epoch,
+            "in the second epoch, " if epoch else "",
         )
         for epoch in range(len(memo["seen"][0]))
     ]

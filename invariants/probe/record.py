@@ -151,7 +151,7 @@ class Record:
         except BaseException as error:
             if is_rules and isinstance(error, Exception) and not self._is_samplers(error):
                 raise
-            raise Crash(error, self.lines + [code] * (not is_kept)) from None
+            raise Crash(error, self.lines + ([code] if not is_kept else [])) from None
         finally:
             journal.rest()
 

@@ -158,7 +158,7 @@ def _fault(name: str, plan: Plan, finding: Finding) -> Fault:
     )
     ordinary, ordinary_text = _shown(Case(finding.ordinary, plan.binding)) if finding.ordinary else (None, "")
     return Fault(
-        finding.message + " (only sometimes)" * finding.sometimes,
+        finding.message + (" (only sometimes)" if finding.sometimes else ""),
         *_shown(case),
         text,
         finding.frames,
@@ -167,7 +167,7 @@ def _fault(name: str, plan: Plan, finding: Finding) -> Fault:
         finding.severity,
         ordinary,
         ordinary_text,
-        finding.damage * bool(finding.ordinary),
+        finding.damage if finding.ordinary else "",
         finding.cause or INVARIANTS[finding.invariant].fix,
         finding.share,
     )

@@ -83,7 +83,9 @@ def _scenario(finding: Finding, settings: Settings) -> tuple[str, str]:
     if finding.kind in ("crash", "runaway"):
         ending = "runs_through(scenario)"
     else:
-        seconds = settings.timeout + SECONDS_TO_START * ("in_interpreters" in code or finding.kind != "hang")
+        seconds = settings.timeout + (
+            SECONDS_TO_START if "in_interpreters" in code or finding.kind != "hang" else 0
+        )
         ending = f"finishes(scenario, seconds={seconds:g}, extra_bytes={settings.max_memory} * 2**20)"
     return code, f"assert {ending}, {finding.message!r}"
 

@@ -91,7 +91,7 @@ def _lines(report: Outcome, scripts: "Scripts", verbose: bool = False) -> Iterat
             yield _alert("STALE", f"{result.invariant}  {subject.name} {advice}", "yellow")
     yield from (_alert("WARNING", each, "bold yellow") for each in alarms(report))
     yield from (_alert("ERROR", each, "bold red") for each in report.errors)
-    yield from [_alert("PARTIAL", PARTIAL, "bold red")] * report.partial
+    yield from [_alert("PARTIAL", PARTIAL, "bold red")] if report.partial else []
     yield Text.assemble(
         _counts(report, [result for each in report.subjects for result in each.results]) or "nothing ran",
         f" on {plural(len(report.subjects), 'subject')} in {report.seconds:.1f} s, seed {report.seed}",

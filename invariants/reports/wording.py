@@ -66,7 +66,9 @@ def remarks(subject: SubjectReport, in_full: bool = False) -> Iterator[tuple[str
 def _refusals(refusals: dict[str, int]) -> str:
     most, width = _BRIEFLY
     reasons = [(why.removeprefix("ValueError: "), n) for why, n in refusals.items()]
-    shown = [f"{why[:width]}{'...' * (len(why) > width)} ({plural(n, 'case')})" for why, n in reasons[:most]]
+    shown = [
+        f"{why[:width]}{'...' if len(why) > width else ''} ({plural(n, 'case')})" for why, n in reasons[:most]
+    ]
     if rest := reasons[most:]:
         shown.append(f"{plural(len(rest), 'other reason')} ({plural(sum(n for _, n in rest), 'case')})")
     return "; ".join(shown)

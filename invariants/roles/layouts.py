@@ -46,7 +46,11 @@ def labels(draw: st.DrawFn, n: int, min_run: int) -> Any:
         if draw(st.booleans()):
             runs.sort()
         return [runs[min(row // min_run, n_runs - 1)] for row in range(n)]
-    names = ["sorted", "runs"] + ["rare", "unused"] * (n_runs > 1) + ["scattered", "skewed"] * (min_run == 1)
+    names = (
+        ["sorted", "runs"]
+        + (["rare", "unused"] if n_runs > 1 else [])
+        + (["scattered", "skewed"] if min_run == 1 else [])
+    )
     k = draw(sizes(min(n_runs, 600)))
     return formula(
         draw(st.sampled_from(names)), n, k, min_run * draw(st.integers(1, max(1, min(5, n_runs // 2))))

@@ -44,14 +44,18 @@ def batch_composition(probe: Probe) -> None:
     elif promise and case.has("labels"):
         clauses.append((mixed_batch, case.labels, case.batch_size))
     if case.has("budget") and case.has("lengths") and not probe.binding.learned.has_packs:
-        clauses += [(over_budget, case.lengths, case.budget)] * any(
-            not is_flat(e.value) for e in epochs[0].passes
+        clauses += (
+            [(over_budget, case.lengths, case.budget)]
+            if any(not is_flat(e.value) for e in epochs[0].passes)
+            else []
         )
     if not clauses:
         probe.skip("it has no batches to judge, or its labels or lengths are left at their default")
     for epoch, (problem, *arguments) in product(epochs, clauses):
-        cause = "A row is added before the budget is tested. Test the batch that it would make." * (
-            problem is over_budget
+        cause = (
+            "A row is added before the budget is tested. Test the batch that it would make."
+            if problem is over_budget
+            else ""
         )
         for steps in epoch.passes:
             probe.expect_no(probe.term(problem, steps, *arguments), epoch.context, Evidence(cause=cause))

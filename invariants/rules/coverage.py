@@ -105,7 +105,7 @@ def expect_coverage(
         damages.append(f"loses {len(lost):,} of {len(expected):,} rows")
     if n_repeats > most_repeats:
         repeated = [row for row, count in Counter(rows).items() if count > 1]
-        faults.append(f"{n_repeats} repeat{'s' * (n_repeats != 1)} (of {show(repeated)[1:-1]})")
+        faults.append(f"{n_repeats} repeat{'s' if n_repeats != 1 else ''} (of {show(repeated)[1:-1]})")
         damages.append(f"repeats {n_repeats:,} of the {len(rows):,} rows that it yields")
     drawn = (
         f"the ranks yield {show(list(map(rows_of, values)))}"
@@ -118,7 +118,7 @@ def expect_coverage(
     evidence = Evidence(
         " and ".join(damages),
         max(len(lost) / max(1, len(expected)), n_repeats / max(1, len(rows))),
-        cause * is_plain,
+        cause if is_plain else "",
         _picture(case, values),
     )
     everything = probe.let("rows", sum((each.rows() for each in passes[1:]), passes[0].rows()))

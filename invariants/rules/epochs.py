@@ -97,7 +97,10 @@ def _expect_epoch_replayed(probe: Probe) -> None:
             used.full_pass()
             used.set_epoch(epoch)
             message = f"set_epoch({epoch}) gives {{}} on a new sampler, but {{}} after epoch {before}"
-            steps, evidence = next_pass(probe, used), Evidence(cause=_IN_WORKERS * bool(probe.case.n_workers))
+            steps, evidence = (
+                next_pass(probe, used),
+                Evidence(cause=_IN_WORKERS if probe.case.n_workers else ""),
+            )
             probe.expect_equal(expected, steps, message, _evidence=evidence)
 
 
@@ -119,7 +122,7 @@ def _expect_epochs_differ(probe: Probe, must_judge: bool) -> None:
         surely and probe.offers.set_epoch and one == other and _repeats_by_rule(probe.aside(), one)
     )
     problem = probe.term(repeated_epoch, five_epochs, is_fixed_shuffle)
-    probe.expect_no(problem, evidence=Evidence(cause=_IN_WORKERS * bool(probe.case.n_workers)))
+    probe.expect_no(problem, evidence=Evidence(cause=_IN_WORKERS if probe.case.n_workers else ""))
     if surely and probe.case.has("seed") and not probe.case.n_workers:
         # As under `seed * epoch`. A sampler may refuse seed 0, and `completes` judges a crash.
         with suppress(Refused, Crash):

@@ -261,7 +261,7 @@ class Model:
         if len(self.passes) != 1 or self.case.seeding != "own" or not self.holds("resume", *REPEATABLE):
             return
         each = self.passes[0]
-        if (each.epoch is None and not each.is_first) or not state_methods(self.probe):
+        if each.epoch is None and not each.is_first or not state_methods(self.probe):
             return
         if len(each.steps.value) < each.handle.n_taken:
             return  # the pass has ended, and may resume with the next one

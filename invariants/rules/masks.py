@@ -29,5 +29,5 @@ def other_masks(probe: Probe) -> list[slice]:
         # One that takes no mask may only have inherited the attribute, and never read it.
         if rows and not probe.binding.own("mask") and not all(row in range(low, high) for row in rows):
             return []
-        found += [mask] * bool(rows)
+        found += [mask] if rows else []
     return found

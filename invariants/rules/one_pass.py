@@ -65,7 +65,7 @@ def length(probe: Probe) -> None:
         probe.skip("it has no length")
     for epoch in epochs:
         for rank, steps in enumerate(epoch.passes):
-            context = epoch.context + f"on rank {rank}, " * (probe.case.world_size > 1)
+            context = epoch.context + (f"on rank {rank}, " if probe.case.world_size > 1 else "")
             validity.expect_length(probe, epoch.lengths[rank], steps, context)
 
 

@@ -141,7 +141,7 @@ def _expect_independent(probe: Probe, order: str) -> None:
             lengths[which].append(sampler.length())
             opened.append(sampler.open())
             taken.append(opened[which].take(0 if order == "unstarted" else 1 + probe.case.salt % 2))
-        for count in (1, 2, 1) * (order in ("by turns", "unstarted")):
+        for count in (1, 2, 1) if order in ("by turns", "unstarted") else ():
             taken = [steps + each.take(count) for steps, each in zip(taken, opened, strict=True)]
         for which in (1, 0) if order == "second" else (0, 1):
             passes[which].append(taken[which] + opened[which].rest())

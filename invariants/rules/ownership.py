@@ -174,7 +174,7 @@ def copies_independent(probe: Probe) -> None:
     """A deep copy or pickle, where it can be made, continues as the original would, and neither
     disturbs the other. Strict: a shallow copy does too, or is refused."""
     need_seed(probe)
-    ways = ("deepcopy", "pickle", *["copy"] * probe.promises.strict)
+    ways = ("deepcopy", "pickle", *(["copy"] if probe.promises.strict else []))
     if not sum(_expect_independent_copies(probe.aside(), way) for way in ways):
         probe.skip("it cannot be copied")
 

@@ -64,7 +64,7 @@ def _expect_as_pinned(probe: Probe, steps: Steps, entry: Entry, context: str) ->
         cause = (
             "A library has changed. Keep its old release for runs under way, or run `samplercheck pin` again."
         )
-        probe.expect_no(problem, context, Evidence(cause=cause * bool(upgraded)))
+        probe.expect_no(problem, context, Evidence(cause=cause if upgraded else ""))
 
 
 def _place(probe: Probe, entry: Entry) -> str:

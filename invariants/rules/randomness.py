@@ -213,5 +213,7 @@ def global_rng(probe: Probe) -> None:
     if probe.case.seeding == "own":
         probe.seed_globals(1)
         # A DataLoader draws its workers' seed from torch's, whatever its sampler does.
-        names = probe.term(unlike, one, probe.call(global_draws), "torch" * probe.offers.protocol.reads_data)
+        names = probe.term(
+            unlike, one, probe.call(global_draws), "torch" if probe.offers.protocol.reads_data else ""
+        )
         probe.expect(~names, "it was given a seed, yet draws from the global generator of {}", names)

@@ -183,8 +183,8 @@ def _counts_its_epochs(probe: Probe) -> bool:
 def _expect_rest(checkpoint: Checkpoint, looks_ahead: bool) -> None:
     run, step, saved, rest = checkpoint.restart(), checkpoint.step, checkpoint.saved, checkpoint.rest
     probe, has_more = run.probe, len(rest.value) > looks_ahead
-    where = f"saved at step {step}" + " of the second epoch" * run.epoch
-    where += ", and restarted with no set_epoch" * (not run.sets_epochs)
+    where = f"saved at step {step}" + (" of the second epoch" if run.epoch else "")
+    where += ", and restarted with no set_epoch" if not run.sets_epochs else ""
     opened = run.resumed(saved, step)
     first, again = (opened.take(1), opened.save()) if has_more else (None, None)
     steps = opened.rest() if first is None else first + opened.rest()
@@ -220,9 +220,9 @@ def _expect_alike(
         return
     given, wanted = (Counter(map(repr, rows_of(each.value))) for each in (steps, due))
     lost, others = (wanted - given).total(), (given - wanted).total()
-    harms = [f"loses {lost:,} of them"] * bool(lost) + [f"yields {others:,} more"] * bool(others)
+    harms = ([f"loses {lost:,} of them"] if lost else []) + ([f"yields {others:,} more"] if others else [])
     harm, size = " and ".join(harms) or "gives them in another order", wanted.total()
-    damage = f"with {size:,} row{'s' * (size != 1)} due, a restart {harm}"
+    damage = f"with {size:,} row{'s' if size != 1 else ''} due, a restart {harm}"
     probe.expect_equal(steps, due, message, _evidence=replace(evidence or Evidence(), damage=damage))
 
 

@@ -116,7 +116,7 @@ def _expect_shares(probe: Probe) -> bool:
     size, are_distinct = min(map(len, passes)), all(len(set(rows)) == len(rows) for rows in passes)
     is_of_groups = case.has("sizes") or probe.promises.shares
     # Without replacement only the first draw follows the weights, and chunks blur those of rows.
-    if (size > 1 and are_distinct and not is_of_groups) or (case.chunk_size > 1 and not is_grouped):
+    if size > 1 and are_distinct and not is_of_groups or (case.chunk_size > 1 and not is_grouped):
         return False
     if size == 1 and all(rows == passes[0] for rows in passes):
         return False

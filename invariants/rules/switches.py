@@ -133,7 +133,7 @@ def _neighbours(case: Case) -> list[Case]:
         for key, each in options
         if isinstance(each, int | str) and key not in binding.roles
     ]
-    return near + [case.scaled(LARGE, 4)] * bool(binding.unexplained and not binding.fixing_the_size)
+    return near + ([case.scaled(LARGE, 4)] if binding.unexplained and not binding.fixing_the_size else [])
 
 
 def _shuffles(probe: Probe) -> bool:

@@ -41,10 +41,11 @@ def expect_length(probe: Probe, length: Value[int | None], steps: Steps, context
     count = steps.count()
     if (told := length.value) is not None and told != (real := count_of(steps.value)):
         name = probe.offers.protocol.length_name
-        message = f"{context}{name} is {{}}, but a pass yields {{}} item{'s' * (real != 1)}: {{}}"
+        message = f"{context}{name} is {{}}, but a pass yields {{}} item{'s' if real != 1 else ''}: {{}}"
         cause = "Each worker ends on a short batch of its own, or yields more than its share."
         evidence = Evidence(
-            f"{name} is {told}, but a pass has {real:,} steps", cause=cause * (probe.case.n_workers > 1)
+            f"{name} is {told}, but a pass has {real:,} steps",
+            cause=cause if probe.case.n_workers > 1 else "",
         )
         # Where workers decide the number of steps, having no length is the usual fix.
         allowed = Value[Any](f"(None, {count})", probe.record)

@@ -252,7 +252,7 @@ def _bound(
     if options is not None and (role is None or (name not in NAMES and name.lower() in ALIASES)):
         # Under a role's own key, it would be read as that role.
         key = f"{name}_" if role is None and name in ROLES and ROLES[name].names else name
-    return Bound(name, key, role, form, options, source * (options is not None), parameter, owners)
+    return Bound(name, key, role, form, options, source if options is not None else "", parameter, owners)
 
 
 def _inherited(promises: Promises, inner: Binding | None) -> Promises:

@@ -29,7 +29,7 @@ def homes(stem: str, name: str, root: Path) -> Iterator[str]:
 def _files(folder: Path, stem: str, depth: int) -> Iterator[Path]:
     """The modules of that name, in packages at any depth and in other folders down to `depth`."""
     _, folders, files = next(os.walk(folder), ("", list[str](), list[str]()))
-    for file in (f"{stem}.py", *["__init__.py"] * (folder.name == stem)):
+    for file in (f"{stem}.py", *(["__init__.py"] if folder.name == stem else [])):
         if file in files:
             yield folder / file
     for each in (folder / name for name in sorted(folders) if name[0] != "." and name != "__pycache__"):

@@ -97,7 +97,7 @@ def _by_alias(parameter: Parameter, roles: Filled, promises: Promises) -> tuple[
         is_mixture = role in (SIZES, SHARES) and form.is_value and (promises.shares or SIZES in others)
         return (
             (role, form)
-            if (role in (BUDGET, WORKERS) and not _is_vague(parameter.name)) or is_mixture
+            if role in (BUDGET, WORKERS) and not _is_vague(parameter.name) or is_mixture
             else None
         )
     is_taken = any(other is role and (its is AS_RANK) == (form is AS_RANK) for other, its in roles.values())

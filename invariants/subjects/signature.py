@@ -86,7 +86,7 @@ def _looked_up(function: Any) -> Iterator[Parameter]:
     # What is only read is handed on with the rest, to something that may not take it.
     hands_on = any(ast.unparse(each) == f"**{kwargs}" for call in calls for each in call.keywords)
     for call in calls:
-        if ast.unparse(call.func) in (f"{kwargs}.pop", *[f"{kwargs}.get"] * (not hands_on)):
+        if ast.unparse(call.func) in (f"{kwargs}.pop", *([f"{kwargs}.get"] if not hands_on else [])):
             with suppress(ValueError, TypeError):
                 name, default, *_ = *map(ast.literal_eval, call.args), None
                 yield Parameter(name, Parameter.KEYWORD_ONLY, default=default)

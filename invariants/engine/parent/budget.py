@@ -19,7 +19,7 @@ class Budget:
         share = left / max(1, self.wanted) * (1 if is_slow else SPARE_OF_A_QUICK_ONE)
         pace = max(SLOWEST, min(FASTEST, share, MOST_FOR_ONE * left / seconds))
         self.wanted -= seconds
-        self.spent += (held := seconds * pace * is_slow)
+        self.spent += (held := seconds * pace if is_slow else 0)
         return pace, held
 
     def end(self, seconds: float, held: float) -> None:

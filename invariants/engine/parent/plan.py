@@ -160,7 +160,7 @@ class Plan:
 
         def end(ending: Stall | CannotCheck | None) -> None:
             seconds = (ending is None and task.counts.seconds) or time.monotonic() - began
-            self._budget.end(seconds * (not task.real_ranks), held)
+            self._budget.end(seconds if not task.real_ranks else 0, held)
             task.finished = started and ending is None
             if isinstance(ending, CannotCheck):
                 self.error = self.error or ending
@@ -201,7 +201,7 @@ class Plan:
             note = (
                 "it was checked on one rank only: while it is built, it waits for the others; use --processes"
             )
-            self.notes += [note] * (SEVERAL_RANKS not in self._avoided)
+            self.notes += [note] if SEVERAL_RANKS not in self._avoided else []
             self._avoided.add(SEVERAL_RANKS)
             self._stalls[SEVERAL_RANKS] += 1
             return retry()

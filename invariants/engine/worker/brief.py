@@ -38,7 +38,7 @@ def shortened(finding: Finding, setup: Setup, needs_every_call: bool) -> Finding
     seconds = SECONDS_TO_SHORTEN * (4 if setup.binding.learned.real_workers else 1)
     watch, elsewhere = Stopwatch(), count(10**6)
     wanted = None if finding.varies or setup.real_ranks else _outcome(lines, setup)
-    if not wanted or not wanted[""].startswith("AssertionError" * (finding.kind == "violation")):
+    if not wanted or not wanted[""].startswith("AssertionError" if finding.kind == "violation" else ""):
         return replace(finding, lines=lines)
 
     def is_alike(other: list[str]) -> bool:

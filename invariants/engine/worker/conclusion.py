@@ -91,7 +91,7 @@ class Concluder:
             finding = severity.as_fault(finding, first)
         finding = replace(finding, intended=self._intended(finding, failure.recipe))
         more = [
-            Failure(each, at, least_share=each.share / 2 * (each.key[0] == finding.invariant))
+            Failure(each, at, least_share=each.share / 2 if each.key[0] == finding.invariant else 0)
             for each, at in others
         ]
         return shortened(finding, self.judge.setup, needs_every_call=not invariant.search.shared), more
@@ -156,7 +156,7 @@ class Concluder:
         binding, is_of_one_pass = setup.binding, invariant.search.shared and not setup.real_ranks
         declarations = {
             ", ".join(f"{k}={v!r}".replace("'", '"') for k, v in each.items()): each
-            for each in (*invariant.permits, *[{"strict": False}] * binding.promises.strict)
+            for each in (*invariant.permits, *([{"strict": False}] if binding.promises.strict else []))
         }
         if (
             finding.severity == "edge"
@@ -170,12 +170,16 @@ class Concluder:
                 if roles - {"n"} <= binding.roles
             ]
             declarations = {f"assume={text}": {"assume": eval(text)} for text in texts} | declarations
-        others = [
-            *[recipe | {"n": n, "world_size": 8} for n in (2, 3, 5) if "world_size" in self.space.free],
-            *self.grid[:300],
-        ] * is_of_one_pass
+        others = (
+            [
+                *[recipe | {"n": n, "world_size": 8} for n in (2, 3, 5) if "world_size" in self.space.free],
+                *self.grid[:300],
+            ]
+            if is_of_one_pass
+            else []
+        )
         if ordinary := finding.ordinary:
-            others = [self.space.recipe_of(ordinary)] * is_of_one_pass + others
+            others = ([self.space.recipe_of(ordinary)] if is_of_one_pass else []) + others
         for text, declaration in declarations.items():
             space = self.space.of(binding.promising(**declaration))
             judge = Judge(replace(setup, binding=space.binding), self.judge.settings, self.judge.applicable)

@@ -85,7 +85,7 @@ def _asked_for(glancer: Glancer, reasons: str) -> Glancer | None:
 def _alternatives(glancer: Glancer, reasons: str) -> Iterator[Glancer]:
     binding, has_torch = glancer.binding, "torch" in sys.modules
     if any(ROLES[key].containers[1:] for key in binding.roles):
-        for container in ("array", *["tensor"] * has_torch):
+        for container in ("array", *(["tensor"] if has_torch else [])):
             yield glancer.learning(f"it takes no lists, so it is given {container}s", container=container)
     if "num_workers" in binding.roles - binding.fixed:
         options = {each.name: [2, 1] for each in binding.by_key.get("num_workers", ())}

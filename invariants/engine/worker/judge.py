@@ -62,9 +62,13 @@ class Judge:
             return verdict
         presumed = [
             "completes",
-            *["falsy-seed"] * (not invariant.search.shared and "falsy-seed" not in invariant.presumes),
+            *(
+                ["falsy-seed"]
+                if not invariant.search.shared and "falsy-seed" not in invariant.presumes
+                else []
+            ),
             *invariant.presumes,
-            *["well-formed"] * (verdict.finding is None),
+            *(["well-formed"] if verdict.finding is None else []),
         ]
         for n_tries, name in product(sorted({1, tries}), presumed):
             if name not in self.applicable - {invariant.id} or (name == "falsy-seed" and case.seed != 0):
@@ -157,7 +161,7 @@ class Judge:
         except (CannotCheck, MemoryError):
             raise
         except Exception as error:
-            advice = "; state what holds with probe.expect" * isinstance(error, AssertionError)
+            advice = "; state what holds with probe.expect" if isinstance(error, AssertionError) else ""
             return Verdict(Outcome.MISTAKEN, blamed(f"the invariant {invariant.id}", error) + advice)
         finally:
             self.setup.let_go()

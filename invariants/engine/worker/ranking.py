@@ -20,9 +20,15 @@ def with_ranks(glancer: Glancer, callers: dict[str, set[str]]) -> Glancer:
         name: {each for each in files if not each.endswith("dataloader.py") or "/torch/" not in each}
         for name, files in callers.items()
     }
-    ways = [("group", ASKS_GROUP)] * any(outside.get(name) for name in ASKING[:3]) * ("torch" in sys.modules)
-    ways += [("environment", ASKS_ENVIRONMENT)] * bool(
-        callers.keys() & {"RANK", "LOCAL_RANK"} and "WORLD_SIZE" in callers
+    ways = (
+        ([("group", ASKS_GROUP)] if any(outside.get(name) for name in ASKING[:3]) else [])
+        if "torch" in sys.modules
+        else []
+    )
+    ways += (
+        [("environment", ASKS_ENVIRONMENT)]
+        if callers.keys() & {"RANK", "LOCAL_RANK"} and "WORLD_SIZE" in callers
+        else []
     )
     for way, note in ways:
         ranked = glancer.learning(note, **dict[str, Any]({way: True}))

@@ -73,7 +73,7 @@ def _readers(item: Any, glancer: Glancer) -> list[tuple[str, str]]:
     """Each with its words, the likeliest first."""
     found = []
     for of_each, record in enumerate([item, *(item[:1] if isinstance(item, list | tuple) else ())]):
-        more, whose = ", of_each=True" * of_each, "each entry's" if of_each else "its"
+        more, whose = ", of_each=True" if of_each else "", "each entry's" if of_each else "its"
         if isinstance(record, Mapping):
             keys = [key for key in _USUAL_KEYS if key in record]
             keys = keys or [key for key in record if isinstance(key, str) and key.isidentifier()]

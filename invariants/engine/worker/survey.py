@@ -150,7 +150,7 @@ def _settings(built: list[Any], binding: Binding, is_loader: bool) -> dict[str, 
         for each in built
         for way in ("", ".sampler", ".batch_sampler", ".batch_sampler.sampler")
     ]
-    keys = ("drop_last", "replacement", *("batch_size", "num_workers") * is_loader)
+    keys = ("drop_last", "replacement", *(("batch_size", "num_workers") if is_loader else ()))
     found = {
         key: max((v for part in parts if isinstance(v := getattr(part, key, 0), int)), default=0)
         for key in keys
