@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api import check, run
+    from .api.calls import check, run
+    from .api.pytest_items import parametrize_with_invariants
+    from .drivers.probe.probe import Probe
+    from .drivers.scenarios.registry import invariant
     from .errors import CannotCheck
-    from .probe.probe import Probe
-    from .pytest_items import parametrize_with_invariants
     from .reports.model import Report
-    from .rules.registry import invariant
     from .subjects.declaration import subject
 
 __all__ = [
@@ -24,14 +24,14 @@ __all__ = [
 ]
 
 # Imported on first use, so that `--help`, and a library that only declares subjects, stay quick.
-_HOMES = {
+_MODULES = {
     "CannotCheck": "errors",
-    "Probe": "probe.probe",
+    "Probe": "drivers.probe.probe",
     "Report": "reports.model",
-    "check": "api",
-    "invariant": "rules.registry",
-    "parametrize_with_invariants": "pytest_items",
-    "run": "api",
+    "check": "api.calls",
+    "invariant": "drivers.scenarios.registry",
+    "parametrize_with_invariants": "api.pytest_items",
+    "run": "api.calls",
     "subject": "subjects.declaration",
 }
 
@@ -39,6 +39,6 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
+        if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+        return getattr(import_module(f".{_MODULES[name]}", __name__), name)

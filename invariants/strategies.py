@@ -5,7 +5,7 @@ from typing import Any
 from hypothesis import strategies as st
 
 from .roles import layouts
-from .values import Formula
+from .roles.values import Formula
 
 __all__ = ["labels", "mask", "masks", "ranks", "sizes", "weights"]
 

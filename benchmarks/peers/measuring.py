@@ -10,7 +10,7 @@ from typing import Any
 
 from samplercheck import reference
 from samplercheck.invariants.benchmarks.trial import Trial, least_seconds
-from samplercheck.invariants.plain.memory import forget_peak, resident_bytes
+from samplercheck.invariants.runtime.memory import forget_peak, resident_bytes
 from samplercheck.invariants.subjects.binding import bind
 from samplercheck.invariants.subjects.declaration import as_subject
 

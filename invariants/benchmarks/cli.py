@@ -4,8 +4,8 @@ import argparse
 import re
 from importlib.util import find_spec
 
+from ..cli.grammar import parsed
 from ..errors import CannotCheck, unknown
-from ..grammar import parsed
 
 _COMMANDS = {
     "init": "write asv.conf.json and a suite that is ready to run",

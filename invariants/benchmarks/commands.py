@@ -6,8 +6,8 @@ from argparse import Namespace
 from pathlib import Path
 
 from ..errors import CannotCheck
-from ..files import write_atomically
 from ..reports.text import plural, visible
+from ..stored.files import write_atomically
 from . import comparing, history, scaffold, tables
 from .hook import is_small
 from .repository import Repository

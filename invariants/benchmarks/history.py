@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..errors import CannotCheck
-from ..files import write_atomically
+from ..stored.files import write_atomically
 from .figures import read_figures, result_files
 from .progress import progress
 from .running import Run, Runner, Watch

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from .. import config
+from ..config import pyproject
 from ..errors import CannotCheck
 from ..subjects.targets import Target, load
 from .hook import Workloads
@@ -48,12 +48,14 @@ def write(repository: Repository, here: Path, names: list[str]) -> tuple[list[Pa
 
 def _runnable(here: Path, names: list[str]) -> tuple[list[tuple[Target, list[str]]], list[str]]:
     """Each target with the axes of its workloads, once it has been built and has taken a step."""
-    targets = [each for name in names for each in load(name, here)] if names else config.find(here).targets()
+    targets = (
+        [each for name in names for each in load(name, here)] if names else pyproject.find(here).targets()
+    )
     found, notes = [], []
     for target in {each.name: each for each in targets}.values():
         try:
             # As the suite will import it, without what pyproject.toml adds.
-            subject = load(target.name, here if names else config.find(here).root)[0].subject
+            subject = load(target.name, here if names else pyproject.find(here).root)[0].subject
             workloads: Any = type("Tried", (Workloads,), {"subject": subject})
             try:
                 workloads().setup(*(_TRIED[axis] for axis in workloads.param_names))

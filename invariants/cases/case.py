@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from ..plain.inputs import categorical
 from ..roles import ROLES, SORTED_BY
 from ..roles.options import AS_RANK
+from ..roles.values import Choice, Formula, Loaded, Pickled, formula, source
+from ..runtime.inputs import categorical
 from ..subjects.binding import Binding
 from ..subjects.naming import REQUIRED
-from ..values import Choice, Formula, Loaded, Pickled, formula, source
 
 Operation = tuple[str, int]
 
@@ -129,7 +129,7 @@ class Case:
         return next((getattr(self, key) for key in sorted(SORTED_BY) if self.has(key)), None)
 
     @cached_property
-    def salt(self) -> int:
+    def checksum(self) -> int:
         """A small number that differs from case to case, and never from run to run."""
         return zlib.crc32(repr(sorted(self.config.sources.items())).encode()) % 900
 

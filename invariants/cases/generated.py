@@ -13,9 +13,9 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.errors import HypothesisException
 
 from ..roles.role import OMITTED, Drawn
+from ..roles.values import held, source
 from ..subjects.binding import Binding
 from ..subjects.promises import is_strategy
-from ..values import held, source
 from .space import Recipe, Space
 
 

@@ -1,8 +1,8 @@
 """What is too large for a search, which builds a sampler thousands of times."""
 
 from ..errors import CannotCheck
+from ..roles.values import is_long
 from ..subjects.binding import Binding
-from ..values import is_long
 
 MOST_VALUES = 20_000
 

@@ -10,9 +10,9 @@ from typing import Any
 from ..errors import CannotCheck, blamed
 from ..roles import ROLES
 from ..roles.role import OMITTED, Role, Shape
+from ..roles.values import Choice, is_long, is_plain
 from ..subjects.binding import Binding, Bound
 from ..subjects.naming import REQUIRED
-from ..values import Choice, is_long, is_plain
 from .case import Case, Config
 
 Recipe = dict[str, Any]

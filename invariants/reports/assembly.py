@@ -7,15 +7,15 @@ from dataclasses import replace
 from typing import Any
 
 from ..cases.case import Case
-from ..engine.messages import Finding, Tally, Unfinished
-from ..engine.parent.gate import Gate
-from ..engine.parent.plan import Plan
+from ..drivers.scenarios.registry import INVARIANTS, Invariant
 from ..errors import CannotCheck
 from ..roles.options import AS_RANK
-from ..rules.registry import INVARIANTS, Invariant
+from ..roles.values import Choice, Loaded, Pickled, source, to_json
+from ..search.messages import Finding, Tally, Unfinished
+from ..search.parent.gate import Gate
+from ..search.parent.plan import Plan
 from ..subjects.binding import Binding, Bound
 from ..subjects.naming import REQUIRED, half_of_ranks, resembled
-from ..values import Choice, Loaded, Pickled, source, to_json
 from .annotations import source_of
 from .model import Report
 from .reproducer import script

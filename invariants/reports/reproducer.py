@@ -6,11 +6,11 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..engine.messages import Finding
-from ..files import write_atomically
-from ..probe import helpers
-from ..probe.references import import_lines
-from ..settings import Settings
+from ..config.settings import Settings
+from ..drivers.probe import helpers
+from ..drivers.probe.references import import_lines
+from ..search.messages import Finding
+from ..stored.files import write_atomically
 from ..subjects.binding import Binding
 from .results import Outcome
 from .text import visible

@@ -16,7 +16,7 @@ from .text import plural, visible
 from .wording import PARTIAL, alarms, facts, plain_notes, remarks, tally, verdict, worst_first
 
 if TYPE_CHECKING:
-    from ..engine.parent import gate
+    from ..search.parent import gate
     from .reproducer import Scripts
 
 _STYLES = {"passed": "green", "failed": "bold red", "edge": "yellow", "known": "yellow", "skipped": "dim"}

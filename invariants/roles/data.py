@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
-from ..values import formula
 from . import layouts
 from .role import (
     AS_INPUT,
@@ -23,6 +22,7 @@ from .role import (
     shapes,
     size_of_numbers,
 )
+from .values import formula
 
 AS_ROWS = Form("list(range({value}))", is_input=True)
 AS_CATEGORICAL = Form("categorical({value})", needs="pandas", is_input=True)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..plain.passes import read_packs
+from ..runtime.passes import read_packs
 
 
 @dataclass(frozen=True)

@@ -97,7 +97,7 @@ def _by_alias(parameter: Parameter, roles: Filled, promises: Promises) -> tuple[
         is_mixture = role in (SIZES, SHARES) and form.is_value and (promises.shares or SIZES in others)
         return (
             (role, form)
-            if role in (BUDGET, WORKERS) and not _is_vague(parameter.name) or is_mixture
+            if (role in (BUDGET, WORKERS) and not _is_vague(parameter.name)) or is_mixture
             else None
         )
     is_taken = any(other is role and (its is AS_RANK) == (form is AS_RANK) for other, its in roles.values())
@@ -112,9 +112,9 @@ def _by_alias(parameter: Parameter, roles: Filled, promises: Promises) -> tuple[
             else (role, form)
         )
     # Data that is optional, or has a value already, is not the data that the sampler is about.
-    is_spare = form.is_input and role is not SHARES and parameter.default is not None
-    is_spare |= role in (SIZE, SIZES, INNER) and any(each.gives_size or each is INNER for each in others)
-    return None if is_taken or is_spare else (role, form)
+    is_extra = form.is_input and role is not SHARES and parameter.default is not None
+    is_extra |= role in (SIZE, SIZES, INNER) and any(each.gives_size or each is INNER for each in others)
+    return None if is_taken or is_extra else (role, form)
 
 
 def resembled(name: str) -> tuple[Role, Form] | None:

@@ -63,7 +63,7 @@ def checked_known(value: Any) -> dict[str, str]:
 
 
 def _checked(name: str, value: Any) -> Any:
-    if name in _MAY_BE_FUNCTIONS and callable(value) or (name in _FLAGS and isinstance(value, bool)):
+    if (name in _MAY_BE_FUNCTIONS and callable(value)) or (name in _FLAGS and isinstance(value, bool)):
         return value
     if name in _CHOICES:
         return spelled(f"value of {name}", value, _CHOICES[name])

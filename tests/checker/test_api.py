@@ -11,7 +11,7 @@ from outcomes import failed, results
 from planted.sound_index import GloballyShuffled, Shuffled
 
 from samplercheck.invariants import CannotCheck, check, invariant, run, subject
-from samplercheck.invariants.rules.registry import INVARIANTS
+from samplercheck.invariants.drivers.scenarios.registry import INVARIANTS
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("project")]
 

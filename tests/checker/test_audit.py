@@ -10,8 +10,8 @@ from audited import Dealer
 from scipy.stats import spearmanr
 
 from samplercheck.invariants import CannotCheck, run
-from samplercheck.invariants.audit import counting, ranks
-from samplercheck.invariants.audit.inputs import value_of
+from samplercheck.invariants.drivers.audit import counting, ranks
+from samplercheck.invariants.drivers.audit.inputs import value_of
 
 LENGTHS = np.random.default_rng(0).integers(1, 300, 6001)
 DEALER = ["audited:Dealer", "lengths=@lengths.npy", "batch_size=8", "world_size=3"]

@@ -46,15 +46,21 @@ def test_no_import_goes_in_a_circle(folder):
 
 
 LAYERS = [
-    "plain",
+    "runtime",
+    "trace",
     "roles",
     "subjects",
     "cases",
-    "probe",
-    "rules",
-    "engine/worker",
-    "engine/parent",
+    "contract",
+    "judges",
+    "drivers/probe",
+    "drivers/scenarios",
+    "search/worker",
+    "search/survey",
+    "search/parent",
     "reports",
+    "api",
+    "cli",
 ]
 
 

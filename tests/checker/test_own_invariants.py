@@ -4,7 +4,7 @@ import pytest
 from outcomes import results
 
 from samplercheck.invariants import run
-from samplercheck.invariants.rules.registry import INVARIANTS
+from samplercheck.invariants.drivers.scenarios.registry import INVARIANTS
 
 HEAD = """\
 from samplercheck.invariants import invariant, subject

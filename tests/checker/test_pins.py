@@ -12,7 +12,7 @@ from outcomes import failed, results
 from planted.elastic import SavesItsOwnSteps
 
 from samplercheck.invariants import CannotCheck, run
-from samplercheck.invariants.plain.pinning import restored, stored
+from samplercheck.invariants.runtime.pinning import restored, stored
 
 HERE = Path(__file__).parent
 SAMPLE = HERE / "samples/pin_format_1.json"

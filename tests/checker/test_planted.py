@@ -7,8 +7,8 @@ from outcomes import failed, results
 from planted.catalogue import every_fault
 
 from samplercheck.invariants import run
-from samplercheck.invariants.rules.needs import a_pin
-from samplercheck.invariants.rules.registry import INVARIANTS
+from samplercheck.invariants.drivers.scenarios.needs import a_pin
+from samplercheck.invariants.drivers.scenarios.registry import INVARIANTS
 
 pytestmark = pytest.mark.slow
 

@@ -14,9 +14,9 @@ from outcomes import failed, results
 
 from samplercheck.invariants import run
 from samplercheck.invariants.cases import generated
-from samplercheck.invariants.engine import pool, stopwatch
-from samplercheck.invariants.engine.parent import budget
-from samplercheck.invariants.probe.collectives import OPERATORS
+from samplercheck.invariants.drivers.probe.collectives import OPERATORS
+from samplercheck.invariants.search import pool, stopwatch
+from samplercheck.invariants.search.parent import budget
 
 COLLECTIVES = """
 import json
@@ -196,7 +196,7 @@ def test_a_sound_sampler_passes_without(missing, project, monkeypatch):
 def test_tensors_that_are_kept_are_seen_under_a_peak_that_stays(monkeypatch):
     import torch
 
-    from samplercheck.invariants.plain.memory import MEGABYTE, peak_bytes
+    from samplercheck.invariants.runtime.memory import MEGABYTE, peak_bytes
 
     def keeps():
         kept = torch.ones(64 * MEGABYTE, dtype=torch.uint8)

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from samplercheck.invariants import parametrize_with_invariants
-from samplercheck.invariants.cases import saved
 from samplercheck.invariants.cases.case import Config
-from samplercheck.invariants.cases.owners import matched
+from samplercheck.invariants.stored import saved
+from samplercheck.invariants.stored.owners import matched
 from samplercheck.invariants.subjects.binding import bind
 from samplercheck.invariants.subjects.targets import load_one
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from samplercheck.invariants.rules.registry import INVARIANTS
+from samplercheck.invariants.drivers.scenarios.registry import INVARIANTS
 
 SAMPLERS = """
 class BaseSampler:

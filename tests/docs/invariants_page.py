@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from samplercheck.invariants.rules.registry import INVARIANTS
+from samplercheck.invariants.drivers.scenarios.registry import INVARIANTS
 
 PAGE = Path(__file__).parents[2] / "docs/invariants.md"
 HEAD = """\

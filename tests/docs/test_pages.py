@@ -10,11 +10,11 @@ import pytest
 import roles_table
 from releases import RELEASES, successor
 
-from samplercheck.invariants.cli import _COMMANDS
-from samplercheck.invariants.probe.protocols import PROTOCOLS
+from samplercheck.invariants.cli.entry import _COMMANDS
+from samplercheck.invariants.config.settings import OPTIONS
+from samplercheck.invariants.drivers.probe.protocols import PROTOCOLS
+from samplercheck.invariants.drivers.scenarios.registry import INVARIANTS
 from samplercheck.invariants.roles import role
-from samplercheck.invariants.rules.registry import INVARIANTS
-from samplercheck.invariants.settings import OPTIONS
 from samplercheck.invariants.subjects.promises import Promises
 
 ROOT = Path(__file__).parents[2]

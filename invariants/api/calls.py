@@ -1,0 +1,86 @@
+"""`run` and `check`."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+from ..config import pyproject
+from ..config.settings import OPTIONS, Settings
+from ..errors import CannotCheck, spelled
+from ..reports.assembly import report_of
+from ..reports.model import Report
+from ..reports.reproducer import Scripts, write_scripts
+from ..reports.terminal import as_text, finding_text
+from ..reports.text import visible
+from ..reports.wording import alarms
+from ..search.parent.gate import Gate
+from ..subjects.declaration import as_subject
+from ..subjects.promises import PROMISES
+from ..subjects.targets import Target, load
+
+
+def run(*targets: Any, **keywords: Any) -> Report:
+    """Check classes, factories, subjects or names such as "mylib:Sampler", and return the report.
+
+    The keywords are the promises of `subject`, and the options `only`, `seed`, `jobs`, `timeout`,
+    `max_items`, `max_memory`, `processes` and `fail_on`. With no target, those of pyproject.toml are checked.
+    Raises CannotCheck where the command would end with status 2.
+    """
+    return _ran(*prepared(targets, keywords))
+
+
+def check(*targets: Any, **keywords: Any) -> None:
+    """As `run`, but raises AssertionError with the findings."""
+    __tracebackhide__ = True
+    found, settings = prepared(targets, keywords)
+    report = _ran(found, settings)
+    if report.exit_status:
+        raise AssertionError(as_text(report, scripts_of(report, settings)))
+    warn_of_stale(report)
+    warn_of_alarms(report)
+    for subject in report.subjects:
+        for result in filter(lambda each: each.status == "failed", subject.results):
+            warnings.warn(finding_text(report, subject, result), stacklevel=2)  # an edge that is let through
+
+
+def prepared(targets: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[list[Target], Settings]:
+    named = {spelled("promise or option", k, (*PROMISES, *OPTIONS)): v for k, v in keywords.items()}
+    project = pyproject.find(Path.cwd())
+    settings = project.settings({key: named.pop(key) for key in OPTIONS if key in named})
+    found = [each for target in targets for each in _targets(target)] if targets else project.targets()
+    return list(map(project.with_known, pyproject.promising(found, named))), settings
+
+
+def scripts_of(report: Report, settings: Settings) -> Scripts:
+    try:
+        return write_scripts(report, settings.folder)
+    except OSError as error:
+        report.notes.append(f"the scripts could not be written: {error}")
+        return {}
+
+
+def warn_of_stale(report: Report, invariant: str | None = None) -> None:
+    for subject in report.subjects:
+        for result in subject.results:
+            if result.stale and invariant in (None, result.invariant):
+                message = f"{result.invariant} is declared known for {subject.name}, but no longer fails"
+                warnings.warn(message, stacklevel=3)
+
+
+def warn_of_alarms(report: Report) -> None:
+    """A passing test shows no report, and these notes must not go unseen."""
+    for text in alarms(report):
+        warnings.warn(visible(text), stacklevel=3)
+
+
+def _ran(targets: list[Target], settings: Settings) -> Report:
+    report = report_of(Gate(targets, settings).run())
+    if report.exit_status == 2:
+        raise CannotCheck("\n".join(report.errors))
+    return report
+
+
+def _targets(target: Any) -> list[Target]:
+    if isinstance(target, str | Path):
+        return load(str(target), Path.cwd())
+    return [Target(as_subject(target).name, as_subject(target))]

@@ -1,0 +1,89 @@
+"""One pytest item for each subject and invariant."""
+
+import sys
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pytest
+
+from ..config.settings import Settings
+from ..drivers.scenarios.registry import selected
+from ..reports.assembly import report_of
+from ..reports.model import Report
+from ..reports.reproducer import Scripts
+from ..reports.terminal import finding_text, remarks_text
+from ..reports.text import visible
+from ..search.parent.gate import Gate
+from ..subjects.targets import Target
+from .calls import prepared, scripts_of, warn_of_alarms, warn_of_stale
+
+
+def parametrize_with_invariants(*targets: Any, **keywords: Any) -> pytest.MarkDecorator:
+    """Give a test the parameter `invariant`, to call. It takes the same arguments as `run`."""
+    found, settings = prepared(targets, keywords)
+    items, seen = [], Counter[str]()
+    for target in found:
+        name = target.name.rpartition(":")[2]
+        seen[name] += 1
+        name += f"_{seen[name]}" if seen[name] > 1 else ""
+        # With --dist loadgroup, one worker takes all of a subject, and checks it once.
+        marks = [pytest.mark.xdist_group(name)] if "xdist.plugin" in sys.modules else []
+        run = _Run(target, settings)
+        items += [
+            pytest.param(_Item(run, each.id), id=f"{name}-{each.id}", marks=marks)
+            for each in selected(settings.only)
+        ]
+    return pytest.mark.parametrize("invariant", items)
+
+
+@dataclass
+class _Run:
+    """A subject is checked whole, so that an item's verdict does not depend on which others ran."""
+
+    target: Target
+    settings: Settings
+
+    @cached_property
+    def outcome(self) -> tuple[Report, Scripts]:
+        report = report_of(Gate([self.target], self.settings).run())
+        warn_of_alarms(report)
+        return report, scripts_of(report, self.settings)
+
+
+@dataclass(frozen=True, repr=False)
+class _Item:
+    run: _Run
+    invariant: str
+
+    def __repr__(self) -> str:
+        return f"<{self.invariant} on {self.run.target.name}>"
+
+    def __call__(self) -> None:
+        __tracebackhide__ = True
+        report, scripts = self.run.outcome
+        if not report.subjects:
+            pytest.skip(report.notes[-1])
+        subject = report.subjects[0]
+        results = {each.invariant: each for each in subject.results}
+        result, completes = results[self.invariant], results.get("completes")
+        # A hang is reported even where `only` gives `completes` no item of its own.
+        unasked = all(each.id != "completes" for each in selected(self.run.settings.only))
+        failed = [
+            each for each in [result, *([completes] if unasked else [])] if each and each.status == "failed"
+        ]
+        for each in failed:
+            if report.fails(each):
+                raise AssertionError(
+                    f"{finding_text(report, subject, each, scripts)}\n{remarks_text(subject)}".rstrip()
+                )
+        if report.errors:
+            pytest.fail(visible(f"could not be checked: {report.errors[0]}"), pytrace=False)
+        for each in failed:  # only edges are left, which `fail_on` lets through
+            pytest.xfail(visible(f"edge in {each.invariant}, at {each.faults[0].case_text}: {each.message}"))
+        if result.status == "known":
+            pytest.xfail(visible(f"{result.known}: {result.message}"))
+        if result.status == "skipped":
+            pytest.skip(visible(result.message))
+        warn_of_stale(report, self.invariant)

@@ -1,0 +1,43 @@
+"""`samplercheck audit`, from its arguments to its reports."""
+
+import math
+from argparse import Namespace
+from dataclasses import replace
+
+from ..drivers.audit.auditing import audited
+from ..drivers.audit.inputs import assignments
+from ..drivers.audit.words import as_lines
+from ..errors import CannotCheck
+from ..reports import terminal
+from ..reports.text import visible
+from ..stored.files import write_atomically
+from .commands import _prepared
+from .delivery import deliver
+
+ANY_MEMORY = 10**9  # MB
+
+
+def audit(arguments: Namespace) -> int:
+    texts = assignments(arguments.set)
+    targets, settings, files = _prepared(arguments)
+    # The project's limits, its choice of invariants and its report files are those of `check`.
+    settings = replace(settings, only=arguments.only and settings.only, processes=False)
+    limits = replace(
+        settings, timeout=arguments.timeout or math.inf, max_memory=arguments.max_memory or ANY_MEMORY
+    )
+    with terminal.progress() as watch:
+        audits = [audited(each, texts, arguments.epochs, settings, limits, watch) for each in targets]
+    subjects = [each.report.subjects[0] for each in audits]
+    report = replace(audits[0].report, subjects=subjects, seconds=sum(each.report.seconds for each in audits))
+    for subject in subjects:
+        if subject.figures:
+            print(visible("\n".join([f"{subject.name}, in its first epoch", *as_lines(subject.figures), ""])))
+    status = deliver(report, settings, {"json": files["json"]} if arguments.json else {}, arguments.verbose)
+    if arguments.html:
+        from ..drivers.audit.page import as_html  # only this needs jinja2
+
+        try:
+            write_atomically(files["html"], as_html(audits, texts))
+        except OSError as error:
+            raise CannotCheck(f"the page cannot be written to {files['html']}: {error.strerror}") from None
+    return status

@@ -1,0 +1,98 @@
+"""Handing a report over: its scripts, its files and the terminal. No exit leaves an earlier run's file."""
+
+import os
+import secrets
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..api.calls import scripts_of
+from ..config import pyproject
+from ..config.settings import Settings
+from ..reports import terminal
+from ..reports.annotations import annotations
+from ..reports.junit import as_junit
+from ..reports.model import Report
+from ..reports.reproducer import Scripts
+from ..reports.text import complain
+from ..stored import saved
+from ..stored.files import write_atomically
+
+
+def files_asked_for(configured: Mapping[str, Path], flags: Mapping[str, Any]) -> dict[str, Path]:
+    return {
+        **configured,
+        **{kind: Path(flags[kind]) for kind in pyproject.REPORTS if flags.get(kind) is not None},
+    }
+
+
+def obstacle(path: Path) -> str | None:
+    """Why no report may be written there."""
+    if path.is_dir() or any(each.is_file() for each in path.parents):
+        return "give the name of a file in a folder"
+    # Whoever takes --json for a switch puts a target after it.
+    if path.suffix == ".py" or (path.is_file() and saved.is_case(path)):
+        return "that is a target's name; give the report a file of its own"
+    return None
+
+
+def deliver(report: Report, settings: Settings, files: dict[str, Path], verbose: bool = False) -> int:
+    """Gives the exit status."""
+    try:
+        scripts, problems = scripts_of(report, settings), _written(report, files)
+    except KeyboardInterrupt:  # the verdict is in, and is moments from being safe
+        scripts, problems = scripts_of(report, settings), _written(report, files)
+    try:
+        _show(report, scripts, verbose)
+    except KeyboardInterrupt:
+        return 130
+    complain(*problems)
+    return 2 if problems else report.exit_status
+
+
+def deliver_failure(error: str | None, flags: Mapping[str, Any], is_gate: bool) -> None:
+    """For a run that ends with no report of its own. With no error, it was interrupted."""
+    report = Report([], error=error, partial=error is None)
+    files = files_asked_for(pyproject.reports_named(Path.cwd()) if is_gate else {}, flags)
+    with suppress(OSError):  # a path that cannot be looked at holds no report to replace
+        complain(*_written(report, {k: path for k, path in files.items() if not obstacle(path)}))
+    if is_gate or files:
+        print(end="".join(_annotations(report)))
+
+
+def _show(report: Report, scripts: Scripts, verbose: bool) -> None:
+    if not (lines := _annotations(report)):
+        terminal.show(report, scripts, verbose)
+        return
+    # The runner would take a line of a sampler's message for a command too.
+    print(f"::stop-commands::{(token := secrets.token_hex(16))}")
+    terminal.show(report, scripts, verbose)
+    print(f"::{token}::", "".join(lines), sep="\n", end="")
+
+
+def _annotations(report: Report) -> list[str]:
+    if os.environ.get("GITHUB_ACTIONS") != "true":
+        return []
+    return [
+        f"{each}\n" for each in annotations(report, Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve())
+    ]
+
+
+def _written(report: Report, files: dict[str, Path]) -> list[str]:
+    """Gives a message for each file that could not be."""
+    problems = []
+    for kind, path in files.items():
+        try:
+            write_atomically(path, _rendered(report, kind))
+        except OSError as error:
+            problems.append(f"the {kind} report cannot be written to {path}: {error.strerror}")
+    return problems
+
+
+def _rendered(report: Report, kind: str) -> str:
+    if kind == "html":
+        from ..reports.page import as_html  # only this report needs jinja2
+
+        return as_html(report)
+    return as_junit(report) if kind == "junit" else report.to_json()

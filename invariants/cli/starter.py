@@ -1,0 +1,120 @@
+"""A first test file for a sampler, written from its signature."""
+
+import re
+import sys
+from pathlib import Path
+
+from ..errors import CannotCheck
+from ..roles.values import is_plain, source
+from ..subjects.binding import Bound, bound_parameters
+from ..subjects.learned import Learned
+from ..subjects.naming import REQUIRED
+from ..subjects.targets import Target
+
+_TEMPLATE = '''\
+"""Run with pytest, or give this file to `samplercheck check`.
+
+Give it to `samplercheck pin` and commit .samplercheck/pins/, and these tests also fail
+when a commit or an upgrade changes the order, or breaks old checkpoints.
+"""
+
+{imports}
+
+{subjects}
+
+@parametrize_with_invariants({names})
+def test_invariants(invariant):
+    invariant()
+'''
+_HINTS = """\
+    # coverage="exact",  # or "padded", "dropped", "subset", "any"
+    # known={"resume": "not written yet"},  # findings that do not fail the gate
+"""
+
+
+def write(targets: list[Target], root: Path) -> Path:
+    """Returns the new file's path from `root`."""
+    place, _, attribute = targets[0].name.rpartition(":")
+    stem = _snake(attribute if len(targets) == 1 else Path(place).name.removesuffix(".py"))
+    folder = Path("tests") if (root / "tests").is_dir() else Path()
+    path = folder / f"test_{stem}_invariants.py"
+    text = _TEMPLATE.format(
+        imports="\n".join(_imports(targets, root, len(folder.parts))),
+        subjects="\n".join(map(_declaration, targets)),
+        names=", ".join(map(_variable, targets)),
+    )
+    try:
+        with (root / path).open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        raise CannotCheck(f"{path} exists, and was left as it is") from None
+    except OSError as error:
+        raise CannotCheck(f"{path} cannot be written: {error.strerror}") from None
+    return path
+
+
+def _imports(targets: list[Target], root: Path, depth: int) -> list[str]:
+    place = targets[0].name.rpartition(":")[0]
+    file = (root / place).resolve()
+    modules = (
+        name for name, each in list(sys.modules.items()) if Path(vars(each).get("__file__") or "") == file
+    )
+    module = place if place in sys.modules and not file.is_file() else next(modules, file.stem)
+    if not all(part.isidentifier() for part in module.split(".")):
+        raise CannotCheck(f"a test cannot import {place}: give the file a name without dashes or spaces")
+    names = ", ".join(dict.fromkeys(_attribute(each).partition(".")[0] for each in targets))
+    ours = "from samplercheck.invariants import parametrize_with_invariants, subject"
+    # pytest does not put the project's folder on the path, so a module that is not installed needs it.
+    home = Path(getattr(sys.modules.get(module), "__file__", None) or "/").resolve()
+    top = (
+        home.parents[min(module.count(".") + (home.stem == "__init__"), len(home.parents) - 1)]
+        if home.name
+        else home
+    )
+    if not top.is_relative_to(root.resolve()) or "site-packages" in top.parts:
+        return [f"from {module} import {names}", ours]
+    folder = "".join(f" / {part!r}" for part in top.relative_to(root.resolve()).parts)
+    on_path = (
+        f"sys.path.append(str(Path(__file__).resolve().parents[{depth}]{folder}))  # unless it is installed"
+    )
+    return [
+        "import sys",
+        "from pathlib import Path",
+        "",
+        ours,
+        "",
+        on_path,
+        f"from {module} import {names}  # noqa: E402",
+    ]
+
+
+def _declaration(target: Target) -> str:
+    bound = bound_parameters(target.subject, Learned())
+    free = [each for each in bound if not each.role and each.source not in ("params", "both ways")]
+    filled = ", ".join(each.path for each in bound if each.role) or "nothing"
+    lines = [f"# Filled by name: {filled}.", f"{_variable(target)} = subject(", f"    {_attribute(target)},"]
+    if free and not target.subject.promises.params:
+        lines += ["    params={", *map(_values_line, free), "    },"]
+    return "\n".join(lines) + f"\n{_HINTS})\n"
+
+
+def _values_line(bound: Bound) -> str:
+    if bound.source == "guessed":
+        shown = source(bound.options) if is_plain(bound.options) else "[...]"
+        return f'        # "{bound.path}": {shown},  # guessed; list your own values in their place'
+    if bound.default is REQUIRED:
+        return f'        "{bound.path}": [...],  # required: list the values to try'
+    shown = source(bound.default) if is_plain(bound.default) else "..."
+    return f'        # "{bound.path}": [{shown}],  # add values to vary it'
+
+
+def _attribute(target: Target) -> str:
+    return target.name.rpartition(":")[2]
+
+
+def _variable(target: Target) -> str:
+    return f"{_snake(_attribute(target))}_subject"
+
+
+def _snake(name: str) -> str:
+    return re.sub(r"\W", "_", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name)).lower()

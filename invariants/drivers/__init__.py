@@ -1,0 +1,1 @@
+"""Drivers run something and record it. They hold no opinion."""

@@ -1,0 +1,122 @@
+"""What `--set` says: literals, files and objects."""
+
+import ast
+import csv
+import re
+import sys
+from collections.abc import Sized
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...errors import CannotCheck, described, nearest
+from ...roles.values import Loaded, is_plain
+from ...runtime.columns import object_named, values_in
+
+_NUMBERS = ("lengths", "weights", "class_weights", "indices", "sizes", "shares")
+
+
+def assignments(texts: list[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for text in texts:
+        name, _, value = (part.strip() for part in text.partition("="))
+        if not name or not value:
+            raise CannotCheck(f"--set takes NAME=VALUE, such as batch_size=32, got {text!r}")
+        if name in found:
+            raise CannotCheck(f"--set gives {name} twice")
+        found[name] = value
+    return found
+
+
+def value_of(name: str, text: str, role: str) -> Any:
+    """A literal as it is, and anything else as `Loaded`."""
+    if not text.startswith("@"):
+        return _checked(name, _literal(name, text), role)
+    place = text[1:]
+    if not Path(place).exists() and re.fullmatch(r"[\w./]+:[\w.]+", place):
+        module, _, attribute = place.partition(":")
+        place = f"{module.removesuffix('.py').replace('/', '.').strip('.')}:{attribute}"
+        loaded = Loaded(name, text, f"object_named({place!r})", _object(place))
+    else:
+        loaded = Loaded(name, text, f"values_in({place!r}, {role!r})", _file(place, role))
+    _checked(name, loaded.value, role)
+    return (
+        loaded.value
+        if isinstance(loaded.value, int | float | str | None) and is_plain(loaded.value)
+        else loaded
+    )
+
+
+def _literal(name: str, text: str) -> Any:
+    try:
+        value = ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError):
+        advice = (
+            f"for a file, write @{text}"
+            if Path(text[:200]).is_file()
+            else f"for text, write \"{name}='...'\""
+        )
+        advice = f"write {text.title()}" if text.lower() in ("true", "false", "none") else advice
+        raise CannotCheck(f"--set {name}: {text!r} is not a Python literal; {advice}") from None
+    return value
+
+
+def _object(place: str) -> Any:
+    try:
+        with redirect_stdout(sys.stderr):
+            return object_named(place)
+    except (Exception, SystemExit) as error:
+        raise CannotCheck(f"@{place} cannot be loaded: {described(error)}") from None
+
+
+def _file(place: str, role: str) -> Any:
+    try:
+        with np.errstate(invalid="ignore"):
+            return values_in(place, role)
+    except FileNotFoundError:
+        guess = nearest(Path(place).name, (each.name for each in Path(place).parent.glob("*")))
+        raise CannotCheck(
+            f"there is no file {place}" + (f"; did you mean {guess!r}?" if guess else "")
+        ) from None
+    except OSError as error:
+        raise CannotCheck(f"{place} cannot be read: {error.strerror}") from None
+    except UnicodeError:
+        raise CannotCheck(f"{place} is not UTF-8 text; save it so, or as .npy") from None
+    except (ValueError, EOFError, RecursionError, csv.Error) as error:
+        if "allow_pickle" in str(error):
+            raise CannotCheck(
+                f"{place} holds Python objects, which are never unpickled; save numbers or text"
+            ) from None
+        raise CannotCheck(f"{place}: {error}") from None
+
+
+def _checked(name: str, value: Any, role: str) -> Any:
+    if role in ("n", "world_size", "batch_size", "num_samples") and (type(value) is not int or value < 1):
+        raise CannotCheck(f"{name} must be a whole number above 0, got {str(value)[:60]}")
+    if role in ("shuffle", "drop_last", "replacement") and value not in (True, False):
+        raise CannotCheck(f"{name} must be True or False, got {str(value)[:60]}")
+    if role not in (*_NUMBERS, "labels"):
+        return value
+    if not isinstance(value, Sized) or isinstance(value, str | dict | set) or getattr(value, "ndim", 1) != 1:
+        shape = f" of shape {tuple(value.shape)}" if hasattr(value, "shape") else ""
+        raise CannotCheck(f"{name} must be one list of values, got a {type(value).__name__}{shape}")
+    if not len(value):
+        raise CannotCheck(f"{name} holds no values")
+    if isinstance(value, list):
+        kinds = (int, float, np.number, *([str] if role == "labels" else []))
+        for at, each in enumerate(
+            value if not all(issubclass(k, kinds) for k in set(map(type, value))) else ()
+        ):
+            if not isinstance(each, kinds):
+                raise CannotCheck(f"{name}[{at}] is {each!r:.60}, which is not a number")
+    if role in _NUMBERS:
+        numbers = np.asarray(value)
+        if numbers.dtype.kind not in ("iu" if role in ("indices", "sizes") else "iuf"):
+            raise CannotCheck(f"{name} must hold {'whole ' if role in ('indices', 'sizes') else ''}numbers")
+        if (odd := np.flatnonzero(~(np.isfinite(numbers) & (numbers >= 0)))).size:
+            raise CannotCheck(
+                f"{name}[{odd[0]}] is {numbers[odd[0]]}, but must be a finite number, 0 or more"
+            )
+    return value

@@ -1,0 +1,176 @@
+"""Writing the call that builds a subject for one case."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from inspect import Parameter
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from ...cases.case import Case
+from ...roles import ROLES
+from ...roles.data import AS_ROWS, LABEL_FORMS
+from ...roles.datasets import ITEMS, offer
+from ...roles.options import AS_BATCH_SAMPLER, AS_GENERATOR, AS_RNG, INNER, SEED
+from ...roles.role import AS_IS, CONTAINERS
+from ...roles.values import is_plain, source
+from ...subjects.binding import Binding, Bound
+from ...subjects.naming import REQUIRED, read_from_dataset
+from .record import Record
+from .value import Value
+
+
+class Options(NamedTuple):
+    """Departures from the case."""
+
+    rank: int | Value[int] = 0
+    seed: int | Value[int] | None = None
+    plain_rng: bool = False  # give `rng` the seed itself, not a generator
+    container: str = ""  # for labels, weights, lengths and indices
+    class_weights: Value[Any] | None = None
+
+
+@dataclass
+class Call:
+    source: str = ""
+    inputs: dict[str, Value[Any]] = field(default_factory=dict)
+    generator: Value[Any] | None = None
+    inner: Value[Any] | None = None
+
+
+def write_call(
+    record: Record, level: Binding, case: Case, options: Options, inner: Value[Any] | None = None
+) -> Call:
+    """Runs the lines that make the arguments. Every call gets new ones, so none leaks into the next."""
+    call, (pieces, made_anew) = Call(inner=inner), _outline(level, case, options.seed is not None)
+    call.source = pieces[0]
+    for bound, piece in zip(made_anew, pieces[1:], strict=True):
+        call.source += _argument(record, level, bound, case, options, call) + piece
+    return call
+
+
+@lru_cache(maxsize=8)
+def _outline(level: Binding, case: Case, has_new_seed: bool) -> tuple[list[str], list[Bound]]:
+    """The text that all calls for this case share, cut at each argument that is made anew."""
+    made_anew: list[Bound] = []
+
+    def argument(bound: Bound) -> str | None:
+        role, form = bound.role, bound.form
+        # A new seed also replaces a default one, but not None, which is a case of its own.
+        is_new_seed = role is SEED and has_new_seed and isinstance(bound.default, int)
+        if not (bound.key in case.config.given or role is INNER or is_new_seed):
+            return None
+        if role is None or (form is AS_IS and role not in (SEED, INNER) and not role.containers):
+            return case.config.sources[bound.key or ""]
+        made_anew.append(bound)
+        return "\0"
+
+    return f"{level.reference}({_written(level.parameters, argument)})".split("\0"), made_anew
+
+
+def _written(parameters: Iterable[Bound], argument: Callable[[Bound], str | None], depth: int = 0) -> str:
+    arguments = []
+    for owner, group in groupby(parameters, lambda each: each.owners[depth : depth + 1]):
+        fields = list(group)
+        for name, kind in owner:
+            arguments.append(f"{name}={config_reference(kind)}({_written(fields, argument, depth + 1)})")
+        for each in () if owner else fields:
+            is_positional = each.parameter.kind is Parameter.POSITIONAL_ONLY
+            text = argument(each)
+            if (
+                not text
+                and (is_positional or depth)
+                and each.default is not REQUIRED
+                and is_plain(each.default)
+            ):
+                text = source(each.default)
+            if text:
+                arguments.append(text if is_positional else f"{each.name}={text}")
+    return ", ".join(arguments)
+
+
+def config_reference(kind: type) -> str:
+    return kind.__name__ if kind.__name__[0].isupper() else f"Config{kind.__name__}"
+
+
+def write_inner(record: Record, level: Binding, case: Case, options: Options) -> Call:
+    """The object that `level` wraps, built and held in `inner`."""
+    if level.inner:
+        call = write_call(record, level.inner, case, options)
+    else:
+        parts = [str(case.n)]
+        if case.inner == "shuffled":
+            parts.append(f"seed={(case.seed or 1) if options.seed is None else options.seed}")
+        if level.own("inner")[0].form is AS_BATCH_SAMPLER:
+            parts.append(f"batch_size={case.batch_size or 1}, drop_last={case.drop_last}")
+        call = Call(f"StandIn({', '.join(parts)})")
+    call.inner = record.assign("inner", call.source, f"may_refuse({excused(case)})")
+    return call
+
+
+@lru_cache(maxsize=8)
+def excused(case: Case) -> str:
+    """The errors that are refusals wherever they are raised. The sampler's own always are."""
+    roles, given = case.binding.roles, case.config.given
+    # An input left at None is looked for elsewhere, such as in the environment, and any error says so.
+    left_out = any(
+        ROLES[key].containers[1:] or key == "world_size"
+        for key in roles
+        if case.binding.keys.get(key, key) not in given
+    )
+    # Beside some of the rows, it is not known whether labels are for those or for all.
+    is_unclear = (
+        case.indices is not None and len(case.indices) != case.n and any(ROLES[k].per_row for k in roles)
+    )
+    return "Exception" if left_out or is_unclear else ""
+
+
+def _argument(record: Record, level: Binding, bound: Bound, case: Case, options: Options, call: Call) -> str:
+    role, form, text = bound.role, bound.form, case.config.sources.get(bound.key or "", "None")
+    if role is INNER:
+        if call.inner is None:
+            made = write_inner(record, level, case, options)
+            call.inner = made.inner
+            call.inputs |= made.inputs
+        return str(call.inner)
+    if role is SEED and options.seed is not None:
+        text = source(options.seed)
+    if role is None or text == "None":
+        return text
+    if role.key == "class_weights" and options.class_weights is not None:
+        text = str(options.class_weights)
+    elif form is AS_ROWS:
+        text = _dataset(record, case, options, call)
+    elif form.is_value and bound.options is None:
+        text = _contained(role.key, case, bound.container or options.container, text)
+    else:
+        form = AS_IS if form is AS_RNG and options.plain_rng else form
+        text = form.template.format(value=text, rank=options.rank)
+    if form is AS_GENERATOR:
+        call.generator = record.assign("generator", text)
+        return str(call.generator)
+    if form.is_input:
+        call.inputs[bound.name] = record.assign(bound.name, text)
+        return str(call.inputs[bound.name])
+    return text
+
+
+def _contained(key: str, case: Case, container: str, text: str) -> str:
+    if not (containers := ROLES[key].containers):
+        return text
+    if key == "labels" and case.label_form:
+        text = LABEL_FORMS[case.label_form].format(text)
+    container = container or case.binding.learned.container
+    return CONTAINERS[container if container in containers else containers[0]].format(text)
+
+
+def _dataset(record: Record, case: Case, options: Options, call: Call) -> str:
+    learned, held = case.binding.learned, {}
+    for key in sorted(read_from_dataset(learned)):
+        value = case.config.sources.get(case.binding.keys.get(key, key), "None")
+        held[key] = call.inputs[key] = record.assign(key, _contained(key, case, options.container, value))
+    rows = ITEMS[learned.items][1].format(**held) if learned.items else f"list(range({case.n}))"
+    if learned.attributes is None:
+        return rows
+    offered = (f", {name}={each[1].format(**held)}" for name in learned.attributes if (each := offer(name)))
+    return f"StandInRows({rows}{''.join(offered)})"

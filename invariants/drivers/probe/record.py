@@ -1,0 +1,163 @@
+"""Lines of Python that are run and kept. The kept lines are the reproducer."""
+
+import traceback
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import lru_cache
+from types import CodeType
+from typing import Any
+
+from ...cases.case import Case
+from ...errors import OWN_FOLDER
+from ...runtime.passes import attempt
+from ...runtime.refusals import Refused, is_refusal
+from .collectives import NeedsRealRanks
+from .journal import Journal
+from .value import Value
+
+OUT_OF_TIME = "the sampler is too slow for it"
+
+
+class Skip(BaseException):
+    """The invariant does not apply to this case."""
+
+
+class Mistake(BaseException):
+    """A promise's function raised. It passes through every handler that is meant for the sampler."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a rule knows of a failure beyond its message."""
+
+    damage: str = ""  # in plain figures
+    share: float = 0  # of the rows, that it harms
+    cause: str = ""  # the likely one, where the case shows more than the invariant's usual advice
+    picture: dict[str, Any] | None = None
+    kind: str = ""  # findings of one kind have one cause, whichever invariant meets it
+    is_minor: bool = False  # so the search goes on without its clause, in case it hides a worse one
+
+
+class Violation(BaseException):
+    def __init__(self, message: str, lines: list[str], case: Case, evidence: Evidence) -> None:
+        self.message, self.lines, self.case, self.evidence = message, lines, case, evidence
+
+
+class Crash(BaseException):
+    def __init__(self, error: BaseException, lines: list[str]) -> None:
+        self.error, self.lines = error, lines
+
+    @property
+    def frames(self) -> list[traceback.FrameSummary]:
+        """The sampler's frames, without the checker's."""
+        frames = traceback.extract_tb(self.error.__traceback__)
+        own = (OWN_FOLDER, "<recorded>")
+        return [
+            each for each in frames if not each.filename.startswith(own) and "contextlib" not in each.filename
+        ]
+
+    @property
+    def telling_line(self) -> str | None:
+        """The source of the line that failed, unless a refusal could come from the same."""
+        error = self.error
+        if not isinstance(error, Exception) or attempt(str, error):
+            return None
+        if is_refusal(error) or "in DataLoader worker" in str(error):
+            return None
+        return traceback.extract_tb(error.__traceback__)[-1].line or ""
+
+
+@lru_cache(maxsize=8192)
+def _compiled(code: str, mode: str) -> CodeType:
+    compiled: CodeType = compile(code, "<recorded>", mode)
+    return compiled
+
+
+class Record:
+    def __init__(self, names: dict[str, Any] | None, journal: Journal) -> None:
+        """Without `names`, lines are only written down, to be run later or elsewhere."""
+        self.names, self.journal = names, journal
+        self.lines: list[str] = []
+        self.stems: dict[str, int] = {}
+        self.built: list[type] = []  # the classes whose methods are the sampler's code
+        self.functions: set[str] = set()
+        self.patience = 0.0  # seconds that each line may take beyond the timeout
+
+    def new_name(self, stem: str) -> Value[Any]:
+        number = self.stems[stem] = self.stems.get(stem, 0) + 1
+        return Value(f"{stem}_{number}", self)
+
+    def assign(self, stem: str, expression: object, guard: str = "", is_rules: bool = False) -> Value[Any]:
+        name, code = self.new_name(stem), str(expression)
+        self._keep(f"{name.source} = {code}", guard)
+        if self.names is not None:
+            # The expression alone, which many lines share, is what is compiled.
+            self.names[name.source] = self._execute(code, "eval", is_rules, guard)
+        return name
+
+    def run(self, line: str, guard: str = "", is_rules: bool = False) -> None:
+        """An error in the line is the sampler's crash, unless the line `is_rules`."""
+        self._keep(line, guard)
+        if self.names is not None:
+            self._execute(line, "exec", is_rules, guard)
+
+    def run_helper(self, helper: Callable[[int], None], number: int | Value[int]) -> None:
+        """As `run`, for a call that cannot fail or hang, and is not worth compiling for each number."""
+        self._keep(f"{helper.__name__}({number!s})")
+        if self.names is not None:
+            helper(number.value if isinstance(number, Value) else number)
+
+    def evaluate(self, expression: str) -> Any:
+        assert self.names is not None, "these lines are not being run"
+        if expression in self.names:
+            return self.names[expression]
+        return self._execute(expression, "eval", is_rules=True, is_kept=False)
+
+    def forget(self, name: Value[Any]) -> Any:
+        """What the last line assigned, which is then dropped with the line."""
+        assert self.names is not None
+        self.lines.pop()
+        return self.names.pop(name.source)
+
+    def copy(self) -> "Record":
+        twin = Record(None if self.names is None else dict(self.names), self.journal)
+        twin.lines, twin.stems, twin.built = list(self.lines), dict(self.stems), list(self.built)
+        twin.functions = set(self.functions)
+        return twin
+
+    def _keep(self, line: str, guard: str = "") -> None:
+        self.lines.append(line := f"with {guard}:\n    {line}" if guard else line)
+        if self.journal.writer is self:
+            self.journal.add(line)
+
+    def _execute(self, code: str, mode: str, is_rules: bool, guard: str = "", is_kept: bool = True) -> Any:
+        journal = self.journal
+        if journal.writer is not self:
+            journal.restart(self, self.lines)
+        if not journal.expect_progress(self.patience) and not is_rules:
+            journal.rest()
+            raise Skip(OUT_OF_TIME)
+        try:
+            try:
+                return eval(_compiled(code, mode), self.names)
+            except Exception:
+                with eval(_compiled(guard, "eval"), self.names) if guard else nullcontext():
+                    raise
+        except (Refused, Skip, Mistake):
+            raise
+        except NeedsRealRanks:
+            raise Skip("it calls a collective, which needs real ranks: use --processes") from None
+        except BaseException as error:
+            if is_rules and isinstance(error, Exception) and not self._is_samplers(error):
+                raise
+            raise Crash(error, self.lines + ([code] if not is_kept else [])) from None
+        finally:
+            journal.rest()
+
+    def _is_samplers(self, error: Exception) -> bool:
+        """Whether the error came through a function of recorded calls, or a method of what was built."""
+        return isinstance(error, MemoryError) or any(
+            frame.f_code.co_name in self.functions or type(frame.f_locals.get("self")) in self.built
+            for frame, _ in traceback.walk_tb(error.__traceback__)
+        )

@@ -1,0 +1,67 @@
+"""Comparing a sampler with an untouched twin, which works only where passes can be repeated."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ...runtime.orders import unrepeatable
+from ..probe.handles import Sampler, Steps
+from ..probe.probe import Probe, Seen, once_a_case
+from ..probe.value import Value
+
+# The invariants that must hold for two samplers built alike to run alike.
+REPEATABLE = ("reproducible", "falsy-seed")
+
+
+def need_seed(probe: Probe) -> None:
+    if probe.case.seeding == "none":
+        probe.skip("its seed is left at None, which promises nothing")
+
+
+def next_pass(probe: Probe, sampler: Sampler, globals_: int = 1, read: Value[Any] | None = None) -> Steps:
+    """A whole pass from a known state of the global generators."""
+    probe.seed_globals(globals_)
+    return sampler.full_pass(read)
+
+
+def two_epochs(sampler: Sampler) -> list[Steps]:
+    first = sampler.full_pass()
+    sampler.set_epoch(1)
+    return [first, sampler.full_pass()]
+
+
+def fresh_epochs(probe: Probe, run: Value[int] | None = None) -> list[Steps]:
+    return two_epochs(probe.build())
+
+
+def untouched_passes(probe: Probe) -> Value[list[Any]]:
+    twin = probe.build()
+    return probe.term(list, [next_pass(probe, twin, variant) for variant in (1, 2)])
+
+
+def are_untouched(probe: Probe, *passes: Steps) -> bool:
+    """Whether they are the first of `untouched_passes`. If so, a twin need not be built to compare them."""
+    return [each.value for each in passes] == remembered(probe, untouched_passes, probe.rank)[: len(passes)]
+
+
+@once_a_case
+def remembered(probe: Probe, calls: Callable[[Probe], Value[Seen]], rank: Any) -> Seen:
+    """What a twin gives. Where a sampler agrees with that, the twin need not be built again."""
+    scratch = probe.scratch()
+    scratch.rank = rank
+    return calls(scratch).value
+
+
+def expect_as_twin(probe: Probe, steps: Steps, of_twin: Value[Any], message: str) -> None:
+    """For a clause that needs a twin, in an invariant whose other clauses do not."""
+    if steps.value != of_twin.value and is_repeatable(probe):
+        probe.expect_equal(steps, of_twin, message)
+
+
+@once_a_case
+def is_repeatable(probe: Probe) -> bool:
+    if probe.case.seeding == "none":
+        return False
+    scratch = probe.scratch()
+    # Passes of a few rows can agree by luck, so small cases take more tries.
+    tries = 6 if len(probe.case.allowed_rows or ()) > 24 else 40
+    return scratch.term(unrepeatable, scratch.define(fresh_epochs), tries).value is None

@@ -1,0 +1,105 @@
+"""Lifecycle: going on from a state on another number of ranks."""
+
+from dataclasses import replace
+
+from ...cases.case import Case
+from ...cases.searches import RESIZED
+from ...cases.space import of_case
+from ...runtime.refusals import Refused
+from ..probe.probe import Probe
+from ..probe.record import Crash, Violation
+from . import needs
+from .comparing import REPEATABLE, need_seed
+from .coverage import expect_coverage, promised_coverage
+from .registry import invariant
+from .resuming import state_methods
+from .validity import VALIDITY
+
+ROWS_FOR_A_NOTE = 900
+
+
+@invariant(
+    "elastic-resume",
+    why="after a restart on fewer or more machines, rows are silently skipped or seen twice",
+    fix="The state counts one rank's steps, or the order depends on the number of ranks. "
+    "Save the position in one order that all ranks share.",
+    needs=[needs.rows, needs.an_end, needs.role("world_size", lacking="rank")],
+    _search=RESIZED,
+    _presumes=[*REPEATABLE, *VALIDITY, "resume"],
+    _permitted_by="leaving out `elastic=True`",
+    _owns_crashes=True,
+)
+def elastic_resume(probe: Probe) -> None:
+    """With `elastic=True`, a state saved on one number of ranks and loaded on another finishes the epoch
+    with its coverage kept. Without the promise, a note says what would be lost or repeated."""
+    case = probe.case
+    if not state_methods(probe):
+        probe.skip("it has no state_dict and load_state_dict")
+    if not probe.promises.elastic:
+        _note_damage(probe)
+        probe.skip("it does not declare elastic=True")
+    need_seed(probe)
+    if promised_coverage(case) == "any":
+        probe.skip("it promises no coverage that could be kept")
+    if not (others := _other_sizes(case)):
+        probe.skip("it allows no other number of ranks")
+    n_steps = _fewest_steps(probe)
+    for other in others:
+        for step in sorted({n_steps // 2, case.checksum % (n_steps + 1)}):
+            _expect_kept(probe.scratch(), other, step, epoch=case.checksum % 2 * probe.offers.set_epoch)
+
+
+def _other_sizes(case: Case) -> list[Case]:
+    key = case.binding.keys.get("world_size", "world_size")
+    if key not in case.config.given:
+        return []
+    listed = case.binding.fixed_options.get(key)
+    sizes = listed if isinstance(listed, list) else [case.world_size // 2, case.world_size + 1]
+    others = [case.but(**{key: size}) for size in sizes if size and size != case.world_size]
+    assumptions = [level.promises.assume for level in case.binding.levels if level.promises.assume]
+    return [each for each in others if all(of_case("assume", one, each) for one in assumptions)]
+
+
+def _fewest_steps(probe: Probe) -> int:
+    return min(len(each.full_pass().value) for each in probe.scratch().build_ranks())
+
+
+def _expect_kept(probe: Probe, other: Case, step: int, epoch: int) -> None:
+    case, passes, states = probe.case, [], []
+    for sampler in probe.build_ranks():
+        sampler.set_epoch(epoch)
+        opened = sampler.open()
+        passes.append(opened.take(step))
+        states.append(opened.save())
+    for rank, sampler in enumerate(Probe(probe.setup, other, probe.record).build_ranks()):
+        sampler.set_epoch(epoch)
+        passes.append(sampler.resumed(states[rank % len(states)]).rest())
+    context = f"saved at step {step} with world_size={case.world_size} and resumed with {other.world_size}, "
+    try:
+        # The last step may be padded or dropped on either number of ranks.
+        larger = max(case, other, key=lambda each: each.world_size)
+        expect_coverage(probe, passes, larger, context)
+    except Violation as violation:
+        violation.evidence = replace(violation.evidence, picture=None)  # it would show one run
+        raise
+
+
+def _note_damage(probe: Probe) -> None:
+    """Once, on a case of an ordinary size."""
+    case, memo = probe.case, probe.setup.memo
+    if "resized" in memo or case.world_size < 2 or (case.n or 0) < ROWS_FOR_A_NOTE or case.seeding == "none":
+        return
+    if promised_coverage(case) == "any" or not (others := _other_sizes(case)):
+        return
+    step = _fewest_steps(probe) // 2
+    try:
+        _expect_kept(probe.scratch(), others[0], step, epoch=0)
+        outcome = "keeps its coverage; to hold it to that, declare elastic=True"
+    except Violation as violation:
+        outcome = violation.evidence.damage
+    except (Refused, Crash):
+        outcome = "raises an error"
+    memo["resized"] = True
+    probe.setup.notes.add(
+        f"saved half way on {case.world_size} ranks and resumed on {others[0].world_size}, it {outcome}"
+    )

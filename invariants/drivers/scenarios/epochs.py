@@ -1,0 +1,196 @@
+"""Randomness from one epoch to the next, and from one interpreter to the next."""
+
+import os
+import time
+from contextlib import suppress
+from typing import Any
+
+from ...cases.searches import ELSEWHERE
+from ...runtime.inputs import epochs_told_to
+from ...runtime.orders import looks_shuffled, n_orders, repeated_epoch, unrepeatable
+from ...runtime.processes import in_interpreters
+from ...runtime.refusals import Refused
+from ..probe.handles import Steps
+from ..probe.placement import SECONDS_TO_START, elsewhere
+from ..probe.probe import Probe
+from ..probe.record import Crash, Evidence
+from ..probe.value import Value
+from . import needs
+from .comparing import REPEATABLE, fresh_epochs, need_seed, next_pass
+from .registry import invariant
+from .shuffling import has_room, is_surely_shuffled
+
+_IN_WORKERS = (
+    "Each worker has its own copy, so an epoch that it counts is thrown away, and a persistent worker never "
+    "hears of set_epoch. Set the epoch from the training loop, in shared memory if the workers persist."
+)
+
+
+@invariant(
+    "epochs",
+    why="the same order every epoch harms training, and an epoch that cannot be replayed cannot be resumed",
+    fix="The epoch is not mixed into the seed, or state carries over. "
+    "Derive each pass from (seed, epoch) alone.",
+    needs=[needs.rows, needs.an_object],
+    _presumes=REPEATABLE,
+    _in_workers=True,
+)
+def epochs(probe: Probe) -> None:
+    """Shuffled epochs differ, and so do the laps of an endless shuffle; `set_epoch(e)` gives the same pass
+    whatever came before; a wrapper that has `set_epoch` passes it on."""
+    has_epoch = probe.offers.set_epoch
+    inner_has_epoch = probe.binding.wraps and probe.scratch().build_inner().offers.set_epoch
+    if has_epoch and inner_has_epoch:
+        _expect_epoch_passed_on(probe.scratch())
+    replays = has_epoch and probe.case.seeding != "none" and (inner_has_epoch or not probe.binding.wraps)
+    replays &= probe.promises.length != "endless"  # one stream, which has no epoch to go back to
+    # A loader's sampler may shuffle on from pass to pass, while only its dataset is told the epoch.
+    replays = replays and (not probe.offers.protocol.reads_data or _repeats_an_epoch(probe.scratch()))
+    if replays:
+        _expect_epoch_replayed(probe.scratch())
+    # Where only the wrapped sampler has set_epoch, the caller sets it there.
+    is_built_for_one = not has_epoch and any("epoch" in each.name for each in probe.binding.unexplained)
+    if is_built_for_one:
+        probe.skip("it has no set_epoch, and is built for one epoch")
+    if has_room(probe) and (has_epoch or not (inner_has_epoch and probe.binding.inner)):
+        if has_epoch or probe.promises.length != "endless":
+            _expect_epochs_differ(probe, must_judge=not replays)
+        else:
+            _expect_laps_differ(probe)
+    elif not replays and not (has_epoch and inner_has_epoch):
+        probe.skip("it has no set_epoch, and does not shuffle")
+
+
+def _repeats_an_epoch(probe: Probe) -> bool:
+    if probe.offers.epoch_owner == "" and not probe.case.n_workers:
+        return True
+    sampler = probe.build()
+    sampler.set_epoch(2)
+    return has_room(probe) and sampler.full_pass().value == sampler.full_pass().value
+
+
+def _expect_epoch_passed_on(probe: Probe) -> None:
+    def one_epoch(body: Probe, epoch: Value[int]) -> None:
+        wrapper.on(body.record).set_epoch(epoch)
+        wrapper.on(body.record).full_pass()
+
+    wrapper = probe.build()
+    wrapper.full_pass()
+    inner_class, scenario = probe.term(type, wrapper.call.inner), probe.define(one_epoch)
+    for epoch in (3, 0):
+        told = probe.call(epochs_told_to, inner_class, scenario, epoch)
+        evidence = Evidence(
+            cause="The wrapper keeps the epoch to itself. Call the wrapped sampler's set_epoch."
+        )
+        message = f"set_epoch({epoch}) never reaches the wrapped sampler"
+        probe.expect(told.holds(epoch), message, _evidence=evidence)
+
+
+def _expect_epoch_replayed(probe: Probe) -> None:
+    used = probe.build()
+    for epoch in (2, 0):
+        fresh = probe.build()
+        fresh.set_epoch(epoch)
+        expected = next_pass(probe, fresh)
+        for before in (5, epoch):
+            used.set_epoch(before)
+            used.full_pass()
+            used.set_epoch(epoch)
+            message = f"set_epoch({epoch}) gives {{}} on a new sampler, but {{}} after epoch {before}"
+            steps, evidence = (
+                next_pass(probe, used),
+                Evidence(cause=_IN_WORKERS if probe.case.n_workers else ""),
+            )
+            probe.expect_equal(expected, steps, message, _evidence=evidence)
+
+
+def _expect_epochs_differ(probe: Probe, must_judge: bool) -> None:
+    @probe.remembering
+    @probe.define
+    def five_epochs(body: Probe, seed: Value[int]) -> list[Steps]:
+        sampler, passes = body.build(seed, seed=seed), []
+        for epoch in range(5):
+            sampler.offer_epoch(epoch)
+            passes.append(sampler.full_pass())
+        return passes
+
+    one, other = five_epochs(1).value, five_epochs(2).value
+    surely = is_surely_shuffled(probe, one[0])
+    if must_judge and not surely and one == other and one[0] == one[1]:
+        probe.skip("it has no set_epoch, and does not shuffle")
+    is_fixed_shuffle = (
+        surely and probe.offers.set_epoch and one == other and _repeats_by_rule(probe.scratch(), one)
+    )
+    problem = probe.term(repeated_epoch, five_epochs, is_fixed_shuffle)
+    probe.expect_no(problem, evidence=Evidence(cause=_IN_WORKERS if probe.case.n_workers else ""))
+    if surely and probe.case.has("seed") and not probe.case.n_workers:
+        # As under `seed * epoch`. A sampler may refuse seed 0, and `completes` judges a crash.
+        with suppress(Refused, Crash):
+            zero = probe.let("zero", five_epochs(0))
+            is_stuck = probe.term(looks_shuffled, zero[0]) & (zero == zero[:1] * 5)
+            if is_stuck.value and probe.term(n_orders, five_epochs, 12).value >= 10:
+                probe.expect(~is_stuck, "with seed 0, every epoch is {}", zero[0])
+
+
+def _expect_laps_differ(probe: Probe) -> None:
+    if not (n := len(probe.case.allowed_rows or ())):
+        probe.skip("it is one endless stream, whose rows are not known")
+
+    @probe.remembering
+    @probe.define
+    def two_laps(body: Probe, seed: Value[int]) -> list[Value[Any]]:
+        rows = body.let("rows", body.build(seed, seed=seed).open().take(2 * n).rows())
+        return [rows[slice(0, n)], rows[slice(n, 2 * n)]]
+
+    if two_laps(1).value == two_laps(2).value:
+        probe.skip("it has no set_epoch, and does not shuffle")
+    cause = "One order is made, or one seed is used, for every lap. Shuffle again each time round."
+    problem = probe.term(repeated_epoch, two_laps, False)
+    probe.expect_no(problem, f"counting each {n:,} rows as an epoch, ", Evidence(cause=cause))
+
+
+def _repeats_by_rule(probe: Probe, first: list[list[Any]]) -> bool:
+    """With no seed to vary, only more epochs can tell a repeat from the chance that few orders bring."""
+    if len(set(map(repr, first))) in (1, len(first)):
+        return True
+    sampler, orders = probe.build(), []
+    for epoch in range(400):
+        sampler.set_epoch(epoch)
+        orders.append(repr(sampler.full_pass().value))
+    at_a_lag = max(sum(a == b for a, b in zip(orders, orders[lag:], strict=False)) for lag in range(1, 5))
+    n_distinct = len(set(orders))
+    return n_distinct >= 396 or at_a_lag >= 396 or (n_distinct >= 50 and at_a_lag >= 190)
+
+
+@invariant(
+    "cross-process",
+    why="each rank and each restart is another interpreter, and they must agree on the order",
+    fix="The seed or the order comes from `hash()` or from a set of strings. Use `SeedSequence`, and sort.",
+    needs=needs.passes,
+    _search=ELSEWHERE,
+    _presumes=REPEATABLE,
+)
+def cross_process(probe: Probe) -> None:
+    """The same seed gives the same pass in another interpreter, under another `PYTHONHASHSEED`."""
+    need_seed(probe)
+    # One other interpreter is enough to clear it. A finding needs two, whose hash seeds a script can repeat.
+    here = [each.value for each in fresh_epochs(probe.scratch())]
+    if not probe.setup.memo.setdefault("needs two", os.environ.get("PYTHONHASHSEED") == "1"):
+        if _in_others(probe.scratch(), 1)[0].value == here:
+            return
+        probe.setup.memo["needs two"] = True
+    problem = probe.term(unrepeatable, _in_others(probe, 2).attribute("__getitem__"), 2)
+    probe.expect_no(problem, "two interpreters with the same seeds give ")
+
+
+def _in_others(probe: Probe, count: int) -> Value[list[Any]]:
+    code, began = elsewhere(probe, fresh_epochs), time.monotonic()
+    probe.record.patience = SECONDS_TO_START
+    try:
+        importing = [probe.standalone(probe.binding.reference)] * count
+        probe.let("started", probe.term(in_interpreters, "interpreter", importing))
+    except Crash as crash:
+        probe.skip(f"it cannot be imported in another interpreter: {crash.error}")
+    probe.record.patience = probe.setup.journal.timeout  # nothing there is cached or compiled yet
+    probe.setup.seconds_uncounted += time.monotonic() - began
+    return probe.let("results", probe.term(in_interpreters, "interpreter", [code] * count))

@@ -1,0 +1,120 @@
+"""Across commits: today's code against what `samplercheck pin` wrote down."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from ...cases.searches import PINNED
+from ...roles.values import source
+from ...runtime.pinning import restored, unlike_pinned
+from ...runtime.refusals import Refused
+from ...stored import versions
+from ...stored.pins import Entry, PinnedCase
+from ..probe.handles import Sampler, Saved, Steps
+from ..probe.probe import Probe
+from ..probe.record import Evidence
+from ..probe.value import Value
+from . import needs
+from .registry import invariant
+
+_REPIN = "running `samplercheck pin` again"
+
+
+def started(probe: Probe, rank: int) -> Sampler:
+    """With global seeds that are part of the pin's format, as the gate's usual ones are not."""
+    probe.rank = rank
+    probe.record.run(f"seed_globals({rank})")
+    return probe.build(globals_=None)
+
+
+def epochs_of(probe: Probe, rank: int) -> Iterator[Steps]:
+    sampler = started(probe, rank)
+    yield sampler.full_pass()
+    if probe.promises.length != "endless":
+        sampler.set_epoch(1)
+        yield sampler.full_pass()
+
+
+def rest_from(probe: Probe, state: Entry) -> Steps:
+    sampler = started(probe, state["rank"])
+    sampler.set_epoch(state["epoch"])
+    saved = Saved(*(_as_value(probe, state[key]) for key in ("of_sampler", "of_pass")))
+    return replace(sampler.resumed(saved), n_taken=state["saved_at"]).rest()
+
+
+def _as_value(probe: Probe, data: Any) -> Value[Any] | None:
+    if data is None:
+        return None
+    is_tagged = "'$" in (text := source(data))
+    return probe.let("state", probe.term(restored, data) if is_tagged else Value(text, probe.record))
+
+
+def _pinned(probe: Probe) -> PinnedCase:
+    if not (found := probe.setup.pin and probe.setup.pin.case_like(probe.case.config)):
+        probe.skip("this case is not pinned")
+    return found
+
+
+def _expect_as_pinned(probe: Probe, steps: Steps, entry: Entry, context: str) -> None:
+    pinned = {key: entry[key] for key in ("steps", "first", "digest")}
+    problem = probe.term(unlike_pinned, steps, pinned)
+    if problem.value and probe.setup.pin:
+        upgraded = versions.changes(probe.setup.pin.versions)
+        context = f"with {upgraded}: {context}" if upgraded else context
+        cause = (
+            "A library has changed. Keep its old release for runs under way, or run `samplercheck pin` again."
+        )
+        probe.expect_no(problem, context, Evidence(cause=cause if upgraded else ""))
+
+
+def _place(probe: Probe, entry: Entry) -> str:
+    rank = f"on rank {entry['rank']} " if probe.case.world_size > 1 else ""
+    return f"{rank}in epoch {entry['epoch']}, "
+
+
+@invariant(
+    "pinned-order",
+    why="a run that is repeated or resumed on the new code sees other batches, and no longer compares",
+    fix="The code draws from its generator in another way or order. "
+    "Undo that, or run `samplercheck pin` again.",
+    needs=[needs.rows, needs.a_pin],
+    _search=PINNED,
+    _permitted_by=_REPIN,
+    _in_workers=True,
+)
+def pinned_order(probe: Probe) -> None:
+    """The same case and seed give the passes that were pinned, on every rank and in two epochs."""
+    pinned = {(each["rank"], each["epoch"]): each for each in _pinned(probe).passes}
+    for rank in range(probe.case.world_size):
+        own = probe.scratch()
+        try:
+            for epoch, steps in enumerate(epochs_of(own, rank)):
+                if entry := pinned.get((rank, epoch)):
+                    _expect_as_pinned(own, steps, entry, _place(probe, entry))
+        except Refused:
+            probe.setup.notes.add(
+                "WARNING: it now refuses cases that were pinned; if that is meant, pin again"
+            )
+            raise
+
+
+@invariant(
+    "pinned-resume",
+    why="a checkpoint from before the change fails to load, or silently starts its epoch again",
+    fix="A key of the state was renamed, or means something else now. Go on reading the old form, "
+    "or run `samplercheck pin` again.",
+    needs=[needs.rows, needs.a_pin],
+    _search=PINNED,
+    _presumes=["pinned-order"],
+    _permitted_by=_REPIN,
+    _owns_crashes=True,
+    _in_workers=True,
+)
+def pinned_resume(probe: Probe) -> None:
+    """A state that was pinned loads into today's code, which then yields the pinned rest of the pass."""
+    states = _pinned(probe).states
+    if not states:
+        probe.skip("its pin holds no state")
+    for state in states:
+        context = f"resumed from the pinned state of step {state['saved_at']} {_place(probe, state)}"
+        _expect_as_pinned(probe, rest_from(probe, state), state, context)

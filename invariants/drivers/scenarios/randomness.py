@@ -1,0 +1,219 @@
+"""Randomness: what a seed decides, and what it must leave alone."""
+
+import numpy as np
+
+from ...cases.searches import ROOMY
+from ...roles.options import AS_GENERATOR, AS_RNG
+from ...runtime.generators import alike, global_draws, on_other_days, unlike
+from ...runtime.orders import all_differ, looks_shuffled, too_few_orders, unrepeatable
+from ...runtime.passes import attempt, rows_of
+from ...runtime.refusals import Refused
+from ..probe.handles import Steps
+from ..probe.probe import Probe, once_a_case
+from ..probe.record import Crash, Evidence, Violation
+from ..probe.value import Value
+from . import needs
+from .comparing import REPEATABLE, fresh_epochs, need_seed, next_pass, two_epochs
+from .registry import invariant
+from .shuffling import has_room, is_made_from_its_seed, is_surely_shuffled, is_told_to_shuffle, moves_blocks
+
+MANY_SEEDS = 1000
+_FOLK_SEEDS = (1, 42, 123, 1234, 1337)
+
+
+@invariant(
+    "reproducible",
+    why="a run that cannot be repeated cannot be debugged or compared",
+    fix="Some draw comes from a global or unseeded generator. Make every draw from the seed.",
+    needs=needs.passes,
+    _in_workers=True,
+)
+def reproducible(probe: Probe) -> None:
+    """The same seed gives the same passes whatever the global generators hold. With no seed parameter,
+    the same global seeds do. The clock has no say. A seed left at `None` promises nothing."""
+    need_seed(probe)
+    if probe.case.seed == 0:
+        if "seed" in probe.binding.fixed:
+            probe.skip("its only seed is 0, which falsy-seed checks")
+        probe = probe.scratch(probe.case.but(seed=4))
+    if probe.case.seeding == "own":
+        # Both are built before either runs, which shows a generator that they share.
+        one, other = probe.build(1), probe.build(2)
+        message = "the same seed gives {}, and then {}"
+        for epoch in (1, 2):
+            probe.expect_equal(next_pass(probe, one, 3), next_pass(probe, other, 4), message)
+            one.set_epoch(epoch)
+            other.set_epoch(epoch)
+    passes, home = probe.define(fresh_epochs), getattr(probe.binding.subject.factory, "__module__", "")
+    # Workers are waited for by the clock.
+    moved = passes if probe.case.n_workers else probe.term(on_other_days, passes, home)
+    if probe.term(unrepeatable, moved, 3).value:
+        probe.expect_no(probe.term(unrepeatable, passes, 12), "the same seeds, global ones included, give ")
+        evidence = Evidence(cause="The time is mixed into the seed. Make every draw from the seed alone.")
+        probe.expect_no(probe.term(unrepeatable, moved, 12), "on two days, the same seeds give ", evidence)
+
+
+@invariant(
+    "falsy-seed",
+    why="0 is the most common seed, and the run only looks seeded",
+    fix="`seed or default`, or `if seed:`. Test `seed is None`.",
+    needs=[needs.passes, needs.role("seed")],
+    _presumes=["reproducible"],
+)
+def falsy_seed(probe: Probe) -> None:
+    """Zero, as `seed=0` and as a plain `rng=0`, is as reproducible as any seed, or is refused with an
+    error. It is never taken for "no seed"."""
+    need_seed(probe)
+    probe = probe.scratch(probe.case.but(seed=0))
+    try:
+        # Only passes of a few rows agree by luck.
+        probe.expect_no(_unrepeatable(probe, 0, 3 if has_room(probe) else 10), "seed 0 gives ")
+    except Crash:
+        raise Refused from None
+    except Violation:
+        if _unrepeatable(probe.scratch(), 1, 60).value:
+            probe.skip("its cases already fail reproducible")
+        raise
+    if not has_room(probe):
+        return
+    # `seed or 42` can be repeated, and so can `if seed: shuffle()`, yet both take 0 for no seed.
+    defaults = [each.default for each in probe.binding.by_key["seed"] if type(each.default) is int]
+    seeds = sorted({*_FOLK_SEEDS, *defaults} - {0})
+
+    @probe.define
+    def first_pass(body: Probe, seed: Value[int]) -> Steps:
+        return body.build(seed=seed).full_pass()
+
+    zero = probe.let("zero", first_pass(0))
+    orders = [first_pass(seed).value for seed in seeds]
+    if zero.value not in orders and looks_shuffled(zero.value):
+        return
+    # A shuffle of a few shards has few orders, and two seeds may meet by chance.
+    if all(map(looks_shuffled, orders)) and probe.term(all_differ, first_pass, MANY_SEEDS).value:
+        for seed in seeds:
+            differs = (zero != first_pass(seed)) | (zero != first_pass(0))
+            probe.expect(differs, f"seed 0 gives the pass of seed {seed}: {{}}", zero)
+        rows = probe.term(rows_of, zero)
+        probe.expect(rows != probe.term(sorted, rows), "other seeds shuffle, but seed 0 gives {}", zero)
+
+
+def _unrepeatable(probe: Probe, seed: int, tries: int) -> Value[str | None]:
+    @probe.define
+    def passes(body: Probe, run: Value[int]) -> list[Steps]:
+        body.seed_globals(run if probe.case.seeding == "own" else 0)
+        call = body.prepare(seed=seed, plain_rng=seed == 0)
+        return two_epochs(body.build(None, call, guard="may_refuse(Exception)"))
+
+    return probe.term(unrepeatable, passes, tries)
+
+
+@invariant(
+    "seed-matters",
+    why="runs that differ only in their seed see the same order, so their spread is understated",
+    fix="A generator is made from a constant, or the seed is stored and never used. Draw from the seed.",
+    needs=needs.passes,
+    _search=ROOMY,
+)
+def seed_matters(probe: Probe) -> None:
+    """A sampler that shuffles gives other orders for other seeds (its own, or else the global ones)."""
+    case = probe.case
+    if "world_size" in probe.binding.roles and not case.has("seed"):
+        probe.skip("ranks must agree on the order, so global seeds may not decide it")
+    if not has_room(probe):
+        probe.skip("its passes are too short to tell a shuffle from chance")
+
+    @probe.remembering
+    @probe.define
+    def first_pass(body: Probe, seed: Value[int]) -> Steps:
+        return body.build(0 if case.seeding == "own" else seed, seed=seed).full_pass()
+
+    first, is_dataset = first_pass(1).value, probe.offers.protocol.no_rows
+    if not is_dataset and is_surely_shuffled(probe, first):
+        needed = 2 if moves_blocks([first_pass(seed).value for seed in range(1, 7)]) else 16
+    elif (
+        is_told_to_shuffle(probe, first)
+        or (is_dataset and is_made_from_its_seed(probe))
+        or first != first_pass(2).value
+    ):
+        needed = 2
+    else:
+        probe.skip("it does not shuffle")
+    seeds = "seeds" if case.has("seed") else "global seeds"
+    probe.expect_no(probe.term(too_few_orders, first_pass, needed, seeds))
+
+
+@invariant(
+    "reseed",
+    why="frameworks re-seed before each epoch to replay it or to keep ranks in step",
+    fix="A private generator is made once, in `__init__`, or an order is reshuffled in place. "
+    "Start each pass afresh.",
+    needs=[needs.rows, needs.no_workers, needs.an_object],
+    _presumes=REPEATABLE,
+    _owns_crashes=True,
+)
+def reseed(probe: Probe) -> None:
+    """Re-seeding what it draws from (`generator.manual_seed`, assigning `rng`, or the global seed)
+    before an epoch replays that epoch: seeding happens per pass, not once at construction."""
+    through_sampler = can_reseed(probe)
+    if not through_sampler and not _draws_from_globals(probe):
+        probe.skip("it draws from nothing that can be re-seeded")
+    sampler, passes = probe.build(), []
+    for _ in range(3):
+        if through_sampler:
+            sampler.reseed(5)
+        sampler.set_epoch(0)
+        passes.append(next_pass(probe, sampler, 5))
+        what = "its generator" if through_sampler else "the global generators"
+        probe.expect_equal(
+            passes[0], passes[-1], f"re-seeding {what} alike before two epochs gives {{}}, and then {{}}"
+        )
+
+
+@once_a_case
+def can_reseed(probe: Probe) -> bool:
+    scratch = probe.scratch()
+    sampler = scratch.build()
+    if sampler.call.generator is not None:
+        return True
+    rng = scratch.term(getattr, sampler, "rng", None)
+    is_offered = probe.binding.takes(AS_RNG) and isinstance(rng.value, np.random.Generator)
+    return is_offered and scratch.call(attempt, setattr, sampler, "rng", rng).value is None
+
+
+def _draws_from_globals(probe: Probe) -> bool:
+    binding, case = probe.binding, probe.case
+    # A wrapped sampler with a seed of its own goes on from pass to pass, whatever is re-seeded.
+    if case.has("seed") or case.inner == "shuffled" or not has_room(probe):
+        return False
+    if any(each.form is not AS_GENERATOR for each in binding.by_key.get("seed", ())):
+        return False  # left at None, which promises nothing; but torch reads None as "the global one"
+    firsts = [probe.scratch().build(variant).full_pass().value for variant in (1, 1, 1, 2, 3)]
+    return bool(firsts[0] == firsts[1] == firsts[2] and len(set(map(repr, firsts))) == 3)
+
+
+@invariant(
+    "global-rng",
+    why="dropout, augmentation and initialisation draw from the global generators too",
+    fix="`np.random.seed`, `random.seed` or `torch.manual_seed` is called. Make a generator of your own.",
+)
+def global_rng(probe: Probe) -> None:
+    """No sampler re-seeds `random`, numpy's or torch's global generator; one that was given a seed
+    does not advance them."""
+
+    @probe.define
+    def draws_after_use(body: Probe, variant: Value[int]) -> Value[dict[str, float]]:
+        sampler = body.build(variant)
+        sampler.length()
+        two_epochs(sampler)
+        return body.term(global_draws)
+
+    one, same, other = (probe.let("draws", draws_after_use(variant)) for variant in (1, 1, 2))
+    for names in (probe.term(alike, one, other), probe.term(unlike, one, same)):
+        probe.expect(~names, "it re-seeds the global generator of {}", names)
+    if probe.case.seeding == "own":
+        probe.seed_globals(1)
+        # A DataLoader draws its workers' seed from torch's, whatever its sampler does.
+        names = probe.term(
+            unlike, one, probe.call(global_draws), "torch" if probe.offers.protocol.reads_data else ""
+        )
+        probe.expect(~names, "it was given a seed, yet draws from the global generator of {}", names)

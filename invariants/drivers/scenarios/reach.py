@@ -1,0 +1,138 @@
+"""Over many passes: whether every row can be drawn."""
+
+import math
+import re
+from collections import Counter
+from itertools import groupby
+from typing import Any
+
+from ...cases.case import Case
+from ...cases.searches import COUNTED
+from ...roles import DRAWN_BY, SORTED_BY
+from ...runtime.passes import rows_of
+from ...runtime.statistics import FALSE_ALARM, unreached
+from ..probe.handles import Steps
+from ..probe.probe import Probe
+from ..probe.record import Evidence
+from ..probe.value import Value
+from . import needs
+from .registry import invariant
+
+MOST_TRIALS = 8000
+_ROWS_OF_A_CLASS = re.compile(r"shot|quer|support|instance|_per_(class|label|group|id)|^[km]$|^min_")
+
+
+def row_weights(case: Case) -> dict[int, float]:
+    """The chance of each row that has one, up to a factor."""
+    rows, groups = case.allowed_rows or [], case.groups
+    if case.has("weights") and "indices" not in case.binding.roles:
+        return {row: case.weights[row] for row in rows if case.weights[row] > 0}
+    if groups and "indices" not in case.binding.roles:
+        sizes = Counter(groups[row] for row in rows)
+        given = next((getattr(case, key) for key in ("shares", "class_weights") if case.has(key)), None)
+        due = dict.fromkeys(sizes, 1) if given is None else given
+        return {row: due[groups[row]] / sizes[groups[row]] for row in rows if due[groups[row]] > 0}
+    return dict.fromkeys(rows, 1)
+
+
+def trial_of(probe: Probe) -> Value[Any]:
+    """A function from a seed to one epoch of all ranks. Two seeds share nothing."""
+
+    def trial(body: Probe, seed: Value[int]) -> Steps:
+        passes = []
+        for _ in body.ranks():
+            sampler = body.build(seed, seed=seed * 65537)
+            sampler.set_epoch(seed)
+            passes.append(sampler.full_pass())
+        return sum(passes[1:], passes[0])
+
+    return probe.remembering(probe.define(trial))
+
+
+@invariant(
+    "reachable",
+    why="a row that no seed and no epoch draws is not in the training set",
+    fix="An upper bound is one short, or the tail is dropped before the shuffle. Shuffle first, then cut.",
+    needs=needs.rows,
+    _search=COUNTED,
+    _presumes=["well-formed", "coverage"],
+)
+def reachable(probe: Probe) -> None:
+    """A sampler that shuffles can draw every row that has weight, but for those too rare to expect."""
+    case = probe.case
+    if reason := _may_leave_rows_out(case):
+        probe.skip(reason)
+    weights, trial = row_weights(case), trial_of(probe)
+    passes = [rows_of(trial(seed).value) for seed in range(1, 5)]
+    if not weights or not all(type(row) is int for rows in passes for row in rows):
+        probe.skip("its rows are not known")
+    if all(rows == passes[0] for rows in passes):
+        probe.skip("it does not shuffle")
+    may_end_early = probe.promises.coverage != "any" and not probe.binding.learned.is_partition
+    if (
+        "sizes" in probe.binding.roles
+        and may_end_early
+        and not any(_is_redrawn(case, rows) for rows in passes)
+    ):
+        probe.skip("a mixture may end with its shortest source")
+    # Rows come in stretches that stand or fall together, and a row at an edge is in few chunks.
+    stretches = max(1, min(map(len, passes)) // math.lcm(case.chunk_size, case.batch_size))
+    scale = stretches / sum(weights.values()) / (2 * case.chunk_size)
+    needed = {
+        row: math.log(len(weights) / FALSE_ALARM) / min(0.1, each * scale) for row, each in weights.items()
+    }
+    if not (rows := [row for row in weights if needed[row] <= MOST_TRIALS]):
+        probe.skip("its rows are too many, or too rarely drawn, to wait for each")
+    # A parameter such as a temperature may weigh the rows in a way that the gate cannot know.
+    may_be_steep = any(
+        not isinstance(getattr(case, each.key or each.name), bool) for each in case.binding.unexplained
+    )
+    problem = probe.term(unreached, trial, rows, math.ceil(max(map(needed.__getitem__, rows))), may_be_steep)
+    cause = "A source's rows are not shifted by the sizes of those before it, or an upper bound is one short."
+    probe.expect_no(problem, evidence=Evidence(cause=cause * case.has("sizes")))
+
+
+def _is_redrawn(case: Case, rows: list[int]) -> bool:
+    """A row comes again before its source is used up, so the sources are drawn from and not read through."""
+    if case.world_size > 1 or case.n_workers or not case.groups or not set(rows) <= set(range(case.n)):
+        return False
+    seen, unread = set[int](), Counter(case.groups)
+    for row in rows:
+        # A source that is read in batches may start again without its last, short one.
+        if row in seen and unread[case.groups[row]] >= max(case.batch_size, case.sizes[case.groups[row]] / 2):
+            return True
+        unread[case.groups[row]] -= row not in seen
+        seen.add(row)
+    return False
+
+
+def _may_leave_rows_out(case: Case) -> str | None:
+    roles, learned = case.binding.roles, case.binding.learned
+    if case.inner == "in order" or (case.has("shuffle") and not case.shuffle and case.drop_last):
+        return "it does not shuffle"
+    if "lengths" in roles and (
+        case.drop_last or case.binding.promises.coverage or learned.neutral or "budget" in roles
+    ):
+        return "it may leave rows out for their length"
+    if roles & DRAWN_BY & SORTED_BY:
+        return "it may leave rows out for their values"
+    if reason := learned.sets_the_pass or next(iter(case.off_neutral), None):
+        return f"{reason} may ask for rows to be left out"
+    if case.groups:
+        runs = [len(list(run)) for _, run in groupby(case.groups[row] for row in case.allowed_rows or ())]
+        counts = [each for key in case.binding.guessed if type(each := getattr(case, key)) is int]
+        of_a_class = (
+            getattr(case, each.key or each.name)
+            for each in case.binding.unexplained
+            if _ROWS_OF_A_CLASS.search(each.name.lower())
+        )
+        counts.append(sum(each for each in of_a_class if type(each) is int))
+        if min(runs, default=0) < max(
+            case.chunk_size, case.batch_size * case.world_size * case.drop_last, *counts
+        ):
+            return "a class or a source is too small to fill a chunk or a step"
+    if case.world_size > 1 and case.chunk_size > 1 and roles & {"labels", "masks"}:
+        return "a shard may cut off less than a chunk"
+    if any(len(part) < case.chunk_size for part in case.ranges or ()):
+        return "a range is shorter than a chunk"
+    return None

@@ -1,0 +1,257 @@
+"""Lifecycle: saving a pass and going on from it."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from ...cases.searches import RESUMED
+from ...runtime.passes import rows_of
+from ..probe.handles import Pass, Sampler, Saved, Steps
+from ..probe.probe import Probe, once_a_case
+from ..probe.record import Evidence, Violation
+from . import needs
+from .comparing import REPEATABLE, need_seed
+from .registry import invariant
+from .validity import VALIDITY, expect_valid
+
+AT_ONCE = "saved again at once"
+
+
+@once_a_case
+def state_methods(probe: Probe) -> tuple[str, str] | None:
+    """Those of the sampler, or else of its passes."""
+    if probe.offers.state:
+        return probe.offers.state
+    alone = probe.scratch(probe.case.but(num_workers=0) if probe.offers.protocol.runs_in_workers else None)
+    return alone.build().open().state_methods
+
+
+def has_next_epoch(probe: Probe) -> bool:
+    return probe.promises.length != "endless"
+
+
+@dataclass(frozen=True)
+class Run:
+    """A training loop on one rank, which is stopped in some epoch and started again."""
+
+    probe: Probe
+    rank: int
+    epoch: int
+    sets_epochs: bool
+
+    def afresh(self) -> "Run":
+        scratch = self.probe.scratch()
+        scratch.rank = self.rank
+        return replace(self, probe=scratch)
+
+    def tell(self, sampler: Sampler, epoch: int) -> Sampler:
+        if self.sets_epochs:
+            sampler.set_epoch(epoch)
+        return sampler
+
+    def opened(self) -> Pass:
+        sampler = self.probe.build(keeps_state=True)
+        if self.epoch:
+            sampler.full_pass()
+            if self.probe.case.seeding != "own":
+                self.probe.seed_globals()
+        return self.tell(sampler, self.epoch).open()
+
+    def checkpoints(self, steps: list[int]) -> list["Checkpoint"]:
+        """From one pass, as a training loop saves them."""
+        original, states, parts = self.opened(), [], []
+        for step in steps:
+            parts.append(original.take(step - original.n_taken))
+            states.append(original.save())
+        parts.append(original.rest())
+        due = None
+        # State on the iterator alone speaks for that pass, and for no later one.
+        if has_next_epoch(self.probe) and self.probe.case.seeding == "own" and original.sampler.state_methods:
+            due = self.tell(original.sampler, self.epoch + 1).full_pass()
+        return [
+            Checkpoint(self, step, states[at], sum(parts[at + 2 :], parts[at + 1]), due, len(steps) == 1)
+            for at, step in enumerate(steps)
+        ]
+
+    def restarted(self) -> Sampler:
+        """A new sampler, as in a new process."""
+        sampler = self.probe.build(7 if self.probe.case.seeding == "own" else 0, keeps_state=True)
+        return self.tell(sampler, self.epoch)
+
+    def resumed(self, saved: Saved, step: int, sampler: Sampler | None = None) -> Pass:
+        opened = (sampler or self.restarted()).resumed(saved)
+        opened.n_taken = step
+        return opened
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    run: Run
+    step: int
+    saved: Saved
+    rest: Steps
+    next_epoch: Steps | None  # where the state decides it
+    is_alone: bool  # in its pass
+
+    def judge(self, clause: Callable[["Checkpoint"], None]) -> None:
+        try:
+            clause(self)
+        except Violation:
+            if not self.is_alone:
+                clause(*self.run.afresh().checkpoints([self.step]))  # for a script that saves only once
+            raise
+
+    def restart(self) -> Run:
+        """Its script holds the saved run, and no other restart."""
+        probe = self.run.probe
+        branch = Probe(probe.setup, probe.case, probe.record.copy())
+        branch.rank = probe.rank
+        return replace(self.run, probe=branch)
+
+
+@invariant(
+    "resume",
+    why="after a restart, rows are silently skipped or seen twice",
+    fix="The state lacks the generator or the epoch, or counts prefetched items, "
+    "or a loaded position is lost or outlives its pass.",
+    needs=needs.rows,
+    _search=RESUMED,
+    _presumes=[*REPEATABLE, *VALIDITY],
+    _owns_crashes=True,
+    _in_workers=True,
+)
+def resume(probe: Probe) -> None:
+    """Saved at any step and loaded into a fresh sampler, it yields exactly the rest, and then the next epoch,
+    on every rank and worker. That holds in a later epoch, at an epoch's end, twice in a row, when saved again
+    right after loading, and in the order of calls that StatefulDataLoader makes. It is given the same
+    `set_epoch` after a restart, unless it counts its own epochs."""
+    if not (methods := state_methods(probe)):
+        probe.skip("it has no state_dict and load_state_dict")
+    if probe.offers.protocol.runs_in_workers and probe.case.n_workers and "state_dict" not in methods:
+        probe.setup.notes.add(
+            f"resume was judged without workers, since no loader calls {methods[0]} in them"
+        )
+        probe.skip(f"no loader calls {methods[0]} in its workers")
+    need_seed(probe)
+    case = probe.case
+    # Without set_epoch, a sampler that draws from the global generators cannot know a later epoch's order.
+    epochs = (0, 1) if probe.offers.set_epoch or case.seeding == "own" else (0,)
+    # The last rank has the remainder. The others take their turns from case to case.
+    ranks = {case.world_size - 1} | ({case.checksum % case.world_size} if not case.n_workers else set())
+    runs = [Run(probe, rank, epoch, True) for rank in sorted(ranks) for epoch in epochs]
+    if probe.offers.set_epoch and _counts_its_epochs(probe):
+        runs.append(Run(probe, case.world_size - 1, 1, False))
+    tried: list[Checkpoint] = []
+    # A loader that is saved after its last batch may look ahead, and go on with the next epoch.
+    looks_ahead = probe.offers.protocol.has_workers and has_next_epoch(probe)
+    for run in runs:
+        whole = run.afresh()
+        ended = whole.opened()
+        size = len(ended.rest().value)
+        # An iterator that has not begun may still show the last epoch's position.
+        stops = {1, size, (case.checksum + run.rank) % (size + 1)} | ({size - 1} if run.epoch else {0})
+        stops = (
+            {1 + case.checksum % max(1, size - 1)} if case.n_workers else stops
+        )  # each restart starts workers
+        steps = sorted(step for step in stops if run.epoch <= step <= size - looks_ahead)
+        for each in run.afresh().checkpoints(steps) if steps else ():
+            each.judge(partial(_expect_rest, looks_ahead=looks_ahead))
+            tried.append(each)
+        if looks_ahead and size:
+            (last := (again := run.afresh()).opened()).take(size)
+            _expect_next_epoch(again, last, is_open=True)
+        if has_next_epoch(probe) and not (case.n_workers and probe.offers.protocol.runs_in_workers):
+            _expect_next_epoch(whole, ended, is_open=False)
+    # Last, and as a fault of its own, since it is common and must not hide a plain resume that is wrong.
+    if AT_ONCE not in probe.setup.minor_kinds:
+        for each in tried[:2] + tried[2:][-2:]:
+            each.judge(_expect_state_kept)
+
+
+def _counts_its_epochs(probe: Probe) -> bool:
+    """Left alone, its second pass is the one that `set_epoch(1)` gives."""
+    if not has_next_epoch(probe) or probe.case.seeding != "own":
+        return False
+    alone = probe.scratch().build()
+    first, second = alone.full_pass().value, alone.full_pass().value
+    if first == second:
+        return False
+    told = probe.scratch().build()
+    told.set_epoch(1)
+    return told.full_pass().value == second
+
+
+def _expect_rest(checkpoint: Checkpoint, looks_ahead: bool) -> None:
+    run, step, saved, rest = checkpoint.restart(), checkpoint.step, checkpoint.saved, checkpoint.rest
+    probe, has_more = run.probe, len(rest.value) > looks_ahead
+    where = f"saved at step {step}" + (" of the second epoch" if run.epoch else "")
+    where += ", and restarted with no set_epoch" if not run.sets_epochs else ""
+    opened = run.resumed(saved, step)
+    first, again = (opened.take(1), opened.save()) if has_more else (None, None)
+    steps = opened.rest() if first is None else first + opened.rest()
+    _expect_alike(probe, steps, rest, where + ", it resumes with {}, not {}")
+    if has_next_epoch(probe) and rest.value:
+        length = run.tell(opened.sampler, run.epoch + 1).length()
+        steps = opened.sampler.full_pass()
+        expect_valid(probe, [steps], [length], "in the epoch after a resumed one, ")
+        if checkpoint.next_epoch is not None:
+            message = where + ", the epoch after the resumed one is {}, not {}"
+            _expect_alike(probe, steps, checkpoint.next_epoch, message)
+    if first is None or again is None:
+        return
+    message = where + " and again one step after resuming, it goes on with {}, not {}"
+    _expect_alike(probe, first + run.resumed(again, step + 1).rest(), rest, message)
+    if probe.offers.protocol.is_given_to_loaders:
+        run = checkpoint.restart()
+        sampler = run.restarted()
+        sampler.open()
+        sampler.open()
+        if probe.case.seeding != "own":
+            run.probe.seed_globals()
+        message = (
+            where + ", and resumed as StatefulDataLoader does (iter, iter, load, iter), it gives {}, not {}"
+        )
+        _expect_alike(run.probe, run.resumed(saved, step, sampler).rest(), rest, message)
+
+
+def _expect_alike(
+    probe: Probe, steps: Steps, due: Steps, message: str, evidence: Evidence | None = None
+) -> None:
+    if steps.value == due.value:
+        return
+    given, wanted = (Counter(map(repr, rows_of(each.value))) for each in (steps, due))
+    lost, others = (wanted - given).total(), (given - wanted).total()
+    harms = ([f"loses {lost:,} of them"] if lost else []) + ([f"yields {others:,} more"] if others else [])
+    harm, size = " and ".join(harms) or "gives them in another order", wanted.total()
+    damage = f"with {size:,} row{'s' if size != 1 else ''} due, a restart {harm}"
+    probe.expect_equal(steps, due, message, _evidence=replace(evidence or Evidence(), damage=damage))
+
+
+def _expect_state_kept(checkpoint: Checkpoint) -> None:
+    run, step, saved, rest = checkpoint.restart(), checkpoint.step, checkpoint.saved, checkpoint.rest
+    message = f"saved at step {step}, loaded and saved again at once, it resumes with {{}}, not {{}}"
+    cause = "state_dict() reports a loaded position only once a step is taken. Report it from the load on."
+    evidence = Evidence(cause=cause, kind=AT_ONCE, is_minor=True)
+
+    def expect_rest_from(again: Saved) -> None:
+        _expect_alike(run.probe, run.resumed(again, step).rest(), rest, message, evidence)
+
+    expect_rest_from(run.resumed(saved, step).save())
+    if saved.of_pass is None:
+        loaded = run.restarted()
+        loaded.load(saved)
+        expect_rest_from(loaded.save())
+
+
+def _expect_next_epoch(run: Run, original: Pass, is_open: bool) -> None:
+    probe, saved = run.probe, original.save()
+    if is_open:
+        original.rest()
+    following = original.sampler.full_pass()
+    steps = run.resumed(saved, 0).rest()
+    message = (
+        "saved after the end of an epoch, it resumes with {}, which is neither nothing nor the next pass, {}"
+    )
+    is_next = steps == following if probe.case.seeding == "own" else steps.count() == following.count()
+    probe.expect(~steps | is_next, message, steps, following)

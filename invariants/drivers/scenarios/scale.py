@@ -1,0 +1,129 @@
+"""Scale: memory, and DataLoader workers."""
+
+import time
+
+from ...cases.searches import IN_WORKERS, MEASURED
+from ...runtime.judgements import stray_row, wrong_draws
+from ...runtime.memory import MEGABYTE, megabytes
+from ...runtime.processes import in_workers
+from ...runtime.refusals import Refused
+from ..probe.handles import Steps
+from ..probe.probe import Probe
+from ..probe.value import Value
+from . import needs, validity
+from .coverage import expect_coverage
+from .registry import invariant
+from .shuffling import has_room
+
+# Rows and categories. Each step is measured only if the last was quick.
+SCALES = ((2_000, 100), (8_000, 500), (16_000, 1_000), (40_000, 2_000))
+FEW = 4
+STEPS_MEASURED = 300
+SECONDS_A_SCALE = 1.5
+SLACK = MEGABYTE
+
+
+@invariant(
+    "memory-growth",
+    why="what fits in a test needs gigabytes at real sizes, once in every rank and worker",
+    fix="A mask or an array of all rows is kept for each category. "
+    "Sort the rows by category once, and keep offsets.",
+    needs=[needs.passes, needs.when(lambda binding: not binding.fixing_the_size, "params fixes its size")],
+    _search=MEASURED,
+    _permitted_by="a higher `max_bytes_per_row`, for the budget",
+)
+def memory_growth(probe: Probe) -> None:
+    """Peak memory grows no faster than rows plus categories (never their product), and keeps to
+    `max_bytes_per_row`."""
+    if probe.case.n is None:
+        probe.skip("it takes no size")
+    probe.build().open().take(STEPS_MEASURED)  # imports and caches are not the sampler's memory
+    probe.record.patience = 60
+    for n, k in SCALES:
+        began = time.process_time()
+        _expect_linear(probe, n, k)
+        if time.process_time() - began > SECONDS_A_SCALE and n < SCALES[-1][0]:
+            probe.setup.notes.add(f"memory-growth stopped at {n:,} rows, since the sampler is slow")
+            break
+
+
+def _expect_linear(probe: Probe, n: int, k: int) -> None:
+    def expect(condition: Value[bool], message: str, *peaks: Value[int]) -> None:
+        probe.expect(condition, message, *(probe.term(megabytes, each) for each in peaks))
+
+    fewer_rows, few_classes = _peak(probe, n // 8, FEW), _peak(probe, n, FEW)
+    message = f"{n // 8:,} rows take {{}}, and {n:,} rows take {{}}"
+    expect(few_classes <= 24 * fewer_rows + 4 * SLACK, message, fewer_rows, few_classes)
+    largest = few_classes
+    if probe.case.has("labels"):
+        few_rows, largest = _peak(probe, 2 * k, k), _peak(probe, n, k)
+        message = (
+            f"{n:,} rows take {{}} in {FEW} categories, {k:,} categories take {{}} in {2 * k:,} rows, "
+            "and both take {}"
+        )
+        # Three times, since a list of objects for each run costs that much more once rows are scattered.
+        allowed = 3 * (few_classes + few_rows) + SLACK + 100 * n
+        if (largest > allowed).value:
+            expect(
+                largest <= allowed * _growth_of_a_pass(probe, n, k), message, few_classes, few_rows, largest
+            )
+    if (budget := probe.promises.max_bytes_per_row) and n >= 16_000:
+        worst = probe.term(max, few_classes, largest)
+        message = f"{n:,} rows take {{}} bytes each, above max_bytes_per_row={budget}"
+        probe.expect(worst <= budget * n + SLACK // 8, message, worst // n)
+
+
+def _growth_of_a_pass(probe: Probe, n: int, k: int) -> int:
+    """One that repeats the rows of rare classes has a longer pass to hold, the more classes there are."""
+    if probe.case.has("batch_size"):
+        return 1  # its length counts batches, and each class may end on a short one
+    few, many = (probe.scratch(probe.case.scaled(n, each)).build().length().value for each in (FEW, k))
+    return max(1, many // few) if few and many and many > n else 1
+
+
+def _peak(probe: Probe, n: int, k: int) -> Value[int]:
+    scaled = Probe(probe.setup, probe.case.scaled(n, k), probe.record)
+    scaled.rank = probe.rank
+    return scaled.peak_bytes(STEPS_MEASURED)
+
+
+@invariant(
+    "workers",
+    why="each worker gets a copy of the sampler, "
+    "so rows repeat once a worker and every epoch has the same order",
+    fix="Share the requests out by `get_worker_info()`, and mix the loader's base seed into each pass; "
+    "or raise.",
+    needs=[needs.requests, needs.an_end, needs.processes, needs.package("torch")],
+    _search=IN_WORKERS,
+    _presumes=[*validity.VALIDITY, "epochs"],
+    _owns_crashes=True,
+)
+def workers(probe: Probe) -> None:
+    """With `--processes`: inside real DataLoader workers a load-request sampler keeps its coverage and
+    reshuffles between epochs, or refuses."""
+    case, record = probe.case, probe.record
+    alone = probe.scratch().build()
+    shuffles = has_room(probe) and len({repr(alone.full_pass().value) for _ in range(12)}) == 12
+    record.patience = 30
+    record.run("import torch")  # before the global generators are seeded, since the workers' seed is torch's
+    try:
+        ranks = [probe.let("epochs", probe.term(in_workers, each, case.n, 3)) for each in probe.build_ranks()]
+    except Refused:
+        return  # refusing to run in workers keeps the invariant
+    passes = [Steps(str(each[0]), record) for each in ranks]
+    context = "in two DataLoader workers, "
+    for steps in passes:
+        probe.expect_no(probe.term(stray_row, steps, case.ranges), context)
+    # Each worker may drop a tail of its own.
+    both = case.but(batch_size=2 * case.batch_size) if case.drop_last else case
+    if not validity.ranks_may_differ(probe):
+        expect_coverage(probe, passes, both, context)
+    if validity.counts_draws(case):
+        size = both.batch_size
+        tail = size - 1 if case.drop_last else 0
+        probe.expect_no(
+            probe.term(wrong_draws, passes, case.num_samples, tail, size * case.world_size),
+            context,
+        )
+    if shuffles:
+        probe.expect(ranks[0] != ranks[0][:1] * 3, context + "every epoch is {}", passes[0])

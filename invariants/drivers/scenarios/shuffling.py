@@ -1,0 +1,53 @@
+"""Deciding that a sampler is meant to shuffle, before holding it to that."""
+
+from itertools import pairwise
+
+from ...roles import SORTED_BY
+from ...roles.data import AS_ROWS
+from ...runtime.orders import looks_shuffled
+from ...runtime.passes import count_of, rows_of
+from ..probe.probe import Probe
+
+ROOM = 32  # rows, from which on equal orders are no coincidence
+
+
+def has_room(probe: Probe) -> bool:
+    case = probe.case
+    size = case.num_samples if case.allowed_rows is None else len(case.allowed_rows)
+    return size is None or size >= ROOM
+
+
+def is_surely_shuffled(probe: Probe, steps: list[object]) -> bool:
+    """The order looks random, and the inputs cannot have made it so."""
+    binding, case = probe.binding, probe.case
+    inputs = [each for each in (case.labels, case.bucketed_by, case.indices) if each is not None]
+    tidy = all(a <= b for each in inputs for a, b in pairwise(each)) and len(set(case.weights or ())) <= 4
+    chosen = any(each.source in ("params", "guessed") for each in binding.unexplained)
+    by_factory = not all(isinstance(level.subject.factory, type) for level in binding.levels)
+    # A factory, or a value under `params`, may bring scattered inputs of its own.
+    meant = (
+        case.shuffle if "shuffle" in binding.roles else "seed" in binding.roles or not (chosen or by_factory)
+    )
+    return bool(meant and tidy and case.inner != "shuffled" and looks_shuffled(steps))
+
+
+def moves_blocks(passes: list[list[object]]) -> bool:
+    """Two orders that differ keep most rows beside the same neighbours, so there may be few orders."""
+    first, *others = (set(pairwise(rows_of(each))) for each in passes)
+    return any(each != first and len(each & first) > len(first) / 2 for each in others)
+
+
+def is_told_to_shuffle(probe: Probe, steps: list[object]) -> bool:
+    """`shuffle=True`, and nothing that could leave a single bucket or block to shuffle."""
+    binding = probe.binding
+    free = not binding.unexplained and not binding.roles & {"labels", *SORTED_BY}
+    free &= not any(level.promises.params for level in binding.levels)
+    return bool(probe.case.shuffle and free and count_of(steps) >= 8)
+
+
+def is_made_from_its_seed(probe: Probe) -> bool:
+    """A dataset that takes a size and a seed and nothing else has no other use for the seed."""
+    keys = {each.key for each in probe.binding.parameters}
+    return (
+        probe.case.has("seed") and keys <= {"n", "num_samples", "seed"} and not probe.binding.takes(AS_ROWS)
+    )

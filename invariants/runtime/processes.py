@@ -1,0 +1,223 @@
+"""Other processes: simulated and real ranks, other interpreters, DataLoader workers."""
+
+import multiprocessing
+import os
+import pickle
+import re
+import select
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from .memory import process_bytes
+from .passes import read_request, take
+from .refusals import Refused, any_error
+
+INTERPRETERS: dict[tuple[str, int], Any] = {}
+SERVE = """
+import os, pickle, sys, traceback
+orders, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+os.dup2(2, 1)
+os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+names = sys.modules["__main__"].__dict__
+while orders.peek(1):
+    sys.path[:], code = pickle.load(orders)
+    try:
+        exec(code, names)
+        answer = "result", names.pop("result", None)
+    except BaseException as error:
+        kind = "refused" if type(error).__name__ == "Refused" else "error"
+        answer = kind, traceback.format_exception_only(error)[-1].strip()
+    pickle.dump(answer, answers)
+    answers.flush()
+"""
+
+
+def join_group(rank: int, world_size: int) -> None:
+    import torch.distributed as dist
+    from torch.testing._internal.distributed.fake_pg import FakeStore
+
+    if dist.is_initialized():
+        dist.destroy_process_group()
+    dist.init_process_group("fake", store=FakeStore(), rank=rank, world_size=world_size)
+    sys.excepthook = sys.__excepthook__  # torch wraps it once more each time
+
+
+def export_rank(rank: int, world_size: int) -> None:
+    per_node = 4 if world_size % 4 == 0 else world_size
+    os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank % per_node), WORLD_SIZE=str(world_size))
+
+
+def start_interpreter(number: int, stderr: int | None = None) -> Any:
+    """Each has its own PYTHONHASHSEED."""
+    settings = {"PYTHONHASHSEED": str(number + 1), "OMP_NUM_THREADS": "1"}
+    settings["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
+    command, pipe = [sys.executable, "-c", SERVE], subprocess.PIPE
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=stderr, env=os.environ | settings)
+
+
+def send_to_interpreter(process: Any, code: str) -> Any:
+    pickle.dump((sys.path, code), process.stdin)
+    process.stdin.flush()
+    return process.stdout
+
+
+def in_interpreters(purpose: str, codes: list[str]) -> list[Any]:
+    """Runs each code in its own interpreter, all at once, and gives each one's `result`. They stay alive."""
+    waiting = {}
+    for index, code in enumerate(codes):
+        if (purpose, index) not in INTERPRETERS:
+            INTERPRETERS[purpose, index] = start_interpreter(index)
+        waiting[send_to_interpreter(INTERPRETERS[purpose, index], code)] = index
+    answers, failed = {}, False
+    # Once one has failed, the others may be waiting for it in a collective.
+    while waiting and (ready := select.select(list(waiting), [], [], 1 if failed else None)[0]):
+        index = waiting.pop(ready[0])
+        try:
+            answers[index] = pickle.load(ready[0])
+        except EOFError:
+            answers[index] = "death", f"its process ended with status {INTERPRETERS[purpose, index].wait()}"
+        failed |= answers[index][0] != "result"
+    deaths = [index for index in answers if answers[index][0] == "death"]
+    if waiting or deaths:
+        for key in [key for key in INTERPRETERS if key[0] == purpose]:
+            INTERPRETERS[key].kill()
+            INTERPRETERS.pop(key).wait()
+    for index in deaths or answers:
+        if answers[index][0] == "refused":
+            raise Refused
+        if answers[index][0] != "result":
+            raise RuntimeError(f"{purpose} {index} failed: {answers[index][1]}")
+    return [answers[index][1] for index in range(len(codes))]
+
+
+def start_ranks(world_size: int, setup: str) -> None:
+    """Real processes in one gloo group on loopback. A group of this size that is up is kept."""
+    processes = [INTERPRETERS.get(("rank", rank)) for rank in range(world_size)]
+    if all(getattr(process, "world_size", None) == world_size for process in processes):
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        meeting = (Path(folder) / "meeting").as_uri()
+        join = (
+            "import torch.distributed as dist\n"
+            "if dist.is_initialized(): dist.destroy_process_group()\n"
+            f"dist.init_process_group('gloo', {meeting!r}, world_size={world_size}, rank=rank)\n"
+            "dist.barrier()\n"
+        )
+        in_interpreters("rank", [f"{setup}\nrank = {rank}\n{join}" for rank in range(world_size)])
+    for rank in range(world_size):
+        INTERPRETERS["rank", rank].world_size = world_size
+
+
+def in_workers(sampler: Any, n_obs: int, n_epochs: int) -> list[list[Any]]:
+    """Each epoch's steps, from two DataLoader workers that each run the sampler."""
+    from torch.utils.data import DataLoader, IterableDataset
+
+    class Requests(IterableDataset):  # type: ignore[type-arg]
+        def __iter__(self) -> Any:
+            try:
+                yield take(iter(sampler.sample(n_obs)), read=read_request, refusal=any_error)
+            except Refused:
+                yield "refused"
+
+    loader = DataLoader(
+        Requests(), None, num_workers=2, collate_fn=lambda steps: steps, multiprocessing_context="fork"
+    )
+    epochs = []
+    for epoch in range(n_epochs):
+        if hasattr(sampler, "set_epoch"):
+            sampler.set_epoch(epoch)
+        if "refused" in (shares := list(loader)):
+            raise Refused
+        epochs.append([step for share in shares for step in share])
+    return epochs
+
+
+def limit_memory(extra_bytes: int) -> None:
+    import resource
+
+    if in_use := process_bytes("VmData"):  # or the limit would count what is there already
+        hard, wanted = resource.getrlimit(resource.RLIMIT_DATA)[1], in_use + extra_bytes
+        with suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_DATA, (wanted if hard < 0 else min(wanted, hard), hard))
+
+
+def openmp_runtimes() -> list[Any]:
+    """Those that are loaded. A library may bring its own, as torch and scikit-learn do."""
+    with suppress(OSError):  # a quick look spares most samplers the search
+        if not re.search(rb"/lib[gi]?omp", Path("/proc/self/maps").read_bytes()):
+            return []
+    try:
+        from threadpoolctl import ThreadpoolController
+    except ImportError:  # a script also runs where samplercheck is not installed
+        return []
+    return list(ThreadpoolController().select(user_api="openmp").lib_controllers)
+
+
+def use_one_thread(runtimes: list[Any]) -> None:
+    """OpenMP's threads do not survive a fork, and the child would wait for them for ever."""
+    for each in runtimes:
+        each.set_num_threads(1)
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
+
+
+def lead_group(lifeline: tuple[int, int]) -> None:
+    """Puts this child, and all that it will start, in a group that can be killed and leave nothing behind.
+
+    On Linux the kernel kills it once the parent's end of the pipe `lifeline` closes, however the parent ends.
+    """
+    import fcntl
+    from multiprocessing import util
+
+    os.setpgid(0, 0)
+    if sys.platform == "linux":
+        with suppress(OSError):
+            fcntl.fcntl(lifeline[0], fcntl.F_SETOWN, -os.getpid())
+            fcntl.fcntl(lifeline[0], fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(lifeline[0], fcntl.F_SETFL, os.O_ASYNC)
+    os.close(lifeline[1])
+
+    def spawn(path: Any, arguments: Any, descriptors: Any) -> int:
+        # The tracker unlinks shared memory and semaphores once their users are dead, so it must outlive them.
+        if "multiprocessing.resource_tracker" in str(arguments):
+            return subprocess.Popen(arguments, executable=path, pass_fds=descriptors, process_group=0).pid
+        return usual(path, arguments, descriptors)
+
+    usual, util.spawnv_passfds = util.spawnv_passfds, spawn  # type: ignore[assignment]
+
+
+def finishes(scenario: Callable[[], None], seconds: float, extra_bytes: int) -> bool:
+    """Whether the scenario reaches its end. It runs in a child, since it may hang or end the process."""
+    context = multiprocessing.get_context("fork")
+    reached_end, lifeline, runtimes = context.RawValue("b", 0), os.pipe(), openmp_runtimes()
+    start_method = multiprocessing.get_start_method(allow_none=True)
+
+    def child() -> None:
+        multiprocessing.set_start_method(start_method, force=True)  # or "fork" would become the default
+        lead_group(lifeline)
+        use_one_thread(runtimes)
+        limit_memory(extra_bytes)
+        with suppress(Refused):
+            scenario()
+        reached_end.value = 1
+
+    process, deadline = context.Process(target=child), time.monotonic() + seconds
+    process.start()
+    try:
+        # One long join would also wait for the workers that a dead child has left.
+        while process.is_alive() and not reached_end.value and time.monotonic() < deadline:
+            process.join(0.05)
+    finally:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid or 0, signal.SIGKILL)
+        process.kill()
+        for end in lifeline:
+            os.close(end)
+    return bool(reached_end.value)

@@ -1,0 +1,130 @@
+"""All that a worker tells its parent."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from ..cases.case import Case, Config
+from ..cases.space import Recipe, Space
+from ..drivers.probe.journal import Journal
+from ..drivers.probe.protocols import Offers
+from ..drivers.probe.setup import Setup
+from ..errors import CannotCheck
+from ..subjects.binding import Binding
+from ..subjects.learned import Learned
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a first look at a subject showed. Every search starts from it."""
+
+    learned: Learned
+    offers: Offers
+    has_mask: bool
+    is_torchs: bool
+    sized: bool
+    samples: dict[str, list[Any]]
+    grid: list[Recipe]
+    drawn: list[Recipe]
+    imports: list[str]
+    is_slow: bool = False
+
+    def space(self, binding: Binding, seed: int) -> Space:
+        return Space(binding, seed, self.samples, self.sized)
+
+    def setup(self, binding: Binding, journal: Journal, **options: Any) -> Setup:
+        return Setup(binding, journal, self.offers, self.has_mask, self.is_torchs, **options)
+
+
+class Unfinished(CannotCheck):
+    """A base class, whose passes are left to its subclasses."""
+
+
+@dataclass(frozen=True)
+class Stall:
+    """Why a worker did not reach its end, and what it was running."""
+
+    kind: str  # "hang", "death", "runaway" or "memory"
+    message: str
+    trial: Any  # the invariant, the case and its recipe, as the worker last gave them to the journal
+    lines: list[str]
+    is_asleep: bool = False  # it waits for something, where a loop that never ends would be running
+
+    @property
+    def waits_for_ranks(self) -> bool:
+        """Simulated ranks run one after another, so one that waits for the others waits for ever."""
+        is_simulated = any(re.search(r"(?<!def )join_group\(", line) for line in self.lines)
+        is_building = re.search(r"sampler_\d+ = |in_interpreters\(", "".join(self.lines[-1:]))
+        return (
+            bool(self.is_asleep and is_simulated and is_building)
+            and self.trial[1].given.get("world_size", 1) > 1
+        )
+
+    @property
+    def finding(self) -> "Finding":
+        (found_by, config, _), kind = self.trial, self.kind
+        intended = 'length="endless"' if kind == "runaway" else ""
+        return Finding("completes", found_by, self.message, config, self.lines, kind, kind, intended=intended)
+
+
+SEVERAL_RANKS = "several ranks"
+
+
+def is_avoided(case: Case, avoided: set[Any]) -> bool:
+    return bool(avoided) and (place(case) in avoided or (SEVERAL_RANKS in avoided and case.world_size > 1))
+
+
+def place(case: Case) -> Any:
+    """What is avoided after a stall: cases of that size are likely to end the same way."""
+    return case.n or case.config.identity
+
+
+@dataclass(frozen=True)
+class Finding:
+    invariant: str
+    found_by: str  # the invariant whose calls show it
+    message: str
+    config: Config
+    lines: list[str]
+    kind: str = "violation"  # or "crash", or the kind of a stall
+    signature: str = ""  # tells one crash from another
+    frames: tuple[str, ...] = ()
+    crash_line: str | None = None  # where that alone tells the crash from a refusal
+    picture: dict[str, Any] | None = None
+    sometimes: bool = False
+    varies: bool = False  # from run to run, so that one run of its script could miss it
+    intended: str = ""
+    cause: str = ""  # the likely one, where it is not the invariant's usual
+    severity: str = "fault"  # until it has been measured
+    ordinary: Config | None = None  # a case of a real run's size that shows it
+    damage: str = ""  # in that case, in plain figures
+    share: float = 0  # of the rows, that it harms
+    is_minor: bool = False
+    learned: Learned | None = None  # where the survey itself ends in this finding
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """Findings with one key are one fault."""
+        return self.invariant, self.signature
+
+
+@dataclass
+class Tally:
+    cases: int = 0
+    refused: Counter[str] = field(default_factory=Counter)  # by reason
+    skipped: Counter[str] = field(default_factory=Counter)
+    seconds: float = 0
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(*(getattr(self, each.name) + getattr(other, each.name) for each in fields(self)))
+
+
+@dataclass(frozen=True)
+class Counts:
+    """A job's figures so far."""
+
+    tallies: dict[str, Tally]
+    notes: frozenset[str]
+    cut_short: frozenset[str] = frozenset()  # the invariants that had fewer cases, for lack of time
+    seconds: float = 0  # less those spent waiting for a core

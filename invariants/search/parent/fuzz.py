@@ -1,0 +1,133 @@
+"""The gate with a fresh seed, then rounds of far larger cases until the time is up."""
+
+import time
+from dataclasses import replace
+from functools import partial
+from itertools import cycle
+from pathlib import Path
+from random import Random
+
+from ...cases import generated, sequences
+from ...cases.searches import OF_USERS, RESUMED, SCENARIO, SEQUENCES
+from ...cases.space import OPERATIONS
+from ...config.settings import Settings
+from ...drivers.scenarios.lifecycle import idle_operations
+from ...drivers.scenarios.registry import INVARIANTS, Invariant
+from ...stored import saved
+from ...subjects.targets import Target
+from ..messages import Finding, Tally
+from ..stopwatch import Stopwatch
+from ..worker.search import explorer
+from ..worker.trials import Trials
+from .gate import Gate, Watch
+from .plan import Plan, Task
+
+SECONDS_A_ROUND = 3  # each round is a new process, so memory stays flat
+SECONDS_OF_GRACE = 15  # for shrinking what was found at the last moment
+
+
+def fuzz(targets: list[Target], settings: Settings, seconds: float, watch: Watch) -> tuple[Gate, bool]:
+    """Ctrl-C ends it early with what it has found; the flag says whether that happened."""
+    until = time.monotonic() + seconds
+    gate, rng = Gate(targets, settings, until), Random(settings.seed)
+    keepers = [_Keeper(plan, settings.folder) for plan in gate.plans]
+    turns = cycle(
+        [(kind, plan) for kind in ("passes", "sequences", "passes", "scenarios") for plan in gate.plans]
+    )
+
+    def tick() -> None:
+        for _ in range(4 * len(gate.plans)):
+            if not gate.pool.has_room or time.monotonic() > until:
+                break
+            kind, plan = next(turns)
+            if group := _group(plan, kind):
+                _fold_rounds(plan)
+                run = partial(_round, kind, group, plan.findings, rng.getrandbits(48))
+                plan.submit(Task(group, run), retries=False)
+        watch(lambda: replace(gate.progress(), done=min(1, 1 - (until - time.monotonic()) / seconds)))
+
+    try:
+        gate.pool.run(tick, until + SECONDS_OF_GRACE)
+        was_interrupted = False
+    except KeyboardInterrupt:
+        was_interrupted = True
+    for keeper in keepers:
+        keeper.plan.notes += keeper.notes()
+    return gate, was_interrupted
+
+
+def _group(plan: Plan, kind: str) -> list[Invariant]:
+    if not plan.survey or plan.error or plan.is_on_first_search:
+        return []
+    failed = {each.invariant for each in plan.findings}
+    open_ones = [each for each in plan.asked if each.id not in failed and each.id not in plan.inapplicable]
+    if kind == "passes":
+        shared = [each for each in open_ones if each.search.shared and each.id != "completes"]
+        return [INVARIANTS["completes"], *shared] if shared or INVARIANTS["completes"] in plan.asked else []
+    how = [SEQUENCES] if kind == "sequences" else [SCENARIO, RESUMED, OF_USERS]
+    judged = {name for task in plan.tasks for name, tally in task.counts.tallies.items() if tally.cases}
+    return [each for each in open_ones if each.search in how and each.id in judged]
+
+
+def _round(kind: str, group: list[Invariant], found: list[Finding], seed: int, trials: Trials) -> None:
+    rng = Random(seed)
+    trials.found |= {each.key for each in found}
+    groups = [[each] for each in group] if kind == "scenarios" else [group]
+    for each in rng.sample(groups, len(groups)):
+        watch, share = Stopwatch(), SECONDS_A_ROUND / len(groups)
+
+        def is_enough(watch: Stopwatch = watch, share: float = share) -> bool:
+            return watch.seconds > share
+
+        wide = partial(explorer, trials, each[0].search, generated.WIDE, rng.getrandbits(48))
+        if kind == "passes":
+            trials.generate(each, wide(100_000), is_enough, generated.mostly_fresh(trials.space, rng))
+        elif kind == "sequences" and rng.random() < 0.6:
+            while not is_enough() and not trials.is_over(each):
+                longest = rng.choice([30, generated.WIDE.operations])
+                operations = sequences.seeded_sequence(rng, idle_operations(trials.runner.setup), longest)
+                trials.visit(each, rng.choice(trials.grid) | {OPERATIONS: operations})
+        else:
+            trials.generate(each, wide(60), is_enough)
+
+
+def _fold_rounds(plan: Plan) -> None:
+    """Keeps one task for all the rounds of a group that found nothing, or a night's would pile up."""
+    totals: dict[tuple[str, ...], Task] = {}
+    for task in [each for each in plan.tasks[1:] if each.finished and not each.findings]:
+        if (total := totals.setdefault(tuple(each.id for each in task.group), task)) is not task:
+            one, other = total.counts.tallies, task.counts.tallies
+            tallies = {name: one.get(name, Tally()) + other.get(name, Tally()) for name in one | other}
+            total.counts = replace(
+                total.counts, tallies=tallies, notes=total.counts.notes | task.counts.notes
+            )
+            plan.tasks = [each for each in plan.tasks if each is not task]
+
+
+class _Keeper:
+    """Keeps one file for each fault of a subject: the first case at once, then the smallest."""
+
+    def __init__(self, plan: Plan, folder: Path) -> None:
+        self.plan, self.folder = plan, folder
+        self.paths: dict[tuple[str, str], Path | None] = {}
+        self._before = set(folder.glob("*.json"))
+        plan.on_finding = self._keep
+
+    def notes(self) -> list[str]:
+        return [
+            f"the case for {invariant} "
+            + (f"is saved in {path}" if path else "holds an object, so it is not saved")
+            for (invariant, _), path in self.paths.items()
+        ]
+
+    def _keep(self, _: Finding) -> None:
+        old, self.paths = self.paths, {}
+        for finding in self.plan.distinct_findings:
+            try:
+                path = saved.save(self.folder, self.plan.binding, finding.found_by, finding.config)
+            except TypeError:
+                path = None
+            self.paths[finding.key] = path
+        for path in {*old.values()} - {*self.paths.values()} - self._before:
+            if path:
+                path.unlink(missing_ok=True)

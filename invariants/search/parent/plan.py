@@ -1,0 +1,287 @@
+"""The jobs of one subject, from its survey to its last search, and what they have said."""
+
+import importlib
+import math
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from ...cases.case import Case
+from ...cases.limits import refuse_real_data
+from ...cases.searches import ELSEWHERE, IN_PROCESSES, LARGE, PINNED, Search
+from ...config.settings import Settings
+from ...drivers.probe.journal import Journal
+from ...drivers.probe.placement import SECONDS_TO_START
+from ...drivers.scenarios import needs
+from ...drivers.scenarios.lifecycle import BUILDS_ON
+from ...drivers.scenarios.registry import INVARIANTS, Invariant
+from ...errors import CannotCheck
+from ...stored import saved
+from ...stored.pin_folder import pin_of
+from ...subjects.binding import Binding, bind
+from .. import prestart
+from ..messages import SEVERAL_RANKS, Counts, Finding, Stall, Survey, place
+from ..pool import Job, Pool, Send
+from ..survey.survey import survey
+from ..worker import tasks
+from ..worker.search import usual_seconds
+from ..worker.stalls import shrink_stall
+from ..worker.trials import Trials
+from .budget import FASTEST, Budget
+
+# Each stall costs a process, and a hang a whole timeout, so the subject is given up after so many.
+MOST_STALLS = {"hang": 2, "memory": 3, "runaway": 4, "death": 6, SEVERAL_RANKS: 12}
+# One waits for another interpreter. The other hands its time on at once, where there is no state to save.
+FIRST = ("cross-process", "resume")
+
+
+@dataclass(eq=False)
+class Task:
+    """A search, and what its worker has said so far."""
+
+    group: list[Invariant]
+    run: Callable[[Trials], None]
+    real_ranks: bool = False
+    counts: Counts = field(default_factory=lambda: Counts({}, frozenset()))
+    findings: dict[tuple[str, str], Finding] = field(default_factory=dict)
+    finished: bool = False
+    n_jobs: int = 0  # queued or running
+    interpreter: Any = None  # one that is started already
+    seconds: float = 0  # that it may take at its usual pace, where the subject's budget covers it
+    pace: float = FASTEST
+    builds_on: frozenset[str] = frozenset()  # it waits for what the searches of these invariants find
+
+    @property
+    def ids(self) -> frozenset[str]:
+        return frozenset(each.id for each in self.group)
+
+
+class Plan:
+    def __init__(
+        self,
+        binding: Binding,
+        asked: list[Invariant],
+        cases: list[saved.Saved],
+        pool: Pool,
+        out_of_scope: set[str],
+        until: float = math.inf,
+    ) -> None:
+        self.binding, self.asked, self.pool, self.until = binding, asked, pool, until
+        self.settings: Settings = pool.settings
+        refuse_real_data(binding)
+        self.pin = pin_of(binding.subject, self.settings.folder)
+        self.survey: Survey | None = None
+        self.error: CannotCheck | None = None
+        self.inapplicable = dict.fromkeys(out_of_scope, "only other subjects list it under invariants=")
+        self.tasks = [Task([], lambda _: None)]  # the first holds the survey's findings
+        self.notes: list[str] = []
+        self.n_running = 0
+        self.on_finding: Callable[[Finding], None] = lambda _: None
+        self._saved = [each for each in cases if each.owner == saved.owner(binding)]
+        self._avoided: set[Any] = set()
+        self._stalls, self._budget = Counter[str](), Budget()
+        self._later: list[Task] = []
+        self._start_survey()
+
+    @property
+    def is_given_up(self) -> bool:
+        return bool(self.error) or any(self._stalls[kind] >= most for kind, most in MOST_STALLS.items())
+
+    @property
+    def is_on_first_search(self) -> bool:
+        return bool(self._later)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """For each fault, the finding of the invariant's own search where there is one."""
+        ranked = [
+            (bool(task.group) and finding.invariant not in task.ids, finding)
+            for task in self.tasks
+            for finding in task.findings.values()
+        ]
+        found: dict[tuple[str, str], Finding] = {}
+        for _, finding in sorted(ranked, key=lambda pair: (pair[0], pair[1].config.given.get("n", 0))):
+            found.setdefault(finding.key, finding)
+        return list(found.values())
+
+    @property
+    def distinct_findings(self) -> list[Finding]:
+        """Those of the invariants asked for, with each crash once. A stall is always reported."""
+        order, asked = ["completes", *INVARIANTS], {each.id for each in self.asked}
+        claimed, kept = set[str](), []
+        for finding in sorted(self.findings, key=lambda each: order.index(each.invariant)):
+            is_stall = finding.invariant == "completes" and finding.kind not in ("violation", "crash")
+            if finding.signature not in claimed and (
+                finding.invariant in asked or is_stall or not self.survey
+            ):
+                kept.append(finding)
+            claimed |= {finding.signature} - {""}
+        return kept
+
+    def submit(self, task: Task, retries: bool = True, is_urgent: bool = False) -> None:
+        self.tasks.append(task)
+        self._queue(
+            task,
+            partial(self._work, task),
+            retry=partial(self._retry, task) if retries else None,
+            is_urgent=is_urgent,
+        )
+
+    def _retry(self, task: Task) -> None:
+        self._queue(task, partial(self._work, task), partial(self._retry, task))
+
+    def _start_survey(self) -> None:
+        def work(journal: Journal, send: Send) -> None:
+            send(survey(self.binding, self.settings, journal, self._avoided))
+
+        self._queue(self.tasks[0], work, self._start_survey)
+
+    def _queue(
+        self,
+        task: Task,
+        work: Callable[[Journal, Send], None],
+        retry: Callable[[], None] | None,
+        is_urgent: bool = False,
+    ) -> None:
+        """A job that is not retried is not held back by earlier stalls either."""
+        started, began, held = False, 0.0, 0.0
+
+        def is_wanted() -> bool:
+            nonlocal started, began, held
+            began = time.monotonic()
+            started = not self.error and not (retry and self.is_given_up)
+            if self.survey and task.seconds:
+                task.pace, held = self._budget.begin(task.seconds, self.survey.is_slow)
+                task.seconds = 0  # a retry keeps this pace
+            return started
+
+        def end(ending: Stall | CannotCheck | None) -> None:
+            seconds = (ending is None and task.counts.seconds) or time.monotonic() - began
+            self._budget.end(seconds if not task.real_ranks else 0, held)
+            task.finished = started and ending is None
+            if isinstance(ending, CannotCheck):
+                self.error = self.error or ending
+            elif ending:
+                self._stalled(task, ending, retry)
+            self.n_running -= 1
+            task.n_jobs -= 1
+            self._submit_later_ones()
+
+        self.n_running += 1
+        task.n_jobs += 1
+        job = Job(work, partial(self._receive, task), end, is_wanted)
+        self.pool.queue.appendleft(job) if is_urgent else self.pool.queue.append(job)
+
+    def _submit_later_ones(self) -> None:
+        """As soon as they can run, so that none is left to end alone while the other workers idle."""
+        for later in list(self._later):
+            if not any(each.n_jobs and (not each.group or later.builds_on & each.ids) for each in self.tasks):
+                self._later.remove(later)
+                self.submit(later, is_urgent=True)
+
+    def _receive(self, task: Task, message: Survey | Finding | Counts) -> None:
+        if isinstance(message, Counts):
+            task.counts = message
+        elif isinstance(message, Finding):
+            self.binding = bind(self.binding.subject, message.learned) if message.learned else self.binding
+            task.findings[message.key] = message
+            self.on_finding(message)
+        else:
+            self.survey, self.binding = message, bind(self.binding.subject, message.learned)
+            self._plan(message)
+
+    def _stalled(self, task: Task, stall: Stall, retry: Callable[[], None] | None) -> None:
+        if stall.trial is None:
+            self.error = CannotCheck(f"before any case was tried, {stall.message}")
+            return
+        if stall.waits_for_ranks and retry:
+            note = (
+                "it was checked on one rank only: while it is built, it waits for the others; use --processes"
+            )
+            self.notes += [note] if SEVERAL_RANKS not in self._avoided else []
+            self._avoided.add(SEVERAL_RANKS)
+            self._stalls[SEVERAL_RANKS] += 1
+            return retry()
+        finding = stall.finding
+        case = Case(finding.config, self.binding)
+        is_new = all(each.key != finding.key for each in self.findings)
+        self._stalls[stall.kind] += place(case) not in self._avoided
+        self._avoided.add(place(case))
+        if finding.key not in task.findings:
+            self._receive(task, finding)
+        if is_new and self.survey and not task.real_ranks:
+            self.tasks.append(shrinking := Task([], lambda _: None))
+            task.findings.pop(finding.key)
+            shrinking.findings[finding.key] = finding
+            self._queue(
+                shrinking, partial(shrink_stall, stall, self.binding, self.survey, self.settings), None
+            )
+        if retry:
+            retry()
+
+    def _plan(self, survey: Survey) -> None:
+        for name in survey.imports:
+            importlib.import_module(name)
+        facts = needs.Facts(
+            survey.offers.protocol, self.binding, self.settings.processes, survey.has_mask, bool(self.pin)
+        )
+        for each in INVARIANTS.values():
+            if reason := next(filter(None, (need(facts) for need in each.needs)), None):
+                self.inapplicable[each.id] = reason
+        ids = {each.id for each in self.asked} - self.inapplicable.keys()
+        ids |= set(BUILDS_ON) - self.inapplicable.keys() if "lifecycle" in ids else set()
+        running = [each for each in INVARIANTS.values() if each.id in ids]
+        if shared := [each for each in running if each.search.shared]:
+            shared = list({each.id: each for each in (INVARIANTS["completes"], *shared)}.values())
+            self.submit(self._task(shared, shared[0].search))
+            self._later.append(replace(self._task(shared, LARGE), builds_on=frozenset({"completes"})))
+            if self.settings.processes and "world_size" in self.binding.roles:
+                if reason := needs.package("torch")(facts):
+                    raise CannotCheck(f"--processes needs torch.distributed, but {reason}")
+                self.submit(self._task(shared, IN_PROCESSES))
+        groups: dict[object, list[Invariant]] = {}
+        for each in sorted(running, key=lambda each: (each.id not in FIRST, each.id not in BUILDS_ON)):
+            in_workers = each.in_workers and "num_workers" in self.binding.roles
+            groups.setdefault(in_workers if each.search.together else each.id, []).append(each)
+        for group in groups.values():
+            if group[0].id == "lifecycle":
+                self._later.append(
+                    replace(self._task(group, group[0].search), builds_on=frozenset(BUILDS_ON))
+                )
+            elif not group[0].search.shared:
+                self.submit(self._task(group, group[0].search))
+
+    def _task(self, group: list[Invariant], how: Search) -> Task:
+        if how is PINNED and self.pin:
+            return Task(group, partial(tasks.replaying, group, self.pin))
+        search = partial(tasks.searching, group, how, self._saved)
+        task = Task(group, search, how is IN_PROCESSES)
+        task.interpreter = prestart.claim() if how is ELSEWHERE else None
+        task.seconds = 0 if task.real_ranks else usual_seconds(group, how, self.binding)
+        self._budget.wanted += task.seconds
+        return task
+
+    def _work(self, task: Task, journal: Journal, send: Send) -> None:
+        assert self.survey
+        applicable = frozenset(INVARIANTS.keys() - self.inapplicable.keys())
+        # An invariant's own search gives its smallest case, so it looks for a known fault again.
+        own = frozenset() if task.builds_on & task.ids else task.ids
+        found = frozenset(each.key for each in self.findings if each.invariant not in own)
+        assignment = tasks.Assignment(
+            self.binding,
+            self.survey,
+            self.settings,
+            applicable,
+            found,
+            self._avoided,
+            self.until,
+            task.real_ranks,
+            task.pace,
+        )
+        if task.interpreter:
+            journal.expect_progress(SECONDS_TO_START)
+            prestart.adopt(task.interpreter)
+        tasks.work(assignment, task.run, journal, send)

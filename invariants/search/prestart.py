@@ -1,0 +1,55 @@
+"""`cross-process` needs another interpreter. It can import torch while this one does, on an idle core."""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ..runtime.processes import INTERPRETERS, send_to_interpreter, start_interpreter
+
+_KEY = ("interpreter", 0)
+_waiting: list[subprocess.Popen[bytes]] = []
+
+
+class _Watcher:
+    """Finds no module, but hears of each."""
+
+    process: Any = None
+    pid = os.getpid()
+
+    def find_spec(self, name: str, *_: Any) -> None:
+        if name == "torch" and not self.process and os.getpid() == self.pid:
+            self.process = start_interpreter(0, stderr=subprocess.DEVNULL)
+            send_to_interpreter(self.process, "import torch")
+            _waiting.append(self.process)
+
+
+@contextmanager
+def following_imports(is_wanted: bool) -> Iterator[None]:
+    watcher: Any = _Watcher()
+    sys.meta_path[:0] = [watcher] if is_wanted else []
+    try:
+        yield
+    finally:
+        sys.meta_path[:] = [each for each in sys.meta_path if each is not watcher]
+        _waiting.clear()
+        if watcher.process:
+            watcher.process.kill()
+
+
+def claim() -> subprocess.Popen[bytes] | None:
+    """In the parent, for the one job that is to use it."""
+    return _waiting.pop() if _waiting else None
+
+
+def adopt(process: Any) -> None:
+    """In that job's worker, whose group it joins so that it ends with it."""
+    try:
+        pickle.load(process.stdout)  # its answer to the import
+        pickle.load(send_to_interpreter(process, f"import os; os.setpgid(0, {os.getpgrp()})"))
+    except (EOFError, OSError):  # it has ended with an earlier worker
+        return
+    INTERPRETERS[_KEY] = process

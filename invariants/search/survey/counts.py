@@ -1,0 +1,60 @@
+"""Finding out what a guessed count stands for, by giving it two values and seeing what follows."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ...runtime.judgements import batch_sizes
+from ...runtime.passes import is_flat, rows_of
+from ...subjects.binding import Binding, Bound
+from .surveyor import Surveyor
+
+Fits = Callable[[list[Any], int], bool]
+
+
+def _is_size(steps: list[Any], value: int) -> bool:
+    rows = rows_of(steps)
+    return set(map(type, rows)) == {int} and value / 2 < max(rows) < value
+
+
+def _is_draws(steps: list[Any], value: int) -> bool:
+    return len(rows_of(steps)) == value
+
+
+def _is_batch_size(steps: list[Any], value: int) -> bool:
+    return not is_flat(steps) and max(batch_sizes(steps), default=0) == value and len(steps) > 1
+
+
+# The values are primes, which a sampler that rounds would not keep to.
+_TESTS: dict[str, tuple[Fits, tuple[int, int], str]] = {
+    "n": (_is_size, (61, 149), "the number of rows, since the rows run up to it"),
+    "batch_size": (_is_batch_size, (5, 7), "the batch size, since full batches have that many rows"),
+    "num_samples": (_is_draws, (37, 61), "the draws of an epoch, since a pass has that many"),
+}
+
+
+def with_counts(surveyor: Surveyor) -> Surveyor:
+    for key, (fits, values, meaning) in _TESTS.items():
+        for each in _candidates(surveyor.binding, key):
+            if _follows(surveyor, each, fits, values):
+                surveyor = surveyor.learning(f"{each.path} is read as {meaning}", renamed={each.name: key})
+                break
+    return surveyor
+
+
+def _candidates(binding: Binding, key: str) -> list[Bound]:
+    if binding.has_size if key == "n" else key in binding.roles:
+        return []
+    guessed = [each for each in binding.parameters if each.source == "guessed" and each.options[1:]]
+    # The batch of all ranks together is not that of one.
+    return [each for each in guessed if type(each.options[0]) is int and "global" not in each.name]
+
+
+def _follows(surveyor: Surveyor, parameter: Bound, fits: Fits, values: tuple[int, int]) -> bool:
+    n_matching = 0
+    for case, recipe in surveyor.cases(surveyor.recipes(4, "even")):
+        for value in values:
+            if steps := surveyor.steps(case.but(**{str(parameter.key): value}), recipe):
+                if not fits(steps, value):
+                    return False
+                n_matching += 1
+    return n_matching > len(values)

@@ -1,0 +1,65 @@
+"""What to say of a subject that no case works for."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+
+from ...drivers.probe.probe import Probe
+from ...errors import CannotCheck
+from ...subjects.binding import Binding, to_paste
+from ..messages import Finding, Unfinished
+from ..worker.runner import Verdict
+from .surveyor import Surveyor, TrialRun
+
+_OUR_INPUTS = re.compile(
+    r"'(list|int|range|StandIn|StandInRows|SimpleNamespace)' object|'int' has no len"
+    r"|(list|range) indices must|non-iterable int"
+)
+
+
+def yields_nothing(surveyor: Surveyor, seen: list[TrialRun]) -> Finding | None:
+    def yields_something(probe: Probe) -> None:
+        passes = [sampler.open().take(1) for sampler in probe.build_ranks()]
+        probe.expect(sum(passes[1:], passes[0]), "no case that was tried yields a single row")
+
+    trial = max(seen, key=lambda each: 24 <= each.case.n <= 300)
+    finding = surveyor.verdict(yields_something, trial.case, trial.recipe).finding
+    cause = "What it yields is never filled, or a filter or a bound leaves nothing."
+    return finding and replace(finding, cause=cause, learned=surveyor.binding.learned)
+
+
+def verdict_on(failures: list[Verdict], binding: Binding) -> Finding:
+    crashes = [each.finding for each in failures if each.finding]
+    reasons = Counter(each.reason for each in failures if each.reason)
+    commonest = "".join(reason for reason, _ in reasons.most_common(1))
+    if any("NotImplementedError" in each.message for each in crashes[:1]) or re.search(
+        "NotImplementedError|abstract", commonest
+    ):
+        raise Unfinished("it is a base class: every case raises NotImplementedError")
+    if not failures:
+        raise CannotCheck("assume= rules out every configuration")
+    example = crashes[0].message if crashes else commonest
+    if all(_OUR_INPUTS.search(each.message) for each in crashes) and (crashes or "it reads" in commonest):
+        raise CannotCheck(
+            f"it needs more of its inputs than plain rows ({example}); "
+            "write a factory that builds them from n, or name a sampler to wrap with inner="
+        )
+    is_stale = bool(
+        re.search(r"TypeError: .*\(\) (takes|got an unexpected)|ImportError|ModuleNotFound", example)
+    )
+    guessed = [each for each in binding.parameters if each.source == "guessed"]
+    if guessed and not is_stale:
+        names = ", ".join(each.path for each in guessed)
+        raise CannotCheck(
+            f"no guess for {names} works, most often with: {example}. {to_paste(binding.subject, guessed)}"
+        )
+    if not crashes:
+        detail = f", most often with: {commonest}" if commonest else ""
+        raise CannotCheck(
+            f"it refuses every configuration{detail}; give values that work with params=, or a factory"
+        )
+    finding = replace(crashes[0], learned=binding.learned)
+    if all(f"{binding.reference}(" in each.lines[-1] for each in crashes):
+        cause = "Its constructor always fails. It may be written for another release of a library."
+        return replace(finding, message=f"it cannot be built at all: {finding.message}", cause=cause)
+    return finding

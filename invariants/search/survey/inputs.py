@@ -1,0 +1,108 @@
+"""Finding the inputs that a subject takes, where the usual ones do not work."""
+
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from importlib.util import find_spec
+from itertools import islice
+from typing import Any
+
+from ...roles import ROLES
+from ...roles.data import AS_ROWS
+from ...roles.datasets import ITEMS, offer
+from ...roles.options import SEED_FORMS
+from ...runtime.inputs import StandInRows
+from ...subjects.guesses import LARGER_COUNTS, SMALL_COUNTS, guesses
+from ..stopwatch import Stopwatch
+from ..worker.runner import Verdict
+from .surveyor import Surveyor, TrialRun
+
+SECONDS_TO_FIT = 20
+ASKS_GROUP = "it asks torch.distributed for its rank, so each rank runs in a simulated process group"
+ASKS_ENVIRONMENT = "it reads RANK and WORLD_SIZE from the environment, so they are set for each rank"
+_NO_GROUP = re.compile(
+    r"(?i)(process.group|distributed).*initiali[sz]|initiali[sz].*(process.group|distributed)"
+)
+
+
+def fitted(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[Verdict]]:
+    """The first binding under which it yields something, or else the nearest, with its failures."""
+    watch = Stopwatch()
+    while True:
+        seen, failures = _tried(surveyor)
+        if any(each.items for each in seen):
+            return surveyor, seen, []
+        reasons = "\n".join(each.finding.message if each.finding else each.reason for each in failures)
+        if watch.seconds < SECONDS_TO_FIT and (asked := _asked_for(surveyor, reasons)):
+            surveyor = asked
+            continue
+        for other in _alternatives(surveyor, reasons) if failures else ():
+            if watch.seconds < SECONDS_TO_FIT and (worked := runs_with_items(other)):
+                return other, worked, []
+        return surveyor, seen, failures
+
+
+def runs_with_items(surveyor: Surveyor) -> list[TrialRun]:
+    return [each for each in _tried(surveyor)[0] if each.items]
+
+
+def _tried(surveyor: Surveyor) -> tuple[list[TrialRun], list[Verdict]]:
+    failures: list[Verdict] = []
+    recipes = [*surveyor.recipes(10, "workers"), *surveyor.recipes(8, "even"), *surveyor.recipes(12, "roomy")]
+    return list(islice(surveyor.trial_runs(recipes, failures), 6)), failures
+
+
+def _asked_for(surveyor: Surveyor, reasons: str) -> Surveyor | None:
+    """With one more thing that it is plainly looking for."""
+    binding, learned = surveyor.binding, surveyor.binding.learned
+    if (
+        not (learned.group or binding.promises.process_group)
+        and _NO_GROUP.search(reasons)
+        and find_spec("torch")
+    ):
+        return surveyor.learning(ASKS_GROUP, group=True)
+    if not learned.environment and re.search(r"KeyError: '((LOCAL_)?RANK|WORLD_SIZE)'", reasons):
+        return surveyor.learning(ASKS_ENVIRONMENT, environment=True)
+    if not binding.takes(AS_ROWS):
+        return None
+    asked: list[str] = []
+
+    class Listening(StandInRows):
+        def __getattr__(self, name: str) -> Any:
+            asked.append(name)
+            raise AttributeError(name)
+
+    offered = learned.attributes or ()
+    _tried(replace(surveyor.learning(attributes=offered), names={"StandInRows": Listening}))
+    for name in asked:
+        if (found := offer(name)) and name not in offered:
+            note = f"it reads dataset.{name}, which is filled from {found[0]}"
+            return surveyor.learning(note, attributes=(*offered, name))
+    return None
+
+
+def _alternatives(surveyor: Surveyor, reasons: str) -> Iterator[Surveyor]:
+    binding, has_torch = surveyor.binding, "torch" in sys.modules
+    if any(ROLES[key].containers[1:] for key in binding.roles):
+        for container in ("array", *(["tensor"] if has_torch else [])):
+            yield surveyor.learning(f"it takes no lists, so it is given {container}s", container=container)
+    if "num_workers" in binding.roles - binding.fixed:
+        options = {each.name: [2, 1] for each in binding.by_key.get("num_workers", ())}
+        yield surveyor.learning("it needs workers", options={**binding.learned.options, **options})
+    # It may need one of several optional parameters, and says which.
+    for each in binding.unexplained:
+        if (
+            each.key is None
+            and each.name in reasons
+            and (values := guesses(each.name, each.parameter.annotation))
+        ):
+            yield surveyor.learning(options={**binding.learned.options, each.name: values})
+    for each in binding.parameters:
+        if each.source == "guessed" and each.options == SMALL_COUNTS:
+            yield surveyor.learning(options={**binding.learned.options, each.name: LARGER_COUNTS})
+    if binding.takes(AS_ROWS):
+        for items in (each for each in ITEMS if has_torch or not re.search("Concat|tensor", each)):
+            yield surveyor.learning(f"it looks into its dataset, which holds {items}", items=items)
+    for form in SEED_FORMS if "seed" in binding.roles else ():
+        yield surveyor.learning(f"its seed is given as {form}", seed_form=form)

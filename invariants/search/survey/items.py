@@ -1,0 +1,128 @@
+"""Working out where the rows are in what a subject yields."""
+
+import re
+import reprlib
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from ...cases.case import Case
+from ...drivers.probe import helpers
+from ...errors import CannotCheck
+from ...roles import ROLES
+from ...roles.datasets import ITEMS
+from ...runtime.passes import is_flat, rows_of
+from .surveyor import Surveyor, TrialRun
+
+_USUAL_KEYS = ("id", "idx", "index", "ids", "indices", "row")
+_IF_WRONG = "; if that is wrong, declare rows=lambda item: [...]"
+
+
+def with_reader(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
+    """Numbers that are no rows are left to `well-formed`. Items of another kind need `rows=`."""
+    seen = [each for each in seen if each.items]
+    protocol = seen[0].offers.protocol
+    if protocol.no_rows or protocol.is_told_size or surveyor.binding.promises.rows:
+        return surveyor
+    item, plain = seen[0].items[0], _score("read_rows", seen)
+    if plain and not _may_be_record(seen, protocol.reads_data):
+        return surveyor
+    scores = {each: score for each in _readers(item, surveyor) if (score := _score(each[0], seen))}
+    if scores:
+        reader, how = best = max(scores, key=lambda each: scores[each][:2])
+        # The rows of a batch all differ. A field that is read as a row strays, or repeats.
+        if not plain or (
+            scores[best][0] and (not plain[0] or plain[2]) and scores[best][1] >= 0.6 * plain[1]
+        ):
+            note = f"an item such as {_brief(item)} is read as {how}{_IF_WRONG}"
+            return surveyor.learning(note, reader=reader)
+    rows = rows_of([helpers.namespace()["read_rows"](each) for trial in seen for each in trial.items])
+    if not rows or any(type(row) is int or row.startswith(("float ", "bool ", "NoneType ")) for row in rows):
+        return surveyor
+    raise CannotCheck(
+        f"it yields {type(item).__name__} {_brief(item)}, which is not a row number; say which rows an item "
+        "stands for: subject(..., rows=lambda item: [...])"
+    )
+
+
+def expect_rows_and_not_contents(surveyor: Surveyor, trial: TrialRun) -> None:
+    """A stream that packs or cuts up its samples yields their numbers, which would pass for rows."""
+    case, items = trial.case, surveyor.binding.learned.items
+    if not (items and trial.offers.protocol.reads_data) or surveyor.binding.promises.rows:
+        return
+    if not ROLES[key := ITEMS[items][0]].per_row or key in surveyor.binding.fixed:
+        return
+    beyond = case.but(**{key: [2 * case.n + each for each in getattr(case, key)]})
+    cases = (
+        Case(each.config, surveyor.binding) for each in (case, beyond)
+    )  # with the reader that it has now
+    usual, other = (rows_of(surveyor.steps(each, trial.recipe) or []) for each in cases)
+    if any(type(row) is int and row >= 2 * case.n and row not in usual for row in other):
+        raise CannotCheck(
+            "it yields what its samples hold, such as packed tokens, and not the samples; "
+            "write a factory that builds its samples out of the numbers from 0 to n - 1, each used once"
+        )
+
+
+def _may_be_record(seen: list[TrialRun], reads_data: bool) -> bool:
+    """A DataLoader turns a tuple into a list."""
+    items = [each for trial in seen for each in trial.items]
+    kinds = (tuple, list) if reads_data else tuple
+    return all(isinstance(each, kinds) and len(each) == len(items[0]) > 1 for each in items)
+
+
+def _readers(item: Any, surveyor: Surveyor) -> list[tuple[str, str]]:
+    """Each with its words, the likeliest first."""
+    found = []
+    for of_each, record in enumerate([item, *(item[:1] if isinstance(item, list | tuple) else ())]):
+        more, whose = ", of_each=True" if of_each else "", "each entry's" if of_each else "its"
+        if isinstance(record, Mapping):
+            keys = [key for key in _USUAL_KEYS if key in record]
+            keys = keys or [key for key in record if isinstance(key, str) and key.isidentifier()]
+            found += [(f"read_field({key!r}{more})", f"the rows under {whose} key {key!r}") for key in keys]
+        elif isinstance(record, list | tuple) and len(record) <= 6:
+            if "sizes" in surveyor.binding.roles:
+                found.append((f"read_sources({{sizes}}{more})", "(source, row in that source)"))
+            if isinstance(record, tuple) or not of_each:
+                found += [
+                    (f"read_field({at}{more})", f"the rows at {whose} position {at}")
+                    for at in range(len(record))
+                ]
+    return [*found, ("read_packs", "a batch of packs of rows")]
+
+
+def _score(reader: str, seen: list[TrialRun]) -> tuple[bool, int, int] | None:
+    """Whether all that it reads are rows of the case, how many rows it finds, and how many repeats."""
+    is_valid, n_distinct, n_repeats = True, 0, 0
+    for each in seen:
+        read = eval(reader.format(sizes=each.case.sizes), {"__builtins__": helpers.namespace()})
+        try:
+            rows = rows_of(list(map(read, each.items)))
+        except Exception:
+            return None
+        if set(map(type, rows)) - {int}:
+            return None
+        inside = {row for row in rows if 0 <= row < each.case.n}
+        is_valid &= len(inside) == len(set(rows)) or not each.case.binding.has_size
+        n_distinct, n_repeats = n_distinct + len(inside), n_repeats + len(rows) - len(set(rows))
+    return is_valid, n_distinct, n_repeats
+
+
+def _brief(item: Any) -> str:
+    return " ".join(reprlib.repr(item).split())
+
+
+def with_plain_spelling(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
+    """A finding's own pass may be empty, and then does not show how the mended sampler's items are read."""
+    reader, names = surveyor.binding.learned.reader or "read_rows", {"__builtins__": helpers.namespace()}
+    field = re.fullmatch(r"read_rows|read_field\(([^,]+)(, of_each=True)?\)", reader)
+    if not field or surveyor.binding.promises.rows or seen[0].offers.protocol.is_told_size:
+        return surveyor
+    items = [item for each in seen for item in each.items[:3]]
+    steps = list(map(eval(reader, names), items))
+    part = f"[each[{field[1]}] for each in item]" if field[2] else f"item[{field[1]}]" if field[1] else "item"
+    for spelling in (part, f"int({part})", f"{part}.tolist()", f"list(map(int, {part}))"):
+        with suppress(Exception):
+            if repr([eval(spelling, {"item": item}) for item in items]) == repr(steps):
+                return surveyor.learning(plain_item=spelling, is_batched=not is_flat(steps))
+    return surveyor

@@ -1,0 +1,86 @@
+"""Learning what a subject is trying to do, before it is held to that."""
+
+import re
+from collections import Counter
+from typing import Any
+
+from ...drivers.probe.probe import Probe
+from ...roles.role import AS_INPUT
+from ...runtime.passes import batches_of, is_flat, rows_of
+from .surveyor import Surveyor, TrialRun, endless_from
+
+_ENDLESS = re.compile(r"(?i)infinite|endless|forever|indefinite")
+
+
+def with_true_roles(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
+    """`lengths` and `sizes` may each mean the other, and `num_samples` may be the rows of a class."""
+    binding = surveyor.binding
+    passes = [(each.case, steps) for each in seen[:4] if (steps := _numbers(surveyor, each))]
+
+    def renamed(key: str, role: str | None, why: str) -> Surveyor:
+        names = [each.name for each in binding.own(key) if each.form is AS_INPUT or role is None]
+        return (
+            surveyor.learning(f"{names[0]} is {why}", renamed=dict.fromkeys(names, role))
+            if names
+            else surveyor
+        )
+
+    if not passes or binding.fixing_the_size:
+        return surveyor
+    if "lengths" in binding.roles and all(
+        2 * case.n < max(rows_of(steps)) < sum(case.lengths) for case, steps in passes
+    ):
+        return renamed("lengths", "sizes", "read as the sizes of sources, since the rows run up to their sum")
+    if "sizes" in binding.roles and all(
+        set(rows_of(steps)) <= set(range(len(case.sizes))) for case, steps in passes
+    ):
+        is_whole = any(len(set(rows_of(steps))) == len(case.sizes) for case, steps in passes)
+        return renamed("sizes", "lengths", "read as a length for each row") if is_whole else surveyor
+    if {"labels", "num_samples"} <= binding.roles - binding.fixed:
+        counted = [(case, steps) for case, steps in passes if case.has("num_samples")]
+        if counted and all(_counts_each_class(case, steps) for case, steps in counted):
+            return renamed("num_samples", None, "the rows of each class, and not the draws of an epoch")
+    return surveyor
+
+
+def _numbers(surveyor: Surveyor, trial: TrialRun) -> list[Any] | None:
+    if not surveyor.binding.roles & {"lengths", "sizes", "labels"} or trial.offers.protocol.no_rows:
+        return None
+    steps = surveyor.steps(trial.case, trial.recipe) or []
+    return steps if set(map(type, rows_of(steps))) == {int} else None
+
+
+def _counts_each_class(case: Any, steps: list[Any]) -> bool:
+    batches = [steps] if is_flat(steps) else batches_of(steps)
+    counts = {
+        count for each in batches for count in Counter(case.labels[row % case.n] for row in each).values()
+    }
+    return counts == {case.num_samples} and len(rows_of(steps)) > case.num_samples
+
+
+def with_end(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
+    """Elsewhere a pass that never ends is more likely a fault."""
+    built, protocol = seen[0].built, seen[0].offers.protocol
+    says_so = _ENDLESS.search(f"{type(built).__name__} {type(built).__doc__}")
+    if surveyor.binding.promises.length or not (says_so or (protocol.reads_data and not seen[0].has_length)):
+        return surveyor
+    if all(len(surveyor.steps(each.case, each.recipe) or ()) == endless_from(each.case) for each in seen[:3]):
+        return surveyor.learning('no pass of it ends, so it is taken as length="endless"', is_endless=True)
+    return surveyor
+
+
+def with_position(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
+    """Only a parameter such as `consumed_samples` says that going on from a pass that was left is meant."""
+    names = [each.name for each in surveyor.binding.unexplained if "consumed" in each.name.lower()]
+    trial, found = max(seen, key=lambda each: len(each.items)), list[bool]()
+
+    def left_and_taken_up(probe: Probe) -> None:
+        whole, sampler = probe.build().open().take(4).value, probe.build()
+        begun = sampler.open().take(2).value
+        found.append(len(whole) == 4 and begun + sampler.open().take(2).value == whole)
+
+    if names:
+        surveyor.verdict(left_and_taken_up, trial.case, trial.recipe)
+    if not any(found):
+        return surveyor
+    return surveyor.learning(f"it counts {names[0]}, so a pass goes on where the last was left", goes_on=True)

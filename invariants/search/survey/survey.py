@@ -1,0 +1,160 @@
+"""A first look at a subject: the inputs that it takes, its protocol, and what it is trying to do."""
+
+import inspect
+import sys
+from copy import deepcopy
+from dataclasses import replace
+from random import Random
+from typing import Any
+
+from ...cases import generated, sized
+from ...cases.grid import grid, smallest_first
+from ...cases.space import Recipe, Space
+from ...config.settings import Settings
+from ...drivers.probe.journal import Journal
+from ...drivers.probe.probe import Probe
+from ...drivers.probe.protocols import STREAM, offers_mask, offers_of, reached
+from ...errors import CannotCheck
+from ...roles.options import PERSISTENT, WORKERS
+from ...runtime.passes import attempt
+from ...subjects.binding import Binding
+from ..messages import Finding, Survey
+from ..worker.runner import Verdict
+from ..worker.shortening import shortened
+from . import roles
+from .counts import with_counts
+from .coverage import with_coverage
+from .failures import verdict_on, yields_nothing
+from .inputs import fitted, runs_with_items
+from .items import expect_rows_and_not_contents, with_plain_spelling, with_reader
+from .ranks import ASKING, with_ranks
+from .surveyor import Surveyor, TrialRun, listening
+
+SLOW_START = 0.003  # seconds, to build it and take its first items
+# Worth importing once in the parent, and not in every worker.
+HEAVY = ("numpy.ma", "numpy.random", "torch", "pandas", "torch.testing._internal.distributed.fake_pg")
+
+
+def survey(binding: Binding, settings: Settings, journal: Journal, avoided: set[Any]) -> Survey | Finding:
+    """A finding where every case crashes, or none yields a row."""
+    surveyor = Surveyor(binding, settings, journal, avoided)
+    if "num_workers" in binding.roles:
+        surveyor = surveyor.learning(real_workers=True)
+    # A sampler that hangs on every case should do so on the smallest.
+    list(surveyor.trial_runs([{key: axis[0] for key, axis in surveyor.space.axes.items()}]))
+    surveyor, seen, failures = fitted(surveyor)
+    if not any(each.items for each in seen):
+        seen, failures = _anywhere(surveyor, seen)
+    if not seen:
+        return shortened(
+            verdict_on(failures, surveyor.binding), surveyor.runner.setup, needs_every_call=False
+        )
+    seen.sort(key=lambda each: not each.items)
+    offers, built = seen[0].offers, seen[0].built
+    if offers.protocol.no_passes and not binding.wraps:
+        raise CannotCheck(
+            f"it builds a {type(built).__name__}, which has none of __iter__, sample and n_batches, "
+            "or __len__ and __getitem__"
+        )
+    if not offers.protocol.no_rows:
+        if not seen[0].items and (finding := yields_nothing(surveyor, seen)):
+            return finding
+        surveyor = _studied(replace(surveyor, offers=offers), seen) if seen[0].items else surveyor
+    binding, offers = surveyor.binding, surveyor.offers or offers
+    imports = [name for name in HEAVY if name in sys.modules]
+    is_sized = offers.protocol.is_told_size or binding.has_size
+    has_mask = offers_mask(built, offers.protocol)
+    is_slow = min(each.seconds for each in seen) > SLOW_START
+    return Survey(
+        binding.learned,
+        offers,
+        has_mask,
+        surveyor.is_torchs,
+        is_sized,
+        surveyor.samples,
+        grid(surveyor.space),
+        _drawn(surveyor.space),
+        imports,
+        is_slow,
+    )
+
+
+def _drawn(space: Space) -> list[Recipe]:
+    return generated.examples(generated.recipes(space, generated.MODEST), space.seed, 36)[::-1]
+
+
+def _studied(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
+    with listening("get_worker_info", *ASKING) as callers:
+        list(surveyor.trial_runs(each.recipe for each in seen[:2] if each.items))
+    surveyor = with_plain_spelling(with_reader(surveyor, seen), seen)
+    expect_rows_and_not_contents(surveyor, seen[0])
+    if (counted := with_counts(surveyor)) is not surveyor and (again := runs_with_items(counted)):
+        surveyor, seen = counted, again
+    surveyor = roles.with_end(_with_protocol(surveyor, seen, "get_worker_info" in callers), seen)
+    surveyor = with_ranks(roles.with_true_roles(roles.with_position(surveyor, seen), seen), callers)
+    binding = surveyor.binding
+    has_positions = "class_weights" in binding.roles or {"classes", "num_classes", "metainfo"} & {
+        *(binding.learned.attributes or ())
+    }
+    if "labels" in binding.roles - binding.fixed and not has_positions and not binding.names("classes"):
+        surveyor = surveyor.learning(implied=binding.learned.implied | {"label_form"})
+    return surveyor if surveyor.offers and surveyor.offers.protocol.is_told_size else with_coverage(surveyor)
+
+
+def _anywhere(surveyor: Surveyor, seen: list[TrialRun]) -> tuple[list[TrialRun], list[Verdict]]:
+    """It may take only a few of the small cases, or only large ones."""
+    space, failures = surveyor.space, list[Verdict]()
+    recipes, rng = grid(space), Random(space.seed)
+    larger = [each for n in (256, 1024, 4097) for each in sized.rung(space, rng, n)]
+    for group in (
+        smallest_first(space, recipes[:700]),
+        recipes[700:],
+        [*sized.roomy(space, rng, 40), *larger],
+    ):
+        for each in surveyor.trial_runs(group, failures):
+            seen = [*seen[:20], each]
+            if each.items:
+                return seen, failures
+    return seen, failures
+
+
+def _with_protocol(surveyor: Surveyor, seen: list[TrialRun], asks_worker: bool) -> Surveyor:
+    binding, built, offers = surveyor.binding, seen[0].built, seen[0].offers
+    is_sampler = binding.wraps or any("Sampler" in base.__name__ for base in type(built).__mro__)
+    if asks_worker and offers.protocol.is_given_to_loaders and not is_sampler:
+        offers = offers_of(built, False, STREAM)
+        surveyor = replace(
+            surveyor.learning("it asks get_worker_info(), so it is a stream"), offers=offers, is_torchs=False
+        )
+    settings = _settings([each.built for each in seen], binding, offers.protocol.has_workers)
+    note = ", ".join(f"{key}={value}" for key, value in settings.items())
+    surveyor = surveyor.learning(note and f"it is built with {note}, which is allowed for", settings=settings)
+    if offers.protocol.has_workers:
+        return surveyor.learning(real_workers=True)
+    unused = [each.name for each in binding.everywhere if each.role is PERSISTENT]
+    if offers.protocol.runs_in_workers:
+        fresh = Probe(surveyor.runner.setup, seen[0].case).build().name.value
+        is_fixed = (
+            attempt(deepcopy, fresh) is not None
+        )  # a forked worker needs no copy, and a simulated one does
+        implied = binding.learned.implied | {"num_workers"}
+        return surveyor.learning(implied=implied, real_workers=is_fixed, renamed=dict.fromkeys(unused))
+    unused += [each.name for each in binding.everywhere if each.role is WORKERS]
+    return surveyor.learning(real_workers=False, renamed=dict.fromkeys(unused))
+
+
+def _settings(built: list[Any], binding: Binding, is_loader: bool) -> dict[str, Any]:
+    """What its factory fixes, as the object and the samplers inside it tell."""
+    if inspect.isclass(binding.subject.factory) and not is_loader:
+        return {}
+    parts = [
+        reached(each, way)
+        for each in built
+        for way in ("", ".sampler", ".batch_sampler", ".batch_sampler.sampler")
+    ]
+    keys = ("drop_last", "replacement", *(("batch_size", "num_workers") if is_loader else ()))
+    found = {
+        key: max((v for part in parts if isinstance(v := getattr(part, key, 0), int)), default=0)
+        for key in keys
+    }
+    return {key: value for key, value in found.items() if value and key not in binding.roles}

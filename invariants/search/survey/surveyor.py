@@ -1,0 +1,150 @@
+"""Quick runs of a subject under one binding, from which the survey learns."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from copy import copy
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from random import Random
+from types import FrameType
+from typing import Any
+
+from ...cases import generated, sized
+from ...cases.case import Case
+from ...cases.space import Recipe, Space
+from ...config.settings import Settings
+from ...drivers.probe.journal import Journal
+from ...drivers.probe.probe import Probe
+from ...drivers.probe.protocols import Offers
+from ...drivers.probe.record import Crash, Skip
+from ...drivers.probe.setup import Setup
+from ...drivers.scenarios.registry import INVARIANTS
+from ...errors import CannotCheck
+from ...runtime.passes import attempt
+from ...runtime.refusals import Refused
+from ...subjects.binding import Binding
+from ..messages import is_avoided
+from ..stopwatch import Stopwatch
+from ..worker.runner import Outcome, Runner, Verdict
+
+FIRST_ITEMS = 60
+
+
+@dataclass(frozen=True)
+class TrialRun:
+    """One case that ran."""
+
+    case: Case
+    recipe: Recipe
+    built: Any
+    offers: Offers
+    has_length: bool
+    items: list[Any]  # the first few, unread
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Surveyor:
+    binding: Binding
+    settings: Settings
+    journal: Journal
+    avoided: set[Any]
+    offers: Offers | None = None
+    is_torchs: bool = True
+    names: dict[str, Any] = field(default_factory=dict)  # in place of the usual helpers
+
+    def learning(self, note: str = "", **changes: Any) -> "Surveyor":
+        return replace(self, binding=self.binding.learning(note, **changes))
+
+    @cached_property
+    def samples(self) -> dict[str, list[Any]]:
+        return generated.samples(self.binding, self.settings.seed)
+
+    @cached_property
+    def space(self) -> Space:
+        return Space(self.binding, self.settings.seed, self.samples, sized=True)
+
+    @cached_property
+    def runner(self) -> Runner:
+        setup = Setup(self.binding, self.journal, self.offers, is_torchs=self.is_torchs)
+        setup.names.update(self.names)
+        return Runner(setup, self.settings, frozenset())
+
+    def recipes(self, count: int, *purposes: str) -> list[Recipe]:
+        """With no workers, which change nothing that the survey asks about."""
+        found = sized.varied(self.space, Random(self.settings.seed), count, *purposes, "tidy")
+        return [self.space.without_workers(each) for each in found]
+
+    def cases(self, recipes: Iterable[Recipe], seconds: float = 3) -> Iterator[tuple[Case, Recipe]]:
+        watch = Stopwatch()
+        for recipe in recipes:
+            if (
+                watch.seconds < seconds
+                and (case := self.space.case(recipe))
+                and not is_avoided(case, self.avoided)
+            ):
+                yield case, recipe
+
+    def trial_runs(
+        self, recipes: Iterable[Recipe], failures: list[Verdict] | None = None
+    ) -> Iterator[TrialRun]:
+        for case, recipe in self.cases(recipes):
+            seen: list[TrialRun] = []
+
+            def trial(probe: Probe, recipe: Recipe = recipe, seen: list[TrialRun] = seen) -> None:
+                probe.rank, watch = 0, Stopwatch()
+                sampler = probe.build()
+                sampler.validate()
+                items = sampler.open().take(FIRST_ITEMS, probe.name_of(copy)).value
+                built, has_length = sampler.name.value, attempt(len, sampler.name.value) is None
+                seen.append(
+                    TrialRun(probe.case, recipe, built, sampler.offers, has_length, items, watch.seconds)
+                )
+
+            verdict = self.verdict(trial, case, recipe)
+            yield from seen
+            if failures is not None and not seen:
+                failures.append(verdict)
+
+    def verdict(self, calls: Callable[[Probe], None], case: Case, recipe: Recipe) -> Verdict:
+        verdict = self.runner.attempt(replace(INVARIANTS["completes"], function=calls), case, recipe)
+        if verdict.outcome is Outcome.MISTAKEN:
+            raise CannotCheck(verdict.reason)
+        return verdict
+
+    def steps(self, case: Case, recipe: Recipe, rank: int = 0) -> list[Any] | None:
+        """One rank's pass, cut off where it seems to have no end. None where it fails."""
+        found: list[list[Any]] = []
+
+        def one_pass(probe: Probe) -> None:
+            probe.rank = rank
+            with suppress(Crash, Refused, Skip):
+                found.append(probe.build().open().take(endless_from(case)).value)
+
+        self.verdict(one_pass, case, recipe)
+        return found[0] if found else None
+
+
+def endless_from(case: Case) -> int:
+    return 40 * max(case.n or 0, case.num_samples or 0) + 2000
+
+
+@contextmanager
+def listening(*functions: str) -> Iterator[dict[str, set[str]]]:
+    """The files that call each of these functions. Patching them would miss names that were imported."""
+    callers: dict[str, set[str]] = {}
+
+    def hear(frame: FrameType, event: str, _: Any) -> None:
+        name = frame.f_code.co_name
+        if event == "call" and frame.f_back:
+            if name == "__getitem__" and frame.f_globals.get("__name__") == "os":
+                name = frame.f_locals["key"]  # a variable of the environment
+            if name in functions:
+                callers.setdefault(name, set()).add(frame.f_back.f_code.co_filename)
+
+    sys.setprofile(hear)
+    try:
+        yield callers
+    finally:
+        sys.setprofile(None)

@@ -1,0 +1,206 @@
+"""From a first failure to its finding: its smallest case, severity and script, and what would permit it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ...cases import generated
+from ...cases.case import Case
+from ...cases.grid import smallest_first
+from ...cases.space import OPERATIONS, Recipe, Space
+from ...drivers.probe.record import OUT_OF_TIME
+from ...drivers.scenarios.registry import INVARIANTS
+from ..messages import Finding, is_avoided
+from ..stopwatch import Stopwatch
+from . import severity
+from .runner import TRIES, Outcome, Runner, Verdict
+from .shortening import shortened
+from .shrink import shrink
+
+SECONDS_TO_SHRINK = 4
+# The usual ways to say that an edge is not meant to work, the narrowest first.
+_ASSUMPTIONS = {
+    "case.n > 1": {"n"},
+    "case.n >= case.world_size": {"world_size"},
+    "case.n >= case.batch_size": {"batch_size"},
+    "case.n >= case.batch_size * case.world_size": {"batch_size", "world_size"},
+}
+
+
+@dataclass
+class Failure:
+    """The smallest form so far of one fault."""
+
+    finding: Finding
+    recipe: Recipe
+    watch: Stopwatch = field(default_factory=Stopwatch)
+    tried: dict[str, bool] = field(
+        default_factory=dict
+    )  # a sampler may be flaky, so each case is judged once
+    least_share: float = 0  # of the rows, where a smaller case that harms fewer would be another fault
+
+
+@dataclass(frozen=True)
+class Diagnoser:
+    runner: Runner
+    space: Space
+    grid: list[Recipe]
+    avoided: set[Any]
+
+    def still_fails(self, failure: Failure, recipe: Recipe) -> bool:
+        case = self.space.case(recipe) if failure.watch.seconds < SECONDS_TO_SHRINK else None
+        if case is None:
+            return False
+        if (identity := case.config.identity) not in failure.tried:
+            finding = self._again(failure, case, recipe)
+            failure.tried[identity] = finding is not None
+            if finding and self._size(recipe) <= self._size(failure.recipe):
+                failure.finding, failure.recipe = finding, recipe
+        return failure.tried[identity]
+
+    def diagnosed(self, failure: Failure, shrinks: bool) -> tuple[Finding, list[Failure]]:
+        """Also gives the other faults that it met."""
+        first, invariant = failure.finding, INVARIANTS[failure.finding.found_by]
+        if shrinks:
+            failure.watch = Stopwatch()
+            self._shrink(failure)
+        case = self.space.case(failure.recipe)
+        assert case
+        finding = failure.finding
+        again = self.runner.repeated(
+            invariant, case, failure.recipe, 3 * TRIES * invariant.search.shrinks_special
+        )
+        again = [each for each in again if each.outcome is not Outcome.SKIPPED]
+        if finding is not first and not self.runner.confirmed(finding, case, failure.recipe):
+            finding = first
+        finding = replace(
+            finding,
+            sometimes=any(each.outcome is not Outcome.FAILED for each in again),
+            varies=any(not each.finding or each.finding.message != failure.finding.message for each in again),
+        )
+        if failure.least_share:
+            finding, others = severity.as_fault(finding, first), list[tuple[Finding, Recipe]]()
+        else:
+            finding, others = severity.measured(finding, failure.recipe, self.space, self._judged_by(finding))
+        if (
+            finding.severity == "edge"
+            and not invariant.needs_two_passes(first.config)
+            and (Case(first.config, self.space.binding).n or 0) >= severity.ORDINARY_ROWS
+            and first.share > 0.1
+        ):
+            finding = severity.as_fault(finding, first)
+        finding = replace(finding, intended=self._intended(finding, failure.recipe))
+        more = [
+            Failure(each, at, least_share=each.share / 2 if each.key[0] == finding.invariant else 0)
+            for each, at in others
+        ]
+        return shortened(finding, self.runner.setup, needs_every_call=not invariant.search.shared), more
+
+    def _judged_by(self, finding: Finding) -> Callable[[Case, Recipe], Verdict]:
+        def judged(case: Case, recipe: Recipe) -> Verdict:
+            if is_avoided(case, self.avoided):
+                return Verdict(Outcome.SKIPPED)
+            return self.runner.verdict(INVARIANTS[finding.found_by], case, recipe)
+
+        return judged
+
+    def _again(self, failure: Failure, case: Case, recipe: Recipe) -> Finding | None:
+        finding, wanted = self._judged_by(failure.finding)(case, recipe).finding, failure.finding
+        if finding and failure.least_share and finding.invariant == wanted.invariant:
+            has_room = case.n >= 4 * case.batch_size * case.world_size
+            return (
+                replace(finding, signature=wanted.signature)
+                if has_room and finding.share >= failure.least_share
+                else None
+            )
+        return finding if finding and finding.key == wanted.key else None
+
+    def _shrink(self, failure: Failure) -> None:
+        def fails(recipe: Recipe) -> bool:
+            return self.still_fails(failure, recipe)
+
+        start = failure.recipe
+        if (
+            OPERATIONS not in start
+            and not self.runner.setup.real_ranks
+            and not self.runner.starts_workers(start)
+        ):
+            # Two values may have to change together, and the grid holds such neighbours.
+            smaller = smallest_first(self.space, [*self.grid, start])
+            start = next(
+                filter(fails, smaller[: min(150, [each is start for each in smaller].index(True))]), start
+            )
+        smallest = shrink(self.space, start, fails)
+        if (
+            OPERATIONS not in start
+            and not self.runner.starts_workers(start)
+            and 4 < self.space.size(smallest) <= 8
+        ):
+            # Those neighbours had a row or two. With a few more, other switches may show it sooner.
+            fewer = [each for each in self.grid if 1 < self.space.size(each) < self.space.size(smallest)]
+            found = None if self.runner.setup.real_ranks else next(filter(fails, fewer[:300]), None)
+            smallest = shrink(self.space, found, fails) if found else smallest
+        for key, strategy in generated.strategies_of(self.space.binding).items():
+            smallest = generated.simplest(smallest, key, strategy, fails)
+        is_other = smallest is not failure.recipe
+        if (
+            is_other
+            and (case := self.space.case(smallest))
+            and (finding := self._again(failure, case, smallest))
+        ):
+            failure.finding, failure.recipe = finding, smallest
+
+    def _intended(self, finding: Finding, recipe: Recipe) -> str:
+        """The narrowest declaration under which the invariant holds, on this case and on many others."""
+        invariant, setup = INVARIANTS[finding.invariant], self.runner.setup
+        binding, is_of_one_pass = setup.binding, invariant.search.shared and not setup.real_ranks
+        declarations = {
+            ", ".join(f"{k}={v!r}".replace("'", '"') for k, v in each.items()): each
+            for each in (*invariant.permits, *([{"strict": False}] if binding.promises.strict else []))
+        }
+        if (
+            finding.severity == "edge"
+            and is_of_one_pass
+            and finding.found_by == finding.invariant
+            and not binding.promises.assume
+        ):
+            texts = [
+                f"lambda case: {text}"
+                for text, roles in _ASSUMPTIONS.items()
+                if roles - {"n"} <= binding.roles
+            ]
+            declarations = {f"assume={text}": {"assume": eval(text)} for text in texts} | declarations
+        others = (
+            [
+                *[recipe | {"n": n, "world_size": 8} for n in (2, 3, 5) if "world_size" in self.space.free],
+                *self.grid[:300],
+            ]
+            if is_of_one_pass
+            else []
+        )
+        if ordinary := finding.ordinary:
+            others = ([self.space.recipe_of(ordinary)] if is_of_one_pass else []) + others
+        for text, declaration in declarations.items():
+            space = self.space.of(binding.promising(**declaration))
+            runner = Runner(
+                replace(setup, binding=space.binding), self.runner.settings, self.runner.applicable
+            )
+            if "assume" in declaration and space.case(recipe):
+                continue
+            watch, cases = (
+                Stopwatch(),
+                ((case, each) for each in [recipe, *others] if (case := space.case(each))),
+            )
+            verdicts = (
+                runner.verdict(invariant, case, each)
+                for case, each in cases
+                if watch.seconds < 1 and not is_avoided(case, self.avoided)
+            )
+            if declaration == {"length": "estimate"} or not any(
+                each.outcome is Outcome.FAILED or each.reason == OUT_OF_TIME for each in verdicts
+            ):
+                return text
+        return ""
+
+    def _size(self, recipe: Recipe) -> tuple[int, int]:
+        return len(recipe.get(OPERATIONS, ())), self.space.size(recipe)

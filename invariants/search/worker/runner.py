@@ -1,0 +1,240 @@
+"""One invariant on one case, and whose finding a failure is."""
+
+import re
+import traceback
+from collections import Counter
+from dataclasses import dataclass, replace
+from enum import Enum
+from itertools import product
+
+from ...cases.case import Case
+from ...cases.space import Recipe
+from ...config.settings import Settings
+from ...drivers.probe.probe import Probe
+from ...drivers.probe.record import Crash, Mistake, Skip, Violation
+from ...drivers.probe.setup import Setup
+from ...drivers.scenarios.registry import INVARIANTS, Invariant
+from ...drivers.scenarios.validity import VALIDITY
+from ...errors import CannotCheck, blamed, described
+from ...roles.data import AS_ROWS
+from ...runtime import passes
+from ...runtime.inputs import StandIn, StandInRows
+from ...runtime.refusals import Refused
+from ..messages import Finding
+from ..pool import Fatal
+from ..stopwatch import Stopwatch
+
+_TOO_FEW = re.compile(
+    r"(?i)larger (sample )?than population|fewer non-zero|cannot sample|not enough non-negative"
+)
+_NO_ITEM = re.compile(
+    r"'int' (object is not subscriptable|object has no attribute|has no len)|non-iterable int|not str$"
+)
+TRIES = 12  # of a case, where a fault may show only sometimes
+
+
+class Outcome(Enum):
+    HELD = "held"
+    REFUSED = "refused"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+    MISTAKEN = "mistaken"  # the invariant's own code raised, or a promise's
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome
+    reason: str = ""
+    finding: Finding | None = None  # on a skipped case, another invariant's
+
+
+_HELD = Verdict(Outcome.HELD)
+
+
+class Runner:
+    def __init__(self, setup: Setup, settings: Settings, applicable: frozenset[str]) -> None:
+        self.setup, self.settings, self.applicable = setup, settings, applicable
+
+    def verdict(self, invariant: Invariant, case: Case, recipe: Recipe, tries: int = 1) -> Verdict:
+        """A failure counts only if the invariants that this one presumes hold on the case, `tries` times."""
+        verdict = self.attempt(invariant, case, recipe)
+        if verdict.outcome not in (Outcome.FAILED, Outcome.MISTAKEN):
+            return verdict
+        presumed = [
+            "completes",
+            *(
+                ["falsy-seed"]
+                if not invariant.search.shared and "falsy-seed" not in invariant.presumes
+                else []
+            ),
+            *invariant.presumes,
+            *(["well-formed"] if verdict.finding is None else []),
+        ]
+        for n_tries, name in product(sorted({1, tries}), presumed):
+            if name not in self.applicable - {invariant.id} or (name == "falsy-seed" and case.seed != 0):
+                continue
+            for earlier in self.repeated(INVARIANTS[name], case, recipe, n_tries):
+                if earlier.outcome is Outcome.FAILED:
+                    return Verdict(Outcome.SKIPPED, f"its cases already fail {name}", earlier.finding)
+                if earlier.outcome is Outcome.REFUSED and name == "completes":
+                    return earlier
+        if verdict.finding and (name := self._fails_by_chance(invariant, case, recipe, tries)):
+            return Verdict(Outcome.SKIPPED, f"its cases already fail {name}")
+        if verdict.finding is None:
+            raise CannotCheck(verdict.reason)
+        if verdict.finding.invariant != invariant.id:
+            return Verdict(Outcome.SKIPPED, "its cases already fail completes", verdict.finding)
+        return verdict
+
+    def refusal(self, case: Case, recipe: Recipe) -> Verdict | None:
+        """No invariant has a finding on a case whose plain passes are refused, so none need try it."""
+        verdict = self.attempt(INVARIANTS["completes"], case, recipe)
+        return verdict if verdict.outcome is Outcome.REFUSED else None
+
+    def _fails_by_chance(self, invariant: Invariant, case: Case, recipe: Recipe, tries: int) -> str:
+        """Where a pass's length is random, a plain pass may have been valid only under this seed."""
+        watch, clauses = (
+            Stopwatch(),
+            [each for each in VALIDITY if each in invariant.presumes and each in self.applicable],
+        )
+        for number in range(tries * 2 if tries > 1 and not invariant.search.shared else 0):
+            other = case.but(seed=100 + number) if case.has("seed") else case.but()
+            vars(other)["checksum"], self.setup.memo["observed case"] = number, None
+            for name in clauses if watch.seconds < 1 else ():
+                if (
+                    finding := self.attempt(INVARIANTS[name], other, recipe).finding
+                ) and finding.invariant == name:
+                    self.setup.memo["observed case"] = None
+                    return name
+        self.setup.memo["observed case"] = None
+        return ""
+
+    def starts_workers(self, recipe: Recipe) -> bool:
+        learned = self.setup.binding.learned
+        return learned.real_workers and bool(recipe.get("num_workers") or learned.settings.get("num_workers"))
+
+    def confirmed(self, finding: Finding, case: Case, recipe: Recipe) -> bool:
+        """What simulated workers show counts only if a real DataLoader shows it too."""
+        if not case.n_workers or self.starts_workers(recipe):
+            return True
+        real = Runner(
+            replace(self.setup, real_workers=True, memo={}, records=[]), self.settings, self.applicable
+        )
+        verdicts = real.repeated(INVARIANTS[finding.found_by], case, recipe, 3)
+        return any(each.finding and each.finding.invariant == finding.invariant for each in verdicts)
+
+    def repeated(self, invariant: Invariant, case: Case, recipe: Recipe, tries: int) -> list[Verdict]:
+        """Fresh attempts, for as long as they agree and are quick."""
+        verdicts, watch = list[Verdict](), Stopwatch()
+        while len(verdicts) < tries and len({each.outcome for each in verdicts}) < 2:
+            if tries > 1:
+                self.setup.memo["observed case"] = None
+            verdicts.append(self.attempt(invariant, case, recipe))
+            if watch.seconds > 0.5:
+                break
+        return verdicts
+
+    def attempt(self, invariant: Invariant, case: Case, recipe: Recipe) -> Verdict:
+        self.setup.journal.begin(invariant.id, case.config, recipe)
+        passes.MAX_ITEMS = self.settings.most_items(case.n, case.num_samples)
+        self.setup.journal.plausible_items = 4 * max(case.n or 0, case.num_samples or 0)
+        # Workers that are spawned import everything again, within the call that starts them.
+        self.setup.journal.timeouts_a_call = 2 if self.starts_workers(recipe) else 1
+        probe = Probe(self.setup, case)
+        try:
+            invariant.function(probe)
+        except Refused as refusal:
+            return Verdict(Outcome.REFUSED, described(refusal.__cause__) if refusal.__cause__ else "")
+        except Skip as skip:
+            return Verdict(Outcome.SKIPPED, str(skip))
+        except Violation as violation:
+            seen, config = violation.evidence, violation.case.config
+            found = Finding(invariant.id, invariant.id, violation.message, config, violation.lines)
+            found = replace(found, picture=seen.picture, signature=seen.kind, is_minor=seen.is_minor)
+            found = replace(found, cause=seen.cause, damage=seen.damage, share=seen.share)
+            return Verdict(Outcome.FAILED, finding=found)
+        except Crash as crash:
+            found = Finding(invariant.id, invariant.id, "", case.config, [])
+            return self._excused(invariant, case, recipe, crash) or self._crashed(invariant, crash, found)
+        except Mistake as mistake:
+            return Verdict(Outcome.MISTAKEN, f"in {invariant.id}, {mistake}")
+        except (CannotCheck, MemoryError):
+            raise
+        except Exception as error:
+            advice = "; state what holds with probe.expect" if isinstance(error, AssertionError) else ""
+            return Verdict(Outcome.MISTAKEN, blamed(f"the invariant {invariant.id}", error) + advice)
+        finally:
+            self.setup.let_go()
+        return _HELD
+
+    def _excused(self, invariant: Invariant, case: Case, recipe: Recipe, crash: Crash) -> Verdict | None:
+        """A crash that is the doing of the gate's inputs."""
+        error, text = crash.error, described(crash.error)
+        is_at_start = "refus" in crash.lines[-1] or bool(case.binding.guessed)
+        if is_at_start and _TOO_FEW.search(text) and (cannot_be_met(case) or _has_too_few(case)):
+            return Verdict(Outcome.REFUSED, text)
+        if isinstance(error, AttributeError) and isinstance(error.obj, StandIn):
+            reason = f"it reads .{error.name} of the sampler that it wraps; name one that has it with inner="
+            return Verdict(Outcome.SKIPPED, reason)
+        if case.binding.takes(AS_ROWS):
+            is_of_dataset = isinstance(error, AttributeError) and type(error.obj) in (list, StandInRows)
+            is_of_item = _NO_ITEM.search(text) and any(
+                "data" in (each.line or "") for each in crash.frames[-2:]
+            )
+            if is_of_item or (
+                is_of_dataset and any("data" in (each.line or "") for each in crash.frames[-1:])
+            ):
+                return Verdict(
+                    Outcome.SKIPPED, f"it reads more of its dataset than the gate's offers: {text}"
+                )
+        if case.label_form and isinstance(error, Exception):
+            given = {key: value for key, value in case.config.given.items() if key != "label_form"}
+            plain = self.attempt(invariant, Case(replace(case.config, given=given), case.binding), recipe)
+            if not plain.finding or plain.finding.kind != "crash":
+                return Verdict(Outcome.REFUSED, f"it takes no labels as {case.label_form}")
+        return None
+
+    def _crashed(self, invariant: Invariant, crash: Crash, found: Finding) -> Verdict:
+        error, frames = crash.error, crash.frames
+        if isinstance(error, passes.Runaway):
+            raise Fatal("runaway", str(error))
+        # torch reports a failed allocation as a RuntimeError.
+        if isinstance(error, MemoryError) or "can't allocate memory" in described(error):
+            if invariant.id != "memory-growth":
+                raise MemoryError
+            message = f"it takes more than {self.settings.max_memory:,} MB"
+            return Verdict(
+                Outcome.FAILED, finding=replace(found, message=message, lines=crash.lines, kind="memory")
+            )
+        where = (
+            f"{frames[-1].filename}:{frames[-1].lineno}" if frames else re.sub(r"\d+", "", described(error))
+        )
+        found = replace(
+            found,
+            invariant=invariant.id if invariant.owns_crashes else "completes",
+            message=described(error),
+            lines=crash.lines,
+            kind="crash",
+            signature=f"{type(error).__name__} at {where}",
+            frames=tuple(each.rstrip() for each in traceback.format_list(frames[-8:])),
+            crash_line=crash.telling_line,
+        )
+        return Verdict(Outcome.FAILED, finding=found)
+
+
+def cannot_be_met(case: Case) -> bool:
+    """It asks for more distinct draws than there are rows with weight."""
+    if not case.has("num_samples") or case.replacement or not case.n:
+        return False
+    if case.has("weights"):
+        return bool(case.has("replacement") and case.num_samples > sum(each > 0 for each in case.weights))
+    return False
+
+
+def _has_too_few(case: Case) -> bool:
+    """Some count that it is given is above the rows, the classes or the rows of a class."""
+    counts = [each for key in case.binding.fixed if type(each := getattr(case, key)) is int]
+    sizes = Counter(case.groups or ()).values()
+    rows = sum(each > 0 for each in case.weights) if case.has("weights") else len(case.allowed_rows or ())
+    wanted = max(case.batch_size, sum(counts), case.num_samples or 0) * case.world_size
+    return bool(wanted > min(rows, *sizes, len(sizes) or rows))

@@ -1,0 +1,95 @@
+"""Whether a finding shows at the sizes of a real run, or only at an edge."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from random import Random
+
+from ...cases import sized
+from ...cases.case import Case
+from ...cases.space import OPERATIONS, REPEATED, Recipe, Space
+from ...drivers.probe.record import OUT_OF_TIME
+from ...drivers.scenarios.registry import INVARIANTS
+from ..messages import Finding
+from ..stopwatch import Stopwatch
+from .runner import Outcome, Verdict, cannot_be_met
+
+SECONDS_TO_MEASURE = 5
+ORDINARY_ROWS = 900
+FEWEST_FOR_AN_EDGE = 6  # ordinary cases, which hold each number of ranks and of rows
+
+
+def ordinary_recipes(space: Space, found: Recipe, count: int = 12) -> Iterator[tuple[Case, Recipe]]:
+    """First with the switches of the case that was found, and then with others."""
+    recipes = list(sized.ordinary(space, Random(0), count))
+    is_sized = {key for key, role in space.free.items() if "ordinary" in role.at_size}
+    kept = {
+        k: v for k, v in found.items() if k not in is_sized and not (k in space.free and isinstance(v, list))
+    }
+    sequence = {key: found[key] for key in (OPERATIONS, REPEATED) if key in found}
+    # What first shows at dozens of rows needs some remainder, which a run of sizes holds.
+    scan = (
+        [recipes[0] | kept | {"n": n} for n in range(1000, 1040)]
+        if space.size(found) > 32 and count > 2
+        else []
+    )
+    for recipe in (*(each | kept for each in recipes), *(each | sequence for each in recipes), *scan):
+        if (case := space.case(recipe := space.mended(recipe))) and not cannot_be_met(case):
+            yield case, recipe
+
+
+def is_large(case: Case) -> bool:
+    """Or its size is the user's own, so that no other can be tried."""
+    is_free = case.n is not None and not case.binding.fixing_the_size
+    return not is_free or case.n >= ORDINARY_ROWS or case.world_size > 8 or case.batch_size > 32
+
+
+def as_fault(finding: Finding, seen: Finding) -> Finding:
+    damage = seen.damage or re.sub(r"\[[\d, .\[\]]{38,}[\].]", "[...]", seen.message)
+    return replace(finding, severity="fault", ordinary=seen.config, damage=damage, share=seen.share)
+
+
+def measured(
+    finding: Finding, recipe: Recipe, space: Space, judged: Callable[[Case, Recipe], Verdict]
+) -> tuple[Finding, list[tuple[Finding, Recipe]]]:
+    """The finding with its severity, and any other fault that the ordinary cases showed on the way."""
+    invariant, case = INVARIANTS[finding.found_by], Case(finding.config, space.binding)
+    edge = replace(finding, severity="edge")
+    if invariant.needs_two_passes(finding.config):
+        return edge, []
+    if is_large(case) or finding.config.repeated or invariant.search.is_lifelike:
+        return as_fault(finding, finding), []
+    watch, same, others = Stopwatch(), list[tuple[Finding, Recipe]](), []
+    n_judged, is_cut_short = 0, False
+    for case, each in ordinary_recipes(space, recipe):
+        is_cut_short = is_cut_short or watch.seconds > SECONDS_TO_MEASURE
+        if is_cut_short or (same and not finding.share):
+            break
+        verdict = judged(case, each)
+        n_judged += verdict.outcome in (Outcome.HELD, Outcome.FAILED, Outcome.REFUSED)
+        is_cut_short = verdict.reason == OUT_OF_TIME
+        if verdict.finding and verdict.finding.key == finding.key:
+            same.append((verdict.finding, each))
+        elif verdict.finding:
+            others.append((verdict.finding, each))
+    if not same:
+        # `--fail-on fault` lets an edge through, so a few cases cannot make one. A minor clause comes last,
+        # and is not reached where another fails.
+        n_unreached = len(others) * finding.is_minor
+        is_unmeasured = (is_cut_short or n_unreached) and n_judged - n_unreached < FEWEST_FOR_AN_EDGE
+        return finding if is_unmeasured else edge, others
+    worst, at = max(same, key=lambda pair: pair[0].share)
+    if finding.kind == "crash" and _is_of_guesses(space, at, judged):
+        return edge, others
+    switches = [key for key in space.axes if isinstance(recipe[key], bool) or key not in space.free]
+    alike = [each for each, its in same if all(its[key] == recipe[key] for key in switches)]
+    if finding.share and worst.share > max(0.1, 10 * max((each.share for each in alike), default=0)):
+        # A harmless smallest case must not hide a loss that other switches bring.
+        first = as_fault(finding, max(alike, key=lambda each: each.share)) if alike else edge
+        return first, [(replace(worst, signature=f"{finding.invariant} at ordinary sizes"), at), *others]
+    return as_fault(finding, worst), others
+
+
+def _is_of_guesses(space: Space, recipe: Recipe, judged: Callable[[Case, Recipe], Verdict]) -> bool:
+    others = (recipe | {key: value} for key in space.binding.guessed for value in space.axes[key])
+    return any(judged(case, each).outcome is Outcome.HELD for each in others if (case := space.case(each)))

@@ -1,0 +1,67 @@
+"""Findings that end their worker. Shrinking one takes a process for each attempt."""
+
+import time
+from dataclasses import replace
+
+from ...cases.case import Case
+from ...cases.space import OPERATIONS, Recipe
+from ...config.settings import Settings
+from ...drivers.probe.journal import Journal
+from ...drivers.scenarios.registry import INVARIANTS
+from ...errors import CannotCheck
+from ...subjects.binding import Binding
+from ..messages import Stall, Survey
+from ..pool import Job, Pool, Send
+from . import severity
+from .runner import Runner
+from .severity import ordinary_recipes
+from .shrink import shrink
+
+SECONDS_TO_SHRINK = 12
+LARGEST_SMALL = 17
+
+
+def shrink_stall(
+    stall: Stall, binding: Binding, survey: Survey, settings: Settings, journal: Journal, send: Send
+) -> None:
+    space, give_up = survey.space(binding, settings.seed), time.monotonic() + SECONDS_TO_SHRINK
+    found_by, _, recipe = stall.trial
+    pool = Pool(replace(settings, jobs=1, timeout=min(settings.timeout, 2)))
+
+    def run(case: Case, recipe: Recipe) -> Stall | CannotCheck | None:
+        def work(journal: Journal, _: Send) -> None:
+            Runner(survey.setup(binding, journal), settings, frozenset()).attempt(
+                INVARIANTS[found_by], case, recipe
+            )
+
+        endings: list[Stall | CannotCheck | None] = []
+        pool.queue.append(Job(work, send, endings.append))
+        pool.run(journal.rest)
+        return endings[0]
+
+    def stalls(recipe: Recipe) -> Stall | None:
+        case = space.case(recipe) if time.monotonic() < give_up else None
+        ending = run(case, recipe) if case else None
+        return ending if isinstance(ending, Stall) and ending.kind == stall.kind else None
+
+    def fails(recipe: Recipe) -> bool:
+        if ending := stalls(recipe):
+            found.append(replace(ending, message=stall.message).finding)
+            send(found[-1])
+        return ending is not None
+
+    found = [stall.finding]
+    is_large = space.size(recipe) > LARGEST_SMALL or len(recipe.get(OPERATIONS, ())) > 4
+    smallest = shrink(space, recipe, fails) if is_large else recipe
+    case, give_up = space.case(smallest), time.monotonic() + SECONDS_TO_SHRINK
+    seen = (
+        next((each for each in ordinary_recipes(space, smallest, 2) if stalls(each[1])), None)
+        if case and not severity.is_large(case)
+        else (case, smallest)
+    )
+    finding = found[-1]
+    send(
+        replace(finding, ordinary=seen[0].config, damage=finding.message)
+        if seen and seen[0]
+        else replace(finding, severity="edge")
+    )

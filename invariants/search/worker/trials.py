@@ -1,0 +1,197 @@
+"""Trying recipes in a worker: counting verdicts, and turning a failure into its smallest finding."""
+
+import gc
+import math
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import hypothesis
+from hypothesis.errors import HypothesisException
+
+from ...cases.space import Recipe, Space
+from ...drivers.scenarios.registry import Invariant
+from ..messages import Counts, Tally, is_avoided
+from ..pool import Send
+from ..stopwatch import Stopwatch
+from .diagnosis import SECONDS_TO_SHRINK, Diagnoser, Failure
+from .runner import TRIES, Outcome, Runner, Verdict
+
+Explore = Callable[[Callable[[Recipe], None]], None]
+SECONDS_TO_DIAGNOSE = 20
+
+
+class _StillFails(Exception):
+    """Makes Hypothesis shrink."""
+
+
+class _Enough(BaseException):
+    """Makes Hypothesis stop."""
+
+
+@lru_cache
+def _without_figures(reason: str) -> str:
+    return re.sub(r"\[.*\]|\d+(\.\d+)?", "N", reason.partition("\n")[0])[:200]
+
+
+class Trials:
+    def __init__(
+        self, runner: Runner, space: Space, grid: list[Recipe], send: Send, avoided: set[Any], until: float
+    ) -> None:
+        self.runner, self.space, self.grid = runner, space, grid
+        self.send, self.avoided, self.until = send, avoided, until
+        self.tallies: dict[str, Tally] = {}
+        self.found: set[tuple[str, str]] = set()
+        self.failed: set[str] = set()
+        self._seen: dict[str, set[str]] = {}  # the invariants that have met each case
+        self._reported, self._watch = time.monotonic(), Stopwatch()
+        self._seconds_left: Callable[[], float] = lambda: math.inf
+        self._diagnoser = Diagnoser(runner, space, grid, avoided)
+        self.drawn: list[Recipe] = []
+        self.cut_short: set[str] = set()
+        self.pace = 1.0  # the part of its usual time that each stage gets
+        self.is_slow = False
+        self.n_refused, self.last_seconds = 0, 0.0
+
+    def allow(self, seconds: float) -> None:
+        watch, before = Stopwatch(), self.runner.setup.seconds_uncounted
+        self._seconds_left = lambda: seconds - watch.seconds + self.runner.setup.seconds_uncounted - before
+        self.runner.setup.journal.allow(self._seconds_left)
+
+    def is_over(self, group: list[Invariant]) -> bool:
+        return all(each.id in self.failed for each in group) or time.monotonic() > self.until
+
+    def visit(
+        self, group: list[Invariant], recipe: Recipe, shrinks: bool = True, must_judge: bool = False
+    ) -> list[str]:
+        """The invariants for which the sampler accepted the recipe, and which judged it if they must."""
+        accepted, failures = self._judged(group, recipe, must_judge)
+        for failure in failures:
+            self._diagnose(failure, shrinks)
+        return accepted
+
+    def generate(
+        self,
+        group: list[Invariant],
+        explore: Explore,
+        is_enough: Callable[[], bool],
+        is_wanted: Callable[[Recipe], bool] = lambda _: True,
+    ) -> bool:
+        """Lets Hypothesis choose recipes, and shrink the first that fails. Returns whether one did."""
+        failures: list[Failure] = []
+
+        def visit(recipe: Recipe) -> None:
+            if failures:
+                if failures[0].watch.seconds > SECONDS_TO_SHRINK / 2:
+                    raise _Enough
+                if not self._diagnoser.still_fails(
+                    failures[0], recipe if group[0].in_workers else self.space.without_workers(recipe)
+                ):
+                    return
+            elif is_enough() or self.is_over(group):
+                raise _Enough
+            elif is_wanted(recipe):
+                accepted, new = self._judged(group, recipe)
+                failures.extend(new)
+                hypothesis.assume(bool(accepted or new))
+            if failures:
+                raise _StillFails
+
+        with suppress(_StillFails, _Enough, HypothesisException):
+            explore(visit)
+        for failure in failures:
+            self._diagnose(failure, shrinks=True)
+        return bool(failures)
+
+    def report(self) -> None:
+        self._reported = time.monotonic()
+        notes, cut_short = frozenset(self.runner.setup.notes), frozenset(self.cut_short)
+        self.send(Counts(self.tallies, notes, cut_short, self._watch.seconds))
+
+    def _judged(
+        self, group: list[Invariant], recipe: Recipe, must_judge: bool = False
+    ) -> tuple[list[str], list[Failure]]:
+        recipe = recipe if group[0].in_workers else self.space.without_workers(recipe)
+        case = self.space.case(recipe)
+        if case is None or is_avoided(case, self.avoided):
+            return [], []
+        seen = self._seen.setdefault(case.config.identity, set())
+        due = [each for each in group if each.id not in seen]
+        accepted, failures, of_all, self.last_seconds = [], [], None, 0.0
+        for invariant in due:
+            # In a shared search `completes` comes first, and decides for the rest even once it has failed.
+            if invariant.id in self.failed and invariant.id != "completes":
+                continue
+            seen.add(invariant.id)
+            began = time.process_time()
+            verdict = of_all or self.runner.verdict(invariant, case, recipe, TRIES)
+            if (finding := verdict.finding) and finding.key not in self.found:
+                if self._is_confirmed(
+                    failure := Failure(finding, recipe, tried={case.config.identity: True})
+                ):
+                    failures.append(failure)
+                else:
+                    verdict = Verdict(Outcome.SKIPPED, "simulated workers failed where real ones did not")
+            self._count(invariant, verdict, time.process_time() - began)
+            if not (
+                verdict.outcome is Outcome.REFUSED or (must_judge and verdict.outcome is Outcome.SKIPPED)
+            ):
+                accepted.append(invariant.id)
+            if invariant.id == "completes" and verdict.outcome is not Outcome.HELD:
+                crashed = replace(verdict, outcome=Outcome.SKIPPED, reason="its cases already fail completes")
+                of_all = crashed if verdict.outcome is Outcome.FAILED else verdict
+            elif verdict.outcome is Outcome.REFUSED and not (of_all or case.n_workers) and due[1:]:
+                of_all = self.runner.refusal(case, recipe)
+        if due and not group[0].search.shared:
+            gc.collect()
+            gc.freeze()  # what is left is caches, which each dropped pass would otherwise have walked
+        if failures or time.monotonic() > self._reported + 0.25:
+            self.report()
+        return accepted, failures
+
+    def _count(self, invariant: Invariant, verdict: Verdict, seconds: float) -> None:
+        tally = self.tallies.get(invariant.id) or self.tallies.setdefault(invariant.id, Tally())
+        tally.seconds += seconds
+        self.last_seconds += seconds
+        if verdict.outcome is Outcome.REFUSED:
+            self.n_refused += 1
+            tally.refused[_without_figures(verdict.reason)] += 1
+        elif verdict.outcome is Outcome.SKIPPED:
+            tally.skipped[verdict.reason] += 1
+        else:
+            tally.cases += 1
+
+    def _is_confirmed(self, failure: Failure) -> bool:
+        finding, case = failure.finding, self.space.case(failure.recipe)
+        with self._own_time():
+            if not case or not self.runner.confirmed(finding, case, failure.recipe):
+                return False
+        self.found.add(finding.key)
+        self.failed.add(finding.invariant)
+        self.send(finding)  # now, since shrinking may not survive
+        return True
+
+    def _diagnose(self, failure: Failure, shrinks: bool) -> None:
+        with self._own_time():
+            finding, others = self._diagnoser.diagnosed(failure, shrinks)
+        self.send(finding)
+        if finding.is_minor:
+            self.runner.setup.minor_kinds.add(finding.signature)
+            self.failed.discard(finding.invariant)
+        for each in others:
+            if each.finding.key not in self.found and self._is_confirmed(each):
+                self._diagnose(each, shrinks=True)
+
+    @contextmanager
+    def _own_time(self) -> Iterator[None]:
+        watch, journal = Stopwatch(), self.runner.setup.journal
+        journal.allow(lambda: SECONDS_TO_DIAGNOSE - watch.seconds)
+        try:
+            yield
+        finally:
+            self.runner.setup.seconds_uncounted += watch.seconds
+            journal.allow(self._seconds_left)

@@ -1,0 +1,1 @@
+"""What users keep from one commit to the next: saved cases and pins."""

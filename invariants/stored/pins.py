@@ -1,0 +1,113 @@
+"""A pin, and its file. Reading one runs nothing from it."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..cases.case import Config
+from ..errors import CannotCheck, described
+from ..roles.values import from_json, source, to_json
+from ..runtime.pinning import restored
+
+FORMAT = 1
+Entry = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class PinnedCase:
+    config: Config
+    passes: list[Entry]  # each with its rank, its epoch and its fingerprint
+    states: list[Entry]  # each with where it was saved, what was saved, and the fingerprint of the rest
+
+
+@dataclass(frozen=True)
+class Pin:
+    subject: str
+    file: str | None  # that declares the subject, where it lies in the project
+    versions: dict[str, str]
+    cases: list[PinnedCase]
+
+    def case_like(self, config: Config) -> PinnedCase | None:
+        """The gate may have come to vary more since it was pinned, so `config` may hold more."""
+        own = _written(config)
+        alike = (each for each in self.cases if _written(each.config) <= own)
+        return max(alike, key=lambda each: len(each.config.given), default=None)
+
+
+def _written(config: Config) -> set[tuple[str, str]]:
+    return {(key, source(value)) for key, value in config.given.items()}
+
+
+def as_text(pin: Pin) -> str:
+    """A line for each case, pass and state, so that a diff shows which of them changed."""
+    head = {"format": FORMAT, "subject": pin.subject, "file": pin.file, "versions": pin.versions}
+    lines = [f' "{key}": {json.dumps(value)},\n' for key, value in head.items()]
+    return "{\n" + "".join(lines) + ' "cases": [\n' + ",\n".join(map(_case_text, pin.cases)) + "\n ]\n}\n"
+
+
+def _case_text(case: PinnedCase) -> str:
+    given = {key: to_json(value) for key, value in sorted(case.config.given.items())}
+    parts = [f'  {{"case": {json.dumps(given)}']
+    for name, entries in (("passes", case.passes), ("states", case.states)):
+        if entries:
+            parts.append(
+                f'   "{name}": [\n' + ",\n".join(f"    {json.dumps(each)}" for each in entries) + "]"
+            )
+    return ",\n".join(parts) + "}"
+
+
+def read(path: Path) -> Pin:
+    try:
+        record = json.loads(path.read_bytes())
+        match record:
+            case {"format": int(version)} if version > FORMAT:
+                raise CannotCheck(
+                    f"the pin {path} has format {version}, and this release reads up to {FORMAT}; "
+                    "upgrade samplercheck"
+                )
+            case {
+                "format": 1,
+                "subject": str(subject),
+                "file": str() | None as file,
+                "versions": dict(versions),
+                "cases": [_, *_] as cases,
+            }:
+                return Pin(subject, file, versions, list(map(_case, cases)))
+        raise ValueError('it needs "format": 1, "subject", "file", "versions" and some "cases"')
+    except CannotCheck:
+        raise
+    except (OSError, ValueError, TypeError, OverflowError, RecursionError, ImportError) as error:
+        raise CannotCheck(
+            f"the pin {path} is damaged, and was left as it is: {described(error)}. "
+            "Restore it from git, or delete it and pin again"
+        ) from None
+
+
+def _case(record: Any) -> PinnedCase:
+    match record:
+        case {"case": dict(given), "passes": [_, *_] as passes} if record.keys() <= {
+            "case",
+            "passes",
+            "states",
+        }:
+            config = Config({key: from_json(value) for key, value in given.items()})
+            return PinnedCase(config, list(map(_pass, passes)), list(map(_state, record.get("states", []))))
+    raise ValueError(f"{str(record)[:80]} is not a case with its passes")
+
+
+def _pass(entry: Any) -> Entry:
+    match entry:
+        case {"rank": int(rank), "epoch": 0 | 1, "steps": int(steps), "first": list(), "digest": str(digest)}:
+            if min(rank, steps) >= 0 and re.fullmatch("[0-9a-f]{48}", digest):
+                return dict(entry)
+    raise ValueError(f"{str(entry)[:80]} is not a pass")
+
+
+def _state(entry: Any) -> Entry:
+    match entry:
+        case {"saved_at": int(step), "of_sampler": of_sampler, "of_pass": of_pass} if step >= 0:
+            restored([of_sampler, of_pass])
+            return _pass(entry)
+    raise ValueError(f"{str(entry)[:80]} is not a state")
