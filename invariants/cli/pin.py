@@ -3,12 +3,12 @@
 import os
 import shutil
 import subprocess
+from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from ..config.settings import Settings
 from ..errors import CannotCheck
 from ..reports import terminal
 from ..reports.text import plural, visible
@@ -20,7 +20,7 @@ from ..search.worker.pinning import take_cases
 from ..stored import pin_folder, versions
 from ..stored.files import write_atomically
 from ..stored.pins import Pin, PinnedCase, as_text
-from ..subjects.targets import Target
+from .commands import _prepared
 
 MUST_HOLD = ("reproducible", "falsy-seed", "cross-process")
 
@@ -45,7 +45,8 @@ class Taken:
             self.error = CannotCheck("no case with a seed yields a row, or its params= cannot be stored")
 
 
-def pin(targets: list[Target], settings: Settings) -> int:
+def pin_command(arguments: Namespace) -> int:
+    targets, settings, _ = _prepared(arguments)
     paths = [pin_folder.path_of(each.subject, settings.folder) for each in targets]
     if twice := [each.name for each, path in zip(targets, paths, strict=True) if paths.count(path) > 1]:
         raise CannotCheck(f"{' and '.join(twice[:2])} would share a pin; name one, or give them other names")

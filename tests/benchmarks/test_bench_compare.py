@@ -200,10 +200,10 @@ def test_help(repository, capsys, name):
 
 
 @pytest.mark.parametrize("option", ["--max-memory=0.1", "--max-time=-5%", "--max-time=nan%", "--bench=("])
-def test_a_bad_value_is_refused(repository, capsys, option):
-    with pytest.raises(SystemExit, match="2"):
-        repository.bench("compare", "HEAD", option)
-    assert repr(option.partition("=")[2]) in capsys.readouterr().err
+def test_a_bad_value_is_refused(repository, option):
+    status, output = repository.bench("compare", "HEAD", option)
+    assert status == 2
+    assert repr(option.partition("=")[2]) in output
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,9 @@
 """An audit as one HTML page that needs no other file."""
 
-from importlib.resources import files
 from random import Random
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined
-
-from ...reports.text import visible
+from ...reports.html import render
 from .auditing import Audit
 from .counting import POINTS, Counts
 from .words import described, largest_shares
@@ -15,14 +12,7 @@ MOST_SHARES = 24
 
 
 def as_html(audits: list[Audit], settings: dict[str, str]) -> str:
-    environment = Environment(autoescape=True, finalize=_shown, undefined=StrictUndefined, trim_blocks=True)
-    template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
-    return template.render(parts=list(map(_part, audits)), settings=settings)
-
-
-def _shown(value: Any) -> Any:
-    """What a macro gives is markup already, with its text escaped."""
-    return value if hasattr(value, "__html__") else visible(value)
+    return render("audit.html", parts=list(map(_part, audits)), settings=settings)
 
 
 def _part(audit: Audit) -> dict[str, Any]:
