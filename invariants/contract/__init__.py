@@ -1,0 +1,1 @@
+"""What a subject promises, and where each promise came from."""

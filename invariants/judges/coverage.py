@@ -1,0 +1,143 @@
+"""Which rows an epoch must hold, and how many it may lose or repeat."""
+
+import numpy as np
+
+from ..contract.terms import Contract
+from ..runtime.passes import show
+from ..trace.counting import count_rows
+from ..trace.model import Numbers, Pass, Trace
+from .verdicts import Answer, Skipped, Violation, judge
+from .wording import MOST_SHOWN, in_epoch, named, plural, rows_text, steps_text
+
+
+@judge(
+    "coverage",
+    why="lost rows are never learnt or scored, and repeated ones count twice",
+    fix="Ranks or workers shuffle differently before they take their shares, or a remainder is lost. "
+    "Shuffle from a shared seed, then shard.",
+)
+def coverage(trace: Trace, contract: Contract) -> Answer:
+    """Over all ranks, an epoch holds the rows that `coverage` promises. Short tails that are dropped or
+    padded may not add up to much of the data."""
+    if contract.coverage.value == "any":
+        return Skipped(contract.coverage.because)
+    if not (epochs := trace.whole_epochs()):
+        return Skipped("no epoch ran to its end on every rank")
+    return next(filter(None, (_of_epoch(trace, ranks, contract) for ranks in epochs)), None)
+
+
+def _of_epoch(trace: Trace, ranks: list[Pass], contract: Contract) -> Violation | None:
+    counts = count_rows(ranks, _required(trace, contract), contract.repeats.value)
+    n_lost, n_repeats = counts.totals()
+    if not n_lost and not n_repeats:
+        return None
+    most_lost, most_repeats = _allowance(trace, ranks, contract, counts.n_due)
+    faults, damages, n_yielded = [], [], sum(len(each.rows) for each in ranks)
+    if loses := n_lost > most_lost:
+        lost = show(
+            named(trace, counts.lost(MOST_SHOWN)) if not _are_ids(trace) else ["?"] * min(n_lost, MOST_SHOWN)
+        )
+        how = "never drawn" if contract.repeats.value == 1 else "missing"
+        faults.append(f"{n_lost:,} of {counts.n_due:,} rows {how} ({lost[1:-1]})")
+        damages.append(f"loses {n_lost:,} of {counts.n_due:,} rows")
+    if n_repeats > most_repeats:
+        faults.append(
+            f"{plural(n_repeats, 'repeat')} (of {rows_text(trace, counts.repeated(MOST_SHOWN))[1:-1]})"
+        )
+        damages.append(f"repeats {n_repeats:,} of the {n_yielded:,} rows that it yields")
+    if not faults:
+        return None
+    if ranks[1:]:
+        drawn = f"the ranks yield {show([named(trace, each.rows[:MOST_SHOWN].tolist()) for each in ranks])}"
+    else:
+        drawn = f"the pass is {steps_text(trace, ranks[0])}"
+    promise = (
+        "rounded to whole steps" if contract.coverage.value == "rounded" else f'"{contract.coverage.value}"'
+    )
+    promise += f" with each row {contract.repeats.value} times" if contract.repeats.value > 1 else ""
+    return Violation(
+        f"{in_epoch(ranks[0])}coverage is not {promise}: {' and '.join(faults)}; {drawn}",
+        tuple(ranks),
+        damage=" and ".join(damages),
+        share=max(n_lost / max(1, counts.n_due), n_repeats / max(1, n_yielded)),
+        cause=as_positions(trace, ranks) or _likely_cause(trace, ranks, contract, loses, n_repeats > 0),
+        limits={"lost": most_lost, "repeated": most_repeats, "rows": counts.rows},
+    )
+
+
+def _are_ids(trace: Trace) -> bool:
+    """Ids are numbered as they come, so nothing names one that never came."""
+    return bool(trace.names) and isinstance(trace.expected, range)
+
+
+def _required(trace: Trace, contract: Contract) -> range | Numbers | None:
+    if not contract.kept_lengths.value or trace.lengths is None or trace.expected is None:
+        return trace.expected
+    low, high = contract.kept_lengths.value
+    lengths = np.asarray(trace.lengths)
+    if low <= lengths.min() and lengths.max() <= high:
+        return trace.expected
+    rows = np.asarray(trace.expected)
+    required: Numbers = rows[(lengths[rows] >= low) & (lengths[rows] <= high)]
+    return required
+
+
+def _allowance(trace: Trace, ranks: list[Pass], contract: Contract, n_due: int) -> tuple[int, int]:
+    """The most rows that may be lost, and repeated."""
+    promise, tail = contract.coverage.value, contract.tail.value
+    if promise == "subset":
+        return n_due, 0
+    sizes = {size for each in ranks if each.sizes is not None for size in np.unique(each.sizes).tolist()}
+    size = contract.batch_size.value or max(1, tail.batch, *sizes)
+    step = trace.world_size * max(1, ranks[0].n_workers) * size * tail.steps
+    most = min(tail.groups * (step - 1), max(step - 1, int(tail.most_share * n_due)))
+    is_declared = contract.coverage.source == "declared"
+    if promise != "dropped":
+        return {"exact": (0, 0), "padded": (0, most), "rounded": (most, most)}[promise]
+    if not any(each.steps for each in ranks) and not contract.batch_size.value and tail.most_share >= 1:
+        return n_due, 0  # all may be one short batch, of a size that only the sampler knows
+    most += tail.groups if contract.budget.value else 0  # a batch within a budget is never known to be full
+    if is_declared:
+        return most, 0
+    if sizes:
+        # Padding the ranks, and then dropping a short batch, is torch's own idiom. Others pad by batches.
+        return most, (trace.world_size - 1) * size
+    # Or the reverse: drop_last is about the ranks, and each rank then fills its last batch.
+    return most, sum(-len(np.unique(each.rows)) % size for each in ranks) if contract.batch_size.value else 0
+
+
+def as_positions(trace: Trace, passes: list[Pass]) -> str:
+    """The cause, where the rows are not among those expected, and could be positions in them."""
+    if trace.expected is None or isinstance(trace.expected, range) or trace.names:
+        return ""
+    rows = np.concatenate([each.rows for each in passes])
+    if np.isin(rows, trace.expected).all() or rows.min() < 0 or rows.max() >= len(trace.expected):
+        return ""
+    return "Positions in the indices are yielded, not the rows at them. Yield indices[position]."
+
+
+def _likely_cause(trace: Trace, ranks: list[Pass], contract: Contract, loses: bool, repeats: bool) -> str:
+    first = ranks[0]
+    if loses and not repeats and contract.coverage.value == "dropped" and contract.tail.value.groups > 1:
+        return (
+            "Each class or bucket drops a tail of its own, and they add up. Make fewer, or pool their tails."
+        )
+    if first.n_workers > 1 and len(ranks) == 1:
+        return (
+            "Each worker has its own copy of the data, and the shares overlap or leave a gap. Split by "
+            "get_worker_info(), after a shuffle that all workers agree on."
+        )
+    if ranks[1:] and len(first.rows) > 3 and np.array_equal(first.rows, ranks[1].rows):
+        return "Every rank yields the same rows. Take this rank's share, as in rows[rank::world_size]."
+    if trace.sources and loses and repeats and len(ranks) == 1:
+        return (
+            "A source's rows are not shifted by the sizes of all those before it, "
+            "or a short source starts again before a long one ends."
+        )
+    if ranks[1:] and repeats:
+        return "Ranks shuffle differently, or their shares overlap. Shuffle from a shared seed, then shard."
+    if ranks[1:]:
+        return "The ranks' shares leave a gap: a remainder is never yielded, or a start or a stride is wrong."
+    if loses and not repeats:
+        return "A last batch, window or buffer is never yielded. Yield what is left at the end."
+    return "Rows are drawn with replacement, slices overlap, or padding goes too far. Cut up one permutation."

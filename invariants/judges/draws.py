@@ -1,0 +1,94 @@
+"""Randomness that ranks, workers and epochs must not share."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from ..contract.terms import Contract
+from ..runtime.passes import show
+from ..trace.model import Numbers, Pass, Trace
+from .verdicts import Answer, Skipped, Violation, judge
+from .wording import in_epoch, rows_text
+
+# Two sequences of 16 draws with 8 different rows agree with a chance of 2e-11, whatever the rows' odds.
+DRAWS, DISTINCT = 16, 8
+PICKS, CHANGES = 60, 10  # of source, at the start of a worker's share
+
+
+@judge(
+    "independent-draws",
+    why="ranks or workers that draw alike train on copies, so most of the compute is wasted",
+    fix="All of them seed one generator alike and keep every draw. Mix the rank and the worker into the "
+    "seed, or draw once and take a share.",
+)
+def independent_draws(trace: Trace, contract: Contract) -> Answer:
+    """Ranks, and workers, do not yield the same draws as each other, whatever `coverage` is. The workers of
+    a mixture do not pick their sources in step."""
+    answers = [answer for ranks in trace.epochs() for answer in _of_epoch(trace, ranks, contract)]
+    if answers:
+        return next(filter(None, answers), None)
+    if contract.repeats.value > 1:
+        return Skipped(contract.repeats.because)
+    if trace.world_size == 1 and all(each.n_workers < 2 for each in trace.passes):
+        return Skipped("it ran on one rank, with one worker at most")
+    return Skipped("its passes are too short to tell shared draws from chance")
+
+
+def _of_epoch(trace: Trace, ranks: list[Pass], contract: Contract) -> Iterator[Violation | None]:
+    """An answer for each clause that could be judged."""
+    first = ranks[0]
+    # A lone step may be a copy of another rank's, as padding.
+    if contract.repeats.value > 1 or min(each.steps for each in ranks) < 2 or not _is_telling(first.rows):
+        return
+    if ranks[1:]:
+        pair = _alike([each.rows for each in ranks])
+        yield pair and Violation(
+            f"{in_epoch(first)}ranks {ranks[pair[0]].rank} and {ranks[pair[1]].rank} both yield "
+            + rows_text(trace, ranks[pair[0]].rows),
+            (ranks[pair[0]], ranks[pair[1]]),
+            "ranks",
+        )
+    if first.n_workers > 1:
+        shares = [first.rows_of_worker(each) for each in range(first.n_workers)]
+        pair = _alike(shares)
+        yield pair and Violation(
+            f"{in_epoch(first)}workers {pair[0]} and {pair[1]} both yield "
+            + rows_text(trace, shares[pair[0]]),
+            (first,),
+            "workers",
+            limits={"workers": pair},
+        )
+        if trace.sources and contract.shares.value == "by chance":
+            yield _sources_in_step(trace.sources, first, shares)
+
+
+def _is_telling(rows: Numbers) -> bool:
+    return len(rows) >= DRAWS and len(np.unique(rows[:4096])) >= DISTINCT
+
+
+def _alike(shares: list[Numbers]) -> tuple[int, int] | None:
+    by_start: dict[bytes, list[int]] = {}
+    for number, rows in enumerate(shares):
+        by_start.setdefault(rows[:DRAWS].astype(np.int64).tobytes(), []).append(number)
+    for group in by_start.values():
+        for one, other in combinations(group, 2):
+            common = min(len(shares[one]), len(shares[other]))
+            if _is_telling(shares[one][:common]) and np.array_equal(
+                shares[one][:common], shares[other][:common]
+            ):
+                return one, other
+    return None
+
+
+def _sources_in_step(sources: Sequence[int], one: Pass, shares: list[Numbers]) -> Violation | None:
+    """Only the start counts, since the turns shift once a worker has ended."""
+    first, second = (np.searchsorted(np.cumsum(sources), rows[:PICKS], side="right") for rows in shares[:2])
+    common = min(len(first), len(second)) * 3 // 4
+    if (
+        not np.array_equal(first[:common], second[:common])
+        or np.count_nonzero(np.diff(first[:common])) < CHANGES
+    ):
+        return None
+    message = f"workers 0 and 1 both pick the sources {show(first.tolist())}"
+    return Violation(message, (one,), "sources", limits={"picks": common})

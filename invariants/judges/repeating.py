@@ -1,0 +1,84 @@
+"""A run beside its repeat, and beside its restart."""
+
+from ..contract.terms import Contract
+from ..trace.counting import count_rows
+from ..trace.model import Pass, Trace
+from .verdicts import Answer, Skipped, Violation, judge
+from .wording import place, plural, steps_text
+
+
+@judge(
+    "reproducible",
+    why="a run that cannot be repeated cannot be debugged or compared",
+    fix="Some draw comes from a global or unseeded generator. Make every draw from the seed.",
+)
+def reproducible(trace: Trace, contract: Contract) -> Answer:
+    """The same seed gives the same passes whatever the global generators hold. With no seed parameter,
+    the same global seeds do. The clock has no say. A seed left at `None` promises nothing."""
+    first, *repeats = trace.runs()
+    due = {(each.epoch, each.rank): each for each in first}
+    pairs = [(due[key], each) for run in repeats for each in run if (key := (each.epoch, each.rank)) in due]
+    if not pairs:
+        return Skipped("the runs have no pass in common")
+    for one, other in pairs:
+        if (step := one.first_difference(other)) is not None:
+            start = step if step > 8 else 0
+            where = place(trace, one) + (f"from step {step} on, " if start else "")
+            message = f"{steps_text(trace, one, start)}, and then {steps_text(trace, other, start)}"
+            return Violation(f"{where}the same seed gives {message}", (one, other), limits={"step": step})
+    return None
+
+
+@judge(
+    "resume",
+    why="after a restart, rows are silently skipped or seen twice",
+    fix="The state lacks the generator or the epoch, or counts prefetched items, "
+    "or a loaded position is lost or outlives its pass.",
+)
+def resume(trace: Trace, contract: Contract) -> Answer:
+    """Saved at any step and loaded into a fresh sampler, it yields exactly the rest, and then the next epoch,
+    on every rank and worker. That holds in a later epoch, at an epoch's end, twice in a row, when saved again
+    right after loading, and in the order of calls that StatefulDataLoader makes. A state does not move on
+    once it is saved. It is given the same `set_epoch` after a restart, unless it counts its own epochs."""
+    saved = [each for each in trace.passes if each.saved_at is not None]
+    restarts = [(one, later) for one in saved if (later := _restart_of(trace, one))]
+    if not restarts:
+        return Skipped("no pass began from a saved state")
+    return next(filter(None, (_of_rank(trace, one, later) for one, later in restarts)), None)
+
+
+def _restart_of(trace: Trace, saved: Pass) -> list[Pass]:
+    """The passes of this rank in the next run, if its first one is resumed."""
+    later = [each for each in trace.passes if (each.run, each.rank) == (saved.run + 1, saved.rank)]
+    return later if later and later[0].is_resumed else []
+
+
+def _of_rank(trace: Trace, saved: Pass, later: list[Pass]) -> Violation | None:
+    rest, (resumed, *following) = saved.part(saved.saved_at or 0), later
+    unbroken = [
+        each
+        for each in trace.passes
+        if (each.run, each.rank) == (saved.run, saved.rank) and each.epoch > saved.epoch
+    ]
+    if saved.is_finished and not rest.steps and resumed.steps:
+        following = later  # a state that is saved at an epoch's end may start the next one
+    elif resumed.first_difference(rest) is not None:
+        message = f"it resumes with {steps_text(trace, resumed)}, not {steps_text(trace, rest)}"
+        return _harm(message, resumed, rest, "rest")
+    for one, due in zip(following, unbroken, strict=False):
+        if one.first_difference(due) is not None:
+            message = f"the next epoch is {steps_text(trace, one)}, not {steps_text(trace, due)}"
+            return _harm(message, one, due, "next epoch")
+    return None
+
+
+def _harm(message: str, got: Pass, due: Pass, clause: str) -> Violation:
+    counts = count_rows([got], due.rows)
+    n_lost = counts.totals()[0]
+    n_others = len(got.rows) - len(due.rows) + n_lost
+    harms = [f"loses {n_lost:,} of them"] if n_lost else []
+    harms += [f"yields {n_others:,} more"] if n_others else []
+    harm = " and ".join(harms) or "gives them in another order"
+    return Violation(
+        message, (got, due), clause, f"with {plural(len(due.rows), 'row')} due, a restart {harm}"
+    )
