@@ -9,7 +9,8 @@ import weakref
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
+
+from ..runtime.torch_private import dispatch_mode
 
 _DOMAIN = 0x5A3C  # any number that Python and numpy do not use
 _track = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_uint, ctypes.c_size_t, ctypes.c_size_t)(
@@ -20,18 +21,14 @@ _untrack = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_uint, ctypes.c_size_t)(
 )
 
 
-class TracedTensors(TorchDispatchMode):
+class TracedTensors(dispatch_mode()):  # type: ignore[misc]
     """While it is entered, each storage that an operator returns is traced until it is freed."""
 
     def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.operators: set[Any] = set()
         self._earlier: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
         self._traced: dict[int, weakref.ref[torch.UntypedStorage]] = {}
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # or the first operator imports torch's compiler, which takes seconds
 
     def leave_out_existing(self) -> None:
         """A view of an argument is no new memory."""

@@ -18,6 +18,7 @@ from typing import Any
 from .memory import process_bytes
 from .passes import read_request, take
 from .refusals import Refused, any_error
+from .torch_private import fake_store
 
 INTERPRETERS: dict[tuple[str, int], Any] = {}
 SERVE = """
@@ -41,11 +42,10 @@ while orders.peek(1):
 
 def join_group(rank: int, world_size: int) -> None:
     import torch.distributed as dist
-    from torch.testing._internal.distributed.fake_pg import FakeStore
 
     if dist.is_initialized():
         dist.destroy_process_group()
-    dist.init_process_group("fake", store=FakeStore(), rank=rank, world_size=world_size)
+    dist.init_process_group("fake", store=fake_store(), rank=rank, world_size=world_size)
     sys.excepthook = sys.__excepthook__  # torch wraps it once more each time
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .generators import seed_globals
+from .torch_private import new_worker_info, seed_as_worker, set_worker_info, worker_error
 
 
 def streamed(source: Any) -> Any:
@@ -51,11 +51,7 @@ class SimulatedWorker:
     def __init__(
         self, dataset: Any, number: int, count: int, seed: int, state: Any, keeps_state: bool
     ) -> None:
-        from torch.utils.data._utils.worker import WorkerInfo
-
-        self.info: Any = WorkerInfo(
-            id=number, num_workers=count, seed=seed + number, dataset=deepcopy(dataset)
-        )
+        self.info = new_worker_info(number, count, seed, deepcopy(dataset))
         self.keeps_state, self.state, self.has_ended = keeps_state, state, False
         self.ready, self.stretch = deque[Any](), 16
         self.generators: Any = None
@@ -83,17 +79,14 @@ class SimulatedWorker:
 
     def read_ahead(self) -> None:
         """Ever more items at once, since changing generators costs more than most items do."""
-        from torch._utils import ExceptionWrapper
-        from torch.utils.data._utils import worker
-
-        restore_generators(self.generators) if self.generators else seed_globals(self.info.seed % 2**32)
-        worker._worker_info = self.info
+        restore_generators(self.generators) if self.generators else seed_as_worker(self.info)
+        set_worker_info(self.info)
         try:
             self.ready += islice(self.items, self.stretch)
         except Exception:
-            self.error = ExceptionWrapper(where=f"in DataLoader worker process {self.info.id}")  # type: ignore[no-untyped-call]
+            self.error = worker_error(self.info.id)
         finally:
-            worker._worker_info = None
+            set_worker_info(None)
         self.has_ended, self.stretch = len(self.ready) < self.stretch, min(1024, 2 * self.stretch)
         self.generators = None if self.has_ended else generator_states()
 

@@ -24,6 +24,7 @@ from ..drivers.probe.journal import Journal
 from ..errors import CannotCheck
 from ..runtime.memory import MEGABYTE
 from ..runtime.processes import lead_group, limit_memory, openmp_runtimes, use_one_thread
+from ..runtime.torch_private import let_loaders_watch_their_own
 from .messages import Stall
 from .stopwatch import seconds_queued
 
@@ -193,26 +194,8 @@ class Pool:
         tempfile.tempdir = scratch
         stand_alone(scratch)
         use_one_thread(runtimes)
-        _let_loaders_watch_their_own()
+        let_loaders_watch_their_own()
         limit_memory(self.settings.max_memory * MEGABYTE)
-
-
-def _let_loaders_watch_their_own() -> None:
-    """torch raises a DataLoader worker's death from a signal handler: in the checker's code, or a later case.
-
-    Without the handler, the loader that waits for the worker notices, and it is made to look more often.
-    """
-    with suppress(KeyError, AttributeError):  # there is no torch, or it has changed
-        loaders = sys.modules["torch.utils.data.dataloader"]
-        kinds = [loaders._BaseDataLoaderIter]
-        for kind in kinds:
-            kinds += kind.__subclasses__()
-            if (waits := vars(kind).get("_try_get_data")) and len(waits.__defaults__ or ()) == 1:
-                waits.__defaults__ = (0.05,)
-        # A loader that the collector frees has lost its queues, and waits this long for each worker to end.
-        loaders._utils.MP_STATUS_CHECK_INTERVAL = 0.25
-        loaders._utils.signal_handling._SIGCHLD_handler_set = True
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
 
 
 def _serve(

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 import tomllib
 from importlib import import_module
@@ -14,9 +15,10 @@ from outcomes import failed, results
 
 from samplercheck.invariants import run
 from samplercheck.invariants.cases import generated
-from samplercheck.invariants.drivers.probe.collectives import OPERATORS
+from samplercheck.invariants.cases.case import Config
+from samplercheck.invariants.runtime.torch_private import COLLECTIVE_OPERATORS
 from samplercheck.invariants.search import pool, stopwatch
-from samplercheck.invariants.search.parent import budget
+from samplercheck.invariants.search.parent import budget, plan
 
 COLLECTIVES = """
 import json
@@ -76,7 +78,7 @@ def between_two():
         "recv_object_list": lambda: dist.recv_object_list([None], 1),
     }
 
-from samplercheck.invariants.probe.collectives import NeedsRealRanks, join_guarded_group
+from samplercheck.invariants.drivers.probe.collectives import NeedsRealRanks, join_guarded_group
 
 def outcome(call):
     try:
@@ -101,7 +103,7 @@ def test_a_simulated_group_stops_every_collective_unless_it_has_one_rank(project
     alone, together, operators = json.loads(done.stdout)
     assert set(alone.values()) == {"[7]"}, alone
     assert set(together.values()) == {"stopped"}, together
-    listed = {f"{space}::{name}" for space, names in OPERATORS.items() for name in names}
+    listed = {f"{space}::{name}" for space, names in COLLECTIVE_OPERATORS.items() for name in names}
     functional = {each for each in operators if each.startswith("_c10d_functional")}
     assert {each for each in functional - listed if "::_" not in each} == {"_c10d_functional::wait_tensor"}
 
@@ -149,7 +151,7 @@ def clustered(n):
 """
 IN_A_SCRIPT = """
 from clustered import fit
-from samplercheck.invariants.plain.processes import finishes
+from samplercheck.invariants.runtime.processes import finishes
 print(finishes(fit, 20, 2**30))
 """
 
@@ -217,10 +219,34 @@ def test_the_stopwatch_takes_what_the_system_tells(text, seconds, tmp_path, monk
     assert stopwatch.Stopwatch().seconds == seconds
 
 
-def test_without_waitid(project, monkeypatch):
-    monkeypatch.delattr(os, "waitid", raising=False)
+def test_a_death_is_seen_without_what_macos_lacks(project, monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    monkeypatch.delattr("fcntl.F_SETSIG", raising=False)
+    monkeypatch.setattr(stopwatch, "_SCHEDULING", str(project.folder / "{}"))
+    hide(monkeypatch, "/proc/")
     assert results(run(sound, only="completes", jobs=1))["completes"].status == "passed"
     assert failed(run(dies, only="completes", jobs=1)) == {"completes": "it ends its process, with status 3"}
+
+
+def test_a_search_that_stalls_again_and_again_is_given_up(project, monkeypatch):
+    def work(assignment, run, journal, send):
+        with open("attempts", "a") as attempts:
+            attempts.write("x")
+        journal.begin("completes", Config({"n": 3}), {"n": 3})  # a size that is avoided from then on
+        os._exit(3)
+
+    monkeypatch.setattr(plan.tasks, "work", work)
+    assert run(sound, only="reproducible", jobs=1).exit_status == 1
+    assert len(Path("attempts").read_text()) == 1 + plan.MOST_RETRIES
+
+
+def test_torchs_private_names_stand_in_one_light_module(project):
+    private = re.compile(r"\btorch[\w.]*\._[a-zA-Z]|\b(c10d|dist|loaders)\._[a-zA-Z]")
+    files = [each.name for each in (ROOT / "invariants").rglob("*.py") if private.search(each.read_text())]
+    assert files == ["torch_private.py"]
+    code = "import sys, samplercheck.invariants.runtime.torch_private; print(*sys.modules)"
+    loaded = set(project.python("-c", code).stdout.split())
+    assert "samplercheck" in loaded and not loaded & {"torch", "numpy", "hypothesis"}
 
 
 AS_ON_WINDOWS = """

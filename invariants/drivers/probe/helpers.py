@@ -20,6 +20,7 @@ from ...runtime import (
     refusals,
     snapshots,
     statistics,
+    torch_private,
     workers,
 )
 from .collectives import join_guarded_group
@@ -34,6 +35,7 @@ _MODULES = (
     orders,
     statistics,
     memory,
+    torch_private,
     processes,
     workers,
     pinning,

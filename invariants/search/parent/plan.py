@@ -34,6 +34,7 @@ from .budget import FASTEST, Budget
 
 # Each stall costs a process, and a hang a whole timeout, so the subject is given up after so many.
 MOST_STALLS = {"hang": 2, "memory": 3, "runaway": 4, "death": 6, SEVERAL_RANKS: 12}
+MOST_RETRIES = 8  # of one search, which may stall again and again at sizes that are avoided already
 # One waits for another interpreter. The other hands its time on at once, where there is no state to save.
 FIRST = ("cross-process", "resume")
 
@@ -49,6 +50,7 @@ class Task:
     findings: dict[tuple[str, str], Finding] = field(default_factory=dict)
     finished: bool = False
     n_jobs: int = 0  # queued or running
+    n_stalls: int = 0
     interpreter: Any = None  # one that is started already
     seconds: float = 0  # that it may take at its usual pace, where the subject's budget covers it
     pace: float = FASTEST
@@ -197,6 +199,8 @@ class Plan:
         if stall.trial is None:
             self.error = CannotCheck(f"before any case was tried, {stall.message}")
             return
+        task.n_stalls += 1
+        retry = retry if task.n_stalls <= MOST_RETRIES else None
         if stall.waits_for_ranks and retry:
             note = (
                 "it was checked on one rank only: while it is built, it waits for the others; use --processes"

@@ -17,6 +17,7 @@ from ...drivers.probe.protocols import STREAM, offers_mask, offers_of, reached
 from ...errors import CannotCheck
 from ...roles.options import PERSISTENT, WORKERS
 from ...runtime.passes import attempt
+from ...runtime.torch_private import FAKE_GROUP_MODULE
 from ...subjects.binding import Binding
 from ..messages import Finding, Survey
 from ..worker.runner import Verdict
@@ -32,7 +33,7 @@ from .surveyor import Surveyor, TrialRun, listening
 
 SLOW_START = 0.003  # seconds, to build it and take its first items
 # Worth importing once in the parent, and not in every worker.
-HEAVY = ("numpy.ma", "numpy.random", "torch", "pandas", "torch.testing._internal.distributed.fake_pg")
+HEAVY = ("numpy.ma", "numpy.random", "torch", "pandas", FAKE_GROUP_MODULE)
 
 
 def survey(binding: Binding, settings: Settings, journal: Journal, avoided: set[Any]) -> Survey | Finding:
