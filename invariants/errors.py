@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
 
+from .redaction import redacted
+
 OWN_FOLDER = str(Path(__file__).parent)
 
 
@@ -18,7 +20,7 @@ def described(error: BaseException) -> str:
     text = next(each for each in traceback.format_exception_only(error) if each[0] != " ").strip()
     if "Original Traceback" in text:  # torch raises a worker's error again, with all its frames as text
         text = f"{text.splitlines()[-1]} (in a DataLoader worker)"
-    text = re.sub(r" \(pid[^ ]* [\d, ]+\)", "", text)
+    text = re.sub(r" \(pid[^ ]* [\d, ]+\)", "", redacted(text))
     return text if len(text) <= 600 else text[:600] + "..."
 
 

@@ -13,15 +13,9 @@ from pathlib import Path
 from urllib.parse import unquote, urlparse
 
 from ..errors import CannotCheck
+from ..subjects.imports import module_files
 
 TREE_VARIABLE, REPOSITORY_VARIABLE = "SAMPLERCHECK_BENCHMARK_TREE", "SAMPLERCHECK_BENCHMARK_REPOSITORY"
-
-
-def module_files() -> Iterator[tuple[str, Path]]:
-    for name, module in list(sys.modules.items()):
-        file = getattr(module, "__dict__", {}).get("__file__")
-        if isinstance(file, str) and os.path.isabs(file):
-            yield name, Path(file)
 
 
 def is_source_in(folder: Path, file: Path) -> bool:

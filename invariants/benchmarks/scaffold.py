@@ -9,9 +9,10 @@ from typing import Any
 
 from ..config import pyproject
 from ..errors import CannotCheck
+from ..subjects.imports import import_root, importable_name, module_files
 from ..subjects.targets import Target, load
 from .hook import Workloads
-from .origins import is_source_in, module_files
+from .origins import is_source_in
 from .repository import Repository
 from .suite import CONFIG, USUAL_PYTHONPATH, Suite
 
@@ -27,7 +28,7 @@ def write(repository: Repository, here: Path, names: list[str]) -> tuple[list[Pa
     paths = suite.pythonpath(repository.root) if suite else [here / each for each in USUAL_PYTHONPATH]
     sys.path[:0], sys.dont_write_bytecode = [str(each) for each in paths], True
     targets, notes = _runnable(here, names)
-    source = _source(targets)
+    source = _source(targets, here if names else pyproject.find(here).root)
     needed = [os.path.relpath(each, home) for each in _import_folders(repository.root) if each not in paths]
     folder = suite.benchmarks(repository.root) if suite else _free_folder(here)
     files = {folder / "samplers.py": source}
@@ -72,8 +73,8 @@ def _runnable(here: Path, names: list[str]) -> tuple[list[tuple[Target, list[str
     return found, notes
 
 
-def _source(targets: list[tuple[Target, list[str]]]) -> str:
-    modules = [_module(target.name.rpartition(":")[0]) for target, _ in targets]
+def _source(targets: list[tuple[Target, list[str]]], root: Path) -> str:
+    modules = [_module(target.name.rpartition(":")[0], root) for target, _ in targets]
     taken, classes = {"Workloads", *(each.partition(".")[0] for each in modules)}, []
     for (target, axes), module in zip(targets, modules, strict=True):
         attribute = target.name.rpartition(":")[2]
@@ -90,30 +91,15 @@ def _source(targets: list[tuple[Target, list[str]]]) -> str:
     return "\n\n\n".join(["\n".join(imports), *classes]) + "\n"
 
 
-def _module(place: str) -> str:
-    """The name to import, for a module or a file that has been loaded."""
-    if place.endswith(".py") or "/" in place:
-        tail = Path(os.path.normpath(place)).as_posix().lstrip("./")
-        for name, file in reversed(list(module_files())):
-            if file.as_posix().endswith(f"/{tail}") or file == Path(place).resolve():
-                if _top(name, file):
-                    return name
-                break
+def _module(place: str, root: Path) -> str:
+    if not (name := importable_name(place, root)):
         raise CannotCheck(f"a suite cannot import {place}: give the file a name that `import` finds it by")
-    return place
-
-
-def _top(name: str, file: Path) -> Path | None:
-    """The folder on the path that gives `file` this name."""
-    parts = name.split(".")
-    own = file.parent if file.stem == "__init__" else file.with_suffix("")
-    matches = list(own.parts[-len(parts) :]) == parts and all(each.isidentifier() for each in parts)
-    return own.parents[len(parts) - 1] if matches else None
+    return name
 
 
 def _import_folders(root: Path) -> list[Path]:
     theirs = [each for each in module_files() if each[0].partition(".")[0] != "samplercheck"]
-    tops = {_top(name, file) for name, file in theirs if is_source_in(root, file)}
+    tops = {import_root(name) for name, file in theirs if is_source_in(root, file)}
     return sorted(each for each in tops if each and each.is_relative_to(root))
 
 

@@ -1,12 +1,13 @@
 """A first test file for a sampler, written from its signature."""
 
 import re
-import sys
 from pathlib import Path
 
 from ..errors import CannotCheck
 from ..roles.values import is_plain, source
+from ..roles.withheld import is_public
 from ..subjects.binding import Bound, bound_parameters
+from ..subjects.imports import import_root, importable_name, is_installed
 from ..subjects.learned import Learned
 from ..subjects.naming import REQUIRED
 from ..subjects.targets import Target
@@ -55,23 +56,13 @@ def write(targets: list[Target], root: Path) -> Path:
 
 def _imports(targets: list[Target], root: Path, depth: int) -> list[str]:
     place = targets[0].name.rpartition(":")[0]
-    file = (root / place).resolve()
-    modules = (
-        name for name, each in list(sys.modules.items()) if Path(vars(each).get("__file__") or "") == file
-    )
-    module = place if place in sys.modules and not file.is_file() else next(modules, file.stem)
-    if not all(part.isidentifier() for part in module.split(".")):
-        raise CannotCheck(f"a test cannot import {place}: give the file a name without dashes or spaces")
+    if not (module := importable_name(place, root)):
+        raise CannotCheck(f"a test cannot import {place}: give the file a name that `import` finds it by")
     names = ", ".join(dict.fromkeys(_attribute(each).partition(".")[0] for each in targets))
     ours = "from samplercheck.invariants import parametrize_with_invariants, subject"
     # pytest does not put the project's folder on the path, so a module that is not installed needs it.
-    home = Path(getattr(sys.modules.get(module), "__file__", None) or "/").resolve()
-    top = (
-        home.parents[min(module.count(".") + (home.stem == "__init__"), len(home.parents) - 1)]
-        if home.name
-        else home
-    )
-    if not top.is_relative_to(root.resolve()) or "site-packages" in top.parts:
+    top = (import_root(module) or Path("/")).resolve()
+    if not top.is_relative_to(root.resolve()) or is_installed(top):
         return [f"from {module} import {names}", ours]
     folder = "".join(f" / {part!r}" for part in top.relative_to(root.resolve()).parts)
     on_path = (
@@ -104,7 +95,8 @@ def _values_line(bound: Bound) -> str:
         return f'        # "{bound.path}": {shown},  # guessed; list your own values in their place'
     if bound.default is REQUIRED:
         return f'        "{bound.path}": [...],  # required: list the values to try'
-    shown = source(bound.default) if is_plain(bound.default) else "..."
+    # A default may have come from a secret, and this file is committed.
+    shown = source(bound.default) if is_plain(bound.default) and is_public(bound.default) else "..."
     return f'        # "{bound.path}": [{shown}],  # add values to vary it'
 
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..subjects.declaration import Subject
+from ..subjects.imports import is_installed
 from .results import Outcome
 from .text import visible
 from .wording import PARTIAL, alarms, facts, verdict, worst_first
@@ -27,7 +28,7 @@ def source_of(subject: Subject) -> str | None:
         names = re.compile(rf"(def |class )?{subject.variable}\b").match
         lines = enumerate(inspect.getsourcelines(module)[0], 1)
         places += [(inspect.getfile(module), number) for number, line in lines if names(line)]
-    return next((f"{os.path.relpath(file)}:{line}" for file, line in places if not _is_installed(file)), None)
+    return next((f"{os.path.relpath(file)}:{line}" for file, line in places if not is_installed(file)), None)
 
 
 def annotations(report: Outcome, workspace: Path) -> Iterator[str]:
@@ -39,7 +40,7 @@ def annotations(report: Outcome, workspace: Path) -> Iterator[str]:
         inside = (
             {"file": path.relative_to(workspace).as_posix(), "line": line}
             for file, line in places
-            if (path := Path(file).resolve()).is_relative_to(workspace) and not _is_installed(file)
+            if (path := Path(file).resolve()).is_relative_to(workspace) and not is_installed(file)
         )
         yield _command(
             _LEVELS[verdict(report, result, fault)],
@@ -50,10 +51,6 @@ def annotations(report: Outcome, workspace: Path) -> Iterator[str]:
     for text in [*alarms(report), *([PARTIAL] if report.partial else [])]:
         yield _command("warning", text, title="samplercheck")
     yield from (_command("error", each, title="samplercheck could not check") for each in report.errors)
-
-
-def _is_installed(file: str) -> bool:
-    return not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
 
 
 def _command(level: str, message: str, **properties: str) -> str:

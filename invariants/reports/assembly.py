@@ -9,8 +9,9 @@ from typing import Any
 from ..cases.case import Case
 from ..drivers.scenarios.registry import INVARIANTS, Invariant
 from ..errors import CannotCheck
+from ..redaction import redacted
 from ..roles.options import AS_RANK
-from ..roles.values import Choice, Loaded, Pickled, source, to_json
+from ..roles.values import Choice, Loaded, Pickled, is_showable, source, to_json
 from ..search.messages import Finding, Tally, Unfinished
 from ..search.parent.gate import Gate
 from ..search.parent.plan import Plan
@@ -160,7 +161,7 @@ def _fault(name: str, plan: Plan, finding: Finding) -> Fault:
     return Fault(
         finding.message + (" (only sometimes)" if finding.sometimes else ""),
         *_shown(case),
-        text,
+        redacted(text),
         finding.frames,
         finding.intended,
         finding.picture,
@@ -189,17 +190,22 @@ def _values(case: Case) -> dict[str, Any]:
     given = case.config.given
     values = {"n": given["n"]} if "n" in given else {}
     for key, bound in case.binding.by_key.items():
-        if key not in given and bound[0].default is not REQUIRED and isinstance(bound[0].default, int):
-            values[key] = bound[0].default
+        # A rank is filled from the case's world size too, and its default is not that size.
+        default = next((each.default for each in bound if each.form is not AS_RANK), REQUIRED)
+        if key not in given and default is not REQUIRED and isinstance(default, int):
+            values[key] = default
+        elif isinstance(choice := given.get(key), Choice):
+            values[key] = _named(getattr(case, key), f"option {choice.index} of params")
+        elif isinstance(drawn := given.get(key), Pickled):
+            values[key] = _named(getattr(case, key), f"a {drawn.kind} from params")
         elif key in given:
-            values[key] = getattr(case, key) if isinstance(given[key], Choice | Pickled) else given[key]
-            if isinstance(choice := given[key], Choice) and not _reads_well(repr(values[key])):
-                values[key] = f"option {choice.index} of params"
+            values[key] = given[key]
     return values | {key: value for key, value in given.items() if key not in values}
 
 
-def _reads_well(text: str) -> bool:
-    return len(text) <= _BRIEF.maxother and text.isprintable() and " at 0x" not in text
+def _named(value: Any, otherwise: str) -> Any:
+    """An object's own text may hold a secret, so it is shown only where it cannot."""
+    return value if is_showable(value) else otherwise
 
 
 def _is_json(value: Any) -> bool:

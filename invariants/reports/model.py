@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict
 from typing import Any
 
+from ..redaction import redacted
 from .results import Outcome, Result
 from .terminal import as_text
 
@@ -29,7 +30,7 @@ class Report(Outcome):
         }
         summary |= {"partial": self.partial, "fail_on": self.fail_on}
         data = {"format": FORMAT, **summary, "errors": self.errors, "notes": self.notes, "subjects": subjects}
-        return json.dumps(data, indent=1) + "\n"
+        return redacted(json.dumps(data, indent=1)) + "\n"
 
     def __str__(self) -> str:
         return as_text(self)

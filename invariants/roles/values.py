@@ -1,12 +1,19 @@
 """The values that a case can hold, as Python source and as JSON."""
 
+import hashlib
 import math
-from dataclasses import dataclass
+import pickle
+from collections import deque
+from dataclasses import dataclass, field
+from enum import Enum
 from functools import cache, cached_property
 from typing import Any
 
 import cloudpickle
 import numpy as np
+
+from .codec import FLOAT, TUPLE, Codec, Tag, is_tensor, of_type, pairs
+from .withheld import is_public, withheld
 
 # A long list is named by its formula, which keeps scripts and saved cases short.
 # n is the length, k a number of distinct values, and u the length of a run.
@@ -79,9 +86,19 @@ class Choice:
 
 @dataclass(frozen=True)
 class Pickled:
-    """An object that a strategy under `params` made. It can be scripted, but not saved."""
+    """An object that a strategy under `params` made. It cannot be saved."""
 
-    data: bytes
+    data: bytes = field(repr=False)
+    kind: str
+    is_public: bool
+
+    @property
+    def source(self) -> str:
+        if self.is_public:
+            return f"pickle.loads({self.data!r})"
+        digest = hashlib.sha256(self.data).hexdigest()[:8]
+        what = f"the {self.kind} that a strategy under params made (draw {digest})"
+        return withheld(what, lambda: pickle.loads(self.data))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -107,7 +124,9 @@ def is_long(value: Any, most: int = 1000) -> bool:
 
 
 def held(value: Any) -> Any:
-    return value if is_plain(value) else Pickled(cloudpickle.dumps(value))
+    if is_plain(value):
+        return value
+    return Pickled(cloudpickle.dumps(value), type(value).__name__, is_public(value))
 
 
 def is_plain(value: Any) -> bool:
@@ -124,18 +143,18 @@ def source(value: Any) -> str:
     if type(value) is list and set(map(type, value)) == {int}:
         return repr(value)
     match value:
-        case Formula():
+        case Formula() | Pickled():
             return value.source
         case Choice():
             return f"deepcopy({value.key}_options[{value.index}])"
-        case Pickled():
-            return f"pickle.loads({value.data!r})"
         case float() if not math.isfinite(value):
             return f"float('{value}')"
         case slice():
             return f"slice({value.start}, {value.stop}{'' if value.step is None else f', {value.step}'})"
         case np.ndarray():
-            return f"np.array({source(value.tolist())}, dtype={value.dtype.name!r})"
+            dtype = value.dtype.str if value.dtype.kind == "U" else value.dtype.name
+            shape = f".reshape{value.shape}" if value.ndim > 1 and not value.size else ""
+            return f"np.array({source(value.tolist())}, dtype={dtype!r}){shape}"
         case list():
             return f"[{', '.join(map(source, value))}]"
         case tuple():
@@ -145,47 +164,68 @@ def source(value: Any) -> str:
     return repr(value)
 
 
-def to_json(value: Any) -> Any:
-    kind = type(value)
-    if kind is float and not math.isfinite(value):
-        return {"float": str(value)}
-    if value is None or kind in (bool, int, float, str):
-        return value
-    if kind is list:
-        return [to_json(each) for each in value]
-    if kind is tuple:
-        return {"tuple": to_json(list(value))}
-    if kind is dict:
-        return {"dict": to_json([list(pair) for pair in value.items()])}
-    if kind is slice:
-        return {"slice": to_json([value.start, value.stop, value.step])}
-    if kind is np.ndarray and value.dtype.kind in "biuf":
-        return {"array": [to_json(value.tolist()), value.dtype.name]}
-    if kind is Formula:
-        return {"formula": [value.name, value.n, value.k, value.u]}
-    if kind is Choice:
-        return {"choice": [value.key, value.index]}
-    raise TypeError(f"a {kind.__name__} cannot be stored as data")
-
-
-def from_json(data: Any) -> Any:
-    match data:
+def state_source(state: Any) -> str:
+    """As `source`, for the further types that a pinned state may hold."""
+    match state:
+        case np.generic():
+            return f"{source(np.asarray(state))}[()]"
         case list():
-            return [from_json(each) for each in data]
-        case {"float": str(text)}:
-            return float(text)
-        case {"tuple": list(items)}:
-            return tuple(from_json(items))
-        case {"dict": list(pairs)}:
-            return dict(from_json(pairs))
-        case {"slice": [int() | None, int() | None, int() | None] as bounds}:
-            return slice(*bounds)
-        case {"array": [items, str(dtype)]} if np.dtype(dtype).kind in "biuf":
-            return np.array(from_json(items), dtype=dtype)
-        case {"formula": [str(name), int(n), int(k), int(u)]} if name in FORMULAS and min(n, k, u) > 0:
-            return Formula(name, n, k, u)
-        case {"choice": [str(key), int(index)]} if key.isidentifier():
-            return Choice(key, index)
+            return f"[{', '.join(map(state_source, state))}]"
+        case tuple() | set() | deque():
+            return f"{type(state).__name__}({state_source(list(state))})"
         case dict():
-            raise ValueError(f"{str(data)[:80]} is not a stored value")
-    return data
+            return "{" + ", ".join(f"{state_source(k)}: {state_source(v)}" for k, v in state.items()) + "}"
+    return f"torch.from_numpy({source(state.numpy())})" if is_tensor(state) else source(state)
+
+
+def is_showable(value: Any) -> bool:
+    """Whether the repr of an object under `params` is short, and has none of the object's own text."""
+    is_safe = is_public(value) or isinstance(value, Enum | type)
+    return is_safe and len(text := repr(value)) <= 80 and text.isprintable()
+
+
+def _slice(bounds: list[int | None]) -> slice:
+    if len(bounds) != 3 or not all(isinstance(each, int | None) for each in bounds):
+        raise ValueError(bounds)
+    return slice(*bounds)
+
+
+def _nested_array(parts: list[Any]) -> Any:
+    items, dtype = parts
+    if np.dtype(dtype).kind not in "biuf":
+        raise ValueError(dtype)
+    return np.array(items, dtype=dtype)
+
+
+def _formula(parts: list[Any]) -> Formula:
+    match parts:
+        case [str(name), int(n), int(k), int(u)] if name in FORMULAS and min(n, k, u) > 0:
+            return Formula(name, n, k, u)
+    raise ValueError(parts)
+
+
+def _choice(parts: list[Any]) -> Choice:
+    match parts:
+        case [str(key), int(index)] if key.isidentifier():
+            return Choice(key, index)
+    raise ValueError(parts)
+
+
+CASES = Codec(
+    "",
+    (
+        FLOAT,
+        TUPLE,
+        Tag("dict", of_type(dict), pairs, dict),
+        Tag("slice", of_type(slice), lambda it: [it.start, it.stop, it.step], _slice),
+        Tag(
+            "array",
+            lambda value: type(value) is np.ndarray and value.dtype.kind in "biuf",
+            lambda array: [array.tolist(), array.dtype.name],
+            _nested_array,
+        ),
+        Tag("formula", of_type(Formula), lambda it: [it.name, it.n, it.k, it.u], _formula),
+        Tag("choice", of_type(Choice), lambda it: [it.key, it.index], _choice),
+    ),
+)
+to_json, from_json = CASES.encode, CASES.decode

@@ -8,8 +8,8 @@ from typing import Any
 
 from ..cases.case import Config
 from ..errors import CannotCheck, described
+from ..roles.codec import STATES
 from ..roles.values import from_json, source, to_json
-from ..runtime.pinning import restored
 
 FORMAT = 1
 Entry = dict[str, Any]
@@ -108,6 +108,6 @@ def _pass(entry: Any) -> Entry:
 def _state(entry: Any) -> Entry:
     match entry:
         case {"saved_at": int(step), "of_sampler": of_sampler, "of_pass": of_pass} if step >= 0:
-            restored([of_sampler, of_pass])
+            STATES.decode([of_sampler, of_pass])
             return _pass(entry)
     raise ValueError(f"{str(entry)[:80]} is not a state")

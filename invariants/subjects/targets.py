@@ -17,6 +17,7 @@ from typing import Any
 
 from ..errors import CannotCheck
 from .declaration import Subject, as_subject, declared
+from .imports import root_and_name
 
 
 @dataclass(frozen=True)
@@ -135,17 +136,15 @@ def _import_file(path: Path) -> ModuleType:
         advice = _guess(path.stem, (each.stem for each in path.parent.glob("*.py")), "{}.py")
         raise CannotCheck(f"no Python file at {path}{advice}")
     path = path.resolve()
-    top, parts = path.parent, [] if path.stem == "__init__" else [path.stem]
-    while (top / "__init__.py").exists():
-        top, parts = top.parent, [top.name, *parts]
+    top, dotted = root_and_name(path)
     if str(path.parent) not in sys.path:
         sys.path.insert(len(sys.path) if top != path.parent else 0, str(path.parent))
     if str(top) not in sys.path:
         sys.path.insert(0, str(top))
 
     def execute() -> ModuleType:
-        name = ".".join(parts)
-        if all(part.isidentifier() for part in parts):
+        name = dotted
+        if all(part.isidentifier() for part in name.split(".")):
             spec = importlib.util.find_spec(name)
             if spec and spec.origin and Path(spec.origin).resolve() == path:
                 return importlib.import_module(name)

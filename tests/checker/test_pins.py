@@ -12,7 +12,8 @@ from outcomes import failed, results
 from planted.elastic import SavesItsOwnSteps
 
 from samplercheck.invariants import CannotCheck, run
-from samplercheck.invariants.runtime.pinning import restored, stored
+from samplercheck.invariants.roles.codec import STATES
+from samplercheck.invariants.roles.values import state_source
 
 HERE = Path(__file__).parent
 SAMPLE = HERE / "samples/pin_format_1.json"
@@ -124,7 +125,8 @@ def test_a_state_comes_back_from_json_with_its_types():
         "generator": np.random.default_rng(0).bit_generator.state,
         "deque": deque([1]),
     }
-    assert repr(restored(json.loads(json.dumps(stored(state), allow_nan=False)))) == repr(state)
+    assert repr(STATES.decode(json.loads(json.dumps(STATES.encode(state), allow_nan=False)))) == repr(state)
+    assert repr(eval(state_source(state))) == repr(state)
 
 
 @pytest.mark.slow
@@ -132,7 +134,8 @@ def test_a_tensor_comes_back_from_json():
     import torch
 
     state = torch.Generator().manual_seed(3).get_state()
-    again = restored(json.loads(json.dumps(stored(state))))
+    again = STATES.decode(json.loads(json.dumps(STATES.encode(state))))
+    again = eval(state_source(again))
     assert (again.dtype, again.tolist()) == (state.dtype, state.tolist())
 
 

@@ -52,6 +52,7 @@ _IMPORTS = {
     "deepcopy": "from copy import deepcopy",
     "copy": "from copy import copy",
     "SimpleNamespace": "from types import SimpleNamespace",
+    "deque": "from collections import deque",
     "partial": "from functools import partial",
     "getitem": "from operator import getitem",
     "suppress": "from contextlib import suppress",

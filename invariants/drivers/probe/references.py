@@ -1,24 +1,27 @@
-"""The user's own objects that recorded lines name, and how a script gets hold of them."""
+"""The user's own objects that recorded lines name, and how a script gets hold of them.
+
+A script imports them, or has their source. It never holds a value of their globals or closures.
+"""
 
 import ast
-import builtins
 import inspect
+import linecache
 import os
 import re
 import sys
 import sysconfig
-import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
-import cloudpickle
-
+from ...roles.withheld import IN_SCRIPTS, fill_in, with_copies, withheld
+from ...runtime import processes
 from ...subjects.binding import Binding
 from ...subjects.declaration import MARK, Subject, declared, factory_name, public_module
+from ...subjects.imports import file_of, import_root, is_installed, module_files
 from .arguments import config_reference
 
 
@@ -37,112 +40,178 @@ def references(binding: Binding) -> Iterator[tuple[str, Any, Subject, str]]:
                 yield f"{each.key}_options", each.options, level.subject, f".promises.params[{each.name!r}]"
 
 
+# In a worker, these give recorded lines the objects that are withheld from their text.
+PRIVATE_NAMES: dict[str, Callable[..., Any]] = {
+    "fill_in": fill_in,
+    "in_interpreters": lambda purpose, codes: processes.in_interpreters(purpose, [*map(with_copies, codes)]),
+    "start_ranks": lambda world_size, setup: processes.start_ranks(world_size, with_copies(setup)),
+}
+
+
 def import_lines(binding: Binding, code: str, home: Path | None = None) -> list[str]:
-    """Lines that define every reference which `code` uses, for a script in the folder `home`."""
-    lines: dict[str, str] = {}
-    folders: list[Path] = []
+    """Lines that define every reference which `code` uses, for a script in the folder `home`.
+
+    With no `home` they are for another interpreter, which is sent a copy of what it cannot import.
+    """
+    imports, lines = _Imports(), dict[str, str]()
     for name, value, subject, way in references(binding):
-        if not re.search(rf"\b{name}\b", code):
-            continue
+        if re.search(rf"\b{name}\b", code):
+            lines[name] = (
+                imports.by_own_name(value, name)
+                or imports.through(subject, way, value, name)
+                or (home and (imports.by_any_name(value, name) or imports.by_source(value, name)))
+                or _left_to_fill_in(value, name)
+            )
+    is_withheld = any("fill_in(" in each for each in (code, *lines.values()))
+    return [
+        *(imports.path_lines(home) if home else ()),
+        *([IN_SCRIPTS] if is_withheld else ()),
+        *lines.values(),
+    ]
+
+
+def definition_of(function: Any, name: str) -> str:
+    """Lines that define a user's function: its source, where that needs nothing else, or else its import."""
+    return _definition(function, name) or _left_to_fill_in(function, name)
+
+
+@cache
+def _definition(function: Any, name: str) -> str | None:
+    imports = _Imports()
+    if (text := imports.by_source(function, name)) and not imports.folders:
+        return text
+    text = imports.by_own_name(function, name) or text
+    return text and "\n".join([*imports.path_lines(Path.cwd() / ".samplercheck"), text])
+
+
+def _left_to_fill_in(value: Any, name: str) -> str:
+    what = f"the {type(value).__name__} that was given for {name}"
+    with suppress(OSError, TypeError, AttributeError):
+        kind, file = "class" if inspect.isclass(value) else "function", Path(inspect.getfile(value))
+        what = f"the {kind} {value.__qualname__} of {file.name}, which it cannot import"
+    return f"{name} = {withheld(what, lambda: value)}"
+
+
+class _Imports:
+    """The ways to give an object a name in a script. Each gives its lines, or None where it does not work."""
+
+    def __init__(self) -> None:
+        self.folders: list[Path] = []  # that those lines need on the path
+
+    def by_own_name(self, value: Any, name: str) -> str | None:
         module, own_name = sys.modules.get(public_module(value)), factory_name(value)
         found = getattr(module, own_name, None)
         is_it = found is value or getattr(declared(found), "factory", None) is value
-        holder = sys.modules.get(subject.declared_in or "")
-        if module and is_it and _has_source(module):
-            lines[name] = _fetch(module, own_name, name, folders)
-        elif holder and subject.variable and _has_source(holder) and _holds(subject.origin, value):
-            lines[name] = _fetch(holder, subject.variable, name, folders)
-            lines[name] += "" if way == ".factory" else f"\n{name} = {name}.{MARK}{way}"
-        else:
-            lines[name] = _frozen_copy(name, value)
-            folders += [top for each in (module, holder) if each and (top := _top_folder(each))]
-    return [*(_path_lines(folders, home) if home else ()), *lines.values()]
+        return self._fetch(module, own_name, name) if is_it else None
 
+    def through(self, subject: Subject, way: str, value: Any, name: str) -> str | None:
+        """From the declaration that holds it. One does not hold a promise added at the call of `check`."""
+        promises = subject.origin.promises
+        held = (subject.factory, promises.rows, promises.batches, *promises.params.values())
+        if not subject.variable or not any(each is value for each in held):
+            return None
+        line = self._fetch(sys.modules.get(subject.declared_in or ""), subject.variable, name)
+        return f"{line}\n{name} = {name}.{MARK}{way}" if line and way != ".factory" else line
 
-@cache
-def definition_of(function: Any, name: str) -> str:
-    """Lines that define a user's function: its source, where that needs nothing else, or else its import."""
-    with suppress(OSError, TypeError, SyntaxError):
-        (node,) = ast.parse(textwrap.dedent(inspect.getsource(function))).body
-        used = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)} - vars(builtins).keys()
-        if isinstance(node, ast.FunctionDef) and not (
-            used & function.__globals__.keys() or function.__closure__
-        ):
-            node.name = name
-            return ast.unparse(node)
-    module, folders = sys.modules.get(public_module(function)), list[Path]()
-    if module and _has_source(module) and getattr(module, factory_name(function), None) is function:
-        line = _fetch(module, factory_name(function), name, folders)
-    else:
-        line, folders = _frozen_copy(name, function), [top] if module and (top := _top_folder(module)) else []
-    return "\n".join([*_path_lines(folders, Path.cwd() / ".samplercheck"), line])
-
-
-def _holds(subject: Subject, value: Any) -> bool:
-    """False for a promise that was added at the call of `check`."""
-    promises = subject.promises
-    return any(
-        each is value
-        for each in (subject.factory, promises.rows, promises.batches, *promises.params.values())
-    )
-
-
-def _has_source(module: ModuleType) -> bool:
-    return module.__name__ != "__main__" and (module.__spec__ is not None or hasattr(module, "__file__"))
-
-
-def _frozen_copy(name: str, value: Any) -> str:
-    note = f"# {name} cannot be imported, so this is a copy of it. Define it in a module to test a fix."
-    try:
-        return f"{note}\nimport pickle\n{name} = pickle.loads({cloudpickle.dumps(value)!r})"
-    except Exception:
-        return f"raise ImportError('{name} cannot be imported or copied; define it here')"
-
-
-def _fetch(module: ModuleType, attribute: str, name: str, folders: list[Path]) -> str:
-    top, file = _top_folder(module), getattr(module, "__file__", None)
-    if file and not top:
-        folders.append(Path(file).parent)
-        return f"import runpy\n{name} = runpy.run_path({os.path.relpath(file)!r})[{attribute!r}]"
-    folders += [top] if top else []
-    return f"from {module.__name__} import {attribute}" + (f" as {name}" if name != attribute else "")
-
-
-def _top_folder(module: ModuleType) -> Path | None:
-    """The folder from which the module's name leads to its file."""
-    if not (file := getattr(module, "__file__", None)):
+    def by_any_name(self, value: Any, name: str) -> str | None:
+        """A module of the user's may hold a lambda or a local class under a name of its own."""
+        for module in (sys.modules[each] for each, file in module_files() if not is_installed(file)):
+            for attribute, each in list(vars(module).items()):
+                if (
+                    each is value
+                    and attribute.isidentifier()
+                    and (line := self._fetch(module, attribute, name))
+                ):
+                    return line
         return None
-    path = Path(file).absolute()
-    path = path.parent if path.stem == "__init__" else path.with_name(path.name.partition(".")[0])
-    parts = tuple(module.__name__.split("."))
-    fits = path.parts[-len(parts) :] == parts and all(part.isidentifier() for part in parts)
-    return path.parents[len(parts) - 1] if fits else None
+
+    def by_source(self, function: Any, name: str) -> str | None:
+        if type(function) is not FunctionType or not (node := _node_of(function)):
+            return None
+        outside, lines = inspect.getclosurevars(function).nonlocals, []
+        for used in sorted(_names_from_outside(node) & {*outside, *function.__globals__}):
+            value = outside[used] if used in outside else function.__globals__[used]
+            module = None if used in outside else sys.modules.get(function.__module__)
+            if isinstance(value, ModuleType):
+                self._add_root(value)
+                lines.append(f"import {value.__name__}" + (f" as {used}" if used != value.__name__ else ""))
+            elif line := self.by_own_name(value, used) or self._fetch(module, used, used):
+                lines.append(line)
+            else:
+                return None
+        if isinstance(node, ast.Lambda):
+            return "\n".join([*lines, f"{name} = {ast.unparse(node)}"])
+        node.name = name
+        return "\n".join([*lines, ast.unparse(node)])
+
+    def path_lines(self, home: Path) -> list[str]:
+        if not self.folders:
+            return []
+        # What the user's file imports may lie in any folder of the project that is on the path now.
+        on_path = (Path(each).absolute() for each in sys.path)
+        folders = [*self.folders, *(each for each in on_path if each.is_relative_to(Path.cwd()))]
+        own = [each for each in dict.fromkeys(folders) if each.is_dir() and _is_off_the_path(each)]
+        # From the current folder, and from the script's own, so that it runs in any checkout.
+        ways = [repr(os.path.relpath(each)) for each in own]
+        ways += [
+            f"sys.path[0] + {'/' + os.path.relpath(each, home)!r}"
+            for each in own
+            if each.is_relative_to(home.parent)
+        ]
+        return ["import sys", f"sys.path[:0] = [{', '.join(ways)}]"]
+
+    def _fetch(self, module: ModuleType | None, attribute: str, name: str) -> str | None:
+        file = file_of(module)
+        if not module or module.__name__ in ("__main__", "__mp_main__") or not (file or module.__spec__):
+            return None
+        self._add_root(module)
+        if file and not import_root(module.__name__):
+            return f"import runpy\n{name} = runpy.run_path({os.path.relpath(file)!r})[{attribute!r}]"
+        return f"from {module.__name__} import {attribute}" + (f" as {name}" if name != attribute else "")
+
+    def _add_root(self, module: ModuleType) -> None:
+        if (file := file_of(module)) and _is_off_the_path(
+            root := import_root(module.__name__) or file.parent
+        ):
+            self.folders.append(root)
 
 
-def _path_lines(folders: list[Path], home: Path) -> list[str]:
-    own = [each for each in dict.fromkeys(folders) if each.resolve() not in _installed()]
-    if not own:
-        return []
-    here = Path.cwd()
-    # What the user's file imports may lie in any folder of the project that is on the path now.
-    own += [
+def _node_of(function: FunctionType) -> ast.FunctionDef | ast.Lambda | None:
+    """Its source without annotations, where that alone makes the same function."""
+    code = function.__code__
+    try:
+        tree = ast.parse("".join(linecache.getlines(code.co_filename)))
+    except SyntaxError:
+        return None
+    nodes = [
         each
-        for each in map(Path.absolute, map(Path, sys.path))
-        if each.is_relative_to(here) and each.is_dir()
+        for each in ast.walk(tree)
+        if isinstance(each, ast.FunctionDef | ast.Lambda)
+        and (each.lineno, getattr(each, "name", "<lambda>")) == (code.co_firstlineno, code.co_name)
     ]
-    own = [each for each in dict.fromkeys(own) if each.resolve() not in _installed()]
-    # From the current folder, and from the script's own, so that it runs in any checkout.
-    ways = [repr(os.path.relpath(each)) for each in own]
-    ways += [
-        f"sys.path[0] + {'/' + os.path.relpath(each, home)!r}"
-        for each in own
-        if each.is_relative_to(home.parent)
-    ]
-    return ["import sys", f"sys.path[:0] = [{', '.join(ways)}]"]
+    if len(nodes) != 1:
+        return None
+    (node,) = nodes
+    if not all(
+        isinstance(each, ast.Constant | None) for each in (*node.args.defaults, *node.args.kw_defaults)
+    ):
+        return None
+    for each in ast.walk(node):
+        if isinstance(each, ast.arg):
+            each.annotation = None
+        elif isinstance(each, ast.FunctionDef):
+            each.returns = None
+    return node
 
 
-@cache
-def _installed() -> set[Path]:
+def _names_from_outside(node: ast.AST) -> set[str]:
+    names = [each for each in ast.walk(node) if isinstance(each, ast.Name)]
+    own = {each.id for each in names if not isinstance(each.ctx, ast.Load)}
+    return {each.id for each in names} - own - {e.arg for e in ast.walk(node) if isinstance(e, ast.arg)}
+
+
+def _is_off_the_path(folder: Path) -> bool:
+    """Whether a new interpreter would not look there by itself."""
     from_variable = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
-    own = str(Path(__file__).absolute().parents[4])
-    return {Path(each).resolve() for each in (*sysconfig.get_paths().values(), *from_variable, own)}
+    known = (*sysconfig.get_paths().values(), *from_variable, str(Path(__file__).absolute().parents[4]))
+    return folder.resolve() not in {Path(each).resolve() for each in known}

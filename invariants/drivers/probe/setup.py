@@ -16,7 +16,7 @@ from .journal import Journal
 from .pacing import paced_take
 from .protocols import Offers
 from .record import Mistake, Record
-from .references import references
+from .references import PRIVATE_NAMES, references
 
 
 @dataclass
@@ -55,6 +55,7 @@ class Setup:
         is_real = self.real_workers or self.binding.learned.real_workers
         return {
             "__builtins__": helpers.namespace(),
+            **PRIVATE_NAMES,
             "take": paced_take(self.journal),
             **({} if is_real else simulated),
         } | {

@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from ...cases.searches import PINNED
-from ...roles.values import source
-from ...runtime.pinning import restored, unlike_pinned
+from ...roles.codec import STATES
+from ...roles.values import state_source
+from ...runtime.pinning import unlike_pinned
 from ...runtime.refusals import Refused
 from ...stored import versions
 from ...stored.pins import Entry, PinnedCase
@@ -45,8 +46,7 @@ def rest_from(probe: Probe, state: Entry) -> Steps:
 def _as_value(probe: Probe, data: Any) -> Value[Any] | None:
     if data is None:
         return None
-    is_tagged = "'$" in (text := source(data))
-    return probe.let("state", probe.term(restored, data) if is_tagged else Value(text, probe.record))
+    return probe.let("state", Value(state_source(STATES.decode(data)), probe.record))
 
 
 def _pinned(probe: Probe) -> PinnedCase:

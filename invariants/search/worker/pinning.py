@@ -16,8 +16,9 @@ from ...drivers.scenarios.pinned import epochs_of, rest_from, started
 from ...drivers.scenarios.registry import INVARIANTS
 from ...drivers.scenarios.resuming import state_methods
 from ...errors import CannotCheck, described
+from ...roles.codec import STATES
 from ...roles.values import is_plain
-from ...runtime.pinning import fingerprint, stored
+from ...runtime.pinning import fingerprint
 from ...runtime.refusals import Refused
 from ...stored.pins import Entry, PinnedCase
 from ...subjects.binding import Binding
@@ -117,5 +118,8 @@ def _saved(probe: Probe, last: Entry) -> Entry:
     sampler.set_epoch(epoch)
     opened = sampler.open()
     opened.take(step)
-    parts = {name: None if each is None else stored(each.value) for name, each in vars(opened.save()).items()}
+    parts = {
+        name: None if each is None else STATES.encode(each.value, "state")
+        for name, each in vars(opened.save()).items()
+    }
     return {"rank": rank, "epoch": epoch, "saved_at": step, **fingerprint(opened.rest().value), **parts}

@@ -1,0 +1,34 @@
+"""Keeping the environment's secrets out of everything that is printed or written."""
+
+import json
+import os
+import re
+from functools import lru_cache
+
+SHORTEST = 8  # a shorter value, such as "true", stands in other text by chance
+_SECRET_NAME = re.compile(
+    r"(?i)(^|_)(\w*token|secret|(api)?key|\w*pass(word|wd)|pass|pat|auth|credential)s?(_|$)"
+)
+_URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
+
+
+def redacted(text: str) -> str:
+    """With *** in place of each secret, as a sampler's own error message may quote one."""
+    if len(text) >= SHORTEST:
+        for secret in _secrets(tuple(os.environ.items())):
+            text = text.replace(secret, "***")
+    return text
+
+
+def is_from_environment(text: str) -> bool:
+    return len(text) >= SHORTEST and (text in os.environ.values() or redacted(text) != text)
+
+
+@lru_cache(maxsize=1)
+def _secrets(variables: tuple[tuple[str, str], ...]) -> list[str]:
+    """Each as it is, and as Python and JSON escape it. The longest come first, since one may hold another."""
+    values = [value for name, value in variables if _SECRET_NAME.search(name)]
+    values += [password for _, value in variables for password in _URL_PASSWORD.findall(value)]
+    long_ones = [each for each in values if len(each) >= SHORTEST and not each.isdecimal()]
+    forms = {form for each in long_ones for form in (each, repr(each)[1:-1], json.dumps(each)[1:-1])}
+    return sorted(forms, key=len, reverse=True)
