@@ -62,7 +62,7 @@ def _constants() -> tuple[Any, Any] | None:
         return None
 
 
-def settings(examples: int, shrink: bool, steps: int = 1) -> hypothesis.settings:
+def settings(examples: int, steps: int = 1, shrink: bool = False) -> hypothesis.settings:
     """Every setting is given, since the defaults change under CI=true and with users' profiles."""
     return hypothesis.settings(
         max_examples=examples,
@@ -79,9 +79,9 @@ def settings(examples: int, shrink: bool, steps: int = 1) -> hypothesis.settings
     )
 
 
-def explore(strategy: Any, seed: int, examples: int, visit: Callable[[Any], None], shrink: bool) -> None:
+def explore(strategy: Any, seed: int, examples: int, visit: Callable[[Any], None]) -> None:
     @hypothesis.seed(seed)
-    @settings(examples, shrink)
+    @settings(examples)
     @hypothesis.given(strategy)
     def test(value: Any) -> None:
         visit(value)
@@ -91,7 +91,7 @@ def explore(strategy: Any, seed: int, examples: int, visit: Callable[[Any], None
 
 def examples(strategy: Any, seed: int, count: int) -> list[Any]:
     found: list[Any] = []
-    explore(strategy, seed, count, found.append, shrink=False)
+    explore(strategy, seed, count, found.append)
     return found
 
 
@@ -114,7 +114,10 @@ def simplest(recipe: Recipe, key: str, strategy: Any, fails: Callable[[Recipe], 
     """Only Hypothesis knows which values of a user's strategy are simpler."""
     try:
         value = hypothesis.find(
-            strategy, lambda each: fails(recipe | {key: each}), settings=settings(50, True), random=Random(0)
+            strategy,
+            lambda each: fails(recipe | {key: each}),
+            settings=settings(50, shrink=True),
+            random=Random(0),
         )
     except HypothesisException:
         return recipe
@@ -136,7 +139,7 @@ def samples(binding: Binding, seed: int) -> dict[str, list[Any]]:
 def recipes(space: Space, reach: Reach) -> st.SearchStrategy[Recipe]:
     chosen = strategies_of(space.binding)
     from_axis = {key: st.sampled_from(axis) for key, axis in space.axes.items()} | chosen
-    # An axis that begins with its default shrinks towards it, and takes it more often.
+    # An axis that begins with its default takes it more often.
     usually, rarely = st.sampled_from([True, False]), st.sampled_from([False, False, False, False, True])
 
     @st.composite

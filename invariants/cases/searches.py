@@ -13,7 +13,7 @@ MOST_OPEN = 4  # passes at once, in a sequence of operations
 @dataclass(frozen=True)
 class Search:
     small: int = 0  # cases from the grid
-    generated: int = 0  # cases from a run of Hypothesis, which also shrinks them
+    generated: int = 0  # cases from a run of Hypothesis
     drawn: int = (
         0  # cases that it drew once for all short searches, since starting it costs more than they do
     )

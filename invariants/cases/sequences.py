@@ -85,4 +85,4 @@ def explore(
         step = rule(argument=number)(operate)
         setattr(Lifecycle, name, precondition(lambda self: self.n_open)(step) if name in ON_A_PASS else step)
 
-    run_state_machine_as_test(hypothesis.seed(seed)(Lifecycle), settings=settings(examples, True, steps))
+    run_state_machine_as_test(hypothesis.seed(seed)(Lifecycle), settings=settings(examples, steps))

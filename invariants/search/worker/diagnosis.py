@@ -4,9 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...cases import generated
 from ...cases.case import Case
-from ...cases.grid import smallest_first
 from ...cases.space import OPERATIONS, Recipe, Space
 from ...drivers.probe.record import OUT_OF_TIME
 from ...drivers.scenarios.registry import INVARIANTS
@@ -120,28 +118,8 @@ class Diagnoser:
             return self.still_fails(failure, recipe)
 
         start = failure.recipe
-        if (
-            OPERATIONS not in start
-            and not self.runner.setup.real_ranks
-            and not self.runner.starts_workers(start)
-        ):
-            # Two values may have to change together, and the grid holds such neighbours.
-            smaller = smallest_first(self.space, [*self.grid, start])
-            start = next(
-                filter(fails, smaller[: min(150, [each is start for each in smaller].index(True))]), start
-            )
-        smallest = shrink(self.space, start, fails)
-        if (
-            OPERATIONS not in start
-            and not self.runner.starts_workers(start)
-            and 4 < self.space.size(smallest) <= 8
-        ):
-            # Those neighbours had a row or two. With a few more, other switches may show it sooner.
-            fewer = [each for each in self.grid if 1 < self.space.size(each) < self.space.size(smallest)]
-            found = None if self.runner.setup.real_ranks else next(filter(fails, fewer[:300]), None)
-            smallest = shrink(self.space, found, fails) if found else smallest
-        for key, strategy in generated.strategies_of(self.space.binding).items():
-            smallest = generated.simplest(smallest, key, strategy, fails)
+        is_cheap = not (self.runner.setup.real_ranks or self.runner.starts_workers(start))
+        smallest = shrink(self.space, start, fails, self.grid if is_cheap and OPERATIONS not in start else ())
         is_other = smallest is not failure.recipe
         if (
             is_other

@@ -74,7 +74,7 @@ def search(trials: Trials, group: list[Invariant], plan: Search) -> None:
 def explorer(trials: Trials, plan: Search, reach: generated.Reach, seed: int, examples: int) -> Explore:
     space = trials.space
     if not plan.sequences:
-        return partial(generated.explore, generated.recipes(space, reach), seed, examples, shrink=True)
+        return partial(generated.explore, generated.recipes(space, reach), seed, examples)
     bases = st.sampled_from(smallest_first(space, trials.grid[:200])) | generated.recipes(
         space, generated.MODEST
     )

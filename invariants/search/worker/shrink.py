@@ -1,59 +1,135 @@
 """Making a failing recipe smaller, wherever it came from."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
-from ...cases.grid import position
+from ...cases import generated
+from ...cases.grid import position, smallest_first
 from ...cases.space import OPERATIONS, Recipe, Space
 from ...roles.role import Role, Shape
-from ...roles.values import Formula
+from ...roles.values import LONGEST_LITERAL, Formula
 
 Fails = Callable[[Recipe], bool]
+Move = Callable[[Recipe], Iterator[Recipe]]  # gives recipes that are smaller in one way, the boldest first
 LONGEST_SCAN = 6000
 
 
-def shrink(space: Space, recipe: Recipe, fails: Fails) -> Recipe:
-    while (smaller := _one_round(space, recipe, fails)) is not recipe:
-        recipe = smaller
-    if "n" in space.free and recipe["n"] <= LONGEST_SCAN:
-        # A fault that needs some remainder is lost by halving, and found by counting.
-        sizes = (_with(space, recipe, "n", n) for n in range(1, recipe["n"]))
-        recipe = _one_round(space, next(filter(fails, sizes), recipe), fails)
+def shrink(space: Space, recipe: Recipe, fails: Fails, grid: Sequence[Recipe] = ()) -> Recipe:
+    """Takes any move that still fails, until none does. `fails` says no once the time is up.
+
+    Two values may have to change together, so the small cases of `grid` are tried too, where they are cheap.
+    """
+    quick: list[Move] = [
+        _fewer_operations,
+        *(partial(_simpler_value, space, key) for key in reversed(space.axes)),
+        partial(_fewer_rows, space),
+        partial(_smaller_together, space),
+        partial(_plainer_entries, space),
+    ]
+    thorough: list[Move] = [partial(_every_smaller_size, space), partial(_with_other_switches, space, grid)]
+    passed: set[str] = set()
+
+    def first_failing(recipes: Iterator[Recipe]) -> Recipe | None:
+        for each in recipes:
+            if (text := repr(each)) not in passed and fails(each):
+                return each
+            passed.add(text)
+        return None
+
+    recipe = first_failing(_smallest_of_grid(space, grid, recipe)) or recipe
+    while True:
+        before = recipe
+        for move in quick:
+            while smaller := first_failing(move(recipe)):
+                recipe = smaller
+        if recipe is before:
+            recipe = first_failing(each for move in thorough for each in move(before)) or recipe
+        if recipe is before:
+            break
+    for key, strategy in generated.strategies_of(space.binding).items():
+        recipe = generated.simplest(recipe, key, strategy, fails)
     return recipe
 
 
-def _one_round(space: Space, recipe: Recipe, fails: Fails) -> Recipe:
-    recipe = _fewer_operations(recipe, fails)
-    for key in reversed(space.axes):
-        while smaller := next(
-            filter(fails, (_with(space, recipe, key, each) for each in _simpler(space, key, recipe[key]))),
-            None,
-        ):
-            recipe = smaller
-    return recipe
+def _smallest_of_grid(space: Space, grid: Sequence[Recipe], recipe: Recipe) -> Iterator[Recipe]:
+    for each in smallest_first(space, [*grid, recipe])[:150]:
+        if each is recipe:
+            return
+        yield each
 
 
-def _fewer_operations(recipe: Recipe, fails: Fails) -> Recipe:
-    size = len(recipe.get(OPERATIONS, ()))
+def _with_other_switches(space: Space, grid: Sequence[Recipe], recipe: Recipe) -> Iterator[Recipe]:
+    """The grid's smallest cases have a row or two. With a few more, other switches may show it sooner."""
+    if 4 < (size := space.size(recipe)) <= 8:
+        yield from [each for each in grid if 1 < space.size(each) < size][:300]
+
+
+def _stretches(length: int) -> Iterator[tuple[int, int]]:
+    """Parts to leave out of a list: all of it, its halves and so on, and at last each pair and each entry."""
+    size = length
     while size:
-        at = 0
-        while at < len(operations := list(recipe[OPERATIONS])):
-            if fails(shorter := recipe | {OPERATIONS: operations[:at] + operations[at + size :]}):
-                recipe = shorter
-            else:
-                at += size if size > 2 else 1
+        yield from ((at, at + size) for at in range(0, length - size + 1, size if size > 2 else 1))
         size = size // 2 if size != 3 else 2
-    return recipe
 
 
-def _simpler(space: Space, key: str, value: Any) -> Iterator[Any]:
-    yield from space.axes[key][: position(space, key, value)]
-    if type(value) is not int or key not in space.free:
-        return
-    if space.free[key].is_ordered:
-        yield from (value - (value >> shift) for shift in range(1, value.bit_length()))
-    elif value > 1:
-        yield 1  # a near seed is no likelier to fail
+def _fewer_operations(recipe: Recipe) -> Iterator[Recipe]:
+    operations = list(recipe.get(OPERATIONS, ()))
+    for start, stop in _stretches(len(operations)):
+        yield recipe | {OPERATIONS: operations[:start] + operations[stop:]}
+    for at, (name, number) in enumerate(operations):
+        if number:
+            yield recipe | {OPERATIONS: [*operations[:at], (name, 0), *operations[at + 1 :]]}
+
+
+def _simpler_value(space: Space, key: str, recipe: Recipe) -> Iterator[Recipe]:
+    value = recipe[key]
+    options = space.axes[key][: position(space, key, value)]
+    if type(value) is int and key in space.free:
+        if space.free[key].is_ordered:
+            options += [value - (value >> shift) for shift in range(1, value.bit_length())]
+        elif value > 1:
+            options.append(1)  # a near seed is no likelier to fail
+    return (_with(space, recipe, key, each) for each in options)
+
+
+def _drawn_lists(space: Space, recipe: Recipe) -> list[str]:
+    """The roles that have a value for each row, drawn one by one."""
+    return [key for key, role in space.free.items() if role.per_row and isinstance(recipe[key], list)]
+
+
+def _fewer_rows(space: Space, recipe: Recipe) -> Iterator[Recipe]:
+    """A smaller `n` cuts rows off the end, where those that matter may stand."""
+    if (keys := _drawn_lists(space, recipe)) and "n" in space.free:
+        for start, stop in _stretches(n := recipe["n"]):
+            if stop - start < n:
+                lists = {key: recipe[key][:start] + recipe[key][stop:] for key in keys}
+                yield _with(space, recipe | lists, "n", n - (stop - start))
+
+
+def _plainer_entries(space: Space, recipe: Recipe) -> Iterator[Recipe]:
+    for key in _drawn_lists(space, recipe):
+        values = recipe[key]
+        for at, value in enumerate(values if len(values) <= LONGEST_LITERAL else ()):
+            for plainer in (min(values), type(value)(1), value // 2, value - 1):
+                if min(*values, 1) <= plainer < value:
+                    yield recipe | {key: [*values[:at], plainer, *values[at + 1 :]]}
+
+
+def _smaller_together(space: Space, recipe: Recipe) -> Iterator[Recipe]:
+    """A fault may need the rows to stand in some ratio to a count, such as the batch size, or near it."""
+    for key, role in space.free.items() if "n" in space.free else ():
+        count, n = recipe[key], recipe["n"]
+        if key != "n" and role.is_ordered and type(count) is int:
+            for fewer in sorted({1, 2, count // 2, count - 1}.intersection(range(1, count))):
+                sizes = {n - (count - fewer), n // count * fewer + min(n % count, fewer - 1)}
+                yield from (_with(space, recipe | {key: fewer}, "n", each) for each in sizes if each > 0)
+
+
+def _every_smaller_size(space: Space, recipe: Recipe) -> Iterator[Recipe]:
+    """A fault that needs some remainder is lost by halving, and found by counting."""
+    if "n" in space.free and recipe["n"] <= LONGEST_SCAN:
+        yield from (_with(space, recipe, "n", n) for n in range(1, recipe["n"]))
 
 
 def _with(space: Space, recipe: Recipe, key: str, value: Any) -> Recipe:

@@ -18,15 +18,11 @@ from ...drivers.scenarios.registry import Invariant
 from ..messages import Counts, Tally, is_avoided
 from ..pool import Send
 from ..stopwatch import Stopwatch
-from .diagnosis import SECONDS_TO_SHRINK, Diagnoser, Failure
+from .diagnosis import Diagnoser, Failure
 from .runner import TRIES, Outcome, Runner, Verdict
 
 Explore = Callable[[Callable[[Recipe], None]], None]
 SECONDS_TO_DIAGNOSE = 20
-
-
-class _StillFails(Exception):
-    """Makes Hypothesis shrink."""
 
 
 class _Enough(BaseException):
@@ -81,27 +77,20 @@ class Trials:
         is_enough: Callable[[], bool],
         is_wanted: Callable[[Recipe], bool] = lambda _: True,
     ) -> bool:
-        """Lets Hypothesis choose recipes, and shrink the first that fails. Returns whether one did."""
+        """Lets Hypothesis choose recipes until one fails. Returns whether one did."""
         failures: list[Failure] = []
 
         def visit(recipe: Recipe) -> None:
-            if failures:
-                if failures[0].watch.seconds > SECONDS_TO_SHRINK / 2:
-                    raise _Enough
-                if not self._diagnoser.still_fails(
-                    failures[0], recipe if group[0].in_workers else self.space.without_workers(recipe)
-                ):
-                    return
-            elif is_enough() or self.is_over(group):
+            if is_enough() or self.is_over(group):
                 raise _Enough
-            elif is_wanted(recipe):
+            if is_wanted(recipe):
                 accepted, new = self._judged(group, recipe)
                 failures.extend(new)
-                hypothesis.assume(bool(accepted or new))
-            if failures:
-                raise _StillFails
+                if new:
+                    raise _Enough
+                hypothesis.assume(bool(accepted))
 
-        with suppress(_StillFails, _Enough, HypothesisException):
+        with suppress(_Enough, HypothesisException):
             explore(visit)
         for failure in failures:
             self._diagnose(failure, shrinks=True)
