@@ -2,7 +2,7 @@
 
 import pickle
 import zlib
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ from ..roles import ROLES, SORTED_BY
 from ..roles.options import AS_RANK
 from ..roles.values import Choice, Formula, Loaded, Pickled, formula, source
 from ..runtime.inputs import categorical
-from ..subjects.binding import Binding
+from ..subjects.binding import Binding, Bound
 from ..subjects.naming import REQUIRED
 
 Operation = tuple[str, int]
@@ -23,6 +23,7 @@ class Config:
     given: dict[str, Any]  # a parameter whose key is absent is left at its default
     operations: tuple[Operation, ...] = ()
     repeated: bool = False  # whether it is worth thousands of passes
+    is_real: bool = False  # it holds the user's own sizes, and not the search's
 
     @cached_property
     def sources(self) -> dict[str, str]:
@@ -33,7 +34,7 @@ class Config:
         return repr((sorted(self.sources.items()), self.operations, self.repeated))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"given": self.given, "operations": self.operations, "repeated": self.repeated}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,10 +112,13 @@ class Case:
     def n_workers(self) -> int:
         return self.setting("num_workers") or 0
 
+    def value_of(self, parameter: Bound) -> Any:
+        return getattr(self, parameter.key) if parameter.key in self.config.given else parameter.default
+
     @cached_property
-    def off_neutral(self) -> list[str]:
-        """The parameters that are asking for rows to be repeated or left out."""
-        return [name for name, value in self.binding.learned.neutral.items() if getattr(self, name) != value]
+    def derived(self) -> dict[str, Any]:
+        """What other modules work out from it once."""
+        return {}
 
     @cached_property
     def groups(self) -> list[Any] | None:
@@ -152,6 +156,10 @@ class Case:
         start, stop, _ = (self.mask or slice(None)).indices(self.n)
         parts = (range(*each.indices(self.n)) for each in self.masks or [slice(None)])
         return [part for each in parts if (part := range(max(each.start, start), min(each.stop, stop)))]
+
+    @cached_property
+    def n_allowed(self) -> int:
+        return len(self.indices) if self.indices is not None else sum(map(len, self.ranges or ()))
 
     @cached_property
     def allowed_rows(self) -> list[int] | None:

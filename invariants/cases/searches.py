@@ -29,7 +29,9 @@ class Search:
     is_lifelike: bool = False  # its own cases are as near to a real run as it can afford
 
 
-OBSERVED = Search(small=700, generated=100, shared=True, seconds=12, n_in_workers=30)
+OBSERVED = Search(
+    small=700, generated=100, special=sized.sparse, n_special=2, shared=True, seconds=12, n_in_workers=30
+)
 LARGE = Search(ladder=True, shared=True, n_in_workers=0)  # the rest of OBSERVED, as a job of its own
 OF_USERS = replace(OBSERVED, shared=False, ladder=True)
 IN_PROCESSES = Search(small=60, n_special=3, shared=True, seconds=45)

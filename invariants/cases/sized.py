@@ -53,6 +53,11 @@ def ordinary(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
     return varied(space, rng, count, "ordinary")
 
 
+def sparse(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
+    """As many different lengths as real data has, where a tail that each of them drops would add up."""
+    return varied(space, rng, count if "lengths" in space.free else 0, "sparse", "ordinary")
+
+
 def rung(space: Space, rng: Random, n: int) -> Iterator[Recipe]:
     """Ways to try one size of the ladder."""
     return varied(space, rng, 8, "rung", n=n)

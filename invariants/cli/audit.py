@@ -4,13 +4,14 @@ import math
 from argparse import Namespace
 from dataclasses import replace
 
-from ..drivers.audit.auditing import audited
 from ..drivers.audit.inputs import assignments
-from ..drivers.audit.words import as_lines
+from ..drivers.audit.limits import refuse_above_limit
 from ..errors import CannotCheck
 from ..reports import terminal
+from ..reports.audit_words import as_lines
 from ..reports.text import visible
 from ..stored.files import write_atomically
+from .auditing import audited
 from .commands import _prepared
 from .delivery import deliver
 
@@ -18,6 +19,7 @@ ANY_MEMORY = 10**9  # MB
 
 
 def audit(arguments: Namespace) -> int:
+    refuse_above_limit("--epochs", "--epochs", arguments.epochs)
     texts = assignments(arguments.set)
     targets, settings, files = _prepared(arguments)
     # The project's limits, its choice of invariants and its report files are those of `check`.
@@ -25,8 +27,13 @@ def audit(arguments: Namespace) -> int:
     limits = replace(
         settings, timeout=arguments.timeout or math.inf, max_memory=arguments.max_memory or ANY_MEMORY
     )
-    with terminal.progress() as watch:
-        audits = [audited(each, texts, arguments.epochs, settings, limits, watch) for each in targets]
+    try:
+        with terminal.progress() as watch:
+            audits = [audited(each, texts, arguments.epochs, settings, limits, watch) for each in targets]
+    except MemoryError:
+        raise CannotCheck(
+            "this machine has too little memory to count the rows, at 12 bytes for each"
+        ) from None
     subjects = [each.report.subjects[0] for each in audits]
     report = replace(audits[0].report, subjects=subjects, seconds=sum(each.report.seconds for each in audits))
     for subject in subjects:
@@ -34,10 +41,13 @@ def audit(arguments: Namespace) -> int:
             print(visible("\n".join([f"{subject.name}, in its first epoch", *as_lines(subject.figures), ""])))
     status = deliver(report, settings, {"json": files["json"]} if arguments.json else {}, arguments.verbose)
     if arguments.html:
-        from ..drivers.audit.page import as_html  # only this needs jinja2
+        from ..reports.audit_page import as_html  # only this needs jinja2
 
         try:
-            write_atomically(files["html"], as_html(audits, texts))
+            write_atomically(
+                files["html"],
+                as_html([(each.report.subjects[0], each.trace, each.batch_size) for each in audits], texts),
+            )
         except OSError as error:
             raise CannotCheck(f"the page cannot be written to {files['html']}: {error.strerror}") from None
     return status

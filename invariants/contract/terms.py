@@ -36,6 +36,7 @@ class Contract:
     equal_steps: Term[bool | Literal["unless exact"]] = Term(True)
     # "fixed"; "varied", by some randomness; or "shuffled", into so many orders that no two agree by chance.
     order: Term[str] = Term("varied")
+    seeded: Term[bool] = Term(True)  # a restart can know the order of an epoch that has not begun
     batch_size: Term[int | None] = Term(None)  # the most rows in a batch
     full_batches: Term[bool] = Term(False)
     budget: Term[float | None] = Term(None)  # the most that the lengths of a batch may sum to

@@ -1,7 +1,8 @@
 """What each step of a pass holds."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -88,11 +89,15 @@ def batch_composition(trace: Trace, contract: Contract) -> Answer:
     """Every batch is as `batches` promises, and its lengths sum to no more than a budget such as
     `max_tokens`; a lone row may exceed the budget. A class's places in a batch are not always filled with
     one row, where the class has more."""
+    clauses: list[Callable[[Trace, Pass, Contract], Answer]] = [_as_promised, _within_budget]
+    if trace.labels is not None and contract.coverage.value == "any" and contract.repeats.value == 1:
+        _, classes, sizes = np.unique(np.asarray(trace.labels), return_inverse=True, return_counts=True)
+        clauses.append(partial(_several_rows_a_class, classes, sizes))
     answers = [
         clause(trace, each, contract)
         for each in trace.passes
         if _are_indices(trace, each)
-        for clause in (_as_promised, _within_budget, _several_rows_a_class)
+        for clause in clauses
     ]
     skipped = Skipped("it has no budget, no batches of classes, and declares no batches=")
     return next(filter(None, answers), None if None in answers else skipped)
@@ -153,10 +158,9 @@ def _step_of_rows(sizes: Numbers) -> Numbers:
     return np.repeat(np.arange(len(sizes)), sizes)
 
 
-def _several_rows_a_class(trace: Trace, one: Pass, contract: Contract) -> Answer:
-    if trace.labels is None or contract.coverage.value != "any" or contract.repeats.value > 1:
-        return _NOTHING
-    _, classes, class_sizes = np.unique(np.asarray(trace.labels), return_inverse=True, return_counts=True)
+def _several_rows_a_class(
+    classes: Numbers, class_sizes: Numbers, trace: Trace, one: Pass, contract: Contract
+) -> Answer:
     rows, drawn = one.rows, classes[one.rows]
     # The places of one class: in a batch, or side by side where single rows are yielded.
     if one.sizes is not None:

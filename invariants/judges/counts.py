@@ -4,6 +4,7 @@ from ..contract.terms import Contract
 from ..runtime.passes import show
 from ..trace.counting import count_rows
 from ..trace.model import Pass, Trace
+from .coverage import required_rows
 from .verdicts import Answer, Skipped, Violation, judge
 from .wording import in_epoch, place, plural, steps_text
 
@@ -82,11 +83,17 @@ def equal_steps(trace: Trace, contract: Contract) -> Answer:
         steps = [each.steps for each in ranks]
         if min(each.steps for each in ranks if each.is_finished) == max(steps):
             continue
-        if contract.equal_steps.value is True or not _is_exact(trace, ranks, contract):
+        due = None if contract.equal_steps.value is True else _exact_sizes(trace, ranks, contract)
+        # Whether those are each row once is a matter for `coverage`.
+        if due is None or sum(len(each.rows) for each in ranks) not in due:
             message = f"the ranks take {show(steps)} steps, so a collective would wait for ever"
-            return Violation(in_epoch(ranks[0]) + message, tuple(ranks))
+            return Violation(in_epoch(ranks[0]) + message, tuple(ranks), limits={"rows": due} if due else {})
     return None
 
 
-def _is_exact(trace: Trace, ranks: list[Pass], contract: Contract) -> bool:
-    return count_rows(ranks, trace.expected, contract.repeats.value).totals() == (0, 0)
+def _exact_sizes(trace: Trace, ranks: list[Pass], contract: Contract) -> range:
+    """How many rows the ranks may have together, if they repeat and lose none."""
+    if trace.expected is None or (required := required_rows(trace, contract)) is None:
+        size = count_rows(ranks, None, contract.repeats.value).n_due
+        return range(size, size + 1)
+    return range(len(required) * contract.repeats.value, len(trace.expected) * contract.repeats.value + 1)

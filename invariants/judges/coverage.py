@@ -27,7 +27,7 @@ def coverage(trace: Trace, contract: Contract) -> Answer:
 
 
 def _of_epoch(trace: Trace, ranks: list[Pass], contract: Contract) -> Violation | None:
-    counts = count_rows(ranks, _required(trace, contract), contract.repeats.value)
+    counts = count_rows(ranks, required_rows(trace, contract), contract.repeats.value)
     n_lost, n_repeats = counts.totals()
     if not n_lost and not n_repeats:
         return None
@@ -70,7 +70,7 @@ def _are_ids(trace: Trace) -> bool:
     return bool(trace.names) and isinstance(trace.expected, range)
 
 
-def _required(trace: Trace, contract: Contract) -> range | Numbers | None:
+def required_rows(trace: Trace, contract: Contract) -> range | Numbers | None:
     if not contract.kept_lengths.value or trace.lengths is None or trace.expected is None:
         return trace.expected
     low, high = contract.kept_lengths.value
@@ -85,15 +85,18 @@ def _required(trace: Trace, contract: Contract) -> range | Numbers | None:
 def _allowance(trace: Trace, ranks: list[Pass], contract: Contract, n_due: int) -> tuple[int, int]:
     """The most rows that may be lost, and repeated."""
     promise, tail = contract.coverage.value, contract.tail.value
-    if promise == "subset":
-        return n_due, 0
     sizes = {size for each in ranks if each.sizes is not None for size in np.unique(each.sizes).tolist()}
     size = contract.batch_size.value or max(1, tail.batch, *sizes)
     step = trace.world_size * max(1, ranks[0].n_workers) * size * tail.steps
     most = min(tail.groups * (step - 1), max(step - 1, int(tail.most_share * n_due)))
     is_declared = contract.coverage.source == "declared"
     if promise != "dropped":
-        return {"exact": (0, 0), "padded": (0, most), "rounded": (most, most)}[promise]
+        return {
+            "exact": (0, 0),
+            "subset": (n_due, most if contract.coverage.source == "observed" else 0),
+            "padded": (0, most),
+            "rounded": (most, most),
+        }[promise]
     if not any(each.steps for each in ranks) and not contract.batch_size.value and tail.most_share >= 1:
         return n_due, 0  # all may be one short batch, of a size that only the sampler knows
     most += tail.groups if contract.budget.value else 0  # a batch within a budget is never known to be full

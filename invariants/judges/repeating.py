@@ -1,5 +1,7 @@
 """A run beside its repeat, and beside its restart."""
 
+from dataclasses import replace
+
 from ..contract.terms import Contract
 from ..trace.counting import count_rows
 from ..trace.model import Pass, Trace
@@ -44,7 +46,7 @@ def resume(trace: Trace, contract: Contract) -> Answer:
     restarts = [(one, later) for one in saved if (later := _restart_of(trace, one))]
     if not restarts:
         return Skipped("no pass began from a saved state")
-    return next(filter(None, (_of_rank(trace, one, later) for one, later in restarts)), None)
+    return next(filter(None, (_of_rank(trace, one, later, contract) for one, later in restarts)), None)
 
 
 def _restart_of(trace: Trace, saved: Pass) -> list[Pass]:
@@ -53,20 +55,23 @@ def _restart_of(trace: Trace, saved: Pass) -> list[Pass]:
     return later if later and later[0].is_resumed else []
 
 
-def _of_rank(trace: Trace, saved: Pass, later: list[Pass]) -> Violation | None:
+def _of_rank(trace: Trace, saved: Pass, later: list[Pass], contract: Contract) -> Violation | None:
     rest, (resumed, *following) = saved.part(saved.saved_at or 0), later
     unbroken = [
         each
         for each in trace.passes
         if (each.run, each.rank) == (saved.run, saved.rank) and each.epoch > saved.epoch
     ]
-    if saved.is_finished and not rest.steps and resumed.steps:
+    if saved.is_finished and not rest.steps and resumed.epoch > saved.epoch:
         following = later  # a state that is saved at an epoch's end may start the next one
     elif resumed.first_difference(rest) is not None:
         message = f"it resumes with {steps_text(trace, resumed)}, not {steps_text(trace, rest)}"
-        return _harm(message, resumed, rest, "rest")
+        return replace(_harm(message, resumed, rest, "rest"), passes=(resumed, saved))
     for one, due in zip(following, unbroken, strict=False):
-        if one.first_difference(due) is not None:
+        if not contract.seeded.value and one.is_finished and due.is_finished and one.steps != due.steps:
+            message = f"the next epoch has {plural(one.steps, 'step')}, not {due.steps:,}"
+            return _harm(message, one, due, "length")
+        if contract.seeded.value and one.first_difference(due) is not None:
             message = f"the next epoch is {steps_text(trace, one)}, not {steps_text(trace, due)}"
             return _harm(message, one, due, "next epoch")
     return None

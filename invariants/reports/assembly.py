@@ -74,6 +74,7 @@ def _subject_report(name: str, plan: Plan, known: dict[str, str], fuzzing: bool)
         for each in INVARIANTS.values()
         if each.id in asked
     ]
+    results = _with_causes(results, findings)
     notes = {note for task in plan.tasks for note in task.counts.notes}
     if not plan.settings.processes:
         reasons = (
@@ -102,12 +103,43 @@ def _subject_report(name: str, plan: Plan, known: dict[str, str], fuzzing: bool)
         error=str(plan.error) if plan.error else None,
         inferred=_inferred(plan.binding),
         refusals=dict(sum((each.refused for each in tallies), Counter[str]()).most_common()),
+        contract=plan.survey.contract if plan.survey else {},
         source=source_of(plan.binding.subject) if findings else None,
     )
 
 
+def _with_causes(results: list[Result], findings: list[Finding]) -> list[Result]:
+    """One cause is one finding. A waived or milder finding cannot stand for another."""
+    failed = {each.invariant: each.severity for each in results if each.status == "failed"}
+    leads: dict[tuple[str, str], str] = {}
+    for each in findings:
+        causes = (
+            name
+            for name in each.follows
+            if {name, each.invariant} <= failed.keys() and failed[name] in ("fault", each.severity)
+        )
+        if cause := next(causes, None):
+            leads[each.invariant, each.message] = cause
+    of_first = {each.invariant: leads.get((each.invariant, each.message)) for each in results}
+
+    def lead_of(invariant: str, fault: Fault) -> str | None:
+        lead = leads.get((invariant, fault.message))
+        while lead and of_first[lead]:
+            lead = of_first[lead]
+        return lead
+
+    led = [(each.invariant, one, lead_of(each.invariant, one)) for each in results for one in each.faults]
+
+    def faults_of(result: Result) -> list[Fault]:
+        also = tuple(f"{name}: {fault.message}" for name, fault, lead in led if lead == result.invariant)
+        faults = [replace(fault, caused_by=lead) for name, fault, lead in led if name == result.invariant]
+        return [*(replace(each, also=also) for each in faults[:1]), *faults[1:]]
+
+    return [replace(each, faults=faults_of(each)) for each in results]
+
+
 def _leaves_shares_open(plan: Plan) -> bool:
-    is_drawn = "labels" in plan.binding.roles and not plan.binding.learned.is_partition
+    is_drawn = "labels" in plan.binding.roles and not plan.binding.observed.is_partition
     return is_drawn and "distribution" in plan.inapplicable and INVARIANTS["distribution"] in plan.asked
 
 
@@ -145,6 +177,12 @@ def _reason_to_skip(plan: Plan, invariant: Invariant, tally: Tally, finished: bo
         return "too many of its cases already fail completes" if plan.findings else "the time ran out"
     if any(each.invariant == invariant.id for each in plan.findings):
         return "it meets a crash that another invariant reports"
+    # It did fail, on cases where the failure is another's, so it has not been seen to hold.
+    blamed = [
+        why for why in tally.skipped if why.startswith("its cases already fail") and "completes" not in why
+    ]
+    if blamed and not any(blamed[0].endswith(f" {each.invariant}") for each in plan.distinct_findings):
+        return blamed[0]
     if tally.cases:
         return None
     if tally.skipped:

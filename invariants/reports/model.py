@@ -9,7 +9,7 @@ from .results import Outcome, Result
 from .terminal import as_text
 
 FORMAT = 1
-_FOR_DISPLAY = ("picture", "case_text", "ordinary_text", "share")
+_FOR_DISPLAY = ("picture", "case_text", "ordinary_text", "share", "also")
 _NO_FAULT = {
     "frames": (),
     "if_intended": "",
@@ -17,6 +17,7 @@ _NO_FAULT = {
     "ordinary_case": None,
     "damage": "",
     "cause": "",
+    "caused_by": None,
 }
 
 

@@ -20,6 +20,8 @@ class Fault:
     damage: str = ""  # in the ordinary case, in plain figures
     cause: str = ""  # the likely one in this case
     share: float = 0  # of the rows, that it harms there
+    caused_by: str | None = None  # the invariant whose finding has the same cause, and leads
+    also: tuple[str, ...] = ()  # what the findings that this one leads say
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ class SubjectReport:
     inferred: list[str] = field(default_factory=list)  # all that the gate was not told, in words
     refusals: dict[str, int] = field(default_factory=dict)  # each reason, with the number of cases
     figures: dict[str, Any] | None = None  # of an audit
+    contract: dict[str, dict[str, Any]] = field(default_factory=dict)  # each term's value, source and reason
     source: str | None = None  # `file:line`, where it has a finding
 
 

@@ -20,7 +20,8 @@ def worst_first(report: Outcome) -> list[Found]:
     found = [
         (s, result, at) for s in report.subjects for result in s.results for at in range(len(result.faults))
     ]
-    return sorted(found, key=mildness)
+    # One that another finding leads stands under that one.
+    return sorted((each for each in found if not each[1].faults[each[2]].caused_by), key=mildness)
 
 
 def verdict(report: Outcome, result: Result, fault: Fault | None = None) -> str:
@@ -35,6 +36,8 @@ def facts(result: Result, fault: Fault) -> dict[str, str]:
         "smallest case": fault.case_text,
         "severity": _severity(fault),
         "ordinary case": fault.ordinary_text != fault.case_text and fault.ordinary_text,
+        "also breaks": "\n".join(fault.also),
+        "same cause as": fault.caused_by,
         "known because": result.known,
         "why it matters": not result.known and result.why,
         "likely cause": not result.known and fault.cause,

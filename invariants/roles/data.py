@@ -230,7 +230,7 @@ def _lengths(shape: Shape, case: Any) -> Any:
         return by_formula(shape, case)
     if case.budget:
         return formula(shape.name, case.n, max(1, int(case.budget * shape.k // 2)))
-    values = [getattr(case, each.key or each.name, None) for each in case.binding.unexplained]
+    values = [getattr(case, each.key or each.name, None) for each in case.binding.influential]
     bounds: list[Any] = [
         v for each in values for v in (each if isinstance(each, list | tuple) else [each]) if is_count(v)
     ]
@@ -263,6 +263,7 @@ LENGTHS = Role(
     at_size={
         "roomy": shapes("eight lengths"),
         "tidy": [Shape("rising lengths", 8)],
+        "sparse": [Shape("mixed lengths", 251)],
         "ordinary": [Shape("long tail"), Shape("rising lengths", 8), Shape("long tail", 1)],
     },
     resolve=_lengths,

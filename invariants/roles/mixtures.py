@@ -41,7 +41,11 @@ SIZES = Role(
         r"\w+_datasets|(dataset|source)s?_list|corpora|streams": AS_SOURCES,
     },
     small=[Shape("equal"), Shape("rising"), Shape("falling"), Shape("equal", 3), Shape("falling", 3)],
-    at_size={"even": [Shape("equal")], "uneven": [Shape("rising"), Shape("falling")]},
+    at_size={
+        "even": [Shape("equal")],
+        "weighed": [Shape("equal", 3), Shape("rising"), Shape("falling"), Shape("falling", 3)],
+        "uneven": [Shape("rising"), Shape("falling")],
+    },
     resolve=_sizes,
     makes_sense=lambda case: len(case.sizes) > 1,
     scaled=lambda n, _: [n // 4, n - n // 4],

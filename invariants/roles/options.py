@@ -73,6 +73,7 @@ BATCH_SIZE = Role(
         "awkward": [2, 3, 4, 5, 8, 16],
         "even": [4, 2, 12, 6],
         "workers": [4, 2, 3],
+        "sparse": [8],
         "ordinary": [8, 32, 16],
     },
     workload=lambda *_: 256,
@@ -98,7 +99,7 @@ DROP_LAST = _switch(
     "drop_last",
     "Whether a short last batch, or step, is dropped",
     aliases=named(AS_IS, "drop_last drop_remainder drop_last_batch"),
-    at_size={"even": [False]},
+    at_size={"even": [False], "sparse": [True]},
     benchmarks_default=True,
 )
 SHUFFLE = _switch(
@@ -200,7 +201,7 @@ WORLD_SIZE = Role(
     strategy=lambda drawn: _small_or_any(drawn.reach.ranks),
     at_size={
         "tidy": [1, 1, 2, 3],
-        **dict.fromkeys(("weighed", "even"), (1,)),
+        **dict.fromkeys(("weighed", "even", "sparse"), (1,)),
         "apart": [2, 1, 3],
         "workers": [1, 2, 1, 2, 3],
         "ordinary": [1, 2, 8, 4, 3],

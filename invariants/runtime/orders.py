@@ -1,7 +1,7 @@
 """Telling shuffles from fixed orders, with room enough that chance cannot confuse them."""
 
 from collections.abc import Callable
-from itertools import combinations, pairwise
+from itertools import pairwise
 from typing import Any
 
 from .passes import rows_of, show
@@ -35,21 +35,6 @@ def too_few_orders(first_pass: Callable[[int], list[Any]], needed: int, seeds: s
         if len(orders) >= needed:
             return None
     return f"48 {seeds} give {len(orders)} order{'s' if len(orders) > 1 else ''}, such as {show(steps)}"
-
-
-def repeated_epoch(epochs: Callable[[int], list[list[Any]]], is_fixed_shuffle: bool) -> str | None:
-    """Two epochs that are alike under each of 12 seeds, where there are many orders to choose from."""
-    runs = [epochs(1)]
-    pairs = list(combinations(range(len(runs[0])), 2))
-    for seed in range(2, 14):
-        if not (pairs := [(i, j) for i, j in pairs if runs[-1][i] == runs[-1][j]]):
-            return None
-        runs.append(epochs(seed))
-    first, second = pairs[0]
-    n_seen = len({repr(run[first]) for run in runs[:12]})
-    if n_seen >= 10 or (is_fixed_shuffle and n_seen == 1):
-        return f"epochs {first} and {second} are the same, whatever the seed: {show(runs[0][first])}"
-    return None
 
 
 def unrepeatable(passes: Callable[[int], Any], tries: int) -> str | None:

@@ -12,6 +12,7 @@ from typing import Any
 from .passes import rows_of, show
 
 FALSE_ALARM = 1e-10
+FEWEST_LATER = 12  # draws after a source has run out, for their shares to be judged
 Trial = Callable[[int], list[Any]]
 
 
@@ -58,6 +59,8 @@ def wrong_share(
         if groups := [group_of[row] for row in rows_of(trial(seed))[:first]]:
             pooled.update(groups)
             draws[chooser.choice(groups)] += 1  # the rows of one pass or chunk are not independent
+        if seed == looks[0] and not pooled:
+            return None
         if seed not in looks or (total := pooled.total()) < 1000:
             continue
         excess = {group: abs(pooled[group] / total - due) - 0.12 * due for group, due in shares.items()}
@@ -71,6 +74,22 @@ def wrong_share(
                     f"and gets {pooled[group] / total:.1%} of {total:,}"
                 )
     return None
+
+
+def after_source_ends(trial: Trial, sizes: list[int], source: int) -> Trial:
+    """Only the draws that follow the last row of `source`, while no other can have run out."""
+    source_of = [number for number, size in enumerate(sizes) for _ in range(size)]
+
+    def later(seed: int) -> list[Any]:
+        left, rows = dict(enumerate(sizes)), rows_of(trial(seed))
+        for at, row in enumerate(rows, 1):
+            left[source_of[row]] -= 1
+            if not left[source_of[row]]:
+                room = min(count for number, count in left.items() if number != source)
+                return rows[at : at + room] if room >= FEWEST_LATER else []
+        return []
+
+    return later
 
 
 def favoured_position(trial: Trial, rows: list[int]) -> str | None:

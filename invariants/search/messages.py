@@ -29,6 +29,7 @@ class Survey:
     drawn: list[Recipe]
     imports: list[str]
     is_slow: bool = False
+    contract: dict[str, Any] = field(default_factory=dict)  # of an ordinary case, as JSON
 
     def space(self, binding: Binding, seed: int) -> Space:
         return Space(binding, seed, self.samples, self.sized)
@@ -101,6 +102,7 @@ class Finding:
     damage: str = ""  # in that case, in plain figures
     share: float = 0  # of the rows, that it harms
     is_minor: bool = False
+    follows: tuple[str, ...] = ()  # invariants that fail on its case too, and whose cause is its cause
     learned: Learned | None = None  # where the survey itself ends in this finding
 
     @property

@@ -17,6 +17,7 @@ from .declaration import Subject, as_subject, factory_name, public_module
 from .guesses import guesses
 from .learned import Learned
 from .naming import ALIASES, NAMES, REQUIRED, half_of_ranks, read_from_dataset, roles_of
+from .observed import Kind, Observed
 from .promises import Promises
 from .signature import parameters_of
 
@@ -39,6 +40,10 @@ class Bound:
     @property
     def path(self) -> str:
         return ".".join([*(name for name, _ in self.owners), self.name])
+
+    def is_flipped(self, value: Any) -> bool:
+        """Whether it is a switch, and this is not its usual value."""
+        return isinstance(value, bool) and isinstance(self.options, list) and value != self.options[0]
 
     @cached_property
     def container(self) -> str | None:
@@ -130,6 +135,29 @@ class Binding:
         """The parameters whose meaning the gate does not know."""
         return [each for each in self.everywhere if not each.role]
 
+    @property
+    def observed(self) -> Observed:
+        return self.learned.observed
+
+    def kind_of(self, parameter: Bound) -> Kind | None:
+        """None where it was not varied."""
+        effect = self.observed.effects.get(parameter.name)
+        return effect.kind if effect else None
+
+    @cached_property
+    def influential(self) -> list[Bound]:
+        """Those of them that were seen to change a pass, or hold data that the gate cannot vary."""
+        return [
+            each
+            for each in self.unexplained
+            if self.kind_of(each) is not Kind.INERT
+            and (self.kind_of(each) or each.source in ("params", "guessed"))
+        ]
+
+    @property
+    def has_cursor(self) -> bool:
+        return self.promises.cursor or self.observed.has_cursor
+
     def names(self, *names: str) -> bool:
         """Whether a parameter of one of these names, at any level, is filled by its role."""
         return any(each.role and each.name in names for each in self.everywhere)
@@ -176,7 +204,7 @@ def bind(subject: Subject, learned: Learned | None = None, depth: int = 0) -> Bi
         raise CannotCheck("process_group=True needs torch, which is not installed")
     inner = bind(as_subject(promises.inner), learned, depth + 1) if promises.inner else None
     promises = _inherited(promises, inner)
-    if learned.is_endless and not promises.length:
+    if learned.observed.is_endless and not promises.length:
         promises = replace(promises, length="endless")
     return Binding(subject, bound, inner, promises, depth, learned)
 

@@ -1,10 +1,11 @@
-"""What the gate infers of a subject by trying it. A declaration always wins over any of this."""
+"""How a subject is to be built and read, as the survey found out. A declaration wins over any of this."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..runtime.passes import read_packs
+from .observed import Observed
 
 
 @dataclass(frozen=True)
@@ -22,12 +23,7 @@ class Learned:
     settings: Mapping[str, Any] = field(default_factory=dict)
     real_workers: bool = False  # its workers cannot be simulated, so few cases have any
     options: Mapping[str, list[Any]] = field(default_factory=dict)  # values to try, by parameter
-    neutral: Mapping[str, Any] = field(default_factory=dict)  # where a parameter repeats and loses no row
-    of_the_tail: frozenset[str] = frozenset()  # those of them that only pad or cut the last step
-    is_partition: bool = False
-    sets_the_pass: str = ""  # a parameter that decides how long a pass is
-    goes_on: bool = False  # a new pass starts where the last one was left
-    is_endless: bool = False
+    observed: Observed = field(default_factory=Observed)
     reader: str = ""  # how rows are read from an item
     plain_item: str = ""  # the same as a person would write it, for a script
     is_batched: bool = False

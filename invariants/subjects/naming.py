@@ -12,7 +12,7 @@ from ..roles.data import AS_CHANCES, AS_ROWS, SIZE, WEIGHTS
 from ..roles.datasets import ITEMS, offer
 from ..roles.mixtures import SHARES, SIZES
 from ..roles.options import AS_PLACE, AS_RANK, AS_SAMPLER, BUDGET, INNER, WORKERS, WORLD_SIZE, is_bool
-from ..roles.role import AS_INPUT, AS_IS, Form, Role, is_count
+from ..roles.role import AS_INPUT, AS_IS, Form, Role
 from .learned import Learned
 from .promises import Promises
 from .signature import alternatives
@@ -40,7 +40,7 @@ def roles_of(parameters: list[Parameter], promises: Promises, learned: Learned) 
     }
     for each in sorted(parameters, key=lambda each: _is_vague(each.name)):
         if key := learned.renamed.get(each.name):
-            roles[each.name] = ROLES[key], AS_IS if ROLES[key].suits is is_count else AS_INPUT
+            roles[each.name] = ROLES[key], AS_INPUT if ROLES[key].gives_size and key != "n" else AS_IS
         elif each.name not in {*NAMES, *learned.renamed} and (found := _by_alias(each, roles, promises)):
             roles[each.name] = found
     required = [each for each in parameters if each.default is REQUIRED]

@@ -15,7 +15,7 @@ _CHOICES = {
     "shares": ("balanced",),
 }
 _MAY_BE_FUNCTIONS = {"coverage", "equal_steps", "batches", "uniform", "rows", "assume", "inner", "shares"}
-_FLAGS = {"equal_steps", "uniform", "process_group", "strict", "elastic"}
+_FLAGS = {"equal_steps", "uniform", "process_group", "strict", "elastic", "cursor"}
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class Promises:
     shares: Any = None
     invariants: tuple[Any, ...] = ()
     elastic: bool = False
+    cursor: bool = False
 
     def updated(self, keywords: Mapping[str, Any]) -> "Promises":
         changes = {}

@@ -24,7 +24,8 @@ class RowCounts:
 
     def totals(self) -> tuple[int, int]:
         """How many rows were lost, and how many came beyond their due."""
-        in_place = int(np.minimum(self.got, self.due).sum())
+        is_once = isinstance(self.due, int) and self.due == 1
+        in_place = int(np.count_nonzero(self.got) if is_once else np.minimum(self.got, self.due).sum())
         n_repeats = int(self.got.sum()) - in_place
         if len(self.strays):
             n_repeats += int(

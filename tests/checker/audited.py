@@ -12,7 +12,8 @@ class Dealer:
         self.epoch = epoch
 
     def batches(self):
-        rng = np.random.default_rng([self.seed, self.epoch, self.rank * (self.fault == "own seeds")])
+        epoch = 0 if self.fault == "one order" else self.epoch
+        rng = np.random.default_rng([self.seed, epoch, self.rank * (self.fault == "own seeds")])
         rows = np.argsort(np.arange(self.n) + rng.normal(0, 30, self.n))
         rows = np.resize(rows, -(-self.n // self.world_size) * self.world_size)[self.rank :: self.world_size]
         return [rows[at : at + self.batch_size].tolist() for at in range(0, len(rows), self.batch_size)]
@@ -30,6 +31,31 @@ class Dealer:
             if self.fault == "crash":
                 batches[self.n]
         return iter(batches)
+
+
+class Draws:
+    """Every rank makes the same draws."""
+
+    def __init__(self, weights, rank, world_size, seed=0):
+        self.chances, self.rng = np.divide(weights, sum(weights)), np.random.default_rng(seed)
+        self.size = len(weights) // world_size + 1
+
+    def __iter__(self):
+        return iter(self.rng.choice(len(self.chances), self.size, p=self.chances).tolist())
+
+
+class SameLength:
+    """Each length drops its own short step, and they add up to most of the rows."""
+
+    def __init__(self, lengths, batch_size, rank, world_size, drop_last=True):
+        self.batches, step = [], batch_size * world_size
+        for length in sorted(set(lengths)):
+            rows = np.flatnonzero(np.equal(lengths, length))
+            size = len(rows) // step if drop_last else -(-len(rows) // step)
+            self.batches += np.resize(rows, (size, world_size, batch_size))[:, rank].tolist()
+
+    def __iter__(self):
+        return iter(self.batches)
 
 
 class Budget:

@@ -10,8 +10,9 @@ from audited import Dealer
 from scipy.stats import spearmanr
 
 from samplercheck.invariants import CannotCheck, run
-from samplercheck.invariants.drivers.audit import counting, ranks
+from samplercheck.invariants.drivers.audit import ranks
 from samplercheck.invariants.drivers.audit.inputs import value_of
+from samplercheck.invariants.reports import audit_figures
 
 LENGTHS = np.random.default_rng(0).integers(1, 300, 6001)
 DEALER = ["audited:Dealer", "lengths=@lengths.npy", "batch_size=8", "world_size=3"]
@@ -32,7 +33,7 @@ def audit(project, command):
 @pytest.mark.parametrize("fault", ["", "own seeds"])
 def test_the_figures_are_those_of_numpy(audit, project, monkeypatch, fault):
     monkeypatch.setattr(ranks, "ROWS_IN_A_CHUNK", 300)
-    monkeypatch.setattr(counting, "BLOCK", 700)
+    monkeypatch.setattr(audit_figures, "BLOCK", 700)
     labels = np.random.default_rng(1).choice(["cat", "<script>dog</script>"], len(LENGTHS), p=[0.8, 0.2])
     project.write("labels.json", json.dumps(labels.tolist()))
     status, subject = audit(*DEALER, "labels=@labels.json", f"fault={fault!r}", "--html=audit.html")
@@ -90,7 +91,14 @@ def _mates(passes):
             "batch-composition",
             "budget of 900",
         ),
-        (["audited:Evens", "dataset=@audited:TABLE"], "coverage", "loses 25 of 50 rows"),
+        ([*DEALER, "fault='one order'"], "epochs", "epochs 0 and 1 have one order"),
+        (
+            ["audited:Draws", "weights=@lengths.npy", "world_size=8"],
+            "independent-draws",
+            "ranks 0 and 1 both",
+        ),
+        (["audited:SameLength", *DEALER[1:]], "coverage", "of 6,001 rows"),
+        (["audited:Evens", "dataset=@audited:TABLE"], "coverage", "25 of 50 rows never drawn"),
     ],
 )
 def test_a_fault_is_named_and_its_script_loads_the_same_values(audit, project, settings, invariant, words):
@@ -162,6 +170,9 @@ def test_a_npy_file_is_never_unpickled(audit):
         ([*DEALER[1:], "labels=[0, 1]"], "lengths gives 6,001, labels gives 2"),
         (["batchsize=3"], "unknown parameter of Dealer 'batchsize'; did you mean 'batch_size'?"),
         (DEALER[1:2], "it needs batch_size"),
+        (["world_size=1000000000"], "world_size is 1,000,000,000, and an audit takes up to 131,072"),
+        (["--epochs=1000000000"], "--epochs is 1,000,000,000, and an audit takes up to"),
+        (["n=1000000000000"], "n is 1,000,000,000,000, and an audit takes up to"),
         (["rank=1"], "every rank is run"),
         (["world_size=0"], "world_size must be a whole number above 0"),
         (["lengths=lengths.npy"], "for a file, write @lengths.npy"),

@@ -35,7 +35,9 @@ class Strided(IterableDataset):
         return random.Random(f"{self.seed} {self.epoch}").sample(range(self.n), self.n)
 
     def of_rank(self, rows):
-        return rows[self.rank :: self.world_size]
+        return [
+            rows[at % self.n] for at in range(self.rank, self.n + -self.n % self.world_size, self.world_size)
+        ]
 
     def of_worker(self, rows):
         worker, n_workers = place()

@@ -21,7 +21,8 @@ class Renamed:
         return f"{self.seed} {self.epoch}"
 
     def __iter__(self):
-        return iter(random.Random(self.key()).sample(range(self.n), self.n)[self.rank :: self.world])
+        order = random.Random(self.key()).sample(range(self.n), self.n)
+        return islice(cycle(order), self.rank, self.n + -self.n % self.world, self.world)
 
 
 @dataclass

@@ -1,1 +1,1 @@
-"""One real configuration: what a run will see, and whether the invariants of one pass hold in it."""
+"""The driver of `audit`: one real configuration, run on every rank."""

@@ -22,6 +22,7 @@ from ..probe.probe import Probe
 from ..probe.record import Record
 from ..probe.setup import Setup
 from .inputs import value_of
+from .limits import refuse_above_limit, refuse_long_run
 
 # These shape the figures also where the sampler does not take them.
 FOR_FIGURES = ("n", "lengths", "labels", "batch_size")
@@ -47,6 +48,7 @@ def values_for(subject: Subject, texts: dict[str, str]) -> dict[str, Any]:
         role = name if name in ROLES and (not bound or bound.role) else ""
         role = role or (bound.role.key if bound and bound.role and bound.form.is_value else "")
         values[name] = value_of(name, text, role)
+        refuse_above_limit(name, role or (bound.role.key if bound and bound.role else ""), values[name])
     return values
 
 
@@ -87,24 +89,10 @@ class Run:
         return unwrapped(self.extras.get(role)) if given is None else getattr(self.case, role)
 
     @cached_property
-    def lengths(self) -> Any:
-        return None if (lengths := self.value("lengths")) is None else np.asarray(lengths)
-
-    @cached_property
     def batch_size(self) -> int | None:
         """In which single rows are cut, as a DataLoader would."""
         size: int | None = self.case.batch_size if self.case.has("batch_size") else self.value("batch_size")
         return size
-
-    @cached_property
-    def expected(self) -> Any:
-        """Whether each row may be drawn."""
-        rows = np.zeros(self.case.n, bool)
-        if self.case.indices is not None:
-            rows[np.asarray(self.case.indices)] = True
-        for part in self.case.ranges or () if self.case.indices is None else ():
-            rows[part.start : part.stop] = True
-        return rows
 
     def probe(self, setup: Setup, is_sketch: bool = False) -> Probe:
         """Its lines begin by loading the values, which this process holds already."""
@@ -172,7 +160,9 @@ def run_of(binding: Binding, declared: Subject, values: dict[str, Any], epochs: 
         given[str(bound.key)] = Loaded(bound.name, f"range({len(rows)})", f"range({len(rows)})", rows)
         return bound
 
-    return Run(Case(Config(given), _rebound(binding, lean)), epochs, unused, notes)
+    case = Case(Config(given, is_real=True), _rebound(binding, lean))
+    refuse_long_run(max(case.n, case.num_samples or 0), case.world_size, epochs)
+    return Run(case, epochs, unused, notes)
 
 
 def _is_object(value: Any) -> bool:

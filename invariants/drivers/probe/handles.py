@@ -129,9 +129,9 @@ class Sampler:
     def state_methods(self) -> tuple[str, str] | None:
         return self.offers.state if self.loader is None else state_methods(self.loader.value)
 
-    def save(self) -> "Saved":
+    def save(self, is_copied: bool = True) -> "Saved":
         """Its state, which is nothing where it offers none."""
-        return Saved(_state(self.fed, self.state_methods, self.record), None)
+        return Saved(_state(self.fed, self.state_methods, self.record, is_copied), None)
 
     def load(self, saved: "Saved") -> None:
         self.has_begun = True
@@ -190,16 +190,23 @@ class Pass:
     def drop(self) -> None:
         self.sampler.record.run(f"del {self}; gc.collect()")
 
-    def save(self) -> Saved:
+    def save(self, is_copied: bool = True) -> Saved:
         """The state of the sampler and of this pass, for `resumed`."""
         return Saved(
-            self.sampler.save().of_sampler, _state(self.name, self.state_methods, self.sampler.record)
+            self.sampler.save(is_copied).of_sampler,
+            _state(self.name, self.state_methods, self.sampler.record, is_copied),
         )
 
 
-def _state(owner: Value[Any], methods: tuple[str, str] | None, record: Record) -> Value[Any] | None:
-    guard = "may_refuse(NotImplementedError)"
-    return record.assign("state", f"deepcopy({owner}.{methods[0]}())", guard) if methods else None
+def _state(
+    owner: Value[Any], methods: tuple[str, str] | None, record: Record, is_copied: bool
+) -> Value[Any] | None:
+    if not methods:
+        return None
+    call = f"{owner}.{methods[0]}()"
+    return record.assign(
+        "state", f"deepcopy({call})" if is_copied else call, "may_refuse(NotImplementedError)"
+    )
 
 
 def _load(

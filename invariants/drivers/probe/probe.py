@@ -8,7 +8,7 @@ from functools import cache, wraps
 from typing import Any, Concatenate, NoReturn, ParamSpec, TypeVar
 
 from ...cases.case import Case
-from ...roles.values import Choice, Formula, is_long, is_plain, source
+from ...roles.values import Choice, Formula, Loaded, is_long, is_plain, source
 from ...runtime import passes
 from ...runtime.generators import seed_globals
 from . import helpers
@@ -155,7 +155,7 @@ class Probe:
 
     def term(self, function: Callable[..., Seen], /, *arguments: Any, **named: Any) -> Value[Seen]:
         """The expression that calls a plain function. Nothing runs until it is used."""
-        parts = [*map(self._written, arguments), *(f"{k}={self._written(v)}" for k, v in named.items())]
+        parts = [*map(self.written, arguments), *(f"{k}={self.written(v)}" for k, v in named.items())]
         return Value(f"{self.name_of(function)}({', '.join(parts)})", self.record)
 
     def call(self, function: Callable[..., Seen], /, *arguments: Any, **named: Any) -> Value[Seen]:
@@ -180,7 +180,7 @@ class Probe:
             self.record.names[name.source] = function
         return name
 
-    def _written(self, argument: Any) -> str:
+    def written(self, argument: Any) -> str:
         if argument is self.case:
             return _case_source(self.case)
         if callable(argument) and inspect.isroutine(argument):
@@ -188,6 +188,9 @@ class Probe:
         for key, each in self.case.config.given.items() if is_long(argument) else ():
             if isinstance(each, Choice) and getattr(self.case, key) is argument:
                 return source(each)
+        for each in self.case.config.given.values():
+            if isinstance(each, Loaded) and each.value is argument:
+                return f"np.asarray({each!r}).tolist()"
         # A long list of the case's is written as its formula.
         formulas = (each for each in self.case.config.given.values() if isinstance(each, Formula))
         if isinstance(argument, Value):
@@ -206,7 +209,7 @@ class Probe:
         if not isinstance(condition, Value | str):
             raise TypeError(f"expect needs a condition made from the probe's values, got {condition!r}")
         if not self.record.evaluate(str(condition)):
-            values = ", ".join(f"show({self._written(each)})" for each in shown)
+            values = ", ".join(f"show({self.written(each)})" for each in shown)
             text = f"{message!r}.format({values})" if shown else repr(message)
             self._fail(self.record.evaluate(text), f"assert {condition!s}, {text}", _evidence)
 
@@ -236,6 +239,10 @@ class Probe:
         """As `expect_no`, for a function of what was already read. It is written down only if it objects."""
         if judge(*map(_read, arguments)):
             self.expect_no(self.term(judge, *arguments), context, evidence)
+
+    def fail(self, condition: str, message: str, evidence: Evidence) -> NoReturn:
+        """For a violation that a judge has found. The condition is what its script asserts."""
+        self._fail(message, f"assert {condition}, {message!r}", evidence)
 
     def _fail(self, message: str, assertion: str, evidence: Evidence | None) -> NoReturn:
         raise Violation(message, [*self.record.lines, assertion], self.case, evidence or Evidence())

@@ -1,19 +1,18 @@
 """Lifecycle: going on from a state on another number of ranks."""
 
-from dataclasses import replace
-
 from ...cases.case import Case
 from ...cases.searches import RESIZED
 from ...cases.space import of_case
+from ...contract.settling import contract_of
+from ...judges.coverage import coverage
 from ...runtime.refusals import Refused
 from ..probe.probe import Probe
 from ..probe.record import Crash, Violation
 from . import needs
 from .comparing import REPEATABLE, need_seed
-from .coverage import expect_coverage, promised_coverage
+from .judging import VALIDITY, Recording
 from .registry import invariant
 from .resuming import state_methods
-from .validity import VALIDITY
 
 ROWS_FOR_A_NOTE = 900
 
@@ -39,7 +38,7 @@ def elastic_resume(probe: Probe) -> None:
         _note_damage(probe)
         probe.skip("it does not declare elastic=True")
     need_seed(probe)
-    if promised_coverage(case) == "any":
+    if contract_of(case).coverage.value == "any":
         probe.skip("it promises no coverage that could be kept")
     if not (others := _other_sizes(case)):
         probe.skip("it allows no other number of ranks")
@@ -75,13 +74,11 @@ def _expect_kept(probe: Probe, other: Case, step: int, epoch: int) -> None:
         sampler.set_epoch(epoch)
         passes.append(sampler.resumed(states[rank % len(states)]).rest())
     context = f"saved at step {step} with world_size={case.world_size} and resumed with {other.world_size}, "
-    try:
-        # The last step may be padded or dropped on either number of ranks.
-        larger = max(case, other, key=lambda each: each.world_size)
-        expect_coverage(probe, passes, larger, context)
-    except Violation as violation:
-        violation.evidence = replace(violation.evidence, picture=None)  # it would show one run
-        raise
+    # The last step may be padded or dropped on either number of ranks.
+    recording = Recording(probe, max(case, other, key=lambda each: each.world_size))
+    for rank, steps in enumerate(passes):
+        recording.add(steps, rank=rank)
+    recording.expect(coverage, context, picture=None)  # a picture would show one run
 
 
 def _note_damage(probe: Probe) -> None:
@@ -89,7 +86,7 @@ def _note_damage(probe: Probe) -> None:
     case, memo = probe.case, probe.setup.memo
     if "resized" in memo or case.world_size < 2 or (case.n or 0) < ROWS_FOR_A_NOTE or case.seeding == "none":
         return
-    if promised_coverage(case) == "any" or not (others := _other_sizes(case)):
+    if contract_of(case).coverage.value == "any" or not (others := _other_sizes(case)):
         return
     step = _fewest_steps(probe) // 2
     try:

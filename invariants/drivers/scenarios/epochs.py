@@ -2,14 +2,21 @@
 
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from ...cases.searches import ELSEWHERE
+from ...contract.terms import Contract, Term
+from ...judges.epochs import ORDERS, RUNS
+from ...judges.epochs import epochs as judge_epochs
+from ...judges.verdicts import Violation
 from ...runtime.inputs import epochs_told_to
-from ...runtime.orders import looks_shuffled, n_orders, repeated_epoch, unrepeatable
+from ...runtime.orders import looks_shuffled, unrepeatable
 from ...runtime.processes import in_interpreters
 from ...runtime.refusals import Refused
+from ...subjects.observed import Kind
 from ..probe.handles import Steps
 from ..probe.placement import SECONDS_TO_START, elsewhere
 from ..probe.probe import Probe
@@ -17,8 +24,10 @@ from ..probe.record import Crash, Evidence
 from ..probe.value import Value
 from . import needs
 from .comparing import REPEATABLE, fresh_epochs, need_seed, next_pass
-from .registry import invariant
+from .judging import Recording
+from .registry import invariant, judged_by
 from .shuffling import has_room, is_surely_shuffled
+from .tracing import trace_of
 
 _IN_WORKERS = (
     "Each worker has its own copy, so an epoch that it counts is thrown away, and a persistent worker never "
@@ -26,32 +35,29 @@ _IN_WORKERS = (
 )
 
 
-@invariant(
-    "epochs",
-    why="the same order every epoch harms training, and an epoch that cannot be replayed cannot be resumed",
-    fix="The epoch is not mixed into the seed, or state carries over. "
-    "Derive each pass from (seed, epoch) alone.",
+@judged_by(
+    judge_epochs,
     needs=[needs.rows, needs.an_object],
     _presumes=REPEATABLE,
     _in_workers=True,
+    _follows=["seed-matters"],
 )
 def epochs(probe: Probe) -> None:
-    """Shuffled epochs differ, and so do the laps of an endless shuffle; `set_epoch(e)` gives the same pass
-    whatever came before; a wrapper that has `set_epoch` passes it on."""
     has_epoch = probe.offers.set_epoch
     inner_has_epoch = probe.binding.wraps and probe.scratch().build_inner().offers.set_epoch
     if has_epoch and inner_has_epoch:
         _expect_epoch_passed_on(probe.scratch())
     replays = has_epoch and probe.case.seeding != "none" and (inner_has_epoch or not probe.binding.wraps)
-    replays &= probe.promises.length != "endless"  # one stream, which has no epoch to go back to
+    # One stream has no epoch to go back to.
+    replays &= probe.promises.length != "endless" and not probe.binding.has_cursor
     # A loader's sampler may shuffle on from pass to pass, while only its dataset is told the epoch.
     replays = replays and (not probe.offers.protocol.reads_data or _repeats_an_epoch(probe.scratch()))
     if replays:
         _expect_epoch_replayed(probe.scratch())
     # Where only the wrapped sampler has set_epoch, the caller sets it there.
-    is_built_for_one = not has_epoch and any("epoch" in each.name for each in probe.binding.unexplained)
+    is_built_for_one = not has_epoch and Kind.EPOCH in map(probe.binding.kind_of, probe.binding.influential)
     if is_built_for_one:
-        probe.skip("it has no set_epoch, and is built for one epoch")
+        probe.skip("it is built for one epoch, and each was seen to have its own order")
     if has_room(probe) and (has_epoch or not (inner_has_epoch and probe.binding.inner)):
         if has_epoch or probe.promises.length != "endless":
             _expect_epochs_differ(probe, must_judge=not replays)
@@ -104,49 +110,87 @@ def _expect_epoch_replayed(probe: Probe) -> None:
             probe.expect_equal(expected, steps, message, _evidence=evidence)
 
 
-def _expect_epochs_differ(probe: Probe, must_judge: bool) -> None:
-    @probe.remembering
-    @probe.define
-    def five_epochs(body: Probe, seed: Value[int]) -> list[Steps]:
-        sampler, passes = body.build(seed, seed=seed), []
-        for epoch in range(5):
-            sampler.offer_epoch(epoch)
-            passes.append(sampler.full_pass())
-        return passes
+def _five_epochs(probe: Probe, seed: int, count: int = 5) -> list[Steps]:
+    sampler, passes = probe.build(seed, seed=seed), []
+    for epoch in range(count):
+        sampler.offer_epoch(epoch)
+        passes.append(sampler.full_pass())
+    return passes
 
-    one, other = five_epochs(1).value, five_epochs(2).value
+
+class _Runs:
+    """The epochs of one run for each seed, made as they are needed."""
+
+    def __init__(self, probe: Probe, make: Callable[[Probe, int, int], list[Steps]], count: int) -> None:
+        self.probe, self.make, self.count, self.made = probe, make, count, dict[int, list[list[Any]]]()
+
+    def __call__(self, seed: int) -> list[list[Any]]:
+        if seed not in self.made:
+            self.made[seed] = [each.value for each in self.make(self.probe.scratch(), seed, self.count)]
+        return self.made[seed]
+
+    def expect_new_orders(self, seeds: range, order: str, context: str = "", cause: str = "") -> None:
+        """Most runs have no two epochs alike, and then one is enough."""
+        contract, answer = Contract(order=Term(order, "observed")), None
+        for some in (seeds[:1], seeds[:2], seeds):
+            facts = [
+                (steps, {"run": seed, "epoch": epoch})
+                for seed in some
+                for epoch, steps in enumerate(self(seed))
+            ]
+            if (answer := judge_epochs(trace_of(self.probe.case, facts), contract)) is None:
+                return
+        if isinstance(answer, Violation):
+            recording, numbers = (
+                Recording(self.probe, self.probe.case),
+                [each.epoch for each in answer.passes],
+            )
+            passes = self.make(self.probe, seeds[0], numbers[-1] + 1)
+            for epoch in numbers:
+                recording.add(passes[epoch], epoch=epoch)
+            recording.fail(
+                judge_epochs, replace(answer, passes=tuple(recording.trace.passes)), context, cause=cause
+            )
+
+
+def _expect_epochs_differ(probe: Probe, must_judge: bool) -> None:
+    runs = _Runs(probe, _five_epochs, 5)
+    one = runs(1)
     surely = is_surely_shuffled(probe, one[0])
-    if must_judge and not surely and one == other and one[0] == one[1]:
+    if must_judge and not surely and one[0] == one[1] and one == runs(2):
         probe.skip("it has no set_epoch, and does not shuffle")
+    has_repeat = len(set(map(repr, one))) < len(one)
     is_fixed_shuffle = (
-        surely and probe.offers.set_epoch and one == other and _repeats_by_rule(probe.scratch(), one)
+        has_repeat
+        and surely
+        and probe.offers.set_epoch
+        and one == runs(2)
+        and _repeats_by_rule(probe.scratch(), one)
     )
-    problem = probe.term(repeated_epoch, five_epochs, is_fixed_shuffle)
-    probe.expect_no(problem, evidence=Evidence(cause=_IN_WORKERS if probe.case.n_workers else ""))
+    cause = _IN_WORKERS if probe.case.n_workers else ""
+    runs.expect_new_orders(range(1, RUNS + 1), "shuffled" if is_fixed_shuffle else "varied", cause=cause)
     if surely and probe.case.has("seed") and not probe.case.n_workers:
         # As under `seed * epoch`. A sampler may refuse seed 0, and `completes` judges a crash.
         with suppress(Refused, Crash):
-            zero = probe.let("zero", five_epochs(0))
-            is_stuck = probe.term(looks_shuffled, zero[0]) & (zero == zero[:1] * 5)
-            if is_stuck.value and probe.term(n_orders, five_epochs, 12).value >= 10:
-                probe.expect(~is_stuck, "with seed 0, every epoch is {}", zero[0])
+            zero = runs(0)
+            is_stuck = looks_shuffled(zero[0]) and zero == zero[:1] * 5
+            if is_stuck and len({repr(runs(seed)) for seed in range(1, RUNS + 1)}) >= ORDERS:
+                runs.expect_new_orders(range(1), "shuffled", "with seed 0, ")
 
 
 def _expect_laps_differ(probe: Probe) -> None:
     if not (n := len(probe.case.allowed_rows or ())):
         probe.skip("it is one endless stream, whose rows are not known")
 
-    @probe.remembering
-    @probe.define
-    def two_laps(body: Probe, seed: Value[int]) -> list[Value[Any]]:
-        rows = body.let("rows", body.build(seed, seed=seed).open().take(2 * n).rows())
-        return [rows[slice(0, n)], rows[slice(n, 2 * n)]]
+    def laps(body: Probe, seed: int, count: int) -> list[Steps]:
+        rows = body.let("rows", body.build(seed, seed=seed).open().take(count * n).rows())
+        return [Steps(f"{rows}[{lap * n}:{(lap + 1) * n}]", body.record) for lap in range(count)]
 
-    if two_laps(1).value == two_laps(2).value:
+    runs = _Runs(probe, laps, 2)
+    if runs(1) == runs(2):
         probe.skip("it has no set_epoch, and does not shuffle")
     cause = "One order is made, or one seed is used, for every lap. Shuffle again each time round."
-    problem = probe.term(repeated_epoch, two_laps, False)
-    probe.expect_no(problem, f"counting each {n:,} rows as an epoch, ", Evidence(cause=cause))
+    runs.expect_new_orders(range(1, RUNS + 1), "varied", f"counting each {n:,} rows as an epoch, ", cause)
 
 
 def _repeats_by_rule(probe: Probe, first: list[list[Any]]) -> bool:

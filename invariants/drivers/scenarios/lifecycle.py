@@ -13,12 +13,12 @@ from ..probe.setup import Setup
 from ..probe.value import Value
 from . import needs
 from .comparing import REPEATABLE
+from .judging import VALIDITY, expect_valid
 from .masks import other_masks
 from .open_passes import allows_second_pass, is_own_iterator
 from .randomness import can_reseed
 from .registry import invariant
 from .resuming import state_methods
-from .validity import VALIDITY, expect_valid
 
 # The invariants whose failure takes operations out of the sequences.
 BUILDS_ON = (
@@ -165,6 +165,7 @@ class Model:
             and self.case.seeding == "own"
             and self.sampler.offers.epoch_owner == ""
             and probe.promises.length != "endless"
+            and not probe.binding.has_cursor
             and self.holds("epochs", *REPEATABLE)
             and (not probe.binding.inner or probe.scratch().build_inner().offers.set_epoch)
         ):
@@ -176,7 +177,7 @@ class Model:
     def close(self, number: int, drops: bool = False) -> None:
         if not self.passes:
             return
-        can_be_left = self.holds("abandoned-pass", "mask-mid-pass") and not self.probe.binding.learned.goes_on
+        can_be_left = self.holds("abandoned-pass", "mask-mid-pass") and not self.probe.binding.has_cursor
         if not can_be_left or (is_own_iterator(self.probe) and self.masks):
             self.finish(number)
         else:

@@ -49,7 +49,7 @@ def two_passes(facts: Facts) -> str | None:
 
 
 def fresh_passes(facts: Facts) -> str | None:
-    return "a pass goes on where the last was left" if facts.binding.learned.goes_on else passes(facts)
+    return "a pass goes on where the last was left" if facts.binding.has_cursor else passes(facts)
 
 
 def an_object(facts: Facts) -> str | None:

@@ -1,16 +1,25 @@
-"""One pass."""
+"""One pass. These invariants share two epochs on every rank, and each hands them to its judge."""
 
 from contextlib import suppress
+from dataclasses import replace
 
-from ...cases.searches import OBSERVED
+from ...cases.searches import APART, OBSERVED
+from ...contract.settling import contract_of
+from ...contract.terms import Term
+from ...judges import batches, counts
+from ...judges.coverage import coverage as judge_coverage
+from ...judges.draws import independent_draws as judge_draws
+from ...judges.verdicts import Skipped
 from ...runtime.refusals import Refused
 from ..probe.handles import endless_prefix
 from ..probe.placement import observe
 from ..probe.probe import Probe
 from ..probe.record import Crash, Violation
-from . import needs, validity
-from .coverage import expect_coverage, promised_coverage, why_any_coverage
-from .registry import invariant
+from . import needs
+from .judging import UNSEEDED, expect_observed, observed, ranks_may_differ
+from .registry import invariant, judged_by
+
+UNEVEN_STEPS = "uneven steps"
 
 
 @invariant(
@@ -29,27 +38,18 @@ def completes(probe: Probe) -> None:
             probe.expect(probe.term(len, steps) == prefix, "a pass that is declared endless ends: {}", steps)
 
 
-@invariant(
-    "well-formed",
-    why="a stray row reads another sample or crashes the loader, and an odd batch breaks fixed shapes",
-    fix="An offset or a bound is off by one, or the tail is cut in the wrong place. "
-    "Clip to the mask, and cut last.",
+@judged_by(
+    batches.well_formed,
     needs=needs.rows,
     _search=OBSERVED,
     _permitted_by="`rows=` where items are not plain rows",
 )
 def well_formed(probe: Probe) -> None:
-    """Rows are in range and inside the mask or masks; splits point into their request; no batch is
-    empty, above `batch_size`, or short under `drop_last`."""
-    for epoch in observe(probe):
-        for steps in epoch.passes:
-            validity.expect_well_formed(probe, steps, probe.case, epoch.context)
+    expect_observed(probe, batches.well_formed)
 
 
-@invariant(
-    "length",
-    why="progress bars and learning-rate schedules trust len()",
-    fix="The length and the pass round differently. Compute both from one function.",
+@judged_by(
+    counts.length,
     needs=[
         needs.passes,
         needs.an_end,
@@ -57,58 +57,37 @@ def well_formed(probe: Probe) -> None:
     ],
     _search=OBSERVED,
     _permits=[{"length": "estimate"}],
+    _follows=["coverage"],
 )
 def length(probe: Probe) -> None:
-    """`len` or `n_batches` equals what a pass yields, on every rank."""
-    epochs = observe(probe)
-    if all(each.value is None for epoch in epochs for each in epoch.lengths):
-        probe.skip("it has no length")
-    for epoch in epochs:
-        for rank, steps in enumerate(epoch.passes):
-            context = epoch.context + (f"on rank {rank}, " if probe.case.world_size > 1 else "")
-            validity.expect_length(probe, epoch.lengths[rank], steps, context)
+    expect_observed(probe, counts.length)
 
 
-@invariant(
-    "num-samples",
-    why="num_samples sets the size of an epoch, and with it the training budget",
-    fix="Whole chunks or batches are drawn and the surplus is not cut off. Trim the last one.",
+@judged_by(
+    counts.num_samples,
     needs=[needs.passes, needs.an_end, needs.role("num_samples")],
     _search=OBSERVED,
     _permitted_by="a factory that gives the parameter another name, where it means something else",
 )
 def num_samples(probe: Probe) -> None:
-    """A pass yields `num_samples` rows, less a dropped tail."""
-    case = probe.case
-    if not validity.counts_draws(case):
-        probe.skip("num_samples is left at its default")
-    for epoch in observe(probe):
-        if probe.offers.protocol.no_rows:
-            steps, message = epoch.passes[0], "num_samples is {}, but it holds {}"
-            probe.expect(probe.term(len, steps) == case.num_samples, message, case.num_samples, steps)
-        else:
-            validity.expect_draws(probe, epoch.passes, case, epoch.context)
+    expect_observed(probe, counts.num_samples)
 
 
-@invariant(
-    "coverage",
-    why="lost rows are never learnt or scored, and repeated ones count twice",
-    fix="Ranks or workers shuffle differently before they take their shares, or a remainder is lost. "
-    "Shuffle from a shared seed, then shard.",
+@judged_by(
+    judge_coverage,
     needs=[needs.rows, needs.an_end],
     _search=OBSERVED,
     _permits=[{"coverage": each} for each in ("padded", "dropped", "subset", "any")],
+    _follows=["well-formed"],
 )
 def coverage(probe: Probe) -> None:
-    """Over all ranks, an epoch holds the rows that `coverage` promises."""
-    if promised_coverage(probe.case) == "any":
-        reason = not probe.promises.coverage and why_any_coverage(probe.case)
-        probe.skip(f"{reason}; to have it judged, declare coverage=" if reason else 'its coverage is "any"')
-    if validity.ranks_may_differ(probe):
+    if (promise := contract_of(probe.case).coverage).value == "any":
+        advice = "" if promise.source == "declared" else "; to have it judged, declare coverage="
+        probe.skip(promise.because + advice)
+    if ranks_may_differ(probe):
         _note_overlap(probe.scratch())
-        probe.skip(validity.UNSEEDED)
-    for epoch in observe(probe):
-        expect_coverage(probe, epoch.passes, probe.case, epoch.context, is_plain=True)
+        probe.skip(UNSEEDED)
+    expect_observed(probe, judge_coverage)
 
 
 def _note_overlap(probe: Probe) -> None:
@@ -117,10 +96,78 @@ def _note_overlap(probe: Probe) -> None:
     )
     if note not in probe.setup.notes:
         try:
-            passes = observe(probe)[0].passes
-            expect_coverage(probe, passes, probe.case)
+            observed(probe).expect(judge_coverage)
         except Violation:
-            seeded = probe.scratch(probe.case.but(seed=1))
             with suppress(Violation, Refused, Crash):
-                expect_coverage(seeded, observe(seeded)[0].passes, seeded.case)
+                observed(probe.scratch(probe.case.but(seed=1))).expect(judge_coverage)
                 probe.setup.notes.add(note)
+
+
+@judged_by(
+    counts.equal_steps,
+    needs=[needs.rows, needs.an_end, needs.role("world_size", lacking="rank")],
+    _search=OBSERVED,
+    _permits=[{"equal_steps": False}],
+    _follows=["coverage"],
+)
+def equal_steps(probe: Probe) -> None:
+    contract = contract_of(probe.case)
+    if contract.equal_steps.source != "declared" and ranks_may_differ(probe):
+        probe.skip(UNSEEDED)
+    recording = observed(probe)
+    if probe.binding.wraps and counts.equal_steps(recording.trace, contract):
+        # The rows that a wrapper has to deal out are the draws of the sampler inside it.
+        draws = probe.scratch().build_inner().full_pass().rows().value
+        recording.trace = replace(recording.trace, expected=range(len(draws)))
+    if isinstance(answer := recording.expect(counts.equal_steps, kind=UNEVEN_STEPS), Skipped):
+        probe.skip(answer.reason)
+
+
+@judged_by(
+    batches.batch_composition,
+    needs=[
+        needs.rows,
+        needs.when(
+            lambda binding: (
+                binding.promises.batches
+                or {"budget", "lengths"} <= binding.roles
+                or "labels" in binding.roles
+            ),
+            "it has no budget and no labels, and declares no batches=",
+        ),
+        needs.when(
+            lambda binding: binding.promises.batches != "one_class" or "labels" in binding.roles,
+            'batches="one_class" needs a parameter named labels or classes',
+        ),
+    ],
+    _search=OBSERVED,
+    _presumes=["well-formed"],
+    _permitted_by="leaving out `batches=`",
+)
+def batch_composition(probe: Probe) -> None:
+    expect_observed(probe, batches.batch_composition)
+
+
+@judged_by(
+    judge_draws,
+    needs=[needs.rows, needs.role("world_size", "num_workers", lacking="rank, and has no workers")],
+    _search=APART,
+    _presumes=["well-formed", "coverage"],
+    _in_workers=True,
+)
+def independent_draws(probe: Probe) -> None:
+    case, contract = probe.case, contract_of(probe.case)
+    if case.world_size == 1 and case.n_workers < 2:
+        probe.skip("it ran on one rank, with one worker at most")
+    recording = observed(probe)
+    if case.n_workers > 1 and case.has("sizes") and _picks_sources_by_chance(probe):
+        contract = replace(contract, shares=Term("by chance", "observed", "other seeds pick other sources"))
+    if isinstance(answer := recording.expect(judge_draws, contract=contract), Skipped):
+        probe.skip(answer.reason)
+
+
+def _picks_sources_by_chance(probe: Probe) -> bool:
+    """Workers that all follow one fixed schedule are in step on purpose."""
+    firsts = [probe.scratch().build(seed, seed=seed).open().take(60).rows().value for seed in (1, 2)]
+    one, other = ([(probe.case.groups or [])[row] for row in rows] for rows in firsts)
+    return one != other

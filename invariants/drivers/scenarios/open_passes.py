@@ -9,9 +9,9 @@ from ..probe.record import Crash
 from ..probe.value import Value
 from . import needs
 from .comparing import REPEATABLE, are_untouched, expect_as_twin, need_seed, remembered, untouched_passes
+from .judging import VALIDITY, expect_valid
 from .masks import other_masks
 from .registry import invariant
-from .validity import VALIDITY, expect_valid
 
 
 @invariant(
@@ -109,7 +109,7 @@ def is_own_iterator(probe: Probe) -> bool:
 
 
 def allows_second_pass(probe: Probe) -> bool:
-    return not (probe.offers.protocol.has_workers or probe.binding.learned.goes_on or any(_two_opened(probe)))
+    return not (probe.offers.protocol.has_workers or probe.binding.has_cursor or any(_two_opened(probe)))
 
 
 @invariant(
@@ -119,7 +119,9 @@ def allows_second_pass(probe: Probe) -> bool:
     needs=needs.two_passes,
     _presumes=VALIDITY,
     _needs_two_passes=lambda _: True,
-    _permitted_by="`strict=False` for the strict clause",
+    _follows=["abandoned-pass"],
+    _permits=[{"cursor": True}],
+    _permitted_by="`strict=False` for the strict clause; `cursor=True`",
     _owns_crashes=True,
 )
 def independent_passes(probe: Probe) -> None:
@@ -166,6 +168,7 @@ def _two_alone(probe: Probe) -> Value[list[Any]]:
     fix="The position is reset only at the end of a pass, or one iterator is shared. "
     "Reset it at the start, unless a state was just loaded.",
     needs=needs.fresh_passes,
+    _permits=[{"cursor": True}],
     _presumes=VALIDITY,
     _owns_crashes=True,
     _in_workers=True,

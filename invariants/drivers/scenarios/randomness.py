@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...cases.searches import ROOMY
+from ...judges.repeating import reproducible as judge_reproducible
 from ...roles.options import AS_GENERATOR, AS_RNG
 from ...runtime.generators import alike, global_draws, on_other_days, unlike
 from ...runtime.orders import all_differ, looks_shuffled, too_few_orders, unrepeatable
@@ -14,23 +15,16 @@ from ..probe.record import Crash, Evidence, Violation
 from ..probe.value import Value
 from . import needs
 from .comparing import REPEATABLE, fresh_epochs, need_seed, next_pass, two_epochs
-from .registry import invariant
+from .judging import Recording
+from .registry import invariant, judged_by
 from .shuffling import has_room, is_made_from_its_seed, is_surely_shuffled, is_told_to_shuffle, moves_blocks
 
 MANY_SEEDS = 1000
 _FOLK_SEEDS = (1, 42, 123, 1234, 1337)
 
 
-@invariant(
-    "reproducible",
-    why="a run that cannot be repeated cannot be debugged or compared",
-    fix="Some draw comes from a global or unseeded generator. Make every draw from the seed.",
-    needs=needs.passes,
-    _in_workers=True,
-)
+@judged_by(judge_reproducible, needs=needs.passes, _in_workers=True)
 def reproducible(probe: Probe) -> None:
-    """The same seed gives the same passes whatever the global generators hold. With no seed parameter,
-    the same global seeds do. The clock has no say. A seed left at `None` promises nothing."""
     need_seed(probe)
     if probe.case.seed == 0:
         if "seed" in probe.binding.fixed:
@@ -39,9 +33,9 @@ def reproducible(probe: Probe) -> None:
     if probe.case.seeding == "own":
         # Both are built before either runs, which shows a generator that they share.
         one, other = probe.build(1), probe.build(2)
-        message = "the same seed gives {}, and then {}"
         for epoch in (1, 2):
-            probe.expect_equal(next_pass(probe, one, 3), next_pass(probe, other, 4), message)
+            recording = Recording(probe, probe.case).add(next_pass(probe, one, 3), epoch=epoch - 1)
+            recording.add(next_pass(probe, other, 4), epoch=epoch - 1, run=1).expect(judge_reproducible)
             one.set_epoch(epoch)
             other.set_epoch(epoch)
     passes, home = probe.define(fresh_epochs), getattr(probe.binding.subject.factory, "__module__", "")
@@ -59,6 +53,7 @@ def reproducible(probe: Probe) -> None:
     fix="`seed or default`, or `if seed:`. Test `seed is None`.",
     needs=[needs.passes, needs.role("seed")],
     _presumes=["reproducible"],
+    _follows=["seed-matters"],
 )
 def falsy_seed(probe: Probe) -> None:
     """Zero, as `seed=0` and as a plain `rng=0`, is as reproducible as any seed, or is refused with an
@@ -113,6 +108,7 @@ def _unrepeatable(probe: Probe, seed: int, tries: int) -> Value[str | None]:
     fix="A generator is made from a constant, or the seed is stored and never used. Draw from the seed.",
     needs=needs.passes,
     _search=ROOMY,
+    _follows=["reproducible"],
 )
 def seed_matters(probe: Probe) -> None:
     """A sampler that shuffles gives other orders for other seeds (its own, or else the global ones)."""
@@ -150,6 +146,7 @@ def seed_matters(probe: Probe) -> None:
     needs=[needs.rows, needs.no_workers, needs.an_object],
     _presumes=REPEATABLE,
     _owns_crashes=True,
+    _follows=["seed-matters"],
 )
 def reseed(probe: Probe) -> None:
     """Re-seeding what it draws from (`generator.manual_seed`, assigning `rng`, or the global seed)
@@ -195,6 +192,7 @@ def _draws_from_globals(probe: Probe) -> bool:
     "global-rng",
     why="dropout, augmentation and initialisation draw from the global generators too",
     fix="`np.random.seed`, `random.seed` or `torch.manual_seed` is called. Make a generator of your own.",
+    _follows=["reproducible"],
 )
 def global_rng(probe: Probe) -> None:
     """No sampler re-seeds `random`, numpy's or torch's global generator; one that was given a seed

@@ -1,16 +1,17 @@
 """Over many passes: whether every row can be drawn."""
 
 import math
-import re
 from collections import Counter
 from itertools import groupby
 from typing import Any
 
 from ...cases.case import Case
 from ...cases.searches import COUNTED
+from ...contract.settling import acting_parameters, contract_of
 from ...roles import DRAWN_BY, SORTED_BY
 from ...runtime.passes import rows_of
 from ...runtime.statistics import FALSE_ALARM, unreached
+from ...subjects.observed import Kind
 from ..probe.handles import Steps
 from ..probe.probe import Probe
 from ..probe.record import Evidence
@@ -19,7 +20,7 @@ from . import needs
 from .registry import invariant
 
 MOST_TRIALS = 8000
-_ROWS_OF_A_CLASS = re.compile(r"shot|quer|support|instance|_per_(class|label|group|id)|^[km]$|^min_")
+MOST_OF_A_CLASS = 32  # a larger count is not of the rows that a batch takes from one class
 
 
 def row_weights(case: Case) -> dict[int, float]:
@@ -35,13 +36,13 @@ def row_weights(case: Case) -> dict[int, float]:
     return dict.fromkeys(rows, 1)
 
 
-def trial_of(probe: Probe) -> Value[Any]:
-    """A function from a seed to one epoch of all ranks. Two seeds share nothing."""
+def trial_of(probe: Probe, keeps_seed: bool = False) -> Value[Any]:
+    """A function from a seed to one epoch of all ranks. Two seeds share nothing, unless it `keeps_seed`."""
 
     def trial(body: Probe, seed: Value[int]) -> Steps:
         passes = []
         for _ in body.ranks():
-            sampler = body.build(seed, seed=seed * 65537)
+            sampler = body.build(seed, seed=None if keeps_seed else seed * 65537)
             sampler.set_epoch(seed)
             passes.append(sampler.full_pass())
         return sum(passes[1:], passes[0])
@@ -56,19 +57,23 @@ def trial_of(probe: Probe) -> Value[Any]:
     needs=needs.rows,
     _search=COUNTED,
     _presumes=["well-formed", "coverage"],
+    _permits=[{"coverage": "subset"}],
+    _permitted_by='`coverage="subset"`, where a cap keeps the same rows on purpose',
 )
 def reachable(probe: Probe) -> None:
-    """A sampler that shuffles can draw every row that has weight, but for those too rare to expect."""
+    """A sampler that shuffles can draw every row that has weight, but for those too rare to expect. Under
+    a cap on the size of a pass, the epochs of one run reach them all."""
     case = probe.case
     if reason := _may_leave_rows_out(case):
         probe.skip(reason)
-    weights, trial = row_weights(case), trial_of(probe)
+    is_capped = any(effect.kind is Kind.CAP for _, _, effect in acting_parameters(case))
+    weights, trial = row_weights(case), trial_of(probe, keeps_seed=is_capped and probe.offers.set_epoch)
     passes = [rows_of(trial(seed).value) for seed in range(1, 5)]
     if not weights or not all(type(row) is int for rows in passes for row in rows):
         probe.skip("its rows are not known")
     if all(rows == passes[0] for rows in passes):
         probe.skip("it does not shuffle")
-    may_end_early = probe.promises.coverage != "any" and not probe.binding.learned.is_partition
+    may_end_early = probe.promises.coverage != "any" and not probe.binding.observed.is_partition
     if (
         "sizes" in probe.binding.roles
         and may_end_early
@@ -76,7 +81,7 @@ def reachable(probe: Probe) -> None:
     ):
         probe.skip("a mixture may end with its shortest source")
     # Rows come in stretches that stand or fall together, and a row at an edge is in few chunks.
-    stretches = max(1, min(map(len, passes)) // math.lcm(case.chunk_size, case.batch_size))
+    stretches = max(1, min(len(set(rows)) for rows in passes) // math.lcm(case.chunk_size, case.batch_size))
     scale = stretches / sum(weights.values()) / (2 * case.chunk_size)
     needed = {
         row: math.log(len(weights) / FALSE_ALARM) / min(0.1, each * scale) for row, each in weights.items()
@@ -85,7 +90,9 @@ def reachable(probe: Probe) -> None:
         probe.skip("its rows are too many, or too rarely drawn, to wait for each")
     # A parameter such as a temperature may weigh the rows in a way that the gate cannot know.
     may_be_steep = any(
-        not isinstance(getattr(case, each.key or each.name), bool) for each in case.binding.unexplained
+        case.binding.kind_of(each) in (Kind.OTHER, Kind.BALANCE, None)
+        and not isinstance(case.value_of(each), bool)
+        for each in case.binding.influential
     )
     problem = probe.term(unreached, trial, rows, math.ceil(max(map(needed.__getitem__, rows))), may_be_steep)
     cause = "A source's rows are not shifted by the sizes of those before it, or an upper bound is one short."
@@ -107,26 +114,26 @@ def _is_redrawn(case: Case, rows: list[int]) -> bool:
 
 
 def _may_leave_rows_out(case: Case) -> str | None:
-    roles, learned = case.binding.roles, case.binding.learned
+    roles, contract = case.binding.roles, contract_of(case)
+    effects = [effect for _, _, effect in acting_parameters(case)]
     if case.inner == "in order" or (case.has("shuffle") and not case.shuffle and case.drop_last):
         return "it does not shuffle"
     if "lengths" in roles and (
-        case.drop_last or case.binding.promises.coverage or learned.neutral or "budget" in roles
+        contract.coverage.value not in ("exact", "padded") or contract.kept_lengths.value
     ):
         return "it may leave rows out for their length"
     if roles & DRAWN_BY & SORTED_BY:
         return "it may leave rows out for their values"
-    if reason := learned.sets_the_pass or next(iter(case.off_neutral), None):
-        return f"{reason} may ask for rows to be left out"
+    choosing = {Kind.SELECTION, Kind.OFFSET, Kind.BALANCE} | (
+        {Kind.CAP} if case.binding.promises.coverage else set()
+    )
+    for effect in effects:
+        if effect.kind in choosing:
+            return effect.because
     if case.groups:
         runs = [len(list(run)) for _, run in groupby(case.groups[row] for row in case.allowed_rows or ())]
-        counts = [each for key in case.binding.guessed if type(each := getattr(case, key)) is int]
-        of_a_class = (
-            getattr(case, each.key or each.name)
-            for each in case.binding.unexplained
-            if _ROWS_OF_A_CLASS.search(each.name.lower())
-        )
-        counts.append(sum(each for each in of_a_class if type(each) is int))
+        values = map(case.value_of, case.binding.influential)
+        counts = [sum(each for each in values if type(each) is int and each <= MOST_OF_A_CLASS)]
         if min(runs, default=0) < max(
             case.chunk_size, case.batch_size * case.world_size * case.drop_last, *counts
         ):

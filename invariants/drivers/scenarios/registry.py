@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from ...cases.case import Config
 from ...cases.searches import OF_USERS, SCENARIO, Search
 from ...errors import CannotCheck, spelled
+from ...judges.verdicts import Judge
 from ...subjects.declaration import Subject, declared
 from ..probe.probe import Probe
 from .needs import Need
@@ -33,6 +34,7 @@ class Invariant:
     owns_crashes: bool  # whether a crash that only its calls cause is its finding, or one of `completes`
     in_workers: bool  # whether it is also tried with DataLoader workers
     needs_two_passes: Callable[[Config], bool]  # open at once, which no ordinary run has
+    follows: tuple[str, ...]  # where one of these fails on the same case, the two have one cause
 
     @property
     def is_builtin(self) -> bool:
@@ -55,6 +57,8 @@ def invariant(
     _owns_crashes: bool = False,
     _in_workers: bool = False,
     _needs_two_passes: Callable[[Config], bool] = lambda _: False,
+    _follows: Iterable[str] = (),
+    _holds: str = "",
 ) -> Callable[[Rule], Rule]:
     """Register a function of a probe as an invariant. Its docstring says what holds.
 
@@ -70,7 +74,7 @@ def invariant(
             taken.is_builtin or taken.function.__name__ != function.__name__
         ):
             raise CannotCheck(f"the invariant id {id!r} is taken by {taken.function.__name__}")
-        holds = " ".join((inspect.getdoc(function) or function.__name__.replace("_", " ")).split())
+        holds = _holds or " ".join((inspect.getdoc(function) or function.__name__.replace("_", " ")).split())
         is_builtin = function.__module__.startswith(f"{__package__}.")
         all_needs = (needs,) if callable(needs) else tuple(needs)
         INVARIANTS[id] = Invariant(
@@ -87,10 +91,16 @@ def invariant(
             _owns_crashes,
             _in_workers or not is_builtin or bool(_search and _search.shared),
             _needs_two_passes,
+            tuple(_follows),
         )
         return function
 
     return register
+
+
+def judged_by(judge: Judge, **options: Any) -> Callable[[Rule], Rule]:
+    """Register the scenario that makes a judge's traces. The judge says what holds, and why."""
+    return invariant(judge.id, why=judge.why, fix=judge.fix, _holds=judge.holds, **options)
 
 
 def defines_invariants(module: ModuleType) -> bool:

@@ -1,19 +1,19 @@
 """Lifecycle: saving a pass and going on from it."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 from ...cases.searches import RESUMED
-from ...runtime.passes import rows_of
+from ...judges.repeating import resume as judge_resume
 from ..probe.handles import Pass, Sampler, Saved, Steps
 from ..probe.probe import Probe, once_a_case
-from ..probe.record import Evidence, Violation
+from ..probe.record import Violation
 from . import needs
 from .comparing import REPEATABLE, need_seed
-from .registry import invariant
-from .validity import VALIDITY, expect_valid
+from .judging import VALIDITY, Recording, expect_valid
+from .registry import judged_by
 
 AT_ONCE = "saved again at once"
 
@@ -110,11 +110,8 @@ class Checkpoint:
         return replace(self.run, probe=branch)
 
 
-@invariant(
-    "resume",
-    why="after a restart, rows are silently skipped or seen twice",
-    fix="The state lacks the generator or the epoch, or counts prefetched items, "
-    "or a loaded position is lost or outlives its pass.",
+@judged_by(
+    judge_resume,
     needs=needs.rows,
     _search=RESUMED,
     _presumes=[*REPEATABLE, *VALIDITY],
@@ -122,10 +119,6 @@ class Checkpoint:
     _in_workers=True,
 )
 def resume(probe: Probe) -> None:
-    """Saved at any step and loaded into a fresh sampler, it yields exactly the rest, and then the next epoch,
-    on every rank and worker. That holds in a later epoch, at an epoch's end, twice in a row, when saved again
-    right after loading, and in the order of calls that StatefulDataLoader makes. It is given the same
-    `set_epoch` after a restart, unless it counts its own epochs."""
     if not (methods := state_methods(probe)):
         probe.skip("it has no state_dict and load_state_dict")
     if probe.offers.protocol.runs_in_workers and probe.case.n_workers and "state_dict" not in methods:
@@ -163,6 +156,9 @@ def resume(probe: Probe) -> None:
             _expect_next_epoch(again, last, is_open=True)
         if has_next_epoch(probe) and not (case.n_workers and probe.offers.protocol.runs_in_workers):
             _expect_next_epoch(whole, ended, is_open=False)
+    for each in [each for each in tried if each.step and len(each.rest.value) > looks_ahead][:1]:
+        if not case.n_workers:
+            _expect_state_held(each.run.afresh(), each.step)
     # Last, and as a fault of its own, since it is common and must not hide a plain resume that is wrong.
     if AT_ONCE not in probe.setup.minor_kinds:
         for each in tried[:2] + tried[2:][-2:]:
@@ -190,17 +186,18 @@ def _expect_rest(checkpoint: Checkpoint, looks_ahead: bool) -> None:
     opened = run.resumed(saved, step)
     first, again = (opened.take(1), opened.save()) if has_more else (None, None)
     steps = opened.rest() if first is None else first + opened.rest()
-    _expect_alike(probe, steps, rest, where + ", it resumes with {}, not {}")
+    _expect_alike(probe, steps, rest, where)
+    resumed = steps
     if has_next_epoch(probe) and rest.value:
         length = run.tell(opened.sampler, run.epoch + 1).length()
         steps = opened.sampler.full_pass()
         expect_valid(probe, [steps], [length], "in the epoch after a resumed one, ")
         if checkpoint.next_epoch is not None:
-            message = where + ", the epoch after the resumed one is {}, not {}"
-            _expect_alike(probe, steps, checkpoint.next_epoch, message)
+            recording = _saved_and_resumed(probe, rest, resumed).add(checkpoint.next_epoch, epoch=1)
+            recording.add(steps, run=1, epoch=1).expect(judge_resume, f"{where}, ")
     if first is None or again is None:
         return
-    message = where + " and again one step after resuming, it goes on with {}, not {}"
+    message = where + " and again one step after resuming"
     _expect_alike(probe, first + run.resumed(again, step + 1).rest(), rest, message)
     if probe.offers.protocol.is_given_to_loaders:
         run = checkpoint.restart()
@@ -209,33 +206,28 @@ def _expect_rest(checkpoint: Checkpoint, looks_ahead: bool) -> None:
         sampler.open()
         if probe.case.seeding != "own":
             run.probe.seed_globals()
-        message = (
-            where + ", and resumed as StatefulDataLoader does (iter, iter, load, iter), it gives {}, not {}"
-        )
+        message = where + ", and resumed as StatefulDataLoader does (iter, iter, load, iter)"
         _expect_alike(run.probe, run.resumed(saved, step, sampler).rest(), rest, message)
 
 
-def _expect_alike(
-    probe: Probe, steps: Steps, due: Steps, message: str, evidence: Evidence | None = None
-) -> None:
-    if steps.value == due.value:
-        return
-    given, wanted = (Counter(map(repr, rows_of(each.value))) for each in (steps, due))
-    lost, others = (wanted - given).total(), (given - wanted).total()
-    harms = ([f"loses {lost:,} of them"] if lost else []) + ([f"yields {others:,} more"] if others else [])
-    harm, size = " and ".join(harms) or "gives them in another order", wanted.total()
-    damage = f"with {size:,} row{'s' if size != 1 else ''} due, a restart {harm}"
-    probe.expect_equal(steps, due, message, _evidence=replace(evidence or Evidence(), damage=damage))
+def _saved_and_resumed(probe: Probe, rest: Steps, resumed: Steps, epoch: int = 0) -> Recording:
+    """The saved pass is traced from its state on."""
+    recording = Recording(probe, probe.case).add(rest, saved_at=0)
+    return recording.add(resumed, run=1, epoch=epoch, is_resumed=True)
+
+
+def _expect_alike(probe: Probe, steps: Steps, rest: Steps, where: str, **evidence: Any) -> None:
+    _saved_and_resumed(probe, rest, steps).expect(judge_resume, f"{where}, ", **evidence)
 
 
 def _expect_state_kept(checkpoint: Checkpoint) -> None:
     run, step, saved, rest = checkpoint.restart(), checkpoint.step, checkpoint.saved, checkpoint.rest
-    message = f"saved at step {step}, loaded and saved again at once, it resumes with {{}}, not {{}}"
+    where = f"saved at step {step}, loaded and saved again at once"
     cause = "state_dict() reports a loaded position only once a step is taken. Report it from the load on."
-    evidence = Evidence(cause=cause, kind=AT_ONCE, is_minor=True)
 
     def expect_rest_from(again: Saved) -> None:
-        _expect_alike(run.probe, run.resumed(again, step).rest(), rest, message, evidence)
+        steps = run.resumed(again, step).rest()
+        _expect_alike(run.probe, steps, rest, where, cause=cause, kind=AT_ONCE, is_minor=True)
 
     expect_rest_from(run.resumed(saved, step).save())
     if saved.of_pass is None:
@@ -244,14 +236,21 @@ def _expect_state_kept(checkpoint: Checkpoint) -> None:
         expect_rest_from(loaded.save())
 
 
+def _expect_state_held(run: Run, step: int) -> None:
+    """As an asynchronous checkpoint holds it, with no copy, while training goes on."""
+    opened = run.opened()
+    opened.take(step)
+    saved, rest = opened.save(is_copied=False), opened.rest()
+    where = f"saved at step {step} and held while the pass went on"
+    cause = "state_dict() returns the sampler's own dict, list or generator. Return a copy."
+    _expect_alike(run.probe, run.resumed(saved, step).rest(), rest, where, cause=cause, kind="moves on")
+
+
 def _expect_next_epoch(run: Run, original: Pass, is_open: bool) -> None:
+    """It may resume with nothing, or with the next epoch."""
     probe, saved = run.probe, original.save()
     if is_open:
         original.rest()
-    following = original.sampler.full_pass()
-    steps = run.resumed(saved, 0).rest()
-    message = (
-        "saved after the end of an epoch, it resumes with {}, which is neither nothing nor the next pass, {}"
-    )
-    is_next = steps == following if probe.case.seeding == "own" else steps.count() == following.count()
-    probe.expect(~steps | is_next, message, steps, following)
+    following, steps = original.sampler.full_pass(), run.resumed(saved, 0).rest()
+    recording = _saved_and_resumed(probe, Steps("[]", probe.record), steps, epoch=int(bool(steps.value)))
+    recording.add(following, epoch=1).expect(judge_resume, "saved after the end of an epoch, ")

@@ -3,15 +3,17 @@
 import time
 
 from ...cases.searches import IN_WORKERS, MEASURED
-from ...runtime.judgements import stray_row, wrong_draws
+from ...judges.batches import well_formed
+from ...judges.counts import num_samples
+from ...judges.coverage import coverage
 from ...runtime.memory import MEGABYTE, megabytes
 from ...runtime.processes import in_workers
 from ...runtime.refusals import Refused
 from ..probe.handles import Steps
 from ..probe.probe import Probe
 from ..probe.value import Value
-from . import needs, validity
-from .coverage import expect_coverage
+from . import needs
+from .judging import VALIDITY, Recording, ranks_may_differ
 from .registry import invariant
 from .shuffling import has_room
 
@@ -95,7 +97,7 @@ def _peak(probe: Probe, n: int, k: int) -> Value[int]:
     "or raise.",
     needs=[needs.requests, needs.an_end, needs.processes, needs.package("torch")],
     _search=IN_WORKERS,
-    _presumes=[*validity.VALIDITY, "epochs"],
+    _presumes=[*VALIDITY, "epochs"],
     _owns_crashes=True,
 )
 def workers(probe: Probe) -> None:
@@ -112,18 +114,10 @@ def workers(probe: Probe) -> None:
         return  # refusing to run in workers keeps the invariant
     passes = [Steps(str(each[0]), record) for each in ranks]
     context = "in two DataLoader workers, "
-    for steps in passes:
-        probe.expect_no(probe.term(stray_row, steps, case.ranges), context)
-    # Each worker may drop a tail of its own.
-    both = case.but(batch_size=2 * case.batch_size) if case.drop_last else case
-    if not validity.ranks_may_differ(probe):
-        expect_coverage(probe, passes, both, context)
-    if validity.counts_draws(case):
-        size = both.batch_size
-        tail = size - 1 if case.drop_last else 0
-        probe.expect_no(
-            probe.term(wrong_draws, passes, case.num_samples, tail, size * case.world_size),
-            context,
-        )
+    recording = Recording(probe, case)
+    for rank, steps in enumerate(passes):
+        recording.add(steps, rank=rank, n_workers=2 if case.drop_last else 0)  # each may drop a tail
+    for judge in (well_formed, num_samples, *([] if ranks_may_differ(probe) else [coverage])):
+        recording.expect(judge, context)
     if shuffles:
         probe.expect(ranks[0] != ranks[0][:1] * 3, context + "every epoch is {}", passes[0])

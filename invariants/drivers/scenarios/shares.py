@@ -11,9 +11,17 @@ from ...errors import CannotCheck
 from ...runtime.inputs import series
 from ...runtime.passes import rows_of, show
 from ...runtime.refusals import Refused
-from ...runtime.statistics import favoured_position, weightless_row, wrong_share
+from ...runtime.statistics import (
+    FEWEST_LATER,
+    after_source_ends,
+    favoured_position,
+    weightless_row,
+    wrong_share,
+)
 from ..probe.placement import observe
 from ..probe.probe import Probe
+from ..probe.record import Evidence
+from ..probe.value import Value
 from . import needs
 from .reach import row_weights, trial_of
 from .registry import invariant
@@ -41,7 +49,8 @@ from .registry import invariant
 )
 def distribution(probe: Probe) -> None:
     """Rows, classes or sources are drawn by the weights or shares given, or as `shares` promises, and weight
-    zero never. A shuffle is `uniform` where promised."""
+    zero never. Once a source runs out, the others keep their proportions. A shuffle is `uniform` where
+    promised."""
     case = probe.case
     by_class = case.has("class_weights") and case.has("labels")
     is_weighted, is_measured = by_class or case.has("weights"), case.config.repeated
@@ -126,6 +135,7 @@ def _expect_shares(probe: Probe) -> bool:
         # A source may run out, and the shares hold only until then.
         first = min(case.sizes)
         if not probe.term(wrong_share, trial, group_of, shares, noun, 1 / first, first).value:
+            _expect_shares_of_the_rest(probe, trial, shares)
             return True
     if case.indices is not None and len(case.indices) == case.n and is_grouped:
         by_position = [label for _, label in sorted(zip(case.indices, case.labels, strict=True))]
@@ -133,6 +143,22 @@ def _expect_shares(probe: Probe) -> bool:
             return True  # its labels belong to the indices, in their order
     probe.expect_no(problem)
     return True
+
+
+def _expect_shares_of_the_rest(probe: Probe, trial: Value[Any], shares: dict[int, float]) -> None:
+    """Once a source has run out, the others share the draws in the proportions that they had."""
+    sizes = probe.case.sizes
+    ended = min(shares, key=lambda source: sizes[source] / max(shares[source], 1e-9))
+    rest = {
+        source: round(due / (1 - shares[ended]), 6)
+        for source, due in shares.items()
+        if source != ended and shares[ended] < 1
+    }
+    if len(rest) > 1:
+        later = probe.term(after_source_ends, trial, sizes, ended)
+        problem = probe.term(wrong_share, later, probe.case.groups, rest, "source", 1 / FEWEST_LATER)
+        cause = "Its share goes to one other source, or weights are not rescaled. Draw by the shares left."
+        probe.expect_no(problem, f"after source {ended} runs out, ", Evidence(cause=cause))
 
 
 @invariant(

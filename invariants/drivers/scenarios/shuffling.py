@@ -22,7 +22,7 @@ def is_surely_shuffled(probe: Probe, steps: list[object]) -> bool:
     binding, case = probe.binding, probe.case
     inputs = [each for each in (case.labels, case.bucketed_by, case.indices) if each is not None]
     tidy = all(a <= b for each in inputs for a, b in pairwise(each)) and len(set(case.weights or ())) <= 4
-    chosen = any(each.source in ("params", "guessed") for each in binding.unexplained)
+    chosen = any(each.source in ("params", "guessed") for each in binding.influential)
     by_factory = not all(isinstance(level.subject.factory, type) for level in binding.levels)
     # A factory, or a value under `params`, may bring scattered inputs of its own.
     meant = (
@@ -40,14 +40,14 @@ def moves_blocks(passes: list[list[object]]) -> bool:
 def is_told_to_shuffle(probe: Probe, steps: list[object]) -> bool:
     """`shuffle=True`, and nothing that could leave a single bucket or block to shuffle."""
     binding = probe.binding
-    free = not binding.unexplained and not binding.roles & {"labels", *SORTED_BY}
+    free = not binding.influential and not binding.roles & {"labels", *SORTED_BY}
     free &= not any(level.promises.params for level in binding.levels)
     return bool(probe.case.shuffle and free and count_of(steps) >= 8)
 
 
 def is_made_from_its_seed(probe: Probe) -> bool:
     """A dataset that takes a size and a seed and nothing else has no other use for the seed."""
-    keys = {each.key for each in probe.binding.parameters}
+    keys = {each.key for each in probe.binding.parameters if each.role or each in probe.binding.influential}
     return (
         probe.case.has("seed") and keys <= {"n", "num_samples", "seed"} and not probe.binding.takes(AS_ROWS)
     )

@@ -1,87 +1,65 @@
-"""What switches say, and draws that must not be shared."""
+"""Switches, and counts, that must do as they say."""
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from ...cases.case import Case
-from ...cases.searches import APART, SWITCHED
-from ...runtime.judgements import alike_draws, repeated_row, sources_in_step
+from ...cases.searches import SWITCHED
+from ...contract.settling import acting_parameters, contract_of
+from ...contract.terms import Term
+from ...judges.counts import equal_steps
+from ...runtime.judgements import repeated_row
 from ...runtime.orders import n_orders
 from ...runtime.passes import count_of, rows_of
 from ...runtime.refusals import Refused
+from ...subjects.binding import Binding, Bound
+from ...subjects.observed import Kind
 from ..probe.handles import Steps
-from ..probe.placement import observe
 from ..probe.probe import Probe
-from ..probe.record import Crash
+from ..probe.record import Crash, Evidence
 from ..probe.value import Value
 from . import needs
-from .coverage import EVENS_THE_RANKS, promised_coverage
-from .ranks import expect_even
+from .judging import observed, ranks_may_differ
+from .one_pass import UNEVEN_STEPS
 from .registry import invariant
 from .shuffling import has_room
-from .validity import ranks_may_differ
 
-_COPIES = re.compile("repeat|copies|replicat|generations|parallel|^[tscp]p_")  # the name of such a count
-_SHUFFLES = re.compile(
-    "shuf|rand|nois|jitter|perm|sort|order|strateg|mode|method|buffer|temperature|train|mix"
+# A name may promise, though it never excuses.
+_PROMISES_REPEATS = re.compile(
+    r"(mini_)?((n|num|number_of)_?)?(repeats?|repetitions?|copies|generations|duplicates)(_(count|times|factor))?"
+    r"|(repeats|copies)_per_\w+"
 )
 LARGE = 5000  # rows, at which even blocks of a default size are several
 
 
-@invariant(
-    "independent-draws",
-    why="ranks or workers that draw alike train on copies, so most of the compute is wasted",
-    fix="All of them seed one generator alike and keep every draw. Mix the rank and the worker into the "
-    "seed, or draw once and take a share.",
-    needs=[needs.rows, needs.role("world_size", "num_workers", lacking="rank, and has no workers")],
-    _search=APART,
-    _presumes=["well-formed", "coverage"],
-    _in_workers=True,
-)
-def independent_draws(probe: Probe) -> None:
-    """Ranks, and workers, do not yield the same draws as each other, whatever `coverage` is. The workers of
-    a mixture do not pick their sources in step."""
-    case = probe.case
-    if case.world_size == 1 and case.n_workers < 2:
-        probe.skip("it ran on one rank, with one worker at most")
-    counts = {each.name: getattr(case, each.key or each.name) for each in probe.binding.unexplained}
-    copying = [
-        name for name, count in counts.items() if _COPIES.search(name) and type(count) is int and count > 1
-    ]
-    if names := copying or case.off_neutral:
-        probe.skip(f"{names[0]} asks for rows to be repeated")
-    passes = observe(probe)[0].passes
-    # A lone step may be a copy of another rank's, as padding.
-    if len(set(passes[0].rows().value)) < 8 or min(each.count().value for each in passes) < 2:
-        probe.skip("its passes are too short to tell shared draws from chance")
-    probe.expect_no(probe.term(alike_draws, passes, "ranks"))
-    # Workers take turns, so each one's steps stand a stride apart.
-    shares = [passes[0][number :: case.n_workers] for number in range(case.n_workers)]
-    probe.expect_no(probe.term(alike_draws, shares, "workers"))
-    if shares[1:] and case.has("sizes") and _picks_sources_by_chance(probe):
-        probe.expect_no(probe.term(sources_in_step, shares, case.sizes))
+def _ignored_counts(binding: Binding) -> list[Bound]:
+    inert = (each for each in binding.unexplained if binding.kind_of(each) is Kind.INERT)
+    counts = (each for each in inert if not isinstance(each.default, bool | float))
+    return [each for each in counts if _PROMISES_REPEATS.fullmatch(each.name.lower())]
 
 
-def _picks_sources_by_chance(probe: Probe) -> bool:
-    """Workers that all follow one fixed schedule are in step on purpose."""
-    firsts = [probe.scratch().build(seed, seed=seed).open().take(60).rows().value for seed in (1, 2)]
-    one, other = ([(probe.case.groups or [])[row] for row in rows] for rows in firsts)
-    return one != other
+def _has_switch(facts: needs.Facts) -> str | None:
+    return (
+        None if _ignored_counts(facts.binding) else needs.role("shuffle", "replacement", "drop_last")(facts)
+    )
 
 
 @invariant(
     "switches",
     why="a run is configured to shuffle, or not to repeat, and silently does otherwise",
     fix="The switch is stored and never read, or what it decides is thrown away.",
-    needs=[needs.rows, needs.role("shuffle", "replacement", "drop_last")],
+    needs=[needs.rows, _has_switch],
     _search=SWITCHED,
-    _presumes=["well-formed", "coverage", "equal-steps", "seed-matters"],
+    _presumes=["well-formed", "coverage", "equal-steps"],
+    _follows=["seed-matters"],
 )
 def switches(probe: Probe) -> None:
     """`shuffle=True` shuffles, and `shuffle=False` gives one order unless the draws are random either way.
-    `replacement=False` repeats no row. With `drop_last=True`, ranks take equal steps."""
-    judged = [clause(probe.scratch()) for clause in (_shuffle, _replacement, _drop_last)]
+    `replacement=False` repeats no row. With `drop_last=True`, ranks take equal steps. A repeat count
+    repeats."""
+    judged = [clause(probe.scratch()) for clause in (_shuffle, _replacement, _drop_last, _repeat_count)]
     if not any(judged):
         probe.skip("its cases leave its switches nothing to decide")
 
@@ -133,7 +111,7 @@ def _neighbours(case: Case) -> list[Case]:
         for key, each in options
         if isinstance(each, int | str) and key not in binding.roles
     ]
-    return near + ([case.scaled(LARGE, 4)] if binding.unexplained and not binding.fixing_the_size else [])
+    return near + ([case.scaled(LARGE, 4)] if binding.influential and not binding.fixing_the_size else [])
 
 
 def _shuffles(probe: Probe) -> bool:
@@ -144,15 +122,21 @@ def _shuffles(probe: Probe) -> bool:
 
 def _is_only_an_order(probe: Probe, has_no_effect: bool) -> bool:
     """It yields the same rows each time, and no other parameter can be what shuffles them."""
-    is_alone = not probe.binding.inner and not any(
-        _SHUFFLES.search(each.name) for each in probe.binding.unexplained
+    binding = probe.binding
+    is_alone = not binding.inner and Kind.OTHER not in map(binding.kind_of, binding.influential)
+    return contract_of(probe.case).coverage.value not in ("any", "subset") and (has_no_effect or is_alone)
+
+
+def _is_told_to_repeat(case: Case) -> bool:
+    return any(
+        effect.kind is Kind.REPEATS or effect.coverage_at(value) in ("any", "padded", "rounded")
+        for _, value, effect in acting_parameters(case)
     )
-    return promised_coverage(probe.case) not in ("any", "subset") and (has_no_effect or is_alone)
 
 
 def _replacement(probe: Probe) -> bool:
     case = probe.case
-    if not case.has("replacement") or case.replacement or not case.allowed_rows or case.off_neutral:
+    if not case.has("replacement") or case.replacement or not case.allowed_rows or _is_told_to_repeat(case):
         return False
     weights, groups = case.weights if case.has("weights") else None, case.groups
     room = sum(not weights or weights[row] > 0 for row in case.allowed_rows)
@@ -167,18 +151,34 @@ def _replacement(probe: Probe) -> bool:
 
 
 def _drop_last(probe: Probe) -> bool:
-    case, binding = probe.case, probe.binding
-    is_ruled_elsewhere = probe.promises.equal_steps is not None or any(
-        EVENS_THE_RANKS.search(each.name) for each in binding.unexplained
-    )
-    is_due = (
-        binding.own("drop_last")
-        and case.drop_last
-        and case.world_size > 1
-        and probe.promises.length != "endless"
-    )
-    if not is_due or is_ruled_elsewhere or ranks_may_differ(probe):
+    case, contract = probe.case, contract_of(probe.case)
+    is_due = probe.binding.own("drop_last") and case.drop_last and case.world_size > 1
+    is_ruled_elsewhere = contract.equal_steps.source == "declared" or not contract.equal_steps.value
+    if not is_due or is_ruled_elsewhere or contract.length.value == "endless" or ranks_may_differ(probe):
         return False
     cause = "drop_last is not applied to the ranks. Cut the rows to a multiple of one step, then shard."
-    expect_even(probe, observe(probe)[0].passes, "with drop_last=True, ", cause=cause)
+    contract = replace(contract, equal_steps=Term(True, "assumed", "it is given drop_last"))
+    observed(probe).expect(equal_steps, "with drop_last=True, ", contract, cause=cause, kind=UNEVEN_STEPS)
     return True
+
+
+def _repeat_count(probe: Probe) -> bool:
+    for count in _ignored_counts(probe.binding):
+        if len(probe.case.allowed_rows or ()) < 8 * probe.case.batch_size * probe.case.world_size:
+            continue
+        binding = probe.binding.learning(options={**probe.binding.learned.options, count.name: [1, 3]})
+        key = next(str(each.key) for each in binding.unexplained if each.path == count.path)
+        passes = []
+        for value in (1, 3):
+            case = Case(probe.case.but(**{key: value}).config, binding)
+            one = Probe(probe.setup, case, probe.record)
+            one.rank = probe.rank
+            probe.seed_globals()
+            passes.append(one.build(None).full_pass())
+        cause = f"{count.path} is stored and never read."
+        message = f"{count.path}=1 and {count.path}=3 both give {{}}"
+        probe.expect(
+            passes[0] != passes[1], message, passes[0], _evidence=Evidence(cause=cause, kind="ignored count")
+        )
+        return True
+    return False

@@ -1,15 +1,11 @@
-"""Learning what a subject is trying to do, before it is held to that."""
+"""Correcting a role whose name misleads, by what the subject does with it."""
 
-import re
 from collections import Counter
 from typing import Any
 
-from ...drivers.probe.probe import Probe
 from ...roles.role import AS_INPUT
 from ...runtime.passes import batches_of, is_flat, rows_of
-from .surveyor import Surveyor, TrialRun, endless_from
-
-_ENDLESS = re.compile(r"(?i)infinite|endless|forever|indefinite")
+from .surveyor import Surveyor, TrialRun
 
 
 def with_true_roles(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
@@ -56,31 +52,3 @@ def _counts_each_class(case: Any, steps: list[Any]) -> bool:
         count for each in batches for count in Counter(case.labels[row % case.n] for row in each).values()
     }
     return counts == {case.num_samples} and len(rows_of(steps)) > case.num_samples
-
-
-def with_end(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
-    """Elsewhere a pass that never ends is more likely a fault."""
-    built, protocol = seen[0].built, seen[0].offers.protocol
-    says_so = _ENDLESS.search(f"{type(built).__name__} {type(built).__doc__}")
-    if surveyor.binding.promises.length or not (says_so or (protocol.reads_data and not seen[0].has_length)):
-        return surveyor
-    if all(len(surveyor.steps(each.case, each.recipe) or ()) == endless_from(each.case) for each in seen[:3]):
-        return surveyor.learning('no pass of it ends, so it is taken as length="endless"', is_endless=True)
-    return surveyor
-
-
-def with_position(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
-    """Only a parameter such as `consumed_samples` says that going on from a pass that was left is meant."""
-    names = [each.name for each in surveyor.binding.unexplained if "consumed" in each.name.lower()]
-    trial, found = max(seen, key=lambda each: len(each.items)), list[bool]()
-
-    def left_and_taken_up(probe: Probe) -> None:
-        whole, sampler = probe.build().open().take(4).value, probe.build()
-        begun = sampler.open().take(2).value
-        found.append(len(whole) == 4 and begun + sampler.open().take(2).value == whole)
-
-    if names:
-        surveyor.verdict(left_and_taken_up, trial.case, trial.recipe)
-    if not any(found):
-        return surveyor
-    return surveyor.learning(f"it counts {names[0]}, so a pass goes on where the last was left", goes_on=True)

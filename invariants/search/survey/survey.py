@@ -11,20 +11,23 @@ from ...cases import generated, sized
 from ...cases.grid import grid, smallest_first
 from ...cases.space import Recipe, Space
 from ...config.settings import Settings
+from ...contract.settling import contract_of
 from ...drivers.probe.journal import Journal
 from ...drivers.probe.probe import Probe
 from ...drivers.probe.protocols import STREAM, offers_mask, offers_of, reached
 from ...errors import CannotCheck
 from ...roles.options import PERSISTENT, WORKERS
+from ...roles.role import OMITTED
 from ...runtime.passes import attempt
 from ...runtime.torch_private import FAKE_GROUP_MODULE
 from ...subjects.binding import Binding
+from ...subjects.naming import REQUIRED
 from ..messages import Finding, Survey
 from ..worker.runner import Verdict
 from ..worker.shortening import shortened
-from . import roles
+from . import behaviour, roles
 from .counts import with_counts
-from .coverage import with_coverage
+from .experiments import with_effects, with_seeds
 from .failures import verdict_on, yields_nothing
 from .inputs import fitted, runs_with_items
 from .items import expect_rows_and_not_contents, with_plain_spelling, with_reader
@@ -77,7 +80,30 @@ def survey(binding: Binding, settings: Settings, journal: Journal, avoided: set[
         _drawn(surveyor.space),
         imports,
         is_slow,
+        _usual_contract(surveyor),
     )
+
+
+def _usual_contract(surveyor: Surveyor) -> dict[str, Any]:
+    """That of an ordinary run on several ranks, with every optional parameter at its default."""
+    space = surveyor.space
+    defaults = {
+        key: OMITTED
+        for key, each in space.binding.by_key.items()
+        if key != "n" and all(one.default is not REQUIRED for one in each)
+    }
+    ranks = {"world_size": 2} if "world_size" in space.free else {}
+    recipes = [
+        *surveyor.recipes(4, "ordinary"),
+        *surveyor.recipes(4, "even"),
+        *surveyor.recipes(8, "workers"),
+    ]
+    optional = {key: each for key, each in defaults.items() if key in space.free}
+    switches = {key: key == "shuffle" for key in ("shuffle", "drop_last", "replacement") if key in space.free}
+    firsts = {key: space.axes[key][0] for key in space.binding.fixed}
+    cases = (space.case(space.mended(each | firsts | switches | optional | ranks)) for each in recipes)
+    case = next(filter(None, cases), None)
+    return contract_of(case).as_json() if case else {}
 
 
 def _drawn(space: Space) -> list[Recipe]:
@@ -91,15 +117,24 @@ def _studied(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     expect_rows_and_not_contents(surveyor, seen[0])
     if (counted := with_counts(surveyor)) is not surveyor and (again := runs_with_items(counted)):
         surveyor, seen = counted, again
-    surveyor = roles.with_end(_with_protocol(surveyor, seen, "get_worker_info" in callers), seen)
-    surveyor = with_ranks(roles.with_true_roles(roles.with_position(surveyor, seen), seen), callers)
+    surveyor = _with_protocol(surveyor, seen, "get_worker_info" in callers)
+    surveyor = with_ranks(roles.with_true_roles(surveyor, seen), callers)
+    surveyor = _with_contract(surveyor, seen)
     binding = surveyor.binding
     has_positions = "class_weights" in binding.roles or {"classes", "num_classes", "metainfo"} & {
         *(binding.learned.attributes or ())
     }
     if "labels" in binding.roles - binding.fixed and not has_positions and not binding.names("classes"):
         surveyor = surveyor.learning(implied=binding.learned.implied | {"label_form"})
-    return surveyor if surveyor.offers and surveyor.offers.protocol.is_told_size else with_coverage(surveyor)
+    return surveyor
+
+
+def _with_contract(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
+    """The experiments that its contract rests on."""
+    surveyor = behaviour.with_order(behaviour.with_end(with_seeds(surveyor), seen))
+    if not seen[0].offers.protocol.is_told_size:
+        surveyor = behaviour.with_partition(behaviour.with_ignored_roles(surveyor))
+    return behaviour.with_cursor(with_effects(surveyor))
 
 
 def _anywhere(surveyor: Surveyor, seen: list[TrialRun]) -> tuple[list[TrialRun], list[Verdict]]:

@@ -14,16 +14,19 @@ from ...cases import generated, sized
 from ...cases.case import Case
 from ...cases.space import Recipe, Space
 from ...config.settings import Settings
+from ...drivers.probe.handles import endless_prefix
 from ...drivers.probe.journal import Journal
 from ...drivers.probe.probe import Probe
 from ...drivers.probe.protocols import Offers
 from ...drivers.probe.record import Crash, Skip
 from ...drivers.probe.setup import Setup
 from ...drivers.scenarios.registry import INVARIANTS
+from ...drivers.scenarios.tracing import trace_of
 from ...errors import CannotCheck
 from ...runtime.passes import attempt
 from ...runtime.refusals import Refused
 from ...subjects.binding import Binding
+from ...trace.model import Trace
 from ..messages import is_avoided
 from ..stopwatch import Stopwatch
 from ..worker.runner import Outcome, Runner, Verdict
@@ -57,6 +60,9 @@ class Surveyor:
     def learning(self, note: str = "", **changes: Any) -> "Surveyor":
         return replace(self, binding=self.binding.learning(note, **changes))
 
+    def observing(self, note: str = "", **changes: Any) -> "Surveyor":
+        return self.learning(note, observed=replace(self.binding.observed, **changes))
+
     @cached_property
     def samples(self) -> dict[str, list[Any]]:
         return generated.samples(self.binding, self.settings.seed)
@@ -75,6 +81,29 @@ class Surveyor:
         """With no workers, which change nothing that the survey asks about."""
         found = sized.varied(self.space, Random(self.settings.seed), count, *purposes, "tidy")
         return [self.space.without_workers(each) for each in found]
+
+    def at_defaults(self, recipe: Recipe) -> Recipe:
+        """Shuffled, with each parameter that has no role at its usual value, or where it does nothing."""
+        usual = {key: self.space.axes[key][0] for key in self.binding.fixed - self.binding.roles}
+        for each in self.binding.influential:
+            effect = self.binding.observed.effects.get(each.name)
+            if (
+                effect
+                and effect.neutral
+                and each.key in usual
+                and effect.neutral[0] in self.space.axes[each.key]
+            ):
+                usual[each.key] = effect.neutral[0]
+        return recipe | usual | ({"shuffle": True} if "shuffle" in self.space.free else {})
+
+    def usual_recipe(self) -> Recipe | None:
+        """One that it yields rows on, with sizes that divide and a batch of several rows."""
+        recipes = sorted(
+            map(self.at_defaults, self.recipes(8, "even")),
+            key=lambda each: (each["n"], each.get("batch_size") != 4),
+        )
+        candidates = self.cases([*recipes, *self.recipes(4, "roomy")])
+        return next((recipe for case, recipe in candidates if self.steps(case, recipe, most=2)), None)
 
     def cases(self, recipes: Iterable[Recipe], seconds: float = 3) -> Iterator[tuple[Case, Recipe]]:
         watch = Stopwatch()
@@ -113,17 +142,35 @@ class Surveyor:
             raise CannotCheck(verdict.reason)
         return verdict
 
-    def steps(self, case: Case, recipe: Recipe, rank: int = 0) -> list[Any] | None:
+    def steps(self, case: Case, recipe: Recipe, rank: int = 0, most: int = 0) -> list[Any] | None:
         """One rank's pass, cut off where it seems to have no end. None where it fails."""
         found: list[list[Any]] = []
 
         def one_pass(probe: Probe) -> None:
             probe.rank = rank
             with suppress(Crash, Refused, Skip):
-                found.append(probe.build().open().take(endless_from(case)).value)
+                found.append(probe.build().open().take(most or endless_from(case)).value)
 
         self.verdict(one_pass, case, recipe)
         return found[0] if found else None
+
+    def trace(self, case: Case, recipe: Recipe, epoch: int = 0) -> Trace | None:
+        """One epoch on every rank, cut off where it seems to have no end. None where it fails."""
+        recorded, most = [], endless_prefix(case) or endless_from(case)
+
+        def one_epoch(probe: Probe) -> None:
+            with suppress(Crash, Refused, Skip):
+                for rank in probe.ranks():
+                    # Not the case's own global seeds, which would differ with the value that is tried.
+                    probe.record.run(f"seed_globals({1000 * epoch + rank})")
+                    sampler = probe.build(None)
+                    sampler.set_epoch(epoch)
+                    length, steps = sampler.length().value, sampler.open().take(most).value
+                    ending = "cut" if len(steps) == most else "finished"
+                    recorded.append((steps, {"rank": rank, "length": length, "ending": ending}))
+
+        self.verdict(one_epoch, case, recipe)
+        return trace_of(case, recorded) if len(recorded) == case.world_size else None
 
 
 def endless_from(case: Case) -> int:

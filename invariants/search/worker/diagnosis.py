@@ -87,12 +87,26 @@ class Diagnoser:
             and first.share > 0.1
         ):
             finding = severity.as_fault(finding, first)
-        finding = replace(finding, intended=self._intended(finding, failure.recipe))
+        finding = replace(
+            finding, intended=self._intended(finding, failure.recipe), follows=self._follows(finding)
+        )
         more = [
             Failure(each, at, least_share=each.share / 2 if each.key[0] == finding.invariant else 0)
             for each, at in others
         ]
         return shortened(finding, self.runner.setup, needs_every_call=not invariant.search.shared), more
+
+    def _follows(self, finding: Finding) -> tuple[str, ...]:
+        """The invariants that could be its cause, and fail where it does most harm."""
+        config = finding.ordinary or finding.config
+        case, recipe = Case(config, self.space.binding), self.space.recipe_of(config)
+        names = [] if is_avoided(case, self.avoided) else INVARIANTS[finding.invariant].follows
+        found = {
+            name: self.runner.attempt(INVARIANTS[name], case, recipe).finding
+            for name in names
+            if name in self.runner.applicable
+        }
+        return tuple(name for name, each in found.items() if each and each.invariant == name)
 
     def _judged_by(self, finding: Finding) -> Callable[[Case, Recipe], Verdict]:
         def judged(case: Case, recipe: Recipe) -> Verdict:

@@ -13,8 +13,8 @@ from ...config.settings import Settings
 from ...drivers.probe.probe import Probe
 from ...drivers.probe.record import Crash, Mistake, Skip, Violation
 from ...drivers.probe.setup import Setup
+from ...drivers.scenarios.judging import VALIDITY
 from ...drivers.scenarios.registry import INVARIANTS, Invariant
-from ...drivers.scenarios.validity import VALIDITY
 from ...errors import CannotCheck, blamed, described
 from ...roles.data import AS_ROWS
 from ...runtime import passes

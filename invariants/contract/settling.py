@@ -1,0 +1,224 @@
+"""The contract of one case: from what is declared, else from what was observed, else from the usual."""
+
+from collections.abc import Iterator
+from functools import partial
+from math import inf, prod
+from typing import Any
+
+from ..cases.case import Case
+from ..cases.space import of_case
+from ..errors import spelled
+from ..roles import DRAWN_BY
+from ..subjects.binding import Bound
+from ..subjects.observed import Effect, Kind
+from ..subjects.promises import COVERAGES
+from .tails import tail_of
+from .terms import Contract, Term
+
+Acting = list[tuple[Bound, Any, Effect]]
+
+
+def contract_of(case: Case) -> Contract:
+    """Kept with the case, since every judge of it asks."""
+    if "contract" not in case.derived:
+        case.derived["contract"] = _settled(case)
+    contract: Contract = case.derived["contract"]
+    return contract
+
+
+def _settled(case: Case) -> Contract:
+    acting, promises = list(acting_parameters(case)), case.binding.promises
+    coverage, order = _coverage(case, acting), _order(case)
+    is_sized = case.has("batch_size") and not case.binding.learned.has_packs  # a batch of packs counts packs
+    has_budget = case.has("budget") and case.has("lengths")
+    batches = partial(_accepts, promises.batches, case) if callable(promises.batches) else promises.batches
+    return Contract(
+        coverage=coverage,
+        tail=tail_of(case, acting),
+        repeats=_repeats(acting),
+        kept_lengths=_kept_lengths(case, acting),
+        length=_length(case),
+        draws=_draws(case),
+        equal_steps=_equal_steps(case, acting, order),
+        order=order,
+        seeded=Term(case.seeding == "own", "assumed", _SEEDING[case.seeding]),
+        batch_size=_given(case.batch_size, "batch_size") if is_sized else Term(None),
+        full_batches=_given(True, "drop_last") if case.drop_last else Term(False),
+        budget=_given(case.budget, "budget")
+        if has_budget and not case.binding.learned.has_packs
+        else Term(None),
+        batches=_declared(batches) if batches else Term(None),
+        shares=_shares(case),
+        cursor=_cursor(case),
+    )
+
+
+_SEEDING = {
+    "own": "it is given a seed",
+    "global": "it may draw from the global generators",
+    "none": "its seed is left at None, which promises nothing",
+}
+
+
+def acting_parameters(case: Case) -> Iterator[tuple[Bound, Any, Effect]]:
+    """Each parameter that was seen to cause something and is set to do so, with its value."""
+    for each in case.binding.influential:
+        effect, value = case.binding.observed.effects.get(each.name), case.value_of(each)
+        if not effect or not isinstance(value, int | float) or value in effect.neutral:
+            continue
+        if all(getattr(case, switch) == needed for switch, needed in effect.requires.items()):
+            yield each, value, effect
+
+
+def _declared(value: Any, name: str = "") -> Term[Any]:
+    written = f'"{value}"' if isinstance(value, str) else value
+    return Term(value, "declared", f"it declares {name}={written}" if name else "it is declared")
+
+
+def _given(value: Any, role: str) -> Term[Any]:
+    return Term(value, "assumed", f"it is given {role}")
+
+
+def _accepts(promise: Any, case: Case, batch: list[Any]) -> bool:
+    return bool(of_case("batches", partial(promise, batch), case))
+
+
+def _coverage(case: Case, acting: Acting) -> Term[str]:
+    binding = case.binding
+    if promise := of_case("coverage", binding.promises.coverage, case):
+        return _declared(spelled("value of coverage", promise, COVERAGES), "coverage")
+    if binding.promises.length == "endless":
+        return Term("any", _length(case).source, "its passes have no end")
+    if draws := _why_it_draws(case, acting):
+        return draws
+    caused = {effect.coverage_at(value): effect for _, value, effect in acting}
+    if "any" in caused or ("subset" in caused and case.world_size * max(1, case.n_workers) > 1):
+        # Each rank or worker may choose a part for itself.
+        return Term("any", "observed", caused.get("any", caused.get("subset")).because)  # type: ignore[union-attr]
+    if "subset" in caused:
+        return Term("subset", "observed", caused["subset"].because)
+    if case.has("num_samples") and case.num_samples < case.n_allowed:
+        return Term("subset", "assumed", "num_samples is below the number of rows")
+    usual = _usual_coverage(case)
+    if not (tails := [each for each in ("dropped", "padded", "rounded") if each in caused]):
+        return usual
+    is_one_way = not tails[1:] and usual.value in ("exact", "padded", tails[0])
+    return Term(tails[0] if is_one_way else "rounded", "observed", caused[tails[0]].because)
+
+
+def _why_it_draws(case: Case, acting: Acting) -> Term[str] | None:
+    """Where rows are drawn, and not dealt out, none is expected."""
+    observed, roles = case.binding.observed, case.binding.roles - case.binding.observed.ignored_roles
+    if case.setting("replacement"):
+        return Term("any", "assumed", "it draws with replacement")
+    if roles & DRAWN_BY and not observed.is_partition:
+        return Term(
+            "any", "observed", f"it draws by {min(roles & DRAWN_BY)}, so it may repeat and leave out rows"
+        )
+    weights = (getattr(case, key) for key in ("weights", "class_weights") if key in roles and case.has(key))
+    if not all(map(all, weights)):
+        return Term("any", "assumed", "some rows have no weight")
+    for each, value, effect in acting:
+        if effect.is_across_ranks and case.world_size % value:
+            return Term("any", "observed", f"{each.path} does not divide the number of ranks")
+    if case.has("num_samples") and case.n_allowed:
+        if observed.is_partition and case.world_size > 1:
+            return Term("any", "assumed", "each rank may make its own draws")
+        # Over several ranks it may count for each, or be padded to divide among them.
+        shares = case.world_size * max(1, case.n_workers)
+        if case.num_samples * shares > case.n_allowed or case.num_samples % shares:
+            return Term("any", "assumed", "num_samples may ask for more draws than there are rows")
+    return None
+
+
+def _usual_coverage(case: Case) -> Term[str]:
+    roles, is_partition = case.binding.roles, case.binding.observed.is_partition
+    if case.drop_last or case.binding.learned.settings.get("drop_last"):
+        return _given("dropped", "drop_last")
+    if is_partition and case.world_size > 1 and "drop_last" not in roles:
+        return Term("rounded", "assumed", "it deals classes out to ranks, and has no drop_last to say how")
+    if "world_size" in roles:
+        return Term("padded", "assumed", "it takes a rank, and may pad so that the ranks take equal steps")
+    return Term("exact")
+
+
+def _repeats(acting: Acting) -> Term[int]:
+    counts = [(value, effect) for _, value, effect in acting if effect.kind is Kind.REPEATS and value > 1]
+    if not counts:
+        return Term(1)
+    return Term(prod(int(value) for value, _ in counts), "observed", counts[0][1].because)
+
+
+def _kept_lengths(case: Case, acting: Acting) -> Term[tuple[float, float] | None]:
+    low, high = -inf, inf
+    term: Term[tuple[float, float] | None] = Term(None)
+    if case.has("budget") and case.has("lengths"):
+        high = case.budget
+        term = Term((low, high), "assumed", "a row that is longer than the budget fits in no batch")
+    for _, value, effect in acting:
+        if effect.kind is Kind.FILTER:
+            # A row of exactly that length may fall on either side.
+            low, high = (
+                (low, min(high, value - 1e-9)) if effect.is_upper_bound else (max(low, value + 1e-9), high)
+            )
+            term = Term((low, high), "observed", effect.because)
+    return term
+
+
+def _length(case: Case) -> Term[str]:
+    if case.binding.observed.is_endless:
+        return Term("endless", "observed", "no pass of it ends, and it has no length")
+    promise = case.binding.promises.length
+    return _declared(promise, "length") if promise else Term("exact")
+
+
+def _draws(case: Case) -> Term[int | None]:
+    # A wrapper that promises no coverage need not yield as many rows as the sampler inside it.
+    is_own = case.binding.own("num_samples") or case.binding.subject.promises.coverage not in (
+        "any",
+        "subset",
+    )
+    if case.has("num_samples") and is_own and case.binding.promises.length != "endless":
+        return _given(case.num_samples, "num_samples")
+    return Term(None, "assumed", "num_samples is left at its default")
+
+
+def _order(case: Case) -> Term[str]:
+    binding = case.binding
+    if case.has("shuffle") and not case.shuffle and binding.own("shuffle"):
+        return Term("fixed", "assumed", "it is given shuffle=False")
+    switches = (each for each in binding.influential if binding.kind_of(each) is Kind.OTHER)
+    if binding.inner and not binding.own("shuffle"):
+        return Term("fixed", "assumed", "the order is that of the sampler which it wraps")
+    if not binding.observed.shuffles:
+        return Term("fixed", "observed", "other seeds and epochs gave the same order")
+    if flipped := [each.path for each in switches if each.is_flipped(case.value_of(each))]:
+        return Term("fixed", "assumed", f"{flipped[0]} is not at its default, and may turn the shuffle off")
+    return Term("varied", "observed", "other seeds and epochs gave other orders")
+
+
+def _equal_steps(case: Case, acting: Acting, order: Term[str]) -> Term[Any]:
+    promise = of_case("equal_steps", case.binding.promises.equal_steps, case)
+    if promise is not None:
+        return _declared(bool(promise), "equal_steps")
+    for each, value, effect in acting:
+        if value in effect.uneven and value != each.default:
+            return Term(False, "observed", f"{each.path}={value} was seen to leave the ranks uneven")
+    if order.value != "fixed":
+        return Term(True, "observed", "it shuffles, as a sampler for training does")
+    return Term("unless exact", order.source, "it does not shuffle, and so may be for evaluation")
+
+
+def _shares(case: Case) -> Term[Any]:
+    if promise := case.binding.promises.shares:
+        return _declared(promise)
+    role = next((key for key in ("shares", "class_weights", "weights") if case.has(key)), None)
+    return _given("as given", role) if role else Term(None)
+
+
+def _cursor(case: Case) -> Term[bool]:
+    if case.binding.promises.cursor:
+        return _declared(True, "cursor")
+    if case.binding.observed.has_cursor:
+        return Term(True, "observed", "a parameter sets where a pass starts, and each pass moves that on")
+    return Term(False)

@@ -1,0 +1,94 @@
+"""In the parent: every rank in a process of its own, as in the real run, and their passes as one trace."""
+
+import math
+import tempfile
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...config.settings import Settings
+from ...errors import CannotCheck
+from ...judges.batches import NoRow
+from ...search.messages import Stall, Survey
+from ...search.parent.gate import Progress, Watch
+from ...search.pool import Job, Pool, Send
+from ...search.worker.runner import Verdict
+from ...trace.model import Pass, Trace
+from ..probe.journal import Journal
+from ..probe.protocols import INDEX, Offers
+from ..probe.setup import Setup
+from ..scenarios.tracing import expected_rows
+from .ranks import NO_ROW, run_rank
+from .run import Run
+
+
+class Ranks:
+    def __init__(self, run: Run, survey: Survey | None, settings: Settings) -> None:
+        self.run, self.survey, self.pool = run, survey, Pool(settings)
+        self.offers = survey.offers if survey else Offers(INDEX, None, False, None)
+        self.failure: tuple[int, Verdict | Stall] | None = None
+        self.n_ended = Counter[int]()  # passes, by rank
+        self._names: dict[int, Any] = {}
+        # Rows wait in a file, so that memory does not grow with the epochs, and no fork has to copy them.
+        self._spool = tempfile.TemporaryFile()  # noqa: SIM115
+        self._passes: list[tuple[Pass, slice]] = []
+
+    def setup(self, journal: Journal | None = None) -> Setup:
+        """Without a journal, it is for writing a script."""
+        binding = self.run.case.binding
+        if self.survey:
+            return self.survey.setup(binding, journal or Journal(math.inf), real_workers=True)
+        return Setup(
+            binding, journal or Journal(math.inf), None if journal else self.offers, real_workers=True
+        )
+
+    def finished(self, watch: Watch) -> "Ranks":
+        for rank in range(self.run.case.world_size):
+            work, receive, end = (partial(each, rank) for each in (self._work, self._receive, self._end))
+            self.pool.queue.append(Job(work, receive, end, lambda: not self.failure))
+        n_passes = self.run.case.world_size * self.run.epochs
+        self.pool.run(lambda: watch(lambda: Progress(len(self._passes) / n_passes, len(self._passes), 0)))
+        return self
+
+    def trace(self) -> Trace:
+        self._spool.flush()
+        rows = (
+            np.asarray(np.memmap(self._spool, np.int32, "r")) if self._spool.tell() else np.zeros(0, np.int32)
+        )
+        passes = [replace(each, rows=rows[place]) for each, place in self._passes]
+        labels, lengths, sizes = map(self.run.value, ("labels", "lengths", "sizes"))
+        return Trace(
+            sorted(passes, key=lambda each: (each.epoch, each.rank)),
+            expected_rows(self.run.case),
+            self.run.case.world_size,
+            self._names,
+            labels=None if labels is None else np.asarray(labels),
+            lengths=None if lengths is None else np.asarray(lengths),
+            sources=None if sizes is None else list(map(int, sizes)),
+        )
+
+    def _work(self, rank: int, journal: Journal, send: Send) -> None:
+        run_rank(self.run, rank, self.setup(journal), self.pool.settings, send)
+
+    def _receive(self, rank: int, message: Any) -> None:
+        match message:
+            case Pass(rows=rows):
+                start = self._spool.tell() // rows.itemsize
+                self._spool.write(rows.data)
+                self._passes.append((replace(message, rows=rows[:0].copy()), slice(start, start + len(rows))))
+                self.n_ended[rank] += 1
+            case NoRow():
+                self._names.setdefault(NO_ROW, message)
+            case Offers():
+                self.offers = message
+            case _:
+                self.failure = self.failure or (rank, message)
+
+    def _end(self, rank: int, ending: Stall | CannotCheck | None) -> None:
+        if isinstance(ending, CannotCheck):
+            raise ending
+        if ending:
+            self.failure = self.failure or (rank, ending)

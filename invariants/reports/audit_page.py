@@ -1,0 +1,48 @@
+"""An audit as one HTML page that needs no other file."""
+
+from typing import Any
+
+import numpy as np
+
+from ..trace.model import Pass, Trace
+from .audit_figures import as_delivered, n_rows, tokens_of
+from .audit_words import described, largest_shares
+from .html import render
+from .results import SubjectReport
+
+MOST_SHARES = 24
+POINTS = 3000  # of row against position
+Audit = tuple[SubjectReport, Trace | None, int | None]  # with the batch size that single rows are cut in
+
+
+def as_html(audits: list[Audit], settings: dict[str, str]) -> str:
+    return render("audit.html", parts=list(map(_part, audits)), settings=settings)
+
+
+def _part(audit: Audit) -> dict[str, Any]:
+    subject, trace, batch_size = audit
+    if not (trace and subject.figures):
+        return {"subject": subject, "figures": None}
+    ranks = as_delivered(trace, trace.epochs()[0], batch_size)
+    tokens = [tokens_of(trace, each) for each in ranks if subject.figures["padding"] is not None]
+    return {
+        "subject": subject,
+        "figures": described(subject.figures),
+        "steps": [(each.steps, each.steps) for each in ranks],
+        "tokens": [(own, float(padded.sum())) for own, padded in tokens],
+        "shares": largest_shares(subject.figures, MOST_SHARES),
+        "n_shares": len(subject.figures["shares"] or ()),
+        "points": _points(ranks),
+        "n_rows": n_rows(trace),
+        "n_positions": max(1, *(len(each.rows) for each in ranks)),
+    }
+
+
+def _points(ranks: list[Pass]) -> list[tuple[int, int, int]]:
+    """At random, since a stride would line up with batches."""
+    rng, share = np.random.default_rng(0), POINTS / max(1, sum(len(each.rows) for each in ranks))
+    return [
+        (at, int(each.rows[at]), each.rank)
+        for each in ranks
+        for at in np.flatnonzero(rng.random(len(each.rows)) < share).tolist()
+    ]

@@ -1,0 +1,143 @@
+"""What a subject does as a whole: whether it ends, shuffles, keeps a cursor, or draws by class."""
+
+import numpy as np
+
+from ...drivers.probe.probe import Probe
+from ...roles import DRAWN_BY, ROLES, SORTED_BY
+from ...runtime.orders import looks_shuffled
+from ...subjects.observed import Kind
+from ...trace.counting import count_rows
+from ...trace.model import Trace
+from .effects import are_alike, rows_of
+from .surveyor import Surveyor, TrialRun
+
+
+def with_end(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
+    """A pass with a length that never ends is a fault, and so is one that is stuck on a few rows."""
+    if surveyor.binding.promises.length or seen[0].has_length:
+        return surveyor
+    recipe = surveyor.usual_recipe()
+    traces = [surveyor.trace(*each) for each in surveyor.cases([recipe or seen[0].recipe])]
+    if not traces or not traces[0] or traces[0].whole_epochs():
+        return surveyor
+    if (
+        len(np.unique(rows_of(traces[0])))
+        <= len(() if traces[0].expected is None else traces[0].expected) / 3
+    ):
+        return surveyor
+    return surveyor.observing('no pass of it ends, so it is taken as length="endless"', is_endless=True)
+
+
+def with_order(surveyor: Surveyor) -> Surveyor:
+    for case, recipe in surveyor.cases(filter(None, [surveyor.usual_recipe()])):
+        other = case.but(seed=(case.seed or 0) + 1) if "seed" in surveyor.space.free else case
+        first, second = surveyor.trace(case, recipe), surveyor.trace(other, recipe, epoch=1)
+        if first and second:
+            is_told_to = case.shuffle and looks_shuffled(rows_of(first).tolist())
+            return surveyor.observing(shuffles=bool(is_told_to or not are_alike(first, second)))
+    return surveyor
+
+
+def with_ignored_roles(surveyor: Surveyor) -> Surveyor:
+    """Labels or weights that change nothing cannot be why rows are lost."""
+    base, ignored = surveyor.usual_recipe(), set()
+    for key in (DRAWN_BY | SORTED_BY) & surveyor.space.free.keys() - {"sizes"} if base else ():
+        assert base
+        shapes = [*ROLES[key].at_size.get("ordinary", ()), *ROLES[key].small]  # type: ignore[misc]
+        traces = [
+            surveyor.trace(*each) for each in surveyor.cases([base, *(base | {key: v} for v in shapes)])
+        ]
+        if all(each and traces[0] and are_alike(each, traces[0]) for each in traces):
+            ignored.add(key)
+    return surveyor.observing(ignored_roles=frozenset(ignored)) if ignored else surveyor
+
+
+def with_partition(surveyor: Surveyor) -> Surveyor:
+    binding = surveyor.binding
+    if not (binding.roles - binding.observed.ignored_roles) & DRAWN_BY:
+        return surveyor
+    recipes = surveyor.recipes(8, "even")
+    if "sizes" in binding.roles and "shares" in binding.roles:
+        recipes += surveyor.recipes(4, "uneven", "even")
+    cases = surveyor.cases(map(surveyor.at_defaults, recipes))
+    traces = [
+        trace
+        for case, recipe in cases
+        if case.world_size == 1 and not case.replacement and (trace := surveyor.trace(case, recipe))
+    ]
+    if len(traces) < 2 or not all(map(_is_exact, traces)):
+        return surveyor
+    if _balances_sources(surveyor):
+        return surveyor.learning(
+            "it draws its sources in fixed shares, and len() agrees, so no coverage is expected"
+        )
+    note = (
+        f"it gave every row exactly once in all {len(traces)} cases whose sizes divide evenly, "
+        "so it is held to that at other sizes"
+    )
+    return surveyor.observing(note, is_partition=True)
+
+
+def _is_exact(trace: Trace) -> bool:
+    counts = count_rows(trace.passes, trace.expected)
+    return counts.totals() == (0, 0) and not len(counts.strays)
+
+
+def _balances_sources(surveyor: Surveyor) -> bool:
+    """One that stops with its shortest source, or cycles it, by mistake would not say so in its length."""
+    if "sizes" not in surveyor.binding.roles or not surveyor.offers:
+        return False
+    trials = list(surveyor.trial_runs(map(surveyor.at_defaults, surveyor.recipes(4, "uneven", "even"))))
+    traces = [surveyor.trace(each.case, each.recipe) for each in trials]
+    if not trials or not all(traces):
+        return False
+    found = [(each, trace) for each, trace in zip(trials, traces, strict=True) if trace]
+    if _follows_a_parameter(surveyor, found):
+        return True
+    is_sampler = surveyor.offers.protocol.is_given_to_loaders and not hasattr(trials[0].built, "__getitem__")
+    return is_sampler and all(
+        np.ptp(_draws_by_source(trace)) == 0 and trace.passes[0].length == trace.passes[0].steps
+        for _, trace in found
+    )
+
+
+def _follows_a_parameter(surveyor: Surveyor, found: list[tuple[TrialRun, Trace]]) -> bool:
+    """As a temperature does, which leaves equal sources as they are."""
+    trial, usual = found[0]
+    numbers = [
+        each for each in surveyor.binding.unexplained if type(trial.case.value_of(each)) in (int, float)
+    ]
+    for each in numbers if not _is_exact(usual) else ():
+        value = trial.case.value_of(each)
+        other = surveyor.learning(options={**surveyor.binding.learned.options, each.name: [value]})
+        key = next(str(one.key) for one in other.binding.unexplained if one.path == each.path)
+        for case, recipe in other.cases([trial.recipe | {key: value}]):
+            trace = other.trace(case.but(**{key: 3 * value + 1}), recipe)
+            if trace and not np.array_equal(_draws_by_source(trace), _draws_by_source(usual)):
+                return True
+    return False
+
+
+def _draws_by_source(trace: Trace) -> np.ndarray:
+    edges = np.cumsum(trace.sources or [])
+    return np.bincount(np.searchsorted(edges, rows_of(trace), side="right"), minlength=len(edges))
+
+
+def with_cursor(surveyor: Surveyor) -> Surveyor:
+    """Going on from a pass that was left is plainly meant only where a parameter sets that position."""
+    binding = surveyor.binding
+    offsets = [each.path for each in binding.influential if binding.kind_of(each) is Kind.OFFSET]
+    found = list[bool]()
+
+    def left_and_taken_up(probe: Probe) -> None:
+        whole, sampler = probe.build().open().take(4).value, probe.build()
+        begun = sampler.open().take(2).value
+        found.append(len(whole) == 4 and begun + sampler.open().take(2).value == whole)
+
+    for case, recipe in surveyor.cases(filter(None, [surveyor.usual_recipe()]) if offsets else ()):
+        surveyor.verdict(left_and_taken_up, case, recipe)
+    if not any(found):
+        return surveyor
+    return surveyor.observing(
+        f"it counts {offsets[0]} on, so a pass starts where the last was left", has_cursor=True
+    )

@@ -1,0 +1,195 @@
+"""Varying each parameter that has no role, to see what it causes."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from ...cases.case import Case
+from ...cases.space import Recipe
+from ...contract.settling import contract_of
+from ...contract.terms import Contract
+from ...drivers.probe.journal import Journal
+from ...roles import DRAWN_BY
+from ...subjects.binding import Bound
+from ...subjects.naming import REQUIRED
+from ...subjects.observed import Effect, Kind
+from ...trace.model import Trace
+from ..pool import Job, Pool, Send
+from . import effects
+from .effects import EVEN, ODD, Setting
+from .surveyor import Surveyor
+
+SECONDS_FOR_A_CALL = 3
+MOST_SWITCHES = 5  # that are turned, one at a time, in case a parameter needs one of them
+SMALL_CAP = 12
+
+
+@dataclass
+class Varying:
+    """One parameter, with all others at their usual values."""
+
+    surveyor: Surveyor
+    base: Recipe
+    parameter: Bound
+    default: Any
+    traces: dict[tuple[Any, Setting], Trace | None] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        binding = self.surveyor.binding
+        self.name, self.n = self.parameter.path, self.surveyor.space.size(self.base)
+        self.draws_by_class = bool(binding.roles & DRAWN_BY) and binding.observed.is_partition
+
+    def case(self, value: Any, setting: Setting) -> tuple[Case, Recipe] | None:
+        space = self.surveyor.space
+        changes = {"world_size": setting.world_size, "drop_last": setting.drop_last}
+        changes["n"] = self.n + 5 if setting.has_remainder else self.n  # 149 and 293 are primes
+        recipe = space.mended(self.base | {key: each for key, each in changes.items() if key in space.free})
+        case = space.case(recipe)
+        return (case.but(**{str(self.parameter.key): value}), recipe) if case else None
+
+    def trace(self, value: Any, setting: Setting = EVEN) -> Trace | None:
+        free = self.surveyor.space.free
+        setting = Setting(
+            setting.has_remainder and "n" in free,
+            setting.world_size if "world_size" in free else 1,
+            setting.drop_last and "drop_last" in free,
+        )
+        if (value, setting) not in self.traces:
+            found = self.case(value, setting)
+            self.traces[value, setting] = self.surveyor.trace(*found) if found else None
+        return self.traces[value, setting]
+
+    def contract(self, setting: Setting) -> Contract:
+        found = self.case(self.default, setting)
+        return contract_of(found[0]) if found else Contract()
+
+    def turning(self, switch: str) -> "Varying":
+        return replace(self, base=self.base | {switch: not self.base[switch]}, traces={})
+
+
+def with_seeds(surveyor: Surveyor) -> Surveyor:
+    """First, since the passes of one that is left at None could not be compared."""
+    for each in surveyor.binding.unexplained:
+        value, has_seed = _usual_value(each), bool(surveyor.binding.own("seed"))
+        is_epoch = "epoch" in each.name.lower()
+        if (
+            not (value is None or (type(value) is int and (is_epoch or not has_seed)))
+            or each.source == "params"
+        ):
+            continue
+        if effect := _isolated(surveyor, partial(_seed_of, each)):
+            if is_epoch:
+                surveyor = _with_effect(surveyor, each, replace(effect, kind=Kind.EPOCH))
+            else:
+                surveyor = _as_role(surveyor, each, "seed", effect)
+    return surveyor
+
+
+def with_effects(surveyor: Surveyor) -> Surveyor:
+    """Twice for those that stay unclear, since one parameter can hide what another does."""
+    for unclear in (None, Kind.OTHER):
+        before = surveyor.binding
+        for each in before.unexplained:
+            if surveyor.binding.kind_of(each) is unclear and isinstance(_usual_value(each), int | float):
+                effect = _isolated(surveyor, partial(_effect_of, each)) or Effect(Kind.OTHER)
+                surveyor = _with_effect(surveyor, each, effect)
+        if not any(each.neutral or each.coverage for each in surveyor.binding.observed.effects.values()):
+            break
+    return surveyor
+
+
+def _usual_value(parameter: Bound) -> Any:
+    if isinstance(parameter.options, list):
+        return parameter.options[0]
+    return ... if parameter.options is not None or parameter.default is REQUIRED else parameter.default
+
+
+def _isolated(surveyor: Surveyor, experiment: Callable[[Surveyor], Effect | None]) -> Effect | None:
+    """In a process of its own. A value that nobody chose may hang it, which is no finding."""
+
+    def work(journal: Journal, send: Send) -> None:
+        send(experiment(replace(surveyor, journal=journal)))
+
+    found: list[Effect | None] = [None]
+    pool = Pool(
+        replace(surveyor.settings, jobs=1, timeout=min(surveyor.settings.timeout, SECONDS_FOR_A_CALL))
+    )
+    pool.queue.append(Job(work, found.append, lambda _: None))
+    pool.run(surveyor.journal.rest)
+    return found[-1]
+
+
+def _varying(surveyor: Surveyor, parameter: Bound) -> Iterator[Varying]:
+    """Under its usual switches, and then with each of them turned."""
+    value = _usual_value(parameter)
+    if parameter.key is None:
+        surveyor = surveyor.learning(options={**surveyor.binding.learned.options, parameter.name: [value]})
+        parameter = next(each for each in surveyor.binding.unexplained if each.path == parameter.path)
+    if base := surveyor.usual_recipe():
+        yield (usual := Varying(surveyor, base, parameter, value))
+        switches = [key for key in base if isinstance(base[key], bool) and len(surveyor.space.axes[key]) > 1]
+        others = [key for key in switches if key not in (parameter.key, "drop_last", "persistent_workers")]
+        yield from map(usual.turning, others[:MOST_SWITCHES])
+
+
+def _seed_of(parameter: Bound, surveyor: Surveyor) -> Effect | None:
+    for varying in _varying(surveyor, parameter):
+        if effect := effects.as_seed(varying):
+            return effect if _is_repeatable(varying, 1) else None
+    return None
+
+
+def _is_repeatable(varying: Varying, value: Any) -> bool:
+    one, other = varying.trace(value, ODD), replace(varying, traces={}).trace(value, ODD)
+    return not one or not other or effects.are_alike(one, other)
+
+
+def _effect_of(parameter: Bound, surveyor: Surveyor) -> Effect:
+    all_varying = list(_varying(surveyor, parameter))
+    if not all_varying:
+        return Effect(Kind.OTHER)
+    is_repeatable = _is_repeatable(all_varying[0], all_varying[0].default)
+    acting = [each for each in all_varying if effects.has_influence(each, is_repeatable)]
+    if not acting:
+        return Effect(Kind.INERT)
+    for reading in effects.readings(acting[0].default):
+        if effect := reading(acting[0]):
+            base, idle = acting[0].base, [each.base for each in all_varying if each not in acting]
+            turned = [[key for key in base if base[key] is not other[key]] for other in idle]
+            return replace(effect, requires={keys[0]: base[keys[0]] for keys in turned if len(keys) == 1})
+    return Effect(Kind.OTHER)
+
+
+def _as_role(surveyor: Surveyor, parameter: Bound, role: str, effect: Effect) -> Surveyor:
+    options = {
+        name: each for name, each in surveyor.binding.learned.options.items() if name != parameter.name
+    }
+    note = f"{effect.because}, so it is taken for {role}"
+    return surveyor.learning(note, renamed={parameter.name: role}, options=options)
+
+
+def _with_effect(surveyor: Surveyor, parameter: Bound, effect: Effect) -> Surveyor:
+    binding, is_free = surveyor.binding, parameter.source != "params"
+    if effect.kind is Kind.DROP_LAST and is_free and "drop_last" not in binding.roles and not effect.requires:
+        return _as_role(surveyor, parameter, "drop_last", effect)
+    options = dict(binding.learned.options)
+    if is_free and (values := _values_to_try(parameter, effect)):
+        options[parameter.name] = values
+    observed = replace(binding.observed, effects={**binding.observed.effects, parameter.name: effect})
+    return surveyor.learning(effect.because, observed=observed, options=options)
+
+
+def _values_to_try(parameter: Bound, effect: Effect) -> list[Any] | None:
+    """Where it does nothing, the rest of the subject is judged in full."""
+    usual = parameter.options or [parameter.default]
+    if effect.kind is Kind.ENDLESS:
+        return usual[:1]
+    if effect.kind is Kind.OFFSET:
+        return [0]
+    if not effect.neutral or isinstance(usual[0], bool):
+        return None
+    # A cap that no small case reaches could not show the rows that it never draws.
+    small = [SMALL_CAP] if effect.kind is Kind.CAP and type(usual[0]) is int and usual[0] > SMALL_CAP else []
+    values = list(dict.fromkeys([*usual, *effect.neutral, *small]))
+    return values if values[1:] else None

@@ -1,0 +1,51 @@
+"""What a subject was seen to do when its parameters were varied. Its contract is settled from this."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+
+class Kind(Enum):
+    """What a parameter turned out to be."""
+
+    INERT = "inert"
+    SEED = "seed"
+    EPOCH = "epoch"
+    DROP_LAST = "drop_last"
+    REPEATS = "repeats"  # each row comes that many times
+    CAP = "cap"  # the size of a pass follows it, and any row may be in that pass
+    SELECTION = "selection"  # an offset, a window or a stride, which chooses the rows of every pass
+    OFFSET = "offset"  # a selection that leaves out the start of the pass
+    MULTIPLE = "multiple"  # a pass is rounded to a multiple of it
+    TAIL = "tail"  # a switch: a short tail goes, stays or is padded
+    FILTER = "filter"  # rows that are longer than it, or shorter, are left out
+    BALANCE = "balance"  # whole classes or sources are drawn more often, or less
+    ENDLESS = "endless"  # a switch: the pass ends, or does not
+    OTHER = "other"  # it changes the pass, in no way that allows a row to be lost or repeated
+
+
+@dataclass(frozen=True)
+class Effect:
+    kind: Kind
+    because: str = ""
+    neutral: tuple[Any, ...] = ()  # the value at which it does nothing, if there is one
+    coverage: Mapping[Any, str] = field(default_factory=dict)  # by value, and under None for any other
+    uneven: tuple[bool, ...] = ()  # the values of a switch at which ranks take unequal steps
+    is_upper_bound: bool = False  # of a filter
+    is_across_ranks: bool = False  # its repeats are on other ranks, as under tensor parallelism
+    requires: Mapping[str, bool] = field(default_factory=dict)  # switches without which it does nothing
+
+    def coverage_at(self, value: Any) -> str:
+        """Empty where it leaves the rows as they are."""
+        return "" if value in self.neutral else self.coverage.get(value, self.coverage.get(None, ""))
+
+
+@dataclass(frozen=True)
+class Observed:
+    effects: Mapping[str, Effect] = field(default_factory=dict)  # by parameter
+    ignored_roles: frozenset[str] = frozenset()  # such as labels, whose values change nothing
+    is_partition: bool = False  # it takes labels or weights, and yet gives every row once
+    shuffles: bool = False
+    has_cursor: bool = False  # a new pass starts where the last one was left
+    is_endless: bool = False
