@@ -1,0 +1,152 @@
+"""The random generators that a dataset can draw from, and fingerprints of their states.
+
+Nothing here draws from one. The recorder imports this inside a training run, so it needs only numpy.
+"""
+
+import marshal
+import random
+import sys
+from collections import deque
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .fingerprints import digest
+
+GLOBAL = ("random", "numpy.random", "torch")  # the names of the generators that a process has anyway
+MOST_OBJECTS, MOST_MEMBERS, DEEPEST = 2000, 32, 8  # that the search looks at
+MOST_TWISTS = 256  # of 624 numbers each, that a Mersenne Twister is followed for
+_ENTRIES = ("__getitem__", "__getitems__", "__iter__", "__next__", "__call__", "forward")
+_PLAIN = (int, float, str, bytes, bool, type(None), np.ndarray, np.generic, type)
+
+
+class Found(NamedTuple):
+    generator: Any
+    # A stream draws its order from its generators, and ranks are meant to agree on that.
+    may_order: bool
+
+
+def generators_of(**roots: Any) -> dict[str, Found]:
+    """By path, such as `dataset.transform.rng`: the global ones, and those that the roots hold or name."""
+    found = {"random": Found(random._inst, True), "numpy.random": Found(np.random.mtrand._rand, True)}
+    if torch := sys.modules.get("torch"):
+        found["torch"] = Found(torch.default_generator, True)
+    seen = {id(each.generator): each.generator for each in found.values()}  # held, so that no id is reused
+    queue = deque((name, value, False, 0) for name, value in roots.items())
+    while queue and len(seen) < MOST_OBJECTS:
+        path, value, in_stream, depth = queue.popleft()
+        if id(value) in seen or isinstance(value, _PLAIN):
+            continue
+        seen[id(value)] = value
+        if is_generator(value):
+            found[path] = Found(value, in_stream)
+        elif depth < DEEPEST:
+            if not isinstance(value, list | tuple | dict | FunctionType):
+                in_stream = _is_stream(value)
+            queue.extend((name, each, in_stream, depth + 1) for name, each in _members(path, value))
+    return found
+
+
+def is_generator(value: Any) -> bool:
+    if isinstance(value, random.Random):
+        return not isinstance(value, random.SystemRandom)
+    if isinstance(value, np.random.Generator | np.random.RandomState):
+        return True
+    torch = sys.modules.get("torch")
+    return torch is not None and type(value) is torch.Generator and value.device.type == "cpu"
+
+
+class State(NamedTuple):
+    fingerprint: int
+    sequence: Any  # what stays the same while it is drawn from, or the key of a Mersenne Twister
+
+    def leads_to(self, later: "State") -> bool:
+        """Whether drawing alone, with no new seed, can have given the later state."""
+        if not isinstance(self.sequence, np.ndarray):
+            return self.sequence is not None and bool(self.sequence == later.sequence)
+        twister: Any = np.random.MT19937(0)
+        twister.state = {"bit_generator": "MT19937", "state": {"key": self.sequence, "pos": 624}}
+        for _ in range(MOST_TWISTS):
+            if np.array_equal(twister.state["state"]["key"], later.sequence):
+                return True
+            twister.random_raw(624)
+        return False
+
+
+def state_of(generator: Any) -> State:
+    if isinstance(generator, random.Random):
+        words = np.array(random.Random.getstate(generator)[1], np.uint32)
+        return State(digest(words.tobytes()), words[:-1])
+    if isinstance(generator, np.random.RandomState):
+        return _of_numpy(generator.get_state(legacy=False))
+    if isinstance(generator, np.random.Generator):
+        return _of_numpy(generator.bit_generator.state)
+    return State(digest(generator.get_state().numpy().tobytes()), generator.initial_seed())
+
+
+def _of_numpy(state: Any) -> State:
+    inner = state["state"]
+    values = [each.tobytes() if isinstance(each, np.ndarray) else int(each) for each in inner.values()]
+    sequence = inner["key"] if state["bit_generator"] == "MT19937" else inner.get("inc")
+    return State(digest(marshal.dumps(values, 2)), sequence)
+
+
+def _is_stream(value: Any) -> bool:
+    return hasattr(type(value), "__iter__") and not callable(value)
+
+
+def _members(path: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, list | tuple | dict):  # keys may be data, so positions stand for them
+        members = islice(value.values() if isinstance(value, dict) else value, MOST_MEMBERS)
+        yield from ((f"{path}[{at}]", each) for at, each in enumerate(members))
+    elif isinstance(value, partial):
+        yield from ((path, each) for each in (value.func, value.args, value.keywords))
+    elif isinstance(value, FunctionType):
+        yield from _named_by(value)
+    elif isinstance(value, MethodType):
+        yield from ((path, each) for each in (value.__self__, value.__func__))
+    elif is_generator(owner := getattr(value, "__self__", None) if callable(value) else None):
+        yield path, owner
+    elif not isinstance(value, ModuleType) and isinstance(own := getattr(value, "__dict__", None), dict):
+        yield from ((f"{path}.{name}", each) for name, each in islice(own.items(), 4 * MOST_MEMBERS))
+        for kind in type(value).__mro__:
+            if not kind.__module__.startswith(("torch.", "builtins", "typing", "abc")):
+                yield from _of_class(kind)
+
+
+def _of_class(kind: type) -> Iterator[tuple[str, Any]]:
+    """Its own generators, and the methods that making an item runs."""
+    members = vars(kind)
+    entries = [each for name in _ENTRIES if isinstance(each := members.get(name), FunctionType)]
+    called = {name for each in entries for name in names_in(each.__code__)}
+    for name, each in members.items():
+        if name in _ENTRIES or name in called or is_generator(each):
+            yield f"{kind.__name__}.{name}", getattr(each, "__func__", each)
+
+
+def _named_by(function: FunctionType) -> Iterator[tuple[str, Any]]:
+    """What a function closes over, and what it names in its module or in another."""
+    code, module = function.__code__, function.__globals__
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        try:
+            yield f"{function.__name__}.{name}", cell.cell_contents
+        except ValueError:  # it is not bound yet
+            continue
+    yield function.__name__, (function.__defaults__, function.__kwdefaults__)
+    names = names_in(code)
+    for name in names:
+        value = module.get(name)
+        if isinstance(value, ModuleType):
+            if value.__name__.partition(".")[0] not in ("torch", "numpy", *sys.stdlib_module_names):
+                yield from ((f"{value.__name__}.{each}", vars(value).get(each)) for each in names)
+        elif value is not None:
+            yield f"{module.get('__name__')}.{name}".replace("__mp_main__", "__main__"), value
+
+
+def names_in(code: CodeType) -> list[str]:
+    inner = (name for each in code.co_consts if isinstance(each, CodeType) for name in names_in(each))
+    return list(dict.fromkeys([*code.co_names, *inner]))
