@@ -84,6 +84,8 @@ def required_rows(trace: Trace, contract: Contract) -> range | Numbers | None:
 
 def _allowance(trace: Trace, ranks: list[Pass], contract: Contract, n_due: int) -> tuple[int, int]:
     """The most rows that may be lost, and repeated."""
+    if contract.slack.value:
+        return contract.slack.value
     promise, tail = contract.coverage.value, contract.tail.value
     sizes = {size for each in ranks if each.sizes is not None for size in np.unique(each.sizes).tolist()}
     size = contract.batch_size.value or max(1, tail.batch, *sizes)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from .wording import in_epoch, rows_text
 # Two sequences of 16 draws with 8 different rows agree with a chance of 2e-11, whatever the rows' odds.
 DRAWS, DISTINCT = 16, 8
 PICKS, CHANGES = 60, 10  # of source, at the start of a worker's share
+_PLACES = {"workers": "worker", "ranks": "of.rank", "epochs": "of.epoch"}
 
 
 @judge(
@@ -24,8 +27,11 @@ PICKS, CHANGES = 60, 10  # of source, at the start of a worker's share
 )
 def independent_draws(trace: Trace, contract: Contract) -> Answer:
     """Ranks, and workers, do not yield the same draws as each other, whatever `coverage` is. The workers of
-    a mixture do not pick their sources in step."""
+    a mixture do not pick their sources in step. A transform's randomness is not cloned across workers, ranks
+    or epochs."""
     answers = [answer for ranks in trace.epochs() for answer in _of_epoch(trace, ranks, contract)]
+    if not isinstance(cloned := cloned_randomness(trace), Skipped):
+        answers.append(cloned)
     if answers:
         return next(filter(None, answers), None)
     if contract.repeats.value > 1:
@@ -33,6 +39,48 @@ def independent_draws(trace: Trace, contract: Contract) -> Answer:
     if trace.world_size == 1 and all(each.n_workers < 2 for each in trace.passes):
         return Skipped("it ran on one rank, with one worker at most")
     return Skipped("its passes are too short to tell shared draws from chance")
+
+
+class _Step(NamedTuple):
+    of: Pass
+    worker: int
+    rows: bytes
+
+
+def cloned_randomness(trace: Trace) -> Answer:
+    """Equal draws for equal rows are left alone: each row may have a seed of its own."""
+    by_draws: dict[tuple[int, int], list[_Step]] = {}
+    for each in trace.passes:
+        if each.draws is not None:
+            workers = each.worker_of_steps()
+            for step in np.flatnonzero(each.draws).tolist():
+                made = _Step(each, int(workers[step]), each.part(step, step + 1).rows.tobytes())
+                by_draws.setdefault((each.run, int(each.draws[step])), []).append(made)
+    if (n_steps := sum(map(len, by_draws.values()))) < 2:
+        return Skipped("no two workers, ranks or epochs drew random numbers for their rows")
+    clones = [steps for steps in by_draws.values() if len({each.rows for each in steps}) > 1]
+    if not clones:
+        return None
+    first, *others = clones[0]
+    second = next(each for each in others if each.rows != first.rows)
+    places = {name: attrgetter(path) for name, path in _PLACES.items()}
+    across = [name for name, place in places.items() if any(len(set(map(place, c))) > 1 for c in clones)]
+    n_copies = sum(len(steps) - 1 for steps in clones)
+    return Violation(
+        f"randomness is cloned across {' and '.join(across) or 'steps'}: {_whose(trace, first)} and "
+        f"{_whose(trace, second)} draw the same numbers for different rows",
+        (first.of, second.of),
+        "transform",
+        damage=f"{n_copies / n_steps:.0%} of the random numbers are copies",
+        share=n_copies / n_steps,
+        limits={"across": across},
+    )
+
+
+def _whose(trace: Trace, step: _Step) -> str:
+    worker = [f"worker {step.worker}"] if step.of.n_workers > 1 else []
+    rank = [f"rank {step.of.rank}"] if trace.world_size > 1 else []
+    return " of ".join([*worker, *rank, f"epoch {step.of.epoch}"])
 
 
 def _of_epoch(trace: Trace, ranks: list[Pass], contract: Contract) -> Iterator[Violation | None]:
