@@ -10,6 +10,7 @@ from pathlib import Path
 from .redaction import redacted
 
 OWN_FOLDER = str(Path(__file__).parent)
+ERROR = "ERROR: "  # starts a note that makes the exit status 2, while the rest of the check goes on
 
 
 class CannotCheck(ValueError):

@@ -46,10 +46,16 @@ class Comparison:
 def compare(runner: Runner, base_name: str, head_name: str | None, limits: Limits) -> Comparison:
     suite = runner.suite
     base_commit = suite.repository.commit(base_name)
+    head_commit = None if head_name is None else suite.repository.commit(head_name)
+    if changed := suite.repository.unbuilt_changes(base_commit, head_commit):
+        raise CannotCheck(
+            f"{changed[0]} has changed, but nothing is built, so both sides would run the working tree's "
+            "extension. Compare such a change with `asv continuous`, which builds each commit"
+        )
     with ExitStack() as stack:
         head = suite.working_tree
-        if head_name is not None:
-            head = stack.enter_context(suite.checked_out(suite.repository.commit(head_name), head_name, head))
+        if head_name and head_commit:
+            head = stack.enter_context(suite.checked_out(head_commit, head_name, head))
         base = stack.enter_context(suite.checked_out(base_commit, base_name, head))
         with progress(2) as step:
             before, run = _measured(runner, base, step(f"measuring {base.name}"))

@@ -10,7 +10,8 @@ from pathlib import Path
 from ..errors import CannotCheck, nearest
 
 _DEEPEN = "run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`"
-_BUILT = (".py", ".so", ".pyd")
+_COMPILED = (".so", ".pyd")
+_COMPILED_FROM = ("c", "cc", "cpp", "cxx", "cu", "cuh", "h", "hpp", "pyx", "pxd", "rs", "f90")
 
 
 @dataclass(frozen=True)
@@ -76,12 +77,24 @@ class Repository:
             if about.startswith("160000") and (self.root / path / ".git").exists():
                 Repository(self.root / path).export(about.split()[2], folder / path)
         # No commit holds what a build makes, such as _version.py, and a package may not import without it.
-        for path in self.git("ls-files", "-z", "--others", "-i", "--exclude-standard", "--directory").split(
-            "\0"
-        ):
+        for path in self._ignored((".py", *_COMPILED)):
             copy = folder / path
-            if path.endswith(_BUILT) and (copy.parent / "__init__.py").exists() and not os.path.lexists(copy):
+            if (copy.parent / "__init__.py").exists() and not os.path.lexists(copy):
                 shutil.copy(self.root / path, copy)
+
+    def unbuilt_changes(self, base: str, head: str | None) -> list[str]:
+        """The changed sources of an extension. Both sides would be measured with one build of it."""
+        if not any((self.root / each).with_name("__init__.py").exists() for each in self._ignored(_COMPILED)):
+            return []
+        sources = (f"*.{each}" for each in _COMPILED_FROM)
+        # Unlike `git diff`, this never refreshes the index.
+        command = ("diff-tree", "-r", base, head) if head else ("diff-index", base)
+        lines = self.git(*command, "--numstat", "--", *sources).splitlines()
+        return [line.split("\t")[-1] for line in lines if not line.startswith("0\t0\t")]
+
+    def _ignored(self, endings: tuple[str, ...]) -> list[str]:
+        paths = self.git("ls-files", "-z", "--others", "-i", "--exclude-standard", "--directory").split("\0")
+        return [each for each in paths if each.endswith(endings)]
 
     def _is_shallow(self) -> bool:
         return self.git("rev-parse", "--is-shallow-repository") == "true"

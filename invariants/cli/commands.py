@@ -21,7 +21,7 @@ from ..search.pool import require_fork
 from ..stored import saved
 from ..subjects.targets import Target, load, load_one
 from . import replays, starter
-from .delivery import deliver, files_asked_for, obstacle
+from .delivery import deliver, files_asked_for, obstacle, retire
 
 MOST_JOBS = 8  # by default, since each may take its whole allowance of memory
 
@@ -43,10 +43,7 @@ def _check(arguments: Namespace) -> int:
     if settings.replays:
         report = replays.strictly(report, [saved.read(each) for each in settings.replays])
     elif not arguments.targets and not arguments.reference:  # these are all of the project's targets
-        report.notes.extend(
-            f"{each.path} was not replayed, since {each.owner} is not a target"
-            for each in gate.cases_of_others
-        )
+        report.notes.extend(gate.stored.of_others)
     return deliver(report, settings, files, arguments.verbose)
 
 
@@ -95,6 +92,8 @@ def _prepared(arguments: Namespace) -> tuple[list[Target], Settings, dict[str, P
     for kind, path in files.items():
         if reason := obstacle(path):
             raise CannotCheck(f"the {kind} report cannot be written to {path}: {reason}")
+    if arguments.command in ("check", "fuzz"):
+        retire(files)
     cases = [saved.read(Path(text)) for text in arguments.targets if replays.names_a_case(text)]
     if cases and arguments.command != "check":
         raise CannotCheck(f"a saved case is replayed with: samplercheck check {cases[0].path}")

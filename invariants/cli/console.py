@@ -22,8 +22,9 @@ def take_over() -> None:
             raise KeyboardInterrupt
 
     signal.signal(signal.SIGTERM, interrupt)
-    if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:  # as it is in a background job
-        signal.signal(signal.SIGINT, interrupt)
+    for number in (signal.SIGINT, getattr(signal, "SIGHUP", signal.SIGINT)):
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as it is in a background job, or under nohup
+            signal.signal(number, interrupt)
 
 
 class _Output(io.FileIO):

@@ -37,6 +37,12 @@ def obstacle(path: Path) -> str | None:
     return None
 
 
+def retire(files: dict[str, Path]) -> None:
+    """Marks the last run's reports as partial, since a run that is killed cannot replace them."""
+    old = {kind: path for kind, path in files.items() if path.is_file() and path.stat().st_size}
+    _written(Report([], partial=True), old)
+
+
 def deliver(report: Report, settings: Settings, files: dict[str, Path], verbose: bool = False) -> int:
     """Gives the exit status."""
     try:

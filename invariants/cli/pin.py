@@ -1,6 +1,7 @@
 """Writing pins, and saying what changed."""
 
 import os
+import shlex
 import shutil
 import subprocess
 from argparse import Namespace
@@ -9,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from ..errors import CannotCheck
+from ..errors import ERROR, CannotCheck
 from ..reports import terminal
 from ..reports.text import plural, visible
 from ..search.messages import Stall, Unfinished
@@ -17,12 +18,17 @@ from ..search.parent.gate import Gate
 from ..search.parent.plan import Plan
 from ..search.pool import Job
 from ..search.worker.pinning import take_cases
-from ..stored import pin_folder, versions
+from ..stored import versions
 from ..stored.files import write_atomically
-from ..stored.pins import Pin, PinnedCase, as_text
+from ..stored.pins import Pin, PinnedCase, as_text, file_name
+from ..subjects.identity import name_of, source_file
 from .commands import _prepared
 
 MUST_HOLD = ("reproducible", "falsy-seed", "cross-process")
+_IGNORED = (
+    "ERROR git ignores the pins, so CI would compare nothing. "
+    "In .gitignore, ignore only .samplercheck/*.py, or run: {command}"
+)
 
 
 @dataclass
@@ -47,17 +53,21 @@ class Taken:
 
 def pin_command(arguments: Namespace) -> int:
     targets, settings, _ = _prepared(arguments)
-    paths = [pin_folder.path_of(each.subject, settings.folder) for each in targets]
+    paths = [settings.folder / "pins" / file_name(name_of(each.subject)) for each in targets]
     if twice := [each.name for each, path in zip(targets, paths, strict=True) if paths.count(path) > 1]:
         raise CannotCheck(f"{' and '.join(twice[:2])} would share a pin; name one, or give them other names")
     with terminal.progress() as watch:
-        gate = Gate(targets, replace(settings, only=MUST_HOLD, seed=0, processes=False)).run(watch)
+        gate = Gate(
+            targets, replace(settings, only=MUST_HOLD, seed=0, processes=False), for_pinning=True
+        ).run(watch)
     taken = [_queued(each) for each in gate.attempts]
     gate.pool.run()
     status, written = 0, []
     for target, plan, path, found in zip(targets, gate.attempts, paths, taken, strict=True):
         if isinstance(plan, Plan) and not found.error:
-            print(visible(f"{target.name}: {_written(plan, found, path)}"))
+            old = plan.pin if plan.pin and not plan.pin.is_shared else None
+            path = old.path.with_name(path.name) if old else path
+            print(visible(f"{target.name}: {_written(plan, found, path, old)}"))
             written.append(path)
         elif target.discovered and (isinstance(found.error, Unfinished) or target.is_optional):
             print(visible(f"{target.name} was left out: {found.error}"))
@@ -66,9 +76,11 @@ def pin_command(arguments: Namespace) -> int:
             status = 2
         for note in found.notes:
             print(visible(f"  note: {note}"))
-    for note in [*gate.notes, *_ignored(written)]:
-        print(visible(note))
-    return status if written else 2
+    for note in gate.notes:
+        print(visible(note.replace(ERROR, "WARNING: ", 1)))  # it fails a check, and stands in no pin's way
+    if ignored := [os.path.relpath(each) for each in written if _is_ignored(each)]:
+        print(visible(_IGNORED.format(command=shlex.join(["git", "add", "--force", *ignored]))))
+    return status if written and not ignored else 2
 
 
 def _queued(plan: Plan | CannotCheck) -> Taken:
@@ -92,19 +104,22 @@ def _obstacle(plan: Plan) -> CannotCheck | None:
     return CannotCheck(reason) if reason else None
 
 
-def _written(plan: Plan, taken: Taken, path: Path) -> str:
+def _written(plan: Plan, taken: Taken, path: Path, old: Pin | None) -> str:
     subject, shown = plan.binding.subject, os.path.relpath(path)
-    home = pin_folder.home_of(subject, plan.settings.folder)
-    new = Pin(pin_folder.name_of(subject), home, versions.of_binding(plan.binding), taken.cases)
+    file, root = source_file(subject), path.parents[2].resolve()
+    home = file.relative_to(root).as_posix() if file and file.is_relative_to(root) else None
+    new = Pin(name_of(subject), home, versions.of_binding(plan.binding), taken.cases, path)
     text = as_text(new)
-    if plan.pin and as_text(plan.pin) == text:
+    if old and (old.path, as_text(old)) == (path, text):
         return f"{shown} is unchanged"
     try:
         write_atomically(path, text)
+        if old and old.path != path:
+            old.path.unlink(missing_ok=True)  # it has the name that the subject had before
     except OSError as error:
         raise CannotCheck(f"the pin {shown} cannot be written: {error.strerror}") from None
-    if plan.pin:
-        return f"rewrote {shown}: {'; '.join(_changes(plan.pin, new)) or 'no pass or state changed'}"
+    if old:
+        return f"rewrote {shown}: {'; '.join(_changes(old, new)) or 'no pass or state changed'}"
     n_states = sum(len(each.states) for each in new.cases)
     return f"wrote {shown}, with {plural(len(new.cases), 'case')} and {plural(n_states, 'state')}"
 
@@ -122,13 +137,9 @@ def _changes(old: Pin, new: Pin) -> Iterator[str]:
         yield upgraded
 
 
-def _ignored(paths: list[Path]) -> Iterator[str]:
-    for path in paths if shutil.which("git") else ():
-        asked = subprocess.run(
-            ["git", "check-ignore", "--quiet", path.name], cwd=path.parent, capture_output=True
-        )
-        if asked.returncode == 0:
-            yield (
-                f"WARNING: git ignores {os.path.relpath(path)}, so CI will not see it. "
-                "In .gitignore, ignore only .samplercheck/*.py"
-            )
+def _is_ignored(path: Path) -> bool:
+    command = ["git", "check-ignore", "--quiet", path.name]
+    return (
+        bool(shutil.which("git"))
+        and not subprocess.run(command, cwd=path.parent, capture_output=True).returncode
+    )

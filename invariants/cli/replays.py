@@ -8,9 +8,8 @@ from ..config.pyproject import Project, promising
 from ..drivers.scenarios.registry import selected
 from ..errors import CannotCheck
 from ..reports.model import Report
-from ..search.parent.gate import owner_of
 from ..stored import saved
-from ..stored.owners import heirs_of
+from ..stored.guards import heirs_of
 from ..subjects.declaration import Subject
 from ..subjects.definitions import definitions_of
 from ..subjects.targets import Target, load
@@ -47,7 +46,7 @@ def subjects_of(
 
 def strictly(report: Report, cases: list[saved.Saved]) -> Report:
     """A case that was asked for and not judged must not pass for one that is fixed."""
-    reasons = [note for each in report.subjects for note in each.notes if note.startswith("saved case")]
+    reasons = []
     results = [result for each in report.subjects for result in each.results]
     for case in cases if not any(each.faults for each in results) and not report.errors else ():
         own = [each for each in results if each.invariant == selected(case.invariant)[0].id]
@@ -58,9 +57,8 @@ def strictly(report: Report, cases: list[saved.Saved]) -> Report:
 
 def _of(case: saved.Saved, targets: list[Target]) -> list[Target]:
     """Several subjects may declare one class, and then the one that the case was found on is meant."""
-    owners = {each.name: owner_of(each) for each in targets}
-    heirs = heirs_of(case, list(owners.values()))
-    own = [each for each in targets if owners[each.name] in heirs]
+    heirs = heirs_of(case, [each.subject for each in targets])
+    own = [each for each in targets if each.subject in heirs]
     return [each for each in own if _last_name(each.subject.name) == _last_name(case.target)] or own
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from ..drivers.scenarios.registry import defines_invariants
 from ..errors import CannotCheck, spelled, unknown
 from ..subjects.binding import lacks_inner
-from ..subjects.declaration import Subject, factory_name
+from ..subjects.identity import is_typed_for
 from ..subjects.promises import checked_known
 from ..subjects.targets import Target, load, load_one
 from .settings import OPTIONS, Settings
@@ -41,7 +41,7 @@ class Project:
                 "in pyproject.toml"
             )
         for name in filter(None, self.known):
-            if not any(_means(name, each) for each in targets):
+            if not any(is_typed_for(name, each.subject, each.name) for each in targets):
                 raise unknown("subject under known", name, (each.name for each in targets))
         return (
             promising(targets, {"inner": load_one(self.inner, self.root)}, only_wrappers=True)
@@ -53,7 +53,7 @@ class Project:
         known = {
             k: v
             for name, each in self.known.items()
-            if not name or _means(name, target)
+            if not name or is_typed_for(name, target.subject, target.name)
             for k, v in each.items()
         }
         return (
@@ -82,7 +82,9 @@ def find(start: Path) -> Project:
         tables = _tables(path)
         if len(tables) > 1:
             raise CannotCheck(f"there is both a [tool.{tables[0][0]}] and a [tool.{tables[1][0]}]")
-        return _read(tables[0][1], path.parent) if path and tables else Project(start)
+        if not path:
+            return Project(start)
+        return _read(tables[0][1], path.parent) if tables else Project(path.parent)
     except (OSError, ValueError, AttributeError) as error:
         raise CannotCheck(f"{path}: {error}") from None
 
@@ -146,18 +148,3 @@ def _known(table: Any) -> dict[str, dict[str, str]]:
         )
     by_subject = {name.strip(): checked_known(each) for name, each in table.items() if isinstance(each, dict)}
     return {"": checked_known({k: v for k, v in table.items() if not isinstance(v, dict)})} | by_subject
-
-
-def _means(name: str, target: Target) -> bool:
-    """A subject has one name as a file, another as a module and a third under pytest. Any of them will do."""
-    place, _, attribute = name.replace("::", ":").rpartition(":")
-    subject: Subject = target.subject
-    if attribute.strip() not in (
-        target.name.rpartition(":")[2],
-        subject.variable or factory_name(subject.factory),
-    ):
-        return False
-    modules = f"{target.name} {subject.declared_in} {getattr(subject.factory, '__module__', '')}"
-    return not place or re.split(r"[./\\]", place.strip().removesuffix(".py"))[-1] in re.split(
-        r"[./\\: ]", modules
-    )

@@ -1,4 +1,4 @@
-"""JUnit XML: a suite for each subject, and a test case for each invariant."""
+"""JUnit XML in the common schema: a suite for each subject, and a test case for each invariant."""
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -13,6 +13,7 @@ def as_junit(report: Outcome) -> str:
     for subject in report.subjects:
         seconds = sum(each.seconds for each in subject.results)
         suite = SubElement(root, "testsuite", name=visible(subject.name), time=f"{seconds:.3f}")
+        _add_severities(suite, subject)
         for result in subject.results:
             _add_result(suite, report, subject, result)
         if subject.error:
@@ -23,6 +24,7 @@ def as_junit(report: Outcome) -> str:
     for each in (root, *root):
         tags = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
         each.attrib |= {name: str(len(each.findall(f".//{tag}"))) for name, tag in tags.items()}
+    del root.attrib["skipped"]  # the schema has it only on a suite
     _add_output(root[-1], plain_notes(report.notes))
     indent(root)
     return tostring(root, encoding="utf-8", xml_declaration=True).decode() + "\n"  # type: ignore[no-any-return]
@@ -31,13 +33,22 @@ def as_junit(report: Outcome) -> str:
 def _own_suite(report: Outcome) -> Element:
     """For what concerns the whole run. Viewers show test cases, and little else."""
     suite = Element("testsuite", name="samplercheck", time="0")
-    if report.errors and not any(each.error for each in report.subjects):
-        _add(_case(suite, "could be checked"), "error", report.errors[0])
+    of_subjects = {f"{each.name}: {each.error}" for each in report.subjects}
+    if errors := [each for each in report.errors if each not in of_subjects]:
+        _add(_case(suite, "could be checked"), "error", errors[0], "\n".join(errors))
     if report.partial:
         _add(_case(suite, "ran to its end"), "error", PARTIAL)
     for text in alarms(report):
         _add(_case(suite, f"WARNING {text}"), "skipped", text)
     return suite
+
+
+def _add_severities(suite: Element, subject: SubjectReport) -> None:
+    """The schema has properties on a suite, and not on a test case."""
+    if found := [each for each in subject.results if each.faults]:
+        properties = SubElement(suite, "properties")
+        for each in found:
+            SubElement(properties, "property", name=f"{each.invariant}.severity", value=str(each.severity))
 
 
 def _add_result(suite: Element, report: Outcome, subject: SubjectReport, result: Result) -> None:
@@ -46,7 +57,6 @@ def _add_result(suite: Element, report: Outcome, subject: SubjectReport, result:
         text = "\n".join(
             [finding_text(report, subject, result), *(each.reproducer for each in result.faults)]
         )
-        SubElement(SubElement(case, "properties"), "property", name="severity", value=str(result.severity))
         if (shown := verdict(report, result)) == "failed":
             _add(case, "failure", result.message, text).set("type", result.invariant)
         else:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .reproducer import Scripts
 
 _STYLES = {"passed": "green", "failed": "bold red", "edge": "yellow", "known": "yellow", "skipped": "dim"}
+_OF_ONE_SUBJECT = ("refused", "never varied")  # with several subjects, these would bury the table
 SECONDS_BETWEEN_LINES = 30  # of progress, in a log
 
 
@@ -130,8 +131,9 @@ def _remarks(report: Outcome) -> Iterator[Text]:
     short = [each.name.rpartition(":")[2] for each in report.subjects]
     whose: dict[tuple[str, str], list[str]] = {}
     for subject, name in zip(report.subjects, short, strict=True):
-        for remark in remarks(subject):
-            whose.setdefault(remark, []).append(name if short.count(name) == 1 else subject.name)
+        for label, text in remarks(subject):
+            if len(short) == 1 or label not in _OF_ONE_SUBJECT:
+                whose.setdefault((label, text), []).append(name if short.count(name) == 1 else subject.name)
     for (label, text), names in whose.items():
         yield _field(label, f"{', '.join(names)}: {text}" if len(short) > 1 else text)
 

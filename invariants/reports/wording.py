@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from ..errors import ERROR
 from .results import Fault, Outcome, Result, SubjectReport
 from .text import plural
 
 PARTIAL = "the check was interrupted, so this report is partial: what it had not finished may still fail"
-_ALARMING = ("WARNING:", "saved case")
+_WARNING = "WARNING:"
 _BRIEFLY = 2, 70  # reasons for refusals, and characters of each
 
 Found = tuple[SubjectReport, Result, int]  # with the position of the fault in its result
@@ -78,18 +79,12 @@ def _refusals(refusals: dict[str, int]) -> str:
 
 
 def plain_notes(notes: list[str]) -> list[str]:
-    return [each for each in notes if not each.startswith(_ALARMING)]
+    return [each for each in notes if not each.startswith((_WARNING, ERROR))]
 
 
 def alarms(report: Outcome) -> list[str]:
     """The notes that put a green result in doubt."""
-    notes = [("", each) for each in report.notes]
-    notes += [(f"{subject.name}: ", each) for subject in report.subjects for each in subject.notes]
-    return [
-        note if note.startswith("saved case") else whose + note.removeprefix("WARNING:").strip()
-        for whose, note in notes
-        if note.startswith(_ALARMING)
-    ]
+    return report.notes_marked(_WARNING)
 
 
 def tally(report: Outcome, results: list[Result]) -> list[tuple[str, str]]:

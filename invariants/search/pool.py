@@ -120,7 +120,7 @@ class Pool:
         runtimes, lifeline = self._runtimes, os.pipe()
         journal.rest()
         # Until the worker is on the list, Ctrl-C would leave it behind.
-        held = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+        held = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
         try:
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 pid = os.fork()
@@ -181,6 +181,7 @@ class Pool:
             os.close(other.lifeline)
         lead_group(lifeline)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, set())
         nowhere = open(os.devnull, "w+")  # noqa: SIM115
         for descriptor in range(3):

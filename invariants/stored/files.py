@@ -1,6 +1,7 @@
-"""Writing a file so that it is either whole or absent."""
+"""Writing a file so that it is either whole or absent, and telling users how to delete one."""
 
 import os
+import shlex
 from pathlib import Path
 
 
@@ -17,3 +18,8 @@ def write_atomically(path: Path, text: str) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def removal(*paths: Path) -> str:
+    """The command that deletes them."""
+    return shlex.join(["rm", *map(os.path.relpath, paths)])

@@ -1,64 +1,57 @@
-"""Which subject a saved case is replayed on, once modules have moved and not all subjects are checked."""
+"""Which subjects a stored name belongs to, once code has moved and not all subjects are checked."""
 
-import re
-import sys
-from dataclasses import dataclass, field, replace
-from functools import cache
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..subjects.definitions import definitions_of
-from .saved import Saved
+from ..subjects.declaration import Subject
+from ..subjects.definitions import Origin, is_defined_in_project, origins_of
+from ..subjects.identity import AROUND, Match, is_namesake, loaded_as, match, name_of, source_file
 
 
-@dataclass
-class Matching:
-    cases: list[Saved] = field(default_factory=list)  # each under the name of a subject of this run
-    of_others: list[Saved] = field(default_factory=list)  # whose subjects exist, and are not in this run
-    notes: list[str] = field(default_factory=list)
+@dataclass(frozen=True)
+class Owners:
+    subjects: dict[Subject, Match] = field(default_factory=dict)  # of this run
+    is_gone: bool = False  # no subject has the name, in this run or outside it
 
 
-def matched(cases: list[Saved], owners: list[str], root: Path, by_request: bool = False) -> Matching:
-    """A case that is replayed `by_request` needs no notes, and goes to a lone subject whatever its name."""
-    matching, exists = (
-        Matching(),
-        cache(lambda owner: all(_exists(each, root) for each in owner.split(" around "))),
-    )
-    for case in cases:
-        heirs = heirs_of(case, owners) or (owners if by_request and len(owners) == 1 else [])
-        if case.owner in owners or by_request:
-            matching.cases += [replace(case, owner=each) for each in heirs]
-        elif exists(case.owner):
-            matching.of_others.append(case)
-            if heirs:
-                matching.notes.append(
-                    f"{case.path} is a saved case of {case.owner}, so {heirs[0]} did not get it"
-                )
-        else:
-            matching.cases += [replace(case, owner=each) for each in heirs]
-            done = f"was given to {', '.join(heirs)} instead" if heirs else "was not replayed"
-            matching.notes.append(
-                f"saved case {case.path} matches no subject, since {case.owner} was not found, and {done}; "
-                'put the new name under "subject" in that file, or delete it'
-            )
-    return matching
+def owners_of(name: str, root: Path, subjects: list[Subject], file: Path | None = None) -> Owners:
+    """`file` is where the name was defined, if that was stored. Nothing is imported to tell."""
+    if found := _matching(name, subjects):
+        return Owners(found)
+    outer, around, inner = name.partition(AROUND)
+    origins = origins_of(outer, root, file)
+    for origin in origins:
+        if found := _through(origin, around + inner, subjects):
+            return Owners(found)
+    levels = inner.split(AROUND) if inner else []
+    if (origins or _is_held(outer)) and all(_is_held(each) or origins_of(each, root) for each in levels):
+        return Owners()
+    if namesakes := [each for each in subjects if is_namesake(name, each)]:
+        return Owners(dict.fromkeys(namesakes, Match.SAME))
+    # It may have moved, and is then compared where it is checked. But a subject in its old module may be it.
+    module, _, attribute = outer.rpartition(":")
+    has_successor = any(_is_in(module, file, each) for each in subjects)
+    return Owners(is_gone=bool(origins) or has_successor or not is_defined_in_project(attribute, root))
 
 
-def heirs_of(case: Saved, owners: list[str]) -> list[str]:
-    """Its own subject, or else those of the same name in other modules."""
-    if case.owner in owners:
-        return [case.owner]
-    return [each for each in dict.fromkeys(owners) if _bare(each) == _bare(case.owner)]
+def _matching(name: str, subjects: list[Subject]) -> dict[Subject, Match]:
+    return {each: how for each in subjects if (how := match(name, each))}
 
 
-def _bare(owner: str) -> str:
-    return re.sub(r"\S*:", "", owner)
+def _through(origin: Origin, inner: str, subjects: list[Subject]) -> dict[Subject, Match]:
+    """A name in a file that is not imported may be an alias of a subject's class, or a declaration of it."""
+    found = _matching(origin.name + inner, subjects)
+    if not origin.is_declaration:
+        return found
+    return {each: Match.SAME_FACTORY for each in found if not each.variable and origin.keeps_passes}
 
 
-def _exists(level: str, root: Path) -> bool:
-    stem, _, name = level.rpartition(":")
-    for module_name, module in list(sys.modules.items()):
-        value = getattr(module, "__dict__", {}).get(name) if module_name.rpartition(".")[2] == stem else None
-        if getattr(value, "__module__", None) == module_name:  # and not just imported there
-            return True
-    # A lambda has no name to look for, and a partial no module.
-    return name == "<lambda>" or stem == "functools" or any(definitions_of(stem, name, root))
+def _is_held(name: str) -> bool:
+    """A lambda has no name to look for, and a partial no module."""
+    return name.endswith(":<lambda>") or name.startswith("functools:") or any(True for _ in loaded_as(name))
+
+
+def _is_in(module: str, file: Path | None, subject: Subject) -> bool:
+    modules = (name_of(subject).partition(":")[0], getattr(subject.factory, "__module__", ""))
+    is_in_file = file is not None and source_file(subject) == file
+    return is_in_file or any(f".{each}".endswith(f".{module}") for each in modules)

@@ -1,6 +1,7 @@
 """A pin, and its file. Reading one runs nothing from it."""
 
 import json
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,9 @@ from typing import Any
 from ..cases.case import Config
 from ..errors import CannotCheck, described
 from ..roles.codec import STATES
-from ..roles.values import from_json, source, to_json
+from ..roles.values import from_json, to_json
+from ..subjects.identity import AROUND
+from .files import removal
 
 FORMAT = 1
 Entry = dict[str, Any]
@@ -28,16 +31,22 @@ class Pin:
     file: str | None  # that declares the subject, where it lies in the project
     versions: dict[str, str]
     cases: list[PinnedCase]
+    path: Path
+    target: str = ""  # what to type to pin again the subject that now gets it
+    is_shared: bool = False  # it was taken from another declaration of that subject's class
 
-    def case_like(self, config: Config) -> PinnedCase | None:
-        """The gate may have come to vary more since it was pinned, so `config` may hold more."""
-        own = _written(config)
-        alike = (each for each in self.cases if _written(each.config) <= own)
-        return max(alike, key=lambda each: len(each.config.given), default=None)
+    @property
+    def home(self) -> Path | None:
+        return (self.path.parents[2] / self.file).resolve() if self.file else None
 
 
-def _written(config: Config) -> set[tuple[str, str]]:
-    return {(key, source(value)) for key, value in config.given.items()}
+def file_name(subject: str) -> str:
+    return re.sub(r"[^\w.]+", "-", subject.replace(":", ".")) + ".json"
+
+
+def name_in(path: Path) -> str:
+    """The subject that a pin's file is named after."""
+    return AROUND.join(":".join(each.rsplit(".", 1)) for each in path.stem.split("-around-"))
 
 
 def as_text(pin: Pin) -> str:
@@ -64,8 +73,8 @@ def read(path: Path) -> Pin:
         match record:
             case {"format": int(version)} if version > FORMAT:
                 raise CannotCheck(
-                    f"the pin {path} has format {version}, and this release reads up to {FORMAT}; "
-                    "upgrade samplercheck"
+                    f"the pin {os.path.relpath(path)} has format {version}, "
+                    f"and this release reads up to {FORMAT}; upgrade samplercheck"
                 )
             case {
                 "format": 1,
@@ -74,14 +83,14 @@ def read(path: Path) -> Pin:
                 "versions": dict(versions),
                 "cases": [_, *_] as cases,
             }:
-                return Pin(subject, file, versions, list(map(_case, cases)))
+                return Pin(subject, file, versions, list(map(_case, cases)), path)
         raise ValueError('it needs "format": 1, "subject", "file", "versions" and some "cases"')
     except CannotCheck:
         raise
     except (OSError, ValueError, TypeError, OverflowError, RecursionError, ImportError) as error:
         raise CannotCheck(
-            f"the pin {path} is damaged, and was left as it is: {described(error)}. "
-            "Restore it from git, or delete it and pin again"
+            f"the pin {os.path.relpath(path)} is damaged, and was left as it is: {described(error)}. "
+            f"Restore it from git, or delete it and pin again: {removal(path)}"
         ) from None
 
 

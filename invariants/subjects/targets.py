@@ -5,6 +5,7 @@ import importlib.util
 import inspect
 import os
 import pkgutil
+import shlex
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator
@@ -17,6 +18,7 @@ from typing import Any
 
 from ..errors import CannotCheck
 from .declaration import Subject, as_subject, declared
+from .identity import source_file
 from .imports import root_and_name
 
 
@@ -27,6 +29,17 @@ class Target:
     discovered: bool = False  # found by looking through a module, so it may be a mere base class
     is_optional: bool = False  # a stream or loader found so, which may well need real data
     left_out: tuple[str, ...] = ()  # the module's other samplers, which no subject of it covers
+
+    @property
+    def command_line(self) -> str:
+        """The arguments that name it, from the current folder."""
+        subject, inner = self.subject, self.subject.promises.inner
+        file, name = source_file(subject), subject.name
+        # A test file is often importable only by its path.
+        words = [f"{os.path.relpath(file)}:{name.rpartition(':')[2]}" if file else name]
+        if inner is not subject.origin.promises.inner:
+            words += ["--inner", Target("", as_subject(inner)).command_line]
+        return " ".join([shlex.quote(words[0]), *words[1:]])
 
 
 def load(text: str, root: Path, may_be_empty: Callable[[ModuleType], bool] = lambda _: False) -> list[Target]:

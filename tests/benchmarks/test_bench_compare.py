@@ -192,6 +192,16 @@ def test_a_mistake_is_status_2_with_advice(repository, arguments, message):
     assert message in output
 
 
+def test_a_change_in_compiled_code_is_refused_since_nothing_is_built(repository):
+    repository.toy_suite(peak_bytes="return 1")
+    for name, text in {".gitignore": "*.so", "lib/__init__.py": "", "lib/fast.so": "", "fast.c": "1"}.items():
+        repository.write(name, text)
+    repository.commit()
+    repository.write("fast.c", "2")
+    status, output = repository.bench("compare", "HEAD")
+    assert (status, "fast.c has changed" in output) == (2, True), output
+
+
 @pytest.mark.parametrize("name", ["init", "compare", "site"])
 def test_help(repository, capsys, name):
     with pytest.raises(SystemExit, match="0"):

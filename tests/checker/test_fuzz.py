@@ -11,6 +11,7 @@ from outcomes import failed
 
 from benchmarks.fuzzing import NARROW
 from samplercheck.invariants import run
+from samplercheck.invariants.stored import saved
 
 pytestmark = pytest.mark.slow
 
@@ -86,10 +87,31 @@ def test_a_case_of_format_1_is_replayed(project, command):
         ('"batch_size"', '"size"', "no longer takes size"),
     ],
 )
-def test_a_file_that_cannot_be_used_is_named_and_kept(project, command, old, new, message):
+def test_a_file_that_cannot_be_used_is_status_2_and_is_kept(project, command, old, new, message):
     text = (SAMPLES / "case_format_1.json").read_text().replace(old, new)
     file = project.write(".samplercheck/case.json", text)
     status, output = command("check", "narrow:OneSize", "--only=coverage")
-    assert (status, message in output, "case.json" in output) == (0, True, True), output
+    assert (status, message in output, "case.json" in output) == (2, True, True), output
+    assert "rm .samplercheck/case.json" in output
     assert file.read_text() == text
     assert not Path("ran").exists()
+
+
+def test_a_finding_is_shown_where_it_cannot_be_saved(project, command):
+    project.write("short.py", "def rows(n): return range(n - 1)")
+    project.write(".samplercheck", "a file, so that not even root can write into it")
+    status, output = command("fuzz", "short:rows", "--only=coverage", "--jobs=1")
+    assert (status, "FAILED coverage" in output, "was not saved" in output) == (1, True, True), output
+
+
+def test_a_signal_while_a_case_is_saved_loses_nothing(project, command, monkeypatch):
+    def interrupted(draft, path):
+        monkeypatch.setattr(Path, "replace", replace)
+        raise KeyboardInterrupt
+
+    replace = Path.replace
+    project.write("short.py", "def rows(n): return range(n - 1)")
+    monkeypatch.setattr(Path, "replace", interrupted)
+    assert command("fuzz", "short:rows", "--only=coverage", "--jobs=1")[0] == 1
+    (case,) = (each for each in Path(".samplercheck").iterdir() if each.suffix != ".py")
+    assert saved.read(case).invariant == "coverage"

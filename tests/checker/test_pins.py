@@ -66,7 +66,7 @@ def test_pinning_is_stable_and_says_what_changed(project, command, monkeypatch):
     project.write(".gitignore", ".samplercheck/")
     path = project.folder / ".samplercheck/pins/evolving.Evolving.json"
     status, output = command("pin", "evolving:Evolving", "--jobs=1")
-    assert (status, "git ignores" in output) == (0, True)
+    assert (status, "git add --force .samplercheck/pins/evolving.Evolving.json" in output) == (2, True)
     first = path.read_bytes()
     path.unlink()
     project.write(".gitignore", ".samplercheck/*.py")
@@ -107,14 +107,15 @@ def test_a_damaged_pin_is_status_2_and_is_kept(pin, command, damage, words):
     assert (status, words in output, pin.read_text()) == (2, True, text)
 
 
-def test_a_pin_whose_subject_is_gone_is_named(pin, project):
+def test_a_pin_whose_subject_is_gone_is_an_error(pin, project):
     for name in ("evolving:Renamed", "not_imported:Other"):
         project.write(
             f".samplercheck/pins/{name.replace(':', '.')}.json",
             pin.read_text().replace("evolving:Evolving", name),
         )
-    (note,) = run(Evolving, only="pinned-order").notes
-    assert "evolving:Renamed is gone" in note
+    with pytest.raises(CannotCheck, match="evolving:Renamed is gone") as caught:
+        run(Evolving, only="pinned-order")
+    assert "not_imported" not in str(caught.value)
 
 
 def test_a_state_comes_back_from_json_with_its_types():

@@ -96,9 +96,24 @@ def test_json_has_every_field_of_format_1(output):
     assert statuses == [["failed", "passed", "skipped"], ["passed", "failed", "skipped"]]
 
 
-def test_junit_parses_and_counts(output):
+JUNIT_SCHEMA = {  # the attributes and the children that an element may have
+    "testsuites": ("name time tests failures errors", "testsuite"),
+    "testsuite": ("name time tests failures errors skipped", "properties testcase system-out"),
+    "properties": ("", "property"),
+    "property": ("name value", ""),
+    "testcase": ("name time classname", "skipped error failure system-out"),
+    **dict.fromkeys(("skipped", "error", "failure"), ("type message", "")),
+}
+
+
+def test_junit_keeps_to_the_schema_and_counts(output):
     root = ElementTree.parse("out/r.xml").getroot()
-    assert [root.get(each) for each in ("tests", "failures", "skipped", "errors")] == ["6", "2", "2", "0"]
+    assert [root.get(each) for each in ("tests", "failures", "errors")] == ["6", "2", "0"]
+    assert [each.get("skipped") for each in root] == ["1", "1"]
+    for element in root.iter():
+        attributes, children = JUNIT_SCHEMA.get(element.tag, ("", ""))
+        assert set(element.attrib) <= set(attributes.split())
+        assert {each.tag for each in element} <= set(children.split())
     assert "<script>alert(1)</script> [bold]]]>" in root.find(".//failure").get("message")
 
 

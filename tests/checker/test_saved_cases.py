@@ -2,14 +2,13 @@
 
 import json
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
-from samplercheck.invariants import parametrize_with_invariants
+from samplercheck.invariants import CannotCheck, parametrize_with_invariants, run
 from samplercheck.invariants.cases.case import Config
 from samplercheck.invariants.stored import saved
-from samplercheck.invariants.stored.owners import matched
-from samplercheck.invariants.subjects.binding import bind
 from samplercheck.invariants.subjects.targets import load_one
 
 ODD = """
@@ -62,9 +61,7 @@ def test_a_replay_keeps_the_promises_of_its_subject(project, command, case, is_c
         project.write("pyproject.toml", "[tool.samplercheck]\ntargets = ['checks/mine.py']")
         path = CASE
     else:
-        path = saved.save(
-            Path(), bind(load_one("checks/mine.py", project.folder)), "coverage", Config({"n": 304})
-        )
+        path = saved.save(Path(), load_one("checks/mine.py", project.folder), "coverage", Config({"n": 304}))
     status, output = command("check", str(path), "--jobs=1")
     assert (status, "KNOWN coverage  checks/mine.py:mine" in output) == (0, True), output
 
@@ -94,18 +91,7 @@ def test_a_case_follows_its_class_to_a_renamed_module(project, command, case, le
     if left_behind:
         project.write("fz.py", left_behind)
     status, output = command("check", "samplers:Odd", "--only=coverage", "--jobs=1")
-    assert (status, "WARNING saved case" in output, "fz:Odd was not found" in output) == (1, True, True), (
-        output
-    )
-
-
-def test_a_case_of_another_subject_that_exists_is_named_only_beside_a_namesake(project, case):
-    project.write("tests/fz.py", ODD + "raise SystemExit('it must not be imported')")
-    cases = [saved.read(Path(CASE))]
-    assert matched(cases, ["samplers:Even"], project.folder).notes == []
-    (note,) = matched(cases, ["samplers:Odd"], project.folder).notes
-    assert "case.json is a saved case of fz:Odd" in note
-    assert matched([saved.read(case("distributed:DistributedSampler"))], ["a:B"], project.folder).notes == []
+    assert (status, "n=304" in output, "ERROR" in output) == (1, True, False), output
 
 
 def test_a_check_of_all_targets_names_a_case_that_none_of_them_gets(project, command, case):
@@ -114,12 +100,31 @@ def test_a_check_of_all_targets_names_a_case_that_none_of_them_gets(project, com
     assert "since fz:Odd is not a target" in command("check", "--only=completes", "--jobs=1")[1]
 
 
-def test_pytest_warns_of_cases_that_are_damaged_or_unmatched(project, case):
-    project.write("fz.py", ODD.replace("Odd", "Renamed"))
-    project.write(".samplercheck/torn.json", "{")
-    (item,) = parametrize_with_invariants("fz:Renamed", only="completes").args[1]
-    with pytest.warns(UserWarning) as caught:
+@pytest.mark.parametrize(
+    ("code", "target", "text", "words"),
+    [
+        (ODD, "fz:Odd", '{"format": 1, "subject": "fz:Odd", "inv', "is damaged"),
+        (ODD.replace("self, n", "self, n, seed"), "fz:Odd", None, "it has no value for seed"),
+        (ODD.replace("Odd", "Renamed"), "fz:Renamed", None, 'put fz:Renamed under "subject"'),
+    ],
+    ids=["truncated", "new parameter", "renamed"],
+)
+def test_a_case_that_guards_nothing_fails_every_door(project, command, case, code, target, text, words):
+    project.write("fz.py", code)
+    project.write(CASE, text or Path(CASE).read_text())
+    status, output = command("check", target, "--only=completes", "--jobs=1", "--junit=r.xml")
+    assert (status, words in output, f"rm {CASE}" in output) == (2, True, True), output
+    assert f"rm {CASE}" in ElementTree.parse("r.xml").find(".//error").text
+    (item,) = parametrize_with_invariants(target, only="completes").args[1]
+    with pytest.raises(pytest.fail.Exception, match=words):
         item.values[0]()
-    damaged, unmatched = (str(each.message) for each in caught)
-    assert "torn.json is damaged" in damaged
-    assert "case.json matches no subject" in unmatched
+
+
+def test_a_case_that_only_another_declaration_takes_fails_nothing(project, case):
+    declarations = "wide = subject(Odd)\nsmall = subject(Odd, assume=lambda case: case.n < 100)"
+    project.write("fz.py", f"from samplercheck.invariants import subject\n{ODD}\n{declarations}")
+    case(target="fz:wide")
+    assert run("fz:small", only="coverage").exit_status == 0
+    case(target="fz:small")
+    with pytest.raises(CannotCheck, match="assume= rules it out"):
+        run("fz:small", only="coverage")

@@ -115,9 +115,9 @@ def test_remarks_are_brief_and_said_once_and_warnings_stand_out():
     report = Report([one, replace(one, name="a:B", notes=["WARNING: it refuses all"])])
     assert str(report).splitlines()[2:-1] == [
         "  inferred       A, B: k is guessed",
-        "  refused        A, B: no 5 (5 cases); no 4 (4 cases); 3 other reasons (6 cases)",
         "WARNING a:B: it refuses all",
     ]
+    assert "  refused        no 5 (5 cases); no 4 (4 cases); 3 other reasons (6 cases)" in str(Report([one]))
     assert 'name="WARNING a:B: it refuses all"' in as_junit(report)
     assert "Warning:</b> a:B: it refuses all" in as_html(report)
 

@@ -8,7 +8,6 @@ from ...cases.searches import PINNED
 from ...roles.codec import STATES
 from ...roles.values import state_source
 from ...runtime.pinning import unlike_pinned
-from ...runtime.refusals import Refused
 from ...stored import versions
 from ...stored.pins import Entry, PinnedCase
 from ..probe.handles import Sampler, Saved, Steps
@@ -50,9 +49,10 @@ def _as_value(probe: Probe, data: Any) -> Value[Any] | None:
 
 
 def _pinned(probe: Probe) -> PinnedCase:
-    if not (found := probe.setup.pin and probe.setup.pin.case_like(probe.case.config)):
-        probe.skip("this case is not pinned")
-    return found
+    for each in probe.setup.pin.cases if probe.setup.pin else ():
+        if each.config.identity == probe.case.config.identity:
+            return each
+    probe.skip("this case is not pinned")
 
 
 def _expect_as_pinned(probe: Probe, steps: Steps, entry: Entry, context: str) -> None:
@@ -87,15 +87,9 @@ def pinned_order(probe: Probe) -> None:
     pinned = {(each["rank"], each["epoch"]): each for each in _pinned(probe).passes}
     for rank in range(probe.case.world_size):
         own = probe.scratch()
-        try:
-            for epoch, steps in enumerate(epochs_of(own, rank)):
-                if entry := pinned.get((rank, epoch)):
-                    _expect_as_pinned(own, steps, entry, _place(probe, entry))
-        except Refused:
-            probe.setup.notes.add(
-                "WARNING: it now refuses cases that were pinned; if that is meant, pin again"
-            )
-            raise
+        for epoch, steps in enumerate(epochs_of(own, rank)):
+            if entry := pinned.get((rank, epoch)):
+                _expect_as_pinned(own, steps, entry, _place(probe, entry))
 
 
 @invariant(

@@ -52,7 +52,9 @@ def fuzz(targets: list[Target], settings: Settings, seconds: float, watch: Watch
     except KeyboardInterrupt:
         was_interrupted = True
     for keeper in keepers:
-        keeper.plan.notes += keeper.notes()
+        keeper.keep()  # a signal may have cut the last saving short
+        keeper.plan.notes += keeper.notes
+    gate.note_idle_guards()
     return gate, was_interrupted
 
 
@@ -109,25 +111,26 @@ class _Keeper:
 
     def __init__(self, plan: Plan, folder: Path) -> None:
         self.plan, self.folder = plan, folder
-        self.paths: dict[tuple[str, str], Path | None] = {}
-        self._before = set(folder.glob("*.json"))
-        plan.on_finding = self._keep
+        self.notes: list[str] = []
+        self._before, self._written = set(folder.glob("*.json")), set[Path]()
+        plan.on_finding = lambda _: self.keep()
 
-    def notes(self) -> list[str]:
-        return [
-            f"the case for {invariant} "
-            + (f"is saved in {path}" if path else "holds an object, so it is not saved")
-            for (invariant, _), path in self.paths.items()
-        ]
-
-    def _keep(self, _: Finding) -> None:
-        old, self.paths = self.paths, {}
+    def keep(self) -> None:
+        notes, paths, has_failed = [], set[Path](), False
         for finding in self.plan.distinct_findings:
+            whose = f"the case for {finding.invariant}"
             try:
-                path = saved.save(self.folder, self.plan.binding, finding.found_by, finding.config)
+                path = saved.save(self.folder, self.plan.binding.subject, finding.found_by, finding.config)
             except TypeError:
-                path = None
-            self.paths[finding.key] = path
-        for path in {*old.values()} - {*self.paths.values()} - self._before:
-            if path:
-                path.unlink(missing_ok=True)
+                notes.append(f"{whose} holds an object, so it was not saved")
+            except OSError as error:
+                notes.append(f"WARNING: {whose} was not saved in {self.folder}: {error.strerror}")
+                has_failed = True
+            else:
+                self._written.add(path)
+                paths.add(path)
+                notes.append(f"{whose} is saved in {path}")
+        self.notes = notes
+        # A larger case goes only once the smaller one is safe.
+        for path in () if has_failed else self._written - paths - self._before:
+            path.unlink(missing_ok=True)

@@ -3,17 +3,17 @@
 import math
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...cases import generated
+from ...cases.searches import PINNED
 from ...config.settings import Settings
 from ...drivers.scenarios.registry import INVARIANTS, out_of_scope, selected
-from ...errors import CannotCheck, spelled
-from ...stored import saved
-from ...stored.owners import matched
-from ...stored.pin_folder import strays
+from ...errors import ERROR, CannotCheck, spelled
+from ...stored.files import removal
+from ...stored.guards import Stored
 from ...subjects.binding import bind
+from ...subjects.declaration import Subject
 from ...subjects.targets import Target
 from ..pool import Pool
 from .plan import Plan
@@ -29,15 +29,10 @@ class Progress:
 Watch = Callable[[Callable[[], Progress]], None]  # it asks for the figures only when it shows them
 
 
-def owner_of(target: Target) -> str:
-    """Its name in saved cases. One that cannot be bound has none."""
-    with suppress(CannotCheck):
-        return saved.owner(bind(target.subject))
-    return ""
-
-
 class Gate:
-    def __init__(self, targets: list[Target], settings: Settings, until: float = math.inf) -> None:
+    def __init__(
+        self, targets: list[Target], settings: Settings, until: float = math.inf, for_pinning: bool = False
+    ) -> None:
         self.targets, self.settings, self.asked = targets, settings, selected(settings.only)
         self.known = [
             {
@@ -47,37 +42,43 @@ class Gate:
             for each in targets
         ]
         self.pool, self.began = Pool(settings), time.monotonic()
-        cases, damaged = (
-            ([saved.read(each) for each in settings.replays], [])
-            if settings.replays
-            else saved.read_all(settings.folder)
-        )
-        owners = [name for each in targets if cases and (name := owner_of(each))]
-        matching = matched(cases, owners, settings.folder.parent, by_request=bool(settings.replays))
-        self.notes, self.cases_of_others = damaged + matching.notes, matching.of_others
-        self.notes += generated.notes_on_repeating()
-        self.attempts: list[Plan | CannotCheck] = []
         subjects = [each.subject for each in targets]
-        self.notes += [f"WARNING: {each}" for each in strays(subjects, settings.folder)]
-        for target in targets:
-            try:
-                self.attempts.append(
-                    Plan(
-                        bind(target.subject),
-                        self.asked,
-                        matching.cases,
-                        self.pool,
-                        out_of_scope(target.subject, subjects),
-                        until,
-                    )
-                )
-            except CannotCheck as error:
-                self.attempts.append(error)
+        uses_pins = for_pinning or any(each.search is PINNED for each in self.asked)
+        self.stored = Stored(subjects, settings, uses_pins)
+        self.notes = self.stored.notes + generated.notes_on_repeating()
+        self.attempts = [self._attempt(each, subjects, until) for each in targets]
         self.plans = [each for each in self.attempts if isinstance(each, Plan)]
+
+    def _attempt(self, target: Target, subjects: list[Subject], until: float) -> Plan | CannotCheck:
+        guards = self.stored.guards[target.subject]
+        guards.pin = guards.pin and replace(guards.pin, target=target.command_line)
+        try:
+            scope = out_of_scope(target.subject, subjects)
+            return guards.error or Plan(bind(target.subject), self.asked, guards, self.pool, scope, until)
+        except CannotCheck as error:
+            return error
 
     def run(self, watch: Watch = lambda _: None) -> "Gate":
         self.pool.run(lambda: watch(self.progress))
+        self.note_idle_guards()
         return self
+
+    def note_idle_guards(self) -> None:
+        """Where a subject was left out, or its pin no longer applies, no search is there to say so."""
+        for target, attempt in zip(self.targets, self.attempts, strict=True):
+            guards = self.stored.guards[target.subject]
+            paths = [each.path for each in (guards.pin, *guards.cases) if each]
+            error = attempt if isinstance(attempt, CannotCheck) else attempt.error
+            if error and target.discovered and (paths or guards.error):
+                repair = f"Mend that, or delete what guards it: {removal(*paths)}" if paths else ""
+                self.notes.append(f"{ERROR}{target.name} cannot be checked: {error}\n{repair}".rstrip())
+            elif guards.pin and isinstance(attempt, Plan):
+                unused = (each.id for each in attempt.asked if each.search is PINNED)
+                if reason := next(filter(None, map(attempt.inapplicable.get, unused)), None):
+                    self.notes.append(
+                        f"{ERROR}the pin of {target.name} cannot be compared: {reason}\n"
+                        f"If that is meant, delete it: {removal(guards.pin.path)}"
+                    )
 
     def progress(self) -> Progress:
         tasks = [task for plan in self.plans for task in plan.tasks]

@@ -19,14 +19,14 @@ from ...drivers.scenarios import needs
 from ...drivers.scenarios.lifecycle import BUILDS_ON
 from ...drivers.scenarios.registry import INVARIANTS, Invariant
 from ...errors import CannotCheck
-from ...stored import saved
-from ...stored.pin_folder import pin_of
+from ...stored.guards import Guards
 from ...subjects.binding import Binding, bind
 from .. import prestart
 from ..messages import SEVERAL_RANKS, Counts, Finding, Stall, Survey, place
 from ..pool import Job, Pool, Send
 from ..survey.survey import survey
 from ..worker import tasks
+from ..worker.replaying import replay_pin
 from ..worker.search import usual_seconds
 from ..worker.stalls import shrink_stall
 from ..worker.trials import Trials
@@ -66,7 +66,7 @@ class Plan:
         self,
         binding: Binding,
         asked: list[Invariant],
-        cases: list[saved.Saved],
+        guards: Guards,
         pool: Pool,
         out_of_scope: set[str],
         until: float = math.inf,
@@ -74,7 +74,7 @@ class Plan:
         self.binding, self.asked, self.pool, self.until = binding, asked, pool, until
         self.settings: Settings = pool.settings
         refuse_real_data(binding)
-        self.pin = pin_of(binding.subject, self.settings.folder)
+        self.pin = guards.pin
         self.survey: Survey | None = None
         self.error: CannotCheck | None = None
         self.inapplicable = dict.fromkeys(out_of_scope, "only other subjects list it under invariants=")
@@ -82,7 +82,7 @@ class Plan:
         self.notes: list[str] = []
         self.n_running = 0
         self.on_finding: Callable[[Finding], None] = lambda _: None
-        self._saved = [each for each in cases if each.owner == saved.owner(binding)]
+        self._saved = guards.cases
         self._avoided: set[Any] = set()
         self._stalls, self._budget = Counter[str](), Budget()
         self._later: list[Task] = []
@@ -260,7 +260,7 @@ class Plan:
 
     def _task(self, group: list[Invariant], how: Search) -> Task:
         if how is PINNED and self.pin:
-            return Task(group, partial(tasks.replaying, group, self.pin))
+            return Task(group, partial(replay_pin, group, self.pin))
         search = partial(tasks.searching, group, how, self._saved)
         task = Task(group, search, how is IN_PROCESSES)
         task.interpreter = prestart.claim() if how is ELSEWHERE else None

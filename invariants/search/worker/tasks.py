@@ -8,13 +8,12 @@ from typing import Any
 from ...cases.searches import IN_PROCESSES, LARGE, Search
 from ...config.settings import Settings
 from ...drivers.probe.journal import Journal
-from ...drivers.scenarios.registry import INVARIANTS, Invariant
-from ...errors import CannotCheck, spelled
+from ...drivers.scenarios.registry import Invariant
 from ...stored import saved
-from ...stored.pins import Pin
 from ...subjects.binding import Binding
 from ..messages import SEVERAL_RANKS, Survey
 from ..pool import Send
+from .replaying import replay_saved
 from .runner import Runner
 from .search import search
 from .trials import Trials
@@ -62,31 +61,10 @@ def work(assignment: Assignment, run: Callable[[Trials], None], journal: Journal
     trials.report()
 
 
-def replaying(group: list[Invariant], pin: Pin, trials: Trials) -> None:
-    """Every pinned case, however long that takes. Simulated workers could order rows differently."""
-    setup = trials.runner.setup
-    setup.pin, setup.real_workers = pin, True
-    for each in pin.cases:
-        if reason := saved.misfit(each.config, trials.space):
-            setup.notes.add(f"WARNING: the pin has cases that were not tried, since {reason}; pin again")
-        else:
-            trials.visit(group, saved.completed(each.config, trials.space), shrinks=False)
-
-
 def searching(group: list[Invariant], plan: Search, cases: list[saved.Saved], trials: Trials) -> None:
     if plan is LARGE:
         trials.failed |= trials.runner.setup.failed
     for each in cases if plan not in (IN_PROCESSES, LARGE) else ():
-        try:
-            name = spelled("invariant", each.invariant, INVARIANTS)
-            if not (judges := [one for one in group if plan.shared or one.id == name]):
-                continue
-            reason = saved.misfit(each.config, trials.space)
-        except CannotCheck as error:
-            reason = str(error)
-        if reason:
-            trials.runner.setup.notes.add(f"saved case {each.path} was not replayed: {reason}")
-        else:
-            trials.visit(judges, saved.completed(each.config, trials.space), shrinks=False)
+        replay_saved(group, plan, each, trials)
     if not trials.runner.settings.replays:
         search(trials, group, plan)
