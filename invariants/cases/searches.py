@@ -26,22 +26,30 @@ class Search:
     together: bool = False  # its invariants take their turns at each case, and share what they look ahead at
     seconds: float = 4  # for each invariant, after which a slow sampler is given no more cases
     n_in_workers: int = 3  # cases, where each pass starts real workers
+    n_real: int = 0  # cases that a stream meets in real workers, after those in simulated ones
     is_lifelike: bool = False  # its own cases are as near to a real run as it can afford
 
 
 OBSERVED = Search(
-    small=700, generated=100, special=sized.sparse, n_special=2, shared=True, seconds=12, n_in_workers=30
+    small=700,
+    generated=100,
+    special=sized.sparse,
+    n_special=2,
+    shared=True,
+    seconds=12,
+    n_in_workers=30,
+    n_real=3,
 )
 LARGE = Search(ladder=True, shared=True, n_in_workers=0)  # the rest of OBSERVED, as a job of its own
 OF_USERS = replace(OBSERVED, shared=False, ladder=True)
 IN_PROCESSES = Search(small=60, n_special=3, shared=True, seconds=45)
-SCENARIO = Search(small=70, drawn=14, n_special=6, together=True, seconds=3)
+SCENARIO = Search(small=70, drawn=14, n_special=6, together=True, seconds=3, n_real=1)
 RESUMED = replace(SCENARIO, together=False, seconds=20, n_in_workers=4)
 RESIZED = Search(small=60, special=sized.ordinary, n_special=6)
 PINNED = Search(shrinks_special=False, is_lifelike=True)  # the cases of a pin, and no others
 SWITCHED = Search(small=40, n_special=16)
 ROOMY = Search(n_special=16, n_in_workers=1)
-APART = Search(special=sized.apart, n_special=12, n_in_workers=0)
+APART = Search(special=sized.apart, n_special=12, n_in_workers=0, n_real=2)
 ELSEWHERE = Search(small=10, n_special=12, seconds=12)
 IN_WORKERS = Search(small=4, n_special=4, shrinks_special=False, seconds=15)
 SEQUENCES = Search(small=150, generated=25, sequences=True, seconds=8)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..cases.case import Case
+from ..drivers.probe.collectives import NEEDS_REAL_RANKS
 from ..drivers.scenarios.registry import INVARIANTS, Invariant
 from ..errors import CannotCheck
 from ..redaction import redacted
@@ -23,7 +24,6 @@ from .reproducer import script
 from .results import Fault, Result, SubjectReport
 from .text import plural
 
-NEEDS_RANKS = "use --processes"
 _BRIEF = reprlib.Repr()
 _BRIEF.maxother = 80
 
@@ -76,11 +76,10 @@ def _subject_report(name: str, plan: Plan, known: dict[str, str], fuzzing: bool)
     ]
     results = _with_causes(results, findings)
     notes = {note for task in plan.tasks for note in task.counts.notes}
-    if not plan.settings.processes:
-        reasons = (
-            reason for task in plan.tasks for each in task.counts.tallies.values() for reason in each.skipped
-        )
-        notes |= {f"some cases were left out: {reason}" for reason in reasons if NEEDS_RANKS in reason}
+    real = {name for task in plan.tasks if task.real_ranks for name in task.ids}
+    tallied = (pair for task in plan.tasks for pair in task.counts.tallies.items())
+    if alone := {name for name, each in tallied if NEEDS_REAL_RANKS in each.skipped} - real:
+        notes.add(f"it calls a collective, so these were judged on one rank: {', '.join(sorted(alone))}")
     if cut_short := {name for task in plan.tasks for name in task.counts.cut_short}:
         names = ", ".join(name for name in INVARIANTS if name in cut_short)
         notes.add(f"for lack of time, these ran on fewer cases: {names}")
@@ -100,7 +99,7 @@ def _subject_report(name: str, plan: Plan, known: dict[str, str], fuzzing: bool)
         bound=_bound(plan.binding),
         never_varied=plan.binding.never_varied,
         notes=[*sorted(notes), *plan.notes],
-        error=str(plan.error) if plan.error else None,
+        error=str(plan.error) if plan.error else plan.unjudged,
         inferred=_inferred(plan.binding),
         refusals=dict(sum((each.refused for each in tallies), Counter[str]()).most_common()),
         contract=plan.survey.contract if plan.survey else {},
@@ -206,7 +205,7 @@ def _fault(name: str, plan: Plan, finding: Finding) -> Fault:
         finding.severity,
         ordinary,
         ordinary_text,
-        finding.damage if finding.ordinary else "",
+        finding.damage if finding.ordinary or finding.kind not in ("violation", "crash") else "",
         finding.cause or INVARIANTS[finding.invariant].fix,
         finding.share,
     )

@@ -50,7 +50,7 @@ def facts(result: Result, fault: Fault) -> dict[str, str]:
 def _severity(fault: Fault) -> str:
     if fault.severity == "edge":
         return "edge: not seen in a run of ordinary size"
-    if fault.ordinary_case is None:
+    if fault.ordinary_case is None and not fault.damage:
         return "fault, since it was not measured at ordinary sizes"
     return f"fault: {fault.damage if fault.damage not in ('', fault.message) else 'an ordinary run meets it'}"
 

@@ -10,8 +10,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -47,11 +47,6 @@ def join_group(rank: int, world_size: int) -> None:
         dist.destroy_process_group()
     dist.init_process_group("fake", store=fake_store(), rank=rank, world_size=world_size)
     sys.excepthook = sys.__excepthook__  # torch wraps it once more each time
-
-
-def export_rank(rank: int, world_size: int) -> None:
-    per_node = 4 if world_size % 4 == 0 else world_size
-    os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank % per_node), WORLD_SIZE=str(world_size))
 
 
 def start_interpreter(number: int, stderr: int | None = None) -> Any:
@@ -137,6 +132,17 @@ def in_workers(sampler: Any, n_obs: int, n_epochs: int) -> list[list[Any]]:
             raise Refused
         epochs.append([step for share in shares for step in share])
     return epochs
+
+
+@contextmanager
+def starting_by(method: str) -> Iterator[None]:
+    """Makes this the way in which a DataLoader starts its workers."""
+    usual = multiprocessing.get_start_method(allow_none=True)
+    multiprocessing.set_start_method(method, force=True)
+    try:
+        yield
+    finally:
+        multiprocessing.set_start_method(usual, force=True)
 
 
 def limit_memory(extra_bytes: int) -> None:

@@ -20,6 +20,9 @@ def streamed(source: Any) -> Any:
         def __iter__(self) -> Any:
             return iter(vars(self)["source"])
 
+        def __reduce__(self) -> Any:
+            return streamed, (vars(self)["source"],)  # a local class cannot be pickled for a worker
+
     dataset = Streamed()
     vars(dataset)["source"] = source  # so that a copy of the dataset has its own
     if hasattr(source, "load_state_dict"):
@@ -55,6 +58,7 @@ class SimulatedWorker:
         self.keeps_state, self.state, self.has_ended = keeps_state, state, False
         self.ready, self.stretch = deque[Any](), 16
         self.generators: Any = None
+        self.last_state: Any = None
         self.error: Any = None
         self.items = self.each_item()
         self.read_ahead()
@@ -76,6 +80,7 @@ class SimulatedWorker:
         self.state = snapshot()
         for item in map(next, repeat(items)):
             yield item if type(item) is int else deepcopy(item), snapshot()
+        self.last_state = snapshot()  # after the code that follows its last item, as torchdata takes it
 
     def read_ahead(self) -> None:
         """Ever more items at once, since changing generators costs more than most items do."""
@@ -130,6 +135,8 @@ class SimulatedLoader:
                 waiting.append(worker)
                 (item, worker.state), self.turn = worker.ready.popleft(), (worker.info.id + 1) % self.count
                 yield item
+            else:
+                worker.state = worker.last_state
 
 
 class SimulatedStatefulLoader(SimulatedLoader):

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from ..cases.case import Case, Config
@@ -38,6 +38,14 @@ class Survey:
         return Setup(binding, journal, self.offers, self.has_mask, self.is_torchs, **options)
 
 
+@dataclass(frozen=True)
+class Usability:
+    """Whether the subject ran at an ordinary size, and on several ranks."""
+
+    problem: str = ""
+    needs_real_ranks: bool = False
+
+
 class Unfinished(CannotCheck):
     """A base class, whose passes are left to its subclasses."""
 
@@ -66,7 +74,8 @@ class Stall:
     def finding(self) -> "Finding":
         (found_by, config, _), kind = self.trial, self.kind
         intended = 'length="endless"' if kind == "runaway" else ""
-        return Finding("completes", found_by, self.message, config, self.lines, kind, kind, intended=intended)
+        found = Finding("completes", found_by, self.message, config, self.lines, kind, kind)
+        return replace(found, intended=intended, damage="no run gets past it")
 
 
 SEVERAL_RANKS = "several ranks"

@@ -17,7 +17,9 @@ class Learned:
     attributes: tuple[str, ...] | None = None  # what the dataset offers; None for a plain list
     items: str = ""  # what the dataset holds, in place of row numbers
     group: bool = False  # it asks torch.distributed for its rank
-    environment: bool = False  # or RANK and WORLD_SIZE
+    environment: bool = False  # or a launcher's variables
+    variables: tuple[str, ...] = ()  # those that it was heard to read
+    modules: tuple[str, ...] = ()  # that keep a rank from their import, and so are imported again for each
     implied: frozenset[str] = frozenset()  # roles that no parameter takes
     # What it is set to, where it takes no such parameter: a loader's drop_last, say.
     settings: Mapping[str, Any] = field(default_factory=dict)

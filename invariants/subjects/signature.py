@@ -6,11 +6,20 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from inspect import Parameter
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
 from ..errors import CannotCheck
+
+if sys.version_info >= (3, 14):
+    from annotationlib import Format
+
+    # Annotations are evaluated on demand, and a name imported under TYPE_CHECKING would raise.
+    _signature = partial(inspect.signature, annotation_format=Format.FORWARDREF)
+else:
+    _signature = inspect.signature
 
 _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
@@ -33,9 +42,10 @@ def _resolved(function: Any) -> list[Parameter]:
     """Each annotation that is written as text is evaluated, where its names can be found."""
     module = sys.modules.get(getattr(function, "__module__", None) or "")
     names = getattr(inspect.unwrap(function), "__globals__", None) or getattr(module, "__dict__", {})
-    parameters = list(inspect.signature(function).parameters.values())
+    parameters = list(_signature(function).parameters.values())
     for at, each in enumerate(parameters):
         if isinstance(text := getattr(each.annotation, "__forward_arg__", each.annotation), str):
+            parameters[at] = each.replace(annotation=text)
             with suppress(Exception):
                 parameters[at] = each.replace(annotation=eval(text, dict(names)))
     return parameters
@@ -47,7 +57,8 @@ def parameters_of(factory: Callable[..., Any]) -> list[Parameter]:
         for base in getattr(factory, "__mro__", ())
         if inspect.isfunction(vars(base).get("__init__")) and base.__module__ != "typing"
     ]
-    if not initialisers:
+    # A class whose fields are its parameters, as a pydantic model, states its own signature.
+    if not initialisers or isinstance(getattr(factory, "__signature__", None), inspect.Signature):
         try:
             return _with_looked_up({each.name: each for each in signature_of(factory)}, [factory])
         except (TypeError, ValueError) as error:

@@ -5,6 +5,7 @@ import importlib.util
 import inspect
 import os
 import pkgutil
+import re
 import shlex
 import sys
 import traceback
@@ -17,6 +18,7 @@ from types import ModuleType
 from typing import Any
 
 from ..errors import CannotCheck
+from ..runtime.launchers import launcher_variables
 from .declaration import Subject, as_subject, declared
 from .identity import source_file
 from .imports import root_and_name
@@ -178,7 +180,7 @@ def _import_file(path: Path) -> ModuleType:
 def _imported(name: str, execute: Any) -> ModuleType:
     try:
         with redirect_stdout(sys.stderr), _exit_as_error():
-            module: ModuleType = execute()
+            module: ModuleType = _with_a_rank_if_needed(execute)
     except (Exception, SystemExit) as error:
         if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
             raise
@@ -191,6 +193,22 @@ def _imported(name: str, execute: Any) -> ModuleType:
         kind = "" if isinstance(error, CannotCheck) else f"{type(error).__name__}: "
         raise CannotCheck(f"{name} does not import: {kind}{error}{where}") from None
     return module
+
+
+def _with_a_rank_if_needed(execute: Callable[[], ModuleType]) -> ModuleType:
+    """A module that is only ever run by a launcher may insist on its variables."""
+    try:
+        return execute()
+    except (KeyError, TypeError):
+        variables = {k: v for k, v in launcher_variables(0, 1).items() if k not in os.environ}
+        if variables.keys().isdisjoint(re.findall(r"\w+", traceback.format_exc())):
+            raise
+    os.environ.update(variables)
+    try:
+        return execute()
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
 
 
 @contextmanager
@@ -226,6 +244,8 @@ def _is_sampler(cls: type) -> bool:
         return True
     if not hasattr(cls, "__iter__") or getattr(cls, "_is_protocol", False):
         return False
+    if getattr(cls.__iter__, "__module__", "").startswith("pydantic"):
+        return False  # every model iterates over its fields
     family = " ".join(base.__name__ for base in cls.__mro__)
     other_iterable = any(word in family for word in ("Loader", "Dataset", "DataPipe", "Enum", "Iter"))
     return "Sampler" in family or _reads_data(cls) or not (other_iterable or hasattr(cls, "__getitem__"))

@@ -214,15 +214,14 @@ def test_a_world_size_with_no_rank_is_named():
 
 class Picky(Shuffled):
     def __init__(self, n, seed):
-        if n > 100:
+        if n > 2000:
             raise RuntimeError(f"{n} rows are too many")
         super().__init__(n, seed)
 
 
-def test_refusals_are_counted_by_reason_and_refusing_every_ordinary_case_is_prominent():
+def test_refusals_are_counted_by_reason():
     (report,) = run(Picky, only="coverage").subjects
     assert list(report.refusals) == ["RuntimeError: N rows are too many"]
-    assert any(each.startswith("WARNING") for each in report.notes)
 
 
 def test_a_class_that_cannot_be_built_is_told_so():

@@ -1,5 +1,6 @@
 """What a finding says: its severity, its causes, its advice and its script."""
 
+import os
 import random
 import re
 
@@ -10,6 +11,7 @@ from planted.sound_index import Batches, Shuffled
 from planted.wild import SplitsOnlyEvenly
 
 from samplercheck.invariants import run
+from samplercheck.invariants.search.worker import diagnosis, severity
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("project")]
 
@@ -189,3 +191,29 @@ def test_a_state_that_is_lost_if_saved_at_once_does_not_hide_a_wrong_resume():
     assert sorted(("at once" in each.message, each.case["n"]) for each in faults) == [(False, 8), (True, 1)]
     assert {each.severity for each in faults} == {"fault"}
     assert re.fullmatch(r"with \d+ rows due, a restart yields \d+ more", faults[0].damage)
+
+
+def uneven_in_small_batches(n, batch_size, rank, world_size):
+    """Ranks differ only where a batch has fewer rows than there are ranks."""
+    rows = range(n - n % batch_size)[rank::world_size]
+    return [list(rows[at : at + batch_size]) for at in range(0, len(rows) - batch_size + 1, batch_size)]
+
+
+@pytest.mark.slow
+def test_a_fault_that_needs_a_small_batch_and_a_remainder_is_no_edge():
+    fault = only_finding(uneven_in_small_batches, "equal-steps", equal_steps=True)
+    assert (fault.severity, fault.ordinary_case["n"] > 900) == ("fault", True)
+
+
+@pytest.mark.slow
+def test_a_stall_is_a_fault_even_at_one_row():
+    report = run(lambda n: os._exit(0) if n == 1 else range(n), only="completes", fail_on="fault")
+    assert (report.exit_status, results(report)["completes"].severity) == (1, "fault")
+
+
+@pytest.mark.slow
+def test_no_grade_depends_on_the_time_that_is_left(monkeypatch):
+    monkeypatch.setattr(severity, "SECONDS_FOR_THE_WORST", -1)
+    monkeypatch.setattr(diagnosis, "SECONDS_TO_SHRINK", -1)
+    assert only_finding(lambda n: range(n if n > 1 else 0), "coverage").severity == "edge"
+    assert only_finding(lambda n: range(n - n % 2), "coverage").severity == "fault"

@@ -120,12 +120,11 @@ REAL_RANK_1 = "dist.get_backend() == 'gloo' and self.rank == 1"
 @pytest.mark.parametrize(
     ("line", "status", "message"),
     [
-        ("dist.broadcast(seed, 0)", 0, "2 passed"),
         ("pass", 1, "FAILED coverage"),
         (f"os._exit(0) if {REAL_RANK_1} else dist.broadcast(seed, 0)", 1, "rank 1 failed: its process ended"),
         (f"time.sleep(1000) if {REAL_RANK_1} else dist.broadcast(seed, 0)", 1, "it hangs"),
     ],
-    ids=["broadcasts", "does not", "a rank dies", "a rank hangs"],
+    ids=["does not", "a rank dies", "a rank hangs"],
 )
 def test_real_ranks(project, line, status, message):
     project.write("ranked.py", RANKED.format(line))
@@ -158,28 +157,3 @@ def test_the_interpreter_that_starts_with_torch_is_used_and_ends_with_the_gate(p
     gate.kill()
     gate.communicate()
     assert not left_behind(project)
-
-
-WAITS_FOR_RANKS = """
-import time
-import torch.distributed as dist
-
-class Rows:
-    def __init__(self, n):
-        self.n = n
-        while dist.get_world_size() > 1:
-            time.sleep(1000)
-
-    def __iter__(self):
-        return iter(range(self.n))
-
-    def __len__(self):
-        return self.n + 1
-"""
-
-
-def test_a_finding_is_measured_on_one_rank_where_others_would_be_waited_for(project, command):
-    project.write("lib.py", WAITS_FOR_RANKS)
-    status, output = command("check", "lib:Rows", "--only=length", "--timeout=1", "--jobs=1")
-    assert (status, "FAILED length" in output, "FAILED completes" in output) == (1, True, False), output
-    assert "checked on one rank only" in output

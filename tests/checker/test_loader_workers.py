@@ -158,3 +158,57 @@ def test_a_loader_that_only_the_collector_frees_does_not_hang(project):
     assert [(each.invariant, each.status) for each in report.subjects[0].results] == [
         ("abandoned-pass", "passed")
     ]
+
+
+NOT_FORKED = """
+import multiprocessing
+from torch.utils.data import IterableDataset, get_worker_info
+
+multiprocessing.set_start_method("forkserver", force=True)
+
+class Sound:
+    def __init__(self, n):
+        self.n, self.transform = n, int
+
+    def __iter__(self):
+        worker = get_worker_info()
+        return map(self.transform, range(worker.id, self.n, worker.num_workers) if worker else range(self.n))
+
+class HoldsALambda(Sound, IterableDataset):
+    def __init__(self, n):
+        self.n, self.transform = n, lambda row: row
+"""
+
+
+def test_where_workers_are_not_forked_a_stream_must_bear_pickling(project):
+    project.write("train.py", NOT_FORKED)
+    project.samplercheck("check", "train:Sound", "train:HoldsALambda", "--only=completes", "--json=r.json")
+    sound, other = (each["results"][0] for each in json.loads(Path("r.json").read_text())["subjects"])
+    assert (sound["status"], other["status"]) == ("passed", "failed")
+    assert "pickle" in other["cause"]
+    assert not left_behind(project)
+
+
+ONLY_IN_REAL_WORKERS = """
+import multiprocessing
+from torch.utils.data import IterableDataset, get_worker_info
+
+class Rows(IterableDataset):
+    def __init__(self, n):
+        self.n, self.epoch = n, 0
+
+    def set_epoch(self, epoch):
+        self.epoch = epoch
+
+    def __iter__(self):
+        if self.epoch and multiprocessing.current_process().daemon:
+            multiprocessing.Process().start()
+        worker = get_worker_info()
+        return iter(range(worker.id, self.n, worker.num_workers) if worker else range(self.n))
+"""
+
+
+def test_real_workers_decide_a_case_that_passes_in_simulated_ones(project):
+    project.write("train.py", ONLY_IN_REAL_WORKERS)
+    result = results(run("train.py:Rows", only="completes", jobs=1))["completes"]
+    assert (result.status, "daemonic" in result.message) == ("failed", True)

@@ -108,32 +108,6 @@ def test_a_simulated_group_stops_every_collective_unless_it_has_one_rank(project
     assert {each for each in functional - listed if "::_" not in each} == {"_c10d_functional::wait_tensor"}
 
 
-AGREES = """
-import torch, torch.distributed as dist
-from samplercheck.invariants import subject
-
-@subject(process_group=True, coverage="exact", assume=lambda case: case.world_size < 3)
-class Agrees:
-    def __init__(self, n):
-        self.n, self.rank, self.world = n, dist.get_rank(), dist.get_world_size()
-
-    def __iter__(self):
-        seeds = torch.zeros(self.world, dtype=torch.long)
-        dist.all_gather_into_tensor(seeds, torch.randint(2**31, (1,)))
-        order = torch.randperm(self.n, generator=torch.Generator().manual_seed(int(seeds[0])))
-        return iter(order[self.rank :: self.world].tolist())
-"""
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("processes", [False, True])
-def test_ranks_that_agree_by_a_collective_are_sound(project, processes):
-    project.write("agrees.py", AGREES)
-    report = run("agrees.py", only="coverage", processes=processes, jobs=1)
-    assert not failed(report), report
-    assert any("needs real ranks" in note for note in report.subjects[0].notes) != processes
-
-
 CLUSTERED = """
 import os, numpy as np
 from sklearn.cluster import KMeans

@@ -1,7 +1,5 @@
 """torch's own samplers are sound, and pass with no configuration."""
 
-import time
-
 import pytest
 import torch.distributed as dist
 from outcomes import failed, results
@@ -58,12 +56,19 @@ def test_a_group_is_inferred_only_where_it_changes_the_rows(sampler, is_inferred
     assert (report.counts, bool(report.subjects[0].inferred)) == ({"passed": 1}, is_inferred)
 
 
-def waiting(n):
-    time.sleep(1000 * (dist.get_world_size() > 1))
-    return range(n)
+MEETS_THE_OTHERS = """
+import time
+import torch.distributed as dist
+
+def rows(n):
+    if dist.get_world_size() > 1 and dist.get_backend() == "fake":
+        time.sleep(1000)
+    return range(0, n, dist.get_world_size())
+"""
 
 
-def test_a_factory_that_waits_for_the_other_ranks_is_checked_on_one(project):
-    report = run(waiting, only="completes,coverage", timeout=1)
-    assert report.counts == {"passed": 2}
-    assert "on one rank only" in report.subjects[0].notes[0]
+def test_a_factory_that_waits_for_the_other_ranks_gets_real_ones(project):
+    project.write("lib.py", MEETS_THE_OTHERS)
+    report = run("lib.py:rows", only="coverage", timeout=2, assume=lambda case: case.world_size < 3)
+    assert list(failed(report)) == ["coverage"], report
+    assert results(report)["coverage"].case["world_size"] == 2

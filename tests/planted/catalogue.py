@@ -16,6 +16,7 @@ FAULT_MODULES = (
     "torch_faults",
     "wild",
     "streams",
+    "launched",
 )
 
 

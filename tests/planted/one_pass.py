@@ -25,6 +25,16 @@ from .sound_index import (
 from .sound_requests import Chunks, ClassRequests, Fragments, ShardedRequests, ShuffledChunks
 
 
+@planted("completes")
+class GivesUpOnARemainder(Sharded):
+    """It is built without complaint, and raises on purpose only once a pass has begun."""
+
+    def padded(self, rows):
+        if self.n % self.world_size:
+            raise RuntimeError(f"{self.n} rows do not fill {self.world_size} ranks")
+        return rows
+
+
 @planted("completes", severity="edge")
 class PadsPastTheEnd(Sharded):
     """Padding indexes the first rows, of which there may be too few: IndexError."""

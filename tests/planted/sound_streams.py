@@ -13,6 +13,7 @@ from torch.utils.data import (
     TensorDataset,
     get_worker_info,
 )
+from torch.utils.data.datapipes.iter import IterableWrapper
 
 from .sound_index import cut
 
@@ -209,6 +210,11 @@ class SharedEpoch(Strided):
         super().__init__(*arguments)
 
     epoch = property(lambda self: self.shared.value, lambda self, epoch: setattr(self.shared, "value", epoch))
+
+
+def sharded_pipe(n):
+    """The loader itself gives each worker its share."""
+    return IterableWrapper(range(n)).sharding_filter()
 
 
 def sharded_loader(n, batch_size, seed, rank, world_size, num_workers, drop_last=False):

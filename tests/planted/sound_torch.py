@@ -26,6 +26,21 @@ class TorchShuffled(torch.utils.data.Sampler):
         return self.n
 
 
+class AgreesOnASeed:
+    """Rank 0 draws the seed, and sends it to the others."""
+
+    def __init__(self, n):
+        self.n, self.rank, self.world_size = n, dist.get_rank(), dist.get_world_size()
+
+    def first(self):
+        return self.rank
+
+    def __iter__(self):
+        dist.broadcast(seed := torch.randint(2**31, (1,)), 0)
+        order = torch.randperm(self.n, generator=torch.Generator().manual_seed(int(seed)))
+        return iter(order[self.first() :: self.world_size].tolist())
+
+
 class GroupSharded(Sharded):
     """Padded shards, with the rank taken from the process group."""
 

@@ -3,6 +3,7 @@
 import itertools
 import random
 
+import numpy as np
 import torch
 from torch.utils.data import DataLoader, TensorDataset, get_worker_info
 
@@ -22,6 +23,7 @@ from .sound_streams import (
     persistent_loader,
     place,
     sharded_loader,
+    sharded_pipe,
     shuffling_loader,
 )
 
@@ -107,6 +109,42 @@ class WorkersDivideThePosition(ResumableStream):
 
     def load_state_dict(self, state):
         self.position = self.start = state["position"] // place()[1]
+
+
+@planted("resume")
+class StartsOverOnceItHasEnded(ResumableStream):
+    """A worker whose share is short ends early, and is saved after it has made ready for the next epoch."""
+
+    def of_worker(self, rows):
+        worker, n_workers = place()
+        return rows[slice(*(len(rows) * each**2 // n_workers**2 for each in (worker, worker + 1)))]
+
+    def walk(self, rows):
+        yield from super().walk(rows)
+        self.position = 0
+
+
+@planted("completes")
+class SeedsNumpyWithAllBits(SeededByLoader):
+    """A worker's seed has 63 bits, and numpy's old generator takes 32."""
+
+    def seed(self):
+        return int(np.random.RandomState(super().seed()).randint(2**31))
+
+
+GENERATOR = random.Random(0)
+
+
+@planted("independent-draws")
+class WorkersCopyTheModulesGenerator(EndlessMixture):
+    def __iter__(self):
+        while True:
+            yield GENERATOR.randrange(sum(self.sizes))
+
+
+@planted("coverage", twin=sharded_pipe)
+def pipe_sharded_twice(n):
+    return sharded_pipe(n).filter(lambda row: row // place()[1] % place()[1] == place()[0])
 
 
 @planted("epochs", twin=persistent_loader)

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from .catalogue import planted
-from .sound_torch import GroupSharded, TorchShuffled
+from .sound_torch import AgreesOnASeed, GroupSharded, TorchShuffled
 
 
 @planted("reseed")
@@ -55,6 +55,14 @@ class PadsByTheRemainder(GroupSharded):
 
     def padded(self, rows):
         return np.resize(rows, self.n + self.n % self.world_size)
+
+
+@planted("coverage", assume=lambda case: case.world_size < 3)
+class BroadcastsAndIgnoresItsRank(AgreesOnASeed):
+    """Only real ranks can show it, and nobody has asked for them."""
+
+    def first(self):
+        return 0
 
 
 @planted("length", process_group=True, coverage="padded")

@@ -7,6 +7,7 @@ from ...runtime import processes, torch_private
 
 # Parts of the names of a group's methods. A barrier moves no data, so it may pass.
 _MOVES_DATA = ("broadcast", "reduce", "gather", "scatter", "alltoall", "all_to_all", "send", "recv")
+NEEDS_REAL_RANKS = "it calls a collective, which simulated ranks cannot answer"
 
 
 class NeedsRealRanks(BaseException):

@@ -5,7 +5,8 @@ import mmap
 import pickle
 import struct
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 SECONDS_BETWEEN_CALLS = 30
@@ -32,6 +33,17 @@ class Journal:
     def allow(self, seconds_left: Callable[[], float]) -> None:
         """Once none are left, the case in hand is given up between two calls."""
         self._seconds_left, self._due = seconds_left, 0.0
+
+    @contextmanager
+    def without_limit(self) -> Iterator[None]:
+        """No case is given up for lack of time, and the time that was left stays."""
+        left = self._seconds_left()
+        self.allow(lambda: math.inf)
+        try:
+            yield
+        finally:
+            until = time.monotonic() + left
+            self.allow(lambda: until - time.monotonic())
 
     def begin(self, invariant: str, config: Any, recipe: Any) -> None:
         if self._case[0] is not config:  # several invariants take their turns at one case

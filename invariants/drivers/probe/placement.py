@@ -6,6 +6,7 @@ from typing import Any
 
 from .handles import Sampler, Steps
 from .probe import Probe
+from .record import Crash
 from .value import Value
 
 SECONDS_TO_START = 120
@@ -68,7 +69,10 @@ def _in_processes(probe: Probe) -> list[list[tuple[str, str]]]:
 
     code = elsewhere(probe, on_each_rank)
     record.patience = SECONDS_TO_START
-    record.run(f"start_ranks({world_size}, setup={probe.standalone(probe.binding.reference)!r})")
+    try:
+        record.run(f"start_ranks({world_size}, setup={probe.standalone(probe.binding.reference)!r})")
+    except Crash as crash:
+        probe.skip(f"real ranks could not be started: {crash.error}")
     record.patience = 0
     results = record.assign("results", f"in_interpreters('rank', [{code}] * {world_size})")
     return [

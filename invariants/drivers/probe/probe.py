@@ -16,7 +16,7 @@ from .arguments import Call, Options, excused, write_call, write_inner
 from .handles import Sampler
 from .protocols import Offers, offers_of
 from .record import OUT_OF_TIME, Evidence, Record, Skip, Violation
-from .references import definition_of, import_lines
+from .references import definition_of, import_lines, imported_again
 from .setup import Setup
 from .value import Value
 
@@ -70,6 +70,8 @@ class Probe:
             self.record.run(f"export_rank{place}")
         if (self.promises.process_group or learned.group) and not self.setup.real_ranks:
             self.record.run(f"join_group{place}")
+        if learned.modules:
+            self.record.run(imported_again(self.binding), "may_refuse()")
 
     def build(
         self,

@@ -12,7 +12,7 @@ from ...cases.case import Case
 from ...errors import OWN_FOLDER
 from ...runtime.passes import attempt
 from ...runtime.refusals import Refused, is_refusal
-from .collectives import NeedsRealRanks
+from .collectives import NEEDS_REAL_RANKS, NeedsRealRanks
 from .journal import Journal
 from .value import Value
 
@@ -147,7 +147,7 @@ class Record:
         except (Refused, Skip, Mistake):
             raise
         except NeedsRealRanks:
-            raise Skip("it calls a collective, which needs real ranks: use --processes") from None
+            raise Skip(NEEDS_REAL_RANKS) from None
         except BaseException as error:
             if is_rules and isinstance(error, Exception) and not self._is_samplers(error):
                 raise

@@ -12,13 +12,14 @@ import sys
 import sysconfig
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
 from ...roles.withheld import IN_SCRIPTS, fill_in, with_copies, withheld
 from ...runtime import processes
+from ...runtime.launchers import exporting
 from ...subjects.binding import Binding
 from ...subjects.declaration import MARK, Subject, declared, factory_name, public_module
 from ...subjects.imports import file_of, import_root, is_installed, module_files
@@ -66,8 +67,24 @@ def import_lines(binding: Binding, code: str, home: Path | None = None) -> list[
     return [
         *(imports.path_lines(home) if home else ()),
         *([IN_SCRIPTS] if is_withheld else ()),
+        *(_as_a_rank(binding) if home and binding.learned.modules else ()),
         *lines.values(),
     ]
+
+
+def _as_a_rank(binding: Binding) -> list[str]:
+    """A module that reads its rank when it is imported may fail without one."""
+    return ["import os", exporting(binding.learned.variables, 0, 1)]
+
+
+@lru_cache(maxsize=8)
+def imported_again(binding: Binding) -> str:
+    """One line that imports the subject anew, as a rank's own process would."""
+    forgetting = f"[sys.modules.pop(name, None) for name in {binding.learned.modules!r}]"
+    names = [level.reference for level in binding.levels]
+    names += [config_reference(kind) for each in binding.everywhere for _, kind in each.owners]
+    lines = [each for each in import_lines(binding, " ".join(names)) if "fill_in" not in each]
+    return "; ".join([forgetting, *lines]).replace("\n", "; ")
 
 
 def definition_of(function: Any, name: str) -> str:

@@ -7,12 +7,14 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 from ...cases.case import Case
 from ...cases.limits import refuse_real_data
-from ...cases.searches import ELSEWHERE, IN_PROCESSES, LARGE, PINNED, Search
+from ...cases.searches import APART, ELSEWHERE, IN_PROCESSES, LARGE, PINNED, Search
 from ...config.settings import Settings
+from ...drivers.probe.collectives import NEEDS_REAL_RANKS
 from ...drivers.probe.journal import Journal
 from ...drivers.probe.placement import SECONDS_TO_START
 from ...drivers.scenarios import needs
@@ -22,7 +24,7 @@ from ...errors import CannotCheck
 from ...stored.guards import Guards
 from ...subjects.binding import Binding, bind
 from .. import prestart
-from ..messages import SEVERAL_RANKS, Counts, Finding, Stall, Survey, place
+from ..messages import SEVERAL_RANKS, Counts, Finding, Stall, Survey, Tally, Usability, place
 from ..pool import Job, Pool, Send
 from ..survey.survey import survey
 from ..worker import tasks
@@ -30,6 +32,7 @@ from ..worker.replaying import replay_pin
 from ..worker.search import usual_seconds
 from ..worker.stalls import shrink_stall
 from ..worker.trials import Trials
+from ..worker.usability import try_out
 from .budget import FASTEST, Budget
 
 # Each stall costs a process, and a hang a whole timeout, so the subject is given up after so many.
@@ -86,6 +89,8 @@ class Plan:
         self._avoided: set[Any] = set()
         self._stalls, self._budget = Counter[str](), Budget()
         self._later: list[Task] = []
+        self._usability = Usability()
+        self._on_real_ranks: Task | None = None
         self._start_survey()
 
     @property
@@ -122,6 +127,16 @@ class Plan:
                 kept.append(finding)
             claimed |= {finding.signature} - {""}
         return kept
+
+    @property
+    def unjudged(self) -> str | None:
+        """Why a run with no finding would still not be green."""
+        task = self._on_real_ranks
+        if self._usability.problem or not (task and task.finished):
+            return self._usability.problem or None
+        tally = task.counts.tallies.get("completes", Tally())
+        reasons = (tally.refused + tally.skipped).most_common(1)
+        return f"no case ran on several real ranks: {reasons[0][0]}" if reasons and not tally.cases else None
 
     def submit(self, task: Task, retries: bool = True, is_urgent: bool = False) -> None:
         self.tasks.append(task)
@@ -184,9 +199,15 @@ class Plan:
                 self._later.remove(later)
                 self.submit(later, is_urgent=True)
 
-    def _receive(self, task: Task, message: Survey | Finding | Counts) -> None:
+    def _receive(self, task: Task, message: Survey | Finding | Counts | Usability) -> None:
         if isinstance(message, Counts):
             task.counts = message
+            if NEEDS_REAL_RANKS in message.tallies.get("completes", Tally()).skipped:
+                self._start_real_ranks()
+        elif isinstance(message, Usability):
+            self._usability = message
+            if message.needs_real_ranks:
+                self._start_real_ranks()
         elif isinstance(message, Finding):
             self.binding = bind(self.binding.subject, message.learned) if message.learned else self.binding
             task.findings[message.key] = message
@@ -202,12 +223,9 @@ class Plan:
         task.n_stalls += 1
         retry = retry if task.n_stalls <= MOST_RETRIES else None
         if stall.waits_for_ranks and retry:
-            note = (
-                "it was checked on one rank only: while it is built, it waits for the others; use --processes"
-            )
-            self.notes += [note] if SEVERAL_RANKS not in self._avoided else []
             self._avoided.add(SEVERAL_RANKS)
             self._stalls[SEVERAL_RANKS] += 1
+            self._start_real_ranks()
             return retry()
         finding = stall.finding
         case = Case(finding.config, self.binding)
@@ -242,10 +260,11 @@ class Plan:
             shared = list({each.id: each for each in (INVARIANTS["completes"], *shared)}.values())
             self.submit(self._task(shared, shared[0].search))
             self._later.append(replace(self._task(shared, LARGE), builds_on=frozenset({"completes"})))
-            if self.settings.processes and "world_size" in self.binding.roles:
-                if reason := needs.package("torch")(facts):
-                    raise CannotCheck(f"--processes needs torch.distributed, but {reason}")
-                self.submit(self._task(shared, IN_PROCESSES))
+        if (self.settings.processes and shared) or SEVERAL_RANKS in self._avoided:
+            self._start_real_ranks()
+        if not self.settings.replays:
+            trying = partial(try_out, INVARIANTS["completes"] in self.asked)
+            self._later.append(Task([], trying, builds_on=frozenset({"completes"})))
         groups: dict[object, list[Invariant]] = {}
         for each in sorted(running, key=lambda each: (each.id not in FIRST, each.id not in BUILDS_ON)):
             in_workers = each.in_workers and "num_workers" in self.binding.roles
@@ -258,13 +277,31 @@ class Plan:
             elif not group[0].search.shared:
                 self.submit(self._task(group, group[0].search))
 
+    def _start_real_ranks(self) -> None:
+        """Once, for the invariants that read a pass of every rank."""
+        if self._on_real_ranks or not self.survey or "world_size" not in self.binding.roles:
+            return
+        if not find_spec("torch"):
+            raise CannotCheck("--processes needs torch.distributed, but torch is not installed")
+        asked = [each for each in self.asked if each.id not in self.inapplicable]
+        shared = [each for each in asked if each.search.shared and each.id != "completes"]
+        searches = [([INVARIANTS["completes"], *shared], IN_PROCESSES)]
+        searches += [([each], APART) for each in asked if each.search is APART]
+
+        def run(trials: Trials) -> None:
+            for group, how in searches:
+                tasks.searching(group, how, [], trials)
+
+        self._on_real_ranks = Task([each for group, _ in searches for each in group], run, real_ranks=True)
+        self.submit(self._on_real_ranks)
+
     def _task(self, group: list[Invariant], how: Search) -> Task:
         if how is PINNED and self.pin:
             return Task(group, partial(replay_pin, group, self.pin))
         search = partial(tasks.searching, group, how, self._saved)
-        task = Task(group, search, how is IN_PROCESSES)
+        task = Task(group, search)
         task.interpreter = prestart.claim() if how is ELSEWHERE else None
-        task.seconds = 0 if task.real_ranks else usual_seconds(group, how, self.binding)
+        task.seconds = usual_seconds(group, how, self.binding)
         self._budget.wanted += task.seconds
         return task
 

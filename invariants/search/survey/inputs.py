@@ -13,14 +13,15 @@ from ...roles.data import AS_ROWS
 from ...roles.datasets import ITEMS, offer
 from ...roles.options import SEED_FORMS
 from ...runtime.inputs import StandInRows
+from ...runtime.launchers import LAUNCHER_VARIABLES, forget_rank
 from ...subjects.guesses import LARGER_COUNTS, SMALL_COUNTS, guesses
 from ..stopwatch import Stopwatch
 from ..worker.runner import Verdict
-from .surveyor import Surveyor, TrialRun
+from .surveyor import Surveyor, TrialRun, listening
 
 SECONDS_TO_FIT = 20
 ASKS_GROUP = "it asks torch.distributed for its rank, so each rank runs in a simulated process group"
-ASKS_ENVIRONMENT = "it reads RANK and WORLD_SIZE from the environment, so they are set for each rank"
+ASKS_ENVIRONMENT = "it reads its rank from the environment, so it gets the variables of torchrun and SLURM"
 _NO_GROUP = re.compile(
     r"(?i)(process.group|distributed).*initiali[sz]|initiali[sz].*(process.group|distributed)"
 )
@@ -33,7 +34,7 @@ def fitted(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[Verdict]]
         seen, failures = _tried(surveyor)
         if any(each.items for each in seen):
             return surveyor, seen, []
-        reasons = "\n".join(each.finding.message if each.finding else each.reason for each in failures)
+        reasons = _reasons(failures)
         if watch.seconds < SECONDS_TO_FIT and (asked := _asked_for(surveyor, reasons)):
             surveyor = asked
             continue
@@ -41,6 +42,10 @@ def fitted(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[Verdict]]
             if watch.seconds < SECONDS_TO_FIT and (worked := runs_with_items(other)):
                 return other, worked, []
         return surveyor, seen, failures
+
+
+def _reasons(failures: list[Verdict]) -> str:
+    return "\n".join(each.finding.message if each.finding else each.reason for each in failures)
 
 
 def runs_with_items(surveyor: Surveyor) -> list[TrialRun]:
@@ -62,8 +67,14 @@ def _asked_for(surveyor: Surveyor, reasons: str) -> Surveyor | None:
         and find_spec("torch")
     ):
         return surveyor.learning(ASKS_GROUP, group=True)
-    if not learned.environment and re.search(r"KeyError: '((LOCAL_)?RANK|WORLD_SIZE)'", reasons):
-        return surveyor.learning(ASKS_ENVIRONMENT, environment=True)
+    if not learned.environment:
+        with listening(*LAUNCHER_VARIABLES) as read:
+            _tried(surveyor)
+        ranked = surveyor.learning(ASKS_ENVIRONMENT, environment=True)
+        commonest = max(lines := reasons.splitlines(), key=lines.count, default="")
+        if read and commonest not in _reasons(_tried(ranked)[1]):
+            return ranked
+        forget_rank()
     if not binding.takes(AS_ROWS):
         return None
     asked: list[str] = []

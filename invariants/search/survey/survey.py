@@ -33,6 +33,7 @@ from .inputs import fitted, runs_with_items
 from .items import expect_rows_and_not_contents, with_plain_spelling, with_reader
 from .ranks import ASKING, with_ranks
 from .surveyor import Surveyor, TrialRun, listening
+from .workers import with_faithful_workers
 
 SLOW_START = 0.003  # seconds, to build it and take its first items
 # Worth importing once in the parent, and not in every worker.
@@ -119,7 +120,7 @@ def _studied(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
         surveyor, seen = counted, again
     surveyor = _with_protocol(surveyor, seen, "get_worker_info" in callers)
     surveyor = with_ranks(roles.with_true_roles(surveyor, seen), callers)
-    surveyor = _with_contract(surveyor, seen)
+    surveyor = with_faithful_workers(_with_contract(surveyor, seen), seen)
     binding = surveyor.binding
     has_positions = "class_weights" in binding.roles or {"classes", "num_classes", "metainfo"} & {
         *(binding.learned.attributes or ())

@@ -32,6 +32,7 @@ from ..stopwatch import Stopwatch
 from ..worker.runner import Outcome, Runner, Verdict
 
 FIRST_ITEMS = 60
+_WAYS_TO_THE_ENVIRONMENT = ("os", "collections.abc", "_collections_abc")
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,8 @@ class Surveyor:
 
     def cases(self, recipes: Iterable[Recipe], seconds: float = 3) -> Iterator[tuple[Case, Recipe]]:
         watch = Stopwatch()
-        for recipe in recipes:
+        plainest = {key: axis[0] for key, axis in self.space.axes.items()}
+        for recipe in (plainest | each for each in recipes):  # a role may have been learned since
             if (
                 watch.seconds < seconds
                 and (case := self.space.case(recipe))
@@ -188,7 +190,10 @@ def listening(*functions: str) -> Iterator[dict[str, set[str]]]:
             if name == "__getitem__" and frame.f_globals.get("__name__") == "os":
                 name = frame.f_locals["key"]  # a variable of the environment
             if name in functions:
-                callers.setdefault(name, set()).add(frame.f_back.f_code.co_filename)
+                caller = frame.f_back
+                while caller.f_back and caller.f_globals.get("__name__") in _WAYS_TO_THE_ENVIRONMENT:
+                    caller = caller.f_back
+                callers.setdefault(name, set()).add(caller.f_code.co_filename)
 
     sys.setprofile(hear)
     try:

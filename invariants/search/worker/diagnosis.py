@@ -1,5 +1,6 @@
 """From a first failure to its finding: its smallest case, severity and script, and what would permit it."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,6 +9,7 @@ from ...cases.case import Case
 from ...cases.space import OPERATIONS, Recipe, Space
 from ...drivers.probe.record import OUT_OF_TIME
 from ...drivers.scenarios.registry import INVARIANTS
+from ...runtime.launchers import exporting
 from ..messages import Finding, is_avoided
 from ..stopwatch import Stopwatch
 from . import severity
@@ -16,6 +18,7 @@ from .shortening import shortened
 from .shrink import shrink
 
 SECONDS_TO_SHRINK = 4
+MOST_REAL_RANKS = 4  # each is an interpreter that imports torch
 # The usual ways to say that an edge is not meant to work, the narrowest first.
 _ASSUMPTIONS = {
     "case.n > 1": {"n"},
@@ -69,7 +72,7 @@ class Diagnoser:
             invariant, case, failure.recipe, 3 * TRIES * invariant.search.shrinks_special
         )
         again = [each for each in again if each.outcome is not Outcome.SKIPPED]
-        if finding is not first and not self.runner.confirmed(finding, case, failure.recipe):
+        if finding is not first and self.runner.in_reality(finding, case, failure.recipe) is not finding:
             finding = first
         finding = replace(
             finding,
@@ -79,14 +82,7 @@ class Diagnoser:
         if failure.least_share:
             finding, others = severity.as_fault(finding, first), list[tuple[Finding, Recipe]]()
         else:
-            finding, others = severity.measured(finding, failure.recipe, self.space, self._judged_by(finding))
-        if (
-            finding.severity == "edge"
-            and not invariant.needs_two_passes(first.config)
-            and (Case(first.config, self.space.binding).n or 0) >= severity.ORDINARY_ROWS
-            and first.share > 0.1
-        ):
-            finding = severity.as_fault(finding, first)
+            finding, others = self._measured(finding, first, failure.recipe)
         finding = replace(
             finding, intended=self._intended(finding, failure.recipe), follows=self._follows(finding)
         )
@@ -94,7 +90,32 @@ class Diagnoser:
             Failure(each, at, least_share=each.share / 2 if each.key[0] == finding.invariant else 0)
             for each, at in others
         ]
-        return shortened(finding, self.runner.setup, needs_every_call=not invariant.search.shared), more
+        finding = shortened(finding, self.runner.setup, needs_every_call=not invariant.search.shared)
+        return replace(finding, lines=list(map(self._with_plain_exports, finding.lines))), more
+
+    def _with_plain_exports(self, line: str) -> str:
+        """A script sets only the variables that the subject reads."""
+        if not (names := self.space.binding.learned.variables):
+            return line
+        return re.sub(
+            r"export_rank\((\d+), (\d+)\)", lambda at: exporting(names, *map(int, at.groups())), line
+        )
+
+    def _measured(
+        self, finding: Finding, first: Finding, recipe: Recipe
+    ) -> tuple[Finding, list[tuple[Finding, Recipe]]]:
+        is_costly = self.runner.setup.real_ranks or self.runner.starts_workers(recipe)
+        with self.runner.setup.journal.without_limit():
+            finding, others = severity.measured(
+                finding, recipe, self.space, self._judged_by(finding), is_costly
+            )
+        # What was first seen in a large case is a fault, however far there was time to shrink it.
+        was_large = severity.is_large(Case(first.config, self.space.binding))
+        is_of_guesses = first.kind == "crash" and self.space.binding.guessed
+        needs_two_passes = INVARIANTS[finding.found_by].needs_two_passes(finding.config)
+        if finding.severity == "edge" and was_large and not (is_of_guesses or needs_two_passes):
+            finding = severity.as_fault(finding, first)
+        return finding, others
 
     def _follows(self, finding: Finding) -> tuple[str, ...]:
         """The invariants that could be its cause, and fail where it does most harm."""
@@ -110,7 +131,8 @@ class Diagnoser:
 
     def _judged_by(self, finding: Finding) -> Callable[[Case, Recipe], Verdict]:
         def judged(case: Case, recipe: Recipe) -> Verdict:
-            if is_avoided(case, self.avoided):
+            is_too_many = self.runner.setup.real_ranks and case.world_size > MOST_REAL_RANKS
+            if is_too_many or is_avoided(case, self.avoided):
                 return Verdict(Outcome.SKIPPED)
             return self.runner.verdict(INVARIANTS[finding.found_by], case, recipe)
 

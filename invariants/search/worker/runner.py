@@ -3,6 +3,8 @@
 import re
 import traceback
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from enum import Enum
 from itertools import product
@@ -10,6 +12,7 @@ from itertools import product
 from ...cases.case import Case
 from ...cases.space import Recipe
 from ...config.settings import Settings
+from ...drivers.probe.arguments import excused
 from ...drivers.probe.probe import Probe
 from ...drivers.probe.record import Crash, Mistake, Skip, Violation
 from ...drivers.probe.setup import Setup
@@ -17,9 +20,10 @@ from ...drivers.scenarios.judging import VALIDITY
 from ...drivers.scenarios.registry import INVARIANTS, Invariant
 from ...errors import CannotCheck, blamed, described
 from ...roles.data import AS_ROWS
+from ...roles.values import is_plain
 from ...runtime import passes
 from ...runtime.inputs import StandIn, StandInRows
-from ...runtime.refusals import Refused
+from ...runtime.refusals import CRASH_SITES, Refused, doubtful_site
 from ..messages import Finding
 from ..pool import Fatal
 from ..stopwatch import Stopwatch
@@ -30,6 +34,11 @@ _TOO_FEW = re.compile(
 _NO_ITEM = re.compile(
     r"'int' (object is not subscriptable|object has no attribute|has no len)|non-iterable int|not str$"
 )
+_NOT_PICKLED = (
+    "Where workers are not forked, as on macOS and from Python 3.14, each gets the stream by pickle. "
+    "Keep lambdas, generators and open files out of its attributes."
+)
+ORDINARY_ROWS = 900
 TRIES = 12  # of a case, where a fault may show only sometimes
 
 
@@ -111,17 +120,32 @@ class Runner:
 
     def starts_workers(self, recipe: Recipe) -> bool:
         learned = self.setup.binding.learned
-        return learned.real_workers and bool(recipe.get("num_workers") or learned.settings.get("num_workers"))
+        are_real = self.setup.real_workers or learned.real_workers
+        return are_real and bool(recipe.get("num_workers") or learned.settings.get("num_workers"))
 
-    def confirmed(self, finding: Finding, case: Case, recipe: Recipe) -> bool:
-        """What simulated workers show counts only if a real DataLoader shows it too."""
-        if not case.n_workers or self.starts_workers(recipe):
-            return True
-        real = Runner(
-            replace(self.setup, real_workers=True, memo={}, records=[]), self.settings, self.applicable
-        )
-        verdicts = real.repeated(INVARIANTS[finding.found_by], case, recipe, 3)
-        return any(each.finding and each.finding.invariant == finding.invariant for each in verdicts)
+    def use_real_workers(self, are_real: bool) -> None:
+        self.setup.real_workers, self.setup.memo["observed case"] = are_real, None
+        self.setup.looks.clear()
+        vars(self.setup).pop("names", None)
+
+    @contextmanager
+    def in_real_workers(self) -> Iterator[None]:
+        were_real = self.setup.real_workers
+        self.use_real_workers(True)
+        try:
+            yield
+        finally:
+            self.use_real_workers(were_real)
+
+    def in_reality(self, finding: Finding, case: Case, recipe: Recipe) -> Finding | None:
+        """What a real DataLoader makes of a finding in simulated workers: the same one, another, or none."""
+        if not case.n_workers or self.starts_workers(recipe) or self.setup.real_ranks:
+            return finding
+        with self.in_real_workers():
+            verdicts = self.repeated(INVARIANTS[finding.found_by], case, recipe, 3)
+        found = [each.finding for each in verdicts if each.finding]
+        is_confirmed = any(each.invariant == finding.invariant for each in found)
+        return finding if is_confirmed else next(iter(found), None)
 
     def repeated(self, invariant: Invariant, case: Case, recipe: Recipe, tries: int) -> list[Verdict]:
         """Fresh attempts, for as long as they agree and are quick."""
@@ -144,6 +168,9 @@ class Runner:
         try:
             invariant.function(probe)
         except Refused as refusal:
+            if invariant.id == "completes" and (site := self._crash_site(refusal, case, recipe)):
+                CRASH_SITES.add(site)
+                return self.attempt(invariant, case, recipe)
             return Verdict(Outcome.REFUSED, described(refusal.__cause__) if refusal.__cause__ else "")
         except Skip as skip:
             return Verdict(Outcome.SKIPPED, str(skip))
@@ -166,6 +193,24 @@ class Runner:
         finally:
             self.setup.let_go()
         return _HELD
+
+    def _crash_site(self, refusal: Refused, case: Case, recipe: Recipe) -> tuple[str, int] | None:
+        """Where a refusal comes from, if it is in doubt and the case gives no cause for one."""
+        if (case.n or 0) < ORDINARY_ROWS or not refusal.__cause__ or excused(case):
+            return None
+        site = doubtful_site(refusal.__cause__)
+        if not site or site in CRASH_SITES or cannot_be_met(case) or _has_too_few(case):
+            return None
+        # A guess may be a value that the parameter never takes.
+        other_guesses = (
+            case.but(**{key: value})
+            for key in case.binding.guessed
+            for value in case.binding.fixed_options[key]
+            if is_plain(value)
+        )
+        calls = INVARIANTS["well-formed"]  # it makes the same passes, and does not come back here
+        is_of_a_guess = any(self.attempt(calls, each, recipe) is _HELD for each in other_guesses)
+        return None if is_of_a_guess else site
 
     def _excused(self, invariant: Invariant, case: Case, recipe: Recipe, crash: Crash) -> Verdict | None:
         """A crash that is the doing of the gate's inputs."""
@@ -218,6 +263,7 @@ class Runner:
             signature=f"{type(error).__name__} at {where}",
             frames=tuple(each.rstrip() for each in traceback.format_list(frames[-8:])),
             crash_line=crash.telling_line,
+            cause=_NOT_PICKLED if frames and frames[-1].filename.endswith("/reduction.py") else "",
         )
         return Verdict(Outcome.FAILED, finding=found)
 

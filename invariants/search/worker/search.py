@@ -1,5 +1,6 @@
 """The order in which a group of invariants meets its cases, and the time that each stage may take."""
 
+import math
 import zlib
 from collections import Counter
 from collections.abc import Iterable
@@ -17,11 +18,13 @@ from ...drivers.scenarios.lifecycle import idle_operations
 from ...drivers.scenarios.registry import Invariant
 from ...subjects.binding import Binding
 from ..stopwatch import Stopwatch
+from . import real_workers
 from .trials import Explore, Trials
 
 MOST_BATCHES = 5  # of cases, for a sampler that refuses most
 SECONDS_ORDINARY, SECONDS_TO_CLIMB = 2, 8
 SECONDS_IN_WORKERS = 4
+FEWEST_ORDINARY = 3
 
 
 def usual_seconds(group: list[Invariant], plan: Search, binding: Binding) -> float:
@@ -66,6 +69,7 @@ def search(trials: Trials, group: list[Invariant], plan: Search) -> None:
         wanted = plan.n_in_workers
         recipes = sized.with_workers(space, rng, MOST_BATCHES * wanted, has_room=wanted < 10)
         stages.in_batches(recipes, wanted, seconds * min(1, 2 * trials.pace), in_order=False)
+    real_workers.decide(trials, group, plan, rng)
     if plan.ladder and space.sized and not space.binding.fixing_the_size:
         stages.ordinary(rng)
         _climb(trials, group, rng)
@@ -98,6 +102,9 @@ class Stages:
         group, accepted = self.group, Counter[str]()
         if self.plan.is_lifelike:
             remaining = filter(trials.space.case, remaining)
+        if trials.runner.setup.real_ranks:
+            cases = ((trials.space.case(each), each) for each in remaining)
+            remaining = (each for case, each in cases if case and case.world_size > 1)
         for _ in range(MOST_BATCHES):
             batch = list(islice(remaining, wanted))
             # A slow sampler would never get past the smallest.
@@ -129,13 +136,9 @@ class Stages:
     def ordinary(self, rng: Random) -> None:
         trials = self.trials
         recipes = [each for each in sized.ordinary(trials.space, rng, 30) if trials.space.case(each)]
-        before = trials.n_refused
-        accepted = self.in_batches(recipes, 6, SECONDS_ORDINARY, in_order=False)
-        if not accepted and trials.n_refused > before:
-            trials.runner.setup.notes.add(
-                "WARNING: it refuses every case of an ordinary size (about 1,000 rows, in batches of 8 "
-                "to 32), so it was checked only on others"
-            )
+        # No clock may keep it from the first few, or a fault of ordinary sizes would pass on a busy machine.
+        self.in_batches(recipes[:FEWEST_ORDINARY], FEWEST_ORDINARY, math.inf, in_order=False)
+        self.in_batches(recipes[FEWEST_ORDINARY:], 6 - FEWEST_ORDINARY, SECONDS_ORDINARY, in_order=False)
 
     def _started(self, seconds: float) -> Stopwatch:
         self.trials.allow(seconds + max(0, self._reserve))

@@ -1,5 +1,9 @@
-"""Whether a finding shows at the sizes of a real run, or only at an edge."""
+"""Whether a finding shows at the sizes of a real run, or only at an edge.
 
+A fixed list of cases decides, so that no grade depends on a clock.
+"""
+
+import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -8,18 +12,17 @@ from random import Random
 from ...cases import sized
 from ...cases.case import Case
 from ...cases.space import OPERATIONS, REPEATED, Recipe, Space
-from ...drivers.probe.record import OUT_OF_TIME
 from ...drivers.scenarios.registry import INVARIANTS
 from ..messages import Finding
 from ..stopwatch import Stopwatch
-from .runner import Outcome, Verdict, cannot_be_met
+from .runner import ORDINARY_ROWS, Outcome, Verdict, cannot_be_met
 
-SECONDS_TO_MEASURE = 5
-ORDINARY_ROWS = 900
+SECONDS_FOR_THE_WORST = 5  # damage, once the grade is settled
 FEWEST_FOR_AN_EDGE = 6  # ordinary cases, which hold each number of ranks and of rows
+DIVISORS = ("batch_size", "world_size", "num_workers")
 
 
-def ordinary_recipes(space: Space, found: Recipe, count: int = 12) -> Iterator[tuple[Case, Recipe]]:
+def ordinary_recipes(space: Space, found: Recipe, count: int) -> Iterator[tuple[Case, Recipe]]:
     """First with the switches of the case that was found, and then with others."""
     recipes = list(sized.ordinary(space, Random(0), count))
     is_sized = {key for key, role in space.free.items() if "ordinary" in role.at_size}
@@ -30,18 +33,29 @@ def ordinary_recipes(space: Space, found: Recipe, count: int = 12) -> Iterator[t
     # What first shows at dozens of rows needs some remainder, which a run of sizes holds.
     scan = (
         [recipes[0] | kept | {"n": n} for n in range(1000, 1040)]
-        if space.size(found) > 32 and count > 2
+        if space.size(found) > 32 and count > FEWEST_FOR_AN_EDGE
         else []
     )
-    for recipe in (*(each | kept for each in recipes), *(each | sequence for each in recipes), *scan):
+    alike = [each | kept for each in recipes]
+    grown = [each | sizes for sizes in _same_remainders(space, found) for each in alike[:2]]
+    for recipe in (*alike, *grown, *(each | sequence for each in recipes), *scan):
         if (case := space.case(recipe := space.mended(recipe))) and not cannot_be_met(case):
             yield case, recipe
+
+
+def _same_remainders(space: Space, found: Recipe) -> Iterator[Recipe]:
+    """Its own batches and ranks, on many more rows that leave the same last step."""
+    if "n" in space.free:
+        divisors = {key: found[key] for key in DIVISORS if key in space.free and type(found[key]) is int}
+        step = math.prod(max(1, each) for each in divisors.values())
+        for period in dict.fromkeys((step, math.lcm(step, 120))):
+            yield divisors | {"n": found["n"] + period * math.ceil(max(1000, 4 * step) / period)}
 
 
 def is_large(case: Case) -> bool:
     """Or its size is the user's own, so that no other can be tried."""
     is_free = case.n is not None and not case.binding.fixing_the_size
-    return not is_free or case.n >= ORDINARY_ROWS or case.world_size > 8 or case.batch_size > 32
+    return not is_free or case.n >= ORDINARY_ROWS
 
 
 def as_fault(finding: Finding, seen: Finding) -> Finding:
@@ -50,7 +64,7 @@ def as_fault(finding: Finding, seen: Finding) -> Finding:
 
 
 def measured(
-    finding: Finding, recipe: Recipe, space: Space, judged: Callable[[Case, Recipe], Verdict]
+    finding: Finding, recipe: Recipe, space: Space, judged: Callable[[Case, Recipe], Verdict], is_costly: bool
 ) -> tuple[Finding, list[tuple[Finding, Recipe]]]:
     """The finding with its severity, and any other fault that the ordinary cases showed on the way."""
     invariant, case = INVARIANTS[finding.found_by], Case(finding.config, space.binding)
@@ -60,29 +74,28 @@ def measured(
     if is_large(case) or finding.config.repeated or invariant.search.is_lifelike:
         return as_fault(finding, finding), []
     watch, same, others = Stopwatch(), list[tuple[Finding, Recipe]](), []
-    n_judged, is_cut_short = 0, False
-    for case, each in ordinary_recipes(space, recipe):
-        is_cut_short = is_cut_short or watch.seconds > SECONDS_TO_MEASURE
-        if is_cut_short or (same and not finding.share):
+    switches = [key for key in space.axes if isinstance(recipe[key], bool) or key not in space.free]
+    alike, n_judged = list[Finding](), 0
+    for case, each in ordinary_recipes(space, recipe, FEWEST_FOR_AN_EDGE if is_costly else 12):
+        if (same and not finding.share) or (alike and watch.seconds > SECONDS_FOR_THE_WORST):
             break
         verdict = judged(case, each)
         n_judged += verdict.outcome in (Outcome.HELD, Outcome.FAILED, Outcome.REFUSED)
-        is_cut_short = verdict.reason == OUT_OF_TIME
         if verdict.finding and verdict.finding.key == finding.key:
             same.append((verdict.finding, each))
+            if all(each[key] == recipe[key] for key in switches):
+                alike.append(verdict.finding)
         elif verdict.finding:
             others.append((verdict.finding, each))
     if not same:
         # `--fail-on fault` lets an edge through, so a few cases cannot make one. A minor clause comes last,
         # and is not reached where another fails.
         n_unreached = len(others) * finding.is_minor
-        is_unmeasured = (is_cut_short or n_unreached) and n_judged - n_unreached < FEWEST_FOR_AN_EDGE
+        is_unmeasured = n_unreached and n_judged - n_unreached < FEWEST_FOR_AN_EDGE
         return finding if is_unmeasured else edge, others
     worst, at = max(same, key=lambda pair: pair[0].share)
     if finding.kind == "crash" and _is_of_guesses(space, at, judged):
         return edge, others
-    switches = [key for key in space.axes if isinstance(recipe[key], bool) or key not in space.free]
-    alike = [each for each, its in same if all(its[key] == recipe[key] for key in switches)]
     if finding.share and worst.share > max(0.1, 10 * max((each.share for each in alike), default=0)):
         # A harmless smallest case must not hide a loss that other switches bring.
         first = as_fault(finding, max(alike, key=lambda each: each.share)) if alike else edge

@@ -1,4 +1,4 @@
-"""Findings that end their worker. Shrinking one takes a process for each attempt."""
+"""Findings that end their worker. Each is a fault, and shrinking one takes a process for each attempt."""
 
 import time
 from dataclasses import replace
@@ -12,9 +12,7 @@ from ...errors import CannotCheck
 from ...subjects.binding import Binding
 from ..messages import Stall, Survey
 from ..pool import Job, Pool, Send
-from . import severity
 from .runner import Runner
-from .severity import ordinary_recipes
 from .shrink import shrink
 
 SECONDS_TO_SHRINK = 12
@@ -46,22 +44,8 @@ def shrink_stall(
 
     def fails(recipe: Recipe) -> bool:
         if ending := stalls(recipe):
-            found.append(replace(ending, message=stall.message).finding)
-            send(found[-1])
+            send(replace(ending, message=stall.message).finding)
         return ending is not None
 
-    found = [stall.finding]
-    is_large = space.size(recipe) > LARGEST_SMALL or len(recipe.get(OPERATIONS, ())) > 4
-    smallest = shrink(space, recipe, fails) if is_large else recipe
-    case, give_up = space.case(smallest), time.monotonic() + SECONDS_TO_SHRINK
-    seen = (
-        next((each for each in ordinary_recipes(space, smallest, 2) if stalls(each[1])), None)
-        if case and not severity.is_large(case)
-        else (case, smallest)
-    )
-    finding = found[-1]
-    send(
-        replace(finding, ordinary=seen[0].config, damage=finding.message)
-        if seen and seen[0]
-        else replace(finding, severity="edge")
-    )
+    if space.size(recipe) > LARGEST_SMALL or len(recipe.get(OPERATIONS, ())) > 4:
+        shrink(space, recipe, fails)

@@ -2,6 +2,7 @@
 
 import gc
 import math
+import multiprocessing
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -51,7 +52,18 @@ class Trials:
         self.cut_short: set[str] = set()
         self.pace = 1.0  # the part of its usual time that each stage gets
         self.is_slow = False
-        self.n_refused, self.last_seconds = 0, 0.0
+        self.last_seconds = 0.0
+        self.start_method = multiprocessing.get_start_method()  # of the user's DataLoader
+        if runner.setup.offers and runner.setup.offers.protocol.runs_in_workers:
+            multiprocessing.set_start_method("fork", force=True)  # the other ways take seconds a pass
+
+    @contextmanager
+    def in_real_workers(self) -> Iterator[None]:
+        """Cases that simulated workers have met count as new."""
+        simulated, self._seen = self._seen, {}
+        with self.runner.in_real_workers():
+            yield
+        self._seen = simulated
 
     def allow(self, seconds: float) -> None:
         watch, before = Stopwatch(), self.runner.setup.seconds_uncounted
@@ -119,12 +131,10 @@ class Trials:
             began = time.process_time()
             verdict = of_all or self.runner.verdict(invariant, case, recipe, TRIES)
             if (finding := verdict.finding) and finding.key not in self.found:
-                if self._is_confirmed(
-                    failure := Failure(finding, recipe, tried={case.config.identity: True})
-                ):
+                if failure := self._confirmed(Failure(finding, recipe, tried={case.config.identity: True})):
                     failures.append(failure)
-                else:
-                    verdict = Verdict(Outcome.SKIPPED, "simulated workers failed where real ones did not")
+                if not failure or failure.finding is not finding:
+                    verdict = Verdict(Outcome.SKIPPED, "real workers did otherwise than simulated ones")
             self._count(invariant, verdict, time.process_time() - began)
             if not (
                 verdict.outcome is Outcome.REFUSED or (must_judge and verdict.outcome is Outcome.SKIPPED)
@@ -147,22 +157,26 @@ class Trials:
         tally.seconds += seconds
         self.last_seconds += seconds
         if verdict.outcome is Outcome.REFUSED:
-            self.n_refused += 1
             tally.refused[_without_figures(verdict.reason)] += 1
         elif verdict.outcome is Outcome.SKIPPED:
             tally.skipped[verdict.reason] += 1
         else:
             tally.cases += 1
 
-    def _is_confirmed(self, failure: Failure) -> bool:
-        finding, case = failure.finding, self.space.case(failure.recipe)
+    def _confirmed(self, failure: Failure) -> Failure | None:
+        """The failure as real workers have it, if that is news."""
+        if not (case := self.space.case(failure.recipe)):
+            return None
         with self._own_time():
-            if not case or not self.runner.confirmed(finding, case, failure.recipe):
-                return False
+            finding = self.runner.in_reality(failure.finding, case, failure.recipe)
+        if finding is not failure.finding:
+            self.runner.use_real_workers(True)  # the simulation has been wrong, so it is used no more
+        if not finding or finding.key in self.found:
+            return None
         self.found.add(finding.key)
         self.failed.add(finding.invariant)
         self.send(finding)  # now, since shrinking may not survive
-        return True
+        return replace(failure, finding=finding)
 
     def _diagnose(self, failure: Failure, shrinks: bool) -> None:
         with self._own_time():
@@ -172,8 +186,8 @@ class Trials:
             self.runner.setup.minor_kinds.add(finding.signature)
             self.failed.discard(finding.invariant)
         for each in others:
-            if each.finding.key not in self.found and self._is_confirmed(each):
-                self._diagnose(each, shrinks=True)
+            if each.finding.key not in self.found and (confirmed := self._confirmed(each)):
+                self._diagnose(confirmed, shrinks=True)
 
     @contextmanager
     def _own_time(self) -> Iterator[None]:

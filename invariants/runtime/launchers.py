@@ -1,0 +1,44 @@
+"""The environment in which torchrun, SLURM and mpirun start a rank."""
+
+import os
+
+
+def launcher_variables(rank: int, world_size: int) -> dict[str, str]:
+    """An even number of ranks from four up stands on two nodes, so that a local rank is not the rank."""
+    nodes = 2 if world_size >= 4 and world_size % 2 == 0 else 1
+    per_node = world_size // nodes
+    node, local_rank = divmod(rank, per_node)
+    values = {
+        "RANK ROLE_RANK SLURM_PROCID OMPI_COMM_WORLD_RANK PMI_RANK": rank,
+        "WORLD_SIZE ROLE_WORLD_SIZE OMPI_COMM_WORLD_SIZE PMI_SIZE": world_size,
+        "SLURM_NTASKS SLURM_NPROCS SLURM_STEP_NUM_TASKS": world_size,
+        "LOCAL_RANK SLURM_LOCALID OMPI_COMM_WORLD_LOCAL_RANK": local_rank,
+        "LOCAL_WORLD_SIZE SLURM_NTASKS_PER_NODE SLURM_GPUS_ON_NODE OMPI_COMM_WORLD_LOCAL_SIZE": per_node,
+        "GROUP_RANK NODE_RANK SLURM_NODEID": node,
+        "GROUP_WORLD_SIZE SLURM_NNODES SLURM_JOB_NUM_NODES SLURM_STEP_NUM_NODES": nodes,
+        "SLURM_TASKS_PER_NODE SLURM_STEP_TASKS_PER_NODE": f"{per_node}(x{nodes})" if nodes > 1 else per_node,
+        "MASTER_ADDR SLURM_NODELIST SLURM_JOB_NODELIST SLURM_STEP_NODELIST": "localhost",
+        "MASTER_PORT": 0,  # a usual port could be that of a real run on this machine
+        "TORCHELASTIC_RUN_ID SLURM_JOB_ID SLURM_JOBID": 1,
+        "TORCHELASTIC_RESTART_COUNT TORCHELASTIC_MAX_RESTARTS": 0,
+        "ROLE_NAME": "default",
+    }
+    return {name: str(value) for names, value in values.items() for name in names.split()}
+
+
+LAUNCHER_VARIABLES = tuple(launcher_variables(0, 1))
+
+
+def export_rank(rank: int, world_size: int) -> None:
+    os.environ.update(launcher_variables(rank, world_size))
+
+
+def forget_rank() -> None:
+    for name in LAUNCHER_VARIABLES:
+        os.environ.pop(name, None)
+
+
+def exporting(names: tuple[str, ...], rank: int, world_size: int) -> str:
+    """A line of plain Python that sets just these variables."""
+    values = launcher_variables(rank, world_size)
+    return f"os.environ.update({', '.join(f'{name}={values[name]!r}' for name in names)})"

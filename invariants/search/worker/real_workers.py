@@ -1,0 +1,66 @@
+"""The few cases of a stream that real DataLoader workers decide, whatever simulated ones have shown."""
+
+import math
+import multiprocessing
+import sys
+from collections.abc import Iterable
+from itertools import islice
+from random import Random
+from types import ModuleType
+
+from ...cases import sized
+from ...cases.searches import Search
+from ...cases.space import Recipe
+from ...drivers.probe.placement import SECONDS_TO_START
+from ...drivers.scenarios.registry import Invariant
+from ...runtime.processes import starting_by
+from .trials import Trials
+
+MOST_TRIED = 10  # recipes, since some are refused or have no room to show anything
+
+
+def decide(trials: Trials, group: list[Invariant], plan: Search, rng: Random) -> None:
+    """A fixed number of cases, which no clock cuts short."""
+    setup, space = trials.runner.setup, trials.space
+    is_stream = setup.offers and setup.offers.protocol.runs_in_workers
+    if not (is_stream and plan.n_real and group[0].in_workers) or setup.real_ranks:
+        return
+    drawn = (
+        sized.with_workers(space, rng, 6 * MOST_TRIED, has_room=True)
+        if plan.n_in_workers
+        else plan.special(space, rng, 6 * MOST_TRIED)
+    )
+    cases = [(case, each) for each in drawn if (case := space.case(each)) and case.n_workers]
+    # Each rank starts workers of its own.
+    recipes = [each for case, each in cases if case.world_size < 3 and case.n_workers > 1]
+    recipes = recipes or [each for _, each in cases]
+    trials.allow(math.inf)
+    if not setup.binding.learned.real_workers:
+        with trials.in_real_workers():
+            _visit(trials, group, recipes, plan.n_real)
+    if plan.shared and trials.start_method != "fork" and _can_be_imported(setup.binding.subject.factory):
+        _in_new_interpreters(trials, group, [each for case, each in cases if case.world_size == 1])
+
+
+def _visit(trials: Trials, group: list[Invariant], recipes: Iterable[Recipe], wanted: int) -> None:
+    judged: list[str] = []
+    for recipe in islice(recipes, MOST_TRIED):
+        if not group or trials.is_over(group):
+            return
+        judged += trials.visit(group, recipe)
+        group = [each for each in group if judged.count(each.id) < wanted]
+
+
+def _can_be_imported(factory: object) -> bool:
+    name = getattr(factory, "__qualname__", "")
+    return "<locals>" not in name and getattr(factory, "__module__", "") != "__main__"
+
+
+def _in_new_interpreters(trials: Trials, group: list[Invariant], recipes: list[Recipe]) -> None:
+    """Where workers are not forked, as on macOS and from Python 3.14, each gets the stream by pickle."""
+    sys.modules["__main__"] = ModuleType("__main__")  # or each worker would run the caller's script again
+    multiprocessing.set_forkserver_preload(["torch"])
+    trials.runner.setup.journal.timeout += SECONDS_TO_START
+    with starting_by(trials.start_method), trials.in_real_workers():
+        _visit(trials, group, recipes, 1)
+    trials.runner.setup.journal.timeout -= SECONDS_TO_START

@@ -1,0 +1,66 @@
+"""Green means judged: the subject has run at an ordinary size, and on several ranks if it knows of ranks."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from random import Random
+
+from ...cases import sized
+from ...cases.space import Recipe, Space
+from ...drivers.probe.collectives import NEEDS_REAL_RANKS
+from ...drivers.scenarios.registry import INVARIANTS
+from ..messages import SEVERAL_RANKS, Usability, is_avoided
+from .runner import Outcome, Verdict
+from .trials import Trials
+
+DIVISIBLE_SIZES = (1024, 1680, 3840)  # for a sampler that refuses a remainder
+
+
+def try_out(reports_crashes: bool, trials: Trials) -> None:
+    """It takes a fixed list of cases, whichever invariants were asked for, and no clock cuts it short."""
+    space, problems = trials.space, list[str]()
+    roomy = map(space.without_workers, sized.roomy(space, Random(0), 40))
+    if space.sized and not space.binding.fixing_the_size:
+        verdicts = _unless_one_runs(trials, _ordinary(space), least_ranks=1)
+        what = "of an ordinary size (about 1,000 rows, in batches of 8 to 32)"
+        problems.append(_problem(verdicts, what, "which sizes it is for with assume=", reports_crashes))
+    verdicts = []
+    if "world_size" in space.binding.roles and SEVERAL_RANKS not in trials.avoided:
+        recipes = chain(roomy, _ordinary(space), map(space.without_workers, trials.grid))
+        verdicts = _unless_one_runs(trials, recipes, least_ranks=2)
+    if not (needs_real_ranks := any(each.reason == NEEDS_REAL_RANKS for each in verdicts)):
+        advice = "that it is for one rank with assume=lambda case: case.world_size == 1"
+        problems.append(_problem(verdicts, "with several ranks", advice, reports_crashes))
+    trials.send(Usability(next(filter(None, problems), ""), needs_real_ranks))
+
+
+def _ordinary(space: Space) -> Iterator[Recipe]:
+    usual = [space.without_workers(each) for each in sized.ordinary(space, Random(0), 60)]
+    yield from usual
+    yield from (space.mended(each | {"n": n}) for n in DIVISIBLE_SIZES for each in usual)
+
+
+def _unless_one_runs(trials: Trials, recipes: Iterable[Recipe], least_ranks: int) -> list[Verdict]:
+    """The verdict on each case, or none if one of them runs through."""
+    verdicts = []
+    for recipe in recipes:
+        case = trials.space.case(recipe)
+        if case and case.world_size >= least_ranks and not is_avoided(case, trials.avoided):
+            verdicts.append(trials.runner.attempt(INVARIANTS["completes"], case, recipe))
+            if verdicts[-1].outcome is Outcome.HELD:
+                return []
+            if least_ranks > 1 and verdicts[-1].reason == NEEDS_REAL_RANKS:
+                break
+    return verdicts
+
+
+def _problem(verdicts: list[Verdict], what: str, advice: str, reports_crashes: bool) -> str:
+    if crashes := [each.finding.message for each in verdicts if each.finding]:
+        return "" if reports_crashes else f"no case {what} ran, since it fails completes: {crashes[0]}"
+    reasons = Counter(each.reason for each in verdicts if each.reason != NEEDS_REAL_RANKS)
+    if not reasons:
+        return ""
+    return (
+        f"it refuses every case {what}, most often with: {reasons.most_common(1)[0][0]}. "
+        f"If that is meant, give values that work with params=, or say {advice}"
+    )
