@@ -19,19 +19,20 @@ def owners_of(name: str, root: Path, subjects: list[Subject], file: Path | None 
     if found := _matching(name, subjects):
         return Owners(found)
     outer, around, inner = name.partition(AROUND)
-    origins = origins_of(outer, root, file)
+    origins = [] if _is_held(outer) else origins_of(outer, root, file)
+    is_there = bool(origins) or _is_held(outer)
     for origin in origins:
         if found := _through(origin, around + inner, subjects):
             return Owners(found)
     levels = inner.split(AROUND) if inner else []
-    if (origins or _is_held(outer)) and all(_is_held(each) or origins_of(each, root) for each in levels):
+    if is_there and all(_is_held(each) or origins_of(each, root) for each in levels):
         return Owners()
     if namesakes := [each for each in subjects if is_namesake(name, each)]:
         return Owners(dict.fromkeys(namesakes, Match.SAME))
     # It may have moved, and is then compared where it is checked. But a subject in its old module may be it.
     module, _, attribute = outer.rpartition(":")
     has_successor = any(_is_in(module, file, each) for each in subjects)
-    return Owners(is_gone=bool(origins) or has_successor or not is_defined_in_project(attribute, root))
+    return Owners(is_gone=is_there or has_successor or not is_defined_in_project(attribute, root))
 
 
 def _matching(name: str, subjects: list[Subject]) -> dict[Subject, Match]:

@@ -3,10 +3,12 @@
 import ast
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
+
+from .imports import module_files
 
 _DEPTH = 3  # of plain folders below the project's root, which may hold its data too
 _CHANGE_PASSES = {"inner", "length", "process_group", None}  # None stands for **promises
@@ -24,7 +26,7 @@ class Origin:
 def definitions_of(stem: str, name: str, root: Path) -> Iterator[str]:
     """As targets. The project's own files come first, and then what is installed."""
     for folder, file in _modules_named(stem, root):
-        if name in _defined_in(file, name):
+        if _defines(file, name):
             module = ".".join(file.relative_to(folder).with_suffix("").parts).removesuffix(".__init__")
             yield f"{os.path.relpath(file, root) if folder == root else module}:{name}"
 
@@ -34,13 +36,17 @@ def origins_of(name: str, root: Path, file: Path | None = None) -> list[Origin]:
     module, _, attribute = name.rpartition(":")
     stem = module.rpartition(".")[2]
     for each in [file] if file else (found for _, found in _modules_named(stem, root)):
-        if origins := list(_followed(_statements(each, attribute), stem, attribute)):
+        nodes = _parsed(each, attribute)
+        # What an imported module holds is known, whatever its text has under some `if`.
+        is_loaded = any(it.name == each.name and it.resolve() == each.resolve() for _, it in module_files())
+        nodes = [*(() if is_loaded else _global(nodes)), *_local(nodes)]
+        if origins := list(_followed(nodes, stem, attribute)):
             return origins
     return []
 
 
 def is_defined_in_project(name: str, root: Path) -> bool:
-    return any(name in _defined_in(file, name) for file in _files(root, None, _DEPTH))
+    return any(_defines(file, name) for file in _files(root, None, _DEPTH))
 
 
 def is_uninstalled(name: str) -> bool:
@@ -73,21 +79,44 @@ def _files(folder: Path, stem: str | None, depth: int) -> Iterator[Path]:
             yield from _files(each, stem, depth - 1)
 
 
-def _statements(file: Path, name: str) -> list[ast.AST]:
-    """None where the file cannot be read, or does not mention the name."""
+def _parsed(file: Path, name: str) -> list[ast.AST]:
+    """Its statements. There are none where the file cannot be read, or does not mention the name."""
     try:
         text = file.read_bytes()
-        return list(ast.walk(ast.parse(text))) if name.encode() in text else []
+        return list(ast.parse(text).body) if name.encode() in text else []
     except (OSError, SyntaxError, ValueError):
         return []
 
 
-def _defined_in(file: Path, name: str) -> set[str]:
-    nodes = _statements(file, name)
-    names = {each.name for each in nodes if isinstance(each, ast.ClassDef | ast.FunctionDef)}
-    return names | {
-        each.id for each in nodes if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
-    }
+def _global(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """The nodes that run when the module is imported, such as those under an `if`."""
+    for node in nodes:
+        yield node
+        if not isinstance(node, ast.ClassDef | ast.FunctionDef | ast.expr):
+            yield from _global(ast.iter_child_nodes(node))
+
+
+def _local(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """The classes that a function or a class defines, and the functions that a function does."""
+    for outer in _global(nodes):
+        if isinstance(outer, ast.ClassDef | ast.FunctionDef):
+            kinds = (ast.ClassDef, type(outer))
+            yield from (each for each in ast.walk(outer) if isinstance(each, kinds) and each is not outer)
+
+
+def _defines(file: Path, name: str) -> bool:
+    """As a class, a function or a variable of the module."""
+    return any(
+        (isinstance(each, ast.ClassDef | ast.FunctionDef) and each.name == name) or _assigns(each, name)
+        for each in _global(_parsed(file, name))
+    )
+
+
+def _assigns(node: ast.AST, name: str) -> bool:
+    match node:
+        case ast.Assign(targets=[ast.Name(id=target)]) | ast.AnnAssign(target=ast.Name(id=target)):
+            return target == name
+    return False
 
 
 def _followed(nodes: list[ast.AST], stem: str, name: str) -> Iterator[Origin]:
@@ -98,10 +127,9 @@ def _followed(nodes: list[ast.AST], stem: str, name: str) -> Iterator[Origin]:
             case ast.ImportFrom():
                 imported = (each.name for each in node.names if (each.asname or each.name) == name)
                 yield from (Origin(f"{node.module}:{each}") for each in imported)
-            case ast.Assign(targets=[ast.Name(id=target)]) | ast.AnnAssign(target=ast.Name(id=target)):
-                if target == name:
-                    others = [each for each in nodes if each is not node]
-                    yield _assigned(node.value, others, stem) or Origin(f"{stem}:{name}")
+            case ast.Assign() | ast.AnnAssign() if _assigns(node, name):
+                others = [each for each in nodes if each is not node]
+                yield _assigned(node.value, others, stem) or Origin(f"{stem}:{name}")
 
 
 def _assigned(value: ast.expr | None, nodes: list[ast.AST], stem: str) -> Origin | None:

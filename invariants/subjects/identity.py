@@ -59,7 +59,9 @@ def match(name: str, subject: Subject) -> Match | None:
         return Match.SAME
     if wrapped and not inner:
         return None
-    if same := [each for each in found if each.factory is subject.factory]:
+    if same := [
+        each for each in found if each.factory is subject.factory and (inner or not each.promises.inner)
+    ]:
         is_bare = not subject.variable and not all(each.variable for each in same)
         return Match.SAME if is_bare else Match.SAME_FACTORY
     return Match.SAME_FACTORY if name == factory_name_of(subject) else None

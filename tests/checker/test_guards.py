@@ -112,9 +112,13 @@ def test_the_guards_of_another_subject_that_exists_fail_nothing(guarded, files):
     assert found("other:S" if "other.py" in files else "other:B") == (False, 0, 0)
 
 
-@pytest.mark.parametrize("elsewhere", ["", S])
-def test_the_guards_of_a_renamed_class_are_errors(guarded, elsewhere):
-    guarded.write("m.py", T)
+@pytest.mark.parametrize(
+    ("beside", "elsewhere"),
+    [("", ""), ("", S), ("if False:\n    class S: ...", ""), ("def other():\n    S = 1", "")],
+    ids=["alone", "a namesake", "under an if", "a local variable"],
+)
+def test_the_guards_of_a_renamed_class_are_errors(guarded, beside, elsewhere):
+    guarded.write("m.py", f"{T}\n{beside}")
     guarded.write("unrelated.py", elsewhere)
     assert found("m:T") == (False, 0, 2)
 

@@ -60,10 +60,22 @@ class Quotes:
         yield {}[os.environ["DEMO_TOKEN"]]
 
 
+@dataclass
+class Config:
+    n: int
+    mode: str = "plain"
+    token: str = TOKEN
+
+
+def configured(config: Config):
+    return range(config.n - (config.token == TOKEN))
+
+
 Made = with_token(TOKEN)
 TARGETS = {
     "local class in a variable": Made,
     "lambda with a global": lambda n: with_token(TOKEN)(n),
+    "default of a config": configured,
     "local class": with_token(TOKEN),
     "lambda with a closure": (lambda token: lambda n: Short(n, token))(TOKEN),
     "listed object": subject(Short, params={"client": [Client(TOKEN)]}),
@@ -99,6 +111,7 @@ def assert_no_secret(report):
         ("drawn numbers", "AssertionError"),
         ("local class", "needs the class with_token.<locals>.Rows of private.py"),
         ("lambda with a closure", "needs the function"),
+        ("default of a config", "needs the default of config.token"),
         ("listed object", "needs the list that was given for client_options"),
         ("drawn object", "needs the Client that a strategy under params made"),
         ("listed variable", "needs the list"),

@@ -122,6 +122,11 @@ def test_remarks_are_brief_and_said_once_and_warnings_stand_out():
     assert "Warning:</b> a:B: it refuses all" in as_html(report)
 
 
+def test_a_long_table_repeats_its_heads():
+    page = as_html(Report([SubjectReport(f"a:S{each}", [PASSED]) for each in range(45)]))
+    assert page.count(f"<span>{PASSED.invariant}</span>") == 3
+
+
 def test_github_gets_an_annotation_on_the_samplers_line(project, command, monkeypatch):
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
     monkeypatch.setenv("GITHUB_WORKSPACE", str(project.folder.parent))

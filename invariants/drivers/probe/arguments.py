@@ -13,8 +13,9 @@ from ...roles.data import AS_ROWS, LABEL_FORMS
 from ...roles.datasets import ITEMS, offer
 from ...roles.options import AS_BATCH_SAMPLER, AS_GENERATOR, AS_RNG, INNER, SEED
 from ...roles.role import AS_IS, CONTAINERS
-from ...roles.values import is_plain, source
+from ...roles.values import source
 from ...subjects.binding import Binding, Bound
+from ...subjects.defaults import default_source
 from ...subjects.naming import REQUIRED, read_from_dataset
 from .record import Record
 from .value import Value
@@ -65,25 +66,24 @@ def _outline(level: Binding, case: Case, has_new_seed: bool) -> tuple[list[str],
         made_anew.append(bound)
         return "\0"
 
-    return f"{level.reference}({_written(level.parameters, argument)})".split("\0"), made_anew
+    return f"{level.reference}({_written(level, level.parameters, argument)})".split("\0"), made_anew
 
 
-def _written(parameters: Iterable[Bound], argument: Callable[[Bound], str | None], depth: int = 0) -> str:
+def _written(
+    level: Binding, parameters: Iterable[Bound], argument: Callable[[Bound], str | None], depth: int = 0
+) -> str:
     arguments = []
     for owner, group in groupby(parameters, lambda each: each.owners[depth : depth + 1]):
         fields = list(group)
         for name, kind in owner:
-            arguments.append(f"{name}={config_reference(kind)}({_written(fields, argument, depth + 1)})")
+            arguments.append(
+                f"{name}={config_reference(kind)}({_written(level, fields, argument, depth + 1)})"
+            )
         for each in () if owner else fields:
             is_positional = each.parameter.kind is Parameter.POSITIONAL_ONLY
             text = argument(each)
-            if (
-                not text
-                and (is_positional or depth)
-                and each.default is not REQUIRED
-                and is_plain(each.default)
-            ):
-                text = source(each.default)
+            if not text and (is_positional or depth) and each.default is not REQUIRED:
+                text = default_source(level, each.path, each.default)
             if text:
                 arguments.append(text if is_positional else f"{each.name}={text}")
     return ", ".join(arguments)

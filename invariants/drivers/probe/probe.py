@@ -8,9 +8,10 @@ from functools import cache, wraps
 from typing import Any, Concatenate, NoReturn, ParamSpec, TypeVar
 
 from ...cases.case import Case
-from ...roles.values import Choice, Formula, Loaded, is_long, is_plain, source
+from ...roles.values import Choice, Formula, Loaded, is_long, source
 from ...runtime import passes
 from ...runtime.generators import seed_globals
+from ...subjects.defaults import default_source
 from . import helpers
 from .arguments import Call, Options, excused, write_call, write_inner
 from .handles import Sampler
@@ -273,7 +274,13 @@ def _case_source(case: Case) -> str:
     values = {
         name: given.get(case.binding.keys.get(name, name), getattr(case, name)) for name in sorted(names)
     }
-    parts = [f"{name}={source(value)}" for name, value in values.items() if name in given or is_plain(value)]
+    texts = {
+        name: source(value)
+        if case.binding.keys.get(name, name) in given or name in given
+        else default_source(case.binding, name, value)
+        for name, value in values.items()
+    }
+    parts = [f"{name}={text}" for name, text in texts.items() if text]
     if case.binding.names("classes") and "labels" in given:
         parts.append(f"classes=categorical({source(given['labels'])})")
     return f"SimpleNamespace({', '.join(parts)})"

@@ -10,7 +10,7 @@ import os
 import re
 import sys
 import sysconfig
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
@@ -68,7 +68,7 @@ def import_lines(binding: Binding, code: str, home: Path | None = None) -> list[
         *(imports.path_lines(home) if home else ()),
         *([IN_SCRIPTS] if is_withheld else ()),
         *(_as_a_rank(binding) if home and binding.learned.modules else ()),
-        *lines.values(),
+        *_merged(lines.values()),
     ]
 
 
@@ -99,6 +99,18 @@ def _definition(function: Any, name: str) -> str | None:
         return text
     text = imports.by_own_name(function, name) or text
     return text and "\n".join([*imports.path_lines(Path.cwd() / ".samplercheck"), text])
+
+
+def _merged(lines: Iterable[str]) -> list[str]:
+    """With one line for all that comes from one module."""
+    names: dict[str, list[str]] = {}
+    others = []
+    for line in lines:
+        if found := re.fullmatch(r"from (\S+) import (.+)", line):
+            names.setdefault(found[1], []).append(found[2])
+        else:
+            others.append(line)
+    return [*(f"from {module} import {', '.join(each)}" for module, each in names.items()), *others]
 
 
 def _left_to_fill_in(value: Any, name: str) -> str:
@@ -145,7 +157,10 @@ class _Imports:
     def by_source(self, function: Any, name: str) -> str | None:
         if type(function) is not FunctionType or not (node := _node_of(function)):
             return None
-        outside, lines = inspect.getclosurevars(function).nonlocals, []
+        try:
+            outside, lines = inspect.getclosurevars(function).nonlocals, []
+        except ValueError:  # a variable of its closure has no value yet
+            return None
         for used in sorted(_names_from_outside(node) & {*outside, *function.__globals__}):
             value = outside[used] if used in outside else function.__globals__[used]
             module = None if used in outside else sys.modules.get(function.__module__)
@@ -156,6 +171,7 @@ class _Imports:
                 lines.append(line)
             else:
                 return None
+        lines = _merged(lines)
         if isinstance(node, ast.Lambda):
             return "\n".join([*lines, f"{name} = {ast.unparse(node)}"])
         node.name = name
