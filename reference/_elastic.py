@@ -12,7 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _callers, _trainers
 from ._arguments import integer, rank_in_world, whole
+from ._reader import Reader
 from ._states import check_format, check_settings, count
 
 Indices = NDArray[np.uint64]
@@ -26,8 +28,11 @@ class Progress:
     """How far all ranks together are in an epoch's order, given that they keep in step."""
 
     epoch: int | None = None  # until the pass begins
+    start: int = 0
     listed: int = 0  # the position once `unread` is used up
     unread: Iterator[int] = field(default_factory=lambda: iter(()))
+    reader: Reader | None = None
+    took_up: Any = None  # the sampler's `_chosen` and `_loaded`, in case the pass is taken back
 
 
 class ElasticSampler:
@@ -62,6 +67,10 @@ class ElasticSampler:
         self._loaded: dict[int, int] = {}  # the position at which the next pass starts, by epoch
         self._latest = Progress()
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return _callers.class_for_lightning(self, vars(self).get("num_replicas", 1))
+
     def __len__(self) -> int:
         return self.num_samples
 
@@ -76,26 +85,35 @@ class ElasticSampler:
 
     def set_epoch(self, epoch: int) -> None:
         """Choose the order of later passes. A loaded position holds only for its own epoch."""
-        self.epoch = self._chosen = whole("epoch", epoch, 0)
+        epoch = whole("epoch", epoch, 0)
+        self._take_back()
+        if (loader := _callers.announcing_loader()) is None:
+            self.epoch = self._chosen = epoch
+        elif self._chosen is None and not self._loaded:  # accelerate's own count gives way to either
+            if self.shuffle:
+                _trainers.check_announcement(loader, self)
+            self.epoch = epoch
 
     def state_dict(self) -> dict[str, Any]:
-        """The latest pass, as plain JSON data that is the same on every rank."""
+        """What the training loop has received of the latest pass: plain JSON, the same on every rank."""
         return self._state(self._latest if self._latest.epoch == self.epoch else Progress())
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Make the next pass the rest of the saved epoch, whatever the number of ranks was."""
         check_format(state, {FORMAT: ("settings", "epoch", "position")})
-        check_settings(state["settings"], self.state_dict()["settings"])
+        check_settings(state["settings"], self._state(Progress())["settings"])
         epoch, position = count(state, "epoch"), count(state, "position", most=self._n)
+        self._take_back()
         self._loaded, self._latest = {epoch: position}, Progress()
         # An epoch that has ended gives way to the caller's next one.
         self.epoch = epoch if self._chosen is None or self._steps(position) else self._chosen
 
     def _state(self, progress: Progress) -> dict[str, Any]:
         epoch, position = self.epoch, self._loaded.get(self.epoch, 0)
-        if progress.epoch is not None:
-            epoch = progress.epoch
-            position = min(self._n, progress.listed - length_hint(progress.unread) * self.num_replicas)
+        if progress.epoch is not None and progress.reader:
+            drawn = (progress.listed - progress.start) // self.num_replicas - length_hint(progress.unread)
+            steps = progress.reader.received(drawn, self._steps(progress.start) - drawn)
+            epoch, position = progress.epoch, min(self._n, progress.start + steps * self.num_replicas)
         settings = {"len(dataset)": self._n, "shuffle": self.shuffle, "seed": self.seed}
         return {"format": FORMAT, "settings": settings, "epoch": epoch, "position": position}
 
@@ -106,9 +124,45 @@ class ElasticSampler:
     def _begin(self, progress: Progress) -> int:
         # Put off until the first index, since loaders make iterators that they never use.
         if progress.epoch is None:
-            progress.epoch, progress.listed = self.epoch, self._loaded.get(self.epoch, 0)
+            reader = Reader(self)
+            _trainers.refuse_second_sharding(
+                reader.sharded_by, self.num_replicas, "build it with num_replicas=1, rank=0"
+            )
+            self.epoch, start = self._starting_point(reader)
+            is_over = reader.was_finished or not self._steps(start)
+            reader.count_from(self.epoch, moves_on=is_over and self._chosen is None)
+            progress.epoch, progress.start, progress.listed = self.epoch, start, start
+            progress.reader, progress.took_up = reader, (self._chosen, self._loaded)
             self._chosen, self._loaded, self._latest = None, {}, progress
         return progress.epoch
+
+    def _starting_point(self, reader: Reader) -> tuple[int, int]:
+        epoch = self.epoch
+        if reader.fit_epoch is not None:
+            epoch = reader.fit_epoch
+        elif self._chosen is None and not self._loaded:
+            if reader.replays and self.shuffle:
+                _trainers.refuse_unknown_epoch()
+            epoch = epoch if reader.counted_epoch is None else reader.counted_epoch
+        for saved, position in self._loaded.items():
+            if epoch < saved and position and self._steps(position):
+                raise ValueError(
+                    f"set_epoch({epoch}) would throw away the position that was loaded in epoch {saved}; "
+                    f"call set_epoch({saved}) to finish that epoch"
+                )
+        start = 0 if reader.replays else self._loaded.get(epoch, 0)
+        if self._steps(start) and start < reader.cut_by_lightning * self.num_replicas:
+            raise ValueError(
+                f"Lightning will cut epoch {epoch} by the {reader.fit_batches} batches that it has done, but "
+                f"the sampler is only at row {start}, so rows would be lost. Resume from the end of an "
+                "epoch; or save with torchdata's StatefulDataLoader and resume on no more devices; or call "
+                f'sampler.load_state_dict(sampler.state_dict() | {{"epoch": {epoch}, "position": rows_done}})'
+            )
+        return epoch, start
+
+    def _take_back(self) -> None:
+        if self._latest.reader and self._latest.reader.take_back():
+            (self._chosen, self._loaded), self._latest = self._latest.took_up, Progress()
 
     def _lists(self, progress: Progress) -> Iterator[Iterator[int]]:
         epoch = self._begin(progress)

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from . import _callers, _trainers
 from ._arguments import rank_in_world
 
 ITEMS_COMPARED = 64
@@ -36,6 +37,10 @@ class DistributedEvaluationSampler:
         if hasattr(self._sampler, "set_epoch"):
             self._sampler.set_epoch(epoch)
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return _callers.class_for_lightning(self, (vars(self).get("_place") or (0, 1))[1])
+
     def __len__(self) -> int:
         rank, num_replicas = self._place or (0, 1)
         return len(range(rank, len(self._sampler), num_replicas))
@@ -51,6 +56,8 @@ class DistributedEvaluationSampler:
         return twin
 
     def _share(self, rank: int, num_replicas: int) -> Iterator[Any]:
+        trainer = _trainers.sharding(_callers.loading())
+        _trainers.refuse_second_sharding(trainer, num_replicas, "give the loader the sampler inside it")
         if num_replicas > 1 and not _ranks_agree(self._sampler, num_replicas):
             raise ValueError(
                 f"sampler={self._sampler!r} would shuffle differently on each rank, which loses rows; "

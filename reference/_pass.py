@@ -9,13 +9,15 @@ from weakref import WeakSet
 
 import numpy as np
 
-from ._arguments import whole
+from ._arguments import LARGEST, whole
+from ._reader import Reader
 from ._states import check_format, check_settings, count, digest
 from ._windows import LoadRequest
 
 FORMAT = 2
 _FIRST_KEYS = ("settings", "entropy", "stream", "rows", "position")
 KEYS = {1: _FIRST_KEYS, FORMAT: (*_FIRST_KEYS, "digests", "generator", "worker")}
+FIRST_GENERATOR = "7bebca98164a5514"  # the digest of the generator that format 1 was written with
 
 
 class Source(Protocol):
@@ -42,9 +44,12 @@ class Pass:
         self._n_workers: int = worker.num_workers if worker else 1
         self._entropy, self._stream, self._position = sampler._entropy, stream, 0
         self._requests: Iterator[LoadRequest] | None = None  # until the first is asked for
+        self._reader: Reader | None = None
+        self._start = 0
 
     def _begin(self) -> Iterator[LoadRequest]:
         self._sampler._open.add(self)
+        self._reader, self._start = Reader(self), self._position
         windows = self._sampler._windows(self._rows, _generator(self._entropy, self._stream))
         return islice(windows, self._worker + self._position * self._n_workers, None, self._n_workers)
 
@@ -72,6 +77,10 @@ class Pass:
 
     def state_dict(self) -> dict[str, Any]:
         """Plain data, fit for JSON."""
+        position = self._position
+        # Only where a DataLoader holds this very pass. A wrapper, such as IndexBatches, counts for itself.
+        if self._reader and self._reader.per_batch:
+            position = self._start + self._reader.received(position - self._start, LARGEST)
         digests, generator = self._marks
         return {
             "format": FORMAT,
@@ -82,7 +91,7 @@ class Pass:
             "stream": list(self._stream),
             "rows": [self._rows.start, self._rows.stop],
             "worker": [self._worker, self._n_workers],
-            "position": self._position,
+            "position": position,
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -90,7 +99,7 @@ class Pass:
         _check(state, self.state_dict())
         entropy, stream = ([whole(key, each, 0) for each in state[key]] for key in ("entropy", "stream"))
         self._entropy, self._stream, self._position = entropy, stream, count(state, "position")
-        self._requests = None
+        self._requests = self._reader = None
         self._sampler._follow(self._entropy, self._stream[0])
 
 
@@ -99,7 +108,12 @@ def _check(state: Mapping[str, Any], own: Mapping[str, Any]) -> None:
     check_settings(state["settings"], own["settings"])
     check_settings({"mask": slice(*state["rows"])}, {"mask": slice(*own["rows"])})
     if state["format"] == 1:
-        return  # it holds nothing more to compare
+        # It holds no digests and no worker's number. Only a worker's stream has a second part.
+        if len(state["stream"]) != len(own["stream"]):
+            raise ValueError(
+                "state was saved in a DataLoader worker and is loaded outside one, or the reverse"
+            )
+        state = {**own, "generator": own["generator"] and FIRST_GENERATOR}
     for name, value in own["digests"].items():
         if state["digests"].get(name) != value:
             raise ValueError(f"state was saved from a sampler that differs from this one in its {name}")

@@ -63,3 +63,5 @@ def test_the_state_of_a_workers_share_is_refused_elsewhere():
     _, state = DataLoader(SavedInWorkers(), batch_size=None, num_workers=2)
     with pytest.raises(ValueError, match="worker 1 of 2, but this is worker 0 of 1"):
         RandomSampler(2, 3, 2, rng=0).sample(N_OBS).load_state_dict(state)
+    with pytest.raises(ValueError, match="saved in a DataLoader worker"):
+        RandomSampler(2, 3, 2, rng=0).sample(N_OBS).load_state_dict(state | {"format": 1})

@@ -144,8 +144,9 @@ class OtherPermutation(np.random.Generator):
 def test_a_changed_generator_is_refused_where_it_matters(changed, monkeypatch):
     monkeypatch.setattr(np.random, "default_rng", changed)
     monkeypatch.setattr(_pass, "_generator_digest", _pass._generator_digest.__wrapped__)  # as a new process
-    with pytest.raises(ValueError, match="gives another stream"):
-        KINDS["random"](0).sample(N_OBS).load_state_dict(FORMATS[1]["random"]["state"])
+    for stored in FORMATS:
+        with pytest.raises(ValueError, match="gives another stream"):
+            KINDS["random"](0).sample(N_OBS).load_state_dict(stored["random"]["state"])
     in_order = KINDS["sequential"](0).sample(N_OBS)
     in_order.load_state_dict(FORMATS[1]["sequential"]["state"])
     assert batches_of(in_order) == FORMATS[1]["sequential"]["rest"]
@@ -175,6 +176,7 @@ def test_saving_a_pass_that_has_not_begun_leaves_its_epoch_open():
         (None, None, False, 3),
         (4, 2, True, 3),
         (4, 0, True, 3),
+        (4, 5, True, 5),
     ],
 )
 def test_the_epoch_after_a_loaded_pass(steps, chosen, read, following):
