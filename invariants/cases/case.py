@@ -56,8 +56,7 @@ class Case:
             return self._resolved(self.config.given[key])
         if name == "classes" and self.labels is not None:
             return categorical(self.labels)
-        # A parameter that is named as a newer role, and does not have it, keeps its own default.
-        role = ROLES.get(key) if key in self.binding.roles or (key in ROLES and ROLES[key].names) else None
+        role = ROLES.get(key)
         for level in self.binding.levels:
             for each in level.parameters:
                 if (

@@ -67,7 +67,8 @@ def list_command(arguments: Namespace) -> int:
 
 
 def init_command(arguments: Namespace) -> int:
-    path = starter.write(load(arguments.target, Path.cwd()), Path.cwd())
+    here = Path.cwd()
+    path = starter.write(load(arguments.target, here), here, pyproject.find(here).settings({}))
     print(f"wrote {path}; run it with: pytest {path}, or: samplercheck check {path}")
     print(f"to keep its order and its checkpoints from changing unnoticed: samplercheck pin {path}")
     return 0

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from ..config.settings import Settings
+from .declarations import observed_declarations
 from ..errors import CannotCheck
 from ..roles.values import is_plain, source
 from ..roles.withheld import is_public
@@ -27,13 +29,13 @@ when a commit or an upgrade changes the order, or breaks old checkpoints.
 def test_invariants(invariant):
     invariant()
 '''
-_HINTS = """\
-    # coverage="exact",  # or "padded", "dropped", "subset", "any"
-    # known={"resume": "not written yet"},  # findings that do not fail the gate
-"""
+_HINTS = {
+    "coverage": '    # coverage="exact",  # or "padded", "dropped", "subset", "any"',
+    "known": '    # known={"resume": "not written yet"},  # findings that do not fail the gate',
+}
 
 
-def write(targets: list[Target], root: Path) -> Path:
+def write(targets: list[Target], root: Path, settings: Settings) -> Path:
     """Returns the new file's path from `root`."""
     place, _, attribute = targets[0].name.rpartition(":")
     stem = _snake(attribute if len(targets) == 1 else Path(place).name.removesuffix(".py"))
@@ -41,7 +43,7 @@ def write(targets: list[Target], root: Path) -> Path:
     path = folder / f"test_{stem}_invariants.py"
     text = _TEMPLATE.format(
         imports="\n".join(_imports(targets, root, len(folder.parts))),
-        subjects="\n".join(map(_declaration, targets)),
+        subjects="\n".join(_declaration(each, settings) for each in targets),
         names=", ".join(map(_variable, targets)),
     )
     try:
@@ -79,18 +81,22 @@ def _imports(targets: list[Target], root: Path, depth: int) -> list[str]:
     ]
 
 
-def _declaration(target: Target) -> str:
+def _declaration(target: Target, settings: Settings) -> str:
     bound = bound_parameters(target.subject, Learned())
     free = [each for each in bound if not each.role and each.source not in ("params", "both ways")]
     filled = ", ".join(each.path for each in bound if each.role) or "nothing"
     lines = [f"# Filled by name: {filled}.", f"{_variable(target)} = subject(", f"    {_attribute(target)},"]
     if free and not target.subject.promises.params:
         lines += ["    params={", *map(_values_line, free), "    },"]
-    return "\n".join(lines) + f"\n{_HINTS})\n"
+    if observed := observed_declarations(target, settings):
+        lines.append("    # What it was seen to do. Declared, that cannot change unnoticed.")
+        lines += [f"    {each}," for each in observed]
+    lines += [hint for name, hint in _HINTS.items() if not any(each.startswith(name) for each in observed)]
+    return "\n".join(lines) + "\n)\n"
 
 
 def _values_line(bound: Bound) -> str:
-    if bound.source == "guessed":
+    if bound.source == "guessed" and not bound.is_blind:
         shown = source(bound.options) if is_plain(bound.options) else "[...]"
         return f'        # "{bound.path}": {shown},  # guessed; list your own values in their place'
     if bound.default is REQUIRED:

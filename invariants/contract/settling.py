@@ -35,7 +35,7 @@ def _settled(case: Case) -> Contract:
     return Contract(
         coverage=coverage,
         tail=tail_of(case, acting),
-        repeats=_repeats(acting),
+        repeats=_repeats(case, acting),
         kept_lengths=_kept_lengths(case, acting),
         length=_length(case),
         draws=_draws(case),
@@ -135,14 +135,18 @@ def _usual_coverage(case: Case) -> Term[str]:
     roles, is_partition = case.binding.roles, case.binding.observed.is_partition
     if case.drop_last or case.binding.learned.settings.get("drop_last"):
         return _given("dropped", "drop_last")
-    if is_partition and case.world_size > 1 and "drop_last" not in roles:
-        return Term("rounded", "assumed", "it deals classes out to ranks, and has no drop_last to say how")
+    if is_partition:
+        is_open = case.world_size > 1 and "drop_last" not in roles  # nothing says how the ranks are evened
+        promise = "rounded" if is_open else "padded" if "world_size" in roles else "exact"
+        return Term(promise, "observed", "it gave every row once where the sizes divide evenly")
     if "world_size" in roles:
         return Term("padded", "assumed", "it takes a rank, and may pad so that the ranks take equal steps")
     return Term("exact")
 
 
-def _repeats(acting: Acting) -> Term[int]:
+def _repeats(case: Case, acting: Acting) -> Term[int]:
+    if promise := of_case("repeats", case.binding.promises.repeats, case):
+        return _declared(int(promise), "repeats")
     counts = [(value, effect) for _, value, effect in acting if effect.kind is Kind.REPEATS and value > 1]
     if not counts:
         return Term(1)

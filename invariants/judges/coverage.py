@@ -92,6 +92,8 @@ def _allowance(trace: Trace, ranks: list[Pass], contract: Contract, n_due: int) 
     step = trace.world_size * max(1, ranks[0].n_workers) * size * tail.steps
     most = min(tail.groups * (step - 1), max(step - 1, int(tail.most_share * n_due)))
     is_declared = contract.coverage.source == "declared"
+    if promise == "exact" and contract.coverage.source == "observed" and sizes == {size}:
+        return 0, most  # it was exact where sizes divide, and elsewhere fills its last batches
     if promise != "dropped":
         return {
             "exact": (0, 0),

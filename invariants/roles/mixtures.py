@@ -30,11 +30,11 @@ def _shares(shape: Shape, case: Any) -> list[float]:
 SIZES = Role(
     "sizes",
     "The rows in each source of a mixture. `datasets` gets a list of rows for each, and `samplers` a sampler",
-    {},
-    aliases=named(AS_INPUT, "sizes dataset_sizes source_sizes dataset_lengths dataset_lens source_lengths")
+    named(AS_INPUT, "sizes dataset_sizes source_sizes dataset_lengths dataset_lens source_lengths")
     | named(AS_SOURCES, "datasets sources data_sources")
     | named(Form("[StandIn(size) for size in {value}]"), "samplers")
     | named(Form("[StandIn(size, batch_size=2) for size in {value}]"), "batch_samplers"),
+    
     patterns={
         rf"{_SOURCE}_(sizes|lengths|lens|counts)|sizes_per_{_SOURCE}": AS_INPUT,
         r"cum(ulative)?_sizes": Form("np.cumsum({value}).tolist()", is_input=True),
@@ -58,13 +58,13 @@ SIZES = Role(
 SHARES = Role(
     "shares",
     "Each source's share of the draws, summing to 1. Beside sizes, so is `weights`",
-    {},
-    aliases=named(
+    named(
         AS_INPUT,
         "shares probabilities probs sampling_probs sampling_probabilities sampling_weights proportions "
         "ratios source_weights dataset_weights mixture_weights mixing_weights source_probs dataset_probs "
         "source_ratio dataset_ratio sampling_ratios",
     ),
+    
     patterns={rf"({_SOURCE}|mix\w*|blend\w*)_{_SHARE}": AS_INPUT},
     small=[Shape(name) for name in _SHARES],
     at_size=dict.fromkeys(("even", "weighed"), (Shape("rising"), Shape("falling"))),

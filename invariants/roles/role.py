@@ -80,11 +80,9 @@ def size_of_numbers(value: Any) -> int:
 class Role:
     key: str  # its name on a case
     about: str  # for the docs
-    names: Mapping[str, Form]
+    names: Mapping[str, Form]  # of parameters, in any case. Of two that mean the same, the first is filled
     small: Sequence[Any] | Callable[[int], list[Any]]  # for the grid; a function is given the search's seed
-    # Further names, in any case. They give way to `names` and to `params=`.
-    aliases: Mapping[str, Form] = field(default_factory=dict)
-    vague: tuple[str, ...] = ()  # aliases that count only for a required parameter, if no other has the role
+    vague: tuple[str, ...] = ()  # names that count only for a required parameter, if no other has the role
     # Expressions for the whole name of a required parameter that nothing else fills.
     patterns: Mapping[str, Form] = field(default_factory=dict)
     may_repeat: bool = False  # whether several such parameters can share it, as two sides' lengths do

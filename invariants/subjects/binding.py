@@ -10,13 +10,14 @@ from typing import Any
 
 from ..errors import CannotCheck, unknown
 from ..roles import ROLES
+from ..roles.mixtures import SHARES, SIZES
 from ..roles.options import AS_BATCH_SAMPLER, AS_RANK, BUDGET, INNER, SEED, SEED_FORMS
 from ..roles.role import AS_IS, Form, Role
 from .configs import Owners, flattened
 from .declaration import Subject, as_subject, factory_name, public_module
-from .guesses import guesses
+from .guesses import BLIND, guesses
 from .learned import Learned
-from .naming import ALIASES, NAMES, REQUIRED, half_of_ranks, read_from_dataset, roles_of
+from .naming import NAMES, REQUIRED, half_of_ranks, read_from_dataset, roles_of
 from .observed import Kind, Observed
 from .promises import Promises
 from .signature import parameters_of
@@ -40,6 +41,11 @@ class Bound:
     @property
     def path(self) -> str:
         return ".".join([*(name for name, _ in self.owners), self.name])
+
+    @property
+    def is_blind(self) -> bool:
+        """It is given a number only to see what it is."""
+        return self.options is BLIND
 
     def is_flipped(self, value: Any) -> bool:
         """Whether it is a switch, and this is not its usual value."""
@@ -90,10 +96,11 @@ class Binding:
     @cached_property
     def keys(self) -> dict[str, str]:
         """The key that a role, or a parameter which is given its value, is found under."""
-        released = {name: role.key for name, (role, form) in NAMES.items() if form.is_value}
+        unused = {name: role.key for name, (role, form) in NAMES.items() if form.is_value}
+        unused = {name: key for name, key in unused.items() if all(each.name != name for each in self.unexplained)}
         filled = [(each, each.key) for each in reversed(self.everywhere) if each.role and each.key]
         by_name = {each.name: key for each, key in filled if each.form.is_value}
-        return released | by_name | {each.role.key: key for each, key in filled if each.role}
+        return unused | by_name | {each.role.key: key for each, key in filled if each.role}
 
     @cached_property
     def roles(self) -> frozenset[str]:
@@ -194,9 +201,7 @@ def bind(subject: Subject, learned: Learned | None = None, depth: int = 0) -> Bi
     promises, learned = subject.promises, learned or Learned()
     bound = bound_parameters(subject, learned)
     if missing := [each for each in bound if each.key is None and each.default is REQUIRED]:
-        raise CannotCheck(
-            f"no role fills {', '.join(each.path for each in missing)}. {to_paste(subject, missing)}"
-        )
+        raise unfilled(subject, [each for each in bound if each in missing or each.is_blind])
     for each in bound:
         if each.form.needs and not find_spec(each.form.needs):
             raise CannotCheck(f"the parameter {each.name} needs {each.form.needs}, which is not installed")
@@ -236,6 +241,10 @@ def bound_parameters(subject: Subject, learned: Learned) -> tuple[Bound, ...]:
             return bound
 
 
+def unfilled(subject: Subject, blanks: list[Bound]) -> CannotCheck:
+    return CannotCheck(f"no role fills {', '.join(each.path for each in blanks)}. {to_paste(subject, blanks)}")
+
+
 def to_paste(subject: Subject, blanks: list[Bound]) -> str:
     name, module = factory_name(subject.factory), public_module(subject.factory)
     params = ", ".join(f'"{each.path}": [...]' for each in blanks)
@@ -249,7 +258,7 @@ def to_paste(subject: Subject, blanks: list[Bound]) -> str:
 
 
 def lacks_inner(subject: Subject) -> bool:
-    wraps = any(each.name in {*INNER.names, *INNER.aliases} for each in parameters_of(subject.factory))
+    wraps = any(each.name in INNER.names for each in parameters_of(subject.factory))
     return wraps and not subject.promises.inner
 
 
@@ -277,9 +286,11 @@ def _bound(
     if role is SEED and learned.seed_form:
         form = SEED_FORMS[learned.seed_form]
     key = role.key if role else None
-    if options is not None and (role is None or (name not in NAMES and name.lower() in ALIASES)):
-        # Under a role's own key, it would be read as that role.
-        key = f"{name}_" if role is None and name in ROLES and ROLES[name].names else name
+    if role is BUDGET:
+        key = name  # its values are the subject's own, in a unit that only that name tells
+    elif options is not None and role is None:
+        # Under a role's own key it would be read as that role. Those of a mixture are read only of one.
+        key = f"{name}_" if name in ROLES and ROLES[name] not in (SIZES, SHARES) else name
     return Bound(name, key, role, form, options, source if options is not None else "", parameter, owners)
 
 

@@ -7,6 +7,8 @@ from typing import Any, Literal, get_args, get_origin
 from .signature import alternatives
 
 SMALL_COUNTS, LARGER_COUNTS = [1, 2, 3, 4], [16, 24, 64]
+# For a parameter of which nothing is known. A small int could be taken for an open file.
+BLIND = [39]
 _COUNT = re.compile(
     r"^(n|k|num|nb|number|total)_|_(count|num|size|len|length|steps|batches|iters|accum|shots?|ways?)$|_per_"
     r"|^([kmp]|repeats?|steps|episodes|iterations|ways?|shots?|stride|window)$"
@@ -16,6 +18,7 @@ _SWITCH = re.compile(
     r"^(is|use|with|do|enable|allow|drop|shuffle|sort)_|^(train|training|sort|pad|even)$|sharding$"
 )
 _FRACTION = re.compile(r"(^|_)(ratio|fraction|frac|alpha|beta|rate|temperature)$")
+_OF_DATA = ("dataset", "data", "lens", "probs", "lengths", "labels", "weights", "indices")
 _IDENTITY = re.compile(r"_(id|idx|index)$|(?<!_per_)rank$")
 
 
@@ -34,4 +37,6 @@ def guesses(name: str, annotation: Any) -> list[Any] | None:
         return None  # one of several, and nothing says of how many
     if int in kinds or ((float in kinds or not kinds) and _COUNT.search(name)):
         return [2, 4, 8, 12] if "batch_size" in name else SMALL_COUNTS
-    return [1.0, 0.5, 0.25] if float in kinds or (not kinds and _FRACTION.search(name)) else None
+    if float in kinds or (not kinds and _FRACTION.search(name)):
+        return [1.0, 0.5, 0.25]
+    return None if kinds or isinstance(annotation, str) or name.endswith(_OF_DATA) else BLIND

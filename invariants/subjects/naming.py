@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sized
+from collections.abc import Iterable, Sized
 from inspect import Parameter
 from typing import get_origin
 
@@ -11,7 +11,7 @@ from ..roles import ROLES
 from ..roles.data import AS_CHANCES, AS_ROWS, SIZE, WEIGHTS
 from ..roles.datasets import ITEMS, offer
 from ..roles.mixtures import SHARES, SIZES
-from ..roles.options import AS_PLACE, AS_RANK, AS_SAMPLER, BUDGET, INNER, WORKERS, WORLD_SIZE, is_bool
+from ..roles.options import AS_PLACE, AS_RANK, AS_SAMPLER, BUDGET, INNER, SEED, WORKERS, WORLD_SIZE, is_bool
 from ..roles.role import AS_INPUT, AS_IS, Form, Role
 from .learned import Learned
 from .promises import Promises
@@ -20,7 +20,7 @@ from .signature import alternatives
 REQUIRED = Parameter.empty
 Filled = dict[str, tuple[Role, Form]]
 NAMES: Filled = {name: (role, form) for role in ROLES.values() for name, form in role.names.items()}
-ALIASES: Filled = {name: (role, form) for role in ROLES.values() for name, form in role.aliases.items()}
+_PLACES = {name: at for at, name in enumerate(NAMES)}
 _RANK_NOUN = r"shard|replica|proc|process|node|part\w*|worker|gpu|device|host"
 # What may be the other half of a rank or a world size that stands alone.
 _PARTNERS = {
@@ -30,18 +30,11 @@ _PARTNERS = {
 
 
 def roles_of(parameters: list[Parameter], promises: Promises, learned: Learned) -> Filled:
-    roles = {
-        each.name: NAMES[each.name]
-        for each in parameters
-        if each.name in NAMES
-        and each.name not in learned.renamed
-        and (NAMES[each.name][1].is_value or each.name not in promises.params)
-        and _fits(each, *NAMES[each.name], by_annotation=False)
-    }
-    for each in sorted(parameters, key=lambda each: _is_vague(each.name)):
+    roles: Filled = {}
+    for each in sorted(parameters, key=lambda each: (_is_vague(each.name), _PLACES.get(each.name.lower(), 0))):
         if key := learned.renamed.get(each.name):
             roles[each.name] = ROLES[key], AS_INPUT if ROLES[key].gives_size and key != "n" else AS_IS
-        elif each.name not in {*NAMES, *learned.renamed} and (found := _by_alias(each, roles, promises)):
+        elif each.name not in learned.renamed and (found := _by_name(each, roles, promises)):
             roles[each.name] = found
     required = [each for each in parameters if each.default is REQUIRED]
     roles |= _by_patterns(
@@ -51,7 +44,7 @@ def roles_of(parameters: list[Parameter], promises: Promises, learned: Learned) 
     if promises.inner and all(role is not INNER for role, _ in roles.values()):
         free = [each.name for each in parameters if each.name not in promises.params]
         takers = [name for name in free if name in roles and roles[name][1] is AS_ROWS]
-        takers += [name for name in free[:1] if name not in roles or name not in NAMES]
+        takers += [name for name in free[:1] if name not in roles or _is_vague(name)]
         if not takers:
             raise CannotCheck("inner= is given, but no parameter is named sampler, batch_sampler or inner")
         roles[takers[0]] = INNER, AS_SAMPLER
@@ -64,62 +57,64 @@ def read_from_dataset(learned: Learned) -> set[str]:
 
 
 def half_of_ranks(name: str) -> Form | None:
-    role, form = NAMES.get(name) or ALIASES.get(name.lower()) or (None, None)
+    role, form = NAMES.get(name.lower(), (None, None))
     return form if role is WORLD_SIZE else None
 
 
 def _is_vague(name: str) -> bool:
-    return name.lower() in ALIASES and name.lower() in ALIASES[name.lower()][0].vague
+    return name.lower() in NAMES and name.lower() in NAMES[name.lower()][0].vague
 
 
-def _fits(parameter: Parameter, role: Role, form: Form, by_annotation: bool = True) -> bool:
-    if is_bool(parameter.default) and role.suits is not is_bool:
+def _fits(parameter: Parameter, role: Role, form: Form) -> bool:
+    """Unless its default or its annotation shows that it is something else."""
+    default, kinds = parameter.default, alternatives(parameter.annotation)
+    if is_bool(default) and role.suits is not is_bool:
         return False
-    kinds = alternatives(parameter.annotation) if by_annotation else []
     if kinds and all(each in (str, bytes) or getattr(each, "__name__", "") == "Path" for each in kinds):
         return False
-    is_number = bool(kinds) and all(each in (int, float, bool) for each in kinds)
-    is_number |= by_annotation and isinstance(parameter.default, int | float)
-    is_many = by_annotation and isinstance(parameter.default, Sized)
-    is_many |= bool(kinds) and all(get_origin(each) or each in (list, tuple) for each in kinds)
-    return not (is_number if form.is_input or role in (INNER, SIZES) else is_many)
+    if form.is_input or role in (INNER, SIZES):
+        return not (isinstance(default, int | float) or (kinds and all(each in (int, float, bool) for each in kinds)))
+    is_many = isinstance(default, Sized) and not isinstance(default, str)
+    containers = [get_origin(each) or each for each in kinds]
+    return not (is_many or (kinds and all(isinstance(each, type) and issubclass(each, Iterable) for each in containers)))
 
 
-def _by_alias(parameter: Parameter, roles: Filled, promises: Promises) -> tuple[Role, Form] | None:
-    role, form = ALIASES.get(parameter.name.lower(), (None, AS_IS))
+def _by_name(parameter: Parameter, roles: Filled, promises: Promises) -> tuple[Role, Form] | None:
+    role, form = NAMES.get(parameter.name.lower(), (None, AS_IS))
     if role is SIZE and form is AS_IS and "dataset" in parameter.name and not _fits(parameter, role, form):
         role, form = SIZES, AS_INPUT  # a size for each source
     if role is None or not _fits(parameter, role, form):
         return None
-    others = [other for other, _ in roles.values()]
+    others, is_required = [other for other, _ in roles.values()], parameter.default is REQUIRED
     if parameter.name in promises.params:
-        # These stand for the role with the user's values. Any other may mean something else to its subject.
-        is_mixture = role in (SIZES, SHARES) and form.is_value and (promises.shares or SIZES in others)
-        return (
-            (role, form)
-            if (role in (BUDGET, WORKERS) and not _is_vague(parameter.name)) or is_mixture
-            else None
-        )
-    is_taken = any(other is role and (its is AS_RANK) == (form is AS_RANK) for other, its in roles.values())
+        return (role, form) if _are_its_values(parameter, role, form, promises, others) else None
     if _is_vague(parameter.name):
-        is_taken |= role is SIZE and form is AS_IS and any(other.gives_size for other in others)
+        is_taken = role in others or (role is SIZE and form is AS_IS and any(each.gives_size for each in others))
         is_taken |= role is BUDGET and ROLES["batch_size"] in others
-        return (role, form) if parameter.default is REQUIRED and not is_taken else None
-    if parameter.default is REQUIRED:
-        return (
-            None
-            if is_taken and form.is_value and role not in (SIZE, WORLD_SIZE, ROLES["seed"])
-            else (role, form)
-        )
-    # Data that is optional, or has a value already, is not the data that the sampler is about.
-    is_extra = form.is_input and role is not SHARES and parameter.default is not None
-    is_extra |= role in (SIZE, SIZES, INNER) and any(each.gives_size or each is INNER for each in others)
-    return None if is_taken or is_extra else (role, form)
+        return (role, form) if is_required and not is_taken else None
+    if (role, form) in roles.values():
+        # Two of a kind are both filled only where they must agree.
+        return (role, form) if is_required and (not form.is_value or role in (SIZE, WORLD_SIZE, SEED)) else None
+    # Data that has a value already, or sources beside a dataset, are not what the sampler is about.
+    has_data = form.is_input and role is not SHARES and isinstance(parameter.default, Sized) and len(parameter.default)
+    is_beside = role is SIZES and any(each.gives_size for each in others)
+    return None if not is_required and (has_data or is_beside) else (role, form)
+
+
+def _are_its_values(parameter: Parameter, role: Role, form: Form, promises: Promises, others: list[Role]) -> bool:
+    """Whether what `params` lists for it are values of the role, and not of something that shares its name."""
+    options = promises.params[parameter.name]
+    if not form.is_value or _is_vague(parameter.name) or role in others:
+        return False
+    if role in (SIZES, SHARES):
+        return bool(promises.shares) or SIZES in others
+    values = [each for each in options if each is not None] if isinstance(options, list) else []
+    return all(isinstance(each, Sized) and not isinstance(each, str) if form.is_input else True for each in values)
 
 
 def resembled(name: str) -> tuple[Role, Form] | None:
     """The role of a name that is not listed, and is like those that are."""
-    if name in NAMES or name.lower() in ALIASES:
+    if name.lower() in NAMES:
         return None
     patterns = ((role, *each) for role in ROLES.values() for each in role.patterns.items())
     return next(((role, form) for role, each, form in patterns if re.fullmatch(each, name.lower())), None)

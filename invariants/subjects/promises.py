@@ -14,7 +14,7 @@ _CHOICES = {
     "batches": ("one_class",),
     "shares": ("balanced",),
 }
-_MAY_BE_FUNCTIONS = {"coverage", "equal_steps", "batches", "uniform", "rows", "assume", "inner", "shares"}
+_MAY_BE_FUNCTIONS = {"coverage", "equal_steps", "batches", "uniform", "rows", "assume", "inner", "shares", "repeats"}
 _FLAGS = {"equal_steps", "uniform", "process_group", "strict", "elastic", "cursor"}
 
 
@@ -37,6 +37,7 @@ class Promises:
     invariants: tuple[Any, ...] = ()
     elastic: bool = False
     cursor: bool = False
+    repeats: Any = None
 
     def updated(self, keywords: Mapping[str, Any]) -> "Promises":
         changes = {}
@@ -72,6 +73,8 @@ def _checked(name: str, value: Any) -> Any:
         listed = tuple(value) if isinstance(value, list | tuple) else (value,)
         if all(isinstance(each, str) or callable(each) for each in listed):
             return listed
+    if name == "repeats" and type(value) is int and value > 0:
+        return value
     if name == "known":
         return checked_known(value)
     if name == "params" and isinstance(value, Mapping):
@@ -83,6 +86,7 @@ def _checked(name: str, value: Any) -> Any:
         "a class or function": name in _MAY_BE_FUNCTIONS,
         "a list of invariants, or of their ids": name == "invariants",
         "a dict of lists": name == "params",
+        "a whole number above 0": name == "repeats",
         "a positive number": name == "max_bytes_per_row",
     }
     raise CannotCheck(f"{name} must be {', or '.join(k for k, fits in kinds.items() if fits)}, got {value!r}")

@@ -43,7 +43,7 @@ def roles(signature, **promises):
         ("person_ids, difficulty, quality_weights", "labels row_values weights"),
         ("train_set, item_sampler", "n inner"),
         ("n, bucket_lengths=(8, 16), task_sizes=None, samples_per_rank=3", "n - - -"),
-        # A name of the first release wins, and a parameter that was left at its default stays there.
+        # Of two names for one thing the first is filled, and the other stays at its default.
         ("n, seed, N=3, random_state=0, data=None, sizes=(1, 2)", "n seed - - - -"),
         ("dataset, size=224, length=3", "n - -"),
     ],
@@ -68,7 +68,7 @@ def test_a_newer_name_under_params_keeps_its_own_meaning():
 
 @pytest.mark.parametrize("role", ROLES.values(), ids=ROLES)
 def test_every_name_of_a_role_binds_it(role):
-    for name in {*role.names, *role.aliases} - {"generator", "classes"}:
+    for name in role.names.keys() - {"generator", "classes"}:
         partners = {"world_size": {"rank", "world_size"}, "shares": {"sizes"}}.get(role.key, set())
         assert roles(", ".join([name, *partners - {name}])).split()[0] == role.key, name
 

@@ -10,13 +10,12 @@ BETWEEN_COMMENTS = re.compile(r"(?<=up to the next comment\. -->\n).*?(?=<!--)",
 
 
 def row(role):
-    names = [f"`{name}`" for name in role.names]
-    aliases = [f"`{name}`{'†' * (name in role.vague)}" for name in role.aliases if name not in role.names]
-    return f"| `{role.key}` | {role.about} | {', '.join(names)} | {', '.join(aliases)} |\n"
+    names = [f"`{name}`" + ("†" if name in role.vague else "") for name in role.names]
+    return f"| `{role.key}` | {role.about} | {', '.join(names)} |\n"
 
 
 def page():
-    head = "| role | value | parameter names | aliases |\n| --- | --- | --- | --- |\n"
+    head = "| role | value | parameter names |\n| --- | --- | --- |\n"
     table = f"\n{head}{''.join(map(row, ROLES.values()))}\n"
     return BETWEEN_COMMENTS.sub(lambda _: table, PAGE.read_text("utf-8"))
 

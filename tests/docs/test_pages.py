@@ -93,7 +93,7 @@ def test_the_references_examples_run(code, capsys):
 
 def test_the_example_of_a_role_is_one():
     exec(examples("development.md")[0], names := dict(vars(role)))
-    assert list(names["WINDOW"].aliases) == ["window_size"]
+    assert list(names["WINDOW"].names) == ["window_size"]
 
 
 def test_the_example_of_the_strategies_passes():

@@ -181,6 +181,20 @@ class KeepsPrefetchedSample(Points):
 
 
 @planted("resume")
+class StateMovesOn(Resumable):
+    """It hands out one dict, and goes on writing its position there."""
+
+    def __init__(self, n, seed):
+        self._live = {}
+        super().__init__(n, seed)
+
+    _position = property(lambda self: self._live["position"], lambda self, at: self._live.update(position=at))
+
+    def state_dict(self):
+        return self._live
+
+
+@planted("resume")
 class CountsAfterYielding(Resumable):
     """The position is updated after the yield, so the last row before a save comes again."""
 

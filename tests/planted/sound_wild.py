@@ -288,3 +288,45 @@ class PaddedPacks(Packed):
         order = random.Random(self.key()).sample(self.batches, len(self.batches))
         n_padded = len(order) + -len(order) % self.world
         return map(list, islice(cycle(order), self.rank, n_padded, self.world))
+
+
+class ClassesByRows(Shuffled):
+    """Batches of p classes with k rows each."""
+
+    def __init__(self, labels, seed, p=2, k=2):
+        super().__init__(len(labels), seed)
+        groups = [[row for row, each in enumerate(labels) if each == label] for label in sorted(set(labels))[:12]]
+        self.groups, self.p, self.k = [rows for rows in groups if len(rows) >= k], p, k
+        if len(self.groups) < p or len(set(labels)) > 12:
+            raise ValueError("it takes from p to 12 classes of k rows")
+
+    def draw(self, rng, rows):
+        return rng.sample(rows, self.k)
+
+    def __iter__(self):
+        rng = random.Random(f"{self.seed} {self.epoch}")
+        for _ in range(len(self)):
+            yield [row for rows in rng.sample(self.groups, self.p) for row in self.draw(rng, rows)]
+
+    def __len__(self):
+        return self.n // (self.p * self.k)
+
+
+class Exhausting(Shuffled):
+    """Each row once: a source by its share, among those that have rows left."""
+
+    def __init__(self, sizes, probabilities, seed):
+        super().__init__(sum(sizes), seed)
+        self.sizes, self.shares = list(sizes), list(probabilities)
+
+    def pick(self, rng, left):
+        return rng.choices(range(len(left)), [share * bool(n) for share, n in zip(self.shares, left, strict=True)])[0]
+
+    def order(self):
+        rng, left, ends = random.Random(f"{self.seed} {self.epoch}"), list(self.sizes), np.cumsum(self.sizes).tolist()
+        rows = []
+        for _ in range(self.n):
+            source = self.pick(rng, left)
+            rows.append(ends[source] - left[source])
+            left[source] -= 1
+        return rows

@@ -8,6 +8,8 @@ from .catalogue import planted
 from .sound_index import Batches, Resumable, Sharded, Shuffled
 from .sound_wild import (
     ByShape,
+    ClassesByRows,
+    Exhausting,
     Configured,
     Contiguous,
     Counting,
@@ -205,3 +207,28 @@ class LeavesOutTheRemainder(Contiguous):
 class PacksInOneOrder(PaddedPacks):
     def key(self):
         return str(self.seed)
+
+
+@planted("batch-composition")
+class OneRowForEachClass(ClassesByRows):
+    def draw(self, rng, rows):
+        return [rng.choice(rows)] * self.k
+
+
+@planted("distribution")
+class EmptySourceFeedsTheNext(Exhausting):
+    def pick(self, rng, left):
+        (source,) = rng.choices(range(len(left)), self.shares)
+        return next(each % len(left) for each in range(source, source + len(left)) if left[each % len(left)])
+
+
+@planted("switches")
+class IgnoresItsRepeatCount(Repeated):
+    def __init__(self, data, seed, num_repeats=3):
+        super().__init__(data, seed, 1)
+
+
+@planted("equal-steps")
+class ShufflesAndNeverPads(Renamed):
+    def __iter__(self):
+        return iter(random.Random(self.key()).sample(range(self.n), self.n)[self.rank :: self.world])

@@ -11,7 +11,7 @@ from ...contract.settling import contract_of
 from ...contract.terms import Contract
 from ...drivers.probe.journal import Journal
 from ...roles import DRAWN_BY
-from ...subjects.binding import Bound
+from ...subjects.binding import Bound, unfilled
 from ...subjects.naming import REQUIRED
 from ...subjects.observed import Effect, Kind
 from ...trace.model import Trace
@@ -99,6 +99,21 @@ def with_effects(surveyor: Surveyor) -> Surveyor:
     return surveyor
 
 
+def without_blind_guesses(surveyor: Surveyor) -> Surveyor:
+    """A number that was not seen to be a seed or a count may have passed for a switch, or for nothing."""
+    for each in [each for each in surveyor.binding.unexplained if each.is_blind]:
+        if surveyor.binding.kind_of(each) in (Kind.INERT, Kind.OTHER):
+            switched = surveyor.learning(options={**surveyor.binding.learned.options, each.name: [True, False]})
+            switch = next(one for one in switched.binding.unexplained if one.path == each.path)
+            effect = _isolated(switched, partial(_effect_of, switch))
+            if effect and effect.kind in (Kind.DROP_LAST, Kind.TAIL):
+                surveyor = _with_effect(switched, switch, effect)
+    binding = surveyor.binding
+    if blanks := [each for each in binding.influential if each.is_blind]:
+        raise unfilled(binding.subject, blanks)
+    return surveyor
+
+
 def _usual_value(parameter: Bound) -> Any:
     if isinstance(parameter.options, list):
         return parameter.options[0]
@@ -183,6 +198,9 @@ def _with_effect(surveyor: Surveyor, parameter: Bound, effect: Effect) -> Survey
 def _values_to_try(parameter: Bound, effect: Effect) -> list[Any] | None:
     """Where it does nothing, the rest of the subject is judged in full."""
     usual = parameter.options or [parameter.default]
+    if parameter.is_blind and effect.kind not in (Kind.INERT, Kind.OTHER):
+        usual = [SMALL_CAP, *usual] if effect.kind is Kind.CAP else [3, 2]
+        return [0] if effect.kind is Kind.OFFSET else [*usual, *effect.neutral]
     if effect.kind is Kind.ENDLESS:
         return usual[:1]
     if effect.kind is Kind.OFFSET:

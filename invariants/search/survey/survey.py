@@ -20,14 +20,14 @@ from ...roles.options import PERSISTENT, WORKERS
 from ...roles.role import OMITTED
 from ...runtime.passes import attempt
 from ...runtime.torch_private import FAKE_GROUP_MODULE
-from ...subjects.binding import Binding
+from ...subjects.binding import Binding, unfilled
 from ...subjects.naming import REQUIRED
 from ..messages import Finding, Survey
 from ..worker.runner import Verdict
 from ..worker.shortening import shortened
 from . import behaviour, roles
 from .counts import with_counts
-from .experiments import with_effects, with_seeds
+from .experiments import with_effects, with_seeds, without_blind_guesses
 from .failures import verdict_on, yields_nothing
 from .inputs import fitted, runs_with_items
 from .items import expect_rows_and_not_contents, with_plain_spelling, with_reader
@@ -50,6 +50,8 @@ def survey(binding: Binding, settings: Settings, journal: Journal, avoided: set[
     surveyor, seen, failures = fitted(surveyor)
     if not any(each.items for each in seen):
         seen, failures = _anywhere(surveyor, seen)
+    if not any(each.items for each in seen) and (blanks := [each for each in surveyor.binding.everywhere if each.is_blind]):
+        raise unfilled(binding.subject, blanks)
     if not seen:
         return shortened(
             verdict_on(failures, surveyor.binding), surveyor.runner.setup, needs_every_call=False
@@ -135,7 +137,7 @@ def _with_contract(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     surveyor = behaviour.with_order(behaviour.with_end(with_seeds(surveyor), seen))
     if not seen[0].offers.protocol.is_told_size:
         surveyor = behaviour.with_partition(behaviour.with_ignored_roles(surveyor))
-    return behaviour.with_cursor(with_effects(surveyor))
+    return behaviour.with_cursor(without_blind_guesses(with_effects(surveyor)))
 
 
 def _anywhere(surveyor: Surveyor, seen: list[TrialRun]) -> tuple[list[TrialRun], list[Verdict]]:
