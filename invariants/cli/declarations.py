@@ -22,7 +22,9 @@ def _coverage(contract: Contract) -> str | None:
 
 
 def _observed(name: str, wanted: Any) -> Callable[[Contract], Any]:
-    return lambda contract: wanted if (term := getattr(contract, name)).source == "observed" and term.value == wanted else None
+    return lambda contract: (
+        wanted if (term := getattr(contract, name)).source == "observed" and term.value == wanted else None
+    )
 
 
 _TERMS = {
@@ -51,9 +53,9 @@ def _declarations(cases: list[Case]) -> Iterator[str]:
     binding = cases[0].binding
     for name, read in _TERMS.items():
         values = [read(contract_of(case)) for case in cases]
-        if any(values) and (name != "equal_steps" or "world_size" in binding.roles):
-            if text := _written(cases, values):
-                yield f"{name}={text}".replace("'", '"')
+        applies = any(values) and (name != "equal_steps" or "world_size" in binding.roles)
+        if applies and (text := _written(cases, values)):
+            yield f"{name}={text}".replace("'", '"')
     counts = [each for each in binding.influential if binding.kind_of(each) is Kind.REPEATS]
     if counts and not any(binding.observed.effects[each.name].requires for each in counts):
         yield f"repeats=lambda case: {' * '.join(f'case.{each.key or each.name}' for each in counts)}"

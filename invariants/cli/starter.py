@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 from ..config.settings import Settings
-from .declarations import observed_declarations
 from ..errors import CannotCheck
 from ..roles.values import is_plain, source
 from ..roles.withheld import is_public
@@ -13,6 +12,7 @@ from ..subjects.imports import import_root, importable_name, is_installed
 from ..subjects.learned import Learned
 from ..subjects.naming import REQUIRED
 from ..subjects.targets import Target
+from .declarations import observed_declarations
 
 _TEMPLATE = '''\
 """Run with pytest, or give this file to `samplercheck check`.
