@@ -62,7 +62,8 @@ def _is_list(value: Any, _: Any) -> bool:
 SIZE = Role(
     "n",
     "The number of rows, 1 or more. A dataset is a list of n rows",
-    {"n": AS_IS, "n_obs": AS_IS, "dataset": AS_ROWS, "data_source": AS_ROWS} | named(
+    {"n": AS_IS, "n_obs": AS_IS, "dataset": AS_ROWS, "data_source": AS_ROWS}
+    | named(
         AS_IS,
         "data_len data_size data_length dataset_size dataset_len dataset_length n_rows num_rows "
         "n_items num_items "
@@ -73,7 +74,6 @@ SIZE = Role(
         "data iterable ds train_dataset train_data dataset_items source items rows samples examples x",
     ),
     small=[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 16, 17],
-    
     patterns={r"\w+_(dataset|data|ds|set)|corpus|records|documents|docs|texts|sentences|utterances": AS_ROWS},
     vague=("size", "length", "total", "total_size", "n_samples", "source", "items", "rows", "samples", "x"),
     strategy=lambda drawn: layouts.sizes(drawn.reach.rows),
@@ -101,7 +101,6 @@ INDICES = Role(
     "Distinct rows, not only `range(n)`. Coverage is then of these",
     named(AS_INPUT, "indices indexes idxs subset_indices row_indices"),
     small=shapes("every row", "upper half", "backwards", "unsorted"),
-    
     patterns={r"(train\w*|val\w*|sample|subset|data|valid|allowed)_(indices|indexes|idxs)": AS_INPUT},
     strategy=lambda drawn: layouts.indices(drawn.n),
     at_size={
@@ -119,11 +118,11 @@ LABELS = Role(
     "labels",
     "A class for each row: sorted, in runs or scattered, with rare and unused classes. "
     "`classes` gets a `pandas.Categorical`",
-    {"labels": AS_INPUT, "classes": AS_CATEGORICAL} | named(
+    {"labels": AS_INPUT, "classes": AS_CATEGORICAL}
+    | named(
         AS_INPUT,
         "targets y ys group_ids class_ids class_labels label_list labels_list cluster_ids speaker_ids groups",
     ),
-    
     vague=("groups",),
     patterns={
         rf"(?!num_|n_)\w+_(labels|targets)|(\w+_)?{_GROUP}_?(ids|idxs|indices|codes|assignments)": AS_INPUT,
@@ -171,7 +170,6 @@ WEIGHTS = Role(
     "weights",
     "A weight for each row. Zeros are included",
     named(AS_INPUT, "weights sample_weights row_weights example_weights"),
-    
     patterns={
         r"(?!class|label|cls|bucket|group|loss)\w+_weights": AS_INPUT,
         r"(per_)?(sample|row|example|item|instance)_(probs|probas|probabilities)": AS_CHANCES,
@@ -242,10 +240,9 @@ LENGTHS = Role(
     "A positive int for each row. They have a long tail, which reaches any budget",
     named(
         AS_INPUT,
-        "lengths durations lengths_list lens seq_lens seq_lengths sequence_lengths sample_lengths token_counts "
-        "num_tokens num_frames frame_lengths audio_lengths text_lengths input_lengths",
+        "lengths durations lengths_list lens seq_lens seq_lengths sequence_lengths sample_lengths "
+        "token_counts num_tokens num_frames frame_lengths audio_lengths text_lengths input_lengths",
     ),
-    
     patterns={
         r"(?!bucket|bound|max_|min_|bin_|crop)\w+_(lens|lengths|durations)(_list)?": AS_INPUT,
         r"(length|len|duration)s?_(list|array)|n_?(atoms|frames|tokens)|num_atoms": AS_INPUT,

@@ -34,7 +34,6 @@ SIZES = Role(
     | named(AS_SOURCES, "datasets sources data_sources")
     | named(Form("[StandIn(size) for size in {value}]"), "samplers")
     | named(Form("[StandIn(size, batch_size=2) for size in {value}]"), "batch_samplers"),
-    
     patterns={
         rf"{_SOURCE}_(sizes|lengths|lens|counts)|sizes_per_{_SOURCE}": AS_INPUT,
         r"cum(ulative)?_sizes": Form("np.cumsum({value}).tolist()", is_input=True),
@@ -64,7 +63,6 @@ SHARES = Role(
         "ratios source_weights dataset_weights mixture_weights mixing_weights source_probs dataset_probs "
         "source_ratio dataset_ratio sampling_ratios",
     ),
-    
     patterns={rf"({_SOURCE}|mix\w*|blend\w*)_{_SHARE}": AS_INPUT},
     small=[Shape(name) for name in _SHARES],
     at_size=dict.fromkeys(("even", "weighed"), (Shape("rising"), Shape("falling"))),

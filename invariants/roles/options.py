@@ -61,7 +61,6 @@ BATCH_SIZE = Role(
         "train_batch_size per_device_batch_size per_device_train_batch_size batch_size_per_gpu "
         "samples_per_gpu samples_per_batch",
     ),
-    
     small=[1, 2, 3, 4],
     plain=1,
     strategy=lambda drawn: _small_or_any(drawn.reach.batch),
@@ -87,7 +86,6 @@ BUDGET = Role(
         "max_batch_len batch_tokens token_budget max_frames max_duration max_batch_duration batch_duration "
         "max_atoms max_nodes budget capacity max_length max_len",
     ),
-    
     vague=("budget", "capacity", "max_length", "max_len"),
     patterns={
         r"max_(\w+_)?(tokens|frames|duration|atoms|seconds)(_(in|per)_batch)?|\w+_budget": AS_IS,
@@ -97,22 +95,22 @@ BUDGET = Role(
 )
 DROP_LAST = _switch(
     "drop_last",
-    "Whether a short last batch, or step, is dropped", "drop_last drop_remainder drop_last_batch",
-    
+    "Whether a short last batch, or step, is dropped",
+    "drop_last drop_remainder drop_last_batch",
     at_size={"even": [False], "sparse": [True]},
     benchmarks_default=True,
 )
 SHUFFLE = _switch(
     "shuffle",
-    "Whether the order is random", "shuffle do_shuffle shuffled",
-    
+    "Whether the order is random",
+    "shuffle do_shuffle shuffled",
     at_size={"weighed": [True]},
     workload=lambda *_: True,
 )
 REPLACEMENT = _switch(
     "replacement",
-    "Whether a row may be drawn again", "replacement replace with_replacement",
-    
+    "Whether a row may be drawn again",
+    "replacement replace with_replacement",
     at_size={"even": [False]},
     workload=lambda *_: True,
     benchmarks_default=True,
@@ -128,7 +126,6 @@ NUM_SAMPLES = Role(
     "num_samples",
     "The number of draws in an epoch",
     named(AS_IS, "num_samples num_draws n_draws samples_per_epoch num_samples_per_epoch"),
-    
     small=[1, 2, *shapes("fewer", "as many", "one more", "over twice")],
     strategy=lambda drawn: st.integers(1, 2 * drawn.n + 8),
     at_size={
@@ -167,10 +164,8 @@ PRELOAD = Role(
 SEED = Role(
     "seed",
     "An int. `generator` gets a `torch.Generator`, and `rng` a `numpy.random.Generator`",
-    {"seed": AS_IS, "generator": AS_GENERATOR, "rng": AS_RNG} | named(
-        AS_IS, "random_seed random_state data_seed base_seed shuffle_seed rng_seed sampler_seed"
-    ),
-    
+    {"seed": AS_IS, "generator": AS_GENERATOR, "rng": AS_RNG}
+    | named(AS_IS, "random_seed random_state data_seed base_seed shuffle_seed rng_seed sampler_seed"),
     patterns={r"\w+_seed": AS_IS},
     small=lambda seed: [*(3 * (seed % 10**8) + each for each in (1, 2, 3)), 0],
     strategy=lambda _: st.integers(1, 2**31 - 2**16),  # leaves room for `seed + epoch` in a C int
@@ -187,15 +182,13 @@ WORLD_SIZE = Role(
         **dict.fromkeys(("world_size", "num_replicas", "num_processes"), AS_IS),
         **dict.fromkeys(("rank", "process_index"), AS_RANK),
         "dist_info": AS_PLACE,
-    } | named(
-        AS_RANK, "global_rank dp_rank data_parallel_rank shard_id shard_index replica_id rank_id"
-    )
+    }
+    | named(AS_RANK, "global_rank dp_rank data_parallel_rank shard_id shard_index replica_id rank_id")
     | named(
         AS_IS,
         "dp_world_size dp_size data_parallel_size data_parallel_world_size num_shards shard_count "
         "num_ranks n_replicas process_count",
     ),
-    
     small=[1, 2, 3, 4],
     plain=1,
     strategy=lambda drawn: _small_or_any(drawn.reach.ranks),
@@ -216,7 +209,6 @@ WORKERS = Role(
     "num_workers",
     "DataLoader workers, from 0 to 4. A stream is run in them whether or not it takes this",
     named(AS_IS, "num_workers n_workers workers worker_count"),
-    
     small=[0, 1, 2, 3, 4],
     plain=0,
     at_size={"workers": [2, 1, 2, 3, 2, 4], "apart": [2, 0, 3], "rung": [0, 0, 2], "measured": [0]},
@@ -227,7 +219,6 @@ PERSISTENT = Role(
     "persistent_workers",
     "Whether a loader's workers outlive an epoch",
     named(AS_IS, "persistent_workers"),
-    
     small=[False, True],
     plain=False,
     mend=lambda recipe, _: (
@@ -241,8 +232,8 @@ PERSISTENT = Role(
 INNER = Role(
     "inner",
     "Built from `inner=`. Without it, a sequential sampler and a seeded shuffling one",
-    {"sampler": AS_SAMPLER, "batch_sampler": AS_BATCH_SAMPLER, "inner": AS_SAMPLER} | named(AS_SAMPLER, "base_sampler inner_sampler wrapped_sampler"),
-    
+    {"sampler": AS_SAMPLER, "batch_sampler": AS_BATCH_SAMPLER, "inner": AS_SAMPLER}
+    | named(AS_SAMPLER, "base_sampler inner_sampler wrapped_sampler"),
     patterns={r"\w+_batch_sampler": AS_BATCH_SAMPLER, r"\w+_sampler": AS_SAMPLER},
     small=["in order", "shuffled"],
     suits=lambda value, _: value in ("in order", "shuffled"),

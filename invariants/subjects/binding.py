@@ -97,7 +97,9 @@ class Binding:
     def keys(self) -> dict[str, str]:
         """The key that a role, or a parameter which is given its value, is found under."""
         unused = {name: role.key for name, (role, form) in NAMES.items() if form.is_value}
-        unused = {name: key for name, key in unused.items() if all(each.name != name for each in self.unexplained)}
+        unused = {
+            name: key for name, key in unused.items() if all(each.name != name for each in self.unexplained)
+        }
         filled = [(each, each.key) for each in reversed(self.everywhere) if each.role and each.key]
         by_name = {each.name: key for each, key in filled if each.form.is_value}
         return unused | by_name | {each.role.key: key for each, key in filled if each.role}
@@ -242,7 +244,9 @@ def bound_parameters(subject: Subject, learned: Learned) -> tuple[Bound, ...]:
 
 
 def unfilled(subject: Subject, blanks: list[Bound]) -> CannotCheck:
-    return CannotCheck(f"no role fills {', '.join(each.path for each in blanks)}. {to_paste(subject, blanks)}")
+    return CannotCheck(
+        f"no role fills {', '.join(each.path for each in blanks)}. {to_paste(subject, blanks)}"
+    )
 
 
 def to_paste(subject: Subject, blanks: list[Bound]) -> str:

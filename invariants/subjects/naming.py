@@ -31,7 +31,14 @@ _PARTNERS = {
 
 def roles_of(parameters: list[Parameter], promises: Promises, learned: Learned) -> Filled:
     roles: Filled = {}
-    for each in sorted(parameters, key=lambda each: (_is_vague(each.name), _PLACES.get(each.name.lower(), 0))):
+    for each in sorted(
+        parameters,
+        key=lambda each: (
+            _is_vague(each.name),
+            each.default is not REQUIRED and each.name not in ROLES,
+            _PLACES.get(each.name.lower(), 0),
+        ),
+    ):
         if key := learned.renamed.get(each.name):
             roles[each.name] = ROLES[key], AS_INPUT if ROLES[key].gives_size and key != "n" else AS_IS
         elif each.name not in learned.renamed and (found := _by_name(each, roles, promises)):
@@ -73,10 +80,15 @@ def _fits(parameter: Parameter, role: Role, form: Form) -> bool:
     if kinds and all(each in (str, bytes) or getattr(each, "__name__", "") == "Path" for each in kinds):
         return False
     if form.is_input or role in (INNER, SIZES):
-        return not (isinstance(default, int | float) or (kinds and all(each in (int, float, bool) for each in kinds)))
+        return not (
+            isinstance(default, int | float) or (kinds and all(each in (int, float, bool) for each in kinds))
+        )
     is_many = isinstance(default, Sized) and not isinstance(default, str)
     containers = [get_origin(each) or each for each in kinds]
-    return not (is_many or (kinds and all(isinstance(each, type) and issubclass(each, Iterable) for each in containers)))
+    return not (
+        is_many
+        or (kinds and all(isinstance(each, type) and issubclass(each, Iterable) for each in containers))
+    )
 
 
 def _by_name(parameter: Parameter, roles: Filled, promises: Promises) -> tuple[Role, Form] | None:
@@ -89,27 +101,40 @@ def _by_name(parameter: Parameter, roles: Filled, promises: Promises) -> tuple[R
     if parameter.name in promises.params:
         return (role, form) if _are_its_values(parameter, role, form, promises, others) else None
     if _is_vague(parameter.name):
-        is_taken = role in others or (role is SIZE and form is AS_IS and any(each.gives_size for each in others))
+        is_taken = role in others or (
+            role is SIZE and form is AS_IS and any(each.gives_size for each in others)
+        )
         is_taken |= role is BUDGET and ROLES["batch_size"] in others
         return (role, form) if is_required and not is_taken else None
     if (role, form) in roles.values():
         # Two of a kind are both filled only where they must agree.
-        return (role, form) if is_required and (not form.is_value or role in (SIZE, WORLD_SIZE, SEED)) else None
-    # Data that has a value already, or sources beside a dataset, are not what the sampler is about.
-    has_data = form.is_input and role is not SHARES and isinstance(parameter.default, Sized) and len(parameter.default)
-    is_beside = role is SIZES and any(each.gives_size for each in others)
+        return (
+            (role, form) if is_required and (not form.is_value or role in (SIZE, WORLD_SIZE, SEED)) else None
+        )
+    # Data that has a value already, or further rows beside the dataset, are not what the sampler is about.
+    has_data = (
+        form.is_input
+        and role is not SHARES
+        and isinstance(parameter.default, Sized)
+        and len(parameter.default)
+    )
+    is_beside = role in (SIZE, SIZES) and any(each.gives_size for each in others)
     return None if not is_required and (has_data or is_beside) else (role, form)
 
 
-def _are_its_values(parameter: Parameter, role: Role, form: Form, promises: Promises, others: list[Role]) -> bool:
-    """Whether what `params` lists for it are values of the role, and not of something that shares its name."""
+def _are_its_values(
+    parameter: Parameter, role: Role, form: Form, promises: Promises, others: list[Role]
+) -> bool:
+    """Whether what `params` lists for it are values of the role, and not of something of the same name."""
     options = promises.params[parameter.name]
     if not form.is_value or _is_vague(parameter.name) or role in others:
         return False
     if role in (SIZES, SHARES):
         return bool(promises.shares) or SIZES in others
     values = [each for each in options if each is not None] if isinstance(options, list) else []
-    return all(isinstance(each, Sized) and not isinstance(each, str) if form.is_input else True for each in values)
+    return all(
+        isinstance(each, Sized) and not isinstance(each, str) if form.is_input else True for each in values
+    )
 
 
 def resembled(name: str) -> tuple[Role, Form] | None:

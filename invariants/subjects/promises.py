@@ -14,7 +14,17 @@ _CHOICES = {
     "batches": ("one_class",),
     "shares": ("balanced",),
 }
-_MAY_BE_FUNCTIONS = {"coverage", "equal_steps", "batches", "uniform", "rows", "assume", "inner", "shares", "repeats"}
+_MAY_BE_FUNCTIONS = {
+    "coverage",
+    "equal_steps",
+    "batches",
+    "uniform",
+    "rows",
+    "assume",
+    "inner",
+    "shares",
+    "repeats",
+}
 _FLAGS = {"equal_steps", "uniform", "process_group", "strict", "elastic", "cursor"}
 
 

@@ -61,9 +61,9 @@ def test_a_name_that_could_mean_something_else_is_not_taken(names):
         roles(names)
 
 
-def test_a_newer_name_under_params_keeps_its_own_meaning():
-    params = {"targets": [[5]], "sizes": [(224, 256)]}
-    assert roles("n, targets, sizes", params=params) == "n params params"
+def test_values_under_params_are_of_a_role_only_where_they_could_be():
+    params = {"targets": ["train"], "sizes": [(224, 256)], "bs": [2]}
+    assert roles("n, targets, sizes, bs", params=params) == "n params params batch_size"
 
 
 @pytest.mark.parametrize("role", ROLES.values(), ids=ROLES)
@@ -91,7 +91,7 @@ def test_guesses_are_tried_reported_and_scripted(project):
 
 
 def test_what_cannot_be_bound_comes_with_a_subject_that_works(project, command):
-    project.write("lib.py", "def rows(n, boundaries): return range(n)")
+    project.write("lib.py", "def rows(n, boundaries): return range(n + 0 * boundaries[0])")
     status, output = command("check", "lib:rows")
     assert status == 2
     pasted = output[output.index("from lib") : output.index("]})") + 3]
@@ -327,4 +327,4 @@ def test_a_role_by_resemblance_and_uneven_ranks_are_reported():
 
     (report,) = run(dealt, only="equal-steps").subjects
     assert "doc_lens is taken for lengths, by its name" in report.inferred
-    assert any("declare equal_steps=True" in each for each in report.notes)
+    assert report.results[0].faults[0].if_intended == "equal_steps=False"

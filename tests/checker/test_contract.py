@@ -205,12 +205,17 @@ def loses_a_shard(n, rank, world_size):
 
 @pytest.mark.parametrize(
     ("design", "invariants"),
-    [(IgnoresItsSeed, ["reproducible", "seed-matters", "global-rng"]), (loses_a_shard, ["coverage", "equal-steps"])],
+    [
+        (IgnoresItsSeed, ["reproducible", "seed-matters", "global-rng"]),
+        (loses_a_shard, ["coverage", "equal-steps"]),
+    ],
 )
 def test_one_cause_is_one_finding(design, invariants):
     report = run(design, only=invariants)
     assert list(failed(report)) == invariants
-    assert [line.split()[1] for line in str(report).splitlines() if line.startswith("FAILED")] == invariants[:1]
+    assert [line.split()[1] for line in str(report).splitlines() if line.startswith("FAILED")] == invariants[
+        :1
+    ]
     assert all(f"{each}: " in str(report) for each in invariants[1:])
 
 
@@ -219,7 +224,9 @@ def test_tails_that_add_up_to_most_rows_are_a_finding():
         buckets = {}
         for row, size in enumerate(lengths):
             buckets.setdefault(size // width, []).append(row)
-        batches = [rows[at : at + batch_size] for rows in buckets.values() for at in range(0, len(rows), batch_size)]
+        batches = [
+            rows[at : at + batch_size] for rows in buckets.values() for at in range(0, len(rows), batch_size)
+        ]
         return [each for each in batches if len(each) == batch_size or not drop_last]
 
     assert "coverage" in failed(run(by_length, only="coverage"))

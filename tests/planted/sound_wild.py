@@ -295,7 +295,9 @@ class ClassesByRows(Shuffled):
 
     def __init__(self, labels, seed, p=2, k=2):
         super().__init__(len(labels), seed)
-        groups = [[row for row, each in enumerate(labels) if each == label] for label in sorted(set(labels))[:12]]
+        groups = [
+            [row for row, each in enumerate(labels) if each == label] for label in sorted(set(labels))[:12]
+        ]
         self.groups, self.p, self.k = [rows for rows in groups if len(rows) >= k], p, k
         if len(self.groups) < p or len(set(labels)) > 12:
             raise ValueError("it takes from p to 12 classes of k rows")
@@ -320,10 +322,16 @@ class Exhausting(Shuffled):
         self.sizes, self.shares = list(sizes), list(probabilities)
 
     def pick(self, rng, left):
-        return rng.choices(range(len(left)), [share * bool(n) for share, n in zip(self.shares, left, strict=True)])[0]
+        return rng.choices(
+            range(len(left)), [share * bool(n) for share, n in zip(self.shares, left, strict=True)]
+        )[0]
 
     def order(self):
-        rng, left, ends = random.Random(f"{self.seed} {self.epoch}"), list(self.sizes), np.cumsum(self.sizes).tolist()
+        rng, left, ends = (
+            random.Random(f"{self.seed} {self.epoch}"),
+            list(self.sizes),
+            np.cumsum(self.sizes).tolist(),
+        )
         rows = []
         for _ in range(self.n):
             source = self.pick(rng, left)

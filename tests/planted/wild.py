@@ -1,5 +1,6 @@
 """Faults in samplers as people write them."""
 
+import random
 import time
 
 import numpy as np
@@ -9,11 +10,11 @@ from .sound_index import Batches, Resumable, Sharded, Shuffled
 from .sound_wild import (
     ByShape,
     ClassesByRows,
-    Exhausting,
     Configured,
     Contiguous,
     Counting,
     Episodes,
+    Exhausting,
     InfiniteLaps,
     Launched,
     Packed,

@@ -45,11 +45,7 @@ def requests(facts: Facts) -> str | None:
 
 
 def two_passes(facts: Facts) -> str | None:
-    return "a loader has one pass at a time" if facts.adapter.has_workers else fresh_passes(facts)
-
-
-def fresh_passes(facts: Facts) -> str | None:
-    return "a pass goes on where the last was left" if facts.binding.has_cursor else passes(facts)
+    return "a loader has one pass at a time" if facts.adapter.has_workers else passes(facts)
 
 
 def an_object(facts: Facts) -> str | None:

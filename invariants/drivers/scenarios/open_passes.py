@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ...contract.settling import contract_of
 from ...runtime.passes import attempt
 from ..probe.handles import Pass, Sampler, Steps
 from ..probe.probe import Probe, once_a_case
@@ -167,7 +168,7 @@ def _two_alone(probe: Probe) -> Value[list[Any]]:
     why="sanity checks peek at one batch and loops break early, and the next epoch comes up short",
     fix="The position is reset only at the end of a pass, or one iterator is shared. "
     "Reset it at the start, unless a state was just loaded.",
-    needs=needs.fresh_passes,
+    needs=needs.passes,
     _permits=[{"cursor": True}],
     _presumes=VALIDITY,
     _owns_crashes=True,
@@ -175,6 +176,8 @@ def _two_alone(probe: Probe) -> Value[list[Any]]:
 )
 def abandoned_pass(probe: Probe) -> None:
     """After a peek or a `break`, the next pass is valid."""
+    if (cursor := contract_of(probe.case).cursor).value:
+        probe.skip(cursor.because)
     for count, closes in ((1, False), (2 + probe.case.checksum % 3, True), (0, False)):
         each, passes, lengths = probe.scratch(), [], []
         for sampler in each.build_ranks():

@@ -103,7 +103,9 @@ def without_blind_guesses(surveyor: Surveyor) -> Surveyor:
     """A number that was not seen to be a seed or a count may have passed for a switch, or for nothing."""
     for each in [each for each in surveyor.binding.unexplained if each.is_blind]:
         if surveyor.binding.kind_of(each) in (Kind.INERT, Kind.OTHER):
-            switched = surveyor.learning(options={**surveyor.binding.learned.options, each.name: [True, False]})
+            switched = surveyor.learning(
+                options={**surveyor.binding.learned.options, each.name: [True, False]}
+            )
             switch = next(one for one in switched.binding.unexplained if one.path == each.path)
             effect = _isolated(switched, partial(_effect_of, switch))
             if effect and effect.kind in (Kind.DROP_LAST, Kind.TAIL):

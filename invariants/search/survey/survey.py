@@ -50,7 +50,9 @@ def survey(binding: Binding, settings: Settings, journal: Journal, avoided: set[
     surveyor, seen, failures = fitted(surveyor)
     if not any(each.items for each in seen):
         seen, failures = _anywhere(surveyor, seen)
-    if not any(each.items for each in seen) and (blanks := [each for each in surveyor.binding.everywhere if each.is_blind]):
+    if not any(each.items for each in seen) and (
+        blanks := [each for each in surveyor.binding.everywhere if each.is_blind]
+    ):
         raise unfilled(binding.subject, blanks)
     if not seen:
         return shortened(
