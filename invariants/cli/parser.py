@@ -56,7 +56,7 @@ class _Parser(ArgumentParser):
 
 def parse(argv: list[str]) -> Namespace:
     # argparse lets flags stand between targets only in a parser without commands, so descend by hand.
-    parser = root = _root()
+    parser = root = root_parser()
     while parser.commands and argv and not argv[0].startswith("-"):
         if argv[0] in parser.commands:
             parser, argv = parser.commands[argv[0]], argv[1:]
@@ -86,7 +86,7 @@ def report_flags(argv: list[str]) -> dict[str, str | None]:
     return vars(parser.parse_known_args(argv)[0])
 
 
-def _root() -> _Parser:
+def root_parser() -> _Parser:
     root = _Parser("samplercheck", description="Find the faults of a training-data sampler.")
     root.add_argument("--version", action="store_true", help="show the version")
     command = root.add_command

@@ -10,7 +10,7 @@ import pytest
 import roles_table
 from releases import RELEASES, successor
 
-from samplercheck.invariants.cli.entry import _COMMANDS
+from samplercheck.invariants.cli.parser import root_parser
 from samplercheck.invariants.config.settings import OPTIONS
 from samplercheck.invariants.drivers.probe.protocols import PROTOCOLS
 from samplercheck.invariants.drivers.scenarios.registry import INVARIANTS
@@ -54,7 +54,7 @@ def test_every_role_protocol_promise_and_option_is_documented():
 
 def test_the_readme_names_every_command_and_page():
     readme = PAGES[0].read_text("utf-8")
-    assert [name for name in _COMMANDS if f"| [`{name}" not in readme] == []
+    assert [name for name in root_parser().commands if f"| [`{name}" not in readme] == []
     assert [path.name for path in PAGES[1:] if f"](docs/{path.name}) |" not in readme] == []
 
 
