@@ -55,6 +55,8 @@ def runs_with_items(surveyor: Surveyor) -> list[TrialRun]:
 def _tried(surveyor: Surveyor) -> tuple[list[TrialRun], list[Verdict]]:
     failures: list[Verdict] = []
     recipes = [*surveyor.recipes(10, "workers"), *surveyor.recipes(8, "even"), *surveyor.recipes(12, "roomy")]
+    if not any(surveyor.cases(recipes)):
+        recipes = surveyor.recipes(30)  # small ones, which are all that `assume=` admits
     return list(islice(surveyor.trial_runs(recipes, failures), 6)), failures
 
 
