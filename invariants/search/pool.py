@@ -27,7 +27,7 @@ from ..runtime.memory import MEGABYTE
 from ..runtime.processes import lead_group, limit_memory, openmp_runtimes, use_one_thread
 from ..runtime.torch_private import let_loaders_watch_their_own
 from .messages import Stall
-from .stopwatch import seconds_queued
+from .stopwatch import queued_in_family
 
 Send = Callable[[Any], None]
 
@@ -58,17 +58,18 @@ class _Worker:
     lifeline: int
     end: _End | None = None
     status: int | None = None
-    call: tuple[float, float | None] = (0, None)  # a deadline, and the time queued when it was seen again
+    # A deadline, and the time that each process had been queued when it was seen again.
+    call: tuple[float, dict[int, float] | None] = (0, None)
 
     def is_overdue(self) -> bool:
-        """Waiting for a core of a busy machine is no part of a call."""
+        """Waiting for a core of a busy machine is no part of a call, nor is waiting for a child that does."""
         deadline, before = self.call
         if deadline != self.journal.deadline:
             self.call = self.journal.deadline, None
         elif before is None:
-            self.call = deadline, seconds_queued(self.pid) or 0
+            self.call = deadline, queued_in_family(self.pid)
         elif (late := time.monotonic() - deadline) > 0:
-            return late > (seconds_queued(self.pid) or 0) - before
+            return all(late > now - before.get(pid, 0) for pid, now in queued_in_family(self.pid).items())
         return False
 
     def reap(self, options: int = 0) -> None:

@@ -1,6 +1,7 @@
 """Time spent, as far as possible whatever else the machine is doing."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 
 _SCHEDULING = "/proc/{}/schedstat"
@@ -31,3 +32,12 @@ def seconds_queued(pid: int | str = "self") -> float | None:
     except (OSError, ValueError):
         return None
     return waiting / 1e9 if turns else None  # a kernel that keeps no count gives zeros
+
+
+def queued_in_family(pid: int) -> dict[int, float]:
+    """The same for a process and for each of its descendants, such as DataLoader workers."""
+    family = [pid]
+    for each in family:
+        with suppress(OSError):
+            family += map(int, Path(f"/proc/{each}/task/{each}/children").read_bytes().split())
+    return {each: seconds_queued(each) or 0 for each in family}

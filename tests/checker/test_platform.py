@@ -211,7 +211,7 @@ def test_a_search_that_stalls_again_and_again_is_given_up(project, monkeypatch):
 
     monkeypatch.setattr(plan.tasks, "work", work)
     assert run(sound, only="reproducible", jobs=1).exit_status == 1
-    assert len(Path("attempts").read_text()) == 1 + plan.MOST_RETRIES
+    assert len(Path("attempts").read_text()) == 2 * (1 + plan.MOST_RETRIES)  # its search, and its try-out
 
 
 def test_torchs_private_names_stand_in_one_light_module(project):
@@ -312,11 +312,14 @@ def test_the_oldest_releases_tested_are_the_floors():
     ] == []
 
 
-@pytest.mark.parametrize(("queued", "is_overdue"), [(0, True), (1, True), (30, False)])
+@pytest.mark.parametrize(
+    ("queued", "is_overdue"),
+    [({0: 5}, True), ({0: 6, 1: 9, 2: 9}, True), ({0: 35}, False), ({0: 5, 1: 30}, False)],
+)
 def test_waiting_for_a_core_is_no_part_of_a_call(queued, is_overdue, monkeypatch):
     monkeypatch.setattr(pool, "time", SimpleNamespace(monotonic=lambda: 25))
-    readings = iter([5, 5 + queued])
-    monkeypatch.setattr(pool, "seconds_queued", lambda _: next(readings))
+    readings = iter([{0: 5}, queued])
+    monkeypatch.setattr(pool, "queued_in_family", lambda _: next(readings))
     worker = pool._Worker(None, 0, SimpleNamespace(deadline=10), None, 0)
     assert [worker.is_overdue() for _ in range(3)] == [False, False, is_overdue]
 

@@ -1,5 +1,6 @@
 """One invariant on one case, and whose finding a failure is."""
 
+import linecache
 import re
 import traceback
 from collections import Counter
@@ -221,17 +222,8 @@ class Runner:
         if isinstance(error, AttributeError) and isinstance(error.obj, StandIn):
             reason = f"it reads .{error.name} of the sampler that it wraps; name one that has it with inner="
             return Verdict(Outcome.SKIPPED, reason)
-        if case.binding.takes(AS_ROWS):
-            is_of_dataset = isinstance(error, AttributeError) and type(error.obj) in (list, StandInRows)
-            is_of_item = _NO_ITEM.search(text) and any(
-                "data" in (each.line or "") for each in crash.frames[-2:]
-            )
-            if is_of_item or (
-                is_of_dataset and any("data" in (each.line or "") for each in crash.frames[-1:])
-            ):
-                return Verdict(
-                    Outcome.SKIPPED, f"it reads more of its dataset than the gate's offers: {text}"
-                )
+        if case.binding.takes(AS_ROWS) and _wants_more_of_the_dataset(error, case):
+            return Verdict(Outcome.SKIPPED, f"it reads more of its dataset than the gate's offers: {text}")
         if case.label_form and isinstance(error, Exception):
             given = {key: value for key, value in case.config.given.items() if key != "label_form"}
             plain = self.attempt(invariant, Case(replace(case.config, given=given), case.binding), recipe)
@@ -266,6 +258,25 @@ class Runner:
             cause=_NOT_PICKLED if frames and frames[-1].filename.endswith("/reduction.py") else "",
         )
         return Verdict(Outcome.FAILED, finding=found)
+
+
+def _wants_more_of_the_dataset(error: BaseException, case: Case) -> bool:
+    """It asks the dataset for an attribute, or looks into an item on a line that names the dataset."""
+
+    def is_dataset(value: object) -> bool:
+        is_plain_list = type(value) is list and all(type(each) is int for each in value)
+        return type(value) is StandInRows or (is_plain_list and value == list(range(case.n)))
+
+    if isinstance(error, AttributeError) and is_dataset(error.obj):
+        return True
+    if not _NO_ITEM.search(described(error)):
+        return False
+    for frame, line in list(traceback.walk_tb(error.__traceback__))[-2:]:
+        held = {**getattr(frame.f_locals.get("self"), "__dict__", {}), **frame.f_locals}
+        named = re.findall(r"\w+", linecache.getline(frame.f_code.co_filename, line))
+        if any(is_dataset(held.get(name)) for name in named):
+            return True
+    return False
 
 
 def cannot_be_met(case: Case) -> bool:

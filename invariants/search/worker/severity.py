@@ -76,7 +76,8 @@ def measured(
     watch, same, others = Stopwatch(), list[tuple[Finding, Recipe]](), []
     switches = [key for key in space.axes if isinstance(recipe[key], bool) or key not in space.free]
     alike, n_judged = list[Finding](), 0
-    for case, each in ordinary_recipes(space, recipe, FEWEST_FOR_AN_EDGE if is_costly else 12):
+    cases = list(ordinary_recipes(space, recipe, FEWEST_FOR_AN_EDGE if is_costly else 12))
+    for case, each in cases:
         if (same and not finding.share) or (alike and watch.seconds > SECONDS_FOR_THE_WORST):
             break
         verdict = judged(case, each)
@@ -91,7 +92,7 @@ def measured(
         # `--fail-on fault` lets an edge through, so a few cases cannot make one. A minor clause comes last,
         # and is not reached where another fails.
         n_unreached = len(others) * finding.is_minor
-        is_unmeasured = n_unreached and n_judged - n_unreached < FEWEST_FOR_AN_EDGE
+        is_unmeasured = not cases or (n_unreached and n_judged - n_unreached < FEWEST_FOR_AN_EDGE)
         return finding if is_unmeasured else edge, others
     worst, at = max(same, key=lambda pair: pair[0].share)
     if finding.kind == "crash" and _is_of_guesses(space, at, judged):
