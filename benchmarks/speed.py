@@ -32,7 +32,7 @@ def measure(runs: int) -> int:
             return time.monotonic() - began
 
         seconds(
-            "-c", "import torch, samplercheck.invariants.commands, samplercheck.reference"
+            "-c", "import torch, samplercheck.invariants.cli.commands, samplercheck.reference"
         )  # fills the caches
         print("| check | seconds | imports of torch | cases |\n| --- | ---: | ---: | ---: |")
         for name, target in CHECKS.items():

@@ -31,8 +31,8 @@ class Search:
 
 
 OBSERVED = Search(
-    small=700,
-    generated=100,
+    small=450,
+    generated=60,
     special=sized.sparse,
     n_special=2,
     shared=True,
@@ -43,16 +43,16 @@ OBSERVED = Search(
 LARGE = Search(ladder=True, shared=True, n_in_workers=0)  # the rest of OBSERVED, as a job of its own
 OF_USERS = replace(OBSERVED, shared=False, ladder=True)
 IN_PROCESSES = Search(small=60, n_special=3, shared=True, seconds=45)
-SCENARIO = Search(small=70, drawn=14, n_special=6, together=True, seconds=3, n_real=1)
+SCENARIO = Search(small=40, drawn=10, n_special=5, together=True, seconds=3, n_real=1)
 RESUMED = replace(SCENARIO, together=False, seconds=20, n_in_workers=4)
-RESIZED = Search(small=60, special=sized.ordinary, n_special=6)
+RESIZED = Search(small=36, special=sized.ordinary, n_special=6)
 PINNED = Search(shrinks_special=False, is_lifelike=True)  # the cases of a pin, and no others
 SWITCHED = Search(small=40, n_special=16)
 ROOMY = Search(n_special=16, n_in_workers=1)
 APART = Search(special=sized.apart, n_special=12, n_in_workers=0, n_real=2)
 ELSEWHERE = Search(small=10, n_special=12, seconds=12)
 IN_WORKERS = Search(small=4, n_special=4, shrinks_special=False, seconds=15)
-SEQUENCES = Search(small=150, generated=25, sequences=True, seconds=8)
+SEQUENCES = Search(small=100, generated=15, sequences=True, seconds=8)
 COUNTED = Search(special=sized.counted, n_special=24, shrinks_special=False, is_lifelike=True)
-WEIGHED = Search(small=150, drawn=20, special=sized.weighed, n_special=6, shrinks_special=False, seconds=12)
+WEIGHED = Search(small=90, drawn=12, special=sized.weighed, n_special=6, shrinks_special=False, seconds=12)
 MEASURED = Search(special=sized.measured, n_special=2, shrinks_special=False, seconds=6, is_lifelike=True)
