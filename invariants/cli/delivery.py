@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,8 @@ from ..reports.reproducer import Scripts
 from ..reports.text import complain
 from ..stored import saved
 from ..stored.files import write_atomically
+
+Page = Callable[[Report], str]
 
 
 def files_asked_for(configured: Mapping[str, Path], flags: Mapping[str, Any]) -> dict[str, Path]:
@@ -43,18 +45,28 @@ def retire(files: dict[str, Path]) -> None:
     _written(Report([], partial=True), old)
 
 
-def deliver(report: Report, settings: Settings, files: dict[str, Path], verbose: bool = False) -> int:
-    """Gives the exit status."""
+def deliver(
+    report: Report,
+    settings: Settings,
+    files: dict[str, Path],
+    verbose: bool = False,
+    page: Page | None = None,
+) -> int:
+    """Gives the exit status. `page` makes the HTML report, where that is not the one of `check`."""
     try:
-        scripts, problems = scripts_of(report, settings), _written(report, files)
+        scripts, problems = _scripts(report, settings), _written(report, files, page)
     except KeyboardInterrupt:  # the verdict is in, and is moments from being safe
-        scripts, problems = scripts_of(report, settings), _written(report, files)
+        scripts, problems = _scripts(report, settings), _written(report, files, page)
     try:
         _show(report, scripts, verbose)
     except KeyboardInterrupt:
         return 130
     complain(*problems)
     return 2 if problems else report.exit_status
+
+
+def _scripts(report: Report, settings: Settings) -> Scripts:
+    return {} if report.watching else scripts_of(report, settings)
 
 
 def deliver_failure(error: str | None, flags: Mapping[str, Any], is_gate: bool) -> None:
@@ -85,12 +97,12 @@ def _annotations(report: Report) -> list[str]:
     ]
 
 
-def _written(report: Report, files: dict[str, Path]) -> list[str]:
+def _written(report: Report, files: dict[str, Path], page: Page | None = None) -> list[str]:
     """Gives a message for each file that could not be."""
     problems = []
     for kind, path in files.items():
         try:
-            write_atomically(path, _rendered(report, kind))
+            write_atomically(path, page(report) if page and kind == "html" else _rendered(report, kind))
         except OSError as error:
             problems.append(f"the {kind} report cannot be written to {path}: {error.strerror}")
     return problems

@@ -26,6 +26,10 @@ a VALUE is one of:
   @mydata:train_set      any object in a module
 
 exit status: 0 all held or is known, 1 a finding, 2 the audit could not be made"""
+_WATCH = """\
+samplercheck watch -- torchrun --nproc-per-node 2 train.py
+
+exit status: 1 a finding; otherwise 2 if the command failed or no feed was seen, and else 0"""
 _PIN_STATUS = "exit status: 0 every subject was pinned, 2 one could not be"
 _BENCH_STATUS = (
     "exit status: 0 no regression, 1 a regression or a failed benchmark, 2 nothing could be measured"
@@ -68,7 +72,13 @@ def parse(argv: list[str]) -> Namespace:
         if getattr(parser.parse_args(argv), "version", False):
             return Namespace(handler="commands:version_command")
         parser.error(f"give a command: {', '.join(parser.commands)}")
-    arguments, rest = parser.parse_known_intermixed_args(argv)
+    if parser is root.commands["watch"]:
+        own, command = _split_at_dashes(argv)
+        arguments, rest = parser.parse_known_args(own, Namespace(run=command))
+        if rest and not rest[0].startswith("-"):
+            raise CannotCheck(f"the command comes after --, as in: samplercheck watch -- {' '.join(rest)}")
+    else:
+        arguments, rest = parser.parse_known_intermixed_args(argv)
     if rest:
         flags = re.findall(r"--([\w-]+)", parser.format_help())
         close = get_close_matches(rest[0].partition("=")[0].lstrip("-").lower(), flags, cutoff=0.7)
@@ -78,18 +88,26 @@ def parse(argv: list[str]) -> Namespace:
     return arguments
 
 
+def _split_at_dashes(argv: list[str]) -> tuple[list[str], list[str]]:
+    """What follows `--` is somebody else's command, whatever flags it has."""
+    at = argv.index("--") if "--" in argv else len(argv)
+    return argv[:at], argv[at + 1 :]
+
+
 def report_flags(argv: list[str]) -> dict[str, str | None]:
     """The reports that a command line asks for, even where the rest of it is wrong."""
     parser = ArgumentParser(add_help=False, allow_abbrev=False)
     for kind in _REPORTS:
         parser.add_argument(f"--{kind}", nargs="?")
-    return vars(parser.parse_known_args(argv)[0])
+    return vars(parser.parse_known_args(_split_at_dashes(argv)[0])[0])
 
 
 def root_parser() -> _Parser:
     root = _Parser("samplercheck", description="Find the faults of a training-data sampler.")
     root.add_argument("--version", action="store_true", help="show the version")
     command = root.add_command
+
+    _add_watch(command("watch", "judge what a real training run is fed", "watch:watch", _WATCH))
 
     check = command("check", "check samplers, the same way every time", "commands:check_command", _TARGETS)
     _add_search(check, seed="0")
@@ -153,6 +171,23 @@ def _add_search(parser: _Parser, seed: str) -> None:
     _add_reports(parser)
 
 
+def _add_watch(parser: _Parser) -> None:
+    add = parser.add_argument
+    parser.usage = "%(prog)s [OPTIONS] -- COMMAND\n       %(prog)s [OPTIONS] --trace DIR"
+    add("--trace", metavar="DIR", help="keep the trace there; with no command, judge the one that is there")
+    add("--resumes", metavar="DIR", help="this run goes on from a checkpoint of the run traced in DIR")
+    add("--same-as", metavar="DIR", help="this run should see what the run traced in DIR saw")
+    add("--epochs", type=_epochs, metavar="N", help="end the command after N training epochs")
+    add(
+        "--batches",
+        type=_batches,
+        metavar="N",
+        help="a dry run: load N batches a pass, and only draw the rest",
+    )
+    _add_fail_on(parser)
+    _add_reports(parser)
+
+
 def _add_audit(parser: _Parser) -> None:
     add = parser.add_argument
     _add_targets(parser, has_limits=False)
@@ -188,6 +223,12 @@ def _add_bench(bench: _Parser) -> None:
 def _epochs(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise ArgumentTypeError(f"epochs must be 1 or more, got {text}")
+    return int(text)
+
+
+def _batches(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f"batches must be 1 or more, got {text}")
     return int(text)
 
 

@@ -48,7 +48,7 @@ def annotations(report: Outcome, workspace: Path) -> Iterator[str]:
             **next(inside, {}),
             title=f"{result.invariant} ({fault.severity}) in {subject.name}",
         )
-    for text in [*alarms(report), *([PARTIAL] if report.partial else [])]:
+    for text in [*alarms(report), *([PARTIAL] if report.was_interrupted else [])]:
         yield _command("warning", text, title="samplercheck")
     yield from (_command("error", each, title="samplercheck could not check") for each in report.errors)
 

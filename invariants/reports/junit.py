@@ -36,7 +36,7 @@ def _own_suite(report: Outcome) -> Element:
     of_subjects = {f"{each.name}: {each.error}" for each in report.subjects}
     if errors := [each for each in report.errors if each not in of_subjects]:
         _add(_case(suite, "could be checked"), "error", errors[0], "\n".join(errors))
-    if report.partial:
+    if report.was_interrupted:
         _add(_case(suite, "ran to its end"), "error", PARTIAL)
     for text in alarms(report):
         _add(_case(suite, f"WARNING {text}"), "skipped", text)

@@ -73,9 +73,10 @@ class SubjectReport:
     error: str | None = None  # why it could not be checked
     inferred: list[str] = field(default_factory=list)  # all that the gate was not told, in words
     refusals: dict[str, int] = field(default_factory=dict)  # each reason, with the number of cases
-    figures: dict[str, Any] | None = None  # of an audit
+    figures: dict[str, Any] | None = None  # of an audit, or of a watched feed
     contract: dict[str, dict[str, Any]] = field(default_factory=dict)  # each term's value, source and reason
     source: str | None = None  # `file:line`, where it has a finding
+    role: str | None = None  # of a watched feed: "training" or "evaluation"
 
 
 @dataclass(frozen=True)
@@ -85,9 +86,14 @@ class Outcome:
     seconds: float = 0
     notes: list[str] = field(default_factory=list)
     fail_on: str = "edge"
-    partial: bool = False  # it was interrupted
+    partial: bool = False  # it was interrupted, or a watched run's trace is not whole
     fuzzing: bool = False
+    watching: bool = False
     error: str | None = None  # of the whole run
+
+    @property
+    def was_interrupted(self) -> bool:
+        return self.partial and not self.watching
 
     def lets_through(self, severity: str | None) -> bool:
         return self.fail_on == "fault" and severity == "edge"
@@ -110,7 +116,7 @@ class Outcome:
         errors = [self.error] if self.error else []
         errors += [f"{each.name}: {each.error}" for each in self.subjects if each.error]
         errors += self.notes_marked(ERROR)
-        if errors or self.partial or self.counts.total() > self.counts["skipped"]:
+        if errors or self.partial or self.watching or self.counts.total() > self.counts["skipped"]:
             return errors
         reasons = dict.fromkeys(f"{r.invariant}: {r.message}" for each in self.subjects for r in each.results)
         return [f"nothing applied, so nothing was checked ({'; '.join([*reasons, *self.notes][:4])})"]
@@ -118,6 +124,6 @@ class Outcome:
     @property
     def exit_status(self) -> int:
         has_failed = any(self.fails(result) for each in self.subjects for result in each.results)
-        if self.partial and not (self.fuzzing and has_failed):  # Ctrl-C is a usual end of fuzzing
+        if self.was_interrupted and not (self.fuzzing and has_failed):  # Ctrl-C is a usual end of fuzzing
             return 130
         return 1 if has_failed else 2 if self.errors else 0

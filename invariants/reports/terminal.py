@@ -46,7 +46,7 @@ def remarks_text(subject: SubjectReport) -> str:
 
 
 @contextmanager
-def progress(seconds: float | None = None) -> Iterator["gate.Watch"]:
+def _bar() -> Iterator[Callable[[Callable[[float], tuple[float, str]]], None]]:
     """A bar on a terminal, and a line now and then in a log. No thread draws it, since the gate forks."""
     console, began = Console(stderr=True, soft_wrap=True, highlight=False), time.monotonic()
     columns = BarColumn(20), TextColumn("{task.description}")
@@ -55,18 +55,15 @@ def progress(seconds: float | None = None) -> Iterator["gate.Watch"]:
     )
     task, due = bar.add_task("", total=1), 0.5 if console.is_interactive else 10.0
 
-    def update(measure: Callable[[], "gate.Progress"]) -> None:
+    def update(describe: Callable[[float], tuple[float, str]]) -> None:
         nonlocal due
         if (spent := time.monotonic() - began) < due:
             return
-        now = measure()
-        rest = f"{max(0, seconds - spent):.0f} s left" if seconds else f"{now.done:.0%} done"
-        pace = f"{plural(now.cases, 'case')}, {now.cases / spent:,.0f} a second"
-        text = f"{pace}, {plural(now.findings, 'finding')}, {rest}"
+        done, text = describe(spent)
         due = spent + (0.2 if console.is_interactive else SECONDS_BETWEEN_LINES)
         if console.is_interactive:
             bar.start()
-            bar.update(task, completed=now.done, description=text, refresh=True)
+            bar.update(task, completed=done, description=text, refresh=True)
         else:
             console.print(text)
 
@@ -75,6 +72,26 @@ def progress(seconds: float | None = None) -> Iterator["gate.Watch"]:
     finally:
         if bar.live.is_started:
             bar.stop()
+
+
+@contextmanager
+def progress(seconds: float | None = None) -> Iterator["gate.Watch"]:
+    """Of a search."""
+
+    def described(now: "gate.Progress", spent: float) -> tuple[float, str]:
+        rest = f"{max(0, seconds - spent):.0f} s left" if seconds else f"{now.done:.0%} done"
+        pace = f"{plural(now.cases, 'case')}, {now.cases / spent:,.0f} a second"
+        return now.done, f"{pace}, {plural(now.findings, 'finding')}, {rest}"
+
+    with _bar() as update:
+        yield lambda measure: update(lambda spent: described(measure(), spent))
+
+
+@contextmanager
+def stages() -> Iterator[Callable[[float, str], None]]:
+    """Of work in stages, each with the share of it that is done."""
+    with _bar() as update:
+        yield lambda done, stage: update(lambda _: (done, f"{stage}, {done:.0%} done"))
 
 
 def _lines(report: Outcome, scripts: "Scripts", verbose: bool = False) -> Iterator[Text]:
@@ -92,10 +109,11 @@ def _lines(report: Outcome, scripts: "Scripts", verbose: bool = False) -> Iterat
             yield _alert("STALE", f"{result.invariant}  {subject.name} {advice}", "yellow")
     yield from (_alert("WARNING", each, "bold yellow") for each in alarms(report))
     yield from (_alert("ERROR", each, "bold red") for each in report.errors)
-    yield from [_alert("PARTIAL", PARTIAL, "bold red")] if report.partial else []
+    yield from [_alert("PARTIAL", PARTIAL, "bold red")] if report.was_interrupted else []
+    seed = "" if report.watching else f", seed {report.seed}"
     yield Text.assemble(
         _counts(report, [result for each in report.subjects for result in each.results]) or "nothing ran",
-        f" on {plural(len(report.subjects), 'subject')} in {report.seconds:.1f} s, seed {report.seed}",
+        f" on {plural(len(report.subjects), 'subject')} in {report.seconds:.1f} s{seed}",
     )
 
 
@@ -119,7 +137,8 @@ def _headline(report: Outcome, subject: SubjectReport, width: int) -> Text:
     name = _hanging(subject.name, 2).ljust(width)
     cases = plural(sum(each.cases for each in subject.results), "case")
     rest = Text("could not be checked", "bold red") if subject.error else Text(f"({cases})", "dim")
-    return Text.assemble((name, "bold"), "  ", _counts(report, subject.results), " ", rest)
+    counts = Text.assemble((name, "bold"), "  ", _counts(report, subject.results))
+    return counts if report.watching else Text.assemble(counts, " ", rest)
 
 
 def _counts(report: Outcome, results: list[Result]) -> Text:
@@ -128,7 +147,7 @@ def _counts(report: Outcome, results: list[Result]) -> Text:
 
 def _remarks(report: Outcome) -> Iterator[Text]:
     """What holds for several subjects is said once."""
-    short = [each.name.rpartition(":")[2] for each in report.subjects]
+    short = [each.name if report.watching else each.name.rpartition(":")[2] for each in report.subjects]
     whose: dict[tuple[str, str], list[str]] = {}
     for subject, name in zip(report.subjects, short, strict=True):
         for label, text in remarks(subject):
@@ -142,8 +161,9 @@ def _details(report: Outcome, subject: SubjectReport) -> Iterator[Text]:
     bound = [
         name if name.endswith(source) else f"{name} ({source})" for name, source in subject.bound.items()
     ]
-    yield _field("protocol", subject.protocol or "not known")
-    yield _field("bound", ", ".join(bound) or "nothing")
+    if not report.watching:
+        yield _field("protocol", subject.protocol or "not known")
+        yield _field("bound", ", ".join(bound) or "nothing")
     for shown in ("passed", "failed", "edge", "known"):
         if ids := [each.invariant for each in subject.results if verdict(report, each) == shown]:
             yield _field(shown, ", ".join(ids), _STYLES[shown])
@@ -156,7 +176,8 @@ def _details(report: Outcome, subject: SubjectReport) -> Iterator[Text]:
     ran, refused, skipped = (
         sum(getattr(r, k) for r in subject.results) for k in ("cases", "refused", "skipped")
     )
-    yield _field("cases", f"{ran:,} ran, {refused:,} refused, {skipped:,} skipped, over all invariants")
+    if not report.watching:
+        yield _field("cases", f"{ran:,} ran, {refused:,} refused, {skipped:,} skipped, over all invariants")
     yield from (_field(*each) for each in remarks(subject, in_full=True))
     yield Text()
 

@@ -127,3 +127,69 @@ def dispatch_mode() -> Any:
             return False  # or the first operator imports torch's compiler, which takes seconds
 
     return Mode
+
+
+def loader_classes() -> tuple[Any, Any]:
+    """The base of every DataLoader's iterator, and the class whose `create_fetcher` begins a pass."""
+    loaders = sys.modules["torch.utils.data.dataloader"]
+    return loaders._BaseDataLoaderIter, loaders._DatasetKind
+
+
+class LoaderIterator:
+    """A view of what `iter(loader)` gave, be it torch's or torchdata's."""
+
+    RESET, NEXT_INDEX, NEXT_BATCH = "_reset", "_next_index", "_next_data"
+
+    def __init__(self, iterator: Any) -> None:
+        self.iterator = iterator
+
+    @property
+    def collate(self) -> Any:
+        return self.iterator._collate_fn
+
+    @collate.setter
+    def collate(self, function: Any) -> None:
+        self.iterator._collate_fn = function
+
+    @property
+    def is_batched(self) -> bool:
+        return bool(self.iterator._auto_collation)
+
+    @property
+    def sampler(self) -> Any:
+        return self.iterator._index_sampler
+
+    @property
+    def indices(self) -> Any:
+        return self.iterator._sampler_iter
+
+    @property
+    def next_task(self) -> int:
+        """The number under which the next index goes to a worker."""
+        return getattr(self.iterator, "_send_idx", 0)
+
+    def awaits(self, task: int) -> bool:
+        return task in getattr(self.iterator, "_task_info", ())
+
+    @property
+    def class_that_delivers(self) -> type:
+        """The first that implements NEXT_BATCH. Its subclasses may work on what it gives."""
+        return [each for each in type(self.iterator).__mro__ if self.NEXT_BATCH in vars(each)][-2]
+
+    @property
+    def is_plain(self) -> bool:
+        """No code but torch's handles a batch on its way from a worker."""
+        names = self.NEXT_BATCH, "_process_data", "_get_data", "_try_get_data"
+        methods = (getattr(self.iterator, name, None) for name in names)
+        return all(each and each.__module__.startswith(("torch.", "torchdata.")) for each in methods)
+
+
+def ranks_of_groups() -> list[list[int]]:
+    """Of each process group that this rank is in."""
+    groups = sys.modules["torch.distributed.distributed_c10d"]._world.pg_group_ranks
+    return [list(each) for each in sorted({tuple(sorted(each)) for each in groups.values()})]
+
+
+def has_sharded_modules() -> bool:
+    """Whether FSDP, in either of its forms, holds a model."""
+    return bool(getattr(sys.modules.get("torch.distributed._composable_state"), "_module_state_mapping", ()))

@@ -1,0 +1,107 @@
+"""The likely cause of a finding, in the terms of the user's framework."""
+
+from ...judges.verdicts import Violation
+from ...trace.generators import GLOBAL
+from .recordings import Facts, RecordedPass
+
+_SHARDS_ITSELF = {
+    "lightning": "Lightning adds a DistributedSampler to whatever sampler is not one. "
+    "Remove your own sharding, or pass use_distributed_sampler=False.",
+    "accelerate": "accelerator.prepare() shards the loader. Remove your own sharding or DistributedSampler.",
+    "transformers": "Trainer shards the data itself. Remove your own sharding or DistributedSampler.",
+}
+_SHARDS_NOTHING = {
+    "lightning": "With use_distributed_sampler=False, the loader needs a DistributedSampler of its own.",
+    "accelerate": "The loader did not go through accelerator.prepare().",
+    "transformers": "get_train_dataloader() returns a loader that did not go through accelerator.prepare().",
+}
+_RESUMES = {
+    "lightning": "Lightning restores only a loader that has state_dict(). Use StatefulDataLoader.",
+    "accelerate": "Call loader.set_epoch(epoch), then accelerator.skip_first_batches(loader, steps_done).",
+    "transformers": "Leave ignore_data_skip off, and keep the batch size, the accumulation and the ranks.",
+}
+RESTARTED = (
+    "The loop makes a new iterator for each step or epoch, as next(iter(loader)) does, and leaves it early. "
+    "Make one iterator and keep it, or reshuffle each time."
+)
+CYCLED = "itertools.cycle() replays the batches of its first pass. Use `while True: yield from loader`."
+TAIL_DROPPED = "drop_last=True on an evaluation loader or its sampler. Keep the last batch."
+UNEQUAL = (
+    "The ranks' shares make different numbers of batches. Pad or cut them to one length, "
+    "or train inside DistributedDataParallel's join()."
+)
+
+
+def same_ranks(facts: Facts) -> str:
+    if facts.is_stream:
+        return "The stream does not take this rank's share. Split it by rank, as well as by worker."
+    if facts.draws_freely:
+        return "Every rank seeds the sampler alike. Mix the rank into its generator's seed."
+    if facts.shards:
+        return "Ranks give the sampler the same rank=, as with the local rank on several machines."
+    usual = "The loader has no DistributedSampler, so each rank goes through all the data."
+    return _SHARDS_NOTHING.get(facts.framework, usual)
+
+
+def same_workers() -> str:
+    return "Each worker runs its own copy of the stream. Split it by torch.utils.data.get_worker_info()."
+
+
+def overlap(facts: Facts, each_has_all: bool) -> str:
+    if each_has_all and not facts.is_stream:
+        return same_ranks(facts)
+    if facts.is_stream:
+        return "Ranks or workers shuffle differently before they take their shares, or take no share at all."
+    if facts.framework in ("accelerate", "transformers", "lightning"):
+        return "Each rank shuffles with a seed of its own before the data is divided. Seed the shuffle alike."
+    return "Each rank shuffles with another seed before it takes its share. Give all ranks one seed."
+
+
+def sharded_twice(facts: Facts, n_ranks: int) -> str:
+    if any(each > n_ranks for each in facts.shards):
+        return f"The sampler makes {max(facts.shards)} shares, but only {n_ranks} of the ranks read theirs."
+    usual = "The data is sharded twice: the dataset holds one rank's share, and the sampler divides it again."
+    return _SHARDS_ITSELF.get(facts.framework, usual)
+
+
+def one_order(passes: list[RecordedPass]) -> str:
+    facts, epochs = passes[0].facts, {each.epoch for each in passes}
+    if facts.is_stream and len(epochs) > 1 and facts.workers:
+        return "set_epoch() changes the stream in the main process, but persistent workers keep their copy."
+    if epochs - {None} and len(epochs) == 1:
+        owner = facts.dataset if facts.is_stream else facts.samplers[-1]
+        owner = next((each for each in facts.samplers if "DistributedSampler" in each), owner)
+        return f"{owner}.set_epoch() was never called, or always with one number. Call it before each epoch."
+    if len(epochs) > 1:
+        return (
+            "The epoch does not reach the shuffle's seed, or set_epoch() is called after the pass has begun."
+        )
+    return "The shuffle's generator is seeded with one number before each epoch. Mix the epoch into the seed."
+
+
+def cloned(generator: str, across: list[str], facts: Facts) -> str:
+    if generator not in GLOBAL:
+        copied = "is copied into each worker as it is" if facts.workers else "has one seed everywhere"
+        return f"{generator} {copied}. Seed it from the rank, the epoch and get_worker_info().seed."
+    if across != ["ranks"]:
+        return (
+            f"The global generator of {generator} is seeded with a fixed number, in worker_init_fn or before "
+            "each epoch. Derive the seed from torch.initial_seed()."
+        )
+    remedy = {
+        "lightning": "Use seed_everything(seed, workers=True).",
+        "accelerate": "Use set_seed(seed, device_specific=True).",
+    }.get(facts.framework, "Add the rank to the seed, after the data has been split.")
+    return f"Every rank seeds the global generator of {generator} alike. {remedy}"
+
+
+def resumed(violation: Violation, facts: Facts) -> str:
+    position = (
+        "Save how many steps of the epoch were done, and skip exactly those, or use StatefulDataLoader."
+    )
+    return {
+        "order": "The shuffle is not restored. Call set_epoch(epoch), or restore its generator's state.",
+        "old order": "The epoch, or the state of the shuffle's generator, starts again from its first value.",
+        "short": "The epoch is counted wrongly, or batches are skipped in another than the broken one.",
+        "ranks": "One rank's state is loaded on all. Save and load the loader's state for each rank.",
+    }.get(violation.clause, _RESUMES.get(facts.framework, position))

@@ -1,0 +1,155 @@
+"""Recording one pass, step by step. Steps are held back only while nothing waits on them."""
+
+import os
+import sys
+import threading
+from array import array
+from collections import Counter
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from ....trace.fingerprints import fingerprint
+from .. import layout
+from . import ranks
+from .datasets import Layout, whole_numbers
+from .items import Note
+from .process import MOST_BATCHES, MOST_EPOCHS, current
+from .samplers import has_rows
+
+MOST_HELD_ROWS, MOST_HELD_SECONDS = 4096, 0.05
+KEY_BITS = 2**62  # set in the fingerprint of an index that is no number
+_epochs_trained = Counter[str]()  # for each line that builds a loader, under --epochs
+
+
+class RecordedPass:
+    def __init__(self, facts: dict[str, Any], rows: Layout | None, **begun: Any) -> None:
+        process = self.process = current()
+        process.flush()
+        self.is_alone = ranks.describe() == 1
+        self.layout, self.name = rows, f"{facts['line']} {facts['callers']}"
+        self.number, self.steps = process.n_passes, 0
+        feed = process.feed_number(facts)
+        process.n_passes += 1
+        is_aside = threading.current_thread() is not threading.main_thread()
+        begun |= {"fit": process.fit, "in_thread": is_aside, "weights": ranks.weights()}
+        process.event(
+            "pass", number=self.number, feed=feed, **{k: v for k, v in begun.items() if v is not None}
+        )
+        self.backwards_at_start = self.backwards = process.backwards
+        self.written_at, self.last_index = perf_counter(), -1
+        self.n_rows, self.is_counted, self.has_ended = 0, False, False
+        self._hold_nothing()
+
+    def _hold_nothing(self) -> None:
+        self.held: list[bytes] = []
+        self.indices, self.contents, self.fields = array("q"), array("Q"), b""
+
+    def add(self, index: Any, note: Note | None, asked_at: float, flags: int) -> None:
+        """`index` is what the sampler gave, as a list, or None for a stream."""
+        process, now = self.process, perf_counter()
+        size = len(note.contents if note else ()) if index is None else len(index)
+        if index is not None:
+            self.indices.extend(index)
+        if not (self.layout and self.layout.has_columns):
+            self.contents.extend(note.contents if note and len(note.contents) == size else [0] * size)
+        if note:
+            self.fields += note.fields
+            if note.draws:
+                process.event("draws", number=self.number, step=self.steps, generators=note.draws)
+        self.held.append(
+            layout.STEP.pack(
+                size,
+                process.ticks,
+                process.backwards,
+                now - process.began,
+                now - asked_at,
+                note.worker if note else 0,
+                flags,
+            )
+        )
+        process.ticks += 1
+        process.latest = self if MOST_EPOCHS and not flags & layout.WITHOUT_GRAD else None
+        self.steps += 1
+        self.n_rows += size
+        process.unwritten[self.number] = self.write
+        # A collective may hang the process at any time, so what trains or has other ranks is written at once.
+        is_urgent = (
+            process.backwards != self.backwards or not self.is_alone
+        ) and not flags & layout.NOT_LOADED
+        n_held = max(len(self.indices), len(self.contents), len(self.held))
+        if is_urgent or n_held >= MOST_HELD_ROWS or now > self.written_at + MOST_HELD_SECONDS:
+            self.write()
+
+    def write(self) -> None:
+        self.process.unwritten.pop(self.number, None)
+        self.written_at, self.backwards = perf_counter(), self.process.backwards
+        if not self.held:
+            return
+        if self.layout:
+            indices = np.frombuffer(self.indices, np.int64)
+            descends = bool(
+                len(indices) and (indices[0] < self.last_index or (indices[1:] < indices[:-1]).any())
+            )
+            self.last_index = indices[-1] if len(indices) else self.last_index
+            rows = self.layout.resolve(indices)
+            contents = self.layout.contents(rows) if self.layout.has_columns else np.array(self.contents)
+            width = max(1, (int(rows.view(np.uint64).max(initial=0)).bit_length() + 7) // 8)
+            content_width = layout.CONTENT_BYTES if contents.any() else 0
+            widths = width, content_width, 0
+            data = _packed(rows, width) + _packed(contents, content_width)
+        else:
+            descends, widths, data = False, (0, 8, layout.N_FIELDS), self.contents.tobytes() + self.fields
+        head = layout.STEPS_HEAD.pack(self.number, len(self.held), *widths, descends)
+        self.process.write(layout.STEPS, b"".join([head, *self.held, data]))
+        self._hold_nothing()
+
+    def end(self, ending: str) -> None:
+        if not self.has_ended:
+            self.has_ended = True
+            self.write()
+            self.process.event("end", number=self.number, ending=ending, weights=ranks.weights())
+            self.process.ticks += 1  # a loop that reads ahead asks once more before its last step
+
+    def count_if_trained(self) -> None:
+        """Under --epochs, when a backward pass follows one of its batches.
+
+        One after its end may be of another feed's batch. A pass of a step or two may be a trial.
+        """
+        is_under_way = self.steps > 2 and not self.has_ended
+        if not self.is_counted and (is_under_way or (self.has_ended and self.steps <= max(2, MOST_BATCHES))):
+            self.is_counted = True
+            _epochs_trained[self.name] += 1
+
+
+def as_indices(index: Any) -> Any:
+    """A batch's indices as 64-bit numbers. It is a copy, since a sampler may use one list again and again."""
+    if type(index) is list and index and type(index[0]) is int:
+        try:
+            return array("q", index)
+        except (TypeError, OverflowError):
+            pass
+    if isinstance(index, slice) and isinstance(index.stop, int):
+        index = range(index.start or 0, index.stop, index.step or 1)
+    is_many = isinstance(index, list | range) or has_rows(index)
+    if (numbers := whole_numbers(index if is_many else [index])) is not None:
+        return array("q", numbers.tobytes())
+    return array("q", [fingerprint(each) | KEY_BITS for each in (index if type(index) is list else [index])])
+
+
+def _packed(numbers: Any, width: int) -> bytes:
+    return bytes(numbers.view(np.uint8).reshape(-1, 8)[:, :width].tobytes())
+
+
+def has_had_its_epochs(line: str, callers: int) -> bool:
+    return bool(MOST_EPOCHS) and _epochs_trained[f"{line} {callers}"] >= MOST_EPOCHS
+
+
+def end_the_run() -> None:
+    """Every rank gets here at the same step, so all of them leave, and none waits for another."""
+    if threading.current_thread() is threading.main_thread():
+        raise SystemExit(0)
+    current().finish()
+    sys.stdout.flush()
+    os._exit(0)

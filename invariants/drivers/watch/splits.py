@@ -1,0 +1,151 @@
+"""Handing an evaluation feed, and the training that came before it, to `disjoint-splits`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from ...contract.terms import Contract
+from ...judges.splits import EVALUATION, TRAINING, disjoint_splits
+from ...judges.verdicts import Answer, Skipped, Violation
+from ...trace.model import Numbers, Pass, Trace
+from . import terms
+from .feeds import Epoch, Fit
+from .recordings import RecordedPass, Run
+from .rows import Abbreviations, expected_of, n_repeats, share_their_data
+
+MOST_ROUNDS, MOST_EPOCHS = 16, 8
+NATURAL = 0.05  # the share of rows with equal content that two splits may have, beyond what training shows
+MOSTLY = 0.9
+_TOO_EARLY = Skipped("no evaluation followed training")
+_EACH_RANK = "Each rank splits the data with a seed of its own. Give random_split a generator with one seed."
+_INSIDE = "The training set was not cut down after the evaluation rows were chosen."
+
+
+@dataclass(frozen=True)
+class Comparison:
+    answer: Answer
+    note: str = ""
+    is_inside: bool = (
+        False  # all its rows are training rows, as in a sample of them that is scored on purpose
+    )
+
+
+def compare(fit: Fit, trainers: list[Fit], run: Run) -> Iterator[Comparison]:
+    rounds = _distinct_rounds(fit)
+    are_folds = len(rounds) > 1 and not any(_meet(*pair) for pair in combinations(rounds, 2))
+    yield Comparison(_TOO_EARLY)
+    for scored in rounds:
+        for trainer in trainers:
+            if trainer.job is fit.job and trainer.number == fit.number:
+                before = [ranks for ranks in trainer.epochs if ranks[0].backwards < scored[0].backwards]
+                if before:
+                    yield _compared(scored, before[-1 if are_folds else -MOST_EPOCHS :], run)
+
+
+def _distinct_rounds(fit: Fit) -> list[Epoch]:
+    """The last round on each set of rows. A look at a batch or two is no evaluation."""
+    rounds = [ranks for ranks in fit.epochs if ranks[0].ending != "left" or len(ranks[0].steps) > 2]
+    keys = ((each[0].facts.subset, str([base[2:] for base in each[0].facts.bases])) for each in rounds)
+    return list(dict(zip(keys, rounds, strict=True)).values())[-MOST_ROUNDS:]
+
+
+def _meet(one: Epoch, other: Epoch) -> bool:
+    name = "contents" if all(each.facts.contents == "columns" for each in (*one, *other)) else "indices"
+    first, second = (np.concatenate([getattr(each, name) for each in ranks]) for ranks in (one, other))
+    return bool(np.isin(first, second).mean() > NATURAL)
+
+
+def _compared(scored: Epoch, epochs: list[Epoch], run: Run) -> Comparison:
+    trained = [each for ranks in epochs for each in ranks]
+    own = next((each for each in trained[::-1] if each.process is scored[0].process), trained[-1])
+    if _is_same_data(scored[0], own):
+        return Comparison(None, "it scores the training set itself")
+    offsets = _offsets(scored[0], own)
+    if offsets and share_their_data(trained) and share_their_data(scored):
+        evaluation = [_shifted(each.indices, offsets) for each in scored]
+        training, allowed = [each.indices for each in trained], 0
+        all_scored = _shifted(np.asarray(_all_rows(scored[0], run)), offsets)
+        all_trained = np.asarray(_all_rows(own, run))
+    elif scored[0].facts.contents == own.facts.contents:
+        evaluation, training = ([p.contents[p.contents > 0] for p in each] for each in (scored, trained))
+        all_scored, all_trained = np.unique(np.concatenate(evaluation)), np.unique(np.concatenate(training))
+        if not len(all_scored) or not len(all_trained):
+            return Comparison(Skipped("the splits have no indices in common, and their content is not known"))
+        allowed = int(len(all_scored) * (NATURAL + 3 * _twins(own))) + 3
+        if allowed >= len(all_scored):
+            return Comparison(Skipped("too many rows have equal content to tell a leak"))
+    else:
+        return Comparison(
+            Skipped("the splits are datasets of different kinds, whose rows cannot be compared")
+        )
+    if np.isin(all_trained, all_scored).mean() >= MOSTLY:
+        return Comparison(None, "it scores the training set itself")
+    passes = [
+        *(Pass(each, run=TRAINING) for each in training),
+        *(Pass(each, run=EVALUATION) for each in evaluation),
+    ]
+    trace = Trace(passes, names=Abbreviations() if allowed else {})
+    answer = disjoint_splits(
+        trace, Contract(slack=terms.observed((0, allowed), "rows may be equal by nature"))
+    )
+    if not isinstance(answer, Violation):
+        few = disjoint_splits(trace, Contract()) if allowed else None
+        if not isinstance(few, Violation):
+            return Comparison(answer)
+        return Comparison(
+            answer, f"{few.message.partition(' were')[0]} equal a training row, too few for a leak"
+        )
+    if (
+        len(
+            {
+                (each.facts.subset, str(each.facts.bases[0][2:] if each.facts.bases else ""))
+                for each in epochs[-1]
+            }
+        )
+        > 1
+    ):
+        return Comparison(replace(answer, clause="ranks", cause=_EACH_RANK))
+    seen = min(1, len(all_trained) / (own.facts.size or len(all_trained))) if allowed else 1
+    if np.isin(all_scored, all_trained).mean() >= MOSTLY * seen and len(all_scored) > 0:
+        return Comparison(replace(answer, cause=_INSIDE), is_inside=True)
+    return Comparison(answer)
+
+
+def _is_same_data(one: RecordedPass, other: RecordedPass) -> bool:
+    bases = [[signature or number for number, _, _, signature in each.facts.bases] for each in (one, other)]
+    return bool(bases[0]) and bases[0] == bases[1] and one.facts.subset == other.facts.subset
+
+
+def _all_rows(one: RecordedPass, run: Run) -> range | Numbers:
+    expected = expected_of(one, run)
+    return one.indices if expected is None else expected
+
+
+def _offsets(scored: RecordedPass, trained: RecordedPass) -> list[tuple[int, int, int]]:
+    """For each dataset that both are cut from: its first row and size in one, and its start in the other."""
+    starts = {number: start for number, start, _, _ in trained.facts.bases}
+    shared = [
+        (start, size, starts[number]) for number, start, size, _ in scored.facts.bases if number in starts
+    ]
+    return shared if scored.process is trained.process else []
+
+
+def _shifted(rows: Numbers, offsets: list[tuple[int, int, int]]) -> Numbers:
+    """Rows of other datasets become negative, and so meet none."""
+    shifted = -1 - rows.astype(np.int64)
+    for start, size, other in offsets:
+        inside = (rows >= start) & (rows < start + size)
+        shifted[inside] = rows[inside] - start + other
+    return shifted
+
+
+def _twins(one: RecordedPass) -> float:
+    """The share of a pass's rows whose content another has too, scaled up from one rank to all the data."""
+    contents = one.contents
+    if not one.facts.is_stream:
+        contents = contents[np.unique(one.indices, return_index=True)[1]]
+    contents = contents[contents > 0]
+    whole = one.facts.size or len(contents) * one.process.placement.world_size
+    return n_repeats(contents) / max(1, len(contents)) * max(1, whole / max(1, len(contents)))

@@ -1,0 +1,45 @@
+"""The figures of a watched feed, in words."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from .results import SubjectReport
+from .text import plural
+
+MOST_RANKS = 8  # whose steps are listed one by one
+
+
+def as_lines(subjects: list[SubjectReport]) -> Iterator[str]:
+    width = max((len(each.name) for each in subjects), default=0)
+    for subject in subjects:
+        if subject.figures:
+            yield f"{subject.name:<{width}}  {subject.role:<10}  {extent(subject)}"
+            yield "  " + "   ".join(f"{label} {text}" for label, text in described(subject.figures).items())
+
+
+def extent(subject: SubjectReport) -> str:
+    figures = subject.figures or {}
+    rows = "a stream" if figures["rows"] is None else plural(figures["rows"], "row")
+    workers = f" \N{MULTIPLICATION SIGN} {plural(figures['workers'], 'worker')}" if figures["workers"] else ""
+    count = figures["epochs"]
+    passes = (
+        plural(count, "epoch")
+        if subject.role == "training"
+        else f"{count:,} pass{'' if count == 1 else 'es'}"
+    )
+    return f"{rows}, {plural(figures['ranks'], 'rank')}{workers}, {passes}"
+
+
+def described(figures: dict[str, Any]) -> dict[str, str]:
+    """Of one epoch, but for the waiting."""
+    steps = figures["steps"]
+    listed = ", ".join(f"{each:,}" for each in steps)
+    if len(steps) > MOST_RANKS:
+        listed = f"{steps[0]:,} each" if len(set(steps)) == 1 else f"{min(steps):,} to {max(steps):,}"
+    words = {"seen": f"{figures['seen']:,}"}
+    if figures["never_seen"] is not None:
+        words["never seen" if figures["is_whole"] else "not reached"] = f"{figures['never_seen']:,}"
+    words |= {"repeated": f"{figures['repeated']:,}", "steps": listed}
+    if figures["waited"] is not None:
+        words["waited for data"] = f"{figures['waited']:.0%} of the time"
+    return words
