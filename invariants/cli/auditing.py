@@ -8,7 +8,7 @@ from ..contract.settling import contract_of
 from ..contract.terms import Contract, Term
 from ..drivers.audit.recording import Ranks
 from ..drivers.audit.run import for_survey, run_of, values_for
-from ..drivers.audit.scripts import crash_lines, violation_lines
+from ..drivers.audit.scripts import crash_lines, empty_pass_lines, violation_lines
 from ..drivers.scenarios import needs
 from ..drivers.scenarios.registry import INVARIANTS
 from ..errors import CannotCheck
@@ -126,7 +126,7 @@ def _of_trace(
     )
     trace = replace(trace, labels=labels, lengths=lengths)
     if not any(len(each.rows) for each in trace.passes):
-        lines = [*crash_lines(run, ranks.setup(), 0, 0)[:-1], "assert run(0, 1)[1], 'it yields no row'"]
+        lines = empty_pass_lines(run, ranks.setup())
         findings["completes"] = Finding(
             "completes", "completes", "no rank yields a single row", case.config, lines
         )

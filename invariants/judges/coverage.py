@@ -58,6 +58,7 @@ def _of_epoch(trace: Trace, ranks: list[Pass], contract: Contract) -> Violation 
     return Violation(
         f"{in_epoch(ranks[0])}coverage is not {promise}: {' and '.join(faults)}; {drawn}",
         tuple(ranks),
+        "losses" if loses else "repeats",
         damage=" and ".join(damages),
         share=max(n_lost / max(1, counts.n_due), n_repeats / max(1, n_yielded)),
         cause=as_positions(trace, ranks) or _likely_cause(trace, ranks, contract, loses, n_repeats > 0),

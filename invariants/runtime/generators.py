@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+SECONDS_APART = 34_650_061  # another year, day, hour and minute
+
 
 def seed_globals(seed: int) -> None:
     random.seed(seed)
@@ -19,46 +21,38 @@ def seed_globals(seed: int) -> None:
 
 
 def global_draws() -> dict[str, float]:
-    draws = {"random": random.random(), "numpy.random": np.random.random()}
+    draws = {"random": random.random(), "numpy": np.random.random()}
     if torch := sys.modules.get("torch"):
         draws["torch"] = torch.rand((), dtype=torch.float64).item()
     return draws
 
 
-def alike(draws: dict[str, float], others: dict[str, float]) -> str:
-    return ", ".join(name for name in draws if draws[name] == others.get(name))
-
-
-def unlike(draws: dict[str, float], others: dict[str, float], but: str = "") -> str:
-    return ", ".join(name for name in draws if name != but and draws[name] != others.get(name, draws[name]))
+def clocks(module: str) -> list[tuple[str, str, Any]]:
+    """Each module, name and object by which code may read the time. It may have imported one by name."""
+    return [
+        (each, name, value)
+        for each in ("time", "datetime", module)
+        for name, value in getattr(sys.modules.get(each), "__dict__", {}).items()
+        if value is time.time or value is time.time_ns or value is datetime
+    ]
 
 
 def on_other_days(passes: Callable[[int], Any], module: str) -> Callable[[int], Any]:
-    """Each run but the first finds the clock moved on, by another year, day, hour and minute."""
+    """Each run but the first finds the clock moved on."""
+    clock, places = time.time, clocks(module)
 
     def moved(run: int) -> Any:
-        clock, seconds = time.time, run * 34_650_061
+        def now() -> float:
+            return clock() + run * SECONDS_APART
 
         class Later(datetime):
             now = utcnow = classmethod(lambda cls, tz=None: cls.fromtimestamp(time.time(), tz))
 
-        fakes = [
-            (clock, lambda: clock() + seconds),
-            (time.time_ns, lambda: int(time.time() * 1e9)),
-            (datetime, Later),
-        ]
+        fakes = {clock: now, time.time_ns: lambda: int(now() * 1e9), datetime: Later}
         with ExitStack() as undoing:
-            # A module may have imported them by name.
-            for names in [
-                vars(sys.modules[each])
-                for each in ("time", "datetime", module)
-                if run and each in sys.modules
-            ]:
-                for name, real, fake in [
-                    (k, v, fake) for k, v in names.items() for real, fake in fakes if v is real
-                ]:
-                    undoing.callback(names.__setitem__, name, real)
-                    names[name] = fake
+            for each, name, real in places if run else ():
+                undoing.callback(setattr, sys.modules[each], name, real)
+                setattr(sys.modules[each], name, fakes[real])
             return passes(run)
 
     return moved

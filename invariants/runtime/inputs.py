@@ -91,22 +91,6 @@ class StandIn(StandInBase):
         yield from [rows[i * size : (i + 1) * size] for i in range(len(self))] if size else rows
 
 
-def epochs_told_to(cls: Any, scenario: Callable[[int], Any], epoch: int) -> list[Any]:
-    """Listens on the class, since a wrapper may hold a copy of the sampler that it was given."""
-    told, original = list[Any](), cls.set_epoch
-
-    def set_epoch(self: Any, *args: Any, **kwargs: Any) -> Any:
-        told.extend([*args, *kwargs.values()])
-        return original(self, *args, **kwargs)
-
-    cls.set_epoch = set_epoch
-    try:
-        scenario(epoch)
-        return told
-    finally:
-        cls.set_epoch = original
-
-
 class Afresh:
     """A generator function is called once for each pass."""
 

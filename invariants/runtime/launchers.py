@@ -38,7 +38,14 @@ def forget_rank() -> None:
         os.environ.pop(name, None)
 
 
-def exporting(names: tuple[str, ...], rank: int, world_size: int) -> str:
-    """A line of plain Python that sets just these variables."""
-    values = launcher_variables(rank, world_size)
-    return f"os.environ.update({', '.join(f'{name}={values[name]!r}' for name in names)})"
+def exporting(names: tuple[str, ...], rank: int | str, world_size: int) -> str:
+    """A line of plain Python that sets just these variables. The rank may be the name of a variable."""
+    ranks = [launcher_variables(each, world_size) for each in range(world_size)]
+
+    def text(name: str) -> str:
+        values = [each[name] for each in ranks]
+        if isinstance(rank, int) or len(set(values)) == 1:
+            return repr(values[rank if isinstance(rank, int) else 0])
+        return f"str({rank})" if values == [*map(str, range(world_size))] else f"{values}[{rank}]"
+
+    return f"os.environ.update({', '.join(f'{name}={text(name)}' for name in names)})"

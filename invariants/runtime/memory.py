@@ -40,24 +40,31 @@ def resident_bytes(work: Callable[[], Any]) -> int:
     return (peak if peak > old_peak else process_bytes("VmRSS")) - before
 
 
-def peak_bytes(new_pass: Callable[[], Any], steps: int) -> int:
-    """The most that building a sampler and taking some steps adds at any moment."""
+def _begun(new_pass: Callable[[], Any], steps: int) -> Any:
+    deque(map(next, repeat(opened := new_pass(), steps)), maxlen=0)
+    return opened
 
-    def begun() -> Any:
-        deque(map(next, repeat(opened := new_pass(), steps)), maxlen=0)
-        return opened
 
-    untraced = 0
-    if "torch" in sys.modules and process_bytes("VmRSS"):
-        # tracemalloc cannot see tensors. Resident memory can, give or take some megabytes.
-        untraced = resident_bytes(begun) - 16 * MEGABYTE
+def traced_bytes(new_pass: Callable[[], Any], steps: int) -> int:
     gc.collect()
     tracemalloc.start()
     try:
-        begun()
-        traced = tracemalloc.get_traced_memory()[1]
+        _begun(new_pass, steps)
+        return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+def untraced_bytes(new_pass: Callable[[], Any], steps: int) -> int:
+    """tracemalloc cannot see tensors. Resident memory can, give or take some megabytes."""
+    if "torch" not in sys.modules or not process_bytes("VmRSS"):
+        return 0
+    return resident_bytes(lambda: _begun(new_pass, steps)) - 16 * MEGABYTE
+
+
+def peak_bytes(new_pass: Callable[[], Any], steps: int) -> int:
+    """The most that building a sampler and taking some steps adds at any moment."""
+    untraced, traced = untraced_bytes(new_pass, steps), traced_bytes(new_pass, steps)
     return untraced if untraced > 2 * traced else traced
 
 

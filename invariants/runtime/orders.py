@@ -15,29 +15,18 @@ def looks_shuffled(steps: list[Any]) -> bool:
     return len({after - before for before, after in pairwise(rows)}) >= 16
 
 
-def n_orders(a_pass: Callable[[int], list[Any]], n_seeds: int) -> int:
-    return len({repr(a_pass(seed)) for seed in range(1, n_seeds + 1)})
-
-
-def all_differ(a_pass: Callable[[int], list[Any]], n_seeds: int) -> bool:
+def has_orders(a_pass: Callable[[int], list[Any]], needed: int, n_seeds: int) -> bool:
+    """Whether the seeds from 1 on give so many orders. It stops as soon as that is clear."""
     orders = set()
     for seed in range(1, n_seeds + 1):
         orders.add(repr(a_pass(seed)))
-        if len(orders) < seed:
-            return False
-    return True
-
-
-def too_few_orders(first_pass: Callable[[int], list[Any]], needed: int, seeds: str) -> str | None:
-    orders = set()
-    for seed in range(1, 49):
-        orders.add(repr(steps := first_pass(seed)))
-        if len(orders) >= needed:
-            return None
-    return f"48 {seeds} give {len(orders)} order{'s' if len(orders) > 1 else ''}, such as {show(steps)}"
+        if not needed - (n_seeds - seed) <= len(orders) < needed:
+            break
+    return len(orders) >= needed
 
 
 def unrepeatable(passes: Callable[[int], Any], tries: int) -> str | None:
+    """The first two passes that differ between runs, in words."""
     first = passes(0)
     for run in range(1, tries):
         if (again := passes(run)) != first:

@@ -1,10 +1,8 @@
 """Reading passes. A step is a row, a list of rows, or a load request's rows and batches."""
 
 import reprlib
-import time
-import traceback
 from collections.abc import Callable, Iterator
-from itertools import chain, repeat, takewhile
+from itertools import chain, repeat
 from numbers import Integral
 from typing import Any
 
@@ -144,23 +142,6 @@ def attempt(action: Callable[..., Any], *arguments: Any) -> str | None:
     return None
 
 
-def attempts() -> Iterator[int]:
-    """500, or as many as fit in 20 seconds."""
-    give_up = time.monotonic() + 20
-    return takewhile(lambda _: time.monotonic() < give_up, range(500))
-
-
-def runs_through(scenario: Callable[[], None]) -> bool:
-    try:
-        scenario()
-    except Refused:
-        pass
-    except BaseException:
-        traceback.print_exc()
-        return False
-    return True
-
-
 def batches_of(steps: list[Any]) -> list[list[Any]]:
     batches = []
     for step in steps:
@@ -177,6 +158,11 @@ def is_flat(steps: list[Any]) -> bool:
 
 def rows_of(steps: list[Any]) -> list[Any]:
     return steps if is_flat(steps) else list(chain.from_iterable(batches_of(steps)))
+
+
+def batch_sizes(steps: list[Any]) -> set[int]:
+    """Single rows are no batches."""
+    return set(map(len, batches_of([step for step in steps if type(step) in (list, dict)])))
 
 
 def count_of(steps: list[Any]) -> int:

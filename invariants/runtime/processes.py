@@ -9,8 +9,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -38,6 +37,10 @@ while orders.peek(1):
     pickle.dump(answer, answers)
     answers.flush()
 """
+
+
+class FailedElsewhere(RuntimeError):
+    """Code that another interpreter was running raised an error, or ended it."""
 
 
 def join_group(rank: int, world_size: int) -> None:
@@ -88,7 +91,7 @@ def in_interpreters(purpose: str, codes: list[str]) -> list[Any]:
         if answers[index][0] == "refused":
             raise Refused
         if answers[index][0] != "result":
-            raise RuntimeError(f"{purpose} {index} failed: {answers[index][1]}")
+            raise FailedElsewhere(f"{purpose} {index} failed: {answers[index][1]}")
     return [answers[index][1] for index in range(len(codes))]
 
 
@@ -110,8 +113,8 @@ def start_ranks(world_size: int, setup: str) -> None:
         INTERPRETERS["rank", rank].world_size = world_size
 
 
-def in_workers(sampler: Any, n_obs: int, n_epochs: int) -> list[list[Any]]:
-    """Each epoch's steps, from two DataLoader workers that each run the sampler."""
+def in_workers(sampler: Any, n_obs: int, epoch: int) -> list[Any]:
+    """An epoch's steps, from two DataLoader workers that each run the sampler."""
     from torch.utils.data import DataLoader, IterableDataset
 
     class Requests(IterableDataset):  # type: ignore[type-arg]
@@ -124,14 +127,11 @@ def in_workers(sampler: Any, n_obs: int, n_epochs: int) -> list[list[Any]]:
     loader = DataLoader(
         Requests(), None, num_workers=2, collate_fn=lambda steps: steps, multiprocessing_context="fork"
     )
-    epochs = []
-    for epoch in range(n_epochs):
-        if hasattr(sampler, "set_epoch"):
-            sampler.set_epoch(epoch)
-        if "refused" in (shares := list(loader)):
-            raise Refused
-        epochs.append([step for share in shares for step in share])
-    return epochs
+    if hasattr(sampler, "set_epoch"):
+        sampler.set_epoch(epoch)
+    if "refused" in (shares := list(loader)):
+        raise Refused
+    return [step for share in shares for step in share]
 
 
 @contextmanager
@@ -159,10 +159,8 @@ def openmp_runtimes() -> list[Any]:
     with suppress(OSError):  # a quick look spares most samplers the search
         if not re.search(rb"/lib[gi]?omp", Path("/proc/self/maps").read_bytes()):
             return []
-    try:
-        from threadpoolctl import ThreadpoolController
-    except ImportError:  # a script also runs where samplercheck is not installed
-        return []
+    from threadpoolctl import ThreadpoolController
+
     return list(ThreadpoolController().select(user_api="openmp").lib_controllers)
 
 
@@ -197,33 +195,3 @@ def lead_group(lifeline: tuple[int, int]) -> None:
         return usual(path, arguments, descriptors)
 
     usual, util.spawnv_passfds = util.spawnv_passfds, spawn  # type: ignore[assignment]
-
-
-def finishes(scenario: Callable[[], None], seconds: float, extra_bytes: int) -> bool:
-    """Whether the scenario reaches its end. It runs in a child, since it may hang or end the process."""
-    context = multiprocessing.get_context("fork")
-    reached_end, lifeline, runtimes = context.RawValue("b", 0), os.pipe(), openmp_runtimes()
-    start_method = multiprocessing.get_start_method(allow_none=True)
-
-    def child() -> None:
-        multiprocessing.set_start_method(start_method, force=True)  # or "fork" would become the default
-        lead_group(lifeline)
-        use_one_thread(runtimes)
-        limit_memory(extra_bytes)
-        with suppress(Refused):
-            scenario()
-        reached_end.value = 1
-
-    process, deadline = context.Process(target=child), time.monotonic() + seconds
-    process.start()
-    try:
-        # One long join would also wait for the workers that a dead child has left.
-        while process.is_alive() and not reached_end.value and time.monotonic() < deadline:
-            process.join(0.05)
-    finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid or 0, signal.SIGKILL)
-        process.kill()
-        for end in lifeline:
-            os.close(end)
-    return bool(reached_end.value)

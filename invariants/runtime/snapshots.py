@@ -69,11 +69,8 @@ def changed_names(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
     return [name for name in before | after if before.get(name, ...) != after.get(name, ...)]
 
 
-def first_change(before: dict[str, Any], after: dict[str, Any], but: Any = ()) -> str | None:
-    for name in changed_names(before, after):
-        if name not in but:
-            return f"{name} from {show(before.get(name, 'nothing'))} to {show(after.get(name, 'nothing'))}"
-    return None
+def change_of(name: str, before: dict[str, Any], after: dict[str, Any]) -> str:
+    return f"{name} from {show(before.get(name, 'nothing'))} to {show(after.get(name, 'nothing'))}"
 
 
 def generator_names(snapshot: dict[str, Any]) -> list[str]:
@@ -92,35 +89,34 @@ def keep(item: Any) -> tuple[Any, Any]:
     return item, frozen(item)
 
 
-def changed_item(kept: list[tuple[Any, Any]]) -> str | None:
-    for position, (item, then) in enumerate(kept):
-        if (now := frozen(item)) != then:
-            if isinstance(then, dict) and (change := first_change(then, now)):
-                return f"item {position} changed after it was yielded: {change}"
-            return f"item {position} was {show(then)} when it was yielded, and is {show(now)} later"
-    return None
-
-
-def mutable_parts(item: Any) -> list[Any]:
+def mutable_parts(item: Any, way: tuple[Any, ...] = ()) -> list[tuple[tuple[Any, ...], Any]]:
+    """Each list, dict or array in an item, after the keys that lead to it."""
     if isinstance(item, (list, tuple, dict)):
-        inside = item.values() if isinstance(item, dict) else item
-        parts = [part for each in inside if type(each) not in (int, slice) for part in mutable_parts(each)]
-        return parts if isinstance(item, tuple) else [*parts, item]
-    return [np.asarray(item)] if hasattr(item, "__array__") and not isinstance(item, np.generic) else []
+        inside = item.items() if isinstance(item, dict) else enumerate(item)
+        parts = [
+            part
+            for key, each in inside
+            if type(each) not in (int, slice)
+            for part in mutable_parts(each, (*way, key))
+        ]
+        return parts if isinstance(item, tuple) else [*parts, (way, item)]
+    is_array = hasattr(item, "__array__") and not isinstance(item, np.generic)
+    return [(way, np.asarray(item))] if is_array else []
 
 
-def shared_memory(kept: list[tuple[Any, Any]]) -> str | None:
-    owners: dict[int, int] = {}
-    for position, (item, _) in enumerate(kept):
-        for part in mutable_parts(item):
+def shared_parts(items: list[Any]) -> tuple[tuple[Any, ...], tuple[Any, ...], bool] | None:
+    """The ways to two parts that share memory, each from its item's position, and whether they are arrays."""
+    owners: dict[int, tuple[Any, ...]] = {}
+    for position, item in enumerate(items):
+        for way, part in mutable_parts(item, (position,)):
             places = [id(part)]
-            if isinstance(part, np.ndarray):
+            if is_array := isinstance(part, np.ndarray):
                 places = [part.__array_interface__["data"][0]]
                 for size, stride in zip(part.shape, part.strides, strict=True):
                     places = [place + at * stride for place in places for at in range(size)]
             for place in places:
-                if owners.setdefault(place, position) != position:
-                    return f"items {owners[place]} and {position} share memory"
+                if owners.setdefault(place, way)[0] != position:
+                    return owners[place], way, is_array
     return None
 
 
@@ -129,7 +125,7 @@ def scribbling(read: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
     def read_and_overwrite(item: Any) -> Any:
         step = read(item)
-        for part in mutable_parts(item):
+        for _, part in mutable_parts(item):
             if not isinstance(part, np.ndarray):
                 part.clear()
             elif part.flags.writeable:
@@ -137,9 +133,3 @@ def scribbling(read: Callable[[Any], Any]) -> Callable[[Any], Any]:
         return step
 
     return read_and_overwrite
-
-
-def overwrite(values: Any) -> None:
-    """Edits an input in place, as its owner might."""
-    for position in range(len(values)):
-        values[position] = values[-1]

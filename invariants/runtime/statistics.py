@@ -7,33 +7,36 @@ binomial test of independent draws; docs/statistics.md works out the odds.
 import random
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
-from .passes import rows_of, show
+from .passes import rows_of
 
 FALSE_ALARM = 1e-10
 FEWEST_LATER = 12  # draws after a source has run out, for their shares to be judged
 Trial = Callable[[int], list[Any]]
 
 
-def unreached(trial: Trial, expected: Any, n_trials: int, may_be_steep: bool) -> str | None:
+class Deviation(NamedTuple):
+    """A share of the draws that chance does not explain."""
+
+    of: Any  # a group, or a position and a row
+    share: float
+    due: float
+    n_draws: int
+    n_trials: int
+
+
+def unreached(trial: Trial, expected: Any, n_trials: int, may_be_steep: bool) -> list[int]:
     drawn, orders = Counter[int](), set[str]()
     for seed in range(1, n_trials + 1):
         drawn.update(rows := rows_of(trial(seed)))
         if len(orders) < 2:
             orders.add(repr(rows))
         if not (missing := set(expected) - drawn.keys()) or (seed == 48 and len(orders) == 1):
-            return None  # one order is no shuffle
+            return []  # one order is no shuffle
     if may_be_steep and 8 * min(drawn.values(), default=0) <= max(drawn.values(), default=0):
-        return None  # some rows are far rarer than was reckoned, so the missing ones may be rarer still
-    return f"rows {show(sorted(missing))} are never drawn, in {n_trials} passes with as many seeds"
-
-
-def weightless_row(steps: list[Any], weights: list[float], labels: Any = None) -> str | None:
-    for row in rows_of(steps):
-        if type(row) is int and not weights[labels[row] if labels else row]:
-            return f"row {row} has weight zero, and is drawn: {show(steps)}"
-    return None
+        return []  # some rows are far rarer than was reckoned, so the missing ones may be rarer still
+    return sorted(missing)
 
 
 def unlikely(count: int, n_draws: int, low: float, high: float, n_tests: int) -> bool:
@@ -48,10 +51,9 @@ def wrong_share(
     trial: Trial,
     group_of: Any,
     shares: dict[int, float],
-    noun: str,
     rounding: float,
     first: int | None = None,
-) -> str | None:
+) -> Deviation | None:
     """`shares` holds each group's due. It may be off by a tenth, plus `rounding` for whole quotas."""
     looks = (125, 250, 500, 1000, 2000, 4000, 6000)
     pooled, draws, chooser = Counter[int](), Counter[int](), random.Random(0)
@@ -69,10 +71,7 @@ def wrong_share(
         for group in sorted(shares, key=excess.__getitem__, reverse=True):
             low, high = max(0.0, 0.9 * shares[group] - rounding), 1.1 * shares[group] + rounding
             if unlikely(draws[group], draws.total(), low, high, len(shares) * len(looks)):
-                return (
-                    f"{noun} {group} should get {shares[group]:.1%} of the draws, "
-                    f"and gets {pooled[group] / total:.1%} of {total:,}"
-                )
+                return Deviation(group, pooled[group] / total, shares[group], total, seed)
     return None
 
 
@@ -92,7 +91,7 @@ def after_source_ends(trial: Trial, sizes: list[int], source: int) -> Trial:
     return later
 
 
-def favoured_position(trial: Trial, rows: list[int]) -> str | None:
+def favoured_position(trial: Trial, rows: list[int]) -> Deviation | None:
     looks, chance = (1200, 3000, 6000, 12_000), 1 / len(rows)
     counts, n_places = Counter[tuple[int, int]](), 2 * len(rows)
     for seed in range(1, looks[-1] + 1):
@@ -105,6 +104,5 @@ def favoured_position(trial: Trial, rows: list[int]) -> str | None:
             return None
         at, row = max(gaps, key=gaps.__getitem__)
         if unlikely(counts[at, row], seed, chance, chance, 2 * len(rows) ** 2 * len(looks)):
-            share = counts[at, row] / seed
-            return f"row {row} stands at position {at} in {share:.1%} of {seed:,} passes, not {chance:.1%}"
+            return Deviation((at, row), counts[at, row] / seed, chance, seed, seed)
     return None

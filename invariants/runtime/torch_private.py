@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+WORKER_MODULE = "torch.utils.data._utils.worker"
 FAKE_GROUP_MODULE = "torch.testing._internal.distributed.fake_pg"
 # Functional collectives reach the group without going through Python. Asking torch for them takes 15 ms.
 COLLECTIVE_OPERATORS = {

@@ -30,6 +30,10 @@ def streamed(source: Any) -> Any:
     return dataset
 
 
+def act_as_worker(number: int, count: int) -> None:
+    set_worker_info(new_worker_info(number, count, 0, None))
+
+
 def saved_state(owner: Any) -> Any:
     return deepcopy(owner.state_dict()) if hasattr(owner, "state_dict") else None
 

@@ -11,6 +11,7 @@ from ..drivers.probe.journal import Journal
 from ..drivers.probe.protocols import Offers
 from ..drivers.probe.setup import Setup
 from ..errors import CannotCheck
+from ..scripts.spelling import Items
 from ..subjects.binding import Binding
 from ..subjects.learned import Learned
 
@@ -63,8 +64,8 @@ class Stall:
     @property
     def waits_for_ranks(self) -> bool:
         """Simulated ranks run one after another, so one that waits for the others waits for ever."""
-        is_simulated = any(re.search(r"(?<!def )join_group\(", line) for line in self.lines)
-        is_building = re.search(r"sampler_\d+ = |in_interpreters\(", "".join(self.lines[-1:]))
+        is_simulated = any("join_group(" in line for line in self.lines)
+        is_building = re.search(r"sampler_\d+ = |in_interpreter\(", "".join(self.lines[-1:]))
         return (
             bool(self.is_asleep and is_simulated and is_building)
             and self.trial[1].given.get("world_size", 1) > 1
@@ -100,7 +101,8 @@ class Finding:
     kind: str = "violation"  # or "crash", or the kind of a stall
     signature: str = ""  # tells one crash from another
     frames: tuple[str, ...] = ()
-    crash_line: str | None = None  # where that alone tells the crash from a refusal
+    crash_place: tuple[str, str] | None = None  # the function and the line that raised
+    items: Items | None = None  # what its lines read, once they have been trimmed
     picture: dict[str, Any] | None = None
     sometimes: bool = False
     varies: bool = False  # from run to run, so that one run of its script could miss it

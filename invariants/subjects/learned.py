@@ -27,8 +27,6 @@ class Learned:
     options: Mapping[str, list[Any]] = field(default_factory=dict)  # values to try, by parameter
     observed: Observed = field(default_factory=Observed)
     reader: str = ""  # how rows are read from an item
-    plain_item: str = ""  # the same as a person would write it, for a script
-    is_batched: bool = False
     notes: tuple[str, ...] = ()  # each of the above, in words
 
     @property

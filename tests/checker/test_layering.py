@@ -47,6 +47,7 @@ def test_no_import_goes_in_a_circle(folder):
 
 LAYERS = [
     "runtime",
+    "scripts",
     "trace",
     "roles",
     "subjects",

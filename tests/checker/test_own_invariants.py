@@ -2,6 +2,7 @@
 
 import pytest
 from outcomes import results
+from scripts import assert_short_and_plain, run_script
 
 from samplercheck.invariants import run
 from samplercheck.invariants.drivers.scenarios.registry import INVARIANTS
@@ -44,22 +45,21 @@ def forgotten():
         "probe.call(is_below_limit, steps.rows())",
         "probe.call(lambda rows, case: case.n < 3, steps, probe.case)",
         "probe.call(len, steps) < 3",
-        "f'len({steps}) < 3'",
     ],
 )
 def test_a_condition_is_shrunk_and_scripted(project, condition):
     project.write("mine.py", HEAD + f"    probe.expect({condition}, 'too many: {{}}', steps)")
     result = results(run("mine.py", only="mine"))["mine"]
     assert (result.case, result.message) == ({"n": 3}, "too many: [0, 1, 2]")
-    assert "AssertionError: too many" in project.python(project.write("s.py", result.reproducer)).stderr
+    assert_short_and_plain(result.reproducer)
+    assert "AssertionError: too many" in run_script(result.reproducer, forgets="mine").output
 
 
 @pytest.mark.parametrize(
     ("line", "error", "at"),
     [
-        ("probe.expect(f'len({steps}) < 3', 'not in {1, 2}: {}', steps)", "KeyError", RULES_LINE),
-        ("probe.expect(f'is_short({steps})', 'long')", "NameError", RULES_LINE),
-        ("probe.expect(f'{steps} <', 'long')", "SyntaxError", RULES_LINE),
+        ("probe.expect(steps.count() < 3, 'not in {1, 2}: {}', steps)", "KeyError", RULES_LINE),
+        ("probe.expect(f'len({steps}) < 3', 'long')", "such as steps.count() < 3", RULES_LINE),
         ("probe.expect(steps[50] == 0, 'wrong')", "IndexError", RULES_LINE),
         ("assert steps.count() == 3", "neither true nor false", RULES_LINE),
         ("probe.expect(1 < steps.count() < 3, 'wrong')", "neither true nor false", RULES_LINE),

@@ -1,21 +1,35 @@
 """The checker against faults that are known to be there, and their sound twins."""
 
+import re
 from collections import Counter, defaultdict
+from importlib import import_module
 
 import pytest
 from outcomes import failed, results
 from planted.catalogue import every_fault
+from scripts import assert_short_and_plain, run_script
 
 from samplercheck.invariants import run
 from samplercheck.invariants.drivers.scenarios.needs import a_pin
 from samplercheck.invariants.drivers.scenarios.registry import INVARIANTS
+from samplercheck.invariants.runtime.torch_private import FAKE_GROUP_MODULE
 
 pytestmark = pytest.mark.slow
 
 FAULTS = every_fault()
+MENDED_BY_REFUSING = set()
+# An invariant that applies to the twin, and that no case got through to.
+UNJUDGED = re.compile("already fail|time ran out|no case was tried|could not be checked")
 TWINS = defaultdict(list)
 for each in FAULTS:
     TWINS[each.twin, repr(each.promises), each.processes].append(each)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def imported_once():
+    """Every check and every script is a fork, and would import these again."""
+    for name in ("pandas", "scipy.stats", "unittest.mock", FAKE_GROUP_MODULE):
+        import_module(name)
 
 
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: f"{fault.invariant}-{fault.name}")
@@ -23,14 +37,12 @@ def test_a_fault_is_named_and_its_script_shows_it(fault, seed, project):
     report = run(fault.factory, only=fault.invariant, seed=seed, processes=fault.processes, **fault.promises)
     result = results(report)[fault.invariant]
     assert (result.status, result.severity) == ("failed", fault.severity), report
-    assert "hypothesis" not in result.reproducer
-    assert "samplercheck.invariants" not in result.reproducer
-    script = project.write("script.py", result.reproducer)
-    on_fault = project.python(script)
-    assert on_fault.returncode == 1, result.reproducer
-    assert "\nAssertionError" in on_fault.stderr, on_fault.stderr
-    on_twin = project.python(script, PLANTED_MENDED="1")
-    assert on_twin.returncode == 0, on_twin.stderr + result.reproducer
+    assert_short_and_plain(script := result.reproducer)
+    on_fault, on_twin = run_script(script), run_script(script, PLANTED_MENDED="1")
+    assert on_fault.is_assertion, on_fault.output + script
+    assert on_twin.status == 0, on_twin.output + script
+    # A script also ends with 0 on a ValueError, which a mistake in it could raise.
+    assert "refused" not in on_twin.output or fault.name in MENDED_BY_REFUSING, on_twin.output + script
 
 
 @pytest.mark.parametrize(
@@ -44,7 +56,7 @@ def test_a_sound_twin_passes_everything(faults, seed, project, request):
     report = run(fault.twin, only=only, seed=seed, processes=fault.processes, **fault.promises)
     assert not failed(report), report
     assert {results(report)[each].status for each in own} == {"passed"}
-    assert not [note for note in report.subjects[0].notes if "could not judge" in note]
+    assert [each.message for each in results(report).values() if UNJUDGED.search(each.message)] == []
 
 
 def test_every_invariant_has_two_planted_faults():

@@ -17,6 +17,7 @@ from samplercheck.invariants import run
 from samplercheck.invariants.cases import generated
 from samplercheck.invariants.cases.case import Config
 from samplercheck.invariants.runtime.torch_private import COLLECTIVE_OPERATORS
+from samplercheck.invariants.scripts.frames import ONE_THREAD, in_a_child
 from samplercheck.invariants.search import pool, stopwatch
 from samplercheck.invariants.search.parent import budget, plan
 
@@ -123,10 +124,12 @@ def clustered(n):
     fit()
     return range(n)
 """
-IN_A_SCRIPT = """
+IN_A_SCRIPT = f"""
+{ONE_THREAD}
+import multiprocessing
+from contextlib import suppress
 from clustered import fit
-from samplercheck.invariants.runtime.processes import finishes
-print(finishes(fit, 20, 2**30))
+{in_a_child("fit()", "it hangs", 20, None, has_workers=False)}
 """
 
 
@@ -137,7 +140,7 @@ def test_openmp_may_be_used_before_the_fork(project):
     project.write("clustered.py", CLUSTERED)
     done = project.samplercheck("check", "clustered.py", "--only=completes", "--jobs=1")
     assert (done.returncode, "1 passed" in done.stdout) == (0, True), done.stdout + done.stderr
-    assert project.python("-c", IN_A_SCRIPT).stdout == "True\n"
+    assert project.python("-c", IN_A_SCRIPT).returncode == 0
 
 
 def hide(monkeypatch, prefix):

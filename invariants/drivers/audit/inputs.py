@@ -40,13 +40,26 @@ def value_of(name: str, text: str, role: str) -> Any:
         place = f"{module.removesuffix('.py').replace('/', '.').strip('.')}:{attribute}"
         loaded = Loaded(name, text, f"object_named({place!r})", _object(place))
     else:
-        loaded = Loaded(name, text, f"values_in({place!r}, {role!r})", _file(place, role))
+        values = _file(place, role)
+        loaded = Loaded(name, text, _loading(place, values), values)
     _checked(name, loaded.value, role)
     return (
         loaded.value
         if isinstance(loaded.value, int | float | str | None) and is_plain(loaded.value)
         else loaded
     )
+
+
+def _loading(file: str, values: Any) -> str:
+    """How a script gets the same values from the file."""
+    if isinstance(values, np.ndarray):
+        return f"np.load({file!r}).astype({values.dtype.str!r})"
+    kinds, opened = set(map(type, values)), f"open({file!r}, encoding='utf-8-sig')"
+    value = "int(float({}))" if kinds == {int} else "float({})" if kinds <= {int, float} else "{}"
+    if Path(file).suffix.lower() == ".json":
+        return f"[{value.format('each')} for each in json.load({opened})]"
+    cells = f"[row[0].strip() for row in csv.reader({opened}) if ''.join(row).strip()]"
+    return f"[{value.format('cell')} for cell in {cells}[-{len(values)}:]]"  # all but a header
 
 
 def _literal(name: str, text: str) -> Any:

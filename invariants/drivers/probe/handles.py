@@ -216,5 +216,10 @@ def _load(
         record.run(f"{owner}.{methods[1]}(deepcopy({state}))")
 
 
+def joined(parts: list[Steps]) -> Steps:
+    """One after another. A script names a list of what a loop made, however long it is."""
+    return parts[0] if len(parts) == 1 else Steps(f"sum({source(parts)}, [])", parts[0].record)
+
+
 def endless_prefix(case: Case) -> int | None:
     return 3 * min(case.n or 0, 1000) + 8 if case.binding.promises.length == "endless" else None

@@ -1,12 +1,18 @@
 """Where passes run: in this process, on real ranks, or in other interpreters."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from ...roles.withheld import with_copies
+from ...runtime import passes
+from ...runtime.processes import in_interpreters, start_ranks
 from .handles import Sampler, Steps
+from .namespace import namespace
 from .probe import Probe
 from .record import Crash
+from .references import import_lines
 from .value import Value
 
 SECONDS_TO_START = 120
@@ -52,35 +58,58 @@ def _two_epochs(sampler: Sampler) -> list[tuple[str, str]]:
     return epochs
 
 
-def elsewhere(probe: Probe, calls: Callable[[Probe], Any]) -> Value[str]:
-    """The code that makes these calls in another interpreter, and leaves what they return in `result`."""
-    body = probe.sketch()
-    body.record.run(f"result = {calls(body)!s}")
-    return probe.record.assign("code", _multiline(probe.standalone("\n".join(body.record.lines))))
+def in_others(probe: Probe, calls: Callable[[Probe], Any], count: int) -> Value[list[Any]]:
+    """What the calls return in so many other interpreters, each with its own hash seed."""
+    record, name, began = probe.record, probe.record.new_name("passes"), time.monotonic()
+    record.run(function := probe.function_source(name, "", calls))
+    importing = _elsewhere(probe, probe.binding.reference)
+    _start(
+        probe,
+        "it cannot be imported in another interpreter",
+        lambda: in_interpreters("other", [importing] * count),
+    )
+    probe.setup.seconds_uncounted += time.monotonic() - began
+    record.patience = probe.setup.journal.timeout  # nothing there is cached or compiled yet
+    code = _elsewhere(probe, f"{function}\nresult = {name}()")
+    expression = f"[in_interpreter({name}, hash_seed) for hash_seed in range(1, {count + 1})]"
+    return record.perform("results", expression, lambda: in_interpreters("other", [code] * count))
 
 
 def _in_processes(probe: Probe) -> list[list[tuple[str, str]]]:
     record, world_size, epochs = probe.record, probe.case.world_size, list[tuple[str, str]]()
 
-    def on_each_rank(body: Probe) -> str:
+    def on_each_rank(body: Probe) -> Value[Any]:
         body.rank = Value("rank", body.record)
         epochs.extend(_two_epochs(body.build()))
-        return f"[{', '.join(f'({length}, {steps})' for length, steps in epochs)}]"
+        return Value(f"[{', '.join(f'({length}, {steps})' for length, steps in epochs)}]", body.record)
 
-    code = elsewhere(probe, on_each_rank)
-    record.patience = SECONDS_TO_START
-    try:
-        record.run(f"start_ranks({world_size}, setup={probe.standalone(probe.binding.reference)!r})")
-    except Crash as crash:
-        probe.skip(f"real ranks could not be started: {crash.error}")
-    record.patience = 0
-    results = record.assign("results", f"in_interpreters('rank', [{code}] * {world_size})")
+    name = record.new_name("on_rank")
+    record.run(function := probe.function_source(name, "rank", on_each_rank))
+    importing = _elsewhere(probe, probe.binding.reference)
+    _start(probe, "real ranks could not be started", lambda: start_ranks(world_size, importing))
+    code = _elsewhere(probe, f"{function}\nresult = {name}(rank)")
+    results = record.perform(
+        "results", f"on_ranks({name}, {world_size})", lambda: in_interpreters("rank", [code] * world_size)
+    )
     return [
         [(f"{results}[{rank}][{epoch}][0]", f"{results}[{rank}][{epoch}][1]") for epoch in range(len(epochs))]
         for rank in range(world_size)
     ]
 
 
-def _multiline(code: str) -> str:
-    """A string literal with a line of the script for each line of `code`."""
-    return "(\n" + "".join(f"    {line!r}\n" for line in code.splitlines(keepends=True)) + ")"
+def _start(probe: Probe, failure: str, starting: Callable[[], Any]) -> None:
+    probe.record.patience = SECONDS_TO_START
+    try:
+        probe.record.look(probe.binding.reference, starting)
+    except Crash as crash:
+        probe.skip(f"{failure}: {crash.error}")
+    probe.record.patience = 0
+
+
+def _elsewhere(probe: Probe, code: str) -> str:
+    """With all that another interpreter needs to run it. This is never recorded."""
+    head = [
+        f"from {namespace.__module__} import namespace, passes",
+        f"__builtins__, passes.MAX_ITEMS = namespace(), {passes.MAX_ITEMS}",
+    ]
+    return with_copies("\n".join([*head, *import_lines(probe.binding, code), code]))

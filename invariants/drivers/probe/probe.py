@@ -4,26 +4,51 @@ import inspect
 import re
 import textwrap
 from collections.abc import Callable, Iterator
-from functools import cache, wraps
+from dataclasses import dataclass, field
+from functools import partial, wraps
 from typing import Any, Concatenate, NoReturn, ParamSpec, TypeVar
 
 from ...cases.case import Case
 from ...roles.values import Choice, Formula, Loaded, is_long, source
-from ...runtime import passes
 from ...runtime.generators import seed_globals
+from ...runtime.passes import show
 from ...subjects.defaults import default_source
-from . import helpers
 from .arguments import Call, Options, excused, write_call, write_inner
 from .handles import Sampler
+from .namespace import is_in_namespace
 from .protocols import Offers, offers_of
-from .record import OUT_OF_TIME, Evidence, Record, Skip, Violation
-from .references import definition_of, import_lines, imported_again
+from .record import Evidence, Record, Skip, Violation
+from .references import definition_of, imported_again
 from .setup import Setup
 from .value import Value
 
 More = ParamSpec("More")
 Seen = TypeVar("Seen")
 SEEDS_KEPT = 30
+
+
+@dataclass(frozen=True)
+class Function:
+    """Recorded calls that depend on a number, such as a seed. A script loops over it."""
+
+    name: Value[Any]
+    record: Record
+    results: dict[int, Any] | None = field(
+        default=None, repr=False
+    )  # of the first seeds, where they are kept
+
+    def __str__(self) -> str:
+        return self.name.source
+
+    def __call__(self, number: int) -> Any:
+        if self.results is None or number > SEEDS_KEPT:
+            return self._anew(number)
+        if number not in self.results:
+            self.results[number] = self._anew(number)
+        return self.results[number]
+
+    def _anew(self, number: int) -> Any:
+        return self.record.look(f"{self.name.source}({number})", partial(self.name.value, number))
 
 
 class Probe:
@@ -99,7 +124,9 @@ class Probe:
                 protocol = known.protocol if known and not is_helper else None
                 offers = self.looks[type(built)] = offers_of(built, is_helper, protocol)
         sampler = Sampler(name, self.record, offers or self.offers, self.case, call)
-        if sampler.offers.protocol.runs_in_workers and self.case.n_workers:
+        if self.setup.only_worker is not None:
+            self.record.run(f"act_as_worker({self.setup.only_worker}, {self.case.n_workers})")
+        elif sampler.offers.protocol.runs_in_workers and self.case.n_workers:
             sampler.in_workers(keeps_state, self.setup.is_torchs)
         return sampler
 
@@ -113,13 +140,10 @@ class Probe:
             call.inner, self.record, offers_of(call.inner.value, True), self.case, call, is_inner=True
         )
 
-    def peak_bytes(self, steps: int) -> Value[int]:
-        """The most memory that building a sampler and taking some steps adds."""
+    def new_pass(self) -> str:
+        """The source of a function that builds a sampler and opens a pass. The arguments are made now."""
         self.seed_globals()
-        opening = self.offers.protocol.open.format(sampler=self.prepare().source, n=self.case.n)
-        return self.record.assign(
-            "peak", f"peak_bytes(lambda: {opening}, {steps})", "may_refuse(ValueError, AssertionError)"
-        )
+        return "lambda: " + self.offers.protocol.open.format(sampler=self.prepare().source, n=self.case.n)
 
     def ranks(self) -> Iterator[int]:
         """Makes each rank the current one in turn. Finish with one before going on to the next."""
@@ -137,24 +161,20 @@ class Probe:
         body.rank = self.rank
         return body
 
-    def define(self, calls: Callable[["Probe", Value[int]], Any]) -> Value[Callable[[int], Any]]:
-        """A recorded function of one number, from the calls that `calls` makes and what it returns."""
-        body, name = self.sketch(), self.record.new_name(calls.__name__)
-        parameter = calls.__code__.co_varnames[1]
+    def function_source(self, name: Value[Any], parameters: str, calls: Callable[["Probe"], Any]) -> str:
+        """A function that makes the calls which `calls` makes, and returns what it returns."""
+        body = self.sketch()
         body.record.stems = self.record.stems  # so that it can use this record's samplers too
-        body.record.run(f"return {source(calls(body, Value(parameter, body.record)))}")
-        self.record.run(f"def {name}({parameter}):\n" + textwrap.indent("\n".join(body.record.lines), "    "))
-        assert self.record.names is not None
-        self.record.functions.add(name.source)
-        self.record.names[name.source] = self._watched(name.value)
-        return name
+        body.record.run(f"return {source(calls(body))}")
+        return f"def {name}({parameters}):\n" + textwrap.indent("\n".join(body.record.lines), "    ")
 
-    def remembering(self, function: Value[Callable[[int], Any]]) -> Value[Callable[[int], Any]]:
-        """A defined function of a seed, whose first results serve both a look ahead and the test."""
-        assert self.record.names is not None
-        anew, first_few = function.value, cache(function.value)
-        self.record.names[function.source] = lambda seed: (first_few if seed <= SEEDS_KEPT else anew)(seed)
-        return function
+    def define(self, calls: Callable[["Probe", Value[int]], Any], remembers: bool = False) -> Function:
+        """If it `remembers`, its first results serve both a look ahead and the test."""
+        name, number = self.record.new_name(calls.__name__), calls.__code__.co_varnames[1]
+        self.record.run(
+            self.function_source(name, number, lambda body: calls(body, Value(number, body.record)))
+        )
+        return Function(name, self.record, {} if remembers else None)
 
     def term(self, function: Callable[..., Seen], /, *arguments: Any, **named: Any) -> Value[Seen]:
         """The expression that calls a plain function. Nothing runs until it is used."""
@@ -173,15 +193,21 @@ class Probe:
         """The function that the subject gives as this promise."""
         return Value(f"promised_{name}", self.record)
 
+    def show(self, stem: str, expression: object) -> Value[Any]:
+        """A name for a value that the script is to compute and print. Nothing runs now."""
+        text = str(expression)
+        return Value(text, self.record) if text.isidentifier() else self.record.write(stem, text)
+
     def name_of(self, function: Callable[..., Any]) -> Value[Any]:
-        if helpers.is_helper(function):
+        if is_in_namespace(function):
             return Value(function.__name__, self.record)
-        stem = re.sub(r"\W", "", getattr(function, "__name__", "function"), flags=re.ASCII)
-        name = self.record.new_name(stem)
-        self.record.lines.append(definition_of(function, name.source))
-        if self.record.names is not None:
-            self.record.names[name.source] = function
-        return name
+        if function not in self.record.named:
+            stem = re.sub(r"\W", "", getattr(function, "__name__", "function"), flags=re.ASCII)
+            name = self.record.named[function] = self.record.new_name(stem)
+            self.record.lines.append(definition_of(function, name.source))
+            if self.record.names is not None:
+                self.record.names[name.source] = function
+        return self.record.named[function]
 
     def written(self, argument: Any) -> str:
         if argument is self.case:
@@ -200,71 +226,36 @@ class Probe:
             return argument.source
         return source(next((each for each in formulas if vars(each).get("value", ...) is argument), argument))
 
-    def standalone(self, code: str) -> str:
-        """`code` with the imports and helpers that another interpreter needs to run it."""
-        imports, definitions = helpers.source_for(code, passes.MAX_ITEMS)
-        return "\n".join([*imports, *import_lines(self.binding, code), *definitions, code])
-
     def expect(
-        self, condition: Value[Any] | str, message: str, *shown: Any, _evidence: Evidence | None = None
+        self, condition: Value[Any], message: str, *shown: Any, _evidence: Evidence | None = None
     ) -> None:
         """Fails unless the condition holds. Each `{}` in the message shows one value."""
-        if not isinstance(condition, Value | str):
-            raise TypeError(f"expect needs a condition made from the probe's values, got {condition!r}")
-        if not self.record.evaluate(str(condition)):
-            values = ", ".join(f"show({self.written(each)})" for each in shown)
-            text = f"{message!r}.format({values})" if shown else repr(message)
-            self._fail(self.record.evaluate(text), f"assert {condition!s}, {text}", _evidence)
+        if not isinstance(condition, Value):
+            raise TypeError(
+                f"expect needs a condition made from the probe's values, such as steps.count() < 3 or "
+                f"probe.call(function, steps); got {condition!r}"
+            )
+        if not condition.value:
+            self.fail(condition, self._filled(message, shown), _evidence)
 
     def expect_equal(
         self, left: Any, right: Any, message: str = "{} is not {}", *, _evidence: Evidence | None = None
     ) -> None:
         """Fails unless the two are equal. Each is a value from this probe, or a literal."""
-        self.expect(Value(source(left), self.record) == right, message, left, right, _evidence=_evidence)
+        if not (Value(source(left), self.record) == right).value:
+            message = self._filled(message, (left, right))
+            self.fail(
+                f"{self.show('got', source(left))} == {self.show('due', source(right))}", message, _evidence
+            )
 
-    def expect_no(
-        self, problem: Value[str | None], context: str = "", evidence: Evidence | None = None
-    ) -> None:
-        """Fails if the expression, which describes a problem, gives anything."""
-        self.record.run(f"problem = {problem!s}", is_rules=True)
-        if found := self.record.evaluate("problem"):
-            text = f"{context!r} + problem" if context else "problem"
-            self._fail(context + found, f"assert not problem, {text}", evidence)
-        self.record.lines.pop()  # a check that passed is only noise in a script
+    def fail(self, condition: Value[Any] | str, message: str, evidence: Evidence | None = None) -> NoReturn:
+        """The script asserts the condition, which must be false now and true for a mended sampler."""
+        lines = [*self.record.lines, f"assert {condition!s}, {message!r}"]
+        raise Violation(message, lines, self.case, evidence or Evidence())
 
-    def expect_clear(
-        self,
-        judge: Callable[..., str | None],
-        *arguments: Any,
-        context: str = "",
-        evidence: Evidence | None = None,
-    ) -> None:
-        """As `expect_no`, for a function of what was already read. It is written down only if it objects."""
-        if judge(*map(_read, arguments)):
-            self.expect_no(self.term(judge, *arguments), context, evidence)
-
-    def fail(self, condition: str, message: str, evidence: Evidence) -> NoReturn:
-        """For a violation that a judge has found. The condition is what its script asserts."""
-        self._fail(message, f"assert {condition}, {message!r}", evidence)
-
-    def _fail(self, message: str, assertion: str, evidence: Evidence | None) -> NoReturn:
-        raise Violation(message, [*self.record.lines, assertion], self.case, evidence or Evidence())
-
-    def _watched(self, function: Callable[[Any], Any]) -> Callable[[Any], Any]:
-        """Thousands of passes may outlast the timeout, so it holds for each one."""
-
-        def watched(argument: Any) -> Any:
-            if not self.setup.journal.expect_progress():
-                raise Skip(OUT_OF_TIME)
-            return function(argument)
-
-        return watched
-
-
-def _read(argument: Any) -> Any:
-    if type(argument) is list and argument and isinstance(argument[0], Value):
-        return [each.value for each in argument]
-    return argument.value if isinstance(argument, Value) else argument
+    def _filled(self, message: str, shown: tuple[Any, ...]) -> str:
+        values = [show(self.record.evaluate(self.written(each))) for each in shown]
+        return message.format(*values) if shown else message
 
 
 def _case_source(case: Case) -> str:

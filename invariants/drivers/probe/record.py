@@ -11,7 +11,8 @@ from typing import Any
 from ...cases.case import Case
 from ...errors import OWN_FOLDER
 from ...runtime.passes import attempt
-from ...runtime.refusals import Refused, is_refusal
+from ...runtime.processes import FailedElsewhere
+from ...runtime.refusals import Refused
 from .collectives import NEEDS_REAL_RANKS, NeedsRealRanks
 from .journal import Journal
 from .value import Value
@@ -58,14 +59,13 @@ class Crash(BaseException):
         ]
 
     @property
-    def telling_line(self) -> str | None:
-        """The source of the line that failed, unless a refusal could come from the same."""
+    def place(self) -> tuple[str, str] | None:
+        """The function and the source line that raised, unless the error is from another process."""
         error = self.error
-        if not isinstance(error, Exception) or attempt(str, error):
+        if type(error) is FailedElsewhere or (not attempt(str, error) and "DataLoader worker" in str(error)):
             return None
-        if is_refusal(error) or "in DataLoader worker" in str(error):
-            return None
-        return traceback.extract_tb(error.__traceback__)[-1].line or ""
+        last = traceback.extract_tb(error.__traceback__)[-1]
+        return last.name, last.line or ""
 
 
 @lru_cache(maxsize=8192)
@@ -81,7 +81,7 @@ class Record:
         self.lines: list[str] = []
         self.stems: dict[str, int] = {}
         self.built: list[type] = []  # the classes whose methods are the sampler's code
-        self.functions: set[str] = set()
+        self.named: dict[Any, Value[Any]] = {}  # the user's functions that its lines define
         self.patience = 0.0  # seconds that each line may take beyond the timeout
 
     def new_name(self, stem: str) -> Value[Any]:
@@ -93,14 +93,41 @@ class Record:
         self._keep(f"{name.source} = {code}", guard)
         if self.names is not None:
             # The expression alone, which many lines share, is what is compiled.
-            self.names[name.source] = self._execute(code, "eval", is_rules, guard)
+            self.names[name.source] = self._execute(_compiled(code, "eval"), is_rules, guard)
         return name
 
     def run(self, line: str, guard: str = "", is_rules: bool = False) -> None:
         """An error in the line is the sampler's crash, unless the line `is_rules`."""
         self._keep(line, guard)
         if self.names is not None:
-            self._execute(line, "exec", is_rules, guard)
+            self._execute(_compiled(line, "exec"), is_rules, guard)
+
+    def write(self, stem: str, expression: object) -> Value[Any]:
+        """A value that only the script computes."""
+        name = self.new_name(stem)
+        self._keep(f"{name.source} = {expression!s}")
+        return name
+
+    def rewrite(self, name: Value[Any], expression: str) -> None:
+        """Gives the script another expression for a name that was assigned."""
+        start = f"{name.source} = "
+        self.lines = [start + expression if each.startswith(start) else each for each in self.lines]
+
+    def perform(self, stem: str, expression: str, action: Callable[[], Any]) -> Value[Any]:
+        """As `assign`, where `action` gets the value in a quicker way than the script does."""
+        assert self.names is not None
+        name = self.write(stem, expression)
+        self.names[name.source] = self._execute(action)
+        return name
+
+    def look(self, line: str, action: Callable[[], Any]) -> Any:
+        """What `action` gives. Its line is kept only if it crashes or hangs."""
+        self._keep(line)
+        try:
+            return self._execute(action)
+        finally:
+            self.lines.pop()
+            self.journal.writer = None
 
     def run_helper(self, helper: Callable[[int], None], number: int | Value[int]) -> None:
         """As `run`, for a call that cannot fail or hang, and is not worth compiling for each number."""
@@ -112,7 +139,12 @@ class Record:
         assert self.names is not None, "these lines are not being run"
         if expression in self.names:
             return self.names[expression]
-        return self._execute(expression, "eval", is_rules=True, is_kept=False)
+        code = _compiled(expression, "eval")
+        try:
+            return self._execute(code, is_rules=True)
+        except Crash as crash:
+            crash.lines.append(expression)
+            raise
 
     def forget(self, name: Value[Any]) -> Any:
         """What the last line assigned, which is then dropped with the line."""
@@ -123,7 +155,6 @@ class Record:
     def copy(self) -> "Record":
         twin = Record(None if self.names is None else dict(self.names), self.journal)
         twin.lines, twin.stems, twin.built = list(self.lines), dict(self.stems), list(self.built)
-        twin.functions = set(self.functions)
         return twin
 
     def _keep(self, line: str, guard: str = "") -> None:
@@ -131,7 +162,7 @@ class Record:
         if self.journal.writer is self:
             self.journal.add(line)
 
-    def _execute(self, code: str, mode: str, is_rules: bool, guard: str = "", is_kept: bool = True) -> Any:
+    def _execute(self, code: CodeType | Callable[[], Any], is_rules: bool = False, guard: str = "") -> Any:
         journal = self.journal
         if journal.writer is not self:
             journal.restart(self, self.lines)
@@ -140,7 +171,7 @@ class Record:
             raise Skip(OUT_OF_TIME)
         try:
             try:
-                return eval(_compiled(code, mode), self.names)
+                return eval(code, self.names) if isinstance(code, CodeType) else code()
             except Exception:
                 with eval(_compiled(guard, "eval"), self.names) if guard else nullcontext():
                     raise
@@ -151,13 +182,13 @@ class Record:
         except BaseException as error:
             if is_rules and isinstance(error, Exception) and not self._is_samplers(error):
                 raise
-            raise Crash(error, self.lines + ([code] if not is_kept else [])) from None
+            raise Crash(error, list(self.lines)) from None
         finally:
             journal.rest()
 
     def _is_samplers(self, error: Exception) -> bool:
-        """Whether the error came through a function of recorded calls, or a method of what was built."""
+        """Whether the error came through a method of what was built."""
         return isinstance(error, MemoryError) or any(
-            frame.f_code.co_name in self.functions or type(frame.f_locals.get("self")) in self.built
+            type(frame.f_locals.get("self")) in self.built
             for frame, _ in traceback.walk_tb(error.__traceback__)
         )

@@ -10,15 +10,14 @@ import os
 import re
 import sys
 import sysconfig
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
-from ...roles.withheld import IN_SCRIPTS, fill_in, with_copies, withheld
-from ...runtime import processes
+from ...roles.withheld import IN_SCRIPTS, withheld
 from ...runtime.launchers import exporting
 from ...subjects.binding import Binding
 from ...subjects.declaration import MARK, Subject, declared, factory_name, public_module
@@ -39,14 +38,6 @@ def references(binding: Binding) -> Iterator[tuple[str, Any, Subject, str]]:
         for each in level.parameters:
             if isinstance(each.options, list):
                 yield f"{each.key}_options", each.options, level.subject, f".promises.params[{each.name!r}]"
-
-
-# In a worker, these give recorded lines the objects that are withheld from their text.
-PRIVATE_NAMES: dict[str, Callable[..., Any]] = {
-    "fill_in": fill_in,
-    "in_interpreters": lambda purpose, codes: processes.in_interpreters(purpose, [*map(with_copies, codes)]),
-    "start_ranks": lambda world_size, setup: processes.start_ranks(world_size, with_copies(setup)),
-}
 
 
 def import_lines(binding: Binding, code: str, home: Path | None = None) -> list[str]:

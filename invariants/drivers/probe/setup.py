@@ -8,15 +8,16 @@ from weakref import WeakKeyDictionary
 
 from ...cases.case import Case
 from ...errors import blamed
+from ...roles.withheld import fill_in
 from ...runtime import workers
 from ...stored.pins import Pin
 from ...subjects.binding import Binding
-from . import helpers
 from .journal import Journal
+from .namespace import namespace
 from .pacing import paced_take
 from .protocols import Offers
 from .record import Mistake, Record
-from .references import PRIVATE_NAMES, references
+from .references import references
 
 
 @dataclass
@@ -28,6 +29,7 @@ class Setup:
     is_torchs: bool = True  # whether a DataLoader takes it as it is
     real_ranks: bool = False
     real_workers: bool = False
+    only_worker: int | None = None  # a stream is read as this worker reads it, with no loader
     pin: Pin | None = None
     failed: frozenset[str] = frozenset()  # invariants that are already known to fail
     minor_kinds: set[str] = field(default_factory=set)  # that are reported, and so no longer looked for
@@ -54,8 +56,8 @@ class Setup:
         }
         is_real = self.real_workers or self.binding.learned.real_workers
         return {
-            "__builtins__": helpers.namespace(),
-            **PRIVATE_NAMES,
+            "__builtins__": namespace(),
+            "fill_in": fill_in,
             "take": paced_take(self.journal),
             **({} if is_real else simulated),
         } | {

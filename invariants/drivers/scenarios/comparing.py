@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from ...roles.values import source
 from ...runtime.orders import unrepeatable
 from ..probe.handles import Sampler, Steps
 from ..probe.probe import Probe, Seen, once_a_case
@@ -35,7 +36,7 @@ def fresh_epochs(probe: Probe, run: Value[int] | None = None) -> list[Steps]:
 
 def untouched_passes(probe: Probe) -> Value[list[Any]]:
     twin = probe.build()
-    return probe.term(list, [next_pass(probe, twin, variant) for variant in (1, 2)])
+    return Value(source([next_pass(probe, twin, variant) for variant in (1, 2)]), probe.record)
 
 
 def are_untouched(probe: Probe, *passes: Steps) -> bool:
@@ -64,4 +65,4 @@ def is_repeatable(probe: Probe) -> bool:
     scratch = probe.scratch()
     # Passes of a few rows can agree by luck, so small cases take more tries.
     tries = 6 if len(probe.case.allowed_rows or ()) > 24 else 40
-    return scratch.term(unrepeatable, scratch.define(fresh_epochs), tries).value is None
+    return unrepeatable(scratch.define(fresh_epochs), tries) is None

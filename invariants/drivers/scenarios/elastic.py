@@ -6,8 +6,10 @@ from ...cases.space import of_case
 from ...contract.settling import contract_of
 from ...judges.coverage import coverage
 from ...runtime.refusals import Refused
+from ..probe.handles import Saved
 from ..probe.probe import Probe
 from ..probe.record import Crash, Violation
+from ..probe.value import Value
 from . import needs
 from .comparing import REPEATABLE, need_seed
 from .judging import VALIDITY, Recording
@@ -70,9 +72,15 @@ def _expect_kept(probe: Probe, other: Case, step: int, epoch: int) -> None:
         opened = sampler.open()
         passes.append(opened.take(step))
         states.append(opened.save())
+    # As lists, so that a script can restart the ranks in a loop.
+    lists = [
+        None if parts[0] is None else probe.record.assign("states", list(parts))
+        for parts in zip(*((each.of_sampler, each.of_pass) for each in states), strict=True)
+    ]
     for rank, sampler in enumerate(Probe(probe.setup, other, probe.record).build_ranks()):
         sampler.set_epoch(epoch)
-        passes.append(sampler.resumed(states[rank % len(states)]).rest())
+        at = Value[int](f"{rank} % {len(states)}", probe.record)
+        passes.append(sampler.resumed(Saved(*(None if each is None else each[at] for each in lists))).rest())
     context = f"saved at step {step} with world_size={case.world_size} and resumed with {other.world_size}, "
     # The last step may be padded or dropped on either number of ranks.
     recording = Recording(probe, max(case, other, key=lambda each: each.world_size))

@@ -1,7 +1,7 @@
 """Randomness from one epoch to the next, and from one interpreter to the next."""
 
 import os
-import time
+import textwrap
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -12,13 +12,11 @@ from ...contract.terms import Contract, Term
 from ...judges.epochs import ORDERS, RUNS
 from ...judges.epochs import epochs as judge_epochs
 from ...judges.verdicts import Violation
-from ...runtime.inputs import epochs_told_to
 from ...runtime.orders import looks_shuffled, unrepeatable
-from ...runtime.processes import in_interpreters
 from ...runtime.refusals import Refused
 from ...subjects.observed import Kind
 from ..probe.handles import Steps
-from ..probe.placement import SECONDS_TO_START, elsewhere
+from ..probe.placement import in_others
 from ..probe.probe import Probe
 from ..probe.record import Crash, Evidence
 from ..probe.value import Value
@@ -76,20 +74,20 @@ def _repeats_an_epoch(probe: Probe) -> bool:
 
 
 def _expect_epoch_passed_on(probe: Probe) -> None:
-    def one_epoch(body: Probe, epoch: Value[int]) -> None:
-        wrapper.on(body.record).set_epoch(epoch)
-        wrapper.on(body.record).full_pass()
-
     wrapper = probe.build()
     wrapper.full_pass()
-    inner_class, scenario = probe.term(type, wrapper.call.inner), probe.define(one_epoch)
     for epoch in (3, 0):
-        told = probe.call(epochs_told_to, inner_class, scenario, epoch)
-        evidence = Evidence(
-            cause="The wrapper keeps the epoch to itself. Call the wrapped sampler's set_epoch."
-        )
+        told, body = probe.let("told", Value[list[int]]("[]", probe.record)), probe.sketch()
+        body.record.stems = probe.record.stems
+        wrapper.on(body.record).set_epoch(epoch)
+        wrapper.on(body.record).full_pass()
+        # It listens on the class, since a wrapper may hold a copy of the sampler that it was given.
+        listener = f"lambda _, *given, **named: {told}.extend([*given, *named.values()])"
+        calls = textwrap.indent("\n".join(body.record.lines), "    ")
+        probe.record.run(f"with patch.object(type({wrapper.call.inner}), 'set_epoch', {listener}):\n{calls}")
+        cause = "The wrapper keeps the epoch to itself. Call the wrapped sampler's set_epoch."
         message = f"set_epoch({epoch}) never reaches the wrapped sampler"
-        probe.expect(told.holds(epoch), message, _evidence=evidence)
+        probe.expect(told.holds(epoch), message, _evidence=Evidence(cause=cause))
 
 
 def _expect_epoch_replayed(probe: Probe) -> None:
@@ -220,21 +218,9 @@ def cross_process(probe: Probe) -> None:
     # One other interpreter is enough to clear it. A finding needs two, whose hash seeds a script can repeat.
     here = [each.value for each in fresh_epochs(probe.scratch())]
     if not probe.setup.memo.setdefault("needs two", os.environ.get("PYTHONHASHSEED") == "1"):
-        if _in_others(probe.scratch(), 1)[0].value == here:
+        if in_others(probe.scratch(), fresh_epochs, 1)[0].value == here:
             return
         probe.setup.memo["needs two"] = True
-    problem = probe.term(unrepeatable, _in_others(probe, 2).attribute("__getitem__"), 2)
-    probe.expect_no(problem, "two interpreters with the same seeds give ")
-
-
-def _in_others(probe: Probe, count: int) -> Value[list[Any]]:
-    code, began = elsewhere(probe, fresh_epochs), time.monotonic()
-    probe.record.patience = SECONDS_TO_START
-    try:
-        importing = [probe.standalone(probe.binding.reference)] * count
-        probe.let("started", probe.term(in_interpreters, "interpreter", importing))
-    except Crash as crash:
-        probe.skip(f"it cannot be imported in another interpreter: {crash.error}")
-    probe.record.patience = probe.setup.journal.timeout  # nothing there is cached or compiled yet
-    probe.setup.seconds_uncounted += time.monotonic() - began
-    return probe.let("results", probe.term(in_interpreters, "interpreter", [code] * count))
+    results = in_others(probe, fresh_epochs, 2)
+    if difference := unrepeatable(results.value.__getitem__, 2):
+        probe.fail(results[0] == results[1], f"two interpreters with the same seeds give {difference}")

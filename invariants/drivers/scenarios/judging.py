@@ -61,7 +61,7 @@ class Recording:
 
     def fail(self, judge: Judge, violation: Violation, context: str = "", **evidence: Any) -> None:
         recorded = [self.passes[list(self.trace.passes).index(each)] for each in violation.passes]
-        shown = Shown.of([steps for steps, _, _ in recorded], recorded[0][1])
+        shown = Shown.of(self.probe, [steps for steps, _, _ in recorded], recorded[0][1])
         condition = witness(self.probe, self.case, judge, violation, shown, self.trace)
         message = violation.message.replace("len()", self.probe.offers.protocol.length_name)
         # After other calls, the cause lies in those and not in the rows.

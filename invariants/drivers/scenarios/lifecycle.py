@@ -7,7 +7,7 @@ from ...cases.searches import MOST_OPEN, SEQUENCES
 from ...cases.sequences import most_open
 from ...roles.options import AS_GENERATOR, AS_RNG
 from ...runtime.snapshots import copy_fails
-from ..probe.handles import Pass, Sampler, Steps
+from ..probe.handles import Pass, Sampler, Steps, joined
 from ..probe.probe import Probe
 from ..probe.setup import Setup
 from ..probe.value import Value
@@ -64,10 +64,14 @@ def idle_operations(setup: Setup) -> set[str]:
 @dataclass
 class OpenPass:
     handle: Pass
-    steps: Steps
+    parts: list[Steps]  # what it has yielded
     length: Value[int | None] | None
     epoch: int | None  # set where set_epoch alone decides this pass
     is_first: bool
+
+    @property
+    def n_yielded(self) -> int:
+        return sum(len(each.value) for each in self.parts)
 
 
 class Model:
@@ -136,7 +140,7 @@ class Model:
         handle = self.sampler.open()
         self.passes.append(
             OpenPass(
-                handle, handle.take(1), length, self.epoch if alone else None, alone and not self.n_opened
+                handle, [handle.take(1)], length, self.epoch if alone else None, alone and not self.n_opened
             )
         )
         self.epoch, self.n_opened = None, self.n_opened + 1
@@ -144,14 +148,13 @@ class Model:
     def step(self, number: int) -> None:
         if self.passes:
             each = self.passes[number % len(self.passes)]
-            name = self.probe.record.assign("steps", each.steps + each.handle.take(1))
-            each.steps = Steps(name.source, name.record)
+            each.parts.append(each.handle.take(1))
 
     def finish(self, number: int) -> None:
         if not self.passes:
             return
         each, probe = self.passes.pop(number % len(self.passes)), self.probe
-        steps = each.steps + each.handle.rest()
+        steps = joined([*each.parts, each.handle.rest()])
         if self.holds(*VALIDITY):
             expect_valid(
                 probe,
@@ -208,7 +211,7 @@ class Model:
         if not self.masks or (mask := self.masks[number % len(self.masks)]) == self.case.mask:
             return
         # A pass that has yielded its last item may or may not count as open.
-        if self.passes and min(len(each.steps.value) for each in self.passes) >= self.size():
+        if self.passes and min(each.n_yielded for each in self.passes) >= self.size():
             return
         error = self.sampler.try_mask(mask)
         if self.passes:
@@ -264,10 +267,10 @@ class Model:
         each = self.passes[0]
         if (each.epoch is None and not each.is_first) or not state_methods(self.probe):
             return
-        if len(each.steps.value) < each.handle.n_taken:
+        if each.n_yielded < each.handle.n_taken:
             return  # the pass has ended, and may resume with the next one
         # A loader may look ahead, and know of its end at its last batch.
-        if self.probe.offers.protocol.has_workers and len(each.steps.value) >= self.size():
+        if self.probe.offers.protocol.has_workers and each.n_yielded >= self.size():
             return
         saved, self.sampler = each.handle.save(), self.fresh(self.probe)
         if each.epoch is not None:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ...contract.settling import contract_of
+from ...roles.values import source
 from ...runtime.passes import attempt
 from ..probe.handles import Pass, Sampler, Steps
 from ..probe.probe import Probe, once_a_case
@@ -160,7 +161,7 @@ def _expect_independent(probe: Probe, order: str) -> None:
 
 def _two_alone(probe: Probe) -> Value[list[Any]]:
     twin = probe.build()
-    return probe.term(list, [twin.full_pass(), twin.full_pass()])
+    return Value(source([twin.full_pass(), twin.full_pass()]), probe.record)
 
 
 @invariant(

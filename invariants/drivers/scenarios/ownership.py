@@ -1,25 +1,25 @@
 """Ownership: whose objects a sampler may change."""
 
 from contextlib import suppress
+from typing import Any
 
 from ...roles import ROLES
-from ...runtime.passes import attempt
+from ...runtime.passes import attempt, show
 from ...runtime.refusals import Refused
 from ...runtime.snapshots import (
     attributes,
-    changed_item,
+    change_of,
     changed_names,
-    first_change,
     frozen,
     generator_names,
     keep,
-    overwrite,
     scribbling,
-    shared_memory,
+    shared_parts,
 )
 from ..probe.handles import Sampler, Steps
 from ..probe.probe import Probe
 from ..probe.record import Crash
+from ..probe.value import Value
 from . import needs
 from .comparing import (
     REPEATABLE,
@@ -46,19 +46,42 @@ def no_aliasing(probe: Probe) -> None:
     share memory, and editing one changes nothing else."""
     sampler = probe.build()
     kept = sampler.full_pass(probe.name_of(keep))
-    probe.expect_no(probe.term(changed_item, kept))
+    _expect_as_yielded(probe, kept)
     sampler.set_epoch(1)
     kept += sampler.full_pass(probe.name_of(keep))
-    probe.expect_no(probe.term(changed_item, kept), "during the next pass, ")
+    _expect_as_yielded(probe, kept, "during the next pass, ")
     if not probe.promises.strict:
         return
-    probe.expect_no(probe.term(shared_memory, kept))
+    _expect_nothing_shared(probe, kept)
     edited = probe.build()
     passes = [next_pass(probe, edited, variant, probe.term(scribbling, edited.reader)) for variant in (1, 2)]
     if not are_untouched(probe, *passes):
         due = probe.let("untouched", untouched_passes(probe))
         for at, steps in enumerate(passes):
             expect_as_twin(probe, steps, due[at], "when yielded items are edited, a pass is {}, not {}")
+
+
+def _expect_as_yielded(probe: Probe, kept: Steps, context: str = "") -> None:
+    for at, (item, then) in enumerate(kept.value):
+        if (now := frozen(item)) == then:
+            continue
+        if isinstance(then, dict) and isinstance(now, dict):
+            change = f"changed after it was yielded: {change_of(changed_names(then, now)[0], then, now)}"
+        else:
+            change = f"was {show(then)} when it was yielded, and is {show(now)} later"
+        yielded, later = probe.show("yielded", kept[at][1]), probe.show("later", f"frozen({kept[at][0]})")
+        probe.fail(yielded == later, f"{context}item {at} {change}")
+
+
+def _expect_nothing_shared(probe: Probe, kept: Steps) -> None:
+    if found := shared_parts([item for item, _ in kept.value]):
+        first, second, are_arrays = found
+        one, other = (
+            probe.show("part", f"{kept[at][0]}" + "".join(f"[{key!r}]" for key in keys))
+            for at, *keys in (first, second)
+        )
+        condition = f"not np.shares_memory({one}, {other})" if are_arrays else f"{one} is not {other}"
+        probe.fail(condition, f"items {first[0]} and {second[0]} share memory")
 
 
 @invariant(
@@ -84,9 +107,11 @@ def wrapped_unmodified(probe: Probe) -> None:
         if iterates:
             wrapper.full_pass()
         doing = "iterating the wrapper" if iterates else "wrapping"
-        if (now != before).value:
-            own = _own_changes(probe, lenient)[0] + generator_names(before.value) * lenient
-            probe.expect_no(probe.term(first_change, before, now, but=own), f"{doing} changes the caller's ")
+        if names := changed_names(before.value, after := now.value):
+            own = _own_changes(probe, lenient)[0] + (generator_names(before.value) if lenient else [])
+            for name in (each for each in names if each not in own):
+                message = f"{doing} changes the caller's {change_of(name, before.value, after)}"
+                _fail_on_attribute(probe, inner, name, before, message)
         if lenient:
             length, untouched = inner.length(), twin.length()
             if length.value != untouched.value and _own_changes(probe, lenient)[1]:
@@ -94,6 +119,14 @@ def wrapped_unmodified(probe: Probe) -> None:
         elif probe.promises.length != "endless":
             message = f"after {doing}, the caller's next pass is {{}}, not {{}}"
             expect_as_twin(probe, next_pass(probe, inner), next_pass(probe, twin), message)
+
+
+def _fail_on_attribute(probe: Probe, inner: Sampler, name: str, before: Value[Any], message: str) -> None:
+    held = inner.name if name == "contents" else probe.term(getattr, inner, name, None)
+    # The repr of a generator, or of most other objects, does not show what it holds.
+    snapshot = f"pickle.dumps({held})" if " at 0x" in repr(held.value) else f"repr({held})"
+    probe.record.rewrite(before, snapshot)
+    probe.fail(before == probe.show("after", snapshot), message)
 
 
 def _own_changes(probe: Probe, in_passes: bool) -> tuple[list[str], bool]:
@@ -139,19 +172,27 @@ def inputs_unmodified(probe: Probe) -> None:
 def _expect_inputs_kept(probe: Probe, container: str) -> None:
     probe.seed_globals()
     call = probe.prepare(container=container)
-    now = probe.term(frozen, call.inputs)
-    change = probe.term(first_change, probe.let("before", now), now)
+    befores = {name: probe.let("before", probe.term(frozen, each)) for name, each in call.inputs.items()}
+
+    def expect_unchanged() -> None:
+        for name, before in befores.items():
+            if (now := frozen((given := call.inputs[name]).value)) != before.value:
+                message = f"the sampler changes the caller's {name} from {show(before.value)} to {show(now)}"
+                snapshot = f"repr(list({given}))"
+                probe.record.rewrite(before, snapshot)
+                probe.fail(before == probe.show("after", snapshot), message)
+
     sampler = probe.build(None, call)
     for epoch in (1, 2):
-        probe.expect_no(change, "the sampler changes the caller's ")
+        expect_unchanged()
         sampler.length()
         sampler.full_pass(probe.term(scribbling, sampler.reader) if probe.promises.strict else None)
         sampler.set_epoch(epoch)
-    probe.expect_no(change, "the sampler changes the caller's ")
+    expect_unchanged()
     if probe.promises.strict:
         edited = probe.build(container=container)
         for value in edited.call.inputs.values():
-            probe.call(overwrite, value)
+            probe.record.run(f"for at in range(len({value})): {value}[at] = {value}[-1]", is_rules=True)
         if not are_untouched(probe, steps := next_pass(probe, edited)):
             message = "after the caller edits its inputs, a pass is {}, not {}"
             expect_as_twin(probe, steps, next_pass(probe, probe.build(container=container)), message)

@@ -7,7 +7,8 @@ from typing import Any
 from ...cases.searches import PINNED
 from ...roles.codec import STATES
 from ...roles.values import state_source
-from ...runtime.pinning import unlike_pinned
+from ...runtime.passes import show
+from ...runtime.pinning import FIRST_ROWS, PARTS, fingerprint
 from ...stored import versions
 from ...stored.pins import Entry, PinnedCase
 from ..probe.handles import Sampler, Saved, Steps
@@ -56,15 +57,37 @@ def _pinned(probe: Probe) -> PinnedCase:
 
 
 def _expect_as_pinned(probe: Probe, steps: Steps, entry: Entry, context: str) -> None:
-    pinned = {key: entry[key] for key in ("steps", "first", "digest")}
-    problem = probe.term(unlike_pinned, steps, pinned)
-    if problem.value and probe.setup.pin:
-        upgraded = versions.changes(probe.setup.pin.versions)
+    if (difference := _difference(probe, steps, entry)) and probe.setup.pin:
+        (condition, message), upgraded = difference, versions.changes(probe.setup.pin.versions)
         context = f"with {upgraded}: {context}" if upgraded else context
         cause = (
             "A library has changed. Keep its old release for runs under way, or run `samplercheck pin` again."
         )
-        probe.expect_no(problem, context, Evidence(cause=cause if upgraded else ""))
+        probe.fail(condition, context + message, Evidence(cause=cause if upgraded else ""))
+
+
+def _difference(probe: Probe, steps: Steps, pinned: Entry) -> tuple[str, str] | None:
+    """What a script asserts, and the same in words."""
+    now, first, size = fingerprint(steps.value), pinned["first"], pinned["steps"]
+    if now["first"] != first:
+        rows = f"{steps.rows()}[:{FIRST_ROWS}]"
+        rows = rows if all(type(row) is int for row in first) else f"list(map(str, {rows}))"
+        message = f"the first rows are {show(now['first'])}, but {show(first)} were pinned"
+        return f"{probe.show('first', rows)} == {first}", message
+    if now["steps"] != size:
+        count = probe.show("count", steps.count())
+        return f"{count} == {size}", f"there are {now['steps']} steps, but {size} were pinned"
+    for at in range(PARTS):
+        if now["digest"][6 * at : 6 * at + 6] != (digest := pinned["digest"][6 * at : 6 * at + 6]):
+            start, stop = at * size // PARTS, (at + 1) * size // PARTS
+            where = f"step {start}" if stop == start + 1 else f"steps {start} to {stop - 1}"
+            shown = show(steps.value[start:stop])
+            batches = probe.show("batches", f"{steps.batches()}[{start}:{stop}]")
+            return (
+                f"sha256(ascii({batches}).encode()).hexdigest()[:6] == {digest!r}",
+                f"the first difference from the pin is in {where} of {size}, now {shown}",
+            )
+    return None
 
 
 def _place(probe: Probe, entry: Entry) -> str:

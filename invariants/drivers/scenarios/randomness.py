@@ -1,23 +1,33 @@
 """Randomness: what a seed decides, and what it must leave alone."""
 
+import time
+from typing import NoReturn
+
 import numpy as np
 
 from ...cases.searches import ROOMY
 from ...judges.repeating import reproducible as judge_reproducible
 from ...roles.options import AS_GENERATOR, AS_RNG
-from ...runtime.generators import alike, global_draws, on_other_days, unlike
-from ...runtime.orders import all_differ, looks_shuffled, too_few_orders, unrepeatable
-from ...runtime.passes import attempt, rows_of
+from ...runtime.generators import SECONDS_APART, clocks, global_draws, on_other_days
+from ...runtime.orders import has_orders, looks_shuffled, unrepeatable
+from ...runtime.passes import attempt, rows_of, show
 from ...runtime.refusals import Refused
 from ..probe.handles import Steps
-from ..probe.probe import Probe, once_a_case
-from ..probe.record import Crash, Evidence, Violation
+from ..probe.probe import Function, Probe, once_a_case
+from ..probe.record import Crash, Evidence
 from ..probe.value import Value
 from . import needs
 from .comparing import REPEATABLE, fresh_epochs, need_seed, next_pass, two_epochs
 from .judging import Recording
 from .registry import invariant, judged_by
-from .shuffling import has_room, is_made_from_its_seed, is_surely_shuffled, is_told_to_shuffle, moves_blocks
+from .shuffling import (
+    has_room,
+    is_made_from_its_seed,
+    is_surely_shuffled,
+    is_told_to_shuffle,
+    moves_blocks,
+    orders_of,
+)
 
 MANY_SEEDS = 1000
 _FOLK_SEEDS = (1, 42, 123, 1234, 1337)
@@ -40,11 +50,37 @@ def reproducible(probe: Probe) -> None:
             other.set_epoch(epoch)
     passes, home = probe.define(fresh_epochs), getattr(probe.binding.subject.factory, "__module__", "")
     # Workers are waited for by the clock.
-    moved = passes if probe.case.n_workers else probe.term(on_other_days, passes, home)
-    if probe.term(unrepeatable, moved, 3).value:
-        probe.expect_no(probe.term(unrepeatable, passes, 12), "the same seeds, global ones included, give ")
-        evidence = Evidence(cause="The time is mixed into the seed. Make every draw from the seed alone.")
-        probe.expect_no(probe.term(unrepeatable, moved, 12), "on two days, the same seeds give ", evidence)
+    if unrepeatable(passes if probe.case.n_workers else on_other_days(passes, home), 3):
+        if difference := unrepeatable(passes, 12):
+            _fail_to_repeat(probe, passes, 12, f"the same seeds, global ones included, give {difference}")
+        for module, name, clock in clocks(home):
+            on_day = _on_day(probe.scratch(), f"{module}.{name}", clock)
+            if difference := unrepeatable(on_day, 12):
+                cause = "The time is mixed into the seed. Make every draw from the seed alone."
+                message = f"on two days, the same seeds give {difference}"
+                _fail_to_repeat(Probe(probe.setup, probe.case, on_day.record), on_day, 12, message, cause)
+
+
+def _fail_to_repeat(probe: Probe, passes: Function, tries: int, message: str, cause: str = "") -> NoReturn:
+    runs = probe.show("runs", f"{{repr({passes}(run)) for run in range({tries})}}")
+    probe.fail(f"len({runs}) == 1", message, Evidence(cause=cause))
+
+
+def _on_day(probe: Probe, target: str, clock: object) -> Function:
+    """Two epochs, while one way of reading the time gives another day."""
+    now = f"{SECONDS_APART} * (day + 50)"
+    if clock is time.time or clock is time.time_ns:
+        fake = f"lambda: {now} * {'1.0' if clock is time.time else '10**9'}"
+    else:
+        moment = f"datetime.fromtimestamp({now})"
+        fake = f"wraps=datetime, **dict.fromkeys(['now.return_value', 'utcnow.return_value'], {moment})"
+    passes = probe.define(fresh_epochs)
+
+    def on_day(body: Probe, day: Value[int]) -> Value[int]:
+        body.record.run(f"with patch({target!r}, {fake}, create=True):\n    passes = {passes}({day})")
+        return Value("passes", body.record)
+
+    return probe.define(on_day)
 
 
 @invariant(
@@ -60,15 +96,15 @@ def falsy_seed(probe: Probe) -> None:
     error. It is never taken for "no seed"."""
     need_seed(probe)
     probe = probe.scratch(probe.case.but(seed=0))
+    passes, tries = _passes_with(probe, 0), 3 if has_room(probe) else 10  # a few rows may agree by luck
     try:
-        # Only passes of a few rows agree by luck.
-        probe.expect_no(_unrepeatable(probe, 0, 3 if has_room(probe) else 10), "seed 0 gives ")
+        difference = unrepeatable(passes, tries)
     except Crash:
         raise Refused from None
-    except Violation:
-        if _unrepeatable(probe.scratch(), 1, 60).value:
+    if difference:
+        if unrepeatable(_passes_with(probe.scratch(), 1), 60):
             probe.skip("its cases already fail reproducible")
-        raise
+        _fail_to_repeat(probe, passes, tries, f"seed 0 gives {difference}")
     if not has_room(probe):
         return
     # `seed or 42` can be repeated, and so can `if seed: shuffle()`, yet both take 0 for no seed.
@@ -79,27 +115,29 @@ def falsy_seed(probe: Probe) -> None:
     def first_pass(body: Probe, seed: Value[int]) -> Steps:
         return body.build(seed=seed).full_pass()
 
-    zero = probe.let("zero", first_pass(0))
-    orders = [first_pass(seed).value for seed in seeds]
-    if zero.value not in orders and looks_shuffled(zero.value):
+    zero, orders = first_pass(0), list(map(first_pass, seeds))
+    if zero not in orders and looks_shuffled(zero):
         return
     # A shuffle of a few shards has few orders, and two seeds may meet by chance.
-    if all(map(looks_shuffled, orders)) and probe.term(all_differ, first_pass, MANY_SEEDS).value:
-        for seed in seeds:
-            differs = (zero != first_pass(seed)) | (zero != first_pass(0))
-            probe.expect(differs, f"seed 0 gives the pass of seed {seed}: {{}}", zero)
-        rows = probe.term(rows_of, zero)
-        probe.expect(rows != probe.term(sorted, rows), "other seeds shuffle, but seed 0 gives {}", zero)
+    if all(map(looks_shuffled, orders)) and has_orders(first_pass, MANY_SEEDS, MANY_SEEDS):
+        shown = Steps(probe.show("zero", first_pass.name(0)).source, probe.record)
+        if zero in orders and zero == first_pass(0):
+            seed = seeds[orders.index(zero)]
+            other = probe.show("other", first_pass.name(seed))
+            probe.fail(shown != other, f"seed 0 gives the pass of seed {seed}: {show(zero)}")
+        if rows_of(zero) == sorted(rows_of(zero)):
+            rows = probe.show("rows", shown.rows())
+            probe.fail(f"{rows} != sorted({rows})", f"other seeds shuffle, but seed 0 gives {show(zero)}")
 
 
-def _unrepeatable(probe: Probe, seed: int, tries: int) -> Value[str | None]:
+def _passes_with(probe: Probe, seed: int) -> Function:
     @probe.define
     def passes(body: Probe, run: Value[int]) -> list[Steps]:
         body.seed_globals(run if probe.case.seeding == "own" else 0)
         call = body.prepare(seed=seed, plain_rng=seed == 0)
         return two_epochs(body.build(None, call, guard="may_refuse(Exception)"))
 
-    return probe.term(unrepeatable, passes, tries)
+    return passes
 
 
 @invariant(
@@ -118,24 +156,26 @@ def seed_matters(probe: Probe) -> None:
     if not has_room(probe):
         probe.skip("its passes are too short to tell a shuffle from chance")
 
-    @probe.remembering
-    @probe.define
-    def first_pass(body: Probe, seed: Value[int]) -> Steps:
+    def a_pass(body: Probe, seed: Value[int]) -> Steps:
         return body.build(0 if case.seeding == "own" else seed, seed=seed).full_pass()
 
-    first, is_dataset = first_pass(1).value, probe.offers.protocol.no_rows
+    first_pass = probe.define(a_pass, remembers=True)
+    first, is_dataset = first_pass(1), probe.offers.protocol.no_rows
     if not is_dataset and is_surely_shuffled(probe, first):
-        needed = 2 if moves_blocks([first_pass(seed).value for seed in range(1, 7)]) else 16
+        needed = 2 if moves_blocks([first_pass(seed) for seed in range(1, 7)]) else 16
     elif (
         is_told_to_shuffle(probe, first)
         or (is_dataset and is_made_from_its_seed(probe))
-        or first != first_pass(2).value
+        or first != first_pass(2)
     ):
         needed = 2
     else:
         probe.skip("it does not shuffle")
     seeds = "seeds" if case.has("seed") else "global seeds"
-    probe.expect_no(probe.term(too_few_orders, first_pass, needed, seeds))
+    if not has_orders(first_pass, needed, 48):
+        count = len({repr(first_pass(seed)) for seed in range(1, 49)})
+        message = f"48 {seeds} give {count} order{'s' if count > 1 else ''}, such as {show(first)}"
+        probe.fail(f"len({orders_of(probe, first_pass, 48)}) >= {needed}", message)
 
 
 @invariant(
@@ -205,13 +245,20 @@ def global_rng(probe: Probe) -> None:
         two_epochs(sampler)
         return body.term(global_draws)
 
-    one, same, other = (probe.let("draws", draws_after_use(variant)) for variant in (1, 1, 2))
-    for names in (probe.term(alike, one, other), probe.term(unlike, one, same)):
-        probe.expect(~names, "it re-seeds the global generator of {}", names)
+    def expect_draws(relation: str, others: str, names: list[str], message: str) -> None:
+        if names:
+            draws = probe.show("draws", draws_after_use.name(1))
+            if others == "global_draws()":
+                probe.seed_globals(1)
+            condition = f"{draws}[{names[0]!r}] {relation} {probe.show('other_draws', others)}[{names[0]!r}]"
+            probe.fail(condition, f"{message} the global generator of {', '.join(names)}")
+
+    one, same, other = map(draws_after_use, (1, 1, 2))
+    expect_draws("!=", f"{draws_after_use}(2)", [k for k in one if one[k] == other.get(k)], "it re-seeds")
+    expect_draws("==", f"{draws_after_use}(1)", [k for k in one if one[k] != same[k]], "it re-seeds")
     if probe.case.seeding == "own":
-        probe.seed_globals(1)
+        probe.scratch().seed_globals(1)
         # A DataLoader draws its workers' seed from torch's, whatever its sampler does.
-        names = probe.term(
-            unlike, one, probe.call(global_draws), "torch" if probe.offers.protocol.reads_data else ""
-        )
-        probe.expect(~names, "it was given a seed, yet draws from the global generator of {}", names)
+        unused, its_own = global_draws(), "torch" if probe.offers.protocol.reads_data else ""
+        names = [each for each in one if each != its_own and one[each] != unused[each]]
+        expect_draws("==", "global_draws()", names, "it was given a seed, yet draws from")

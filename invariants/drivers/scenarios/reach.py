@@ -3,17 +3,16 @@
 import math
 from collections import Counter
 from itertools import groupby
-from typing import Any
 
 from ...cases.case import Case
 from ...cases.searches import COUNTED
 from ...contract.settling import acting_parameters, contract_of
 from ...roles import DRAWN_BY, SORTED_BY
-from ...runtime.passes import rows_of
+from ...runtime.passes import rows_of, show
 from ...runtime.statistics import FALSE_ALARM, unreached
 from ...subjects.observed import Kind
-from ..probe.handles import Steps
-from ..probe.probe import Probe
+from ..probe.handles import Steps, joined
+from ..probe.probe import Function, Probe
 from ..probe.record import Evidence
 from ..probe.value import Value
 from . import needs
@@ -36,7 +35,7 @@ def row_weights(case: Case) -> dict[int, float]:
     return dict.fromkeys(rows, 1)
 
 
-def trial_of(probe: Probe, keeps_seed: bool = False) -> Value[Any]:
+def trial_of(probe: Probe, keeps_seed: bool = False) -> Function:
     """A function from a seed to one epoch of all ranks. Two seeds share nothing, unless it `keeps_seed`."""
 
     def trial(body: Probe, seed: Value[int]) -> Steps:
@@ -45,9 +44,9 @@ def trial_of(probe: Probe, keeps_seed: bool = False) -> Value[Any]:
             sampler = body.build(seed, seed=None if keeps_seed else seed * 65537)
             sampler.set_epoch(seed)
             passes.append(sampler.full_pass())
-        return sum(passes[1:], passes[0])
+        return joined(passes)
 
-    return probe.remembering(probe.define(trial))
+    return probe.define(trial, remembers=True)
 
 
 @invariant(
@@ -68,7 +67,7 @@ def reachable(probe: Probe) -> None:
         probe.skip(reason)
     is_capped = any(effect.kind is Kind.CAP for _, _, effect in acting_parameters(case))
     weights, trial = row_weights(case), trial_of(probe, keeps_seed=is_capped and probe.offers.set_epoch)
-    passes = [rows_of(trial(seed).value) for seed in range(1, 5)]
+    passes = [rows_of(trial(seed)) for seed in range(1, 5)]
     if not weights or not all(type(row) is int for rows in passes for row in rows):
         probe.skip("its rows are not known")
     if all(rows == passes[0] for rows in passes):
@@ -94,9 +93,16 @@ def reachable(probe: Probe) -> None:
         and not isinstance(case.value_of(each), bool)
         for each in case.binding.influential
     )
-    problem = probe.term(unreached, trial, rows, math.ceil(max(map(needed.__getitem__, rows))), may_be_steep)
-    cause = "A source's rows are not shifted by the sizes of those before it, or an upper bound is one short."
-    probe.expect_no(problem, evidence=Evidence(cause=cause * case.has("sizes")))
+    n_trials = math.ceil(max(map(needed.__getitem__, rows)))
+    if missing := unreached(trial, rows, n_trials, may_be_steep):
+        drawn = probe.show(
+            "drawn", f"{{row for seed in range(1, {n_trials + 1}) for row in rows_of({trial}(seed))}}"
+        )
+        message = f"rows {show(missing)} are never drawn, in {n_trials} passes with as many seeds"
+        cause = (
+            "A source's rows are not shifted by the sizes of those before it, or an upper bound is one short."
+        )
+        probe.fail(f"{missing[0]} in {drawn}", message, Evidence(cause=cause if case.has("sizes") else ""))
 
 
 def _is_redrawn(case: Case, rows: list[int]) -> bool:

@@ -7,7 +7,6 @@ from ...judges.batches import well_formed
 from ...judges.counts import num_samples
 from ...judges.coverage import coverage
 from ...runtime.memory import MEGABYTE, megabytes
-from ...runtime.processes import in_workers
 from ...runtime.refusals import Refused
 from ..probe.handles import Steps
 from ..probe.probe import Probe
@@ -40,7 +39,6 @@ def memory_growth(probe: Probe) -> None:
     if probe.case.n is None:
         probe.skip("it takes no size")
     probe.build().open().take(STEPS_MEASURED)  # imports and caches are not the sampler's memory
-    probe.record.patience = 60
     for n, k in SCALES:
         began = time.process_time()
         _expect_linear(probe, n, k)
@@ -50,29 +48,33 @@ def memory_growth(probe: Probe) -> None:
 
 
 def _expect_linear(probe: Probe, n: int, k: int) -> None:
-    def expect(condition: Value[bool], message: str, *peaks: Value[int]) -> None:
-        probe.expect(condition, message, *(probe.term(megabytes, each) for each in peaks))
+    def peak(n: int, k: int) -> int:
+        return _measured(probe, n, k, "peak_bytes")[1].value
 
-    fewer_rows, few_classes = _peak(probe, n // 8, FEW), _peak(probe, n, FEW)
-    message = f"{n // 8:,} rows take {{}}, and {n:,} rows take {{}}"
-    expect(few_classes <= 24 * fewer_rows + 4 * SLACK, message, fewer_rows, few_classes)
+    def expect(size: int, n_classes: int, limit: float, message: str) -> None:
+        if size > limit:
+            own, measured = _measured(probe, n, n_classes, "traced_bytes")
+            if 2 * measured.value < size:
+                own, measured = _measured(probe, n, n_classes, "untraced_bytes")
+            Probe(probe.setup, probe.case, own.record).fail(measured <= limit, message)
+
+    fewer_rows, few_classes = peak(n // 8, FEW), peak(n, FEW)
+    message = f"{n // 8:,} rows take {megabytes(fewer_rows)}, and {n:,} rows take {megabytes(few_classes)}"
+    expect(few_classes, FEW, 24 * fewer_rows + 4 * SLACK, message)
     largest = few_classes
     if probe.case.has("labels"):
-        few_rows, largest = _peak(probe, 2 * k, k), _peak(probe, n, k)
+        few_rows, largest = peak(2 * k, k), peak(n, k)
         message = (
-            f"{n:,} rows take {{}} in {FEW} categories, {k:,} categories take {{}} in {2 * k:,} rows, "
-            "and both take {}"
+            f"{n:,} rows take {megabytes(few_classes)} in {FEW} categories, {k:,} categories take "
+            f"{megabytes(few_rows)} in {2 * k:,} rows, and both take {megabytes(largest)}"
         )
         # Three times, since a list of objects for each run costs that much more once rows are scattered.
-        allowed = 3 * (few_classes + few_rows) + SLACK + 100 * n
-        if (largest > allowed).value:
-            expect(
-                largest <= allowed * _growth_of_a_pass(probe, n, k), message, few_classes, few_rows, largest
-            )
+        if largest > (allowed := 3 * (few_classes + few_rows) + SLACK + 100 * n):
+            expect(largest, k, allowed * _growth_of_a_pass(probe, n, k), message)
     if (budget := probe.promises.max_bytes_per_row) and n >= 16_000:
-        worst = probe.term(max, few_classes, largest)
-        message = f"{n:,} rows take {{}} bytes each, above max_bytes_per_row={budget}"
-        probe.expect(worst <= budget * n + SLACK // 8, message, worst // n)
+        worst, n_classes = max((few_classes, FEW), (largest, k))
+        message = f"{n:,} rows take {worst // n} bytes each, above max_bytes_per_row={budget}"
+        expect(worst, n_classes, budget * n + SLACK // 8, message)
 
 
 def _growth_of_a_pass(probe: Probe, n: int, k: int) -> int:
@@ -83,10 +85,12 @@ def _growth_of_a_pass(probe: Probe, n: int, k: int) -> int:
     return max(1, many // few) if few and many and many > n else 1
 
 
-def _peak(probe: Probe, n: int, k: int) -> Value[int]:
-    scaled = Probe(probe.setup, probe.case.scaled(n, k), probe.record)
-    scaled.rank = probe.rank
-    return scaled.peak_bytes(STEPS_MEASURED)
+def _measured(probe: Probe, n: int, k: int, measure: str) -> tuple[Probe, Value[int]]:
+    """The memory that building a sampler and taking some steps adds, and the probe that measured it."""
+    scaled = probe.scratch(probe.case.scaled(n, k))
+    scaled.rank, scaled.record.patience = probe.rank, 60
+    expression = f"{measure}({scaled.new_pass()}, {STEPS_MEASURED})"
+    return scaled, scaled.record.assign("peak", expression, "may_refuse(ValueError, AssertionError)")
 
 
 @invariant(
@@ -109,7 +113,10 @@ def workers(probe: Probe) -> None:
     record.patience = 30
     record.run("import torch")  # before the global generators are seeded, since the workers' seed is torch's
     try:
-        ranks = [probe.let("epochs", probe.term(in_workers, each, case.n, 3)) for each in probe.build_ranks()]
+        ranks = [
+            record.assign("epochs", f"[in_workers({each}, {case.n}, epoch) for epoch in range(3)]")
+            for each in probe.build_ranks()
+        ]
     except Refused:
         return  # refusing to run in workers keeps the invariant
     passes = [Steps(str(each[0]), record) for each in ranks]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 from ...cases.case import Case
 from ...cases.searches import WEIGHED
@@ -13,13 +13,14 @@ from ...runtime.passes import rows_of, show
 from ...runtime.refusals import Refused
 from ...runtime.statistics import (
     FEWEST_LATER,
+    Deviation,
     after_source_ends,
     favoured_position,
-    weightless_row,
     wrong_share,
 )
+from ..probe.handles import Steps
 from ..probe.placement import observe
-from ..probe.probe import Probe
+from ..probe.probe import Function, Probe
 from ..probe.record import Evidence
 from ..probe.value import Value
 from . import needs
@@ -60,7 +61,7 @@ def distribution(probe: Probe) -> None:
     if has_zeros := is_weighted and not all(weights[0]):
         for epoch in observe(probe):
             for steps in epoch.passes:
-                probe.expect_no(probe.term(weightless_row, steps, *weights))
+                _expect_no_weightless_row(probe, steps, *weights)
     has_shares = (
         probe.promises.shares
         or case.has("shares")
@@ -75,9 +76,62 @@ def distribution(probe: Probe) -> None:
         and case.allowed_rows
         and of_case("uniform", probe.promises.uniform, case)
     ):
-        probe.expect_no(probe.term(favoured_position, trial_of(probe), case.allowed_rows))
+        _expect_uniform(probe, case.allowed_rows)
     elif not has_zeros:
         probe.skip("it has no weights here, and uniform= does not hold")
+
+
+def _expect_no_weightless_row(
+    probe: Probe, steps: Steps, weights: list[float], labels: list[int] | None = None, context: str = ""
+) -> None:
+    for row in rows_of(steps.value):
+        if type(row) is int and not weights[labels[row] if labels else row]:
+            at = f"{probe.show('labels', probe.written(labels))}[row]" if labels else "row"
+            weight = f"{probe.show('weights', probe.written(weights))}[{at}]"
+            drawn = probe.show("weightless", f"[row for row in {steps.rows()} if {weight} == 0]")
+            probe.fail(
+                f"{drawn} == []", f"{context}row {row} has weight zero, and is drawn: {show(steps.value)}"
+            )
+
+
+def _expect_uniform(probe: Probe, rows: list[int]) -> None:
+    if found := favoured_position(trial := trial_of(probe), rows):
+        (at, row), seeds = found.of, f"range(1, {found.n_trials + 1})"
+        there = probe.show("there", f"[rows_of({trial}(seed))[{at}] for seed in {seeds}]")
+        message = f"row {row} stands at position {at} in {found.share:.1%} of {found.n_trials:,} passes"
+        _fail_on_share(probe, there, row, found, 0, f"{message}, not {found.due:.1%}")
+
+
+def _fail_on_share(
+    probe: Probe,
+    draws: Value[Any],
+    value: Any,
+    found: Deviation,
+    allowed: float,
+    message: str,
+    cause: str = "",
+) -> NoReturn:
+    """The script's limit lies half way between what is allowed and what was seen, out of chance's reach."""
+    share = probe.show("share", f"{draws}.count({value}) / len({draws})")
+    limit = (allowed + abs(found.share - found.due)) / 2
+    probe.fail(f"abs({share} - {found.due:.4g}) < {limit:.4g}", message, Evidence(cause=cause))
+
+
+def _group_text(probe: Probe, group_of: Any) -> str:
+    """How a script finds the group of `row`."""
+    if isinstance(group_of, range):
+        return "row"
+    if probe.case.has("sizes"):
+        listed = (
+            f"[source for source, size in enumerate({probe.written(probe.case.sizes)}) for _ in range(size)]"
+        )
+        return f"{probe.show('group_of', listed)}[row]"
+    return f"{probe.show('labels', probe.written(group_of))}[row]"
+
+
+def _share_in_words(noun: str, found: Deviation) -> str:
+    due = f"{noun} {found.of} should get {found.due:.1%} of the draws"
+    return f"{due}, and gets {found.share:.1%} of {found.n_draws:,}"
 
 
 def _due(case: Case, group_of: Any) -> dict[int, float]:
@@ -119,7 +173,7 @@ def _expect_shares(probe: Probe) -> bool:
         _due(case, group_of),
         "row" if not is_grouped else "source" if case.has("sizes") else "class",
     )
-    passes = [rows_of(trial(seed).value) for seed in range(1, 31)]
+    passes = [rows_of(trial(seed)) for seed in range(1, 31)]
     if not all(passes) or not all(type(row) is int for rows in passes for row in rows):
         return False
     size, are_distinct = min(map(len, passes)), all(len(set(rows)) == len(rows) for rows in passes)
@@ -130,22 +184,26 @@ def _expect_shares(probe: Probe) -> bool:
     if size == 1 and all(rows == passes[0] for rows in passes):
         return False
     rounding = 0 if size == 1 else round(min(1 / size, 0.5) if not is_of_groups else len(shares) / size, 6)
-    problem = probe.term(wrong_share, trial, group_of, shares, noun, rounding)
     if is_of_groups and are_distinct and case.has("sizes"):
         # A source may run out, and the shares hold only until then.
         first = min(case.sizes)
-        if not probe.term(wrong_share, trial, group_of, shares, noun, 1 / first, first).value:
+        if not wrong_share(trial, group_of, shares, 1 / first, first):
             _expect_shares_of_the_rest(probe, trial, shares)
             return True
     if case.indices is not None and len(case.indices) == case.n and is_grouped:
         by_position = [label for _, label in sorted(zip(case.indices, case.labels, strict=True))]
-        if not probe.term(wrong_share, trial, by_position, shares, noun, rounding).value:
+        if not wrong_share(trial, by_position, shares, rounding):
             return True  # its labels belong to the indices, in their order
-    probe.expect_no(problem)
+    if found := wrong_share(trial, group_of, shares, rounding):
+        group, seeds = _group_text(probe, group_of), f"range(1, {found.n_trials + 1})"
+        draws = probe.show("draws", f"[{group} for seed in {seeds} for row in rows_of({trial}(seed))]")
+        _fail_on_share(
+            probe, draws, found.of, found, 0.1 * found.due + rounding, _share_in_words(noun, found)
+        )
     return True
 
 
-def _expect_shares_of_the_rest(probe: Probe, trial: Value[Any], shares: dict[int, float]) -> None:
+def _expect_shares_of_the_rest(probe: Probe, trial: Function, shares: dict[int, float]) -> None:
     """Once a source has run out, the others share the draws in the proportions that they had."""
     sizes = probe.case.sizes
     ended = min(shares, key=lambda source: sizes[source] / max(shares[source], 1e-9))
@@ -154,11 +212,21 @@ def _expect_shares_of_the_rest(probe: Probe, trial: Value[Any], shares: dict[int
         for source, due in shares.items()
         if source != ended and shares[ended] < 1
     }
-    if len(rest) > 1:
-        later = probe.term(after_source_ends, trial, sizes, ended)
-        problem = probe.term(wrong_share, later, probe.case.groups, rest, "source", 1 / FEWEST_LATER)
+    later = after_source_ends(trial, sizes, ended)
+    if len(rest) > 1 and (found := wrong_share(later, probe.case.groups, rest, 1 / FEWEST_LATER)):
+        group = _group_text(probe, probe.case.groups)
+
+        def after_its_end(body: Probe, seed: Value[int]) -> Value[Any]:
+            picks = body.show("picks", f"[{group} for row in rows_of({trial}({seed}))]")
+            end = f"max((at + 1 for at, source in enumerate({picks}) if source == {ended}), default=0)"
+            left = body.show("later", f"{picks}[{end}:]")
+            return Value(f"{left}[: min(map({left}.count, {list(rest)}))]", body.record)
+
+        each, seeds = probe.define(after_its_end), f"range(1, {found.n_trials + 1})"
+        draws = probe.show("draws", f"[source for seed in {seeds} for source in {each}(seed)]")
+        message = f"after source {ended} runs out, {_share_in_words('source', found)}"
         cause = "Its share goes to one other source, or weights are not rescaled. Draw by the shares left."
-        probe.expect_no(problem, f"after source {ended} runs out, ", Evidence(cause=cause))
+        _fail_on_share(probe, draws, found.of, found, 0.1 * found.due + 1 / FEWEST_LATER, message, cause)
 
 
 @invariant(
@@ -188,5 +256,5 @@ def weights_by_label(probe: Probe) -> None:
         sampler = probe.build(guard="may_refuse(Exception)", class_weights=probe.term(series, turned))
     except Refused:
         return  # refusing a Series keeps the invariant
-    problem = probe.term(weightless_row, sampler.full_pass(), weights, probe.case.labels)
-    probe.expect_no(problem, f"with class_weights=Series({turned}), ")
+    context = f"with class_weights=Series({turned}), "
+    _expect_no_weightless_row(probe, sampler.full_pass(), weights, probe.case.labels, context)

@@ -6,7 +6,8 @@ from ...roles import SORTED_BY
 from ...roles.data import AS_ROWS
 from ...runtime.orders import looks_shuffled
 from ...runtime.passes import count_of, rows_of
-from ..probe.probe import Probe
+from ..probe.probe import Function, Probe
+from ..probe.value import Value
 
 ROOM = 32  # rows, from which on equal orders are no coincidence
 
@@ -29,6 +30,11 @@ def is_surely_shuffled(probe: Probe, steps: list[object]) -> bool:
         case.shuffle if "shuffle" in binding.roles else "seed" in binding.roles or not (chosen or by_factory)
     )
     return bool(meant and tidy and case.inner != "shuffled" and looks_shuffled(steps))
+
+
+def orders_of(probe: Probe, a_pass: Function, n_seeds: int) -> Value[set[str]]:
+    """For a script, the orders that the seeds from 1 on give."""
+    return probe.show("orders", f"{{repr({a_pass}(seed)) for seed in range(1, {n_seeds + 1})}}")
 
 
 def moves_blocks(passes: list[list[object]]) -> bool:

@@ -1,30 +1,29 @@
 """Switches, and counts, that must do as they say."""
 
 import re
+from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from ...cases.case import Case
 from ...cases.searches import SWITCHED
 from ...contract.settling import acting_parameters, contract_of
 from ...contract.terms import Term
 from ...judges.counts import equal_steps
-from ...runtime.judgements import repeated_row
-from ...runtime.orders import n_orders
-from ...runtime.passes import count_of, rows_of
+from ...runtime.orders import has_orders
+from ...runtime.passes import count_of, rows_of, show
 from ...runtime.refusals import Refused
 from ...subjects.binding import Binding, Bound
 from ...subjects.observed import Kind
 from ..probe.handles import Steps
-from ..probe.probe import Probe
+from ..probe.probe import Function, Probe
 from ..probe.record import Crash, Evidence
 from ..probe.value import Value
 from . import needs
 from .judging import observed, ranks_may_differ
 from .one_pass import UNEVEN_STEPS
 from .registry import invariant
-from .shuffling import has_room
+from .shuffling import has_room, orders_of
 
 # A name may promise, though it never excuses.
 _PROMISES_REPEATS = re.compile(
@@ -64,7 +63,7 @@ def switches(probe: Probe) -> None:
         probe.skip("its cases leave its switches nothing to decide")
 
 
-def _orders(probe: Probe) -> Value[Any]:
+def _orders(probe: Probe) -> Function:
     def a_pass(body: Probe, seed: Value[int]) -> Steps:
         sampler = body.build(seed, seed=seed)
         sampler.set_epoch(seed)
@@ -81,19 +80,18 @@ def _shuffle(probe: Probe) -> bool:
     ):
         return False
     mine, other = _orders(probe), _orders(probe.scratch(case.but(shuffle=not case.shuffle)))
-    if count_of(first := mine(1).value) < 8 or "shuffle" in probe.binding.fixed:
+    if count_of(first := mine(1)) < 8 or "shuffle" in probe.binding.fixed:
         return False
-    varies = any(mine(seed).value != first for seed in (2, 3))
+    unlike = next((steps for steps in map(mine, (2, 3)) if steps != first), None)
     with suppress(Refused):
-        has_no_effect = all(mine(seed).value == other(seed).value for seed in (1, 2))
-        if case.shuffle and not varies and (has_no_effect or other(1).value != other(2).value):
-            if not any(map(_shuffles, map(probe.scratch, _neighbours(case)))):
-                message = "with shuffle=True, 48 seeds and epochs all give {}"
-                probe.expect(probe.term(n_orders, mine, 48) > 1, message, mine(1))
-        elif not case.shuffle and varies and _is_only_an_order(probe, has_no_effect):
-            probe.expect(
-                probe.term(n_orders, mine, 3) == 1, "with shuffle=False, it gives {} and {}", mine(1), mine(2)
-            )
+        has_no_effect = all(mine(seed) == other(seed) for seed in (1, 2))
+        if case.shuffle and unlike is None and (has_no_effect or other(1) != other(2)):
+            if not any(map(_shuffles, map(probe.scratch, _neighbours(case)))) and not has_orders(mine, 2, 48):
+                message = f"with shuffle=True, 48 seeds and epochs all give {show(first)}"
+                probe.fail(f"len({orders_of(probe, mine, 48)}) > 1", message)
+        elif not case.shuffle and unlike is not None and _is_only_an_order(probe, has_no_effect):
+            message = f"with shuffle=False, it gives {show(first)} and {show(unlike)}"
+            probe.fail(f"len({orders_of(probe, mine, 3)}) == 1", message)
     return True
 
 
@@ -116,7 +114,7 @@ def _neighbours(case: Case) -> list[Case]:
 
 def _shuffles(probe: Probe) -> bool:
     with suppress(Refused, Crash):
-        return probe.term(n_orders, _orders(probe), 6).value > 1
+        return has_orders(_orders(probe), 2, 6)
     return False
 
 
@@ -146,7 +144,11 @@ def _replacement(probe: Probe) -> bool:
     steps = probe.build().full_pass()
     # Filling a last batch, or evening the ranks, may repeat a row.
     if is_due := 1 < len(rows_of(steps.value)) * case.world_size <= room - room % case.batch_size:
-        probe.expect_no(probe.term(repeated_row, steps), "with replacement=False, ")
+        row, count = Counter(rows_of(steps.value)).most_common(1)[0]
+        if count > 1:
+            rows = probe.show("rows", steps.rows())
+            message = f"with replacement=False, row {row} is drawn {count} times: {show(steps.value)}"
+            probe.fail(f"len(set({rows})) == len({rows})", message)
     return bool(is_due)
 
 

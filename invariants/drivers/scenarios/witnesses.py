@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from ...cases.case import Case
 from ...contract.settling import contract_of
 from ...judges.verdicts import Judge, Violation
+from ...roles.values import source
 from ...trace.model import Trace
 from ..probe.handles import Steps
 from ..probe.probe import Probe
@@ -19,60 +20,62 @@ class Shown(NamedTuple):
     first: Steps
     second: Steps
     length: Value[Any] | None  # of the first
-    rows: str  # of all, in one list
-    counts: str  # of each one's steps
-    sizes: str  # of each one's rows
+    every: str  # a list of them all, where there are several
 
     @classmethod
-    def of(cls, passes: list[Steps], length: Value[Any] | None) -> "Shown":
-        counts = ", ".join(str(each.count()) for each in passes)
-        sizes = ", ".join(f"len({each.rows()})" for each in passes)
-        rows = " + ".join(str(each.rows()) for each in passes)
-        return cls(passes[0], passes[-1], length, rows, f"[{counts}]", f"[{sizes}]")
+    def of(cls, probe: Probe, passes: list[Steps], length: Value[Any] | None) -> "Shown":
+        if passes[2:]:
+            return cls(passes[0], passes[-1], length, source(passes))
+        named = [Steps(probe.show("steps", each).source, probe.record) for each in passes]
+        return cls(named[0], named[-1], length, source(named) if named[1:] else "")
 
 
 def witness(probe: Probe, case: Case, judge: Judge, violation: Violation, shown: Shown, trace: Trace) -> str:
     """An expression that is false on these passes, and true on those of a mended sampler."""
-    first, second, length, rows, counts, sizes = shown
+    first, second, length, every = shown
+    rows = f"rows_of(sum({every}, []))" if every else str(first.rows())
     limits, contract, batches = violation.limits, contract_of(case), first.batches()
+    fetched = f" + [row for step in {first} for row in step['loaded']]"
+    fetched = fetched if probe.offers.protocol.is_told_size else ""
     match judge.id, violation.clause:
         case "well-formed", "type":
-            return f"all(type(row) is int for row in {rows})"
+            rows += fetched
+            return f"{probe.show('strays', f'[row for row in {rows} if type(row) is not int]')} == []"
         case "well-formed", "range":
-            fetched = f" + [row for step in {first} for row in step['loaded']]"
-            rows += fetched if violation.passes[0].fetched is not None else ""
-            return (
-                f"min({rows}) >= 0"
-                if trace.expected is None
-                else f"set({rows}) <= set({_allowed(probe, case)})"
-            )
+            if trace.expected is None:
+                return f"min({probe.show('rows', rows + fetched)}, default=0) >= 0"
+            return f"{probe.show('strays', f'set({rows}{fetched}) - set({_allowed(probe, case)})')} == set()"
         case "well-formed", _:
-            return (
-                f"all(len(batch) in {limits['sizes']} for batch in {batches})"
-                if limits["sizes"]
-                else f"all({batches})"
-            )
+            sizes = probe.show("sizes", f"[len(batch) for batch in {batches}]")
+            return f"set({sizes}) <= set({limits['sizes']})" if limits["sizes"] else f"0 not in {sizes}"
         case "length", _ if probe.offers.protocol.reads_data:
             # Where workers decide the number of steps, having no length is the usual fix.
             return f"{length} in (None, {first.count()})"
         case "length", _:
             return f"{length} == {first.count()}"
         case "num-samples", _:
-            draws = limits["draws"]
-            together = f" or abs(sum({sizes}) - {draws}) < {limits['step']}" if violation.passes[1:] else ""
-            return f"all({draws - limits['tail']} <= size <= {draws} for size in {sizes}){together}"
+            draws, least = limits["draws"], limits["draws"] - limits["tail"]
+            if not every:
+                count = probe.show("count", f"len({rows})")
+                return f"{count} == {draws}" if least == draws else f"{least} <= {count} <= {draws}"
+            counts = probe.show("counts", f"[len(rows_of(each)) for each in {every}]")
+            together = f"abs(sum({counts}) - {draws}) < {limits['step']}"
+            return f"{least} <= min({counts}) <= max({counts}) <= {draws} or {together}"
         case "coverage", _:
-            return _coverage(probe, case, probe.let("rows", Value(rows, probe.record)), limits, trace)
+            return _coverage(probe, case, probe.show("rows", rows), violation, trace)
         case "equal-steps", _:
-            is_exact = f" or len({rows}) in {limits['rows']}" if "rows" in limits else ""
+            counts = probe.show("counts", f"[count_of(each) for each in {every}]")
+            # Ranks that give each row exactly once may differ, unless equal steps are promised.
+            may_be_exact = contract.equal_steps.value is not True and trace.expected is not None
+            is_exact = f" or sorted({rows}) == sorted({_allowed(probe, case)})" if may_be_exact else ""
             return f"len(set({counts})) == 1{is_exact}"
         case "batch-composition", clause:
             if violation.passes[0].sizes is None:
                 size = contract.batch_size.value or (2 if clause == "one row" else 1)
-                batches = Value(
-                    f"[{first}[at : at + {size}] for at in range(0, len({first}), {size})]", probe.record
-                )
-            return _composition(probe, case, clause, batches)
+                flat = probe.show("rows", rows)
+                cut = f"[{flat}[at : at + {size}] for at in range(0, len({flat}), {size})]"
+                batches = Value(cut, probe.record)
+            return _composition(probe, case, clause, probe.show("batches", batches))
         case "independent-draws", "ranks":
             return f"any(one != other for one, other in zip({first.rows()}, {second.rows()}))"
         case "independent-draws", clause:
@@ -99,14 +102,14 @@ def _allowed(probe: Probe, case: Case) -> str:
     return str(ranges[0]) if len(ranges) == 1 else f"[row for part in {ranges} for row in part]"
 
 
-def _coverage(probe: Probe, case: Case, rows: Value[Any], limits: dict[str, Any], trace: Trace) -> str:
-    contract = contract_of(case)
+def _coverage(probe: Probe, case: Case, rows: Value[Any], violation: Violation, trace: Trace) -> str:
+    contract, limits = contract_of(case), violation.limits
     repeats, required = contract.repeats.value, limits["rows"]
     surplus = f"len({rows}) - len(set({rows}))"
     if repeats > 1:
         surplus = f"sum(max(0, {rows}.count(row) - {repeats}) for row in set({rows}))"
-    if contract.coverage.value == "subset" or trace.expected is None:
-        return f"{surplus} <= {limits['repeated']}"
+    if violation.clause == "repeats" or trace.expected is None:
+        return f"{probe.show('n_repeats', surplus)} <= {limits['repeated']}"
     due = _allowed(probe, case)
     if len(required) < len(trace.expected) and (kept := contract.kept_lengths.value):
         low, high = max(kept[0], 0), min(kept[1], 10**18)
@@ -116,17 +119,17 @@ def _coverage(probe: Probe, case: Case, rows: Value[Any], limits: dict[str, Any]
         lost = f"{len(required)} - len(set({rows}))"
     elif repeats > 1:
         lost = f"sum(max(0, {repeats} - {rows}.count(row)) for row in {due})"
-    return f"{lost} <= {limits['lost']} and {surplus} <= {limits['repeated']}"
+    return f"{probe.show('n_lost', lost)} <= {limits['lost']}"
 
 
 def _composition(probe: Probe, case: Case, clause: str, batches: Value[Any]) -> str:
     if clause == "promise":
         return f"all({probe.promised('batches')}(batch, {probe.written(case)}) for batch in {batches})"
     if clause == "budget":
-        lengths: Value[Any] = probe.let("lengths", Value(probe.written(case.lengths), probe.record))
+        lengths: Value[Any] = probe.show("lengths", probe.written(case.lengths))
         total = f"sum({lengths}[row] for row in batch)"
         return f"all(len(batch) == 1 or {total} <= {case.budget} for batch in {batches})"
-    labels: Value[Any] = probe.let("labels", Value(probe.written(case.labels), probe.record))
+    labels: Value[Any] = probe.show("labels", probe.written(case.labels))
     n_classes = f"len({{{labels}[row] for row in batch}})"
     if clause == "one class":
         return f"all({n_classes} <= 1 for batch in {batches})"

@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from ...runtime.judgements import batch_sizes
-from ...runtime.passes import is_flat, rows_of
+from ...runtime.passes import batch_sizes, is_flat, rows_of
 from ...subjects.binding import Binding, Bound
 from .surveyor import Surveyor
 

@@ -1,17 +1,15 @@
 """Working out where the rows are in what a subject yields."""
 
-import re
 import reprlib
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from ...cases.case import Case
-from ...drivers.probe import helpers
+from ...drivers.probe.namespace import namespace
 from ...errors import CannotCheck
 from ...roles import ROLES
 from ...roles.datasets import ITEMS
-from ...runtime.passes import is_flat, rows_of
+from ...runtime.passes import read_rows, rows_of
 from .surveyor import Surveyor, TrialRun
 
 _USUAL_KEYS = ("id", "idx", "index", "ids", "indices", "row")
@@ -36,7 +34,7 @@ def with_reader(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
         ):
             note = f"an item such as {_brief(item)} is read as {how}{_IF_WRONG}"
             return surveyor.learning(note, reader=reader)
-    rows = rows_of([helpers.namespace()["read_rows"](each) for trial in seen for each in trial.items])
+    rows = rows_of([read_rows(each) for trial in seen for each in trial.items])
     if not rows or any(type(row) is int or row.startswith(("float ", "bool ", "NoneType ")) for row in rows):
         return surveyor
     raise CannotCheck(
@@ -95,7 +93,7 @@ def _score(reader: str, seen: list[TrialRun]) -> tuple[bool, int, int] | None:
     """Whether all that it reads are rows of the case, how many rows it finds, and how many repeats."""
     is_valid, n_distinct, n_repeats = True, 0, 0
     for each in seen:
-        read = eval(reader.format(sizes=each.case.sizes), {"__builtins__": helpers.namespace()})
+        read = eval(reader.format(sizes=each.case.sizes), {"__builtins__": namespace()})
         try:
             rows = rows_of(list(map(read, each.items)))
         except Exception:
@@ -110,19 +108,3 @@ def _score(reader: str, seen: list[TrialRun]) -> tuple[bool, int, int] | None:
 
 def _brief(item: Any) -> str:
     return " ".join(reprlib.repr(item).split())
-
-
-def with_plain_spelling(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
-    """A finding's own pass may be empty, and then does not show how the mended sampler's items are read."""
-    reader, names = surveyor.binding.learned.reader or "read_rows", {"__builtins__": helpers.namespace()}
-    field = re.fullmatch(r"read_rows|read_field\(([^,]+)(, of_each=True)?\)", reader)
-    if not field or surveyor.binding.promises.rows or seen[0].offers.protocol.is_told_size:
-        return surveyor
-    items = [item for each in seen for item in each.items[:3]]
-    steps = list(map(eval(reader, names), items))
-    part = f"[each[{field[1]}] for each in item]" if field[2] else f"item[{field[1]}]" if field[1] else "item"
-    for spelling in (part, f"int({part})", f"{part}.tolist()", f"list(map(int, {part}))"):
-        with suppress(Exception):
-            if repr([eval(spelling, {"item": item}) for item in items]) == repr(steps):
-                return surveyor.learning(plain_item=spelling, is_batched=not is_flat(steps))
-    return surveyor

@@ -24,13 +24,13 @@ from ...subjects.binding import Binding, unfilled
 from ...subjects.naming import REQUIRED
 from ..messages import Finding, Survey
 from ..worker.runner import Verdict
-from ..worker.shortening import shortened
+from ..worker.trimming import trimmed
 from . import behaviour, roles
 from .counts import with_counts
 from .experiments import with_effects, with_seeds, without_blind_guesses
 from .failures import verdict_on, yields_nothing
 from .inputs import fitted, runs_with_items
-from .items import expect_rows_and_not_contents, with_plain_spelling, with_reader
+from .items import expect_rows_and_not_contents, with_reader
 from .ranks import ASKING, with_ranks
 from .surveyor import Surveyor, TrialRun, listening
 from .workers import with_faithful_workers
@@ -55,9 +55,7 @@ def survey(binding: Binding, settings: Settings, journal: Journal, avoided: set[
     ):
         raise unfilled(binding.subject, blanks)
     if not seen:
-        return shortened(
-            verdict_on(failures, surveyor.binding), surveyor.runner.setup, needs_every_call=False
-        )
+        return trimmed(verdict_on(failures, surveyor.binding), surveyor.runner.setup, needs_seeds=False)
     seen.sort(key=lambda each: not each.items)
     offers, built = seen[0].offers, seen[0].built
     if offers.protocol.no_passes and not binding.wraps:
@@ -118,7 +116,7 @@ def _drawn(space: Space) -> list[Recipe]:
 def _studied(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     with listening("get_worker_info", *ASKING) as callers:
         list(surveyor.trial_runs(each.recipe for each in seen[:2] if each.items))
-    surveyor = with_plain_spelling(with_reader(surveyor, seen), seen)
+    surveyor = with_reader(surveyor, seen)
     expect_rows_and_not_contents(surveyor, seen[0])
     if (counted := with_counts(surveyor)) is not surveyor and (again := runs_with_items(counted)):
         surveyor, seen = counted, again

@@ -1,6 +1,5 @@
 """From a first failure to its finding: its smallest case, severity and script, and what would permit it."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,13 +8,13 @@ from ...cases.case import Case
 from ...cases.space import OPERATIONS, Recipe, Space
 from ...drivers.probe.record import OUT_OF_TIME
 from ...drivers.scenarios.registry import INVARIANTS
-from ...runtime.launchers import exporting
+from ...runtime.torch_private import set_worker_info
 from ..messages import Finding, is_avoided
 from ..stopwatch import Stopwatch
 from . import severity
 from .runner import TRIES, Outcome, Runner, Verdict
-from .shortening import shortened
 from .shrink import shrink
+from .trimming import trimmed
 
 SECONDS_TO_SHRINK = 4
 MOST_REAL_RANKS = 4  # each is an interpreter that imports torch
@@ -90,16 +89,26 @@ class Diagnoser:
             Failure(each, at, least_share=each.share / 2 if each.key[0] == finding.invariant else 0)
             for each, at in others
         ]
-        finding = shortened(finding, self.runner.setup, needs_every_call=not invariant.search.shared)
-        return replace(finding, lines=list(map(self._with_plain_exports, finding.lines))), more
+        return self._with_short_lines(finding, failure.recipe), more
 
-    def _with_plain_exports(self, line: str) -> str:
-        """A script sets only the variables that the subject reads."""
-        if not (names := self.space.binding.learned.variables):
-            return line
-        return re.sub(
-            r"export_rank\((\d+), (\d+)\)", lambda at: exporting(names, *map(int, at.groups())), line
-        )
+    def _with_short_lines(self, finding: Finding, recipe: Recipe) -> Finding:
+        invariant, setup = INVARIANTS[finding.found_by], self.runner.setup
+        case = Case(finding.config, self.space.binding)
+        needs_seeds = not invariant.search.shared and case.seeding != "own"
+        # Without torchdata a script has no loader that keeps states, so it shows what one worker does.
+        lacks_loader = any("SimulatedStatefulLoader" in each for each in finding.lines)
+        try:
+            for number in range(case.n_workers) if lacks_loader else ():
+                runner = Runner(
+                    replace(setup, only_worker=number, memo={}), self.runner.settings, frozenset()
+                )
+                if (alone := runner.attempt(invariant, case, recipe).finding) and alone.key == finding.key:
+                    finding = replace(finding, lines=alone.lines)
+                    break
+            return trimmed(finding, setup, needs_seeds)
+        finally:
+            if lacks_loader:
+                set_worker_info(None)
 
     def _measured(
         self, finding: Finding, first: Finding, recipe: Recipe

@@ -254,7 +254,7 @@ class Runner:
             kind="crash",
             signature=f"{type(error).__name__} at {where}",
             frames=tuple(each.rstrip() for each in traceback.format_list(frames[-8:])),
-            crash_line=crash.telling_line,
+            crash_place=crash.place,
             cause=_NOT_PICKLED if frames and frames[-1].filename.endswith("/reduction.py") else "",
         )
         return Verdict(Outcome.FAILED, finding=found)

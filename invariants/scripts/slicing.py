@@ -1,0 +1,49 @@
+"""Which recorded lines bear on the last one."""
+
+import ast
+
+from .names import assigned, stem, used
+
+# A call on one of these may change what it was made from.
+LIVE = {"sampler", "pass", "loader", "copied", "inner"}
+_READINGS = {"steps", "rows", "length", "results"}
+_QUESTIONS = {"length", "mask", "before", "rows"}  # asking changes nothing in a sound sampler
+# Each of these calls holds until the next of its kind.
+_SURROUNDINGS = ("seed_globals(", "export_rank(", "join_group(", "act_as_worker(", "sys.modules.pop(")
+
+
+def needed_lines(lines: list[str], keeps_questions: bool = False) -> list[str]:
+    """Every call on the objects that the last line's values come from, up to where it gets them.
+
+    A call that the fault ignores stays, since a mended sampler may need it.
+    """
+    trees = [ast.parse(line) for line in lines]
+    recorded, made_from = set(assigned(*trees)), dict[str, set[str]]()
+    touched = []
+    for tree in trees:
+        names = used(tree) & recorded | set(assigned(tree))
+        names = names.union(*(made_from.get(name, ()) for name in names))
+        made_from |= {name: names for name in assigned(tree) if stem(name) in LIVE and name not in made_from}
+        touched.append(names)
+
+    kept, needed, wanted = list[str](), set[str](), set[str]()
+    for line, tree, names in reversed(list(zip(lines, trees, touched, strict=True))):
+        if kept and not names and (kind := next((each for each in _SURROUNDINGS if each in line), None)):
+            kept += [line] if kind in wanted else []
+            wanted.discard(kind)
+            continue
+        results = assigned(tree)
+        is_idle = bool(results) and all(stem(each) in _QUESTIONS and each not in needed for each in results)
+        if not kept or not names or (names & needed and (keeps_questions or not is_idle)):
+            kept.append(line)
+            needed |= names
+            if not names or not set(map(stem, names)) <= _READINGS:
+                wanted.update(_SURROUNDINGS)
+    return kept[::-1]
+
+
+def without_seeding(lines: list[str]) -> list[str]:
+    """Also inside functions."""
+    parts = (line.split("\n") for line in lines)
+    kept = ([each for each in part if not each.lstrip().startswith("seed_globals(")] for part in parts)
+    return ["\n".join(part) for part in kept if part]

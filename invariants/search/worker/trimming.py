@@ -1,0 +1,115 @@
+"""Leaving out the lines that a finding does not need, and learning what its items are, by running it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from inspect import isfunction
+from typing import Any
+
+from ...drivers.probe.record import Crash, Record
+from ...drivers.probe.setup import Setup
+from ...runtime.generators import seed_globals
+from ...runtime.passes import length_of, n_batches_of, read_rows
+from ...runtime.snapshots import frozen, keep
+from ...scripts.names import stem
+from ...scripts.slicing import LIVE, needed_lines, without_seeding
+from ...scripts.spelling import ANY_ROWS, Items
+from ..messages import Finding
+from ..stopwatch import Stopwatch
+
+SECONDS_TO_TRIM = 2
+SECONDS_A_LINE = 60  # one may hold thousands of passes
+UNSEEDED_TRIES = 10  # without its seeds, a few rows may come out alike by luck
+
+
+def trimmed(finding: Finding, setup: Setup, needs_seeds: bool) -> Finding:
+    """`needs_seeds` is whether a mended sampler may need the global seeds, though the fault does not."""
+    runs_elsewhere = any(name in line for line in finding.lines for name in ("on_ranks(", "in_interpreter("))
+    if finding.kind not in ("violation", "crash") or runs_elsewhere:
+        return finding
+    fewest, listener, watch = needed_lines(finding.lines), _Listener(setup), Stopwatch()
+
+    def outcome(lines: list[str], global_seed: int = 0) -> str | None:
+        seed_globals(10**6 + global_seed)
+        return _outcome(finding, lines, setup, listener)
+
+    # Samplers may share state that no line shows, such as an attribute of their class.
+    choices = [fewest] if finding.varies else [fewest, needed_lines(finding.lines, True), finding.lines]
+    lines, seen = next(((each, seen) for each in choices if (seen := outcome(each))), (fewest, None))
+    if seen and not needs_seeds and (unseeded := without_seeding(lines)) != lines:
+        tries = (each for each in range(UNSEEDED_TRIES) if each < 2 or watch.seconds < SECONDS_TO_TRIM)
+        lines = unseeded if all(outcome(unseeded, each) == seen for each in tries) else lines
+    return replace(finding, lines=lines, items=listener.items())
+
+
+def _outcome(finding: Finding, lines: list[str], setup: Setup, listener: "_Listener") -> str | None:
+    """The error of the last line, and the values that led to it. None unless it is the finding's."""
+    record = Record(names := setup.names | listener.names, setup.journal)
+    record.patience = SECONDS_A_LINE
+    try:
+        for line in lines:
+            record.run(line)
+    except Crash as crash:
+        is_alike = (
+            crash.place == finding.crash_place
+            if finding.kind == "crash"
+            else isinstance(crash.error, AssertionError)
+        )
+        if is_alike and len(crash.lines) == len(lines):
+            values = {name: frozen(names[name]) for name in names if stem(name) and stem(name) not in LIVE}
+            return f"{type(crash.error)} {values}"
+    except BaseException:  # a refusal, or the end of its time
+        pass
+    finally:
+        setup.records.append(record)
+        setup.let_go()
+    return None
+
+
+class _Listener:
+    """Stands in for the calls that read a sampler, and notes what they meet."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self.steps, self.copies, self.lengths = set[type](), set[str](), list[Any]()
+        self.may_restart, self.reprs, self.repr_tells = False, dict[str, Any](), True
+        self.names = {
+            "take": self.take,
+            "length_of": self.noting(length_of),
+            "n_batches_of": self.noting(n_batches_of),
+        }
+
+    def noting(self, length: Callable[..., Any]) -> Callable[..., Any]:
+        def noted(*arguments: Any) -> Any:
+            self.lengths.append(length(*arguments))
+            return self.lengths[-1]
+
+        return noted
+
+    def take(self, items: Iterator[Any], *count: int, read: Any = read_rows, **options: Any) -> Any:
+        kind = type(items)
+        is_own_class = isfunction(getattr(kind, "__iter__", None)) or not hasattr(kind, "__iter__")
+        self.may_restart |= is_own_class and not kind.__module__.startswith("torch.")
+
+        def heard(item: Any) -> Any:
+            if read in (frozen, keep):
+                text, value = repr(item), frozen(item)
+                self.repr_tells &= " at 0x" not in text and self.reprs.setdefault(text, value) == value
+                return read(item)
+            is_list = type(item) is list and set(map(type, item)) <= {int}
+            self.copies.add("{}" if type(item) is int else "list({})" if is_list else ANY_ROWS)
+            self.steps.add(type(step := read(item)))
+            return step
+
+        return self.setup.names["take"](items, *count, read=heard, **options)
+
+    def items(self) -> Items:
+        offers = self.setup.offers
+        # Where workers decide the number of steps, having no length is a usual fix.
+        has_length = None not in self.lengths and not (offers and offers.protocol.reads_data)
+        return Items(
+            "rows" if self.steps == {int} else "batches" if self.steps == {list} else "unknown",
+            min(self.copies) if len(self.copies) == 1 else ANY_ROWS,
+            "repr({})" if self.repr_tells else "pickle.dumps({})",
+            has_length=has_length,
+            may_restart=self.may_restart,
+        )
