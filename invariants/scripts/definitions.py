@@ -46,6 +46,10 @@ def join_group(rank, world_size):
 import {WORKER_MODULE} as worker
 def act_as_worker(number, count):
     worker._worker_info = worker.WorkerInfo(id=number, num_workers=count, seed=number, dataset=None)""",
+    "Afresh": """\
+class Afresh:  # a generator function is called once for each pass
+    def __init__(self, call): self.call = call
+    def __iter__(self): return self.call()""",
     "streamed": """\
 class streamed(torch.utils.data.IterableDataset):
     def __init__(self, source): self.source = source
@@ -133,6 +137,8 @@ def _stand_in(code: ast.AST, has_torch: bool) -> str:
     else:
         lines.append("    def __len__(self): return len(self.data_source)")
         ending = "rows"
+    if not options:
+        return "\n".join([*lines, "    def __iter__(self): return iter(self.data_source)"])
     lines += ["    def __iter__(self):", "        rows = list(self.data_source)"]
     if "seed" in options:
         lines.append("        random.Random(f'{self.seed} {self.epoch + self._passes}').shuffle(rows)")

@@ -98,17 +98,19 @@ def _with_short_message(line: str) -> str:
 
 def _folded(line: str) -> list[str]:
     """Broken inside brackets. Data that would fill the page, such as a pinned state, stays on its line."""
-    breaks, depth = [], 0
+    breaks, depth = dict[int, int](), 0  # each place, with the brackets that are open there
     for token in tokenize.generate_tokens(io.StringIO(line.lstrip()).readline) if line[WIDTH:] else ():
         depth += (token.string in tuple("([{")) - (token.string in tuple(")]}"))
         if depth and token.string == ",":
-            breaks.append(_depth(line) + token.end[1])
+            breaks[_depth(line) + token.end[1]] = depth
         elif depth and token.string in ("for", "if", "and", "or"):
-            breaks.append(_depth(line) + token.start[1])
+            breaks[_depth(line) + token.start[1]] = depth
     parts, start, indent = list[str](), 0, ""
     while len(indent) + len(line) - start > WIDTH:
         if not (fitting := [each for each in breaks if start < each <= start + WIDTH - len(indent)]):
             break
-        parts.append(indent + (line[start : fitting[-1]].strip() if start else line[: fitting[-1]].rstrip()))
-        start, indent = fitting[-1], " " * (_depth(line) + 6)
+        late = [each for each in fitting if each > start + WIDTH // 2] or fitting[-1:]
+        stop = min(reversed(late), key=breaks.__getitem__)
+        parts.append(indent + (line[start:stop].strip() if start else line[:stop].rstrip()))
+        start, indent = stop, " " * (_depth(line) + 6)
     return [*parts, indent + line[start:].lstrip()] if 0 < len(parts) < 6 else [line]

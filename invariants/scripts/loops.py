@@ -75,9 +75,17 @@ def _runs(statements: Block) -> Iterator[tuple[int, list[Block]]]:
                 covered = start + (len(turns) - 1) * size
 
 
+def _leaves_a_pass_open(turn: Block) -> bool:
+    """In a loop the next turn would close it, which matters unless each turn has its own sampler."""
+    names, text = assigned(*turn), ast.unparse(ast.Module(turn, []))
+    passes = [] if "sampler" in map(stem, names) else [each for each in names if stem(each) == "pass"]
+    endings = ("take({})", "take({}, read", "del {}", "{}.close()")
+    return any(all(ending.format(each) not in text for ending in endings) for each in passes)
+
+
 def _is_regular(turns: list[Block]) -> bool:
     """Numbers move by even steps, and a name that changes is one that its own turn assigns."""
-    if any(isinstance(each, ast.FunctionDef | ast.For) for each in turns[0]):
+    if any(isinstance(each, ast.FunctionDef | ast.For) for each in turns[0]) or _leaves_a_pass_open(turns[0]):
         return False
     own = set(zip(*(assigned(*turn) for turn in turns), strict=False))
     return all(

@@ -29,6 +29,7 @@ IMPORTS = {
     "StatefulDataLoader": "from torchdata.stateful_dataloader import StatefulDataLoader",
 }
 _DISCARDED = {"steps", "length", "result", "error", "peak"}  # an open pass must keep its name, to stay open
+_NOTHING = ast.dump(ast.parse("_ = []").body[0])
 
 
 def stem(name: str) -> str:
@@ -87,4 +88,4 @@ def with_plain_names(statements: list[ast.stmt], taken: set[str]) -> list[ast.st
         so_far[start := stem(name)] += 1
         is_free = totals[start] == 1 and start not in taken and not keyword.iskeyword(start)
         plain[name] = start if is_free else f"{start}_{so_far[start]}"
-    return substituted(statements, plain)
+    return [each for each in substituted(statements, plain) if ast.dump(each) != _NOTHING]

@@ -30,7 +30,6 @@ _ONE_LINERS = {
     "series": "pd.Series({0})",
     "chances": "(np.array({0}) / sum({0})).tolist()",
     "sources": "[list(range(stop - size, stop)) for size, stop in zip({0}, np.cumsum({0}))]",
-    "Afresh": "type('Afresh', (), dict(__iter__=staticmethod({0})))()",
 }
 _LENGTHS = {"length_of": "len({0})", "n_batches_of": "{0}.n_batches({1})"}
 _OF_STEPS = {
@@ -49,7 +48,7 @@ _OF_STEPS = {
 
 
 def unguarded(statements: list[ast.stmt]) -> list[ast.stmt]:
-    """A script allows for a refusal once, around all its lines. A pass that is read at once needs no name."""
+    """A script allows for a refusal once, around all its lines. A pass that is read whole needs no name."""
     module = _Unguarding().visit(ast.Module(statements, []))
     for node in ast.walk(module):
         if isinstance(node, ast.Module | ast.FunctionDef | ast.With):
@@ -74,7 +73,7 @@ def _with_passes_inline(statements: list[ast.stmt]) -> list[ast.stmt]:
         match kept[-1:], statement:
             case (
                 [ast.Assign([ast.Name(name)], opening)],
-                ast.Assign(value=ast.Call(ast.Name("take"), [ast.Name(taken), *_] as arguments)),
+                ast.Assign(value=ast.Call(ast.Name("take"), [ast.Name(taken)] as arguments)),
             ) if name == taken and stem(name) == "pass" and name not in used(*statements[at + 1 :]):
                 arguments[0], kept[-1] = opening, statement
             case _:
@@ -110,6 +109,8 @@ class Speller(ast.NodeTransformer):
     def _taking(self, opened: ast.expr, count: ast.expr | None = None, read: ast.expr | None = None) -> str:
         """Never `list(sampler)`, which also asks for its length."""
         most = ast.unparse(count) if count else self.items.most
+        if most == "0":
+            return "[]"
         match opened:
             case ast.Call(ast.Name("iter"), [iterable]):
                 items = ast.unparse(iterable)

@@ -55,7 +55,7 @@ def survey(binding: Binding, settings: Settings, journal: Journal, avoided: set[
     ):
         raise unfilled(binding.subject, blanks)
     if not seen:
-        return trimmed(verdict_on(failures, surveyor.binding), surveyor.runner.setup, needs_seeds=False)
+        return trimmed(verdict_on(failures, surveyor.binding), surveyor.runner.setup)
     seen.sort(key=lambda each: not each.items)
     offers, built = seen[0].offers, seen[0].built
     if offers.protocol.no_passes and not binding.wraps:

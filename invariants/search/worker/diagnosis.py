@@ -94,7 +94,6 @@ class Diagnoser:
     def _with_short_lines(self, finding: Finding, recipe: Recipe) -> Finding:
         invariant, setup = INVARIANTS[finding.found_by], self.runner.setup
         case = Case(finding.config, self.space.binding)
-        needs_seeds = not invariant.search.shared and case.seeding != "own"
         # Without torchdata a script has no loader that keeps states, so it shows what one worker does.
         lacks_loader = any("SimulatedStatefulLoader" in each for each in finding.lines)
         try:
@@ -105,7 +104,7 @@ class Diagnoser:
                 if (alone := runner.attempt(invariant, case, recipe).finding) and alone.key == finding.key:
                     finding = replace(finding, lines=alone.lines)
                     break
-            return trimmed(finding, setup, needs_seeds)
+            return trimmed(finding, setup)
         finally:
             if lacks_loader:
                 set_worker_info(None)

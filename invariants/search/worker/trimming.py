@@ -21,8 +21,7 @@ SECONDS_A_LINE = 60  # one may hold thousands of passes
 UNSEEDED_TRIES = 10  # without its seeds, a few rows may come out alike by luck
 
 
-def trimmed(finding: Finding, setup: Setup, needs_seeds: bool) -> Finding:
-    """`needs_seeds` is whether a mended sampler may need the global seeds, though the fault does not."""
+def trimmed(finding: Finding, setup: Setup) -> Finding:
     runs_elsewhere = any(name in line for line in finding.lines for name in ("on_ranks(", "in_interpreter("))
     if finding.kind not in ("violation", "crash") or runs_elsewhere:
         return finding
@@ -35,7 +34,7 @@ def trimmed(finding: Finding, setup: Setup, needs_seeds: bool) -> Finding:
     # Samplers may share state that no line shows, such as an attribute of their class.
     choices = [fewest] if finding.varies else [fewest, needed_lines(finding.lines, True), finding.lines]
     lines, seen = next(((each, seen) for each in choices if (seen := outcome(each))), (fewest, None))
-    if seen and not needs_seeds and (unseeded := without_seeding(lines)) != lines:
+    if seen and (unseeded := without_seeding(lines)) != lines:
         tries = (each for each in range(UNSEEDED_TRIES) if each < 2 or watch.seconds < SECONDS_TO_TRIM)
         lines = unseeded if all(outcome(unseeded, each) == seen for each in tries) else lines
     return replace(finding, lines=lines, items=listener.items())
