@@ -92,7 +92,7 @@ def test_a_script_that_is_squeezed_and_folded_does_the_same():
         "chances([1, 3])",
         "sources([2, 1, 3])",
         "[list(each := categorical([2, 0, 2])), list(each.categories)]",
-        "[len(each := StandIn(7, seed=3)), take(iter(each)), take(iter(each)), each.set_epoch(1), take(iter(each))]",
+        "[len(it := StandIn(7, seed=3)), take(iter(it)), take(iter(it)), it.set_epoch(1), take(iter(it))]",
         "[take(iter(StandIn(7, batch_size=2, drop_last=each))) for each in (False, True)]",
         "[(each := StandInTable(label=[4, 5]))['label'], each[1], len(each)]",
         "[each := StandInRows([1, 2], labels=[0, 1]), each.labels]",
