@@ -1,17 +1,39 @@
+import compileall
+import gc
 import os
 import signal
 import subprocess
 import sys
 import textwrap
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from table import table
+from warm import run_warm
+
+ROOT = Path(__file__).parents[1]
+LONGEST = ("installed", "field")  # folders whose tests take a minute or more
 
 
 def pytest_addoption(parser):
     parser.addoption("--seeds", type=int, default=1, help="seeds for planted faults, twins and the reference")
     parser.addoption("--all-releases", action="store_true", help="check the heavy real libraries too")
+
+
+def pytest_configure():
+    # Under PYTHONDONTWRITEBYTECODE, each new interpreter would compile these again.
+    for folder in ("invariants", "reference", "tests/planted"):
+        compileall.compile_dir(ROOT / folder, quiet=1)
+
+
+def pytest_collection_modifyitems(items):
+    """The longest start first, so that none is left to end alone."""
+    items.sort(key=lambda item: item.path.parent.name not in LONGEST)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # measuring memory collects garbage, and would walk all of torch each time
 
 
 def pytest_generate_tests(metafunc):
@@ -30,6 +52,7 @@ class Project:
     def __init__(self, folder):
         self.folder = folder
         self.variables = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
+        self.imported = ()  # heavy modules that `python` need not import again
 
     def write(self, name, text):
         path = self.folder / name
@@ -38,6 +61,8 @@ class Project:
         return path
 
     def python(self, *arguments, **variables):
+        if self.imported:
+            return run_warm(sys.executable, self.imported, arguments, self.folder, self.variables | variables)
         command = [sys.executable, *map(str, arguments)]
         return subprocess.run(
             command, cwd=self.folder, env=self.variables | variables, capture_output=True, text=True
@@ -69,6 +94,22 @@ def project(tmp_path, monkeypatch):
     for name in sys.modules.keys() - before:
         if (vars(sys.modules[name]).get("__file__") or "").startswith(str(folder)):
             del sys.modules[name]
+
+
+@pytest.fixture
+def few_cases(monkeypatch):
+    """Checks in this process try fewer small cases, and none larger than an ordinary run's.
+
+    It is for tests of what is done with a verdict. Those of what the search finds or lets pass go without.
+    """
+    from samplercheck.invariants.search.worker import search, tasks
+
+    def shortened(trials, group, plan):
+        plan = replace(plan, small=min(plan.small, 100), generated=min(plan.generated, 10))
+        search.search(trials, group, plan)
+
+    monkeypatch.setattr(tasks, "search", shortened)
+    monkeypatch.setattr(search, "_climb", lambda *_: None)
 
 
 @pytest.fixture

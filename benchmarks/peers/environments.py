@@ -19,7 +19,8 @@ def python_with(library: str) -> Path:
     if not stamp.exists() or stamp.read_text() != wanted:
         print(f"Installing {RELEASES[library]} in {folder.name}", flush=True)
         base = _python_3_12() if library == ANNBATCH else sys.executable
-        install = [str(python), "-m", "pip", "install", "--quiet", "--editable", str(ROOT), RELEASES[library]]
+        pip = [str(python), "-m", "pip", "install", "--quiet", "--no-compile"]  # few modules are imported
+        install = [*pip, "--editable", str(ROOT), RELEASES[library]]
         if any(subprocess.run(step).returncode for step in ([base, "-m", "venv", str(folder)], install)):
             raise CannotMeasure(f"could not install {RELEASES[library]} in {folder}")
         stamp.write_text(wanted)

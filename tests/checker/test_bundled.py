@@ -3,22 +3,30 @@
 import pytest
 from outcomes import failed, results
 
+from samplercheck import reference
 from samplercheck.invariants import run
 from samplercheck.invariants.subjects import bundled
 from samplercheck.invariants.subjects.declaration import declared
 
 SUBJECTS = {name: value for name, value in vars(bundled).items() if declared(value)}
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("project")]
+NO_SUBJECTS = {"DistributedSampler"}  # it is a subject once for each sampler that it wraps
+pytestmark = pytest.mark.usefixtures("project")
 
 
+def test_every_sampler_of_the_reference_is_a_subject_that_is_strict_and_has_no_known_finding():
+    assert all(each.promises.strict and not each.promises.known for each in SUBJECTS.values())
+    assert set(reference.__all__) - SUBJECTS.keys() == NO_SUBJECTS
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SUBJECTS)
-def test_it_is_strict_and_passes(name, seed):
-    promises = SUBJECTS[name].promises
-    assert (promises.strict, promises.known) == (True, {})
-    if seed:
-        assert not failed(run(SUBJECTS[name], seed=seed))
+def test_it_passes_with_other_seeds(name, seed):
+    if not seed:
+        pytest.skip("it runs with --seeds")
+    assert not failed(report := run(SUBJECTS[name], seed=seed)), report
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "only"),
     [

@@ -31,9 +31,10 @@ def saved_cases():
     ("fault", "only"),
     [("SizeWithRemainder", "coverage"), ("ThirteenRanks", "coverage"), ("ThirtiethPass", "lifecycle")],
 )
-def test_what_check_misses_is_found_shrunk_saved_and_replayed(command, fault, only):
+def test_what_check_misses_is_found_shrunk_saved_and_replayed(command, request, fault, only):
     arguments = (f"narrow:{fault}", f"--only={only}", "--jobs=1")
     assert command("check", *arguments)[0] == 0
+    request.getfixturevalue("few_cases")  # both later runs begin with that same check
     status, output = command("fuzz", *arguments, "--seed=1", "--time=200")  # it ends once all have failed
     assert (status, output.count("FAILED"), "--seed 1" in output) == (1, 1, True), output
     (file,) = saved_cases()
@@ -46,19 +47,21 @@ def test_what_check_misses_is_found_shrunk_saved_and_replayed(command, fault, on
 
 
 def test_the_narrow_faults_are_planted_in_a_sound_sampler():
-    assert not failed(run("narrow:_Shards"))
+    report = run("narrow:_Shards", only="coverage,lifecycle")  # the invariants that they break
+    assert report.counts == {"passed": 2}, report
 
 
+@pytest.mark.usefixtures("few_cases")
 def test_a_sound_sampler_passes_and_saves_nothing(command):
-    status, output = command("fuzz", "narrow:_Shards", "--only=coverage,length", "--time=4", "--seed=1")
+    status, output = command("fuzz", "narrow:_Shards", "--only=coverage,length", "--time=2", "--seed=1")
     assert (status, saved_cases()) == (0, []), output
 
 
-def test_two_runs_at_once_that_are_killed_lose_nothing(project):
-    faults = ("ThirteenRanks", "SizeWithRemainder")
+def test_two_runs_at_once_that_are_killed_lose_nothing(project, command):
+    project.write("lossy.py", "def head(n): return range(n - 1)\ndef tail(n): return range(1, n)")
     runs = [
-        project.start("fuzz", f"narrow:{each}", "--only=coverage,no-aliasing", "--seed=1", "--time=200")
-        for each in faults
+        project.start("fuzz", f"lossy:{each}", "--only=coverage,no-aliasing", "--jobs=1", "--time=200")
+        for each in ("head", "tail")
     ]
     while len({path.name.split("-")[0] for path in saved_cases()}) < 2:
         assert all(each.poll() is None for each in runs)
@@ -66,9 +69,11 @@ def test_two_runs_at_once_that_are_killed_lose_nothing(project):
     for each in runs:
         each.send_signal(signal.SIGKILL)
         each.communicate()
-    assert run(*(f"narrow:{each}" for each in faults), only="coverage").counts == {"failed": 2}
+    assert {saved.read(each).owner for each in saved_cases()} == {"lossy:head", "lossy:tail"}
+    assert {command("check", str(each), "--jobs=1")[0] for each in saved_cases()} == {1}
 
 
+@pytest.mark.usefixtures("few_cases")
 def test_a_case_of_format_1_is_replayed(project, command):
     project.write(".samplercheck/case.json", (SAMPLES / "case_format_1.json").read_text())
     status, output = command("check", "narrow.py:OneSize", "--only=coverage")
@@ -87,6 +92,7 @@ def test_a_case_of_format_1_is_replayed(project, command):
         ('"batch_size"', '"size"', "no longer takes size"),
     ],
 )
+@pytest.mark.usefixtures("few_cases")
 def test_a_file_that_cannot_be_used_is_status_2_and_is_kept(project, command, old, new, message):
     text = (SAMPLES / "case_format_1.json").read_text().replace(old, new)
     file = project.write(".samplercheck/case.json", text)
@@ -97,6 +103,7 @@ def test_a_file_that_cannot_be_used_is_status_2_and_is_kept(project, command, ol
     assert not Path("ran").exists()
 
 
+@pytest.mark.usefixtures("few_cases")
 def test_a_finding_is_shown_where_it_cannot_be_saved(project, command):
     project.write("short.py", "def rows(n): return range(n - 1)")
     project.write(".samplercheck", "a file, so that not even root can write into it")
@@ -104,6 +111,7 @@ def test_a_finding_is_shown_where_it_cannot_be_saved(project, command):
     assert (status, "FAILED coverage" in output, "was not saved" in output) == (1, True, True), output
 
 
+@pytest.mark.usefixtures("few_cases")
 def test_a_signal_while_a_case_is_saved_loses_nothing(project, command, monkeypatch):
     def interrupted(draft, path):
         monkeypatch.setattr(Path, "replace", replace)

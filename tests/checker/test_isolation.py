@@ -128,6 +128,7 @@ REAL_RANK_1 = "dist.get_backend() == 'gloo' and self.rank == 1"
 )
 def test_real_ranks(project, line, status, message):
     project.write("ranked.py", RANKED.format(line))
+    project.imported = ("torch",)
     done = project.samplercheck("check", "ranked", "--processes", "--only=completes,coverage", "--timeout=3")
     assert (done.returncode, message in done.stdout) == (status, True), done.stdout + done.stderr
     assert not left_behind(project)

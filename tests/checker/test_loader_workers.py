@@ -64,6 +64,7 @@ def write_loader(project, misdeed, context="fork", sharing="file_descriptor", si
     ledger = str(project.folder / "ledger")
     text = LOADER.format(misdeed=misdeed, context=context, sharing=sharing, sizes=sizes, ledger=ledger)
     project.write("train.py", text)
+    project.imported = ("torch",)
 
 
 def shared_memory_left(project):

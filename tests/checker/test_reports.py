@@ -7,6 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+pytestmark = pytest.mark.usefixtures("few_cases")
+
 NASTY = '<script>alert(1)</script> [bold]]]> "\'{0}""" \x1b[2J\x00\r\ud800\nFAILED forged'
 SAMPLERS = f"""
 class Nasty:

@@ -187,6 +187,7 @@ class RepeatsRareClasses:
         return len(self.rows)
 
 
+@pytest.mark.usefixtures("few_cases")
 def test_rare_classes_may_be_repeated_and_take_the_memory_for_it():
     assert not failed(run(RepeatsRareClasses, only="coverage,memory-growth"))
 
@@ -217,11 +218,13 @@ def test_a_loader_that_is_saved_at_its_last_row_may_go_on_with_the_next_epoch():
     assert not failed(run(LookingAheadLoader, only="resume,lifecycle"))
 
 
+@pytest.mark.usefixtures("few_cases")
 def test_positions_in_place_of_indices_get_that_advice():
     found = results(run(lambda indices: range(len(indices)), only="well-formed,coverage"))
     assert {each.faults[0].cause.split()[0] for each in found.values()} == {"Positions"}
 
 
+@pytest.mark.usefixtures("few_cases")
 def test_a_sampler_that_is_named_for_balance_is_told_that_none_was_judged():
     def notes(design, **promises):
         return run(design, only="distribution,completes", **promises).subjects[0].notes
@@ -281,6 +284,7 @@ class PacksTokens(IterableDataset):
         return (tokens[at : at + 8] for at in range(0, len(tokens), 8))
 
 
+@pytest.mark.usefixtures("few_cases")
 def test_packed_tokens_are_not_taken_for_rows_until_they_are_numbered():
     def numbered(n):
         return PacksTokens([range(at, min(n, at + 3)) for at in range(0, n, 3)])

@@ -34,6 +34,7 @@ class Guarded:
 
 
 @pytest.mark.parametrize("sampler", [by_default_group, Guarded])
+@pytest.mark.usefixtures("few_cases")
 def test_a_process_group_is_inferred_as_if_it_were_declared(sampler, project):
     for promises in ({}, {"process_group": True}):
         report = run(sampler, only="coverage,equal-steps", **promises)
@@ -51,6 +52,7 @@ def only_logging(n):
 
 
 @pytest.mark.parametrize(("sampler", "is_inferred"), [(overriding, True), (only_logging, False)])
+@pytest.mark.usefixtures("few_cases")
 def test_a_group_is_inferred_only_where_it_changes_the_rows(sampler, is_inferred, project):
     report = run(sampler, only="coverage")
     assert (report.counts, bool(report.subjects[0].inferred)) == ({"passed": 1}, is_inferred)

@@ -50,6 +50,7 @@ def assert_prints(done, status, shown):
 )
 def test_a_command_prints_what_is_shown(project, name, arguments, status, shown):
     write_files(project, text_of(name))
+    project.imported = ("torch",) if name == "streams" else ()
     assert_prints(project.samplercheck(*arguments, "--jobs=1"), status, shown)
 
 

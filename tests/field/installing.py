@@ -1,13 +1,13 @@
 """A Python with pinned releases on its path, for the tests."""
 
 import os
-import subprocess
 import sys
 
 import pytest
 from cache import ROOT, Pin, installed
 from pipelines import PIPELINES
 from releases import RELEASES
+from warm import run_warm
 
 from benchmarks.peers.environments import python_with
 from benchmarks.running import CannotMeasure
@@ -16,17 +16,21 @@ __all__ = ["ROOT", "python_for"]
 
 PINS = {each.requirement: Pin(each.requirement, each.imports, each.slimmed) for each in RELEASES}
 PINS |= {each.requirement: each for each in PIPELINES}
+# What the releases import in any case. No pin replaces one of these.
+UNDER_ANNBATCH = ("anndata", "zarr", "scipy.stats")
+UNDER_OTHERS = ("torch",)
 
 
 def python_for(*requirements):
     """A function that runs a Python which has these releases. Where they share a package, the first wins."""
     libraries = {each.partition("==")[0]: PINS[each] for each in requirements}
     python = _with_annbatch() if "annbatch" in libraries else sys.executable
+    imported = UNDER_ANNBATCH if "annbatch" in libraries else UNDER_OTHERS
     folders = [str(installed(pin, python)) for library, pin in libraries.items() if library != "torch"]
 
     def run(*arguments):
-        variables = os.environ | {"PYTHONPATH": os.pathsep.join(folders)}
-        return subprocess.run([python, *map(str, arguments)], env=variables, capture_output=True, text=True)
+        variables = os.environ | {"PYTHONPATH": os.pathsep.join(folders), "PYTHONDONTWRITEBYTECODE": ""}
+        return run_warm(python, imported, arguments, os.getcwd(), variables)
 
     return run
 

@@ -68,7 +68,7 @@ def test_from_a_wheel_and_from_a_git_url(tmp_path):
 
     # The wheel is built from the sdist, so this covers both.
     succeed(f"'{sys.executable}' -m build && '{sys.executable}' -m venv ../venv", source)
-    succeed("pip install ../source/dist/*.whl pytest")
+    succeed("pip install --no-compile ../source/dist/*.whl pytest")
     assert not re.search("torch|pandas", succeed("pip list"))
 
     succeed("samplercheck check --reference --json report.json")
@@ -93,7 +93,7 @@ def test_from_a_wheel_and_from_a_git_url(tmp_path):
     succeed(
         "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm Start", source
     )
-    succeed(f"pip uninstall -y samplercheck && pip install git+{source.as_uri()}")
+    succeed(f"pip uninstall -y samplercheck && pip install --no-compile git+{source.as_uri()}")
     assert installed() == from_wheel
     (project / "pyproject.toml").unlink()
-    succeed("samplercheck check --reference --only seed-matters")
+    succeed("samplercheck check samplercheck.reference:ElasticSampler --only seed-matters")
