@@ -78,7 +78,7 @@ def test_the_projects_targets_are_the_default_and_get_names_of_their_own(reposit
 @pytest.mark.parametrize(
     ("file", "source", "message"),
     [
-        ("mylib.py", "def make(n, mystery): return range(n)", "mystery"),
+        ("mylib.py", "def make(n, mystery): return range(n + 0 * mystery[0])", "mystery"),
         ("mylib.py", "def make(n): raise KeyError('why')", "KeyError: 'why'"),
         ("my-lib.py", "def make(n): return range(n)", "a suite cannot import my-lib.py"),
     ],

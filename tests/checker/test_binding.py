@@ -214,14 +214,14 @@ def test_a_world_size_with_no_rank_is_named():
 
 class Picky(Shuffled):
     def __init__(self, n, seed):
-        if n > 2000:
-            raise RuntimeError(f"{n} rows are too many")
+        if n % 2:
+            raise RuntimeError(f"{n} rows do not make pairs")
         super().__init__(n, seed)
 
 
 def test_refusals_are_counted_by_reason():
     (report,) = run(Picky, only="coverage").subjects
-    assert list(report.refusals) == ["RuntimeError: N rows are too many"]
+    assert list(report.refusals) == ["RuntimeError: N rows do not make pairs"]
 
 
 def test_a_class_that_cannot_be_built_is_told_so():

@@ -45,8 +45,8 @@ def library(project):
 
 @pytest.mark.slow
 def test_every_report_gives_the_severity_and_the_worst_comes_first(project, command):
-    files = ("--json=r.json", "--junit=r.xml", "--html=r.html")
-    status, output = command("check", "lib", "--only=length,coverage", "--jobs=1", "--fail-on=fault", *files)
+    flags = ("--json=r.json", "--junit=r.xml", "--html=r.html", "-v")
+    status, output = command("check", "lib", "--only=length,coverage", "--jobs=1", "--fail-on=fault", *flags)
     titles = [line for line in output.splitlines() if line.startswith(("FAILED", "EDGE"))]
     assert (status, titles) == (1, ["FAILED coverage  lib:Halves", "EDGE length  lib:AtOneRow"])
 

@@ -31,7 +31,7 @@ class Long(InOrder):
 
 class _Bucketed(InOrder):
     def __init__(self, n, boundaries):
-        super().__init__(n)
+        super().__init__(n + 0 * boundaries[0])
 
 class _Refusing(InOrder):
     def __init__(self, n):
