@@ -12,7 +12,7 @@ from ..cases.space import Space
 from ..errors import CannotCheck, unknown
 from ..roles.role import OMITTED
 from ..subjects.binding import Binding
-from ..subjects.naming import NAMES, REQUIRED
+from ..subjects.naming import REQUIRED, role_of_object
 
 LAYOUTS = ("sorted", "runs", "scattered")
 CHUNK = 256
@@ -76,7 +76,7 @@ def by_key(binding: Binding, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """`arguments` under the keys that a case uses. The size stays the workload's to choose."""
     bound = {each.name: each for level in reversed(binding.levels) for each in level.parameters}
     for each in bound.values():
-        role = each.role or NAMES.get(each.name, [None])[0]
+        role = each.role or role_of_object(each.name)
         sets_size = role and role.gives_size
         if sets_size and (each.name in arguments or each.options is not None):
             where = "arguments" if each.name in arguments else "params"

@@ -17,7 +17,7 @@ from .configs import Owners, flattened
 from .declaration import Subject, as_subject, factory_name, public_module
 from .guesses import BLIND, guesses
 from .learned import Learned
-from .naming import NAMES, REQUIRED, half_of_ranks, read_from_dataset, roles_of
+from .naming import NAMES, REQUIRED, half_of_ranks, read_from_dataset, role_of_object, roles_of
 from .observed import Kind, Observed
 from .promises import Promises
 from .signature import parameters_of
@@ -96,13 +96,9 @@ class Binding:
     @cached_property
     def keys(self) -> dict[str, str]:
         """The key that a role, or a parameter which is given its value, is found under."""
-        unused = {name: role.key for name, (role, form) in NAMES.items() if form.is_value}
-        unused = {
-            name: key for name, key in unused.items() if all(each.name != name for each in self.unexplained)
-        }
         filled = [(each, each.key) for each in reversed(self.everywhere) if each.role and each.key]
         by_name = {each.name: key for each, key in filled if each.form.is_value}
-        return unused | by_name | {each.role.key: key for each, key in filled if each.role}
+        return by_name | {each.role.key: key for each, key in filled if each.role}
 
     @cached_property
     def roles(self) -> frozenset[str]:
@@ -132,7 +128,7 @@ class Binding:
     @cached_property
     def fixing_the_size(self) -> list[str]:
         """What `params` gives that decides the number of rows."""
-        roles = {key: self.by_key[key][0].role or NAMES.get(key, [None])[0] for key in sorted(self.fixed)}
+        roles = {key: self.by_key[key][0].role or role_of_object(key) for key in sorted(self.fixed)}
         return [key for key, role in roles.items() if role and (role.per_row or role.key in ("n", "sizes"))]
 
     @cached_property

@@ -63,6 +63,12 @@ def read_from_dataset(learned: Learned) -> set[str]:
     return {each[0] for each in offers if each}
 
 
+def role_of_object(name: str) -> Role | None:
+    """What an object under `params`, such as a real dataset, stands in for."""
+    role, form = NAMES.get(name, (None, AS_IS))
+    return None if form.is_value or _is_vague(name) or role is SIZES else role
+
+
 def half_of_ranks(name: str) -> Form | None:
     role, form = NAMES.get(name.lower(), (None, None))
     return form if role is WORLD_SIZE else None

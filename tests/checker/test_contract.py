@@ -84,6 +84,10 @@ def repeated_in_training(n, zork=2, train=False):
     return list(range(n)) * (zork if train else 1)
 
 
+def capped_in_batches(n, batch_size, zork=True, blip=48):
+    return tail_kept(min(n, blip), batch_size, not zork)
+
+
 def with_unread_labels(n, labels=None):
     return list(range(1, n))
 
@@ -116,6 +120,7 @@ def hanging_on_other_values(n, zork=4):
         (filtered, None),
         (filtered_and_lossy, "coverage"),
         (tail_kept, None),
+        (capped_in_batches, None),
         (repeated_in_training, None),
         (with_unread_labels, "coverage"),
         (looping, None),

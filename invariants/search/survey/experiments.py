@@ -88,10 +88,10 @@ def with_seeds(surveyor: Surveyor) -> Surveyor:
 
 def with_effects(surveyor: Surveyor) -> Surveyor:
     """Twice for those that stay unclear, since one parameter can hide what another does."""
-    for unclear in (None, Kind.OTHER):
+    for unclear in ([None], [Kind.OTHER, Kind.INERT]):
         before = surveyor.binding
         for each in before.unexplained:
-            if surveyor.binding.kind_of(each) is unclear and isinstance(_usual_value(each), int | float):
+            if surveyor.binding.kind_of(each) in unclear and isinstance(_usual_value(each), int | float):
                 effect = _isolated(surveyor, partial(_effect_of, each)) or Effect(Kind.OTHER)
                 surveyor = _with_effect(surveyor, each, effect)
         if not any(each.neutral or each.coverage for each in surveyor.binding.observed.effects.values()):
