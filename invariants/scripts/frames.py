@@ -24,7 +24,8 @@ def _stored(node: ast.AST) -> set[str]:
 def _variables(statements: list[ast.stmt]) -> set[str]:
     """What they assign, outside functions and comprehensions."""
     outer = (node for each in statements if type(each) is not ast.FunctionDef for node in ast.walk(each))
-    return {name for each in outer if isinstance(each, ast.Assign) for name in _stored(each.targets[0])}
+    values = (each for each in outer if isinstance(each, ast.Assign) and type(each.value) is not ast.Lambda)
+    return {name for each in values for name in _stored(each.targets[0])}
 
 
 def stands_alone(statement: ast.stmt, statements: list[ast.stmt]) -> bool:

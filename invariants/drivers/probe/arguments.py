@@ -1,5 +1,7 @@
 """Writing the call that builds a subject for one case."""
 
+import linecache
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -174,3 +176,27 @@ def _dataset(record: Record, case: Case, options: Options, call: Call) -> str:
         return rows
     offered = (f", {name}={each[1].format(**held)}" for name in learned.attributes if (each := offer(name)))
     return f"StandInRows({rows}{''.join(offered)})"
+
+
+def case_source(case: Case, reader: object) -> str:
+    """The case, for a user's function. It has the subject's own values, and others that its file names."""
+    binding, given = case.binding, case.config.given
+    names = {each.name for level in binding.levels for each in level.parameters if not each.key}
+    words = _words_in(getattr(getattr(reader, "__code__", None), "co_filename", ""))
+    names |= given.keys() | {
+        each for each in binding.keys if each in (words or ROLES) or each in binding.roles
+    }
+    parts = []
+    for name in sorted(names):
+        key = name if name in given else binding.keys.get(name, name)
+        if text := source(given[key]) if key in given else default_source(binding, name, getattr(case, name)):
+            parts.append(f"{name}={text}")
+    if binding.names("classes") and "labels" in given:
+        parts.append(f"classes=categorical({source(given['labels'])})")
+    return f"SimpleNamespace({', '.join(parts)})"
+
+
+@lru_cache(maxsize=8)
+def _words_in(file: str) -> frozenset[str]:
+    """Those that stand as an attribute or as a string."""
+    return frozenset(re.findall(r"""[.'"](\w+)""", "".join(linecache.getlines(file))))

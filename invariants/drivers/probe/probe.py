@@ -12,8 +12,7 @@ from ...cases.case import Case
 from ...roles.values import Choice, Formula, Loaded, is_long, source
 from ...runtime.generators import seed_globals
 from ...runtime.passes import show
-from ...subjects.defaults import default_source
-from .arguments import Call, Options, excused, write_call, write_inner
+from .arguments import Call, Options, case_source, excused, write_call, write_inner
 from .handles import Sampler
 from .namespace import is_in_namespace
 from .protocols import Offers, offers_of
@@ -178,7 +177,11 @@ class Probe:
 
     def term(self, function: Callable[..., Seen], /, *arguments: Any, **named: Any) -> Value[Seen]:
         """The expression that calls a plain function. Nothing runs until it is used."""
-        parts = [*map(self.written, arguments), *(f"{k}={self.written(v)}" for k, v in named.items())]
+
+        def written(argument: Any) -> str:
+            return case_source(self.case, function) if argument is self.case else self.written(argument)
+
+        parts = [*map(written, arguments), *(f"{key}={written(each)}" for key, each in named.items())]
         return Value(f"{self.name_of(function)}({', '.join(parts)})", self.record)
 
     def call(self, function: Callable[..., Seen], /, *arguments: Any, **named: Any) -> Value[Seen]:
@@ -210,8 +213,6 @@ class Probe:
         return self.record.named[function]
 
     def written(self, argument: Any) -> str:
-        if argument is self.case:
-            return _case_source(self.case)
         if callable(argument) and inspect.isroutine(argument):
             return str(self.name_of(argument))
         for key, each in self.case.config.given.items() if is_long(argument) else ():
@@ -254,27 +255,10 @@ class Probe:
         raise Violation(message, lines, self.case, evidence or Evidence())
 
     def _filled(self, message: str, shown: tuple[Any, ...]) -> str:
-        values = [show(self.record.evaluate(self.written(each))) for each in shown]
+        values = [
+            show(each if each is self.case else self.record.evaluate(self.written(each))) for each in shown
+        ]
         return message.format(*values) if shown else message
-
-
-def _case_source(case: Case) -> str:
-    given = case.config.given
-    names = case.binding.keys.keys() | given.keys()
-    names |= {each.name for level in case.binding.levels for each in level.parameters if not each.key}
-    values = {
-        name: given.get(case.binding.keys.get(name, name), getattr(case, name)) for name in sorted(names)
-    }
-    texts = {
-        name: source(value)
-        if case.binding.keys.get(name, name) in given or name in given
-        else default_source(case.binding, name, value)
-        for name, value in values.items()
-    }
-    parts = [f"{name}={text}" for name, text in texts.items() if text]
-    if case.binding.names("classes") and "labels" in given:
-        parts.append(f"classes=categorical({source(given['labels'])})")
-    return f"SimpleNamespace({', '.join(parts)})"
 
 
 def once_a_case(look: Callable[Concatenate[Probe, More], Seen]) -> Callable[Concatenate[Probe, More], Seen]:

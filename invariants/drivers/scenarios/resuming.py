@@ -217,7 +217,8 @@ def _saved_and_resumed(probe: Probe, rest: Steps, resumed: Steps, epoch: int = 0
 
 
 def _expect_alike(probe: Probe, steps: Steps, rest: Steps, where: str, **evidence: Any) -> None:
-    _saved_and_resumed(probe, rest, steps).expect(judge_resume, f"{where}, ", **evidence)
+    if steps.value != rest.value:  # there are thousands of restarts, and equal passes need no trace
+        _saved_and_resumed(probe, rest, steps).expect(judge_resume, f"{where}, ", **evidence)
 
 
 def _expect_state_kept(checkpoint: Checkpoint) -> None:

@@ -7,6 +7,7 @@ from ...contract.settling import contract_of
 from ...judges.verdicts import Judge, Violation
 from ...roles.values import source
 from ...trace.model import Trace
+from ..probe.arguments import case_source
 from ..probe.handles import Steps
 from ..probe.probe import Probe
 from ..probe.value import Value
@@ -124,7 +125,9 @@ def _coverage(probe: Probe, case: Case, rows: Value[Any], violation: Violation, 
 
 def _composition(probe: Probe, case: Case, clause: str, batches: Value[Any]) -> str:
     if clause == "promise":
-        return f"all({probe.promised('batches')}(batch, {probe.written(case)}) for batch in {batches})"
+        given = probe.show("case", case_source(case, probe.promises.batches))
+        broken = f"[batch for batch in {batches} if not {probe.promised('batches')}(batch, {given})]"
+        return f"{probe.show('broken', broken)} == []"
     if clause == "budget":
         lengths: Value[Any] = probe.show("lengths", probe.written(case.lengths))
         total = f"sum({lengths}[row] for row in batch)"
