@@ -38,8 +38,10 @@ def script(name: str, binding: Binding, finding: Finding, settings: Settings, ma
     is_asserted = finding.kind == "violation" or (
         finding.kind == "runaway" and frames.assert_an_end(statements, max_items, finding.message)
     )
-    statements = with_loops(statements, case.world_size, used(*statements))
-    speller = Speller(_items(finding, recorded, max_items), binding.learned.variables)
+    statements = with_loops(statements, used(*statements))
+    speller = Speller(
+        _items(finding, recorded, max_items + 1 if is_asserted else None), binding.learned.variables
+    )
     statements = with_plain_names([speller.visit(each) for each in statements], frames.NAMES)
     functions = [each for each in statements if frames.stands_alone(each, statements)]
     statements = [each for each in statements if each not in functions]
@@ -68,7 +70,8 @@ def _own_names(code: ast.Module) -> set[str]:
     return {*imported, *assigned(code)} - {"os", "sys"}
 
 
-def _items(finding: Finding, recorded: str, max_items: int) -> Items:
+def _items(finding: Finding, recorded: str, most: int | None) -> Items:
+    """`most` is where a pass that never ends is cut off."""
     items = finding.items or Items()
     if "read_request" in recorded or "in_workers(" in recorded:
         items = replace(items, steps="requests")
@@ -77,7 +80,6 @@ def _items(finding: Finding, recorded: str, max_items: int) -> Items:
     if finding.kind == "violation":
         return items
     asks_for_length = re.search(r"(length_of|n_batches_of)\(.*$", recorded) and "def " not in recorded
-    most = max_items + 1 if finding.kind == "runaway" else None
     return replace(items, is_read=False, has_length=items.has_length or bool(asks_for_length), most=most)
 
 

@@ -81,9 +81,13 @@ def _joined(lines: list[str], at: int) -> str | None:
 
 
 def _folded_lines(lines: list[str]) -> list[str]:
-    return [
-        part for line in lines for part in (_folded(_with_short_message(line)) if line[WIDTH:] else [line])
-    ]
+    folded = []
+    for line in lines:
+        try:
+            folded += _folded(_with_short_message(line)) if line[WIDTH:] else [line]
+        except (SyntaxError, tokenize.TokenError):  # it is a part of a docstring
+            folded.append(line)
+    return folded
 
 
 def _with_short_message(line: str) -> str:

@@ -11,29 +11,26 @@ Block = list[ast.stmt]
 LONGEST_TURN = 40  # statements
 
 
-def with_loops(statements: Block, world_size: int, taken: set[str]) -> Block:
+def with_loops(statements: Block, taken: set[str]) -> Block:
     """`taken` holds the names that a loop's variable may not have."""
     for each in statements:
         if isinstance(each, ast.FunctionDef):
-            each.body = with_loops(each.body, world_size, taken | {one.arg for one in each.args.args})
-    runs = (each for each in _runs(statements) if len(each[1]) > 2 or _is_of_ranks(each[1], world_size))
+            each.body = with_loops(each.body, taken | {one.arg for one in each.args.args})
+    runs = (each for each in _runs(statements) if len(each[1]) > 2 or _is_of_ranks(each[1]))
     start, turns = max(runs, key=lambda each: (len(each[1]) - 1) * len(each[1][0]), default=(0, []))
     if not turns:
         return statements
-    names = ["rank"] if _is_of_ranks(turns, world_size) else []
+    names = ["rank"] if _is_of_ranks(turns) else []
     names += ["epoch"] if "set_epoch" in ast.unparse(ast.Module(turns[0], [])) else []
     variable = next(each for each in (*names, "turn", "turn_") if each not in taken)
     loop, rest = _loop(turns, variable, statements[start + len(turns) * len(turns[0]) :])
-    return [*with_loops([*statements[:start], *loop, *rest], world_size, taken)]
+    return [*with_loops([*statements[:start], *loop, *rest], taken)]
 
 
-def _is_of_ranks(turns: list[Block], world_size: int) -> bool:
-    """Each turn builds one sampler, and some number in it counts from 0."""
-    return (
-        len(turns) == world_size
-        and list(map(stem, assigned(*turns[0]))).count("sampler") == 1
-        and any(column == tuple(range(world_size)) for column in _columns(turns))
-    )
+def _is_of_ranks(turns: list[Block]) -> bool:
+    """Each turn builds one sampler, one number counts the turns from 0, and another is their number."""
+    count, builds = len(turns), list(map(stem, assigned(*turns[0]))).count("sampler")
+    return builds == 1 and {tuple(range(count)), (count,) * count} <= set(_columns(turns))
 
 
 def _leaves(statements: Block) -> list[ast.Name | ast.Constant]:

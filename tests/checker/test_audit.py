@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from audited import Dealer
 from scipy.stats import spearmanr
+from scripts import assert_short_and_plain
 
 from samplercheck.invariants import CannotCheck, run
 from samplercheck.invariants.drivers.audit import ranks
@@ -106,7 +107,7 @@ def test_a_fault_is_named_and_its_script_loads_the_same_values(audit, project, s
     result = next(each for each in subject["results"] if each["invariant"] == invariant)
     assert (status, result["status"]) == (1, "failed")
     assert words in result["message"]
-    assert len(result["reproducer"]) < 12_000
+    assert_short_and_plain(result["reproducer"])
     done = project.python(
         project.write("script.py", result["reproducer"]), PYTHONPATH=str(Path(__file__).parent)
     )

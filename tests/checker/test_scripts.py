@@ -21,7 +21,7 @@ def of_rank(rank):
     name = f"sampler_{rank + 1}"
     return [
         f"seed_globals({7 + 1000 * rank})",
-        f"{name} = Shard(rank={rank})",
+        f"{name} = Shard({rank}, 64)",
         f"length_{rank + 1} = length_of({name})",
         f"steps_{2 * rank + 1} = take(iter({name}))",
         f"{name}.set_epoch(1)",
@@ -50,11 +50,11 @@ def test_a_call_on_another_pass_of_the_sampler_stays():
 def test_ranks_become_a_loop():
     every = ", ".join(f"steps_{2 * rank + 2}" for rank in range(64))
     lines = [*(line for rank in range(64) for line in of_rank(rank)), f"assert steps_6 in [{every}]"]
-    assert source(with_loops(ast.parse("\n".join(lines)).body, 64, set())).split("\n") == [
+    assert source(with_loops(ast.parse("\n".join(lines)).body, set())).split("\n") == [
         "steps_2 = []",
         "for rank in range(64):",
         "    seed_globals(7 + 1000 * rank)",
-        "    sampler_1 = Shard(rank=rank)",
+        "    sampler_1 = Shard(rank, 64)",
         "    length_1 = length_of(sampler_1)",
         "    steps_1 = take(iter(sampler_1))",
         "    sampler_1.set_epoch(1)",
@@ -73,7 +73,7 @@ def test_ranks_become_a_loop():
     ],
 )
 def test_lines_that_only_look_alike_do_not(code):
-    assert source(with_loops(ast.parse(code).body, 1, set())) == code
+    assert source(with_loops(ast.parse(code).body, set())) == code
 
 
 def test_a_script_that_is_squeezed_and_folded_does_the_same():

@@ -32,4 +32,7 @@ def namespace() -> dict[str, Any]:
 
 
 def is_in_namespace(function: Any) -> bool:
-    return function is namespace().get(getattr(function, "__name__", ""))
+    """What the runtime's modules import does not count, since a script would lack it."""
+    name, home = getattr(function, "__name__", ""), getattr(function, "__module__", None)
+    is_known = home == "builtins" or name in IMPORTS or any(home == each.__name__ for each in _MODULES)
+    return is_known and function is namespace().get(name)

@@ -4,8 +4,7 @@ import inspect
 import re
 import textwrap
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from functools import partial, wraps
+from functools import wraps
 from typing import Any, Concatenate, NoReturn, ParamSpec, TypeVar
 
 from ...cases.case import Case
@@ -13,6 +12,7 @@ from ...roles.values import Choice, Formula, Loaded, is_long, source
 from ...runtime.generators import seed_globals
 from ...runtime.passes import show
 from .arguments import Call, Options, case_source, excused, write_call, write_inner
+from .function import Function
 from .handles import Sampler
 from .namespace import is_in_namespace
 from .protocols import Offers, offers_of
@@ -23,31 +23,6 @@ from .value import Value
 
 More = ParamSpec("More")
 Seen = TypeVar("Seen")
-SEEDS_KEPT = 30
-
-
-@dataclass(frozen=True)
-class Function:
-    """Recorded calls that depend on a number, such as a seed. A script loops over it."""
-
-    name: Value[Any]
-    record: Record
-    results: dict[int, Any] | None = field(
-        default=None, repr=False
-    )  # of the first seeds, where they are kept
-
-    def __str__(self) -> str:
-        return self.name.source
-
-    def __call__(self, number: int) -> Any:
-        if self.results is None or number > SEEDS_KEPT:
-            return self._anew(number)
-        if number not in self.results:
-            self.results[number] = self._anew(number)
-        return self.results[number]
-
-    def _anew(self, number: int) -> Any:
-        return self.record.look(f"{self.name.source}({number})", partial(self.name.value, number))
 
 
 class Probe:

@@ -24,6 +24,8 @@ from ...subjects.declaration import MARK, Subject, declared, factory_name, publi
 from ...subjects.imports import file_of, import_root, is_installed, module_files
 from .arguments import config_reference
 
+LONGEST_CARRIED = 5  # lines of a user's function
+
 
 def references(binding: Binding) -> Iterator[tuple[str, Any, Subject, str]]:
     """Each name with its object, the subject that holds it, and the way from there to the object."""
@@ -79,14 +81,18 @@ def imported_again(binding: Binding) -> str:
 
 
 def definition_of(function: Any, name: str) -> str:
-    """Lines that define a user's function: its source, where that needs nothing else, or else its import."""
+    """Lines that define a user's function: its source if that is short and stands alone, or its import."""
     return _definition(function, name) or _left_to_fill_in(function, name)
 
 
 @cache
 def _definition(function: Any, name: str) -> str | None:
     imports = _Imports()
-    if (text := imports.by_source(function, name)) and not imports.folders:
+    if (
+        (text := imports.by_source(function, name))
+        and not imports.folders
+        and text.count("\n") < LONGEST_CARRIED
+    ):
         return text
     text = imports.by_own_name(function, name) or text
     return text and "\n".join([*imports.path_lines(Path.cwd() / ".samplercheck"), text])

@@ -12,8 +12,9 @@ from ...runtime.generators import SECONDS_APART, clocks, global_draws, on_other_
 from ...runtime.orders import has_orders, looks_shuffled, unrepeatable
 from ...runtime.passes import attempt, rows_of, show
 from ...runtime.refusals import Refused
+from ..probe.function import Function
 from ..probe.handles import Steps
-from ..probe.probe import Function, Probe, once_a_case
+from ..probe.probe import Probe, once_a_case
 from ..probe.record import Crash, Evidence
 from ..probe.value import Value
 from . import needs

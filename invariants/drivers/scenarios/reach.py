@@ -11,8 +11,9 @@ from ...roles import DRAWN_BY, SORTED_BY
 from ...runtime.passes import rows_of, show
 from ...runtime.statistics import FALSE_ALARM, unreached
 from ...subjects.observed import Kind
+from ..probe.function import Function
 from ..probe.handles import Steps, joined
-from ..probe.probe import Function, Probe
+from ..probe.probe import Probe
 from ..probe.record import Evidence
 from ..probe.value import Value
 from . import needs

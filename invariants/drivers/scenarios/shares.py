@@ -18,9 +18,10 @@ from ...runtime.statistics import (
     favoured_position,
     wrong_share,
 )
+from ..probe.function import Function
 from ..probe.handles import Steps
 from ..probe.placement import observe
-from ..probe.probe import Function, Probe
+from ..probe.probe import Probe
 from ..probe.record import Evidence
 from ..probe.value import Value
 from . import needs

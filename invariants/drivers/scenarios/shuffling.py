@@ -6,7 +6,8 @@ from ...roles import SORTED_BY
 from ...roles.data import AS_ROWS
 from ...runtime.orders import looks_shuffled
 from ...runtime.passes import count_of, rows_of
-from ..probe.probe import Function, Probe
+from ..probe.function import Function
+from ..probe.probe import Probe
 from ..probe.value import Value
 
 ROOM = 32  # rows, from which on equal orders are no coincidence

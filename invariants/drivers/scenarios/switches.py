@@ -15,8 +15,9 @@ from ...runtime.passes import count_of, rows_of, show
 from ...runtime.refusals import Refused
 from ...subjects.binding import Binding, Bound
 from ...subjects.observed import Kind
+from ..probe.function import Function
 from ..probe.handles import Steps
-from ..probe.probe import Function, Probe
+from ..probe.probe import Probe
 from ..probe.record import Crash, Evidence
 from ..probe.value import Value
 from . import needs
