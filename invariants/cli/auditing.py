@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 from ..config.settings import Settings
 from ..contract.settling import contract_of
@@ -9,6 +10,7 @@ from ..contract.terms import Contract, Term
 from ..drivers.audit.recording import Ranks
 from ..drivers.audit.run import for_survey, run_of, values_for
 from ..drivers.audit.scripts import crash_lines, empty_pass_lines, violation_lines
+from ..drivers.real.pipeline import Layout
 from ..drivers.scenarios import needs
 from ..drivers.scenarios.registry import INVARIANTS
 from ..errors import CannotCheck
@@ -55,8 +57,11 @@ def audited(
     gate.asked, gate.notes, plan.asked = [each for each in gate.asked if each.id in ids], [], []
     if not gate.asked:
         raise CannotCheck(f"--only names none of the invariants that an audit applies: {', '.join(ids)}")
-    if can_survey:
-        gate.run()
+    _expect_real_data(plan, values, n_epochs, limits, {each.id for each in gate.asked})
+    if can_survey or plan.may_hold_data:
+        gate.run(watch if plan.may_hold_data else lambda _: None)
+    if plan.examined or (plan.error and plan.reading):
+        return _of_real_data(gate, plan)
     run = run_of(plan.binding if plan.survey else bind(small), target.subject, values, n_epochs)
     ranks = Ranks(run, plan.survey, limits).finished(watch)
     if ranks.failure and (listed := run.with_lists()):
@@ -75,6 +80,29 @@ def audited(
                 'of its ranks, batches and buckets; coverage="exact" allows none'
             )
     return Audit(replace(report, subjects=[subject]), trace, run.batch_size)
+
+
+def _expect_real_data(
+    plan: Plan, values: dict[str, Any], n_epochs: int, limits: Settings, asked: set[str]
+) -> None:
+    """In case its items carry no index. Whoever sets `n` says that they do."""
+    keys = {each.name: each.key or each.name for each in plan.binding.everywhere}
+    given = {keys.get(name, name): value for name, value in values.items()}
+    layout = replace(Layout(seed=0), **{key: given[key] for key in vars(Layout()) if key in given})
+    plan.may_hold_data &= "n" not in values
+    plan.examination = replace(
+        plan.examination, asked=frozenset(asked), settings=limits, own=(layout, n_epochs), set_values=given
+    )
+
+
+def _of_real_data(gate: Gate, plan: Plan) -> Audit:
+    plan.asked, (trace, has_indices) = gate.asked, (plan.examined and plan.examined.audited) or (None, False)
+    report, figures = report_of(gate), figures_of(trace, None) if trace else None
+    if figures and not has_indices:
+        figures["order_correlation"] = None
+    return Audit(
+        replace(report, subjects=[replace(report.subjects[0], figures=figures, never_varied=[])]), trace, None
+    )
 
 
 def _contract(ranks: Ranks, trace: Trace | None) -> Contract:

@@ -88,6 +88,8 @@ def _queued(plan: Plan | CannotCheck) -> Taken:
         return Taken(error=plan)
     if error := plan.error or _obstacle(plan):
         return Taken(error=error)
+    if plan.examined:
+        return Taken(plan.examined.pinned, plan.examined.notes)
     assert plan.survey
     taken = Taken()
     plan.pool.queue.append(

@@ -6,6 +6,7 @@ from ..contract.terms import Contract
 from ..runtime.passes import show
 from ..trace.counting import count_rows
 from ..trace.model import Numbers, Pass, Trace
+from .tokens import conserved_tokens
 from .verdicts import Answer, Skipped, Violation, judge
 from .wording import MOST_SHOWN, in_epoch, named, plural, rows_text, steps_text
 
@@ -27,6 +28,8 @@ def coverage(trace: Trace, contract: Contract) -> Answer:
 
 
 def _of_epoch(trace: Trace, ranks: list[Pass], contract: Contract) -> Violation | None:
+    if trace.tokens is not None:
+        return conserved_tokens(trace.tokens, ranks, contract)
     counts = count_rows(ranks, required_rows(trace, contract), contract.repeats.value)
     n_lost, n_repeats = counts.totals()
     if not n_lost and not n_repeats:

@@ -71,6 +71,24 @@ def _of_rank(trace: Trace, saved: Pass, later: list[Pass], contract: Contract) -
         message = f"it resumes with {steps_text(trace, resumed)}, not {steps_text(trace, rest)}"
         return replace(_harm(message, resumed, rest, "rest"), passes=(resumed, saved))
     for one, due in zip(following, unbroken, strict=False):
+        if one.is_finished and not one.steps and due.steps:
+            cause = (
+                "The state holds the end of the last epoch, and nothing clears it. Reset it when a pass ends."
+            )
+            message = f"the next epoch is empty, where {steps_text(trace, due)} is due"
+            return replace(_harm(message, one, due, "empty epoch"), cause=cause, share=1)
+        if (
+            one is not resumed
+            and one.is_finished
+            and due.is_finished
+            and one.steps == resumed.steps < due.steps
+        ):
+            cause = "The start position is applied to every pass. Clear it once the resumed pass has begun."
+            message = (
+                f"the start position sticks: the next epoch is as short as the resumed one, with "
+                f"{plural(one.steps, 'step')} of {due.steps:,}"
+            )
+            return replace(_harm(message, one, due, "sticks"), cause=cause)
         if not contract.seeded.value and one.is_finished and due.is_finished and one.steps != due.steps:
             message = f"the next epoch has {plural(one.steps, 'step')}, not {due.steps:,}"
             return _harm(message, one, due, "length")

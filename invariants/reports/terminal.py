@@ -80,7 +80,7 @@ def progress(seconds: float | None = None) -> Iterator["gate.Watch"]:
 
     def described(now: "gate.Progress", spent: float) -> tuple[float, str]:
         rest = f"{max(0, seconds - spent):.0f} s left" if seconds else f"{now.done:.0%} done"
-        pace = f"{plural(now.cases, 'case')}, {now.cases / spent:,.0f} a second"
+        pace = f"{plural(now.cases, now.unit)}, {now.cases / spent:,.0f} a second"
         return now.done, f"{pace}, {plural(now.findings, 'finding')}, {rest}"
 
     with _bar() as update:

@@ -13,7 +13,7 @@ IMPORTS = {
     **{each: f"from copy import {each}" for each in ("copy", "deepcopy")},
     **{each: f"from itertools import {each}" for each in ("islice", "repeat")},
     **{each: f"from operator import {each}" for each in ("getitem", "length_hint")},
-    "deque": "from collections import deque",
+    **{each: f"from collections import {each}" for each in ("Counter", "deque")},
     "ProcessPoolExecutor": "from concurrent.futures import ProcessPoolExecutor",
     "SimpleNamespace": "from types import SimpleNamespace",
     "datetime": "from datetime import datetime",

@@ -12,8 +12,10 @@ from ..drivers.probe.protocols import Offers
 from ..drivers.probe.setup import Setup
 from ..errors import CannotCheck
 from ..scripts.spelling import Items
+from ..stored.pins import PinnedCase
 from ..subjects.binding import Binding
 from ..subjects.learned import Learned
+from ..trace.model import Trace
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Survey:
     imports: list[str]
     is_slow: bool = False
     contract: dict[str, Any] = field(default_factory=dict)  # of an ordinary case, as JSON
+    has_noise: bool = False  # its items hold more than their rows, which a transform may have drawn
 
     def space(self, binding: Binding, seed: int) -> Space:
         return Space(binding, seed, self.samples, self.sized)
@@ -45,6 +48,46 @@ class Usability:
 
     problem: str = ""
     needs_real_ranks: bool = False
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How far the passes over a real pipeline have come."""
+
+    n_rows: int
+    done: float  # from 0 to 1
+    announcement: str = ""
+
+
+@dataclass(frozen=True)
+class Examined:
+    """What the passes over a real pipeline showed."""
+
+    offers: Offers
+    findings: list["Finding"]
+    counts: dict[str, int]  # of the comparisons that each invariant made
+    reasons: dict[str, str]  # why the others made none
+    pinned: list[PinnedCase] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    inferred: list[str] = field(default_factory=list)
+    contract: dict[str, Any] = field(default_factory=dict)
+    audited: tuple[Trace, bool] | None = None  # with whether its rows are the dataset's own indices
+    learned: Learned | None = None
+
+
+class HoldsData(CannotCheck):
+    """Its items carry no row number, so they are to be known by their content."""
+
+    learned: Learned
+
+    @classmethod
+    def of(cls, message: str, learned: Learned) -> "HoldsData":
+        """The message is for where that does not work either."""
+        error = cls(message)
+        error.learned = replace(
+            learned, reader="", notes=tuple(n for n in learned.notes if "is read as" not in n)
+        )
+        return error
 
 
 class Unfinished(CannotCheck):

@@ -1,5 +1,6 @@
 """What a subject says about itself."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from numbers import Real
@@ -25,6 +26,7 @@ _MAY_BE_FUNCTIONS = {
     "shares",
     "repeats",
 }
+_METHOD = r"([A-Za-z_]\w*\.)*[A-Za-z_]\w*(\((epoch)?\))?"
 _FLAGS = {"equal_steps", "uniform", "process_group", "strict", "elastic", "cursor"}
 
 
@@ -48,6 +50,12 @@ class Promises:
     elastic: bool = False
     cursor: bool = False
     repeats: Any = None
+    next_epoch: str | None = None  # the method that begins an epoch, where that is not set_epoch
+
+    @property
+    def next_epoch_call(self) -> str:
+        name = self.next_epoch or ""
+        return f"{name}()" if name and "(" not in name else name
 
     def updated(self, keywords: Mapping[str, Any]) -> "Promises":
         changes = {}
@@ -85,6 +93,8 @@ def _checked(name: str, value: Any) -> Any:
             return listed
     if name == "repeats" and type(value) is int and value > 0:
         return value
+    if name == "next_epoch" and isinstance(value, str) and re.fullmatch(_METHOD, value):
+        return value
     if name == "known":
         return checked_known(value)
     if name == "params" and isinstance(value, Mapping):
@@ -95,6 +105,7 @@ def _checked(name: str, value: Any) -> Any:
         "True or False": name in _FLAGS,
         "a class or function": name in _MAY_BE_FUNCTIONS,
         "a list of invariants, or of their ids": name == "invariants",
+        'the name of a method, as "reshuffle" or "reshuffle(epoch)"': name == "next_epoch",
         "a dict of lists": name == "params",
         "a whole number above 0": name == "repeats",
         "a positive number": name == "max_bytes_per_row",

@@ -4,6 +4,7 @@ The recorder imports this inside a training run, so it needs only numpy, and nev
 """
 
 import marshal
+import re
 import sys
 from collections import UserDict
 from contextlib import suppress
@@ -47,6 +48,11 @@ def fields_of(item: Any, depth: int = 0) -> list[bytes]:
     if parts is None:
         return [_of_other(item)]
     return [field for each in _thinned(parts, MOST_PARTS) for field in fields_of(each, depth + 1)]
+
+
+def is_opaque(item: Any) -> bool:
+    """Whether its fingerprint says nothing but its type."""
+    return all(re.fullmatch(rb"[A-Za-z_]\w*None", each) for each in fields_of(item))
 
 
 def as_array(value: Any) -> NDArray[Any] | None:

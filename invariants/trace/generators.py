@@ -88,6 +88,33 @@ def state_of(generator: Any) -> State:
     return State(digest(generator.get_state().numpy().tobytes()), generator.initial_seed())
 
 
+class Draws:
+    """The generators' states before and after each of the first two batches."""
+
+    def __init__(self, dataset: Any, collate: Any) -> None:
+        self.roots = {"dataset": dataset, "collate_fn": collate}
+        self.states: list[dict[str, tuple[State, bool]]] = []
+
+    def look(self) -> None:
+        found = generators_of(**self.roots)  # again, since a dataset may make its generator late
+        self.states.append({name: (state_of(each.generator), each.may_order) for name, each in found.items()})
+
+    def of_two_batches(self) -> dict[str, tuple[int, bool]]:
+        start, first, middle, second = self.states[:4]
+        draws = {}
+        for name in first.keys() & middle.keys() & second.keys():
+            (after, may_order), end = first[name], second[name][0]
+            if middle[name][0].fingerprint == end.fingerprint:
+                continue
+            # Clones may use up different amounts for different rows, so it is best to know where they began.
+            before = start[name][0] if name in start else after
+            if before.fingerprint != after.fingerprint and before.leads_to(after):
+                draws[name] = before.fingerprint, may_order
+            else:
+                draws[name] = digest(b"%d %d" % (after.fingerprint, end.fingerprint)), may_order
+        return draws
+
+
 def _of_numpy(state: Any) -> State:
     inner = state["state"]
     values = [each.tobytes() if isinstance(each, np.ndarray) else int(each) for each in inner.values()]

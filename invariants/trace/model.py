@@ -28,6 +28,7 @@ class Pass:
     workers: Numbers | None = None  # the worker of each step; None where they take turns
     draws: Numbers | None = None  # for each step, a fingerprint of the randomness that made it, or 0
     fetched: Numbers | None = None  # all that a load request read, yielded or not
+    tokens: Numbers | None = None  # how often each token came, where its rows are packs of them
     saved_at: int | None = None  # the steps that had been taken when a state was saved
     is_resumed: bool = False  # it began from a loaded state
 
@@ -98,6 +99,7 @@ class Trace:
     labels: Any = None  # a class for each row
     lengths: Any = None  # a length for each row
     sources: Sequence[int] | None = None  # the sizes of a mixture's sources, whose rows are numbered through
+    tokens: Numbers | None = None  # how often each token is due, in place of rows
 
     def __post_init__(self) -> None:
         self.world_size = self.world_size or 1 + max((each.rank for each in self.passes), default=0)

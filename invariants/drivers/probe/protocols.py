@@ -1,8 +1,9 @@
 """One adapter for each protocol: how to recognise an object, and how to spell the same few operations."""
 
 import inspect
+import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,9 @@ import numpy as np
 from ...runtime.passes import read_request, read_rows
 from ...runtime.snapshots import frozen
 
+_BEGINS_EPOCH = re.compile(
+    r"re_?shuffle\w*|(on|new|next|start|begin|end|update|advance|step|reset)_\w*epoch\w*"
+)
 STATE_METHODS = (("state_dict", "load_state_dict"), ("get_state", "set_state"))
 
 
@@ -136,6 +140,17 @@ def offers_of(built: Any, from_helper: bool, protocol: Protocol | None = None) -
     protocol = protocol or next(each for each in PROTOCOLS if each.recognises(built, from_helper))
     owner = next((way for way in protocol.epoch_owners if has(reached(built, way), "set_epoch")), None)
     return Offers(protocol, owner, protocol.is_told_size and has(built, "validate"), state_methods(built))
+
+
+def epoch_methods(built: Any) -> Iterator[str]:
+    """Those that may be meant to begin an epoch, as `next_epoch=` would name them."""
+    for way in LOADER.epoch_owners:
+        owner = reached(built, way)
+        for name in (each for each in dir(type(owner)) if _BEGINS_EPOCH.fullmatch(each)):
+            if inspect.isfunction(method := getattr(type(owner), name)):
+                needed = [p for p in inspect.signature(method).parameters.values() if p.default is p.empty]
+                if len(needed) <= 2:
+                    yield f"{way}.{name}"[1:] + ("(epoch)" if needed[1:] else "")
 
 
 def reached(built: Any, way: str) -> Any:

@@ -26,6 +26,7 @@ class Facts:
 
 
 Need = Callable[[Facts], str | None]
+NO_PIN = "it has no pin; write one with `samplercheck pin`"
 
 
 def passes(facts: Facts) -> str | None:
@@ -65,7 +66,7 @@ def processes(facts: Facts) -> str | None:
 
 
 def a_pin(facts: Facts) -> str | None:
-    return None if facts.is_pinned else "it has no pin; write one with `samplercheck pin`"
+    return None if facts.is_pinned else NO_PIN
 
 
 def role(*keys: str, lacking: str = "") -> Need:

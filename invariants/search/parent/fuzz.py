@@ -59,7 +59,7 @@ def fuzz(targets: list[Target], settings: Settings, seconds: float, watch: Watch
 
 
 def _group(plan: Plan, kind: str) -> list[Invariant]:
-    if not plan.survey or plan.error or plan.is_on_first_search:
+    if not plan.survey or plan.examined or plan.error or plan.is_on_first_search:
         return []
     failed = {each.invariant for each in plan.findings}
     open_ones = [each for each in plan.asked if each.id not in failed and each.id not in plan.inapplicable]

@@ -24,6 +24,7 @@ class Progress:
     done: float  # from 0 to 1
     cases: int
     findings: int
+    unit: str = "case"
 
 
 Watch = Callable[[Callable[[], Progress]], None]  # it asks for the figures only when it shows them
@@ -48,6 +49,8 @@ class Gate:
         self.notes = self.stored.notes + generated.notes_on_repeating()
         self.attempts = [self._attempt(each, subjects, until) for each in targets]
         self.plans = [each for each in self.attempts if isinstance(each, Plan)]
+        for plan in self.plans:
+            plan.examination.is_for_pin = for_pinning
 
     def _attempt(self, target: Target, subjects: list[Subject], until: float) -> Plan | CannotCheck:
         guards = self.stored.guards[target.subject]
@@ -81,6 +84,11 @@ class Gate:
                     )
 
     def progress(self) -> Progress:
+        running = [plan for plan in self.plans if plan.n_running]
+        if readings := [plan.reading for plan in running if plan.reading]:
+            found = sum(len(plan.distinct_findings) for plan in self.plans)
+            done = sum(each.done for each in readings) + len(self.plans) - len(running)
+            return Progress(done / len(self.plans), sum(each.n_rows for each in readings), found, "row")
         tasks = [task for plan in self.plans for task in plan.tasks]
         left = sum(plan.n_running if plan.survey else 20 * plan.n_running for plan in self.plans)
         return Progress(

@@ -2,6 +2,7 @@
 
 import importlib
 import math
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from ...config.settings import Settings
 from ...drivers.probe.collectives import NEEDS_REAL_RANKS
 from ...drivers.probe.journal import Journal
 from ...drivers.probe.placement import SECONDS_TO_START
+from ...drivers.real.examination import Examination, may_hold_data
 from ...drivers.scenarios import needs
 from ...drivers.scenarios.lifecycle import BUILDS_ON
 from ...drivers.scenarios.registry import INVARIANTS, Invariant
@@ -24,7 +26,19 @@ from ...errors import CannotCheck
 from ...stored.guards import Guards
 from ...subjects.binding import Binding, bind
 from .. import prestart
-from ..messages import SEVERAL_RANKS, Counts, Finding, Stall, Survey, Tally, Usability, place
+from ..messages import (
+    SEVERAL_RANKS,
+    Counts,
+    Examined,
+    Finding,
+    HoldsData,
+    Reading,
+    Stall,
+    Survey,
+    Tally,
+    Usability,
+    place,
+)
 from ..pool import Job, Pool, Send
 from ..survey.survey import survey
 from ..worker import tasks
@@ -91,6 +105,11 @@ class Plan:
         self._later: list[Task] = []
         self._usability = Usability()
         self._on_real_ranks: Task | None = None
+        ids = frozenset(each.id for each in asked)
+        self.examination = Examination(binding, ids, self.settings, self.pin)
+        self.may_hold_data = may_hold_data(binding)
+        self.examined: Examined | None = None
+        self.reading: Reading | None = None
         self._start_survey()
 
     @property
@@ -152,7 +171,14 @@ class Plan:
 
     def _start_survey(self) -> None:
         def work(journal: Journal, send: Send) -> None:
-            send(survey(self.binding, self.settings, journal, self._avoided))
+            try:
+                examined = self.examination.run(journal, send) if self.may_hold_data else None
+                send(examined or survey(self.binding, self.settings, journal, self._avoided))
+            except HoldsData as sign:
+                sized = self.examination.with_size(bind(self.binding.subject, sign.learned), journal)
+                if not (examined := sized.run(journal, send) if sized else None):
+                    raise
+                send(replace(examined, learned=sign.learned))
 
         self._queue(self.tasks[0], work, self._start_survey)
 
@@ -199,8 +225,16 @@ class Plan:
                 self._later.remove(later)
                 self.submit(later, is_urgent=True)
 
-    def _receive(self, task: Task, message: Survey | Finding | Counts | Usability) -> None:
-        if isinstance(message, Counts):
+    def _receive(
+        self, task: Task, message: Survey | Finding | Counts | Usability | Reading | Examined
+    ) -> None:
+        if isinstance(message, Reading):
+            self.reading = message
+            if message.announcement:
+                print(f"{self.binding.subject.name}: {message.announcement}", file=sys.stderr, flush=True)
+        elif isinstance(message, Examined):
+            self._conclude(message)
+        elif isinstance(message, Counts):
             task.counts = message
             if NEEDS_REAL_RANKS in message.tallies.get("completes", Tally()).skipped:
                 self._start_real_ranks()
@@ -215,6 +249,49 @@ class Plan:
         else:
             self.survey, self.binding = message, bind(self.binding.subject, message.learned)
             self._plan(message)
+
+    def _conclude(self, examined: Examined) -> None:
+        """Leaves the plan as a search would, so that the report is the usual one."""
+        learned = examined.learned or self.binding.learned
+        learned = replace(learned, notes=(*learned.notes, *examined.inferred))
+        self.examined, self.binding = examined, bind(self.binding.subject, learned)
+        self.survey = Survey(
+            learned, examined.offers, False, True, False, {}, [], [], [], contract=examined.contract
+        )
+        judged = examined.counts.keys() | {each.invariant for each in examined.findings}
+        for each in (each for each in INVARIANTS.values() if each.id not in judged):
+            usual = (
+                needs.NO_PIN
+                if each.search is PINNED
+                else "it needs many passes, over rows that carry their index"
+            )
+            self.inapplicable.setdefault(each.id, examined.reasons.get(each.id, usual))
+        counts = Counts({name: Tally(count) for name, count in examined.counts.items()}, frozenset())
+        findings = {each.key: each for each in examined.findings}
+        self.tasks.append(
+            Task(
+                [INVARIANTS[each] for each in judged],
+                lambda _: None,
+                counts=counts,
+                findings=findings,
+                finished=True,
+            )
+        )
+        self.notes += examined.notes
+
+    def _watch_transforms(self) -> None:
+        """Its rows say nothing of the noise in the rest of an item, so that takes passes of its own."""
+        task = Task([INVARIANTS["independent-draws"]], lambda _: None)
+
+        def work(journal: Journal, send: Send) -> None:
+            sized = self.examination.with_size(self.binding, journal)
+            answers = sized.of_transforms(journal) if sized else []
+            for each in filter(None, answers):
+                send(each)
+            send(Counts({"independent-draws": Tally(len(answers))}, frozenset()))
+
+        self.tasks.append(task)
+        self._queue(task, work, None)
 
     def _stalled(self, task: Task, stall: Stall, retry: Callable[[], None] | None) -> None:
         if stall.trial is None:
@@ -265,6 +342,8 @@ class Plan:
         if not self.settings.replays:
             trying = partial(try_out, INVARIANTS["completes"] in self.asked)
             self._later.append(Task([], trying, builds_on=frozenset({"completes"})))
+        if "independent-draws" in ids and survey.offers.protocol.reads_data and survey.has_noise:
+            self._watch_transforms()
         groups: dict[object, list[Invariant]] = {}
         for each in sorted(running, key=lambda each: (each.id not in FIRST, each.id not in BUILDS_ON)):
             in_workers = each.in_workers and "num_workers" in self.binding.roles

@@ -10,6 +10,8 @@ from ...errors import CannotCheck
 from ...roles import ROLES
 from ...roles.datasets import ITEMS
 from ...runtime.passes import read_rows, rows_of
+from ...trace.fingerprints import fields_of
+from ..messages import HoldsData
 from .surveyor import Surveyor, TrialRun
 
 _USUAL_KEYS = ("id", "idx", "index", "ids", "indices", "row")
@@ -26,6 +28,9 @@ def with_reader(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     if plain and not _may_be_record(seen, protocol.reads_data):
         return surveyor
     scores = {each: score for each in _readers(item, surveyor) if (score := _score(each[0], seen))}
+    if protocol.reads_data:
+        scores = {each: score for each, score in scores.items() if _is_of_rows(surveyor, each[0], seen)}
+        plain = plain if scores or _is_of_rows(surveyor, "read_rows", seen) else None
     if scores:
         reader, how = best = max(scores, key=lambda each: scores[each][:2])
         # The rows of a batch all differ. A field that is read as a row strays, or repeats.
@@ -35,12 +40,49 @@ def with_reader(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
             note = f"an item such as {_brief(item)} is read as {how}{_IF_WRONG}"
             return surveyor.learning(note, reader=reader)
     rows = rows_of([read_rows(each) for trial in seen for each in trial.items])
-    if not rows or any(type(row) is int or row.startswith(("float ", "bool ", "NoneType ")) for row in rows):
+    is_data = protocol.reads_data and not all(isinstance(each, int | float | None) for each in seen[0].items)
+    if not rows or (plain and is_data) or (not is_data and any(map(_is_number, rows))):
         return surveyor
-    raise CannotCheck(
+    message = (
         f"it yields {type(item).__name__} {_brief(item)}, which is not a row number; say which rows an item "
         "stands for: subject(..., rows=lambda item: [...])"
     )
+    raise HoldsData.of(message, surveyor.binding.learned) if is_data else CannotCheck(message)
+
+
+def _is_number(row: Any) -> bool:
+    return type(row) is int or row.startswith(("float ", "bool ", "NoneType "))
+
+
+def _is_of_rows(surveyor: Surveyor, reader: str, seen: list[TrialRun]) -> bool:
+    """Labels and tokens are small integers too, but they do not grow with the number of rows."""
+    if any(repr(key) in reader for key in _USUAL_KEYS) or reader.startswith("read_sources"):
+        return True
+    if not surveyor.binding.has_size:
+        return True  # the size is yet to be found, from these numbers
+    trying = surveyor.learning(reader=reader)
+    recipes = [
+        each | {"world_size": 1} if "world_size" in each else each for each in trying.recipes(6, "ordinary")
+    ]
+    for case, recipe in trying.cases([min(seen, key=lambda each: each.case.n).recipe, *recipes]):
+        rows = [row for row in rows_of(trying.steps(case, recipe) or []) if type(row) is int]
+        if rows and max(rows) > 2 * case.n + 64:
+            return False
+        if rows and case.n > 500:
+            return max(rows) >= case.n / 2 or len(set(rows)) == len(rows)
+    return True
+
+
+def expect_a_size(surveyor: Surveyor, trial: TrialRun) -> None:
+    """Without one, nothing says that a loader's numbers are rows."""
+    if trial.offers.protocol.reads_data and not surveyor.binding.has_size:
+        raise HoldsData.of(
+            "it takes no size, and a first pass over its own data fails", surveyor.binding.learned
+        )
+
+
+def has_more_than_rows(items: list[Any]) -> bool:
+    return any(len(fields_of(each)) > 1 for each in items[:2])
 
 
 def expect_rows_and_not_contents(surveyor: Surveyor, trial: TrialRun) -> None:

@@ -30,7 +30,7 @@ from .counts import with_counts
 from .experiments import with_effects, with_seeds, without_blind_guesses
 from .failures import verdict_on, yields_nothing
 from .inputs import fitted, runs_with_items
-from .items import expect_rows_and_not_contents, with_reader
+from .items import expect_a_size, expect_rows_and_not_contents, has_more_than_rows, with_reader
 from .ranks import ASKING, with_ranks
 from .surveyor import Surveyor, TrialRun, listening
 from .workers import with_faithful_workers
@@ -84,6 +84,7 @@ def survey(binding: Binding, settings: Settings, journal: Journal, avoided: set[
         imports,
         is_slow,
         _usual_contract(surveyor),
+        bool(binding.learned.reader or binding.promises.rows) and has_more_than_rows(seen[0].items),
     )
 
 
@@ -120,6 +121,7 @@ def _studied(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     expect_rows_and_not_contents(surveyor, seen[0])
     if (counted := with_counts(surveyor)) is not surveyor and (again := runs_with_items(counted)):
         surveyor, seen = counted, again
+    expect_a_size(surveyor, seen[0])
     surveyor = _with_protocol(surveyor, seen, "get_worker_info" in callers)
     surveyor = with_ranks(roles.with_true_roles(surveyor, seen), callers)
     surveyor = with_faithful_workers(_with_contract(surveyor, seen), seen)

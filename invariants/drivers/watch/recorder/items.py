@@ -6,7 +6,7 @@ import zlib
 from typing import Any, NamedTuple
 
 from ....trace.fingerprints import digest, fields_of
-from ....trace.generators import State, generators_of, state_of
+from ....trace.generators import Draws
 from ..layout import N_FIELDS
 from .columns import Allowance
 from .process import guarded
@@ -52,7 +52,7 @@ class NotingCollate:
         self.wants_contents = self.wants_draws = True
         self.allowance: Allowance | None = None
         self.note: Note | None = None
-        self.draws: _Draws | None = None
+        self.draws: Draws | None = None
 
     def __call__(self, items: Any) -> Any:
         # A collate function may change the items.
@@ -63,7 +63,7 @@ class NotingCollate:
 
     @guarded
     def begin_pass(self, dataset: Any) -> None:
-        self.draws = _Draws(dataset, self.collate) if self.wants_draws else None
+        self.draws = Draws(dataset, self.collate) if self.wants_draws else None
         if self.has_workers:
             self.before_batch()
 
@@ -94,30 +94,3 @@ class NotingCollate:
                 self.draws.states.append(self.draws.states[-1])
         worker = sys.modules["torch"].utils.data.get_worker_info() if self.has_workers else None
         return Note(worker.id if worker else 0, *(contents or ([], b"")), draws)
-
-
-class _Draws:
-    """The generators' states before and after each of the first two batches."""
-
-    def __init__(self, dataset: Any, collate: Any) -> None:
-        self.roots = {"dataset": dataset, "collate_fn": collate}
-        self.states: list[dict[str, tuple[State, bool]]] = []
-
-    def look(self) -> None:
-        found = generators_of(**self.roots)  # again, since a dataset may make its generator late
-        self.states.append({name: (state_of(each.generator), each.may_order) for name, each in found.items()})
-
-    def of_two_batches(self) -> dict[str, tuple[int, bool]]:
-        start, first, middle, second = self.states[:4]
-        draws = {}
-        for name in first.keys() & middle.keys() & second.keys():
-            (after, may_order), end = first[name], second[name][0]
-            if middle[name][0].fingerprint == end.fingerprint:
-                continue
-            # Clones may use up different amounts for different rows, so it is best to know where they began.
-            before = start[name][0] if name in start else after
-            if before.fingerprint != after.fingerprint and before.leads_to(after):
-                draws[name] = before.fingerprint, may_order
-            else:
-                draws[name] = digest(b"%d %d" % (after.fingerprint, end.fingerprint)), may_order
-        return draws

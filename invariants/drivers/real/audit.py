@@ -1,0 +1,44 @@
+"""A real pipeline's trace as an audit counts it: with rows that are numbered from 0, each once."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...trace.model import Numbers, Trace
+from .identity import Epoch, Identity
+from .reading import INDEX
+from .schedule import Schedule
+
+
+def numbered_trace(schedule: Schedule) -> tuple[Trace, bool] | None:
+    """With whether the numbers are the dataset's own indices. None where it did not reach its end."""
+    base, identity = schedule.baseline, schedule.identity
+    epochs = schedule.spread[0].epochs[:2] if schedule.spread else []
+    reads, extent = [each for epoch in epochs for each in epoch], base.whole.extent
+    if not reads or any(each.ending == "cut" for each in (base.first, *reads)):
+        return None
+    is_all = extent and (identity.unjudged or 0 <= extent - base.whole.n_rows <= base.tail)
+    has_indices = bool(is_all and all(each.extent == extent for each in reads))
+    if identity.unjudged or identity.tokens is not None:
+        identity = replace(identity, columns=())
+    passes = [
+        replace(identity.as_pass(read), rows=read.column(INDEX).astype(np.int32) if has_indices else rows)
+        for epoch in epochs
+        for read, rows in zip(epoch, _one_number_each(identity, epoch), strict=True)
+    ]
+    return Trace(passes, range(extent if has_indices and extent else base.whole.n_rows)), has_indices
+
+
+def _one_number_each(identity: Identity, epoch: Epoch) -> list[Numbers]:
+    """Equal rows take the numbers of all their copies in turn."""
+    due, rows = identity.numbered(identity.baseline.whole), [identity.numbered(each) for each in epoch]
+    if np.array_equal(due, np.arange(len(due), dtype=np.int32)):
+        return rows
+    copies, places, joint = np.argsort(due, kind="stable"), np.sort(due), np.concatenate(rows)
+    order = np.argsort(joint, kind="stable")
+    got = joint[order]
+    first, count = np.searchsorted(places, got), np.searchsorted(places, got, "right")
+    count -= first
+    turn = (np.arange(len(got)) - np.searchsorted(got, got)) % np.maximum(count, 1)
+    joint[order] = np.where(count > 0, copies[np.minimum(first + turn, len(copies) - 1)], got)
+    return np.split(joint, np.cumsum([len(each) for each in rows])[:-1])

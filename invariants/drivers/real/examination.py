@@ -1,0 +1,244 @@
+"""One real pipeline, from a first look to its findings. This runs in a worker, which starts the ranks."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
+from typing import Any
+
+from ...config.settings import Settings
+from ...errors import CannotCheck
+from ...judges.verdicts import Skipped, Violation
+from ...search.messages import Examined, Finding, Reading
+from ...search.pool import Send
+from ...search.survey.surveyor import Surveyor
+from ...stored.pins import Pin
+from ...subjects.binding import Binding
+from ..probe.journal import Journal
+from ..scenarios.registry import INVARIANTS
+from . import draws, judging, pins
+from .audit import numbered_trace
+from .judging import Answers, finding
+from .looking import looked_at
+from .pipeline import Layout, Pipeline
+from .runs import Failed, Runs
+from .schedule import PREFIX, Schedule, epochs
+from .scripts import Script
+
+MOST_ROWS = 100_000  # in a pass that `check` reads to its end, unless max_items is set
+_NEEDS_GROUP = re.compile(
+    r"(?i)process.group|distributed.*initiali[sz]|KeyError: '((LOCAL_)?RANK|WORLD_SIZE)'"
+)
+JUDGED: dict[str, Callable[[Schedule], Answers]] = {
+    "length": judging.length,
+    "coverage": judging.coverage,
+    "equal-steps": judging.equal_steps,
+    "reproducible": judging.reproducible,
+    "epochs": judging.epochs_differ,
+    "independent-draws": lambda schedule: chain(
+        draws.shared_rows(schedule), draws.cloned_transforms(schedule)
+    ),
+    "resume": judging.resume,
+}
+
+
+@dataclass
+class Examination:
+    binding: Binding
+    asked: frozenset[str]
+    settings: Settings
+    pin: Pin | None = None
+    given: dict[str, Any] | None = None  # where it is known to hold real data, or to take a size
+    own: tuple[Layout, int] | None = None  # the one layout of an audit, with its epochs
+    is_for_pin: bool = False
+    set_values: dict[str, Any] = field(default_factory=dict)  # by key, as an audit was given them
+    schedule: Schedule | None = field(default=None, init=False)
+
+    def run(self, journal: Journal, send: Send) -> Examined | None:
+        """None for a subject that yields row numbers, or that cannot be built as it stands."""
+        n_read = 0
+
+        def on_rows(count: int) -> None:
+            nonlocal n_read
+            n_read += count
+            if schedule := self.schedule:
+                known = schedule.baseline.second.n_rows if hasattr(schedule, "baseline") else 0
+                size = max(
+                    1, known or min(schedule.pipeline.length or schedule.most_rows, schedule.most_rows)
+                )
+                send(Reading(n_read, min(1, n_read / size / schedule.n_passes)))
+
+        runs = Runs(self.settings, journal, on_rows)
+        if not (found := self._look(runs)):
+            return None
+        pipeline, alone = found
+        self.schedule = schedule = Schedule(
+            pipeline, runs, alone, self._most_rows(pipeline), "resume" in self.asked, self.own
+        )
+        length = pipeline.length
+        size = (
+            f"about {length:,} rows"
+            if length and length <= schedule.most_rows
+            else f"up to {schedule.most_rows:,} rows"
+        )
+        send(Reading(0, 0, f"reading its data in up to {schedule.n_passes} passes of {size}"))
+        try:
+            schedule.record()
+        except Failed as failed:
+            reasons = dict.fromkeys(self.asked - {"completes"}, "the run does not complete")
+            assert pipeline.offers
+            return Examined(pipeline.offers, [_crash(schedule, "completes", alone, failed)], {}, reasons)
+        return self._judged(schedule)
+
+    def of_transforms(self, journal: Journal) -> list[Finding | None]:
+        """Only that clause of `independent-draws`, for a subject whose rows a search judges."""
+        runs = Runs(self.settings, journal, lambda _: None)
+        if not (found := self._look(runs)):
+            return []
+        schedule = Schedule(found[0], runs, found[1], PREFIX, resumes=False)
+        with suppress(Failed, CannotCheck):  # the search reports those
+            schedule.record(if_it_draws=True)
+            return [each for each in draws.cloned_transforms(schedule) if not isinstance(each, Skipped)]
+        return []
+
+    def with_size(self, binding: Binding, journal: Journal) -> "Examination | None":
+        """For a subject that takes a size, on the made-up inputs of one ordinary case."""
+        if not binding.has_size:
+            return replace(self, binding=binding, given={})
+        surveyor = Surveyor(binding, self.settings, journal, set())
+        cases = surveyor.cases(filter(None, [surveyor.usual_recipe()]))
+        return next((replace(self, binding=binding, given=case.config.given) for case, _ in cases), None)
+
+    def _look(self, runs: Runs) -> tuple[Pipeline, Layout] | None:
+        pipeline = Pipeline.of(self.binding, (self.given or {}) | self.set_values)
+        alone = (
+            replace(self.own[0], world_size=1, num_workers=0, persistent_workers=False)
+            if self.own
+            else Layout(seed=self.settings.seed + 1)
+        )
+        work = partial(looked_at, is_real=self.given is not None)
+        while pipeline.can_be_built:
+            try:
+                (seen,) = runs.of(pipeline, alone, work)
+                if not seen:
+                    return None
+                pipeline = replace(pipeline, **seen)
+                return pipeline, self._fewest_workers(
+                    runs, pipeline, alone
+                ) if pipeline.own_workers else alone
+            except Failed as failed:
+                if _NEEDS_GROUP.search(failed.message) and not pipeline.asks_for_rank:
+                    pipeline = replace(pipeline, asks_for_rank=True)
+                elif not alone.num_workers and failed.kind in ("crash", "refusal"):
+                    alone = replace(alone, num_workers=1)  # as persistent_workers=True needs
+                else:
+                    break
+        return None
+
+    def _fewest_workers(self, runs: Runs, pipeline: Pipeline, alone: Layout) -> Layout:
+        try:
+            runs.of(pipeline, alone, partial(epochs, 1, 1))
+        except Failed:
+            return replace(alone, num_workers=1)
+        return alone
+
+    def _most_rows(self, pipeline: Pipeline) -> int:
+        most = self.settings.max_items
+        if most == Settings().max_items:
+            most = max(most, pipeline.length or 0) if self.own else MOST_ROWS
+        is_too_long = self.binding.promises.length == "endless" or (pipeline.length or 0) > 1.01 * most
+        return min(most, PREFIX) if is_too_long else max(most, pipeline.length or 0)
+
+    def _judged(self, schedule: Schedule) -> Examined:
+        judged, findings, counts, reasons = (
+            dict(JUDGED),
+            dict[Any, Finding](),
+            dict[str, int](),
+            dict[str, str](),
+        )
+        if self.pin:
+            judged |= {
+                "pinned-order": partial(pins.pinned_order, self.pin),
+                "pinned-resume": partial(pins.pinned_resume, self.pin),
+            }
+        for name in (each for each in judged if each in self.asked):
+            skips = []
+            for answer in judged[name](schedule):
+                if isinstance(answer, Skipped):
+                    skips.append(answer.reason)
+                    continue
+                counts[name] = counts.get(name, 0) + 1
+                if answer:
+                    follows = (*INVARIANTS[name].follows, *INVARIANTS[name].presumes)
+                    findings.setdefault(
+                        answer.key, replace(answer, follows=() if answer.signature else follows)
+                    )
+            if name not in counts:
+                reasons[name] = skips[0] if skips else "it ran on one rank, with no workers"
+        crashes = [_crash(schedule, "completes", *each) for each in schedule.failures]
+        for run in filter(None, [schedule.repeat, *schedule.spread]):
+            crashes += [
+                _crash(schedule, "resume", run.layout, each.failure)
+                for each in run.ranks
+                if each.failure and each.failure.kind != "refusal"
+            ]
+        for each in crashes:
+            findings.setdefault(each.key, each)
+            reasons.pop(each.invariant, None)
+        identity, last = schedule.identity, judging.runs_of(schedule)[-1:] or [schedule.base]
+        assert schedule.pipeline.offers
+        return Examined(
+            schedule.pipeline.offers,
+            list(findings.values()),
+            counts | {"completes": 1 + len(schedule.spread)},
+            reasons,
+            pins.cases_of(schedule) if self.is_for_pin else [],
+            [
+                *dict.fromkeys(schedule.notes),
+                *(
+                    [f"coverage is not judged: {identity.unjudged}"]
+                    if identity.unjudged and "coverage" in reasons
+                    else []
+                ),
+            ],
+            [identity.in_words] if identity.columns or not identity.unjudged else [],
+            judging.contract_of(schedule, last[0].layout, last[0].epochs[0]).as_json(),
+            numbered_trace(schedule) if self.own else None,
+        )
+
+
+def _crash(schedule: Schedule, invariant: str, layout: Layout, failed: Failed) -> Finding:
+    script = Script(schedule.pipeline, layout, failed.beginning)
+    lines = [
+        *script.defining_run(),
+        f"assert {script.call(failed.epoch + 1, failed.rank)}, {failed.message!r}",
+    ]
+    if invariant == "resume":
+        lines = [
+            "from samplercheck.invariants import check",
+            f"check({schedule.pipeline.binding.reference}, only='resume')",
+        ]
+    kind = {"refusal": "crash", "empty": "violation"}.get(failed.kind, failed.kind)
+    signature = re.sub(r"\d+", "", failed.message)
+    return finding(
+        schedule,
+        invariant,
+        layout,
+        Violation(failed.message),
+        lines,
+        kind=kind,
+        frames=failed.frames,
+        signature=signature,
+    )
+
+
+def may_hold_data(binding: Binding) -> bool:
+    """A count that had to be guessed may turn out to be its size."""
+    counts = [
+        each
+        for each in binding.everywhere
+        if each.source == "guessed" and type(each.options[0]) is int and each.options[1:]
+    ]
+    return not binding.has_size and not counts

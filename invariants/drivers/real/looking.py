@@ -1,0 +1,123 @@
+"""In a process of its own: the first items of a pipeline, and what they say about how to read it."""
+
+import sys
+from dataclasses import replace
+from itertools import islice
+from numbers import Integral
+from typing import Any
+
+from ...errors import CannotCheck
+from ...runtime.passes import length_of, read_rows, rows_of
+from ...search.survey.ranks import ASKING
+from ...search.survey.surveyor import listening
+from ..probe.protocols import epoch_methods, offers_of
+from .columns import Column, columns_of, described
+from .pipeline import Pipeline
+from .reading import Reader
+from .restarts import saver_of
+
+FIRST_ITEMS, FIRST_ROWS = 32, 64
+
+
+def looked_at(reader: Reader, is_real: bool) -> dict[str, Any] | None:
+    """Fields of its `Pipeline`. None where its items are row numbers, unless it `is_real` for sure."""
+    pipeline = reader.pipeline
+    with listening(*ASKING) as callers:
+        reader.start()
+    offers = offers_of(reader.loader, False)
+    protocol = offers.protocol
+    if protocol.no_rows or protocol.is_told_size or pipeline.binding.wraps:
+        return None
+    pipeline = replace(pipeline, offers=offers)
+    reader.pipeline = pipeline
+    if pipeline.is_stream:
+        reader.start()
+    loader = reader.loader
+    reader.begin(0)
+    reader.open()
+    with listening(*ASKING) as later_callers:
+        items = list(islice(reader.items(), 1))
+    stated = getattr(loader, "batch_size", None)
+    stated = stated if isinstance(stated, int) and not pipeline.is_stream else None
+    items += islice(reader.items(), max(3, min(FIRST_ITEMS, FIRST_ROWS // (stated or 2))))
+    if not (is_real or protocol.reads_data) and (not items or _are_row_numbers(loader, items)):
+        return None
+    columns = _columns(reader, items, stated) if items else []
+    _expect_fingerprints(columns, items, reader.names)
+    askers = {file for each in (callers, later_callers) for files in each.values() for file in files}
+    steps, inner = length_of(loader), _inner_loader(loader)
+    return dict[str, Any](
+        offers=offers,
+        columns=columns,
+        has_state=bool(saver_of(reader)),
+        epoch_method=next(epoch_methods(loader.dataset if pipeline.is_stream else loader), ""),
+        length=None if steps is None else steps * (stated or 1),
+        own_workers=loader.num_workers if inner == "" and _has_own_workers(pipeline, loader) else 0,
+        inner_loader=inner,
+        asks_for_rank=pipeline.asks_for_rank or any(map(_asks_for_itself, askers)),
+    )
+
+
+def _asks_for_itself(file: str) -> bool:
+    """A DataLoader asks for the rank whatever it loads."""
+    return "/torch/" not in file or file.endswith("/data/distributed.py")
+
+
+def _are_row_numbers(built: Any, items: list[Any]) -> bool:
+    """Tokens repeat within an item, and the rows of a batch do not."""
+    if any("Sampler" in base.__name__ for base in type(built).__mro__):
+        return True
+    steps = list(map(read_rows, items))
+    is_distinct = all(len(set(each)) == len(each) for each in steps if isinstance(each, list))
+    return is_distinct and all(isinstance(row, Integral) for row in rows_of(steps))
+
+
+def _columns(reader: Reader, items: list[Any], stated: int | None) -> list[Column]:
+    if reader.pipeline.binding.promises.rows:
+        return described(["promised_rows(batch)"], items, reader.names)
+    fetches = [reader.fetches.of(each) for each in items]
+    if all(each and each.indices for each in fetches) and getattr(reader.loader, "batch_sampler", None):
+        return columns_of(items, [len(each.indices or ()) for each in fetches if each])[0]
+    # Any batch but the first may be a worker's short one.
+    for some in (items, items[:2], items[:1]) if stated else ():
+        columns, is_batched = columns_of(some, [stated or 1] * len(some))
+        if is_batched:
+            return described([each.source for each in columns], items, {})
+    return columns_of(items, None)[0]
+
+
+def _expect_fingerprints(columns: list[Column], items: list[Any], names: dict[str, Any]) -> None:
+    """A part that has none does no harm, so long as another tells the rows apart."""
+    for column in columns:
+        values = [eval(column.source, names | {"batch": item}) for item in items]
+        rows = [row for each in values if len(each) for row in column.fingerprints(each).tolist()]
+        if column.kind != "opaque" and 2 * len(set(rows)) > len(rows):
+            return
+    for column in columns:
+        if column.kind == "opaque":
+            where = f" under {column.label}" if column.label else ""
+            raise CannotCheck(
+                f"its items hold objects of type {column.type_name}{where}, which cannot be fingerprinted; "
+                "say what tells its rows apart, such as a name or a key: "
+                "subject(..., rows=lambda item: [each.name for each in item])"
+            )
+
+
+def _is_data_loader(value: Any) -> bool:
+    data = sys.modules.get("torch.utils.data")
+    return bool(data) and data.DataLoader in type(value).__mro__  # type: ignore[union-attr]
+
+
+def _inner_loader(loader: Any) -> str | None:
+    for name, value in getattr(loader, "__dict__", {}).items():
+        if _is_data_loader(value):
+            return f".{name}"
+        if type(value) is list and value and _is_data_loader(value[0]):
+            return f".{name}[0]"
+    return "" if _is_data_loader(loader) else None
+
+
+def _has_own_workers(pipeline: Pipeline, loader: Any) -> bool:
+    """Only a stream's rows can depend on them. It must be seen without, or its copies would pass for data."""
+    is_of_stream = isinstance(loader.dataset, sys.modules["torch.utils.data"].IterableDataset)
+    return is_of_stream and not pipeline.takes("num_workers") and not pipeline.is_stream

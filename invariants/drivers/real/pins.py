@@ -1,0 +1,151 @@
+"""A real pipeline's passes and one state as a pin holds them, and today's beside those."""
+
+import hashlib
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ...errors import CannotCheck
+from ...judges.verdicts import Skipped, Violation
+from ...roles.codec import STATES
+from ...runtime.pinning import PARTS
+from ...stored.pins import Entry, Pin, PinnedCase
+from . import restarts
+from .identity import joined
+from .judging import Answers, finding, runs_of
+from .reading import INDEX, Read, Reader
+from .restarts import SHORT, Restarted
+from .runs import Failed
+from .schedule import Schedule
+
+_SAVED_AT = 2
+
+
+def _sources(schedule: Schedule) -> dict[str, int]:
+    columns = schedule.baseline.columns
+    return {"index" if at == INDEX else columns[at].source: at for at in schedule.baseline.numbers}
+
+
+def _entry(read: Read, columns: dict[str, int]) -> Entry:
+    """It holds digests, and none of the data. Each eighth of the pass has six digits."""
+    rows, ends = joined([read], list(columns.values())), np.append(0, np.cumsum(read.sizes()))
+    steps = [at * read.steps // PARTS for at in range(PARTS + 1)]
+    parts = (rows[ends[a] : ends[b]].tobytes() + ends[a:b].tobytes() for a, b in pairwise(steps))
+    digest = "".join(hashlib.sha256(part).hexdigest()[:6] for part in parts)
+    place = {"rank": read.rank, "epoch": read.epoch, "steps": read.steps}
+    return place | {"first": [], "digest": digest, "rows": list(columns)}
+
+
+def _saving(reader: Reader) -> tuple[Any, Read | None, Read | None]:
+    reader.start()
+    reader.begin(0)
+    reader.open()
+    for _ in zip(range(_SAVED_AT), reader.items(), strict=False):
+        pass
+    state = (saver := restarts.saver_of(reader)) and restarts.saved(reader, saver)
+    return (
+        (None, None, None)
+        if state is None
+        else (state, reader.rest(SHORT), _resumed(state, reader).epochs[0])
+    )
+
+
+def _resumed(state: Any, reader: Reader) -> Restarted:
+    reader.start()
+    reader.open()
+    if not (saver := restarts.saver_of(reader)):
+        raise AttributeError("it no longer has a state to load")
+    restarts.resume(reader, saver, state, 0)
+    return Restarted([reader.rest(SHORT)])
+
+
+def cases_of(schedule: Schedule) -> list[PinnedCase]:
+    columns = {name: at for name, at in _sources(schedule).items() if at in schedule.identity.columns}
+    cases = [
+        PinnedCase(
+            schedule.pipeline.config(run.layout),
+            [_entry(each, columns) for epoch in run.epochs for each in epoch],
+            [],
+        )
+        for run in runs_of(schedule)
+        if run is schedule.base or run.layout != schedule.alone
+    ]
+    try:
+        for state, rest, resumed in (
+            schedule.runs.of(schedule.pipeline, schedule.alone, _saving)
+            if schedule.pipeline.has_state
+            else ()
+        ):
+            if rest and resumed and (entry := _entry(rest, columns)) == _entry(resumed, columns):
+                cases[0].states.append(
+                    entry
+                    | {"saved_at": _SAVED_AT, "of_sampler": STATES.encode(state, "state"), "of_pass": None}
+                )
+    except (Failed, TypeError, CannotCheck) as error:
+        schedule.notes.append(f"its state cannot be pinned: {getattr(error, 'message', error)}")
+    return cases
+
+
+def _difference(schedule: Schedule, read: Read, pinned: Entry) -> str:
+    known = _sources(schedule)
+    if not isinstance(names := pinned.get("rows"), list):
+        raise CannotCheck(
+            "its pin is of row numbers, and it is now known by the content of its rows; pin it again"
+        )
+    if missing := [each for each in names if not isinstance(each, str) or each not in known]:
+        return f"its items no longer have {missing[0]}"
+    now, size = _entry(read, {each: known[each] for each in names}), pinned["steps"]
+    if now["steps"] != size:
+        return f"there are {now['steps']:,} steps, but {size:,} were pinned"
+    for at in range(PARTS):
+        if now["digest"][6 * at : 6 * at + 6] != pinned["digest"][6 * at : 6 * at + 6]:
+            start, stop = at * size // PARTS, (at + 1) * size // PARTS
+            where = f"steps {start:,} to {max(start, stop - 1):,} of {size:,}"
+            return f"the first rows that differ from the pin are in {where}"
+    return ""
+
+
+def _finding(schedule: Schedule, invariant: str, layout: Any, message: str) -> Any:
+    """The pin holds only fingerprints, so its script has to ask the checker."""
+    lines = [
+        "from samplercheck.invariants import check",
+        f"check({schedule.pipeline.binding.reference}, only={invariant!r})",
+    ]
+    return finding(
+        schedule, invariant, layout, Violation(message), lines, intended="running `samplercheck pin` again"
+    )
+
+
+def pinned_order(pin: Pin, schedule: Schedule) -> Answers:
+    runs = {schedule.pipeline.config(each.layout).identity: each for each in runs_of(schedule)[::-1]}
+    for case in pin.cases:
+        if not (run := runs.get(case.config.identity)):
+            if not schedule.failures:
+                raise CannotCheck(
+                    f"its pin has a case that it no longer runs, {case.config.given}; "
+                    f"if that is meant, pin again: samplercheck pin {pin.target}"
+                )
+            continue
+        reads = {(each.rank, each.epoch): each for epoch in run.epochs for each in epoch}
+        for entry in (each for each in case.passes if (each["rank"], each["epoch"]) in reads):
+            difference = _difference(schedule, reads[entry["rank"], entry["epoch"]], entry)
+            place = f"on rank {entry['rank']} in epoch {entry['epoch']}"
+            yield (
+                _finding(schedule, "pinned-order", run.layout, f"{place}, {difference}")
+                if difference
+                else None
+            )
+
+
+def pinned_resume(pin: Pin, schedule: Schedule) -> Answers:
+    yield Skipped("its pin holds no state")
+    for state in (each for case in pin.cases for each in case.states):
+        try:
+            run = schedule.run(schedule.alone, partial(_resumed, STATES.decode(state["of_sampler"])))
+            difference = _difference(schedule, run.first, state)
+        except Failed as failed:
+            difference = failed.message
+        message = f"resumed from the pinned state of step {state['saved_at']}, {difference}"
+        yield _finding(schedule, "pinned-resume", schedule.alone, message) if difference else None

@@ -1,0 +1,143 @@
+"""A real pipeline as lines of Python, which the driver runs and a finding's script repeats."""
+
+import math
+import re
+from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
+from typing import Any
+
+from ...cases.case import Case, Config
+from ...roles.values import Choice, Loaded, is_plain
+from ...subjects.binding import Binding, Bound
+from ...subjects.naming import REQUIRED
+from ..probe.arguments import Options, write_call
+from ..probe.journal import Journal
+from ..probe.protocols import LOADER, Offers, has, reached
+from ..probe.record import Record
+from ..probe.value import Value
+from .columns import Column
+
+USUAL = {"batch_size": 8, "shuffle": True, "drop_last": False, "replacement": False}
+_VARIED = ("world_size", "num_workers", "seed", "persistent_workers")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """All that differs from one run to another."""
+
+    world_size: int = 1
+    num_workers: int = 0
+    seed: int = 1
+    persistent_workers: bool = False
+    global_seed: int = 0
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    binding: Binding
+    given: dict[str, Any]  # what stays the same in every run
+    # The rest is learnt from a first look.
+    offers: Offers | None = None
+    columns: list[Column] = field(default_factory=list)
+    has_state: bool = False
+    epoch_method: str = ""  # that may be meant to begin an epoch, where it has no set_epoch
+    length: int | None = None  # in rows, where len() tells
+    own_workers: int = 0  # that a loader over a stream has, where no parameter says so
+    inner_loader: str | None = None  # the way from the loader to the DataLoader that does the work
+    asks_for_rank: bool = False  # torch.distributed, or the environment
+    shares_globals: bool = False  # its data is made from the global generators, so ranks must agree on them
+
+    @classmethod
+    def of(cls, binding: Binding, given: dict[str, Any] | None = None) -> "Pipeline":
+        values = dict(given or {})
+        for each in binding.everywhere:
+            if each.key is None or each.key in (*values, *_VARIED):
+                continue
+            if isinstance(each.options, list) and each.source != "both ways":
+                values[each.key] = each.options[0] if is_plain(each.options[0]) else Choice(each.key, 0)
+            elif each.default is REQUIRED and each.key in USUAL:
+                values[each.key] = USUAL[each.key]
+        return cls(binding, {key: value for key, value in values.items() if key not in _VARIED})
+
+    @property
+    def can_be_built(self) -> bool:
+        required = [each.key for each in self.binding.everywhere if each.default is REQUIRED]
+        return all(key in (*self.given, *_VARIED) for key in required)
+
+    def takes(self, role: str) -> bool:
+        return role in self.binding.by_key
+
+    @property
+    def is_stream(self) -> bool:
+        """It is put in a DataLoader here."""
+        return bool(self.offers and self.offers.protocol.runs_in_workers)
+
+    @property
+    def has_ranks(self) -> bool:
+        return "world_size" in self.binding.roles or self.asks_for_rank
+
+    @property
+    def has_workers(self) -> bool:
+        return self.takes("num_workers") or self.is_stream or bool(self.own_workers)
+
+    @property
+    def joins_group(self) -> bool:
+        asks = self.asks_for_rank or self.binding.promises.process_group or self.binding.learned.group
+        return asks and bool(find_spec("torch"))
+
+    @property
+    def epoch_parameter(self) -> Bound | None:
+        """It is then built anew for each epoch."""
+        named = (
+            each for each in self.binding.unexplained if re.fullmatch(r"(\w+_)?epoch(_?id\w*)?", each.name)
+        )
+        return next((each for each in named if not each.name.startswith(("max", "num", "steps"))), None)
+
+    def config(self, layout: Layout) -> Config:
+        """As a report shows it."""
+        varied = {key: getattr(layout, key) for key in _VARIED if self.takes(key)}
+        varied |= {"world_size": layout.world_size} if self.has_ranks else {}
+        varied |= {"num_workers": layout.num_workers} if self.has_workers else {}
+        return Config(self.given | varied, is_real=True)
+
+    def loading(self) -> list[str]:
+        return [f"{each!r} = {each.source}" for each in self.given.values() if isinstance(each, Loaded)]
+
+    def building(self) -> list[str]:
+        """They make `loader` from `rank`, `epoch` and the fields of a layout."""
+        record, binding = Record(None, Journal(math.inf)), self.binding
+        variables = {key: Value[Any](key, record) for key in _VARIED if self.takes(key)}
+        if each := self.epoch_parameter:
+            own = replace(each, key=each.key or each.name)
+            binding = replace(binding, parameters=tuple(own if p is each else p for p in binding.parameters))
+            variables[str(own.key)] = Value("epoch", record)
+        case = Case(Config(self.given | variables), binding)
+        call = write_call(record, binding, case, Options(Value("rank", record))).source
+        if self.is_stream:
+            assert self.offers
+            kind = "StatefulDataLoader" if self.offers.state and find_spec("torchdata") else "DataLoader"
+            call = f"{kind}({call}, batch_size=None, num_workers=num_workers)"
+        lines = [*record.lines, f"loader = {call}"]
+        return [*lines, "loader.num_workers = num_workers"] if self.own_workers else lines
+
+    def starting(self) -> list[str]:
+        """As `building`, in a new process. What the factory seeds stays as it left it."""
+        if self.shares_globals:
+            return ["seed_globals(global_seed)", *self.building(), "seed_globals(global_seed + 1 + rank)"]
+        return ["seed_globals(global_seed + rank)", *self.building()]
+
+    def beginning(self, loader: Any) -> list[str]:
+        """They tell this loader that `epoch` begins."""
+        if call := self.binding.promises.next_epoch_call:
+            return [f"if epoch: loader{'.dataset' if self.is_stream else ''}.{call}"]
+        ways = [
+            way
+            for way in (*LOADER.epoch_owners, ".dataset.dataset")
+            if has(reached(loader, way), "set_epoch")
+        ]
+        # A loader passes the epoch on by itself. A sampler and a dataset are each told by the loop.
+        owners = {id(reached(loader, way)): way for way in reversed(ways[:1] if "" in ways else ways)}
+        samplers = [way for way in ways if "sampler" in way and way in owners.values()]
+        told = [f"loader{way}.set_epoch(epoch)" for way in owners.values() if way not in samplers[1:]]
+        is_spent = self.offers and self.offers.protocol.is_built_for_each_pass
+        return [*self.building(), *told] if self.epoch_parameter or is_spent else told

@@ -1,0 +1,220 @@
+"""In a rank's own process: building the loader, and writing each pass down as fingerprints in files."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, field
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...runtime.launchers import export_rank
+from ...runtime.passes import length_of
+from ...trace.model import Ending, Numbers
+from ..probe.journal import Journal
+from ..probe.protocols import reached
+from ..probe.setup import Setup
+from .columns import Column
+from .fetches import Drawn, Fetches
+from .pipeline import Layout, Pipeline
+
+INDEX = -1  # in place of a column's number
+NAME_BYTES = 64
+LARGEST_TOKEN = 2**22
+TIMEOUTS_TO_START = 5  # more, for building a loader and for its first batch, which may list or fill much
+SAMPLERS = (".sampler", ".batch_sampler", ".batch_sampler.sampler")
+
+
+@dataclass
+class Read:
+    """One pass. Whatever grows with its rows is in files."""
+
+    stem: Path
+    rank: int
+    epoch: int
+    n_workers: int
+    length: int | None
+    beginning: list[str]  # the lines that began its epoch
+    drops: bool | None  # what drop_last says, where the loader makes the batches or some part drops
+    steps: int = 0
+    n_rows: int = 0
+    ending: Ending = "finished"
+    extent: int | None = None  # the length of the dataset that its indices are of; 0 where it has none
+    is_ascending: bool = True
+    drawn: list[Drawn] = field(default_factory=list)
+
+    def path(self, part: object) -> Path:
+        return self.stem.with_suffix(f".{part}")
+
+    def column(self, number: int) -> Any:
+        return np.fromfile(self.path(number), np.uint64)
+
+    def sizes(self) -> Numbers:
+        return np.fromfile(self.path("sizes"), np.int32)
+
+    def tokens(self, number: int) -> Numbers:
+        """How often each came."""
+        return np.fromfile(self.path(f"tokens{number}"), np.int64)
+
+    def name(self, number: int, position: int) -> str:
+        with self.path(f"names{number}").open("rb") as file:
+            file.seek(position * NAME_BYTES)
+            return file.read(NAME_BYTES).rstrip(b"\0").decode(errors="ignore")
+
+
+class Reader:
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        layout: Layout,
+        rank: int,
+        folder: Path,
+        journal: Journal,
+        report: Callable[[int], None],
+        nudged: str = "",
+    ) -> None:
+        """`report` is told of the rows that were read, now and then."""
+        self.pipeline, self.layout, self.rank, self.journal = pipeline, layout, rank, journal
+        self.folder, self.report, self._numbers = folder, report, count()
+        self.names = Setup(pipeline.binding, journal, real_workers=True).names | asdict(layout)
+        self.names |= {repr(each): each.value for each in pipeline.given.values() if hasattr(each, "text")}
+        self.names |= {"rank": rank, "epoch": 0}
+        self.fetches = Fetches(folder / f"{rank}.fetches", nudged)
+        self._codes = [compile(each.source, "<recorded>", "eval") for each in pipeline.columns]
+        if pipeline.asks_for_rank or pipeline.binding.learned.environment:
+            export_rank(rank, layout.world_size)
+        if pipeline.joins_group:
+            self._join_group()
+
+    def _join_group(self) -> None:
+        import torch.distributed as dist
+
+        os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if os.uname().sysname == "Darwin" else "lo"
+        if dist.is_initialized():
+            dist.destroy_process_group()
+        meeting = (self.folder / "meeting").as_uri()
+        dist.init_process_group("gloo", meeting, world_size=self.layout.world_size, rank=self.rank)
+
+    @property
+    def loader(self) -> Any:
+        return self.names["loader"]
+
+    def run(self, *lines: str) -> None:
+        self.journal.expect_progress(TIMEOUTS_TO_START * self.journal.timeout)
+        exec(compile("\n".join(lines), "<recorded>", "exec"), self.names)
+
+    def start(self, epoch: int = 0) -> None:
+        self.names.pop("batches", None)
+        self.names["epoch"] = epoch
+        self.run(*self.pipeline.starting())
+
+    def begin(self, epoch: int) -> None:
+        self.names["epoch"] = epoch
+        self.run(*self.pipeline.beginning(self.loader))
+
+    def open(self) -> None:
+        self.names.pop("batches", None)  # first, so that the last pass's workers end
+        self.fetches.end_pass()
+        self.names["length"] = length_of(self.loader)
+        self.run("batches = iter(loader)")
+
+    def items(self) -> Iterator[Any]:
+        """The timeout is for each step."""
+        self.journal.expect_progress(TIMEOUTS_TO_START * self.journal.timeout)
+        batches = self.names["batches"]
+        while (item := next(batches, self)) is not self:
+            yield item
+            self.journal.expect_progress()
+
+    def epoch(self, epoch: int, most_rows: int, with_names: bool = False) -> Read:
+        self.begin(epoch)
+        self.open()
+        return self.rest(most_rows, with_names=with_names)
+
+    def rest(
+        self, most_rows: int, after_step: Callable[[int], None] = lambda _: None, with_names: bool = False
+    ) -> Read:
+        """Of the open pass. It is cut once it has gone beyond `most_rows`."""
+        stem, lines = self.folder / f"{self.rank}-{next(self._numbers)}", self.pipeline.beginning(self.loader)
+        epoch, length = self.names["epoch"], self.names["length"]
+        read = Read(stem, self.rank, epoch, self.layout.num_workers, length, lines, _drops(self.loader))
+        with ExitStack() as stack:
+            writer, reported = _Writer(read, self.pipeline.columns, stack, with_names), 0
+            for item in self.items():
+                writer.add(self._values(item), self.fetches.of(item))
+                after_step(read.steps)
+                if read.n_rows >= reported + 256:
+                    self.report(read.n_rows - reported)
+                    reported = read.n_rows
+                if max(read.n_rows, read.steps) > most_rows:
+                    read.ending = "cut"
+                    break
+            writer.finish()
+        self.report(read.n_rows - reported)
+        read.drawn = self.fetches.end_pass()
+        return read
+
+    def _values(self, item: Any) -> list[Any]:
+        self.names["batch"], values = item, list[Any]()
+        for code in self._codes:
+            try:
+                values.append(eval(code, self.names))
+            except (LookupError, AttributeError, TypeError, ValueError):  # it is unlike the first items
+                values.append(None)
+        return values
+
+
+def _drops(loader: Any) -> bool | None:
+    if any(getattr(reached(loader, way), "drop_last", None) is True for way in ("", *SAMPLERS, ".dataset")):
+        return True
+    return (
+        False
+        if isinstance(getattr(loader, "batch_size", None), int) and hasattr(loader, "drop_last")
+        else None
+    )
+
+
+class _Writer:
+    def __init__(self, read: Read, columns: list[Column], stack: ExitStack, with_names: bool) -> None:
+        self.read, self.columns = read, columns
+        named = [at for at, each in enumerate(columns) if each.kind in ("number", "text") or each.width]
+        self.named = named if with_names else []
+        parts = [INDEX, "sizes", *range(len(columns)), *(f"names{at}" for at in self.named)]
+        self.files = {part: stack.enter_context(read.path(part).open("wb")) for part in parts}
+        self.tokens = {at: np.zeros(1024, np.int64) for at, each in enumerate(columns) if each.width}
+
+    def add(self, values: list[Any], fetch: Any) -> None:
+        read = self.read
+        size = next((len(each) for each in values if hasattr(each, "__len__")), 1)
+        for at, (column, each) in enumerate(zip(self.columns, values, strict=True)):
+            numbers, texts = np.zeros(size, np.uint64), [""] * size
+            try:
+                if size and len(each) == size:
+                    numbers = column.fingerprints(each)
+                    texts = column.texts(each) if at in self.named else texts
+                    self._count(at, column.tokens(each)) if column.width else None
+            except (TypeError, ValueError, IndexError):  # it is unlike the first items
+                pass
+            self.files[at].write(numbers.tobytes())
+            if at in self.named:
+                encoded = [text.encode(errors="replace") for text in texts]
+                self.files[f"names{at}"].write(np.array(encoded, f"S{NAME_BYTES}").tobytes())
+        if fetch and fetch.indices is not None and len(fetch.indices) == size and read.extent != 0:
+            self.files[INDEX].write(np.array(fetch.indices, np.int64).tobytes())
+            read.extent, read.is_ascending = fetch.extent, read.is_ascending and fetch.is_ascending
+        else:
+            read.extent = 0
+        self.files["sizes"].write(np.int32(size).tobytes())
+        read.steps, read.n_rows = read.steps + 1, read.n_rows + size
+
+    def _count(self, at: int, tokens: Any) -> None:
+        tokens = tokens[tokens >= 0].astype(np.int64) % LARGEST_TOKEN  # what is negative is no token
+        if len(tokens) and (top := int(tokens.max())) >= len(self.tokens[at]):
+            self.tokens[at] = np.pad(self.tokens[at], (0, 2 * top - len(self.tokens[at])))
+        np.add.at(self.tokens[at], tokens, 1)
+
+    def finish(self) -> None:
+        for at, counts in self.tokens.items():
+            np.trim_zeros(counts, "b").tofile(self.read.path(f"tokens{at}"))

@@ -1,0 +1,187 @@
+"""In a rank's own process: saving states during its epochs, and going on from each in a new loader."""
+
+import random
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from ..probe.protocols import state_methods
+from .reading import Read, Reader
+from .runs import Failed, failure_of
+
+SHORT = 64  # rows, that show how a pass begins
+Moment = Literal["middle", "twice", "last step", "after the end"]
+
+
+@dataclass(frozen=True)
+class Saver:
+    """What is saved and loaded, as a script names it."""
+
+    owner: str
+    save: str
+    load: str
+
+
+@dataclass
+class Restart:
+    moment: Moment
+    saved: Read
+    step: int
+    unbroken: list[Read]  # the epochs after that one
+    # What came after the restart. Where a loop may go on in several ways, one of them has to be right.
+    ways: list[list[Read]]
+
+
+@dataclass
+class Restarted:
+    epochs: list[Read]
+    saver: Saver | None = None
+    restarts: list[Restart] = field(default_factory=list)
+    failure: Failed | None = None
+
+
+def saver_of(reader: Reader) -> Saver | None:
+    """The pass must be open."""
+    owners = {"loader": reader.loader, "batches": reader.names["batches"]}
+    if reader.pipeline.is_stream and not reader.layout.num_workers:
+        owners = {"loader.dataset": reader.loader.dataset} | owners
+    return next((Saver(name, *pair) for name, each in owners.items() if (pair := state_methods(each))), None)
+
+
+def saved(reader: Reader, saver: Saver) -> Any:
+    """None where it keeps no state. A wrapper has these methods whether or not what it wraps has."""
+    try:
+        return deepcopy(eval(f"{saver.owner}.{saver.save}()", reader.names))
+    except NotImplementedError:
+        return None
+
+
+def resume(
+    reader: Reader, saver: Saver, state: Any, epoch: int, generators: Any = None, loads_first: bool = False
+) -> None:
+    """Leaves a pass open. The global generators are as that epoch found them, as from a checkpoint."""
+    reader.start()
+    reader.names["state"], load = deepcopy(state), f"{saver.owner}.{saver.load}(state)"
+    if generators:
+        _restore(generators)
+    if loads_first:
+        reader.run(load)
+    reader.begin(epoch)
+    if not loads_first and saver.owner != "batches":
+        reader.run(load)
+    reader.open()
+    if saver.owner == "batches":
+        reader.run(load)
+
+
+def _generators() -> Any:
+    torch = sys.modules.get("torch")
+    return random.getstate(), np.random.get_state(), torch and torch.get_rng_state()
+
+
+def _restore(states: Any) -> None:
+    random.setstate(states[0])
+    np.random.set_state(states[1])
+    if states[2] is not None:
+        sys.modules["torch"].set_rng_state(states[2])
+
+
+class Saving:
+    """One epoch, with the states that were saved during it."""
+
+    def __init__(self, reader: Reader, epoch: int, n_steps: int, most_rows: int) -> None:
+        self.reader, self.most_rows, self.generators = reader, most_rows, _generators()
+        # Late, so that little is left to read, and odd, so that it is not the first worker's turn.
+        self.middle = max(1, min(2 * n_steps // 3 | 1, n_steps - 2))
+        self.states: dict[int, Any] = {}
+        self.failure: Failed | None = None
+        reader.begin(epoch)
+        reader.open()
+        self.saver = saver_of(reader)
+        self.read = reader.rest(
+            most_rows, lambda step: self.save(step) if step in (self.middle, n_steps) else None
+        )
+
+    def save(self, key: int) -> None:
+        try:
+            self.states[key] = self.saver and saved(self.reader, self.saver)
+        except Exception as error:
+            self.failure = failure_of(error)
+
+    def restarts(self, following: list[Read]) -> list[Restart]:
+        reader, saver, read, middle = self.reader, self.saver, self.read, self.middle
+        if not saver or self.states.get(middle) is None or read.steps <= middle:
+            return []
+        most_rows = self.most_rows if read.ending == "finished" else SHORT
+        resume(reader, saver, self.states[middle], read.epoch, self.generators)
+        passes = [reader.rest(most_rows, lambda step: self.save(-1) if step == 1 else None)]
+        passes += [reader.epoch(each.epoch, most_rows) for each in following]
+        found = [Restart("middle", read, middle, following, [passes])]
+        if -1 in self.states and read.steps > middle + 1:
+            resume(reader, saver, self.states[-1], read.epoch, self.generators)
+            found.append(Restart("twice", read, middle + 1, [], [[reader.rest(SHORT)]]))
+        if following and self.states.get(read.steps) is not None:
+            resume(reader, saver, self.states[read.steps], read.epoch, self.generators)
+            # It may have looked ahead, and go on with the next epoch at once.
+            if not (rest := reader.rest(SHORT)).steps:
+                found.append(
+                    Restart(
+                        "last step",
+                        read,
+                        read.steps,
+                        following,
+                        [[rest, reader.epoch(read.epoch + 1, SHORT)]],
+                    )
+                )
+        return found
+
+
+def one_epoch(reader: Reader, n_steps: int, most_rows: int) -> Restarted:
+    reader.start()
+    saving = Saving(reader, 0, n_steps, most_rows)
+    result = Restarted([saving.read], saving.saver)
+    with _noting_crashes(result, saving):
+        result.restarts += saving.restarts([])
+    return result
+
+
+def two_epochs(reader: Reader, most_rows: int) -> Restarted:
+    """And a third, where it keeps a state."""
+    reader.start()
+    first = Saving(reader, 0, 0, most_rows)
+    if has_end := first.read.ending == "finished":
+        first.save(-1)
+    second = Saving(reader, 1, first.read.steps, most_rows)
+    result, saver = Restarted([first.read, second.read], second.saver), second.saver
+    has_state = any(each is not None for each in second.states.values())
+    following = (
+        [reader.epoch(2, most_rows)] if has_state and has_end and saver and saver.owner != "batches" else []
+    )
+    with _noting_crashes(result, second):
+        result.restarts += second.restarts(following)
+        if following and saver and first.states.get(-1) is not None:
+            ways = []
+            for loads_first in (True, False):
+                resume(reader, saver, first.states[-1], 1, second.generators, loads_first)
+                ways.append([reader.rest(SHORT)])
+            result.restarts.append(
+                Restart("after the end", first.read, first.read.steps, [second.read], ways)
+            )
+    return result
+
+
+@contextmanager
+def _noting_crashes(result: Restarted, saving: Saving) -> Iterator[None]:
+    """A crash in saving or loading leaves the epochs to be judged."""
+    try:
+        yield
+        result.failure = saving.failure
+    except MemoryError:
+        raise
+    except Exception as error:
+        result.failure = failure_of(error)

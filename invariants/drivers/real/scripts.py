@@ -1,0 +1,180 @@
+"""The lines of a finding's script, which run the same passes again and compare them in plain Python."""
+
+import re
+import textwrap
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+from .columns import Column
+from .identity import Identity
+from .pipeline import Layout, Pipeline
+from .reading import INDEX
+from .restarts import Restart, Saver
+
+_ALONE = asdict(Layout())
+
+
+def _plain(column: Column) -> str:
+    """The column, with values that compare by their content."""
+    if column.kind == "text":
+        return column.source
+    if column.kind == "number":
+        return f"np.asarray({column.source}).tolist()"
+    if column.padding is not None:
+        return f"[tuple(v for v in np.ravel(x).tolist() if v != {column.padding}) for x in {column.source}]"
+    return (
+        f"[np.asarray(x).tobytes() for x in {column.source}]"
+        if column.kind == "array"
+        else f"map(pickle.dumps, {column.source})"
+    )
+
+
+def _block(head: str, lines: Sequence[str]) -> str:
+    return f"{head}\n" + textwrap.indent("\n".join(lines), "    ")
+
+
+@dataclass(frozen=True)
+class Script:
+    pipeline: Pipeline
+    layout: Layout
+    beginning: Sequence[str]
+    identity: Identity | None = None
+
+    @property
+    def _by_index(self) -> bool:
+        return bool(self.identity and INDEX in self.identity.columns)
+
+    @property
+    def _inner(self) -> str:
+        return f"loader{self.pipeline.inner_loader or ''}"
+
+    @property
+    def rows(self) -> str:
+        """Those of `batch`."""
+        if not self.identity or not self.pipeline.columns:
+            return "None"
+        base, columns = self.identity.baseline, self.identity.columns
+        if self._by_index:
+            return "np.ravel(batch).tolist()"
+        if not columns:
+            return f"[None] * len({base.columns[0].source})"
+        telling = [
+            at for at in columns if base.is_telling(at) and base.distinct(at) == base.distinct(*columns)
+        ]
+        parts = [_plain(base.columns[at]) for at in telling[:1] or columns]
+        return f"list(zip({', '.join(parts)}))" if parts[1:] else f"list({parts[0]})"
+
+    def _starting(self) -> list[str]:
+        lines, pipeline = self.pipeline.starting(), self.pipeline
+        if pipeline.asks_for_rank or pipeline.binding.learned.environment:
+            lines.insert(
+                0, "os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(world_size))"
+            )
+        return ["join_group(rank, world_size)", *lines] if pipeline.joins_group else lines
+
+    def _beginning(self) -> list[str]:
+        """The baseline's loader may lack what the others are told."""
+        usual = self.identity.baseline.first.beginning if self.identity else self.beginning
+        lines = [each if each in usual else f"if epoch: {each}" for each in self.beginning]
+        if not self._by_index:
+            return lines
+        indices = f"getattr({self._inner}.dataset, 'indices', range(len({self._inner}.dataset)))"
+        return [
+            *(each for each in lines if ".dataset" not in each),
+            f"vars({self._inner}).update(dataset={indices}, collate_fn=list)  # indices for rows",
+        ]
+
+    def _function(self, name: str, first: str, body: list[str]) -> list[str]:
+        text = "\n".join(body)
+        defaults = {"rank": 0, **_ALONE, "epoch": 0}
+        used = [
+            f"{key}={value}"
+            for key, value in defaults.items()
+            if re.search(rf"(?<![.'])\b{key}\b(?!=)", text)
+        ]
+        return [
+            *self.pipeline.loading(),
+            _block(f"def {name}({', '.join(filter(None, [first, *used]))}):", body),
+        ]
+
+    def defining_run(self, rows: str = "", more: Sequence[str] = (), is_cut: bool = False) -> list[str]:
+        """`run(epochs)` gives the steps of the last of them."""
+        is_cut |= bool(self.identity and self.identity.baseline.first.ending == "cut")
+        steps = f"steps = [{rows or self.rows} for batch in {'islice(loader, 200)' if is_cut else 'loader'}]"
+        loop = _block("for epoch in range(epochs):", [*self._beginning(), *more, steps])
+        return self._function("run", "epochs", [*self._starting(), loop, "return steps"])
+
+    def call(
+        self, epochs: int | str, rank: int | str = 0, layout: Layout | None = None, name: str = "run"
+    ) -> str:
+        text = "\n".join([*self._starting(), *self.beginning])
+        values = {"rank": rank, **asdict(layout or self.layout)}
+        changed = [
+            f"{k}={v}"
+            for k, v in values.items()
+            if v != _ALONE.get(k, 0) and re.search(rf"(?<![.'])\b{k}\b(?!=)", text)
+        ]
+        return f"{name}({', '.join([str(epochs), *changed])})"
+
+    def coverage(self, alone: Layout, epoch: int, most: tuple[int, int], message: str) -> list[str]:
+        assert self.identity
+        rows, base, column = "", self.identity.baseline, self.identity.tokens
+        if column is not None:
+            kept = f" if v not in {base.padding_tokens(column)}" if base.padding_tokens(column) else ""
+            rows = f"[v for x in {base.columns[column].source} for v in np.ravel(x).tolist(){kept}]"
+        ranks = f"for rank in range({self.layout.world_size}) for step in {self.call(epoch + 1, 'rank')}"
+        return [
+            *self.defining_run(rows),
+            f"due = Counter(row for step in {self.call(base.whole.epoch + 1, layout=alone)} for row in step)",
+            f"got = Counter(row {ranks} for row in step)",
+            "lost, repeated = (due - got).total(), (got - due).total()",
+            f"assert lost <= {most[0]} and repeated <= {most[1]}, {message!r}",
+        ]
+
+    def asserting(self, condition: str, message: str, rows: str = "") -> list[str]:
+        return [*self.defining_run(rows), f"assert {condition}, {message!r}"]
+
+    def draws(self, state: str, n_epochs: int, is_cut: bool, message: str) -> list[str]:
+        """Each batch is replaced by the state that its generator was left in."""
+        state = re.sub(r"\bdataset\b(?![=.\w]*['=])", f"{self._inner}.dataset", state)
+        noting = [
+            f"if not epoch: collate_fn = {self._inner}.collate_fn",
+            f"{self._inner}.collate_fn = lambda rows: (collate_fn(rows), hash({state}))[1]",
+        ]
+        runs = f"for rank in range({self.layout.world_size}) for epochs in range(1, {n_epochs + 1})"
+        return [
+            *self.defining_run("int(batch)", noting, is_cut),
+            f"states = [state {runs} for state in {self.call('epochs', 'rank')}]",
+            "n_batches, n_states = len(states), len(set(states))",
+            f"assert n_states > 0.9 * n_batches, {message!r}",
+        ]
+
+    def restart(
+        self, restart: Restart, saver: Saver, rank: int, is_next: bool, is_exact: bool, message: str
+    ) -> list[str]:
+        """`is_next` where it is the epoch after the resumed one that is wrong."""
+        epoch, is_after = restart.saved.epoch, restart.moment == "after the end"
+        read = f"[{self.rows} for batch in islice(batches, {restart.saved.steps + 1})]"
+        body = [*self._starting(), _block("def begin(epoch):", ["nonlocal loader", *self._beginning()])]
+        load, save = f"{saver.owner}.{saver.load}(state)", f"deepcopy({saver.owner}.{saver.save}())"
+        opening = ["batches = iter(loader)", f"if state is not None: {load}"]
+        body += ["if state is None: begin(0); [0 for _ in loader]"] if epoch or is_after else []
+        if is_after:
+            body += [f"state = {save} if state is None else {load}", "begin(1); batches = iter(loader)"]
+        else:
+            body += [
+                f"seed_globals(7); begin({epoch})",
+                *(opening if saver.owner == "batches" else opening[::-1]),
+            ]
+            body += [f"if steps: list(islice(batches, steps)); state = {save}"]
+        body += (
+            [f"list(batches); begin({epoch + 1}); batches = iter(loader)"] if is_next and not is_after else []
+        )
+        lines = self._function("run", "state, steps", [*body, f"return state, {read}"])
+        first = restart.step - (restart.moment == "twice")
+        lines.append(f"state, due = {self.call(f'None, {first}', rank)}")
+        if restart.moment == "twice":
+            lines.append(f"state, due = {self.call('state, 1', rank)}[0], due[1:]")
+        lines.append(f"got = {self.call('state, 0', rank)}[1]")
+        condition = "got == due" if is_exact else "len(got) == len(due)"
+        return [*lines, f"assert {condition}, {message!r}"]

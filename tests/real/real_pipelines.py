@@ -1,0 +1,317 @@
+"""Pipelines over data that carries no index. Those named in FAULTY have a fault, and the others have none."""
+
+import dataclasses
+import itertools
+import random
+import threading
+
+import numpy as np
+import torch
+from torch.nn.utils.rnn import pad_sequence
+from torch.utils.data import (
+    DataLoader,
+    Dataset,
+    DistributedSampler,
+    IterableDataset,
+    TensorDataset,
+    WeightedRandomSampler,
+    get_worker_info,
+)
+
+N = 103
+_MAKER = np.random.default_rng(0)
+PICTURES = torch.tensor(_MAKER.normal(size=(N, 3, 4, 4)), dtype=torch.float32)
+LABELS = _MAKER.integers(0, 3, N).tolist()
+DOCUMENTS = [_MAKER.integers(1, 5000, _MAKER.integers(5, 30)).tolist() for _ in range(N)]
+LINES = [f"line {row % 60}" for row in range(120)]  # each stands twice
+
+
+def share(rows, rank=0, world_size=1):
+    rows, worker = rows[rank::world_size], get_worker_info()
+    return rows[worker.id :: worker.num_workers] if worker else rows
+
+
+class Pictures(Dataset):
+    def __init__(self, noise=None, rows=range(N)):
+        self.noise, self.rows = noise, rows
+
+    def __len__(self):
+        return len(self.rows)
+
+    def __getitem__(self, at):
+        picture = PICTURES[self.rows[at]]
+        return picture + self.noise(at) if self.noise else picture, LABELS[self.rows[at]]
+
+
+class OwnNoise:
+    def __init__(self):
+        self.rng = np.random.default_rng(0)
+
+    def __call__(self, _):
+        return self.rng.normal()
+
+
+class Stream(IterableDataset):
+    def __init__(self, rows):
+        self.rows, self.epoch = rows, 0
+
+    def set_epoch(self, epoch):
+        self.epoch = epoch
+
+    def __iter__(self):
+        return iter(self.rows(self.epoch))
+
+
+def shuffled(rows, *key):
+    return random.Random(str(key)).sample(rows, len(rows))
+
+
+def distributed(dataset, rank, world_size, num_workers, seed, **options):
+    sampler = DistributedSampler(dataset, world_size, rank, seed=seed)
+    return DataLoader(dataset, 8, sampler=sampler, num_workers=num_workers, **options)
+
+
+def global_noise(_):
+    return torch.randn(())
+
+
+def plain():
+    return DataLoader(Pictures(), 8, shuffle=True)
+
+
+def augmented(rank, world_size, num_workers, seed):
+    return distributed(Pictures(global_noise), rank, world_size, num_workers, seed, drop_last=True)
+
+
+def seeded_by_sample(num_workers, seed):
+    def noise(row):
+        np.random.seed(row)
+        return np.random.rand()
+
+    generator = torch.Generator().manual_seed(seed)
+    return DataLoader(Pictures(noise), 8, shuffle=True, generator=generator, num_workers=num_workers)
+
+
+def made_in_the_factory(rank, world_size, seed):
+    return distributed(TensorDataset(torch.randn(N, 2), torch.randint(3, (N,))), rank, world_size, 0, seed)
+
+
+def weighted(rank, world_size):
+    return DataLoader(Pictures(global_noise), 8, sampler=WeightedRandomSampler([1 + y for y in LABELS], N))
+
+
+def split_before_loading(rank, world_size):
+    return DataLoader(Pictures(global_noise, range(N)[rank::world_size]), 8)
+
+
+def asks_for_its_rank():
+    return DataLoader(Pictures(), 8, sampler=DistributedSampler(range(N)))
+
+
+def padded(rank, world_size, num_workers):
+    def collate(rows):
+        return {"input_ids": pad_sequence(list(map(torch.tensor, rows)), True, 5001), "n": len(rows)}
+
+    return DataLoader(
+        Stream(lambda _: share(DOCUMENTS, rank, world_size)), 4, collate_fn=collate, num_workers=num_workers
+    )
+
+
+def equal_lines(rank, world_size):
+    return Stream(lambda _: share(LINES[rank * 120 // world_size : (rank + 1) * 120 // world_size]))
+
+
+@dataclasses.dataclass
+class Example:
+    text: str
+    worker: int
+
+
+def marked(num_workers, seed):
+    def rows(epoch):
+        worker = get_worker_info()
+        return [
+            Example(f"text {row}", worker.id if worker else -1)
+            for row in share(shuffled(range(N), seed, epoch))
+        ]
+
+    return DataLoader(Stream(rows), 8, collate_fn=list, num_workers=num_workers)
+
+
+def endless(rank, world_size, seed):
+    rng = random.Random(f"{seed} {rank}")
+    return DataLoader(Stream(lambda _: (f"text {rng.randrange(N)}" for _ in itertools.count())), 50)
+
+
+def blocks(documents, keeps_rest=True):
+    buffer = []
+    for document in documents:
+        buffer += document
+        while len(buffer) >= 16:
+            yield torch.tensor(buffer[:16])
+            buffer = buffer[16:] if keeps_rest else []
+
+
+def packer(rank, world_size, num_workers):
+    return DataLoader(
+        Stream(lambda _: blocks(share(DOCUMENTS, rank, world_size))), 4, num_workers=num_workers
+    )
+
+
+def shuffled_packer(num_workers, seed):
+    stream = Stream(lambda epoch: blocks(share(shuffled(DOCUMENTS, seed, epoch))))
+    return DataLoader(stream, 4, num_workers=num_workers)
+
+
+class Resumable:
+    """A loader that keeps its position."""
+
+    batch_size = 8
+
+    def __init__(self, seed):
+        self.seed, self.epoch, self.position, self.start = seed, 0, 0, 0
+
+    def set_epoch(self, epoch):
+        self.epoch = epoch
+
+    def state_dict(self):
+        return {"position": self.position}
+
+    def load_state_dict(self, state):
+        self.start = self.position = state["position"]
+
+    def begin(self):
+        start, self.start = self.start, 0
+        return start
+
+    def end(self):
+        self.position = 0
+
+    def __iter__(self):
+        rows = shuffled(range(N), self.seed, self.epoch)
+        for at in range(self.begin(), N, 8):
+            self.position = at + 8
+            yield {
+                "path": [f"{row}.png" for row in rows[at : at + 8]],
+                "x": torch.randn(len(rows[at : at + 8]), 2),
+            }
+        self.end()
+
+
+class Sticks(Resumable):
+    def begin(self):
+        return self.start
+
+
+class StaysAtItsEnd(Resumable):
+    def end(self):
+        pass
+
+
+class ForgetsItsStart(Resumable):
+    def __iter__(self):
+        start = self.start
+        for batch in super().__iter__():
+            self.position -= start
+            yield batch
+
+
+def copied_into_workers(num_workers):
+    return DataLoader(
+        Stream(lambda _: ({"text": f"text {row}"} for row in range(N))), 8, num_workers=num_workers
+    )
+
+
+def copied_into_fixed_workers():
+    return copied_into_workers(2)
+
+
+def ranks_shuffle_apart(rank, world_size, num_workers, seed):
+    return distributed(Pictures(global_noise), rank, world_size, num_workers, seed + rank)
+
+
+def loses_a_remainder(num_workers):
+    def rows(_):
+        worker = get_worker_info()
+        size = N // worker.num_workers if worker else N
+        return [(PICTURES[row], f"{row}.png") for row in range(N)[worker.id * size if worker else 0 :][:size]]
+
+    return DataLoader(Stream(rows), 8, num_workers=num_workers)
+
+
+def one_order(seed):
+    return DataLoader(Stream(lambda _: shuffled([f"text {row}" for row in range(N)], seed)), 8)
+
+
+def deaf_workers(num_workers, seed):
+    stream = Stream(lambda epoch: share(shuffled([f"text {row}" for row in range(N)], seed, epoch)))
+    return DataLoader(stream, 8, num_workers=num_workers, persistent_workers=num_workers > 0)
+
+
+def uneven(rank, world_size, seed):
+    return DataLoader(Stream(lambda epoch: shuffled(DOCUMENTS, seed, epoch)[rank::world_size]), None)
+
+
+def cloned_transform(num_workers, seed):
+    generator = torch.Generator().manual_seed(seed)
+    return DataLoader(Pictures(OwnNoise()), 8, shuffle=True, generator=generator, num_workers=num_workers)
+
+
+class NoisyStream(IterableDataset):
+    def __init__(self):
+        self.rng = random.Random(0)
+
+    def __iter__(self):
+        return ({"key": f"k{row}", "x": row + self.rng.random()} for row in share(range(N)))
+
+
+def same_draws(rank, world_size, seed):
+    return endless(0, world_size, seed)
+
+
+def packs_twice(num_workers, seed):
+    return DataLoader(
+        Stream(lambda epoch: blocks(shuffled(DOCUMENTS, seed, epoch))), 4, num_workers=num_workers
+    )
+
+
+def packs_and_forgets(num_workers):
+    return DataLoader(Stream(lambda _: blocks(share(DOCUMENTS), False)), 4, num_workers=num_workers)
+
+
+def unreadable():
+    return DataLoader(Stream(lambda _: (threading.Lock() for _ in range(N))), 8, collate_fn=list)
+
+
+def corrupt():
+    return DataLoader(Pictures(lambda row: 1 / (row - 90)), 8)
+
+
+def sized(n, batch_size, seed):
+    pictures = TensorDataset(torch.arange(n * 4.0).reshape(n, 4), torch.arange(n) % 3)
+    return DataLoader(pictures, batch_size, shuffle=True, generator=torch.Generator().manual_seed(seed))
+
+
+SOUND = [
+    *(plain, augmented, seeded_by_sample, made_in_the_factory, weighted, split_before_loading),
+    *(asks_for_its_rank, padded, equal_lines, marked, endless, packer, shuffled_packer, Resumable, sized),
+]
+# Each with its invariant, and words of its finding.
+FAULTY = {
+    copied_into_workers: ("coverage", "103 repeats (of text='text "),
+    copied_into_fixed_workers: ("coverage", "103 repeats"),
+    ranks_shuffle_apart: ("coverage", "never drawn (dataset["),
+    loses_a_remainder: ("coverage", "1 of 103 rows never drawn (item[1]='102.png')"),
+    packs_twice: ("coverage", "tokens are not conserved"),
+    packs_and_forgets: ("coverage", "tokens are not conserved"),
+    one_order: ("epochs", "epochs 0 and 1 have one order"),
+    deaf_workers: ("epochs", "epochs 0 and 1 have one order"),
+    uneven: ("equal-steps", "[52, 51] steps"),
+    cloned_transform: ("independent-draws", "cloned across workers and epochs"),
+    NoisyStream: ("independent-draws", "dataset.rng"),
+    same_draws: ("independent-draws", "ranks 0 and 1 both yield"),
+    Sticks: ("resume", "sticks"),
+    StaysAtItsEnd: ("resume", "the next epoch is empty"),
+    ForgetsItsStart: ("resume", "and again one step after resuming"),
+    corrupt: ("completes", "ZeroDivisionError"),
+}

@@ -1,0 +1,96 @@
+"""The whole check on pipelines whose items carry no index."""
+
+import json
+import textwrap
+from pathlib import Path
+
+import pytest
+import real_pipelines as pipelines
+
+from samplercheck.invariants import CannotCheck, run
+
+pytestmark = pytest.mark.slow
+SOURCE = Path(pipelines.__file__).read_text()
+
+
+def results(factory, **keywords):
+    (subject,) = run(factory, max_items=1000, **keywords).subjects
+    return {each.invariant: each for each in subject.results}
+
+
+def failed(found):
+    return {name: each.message for name, each in found.items() if each.status == "failed"}
+
+
+@pytest.mark.parametrize("factory", pipelines.SOUND, ids=lambda each: each.__name__)
+def test_a_sound_pipeline_has_no_finding(factory):
+    found = results(factory)
+    assert failed(found) == {}
+    is_drawn = factory in (pipelines.weighted, pipelines.endless)
+    assert found["coverage"].status == ("skipped" if is_drawn else "passed")
+    assert found["resume"].status == ("passed" if factory is pipelines.Resumable else "skipped")
+
+
+@pytest.mark.parametrize("factory", pipelines.FAULTY, ids=lambda each: each.__name__)
+def test_a_fault_is_named_and_its_script_shows_it(factory, project):
+    (invariant, words), found = pipelines.FAULTY[factory], results(factory)
+    assert list(failed(found)) == [invariant]
+    assert words in found[invariant].message
+    script = found[invariant].reproducer
+    assert len([line for line in script.splitlines() if line]) <= 25
+    with pytest.raises(AssertionError):
+        exec(script, {"__name__": "__main__"})
+
+
+def test_an_item_with_no_fingerprint_is_refused_with_the_way_out():
+    with pytest.raises(CannotCheck, match=r"objects of type lock.*rows=lambda"):
+        run(pipelines.unreadable)
+    found = results(pipelines.unreadable, rows=lambda batch: [each.locked() for each in batch])
+    assert found["coverage"].status == "passed"
+
+
+def test_it_says_how_many_passes_it_takes_and_keeps_to_that(command, project):
+    counted = """
+        class Counted(Pictures):
+            def __getitem__(self, at):
+                with open("loads", "a") as file:
+                    file.write(".")
+                return super().__getitem__(at)
+
+        def counted(rank, world_size, num_workers, seed):
+            return distributed(Counted(global_noise, [*range(N)] * 5), rank, world_size, num_workers, seed)
+    """
+    project.write("mine.py", SOURCE + textwrap.dedent(counted))
+    status, output = command("check", "mine:counted")
+    assert (status, "in up to 9 passes of about 520 rows" in output) == (0, True), output
+    assert Path("loads").stat().st_size <= 9 * 520
+
+
+def test_an_audit_counts_real_rows(command, project):
+    project.write("mine.py", SOURCE)
+    sets = ("--set", "world_size=4", "--set", "num_workers=1", "--json", "r.json", "--html", "r.html")
+    assert command("audit", "mine:augmented", *sets)[0] == 0
+    figures = json.loads(Path("r.json").read_text())["subjects"][0]["figures"]
+    assert [figures[key] for key in ("rows", "yielded", "min_steps")] == [103, 96, 3]
+    assert command("audit", "mine:equal_lines", *sets)[0] == 0
+    figures = json.loads(Path("r.json").read_text())["subjects"][0]["figures"]
+    assert [figures[key] for key in ("rows", "lost", "repeated")] == [120, 0, 0]
+    status, output = command("audit", "mine:copied_into_workers", "--set", "num_workers=3")
+    assert (status, "206 repeats" in output) == (1, True), output
+
+
+def test_a_pin_guards_the_order_and_the_state_of_real_rows(command, project):
+    def check_with(old, new):
+        project.write(name := "mine.py", SOURCE.replace(old, new))
+        done = project.samplercheck("check", f"{name}:Resumable", "--only=pinned-order,pinned-resume")
+        return done.returncode, done.stdout
+
+    project.write("mine.py", SOURCE)
+    status, output = command("pin", "mine.py:Resumable")
+    assert (status, "1 state" in output) == (0, True), output
+    assert ".png" not in next(Path(".samplercheck/pins").iterdir()).read_text()
+    assert command("check", "mine.py:Resumable", "--only=pinned-order,pinned-resume")[0] == 0
+    status, output = check_with('"position"', '"place"')
+    assert (status, "FAILED pinned-resume" in output, "FAILED pinned-order" in output) == (1, True, False)
+    status, output = check_with("Random(str(key))", "Random(str(key) + '!')")
+    assert (status, "FAILED pinned-order" in output) == (1, True)
