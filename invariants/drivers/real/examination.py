@@ -25,7 +25,7 @@ from .looking import looked_at
 from .pipeline import Layout, Pipeline
 from .runs import Failed, Runs
 from .schedule import PREFIX, Schedule, epochs
-from .scripts import Script
+from .scripts import Script, checking_again
 
 MOST_ROWS = 100_000  # in a pass that `check` reads to its end, unless max_items is set
 _NEEDS_GROUP = re.compile(
@@ -216,11 +216,9 @@ def _crash(schedule: Schedule, invariant: str, layout: Layout, failed: Failed) -
         f"assert {script.call(failed.epoch + 1, failed.rank)}, {failed.message!r}",
     ]
     if invariant == "resume":
-        lines = [
-            "from samplercheck.invariants import check",
-            f"check({schedule.pipeline.binding.reference}, only='resume')",
-        ]
+        lines = checking_again(schedule.pipeline, invariant, failed.message)
     kind = {"refusal": "crash", "empty": "violation"}.get(failed.kind, failed.kind)
+    kind = "violation" if invariant == "resume" else kind
     signature = re.sub(r"\d+", "", failed.message)
     return finding(
         schedule,

@@ -19,6 +19,7 @@ from .reading import INDEX, Read, Reader
 from .restarts import SHORT, Restarted
 from .runs import Failed
 from .schedule import Schedule
+from .scripts import checking_again
 
 _SAVED_AT = 2
 
@@ -108,11 +109,7 @@ def _difference(schedule: Schedule, read: Read, pinned: Entry) -> str:
 
 
 def _finding(schedule: Schedule, invariant: str, layout: Any, message: str) -> Any:
-    """The pin holds only fingerprints, so its script has to ask the checker."""
-    lines = [
-        "from samplercheck.invariants import check",
-        f"check({schedule.pipeline.binding.reference}, only={invariant!r})",
-    ]
+    lines = checking_again(schedule.pipeline, invariant, message)
     return finding(
         schedule, invariant, layout, Violation(message), lines, intended="running `samplercheck pin` again"
     )

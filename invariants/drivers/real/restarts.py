@@ -164,7 +164,9 @@ def two_epochs(reader: Reader, most_rows: int) -> Restarted:
     )
     with _noting_crashes(result, second):
         result.restarts += second.restarts(following)
-        if following and saver and first.states.get(-1) is not None:
+        # What a loader is given may end its resumed pass at once. The loader has to go on from there.
+        is_loader = reader.pipeline.offers and reader.pipeline.offers.protocol.has_workers
+        if is_loader and following and saver and first.states.get(-1) is not None:
             ways = []
             for loads_first in (True, False):
                 resume(reader, saver, first.states[-1], 1, second.generators, loads_first)

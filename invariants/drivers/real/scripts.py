@@ -33,6 +33,15 @@ def _block(head: str, lines: Sequence[str]) -> str:
     return f"{head}\n" + textwrap.indent("\n".join(lines), "    ")
 
 
+def checking_again(pipeline: Pipeline, invariant: str, message: str) -> list[str]:
+    """For what only the checker can repeat, such as a comparison with the fingerprints in a pin."""
+    return [
+        "from samplercheck.invariants import run",
+        f"report = run({pipeline.binding.reference}, only={invariant!r})",
+        f"assert not report.exit_status, {message!r}",
+    ]
+
+
 @dataclass(frozen=True)
 class Script:
     pipeline: Pipeline
