@@ -78,7 +78,7 @@ def _subject_report(name: str, plan: Plan, known: dict[str, str], fuzzing: bool)
     notes = {note for task in plan.tasks for note in task.counts.notes}
     real = {name for task in plan.tasks if task.real_ranks for name in task.ids}
     tallied = (pair for task in plan.tasks for pair in task.counts.tallies.items())
-    if alone := {name for name, each in tallied if NEEDS_REAL_RANKS in each.skipped} - real:
+    if alone := {name for name, each in tallied if each.cases and NEEDS_REAL_RANKS in each.skipped} - real:
         notes.add(f"it calls a collective, so these were judged on one rank: {', '.join(sorted(alone))}")
     if cut_short := {name for task in plan.tasks for name in task.counts.cut_short}:
         names = ", ".join(name for name in INVARIANTS if name in cut_short)

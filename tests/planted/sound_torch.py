@@ -38,7 +38,8 @@ class AgreesOnASeed:
     def __iter__(self):
         dist.broadcast(seed := torch.randint(2**31, (1,)), 0)
         order = torch.randperm(self.n, generator=torch.Generator().manual_seed(int(seed)))
-        return iter(order[self.first() :: self.world_size].tolist())
+        padded = order.repeat(self.world_size)[: self.n + -self.n % self.world_size]
+        return iter(padded[self.first() :: self.world_size].tolist())
 
 
 class GroupSharded(Sharded):
