@@ -16,6 +16,7 @@ class Stream(IterableDataset):
     def __iter__(self):
         rows = list(range(self.n))
         random.Random(f"{self.seed} {self.epoch}").shuffle(rows)
+        rows = (rows * self.world_size)[: self.n + -self.n % self.world_size]  # padded
         rows, worker = rows[self.rank :: self.world_size], get_worker_info()
         return iter(rows[worker.id :: worker.num_workers] if worker else rows)
 
