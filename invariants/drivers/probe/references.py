@@ -12,6 +12,7 @@ import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from enum import EnumType
 from functools import cache, lru_cache
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -53,6 +54,7 @@ def import_lines(binding: Binding, code: str, home: Path | None = None) -> list[
             lines[name] = (
                 imports.by_own_name(value, name)
                 or imports.through(subject, way, value, name)
+                or imports.as_members(value, name)
                 or (home and (imports.by_any_name(value, name) or imports.by_source(value, name)))
                 or _left_to_fill_in(value, name)
             )
@@ -138,6 +140,12 @@ class _Imports:
             return None
         line = self._fetch(sys.modules.get(subject.declared_in or ""), subject.variable, name)
         return f"{line}\n{name} = {name}.{MARK}{way}" if line and way != ".factory" else line
+
+    def as_members(self, value: Any, name: str) -> str | None:
+        """The guesses for a parameter that takes an Enum are all its members."""
+        kind = type(value[0]) if type(value) is list and value else None
+        line = isinstance(kind, EnumType) and value == list(kind) and self.by_own_name(kind, name)
+        return f"{line}\n{name} = list({name})" if line else None
 
     def by_any_name(self, value: Any, name: str) -> str | None:
         """A module of the user's may hold a lambda or a local class under a name of its own."""
