@@ -100,7 +100,8 @@ def project(tmp_path, monkeypatch):
 def few_cases(monkeypatch):
     """Checks in this process try fewer small cases, and none larger than an ordinary run's.
 
-    It is for tests of what is done with a verdict. Those of what the search finds or lets pass go without.
+    It is for tests of what is done with a verdict, and for a sound design whose faulty twin it still
+    finds. Tests of how far the search reaches go without.
     """
     from samplercheck.invariants.search.worker import search, tasks
 

@@ -5,7 +5,6 @@ import random
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import strategies as st
 from outcomes import failed, results
 from planted.sound_index import GloballyShuffled, Shuffled
@@ -73,6 +72,8 @@ def test_the_same_code_gets_the_same_report():
 
 @pytest.mark.usefixtures("few_cases")
 def test_the_callers_global_generators_are_left_alone():
+    import torch  # not at the top, since each script of a finding imports this file
+
     def states():
         return pickle.dumps([random.getstate(), np.random.get_state(), torch.get_rng_state().tolist()])
 
@@ -121,7 +122,7 @@ def own_invariant():
     @invariant("starts-at-zero", why="the first row is a header")
     def starts_at_zero(probe):
         """Every pass begins with row 0."""
-        probe.expect(f"{probe.build().full_pass().rows()}[0] == 0", "a pass does not begin with row 0")
+        probe.expect(probe.build().full_pass().rows()[0] == 0, "a pass does not begin with row 0")
 
     yield
     del INVARIANTS["starts-at-zero"]

@@ -81,6 +81,7 @@ def moded(n, mode: Mode, how: Literal["all", "most"], n_spare):
     return range(n - (how == "most" and mode is Mode.BACKWARD))
 
 
+@pytest.mark.slow
 def test_guesses_are_tried_reported_and_scripted(project):
     report = run(moded, only="coverage")
     result = results(report)["coverage"]
@@ -90,6 +91,7 @@ def test_guesses_are_tried_reported_and_scripted(project):
     assert "\nAssertionError" in project.python(project.write("s.py", result.reproducer)).stderr
 
 
+@pytest.mark.slow
 def test_what_cannot_be_bound_comes_with_a_subject_that_works(project, command):
     project.write("lib.py", "def rows(n, boundaries): return range(n + 0 * boundaries[0])")
     status, output = command("check", "lib:rows")
@@ -119,6 +121,7 @@ def by_namespace(args):
     return range(args.rank, args.n - 1, args.world_size)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("factory", [by_config, by_namespace])
 def test_a_config_object_is_built_from_its_fields(factory, project):
     result = results(run(factory, only="coverage"))["coverage"]
@@ -126,12 +129,14 @@ def test_a_config_object_is_built_from_its_fields(factory, project):
     assert "\nAssertionError" in project.python(project.write("s.py", result.reproducer)).stderr
 
 
+@pytest.mark.slow
 def test_params_reach_into_a_config():
     report = run(Configured, only="length", params={"config.batch_size": [5], "name": ["a", "b"]})
     assert report.subjects[0].bound["config.batch_size"] == "params"
     assert not failed(report)
 
 
+@pytest.mark.slow
 def test_init_writes_a_subject_that_works_for_a_config(command):
     assert command("init", "planted.sound_wild:Configured")[0] == 0
     assert command("check", "test_configured_invariants.py", "--only=length")[0] == 0
@@ -180,12 +185,14 @@ def test_rows_are_read_from_items(item):
     assert any("rows=" in each for each in report.subjects[0].inferred) == (item is not tuple)
 
 
+@pytest.mark.slow
 def test_lengths_that_are_sizes_of_sources():
     report = run(lambda lengths: range(sum(lengths)), only="well-formed,coverage")
     assert report.counts == {"passed": 2}
     assert "sizes of sources" in report.subjects[0].inferred[0]
 
 
+@pytest.mark.slow
 def test_lengths_reach_a_budget_under_params():
     def packs(lengths, max_tokens):
         return cut(list(range(len(lengths))), 3)
@@ -193,12 +200,14 @@ def test_lengths_reach_a_budget_under_params():
     assert failed(run(packs, only="batch-composition", params={"max_tokens": [16384]}))
 
 
+@pytest.mark.slow
 def test_a_crash_on_string_labels_alone_is_no_finding():
     report = run(lambda labels: np.argsort(np.array(labels) + 1).tolist(), only="completes")
     assert not failed(report)
     assert "it takes no labels as strings" in report.subjects[0].refusals
 
 
+@pytest.mark.slow
 def test_a_rank_from_the_environment():
     def shard(n):
         return range(int(os.environ.get("RANK", 0)), n, int(os.environ.get("WORLD_SIZE", 1)) + (n == 9))
@@ -207,6 +216,7 @@ def test_a_rank_from_the_environment():
     assert "RANK" not in os.environ
 
 
+@pytest.mark.slow
 def test_a_world_size_with_no_rank_is_named():
     report = run(lambda n, world_size=1: range(n), only="coverage")
     assert "world_size stands without a rank" in report.subjects[0].inferred[0]
@@ -219,11 +229,13 @@ class Picky(Shuffled):
         super().__init__(n, seed)
 
 
+@pytest.mark.slow
 def test_refusals_are_counted_by_reason():
     (report,) = run(Picky, only="coverage").subjects
     assert list(report.refusals) == ["RuntimeError: N rows do not make pairs"]
 
 
+@pytest.mark.slow
 def test_a_class_that_cannot_be_built_is_told_so():
     class Stale:
         def __init__(self, dataset, n_way):
@@ -232,11 +244,13 @@ def test_a_class_that_cannot_be_built_is_told_so():
     assert failed(run(Stale))["completes"].startswith("it cannot be built at all: TypeError")
 
 
+@pytest.mark.slow
 def test_guesses_that_never_work_are_not_the_samplers_fault():
     with pytest.raises(CannotCheck, match="no guess for n_spare works"):
         run(lambda n, n_spare: range(n // (n_spare > 100)))
 
 
+@pytest.mark.slow
 def test_a_seed_that_never_matters_and_ranks_with_no_seed_are_notes():
     (idle,) = run(lambda n, seed: range(n), only="seed-matters,length").subjects
     assert "it takes a seed, which never changes" in idle.notes[0]
@@ -247,6 +261,7 @@ def test_a_seed_that_never_matters_and_ranks_with_no_seed_are_notes():
     assert "ranks shuffle differently" in run(unseeded, only="coverage").subjects[0].notes[0]
 
 
+@pytest.mark.slow
 def test_what_is_not_judged_is_skipped_with_the_declaration_that_turns_it_on():
     def balanced(labels):
         return [labels.index(each) for each in sorted(set(labels))]
@@ -255,6 +270,7 @@ def test_what_is_not_judged_is_skipped_with_the_declaration_that_turns_it_on():
     assert (result.status, "declare coverage=" in result.message) == ("skipped", True)
 
 
+@pytest.mark.slow
 def test_a_declaration_wins_over_an_inference():
     def tails_lost(labels):
         return range(len(labels) // 2 * 2)
@@ -279,6 +295,7 @@ def test_a_files_other_samplers_are_named(project):
     assert note.endswith(": lib.py:BSampler")
 
 
+@pytest.mark.slow
 def test_a_generator_function_is_called_anew_for_each_pass():
     def shuffled(n, seed):
         yield from random.Random(seed).sample(range(n), n)
@@ -305,6 +322,7 @@ def in_windows(n, window_size):
     return [row for window in cut(list(range(n)), window_size) for row in window[::-1]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("factory", "bound"),
     [
@@ -321,6 +339,7 @@ def test_a_guessed_count_gets_the_role_that_it_acts_in(factory, bound):
     assert "failed" not in {each.status for each in report.results}
 
 
+@pytest.mark.slow
 def test_a_role_by_resemblance_and_uneven_ranks_are_reported():
     def dealt(doc_lens, rank, world_size, seed):
         return random.Random(seed).sample(range(len(doc_lens)), len(doc_lens))[rank::world_size]

@@ -208,20 +208,17 @@ def uneven_in_small_batches(n, batch_size, rank, world_size):
     return [list(rows[at : at + batch_size]) for at in range(0, len(rows) - batch_size + 1, batch_size)]
 
 
-@pytest.mark.slow
 def test_a_fault_that_needs_a_small_batch_and_a_remainder_is_no_edge():
     fault = only_finding(uneven_in_small_batches, "equal-steps", equal_steps=True)
     assert (fault.severity, fault.ordinary_case["n"] > 900) == ("fault", True)
 
 
-@pytest.mark.slow
 @pytest.mark.usefixtures("few_cases")
 def test_a_stall_is_a_fault_even_at_one_row():
     report = run(lambda n: os._exit(0) if n == 1 else range(n), only="completes", fail_on="fault")
     assert (report.exit_status, results(report)["completes"].severity) == (1, "fault")
 
 
-@pytest.mark.slow
 @pytest.mark.usefixtures("few_cases")
 def test_no_grade_depends_on_the_time_that_is_left(monkeypatch):
     monkeypatch.setattr(severity, "SECONDS_FOR_THE_WORST", -1)

@@ -7,6 +7,8 @@ from scripts import assert_short_and_plain, run_script
 from samplercheck.invariants import run
 from samplercheck.invariants.drivers.scenarios.registry import INVARIANTS
 
+pytestmark = pytest.mark.slow
+
 HEAD = """\
 from samplercheck.invariants import invariant, subject
 LIMIT = 3

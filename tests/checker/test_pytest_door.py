@@ -19,7 +19,7 @@ class Long(Shuffled):
 class Waived(Long):
     pass
 
-@parametrize_with_invariants(Shuffled, Long, Waived)
+@parametrize_with_invariants(Shuffled, Long, Waived, assume=lambda case: case.n < 5)
 def test_samplers(invariant):
     invariant()
 """

@@ -1,13 +1,16 @@
 """Every form of the report, with a sampler whose text would break a careless one."""
 
 import json
+import shutil
+import subprocess
+import sys
 from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
-pytestmark = pytest.mark.usefixtures("few_cases")
+pytestmark = pytest.mark.slow
 
 NASTY = '<script>alert(1)</script> [bold]]]> "\'{0}""" \x1b[2J\x00\r\ud800\nFAILED forged'
 SAMPLERS = f"""
@@ -33,12 +36,26 @@ class Lossy:
 """
 
 
+@pytest.fixture(scope="module")
+def one_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reports")
+    (folder / "lib.py").write_text(SAMPLERS, encoding="utf-8")
+    check = [sys.executable, "-m", "samplercheck.invariants", "check", "lib", "-v"]
+    flags = (
+        "--only=completes,coverage,resume",
+        "--json=out/r.json",
+        "--junit=out/r.xml",
+        "--html=out/r.html",
+    )
+    done = subprocess.run([*check, *flags], cwd=folder, capture_output=True)
+    assert done.returncode == 1, done.stderr
+    return folder, (done.stdout + done.stderr).decode()  # text=True would hide a carriage return
+
+
 @pytest.fixture
-def output(project, command):
-    project.write("lib.py", SAMPLERS)
-    files = ("--json=out/r.json", "--junit=out/r.xml", "--html=out/r.html")
-    status, text = command("check", "lib", "--only=completes,coverage,resume", "-v", *files)
-    assert status == 1
+def output(one_run, project):
+    folder, text = one_run
+    shutil.copytree(folder, project.folder, dirs_exist_ok=True)
     return text
 
 
@@ -126,7 +143,7 @@ def test_the_page_stands_alone_and_marks_lost_and_repeated_rows(output):
     marks = [each.get("class") for tag, each in page.tags if tag == "td"]
     assert marks[-3:] == ["repeated", "once", "lost"]
     links = {each["href"] for tag, each in page.tags if tag == "a"}
-    assert links <= {f"#{each.get('id')}" for _, each in page.tags}
+    assert set() < links <= {f"#{each.get('id')}" for _, each in page.tags}
 
 
 def test_a_report_that_cannot_be_written_is_refused_before_the_run(project, command):

@@ -34,6 +34,7 @@ def case(project):
     return write
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "arguments"), [("fz.py", []), ("src/pkg/fz.py", []), ("renamed.py", ["renamed:Odd"])]
 )
@@ -54,6 +55,7 @@ def test_a_case_that_is_fixed_passes_and_other_cases_are_left_alone(project, com
     assert command("check", "fixed.json", "--jobs=1")[0] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_configured", [True, False])
 def test_a_replay_keeps_the_promises_of_its_subject(project, command, case, is_configured):
     project.write("fz.py", ODD)
@@ -87,6 +89,7 @@ def test_a_case_that_cannot_be_replayed_is_status_2(project, command, case, chan
     assert (status, message in output, "Traceback" in output) == (2, True, False), output
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("left_behind", [None, "from samplers import Odd"])
 def test_a_case_follows_its_class_to_a_renamed_module(project, command, case, left_behind):
     project.write("samplers.py", ODD)
@@ -102,6 +105,7 @@ def test_a_check_of_all_targets_names_a_case_that_none_of_them_gets(project, com
     assert "since fz:Odd is not a target" in command("check", "--only=completes", "--jobs=1")[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "target", "text", "words"),
     [
@@ -122,6 +126,7 @@ def test_a_case_that_guards_nothing_fails_every_door(project, command, case, cod
         item.values[0]()
 
 
+@pytest.mark.slow
 def test_a_case_that_only_another_declaration_takes_fails_nothing(project, case):
     declarations = "wide = subject(Odd)\nsmall = subject(Odd, assume=lambda case: case.n < 100)"
     project.write("fz.py", f"from samplercheck.invariants import subject\n{ODD}\n{declarations}")

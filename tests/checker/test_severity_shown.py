@@ -69,6 +69,7 @@ def test_every_report_gives_the_severity_and_the_worst_comes_first(project, comm
     assert all(float(each.get("time")) >= 0 for each in root.iter("testcase"))
 
 
+@pytest.mark.slow
 def test_an_edge_fails_unless_the_key_lets_it_through_and_the_flag_wins(project, command):
     arguments = ("check", "lib:AtOneRow", "--only=length", "--jobs=1")
     project.write("pyproject.toml", "[tool.samplercheck]\nfail-on = 'Fault'")
@@ -102,6 +103,7 @@ def test_a_fault_that_was_never_measured_says_so():
     assert "fault, since it was not measured" in str(Report([SubjectReport("a:A", [result])]))
 
 
+@pytest.mark.slow
 def test_a_green_subject_is_a_line_and_verbose_lists_the_skips(command):
     arguments = ("check", "lib:Halves", "--only=completes,resume", "--jobs=1")
     quiet, verbose = command(*arguments)[1], command(*arguments, "-v")[1]

@@ -6,9 +6,8 @@ from collections import Counter
 
 import pytest
 from outcomes import failed, results
-from torch.utils.data import IterableDataset, get_worker_info
 
-from samplercheck.invariants import CannotCheck, run
+from samplercheck.invariants import run
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("project")]
 
@@ -67,6 +66,9 @@ class Stream:
         while True:
             yield from self.rng.sample(range(self.n), self.n)
 
+    def __len__(self):
+        return self.n
+
     def set_epoch(self, epoch):
         pass
 
@@ -106,6 +108,7 @@ def test_the_suggested_declaration_is_enough(design, invariant, length):
     assert not failed(report := run(design, length=length)), report
 
 
+@pytest.mark.usefixtures("few_cases")
 def test_ranks_may_be_uneven_where_they_deal_out_the_wrapped_samplers_draws():
     assert results(run(Dealt, inner=draws, only="equal-steps"))["equal-steps"].status == "passed"
     assert failed(run(Dealt, inner=draws, only="equal-steps", equal_steps=True))
@@ -129,6 +132,7 @@ def filled(n, batch_size, rank, world_size, drop_last, drops=True):
     return list(itertools.islice(itertools.cycle(own), -(-per_rank // batch_size) * batch_size))
 
 
+@pytest.mark.usefixtures("few_cases")
 def test_a_rank_may_fill_its_last_batch_but_not_ignore_drop_last():
     assert not failed(run(filled, only="coverage", params={"drops": [True]}))
     assert failed(run(filled, only="coverage", params={"drops": [False]}))
@@ -150,6 +154,7 @@ class StopsEarly(TakesTurns):
         return sum(map(len, self.datasets))
 
 
+@pytest.mark.usefixtures("few_cases")
 def test_a_mixture_may_stop_with_its_shortest_source_if_its_length_says_so():
     assert not failed(run(TakesTurns, only="coverage,length"))
     assert failed(run(StopsEarly, only="coverage"))
@@ -166,6 +171,7 @@ class Consuming:
             yield row
 
 
+@pytest.mark.usefixtures("few_cases")
 def test_a_pass_may_go_on_where_the_last_was_left_if_a_parameter_counts_that():
     only = "abandoned-pass,independent-passes,lifecycle"
     assert not failed(run(Consuming, only=only))
@@ -231,67 +237,6 @@ def test_a_sampler_that_is_named_for_balance_is_told_that_none_was_judged():
 
     assert any('shares="balanced"' in each for each in notes(BalancedWithNoLength))
     assert not any('shares="balanced"' in each for each in notes(BalancedWithNoLength, shares="balanced"))
-
-
-class OwnWorkersShare:
-    """No IterableDataset, with its position in its state."""
-
-    def __init__(self, n):
-        self.n, self.start, self.done = n, 0, 0
-
-    def __iter__(self):
-        self.done, self.start = self.start, 0
-        return self.walk()
-
-    def walk(self):
-        info = get_worker_info()
-        for row in (range(info.id, self.n, info.num_workers) if info else range(self.n))[self.done :]:
-            self.done += 1
-            yield row
-
-    def get_state(self):
-        return self.done
-
-    def set_state(self, done):
-        self.start = self.done = done
-
-
-class SavedInWorkers(OwnWorkersShare):
-    state_dict, load_state_dict = OwnWorkersShare.get_state, OwnWorkersShare.set_state
-
-
-class ForgetsInWorkers(SavedInWorkers):
-    def state_dict(self):
-        return 0 if get_worker_info() else self.done
-
-
-def test_a_stream_is_resumed_in_workers_only_where_a_loader_would_save_it():
-    for sound, has_note in ((OwnWorkersShare, True), (SavedInWorkers, False)):
-        report = run(sound, only="resume")
-        assert results(report)["resume"].status == "passed", report
-        assert any("without workers" in each for each in report.subjects[0].notes) == has_note
-    assert failed(run(ForgetsInWorkers, only="resume"))
-
-
-class PacksTokens(IterableDataset):
-    def __init__(self, docs):
-        self.docs = docs
-
-    def __iter__(self):
-        info = get_worker_info()
-        own = self.docs[info.id :: info.num_workers] if info else self.docs
-        tokens = [token for doc in own for token in doc]
-        return (tokens[at : at + 8] for at in range(0, len(tokens), 8))
-
-
-@pytest.mark.usefixtures("few_cases")
-def test_packed_tokens_are_not_taken_for_rows_until_they_are_numbered():
-    def numbered(n):
-        return PacksTokens([range(at, min(n, at + 3)) for at in range(0, n, 3)])
-
-    with pytest.raises(CannotCheck, match="such as packed tokens"):
-        run(PacksTokens, only="coverage")
-    assert results(run(numbered, only="coverage"))["coverage"].status == "passed"
 
 
 def test_rows_lost_after_a_peek_get_the_advice_for_that():

@@ -57,6 +57,7 @@ def test_ways_to_name_a_class(command, target):
     assert command("check", target, "--only", "Length")[0] == 1
 
 
+@pytest.mark.slow
 def test_a_module_gives_its_public_samplers_without_the_base_class(command):
     command("check", "mylib", "--only=length", "--json=r.json")
     assert statuses() == {"mylib:InOrder": ["passed"], "mylib:Long": ["failed"]}
@@ -123,6 +124,7 @@ def test_a_name_that_is_like_no_other_gets_no_guess(command, arguments):
     assert (status, "did you mean" in output) == (2, False), output
 
 
+@pytest.mark.slow
 def test_a_src_layout_that_is_not_installed_is_told_what_works(project, command):
     project.write("src/ours/__init__.py", "")
     project.write("src/ours/samplers.py", SAMPLERS)
@@ -141,6 +143,7 @@ def test_a_mistyped_promise_is_named_with_its_line(project, command):
     assert "line 2" in output
 
 
+@pytest.mark.slow
 def test_configuration_of_format_1_holds_targets_options_and_known_findings(project, command, monkeypatch):
     shutil.copy(Path(__file__).parent / "samples/pyproject_format_1.toml", "pyproject.toml")
     monkeypatch.chdir(project.write("deep/down.txt", "").parent)
@@ -160,6 +163,7 @@ def test_list_gives_a_line_for_each_invariant(command):
     assert (status, [line.split()[0] for line in output.splitlines()]) == (0, list(INVARIANTS))
 
 
+@pytest.mark.slow
 def test_init_asks_for_what_it_cannot_fill_and_overwrites_nothing(command):
     assert command("init", "mylib:_Bucketed")[0] == 0
     (file,) = Path().glob("test_*.py")

@@ -1,5 +1,7 @@
 """torch's own samplers are sound, and pass with no configuration."""
 
+from pathlib import Path
+
 import pytest
 import torch.distributed as dist
 from outcomes import failed, results
@@ -17,6 +19,17 @@ def test_no_false_alarm(name, seed, project):
     report = run(f"torch.utils.data:{name}", seed=seed)
     assert not failed(report), report
     assert all(results(report)[each].cases >= 15 for each in ("length", "coverage", "no-aliasing"))
+
+
+def test_the_promises_of_the_example_hold(project):
+    example = Path(__file__).parents[2] / "examples/torch_subjects.py"
+    promised = {
+        "RandomSampler": "distribution",
+        "SubsetRandomSampler": "distribution",
+        "DistributedSampler": "equal-steps",
+    }
+    for name, invariant in promised.items():
+        assert run(f"{example}:{name}", only=invariant).counts == {"passed": 1}, name
 
 
 def by_default_group(n):

@@ -1,6 +1,7 @@
 """A Python with pinned releases on its path, for the tests."""
 
 import os
+import re
 import sys
 
 import pytest
@@ -12,7 +13,7 @@ from warm import run_warm
 from benchmarks.peers.environments import python_with
 from benchmarks.running import CannotMeasure
 
-__all__ = ["ROOT", "python_for"]
+__all__ = ["ROOT", "fails_an_assertion", "python_for"]
 
 PINS = {each.requirement: Pin(each.requirement, each.imports, each.slimmed) for each in RELEASES}
 PINS |= {each.requirement: each for each in PIPELINES}
@@ -33,6 +34,11 @@ def python_for(*requirements):
         return run_warm(python, imported, arguments, os.getcwd(), variables)
 
     return run
+
+
+def fails_an_assertion(done):
+    """In a process group, torch begins each line of a traceback with the rank."""
+    return done.returncode == 1 and re.search(r"^(\[rank\d+\]: )?AssertionError", done.stderr, re.MULTILINE)
 
 
 def _with_annbatch():

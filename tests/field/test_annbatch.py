@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from installing import python_for
+from installing import fails_an_assertion, python_for
 
 pytestmark = pytest.mark.slow
 
@@ -38,5 +38,5 @@ def test_faults_of_0_3_0_are_found_and_pass_on_0_3_1(target, fixed, unfixed, pro
         assert after[name]["status"] == "passed"
         assert before[name]["case"]["n"] <= 4
         script = project.write("script.py", before[name]["reproducer"])
-        assert "\nAssertionError" in old(script).stderr
+        assert fails_an_assertion(old(script))
         assert new(script).returncode == 0

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from installing import ROOT, python_for
+from installing import ROOT, fails_an_assertion, python_for
 
 pytestmark = pytest.mark.slow
 EXAMPLES = {
@@ -28,4 +28,4 @@ def test_it_has_only_its_known_findings_and_their_scripts_show_them(library, pro
         assert rows["coverage"]["status"] == "passed", done.stdout
         for row in (each for each in rows.values() if each["known"]):
             assert row["status"] == "known", done.stdout
-            assert "\nAssertionError" in python(project.write("script.py", row["reproducer"])).stderr
+            assert fails_an_assertion(python(project.write("script.py", row["reproducer"])))

@@ -7,7 +7,7 @@ import json
 from pathlib import Path
 
 import pytest
-from installing import ROOT, python_for
+from installing import ROOT, fails_an_assertion, python_for
 from releases import RELEASES, successor
 
 pytestmark = pytest.mark.slow
@@ -42,7 +42,7 @@ def test_the_findings_are_these_and_their_scripts_show_them(release, project, re
 
     for (subject, invariant), row in found.items():
         script = project.write("script.py", row["reproducer"])
-        assert "\nAssertionError" in python(script).stderr, row["reproducer"]
+        assert fails_an_assertion(python(script)), row["reproducer"]
         is_fixed = later and (subject, invariant) not in later.expected
         if is_fixed and subject not in release.reshaped:
             again = python_for(later.requirement)(script)

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from installing import python_for
+from installing import fails_an_assertion, python_for
 
 pytestmark = pytest.mark.slow
 SOURCE = Path(__file__).with_name("reported.py")
@@ -41,7 +41,7 @@ def test_it_is_named_on_its_broken_release_alone(
     row = checked(old, f"pipelines:{pipeline}", invariant)
     assert row["status"] == "failed"
     script = project.write("script.py", row["reproducer"])
-    assert "\nAssertionError" in old(script).stderr
+    assert fails_an_assertion(old(script))
     if mended:
         new = python_for(f"{library}=={mended}")
         assert checked(new, f"pipelines:{pipeline}", invariant)["status"] == "passed"
@@ -68,4 +68,4 @@ def test_the_state_of_each_worker_is_judged_by_a_real_stateful_loader(project):
     assert checked(python, "stateful:sound", "resume")["status"] == "passed"
     script = checked(python, "stateful:counted_in_a_copy", "resume")["reproducer"]
     assert "import StatefulDataLoader" in script
-    assert "\nAssertionError" in python(project.write("script.py", script)).stderr
+    assert fails_an_assertion(python(project.write("script.py", script)))
