@@ -17,7 +17,6 @@ from samplercheck.invariants.runtime.torch_private import FAKE_GROUP_MODULE
 pytestmark = pytest.mark.slow
 
 FAULTS = every_fault()
-MENDED_BY_REFUSING = set()
 # An invariant that applies to the twin, and that no case got through to.
 UNJUDGED = re.compile("already fail|time ran out|no case was tried|could not be checked")
 TWINS = defaultdict(list)
@@ -42,7 +41,7 @@ def test_a_fault_is_named_and_its_script_shows_it(fault, seed, project):
     assert on_fault.is_assertion, on_fault.output + script
     assert on_twin.status == 0, on_twin.output + script
     # A script also ends with 0 on a ValueError, which a mistake in it could raise.
-    assert "refused" not in on_twin.output or fault.name in MENDED_BY_REFUSING, on_twin.output + script
+    assert "refused" not in on_twin.output, on_twin.output + script
 
 
 @pytest.mark.parametrize(

@@ -67,8 +67,7 @@ def witness(probe: Probe, case: Case, judge: Judge, violation: Violation, shown:
         case "equal-steps", _:
             counts = probe.show("counts", f"[count_of(each) for each in {every}]")
             # Ranks that give each row exactly once may differ, unless equal steps are promised.
-            may_be_exact = contract.equal_steps.value is not True and trace.expected is not None
-            is_exact = f" or sorted({rows}) == sorted({_allowed(probe, case)})" if may_be_exact else ""
+            is_exact = f" or len({rows}) in {limits['rows']}" if "rows" in limits else ""
             return f"len(set({counts})) == 1{is_exact}"
         case "batch-composition", clause:
             if violation.passes[0].sizes is None:
