@@ -13,7 +13,7 @@ from samplercheck.invariants.benchmarks.suite import Suite
 from samplercheck.invariants.cli import exit_status
 from samplercheck.invariants.errors import CannotCheck
 
-from . import audit, fuzzing, peers, speed
+from . import audit, fuzzing, peers, speed, watch
 from .running import ROOT, CannotMeasure
 
 REPEATED = {
@@ -42,6 +42,9 @@ def main() -> int:
     audited.add_argument("--rows", type=int, default=1_300_000, metavar="N")
     audited.add_argument("--ranks", type=int, default=64, metavar="N")
     audited.add_argument("--epochs", type=int, default=2, metavar="N")
+    watched = commands.add_parser("watch", help="measure what watch costs in the loop, on disk and to judge")
+    watched.add_argument("--rows", type=int, default=13_000_000, metavar="N")
+    watched.add_argument("--ranks", type=int, default=64, metavar="N")
     for name, (_, purpose) in REPEATED.items():
         repeated = commands.add_parser(name, help=purpose)
         repeated.add_argument(
@@ -56,6 +59,8 @@ def main() -> int:
             return peers.measure_and_draw(given.small, given.plot)
         if given.command == "audit":
             return audit.measure(given.rows, given.ranks, given.epochs)
+        if given.command == "watch":
+            return watch.measure(given.rows, given.ranks)
         if given.command == "suite":
             return run_suite(given.small, given.bench)
         os.chdir(ROOT)

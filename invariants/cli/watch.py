@@ -36,7 +36,7 @@ def watch(arguments: Namespace) -> int:
         raise CannotCheck("--batches and --epochs shorten a run, so they need a command after --")
     project = pyproject.find(Path.cwd())
     settings = project.settings({"fail_on": arguments.fail_on})
-    only = _only(arguments)
+    only, known = _only(arguments), _known(project)
     # The project's report files and its choice of invariants are those of `check`.
     files = files_asked_for({}, vars(arguments))
     for kind, path in files.items():
@@ -55,7 +55,7 @@ def watch(arguments: Namespace) -> int:
         began = time.monotonic()
         with terminal.stages() as progress:
             run = read(folder, progress)
-            judging = Judging(run, only=only, known=project.known, **earlier)
+            judging = Judging(run, only=only, known=known, **earlier)
             subjects = judging.subjects(progress)
     report = Report(
         subjects,
@@ -87,6 +87,14 @@ def _only(arguments: Namespace) -> list[str]:
         if name in _NEEDS and not getattr(arguments, _NEEDS[name][0]):
             raise CannotCheck(f"{name} compares two runs; give the other's trace with {_NEEDS[name][1]} DIR")
     return only
+
+
+def _known(project: pyproject.Project) -> dict[str, dict[str, str]]:
+    """With the invariants' ids as they are spelled. `check` reads the same table."""
+    return {
+        name: {each.strip().lower().replace("_", "-"): reason for each, reason in waivers.items()}
+        for name, waivers in project.known.items()
+    }
 
 
 def _problems(run: Run, has_feeds: bool) -> list[str]:

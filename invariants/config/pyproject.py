@@ -18,6 +18,7 @@ from .settings import OPTIONS, Settings
 
 FORMAT = 1
 REPORTS = ("json", "junit", "html")
+_WATCHED_FEED = re.compile(r".*\.py(:\d+( .*)?)?")  # as train.py, or train.py:105
 _KEYS = ("format", "targets", "inner", "known", *REPORTS, *(each.replace("_", "-") for each in OPTIONS))
 
 
@@ -40,7 +41,7 @@ class Project:
                 "no target: name one, such as mylib:MySampler, or list targets under [tool.samplercheck] "
                 "in pyproject.toml"
             )
-        for name in filter(None, self.known):
+        for name in (each for each in self.known if each and not _WATCHED_FEED.fullmatch(each)):
             if not any(is_typed_for(name, each.subject, each.name) for each in targets):
                 raise unknown("subject under known", name, (each.name for each in targets))
         return (
@@ -55,6 +56,7 @@ class Project:
             for name, each in self.known.items()
             if not name or is_typed_for(name, target.subject, target.name)
             for k, v in each.items()
+            if k != "disjoint-splits"  # only `watch` has it
         }
         return (
             promising([target], {"known": known | dict(target.subject.promises.known)})[0]

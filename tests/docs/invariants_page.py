@@ -11,7 +11,8 @@ HEAD = """\
 <!-- Written by tests/docs/invariants_page.py. -->
 
 An invariant is a rule that a correct sampler keeps. Look up here the one that a finding names.
-`samplercheck list` prints them all, and `--only length,coverage` runs some.
+`samplercheck list` prints them all, and `--only length,coverage` runs some. `watch` has one more,
+[`disjoint-splits`](watch.md).
 
 A *row* is one item of the dataset, named by its index. A *pass* is one iteration over the sampler, usually
 an epoch, and a *step* is one index or batch of it. The *global generators* are the default random generators

@@ -13,7 +13,7 @@ from ...trace.counting import count_rows
 from ...trace.model import Pass, Trace
 from . import causes, terms
 from .feeds import Epoch, Fit
-from .recordings import Facts, Run
+from .recordings import Facts, RecordedPass, Run
 from .rows import Abbreviations, Rows, by_index, by_own_index, n_repeats, rows_of, share_their_data
 
 MOST_EPOCHS = 6  # that are judged: the first and the last ones
@@ -29,11 +29,13 @@ def training_coverage(fit: Fit, run: Run, notes: list[str]) -> Iterator[Answer]:
     for number, epoch in _chosen(fit):
         rows = rows_of(epoch, run)
         ranks = [rows.as_pass(each, epoch=number) for each in epoch]
-        yield _identical(rows.trace(ranks), fit.facts)
+        # Repeated augmentation hands each row to several ranks, and so reaches fewer rows.
+        if not (fit.facts.repeats and len(ranks[0].rows) < 0.9 * (fit.facts.size or 0)):
+            yield _identical(rows.trace(ranks), fit.facts)
         repeats = terms.most_repeats(ranks, epoch[0].facts, rows.are_indices)
         overlap = _overlap(rows, ranks, terms.with_slack(0, repeats), fit.facts)
         yield overlap
-        if overlap is None and fit.is_all_there and all(each.is_finished for each in ranks):
+        if overlap is None and fit.is_all_in(epoch) and all(each.is_finished for each in ranks):
             losses.append(_loss(fit, number, run, notes, is_training=True))
     # A run that was resumed begins with the rest of an epoch, which may happen to be one part in so many.
     may_be_resumed = fit.facts.skips or any(load["by_torch"] for each in fit.job for load in each.loads)
@@ -49,7 +51,7 @@ def evaluation_coverage(fit: Fit, run: Run, notes: list[str]) -> Iterator[Answer
             yield Skipped("no pass ran to its end on every rank")
         elif (repeats := terms.most_repeats(ranks, fit.facts, rows.are_indices)).value is None:
             yield Skipped(repeats.because)
-        elif not fit.is_all_there:
+        elif not fit.is_all_in(epoch):
             yield Skipped("the trace lacks some ranks")
         else:
             n_again = n_repeats(np.concatenate([each.rows for each in ranks]))
@@ -100,11 +102,36 @@ def _reworded(violation: Violation, headline: str, cause: str) -> Violation:
     return replace(violation, message=f"{where}{headline}: {rest.partition(': ')[2]}", cause=cause)
 
 
+def _is_made_up_for(one: RecordedPass, n_lost: int) -> bool:
+    """A loader of just the dropped rows is how a script scores each row once, with no padding."""
+    subsets = (each.facts for each in one.process.passes if each.facts.subset)
+    return any(each.size == n_lost and each.bases == one.facts.bases for each in subsets)
+
+
+def _hold_shares(epoch: Epoch) -> bool:
+    """Whether the ranks' datasets are parts of one. Data that each rank makes up at random differs too."""
+    if share_their_data(epoch):
+        return False
+    facts, world_size = epoch[0].facts, epoch[0].process.placement.world_size
+    if facts.cut_from is None or len({each.facts.size for each in epoch}) > 1:
+        return True
+    signatures = [
+        {base[3] for one in each.process.passes for base in one.facts.bases} - {None} for each in epoch
+    ]
+    return 0.95 <= facts.cut_from / world_size <= 1.5 or bool(set.intersection(*signatures))
+
+
+def _shares_a_dataset_with_training(one: RecordedPass) -> bool:
+    """Then its sampler chooses its rows, and the others are for training."""
+    trained = (each.facts for each in one.process.passes if each.is_training and each.facts.bases)
+    return any((each.bases, each.subset) == (one.facts.bases, one.facts.subset) for each in trained)
+
+
 def _counted(epoch: Epoch, run: Run, number: int, each_has_all: bool) -> Trace:
     """With rows that can be missed. A stream's have no names, but the data that it holds has a length."""
     if not epoch[0].facts.is_stream:
         epoch = epoch[:1] if each_has_all and not share_their_data(epoch) else epoch
-        rows = by_index(epoch, run) if share_their_data(epoch) else by_own_index(epoch, run)
+        rows = by_own_index(epoch, run) if _hold_shares(epoch) else by_index(epoch, run)
         return rows.trace([rows.as_pass(each, epoch=number) for each in epoch])
     epoch = epoch[:1] if each_has_all else epoch
     held = {each.facts.held for each in epoch}
@@ -119,19 +146,27 @@ def _loss(
     fit: Fit, number: int, run: Run, notes: list[str], is_training: bool, each_has_all: bool = False
 ) -> Answer:
     """Any share of the data may be a subset on purpose, but for one rank's part, and evaluation's tail."""
-    trace, facts = _counted(fit.epochs[number], run, number, each_has_all), fit.epochs[number][0].facts
+    facts = fit.epochs[number][0].facts
+    trace = _counted(fit.epochs[number], run, number if is_training else 0, each_has_all)
     if trace.expected is None:
         return None if is_training else Skipped("nothing says how many rows it has")
     ranks, n_due = list(trace.passes), len(trace.expected)
     n_lost, step = count_rows(ranks, trace.expected).totals()[0], terms.step_rows(ranks)
-    if not n_lost or facts.is_capped:
+    if (
+        not n_lost
+        or facts.is_capped
+        or (not is_training and _shares_a_dataset_with_training(fit.epochs[number][0]))
+    ):
         return None
     parts = {fit.job[0].placement.world_size, *(each // len(ranks) for each in facts.shards)} - {0, 1}
     may_drop = facts.drops_last or (not facts.is_stream and not terms.ends_short(ranks))
-    margin = step if may_drop or facts.framework != "torch" else len(ranks) * max(1, facts.workers) + 1
-    if n_lost >= step and any(abs(n_due - n_lost - n_due / each) < margin for each in parts):
+    few = len(ranks) * max(1, facts.workers) + 1
+    below, above = few + (step if facts.drops_last else 0), few + (step if facts.framework != "torch" else 0)
+    if n_lost >= step and any(-below < n_due - n_lost - n_due / each < above for each in parts):
         headline, cause = "only a part of the data is read", causes.sharded_twice(facts, len(ranks))
-    elif not is_training and n_lost < step + len(ranks) and (may_drop or not facts.is_stream):
+    elif not is_training and n_lost < len(ranks) + (step if may_drop else 0):
+        if _is_made_up_for(fit.epochs[number][0], n_lost):
+            return None
         headline, cause = "evaluation drops its tail", causes.TAIL_DROPPED
     else:
         if n_lost >= step + len(ranks) and not facts.is_stream:

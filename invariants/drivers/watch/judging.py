@@ -11,7 +11,7 @@ from ...reports.results import Fault, Result, SubjectReport
 from ...trace.model import Trace
 from . import terms
 from .coverage import evaluation_coverage, training_coverage
-from .feeds import TRAINING, Feed, Fit, feeds_of
+from .feeds import TRAINING, Feed, Fit, feeds_of, successions
 from .figures import figures_of, typical_epoch
 from .peers import data_parallel
 from .reading import Progress
@@ -93,7 +93,7 @@ class Judging:
     def _of_training(self, feed: Feed, notes: list[str]) -> Answers:
         fits = []
         for fit in feed.fits:
-            rows = rows_of(fit.passes, self.run)
+            rows = rows_of(fit.passes, self.run, trusts_indices=True)
             replicas, why = data_parallel(fit, rows)
             fits.append((fit, replicas, rows))
             notes += why
@@ -147,7 +147,12 @@ class Judging:
 
     def _resumes(self, feed: Feed, notes: list[str]) -> Iterator[Answer]:
         assert self.resumes
-        after, other = feed.fits[0], _counterpart(feed, self.feeds, self.earlier)
+        feeds, earlier = successions(self.feeds), successions(self.earlier)
+        joined = next((each for each in feeds if each.name == feed.name), None)
+        if joined is None:
+            yield Skipped("it takes over from another loader, and is judged with that one")
+            return
+        after, other = joined.fits[0], _counterpart(joined, feeds, earlier)
         if any(launch.get("batches") for launch in (*self.run.launches, *self.resumes.launches)):
             yield Skipped("a dry run takes too few steps to place a checkpoint; leave --batches out")
         elif other is None:
@@ -165,10 +170,10 @@ class Judging:
             yield from judge_repeat(first, second, self.same_as, self.run)
 
     def _known(self, feed: Feed) -> dict[str, str]:
-        """A line's number changes with every edit, so a feed may be named by its file or its class too."""
+        """A line's number changes with every edit, so a feed may be named by its file alone."""
         facts = feed.facts
         file = facts.line.rpartition(":")[0]
-        names = ("", file, facts.dataset, f"{file}:{facts.dataset}", facts.line, feed.name)
+        names = ("", file, facts.line, feed.name)
         return {key: reason for name in names for key, reason in self.known.get(name, {}).items()}
 
     def _contract(self, feed: Feed) -> Contract:

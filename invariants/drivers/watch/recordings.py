@@ -24,6 +24,7 @@ class Facts:
     shuffles: bool = False
     draws_freely: bool = False  # with replacement, or by weights
     is_capped: bool = False  # it was asked for a number of samples
+    repeats: bool = False  # a sampler has a count of repeats above 1
     skips: bool = False
     drops_last: bool = False
     shards: list[int] = field(default_factory=list)  # how many shares each sampler makes, where it says
@@ -34,6 +35,8 @@ class Facts:
         default_factory=list
     )  # each dataset's number, first row, size and signature
     contents: str = "items"  # or "columns": where the fingerprints of content come from
+    # How many times its size the array has that its data is a view of; None for data that is no array.
+    cut_from: float | None = 1.0
     subset: str | None = None  # the file that lists its rows, where they are not all of its bases'
     has_repeats: bool = False  # the dataset holds some row twice
 

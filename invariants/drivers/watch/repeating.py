@@ -21,7 +21,7 @@ def judge_repeat(first: Fit, second: Fit, earlier: Run, run: Run) -> Iterator[An
     answer = reproducible(trace, Contract())
     if not isinstance(answer, Violation):
         yield answer
-        if first.facts.workers == second.facts.workers:
+        if first.epochs[0][0].is_training and first.facts.workers == second.facts.workers:
             yield from _same_draws(first, second)
         return
     step, (one, other) = answer.limits["step"], answer.passes

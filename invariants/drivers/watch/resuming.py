@@ -89,7 +89,7 @@ def _skips(one: RecordedPass, pace: Pace) -> range:
 
 def judge_resume(before: Fit, after: Fit, earlier: Run, run: Run, notes: list[str]) -> Answer:
     both = replace(run, subsets=earlier.subsets | run.subsets)
-    rows = rows_of([*before.passes, *after.passes], both)
+    rows = rows_of([*before.passes, *after.passes], both, trusts_indices=True)
     before, after = data_parallel(before, rows)[0], data_parallel(after, rows)[0]
     pace = _pace([ranks[0] for ranks in (*before.epochs, *after.epochs)])
     saved = checkpoints(earlier, after.job)
@@ -113,7 +113,8 @@ def _judged(
 ) -> Answer:
     old = [[rows.as_pass(each, epoch=at) for each in ranks] for at, ranks in enumerate(before.epochs)]
     new = [[rows.as_pass(each, run=1) for each in ranks] for ranks in after.epochs]
-    new[0] = [each.part(skipped) for each in new[0]]
+    skips = [skipped, *(_skips(ranks[0], pace)[0] for ranks in after.epochs[1:])]
+    new = [[each.part(steps) for each in ranks] for ranks, steps in zip(new, skips, strict=True)]
     if any(load["by_torch"] for each in before.job for load in each.loads) and _is_partial(before, pace):
         old[0] = [replace(each, is_resumed=True) for each in old[0]]
     at, step = place or (0, None)

@@ -57,10 +57,10 @@ class Rows:
         return self.trace(passes)
 
 
-def rows_of(passes: Sequence[RecordedPass], run: Run) -> Rows:
+def rows_of(passes: Sequence[RecordedPass], run: Run, trusts_indices: bool = False) -> Rows:
     if passes[0].facts.is_stream:
         return Rows(_seen_through_noise(passes), are_indices=False)
-    if share_their_data(passes):
+    if share_their_data(passes) or (trusts_indices and _are_alike_but_for_noise(passes)):
         return by_index(passes, run)
     if all(each.contents.all() for each in passes):
         return Rows({each: each.contents for each in passes}, are_indices=False)
@@ -121,6 +121,18 @@ def share_their_data(passes: Sequence[RecordedPass]) -> bool:
         return all(answers)
     # Nothing shows it. A sampler that takes a share of the data is meant for data that all ranks have.
     return not others or bool(first.facts.shards) or not _have_common_indices(first, others[0])
+
+
+def _are_alike_but_for_noise(passes: Sequence[RecordedPass]) -> bool:
+    """Each process has one dataset, of one size, and it is the only rank or its sampler takes a share."""
+    first = passes[0]
+    is_one_each = len({(each.process, str(each.facts.bases)) for each in passes}) == len(
+        {p.process for p in passes}
+    )
+    is_same_size = len({str([base[1:] for base in each.facts.bases]) for each in passes}) == 1
+    return (
+        is_one_each and is_same_size and (bool(first.facts.shards) or not any(each.rank for each in passes))
+    )
 
 
 def _have_common_indices(one: RecordedPass, other: RecordedPass) -> bool:

@@ -13,7 +13,7 @@ from ...trace.model import Numbers, Pass, Trace
 from . import terms
 from .feeds import Epoch, Fit
 from .recordings import RecordedPass, Run
-from .rows import Abbreviations, expected_of, n_repeats, share_their_data
+from .rows import Abbreviations, by_index, n_repeats, share_their_data
 
 MOST_ROUNDS, MOST_EPOCHS = 16, 8
 NATURAL = 0.05  # the share of rows with equal content that two splits may have, beyond what training shows
@@ -47,8 +47,13 @@ def compare(fit: Fit, trainers: list[Fit], run: Run) -> Iterator[Comparison]:
 def _distinct_rounds(fit: Fit) -> list[Epoch]:
     """The last round on each set of rows. A look at a batch or two is no evaluation."""
     rounds = [ranks for ranks in fit.epochs if ranks[0].ending != "left" or len(ranks[0].steps) > 2]
-    keys = ((each[0].facts.subset, str([base[2:] for base in each[0].facts.bases])) for each in rounds)
-    return list(dict(zip(keys, rounds, strict=True)).values())[-MOST_ROUNDS:]
+    return list({_rows_key(each[0]): each for each in rounds}.values())[-MOST_ROUNDS:]
+
+
+def _rows_key(one: RecordedPass) -> str:
+    """Equal for passes over the same rows."""
+    own = None if one.facts.is_stock or one.facts.shards else int(one.indices.sum())
+    return str([one.facts.subset, [base[2:] for base in one.facts.bases], own])
 
 
 def _meet(one: Epoch, other: Epoch) -> bool:
@@ -60,14 +65,14 @@ def _meet(one: Epoch, other: Epoch) -> bool:
 def _compared(scored: Epoch, epochs: list[Epoch], run: Run) -> Comparison:
     trained = [each for ranks in epochs for each in ranks]
     own = next((each for each in trained[::-1] if each.process is scored[0].process), trained[-1])
-    if _is_same_data(scored[0], own):
+    all_scored, all_trained = _all_rows(scored, run), _all_rows(epochs[-1], run)
+    if _is_same_data(scored[0], own) and len(all_scored) >= MOSTLY * (scored[0].facts.size or 0):
         return Comparison(None, "it scores the training set itself")
     offsets = _offsets(scored[0], own)
     if offsets and share_their_data(trained) and share_their_data(scored):
         evaluation = [_shifted(each.indices, offsets) for each in scored]
         training, allowed = [each.indices for each in trained], 0
-        all_scored = _shifted(np.asarray(_all_rows(scored[0], run)), offsets)
-        all_trained = np.asarray(_all_rows(own, run))
+        all_scored = _shifted(all_scored, offsets)
     elif scored[0].facts.contents == own.facts.contents:
         evaluation, training = ([p.contents[p.contents > 0] for p in each] for each in (scored, trained))
         all_scored, all_trained = np.unique(np.concatenate(evaluation)), np.unique(np.concatenate(training))
@@ -97,15 +102,7 @@ def _compared(scored: Epoch, epochs: list[Epoch], run: Run) -> Comparison:
         return Comparison(
             answer, f"{few.message.partition(' were')[0]} equal a training row, too few for a leak"
         )
-    if (
-        len(
-            {
-                (each.facts.subset, str(each.facts.bases[0][2:] if each.facts.bases else ""))
-                for each in epochs[-1]
-            }
-        )
-        > 1
-    ):
+    if _are_split_apart(epochs[-1]):
         return Comparison(replace(answer, clause="ranks", cause=_EACH_RANK))
     seen = min(1, len(all_trained) / (own.facts.size or len(all_trained))) if allowed else 1
     if np.isin(all_scored, all_trained).mean() >= MOSTLY * seen and len(all_scored) > 0:
@@ -113,14 +110,35 @@ def _compared(scored: Epoch, epochs: list[Epoch], run: Run) -> Comparison:
     return Comparison(answer)
 
 
+def _are_split_apart(epoch: Epoch) -> bool:
+    """The ranks hold other training sets, and not just other shares of one."""
+    if len({str([each.facts.subset, [base[2:] for base in each.facts.bases]]) for each in epoch}) == 1:
+        return False
+    return bool(epoch[0].facts.shards) or _meet(epoch[:1], epoch[1:])
+
+
 def _is_same_data(one: RecordedPass, other: RecordedPass) -> bool:
     bases = [[signature or number for number, _, _, signature in each.facts.bases] for each in (one, other)]
     return bool(bases[0]) and bases[0] == bases[1] and one.facts.subset == other.facts.subset
 
 
-def _all_rows(one: RecordedPass, run: Run) -> range | Numbers:
-    expected = expected_of(one, run)
-    return one.indices if expected is None else expected
+def _all_rows(epoch: Epoch, run: Run) -> Numbers:
+    """That it can reach. A sampler that is not torch's may choose a split out of the whole dataset."""
+    facts = epoch[0].facts
+    if facts.is_stream:
+        return epoch[0].indices
+    seen, expected = (
+        np.unique(np.concatenate([each.indices for each in epoch])),
+        by_index(epoch, run).expected,
+    )
+    is_chosen = not (facts.is_stock or facts.draws_freely) and all(
+        each.ending == "finished" for each in epoch
+    )
+    return (
+        seen
+        if expected is None or (is_chosen and len(seen) < MOSTLY * len(expected))
+        else np.asarray(expected)
+    )
 
 
 def _offsets(scored: RecordedPass, trained: RecordedPass) -> list[tuple[int, int, int]]:

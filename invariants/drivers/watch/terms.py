@@ -45,10 +45,16 @@ def ends_short(ranks: Sequence[Pass]) -> bool:
     return all(p.sizes is not None and p.steps > 1 and p.sizes[-1] < p.sizes[:-1].min() for p in ranks)
 
 
+def _is_repeated_in_step(ranks: Sequence[Pass]) -> bool:
+    return n_repeats(np.concatenate([each.part(0, 1).rows for each in ranks])) > 0
+
+
 def most_repeats(ranks: Sequence[Pass], facts: Facts, are_indices: bool) -> Term[int | None]:
     """That padding, or equal content, explains in one epoch. None where rows are drawn freely."""
     if facts.draws_freely or facts.has_repeats:
         return observed(None, "it draws by weights or with replacement, or holds some rows twice")
+    if facts.repeats and not facts.is_stream and _is_repeated_in_step(ranks):
+        return observed(None, "it has a count of repeats, and gives a row to several ranks in one step")
     n_rows = sum(len(each.rows) for each in ranks)
     shares = [rows for each in ranks for rows in shares_of(each.part(0, -1) if each.is_finished else each)]
     within = sum(map(n_repeats, shares))

@@ -50,6 +50,7 @@ class Columns:
         # Labels alone do not tell rows apart, and then the items that it yields say more.
         sample = self._sample() if kept else []
         self.are_telling = len(set(sample)) > len(sample) * 3 // 4
+        self.cut_from = _cut_from(kept[0]) if kept else 1.0
         self.signature = fingerprint([n, *sample]) if kept else None
 
     def _sample(self) -> list[int]:
@@ -99,6 +100,22 @@ def _columns(value: Any, n: int, depth: int, is_dataset: bool = True) -> list[An
     else:
         members = list(attributes(value).values()) if is_dataset else []
     return [found for each in members if depth for found in _columns(each, n, depth - 1, False)]
+
+
+def _cut_from(column: Any) -> float | None:
+    """How many times its own size the array has that it is a view of. None for what is no array."""
+    first = column if _is_numeric(column) else column[0]
+    while isinstance(first, tuple | list | dict) and first:
+        first = next(iter(first.values() if isinstance(first, dict) else first))
+    if (array := as_array(first)) is None:
+        return 1.0 if isinstance(first, int | float) else None
+    owner: Any = array
+    while isinstance(owner, np.ndarray) and owner.base is not None:
+        owner = owner.base
+    whole = (
+        owner.untyped_storage().nbytes() if hasattr(owner, "untyped_storage") else getattr(owner, "nbytes", 0)
+    )
+    return round(float(whole) / max(1, array.nbytes * (1 if first is column else len(column))), 2)
 
 
 def _is_numeric(column: Any) -> bool:

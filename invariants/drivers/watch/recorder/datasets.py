@@ -110,6 +110,7 @@ class Layout:
                 [_number_of(base), start, size, columns.signature]
                 for (base, start, size), columns in zip(self.bases, self.columns, strict=True)
             ],
+            "cut_from": self.columns[0].cut_from if self.columns else 1.0,
             "contents": "columns" if self.has_columns else "items",
         }
         if rows is None or not len(rows) or rows.min() < 0:

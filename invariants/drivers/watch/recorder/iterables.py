@@ -53,7 +53,7 @@ def _facts(feed: Any) -> dict[str, Any]:
         "callers": site.callers,
         "framework": "watched",
         "workers": 0,
-        **samplers.design_of(samplers.parts_of(feed)),
+        **samplers.design_of(samplers.parts_of(feed), is_stream=True),
         "dataset": feed.__name__ if hasattr(feed, "gi_code") else type(feed).__name__,
         "is_stream": True,
     }
@@ -65,7 +65,7 @@ def _opened(facts: dict[str, Any]) -> RecordedPass:
 
 
 def _batches(batches: Iterator[Any], facts: dict[str, Any]) -> Iterator[Any]:
-    if has_had_its_epochs(facts["line"], facts["callers"]):
+    if has_had_its_epochs(facts):
         guarded(current().event)("enough")
         end_the_run()
     recording, n_batches = _opened(facts), 0

@@ -77,7 +77,7 @@ class Follower:
             "callers": self.site.callers,
             "framework": sites.framework(),
             "workers": self.n_workers,
-            **samplers.design_of(self.parts),
+            **samplers.design_of(self.parts, self.is_stream),
             **(self.layout.facts if self.layout else _stream_facts(loader, self.parts)),
         }
         self.is_cycled, self.sampler = sites.is_cycled(), iterator.sampler
@@ -128,7 +128,7 @@ class Follower:
     @guarded
     def _open_pass(self) -> bool:
         """Whether --epochs ends the run instead."""
-        if has_had_its_epochs(self.site.line, self.site.callers):
+        if has_had_its_epochs(self.facts):
             current().event("enough")
             return True
         length = None

@@ -28,7 +28,7 @@ class RecordedPass:
         process = self.process = current()
         process.flush()
         self.is_alone = ranks.describe() == 1
-        self.layout, self.name = rows, f"{facts['line']} {facts['callers']}"
+        self.layout, self.name = rows, _name(facts)
         self.number, self.steps = process.n_passes, 0
         feed = process.feed_number(facts)
         process.n_passes += 1
@@ -118,7 +118,7 @@ class RecordedPass:
         One after its end may be of another feed's batch. A pass of a step or two may be a trial.
         """
         is_under_way = self.steps > 2 and not self.has_ended
-        if not self.is_counted and (is_under_way or (self.has_ended and self.steps <= max(2, MOST_BATCHES))):
+        if not self.is_counted and (is_under_way or (self.has_ended and (MOST_BATCHES or self.steps <= 2))):
             self.is_counted = True
             _epochs_trained[self.name] += 1
 
@@ -142,8 +142,13 @@ def _packed(numbers: Any, width: int) -> bytes:
     return bytes(numbers.view(np.uint8).reshape(-1, 8)[:, :width].tobytes())
 
 
-def has_had_its_epochs(line: str, callers: int) -> bool:
-    return bool(MOST_EPOCHS) and _epochs_trained[f"{line} {callers}"] >= MOST_EPOCHS
+def _name(facts: dict[str, Any]) -> str:
+    """Trainer builds its training and its evaluation loaders from one line."""
+    return str([facts.get(each) for each in ("line", "callers", "dataset", "size", "held")])
+
+
+def has_had_its_epochs(facts: dict[str, Any]) -> bool:
+    return bool(MOST_EPOCHS) and _epochs_trained[_name(facts)] >= MOST_EPOCHS
 
 
 def end_the_run() -> None:

@@ -1,5 +1,6 @@
 """What a sampler or a stream shows of its design, without being run."""
 
+import re
 import sys
 from itertools import islice
 from types import FunctionType, GeneratorType
@@ -9,7 +10,15 @@ from ....trace.fingerprints import as_array
 from ....trace.generators import names_in
 
 MOST_PARTS = 24
-_SHUFFLES = {"shuffle", "shuffled", "permutation", "permuted", "randperm", "multinomial", "choice", "choices"}
+_SHUFFLES = {"shuffle", "shuffled", "permutation", "permuted", "randperm"}
+_DRAWS = {
+    "multinomial",
+    "choice",
+    "choices",
+    "randint",
+    "integers",
+}  # a stream may make up its rows with these
+_SWITCH = re.compile("(?!.*(seed|state)).*(shuf|random)", re.IGNORECASE)
 
 
 def attributes(value: Any) -> dict[str, Any]:
@@ -54,16 +63,19 @@ def is_stock(parts: list[Any]) -> bool:
     return all(type(each).__module__.startswith("torch.") for each in parts)
 
 
-def design_of(parts: list[Any]) -> dict[str, Any]:
+def design_of(parts: list[Any], is_stream: bool) -> dict[str, Any]:
     owns = [attributes(each) for each in parts]
     return {
         "samplers": [type(each).__name__ for each in parts],
         "is_stock": is_stock(parts),
-        "shuffles": any(map(_shuffles, parts)),
+        "shuffles": any(_shuffles(each, _SHUFFLES if is_stream else _SHUFFLES | _DRAWS) for each in parts),
         "draws_freely": any(own.get("replacement") is True or "weights" in own for own in owns),
         "is_capped": any(
             _torch_name(part) == "RandomSampler" and own.get("_num_samples") is not None
             for part, own in zip(parts, owns, strict=True)
+        ),
+        "repeats": any(
+            "repe" in name and type(value) is int and value > 1 for own in owns for name, value in own.items()
         ),
         "skips": any(own.get("skip_batches") for own in owns),
         "drops_last": any(own.get("drop_last") is True for own in owns),
@@ -83,16 +95,16 @@ def chosen_indices(parts: list[Any]) -> Any:
     return next((each.indices for each in parts if _torch_name(each) == "SubsetRandomSampler"), None)
 
 
-def _shuffles(part: Any) -> bool:
+def _shuffles(part: Any, calls: set[str]) -> bool:
     """Whether each of its passes shuffles. An order that is fixed on purpose looks just like a stuck one."""
     if isinstance(part, GeneratorType):
         own, names = part.gi_frame.f_locals if part.gi_frame else {}, set(names_in(part.gi_code))
     else:
         own, names = attributes(part), _names_run_by(type(part))
-    switches = (value for name, value in own.items() if "shuf" in name.lower() or "random" in name.lower())
+    switches = (value for name, value in own.items() if _SWITCH.match(name))
     if any(type(each) in (bool, int) and not each for each in switches):
         return False
-    return bool(_SHUFFLES.intersection(names))
+    return bool(calls & names)
 
 
 def _names_run_by(kind: type) -> set[str]:

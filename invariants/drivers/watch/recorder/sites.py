@@ -69,6 +69,8 @@ def _is_wrapper(frame: FrameType) -> bool:
 
 def framework() -> str:
     packages = {package for package, _ in _frames()}
+    if vars(getattr(sys.modules.get("accelerate.state"), "AcceleratorState", object)).get("_shared_state"):
+        packages.add("accelerate")  # there is an Accelerator, though it may not have prepared this loader
     return next((name for package, name in FRAMEWORKS.items() if package in packages), "torch")
 
 
