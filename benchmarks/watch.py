@@ -14,7 +14,7 @@ from .audit import AUDIT, FEW_ROWS, PEAK, _ran
 from .running import CannotMeasure
 
 HERE = Path(__file__).parent
-ROUNDS = 15
+ROUNDS = 9
 
 
 def measure(rows: int, ranks: int) -> int:

@@ -1,5 +1,6 @@
 """The loops that benchmarks/watch.py runs, with and without the recorder."""
 
+import atexit
 import json
 import os
 import sys
@@ -40,7 +41,7 @@ def training_step() -> Callable[[Any], None]:
 
 def take_turns(loop: str) -> None:
     """One epoch for each line of input, answered with its CPU time."""
-    data: Any = Images() if loop == "images" else points(32 * BATCH if loop == "training" else 50_000)
+    data: Any = Images() if loop == "images" else points(100 * BATCH if loop == "training" else 50_000)
     data = list(zip(*data.tensors, strict=True)) if loop == "list" else data
     loader = DataLoader(data, 8 if loop == "images" else BATCH, shuffle=loop != "images")
     step = training_step() if loop == "training" else lambda _: None
@@ -79,7 +80,8 @@ def ranks(n: int, world_size: int) -> dict[str, float]:
             batches = order[rank::world_size][: n // world_size].split(BATCH)
             for _ in DataLoader(data, batch_sampler=[each.tolist() for each in batches], collate_fn=len):
                 weight.backward()
-            sys.exit()
+            atexit._run_exitfuncs()  # the recorder's, without the seconds that unloading torch takes
+            os._exit(0)
         os.wait()
     return {}
 

@@ -21,6 +21,7 @@ GLOBAL = ("random", "numpy.random", "torch")  # the names of the generators that
 MOST_OBJECTS, MOST_MEMBERS, DEEPEST = 2000, 32, 8  # that the search looks at
 MOST_TWISTS = 256  # of 624 numbers each, that a Mersenne Twister is followed for
 _ENTRIES = ("__getitem__", "__getitems__", "__iter__", "__next__", "__call__", "forward")
+_WITHOUT_GENERATORS = {"torch", "numpy", *sys.stdlib_module_names}  # but for the global ones
 _PLAIN = (int, float, str, bytes, bool, type(None), np.ndarray, np.generic, type)
 
 
@@ -133,7 +134,8 @@ def _members(path: str, value: Any) -> Iterator[tuple[str, Any]]:
     elif isinstance(value, partial):
         yield from ((path, each) for each in (value.func, value.args, value.keywords))
     elif isinstance(value, FunctionType):
-        yield from _named_by(value)
+        if str(value.__globals__.get("__name__")).partition(".")[0] not in _WITHOUT_GENERATORS:
+            yield from _named_by(value)
     elif isinstance(value, MethodType):
         yield from ((path, each) for each in (value.__self__, value.__func__))
     elif is_generator(owner := getattr(value, "__self__", None) if callable(value) else None):
@@ -168,7 +170,7 @@ def _named_by(function: FunctionType) -> Iterator[tuple[str, Any]]:
     for name in names:
         value = module.get(name)
         if isinstance(value, ModuleType):
-            if value.__name__.partition(".")[0] not in ("torch", "numpy", *sys.stdlib_module_names):
+            if value.__name__.partition(".")[0] not in _WITHOUT_GENERATORS:
                 yield from ((f"{value.__name__}.{each}", vars(value).get(each)) for each in names)
         elif value is not None:
             yield f"{module.get('__name__')}.{name}".replace("__mp_main__", "__main__"), value

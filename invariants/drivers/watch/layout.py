@@ -18,6 +18,8 @@ BATCHES, EPOCHS = "SAMPLERCHECK_WATCH_BATCHES", "SAMPLERCHECK_WATCH_EPOCHS"
 
 FRAME = struct.Struct("<cII")  # its kind, and the length and the CRC-32 of what follows
 EVENT, STEPS = b"E", b"S"  # an event is a JSON object
+# The number of a pass, then the contents of its next rows, where its steps came without them.
+CONTENTS, CONTENTS_HEAD = b"C", struct.Struct("<I")
 
 # The number of the pass, the number of steps, the bytes in each row's index, content and fields, and whether
 # the sampler went back to a lower index. The steps follow, then all indices, all contents and all fields.

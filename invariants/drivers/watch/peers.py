@@ -61,4 +61,4 @@ def _train_apart(ranks: list[RecordedPass]) -> bool:
     ):
         return False
     weights = {each.weights[-1] for each in ranks}
-    return facts.is_stock and (None in weights or len(weights) > 1)
+    return not facts.may_choose_rows and (None in weights or len(weights) > 1)

@@ -112,6 +112,7 @@ class _Parts:
     steps: bytearray = field(default_factory=bytearray)
     indices: list[tuple[int, bytearray]] = field(default_factory=list)
     contents: list[tuple[int, bytearray]] = field(default_factory=list)
+    later_contents: bytearray = field(default_factory=bytearray)
     fields: bytearray = field(default_factory=bytearray)
 
 
@@ -128,6 +129,9 @@ class _Reader:
     def take(self, kind: bytes, payload: bytes) -> None:
         if kind == layout.STEPS:
             self._steps(payload)
+        elif kind == layout.CONTENTS:
+            (number,) = layout.CONTENTS_HEAD.unpack_from(payload)
+            self.parts[number].later_contents += payload[layout.CONTENTS_HEAD.size :]
         elif kind == layout.EVENT:
             self._event(json.loads(payload))
 
@@ -182,6 +186,9 @@ class _Reader:
         for each, parts in zip(self.recording.passes, self.parts, strict=True):
             each.steps = np.frombuffer(bytes(parts.steps), layout.STEP_FIELDS)
             each.indices, each.contents = _narrowed(_unpacked(parts.indices)), _unpacked(parts.contents)
+            later = parts.later_contents[: len(each.contents) * layout.CONTENT_BYTES]
+            del later[len(later) - len(later) % layout.CONTENT_BYTES :]
+            each.contents[: len(later) // layout.CONTENT_BYTES] = _unpacked([(layout.CONTENT_BYTES, later)])
             each.fields = np.frombuffer(bytes(parts.fields), np.uint8).reshape(-1, layout.N_FIELDS)
             self.recording.backwards = int(each.steps["backwards"].max(initial=self.recording.backwards))
         return self.recording

@@ -40,6 +40,11 @@ class Facts:
     subset: str | None = None  # the file that lists its rows, where they are not all of its bases'
     has_repeats: bool = False  # the dataset holds some row twice
 
+    @property
+    def may_choose_rows(self) -> bool:
+        """Its order comes from a list of indices, or from a sampler that is not torch's."""
+        return not self.is_stock or self.samplers[-1:] == ["BatchSampler"]
+
 
 @dataclass(frozen=True)
 class Placement:

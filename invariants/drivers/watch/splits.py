@@ -52,7 +52,7 @@ def _distinct_rounds(fit: Fit) -> list[Epoch]:
 
 def _rows_key(one: RecordedPass) -> str:
     """Equal for passes over the same rows."""
-    own = None if one.facts.is_stock or one.facts.shards else int(one.indices.sum())
+    own = int(one.indices.sum()) if one.facts.may_choose_rows and not one.facts.shards else None
     return str([one.facts.subset, [base[2:] for base in one.facts.bases], own])
 
 
@@ -131,8 +131,8 @@ def _all_rows(epoch: Epoch, run: Run) -> Numbers:
         np.unique(np.concatenate([each.indices for each in epoch])),
         by_index(epoch, run).expected,
     )
-    is_chosen = not (facts.is_stock or facts.draws_freely) and all(
-        each.ending == "finished" for each in epoch
+    is_chosen = (
+        facts.may_choose_rows and not facts.draws_freely and all(each.ending == "finished" for each in epoch)
     )
     return (
         seen

@@ -7,6 +7,7 @@ import os
 import time
 from collections import UserDict
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import PurePath
 from typing import Any
 
@@ -41,7 +42,7 @@ class Allowance:
 
 class Columns:
     def __init__(self, dataset: Any, n: int) -> None:
-        self.n, self.allowance = n, Allowance()
+        self.n = n
         found = [each for each in _columns(dataset, n, 2) if not _counts_rows(each)] if n > 1 else []
         kept = ([each for each in found if _is_wide(each)] or found)[:MOST_COLUMNS]
         self.arrays = [each for each in kept if _is_numeric(each)]
@@ -55,20 +56,39 @@ class Columns:
 
     def _sample(self) -> list[int]:
         rows = np.unique(np.linspace(0, self.n - 1, SIGNED_ROWS).astype(np.int64))
-        found: list[int] = self.fingerprints(rows).tolist()
+        own = np.array(
+            [fingerprint(each) for each in _Rows(self.lists, rows)] if self.lists else 0, np.uint64
+        )
+        found: list[int] = (self._of_arrays(rows) + own).tolist()
         return found
 
-    def fingerprints(self, rows: NDArray[np.int64]) -> NDArray[np.uint64]:
-        """0 where one is not known."""
+    def _of_arrays(self, rows: NDArray[np.int64]) -> NDArray[np.uint64]:
         total = np.full(len(rows), self.salt, np.uint64)
         for column in self.arrays:
             total = total * np.uint64(3) + row_fingerprints(column, rows)
+        return total
+
+    def fingerprints(self, rows: NDArray[np.int64]) -> NDArray[np.uint64]:
+        """0 where one is not known."""
         if not self.lists:
-            return total
+            return self._of_arrays(rows)
         if any(len(each) != self.n for each in self.lists):  # it has grown or shrunk meanwhile
             return np.zeros(len(rows), np.uint64)
-        own = np.array(self.allowance.fingerprints(_Rows(self.lists, rows)), np.uint64)
-        return np.where(own > 0, mixed(total + own), own)
+        known, allowance = _known_rows(id(self.lists[0]), self.signature, self.n)
+        new = rows[known[rows] == 0]
+        for at in range(0, len(new), SIGNED_ROWS):
+            some = new[at : at + SIGNED_ROWS]
+            known[some] = found = allowance.fingerprints(_Rows(self.lists, some))
+            if not found[0]:
+                break
+        own: NDArray[np.uint64] = known[rows]
+        return np.where(own > 0, mixed(self._of_arrays(rows) + own), own)
+
+
+@lru_cache(4)
+def _known_rows(list_id: int, signature: int | None, n: int) -> tuple[NDArray[np.uint64], Allowance]:
+    """A list's fingerprints are kept from pass to pass."""
+    return np.zeros(n, np.uint64), Allowance()
 
 
 class _Rows:

@@ -136,7 +136,7 @@ def _note_backward() -> None:
         process.thread_of_backward = threading.get_ident()
     if checkpoints.unfinished:
         checkpoints.settle(are_closed=True)
-    process.flush()
+    process.flush_steps()
     process.backwards += 1
     process.tick_of_backward = process.ticks
     if process.latest:

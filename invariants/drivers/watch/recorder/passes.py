@@ -18,7 +18,7 @@ from .items import Note
 from .process import MOST_BATCHES, MOST_EPOCHS, current
 from .samplers import has_rows
 
-MOST_HELD_ROWS, MOST_HELD_SECONDS = 4096, 0.05
+MOST_HELD_ROWS, MOST_HELD_SECONDS = 4096, 0.5
 KEY_BITS = 2**62  # set in the fingerprint of an index that is no number
 _epochs_trained = Counter[str]()  # for each line that builds a loader, under --epochs
 
@@ -40,6 +40,7 @@ class RecordedPass:
         self.backwards_at_start = self.backwards = process.backwards
         self.written_at, self.last_index = perf_counter(), -1
         self.n_rows, self.is_counted, self.has_ended = 0, False, False
+        self.descends, self.unread = False, array("q")  # rows whose content is still to be written
         self._hold_nothing()
 
     def _hold_nothing(self) -> None:
@@ -88,27 +89,48 @@ class RecordedPass:
         if not self.held:
             return
         if self.layout:
-            indices = np.frombuffer(self.indices, np.int64)
-            descends = bool(
-                len(indices) and (indices[0] < self.last_index or (indices[1:] < indices[:-1]).any())
+            rows = self._rows(self.layout)
+            width = _width(rows)
+            content_width = layout.CONTENT_BYTES if any(self.contents) else 0
+            widths, data = (
+                (width, content_width, 0),
+                _packed(rows, width) + _packed(self.contents, content_width),
             )
-            self.last_index = indices[-1] if len(indices) else self.last_index
-            rows = self.layout.resolve(indices)
-            contents = self.layout.contents(rows) if self.layout.has_columns else np.array(self.contents)
-            width = max(1, (int(rows.view(np.uint64).max(initial=0)).bit_length() + 7) // 8)
-            content_width = layout.CONTENT_BYTES if contents.any() else 0
-            widths = width, content_width, 0
-            data = _packed(rows, width) + _packed(contents, content_width)
         else:
-            descends, widths, data = False, (0, 8, layout.N_FIELDS), self.contents.tobytes() + self.fields
-        head = layout.STEPS_HEAD.pack(self.number, len(self.held), *widths, descends)
+            widths, data = (0, 8, layout.N_FIELDS), self.contents.tobytes() + self.fields
+        head = layout.STEPS_HEAD.pack(self.number, len(self.held), *widths, self.descends)
         self.process.write(layout.STEPS, b"".join([head, *self.held, data]))
         self._hold_nothing()
+        if len(self.unread) >= MOST_HELD_ROWS:
+            self.write_contents()
+
+    def _rows(self, datasets: Layout) -> "array[int]":
+        """This runs in every training step, so it keeps away from numpy where it can."""
+        rows = self.indices
+        if rows and not self.descends:
+            self.descends = rows[0] < self.last_index or rows.tolist() != sorted(rows)
+            self.last_index = rows[-1]
+        if datasets.rows is not None:
+            rows = array("q", datasets.resolve(np.frombuffer(rows, np.int64)).tobytes())
+        if datasets.has_columns:
+            self.unread.extend(rows)
+            self.process.unread[self.number] = self.write_contents
+        return rows
+
+    def write_contents(self) -> None:
+        """Of many steps at once, which is far cheaper. A run that is killed lacks only these."""
+        self.process.unread.pop(self.number, None)
+        if self.layout and self.unread:
+            contents = self.layout.contents(np.frombuffer(self.unread, np.int64))
+            head = layout.CONTENTS_HEAD.pack(self.number)
+            self.process.write(layout.CONTENTS, head + _packed(contents, layout.CONTENT_BYTES))
+            self.unread = array("q")
 
     def end(self, ending: str) -> None:
         if not self.has_ended:
             self.has_ended = True
             self.write()
+            self.write_contents()
             self.process.event("end", number=self.number, ending=ending, weights=ranks.weights())
             self.process.ticks += 1  # a loop that reads ahead asks once more before its last step
 
@@ -138,8 +160,18 @@ def as_indices(index: Any) -> Any:
     return array("q", [fingerprint(each) | KEY_BITS for each in (index if type(index) is list else [index])])
 
 
+def _width(numbers: "array[int]") -> int:
+    """The bytes that the largest of them needs."""
+    whole, zeros = numbers.tobytes(), bytes(len(numbers))
+    return next((at + 1 for at in range(7, 0, -1) if whole[at::8] != zeros), 1)
+
+
 def _packed(numbers: Any, width: int) -> bytes:
-    return bytes(numbers.view(np.uint8).reshape(-1, 8)[:, :width].tobytes())
+    """The lowest bytes of each 64-bit number."""
+    whole, packed = numbers.tobytes(), bytearray(len(numbers) * width)
+    for at in range(width):
+        packed[at::width] = whole[at::8]
+    return bytes(packed)
 
 
 def _name(facts: dict[str, Any]) -> str:

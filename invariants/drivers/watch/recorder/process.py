@@ -35,6 +35,7 @@ class Process:
         self.latest: Any = None  # the pass that delivered the latest batch, under --epochs
         self.fit = 0  # another optimizer means another model, as in a sweep or a fold
         self.unwritten: dict[int, Callable[[], None]] = {}  # what writes the steps that each pass holds back
+        self.unread: dict[int, Callable[[], None]] = {}  # and what writes the contents of their rows
         self.told: dict[str, Any] = {}  # the latest event of each kind that describes the process
         self.feeds: dict[str, int] = {}
         self.at_exit: list[Callable[[], None]] = []
@@ -75,8 +76,13 @@ class Process:
         while data and self.file is not None:
             data = data[os.write(self.file, data) :]
 
-    def flush(self) -> None:
+    def flush_steps(self) -> None:
         for write in list(self.unwritten.values()):
+            write()
+
+    def flush(self) -> None:
+        self.flush_steps()
+        for write in list(self.unread.values()):
             write()
 
     def finish(self) -> None:

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from functools import lru_cache
 from itertools import islice
 from types import FunctionType, GeneratorType
 from typing import Any
@@ -107,6 +108,7 @@ def _shuffles(part: Any, calls: set[str]) -> bool:
     return bool(calls & names)
 
 
+@lru_cache(256)
 def _names_run_by(kind: type) -> set[str]:
     """In `__iter__`, and in the methods and functions that it names."""
     names = {"__iter__"}
