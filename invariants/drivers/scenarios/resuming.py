@@ -151,6 +151,10 @@ def resume(probe: Probe) -> None:
         for each in run.afresh().checkpoints(steps) if steps else ():
             each.judge(partial(_expect_rest, looks_ahead=looks_ahead))
             tried.append(each)
+        if probe.setup.only_worker is not None and has_next_epoch(probe):
+            # A worker whose share is short has ended while the others go on.
+            rest = whole.resumed(ended.save(), size).rest()
+            _expect_alike(whole.probe, rest, Steps("[]", whole.probe.record), "saved once a worker has ended")
         if looks_ahead and size:
             (last := (again := run.afresh()).opened()).take(size)
             _expect_next_epoch(again, last, is_open=True)
@@ -188,7 +192,8 @@ def _expect_rest(checkpoint: Checkpoint, looks_ahead: bool) -> None:
     steps = opened.rest() if first is None else first + opened.rest()
     _expect_alike(probe, steps, rest, where)
     resumed = steps
-    if has_next_epoch(probe) and rest.value:
+    # A loader throws each worker's copy away after an epoch.
+    if has_next_epoch(probe) and rest.value and probe.setup.only_worker is None:
         length = run.tell(opened.sampler, run.epoch + 1).length()
         steps = opened.sampler.full_pass()
         expect_valid(probe, [steps], [length], "in the epoch after a resumed one, ")
