@@ -42,7 +42,8 @@ def resume(trace: Trace, contract: Contract) -> Answer:
     """Saved at any step and loaded into a fresh sampler, it yields exactly the rest, and then the next epoch,
     on every rank and worker. That holds in a later epoch, at an epoch's end, twice in a row, when saved again
     right after loading, and in the order of calls that StatefulDataLoader makes. A state does not move on
-    once it is saved. It is given the same `set_epoch` after a restart, unless it counts its own epochs."""
+    once it is saved. It is given the same `set_epoch` after a restart, unless it counts its own epochs.
+    A parameter that sets where a pass starts leaves the rest of that epoch, and later epochs whole."""
     if contract.resumes.value == "rows":
         return same_rows_after_restart(trace, contract)
     saved = [each for each in trace.passes if each.saved_at is not None]

@@ -152,7 +152,9 @@ def _result(
 ) -> Result:
     tasks = [task for task in plan.tasks if invariant in task.group]
     tally = sum((task.counts.tallies.get(invariant.id, Tally()) for task in tasks), Tally())
-    worst_first = sorted(findings, key=lambda each: (each.severity != "fault", each.is_minor, -each.share))
+    worst_first = sorted(
+        findings, key=lambda each: (each.severity != "fault", each.is_minor and each.share < 1, -each.share)
+    )
     faults = [_fault(name, plan, each) for each in worst_first]
     if faults:
         status, message = "known" if known else "failed", faults[0].message

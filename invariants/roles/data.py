@@ -7,6 +7,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from . import layouts
+from .containers import AS_GROUPS, FILE_PATTERNS, GROUPS_PATTERN
 from .role import (
     AS_INPUT,
     AS_IS,
@@ -61,7 +62,7 @@ def _is_list(value: Any, _: Any) -> bool:
 
 SIZE = Role(
     "n",
-    "The number of rows, 1 or more. A dataset is a list of n rows",
+    "The number of rows, 1 or more. A dataset is a list of n rows, and files hold them",
     {"n": AS_IS, "n_obs": AS_IS, "dataset": AS_ROWS, "data_source": AS_ROWS}
     | named(
         AS_IS,
@@ -74,7 +75,8 @@ SIZE = Role(
         "data iterable ds train_dataset train_data dataset_items source items rows samples examples x",
     ),
     small=[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 16, 17],
-    patterns={r"\w+_(dataset|data|ds|set)|corpus|records|documents|docs|texts|sentences|utterances": AS_ROWS},
+    patterns={r"\w+_(dataset|data|ds|set)|corpus|records|documents|docs|texts|sentences|utterances": AS_ROWS}
+    | FILE_PATTERNS,
     vague=("size", "length", "total", "total_size", "n_samples", "source", "items", "rows", "samples", "x"),
     strategy=lambda drawn: layouts.sizes(drawn.reach.rows),
     at_size={
@@ -125,6 +127,7 @@ LABELS = Role(
     ),
     vague=("groups",),
     patterns={
+        GROUPS_PATTERN: AS_GROUPS,
         rf"(?!num_|n_)\w+_(labels|targets)|(\w+_)?{_GROUP}_?(ids|idxs|indices|codes|assignments)": AS_INPUT,
         r"(all_|label_?)(array|vector|ids)|pids|speakers|identities|categories|clusters|strata": AS_INPUT,
     },

@@ -69,6 +69,11 @@ def read_field(field: Any, of_each: bool = False) -> Callable[[Any], Any]:
     return lambda item: [read_row(each[field]) for each in item] if of_each else read_rows(item[field])
 
 
+def read_numerals(*keys: Any) -> Callable[[Any], Any]:
+    """For rows as text, as files hold them: the item itself, or what it has under a key."""
+    return lambda item: np.asarray(item[keys[0]] if keys else item).astype(int).tolist()
+
+
 def read_packs(item: Any) -> Any:
     return [read_row(row) for pack in item for row in pack]
 

@@ -3,6 +3,7 @@
 import ast
 import sys
 
+from ..runtime.files import DEFINITIONS
 from ..runtime.torch_private import FAKE_GROUP_MODULE, WORKER_MODULE
 
 _SEEDINGS = {
@@ -99,13 +100,17 @@ def definitions_for(code: ast.AST, own_names: set[str]) -> dict[str, str]:
     libraries = ["random", "numpy", "torch"] if has_torch else ["random", "numpy"]
     draws = ", ".join(f"{name}={_DRAWS[name]}" for name in libraries)
     rows_base = "list, torch.utils.data.Dataset" if has_torch else "list"
-    known = _FIXED | {
-        "seed_globals": f"def seed_globals(seed): {'; '.join(_SEEDINGS[name] for name in libraries)}",
-        "global_draws": f"def global_draws(): return dict({draws})",
-        "StandIn": _stand_in(code, has_torch),
-        "StandInRows": f"class StandInRows({rows_base}):\n"
-        "    def __init__(self, rows, **offered): self[:], self.__dict__ = rows, offered",
-    }
+    known = (
+        _FIXED
+        | DEFINITIONS
+        | {
+            "seed_globals": f"def seed_globals(seed): {'; '.join(_SEEDINGS[name] for name in libraries)}",
+            "global_draws": f"def global_draws(): return dict({draws})",
+            "StandIn": _stand_in(code, has_torch),
+            "StandInRows": f"class StandInRows({rows_base}):\n"
+            "    def __init__(self, rows, **offered): self[:], self.__dict__ = rows, offered",
+        }
+    )
     found: dict[str, str] = {}
     pending = [code]
     while pending:

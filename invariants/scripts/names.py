@@ -9,7 +9,7 @@ from collections.abc import Iterable
 IMPORTS = {
     **{each: f"import {each}" for each in ("csv", "gc", "json", "multiprocessing", "os", "pickle")},
     **{each: f"import {each}" for each in ("pkgutil", "random", "resource", "signal", "sys")},
-    **{each: f"import {each}" for each in ("tempfile", "traceback", "tracemalloc")},
+    **{each: f"import {each}" for each in ("io", "tarfile", "tempfile", "traceback", "tracemalloc")},
     **{each: f"from copy import {each}" for each in ("copy", "deepcopy")},
     **{each: f"from itertools import {each}" for each in ("islice", "repeat")},
     **{each: f"from operator import {each}" for each in ("getitem", "length_hint")},
@@ -17,6 +17,8 @@ IMPORTS = {
     "ProcessPoolExecutor": "from concurrent.futures import ProcessPoolExecutor",
     "SimpleNamespace": "from types import SimpleNamespace",
     "datetime": "from datetime import datetime",
+    "cache": "from functools import cache",
+    "Path": "from pathlib import Path",
     "partial": "from functools import partial",
     "patch": "from unittest.mock import patch",
     "sha256": "from hashlib import sha256",

@@ -130,6 +130,10 @@ class Speller(ast.NodeTransformer):
                 return "item"
             case None | ast.Name("read_rows"):
                 return self.items.copied.format("item")
+            case ast.Call(ast.Name("read_numerals"), keys):
+                return (
+                    f"np.asarray(item{''.join(f'[{ast.unparse(key)}]' for key in keys)}).astype(int).tolist()"
+                )
             case ast.Name("read_packs"):
                 return "[int(row) for pack in item for row in pack]"
             case ast.Name("frozen"):

@@ -10,6 +10,8 @@ from typing import Any
 
 from ..errors import CannotCheck, unknown
 from ..roles import ROLES
+from ..roles.containers import AS_FILES, AS_GROUPS, by_name, in_files, is_of_files
+from ..roles.data import LABELS
 from ..roles.mixtures import SHARES, SIZES
 from ..roles.options import AS_BATCH_SAMPLER, AS_RANK, BUDGET, INNER, SEED, SEED_FORMS
 from ..roles.role import AS_IS, Form, Role
@@ -17,7 +19,7 @@ from .configs import Owners, flattened
 from .declaration import Subject, as_subject, factory_name, public_module
 from .guesses import BLIND, guesses
 from .learned import Learned
-from .naming import NAMES, REQUIRED, half_of_ranks, read_from_dataset, role_of_object, roles_of
+from .naming import NAMES, REQUIRED, half_of_ranks, read_from_dataset, resembled, role_of_object, roles_of
 from .observed import Kind, Observed
 from .promises import Promises
 from .signature import parameters_of
@@ -160,6 +162,16 @@ class Binding:
         ]
 
     @property
+    def epoch_parameter(self) -> Bound | None:
+        """The one by which it is built for an epoch."""
+        name = r"((start|starting|initial|first|current|cur|resume)_)?epoch(_?(id|idx|index|number))?"
+        return next((each for each in self.unexplained if re.fullmatch(name, each.name)), None)
+
+    @property
+    def of_files(self) -> list[Bound]:
+        return [each for each in self.everywhere if is_of_files(each.form)]
+
+    @property
     def has_cursor(self) -> bool:
         return self.promises.cursor or self.observed.has_cursor
 
@@ -248,6 +260,8 @@ def unfilled(subject: Subject, blanks: list[Bound]) -> CannotCheck:
 def to_paste(subject: Subject, blanks: list[Bound]) -> str:
     name, module = factory_name(subject.factory), public_module(subject.factory)
     params = ", ".join(f'"{each.path}": [...]' for each in blanks)
+    if any(map(_is_of_data, blanks)):
+        return _with_own_data(subject, blanks)
     if subject.declared_in:
         return f"Add values to try to its subject: params={{{params}}}"
     return (
@@ -255,6 +269,46 @@ def to_paste(subject: Subject, blanks: list[Bound]) -> str:
         f"from {module} import {name}\nfrom samplercheck.invariants import subject\n\n"
         f"checked = subject({name}, params={{{params}}})"
     )
+
+
+def _is_of_data(bound: Bound) -> bool:
+    """Files or a dict, of which a user has one, and not several values to try."""
+    like = resembled(bound.name)
+    return bool(like and is_of_files(like[1])) or bool(
+        re.search("(?i)dict|mapping|path", f"{bound.name} {bound.parameter.annotation}")
+    )
+
+
+def _with_own_data(subject: Subject, blanks: list[Bound]) -> str:
+    name, module = factory_name(subject.factory), public_module(subject.factory)
+    values = {each.path: _example(each) for each in blanks}
+    others = [
+        each
+        for each in bound_parameters(subject, Learned())
+        if each.name not in values and each.role and not each.owners
+    ]
+    passed = [
+        each.name
+        for each in others
+        if each.role and each.role.key in ("world_size", "num_workers", "seed", "batch_size")
+    ]
+    arguments = ", ".join(
+        [*(f"{key}={value}" for key, value in values.items()), *(f"{each}={each}" for each in passed)]
+    )
+    sets = " ".join(f'--set "{key}={value}"' for key, value in values.items())
+    return (
+        "Put this in a file, with your own data in place of the example, and check its make_loader:\n\n"
+        f"from {module} import {name}\n\n"
+        f"def make_loader({', '.join(passed)}):\n    return {name}({arguments})\n\n"
+        f"Or audit one run: samplercheck audit {subject.name} {sets}"
+    )
+
+
+def _example(bound: Bound) -> str:
+    form = (resembled(bound.name) or (None, None))[1]
+    if re.search("(?i)dict|mapping", f"{bound.name} {bound.parameter.annotation}"):
+        return "{'a': ..., 'b': ...}"
+    return "['data/a', 'data/b']" if form is AS_FILES else "'data/train'" if _is_of_data(bound) else "..."
 
 
 def lacks_inner(subject: Subject) -> bool:
@@ -285,6 +339,7 @@ def _bound(
         options, source = lone or guesses(name, parameter.annotation), "guessed"
     if role is SEED and learned.seed_form:
         form = SEED_FORMS[learned.seed_form]
+    form = _contained(parameter, role, form, learned) if role and options is None else form
     key = role.key if role else None
     if role is BUDGET:
         key = name  # its values are the subject's own, in a unit that only that name tells
@@ -292,6 +347,17 @@ def _bound(
         # Under a role's own key it would be read as that role. Those of a mixture are read only of one.
         key = f"{name}_" if name in ROLES and ROLES[name] not in (SIZES, SHARES) else name
     return Bound(name, key, role, form, options, source if options is not None else "", parameter, owners)
+
+
+def _contained(parameter: Parameter, role: Role, form: Form, learned: Learned) -> Form:
+    annotation = str(parameter.annotation)
+    if is_of_files(form):
+        return in_files(
+            form, learned.suffix or "txt", "Path" in annotation and not re.search(r"\bstr\b", annotation)
+        )
+    if learned.takes_dicts or re.fullmatch(r"(<class '|[\w.]*\.)?(dict|Dict|Mapping)\b.*", annotation):
+        return AS_GROUPS if role is LABELS else by_name(form) if role in (SIZES, SHARES) else form
+    return form
 
 
 def _inherited(promises: Promises, inner: Binding | None) -> Promises:

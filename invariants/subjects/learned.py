@@ -26,6 +26,9 @@ class Learned:
     real_workers: bool = False  # its workers cannot be simulated, so few cases have any
     options: Mapping[str, list[Any]] = field(default_factory=dict)  # values to try, by parameter
     observed: Observed = field(default_factory=Observed)
+    suffix: str = ""  # of the files that it reads, where its code suggests another
+    takes_dicts: bool = False  # for its classes or sources
+    epoch_method: str = ""  # that gives it a new order, where it has no set_epoch
     reader: str = ""  # how rows are read from an item
     notes: tuple[str, ...] = ()  # each of the above, in words
 

@@ -8,6 +8,7 @@ from typing import get_origin
 
 from ..errors import CannotCheck
 from ..roles import ROLES
+from ..roles.containers import NOT_OF_ROWS, is_of_files
 from ..roles.data import AS_CHANCES, AS_ROWS, SIZE, WEIGHTS
 from ..roles.datasets import ITEMS, offer
 from ..roles.mixtures import SHARES, SIZES
@@ -83,6 +84,8 @@ def _fits(parameter: Parameter, role: Role, form: Form) -> bool:
     default, kinds = parameter.default, alternatives(parameter.annotation)
     if is_bool(default) and role.suits is not is_bool:
         return False
+    if is_of_files(form):
+        return not NOT_OF_ROWS.search(parameter.name.lower()) and int not in kinds
     if kinds and all(each in (str, bytes) or getattr(each, "__name__", "") == "Path" for each in kinds):
         return False
     if form.is_input or role in (INNER, SIZES):
@@ -154,6 +157,10 @@ def resembled(name: str) -> tuple[Role, Form] | None:
 def _by_patterns(unfilled: list[Parameter], roles: Filled) -> Filled:
     """Two sets of indices, or two datasets, cannot both be the rows, so neither is."""
     found = {each.name: like for each in unfilled if (like := resembled(each.name)) and _fits(each, *like)}
+    if any(role.gives_size and not is_of_files(form) for role, form in (*roles.values(), *found.values())):
+        found = {
+            name: each for name, each in found.items() if not is_of_files(each[1])
+        }  # they would disagree
     takers = Counter(role for role, _ in (*roles.values(), *found.values()))
     return {
         name: (role, form) for name, (role, form) in found.items() if takers[role] == 1 or role.may_repeat

@@ -92,13 +92,27 @@ class Sampler:
             self.record.run(f"{self}.validate({self.case.n})", "" if self.has_begun else "may_refuse()")
 
     def set_epoch(self, epoch: int | Value[int]) -> None:
-        """Does nothing where the sampler has no `set_epoch`."""
+        """Does nothing where the sampler has no `set_epoch`, and declares no `next_epoch`."""
         if self.offers.set_epoch:
             self.record.run(f"{self}{self.offers.epoch_owner}.set_epoch({epoch})")
+        elif not self.is_inner:
+            self.begin_epoch(self.case.binding.promises.next_epoch_call, epoch)
+
+    def begin_epoch(self, method: str, epoch: int | Value[int]) -> None:
+        """Through a method that a training loop calls between epochs, named as `next_epoch=` names it."""
+        line = f"{self}.{method.replace('(epoch)', f'({epoch})')}" + ("" if "(" in method else "()")
+        if method and isinstance(epoch, Value):
+            self.record.run(f"if {epoch}: {line}")
+        elif method and epoch:
+            self.record.run(line)
 
     def offer_epoch(self, epoch: int) -> None:
         """As `set_epoch`, but a script also tells a stream that has gained the method, as its fix."""
-        if self.offers.set_epoch or not self.offers.protocol.runs_in_workers:
+        if (
+            self.offers.set_epoch
+            or self.case.binding.promises.next_epoch
+            or not self.offers.protocol.runs_in_workers
+        ):
             return self.set_epoch(epoch)
         self.record.run(f"if getattr({self}, 'set_epoch', None): {self}.set_epoch({epoch})")
 

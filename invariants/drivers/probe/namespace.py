@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 from ...runtime import generators, inputs, launchers, memory, passes, processes, refusals, snapshots, workers
+from ...runtime.files import DEFINITIONS
 from ...scripts.names import IMPORTS
 from .collectives import join_guarded_group
 
@@ -16,7 +17,7 @@ class _Builtins(dict[str, Any]):
 
     def __missing__(self, name: str) -> Any:
         """A library is imported when a line first names it."""
-        exec(IMPORTS[name], found := dict[str, Any]())
+        exec(DEFINITIONS.get(name) or IMPORTS[name], found := dict[str, Any](__builtins__=self))
         self[name] = found[name]
         return self[name]
 

@@ -163,6 +163,12 @@ def state_methods(owner: Any) -> tuple[str, str] | None:
     return next((pair for pair in STATE_METHODS if has(owner, *pair)), None)
 
 
+def is_lack_of_state(error: BaseException, loader: Any) -> bool:
+    """Whether saving failed only because the DataLoader that it wraps keeps no state."""
+    inner = error.obj if isinstance(error, AttributeError) else None
+    return inner is not loader and _is_named(inner, "DataLoader")
+
+
 def offers_mask(built: Any, protocol: Protocol) -> bool:
     """Elsewhere a plain attribute is only where an argument is kept."""
     if not protocol.is_told_size and not isinstance(inspect.getattr_static(built, "mask", 0), property):

@@ -1,14 +1,13 @@
 """A real pipeline as lines of Python, which the driver runs and a finding's script repeats."""
 
 import math
-import re
 from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from typing import Any
 
 from ...cases.case import Case, Config
 from ...roles.values import Choice, Loaded, is_plain
-from ...subjects.binding import Binding, Bound
+from ...subjects.binding import Binding
 from ...subjects.naming import REQUIRED
 from ..probe.arguments import Options, write_call
 from ..probe.journal import Journal
@@ -85,14 +84,6 @@ class Pipeline:
         asks = self.asks_for_rank or self.binding.promises.process_group or self.binding.learned.group
         return asks and bool(find_spec("torch"))
 
-    @property
-    def epoch_parameter(self) -> Bound | None:
-        """It is then built anew for each epoch."""
-        named = (
-            each for each in self.binding.unexplained if re.fullmatch(r"(\w+_)?epoch(_?id\w*)?", each.name)
-        )
-        return next((each for each in named if not each.name.startswith(("max", "num", "steps"))), None)
-
     def config(self, layout: Layout) -> Config:
         """As a report shows it."""
         varied = {key: getattr(layout, key) for key in _VARIED if self.takes(key)}
@@ -107,7 +98,7 @@ class Pipeline:
         """They make `loader` from `rank`, `epoch` and the fields of a layout."""
         record, binding = Record(None, Journal(math.inf)), self.binding
         variables = {key: Value[Any](key, record) for key in _VARIED if self.takes(key)}
-        if each := self.epoch_parameter:
+        if each := self.binding.epoch_parameter:
             own = replace(each, key=each.key or each.name)
             binding = replace(binding, parameters=tuple(own if p is each else p for p in binding.parameters))
             variables[str(own.key)] = Value("epoch", record)
@@ -140,4 +131,4 @@ class Pipeline:
         samplers = [way for way in ways if "sampler" in way and way in owners.values()]
         told = [f"loader{way}.set_epoch(epoch)" for way in owners.values() if way not in samplers[1:]]
         is_spent = self.offers and self.offers.protocol.is_built_for_each_pass
-        return [*self.building(), *told] if self.epoch_parameter or is_spent else told
+        return [*self.building(), *told] if self.binding.epoch_parameter or is_spent else told

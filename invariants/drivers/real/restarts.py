@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..probe.protocols import state_methods
+from ..probe.protocols import is_lack_of_state, state_methods
 from .reading import Read, Reader
 from .runs import Failed, failure_of
 
@@ -57,8 +57,10 @@ def saved(reader: Reader, saver: Saver) -> Any:
     """None where it keeps no state. A wrapper has these methods whether or not what it wraps has."""
     try:
         return deepcopy(eval(f"{saver.owner}.{saver.save}()", reader.names))
-    except NotImplementedError:
-        return None
+    except (NotImplementedError, AttributeError) as error:
+        if isinstance(error, NotImplementedError) or is_lack_of_state(error, reader.loader):
+            return None
+        raise
 
 
 def resume(

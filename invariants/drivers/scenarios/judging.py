@@ -65,7 +65,9 @@ class Recording:
         condition = witness(self.probe, self.case, judge, violation, shown, self.trace)
         message = violation.message.replace("len()", self.probe.offers.protocol.length_name)
         # After other calls, the cause lies in those and not in the rows.
-        found = Evidence(violation.damage, violation.share, "" if context else violation.cause)
+        found = Evidence(
+            violation.damage, violation.share, "" if context and judge.id != "resume" else violation.cause
+        )
         found = replace(found, picture=picture_of(self.trace, violation) if judge is coverage else None)
         self.probe.fail(condition, context + message, replace(found, **evidence))
 

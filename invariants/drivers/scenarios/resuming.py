@@ -1,6 +1,7 @@
 """Lifecycle: saving a pass and going on from it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -9,22 +10,35 @@ from ...cases.searches import RESUMED
 from ...judges.repeating import resume as judge_resume
 from ..probe.handles import Pass, Sampler, Saved, Steps
 from ..probe.probe import Probe, once_a_case
-from ..probe.record import Violation
+from ..probe.protocols import is_lack_of_state
+from ..probe.record import Crash, Skip, Violation
 from . import needs
 from .comparing import REPEATABLE, need_seed
 from .judging import VALIDITY, Recording, expect_valid
+from .offsets import expect_offset_resumes, offset_of
 from .registry import judged_by
 
-AT_ONCE = "saved again at once"
+AT_ONCE, EMPTY = "saved again at once", "an empty epoch"
 
 
 @once_a_case
 def state_methods(probe: Probe) -> tuple[str, str] | None:
     """Those of the sampler, or else of its passes."""
     if probe.offers.state:
-        return probe.offers.state
+        return None if probe.offers.protocol.has_workers and _saves_nothing(probe) else probe.offers.state
     alone = probe.scratch(probe.case.but(num_workers=0) if probe.offers.protocol.runs_in_workers else None)
     return alone.build().open().state_methods
+
+
+def _saves_nothing(probe: Probe) -> bool:
+    """A wrapper has these methods whether or not the loader inside it keeps a state."""
+    sampler = probe.scratch(probe.case.but(num_workers=0) if probe.case.has("num_workers") else None).build()
+    sampler.open().take(1)
+    try:
+        state = sampler.save().of_sampler
+    except Crash as crash:
+        return is_lack_of_state(crash.error, sampler.name.value)
+    return state is not None and state.value is None
 
 
 def has_next_epoch(probe: Probe) -> bool:
@@ -119,6 +133,12 @@ class Checkpoint:
     _in_workers=True,
 )
 def resume(probe: Probe) -> None:
+    if (offset := offset_of(probe)) and not state_methods(probe):
+        need_seed(probe)
+        return expect_offset_resumes(probe, offset)
+    if offset and probe.case.seeding != "none":
+        with suppress(Skip):
+            expect_offset_resumes(probe, offset)
     if not (methods := state_methods(probe)):
         probe.skip("it has no state_dict and load_state_dict")
     if probe.offers.protocol.runs_in_workers and probe.case.n_workers and "state_dict" not in methods:
@@ -138,6 +158,9 @@ def resume(probe: Probe) -> None:
     tried: list[Checkpoint] = []
     # A loader that is saved after its last batch may look ahead, and go on with the next epoch.
     looks_ahead = probe.offers.protocol.has_workers and has_next_epoch(probe)
+    # First, and as a fault of its own, since it loses a whole epoch and another fault must not hide it.
+    if looks_ahead and probe.offers.state and EMPTY not in probe.setup.minor_kinds:
+        _expect_epoch_after_the_end(runs[0].afresh())
     for run in runs:
         whole = run.afresh()
         ended = whole.opened()
@@ -193,10 +216,17 @@ def _expect_rest(checkpoint: Checkpoint, looks_ahead: bool) -> None:
     _expect_alike(probe, steps, rest, where)
     resumed = steps
     # A loader throws each worker's copy away after an epoch.
-    if has_next_epoch(probe) and rest.value and probe.setup.only_worker is None:
+    if has_next_epoch(probe) and (rest.value or step) and probe.setup.only_worker is None:
         length = run.tell(opened.sampler, run.epoch + 1).length()
         steps = opened.sampler.full_pass()
-        expect_valid(probe, [steps], [length], "in the epoch after a resumed one, ")
+        try:
+            expect_valid(probe, [steps], [length], "in the epoch after a resumed one, ")
+        except Violation:
+            if len(steps.value) == len(resumed.value):  # it sticks, which is the better thing to say
+                due = run.restarted().full_pass() if checkpoint.next_epoch is None else checkpoint.next_epoch
+                recording = _saved_and_resumed(probe, rest, resumed).add(due, epoch=1)
+                recording.add(steps, run=1, epoch=1).expect(judge_resume, f"{where}, ")
+            raise
         if checkpoint.next_epoch is not None:
             recording = _saved_and_resumed(probe, rest, resumed).add(checkpoint.next_epoch, epoch=1)
             recording.add(steps, run=1, epoch=1).expect(judge_resume, f"{where}, ")
@@ -252,11 +282,31 @@ def _expect_state_held(run: Run, step: int) -> None:
     _expect_alike(run.probe, run.resumed(saved, step).rest(), rest, where, cause=cause, kind="moves on")
 
 
+def _expect_epoch_after_the_end(run: Run) -> None:
+    """A loop that saves between epochs starts the next one. It tells the epoch before loading, or after."""
+    probe, original = run.probe, run.opened()
+    original.rest()
+    saved, later = original.save(), replace(run, epoch=run.epoch + 1)
+    following, steps = run.tell(original.sampler, later.epoch).full_pass(), later.resumed(saved, 0).rest()
+    if following.value and not steps.value and probe.offers.set_epoch:
+        loaded = run.restarted()
+        loaded.load(saved)
+        steps = run.tell(loaded, later.epoch).full_pass()
+    if following.value and not steps.value:
+        recording = _saved_and_resumed(probe, Steps("[]", probe.record), steps, epoch=1).add(
+            following, epoch=1
+        )
+        recording.expect(judge_resume, "saved after the end of an epoch, ", kind=EMPTY, is_minor=True)
+
+
 def _expect_next_epoch(run: Run, original: Pass, is_open: bool) -> None:
     """It may resume with nothing, or with the next epoch."""
     probe, saved = run.probe, original.save()
     if is_open:
         original.rest()
-    following, steps = original.sampler.full_pass(), run.resumed(saved, 0).rest()
+    following, resumed = original.sampler.full_pass(), run.resumed(saved, 0)
+    if not (steps := resumed.rest()).value and is_open:  # the loop then goes on to the next epoch
+        next_pass = run.tell(resumed.sampler, run.epoch + 1).full_pass()
+        probe.expect(next_pass, "saved at an epoch's last step, the next epoch is empty")
     recording = _saved_and_resumed(probe, Steps("[]", probe.record), steps, epoch=int(bool(steps.value)))
     recording.add(following, epoch=1).expect(judge_resume, "saved after the end of an epoch, ")

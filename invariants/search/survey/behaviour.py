@@ -1,8 +1,12 @@
 """What a subject does as a whole: whether it ends, shuffles, keeps a cursor, or draws by class."""
 
+from functools import partial
+
 import numpy as np
 
 from ...drivers.probe.probe import Probe
+from ...drivers.probe.protocols import epoch_methods, reached
+from ...errors import CannotCheck
 from ...roles import DRAWN_BY, ROLES, SORTED_BY
 from ...runtime.orders import looks_shuffled
 from ...subjects.observed import Kind
@@ -121,6 +125,27 @@ def _follows_a_parameter(surveyor: Surveyor, found: list[tuple[TrialRun, Trace]]
 def _draws_by_source(trace: Trace) -> np.ndarray:
     edges = np.cumsum(trace.sources or [])
     return np.bincount(np.searchsorted(edges, rows_of(trace), side="right"), minlength=len(edges))
+
+
+def with_epoch_method(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
+    """Whether a training loop calls it is for the user to say, so it only makes a finding's advice."""
+    if declared := surveyor.binding.promises.next_epoch:
+        if not callable(reached(seen[0].built, f".{declared.partition('(')[0]}")):
+            raise CannotCheck(f"next_epoch={declared!r} names no method of {type(seen[0].built).__name__}")
+        return surveyor
+    found = list[str]()
+
+    def calling(method: str, probe: Probe) -> None:
+        sampler = probe.build()
+        first, again = sampler.full_pass().value, sampler.full_pass().value
+        sampler.begin_epoch(method, 1)
+        found.extend([method] if first == again != sampler.full_pass().value else [])
+
+    methods = [] if seen[0].offers.set_epoch else list(epoch_methods(seen[0].built))
+    for case, recipe in surveyor.cases(filter(None, [surveyor.usual_recipe()]) if methods else ()):
+        for method in methods:
+            surveyor.verdict(partial(calling, method), case, recipe)
+    return surveyor.learning(epoch_method=found[0]) if found else surveyor
 
 
 def with_cursor(surveyor: Surveyor) -> Surveyor:

@@ -1,19 +1,24 @@
 """Finding the inputs that a subject takes, where the usual ones do not work."""
 
+import inspect
 import re
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from importlib.util import find_spec
 from itertools import islice
 from typing import Any
 
+from ...errors import CannotCheck
 from ...roles import ROLES
+from ...roles.containers import suffixes_for
 from ...roles.data import AS_ROWS
 from ...roles.datasets import ITEMS, offer
 from ...roles.options import SEED_FORMS
 from ...runtime.inputs import StandInRows
 from ...runtime.launchers import LAUNCHER_VARIABLES, forget_rank
+from ...subjects.binding import to_paste
 from ...subjects.guesses import LARGER_COUNTS, SMALL_COUNTS, guesses
 from ..stopwatch import Stopwatch
 from ..worker.runner import Verdict
@@ -29,7 +34,28 @@ _NO_GROUP = re.compile(
 
 def fitted(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[Verdict]]:
     """The first binding under which it yields something, or else the nearest, with its failures."""
-    watch = Stopwatch()
+    return _with_files(surveyor) if surveyor.binding.of_files else _fitted(surveyor, Stopwatch())
+
+
+def _with_files(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[Verdict]]:
+    binding, watch, first = surveyor.binding, Stopwatch(), ""
+    code = ""
+    with suppress(OSError, TypeError):
+        code = inspect.getsource(binding.subject.factory)
+    for suffix in suffixes_for(code):
+        if suffix != "pt" or "torch" in sys.modules:
+            note = f"{binding.of_files[0].path} gets temporary .{suffix} files, which hold the rows"
+            found = _fitted(surveyor.learning(note, suffix=suffix), watch)
+            if any(each.items for each in found[1]):
+                return found
+            first = first or _reasons(found[2][:1]) or "it yields nothing"
+    raise CannotCheck(
+        f"it reads none of the files that were made for {binding.of_files[0].path} ({first}). "
+        + to_paste(binding.subject, binding.of_files)
+    )
+
+
+def _fitted(surveyor: Surveyor, watch: Stopwatch) -> tuple[Surveyor, list[TrialRun], list[Verdict]]:
     while True:
         seen, failures = _tried(surveyor)
         if any(each.items for each in seen):
@@ -100,6 +126,8 @@ def _alternatives(surveyor: Surveyor, reasons: str) -> Iterator[Surveyor]:
     if any(ROLES[key].containers[1:] for key in binding.roles):
         for container in ("array", *(["tensor"] if has_torch else [])):
             yield surveyor.learning(f"it takes no lists, so it is given {container}s", container=container)
+    if re.search(r"no attribute '(items|keys|values)'", reasons) and binding.roles & {"labels", "sizes"}:
+        yield surveyor.learning("it takes no lists, so it is given dicts", takes_dicts=True)
     if "num_workers" in binding.roles - binding.fixed:
         options = {each.name: [2, 1] for each in binding.by_key.get("num_workers", ())}
         yield surveyor.learning("it needs workers", options={**binding.learned.options, **options})

@@ -25,6 +25,8 @@ def with_reader(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     if protocol.no_rows or protocol.is_told_size or surveyor.binding.promises.rows:
         return surveyor
     item, plain = seen[0].items[0], _score("read_rows", seen)
+    if surveyor.binding.of_files:
+        return _with_reader_of_files(surveyor, seen)
     if plain and not _may_be_record(seen, protocol.reads_data):
         return surveyor
     scores = {each: score for each in _readers(item, surveyor) if (score := _score(each[0], seen))}
@@ -48,6 +50,20 @@ def with_reader(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
         "stands for: subject(..., rows=lambda item: [...])"
     )
     raise HoldsData.of(message, surveyor.binding.learned) if is_data else CannotCheck(message)
+
+
+def _with_reader_of_files(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
+    """The files hold each row in several fields, and as text. It may also pack rows, or yield paths."""
+    item = seen[0].items[0]
+    keys = [key for key in ("id", "text", "txt") if key in item] if isinstance(item, Mapping) else []
+    keys += [0] if isinstance(item, tuple) else []  # type: ignore[list-item]
+    is_batched = "batch_size" in surveyor.binding.roles or seen[0].offers.protocol.has_workers
+    for reader in [*(f"read_numerals({key!r})" for key in keys), "read_numerals()"]:
+        if (score := _score(reader, seen)) and score[0]:
+            rows = eval(reader, {"__builtins__": namespace()})(item)
+            if is_batched or not isinstance(rows, list):
+                return surveyor.learning(reader=reader)
+    raise HoldsData.of(f"it yields {_brief(item)}, which is no row of the files", surveyor.binding.learned)
 
 
 def _is_number(row: Any) -> bool:

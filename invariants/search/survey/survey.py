@@ -136,7 +136,8 @@ def _studied(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
 
 def _with_contract(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     """The experiments that its contract rests on."""
-    surveyor = behaviour.with_order(behaviour.with_end(with_seeds(surveyor), seen))
+    surveyor = behaviour.with_epoch_method(behaviour.with_end(with_seeds(surveyor), seen), seen)
+    surveyor = behaviour.with_order(surveyor)
     if not seen[0].offers.protocol.is_told_size:
         surveyor = behaviour.with_partition(behaviour.with_ignored_roles(surveyor))
     return behaviour.with_cursor(without_blind_guesses(with_effects(surveyor)))

@@ -176,6 +176,8 @@ class Diagnoser:
         """The narrowest declaration under which the invariant holds, on this case and on many others."""
         invariant, setup = INVARIANTS[finding.invariant], self.runner.setup
         binding, is_of_one_pass = setup.binding, invariant.search.shared and not setup.real_ranks
+        if invariant.id == "epochs" and binding.learned.epoch_method:
+            return f'next_epoch="{binding.learned.epoch_method}"'
         declarations = {
             ", ".join(f"{k}={v!r}".replace("'", '"') for k, v in each.items()): each
             for each in (*invariant.permits, *([{"strict": False}] if binding.promises.strict else []))

@@ -1,0 +1,81 @@
+"""The clauses of `resume` for a parameter that sets where a pass starts, in rows or in batches."""
+
+from ...cases.case import Case
+from ...contract.terms import Contract
+from ...judges.repeating import resume as judge_resume
+from ...subjects.binding import Bound
+from ...subjects.observed import Kind
+from ..probe.handles import Sampler, Steps
+from ..probe.probe import Probe
+from .judging import Recording
+
+
+def offset_of(probe: Probe) -> Bound | None:
+    binding = probe.binding
+    return next((each for each in binding.influential if binding.kind_of(each) is Kind.OFFSET), None)
+
+
+def expect_offset_resumes(probe: Probe, offset: Bound) -> None:
+    case, epoch = probe.case, probe.binding.epoch_parameter
+    if case.n_workers or probe.promises.length == "endless":
+        probe.skip(f"{offset.path} is tried without workers, on passes that end")
+    # One step on every rank, if it counts rows.
+    start = {offset.name: case.batch_size * case.world_size}
+    scratch = probe.scratch()
+    whole, rest = (_built(scratch, **each).full_pass().value for each in ({}, start))
+    if not 0 < len(rest) < len(whole) or rest != whole[-len(rest) :]:
+        probe.skip(f"{offset.path} does not leave the rest of a pass")
+    where = f"started with {offset.path}={start[offset.name]}"
+    if epoch:
+        _expect_epoch_kept(probe.scratch(), start | {epoch.name: 1}, epoch, len(whole) - len(rest), where)
+    # A loader that is built for one epoch is thrown away after it.
+    if not (epoch and probe.offers.protocol.has_workers) and probe.binding.observed.shuffles:
+        _expect_start_cleared(probe.scratch(), start, where)
+
+
+def _built(probe: Probe, **values: int) -> Sampler:
+    """With these values for parameters that the search leaves alone, in the same script."""
+    binding = probe.binding.learning(
+        options={**probe.binding.learned.options, **{name: [0] for name in values}}
+    )
+    keys = {str(each.key): values[each.name] for each in binding.unexplained if each.name in values}
+    other = Probe(probe.setup, Case(probe.case.but(**keys).config, binding), probe.record)
+    other.rank = probe.rank
+    probe.seed_globals()
+    return other.build(None).on(probe.record)
+
+
+def _expect_epoch_kept(probe: Probe, values: dict[str, int], epoch: Bound, step: int, where: str) -> None:
+    unbroken = probe.build() if probe.offers.set_epoch else _built(probe, **{epoch.name: 1})
+    if probe.offers.set_epoch:
+        unbroken.set_epoch(1)
+    opened = unbroken.open()
+    opened.take(step)
+    rest, resumed = opened.rest(), _built(probe, **values).full_pass()
+    if sorted(map(repr, resumed.value)) == sorted(map(repr, rest.value)) or len(resumed.value) == len(
+        rest.value
+    ):
+        cause = "Skipping builds a new loader or sampler, which starts at epoch 0. Give it the epoch too."
+        recording = Recording(probe, probe.case).add(rest, saved_at=0).add(resumed, run=1, is_resumed=True)
+        context = f"{where} and {epoch.path}=1, the rest of epoch 1 is not what follows its first steps: "
+        recording.expect(judge_resume, context, cause=cause, kind="loses its epoch")
+
+
+def _expect_start_cleared(probe: Probe, start: dict[str, int], where: str) -> None:
+    call = probe.promises.next_epoch_call or probe.binding.learned.epoch_method
+
+    def two_passes(sampler: Sampler) -> list[Steps]:
+        first = sampler.full_pass()
+        sampler.set_epoch(1) if probe.offers.set_epoch else sampler.begin_epoch(call, 1)
+        return [first, sampler.full_pass()]
+
+    (resumed, following), (first, due) = two_passes(_built(probe, **start)), two_passes(probe.build())
+    # With one order in every epoch, the parameter may as well choose the rows.
+    if (
+        first.value != due.value
+        and len(following.value) == len(resumed.value)
+        and len(first.value) == len(due.value)
+    ):
+        recording = Recording(probe, probe.case).add(resumed, saved_at=0).add(due, epoch=1)
+        recording.add(resumed, run=1, is_resumed=True).add(following, run=1, epoch=1)
+        recording.expect(judge_resume, f"{where}, ", Contract(), kind="sticks")

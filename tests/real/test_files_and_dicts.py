@@ -1,0 +1,71 @@
+"""Subjects that take files or dicts."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from samplercheck.invariants import CannotCheck, run
+
+pytestmark = pytest.mark.slow
+
+
+def lines(files, rank, world_size):
+    for path in files[rank::world_size]:
+        yield from Path(path).read_text().splitlines()
+
+
+def whole_shards_only(shard_paths, rank, world_size):
+    count = len(shard_paths) // world_size
+    for path in shard_paths[rank * count : (rank + 1) * count]:
+        yield from map(json.loads, Path(path).read_text().splitlines())
+
+
+def arrays(data_dir: Path):
+    for path in sorted(data_dir.glob("*.npy")):
+        yield from np.load(path).tolist()
+
+
+def members(urls):
+    for url in urls:
+        with tarfile.open(url) as tar:
+            yield from ({"txt": tar.extractfile(each).read()} for each in tar)
+
+
+def by_class(class_to_indices):
+    for rows in class_to_indices.values():
+        yield from rows
+
+
+def named_sources(datasets):
+    for rows in datasets.values():
+        yield from rows
+
+
+def coverage(factory):
+    return run(factory, only="coverage").subjects[0].results[0]
+
+
+@pytest.mark.parametrize("factory", [lines, arrays, members, by_class, named_sources])
+def test_plain_forms_are_made(factory):
+    assert coverage(factory).status == "passed"
+
+
+def test_a_finding_has_a_script_that_makes_its_files(project):
+    found = coverage(whole_shards_only)
+    assert "never drawn" in found.message
+    with pytest.raises(AssertionError):
+        exec(found.reproducer, {"__name__": "__main__"})
+
+
+def pictures(root, rank, world_size):
+    yield from sorted(Path(root, "train").iterdir())[rank::world_size]
+
+
+def test_other_files_get_the_factory_to_write():
+    with pytest.raises(CannotCheck) as raised:
+        coverage(pictures)
+    assert "return pictures(root='data/train', rank=rank, world_size=world_size)" in str(raised.value)
+    assert """--set "root='data/train'\"""" in str(raised.value)
