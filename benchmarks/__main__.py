@@ -13,7 +13,7 @@ from samplercheck.invariants.benchmarks.suite import Suite
 from samplercheck.invariants.cli import exit_status
 from samplercheck.invariants.errors import CannotCheck
 
-from . import audit, fuzzing, peers, speed, watch
+from . import audit, fuzzing, peers, real_data, speed, watch
 from .running import ROOT, CannotMeasure
 
 REPEATED = {
@@ -45,6 +45,8 @@ def main() -> int:
     watched = commands.add_parser("watch", help="measure what watch costs in the loop, on disk and to judge")
     watched.add_argument("--rows", type=int, default=13_000_000, metavar="N")
     watched.add_argument("--ranks", type=int, default=64, metavar="N")
+    real = commands.add_parser("real", help="measure a check of real data beside one plain pass")
+    real.add_argument("--rows", type=int, default=50_000, metavar="N")
     for name, (_, purpose) in REPEATED.items():
         repeated = commands.add_parser(name, help=purpose)
         repeated.add_argument(
@@ -61,6 +63,8 @@ def main() -> int:
             return audit.measure(given.rows, given.ranks, given.epochs)
         if given.command == "watch":
             return watch.measure(given.rows, given.ranks)
+        if given.command == "real":
+            return real_data.measure(given.rows)
         if given.command == "suite":
             return run_suite(given.small, given.bench)
         os.chdir(ROOT)

@@ -45,10 +45,10 @@ def measure(rows: int, ranks: int, epochs: int) -> int:
         folder = Path(name)
         shutil.copy(ROOT / "examples/length_buckets.py", folder)
         _save_lengths(folder, FEW_ROWS)
-        _, _, at_rest = _ran([*audit, "--epochs=1"], folder)
+        _, _, at_rest = measured_run([*audit, "--epochs=1"], folder)
         _save_lengths(folder, rows)
-        loop_wall, loop_cpu, _ = _ran([LOOP + PEAK, str(ranks), str(epochs)], folder)
-        wall, cpu, peak = _ran([*audit, f"--epochs={epochs}"], folder)
+        loop_wall, loop_cpu, _ = measured_run([LOOP + PEAK, str(ranks), str(epochs)], folder)
+        wall, cpu, peak = measured_run([*audit, f"--epochs={epochs}"], folder)
     own = (peak - at_rest) / max(1, rows - FEW_ROWS) - np.dtype(np.int64).itemsize
     print(f"{rows:,} rows on {ranks} ranks, --epochs {epochs}")
     print(f"plain loop  {loop_cpu:6.1f} s of CPU, {loop_wall:6.1f} s by the clock")
@@ -62,7 +62,7 @@ def _save_lengths(folder: Path, rows: int) -> None:
     np.save(folder / "lengths.npy", lengths.astype(np.int64))
 
 
-def _ran(arguments: list[str], folder: Path) -> tuple[float, float, int]:
+def measured_run(arguments: list[str], folder: Path) -> tuple[float, float, int]:
     """Seconds by the clock, seconds of CPU in all of its processes, and the peak bytes of its first."""
     before = os.times()
     began = time.monotonic()

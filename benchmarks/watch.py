@@ -10,7 +10,7 @@ from pathlib import Path
 
 from samplercheck.invariants.drivers.watch import launching, layout
 
-from .audit import AUDIT, FEW_ROWS, PEAK, _ran
+from .audit import AUDIT, FEW_ROWS, PEAK, measured_run
 from .running import CannotMeasure
 
 HERE = Path(__file__).parent
@@ -78,10 +78,10 @@ def _judging(folder: Path, rows: int, ranks: int) -> None:
     for n in (FEW_ROWS, rows):
         trace = folder / f"ranks{n}"
         _record(trace, "ranks", n, ranks)
-        costs.append(_ran([AUDIT + PEAK, "watch", "--trace", str(trace)], folder))
+        costs.append(measured_run([AUDIT + PEAK, "watch", "--trace", str(trace)], folder))
     (_, _, at_rest), (_, cpu, peak) = costs
     settings = [f"--set=n={rows}", f"--set=num_replicas={ranks}", "--epochs=1", "--jobs=1"]
-    audit = _ran([AUDIT + PEAK, "audit", "torch.utils.data:DistributedSampler", *settings], folder)[1]
+    audit = measured_run([AUDIT + PEAK, "audit", "torch.utils.data:DistributedSampler", *settings], folder)[1]
     size = sum(each.stat().st_size for each in trace.iterdir())
     print(f"{rows:,} rows on {ranks} ranks: {size / rows:.1f} bytes a row on disk")
     print(f"judged in {(peak - at_rest) / max(1, rows - FEW_ROWS):.1f} bytes a row, ", end="")
