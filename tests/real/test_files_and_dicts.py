@@ -48,9 +48,16 @@ def coverage(factory):
     return run(factory, only="coverage").subjects[0].results[0]
 
 
-@pytest.mark.parametrize("factory", [lines, arrays, members, by_class, named_sources])
-def test_plain_forms_are_made(factory):
+@pytest.mark.parametrize("factory", [by_class, named_sources])
+def test_dicts_are_made(factory):
     assert coverage(factory).status == "passed"
+
+
+@pytest.mark.parametrize(("factory", "suffix"), [(lines, "txt"), (arrays, "npy"), (members, "tar")])
+def test_the_files_that_it_reads_are_made_and_their_rows_are_known(factory, suffix):
+    (subject,) = run(factory, only="global-rng").subjects
+    assert subject.results[0].status == "passed"
+    assert f"gets temporary .{suffix} files" in subject.inferred[0]
 
 
 def test_a_finding_has_a_script_that_makes_its_files(project):

@@ -115,7 +115,6 @@ def result(factory, invariant, **promises):
         (StartSticks, "failed", "the start position sticks"),
         (Skipping, "passed", ""),
         (SkippingLosesTheEpoch, "failed", "the rest of epoch 1 is not what follows"),
-        (WrappingLoader, "skipped", "no state"),
         (EndsForGoodLoader, "failed", "the next epoch is empty"),
     ],
 )
@@ -125,6 +124,12 @@ def test_resume_goes_past_the_first_restart(factory, status, words, project):
     if found.reproducer:
         with pytest.raises(AssertionError):
             exec(found.reproducer, {"__name__": "__main__"})
+
+
+@pytest.mark.slow
+def test_a_wrapper_of_a_loader_with_no_state_is_not_accused():
+    with pytest.raises(CannotCheck, match="resume: it has no state_dict"):
+        result(WrappingLoader, "resume")
 
 
 @pytest.mark.slow

@@ -44,7 +44,13 @@ def looked_at(reader: Reader, is_real: bool) -> dict[str, Any] | None:
         return None
     columns = _columns(reader, items, stated) if items else []
     _expect_fingerprints(columns, items, reader.names)
-    askers = {file for each in (callers, later_callers) for files in each.values() for file in files}
+    asked = {name: callers.get(name, set()) | later_callers.get(name, set()) for name in ASKING}
+    # One that is given its rank is not told it a second time.
+    asks = not pipeline.has_ranks and any(_asks_for_itself(file) for each in asked.values() for file in each)
+    home = getattr(
+        sys.modules.get(getattr(pipeline.binding.subject.factory, "__module__", "")), "__file__", None
+    )
+    means_to_shard = any(home in asked[name] for name in ("get_world_size", "WORLD_SIZE"))
     steps, inner = length_of(loader), _inner_loader(loader)
     return dict[str, Any](
         offers=offers,
@@ -54,7 +60,8 @@ def looked_at(reader: Reader, is_real: bool) -> dict[str, Any] | None:
         length=None if steps is None else steps * (stated or 1),
         own_workers=loader.num_workers if inner == "" and _has_own_workers(pipeline, loader) else 0,
         inner_loader=inner,
-        asks_for_rank=pipeline.asks_for_rank or any(map(_asks_for_itself, askers)),
+        asks_for_rank=pipeline.asks_for_rank or asks,
+        may_ignore_rank=asks and not means_to_shard,
     )
 
 

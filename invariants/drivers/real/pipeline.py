@@ -44,6 +44,7 @@ class Pipeline:
     own_workers: int = 0  # that a loader over a stream has, where no parameter says so
     inner_loader: str | None = None  # the way from the loader to the DataLoader that does the work
     asks_for_rank: bool = False  # torch.distributed, or the environment
+    may_ignore_rank: bool = False  # only a library was heard to ask, which may be to log or to refuse
     shares_globals: bool = False  # its data is made from the global generators, so ranks must agree on them
 
     @classmethod

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
 
 from ...errors import CannotCheck
 from . import restarts
@@ -108,6 +107,8 @@ class Schedule:
         )
         if self.repeat and not is_cut and not self.baseline.is_permuted_in(self.repeat.first):
             self.pipeline = replace(self.pipeline, shares_globals=True)
+        if self.pipeline.may_ignore_rank and not self.own and not self._shards():
+            self.pipeline = replace(self.pipeline, asks_for_rank=False)
         for at, (layout, count) in enumerate(self.layouts):
             work = partial(epochs, count, self.most_rows)
             work = partial(restarts.two_epochs, most_rows=self.most_rows) if self.resumes and not at else work
@@ -118,6 +119,20 @@ class Schedule:
                 run = self.attempt(replace(self.alone, world_size=2), work)  # it may have too few shards
             self.spread += [run] if run else []
         self._expect_ranks()
+
+    def _shards(self) -> bool:
+        """Whether a rank of two gets less than all, or other rows where there is no end."""
+        is_cut = self.base.first.ending == "cut"
+        most_rows = restarts.SHORT if is_cut else 3 * self.base.first.n_rows // 4
+        try:
+            (ranks,) = self.run(replace(self.alone, world_size=2), partial(epochs, 1, most_rows)).epochs
+        except Failed:
+            return False
+        if is_cut:
+            return bool(self.baseline.numbers) and self.differ(
+                ranks[0], ranks[1], Identity(self.baseline, (0,))
+            )
+        return any(each.ending == "finished" for each in ranks)
 
     def _expect_ranks(self) -> None:
         is_alone = all(each.layout.world_size == 1 for each in self.spread)
@@ -131,7 +146,7 @@ class Schedule:
         others += [[repeat]] if repeat and not self.pipeline.shares_globals else []
         return identity_of(self.baseline, others, repeat)
 
-    def differ(self, one: Read, other: Read, identity: Any = None) -> bool:
+    def differ(self, one: Read, other: Read, identity: Identity | None = None) -> bool:
         identity = identity or self.identity
         return identity.as_pass(one).first_difference(identity.as_pass(other)) is not None
 

@@ -86,6 +86,8 @@ def witness(probe: Probe, case: Case, judge: Judge, violation: Violation, shown:
             return f"({picks.format(one)} != {picks.format(other)}).any()"
         case "epochs", _:
             return f"{first} != {second}"
+        case "resume", "empty epoch" | "sticks":
+            return f"{first.count()} == {second.count()}"
         case "resume", clause if violation.passes[0].is_resumed and clause != "rest":
             return (
                 f"{first.count()} in (0, {second.count()})"
