@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from ..config import pyproject
+from ..drivers.watch.feeds import TRAINING
 from ..drivers.watch.judging import JUDGES, Judging
 from ..drivers.watch.launching import launch
 from ..drivers.watch.reading import read
@@ -57,13 +58,16 @@ def watch(arguments: Namespace) -> int:
             run = read(folder, progress)
             judging = Judging(run, only=only, known=known, **earlier)
             subjects = judging.subjects(progress)
+    problems = _problems(run, has_feeds=bool(subjects))
+    if arguments.resumes and subjects and all(each.role != TRAINING for each in subjects):
+        problems.append("the resumed run trained on nothing, so its resume cannot be judged")
     report = Report(
         subjects,
         seconds=time.monotonic() - began,
         notes=run.notes + [f"in {others[name]}, {each}" for name in others for each in earlier[name].damage],
         fail_on=settings.fail_on,
         partial=bool(run.damage),
-        error="\n".join(_problems(run, has_feeds=bool(subjects))) or None,
+        error="\n".join(problems) or None,
         watching=True,
     )
     if any(each.get("status") is None for each in run.launches):

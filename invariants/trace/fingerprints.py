@@ -81,7 +81,7 @@ def row_fingerprints(column: NDArray[Any], rows: NDArray[Any]) -> NDArray[np.uin
     else:
         places = np.unravel_index(np.arange(0, width, width // MOST_WORDS | 1), column.shape[1:])
         picked = column[(rows[:, None], *places)]
-    size = min(picked.itemsize, 8)
+    size = next(each for each in (8, 4, 2, 1) if picked.shape[1] * picked.itemsize % each == 0)
     numbers = np.ascontiguousarray(picked).view(f"u{size}").astype(np.uint64, copy=False)
     if size == 8:
         numbers = numbers ^ numbers >> np.uint64(32)  # the low bits of a float are often 0

@@ -14,6 +14,7 @@ from .items import NotingCollate
 from .process import MOST_BATCHES, current, guarded
 
 FOLLOWER = "_samplercheck_follower"  # an attribute of each iterator
+_hooked: set[type] = set()  # the classes of iterator whose batches are followed
 
 
 def install(torch: Any) -> None:
@@ -22,7 +23,7 @@ def install(torch: Any) -> None:
     _after(loader, "__setattr__", _attribute_set)
     _after(base, "__init__", _iterator_made)
     _after(base, LoaderIterator.RESET, _iterator_reset)
-    _around(base, LoaderIterator.NEXT_INDEX, _next_index)
+    _hook_indices(base)
     _around(loader, "__len__", _length)
     _around(kinds, "create_fetcher", _fetcher)
     kinds.create_fetcher = staticmethod(kinds.create_fetcher)
@@ -55,7 +56,6 @@ def _around(owner: Any, name: str, hook: Callable[..., Any]) -> None:
     def hooked(*arguments: Any, **options: Any) -> Any:
         return hook(original, *arguments, **options)
 
-    hooked.is_samplercheck_hook = True  # type: ignore[attr-defined]
     setattr(owner, name, hooked)
 
 
@@ -78,9 +78,7 @@ def _iterator_made(iterator: Any, loader: Any) -> None:
     if sys.modules["torch"].utils.data.get_worker_info() is not None:
         return
     view = LoaderIterator(iterator)
-    owner = view.class_that_delivers
-    if not hasattr(getattr(owner, LoaderIterator.NEXT_BATCH), "is_samplercheck_hook"):
-        _around(owner, LoaderIterator.NEXT_BATCH, _next_batch)
+    _hook_batches(view.class_that_delivers)
     setattr(iterator, FOLLOWER, loaders.Follower(view, loader))
 
 
@@ -92,20 +90,39 @@ def _iterator_reset(iterator: Any, loader: Any, *_: Any, **__: Any) -> None:
             guarded(follower.begin)(LoaderIterator(iterator), loader)
 
 
-def _next_index(original: Any, iterator: Any) -> Any:
-    follower = getattr(iterator, FOLLOWER, None)
-    if follower is None:
-        return original(iterator)
-    if MOST_BATCHES and follower.is_dry():
-        raise StopIteration
-    index = original(iterator)
-    follower.note_index(LoaderIterator(iterator).next_task if follower.n_workers else 0, index)
-    return index
+def _hook_indices(base: Any) -> None:
+    """This hook and the next run for each batch, so they do without the layers of `_around`."""
+    original = getattr(base, LoaderIterator.NEXT_INDEX)
+
+    @wraps(original)
+    def next_index(iterator: Any) -> Any:
+        follower = getattr(iterator, FOLLOWER, None)
+        if follower is None:
+            return original(iterator)
+        if follower.is_plain:
+            index = original(iterator)
+            follower.index = index[:] if type(index) is list else index
+            return index
+        if MOST_BATCHES and follower.is_dry():
+            raise StopIteration
+        index = original(iterator)
+        follower.note_index(LoaderIterator(iterator).next_task if follower.n_workers else 0, index)
+        return index
+
+    setattr(base, LoaderIterator.NEXT_INDEX, next_index)
 
 
-def _next_batch(original: Any, iterator: Any) -> Any:
-    follower = getattr(iterator, FOLLOWER, None)
-    return follower.fetch(iterator, original) if follower else original(iterator)
+def _hook_batches(owner: Any) -> None:
+    original = getattr(owner, LoaderIterator.NEXT_BATCH)
+
+    @wraps(original)
+    def next_batch(iterator: Any) -> Any:
+        follower = getattr(iterator, FOLLOWER, None)
+        return follower.fetch(iterator, original) if follower else original(iterator)
+
+    if owner not in _hooked:
+        _hooked.add(owner)
+        setattr(owner, LoaderIterator.NEXT_BATCH, next_batch)
 
 
 def _length(original: Any, loader: Any) -> int:

@@ -50,11 +50,14 @@ class NotingCollate:
         self.collate, self.is_batched = collate, is_batched
         self.is_stream, self.has_workers = is_stream, has_workers
         self.wants_contents = self.wants_draws = True
+        self.is_idle = False  # there is nothing more to note
         self.allowance: Allowance | None = None
         self.note: Note | None = None
         self.draws: Draws | None = None
 
     def __call__(self, items: Any) -> Any:
+        if self.is_idle:
+            return self.collate(items)
         # A collate function may change the items.
         contents = self._contents(items) if self.wants_contents else None
         batch = self.collate(items)

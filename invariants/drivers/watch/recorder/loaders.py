@@ -55,7 +55,7 @@ class Follower:
 
     def __init__(self, iterator: LoaderIterator, loader: Any) -> None:
         self.is_stream = isinstance(loader.dataset, sys.modules["torch"].utils.data.IterableDataset)
-        self.n_workers = loader.num_workers
+        self.n_workers, self.has_grad = loader.num_workers, sys.modules["torch"].is_grad_enabled
         self.collate: NotingCollate | None = None
         self.begin(iterator, loader)
         if iterator.is_plain or not self.n_workers:
@@ -88,6 +88,9 @@ class Follower:
         self.recorded: RecordedPass | None = None
         self.pending: deque[tuple[int, Any]] = deque()  # indices that were drawn, and not yet delivered
         self.n_drawn = 0
+        # No worker, no limit and nothing to note of its items: then the latest index is all that is needed.
+        self.is_plain = False
+        self.index: Any = None
 
     def is_dry(self) -> bool:
         """Under --batches: it has drawn all that are to be loaded."""
@@ -110,7 +113,7 @@ class Follower:
             raise StopIteration
         asked_at, fetching.is_busy = perf_counter(), True
         try:
-            batch, note = _opened(next_batch(iterator))
+            batch, note = _opened(next_batch(iterator)) if self.n_workers else (next_batch(iterator), None)
         except StopIteration:
             self._end("finished")
             raise
@@ -119,6 +122,9 @@ class Follower:
             raise
         finally:
             fetching.is_busy = False
+        if self.is_plain:
+            self._delivered_plainly(asked_at)
+            return batch
         if self._delivered(iterator, note, asked_at):
             end_the_run()
         if MOST_BATCHES and self.recorded and self.recorded.steps >= MOST_BATCHES:
@@ -154,14 +160,21 @@ class Follower:
         return self.pending.popleft()[1] if self.pending else None
 
     @guarded
+    def _delivered_plainly(self, asked_at: float) -> None:
+        if self.recorded:
+            self.recorded.add(as_indices(self.index), None, asked_at, 0 if self.has_grad() else WITHOUT_GRAD)
+
+    @guarded
     def _delivered(self, iterator: Any, note: bytes | None, asked_at: float) -> bool:
         """Whether --epochs ends the run, as it does in a pass that has no end."""
         if not self.recorded:
             return False
         values = pickle.loads(note) if note else None
         own = Note(*values) if values else self.collate.note if self.collate else None
-        index = None if self.is_stream else self._take_index(iterator) or ()
-        self.recorded.add(index, own, asked_at, 0 if sys.modules["torch"].is_grad_enabled() else WITHOUT_GRAD)
+        index = None if self.is_stream else self._take_index(iterator) or as_indices([])
+        self.recorded.add(index, own, asked_at, 0 if self.has_grad() else WITHOUT_GRAD)
+        if self.collate and not (self.n_workers or self.pending or MOST_BATCHES or MOST_EPOCHS):
+            self.is_plain = self.collate.is_idle = not (self.collate.wants_contents or self.collate.draws)
         if not MOST_EPOCHS or self.has_length or not self.recorded.is_counted or not self.facts.get("size"):
             return False
         if self.recorded.n_rows * ranks.describe() <= (MOST_EPOCHS + 0.5) * self.facts["size"]:

@@ -29,6 +29,7 @@ class RecordedPass:
         process.flush()
         self.is_alone = ranks.describe() == 1
         self.layout, self.name = rows, _name(facts)
+        self.needs_contents = not (rows and rows.has_columns)
         self.number, self.steps = process.n_passes, 0
         feed = process.feed_number(facts)
         process.n_passes += 1
@@ -37,7 +38,7 @@ class RecordedPass:
         process.event(
             "pass", number=self.number, feed=feed, **{k: v for k, v in begun.items() if v is not None}
         )
-        self.backwards_at_start = self.backwards = process.backwards
+        self.backwards = process.backwards
         self.written_at, self.last_index = perf_counter(), -1
         self.n_rows, self.is_counted, self.has_ended = 0, False, False
         self.descends, self.unread = False, array("q")  # rows whose content is still to be written
@@ -45,20 +46,25 @@ class RecordedPass:
 
     def _hold_nothing(self) -> None:
         self.held: list[bytes] = []
+        self.n_held = 0
         self.indices, self.contents, self.fields = array("q"), array("Q"), b""
 
     def add(self, index: Any, note: Note | None, asked_at: float, flags: int) -> None:
         """`index` is what the sampler gave, as a list, or None for a stream."""
         process, now = self.process, perf_counter()
-        size = len(note.contents if note else ()) if index is None else len(index)
-        if index is not None:
-            self.indices.extend(index)
-        if not (self.layout and self.layout.has_columns):
+        if index is None:
+            size = len(note.contents) if note else 0
+        else:
+            size = len(index)
+            self.indices += index
+        if self.needs_contents:
             self.contents.extend(note.contents if note and len(note.contents) == size else [0] * size)
         if note:
             self.fields += note.fields
             if note.draws:
                 process.event("draws", number=self.number, step=self.steps, generators=note.draws)
+        if not self.held:
+            process.unwritten[self.number] = self.write
         self.held.append(
             layout.STEP.pack(
                 size,
@@ -71,16 +77,15 @@ class RecordedPass:
             )
         )
         process.ticks += 1
-        process.latest = self if MOST_EPOCHS and not flags & layout.WITHOUT_GRAD else None
+        if MOST_EPOCHS:
+            process.latest = None if flags & layout.WITHOUT_GRAD else self
         self.steps += 1
         self.n_rows += size
-        process.unwritten[self.number] = self.write
+        self.n_held += size or 1
         # A collective may hang the process at any time, so what trains or has other ranks is written at once.
-        is_urgent = (
-            process.backwards != self.backwards or not self.is_alone
-        ) and not flags & layout.NOT_LOADED
-        n_held = max(len(self.indices), len(self.contents), len(self.held))
-        if is_urgent or n_held >= MOST_HELD_ROWS or now > self.written_at + MOST_HELD_SECONDS:
+        is_urgent = process.backwards != self.backwards or not self.is_alone
+        is_due = self.n_held >= MOST_HELD_ROWS or now > self.written_at + MOST_HELD_SECONDS
+        if is_due or (is_urgent and not flags & layout.NOT_LOADED):
             self.write()
 
     def write(self) -> None:

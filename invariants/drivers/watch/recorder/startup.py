@@ -1,5 +1,7 @@
 """Waiting for torch. A process that never imports it pays for nothing more than this file."""
 
+from __future__ import annotations  # the command may start an older Python too
+
 import os
 import sys
 from importlib.machinery import ModuleSpec
