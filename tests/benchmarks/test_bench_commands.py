@@ -11,7 +11,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def run(repository, python_in):
-    for name in ("benchmarks", "reference", "invariants", ".dev"):
+    for name in ("benchmarks", "package", "reference", "invariants", ".dev"):
         ignore = shutil.ignore_patterns("__pycache__")
         shutil.copytree(ROOT / name, repository.folder / name, symlinks=True, ignore=ignore)
     for name in ("asv.conf.json", ".gitignore"):

@@ -51,7 +51,7 @@ def follow(page, folder, venv):
 
 def test_from_a_wheel_and_from_a_git_url(tmp_path):
     source, venv, project = (tmp_path / name for name in ("source", "venv", "project"))
-    for name in ("reference", "invariants", ".dev"):
+    for name in ("package", "reference", "invariants", ".dev"):
         shutil.copytree(
             ROOT / name, source / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__")
         )

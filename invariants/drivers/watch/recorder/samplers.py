@@ -101,7 +101,8 @@ def _shuffles(part: Any, calls: set[str]) -> bool:
     if isinstance(part, GeneratorType):
         own, names = part.gi_frame.f_locals if part.gi_frame else {}, set(names_in(part.gi_code))
     else:
-        own, names = attributes(part), _names_run_by(type(part))
+        kind: Any = type(part)
+        own, names = attributes(part), _names_run_by(kind)
     switches = (value for name, value in own.items() if _SWITCH.match(name))
     if any(type(each) in (bool, int) and not each for each in switches):
         return False
