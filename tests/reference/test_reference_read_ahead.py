@@ -3,6 +3,7 @@
 import copy
 import multiprocessing
 import pickle
+from inspect import signature
 from itertools import islice
 
 import numpy as np
@@ -91,7 +92,10 @@ class Sorting(BatchSampler):
     [
         lambda sampler: DataLoader(ROWS, batch_sampler=Sorting(sampler, 4, False)),
         lambda sampler: DataLoader(ROWS, batch_sampler=Sorting(sampler, 4, False), num_workers=1),
-        lambda sampler: LOADERS["batched"](sampler, num_workers=2, in_order=False),
+        pytest.param(
+            lambda sampler: LOADERS["batched"](sampler, num_workers=2, in_order=False),
+            marks=pytest.mark.skipif("in_order" not in signature(DataLoader).parameters, reason="torch 2.6"),
+        ),
     ],
 )
 def test_rows_that_cannot_be_counted_are_refused_until_the_pass_ends(build):

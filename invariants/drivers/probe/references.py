@@ -143,8 +143,9 @@ class _Imports:
 
     def as_members(self, value: Any, name: str) -> str | None:
         """The guesses for a parameter that takes an Enum are all its members."""
-        kind = type(value[0]) if type(value) is list and value else None
-        line = isinstance(kind, EnumType) and value == list(kind) and self.by_own_name(kind, name)
+        kind: Any = type(value[0]) if type(value) is list and value else None
+        is_enum: bool = isinstance(kind, EnumType)
+        line = is_enum and value == list(kind) and self.by_own_name(kind, name)
         return f"{line}\n{name} = list({name})" if line else None
 
     def by_any_name(self, value: Any, name: str) -> str | None:

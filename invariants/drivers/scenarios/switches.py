@@ -34,15 +34,15 @@ _PROMISES_REPEATS = re.compile(
 LARGE = 5000  # rows, at which even blocks of a default size are several
 
 
-def _ignored_counts(binding: Binding) -> list[Bound]:
-    inert = (each for each in binding.unexplained if binding.kind_of(each) is Kind.INERT)
-    counts = (each for each in inert if not isinstance(each.default, bool | float))
+def _promised_counts(binding: Binding) -> list[Bound]:
+    known = (each for each in binding.unexplained if binding.kind_of(each) in (Kind.INERT, Kind.REPEATS))
+    counts = (each for each in known if not isinstance(each.default, bool | float))
     return [each for each in counts if _PROMISES_REPEATS.fullmatch(each.name.lower())]
 
 
 def _has_switch(facts: needs.Facts) -> str | None:
     return (
-        None if _ignored_counts(facts.binding) else needs.role("shuffle", "replacement", "drop_last")(facts)
+        None if _promised_counts(facts.binding) else needs.role("shuffle", "replacement", "drop_last")(facts)
     )
 
 
@@ -166,7 +166,7 @@ def _drop_last(probe: Probe) -> bool:
 
 
 def _repeat_count(probe: Probe) -> bool:
-    for count in _ignored_counts(probe.binding):
+    for count in _promised_counts(probe.binding):
         if len(probe.case.allowed_rows or ()) < 8 * probe.case.batch_size * probe.case.world_size:
             continue
         binding = probe.binding.learning(options={**probe.binding.learned.options, count.name: [1, 3]})
