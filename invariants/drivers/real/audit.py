@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ...trace.model import Numbers, Trace
-from .identity import Epoch, Identity
+from .baseline import Epoch
+from .identity import Identity
 from .reading import INDEX
 from .schedule import Schedule
 

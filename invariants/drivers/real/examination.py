@@ -18,8 +18,9 @@ from ...stored.pins import Pin
 from ...subjects.binding import Binding
 from ..probe.journal import Journal
 from ..scenarios.registry import INVARIANTS
-from . import draws, judging, pins
+from . import draws, judging, pins, repeating
 from .audit import numbered_trace
+from .contract import contract_of
 from .judging import Answers, finding
 from .looking import looked_at
 from .pipeline import Layout, Pipeline
@@ -35,12 +36,12 @@ JUDGED: dict[str, Callable[[Schedule], Answers]] = {
     "length": judging.length,
     "coverage": judging.coverage,
     "equal-steps": judging.equal_steps,
-    "reproducible": judging.reproducible,
+    "reproducible": repeating.reproducible,
     "epochs": judging.epochs_differ,
     "independent-draws": lambda schedule: chain(
         draws.shared_rows(schedule), draws.cloned_transforms(schedule)
     ),
-    "resume": judging.resume,
+    "resume": repeating.resume,
 }
 
 
@@ -204,7 +205,7 @@ class Examination:
                 ),
             ],
             [identity.in_words] if identity.columns or not identity.unjudged else [],
-            judging.contract_of(schedule, last[0].layout, last[0].epochs[0]).as_json(),
+            contract_of(schedule, last[0].layout, last[0].epochs[0]).as_json(),
             numbered_trace(schedule) if self.own else None,
         )
 

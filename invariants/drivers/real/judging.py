@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...contract.terms import Contract, Term
-from ...errors import CannotCheck
-from ...judges import counts, repeating
+from ...judges import counts
 from ...judges.coverage import coverage as judge_coverage
 from ...judges.epochs import FEWEST_ROWS
 from ...judges.epochs import epochs as judge_epochs
@@ -18,10 +17,11 @@ from ...runtime.orders import looks_shuffled
 from ...scripts.spelling import Items
 from ...search.messages import Finding
 from ...trace.model import Trace
-from .identity import Epoch, Identity
+from .baseline import Epoch
+from .contract import contract_of
+from .identity import Identity
 from .pipeline import Layout
 from .reading import INDEX
-from .restarts import SHORT
 from .schedule import Run, Schedule, epochs
 from .scripts import Script
 
@@ -58,73 +58,6 @@ def runs_of(schedule: Schedule) -> list[Run]:
     """The simplest first. An audit is of its own layout alone."""
     spread = sorted(schedule.spread, key=lambda each: (each.layout.world_size > 1, each.layout.num_workers))
     return spread if schedule.own else [schedule.base, *spread]
-
-
-def contract_of(schedule: Schedule, layout: Layout, epoch: Epoch) -> Contract:
-    promises, identity = schedule.pipeline.binding.promises, schedule.identity
-    if any(callable(each) for each in (promises.coverage, promises.equal_steps)):
-        raise CannotCheck(
-            "for a pipeline with no size, coverage= and equal_steps= must be values, not functions"
-        )
-    order = Term("varied", "observed", "other seeds and epochs gave other orders")
-    if not schedule.other_order:
-        order = Term("fixed", "observed", "other seeds and epochs gave the same order")
-    equal_steps: Term[Any] = Term(True, "observed", "it shuffles, as a loader for training does")
-    if promises.equal_steps is not None:
-        equal_steps = Term(
-            promises.equal_steps, "declared", f"it declares equal_steps={promises.equal_steps}"
-        )
-    elif not schedule.other_order:
-        equal_steps = Term("unless exact", "observed", "it does not shuffle, and so may be for evaluation")
-    coverage, slack = _coverage(schedule, layout, epoch)
-    return Contract(
-        coverage=Term("any", "observed", identity.unjudged)
-        if identity.unjudged and not promises.coverage
-        else coverage,
-        slack=Term(slack, coverage.source, "each rank and each worker may end on a short tail"),
-        order=order,
-        equal_steps=equal_steps,
-        length=Term(promises.length, "declared", "it is declared") if promises.length else Term("exact"),
-    )
-
-
-def _coverage(schedule: Schedule, layout: Layout, epoch: Epoch) -> tuple[Term[str], tuple[int, int]]:
-    """With the most that may be lost, and repeated."""
-    base, identity, declared = (
-        schedule.baseline,
-        schedule.identity,
-        schedule.pipeline.binding.promises.coverage,
-    )
-    # The workers of a dataset with indices are dealt whole batches.
-    n_tails = layout.world_size * (1 if INDEX in base.numbers else max(1, layout.num_workers))
-    size, n_rows, has_ranks = base.batch_size, base.whole.n_rows, layout.world_size > 1
-    is_evened = has_ranks and len({each.steps for each in epoch}) == 1 and bool(schedule.other_order)
-    drops = base.may_drop or any(each.drops for each in epoch) or is_evened
-    tails, unseen = min(n_tails * size - 1, n_rows - 1), base.tail
-    if identity.tokens is not None:
-        n_rows = int(base.first.tokens(identity.tokens).sum())
-        tails, drops = base.token_tail(identity.tokens, n_tails), True
-        unseen = base.token_tail(identity.tokens)
-    if declared:
-        most = max(tails, n_rows // 4)
-        slack = {"padded": (0, most), "dropped": (most, unseen), "subset": (n_rows, unseen)}.get(
-            declared, (0, 0)
-        )
-        return Term(declared, "declared", f'it declares coverage="{declared}"'), slack
-    most_lost, most_repeats = tails + base.tail if drops else 0, tails if has_ranks else 0
-    if identity.tokens is not None:
-        most_repeats = tails
-    else:
-        # Rows that are lost beside others that are repeated are no tail, but for the few that pad the ranks.
-        surplus, padding = sum(each.n_rows for each in epoch) - n_rows, layout.world_size - 1
-        most_lost = min(most_lost, max(0, -surplus) + padding + unseen)
-        most_repeats = min(most_repeats, max(0, surplus) + padding)
-    slack = most_lost, 2**62 if identity.may_gain else most_repeats + unseen
-    if drops:
-        return Term("rounded" if has_ranks else "dropped", "observed", "it drops short tails"), slack
-    return Term("padded", "assumed", "ranks may pad to take equal steps") if has_ranks else Term(
-        "exact"
-    ), slack
 
 
 def coverage(schedule: Schedule) -> Answers:
@@ -229,81 +162,3 @@ def _of_run(schedule: Schedule, run: Run, has_many_orders: bool) -> Finding | Sk
     return finding(
         schedule, "epochs", run.layout, answer, lines, cause=cause if is_of_workers else "", intended=intended
     )
-
-
-def is_seeded(schedule: Schedule) -> bool:
-    """Whether the global generators have no say in its order."""
-    return bool(schedule.repeat and not schedule.differ(schedule.repeat.first, schedule.baseline.first))
-
-
-def reproducible(schedule: Schedule) -> Answers:
-    base, identity = schedule.baseline, schedule.identity
-    if not identity.columns:
-        identity = replace(identity, columns=tuple(at for at in base.stable if base.distinct(at) > 1))
-    if not identity.columns:
-        yield Skipped(identity.in_words)
-    elif schedule.identity.columns and is_seeded(schedule):
-        yield None
-    elif again := schedule.attempt(schedule.alone, partial(epochs, 1, 4 * SHORT)):
-        passes = [identity.as_pass(base.first), identity.as_pass(again.first, run=1)]
-        if isinstance(answer := repeating.reproducible(Trace(passes, names=identity), Contract()), Violation):
-            script = script_of(schedule, again, identity)
-            lines = script.asserting(f"{script.call(1)} == {script.call(1)}", answer.message)
-            yield finding(schedule, "reproducible", again.layout, answer, lines)
-            return
-        if schedule.pipeline.takes("seed"):
-            schedule.notes.append("its rows depend on the global generators, and not on its seed alone")
-        yield answer
-
-
-def resume(schedule: Schedule) -> Answers:
-    identity = schedule.identity
-    yield Skipped("it keeps no state")
-    for run in filter(None, [schedule.repeat, *schedule.spread]):
-        # A worker's own seed comes from the global generator, and it is usual to draw from that.
-        is_exact = is_seeded(schedule) and not run.layout.num_workers
-        script = script_of(schedule, run)
-        for rank, own in enumerate(run.ranks):
-            is_steady = len({each.steps for each in own.epochs}) == 1 and identity.tokens is None
-            for restart in own.restarts:
-                before = [identity.as_pass(restart.saved, saved_at=restart.step)]
-                before += map(identity.as_pass, restart.unbroken)
-                answers = []
-                for resumed, *later in restart.ways:
-                    after = [identity.as_pass(resumed, run=1, is_resumed=True)]
-                    after += (identity.as_pass(each, run=1) for each in later)
-                    trace = Trace([*before, *after], world_size=len(run.ranks), names=identity)
-                    answer = repeating.resume(trace, Contract(seeded=Term(is_exact)))
-                    is_chance = isinstance(answer, Violation) and answer.clause == "length" and not is_steady
-                    is_chance |= (
-                        isinstance(answer, Violation) and answer.clause == "sticks" and restart.step < 3
-                    )
-                    answers.append(None if is_chance else answer)
-                if not all(answers) or not isinstance(answer := answers[0], Violation):
-                    yield None
-                    continue
-                assert own.saver
-                where = _WHERE[restart.moment].format(
-                    step=restart.step, first=restart.step - 1, epoch=restart.saved.epoch
-                )
-                where = f"on rank {rank}, {where}" if run.ranks[1:] else where
-                answer, is_rest = (
-                    replace(answer, message=f"{where}, {answer.message}"),
-                    answer.clause == "rest",
-                )
-                lines = script.restart(
-                    restart, own.saver, rank, not is_rest, is_rest or is_exact, answer.message
-                )
-                yield finding(
-                    schedule, "resume", run.layout, answer, lines, signature="" if is_rest else answer.clause
-                )
-                if answer.clause == "sticks":
-                    return  # and so any later start does
-
-
-_WHERE = {
-    "middle": "saved at step {step:,} of epoch {epoch}",
-    "twice": "saved at step {first:,} of epoch {epoch} and again one step after resuming",
-    "last step": "saved at the last step of epoch {epoch}",
-    "after the end": "saved after the end of epoch {epoch}",
-}

@@ -13,7 +13,7 @@ from ...roles.codec import STATES
 from ...runtime.pinning import PARTS
 from ...stored.pins import Entry, Pin, PinnedCase
 from . import restarts
-from .identity import joined
+from .baseline import joined
 from .judging import Answers, finding, runs_of
 from .reading import INDEX, Read, Reader
 from .restarts import SHORT, Restarted

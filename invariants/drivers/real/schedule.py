@@ -6,7 +6,8 @@ from functools import cached_property, partial
 
 from ...errors import CannotCheck
 from . import restarts
-from .identity import Baseline, Epoch, Identity, identity_of
+from .baseline import Baseline, Epoch
+from .identity import Identity, identity_of
 from .pipeline import Layout, Pipeline
 from .reading import Read, Reader
 from .restarts import Restarted
