@@ -32,7 +32,9 @@ def state_methods(probe: Probe) -> tuple[str, str] | None:
 
 def _saves_nothing(probe: Probe) -> bool:
     """A wrapper has these methods whether or not the loader inside it keeps a state."""
-    sampler = probe.scratch(probe.case.but(num_workers=0) if probe.case.has("num_workers") else None).build()
+    alone = {"num_workers": 0, "persistent_workers": False}
+    changes = {key: value for key, value in alone.items() if probe.case.has(key)}
+    sampler = probe.scratch(probe.case.but(**changes)).build()
     sampler.open().take(1)
     try:
         state = sampler.save().of_sampler
