@@ -31,7 +31,7 @@ SIZES = Role(
     "sizes",
     "The rows in each source of a mixture. `datasets` gets a list of rows for each, and `samplers` a sampler",
     named(AS_INPUT, "sizes dataset_sizes source_sizes dataset_lengths dataset_lens source_lengths")
-    | named(AS_SOURCES, "datasets sources data_sources")
+    | named(AS_SOURCES, "datasets sources data_sources datapipes iterables")
     | named(Form("[StandIn(size) for size in {value}]"), "samplers")
     | named(Form("[StandIn(size, batch_size=2) for size in {value}]"), "batch_samplers"),
     patterns={

@@ -18,6 +18,12 @@ def series(values: dict[Any, float]) -> Any:
     return pd.Series(values)
 
 
+def stream_of(rows: Any, is_split: bool = False) -> Any:
+    from .streams import StandInStream
+
+    return StandInStream(rows, is_split)
+
+
 def chances(weights: list[float]) -> list[float]:
     total = sum(weights)
     return [weight / total for weight in weights]

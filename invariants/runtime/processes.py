@@ -1,5 +1,6 @@
 """Other processes: simulated and real ranks, other interpreters, DataLoader workers."""
 
+import gc
 import multiprocessing
 import os
 import pickle
@@ -9,6 +10,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,7 +19,7 @@ from typing import Any
 from .memory import process_bytes
 from .passes import read_request, take
 from .refusals import Refused, any_error
-from .torch_private import fake_store
+from .torch_private import fake_store, process_groups
 
 INTERPRETERS: dict[tuple[str, int], Any] = {}
 SERVE = """
@@ -84,9 +86,7 @@ def in_interpreters(purpose: str, codes: list[str]) -> list[Any]:
         failed |= answers[index][0] != "result"
     deaths = [index for index in answers if answers[index][0] == "death"]
     if waiting or deaths:
-        for key in [key for key in INTERPRETERS if key[0] == purpose]:
-            INTERPRETERS[key].kill()
-            INTERPRETERS.pop(key).wait()
+        end_interpreters(purpose)
     for index in deaths or answers:
         if answers[index][0] == "refused":
             raise Refused
@@ -95,16 +95,36 @@ def in_interpreters(purpose: str, codes: list[str]) -> list[Any]:
     return [answers[index][1] for index in range(len(codes))]
 
 
+def end_interpreters(purpose: str) -> None:
+    for key in [key for key in INTERPRETERS if key[0] == purpose]:
+        INTERPRETERS[key].kill()
+        INTERPRETERS.pop(key).wait()
+
+
+def leave_groups() -> bool:
+    """Whether they are gone. Code that keeps a group would go on to use it among other ranks."""
+    import torch.distributed as dist
+
+    groups = [weakref.ref(each) for each in process_groups()]
+    if dist.is_initialized():
+        dist.destroy_process_group()
+    if any(each() for each in groups):
+        gc.collect()
+    return not any(each() for each in groups)
+
+
 def start_ranks(world_size: int, setup: str) -> None:
     """Real processes in one gloo group on loopback. A group of this size that is up is kept."""
     processes = [INTERPRETERS.get(("rank", rank)) for rank in range(world_size)]
     if all(getattr(process, "world_size", None) == world_size for process in processes):
         return
+    leave = f"from {__name__} import leave_groups\nresult = leave_groups()"
+    if any(processes) and not all(in_interpreters("rank", [leave] * world_size)):
+        end_interpreters("rank")
     with tempfile.TemporaryDirectory() as folder:
         meeting = (Path(folder) / "meeting").as_uri()
         join = (
             "import torch.distributed as dist\n"
-            "if dist.is_initialized(): dist.destroy_process_group()\n"
             f"dist.init_process_group('gloo', {meeting!r}, world_size={world_size}, rank=rank)\n"
             "dist.barrier()\n"
         )

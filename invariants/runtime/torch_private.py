@@ -197,6 +197,10 @@ class LoaderIterator:
         return all(each and each.__module__.startswith(("torch.", "torchdata.")) for each in methods)
 
 
+def process_groups() -> list[Any]:
+    return list(sys.modules["torch.distributed.distributed_c10d"]._world.pg_map)
+
+
 def ranks_of_groups() -> list[list[int]]:
     """Of each process group that this rank is in."""
     groups = sys.modules["torch.distributed.distributed_c10d"]._world.pg_group_ranks

@@ -56,6 +56,13 @@ class streamed(torch.utils.data.IterableDataset):
     def __init__(self, source): self.source = source
     def __iter__(self): return iter(self.source)
     def __getattr__(self, name): return getattr(vars(self).get('source'), name)""",
+    "stream_of": """\
+class stream_of(torch.utils.data.IterableDataset):
+    def __init__(self, rows, is_split=False): self.rows, self.is_split = rows, is_split
+    def __len__(self): return len(self.rows)
+    def __iter__(self):
+        worker = self.is_split and torch.utils.data.get_worker_info()
+        return iter(self.rows[worker.id :: worker.num_workers] if worker else self.rows)""",
     "in_workers": """\
 def in_workers(sampler, n, epoch):
     class Requests(torch.utils.data.IterableDataset):

@@ -27,7 +27,10 @@ IMPORTS = {
     "pd": "import pandas as pd",
     "torch": "import torch",
     "dist": "import torch.distributed as dist",
-    **{each: f"from torch.utils.data import {each}" for each in ("ConcatDataset", "DataLoader")},
+    **{
+        each: f"from torch.utils.data import {each}"
+        for each in ("BatchSampler", "ConcatDataset", "DataLoader")
+    },
     "StatefulDataLoader": "from torchdata.stateful_dataloader import StatefulDataLoader",
 }
 _DISCARDED = {"steps", "length", "result", "error", "peak"}  # an open pass must keep its name, to stay open

@@ -17,7 +17,7 @@ from ..roles.options import AS_BATCH_SAMPLER, AS_RANK, BUDGET, INNER, SEED, SEED
 from ..roles.role import AS_IS, Form, Role
 from .configs import Owners, flattened
 from .declaration import Subject, as_subject, factory_name, public_module
-from .guesses import BLIND, guesses
+from .guesses import BLIND, guesses, may_be_rows
 from .learned import Learned
 from .naming import NAMES, REQUIRED, half_of_ranks, read_from_dataset, resembled, role_of_object, roles_of
 from .observed import Kind, Observed
@@ -239,6 +239,7 @@ def bound_parameters(subject: Subject, learned: Learned) -> tuple[Bound, ...]:
         named = replace(promises, params={paths.get(k, k): v for k, v in promises.params.items()})
         roles = roles_of([each for _, each in fields], named, learned)
         bound = tuple(_bound(each, owners, roles.get(each.name), named, learned) for owners, each in fields)
+        bound = _with_possible_rows(bound)
         # An optional config is left at its default, unless it holds a role and can be filled.
         for each in own:
             inside = [field for field in bound if field.owners and field.owners[0][0] == each.name]
@@ -249,6 +250,16 @@ def bound_parameters(subject: Subject, learned: Learned) -> tuple[Bound, ...]:
                 break
         else:
             return bound
+
+
+def _with_possible_rows(bound: tuple[Bound, ...]) -> tuple[Bound, ...]:
+    """Where nothing else gives the rows, the first parameter may. The survey finds out whether it does."""
+    if not bound or any(each.role and (each.role.gives_size or each.role is INNER) for each in bound):
+        return bound
+    first = bound[0]
+    if first.key or first.default is not REQUIRED or not may_be_rows(first.name, first.parameter.annotation):
+        return bound
+    return replace(first, key=first.name, options=BLIND, source="guessed"), *bound[1:]
 
 
 def unfilled(subject: Subject, blanks: list[Bound]) -> CannotCheck:

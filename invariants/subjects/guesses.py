@@ -1,6 +1,7 @@
 """A few small values for a required parameter that has no role."""
 
 import re
+from collections.abc import Iterable, Mapping
 from enum import Enum
 from typing import Any, Literal, get_args, get_origin
 
@@ -20,6 +21,17 @@ _SWITCH = re.compile(
 _FRACTION = re.compile(r"(^|_)(ratio|fraction|frac|alpha|beta|rate|temperature)$")
 _OF_DATA = ("dataset", "data", "lens", "probs", "lengths", "labels", "weights", "indices")
 _IDENTITY = re.compile(r"_(id|idx|index)$|(?<!_per_)rank$")
+
+
+def may_be_rows(name: str, annotation: Any) -> bool:
+    """Annotations are often wrong, so a dataset's usual name counts in spite of one."""
+    kinds = [get_origin(each) or each for each in alternatives(annotation)]
+    return name.lower() in ("dataset", "data_source") or any(
+        isinstance(each, type)
+        and (issubclass(each, Iterable) or each.__name__ == "Dataset")
+        and not issubclass(each, str | bytes | Mapping)
+        for each in kinds
+    )
 
 
 def guesses(name: str, annotation: Any) -> list[Any] | None:

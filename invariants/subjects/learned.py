@@ -11,11 +11,13 @@ from .observed import Observed
 @dataclass(frozen=True)
 class Learned:
     container: str = "list"  # for labels, weights, lengths and indices
-    # A parameter whose name misleads, with its real role or None.
+    # A parameter whose name misleads, with its real role, a name that suits it, or None.
     renamed: Mapping[str, str | None] = field(default_factory=dict)
     seed_form: str = ""  # the kind of generator that it takes, where its name suggests another
     attributes: tuple[str, ...] | None = None  # what the dataset offers; None for a plain list
     items: str = ""  # what the dataset holds, in place of row numbers
+    streams: str = ""  # its data comes as streams, which are "whole" in every worker or "split" among them
+    wraps_torchs_batches: bool = False  # it looks into the batch sampler that it wraps
     group: bool = False  # it asks torch.distributed for its rank
     environment: bool = False  # or a launcher's variables
     variables: tuple[str, ...] = ()  # those that it was heard to read

@@ -40,7 +40,9 @@ def roles_of(parameters: list[Parameter], promises: Promises, learned: Learned) 
             _PLACES.get(each.name.lower(), 0),
         ),
     ):
-        if key := learned.renamed.get(each.name):
+        if (key := learned.renamed.get(each.name)) and key not in ROLES:
+            roles[each.name] = NAMES[key]
+        elif key:
             roles[each.name] = ROLES[key], AS_INPUT if ROLES[key].gives_size and key != "n" else AS_IS
         elif each.name not in learned.renamed and (found := _by_name(each, roles, promises)):
             roles[each.name] = found

@@ -15,6 +15,7 @@ class Kind(Enum):
     DROP_LAST = "drop_last"
     REPEATS = "repeats"  # each row comes that many times
     CAP = "cap"  # the size of a pass follows it, and any row may be in that pass
+    RATE = "rate"  # the chance that a row is in a batch, as in Poisson sampling
     SELECTION = "selection"  # an offset, a window or a stride, which chooses the rows of every pass
     OFFSET = "offset"  # a selection that leaves out the start of the pass
     MULTIPLE = "multiple"  # a pass is rounded to a multiple of it
@@ -22,6 +23,7 @@ class Kind(Enum):
     FILTER = "filter"  # rows that are longer than it, or shorter, are left out
     BALANCE = "balance"  # whole classes or sources are drawn more often, or less
     ENDLESS = "endless"  # a switch: the pass ends, or does not
+    SHARDING = "sharding"  # a switch: the ranks divide the rows, or each takes them all
     OTHER = "other"  # it changes the pass, in no way that allows a row to be lost or repeated
 
 

@@ -12,6 +12,7 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
 from ..errors import CannotCheck
+from ..roles.mixtures import SIZES
 
 if sys.version_info >= (3, 14):
     from annotationlib import Format
@@ -35,7 +36,17 @@ def alternatives(annotation: Any) -> list[Any]:
 
 
 def signature_of(function: Any) -> list[Parameter]:
-    return [each for each in _resolved(function) if each.kind not in _VARIADIC]
+    return _named(_resolved(function))
+
+
+def _named(parameters: list[Parameter]) -> list[Parameter]:
+    """A mixture may take its sources one by one, as in `*datasets`."""
+    has_sources = any(
+        each.kind is Parameter.VAR_POSITIONAL and each.name in SIZES.names for each in parameters[:1]
+    )
+    return [
+        each for at, each in enumerate(parameters) if each.kind not in _VARIADIC or (has_sources and not at)
+    ]
 
 
 def _resolved(function: Any) -> list[Parameter]:
@@ -68,7 +79,7 @@ def parameters_of(factory: Callable[..., Any]) -> list[Parameter]:
     n_filled, filled = 0, set[str]()
     for at, initialiser in enumerate(initialisers):
         own_list = _resolved(initialiser)[1:]
-        named = [each for each in own_list if each.kind not in _VARIADIC]
+        named = _named(own_list)
         filled |= {each.name for each in named[:n_filled]}
         found |= {each.name: each for each in named if each.name not in filled | found.keys()}
         forwarding = any(each.kind is Parameter.VAR_KEYWORD for each in own_list) and _parent_call(

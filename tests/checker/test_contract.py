@@ -96,6 +96,14 @@ def looping(n, zork=False):
     return itertools.cycle(range(n)) if zork else iter(range(n))
 
 
+def divided(n, rank, world_size, zork=True):
+    return range(rank, n, world_size) if zork else range(n)
+
+
+def undivided(n, rank, world_size, zork=False):
+    return divided(n, rank, world_size, zork)
+
+
 def hanging_on_other_values(n, zork=4):
     while zork == 1:
         pass
@@ -124,6 +132,8 @@ def hanging_on_other_values(n, zork=4):
         (repeated_in_training, None),
         (with_unread_labels, "coverage"),
         (looping, None),
+        (divided, None),
+        (undivided, "coverage"),
         (hanging_on_other_values, None),
     ],
 )
@@ -151,6 +161,22 @@ def test_the_report_says_where_each_term_came_from():
     assert terms["equal_steps"] == (True, "observed")
     assert terms["length"] == ("exact", "declared")
     assert all(each["because"] for each in subject.contract.values())
+
+
+def poisson(num_samples, seed, zork=0.25):
+    rng = random.Random(seed)
+    return [[row for row in range(num_samples) if rng.random() < zork] for _ in range(round(1 / zork))]
+
+
+def overlapping_parts(num_samples, seed, zork=0.25):
+    size = max(1, int(num_samples * zork))
+    return [shuffled(num_samples, seed + part)[:size] for part in range(round(1 / zork))]
+
+
+@pytest.mark.parametrize(("design", "status"), [(poisson, "skipped"), (overlapping_parts, "failed")])
+def test_a_rate_promises_no_coverage_where_each_row_is_drawn_by_chance(design, status):
+    report = run(design, only="completes,coverage")
+    assert (report.subjects[0].bound["num_samples"], results(report)["coverage"].status) == ("n", status)
 
 
 class Endless:

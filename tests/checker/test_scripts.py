@@ -91,6 +91,7 @@ def test_a_script_that_is_squeezed_and_folded_does_the_same():
     [
         "chances([1, 3])",
         "sources([2, 1, 3])",
+        "[list(each := stream_of([4, 5], is_split=True)), len(each)]",
         "[list(each := categorical([2, 0, 2])), list(each.categories)]",
         "[len(it := StandIn(7, seed=3)), take(iter(it)), take(iter(it)), it.set_epoch(1), take(iter(it))]",
         "[take(iter(StandIn(7, batch_size=2, drop_last=each))) for each in (False, True)]",

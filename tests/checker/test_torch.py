@@ -87,3 +87,26 @@ def test_a_factory_that_waits_for_the_other_ranks_gets_real_ones(project):
     report = run("lib.py:rows", only="coverage", timeout=2, assume=lambda case: case.world_size < 3)
     assert list(failed(report)) == ["coverage"], report
     assert results(report)["coverage"].case["world_size"] == 2
+
+
+KEEPS_ITS_GROUP = """
+import functools
+import torch.distributed as dist
+
+@functools.cache
+def group():
+    return dist.group.WORLD
+
+def rows(n):
+    if dist.get_world_size() > 1:
+        assert dist.get_backend(group()) in ("gloo", "nccl")
+        dist.barrier(group())
+    return range(dist.get_rank(), n, dist.get_world_size())
+"""
+
+
+@pytest.mark.usefixtures("few_cases")
+def test_code_that_keeps_its_group_and_knows_only_real_backends_gets_real_ranks(project):
+    project.write("kept.py", KEEPS_ITS_GROUP)
+    report = run("kept.py:rows", only="completes,coverage", jobs=1, assume=lambda case: case.world_size < 4)
+    assert report.counts == {"passed": 2}, report

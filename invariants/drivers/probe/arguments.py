@@ -13,6 +13,7 @@ from ...cases.case import Case
 from ...roles import ROLES
 from ...roles.data import AS_ROWS, LABEL_FORMS
 from ...roles.datasets import ITEMS, offer
+from ...roles.mixtures import AS_SOURCES
 from ...roles.options import AS_BATCH_SAMPLER, AS_GENERATOR, AS_RNG, INNER, SEED
 from ...roles.role import AS_IS, CONTAINERS
 from ...roles.values import source
@@ -86,7 +87,9 @@ def _written(
             text = argument(each)
             if not text and (is_positional or depth) and each.default is not REQUIRED:
                 text = default_source(level, each.path, each.default)
-            if text:
+            if text and each.parameter.kind is Parameter.VAR_POSITIONAL:
+                arguments.append(f"*{text}")
+            elif text:
                 arguments.append(text if is_positional else f"{each.name}={text}")
     return ", ".join(arguments)
 
@@ -103,9 +106,13 @@ def write_inner(record: Record, level: Binding, case: Case, options: Options) ->
         parts = [str(case.n)]
         if case.inner == "shuffled":
             parts.append(f"seed={(case.seed or 1) if options.seed is None else options.seed}")
-        if level.own("inner")[0].form is AS_BATCH_SAMPLER:
-            parts.append(f"batch_size={case.batch_size or 1}, drop_last={case.drop_last}")
-        call = Call(f"StandIn({', '.join(parts)})")
+        rows, batching = ", ".join(parts), f"batch_size={case.batch_size or 1}, drop_last={case.drop_last}"
+        if level.own("inner")[0].form is not AS_BATCH_SAMPLER:
+            call = Call(f"StandIn({rows})")
+        elif level.learned.wraps_torchs_batches:
+            call = Call(f"BatchSampler(StandIn({rows}), {batching})")
+        else:
+            call = Call(f"StandIn({rows}, {batching})")
     call.inner = record.assign("inner", call.source, f"may_refuse({excused(case)})")
     return call
 
@@ -142,7 +149,9 @@ def _argument(record: Record, level: Binding, bound: Bound, case: Case, options:
     if role.key == "class_weights" and options.class_weights is not None:
         text = str(options.class_weights)
     elif form is AS_ROWS:
-        text = _dataset(record, case, options, call)
+        text = _as_stream(_dataset(record, case, options, call), case)
+    elif form is AS_SOURCES and case.binding.learned.streams:
+        text = f"[{_as_stream('rows', case)} for rows in {form.template.format(value=text)}]"
     elif form.is_value and bound.options is None:
         text = _contained(role.key, case, bound.container or options.container, text)
     else:
@@ -155,6 +164,11 @@ def _argument(record: Record, level: Binding, bound: Bound, case: Case, options:
         call.inputs[bound.name] = record.assign(bound.name, text)
         return str(call.inputs[bound.name])
     return text
+
+
+def _as_stream(rows: str, case: Case) -> str:
+    calls = {"": "{}", "whole": "stream_of({})", "split": "stream_of({}, is_split=True)"}
+    return calls[case.binding.learned.streams].format(rows)
 
 
 def _contained(key: str, case: Case, container: str, text: str) -> str:

@@ -13,7 +13,7 @@ from ...errors import OWN_FOLDER
 from ...runtime.passes import attempt
 from ...runtime.processes import FailedElsewhere
 from ...runtime.refusals import Refused
-from .collectives import NEEDS_REAL_RANKS, NeedsRealRanks
+from .collectives import NEEDS_REAL_RANKS, NeedsRealRanks, may_be_of_the_simulation
 from .journal import Journal
 from .value import Value
 
@@ -172,7 +172,9 @@ class Record:
         try:
             try:
                 return eval(code, self.names) if isinstance(code, CodeType) else code()
-            except Exception:
+            except Exception as error:
+                if may_be_of_the_simulation(error):
+                    raise NeedsRealRanks from error
                 with eval(_compiled(guard, "eval"), self.names) if guard else nullcontext():
                     raise
         except (Refused, Skip, Mistake):

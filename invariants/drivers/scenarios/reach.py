@@ -131,7 +131,7 @@ def _may_leave_rows_out(case: Case) -> str | None:
         return "it may leave rows out for their length"
     if roles & DRAWN_BY & SORTED_BY:
         return "it may leave rows out for their values"
-    choosing = {Kind.SELECTION, Kind.OFFSET, Kind.BALANCE} | (
+    choosing = {Kind.SELECTION, Kind.OFFSET, Kind.BALANCE, Kind.RATE} | (
         {Kind.CAP} if case.binding.promises.coverage else set()
     )
     for effect in effects:

@@ -5,6 +5,7 @@ from typing import Any
 
 from ...runtime.passes import batch_sizes, is_flat, rows_of
 from ...subjects.binding import Binding, Bound
+from ...subjects.naming import REQUIRED
 from .surveyor import Surveyor
 
 Fits = Callable[[list[Any], int], bool]
@@ -49,7 +50,10 @@ def _candidates(binding: Binding, key: str) -> list[Bound]:
         if each.source == "guessed" and (each.options[1:] or each.is_blind)
     ]
     # The batch of all ranks together is not that of one.
-    return [each for each in guessed if type(each.options[0]) is int and "global" not in each.name]
+    counts = [each for each in guessed if type(each.options[0]) is int and "global" not in each.name]
+    # With no data to draw from, a number of samples may be that of the data.
+    draws = [each for each in binding.own("num_samples") if each.default is REQUIRED and not each.options]
+    return counts + draws if key == "n" else counts
 
 
 def _follows(surveyor: Surveyor, parameter: Bound, fits: Fits, values: tuple[int, int]) -> bool:

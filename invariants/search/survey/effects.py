@@ -142,6 +142,23 @@ def _cap(trying: Experiments, traces: list[Trace], large: list[Any]) -> Effect:
     return Effect(Kind.CAP, because, neutral, {None: "subset" if is_subset else "any"})
 
 
+def as_rate(trying: Experiments) -> Effect | None:
+    """Each batch takes that share of the rows, by chance, and without regard to the other batches."""
+    values = (0.0625, 0.125, 0.25)
+    traces = _all(trying, values)
+    for value, trace in zip(values, traces, strict=False):
+        one = trace.passes[0]
+        if one.sizes is None or not one.steps or any(len(set(each)) < len(each) for each in one.as_lists()):
+            return None
+        due = value * trying.n * one.steps
+        if abs(len(one.rows) - due) > 5 * due**0.5:
+            return None
+    # Batches that are cut from one permutation have one size, but for the last.
+    if not any(len(set(each.passes[0].sizes.tolist())) > 2 for each in traces):  # type: ignore[union-attr]
+        return None
+    return Effect(Kind.RATE, f"each row is in a batch with the chance {trying.name}", coverage={None: "any"})
+
+
 def as_selection(trying: Experiments) -> Effect | None:
     """An offset, a window, a stride or a part held out: len() agrees, and the rows follow a plain rule."""
     is_fraction = isinstance(trying.default, float)
@@ -257,6 +274,24 @@ def as_endless(trying: Experiments) -> Effect | None:
     return None
 
 
+def as_sharding(trying: Experiments) -> Effect | None:
+    traces = _all(trying, (False, True), SIX_RANKS)
+    are_whole = [
+        all(count_rows([one], each.expected).totals() == (0, 0) for one in each.passes) for each in traces
+    ]
+    if (
+        sum(are_whole) != 1
+        or traces[0].world_size == 1
+        or _totals(traces[dividing := are_whole.index(False)]) != (0, 0)
+    ):
+        return None
+    if bool(dividing) != trying.default:
+        return None  # as it is usually built, its ranks all train on the same rows
+    return Effect(
+        Kind.SHARDING, f"{trying.name}={not dividing} gives every rank all rows, so it is not tried"
+    )
+
+
 def as_tail(trying: Experiments) -> Effect | None:
     ways: dict[Any, set[str]] = {False: set(), True: set()}
     uneven, keeps_short_batch = set[bool](), False
@@ -310,8 +345,8 @@ Reading = Callable[[Experiments], Effect | None]
 def readings(default: Any) -> Iterator[Reading]:
     """What a parameter with such a value could be, the narrowest first."""
     if isinstance(default, bool):
-        yield from (as_endless, as_tail, as_balance)
+        yield from (as_endless, as_sharding, as_tail, as_balance)
     elif isinstance(default, int):
         yield from (as_repeats, as_filter, as_cap, as_multiple, as_selection, as_balance)
     else:
-        yield from (as_filter, as_cap, as_selection, as_balance)
+        yield from (as_filter, as_rate, as_cap, as_selection, as_balance)

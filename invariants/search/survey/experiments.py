@@ -203,7 +203,7 @@ def _values_to_try(parameter: Bound, effect: Effect) -> list[Any] | None:
     if parameter.is_blind and effect.kind not in (Kind.INERT, Kind.OTHER):
         usual = [SMALL_CAP, *usual] if effect.kind is Kind.CAP else [3, 2]
         return [0] if effect.kind is Kind.OFFSET else [*usual, *effect.neutral]
-    if effect.kind is Kind.ENDLESS:
+    if effect.kind in (Kind.ENDLESS, Kind.SHARDING):
         return usual[:1]
     if effect.kind is Kind.OFFSET:
         return [0]

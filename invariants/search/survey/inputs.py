@@ -15,9 +15,11 @@ from ...roles import ROLES
 from ...roles.containers import suffixes_for
 from ...roles.data import AS_ROWS
 from ...roles.datasets import ITEMS, offer
-from ...roles.options import SEED_FORMS
+from ...roles.mixtures import AS_SOURCES
+from ...roles.options import AS_BATCH_SAMPLER, SEED_FORMS
 from ...runtime.inputs import StandInRows
 from ...runtime.launchers import LAUNCHER_VARIABLES, forget_rank
+from ...runtime.passes import read_rows, rows_of
 from ...subjects.binding import to_paste
 from ...subjects.guesses import LARGER_COUNTS, SMALL_COUNTS, guesses
 from ..stopwatch import Stopwatch
@@ -27,6 +29,8 @@ from .surveyor import Surveyor, TrialRun, listening
 SECONDS_TO_FIT = 20
 ASKS_GROUP = "it asks torch.distributed for its rank, so each rank runs in a simulated process group"
 ASKS_ENVIRONMENT = "it reads its rank from the environment, so it gets the variables of torchrun and SLURM"
+TAKES_STREAMS = "it takes no lists, so its data is given as an IterableDataset"
+_ONLY_STREAMS = re.compile(r"(<class '|[\w.]+\[)?[\w.]*(IterableDataset|IterDataPipe)(\[[^|]*)?('>|\])?")
 _NO_GROUP = re.compile(
     r"(?i)(process.group|distributed).*initiali[sz]|initiali[sz].*(process.group|distributed)"
 )
@@ -56,6 +60,7 @@ def _with_files(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[Verd
 
 
 def _fitted(surveyor: Surveyor, watch: Stopwatch) -> tuple[Surveyor, list[TrialRun], list[Verdict]]:
+    surveyor = _with_annotated_streams(surveyor)
     while True:
         seen, failures = _tried(surveyor)
         if any(each.items for each in seen):
@@ -67,7 +72,31 @@ def _fitted(surveyor: Surveyor, watch: Stopwatch) -> tuple[Surveyor, list[TrialR
         for other in _alternatives(surveyor, reasons) if failures else ():
             if watch.seconds < SECONDS_TO_FIT and (worked := runs_with_items(other)):
                 return other, worked, []
-        return surveyor, seen, failures
+        return _with_a_dataset(surveyor) or (surveyor, seen, failures)
+
+
+def _with_annotated_streams(surveyor: Surveyor) -> Surveyor:
+    data = [each for each in surveyor.binding.parameters if each.form in (AS_ROWS, AS_SOURCES)]
+    texts = [str(each.parameter.annotation) for each in data]
+    if texts and "torch" in sys.modules and all(map(_ONLY_STREAMS.fullmatch, texts)):
+        return surveyor.learning(TAKES_STREAMS, streams="whole")
+    return surveyor
+
+
+def _with_a_dataset(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[Verdict]] | None:
+    """A parameter of which nothing is known is the dataset, if what comes out are then its rows."""
+    binding = surveyor.binding
+    for each in [] if binding.has_size else [each for each in binding.parameters if each.is_blind]:
+        note = f"{each.path} is read as the dataset, since its rows are what comes out"
+        other, seen, _ = fitted(surveyor.learning(note, renamed={each.name: "dataset"}))
+        if any(trial.items for trial in seen) and all(map(_stays_within_rows, seen)):
+            return other, seen, []
+    return None
+
+
+def _stays_within_rows(trial: TrialRun) -> bool:
+    rows = rows_of([read_rows(each) for each in trial.items])
+    return all(0 <= row < trial.case.n for row in rows if type(row) is int)
 
 
 def _reasons(failures: list[Verdict]) -> str:
@@ -128,6 +157,9 @@ def _alternatives(surveyor: Surveyor, reasons: str) -> Iterator[Surveyor]:
             yield surveyor.learning(f"it takes no lists, so it is given {container}s", container=container)
     if re.search(r"no attribute '(items|keys|values)'", reasons) and binding.roles & {"labels", "sizes"}:
         yield surveyor.learning("it takes no lists, so it is given dicts", takes_dicts=True)
+    if binding.takes(AS_BATCH_SAMPLER) and not binding.inner and has_torch:
+        note = "it looks into the batch sampler that it wraps, so it is given torch's"
+        yield surveyor.learning(note, wraps_torchs_batches=True)
     if "num_workers" in binding.roles - binding.fixed:
         options = {each.name: [2, 1] for each in binding.by_key.get("num_workers", ())}
         yield surveyor.learning("it needs workers", options={**binding.learned.options, **options})
@@ -142,6 +174,8 @@ def _alternatives(surveyor: Surveyor, reasons: str) -> Iterator[Surveyor]:
     for each in binding.parameters:
         if each.source == "guessed" and each.options == SMALL_COUNTS:
             yield surveyor.learning(options={**binding.learned.options, each.name: LARGER_COUNTS})
+    if binding.takes(AS_ROWS, AS_SOURCES) and has_torch and not binding.learned.streams:
+        yield surveyor.learning(TAKES_STREAMS, streams="whole")
     if binding.takes(AS_ROWS):
         for items in (each for each in ITEMS if has_torch or not re.search("Concat|tensor", each)):
             yield surveyor.learning(f"it looks into its dataset, which holds {items}", items=items)

@@ -117,6 +117,9 @@ def _drawn(space: Space) -> list[Recipe]:
 def _studied(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     with listening("get_worker_info", *ASKING) as callers:
         list(surveyor.trial_runs(each.recipe for each in seen[:2] if each.items))
+    if surveyor.binding.learned.streams and "get_worker_info" not in callers:
+        note = "it leaves the split by worker to the stream that it is given, which therefore makes it"
+        surveyor = surveyor.learning(note, streams="split")
     surveyor = with_reader(surveyor, seen)
     expect_rows_and_not_contents(surveyor, seen[0])
     if (counted := with_counts(surveyor)) is not surveyor and (again := runs_with_items(counted)):
