@@ -81,3 +81,23 @@ class Unbatched:
 
 def test_a_wrapper_that_looks_into_its_batch_sampler_is_given_torchs():
     assert run(Unbatched, only="well-formed", jobs=1).counts == {"passed": 1}
+
+
+def test_the_samplers_of_a_mixture_yield_batches_where_it_needs_them():
+    def joined(datasets, samplers):
+        return [[datasets[at][row] for row in batch] for at, each in enumerate(samplers) for batch in each]
+
+    assert run(joined, only="completes", jobs=1).counts == {"passed": 1}
+
+
+class Saving(Stage):
+    def state_dict(self):
+        return self.upstream.state_dict()
+
+    def load_state_dict(self, state):
+        self.upstream.load_state_dict(state)
+
+
+def test_a_stage_is_not_blamed_for_what_the_stand_in_lacks():
+    with pytest.raises(CannotCheck, match="asks more of its stream"):
+        run(Saving, only="resume", jobs=1)

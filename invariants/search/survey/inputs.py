@@ -160,6 +160,8 @@ def _alternatives(surveyor: Surveyor, reasons: str) -> Iterator[Surveyor]:
     if binding.takes(AS_BATCH_SAMPLER) and not binding.inner and has_torch:
         note = "it looks into the batch sampler that it wraps, so it is given torch's"
         yield surveyor.learning(note, wraps_torchs_batches=True)
+    if binding.names("samplers"):
+        yield surveyor.learning("its samplers yield batches", renamed={"samplers": "batch_samplers"})
     if "num_workers" in binding.roles - binding.fixed:
         options = {each.name: [2, 1] for each in binding.by_key.get("num_workers", ())}
         yield surveyor.learning("it needs workers", options={**binding.learned.options, **options})

@@ -222,6 +222,9 @@ class Runner:
         if isinstance(error, AttributeError) and isinstance(error.obj, StandIn):
             reason = f"it reads .{error.name} of the sampler that it wraps; name one that has it with inner="
             return Verdict(Outcome.SKIPPED, reason)
+        # An error from a worker comes as text.
+        if case.binding.learned.streams and "'StandInStream' object has no attribute" in text:
+            return Verdict(Outcome.SKIPPED, f"it asks more of its stream than the gate's offers: {text}")
         if case.binding.takes(AS_ROWS) and _wants_more_of_the_dataset(error, case):
             return Verdict(Outcome.SKIPPED, f"it reads more of its dataset than the gate's offers: {text}")
         if case.label_form and isinstance(error, Exception):
