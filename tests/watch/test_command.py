@@ -136,6 +136,16 @@ def test_bad_input_is_refused_and_nothing_is_lost(sample, project, capsys, argum
     assert sorted(project.folder.rglob("*")) == before
 
 
+def test_machines_share_a_folder_until_all_ranks_are_there(sample, capsys):
+    next(Path("example").glob("*.json")).write_text('{"format": 1, "status": null}')
+    assert exit_status(["watch", "--trace", "example", "--", "true"]) == 2
+    assert "another run" in capsys.readouterr().err
+    next(Path("example").glob("*.steps")).unlink()
+    _, report = judged("--trace", "example", "--", "true")
+    assert (failed(report), len(list(Path("example").glob("*.json")))) == (["epochs"], 2)
+    assert "lacks some of the ranks" in report["subjects"][0]["notes"][-1]
+
+
 @pytest.mark.slow
 def test_a_watched_loop_keeps_its_sitecustomize_and_leaves_no_secret(project, monkeypatch, capfd):
     project.write("own/sitecustomize.py", "print('own sitecustomize')")
