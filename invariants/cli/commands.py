@@ -11,6 +11,7 @@ from ..config import pyproject
 from ..config.settings import OPTIONS, Settings, checked_seconds
 from ..drivers.scenarios.registry import INVARIANTS, defines_invariants
 from ..errors import CannotCheck
+from ..judges.splits import disjoint_splits
 from ..reports import terminal
 from ..reports.assembly import report_of
 from ..reports.text import visible
@@ -60,9 +61,11 @@ def fuzz_command(arguments: Namespace) -> int:
 def list_command(arguments: Namespace) -> int:
     for text in arguments.targets:
         load(text, Path.cwd(), defines_invariants)
-    width = max(map(len, INVARIANTS))
-    for each in INVARIANTS.values():
-        print(visible(f"{each.id:<{width}}  {each.holds.partition('. ')[0].rstrip('.')}."))
+    holds = {each.id: each.holds for each in INVARIANTS.values()}
+    holds[disjoint_splits.id] = f"Under `watch` only: {disjoint_splits.holds}"
+    width = max(map(len, holds))
+    for name, text in holds.items():
+        print(visible(f"{name:<{width}}  {text.partition('. ')[0].rstrip('.')}."))
     return 0
 
 

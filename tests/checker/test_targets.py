@@ -160,7 +160,10 @@ def test_configuration_of_format_1_holds_targets_options_and_known_findings(proj
 
 def test_list_gives_a_line_for_each_invariant(command):
     status, output = command("list")
-    assert (status, [line.split()[0] for line in output.splitlines()]) == (0, list(INVARIANTS))
+    assert (status, [line.split()[0] for line in output.splitlines()]) == (
+        0,
+        [*INVARIANTS, "disjoint-splits"],
+    )
 
 
 @pytest.mark.slow
