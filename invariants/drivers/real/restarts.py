@@ -166,9 +166,8 @@ def two_epochs(reader: Reader, most_rows: int) -> Restarted:
     )
     with _noting_crashes(result, second):
         result.restarts += second.restarts(following)
-        # What a loader is given may end its resumed pass at once. The loader has to go on from there.
-        is_loader = reader.pipeline.offers and reader.pipeline.offers.protocol.has_workers
-        if is_loader and following and saver and first.states.get(-1) is not None:
+        # A stream may end its resumed pass at once. It is for its loader to go on from there.
+        if not reader.pipeline.is_stream and following and saver and first.states.get(-1) is not None:
             ways = []
             for loads_first in (True, False):
                 resume(reader, saver, first.states[-1], 1, second.generators, loads_first)
