@@ -13,6 +13,7 @@ class Kind(Enum):
     SEED = "seed"
     EPOCH = "epoch"
     DROP_LAST = "drop_last"
+    SHUFFLE = "shuffle"
     REPEATS = "repeats"  # each row comes that many times
     CAP = "cap"  # the size of a pass follows it, and any row may be in that pass
     RATE = "rate"  # the chance that a row is in a batch, as in Poisson sampling

@@ -179,6 +179,14 @@ def test_a_rate_promises_no_coverage_where_each_row_is_drawn_by_chance(design, s
     assert (report.subjects[0].bound["num_samples"], results(report)["coverage"].status) == ("n", status)
 
 
+def test_a_switch_that_turns_the_shuffle_on_is_bound_as_that():
+    def mixed(n, seed, zork=False):
+        return shuffled(n, seed) if zork else list(range(n))
+
+    report = run(mixed, only="switches")
+    assert (report.subjects[0].bound["zork"], report.counts) == ("shuffle", {"passed": 1})
+
+
 class Endless:
     """An infinite sampler, says this docstring."""
 

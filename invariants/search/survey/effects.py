@@ -9,6 +9,7 @@ import numpy as np
 
 from ...contract.terms import Contract, Term
 from ...judges.coverage import coverage
+from ...runtime.orders import looks_shuffled
 from ...subjects.observed import Effect, Kind
 from ...trace.counting import count_rows
 from ...trace.model import Numbers, Trace
@@ -292,6 +293,20 @@ def as_sharding(trying: Experiments) -> Effect | None:
     )
 
 
+def as_shuffle(trying: Experiments) -> Effect | None:
+    """Off, the rows come in order. On, the same rows come shuffled, and the ranks take as many steps."""
+    for setting in (ODD, ODD_RANKS, DROPPING):
+        if not (traces := _all(trying, (False, True), setting)):
+            return None
+        off, on = ((_totals(trace), [each.steps for each in trace.passes]) for trace in traces)
+        if off != on:
+            return None
+    plain, shuffled = map(rows_of, _all(trying, (False, True), ODD))
+    if (np.diff(plain) > 0).all() and looks_shuffled(shuffled.tolist()):
+        return Effect(Kind.SHUFFLE, f"{trying.name} turns the shuffle on")
+    return None
+
+
 def as_tail(trying: Experiments) -> Effect | None:
     ways: dict[Any, set[str]] = {False: set(), True: set()}
     uneven, keeps_short_batch = set[bool](), False
@@ -345,7 +360,7 @@ Reading = Callable[[Experiments], Effect | None]
 def readings(default: Any) -> Iterator[Reading]:
     """What a parameter with such a value could be, the narrowest first."""
     if isinstance(default, bool):
-        yield from (as_endless, as_sharding, as_tail, as_balance)
+        yield from (as_endless, as_sharding, as_tail, as_balance, as_shuffle)
     elif isinstance(default, int):
         yield from (as_repeats, as_filter, as_cap, as_multiple, as_selection, as_balance)
     else:

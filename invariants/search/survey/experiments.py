@@ -190,6 +190,10 @@ def _with_effect(surveyor: Surveyor, parameter: Bound, effect: Effect) -> Survey
     binding, is_free = surveyor.binding, parameter.source != "params"
     if effect.kind is Kind.DROP_LAST and is_free and "drop_last" not in binding.roles and not effect.requires:
         return _as_role(surveyor, parameter, "drop_last", effect)
+    if effect.kind is Kind.SHUFFLE:
+        if is_free and "shuffle" not in binding.roles and not effect.requires and not binding.wraps:
+            return _as_role(surveyor, parameter, "shuffle", effect).observing(shuffles=True)
+        effect = Effect(Kind.OTHER)
     options = dict(binding.learned.options)
     if is_free and (values := _values_to_try(parameter, effect)):
         options[parameter.name] = values
