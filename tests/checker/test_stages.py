@@ -1,6 +1,7 @@
 """Data is found under any name, and a stage of a pipeline is given a stream."""
 
 import itertools
+import random
 
 import pytest
 from outcomes import results
@@ -101,3 +102,20 @@ class Saving(Stage):
 def test_a_stage_is_not_blamed_for_what_the_stand_in_lacks():
     with pytest.raises(CannotCheck, match="asks more of its stream"):
         run(Saving, only="resume", jobs=1)
+
+
+class SeededByWorkers(IterableDataset):
+    def __init__(self, n, seed, shuffle=False):
+        self.n, self.seed, self.shuffle = n, seed, shuffle
+
+    def __iter__(self):
+        worker = get_worker_info()
+        rows = list(range(worker.id, self.n, worker.num_workers) if worker else range(self.n))
+        if self.shuffle:
+            random.Random(worker.seed if worker else self.seed).shuffle(rows)
+        return iter(rows)
+
+
+def test_one_order_in_every_epoch_is_found_where_only_workers_would_change_it():
+    found = results(run(SeededByWorkers, only="epochs", jobs=1))["epochs"]
+    assert (found.status, found.case["num_workers"]) == ("failed", 0)

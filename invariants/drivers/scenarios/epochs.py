@@ -59,10 +59,18 @@ def epochs(probe: Probe) -> None:
     if has_room(probe) and (has_epoch or not (inner_has_epoch and probe.binding.inner)):
         if has_epoch or probe.promises.length != "endless":
             _expect_epochs_differ(probe, must_judge=not replays)
+            _expect_so_without_workers(probe)
         else:
             _expect_laps_differ(probe)
     elif not replays and not (has_epoch and inner_has_epoch):
         probe.skip("it has no set_epoch, and does not shuffle")
+
+
+def _expect_so_without_workers(probe: Probe) -> None:
+    """Workers get a new seed in each epoch, which hides a fixed order. Few large cases have none."""
+    if probe.case.n_workers and not probe.binding.by_key.get("num_workers"):
+        with suppress(Refused, Crash):  # `completes` judges those
+            _expect_epochs_differ(probe.scratch(probe.case.but(num_workers=0)), must_judge=False)
 
 
 def _repeats_an_epoch(probe: Probe) -> bool:
