@@ -17,6 +17,7 @@ from .case import Case, Config
 
 Recipe = dict[str, Any]
 OPERATIONS, REPEATED = "(operations)", "(repeated)"  # entries that no parameter can be named
+MOST_RANKS_THAT_IMPORT = 3  # where each of them imports a whole library anew
 
 
 class Space:
@@ -66,6 +67,8 @@ class Space:
             del given["n"]
         config = Config(given, tuple(recipe.get(OPERATIONS, ())), recipe.get(REPEATED, False))
         case = Case(config, self.binding)
+        if self.binding.learned.imports_a_library and case.world_size > MOST_RANKS_THAT_IMPORT:
+            return None
         senses = (ROLES[key].makes_sense for key in self.binding.roles if case.has(key))
         return case if all(each(case) for each in senses if each) and self.assumed(case) else None
 

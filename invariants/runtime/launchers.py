@@ -1,6 +1,8 @@
 """The environment in which torchrun, SLURM and mpirun start a rank."""
 
 import os
+import sys
+from types import ModuleType
 
 
 def launcher_variables(rank: int, world_size: int) -> dict[str, str]:
@@ -33,7 +35,26 @@ def export_rank(rank: int, world_size: int) -> None:
     os.environ.update(launcher_variables(rank, world_size))
 
 
+_modules_of_rank: dict[object, dict[str, ModuleType]] = {}
+_swapped_in: list[tuple[tuple[str, ...], str, str]] = []  # the key of those in sys.modules, if any
+
+
+def swap_modules(names: tuple[str, ...]) -> None:
+    """A whole library takes too long to import for every build, so each rank keeps its copy."""
+    modules = {name: sys.modules.pop(name) for name in names if name in sys.modules}
+    if _swapped_in and _swapped_in[0][0] == names:
+        _modules_of_rank[_swapped_in[0]] = modules
+    _swapped_in[:] = [(names, os.environ["RANK"], os.environ["WORLD_SIZE"])]
+    sys.modules.update(_modules_of_rank.get(_swapped_in[0], {}))
+
+
+def forgetting_of(names: tuple[str, ...]) -> str:
+    """Plain Python, after which these modules are imported anew."""
+    return f"[sys.modules.pop(name, None) for name in {names!r}]"
+
+
 def forget_rank() -> None:
+    _swapped_in.clear()
     for name in LAUNCHER_VARIABLES:
         os.environ.pop(name, None)
 

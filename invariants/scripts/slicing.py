@@ -9,7 +9,14 @@ LIVE = {"sampler", "pass", "loader", "copied", "inner"}
 _READINGS = {"steps", "rows", "length", "results"}
 _QUESTIONS = {"length", "mask", "before", "rows"}  # asking changes nothing in a sound sampler
 # Each of these calls holds until the next of its kind.
-_SURROUNDINGS = ("seed_globals(", "export_rank(", "join_group(", "act_as_worker(", "sys.modules.pop(")
+_SURROUNDINGS = (
+    "seed_globals(",
+    "export_rank(",
+    "join_group(",
+    "act_as_worker(",
+    "sys.modules.pop(",
+    "swap_modules(",
+)
 
 
 def needed_lines(lines: list[str], keeps_questions: bool = False) -> list[str]:

@@ -101,6 +101,10 @@ class Speller(ast.NodeTransformer):
             return expression(
                 exporting(self.variables, int(rank) if rank.isdigit() else rank, int(world_size))
             )
+        if name == "swap_modules":
+            packages = tuple(dict.fromkeys(each.partition(".")[0] for each in ast.literal_eval(node.args[0])))
+            names = f"list(sys.modules) if name.split('.')[0] in {packages!r}"
+            return expression(f"[sys.modules.pop(name) for name in {names}]")
         self.generic_visit(node)
         if name not in self.templates:
             return node

@@ -36,6 +36,12 @@ class Pin:
     is_shared: bool = False  # it was taken from another declaration of that subject's class
 
     @property
+    def is_of_contents(self) -> bool:
+        """Its digests are of what real rows hold, and not of row numbers."""
+        entries = (each for case in self.cases for each in (*case.passes, *case.states))
+        return all(isinstance(each.get("rows"), list) for each in entries)
+
+    @property
     def home(self) -> Path | None:
         return (self.path.parents[2] / self.file).resolve() if self.file else None
 

@@ -35,6 +35,11 @@ class Learned:
     notes: tuple[str, ...] = ()  # each of the above, in words
 
     @property
+    def imports_a_library(self) -> bool:
+        """Each new rank then costs an import of many modules."""
+        return len(self.modules) > 8
+
+    @property
     def has_packs(self) -> bool:
         """A batch holds lists of rows, and its size counts those."""
         return self.reader == read_packs.__name__

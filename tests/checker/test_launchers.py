@@ -76,3 +76,19 @@ def test_the_variables_of_each_launcher_agree_on_the_rank(world_size):
         for names in ways:
             own, node, per_node, local, nodes = (int(launcher_variables(rank, world_size)[k]) for k in names)
             assert (own, node * per_node + local, nodes * per_node) == (rank, rank, world_size)
+
+
+@pytest.mark.slow
+def test_a_library_that_keeps_its_rank_is_not_imported_for_every_build(project):
+    parts = [f"part_{number}" for number in range(10)]
+    project.write("library/places.py", HELPER + "open('imports', 'a').write('.')")
+    project.write("library/__init__.py", f"from . import {', '.join(parts)}")
+    for name in parts:
+        project.write(f"library/{name}.py", "from .places import RANK, WORLD")
+    way = "import library", "(library.part_0.RANK, library.part_0.WORLD)"
+    used = coverage_of(project, "used", *way, "self.rank, self.n, self.world")
+    assert (used.status, os.path.getsize("imports") < 50) == ("passed", True)
+    script = project.write(
+        "script.py", coverage_of(project, "ignored", *way, "0, self.n, self.world").reproducer
+    )
+    assert "AssertionError" in project.python(script, PYTHONPATH=".").stderr

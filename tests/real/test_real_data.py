@@ -94,3 +94,43 @@ def test_a_pin_guards_the_order_and_the_state_of_real_rows(command, project):
     assert (status, "FAILED pinned-resume" in output, "FAILED pinned-order" in output) == (1, True, False)
     status, output = check_with("Random(str(key))", "Random(str(key) + '!')")
     assert (status, "FAILED pinned-order" in output) == (1, True)
+
+
+NUMBERS = """
+import torch
+from torch.utils.data import DataLoader
+
+def make_loader(seed):
+    return DataLoader(range(40), 8, shuffle=True, generator=torch.Generator().manual_seed(seed))
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status", "words"),
+    [
+        ("", "", 0, "2 passed"),
+        ("(seed))", "(seed + 1))", 1, "FAILED pinned-order"),
+        ("range(40)", "[f'row {at}' for at in range(40)]", 2, "samplercheck pin fixed"),
+    ],
+    ids=["same", "another order", "no row numbers"],
+)
+def test_a_pin_of_row_numbers_guards_a_loader_that_takes_no_size(command, project, old, new, status, words):
+    pin = Path(__file__).with_name("sizeless_pin_format_1.json").read_text()
+    project.write(".samplercheck/pins/fixed.make_loader.json", pin)
+    project.write("fixed.py", NUMBERS.replace(old, new))
+    ended, output = command("check", "fixed:make_loader", "--only=coverage,pinned-order")
+    assert (ended, words in output) == (status, True), output
+
+
+def test_a_users_invariant_judges_a_loader_of_row_numbers_that_takes_no_size(project):
+    own = """
+        from samplercheck.invariants import invariant
+
+        @invariant("six-steps", why="the schedule has six")
+        def six_steps(probe):
+            probe.expect(probe.build().full_pass().count() == 6, "it has fewer")
+    """
+    project.write("fixed.py", NUMBERS + textwrap.dedent(own))
+    project.imported = ("torch",)
+    done = project.samplercheck("check", "fixed:make_loader", "--only=coverage,six-steps")
+    assert (done.returncode, "FAILED six-steps" in done.stdout) == (1, True), done.stdout + done.stderr

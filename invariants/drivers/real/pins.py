@@ -91,10 +91,7 @@ def cases_of(schedule: Schedule) -> list[PinnedCase]:
 
 def _difference(schedule: Schedule, read: Read, pinned: Entry) -> str:
     known = _sources(schedule)
-    if not isinstance(names := pinned.get("rows"), list):
-        raise CannotCheck(
-            "its pin is of row numbers, and it is now known by the content of its rows; pin it again"
-        )
+    names = pinned["rows"]
     if missing := [each for each in names if not isinstance(each, str) or each not in known]:
         return f"its items no longer have {missing[0]}"
     now, size = _entry(read, {each: known[each] for each in names}), pinned["steps"]

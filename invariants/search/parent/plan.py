@@ -6,6 +6,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.util import find_spec
@@ -54,6 +55,7 @@ MOST_STALLS = {"hang": 2, "memory": 3, "runaway": 4, "death": 6, SEVERAL_RANKS: 
 MOST_RETRIES = 8  # of one search, which may stall again and again at sizes that are avoided already
 # One waits for another interpreter. The other hands its time on at once, where there is no state to save.
 FIRST = ("cross-process", "resume")
+OUT_OF_SCOPE = "only other subjects list it under invariants="
 
 
 @dataclass(eq=False)
@@ -94,7 +96,7 @@ class Plan:
         self.pin = guards.pin
         self.survey: Survey | None = None
         self.error: CannotCheck | None = None
-        self.inapplicable = dict.fromkeys(out_of_scope, "only other subjects list it under invariants=")
+        self.inapplicable = dict.fromkeys(out_of_scope, OUT_OF_SCOPE)
         self.tasks = [Task([], lambda _: None)]  # the first holds the survey's findings
         self.notes: list[str] = []
         self.n_running = 0
@@ -106,7 +108,8 @@ class Plan:
         self._usability = Usability()
         self._on_real_ranks: Task | None = None
         ids = frozenset(each.id for each in asked)
-        self.examination = Examination(binding, ids, self.settings, self.pin)
+        of_contents = self.pin if self.pin and self.pin.is_of_contents else None
+        self.examination = Examination(binding, ids, self.settings, of_contents)
         self.may_hold_data = may_hold_data(binding)
         self.examined: Examined | None = None
         self.reading: Reading | None = None
@@ -234,6 +237,7 @@ class Plan:
                 print(f"{self.binding.subject.name}: {message.announcement}", file=sys.stderr, flush=True)
         elif isinstance(message, Examined):
             self._conclude(message)
+            self._survey_for_row_numbers()
         elif isinstance(message, Counts):
             task.counts = message
             if NEEDS_REAL_RANKS in message.tallies.get("completes", Tally()).skipped:
@@ -246,6 +250,8 @@ class Plan:
             self.binding = bind(self.binding.subject, message.learned) if message.learned else self.binding
             task.findings[message.key] = message
             self.on_finding(message)
+        elif self.examined:
+            self._plan_for_row_numbers(message)
         else:
             self.survey, self.binding = message, bind(self.binding.subject, message.learned)
             self._plan(message)
@@ -278,6 +284,48 @@ class Plan:
             )
         )
         self.notes += examined.notes
+
+    @property
+    def _for_row_numbers(self) -> list[Invariant]:
+        """What a few passes over real data cannot judge, and a search can if the items are row numbers."""
+        examination = self.examination
+        if examination.is_for_pin or examination.own:
+            return []
+        has_pin = self.pin and not examination.pin
+        return [each for each in self.asked if not each.is_builtin or (has_pin and each.search is PINNED)]
+
+    def _survey_for_row_numbers(self) -> None:
+        def work(journal: Journal, send: Send) -> None:
+            found = None
+            with suppress(CannotCheck):
+                found = survey(self.binding, self.settings, journal, self._avoided, needs_size=False)
+            if isinstance(found, Survey) and not found.offers.protocol.no_rows:
+                send(found)
+            elif self.pin and any(each.search is PINNED for each in self._for_row_numbers):
+                raise CannotCheck(
+                    "its pin is of row numbers, and its items hold none; "
+                    f"if that is meant, pin again: samplercheck pin {self.pin.target}"
+                )
+
+        if self._for_row_numbers:
+            self._queue(self.tasks[0], work, None)
+
+    def _plan_for_row_numbers(self, survey: Survey) -> None:
+        assert self.survey
+        self.survey = replace(survey, contract=self.survey.contract)
+        self.binding = bind(self.binding.subject, survey.learned)
+        for each in self._for_row_numbers:
+            if reason := self._reason_to_skip(each):
+                self.inapplicable[each.id] = reason
+            elif self.inapplicable.get(each.id) != OUT_OF_SCOPE:
+                del self.inapplicable[each.id]
+                self.submit(self._task([each], each.search))
+
+    def _reason_to_skip(self, invariant: Invariant) -> str | None:
+        assert self.survey
+        protocol, has_mask = self.survey.offers.protocol, self.survey.has_mask
+        facts = needs.Facts(protocol, self.binding, self.settings.processes, has_mask, bool(self.pin))
+        return next(filter(None, (need(facts) for need in invariant.needs)), None)
 
     def _watch_transforms(self) -> None:
         """Its rows say nothing of the noise in the rest of an item, so that takes passes of its own."""
@@ -324,11 +372,8 @@ class Plan:
     def _plan(self, survey: Survey) -> None:
         for name in survey.imports:
             importlib.import_module(name)
-        facts = needs.Facts(
-            survey.offers.protocol, self.binding, self.settings.processes, survey.has_mask, bool(self.pin)
-        )
         for each in INVARIANTS.values():
-            if reason := next(filter(None, (need(facts) for need in each.needs)), None):
+            if reason := self._reason_to_skip(each):
                 self.inapplicable[each.id] = reason
         ids = {each.id for each in self.asked} - self.inapplicable.keys()
         ids |= set(BUILDS_ON) - self.inapplicable.keys() if "lifecycle" in ids else set()

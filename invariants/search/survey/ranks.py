@@ -49,7 +49,8 @@ def with_ranks(surveyor: Surveyor, callers: Callers) -> Surveyor:
         note = "" if learned.environment else ASKS_ENVIRONMENT
         ranked = ranked.learning(note, environment=True, variables=variables)
         if modules and _behaviour(ranked.learning(modules=modules)) != _behaviour(ranked):
-            ranked = ranked.learning(_AT_IMPORT.format(", ".join(modules)), modules=modules)
+            packages = ", ".join(dict.fromkeys(each.partition(".")[0] for each in modules))
+            ranked = ranked.learning(_AT_IMPORT.format(packages), modules=modules)
     if ranked is surveyor or has_group or learned.environment or _depends_on_rank(surveyor, ranked):
         return ranked
     return surveyor

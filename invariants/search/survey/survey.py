@@ -40,7 +40,9 @@ SLOW_START = 0.003  # seconds, to build it and take its first items
 HEAVY = ("numpy.ma", "numpy.random", "torch", "pandas", FAKE_GROUP_MODULE)
 
 
-def survey(binding: Binding, settings: Settings, journal: Journal, avoided: set[Any]) -> Survey | Finding:
+def survey(
+    binding: Binding, settings: Settings, journal: Journal, avoided: set[Any], needs_size: bool = True
+) -> Survey | Finding:
     """A finding where every case crashes, or none yields a row."""
     surveyor = Surveyor(binding, settings, journal, avoided)
     if "num_workers" in binding.roles:
@@ -66,7 +68,7 @@ def survey(binding: Binding, settings: Settings, journal: Journal, avoided: set[
     if not offers.protocol.no_rows:
         if not seen[0].items and (finding := yields_nothing(surveyor, seen)):
             return finding
-        surveyor = _studied(replace(surveyor, offers=offers), seen) if seen[0].items else surveyor
+        surveyor = _studied(replace(surveyor, offers=offers), seen, needs_size) if seen[0].items else surveyor
     binding, offers = surveyor.binding, surveyor.offers or offers
     imports = [name for name in HEAVY if name in sys.modules]
     is_sized = offers.protocol.is_told_size or binding.has_size
@@ -114,7 +116,7 @@ def _drawn(space: Space) -> list[Recipe]:
     return generated.examples(generated.recipes(space, generated.MODEST), space.seed, 36)[::-1]
 
 
-def _studied(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
+def _studied(surveyor: Surveyor, seen: list[TrialRun], needs_size: bool) -> Surveyor:
     with listening("get_worker_info", *ASKING) as callers:
         list(surveyor.trial_runs(each.recipe for each in seen[:2] if each.items))
     if surveyor.binding.learned.streams and "get_worker_info" not in callers:
@@ -124,7 +126,8 @@ def _studied(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     expect_rows_and_not_contents(surveyor, seen[0])
     if (counted := with_counts(surveyor)) is not surveyor and (again := runs_with_items(counted)):
         surveyor, seen = counted, again
-    expect_a_size(surveyor, seen[0])
+    if needs_size:
+        expect_a_size(surveyor, seen[0])
     surveyor = _with_protocol(surveyor, seen, "get_worker_info" in callers)
     surveyor = with_ranks(roles.with_true_roles(surveyor, seen), callers)
     surveyor = with_faithful_workers(_with_contract(surveyor, seen), seen)
