@@ -21,6 +21,7 @@ from .passes import read_request, take
 from .refusals import Refused, any_error
 from .torch_private import fake_store, process_groups
 
+OTHER_HASH_SEED = "other hash seed"  # the purpose of the interpreters of cross-process
 INTERPRETERS: dict[tuple[str, int], Any] = {}
 SERVE = """
 import os, pickle, sys, traceback

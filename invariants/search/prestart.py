@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ..runtime.processes import INTERPRETERS, send_to_interpreter, start_interpreter
+from ..runtime.processes import INTERPRETERS, OTHER_HASH_SEED, send_to_interpreter, start_interpreter
 
-_KEY = ("interpreter", 0)
 _waiting: list[subprocess.Popen[bytes]] = []
 
 
@@ -52,4 +51,4 @@ def adopt(process: Any) -> None:
         pickle.load(send_to_interpreter(process, f"import os; os.setpgid(0, {os.getpgrp()})"))
     except (EOFError, OSError):  # it has ended with an earlier worker
         return
-    INTERPRETERS[_KEY] = process
+    INTERPRETERS[OTHER_HASH_SEED, 0] = process

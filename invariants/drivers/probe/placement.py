@@ -7,7 +7,7 @@ from typing import Any
 
 from ...roles.withheld import with_copies
 from ...runtime import passes
-from ...runtime.processes import in_interpreters, start_ranks
+from ...runtime.processes import OTHER_HASH_SEED, in_interpreters, start_ranks
 from .handles import Sampler, Steps
 from .namespace import namespace
 from .probe import Probe
@@ -66,13 +66,13 @@ def in_others(probe: Probe, calls: Callable[[Probe], Any], count: int) -> Value[
     _start(
         probe,
         "it cannot be imported in another interpreter",
-        lambda: in_interpreters("other", [importing] * count),
+        lambda: in_interpreters(OTHER_HASH_SEED, [importing] * count),
     )
     probe.setup.seconds_uncounted += time.monotonic() - began
     record.patience = probe.setup.journal.timeout  # nothing there is cached or compiled yet
     code = _elsewhere(probe, f"{function}\nresult = {name}()")
     expression = f"[in_interpreter({name}, hash_seed) for hash_seed in range(1, {count + 1})]"
-    return record.perform("results", expression, lambda: in_interpreters("other", [code] * count))
+    return record.perform("results", expression, lambda: in_interpreters(OTHER_HASH_SEED, [code] * count))
 
 
 def _in_processes(probe: Probe) -> list[list[tuple[str, str]]]:
