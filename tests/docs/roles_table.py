@@ -1,11 +1,11 @@
-"""Run this to rewrite the table of roles in docs/inference.md from their records."""
+"""Run this to rewrite the table of roles in docs/subjects.md from their records."""
 
 import re
 from pathlib import Path
 
 from samplercheck.invariants.roles import ROLES
 
-PAGE = Path(__file__).parents[2] / "docs/inference.md"
+PAGE = Path(__file__).parents[2] / "docs/subjects.md"
 BETWEEN_COMMENTS = re.compile(r"(?<=up to the next comment\. -->\n).*?(?=<!--)", re.DOTALL)
 
 

@@ -9,7 +9,7 @@ from installing import python_for
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
-PAGES = ("gate", "inference", "subjects", "own-invariants", "streams", "fuzzing")
+PAGES = ("gate", "subjects", "own-invariants", "streams", "fuzzing")
 
 
 def text_of(name):

@@ -45,7 +45,7 @@ def test_every_invariant_says_why_and_how_to_fix_it():
 
 def test_every_role_protocol_promise_and_option_is_documented():
     names = [*roles_table.ROLES, *(each.name for each in PROTOCOLS)]
-    assert [name for name in names if f"\n| `{name}` |" not in text_of("inference.md")] == []
+    assert [name for name in names if f"\n| `{name}` |" not in text_of("subjects.md")] == []
     assert [
         each.name for each in fields(Promises) if f"| `{each.name}` |" not in text_of("subjects.md")
     ] == []
@@ -64,7 +64,7 @@ def test_every_stored_format_is_listed_with_its_sample():
 
 
 def test_the_field_page_has_the_findings_of_the_pinned_releases():
-    shown = re.findall(r"^\| (\S+) (\S+) \| (\w+) \| `([\w-]+)`", text_of("field.md"), re.MULTILINE)
+    shown = re.findall(r"^\| (\S+) (\S+) \| (\w+) \| `([\w-]+)`", text_of("accuracy.md"), re.MULTILINE)
     assert {(f"{name}=={version}", *rest) for name, version, *rest in shown} == {
         (each.requirement, *finding)
         for each in RELEASES

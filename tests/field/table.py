@@ -1,4 +1,4 @@
-"""The table of findings that docs/field.md shows."""
+"""The table of findings that docs/accuracy.md shows."""
 
 from textwrap import shorten
 
