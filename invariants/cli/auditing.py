@@ -22,7 +22,8 @@ from ..reports.model import Report
 from ..runtime.orders import looks_shuffled
 from ..search.messages import Counts, Finding, Stall, Survey, Tally
 from ..search.parent.gate import Gate, Watch
-from ..search.parent.plan import Plan, Task
+from ..search.parent.plan import Plan
+from ..search.parent.task import Task
 from ..search.worker.runner import Outcome, Verdict
 from ..subjects.binding import bind
 from ..subjects.observed import Kind

@@ -12,6 +12,20 @@ from samplercheck.invariants import run
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("project")]
 
 
+class EndsItsOlderPass:
+    """As a DataPipe does."""
+
+    def __init__(self, n):
+        self.n = n
+
+    def __iter__(self):
+        self.newest = mine = object()
+        for row in range(self.n):
+            yield row
+            if self.newest is not mine:
+                raise RuntimeError("a newer iterator has replaced this one")
+
+
 class OwnIterator:
     def __init__(self, n, seed):
         self.n, self.rng = n, random.Random(seed)
@@ -93,7 +107,7 @@ class IgnoresEverySeed:
         return iter(random.sample(range(self.n), self.n))
 
 
-@pytest.mark.parametrize("design", [OwnIterator, BalancedWithNoLength])
+@pytest.mark.parametrize("design", [EndsItsOlderPass, OwnIterator, BalancedWithNoLength])
 def test_it_needs_no_declaration(design):
     report = run(design)
     assert not failed(report), report

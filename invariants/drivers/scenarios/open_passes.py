@@ -100,6 +100,7 @@ def _two_opened(probe: Probe) -> tuple[bool, bool]:
         if (second := sampler.open()).name.value is first.name.value:
             return True, False
         second.take(1)
+        first.take(1)  # some say so only when the older pass goes on
     except Crash as crash:
         raised_on_purpose = crash.frames and (crash.frames[-1].line or "").startswith("raise")
         return False, bool(raised_on_purpose and isinstance(crash.error, ValueError | RuntimeError))

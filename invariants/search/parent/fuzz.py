@@ -20,7 +20,8 @@ from ..stopwatch import Stopwatch
 from ..worker.search import explorer
 from ..worker.trials import Trials
 from .gate import Gate, Watch
-from .plan import Plan, Task
+from .plan import Plan
+from .task import Task
 
 SECONDS_A_ROUND = 3  # each round is a new process, so memory stays flat
 SECONDS_OF_GRACE = 15  # for shrinking what was found at the last moment

@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -48,7 +48,8 @@ from ..worker.search import usual_seconds
 from ..worker.stalls import shrink_stall
 from ..worker.trials import Trials
 from ..worker.usability import try_out
-from .budget import FASTEST, Budget
+from .budget import Budget
+from .task import Task, distinct, findings_of
 
 # Each stall costs a process, and a hang a whole timeout, so the subject is given up after so many.
 MOST_STALLS = {"hang": 2, "memory": 3, "runaway": 4, "death": 6, SEVERAL_RANKS: 12}
@@ -56,28 +57,6 @@ MOST_RETRIES = 8  # of one search, which may stall again and again at sizes that
 # One waits for another interpreter. The other hands its time on at once, where there is no state to save.
 FIRST = ("cross-process", "resume")
 OUT_OF_SCOPE = "only other subjects list it under invariants="
-
-
-@dataclass(eq=False)
-class Task:
-    """A search, and what its worker has said so far."""
-
-    group: list[Invariant]
-    run: Callable[[Trials], None]
-    real_ranks: bool = False
-    counts: Counts = field(default_factory=lambda: Counts({}, frozenset()))
-    findings: dict[tuple[str, str], Finding] = field(default_factory=dict)
-    finished: bool = False
-    n_jobs: int = 0  # queued or running
-    n_stalls: int = 0
-    interpreter: Any = None  # one that is started already
-    seconds: float = 0  # that it may take at its usual pace, where the subject's budget covers it
-    pace: float = FASTEST
-    builds_on: frozenset[str] = frozenset()  # it waits for what the searches of these invariants find
-
-    @property
-    def ids(self) -> frozenset[str]:
-        return frozenset(each.id for each in self.group)
 
 
 class Plan:
@@ -125,30 +104,12 @@ class Plan:
 
     @property
     def findings(self) -> list[Finding]:
-        """For each fault, the finding of the invariant's own search where there is one."""
-        ranked = [
-            (bool(task.group) and finding.invariant not in task.ids, finding)
-            for task in self.tasks
-            for finding in task.findings.values()
-        ]
-        found: dict[tuple[str, str], Finding] = {}
-        for _, finding in sorted(ranked, key=lambda pair: (pair[0], pair[1].config.given.get("n", 0))):
-            found.setdefault(finding.key, finding)
-        return list(found.values())
+        return findings_of(self.tasks)
 
     @property
     def distinct_findings(self) -> list[Finding]:
-        """Those of the invariants asked for, with each crash once. A stall is always reported."""
-        order, asked = ["completes", *INVARIANTS], {each.id for each in self.asked}
-        claimed, kept = set[str](), []
-        for finding in sorted(self.findings, key=lambda each: order.index(each.invariant)):
-            is_stall = finding.invariant == "completes" and finding.kind not in ("violation", "crash")
-            if finding.signature not in claimed and (
-                finding.invariant in asked or is_stall or not self.survey
-            ):
-                kept.append(finding)
-            claimed |= {finding.signature} - {""}
-        return kept
+        """What stopped the survey is reported whichever invariants were asked for."""
+        return distinct(self.findings, {each.id for each in self.asked} if self.survey else set(INVARIANTS))
 
     @property
     def unjudged(self) -> str | None:
