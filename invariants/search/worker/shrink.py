@@ -37,6 +37,8 @@ def shrink(space: Space, recipe: Recipe, fails: Fails, grid: Sequence[Recipe] = 
             passed.add(text)
         return None
 
+    if "n" in space.free and 8 < recipe["n"] <= max(space.axes["n"]):  # every later try is then cheaper
+        recipe = first_failing(_simpler_value(space, "n", recipe)) or recipe
     recipe = first_failing(_smallest_of_grid(space, grid, recipe)) or recipe
     while True:
         before = recipe
