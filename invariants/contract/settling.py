@@ -208,7 +208,7 @@ def _equal_steps(case: Case, acting: Acting, order: Term[str]) -> Term[Any]:
     for each, value, effect in acting:
         if value in effect.uneven and value != each.default:
             return Term(False, "observed", f"{each.path}={value} was seen to leave the ranks uneven")
-    if order.value != "fixed":
+    if order.value != "fixed" and not case.binding.observed.keeps_order:
         return Term(True, "observed", "it shuffles, as a sampler for training does")
     return Term("unless exact", order.source, "it does not shuffle, and so may be for evaluation")
 

@@ -50,5 +50,6 @@ class Observed:
     ignored_roles: frozenset[str] = frozenset()  # such as labels, whose values change nothing
     is_partition: bool = False  # it takes labels or weights, and yet gives every row once
     shuffles: bool = False
+    keeps_order: bool = False  # of the sampler that it wraps, so any shuffle is that one's
     has_cursor: bool = False  # a new pass starts where the last one was left
     is_endless: bool = False

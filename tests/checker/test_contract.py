@@ -290,3 +290,22 @@ def test_init_declares_what_it_observed(project, command):
     project.write("mylib.py", text.replace(" * times", ""))
     done = project.samplercheck("check", "test_dealt_invariants.py", "--only=coverage", "--jobs=1")
     assert "with each row 2 times" in done.stdout
+
+
+class Strided:
+    def __init__(self, sampler, rank, world_size):
+        self.sampler, self.rank, self.world_size = sampler, rank, world_size
+
+    def __iter__(self):
+        return iter(list(self.sampler)[self.rank :: self.world_size])
+
+
+class StridedShuffle(Strided):
+    def __init__(self, sampler, rank, world_size, seed):
+        super().__init__(random.Random(seed).sample(list(sampler), len(sampler)), rank, world_size)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("wrapper", "status"), [(Strided, "passed"), (StridedShuffle, "failed")])
+def test_a_wrapper_is_for_training_only_by_a_shuffle_of_its_own(wrapper, status, project):
+    assert results(run(wrapper, only="equal-steps"))["equal-steps"].status == status

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from ...cases.space import Recipe
 from ...drivers.probe.probe import Probe
 from ...drivers.probe.protocols import epoch_methods, reached
 from ...errors import CannotCheck
@@ -33,13 +34,21 @@ def with_end(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
 
 
 def with_order(surveyor: Surveyor) -> Surveyor:
-    for case, recipe in surveyor.cases(filter(None, [surveyor.usual_recipe()])):
+    usual = surveyor.usual_recipe()
+    shuffles = _shuffles(surveyor, usual)
+    in_order = usual | {"inner": "in order"} if usual and usual.get("inner") == "shuffled" else None
+    keeps_order = _shuffles(surveyor, in_order) is False
+    return surveyor if shuffles is None else surveyor.observing(shuffles=shuffles, keeps_order=keeps_order)
+
+
+def _shuffles(surveyor: Surveyor, usual: Recipe | None) -> bool | None:
+    for case, recipe in surveyor.cases(filter(None, [usual])):
         other = case.but(seed=(case.seed or 0) + 1) if "seed" in surveyor.space.free else case
         first, second = surveyor.trace(case, recipe), surveyor.trace(other, recipe, epoch=1)
         if first and second:
             is_told_to = case.shuffle and looks_shuffled(rows_of(first).tolist())
-            return surveyor.observing(shuffles=bool(is_told_to or not are_alike(first, second)))
-    return surveyor
+            return bool(is_told_to or not are_alike(first, second))
+    return None
 
 
 def with_ignored_roles(surveyor: Surveyor) -> Surveyor:
