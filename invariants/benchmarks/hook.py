@@ -9,7 +9,7 @@ from typing import Any, ClassVar, TypeVar
 
 from ..cases.space import of_case
 from ..errors import CannotCheck, spelled, unknown
-from ..subjects.binding import Binding, bind
+from ..subjects.binding import Binding, bind, unfilled
 from ..subjects.declaration import as_subject
 from .origins import refuse_other_copies
 from .trial import Trial
@@ -69,7 +69,9 @@ class Workloads(ABC):
         if cls.__name__.startswith("_"):
             raise CannotCheck(f"asv would not run {cls.__name__}, since its name starts with an underscore")
         cls._binding = bind(as_subject(cls.subject))
-        by_key(cls._binding, cls.arguments)
+        given = by_key(cls._binding, cls.arguments)
+        if blanks := [each for each in cls._binding.everywhere if each.is_blind and each.key not in given]:
+            raise unfilled(cls._binding.subject, blanks)  # only a survey could tell what they are
         if cls._binding.names("classes"):
             import_module("pandas")  # once, before asv forks a process for each figure
         axes = _axes(cls)

@@ -32,6 +32,7 @@ class TracedTensors(dispatch_mode()):  # type: ignore[misc]
 
     def leave_out_existing(self) -> None:
         """A view of an argument is no new memory."""
+        gc.unfreeze()  # frozen objects are not listed
         tensors = (each for each in gc.get_objects() if issubclass(type(each), torch.Tensor))
         self._earlier.update(storage for each in tensors if (storage := _storage(each)) is not None)
         self._traced.clear()

@@ -130,7 +130,8 @@ def test_independent_draws(trace, terms, expected):
         ([[0, 1, 2, 3]], "it resumes with [0, 1, 2, 3], not [2, 3]"),
         ([[3]], "it resumes with [3], not [2, 3]"),
         ([[3, 2]], "it resumes with [3, 2], not [2, 3]"),
-        ([[2, 3], [0, 2]], "the next epoch is [0, 2], not [3, 1, 0, 2]"),
+        ([[2, 3], [1, 0, 2]], "the next epoch is [1, 0, 2], not [3, 1, 0, 2]"),
+        ([[2, 3], [0, 2]], "the start position sticks"),
         ([], "skipped"),
     ],
 )
