@@ -8,6 +8,7 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 WORKER_MODULE = "torch.utils.data._utils.worker"
@@ -205,6 +206,20 @@ def ranks_of_groups() -> list[list[int]]:
     """Of each process group that this rank is in."""
     groups = sys.modules["torch.distributed.distributed_c10d"]._world.pg_group_ranks
     return [list(each) for each in sorted({tuple(sorted(each)) for each in groups.values()})]
+
+
+def leading_sizes(losses: Any, most_nodes: int = 200) -> list[int]:
+    """The first dimension of each activation that a backward pass will go through."""
+    nodes = [
+        getattr(each, "grad_fn", None) for each in (losses if type(losses) in (list, tuple) else [losses])
+    ]
+    sizes: set[int] = set()
+    for node in islice(filter(None, nodes), most_nodes):
+        nodes += [each for each, _ in node.next_functions if each not in nodes]
+        if node.name() not in ("torch::autograd::AccumulateGrad", "TBackward0"):  # those are of weights
+            with suppress(AttributeError, RuntimeError):  # a nested tensor has no shape
+                sizes.update(size for each in node._input_metadata for size in each.shape[:1])
+    return sorted(each for each in sizes if type(each) is int)
 
 
 def has_sharded_modules() -> bool:

@@ -34,6 +34,8 @@ def _why_peers(passes: list[RecordedPass]) -> str:
     place, ranks = passes[0].process.placement, sorted(each.rank for each in passes)
     if len({tuple(np.flatnonzero(each.credits)[:1].tolist()) for each in passes}) > 1:
         return "they take turns to train on them"
+    if all(_uses_a_part(each, len(passes)) for each in passes):
+        return "each trains on a part of every batch"
     if isinstance(place.replicas, list):
         return (
             "" if len(set(place.replicas) & set(ranks)) > 1 else "they average no gradients with each other"
@@ -48,6 +50,13 @@ def _why_peers(passes: list[RecordedPass]) -> str:
     return (
         "their weights differ, as those of tensor- or pipeline-parallel peers do" if len(weights) > 1 else ""
     )
+
+
+def _uses_a_part(one: RecordedPass, n_ranks: int) -> bool:
+    """With several backward passes for a batch, the parts are a rank's own micro-batches."""
+    size, sizes = int(one.steps["size"][:1].sum()), set(one.process.placement.leading_sizes)
+    parts = {size // n_ranks, -(-size // n_ranks)}
+    return size not in sizes and bool(parts & sizes) and one.credits[:1].sum() == 1
 
 
 def _train_apart(ranks: list[RecordedPass]) -> bool:

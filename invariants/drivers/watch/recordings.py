@@ -55,6 +55,7 @@ class Placement:
     replicas: list[int] | str | None = None  # DistributedDataParallel's ranks, or "all"
     is_sharded: bool = False  # by FSDP
     joins: bool = False
+    leading_sizes: list[int] = field(default_factory=list)  # of the activations in the first backward pass
 
     @property
     def averages_gradients(self) -> bool:

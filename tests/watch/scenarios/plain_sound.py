@@ -38,6 +38,12 @@ def two_defaults():
     return Learner().fit(loader, 3, [sharded(val, shuffle=False), DataLoader(val, BATCH)])
 
 
+def two_divides_each_batch_after_the_loader():
+    learner = Learner()
+    for batch in DataLoader(Points(), BATCH, shuffle=True, generator=seeded(0)):
+        learner.step({key: value[place()[0] :: 2] for key, value in batch.items()})
+
+
 def two_weighted():
     sampler = WeightedRandomSampler(torch.ones(N), N // 2, replacement=False, generator=seeded(place()[0]))
     Learner().fit(DataLoader(Points(), BATCH, sampler=sampler))

@@ -141,15 +141,16 @@ def _fetcher(original: Any, kind: Any, dataset: Any, is_batched: Any, collate: A
 
 
 def _backward(original: Any, /, *arguments: Any, **options: Any) -> Any:
-    _note_backward()
+    _note_backward(arguments[0] if arguments else options.get("tensors"))
     return original(*arguments, **options)
 
 
 @guarded
-def _note_backward() -> None:
+def _note_backward(losses: Any) -> None:
     process = current()
     if not process.backwards:
         checkpoints.note_reads()
+        ranks.note_activations(losses)
         process.thread_of_backward = threading.get_ident()
     if checkpoints.unfinished:
         checkpoints.settle(are_closed=True)

@@ -38,6 +38,13 @@ def note_replicas(model: Any) -> None:
     _facts["replicas"] = "all" if len(ranks) == sys.modules["torch"].distributed.get_world_size() else ranks
 
 
+def note_activations(losses: Any) -> None:
+    """Their sizes show a script that divides each batch among the ranks after the loader."""
+    if _facts["world_size"] > 1:
+        _facts["leading_sizes"] = torch_private.leading_sizes(losses)
+        describe()
+
+
 def note_join() -> None:
     _facts["joins"] = True
     describe()
