@@ -60,7 +60,12 @@ def forget_rank() -> None:
 
 
 def exporting(names: tuple[str, ...], rank: int | str, world_size: int) -> str:
-    """A line of plain Python that sets just these variables. The rank may be the name of a variable."""
+    """A line of plain Python that sets these variables. The rank may be the name of a variable.
+
+    It also sets the launcher's own name for the rank, which a mended sampler may read.
+    """
+    own = {"SLURM": "SLURM_PROCID", "OMPI": "OMPI_COMM_WORLD_RANK", "PMI": "PMI_RANK"}
+    names = tuple(dict.fromkeys([*names, *(own.get(each.partition("_")[0], "RANK") for each in names)]))
     ranks = [launcher_variables(each, world_size) for each in range(world_size)]
 
     def text(name: str) -> str:
