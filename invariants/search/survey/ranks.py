@@ -17,7 +17,7 @@ from ...runtime.refusals import Refused
 from ..messages import SEVERAL_RANKS
 from .inputs import ASKS_ENVIRONMENT, ASKS_GROUP
 from .modules import keeping_a_rank
-from .surveyor import Surveyor, listening
+from .surveyor import Surveyor, listening, spelled_out
 
 OF_GROUP = ("is_initialized", "get_rank", "get_world_size")
 ASKING = (*OF_GROUP, *LAUNCHER_VARIABLES)
@@ -43,6 +43,8 @@ def with_ranks(surveyor: Surveyor, callers: Callers) -> Surveyor:
             break
     asked |= _asked(callers)
     ranked, variables = surveyor, tuple(each for each in LAUNCHER_VARIABLES if each in asked)
+    if variables == LAUNCHER_VARIABLES:
+        variables = tuple(each for each in variables if spelled_out(each) in asked) or variables
     if asked & {*OF_GROUP} and "torch" in sys.modules and not has_group:
         ranked = ranked.learning(ASKS_GROUP, group=True)
     if variables:
@@ -63,7 +65,8 @@ def _asked(callers: Callers) -> set[str]:
         is_sampler = "/torch/utils/data/" in file and not file.endswith("dataloader.py")
         return is_sampler or not ("/torch/" in file or file.startswith(OWN_FOLDER))
 
-    return {name for name in ASKING if any(map(counts, callers.get(name, ())))}
+    names = (*ASKING, *map(spelled_out, LAUNCHER_VARIABLES))
+    return {name for name in names if any(map(counts, callers.get(name, ())))}
 
 
 @contextmanager

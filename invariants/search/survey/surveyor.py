@@ -179,6 +179,11 @@ def endless_from(case: Case) -> int:
     return 40 * max(case.n or 0, case.num_samples or 0) + 2000
 
 
+def spelled_out(variable: str) -> str:
+    """The key for callers that name the variable. One that copies the environment is heard to read all."""
+    return f"{variable} by name"
+
+
 @contextmanager
 def listening(*functions: str) -> Iterator[dict[str, set[str]]]:
     """The files that call each of these functions. Patching them would miss names that were imported."""
@@ -194,6 +199,8 @@ def listening(*functions: str) -> Iterator[dict[str, set[str]]]:
                 while caller.f_back and caller.f_globals.get("__name__") in _WAYS_TO_THE_ENVIRONMENT:
                     caller = caller.f_back
                 callers.setdefault(name, set()).add(caller.f_code.co_filename)
+                if name.isupper() and name in caller.f_code.co_consts:
+                    callers.setdefault(spelled_out(name), set()).add(caller.f_code.co_filename)
 
     sys.setprofile(hear)
     try:
