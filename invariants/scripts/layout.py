@@ -34,13 +34,16 @@ def laid_out(title: list[str], opening: list[str], imports: list[str], sections:
         ]
     if len(lines) > MOST_LINES and title[1:]:
         lines[: len(title)] = [f"{title[0][: WIDTH - 4]} ..."]
-    at = 0
-    while len(lines) > MOST_LINES and at + 1 < len(lines):
-        if joined := _joined(lines, at):
-            lines[at : at + 2] = [joined]
-            at = max(0, at - 1)  # it may now be all of a block
-        else:
-            at += 1
+    for kept_apart in (("print(", "assert "), ("assert ",)):
+        at = 0
+        while len(lines) > MOST_LINES and at + 1 < len(lines):
+            if joined := _joined(lines, at, kept_apart):
+                lines[at : at + 2] = [joined]
+                at = max(0, at - 1)  # it may now be all of a block
+            else:
+                at += 1
+    if len(lines) == MOST_LINES + 1 and title:
+        del lines[0]  # the assertion has the message too
     return "\n".join(lines) + "\n"
 
 
@@ -67,9 +70,9 @@ def _is_whole(line: str) -> bool:
         return False
 
 
-def _joined(lines: list[str], at: int) -> str | None:
+def _joined(lines: list[str], at: int, kept_apart: tuple[str, ...]) -> str | None:
     line, following, after = [*lines[at : at + 3], ""][:3]
-    if "#" in line or not _is_whole(following) or following.lstrip().startswith(("print(", "assert ")):
+    if "#" in line or not _is_whole(following) or following.lstrip().startswith(kept_apart):
         return None
     if line.lstrip().startswith(_COMPOUND) and line.endswith(":") and _depth(after) <= _depth(line):
         joined = f"{line} {following.lstrip()}"
