@@ -6,7 +6,8 @@ from argparse import Namespace
 from pathlib import Path
 
 from ..errors import CannotCheck
-from ..reports.text import plural, visible
+from ..judges.wording import plural
+from ..reports.text import visible
 from ..stored.files import write_atomically
 from . import comparing, history, scaffold, tables
 from .hook import is_small

@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Callable
 
-from ..reports.text import plural, visible
+from ..judges.wording import plural
+from ..reports.text import visible
 from .comparing import Change, Comparison
 
 MOST_ROWS = 20  # in a longer table, figures that are ok are only counted

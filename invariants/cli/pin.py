@@ -11,8 +11,9 @@ from functools import partial
 from pathlib import Path
 
 from ..errors import ERROR, CannotCheck
+from ..judges.wording import plural
 from ..reports import terminal
-from ..reports.text import plural, visible
+from ..reports.text import visible
 from ..search.messages import Stall, Unfinished
 from ..search.parent.gate import Gate
 from ..search.parent.plan import Plan

@@ -10,6 +10,7 @@ from ..cases.case import Case
 from ..drivers.probe.collectives import NEEDS_REAL_RANKS
 from ..drivers.scenarios.registry import INVARIANTS, Invariant
 from ..errors import CannotCheck
+from ..judges.wording import plural
 from ..redaction import redacted
 from ..roles.options import AS_RANK
 from ..roles.values import Choice, Loaded, Pickled, is_showable, source, to_json
@@ -22,7 +23,6 @@ from .annotations import source_of
 from .model import Report
 from .reproducer import script
 from .results import Fault, Result, SubjectReport
-from .text import plural
 
 _BRIEF = reprlib.Repr()
 _BRIEF.maxother = 80

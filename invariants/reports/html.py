@@ -5,8 +5,9 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from ..judges.wording import plural
 from . import wording
-from .text import plural, visible
+from .text import visible
 
 
 def render(template: str, **values: Any) -> str:

@@ -11,8 +11,9 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 from rich.text import Text
 
+from ..judges.wording import plural
 from .results import Outcome, Result, SubjectReport
-from .text import plural, visible
+from .text import visible
 from .wording import PARTIAL, alarms, facts, plain_notes, remarks, tally, verdict, worst_first
 
 if TYPE_CHECKING:

@@ -14,7 +14,3 @@ def visible(text: object) -> str:
 def complain(*problems: object) -> None:
     for each in problems:
         print(f"samplercheck: {visible(each)}", file=sys.stderr)
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' if count != 1 else ''}"

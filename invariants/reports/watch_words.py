@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ..judges.wording import plural
 from .results import SubjectReport
-from .text import plural
 
 MOST_RANKS = 8  # whose steps are listed one by one
 

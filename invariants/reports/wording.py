@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from ..errors import ERROR
+from ..judges.wording import plural
 from .results import Fault, Outcome, Result, SubjectReport
-from .text import plural
 
 PARTIAL = "the check was interrupted, so this report is partial: what it had not finished may still fail"
 _WARNING = "WARNING:"

@@ -33,11 +33,6 @@ def sources(sizes: list[int]) -> list[list[int]]:
     return [list(range(sum(sizes[:at]), sum(sizes[: at + 1]))) for at in range(len(sizes))]
 
 
-class StandInList(list):  # type: ignore[type-arg]
-    def __init__(self, rows: Any, **offered: Any) -> None:
-        self[:], self.__dict__ = rows, offered
-
-
 class StandInBase:
     pass
 

@@ -48,11 +48,6 @@ def swap_modules(names: tuple[str, ...]) -> None:
     sys.modules.update(_modules_of_rank.get(_swapped_in[0], {}))
 
 
-def forgetting_of(names: tuple[str, ...]) -> str:
-    """Plain Python, after which these modules are imported anew."""
-    return f"[sys.modules.pop(name, None) for name in {names!r}]"
-
-
 def forget_rank() -> None:
     _swapped_in.clear()
     for name in LAUNCHER_VARIABLES:

@@ -19,7 +19,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from ...roles.withheld import IN_SCRIPTS, withheld
-from ...runtime.launchers import exporting, forgetting_of
+from ...runtime.launchers import exporting
 from ...subjects.binding import Binding
 from ...subjects.declaration import MARK, Subject, declared, factory_name, public_module
 from ...subjects.imports import file_of, import_root, is_installed, module_files
@@ -76,7 +76,10 @@ def _as_a_rank(binding: Binding) -> list[str]:
 def imported_again(binding: Binding) -> str:
     """One line that imports the subject anew, as a rank's own process would."""
     modules = binding.learned.modules
-    forgetting = f"swap_modules({modules!r})" if binding.learned.imports_a_library else forgetting_of(modules)
+    if binding.learned.imports_a_library:
+        forgetting = f"swap_modules({modules!r})"
+    else:
+        forgetting = f"[sys.modules.pop(name, None) for name in {modules!r}]"
     names = [level.reference for level in binding.levels]
     names += [config_reference(kind) for each in binding.everywhere for _, kind in each.owners]
     lines = [each for each in import_lines(binding, " ".join(names)) if "fill_in" not in each]
