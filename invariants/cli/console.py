@@ -4,6 +4,7 @@ import io
 import math
 import signal
 import sys
+import threading
 import time
 from typing import Any, TextIO
 
@@ -21,6 +22,15 @@ def take_over() -> None:
             last = time.monotonic()
             raise KeyboardInterrupt
 
+    def unraisable(lost: Any) -> None:
+        # Python drops what a finaliser raises, and a signal may land in one. So it is sent again.
+        nonlocal last
+        if lost.exc_type is not KeyboardInterrupt:
+            return sys.__unraisablehook__(lost)
+        last = -math.inf
+        threading.Timer(0.01, signal.raise_signal, [signal.SIGTERM]).start()
+
+    sys.unraisablehook = unraisable
     signal.signal(signal.SIGTERM, interrupt)
     for number in (signal.SIGINT, getattr(signal, "SIGHUP", signal.SIGINT)):
         if signal.getsignal(number) is not signal.SIG_IGN:  # as it is in a background job, or under nohup

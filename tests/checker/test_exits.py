@@ -117,6 +117,24 @@ def test_an_interrupted_check_reports_what_it_has(project, sent):
 
 
 @pytest.mark.slow
+def test_a_signal_that_lands_in_a_finaliser_is_not_lost(project):
+    source = """
+        import signal, time
+
+        class Dropped:
+            def __del__(self):
+                signal.raise_signal(signal.SIGTERM)
+
+        Dropped()
+        for _ in range(600):
+            time.sleep(0.1)
+    """
+    project.write("unlucky.py", source)
+    done = project.samplercheck("check", "unlucky")
+    assert (done.returncode, "Traceback" in done.stderr) == (130, False), done.stderr
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("arguments", "status"), [("list", 0), ("check lib:Long --only=length --jobs=1", 1)])
 def test_a_reader_that_leaves_changes_nothing(arguments, status):
     reader, writer = os.pipe()
