@@ -5,10 +5,10 @@ import signal
 import subprocess
 import sys
 import textwrap
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from brief import shorten
 from table import table
 from warm import run_warm
 
@@ -69,7 +69,8 @@ class Project:
         )
 
     def samplercheck(self, *arguments):
-        return self.python("-m", "samplercheck.invariants", *arguments)
+        is_search = arguments[:1] in (("check",), ("fuzz",))
+        return self.python("-m", "brief" if is_search else "samplercheck.invariants", *arguments)
 
     def start(self, *arguments):
         return subprocess.Popen(
@@ -96,21 +97,11 @@ def project(tmp_path, monkeypatch):
             del sys.modules[name]
 
 
-@pytest.fixture
-def few_cases(monkeypatch):
-    """Checks in this process try fewer small cases, and none larger than an ordinary run's.
-
-    It is for tests of what is done with a verdict, and for a sound design whose faulty twin it still
-    finds. Tests of how far the search reaches go without.
-    """
-    from samplercheck.invariants.search.worker import search, tasks
-
-    def shortened(trials, group, plan):
-        plan = replace(plan, small=min(plan.small, 100), generated=min(plan.generated, 10))
-        search.search(trials, group, plan)
-
-    monkeypatch.setattr(tasks, "search", shortened)
-    monkeypatch.setattr(search, "_climb", lambda *_: None)
+@pytest.fixture(autouse=True)
+def brief_search(request, monkeypatch):
+    """Checks in this process try fewer cases, but for tests marked `whole_search`, and under `--seeds`."""
+    if not request.node.get_closest_marker("whole_search") and request.config.getoption("seeds") == 1:
+        shorten(monkeypatch.setattr)
 
 
 @pytest.fixture

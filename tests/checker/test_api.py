@@ -35,14 +35,12 @@ class Declared(Long):
     pass
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_check_raises_the_finding_and_its_suggestion_clears_it():
     with pytest.raises(AssertionError, match=r'(?s)len\(\) is 4.*n=3.*length="estimate"'):
         check(Long, only="length")
     check(Long, only="length,coverage", length="estimate")
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_a_decorated_class_stays_a_class_and_a_subject_stays_callable():
     assert isinstance(pickle.loads(pickle.dumps(Declared(3, 0))), Declared)
     assert list(subject(Shuffled, coverage="any")(3, 0)) == list(Shuffled(3, 0))
@@ -58,7 +56,6 @@ def test_one_crash_is_one_finding_and_every_skip_has_its_reason():
     assert all(each.message for each in results(report).values() if each.status == "skipped")
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_a_fault_that_shows_sometimes_is_a_plain_finding(project):
     result = results(run(SometimesShort, only="length"))["length"]
     assert result.status == "failed"
@@ -70,7 +67,6 @@ def test_the_same_code_gets_the_same_report():
     assert one == other
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_the_callers_global_generators_are_left_alone():
     import torch  # not at the top, since each script of a finding imports this file
 
@@ -82,7 +78,6 @@ def test_the_callers_global_generators_are_left_alone():
     assert states() == before
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_a_known_finding_passes_and_a_stale_one_warns():
     check(Long, only="length", known={"length": "soon"})
     with pytest.warns(UserWarning, match="no longer fails"):
@@ -109,6 +104,7 @@ def test_params_and_switches_are_varied_and_shrunk(strides):
     assert report.subjects[0].never_varied == ["name"]
 
 
+@pytest.mark.whole_search
 def test_the_ladder_reaches_faults_of_integer_width():
     class Narrow(Shuffled):
         def order(self):
@@ -128,7 +124,6 @@ def own_invariant():
     del INVARIANTS["starts-at-zero"]
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_a_users_invariant_gets_cases_shrinking_and_a_script(own_invariant, project):
     check(lambda n: list(range(n)), only="starts-at-zero")
     result = results(run(Shuffled, only="starts-at-zero"))["starts-at-zero"]

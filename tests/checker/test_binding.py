@@ -16,7 +16,7 @@ from samplercheck.invariants import CannotCheck, run, subject
 from samplercheck.invariants.roles import ROLES
 from samplercheck.invariants.subjects.binding import bind
 
-pytestmark = pytest.mark.usefixtures("project", "few_cases")
+pytestmark = pytest.mark.usefixtures("project")
 
 
 def roles(signature, **promises):

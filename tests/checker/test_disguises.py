@@ -7,6 +7,7 @@ import inspect
 import random
 
 import pytest
+from brief import shorten
 from outcomes import results
 from planted.catalogue import every_fault
 
@@ -77,9 +78,12 @@ def pytest_generate_tests(metafunc):
     metafunc.parametrize("fault", faults, ids=lambda fault: f"{fault.invariant}-{fault.name}")
 
 
-def test_a_disguise_changes_no_verdict(fault, seed):
+@pytest.mark.whole_search
+def test_a_disguise_changes_no_verdict(fault, seed, monkeypatch):
     statuses = []
     for factory in (fault.factory, fault.twin):
+        if factory is fault.twin:
+            shorten(monkeypatch.setattr)
         subject = disguised(factory, fault, random.Random(f"{seed} {fault.name}"))
         report = run(subject, only=fault.invariant, seed=seed, **fault.promises)
         statuses.append(results(report)[fault.invariant].status)

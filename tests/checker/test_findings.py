@@ -31,14 +31,12 @@ def only_finding(factory, invariant, **promises):
     return fault
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_a_crash_at_one_row_is_an_edge_with_the_assumption_that_rules_it_out():
     fault = only_finding(lambda n: range(n * (n - 1) // (n - 1)), "completes")
     assert (fault.severity, fault.ordinary_case) == ("edge", None)
     assert fault.if_intended == "assume=lambda case: case.n > 1"
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_a_loss_at_every_size_is_a_fault_in_plain_figures():
     fault = only_finding(lambda n: range(n - -(-n // 3)), "coverage")
     n = fault.ordinary_case["n"]
@@ -52,7 +50,6 @@ def test_a_fault_that_needs_more_rows_than_are_ordinary_is_a_fault():
     assert (fault.severity, fault.case) == ("fault", {"n": 4097})
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_a_crash_that_only_some_guesses_cause_is_an_edge():
     assert only_finding(lambda n, n_spare: range(n + 0 // (n_spare - 1)), "completes").severity == "edge"
 
@@ -89,14 +86,12 @@ def first_rank_takes_one_more(n, rank, world_size):
         (SplitsOnlyEvenly, "completes"),
     ],
 )
-@pytest.mark.usefixtures("few_cases")
 def test_the_usual_script_is_short_plain_and_names_no_absolute_path(factory, invariant):
     script = only_finding(factory, invariant).reproducer
     assert len(script.splitlines()) < 20
     assert ("def " in script, "'/" in script.replace("+ '/", "")) == (False, False), script
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_a_script_runs_in_another_checkout_and_from_another_folder(project, command, tmp_path):
     project.write("lib.py", "def lossy(n): return range(1, n)")
     assert command("check", "lib:lossy", "--only=coverage")[0] == 1
@@ -122,7 +117,6 @@ class Halves:
 
 
 @pytest.mark.parametrize("crash", ["rows[1]", "random.sample(rows, 2)", "assert len(rows) == max(2, self.n)"])
-@pytest.mark.usefixtures("few_cases")
 def test_a_crashs_short_script_passes_once_the_case_is_refused_or_mended(project, command, crash):
     def status(refusal, crash):
         project.write("lib.py", CRASHING.format(refusal=refusal, crash=crash))
@@ -156,6 +150,7 @@ def test_a_shuffle_with_few_orders_is_sound(count):
     assert not failed(report := run(shards(salt, count), only="falsy-seed,seed-matters,epochs")), report
 
 
+@pytest.mark.whole_search
 def test_the_ladder_reaches_where_integers_wrap_on_a_slow_sampler(monkeypatch):
     monkeypatch.setattr(diagnosis, "SECONDS_TO_SHRINK", -1)  # each attempt takes seconds
     monkeypatch.setattr(severity, "SECONDS_FOR_THE_WORST", -1)
@@ -213,13 +208,11 @@ def test_a_fault_that_needs_a_small_batch_and_a_remainder_is_no_edge():
     assert (fault.severity, fault.ordinary_case["n"] > 900) == ("fault", True)
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_a_stall_is_a_fault_even_at_one_row():
     report = run(lambda n: os._exit(0) if n == 1 else range(n), only="completes", fail_on="fault")
     assert (report.exit_status, results(report)["completes"].severity) == (1, "fault")
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_no_grade_depends_on_the_time_that_is_left(monkeypatch):
     monkeypatch.setattr(severity, "SECONDS_FOR_THE_WORST", -1)
     monkeypatch.setattr(diagnosis, "SECONDS_TO_SHRINK", -1)

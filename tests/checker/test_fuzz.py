@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
+from brief import shorten
 from outcomes import failed
 
 from benchmarks.fuzzing import NARROW
@@ -27,14 +28,15 @@ def saved_cases():
     return sorted(Path(".samplercheck").glob("*.json"))
 
 
+@pytest.mark.whole_search
 @pytest.mark.parametrize(
     ("fault", "only"),
     [("SizeWithRemainder", "coverage"), ("ThirteenRanks", "coverage"), ("ThirtiethPass", "lifecycle")],
 )
-def test_what_check_misses_is_found_shrunk_saved_and_replayed(command, request, fault, only):
+def test_what_check_misses_is_found_shrunk_saved_and_replayed(command, monkeypatch, fault, only):
     arguments = (f"narrow:{fault}", f"--only={only}", "--jobs=1")
     assert command("check", *arguments)[0] == 0
-    request.getfixturevalue("few_cases")  # both later runs begin with that same check
+    shorten(monkeypatch.setattr)  # both later runs begin with that same check
     status, output = command("fuzz", *arguments, "--seed=1", "--time=200")  # it ends once all have failed
     assert (status, output.count("FAILED"), "--seed 1" in output) == (1, 1, True), output
     (file,) = saved_cases()
@@ -51,7 +53,6 @@ def test_the_narrow_faults_are_planted_in_a_sound_sampler():
     assert report.counts == {"passed": 2}, report
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_a_sound_sampler_passes_and_saves_nothing(command):
     status, output = command("fuzz", "narrow:_Shards", "--only=coverage,length", "--time=2", "--seed=1")
     assert (status, saved_cases()) == (0, []), output
@@ -73,7 +74,6 @@ def test_two_runs_at_once_that_are_killed_lose_nothing(project, command):
     assert {command("check", str(each), "--jobs=1")[0] for each in saved_cases()} == {1}
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_a_case_of_format_1_is_replayed(project, command):
     project.write(".samplercheck/case.json", (SAMPLES / "case_format_1.json").read_text())
     status, output = command("check", "narrow.py:OneSize", "--only=coverage")
@@ -92,7 +92,6 @@ def test_a_case_of_format_1_is_replayed(project, command):
         ('"batch_size"', '"size"', "no longer takes size"),
     ],
 )
-@pytest.mark.usefixtures("few_cases")
 def test_a_file_that_cannot_be_used_is_status_2_and_is_kept(project, command, old, new, message):
     text = (SAMPLES / "case_format_1.json").read_text().replace(old, new)
     file = project.write(".samplercheck/case.json", text)
@@ -103,7 +102,6 @@ def test_a_file_that_cannot_be_used_is_status_2_and_is_kept(project, command, ol
     assert not Path("ran").exists()
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_a_finding_is_shown_where_it_cannot_be_saved(project, command):
     project.write("short.py", "def rows(n): return range(n - 1)")
     project.write(".samplercheck", "a file, so that not even root can write into it")
@@ -111,7 +109,6 @@ def test_a_finding_is_shown_where_it_cannot_be_saved(project, command):
     assert (status, "FAILED coverage" in output, "was not saved" in output) == (1, True, True), output
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_a_signal_while_a_case_is_saved_loses_nothing(project, command, monkeypatch):
     def interrupted(draft, path):
         monkeypatch.setattr(Path, "replace", replace)

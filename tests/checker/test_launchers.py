@@ -8,8 +8,6 @@ from outcomes import results
 from samplercheck.invariants import run
 from samplercheck.invariants.runtime.launchers import launcher_variables
 
-pytestmark = pytest.mark.usefixtures("few_cases")
-
 HELPER = """
 import functools, os
 

@@ -49,7 +49,6 @@ def forgotten():
         "probe.call(len, steps) < 3",
     ],
 )
-@pytest.mark.usefixtures("few_cases")
 def test_a_condition_is_shrunk_and_scripted(project, condition):
     project.write("mine.py", HEAD + f"    probe.expect({condition}, 'too many: {{}}', steps)")
     result = results(run("mine.py", only="mine"))["mine"]
@@ -70,7 +69,6 @@ def test_a_condition_is_shrunk_and_scripted(project, condition):
         ("probe.call(broken, steps)", "KeyError", HELPERS_LINE),
     ],
 )
-@pytest.mark.usefixtures("few_cases")
 def test_an_error_in_a_rule_is_status_2_with_its_line(project, command, line, error, at):
     project.write("mine.py", f"{HEAD}    {line}")
     status, output = command("check", "mine.py", "--only=mine,completes")
@@ -79,7 +77,6 @@ def test_an_error_in_a_rule_is_status_2_with_its_line(project, command, line, er
 
 
 @pytest.mark.parametrize("promise", ["rows", "batches", "assume", "coverage"])
-@pytest.mark.usefixtures("few_cases")
 def test_an_error_in_a_promise_is_status_2_with_its_line(project, command, promise):
     project.write("mine.py", f"{HEAD}rows = subject(Rows, {promise}=broken)")
     status, output = command("check", "mine.py", "--only=completes,coverage,batch-composition")
@@ -88,7 +85,6 @@ def test_an_error_in_a_promise_is_status_2_with_its_line(project, command, promi
     assert f"mine.py, line {HELPERS_LINE}" in output
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_an_error_in_the_sampler_is_its_own_even_inside_a_users_function(project):
     project.write("mine.py", HEAD + "    probe.call(lambda each: each.peek(), sampler)")
     result = results(run("mine.py", only="mine,completes"))["completes"]
@@ -100,7 +96,6 @@ def test_it_gets_as_many_cases_as_a_built_in_one(project):
     assert results(run("mine.py", only="mine"))["mine"].case == {"n": 1025}
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_an_invariant_that_a_subject_lists_is_for_that_subject_alone(project):
     subjects = "\nchosen = subject(Rows, invariants=[mine])\nother = subject(Rows)"
     project.write("mine.py", HEAD + "    probe.expect(steps.count() < 3, 'long')" + subjects)
@@ -108,7 +103,6 @@ def test_an_invariant_that_a_subject_lists_is_for_that_subject_alone(project):
     assert results(run("mine.py:other", only="mine,length"))["mine"].status == "skipped"
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_it_can_save_and_load(project):
     saving = """\
     opened = sampler.open(); opened.take(2); saved = opened.save()

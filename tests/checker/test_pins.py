@@ -140,7 +140,6 @@ def test_a_tensor_comes_back_from_json():
     assert (again.dtype, again.tolist()) == (state.dtype, state.tolist())
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_without_the_promise_a_note_says_what_another_number_of_ranks_would_do(project):
     report = run(SavesItsOwnSteps, "planted.elastic:Dealt", only=["elastic-resume", "length"])
     faulty, sound = (next(note for note in each.notes if "half way" in note) for each in report.subjects)

@@ -31,6 +31,7 @@ def imported_once():
         import_module(name)
 
 
+@pytest.mark.whole_search
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: f"{fault.invariant}-{fault.name}")
 def test_a_fault_is_named_and_its_script_shows_it(fault, seed, project):
     report = run(fault.factory, only=fault.invariant, seed=seed, processes=fault.processes, **fault.promises)

@@ -9,7 +9,7 @@ from outcomes import failed, results
 from samplercheck.invariants import CannotCheck, run
 from samplercheck.invariants.subjects.signature import parameters_of
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("few_cases")]
+pytestmark = pytest.mark.slow
 
 
 def refuses_real_data(n, batch_size):

@@ -11,8 +11,6 @@ from samplercheck.invariants.cases.case import Config
 from samplercheck.invariants.stored import saved
 from samplercheck.invariants.subjects.targets import load_one
 
-pytestmark = pytest.mark.usefixtures("few_cases")
-
 ODD = """
 class Odd:
     def __init__(self, n):

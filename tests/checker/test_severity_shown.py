@@ -12,8 +12,6 @@ from samplercheck.invariants.reports.junit import as_junit
 from samplercheck.invariants.reports.page import as_html
 from samplercheck.invariants.reports.results import Fault, Result, SubjectReport
 
-pytestmark = pytest.mark.usefixtures("few_cases")
-
 SAMPLERS = """\
 class AtOneRow:
     def __init__(self, n, name="x"):

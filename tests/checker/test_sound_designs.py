@@ -122,7 +122,6 @@ def test_the_suggested_declaration_is_enough(design, invariant, length):
     assert not failed(report := run(design, length=length)), report
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_ranks_may_be_uneven_where_they_deal_out_the_wrapped_samplers_draws():
     assert results(run(Dealt, inner=draws, only="equal-steps"))["equal-steps"].status == "passed"
     assert failed(run(Dealt, inner=draws, only="equal-steps", equal_steps=True))
@@ -146,7 +145,6 @@ def filled(n, batch_size, rank, world_size, drop_last, drops=True):
     return list(itertools.islice(itertools.cycle(own), -(-per_rank // batch_size) * batch_size))
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_a_rank_may_fill_its_last_batch_but_not_ignore_drop_last():
     assert not failed(run(filled, only="coverage", params={"drops": [True]}))
     assert failed(run(filled, only="coverage", params={"drops": [False]}))
@@ -168,7 +166,6 @@ class StopsEarly(TakesTurns):
         return sum(map(len, self.datasets))
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_a_mixture_may_stop_with_its_shortest_source_if_its_length_says_so():
     assert not failed(run(TakesTurns, only="coverage,length"))
     assert failed(run(StopsEarly, only="coverage"))
@@ -185,7 +182,6 @@ class Consuming:
             yield row
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_a_pass_may_go_on_where_the_last_was_left_if_a_parameter_counts_that():
     only = "abandoned-pass,independent-passes,lifecycle"
     assert not failed(run(Consuming, only=only))
@@ -207,7 +203,6 @@ class RepeatsRareClasses:
         return len(self.rows)
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_rare_classes_may_be_repeated_and_take_the_memory_for_it():
     assert not failed(run(RepeatsRareClasses, only="coverage,memory-growth"))
 
@@ -238,13 +233,11 @@ def test_a_loader_that_is_saved_at_its_last_row_may_go_on_with_the_next_epoch():
     assert not failed(run(LookingAheadLoader, only="resume,lifecycle"))
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_positions_in_place_of_indices_get_that_advice():
     found = results(run(lambda indices: range(len(indices)), only="well-formed,coverage"))
     assert {each.faults[0].cause.split()[0] for each in found.values()} == {"Positions"}
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_a_sampler_that_is_named_for_balance_is_told_that_none_was_judged():
     def notes(design, **promises):
         return run(design, only="distribution,completes", **promises).subjects[0].notes

@@ -60,7 +60,6 @@ class PacksTokens(IterableDataset):
         return (tokens[at : at + 8] for at in range(0, len(tokens), 8))
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_packed_tokens_are_not_taken_for_rows_until_they_are_numbered():
     def numbered(n):
         return PacksTokens([range(at, min(n, at + 3)) for at in range(0, n, 3)])

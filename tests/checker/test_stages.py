@@ -9,7 +9,7 @@ from torch.utils.data import IterableDataset, get_worker_info
 
 from samplercheck.invariants import CannotCheck, run
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("project", "few_cases")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("project")]
 
 
 class Stage(IterableDataset):

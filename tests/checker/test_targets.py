@@ -8,8 +8,6 @@ import pytest
 
 from samplercheck.invariants.drivers.scenarios.registry import INVARIANTS
 
-pytestmark = pytest.mark.usefixtures("few_cases")
-
 SAMPLERS = """
 class BaseSampler:
     def __init__(self, n):

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.slow
 def test_no_false_alarm(name, seed, project):
     report = run(f"torch.utils.data:{name}", seed=seed)
     assert not failed(report), report
-    assert all(results(report)[each].cases >= 15 for each in ("length", "coverage", "no-aliasing"))
+    assert all(results(report)[each].cases >= 8 for each in ("length", "coverage", "no-aliasing"))
 
 
 def test_the_promises_of_the_example_hold(project):
@@ -47,7 +47,6 @@ class Guarded:
 
 
 @pytest.mark.parametrize("sampler", [by_default_group, Guarded])
-@pytest.mark.usefixtures("few_cases")
 def test_a_process_group_is_inferred_as_if_it_were_declared(sampler, project):
     for promises in ({}, {"process_group": True}):
         report = run(sampler, only="coverage,equal-steps", **promises)
@@ -65,7 +64,6 @@ def only_logging(n):
 
 
 @pytest.mark.parametrize(("sampler", "is_inferred"), [(overriding, True), (only_logging, False)])
-@pytest.mark.usefixtures("few_cases")
 def test_a_group_is_inferred_only_where_it_changes_the_rows(sampler, is_inferred, project):
     report = run(sampler, only="coverage")
     assert (report.counts, bool(report.subjects[0].inferred)) == ({"passed": 1}, is_inferred)
@@ -105,7 +103,6 @@ def rows(n):
 """
 
 
-@pytest.mark.usefixtures("few_cases")
 def test_code_that_keeps_its_group_and_knows_only_real_backends_gets_real_ranks(project):
     project.write("kept.py", KEEPS_ITS_GROUP)
     report = run("kept.py:rows", only="completes,coverage", jobs=1, assume=lambda case: case.world_size < 4)

@@ -61,7 +61,7 @@ def test_the_readmes_findings_are_real(project):
     examples = list(commands(page))
     assert len(examples) == 2
     for arguments, status, shown in examples:
-        assert_prints(python("-m", "samplercheck.invariants", *arguments, "--jobs=1"), status, shown)
+        assert_prints(python("-m", "brief", *arguments, "--jobs=1"), status, shown)
 
 
 def test_the_example_for_pytest_passes(project):

@@ -30,7 +30,10 @@ def python_for(*requirements):
     folders = [str(installed(pin, python)) for library, pin in libraries.items() if library != "torch"]
 
     def run(*arguments):
-        variables = os.environ | {"PYTHONPATH": os.pathsep.join(folders), "PYTHONDONTWRITEBYTECODE": ""}
+        variables = os.environ | {
+            "PYTHONPATH": os.pathsep.join([*folders, str(ROOT / "tests")]),
+            "PYTHONDONTWRITEBYTECODE": "",
+        }
         return run_warm(python, imported, arguments, os.getcwd(), variables)
 
     return run

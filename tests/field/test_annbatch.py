@@ -26,7 +26,7 @@ def test_faults_of_0_3_0_are_found_and_pass_on_0_3_1(target, fixed, unfixed, pro
 
     def checked(python):
         arguments = [*f"annbatch.samplers:{target}".split(), f"--only={','.join(FOUNDING)}", "--json=r.json"]
-        done = python("-m", "samplercheck.invariants", "check", *arguments)
+        done = python("-m", "brief", "check", *arguments, "--jobs=1")
         assert done.returncode < 2, done.stdout + done.stderr
         (subject,) = json.loads(Path("r.json").read_text())["subjects"]
         return {row["invariant"]: row for row in subject["results"]}

@@ -71,7 +71,7 @@ def test_from_a_wheel_and_from_a_git_url(tmp_path):
     succeed("pip install --no-compile ../source/dist/*.whl pytest")
     assert not re.search("torch|pandas", succeed("pip list"))
 
-    succeed("samplercheck check --reference --json report.json")
+    succeed(f"python '{ROOT}/tests/brief.py' check --reference --jobs 1 --json report.json")
     rows = [
         row
         for each in json.loads((project / "report.json").read_text())["subjects"]

@@ -15,7 +15,7 @@ import hypothesis
 from hypothesis.errors import HypothesisException
 
 from ...cases.space import Recipe, Space
-from ...drivers.scenarios.registry import Invariant
+from ...drivers.scenarios.registry import Invariant, selected
 from ..messages import Counts, Tally, is_avoided
 from ..pool import Send
 from ..stopwatch import Stopwatch
@@ -44,6 +44,7 @@ class Trials:
         self.tallies: dict[str, Tally] = {}
         self.found: set[tuple[str, str]] = set()
         self.failed: set[str] = set()
+        self._unasked = {"completes"} - {each.id for each in selected(runner.settings.only)}
         self._seen: dict[str, set[str]] = {}  # the invariants that have met each case
         self._reported, self._watch = time.monotonic(), Stopwatch()
         self._seconds_left: Callable[[], float] = lambda: math.inf
@@ -71,7 +72,9 @@ class Trials:
         self.runner.setup.journal.allow(self._seconds_left)
 
     def is_over(self, group: list[Invariant]) -> bool:
-        return all(each.id in self.failed for each in group) or time.monotonic() > self.until
+        """`completes` comes along in a shared search, but keeps it going only if it was asked for."""
+        ids = {each.id for each in group}
+        return (ids - self._unasked or ids) <= self.failed or time.monotonic() > self.until
 
     def visit(
         self, group: list[Invariant], recipe: Recipe, shrinks: bool = True, must_judge: bool = False

@@ -1,0 +1,22 @@
+"""A brief search, for tests of anything but how far the search reaches. As a program, it is the command."""
+
+from dataclasses import replace
+
+from samplercheck.invariants.cli import main
+from samplercheck.invariants.search.worker import search, tasks
+
+
+def shorten(assign=setattr):
+    """A quarter of the small cases and of those in real workers, and none larger than an ordinary run's."""
+
+    def shortened(trials, group, plan):
+        counts = {name: getattr(plan, name) for name in ("small", "generated", "drawn", "n_in_workers")}
+        search.search(trials, group, replace(plan, **{name: -(-n // 4) for name, n in counts.items()}))
+
+    assign(tasks, "search", shortened)
+    assign(search, "_climb", lambda *_: None)
+
+
+if __name__ == "__main__":
+    shorten()
+    main()
