@@ -1,5 +1,6 @@
 """From a command line to an exit status. A command is imported only once its arguments have been read."""
 
+import gc
 import os
 import sys
 import traceback
@@ -15,6 +16,7 @@ from .parser import parse, report_flags
 
 def main() -> NoReturn:
     console.take_over()
+    gc.set_threshold(100_000)  # imports make many objects and little garbage
     status = exit_status(sys.argv[1:])
     with suppress(OSError):
         sys.stdout.flush()

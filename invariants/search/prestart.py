@@ -10,6 +10,7 @@ from typing import Any
 
 from ..runtime.processes import INTERPRETERS, OTHER_HASH_SEED, send_to_interpreter, start_interpreter
 
+HELPERS = f"{__package__.rpartition('.')[0]}.drivers.probe.namespace"
 _waiting: list[subprocess.Popen[bytes]] = []
 
 
@@ -22,7 +23,7 @@ class _Watcher:
     def find_spec(self, name: str, *_: Any) -> None:
         if name == "torch" and not self.process and os.getpid() == self.pid:
             self.process = start_interpreter(0, stderr=subprocess.DEVNULL)
-            send_to_interpreter(self.process, "import torch")
+            send_to_interpreter(self.process, f"import gc; gc.set_threshold(100_000); import torch, {HELPERS}")
             _waiting.append(self.process)
 
 

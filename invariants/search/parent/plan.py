@@ -54,8 +54,7 @@ from .task import Task, distinct, findings_of
 # Each stall costs a process, and a hang a whole timeout, so the subject is given up after so many.
 MOST_STALLS = {"hang": 2, "memory": 3, "runaway": 4, "death": 6, SEVERAL_RANKS: 12}
 MOST_RETRIES = 8  # of one search, which may stall again and again at sizes that are avoided already
-# One waits for another interpreter. The other hands its time on at once, where there is no state to save.
-FIRST = ("cross-process", "resume")
+FIRST = "resume"  # it hands its time on at once, where there is no state to save
 OUT_OF_SCOPE = "only other subjects list it under invariants="
 
 
@@ -351,7 +350,7 @@ class Plan:
         if "independent-draws" in ids and survey.offers.protocol.reads_data and survey.has_noise:
             self._watch_transforms()
         groups: dict[object, list[Invariant]] = {}
-        for each in sorted(running, key=lambda each: (each.id not in FIRST, each.id not in BUILDS_ON)):
+        for each in sorted(running, key=lambda each: (each.id != FIRST, each.id not in BUILDS_ON)):
             in_workers = each.in_workers and "num_workers" in self.binding.roles
             groups.setdefault(in_workers if each.search.together else each.id, []).append(each)
         for group in groups.values():
