@@ -23,7 +23,9 @@ class _Watcher:
     def find_spec(self, name: str, *_: Any) -> None:
         if name == "torch" and not self.process and os.getpid() == self.pid:
             self.process = start_interpreter(0, stderr=subprocess.DEVNULL)
-            send_to_interpreter(self.process, f"import gc; gc.set_threshold(100_000); import torch, {HELPERS}")
+            send_to_interpreter(
+                self.process, f"import gc; gc.set_threshold(100_000); import torch, {HELPERS}"
+            )
             _waiting.append(self.process)
 
 

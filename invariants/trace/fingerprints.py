@@ -73,7 +73,9 @@ def row_fingerprints(column: NDArray[Any], rows: NDArray[Any]) -> NDArray[np.uin
     """Of these rows of an array of numbers, all at once. `fingerprint` gives other numbers."""
     width = column[:1].size
     if width <= MOST_WORDS:
-        picked = column[rows].reshape(len(rows), width)
+        # take() is the quicker, but first copies an array that has gaps.
+        picked = column.take(rows, 0) if column.flags.c_contiguous else column[rows]
+        picked = picked.reshape(len(rows), width)
     elif column.flags.c_contiguous:
         size = next(each for each in (8, 4, 2, 1) if width * column.itemsize % each == 0)
         words = column.reshape(len(column), width).view(f"u{size}")

@@ -6,6 +6,7 @@ Nothing here draws from one. The recorder imports this inside a training run, so
 import marshal
 import random
 import sys
+from array import array
 from collections import deque
 from collections.abc import Iterator
 from functools import partial
@@ -36,11 +37,12 @@ def generators_of(**roots: Any) -> dict[str, Found]:
     found = {"random": Found(random._inst, True), "numpy.random": Found(np.random.mtrand._rand, True)}
     if torch := sys.modules.get("torch"):
         found["torch"] = Found(torch.default_generator, True)
+    plain = (*_PLAIN, torch.Tensor) if torch else _PLAIN
     seen = {id(each.generator): each.generator for each in found.values()}  # held, so that no id is reused
     queue = deque((name, value, False, 0) for name, value in roots.items())
     while queue and len(seen) < MOST_OBJECTS:
         path, value, in_stream, depth = queue.popleft()
-        if id(value) in seen or isinstance(value, _PLAIN):
+        if id(value) in seen or isinstance(value, plain):
             continue
         seen[id(value)] = value
         if is_generator(value):
@@ -80,7 +82,7 @@ class State(NamedTuple):
 
 def state_of(generator: Any) -> State:
     if isinstance(generator, random.Random):
-        words = np.array(random.Random.getstate(generator)[1], np.uint32)
+        words = np.frombuffer(array("I", random.Random.getstate(generator)[1]), np.uint32)
         return State(digest(words.tobytes()), words[:-1])
     if isinstance(generator, np.random.RandomState):
         return _of_numpy(generator.get_state(legacy=False))

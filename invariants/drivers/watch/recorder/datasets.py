@@ -4,6 +4,7 @@ import operator
 import os
 import weakref
 import zlib
+from array import array
 from contextlib import suppress
 from itertools import count
 from typing import Any
@@ -17,7 +18,7 @@ from .process import LAUNCH
 from .samplers import attributes
 
 Rows = NDArray[np.int64]
-DEEPEST, MOST_BASES = 8, 256
+DEEPEST, MOST_BASES, FEW_ROWS = 8, 256, 256
 _numbers = count()
 _known: dict[int, tuple[Any, int]] = {}
 
@@ -50,12 +51,12 @@ def _is_dataset(value: Any) -> bool:
 def whole_numbers(values: Any) -> Rows | None:
     if isinstance(values, range):
         return np.arange(values.start, values.stop, values.step)
-    array = as_array(values)
-    if array is None and isinstance(values, list | tuple):
+    numbers = as_array(values)
+    if numbers is None and isinstance(values, list | tuple):
         with suppress(TypeError, ValueError, OverflowError):
             return np.fromiter(map(_whole, values), np.int64, len(values))
-    is_whole = array is not None and array.dtype.kind in "iu"
-    return array.astype(np.int64).ravel() if array is not None and is_whole else None
+    is_whole = numbers is not None and numbers.dtype.kind in "iu"
+    return numbers.astype(np.int64).ravel() if numbers is not None and is_whole else None
 
 
 def _whole(value: Any) -> int:
@@ -126,6 +127,15 @@ class Layout:
             return indices
         rows: Rows = self.rows[indices]
         return rows
+
+    def resolve_few(self, indices: "array[int]") -> "array[int]":
+        """As `resolve`. For one batch, the calls into numpy would cost more than all the rest."""
+        if len(indices) > FEW_ROWS:
+            return array("q", self.resolve(np.frombuffer(indices, np.int64)).tobytes())
+        try:
+            return array("q", map(memoryview(self.rows).__getitem__, indices))  # type: ignore[arg-type]
+        except IndexError:
+            return indices
 
     @staticmethod
     def _holds(indices: Rows, size: int) -> bool:

@@ -94,13 +94,13 @@ class RecordedPass:
         if not self.held:
             return
         if self.layout:
-            rows = self._rows(self.layout)
-            width = _width(rows)
-            content_width = layout.CONTENT_BYTES if any(self.contents) else 0
-            widths, data = (
-                (width, content_width, 0),
-                _packed(rows, width) + _packed(self.contents, content_width),
-            )
+            width, data = _packed_rows(self._rows(self.layout))
+            widths = width, 0, 0
+            if any(self.contents):
+                widths, data = (
+                    (width, layout.CONTENT_BYTES, 0),
+                    data + _packed(self.contents, layout.CONTENT_BYTES),
+                )
         else:
             widths, data = (0, 8, layout.N_FIELDS), self.contents.tobytes() + self.fields
         head = layout.STEPS_HEAD.pack(self.number, len(self.held), *widths, self.descends)
@@ -116,7 +116,7 @@ class RecordedPass:
             self.descends = rows[0] < self.last_index or rows.tolist() != sorted(rows)
             self.last_index = rows[-1]
         if datasets.rows is not None:
-            rows = array("q", datasets.resolve(np.frombuffer(rows, np.int64)).tobytes())
+            rows = datasets.resolve_few(rows)
         if datasets.has_columns:
             self.unread.extend(rows)
             self.process.unread[self.number] = self.write_contents
@@ -165,10 +165,12 @@ def as_indices(index: Any) -> Any:
     return array("q", [fingerprint(each) | KEY_BITS for each in (index if type(index) is list else [index])])
 
 
-def _width(numbers: "array[int]") -> int:
-    """The bytes that the largest of them needs."""
-    whole, zeros = numbers.tobytes(), bytes(len(numbers))
-    return next((at + 1 for at in range(7, 0, -1) if whole[at::8] != zeros), 1)
+def _packed_rows(rows: "array[int]") -> tuple[int, bytes]:
+    """The bytes that the largest of them needs, and that many of each."""
+    whole, zeros, width = rows.tobytes(), bytes(len(rows)), 8
+    while width > 1 and whole[width - 1 :: 8] == zeros:
+        width -= 1
+    return width, _packed(rows, width)
 
 
 def _packed(numbers: Any, width: int) -> bytes:
