@@ -14,7 +14,7 @@ from .audit import AUDIT, FEW_ROWS, PEAK, measured_run
 from .running import CannotMeasure
 
 HERE = Path(__file__).parent
-ROUNDS = 9
+ROUNDS = 15
 
 
 def measure(rows: int, ranks: int) -> int:
@@ -51,8 +51,10 @@ def _start(variables: dict[str, str], *arguments: object) -> "subprocess.Popen[s
 
 
 def _overhead(loop: str, folder: Path) -> float:
-    """Two processes take turns, so that whatever else the machine does weighs on both."""
+    """Two processes take turns on one core, so that whatever else the machine does weighs on both."""
     with _start(dict(os.environ), loop) as plain, _start(_environment(folder / loop), loop) as watched:
+        for each in (plain, watched):
+            os.sched_setaffinity(each.pid, [max(os.sched_getaffinity(0))])
         ratios = []
         for _ in range(ROUNDS):
             seconds = []
