@@ -26,7 +26,8 @@ def take_over() -> None:
         # Python drops what a finaliser raises, and a signal may land in one. So it is sent again.
         nonlocal last
         if lost.exc_type is not KeyboardInterrupt:
-            return sys.__unraisablehook__(lost)
+            sys.__unraisablehook__(lost)
+            return
         last = -math.inf
         threading.Timer(0.01, signal.raise_signal, [signal.SIGTERM]).start()
 

@@ -45,6 +45,7 @@ def test_a_loss_at_every_size_is_a_fault_in_plain_figures():
     assert "rank" not in fault.cause.lower()
 
 
+@pytest.mark.whole_search
 def test_a_fault_that_needs_more_rows_than_are_ordinary_is_a_fault():
     fault = only_finding(lambda n: range(min(n, 4096)), "coverage")
     assert (fault.severity, fault.case) == ("fault", {"n": 4097})

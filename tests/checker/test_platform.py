@@ -136,7 +136,8 @@ from clustered import fit
 @pytest.mark.slow
 def test_openmp_may_be_used_before_the_fork(project):
     folder = installed(Pin("scikit-learn==1.7.2", ("joblib==1.5.2", "threadpoolctl==3.6.0")))
-    project.variables |= {"PYTHONPATH": str(folder), "OMP_NUM_THREADS": "2"}
+    project.variables["PYTHONPATH"] += f"{os.pathsep}{folder}"
+    project.variables["OMP_NUM_THREADS"] = "2"
     project.write("clustered.py", CLUSTERED)
     done = project.samplercheck("check", "clustered.py", "--only=completes", "--jobs=1")
     assert (done.returncode, "1 passed" in done.stdout) == (0, True), done.stdout + done.stderr

@@ -13,10 +13,8 @@ from releases import RELEASES, successor
 pytestmark = pytest.mark.slow
 
 
-def checked(python, *arguments, may_fail, is_whole):
-    done = python(
-        "-m", "samplercheck.invariants" if is_whole else "brief", "check", *arguments, "--json=report.json"
-    )
+def checked(python, *arguments, may_fail):
+    done = python("-m", "samplercheck.invariants", "check", *arguments, "--json=report.json")
     assert done.returncode == 0 or (may_fail and done.returncode == 1), done.stdout + done.stderr
     return {
         (subject["name"].rpartition(":")[2], row["invariant"]): row
@@ -37,7 +35,7 @@ def test_the_findings_are_these_and_their_scripts_show_them(release, project, re
     ]
     rows = {}
     for arguments in [[example]] if is_whole else parts:
-        rows |= checked(python, *arguments, may_fail=bool(later), is_whole=is_whole)
+        rows |= checked(python, *arguments, may_fail=bool(later))
     found = {key: row for key, row in rows.items() if row["status"] in ("failed", "known")}
     assert found.keys() == release.expected, {key: row["message"] for key, row in found.items()}
     assert later or not [key for key, row in rows.items() if row["stale"]]
