@@ -48,6 +48,7 @@ from ..worker.search import usual_seconds
 from ..worker.stalls import shrink_stall
 from ..worker.trials import Trials
 from ..worker.usability import try_out
+from . import real_data
 from .budget import Budget
 from .task import Task, distinct, findings_of
 
@@ -217,42 +218,15 @@ class Plan:
             self._plan(message)
 
     def _conclude(self, examined: Examined) -> None:
-        """Leaves the plan as a search would, so that the report is the usual one."""
-        learned = examined.learned or self.binding.learned
-        learned = replace(learned, notes=(*learned.notes, *examined.inferred))
-        self.examined, self.binding = examined, bind(self.binding.subject, learned)
-        self.survey = Survey(
-            learned, examined.offers, False, True, False, {}, [], [], [], contract=examined.contract
-        )
-        judged = examined.counts.keys() | {each.invariant for each in examined.findings}
-        for each in (each for each in INVARIANTS.values() if each.id not in judged):
-            usual = (
-                needs.NO_PIN
-                if each.search is PINNED
-                else "it needs many passes, over rows that carry their index"
-            )
-            self.inapplicable.setdefault(each.id, examined.reasons.get(each.id, usual))
-        counts = Counts({name: Tally(count) for name, count in examined.counts.items()}, frozenset())
-        findings = {each.key: each for each in examined.findings}
-        self.tasks.append(
-            Task(
-                [INVARIANTS[each] for each in judged],
-                lambda _: None,
-                counts=counts,
-                findings=findings,
-                finished=True,
-            )
-        )
+        self.examined, self.survey = examined, real_data.as_survey(examined, self.binding)
+        self.binding = bind(self.binding.subject, self.survey.learned)
+        self.inapplicable = real_data.reasons_to_skip(examined) | self.inapplicable
+        self.tasks.append(real_data.as_task(examined))
         self.notes += examined.notes
 
     @property
     def _for_row_numbers(self) -> list[Invariant]:
-        """What a few passes over real data cannot judge, and a search can if the items are row numbers."""
-        examination = self.examination
-        if examination.is_for_pin or examination.own:
-            return []
-        has_pin = self.pin and not examination.pin
-        return [each for each in self.asked if not each.is_builtin or (has_pin and each.search is PINNED)]
+        return real_data.left_for_a_search(self.examination, self.asked, bool(self.pin))
 
     def _survey_for_row_numbers(self) -> None:
         def work(journal: Journal, send: Send) -> None:
