@@ -36,13 +36,14 @@ def blamed(culprit: str, error: BaseException) -> str:
     return f"{culprit} raised {described(error)} ({place.filename}, line {place.lineno}: {place.line})"
 
 
-def _folded(name: str) -> str:
+def as_id(name: str) -> str:
+    """A name as people type it, in the spelling of an invariant's id."""
     return name.strip().lower().replace("_", "-").replace(" ", "-")
 
 
 def nearest(name: str, valid: Iterable[str]) -> str | None:
-    by_fold = {_folded(each): each for each in valid}
-    close = get_close_matches(_folded(name), by_fold, n=1, cutoff=0.4)
+    by_fold = {as_id(each): each for each in valid}
+    close = get_close_matches(as_id(name), by_fold, n=1, cutoff=0.4)
     return by_fold[close[0]] if close else None
 
 
@@ -55,7 +56,7 @@ def unknown(kind: str, name: object, valid: Iterable[str]) -> CannotCheck:
 
 def spelled(kind: str, name: object, valid: Iterable[str]) -> str:
     """The valid name that `name` means, whatever its case, dashes and underscores."""
-    by_fold = {_folded(each): each for each in valid}
-    if isinstance(name, str) and _folded(name) in by_fold:
-        return by_fold[_folded(name)]
+    by_fold = {as_id(each): each for each in valid}
+    if isinstance(name, str) and as_id(name) in by_fold:
+        return by_fold[as_id(name)]
     raise unknown(kind, name, by_fold.values())

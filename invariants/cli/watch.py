@@ -15,7 +15,7 @@ from ..drivers.watch.judging import JUDGES, Judging
 from ..drivers.watch.launching import launch
 from ..drivers.watch.reading import read
 from ..drivers.watch.recordings import Run
-from ..errors import CannotCheck, spelled
+from ..errors import CannotCheck, as_id, spelled
 from ..reports import terminal
 from ..reports.model import Report
 from ..reports.text import visible
@@ -96,7 +96,7 @@ def _only(arguments: Namespace) -> list[str]:
 def _known(project: pyproject.Project) -> dict[str, dict[str, str]]:
     """With the invariants' ids as they are spelled. `check` reads the same table."""
     return {
-        name: {each.strip().lower().replace("_", "-"): reason for each, reason in waivers.items()}
+        name: {as_id(each): reason for each, reason in waivers.items()}
         for name, waivers in project.known.items()
     }
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ..drivers.scenarios.registry import defines_invariants
-from ..errors import CannotCheck, spelled, unknown
+from ..errors import CannotCheck, as_id, spelled, unknown
+from ..judges.splits import disjoint_splits
 from ..subjects.binding import lacks_inner
 from ..subjects.identity import is_typed_for
 from ..subjects.promises import checked_known
@@ -56,7 +57,7 @@ class Project:
             for name, each in self.known.items()
             if not name or is_typed_for(name, target.subject, target.name)
             for k, v in each.items()
-            if k != "disjoint-splits"  # only `watch` has it
+            if as_id(k) != disjoint_splits.id  # only `watch` has it
         }
         return (
             promising([target], {"known": known | dict(target.subject.promises.known)})[0]

@@ -156,6 +156,12 @@ def test_configuration_of_format_1_holds_targets_options_and_known_findings(proj
     assert "seed 7" in output
 
 
+@pytest.mark.parametrize("name", ["disjoint-splits", "Disjoint_Splits"])
+def test_a_waiver_that_only_watch_needs_does_not_stop_a_check(command, name):
+    Path("pyproject.toml").write_text(f'[tool.samplercheck.known]\n{name} = "on purpose"')
+    assert command("check", "mylib:InOrder", "--only=coverage")[0] == 0
+
+
 def test_list_gives_a_line_for_each_invariant(command):
     status, output = command("list")
     assert (status, [line.split()[0] for line in output.splitlines()]) == (
