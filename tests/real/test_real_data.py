@@ -49,6 +49,13 @@ def test_an_item_with_no_fingerprint_is_refused_with_the_way_out():
     assert found["coverage"].status == "passed"
 
 
+def test_a_loader_that_a_library_leaves_whole_on_each_rank_is_said_to_be_judged_on_one(command, project):
+    project.write("library.py", "import os\ndef size(): return int(os.environ.get('WORLD_SIZE', 1))")
+    project.write("mine.py", f"{SOURCE}\nimport library\ndef asks(): return library.size() and plain()")
+    status, output = command("check", "mine:asks", "--only=coverage")
+    assert (status, "so it is judged on one" in output) == (0, True), output
+
+
 def test_it_says_how_many_passes_it_takes_and_keeps_to_that(command, project):
     counted = """
         class Counted(Pictures):
@@ -94,6 +101,16 @@ def test_a_pin_guards_the_order_and_the_state_of_real_rows(command, project):
     assert (status, "FAILED pinned-resume" in output, "FAILED pinned-order" in output) == (1, True, False)
     status, output = check_with("Random(str(key))", "Random(str(key) + '!')")
     assert (status, "FAILED pinned-order" in output) == (1, True)
+
+
+def test_a_pin_of_a_loader_with_no_state_passes_until_its_data_changes(command, project):
+    project.write("mine.py", SOURCE)
+    assert command("pin", "mine.py:plain")[0] == 0
+    status, output = command("check", "mine.py:plain")
+    assert status == 0, output
+    project.write("mine.py", SOURCE.replace("N = 103", "N = 90"))
+    done = project.samplercheck("check", "mine.py:plain", "--only=pinned-order")
+    assert (done.returncode, "Its data has changed" in done.stdout) == (1, True), done.stdout
 
 
 NUMBERS = """

@@ -22,6 +22,7 @@ from .schedule import Schedule
 from .scripts import checking_again
 
 _SAVED_AT = 2
+_OTHER_ROWS = "Its data has changed, or its order. If that is meant, run `samplercheck pin` again."
 
 
 def _sources(schedule: Schedule) -> dict[str, int]:
@@ -107,9 +108,8 @@ def _difference(schedule: Schedule, read: Read, pinned: Entry) -> str:
 
 def _finding(schedule: Schedule, invariant: str, layout: Any, message: str) -> Any:
     lines = checking_again(schedule.pipeline, invariant, message)
-    return finding(
-        schedule, invariant, layout, Violation(message), lines, intended="running `samplercheck pin` again"
-    )
+    cause = _OTHER_ROWS if invariant == "pinned-order" else ""
+    return finding(schedule, invariant, layout, Violation(message, cause=cause), lines)
 
 
 def pinned_order(pin: Pin, schedule: Schedule) -> Answers:

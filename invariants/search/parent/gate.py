@@ -76,7 +76,9 @@ class Gate:
                 repair = f"Mend that, or delete what guards it: {removal(*paths)}" if paths else ""
                 self.notes.append(f"{ERROR}{target.name} cannot be checked: {error}\n{repair}".rstrip())
             elif guards.pin and isinstance(attempt, Plan):
-                unused = (each.id for each in attempt.asked if each.search is PINNED)
+                has_state = any(each.states for each in guards.pin.cases)
+                unused = [each.id for each in attempt.asked if each.search is PINNED]
+                unused = [each for each in unused if has_state or each != "pinned-resume"]
                 if reason := next(filter(None, map(attempt.inapplicable.get, unused)), None):
                     self.notes.append(
                         f"{ERROR}the pin of {target.name} cannot be compared: {reason}\n"
