@@ -36,6 +36,12 @@ def test_a_sound_variant_raises_no_alarm(watch, framework, options):
     assert [each.role for each in run.subjects] == ["training", "evaluation"]
 
 
+@pytest.mark.parametrize("cut", ["", "made up"])
+def test_ranks_with_whole_arrow_tables_raise_no_alarm(watch, cut):
+    run = watch("frameworks:with_arrow", 2, cut=cut)
+    assert (run.findings, run.status("coverage")) == ({}, "passed")
+
+
 FAULTS = [
     ("lightning", {"fault": "same ranks"}, "coverage", "use_distributed_sampler=False"),
     ("lightning", {"fault": "sharded twice"}, "coverage", "Lightning adds a DistributedSampler"),
@@ -46,6 +52,9 @@ FAULTS = [
     ("accelerate", {"fault": "sharded twice"}, "coverage", "prepare() shards the loader"),
     ("accelerate", {"fault": "sharded twice", "is_stream": True}, "coverage", "prepare() shards the loader"),
     ("accelerate", {"fault": "shuffled apart"}, "coverage", "seed of its own"),
+    ("arrow", {"cut": "slice"}, "coverage", "sharded twice"),
+    ("arrow", {"cut": "stride"}, "coverage", "sharded twice"),
+    ("arrow", {"cut": "shuffle"}, "coverage", "share rows"),
     ("transformers", {"fault": "leak"}, "disjoint-splits", "seed of its own"),
     ("transformers", {"fault": "tail"}, "evaluation", "drops its tail"),
     (
@@ -99,6 +108,7 @@ def test_resumes(watch, framework, stopping, resumes):
         assert words in run.findings.get("resume", "")
         assert run.status("resume") != "skipped"
         assert not any("could not be placed" in note for note in run.subjects[0].notes)
+        assert words or not any("leaves out" in note for note in run.subjects[0].notes)
 
 
 @pytest.mark.parametrize("framework", ["lightning", "transformers"])

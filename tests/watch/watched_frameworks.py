@@ -8,7 +8,7 @@ FRAMEWORKS = Pin(
     (
         *("tokenizers<0.24", "safetensors", "regex", "typer", "pyyaml", *HUB),
         *("accelerate==1.16.0", "lightning==2.6.6", "lightning-utilities", "torchmetrics"),
-        *("torchdata==0.11.0", "requests", "urllib3", "certifi", "charset-normalizer"),
+        *("torchdata==0.11.0", "pyarrow==27.0.0", "requests", "urllib3", "certifi", "charset-normalizer"),
     ),
 )
 

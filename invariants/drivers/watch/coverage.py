@@ -25,6 +25,8 @@ def _chosen(fit: Fit) -> list[tuple[int, Epoch]]:
 
 
 def training_coverage(fit: Fit, run: Run, notes: list[str]) -> Iterator[Answer]:
+    # A run that was resumed begins with the rest of an epoch, which may happen to be one part in so many.
+    may_be_resumed = fit.facts.skips or any(load["by_torch"] for each in fit.job for load in each.loads)
     losses = []
     for number, epoch in _chosen(fit):
         rows = rows_of(epoch, run)
@@ -36,9 +38,8 @@ def training_coverage(fit: Fit, run: Run, notes: list[str]) -> Iterator[Answer]:
         overlap = _overlap(rows, ranks, terms.with_slack(0, repeats), fit.facts)
         yield overlap
         if overlap is None and fit.is_all_in(epoch) and all(each.is_finished for each in ranks):
-            losses.append(_loss(fit, number, run, notes, is_training=True))
-    # A run that was resumed begins with the rest of an epoch, which may happen to be one part in so many.
-    may_be_resumed = fit.facts.skips or any(load["by_torch"] for each in fit.job for load in each.loads)
+            is_rest = may_be_resumed and not number
+            losses.append(_loss(fit, number, run, [] if is_rest else notes, is_training=True))
     if losses and all(losses) and (losses[1:] or not may_be_resumed or len(fit.facts.shards) > 1):
         yield losses[0]
 
@@ -118,7 +119,8 @@ def _hold_shares(epoch: Epoch) -> bool:
     signatures = [
         {base[3] for one in each.process.passes for base in one.facts.bases} - {None} for each in epoch
     ]
-    return 0.95 <= facts.cut_from / world_size <= 1.5 or bool(set.intersection(*signatures))
+    cut_from = max(each.facts.cut_from or 0 for each in epoch)  # rows of unequal sizes make it an estimate
+    return 0.95 <= cut_from / world_size <= 1.5 or bool(set.intersection(*signatures))
 
 
 def _shares_a_dataset_with_training(one: RecordedPass) -> bool:

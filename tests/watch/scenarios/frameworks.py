@@ -1,6 +1,7 @@
 """A small, ordinary script for each framework. `fault` puts one in; `stop_at` saves and stops."""
 
 import lightning
+import pyarrow
 import torch
 from accelerate import Accelerator, DataLoaderConfiguration
 from accelerate.utils import set_seed
@@ -134,6 +135,33 @@ def with_transformers(fault="", stop_at=None, resumes_from=None, is_stream=False
     trainer = Trainer(Net(), arguments, train_dataset=train, eval_dataset=val, callbacks=[Stop()])
     trainer.train(resumes_from)
     return weights_of(trainer.model)
+
+
+class Tabled:
+    """As the datasets library holds its rows: in a table, and maybe with another that chooses among them."""
+
+    def __init__(self, table, chosen=None):
+        self.table, self.chosen = table, chosen and pyarrow.table({"row": list(chosen)})
+
+    def __len__(self):
+        return len(self.chosen or self.table)
+
+    def __getitem__(self, i):
+        (row,) = self.table.slice(self.chosen[0][i].as_py() if self.chosen else i, 1).to_pylist()
+        return {"x": torch.tensor(row["x"]), "labels": row["labels"]}
+
+
+def with_arrow(cut=""):
+    rank, world_size = place()
+    data = Points(seed=rank if cut == "made up" else 0)
+    table = pyarrow.table({"x": data.x.tolist(), "labels": data.y.tolist()})
+    chosen = {
+        "stride": range(rank, N, world_size),
+        "shuffle": torch.randperm(N, generator=seeded(rank)).tolist(),
+    }
+    size = N // world_size
+    train = Tabled(table.slice(rank * size, size) if cut == "slice" else table, chosen.get(cut))
+    Learner().fit(DataLoader(train, BATCH, sampler=DistributedSampler(train)))
 
 
 def with_torchdata(stop_at=None, workers=0, fault="", is_stream=False):

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....trace.fingerprints import as_array, fingerprint, mixed, row_fingerprints
+from . import tables
 from .samplers import attributes, has_rows
 
 MOST_COLUMNS = 8
@@ -53,6 +54,8 @@ class Columns:
         self.are_telling = len(set(sample)) > len(sample) * 3 // 4
         self.cut_from = _cut_from(kept[0]) if kept else 1.0
         self.signature = fingerprint([n, *sample]) if kept else None
+        if not kept and n > 1 and (held := tables.tables_of(dataset)):
+            self.cut_from, self.signature = tables.cut_from(held, n), tables.signature(held, n)
 
     def _sample(self) -> list[int]:
         rows = np.unique(np.linspace(0, self.n - 1, SIGNED_ROWS).astype(np.int64))
