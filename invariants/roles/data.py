@@ -129,7 +129,8 @@ LABELS = Role(
     patterns={
         GROUPS_PATTERN: AS_GROUPS,
         rf"(?!num_|n_)\w+_(labels|targets)|(\w+_)?{_GROUP}_?(ids|idxs|indices|codes|assignments)": AS_INPUT,
-        r"(all_|label_?)(array|vector|ids)|pids|speakers|identities|categories|clusters|strata": AS_INPUT,
+        r"(all_|label_?)(array|vector|ids)|label": AS_INPUT,
+        r"pids|speakers|identities|categories|clusters|strata": AS_INPUT,
     },
     small=[
         *(Shape("sorted", k) for k in (1, 2, 3)),

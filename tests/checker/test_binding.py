@@ -42,6 +42,7 @@ def roles(signature, **promises):
         ("corpus_sizes, domain_weights", "sizes shares"),
         ("person_ids, difficulty, quality_weights", "labels row_values weights"),
         ("train_set, item_sampler", "n inner"),
+        ("label, seed", "labels seed"),
         ("n, bucket_lengths=(8, 16), task_sizes=None, samples_per_rank=3", "n - - -"),
         # Of two names for one thing the first is filled, and the other stays at its default.
         ("n, seed, N=3, random_state=0, data=None, sizes=(1, 2)", "n seed - - - -"),
