@@ -70,6 +70,11 @@ def watch(arguments: Namespace) -> int:
         error="\n".join(problems) or None,
         watching=True,
     )
+    if batches := max((each.get("batches") or 0 for each in run.launches), default=0):
+        dry = (
+            f"a dry run: each pass loaded at most {batches:,} batches, and its other indices were only drawn"
+        )
+        report = replace(report, notes=[*report.notes, dry])
     if any(each.get("status") is None for each in run.launches):
         report = replace(report, notes=[*report.notes, "the run is still going, or was killed"])
     print(visible("\n".join(["", *as_lines(subjects), ""])), flush=True)

@@ -111,10 +111,11 @@ def _lines(report: Outcome, scripts: "Scripts", verbose: bool = False) -> Iterat
     yield from (_alert("WARNING", each, "bold yellow") for each in alarms(report))
     yield from (_alert("ERROR", each, "bold red") for each in report.errors)
     yield from [_alert("PARTIAL", PARTIAL, "bold red")] if report.was_interrupted else []
-    seed = "" if report.watching else f", seed {report.seed}"
+    took = f"in {report.seconds:.1f} s"
     yield Text.assemble(
         _counts(report, [result for each in report.subjects for result in each.results]) or "nothing ran",
-        f" on {plural(len(report.subjects), 'subject')} in {report.seconds:.1f} s{seed}",
+        f" on {plural(len(report.subjects), 'subject')}",
+        f", judged {took}" if report.watching else f" {took}, seed {report.seed}",
     )
 
 

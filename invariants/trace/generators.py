@@ -130,9 +130,10 @@ def _is_stream(value: Any) -> bool:
 
 
 def _members(path: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, list | tuple | dict):  # keys may be data, so positions stand for them
-        members = islice(value.values() if isinstance(value, dict) else value, MOST_MEMBERS)
-        yield from ((f"{path}[{at}]", each) for at, each in enumerate(members))
+    if isinstance(value, dict):  # keys may be data, so positions stand for them
+        yield from _members(f"list({path}.values())", list(islice(value.values(), MOST_MEMBERS)))
+    elif isinstance(value, list | tuple):
+        yield from ((f"{path}[{at}]", each) for at, each in enumerate(islice(value, MOST_MEMBERS)))
     elif isinstance(value, partial):
         yield from ((path, each) for each in (value.func, value.args, value.keywords))
     elif isinstance(value, FunctionType):

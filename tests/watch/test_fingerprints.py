@@ -77,6 +77,12 @@ class Stream:
         return iter(())
 
 
+def test_a_generator_in_a_dict_is_named_by_a_way_to_it_that_holds_no_key():
+    dataset = {"a secret": [rng := random.Random(0)]}
+    (name,) = generators_of(dataset=dataset).keys() - set(GLOBAL)
+    assert ("secret" in name, eval(name)) == (False, rng)
+
+
 def test_generators_are_found_in_nested_transforms_and_in_modules():
     found = generators_of(dataset=Stream())
     own = {name: each.may_order for name, each in found.items() if name not in GLOBAL}

@@ -41,6 +41,11 @@ def test_watching_changes_no_weight_and_tells_the_roles(watch):
     assert on.subjects[0].figures["steps"] == [15, 15]
 
 
+def test_a_leak_among_many_equal_rows_is_given_as_a_figure(watch):
+    run = watch("plain_sound:one_many_equal_rows_on_both_sides")
+    assert "50 of 50 evaluation rows equal a training row" in run.subjects[1].notes[0]
+
+
 def test_a_dry_run_judges_whole_epochs_from_a_few_batches(watch):
     run = watch("plain_faults:two_subset_sharded_again", 2, limits=(2, 0))
     assert list(run.findings) == ["coverage"]

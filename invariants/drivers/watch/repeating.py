@@ -12,7 +12,10 @@ from .feeds import Fit
 from .recordings import RecordedPass, Run
 from .rows import rows_of
 
-_CAUSE = "Some generator is unseeded, or is seeded after the data was split or shuffled."
+_CAUSE = (
+    "Some generator is unseeded, or is seeded after the data was split or shuffled; "
+    "or rows are listed in the order of a set, or of a folder."
+)
 
 
 def judge_repeat(first: Fit, second: Fit, earlier: Run, run: Run) -> Iterator[Answer]:

@@ -23,7 +23,7 @@ def observed(value: Any, because: str) -> Term[Any]:
 def order_of(fit: Fit, trace: Trace) -> Term[str]:
     facts = fit.facts
     if not facts.shuffles or not (facts.is_stream or any(each.descends for each in fit.passes)):
-        return observed("fixed", "it does not shuffle")
+        return observed("fixed", "it is not seen to shuffle")
     if max(len(np.unique(each.rows[:4096])) for each in trace.passes[:64]) < FEWEST_SHUFFLED:
         return observed("fixed", f"a pass needs {FEWEST_SHUFFLED} different rows for its order to count")
     return observed("shuffled", "its sampler or stream shuffles")

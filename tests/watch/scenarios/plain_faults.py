@@ -38,6 +38,24 @@ def one_loader_rebuilt_from_one_seed():
         learner.fit(DataLoader(Computed(), BATCH, shuffle=True, generator=seeded(0)), 1)
 
 
+@finds("epochs", "one order")
+def one_sampler_samples_from_one_seed():
+    class Sampled:
+        def __iter__(self):
+            return iter(random.Random(0).sample(range(N), N))
+
+    Learner().fit(DataLoader(Points(), BATCH, sampler=Sampled()))
+
+
+@finds("epochs", "one order")
+def one_sampler_sorts_by_one_noise():
+    class Sortish:
+        def __iter__(self):
+            return iter(torch.rand(N, generator=seeded(0)).argsort().tolist())
+
+    Learner().fit(DataLoader(Points(), BATCH, sampler=Sortish()))
+
+
 @finds("epochs", "persistent workers")
 def one_epoch_never_reaches_the_workers():
     Learner().fit(DataLoader(Stream(Points(transform=noise)), BATCH, num_workers=2, persistent_workers=True))

@@ -383,3 +383,8 @@ def one_watched_generator():
     for epoch in range(2):
         for batch in watched(batches(epoch)):
             learner.step(batch)
+
+
+def one_many_equal_rows_on_both_sides():
+    train, val = (Points(rows=torch.randint(30, (n,), generator=seeded(n))) for n in (N - 50, 50))
+    Learner().fit(DataLoader(train, BATCH, shuffle=True), evaluation=[DataLoader(val, BATCH)])

@@ -19,6 +19,11 @@ _DRAWS = {
     "randint",
     "integers",
 }  # a stream may make up its rows with these
+# In a sampler these shuffle too, with a name from each set. In a stream they may list files, or augment.
+_IDIOMS = (
+    ({"sample"}, {"random", "Random", "rng", "_rng"}),
+    ({"sorted", "sort", "argsort"}, {"rand", "random", "uniform"}),
+)
 _SWITCH = re.compile("(?!.*(seed|state)).*(shuf|random)", re.IGNORECASE)
 
 
@@ -69,7 +74,7 @@ def design_of(parts: list[Any], is_stream: bool) -> dict[str, Any]:
     return {
         "samplers": [type(each).__name__ for each in parts],
         "is_stock": is_stock(parts),
-        "shuffles": any(_shuffles(each, _SHUFFLES if is_stream else _SHUFFLES | _DRAWS) for each in parts),
+        "shuffles": any(_shuffles(each, is_stream) for each in parts),
         "draws_freely": any(own.get("replacement") is True or "weights" in own for own in owns),
         "is_capped": any(
             _torch_name(part) == "RandomSampler" and own.get("_num_samples") is not None
@@ -96,7 +101,7 @@ def chosen_indices(parts: list[Any]) -> Any:
     return next((each.indices for each in parts if _torch_name(each) == "SubsetRandomSampler"), None)
 
 
-def _shuffles(part: Any, calls: set[str]) -> bool:
+def _shuffles(part: Any, is_stream: bool) -> bool:
     """Whether each of its passes shuffles. An order that is fixed on purpose looks just like a stuck one."""
     if isinstance(part, GeneratorType):
         own, names = part.gi_frame.f_locals if part.gi_frame else {}, set(names_in(part.gi_code))
@@ -106,7 +111,9 @@ def _shuffles(part: Any, calls: set[str]) -> bool:
     switches = (value for name, value in own.items() if _SWITCH.match(name))
     if any(type(each) in (bool, int) and not each for each in switches):
         return False
-    return bool(calls & names)
+    if is_stream or _SHUFFLES & names:
+        return bool(_SHUFFLES & names)
+    return bool(_DRAWS & names) or any(one & names and other & names for one, other in _IDIOMS)
 
 
 @lru_cache(256)
