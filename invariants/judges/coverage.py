@@ -8,7 +8,7 @@ from ..trace.counting import count_rows
 from ..trace.model import Numbers, Pass, Trace
 from .tokens import conserved_tokens
 from .verdicts import Answer, Skipped, Violation, judge
-from .wording import MOST_SHOWN, in_epoch, named, plural, rows_text, steps_text
+from .wording import MOST_SHOWN, in_epoch, listed, plural, rows_text, steps_text
 
 
 @judge(
@@ -37,8 +37,10 @@ def _of_epoch(trace: Trace, ranks: list[Pass], contract: Contract) -> Violation 
     most_lost, most_repeats = _allowance(trace, ranks, contract, counts.n_due)
     faults, damages, n_yielded = [], [], sum(len(each.rows) for each in ranks)
     if loses := n_lost > most_lost:
-        lost = show(
-            named(trace, counts.lost(MOST_SHOWN)) if not _are_ids(trace) else ["?"] * min(n_lost, MOST_SHOWN)
+        lost = (
+            show(["?"] * min(n_lost, MOST_SHOWN))
+            if _are_ids(trace)
+            else rows_text(trace, counts.lost(MOST_SHOWN))
         )
         how = "never drawn" if contract.repeats.value == 1 else "missing"
         faults.append(f"{n_lost:,} of {counts.n_due:,} rows {how} ({lost[1:-1]})")
@@ -51,11 +53,13 @@ def _of_epoch(trace: Trace, ranks: list[Pass], contract: Contract) -> Violation 
     if not faults:
         return None
     if ranks[1:]:
-        drawn = f"the ranks yield {show([named(trace, each.rows[:MOST_SHOWN].tolist()) for each in ranks])}"
+        drawn = f"the ranks yield {listed(trace, [each.rows[:MOST_SHOWN].tolist() for each in ranks])}"
     else:
         drawn = f"the pass is {steps_text(trace, ranks[0])}"
     promise = (
-        "rounded to whole steps" if contract.coverage.value == "rounded" else f'"{contract.coverage.value}"'
+        "exact but for a short tail"
+        if contract.coverage.value == "rounded"
+        else f'"{contract.coverage.value}"'
     )
     promise += f" with each row {contract.repeats.value} times" if contract.repeats.value > 1 else ""
     return Violation(

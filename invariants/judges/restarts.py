@@ -10,7 +10,7 @@ from ..trace.counting import count_rows
 from ..trace.model import Numbers, Pass, Trace
 from .epochs import FEWEST_ROWS
 from .verdicts import Answer, Skipped, Violation
-from .wording import plural, rows_text
+from .wording import MOST_SHOWN, plural, rows_text
 
 Epoch = list[Pass]
 
@@ -70,9 +70,11 @@ def _of_broken_epoch(trace: Trace, contract: Contract, broken: Epoch, resumed: E
     most_lost, most_repeats = contract.slack.value or (0, 0)
     faults = []
     if n_repeats > most_repeats:
-        faults.append(f"repeats {plural(n_repeats, 'row')} ({rows_text(trace, counts.repeated(9))[1:-1]})")
+        faults.append(
+            f"repeats {plural(n_repeats, 'row')} ({rows_text(trace, counts.repeated(MOST_SHOWN))[1:-1]})"
+        )
     if has_ended and not broken[0].is_resumed and n_lost > most_lost:
-        faults.append(f"loses {plural(n_lost, 'row')} ({rows_text(trace, counts.lost(9))[1:-1]})")
+        faults.append(f"loses {plural(n_lost, 'row')} ({rows_text(trace, counts.lost(MOST_SHOWN))[1:-1]})")
     if not faults:
         return None
     clause, how = _how_it_went_on(broken, resumed, step, due)

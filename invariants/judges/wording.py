@@ -1,5 +1,6 @@
 """Passes and rows in a message."""
 
+import reprlib
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,18 +8,32 @@ from ..runtime.passes import show
 from ..trace.model import Pass, Trace
 
 MOST_SHOWN = 17  # steps or rows; `show` ends a longer list with dots
+MOST_LETTERS = 120
 
 
 def named(trace: Trace, rows: Iterable[Any]) -> list[Any]:
     return [named(trace, each) if isinstance(each, list) else trace.names.get(each, each) for each in rows]
 
 
+def listed(trace: Trace, rows: list[Any]) -> str:
+    """Names are long, so only as many as are quickly read, and none that is cut in two."""
+    names, brief = named(trace, rows), reprlib.Repr()
+    if not trace.names:
+        return show(names)
+    brief.maxstring = brief.maxother = MOST_LETTERS
+    for most in (16, 8, 4, 3, 2, 1):
+        brief.maxlist = most
+        if len(text := brief.repr(names)) <= MOST_LETTERS:
+            break
+    return text
+
+
 def steps_text(trace: Trace, one: Pass, start: int = 0) -> str:
-    return show(named(trace, one.part(start, start + MOST_SHOWN).as_lists()))
+    return listed(trace, one.part(start, start + MOST_SHOWN).as_lists())
 
 
 def rows_text(trace: Trace, rows: Any) -> str:
-    return show(named(trace, map(int, rows[:MOST_SHOWN])))
+    return listed(trace, list(map(int, rows[:MOST_SHOWN])))
 
 
 def in_epoch(one: Pass) -> str:

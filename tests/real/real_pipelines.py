@@ -239,6 +239,20 @@ def loses_a_remainder(num_workers):
     return DataLoader(Stream(rows), 8, num_workers=num_workers)
 
 
+def padded_on_the_left(num_workers):
+    def collate(rows):
+        return {"input_ids": pad_sequence([torch.tensor(row[::-1]) for row in rows], True).flip(1)}
+
+    def rows(_):
+        return share([*DOCUMENTS, *([] if get_worker_info() else [[7, 8, 9]])][::-1])
+
+    return DataLoader(Stream(rows), 4, collate_fn=collate, num_workers=num_workers)
+
+
+def shuffled_by_the_clock():
+    return DataLoader(Stream(lambda _: random.Random().sample(LINES[:60], 60)), 8)
+
+
 def one_order(seed):
     return DataLoader(Stream(lambda _: shuffled([f"text {row}" for row in range(N)], seed)), 8)
 
@@ -302,6 +316,8 @@ FAULTY = {
     copied_into_fixed_workers: ("coverage", "103 repeats"),
     ranks_shuffle_apart: ("coverage", "never drawn (dataset["),
     loses_a_remainder: ("coverage", "1 of 103 rows never drawn (item[1]='102.png')"),
+    padded_on_the_left: ("coverage", "never drawn (input_ids=[7, 8, 9, ...])"),
+    shuffled_by_the_clock: ("reproducible", "the same global seeds give"),
     packs_twice: ("coverage", "tokens are not conserved"),
     packs_and_forgets: ("coverage", "tokens are not conserved"),
     one_order: ("epochs", "epochs 0 and 1 have one order"),

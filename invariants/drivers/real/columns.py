@@ -55,7 +55,9 @@ class Column:
             return [prefix + _shortened(repr(each)) for each in values]
         if self.kind == "number":
             return [f"{prefix}{_numbers(each).tolist()}" for each in values]
-        return [f"{prefix}{str(_numbers(each)[:4].tolist())[:-1]}, ...]" for each in values]
+        rows = map(_numbers, values)
+        unpadded = (each if self.padding is None else each[each != self.padding] for each in rows)
+        return [f"{prefix}{str(each[:4].tolist())[:-1]}, ...]" for each in unpadded]
 
 
 def columns_of(items: list[Any], sizes: Sequence[int] | None) -> tuple[list[Column], bool]:

@@ -17,11 +17,12 @@ from .restarts import SHORT
 from .schedule import Run, Schedule, epochs
 from .scripts import Script
 
+# The first that applies. Its remedy mends the later ones too.
 _CAUSES = {
     "workers": "Each worker has a copy of {name}. Seed it in the worker, from get_worker_info().seed.",
-    "ranks": "Every rank seeds {name} alike. Mix the rank into its seed, or into the loader's generator.",
     "epochs": "{name} starts each epoch from the same state. Mix the epoch into its seed, or seed it in the "
     "worker from get_worker_info().seed.",
+    "ranks": "Every rank seeds {name} alike. Mix the rank into its seed, or into the loader's generator.",
 }
 
 
@@ -66,7 +67,7 @@ def cloned_transforms(schedule: Schedule) -> Answers:
                 yield answer
             elif not drawn.may_order or _is_transforms(schedule, run, name):
                 answer = replace(answer, message=f"{answer.message}, from {name}")
-                cause = _CAUSES.get(next(iter(answer.limits["across"]), ""), "").format(name=name)
+                cause = next((text for each, text in _CAUSES.items() if each in answer.limits["across"]), "")
                 script = Script(schedule.pipeline, run.layout, run.first.beginning)
                 lines = script.draws(drawn.state, len(run.epochs), base.first.ending == "cut", answer.message)
                 yield finding(
@@ -75,7 +76,7 @@ def cloned_transforms(schedule: Schedule) -> Answers:
                     run.layout,
                     answer,
                     lines,
-                    cause=cause,
+                    cause=cause.format(name=name),
                     signature="transform",
                 )
     yield Skipped("no generator was seen to be drawn from for its rows")

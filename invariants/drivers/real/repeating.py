@@ -30,11 +30,20 @@ def reproducible(schedule: Schedule) -> Answers:
         if isinstance(answer := repeating.reproducible(Trace(passes, names=identity), Contract()), Violation):
             script = script_of(schedule, again, identity)
             lines = script.asserting(f"{script.call(1)} == {script.call(1)}", answer.message)
+            answer = answer if schedule.pipeline.takes("seed") else _without_a_seed(answer)
             yield finding(schedule, "reproducible", again.layout, answer, lines)
             return
         if schedule.pipeline.takes("seed"):
             schedule.notes.append("its rows depend on the global generators, and not on its seed alone")
         yield answer
+
+
+def _without_a_seed(violation: Violation) -> Violation:
+    return replace(
+        violation,
+        message=violation.message.replace("the same seed gives", "the same global seeds give", 1),
+        cause="Its shuffle has a generator of its own, which starts from the clock. Give that a seed.",
+    )
 
 
 def resume(schedule: Schedule) -> Answers:

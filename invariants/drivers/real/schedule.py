@@ -15,6 +15,10 @@ from .runs import Failed, Runs
 
 PREFIX = 2000  # rows, of a pass that is not read to its end
 OTHER_GLOBALS = 100
+ONE_RANK = (
+    "two ranks do not divide its rows, so it is judged on one. "
+    "If it is meant for several, give the function a rank and a world_size"
+)
 
 
 def epochs(count: int, most_rows: int, reader: Reader, with_names: bool = False) -> Restarted:
@@ -110,6 +114,7 @@ class Schedule:
             self.pipeline = replace(self.pipeline, shares_globals=True)
         if self.pipeline.may_ignore_rank and not self.own and not self._shards():
             self.pipeline = replace(self.pipeline, asks_for_rank=False)
+            self.notes.append(ONE_RANK)
         for at, (layout, count) in enumerate(self.layouts):
             work = partial(epochs, count, self.most_rows)
             work = partial(restarts.two_epochs, most_rows=self.most_rows) if self.resumes and not at else work
