@@ -36,7 +36,7 @@ def test_a_sound_variant_raises_no_alarm(watch, framework, options):
     assert [each.role for each in run.subjects] == ["training", "evaluation"]
 
 
-@pytest.mark.parametrize("cut", ["", "made up"])
+@pytest.mark.parametrize("cut", ["", "made up", "made up and mapped"])
 def test_ranks_with_whole_arrow_tables_raise_no_alarm(watch, cut):
     run = watch("frameworks:with_arrow", 2, cut=cut)
     assert (run.findings, run.status("coverage")) == ({}, "passed")
@@ -53,6 +53,7 @@ FAULTS = [
     ("accelerate", {"fault": "sharded twice", "is_stream": True}, "coverage", "prepare() shards the loader"),
     ("accelerate", {"fault": "shuffled apart"}, "coverage", "seed of its own"),
     ("arrow", {"cut": "slice"}, "coverage", "sharded twice"),
+    ("arrow", {"cut": "mapped slice"}, "coverage", "sharded twice"),
     ("arrow", {"cut": "stride"}, "coverage", "sharded twice"),
     ("arrow", {"cut": "shuffle"}, "coverage", "share rows"),
     ("transformers", {"fault": "leak"}, "disjoint-splits", "seed of its own"),

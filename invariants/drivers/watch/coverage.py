@@ -120,7 +120,9 @@ def _hold_shares(epoch: Epoch) -> bool:
         {base[3] for one in each.process.passes for base in one.facts.bases} - {None} for each in epoch
     ]
     cut_from = max(each.facts.cut_from or 0 for each in epoch)  # rows of unequal sizes make it an estimate
-    return 0.95 <= cut_from / world_size <= 1.5 or bool(set.intersection(*signatures))
+    # A table is often mapped through a random function, by each rank for itself.
+    has_one_alike = facts.contents == "columns" and bool(set.intersection(*signatures))
+    return 0.95 <= cut_from / world_size <= 1.5 or has_one_alike
 
 
 def _shares_a_dataset_with_training(one: RecordedPass) -> bool:

@@ -153,15 +153,20 @@ class Tabled:
 
 def with_arrow(cut=""):
     rank, world_size = place()
-    data = Points(seed=rank if cut == "made up" else 0)
+    data = Points(seed=rank if "made up" in cut else 0)
     table = pyarrow.table({"x": data.x.tolist(), "labels": data.y.tolist()})
     chosen = {
         "stride": range(rank, N, world_size),
         "shuffle": torch.randperm(N, generator=seeded(rank)).tolist(),
     }
+    if "mapped" in cut:
+        with pyarrow.ipc.new_stream(f"table{rank}", table.schema) as file:
+            file.write_table(table, max_chunksize=10)
+        table = pyarrow.ipc.open_stream(pyarrow.memory_map(f"table{rank}")).read_all()
     size = N // world_size
-    train = Tabled(table.slice(rank * size, size) if cut == "slice" else table, chosen.get(cut))
-    Learner().fit(DataLoader(train, BATCH, sampler=DistributedSampler(train)))
+    train = Tabled(table.slice(rank * size, size) if "slice" in cut else table, chosen.get(cut))
+    scored = DataLoader(Points(40, seed=9), BATCH)
+    Learner().fit(DataLoader(train, BATCH, sampler=DistributedSampler(train)), evaluation=[scored])
 
 
 def with_torchdata(stop_at=None, workers=0, fault="", is_stream=False):

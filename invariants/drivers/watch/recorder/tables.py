@@ -11,7 +11,7 @@ import numpy as np
 from ....trace.fingerprints import fingerprint
 from .samplers import attributes
 
-SIGNED_ROWS, MOST_COLUMNS, MEASURED_ROWS = 16, 4, 4096
+SIGNED_ROWS, MOST_COLUMNS, MEASURED_ROWS, FEWEST_CHUNKS = 16, 4, 4096, 4
 
 
 def tables_of(value: Any, depth: int = 2) -> list[Any]:
@@ -37,16 +37,24 @@ def _sample(table: Any) -> list[int]:
 
 
 def cut_from(tables: list[Any], n: int) -> float:
-    """How many times `n` rows there are in the buffers, or the mapped file, that its largest table is in."""
+    """How many times `n` rows there are in the whole that its largest table is, or is a slice of."""
     table = max(tables, key=lambda each: each.num_rows)
     start = table.slice(0, MEASURED_ROWS)
-    buffers = (each for column in start.columns for chunk in column.chunks for each in chunk.buffers())
-    wholes = {each.address: each.size for each in map(_whole, filter(None, buffers))}
-    n_held = sum(wholes.values()) / max(1, start.nbytes) * start.num_rows
-    return round(float(max(table.num_rows, n_held)) / n, 2)
+    in_buffers = start.get_total_buffer_size() / max(1, start.nbytes) * start.num_rows
+    return round(float(max(in_buffers, table.num_rows * _file_over_span(table.column(0)))) / n, 2)
 
 
-def _whole(buffer: Any) -> Any:
+def _file_over_span(column: Any) -> float:
+    """The chunks of a mapped file lie in order, so the first and the last show how much of it is held."""
+    if column.num_chunks < FEWEST_CHUNKS:
+        return 1
+    first, last = (next(filter(None, column.chunk(at).buffers()), None) for at in (0, column.num_chunks - 1))
+    if not first or not last or last.address <= first.address or _file(first).address != _file(last).address:
+        return 1
+    return max(1, float(_file(first).size / (last.address - first.address) * (1 - 1 / column.num_chunks)))
+
+
+def _file(buffer: Any) -> Any:
     while buffer.parent is not None:
         buffer = buffer.parent
     return buffer
