@@ -257,3 +257,26 @@ def test_a_class_too_small_for_its_shots_and_queries_may_be_left_out():
         return [random.sample(each, k_shot + n_query) for each in groups]
 
     assert results(run(episode, only="reachable"))["reachable"].status == "passed"
+
+
+class WholeRun:
+    def __init__(self, n, max_iter=100, seed=0):
+        self.n, self.max_iter, self.seed = n, max_iter, seed
+
+    def __len__(self):
+        return self.max_iter
+
+    def __iter__(self):
+        rng = random.Random(self.seed)
+        laps = (row for _ in itertools.count() for row in rng.sample(range(self.n), self.n))
+        return itertools.islice(laps, self.max_iter)
+
+
+def test_one_pass_that_may_be_the_whole_run_comes_with_the_line_that_says_so():
+    (fault,) = results(run(WholeRun, only="epochs"))["epochs"].faults
+    assert fault.if_intended == 'known={"epochs": "one pass is the whole run"}'
+
+
+def test_a_name_that_sounds_like_a_count_may_be_the_dataset():
+    report = run(lambda episodes: [episodes[at] for at in range(1, len(episodes))], only="coverage")
+    assert "never drawn (0)" in results(report)["coverage"].message

@@ -86,7 +86,9 @@ def _with_annotated_streams(surveyor: Surveyor) -> Surveyor:
 def _with_a_dataset(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[Verdict]] | None:
     """A parameter of which nothing is known is the dataset, if what comes out are then its rows."""
     binding = surveyor.binding
-    for each in [] if binding.has_size else [each for each in binding.parameters if each.is_blind]:
+    # A name such as `episodes` was taken for a count, and may as well hold them.
+    unknown = [each for each in binding.parameters if each.is_blind or each.options == SMALL_COUNTS]
+    for each in [] if binding.has_size else unknown:
         note = f"{each.path} is read as the dataset, since its rows are what comes out"
         other, seen, _ = fitted(surveyor.learning(note, renamed={each.name: "dataset"}))
         if any(trial.items for trial in seen) and all(map(_stays_within_rows, seen)):

@@ -9,6 +9,8 @@ from ...cases.space import OPERATIONS, Recipe, Space
 from ...drivers.probe.record import OUT_OF_TIME
 from ...drivers.scenarios.registry import INVARIANTS
 from ...runtime.torch_private import set_worker_info
+from ...subjects.binding import Binding
+from ...subjects.observed import Kind
 from ..messages import Finding, is_avoided
 from ..stopwatch import Stopwatch
 from . import severity
@@ -178,6 +180,8 @@ class Diagnoser:
         binding, is_of_one_pass = setup.binding, invariant.search.shared and not setup.real_ranks
         if invariant.id == "epochs" and binding.learned.epoch_method:
             return f'next_epoch="{binding.learned.epoch_method}"'
+        if invariant.id == "epochs" and not setup.offers.set_epoch and _has_a_length_of_its_own(binding):
+            return 'known={"epochs": "one pass is the whole run"}'
         declarations = {
             ", ".join(f"{k}={v!r}".replace("'", '"') for k, v in each.items()): each
             for each in (*invariant.permits, *([{"strict": False}] if binding.promises.strict else []))
@@ -228,3 +232,9 @@ class Diagnoser:
 
     def _size(self, recipe: Recipe) -> tuple[int, int]:
         return len(recipe.get(OPERATIONS, ())), self.space.size(recipe)
+
+
+def _has_a_length_of_its_own(binding: Binding) -> bool:
+    """A parameter sets it, and the rows come round again until it is reached."""
+    effects = binding.observed.effects.values()
+    return any(each.kind is Kind.CAP and each.coverage_at(None) == "any" for each in effects)
