@@ -13,6 +13,7 @@ from samplercheck.invariants import run
 from samplercheck.invariants.drivers.scenarios.needs import a_pin
 from samplercheck.invariants.drivers.scenarios.registry import INVARIANTS
 from samplercheck.invariants.runtime.torch_private import FAKE_GROUP_MODULE
+from samplercheck.invariants.search.worker import severity
 
 pytestmark = pytest.mark.slow
 
@@ -33,7 +34,8 @@ def imported_once():
 
 @pytest.mark.whole_search
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: f"{fault.invariant}-{fault.name}")
-def test_a_fault_is_named_and_its_script_shows_it(fault, seed, project):
+def test_a_fault_is_named_and_its_script_shows_it(fault, seed, project, monkeypatch):
+    monkeypatch.setattr(severity, "SECONDS_FOR_THE_WORST", -1)  # the damage is not judged here
     report = run(fault.factory, only=fault.invariant, seed=seed, processes=fault.processes, **fault.promises)
     result = results(report)[fault.invariant]
     assert (result.status, result.severity) == ("failed", fault.severity), report

@@ -53,6 +53,7 @@ class Trials:
         self.cut_short: set[str] = set()
         self.pace = 1.0  # the part of its usual time that each stage gets
         self.is_slow = False
+        self._ranks_crash = False  # at ordinary sizes, so that each further case would start them anew
         self.last_seconds = 0.0
         self.start_method = multiprocessing.get_start_method()  # of the user's DataLoader
         if runner.setup.offers and runner.setup.offers.protocol.runs_in_workers:
@@ -74,7 +75,9 @@ class Trials:
     def is_over(self, group: list[Invariant]) -> bool:
         """`completes` comes along in a shared search, but keeps it going only if it was asked for."""
         ids = {each.id for each in group}
-        return (ids - self._unasked or ids) <= self.failed or time.monotonic() > self.until
+        return (
+            (ids - self._unasked or ids) <= self.failed or self._ranks_crash or time.monotonic() > self.until
+        )
 
     def visit(
         self, group: list[Invariant], recipe: Recipe, shrinks: bool = True, must_judge: bool = False
@@ -185,6 +188,8 @@ class Trials:
         with self._own_time():
             finding, others = self._diagnoser.diagnosed(failure, shrinks)
         self.send(finding)
+        if self.runner.setup.real_ranks and (finding.invariant, finding.severity) == ("completes", "fault"):
+            self._ranks_crash = True
         if finding.is_minor:
             self.runner.setup.minor_kinds.add(finding.signature)
             self.failed.discard(finding.invariant)

@@ -18,6 +18,7 @@ from ..stopwatch import Stopwatch
 
 SECONDS_TO_TRIM = 2
 SECONDS_A_LINE = 60  # one may hold thousands of passes
+MOST_REPRS = 1000  # that of an array is slow
 UNSEEDED_TRIES = 10  # without its seeds, a few rows may come out alike by luck
 
 
@@ -91,8 +92,9 @@ class _Listener:
 
         def heard(item: Any) -> Any:
             if read in (frozen, keep):
-                text, value = repr(item), frozen(item)
-                self.repr_tells &= " at 0x" not in text and self.reprs.setdefault(text, value) == value
+                if len(self.reprs) < MOST_REPRS:
+                    text, value = repr(item), frozen(item)
+                    self.repr_tells &= " at 0x" not in text and self.reprs.setdefault(text, value) == value
                 return read(item)
             is_list = type(item) is list and set(map(type, item)) <= {int}
             self.copies.add("{}" if type(item) is int else "list({})" if is_list else ANY_ROWS)
