@@ -27,7 +27,7 @@ from ..runtime.memory import MEGABYTE
 from ..runtime.processes import lead_group, limit_memory, openmp_runtimes, use_one_thread
 from ..runtime.torch_private import let_loaders_watch_their_own
 from .messages import Stall
-from .stopwatch import queued_in_family
+from .stopwatch import family_of, queued_in_family
 
 Send = Callable[[Any], None]
 
@@ -42,6 +42,7 @@ class Job:
     receive: Callable[[Any], None]
     end: Callable[[Stall | CannotCheck | None], None]
     is_wanted: Callable[[], bool] = lambda: True
+    most_processes: int | None = None  # at one time, beyond which it is stopped as if it hung
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,9 @@ class _Worker:
         elif (late := time.monotonic() - deadline) > 0:
             return all(late > now - before.get(pid, 0) for pid, now in queued_in_family(self.pid).items())
         return False
+
+    def is_crowded(self) -> bool:
+        return self.job.most_processes is not None and len(family_of(self.pid)) > self.job.most_processes
 
     def reap(self, options: int = 0) -> None:
         if self.status is None and (ended := os.waitpid(self.pid, options))[0]:
@@ -146,7 +150,7 @@ class Pool:
                     worker.end = message
                 else:
                     self._deliver(worker, message)
-        if not (worker.end or status is not None or worker.is_overdue()):
+        if not (worker.end or status is not None or worker.is_overdue() or worker.is_crowded()):
             return
         is_asleep = not worker.end and status is None and _is_asleep(worker.pid)
         self._stop(worker)

@@ -35,9 +35,13 @@ def seconds_queued(pid: int | str = "self") -> float | None:
 
 
 def queued_in_family(pid: int) -> dict[int, float]:
-    """The same for a process and for each of its descendants, such as DataLoader workers."""
+    return {each: seconds_queued(each) or 0 for each in family_of(pid)}
+
+
+def family_of(pid: int) -> list[int]:
+    """A process and its descendants, such as DataLoader workers, where the system tells."""
     family = [pid]
     for each in family:
         with suppress(OSError):
             family += map(int, Path(f"/proc/{each}/task/{each}/children").read_bytes().split())
-    return {each: seconds_queued(each) or 0 for each in family}
+    return family

@@ -1,7 +1,10 @@
 """A parameter excuses only what it is seen to cause, whatever it is called."""
 
 import itertools
+import multiprocessing
 import random
+import time
+from pathlib import Path
 
 import pytest
 from outcomes import failed, results
@@ -309,3 +312,16 @@ class StridedShuffle(Strided):
 @pytest.mark.parametrize(("wrapper", "status"), [(Strided, "passed"), (StridedShuffle, "failed")])
 def test_a_wrapper_is_for_training_only_by_a_shuffle_of_its_own(wrapper, status, project):
     assert results(run(wrapper, only="equal-steps"))["equal-steps"].status == status
+
+
+def test_a_parameter_that_counts_processes_is_not_let_start_dozens():
+    def pooled(n, zork=0):
+        if zork > 5:
+            for _ in range(zork):
+                multiprocessing.get_context("fork").Process(target=time.sleep, args=[9], daemon=True).start()
+            time.sleep(2)
+            Path("all started").touch()
+        return range(n)
+
+    assert not failed(run(pooled, only="coverage"))
+    assert not Path("all started").exists()

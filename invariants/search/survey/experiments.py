@@ -23,6 +23,7 @@ from .surveyor import Surveyor
 SECONDS_FOR_A_CALL = 3
 MOST_SWITCHES = 5  # that are turned, one at a time, in case a parameter needs one of them
 SMALL_CAP = 12
+MOST_PROCESSES = 12  # the parameter may count them, and each may import torch
 
 
 @dataclass
@@ -132,7 +133,7 @@ def _isolated(surveyor: Surveyor, experiment: Callable[[Surveyor], Effect | None
     pool = Pool(
         replace(surveyor.settings, jobs=1, timeout=min(surveyor.settings.timeout, SECONDS_FOR_A_CALL))
     )
-    pool.queue.append(Job(work, found.append, lambda _: None))
+    pool.queue.append(Job(work, found.append, lambda _: None, most_processes=MOST_PROCESSES))
     pool.run(surveyor.journal.rest)
     return found[-1]
 
