@@ -144,7 +144,8 @@ def _members(path: str, value: Any) -> Iterator[tuple[str, Any]]:
     elif is_generator(owner := getattr(value, "__self__", None) if callable(value) else None):
         yield path, owner
     elif not isinstance(value, ModuleType) and isinstance(own := getattr(value, "__dict__", None), dict):
-        yield from ((f"{path}.{name}", each) for name, each in islice(own.items(), 4 * MOST_MEMBERS))
+        attributes = list(islice(own.items(), 4 * MOST_MEMBERS))  # at once, since other threads run
+        yield from ((f"{path}.{name}", each) for name, each in attributes)
         for kind in type(value).__mro__:
             if not kind.__module__.startswith(("torch.", "builtins", "typing", "abc")):
                 yield from _of_class(kind)
@@ -152,7 +153,7 @@ def _members(path: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 def _of_class(kind: type) -> Iterator[tuple[str, Any]]:
     """Its own generators, and the methods that making an item runs."""
-    members = vars(kind)
+    members = vars(kind).copy()  # the thread that pickles a worker's batches adds to it
     entries = [each for name in _ENTRIES if isinstance(each := members.get(name), FunctionType)]
     called = {name for each in entries for name in names_in(each.__code__)}
     for name, each in members.items():

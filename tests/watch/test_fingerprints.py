@@ -1,3 +1,4 @@
+import copyreg
 import dataclasses
 import random
 
@@ -6,6 +7,7 @@ import pytest
 import torch
 from PIL import Image
 
+from samplercheck.invariants.trace import generators
 from samplercheck.invariants.trace.fingerprints import fingerprint, row_fingerprints
 from samplercheck.invariants.trace.generators import GLOBAL, generators_of, state_of
 
@@ -81,6 +83,14 @@ def test_a_generator_in_a_dict_is_named_by_a_way_to_it_that_holds_no_key():
     dataset = {"a secret": [rng := random.Random(0)]}
     (name,) = generators_of(dataset=dataset).keys() - set(GLOBAL)
     assert ("secret" in name, eval(name)) == (False, rng)
+
+
+def test_a_class_may_gain_an_attribute_while_it_is_searched():
+    kind = type("Rows", (), {"rng": random.Random(0), "other": random.Random(1)})
+    members = generators._of_class(kind)
+    next(members)
+    copyreg._slotnames(kind)  # as the thread that sends a worker's batches does
+    assert [name for name, _ in members] == ["Rows.other"]
 
 
 def test_generators_are_found_in_nested_transforms_and_in_modules():
