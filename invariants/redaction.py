@@ -6,9 +6,11 @@ import re
 from functools import lru_cache
 
 SHORTEST = 8  # a shorter value, such as "true", stands in other text by chance
+SHORTEST_END, LONGEST_END = 4, 300  # of a secret that was cut short
 _SECRET_NAME = re.compile(
     r"(?i)(^|_)(\w*token|secret|(api)?key|\w*pass(word|wd)|pass|pat|auth|credential)s?(_|$)"
 )
+_SECRET_FIELD = re.compile(r"(?i)token$|secret|passw|credential|(api|access|private)_?key")
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 
 
@@ -17,7 +19,20 @@ def redacted(text: str) -> str:
     if len(text) >= SHORTEST:
         for secret in _secrets(tuple(os.environ.items())):
             text = text.replace(secret, "***")
+            text = _without_ends(text, secret) if "..." in text else text
     return text
+
+
+def _without_ends(text: str, secret: str) -> str:
+    """A long value is shown as its start and its end, with dots between."""
+    for length in range(min(len(secret), LONGEST_END), SHORTEST_END - 1, -1):
+        text = text.replace(f"{secret[:length]}...", "***...").replace(f"...{secret[-length:]}", "...***")
+    return text
+
+
+def is_secret_field(name: object, value: object) -> bool:
+    is_text = isinstance(name, str) and isinstance(value, str) and len(value) >= SHORTEST
+    return is_text and bool(_SECRET_FIELD.search(str(name)))
 
 
 def is_from_environment(text: str) -> bool:

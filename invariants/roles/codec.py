@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from ..redaction import is_from_environment
+from ..redaction import is_from_environment, is_secret_field
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,9 @@ class Codec:
                 each if type(each) is int else self.encode(each, f"{place}[{at}]")
                 for at, each in enumerate(value)
             ]
+        for key, each in value.items() if isinstance(value, dict) else ():
+            if is_secret_field(key, each):
+                raise TypeError(f"{place}[{key!r}] may be a secret")
         if self._is_untagged(value):
             return {self.encode(k, place): self.encode(each, f"{place}[{k!r}]") for k, each in value.items()}
         for tag in self.tags:

@@ -1,6 +1,7 @@
 """No output holds a value from the user's globals, closures or environment."""
 
 import base64
+import reprlib
 import runpy
 import sys
 from pathlib import Path
@@ -9,8 +10,10 @@ import pytest
 from outcomes import failed, results
 
 from samplercheck.invariants import run
+from samplercheck.invariants.redaction import redacted
 from samplercheck.invariants.reports.junit import as_junit
 from samplercheck.invariants.reports.page import as_html
+from samplercheck.invariants.roles.codec import STATES
 
 SECRET = "made-up-123"
 MODULE = """
@@ -176,3 +179,15 @@ def test_a_function_of_an_own_invariant_is_not_copied(project):
         False,
         False,
     )
+
+
+def test_the_ends_of_a_secret_that_was_cut_short_are_redacted(monkeypatch):
+    monkeypatch.setenv("STORE_TOKEN", token := "made-up-" + "123" * 20)
+    assert redacted(reprlib.repr(token)) == "'***...***'"
+    assert redacted(f"?s={token}"[:20] + "...") == "?s=***..."
+
+
+def test_a_state_with_a_secret_field_is_not_stored():
+    assert STATES.encode({"last_key": SECRET, "n_tokens": 3}) == {"last_key": SECRET, "n_tokens": 3}
+    with pytest.raises(TypeError, match="api_key"):
+        STATES.encode({"client": {"api_key": SECRET}})

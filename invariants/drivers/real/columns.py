@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ...redaction import redacted
 from ...trace.fingerprints import as_array, fingerprint, is_opaque, row_fingerprints
 
 MOST_COLUMNS, MOST_FIELDS = 16, 8  # a longer tuple holds rows or tokens, not fields
@@ -52,7 +53,7 @@ class Column:
         """For the user to know each row by."""
         prefix = f"{self.label}=" if self.label else ""
         if self.kind == "text":
-            return [prefix + _shortened(repr(each)) for each in values]
+            return [prefix + _shortened(redacted(repr(each))) for each in values]
         if self.kind == "number":
             return [f"{prefix}{_numbers(each).tolist()}" for each in values]
         rows = map(_numbers, values)
