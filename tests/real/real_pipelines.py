@@ -208,6 +208,11 @@ class StaysAtItsEnd(Resumable):
         pass
 
 
+class WrapsAround(Resumable):
+    def state_dict(self):
+        return {"position": self.position if self.position < N else 0}
+
+
 class ForgetsItsStart(Resumable):
     def __iter__(self):
         start = self.start
@@ -328,6 +333,7 @@ FAULTY = {
     same_draws: ("independent-draws", "ranks 0 and 1 both yield"),
     Sticks: ("resume", "sticks"),
     StaysAtItsEnd: ("resume", "the next epoch is empty"),
+    WrapsAround: ("resume", "saved at the last step"),
     ForgetsItsStart: ("resume", "and again one step after resuming"),
     corrupt: ("completes", "ZeroDivisionError"),
 }

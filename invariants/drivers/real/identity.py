@@ -99,7 +99,7 @@ class Identity(Mapping[int, Name]):
             )
         parts = ["their index in the dataset" if at == INDEX else columns[at].source for at in self.columns]
         if parts:
-            return f"rows are told apart by {', '.join(parts)}"
+            return f"rows are told apart by {' and '.join(parts)}"
         return (
             "no part of a row stays the same, so rows are only counted; rows= can say what tells them apart"
         )

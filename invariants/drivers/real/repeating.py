@@ -8,7 +8,7 @@ from ...judges import repeating
 from ...judges.verdicts import Skipped, Violation
 from ...trace.model import Trace
 from .judging import Answers, finding, script_of
-from .restarts import SHORT
+from .restarts import SHORT, Restart
 from .schedule import Schedule, epochs
 
 
@@ -55,7 +55,7 @@ def resume(schedule: Schedule) -> Answers:
         script = script_of(schedule, run)
         for rank, own in enumerate(run.ranks):
             is_steady = len({each.steps for each in own.epochs}) == 1 and identity.tokens is None
-            for restart in own.restarts:
+            for restart in (each for each in own.restarts if not _may_have_looked_ahead(schedule, each)):
                 before = [identity.as_pass(restart.saved, saved_at=restart.step)]
                 before += map(identity.as_pass, restart.unbroken)
                 answers = []
@@ -89,6 +89,14 @@ def resume(schedule: Schedule) -> Answers:
                 )
                 if answer.clause == "sticks":
                     return  # and so any later start does
+
+
+def _may_have_looked_ahead(schedule: Schedule, restart: Restart) -> bool:
+    """Saved at its last step, it may go on with the next epoch at once, but not with the same one again."""
+    resumed = restart.ways[0][0]
+    if restart.moment != "last step" or not resumed.steps:
+        return False
+    return schedule.differ(resumed, restart.saved) or not schedule.differ(resumed, restart.unbroken[0])
 
 
 _WHERE = {

@@ -129,17 +129,9 @@ class Saving:
             found.append(Restart("twice", read, middle + 1, [], [[reader.rest(SHORT)]]))
         if following and self.states.get(read.steps) is not None:
             resume(reader, saver, self.states[read.steps], read.epoch, self.generators)
-            # It may have looked ahead, and go on with the next epoch at once.
-            if not (rest := reader.rest(SHORT)).steps:
-                found.append(
-                    Restart(
-                        "last step",
-                        read,
-                        read.steps,
-                        following,
-                        [[rest, reader.epoch(read.epoch + 1, SHORT)]],
-                    )
-                )
+            rest = reader.rest(SHORT)
+            passes = [rest] if rest.steps else [rest, reader.epoch(read.epoch + 1, SHORT)]
+            found.append(Restart("last step", read, read.steps, following, [passes]))
         return found
 
 
