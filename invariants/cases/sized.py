@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from random import Random
 from typing import Any
 
-from ..roles.role import OMITTED
+from ..roles.role import OMITTED, Shape
 from .space import REPEATED, Recipe, Space
 
 # Each power of two, and its neighbours, where integer types and float rounding change.
@@ -30,7 +30,12 @@ def counted(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
 
 def weighed(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
     """Weights that differ, few enough that each share can be measured."""
-    return (each | {REPEATED: True} for each in varied(space, rng, count, "weighed", "tidy"))
+    # Of three equal sources, the first runs out first, or the last. Each hides another mistake.
+    is_mixture = {"sizes", "shares"} <= space.free.keys()
+    mixtures = [{"sizes": Shape("equal", 3), "shares": Shape(name)} for name in ("dipping", "rising")]
+    for recipe in varied(space, rng, count, "weighed", "tidy"):
+        mixed = space.mended(recipe | mixtures.pop(0), "weighed") if is_mixture and mixtures else recipe
+        yield mixed | {REPEATED: True}
 
 
 def even(space: Space, rng: Random, count: int) -> Iterator[Recipe]:

@@ -12,6 +12,7 @@ _SHARES = {
     "equal": {2: [0.5, 0.5], 3: [1 / 3] * 3},
     "rising": {2: [0.25, 0.75], 3: [0.125, 0.375, 0.5]},
     "falling": {2: [0.75, 0.25], 3: [0.5, 0.25, 0.25]},
+    "dipping": {3: [0.625, 0.125, 0.25]},
 }
 
 
@@ -64,7 +65,7 @@ SHARES = Role(
         "source_ratio dataset_ratio sampling_ratios",
     ),
     patterns={rf"({_SOURCE}|mix\w*|blend\w*)_{_SHARE}": AS_INPUT},
-    small=[Shape(name) for name in _SHARES],
+    small=[Shape("equal"), Shape("rising"), Shape("falling")],
     at_size=dict.fromkeys(("even", "weighed"), (Shape("rising"), Shape("falling"))),
     resolve=_shares,
     scaled=lambda *_: [0.5, 0.5],

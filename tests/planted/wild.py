@@ -223,6 +223,13 @@ class EmptySourceFeedsTheNext(Exhausting):
         return next(each % len(left) for each in range(source, source + len(left)) if left[each % len(left)])
 
 
+@planted("distribution")
+class SharesSlipWhenASourceEnds(Exhausting):
+    def pick(self, rng, left):
+        sources = [source for source, rows in enumerate(left) if rows]
+        return rng.choices(sources, self.shares[: len(sources)])[0]
+
+
 @planted("switches")
 class IgnoresItsRepeatCount(Repeated):
     def __init__(self, data, seed, num_repeats=3):
