@@ -64,7 +64,7 @@ def acting_parameters(case: Case) -> Iterator[tuple[Bound, Any, Effect]]:
     """Each parameter that was seen to cause something and is set to do so, with its value."""
     for each in case.binding.influential:
         effect, value = case.binding.observed.effects.get(each.name), case.value_of(each)
-        if not effect or not isinstance(value, int | float) or value in effect.neutral:
+        if not effect or not isinstance(value, int | float | str) or value in effect.neutral:
             continue
         if all(getattr(case, switch) == needed for switch, needed in effect.requires.items()):
             yield each, value, effect

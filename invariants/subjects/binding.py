@@ -196,6 +196,7 @@ class Binding:
             each.path
             for each in self.everywhere
             if each.key is None or (isinstance(each.options, list) and len(each.options) == 1)
+            if self.kind_of(each) in (None, Kind.INERT, Kind.OTHER)  # or its effect is reported
         ]
 
     def promising(self, **changes: Any) -> "Binding":

@@ -107,6 +107,20 @@ def undivided(n, rank, world_size, zork=False):
     return divided(n, rank, world_size, zork)
 
 
+def tail_by_a_word(n, batch_size, zork="skip"):
+    stop = n - n % batch_size if zork == "skip" else n
+    return [list(range(at, min(at + batch_size, n))) for at in range(0, stop, batch_size)]
+
+
+def word_that_drops_more(n, batch_size, zork="skip"):
+    return tail_by_a_word(n // 2 if zork == "skip" else n, batch_size, "keep")
+
+
+def word_that_does_nothing(n, batch_size, zork="skip"):
+    assert zork in ("skip", "keep")
+    return tail_by_a_word(n, batch_size)
+
+
 def hanging_on_other_values(n, zork=4):
     while zork == 1:
         pass
@@ -137,6 +151,9 @@ def hanging_on_other_values(n, zork=4):
         (looping, None),
         (divided, None),
         (undivided, "coverage"),
+        (tail_by_a_word, None),
+        (word_that_drops_more, "coverage"),
+        (word_that_does_nothing, "coverage"),
         (hanging_on_other_values, None),
     ],
 )

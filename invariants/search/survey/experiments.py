@@ -16,7 +16,7 @@ from ...subjects.naming import REQUIRED
 from ...subjects.observed import Effect, Kind
 from ...trace.model import Trace
 from ..pool import Job, Pool, Send
-from . import effects
+from . import effects, modes
 from .effects import EVEN, ODD, Setting
 from .surveyor import Surveyor
 
@@ -98,6 +98,19 @@ def with_effects(surveyor: Surveyor) -> Surveyor:
         if not any(each.neutral or each.coverage for each in surveyor.binding.observed.effects.values()):
             break
     return surveyor
+
+
+def with_modes(surveyor: Surveyor) -> Surveyor:
+    for each in surveyor.binding.unexplained:
+        is_word = each.key is None and type(each.default) is str
+        others = modes.other_modes(each, surveyor.binding.subject.factory) if is_word else []
+        if others and (effect := _isolated(surveyor, partial(_mode_of, each, others))):
+            surveyor = _with_effect(surveyor, each, effect)
+    return surveyor
+
+
+def _mode_of(parameter: Bound, others: list[str], surveyor: Surveyor) -> Effect | None:
+    return next((modes.as_tail_mode(each, others) for each in _varying(surveyor, parameter)), None)
 
 
 def without_blind_guesses(surveyor: Surveyor) -> Surveyor:

@@ -27,7 +27,7 @@ from ..worker.runner import Verdict
 from ..worker.trimming import trimmed
 from . import behaviour, roles
 from .counts import with_counts
-from .experiments import with_effects, with_seeds, without_blind_guesses
+from .experiments import with_effects, with_modes, with_seeds, without_blind_guesses
 from .failures import verdict_on, yields_nothing
 from .inputs import fitted, runs_with_items
 from .items import expect_a_size, expect_rows_and_not_contents, has_more_than_rows, with_reader
@@ -146,7 +146,7 @@ def _with_contract(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     surveyor = behaviour.with_order(surveyor)
     if not seen[0].offers.protocol.is_told_size:
         surveyor = behaviour.with_partition(behaviour.with_ignored_roles(surveyor))
-    return behaviour.with_cursor(without_blind_guesses(with_effects(surveyor)))
+    return behaviour.with_cursor(without_blind_guesses(with_modes(with_effects(surveyor))))
 
 
 def _anywhere(surveyor: Surveyor, seen: list[TrialRun]) -> tuple[list[TrialRun], list[Verdict]]:

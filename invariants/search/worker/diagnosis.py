@@ -180,7 +180,8 @@ class Diagnoser:
         binding, is_of_one_pass = setup.binding, invariant.search.shared and not setup.real_ranks
         if invariant.id == "epochs" and binding.learned.epoch_method:
             return f'next_epoch="{binding.learned.epoch_method}"'
-        if invariant.id == "epochs" and not setup.offers.set_epoch and _has_a_length_of_its_own(binding):
+        is_told_no_epoch = setup.offers and not setup.offers.set_epoch
+        if invariant.id == "epochs" and is_told_no_epoch and _has_a_length_of_its_own(binding):
             return 'known={"epochs": "one pass is the whole run"}'
         declarations = {
             ", ".join(f"{k}={v!r}".replace("'", '"') for k, v in each.items()): each
