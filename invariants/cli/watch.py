@@ -111,7 +111,7 @@ def _problems(run: Run, has_feeds: bool) -> list[str]:
     if not any(each.had_enough for each in run.recordings):
         statuses = dict.fromkeys(each["status"] for each in run.launches if each.get("status"))
         problems += [f"the command {_ending(each)}" for each in statuses]
-    return problems if has_feeds or run.damage else [*problems, NO_FEED]
+    return problems if has_feeds or problems else [NO_FEED]
 
 
 def _ending(status: object) -> str:

@@ -14,7 +14,7 @@ TRAINING, EVALUATION = 0, 1  # the `run` of a pass
 @judge(
     "disjoint-splits",
     why="a score on rows that were trained on measures memory, and hides overfitting",
-    fix="The splits are made twice, or on each rank with another seed. "
+    fix="The splits overlap, are made twice, or are made on each rank with another seed. "
     "Split once, with a generator whose seed is the same on every rank.",
 )
 def disjoint_splits(trace: Trace, contract: Contract) -> Answer:

@@ -43,7 +43,7 @@ def test_watching_changes_no_weight_and_tells_the_roles(watch):
 
 def test_a_leak_among_many_equal_rows_is_given_as_a_figure(watch):
     run = watch("plain_sound:one_many_equal_rows_on_both_sides")
-    assert "50 of 50 evaluation rows equal a training row" in run.subjects[1].notes[0]
+    assert "distinct evaluation rows equal a training row" in run.subjects[1].notes[0]
 
 
 def test_a_dry_run_judges_whole_epochs_from_a_few_batches(watch):
@@ -111,6 +111,12 @@ def test_a_restart_shows_without_indices_or_with_replacement(watch, feed):
     assert (
         "again" in watch("plain_resuming:train", resumes=first, fault="restart", feed=feed).findings["resume"]
     )
+
+
+def test_a_resume_on_data_that_is_made_up_anew_is_not_passed(watch):
+    first = watch("plain_resuming:train", save_at=32, stop_at=32, data_seed=1)
+    run = watch("plain_resuming:train", resumes=first, data_seed=2)
+    assert (run.status("resume"), "no row in common" in run.subjects[0].notes[0]) == ("skipped", True)
 
 
 def test_a_checkpoint_from_elsewhere_is_said_to_be_unplaced(watch):

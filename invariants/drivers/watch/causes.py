@@ -53,8 +53,11 @@ def overlap(facts: Facts, each_has_all: bool) -> str:
     if facts.is_stream:
         return "Ranks or workers shuffle differently before they take their shares, or take no share at all."
     if facts.framework in ("accelerate", "transformers", "lightning"):
-        return "Each rank shuffles with a seed of its own before the data is divided. Seed the shuffle alike."
-    return "Each rank shuffles with another seed before it takes its share. Give all ranks one seed."
+        return (
+            "Each rank shuffles with a seed of its own before the data is divided, or from a global "
+            "generator that dropout has moved on. Give the sampler a generator that all ranks seed alike."
+        )
+    return "Each rank shuffles with another seed before it takes its share, or the shares overlap."
 
 
 def sharded_twice(facts: Facts, n_ranks: int) -> str:
@@ -76,6 +79,8 @@ def one_order(passes: list[RecordedPass]) -> str:
         return (
             "The epoch does not reach the shuffle's seed, or set_epoch() is called after the pass has begun."
         )
+    if facts.is_stream:
+        return "The stream is not told the epoch. Call its set_epoch(), or mix the epoch into its seed."
     return "The shuffle's generator is seeded with one number before each epoch. Mix the epoch into the seed."
 
 
@@ -101,7 +106,7 @@ def resumed(violation: Violation, facts: Facts) -> str:
     )
     return {
         "order": "The shuffle is not restored. Call set_epoch(epoch), or restore its generator's state.",
-        "old order": "The epoch, or the state of the shuffle's generator, starts again from its first value.",
+        "old order": "The saved epoch is done again, or the shuffle's generator starts from its first value.",
         "short": "The epoch is counted wrongly, or batches are skipped in another than the broken one.",
         "ranks": "One rank's state is loaded on all. Save and load the loader's state for each rank.",
     }.get(violation.clause, _RESUMES.get(facts.framework, position))

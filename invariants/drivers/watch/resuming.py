@@ -21,6 +21,9 @@ UNPLACED = (
     "the checkpoint could not be placed, since this run read no file that the earlier one wrote; "
     "only the epochs after the first were judged"
 )
+OTHER_DATA = (
+    "the runs have no row in common, so the resume is not judged; is their data made up with no seed?"
+)
 Checkpoint = tuple[Recording, Save]
 
 
@@ -102,10 +105,22 @@ def judge_resume(before: Fit, after: Fit, earlier: Run, run: Run, notes: list[st
     # It holds if it does for any reading of the trace.
     for place, skipped in product(places or [None], _skips(after.epochs[0][0], pace)):
         answers.append(_judged(before, after, rows, place, skipped, pace))
+        if not answers[-1] and _has_other_data(before, after):
+            notes.append(OTHER_DATA)
+            return Skipped(OTHER_DATA)
         if not answers[-1]:
             return answers[-1] if places or after.epochs[1:] else Skipped(UNPLACED.partition(";")[0])
     assert isinstance(answers[0], Violation)
     return replace(answers[0], cause=causes.resumed(answers[0], after.facts))
+
+
+def _has_other_data(*fits: Fit) -> bool:
+    """Then no row can come twice, wherever the run goes on."""
+    if any(each.facts.is_stream or each.facts.contents != "columns" for each in fits):
+        return False
+    held = [{base[3] for one in each.passes for base in one.facts.bases} for each in fits]
+    first, second = (np.concatenate([one.contents for one in each.passes]) for each in fits)
+    return not held[0] & held[1] and not np.isin(second[second > 0], first).any()
 
 
 def _judged(

@@ -81,7 +81,7 @@ def _compared(scored: Epoch, epochs: list[Epoch], run: Run) -> Comparison:
         allowed = int(len(all_scored) * (NATURAL + 3 * _twins(own))) + 3
         if allowed >= len(all_scored):
             reason = Skipped("too many rows have equal content to tell a leak")
-            return Comparison(reason, _among_twins(evaluation, all_trained))
+            return Comparison(reason, _among_twins(all_scored, all_trained))
     else:
         return Comparison(
             Skipped("the splits are datasets of different kinds, whose rows cannot be compared")
@@ -101,7 +101,7 @@ def _compared(scored: Epoch, epochs: list[Epoch], run: Run) -> Comparison:
         if not isinstance(few, Violation):
             return Comparison(answer)
         if few.share > 2 * NATURAL and _twins(own):
-            return Comparison(answer, _among_twins(evaluation, all_trained))
+            return Comparison(answer, _among_twins(all_scored, all_trained))
         return Comparison(
             answer, f"{few.message.partition(' were')[0]} equal a training row, too few for a leak"
         )
@@ -113,14 +113,13 @@ def _compared(scored: Epoch, epochs: list[Epoch], run: Run) -> Comparison:
     return Comparison(answer)
 
 
-def _among_twins(evaluation: list[Numbers], all_trained: Numbers) -> str:
+def _among_twins(scored: Numbers, all_trained: Numbers) -> str:
     """Data with few distinct rows looks just like data that was copied before it was split."""
-    scored = np.concatenate(evaluation)
     if not (n_equal := np.count_nonzero(np.isin(scored, all_trained))):
         return ""
     return (
-        f"{n_equal:,} of {len(scored):,} evaluation rows equal a training row. Training has many equal rows "
-        "too, so that may be natural; if the data was oversampled before the split, it is a leak"
+        f"{n_equal:,} of {len(scored):,} distinct evaluation rows equal a training row. Training has many "
+        "equal rows too, so that may be natural; if not, as after oversampling before the split, it is a leak"
     )
 
 

@@ -24,6 +24,7 @@ FEWEST_RESTARTS = 3
 
 
 def judge_epochs(fit: Fit, rows: Rows) -> Answer:
+    fit = _after_a_trial(fit, rows)
     trace = rows.of_epochs(fit.epochs)
     contract = Contract(order=terms.order_of(fit, trace))
     firsts = [ranks[0] for ranks in trace.epochs()]
@@ -51,6 +52,20 @@ def judge_epochs(fit: Fit, rows: Rows) -> Answer:
         message = f"{answer.message.partition(': ')[0]}: {rows_text(trace, answer.passes[0].rows)}"
         return replace(answer, message=message, share=1, cause=causes.one_order(fit.passes))
     return answer
+
+
+def _after_a_trial(fit: Fit, rows: Rows) -> Fit:
+    """A search for a learning rate breaks off within a pass, and training then begins that epoch again."""
+    left = [at for at, ranks in enumerate(fit.epochs[:-1]) if ranks[0].ending == "left"]
+    if len(left) != 1 or fit.epochs[left[0] + 1][0].ending != "finished":
+        return fit
+    trial, first = (rows.as_pass(ranks[0]) for ranks in fit.epochs[left[0] : left[0] + 2])
+    is_begun_again = trial.first_difference(first) is None
+    return (
+        replace(fit, epochs=fit.epochs[left[0] + 1 :])
+        if is_begun_again and fit.epochs[left[0] + 2 :]
+        else fit
+    )
 
 
 def _start(one: Pass) -> bytes:

@@ -6,7 +6,7 @@ import random
 import numpy as np
 import torch
 import torch.distributed as dist
-from plain_sound import Patches, sharded, uneven
+from plain_sound import Patches, sharded, two_search_for_a_rate_before_training, uneven
 from torch.utils.data import (
     ConcatDataset,
     DataLoader,
@@ -29,6 +29,11 @@ def finds(invariant, words):
 @finds("epochs", "DistributedSampler.set_epoch() was never called")
 def two_no_set_epoch():
     Learner().fit(sharded(Points()), sets_epoch=False)
+
+
+@finds("epochs", "set_epoch() was never called")
+def two_no_set_epoch_after_a_search_for_a_rate():
+    two_search_for_a_rate_before_training(sets_epoch=False)
 
 
 @finds("epochs", "seeded with one number")

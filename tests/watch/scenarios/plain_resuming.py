@@ -32,9 +32,9 @@ def load(form):
     return (json if form == "json" else pickle).loads(Path("state").read_bytes())
 
 
-def train(save_at=None, stop_at=None, fault="", form="renamed", feed="sampler", accumulates=1):
+def train(save_at=None, stop_at=None, fault="", form="renamed", feed="sampler", accumulates=1, data_seed=0):
     rank, world_size = place()
-    data, generator, learner = Points(), seeded(0), Learner()
+    data, generator, learner = Points(seed=data_seed), seeded(0), Learner()
     source = Stream(data) if feed == "stream" else DistributedSampler(data, world_size, rank)
     options = {"sampler": WeightedRandomSampler(torch.ones(N), N // world_size, generator=generator)}
     options = {"stream": {}, "weights": options}.get(feed, {"sampler": source})

@@ -388,3 +388,10 @@ def one_watched_generator():
 def one_many_equal_rows_on_both_sides():
     train, val = (Points(rows=torch.randint(30, (n,), generator=seeded(n))) for n in (N - 50, 50))
     Learner().fit(DataLoader(train, BATCH, shuffle=True), evaluation=[DataLoader(val, BATCH)])
+
+
+def two_search_for_a_rate_before_training(sets_epoch=True):
+    learner, loader = Learner(), sharded(Points())
+    for batch in itertools.islice((each for _ in range(2) for each in loader), 25):
+        learner.step(batch)
+    learner.fit(loader, sets_epoch=sets_epoch)
