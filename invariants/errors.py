@@ -21,6 +21,10 @@ def described(error: BaseException) -> str:
     text = next(each for each in traceback.format_exception_only(error) if each[0] != " ").strip()
     if "Original Traceback" in text:  # torch raises a worker's error again, with all its frames as text
         text = f"{text.splitlines()[-1]} (in a DataLoader worker)"
+    if counted := re.match(
+        r"[\w.]*ValidationError: \d+ validation errors? for .*\n((.*\n)?.*?) \[type=", text
+    ):
+        text = f"ValidationError: {' '.join(counted[1].split())}"  # the field, and its constraint
     text = re.sub(r" \(pid[^ ]* [\d, ]+\)", "", redacted(text))
     return text if len(text) <= 600 else text[:600] + "..."
 

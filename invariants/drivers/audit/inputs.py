@@ -107,7 +107,7 @@ def _file(place: str, role: str) -> Any:
 
 def _checked(name: str, value: Any, role: str) -> Any:
     if role in ("n", "world_size", "batch_size", "num_samples") and (type(value) is not int or value < 1):
-        raise CannotCheck(f"{name} must be a whole number above 0, got {str(value)[:60]}")
+        raise CannotCheck(f"{name} must be a whole number above 0, in digits, got {str(value)[:60]}")
     if role in ("shuffle", "drop_last", "replacement") and value not in (True, False):
         raise CannotCheck(f"{name} must be True or False, got {str(value)[:60]}")
     if role not in (*_NUMBERS, "labels"):

@@ -22,5 +22,6 @@ def refuse_long_run(n_rows: int, world_size: int, epochs: int) -> None:
     for size, most, what in ((n_rows, MOST_ROWS, "rows"), (world_size, MOST_PASSES, "ranks")):
         if size * epochs > most:
             raise CannotCheck(
-                f"--epochs {epochs:,} of {size:,} {what} is too much: an audit takes up to {most // size:,}"
+                f"--epochs {epochs:,} of {size:,} {what} is too much: an audit takes up to {most // size:,} "
+                "epochs of those"
             )
