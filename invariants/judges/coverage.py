@@ -98,7 +98,8 @@ def _allowance(trace: Trace, ranks: list[Pass], contract: Contract, n_due: int) 
     sizes = {size for each in ranks if each.sizes is not None for size in np.unique(each.sizes).tolist()}
     size = contract.batch_size.value or max(1, tail.batch, *sizes)
     step = trace.world_size * max(1, ranks[0].n_workers) * size * tail.steps
-    most = min(tail.groups * (step - 1), max(step - 1, int(tail.most_share * n_due)))
+    longest = (step - 1) * contract.repeats.value  # a tail may be cut before its rows are repeated
+    most = min(tail.groups * longest, max(longest, int(tail.most_share * n_due)))
     is_declared = contract.coverage.source == "declared"
     if promise == "exact" and contract.coverage.source == "observed" and sizes == {size}:
         return 0, most  # it was exact where sizes divide, and elsewhere fills its last batches

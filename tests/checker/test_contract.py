@@ -107,6 +107,24 @@ def undivided(n, rank, world_size, zork=False):
     return divided(n, rank, world_size, zork)
 
 
+def repeated_after_dropping(n, batch_size, drop_last, zork=3):
+    return [row for row in range(n - n % batch_size * drop_last) for _ in range(zork)]
+
+
+def shuffled_many_times(n, zork=4):
+    rng = random.Random(0)
+    for _ in range(zork):
+        rng.random()
+        time.sleep(1e-3 * (zork > 1000))
+    return rng.sample(range(n), n)
+
+
+def tail_kept_beside_a_switch_that_is_refused(n, rank, world_size, zork=True, blip=False):
+    if blip and n > 100:
+        raise ValueError("too many rows")
+    return range(n)[rank : n - n % world_size * (not zork) : world_size]
+
+
 def tail_by_a_word(n, batch_size, zork="skip"):
     stop = n - n % batch_size if zork == "skip" else n
     return [list(range(at, min(at + batch_size, n))) for at in range(0, stop, batch_size)]
@@ -151,6 +169,9 @@ def hanging_on_other_values(n, zork=4):
         (looping, None),
         (divided, None),
         (undivided, "coverage"),
+        (repeated_after_dropping, None),
+        (shuffled_many_times, None),
+        (tail_kept_beside_a_switch_that_is_refused, None),
         (tail_by_a_word, None),
         (word_that_drops_more, "coverage"),
         (word_that_does_nothing, "coverage"),
@@ -159,7 +180,9 @@ def hanging_on_other_values(n, zork=4):
 )
 def test_a_parameter_excuses_what_it_causes_and_no_more(design, finding):
     only = ["coverage", *["reachable"] * design.__name__.startswith("capped")]
-    report = run(design, only=only, timeout=1 if design is hanging_on_other_values else None)
+    report = run(
+        design, only=only, timeout=1 if design in (hanging_on_other_values, shuffled_many_times) else None
+    )
     assert list(failed(report)) == ([finding] if finding else []), report
     assert results(report)["coverage"].status != "skipped"
 

@@ -90,6 +90,8 @@ def as_seed(trying: Experiments) -> Effect | None:
     # An offset or a stride gives a new order for each value too, by a plain rule.
     if all(len(np.unique(np.diff(rows_of(each)))) < 4 for each in (*small, *large)):
         return None
+    # A count of shuffles gives a new order too. It does not come back from this, which ends the experiment.
+    trying.trace(100 * BEYOND_ANY_SIZE)
     return Effect(Kind.SEED, f"each value of {trying.name} gives another order")
 
 

@@ -186,7 +186,8 @@ def _effect_of(parameter: Bound, surveyor: Surveyor) -> Effect:
         return Effect(Kind.INERT)
     for reading in effects.readings(acting[0].default):
         if effect := reading(acting[0]):
-            base, idle = acting[0].base, [each.base for each in all_varying if each not in acting]
+            base = acting[0].base
+            idle = [each.base for each in all_varying if each not in acting and each.trace(each.default, ODD)]
             turned = [[key for key in base if base[key] is not other[key]] for other in idle]
             return replace(effect, requires={keys[0]: base[keys[0]] for keys in turned if len(keys) == 1})
     return Effect(Kind.OTHER)
