@@ -108,4 +108,10 @@ FALSE: dict[str, dict[str, str]] = {
         "coverage": "it always drops the last global batch, and has no parameter that says so"
     },
     f"{_REID}:RandomIdentitySampler": {"length": "its source calls the length an estimate"},
+    "transformers.trainer_pt_utils:BatchRebalanceSampler": {
+        "coverage": "it pads the last step so that each micro-batch of the accumulation has a row"
+    },
+    "ultralytics.data.build:ContiguousDistributedSampler": {
+        "equal-steps": "it is for evaluation, and gives each row once even when told to shuffle"
+    },
 }
