@@ -17,6 +17,7 @@ class Search:
     drawn: int = (
         0  # cases that it drew once for all short searches, since starting it costs more than they do
     )
+    telling: Callable[[Space, Random], list[Recipe]] = lambda *_: []  # special cases with time of their own
     special: Callable[[Space, Random, int], Iterator[Recipe]] = sized.roomy
     n_special: int = 0
     shrinks_special: bool = True  # not where each attempt costs thousands of passes
@@ -54,5 +55,13 @@ ELSEWHERE = Search(small=10, n_special=12, seconds=12)
 IN_WORKERS = Search(small=4, n_special=4, shrinks_special=False, seconds=15)
 SEQUENCES = Search(small=100, generated=15, sequences=True, seconds=8)
 COUNTED = Search(special=sized.counted, n_special=24, shrinks_special=False, is_lifelike=True)
-WEIGHED = Search(small=90, drawn=12, special=sized.weighed, n_special=6, shrinks_special=False, seconds=12)
+WEIGHED = Search(
+    small=90,
+    drawn=12,
+    telling=sized.running_out,
+    special=sized.weighed,
+    n_special=6,
+    shrinks_special=False,
+    seconds=12,
+)
 MEASURED = Search(special=sized.measured, n_special=2, shrinks_special=False, seconds=6, is_lifelike=True)

@@ -30,12 +30,17 @@ def counted(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
 
 def weighed(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
     """Weights that differ, few enough that each share can be measured."""
-    # Of three equal sources, the first runs out first, or the last. Each hides another mistake.
-    is_mixture = {"sizes", "shares"} <= space.free.keys()
-    mixtures = [{"sizes": Shape("equal", 3), "shares": Shape(name)} for name in ("dipping", "rising")]
-    for recipe in varied(space, rng, count, "weighed", "tidy"):
-        mixed = space.mended(recipe | mixtures.pop(0), "weighed") if is_mixture and mixtures else recipe
-        yield mixed | {REPEATED: True}
+    return (each | {REPEATED: True} for each in varied(space, rng, count, "weighed", "tidy"))
+
+
+def running_out(space: Space, rng: Random) -> list[Recipe]:
+    """Of three equal sources, the first runs out first, or the last. Each hides another mistake."""
+    if not {"sizes", "shares"} <= space.free.keys():
+        return []
+    return [
+        space.mended(recipe | {"sizes": Shape("equal", 3), "shares": Shape(name)}, "weighed")
+        for name, recipe in zip(("dipping", "rising"), weighed(space, rng, 2), strict=True)
+    ]
 
 
 def even(space: Space, rng: Random, count: int) -> Iterator[Recipe]:

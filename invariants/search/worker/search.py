@@ -63,6 +63,9 @@ def search(trials: Trials, group: list[Invariant], plan: Search) -> None:
     stages.in_batches(small, plan.small, seconds * 0.45)
     stages.generated(seed, seconds * 0.2)
     stages.in_batches(rng.sample(trials.drawn, len(trials.drawn)), plan.drawn, seconds * 0.2)
+    # One case that is too close to call can use up a whole stage.
+    for recipe in plan.telling(space, Random(seed)):
+        stages.in_batches([recipe], 1, seconds * 0.1, plan.shrinks_special)
     special = plan.special(space, rng, MOST_BATCHES * plan.n_special)
     stages.in_batches(special, plan.n_special, seconds * (0.35 if plan.small else 1), plan.shrinks_special)
     if seconds := _seconds_in_workers(group, plan, space.binding):
