@@ -33,6 +33,7 @@ def forget_peak() -> bool:
 
 def resident_bytes(work: Callable[[], Any]) -> int:
     """The most that `work` adds to resident memory. Under a peak that stays, only what its result holds."""
+    gc.collect()  # or garbage that is freed meanwhile would hide what is added
     forget_peak()
     before, old_peak = process_bytes("VmRSS"), process_bytes("VmHWM")
     _held = work()
