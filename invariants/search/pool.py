@@ -22,6 +22,7 @@ from ..cases.generated import stand_alone
 from ..config.settings import Settings
 from ..drivers.probe.journal import Journal
 from ..errors import CannotCheck
+from ..runtime.accelerators import hide_accelerators
 from ..runtime.launchers import forget_rank
 from ..runtime.memory import MEGABYTE
 from ..runtime.processes import lead_group, limit_memory, openmp_runtimes, use_one_thread
@@ -202,6 +203,7 @@ class Pool:
         stand_alone(scratch)
         forget_rank()  # the check itself may run in a job of SLURM's
         use_one_thread(runtimes)
+        hide_accelerators()
         let_loaders_watch_their_own()
         limit_memory(self.settings.max_memory * MEGABYTE)
 

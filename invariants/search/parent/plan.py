@@ -24,6 +24,7 @@ from ...drivers.scenarios import needs
 from ...drivers.scenarios.lifecycle import BUILDS_ON
 from ...drivers.scenarios.registry import INVARIANTS, Invariant
 from ...errors import CannotCheck
+from ...runtime.accelerators import NEEDS_GPU, is_caused_by_the_fork
 from ...stored.guards import Guards
 from ...subjects.binding import Binding, bind
 from .. import prestart
@@ -104,7 +105,7 @@ class Plan:
 
     @property
     def findings(self) -> list[Finding]:
-        return findings_of(self.tasks)
+        return [each for each in findings_of(self.tasks) if not is_caused_by_the_fork(each.message)]
 
     @property
     def distinct_findings(self) -> list[Finding]:
@@ -173,6 +174,8 @@ class Plan:
                 self.error = self.error or ending
             elif ending:
                 self._stalled(task, ending, retry)
+            if any(is_caused_by_the_fork(finding.message) for finding in findings_of(self.tasks)):
+                self.error = CannotCheck(NEEDS_GPU)
             self.n_running -= 1
             task.n_jobs -= 1
             self._submit_later_ones()
