@@ -71,7 +71,7 @@ class Trial:
         """What building and one pass leave, and the most that they hold."""
         if "torch" not in sys.modules:
             return self._traced()
-        from .tensors import TracedTensors
+        from ..runtime.tensors import TracedTensors
 
         with TracedTensors() as tensors:
             # torch keeps some kilobytes for each operator that it first shows to Python.

@@ -44,6 +44,7 @@ def _settled(case: Case) -> Contract:
         seeded=Term(case.seeding == "own", "assumed", _SEEDING[case.seeding]),
         batch_size=_given(case.batch_size, "batch_size") if is_sized else Term(None),
         full_batches=_given(True, "drop_last") if case.drop_last else Term(False),
+        empty_batches=_empty_batches(case, acting),
         budget=_given(case.budget, "budget")
         if has_budget and not case.binding.learned.has_packs
         else Term(None),
@@ -87,6 +88,8 @@ def _coverage(case: Case, acting: Acting) -> Term[str]:
     binding = case.binding
     if promise := of_case("coverage", binding.promises.coverage, case):
         return _declared(spelled("value of coverage", promise, COVERAGES), "coverage")
+    if binding.promises.windows:
+        return Term("any", "declared", "it declares windows=True, so its windows are judged and not its rows")
     if binding.promises.length == "endless":
         return Term("any", _length(case).source, "its passes have no end")
     if draws := _why_it_draws(case, acting):
@@ -151,6 +154,13 @@ def _repeats(case: Case, acting: Acting) -> Term[int]:
     if not counts:
         return Term(1)
     return Term(prod(int(value) for value, _ in counts), "observed", counts[0][1].because)
+
+
+def _empty_batches(case: Case, acting: Acting) -> Term[bool]:
+    if (promise := case.binding.promises.empty_batches) is not None:
+        return _declared(promise, "empty_batches")
+    rates = (Term(True, "observed", effect.because) for _, _, effect in acting if effect.kind is Kind.RATE)
+    return next(rates, Term(False))
 
 
 def _kept_lengths(case: Case, acting: Acting) -> Term[tuple[float, float] | None]:

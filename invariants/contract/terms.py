@@ -39,6 +39,7 @@ class Contract:
     seeded: Term[bool] = Term(True)  # a restart can know the order of an epoch that has not begun
     batch_size: Term[int | None] = Term(None)  # the most rows in a batch
     full_batches: Term[bool] = Term(False)
+    empty_batches: Term[bool] = Term(False)  # a batch may hold no row, as in Poisson sampling
     budget: Term[float | None] = Term(None)  # the most that the lengths of a batch may sum to
     batches: Term[Any] = Term(None)  # "one_class", or a function of a batch's rows
     shares: Term[Any] = Term(None)  # of the draws, for each class or source

@@ -62,6 +62,7 @@ class NoRow(str):
 
 def _misshapen_batch(trace: Trace, one: Pass, contract: Contract) -> Violation | None:
     sizes, size = set() if one.sizes is None else set(one.sizes.tolist()), contract.batch_size.value
+    sizes -= {0} if contract.empty_batches.value else set()
     allowed: Any = range(1, (size or max(sizes, default=0)) + 1)
     if size and contract.full_batches.value and not contract.budget.value:
         # A rank may hold its share of a batch.

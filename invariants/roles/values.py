@@ -83,6 +83,10 @@ class Choice:
     key: str
     index: int
 
+    @property
+    def source(self) -> str:
+        return f"{self.key}_options[{self.index}]"
+
 
 @dataclass(frozen=True)
 class Pickled:
@@ -119,8 +123,8 @@ class Loaded:
 
 def is_long(value: Any, most: int = 1000) -> bool:
     """Too long to be written out in a script."""
-    is_many = isinstance(value, list | tuple | dict) or bool(getattr(value, "ndim", 0))
-    return is_many and len(value) > most
+    is_array = type(dimensions := getattr(value, "ndim", 0)) is int and dimensions > 0
+    return (isinstance(value, list | tuple | dict) or is_array) and len(value) > most
 
 
 def held(value: Any) -> Any:
@@ -146,7 +150,7 @@ def source(value: Any) -> str:
         case Formula() | Pickled():
             return value.source
         case Choice():
-            return f"deepcopy({value.key}_options[{value.index}])"
+            return f"deepcopy({value.source})"
         case float() if not math.isfinite(value):
             return f"float('{value}')"
         case slice():

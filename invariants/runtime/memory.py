@@ -56,17 +56,14 @@ def traced_bytes(new_pass: Callable[[], Any], steps: int) -> int:
         tracemalloc.stop()
 
 
-def untraced_bytes(new_pass: Callable[[], Any], steps: int) -> int:
-    """tracemalloc cannot see tensors. Resident memory can, give or take some megabytes."""
-    if "torch" not in sys.modules or not process_bytes("VmRSS"):
-        return 0
-    return resident_bytes(lambda: _begun(new_pass, steps)) - 16 * MEGABYTE
-
-
 def peak_bytes(new_pass: Callable[[], Any], steps: int) -> int:
-    """The most that building a sampler and taking some steps adds at any moment."""
-    untraced, traced = untraced_bytes(new_pass, steps), traced_bytes(new_pass, steps)
-    return untraced if untraced > 2 * traced else traced
+    """The most that building a sampler and taking some steps adds at any moment, its tensors included."""
+    if "torch" not in sys.modules:
+        return traced_bytes(new_pass, steps)
+    from .tensors import TracedTensors
+
+    with TracedTensors():
+        return traced_bytes(new_pass, steps)
 
 
 def megabytes(size: float) -> str:

@@ -87,11 +87,10 @@ def traced_bytes(new_pass, steps):
     tracemalloc.start()
     deque(islice(new_pass(), steps), maxlen=0)
     return tracemalloc.get_traced_memory()[1]""",
-    "untraced_bytes": """\
-def untraced_bytes(new_pass, steps):  # tracemalloc cannot see tensors
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    deque(islice(new_pass(), steps), maxlen=0)
-    return (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024""",
+    "peak_bytes": """\
+def peak_bytes(new_pass, steps):  # of tensors, which tracemalloc cannot see
+    with torch.profiler.profile(profile_memory=True) as seen: deque(islice(new_pass(), steps), maxlen=0)
+    return np.cumsum([0, *(event.self_cpu_memory_usage for event in seen.events())]).max()""",
     "StandInTable": """\
 class StandInTable:
     def __init__(self, **columns): self.columns, self.column_names = columns, list(columns)

@@ -24,7 +24,6 @@ class Items:
 
 
 _ONE_LINERS = {
-    "peak_bytes": "traced_bytes({0}, {1})",
     "SimulatedStatefulLoader": "StatefulDataLoader({0}, batch_size=None, num_workers={2})",
     "categorical": "pd.Categorical({0}, range(max({0}) + 1)).rename_categories('class {{:04}}'.format)",
     "attributes": "[getattr({0}, name, None) for name in dir({0})]",

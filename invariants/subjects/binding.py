@@ -382,5 +382,7 @@ def _inherited(promises: Promises, inner: Binding | None) -> Promises:
         coverage=promises.coverage or loose,
         length=promises.length or inner.promises.length,
         rows=promises.rows or inner.promises.rows,
+        empty_batches=promises.empty_batches or inner.promises.empty_batches,
+        draws_go_on=promises.draws_go_on or inner.promises.draws_go_on,
         process_group=promises.process_group or inner.promises.process_group,
     )

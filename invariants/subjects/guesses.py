@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from enum import Enum
 from typing import Any, Literal, get_args, get_origin
 
+import numpy as np
+
 from .signature import alternatives
 
 SMALL_COUNTS, LARGER_COUNTS = [1, 2, 3, 4], [16, 24, 64]
@@ -36,12 +38,14 @@ def may_be_rows(name: str, annotation: Any) -> bool:
 
 def guesses(name: str, annotation: Any) -> list[Any] | None:
     name, kinds = name.lower(), alternatives(annotation)
+    if isinstance(annotation, str) and re.search(r"\bbool\b", annotation):  # its other names are not imported
+        return [False, True]
     for kind in kinds:
         if get_origin(kind) is Literal:
             return list(get_args(kind))
         if isinstance(kind, type) and issubclass(kind, Enum):
             return list(kind)
-    if bool in kinds or (not kinds and _SWITCH.search(name)):
+    if bool in kinds or np.bool_ in kinds or (not kinds and _SWITCH.search(name)):
         return [False, True]
     if (int in kinds or not kinds) and _START.search(name):
         return [0]

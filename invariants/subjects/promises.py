@@ -28,6 +28,7 @@ _MAY_BE_FUNCTIONS = {
 }
 _METHOD = r"([A-Za-z_]\w*\.)*[A-Za-z_]\w*(\((epoch)?\))?"
 _FLAGS = {"equal_steps", "uniform", "process_group", "strict", "elastic", "cursor"}
+_FLAGS |= {"empty_batches", "windows", "draws_go_on", "caller_clears_start"}
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,10 @@ class Promises:
     cursor: bool = False
     repeats: Any = None
     next_epoch: str | None = None  # the method that begins an epoch, where that is not set_epoch
+    empty_batches: bool | None = None
+    windows: bool = False  # each item is a run of consecutive rows, and they may overlap
+    draws_go_on: bool = False  # set_epoch does not rewind its generator
+    caller_clears_start: bool = False  # a start offset stays until the training loop resets it
 
     @property
     def next_epoch_call(self) -> str:

@@ -165,34 +165,9 @@ def dies(n):
 
 @pytest.mark.parametrize("missing", ["/proc/self/clear_refs", "/proc/"])
 def test_a_sound_sampler_passes_without(missing, project, monkeypatch):
-    import torch  # noqa: F401  # only then is resident memory read
-
     hide(monkeypatch, missing)
     report = run(sound, only="completes,memory-growth", jobs=1)
     assert [each.status for each in results(report).values()] == ["passed", "passed"], report
-
-
-KEEPS_A_TENSOR = """
-import torch
-from samplercheck.invariants.runtime import memory
-
-def keeps():
-    kept = torch.ones(64 * memory.MEGABYTE, dtype=torch.uint8)
-    yield from range(len(kept))
-
-torch.ones(200 * memory.MEGABYTE, dtype=torch.uint8)
-memory.forget_peak = lambda: False
-print(memory.peak_bytes(keeps, 3) / memory.MEGABYTE)
-"""
-
-
-@pytest.mark.slow
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells resident memory")
-def test_tensors_that_are_kept_are_seen_under_a_peak_that_stays(project):
-    # In a new process: what earlier tests have freed stays resident, and could hold the tensor.
-    done = project.python("-c", KEEPS_A_TENSOR)
-    assert done.returncode == 0, done.stderr
-    assert 40 < float(done.stdout) < 70
 
 
 @pytest.mark.parametrize(("text", "seconds"), [(None, 3), ("", 3), ("0 0 0", 3), ("5 2000000000 1", 9)])

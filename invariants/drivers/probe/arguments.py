@@ -3,6 +3,7 @@
 import linecache
 import re
 from collections.abc import Callable, Iterable
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import lru_cache
 from inspect import Parameter
@@ -16,7 +17,8 @@ from ...roles.datasets import ITEMS, offer
 from ...roles.mixtures import AS_SOURCES
 from ...roles.options import AS_BATCH_SAMPLER, AS_GENERATOR, AS_RNG, INNER, SEED
 from ...roles.role import AS_IS, CONTAINERS
-from ...roles.values import source
+from ...roles.values import Choice, source
+from ...runtime.passes import attempt
 from ...subjects.binding import Binding, Bound
 from ...subjects.defaults import default_source
 from ...subjects.naming import REQUIRED, read_from_dataset
@@ -65,11 +67,24 @@ def _outline(level: Binding, case: Case, has_new_seed: bool) -> tuple[list[str],
         if not (bound.key in case.config.given or role is INNER or is_new_seed):
             return None
         if role is None or (form is AS_IS and role not in (SEED, INNER) and not role.containers):
-            return case.config.sources[bound.key or ""]
+            return _source_of(case, bound.key or "")
         made_anew.append(bound)
         return "\0"
 
     return f"{level.reference}({_written(level, level.parameters, argument)})".split("\0"), made_anew
+
+
+def _source_of(case: Case, key: str) -> str:
+    """Each call gets its own copy of an object under `params`. One that cannot be copied is shared."""
+    choice = case.config.given.get(key)
+    if isinstance(choice, Choice) and not _can_be_copied(case.binding, choice):
+        return choice.source
+    return case.config.sources.get(key, "None")
+
+
+@lru_cache(maxsize=64)
+def _can_be_copied(binding: Binding, choice: Choice) -> bool:
+    return not attempt(deepcopy, binding.fixed_options[choice.key][choice.index])
 
 
 def _written(
@@ -135,7 +150,7 @@ def excused(case: Case) -> str:
 
 
 def _argument(record: Record, level: Binding, bound: Bound, case: Case, options: Options, call: Call) -> str:
-    role, form, text = bound.role, bound.form, case.config.sources.get(bound.key or "", "None")
+    role, form, text = bound.role, bound.form, _source_of(case, bound.key or "")
     if role is INNER:
         if call.inner is None:
             made = write_inner(record, level, case, options)

@@ -15,7 +15,7 @@ from ...judges.verdicts import Violation
 from ...runtime.orders import looks_shuffled, unrepeatable
 from ...runtime.refusals import Refused
 from ...subjects.observed import Kind
-from ..probe.handles import Steps
+from ..probe.handles import Sampler, Steps
 from ..probe.placement import in_others
 from ..probe.probe import Probe
 from ..probe.record import Crash, Evidence
@@ -23,6 +23,7 @@ from ..probe.value import Value
 from . import needs
 from .comparing import REPEATABLE, fresh_epochs, need_seed, next_pass
 from .judging import Recording
+from .randomness import can_reseed
 from .registry import invariant, judged_by
 from .shuffling import has_room, is_surely_shuffled
 from .tracing import trace_of
@@ -37,6 +38,8 @@ _IN_WORKERS = (
     judge_epochs,
     needs=[needs.rows, needs.an_object],
     _presumes=REPEATABLE,
+    _permits=[{"draws_go_on": True}],
+    _permitted_by="`draws_go_on=True`, where `set_epoch` does not rewind its generator; `next_epoch=`",
     _in_workers=True,
     _follows=["seed-matters"],
 )
@@ -50,13 +53,17 @@ def epochs(probe: Probe) -> None:
     replays &= probe.promises.length != "endless" and not probe.binding.has_cursor
     # A loader's sampler may shuffle on from pass to pass, while only its dataset is told the epoch.
     replays = replays and (not probe.offers.protocol.reads_data or _repeats_an_epoch(probe.scratch()))
+    # Where draws go on, only the caller can rewind them.
+    replays = replays and (not probe.promises.draws_go_on or can_reseed(probe))
     if replays:
         _expect_epoch_replayed(probe.scratch())
     # Where only the wrapped sampler has set_epoch, the caller sets it there.
     is_built_for_one = not has_epoch and Kind.EPOCH in map(probe.binding.kind_of, probe.binding.influential)
     if is_built_for_one:
         probe.skip("it is built for one epoch, and each was seen to have its own order")
-    if has_room(probe) and (has_epoch or not (inner_has_epoch and probe.binding.inner)):
+    # The stand-in counts its own passes, but not in a worker's copy.
+    is_set_inside = inner_has_epoch and (probe.binding.inner or probe.case.n_workers)
+    if has_room(probe) and (has_epoch or not is_set_inside):
         if has_epoch or probe.promises.length != "endless":
             _expect_epochs_differ(probe, must_judge=not replays)
             _expect_so_without_workers(probe)
@@ -99,20 +106,20 @@ def _expect_epoch_passed_on(probe: Probe) -> None:
 
 
 def _expect_epoch_replayed(probe: Probe) -> None:
-    used = probe.build()
+    def pass_of(sampler: Sampler, epoch: int) -> Steps:
+        if probe.promises.draws_go_on:
+            sampler.reseed(5)
+        sampler.set_epoch(epoch)
+        return next_pass(probe, sampler)
+
+    used, evidence = probe.build(), Evidence(cause=_IN_WORKERS if probe.case.n_workers else "")
     for epoch in (2, 0):
-        fresh = probe.build()
-        fresh.set_epoch(epoch)
-        expected = next_pass(probe, fresh)
+        expected = pass_of(probe.build(), epoch)
         for before in (5, epoch):
             used.set_epoch(before)
             used.full_pass()
-            used.set_epoch(epoch)
+            steps = pass_of(used, epoch)
             message = f"set_epoch({epoch}) gives {{}} on a new sampler, but {{}} after epoch {before}"
-            steps, evidence = (
-                next_pass(probe, used),
-                Evidence(cause=_IN_WORKERS if probe.case.n_workers else ""),
-            )
             probe.expect_equal(expected, steps, message, _evidence=evidence)
 
 

@@ -1,18 +1,50 @@
-"""The clauses of `resume` for a parameter that sets where a pass starts, in rows or in batches."""
+"""The clauses of `length` and `resume` for a parameter that sets where a pass starts."""
+
+from contextlib import suppress
 
 from ...cases.case import Case
 from ...contract.terms import Contract
 from ...judges.repeating import resume as judge_resume
+from ...runtime.refusals import Refused
 from ...subjects.binding import Bound
 from ...subjects.observed import Kind
 from ..probe.handles import Sampler, Steps
 from ..probe.probe import Probe
+from ..probe.record import Evidence
 from .judging import Recording
+
+MOST_ROWS_WITH_AN_OFFSET = 2000  # larger cases are about overflow, and cost two more passes each
 
 
 def offset_of(probe: Probe) -> Bound | None:
     binding = probe.binding
     return next((each for each in binding.influential if binding.kind_of(each) is Kind.OFFSET), None)
+
+
+def expect_length_after_offset(probe: Probe) -> None:
+    """With a start, len() counts the whole pass or its rest. Any other number is wrong in both readings."""
+    case, binding = probe.case, probe.binding
+    # One that was guessed to be 0 has done nothing yet, whatever it is.
+    starts = [
+        parameter
+        for parameter in binding.unexplained
+        if parameter.options == [0] and parameter.source != "params"
+    ]
+    if case.n_workers or probe.setup.real_ranks or (case.n or 0) > MOST_ROWS_WITH_AN_OFFSET:
+        return
+    for offset in starts:
+        start, own = 2 * case.batch_size * case.world_size, probe.scratch()
+        whole = own.build()
+        with suppress(Refused):
+            # It may count batches, and a start beyond the end of a pass means nothing.
+            if (full_length := whole.length()).value is None or full_length.value <= 2 * start:
+                continue
+            started = _built(own, **{offset.name: start})
+            length, rest = started.length(), started.full_pass()
+            message = f"with {offset.path}={start}, len() is {{}}, but {{}} of {{}} steps are left"
+            cause = "The length and the pass skip different amounts. Compute both from one start."
+            is_right = (length == rest.count()) | (length == full_length)
+            own.expect(is_right, message, length, rest.count(), full_length, _evidence=Evidence(cause=cause))
 
 
 def expect_offset_resumes(probe: Probe, offset: Bound) -> None:
@@ -29,7 +61,8 @@ def expect_offset_resumes(probe: Probe, offset: Bound) -> None:
     if epoch:
         _expect_epoch_kept(probe.scratch(), start | {epoch.name: 1}, epoch, len(whole) - len(rest), where)
     # A loader that is built for one epoch is thrown away after it.
-    if not (epoch and probe.offers.protocol.has_workers) and probe.binding.observed.shuffles:
+    is_kept = not (epoch and probe.offers.protocol.has_workers)
+    if is_kept and probe.binding.observed.shuffles and not probe.promises.caller_clears_start:
         _expect_start_cleared(probe.scratch(), start, where)
 
 

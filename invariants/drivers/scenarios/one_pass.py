@@ -10,6 +10,7 @@ from ...judges import batches, counts
 from ...judges.coverage import coverage as judge_coverage
 from ...judges.draws import independent_draws as judge_draws
 from ...judges.verdicts import Skipped
+from ...judges.windows import windows
 from ...runtime.refusals import Refused
 from ..probe.handles import endless_prefix
 from ..probe.placement import observe
@@ -17,6 +18,7 @@ from ..probe.probe import Probe
 from ..probe.record import Crash, Violation
 from . import needs
 from .judging import UNSEEDED, expect_observed, observed, ranks_may_differ
+from .offsets import expect_length_after_offset
 from .registry import invariant, judged_by
 
 UNEVEN_STEPS = "uneven steps"
@@ -42,7 +44,8 @@ def completes(probe: Probe) -> None:
     batches.well_formed,
     needs=needs.rows,
     _search=OBSERVED,
-    _permitted_by="`rows=` where items are not plain rows",
+    _permits=[{"empty_batches": True}],
+    _permitted_by="`empty_batches=True` for a batch with no row; `rows=` where items are not plain rows",
 )
 def well_formed(probe: Probe) -> None:
     expect_observed(probe, batches.well_formed)
@@ -61,6 +64,7 @@ def well_formed(probe: Probe) -> None:
 )
 def length(probe: Probe) -> None:
     expect_observed(probe, counts.length)
+    expect_length_after_offset(probe)
 
 
 @judged_by(
@@ -77,10 +81,18 @@ def num_samples(probe: Probe) -> None:
     judge_coverage,
     needs=[needs.rows, needs.an_end],
     _search=OBSERVED,
-    _permits=[{"coverage": each} for each in ("padded", "dropped", "subset", "any")],
+    _permits=[
+        {"coverage": "padded"},
+        {"coverage": "dropped"},
+        {"windows": True},
+        {"coverage": "subset"},
+        {"coverage": "any"},
+    ],
     _follows=["well-formed"],
 )
 def coverage(probe: Probe) -> None:
+    if probe.promises.windows and not ranks_may_differ(probe):
+        return expect_observed(probe, windows)
     if (promise := contract_of(probe.case).coverage).value == "any":
         advice = "" if promise.source == "declared" else "; to have it judged, declare coverage="
         probe.skip(promise.because + advice)

@@ -131,6 +131,8 @@ class Checkpoint:
     needs=needs.rows,
     _search=RESUMED,
     _presumes=[*REPEATABLE, *VALIDITY],
+    _permits=[{"caller_clears_start": True}],
+    _permitted_by="`caller_clears_start=True`, where the training loop resets a start offset",
     _owns_crashes=True,
     _in_workers=True,
 )

@@ -1,5 +1,6 @@
 """Scale: memory, and DataLoader workers."""
 
+import sys
 import time
 
 from ...cases.searches import IN_WORKERS, MEASURED
@@ -49,13 +50,13 @@ def memory_growth(probe: Probe) -> None:
 
 def _expect_linear(probe: Probe, n: int, k: int) -> None:
     def peak(n: int, k: int) -> int:
-        return _measured(probe, n, k, "peak_bytes")[1].value
+        return _measured(probe, n, k, "peak_bytes" if "torch" in sys.modules else "traced_bytes")[1].value
 
     def expect(size: int, n_classes: int, limit: float, message: str) -> None:
         if size > limit:
             own, measured = _measured(probe, n, n_classes, "traced_bytes")
-            if 2 * measured.value < size:
-                own, measured = _measured(probe, n, n_classes, "untraced_bytes")
+            if measured.value <= limit:  # so it is held in tensors
+                own, measured = _measured(probe, n, n_classes, "peak_bytes")
             Probe(probe.setup, probe.case, own.record).fail(measured <= limit, message)
 
     fewer_rows, few_classes = peak(n // 8, FEW), peak(n, FEW)

@@ -47,7 +47,8 @@ def witness(probe: Probe, case: Case, judge: Judge, violation: Violation, shown:
                 return f"min({probe.show('rows', rows + fetched)}, default=0) >= 0"
             return f"{probe.show('strays', f'set({rows}{fetched}) - set({_allowed(probe, case)})')} == set()"
         case "well-formed", _:
-            sizes = probe.show("sizes", f"[len(batch) for batch in {batches}]")
+            kept = " if batch" if contract.empty_batches.value else ""
+            sizes = probe.show("sizes", f"[len(batch) for batch in {batches}{kept}]")
             return f"set({sizes}) <= set({limits['sizes']})" if limits["sizes"] else f"0 not in {sizes}"
         case "length", _ if probe.offers.protocol.reads_data:
             # Where workers decide the number of steps, having no length is the usual fix.
@@ -62,6 +63,8 @@ def witness(probe: Probe, case: Case, judge: Judge, violation: Violation, shown:
             counts = probe.show("counts", f"[len(rows_of(each)) for each in {every}]")
             together = f"abs(sum({counts}) - {draws}) < {limits['step']}"
             return f"{least} <= min({counts}) <= max({counts}) <= {draws} or {together}"
+        case "coverage", clause if clause.startswith("window"):
+            return _windows(probe, clause, f"sum({every}, [])" if every else str(first), limits)
         case "coverage", _:
             return _coverage(probe, case, probe.show("rows", rows), violation, trace)
         case "equal-steps", _:
@@ -122,6 +125,18 @@ def _coverage(probe: Probe, case: Case, rows: Value[Any], violation: Violation, 
     elif repeats > 1:
         lost = f"sum(max(0, {repeats} - {rows}.count(row)) for row in {due})"
     return f"{probe.show('n_lost', lost)} <= {limits['lost']}"
+
+
+def _windows(probe: Probe, clause: str, steps: str, limits: dict[str, int]) -> str:
+    windows = probe.show("batches", f"batches_of({steps})")
+    if clause == "window":
+        return f"all(window == list(range(window[0], window[-1] + 1)) for window in {windows})"
+    starts = probe.show("starts", f"sorted({{window[0] for window in {windows}}})")
+    if clause == "window twice":
+        return f"len({windows}) - len({starts}) <= {limits['repeated']}"
+    if clause == "window gap":
+        return f"len(set(np.diff({starts}[:-1]))) <= 1"
+    return f"max(map(max, {windows})) + 1 - {starts}[0] >= {limits['span']}"
 
 
 def _composition(probe: Probe, case: Case, clause: str, batches: Value[Any]) -> str:

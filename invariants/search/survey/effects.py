@@ -162,6 +162,22 @@ def as_rate(trying: Experiments) -> Effect | None:
     return Effect(Kind.RATE, f"each row is in a batch with the chance {trying.name}", coverage={None: "any"})
 
 
+def as_offset(trying: Experiments) -> Effect | None:
+    """Equal increases of it take equal parts off the start of a pass. It counts rows, or batches."""
+    for values in ((0, 12, 24, 36), (0, 2, 4, 6)):
+        if not (traces := _all(trying, values)):
+            continue
+        whole, *rests = map(rows_of, traces)
+        cuts = np.diff([len(whole), *map(len, rests)])
+        if cuts[0] < 0 and np.ptp(cuts) == 0 and all(_is_end_of(whole, rest) for rest in rests):
+            return Effect(Kind.OFFSET, f"{trying.name} sets where a pass starts", (0,), {None: "subset"})
+    return None
+
+
+def _is_end_of(whole: Numbers, rest: Numbers) -> bool:
+    return np.array_equal(whole[len(whole) - len(rest) :], rest)
+
+
 def as_selection(trying: Experiments) -> Effect | None:
     """An offset, a window, a stride or a part held out: len() agrees, and the rows follow a plain rule."""
     is_fraction = isinstance(trying.default, float)
@@ -172,8 +188,6 @@ def as_selection(trying: Experiments) -> Effect | None:
     sizes = [len(each) for each in rows]
     is_linear = sizes[0] > sizes[1] and abs(sizes[0] - 2 * sizes[1] + sizes[2]) <= (2 if is_fraction else 0)
     is_offset = is_linear and np.array_equal(rows[0][-sizes[1] :], rows[1])
-    if is_offset and not trying.default:
-        return Effect(Kind.OFFSET, f"{trying.name} sets where a pass starts", (0,), {None: "subset"})
     is_one_range = all(np.ptp(each) + 1 == len(each) for each in rows if len(each))
     is_stride = all(
         len(each) > 1 and len(np.unique(each % v)) == 1 for v, each in zip(values, rows, strict=True)
@@ -337,6 +351,15 @@ def as_tail(trying: Experiments) -> Effect | None:
     return Effect(kind, because, coverage=covers, uneven=tuple(uneven))
 
 
+def is_switch(trying: Experiments) -> bool:
+    """Whether False changes a pass, and every other number does what True does."""
+    for setting in (ODD, ODD_RANKS):
+        off, on, *others = (trying.trace(value, setting) for value in (False, True, 2, 39))
+        if off and on and not are_alike(off, on):
+            return all(other and are_alike(on, other) for other in others)
+    return False
+
+
 def has_influence(trying: Experiments, is_repeatable: bool) -> bool:
     def is_same(one: Trace, other: Trace) -> bool:
         return are_alike(one, other) if is_repeatable else len(rows_of(one)) == len(rows_of(other))
@@ -364,6 +387,6 @@ def readings(default: Any) -> Iterator[Reading]:
     if isinstance(default, bool):
         yield from (as_endless, as_sharding, as_tail, as_balance, as_shuffle)
     elif isinstance(default, int):
-        yield from (as_repeats, as_filter, as_cap, as_multiple, as_selection, as_balance)
+        yield from (as_repeats, as_filter, as_cap, as_multiple, as_offset, as_selection, as_balance)
     else:
         yield from (as_filter, as_rate, as_cap, as_selection, as_balance)

@@ -23,6 +23,7 @@ from .surveyor import Surveyor
 SECONDS_FOR_A_CALL = 3
 MOST_SWITCHES = 5  # that are turned, one at a time, in case a parameter needs one of them
 SMALL_CAP = 12
+REAL_RATE = 0.01  # at which a rank of an ordinary run often draws no row
 MOST_PROCESSES = 12  # the parameter may count them, and each may import torch
 
 
@@ -93,7 +94,8 @@ def with_effects(surveyor: Surveyor) -> Surveyor:
         before = surveyor.binding
         for each in before.unexplained:
             if surveyor.binding.kind_of(each) in unclear and isinstance(_usual_value(each), int | float):
-                effect = _isolated(surveyor, partial(_effect_of, each)) or Effect(Kind.OTHER)
+                unfinished = f"some value of {each.path} hung or ended it, so its effect is not known"
+                effect = _isolated(surveyor, partial(_effect_of, each)) or Effect(Kind.OTHER, unfinished)
                 surveyor = _with_effect(surveyor, each, effect)
         if not any(each.neutral or each.coverage for each in surveyor.binding.observed.effects.values()):
             break
@@ -122,12 +124,24 @@ def without_blind_guesses(surveyor: Surveyor) -> Surveyor:
             )
             switch = next(one for one in switched.binding.unexplained if one.path == each.path)
             effect = _isolated(switched, partial(_effect_of, switch))
-            if effect and effect.kind in (Kind.DROP_LAST, Kind.TAIL):
+            if effect and (effect.kind in (Kind.DROP_LAST, Kind.TAIL) or _is_only_tested(switched, switch)):
                 surveyor = _with_effect(switched, switch, effect)
     binding = surveyor.binding
     if blanks := [each for each in binding.influential if each.is_blind]:
         raise unfilled(binding.subject, blanks)
     return surveyor
+
+
+def _is_only_tested(surveyor: Surveyor, switch: Bound) -> bool:
+    """Whether it is a switch: False changes the pass, and every number does what True does."""
+
+    def experiment(surveyor: Surveyor) -> Effect | None:
+        for varying in _varying(surveyor, switch):
+            if effects.is_switch(varying):
+                return Effect(Kind.OTHER)
+        return None
+
+    return _isolated(surveyor, experiment) is not None
 
 
 def _usual_value(parameter: Bound) -> Any:
@@ -225,7 +239,9 @@ def _values_to_try(parameter: Bound, effect: Effect) -> list[Any] | None:
     if effect.kind in (Kind.ENDLESS, Kind.SHARDING):
         return usual[:1]
     if effect.kind is Kind.OFFSET:
-        return [0]
+        return [0]  # `length` and `resume` give it other values, since a pass that starts late is not whole
+    if effect.kind is Kind.RATE and parameter.source == "guessed":
+        return [*usual, REAL_RATE]
     if not effect.neutral or isinstance(usual[0], bool):
         return None
     # A cap that no small case reaches could not show the rows that it never draws.

@@ -22,11 +22,9 @@ from ...runtime.launchers import LAUNCHER_VARIABLES, forget_rank
 from ...runtime.passes import read_rows, rows_of
 from ...subjects.binding import to_paste
 from ...subjects.guesses import LARGER_COUNTS, SMALL_COUNTS, guesses
-from ..stopwatch import Stopwatch
 from ..worker.runner import Verdict
 from .surveyor import Surveyor, TrialRun, listening
 
-SECONDS_TO_FIT = 20
 ASKS_GROUP = "it asks torch.distributed for its rank, so each rank runs in a simulated process group"
 ASKS_ENVIRONMENT = "it reads its rank from the environment, so it gets the variables of torchrun and SLURM"
 TAKES_STREAMS = "it takes no lists, so its data is given as an IterableDataset"
@@ -38,18 +36,17 @@ _NO_GROUP = re.compile(
 
 def fitted(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[Verdict]]:
     """The first binding under which it yields something, or else the nearest, with its failures."""
-    return _with_files(surveyor) if surveyor.binding.of_files else _fitted(surveyor, Stopwatch())
+    return _with_files(surveyor) if surveyor.binding.of_files else _fitted(surveyor)
 
 
 def _with_files(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[Verdict]]:
-    binding, watch, first = surveyor.binding, Stopwatch(), ""
-    code = ""
+    binding, first, code = surveyor.binding, "", ""
     with suppress(OSError, TypeError):
         code = inspect.getsource(binding.subject.factory)
     for suffix in suffixes_for(code):
         if suffix != "pt" or "torch" in sys.modules:
             note = f"{binding.of_files[0].path} gets temporary .{suffix} files, which hold the rows"
-            found = _fitted(surveyor.learning(note, suffix=suffix), watch)
+            found = _fitted(surveyor.learning(note, suffix=suffix))
             if any(each.items for each in found[1]):
                 return found
             first = first or _reasons(found[2][:1]) or "it yields nothing"
@@ -59,18 +56,18 @@ def _with_files(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[Verd
     )
 
 
-def _fitted(surveyor: Surveyor, watch: Stopwatch) -> tuple[Surveyor, list[TrialRun], list[Verdict]]:
+def _fitted(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[Verdict]]:
     surveyor = _with_annotated_streams(surveyor)
     while True:
         seen, failures = _tried(surveyor)
         if any(each.items for each in seen):
             return surveyor, seen, []
         reasons = _reasons(failures)
-        if watch.seconds < SECONDS_TO_FIT and (asked := _asked_for(surveyor, reasons)):
+        if asked := _asked_for(surveyor, reasons):
             surveyor = asked
             continue
         for other in _alternatives(surveyor, reasons) if failures else ():
-            if watch.seconds < SECONDS_TO_FIT and (worked := runs_with_items(other)):
+            if worked := runs_with_items(other):
                 return other, worked, []
         return _with_a_dataset(surveyor) or (surveyor, seen, failures)
 

@@ -35,6 +35,7 @@ from .ranks import ASKING, with_ranks
 from .surveyor import Surveyor, TrialRun, listening
 from .workers import with_faithful_workers
 
+MOST_SMALL_TRIED = 700  # the grid covers every pair of options within so many
 SLOW_START = 0.003  # seconds, to build it and take its first items
 # Worth importing once in the parent, and not in every worker.
 HEAVY = ("numpy.ma", "numpy.random", "torch", "pandas", FAKE_GROUP_MODULE)
@@ -154,11 +155,7 @@ def _anywhere(surveyor: Surveyor, seen: list[TrialRun]) -> tuple[list[TrialRun],
     space, failures = surveyor.space, list[Verdict]()
     recipes, rng = grid(space), Random(space.seed)
     larger = [each for n in (256, 1024, 4097) for each in sized.rung(space, rng, n)]
-    for group in (
-        smallest_first(space, recipes[:700]),
-        recipes[700:],
-        [*sized.roomy(space, rng, 40), *larger],
-    ):
+    for group in (smallest_first(space, recipes[:MOST_SMALL_TRIED]), [*sized.roomy(space, rng, 40), *larger]):
         for each in surveyor.trial_runs(group, failures):
             seen = [*seen[:20], each]
             if each.items:
@@ -168,8 +165,7 @@ def _anywhere(surveyor: Surveyor, seen: list[TrialRun]) -> tuple[list[TrialRun],
 
 def _with_protocol(surveyor: Surveyor, seen: list[TrialRun], asks_worker: bool) -> Surveyor:
     binding, built, offers = surveyor.binding, seen[0].built, seen[0].offers
-    is_sampler = binding.wraps or any("Sampler" in base.__name__ for base in type(built).__mro__)
-    if asks_worker and offers.protocol.is_given_to_loaders and not is_sampler:
+    if asks_worker and offers.protocol.is_given_to_loaders:
         offers = offers_of(built, False, STREAM)
         surveyor = replace(
             surveyor.learning("it asks get_worker_info(), so it is a stream"), offers=offers, is_torchs=False

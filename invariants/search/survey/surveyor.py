@@ -106,15 +106,11 @@ class Surveyor:
         candidates = self.cases([*recipes, *self.recipes(4, "roomy")])
         return next((recipe for case, recipe in candidates if self.steps(case, recipe, most=2)), None)
 
-    def cases(self, recipes: Iterable[Recipe], seconds: float = 3) -> Iterator[tuple[Case, Recipe]]:
-        watch = Stopwatch()
+    def cases(self, recipes: Iterable[Recipe]) -> Iterator[tuple[Case, Recipe]]:
+        """The case of each recipe that makes sense. No clock ends it, since the contract rests on it."""
         plainest = {key: axis[0] for key, axis in self.space.axes.items()}
-        for recipe in (plainest | each for each in recipes):  # a role may have been learned since
-            if (
-                watch.seconds < seconds
-                and (case := self.space.case(recipe))
-                and not is_avoided(case, self.avoided)
-            ):
+        for recipe in (plainest | given for given in recipes):  # a role may have been learned since
+            if (case := self.space.case(recipe)) and not is_avoided(case, self.avoided):
                 yield case, recipe
 
     def trial_runs(

@@ -1,13 +1,15 @@
 """From a first failure to its finding: its smallest case, severity and script, and what would permit it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...cases.case import Case
 from ...cases.space import OPERATIONS, Recipe, Space
+from ...drivers.probe.probe import Probe
 from ...drivers.probe.record import OUT_OF_TIME
 from ...drivers.scenarios.registry import INVARIANTS
+from ...runtime.passes import is_flat, rows_of
 from ...runtime.torch_private import set_worker_info
 from ...subjects.binding import Binding
 from ...subjects.observed import Kind
@@ -19,6 +21,7 @@ from .shrink import shrink
 from .trimming import trimmed
 
 SECONDS_TO_SHRINK = 4
+CASES_FOR_A_DECLARATION = 120  # of the grid, on which it must hold before it is suggested
 MOST_REAL_RANKS = 4  # each is an interpreter that imports torch
 # The usual ways to say that an edge is not meant to work, the narrowest first.
 _ASSUMPTIONS = {
@@ -202,7 +205,7 @@ class Diagnoser:
         others = (
             [
                 *[recipe | {"n": n, "world_size": 8} for n in (2, 3, 5) if "world_size" in self.space.free],
-                *self.grid[:300],
+                *self.grid[:CASES_FOR_A_DECLARATION],
             ]
             if is_of_one_pass
             else []
@@ -216,23 +219,42 @@ class Diagnoser:
             )
             if "assume" in declaration and space.case(recipe):
                 continue
-            watch, cases = (
-                Stopwatch(),
-                ((case, each) for each in [recipe, *others] if (case := space.case(each))),
-            )
+            if "windows" in declaration and not self._has_overlapping_windows(finding):
+                continue
+            cases = ((case, tried) for tried in [recipe, *others] if (case := space.case(tried)))
             verdicts = (
-                runner.verdict(invariant, case, each)
-                for case, each in cases
-                if watch.seconds < 1 and not is_avoided(case, self.avoided)
+                runner.verdict(invariant, case, tried)
+                for case, tried in cases
+                if not is_avoided(case, self.avoided)
             )
             if declaration == {"length": "estimate"} or not any(
-                each.outcome is Outcome.FAILED or each.reason == OUT_OF_TIME for each in verdicts
+                verdict.outcome is Outcome.FAILED or verdict.reason == OUT_OF_TIME for verdict in verdicts
             ):
                 return text
         return ""
 
+    def _has_overlapping_windows(self, finding: Finding) -> bool:
+        """Batches of consecutive rows that lose a tail would pass for windows too."""
+        config, overlaps = finding.ordinary or finding.config, list[bool]()
+
+        def look(probe: Probe) -> None:
+            steps = probe.build().full_pass().value
+            overlaps.append(not is_flat(steps) and len(set(rows_of(steps))) < len(rows_of(steps)))
+
+        case, recipe = Case(config, self.space.binding), self.space.recipe_of(config)
+        for tried in (case, *_with_other_options(case)):
+            self.runner.attempt(replace(INVARIANTS["completes"], function=look), tried, recipe)
+        return any(overlaps)
+
     def _size(self, recipe: Recipe) -> tuple[int, int]:
         return len(recipe.get(OPERATIONS, ())), self.space.size(recipe)
+
+
+def _with_other_options(case: Case) -> Iterator[Case]:
+    """The case with each other value of one parameter that has no role."""
+    for key, options in case.binding.fixed_options.items():
+        if isinstance(options, list) and key not in case.binding.roles:
+            yield from (case.but(**{key: value}) for value in options if type(value) is int)
 
 
 def _has_a_length_of_its_own(binding: Binding) -> bool:

@@ -27,7 +27,6 @@ from ...runtime.inputs import StandIn, StandInRows
 from ...runtime.refusals import CRASH_SITES, Refused, doubtful_site
 from ..messages import Finding
 from ..pool import Fatal
-from ..stopwatch import Stopwatch
 
 _TOO_FEW = re.compile(
     r"(?i)larger (sample )?than population|fewer non-zero|cannot sample|not enough non-negative"
@@ -41,6 +40,8 @@ _NOT_PICKLED = (
 )
 ORDINARY_ROWS = 900
 TRIES = 12  # of a case, where a fault may show only sometimes
+TRIES_IN_PROCESSES = 2
+ROWS_FOR_TRIES = 2000  # over all tries of one case
 
 
 class Outcome(Enum):
@@ -103,14 +104,12 @@ class Runner:
 
     def _fails_by_chance(self, invariant: Invariant, case: Case, recipe: Recipe, tries: int) -> str:
         """Where a pass's length is random, a plain pass may have been valid only under this seed."""
-        watch, clauses = (
-            Stopwatch(),
-            [each for each in VALIDITY if each in invariant.presumes and each in self.applicable],
-        )
+        clauses = [name for name in VALIDITY if name in invariant.presumes and name in self.applicable]
+        tries = self._affordable(tries, case, recipe)
         for number in range(tries * 2 if tries > 1 and not invariant.search.shared else 0):
             other = case.but(seed=100 + number) if case.has("seed") else case.but()
             vars(other)["checksum"], self.setup.memo["observed case"] = number, None
-            for name in clauses if watch.seconds < 1 else ():
+            for name in clauses:
                 if (
                     finding := self.attempt(INVARIANTS[name], other, recipe).finding
                 ) and finding.invariant == name:
@@ -149,15 +148,20 @@ class Runner:
         return finding if is_confirmed else next(iter(found), None)
 
     def repeated(self, invariant: Invariant, case: Case, recipe: Recipe, tries: int) -> list[Verdict]:
-        """Fresh attempts, for as long as they agree and are quick."""
-        verdicts, watch = list[Verdict](), Stopwatch()
-        while len(verdicts) < tries and len({each.outcome for each in verdicts}) < 2:
+        """Fresh attempts, for as long as they agree."""
+        verdicts = list[Verdict]()
+        n_attempts = self._affordable(tries, case, recipe)
+        while len(verdicts) < n_attempts and len({each.outcome for each in verdicts}) < 2:
             if tries > 1:
                 self.setup.memo["observed case"] = None
             verdicts.append(self.attempt(invariant, case, recipe))
-            if watch.seconds > 0.5:
-                break
         return verdicts
+
+    def _affordable(self, tries: int, case: Case, recipe: Recipe) -> int:
+        """Fewer tries for a case that is large or starts processes. Luck matters in the small ones."""
+        if self.setup.real_ranks or self.starts_workers(recipe):
+            return min(tries, TRIES_IN_PROCESSES)
+        return min(tries, max(1, ROWS_FOR_TRIES // (case.n or ORDINARY_ROWS)))
 
     def attempt(self, invariant: Invariant, case: Case, recipe: Recipe) -> Verdict:
         self.setup.journal.begin(invariant.id, case.config, recipe)

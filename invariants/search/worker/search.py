@@ -25,6 +25,7 @@ MOST_BATCHES = 5  # of cases, for a sampler that refuses most
 SECONDS_ORDINARY, SECONDS_TO_CLIMB = 2, 8
 SECONDS_IN_WORKERS = 4
 FEWEST_ORDINARY = 3
+LARGEST_TRIED_TWICE = 65_537  # rows, in two cases of the ladder
 
 
 def usual_seconds(group: list[Invariant], plan: Search, binding: Binding) -> float:
@@ -168,11 +169,12 @@ def _climb(trials: Trials, group: list[Invariant], rng: Random) -> None:
         is_extra = is_low and whole.seconds > 1 and n - 1 not in (256, 1024, 4096)
         if is_extra or whole.seconds + due > seconds:
             left_out += [] if is_extra else [n]
+            trials.cut_short.update(invariant.id for invariant in group if is_low)
             continue
         setup.journal.timeout = timeout + 20 * due  # slower on more rows is not hanging
         trials.allow(2 * seconds)
         recipes, accepted = list(sized.rung(trials.space, rng, n)), 0
-        is_quick = due < 0.5 and n < 100_000
+        is_quick = n <= LARGEST_TRIED_TWICE
         try:
             for recipe in (
                 recipes if is_quick else sorted(recipes, key=lambda each: str(each.get("world_size")))

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from ..runtime.torch_private import dispatch_mode
+from .torch_private import dispatch_mode
 
 _DOMAIN = 0x5A3C  # any number that Python and numpy do not use
 _track = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_uint, ctypes.c_size_t, ctypes.c_size_t)(
@@ -40,6 +40,8 @@ class TracedTensors(dispatch_mode()):  # type: ignore[misc]
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         self.operators.add(func)
         result = func(*args, **(kwargs or {}))
+        if func.is_view and func is not torch.ops.aten.lift_fresh.default:  # that is how torch.tensor() shows
+            return result
         for each in result if isinstance(result, list | tuple) else (result,):
             if isinstance(each, torch.Tensor) and (storage := _storage(each)) is not None:
                 self._trace(storage)
