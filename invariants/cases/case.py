@@ -3,12 +3,14 @@
 import pickle
 import zlib
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
+
+import numpy as np
 
 from ..roles import ROLES, SORTED_BY
 from ..roles.options import AS_RANK
-from ..roles.values import Choice, Formula, Loaded, Pickled, formula, source
+from ..roles.values import Choice, Formula, Kept, Loaded, Pickled, formula, source
 from ..runtime.inputs import categorical
 from ..subjects.binding import Binding, Bound
 from ..subjects.naming import REQUIRED
@@ -77,6 +79,8 @@ class Case:
                 return pickle.loads(value.data)
             case Choice():
                 return self.binding.fixed_options[value.key][value.index]
+            case Kept():
+                return _of_example(self.binding, value.name)
         return value
 
     def but(self, **changes: Any) -> "Case":
@@ -165,3 +169,14 @@ class Case:
         if self.indices is not None:
             return list(self.indices)
         return None if self.ranges is None else [row for part in self.ranges for row in part]
+
+
+@lru_cache(maxsize=32)
+def _of_example(binding: Binding, name: str) -> Any:
+    """An argument of the example. One with a role is a list, and labels are numbered, so none is shown."""
+    assert binding.example
+    value = binding.example.arguments[name]
+    if not (role := next(one.role for one in binding.parameters if one.name == name)):
+        return value
+    array = np.array(np.asarray(value).tolist())
+    return (np.unique(array, return_inverse=True)[1] if role.key == "labels" else array).tolist()

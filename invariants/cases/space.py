@@ -35,6 +35,10 @@ class Space:
                 ]
             else:
                 self.axes[key] = _small(ROLES[key], binding.by_key.get(key, []), seed)
+        if binding.learned.varies_size and "n" not in binding.fixed:
+            self.axes["n"] = [n + binding.learned.fewest_rows - 1 for n in self.axes["n"]]
+        if binding.learned.n_rows and "world_size" in self.axes.keys() - binding.fixed:
+            self.axes["world_size"] = [*self.axes["world_size"], 5, 7]  # for rows that all the others divide
         if binding.learned.real_workers and "num_workers" in self.axes.keys() - binding.fixed:
             self.axes["num_workers"] = [0]  # one stage of each search starts workers
         # The axes whose options are their role's.
@@ -68,6 +72,8 @@ class Space:
         config = Config(given, tuple(recipe.get(OPERATIONS, ())), recipe.get(REPEATED, False))
         case = Case(config, self.binding)
         if self.binding.learned.imports_a_library and case.world_size > MOST_RANKS_THAT_IMPORT:
+            return None
+        if self.binding.example and not _has_enough_rows(case):
             return None
         senses = (ROLES[key].makes_sense for key in self.binding.roles if case.has(key))
         return case if all(each(case) for each in senses if each) and self.assumed(case) else None
@@ -111,6 +117,18 @@ class Space:
             dense = {label: index for index, label in enumerate(sorted(set(labels)))}
             if len(dense) <= max(labels):
                 given["labels"] = [dense[label] for label in labels]
+
+
+def _has_enough_rows(case: Case) -> bool:
+    """A call's data must fill two steps on every rank, and its own numbers need as many rows as they did."""
+    binding = case.binding
+    if binding.learned.varies_size:
+        return case.n is None or case.n >= binding.learned.fewest_rows
+    n_shares, sizes = case.world_size * max(1, case.n_workers), binding.fixed_options.get("batch_size")
+    if not binding.learned.n_rows or n_shares == 1:
+        return True
+    is_smallest = not isinstance(sizes, list) or case.batch_size == min(sizes)
+    return bool(case.n_allowed >= case.batch_size * n_shares * (1 if is_smallest and n_shares <= 3 else 2))
 
 
 def _small(role: Role, takers: list[Bound], seed: int) -> list[Any]:

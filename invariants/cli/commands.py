@@ -1,34 +1,41 @@
 """What each command does. Each returns its exit status."""
 
-import os
 import secrets
+import shlex
 from argparse import Namespace
+from contextlib import chdir
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
 from ..config import pyproject
-from ..config.settings import OPTIONS, Settings, checked_seconds
-from ..drivers.scenarios.registry import INVARIANTS, defines_invariants
+from ..config.settings import Settings, checked_seconds
+from ..drivers.scenarios.registry import INVARIANTS, defines_invariants, selected
 from ..errors import CannotCheck
 from ..judges.splits import disjoint_splits
 from ..reports import terminal
 from ..reports.assembly import report_of
+from ..reports.model import Report
 from ..reports.text import visible
 from ..search import prestart
 from ..search.parent.fuzz import fuzz
 from ..search.parent.gate import Gate
 from ..search.pool import require_fork
 from ..stored import saved
-from ..subjects.targets import Target, load, load_one
+from ..subjects.targets import Target, load
 from . import replays, starter
+from .choosing import chosen_targets, n_cores, settings_of
 from .delivery import deliver, files_asked_for, obstacle, retire
+from .exchange import Request
+from .launching import results_of_calls
 
-MOST_JOBS = 8  # by default, since each may take its whole allowance of memory
+MOST_CALLS = 3  # of one class, in different ways, that `check -- COMMAND` takes
 
 
 def check_command(arguments: Namespace) -> int:
-    with prestart.following_imports(is_wanted=not arguments.only and (arguments.jobs or _cores()) > 1):
+    if arguments.run:
+        return _through_command(arguments, MOST_CALLS)
+    with prestart.following_imports(is_wanted=not arguments.only and (arguments.jobs or n_cores()) > 1):
         return _check(arguments)
 
 
@@ -42,7 +49,7 @@ def _check(arguments: Namespace) -> int:
         was_interrupted = True
     report = report_of(gate, partial=was_interrupted)
     if settings.replays:
-        report = replays.strictly(report, [saved.read(each) for each in settings.replays])
+        report = replays.strictly(report, [saved.read(path) for path in settings.replays])
     elif not arguments.targets and not arguments.reference:  # these are all of the project's targets
         report.notes.extend(gate.stored.of_others)
     return deliver(report, settings, files, arguments.verbose)
@@ -51,11 +58,44 @@ def _check(arguments: Namespace) -> int:
 def fuzz_command(arguments: Namespace) -> int:
     seconds = checked_seconds("time", arguments.time)
     arguments.seed = secrets.randbelow(10**8) if arguments.seed is None else arguments.seed
+    if arguments.run:
+        print(f"fuzzing each sampler for {seconds:g} s with --seed {arguments.seed}", flush=True)
+        return _through_command(arguments, most_calls=1)
     targets, settings, files = _prepared(arguments)
     print(f"fuzzing for {seconds:g} s with --seed {settings.seed}", flush=True)
     with terminal.progress(seconds) as watch:
         gate, was_interrupted = fuzz(targets, settings, seconds, watch)
     return deliver(report_of(gate, fuzzing=True, partial=was_interrupted), settings, files, arguments.verbose)
+
+
+def _through_command(arguments: Namespace, most_calls: int) -> int:
+    settings, files = settings_of(arguments), _report_files(arguments)
+    selected(settings.only)  # a mistake in it is reported before the command runs
+    reports, notes = results_of_calls(arguments, most_calls)
+    report = replace(
+        reports[0],
+        subjects=[subject for report in reports for subject in report.subjects],
+        seconds=sum(report.seconds for report in reports),
+        notes=list(dict.fromkeys([*(note for report in reports for note in report.notes), *notes])),
+    )
+    if settings.replays:
+        report = replays.strictly(report, [saved.read(path) for path in settings.replays])
+    return deliver(report, settings, files, arguments.verbose)
+
+
+def check_call(request: Request, target: Target, settings: Settings) -> tuple[Report, bool]:
+    """In a fork of the user's command: the report on one call, and whether it could be checked."""
+    return _reported(request, Gate([target], settings).run())
+
+
+def fuzz_call(request: Request, target: Target, settings: Settings) -> tuple[Report, bool]:
+    return _reported(request, fuzz([target], settings, request.arguments.time, lambda _: None)[0])
+
+
+def _reported(request: Request, gate: Gate) -> tuple[Report, bool]:
+    with chdir(request.home):  # a script's paths count from there
+        report = report_of(gate, fuzzing=request.arguments.command == "fuzz")
+    return report, any(not plan.error for plan in gate.plans)
 
 
 def list_command(arguments: Namespace) -> int:
@@ -71,10 +111,24 @@ def list_command(arguments: Namespace) -> int:
 
 def init_command(arguments: Namespace) -> int:
     here = Path.cwd()
-    path = starter.write(load(arguments.target, here), here, pyproject.find(here).settings({}))
-    print(f"wrote {path}; run it with: pytest {path}, or: samplercheck check {path}")
-    print(f"to keep its order and its checkpoints from changing unnoticed: samplercheck pin {path}")
+    if len(arguments.targets) > 1 or not (arguments.targets or arguments.run):
+        raise CannotCheck("init takes one target, such as mylib:MySampler, or a command after --")
+    if arguments.run:
+        declarations, notes = results_of_calls(arguments)
+    else:
+        targets, settings = load(arguments.targets[0], here), pyproject.find(here).settings({})
+        declarations, notes = [starter.declaration_of(target, settings, here) for target in targets], []
+    path = starter.write(declarations, here, arguments.run)
+    again = shlex.join([str(path), *(["--", *arguments.run] if arguments.run else [])])
+    print(f"wrote {path}; run it with: pytest {path}, or: samplercheck check {again}")
+    print(f"to keep its order and its checkpoints from changing unnoticed: samplercheck pin {again}")
+    for note in notes:
+        print(visible(f"note: {note}"))
     return 0
+
+
+def init_call(request: Request, target: Target, settings: Settings) -> tuple[starter.Declaration, bool]:
+    return starter.declaration_of(target, settings, Path(request.home)), True
 
 
 def version_command(_: Namespace) -> int:
@@ -82,40 +136,17 @@ def version_command(_: Namespace) -> int:
     return 0
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def _prepared(arguments: Namespace) -> tuple[list[Target], Settings, dict[str, Path]]:
+    settings, files = settings_of(arguments), _report_files(arguments)
+    return chosen_targets(arguments), settings, files
+
+
+def _report_files(arguments: Namespace) -> dict[str, Path]:
     require_fork()
-    here = Path.cwd()
-    project = pyproject.find(here)
-    flags = vars(arguments)
-    settings = project.settings({key: flags.get(key) for key in OPTIONS}, min(_cores(), MOST_JOBS))
-    files = files_asked_for(project.reports, flags)
+    files = files_asked_for(pyproject.find(Path.cwd()).reports, vars(arguments))
     for kind, path in files.items():
         if reason := obstacle(path):
             raise CannotCheck(f"the {kind} report cannot be written to {path}: {reason}")
     if arguments.command in ("check", "fuzz"):
         retire(files)
-    cases = [saved.read(Path(text)) for text in arguments.targets if replays.names_a_case(text)]
-    if cases and arguments.command != "check":
-        raise CannotCheck(f"a saved case is replayed with: samplercheck check {cases[0].path}")
-    names = [text for text in arguments.targets if not replays.names_a_case(text)]
-    targets = [target for text in names for target in load(text, here, defines_invariants)]
-    if not targets and not arguments.reference and not cases:
-        targets = project.targets()
-    inner = load_one(arguments.inner, here) if arguments.inner else None
-    if inner:
-        targets = pyproject.promising(targets, {"inner": inner}, only_wrappers=True)
-    if cases and not arguments.reference:
-        targets = replays.subjects_of(cases, targets, project, inner)
-    targets = list({each.name: project.with_known(each) for each in targets}.values())
-    if arguments.reference:
-        bundled = load("samplercheck.invariants.subjects.bundled", here)
-        targets += [Target(f"reference:{each.name.rpartition(':')[2]}", each.subject) for each in bundled]
-    if cases:
-        targets = replays.subjects_of(cases, targets, project, inner) if arguments.reference else targets
-        only = arguments.only or ["completes", *(each.invariant for each in cases)]
-        settings = replace(settings, only=tuple(only), replays=tuple(each.path for each in cases))
-    return targets, settings, files
+    return files

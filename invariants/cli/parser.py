@@ -18,6 +18,10 @@ a TARGET is one of:
 
 With none, the targets under [tool.samplercheck] in pyproject.toml are used.
 
+-- COMMAND, at the end, runs a test or script and takes the arguments from its real calls:
+  samplercheck check mylib:MySampler -- pytest tests/test_sampler.py
+With no TARGET, every sampler of this project that it builds is checked.
+
 exit status: 0 all held or is known, 1 a finding, 2 the check could not be made, 130 interrupted"""
 _VALUES = """\
 a VALUE is one of:
@@ -34,6 +38,7 @@ _PIN_STATUS = "exit status: 0 every subject was pinned, 2 one could not be"
 _BENCH_STATUS = (
     "exit status: 0 no regression, 1 a regression or a failed benchmark, 2 nothing could be measured"
 )
+_TAKE_A_COMMAND = ("check", "fuzz", "pin", "init")
 _REPORTS = {"json": "a JSON report", "junit": "a JUnit XML report", "html": "an HTML page"}
 
 
@@ -77,6 +82,11 @@ def parse(argv: list[str]) -> Namespace:
         arguments, rest = parser.parse_known_args(own, Namespace(run=command))
         if rest and not rest[0].startswith("-"):
             raise CannotCheck(f"the command comes after --, as in: samplercheck watch -- {' '.join(rest)}")
+    elif parser.get_default("command") in _TAKE_A_COMMAND and parser in root.commands.values():
+        own, command = _split_at_dashes(argv)
+        if "--" in argv and not command:
+            raise CannotCheck("give a command after --, such as: -- pytest tests/test_sampler.py")
+        arguments, rest = parser.parse_known_intermixed_args(own, Namespace(run=command))
     else:
         arguments, rest = parser.parse_known_intermixed_args(argv)
     if rest:
@@ -121,7 +131,11 @@ def root_parser() -> _Parser:
     listing.add_argument("targets", nargs="*", metavar="TARGET", help="also list the invariants it defines")
 
     init = command("init", "write a starter test file for a sampler", "commands:init_command")
-    init.add_argument("target", metavar="TARGET", help="a class or factory, such as mylib:MySampler")
+    init.usage = "%(prog)s TARGET\n       %(prog)s [TARGET] -- COMMAND"
+    init.set_defaults(reference=False, inner=None)
+    init.add_argument(
+        "targets", nargs="*", metavar="TARGET", help="a class or factory, such as mylib:MySampler"
+    )
 
     purpose = "write down orders and states, for check to hold later commits to"
     _add_targets(command("pin", purpose, "pin:pin_command", _PIN_STATUS))
@@ -136,7 +150,7 @@ def root_parser() -> _Parser:
 def _add_targets(parser: _Parser, has_limits: bool = True) -> None:
     add = parser.add_argument
     seconds, megabytes = (Settings.timeout, Settings.max_memory) if has_limits else ("none", "none")
-    parser.set_defaults(reference=False)
+    parser.set_defaults(reference=False, run=[])
     add("targets", nargs="*", metavar="TARGET", help="the samplers (default: those of pyproject.toml)")
     add("--inner", metavar="TARGET", help="the sampler that a wrapper is given")
     add("--jobs", type=int, metavar="N", help="processes at once (default: one a core)")

@@ -10,12 +10,13 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from ..config.settings import Settings
 from ..errors import ERROR, CannotCheck
 from ..judges.wording import plural
 from ..reports import terminal
 from ..reports.text import visible
 from ..search.messages import Stall, Unfinished
-from ..search.parent.gate import Gate
+from ..search.parent.gate import Gate, Watch
 from ..search.parent.plan import Plan
 from ..search.pool import Job
 from ..search.worker.pinning import take_cases
@@ -23,7 +24,10 @@ from ..stored import versions
 from ..stored.files import write_atomically
 from ..stored.pins import Pin, PinnedCase, as_text, file_name
 from ..subjects.identity import name_of, source_file
+from ..subjects.targets import Target
 from .commands import _prepared
+from .exchange import Request
+from .launching import results_of_calls
 
 MUST_HOLD = ("reproducible", "falsy-seed", "cross-process")
 _IGNORED = (
@@ -52,36 +56,72 @@ class Taken:
             self.error = CannotCheck("no case with a seed yields a row, or its params= cannot be stored")
 
 
+@dataclass
+class Pinning:
+    """What came of one subject. Nothing is written yet, since the command that built it may still fail."""
+
+    name: str
+    notes: list[str]
+    new: Pin | None = None
+    old: Pin | None = None
+    error: CannotCheck | None = None
+    is_left_out: bool = False  # nobody named it, so its error is no failure
+    upgraded: str = ""  # the packages whose versions differ from the old pin's
+
+
 def pin_command(arguments: Namespace) -> int:
-    targets, settings, _ = _prepared(arguments)
-    paths = [settings.folder / "pins" / file_name(name_of(each.subject)) for each in targets]
-    if twice := [each.name for each, path in zip(targets, paths, strict=True) if paths.count(path) > 1]:
-        raise CannotCheck(f"{' and '.join(twice[:2])} would share a pin; name one, or give them other names")
-    with terminal.progress() as watch:
-        gate = Gate(
-            targets, replace(settings, only=MUST_HOLD, seed=0, processes=False), for_pinning=True
-        ).run(watch)
-    taken = [_queued(each) for each in gate.attempts]
-    gate.pool.run()
+    if arguments.run:
+        of_calls, notes = results_of_calls(arguments)
+        pinnings = [pinning for found, _ in of_calls for pinning in found]
+        notes += dict.fromkeys(note for _, more in of_calls for note in more)
+    else:
+        with terminal.progress() as watch:
+            pinnings, notes = _pinnings(*_prepared(arguments)[:2], watch)
     status, written = 0, []
-    for target, plan, path, found in zip(targets, gate.attempts, paths, taken, strict=True):
-        if isinstance(plan, Plan) and not found.error:
-            old = plan.pin if plan.pin and not plan.pin.is_shared else None
-            path = old.path.with_name(path.name) if old else path
-            print(visible(f"{target.name}: {_written(plan, found, path, old)}"))
-            written.append(path)
-        elif target.discovered and (isinstance(found.error, Unfinished) or target.is_optional):
-            print(visible(f"{target.name} was left out: {found.error}"))
+    for pinning in pinnings:
+        if pinning.new:
+            print(visible(f"{pinning.name}: {_written(pinning.new, pinning.old, pinning.upgraded)}"))
+            written.append(pinning.new.path)
+        elif pinning.is_left_out:
+            print(visible(f"{pinning.name} was left out: {pinning.error}"))
         else:
-            print(visible(f"ERROR {target.name} cannot be pinned: {found.error}"))
+            print(visible(f"ERROR {pinning.name} cannot be pinned: {pinning.error}"))
             status = 2
-        for note in found.notes:
+        for note in pinning.notes:
             print(visible(f"  note: {note}"))
-    for note in gate.notes:
+    for note in notes:
         print(visible(note.replace(ERROR, "WARNING: ", 1)))  # it fails a check, and stands in no pin's way
-    if ignored := [os.path.relpath(each) for each in written if _is_ignored(each)]:
+    if ignored := [os.path.relpath(path) for path in written if _is_ignored(path)]:
         print(visible(_IGNORED.format(command=shlex.join(["git", "add", "--force", *ignored]))))
     return status if written and not ignored else 2
+
+
+def pin_call(_: Request, target: Target, settings: Settings) -> tuple[tuple[list[Pinning], list[str]], bool]:
+    """In a fork of the user's command: the pin of one call, and whether there is one."""
+    pinnings, notes = _pinnings([target], settings, lambda _: None)
+    return (pinnings, notes), bool(pinnings[0].new)
+
+
+def _pinnings(targets: list[Target], settings: Settings, watch: Watch) -> tuple[list[Pinning], list[str]]:
+    paths = [settings.folder / "pins" / file_name(name_of(target.subject)) for target in targets]
+    if twice := [target.name for target, path in zip(targets, paths, strict=True) if paths.count(path) > 1]:
+        raise CannotCheck(f"{' and '.join(twice[:2])} would share a pin; name one, or give them other names")
+    gate = Gate(targets, replace(settings, only=MUST_HOLD, seed=0, processes=False), for_pinning=True)
+    taken = [_queued(attempt) for attempt in gate.run(watch).attempts]
+    gate.pool.run()
+    pinnings = []
+    for target, plan, path, found in zip(targets, gate.attempts, paths, taken, strict=True):
+        pinning = Pinning(target.name, found.notes, error=found.error)
+        pinning.is_left_out = target.discovered and (
+            isinstance(found.error, Unfinished) or target.is_optional
+        )
+        if isinstance(plan, Plan) and not found.error:
+            if plan.pin and not plan.pin.is_shared:
+                pinning.old, path = plan.pin, plan.pin.path.with_name(path.name)
+                pinning.upgraded = versions.changes(plan.pin.versions)
+            pinning.new = _new_pin(plan, found, path)
+        pinnings.append(pinning)
+    return pinnings, gate.notes
 
 
 def _queued(plan: Plan | CannotCheck) -> Taken:
@@ -107,11 +147,15 @@ def _obstacle(plan: Plan) -> CannotCheck | None:
     return CannotCheck(reason) if reason else None
 
 
-def _written(plan: Plan, taken: Taken, path: Path, old: Pin | None) -> str:
-    subject, shown = plan.binding.subject, os.path.relpath(path)
+def _new_pin(plan: Plan, taken: Taken, path: Path) -> Pin:
+    subject = plan.binding.subject
     file, root = source_file(subject), path.parents[2].resolve()
     home = file.relative_to(root).as_posix() if file and file.is_relative_to(root) else None
-    new = Pin(name_of(subject), home, versions.of_binding(plan.binding), taken.cases, path)
+    return Pin(name_of(subject), home, versions.of_binding(plan.binding), taken.cases, path)
+
+
+def _written(new: Pin, old: Pin | None, upgraded: str) -> str:
+    path, shown = new.path, os.path.relpath(new.path)
     text = as_text(new)
     if old and (old.path, as_text(old)) == (path, text):
         return f"{shown} is unchanged"
@@ -122,7 +166,8 @@ def _written(plan: Plan, taken: Taken, path: Path, old: Pin | None) -> str:
     except OSError as error:
         raise CannotCheck(f"the pin {shown} cannot be written: {error.strerror}") from None
     if old:
-        return f"rewrote {shown}: {'; '.join(_changes(old, new)) or 'no pass or state changed'}"
+        changes = "; ".join(filter(None, [*_changes(old, new), upgraded]))
+        return f"rewrote {shown}: {changes or 'no pass or state changed'}"
     n_states = sum(len(each.states) for each in new.cases)
     return f"wrote {shown}, with {plural(len(new.cases), 'case')} and {plural(n_states, 'state')}"
 
@@ -136,8 +181,6 @@ def _changes(old: Pin, new: Pin) -> Iterator[str]:
         yield f"{plural(count, 'state')} changed"
     if before.keys() != after.keys():
         yield f"{plural(len(after) - len(pairs), 'case')} added and {len(before) - len(pairs)} removed"
-    if upgraded := versions.changes(old.versions):
-        yield upgraded
 
 
 def _is_ignored(path: Path) -> bool:

@@ -95,6 +95,8 @@ def _coverage(case: Case, acting: Acting) -> Term[str]:
     if draws := _why_it_draws(case, acting):
         return draws
     caused = {effect.coverage_at(value): effect for _, value, effect in acting}
+    if drawn := binding.observed.drawn:
+        caused.setdefault(drawn, Effect(Kind.OTHER, "the call itself draws other rows under each seed"))
     if "any" in caused or ("subset" in caused and case.world_size * max(1, case.n_workers) > 1):
         # Each rank or worker may choose a part for itself.
         return Term("any", "observed", caused.get("any", caused.get("subset")).because)  # type: ignore[union-attr]

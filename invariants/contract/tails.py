@@ -20,6 +20,7 @@ def tail_of(case: Case, acting: list[tuple[Bound, Any, Effect]]) -> Term[Tail]:
     ignored = case.binding.observed.ignored_roles
     groups = len(case.sizes) if case.has("sizes") else _n_distinct(case, "labels", ignored)
     groups *= max(_n_distinct(case, key, ignored) for key in ("lengths", "row_values"))
+    groups = max(groups, case.binding.observed.n_tails)
     multiples = [(value, effect) for _, value, effect in acting if effect.kind is Kind.MULTIPLE]
     steps = prod(max(1, int(value)) for value, _ in multiples)
     tail = Tail(groups, steps, case.setting("batch_size") or 0, _most_share(case, steps))

@@ -3,17 +3,19 @@
 import reprlib
 import time
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from ..cases.case import Case
 from ..drivers.probe.collectives import NEEDS_REAL_RANKS
 from ..drivers.scenarios.registry import INVARIANTS, Invariant
+from ..drivers.scenarios.shuffling import ROOM
 from ..errors import CannotCheck
 from ..judges.wording import plural
 from ..redaction import redacted
 from ..roles.options import AS_RANK
-from ..roles.values import Choice, Loaded, Pickled, is_showable, source, to_json
+from ..roles.values import Choice, Kept, Loaded, Pickled, is_showable, source, to_json
 from ..search.messages import Finding, Tally, Unfinished
 from ..search.parent.gate import Gate
 from ..search.parent.plan import Plan
@@ -101,7 +103,7 @@ def _subject_report(name: str, plan: Plan, known: dict[str, str], fuzzing: bool)
         notes=[*sorted(notes), *plan.notes],
         error=str(plan.error) if plan.error else plan.unjudged,
         inferred=_inferred(plan.binding),
-        refusals=dict(sum((each.refused for each in tallies), Counter[str]()).most_common()),
+        refusals=dict(sum((tally.refused for tally in tallies), Counter[str]()).most_common()),
         contract=plan.survey.contract if plan.survey else {},
         source=source_of(plan.binding.subject) if findings else None,
     )
@@ -239,7 +241,8 @@ def _values(case: Case) -> dict[str, Any]:
             values[key] = _named(getattr(case, key), f"a {drawn.kind} from params")
         elif key in given:
             values[key] = given[key]
-    return values | {key: value for key, value in given.items() if key not in values}
+    values |= {key: value for key, value in given.items() if key not in values}
+    return {key: value for key, value in values.items() if not isinstance(value, Kept)}
 
 
 def _named(value: Any, otherwise: str) -> Any:
@@ -278,8 +281,25 @@ def _filled_by(parameter: Bound) -> str:
     return parameter.source or role
 
 
+def _of_example(binding: Binding) -> Iterator[str]:
+    """What was taken from the call, and what was varied."""
+    if not (example := binding.example):
+        return
+    kept = [one for one in binding.parameters if one.source == "call" and len(one.options) == 1]
+    varied = [one.path for one in binding.parameters if one.key and one not in kept]
+    varied += [key for key in ("world_size", "num_workers") if key in binding.roles - binding.by_key.keys()]
+    taken = [one.path if one.is_kept else f"{one.path}={one.options[0]!r}" for one in kept]
+    yield f"taken from the call at {example.place}: {', '.join(taken) or 'no fixed value'}"
+    yield f"varied: {', '.join([*varied, 'the epoch'])} and the global generators"
+    if n_rows := binding.learned.n_rows:
+        hint = f", and some faults of a shuffle need {ROOM} to show" if n_rows < ROOM else ""
+        yield f"the call's data is left as it is, with {plural(n_rows, 'row')}{hint}"
+    if shared := [one.path for one in kept if one.name in example.shared]:
+        yield f"{' and '.join(shared)} cannot be copied, so every case shares the call's own"
+
+
 def _inferred(binding: Binding) -> list[str]:
-    notes = list(binding.learned.notes)
+    notes = [*_of_example(binding), *binding.learned.notes]
     for each in binding.everywhere:
         if each.role and each.name not in binding.learned.renamed and resembled(each.name):
             notes.append(f"{each.path} is taken for {each.role.key}, by its name")

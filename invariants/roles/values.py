@@ -89,6 +89,21 @@ class Choice:
 
 
 @dataclass(frozen=True)
+class Kept:
+    """An argument of the subject's example, by its name. No case holds its content."""
+
+    name: str
+
+    @property
+    def description(self) -> str:
+        return f"the {self.name} of a real call"
+
+    @property
+    def source(self) -> str:
+        return f"fill_in({self.description!r})"
+
+
+@dataclass(frozen=True)
 class Pickled:
     """An object that a strategy under `params` made. It cannot be saved."""
 
@@ -147,7 +162,7 @@ def source(value: Any) -> str:
     if type(value) is list and set(map(type, value)) == {int}:
         return repr(value)
     match value:
-        case Formula() | Pickled():
+        case Formula() | Pickled() | Kept():
             return value.source
         case Choice():
             return f"deepcopy({value.source})"
@@ -215,6 +230,12 @@ def _choice(parts: list[Any]) -> Choice:
     raise ValueError(parts)
 
 
+def _kept(name: Any) -> Kept:
+    if not isinstance(name, str) or not name.isidentifier():
+        raise ValueError(name)
+    return Kept(name)
+
+
 CASES = Codec(
     "",
     (
@@ -230,6 +251,7 @@ CASES = Codec(
         ),
         Tag("formula", of_type(Formula), lambda it: [it.name, it.n, it.k, it.u], _formula),
         Tag("choice", of_type(Choice), lambda it: [it.key, it.index], _choice),
+        Tag("kept", of_type(Kept), lambda it: it.name, _kept),
     ),
 )
 to_json, from_json = CASES.encode, CASES.decode

@@ -2,9 +2,10 @@
 
 import pickle
 import random
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sized
 from contextlib import suppress
 from copy import deepcopy
+from hashlib import sha256
 from inspect import isclass, ismodule, isroutine
 from typing import Any
 
@@ -44,6 +45,17 @@ def frozen(value: Any, depth: int = 6) -> Any:
     if not names and isinstance(value, Hashable) and type(value).__hash__ is not object.__hash__:
         return value  # an immutable value, such as a date
     return {name: frozen(getattr(value, name, None), depth - 1) for name in names if name[0] != "_"}
+
+
+def read_ids(item: Any) -> Any:
+    """For items that hold no row number. A row is known by a digest, and a tuple or a dict is one row."""
+
+    def digest(row: Any) -> str:
+        return f"#{sha256(repr(frozen(row)).encode()).hexdigest()[:10]}"
+
+    is_many = isinstance(item, Iterable) and isinstance(item, Sized) and getattr(item, "ndim", None) != 0
+    is_batch = is_many and not isinstance(item, str | bytes | tuple | Mapping)
+    return list(map(digest, item)) if is_batch else digest(item)
 
 
 def generator_state(value: Any) -> Any:

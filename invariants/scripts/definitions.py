@@ -32,6 +32,10 @@ def read_request(item):
     rows = dict(enumerate(np.r_[tuple(item['requests'])].tolist()))
     batches = [[rows.get(at) for at in np.ravel(split).tolist()] for split in item['splits']]
     return dict(loaded=list(rows.values()), batches=batches)""",
+    "read_ids": """\
+def read_ids(item):
+    is_batch = hasattr(item, '__len__') and not isinstance(item, (str, bytes, tuple, dict))
+    return [repr(getattr(row, '__dict__', row)) for row in item] if is_batch else repr(item)""",
     "scribble": """\
 def scribble(item):
     parts = item.values() if isinstance(item, dict) else item if isinstance(item, (list, tuple)) else ()

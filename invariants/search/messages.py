@@ -90,6 +90,10 @@ class HoldsData(CannotCheck):
         return error
 
 
+class Unsuitable(CannotCheck):
+    """The call that was given as an example shows nothing to check."""
+
+
 class Unfinished(CannotCheck):
     """A base class, whose passes are left to its subclasses."""
 
@@ -131,7 +135,8 @@ def is_avoided(case: Case, avoided: set[Any]) -> bool:
 
 def place(case: Case) -> Any:
     """What is avoided after a stall: cases of that size are likely to end the same way."""
-    return case.n or case.config.identity
+    has_one_size = case.binding.example and not case.binding.learned.varies_size
+    return case.config.identity if has_one_size or not case.n else case.n
 
 
 @dataclass(frozen=True)

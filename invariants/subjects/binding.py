@@ -15,8 +15,11 @@ from ..roles.data import LABELS
 from ..roles.mixtures import SHARES, SIZES
 from ..roles.options import AS_BATCH_SAMPLER, AS_RANK, BUDGET, INNER, SEED, SEED_FORMS
 from ..roles.role import AS_IS, Form, Role
+from ..roles.values import Kept
 from .configs import Owners, flattened
 from .declaration import Subject, as_subject, factory_name, public_module
+from .example_roles import fillings, kept_form
+from .examples import Example, example_of
 from .guesses import BLIND, guesses, may_be_rows
 from .learned import Learned
 from .naming import NAMES, REQUIRED, half_of_ranks, read_from_dataset, resembled, role_of_object, roles_of
@@ -32,7 +35,7 @@ class Bound:
     role: Role | None
     form: Form
     options: Any  # a list or strategy, where the values do not come from a role
-    source: str  # of those options: "params", "guessed" or "both ways"
+    source: str  # of those options: "params", "call", "guessed" or "both ways"
     parameter: Parameter
     owners: Owners
 
@@ -48,6 +51,11 @@ class Bound:
     def is_blind(self) -> bool:
         """It is given a number only to see what it is."""
         return self.options is BLIND
+
+    @property
+    def is_kept(self) -> bool:
+        """Whether every case gives it the object that the example did."""
+        return isinstance(self.options, list) and isinstance(self.options[0], Kept)
 
     def is_flipped(self, value: Any) -> bool:
         """Whether it is a switch, and this is not its usual value."""
@@ -77,6 +85,14 @@ class Binding:
         name = re.sub(r"\W", "", factory_name(self.subject.factory), flags=re.ASCII)
         name = name if name[:1].isupper() and not keyword.iskeyword(name) else f"build_{name}"
         return "Inner" * self.depth + name
+
+    @property
+    def example(self) -> Example | None:
+        return example_of(self.subject)
+
+    @property
+    def keeps_objects(self) -> bool:
+        return any(parameter.is_kept for parameter in self.parameters)
 
     @cached_property
     def levels(self) -> tuple["Binding", ...]:
@@ -114,14 +130,14 @@ class Binding:
 
     @cached_property
     def has_size(self) -> bool:
-        return any(ROLES[key].gives_size for key in self.roles)
+        return bool(self.learned.n_rows) or any(ROLES[key].gives_size for key in self.roles)
 
     @cached_property
     def fixed_options(self) -> dict[str, Any]:
         """The list or strategy of each value that does not come from a role."""
-        return {
-            k: p.options for k, bound in self.by_key.items() for p in bound[::-1] if p.options is not None
-        }
+        size = {"n": [self.learned.n_rows]} if self.learned.n_rows else {}
+        listed = ((key, one.options) for key, takers in self.by_key.items() for one in takers[::-1])
+        return size | {key: options for key, options in listed if options is not None}
 
     @cached_property
     def fixed(self) -> frozenset[str]:
@@ -129,7 +145,9 @@ class Binding:
 
     @cached_property
     def fixing_the_size(self) -> list[str]:
-        """What `params` gives that decides the number of rows."""
+        """The keys of the values that decide the number of rows, where a user or an example gave them."""
+        if self.example and not self.learned.varies_size:
+            return ["n"] if self.learned.n_rows else []
         roles = {key: self.by_key[key][0].role or role_of_object(key) for key in sorted(self.fixed)}
         return [key for key, role in roles.items() if role and (role.per_row or role.key in ("n", "sizes"))]
 
@@ -158,7 +176,7 @@ class Binding:
             each
             for each in self.unexplained
             if self.kind_of(each) is not Kind.INERT
-            and (self.kind_of(each) or each.source in ("params", "guessed"))
+            and (self.kind_of(each) or each.source in ("params", "call", "guessed"))
         ]
 
     @property
@@ -210,6 +228,8 @@ class Binding:
 
 def bind(subject: Subject, learned: Learned | None = None, depth: int = 0) -> Binding:
     promises, learned = subject.promises, learned or Learned()
+    if depth and promises.example:
+        raise CannotCheck("a subject under inner= takes no example=; give the wrapper one that builds both")
     bound = bound_parameters(subject, learned)
     if missing := [each for each in bound if each.key is None and each.default is REQUIRED]:
         raise unfilled(subject, [each for each in bound if each in missing or each.is_blind])
@@ -226,18 +246,14 @@ def bind(subject: Subject, learned: Learned | None = None, depth: int = 0) -> Bi
 
 
 def bound_parameters(subject: Subject, learned: Learned) -> tuple[Bound, ...]:
+    if example := example_of(subject):
+        return _from_example(subject, example, learned)
     promises, own, closed = subject.promises, parameters_of(subject.factory), set[str]()
     while True:
         fields = list(
             flattened(subject.factory, own, lambda p: p.name not in {*NAMES, *promises.params, *closed})
         )
-        paths = {".".join([*(name for name, _ in owners), each.name]): each.name for owners, each in fields}
-        for name, options in promises.params.items():
-            if name not in {*paths, *paths.values()}:
-                raise unknown(f"parameter of {factory_name(subject.factory)} in params", name, paths)
-            if isinstance(options, list) and any(each is ... for each in options):
-                raise CannotCheck(f"params[{name!r}] still holds `...`; put values to try in its place")
-        named = replace(promises, params={paths.get(k, k): v for k, v in promises.params.items()})
+        named = _with_params_by_name(subject, fields)
         roles = roles_of([each for _, each in fields], named, learned)
         bound = tuple(_bound(each, owners, roles.get(each.name), named, learned) for owners, each in fields)
         bound = _with_possible_rows(bound)
@@ -251,6 +267,32 @@ def bound_parameters(subject: Subject, learned: Learned) -> tuple[Bound, ...]:
                 break
         else:
             return bound
+
+
+def _with_params_by_name(subject: Subject, fields: list[tuple[Owners, Parameter]]) -> Promises:
+    """The subject's promises, with a path such as "config.seed" under `params` cut to its last name."""
+    promises = subject.promises
+    paths = {".".join([*(name for name, _ in owners), field.name]): field.name for owners, field in fields}
+    for name, options in promises.params.items():
+        if name not in {*paths, *paths.values()}:
+            raise unknown(f"parameter of {factory_name(subject.factory)} in params", name, paths)
+        if isinstance(options, list) and any(option is ... for option in options):
+            raise CannotCheck(f"params[{name!r}] still holds `...`; put values to try in its place")
+    return replace(promises, params={paths.get(k, k): v for k, v in promises.params.items()})
+
+
+def _from_example(subject: Subject, example: Example, learned: Learned) -> tuple[Bound, ...]:
+    promises, bound = _with_params_by_name(subject, example.fields), []
+    how = fillings(example, promises, learned)
+    for owners, parameter in example.fields:
+        filled, options = how[parameter.name]
+        given = promises if options is None else replace(promises, params={parameter.name: options})
+        one = _bound(parameter, owners, filled, given, learned)
+        if options is not None:
+            form = kept_form(example.arguments[one.name]) if one.is_kept else one.form
+            one = replace(one, source="call", form=form)
+        bound.append(one)
+    return tuple(bound)
 
 
 def _with_possible_rows(bound: tuple[Bound, ...]) -> tuple[Bound, ...]:
@@ -269,15 +311,28 @@ def unfilled(subject: Subject, blanks: list[Bound]) -> CannotCheck:
     )
 
 
+def from_a_command(subject: Subject) -> str:
+    """The advice that comes first wherever the checker cannot make up the arguments."""
+    return (
+        "Have the arguments taken from a real call, by naming a test or script that builds it:\n"
+        f"  samplercheck check {subject.name} -- pytest tests/test_sampler.py\n"
+        f"In Python that is subject(..., example=lambda: {factory_name(subject.factory)}(...)).\n"
+    )
+
+
 def to_paste(subject: Subject, blanks: list[Bound]) -> str:
+    return from_a_command(subject) + _by_declaring(subject, blanks)
+
+
+def _by_declaring(subject: Subject, blanks: list[Bound]) -> str:
     name, module = factory_name(subject.factory), public_module(subject.factory)
     params = ", ".join(f'"{each.path}": [...]' for each in blanks)
     if any(map(_is_of_data, blanks)):
         return _with_own_data(subject, blanks)
     if subject.declared_in:
-        return f"Add values to try to its subject: params={{{params}}}"
+        return f"Or add values to try to its subject: params={{{params}}}"
     return (
-        "Put this in a file, list the values to try in place of each `...`, and check that file:\n\n"
+        "Or put this in a file, list the values to try in place of each `...`, and check that file:\n\n"
         f"from {module} import {name}\nfrom samplercheck.invariants import subject\n\n"
         f"checked = subject({name}, params={{{params}}})"
     )
@@ -309,7 +364,7 @@ def _with_own_data(subject: Subject, blanks: list[Bound]) -> str:
     )
     sets = " ".join(f'--set "{key}={value}"' for key, value in values.items())
     return (
-        "Put this in a file, with your own data in place of the example, and check its make_loader:\n\n"
+        "Or put this in a file, with your own data in place of the example, and check its make_loader:\n\n"
         f"from {module} import {name}\n\n"
         f"def make_loader({', '.join(passed)}):\n    return {name}({arguments})\n\n"
         f"Or audit one run: samplercheck audit {subject.name} {sets}"

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import update_wrapper
 from typing import Any
 
@@ -22,6 +23,12 @@ class Subject:
 
     def promising(self, promises: Mapping[str, Any]) -> "Subject":
         other = Subject(self.factory, self.promises.updated(promises), self.declared_in)
+        other.origin = self.origin
+        return other
+
+    def with_example(self, factory: Callable[..., Any], example: Any) -> "Subject":
+        """The same declaration, for a call that was heard. Its class may have been imported a second time."""
+        other = Subject(factory, replace(self.promises, example=example), self.declared_in)
         other.origin = self.origin
         return other
 

@@ -13,7 +13,7 @@ def default_source(binding: Binding, name: str, value: Any) -> str | None:
     """None for an object, which no line spells out."""
     if not isinstance(value, str) and not is_plain(value):
         return None
-    if all(f"'{each}'" in _code_of(binding) or f'"{each}"' in _code_of(binding) for each in _texts(value)):
+    if all(f"'{each}'" in code_of(binding) or f'"{each}"' in code_of(binding) for each in _texts(value)):
         return source(value)
     return withheld(f"the default of {name}", lambda: value)
 
@@ -26,8 +26,8 @@ def _texts(value: Any) -> list[str]:
 
 
 @lru_cache(maxsize=8)
-def _code_of(binding: Binding) -> str:
-    """Of its factories and its config classes, with their bases."""
+def code_of(binding: Binding) -> str:
+    """The source of the subject's factories and config classes, with that of their bases."""
     kinds = [each.subject.factory for each in binding.levels]
     kinds += [kind for each in binding.everywhere for _, kind in each.owners]
     return "\n".join(_source(base) for each in kinds for base in getattr(each, "__mro__", [each]))

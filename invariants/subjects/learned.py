@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..runtime.passes import read_packs
+from ..runtime.snapshots import read_ids
 from .observed import Observed
 
 
@@ -32,12 +33,21 @@ class Learned:
     takes_dicts: bool = False  # for its classes or sources
     epoch_method: str = ""  # that gives it a new order, where it has no set_epoch
     reader: str = ""  # how rows are read from an item
+    # With an example, either the checker's own rows stand in for the call's data, or that is left alone.
+    varies_size: bool = False
+    fewest_rows: int = 1  # that the call's other numbers need, where the size varies
+    n_rows: int | None = None  # of the call's data, where it is left alone
     notes: tuple[str, ...] = ()  # each of the above, in words
 
     @property
     def imports_a_library(self) -> bool:
         """Each new rank then costs an import of many modules."""
         return len(self.modules) > 8
+
+    @property
+    def reads_ids(self) -> bool:
+        """Whether its rows are known by digests of their content, and not by numbers."""
+        return self.reader == read_ids.__name__
 
     @property
     def has_packs(self) -> bool:

@@ -53,3 +53,5 @@ class Observed:
     keeps_order: bool = False  # of the sampler that it wraps, so any shuffle is that one's
     has_cursor: bool = False  # a new pass starts where the last one was left
     is_endless: bool = False
+    drawn: str = ""  # the coverage of an example whose own passes draw their rows: "subset" or "any"
+    n_tails: int = 1  # the short batches of an example's own pass, as when each bucket has one

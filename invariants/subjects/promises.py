@@ -23,6 +23,7 @@ _MAY_BE_FUNCTIONS = {
     "rows",
     "assume",
     "inner",
+    "example",
     "shares",
     "repeats",
 }
@@ -52,6 +53,7 @@ class Promises:
     cursor: bool = False
     repeats: Any = None
     next_epoch: str | None = None  # the method that begins an epoch, where that is not set_epoch
+    example: Any = None  # a function that makes one real call, or the `Example` of a call that was heard
     empty_batches: bool | None = None
     windows: bool = False  # each item is a run of consecutive rows, and they may overlap
     draws_go_on: bool = False  # set_epoch does not rewind its generator
@@ -108,7 +110,8 @@ def _checked(name: str, value: Any) -> Any:
         return value
     kinds = {
         "True or False": name in _FLAGS,
-        "a class or function": name in _MAY_BE_FUNCTIONS,
+        "a function that makes the call, as in lambda: Sampler(...)": name == "example",
+        "a class or function": name in _MAY_BE_FUNCTIONS - {"example"},
         "a list of invariants, or of their ids": name == "invariants",
         'the name of a method, as "reshuffle" or "reshuffle(epoch)"': name == "next_epoch",
         "a dict of lists": name == "params",

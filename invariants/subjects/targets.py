@@ -31,6 +31,7 @@ class Target:
     discovered: bool = False  # found by looking through a module, so it may be a mere base class
     is_optional: bool = False  # a stream or loader found so, which may well need real data
     left_out: tuple[str, ...] = ()  # the module's other samplers, which no subject of it covers
+    is_guarded: bool = True  # by its pin and saved cases, which are of a command's first call only
 
     @property
     def command_line(self) -> str:
@@ -230,7 +231,7 @@ def _sampler_classes(module: ModuleType) -> dict[type, str]:
         cls = getattr(module, name, None)
         if name.startswith("_") or not inspect.isclass(cls) or inspect.isabstract(cls):
             continue
-        if (exported or cls.__module__.partition(".")[0] == package) and _is_sampler(cls):
+        if (exported or cls.__module__.partition(".")[0] == package) and is_sampler(cls):
             found.setdefault(cls, name)
     return found
 
@@ -239,7 +240,13 @@ def _reads_data(cls: type) -> bool:
     return any(base.__name__ in ("IterableDataset", "DataLoader") for base in cls.__mro__[1:])
 
 
-def _is_sampler(cls: type) -> bool:
+def is_marked_as_sampler(cls: Any) -> bool:
+    """Whether its name, a base or a method says that it feeds a model, where any class may be iterable."""
+    is_named = any("Sampler" in base.__name__ for base in cls.__mro__)
+    return is_named or _reads_data(cls) or hasattr(cls, "set_epoch") or hasattr(cls, "n_batches")
+
+
+def is_sampler(cls: type) -> bool:
     if hasattr(cls, "sample") and hasattr(cls, "n_batches"):
         return True
     if not hasattr(cls, "__iter__") or getattr(cls, "_is_protocol", False):

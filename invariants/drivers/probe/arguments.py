@@ -66,7 +66,8 @@ def _outline(level: Binding, case: Case, has_new_seed: bool) -> tuple[list[str],
         is_new_seed = role is SEED and has_new_seed and isinstance(bound.default, int)
         if not (bound.key in case.config.given or role is INNER or is_new_seed):
             return None
-        if role is None or (form is AS_IS and role not in (SEED, INNER) and not role.containers):
+        is_literal = role is None or (form is AS_IS and role not in (SEED, INNER) and not role.containers)
+        if not form.is_input if bound.is_kept else is_literal:
             return _source_of(case, bound.key or "")
         made_anew.append(bound)
         return "\0"
@@ -151,6 +152,9 @@ def excused(case: Case) -> str:
 
 def _argument(record: Record, level: Binding, bound: Bound, case: Case, options: Options, call: Call) -> str:
     role, form, text = bound.role, bound.form, _source_of(case, bound.key or "")
+    if bound.is_kept:
+        call.inputs[bound.name] = record.assign(bound.name, text)
+        return str(call.inputs[bound.name])
     if role is INNER:
         if call.inner is None:
             made = write_inner(record, level, case, options)

@@ -3,11 +3,14 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pickle import PicklingError
 from typing import Any
 
+from ...roles.values import source
 from ...roles.withheld import with_copies
 from ...runtime import passes
 from ...runtime.processes import OTHER_HASH_SEED, in_interpreters, start_ranks
+from ...subjects.masking import masked
 from .handles import Sampler, Steps
 from .namespace import namespace
 from .probe import Probe
@@ -62,7 +65,7 @@ def in_others(probe: Probe, calls: Callable[[Probe], Any], count: int) -> Value[
     """What the calls return in so many other interpreters, each with its own hash seed."""
     record, name, began = probe.record, probe.record.new_name("passes"), time.monotonic()
     record.run(function := probe.function_source(name, "", calls))
-    importing = _elsewhere(probe, probe.binding.reference)
+    importing = _importing(probe)
     _start(
         probe,
         "it cannot be imported in another interpreter",
@@ -85,7 +88,7 @@ def _in_processes(probe: Probe) -> list[list[tuple[str, str]]]:
 
     name = record.new_name("on_rank")
     record.run(function := probe.function_source(name, "rank", on_each_rank))
-    importing = _elsewhere(probe, probe.binding.reference)
+    importing = _importing(probe)
     _start(probe, "real ranks could not be started", lambda: start_ranks(world_size, importing))
     code = _elsewhere(probe, f"{function}\nresult = {name}(rank)")
     results = record.perform(
@@ -117,8 +120,17 @@ def _start(probe: Probe, failure: str, starting: Callable[[], Any]) -> None:
     try:
         probe.record.look(probe.binding.reference, starting)
     except Crash as crash:
-        probe.skip(f"{failure}: {crash.error}")
+        probe.skip(f"{failure}: {masked(str(crash.error), probe.binding)}")
     probe.record.patience = 0
+
+
+def _importing(probe: Probe) -> str:
+    """Code that fails in another interpreter if the subject, or an argument that it keeps, cannot go."""
+    kept = [source(parameter.options[0]) for parameter in probe.binding.parameters if parameter.is_kept]
+    try:
+        return _elsewhere(probe, ", ".join([probe.binding.reference, *kept]))
+    except (TypeError, ValueError, RuntimeError, AttributeError, PicklingError):
+        probe.skip("its arguments cannot be pickled for another interpreter")
 
 
 def _elsewhere(probe: Probe, code: str) -> str:

@@ -8,7 +8,7 @@ from functools import wraps
 from typing import Any, Concatenate, NoReturn, ParamSpec, TypeVar
 
 from ...cases.case import Case
-from ...roles.values import Choice, Formula, Loaded, is_long, source
+from ...roles.values import Choice, Formula, Kept, Loaded, is_long, source
 from ...runtime.generators import seed_globals
 from ...runtime.passes import show
 from .arguments import Call, Options, case_source, excused, write_call, write_inner
@@ -193,6 +193,12 @@ class Probe:
         for key, each in self.case.config.given.items() if is_long(argument) else ():
             if isinstance(each, Choice) and getattr(self.case, key) is argument:
                 return source(each)
+        for key, kept in self.case.config.given.items():
+            if isinstance(kept, Kept) and getattr(self.case, key) is argument:
+                listed = f"np.asarray({kept.source})"
+                return (
+                    f"np.unique({listed}, return_inverse=True)[1]" if key == "labels" else listed
+                ) + ".tolist()"
         for each in self.case.config.given.values():
             if isinstance(each, Loaded) and each.value is argument:
                 return f"np.asarray({each!r}).tolist()"

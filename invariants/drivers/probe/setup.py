@@ -47,6 +47,8 @@ class Setup:
             if record.names and record is not self.memo.get("record"):
                 record.names.clear()
         self.records.clear()
+        if self.binding.example:
+            self.binding.example.forget_copies()
 
     @cached_property
     def names(self) -> dict[str, Any]:
@@ -54,6 +56,8 @@ class Setup:
             "DataLoader": workers.SimulatedLoader,
             "StatefulDataLoader": workers.SimulatedStatefulLoader,
         }
+        if self.binding.example:
+            self.binding.example.offer_copies()
         is_real = self.real_workers or self.binding.learned.real_workers
         return {
             "__builtins__": namespace(),

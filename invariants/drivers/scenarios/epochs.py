@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...cases.searches import ELSEWHERE
+from ...contract.settling import contract_of
 from ...contract.terms import Contract, Term
 from ...judges.epochs import ORDERS, RUNS
 from ...judges.epochs import epochs as judge_epochs
@@ -25,7 +26,7 @@ from .comparing import REPEATABLE, fresh_epochs, need_seed, next_pass
 from .judging import Recording
 from .randomness import can_reseed
 from .registry import invariant, judged_by
-from .shuffling import has_room, is_surely_shuffled
+from .shuffling import has_many_orders, has_room, is_surely_shuffled
 from .tracing import trace_of
 
 _IN_WORKERS = (
@@ -63,7 +64,13 @@ def epochs(probe: Probe) -> None:
         probe.skip("it is built for one epoch, and each was seen to have its own order")
     # The stand-in counts its own passes, but not in a worker's copy.
     is_set_inside = inner_has_epoch and (probe.binding.inner or probe.case.n_workers)
-    if has_room(probe) and (has_epoch or not is_set_inside):
+    # What it draws once, such as its buckets, may differ from seed to seed and be no shuffle.
+    contract = contract_of(probe.case)
+    is_told_not_to = probe.binding.own("shuffle") and probe.case.has("shuffle") and not probe.case.shuffle
+    if is_told_not_to and contract.coverage.value not in ("any", "subset"):
+        if not replays and not (has_epoch and inner_has_epoch):
+            probe.skip("it is given shuffle=False")
+    elif has_many_orders(probe) and (has_epoch or not is_set_inside):
         if has_epoch or probe.promises.length != "endless":
             _expect_epochs_differ(probe, must_judge=not replays)
             _expect_so_without_workers(probe)

@@ -177,7 +177,8 @@ def _expect_inputs_kept(probe: Probe, container: str) -> None:
     def expect_unchanged() -> None:
         for name, before in befores.items():
             if (now := frozen((given := call.inputs[name]).value)) != before.value:
-                message = f"the sampler changes the caller's {name} from {show(before.value)} to {show(now)}"
+                how = "" if probe.binding.keeps_objects else f" from {show(before.value)} to {show(now)}"
+                message = f"the sampler changes the caller's {name}{how}"
                 snapshot = f"repr(list({given}))"
                 probe.record.rewrite(before, snapshot)
                 probe.fail(before == probe.show("after", snapshot), message)

@@ -129,6 +129,12 @@ def _may_leave_rows_out(case: Case) -> str | None:
         contract.coverage.value not in ("exact", "padded") or contract.kept_lengths.value
     ):
         return "it may leave rows out for their length"
+    if (
+        case.binding.learned.n_rows
+        and contract.coverage.value in ("any", "subset")
+        and "weights" not in roles
+    ):
+        return "it may leave rows out for what the call's data holds"
     if roles & DRAWN_BY & SORTED_BY:
         return "it may leave rows out for their values"
     choosing = {Kind.SELECTION, Kind.OFFSET, Kind.BALANCE, Kind.RATE} | (

@@ -30,7 +30,12 @@ SLACK = MEGABYTE
     why="what fits in a test needs gigabytes at real sizes, once in every rank and worker",
     fix="A mask or an array of all rows is kept for each category. "
     "Sort the rows by category once, and keep offsets.",
-    needs=[needs.passes, needs.when(lambda binding: not binding.fixing_the_size, "params fixes its size")],
+    needs=[
+        needs.passes,
+        needs.when(
+            lambda binding: not binding.fixing_the_size, "its size is fixed, by params or by the call's data"
+        ),
+    ],
     _search=MEASURED,
     _permitted_by="a higher `max_bytes_per_row`, for the budget",
 )

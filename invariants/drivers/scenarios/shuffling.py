@@ -11,6 +11,7 @@ from ..probe.probe import Probe
 from ..probe.value import Value
 
 ROOM = 32  # rows, from which on equal orders are no coincidence
+FEWEST_TO_SHUFFLE = 6  # rows, which have 720 orders
 
 
 def has_room(probe: Probe) -> bool:
@@ -19,12 +20,19 @@ def has_room(probe: Probe) -> bool:
     return size is None or size >= ROOM
 
 
+def has_many_orders(probe: Probe) -> bool:
+    """For a clause that asks for many seeds' orders itself. A call's data may be all that there is."""
+    return has_room(probe) or (
+        bool(probe.binding.learned.n_rows) and probe.case.n_allowed >= FEWEST_TO_SHUFFLE
+    )
+
+
 def is_surely_shuffled(probe: Probe, steps: list[object]) -> bool:
     """The order looks random, and the inputs cannot have made it so."""
     binding, case = probe.binding, probe.case
     inputs = [each for each in (case.labels, case.bucketed_by, case.indices) if each is not None]
     tidy = all(a <= b for each in inputs for a, b in pairwise(each)) and len(set(case.weights or ())) <= 4
-    chosen = any(each.source in ("params", "guessed") for each in binding.influential)
+    chosen = any(each.source in ("params", "call", "guessed") for each in binding.influential)
     by_factory = not all(isinstance(level.subject.factory, type) for level in binding.levels)
     # A factory, or a value under `params`, may bring scattered inputs of its own.
     meant = (

@@ -26,7 +26,7 @@ def trace_of(case: Case, recorded: Sequence[Recorded], has_rows: bool = True) ->
     if None in passes:
         numbers: dict[Any, int] = {}
         passes = [_numbered(steps, facts | more, numbers, has_rows) for steps, more in recorded]
-        are_ids = case.binding.promises.rows or not has_rows
+        are_ids = case.binding.promises.rows or case.binding.learned.reads_ids or not has_rows
         names = {at: row if are_ids or type(row) is int else NoRow(row) for row, at in numbers.items()}
         expected = None if expected is None else range(len(expected))
     is_of_rows = "indices" not in case.binding.roles or case.indices is None or len(case.indices) == case.n

@@ -11,7 +11,7 @@ from ...config.settings import Settings
 from ...drivers.scenarios.registry import INVARIANTS, out_of_scope, selected
 from ...errors import ERROR, CannotCheck, spelled
 from ...stored.files import removal
-from ...stored.guards import Stored
+from ...stored.guards import Guards, Stored
 from ...subjects.binding import bind
 from ...subjects.declaration import Subject
 from ...subjects.targets import Target
@@ -53,7 +53,7 @@ class Gate:
             plan.examination.is_for_pin = for_pinning
 
     def _attempt(self, target: Target, subjects: list[Subject], until: float) -> Plan | CannotCheck:
-        guards = self.stored.guards[target.subject]
+        guards = self.stored.guards[target.subject] if target.is_guarded else Guards()
         guards.pin = guards.pin and replace(guards.pin, target=target.command_line)
         try:
             scope = out_of_scope(target.subject, subjects)
@@ -69,7 +69,7 @@ class Gate:
     def note_idle_guards(self) -> None:
         """Where a subject was left out, or its pin no longer applies, no search is there to say so."""
         for target, attempt in zip(self.targets, self.attempts, strict=True):
-            guards = self.stored.guards[target.subject]
+            guards = self.stored.guards[target.subject] if target.is_guarded else Guards()
             paths = [each.path for each in (guards.pin, *guards.cases) if each]
             error = attempt if isinstance(attempt, CannotCheck) else attempt.error
             if error and target.discovered and (paths or guards.error):

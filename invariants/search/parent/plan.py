@@ -51,6 +51,7 @@ from ..worker.trials import Trials
 from ..worker.usability import try_out
 from . import real_data
 from .budget import Budget
+from .privacy import without_content
 from .task import Task, distinct, findings_of
 
 # Each stall costs a process, and a hang a whole timeout, so the subject is given up after so many.
@@ -90,7 +91,7 @@ class Plan:
         ids = frozenset(each.id for each in asked)
         of_contents = self.pin if self.pin and self.pin.is_of_contents else None
         self.examination = Examination(binding, ids, self.settings, of_contents)
-        self.may_hold_data = may_hold_data(binding)
+        self.may_hold_data = may_hold_data(binding) and not binding.example  # or the survey tells
         self.examined: Examined | None = None
         self.reading: Reading | None = None
         self._start_survey()
@@ -105,7 +106,9 @@ class Plan:
 
     @property
     def findings(self) -> list[Finding]:
-        return [each for each in findings_of(self.tasks) if not is_caused_by_the_fork(each.message)]
+        found = [finding for finding in findings_of(self.tasks) if not is_caused_by_the_fork(finding.message)]
+        are_numbered = bool(self.survey and not self.examined and not self.survey.offers.protocol.no_rows)
+        return [without_content(finding, self.binding, are_numbered) for finding in found]
 
     @property
     def distinct_findings(self) -> list[Finding]:

@@ -44,10 +44,13 @@ def with_counts(surveyor: Surveyor) -> Surveyor:
 def _candidates(binding: Binding, key: str) -> list[Bound]:
     if binding.has_size if key == "n" else key in binding.roles:
         return []
+    if binding.example and not binding.learned.varies_size:
+        return []
     guessed = [
         each
         for each in binding.parameters
-        if each.source == "guessed" and (each.options[1:] or each.is_blind)
+        if (each.source == "guessed" and (each.options[1:] or each.is_blind))
+        or (each.source == "call" and not each.role)
     ]
     # The batch of all ranks together is not that of one.
     counts = [each for each in guessed if type(each.options[0]) is int and "global" not in each.name]

@@ -87,6 +87,9 @@ def as_seed(trying: Experiments) -> Effect | None:
         or min(len(rows_of(each)) for each in large) < 0.8 * min(sizes)
     ):
         return None
+    # A budget regroups the rows for each value, and a seed leaves about as many steps.
+    if 2 * large[0].passes[0].steps < small[0].passes[0].steps:
+        return None
     # An offset or a stride gives a new order for each value too, by a plain rule.
     if all(len(np.unique(np.diff(rows_of(each)))) < 4 for each in (*small, *large)):
         return None

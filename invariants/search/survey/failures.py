@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from ...drivers.probe.probe import Probe
 from ...errors import CannotCheck
-from ...subjects.binding import Binding, to_paste
-from ..messages import Finding, Unfinished
+from ...subjects.binding import Binding, from_a_command, to_paste
+from ..messages import Finding, Unfinished, Unsuitable
 from ..worker.runner import Verdict
 from .surveyor import Surveyor, TrialRun
 
@@ -39,10 +39,16 @@ def verdict_on(failures: list[Verdict], binding: Binding) -> Finding:
     if not failures:
         raise CannotCheck("assume= rules out every configuration")
     example = crashes[0].message if crashes else commonest
-    if all(_OUR_INPUTS.search(each.message) for each in crashes) and (crashes or "it reads" in commonest):
+    if binding.example and not crashes:
+        raise Unsuitable(f"the call at {binding.example.place} is refused when it is made again: {commonest}")
+    if (
+        not binding.example
+        and all(_OUR_INPUTS.search(each.message) for each in crashes)
+        and (crashes or "it reads" in commonest)
+    ):
         raise CannotCheck(
-            f"it needs more of its inputs than plain rows ({example}); "
-            "write a factory that builds them from n, or name a sampler to wrap with inner="
+            f"it needs more of its inputs than plain rows ({example}). {from_a_command(binding.subject)}"
+            "Or write a factory that builds them from n, or name a sampler to wrap with inner="
         )
     is_stale = bool(
         re.search(r"TypeError: .*\(\) (takes|got an unexpected)|ImportError|ModuleNotFound", example)
@@ -56,7 +62,8 @@ def verdict_on(failures: list[Verdict], binding: Binding) -> Finding:
     if not crashes:
         detail = f", most often with: {commonest}" if commonest else ""
         raise CannotCheck(
-            f"it refuses every configuration{detail}; give values that work with params=, or a factory"
+            f"it refuses every configuration{detail}. {from_a_command(binding.subject)}"
+            "Or give values that work with params=, or a factory"
         )
     finding = replace(crashes[0], learned=binding.learned)
     if all(f"{binding.reference}(" in each.lines[-1] for each in crashes):

@@ -111,6 +111,8 @@ def _tried(surveyor: Surveyor) -> tuple[list[TrialRun], list[Verdict]]:
     recipes = [*surveyor.recipes(10, "workers"), *surveyor.recipes(8, "even"), *surveyor.recipes(12, "roomy")]
     if not any(surveyor.cases(recipes)):
         recipes = surveyor.recipes(30)  # small ones, which are all that `assume=` admits
+    if surveyor.binding.example:  # nothing says yet how many ranks its data can feed
+        recipes.sort(key=lambda recipe: recipe.get("world_size") != 1)
     return list(islice(surveyor.trial_runs(recipes, failures), 6)), failures
 
 

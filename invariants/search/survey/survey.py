@@ -22,11 +22,12 @@ from ...runtime.passes import attempt
 from ...runtime.torch_private import FAKE_GROUP_MODULE
 from ...subjects.binding import Binding, unfilled
 from ...subjects.naming import REQUIRED
-from ..messages import Finding, Survey
+from ..messages import Finding, Survey, Unsuitable
 from ..worker.runner import Verdict
 from ..worker.trimming import trimmed
 from . import behaviour, roles
 from .counts import with_counts
+from .example import with_example
 from .experiments import with_effects, with_modes, with_seeds, without_blind_guesses
 from .failures import verdict_on, yields_nothing
 from .inputs import fitted, runs_with_items
@@ -57,9 +58,14 @@ def survey(
         blanks := [each for each in surveyor.binding.everywhere if each.is_blind]
     ):
         raise unfilled(binding.subject, blanks)
+    if binding.example and seen and not any(trial.items for trial in seen):
+        raise Unsuitable(binding.example.yields_nothing())
     if not seen:
         return trimmed(verdict_on(failures, surveyor.binding), surveyor.runner.setup)
     seen.sort(key=lambda each: not each.items)
+    if binding.example:
+        surveyor = with_example(surveyor, seen)
+        seen = runs_with_items(surveyor) or seen
     offers, built = seen[0].offers, seen[0].built
     if offers.protocol.no_passes and not binding.wraps:
         raise CannotCheck(
@@ -123,7 +129,8 @@ def _studied(surveyor: Surveyor, seen: list[TrialRun], needs_size: bool) -> Surv
     if surveyor.binding.learned.streams and "get_worker_info" not in callers:
         note = "it leaves the split by worker to the stream that it is given, which therefore makes it"
         surveyor = surveyor.learning(note, streams="split")
-    surveyor = with_reader(surveyor, seen)
+    if not surveyor.binding.learned.n_rows:  # or its example has settled how it is read
+        surveyor = with_reader(surveyor, seen)
     expect_rows_and_not_contents(surveyor, seen[0])
     if (counted := with_counts(surveyor)) is not surveyor and (again := runs_with_items(counted)):
         surveyor, seen = counted, again

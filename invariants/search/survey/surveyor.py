@@ -26,6 +26,7 @@ from ...errors import CannotCheck
 from ...runtime.passes import attempt
 from ...runtime.refusals import Refused
 from ...subjects.binding import Binding
+from ...subjects.examples import Example
 from ...trace.model import Trace
 from ..messages import is_avoided
 from ..stopwatch import Stopwatch
@@ -60,6 +61,15 @@ class Surveyor:
 
     def learning(self, note: str = "", **changes: Any) -> "Surveyor":
         return replace(self, binding=self.binding.learning(note, **changes))
+
+    def trying(self, options: dict[str, list[Any]], note: str = "") -> "Surveyor":
+        """With these values for some parameters, by name."""
+        return self.learning(note, options={**self.binding.learned.options, **options})
+
+    @property
+    def example(self) -> Example:
+        assert self.binding.example
+        return self.binding.example
 
     def observing(self, note: str = "", **changes: Any) -> "Surveyor":
         return self.learning(note, observed=replace(self.binding.observed, **changes))

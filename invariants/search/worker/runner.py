@@ -25,6 +25,7 @@ from ...roles.values import is_plain
 from ...runtime import passes
 from ...runtime.inputs import StandIn, StandInRows
 from ...runtime.refusals import CRASH_SITES, Refused, doubtful_site
+from ...subjects.masking import masked
 from ..messages import Finding
 from ..pool import Fatal
 
@@ -176,7 +177,8 @@ class Runner:
             if invariant.id == "completes" and (site := self._crash_site(refusal, case, recipe)):
                 CRASH_SITES.add(site)
                 return self.attempt(invariant, case, recipe)
-            return Verdict(Outcome.REFUSED, described(refusal.__cause__) if refusal.__cause__ else "")
+            reason = described(refusal.__cause__) if refusal.__cause__ else ""
+            return Verdict(Outcome.REFUSED, masked(reason, case.binding))
         except Skip as skip:
             return Verdict(Outcome.SKIPPED, str(skip))
         except Violation as violation:
@@ -219,7 +221,7 @@ class Runner:
 
     def _excused(self, invariant: Invariant, case: Case, recipe: Recipe, crash: Crash) -> Verdict | None:
         """A crash that is the doing of the gate's inputs."""
-        error, text = crash.error, described(crash.error)
+        error, text = crash.error, masked(described(crash.error), case.binding)
         is_at_start = "refus" in crash.lines[-1] or bool(case.binding.guessed)
         if is_at_start and _TOO_FEW.search(text) and (cannot_be_met(case) or _has_too_few(case)):
             return Verdict(Outcome.REFUSED, text)
@@ -256,7 +258,7 @@ class Runner:
         found = replace(
             found,
             invariant=invariant.id if invariant.owns_crashes else "completes",
-            message=described(error),
+            message=masked(described(error), self.setup.binding),
             lines=crash.lines,
             kind="crash",
             signature=f"{type(error).__name__} at {where}",

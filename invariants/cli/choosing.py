@@ -1,0 +1,57 @@
+"""From the arguments of `check`, `fuzz`, `pin` and `init` to their targets and settings."""
+
+import os
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from ..config import pyproject
+from ..config.settings import OPTIONS, Settings
+from ..drivers.scenarios.registry import defines_invariants
+from ..errors import CannotCheck
+from ..stored import saved
+from ..subjects.targets import Target, load, load_one
+from . import replays
+
+MOST_JOBS = 8  # by default, since each may take its whole allowance of memory
+
+
+def n_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def settings_of(arguments: Namespace) -> Settings:
+    given = {key: vars(arguments).get(key) for key in OPTIONS}
+    settings = pyproject.find(Path.cwd()).settings(given, min(n_cores(), MOST_JOBS))
+    if not (cases := _saved_cases(arguments)):
+        return settings
+    only = arguments.only or ["completes", *(case.invariant for case in cases)]
+    return replace(settings, only=tuple(only), replays=tuple(case.path for case in cases))
+
+
+def chosen_targets(arguments: Namespace) -> list[Target]:
+    """Those that are named, or else those of pyproject.toml. With a command there may be none."""
+    here = Path.cwd()
+    project, cases = pyproject.find(here), _saved_cases(arguments)
+    names = [text for text in arguments.targets if not replays.names_a_case(text)]
+    targets = [target for text in names for target in load(text, here, defines_invariants)]
+    if not (targets or arguments.reference or cases) and (project.target_names or not arguments.run):
+        targets = project.targets()
+    inner = load_one(arguments.inner, here) if arguments.inner else None
+    if inner:
+        targets = pyproject.promising(targets, {"inner": inner}, only_wrappers=True)
+    if cases and not arguments.reference:
+        targets = replays.subjects_of(cases, targets, project, inner)
+    targets = list({target.name: project.with_known(target) for target in targets}.values())
+    if not arguments.reference:
+        return targets
+    bundled = load("samplercheck.invariants.subjects.bundled", here)
+    targets += [Target(f"reference:{target.name.rpartition(':')[2]}", target.subject) for target in bundled]
+    return replays.subjects_of(cases, targets, project, inner) if cases else targets
+
+
+def _saved_cases(arguments: Namespace) -> list[saved.Saved]:
+    cases = [saved.read(Path(text)) for text in arguments.targets if replays.names_a_case(text)]
+    if cases and arguments.command != "check":
+        raise CannotCheck(f"a saved case is replayed with: samplercheck check {cases[0].path}")
+    return cases

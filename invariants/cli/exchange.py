@@ -1,0 +1,70 @@
+"""The private folder through which samplercheck and the user's command talk. No argument is written to it."""
+
+import os
+import pickle
+from argparse import Namespace
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from time import time_ns
+from typing import Any
+
+from ..subjects.calls import Identity
+
+VARIABLE = "SAMPLERCHECK_CALLS"  # names the folder, in the command's environment
+
+
+@dataclass(frozen=True)
+class Request:
+    arguments: Namespace  # of the samplercheck command
+    home: str  # the folder that it was started in
+    wanted: frozenset[Identity]
+    project: str | None  # with no target, the folder whose own samplers are wanted too
+    most_calls: int  # of one class
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What came of one call."""
+
+    identity: Identity
+    result: Any  # what the command's `for_call` gave
+    is_suitable: bool = True  # or it could not be checked from this call, and another may do
+
+
+@dataclass(frozen=True)
+class Exchange:
+    folder: Path
+
+    def ask(self, request: Request) -> None:
+        (self.folder / "request").write_bytes(pickle.dumps(request))
+
+    def request(self) -> Request:
+        request: Request = pickle.loads((self.folder / "request").read_bytes())
+        return request
+
+    def claim(self, identity: Identity, shape: object, most: int) -> tuple[Path, int] | None:
+        """The right to check a call, with its number. Only one process gets it for calls of one shape."""
+        taken = list(self.folder.glob(f"{_digest(identity)}-*.claim"))
+        if (path := self.folder / f"{_digest(identity)}-{_digest(shape)}.claim") in taken:
+            return None
+        try:
+            (path if len(taken) < most else path.with_suffix(".left")).touch(exist_ok=False)
+        except FileExistsError:
+            return None
+        return (path, len(taken) + 1) if len(taken) < most else None
+
+    def n_left_out(self, identity: Identity) -> int:
+        return len(list(self.folder.glob(f"{_digest(identity)}-*.left")))
+
+    def answer(self, answer: Answer) -> None:
+        path = self.folder / f"{time_ns()}-{os.getpid()}"
+        path.write_bytes(pickle.dumps(answer))
+        path.rename(path.with_suffix(".answer"))
+
+    def answers(self) -> list[Answer]:
+        return [pickle.loads(path.read_bytes()) for path in sorted(self.folder.glob("*.answer"))]
+
+
+def _digest(value: object) -> str:
+    return sha256(repr(value).encode()).hexdigest()[:16]

@@ -1,0 +1,72 @@
+"""Hearing a real call of a class or function, and reading its arguments. Nothing of the user's is patched.
+
+This module is also loaded into the user's own command, so it imports nothing heavy.
+"""
+
+import inspect
+import os
+import sys
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any
+
+from .imports import file_of
+
+Identity = tuple[str, str]  # the file that defines a class or function, and its qualified name
+# A decorator, or a subclass's own helper, may stand between two `__init__` methods of one object.
+_FRAMES_BETWEEN_INITIALISERS = 4
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call that has just begun, so that its arguments are still as the caller gave them."""
+
+    identity: Identity
+    kind: type | None  # the class that is being built; None for a function
+    named: dict[str, Any]  # with the defaults of what was left out
+    extra: tuple[Any, ...]  # what `*args` took
+    place: str  # the caller's file and line
+
+
+def identity_of(factory: Any) -> Identity:
+    """What a factory is known by. It is the same in a script that is run and in one that is imported."""
+    if code := getattr(inspect.unwrap(factory), "__code__", None):
+        return os.path.realpath(code.co_filename), code.co_qualname
+    module = getattr(factory, "__module__", "")
+    file = file_of(sys.modules.get(module))
+    return os.path.realpath(file) if file else module, getattr(factory, "__qualname__", "")
+
+
+def class_being_built(frame: FrameType) -> type | None:
+    """The class whose object this `__init__` frame begins. None for the frames of its base classes."""
+    if (built := _first_argument(frame)) is None:
+        return None
+    caller = frame.f_back
+    for _ in range(_FRAMES_BETWEEN_INITIALISERS):
+        if caller and caller.f_code.co_name == "__init__" and _first_argument(caller) is built:
+            return None
+        caller = caller and caller.f_back
+    return type(built)
+
+
+def call_in(frame: FrameType, root: str) -> Call | None:
+    """The call that begins with this frame. Its place is given from the folder `root`."""
+    code, is_initialiser = frame.f_code, frame.f_code.co_name == "__init__"
+    kind = class_being_built(frame) if is_initialiser else None
+    is_class_body = not code.co_flags & inspect.CO_OPTIMIZED  # its code has the name of the class
+    if is_class_body or (is_initialiser and not kind):
+        return None
+    names, of_extra, of_keywords, values = inspect.getargvalues(frame)
+    named = {name: values[name] for name in names[is_initialiser:]} | values.get(of_keywords or "", {})
+    identity = identity_of(kind) if kind else (os.path.realpath(code.co_filename), code.co_qualname)
+    return Call(identity, kind, named, values.get(of_extra or "", ()), _place(frame.f_back or frame, root))
+
+
+def _first_argument(frame: FrameType) -> Any:
+    return frame.f_locals.get(frame.f_code.co_varnames[0]) if frame.f_code.co_argcount else None
+
+
+def _place(caller: FrameType, root: str) -> str:
+    file = caller.f_code.co_filename
+    shown = os.path.relpath(file, root) if file.startswith(root + os.sep) else os.path.basename(file)
+    return f"{shown}:{caller.f_lineno}"

@@ -1,0 +1,167 @@
+"""An example: the arguments of one real call, from which every case of a subject is built."""
+
+import os
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from copy import deepcopy
+from dataclasses import dataclass, field, is_dataclass
+from functools import cache, cached_property
+from inspect import Parameter
+from types import FrameType, SimpleNamespace
+from typing import Any
+
+from ..errors import CannotCheck, blamed
+from ..roles.options import BATCH_SIZE, DROP_LAST, PERSISTENT, REPLACEMENT, SEED, SHUFFLE, WORKERS, WORLD_SIZE
+from ..roles.values import Kept
+from ..roles.withheld import withheld
+from ..runtime.passes import attempt
+from .calls import Call, call_in, identity_of
+from .configs import Owners
+from .declaration import Subject, factory_name
+from .naming import NAMES, REQUIRED
+from .signature import parameters_of, signature_of
+
+# The faults that a test misses lie in these, so they are varied whatever the call gave.
+VARIED_ROLES = (SEED, WORLD_SIZE, WORKERS, PERSISTENT, SHUFFLE, DROP_LAST, REPLACEMENT, BATCH_SIZE)
+
+
+@dataclass(eq=False)
+class Example:
+    fields: list[tuple[Owners, Parameter]]  # the factory's parameters, with a config's fields in its place
+    arguments: dict[str, Any]  # by name, without those that were left at their defaults
+    place: str
+    may_be_no_sampler: bool = False  # nobody named its class, and nothing but `__iter__` marks it as one
+    _copies: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def objects(self) -> dict[str, Any]:
+        """The arguments that are more than a number. Their content is never shown or stored."""
+        return {name: value for name, value in self.arguments.items() if not is_number(value)}
+
+    @cached_property
+    def shared(self) -> list[str]:
+        """The arguments that cannot be copied, and so are the same object in every case."""
+        return [name for name, value in self.objects.items() if attempt(deepcopy, value)]
+
+    def offer_copies(self) -> None:
+        """Let the recorded lines of this process get each object through `fill_in`."""
+        for name in self.objects:
+            withheld(Kept(name).description, lambda name=name: self.copy_of(name))  # type: ignore[misc]
+
+    def copy_of(self, name: str) -> Any:
+        """The objects of one build are copied together, so that a sampler still holds the same dataset."""
+        if name not in self._copies:
+            as_they_are = {id(self.objects[shared]): self.objects[shared] for shared in self.shared}
+            self._copies = deepcopy(self.objects, as_they_are)
+        return self._copies.pop(name)
+
+    def forget_copies(self) -> None:
+        """Drop what a build has left, or the next would get objects of two different copies."""
+        self._copies.clear()
+
+    def yields_nothing(self) -> str:
+        """The reason to give where the call, made again, yields no row."""
+        cause = f"; {' or '.join(self.shared)} cannot be copied, and may be used up" if self.shared else ""
+        return f"the call at {self.place} yields nothing{cause}"
+
+
+def is_number(value: Any) -> bool:
+    return value is None or type(value) in (bool, int, float)
+
+
+def example_of(subject: Subject) -> Example | None:
+    given = subject.promises.example
+    return given if given is None or isinstance(given, Example) else _heard(subject.factory, given)
+
+
+def from_call(factory: Any, call: Call) -> Example:
+    parameters, values = _with_values(parameters_of(factory), call)
+    fields, arguments = list[tuple[Owners, Parameter]](), dict[str, Any]()
+    for parameter in parameters:
+        value = values.get(parameter.name, parameter.default)
+        kind, inside = _config_fields(value) if value is not parameter.default else (None, [])
+        # Cases know a value by its name alone, so a field must not have a parameter's.
+        if inside and {*values, *arguments}.isdisjoint(one.name for one in inside):
+            fields += [(((parameter.name, kind),), one.replace(default=REQUIRED)) for one in inside]
+            arguments |= {one.name: getattr(value, one.name) for one in inside}
+        elif value is not REQUIRED:  # a base class's parameter may be filled on the way there
+            fields.append(((), parameter))
+            arguments |= {} if value is parameter.default else {parameter.name: value}
+    return Example(fields, {name: _plain(value) for name, value in arguments.items()}, call.place)
+
+
+def _with_values(parameters: list[Parameter], call: Call) -> tuple[list[Parameter], dict[str, Any]]:
+    """The parameters, with any more that `*args` and `**kwargs` took, and the value of each."""
+    values = dict(call.named)
+    unfilled = [one for one in parameters if one.name not in values and one.kind is not one.KEYWORD_ONLY]
+    if unfilled and unfilled[0].kind is Parameter.VAR_POSITIONAL:
+        values[unfilled[0].name] = call.extra
+    elif len(call.extra) <= len(unfilled):  # they are handed on to a base class
+        values |= {one.name: value for one, value in zip(unfilled, call.extra, strict=False)}
+    else:
+        before = [one for one in parameters if one.name in values and one.kind is not one.KEYWORD_ONLY]
+        after = [one for one in parameters if one.name in values and one.kind is one.KEYWORD_ONLY]
+        positions = [one.replace(kind=one.POSITIONAL_ONLY, default=REQUIRED) for one in before]
+        parameters = [*positions, Parameter("args", Parameter.VAR_POSITIONAL), *after]
+        values["args"] = call.extra
+    known = {one.name for one in parameters}
+    return [
+        *parameters,
+        *(Parameter(name, Parameter.KEYWORD_ONLY) for name in values if name not in known),
+    ], values
+
+
+def _config_fields(value: Any) -> tuple[Any, list[Parameter]]:
+    """The class and the fields of a config object that holds a seed, a rank or another varied role."""
+    kind: Any = type(value)
+    if kind.__name__ in ("Namespace", "SimpleNamespace"):
+        names = filter(str.isidentifier, vars(value))
+        kind, fields = SimpleNamespace, [Parameter(name, Parameter.KEYWORD_ONLY) for name in names]
+    elif is_dataclass(kind) or any(hasattr(kind, mark) for mark in ("__attrs_attrs__", "model_fields")):
+        fields = signature_of(kind)
+    else:
+        return None, []
+    is_config = any(NAMES.get(one.name, (None,))[0] in VARIED_ROLES for one in fields)
+    # A dataclass may as well be the dataset, or the sampler that is wrapped.
+    is_config &= not hasattr(kind, "__len__") and all(hasattr(value, one.name) for one in fields)
+    return (kind, fields) if is_config else (None, [])
+
+
+def _plain(value: Any) -> Any:
+    """A number of numpy's counts as a number."""
+    is_scalar = type(value).__module__ == "numpy" and not hasattr(value, "__len__")
+    return value.item() if is_scalar and hasattr(value, "item") else value
+
+
+class _Heard(BaseException):
+    """Ends an example at its call, so that the sampler's own code never runs in the gate's process."""
+
+
+@cache
+def _heard(factory: Any, example: Callable[[], Any]) -> Example:
+    wanted, calls = identity_of(factory), list[Call]()
+    names = ("__init__", wanted[1].rpartition(".")[2])
+
+    def hear(frame: FrameType, event: str, _: Any) -> None:
+        call = call_in(frame, os.getcwd()) if event == "call" and frame.f_code.co_name in names else None
+        if call and call.identity == wanted:
+            calls.append(call)
+            raise _Heard
+
+    profiler = sys.getprofile()
+    try:
+        with redirect_stdout(sys.stderr):
+            sys.setprofile(hear)
+            built = example()
+            if hasattr(built, "__next__"):
+                next(built, None)  # a generator function begins only now
+    except _Heard:
+        pass
+    except (Exception, SystemExit) as error:
+        raise CannotCheck(blamed("the function given as example=", error)) from None
+    finally:
+        sys.setprofile(profiler)
+    if not calls:
+        raise CannotCheck(f"the function given as example= never calls {factory_name(factory)}")
+    return from_call(factory, calls[0])
