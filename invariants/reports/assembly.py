@@ -285,8 +285,9 @@ def _of_example(binding: Binding) -> Iterator[str]:
     """What was taken from the call, and what was varied."""
     if not (example := binding.example):
         return
-    kept = [one for one in binding.parameters if one.source == "call" and len(one.options) == 1]
-    varied = [one.path for one in binding.parameters if one.key and one not in kept]
+    held = [one for one in binding.parameters if isinstance(one.options, list) and len(one.options) == 1]
+    kept = [one for one in held if one.source == "call"]
+    varied = [one.path for one in binding.parameters if one.key and one not in held]
     varied += [key for key in ("world_size", "num_workers") if key in binding.roles - binding.by_key.keys()]
     taken = [one.path if one.is_kept else f"{one.path}={one.options[0]!r}" for one in kept]
     yield f"taken from the call at {example.place}: {', '.join(taken) or 'no fixed value'}"

@@ -54,10 +54,5 @@ ITEMS = {
     ),
     "sequences": ("lengths", "[range(size) for size in {lengths}]"),
     "(sequence, row) pairs": ("lengths", "[(range(size), row) for row, size in enumerate({lengths})]"),
-    "(row, label, group) triples": ("labels", "[(row, y, y) for row, y in enumerate({labels})]"),
-    "tuples of a row and three labels": ("labels", "[(row, y, y, y) for row, y in enumerate({labels})]"),
-    "a column of labels": ("labels", "StandInTable(label={labels}, labels={labels})"),
-    "a column of lengths": ("lengths", "StandInTable(length={lengths}, lengths={lengths})"),
-    "a tensor of labels": ("labels", "torch.tensor({labels})"),
     "the rows of a ConcatDataset": ("sizes", "ConcatDataset(sources({sizes}))"),
 }

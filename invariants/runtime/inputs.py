@@ -47,23 +47,6 @@ class StandInRows(list, StandInBase):  # type: ignore[type-arg]
         vars(self).update(offered)
 
 
-class StandInTable:
-    """A dataset that gives a row for a number, and a column for a name."""
-
-    def __init__(self, **columns: Any) -> None:
-        self.columns, self.column_names = columns, list(columns)
-
-    def __len__(self) -> int:
-        return len(self.columns[self.column_names[0]])
-
-    def __getitem__(self, key: Any) -> Any:
-        return (
-            self.columns[key]
-            if isinstance(key, str)
-            else {name: each[key] for name, each in self.columns.items()}
-        )
-
-
 class StandIn(StandInBase):
     """Rows in order or, given a seed, shuffled anew each pass. Given a batch size, in batches."""
 

@@ -95,12 +95,6 @@ def traced_bytes(new_pass, steps):
 def peak_bytes(new_pass, steps):  # of tensors, which tracemalloc cannot see
     with torch.profiler.profile(profile_memory=True) as seen: deque(islice(new_pass(), steps), maxlen=0)
     return np.cumsum([0, *(event.self_cpu_memory_usage for event in seen.events())]).max()""",
-    "StandInTable": """\
-class StandInTable:
-    def __init__(self, **columns): self.columns, self.column_names = columns, list(columns)
-    def __len__(self): return len(self.columns[self.column_names[0]])
-    def __getitem__(self, key):
-        return self.columns.get(key) or {name: column[key] for name, column in self.columns.items()}""",
 }
 
 

@@ -155,3 +155,13 @@ class ByTokens:
 def test_what_a_name_suggests_gives_way_to_what_the_call_shows():
     report = run(ByTokens, example=lambda: ByTokens(Manifest(), 40), only="well-formed,coverage,epochs")
     assert report.counts == {"passed": 3}, report
+
+
+class OnRanksIfAsked(libraries.UnevenRanks):
+    def __init__(self, manifest, batch_size, distributed=False):
+        place = (torch.distributed.get_rank(), torch.distributed.get_world_size()) if distributed else (0, 1)
+        super().__init__(manifest, batch_size, *place)
+
+
+def test_a_switch_that_puts_it_on_ranks_is_turned():
+    assert list(failed(checked(OnRanksIfAsked))) == ["equal-steps"]

@@ -219,3 +219,16 @@ def test_the_script_of_a_finding_in_tensors_shows_it():
     result = results(run(KeepsATensorForEachLabel, only="memory-growth"))["memory-growth"]
     assert "peak_bytes" in result.reproducer
     assert run_script(result.reproducer).is_assertion, result.reproducer
+
+
+ASKS_FOR_ITS_RANK = """
+import torch.distributed as dist
+
+def sharded(n):
+    return range(dist.get_rank() if dist.is_initialized() else 0, n)
+"""
+
+
+def test_a_library_with_a_folder_named_torch_is_tried_on_ranks(project):
+    project.write("toolkit/torch/samplers.py", ASKS_FOR_ITS_RANK)
+    assert results(run("toolkit.torch.samplers:sharded", only="coverage"))["coverage"].case["world_size"] == 2

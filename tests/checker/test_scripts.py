@@ -95,7 +95,6 @@ def test_a_script_that_is_squeezed_and_folded_does_the_same():
         "[list(each := categorical([2, 0, 2])), list(each.categories)]",
         "[len(it := StandIn(7, seed=3)), take(iter(it)), take(iter(it)), it.set_epoch(1), take(iter(it))]",
         "[take(iter(StandIn(7, batch_size=2, drop_last=each))) for each in (False, True)]",
-        "[(each := StandInTable(label=[4, 5]))['label'], each[1], len(each)]",
         "[each := StandInRows([1, 2], labels=[0, 1]), each.labels]",
         "take(iter([dict(id=np.arange(2)), dict(id=np.int64(3))]), read=read_field('id'))",
         "take(iter([[(0, 5), (1, 6)]]), read=read_field(1, of_each=True))",

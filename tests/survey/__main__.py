@@ -10,8 +10,11 @@ sys.path.append(str(Path(__file__).parents[1] / "field"))
 
 import summary
 from cache import installed
+from called import CALLED, CALLED_LATER
 from checking import REPORTS, check
-from corpus import GROUPS
+from corpus import STUDIED, SURVEYED
+
+GROUPS = {"surveyed": SURVEYED, "studied": STUDIED, "called": CALLED, "called-later": CALLED_LATER}
 
 
 def main():
@@ -53,7 +56,7 @@ def _survey(members, jobs):
 
     def examine(member):
         package, target = member
-        return package, check(target, installed(package.pin), cores_each)
+        return package, check(target, installed(package.pin), cores_each, package.call)
 
     rows = []
     with ThreadPoolExecutor(jobs) as pool:

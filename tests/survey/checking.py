@@ -7,10 +7,12 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 from cache import CACHE
 
 REPORTS = CACHE / "survey"
+CALLS = Path(__file__).absolute().with_name("calls")
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Outcome:
         return self.status in (0, 1)
 
 
-def check(target, folder, jobs):
+def check(target, folder, jobs, call):
     REPORTS.mkdir(exist_ok=True)
     stem = target.replace(":", ".")
     report, output = REPORTS / f"{stem}.json", REPORTS / f"{stem}.txt"
@@ -36,7 +38,7 @@ def check(target, folder, jobs):
     with tempfile.TemporaryDirectory() as scratch, output.open("w") as terminal:
         print(f"$ PYTHONPATH={folder} samplercheck check {target}", file=terminal, flush=True)
         done = subprocess.run(
-            [*command, f"--jobs={jobs}"],
+            [*command, f"--jobs={jobs}", *(["--", sys.executable, CALLS / call] if call else [])],
             cwd=scratch,
             env=os.environ | {"PYTHONPATH": str(folder)},
             stdin=subprocess.DEVNULL,

@@ -12,6 +12,7 @@ class Package:
     pin: Pin
     area: str
     classes: dict[str, str]  # for each module, the names of its classes
+    call: str = ""  # the script in calls/ that builds them, where the gate is given one
 
     @property
     def name(self):
@@ -35,6 +36,13 @@ SLIM_TRANSFORMERS = (
         + "is_torch_available = lambda: True\n"
         + lacking("is_sagemaker_mp_enabled", "is_torch_xla_available", "is_training_run_on_sagemaker")
     }
+)
+TORCHREID = Pin("torchreid==0.2.5", slimmed=emptied("torchreid.reid.data"))
+GEOMETRIC = Pin(
+    "torch-geometric==2.8.1",
+    ("tqdm",),
+    emptied("torch_geometric.loader")
+    | stubbed("torch_geometric.data", "torch_geometric.typing", "torch_geometric.utils"),
 )
 
 # Every class of these packages that the rule admits.
@@ -213,10 +221,12 @@ SURVEYED = [
             "oml.ddp.patching": "DDPSamplerWrapper",
         },
     ),
+    Package(TORCHREID, "metric learning", {"torchreid.reid.data.sampler": "RandomIdentitySampler"}),
     Package(
-        Pin("torchreid==0.2.5", slimmed=emptied("torchreid.reid.data")),
+        TORCHREID,
         "metric learning",
-        {"torchreid.reid.data.sampler": "RandomIdentitySampler RandomDomainSampler RandomDatasetSampler"},
+        {"torchreid.reid.data.sampler": "RandomDomainSampler RandomDatasetSampler"},
+        "of_torchreid.py",
     ),
     Package(
         Pin("easyfsl==1.5.0", slimmed=emptied("easyfsl") | stubbed("easyfsl.datasets")),
@@ -224,17 +234,13 @@ SURVEYED = [
         {"easyfsl.samplers": "TaskSampler"},
     ),
     Package(
-        Pin(
-            "torch-geometric==2.8.1",
-            ("tqdm",),
-            emptied("torch_geometric.loader")
-            | stubbed("torch_geometric.data", "torch_geometric.typing", "torch_geometric.utils"),
-        ),
+        GEOMETRIC,
         "graphs",
-        {
-            "torch_geometric.loader.imbalanced_sampler": "ImbalancedSampler",
-            "torch_geometric.loader.ibmb_loader": "IBMBOrderedSampler IBMBWeightedSampler",
-        },
+        {"torch_geometric.loader.imbalanced_sampler": "ImbalancedSampler"},
+        "of_torch_geometric.py",
+    ),
+    Package(
+        GEOMETRIC, "graphs", {"torch_geometric.loader.ibmb_loader": "IBMBOrderedSampler IBMBWeightedSampler"}
     ),
     Package(
         Pin(
@@ -334,5 +340,3 @@ STUDIED = [
         {"torchsampler": "ImbalancedDatasetSampler"},
     ),
 ]
-
-GROUPS = {"surveyed": SURVEYED, "studied": STUDIED}

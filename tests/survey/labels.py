@@ -4,6 +4,14 @@ _STALE = {"completes": "it passes an argument to Sampler.__init__, which torch 2
 _PADS_ONCE = {"completes": "its own assert fails where the padding is longer than the data"}
 _NOT_PASSED_ON = {"epochs": "set_epoch does not reach the wrapped sampler"}
 _LENGTH_OF_ANOTHER_PASS = {"length": "len() is that of one trial pass, and other passes differ"}
+_SEEDS_NUMPY = {"global-rng": "it calls np.random.seed"}
+_SHUFFLES_IN_PLACE = dict.fromkeys(["reseed", "independent-passes"], "each pass shuffles its lists in place")
+_STATE_OF_A_GENERATOR = {
+    "resume": "its state is that of a generator, with no position",
+    "seed-matters": "its seed is stored and never read",
+}
+_EVENS_THE_RANKS = {"coverage": "it always drops what does not divide among the ranks"}
+_FASTREID = "fastreid.data.samplers"
 _SWIFT, _NLP, _REID = (
     "swift.megatron.trainers.batch_sampler",
     "torchnlp.samplers",
@@ -100,6 +108,42 @@ TRUE: dict[str, dict[str, str]] = {
     "funasr.datasets.audio_datasets.samplers:DistributedSamplerWarp": {
         "completes": "it has no epoch until set_epoch is called"
     },
+    # Checked from a real call.
+    "bionemo.size_aware_batching.sampler:BucketBatchSampler": _SHUFFLES_IN_PLACE,
+    "hanlp.common.dataset:SortingSampler": _SHUFFLES_IN_PLACE,
+    f"{_FASTREID}.data_sampler:TrainingSampler": _SEEDS_NUMPY,
+    f"{_FASTREID}.triplet_sampler:NaiveIdentitySampler": _SEEDS_NUMPY,
+    f"{_FASTREID}.imbalance_sampler:ImbalancedDatasetSampler": _SEEDS_NUMPY
+    | dict.fromkeys(["reproducible", "seed-matters"], "it seeds numpy, and draws from torch"),
+    "joeynmt.datasets:SentenceBatchSampler": _STATE_OF_A_GENERATOR,
+    "joeynmt.datasets:TokenBatchSampler": _STATE_OF_A_GENERATOR,
+    "joeynmt.helpers_for_ddp:DistributedSubsetSampler": {"length": "len() is that of all ranks together"}
+    | dict.fromkeys(["reseed", "epochs"], "each pass writes its shuffled rows back into the dataset"),
+    "scdataloader.datamodule:RankShardSampler": {"completes": "len() is negative on a rank beyond the rows"},
+    "viscy_data.sampler:FlexibleBatchSampler": dict.fromkeys(
+        ["length", "equal-steps"], "the last batches go to the first ranks, and len() rounds up on all"
+    ),
+    "viscy_data.distributed:ShardedDistributedSampler": {
+        "reachable": "under drop_last, the last rows are in no shard in any epoch"
+    },
+    "sequence_models.samplers:SortishSampler": _SEEDS_NUMPY
+    | dict.fromkeys(["reseed", "epochs"], "its buckets are shuffled in place")
+    | {"coverage": "until set_epoch is called, each rank shuffles from its own global generator"},
+    "sequence_models.samplers:ApproxBatchSampler": {
+        "completes": "its inherited len() reads what it never sets"
+    },
+    "libauc.sampler.sampler:DualSampler": _SEEDS_NUMPY
+    | {"reproducible": "it goes on from the global generator"},
+    "gluoncv.data.sampler:SplitSortedBucketSampler": dict.fromkeys(
+        ["reproducible", "global-rng"], "it takes a seed, and draws from the global generators"
+    ),
+    "gluoncv.torch.data.detection.samplers.grouped_batch_sampler:GroupedBatchSampler": dict.fromkeys(
+        ["coverage", "abandoned-pass", "independent-passes"],
+        "its buffers outlive a pass, and go into the next",
+    ),
+    "vissl.data.data_helper:StatefulDistributedSampler": {
+        "coverage": "the rows that do not divide among the ranks are left out of every epoch"
+    },
 }
 
 # The sampler does what it means to do.
@@ -114,4 +158,6 @@ FALSE: dict[str, dict[str, str]] = {
     "ultralytics.data.build:ContiguousDistributedSampler": {
         "equal-steps": "it is for evaluation, and gives each row once even when told to shuffle"
     },
+    "stable_pretraining.data.sampler:RepeatedRandomSampler": _EVENS_THE_RANKS,
+    "diaparser.utils.data:Sampler": _EVENS_THE_RANKS,
 }

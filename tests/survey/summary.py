@@ -32,7 +32,8 @@ def counts(rows):
 
     return (
         f"classes: {len(rows)}, packages: {len({package.name for package, _ in rows})}, "
-        f"checked with no configuration: {sum(each.is_checked for each in outcomes)}, "
+        f"checked: {sum(outcome.is_checked for outcome in outcomes)}, "
+        f"given a real call: {sum(bool(package.call) for package, _ in rows)}, "
         f"with a false finding: {having('false')}, with an unlabelled finding: {having('unlabelled')}, "
         f"with a true finding missed: {having('missed')}"
     )

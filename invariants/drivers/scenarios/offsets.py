@@ -24,11 +24,11 @@ def offset_of(probe: Probe) -> Bound | None:
 def expect_length_after_offset(probe: Probe) -> None:
     """With a start, len() counts the whole pass or its rest. Any other number is wrong in both readings."""
     case, binding = probe.case, probe.binding
-    # One that was guessed to be 0 has done nothing yet, whatever it is.
     starts = [
         parameter
         for parameter in binding.unexplained
-        if parameter.options == [0] and parameter.source != "params"
+        if (binding.kind_of(parameter) is Kind.OFFSET and parameter.source != "params")
+        or _is_guessed_at_zero(parameter)
     ]
     if case.n_workers or probe.setup.real_ranks or (case.n or 0) > MOST_ROWS_WITH_AN_OFFSET:
         return
@@ -45,6 +45,11 @@ def expect_length_after_offset(probe: Probe) -> None:
             cause = "The length and the pass skip different amounts. Compute both from one start."
             is_right = (length == rest.count()) | (length == full_length)
             own.expect(is_right, message, length, rest.count(), full_length, _evidence=Evidence(cause=cause))
+
+
+def _is_guessed_at_zero(parameter: Bound) -> bool:
+    """Whether it was taken for a start by its name, and so has done nothing in any case so far."""
+    return parameter.source == "guessed" and repr(parameter.options) == "[0]"
 
 
 def expect_offset_resumes(probe: Probe, offset: Bound) -> None:

@@ -21,7 +21,7 @@ from ...runtime.inputs import StandInRows
 from ...runtime.launchers import LAUNCHER_VARIABLES, forget_rank
 from ...runtime.passes import read_rows, rows_of
 from ...subjects.binding import to_paste
-from ...subjects.guesses import LARGER_COUNTS, SMALL_COUNTS, guesses
+from ...subjects.guesses import LARGER_COUNTS, SMALL_COUNTS
 from ..worker.runner import Verdict
 from .surveyor import Surveyor, TrialRun, listening
 
@@ -166,21 +166,13 @@ def _alternatives(surveyor: Surveyor, reasons: str) -> Iterator[Surveyor]:
     if "num_workers" in binding.roles - binding.fixed:
         options = {each.name: [2, 1] for each in binding.by_key.get("num_workers", ())}
         yield surveyor.learning("it needs workers", options={**binding.learned.options, **options})
-    # It may need one of several optional parameters, and says which.
-    for each in binding.unexplained:
-        if (
-            each.key is None
-            and each.name in reasons
-            and (values := guesses(each.name, each.parameter.annotation))
-        ):
-            yield surveyor.learning(options={**binding.learned.options, each.name: values})
     for each in binding.parameters:
         if each.source == "guessed" and each.options == SMALL_COUNTS:
             yield surveyor.learning(options={**binding.learned.options, each.name: LARGER_COUNTS})
     if binding.takes(AS_ROWS, AS_SOURCES) and has_torch and not binding.learned.streams:
         yield surveyor.learning(TAKES_STREAMS, streams="whole")
     if binding.takes(AS_ROWS):
-        for items in (each for each in ITEMS if has_torch or not re.search("Concat|tensor", each)):
+        for items in (each for each in ITEMS if has_torch or "Concat" not in each):
             yield surveyor.learning(f"it looks into its dataset, which holds {items}", items=items)
     for form in SEED_FORMS if "seed" in binding.roles else ():
         yield surveyor.learning(f"its seed is given as {form}", seed_form=form)

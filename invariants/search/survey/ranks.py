@@ -14,6 +14,7 @@ from ...errors import OWN_FOLDER
 from ...runtime.launchers import LAUNCHER_VARIABLES, forget_rank
 from ...runtime.passes import rows_of
 from ...runtime.refusals import Refused
+from ...subjects.imports import file_of
 from ..messages import SEVERAL_RANKS
 from .inputs import ASKS_ENVIRONMENT, ASKS_GROUP
 from .modules import keeping_a_rank
@@ -61,9 +62,12 @@ def with_ranks(surveyor: Surveyor, callers: Callers) -> Surveyor:
 def _asked(callers: Callers) -> set[str]:
     """By the subject or a library. torch also asks for its own ends, but not in its samplers."""
 
+    # Other libraries have a folder named torch too.
+    torch = f"{home.parent}/" if (home := file_of(sys.modules.get("torch"))) else OWN_FOLDER
+
     def counts(file: str) -> bool:
-        is_sampler = "/torch/utils/data/" in file and not file.endswith("dataloader.py")
-        return is_sampler or not ("/torch/" in file or file.startswith(OWN_FOLDER))
+        is_sampler = file.startswith(f"{torch}utils/data/") and not file.endswith("dataloader.py")
+        return is_sampler or not file.startswith((torch, OWN_FOLDER))
 
     names = (*ASKING, *map(spelled_out, LAUNCHER_VARIABLES))
     return {name for name in names if any(map(counts, callers.get(name, ())))}

@@ -1,5 +1,6 @@
 """The first step of the survey for a subject with an example: what the call's data is to its sampler."""
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -42,6 +43,9 @@ def _with_comparable_switches(surveyor: Surveyor) -> Surveyor:
         called = [recipe for _, recipe in cases_of_call(surveyor)]
         turned = [recipe | {str(switch.key): not usual} for recipe in called]
         before, after = (next(surveyor.trial_runs(recipes), None) for recipes in (called, turned))
+        if before and not after and (on_ranks := _on_ranks(surveyor, switch.name, not usual)):
+            surveyor = on_ranks
+            continue
         if before and not after:
             reason = "does not run with the other arguments"
         elif before and after and before.items and after.items and _differ(before.items[0], after.items[0]):
@@ -51,6 +55,15 @@ def _with_comparable_switches(surveyor: Surveyor) -> Surveyor:
         note = f"{switch.path}={not usual} {reason}, so it is not tried"
         surveyor = surveyor.trying({switch.name: [usual]}, note)
     return surveyor
+
+
+def _on_ranks(surveyor: Surveyor, name: str, value: bool) -> Surveyor | None:
+    """The subject in a process group, with a switch such as `distributed` turned, if that is all it lacks."""
+    if "torch" not in sys.modules or surveyor.binding.learned.group:
+        return None
+    note = f"{name}={value} makes it ask torch.distributed for its rank, so every case has that, in a group"
+    grouped = surveyor.trying({name: [value]}, note).learning(group=True)
+    return grouped if runs_with_items(grouped) else None
 
 
 def _differ(item: Any, other: Any) -> bool:
