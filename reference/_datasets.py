@@ -8,11 +8,24 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arguments import generator, whole
+from ._checks import generator, whole
 
 
-class MinMaxRandomDataset:
-    """Random arrays. The first has `min_shape`, the second `max_shape`, and the rest lie between."""
+class Samples:
+    """Holds samples that belong to nobody else, so each one that is read is a copy."""
+
+    def __init__(self, samples: list[Any]) -> None:
+        self._samples = samples
+
+    def __len__(self) -> int:
+        return len(self._samples)
+
+    def __getitem__(self, index: int) -> Any:
+        return deepcopy(self._samples[index])
+
+
+class MinMaxRandomDataset(Samples):
+    """Holds random arrays. The first has `min_shape`, the second `max_shape`, and the rest vary."""
 
     def __init__(
         self, num_samples: int, min_shape: Sequence[int], max_shape: Sequence[int], *, rng: Any = None
@@ -25,12 +38,6 @@ class MinMaxRandomDataset:
         between = rng.integers(low, high, size=(count, len(low)), endpoint=True).tolist()
         self._samples = [rng.random(shape, dtype=np.float32) for shape in [low, high, *between][:count]]
 
-    def __len__(self) -> int:
-        return len(self._samples)
-
-    def __getitem__(self, index: int) -> NDArray[np.float32]:
-        return np.array(self._samples[index])
-
     def __setitem__(self, index: int, sample: ArrayLike) -> None:
         self._samples[index] = np.array(sample, dtype=np.float32)
 
@@ -41,21 +48,8 @@ class MinMaxRandomDataset:
         return deepcopy(self)
 
 
-class Resized:
-    """Samples that belong to nobody else: each one read is a copy."""
-
-    def __init__(self, samples: list[Any]) -> None:
-        self._samples = deepcopy(samples)
-
-    def __len__(self) -> int:
-        return len(self._samples)
-
-    def __getitem__(self, index: int) -> Any:
-        return deepcopy(self._samples[index])
-
-
 def ensure_enough_samples(dataset: Any, num_samples: int) -> Any:
-    """`dataset` cycled or trimmed to `num_samples`. The caller's object stays as it was.
+    """Return `dataset` cycled or trimmed to `num_samples`. The caller's object stays as it was.
 
     An object that holds its samples as `.dataset` gives a copy of itself that holds the new ones.
     """
@@ -72,4 +66,4 @@ def ensure_enough_samples(dataset: Any, num_samples: int) -> Any:
         samples = list(islice(dataset, count))
     if not samples:
         raise ValueError(f"dataset={dataset!r} is empty")
-    return Resized(list(islice(cycle(samples), count)))
+    return Samples(list(islice(cycle(deepcopy(samples)), count)))

@@ -1,4 +1,4 @@
-"""A load-request sampler as a `batch_sampler` for torch's DataLoader."""
+"""A chunk sampler as a `batch_sampler` for torch's DataLoader."""
 
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
@@ -9,46 +9,38 @@ from typing import Any, Self
 
 import numpy as np
 
-from . import _callers, _trainers
-from ._arguments import whole
-from ._reader import Reader
-from ._states import check_format, count
+from ._checks import check_format, count, whole
+from ._frameworks import Reader, check_ranks, counting_loader
+from ._progress import History, Progress, Trackable
 from ._windows import Rows
 
 FORMAT = 2
-KEYS = {1: ("requests", "position"), FORMAT: ("requests", "position")}
 
 
 class IndexBatches:
-    """Yields each batch of its own copy of `sampler` as a list of rows."""
-
-    # The epoch of the last set_epoch, until a pass empties the list. Each call makes a new one.
-    _chosen: list[int] = []  # noqa: RUF012
-    _latest: tuple[Reader, list[int]] | None = None  # of the last pass, with the choice that it took up
+    """Yields each batch of its own copy of `sampler` as a list of indices."""
 
     def __init__(self, sampler: Any, n_obs: int) -> None:
         if not all(hasattr(sampler, name) for name in ("sample", "n_batches", "validate")):
             raise TypeError(f"sampler must have sample, n_batches and validate, got {sampler!r}")
         self._sampler, self._n_obs = deepcopy(sampler), whole("n_obs", n_obs)
-        self._seeded = getattr(sampler, "_seeded", True)
         self._sampler.validate(n_obs)
+        self._seeded, self._shards = getattr(sampler, "_seeded", True), getattr(sampler, "_world_size", 1)
+        self._chosen: int | None = None  # by set_epoch, since the last pass began
+        self._is_steered = False  # whether the user has ever chosen an epoch or loaded one
+        self._loaded: Mapping[str, Any] | None = None  # the state that the last pass started from
+        self._history = History()
 
     def set_epoch(self, epoch: int) -> None:
-        if not hasattr(self._sampler, "set_epoch"):
-            return
-        if self._latest and self._latest[0].take_back():
-            self._chosen = self._latest[1]
-        if (loader := _callers.announcing_loader()) is None:
-            self._sampler.set_epoch(epoch)
-            self._chosen = [epoch]
-        elif not self._chosen:  # accelerate's own count gives way to a choice
-            if getattr(self._sampler, "shuffle", True):
-                _trainers.check_announcement(loader, self)
-            self._sampler.set_epoch(epoch)
+        """Choose the next pass. Without a call, each pass is the epoch after the last."""
+        knows_epoch = self._chosen is not None or not getattr(self._sampler, "shuffle", True)
+        if not counting_loader(self, knows_epoch) and self._history.choose(epoch):
+            self._choose(epoch)
+            self._chosen, self._is_steered = epoch, True
 
     @property
     def sampler(self) -> SimpleNamespace:
-        """Where Lightning and accelerate look for a batch sampler's set_epoch."""
+        """Lightning and accelerate look here for a batch sampler's set_epoch."""
         return SimpleNamespace(set_epoch=self.set_epoch)
 
     def __len__(self) -> int:
@@ -60,103 +52,84 @@ class IndexBatches:
     def __copy__(self) -> Self:
         return deepcopy(self)
 
+    def _choose(self, epoch: int) -> None:
+        if hasattr(self._sampler, "set_epoch"):
+            self._sampler.set_epoch(epoch)
 
-class BatchPass:
+
+class BatchPass(Trackable, Iterator[list[int]]):
+    """Yields the batches of one epoch, and saves and loads its position."""
+
     def __init__(self, owner: IndexBatches) -> None:
-        self._owner, self._position = owner, 0
+        self._owner, self._history = owner, History()
         self._requests: Any = None
-        self._reader: Reader | None = None
-        self._start = 0
-        self._takes_up: list[int] = []  # the owner's `_chosen`, where this pass is that epoch
-
-    def _sample(self, sampler: Any) -> Any:
-        if self._owner._chosen:
-            sampler.set_epoch(*self._owner._chosen)  # again, since a loaded state may have moved it
-        return sampler.sample(self._owner._n_obs)
-
-    def _begin(self, is_loading: bool = False) -> Reader:
-        # Begun late: DataLoader makes iterators that it never uses, and they must not spend an epoch.
-        if self._reader is None:
-            owner, reader = self._owner, Reader(self._owner, self)
-            _check(owner, reader, is_loading)
-            epoch = reader.counted_epoch if reader.fit_epoch is None else reader.fit_epoch
-            if owner._chosen:
-                reader.count_from(owner._chosen[0], moves_on=False)
-            elif epoch is not None and hasattr(owner._sampler, "set_epoch"):
-                owner._sampler.set_epoch(epoch)
-            self._requests = self._sample(owner._sampler)
-            self._reader, self._takes_up = reader, owner._chosen
-            self._start = self._position = reader.cut_by_lightning
-            owner._latest = reader, list(owner._chosen)
-        return self._reader
-
-    @cached_property
-    def _length(self) -> int:
-        return len(self._owner)
-
-    @cached_property
-    def _batches(self) -> Iterator[Rows]:
-        self._begin()
-        self._takes_up.clear()
-        return islice(_batches(self._requests), self._position, None)
-
-    def __iter__(self) -> Self:
-        return self
 
     def __next__(self) -> list[int]:
         batch: list[int] = next(self._batches).tolist()
-        self._position += 1
+        self._history.passes[0].draw()
         return batch
 
     def state_dict(self) -> dict[str, Any]:
-        requests = self._requests
-        if requests is None:  # on a copy, so that a later set_epoch still chooses this pass
-            requests = self._sample(deepcopy(self._owner._sampler))
+        """Return what the training loop has received, as plain JSON."""
+        # Until it begins, a copy is asked, so that a later set_epoch still chooses this pass.
+        requests = self._requests or deepcopy(self._owner._sampler).sample(self._owner._n_obs)
+        position = sum(progress.start + progress.received() for progress in self._history.passes)
         # The requests are replayed from their start, since a batch can be in the middle of one.
-        replayed = {**requests.state_dict(), "position": 0}
-        position = self._position
-        if self._reader:
-            position = self._start + self._reader.received(position - self._start, self._length - position)
-        return {"format": FORMAT, "requests": replayed, "position": position}
+        return {"format": FORMAT, "requests": requests._state_at(0), "position": position}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        check_format(state, KEYS)
-        position = count(state, "position")
-        reader = self._begin(is_loading=True)
-        self._requests.load_state_dict(state["requests"])
-        self._start = self._position = position
+        """Continue the saved pass. The sampler's later passes follow on from it."""
+        check_format(state, dict.fromkeys((1, FORMAT), ("requests", "position")))
+        count(state, "position")
         vars(self).pop("_batches", None)
-        # StatefulDataLoader hands a state on only when it is iterated, after the caller's set_epoch.
-        # So the next pass keeps the choice of a later epoch, and after an ended pass that of any other.
-        saved, is_over = state["requests"].get("stream", [])[:1], position >= self._length
-        if not is_over and self._owner._chosen <= saved:
-            self._owner._chosen.clear()
-        elif self._takes_up != saved:
-            self._takes_up = []
-        if saved:
-            reader.count_from(saved[0], moves_on=is_over or reader.was_finished)
-        if saved and reader.fit_epoch is not None and reader.fit_epoch > saved[0]:
-            # Lightning has gone on to its next epoch, and would count an empty pass as that one.
-            self._owner._sampler.set_epoch(reader.fit_epoch)
-            self._requests, self._start, self._position = self._sample(self._owner._sampler), 0, 0
+        self._begin(state)
+
+    @cached_property
+    def _batches(self) -> Iterator[Rows]:
+        # Begun late: DataLoader makes iterators that it never uses, and they must not spend an epoch.
+        if not self._history.passes:
+            self._begin(None)
+        owner, progress = self._owner, self._history.passes[0]
+        if owner._loaded and owner._chosen == progress.epoch:  # it was kept in case this pass was dropped
+            owner._chosen = None
+            owner._choose(progress.epoch + 1)
+        return islice(_rows_of_batches(self._requests), progress.start, None)
+
+    def _begin(self, state: Mapping[str, Any] | None) -> None:
+        owner, chosen, length = self._owner, self._owner._chosen, len(self._owner)
+        reader = Reader(owner, self, [last.reader for last in owner._history.passes])
+        for last in owner._history.passes:  # a look does not use up a loaded state
+            if not state and last.is_look() and last.reader.loader and chosen in (None, last.epoch):
+                state = owner._loaded
+        trainer = check_ranks(owner._shards, "leave out the DistributedSampler", is_torch_sampler=False)
+        if not owner._seeded and (trainer or (reader.cut_by_lightning and not state)):
+            raise ValueError(
+                "with rng=None each process has its own order, so sharding or resuming it would lose rows; "
+                "pass the same rng on every rank, and in every launch"
+            )
+        if chosen is None and reader.fit_epoch is not None:
+            owner._choose(reader.fit_epoch)
+        elif reader.counter and not owner._is_steered:
+            owner._choose(reader.count)
+        requests, start = owner._sampler.sample(owner._n_obs), reader.cut_by_lightning
+        owner._chosen = None
+        if state:
+            requests.load_state_dict(state["requests"])
+            start, saved, owner._is_steered = state["position"], requests._stream[0], True
+            if reader.fit_epoch is not None and reader.fit_epoch > saved:
+                # Lightning has gone on to its next epoch, and would count an empty pass as that one.
+                owner._choose(reader.fit_epoch)
+                requests, start, state = owner._sampler.sample(owner._n_obs), 0, None
+            elif chosen is not None and (chosen > saved or start >= length):
+                # StatefulDataLoader hands a state on only when it is iterated, after the caller's set_epoch.
+                owner._choose(chosen)
+                owner._chosen = chosen
+        epoch = getattr(requests, "_stream", [chosen or 0])[0]
+        self._history.passes = owner._history.passes = [Progress(reader, epoch, start, length - start)]
+        self._requests, owner._loaded = requests, state
 
 
-def _check(owner: IndexBatches, reader: Reader, is_loading: bool) -> None:
-    shards = getattr(owner._sampler, "_world_size", 1)
-    _trainers.refuse_second_sharding(reader.sharded_by, shards, "leave out the DistributedSampler")
-    if not owner._seeded and reader.sharded_by:
-        raise ValueError(
-            f"{reader.sharded_by} deals out one order, but with rng=None each process has its own, "
-            "which would lose rows; pass the same rng on every rank"
-        )
-    if not owner._seeded and reader.cut_by_lightning and not is_loading:
-        raise ValueError(
-            "with rng=None the order of the interrupted epoch is gone; resume from the end of an epoch, "
-            "and pass an rng or use torchdata's StatefulDataLoader"
-        )
-
-
-def _batches(requests: Any) -> Iterator[Rows]:
+def _rows_of_batches(requests: Any) -> Iterator[Rows]:
     for request in requests:
         rows = request["requests"]
         if not isinstance(rows, np.ndarray):

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ._states import digest
+from ._checks import digest
 from ._windows import Rows, index_type
 
 # For each run of rows in a block: its group, its first legal start, and how many it has.
@@ -40,8 +40,9 @@ class StartTable:
                 groups, firsts = groups.repeat(counts), _spread(firsts, counts)
             # A counting sort, a block at a time: sorting all runs at once would triple the peak.
             order = groups.argsort(kind="stable")
-            edges = _edges(groups[order])
-            present, sizes = groups[order[edges[:-1]]], edges[1:] - edges[:-1]
+            ordered = groups[order]
+            edges = np.flatnonzero(np.concatenate(([True], ordered[1:] != ordered[:-1], [len(order) > 0])))
+            present, sizes = ordered[edges[:-1]], edges[1:] - edges[:-1]
             slots = _spread(free[present], sizes)
             free[present] += sizes
             self._firsts[slots] = firsts[order]
@@ -65,7 +66,7 @@ class StartTable:
         return index - self._before[run] + self._firsts[run]
 
     def within(self, rows: range) -> tuple[Rows, Rows]:
-        """For each group, the first index and the number of its chunks that lie wholly in `rows`."""
+        """Return for each group the first index and the number of its chunks that lie inside `rows`."""
         first = self._bisect(rows.start) if rows.start else self._bounds[:-1]
         last = self._bisect(rows.stop - self._chunk + 1) if rows.stop < self._n_rows else self._bounds[1:]
         return first, np.maximum(last - first, 0)
@@ -75,7 +76,7 @@ class StartTable:
         return bool(self._bounds[-1] if is_whole else np.count_nonzero(self.within(rows)[1]))
 
     def _bisect(self, row: int) -> Rows:
-        """For each group, the index of its first start at or after `row`."""
+        """Return for each group the index of its first start at or after `row`."""
         if (low := self._latest.get(row)) is None:
             low, high = self._bounds[:-1], self._bounds[1:]
             for power in reversed(range(int((high - low).max()).bit_length())):
@@ -86,12 +87,7 @@ class StartTable:
         return low
 
 
-def _edges(values: NDArray[Any]) -> Rows:
-    """Where each run of equal values starts, and where the last one stops."""
-    return np.concatenate(([True], values[1:] != values[:-1], [True] * bool(len(values)))).nonzero()[0]
-
-
 def _spread(firsts: Rows, counts: Rows) -> Rows:
-    """Each range(first, first + count), one after another."""
+    """Return each range(first, first + count), one after another."""
     shifts: Rows = (firsts - (counts.cumsum() - counts)).repeat(counts)
     return shifts + np.arange(len(shifts))

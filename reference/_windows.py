@@ -7,7 +7,7 @@ from typing import TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arguments import whole
+from ._checks import whole
 
 Rows = NDArray[np.int64]
 CHUNKS_PER_DRAW = 2048  # enough to hide numpy's cost per call, too few to show in memory
@@ -40,16 +40,9 @@ class Shape:
     def window(self) -> int:
         return self.chunk_size * self.preload_nchunks
 
-    def kept(self, n_rows: int) -> int:
-        return n_rows - n_rows % self.batch_size if self.drop_last else n_rows
-
 
 def windows(
-    shape: Shape,
-    draw: Callable[[int, int], Rows],
-    n_loaded: int,
-    n_kept: int,
-    order: Callable[[int], Rows],
+    shape: Shape, draw: Callable[[int, int], Rows], n_loaded: int, n_kept: int, order: Callable[[int], Rows]
 ) -> Iterator[LoadRequest]:
     """Load `n_loaded` rows in chunks, and deal `n_kept` of them into batches.
 

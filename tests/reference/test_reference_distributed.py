@@ -1,4 +1,5 @@
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -126,3 +127,19 @@ class GlobalShuffle:
 def test_evaluation_refuses_ranks_that_would_shuffle_differently(unseeded):
     with pytest.raises(ValueError, match="would shuffle differently on each rank"):
         next(iter(DistributedEvaluationSampler(unseeded, 2, 0)))
+
+
+def test_evaluation_asks_the_other_ranks_only_from_the_main_thread(monkeypatch):
+    def disagree(heads, own):
+        heads[:] = own, "another order"
+
+    monkeypatch.setattr(torch.distributed, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.distributed, "get_world_size", lambda: 2)
+    monkeypatch.setattr(torch.distributed, "all_gather_object", disagree)
+    sampler = DistributedEvaluationSampler(range(5), 2, 0)
+    with pytest.raises(ValueError, match="would shuffle differently on each rank"):
+        list(sampler)
+    with ThreadPoolExecutor() as pool:
+        assert pool.submit(list, sampler).result() == [0, 2, 4]
+        with pytest.raises(ValueError, match="would shuffle differently on each rank"):
+            pool.submit(list, DistributedEvaluationSampler(GlobalShuffle(), 2, 0)).result()

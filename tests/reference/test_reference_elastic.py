@@ -2,6 +2,8 @@
 
 import copy
 import pickle
+import subprocess
+import sys
 import tracemalloc
 from collections import deque
 from itertools import islice, product
@@ -12,7 +14,7 @@ import torch
 from torch.utils.data import DataLoader, DistributedSampler
 
 from examples.elastic_stream import ElasticStream
-from samplercheck.reference import ElasticSampler
+from samplercheck.reference import DistributedEvaluationSampler, ElasticSampler
 
 
 @pytest.mark.parametrize("drop_last", [False, True])
@@ -24,6 +26,25 @@ def test_unshuffled_it_is_torchs_sampler(drop_last):
                 for kind in (ElasticSampler, DistributedSampler)
             )
             assert (list(own), len(own), own.total_size) == (list(theirs), len(theirs), theirs.total_size)
+
+
+def test_the_usual_guard_calls_set_epoch():
+    loader, orders = DataLoader(range(16), 16, sampler=ElasticSampler(range(16), 2, 0)), set()
+    for epoch in range(3):
+        if isinstance(loader.sampler, DistributedSampler):
+            loader.sampler.set_epoch(epoch)
+        orders |= {tuple(batch.tolist()) for batch in loader}
+    assert len(orders) == 3
+    assert issubclass(ElasticSampler, DistributedSampler)
+    assert issubclass(DistributedEvaluationSampler, DistributedSampler)
+
+
+def test_a_pickle_opens_where_torch_cannot_be_imported():
+    sampler = ElasticSampler(range(9), 2, 1)
+    next(iter(sampler))
+    program = "import pickle, sys; sys.modules['torch'] = None; print(list(pickle.load(sys.stdin.buffer)))"
+    printed = subprocess.check_output([sys.executable, "-c", program], input=pickle.dumps(sampler))
+    assert printed.decode().strip() == str(list(sampler))
 
 
 @pytest.mark.parametrize("n", [1, 2, 11, 8192, 8193, 2**14, 2**15 + 1, 50_021])

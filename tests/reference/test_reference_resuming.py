@@ -12,7 +12,7 @@ from samplercheck.reference import (
     IndexBatches,
     RandomSampler,
     SequentialSampler,
-    _pass,
+    _chunk_base,
 )
 
 KINDS = SHUFFLERS | {"sequential": lambda rng: SequentialSampler(2, 3, 2)}
@@ -143,7 +143,8 @@ class OtherPermutation(np.random.Generator):
 )
 def test_a_changed_generator_is_refused_where_it_matters(changed, monkeypatch):
     monkeypatch.setattr(np.random, "default_rng", changed)
-    monkeypatch.setattr(_pass, "_generator_digest", _pass._generator_digest.__wrapped__)  # as a new process
+    uncached = _chunk_base._generator_digest.__wrapped__  # as in a new process
+    monkeypatch.setattr(_chunk_base, "_generator_digest", uncached)
     for stored in FORMATS:
         with pytest.raises(ValueError, match="gives another stream"):
             KINDS["random"](0).sample(N_OBS).load_state_dict(stored["random"]["state"])

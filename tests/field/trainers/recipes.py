@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 import torch.distributed as dist
 
@@ -27,6 +28,31 @@ def order(epoch):
     sampler = ElasticSampler(ROWS, 1, 0)
     sampler.set_epoch(epoch)
     return list(sampler)
+
+
+def check_stops(build, needs_track=False):
+    """Stop three epochs at several steps, and resume after a look at one batch. `build` makes the loader."""
+
+    def run(is_tracked, stop=None, state=None):
+        rows, loader = [], build(sampler := ElasticSampler(ROWS, 1, 0))
+        if state:
+            sampler.load_state_dict(state)
+            next(iter(loader), None)
+        for epoch in range(state["epoch"] if state else 0, 3):
+            sampler.set_epoch(epoch)
+            for batch in sampler.track(loader) if is_tracked else loader:
+                rows += flat([batch])
+                if len(rows) == stop:
+                    return rows + run(is_tracked, state=sampler.state_dict())
+        return rows
+
+    for stop in (4, 20, 24, 32):  # the first batch, the last but one, the last, and a later epoch
+        assert run(True, stop) == order(0) + order(1) + order(2), stop
+        if needs_track:
+            with pytest.raises(ValueError, match=r"sampler\.track"):
+                run(False, stop)
+        else:
+            assert run(False, stop) == order(0) + order(1) + order(2), stop
 
 
 def on_two_ranks(function):

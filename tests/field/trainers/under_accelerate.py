@@ -2,7 +2,7 @@ from itertools import islice, product
 
 import pytest
 from accelerate.data_loader import prepare_data_loader, skip_first_batches
-from recipes import ROWS, check_recipe, flat, order
+from recipes import ROWS, check_recipe, check_stops, flat, order
 from torch.utils.data import DataLoader
 from torchdata.stateful_dataloader import StatefulDataLoader
 
@@ -39,6 +39,24 @@ for state, rest in ((states[2], order(3)[6:]), (states[-1], [])):
     sampler.load_state_dict(state)
     assert [flat(loader), flat(loader)] == [rest, order(4)]
 
+check_stops(lambda sampler: prepared(DataLoader(ROWS, 4, sampler=sampler)))
+check_stops(lambda sampler: prepared(DataLoader(ROWS, 4, sampler=sampler, num_workers=1)))
+
+# With no call of set_epoch, the count goes on from a state with any number of batches left.
+for position, workers in product((18, 20, 22), (0, 1)):
+    loader, sampler = elastic(workers)
+    sampler.load_state_dict(states[0] | {"position": position})
+    assert [flat(loader) for _ in range(3)] == [order(3)[position:], order(4), order(5)], (position, workers)
+
+# Trainer resumes by skipping, where accelerate's set_epoch does not reach the sampler.
+loader = skip_first_batches(elastic(processes=2)[0], 1)
+loader.set_epoch(3)
+assert flat(loader)[:2] == order(3)[4:6]
+
+loader, sampler = elastic(use_stateful_dataloader=True, workers=1)
+assert [sampler.state_dict()["position"] for _ in loader] == [at + 2 for at in ROWS[::2]]
+assert flat(loader) == order(1)
+
 loader, sampler = elastic()
 next(iter(skip_first_batches(loader, 3)))
 assert sampler.state_dict()["position"] == 8
@@ -46,6 +64,7 @@ assert sampler.state_dict()["position"] == 8
 for workers in (0, 1):
     for kind in (DataLoader, StatefulDataLoader):
         loader, resumed = (elastic(workers, kind=kind, use_stateful_dataloader=True)[0] for _ in range(2))
+        loader.load_state_dict({})  # prepare() has started its workers on epoch 0
         loader.set_epoch(3)
         assert flat(islice(loader, 3)) == order(3)[:6]
         resumed.load_state_dict(loader.state_dict())

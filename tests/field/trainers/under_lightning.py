@@ -4,8 +4,9 @@ import pytest
 import pytorch_lightning as pl
 import torch
 import torch.distributed as dist
+from lightning_fabric import Fabric
 from lightning_fabric.utilities.distributed import DistributedSamplerWrapper
-from recipes import ROWS, check_recipe, flat, order
+from recipes import ROWS, check_recipe, check_stops, flat, on_two_ranks, order
 from torch.utils.data import DataLoader
 from torchdata.stateful_dataloader import StatefulDataLoader
 
@@ -34,7 +35,8 @@ class Sharded(Model):
     """Each loader gives every row once over the ranks, in one batch a rank."""
 
     def train_dataloader(self):
-        return DataLoader(ROWS, 24, sampler=ElasticSampler(ROWS, 1, 0))
+        assert len(list(ElasticSampler(ROWS, 1, 0))) == 24  # no loader reads this one
+        return DataLoader(ROWS, 24, sampler=ElasticSampler(ROWS))
 
     def val_dataloader(self):
         return DataLoader(ROWS, 24, sampler=DistributedEvaluationSampler(ROWS, 2, self.global_rank))
@@ -51,6 +53,10 @@ def check_whole(batch):
 pl.Trainer(devices=2, strategy="ddp_fork", max_epochs=1, enable_checkpointing=False, **QUIET).fit(
     Sharded(check_whole)
 )
+with pytest.raises(torch.multiprocessing.ProcessRaisedException, match="every rank would read every row"):
+    pl.Trainer(devices=2, strategy="ddp_fork", max_epochs=1, enable_checkpointing=False, **QUIET).fit(
+        Model(print), DataLoader(ROWS, 24, sampler=ElasticSampler(ROWS, 1, 0))
+    )
 with pytest.raises(ValueError, match="use_distributed_sampler=False"):
     list(DataLoader(ROWS, sampler=DistributedSamplerWrapper(ElasticSampler(ROWS, 2, 0), 2, 0)))
 
@@ -93,3 +99,27 @@ for build in (elastic, chunked):
                 if (build, kind, name) == (elastic, StatefulDataLoader, "step=4"):
                     assert "no more devices" in refusal(elastic(kind, workers, ranks=2), start)
                 assert fit(loader, start) == whole[done:], (build, kind, workers, name)
+
+
+def in_fabric(loader):
+    return Fabric(accelerator="cpu", devices=1).setup_dataloaders(loader)
+
+
+check_stops(lambda sampler: in_fabric(DataLoader(ROWS, 4, sampler=sampler)))
+check_stops(lambda sampler: in_fabric(DataLoader(ROWS, 4, sampler=sampler, num_workers=1)))
+
+# Fabric's count of epochs starts at 0 in every launch. It gives way to a choice, and goes on from there.
+for build, chooser in ((elastic, "sampler"), (chunked, "batch_sampler")):
+    counted, chosen = in_fabric(build(DataLoader, 0)), in_fabric(build(DataLoader, 0))
+    epochs = [flat(counted) for _ in range(4)]
+    assert len(set(map(tuple, epochs))) == 4
+    getattr(chosen, chooser).set_epoch(2)
+    assert [flat(chosen), flat(chosen)] == epochs[2:], chooser
+
+
+def refuse_one_replica():
+    with pytest.raises(ValueError, match="every rank would read every row"):
+        list(in_fabric(elastic(DataLoader, 0)))
+
+
+on_two_ranks(refuse_one_replica)

@@ -1,15 +1,95 @@
-"""Class labels as runs, and class weights as an array, without copying the labels."""
+"""Chunks drawn with replacement from classes, by weight, without copying the labels."""
 
 from collections.abc import Iterator
+from functools import partial
+from math import lcm
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._starts import Runs
-from ._windows import Rows
+from ._checks import digest, masked_rows, whole
+from ._chunk_base import LoadRequestSampler
+from ._starts import Runs, StartTable
+from ._windows import LoadRequest, Rows, Shape, round_up, windows
 
-ROWS_PER_BLOCK = 2**16
+ROWS_PER_BLOCK = 2**16  # labels are read this many at a time, so that no copy of them shows in memory
+
+
+class WeightedClassSampler(LoadRequestSampler):
+    """Draws a class for each chunk, so that batches mix the classes by weight.
+
+    Under a mask, the classes that still have a whole chunk share the weight.
+    """
+
+    def __init__(
+        self,
+        chunk_size: int,
+        preload_nchunks: int,
+        batch_size: int,
+        *,
+        classes: Any,
+        num_samples: int,
+        class_weights: Any = None,
+        drop_last: bool = False,
+        mask: slice | None = None,
+        rng: Any = None,
+    ) -> None:
+        shape = Shape(chunk_size, preload_nchunks, batch_size, drop_last)
+        labels, chunk = Labels(classes), shape.chunk_size
+        self._n_obs = labels.n_rows
+        self._weights = weights = labels.weights(class_weights)
+        self._starts = StartTable(lambda: labels.runs(chunk, weights), len(weights), self._n_obs, chunk)
+        super().__init__(shape, whole("num_samples", num_samples), mask, rng)
+
+    def _digests(self) -> dict[str, Any]:
+        # The weights come first, since the table leaves out the classes of weight zero.
+        weights = {"number of classes": len(self._weights), "class_weights": digest(self._weights)}
+        return {**weights, "classes": self._starts.digest}
+
+    def _check_mask(self, mask: slice) -> None:
+        self._check_rows(masked_rows(mask, self._n_obs), self._n_obs)
+
+    def _check_rows(self, rows: range, n_obs: int) -> None:
+        if n_obs != self._n_obs:
+            raise ValueError(f"n_obs={n_obs}, but classes has {self._n_obs} labels")
+        if not self._starts.has_chunk(rows):
+            raise ValueError(
+                f"mask=slice({rows.start}, {rows.stop}) holds no chunk of "
+                f"chunk_size={self._shape.chunk_size} from a class with positive class_weights"
+            )
+
+    def _rows_per_class_draw(self) -> int:
+        return self._shape.chunk_size
+
+    def _order(self, size: int, rng: np.random.Generator) -> Rows:
+        return rng.permutation(size)
+
+    def _windows(self, rows: range, rng: np.random.Generator) -> Iterator[LoadRequest]:
+        offsets, counts = self._starts.within(rows)
+        cumulative = (self._weights * (counts > 0)).cumsum()
+        cumulative /= cumulative[-1]
+        stretch = self._rows_per_class_draw()
+        repeats = stretch // self._shape.chunk_size
+
+        def draw(first: int, last: int) -> Rows:
+            uniform = rng.random((last - first) // repeats)
+            drawn = cumulative.searchsorted(uniform, side="right").repeat(repeats)
+            return self._starts.at(offsets[drawn] + rng.integers(counts[drawn]))
+
+        n_draws = self._n_draws(rows)
+        return windows(self._shape, draw, round_up(n_draws, stretch), n_draws, partial(self._order, rng=rng))
+
+
+class ClassSampler(WeightedClassSampler):
+    """Fills each batch from one class, which is drawn by weight once per lcm(chunk_size, batch_size) rows."""
+
+    def _rows_per_class_draw(self) -> int:
+        return lcm(self._shape.chunk_size, self._shape.batch_size)
+
+    def _order(self, size: int, rng: np.random.Generator) -> Rows:
+        stretches = np.arange(size).reshape(-1, self._rows_per_class_draw())
+        return rng.permuted(stretches, axis=1, out=stretches).reshape(-1)
 
 
 class Labels:
@@ -27,7 +107,7 @@ class Labels:
         self.names: Any = classes.categories if self._coded else self._distinct()
 
     def runs(self, chunk: int, weights: NDArray[np.float64]) -> Iterator[Runs]:
-        """The runs of the classes that have weight, a block at a time."""
+        """Yield the runs of the classes that have weight, a block at a time."""
         all_drawn = weights.all()
         for starts, stops in self._blocks():
             codes = self._values[starts]
@@ -48,18 +128,17 @@ class Labels:
             yield codes, starts, counts
 
     def weights(self, class_weights: Any) -> NDArray[np.float64]:
+        n_classes = len(self.names)
         if class_weights is None:
-            return np.ones(len(self.names))
+            return np.ones(n_classes)
         if hasattr(class_weights, "items"):
             class_weights = self._by_label(class_weights)
         try:
             weights = np.array(class_weights, dtype=np.float64)
         except (TypeError, ValueError):
             raise TypeError(f"class_weights must hold numbers, got {class_weights!r}") from None
-        if weights.shape != (len(self.names),):
-            raise ValueError(
-                f"class_weights needs one weight for each of {len(self.names)} classes: {weights}"
-            )
+        if weights.shape != (n_classes,):
+            raise ValueError(f"class_weights needs one weight for each of {n_classes} classes: {weights}")
         if (bad := ~np.isfinite(weights) | (weights < 0)).any():
             raise ValueError(
                 f"class_weights must be finite and not negative, got {weights[bad.argmax()]} "
