@@ -165,6 +165,7 @@ class ElasticSampler(Trackable, DistributedSampler):  # type: ignore[type-arg]
                 progress.unread, block = iter(block[:size].tolist()), block[size:]
                 progress.listed += size
                 yield progress.unread
+            del block  # an empty view would keep the whole block while the next is made
 
 
 class Slot:
