@@ -23,6 +23,7 @@ class Progress:
 
     def __init__(self, reader: Reader, epoch: int, start: int, length: int) -> None:
         self.reader, self.epoch, self.start, self.length = reader, epoch, start, length
+        self.least_batch = reader.batch_size if reader.drops_last else 1
         self.listed = 0  # the items drawn, once `unread` is used up
         self.unread: Iterator[int] = iter(())
         self.tracked = 0  # the batches that `track` has handed on
@@ -55,11 +56,10 @@ class Progress:
         if not reader.batch_size:
             return drawn if reader.loader and reader.is_last(batches) else None
         items = reader.skipped + batches * reader.batch_size
-        return drawn if reader.drops_last and self.length - items < reader.batch_size else min(items, drawn)
+        return drawn if self.length - items < self.least_batch else min(items, drawn)
 
     def is_finished(self) -> bool:
-        least_batch = self.reader.batch_size if self.reader.drops_last else 1
-        return self.length - (self._received() or 0) < least_batch
+        return self.length - (self._received() or 0) < self.least_batch
 
     def is_look(self) -> bool:
         """Whether it has given one batch at most, as to someone who wants to see what a batch is like."""
@@ -75,10 +75,12 @@ class Progress:
         if not latest:
             return self.epoch == epoch and bool(self.reader.loader) and self.is_running()
         agrees = self.epoch == latest.epoch and self.is_finished() and latest.is_finished()
-        if agrees or self.outdated_by or self.is_look() or not self.reader.loader:
+        if agrees or self.outdated_by or not self.reader.loader:
             return self.is_running()
+        # The same loader may have scored after the loop was left, or given a look after the epoch.
         was_look = latest.is_look() and not latest.reader.is_open()
-        return self.is_running() or self.reader.loader != latest.reader.loader or was_look
+        was_aside = not self.is_look() and (was_look or (latest.is_finished() and not self.is_finished()))
+        return self.is_running() or self.reader.loader != latest.reader.loader or was_aside
 
 
 class History:
@@ -128,7 +130,8 @@ class History:
 
     def next_to_track(self, earlier: list[Progress]) -> Progress:
         """Return the pass that a batch came from. A prefetcher may have begun later ones already."""
-        passes, loop = [one for one in self.passes if one.listed and not one.tracked], self.tracker
+        loop = self.tracker
+        passes = [one for one in self.passes if one.listed >= one.least_batch and not one.tracked]
         if not passes:
             raise ValueError("track(loader) got a batch that was not drawn from this sampler in this process")
         # A pass is over once the loop itself has called set_epoch, but not when a prefetcher has.

@@ -100,8 +100,9 @@ def test_a_prefetcher_is_refused_and_track_counts_behind_it(prefetch, workers):
         assert tracked == order(0, 1), stop
 
 
+@pytest.mark.parametrize("drop_last", [False, True])
 @pytest.mark.parametrize("prefetch", PREFETCHERS)
-def test_track_follows_a_prefetcher_that_runs_on_into_later_epochs(prefetch):
+def test_track_follows_a_prefetcher_that_runs_on_into_later_epochs(prefetch, drop_last):
     def epochs(sampler, loader):
         for epoch in range(sampler.epoch, 3):
             sampler.set_epoch(epoch)
@@ -109,10 +110,10 @@ def test_track_follows_a_prefetcher_that_runs_on_into_later_epochs(prefetch):
 
     state, rows = None, []
     for steps in (STEPS - 1, 1, STEPS + 1, None):
-        sampler, loader = built(state)
+        sampler, loader = built(state, drop_last=drop_last)
         rows += flat(islice(sampler.track(prefetch(epochs(sampler, loader))), steps))
         state = sampler.state_dict()
-    assert rows == order(0, 1, 2)
+    assert rows == [row for epoch in range(3) for row in order(epoch)[: 20 if drop_last else None]]
 
 
 @pytest.mark.parametrize(
@@ -140,10 +141,11 @@ def test_a_second_loader_reads_all_of_a_resumed_epoch():
 
 
 @pytest.mark.parametrize("is_tracked", [False, True])
-def test_scoring_after_the_loop_was_left_does_not_finish_its_epoch(is_tracked):
+@pytest.mark.parametrize("is_same", [False, True])
+def test_scoring_after_the_loop_was_left_does_not_finish_its_epoch(is_same, is_tracked):
     sampler, loader = built()
     list(islice(sampler.track(loader) if is_tracked else loader, 2))
-    list(DataLoader(ROWS, 16, sampler=sampler))
+    list(loader if is_same else DataLoader(ROWS, 16, sampler=sampler))
     if is_tracked:
         assert sampler.state_dict()["position"] == 8
     else:
@@ -169,6 +171,14 @@ def test_a_look_does_not_use_up_a_loaded_position(look, position, workers):
     assert sampler.state_dict()["position"] == len(ROWS)
     sampler.set_epoch(1)
     assert flat(loader) == order(1)
+
+
+def test_one_step_is_not_taken_for_a_look_once_another_loader_has_scored():
+    sampler, loader = built()
+    next(iter(loader))
+    list(DataLoader(ROWS, 16, sampler=sampler))
+    with pytest.raises(ValueError, match=NAMES_TRACK):
+        sampler.state_dict()
 
 
 def test_a_look_after_the_epoch_is_not_taken_for_training():
