@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from copy import deepcopy
 from itertools import islice
+from multiprocessing import current_process
 from threading import current_thread, main_thread
 from typing import Any, Self
 
@@ -13,7 +14,7 @@ import numpy as np
 
 from ._checks import rank_in_world
 from ._elastic import DistributedSampler
-from ._frameworks import check_ranks, process_group, stream_worker
+from ._frameworks import check_ranks, process_group
 
 ITEMS_COMPARED = 64
 
@@ -75,8 +76,8 @@ def _copy(sampler: Any) -> Any:
 
 def _ranks_agree(sampler: Any, num_replicas: int) -> bool:
     before, head, again = _global_generators(), _head(sampler), _head(sampler)
-    # From another thread or a worker, a collective could cross those of training, or use the wrong GPU.
-    dist = current_thread() is main_thread() and not stream_worker() and process_group()
+    # From another thread, or a daemon such as a loader's worker, a collective could hang or cross another.
+    dist = current_thread() is main_thread() and not current_process().daemon and process_group()
     if dist and dist.get_world_size() == num_replicas:
         heads = [None] * num_replicas
         dist.all_gather_object(heads, (head, again))
