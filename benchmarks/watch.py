@@ -8,7 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from samplercheck.invariants.drivers.watch import launching, layout
+from samplercheck.invariants.drivers.watch import launching
+from samplercheck.invariants.trace.recordings import Launch
 
 from .audit import AUDIT, FEW_ROWS, PEAK, measured_run
 from .running import CannotMeasure
@@ -39,10 +40,7 @@ def measure(rows: int, ranks: int) -> int:
 
 
 def _environment(trace: Path) -> dict[str, str]:
-    trace.mkdir(exist_ok=True)
-    (trace / "launch-0.json").write_text(json.dumps({"format": layout.FORMAT, "status": 0}))
-    (trace / "launch-0.whole").touch()
-    return os.environ | {"PYTHONPATH": str(launching.BOOT), layout.LAUNCH: str(trace / "launch-0")}
+    return os.environ | launching.environment(launching.begin(trace, Launch(status=0)))
 
 
 def _start(variables: dict[str, str], *arguments: object) -> "subprocess.Popen[str]":

@@ -14,5 +14,5 @@ def watched(feed: Feed) -> Feed:
     """Lets `samplercheck watch` record a feed that is no DataLoader. Otherwise it gives the feed back."""
     if "_samplercheck" not in sys.modules:
         return feed
-    recorded: Feed = import_module("_samplercheck.drivers.watch.recorder.iterables").recorded(feed)
+    recorded: Feed = import_module("_samplercheck.recorder.iterables").recorded(feed)
     return recorded

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -36,6 +37,11 @@ def obstacle(path: Path) -> str | None:
     # Whoever takes --json for a switch puts a target after it.
     if path.suffix == ".py" or (path.is_file() and saved.is_case(path)):
         return "that is a target's name; give the report a file of its own"
+    try:  # the permissions do not say all, as on a disk that is mounted read-only
+        if not path.exists() or path.is_file():
+            tempfile.TemporaryFile(dir=next(each for each in path.resolve().parents if each.exists())).close()
+    except OSError as error:
+        return error.strerror
     return None
 
 
@@ -51,6 +57,7 @@ def deliver(
     files: dict[str, Path],
     verbose: bool = False,
     page: Page | None = None,
+    is_shown: bool = True,
 ) -> int:
     """Gives the exit status. `page` makes the HTML report, where that is not the one of `check`."""
     try:
@@ -58,7 +65,8 @@ def deliver(
     except KeyboardInterrupt:  # the verdict is in, and is moments from being safe
         scripts, problems = _scripts(report, settings), _written(report, files, page)
     try:
-        _show(report, scripts, verbose)
+        if is_shown:
+            _show(report, scripts, verbose)
     except KeyboardInterrupt:
         return 130
     complain(*problems)

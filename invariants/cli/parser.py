@@ -33,7 +33,11 @@ exit status: 0 all held or is known, 1 a finding, 2 the audit could not be made"
 _WATCH = """\
 samplercheck watch -- torchrun --nproc-per-node 2 train.py
 
-exit status: 1 a finding; otherwise 2 if the command failed or no feed was seen, and else 0"""
+exit status: 1 a finding; otherwise 2 for an open question, a command that failed or a trace that is
+not whole, and else 0"""
+_ROWS = """\
+prints CSV with the columns feed,attempt,rank,epoch,step,update,row. A:B means from A up to, but not
+including, B. Either end may be left out."""
 _PIN_STATUS = "exit status: 0 every subject was pinned, 2 one could not be"
 _BENCH_STATUS = (
     "exit status: 0 no regression, 1 a regression or a failed benchmark, 2 nothing could be measured"
@@ -118,6 +122,7 @@ def root_parser() -> _Parser:
     command = root.add_command
 
     _add_watch(command("watch", "judge what a real training run is fed", "watch:watch", _WATCH))
+    _add_rows(command("rows", "list the rows in a kept trace, step by step", "rows:rows", _ROWS))
 
     check = command("check", "check samplers, the same way every time", "commands:check_command", _TARGETS)
     _add_search(check, seed="0")
@@ -189,6 +194,7 @@ def _add_watch(parser: _Parser) -> None:
     add = parser.add_argument
     parser.usage = "%(prog)s [OPTIONS] -- COMMAND\n       %(prog)s [OPTIONS] --trace DIR"
     add("--trace", metavar="DIR", help="keep the trace there; with no command, judge the one that is there")
+    add("--append", action="store_true", help="add this launch to the job whose trace is in --trace")
     add("--resumes", metavar="DIR", help="this run goes on from a checkpoint of the run traced in DIR")
     add("--same-as", metavar="DIR", help="this run should see what the run traced in DIR saw")
     add("--epochs", type=_epochs, metavar="N", help="end the command after N training epochs")
@@ -198,8 +204,18 @@ def _add_watch(parser: _Parser) -> None:
         metavar="N",
         help="a dry run: load N batches a pass, and only draw the rest",
     )
+    add("--stop-on-finding", action="store_true", help="end the command at the first finding")
+    add("--keep-status", action="store_true", help="exit with the command's own status, whatever is found")
     _add_fail_on(parser)
     _add_reports(parser)
+
+
+def _add_rows(parser: _Parser) -> None:
+    add = parser.add_argument
+    add("trace", metavar="DIR", help="a folder that `watch --trace` has written")
+    add("--step", metavar="N", help="only this batch of each feed and rank, counted from 0; or A:B")
+    add("--update", metavar="N", help="only the batches of this optimizer step, counted from 0; or A:B")
+    add("--row", metavar="ID", help="only this row; or A:B")
 
 
 def _add_audit(parser: _Parser) -> None:

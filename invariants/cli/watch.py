@@ -1,126 +1,171 @@
 """`samplercheck watch`, from its arguments to its reports."""
 
-import signal
 import tempfile
 import time
 from argparse import Namespace
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from ..config import pyproject
-from ..drivers.watch.feeds import TRAINING
+from ..drivers.watch import launching, wholeness
+from ..drivers.watch.early import EarlyFindings, has_rank_0
+from ..drivers.watch.figures import attempts_of
 from ..drivers.watch.judging import JUDGES, Judging
-from ..drivers.watch.launching import launch
-from ..drivers.watch.reading import read
-from ..drivers.watch.recordings import Run
-from ..errors import CannotCheck, as_id, spelled
+from ..errors import CannotCheck, spelled
 from ..reports import terminal
 from ..reports.model import Report
+from ..reports.results import Result, SubjectReport
 from ..reports.text import visible
 from ..reports.watch_words import as_lines
+from ..trace.reading import read, read_launches
+from ..trace.recordings import Launch, Run
 from .delivery import deliver, files_asked_for, obstacle, retire
 
-_NEEDS = {"resume": ("resumes", "--resumes"), "reproducible": ("same_as", "--same-as")}
-NO_FEED = (
-    "no feed was seen: no DataLoader gave a batch. Wrap any other feed in samplercheck.watched(), and check "
-    "that the command keeps PYTHONPATH, which `python -I`, sudo, ssh and containers do not"
-)
+_SHAPE_A_RUN = ("batches", "epochs", "append", "keep_status", "stop_on_finding")
 
 
 def watch(arguments: Namespace) -> int:
     """All that can be wrong with the arguments is found before the command runs, which may take days."""
-    if not arguments.run and not arguments.trace:
-        raise CannotCheck("give a command after --, as in: samplercheck watch -- python train.py")
-    if not arguments.run and (arguments.batches or arguments.epochs):
-        raise CannotCheck("--batches and --epochs shorten a run, so they need a command after --")
+    _require_a_command(arguments)
     project = pyproject.find(Path.cwd())
-    settings = project.settings({"fail_on": arguments.fail_on})
-    only, known = _only(arguments), _known(project)
+    settings, tables = project.settings({"fail_on": arguments.fail_on}), project.feed_tables()
     # The project's report files and its choice of invariants are those of `check`.
     files = files_asked_for({}, vars(arguments))
     for kind, path in files.items():
         if reason := obstacle(path):
             raise CannotCheck(f"the {kind} report cannot be written to {path}: {reason}")
-    others = {name: Path(text) for name in ("resumes", "same_as") if (text := getattr(arguments, name))}
-    for folder in others.values():
-        if arguments.trace and folder.resolve() == Path(arguments.trace).resolve():
-            raise CannotCheck(f"{folder} is the other run's trace; give this run a --trace of its own")
-    earlier = {name: read(folder) for name, folder in others.items()}
+    only, others = _only(arguments), _other_runs(arguments)
+    judging = partial(
+        Judging, only=only, tables=tables, resumes=others.get("resumes"), same_as=others.get("same_as")
+    )
     retire(files)
     with ExitStack() as stack:
-        folder = Path(arguments.trace or stack.enter_context(_scratch()))
+        scratch = partial(tempfile.TemporaryDirectory, prefix="samplercheck-", ignore_cleanup_errors=True)
+        folder = Path(arguments.trace or stack.enter_context(scratch()))
+        launch, status, was_stopped = None, 0, False
         if arguments.run:
-            launch(arguments.run, folder, arguments.batches, arguments.epochs)
-        began = time.monotonic()
-        with terminal.stages() as progress:
-            run = read(folder, progress)
-            judging = Judging(run, only=only, known=known, **earlier)
-            subjects = judging.subjects(progress)
-    problems = _problems(run, has_feeds=bool(subjects))
-    if arguments.resumes and subjects and all(each.role != TRAINING for each in subjects):
-        problems.append("the resumed run trained on nothing, so its resume cannot be judged")
-    report = Report(
-        subjects,
-        seconds=time.monotonic() - began,
-        notes=run.notes + [f"in {others[name]}, {each}" for name in others for each in earlier[name].damage],
-        fail_on=settings.fail_on,
-        partial=bool(run.damage),
-        error="\n".join(problems) or None,
-        watching=True,
-    )
-    if batches := max((each.get("batches") or 0 for each in run.launches), default=0):
-        dry = (
-            f"a dry run: each pass loaded at most {batches:,} batches, and its other indices were only drawn"
-        )
-        report = replace(report, notes=[*report.notes, dry])
-    if any(each.get("status") is None for each in run.launches):
-        report = replace(report, notes=[*report.notes, "the run is still going, or was killed"])
-    print(visible("\n".join(["", *as_lines(subjects), ""])), flush=True)
-    return deliver(report, settings, files, arguments.verbose, partial(_page, judging))
+            options = {"root": str(project.root.resolve()), "promises": tables.for_the_recorder()}
+            launch, status, was_stopped = _run(arguments, folder, options, list(others.values()), judging)
+        try:
+            began = time.monotonic()
+            with terminal.stages() as progress:
+                judged = judging(read(folder, progress))
+                report = _report(
+                    judged, judged.subjects(progress), launch, was_stopped, settings.fail_on, began
+                )
+            speaks = not launch or has_rank_0(judged.run, launch)
+            print(
+                visible("\n".join(["", *as_lines(report.subjects), ""]) if speaks else _ELSEWHERE), flush=True
+            )
+            verdict = deliver(
+                report, settings, files, arguments.verbose, partial(_page, judged), is_shown=speaks
+            )
+        except Exception as error:
+            if not arguments.keep_status:
+                raise
+            print(visible(f"samplercheck: the run could not be judged: {error}"), flush=True)
+    # A shell gives 128 and the number of the signal that ended a command.
+    return (status if status >= 0 else 128 - status) if arguments.keep_status else verdict
 
 
-def _scratch() -> "tempfile.TemporaryDirectory[str]":
-    return tempfile.TemporaryDirectory(prefix="samplercheck-", ignore_cleanup_errors=True)
+_ELSEWHERE = "samplercheck: the machine that has rank 0 prints the report"
 
 
-def _only(arguments: Namespace) -> list[str]:
+def _require_a_command(arguments: Namespace) -> None:
+    if not arguments.run and not arguments.trace:
+        raise CannotCheck("give a command after --, as in: samplercheck watch -- python train.py")
+    for name in (name for name in _SHAPE_A_RUN if getattr(arguments, name) and not arguments.run):
+        raise CannotCheck(f"--{name.replace('_', '-')} is about a run, so it needs a command after --")
+    if arguments.append and not arguments.trace:
+        raise CannotCheck("--append adds to a kept trace, so it needs --trace DIR")
+
+
+def _only(arguments: Namespace) -> list[str] | None:
     if arguments.only is None:
-        return list(JUDGES)
+        return None
     names = [name for each in arguments.only for name in each.split(",") if name.strip()]
     only = [spelled("invariant of watch", name, JUDGES) for name in names]
     if not only:
         raise CannotCheck("--only names no invariant")
-    for name in only:
-        if name in _NEEDS and not getattr(arguments, _NEEDS[name][0]):
-            raise CannotCheck(f"{name} compares two runs; give the other's trace with {_NEEDS[name][1]} DIR")
+    if "reproducible" in only and not arguments.same_as:
+        raise CannotCheck("reproducible compares two runs; give the other's trace with --same-as DIR")
+    if "resume" in only and not (arguments.resumes or arguments.trace):
+        raise CannotCheck(
+            "resume compares two runs; give the other's trace with --resumes DIR, or use --append"
+        )
     return only
 
 
-def _known(project: pyproject.Project) -> dict[str, dict[str, str]]:
-    """With the invariants' ids as they are spelled. `check` reads the same table."""
-    return {
-        name: {as_id(each): reason for each, reason in waivers.items()}
-        for name, waivers in project.known.items()
-    }
+def _other_runs(arguments: Namespace) -> dict[str, Run]:
+    folders = {name: Path(text) for name in ("resumes", "same_as") if (text := getattr(arguments, name))}
+    for folder in folders.values():
+        if arguments.trace and folder.resolve() == Path(arguments.trace).resolve():
+            raise CannotCheck(f"{folder} is the other run's trace; give this run a --trace of its own")
+    return {name: read(folder) for name, folder in folders.items()}
 
 
-def _problems(run: Run, has_feeds: bool) -> list[str]:
-    problems = list(run.damage)
-    if not any(each.had_enough for each in run.recordings):
-        statuses = dict.fromkeys(each["status"] for each in run.launches if each.get("status"))
-        problems += [f"the command {_ending(each)}" for each in statuses]
-    return problems if has_feeds or problems else [NO_FEED]
+def _run(
+    arguments: Namespace,
+    folder: Path,
+    options: Mapping[str, object],
+    others: list[Run],
+    judging: Callable[..., Judging],
+) -> tuple[str, int, bool]:
+    """Gives the name of the launch, the command's status, and whether a finding ended it."""
+    launch = Launch(None, arguments.batches, arguments.epochs, arguments.append)
+    stem = launching.begin(folder, launch)
+    formats = [one.format for run in others for one in run.launches.values()]
+    formats += [one.format for one in read_launches(folder, []).values()]
+    limits = {"batches": arguments.batches, "epochs": arguments.epochs, "whole_items": 1 in formats}
+    early = EarlyFindings(stem, partial(judging, is_running=True), _tell)
+
+    def wants_stop() -> bool:
+        if is_found := early.look() and arguments.stop_on_finding:
+            early.stop_the_others()
+        return bool(is_found)
+
+    status = launching.run(arguments.run, stem, launching.environment(stem, **options, **limits), wants_stop)
+    launching.end(stem, launch, status)
+    launching.wait_for_other_machines(stem)
+    return stem.name, status, early.has_finding and arguments.stop_on_finding
 
 
-def _ending(status: object) -> str:
-    if isinstance(status, int) and -status in signal.valid_signals():
-        return f"was ended by a signal: {signal.strsignal(-status)}"
-    return f"failed with status {status}"
+def _tell(subject: SubjectReport, result: Result) -> None:
+    text = terminal.finding_text(Report([subject], watching=True), subject, result)
+    print(f"samplercheck, while the run goes on: {text}", flush=True)
 
 
-def _page(judging: Judging, report: Report) -> str:
+def _report(
+    judged: Judging,
+    subjects: list[SubjectReport],
+    launch: str | None,
+    was_stopped: bool,
+    fail_on: str,
+    began: float,
+) -> Report:
+    notes, errors = wholeness.unmatched_entries(judged.history, judged.tables)
+    problems = wholeness.problems_of(judged.history, launch, was_stopped) + errors
+    notes += wholeness.notes_of(judged.history)
+    notes += [
+        f"in the other run's trace, {text}"
+        for run in (judged.resumes, judged.same_as)
+        if run
+        for text in run.damage
+    ]
+    return Report(
+        subjects,
+        seconds=time.monotonic() - began,
+        notes=notes + ["the command was stopped at the first finding"] * was_stopped,
+        fail_on=fail_on,
+        partial=bool(judged.run.damage),
+        error="\n".join(problems) or None,
+        watching=True,
+    )
+
+
+def _page(judged: Judging, report: Report) -> str:
     from ..reports.watch_page import as_html  # only this needs jinja2
 
-    return as_html(report, judging.traces())
+    return as_html(report, [judged.traces[feed] for feed in judged.feeds], attempts_of(judged.history))

@@ -10,17 +10,25 @@ from typing import Any
 
 from ..drivers.scenarios.registry import defines_invariants
 from ..errors import CannotCheck, as_id, spelled, unknown
-from ..judges.splits import disjoint_splits
 from ..subjects.binding import lacks_inner
 from ..subjects.identity import is_typed_for
 from ..subjects.promises import checked_known
 from ..subjects.targets import Target, load, load_one
+from .feeds import FeedTables, checked_promises, is_feed_name
 from .settings import OPTIONS, Settings
 
 FORMAT = 1
 REPORTS = ("json", "junit", "html")
-_WATCHED_FEED = re.compile(r".*\.py(:\d+( .*)?)?")  # as train.py, or train.py:105
-_KEYS = ("format", "targets", "inner", "known", *REPORTS, *(each.replace("_", "-") for each in OPTIONS))
+_ONLY_WATCHED = ("disjoint-splits", "mixing")
+_KEYS = (
+    "format",
+    "targets",
+    "inner",
+    "known",
+    "promises",
+    *REPORTS,
+    *(each.replace("_", "-") for each in OPTIONS),
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,10 @@ class Project:
     inner: str | None = None
     reports: dict[str, Path] = field(default_factory=dict)
     known: dict[str, dict[str, str]] = field(default_factory=dict)  # by subject, and under "" for all
+    promises: dict[str, dict[str, Any]] = field(default_factory=dict)  # by watched feed, likewise
+
+    def feed_tables(self) -> FeedTables:
+        return FeedTables.of(self.root, self.known, self.promises)
 
     def settings(self, given: Mapping[str, Any], jobs: int = 1) -> Settings:
         return Settings(jobs=jobs, folder=self.root / ".samplercheck").updated(self.options).updated(given)
@@ -42,7 +54,7 @@ class Project:
                 "no target: name one, such as mylib:MySampler, or list targets under [tool.samplercheck] "
                 "in pyproject.toml"
             )
-        for name in (each for each in self.known if each and not _WATCHED_FEED.fullmatch(each)):
+        for name in (each for each in self.known if each and not is_feed_name(each)):
             if not any(is_typed_for(name, each.subject, each.name) for each in targets):
                 raise unknown("subject under known", name, (each.name for each in targets))
         return (
@@ -57,7 +69,7 @@ class Project:
             for name, each in self.known.items()
             if not name or is_typed_for(name, target.subject, target.name)
             for k, v in each.items()
-            if as_id(k) != disjoint_splits.id  # only `watch` has it
+            if as_id(k) not in _ONLY_WATCHED
         }
         return (
             promising([target], {"known": known | dict(target.subject.promises.known)})[0]
@@ -139,9 +151,10 @@ def _read(table: Any, root: Path) -> Project:
     options = {key: values[key] for key in OPTIONS if key in values}
     Settings().updated(options)
     reports = {key: root / values[key] for key in REPORTS if key in values}
-    return Project(
-        root, options, tuple(targets), values.get("inner"), reports, _known(values.get("known", {}))
-    )
+    known, promises = _known(values.get("known", {})), checked_promises(values.get("promises", {}))
+    project = Project(root, options, tuple(targets), values.get("inner"), reports, known, promises)
+    project.feed_tables()  # a name that is no feed's is refused at once
+    return project
 
 
 def _known(table: Any) -> dict[str, dict[str, str]]:

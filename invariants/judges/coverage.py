@@ -1,5 +1,7 @@
 """Which rows an epoch must hold, and how many it may lose or repeat."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..contract.terms import Contract
@@ -34,7 +36,7 @@ def _of_epoch(trace: Trace, ranks: list[Pass], contract: Contract) -> Violation 
     n_lost, n_repeats = counts.totals()
     if not n_lost and not n_repeats:
         return None
-    most_lost, most_repeats = _allowance(trace, ranks, contract, counts.n_due)
+    most_lost, most_repeats = allowance(trace, ranks, contract, counts.n_due)
     faults, damages, n_yielded = [], [], sum(len(each.rows) for each in ranks)
     if loses := n_lost > most_lost:
         lost = (
@@ -90,8 +92,8 @@ def required_rows(trace: Trace, contract: Contract) -> range | Numbers | None:
     return required
 
 
-def _allowance(trace: Trace, ranks: list[Pass], contract: Contract, n_due: int) -> tuple[int, int]:
-    """The most rows that may be lost, and repeated."""
+def allowance(trace: Trace, ranks: Sequence[Pass], contract: Contract, n_due: int) -> tuple[int, int]:
+    """Gives the most rows that one epoch may lose, and the most that it may repeat."""
     if contract.slack.value:
         return contract.slack.value
     promise, tail = contract.coverage.value, contract.tail.value

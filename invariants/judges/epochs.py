@@ -47,6 +47,12 @@ def epochs(trace: Trace, contract: Contract) -> Answer:
     )
 
 
+def equal_epochs(run: dict[int, list[Pass]]) -> list[int]:
+    """Gives the first epoch that has the order of a later one, and all those later ones."""
+    alike = _alike(run)
+    return [alike[0][0], *(second for first, second in alike if first == alike[0][0])] if alike else []
+
+
 def _by_epoch(passes: list[Pass]) -> dict[int, list[Pass]]:
     found: dict[int, list[Pass]] = {}
     for each in sorted(passes, key=lambda each: (each.epoch, each.rank)):

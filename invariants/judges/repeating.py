@@ -5,7 +5,6 @@ from dataclasses import replace
 from ..contract.terms import Contract
 from ..trace.counting import count_rows
 from ..trace.model import Pass, Trace
-from .restarts import same_rows_after_restart
 from .verdicts import Answer, Skipped, Violation, judge
 from .wording import place, plural, steps_text
 
@@ -44,8 +43,6 @@ def resume(trace: Trace, contract: Contract) -> Answer:
     right after loading, and in the order of calls that StatefulDataLoader makes. A state does not move on
     once it is saved. It is given the same `set_epoch` after a restart, unless it counts its own epochs.
     A parameter that sets where a pass starts leaves the rest of that epoch, and later epochs whole."""
-    if contract.resumes.value == "rows":
-        return same_rows_after_restart(trace, contract)
     saved = [each for each in trace.passes if each.saved_at is not None]
     restarts = [(one, later) for one in saved if (later := _restart_of(trace, one))]
     if not restarts:

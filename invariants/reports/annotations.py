@@ -12,7 +12,7 @@ from ..subjects.declaration import Subject
 from ..subjects.imports import is_installed
 from .results import Outcome
 from .text import visible
-from .wording import PARTIAL, alarms, facts, verdict, worst_first
+from .wording import PARTIAL, alarms, facts, open_questions, verdict, worst_first
 
 _LEVELS = {"failed": "error", "edge": "warning", "known": "notice"}
 
@@ -48,6 +48,9 @@ def annotations(report: Outcome, workspace: Path) -> Iterator[str]:
             **next(inside, {}),
             title=f"{result.invariant} ({fault.severity}) in {subject.name}",
         )
+    for subject, result in open_questions(report):
+        level = "notice" if result.known else "error"
+        yield _command(level, result.message, title=f"{result.invariant} is undecided in {subject.name}")
     for text in [*alarms(report), *([PARTIAL] if report.was_interrupted else [])]:
         yield _command("warning", text, title="samplercheck")
     yield from (_command("error", each, title="samplercheck could not check") for each in report.errors)

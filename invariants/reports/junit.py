@@ -3,7 +3,7 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from .results import Outcome, Result, SubjectReport
-from .terminal import finding_text
+from .terminal import finding_text, question_text
 from .text import visible
 from .wording import PARTIAL, alarms, plain_notes, remarks, verdict
 
@@ -62,10 +62,16 @@ def _add_result(suite: Element, report: Outcome, subject: SubjectReport, result:
         else:
             reason = f"known ({result.known})" if shown == "known" else "edge (let through by fail-on)"
             _add(case, "skipped", f"{reason}: {result.message}", text)
+    elif result.status == "undecided":
+        _add(case, "error", result.message, question_text(subject, result)).set("type", "undecided")
+    elif result.status == "known":
+        _add(case, "skipped", f"known ({result.known}): {result.message}")
     elif result.status == "skipped":
         _add(case, "skipped", result.message)
     elif result.stale:
         _add_output(case, ["It is declared known, but no longer fails."])
+    elif result.message:
+        _add_output(case, [result.message])
 
 
 def _case(suite: Element, name: str, seconds: float = 0) -> Element:

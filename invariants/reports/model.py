@@ -13,6 +13,7 @@ _FOR_DISPLAY = ("picture", "case_text", "ordinary_text", "share", "also")
 _NO_FAULT = {
     "frames": (),
     "if_intended": "",
+    "promise": "",
     "severity": None,
     "ordinary_case": None,
     "damage": "",

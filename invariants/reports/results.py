@@ -24,21 +24,24 @@ class Fault:
     share: float = 0  # of the rows, that it harms there
     caused_by: str | None = None  # the invariant whose finding has the same cause, and leads
     also: tuple[str, ...] = ()  # what the findings that this one leads say
+    promise: str = ""  # for a watched feed, the lines of pyproject.toml that would allow it
 
 
 @dataclass(frozen=True)
 class Result:
     invariant: str
-    status: str
+    status: str  # "passed", "failed", "undecided", "known" or "skipped"
     cases: int = 0
     refused: int = 0
     skipped: int = 0
-    message: str = ""  # the finding, or the reason for skipping
+    message: str = ""  # the finding, the open question, what was compared, or the reason for skipping
     faults: list[Fault] = field(default_factory=list)  # one for each cause, the worst first
     known: str | None = None
     why: str = ""
     fix: str = ""
     seconds: float = field(default=0, compare=False)
+    question: dict[str, str] = field(default_factory=dict)  # what settles an undecided one, by label
+    is_blind: bool = False  # it is skipped since what it needs could not be seen, though it applies
 
     @property
     def case(self) -> dict[str, Any] | None:
@@ -76,7 +79,7 @@ class SubjectReport:
     figures: dict[str, Any] | None = None  # of an audit, or of a watched feed
     contract: dict[str, dict[str, Any]] = field(default_factory=dict)  # each term's value, source and reason
     source: str | None = None  # `file:line`, where it has a finding
-    role: str | None = None  # of a watched feed: "training" or "evaluation"
+    role: str | None = None  # of a watched feed: "training", "evaluation" or "unknown"
 
 
 @dataclass(frozen=True)
@@ -116,7 +119,7 @@ class Outcome:
         errors = [self.error] if self.error else []
         errors += [f"{each.name}: {each.error}" for each in self.subjects if each.error]
         errors += self.notes_marked(ERROR)
-        if errors or self.partial or self.watching or self.counts.total() > self.counts["skipped"]:
+        if errors or self.partial or self.counts.total() > self.counts["skipped"]:
             return errors
         reasons = dict.fromkeys(f"{r.invariant}: {r.message}" for each in self.subjects for r in each.results)
         return [f"nothing applied, so nothing was checked ({'; '.join([*reasons, *self.notes][:4])})"]
@@ -126,4 +129,4 @@ class Outcome:
         has_failed = any(self.fails(result) for each in self.subjects for result in each.results)
         if self.was_interrupted and not (self.fuzzing and has_failed):  # Ctrl-C is a usual end of fuzzing
             return 130
-        return 1 if has_failed else 2 if self.errors else 0
+        return 1 if has_failed else 2 if self.errors or self.counts["undecided"] else 0

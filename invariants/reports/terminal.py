@@ -14,13 +14,32 @@ from rich.text import Text
 from ..judges.wording import plural
 from .results import Outcome, Result, SubjectReport
 from .text import visible
-from .wording import PARTIAL, alarms, facts, plain_notes, remarks, tally, verdict, worst_first
+from .wording import (
+    PARTIAL,
+    VERDICTS,
+    alarms,
+    facts,
+    open_questions,
+    plain_notes,
+    question_facts,
+    remarks,
+    tally,
+    verdict,
+    worst_first,
+)
 
 if TYPE_CHECKING:
     from ..search.parent import gate
     from .reproducer import Scripts
 
-_STYLES = {"passed": "green", "failed": "bold red", "edge": "yellow", "known": "yellow", "skipped": "dim"}
+_STYLES = {
+    "passed": "green",
+    "failed": "bold red",
+    "undecided": "bold yellow",
+    "edge": "yellow",
+    "known": "yellow",
+    "skipped": "dim",
+}
 _OF_ONE_SUBJECT = ("refused", "never varied")  # with several subjects, these would bury the table
 SECONDS_BETWEEN_LINES = 30  # of progress, in a log
 
@@ -40,6 +59,10 @@ def finding_text(
 ) -> str:
     found = (_finding(report, subject, result, at, scripts or {}) for at in range(len(result.faults)))
     return "\n".join(line.plain for lines in found for line in lines)
+
+
+def question_text(subject: SubjectReport, result: Result) -> str:
+    return "\n".join(line.plain for line in _question(subject, result))
 
 
 def remarks_text(subject: SubjectReport) -> str:
@@ -98,6 +121,8 @@ def stages() -> Iterator[Callable[[float, str], None]]:
 def _lines(report: Outcome, scripts: "Scripts", verbose: bool = False) -> Iterator[Text]:
     for found in worst_first(report):
         yield from _finding(report, *found, scripts)
+    for subject, result in open_questions(report):
+        yield from _question(subject, result)
     width = min(50, max((len(visible(each.name)) for each in report.subjects), default=0))
     for subject in report.subjects:
         yield _headline(report, subject, width)
@@ -135,6 +160,14 @@ def _finding(
     yield Text()
 
 
+def _question(subject: SubjectReport, result: Result) -> Iterator[Text]:
+    head = f"{result.status.upper()} {result.invariant}"
+    yield Text.assemble((head, _STYLES[result.status]), "  ", _hanging(subject.name, 2))
+    yield Text("  " + _hanging(result.message, 2))
+    yield from (_field(label, text) for label, text in question_facts(result).items())
+    yield Text()
+
+
 def _headline(report: Outcome, subject: SubjectReport, width: int) -> Text:
     name = _hanging(subject.name, 2).ljust(width)
     cases = plural(sum(each.cases for each in subject.results), "case")
@@ -166,9 +199,13 @@ def _details(report: Outcome, subject: SubjectReport) -> Iterator[Text]:
     if not report.watching:
         yield _field("protocol", subject.protocol or "not known")
         yield _field("bound", ", ".join(bound) or "nothing")
-    for shown in ("passed", "failed", "edge", "known"):
-        if ids := [each.invariant for each in subject.results if verdict(report, each) == shown]:
-            yield _field(shown, ", ".join(ids), _STYLES[shown])
+    for shown in VERDICTS[:-1]:
+        results = [each for each in subject.results if verdict(report, each) == shown]
+        if shown == "passed" and any(each.message for each in results):
+            listed = "\n".join(f"{each.invariant}: {each.message}" for each in results)
+            yield _field(shown, listed, _STYLES[shown])
+        elif results:
+            yield _field(shown, ", ".join(each.invariant for each in results), _STYLES[shown])
     reasons: dict[str, list[str]] = {}
     for each in subject.results:
         if each.status == "skipped":

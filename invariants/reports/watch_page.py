@@ -8,7 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from ..judges.mixing import mixes_of
+from ..judges.runs.coverage import n_due
 from ..trace.counting import count_rows
+from ..trace.feeds import FeedPass, FeedTrace
 from ..trace.model import Numbers, Pass, Trace
 from . import watch_words
 from .html import render
@@ -17,17 +20,22 @@ from .results import Outcome
 MOST_EPOCHS, MOST_RANKS = 8, 8
 MOST_STEPS, MOST_PLACES = 64, 8  # that are drawn of a pass, and of a batch
 COLOURS, BINS = 32, 250
+MOST_LABELS, MIX_PARTS = 8, 16  # that are drawn of a mix, the last standing for all others; and of an epoch
 
 
-def as_html(report: Outcome, traces: list[Trace]) -> str:
-    drawings = [_drawing(each) for each in traces]
-    return render("watch.html", report=report, drawings=drawings, words=watch_words, colours=COLOURS)
+def as_html(report: Outcome, feeds: list[list[FeedTrace]], attempts: list[dict[str, Any]]) -> str:
+    """`feeds` has the traces of each subject, one for each model and attempt."""
+    drawings = [_drawing(traces) for traces in feeds]
+    return render(
+        "watch.html", report=report, drawings=drawings, attempts=attempts, words=watch_words, colours=COLOURS
+    )
 
 
-def _drawing(trace: Trace) -> dict[str, Any]:
-    epochs = trace.epochs()
+def _drawing(traces: list[FeedTrace]) -> dict[str, Any]:
+    epochs = [ranks for trace in traces for ranks in trace.by_epoch()]
+    numbers = {id(ranks): number for number, ranks in enumerate(epochs)}
     shown = epochs if len(epochs) <= MOST_EPOCHS else epochs[: MOST_EPOCHS - 2] + epochs[-2:]
-    ranks = sorted({each.rank for each in trace.passes})
+    ranks = sorted({each.rank for ranks in epochs for each in ranks})
     # A sanity check may come before the first whole pass.
     first = max(epochs[:2], key=lambda passes: all(each.is_finished for each in passes))
     order = np.concatenate([each.rows for each in first if each.rank in ranks[:MOST_RANKS]])
@@ -35,21 +43,22 @@ def _drawing(trace: Trace) -> dict[str, Any]:
     shades = np.argsort(np.argsort(places)) * COLOURS // max(1, len(known))
     longest = max(1, *(each.steps for passes in shown for each in passes))
     steps = np.unique(np.linspace(0, longest - 1, MOST_STEPS).astype(int))
-    seen: dict[bytes, Pass] = {}
+    seen: dict[bytes, tuple[Pass, int]] = {}
     return {
         "ranks": ranks[:MOST_RANKS],
         "is_abridged": len(shown) < len(epochs) or len(ranks) > MOST_RANKS,
+        "mix": _mix(epochs),
         "width": len(steps),
         "height": min(MOST_PLACES, max(each.rows_before(1) for each in first)) or 1,
         "epochs": [
             {
-                "number": passes[0].epoch,
+                "number": numbers[id(passes)],
                 "passes": {
-                    each.rank: _panel(each, steps, known, shades, seen)
+                    each.rank: _panel(each, numbers[id(passes)], steps, known, shades, seen)
                     for each in passes
                     if each.rank in ranks[:MOST_RANKS]
                 },
-                "strip": _strip(trace, passes),
+                "strip": _strip(traces[0], passes),
             }
             for passes in shown
         ],
@@ -57,7 +66,12 @@ def _drawing(trace: Trace) -> dict[str, Any]:
 
 
 def _panel(
-    one: Pass, steps: Numbers, known: Numbers, shades: Numbers, seen: dict[bytes, Pass]
+    one: Pass,
+    number: int,
+    steps: Numbers,
+    known: Numbers,
+    shades: Numbers,
+    seen: dict[bytes, tuple[Pass, int]],
 ) -> dict[str, Any]:
     sizes = np.ones(one.steps, int) if one.sizes is None else one.sizes
     starts = np.cumsum(sizes) - sizes
@@ -67,15 +81,46 @@ def _panel(
         for y, (row, at) in enumerate(zip(rows, np.searchsorted(known, rows), strict=True)):
             shade = int(shades[at]) if at < len(known) and known[at] == row else -1
             paths[shade] = paths.get(shade, "") + f"M{x} {y}h1v1h-1z"
-    twin = seen.setdefault(one.rows[:32].tobytes(), one)
+    twin, its_number = seen.setdefault(one.rows[:32].tobytes(), (one, number))
     is_copy = twin is not one and len(one.rows) > 1 and twin.first_difference(one) is None
-    return {"paths": paths, "steps": one.steps, "ending": one.ending, "twin": twin if is_copy else None}
+    same = f"rank {twin.rank}" if its_number == number else f"epoch {its_number}"
+    return {"paths": paths, "steps": one.steps, "ending": one.ending, "twin": same if is_copy else None}
 
 
-def _strip(trace: Trace, passes: list[Pass]) -> dict[str, Any]:
-    """The rows in order, in bins: for each, the shares that never came, came once and came more often."""
-    counts = count_rows(passes, trace.expected)
-    got = np.minimum(counts.got, 2)
+def _mix(epochs: list[list[FeedPass]]) -> dict[str, Any] | None:
+    """Gives a band for each label, whose height is its share of each part of each epoch."""
+    chosen = epochs[:: -(-len(epochs) // (2 * MOST_EPOCHS))]
+    mixes = [mix for ranks in chosen if (mix := next(mixes_of(ranks), None))]
+    if not mixes:
+        return None
+    parts = [
+        dict(zip(mix.labels, shares.tolist(), strict=True))
+        for mix in mixes
+        for shares in mix.parts(min(MIX_PARTS, len(mix.counts)))
+    ]
+    labels = sorted(mixes[0].shares, key=mixes[0].shares.__getitem__, reverse=True)[: MOST_LABELS - 1]
+    heights = np.array([[part.get(label, 0) for label in labels] for part in parts])
+    if (rest := 1 - heights.sum(1)).max() > 1e-6:
+        labels, heights = [*labels, "others"], np.column_stack([heights, rest])
+    tops = np.cumsum(heights, axis=1) - heights
+    bands = [
+        {
+            "label": label,
+            "share": heights[:, at].mean(),
+            "path": "".join(f"M{x} {tops[x, at]:.3f}h1v{heights[x, at]:.3f}h-1z" for x in range(len(parts))),
+        }
+        for at, label in enumerate(labels)
+    ]
+    ends = np.cumsum([min(MIX_PARTS, len(mix.counts)) for mix in mixes])[:-1].tolist()
+    return {"name": mixes[0].name, "bands": bands, "width": len(parts), "ends": ends}
+
+
+def _strip(trace: Trace, passes: list[FeedPass]) -> dict[str, Any]:
+    """Gives the rows in order, in bins: for each, the shares that never
+    came, came once and came more often."""
+    got = np.minimum(count_rows(passes, trace.expected).got, 2).astype(np.uint8)
+    totals = np.bincount(got, minlength=3)
+    totals[0] = max(0, (n_due(passes) or 0) - totals[1:].sum())
     bins = [
         np.bincount(each, minlength=3) / len(each)
         for each in np.array_split(got, min(BINS, len(got)) or 1)
@@ -85,7 +130,7 @@ def _strip(trace: Trace, passes: list[Pass]) -> dict[str, Any]:
         "width": len(bins) or 1,
         "lost": "".join(f"M{x} 1h1v-{_visible(each[0])}h-1z" for x, each in enumerate(bins) if each[0]),
         "repeated": "".join(f"M{x} 0h1v{_visible(each[2])}h-1z" for x, each in enumerate(bins) if each[2]),
-        "totals": np.bincount(got, minlength=3).tolist(),
+        "totals": totals.tolist(),
     }
 
 

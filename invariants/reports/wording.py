@@ -7,6 +7,7 @@ from ..judges.wording import plural
 from .results import Fault, Outcome, Result, SubjectReport
 
 PARTIAL = "the check was interrupted, so this report is partial: what it had not finished may still fail"
+VERDICTS = ("passed", "failed", "undecided", "edge", "known", "skipped")
 _WARNING = "WARNING:"
 _BRIEFLY = 2, 70  # reasons for refusals, and characters of each
 
@@ -23,6 +24,19 @@ def worst_first(report: Outcome) -> list[Found]:
     ]
     # One that another finding leads stands under that one.
     return sorted((each for each in found if not each[1].faults[each[2]].caused_by), key=mildness)
+
+
+def open_questions(report: Outcome) -> list[tuple[SubjectReport, Result]]:
+    """Gives the results that are undecided, with those that `known` waives."""
+    pairs = ((subject, result) for subject in report.subjects for result in subject.results)
+    return [pair for pair in pairs if pair[1].status in ("undecided", "known") and not pair[1].faults]
+
+
+def question_facts(result: Result) -> dict[str, str]:
+    """Gives what is said of an open question below its message, by label."""
+    return (
+        {"known because": result.known} if result.known else {"why it matters": result.why, **result.question}
+    )
 
 
 def verdict(report: Outcome, result: Result, fault: Fault | None = None) -> str:
@@ -42,7 +56,7 @@ def facts(result: Result, fault: Fault) -> dict[str, str]:
         "known because": result.known,
         "why it matters": not result.known and result.why,
         "likely cause": not result.known and fault.cause,
-        "if intended": fault.if_intended and f"subject(..., {fault.if_intended})",
+        "if intended": f"subject(..., {fault.if_intended})" if fault.if_intended else fault.promise,
     }
     return {label: text for label, text in fields.items() if text}
 
@@ -64,6 +78,10 @@ def remarks(subject: SubjectReport, in_full: bool = False) -> Iterator[tuple[str
         yield from (("refused", f"{plural(n, 'case')}: {why}") for why, n in subject.refusals.items())
     elif subject.refusals:
         yield "refused", _refusals(subject.refusals)
+    if not in_full:
+        yield from (
+            ("not seen", f"{each.invariant}: {each.message}") for each in subject.results if each.is_blind
+        )
     yield from (("note", each) for each in plain_notes(subject.notes))
 
 
@@ -92,6 +110,6 @@ def tally(report: Outcome, results: list[Result]) -> list[tuple[str, str]]:
     verdicts = [verdict(report, each) for each in results]
     return [
         (f"{plural(n, 'edge')} let through" if each == "edge" else f"{n} {each}", each)
-        for each in ("passed", "failed", "edge", "known", "skipped")
+        for each in VERDICTS
         if (n := verdicts.count(each))
     ]

@@ -8,7 +8,6 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import islice
 from typing import Any
 
 WORKER_MODULE = "torch.utils.data._utils.worker"
@@ -143,10 +142,18 @@ def dispatch_mode() -> Any:
     return Mode
 
 
-def loader_classes() -> tuple[Any, Any]:
-    """The base of every DataLoader's iterator, and the class whose `create_fetcher` begins a pass."""
+def loader_classes() -> tuple[Any, Any, list[Any]]:
+    """Gives the base of every loader's iterator, the class whose
+    `create_fetcher` begins a pass, and the fetchers."""
     loaders = sys.modules["torch.utils.data.dataloader"]
-    return loaders._BaseDataLoaderIter, loaders._DatasetKind
+    fetchers = [loaders._utils.fetch._MapDatasetFetcher, loaders._utils.fetch._IterableDatasetFetcher]
+    return loaders._BaseDataLoaderIter, loaders._DatasetKind, fetchers
+
+
+def index_sampler(loader: Any) -> Any:
+    """Gives what `loader._index_sampler` would, which a subclass may have made code of its own."""
+    own = vars(loader)
+    return own["sampler"] if own.get("batch_sampler") is None else own["batch_sampler"]
 
 
 class LoaderIterator:
@@ -168,10 +175,6 @@ class LoaderIterator:
     @property
     def is_batched(self) -> bool:
         return bool(self.iterator._auto_collation)
-
-    @property
-    def sampler(self) -> Any:
-        return self.iterator._index_sampler
 
     @property
     def indices(self) -> Any:
@@ -202,26 +205,58 @@ def process_groups() -> list[Any]:
     return list(sys.modules["torch.distributed.distributed_c10d"]._world.pg_map)
 
 
-def ranks_of_groups() -> list[list[int]]:
-    """Of each process group that this rank is in."""
-    groups = sys.modules["torch.distributed.distributed_c10d"]._world.pg_group_ranks
-    return [list(each) for each in sorted({tuple(sorted(each)) for each in groups.values()})]
+def group_announcer() -> tuple[Any, str]:
+    """Gives the module and the name of the function that is handed each new default process group."""
+    return sys.modules["torch.distributed.distributed_c10d"], "_update_default_pg"
 
 
-def leading_sizes(losses: Any, most_nodes: int = 200) -> list[int]:
-    """The first dimension of each activation that a backward pass will go through."""
-    nodes = [
-        getattr(each, "grad_fn", None) for each in (losses if type(losses) in (list, tuple) else [losses])
-    ]
-    sizes: set[int] = set()
-    for node in islice(filter(None, nodes), most_nodes):
-        nodes += [each for each, _ in node.next_functions if each not in nodes]
-        if node.name() not in ("torch::autograd::AccumulateGrad", "TBackward0"):  # those are of weights
-            with suppress(AttributeError, RuntimeError):  # a nested tensor has no shape
-                sizes.update(size for each in node._input_metadata for size in each.shape[:1])
-    return sorted(each for each in sizes if type(each) is int)
+def count_of_collectives() -> int:
+    """Gives how many collectives this rank has begun, in all of its groups that count them."""
+    total = 0
+    for group in process_groups() if "torch.distributed.distributed_c10d" in sys.modules else ():
+        with suppress(RuntimeError, AttributeError):
+            total += group._get_sequence_number_for_group()
+    return total
 
 
-def has_sharded_modules() -> bool:
-    """Whether FSDP, in either of its forms, holds a model."""
-    return bool(getattr(sys.modules.get("torch.distributed._composable_state"), "_module_state_mapping", ()))
+def is_sharded(parameter: Any) -> bool:
+    """Says whether FSDP's wrapper class or DeepSpeed holds only a part of this parameter between calls."""
+    return bool(vars(parameter).keys() & {"_fsdp_flattened", "_is_flat_param", "ds_tensor"})
+
+
+def wrap_backward_engine(hook: Callable[..., Any], mark: Wrap) -> None:
+    """Sends every backward pass through `hook`, be it of `backward`, `grad`, `torch.func` or Megatron."""
+    variable = sys.modules["torch"].autograd.Variable
+    engine = variable._execution_engine
+
+    class Engine(type(engine)):  # type: ignore[misc]
+        @mark
+        def run_backward(self, *arguments: Any, **options: Any) -> Any:
+            return hook(engine.run_backward, *arguments, **options)
+
+    variable._execution_engine = Engine()
+
+
+def after_optimizer_steps(hook: Callable[..., Any]) -> None:
+    sys.modules["torch.optim.optimizer"].register_optimizer_step_post_hook(hook)
+
+
+def compiler_switch() -> Callable[[Any], Any]:
+    """Gives the function that sets what `torch.compile` does with this thread's frames, and gives the old."""
+    return sys.modules["torch"]._C._dynamo.eval_frame.set_eval_frame  # type: ignore[no-any-return]
+
+
+def never_compile(code: Any) -> None:
+    """Has `torch.compile` pass over frames of this code. Importing its Python part would take seconds."""
+    frames = sys.modules["torch"]._C._dynamo.eval_frame
+    if hasattr(frames, "set_code_exec_strategy"):
+        actions = frames._FrameAction
+        frames.set_code_exec_strategy(code, frames._FrameExecStrategy(actions.SKIP, actions.DEFAULT))
+    else:
+        frames.skip_code(code)
+
+
+def without_dispatch_modes() -> Any:
+    """Gives a context in which operators pass by any mode, such as the one
+    that counts them for checkpointing."""
+    return sys.modules["torch"]._C._DisableTorchDispatch()

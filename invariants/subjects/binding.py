@@ -49,7 +49,7 @@ class Bound:
 
     @property
     def is_blind(self) -> bool:
-        """Whether nothing is known of it, so that it is given a number only to see what it does."""
+        """It is given a number only to see what it is."""
         return self.options is BLIND
 
     @property
@@ -165,13 +165,13 @@ class Binding:
         return self.learned.observed
 
     def kind_of(self, parameter: Bound) -> Kind | None:
-        """What the parameter turned out to be, or None where it was not varied."""
+        """None where it was not varied."""
         effect = self.observed.effects.get(parameter.name)
         return effect.kind if effect else None
 
     @cached_property
     def influential(self) -> list[Bound]:
-        """The parameters with no role that were seen to change a pass, or hold data that cannot be varied."""
+        """Those of them that were seen to change a pass, or hold data that the gate cannot vary."""
         return [
             each
             for each in self.unexplained

@@ -1,9 +1,10 @@
 """How often each row came, beside how often it was due."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .model import Numbers, Pass
 
@@ -77,3 +78,48 @@ def _places(rows: range | Numbers, block: Numbers) -> tuple[Numbers, Numbers]:
         return block, np.zeros(len(block), bool)
     places = np.minimum(np.searchsorted(rows, block), len(rows) - 1)
     return places, rows[places] == block
+
+
+def n_distinct(parts: Sequence[Numbers]) -> int:
+    """Counts the different rows, in memory that follows the rows that came, however large their numbers."""
+    total = sum(map(len, parts))
+    if not total:
+        return 0
+    if total > BLOCK:
+        low = min(int(part.min(initial=0)) for part in parts)
+        high = max(int(part.max(initial=0)) for part in parts)
+        if low >= 0 and high < 8 * total:
+            is_seen = np.zeros(high + 1, bool)
+            for part in parts:
+                is_seen[part] = True
+            return int(np.count_nonzero(is_seen))
+    rows = np.concatenate(parts)
+    rows.sort()
+    return 1 + int(np.count_nonzero(rows[1:] != rows[:-1]))
+
+
+def n_repeats(*parts: Numbers) -> int:
+    return sum(map(len, parts)) - n_distinct(parts)
+
+
+def distinct(rows: Numbers) -> Numbers:
+    """This is `np.unique`, which is many times slower for whole numbers."""
+    ordered = np.sort(rows)
+    return ordered[np.append(True, ordered[1:] != ordered[:-1])] if len(rows) else ordered
+
+
+def equal_pairs(rows: Numbers) -> int:
+    ordered = np.sort(rows)
+    counts = np.diff(np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1])), append=len(rows))
+    return int((counts * (counts - 1) // 2).sum()) if len(rows) else 0
+
+
+def are_among(wanted: Numbers, parts: Iterable[Numbers]) -> NDArray[np.bool_]:
+    """Says of each of these sorted rows whether any part has it. The parts are read one at a time."""
+    mask = 2 ** min(26, len(wanted).bit_length() + 6) - 1
+    may_be_wanted, is_found = np.zeros(mask + 1, bool), np.zeros(len(wanted), bool)
+    may_be_wanted[wanted & mask] = True
+    for part in parts if len(wanted) else ():
+        places, is_known = _places(wanted, np.sort(part[may_be_wanted[part & mask]]))
+        is_found[places[is_known]] = True
+    return is_found

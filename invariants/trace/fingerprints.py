@@ -1,12 +1,11 @@
-"""A number for an item's content, the same in every process. The content cannot be read back from it.
+"""A number for the content of any one item, the same in every process.
 
-The recorder imports this inside a training run, so it needs only numpy, and never imports torch itself.
+Pins, and traces of format 1, store these numbers, so they must never change. The recorder imports this
+inside a training run, so it needs only numpy, and never imports torch itself.
 """
 
 import marshal
 import re
-import sys
-from collections import UserDict
 from contextlib import suppress
 from functools import lru_cache
 from hashlib import blake2b
@@ -15,6 +14,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .plain import as_array, as_dict, as_sequence, as_tensor, attributes, inherited, is_a, library_of, slots
 
 MOST_ELEMENTS = 1024  # that are read of one array or list: half at its start, half spread over it
 MOST_WORDS = 64  # that are read of each row of a column
@@ -37,8 +38,8 @@ def fields_of(item: Any, depth: int = 0) -> list[bytes]:
     kind = type(item)
     if kind in _SCALARS:
         return [repr(item).encode()]
-    if isinstance(item, str | bytes):
-        return [_of_text(item)]
+    if issubclass(kind, str | bytes):
+        return [text_sample(item)]
     if (array := as_array(item)) is not None and not array.dtype.hasobject:
         return [_of_array(array)]
     if kind is list and item and type(item[0]) in _SCALARS:
@@ -53,20 +54,6 @@ def fields_of(item: Any, depth: int = 0) -> list[bytes]:
 def is_opaque(item: Any) -> bool:
     """Whether its fingerprint says nothing but its type."""
     return all(re.fullmatch(rb"[A-Za-z_]\w*None", each) for each in fields_of(item))
-
-
-def as_array(value: Any) -> NDArray[Any] | None:
-    """An array, or a view of a plain tensor in main memory. Nothing is copied."""
-    if isinstance(value, np.ndarray | np.generic):
-        return np.asarray(value)
-    torch = sys.modules.get("torch")
-    if torch is None or not isinstance(value, torch.Tensor) or not value.is_cpu:
-        return None
-    array: NDArray[Any] | None = None
-    with suppress(TypeError, RuntimeError):  # it is sparse, quantized, nested or sharded
-        plain = value.detach() if value.requires_grad else value
-        array = (plain.view(torch.int16) if plain.dtype is torch.bfloat16 else plain).numpy()
-    return array
 
 
 def row_fingerprints(column: NDArray[Any], rows: NDArray[Any]) -> NDArray[np.uint64]:
@@ -87,7 +74,7 @@ def row_fingerprints(column: NDArray[Any], rows: NDArray[Any]) -> NDArray[np.uin
     numbers = np.ascontiguousarray(picked).view(f"u{size}").astype(np.uint64, copy=False)
     if size == 8:
         numbers = numbers ^ numbers >> np.uint64(32)  # the low bits of a float are often 0
-    return mixed(numbers @ _multipliers(numbers.shape[1]))
+    return mixed(numbers @ multipliers(numbers.shape[1]))
 
 
 def mixed(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
@@ -97,7 +84,7 @@ def mixed(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
 
 
 @lru_cache(64)
-def _multipliers(count: int) -> NDArray[np.uint64]:
+def multipliers(count: int) -> NDArray[np.uint64]:
     return np.array([digest(b"%d" % at) << 1 | 1 for at in range(count)], np.uint64)
 
 
@@ -106,9 +93,11 @@ def _thinned(values: Any, most: int) -> Any:
     return values if len(values) <= most else values[:half] + values[half :: len(values) // half | 1]
 
 
-def _of_text(text: str | bytes) -> bytes:
+def text_sample(text: Any) -> bytes:
+    """Gives the length of a text or of bytes, and some thousands of its characters."""
+    text = str.__str__(text) if is_a(text, str) else bytes.__bytes__(text)
     part = _thinned(text, 8 * MOST_ELEMENTS)
-    return b"%d:" % len(text) + (part.encode(errors="replace") if isinstance(part, str) else bytes(part))
+    return b"%d:" % len(text) + (part.encode(errors="replace") if isinstance(part, str) else part)
 
 
 def _of_array(array: NDArray[Any]) -> bytes:
@@ -120,32 +109,30 @@ def _of_array(array: NDArray[Any]) -> bytes:
 
 
 def _parts(item: Any) -> list[Any] | None:
-    if isinstance(item, tuple | list):
-        return list(item)
-    if isinstance(item, dict | UserDict):
-        return [item[key] for key in sorted(item, key=str)]
-    if isinstance(item, set | frozenset):
+    if (members := as_sequence(item)) is not None:
+        return list(members)
+    if (mapping := as_dict(item)) is not None:
+        return [mapping[key] for key in sorted(mapping, key=str)]
+    if type(item) in (set, frozenset):
         return sorted(map(fingerprint, item))
-    if isinstance(item, np.ndarray):
-        return list(item.flat[:MOST_ELEMENTS])
-    if isinstance(item, int | float | PurePath):  # an enumeration or a path
+    if (array := as_array(item)) is not None:
+        return list(array.flat[:MOST_ELEMENTS])
+    if is_a(item, int | float | PurePath):  # an enumeration or a path
         return [str(item)]
-    library = type(item).__module__.partition(".")[0]
-    if library == "PIL" and hasattr(item, "resize"):
+    if library_of(item) == "PIL" and hasattr(item, "resize"):
         return [item.size, item.resize(THUMBNAIL, 0).tobytes()]
-    if library == "pandas" and hasattr(item, "to_numpy"):
+    if library_of(item) == "pandas" and hasattr(item, "to_numpy"):
         return [item.to_numpy()]
-    if hasattr(type(item), "__array__") or callable(item):  # reading it may wait for a device or a file
+    if inherited(type(item), "__array__") or callable(item):  # reading it may wait for a device or a file
         return None
-    slots = getattr(type(item), "__slots__", ())
-    names = [*getattr(item, "__dict__", ()), *([slots] if isinstance(slots, str) else slots)]
-    return [getattr(item, name, None) for name in sorted(names) if not name.startswith("__")] or None
+    own = attributes(item) | slots(item)
+    return [own[name] for name in sorted(own) if not name.startswith("__")] or None
 
 
 def _of_other(item: Any) -> bytes:
-    if isinstance(item, bytearray | memoryview):
-        return _of_text(bytes(item))
-    if type(item).__module__ in ("datetime", "decimal", "fractions") or isinstance(item, range | slice):
+    if type(item) in (bytearray, memoryview):
+        return text_sample(bytes(item))
+    if type(item).__module__ in ("datetime", "decimal", "fractions") or type(item) in (range, slice):
         return repr(item).encode()
-    shape = getattr(item, "shape", None) if hasattr(type(item), "__array__") else None
-    return f"{type(item).__name__}{shape}".encode()
+    tensor = as_tensor(item)
+    return f"{type(item).__name__}{None if tensor is None else tensor.shape}".encode()

@@ -1,6 +1,7 @@
 """The random generators that a dataset can draw from, and fingerprints of their states.
 
-Nothing here draws from one. The recorder imports this inside a training run, so it needs only numpy.
+Nothing here draws from one, or runs a user's code. The recorder imports this inside a training run, so
+it needs only numpy.
 """
 
 import marshal
@@ -8,21 +9,23 @@ import random
 import sys
 from array import array
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .fingerprints import digest
+from .plain import attributes, inherited, is_a
 
 GLOBAL = ("random", "numpy.random", "torch")  # the names of the generators that a process has anyway
 MOST_OBJECTS, MOST_MEMBERS, DEEPEST = 2000, 32, 8  # that the search looks at
 MOST_TWISTS = 256  # of 624 numbers each, that a Mersenne Twister is followed for
 _ENTRIES = ("__getitem__", "__getitems__", "__iter__", "__next__", "__call__", "forward")
 _WITHOUT_GENERATORS = {"torch", "numpy", *sys.stdlib_module_names}  # but for the global ones
+_WRAPPED = (staticmethod, classmethod)
 _PLAIN = (int, float, str, bytes, bool, type(None), np.ndarray, np.generic, type)
 
 
@@ -37,27 +40,34 @@ def generators_of(**roots: Any) -> dict[str, Found]:
     found = {"random": Found(random._inst, True), "numpy.random": Found(np.random.mtrand._rand, True)}
     if torch := sys.modules.get("torch"):
         found["torch"] = Found(torch.default_generator, True)
+    usual = {id(each.generator) for each in found.values()}
+    own = reached(roots, is_generator)
+    return found | {path: Found(value, in_stream) for path, value, in_stream in own if id(value) not in usual}
+
+
+def reached(roots: dict[str, Any], is_wanted: Callable[[Any], bool]) -> Iterator[tuple[str, Any, bool]]:
+    """Gives each wanted object that the roots hold or name: its path, itself, and whether a stream has it."""
+    torch = sys.modules.get("torch")
     plain = (*_PLAIN, torch.Tensor) if torch else _PLAIN
-    seen = {id(each.generator): each.generator for each in found.values()}  # held, so that no id is reused
+    seen: dict[int, Any] = {}  # the objects are held, so that no id is reused
     queue = deque((name, value, False, 0) for name, value in roots.items())
     while queue and len(seen) < MOST_OBJECTS:
         path, value, in_stream, depth = queue.popleft()
-        if id(value) in seen or isinstance(value, plain):
+        if id(value) in seen or is_a(value, plain):
             continue
         seen[id(value)] = value
-        if is_generator(value):
-            found[path] = Found(value, in_stream)
+        if is_wanted(value):
+            yield path, value, in_stream
         elif depth < DEEPEST:
-            if not isinstance(value, list | tuple | dict | FunctionType):
+            if not is_a(value, list | tuple | dict | FunctionType):
                 in_stream = _is_stream(value)
             queue.extend((name, each, in_stream, depth + 1) for name, each in _members(path, value))
-    return found
 
 
 def is_generator(value: Any) -> bool:
-    if isinstance(value, random.Random):
-        return not isinstance(value, random.SystemRandom)
-    if isinstance(value, np.random.Generator | np.random.RandomState):
+    if is_a(value, random.Random):
+        return not is_a(value, random.SystemRandom)
+    if is_a(value, np.random.Generator | np.random.RandomState):
         return True
     torch = sys.modules.get("torch")
     return torch is not None and type(value) is torch.Generator and value.device.type == "cpu"
@@ -85,7 +95,7 @@ def state_of(generator: Any) -> State:
         words = np.frombuffer(array("I", random.Random.getstate(generator)[1]), np.uint32)
         return State(digest(words.tobytes()), words[:-1])
     if isinstance(generator, np.random.RandomState):
-        return _of_numpy(generator.get_state(legacy=False))
+        return _of_numpy(np.random.RandomState.get_state(generator, legacy=False))
     if isinstance(generator, np.random.Generator):
         return _of_numpy(generator.bit_generator.state)
     return State(digest(generator.get_state().numpy().tobytes()), generator.initial_seed())
@@ -126,39 +136,40 @@ def _of_numpy(state: Any) -> State:
 
 
 def _is_stream(value: Any) -> bool:
-    return hasattr(type(value), "__iter__") and not callable(value)
+    return bool(inherited(type(value), "__iter__")) and not callable(value)
 
 
 def _members(path: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict):  # keys may be data, so positions stand for them
-        yield from _members(f"list({path}.values())", list(islice(value.values(), MOST_MEMBERS)))
-    elif isinstance(value, list | tuple):
-        yield from ((f"{path}[{at}]", each) for at, each in enumerate(islice(value, MOST_MEMBERS)))
-    elif isinstance(value, partial):
-        yield from ((path, each) for each in (value.func, value.args, value.keywords))
-    elif isinstance(value, FunctionType):
+    if is_a(value, dict):  # keys may be data, so positions stand for them
+        yield from _members(f"list({path}.values())", list(islice(dict.values(value), MOST_MEMBERS)))
+    elif is_a(value, list | tuple):
+        members = (list if is_a(value, list) else tuple).__iter__(value)
+        yield from ((f"{path}[{at}]", member) for at, member in enumerate(islice(members, MOST_MEMBERS)))
+    elif type(value) is partial:
+        yield from ((path, part) for part in (value.func, value.args, value.keywords))
+    elif type(value) is FunctionType:
         if str(value.__globals__.get("__name__")).partition(".")[0] not in _WITHOUT_GENERATORS:
             yield from _named_by(value)
-    elif isinstance(value, MethodType):
-        yield from ((path, each) for each in (value.__self__, value.__func__))
-    elif is_generator(owner := getattr(value, "__self__", None) if callable(value) else None):
-        yield path, owner
-    elif not isinstance(value, ModuleType) and isinstance(own := getattr(value, "__dict__", None), dict):
-        attributes = list(islice(own.items(), 4 * MOST_MEMBERS))  # at once, since other threads run
-        yield from ((f"{path}.{name}", each) for name, each in attributes)
+    elif type(value) is MethodType:
+        yield from ((path, part) for part in (value.__self__, value.__func__))
+    elif type(value) is BuiltinMethodType:
+        yield path, value.__self__ if is_generator(value.__self__) else None
+    elif not is_a(value, ModuleType) and inherited(type(value), "__dict__"):
+        own = list(islice(attributes(value).items(), 4 * MOST_MEMBERS))  # at once, since other threads run
+        yield from ((f"{path}.{name}", member) for name, member in own)
         for kind in type(value).__mro__:
-            if not kind.__module__.startswith(("torch.", "builtins", "typing", "abc")):
+            if not str(kind.__module__).startswith(("torch.", "builtins", "typing", "abc")):
                 yield from _of_class(kind)
 
 
 def _of_class(kind: type) -> Iterator[tuple[str, Any]]:
     """Its own generators, and the methods that making an item runs."""
     members = vars(kind).copy()  # the thread that pickles a worker's batches adds to it
-    entries = [each for name in _ENTRIES if isinstance(each := members.get(name), FunctionType)]
+    entries = [each for name in _ENTRIES if type(each := members.get(name)) is FunctionType]
     called = {name for each in entries for name in names_in(each.__code__)}
     for name, each in members.items():
         if name in _ENTRIES or name in called or is_generator(each):
-            yield f"{kind.__name__}.{name}", getattr(each, "__func__", each)
+            yield f"{kind.__name__}.{name}", each.__func__ if type(each) in _WRAPPED else each
 
 
 def _named_by(function: FunctionType) -> Iterator[tuple[str, Any]]:
@@ -173,9 +184,10 @@ def _named_by(function: FunctionType) -> Iterator[tuple[str, Any]]:
     names = names_in(code)
     for name in names:
         value = module.get(name)
-        if isinstance(value, ModuleType):
-            if value.__name__.partition(".")[0] not in _WITHOUT_GENERATORS:
-                yield from ((f"{value.__name__}.{each}", vars(value).get(each)) for each in names)
+        if is_a(value, ModuleType):
+            members = attributes(value)
+            if (prefix := str(members.get("__name__"))).partition(".")[0] not in _WITHOUT_GENERATORS:
+                yield from ((f"{prefix}.{each}", members.get(each)) for each in names)
         elif value is not None:
             yield f"{module.get('__name__')}.{name}".replace("__mp_main__", "__main__"), value
 

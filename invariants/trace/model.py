@@ -1,6 +1,6 @@
 """A trace and its passes. They hold no live object, so they can be stored, merged or written by hand."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, chain, pairwise
 from typing import Any, Literal
@@ -124,3 +124,24 @@ class Trace:
         for each in self.passes:
             found.setdefault(each.run, []).append(each)
         return [found[key] for key in sorted(found)]
+
+
+class Abbreviations(Mapping[int, Any]):
+    """Names for fingerprints, such as #3fa9c, or the ids that a promised function gave."""
+
+    def __init__(self, ids: Mapping[int, Any] | None = None) -> None:
+        self.ids = ids or {}
+
+    def __getitem__(self, row: int) -> Any:
+        return self.ids[row] if row in self.ids else _Bare(f"#{row & 0xFFFFF:05x}")
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(())
+
+    def __len__(self) -> int:
+        return 1
+
+
+class _Bare(str):
+    def __repr__(self) -> str:
+        return str(self)

@@ -49,6 +49,8 @@ LAYERS = [
     "runtime",
     "scripts",
     "trace",
+    "recorder",
+    "history",
     "roles",
     "subjects",
     "cases",

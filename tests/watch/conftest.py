@@ -2,15 +2,19 @@ import json
 import os
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
 import pytest
 from watched_frameworks import frameworks_path
 
+from samplercheck.invariants.config import pyproject
+from samplercheck.invariants.config.feeds import FeedTables
+from samplercheck.invariants.drivers.watch import launching
 from samplercheck.invariants.drivers.watch.judging import Judging
-from samplercheck.invariants.drivers.watch.reading import read
+from samplercheck.invariants.trace.reading import read
+from samplercheck.invariants.trace.recordings import Launch
 
 HERE = Path(__file__).parent
 
@@ -34,8 +38,32 @@ class Watched:
             if r.faults
         }
 
+    @property
+    def questions(self):
+        return {r.invariant: r.message for s in self.subjects for r in s.results if r.status == "undecided"}
+
+    @property
+    def summary(self):
+        """The first letter of each feed's role, then one for each of its results, as in "t:ppsss e:psp".
+
+        A capital S is a skip that is printed, since the rule applies and could not be judged.
+        """
+        return " ".join(
+            f"{s.role[0]}:{''.join('S' if r.is_blind else r.status[0] for r in s.results)}"
+            for s in self.subjects
+        )
+
+    def judged_under(self, text):
+        """Judges the trace again, with this text as the project's pyproject.toml."""
+        (self.trace.parent / "pyproject.toml").write_text(text)
+        tables = pyproject.find(self.trace.parent).feed_tables()
+        return replace(self, subjects=Judging(read(self.trace), tables=tables).subjects())
+
+    def result(self, invariant):
+        return next(r for s in self.subjects for r in s.results if r.invariant == invariant)
+
     def status(self, invariant):
-        return next(r.status for s in self.subjects for r in s.results if r.invariant == invariant)
+        return self.result(invariant).status
 
 
 def serving(paths):
@@ -63,23 +91,37 @@ def watch(request, tmp_path):
     numbers = count()
 
     def run(
-        scenario, ranks=1, *, resumes=None, same_as=None, limits=(0, 0), fails=False, is_on=True, **options
+        scenario,
+        ranks=1,
+        *,
+        resumes=None,
+        same_as=None,
+        appends=None,
+        limits=(0, 0),
+        fails=False,
+        is_on=True,
+        promises=None,
+        **options,
     ):
         server = request.getfixturevalue(
             "plain_server" if scenario.startswith("plain") else "framework_server"
         )
-        trace = tmp_path / f"trace{next(numbers)}"
-        trace.mkdir()
-        (trace / "launch-0.json").write_text('{"format": 1, "status": 0}')
-        (trace / "launch-0.whole").touch()
+        trace = appends.trace if appends else tmp_path / f"trace{next(numbers)}"
+        tables = FeedTables.of(tmp_path, {}, {"": promises or {}})
+        stem = launching.begin(trace, launch := Launch(None, *limits, is_appended=True))
+        variables = launching.environment(
+            stem, batches=limits[0], epochs=limits[1], promises=tables.for_the_recorder()
+        )
         asked = {"scenario": scenario, "world_size": ranks, "options": options, "folder": str(tmp_path)}
-        asked |= {"launch": is_on and str(trace / "launch-0"), "batches": limits[0], "epochs": limits[1]}
-        print(json.dumps(asked), file=server.stdin, flush=True)
+        print(json.dumps(asked | {"variables": variables if is_on else {}}), file=server.stdin, flush=True)
         answer = json.loads(server.stdout.readline())
+        launching.end(stem, launch, max(map(abs, answer["statuses"])))
         assert fails or not any(answer["statuses"]), "\n".join(map(str, answer["results"]))
         recorded = read(trace)
         assert fails or not recorded.damage
+        assert [where for process in recorded.recordings for where in process.unread] == []
         others = {"resumes": resumes and read(resumes.trace), "same_as": same_as and read(same_as.trace)}
-        return Watched(trace, answer["statuses"], answer["results"], Judging(recorded, **others).subjects())
+        subjects = Judging(recorded, tables=tables, **others).subjects()
+        return Watched(trace, answer["statuses"], answer["results"], subjects)
 
     return run

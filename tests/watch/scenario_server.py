@@ -5,6 +5,7 @@ It reads a request from each line of its input, and answers with the ranks' exit
 
 import faulthandler
 import json
+import multiprocessing
 import os
 import sys
 import tempfile
@@ -16,7 +17,7 @@ import torch
 import torch._dynamo  # every optimizer imports it, which takes seconds
 import torch.distributed as dist
 
-from samplercheck.invariants.drivers.watch import launching, layout
+from samplercheck.invariants.drivers.watch import launching
 
 SECONDS = 120
 
@@ -24,13 +25,16 @@ SECONDS = 120
 def run_rank(function, request, rank, scratch):
     faulthandler.dump_traceback_later(SECONDS, exit=True)
     os.chdir(request["folder"])
-    world_size, process = request["world_size"], None
-    if stem := request["launch"]:
-        limits = {layout.BATCHES: str(request["batches"]), layout.EPOCHS: str(request["epochs"])}
-        os.environ.update({layout.LAUNCH: stem, **limits})
+    world_size = request["world_size"]
+    if variables := request["variables"]:
+        paths = os.pathsep.join(
+            [str(launching.BOOT), os.environ["PYTHONPATH"]]
+        )  # for workers that are spawned
+        os.environ.update(variables | {"PYTHONPATH": paths})
         sys.path.insert(0, str(launching.BOOT))
-        import_module("_samplercheck.drivers.watch.recorder.hooks").install(torch)
-        process = import_module("_samplercheck.drivers.watch.recorder.process")
+        import_module("_samplercheck.recorder.startup").hook_libraries_on_import()
+    if method := os.environ.get("START_METHOD"):
+        multiprocessing.set_start_method(method, force=True)
     if world_size > 1:
         places = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": world_size, "LOCAL_WORLD_SIZE": world_size}
         os.environ.update({name: str(value) for name, value in places.items()})
@@ -46,8 +50,6 @@ def run_rank(function, request, rank, scratch):
     except Exception as error:
         (scratch / f"{rank}.json").write_text(json.dumps(traceback.format_exc()))
         sys.last_value, status = error, 1
-    if process:
-        process.current().finish()
     return status
 
 

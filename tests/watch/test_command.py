@@ -110,7 +110,7 @@ def test_a_run_that_is_still_going_raises_no_false_alarm_wherever_it_is_cut(samp
     for length in range(0, len(data), len(data) // 12):
         file.write_bytes(data[:length])
         status, report = judged("--trace", "example")
-        assert (status, failed(report)) == (1, ["epochs"]) or (status, failed(report)) == (0, []), length
+        assert (status, failed(report)) == (1, ["epochs"]) or (status, failed(report)) == (2, []), length
 
 
 @pytest.mark.parametrize(
@@ -120,7 +120,7 @@ def test_a_run_that_is_still_going_raises_no_false_alarm_wherever_it_is_cut(samp
         (["python", "train.py"], "the command comes after --"),
         (["--trace", "example", "--", "true"], "holds the trace of another run"),
         (["--trace", "."], "holds no trace"),
-        (["--trace", "newer"], "has trace format 2"),
+        (["--trace", "newer"], "has trace format 3"),
         (["--resumes", "nowhere", "--", "true"], "nowhere is no folder"),
         (["--only", "resume", "--", "true"], "--resumes DIR"),
         (["--only", "epoch", "--", "true"], "did you mean 'epochs'"),
@@ -129,7 +129,7 @@ def test_a_run_that_is_still_going_raises_no_false_alarm_wherever_it_is_cut(samp
     ],
 )
 def test_bad_input_is_refused_and_nothing_is_lost(sample, project, capsys, arguments, words):
-    project.write("newer/launch-0-0.steps", "samplercheck trace 2\n")
+    project.write("newer/launch-0-0.steps", "samplercheck trace 3\n")
     before = sorted(project.folder.rglob("*"))
     assert exit_status(["watch", *arguments]) == 2
     assert words in capsys.readouterr().err
@@ -143,7 +143,7 @@ def test_machines_share_a_folder_until_all_ranks_are_there(sample, capsys):
     next(Path("example").glob("*.steps")).unlink()
     _, report = judged("--trace", "example", "--", "true")
     assert (failed(report), len(list(Path("example").glob("*.json")))) == (["epochs"], 2)
-    assert "lacks some of the ranks" in report["subjects"][0]["notes"][-1]
+    assert "lacks some of the ranks" in report["errors"][0]
 
 
 @pytest.mark.slow

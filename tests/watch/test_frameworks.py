@@ -10,36 +10,42 @@ def test_the_defaults_pass_and_train_to_the_same_weights(watch, framework):
     on, off = (watch(f"frameworks:with_{framework}", 2, is_on=each) for each in (True, False))
     assert on.results == off.results
     assert len(on.results[0]) == 64
-    assert [each.role for each in on.subjects] == ["training", "evaluation"]
-    assert [{result.status for result in each.results} for each in on.subjects] == [{"passed"}] * 2
+    assert on.summary == "t:pppps e:ppp"
     assert all(each.name.startswith("frameworks.py:") for each in on.subjects)
     assert on.subjects[0].figures["epochs"] == 3
 
 
 SOUND = [
-    ("lightning", {"limit_train_batches": 5, "accumulate_grad_batches": 2, "val_check_interval": 2}),
-    ("lightning", {"reload_dataloaders_every_n_epochs": 1, "workers": 1}),
-    ("fabric", {}),
-    ("accelerate", {"dispatch_batches": True, "accumulates": 2}),
-    ("accelerate", {"split_batches": True}),
-    ("accelerate", {"is_stream": True}),
-    ("accelerate", {"is_stream": True, "dispatch_batches": False}),
-    ("transformers", {"gradient_accumulation_steps": 3, "max_steps": 9, "dataloader_num_workers": 1}),
-    ("transformers", {"is_stream": True, "max_steps": 40}),
+    (
+        "lightning",
+        {"limit_train_batches": 5, "accumulate_grad_batches": 2, "val_check_interval": 2},
+        "t:ppsps e:ppp",
+    ),
+    ("lightning", {"reload_dataloaders_every_n_epochs": 1, "workers": 1}, "t:pppps e:ppp"),
+    ("fabric", {}, "t:pppps e:ppp"),
+    ("accelerate", {"dispatch_batches": True, "accumulates": 2}, "t:ppsps e:psp"),
+    ("accelerate", {"split_batches": True}, "t:ppppp e:ppp"),
+    ("accelerate", {"is_stream": True}, "t:SSsps e:ppS"),
+    ("accelerate", {"is_stream": True, "dispatch_batches": False}, "t:pppSs e:ppp"),
+    (
+        "transformers",
+        {"gradient_accumulation_steps": 3, "max_steps": 9, "dataloader_num_workers": 1},
+        "t:pppps e:ppp",
+    ),
+    ("transformers", {"is_stream": True, "max_steps": 40}, "t:SSsps e:ppS"),
 ]
 
 
-@pytest.mark.parametrize(("framework", "options"), SOUND, ids=str)
-def test_a_sound_variant_raises_no_alarm(watch, framework, options):
+@pytest.mark.parametrize(("framework", "options", "statuses"), SOUND, ids=str)
+def test_a_sound_variant_raises_no_alarm(watch, framework, options, statuses):
     run = watch(f"frameworks:with_{framework}", 2, **options)
-    assert run.findings == {}
-    assert [each.role for each in run.subjects] == ["training", "evaluation"]
+    assert run.summary == statuses
 
 
 @pytest.mark.parametrize("cut", ["", "made up", "made up and mapped"])
 def test_ranks_with_whole_arrow_tables_raise_no_alarm(watch, cut):
     run = watch("frameworks:with_arrow", 2, cut=cut)
-    assert (run.findings, run.status("coverage")) == ({}, "passed")
+    assert (run.findings, run.status("coverage")) == ({}, "skipped" if cut else "passed")
 
 
 FAULTS = [
@@ -107,9 +113,7 @@ def test_resumes(watch, framework, stopping, resumes):
         run = watch(f"frameworks:with_{framework}", 2, resumes=first, **options)
         assert list(run.findings) == (["resume"] if words else []), run.findings
         assert words in run.findings.get("resume", "")
-        assert run.status("resume") != "skipped"
-        assert not any("could not be placed" in note for note in run.subjects[0].notes)
-        assert words or not any("leaves out" in note for note in run.subjects[0].notes)
+        assert (run.status("resume"), run.questions) == ("failed" if words else "passed", {})
 
 
 @pytest.mark.parametrize("framework", ["lightning", "transformers"])

@@ -9,41 +9,84 @@ pytestmark = pytest.mark.slow
 RANKS = {"one": 1, "two": 2, "four": 4}
 
 
-def scenarios(module):
-    """Read, and not imported, since that would import torch."""
-    tree = ast.parse((Path(__file__).parent / "scenarios" / f"{module}.py").read_text())
-    functions = [each for each in tree.body if isinstance(each, ast.FunctionDef)]
-    return {each.name: each for each in functions if each.name.partition("_")[0] in RANKS}
+def scenarios(mark):
+    """Gives each function with this mark, with its ranks and the mark's arguments.
+
+    Importing would import torch.
+    """
+    return [
+        pytest.param(
+            f"{path.stem}:{function.name}",
+            RANKS[function.name.partition("_")[0]],
+            [argument.value for argument in function.decorator_list[0].args],
+            id=function.name,
+        )
+        for path in sorted((Path(__file__).parent / "scenarios").glob("plain_*.py"))
+        for function in ast.parse(path.read_text()).body
+        if isinstance(function, ast.FunctionDef) and function.name.partition("_")[0] in RANKS
+        if function.decorator_list[0].func.id == mark
+    ]
 
 
-@pytest.mark.parametrize("name", scenarios("plain_sound"))
-def test_a_sound_design_raises_no_alarm(watch, name):
-    run = watch(f"plain_sound:{name}", RANKS[name.partition("_")[0]])
+@pytest.mark.parametrize(("scenario", "ranks", "expected"), scenarios("gives"))
+def test_a_sound_design_gets_its_statuses_and_each_question_a_line_that_settles_it(
+    watch, scenario, ranks, expected
+):
+    run = watch(scenario, ranks)
+    assert [run.summary] == expected
     assert run.findings == {}
-    assert run.subjects[0].role == ("evaluation" if name == "one_odd_indices" else "training")
+    lines = [r.question["if intended"] for s in run.subjects for r in s.results if r.status == "undecided"]
+    if lines:
+        settled = run.judged_under("\n".join(lines))
+        assert (settled.findings, settled.questions) == ({}, {})
 
 
-@pytest.mark.parametrize(
-    ("name", "function"), scenarios("plain_faults").items(), ids=scenarios("plain_faults")
-)
-def test_a_fault_is_found_and_nothing_else(watch, name, function):
-    invariant, words = (each.value for each in function.decorator_list[0].args)
-    findings = watch(f"plain_faults:{name}", RANKS[name.partition("_")[0]], fails="fails" in name).findings
-    assert list(findings) == [invariant]
-    assert words in findings[invariant]
+@pytest.mark.parametrize(("scenario", "ranks", "expected"), scenarios("finds"))
+def test_a_fault_is_found_and_nothing_else(watch, scenario, ranks, expected):
+    run, (invariant, words) = watch(scenario, ranks, fails="fails" in scenario), expected
+    assert (list(run.findings), run.questions) == ([invariant], {})
+    assert words in run.findings[invariant]
 
 
-def test_watching_changes_no_weight_and_tells_the_roles(watch):
+def test_watching_changes_no_weight_and_says_what_it_compared(watch):
     on, off = (watch("plain_sound:two_defaults", 2, is_on=each) for each in (True, False))
     assert on.results == off.results
-    assert [each.role for each in on.subjects] == ["training", "evaluation", "evaluation"]
-    assert {result.status for result in on.subjects[0].results} == {"passed"}
+    assert on.result("coverage").message == "720 rows by index, on 2 ranks"
     assert on.subjects[0].figures["steps"] == [15, 15]
 
 
-def test_a_leak_among_many_equal_rows_is_given_as_a_figure(watch):
-    run = watch("plain_sound:one_many_equal_rows_on_both_sides")
-    assert "distinct evaluation rows equal a training row" in run.subjects[1].notes[0]
+@pytest.mark.parametrize(
+    ("scenario", "promises", "invariant", "words"),
+    [
+        (
+            "plain_steps:one_loses_rows_under_names_that_would_excuse_it",
+            'coverage = "exact"',
+            "coverage",
+            "75 of 250",
+        ),
+        ("plain_sound:one_curriculum", 'order = "shuffled"', "epochs", "have one order"),
+        (
+            "plain_steps:one_sources_in_proportion",
+            'shares = "balanced"',
+            "mixing",
+            "25.0% of the rows, where 50.0%",
+        ),
+    ],
+)
+def test_a_promise_makes_a_finding(watch, scenario, promises, invariant, words):
+    assert (
+        words in watch(scenario).judged_under(f"[tool.samplercheck.promises]\n{promises}").findings[invariant]
+    )
+
+
+def test_figures_follow_the_content_where_a_row_is_substituted(watch):
+    figures = watch("plain_steps:one_row_stands_in_for_missing_files").subjects[0].figures
+    assert [figures[name] for name in ("seen", "seen_by_index", "never_seen", "repeated")] == [
+        200,
+        250,
+        50,
+        50,
+    ]
 
 
 def test_a_dry_run_judges_whole_epochs_from_a_few_batches(watch):
@@ -82,8 +125,7 @@ def test_a_right_resume_passes(watch, ranks, options):
         "plain_resuming:train", ranks, resumes=first, **options | {"save_at": None, "stop_at": None}
     )
     assert first.findings == second.findings == {}
-    assert second.status("resume") == "passed"
-    assert not any("could not be placed" in note for note in second.subjects[0].notes)
+    assert (second.status("resume"), second.questions) == ("passed", {})
 
 
 WRONG_RESUMES = {
@@ -116,7 +158,7 @@ def test_a_restart_shows_without_indices_or_with_replacement(watch, feed):
 def test_a_resume_on_data_that_is_made_up_anew_is_not_passed(watch):
     first = watch("plain_resuming:train", save_at=32, stop_at=32, data_seed=1)
     run = watch("plain_resuming:train", resumes=first, data_seed=2)
-    assert (run.status("resume"), "no row in common" in run.subjects[0].notes[0]) == ("skipped", True)
+    assert "no row in common" in run.questions["resume"]
 
 
 def test_a_checkpoint_from_elsewhere_is_said_to_be_unplaced(watch):
@@ -124,7 +166,7 @@ def test_a_checkpoint_from_elsewhere_is_said_to_be_unplaced(watch):
     watch("plain_resuming:train", save_at=40, stop_at=40)
     run = watch("plain_resuming:train", resumes=other)
     assert run.findings == {}
-    assert "could not be placed" in run.subjects[0].notes[0]
+    assert "could not be placed" in run.questions["resume"]
 
 
 def test_two_runs_are_compared_step_by_step(watch):

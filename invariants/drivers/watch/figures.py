@@ -1,39 +1,119 @@
-"""A feed in plain figures."""
+"""A feed in plain figures, and what else is worth saying of it."""
 
 from typing import Any
 
 import numpy as np
 
-from ...trace.counting import count_rows
-from .feeds import Epoch, Feed
-from .recordings import Run
-from .rows import rows_of
+from ...contract.runs import RunContract
+from ...history.feeds import Feed, Fit, History
+from ...judges.mixing import mixes_of
+from ...judges.runs.coverage import indexed_contents, n_due, n_reached
+from ...trace.counting import n_distinct, n_repeats
+from ...trace.feeds import CONTENT, EVALUATION, INDEX, TRAINING, FeedPass, FeedTrace
+
+MOST_SAVES = 200  # of an attempt, that are drawn
+MOST_SHARES = 32  # labels, whose shares are reported
 
 
-def typical_epoch(feed: Feed) -> Epoch:
-    """The whole one with the most rows, of the first few. Sanity checks and restarts make short ones."""
-    epochs = [ranks for fit in feed.fits for ranks in fit.epochs[:3]][:6]
-    return max(epochs, key=lambda ranks: sum(len(each.contents) for each in ranks))
+def typical_epoch(traces: list[FeedTrace]) -> list[FeedPass]:
+    """Gives the epoch with the most rows, of the first few. Sanity checks and restarts make short ones."""
+    epochs = [ranks for trace in traces[:2] + traces[-1:] for ranks in trace.by_epoch()[:3]]
+    return max(epochs, key=lambda ranks: sum(len(one.rows) for one in ranks))
 
 
-def figures_of(feed: Feed, run: Run) -> dict[str, Any]:
-    epoch, facts = typical_epoch(feed), feed.facts
-    rows = rows_of(epoch, run)
-    counts = count_rows([rows.as_pass(each) for each in epoch], rows.expected)
-    n_lost, n_repeats = counts.totals()
-    passes = [each for fit in feed.fits for each in fit.passes if len(each.loaded) > 1]
-    waited = sum(float(each.loaded["waited"].sum(dtype=np.float64)) for each in passes)
-    took = sum(float(np.ptp(each.loaded["clock"]) + each.loaded["waited"][0]) for each in passes)
+def figures_of(feed: Feed, traces: list[FeedTrace]) -> dict[str, Any]:
+    ranks, facts = typical_epoch(traces), feed.facts
+    n_rows, due = sum(len(one.rows) for one in ranks), n_due(ranks)
+    seen = n_distinct([one.rows for one in ranks])
+    by_content = _seen_by_content(ranks, seen)
+    passes = {stretch.source for fit in feed.fits for stretches in fit.passes for stretch in stretches}
+    waited, seconds = sum(one.waited for one in passes), sum(one.seconds for one in passes)
+    mix = next(mixes_of(ranks), None) if feed.role != EVALUATION else None
+    steps = _steps_with_receivers(feed.fits[0]) or [one.steps for one in ranks]
+    seen_at_update = min(seen, by_content or seen) - sum(one.n_discarded for one in ranks)
     return {
         "dataset": facts.dataset,
-        "rows": facts.size if rows.expected is None else len(rows.expected),
-        "ranks": len(epoch),
+        "rows": due,
+        "ranks": len(steps),
         "workers": facts.workers,
         "epochs": sum(len(fit.epochs) for fit in feed.fits),
-        "is_whole": all(each.ending == "finished" for each in epoch),
-        "seen": counts.n_due - n_lost,
-        "never_seen": None if rows.expected is None else n_lost,
-        "repeated": n_repeats,
-        "steps": [len(each.steps) for each in epoch],
-        "waited": round(min(1.0, waited / took), 3) if took > 0 else None,
+        "attempts": len({fit.attempt for fit in feed.fits}),
+        "is_whole": all(one.is_finished for one in ranks),
+        "seen": seen_at_update,
+        "seen_by_index": None if facts.is_stream else n_reached(ranks),
+        "never_seen": None if due is None else max(0, due - seen_at_update),
+        "repeated": n_rows - min(seen, by_content or seen),
+        "steps": steps,
+        "waited": round(min(1.0, waited / seconds), 3) if seconds > 0 else None,
+        "shares": {mix.name: mix.shares} if mix and len(mix.labels) <= MOST_SHARES else None,
     }
+
+
+def _steps_with_receivers(fit: Fit) -> list[int]:
+    """Where some ranks read for all, each rank's steps follow from its own backward passes."""
+    first = fit.epochs[0][0]
+    n_backwards = first.source.process.entries["backwards"].sum()
+    if not fit.receivers or not n_backwards:
+        return []
+    n_steps = len(np.unique(first.used_at))
+    trainers = [one for one in fit.attempt.processes if one.entries["backwards"].any()]
+    return [round(n_steps * int(one.entries["backwards"].sum()) / int(n_backwards)) for one in trainers]
+
+
+def _seen_by_content(ranks: list[FeedPass], seen: int) -> int | None:
+    """Gives the different rows that were delivered, where the dataset's own rows differ and those do not."""
+    if ranks[0].facts.is_stream or CONTENT not in ranks[0].columns or ranks[0].is_as_held:
+        return None
+    indices, contents = indexed_contents(ranks)
+    is_telling = any(field.kind in ("array", "text") for field in ranks[0].fields)
+    return n_distinct([contents]) if len(indices) == seen and is_telling else None
+
+
+def notes_of(feed: Feed, traces: list[FeedTrace], contract: RunContract) -> list[str]:
+    ranks, trace, notes = typical_epoch(traces), traces[0], []
+    n_again = n_repeats(*(one.rows for one in ranks)) if feed.role == EVALUATION else 0
+    if trace.identity == INDEX and 0 < n_again < ranks[0].rows_before(1) * len(ranks):
+        notes.append(f"padding scores {n_again:,} of its rows twice, unless the metric removes them")
+    if feed.role == EVALUATION and ranks[0].n_workers > 1:
+        shares = [ranks[0].rows_of_worker(worker)[:32] for worker in (0, 1)]
+        if len(shares[0]) and np.array_equal(shares[0], shares[1]):
+            notes.append("several workers yield the same rows, so those are scored more than once")
+    if trace.replicas and len(sets := trace.replicas[0]) > 1:
+        notes.append(f"by their weights, its {trace.world_size:,} ranks are {len(sets):,} sets of replicas")
+    if contract.repeats.source == "observed":
+        notes.append(contract.repeats.because)
+    return notes
+
+
+def attempts_of(history: History) -> list[dict[str, Any]]:
+    """Gives each attempt's ranks, its steps of training, the steps after which it saved, and how it ended."""
+    found = []
+    for attempt in history.attempts:
+        fits = (
+            fit
+            for feed in history.feeds
+            for fit in feed.fits
+            if fit.attempt is attempt and fit.role == TRAINING
+        )
+        stretches = [ranks[0] for fit in fits for ranks in fit.passes]
+        process = stretches[0].source.process if stretches else attempt.processes[0]
+        used_at = np.sort(
+            np.concatenate([[], *(one.used_at for one in stretches if one.source.process is process)])
+        )
+        saves = [save for save in process.saves.values() if save.is_state] or list(process.saves.values())
+        steps = np.unique(np.searchsorted(used_at, [save.at for save in saves])).tolist()
+        endings = {one.ending for one in attempt.processes}
+        found.append(
+            {
+                "ranks": attempt.world_size,
+                "steps": len(used_at),
+                "n_saves": len(steps),
+                "saves": steps[:: len(steps) // MOST_SAVES + 1],
+                "ending": "failed"
+                if "failed" in endings
+                else "killed or still going"
+                if None in endings
+                else "ended",
+            }
+        )
+    return found

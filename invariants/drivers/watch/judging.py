@@ -1,40 +1,48 @@
-"""From a recorded run to a report: each feed goes to the judges that apply to its role."""
+"""From a recorded run to its results: each feed's traces and contract go to the judges of its role."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from itertools import chain
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
-from ...contract.terms import Contract
-from ...judges import counts, coverage, draws, epochs, repeating, splits
-from ...judges.verdicts import Answer, Judge, Skipped, Violation
-from ...reports.results import Fault, Result, SubjectReport
-from ...trace.model import Trace
-from . import terms
-from .coverage import evaluation_coverage, training_coverage
-from .feeds import TRAINING, Feed, Fit, feeds_of, successions
-from .figures import figures_of, typical_epoch
-from .peers import data_parallel
-from .reading import Progress
-from .recordings import Run, Save
-from .repeating import judge_repeat
-from .resuming import checkpoints, judge_resume
-from .rows import rows_of
-from .splits import Comparison, compare
-from .training import judge_draws, judge_epochs, judge_equal_steps
+from ...config.feeds import FeedTables
+from ...contract.runs import RunContract, RunPromises, contract_of
+from ...history.feeds import Feed, Fit, History
+from ...history.restarts import restarts_of, successions
+from ...history.traces import splits_of, trace_of, trace_of_runs
+from ...judges import counts, coverage, draws, epochs, mixing, repeating, splits
+from ...judges.runs import coverage as run_coverage
+from ...judges.runs import draws as run_draws
+from ...judges.runs import epochs as run_epochs
+from ...judges.runs import reproducible, resume, steps
+from ...judges.verdicts import Judge, RunAnswer, Skipped, Violation, strongest
+from ...reports.answers import asked_for, result_of
+from ...reports.results import Result, SubjectReport
+from ...trace.feeds import EVALUATION, TRAINING, FeedTrace
+from ...trace.reading import Progress
+from ...trace.recordings import Run
+from .figures import figures_of, notes_of
 
-JUDGES = {
-    each.id: each
-    for each in (
-        coverage.coverage,
-        epochs.epochs,
-        counts.equal_steps,
-        draws.independent_draws,
-        splits.disjoint_splits,
-        repeating.resume,
-        repeating.reproducible,
-    )
+Clauses = Callable[[FeedTrace, RunContract], RunAnswer]
+# Each invariant, with its clauses for a recorded run.
+CLAUSES: dict[Judge, Clauses] = {
+    coverage.coverage: run_coverage.coverage,
+    epochs.epochs: run_epochs.epochs,
+    counts.equal_steps: steps.equal_steps,
+    draws.independent_draws: run_draws.independent_draws,
+    mixing.mixing: mixing.mixing.function,
+    splits.disjoint_splits: splits.disjoint_splits.function,
+    repeating.resume: resume.resume,
+    repeating.reproducible: reproducible.reproducible,
 }
-Answers = dict[str, Callable[[], Iterable[Answer]]]
+JUDGES = {judge.id: judge for judge in CLAUSES}
+OF_ROLE = {
+    TRAINING: ["coverage", "epochs", "equal-steps", "independent-draws", "mixing"],
+    EVALUATION: ["coverage", "equal-steps", "disjoint-splits"],
+}
+NO_ROLE = Skipped(
+    "no update, gradient, eval() or no_grad() shows what it is for; promise its role", is_blind=True
+)
 
 
 @dataclass
@@ -42,193 +50,156 @@ class Judging:
     run: Run
     resumes: Run | None = None
     same_as: Run | None = None
-    only: Iterable[str] = tuple(JUDGES)
-    known: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by subject, and under "" for all
+    only: list[str] | None = None
+    tables: FeedTables = field(default_factory=FeedTables)
+    is_running: bool = False
 
     def __post_init__(self) -> None:
-        self.feeds = feeds_of(self.run)
-        self.earlier = feeds_of(self.resumes) if self.resumes else []
-        self.repeated = feeds_of(self.same_as) if self.same_as else []
-        trainers = [fit for feed in self.feeds if feed.role == TRAINING for fit in feed.fits]
-        self.comparisons = {
-            feed: [each for fit in feed.fits for each in compare(fit, trainers, self.run)]
+        self.earlier = History(self.resumes, self.tables.role_of) if self.resumes else None
+        lead = min(self.earlier.leads.values(), default=None) if self.earlier else None
+        self.history = History(self.run, self.tables.role_of, lead)
+        self.repeated = History(self.same_as, self.tables.role_of) if self.same_as else None
+        self.feeds = self.history.feeds
+        self.traces = {feed: [trace_of(fit, self.is_running) for fit in feed.fits] for feed in self.feeds}
+        for feed, traces in self.traces.items():
+            for fit, trace in zip(feed.fits, traces, strict=True):
+                trace.is_resumed = bool(self.resumes) or fit.attempt is not feed.fits[0].attempt
+        is_alone = all(feed.role != TRAINING for feed in self.feeds) and not self.is_running
+        self.contracts = {
+            feed: contract_of(self.traces[feed], feed.role, self._promises(feed), is_alone)
             for feed in self.feeds
-            if feed.role != TRAINING
         }
 
+    def _promises(self, feed: Feed) -> RunPromises:
+        return self.tables.promises_of(feed.facts, feed.name)
+
     def subjects(self, progress: Progress = lambda *_: None) -> list[SubjectReport]:
-        return [self._subject(feed, progress) for feed in self.feeds]
+        results: dict[Feed, list[Result]] = {}
+        for at, feed in enumerate(self.feeds):
+            results[feed], known = [], self.tables.known_of(feed.facts, feed.name)
+            for name in (name for name in self._invariants(feed) if name in (self.only or JUDGES)):
+                progress(at / len(self.feeds), f"judging {name}")
+                answer = strongest(self._answers(name, feed))
+                results[feed].append(result_of(JUDGES[name], answer, known.get(name), feed.facts.line))
+        for name, feeds, why in self._requests():
+            asked = asked_for(JUDGES[name], [results[feed] for feed in feeds], why, self._known(name, feeds))
+            results |= dict(zip(feeds, asked, strict=True))
+        return [self._subject(feed, results[feed]) for feed in self.feeds]
 
-    def traces(self) -> list[Trace]:
-        """One for each subject, to be drawn."""
-        found = []
-        for feed in self.feeds:
-            passes = [ranks for fit in feed.fits for ranks in fit.epochs]
-            found.append(rows_of([each for ranks in passes for each in ranks], self.run).of_epochs(passes))
-        return found
+    def _known(self, name: str, feeds: list[Feed]) -> list[str | None]:
+        return [self.tables.known_of(feed.facts, feed.name).get(name) for feed in feeds]
 
-    def _subject(self, feed: Feed, progress: Progress) -> SubjectReport:
-        notes: list[str] = []
-        answers = (
-            self._of_training(feed, notes) if feed.role == TRAINING else self._of_evaluation(feed, notes)
-        )
-        if self.same_as:
-            answers["reproducible"] = lambda: self._repeats(feed)
-        wanted, results = [name for name in answers if name in self.only], []
-        for at, name in enumerate(wanted):
-            progress((self.feeds.index(feed) + at / len(wanted)) / len(self.feeds), f"judging {name}")
-            results.append(_result(JUDGES[name], answers[name](), self._known(feed).get(name)))
-        if not all(fit.is_all_there for fit in feed.fits):
-            notes.append("the trace lacks some of the ranks; let every machine write into one --trace folder")
+    def _subject(self, feed: Feed, results: list[Result]) -> SubjectReport:
+        if self.is_running:
+            return SubjectReport(feed.name, results, role=feed.role)
         return SubjectReport(
             feed.name,
             results,
-            notes=list(dict.fromkeys(notes)),
-            figures=figures_of(feed, self.run),
+            notes=notes_of(feed, self.traces[feed], self.contracts[feed]),
+            figures=figures_of(feed, self.traces[feed]),
             source=feed.facts.line,
-            contract=self._contract(feed).as_json(),
+            contract=self.contracts[feed].as_json(),
             role=feed.role,
         )
 
-    def _of_training(self, feed: Feed, notes: list[str]) -> Answers:
-        fits = []
-        for fit in feed.fits:
-            rows = rows_of(fit.passes, self.run, trusts_indices=True)
-            replicas, why = data_parallel(fit, rows)
-            fits.append((fit, replicas, rows))
-            notes += why
-        answers: Answers = {
-            "coverage": lambda: self._unless_split_apart(
-                chain.from_iterable(training_coverage(each, self.run, notes) for _, each, _ in fits)
-            ),
-            "epochs": lambda: (judge_epochs(each, rows) for _, each, rows in fits),
-            "equal-steps": lambda: (judge_equal_steps(each, rows, True) for each, _, rows in fits),
-            "independent-draws": lambda: (
-                a for _, each, rows in fits for a in judge_draws(each, rows, notes)
-            ),
-        }
-        return answers | ({"resume": lambda: self._resumes(feed, notes)} if self.resumes else {})
+    def _invariants(self, feed: Feed) -> list[str]:
+        role = self.contracts[feed].role.value
+        names = list(OF_ROLE.get(role, ["coverage"]))
+        # A loader of just the rest of a broken epoch is judged with the one that takes over.
+        if self._restarts.get(feed) or (self.resumes and feed in self._restarts):
+            names.append("resume")
+        return [*names, "reproducible"] if self.same_as else names
 
-    def _of_evaluation(self, feed: Feed, notes: list[str]) -> Answers:
-        def covers() -> Iterable[Answer]:
-            if any(each.note.startswith("it scores") for each in self.comparisons[feed]):
-                return [Skipped("it goes over the training set, and need not score every row")]
-            each = (evaluation_coverage(fit, self.run, notes) for fit in feed.fits)
-            return self._unless_split_apart(chain.from_iterable(each))
-
-        return {
-            "coverage": covers,
-            "equal-steps": lambda: (
-                judge_equal_steps(f, rows_of(f.passes, self.run), False) for f in feed.fits
-            ),
-            "disjoint-splits": lambda: self._leaks(feed, notes),
-        }
-
-    def _unless_split_apart(self, answers: Iterable[Answer]) -> Iterable[Answer]:
-        """Where ranks split the data differently, their shares cannot but overlap. That is one fault."""
-        leaks = (each.answer for found in self.comparisons.values() for each in found)
-        if "disjoint-splits" in self.only and any(
-            isinstance(a, Violation) and a.clause == "ranks" for a in leaks
-        ):
-            return [Skipped("each rank has split the data in its own way, as disjoint-splits shows")]
-        return answers
-
-    def _leaks(self, feed: Feed, notes: list[str]) -> Iterator[Answer]:
-        has_held_out = any(
-            _is_held_out(found) for other, found in self.comparisons.items() if other is not feed
-        )
-        for each in self.comparisons[feed]:
-            notes += [each.note] if each.note else []
-            if each.is_inside and (has_held_out or _is_held_out(self.comparisons[feed], any)):
-                notes.append("all its rows are training rows; beside a held-out set, that is taken as meant")
-                yield None
-            else:
-                yield each.answer
-
-    def _resumes(self, feed: Feed, notes: list[str]) -> Iterator[Answer]:
-        assert self.resumes
-        feeds, earlier = successions(self.feeds), successions(self.earlier)
-        joined = next((each for each in feeds if each.name == feed.name), None)
-        if joined is None:
-            yield Skipped("it takes over from another loader, and is judged with that one")
+    def _requests(self) -> Iterator[tuple[str, list[Feed], str]]:
+        """Gives each verdict that the user asked for: the invariant, the feeds that may give it, and how."""
+        if self.is_running or not self.feeds:
             return
-        after, other = joined.fits[0], _counterpart(joined, feeds, earlier)
-        if any(launch.get("batches") for launch in (*self.run.launches, *self.resumes.launches)):
-            yield Skipped("a dry run takes too few steps to place a checkpoint; leave --batches out")
-        elif other is None:
-            yield Skipped("the earlier run has no such training feed")
-        else:
-            saves = checkpoints(self.resumes, after.job)
-            began = [fit for fit in other.fits if any(_began_before(fit, *each) for each in saves)]
-            yield judge_resume((began or other.fits)[-1], after, self.resumes, self.run, notes)
-
-    def _repeats(self, feed: Feed) -> Iterator[Answer]:
-        assert self.same_as
-        yield Skipped("the other run has no such feed")
-        other = _counterpart(feed, self.feeds, self.repeated)
-        for first, second in zip(other.fits if other else (), feed.fits, strict=False):
-            yield from judge_repeat(first, second, self.same_as, self.run)
-
-    def _known(self, feed: Feed) -> dict[str, str]:
-        """A line's number changes with every edit, so a feed may be named by its file alone."""
-        facts = feed.facts
-        file = facts.line.rpartition(":")[0]
-        names = ("", file, facts.line, feed.name)
-        return {key: reason for name in names for key, reason in self.known.get(name, {}).items()}
-
-    def _contract(self, feed: Feed) -> Contract:
-        epoch, fit = typical_epoch(feed), feed.fits[0]
-        rows = rows_of(epoch, self.run)
-        trace = rows.of_epochs([epoch])
-        tail = terms.step_rows(trace.passes) - 1 if feed.role == TRAINING else 0
-        return terms.with_slack(
-            tail,
-            terms.most_repeats(trace.passes, feed.facts, rows.are_indices),
-            order=terms.order_of(fit, trace),
-            equal_steps=terms.equal_steps_of(fit, feed.role == TRAINING),
+        flags = [(name, "--only") for name in self.only or ()]
+        flags += [("resume", "--resumes")] * bool(self.resumes) + [("reproducible", "--same-as")] * bool(
+            self.same_as
         )
+        requests = [(name, self.feeds, flag) for name, flag in flags]
+        for name, fits, why in self.tables.requests():
+            requests.append((name, [feed for feed in self.feeds if fits(feed.facts, feed.name)], why))
+        yield from (request for request in requests if request[1] and request[0] in (self.only or JUDGES))
+
+    def _answers(self, name: str, feed: Feed) -> Iterator[RunAnswer]:
+        clauses, contract = CLAUSES[JUDGES[name]], self.contracts[feed]
+        if name == "disjoint-splits":
+            yield from self._leaks[feed]
+        elif name == "resume":
+            yield from self._resumed(feed)
+        elif name == "reproducible":
+            yield from self._repeated(feed)
+        elif contract.role.value not in OF_ROLE:
+            yield NO_ROLE
+        elif name == "coverage" and (reason := self._why_coverage_waits(feed)):
+            yield Skipped(reason)
+        else:
+            yield from (clauses(trace, contract) for trace in self.traces[feed])
+
+    @cached_property
+    def _leaks(self) -> dict[Feed, list[RunAnswer]]:
+        found: dict[Feed, list[RunAnswer]] = {}
+        for feed in (feed for feed in self.feeds if feed.role == EVALUATION):
+            traces = (trace for fit in feed.fits for trace in splits_of(fit, self.feeds, self.is_running))
+            found[feed] = [splits.disjoint_splits(trace, self.contracts[feed]) for trace in traces]
+            found[feed] = found[feed] or [
+                Skipped("no evaluation of a model followed its training", is_blind=True)
+            ]
+        return found
+
+    def _why_coverage_waits(self, feed: Feed) -> str:
+        """`coverage` presumes that all ranks have one split, and that an evaluation is of held-out rows."""
+        answers = [answer for found in self._leaks.values() for answer in found]
+        is_split_apart = any(isinstance(answer, Violation) and answer.clause == "ranks" for answer in answers)
+        if is_split_apart and "disjoint-splits" in (self.only or JUDGES):
+            return "each rank has split the data in its own way, as disjoint-splits shows"
+        if any(answer is splits.SCORES_TRAINING for answer in self._leaks.get(feed, ())):
+            return "it goes over the training set, and need not score every row"
+        return ""
+
+    @cached_property
+    def _restarts(self) -> dict[Feed, FeedTrace | None]:
+        own = {feed: fits for feed, fits in successions(self.feeds).items() if fits}
+        theirs = (
+            {feed: fits for feed, fits in successions(self.earlier.feeds).items() if fits}
+            if self.earlier
+            else {}
+        )
+        found = {}
+        for feed, fits in own.items():
+            other = _counterpart(feed, list(own), list(theirs))
+            earlier: list[Fit] = theirs[other] if other else []
+            found[feed] = (
+                restarts_of(earlier, fits) if earlier or fits[0].attempt is not fits[-1].attempt else None
+            )
+        return found
+
+    def _resumed(self, feed: Feed) -> Iterator[RunAnswer]:
+        launches = [*self.run.launches.values(), *(self.resumes.launches.values() if self.resumes else ())]
+        if any(launch.batches for launch in launches):
+            yield Skipped("a dry run takes too few steps to place a checkpoint; leave --batches out", True)
+        elif trace := self._restarts.get(feed):
+            yield resume.resume(replace(trace, is_running=self.is_running), self.contracts[feed])
+        else:
+            yield Skipped("the earlier run has no such training feed", is_blind=True)
+
+    def _repeated(self, feed: Feed) -> Iterator[RunAnswer]:
+        assert self.repeated
+        yield Skipped("the other run has no such feed")
+        other = _counterpart(feed, self.feeds, self.repeated.feeds)
+        for first, second in zip(other.fits if other else (), feed.fits, strict=False):
+            yield reproducible.reproducible(
+                trace_of_runs([first.epochs, second.epochs]), self.contracts[feed]
+            )
 
 
-def _began_before(fit: Fit, recording: object, save: Save) -> bool:
-    return any(each.process is recording and each.tick < save.at for each in fit.passes)
-
-
-def _is_held_out(comparisons: list[Comparison], quantifier: Callable[[Iterable[bool]], bool] = all) -> bool:
-    judged = [each for each in comparisons if not isinstance(each.answer, Skipped)]
-    return bool(judged) and quantifier(not each.answer and "itself" not in each.note for each in judged)
-
-
-def _counterpart(feed: Feed, feeds: list[Feed], others: list[Feed]) -> Feed | None:
-    """By its name, or else by its place, since the script may have been edited between the runs."""
-    own, theirs = ([each for each in group if each.role == feed.role] for group in (feeds, others))
-    named = [each for each in theirs if each.name == feed.name]
+def _counterpart(feed: Feed, feeds: list[Feed], others: list[Feed]) -> Any:
+    """Gives the feed of that name, or else the one in its place, since the script may have been edited."""
+    own, theirs = ([one for one in group if one.role == feed.role] for group in (feeds, others))
+    named = [other for other in others if other.name == feed.name]
     if named or len(theirs) <= own.index(feed):
         return next(iter(named), None)
     other = theirs[own.index(feed)]
     return other if other.facts.is_stream == feed.facts.is_stream else None
-
-
-def _result(judge: Judge, answers: Iterable[Answer], known: str | None) -> Result:
-    """The first violation. Otherwise it passes if anything was compared, and the last reason says why not."""
-    n_compared, reason = 0, ""
-    for answer in answers:
-        if isinstance(answer, Violation):
-            fault = Fault(
-                answer.message,
-                case={},
-                case_text="",
-                reproducer="",
-                ordinary_case={},
-                damage=answer.damage,
-                cause=answer.cause or judge.fix,
-                share=answer.share,
-            )
-            status = "known" if known else "failed"
-            return Result(
-                judge.id, status, 1, message=answer.message, faults=[fault], known=known, why=judge.why
-            )
-        n_compared += answer is None
-        reason = answer.reason if isinstance(answer, Skipped) else reason
-    if n_compared:
-        return Result(judge.id, "passed", n_compared, known=known)
-    return Result(judge.id, "skipped", message=reason, known=known)

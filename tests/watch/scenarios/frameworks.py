@@ -74,7 +74,9 @@ def with_fabric():
         for batch in loader:
             fabric.backward(model(**batch)["loss"])
             optimizer.step()
-        list(scored)
+        with torch.no_grad():
+            for batch in scored:
+                model(**batch)
 
 
 def with_accelerate(fault="", stop_at=None, done=0, workers=0, is_stream=False, accumulates=1, **options):

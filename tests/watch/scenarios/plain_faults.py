@@ -6,7 +6,7 @@ import random
 import numpy as np
 import torch
 import torch.distributed as dist
-from plain_sound import Patches, sharded, two_search_for_a_rate_before_training, uneven
+from plain_sound import Patches, folds, sharded, two_search_for_a_rate_before_training, uneven
 from torch.utils.data import (
     ConcatDataset,
     DataLoader,
@@ -16,14 +16,9 @@ from torch.utils.data import (
     WeightedRandomSampler,
     random_split,
 )
-from toys import BATCH, Computed, Jitter, Learner, N, Points, Stream, noise, place, seeded
+from toys import BATCH, Computed, Jitter, Learner, N, Points, Stream, finds, noise, place, seeded
 
 from samplercheck import watched
-
-
-def finds(invariant, words):
-    """The test reads these from the source."""
-    return lambda function: function
 
 
 @finds("epochs", "DistributedSampler.set_epoch() was never called")
@@ -260,10 +255,9 @@ def two_no_set_epoch_where_every_field_is_noisy():
     Learner().fit(sharded(Patches()), sets_epoch=False)
 
 
-@finds("disjoint-splits", "not cut down")
-def one_trains_on_everything():
-    rows = list(Points())
-    Learner().fit(DataLoader(rows, BATCH, shuffle=True), evaluation=[DataLoader(rows[200:], BATCH)])
+@finds("disjoint-splits", "The same weights were trained on these rows")
+def one_folds_of_one_model():
+    folds(lambda learner: learner)
 
 
 @finds("disjoint-splits", "were trained on")

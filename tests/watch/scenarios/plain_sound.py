@@ -21,7 +21,7 @@ from torch.utils.data import (
     get_worker_info,
     random_split,
 )
-from toys import BATCH, Computed, Jitter, Learner, N, Points, Stream, noise, place, seeded
+from toys import BATCH, Computed, Jitter, Learner, N, Points, Stream, gives, noise, place, seeded
 
 from samplercheck import watched
 
@@ -30,6 +30,7 @@ def sharded(data, shuffle=True, **options):
     return DataLoader(data, BATCH, sampler=DistributedSampler(data, shuffle=shuffle), **options)
 
 
+@gives("t:pppps e:ppp e:ppp")
 def two_defaults():
     torch.manual_seed(place()[0])
     train, val = random_split(Points(N + 51, transform=noise), [N + 1, 50], seeded(0))
@@ -38,12 +39,14 @@ def two_defaults():
     return Learner().fit(loader, 3, [sharded(val, shuffle=False), DataLoader(val, BATCH)])
 
 
+@gives("t:pSpsp")
 def two_divides_each_batch_after_the_loader():
     learner = Learner()
     for batch in DataLoader(Points(), BATCH, shuffle=True, generator=seeded(0)):
         learner.step({key: value[place()[0] :: 2] for key, value in batch.items()})
 
 
+@gives("t:pppss")
 def two_weighted():
     sampler = WeightedRandomSampler(torch.ones(N), N // 2, replacement=False, generator=seeded(place()[0]))
     Learner().fit(DataLoader(Points(), BATCH, sampler=sampler))
@@ -57,25 +60,30 @@ class Resampler(Sampler):
         return iter(np.random.default_rng().integers(N, size=N // 2).tolist())
 
 
+@gives("t:uppss")
 def two_own_sampler_with_replacement():
     Learner().fit(DataLoader(Points(), BATCH, sampler=Resampler()))
 
 
+@gives("t:pppss")
 def two_half_of_the_rows_on_purpose():
     sampler = RandomSampler(range(N // 2), num_samples=N // 4, generator=seeded(0))
     Learner().fit(DataLoader(Subset(Points(), range(place()[0], N, 2)), BATCH, sampler=sampler))
 
 
+@gives("t:pppss")
 def two_a_copy_of_its_share_on_each_rank():
     torch.manual_seed(0)
     Learner().fit(DataLoader(Points(rows=slice(place()[0], None, 2)), BATCH, shuffle=True))
 
 
+@gives("t:Sppss e:Spp")
 def two_data_made_up_at_random_on_each_rank():
     rank = place()[0]
     Learner().fit(sharded(Points(seed=rank)), evaluation=[sharded(Points(50, seed=9 + rank), shuffle=False)])
 
 
+@gives("t:pspss e:ppp")
 def two_splits_chosen_by_lists():
     data, rank = Points(256), place()[0]
     train, val = (DataLoader(data, 32, sampler=each[rank::2]) for each in (range(192), range(192, 256)))
@@ -90,10 +98,12 @@ class Repeated(Sampler):
         return iter(self.rng.permutation(N).repeat(self.n_repeats)[place()[0] : N : 2].tolist())
 
 
+@gives("t:uppss")
 def two_repeated_augmentation():
     Learner().fit(DataLoader(Points(), BATCH, sampler=Repeated()))
 
 
+@gives("t:pppps")
 def two_its_own_files_on_each_rank():
     data = Computed(N // 2, first=place()[0] * N, transform=Jitter(place()[0]))
     Learner().fit(DataLoader(data, BATCH, shuffle=True, generator=seeded(0)))
@@ -107,24 +117,29 @@ class Patches(Dataset):
         return {"x": torch.randn(6), "labels": random.randrange(2)}
 
 
+@gives("t:pppps e:ppS")
 def two_a_dataset_that_ignores_its_index():
     torch.manual_seed(place()[0])
     Learner().fit(DataLoader(Patches(), BATCH, shuffle=True), evaluation=[DataLoader(Patches(), BATCH)])
 
 
+@gives("t:pppsp")
 def two_tensor_parallel_peers():
     torch.manual_seed(place()[0])
     Learner(replicated=False).fit(DataLoader(Points(), BATCH, shuffle=True, generator=seeded(0)))
 
 
+@gives("t:pppss")
 def four_peers_in_two_replicas():
     rank = place()[0]
+    torch.manual_seed(rank % 2)  # each group holds another part of the model
     groups = [dist.new_group(each) for each in ([0, 2], [1, 3])]
     data = Points(96)
     loader = DataLoader(data, BATCH, sampler=DistributedSampler(data, 2, rank // 2))
     Learner(process_group=groups[rank % 2]).fit(loader)
 
 
+@gives("t:pspss")
 def two_ranks_take_turns():
     learner = Learner()
     for step, batch in enumerate(DataLoader(Points(96), BATCH)):
@@ -136,12 +151,14 @@ def uneven():
     return DataLoader(Points(80 + 16 * place()[0], seed=place()[0]), BATCH)
 
 
+@gives("t:pssss")
 def two_join():
     learner = Learner()
     with learner.model.join():
         learner.fit(uneven(), 1)
 
 
+@gives("t:pssss")
 def two_agreed_stop():
     learner, loader = Learner(), uneven()
     for _ in range(2):
@@ -154,28 +171,33 @@ def two_agreed_stop():
             learner.step(batch)
 
 
+@gives("t:pssss")
 def two_endless_over_uneven_shares():
     learner, loader = Learner(), uneven()
     for batch in itertools.islice(itertools.chain.from_iterable(itertools.repeat(loader)), 30):
         learner.step(batch)
 
 
+@gives("t:pppss e:psp")
 def two_uneven_evaluation():
     val = Subset(Points(17, seed=5), range(place()[0], 17, 2))
     Learner().fit(sharded(Points()), evaluation=[DataLoader(val, BATCH)])
 
 
+@gives("t:pppss e:ppp e:ppS")
 def two_scores_the_dropped_tail_apart():
     val = Points(51, seed=5)
     even = DataLoader(val, BATCH, sampler=DistributedSampler(val, shuffle=False, drop_last=True))
     Learner().fit(sharded(Points()), evaluation=[even, DataLoader(Subset(val, [50]))])
 
 
+@gives("t:SSpps")
 def two_noisy_stream():
     torch.manual_seed(place()[0])
     Learner().fit(DataLoader(Stream(Points(256, transform=noise)), BATCH, num_workers=2))
 
 
+@gives("t:pSpss")
 def two_stream_sorted_by_label():
     data = Points(256)
     data.y = torch.arange(256) // 128
@@ -199,16 +221,19 @@ class Buffered(IterableDataset):
                 yield self.data[row]
 
 
+@gives("t:ppsSp")
 def one_stream_whose_workers_share_a_shuffle():
     Learner().fit(DataLoader(Buffered(), BATCH, num_workers=2))
 
 
+@gives("t:ppssp")
 def one_stream_with_natural_duplicates():
     data = Points()
     data.x = data.x.sign()
     Learner().fit(DataLoader(Stream(data), BATCH, num_workers=2))
 
 
+@gives("t:ppssp t:ppssp e:psp e:psu")
 def one_splits_with_natural_duplicates():
     train, val, coarse, other = (Points(seed=seed) for seed in range(4))
     val.x[:5] = train.x[:5]
@@ -223,10 +248,12 @@ class Named(Computed):
         self.folder, self.names = folder, [f"{i:04}.png" for i in range(n)]
 
 
+@gives("t:pssss e:psp")
 def one_splits_whose_files_have_equal_names():
     Learner().fit(DataLoader(Named("train", N), BATCH), evaluation=[DataLoader(Named("val", 50), BATCH)])
 
 
+@gives("t:pssss e:psp")
 def one_loaders_of_bare_numbers():
     def loader(data):
         return DataLoader(range(len(data)), BATCH, collate_fn=lambda rows: data[rows])
@@ -234,19 +261,25 @@ def one_loaders_of_bare_numbers():
     Learner().fit(loader(Points()), evaluation=[loader(Points(50, seed=1))])
 
 
+@gives("t:ppsss e:sss e:psp")
 def one_scores_the_training_set():
     whole = Points()
     train, val = random_split(whole, [200, 50], seeded(0))
     loader = DataLoader(train, BATCH + 1, shuffle=True, drop_last=True)
     scored = [loader, *(DataLoader(each, BATCH) for each in (train, whole))]
-    scored += [DataLoader(Subset(train, range(40)), BATCH), DataLoader(val, BATCH)]
-    Learner().fit(loader, evaluation=scored)
+    Learner().fit(loader, evaluation=[*scored, DataLoader(val, BATCH)])
 
 
-def folds(new_learner):
+@gives("t:ppssp e:psu")
+def one_scores_a_sample_of_the_training_set():
+    rows = list(Points())
+    Learner().fit(DataLoader(rows, BATCH, shuffle=True), evaluation=[DataLoader(rows[200:], BATCH)])
+
+
+def folds(next_learner):
     data, learner = Points(), Learner()
     for val in np.array_split(np.random.default_rng(0).permutation(N), 3):
-        learner = Learner() if new_learner else learner
+        learner = next_learner(learner)
         loaders = [
             DataLoader(data, BATCH, sampler=SubsetRandomSampler(each))
             for each in (np.setdiff1d(range(N), val), val)
@@ -254,33 +287,40 @@ def folds(new_learner):
         learner.fit(loaders[0], evaluation=loaders[1:])
 
 
+@gives("t:ppsss e:psp")
 def one_folds():
-    folds(new_learner=True)
+    folds(lambda _: Learner())
 
 
-def one_folds_of_one_model_object():
-    folds(new_learner=False)
+@gives("t:ppsss e:psp")
+def one_folds_of_one_model_that_is_reset():
+    folds(lambda learner: learner.net.layers[1].reset_parameters() or learner)
 
 
+@gives("t:pSsSp")
 def one_sweep_from_one_seed():
     for _ in range(3):
         torch.manual_seed(0)
         Learner().fit(DataLoader(Points(transform=noise), BATCH, shuffle=True), 1)
 
 
+@gives("t:pusss")
 def one_curriculum():
     data = Points()
     Learner().fit(DataLoader(data, BATCH, sampler=data.x[:, 0].argsort().tolist()), 3)
 
 
+@gives("t:pssss")
 def one_unshuffled_random_split():
     Learner().fit(DataLoader(random_split(Points(), [200, 50])[0], BATCH), 3)
 
 
+@gives("t:pssss")
 def one_tiny():
     Learner().fit(DataLoader(Points(3), 2, shuffle=True), 20)
 
 
+@gives("t:ppssp")
 def one_oversampled_by_concatenation():
     data = Points()
     Learner().fit(
@@ -288,12 +328,14 @@ def one_oversampled_by_concatenation():
     )
 
 
+@gives("t:SpsSs")
 def one_fresh_batch_from_each_iterator():
     learner, loader = Learner(), DataLoader(Points(), BATCH, shuffle=True)
     for _ in range(30):
         learner.step(next(iter(loader)))
 
 
+@gives("t:ppssp")
 def one_overfits_a_batch_first():
     learner, data = Learner(), Points()
     loader = DataLoader(data, BATCH, sampler=DistributedSampler(data, 1, 0))
@@ -303,6 +345,7 @@ def one_overfits_a_batch_first():
     learner.fit(loader)
 
 
+@gives("t:ppssp t:ppssp t:ppsss")
 def one_two_loaders_zipped():
     learner = Learner()
     loaders = [
@@ -316,6 +359,7 @@ def one_two_loaders_zipped():
             learner.step(*batches)
 
 
+@gives("t:pSsss e:Ssp")
 def two_evaluates_a_few_batches_now_and_then():
     learner, batches = Learner(), iter(sharded(Points()))
     val = iter(DataLoader(Points(seed=1), BATCH))
@@ -332,6 +376,7 @@ def reseed(_):
     info.dataset.transform.rng = np.random.default_rng(info.seed)
 
 
+@gives("t:ppspp")
 def one_generator_reseeded_in_workers():
     data = Points(transform=Jitter())
     data.unused = random.Random(0)
@@ -347,16 +392,19 @@ class SeededByRow(Points):
         return {"x": self.x[i] + self.rng.random() + np.random.rand(), "labels": self.y[i]}
 
 
+@gives("t:ppspp")
 def one_seed_for_each_row():
     for shuffle in (True, False):
         Learner().fit(DataLoader(SeededByRow(), BATCH, shuffle=shuffle, num_workers=2))
 
 
+@gives("t:ppssp e:psp")
 def one_fixed_noise_in_evaluation():
     val = DataLoader(Points(50, seed=1, transform=Jitter()), BATCH, num_workers=2)
     Learner().fit(DataLoader(Points(), BATCH, shuffle=True), evaluation=[val])
 
 
+@gives("u:pssss u:pssss u:pssss u:pssss u:pssss u:pSsss")
 def one_odd_indices():
     data = TensorDataset(Points().x)
     keyed = {f"row {i}": i for i in range(20)}
@@ -373,6 +421,7 @@ def one_odd_indices():
         list(loader)
 
 
+@gives("t:ppsss")
 def one_watched_generator():
     learner, data = Learner(), Points()
 
@@ -385,11 +434,13 @@ def one_watched_generator():
             learner.step(batch)
 
 
+@gives("t:ppsss e:psu")
 def one_many_equal_rows_on_both_sides():
     train, val = (Points(rows=torch.randint(30, (n,), generator=seeded(n))) for n in (N - 50, 50))
     Learner().fit(DataLoader(train, BATCH, shuffle=True), evaluation=[DataLoader(val, BATCH)])
 
 
+@gives("t:pppss")
 def two_search_for_a_rate_before_training(sets_epoch=True):
     learner, loader = Learner(), sharded(Points())
     for batch in itertools.islice((each for _ in range(2) for each in loader), 25):

@@ -11,6 +11,16 @@ from torch.utils.data import Dataset, IterableDataset, get_worker_info
 N, BATCH = 250, 8
 
 
+def finds(invariant, words):
+    """Marks a fault with the one finding that it gets. The tests read this from the source."""
+    return lambda function: function
+
+
+def gives(summary):
+    """Marks a sound design with its statuses, as `Watched.summary` gives them."""
+    return lambda function: function
+
+
 def place():
     return (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (0, 1)
 

@@ -1,0 +1,164 @@
+"""The contract of a recorded feed: each term as it was promised, or else as it was observed."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..trace import layout
+from ..trace.counting import distinct
+from ..trace.feeds import EVALUATION, FeedPass, FeedTrace
+from ..trace.model import Numbers
+from .terms import Contract, Tail, Term
+
+ORDINARY = 0.05  # of the rows. A sampler of the user's own may lose or repeat fewer, as by filling buckets
+FEWEST_SHUFFLED = 12  # rows, below which two shuffles may well agree
+COUNTED_STEPS, MOSTLY = 64, 0.8  # over which a count of repeats is observed, and the rows that must have it
+
+
+@dataclass(frozen=True)
+class RunPromises:
+    """What `pyproject.toml` says of a feed."""
+
+    coverage: str | None = None
+    repeats: int | None = None
+    equal_steps: bool | None = None
+    shares: Any = None
+    order: str | None = None
+    role: str | None = None
+    rows: str | None = None
+    require: tuple[str, ...] = ()
+
+
+_UNKNOWN = Term("unknown")
+
+
+@dataclass(frozen=True, slots=True)
+class RunContract(Contract):
+    role: Term[str] = _UNKNOWN  # "training" also where it is not known, and nothing else trains
+
+
+def contract_of(traces: Sequence[FeedTrace], role: str, promises: RunPromises, is_alone: bool) -> RunContract:
+    """`is_alone` says that no feed of the run is seen to train."""
+    passes = [one for trace in traces for one in trace.passes]
+    role_term = _observed(role, "that is what became of its batches")
+    if role == "unknown" and is_alone:
+        role_term = Term(
+            "training", "assumed", "nothing is seen to train, so it is held to the rules of training"
+        )
+    terms: dict[str, Term[Any]] = {
+        "role": role_term,
+        "coverage": _coverage(passes[0], role),
+        "tail": _tail(passes),
+        "repeats": _repeats(traces[0].by_epoch()[0]),
+        "order": _order(passes, any(trace.is_noisy for trace in traces)),
+        "equal_steps": _equal_steps(passes),
+    }
+    for name in ("coverage", "repeats", "equal_steps", "shares", "order", "role"):
+        if (value := getattr(promises, name)) is not None:
+            terms[name] = Term(value, "declared", "it is promised")
+    return RunContract(**terms)
+
+
+def loosened(contract: RunContract) -> RunContract:
+    """Gives the contract of a feed that draws freely, as far as tails go: a
+    last step may be padded or dropped."""
+    return replace(contract, coverage=Term("rounded", contract.coverage.source, contract.coverage.because))
+
+
+def _observed(value: Any, because: str) -> Term[Any]:
+    return Term(value, "observed", because)
+
+
+def _coverage(first: FeedPass, role: str) -> Term[str]:
+    facts = first.facts
+    if facts.draws_freely or (facts.is_capped and role == EVALUATION):
+        return _observed("any", "torch's sampler draws by weights, with replacement, or a number of samples")
+    if facts.is_capped:
+        return _observed("subset", "torch's sampler was asked for a number of samples, or to skip some")
+    return Term("rounded", "assumed", "an epoch holds each row once, but for a short tail")
+
+
+def _tail(passes: list[FeedPass]) -> Term[Tail]:
+    steps = 2 if any(one.is_lap for one in passes) else 1  # a lap begins and ends in the middle of a step
+    if passes[0].facts.is_stock and not passes[0].facts.is_stream:
+        return _observed(Tail(steps=steps), "torch's samplers pad or drop less than one step")
+    return Term(Tail(2**31, steps, most_share=ORDINARY), "assumed", "each bucket or worker may have a tail")
+
+
+def _equal_steps(passes: list[FeedPass]) -> Term[Any]:
+    if any(one.progress.joins for one in passes):
+        return _observed(False, "a Join context lets ranks run dry")
+    return Term(True, "assumed", "a rank that runs dry leaves the others waiting")
+
+
+def _order(passes: list[FeedPass], is_noisy: bool) -> Term[str]:
+    """A feed shuffles if it is seen to draw random numbers for its order.
+
+    Its order alone may be a curriculum.
+    """
+    facts, flags = passes[0].facts, [one.flags for one in passes if one.flags is not None and len(one.flags)]
+    seen = int(np.bitwise_or.reduce(np.concatenate(flags))) if flags else 0
+    if max(len(distinct(one.rows[:4096])) for one in passes[:64]) < FEWEST_SHUFFLED:
+        return _observed("fixed", f"a pass needs {FEWEST_SHUFFLED} different rows for its order to count")
+    if not facts.is_stream:
+        if not any(map(is_out_of_order, passes)):
+            return _observed("fixed", "its indices come in order")
+        if seen & layout.DREW:
+            return _observed("shuffled", "its sampler draws random numbers, and its indices are out of order")
+        return _observed("varied", "its indices are out of order, but its sampler draws no random number")
+    # Random crops are whole numbers too. They change the rows, and are drawn for every batch.
+    is_augmenting = is_noisy and any((own[max(1, facts.workers) :] & layout.PICKED).any() for own in flags)
+    if seen & layout.PICKED and not is_augmenting:
+        return _observed("shuffled", "it draws whole random numbers as it chooses its rows")
+    return Term("fixed", "assumed", "it is not seen to draw random numbers for its order")
+
+
+def is_out_of_order(one: FeedPass) -> bool:
+    """Padding makes the last index of a share wrap around, so one step back is still in order."""
+    return one.flags is not None and int(np.count_nonzero(one.flags & layout.OUT_OF_ORDER)) > (
+        len(one.flags) > 2
+    )
+
+
+def shares_of(ranks: Sequence[FeedPass]) -> list[tuple[FeedPass, int, Numbers]]:
+    """Gives the rows of each rank or, in a stream, of each worker of each rank, with that worker."""
+    return [
+        (one, worker, one.rows_of_worker(worker) if one.n_workers > 1 else one.rows)
+        for one in ranks
+        for worker in range(max(1, one.n_workers))
+    ]
+
+
+def own_repeats(one: FeedPass) -> int:
+    """Gives how often one rank, or its first worker, yields each row in a run of steps."""
+    start = one.part(0, COUNTED_STEPS * max(1, one.n_workers))
+    rows = shares_of([start])[0][2]  # type: ignore[list-item]
+    return _running_count(rows, np.arange(len(rows)) // max(1, start.rows_before(1)))
+
+
+def _repeats(ranks: list[FeedPass]) -> Term[int]:
+    """A sampler that gives every row k times running, as for GRPO or
+    repeated augmentation, has that count."""
+    starts = [one.part(0, COUNTED_STEPS) for one in ranks[:64] if one.sizes is not None]
+    own, joint = own_repeats(ranks[0]), 1
+    # Ranks that yield just the same rows once each have no share of their own, and that is no count.
+    if starts[1:] and (own > 1 or len({one.rows.tobytes() for one in starts}) == len(starts)):
+        steps = [np.repeat(np.arange(one.steps), one.sizes) for one in starts]  # type: ignore[arg-type]
+        joint = _running_count(np.concatenate([one.rows for one in starts]), np.concatenate(steps))
+    count = max(own, joint)
+    return _observed(count, f"each row comes {count} times running") if count > 1 else Term(1)
+
+
+def _running_count(rows: Numbers, steps: Numbers) -> int:
+    order = np.lexsort((steps, rows))
+    rows, steps = rows[order], steps[order]
+    firsts = np.flatnonzero(np.append(True, rows[1:] != rows[:-1]))
+    if len(firsts) < FEWEST_SHUFFLED / 2:
+        return 1
+    counts = np.diff(firsts, append=len(rows))
+    count = Counter(counts.tolist()).most_common(1)[0][0]
+    is_running = (counts == count) & (steps[firsts + counts - 1] - steps[firsts] < count)
+    return int(count) if is_running.mean() >= MOSTLY else 1

@@ -1,0 +1,1 @@
+"""From a recording to traces: attempts, feeds, roles, epochs, rows, replicas and checkpoints."""

@@ -1,0 +1,90 @@
+"""Where epochs end in a pass that goes through its data again and again: where rows begin to come again."""
+
+import numpy as np
+
+from ..trace.counting import n_repeats
+from ..trace.feeds import CONTENT
+from ..trace.model import Numbers
+from .stretches import Epoch, Stretch
+
+FEWEST_STEPS = 4  # of a lap, for each worker. Workers that each yield the same rows repeat them sooner
+FEWEST_ROWS = 12
+AGAIN = 0.25  # of two steps' rows must have come before, where the next lap begins
+NATURAL = 0.02  # of a lap's rows may repeat within it, beside those of one step
+MOST_ROWS = 2**24  # that are searched at once. Ranks with more are searched one by one
+
+
+def laps_of(epoch: Epoch) -> list[Epoch]:
+    """Gives the laps of these passes, or the passes as they are where rows do not begin to come again."""
+    first, facts = epoch[0], epoch[0].facts
+    n_rows = sum(stretch.n_rows for stretch in epoch)
+    is_once = first.n_rows < 1.5 * (facts.size or 0) / len(epoch) or (facts.is_stock and not facts.is_capped)
+    if not facts.is_stream and is_once and (first.ending == "finished" or facts.is_stock):
+        return [epoch]
+    if facts.is_stream and (CONTENT not in first or (first.ending == "finished" and facts.site is None)):
+        return [epoch]
+    if facts.draws_freely:
+        return [epoch]
+    starts = _starts(epoch) if n_rows <= MOST_ROWS else []
+    if epoch[1:] and not (starts and _repeats_its_own(first, starts[0], len(epoch))):
+        # Ranks that share rows hide each other's laps, and a rank that follows another is in no next lap.
+        starts = _starts(epoch[:1])
+    if not starts:
+        return [epoch]
+    laps = []
+    for start, stop in zip([0, *starts], [*starts, None], strict=True):
+        parts = (
+            stretch.part(slice(start, stop), is_lap=True, ending=_ending(stretch, stop)) for stretch in epoch
+        )
+        laps.append([part for part in parts if len(part.steps)])
+    return laps
+
+
+def _rows(stretch: Stretch) -> Numbers:
+    return stretch[CONTENT] if stretch.facts.is_stream else stretch.indices
+
+
+def _repeats_its_own(stretch: Stretch, lap: int, n_ranks: int) -> bool:
+    """In a new lap, a rank gets its part of the rows that it had before."""
+    n_later = int(stretch.sizes[lap:].sum())
+    return n_repeats(_rows(stretch)) >= n_later / n_ranks / 2
+
+
+def _ending(stretch: Stretch, stop: int | None) -> str:
+    return "finished" if stop is not None and stop <= len(stretch.steps) else "left"
+
+
+def _starts(epoch: Epoch) -> list[int]:
+    rows = np.concatenate(list(map(_rows, epoch)))
+    steps = np.concatenate([np.repeat(np.arange(len(one.steps)), one.sizes) for one in epoch])
+    if epoch[0].facts.is_stream:
+        rows, steps = rows[rows > 0], steps[rows > 0]
+    order = np.lexsort((steps, rows))
+    rows, steps = rows[order], steps[order]
+    is_again = np.append(False, (rows[1:] == rows[:-1]) & (steps[1:] != steps[:-1]))[: len(rows)]
+    order = np.argsort(steps[is_again], kind="stable")
+    again, before = steps[is_again][order], np.roll(steps, 1)[is_again][order]
+    sizes, starts = np.bincount(steps), [0]
+    shortest = FEWEST_STEPS * max(1, epoch[0].facts.workers * epoch[0].facts.is_stream)
+    while start := _next_start(starts, again, before, sizes):
+        if start - starts[-1] < shortest or sizes[starts[-1] : start].sum() < FEWEST_ROWS:
+            return []
+        starts.append(start)
+    return starts[1:]
+
+
+def _next_start(starts: list[int], again: Numbers, before: Numbers, sizes: Numbers) -> int | None:
+    """`again` holds the steps at which a row comes again, in order, and `before` where it came last."""
+    start = starts[-1]
+    stop = min(len(sizes), start + 2 * (start - starts[-2]) + 2) if starts[1:] else len(sizes)
+    inside = slice(*np.searchsorted(again, [start, stop]))
+    counts = np.bincount(again[inside][before[inside] >= start] - start, minlength=stop - start)
+    rows = sizes[start:stop]
+    is_start = (counts > 0) & (counts + np.append(counts[1:], 0) >= AGAIN * (rows + np.append(rows[1:], 0)))
+    if not is_start.any():
+        return None
+    at = int(is_start.argmax())
+    # Rows that are drawn with replacement come again more and more often, and have no laps.
+    is_sudden = counts[:at].sum() <= NATURAL * rows[:at].sum() + (rows.max() if starts[1:] else 0)
+    is_lasting = counts[at : at + at].sum() >= 2 * AGAIN * rows[at : at + at].sum() or at + 2 >= len(rows)
+    return start + at if is_sudden and is_lasting else None

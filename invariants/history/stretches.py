@@ -1,0 +1,149 @@
+"""A stretch is some steps of one recorded pass: one epoch's, on one rank."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..trace import layout
+from ..trace.feeds import CONTENT, GRAM_STEPS, GRAMS, HELD, IDS, INDEX, SOURCE, Field
+from ..trace.fingerprints import mixed
+from ..trace.model import Ending, Numbers
+from ..trace.recordings import Facts, RecordedPass
+from .roles import Use
+
+WHOLE_ITEM = "whole item"  # the column by which a run is compared with a trace of format 1
+
+
+@dataclass(eq=False)
+class Stretch(Mapping[str, Numbers]):
+    """As a mapping, it gives the columns of its rows. They are read from the trace each time."""
+
+    source: RecordedPass
+    use: Use
+    steps: Numbers  # of the pass
+    used_at: Numbers  # the entry at which each of them reached the model
+    ending: Ending
+    is_lap: bool = False
+    is_replay: bool = False
+    first_step: int = 0  # the feed's batches on this rank before its pass
+    __hash__ = object.__hash__
+    __eq__ = object.__eq__
+
+    @classmethod
+    def of(cls, one: RecordedPass, use: Use) -> "Stretch":
+        """Lightning counts up to the length, and never asks for the batch that is not there."""
+        ending: Ending = "finished" if one.ending == "finished" or len(one.steps) == one.length else "left"
+        return cls(one, use, np.arange(len(one.steps)), use.used_at, "cut" if one.ending == "cut" else ending)
+
+    def part(self, chosen: slice | Numbers, **changes: object) -> "Stretch":
+        return replace(self, steps=self.steps[chosen], used_at=self.used_at[chosen], **changes)  # type: ignore[arg-type]
+
+    @property
+    def facts(self) -> Facts:
+        return self.source.facts
+
+    @property
+    def rank(self) -> int:
+        return self.source.rank
+
+    @property
+    def at(self) -> int:
+        """Gives the entry at which it began."""
+        return int(self.source.steps[self.steps[0]]) if len(self.steps) else self.source.at
+
+    @cached_property
+    def sizes(self) -> Numbers:
+        return self.source.sizes[self.steps].astype(np.int32)
+
+    @cached_property
+    def n_rows(self) -> int:
+        return int(self.sizes.sum())
+
+    @property
+    def workers(self) -> Numbers:
+        workers: Numbers = self.source.process.entries["worker"][self.source.steps[self.steps]]
+        return workers
+
+    @cached_property
+    def fields(self) -> list[Field]:
+        return [Field(f"field {at}", name, kind) for at, (name, kind, _) in enumerate(self.source.fields)]
+
+    @cached_property
+    def indices(self) -> Numbers:
+        return self._column(layout.INDEX)
+
+    def _column(self, column: int) -> Numbers:
+        sizes, steps = self.source.sizes, self.steps
+        if not len(steps):
+            return np.zeros(0, np.int64)
+        starts = np.cumsum(sizes) - sizes
+        low, high = int(starts[steps.min()]), int((starts + sizes)[steps.max()])
+        numbers = self.source.column(column, low, high)
+        if (np.diff(steps) == 1).all():
+            return numbers
+        shifts = starts[steps] - low - (np.cumsum(self.sizes) - self.sizes)
+        chosen: Numbers = numbers[np.arange(self.n_rows) + np.repeat(shifts, self.sizes)]
+        return chosen
+
+    @cached_property
+    def _names(self) -> list[str]:
+        one = self.source
+        names = [field.column for at, field in enumerate(self.fields) if one.has(layout.FIELD + at)]
+        names += [CONTENT] * (
+            any(field.kind != "mark" for field in self.fields) or one.has(layout.WHOLE_ITEM)
+        )
+        names += [INDEX] * (not one.facts.is_stream) + [SOURCE] * (len(one.facts.bases) > 1)
+        names += [HELD] * (one.has(layout.HELD) or one.held_as is not None) + [IDS] * one.has(layout.IDS)
+        return names + [WHOLE_ITEM] * one.has(layout.WHOLE_ITEM) + [GRAMS, GRAM_STEPS] * one.has(layout.GRAMS)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __getitem__(self, name: str) -> Numbers:
+        one = self.source
+        if name not in self._names:
+            raise KeyError(name)
+        if name == INDEX:
+            return self.indices
+        if name == SOURCE:
+            return np.searchsorted([base[1] for base in one.facts.bases], self.indices, side="right")
+        if name == HELD:
+            held = self._column(layout.HELD)
+            return (
+                held
+                if one.held_as is None
+                else np.where(held > 0, held, self._column(layout.FIELD + one.held_as))
+            )
+        if name == CONTENT:
+            columns = [field.column for field in self.fields if field.kind != "mark"]
+            return self.joined(columns) if columns else self._column(layout.WHOLE_ITEM)
+        if name in (GRAMS, GRAM_STEPS):
+            grams, steps = one.grams()
+            places = np.full(len(one.steps) + 1, -1)
+            places[self.steps] = np.arange(len(self.steps))
+            places = places[np.minimum(steps, len(one.steps))]
+            return (grams if name == GRAMS else places)[places >= 0]
+        named = {IDS: layout.IDS, WHOLE_ITEM: layout.WHOLE_ITEM}
+        return self._column(named.get(name) or layout.FIELD + int(name.removeprefix("field ")))
+
+    def joined(self, names: list[str]) -> Numbers:
+        """Gives one fingerprint of several fields, in whatever order they come. It is 0 if any is unknown."""
+        total, is_known = np.zeros(self.n_rows, np.uint64), np.ones(self.n_rows, bool)
+        columns = [column for name in names if name in self and (column := self[name]).any()]
+        if len(columns) < 2:
+            return columns[0] if columns else np.zeros(self.n_rows, np.int64)
+        for column in columns:
+            total += mixed(column.view(np.uint64))
+            is_known &= column > 0
+        return np.where(is_known, (total >> np.uint64(2)).view(np.int64), 0)
+
+
+Epoch = list[Stretch]  # one for each rank that has one

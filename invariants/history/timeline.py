@@ -1,0 +1,125 @@
+"""Joining one process's batches with the calls of its models, its backward passes and its updates."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..trace import layout
+from ..trace.model import Numbers
+from ..trace.recordings import RecordedPass, Recording
+
+Mask = NDArray[np.bool_]
+MOST_RESETS = 0.1  # of the updates. Weights that change apart from them more often are clipped or copied
+
+
+def _latest(is_marked: Mask) -> Numbers:
+    """Gives for each entry the last marked one up to it, or -1."""
+    return np.maximum.accumulate(np.where(is_marked, np.arange(len(is_marked), dtype=np.int32), -1))
+
+
+class Timeline:
+    """Each array has one element for each entry of the recording."""
+
+    def __init__(self, process: Recording) -> None:
+        self.process, self.entries = process, process.entries
+        self.kind, self.flags, self.source = (self.entries[name] for name in ("kind", "flags", "source"))
+        self.is_call = (self.kind == layout.CALL) & (self.source < len(process.sites))
+        self.is_grad_call = self.is_call & (self.flags & layout.WITHOUT_GRAD == 0)
+        self.is_update = self.kind == layout.UPDATE
+        self.follows_backward = self.entries["backwards"] > 0
+        self.model = np.where(self.is_update, self.source, 0).astype(np.int32)
+        models = np.array([site.model for site in process.sites], np.int32)
+        self.model[self.is_call] = models[self.source[self.is_call]]
+        self.matched = self._matched()
+
+    def batches_of(self, passes: list[RecordedPass]) -> Mask:
+        is_batch = np.zeros(len(self.entries), bool)
+        for one in passes:
+            is_batch[one.steps] = True
+        is_batch &= self.flags & layout.NOT_LOADED == 0
+        return is_batch
+
+    def _matched(self) -> Numbers:
+        """Gives for each call the batch of a loader that its input is, by their signatures, or -1."""
+        matched = np.full(len(self.entries), -1, np.int32)
+        self.is_signed = np.zeros(len(self.entries), bool)
+        calls = np.flatnonzero(self.is_call)
+        loaded = np.flatnonzero(
+            self.batches_of([one for one in self.process.passes if one.facts.site is None])
+        )
+        if not len(calls) or not len(loaded):
+            return matched
+        first, second = (self.entries[name][loaded].astype(np.uint64) for name in ("first", "second"))
+        keys = np.concatenate([first, np.where(second == first, 0, second)]) << np.uint64(32)
+        keys = np.sort(keys[keys > 0] | np.tile(loaded, 2)[keys > 0].astype(np.uint64))
+        signatures, batches = keys >> np.uint64(32), keys.astype(np.uint32).astype(np.int32)
+        # What several batches of one pass have alike, such as a mask, does not say which of them it is.
+        is_twin = (signatures[1:] == signatures[:-1]) & (
+            self.source[batches[1:]] == self.source[batches[:-1]]
+        )
+        if is_twin.any():
+            is_telling = ~np.isin(signatures, signatures[1:][is_twin])
+            keys, signatures, batches = keys[is_telling], signatures[is_telling], batches[is_telling]
+        self.is_signed[batches] = True
+        for name in ("first", "second") if len(keys) else ():
+            given = self.entries[name][calls].astype(np.uint64)
+            at = np.searchsorted(keys, given << np.uint64(32) | calls.astype(np.uint64)) - 1
+            found = np.where((at >= 0) & (signatures[at] == given), batches[at], -1)
+            matched[calls] = np.maximum(matched[calls], found)
+        return matched
+
+    def owners(self, is_batch: Mask) -> Numbers:
+        """Gives the batch that each entry belongs to: the one that a call was given, or else the latest."""
+        given = np.where(is_batch, np.arange(len(is_batch), dtype=np.int32), self.matched)
+        latest = _latest(given >= 0)
+        return np.where(latest >= 0, given[latest], -1)
+
+    def causes(self, is_effect: Mask) -> tuple[Numbers, Numbers]:
+        """Gives the effects, and for each the last call with gradients since
+        the one before, or its entry before."""
+        effects = np.flatnonzero(is_effect)
+        calls = np.append(-1, _latest(self.is_grad_call))[effects]
+        return effects, np.where(calls >= np.append(0, effects[:-1]), calls, effects - 1)
+
+    @cached_property
+    def is_followed_by_change(self) -> Mask:
+        """Says of each call whether its model has other weights at its next call."""
+        calls = np.flatnonzero(self.is_call & (self.entries["value"] > 0))
+        calls = calls[np.argsort(self.model[calls], kind="stable")]
+        weights, is_changed = self.entries["value"][calls], np.zeros(len(self.entries), bool)
+        is_changed[calls[:-1]] = (self.model[calls[1:]] == self.model[calls[:-1]]) & (
+            weights[1:] != weights[:-1]
+        )
+        return is_changed
+
+    def resets(self) -> Numbers:
+        """Gives the entries from which a model trains on weights that no update gave it, as in a new fold."""
+        found, weights = [np.zeros(0, np.int64)], self.entries["value"]
+        for model in np.unique(self.model[self.is_grad_call & (weights > 0)]).tolist()[:64]:
+            own = np.flatnonzero((self.is_call | self.is_update) & (self.model == model) & (weights > 0))
+            values, trains = weights[own], (self.is_grad_call | self.is_update)[own]
+            steps = np.flatnonzero(trains)
+            before, after = steps[:-1], steps[1:]
+            is_new = (values[before] != values[after]) & ~self.is_update[own[after]]
+            # With no optimizer, the weights after the last step are seen only by an evaluation that follows.
+            was_scored = ~trains[after - 1] & (values[before + 1] != values[after]) & ~self.is_update.any()
+            is_reset = is_new & (self.is_update[own[before]] | (values[after] == values[0]) | was_scored)
+            if np.count_nonzero(is_reset) <= MOST_RESETS * len(steps):
+                began = _latest(np.append(True, values[1:] != values[:-1]))
+                found.append(own[began[after[is_reset]]])
+        return np.unique(np.concatenate(found))
+
+
+def updates_before(process: Recording, entries: Numbers) -> Numbers:
+    """Counts optimizer steps. Where there is no optimizer, it counts changes
+    of the weights, or backward passes."""
+    is_update = process.entries["kind"] == layout.UPDATE
+    if not is_update.any():
+        timeline = Timeline(process)
+        is_update = timeline.is_followed_by_change & timeline.is_grad_call
+        if not is_update.any():
+            return np.cumsum(process.entries["backwards"], dtype=np.int64)[
+                np.minimum(entries, len(is_update) - 1)
+            ]
+    return np.searchsorted(np.flatnonzero(is_update), entries)

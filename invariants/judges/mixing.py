@@ -1,0 +1,188 @@
+"""How the mix of labels or sources moves through an epoch."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..contract.runs import RunContract
+from ..trace import layout
+from ..trace.counting import distinct
+from ..trace.feeds import SOURCE, FeedPass, FeedTrace
+from .verdicts import Passed, RunAnswer, Skipped, Violation, judge, strongest
+from .wording import in_epoch, plural
+
+PARTS, BLOCKS = 8, 64  # an epoch's steps are cut into blocks, and the mix of each eighth is compared
+FEWEST_STEPS = 32
+MOST_LABELS, FEWEST_EACH = 2048, 8  # a field with more values, or with fewer rows of each, is no label
+LARGE = (
+    0.2  # of the rows of one part would have to change for it to have another's mix, beyond what chance gives
+)
+# A drift is beyond chance if none of so many orders of the blocks has one
+# as large: the odds of a false alarm.
+ORDERS, ORDERS_AT_ONCE = 20_000, 250
+MOST_CONFIRMED = 3  # epochs. So many drift by chance once in 1e13
+SHARE_SLACK = 0.1  # of a promised share
+_CAUSE = (
+    "A shuffle buffer is small beside sorted data, or a source runs dry before the others. "
+    "Shuffle the shards and the rows, or draw each source in proportion to what is left of it."
+)
+
+
+class Mix(NamedTuple):
+    name: str  # of the field, or "source"
+    labels: list[str]
+    counts: NDArray[np.float64]  # of each label, in each block of steps
+
+    def parts(self, n_parts: int = PARTS) -> NDArray[np.float64]:
+        """Gives each label's share of each part of the epoch."""
+        counts = np.array([part.sum(0) for part in np.array_split(self.counts, n_parts)])
+        shares: NDArray[np.float64] = counts / np.maximum(1, counts.sum(1, keepdims=True))
+        return shares
+
+    @property
+    def shares(self) -> dict[str, float]:
+        return dict(zip(self.labels, self.parts(1)[0].tolist(), strict=True))
+
+
+@judge(
+    "mixing",
+    why="a model forgets the classes or sources that it has not seen for long, "
+    "and its loss moves with the mix",
+    fix=_CAUSE,
+)
+def mixing(trace: FeedTrace, contract: RunContract) -> RunAnswer:
+    """In a feed that shuffles, the mix of labels or sources is steady through an epoch. Batches of one class
+    in random order pass."""
+    epochs = [ranks for ranks in trace.by_epoch() if ranks[0].is_finished or not trace.is_running]
+    if (
+        contract.shares.value is not None
+        and epochs
+        and (answer := _of_shares(epochs[0], contract.shares.value))
+    ):
+        return answer
+    if contract.order.value != "shuffled":
+        return Skipped(contract.order.because)
+    return strongest(_of_epochs(trace, epochs))
+
+
+def _of_epochs(trace: FeedTrace, epochs: list[list[FeedPass]]) -> Iterator[RunAnswer]:
+    judged: dict[str, int] = {}
+    drifting: dict[str, list[Violation]] = {}
+    for ranks in epochs:
+        for mix in mixes_of(ranks):
+            if len(mix.counts) < FEWEST_STEPS:
+                yield Skipped(f"an epoch needs {FEWEST_STEPS} steps with labels for a drift to show")
+                continue
+            judged[mix.name] = judged.get(mix.name, 0) + 1
+            if violation := _drift(mix, ranks):
+                drifting.setdefault(mix.name, []).append(violation)
+                if len(drifting[mix.name]) >= MOST_CONFIRMED:
+                    yield drifting[mix.name][0]
+    # Each epoch is one more chance of a false alarm, so among many, one or two are not enough.
+    yield from (found[0] for name, found in drifting.items() if 2 * len(found) >= judged[name])
+    if not judged:
+        yield Skipped("its rows have no label or source")
+    else:
+        yield Passed(
+            f"the mix of {' and '.join(judged)} is steady through {plural(max(judged.values()), 'epoch')}"
+        )
+
+
+def mixes_of(ranks: list[FeedPass]) -> Iterator[Mix]:
+    """Gives the mix of sources, and of each field that has few values, over all ranks."""
+    first, n_steps = ranks[0], max(one.steps for one in ranks)
+    columns = [(SOURCE, "source")] * (SOURCE in first.columns)
+    columns += [
+        (field.column, f"field {field.name}") for field in first.fields if field.kind in ("number", "key")
+    ]
+    for column, name in columns:
+        own = first.columns[column]
+        if len(distinct(own[: 2**16])) > min(MOST_LABELS, len(own) * len(ranks) // FEWEST_EACH) + 1:
+            continue
+        found: dict[int, Any] = {}
+        n_blocks = min(BLOCKS, n_steps // PARTS * PARTS) or n_steps
+        for one in (one for one in ranks if column in one.columns and one.sizes is not None):
+            values = one.columns[column]
+            blocks = np.repeat(np.arange(one.steps) * n_blocks // n_steps, one.sizes)  # type: ignore[arg-type]
+            labels = distinct(values)
+            cells = np.bincount(
+                np.searchsorted(labels, values) * n_blocks + blocks, minlength=len(labels) * n_blocks
+            )
+            for label, by_block in zip(labels.tolist(), cells.reshape(len(labels), n_blocks), strict=True):
+                found[label] = found.get(label, 0) + by_block
+        found.pop(0, None)  # rows that a dry run did not load
+        if 1 < len(found) <= MOST_LABELS:
+            values_seen = sorted(found)
+            counts = np.array([found[label] for label in values_seen], np.float64).T
+            texts = [
+                str(label - 1) if label <= layout.SMALL else f"#{label & 0xFFFFF:05x}"
+                for label in values_seen
+            ]
+            yield Mix(name, texts, counts[counts.sum(1) > 0])
+
+
+def _spread(counts: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Gives, for each order of the blocks, how far the parts' mixes lie
+    from their mean, as a share of rows."""
+    parts = counts.reshape(len(counts), PARTS, -1, counts.shape[-1]).sum(2)
+    shares = parts / parts.sum(2, keepdims=True)
+    distances: NDArray[np.float64] = np.abs(shares - shares.mean(1, keepdims=True)).sum(2) / 2
+    return distances
+
+
+def _drift(mix: Mix, ranks: list[FeedPass]) -> Violation | None:
+    counts = mix.counts[: len(mix.counts) // PARTS * PARTS]
+    shares = mix.parts()
+    distances = np.abs(shares[:, None] - shares[None]).sum(2) / 2
+    if distances.max() < LARGE:
+        return None
+    seen, generator = (_spread(counts[None]) ** 2).sum(), np.random.default_rng(0)
+    for tried in range(0, ORDERS, ORDERS_AT_ONCE):
+        orders = generator.permuted(np.tile(np.arange(len(counts)), (ORDERS_AT_ONCE, 1)), axis=1)
+        spreads = _spread(counts[orders])
+        if ((spreads**2).sum(1) >= seen).any() or (not tried and distances.max() - spreads.mean() < LARGE):
+            return None
+    label = int(np.ptp(shares, axis=0).argmax())
+    path = ", ".join(f"{share:.0%}" for share in shares[:, label])
+    return Violation(
+        f"{in_epoch(ranks[0])}the mix of {mix.name} drifts: "
+        f"by eighths of the epoch, {mix.labels[label]} makes {path}",
+        tuple(ranks),
+        "drift",
+        f"{distances.max():.0%} of the rows differ in kind between two parts of an epoch",
+        float(distances.max()),
+        _CAUSE,
+        promise='order = "fixed"',
+    )
+
+
+def _of_shares(ranks: list[FeedPass], promised: object) -> RunAnswer:
+    if not (mix := next(mixes_of(ranks), None)):
+        return None
+    fed, n_rows = mix.parts(1)[0], mix.counts.sum()
+    due = np.ones(len(fed)) if promised == "balanced" else np.array(promised, np.float64)
+    if len(due) != len(fed):
+        return Violation(
+            f"{len(due)} shares are promised, but {mix.name} has {len(fed)} values", tuple(ranks), "shares"
+        )
+    due /= due.sum()
+    blocks = mix.counts / mix.counts.sum(1, keepdims=True)
+    # Rows of one batch may be of one class, so the error is at least that
+    # of the blocks. Five errors are 1 in 1e6.
+    error = np.maximum(np.sqrt(due * (1 - due) / n_rows), blocks.std(0) / np.sqrt(len(blocks)))
+    excess = np.abs(fed - due) - SHARE_SLACK * due - 5 * error
+    if excess[at := int(excess.argmax())] <= 0:
+        return None
+    message = (
+        f"{mix.labels[at]} of {mix.name} makes {fed[at]:.1%} of the rows, where {due[at]:.1%} are promised"
+    )
+    return Violation(
+        message,
+        tuple(ranks),
+        "shares",
+        message,
+        float(abs(fed[at] - due[at])),
+        "The weights do not reach the sampler.",
+    )

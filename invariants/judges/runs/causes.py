@@ -1,0 +1,135 @@
+"""The likely cause of a finding, in the terms of the user's framework."""
+
+from collections.abc import Sequence
+
+from ...trace.feeds import FeedPass
+from ...trace.generators import GLOBAL
+from ...trace.recordings import Facts
+
+_SHARDS_ITSELF = {
+    "lightning": "Lightning adds a DistributedSampler to whatever sampler is not one. "
+    "Remove your own sharding, or pass use_distributed_sampler=False.",
+    "accelerate": "accelerator.prepare() shards the loader. Remove your own sharding or DistributedSampler.",
+    "transformers": "Trainer shards the data itself. Remove your own sharding or DistributedSampler.",
+}
+_SHARDS_NOTHING = {
+    "lightning": "With use_distributed_sampler=False, the loader needs a DistributedSampler of its own.",
+    "accelerate": "The loader did not go through accelerator.prepare().",
+    "transformers": "get_train_dataloader() returns a loader that did not go through accelerator.prepare().",
+}
+_RESUMES = {
+    "lightning": "Lightning restores only a loader that has state_dict(). Use StatefulDataLoader.",
+    "accelerate": "Call loader.set_epoch(epoch), then accelerator.skip_first_batches(loader, steps_done).",
+    "transformers": "Leave ignore_data_skip off, and keep the batch size, the accumulation and the ranks.",
+}
+RESTARTED = (
+    "The loop makes a new iterator for each step or epoch, as next(iter(loader)) does, and leaves it early. "
+    "Make one iterator and keep it, or reshuffle each time."
+)
+CYCLED = "itertools.cycle() or a list replays the first pass. Use `while True: yield from loader`."
+TAIL_DROPPED = "drop_last=True on an evaluation loader or its sampler. Keep the last batch."
+DISCARDED = "The last window of accumulation is never stepped. Call optimizer.step() at the epoch's end too."
+SUBSTITUTED = (
+    "__getitem__ answers an error with another row, or many files have one content. "
+    "Leave unreadable rows out of the dataset."
+)
+UNEQUAL = (
+    "The ranks' shares make different numbers of batches. Pad or cut them to one length, "
+    "or train inside DistributedDataParallel's join()."
+)
+
+
+def same_ranks(facts: Facts) -> str:
+    if facts.site is not None:
+        return "Every rank chooses its batches with one seed, or takes no share. Mix the rank into the seed."
+    if facts.is_stream:
+        return "The stream does not take this rank's share. Split it by rank, as well as by worker."
+    if facts.draws_freely:
+        return "Every rank seeds the sampler alike. Mix the rank into its generator's seed."
+    if facts.shards:
+        return "Ranks give the sampler the same rank=, as with the local rank on several machines."
+    usual = "The loader has no DistributedSampler, so each rank goes through all the data."
+    return _SHARDS_NOTHING.get(facts.framework, usual)
+
+
+def same_workers() -> str:
+    return "Each worker runs its own copy of the stream. Split it by torch.utils.data.get_worker_info()."
+
+
+def overlap(facts: Facts, each_has_all: bool) -> str:
+    if facts.site is not None or (each_has_all and not facts.is_stream):
+        return same_ranks(facts)
+    if facts.is_stream:
+        return "Ranks or workers shuffle differently before they take their shares, or take no share at all."
+    if facts.framework in ("accelerate", "transformers", "lightning"):
+        return (
+            "Each rank shuffles with a seed of its own before the data is divided, or from a global "
+            "generator that dropout has moved on. Give the sampler a generator that all ranks seed alike."
+        )
+    return "Each rank shuffles with another seed before it takes its share, or the shares overlap."
+
+
+def sharded_twice(facts: Facts, n_ranks: int) -> str:
+    if (n_shares := max((count for count, _ in facts.shards), default=0)) > n_ranks:
+        if facts.is_stream and facts.framework in _SHARDS_ITSELF:
+            return _SHARDS_ITSELF[facts.framework]
+        return (
+            f"The sampler makes {n_shares} shares, "
+            f"but only {n_ranks} of the ranks read theirs for one model. "
+            "Give it the rank and the size of the data-parallel group alone."
+        )
+    usual = "The data is sharded twice: the dataset holds one rank's share, and the sampler divides it again."
+    return _SHARDS_ITSELF.get(facts.framework, usual)
+
+
+def one_order(passes: Sequence[FeedPass]) -> str:
+    facts, epochs = passes[0].facts, {one.set_epoch for one in passes}
+    if passes[-1].is_replay:
+        return CYCLED
+    if passes[-1].is_lap and not facts.is_stream:
+        return (
+            "One iterator goes through all epochs, and its sampler is not told the next epoch before "
+            "workers draw from it. Advance the epoch where the sampler starts again."
+        )
+    if facts.is_stream and len(epochs) > 1 and facts.workers:
+        return "set_epoch() changes the stream in the main process, but persistent workers keep their copy."
+    if epochs - {None} and len(epochs) == 1:
+        owner = facts.dataset if facts.is_stream else facts.samplers[-1]
+        owner = next((each for each in facts.samplers if "DistributedSampler" in each), owner)
+        return f"{owner}.set_epoch() was never called, or always with one number. Call it before each epoch."
+    if len(epochs) > 1:
+        return (
+            "The epoch does not reach the shuffle's seed, or set_epoch() is called after the pass has begun."
+        )
+    if facts.is_stream and facts.site is None:
+        return "The stream is not told the epoch. Call its set_epoch(), or mix the epoch into its seed."
+    return "The shuffle's generator is seeded with one number before each epoch. Mix the epoch into the seed."
+
+
+def cloned(generator: str, across: list[str], facts: Facts) -> str:
+    if generator not in GLOBAL:
+        copied = "is copied into each worker as it is" if facts.workers else "has one seed everywhere"
+        return f"{generator} {copied}. Seed it from the rank, the epoch and get_worker_info().seed."
+    if across != ["ranks"]:
+        return (
+            f"The global generator of {generator} is seeded with a fixed number, in worker_init_fn or before "
+            "each epoch. Derive the seed from torch.initial_seed()."
+        )
+    remedy = {
+        "lightning": "Use seed_everything(seed, workers=True).",
+        "accelerate": "Use set_seed(seed, device_specific=True).",
+    }.get(facts.framework, "Add the rank to the seed, after the data has been split.")
+    return f"Every rank seeds the global generator of {generator} alike. {remedy}"
+
+
+def resumed(clause: str, facts: Facts) -> str:
+    position = (
+        "Save how many steps of the epoch were done, and skip exactly those, or use StatefulDataLoader."
+    )
+    return {
+        "order": "The shuffle is not restored. Call set_epoch(epoch), or restore its generator's state.",
+        "old order": "The saved epoch is done again, or the shuffle's generator starts from its first value.",
+        "replay": "The resumed run seeds as the first did. Save the generator's state, or mix the step in.",
+        "short": "The epoch is counted wrongly, or batches are skipped in another than the broken one.",
+        "ranks": "One rank's state is loaded on all. Save and load the loader's state for each rank.",
+    }.get(clause, _RESUMES.get(facts.framework, position))

@@ -1,0 +1,72 @@
+"""`independent-draws` on a recorded run: a transform's randomness is not
+cloned across workers, ranks or epochs."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ...contract.runs import RunContract
+from ...trace.feeds import FeedPass, FeedTrace
+from ...trace.generators import GLOBAL
+from ...trace.model import Pass, Trace
+from ..draws import cloned_randomness
+from ..verdicts import Passed, RunAnswer, Skipped, Violation, strongest
+from . import causes
+
+
+def independent_draws(trace: FeedTrace, contract: RunContract) -> RunAnswer:
+    if trace.facts.site is not None or not trace.facts.samplers or trace.facts.framework in _WITHOUT_WORKERS:
+        return Skipped("it has no DataLoader, in whose workers draws are seen")
+    if not any(one.generators or one.steps >= 2 * max(1, one.facts.workers) for one in trace.passes):
+        return Skipped("no worker made the two batches in which draws are seen", is_blind=True)
+    return strongest(_of_generators(trace))
+
+
+_WITHOUT_WORKERS = ("watched", "datasets", "grain", "ray", "torchdata")
+
+
+def _of_generators(trace: FeedTrace) -> Iterator[RunAnswer]:
+    facts = trace.facts
+    found = {
+        name: may_order
+        for one in trace.passes
+        for draws in one.generators.values()
+        for name, (_, may_order) in draws.items()
+    }
+    yield Skipped("no random numbers are drawn while its batches are made")
+    for name, may_order in sorted(found.items()):
+        if facts.is_stream and may_order and not (trace.is_noisy and _has_a_row_for_each_held(trace)):
+            yield Skipped("its random numbers may be of the stream's order, on which ranks must agree", True)
+            continue
+        answer = cloned_randomness(Trace([_with_draws(one, name) for one in trace.passes if one.generators]))
+        if isinstance(answer, Skipped):
+            yield replace(answer, is_blind=True)
+        elif not isinstance(answer, Violation):
+            yield Passed(f"the draws from {name} differ between workers, ranks and epochs")
+        elif (
+            name in GLOBAL
+            and answer.limits["across"] == ["ranks"]
+            and not facts.workers
+            and facts.framework != "torch"
+        ):
+            yield Passed(
+                f"the draws from {name} differ between epochs; {facts.framework} gives all ranks one seed"
+            )
+        else:
+            cause = causes.cloned(name, answer.limits["across"], facts)
+            yield replace(answer, message=f"{answer.message}, from {name}", cause=cause)
+
+
+def _with_draws(one: FeedPass, generator: str) -> Pass:
+    start = one.part(0, max(one.generators) + 1)
+    draws = np.zeros(start.steps, np.int64)
+    for step, found in one.generators.items():
+        draws[step] = found[generator][0] if generator in found else 0
+    return replace(start, draws=draws, n_workers=one.facts.workers)
+
+
+def _has_a_row_for_each_held(trace: FeedTrace) -> bool:
+    """Then its content does not recur because of noise, and not because it packs or makes up its rows."""
+    epochs, held = trace.by_epoch(), trace.facts.held or 0
+    return len(epochs) > 1 and abs(sum(len(one.rows) for one in epochs[0]) - held) <= 0.1 * held

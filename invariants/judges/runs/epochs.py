@@ -1,0 +1,149 @@
+"""`epochs` on a recorded run: where a feed shuffles, no run of steps comes again in the same order."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...contract.runs import RunContract, is_out_of_order, shares_of
+from ...trace.counting import distinct, n_distinct
+from ...trace.feeds import FeedPass, FeedTrace
+from ..epochs import FEWEST_ROWS, equal_epochs
+from ..verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, strongest
+from ..wording import plural, rows_text
+from . import causes
+from .sharing import runs_of_rows
+
+FEWEST_RESTARTS = 3
+MOSTLY = 0.9
+FEWEST_STEPS = 8  # that must come again in one order, within a pass
+MOST_SEARCHED = 2**22  # rows of a pass, in which a run that comes again is looked for
+FIXED, SHUFFLED = 'order = "fixed"', 'order = "shuffled"'
+
+
+def epochs(trace: FeedTrace, contract: RunContract) -> RunAnswer:
+    order = contract.order
+    if order.value == "fixed" and order.source == "declared":
+        return Skipped(order.because)
+    found = trace.by_epoch()
+    if trace.is_running:  # a pass that is under way may still be left, and begun again
+        found = [ranks for ranks in found if ranks[0].is_finished or ranks is not found[-1] or not found[1:]]
+    if restarted := _restarted(trace, [ranks[0] for ranks in found]):
+        return restarted
+    is_in_order = not trace.facts.is_stream and not any(is_out_of_order(ranks[0]) for ranks in found)
+    if order.source != "declared" and (is_in_order or (order.value, order.source) == ("fixed", "observed")):
+        if (
+            len({ranks[0].rows[:32].tobytes() for ranks in found if ranks[0].ending == "left"})
+            >= FEWEST_RESTARTS
+        ):
+            return Passed(f"{len(found):,} passes that stop early begin with different rows")
+        return Skipped(order.because if order.value == "fixed" else "its indices come in order")
+    answer = strongest(_of_stage(trace, _last_stage(found)))
+    if not isinstance(answer, Violation) or order.value == "shuffled":
+        return answer
+    if order.value == "varied":
+        return Undecided(f"{answer.message}; {order.because}", FIXED, SHUFFLED, "It is shuffled only once.")
+    return Skipped(f"its order repeats, but {order.because}", is_blind=True)
+
+
+def _last_stage(found: list[list[FeedPass]]) -> list[list[FeedPass]]:
+    """A loop that leaves a pass and then runs whole ones has begun anew, as
+    after a search for a learning rate."""
+    starts = [
+        at for at in range(1, len(found)) if found[at - 1][0].ending == "left" and found[at][0].is_finished
+    ]
+    return found[starts[0] :] if len(starts) == 1 else found
+
+
+def _of_stage(trace: FeedTrace, stage: list[list[FeedPass]]) -> Iterator[RunAnswer]:
+    first = stage[0][0]
+    by_number = {
+        ranks[0].epoch: ranks for ranks in stage if ranks[0].is_finished or len(ranks[0].rows) >= FEWEST_ROWS
+    }
+    same = equal_epochs(by_number) if len(by_number) > 1 else []  # type: ignore[arg-type]
+    # A stream may shuffle only a few shards, and then some epochs agree by chance.
+    if same and (not first.facts.is_stream or len(same) >= MOSTLY * len(by_number) or len(same) > 3):
+        listed = f"{', '.join(map(str, same[:-1][:8]))} and {same[-1]}"
+        yield Violation(
+            f"epochs {listed} have one order: {rows_text(trace, by_number[same[0]][0].rows)}",
+            (by_number[same[0]][0], by_number[same[1]][0]),
+            "order",
+            f"{len(same)} of {len(by_number)} epochs have one order",
+            1,
+            causes.one_order([ranks[0] for ranks in stage]),
+            promise=FIXED,
+        )
+    is_open_ended = first.facts.is_stream or first.is_lap or not first.is_finished
+    if is_open_ended and (
+        answer := _comes_again(trace, [ranks[0] for ranks in stage] if first.is_lap else [first])
+    ):
+        yield answer
+    if trace.is_noisy and first.facts.is_stream:
+        yield Skipped(
+            "random transforms hide which rows it yields; only the order of its labels was compared", True
+        )
+    elif len(by_number) > 1:
+        yield Passed(f"{plural(len(by_number), 'epoch')} by {trace.identity} have different orders")
+    elif first.ending == "left" and not first.facts.is_stock and first.steps >= 2 * FEWEST_STEPS:
+        yield Passed(f"no run of steps comes again in {first.steps:,}, by {trace.identity}")
+    else:
+        yield Skipped("it ran for less than two epochs", is_blind=True)
+
+
+def _comes_again(trace: FeedTrace, laps: list[FeedPass]) -> Violation | None:
+    """Finds the distance at which most runs of rows recur, and asks whether a
+    long stretch does at that distance."""
+    rows, size = (
+        np.concatenate([shares_of([lap])[0][2] for lap in laps])[:MOST_SEARCHED],
+        laps[0].rows_before(1),
+    )
+    runs = runs_of_rows(rows)
+    order = np.argsort(runs, kind="stable")
+    distances = np.diff(order)[runs[order][1:] == runs[order][:-1]]
+    if not len(distances):
+        return None
+    distance = int(np.bincount(distances).argmax())
+    is_same = np.concatenate([[False], rows[distance:] == rows[:-distance], [False]])
+    starts, stops = np.flatnonzero(np.diff(is_same)).reshape(-1, 2).T
+    start, length = int(starts[(stops - starts).argmax()]), int((stops - starts).max())
+    # Blocks that are kept whole, and shuffled among each other, recur too, but not for a whole distance.
+    is_long = length >= max(FEWEST_STEPS * size, MOSTLY * min(distance, len(rows) - distance))
+    is_one_batch = distance <= size and laps[0].facts.site is not None  # training on the whole set at once
+    if not is_long or is_one_batch or len(distinct(rows[start : start + length])) < FEWEST_ROWS // 2:
+        return None
+    return Violation(
+        f"from step {(start + distance) // size:,} on, {plural(length // size, 'step')} repeat those "
+        f"{distance // size or 1:,} before them, in one order: {rows_text(trace, rows[start:])}",
+        (laps[0],),
+        "order",
+        f"{length:,} of {len(rows):,} rows come again in one order",
+        length / len(rows),
+        causes.one_order(laps),
+        promise=FIXED,
+    )
+
+
+def _restarted(trace: FeedTrace, firsts: list[FeedPass]) -> Violation | Undecided | None:
+    """Every pass is left early, at the same first rows, whether or not the feed shuffles."""
+    first = firsts[0]
+    if (
+        len(firsts) < FEWEST_RESTARTS
+        or first.facts.site is not None
+        or any(one.ending != "left" for one in firsts)
+    ):
+        return None
+    most = Counter(one.rows[:32].tobytes() for one in firsts).most_common(1)[0][1]
+    is_telling = len(distinct(first.rows[:32])) > 1 or len(firsts) >= 8
+    size = first.facts.held if first.facts.is_stream else first.facts.listed or first.facts.size
+    is_whole = (
+        size
+        and n_distinct([one.rows for one in trace.by_epoch()[0]]) + first.rows_before(1) * trace.world_size
+        > MOSTLY * size
+    )
+    if not is_telling or most < max(FEWEST_RESTARTS, MOSTLY * len(firsts)) or (is_whole and first.steps > 2):
+        return None
+    message = f"{len(firsts):,} passes stop early, at the same first rows: {rows_text(trace, first.rows)}"
+    if not size and first.steps > 2:
+        return Undecided(f"{message}; nothing says whether more would follow", FIXED, cause=causes.RESTARTED)
+    damage = f"a rank trains on only {len(first.rows):,}{f' of {size:,}' if size else ''} rows"
+    return Violation(message, (first,), "restarts", damage, 1, causes.RESTARTED, promise=FIXED)

@@ -1,0 +1,204 @@
+"""The clause of `coverage` that holds on any stretch of steps: replicas and workers share no rows."""
+
+from collections.abc import Hashable, Sequence
+from math import sqrt
+
+import numpy as np
+
+from ...contract.runs import ORDINARY, RunContract, own_repeats, shares_of
+from ...trace.counting import distinct, equal_pairs, n_distinct, n_repeats
+from ...trace.feeds import GRAMS, INDEX, FeedPass, FeedTrace
+from ...trace.fingerprints import mixed
+from ...trace.model import Numbers
+from ..draws import DISTINCT, DRAWS
+from ..verdicts import Undecided, Violation
+from ..wording import in_epoch, plural, rows_text
+from . import causes
+
+MOST_COUNTED = 2**21  # rows, beyond which a sample is taken by their numbers
+PART = 1.25  # times its even part of a batch that a rank may take, since sizes are rounded up
+ALIKE = 0.5  # of their runs of rows, that two shares have in common where one is a shifted copy of the other
+SHARED_TEXT = 0.25  # of the n-grams. Windows that overlap at their edges share fewer
+Share = tuple[FeedPass, int, Numbers]
+
+
+def without_peers(ranks: Sequence[FeedPass]) -> list[FeedPass]:
+    """Ranks that load one batch, and each give the model another part of it, count as one."""
+    alike: dict[Hashable, list[FeedPass]] = {}
+    for one in ranks:
+        alike.setdefault(one.rows[: 2 * DRAWS].tobytes(), []).append(one)
+    kept = []
+    for group in alike.values():
+        by_input: dict[bytes, list[FeedPass]] = {}
+        for one in group:
+            by_input.setdefault(b"" if one.inputs is None else one.inputs[:1].tobytes(), []).append(one)
+        take_parts = all(one.input_share * len(by_input) <= PART for one in group)
+        kept += next(iter(by_input.values())) if take_parts else group
+    return kept
+
+
+def shared_rows(
+    trace: FeedTrace, ranks: list[FeedPass], contract: RunContract, most_repeats: int
+) -> Violation | Undecided | None:
+    shares = [share for share in shares_of(ranks) if len(share[2])]
+    own = own_repeats(ranks[0]) if contract.repeats.value > 1 else 1
+    if len(shares) < 2 or contract.repeats.value > own:
+        return None
+    if own > 1:
+        most_repeats //= own * own  # a step has so many times fewer different rows, and each counts once
+        shares = [
+            (one, worker, rows[np.sort(np.unique(rows, return_index=True)[1])])
+            for one, worker, rows in shares
+        ]
+    if pair := _identical(shares):
+        return _of_copies(trace, ranks, shares, *pair)
+    has_repeats = n_repeats(*(rows for _, _, rows in shares)) > (most_repeats if ranks[0].is_finished else 0)
+    if has_repeats and (pair := _shifted_copy(shares)):
+        return _of_copies(trace, ranks, shares, *pair)
+    if contract.coverage.value == "any" or ranks[0].facts.is_capped:  # independent draws overlap by chance
+        return None
+    if has_repeats and (found := _overlap(trace, ranks, shares, most_repeats)):
+        return found
+    return _shared_text(ranks) if ranks[0].facts.is_stream and ranks[1:] else None
+
+
+def _is_telling(rows: Numbers) -> bool:
+    """Sixteen draws with eight different rows agree by chance once in 5e10.
+
+    One batch again and again is no draw.
+    """
+    return len(rows) >= DRAWS and len(distinct(rows[:4096])) >= DISTINCT
+
+
+def _identical(shares: list[Share]) -> tuple[Share, Share] | None:
+    firsts: dict[bytes, Share] = {}
+    for share in shares:
+        one, _, rows = share
+        is_constant = one.facts.site is not None and n_distinct([rows[:4096]]) <= one.rows_before(1)
+        if one.steps > 1 and _is_telling(rows) and not is_constant:
+            first = firsts.setdefault(rows[:DRAWS].astype(np.int64).tobytes(), share)
+            common = min(len(rows), len(first[2]))
+            if first is not share and np.array_equal(rows[:common], first[2][:common]):
+                return first, share
+    return None
+
+
+def runs_of_rows(rows: Numbers) -> Numbers:
+    """Gives a fingerprint of the sixteen rows that begin at each place."""
+    hashes = mixed(rows.astype(np.int64).view(np.uint64))
+    for shift in (1, 2, 4, 8):
+        hashes = mixed(hashes[:-shift]) + hashes[shift:]
+    return hashes.view(np.int64)
+
+
+def _shifted_copy(shares: list[Share]) -> tuple[Share, Share] | None:
+    """With one seed, a rank that draws a few batches more, as to estimate
+    a loss, runs ahead of the others."""
+    runs = [distinct(runs_of_rows(rows[: MOST_COUNTED // len(shares)])) for _, _, rows in shares[:64]]
+    for share, own in zip(shares[1:], runs[1:], strict=False):
+        is_varied = len(own) > max(
+            DRAWS, 0.9 * min(len(share[2]) - DRAWS, MOST_COUNTED // len(shares) - DRAWS)
+        )
+        if is_varied and n_repeats(runs[0], own) > ALIKE * len(own) and share[0].steps > 2:
+            return shares[0], share
+    return None
+
+
+def _of_copies(
+    trace: FeedTrace, ranks: list[FeedPass], shares: list[Share], first: Share, second: Share
+) -> Violation | Undecided:
+    (one, worker, rows), (other, its_worker, its_rows), facts = first, second, first[0].facts
+    who = f"workers {worker} and {its_worker}" if one is other else f"ranks {one.rank} and {other.rank}"
+    is_shifted = not np.array_equal(rows[:DRAWS], its_rows[:DRAWS])
+    message = (
+        f"{in_epoch(one)}{who} both yield {rows_text(trace, its_rows)}" + is_shifted * ", at different steps"
+    )
+    copies = max(2, sum(np.array_equal(share[2][:DRAWS], its_rows[:DRAWS]) for share in shares))
+    cause = causes.same_workers() if one is other else causes.same_ranks(facts)
+    n_reached = n_distinct([share[2] for share in shares]) if one.is_finished else 0
+    is_thinned = (
+        0 < n_reached < 0.9 * (facts.size or 0)
+        if one.is_finished
+        else len({str(r.facts.shards) for r in ranks}) > 1
+    )
+    if is_thinned and not (facts.is_stock or facts.is_stream or n_repeats(rows)):
+        # Repeated augmentation gives each row to several ranks, and so reaches only a part of the data.
+        return Undecided(message, f"repeats = {copies}", cause=cause)
+    return Violation(
+        message,
+        (one, other),
+        "workers" if one is other else "ranks",
+        f"each of these rows is trained on {copies} times in one epoch",
+        1 - 1 / copies,
+        cause,
+    )
+
+
+def _beyond_chance(parts: list[Numbers]) -> bool:
+    """Says whether equal rows lie in different parts far more often than
+    within one, where chance would not care."""
+    total = sum(map(len, parts))
+    if total > MOST_COUNTED:
+        parts = [
+            part[mixed(part.astype(np.int64).view(np.uint64)) < 2**64 // total * MOST_COUNTED]
+            for part in parts
+        ]
+        total = sum(map(len, parts))
+    within = sum(map(equal_pairs, parts))
+    across = equal_pairs(np.concatenate(parts)) - within
+    n_pairs_within = sum(len(part) * (len(part) - 1) // 2 for part in parts)
+    ratio = (total * (total - 1) // 2 - n_pairs_within) / max(1, n_pairs_within)
+    # The bracket is above the true mean of such a count in all but 1 of 300
+    # runs, and half as much again is asked.
+    return across > 1.5 * ratio * (within + 3 * sqrt(within) + 6)
+
+
+def _overlap(
+    trace: FeedTrace, ranks: list[FeedPass], shares: list[Share], most_repeats: int
+) -> Violation | None:
+    parts, first = [rows for _, _, rows in shares], ranks[0]
+    n_rows = sum(map(len, parts))
+    n_shared = sum(n_distinct([part]) for part in parts) - n_distinct(parts)
+    if trace.identity == INDEX and not any(one.is_finished or one.is_lap for one in ranks):
+        most_repeats = min(most_repeats, first.rows_before(1) * len(ranks))  # padding comes only at the end
+    elif trace.identity != INDEX:
+        most_repeats = max(
+            most_repeats, int(ORDINARY * n_rows)
+        )  # equal rows may stand side by side in the data
+    if n_shared <= most_repeats or not _beyond_chance(parts):
+        return None
+    some = np.sort(np.concatenate([distinct(part[: MOST_COUNTED // len(parts)]) for part in parts]))
+    examples = rows_text(trace, distinct(some[1:][some[1:] == some[:-1]]))[1:-1]
+    each_has_all = (first.length or first.steps) * first.rows_before(1) >= 0.9 * (first.facts.size or 2**62)
+    return Violation(
+        f"{in_epoch(first)}ranks or workers share rows: {plural(n_shared, 'repeat')} (of {examples})",
+        tuple(ranks),
+        "overlap",
+        f"repeats {n_shared:,} of the {n_rows:,} rows that it yields",
+        n_shared / n_rows,
+        causes.overlap(first.facts, each_has_all),
+    )
+
+
+def _shared_text(ranks: list[FeedPass]) -> Violation | None:
+    """Packs that are cut elsewhere have no row in common, but their tokens do."""
+    parts = [one.columns[GRAMS] for one in ranks if GRAMS in one.columns]
+    own = [distinct(part) for part in parts]
+    n_shared, total = n_repeats(*own), sum(map(len, own))
+    if len(parts) < 2 or n_shared < max(DRAWS, SHARED_TEXT * total):
+        return None
+    # A template recurs within each rank too, and counts for nothing.
+    halves = [distinct(half) for part in parts for half in np.array_split(part, 2)]
+    within = sum(n_repeats(*halves[at : at + 2]) for at in range(0, len(halves), 2)) / max(1, total)
+    if n_shared / total < 2 * len(parts) * within:
+        return None
+    return Violation(
+        f"{in_epoch(ranks[0])}ranks share text, however it is packed: "
+        f"{n_shared:,} of {total:,} sampled n-grams "
+        "also came to another rank",
+        tuple(ranks),
+        "overlap",
+        f"about {n_shared / total:.0%} of the tokens are repeats",
+        n_shared / total,
+        causes.overlap(ranks[0].facts, False),
+    )

@@ -1,0 +1,71 @@
+"""`equal-steps` on a recorded run: no rank runs dry while another goes on, and waits for it."""
+
+from ...contract.runs import RunContract
+from ...runtime.passes import show
+from ...trace.feeds import EVALUATION, FeedPass, FeedTrace
+from ..verdicts import Passed, RunAnswer, Skipped, Violation
+from ..wording import in_epoch, plural
+from . import causes
+
+MOST_AHEAD = 2  # steps. A rank that is further ahead in an evaluation was not waiting in a collective
+
+
+def equal_steps(trace: FeedTrace, contract: RunContract) -> RunAnswer:
+    if not contract.equal_steps.value:
+        return Skipped(contract.equal_steps.because)
+    if trace.world_size == 1:
+        return Skipped("it ran on one rank")
+    epochs = [ranks for ranks in trace.by_epoch() if ranks[1:]]
+    if not epochs:
+        return (
+            Skipped("the trace lacks some ranks", True)
+            if trace.lacks_ranks
+            else Skipped("only one rank reads it")
+        )
+    ended = [ranks for ranks in epochs if any(one.is_finished and not one.is_lap for one in ranks)]
+    if not ended:
+        return Skipped("no rank reached the end of its data")
+    # A rank that was stopped may have had more to come, but not fewer than it took.
+    uneven = (
+        ranks for ranks in ended if min(one.n_delivered for one in ranks if one.is_finished) < _most(ranks)
+    )
+    if not (ranks := next(uneven, None)):
+        n_passes = len(ended)
+        return Passed(
+            f"{plural(len(ended[0]), 'rank')} took equal steps in {n_passes:,} pass{'es' * (n_passes > 1)}"
+        )
+    if contract.equal_steps.source != "declared" and (reason := _why_harmless(trace, contract)):
+        return Skipped(reason)
+    steps = show([one.n_delivered for one in ranks])
+    message = f"{in_epoch(ranks[0])}the ranks take {steps} steps, so a collective would wait for ever"
+    return Violation(
+        message, tuple(ranks), "", "the run hangs or fails", 1, causes.UNEQUAL, promise="equal_steps = false"
+    )
+
+
+def _most(ranks: list[FeedPass]) -> int:
+    return max(one.n_delivered for one in ranks)
+
+
+def _why_harmless(trace: FeedTrace, contract: RunContract) -> str:
+    totals: dict[int, int] = {}
+    lasts: dict[int, FeedPass] = {}
+    for one in trace.passes:
+        totals[one.rank], lasts[one.rank] = totals.get(one.rank, 0) + one.n_delivered, one
+    short, long = (lasts[pick(totals, key=totals.__getitem__)] for pick in (min, max))
+    ahead = totals[long.rank] - totals[short.rank]
+    if not ahead or not short.is_finished:
+        return "their passes differ in length, but no rank ran dry while another went on"
+    is_stuck = not long.progress.has_exited and long.progress.is_last_pass
+    if contract.role.value == EVALUATION:
+        is_waiting = (
+            is_stuck and long.ending != "cut" and not long.progress.has_asked_again and ahead <= MOST_AHEAD
+        )
+        return "" if is_waiting else "ranks may evaluate at their own pace, and none was left waiting"
+    took_more = long.progress.backwards != short.progress.backwards or long.progress.is_dry_run
+    in_step = trace.communicates or any(
+        len(replicas) > 1 for reading in trace.replicas[:1] for replicas in reading
+    )
+    return (
+        "" if is_stuck or (took_more and in_step) else "the ranks agreed when to stop, or need not go in step"
+    )

@@ -1,0 +1,208 @@
+"""Fingerprints of rows, field by field, for a whole batch at a time.
+
+Equal numbers give equal fingerprints whether they come as a list, an array or a tensor, of whatever width
+and on whatever device. Zeros at the end of a row do not count, so most padding does not.
+"""
+
+import zlib
+from collections.abc import Sequence
+from functools import lru_cache
+from math import prod
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..trace import layout
+from ..trace.fingerprints import digest, fingerprint, is_opaque, mixed, multipliers, text_sample
+from ..trace.plain import as_array, as_dict, as_sequence, as_tensor, attributes, inherited, is_a, slots
+
+Fingerprints = NDArray[np.uint64]
+MOST_WHOLE = 1024  # numbers of a row that are all read. A longer row is read in runs, spread over it
+RUNS, RUN = 32, 8
+WIDE = 4  # numbers. A shorter field, such as a label, does not identify a row by itself
+LONG_TEXT = 24  # characters. A shorter text without a space may be a key that means something only locally
+SIGNED = 32  # numbers of a tensor that make its signature
+DEEPEST = 4
+GRAM = 12  # tokens. Natural text seldom repeats so many by chance, and a short document still has some
+SPARSE_BITS, DENSE_BITS = 8, 2  # one n-gram in 256 is kept, and one in 4 at the start of a feed
+_SHIFT = np.uint64(64 - 8 * layout.FINGERPRINT_BYTES)
+_NUMBERS = (int, float, bool)
+
+
+def _stride(width: int) -> int:
+    """It is no simple part of the width, or every run would begin at the edge of an image."""
+    return int(width / (RUNS + 0.618)) | 1
+
+
+@lru_cache(64)
+def _places(shape: tuple[int, ...]) -> tuple[Any, ...]:
+    places = np.arange(RUNS)[:, None] * _stride(prod(shape)) + np.arange(RUN)
+    return np.unravel_index(places.ravel(), shape)
+
+
+def sample(rows: NDArray[Any], chosen: NDArray[np.int64] | None = None) -> NDArray[Any]:
+    """Gives a copy of the numbers that count, with one line for each row, or for each chosen one."""
+    if (width := prod(rows.shape[1:])) > MOST_WHOLE:
+        found: NDArray[Any] = rows[
+            (slice(None) if chosen is None else chosen[:, None], *_places(rows.shape[1:]))
+        ]
+        return _without_blanks(found)
+    copy = rows.copy() if chosen is None else rows[chosen]
+    return copy.reshape(len(copy), width)
+
+
+def _without_blanks(lines: NDArray[Any]) -> NDArray[Any]:
+    """Long rows that are mostly one value differ where they were not read. Zeros make them unknown."""
+    lines[(lines == lines[:, :1]).all(1)] = 0
+    return lines
+
+
+def sample_on_device(rows: Any) -> Any:
+    """This picks what `sample` does, by strides alone, since indices would have to be copied there."""
+    lines = rows.reshape(len(rows), -1)
+    if (width := lines.shape[1]) > MOST_WHOLE:
+        stride = _stride(width)
+        lines = lines.unfold(1, RUN, stride)[:, :RUNS].reshape(len(rows), -1)
+    return lines
+
+
+def numbers_of(value: Any) -> NDArray[Any] | None:
+    """Gives a view of an array or a tensor of numbers in main memory."""
+    array = as_array(value)
+    if array is None or array.dtype.kind not in "biufc":
+        return None
+    if array.dtype == np.int16 and (tensor := as_tensor(value)) is not None and tensor.is_floating_point():
+        return array.view("V2")  # bfloat16, which `of_lines` widens
+    return array
+
+
+def of_lines(lines: NDArray[Any], is_sampled: bool = False) -> Fingerprints:
+    """Gives a fingerprint for each line of a sample. In a sample of longer rows, all zeros are unknown."""
+    kind = lines.dtype.kind
+    if kind == "V":
+        words = np.ascontiguousarray(lines).view(np.uint16).astype(np.uint64) << np.uint64(16)
+    elif kind in "fc":
+        with np.errstate(all="ignore"):
+            floats = np.ascontiguousarray(lines, np.float32 if kind == "f" else np.complex64)
+        words = floats.view(np.uint32).astype(np.uint64)
+    else:
+        words = lines.astype(np.int64).view(np.uint64)
+    total = words @ multipliers(2 * MOST_WHOLE)[: words.shape[1]]
+    found: Fingerprints = np.maximum(mixed(total) >> _SHIFT, np.uint64(layout.SMALL + 1))
+    if kind in "biu" and words.shape[1] == 1:
+        return np.where(words[:, 0] < layout.SMALL, words[:, 0] + np.uint64(1), found)
+    return np.where(total > 0, found, np.uint64(0)) if is_sampled else found
+
+
+def of_values(values: Sequence[Any]) -> Fingerprints:
+    """Gives a fingerprint for each value of one field. The values may differ in length."""
+    kinds = set(map(type, values))
+    if kinds == {float} or (kinds <= {int, bool} and all(abs(value) < 2**63 for value in values)):
+        return of_lines(np.array(values).reshape(-1, 1))
+    arrays = [None] if kinds == {str} else [_flat_numbers(value) for value in values]
+    known = [array for array in arrays if array is not None]
+    if len(known) < len(arrays) or len({array.dtype for array in known}) != 1:
+        return np.array(list(map(_of_value, values)), np.uint64)
+    lines = np.zeros((len(known), max(1, *map(len, known))), known[0].dtype)
+    for line, array in zip(lines, known, strict=True):
+        line[: len(array)] = array
+    return of_lines(lines, is_sampled=lines.shape[1] == RUNS * RUN)
+
+
+def _flat_numbers(value: Any) -> NDArray[Any] | None:
+    array = numbers_of(value)
+    if array is None and is_list_of_numbers(value) and set(map(type, value)) <= set(_NUMBERS):
+        array = numbers_of(np.array(value))
+    if array is None:
+        return None
+    return sample(array[None])[0] if array.size > MOST_WHOLE else array.ravel()
+
+
+def _of_value(value: Any) -> int:
+    if is_a(value, str | bytes):
+        number = digest(text_sample(value))
+    elif (array := _flat_numbers([value] if type(value) in _NUMBERS else value)) is not None:
+        return int(of_lines(array[None])[0])
+    elif is_opaque(value) or as_tensor(value) is not None:
+        return 0
+    else:
+        number = fingerprint(value)
+    return max(number >> int(_SHIFT) - 1, layout.SMALL + 1)
+
+
+def is_list_of_numbers(value: Any) -> bool:
+    return type(value) is list and bool(value) and type(value[0]) in _NUMBERS
+
+
+def members_of(value: Any) -> list[tuple[str, Any]] | None:
+    """Gives the named parts of a tuple, a list, a dict or a plain object, or None for what has no parts."""
+    if (members := as_sequence(value)) is not None:
+        return [(str(at), member) for at, member in enumerate(members)]
+    if (mapping := as_dict(value)) is None:
+        is_leaf = is_a(value, (*_NUMBERS, str, bytes, PurePath)) or callable(value)
+        if is_leaf or inherited(type(value), "__array__") or inherited(type(value), "__array_interface__"):
+            return None
+        mapping = attributes(value) | slots(value)
+    # A key that is no plain name may be data.
+    named = (
+        (key if type(key) is str and key.isidentifier() and len(key) < 32 else str(at), member)
+        for at, (key, member) in enumerate(mapping.items())
+    )
+    return list(named) or None
+
+
+def fields_of_item(item: Any, name: str = "", depth: int = DEEPEST) -> list[tuple[str, Any]]:
+    """Gives the named fields of one row. A list of numbers, and any long list, is one field."""
+    members = members_of(item) if depth and not is_list_of_numbers(item) else None
+    if members is None or (len(members) > 2 * layout.MOST_FIELDS and as_sequence(item) is not None):
+        return [] if item is None else [(name, item)]
+    named = ((f"{name}.{key}" if name else key, member) for key, member in members)
+    return [field for key, member in named for field in fields_of_item(member, key, depth - 1)]
+
+
+def kind_of(value: Any) -> str:
+    """Says what one row's field is. Only an "array" or a "text" is long enough to identify the row."""
+    if is_a(value, str | PurePath):
+        text = str.__str__(value) if is_a(value, str) else str(value)
+        if " " not in text and ("/" in text or "." in text):
+            return "path"
+        return "text" if len(text) >= LONG_TEXT or " " in text else "key"
+    array = as_array(value) if (tensor := as_tensor(value)) is None else tensor
+    if array is not None:
+        return "array" if prod(array.shape) >= WIDE else "number"
+    if is_a(value, _NUMBERS) or (is_list_of_numbers(value) and len(value) < WIDE):
+        return "number"
+    return "array"
+
+
+def signature(array: NDArray[Any]) -> int:
+    """Gives a number by which a batch is recognised at the model, after a move to a device or a reshape."""
+    return zlib.crc32(array.flat[:: array.size // SIGNED | 1].tobytes()) or 1
+
+
+def signed_on_device(tensor: Any) -> Any:
+    """This picks the numbers that `signature` does."""
+    flat = tensor.reshape(-1)
+    return flat[:: len(flat) // SIGNED | 1]
+
+
+def signature_of_copy(copy: Any) -> int:
+    array = as_array(copy)
+    return 0 if array is None else zlib.crc32(array.tobytes()) or 1
+
+
+def grams_of(tokens: NDArray[Any], is_dense: bool) -> Fingerprints:
+    """Gives fingerprints of some of the rows' n-grams.
+
+    Content chooses them, so any packing keeps the same.
+    """
+    hashes, factors = tokens.astype(np.int64).view(np.uint64), multipliers(4)
+    for factor, shift in zip(factors, (1, 2, 4, GRAM - 8), strict=True):
+        hashes = hashes[:, :-shift] * factor + hashes[:, shift:]
+    hashes = hashes.ravel()
+    kept = hashes[hashes < np.uint64(2 ** (64 - (DENSE_BITS if is_dense else SPARSE_BITS)))]
+    kept = kept[kept > 0]  # a run of padding
+    is_sparse = (kept < np.uint64(2 ** (64 - SPARSE_BITS))).astype(np.uint64)
+    return np.unique(mixed(kept) >> _SHIFT + np.uint64(1) << np.uint64(1) | is_sparse)

@@ -1,0 +1,82 @@
+"""Reading a few numbers of a tensor on an accelerator, with no wait for the device.
+
+The numbers are copied behind the work that is queued there, and are handed over once they have arrived.
+"""
+
+import sys
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ..runtime.torch_private import without_dispatch_modes
+from ..trace.plain import has_memory
+
+WITH_EVENTS = ("cuda", "xpu")  # other kinds of device cannot say when a copy is done, and are not read
+MOST_WAITING = 4096  # copies. A device that is further behind hangs, and then nothing more is read
+MOST_SECONDS = 5.0  # that the end of a process waits for a device
+
+
+class _Copy(NamedTuple):
+    entry: int  # of the timeline, which must not reach the main file before this has arrived
+    backend: Any
+    event: Any
+    tensor: Any
+    take: Callable[[Any], Any]
+
+
+_waiting: deque[_Copy] = deque()
+
+
+def read(tensor: Any, choose: Callable[[Any], Any], take: Callable[[Any], Any], entry: int) -> bool:
+    """`choose` picks numbers on the device, and `take` is later given them
+    in main memory, if this gives True."""
+    if tensor.device.type not in WITH_EVENTS or len(_waiting) >= MOST_WAITING or not has_memory(tensor):
+        return False
+    backend = getattr(sys.modules["torch"], tensor.device.type)
+    if _is_capturing(backend):
+        return False
+    with without_dispatch_modes():
+        copy = choose(tensor.detach()).to("cpu", non_blocking=True)
+    event = backend.Event()
+    event.record(backend.current_stream(tensor.device))
+    _waiting.append(_Copy(entry, backend, event, copy, take))
+    return True
+
+
+def _is_capturing(backend: Any) -> bool:
+    """A copy or a query would break the capture of a CUDA graph."""
+    return hasattr(backend, "is_current_stream_capturing") and backend.is_current_stream_capturing()
+
+
+def collect() -> None:
+    if _waiting and not _is_capturing(_waiting[0].backend):
+        while _waiting and _waiting[0].event.query():
+            copy = _waiting.popleft()
+            copy.take(copy.tensor)
+
+
+def first_waiting_entry() -> int:
+    return min((copy.entry for copy in _waiting), default=sys.maxsize)
+
+
+def wait() -> None:
+    """Only the end of a process waits, and not for a device that hangs or has failed."""
+    deadline = time.monotonic() + MOST_SECONDS
+    try:
+        while _waiting and time.monotonic() < deadline:
+            collect()
+            time.sleep(0.001)
+    except RuntimeError:
+        pass
+    _waiting.clear()
+
+
+def forget() -> None:
+    """A fork must not free its parent's events and pinned memory, since it cannot use the device."""
+    global _waiting
+    _inherited.append(_waiting)
+    _waiting = deque()
+
+
+_inherited: list[deque[_Copy]] = []

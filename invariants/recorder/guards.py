@@ -1,0 +1,115 @@
+"""What stands between the recorder and the run, so that neither its errors nor its code reach the run."""
+
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+from threading import local
+from traceback import walk_tb
+from types import CodeType
+from typing import Any, ParamSpec, TypeVar
+
+from ..runtime import torch_private
+from .process import current
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _Thread(local):
+    is_fetching = False  # it is making a batch, so what it reads or calls belongs to that
+    depth = 0  # of the calls of modules that it is in
+    weighing: Any = None  # collects the weights that the leaves of the current call see
+
+
+thread = _Thread()
+_waiting: list[CodeType] = []  # to be hidden from the compiler, once there is a torch
+_switches: tuple[Any, Any] | None = None
+
+
+def hide_from(torch: Any) -> None:
+    global _switches
+    _switches = torch_private.compiler_switch(), torch._C.DisableTorchFunction
+    while _waiting:
+        torch_private.never_compile(_waiting.pop())
+
+
+def uncompiled(function: Function) -> Function:
+    """`torch.compile` would take a hook that runs after a graph break for a part of the model."""
+    if _switches:
+        torch_private.never_compile(function.__code__)
+    else:
+        _waiting.append(function.__code__)
+    return function
+
+
+@uncompiled
+def _call(function: Callable[..., T], arguments: Any, options: Any) -> T | None:
+    process = current()
+    if not process.is_on:
+        return None
+    switches = _switches
+    compiler = switches[0](None) if switches else None
+    try:
+        with process.lock:
+            if not switches:
+                return function(*arguments, **options)
+            with switches[1]():  # a mode or a subclass of Tensor would run the user's code
+                return function(*arguments, **options)
+    except Exception as error:
+        if _is_from_a_signal(error):
+            raise
+        with suppress(Exception), process.lock:
+            if (name := function.__qualname__) not in process.told:
+                process.told[name] = True
+                process.event("unread", where=name, error=type(error).__name__)
+        return None
+    finally:
+        if switches:
+            switches[0](compiler)
+
+
+def guarded(function: Callable[P, T]) -> Callable[P, T | None]:
+    """An error in the function costs what it would have recorded, and gives None."""
+
+    @wraps(function)
+    @uncompiled
+    def guard(*arguments: P.args, **options: P.kwargs) -> T | None:
+        return _call(function, arguments, options)
+
+    return guard
+
+
+def _is_from_a_signal(error: Exception) -> bool:
+    """A script's handler may raise wherever the main thread happens to be, and that error is its own."""
+    handlers = [signal.getsignal(number) for number in signal.valid_signals()]
+    codes = {getattr(getattr(handler, "func", handler), "__code__", None) for handler in handlers}
+    return any(frame.f_code in codes for frame, _ in walk_tb(error.__traceback__))
+
+
+def around(owner: Any, name: str, hook: Callable[..., Any]) -> None:
+    """Replaces a function or a method. The hook is given the original, and then the arguments."""
+    original, torch = getattr(owner, name), sys.modules.get("torch")
+    is_traced = torch.compiler.is_dynamo_compiling if torch and _switches else bool
+    uncompiled(hook)
+
+    @wraps(original)
+    @uncompiled
+    def hooked(*arguments: Any, **options: Any) -> Any:
+        return original(*arguments, **options) if is_traced() else hook(original, *arguments, **options)
+
+    setattr(owner, name, hooked)
+
+
+def after(owner: Any, name: str, note: Callable[..., Any]) -> None:
+    """Has `note` called with the arguments of each call of a function or a method that returns."""
+    noting = guarded(note)
+
+    def hook(original: Any, /, *arguments: Any, **options: Any) -> Any:
+        result = original(*arguments, **options)
+        noting(*arguments, **options)
+        return result
+
+    around(owner, name, hook)

@@ -1,0 +1,311 @@
+"""Following a DataLoader's iterator: what its sampler gave, and what it delivered."""
+
+import pickle
+import sys
+from array import array
+from collections import Counter, deque
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any
+from weakref import ref
+
+import numpy as np
+
+from ..runtime.torch_private import LoaderIterator
+from ..trace import layout
+from ..trace.generators import generators_of
+from ..trace.plain import attributes
+from . import batches, contents, limits, models, samplers, sites
+from .datasets import RowMap, as_indices, number_of
+from .guards import guarded, thread, uncompiled
+from .items import Note, NotingCollate, opened
+from .options import MOST_BATCHES, MOST_EPOCHS
+from .passes import OpenPass, grad_flag
+from .process import current
+from .randomness import Window
+
+PASSES_WITH_DRAWS = 16  # of each loader, in which its generators are looked for
+ORDERED_BATCHES = 32  # of a pass, whose indices are checked for their order
+LAPS = 4  # of the dataset, after which a dry run takes a sampler for endless
+MOST_KNOWN = 1024  # objects of which a site or a length is remembered
+_sites: dict[int, sites.Site] = {}  # of loaders, their datasets and their samplers, by their numbers
+_lengths: dict[int, int] = {}  # what the run's own call of len() last gave for each
+_n_passes = Counter[sites.Site]()
+
+
+def _remember(table: dict[int, Any], owner: Any, value: Any) -> None:
+    if len(table) >= MOST_KNOWN:
+        del table[next(iter(table))]
+    table[number_of(owner)] = value
+
+
+@guarded
+def note_length(loader: Any, length: int) -> None:
+    _remember(_lengths, loader, length)
+
+
+@guarded
+def note_attribute(loader: Any, name: str, value: Any) -> None:
+    """A loader that a framework builds is named after the user's loader that it replaces."""
+    if name == "dataset":
+        here, inner = sites.site(), attributes(value).get("dataset")
+        known = [_sites.get(number_of(data)) for data in (value, inner) if data is not None]
+        if (earlier := next(filter(None, known), None)) and not here.is_users:
+            here = earlier._replace(is_users=False)
+        _remember(_sites, loader, here)
+        _remember(_sites, value, here)
+    elif value is not None and (site := _sites.get(number_of(loader))) and site.is_users:
+        _remember(_sites, value, site)
+
+
+def _site_of(loader: Any, parts: list[Any]) -> sites.Site:
+    found = [site for part in (loader, *parts) if (site := _sites.get(number_of(part)))]
+    return next((site for site in found if site.is_users), found[0] if found else sites.site())
+
+
+class Follower:
+    """This lives on one iterator. It holds no reference to that, so its workers end when they would have."""
+
+    def __init__(self, loader: Any, sampler: Any) -> None:
+        own = attributes(loader)
+        self.dataset, self.n_workers = own["dataset"], int(own["num_workers"])
+        self.is_stream, self.drops_last = samplers.is_stream(self.dataset), own.get("drop_last") is True
+        self.loader, self.loader_number, self.sampler = ref(loader), number_of(loader), sampler
+        self.parts = samplers.parts_of(self.dataset if self.is_stream else sampler)
+        self.site, self.framework = _site_of(loader, self.parts), sites.framework()
+        self.collate: NotingCollate | None = None
+        self.is_batched = True
+        self.begin()
+
+    def begin(self) -> None:
+        """Persistent workers begin each later pass on the same iterator."""
+        _n_passes[self.site] += 1
+        self.recording: OpenPass | None = None
+        self.rows: RowMap | None = None
+        self.held_as: int | None = None  # the field that is delivered just as the dataset holds it
+        self.has_indices = not self.is_stream
+        self.is_early = _n_passes[self.site] <= PASSES_WITH_DRAWS
+        held = generators_of(sampler=self.sampler).values() if self.is_early and self.has_indices else ()
+        self.window: Window | None = None if self.is_stream else Window(found.generator for found in held)
+        self.first_flags = 0
+        self.forget_indices()
+
+    def forget_indices(self) -> None:
+        self.pending: deque[tuple[int, Any]] = deque()  # indices that were drawn, and not yet delivered
+        self.last_index = -1
+
+    @guarded
+    def attach(self, iterator: LoaderIterator) -> None:
+        self.is_batched = iterator.is_batched
+        if iterator.is_plain or not self.n_workers:
+            self.collate = NotingCollate(
+                iterator.collate, self.is_batched, self.is_stream, bool(self.n_workers)
+            )
+            self.collate.wants_draws = self.is_early
+            iterator.collate = self.collate
+
+    @uncompiled
+    def next_index(self, iterator: Any, draw: Callable[[Any], Any]) -> Any:
+        if self.window:
+            try:
+                with self.window:
+                    index = draw(iterator)
+            finally:
+                self._close_window()
+        else:
+            index = draw(iterator)
+        if not self.is_stream:
+            is_plain = type(index) is list and not self.n_workers
+            self.pending.append((0, index[:]) if is_plain else self._copied(iterator, index) or (0, []))
+        return index
+
+    @guarded
+    def _copied(self, iterator: Any, index: Any) -> tuple[int, Any]:
+        return LoaderIterator(iterator).next_task if self.n_workers else 0, as_indices(index)
+
+    @guarded
+    def _close_window(self) -> None:
+        window, self.window = self.window, None
+        if window:
+            self.first_flags = window.flags
+            for owner, length in window.lengths.values():
+                if not samplers.has_rows(owner):
+                    _remember(_lengths, owner, length)
+
+    @uncompiled
+    def fetch(self, iterator: Any, next_batch: Callable[[Any], Any]) -> Any:
+        if thread.is_fetching:  # a loader that another feed reads from is no feed itself
+            self.pending.clear()
+            return opened(next_batch(iterator))[0]
+        if MOST_EPOCHS and not self.recording and self._has_had_its_epochs():
+            limits.end_the_run()
+        if MOST_BATCHES and self.recording and self.recording.has_ended:
+            raise StopIteration
+        models.close_gap()
+        asked_at, thread.is_fetching = perf_counter(), True
+        try:
+            batch, note = opened(next_batch(iterator))
+        except StopIteration:
+            self._end("finished")
+            raise
+        except Exception:
+            self._drop_index(iterator)  # a script may skip a batch that fails
+            raise
+        finally:
+            thread.is_fetching = False
+        self._delivered(iterator, batch, note, asked_at)
+        if MOST_EPOCHS and limits.is_past_its_epochs(self.recording):
+            limits.end_the_run()
+        if MOST_BATCHES and limits.may_cut(self.recording):
+            self._draw_the_rest(LoaderIterator(iterator))
+        return batch
+
+    @guarded
+    def _has_had_its_epochs(self) -> bool:
+        return limits.has_had_its_epochs(self._facts())
+
+    def _facts(self) -> dict[str, Any]:
+        facts = {
+            "line": self.site.line,
+            "callers": self.site.callers,
+            "framework": self.framework,
+            "workers": self.n_workers,
+            **samplers.design_of(self.parts),
+        }
+        if self.is_stream:
+            own = [part for part in self.parts if not sites.is_frameworks(part)]
+            facts |= {"dataset": type((own or self.parts)[0]).__name__, "is_stream": True}
+            return facts | {"held": samplers.held_size(self.parts), "drops_last": self.drops_last}
+        self.rows = RowMap(self.dataset, lambda value: _lengths.get(number_of(value)))
+        if not self.has_indices:
+            return facts | {"dataset": self.rows.facts["dataset"], "is_stream": True}
+        return facts | self.rows.facts
+
+    def _open(self) -> OpenPass:
+        length, epoch = _lengths.get(self.loader_number), samplers.epoch_of(self.parts)
+        self.recording = OpenPass(self._facts(), length=length, epoch=epoch, loader=self.loader_number)
+        return self.recording
+
+    def _take_index(self, iterator: Any) -> "array[int]":
+        at = 0
+        if self.n_workers:
+            view = LoaderIterator(iterator)
+            at = next((at for at, (task, _) in enumerate(self.pending) if not view.awaits(task)), 0)
+        if not self.pending:
+            return array("q")
+        index = self.pending[at][1]
+        del self.pending[at]
+        return index if type(index) is array else as_indices(index)
+
+    _drop_index = guarded(_take_index)
+
+    @guarded
+    def _delivered(self, iterator: Any, batch: Any, packed: bytes | None, asked_at: float) -> None:
+        if self.n_workers:
+            note = Note(*pickle.loads(packed)) if packed else Note()
+        else:
+            note = self.collate.note if self.collate else Note()
+        indices = None if self.is_stream else self._take_index(iterator)
+        if not self.recording and not self.is_batched and len(indices or ()) == 1:
+            self.has_indices = not batches.is_ready_made(batch)
+        recording = self.recording or self._open()
+        flags = grad_flag() | note.flags | (0 if recording.steps else self.first_flags)
+        if indices is not None and recording.steps < ORDERED_BATCHES:
+            flags |= self._order_flag(indices)
+        rows = self.rows.rows(indices) if self.rows and self.has_indices and indices is not None else None
+        parts, fields, n_rows = self._split(batch, note, None if rows is None else len(rows)) or ([], [], 0)
+        entry = recording.add(n_rows if rows is None else len(rows), flags, note.worker, rows)
+        if note.draws:
+            current().event("draws", number=recording.number, step=recording.steps - 1, generators=note.draws)
+        self._add_contents(recording, entry, batch, note, parts, fields, rows)
+        limits.note_batch(recording, flags)
+        recording.close_step(asked_at)
+
+    def _order_flag(self, indices: "array[int]") -> int:
+        numbers = [self.last_index, *indices]
+        self.last_index = numbers[-1]
+        return layout.OUT_OF_ORDER if any(map(int.__gt__, numbers, numbers[1:])) else 0
+
+    @guarded
+    def _split(self, batch: Any, note: Note, n_rows: int | None) -> tuple[list[Any], list[Any] | None, int]:
+        """Gives the batch's arrays, its fields, and its rows. The fields are None where the note has them."""
+        if not self.is_batched and (n_rows == 1 or (n_rows is None and not batches.is_ready_made(batch))):
+            return batches.parts_of_batch(batch, None), batches.fields_of_items([batch]), 1
+        parts = batches.parts_of_batch(batch, n_rows or note.n_items)
+        if n_rows is None:
+            n_rows = max(parts, key=batches.size_of).shape[0] if parts else note.n_items or 0
+        # A collate function may also unwrap ready-made batches, or pack several items into one row.
+        if note.n_items and (note.n_items >= n_rows or self.has_indices):
+            return parts, None, note.n_items
+        return parts, [part for part in parts if part.shape[0] == n_rows][: layout.MOST_FIELDS], n_rows
+
+    @guarded
+    def _add_contents(
+        self, recording: OpenPass, entry: Any, batch: Any, note: Note, parts: Any, fields: Any, rows: Any
+    ) -> None:
+        if fields is not None:
+            recording.add_fields(fields)
+        elif note.n_items == entry[5]:
+            for column, fingerprints in enumerate(note.columns or (), layout.FIELD):
+                recording.add_column(column, fingerprints)
+        if note.whole_items and len(note.whole_items) == entry[5]:
+            recording.add_column(layout.WHOLE_ITEM, np.array(note.whole_items, np.uint64))
+        if self.rows and self.rows.has_held and rows and self.held_as is None:
+            held = self.rows.held_fingerprints(rows)
+            if not recording.is_described:
+                self.held_as = _field_that_equals(held, fields, note)
+            if self.held_as is None:
+                recording.add_column(layout.HELD, held)
+        if not recording.is_described:
+            described = note.fields if fields is None else batches.described(fields)
+            shapes = [list(part.shape) for part in parts[: layout.MOST_FIELDS]]
+            recording.describe(described or [], held_as=self.held_as, shapes=shapes)
+        recording.add_marks(entry, parts, models.are_called())
+        recording.add_ids(batch)
+
+    @guarded
+    def _end(self, ending: str) -> None:
+        (self.recording or self._open()).end(ending)
+
+    @uncompiled
+    def _draw_the_rest(self, iterator: LoaderIterator) -> None:
+        """A dry run is asked to run the sampler to its end, with no row loaded."""
+        recording = self.recording
+        if not self.has_indices or not recording:
+            return self._end("cut")
+        for _, index in self.pending:  # workers were given these ahead of time
+            self._add_unloaded(index)
+        most_rows = LAPS * (recording.facts["size"] or 2**20)
+        for index in iterator.indices:
+            if not self._add_unloaded(index) or recording.n_rows > most_rows:
+                return self._end("cut")
+        return self._end("finished")
+
+    @guarded
+    def _add_unloaded(self, index: Any) -> bool:
+        assert self.rows and self.recording
+        indices = index if type(index) is array else as_indices(index)
+        flags = self._order_flag(indices) if self.recording.steps < ORDERED_BATCHES else 0
+        rows = self.rows.rows(indices)
+        self.recording.add(len(rows), layout.NOT_LOADED | flags, indices=rows)
+        if self.rows.has_held and rows:
+            self.recording.add_column(layout.HELD, self.rows.held_fingerprints(rows))
+        self.recording.close_step()
+        return True
+
+
+def _field_that_equals(held: Any, fields: list[batches.Field] | None, note: Note) -> int | None:
+    columns = note.columns or []
+    if fields is not None:
+        columns = [_fingerprints_now(field.rows) for field in fields]
+    return next((at for at, column in enumerate(columns) if np.array_equal(column, held)), None)
+
+
+def _fingerprints_now(rows: Any) -> Any:
+    if type(rows) is np.ndarray:
+        return contents.of_lines(contents.sample(rows))
+    return contents.of_values(rows) if type(rows) is list else None
+
+
+def is_in_a_worker() -> bool:
+    return sys.modules["torch"].utils.data.get_worker_info() is not None

@@ -1,0 +1,303 @@
+"""What reaches a model: the calls of its outermost module, its backward passes and its updates."""
+
+import sys
+import weakref
+from collections import deque
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..trace import layout
+from ..trace.generators import generators_of, reached
+from ..trace.plain import as_tensor, attributes, is_a
+from . import batches, checkpoints, contents, limits, ranks, sites
+from .guards import guarded, thread, uncompiled
+from .passes import OpenPass, grad_flag, open_passes, sign
+from .process import Entry, at_fork, current
+from .randomness import Window
+from .weights import Model, Weighing, model_of
+
+MOST_SITES = 1024  # a script that builds a model for each call has one for each
+MOST_CALLS_A_BATCH = 64  # a line that calls more often without a new batch has a feed of its own
+MOST_OUTPUTS = 16  # that are remembered, to know an input that is one of them
+LAST_WEIGHING = 256  # of a model's calls. Ranks compare weights at the calls whose number is a power of two
+WATCHED_GAPS = 2  # between the first calls, in which a feed that has no loader is watched for draws
+
+
+@dataclass
+class _Site:
+    """A line that calls a model, with the lines that led there."""
+
+    number: int
+    facts: dict[str, Any]
+    n_batches: int = -1  # that loaders had delivered at its latest call
+    streak: int = 0  # its calls since a loader last delivered one
+    is_derived: bool = False
+    recording: OpenPass | None = None
+    first: Entry | None = None
+    latest: Entry | None = None
+    lap: int = 0  # the steps after which its first batch came again
+
+
+class _State:
+    def __init__(self) -> None:
+        self.sites: dict[Any, _Site] = {}
+        self.n_sites = 0
+        self.outputs: deque[weakref.ref[Any]] = deque(maxlen=MOST_OUTPUTS)
+        self.trained: Model | None = None  # the latest that was called with gradients
+        self.n_backwards = 0  # that are under way
+        self.has_gradients = False  # they were accumulated, and no update has used them
+        self.gap: Window | None = None  # it is open from one call to the next
+
+
+_state = _State()
+at_fork.append(_state.__init__)  # type: ignore[misc]
+
+
+def are_called() -> bool:
+    return bool(_state.n_sites)
+
+
+def hook_modules(torch: Any) -> None:
+    """A global forward hook would warn under `torch.compile`, and miss `model.compile()`."""
+    original, is_traced = torch.nn.Module.__call__, torch.compiler.is_dynamo_compiling
+
+    @uncompiled
+    def __call__(module: Any, /, *arguments: Any, **options: Any) -> Any:
+        if is_traced() or (thread.depth and not thread.weighing):
+            return original(module, *arguments, **options)
+        return _observed(original, module, (module, *arguments), options)
+
+    torch.nn.Module.__call__ = __call__
+
+
+def hook_compiled(compiled: Any, function: Any) -> Any:
+    """No module's call is seen inside a compiled function, so the function's own arguments are observed."""
+    torch = sys.modules["torch"]
+    found: list[Any] = []
+
+    @guarded
+    def module_of(arguments: Any, options: Any) -> Any:
+        if not found or (found[0] is not None and found[0]() is None):
+            roots = {"arguments": [*arguments, *options.values()], "function": function}
+            modules = (value for _, value, _ in reached(roots, lambda value: is_a(value, torch.nn.Module)))
+            found[:] = [next((weakref.ref(module) for module in modules if model_of(module)), None)]
+        return found[0] and found[0]()
+
+    @uncompiled
+    def call(*arguments: Any, **options: Any) -> Any:
+        if torch.compiler.is_dynamo_compiling() or thread.depth:
+            return compiled(*arguments, **options)
+        module = module_of(arguments, options)
+        if module is None:
+            return compiled(*arguments, **options)
+        return _observed(compiled, module, arguments, options)
+
+    return call
+
+
+@uncompiled
+def _observed(function: Any, module: Any, arguments: Any, options: Any) -> Any:
+    is_outermost = not thread.depth
+    if is_outermost and (thread.is_fetching or _state.n_backwards):  # as a checkpointed block runs again
+        return function(*arguments, **options)
+    site = None
+    if is_outermost:
+        flags = close_gap()
+        if not (site := _note_call(module, arguments, options, sys._getframe(2), flags)):
+            return function(*arguments, **options)
+    handle = thread.weighing.watch(module) if thread.weighing else None
+    thread.depth += 1
+    try:
+        output = function(*arguments, **options)
+    finally:
+        thread.depth -= 1
+        if handle:
+            handle.remove()
+        if is_outermost and thread.weighing:
+            weighing, thread.weighing = thread.weighing, None
+            weighing.end()
+    if site and not open_passes and (gap := _note_output(site, output)):
+        _state.gap = gap.__enter__()
+    return output
+
+
+@uncompiled
+def close_gap() -> int:
+    gap = _state.gap
+    if not gap or not gap.is_this_threads():
+        return 0
+    _state.gap = None
+    gap.__exit__()
+    return gap.flags
+
+
+def _tensors(value: Any, depth: int = 3) -> list[Any]:
+    torch = sys.modules["torch"]
+    if is_a(value, torch.Tensor):
+        return [value]
+    members = contents.members_of(value) if depth and not is_a(value, torch.nn.Module) else None
+    return [found for _, member in (members or ())[:32] for found in _tensors(member, depth - 1)]
+
+
+@guarded
+def _note_call(module: Any, arguments: Any, options: Any, caller: Any, gap_flags: int) -> _Site | None:
+    torch = sys.modules["torch"]
+    if torch.compiler.is_compiling() or not (model := model_of(module)):
+        return None
+    process, flags = current(), grad_flag()
+    inputs = [found for value in (*arguments, *options.values()) for found in _tensors(value)]
+    tensors = [tensor for value in inputs if (tensor := as_tensor(value)) is not None and tensor.ndim]
+    tensors.sort(key=torch.Tensor.numel, reverse=True)
+    site = _site_of(model, module, caller, flags, tensors)
+    site.is_derived |= any(map(_is_derived, inputs))
+    site.streak = site.streak + 1 if site.n_batches == process.n_batches else 0
+    site.n_batches = process.n_batches
+    if tensors and not site.is_derived and (not open_passes or site.streak > MOST_CALLS_A_BATCH):
+        _record_rows(site, [*arguments, *options.values()], tensors, flags | gap_flags)
+    flags |= layout.DERIVED * site.is_derived | layout.IN_EVAL * (attributes(module).get("training") is False)
+    entry = process.add(layout.CALL, flags, site.number)
+    model.sign(entry)
+    if tensors and not site.is_derived:
+        sign(entry, 6, tensors[0])
+        # A slice of a batch, such as all tokens but the last, is
+        # recognised by the tensor that it is a view of.
+        sign(entry, 7, tensors[0]._base if tensors[0]._base is not None else [*tensors, None][1])
+    if not flags & layout.WITHOUT_GRAD and not model.is_frozen:
+        _state.trained, model.n_calls = model, model.n_calls + 1
+        if not process.is_alone and model.n_calls <= LAST_WEIGHING and model.n_calls.bit_count() == 1:
+            thread.weighing = Weighing(module, model)
+    process.write_what_is_due()
+    return site
+
+
+def _site_of(model: Model, module: Any, caller: Any, flags: int, tensors: list[Any]) -> _Site:
+    """Naming a site takes a walk up the stack, so it is looked up by the nearest frames first."""
+    outer = caller.f_back or caller
+    nearest = (
+        model.number,
+        flags,
+        *((frame.f_code, frame.f_lasti) for frame in (caller, outer, outer.f_back or outer)),
+    )
+    if nearest not in _state.sites:
+        while len(_state.sites) >= MOST_SITES:
+            del _state.sites[next(iter(_state.sites))]
+        here = sites.site()
+        if (key := (model.number, flags, here.line, here.callers)) not in _state.sites:
+            ranks.describe()
+            checkpoints.note_reads()
+            facts = {"line": here.line, "callers": here.callers, "dataset": _innermost_name(module)}
+            shape = list(tensors[0].shape) if tensors else []
+            current().event("site", number=_state.n_sites, model=model.number, shape=shape, **facts)
+            _state.sites[key] = _Site(_state.n_sites, facts | {"framework": sites.framework()})
+            _state.n_sites += 1
+        _state.sites[nearest] = _state.sites[key]
+    return _state.sites[nearest]
+
+
+def _innermost_name(module: Any) -> str:
+    """A feed keeps its name whether or not its model is wrapped, for DDP or for the compiler."""
+    own = attributes(module)
+    children = list(own["_modules"].values())
+    is_wrapper = len(children) == 1 and not type(module).__module__.startswith("torch.nn.modules")
+    if is_wrapper and type(module).__module__.startswith(("torch.", "deepspeed.", "lightning")):
+        return _innermost_name(children[0])
+    return type(module).__name__
+
+
+def _is_derived(tensor: Any) -> bool:
+    if tensor.requires_grad:
+        return True
+    base = tensor if tensor._base is None else tensor._base
+    return any(output() is base for output in _state.outputs)
+
+
+@guarded
+def _record_rows(site: _Site, inputs: list[Any], tensors: list[Any], flags: int) -> None:
+    """No loader stands behind the call, so its input is a batch of a feed of its own."""
+    n_rows = tensors[0].shape[0]
+    plain = [value for value in inputs if not is_a(value, sys.modules["torch"].nn.Module)]
+    parts = [
+        part for at, value in enumerate(plain) for part in batches.parts_of_batch(value, n_rows, str(at))
+    ]
+    fields = [part for part in parts if part.shape[0] == n_rows][: layout.MOST_FIELDS]
+    if not site.recording:
+        site.recording = OpenPass(site.facts | {"is_stream": True, "site": site.number})
+        site.recording.describe(batches.described(fields))
+    recording = site.recording
+    entry = recording.add(n_rows, flags)
+    recording.add_fields(fields)
+    recording.add_marks(entry, fields, True)
+    recording.add_ids(plain[0] if len(plain) == 1 else tuple(plain))
+    if not site.lap and site.latest and site.first and site.latest is not site.first:
+        is_again = site.latest[6] == site.first[6] != 0  # a device has answered for that step by now
+        site.lap = recording.steps - 2 if is_again else 0
+    site.first, site.latest = site.first or entry, entry
+
+
+@guarded
+def _note_output(site: _Site, output: Any) -> Window | None:
+    """Gives a window for the time until the next call, where draws in it
+    would show that the feed shuffles."""
+    for tensor in _tensors(output)[:4]:
+        _state.outputs.append(weakref.ref(tensor if tensor._base is None else tensor._base))
+    steps = site.recording.steps if site.recording and not site.is_derived else 0
+    if steps and (steps <= WATCHED_GAPS or steps == 2 * site.lap):
+        held = [*attributes(sys.modules["__main__"]).values(), np.random.mtrand._rand]
+        return Window([*held, *(found.generator for found in generators_of().values())])
+    return None
+
+
+@uncompiled
+def run_backward(original: Any, /, *arguments: Any, **options: Any) -> Any:
+    accumulates = options.get("accumulate_grad", False)
+    if not _state.n_backwards:
+        _note_backward(accumulates)
+    _state.n_backwards += 1
+    try:
+        return original(*arguments, **options)
+    finally:
+        _state.n_backwards -= 1
+        if accumulates and _state.trained and not _state.n_backwards:
+            _state.has_gradients = bool(_has_gradient())
+
+
+@guarded
+def _has_gradient() -> bool:
+    weight = _state.trained.weight if _state.trained else None
+    return weight is not None and weight.is_leaf and weight.grad is not None
+
+
+@guarded
+def _note_backward(accumulates: bool) -> None:
+    process = current()
+    if thread.is_fetching or sys.modules["torch"].compiler.is_compiling():
+        return
+    if accumulates and _state.has_gradients and process.updates and not _has_gradient():
+        process.add(layout.DISCARD)
+    _note_training()
+    process.add_backward()
+    process.write_what_is_due(is_urgent=True)
+
+
+@uncompiled
+def note_update(*_: Any) -> None:
+    if not sys.modules["torch"].compiler.is_dynamo_compiling():
+        _note_update()
+
+
+@guarded
+def _note_update() -> None:
+    process, model = current(), _state.trained
+    _note_training()
+    process.updates += 1
+    _state.has_gradients = False
+    entry = process.add(layout.UPDATE, 0, model.number if model else 0)
+    if model:
+        model.sign(entry)
+
+
+def _note_training() -> None:
+    checkpoints.note_training()
+    limits.note_training()

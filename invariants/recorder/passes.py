@@ -1,0 +1,218 @@
+"""Recording one pass, batch by batch, whatever it comes from."""
+
+import sys
+import threading
+from array import array
+from collections import Counter
+from functools import partial
+from itertools import groupby
+from math import prod
+from time import perf_counter
+from typing import Any, NamedTuple
+from weakref import WeakSet
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..trace import layout
+from ..trace.plain import as_array
+from . import batches, contents, devices, promised, ranks
+from .batches import Field
+from .guards import guarded
+from .process import Entry, at_fork, current, frame
+
+DENSE_TOKENS = 2**18  # of each feed. Small runs need more of their n-grams to show anything
+SIGNED_BATCHES = 64  # of a pass. Later ones are signed only if there is a model that could meet them
+MOST_HELD_BYTES = 16384  # of a sample. Smaller ones are hashed many at a time, which is far cheaper
+open_passes: "WeakSet[OpenPass]" = WeakSet()  # those of loaders, until they end or their iterator is dropped
+_n_tokens = Counter[str]()
+at_fork.append(open_passes.clear)
+
+
+class _Piece(NamedTuple):
+    first: int  # its first row, or for n-grams its step
+    numbers: NDArray[Any]  # fingerprints, or a sample with a line for each row
+    is_sampled: bool = False
+
+
+class OpenPass:
+    """A pass that is under way. `facts` describe its feed, and `begun` describes this pass alone."""
+
+    def __init__(self, facts: dict[str, Any], **begun: Any) -> None:
+        process = self.process = current()
+        ranks.describe()
+        self.facts, self.number, self.length = facts, process.n_passes, begun.get("length")
+        feed = process.feed_number(facts)
+        process.n_passes += 1
+        begun["in_thread"] = threading.current_thread() is not threading.main_thread()
+        known = {name: value for name, value in begun.items() if value is not None}
+        process.event("pass", number=self.number, feed=feed, **known)
+        self.steps = self.n_rows = 0
+        self.has_ended = self.is_described = self.has_tokens = False
+        self.began, self.waited, self.seconds = perf_counter(), 0.0, 0.0
+        self.indices, self.first_index, self.n_in_tail = array("q"), 0, 0
+        self.pieces: dict[int, list[_Piece]] = {}
+        self.pieces_in_tail = Counter[int]()
+        self.ids_of = promised.rows_function(facts)
+        if "site" not in facts:
+            open_passes.add(self)
+
+    def add(self, n_rows: int, flags: int, worker: int = 0, indices: "array[int] | None" = None) -> Entry:
+        """Adds a step, whose columns may follow, until `close_step` is called."""
+        process = self.process
+        process.sources[self.number] = self
+        process.n_held_rows += n_rows or 1
+        process.n_batches += "site" not in self.facts
+        if indices is not None:
+            self.indices += indices
+        self.first_row, self.n_rows, self.steps = self.n_rows, self.n_rows + n_rows, self.steps + 1
+        if self.steps == self.length:
+            open_passes.discard(self)  # Lightning never asks for the batch that is not there
+        return process.add(layout.BATCH, flags, self.number, n_rows, worker)
+
+    def close_step(self, asked_at: float | None = None) -> None:
+        if asked_at is not None:
+            now = perf_counter()
+            if self.steps > 1:  # the first batch waits for the workers to start
+                self.waited, self.seconds = self.waited + now - asked_at, now - self.began
+            else:
+                self.began = now
+        self.process.write_what_is_due(not self.process.is_alone and asked_at is not None)
+
+    def describe(self, fields: list[list[Any]], **more: Any) -> None:
+        self.is_described = True
+        self.process.event("fields", number=self.number, fields=fields, **more)
+
+    def add_column(self, column: int, fingerprints: NDArray[Any], first: int | None = None) -> None:
+        self._keep(column, _Piece(self.first_row if first is None else first, fingerprints))
+
+    def add_fields(self, fields: list[Field]) -> None:
+        for column, (_, rows, shape) in enumerate(fields, layout.FIELD):
+            is_sampled = prod(shape[1:]) > contents.MOST_WHOLE
+            if type(rows) is np.ndarray:
+                self.add_sample(column, self.first_row, is_sampled, contents.sample(rows))
+            elif type(rows) is list:
+                self.add_column(column, contents.of_values(rows))
+            else:
+                take = partial(self._add_copy, column, self.first_row, is_sampled)
+                devices.read(rows, contents.sample_on_device, take, self.process.n_entries)
+
+    def _add_copy(self, column: int, first: int, is_sampled: bool, copy: Any) -> None:
+        if (lines := contents.numbers_of(copy)) is not None:
+            self.add_sample(column, first, is_sampled, lines.copy())
+
+    def add_sample(self, column: int, first: int, is_sampled: bool, lines: NDArray[Any]) -> None:
+        if lines.nbytes > MOST_HELD_BYTES:
+            lines = contents.of_lines(lines, is_sampled)
+        self._keep(column, _Piece(first, lines, is_sampled))
+
+    def _keep(self, column: int, piece: _Piece) -> None:
+        self.process.sources[self.number] = self
+        self.pieces.setdefault(column, []).append(piece)
+
+    def add_marks(self, entry: Entry, parts: list[Field], has_models: bool) -> None:
+        """Adds what lets the batch be recognised later: its signatures, and n-grams of its tokens."""
+        if has_models or self.steps <= SIGNED_BATCHES:
+            arrays = [part for part in parts if type(part.rows) is not list]
+            arrays.sort(key=batches.size_of, reverse=True)
+            for place, part in zip((6, 7), arrays, strict=False):
+                sign(entry, place, part.rows)
+        if (self.has_tokens or self.steps <= SIGNED_BATCHES) and (tokens := batches.tokens_of(parts)):
+            self.has_tokens, key = True, self.facts["line"] + str(self.facts["callers"])
+            take = partial(self._add_grams, self.steps - 1, _n_tokens[key] < DENSE_TOKENS)
+            _n_tokens[key] += batches.size_of(tokens)
+            if type(tokens.rows) is np.ndarray:
+                take(tokens.rows)
+            else:
+                devices.read(tokens.rows, lambda whole: whole, take, self.process.n_entries)
+
+    def _add_grams(self, step: int, is_dense: bool, tokens: Any) -> None:
+        if (numbers := as_array(tokens)) is not None and len(grams := contents.grams_of(numbers, is_dense)):
+            self._keep(layout.GRAMS, _Piece(step, grams))
+
+    def add_ids(self, batch: Any) -> None:
+        """This runs the user's `rows` function, since that was asked for."""
+        if self.ids_of and (ids := promised.ids(self.ids_of, batch, self.n_rows - self.first_row)):
+            self.add_column(layout.IDS, contents.of_values(ids))
+            self.process.event("ids", number=self.number, first=self.first_row, ids=ids)
+
+    def tail_frames(self) -> list[bytes]:
+        """Gives what says which rows came: the indices or, where there are none, the content."""
+        if not self.facts.get("is_stream"):
+            start, self.n_in_tail = self.n_in_tail, len(self.indices)
+            head = layout.ROWS_HEAD.pack(self.number, self.first_index + start, layout.INDEX, 8)
+            return [frame(layout.ROWS, head + self.indices[start:].tobytes())] * (start < self.n_in_tail)
+        frames = []
+        for column, pieces in self.pieces.items():
+            start = self.pieces_in_tail[column]
+            pieces[start:] = new = _hashed(column, pieces[start:])
+            frames += [self._frame(column, piece) for piece in new]
+            self.pieces_in_tail[column] = len(pieces)
+        return frames
+
+    def block_frames(self) -> list[bytes]:
+        pieces, self.pieces = self.pieces, {}
+        frames = [
+            self._frame(column, piece) for column in pieces for piece in _hashed(column, pieces[column])
+        ]
+        if self.indices:
+            frames.append(self._frame(layout.INDEX, _Piece(self.first_index, np.array(self.indices))))
+        self.indices, self.first_index, self.n_in_tail = array("q"), self.first_index + len(self.indices), 0
+        self.pieces_in_tail.clear()
+        if self.seconds:
+            frames.append(
+                self.process.event_frame("pace", number=self.number, of=[self.waited, self.seconds])
+            )
+        return frames
+
+    def _frame(self, column: int, piece: _Piece) -> bytes:
+        numbers = piece.numbers.view(np.uint64)
+        width = max(1, (int(numbers.max(initial=0)).bit_length() + 7) // 8)
+        data = numbers.view(np.uint8).reshape(-1, 8)[:, :width].tobytes()
+        return frame(layout.ROWS, layout.ROWS_HEAD.pack(self.number, piece.first, column, width) + data)
+
+    @guarded
+    def end(self, ending: str) -> None:
+        if not self.has_ended:
+            self.has_ended = True
+            open_passes.discard(self)
+            self.process.write_block()
+            self.process.event("end", number=self.number, ending=ending)
+
+
+def _hashed(column: int, pieces: list[_Piece]) -> list[_Piece]:
+    """Turns samples into fingerprints, and joins the pieces that follow each other."""
+    if column == layout.GRAMS:
+        return pieces
+    runs: list[list[_Piece]] = []
+    for piece in pieces:
+        if runs and runs[-1][-1].first + len(runs[-1][-1].numbers) == piece.first:
+            runs[-1].append(piece)
+        else:
+            runs.append([piece])
+    return [_Piece(run[0].first, _joined(run)) for run in runs]
+
+
+def _joined(run: list[_Piece]) -> NDArray[Any]:
+    parts = []
+    for (shape, _, is_sampled), alike in groupby(run, lambda p: (p[1].shape[1:], p[1].dtype, p.is_sampled)):
+        numbers = np.concatenate([piece.numbers for piece in alike])
+        parts.append(contents.of_lines(numbers, is_sampled) if shape else numbers)
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def sign(entry: Entry, place: int, value: Any) -> None:
+    """Puts the signature of an array or a tensor into an entry, now or once its device has answered."""
+    if (numbers := as_array(value)) is not None:
+        entry[place] = contents.signature(numbers)
+    elif value is not None:
+
+        def take(copy: Any) -> None:
+            entry[place] = contents.signature_of_copy(copy)
+
+        devices.read(value, contents.signed_on_device, take, current().n_entries - 1)
+
+
+def grad_flag() -> int:
+    torch = sys.modules.get("torch")
+    return layout.WITHOUT_GRAD if torch and not torch.is_grad_enabled() else 0

@@ -1,0 +1,145 @@
+"""Seeing whether random numbers are drawn while some code runs, from whichever generator.
+
+A shuffle often makes its generator on the spot, so no state can be compared. Python's profiling hook sees
+the draws themselves. It is set only while the first batches of a pass are chosen.
+"""
+
+import random
+import sys
+import threading
+from collections.abc import Iterable
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from ..trace import layout
+from ..trace.plain import is_a
+from .guards import uncompiled
+
+MOST_EVENTS = 200_000  # after which a slow first batch goes on at full speed
+MOST_GENERATORS = 16
+FEWEST_PICKS = 8  # of Python's. Fewer, as for a few shards, may well give one order twice
+# The functions of torch that draw whole numbers, and those that draw fractions.
+_PICKS = {"randperm", "randint", "randint_like", "multinomial", "random_"}
+_DRAWS = {"rand", "randn", "rand_like", "randn_like", "normal", "normal_", "uniform_", "bernoulli"}
+_LOADER = "torch.utils.data.dataloader"  # it draws a seed for its workers, whether or not it shuffles
+
+
+class Window:
+    """While this is entered, it notes draws in `flags`, and what each `__len__` gave in `lengths`."""
+
+    def __init__(self, held: Iterable[Any] = ()) -> None:
+        self.flags, self.n_events, self.n_picks = 0, 0, 0
+        self.lengths: dict[int, tuple[Any, int]] = {}  # by id, with the object, so that the id stays its own
+        # numpy's methods are compiled, so the hook does not see them. Its generators' states are compared.
+        self.generators = {id(each): (each, _state(each)) for each in held if _is_numpys(each)}
+        self.outer: Any = None
+        self.is_open, self.thread = False, threading.get_ident()
+
+    @uncompiled
+    def is_this_threads(self) -> bool:
+        return self.thread == threading.get_ident()
+
+    @uncompiled
+    def __enter__(self) -> "Window":
+        outer = sys.getprofile()
+        if outer is None or is_a(getattr(outer, "__self__", None), Window):  # a user's profiler stays
+            self.outer, self.is_open, self.flags = outer, True, self.flags | layout.LOOKED
+            _open.append(self)
+            if np.random.default_rng is _default_rng:
+                np.random.default_rng = _noting_default_rng
+            sys.setprofile(self._see)
+        return self
+
+    @uncompiled
+    def __exit__(self, *_: object) -> None:
+        if self.is_open:
+            if sys.getprofile() == self._see:
+                sys.setprofile(None)
+            self.is_open = False
+            _open.remove(self)
+            if not _open and np.random.default_rng is _noting_default_rng:
+                np.random.default_rng = _default_rng
+            self._compare_states()
+            if self.outer and self.outer.__self__.is_open:
+                sys.setprofile(self.outer)
+
+    @uncompiled
+    def _compare_states(self) -> None:
+        for key, (generator, before) in self.generators.items():
+            if (now := _state(generator)) != before:
+                # A bit generator other than MT19937 keeps half a word aside only for whole numbers.
+                self.flags |= layout.DREW | (layout.PICKED if now[1] is None or now[1] != before[1] else 0)
+                self.generators[key] = generator, now
+
+    @uncompiled
+    def _see(self, frame: FrameType, event: str, value: Any) -> None:
+        if event == "c_call":
+            self._see_call(frame, value)
+        elif event == "return":
+            self._see_return(frame, value)
+        self.n_events += 1
+        if self.n_events > MOST_EVENTS or self.flags & layout.PICKED:
+            sys.setprofile(None)
+
+    @uncompiled
+    def _see_call(self, frame: FrameType, function: Any) -> None:
+        name = function.__name__
+        if name in _PICKS or name in _DRAWS:
+            is_torchs = "torch" in f"{function.__module__} {type(function.__self__).__module__}"
+            if is_torchs and frame.f_globals.get("__name__") != _LOADER:
+                self.flags |= layout.DREW | (layout.PICKED if name in _PICKS else 0)
+        elif name == "urandom" and frame.f_globals.get("__name__") == "random":
+            self.flags |= layout.DREW  # numpy makes a RandomState with it, even where that has a seed
+        elif name in ("random", "getrandbits") and is_a(function.__self__, random.Random):
+            self.n_picks += name == "getrandbits"
+            self.flags |= layout.DREW | (layout.PICKED if self.n_picks >= FEWEST_PICKS else 0)
+
+    @uncompiled
+    def _see_return(self, frame: FrameType, value: Any) -> None:
+        code = frame.f_code
+        if code.co_name == "__len__" and type(value) is int and code.co_argcount:
+            owner = frame.f_locals.get(code.co_varnames[0])
+            self.lengths[id(owner)] = owner, value
+        elif len(self.generators) < MOST_GENERATORS and code.co_name != "<module>":
+            for local in list(frame.f_locals.values()):
+                if _is_numpys(local) and id(local) not in self.generators:
+                    self.generators[id(local)] = local, _first_state(local)
+
+
+_open: list[Window] = []
+_default_rng = np.random.default_rng
+
+
+@uncompiled
+def _noting_default_rng(*arguments: Any, **options: Any) -> Any:
+    generator = _default_rng(*arguments, **options)
+    for window in _open[-1:]:
+        if len(window.generators) < MOST_GENERATORS:
+            window.generators.setdefault(id(generator), (generator, _state(generator)))
+    return generator
+
+
+@uncompiled
+def _is_numpys(value: Any) -> bool:
+    return type(value) is np.random.Generator or type(value) is np.random.RandomState
+
+
+@uncompiled
+def _state(generator: Any) -> tuple[str, int | None]:
+    """Gives the state as text, and the half word that is kept aside."""
+    is_legacy = type(generator) is np.random.RandomState
+    state = generator.get_state(legacy=False) if is_legacy else generator.bit_generator.state
+    inner = state["state"]
+    return str((inner["pos"], inner["key"][1]) if "pos" in inner else inner), state.get("uinteger")
+
+
+@uncompiled
+def _first_state(generator: Any) -> tuple[str, int | None]:
+    """Gives the state that a generator, which was made out of sight, had before its first draw."""
+    if type(generator) is np.random.RandomState:
+        state = generator.get_state(legacy=False)["state"]
+        return str((624, state["key"][1])) if "pos" in state else "", None
+    bits = generator.bit_generator
+    return _state(np.random.Generator(type(bits)(bits.seed_seq)) if bits.seed_seq else generator)

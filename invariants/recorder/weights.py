@@ -1,0 +1,126 @@
+"""Which model a module is, and fingerprints of its weights."""
+
+import sys
+import weakref
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from ..runtime import torch_private
+from ..trace.plain import as_array, as_tensor, attributes, is_a
+from . import contents, devices
+from .datasets import number_of
+from .guards import guarded, uncompiled
+from .passes import sign
+from .process import Entry, current
+
+MOST_LEAVES = 64  # whose weights are compared between ranks
+Place = tuple[Any, str]  # a module, and the name of one of its parameters
+
+
+def _places(module: Any) -> Iterator[Place]:
+    """This walks the dictionaries, since a model may override `parameters`."""
+    own = attributes(module)
+    yield from ((module, name) for name, value in own.get("_parameters", {}).items() if value is not None)
+    children = own.get("_modules", {})
+    for child in children.values() if hasattr(children, "values") else ():
+        yield from _places(child) if child is not None else ()
+
+
+def _parameter(module: Any, name: str) -> Any:
+    return dict(attributes(module).get("_parameters", {}).items()).get(name)
+
+
+class Model:
+    """A module that has weights. Its wrappers, such as DDP and `torch.compile`, are the same model."""
+
+    def __init__(self, places: list[Place]) -> None:
+        self.number = number_of(places[0][0])
+        trained = [place for place in places if _parameter(*place).requires_grad]
+        # An embedding may keep most of its rows for long, and the last weight seldom stays as it is.
+        owner, self.name = (trained or places)[-1]
+        self.owner, self.is_frozen = weakref.ref(owner), not trained
+        self.n_calls = 0  # with gradients
+
+    @property
+    def weight(self) -> Any:
+        """FSDP and `load_state_dict` may put another tensor in its place, so it is looked up each time."""
+        return _parameter(self.owner(), self.name)
+
+    def sign(self, entry: Entry) -> None:
+        if not self.is_frozen:
+            sign(entry, 5, as_tensor(self.weight))
+
+
+_models: dict[int, tuple[Any, Model | None]] = {}
+
+
+def model_of(module: Any) -> Model | None:
+    """Gives None for a module that has no weights, such as a loss or a transform."""
+    key = id(module)
+    if key not in _models:
+        places = list(_places(module))
+        _models[key] = (
+            weakref.ref(module, lambda _: _models.pop(key, None)),
+            Model(places) if places else None,
+        )
+    return _models[key][1]
+
+
+class Weighing:
+    """This notes the weights that the leaves of one call see: gathered by FSDP, or a DTensor's own shard."""
+
+    def __init__(self, module: Any, model: Model) -> None:
+        self.module, self.facts = module, {"model": model.number, "call": model.n_calls}
+        self.leaves: list[int] = []
+        self.n_waiting = 1
+
+    @guarded
+    def watch(self, module: Any) -> Any:
+        """Gives a handle to remove after the module's call. The hook comes after any that gathers weights."""
+        if len(self.leaves) >= MOST_LEAVES or attributes(module).get("_modules") != {}:
+            return None
+        return sys.modules["torch"].nn.Module.register_forward_pre_hook(module, self._see)
+
+    @uncompiled
+    def _see(self, module: Any, _: Any) -> None:
+        self._weigh(module)
+
+    @guarded
+    def _weigh(self, module: Any) -> None:
+        own, tensor = attributes(module), sys.modules["torch"].Tensor
+        weights = [*own["_parameters"].values(), *own.values()]  # FSDP's wrapper class sets plain attributes
+        self._add(next((weight for weight in weights if is_a(weight, tensor) and weight.requires_grad), None))
+
+    def _add(self, weight: Any) -> None:
+        if (tensor := as_tensor(weight)) is None:
+            return
+        self.leaves.append(0)
+        if (numbers := as_array(tensor)) is not None:
+            self.leaves[-1] = contents.signature(numbers)
+        else:
+            take = partial(self._take, len(self.leaves) - 1)
+            self.n_waiting += devices.read(tensor, contents.signed_on_device, take, sys.maxsize)
+
+    def _take(self, at: int, copy: Any) -> None:
+        self.leaves[at] = contents.signature_of_copy(copy)
+        self._count_down()
+
+    @guarded
+    def end(self) -> None:
+        if (
+            not self.leaves
+        ):  # it is compiled, so its parameters are read as they stand, unless they are sharded
+            weights = [_parameter(*place) for place in _places(self.module)]
+            if all(type(weight) is sys.modules["torch"].nn.Parameter for weight in weights):
+                is_whole = not any(map(torch_private.is_sharded, weights))
+                for weight in [each for each in weights if each.requires_grad and is_whole][:MOST_LEAVES]:
+                    self._add(weight)
+        self.module = None
+        self.facts["collectives"] = torch_private.count_of_collectives()
+        self._count_down()
+
+    def _count_down(self) -> None:
+        self.n_waiting -= 1
+        if not self.n_waiting:
+            current().event("weights", leaves=self.leaves, **self.facts)

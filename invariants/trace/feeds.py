@@ -1,0 +1,94 @@
+"""The trace of a recorded feed. Beside its rows, it has the evidence that only a real run gives."""
+
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from .model import Numbers, Pass, Trace
+from .recordings import Facts
+
+TRAINING, EVALUATION, UNKNOWN = "training", "evaluation", "unknown"
+# The columns of a pass. Each has a number for each row, and 0 where a fingerprint is not known.
+INDEX, HELD, IDS, CONTENT, SOURCE = "index", "held", "ids", "content", "source"
+GRAMS, GRAM_STEPS = "n-grams", "steps of n-grams"  # these two are not by row
+Partition = list[list[int]]  # of the ranks, into sets of replicas
+
+
+class Field(NamedTuple):
+    column: str
+    name: str
+    kind: str  # "array" and "text" can identify a row; "number", "key" and "path" need not
+
+
+class Progress(NamedTuple):
+    """How far a pass's process got."""
+
+    backwards: int = 0
+    has_exited: bool = True  # of its own accord, and with no error
+    has_loaded: bool = False  # a state before it trained, so its first pass may be the rest of an epoch
+    has_read: bool = False  # any file, which may have been a state too
+    joins: bool = False
+    is_dry_run: bool = False
+    subsets: frozenset[tuple[int, int | None]] = frozenset()  # that it read: the dataset, and their size
+    is_last_pass: bool = False  # this pass is its last
+    has_asked_again: bool = False  # for a batch of this pass, when there was none
+
+
+@dataclass(eq=False, slots=True)
+class FeedPass(Pass):
+    """The steps of one epoch on one rank. Of a feed that trains, only those that were trained on."""
+
+    facts: Facts = field(default_factory=lambda: Facts("", 0, ""))
+    columns: Mapping[str, Numbers] = field(default_factory=dict)
+    fields: Sequence[Field] = ()
+    data: Hashable = 0  # alike for passes that choose from the same rows
+    flags: Numbers | None = None  # of each step, as `layout` has them
+    n_delivered: int = 0  # steps, whether or not they were trained on
+    n_skipped: int = 0  # of those, at its start, that were only fetched
+    first_step: int = 0  # of the pass that it is a part of, for the steps of its n-grams
+    n_discarded: int = 0  # rows at its end whose gradients were cleared before any update
+    is_as_held: bool = False  # its rows came just as the dataset holds them
+    is_lap: bool = False  # its iterator went on, and its ends are where rows began to come again
+    is_replay: bool = False  # its batches were kept from an earlier pass
+    set_epoch: int | None = None
+    generators: Mapping[int, Mapping[str, Any]] = field(default_factory=dict)  # their draws, by step
+    inputs: Numbers | None = None  # signatures of what the model got in the first steps
+    input_share: float = 1  # of a batch, that the model got
+    progress: Progress = field(default_factory=Progress)
+
+
+class Restart(NamedTuple):
+    """A run that may go on from a checkpoint of an earlier one."""
+
+    run: int
+    earlier: int
+    places: list[tuple[int, int]]  # the epoch and the steps of it that were done, in each reading
+    is_exact: bool = True  # otherwise a thread read ahead or saved, and the places are a range
+    has_saved: bool = True  # the earlier run wrote a checkpoint after its first steps
+    has_empty_pass: bool = False  # a pass of the later run gave nothing, after its first
+
+
+@dataclass(eq=False, slots=True)
+class FeedTrace(Trace):
+    passes: Sequence[FeedPass]
+    identity: str = INDEX  # the column that its rows are from
+    # The ways in which the ranks can be read as sets of replicas. With none, nothing showed their weights.
+    replicas: Sequence[Partition] = ()
+    communicates: bool = False  # the ranks call collectives as they train
+    lacks_ranks: bool = False  # some wrote their trace elsewhere
+    unfinished: Collection[int] = ()  # epochs that some rank has not got to
+    is_noisy: bool = False  # randomness changes its rows, so that their content does not recur
+    is_resumed: bool = False  # an earlier attempt is known
+    is_running: bool = False  # later steps may still come
+    restarts: Sequence[Restart] = ()
+
+    @property
+    def facts(self) -> Facts:
+        return self.passes[0].facts
+
+    def by_epoch(self, run: int | None = None) -> list[list[FeedPass]]:
+        found: dict[tuple[int, int], list[FeedPass]] = {}
+        for one in self.passes:
+            if run in (None, one.run):
+                found.setdefault((one.run, one.epoch), []).append(one)
+        return [found[key] for key in sorted(found)]

@@ -1,0 +1,59 @@
+"""The layout of a stored trace, which is a folder that the recorders append to.
+
+LAUNCH.json       one for each `watch` command: its limits, and how it ended
+LAUNCH.whole      a recorder that fails removes it, which works on a full disk too
+LAUNCH-ID.steps   one for each process: a header line, then frames in large blocks
+LAUNCH-ID.tail    that process's latest steps, one by one, so that a hang or a kill loses none
+
+A tail is emptied whenever its steps reach the main file, and is removed when the process ends.
+"""
+
+import struct
+
+FORMAT = 2
+MAGIC = b"samplercheck trace "
+HEADER = b"%s%d\n" % (MAGIC, FORMAT)
+
+# What `watch` tells the recorders. Some launchers pass on only the variables that begin with PYTHON.
+LAUNCH = "PYTHON_SAMPLERCHECK_WATCH"  # the path of the launch's files, without an ending
+OPTIONS = "PYTHON_SAMPLERCHECK_OPTIONS"  # JSON, in hexadecimal, since such launchers do not quote it
+
+FRAME = struct.Struct("<cII")  # its kind, and the length and the CRC-32 of what follows
+EVENT = b"E"  # a JSON object, whose `at` is the number of entries before it
+TIMELINE, TIMELINE_HEAD = b"T", struct.Struct("<Qd")  # the number of its first entry, and the time
+# Numbers of one column of one pass: the pass, the first row or the step, the column, the bytes of a number.
+ROWS, ROWS_HEAD = b"R", struct.Struct("<IQBB")
+
+# An entry of the timeline is a batch that was delivered, a call of a model, or a step of an optimizer.
+ENTRY = struct.Struct("<BBBBIIII")
+ENTRY_FIELDS = [
+    ("kind", "u1"),
+    ("flags", "u1"),
+    ("backwards", "u1"),  # the backward passes that began since the entry before
+    ("worker", "u1"),
+    ("source", "<u4"),  # a batch's pass; the site of a call; the model of an update
+    ("value", "<u4"),  # a batch's rows; a fingerprint of the weights before a call, or after an update
+    ("first", "<u4"),  # signatures of a batch's largest tensors, or of a call's; 0 where there is none
+    ("second", "<u4"),
+]
+NOTHING, BATCH, CALL, UPDATE, DISCARD = range(5)  # kinds. DISCARD: gradients were cleared with no update
+
+WITHOUT_GRAD = 1  # flags of a batch or a call
+NOT_LOADED = 2  # a dry run only drew its indices
+OUT_OF_ORDER = 4  # its indices do not follow those before them
+DREW = 8  # random numbers were drawn while its rows were chosen
+PICKED = 16  # and those were whole numbers, as a shuffle draws them
+LOOKED = 32  # the recorder looked for such draws
+IN_EVAL, DERIVED = 2, 4  # of a call: the model is in eval(); an input is made from a model's output
+
+# Columns. Each holds one number for each row, and 0 where a fingerprint is not known.
+INDEX = 0  # in the datasets that hold the rows, which are numbered through
+HELD = 1  # a fingerprint of the row as its dataset holds it, before any transform
+IDS = 2  # a fingerprint of the id that a promised `rows` function gave
+WHOLE_ITEM = 3  # a fingerprint as format 1 made them, where this run is compared with such a trace
+GRAMS = 4  # no row's: fingerprints of some n-grams of one step's tokens
+FIELD, MOST_FIELDS = 8, 8  # the first field of the row as it was delivered, and how many are kept
+
+FINGERPRINT_BYTES = 5
+SMALL = 2**16  # a whole number below this, such as a label, stands for itself plus one
+SPARSE_GRAM = 1  # this bit marks the n-grams that are kept however long a run is

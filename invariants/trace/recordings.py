@@ -1,0 +1,229 @@
+"""What a stored trace holds, once it has been read. It is all observation, and no conclusion."""
+
+import os
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import layout
+from .model import Numbers
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What a recorder saw of a feed as one of its passes began."""
+
+    line: str
+    callers: int
+    dataset: str
+    framework: str = "torch"
+    workers: int = 0
+    samplers: list[str] = field(default_factory=list)  # the classes, outermost first
+    is_stock: bool = False  # all of them are torch's, or a trainer's wrappers
+    draws_freely: bool = False  # one of those draws with replacement, or by weights
+    is_capped: bool = False  # or was asked for a number of samples, or to skip some
+    drops_last: bool = False
+    listed: int | None = None  # the length of a list of indices that stands in for a sampler
+    shards: list[list[Any]] = field(default_factory=list)  # each sampler's number of shares, and its own
+    is_shard_sure: bool = False  # those are libraries' classes, which are known to take their share
+    is_stream: bool = False  # its rows have no index
+    site: int | None = None  # there is no loader, and its batches are the inputs of this site's calls
+    held: int | None = None  # the length of the data that a stream holds
+    size: int | None = None  # of the dataset that the sampler chooses from
+    bases: list[list[Any]] = field(default_factory=list)  # each dataset's number, first row, size, signature
+    held_kind: str | None = None  # of the column that tells their rows apart
+    # How many times its size the array has that its data is a view of. None for data that is no numbers.
+    cut_from: float | None = 1.0
+    subset: int | str | None = None  # a signature of its rows, where they are not all of its bases'
+
+
+@dataclass(frozen=True)
+class Placement:
+    rank: int = 0
+    world_size: int = 1
+    has_group: bool = False  # torch.distributed says so, and not only the environment
+    job: int = 0
+    restarts: int = 0  # as torchrun counts them
+    time: float = 0
+    joins: bool = False
+
+
+class Site(NamedTuple):
+    """A line that calls a model."""
+
+    line: str
+    model: int
+    shape: list[int]  # of the largest input of its first call
+
+
+class Block(NamedTuple):
+    """Numbers of one column. They stay in the file until they are wanted."""
+
+    first: int
+    width: int
+    size: int  # in bytes
+    place: int | bytes  # in the file, or the bytes themselves
+
+
+@dataclass(eq=False)
+class RecordedPass:
+    process: "Recording"
+    facts: Facts
+    at: int  # the number of entries before it began
+    loader: int | None = None  # a number for the object that it iterates
+    length: int | None = None  # what the run's own call of len() gave
+    epoch: int | None = None  # what its sampler's `set_epoch` was given
+    in_thread: bool = False
+    ending: str | None = None  # "finished" or "cut"; None where it was left
+    ended_at: int | None = None
+    fields: list[list[Any]] = field(default_factory=list)  # the name, the kind and the shape of each
+    shapes: list[list[int]] = field(default_factory=list)  # of the arrays in its first batch
+    held_as: int | None = None  # the field that came just as the dataset holds it
+    draws: dict[int, dict[str, list[Any]]] = field(default_factory=dict)  # by step, and by generator
+    ids: list[tuple[int, list[Any]]] = field(default_factory=list)  # as promised, each from a first row
+    waited: float = 0
+    seconds: float = 0
+    blocks: dict[int, list[Block]] = field(default_factory=dict)
+    tail_blocks: dict[int, list[Block]] = field(default_factory=dict)
+    steps: Numbers = field(default_factory=lambda: np.zeros(0, np.int64))  # the entry of each batch
+    # Only format 1 has these, since it saw no model: which optimizer it fed, and whether it may be cycled.
+    fit: int | None = None
+    is_cycled: bool = False
+
+    @property
+    def rank(self) -> int:
+        return self.process.placement.rank
+
+    @property
+    def sizes(self) -> Numbers:
+        return self.process.entries["value"][self.steps].astype(np.int64)
+
+    @property
+    def flags(self) -> Numbers:
+        return self.process.entries["flags"][self.steps]
+
+    def has(self, column: int) -> bool:
+        return column in self.blocks or column in self.tail_blocks
+
+    def column(self, column: int, start: int = 0, stop: int | None = None) -> Numbers:
+        """Gives a number for each of these rows, and 0 where none was stored."""
+        stop = int(self.sizes.sum()) if stop is None else stop
+        blocks = [*self.tail_blocks.get(column, ()), *self.blocks.get(column, ())]
+        blocks = [
+            block
+            for block in blocks
+            if start < block.first + block.size // block.width and block.first < stop
+        ]
+        is_narrow = column == layout.INDEX and all(block.width <= 4 for block in blocks)
+        numbers = np.zeros(stop - start, np.uint32 if is_narrow else np.int64)
+        for block, values in zip(blocks, self.process.load(blocks), strict=True):
+            part = values[max(0, start - block.first) : stop - block.first]
+            numbers[max(0, block.first - start) :][: len(part)] = part
+        return (
+            numbers.view(np.int32)
+            if is_narrow and numbers.max(initial=0) < 2**31
+            else numbers.astype(np.int64, copy=False)
+        )
+
+    def grams(self) -> tuple[Numbers, Numbers]:
+        """Gives the fingerprints of n-grams, and the step of each."""
+        both = [*self.tail_blocks.get(layout.GRAMS, ()), *self.blocks.get(layout.GRAMS, ())]
+        blocks = list({block.first: block for block in both}.values())
+        values = [np.zeros(0, np.int64), *self.process.load(blocks)]
+        steps = np.repeat([0, *(block.first for block in blocks)], list(map(len, values)))
+        return np.concatenate(values), steps
+
+
+@dataclass
+class Save:
+    at: int
+    is_late: bool  # another thread than the training loop's wrote it
+    is_state: bool  # a library's function for checkpoints wrote it
+    names: set[int]
+    contents: set[int] = field(default_factory=set)
+
+
+@dataclass(eq=False)
+class Recording:
+    """What one process observed."""
+
+    path: Path
+    format: int = layout.FORMAT
+    started: float = 0
+    last_seen: float = 0
+    placement: Placement = field(default_factory=Placement)
+    entries: NDArray[Any] = field(default_factory=lambda: np.zeros(0, layout.ENTRY_FIELDS))
+    passes: list[RecordedPass] = field(default_factory=list)
+    sites: list[Site] = field(default_factory=list)
+    # For each model and each call that was weighed: its leaves' weights, and the collectives so far.
+    weighings: dict[int, dict[int, tuple[tuple[int, ...], int]]] = field(default_factory=dict)
+    saves: dict[int, Save] = field(default_factory=dict)
+    loads: list[dict[str, Any]] = field(default_factory=list)
+    has_saved: bool = False  # a state, even if only to a buffer
+    has_loaded: bool = False  # a state, before it trained
+    written: list[str] = field(default_factory=list)  # the files that a dry run wrote
+    unread: list[str] = field(default_factory=list)  # where the recorder met something that it cannot read
+    bad_promises: list[str] = field(default_factory=list)
+    ending: str | None = None  # "exited" or "failed"; None where it is running, or was killed
+    had_enough: bool = False  # --epochs ended it
+    leading_sizes: list[int] = field(default_factory=list)  # in format 1, of the first activations
+
+    @cached_property
+    def launch(self) -> str:
+        return self.path.stem.rpartition("-")[0]
+
+    def load(self, blocks: list[Block]) -> list[Numbers]:
+        file = os.open(self.path, os.O_RDONLY) if any(type(block.place) is int for block in blocks) else -1
+        try:
+            data = (
+                b.place if isinstance(b.place, bytes) else os.pread(file, b.size, b.place) for b in blocks
+            )
+            return [unpacked(part, block.width) for part, block in zip(data, blocks, strict=True)]
+        finally:
+            if file >= 0:
+                os.close(file)
+
+    def find_steps(self) -> None:
+        """Gives each pass the entries of its batches."""
+        batches = np.flatnonzero(self.entries["kind"] == layout.BATCH).astype(np.int32)
+        sources = self.entries["source"][batches]
+        order = np.argsort(sources, kind="stable")
+        starts = np.searchsorted(sources[order], np.arange(len(self.passes) + 1)).tolist()
+        for number, one in enumerate(self.passes):
+            one.steps = batches[order[starts[number] : starts[number + 1]]]
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One `watch` command."""
+
+    status: int | None = None  # None where it is running, or was killed
+    batches: int | None = None
+    epochs: int | None = None
+    is_appended: bool = False
+    format: int = layout.FORMAT
+
+
+@dataclass
+class Run:
+    recordings: list[Recording]
+    launches: dict[str, Launch]
+    damage: list[str] = field(default_factory=list)  # why it is not whole
+    notes: list[str] = field(default_factory=list)
+
+
+def unpacked(data: bytes, width: int) -> Numbers:
+    """Gives the numbers of which only the lowest `width` bytes were stored."""
+    count = len(data) // width
+    overlapping = np.ndarray(count, "<i8", data + bytes(8), strides=(width,))
+    numbers: Numbers = overlapping & (-1 if width == 8 else (1 << 8 * width) - 1)
+    return numbers
+
+
+def known_fields(kind: Any, values: dict[str, Any]) -> dict[str, Any]:
+    """Gives those values that the dataclass has fields for."""
+    return {each.name: values[each.name] for each in fields(kind) if each.name in values}

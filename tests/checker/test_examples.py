@@ -1,0 +1,167 @@
+"""`subject(..., example=...)`: every case is built from the arguments of one real call."""
+
+import random
+
+import libraries
+import pytest
+import torch
+from libraries import SECRET, Manifest, Options, Recordings
+from outcomes import failed, results
+
+from samplercheck.invariants import CannotCheck, run
+
+pytestmark = pytest.mark.usefixtures("project")
+OF_ROWS = "completes,well-formed,coverage,equal-steps,epochs"
+
+
+def checked(sampler, only=OF_ROWS, **promises):
+    return run(sampler, example=lambda: sampler(Manifest(), 4), only=only, **promises)
+
+
+def test_a_sound_sampler_passes_and_the_report_says_what_was_taken_and_varied():
+    report = checked(Recordings, only=None)
+    assert report.exit_status == 0, report
+    assert {results(report)[name].status for name in OF_ROWS.split(",")} == {"passed"}
+    taken, varied, size, shared = report.subjects[0].inferred
+    assert taken.startswith("taken from the call at test_examples.py:") and taken.endswith(": manifest")
+    assert varied.startswith("varied: batch_size, rank, world_size, seed")
+    assert "60 rows" in size and shared.startswith("manifest cannot be copied")
+
+
+@pytest.mark.parametrize(
+    ("name", "invariant"),
+    [
+        ("UnevenRanks", "equal-steps"),
+        ("HandsOn", "equal-steps"),
+        ("RanksShuffleApart", "coverage"),
+        ("LosesEveryTenth", "coverage"),
+        ("OneOrder", "epochs"),
+        ("NamesOnEveryRank", "coverage"),
+        ("CrashNamesARow", "completes"),
+    ],
+)
+def test_a_fault_outside_the_call_is_found_and_no_content_is_shown(name, invariant):
+    report = checked(getattr(libraries, name))
+    assert list(failed(report)) == [invariant]
+    assert "zq81" not in report.to_json() + str(report)
+    assert "fill_in('the manifest of a real call')" in results(report)[invariant].reproducer
+
+
+def test_a_refusal_quotes_no_content():
+    assert list(checked(libraries.RefusalNamesARow, "completes").subjects[0].refusals) == [
+        "ValueError: cannot place ***-***-N"
+    ]
+
+
+def test_rows_that_are_no_numbers_are_judged():
+    assert checked(libraries.ByName).counts == {"passed": 5}
+
+
+def test_a_call_that_draws_its_rows_is_held_to_coverage_only_where_that_is_declared():
+    report = checked(libraries.DrawsByDuration)
+    assert report.exit_status == 0
+    assert any('coverage is taken as "any"' in note for note in report.subjects[0].inferred)
+    assert list(failed(checked(libraries.DrawsByDuration, "coverage", coverage="padded"))) == ["coverage"]
+
+
+def test_ranks_inside_a_config_are_varied():
+    report = run(
+        libraries.Configured, example=lambda: libraries.Configured(Manifest(), Options(4)), only=OF_ROWS
+    )
+    assert results(report)["coverage"].case["world_size"] == 2
+    assert SECRET not in report.to_json()
+
+
+def test_data_and_its_lengths_stay_together_and_as_they_were_given():
+    def of(sampler):
+        lengths = [987_650 + row * 7 % 11 for row in range(40)]
+        only = "completes,coverage,inputs-unmodified"
+        return run(sampler, example=lambda: sampler(["text"] * 40, lengths, 8), only=only)
+
+    sound, faulty = of(libraries.Sorted), of(libraries.SortsTheCallersList)
+    assert (sound.counts, sound.subjects[0].refusals) == ({"passed": 3}, {})
+    assert failed(faulty) == {"inputs-unmodified": "the sampler changes the caller's lengths"}
+    assert "9876" not in faulty.to_json()
+
+
+def test_the_size_varies_where_the_data_is_only_measured():
+    dataset = torch.utils.data.TensorDataset(torch.zeros(10))
+    report = run(libraries.LosesRow500, example=lambda: libraries.LosesRow500(dataset), only="coverage")
+    assert results(report)["coverage"].case == {"n": 501}
+
+
+def wrapping(sampler, dataset):
+    assert sampler.data_source is dataset
+    return list(sampler)
+
+
+def test_arguments_that_hold_each_other_are_copied_together():
+    def example():
+        dataset = [{"text": SECRET}] * 9
+        return wrapping(torch.utils.data.SequentialSampler(dataset), dataset)
+
+    assert run(wrapping, example=example, only="coverage").counts == {"passed": 1}
+
+
+class Rows(torch.utils.data.IterableDataset):
+    def __init__(self, manifest):
+        self.manifest = manifest
+
+    def __iter__(self):
+        return ({"name": name, "id": 987_650 + row} for row, name in enumerate(self.manifest.names))
+
+
+def test_a_stream_runs_in_workers_and_its_rows_are_not_quoted():
+    report = run(Rows, example=lambda: Rows(Manifest()), only="coverage")
+    assert list(failed(report)) == ["coverage"]
+    assert "zq81" not in report.to_json() and "9876" not in report.to_json()
+
+
+def from_rows(rows):
+    return list(rows)
+
+
+@pytest.mark.parametrize(
+    ("sampler", "example", "cause"),
+    [
+        (Recordings, lambda: None, "never calls Recordings"),
+        (Recordings, lambda: 1 / 0, "example= raised ZeroDivisionError"),
+        (Recordings, lambda: Recordings(Manifest(0), 4), "yields nothing"),
+        (Recordings, Manifest(), "example must be a function that makes the call"),
+        (from_rows, lambda: from_rows(row for row in range(9)), "rows cannot be copied, and may be used up"),
+        (Recordings, None, r"no role fills manifest\. .*\n  samplercheck check libraries:Recordings -- "),
+    ],
+)
+def test_an_example_that_is_no_use_is_an_error_with_its_cause(sampler, example, cause):
+    with pytest.raises(CannotCheck, match=cause):
+        run(sampler, example=example, only="coverage")
+
+
+class ByTokens:
+    """Its batch_size counts tokens, and it draws its order once. A switch adds each row's place."""
+
+    def __init__(self, manifest, batch_size, shuffle=False, drop_last=False, with_places=False):
+        self.batches, self.shuffle, total = [[]], shuffle, 0
+        for place, row in enumerate(random.sample(range(len(manifest.seconds)), len(manifest.seconds))):
+            if (total := total + manifest.seconds[row]) > batch_size:
+                self.batches, total = [*self.batches, []], manifest.seconds[row]
+            self.batches[-1].append((row, place) if with_places else row)
+        self.batches = self.batches[: -1 if drop_last else None]
+
+    def __iter__(self):
+        return iter(random.sample(self.batches, len(self.batches)) if self.shuffle else self.batches)
+
+
+def test_what_a_name_suggests_gives_way_to_what_the_call_shows():
+    report = run(ByTokens, example=lambda: ByTokens(Manifest(), 40), only="well-formed,coverage,epochs")
+    assert report.counts == {"passed": 3}, report
+
+
+class OnRanksIfAsked(libraries.UnevenRanks):
+    def __init__(self, manifest, batch_size, distributed=False):
+        place = (torch.distributed.get_rank(), torch.distributed.get_world_size()) if distributed else (0, 1)
+        super().__init__(manifest, batch_size, *place)
+
+
+def test_a_switch_that_puts_it_on_ranks_is_turned():
+    assert list(failed(checked(OnRanksIfAsked))) == ["equal-steps"]
