@@ -58,7 +58,7 @@ class Space:
         return self.mended(recipe | {"num_workers": 0}) if "num_workers" in self.free else recipe
 
     def case(self, recipe: Recipe) -> Case | None:
-        """None where the recipe makes no sense, or the subject's `assume` rules it out."""
+        """Turn a recipe into values. It gives None where they make no sense, or `assume` rules them out."""
         given = {key: recipe[key] for key in self.axes if recipe[key] is not OMITTED}
         given["n"] = self.size(recipe)
         so_far = Case(Config(given), self.binding)

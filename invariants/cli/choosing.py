@@ -30,7 +30,7 @@ def settings_of(arguments: Namespace) -> Settings:
 
 
 def chosen_targets(arguments: Namespace) -> list[Target]:
-    """Those that are named, or else those of pyproject.toml. With a command there may be none."""
+    """Load the named targets, or else those of pyproject.toml. With a command there may be none."""
     here = Path.cwd()
     project, cases = pyproject.find(here), _saved_cases(arguments)
     names = [text for text in arguments.targets if not replays.names_a_case(text)]

@@ -84,7 +84,7 @@ def _through_command(arguments: Namespace, most_calls: int) -> int:
 
 
 def check_call(request: Request, target: Target, settings: Settings) -> tuple[Report, bool]:
-    """In a fork of the user's command: the report on one call, and whether it could be checked."""
+    """Check one call, in a fork of the user's command. Also say whether it could be checked."""
     return _reported(request, Gate([target], settings).run())
 
 

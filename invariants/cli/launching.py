@@ -4,12 +4,14 @@ import os
 import subprocess
 import sys
 from argparse import Namespace
+from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..config import pyproject
 from ..errors import CannotCheck
+from ..judges.wording import plural
 from ..search.pool import require_fork
 from ..subjects.calls import Identity, identity_of
 from ..subjects.targets import Target
@@ -31,13 +33,17 @@ def results_of_calls(arguments: Namespace, most_calls: int = 1) -> tuple[list[An
         exchange = Exchange(Path(folder))
         exchange.ask(Request(arguments, os.getcwd(), frozenset(wanted), project, most_calls))
         _run(arguments.run, folder)
-        answers = _best(exchange.answers())
+        answers = _best(heard := exchange.answers())
         identities = dict.fromkeys(answer.identity for answer in answers)
         notes = [
             f"{identity[1]} was built in {count} more ways; to check one, run only the test that does so"
             for identity in identities
             if (count := exchange.n_left_out(identity))
         ]
+    passed_over = Counter(one.identity[1] for one in heard if all(one is not kept for kept in answers))
+    notes += [
+        f"{plural(count, 'call')} of {name} could not be checked" for name, count in passed_over.items()
+    ]
     if errors := [answer.result for answer in answers if isinstance(answer.result, Exception)]:
         raise CannotCheck(str(errors[0]))
     missing = [target for identity, target in wanted.items() if identity not in identities]
@@ -62,7 +68,7 @@ def _run(command: list[str], folder: str) -> None:
 
 
 def _best(answers: list[Answer]) -> list[Answer]:
-    """For each class, its suitable calls, or else the first that was not."""
+    """Keep each class's suitable calls, or else the first that was not."""
     by_class: dict[Identity, list[Answer]] = {}
     for answer in answers:
         by_class.setdefault(answer.identity, []).append(answer)

@@ -51,7 +51,7 @@ class Listener:
         self.wanted_classes: dict[int, tuple[type, bool]] = {}  # by id, since a class may have no hash
 
     def profile_function(self) -> Any:
-        """It runs at every call in the command, so it does as little as it can."""
+        """Make the function that Python calls at every call in the command. It must be quick."""
         names, forks = {"__init__", *(name.rpartition(".")[2] for _, name in self.request.wanted)}, self.forks
 
         def hear(frame: FrameType, event: str, _: Any) -> None:
@@ -114,7 +114,7 @@ class Listener:
             os._exit(1)
 
     def _on_return(self, frame: FrameType) -> None:
-        """Only a call that worked is an example. A test may well make one that is meant to fail."""
+        """Start the fork's check if the call has worked. A test may make one that is meant to fail."""
         fork = self.forks.pop(frame)
         has_worked = dis.opname[frame.f_code.co_code[frame.f_lasti]] in _LEAVES_WITHOUT_ERROR
         try:

@@ -97,7 +97,7 @@ def pin_command(arguments: Namespace) -> int:
 
 
 def pin_call(_: Request, target: Target, settings: Settings) -> tuple[tuple[list[Pinning], list[str]], bool]:
-    """In a fork of the user's command: the pin of one call, and whether there is one."""
+    """Make the pin of one call, in a fork of the user's command. Also say whether there is one."""
     pinnings, notes = _pinnings([target], settings, lambda _: None)
     return (pinnings, notes), bool(pinnings[0].new)
 

@@ -112,7 +112,7 @@ def _coverage(case: Case, acting: Acting) -> Term[str]:
 
 
 def _why_it_draws(case: Case, acting: Acting) -> Term[str] | None:
-    """Where rows are drawn, and not dealt out, none is expected."""
+    """Give the reason why no coverage is expected, where the rows are drawn and not dealt out."""
     observed, roles = case.binding.observed, case.binding.roles - case.binding.observed.ignored_roles
     if case.setting("replacement"):
         return Term("any", "assumed", "it draws with replacement")

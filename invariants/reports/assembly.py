@@ -110,7 +110,7 @@ def _subject_report(name: str, plan: Plan, known: dict[str, str], fuzzing: bool)
 
 
 def _with_causes(results: list[Result], findings: list[Finding]) -> list[Result]:
-    """One cause is one finding. A waived or milder finding cannot stand for another."""
+    """Put findings with one cause under the one that leads. A waived or milder one cannot lead."""
     failed = {each.invariant: each.severity for each in results if each.status == "failed"}
     leads: dict[tuple[str, str], str] = {}
     for each in findings:
@@ -216,7 +216,7 @@ def _fault(name: str, plan: Plan, finding: Finding) -> Fault:
 
 
 def _shown(case: Case) -> tuple[dict[str, Any], str]:
-    """As data, and as text."""
+    """Give a case's values as JSON data, and as one line of text."""
     values = _values(case)
     shown = " ".join(f"{key}={_brief(value)}" for key, value in values.items())
     data = {key: value if _is_json(value) else _brief(value) for key, value in values.items()}
@@ -282,7 +282,7 @@ def _filled_by(parameter: Bound) -> str:
 
 
 def _of_example(binding: Binding) -> Iterator[str]:
-    """What was taken from the call, and what was varied."""
+    """Say what was taken from the call, and what was varied."""
     if not (example := binding.example):
         return
     held = [one for one in binding.parameters if isinstance(one.options, list) and len(one.options) == 1]

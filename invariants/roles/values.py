@@ -184,7 +184,7 @@ def source(value: Any) -> str:
 
 
 def state_source(state: Any) -> str:
-    """As `source`, for the further types that a pinned state may hold."""
+    """Write a pinned state as Python source. It may hold more types than a case does."""
     match state:
         case np.generic():
             return f"{source(np.asarray(state))}[()]"

@@ -48,7 +48,7 @@ def frozen(value: Any, depth: int = 6) -> Any:
 
 
 def read_ids(item: Any) -> Any:
-    """For items that hold no row number. A row is known by a digest, and a tuple or a dict is one row."""
+    """Read an item that holds no row number. A row is known by a digest; a tuple or a dict is one row."""
 
     def digest(row: Any) -> str:
         return f"#{sha256(repr(frozen(row)).encode()).hexdigest()[:10]}"

@@ -99,7 +99,7 @@ def peak_bytes(new_pass, steps):  # of tensors, which tracemalloc cannot see
 
 
 def definitions_for(code: ast.AST, own_names: set[str]) -> dict[str, str]:
-    """By name, for all that the code uses and does not define."""
+    """Give the source of each helper that the code uses and does not define, by its name."""
     has_torch = "torch" in sys.modules or "'torch'" in ast.dump(code)  # or the sampler cannot be using it
     libraries = ["random", "numpy", "torch"] if has_torch else ["random", "numpy"]
     draws = ", ".join(f"{name}={_DRAWS[name]}" for name in libraries)

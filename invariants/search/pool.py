@@ -105,7 +105,7 @@ class Pool:
             return openmp_runtimes()
 
     def run(self, tick: Callable[[], None] = lambda: None, until: float = float("inf")) -> None:
-        """Until no job is left. `tick`, and a job's `end`, may queue more."""
+        """Run jobs until none is left. `tick`, and a job's `end`, may queue more."""
         with tempfile.TemporaryDirectory(prefix="samplercheck-", ignore_cleanup_errors=True) as scratch:
             try:
                 while (self.queue or self._workers) and time.monotonic() < until:

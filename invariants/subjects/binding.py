@@ -49,7 +49,7 @@ class Bound:
 
     @property
     def is_blind(self) -> bool:
-        """It is given a number only to see what it is."""
+        """Whether nothing is known of it, so that it is given a number only to see what it does."""
         return self.options is BLIND
 
     @property
@@ -165,13 +165,13 @@ class Binding:
         return self.learned.observed
 
     def kind_of(self, parameter: Bound) -> Kind | None:
-        """None where it was not varied."""
+        """What the parameter turned out to be, or None where it was not varied."""
         effect = self.observed.effects.get(parameter.name)
         return effect.kind if effect else None
 
     @cached_property
     def influential(self) -> list[Bound]:
-        """Those of them that were seen to change a pass, or hold data that the gate cannot vary."""
+        """The parameters with no role that were seen to change a pass, or hold data that cannot be varied."""
         return [
             each
             for each in self.unexplained

@@ -10,7 +10,7 @@ from .binding import Binding
 
 
 def default_source(binding: Binding, name: str, value: Any) -> str | None:
-    """None for an object, which no line spells out."""
+    """Write a default as source. It gives None for an object, which no line can spell out."""
     if not isinstance(value, str) and not is_plain(value):
         return None
     if all(f"'{each}'" in code_of(binding) or f'"{each}"' in code_of(binding) for each in _texts(value)):

@@ -41,7 +41,7 @@ class Learned:
 
     @property
     def imports_a_library(self) -> bool:
-        """Each new rank then costs an import of many modules."""
+        """Whether each new rank costs an import of many modules."""
         return len(self.modules) > 8
 
     @property

@@ -85,7 +85,7 @@ def load_one(text: str, root: Path) -> Subject:
 
 
 def _used_by(subject: Subject) -> list[Any]:
-    """Its class, or what its factory names, and the same of what it wraps."""
+    """List the classes that a subject covers: its own, those that its factory names, and its inner one's."""
     factory, inner = subject.factory, subject.promises.inner
     named = (
         [factory.__globals__.get(name) for name in factory.__code__.co_names]

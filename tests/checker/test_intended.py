@@ -68,7 +68,7 @@ class Windows:
         self.starts = list(range(0, n - 3, 2))
 
     def __iter__(self):
-        return (list(range(start, start + 4)) for start in self.starts)
+        return (list(range(start, start + 4)) for start in random.sample(self.starts, len(self.starts)))
 
 
 class WindowsStopHalfWay(Windows):
@@ -98,7 +98,8 @@ class AWindowComesTwice(Windows):
 def test_the_line_that_is_shown_allows_that_behaviour_alone(meant, invariant, line, broken):
     assert results(run(meant, only=invariant))[invariant].faults[0].if_intended == line
     promise = eval(f"dict({line})")
-    assert run(meant, only=invariant, **promise).counts == {"passed": 1}
+    report = run(meant, only=[invariant, "lifecycle", "reachable"], **promise)
+    assert (report.exit_status, results(report)[invariant].status) == (0, "passed"), report
     for twin in broken:
         result = results(run(twin, only=invariant, **promise))[invariant]
         assert result.status == "failed", twin

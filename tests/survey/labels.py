@@ -11,6 +11,7 @@ _STATE_OF_A_GENERATOR = {
     "seed-matters": "its seed is stored and never read",
 }
 _EVENS_THE_RANKS = {"coverage": "it always drops what does not divide among the ranks"}
+_ENDS_WITH_A_GROUP = {"coverage": "a pass ends once one camera or dataset has run out"}
 _FASTREID = "fastreid.data.samplers"
 _SWIFT, _NLP, _REID = (
     "swift.megatron.trainers.batch_sampler",
@@ -158,6 +159,8 @@ FALSE: dict[str, dict[str, str]] = {
     "ultralytics.data.build:ContiguousDistributedSampler": {
         "equal-steps": "it is for evaluation, and gives each row once even when told to shuffle"
     },
+    f"{_REID}:RandomDomainSampler": _ENDS_WITH_A_GROUP,
+    f"{_REID}:RandomDatasetSampler": _ENDS_WITH_A_GROUP,
     "stable_pretraining.data.sampler:RepeatedRandomSampler": _EVENS_THE_RANKS,
     "diaparser.utils.data:Sampler": _EVENS_THE_RANKS,
 }

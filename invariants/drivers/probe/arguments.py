@@ -67,7 +67,8 @@ def _outline(level: Binding, case: Case, has_new_seed: bool) -> tuple[list[str],
         if not (bound.key in case.config.given or role is INNER or is_new_seed):
             return None
         is_literal = role is None or (form is AS_IS and role not in (SEED, INNER) and not role.containers)
-        if not form.is_input if bound.is_kept else is_literal:
+        is_inline = not form.is_input if bound.is_kept else is_literal
+        if is_inline:
             return _source_of(case, bound.key or "")
         made_anew.append(bound)
         return "\0"
@@ -231,5 +232,5 @@ def case_source(case: Case, reader: object) -> str:
 
 @lru_cache(maxsize=8)
 def _words_in(file: str) -> frozenset[str]:
-    """Those that stand as an attribute or as a string."""
+    """Find the words that a source file uses as an attribute or as a string."""
     return frozenset(re.findall(r"""[.'"](\w+)""", "".join(linecache.getlines(file))))

@@ -134,7 +134,7 @@ def _importing(probe: Probe) -> str:
 
 
 def _elsewhere(probe: Probe, code: str) -> str:
-    """With all that another interpreter needs to run it. This is never recorded."""
+    """Add the imports that another interpreter needs to run the code. They are never recorded."""
     head = [
         f"from {namespace.__module__} import namespace, passes",
         f"__builtins__, passes.MAX_ITEMS = namespace(), {passes.MAX_ITEMS}",

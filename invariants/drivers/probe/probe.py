@@ -243,7 +243,7 @@ class Probe:
 
 
 def once_a_case(look: Callable[Concatenate[Probe, More], Seen]) -> Callable[Concatenate[Probe, More], Seen]:
-    """For a look ahead, whose answer all the probes of one case can share."""
+    """Cache a look ahead, so that all the probes of one case share its answer."""
 
     @wraps(look)
     def remembered(probe: Probe, /, *more: More.args, **named: More.kwargs) -> Seen:

@@ -150,7 +150,7 @@ class _Runs:
         return self.made[seed]
 
     def expect_new_orders(self, seeds: range, order: str, context: str = "", cause: str = "") -> None:
-        """Most runs have no two epochs alike, and then one is enough."""
+        """Fail if the same two epochs are alike under every seed. One seed clears most samplers."""
         contract, answer = Contract(order=Term(order, "observed")), None
         for some in (seeds[:1], seeds[:2], seeds):
             facts = [
@@ -214,7 +214,7 @@ def _expect_laps_differ(probe: Probe) -> None:
 
 
 def _repeats_by_rule(probe: Probe, first: list[list[Any]]) -> bool:
-    """With no seed to vary, only more epochs can tell a repeat from the chance that few orders bring."""
+    """Whether epochs repeat by a rule, and not by chance among few orders. It runs 400 to tell."""
     if len(set(map(repr, first))) in (1, len(first)):
         return True
     sampler, orders = probe.build(), []

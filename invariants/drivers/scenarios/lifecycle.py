@@ -228,7 +228,7 @@ class Model:
         if self.sampler.offers.set_epoch and self.holds("epochs"):
             self.sampler.set_epoch(number)
             self.unsettle()
-            self.epoch = number
+            self.epoch = None if self.probe.promises.draws_go_on else number
 
     def reseed(self, number: int) -> None:
         by_generator = self.probe.binding.takes(AS_GENERATOR)

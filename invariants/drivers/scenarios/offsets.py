@@ -72,7 +72,7 @@ def expect_offset_resumes(probe: Probe, offset: Bound) -> None:
 
 
 def _built(probe: Probe, **values: int) -> Sampler:
-    """With these values for parameters that the search leaves alone, in the same script."""
+    """Build the sampler with these values for parameters that the search leaves alone."""
     binding = probe.binding.learning(
         options={**probe.binding.learned.options, **{name: [0] for name in values}}
     )

@@ -123,6 +123,8 @@ def _is_redrawn(case: Case, rows: list[int]) -> bool:
 def _may_leave_rows_out(case: Case) -> str | None:
     roles, contract = case.binding.roles, contract_of(case)
     effects = [effect for _, _, effect in acting_parameters(case)]
+    if case.binding.promises.windows:
+        return contract.coverage.because
     if case.inner == "in order" or (case.has("shuffle") and not case.shuffle and case.drop_last):
         return "it does not shuffle"
     if "lengths" in roles and (

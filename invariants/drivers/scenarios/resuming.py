@@ -23,7 +23,7 @@ AT_ONCE, EMPTY = "saved again at once", "an empty epoch"
 
 @once_a_case
 def state_methods(probe: Probe) -> tuple[str, str] | None:
-    """Those of the sampler, or else of its passes."""
+    """Name the methods that save and load a state: the sampler's, or else those of its passes."""
     if probe.offers.state:
         return None if probe.offers.protocol.has_workers and _saves_nothing(probe) else probe.offers.state
     alone = probe.scratch(probe.case.but(num_workers=0) if probe.offers.protocol.runs_in_workers else None)
@@ -75,7 +75,7 @@ class Run:
         return self.tell(sampler, self.epoch).open()
 
     def checkpoints(self, steps: list[int]) -> list["Checkpoint"]:
-        """From one pass, as a training loop saves them."""
+        """Save a state at each of these steps of one pass, as a training loop does."""
         original, states, parts = self.opened(), [], []
         for step in steps:
             parts.append(original.take(step - original.n_taken))
@@ -119,7 +119,7 @@ class Checkpoint:
             raise
 
     def restart(self) -> Run:
-        """Its script holds the saved run, and no other restart."""
+        """Begin a new run, whose script holds the saved run and no other restart."""
         probe = self.run.probe
         branch = Probe(probe.setup, probe.case, probe.record.copy())
         branch.rank = probe.rank
@@ -277,7 +277,7 @@ def _expect_state_kept(checkpoint: Checkpoint) -> None:
 
 
 def _expect_state_held(run: Run, step: int) -> None:
-    """As an asynchronous checkpoint holds it, with no copy, while training goes on."""
+    """Check a state that is held with no copy while the pass goes on, as in an asynchronous checkpoint."""
     opened = run.opened()
     opened.take(step)
     saved, rest = opened.save(is_copied=False), opened.rest()
@@ -304,7 +304,7 @@ def _expect_epoch_after_the_end(run: Run) -> None:
 
 
 def _expect_next_epoch(run: Run, original: Pass, is_open: bool) -> None:
-    """It may resume with nothing, or with the next epoch."""
+    """Check that a state saved at an epoch's end resumes with nothing, or with the next epoch."""
     probe, saved = run.probe, original.save()
     if is_open:
         original.rest()

@@ -84,7 +84,7 @@ def _expect_linear(probe: Probe, n: int, k: int) -> None:
 
 
 def _growth_of_a_pass(probe: Probe, n: int, k: int) -> int:
-    """One that repeats the rows of rare classes has a longer pass to hold, the more classes there are."""
+    """How many times longer a pass gets with many classes, as when rare ones are repeated."""
     if probe.case.has("batch_size"):
         return 1  # its length counts batches, and each class may end on a short one
     few, many = (probe.scratch(probe.case.scaled(n, each)).build().length().value for each in (FEW, k))

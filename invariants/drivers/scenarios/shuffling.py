@@ -21,7 +21,7 @@ def has_room(probe: Probe) -> bool:
 
 
 def has_many_orders(probe: Probe) -> bool:
-    """For a clause that asks for many seeds' orders itself. A call's data may be all that there is."""
+    """Whether twelve seeds can give as many orders. A call's few rows may be all that there is."""
     return has_room(probe) or (
         bool(probe.binding.learned.n_rows) and probe.case.n_allowed >= FEWEST_TO_SHUFFLE
     )
@@ -42,12 +42,12 @@ def is_surely_shuffled(probe: Probe, steps: list[object]) -> bool:
 
 
 def orders_of(probe: Probe, a_pass: Function, n_seeds: int) -> Value[set[str]]:
-    """For a script, the orders that the seeds from 1 on give."""
+    """Write the script's line that collects the orders of the seeds from 1 on."""
     return probe.show("orders", f"{{repr({a_pass}(seed)) for seed in range(1, {n_seeds + 1})}}")
 
 
 def moves_blocks(passes: list[list[object]]) -> bool:
-    """Two orders that differ keep most rows beside the same neighbours, so there may be few orders."""
+    """Whether two orders keep most rows beside the same neighbours, so that there may be few orders."""
     first, *others = (set(pairwise(rows_of(each))) for each in passes)
     return any(each != first and len(each & first) > len(first) / 2 for each in others)
 

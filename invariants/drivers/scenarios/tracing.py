@@ -15,7 +15,7 @@ Recorded = tuple[list[Any], dict[str, Any]]  # the steps of a pass, and the othe
 
 
 def trace_of(case: Case, recorded: Sequence[Recorded], has_rows: bool = True) -> Trace:
-    """Where anything but indices was yielded, all that was yielded is numbered as it came."""
+    """Make a trace of the passes. Items that are no indices are numbered in the order that they came."""
     facts: dict[str, Any] = {"n_workers": case.n_workers} | (
         {"ending": "cut"} if case.binding.promises.length == "endless" else {}
     )

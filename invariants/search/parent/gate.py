@@ -67,7 +67,7 @@ class Gate:
         return self
 
     def note_idle_guards(self) -> None:
-        """Where a subject was left out, or its pin no longer applies, no search is there to say so."""
+        """Report a pin or a saved case that guards nothing, since its subject could not be checked."""
         for target, attempt in zip(self.targets, self.attempts, strict=True):
             guards = self.stored.guards[target.subject] if target.is_guarded else Guards()
             paths = [each.path for each in (guards.pin, *guards.cases) if each]

@@ -189,7 +189,7 @@ class Plan:
         self.pool.queue.appendleft(job) if is_urgent else self.pool.queue.append(job)
 
     def _submit_later_ones(self) -> None:
-        """As soon as they can run, so that none is left to end alone while the other workers idle."""
+        """Start each search that was waiting for others, as soon as those have ended."""
         for later in list(self._later):
             if not any(each.n_jobs and (not each.group or later.builds_on & each.ids) for each in self.tasks):
                 self._later.remove(later)
@@ -268,7 +268,7 @@ class Plan:
         return next(filter(None, (need(facts) for need in invariant.needs)), None)
 
     def _watch_transforms(self) -> None:
-        """Its rows say nothing of the noise in the rest of an item, so that takes passes of its own."""
+        """Queue the passes that look for cloned randomness in the parts of an item beside its rows."""
         task = Task([INVARIANTS["independent-draws"]], lambda _: None)
 
         def work(journal: Journal, send: Send) -> None:
@@ -342,7 +342,7 @@ class Plan:
                 self.submit(self._task(group, group[0].search))
 
     def _start_real_ranks(self) -> None:
-        """Once, for the invariants that read a pass of every rank."""
+        """Queue one job on real ranks, for the invariants that read a pass of every rank."""
         if self._on_real_ranks or not self.survey or "world_size" not in self.binding.roles:
             return
         if not find_spec("torch"):

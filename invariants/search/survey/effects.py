@@ -56,7 +56,7 @@ def are_alike(one: Trace, other: Trace) -> bool:
 
 
 def _all(trying: Experiments, values: Sequence[Any], setting: Setting = EVEN) -> list[Trace]:
-    """Nothing, unless every value gives a pass that ends."""
+    """Give a trace for each value, or none at all if one of the passes fails or has no end."""
     traces = []
     for value in values:
         if not (trace := trying.trace(value, setting)) or not trace.whole_epochs():
@@ -275,7 +275,7 @@ def as_balance(trying: Experiments) -> Effect | None:
 
 
 def _is_rebalanced(trace: Trace) -> bool:
-    """One class is drawn half as often again as another, row for row."""
+    """Whether the rows of one class are drawn at least 1.5 times as often as another's."""
     groups = (
         trace.labels if trace.sources is None else np.repeat(np.arange(len(trace.sources)), trace.sources)
     )

@@ -71,7 +71,7 @@ class Varying:
 
 
 def with_seeds(surveyor: Surveyor) -> Surveyor:
-    """First, since the passes of one that is left at None could not be compared."""
+    """Find the parameters that act as seeds. This comes first, since unseeded passes cannot be compared."""
     for each in surveyor.binding.unexplained:
         value, has_seed = _usual_value(each), bool(surveyor.binding.own("seed"))
         is_epoch = "epoch" in each.name.lower()
@@ -89,7 +89,7 @@ def with_seeds(surveyor: Surveyor) -> Surveyor:
 
 
 def with_effects(surveyor: Surveyor) -> Surveyor:
-    """Twice for those that stay unclear, since one parameter can hide what another does."""
+    """Find what each number and switch does. Unclear ones are tried twice, since one can hide another."""
     for unclear in ([None], [Kind.OTHER, Kind.INERT]):
         before = surveyor.binding
         for each in before.unexplained:
@@ -151,7 +151,7 @@ def _usual_value(parameter: Bound) -> Any:
 
 
 def _isolated(surveyor: Surveyor, experiment: Callable[[Surveyor], Effect | None]) -> Effect | None:
-    """In a process of its own. A value that nobody chose may hang it, which is no finding."""
+    """Run an experiment in its own process. A value that nobody chose may hang it, which is no finding."""
 
     def work(journal: Journal, send: Send) -> None:
         send(experiment(replace(surveyor, journal=journal)))
@@ -166,7 +166,7 @@ def _isolated(surveyor: Surveyor, experiment: Callable[[Surveyor], Effect | None
 
 
 def _varying(surveyor: Surveyor, parameter: Bound) -> Iterator[Varying]:
-    """Under its usual switches, and then with each of them turned."""
+    """Vary one parameter under the usual switches, and then with each of them turned."""
     value = _usual_value(parameter)
     if parameter.key is None:
         surveyor = surveyor.learning(options={**surveyor.binding.learned.options, parameter.name: [value]})
@@ -231,7 +231,7 @@ def _with_effect(surveyor: Surveyor, parameter: Bound, effect: Effect) -> Survey
 
 
 def _values_to_try(parameter: Bound, effect: Effect) -> list[Any] | None:
-    """Where it does nothing, the rest of the subject is judged in full."""
+    """Choose the search's values, with one at which the parameter does nothing and all is judged."""
     usual = parameter.options or [parameter.default]
     if parameter.is_blind and effect.kind not in (Kind.INERT, Kind.OTHER):
         usual = [SMALL_CAP, *usual] if effect.kind is Kind.CAP else [3, 2]

@@ -111,13 +111,13 @@ def _tried(surveyor: Surveyor) -> tuple[list[TrialRun], list[Verdict]]:
     recipes = [*surveyor.recipes(10, "workers"), *surveyor.recipes(8, "even"), *surveyor.recipes(12, "roomy")]
     if not any(surveyor.cases(recipes)):
         recipes = surveyor.recipes(30)  # small ones, which are all that `assume=` admits
-    if surveyor.binding.example:  # nothing says yet how many ranks its data can feed
+    if surveyor.binding.example:  # its data may not be enough for several ranks
         recipes.sort(key=lambda recipe: recipe.get("world_size") != 1)
     return list(islice(surveyor.trial_runs(recipes, failures), 6)), failures
 
 
 def _asked_for(surveyor: Surveyor, reasons: str) -> Surveyor | None:
-    """With one more thing that it is plainly looking for."""
+    """Give the subject one more thing that its errors show it to lack, such as a process group."""
     binding, learned = surveyor.binding, surveyor.binding.learned
     if (
         not (learned.group or binding.promises.process_group)

@@ -28,7 +28,7 @@ Callers = dict[str, set[str]]
 
 
 def with_ranks(surveyor: Surveyor, callers: Callers) -> Surveyor:
-    """Many ask for their rank only to log. What counts is whether the answer changes what they yield."""
+    """Find out how it learns its rank. Many ask only to log, so the answer must change what it yields."""
     binding, learned = surveyor.binding, surveyor.binding.learned
     has_group = binding.promises.process_group or learned.group
     if SEVERAL_RANKS in surveyor.avoided:  # it has waited for other ranks, so it knows of them
@@ -60,7 +60,7 @@ def with_ranks(surveyor: Surveyor, callers: Callers) -> Surveyor:
 
 
 def _asked(callers: Callers) -> set[str]:
-    """By the subject or a library. torch also asks for its own ends, but not in its samplers."""
+    """Name the ways in which the subject asked for its rank. torch's own uses count only in its samplers."""
 
     # Other libraries have a folder named torch too.
     torch = f"{home.parent}/" if (home := file_of(sys.modules.get("torch"))) else OWN_FOLDER
@@ -124,7 +124,7 @@ def _depends_on_rank(plain: Surveyor, ranked: Surveyor) -> bool:
 
 
 def _keeps_its_place(ranked: Surveyor) -> bool:
-    """One attribute follows the rank, and another the number of ranks."""
+    """Whether one of its attributes follows the rank, and another the number of ranks."""
     held: list[set[tuple[str, str]]] = []
 
     def build(probe: Probe) -> None:

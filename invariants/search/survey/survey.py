@@ -27,7 +27,7 @@ from ..worker.runner import Verdict
 from ..worker.trimming import trimmed
 from . import behaviour, roles
 from .counts import with_counts
-from .example import with_example
+from .example import with_example, with_likely_size
 from .experiments import with_effects, with_modes, with_seeds, without_blind_guesses
 from .failures import verdict_on, yields_nothing
 from .inputs import fitted, runs_with_items
@@ -49,6 +49,8 @@ def survey(
     surveyor = Surveyor(binding, settings, journal, avoided)
     if "num_workers" in binding.roles:
         surveyor = surveyor.learning(real_workers=True)
+    if binding.example:
+        surveyor = with_likely_size(surveyor)
     # A sampler that hangs on every case should do so on the smallest.
     list(surveyor.trial_runs([{key: axis[0] for key, axis in surveyor.space.axes.items()}]))
     surveyor, seen, failures = fitted(surveyor)
@@ -98,7 +100,7 @@ def survey(
 
 
 def _usual_contract(surveyor: Surveyor) -> dict[str, Any]:
-    """That of an ordinary run on several ranks, with every optional parameter at its default."""
+    """Give the contract of an ordinary run on two ranks, with each optional parameter at its default."""
     space = surveyor.space
     defaults = {
         key: OMITTED
@@ -158,7 +160,7 @@ def _with_contract(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
 
 
 def _anywhere(surveyor: Surveyor, seen: list[TrialRun]) -> tuple[list[TrialRun], list[Verdict]]:
-    """It may take only a few of the small cases, or only large ones."""
+    """Look further for a case that yields rows. It may take only a few small ones, or only large ones."""
     space, failures = surveyor.space, list[Verdict]()
     recipes, rng = grid(space), Random(space.seed)
     larger = [each for n in (256, 1024, 4097) for each in sized.rung(space, rng, n)]

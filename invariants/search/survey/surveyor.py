@@ -63,7 +63,7 @@ class Surveyor:
         return replace(self, binding=self.binding.learning(note, **changes))
 
     def trying(self, options: dict[str, list[Any]], note: str = "") -> "Surveyor":
-        """With these values for some parameters, by name."""
+        """Give a surveyor that tries these values for some parameters, by name."""
         return self.learning(note, options={**self.binding.learned.options, **options})
 
     @property
@@ -89,7 +89,7 @@ class Surveyor:
         return Runner(setup, self.settings, frozenset())
 
     def recipes(self, count: int, *purposes: str) -> list[Recipe]:
-        """With no workers, which change nothing that the survey asks about."""
+        """Make recipes for these purposes, with no workers, which change nothing that the survey asks."""
         found = sized.varied(self.space, Random(self.settings.seed), count, *purposes, "tidy")
         return [self.space.without_workers(each) for each in found]
 
@@ -108,7 +108,7 @@ class Surveyor:
         return recipe | usual | ({"shuffle": True} if "shuffle" in self.space.free else {})
 
     def usual_recipe(self) -> Recipe | None:
-        """One that it yields rows on, with sizes that divide and a batch of several rows."""
+        """Find a recipe that yields rows, with sizes that divide and a batch of several rows."""
         recipes = sorted(
             map(self.at_defaults, self.recipes(8, "even")),
             key=lambda each: (each["n"], each.get("batch_size") != 4),

@@ -64,7 +64,7 @@ class Diagnoser:
         return failure.tried[identity]
 
     def diagnosed(self, failure: Failure, shrinks: bool) -> tuple[Finding, list[Failure]]:
-        """Also gives the other faults that it met."""
+        """Shrink and measure a failure. Also give the other faults that were met on the way."""
         first, invariant = failure.finding, INVARIANTS[failure.finding.found_by]
         if shrinks:
             failure.watch = Stopwatch()

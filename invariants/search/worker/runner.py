@@ -104,7 +104,7 @@ class Runner:
         return verdict if verdict.outcome is Outcome.REFUSED else None
 
     def _fails_by_chance(self, invariant: Invariant, case: Case, recipe: Recipe, tries: int) -> str:
-        """Where a pass's length is random, a plain pass may have been valid only under this seed."""
+        """Name an invariant of a plain pass that fails under other seeds, and held here only by luck."""
         clauses = [name for name in VALIDITY if name in invariant.presumes and name in self.applicable]
         tries = self._affordable(tries, case, recipe)
         for number in range(tries * 2 if tries > 1 and not invariant.search.shared else 0):
@@ -270,7 +270,7 @@ class Runner:
 
 
 def _wants_more_of_the_dataset(error: BaseException, case: Case) -> bool:
-    """It asks the dataset for an attribute, or looks into an item on a line that names the dataset."""
+    """Whether it asked the stand-in dataset for an attribute, or looked into one of its items."""
 
     def is_dataset(value: object) -> bool:
         is_plain_list = type(value) is list and all(type(each) is int for each in value)
@@ -289,7 +289,7 @@ def _wants_more_of_the_dataset(error: BaseException, case: Case) -> bool:
 
 
 def cannot_be_met(case: Case) -> bool:
-    """It asks for more distinct draws than there are rows with weight."""
+    """Whether the case asks for more distinct draws than there are rows with weight."""
     if not case.has("num_samples") or case.replacement or not case.n:
         return False
     if case.has("weights"):

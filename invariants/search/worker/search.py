@@ -19,6 +19,7 @@ from ...drivers.scenarios.registry import Invariant
 from ...subjects.binding import Binding
 from ..stopwatch import Stopwatch
 from . import real_workers
+from .diagnosis import MOST_REAL_RANKS
 from .trials import Explore, Trials
 
 MOST_BATCHES = 5  # of cases, for a sampler that refuses most
@@ -108,7 +109,7 @@ class Stages:
             remaining = filter(trials.space.case, remaining)
         if trials.runner.setup.real_ranks:
             cases = ((trials.space.case(each), each) for each in remaining)
-            remaining = (each for case, each in cases if case and case.world_size > 1)
+            remaining = (each for case, each in cases if case and 1 < case.world_size <= MOST_REAL_RANKS)
         for _ in range(MOST_BATCHES):
             batch = list(islice(remaining, wanted))
             # A slow sampler would never get past the smallest.

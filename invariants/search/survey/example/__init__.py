@@ -9,9 +9,15 @@ from ....runtime.passes import rows_of
 from ...messages import HoldsData, Unsuitable
 from ..inputs import runs_with_items
 from ..surveyor import Surveyor, TrialRun
-from .own_data import with_coverage, with_data_roles, with_rows, with_true_batch_size
-from .replay import cases_of_call
+from .own_data import N_PASSES, with_coverage, with_data_roles, with_rows, with_true_batch_size
+from .replay import cases_of_call, passes_of_call, possible_sizes
 from .stand_ins import with_stand_ins
+
+
+def with_likely_size(surveyor: Surveyor) -> Surveyor:
+    """Tell the first runs the size of the call's data, where a name gives it. Some samplers ask for it."""
+    named, _ = possible_sizes(surveyor)
+    return surveyor.learning(n_rows=named[0]) if named else surveyor
 
 
 def with_example(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
@@ -19,9 +25,14 @@ def with_example(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     example, protocol = surveyor.example, seen[0].offers.protocol
     surveyor = _with_comparable_switches(surveyor)
     seen = runs_with_items(surveyor) or seen
-    if protocol.no_rows or protocol.is_told_size:
+    if protocol.is_told_size:
+        passes = passes_of_call(surveyor, N_PASSES) if surveyor.binding.learned.n_rows else []
+        return with_coverage(with_data_roles(surveyor, passes), passes) if passes else surveyor
+    surveyor = surveyor.learning(n_rows=None)  # its passes will tell
+    if protocol.no_rows:
         return surveyor
-    if not example.may_be_no_sampler and (varied := with_stand_ins(surveyor, protocol.reads_data)):
+    is_in_doubt = example.may_be_no_sampler and not surveyor.binding.roles  # a seed or a rank settles it
+    if not is_in_doubt and (varied := with_stand_ins(surveyor, protocol.reads_data)):
         return varied
     if protocol.reads_data:
         # Real data gets a few passes and no search, so each switch stays as the call set it.
@@ -30,7 +41,7 @@ def with_example(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
         raise HoldsData.of("a first pass over the call's own data fails", learned)
     surveyor, passes = with_rows(surveyor, seen)
     rows = rows_of(passes[0])
-    if example.may_be_no_sampler and (surveyor.binding.learned.reads_ids or len(set(rows)) < len(rows)):
+    if is_in_doubt and (surveyor.binding.learned.reads_ids or len(set(rows)) < len(rows)):
         raise Unsuitable("it does not look like a sampler; to have it checked all the same, name it")
     return with_coverage(with_data_roles(with_true_batch_size(surveyor, passes), passes), passes)
 

@@ -20,6 +20,7 @@ from .replay import Steps, cases_of_call, passes_of_call, possible_sizes, roles_
 
 N_PASSES = 4  # of the call itself, each under other seeds
 SHARE_IN_RANGE = 0.8  # of its distinct rows, for a size to be theirs. `well-formed` reports the others
+DRAWS_TO_MEASURE = 200  # in a pass with replacement, since a share may be off by one row of a short one
 _NUMPY_KINDS = {LABELS: "biuU", LENGTHS: "iuf", WEIGHTS: "iuf"}
 
 
@@ -75,7 +76,7 @@ def _index_lists(surveyor: Surveyor) -> dict[str, set[int]]:
 
 
 def _number_of_rows(rows: set[int], named: list[int], others: list[int]) -> int | None:
-    """None where these are no positions in any argument, and no run of numbers from 0."""
+    """Find the size that these rows are positions in. It is None where they fit no size."""
     end, least = max(rows) + 1, SHARE_IN_RANGE * len(rows)
     # The length of just any argument counts only if the rows come near it.
     for sizes in (named, [size for size in others if end <= size < 2 * end]):
@@ -102,6 +103,8 @@ def with_data_roles(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
         is_draws = role is NUM_SAMPLES and type(value) is int and len(rows_of(passes[0])) == value
         if (is_per_row or (is_draws and value != learned.n_rows)) and role.key not in confirmed.values():
             confirmed[name] = role.key
+        if is_draws and name in confirmed and len(set(rows_of(passes[0]))) < value < DRAWS_TO_MEASURE:
+            surveyor = surveyor.trying({name: [value, DRAWS_TO_MEASURE]})
     return surveyor.learning(renamed=confirmed)
 
 

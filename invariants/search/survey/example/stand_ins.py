@@ -19,7 +19,7 @@ MOST_ROWS_NEEDED = 96  # the survey's own cases have this many, so a call that n
 
 
 def with_stand_ins(surveyor: Surveyor, reads_data: bool) -> Surveyor | None:
-    """None unless its only data is a dataset whose content changes nothing, or a sampler that it wraps."""
+    """Vary the size, if the only data is a wrapped sampler or a dataset whose content changes nothing."""
     arguments, roles = surveyor.example.arguments, roles_in_call(surveyor)
     kept = [parameter.name for parameter in surveyor.binding.parameters if parameter.is_kept]
     data = [name for name in kept if not _is_option(arguments[name])]

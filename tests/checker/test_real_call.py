@@ -9,6 +9,7 @@ from libraries import SECRET, Manifest, Options, Recordings
 from outcomes import failed, results
 
 from samplercheck.invariants import CannotCheck, run
+from samplercheck.reference import ClassSampler
 
 pytestmark = pytest.mark.usefixtures("project")
 OF_ROWS = "completes,well-formed,coverage,equal-steps,epochs"
@@ -23,7 +24,7 @@ def test_a_sound_sampler_passes_and_the_report_says_what_was_taken_and_varied():
     assert report.exit_status == 0, report
     assert {results(report)[name].status for name in OF_ROWS.split(",")} == {"passed"}
     taken, varied, size, shared = report.subjects[0].inferred
-    assert taken.startswith("taken from the call at test_examples.py:") and taken.endswith(": manifest")
+    assert taken.startswith("taken from the call at test_real_call.py:") and taken.endswith(": manifest")
     assert varied.startswith("varied: batch_size, rank, world_size, seed")
     assert "60 rows" in size and shared.startswith("manifest cannot be copied")
 
@@ -165,3 +166,27 @@ class OnRanksIfAsked(libraries.UnevenRanks):
 
 def test_a_switch_that_puts_it_on_ranks_is_turned():
     assert list(failed(checked(OnRanksIfAsked))) == ["equal-steps"]
+
+
+def by_weight(weights, num_samples, manifest, seed=0, power=1):
+    return random.Random(seed).choices(
+        range(len(weights)), [weight**power for weight in weights], k=num_samples
+    )
+
+
+def by_squared_weight(weights, num_samples, manifest, seed=0):
+    return by_weight(weights, num_samples, manifest, seed, power=2)
+
+
+@pytest.mark.parametrize(("sampler", "status"), [(by_weight, "passed"), (by_squared_weight, "failed")])
+def test_the_calls_own_weights_are_judged(sampler, status):
+    report = run(sampler, example=lambda: sampler([1.0, 2.0, 3.0, 4.0], 8, Manifest()), only="distribution")
+    assert report.counts == {status: 1}
+
+
+def test_a_sampler_that_is_told_the_size_gets_that_of_the_calls_labels():
+    def example():
+        return ClassSampler(1, 4, 4, classes=[row % 3 for row in range(57)], num_samples=24, rng=0)
+
+    report = run(ClassSampler, example=example, only="completes,well-formed,length,coverage")
+    assert report.counts == {"passed": 3, "skipped": 1}, report
