@@ -1,7 +1,7 @@
 """Tests over many passes, each from a fresh sampler with its own seed.
 
 At each look, a cheap rule may clear the sampler. A finding always rests on an exact
-binomial test of independent draws; docs/accuracy.md works out the odds.
+binomial test of independent draws; docs/odds.md works out the odds.
 """
 
 import random
