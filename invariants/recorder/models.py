@@ -79,6 +79,8 @@ def hook_compiled(compiled: Any, function: Any) -> Any:
 
     @guarded
     def module_of(arguments: Any, options: Any) -> Any:
+        if not _tensors([*arguments, *options.values()]):  # it may hold the whole loop
+            return None
         if not found or (found[0] is not None and found[0]() is None):
             roots = {"arguments": [*arguments, *options.values()], "function": function}
             modules = (value for _, value, _ in reached(roots, lambda value: is_a(value, torch.nn.Module)))

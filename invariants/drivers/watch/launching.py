@@ -66,13 +66,13 @@ def end(stem: Path, launch: Launch, status: int) -> None:
 
 def run(command: list[str], stem: Path, variables: dict[str, str], wants_stop: Callable[[], bool]) -> int:
     """Gives the command's status. `wants_stop` is asked now and then while it runs."""
-    try:
-        child = subprocess.Popen(command, env=os.environ | variables, close_fds=False)
-    except OSError as error:
-        for ending in (".json", ".whole"):
-            stem.with_suffix(ending).unlink()
-        raise CannotCheck(f"{command[0]} cannot be run: {error.strerror}") from None
-    with _Signals(child):
+    with _Signals() as signals:
+        try:
+            child = signals.child = subprocess.Popen(command, env=os.environ | variables, close_fds=False)
+        except OSError as error:
+            for ending in (".json", ".whole"):
+                stem.with_suffix(ending).unlink()
+            raise CannotCheck(f"{command[0]} cannot be run: {error.strerror}") from None
         while (status := _waited(child, POLL_SECONDS)) is None:
             if wants_stop():
                 return _stop(child)
@@ -129,13 +129,13 @@ class _Signals:
     command its checkpoint. So an idle process stands beside the command: if that got the signal, so did it.
     """
 
-    def __init__(self, child: "subprocess.Popen[bytes]") -> None:
-        self.child = child
+    child: "subprocess.Popen[bytes] | None" = None
 
-    def __enter__(self) -> None:
+    def __enter__(self) -> "_Signals":
         numbers = [number for number in PASSED_ON if signal.getsignal(number) is not signal.SIG_IGN]
         self.bystander = self._bystander()
         self.usual = {number: signal.signal(number, self._pass_on) for number in numbers}
+        return self
 
     def __exit__(self, *_: object) -> None:
         for number, handler in self.usual.items():
@@ -155,7 +155,7 @@ class _Signals:
             self.bystander = self._bystander()
             bystander.communicate()
         with suppress(ProcessLookupError):
-            if not is_shared or os.getpgid(self.child.pid) != os.getpgrp():
+            if self.child and (not is_shared or os.getpgid(self.child.pid) != os.getpgrp()):
                 os.kill(self.child.pid, number)
 
 

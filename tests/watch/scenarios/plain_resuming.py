@@ -3,12 +3,15 @@
 import json
 import os
 import pickle
+import queue
 import shutil
 import signal
+import threading
 from pathlib import Path
 
 import torch
-from torch.utils.data import DataLoader, DistributedSampler, Subset, WeightedRandomSampler
+import torch.distributed.checkpoint as dcp
+from torch.utils.data import DataLoader, DistributedSampler, IterableDataset, Subset, WeightedRandomSampler
 from toys import BATCH, Learner, N, Points, Stream, place, seeded
 
 
@@ -67,3 +70,102 @@ def train(save_at=None, stop_at=None, fault="", form="renamed", feed="sampler", 
             if step == stop_at:
                 return
         done = done if fault == "sticks" else 0
+
+
+def job(dies_at=None, fault="", saver="torch", every=5):
+    """It goes on from its checkpoint if there is one, on any number of
+    ranks, and is killed at a given step."""
+    rank, world_size = place()
+    data, learner = Points(240), Learner()
+    state = {"model": learner.net.state_dict(), "rows": torch.tensor(0)}
+    if Path("checkpoint").exists():
+        state = (
+            torch.load("checkpoint")
+            if saver == "torch"
+            else (dcp.load(state, checkpoint_id="checkpoint"), state)[1]
+        )
+        learner.net.load_state_dict(state["model"])
+    first, done = divmod(int(state["rows"]), len(data))
+    done, step = {"forgets": 0, "ahead": done and done + 2 * BATCH}.get(fault, done), 0
+    for epoch in range(first, 3):
+        for number, batch in enumerate(
+            DataLoader(data, BATCH, sampler=RestOfEpoch(len(data), epoch, done)), 1
+        ):
+            learner.step(batch)
+            state["rows"] = torch.tensor(
+                epoch * len(data) + min(len(data), done + number * BATCH * world_size)
+            )
+            if (step := step + 1) % every == 0 and saver == "async":
+                saving = dcp.async_save(state, checkpoint_id="checkpoint")
+            elif step % every == 0 and not rank:
+                torch.save(state, "checkpoint")
+            if step == dies_at:
+                saver == "async" and saving.result()
+                world_size > 1 and torch.distributed.barrier()
+                os.kill(os.getpid(), signal.SIGKILL)
+        done = done if fault == "sticks" else 0
+
+
+class RestOfEpoch:
+    def __init__(self, n, epoch, done):
+        self.n, self.seed, self.done = n, epoch, done
+
+    def __iter__(self):
+        rank, world_size = place()
+        return iter(
+            torch.randperm(self.n, generator=seeded(self.seed))[self.done :][rank::world_size].tolist()
+        )
+
+
+class Packed(IterableDataset):
+    """An endless stream of packed documents, which can say where it is."""
+
+    def __init__(self, document=0, buffer=()):
+        self.document, self.buffer = document, buffer
+
+    def __iter__(self):
+        while True:
+            while len(self.buffer) < 64:
+                tokens = torch.randint(200, (20 + self.document % 17,), generator=seeded(self.document))
+                self.buffer, self.document = (*self.buffer, *tokens.tolist()), self.document + 1
+            row, self.buffer = self.buffer[:64], self.buffer[64:]
+            yield torch.tensor(row)
+
+
+def packed(shift=None, goes_on=10):
+    document, buffer = (0, ()) if shift is None else torch.load("state")
+    stream, model = Packed(document + (shift or 0), () if shift else buffer), torch.nn.Embedding(200, 2)
+    for step, tokens in zip(range(1, 41 + goes_on), DataLoader(stream, 4), strict=False):
+        model(tokens).sum().backward()
+        if step == 40 and shift is None:
+            torch.save((stream.document, stream.buffer), "state")
+
+
+def windows(seed):
+    """It has no loader, saves only its weights, and draws each batch at random."""
+    corpus, model = torch.randint(200, (100_000,), generator=seeded(0)), torch.nn.Embedding(200, 2)
+    optimizer = torch.optim.SGD(model.parameters(), 0.1, weight_decay=0.1)
+    if Path("state").exists():
+        model.load_state_dict(torch.load("state"))
+    torch.manual_seed(seed)
+    for _ in range(20):
+        model(corpus.unfold(0, 32, 1)[torch.randint(len(corpus) - 32, (BATCH,))]).sum().backward()
+        optimizer.step()
+    torch.save(model.state_dict(), "state")
+
+
+def behind_a_thread(off=None):
+    """The whole loop runs in a thread, and another reads far ahead of it."""
+
+    def loop():
+        done = 0 if off is None else torch.load("state") + off
+        data, learner, batches = Points(800), Learner(), queue.Queue(24)
+        loader = DataLoader(data, BATCH, sampler=list(DistributedSampler(data, 1, 0))[BATCH * done :])
+        threading.Thread(target=lambda: [*map(batches.put, loader), batches.put(None)], daemon=True).start()
+        for step, batch in enumerate(iter(batches.get, None), 1):
+            learner.step(batch)
+            if off is None and step == 40:
+                return torch.save(step, "state")
+
+    (thread := threading.Thread(target=loop)).start()
+    thread.join()
