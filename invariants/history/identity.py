@@ -8,7 +8,7 @@ import numpy as np
 
 from ..trace import layout
 from ..trace.counting import distinct, n_repeats
-from ..trace.feeds import CONTENT, HELD, IDS, INDEX
+from ..trace.feeds import CONTENT, HELD, IDS, INDEX, LABELS
 from ..trace.model import Numbers
 from .stretches import WHOLE_ITEM, Stretch
 
@@ -163,8 +163,11 @@ def _of_stream(stretches: list[Stretch], is_noisy: bool) -> Identity:
         return stretch[column] if column in stretch else np.zeros(stretch.n_rows, np.int64)
 
     rows = {stretch: _made_unique(rows_of(stretch)) for stretch in stretches}
-    is_hidden = is_noisy and column != IDS
-    return Identity(column, _seen_through_noise(rows) if is_hidden else rows, data, is_hidden)
+    if not is_noisy or column == IDS:
+        return Identity(column, rows, data, False)
+    labels = (field.column for field in first.fields if field.kind != "array" and field.column in first)
+    has_labels = any(len(own := _share(first, name)) >= START and _is_irregular(own) for name in labels)
+    return Identity(LABELS if has_labels else column, _seen_through_noise(rows), data, True)
 
 
 def _key_field(stretches: list[Stretch], first: Stretch, names: list[str]) -> str | None:
@@ -175,16 +178,22 @@ def _key_field(stretches: list[Stretch], first: Stretch, names: list[str]) -> st
     labels = [column for column in columns.values() if len(distinct(column)) < SELDOM * len(column)]
     for name, column in columns.items():
         own = _share(first, name)
-        if (
-            len(own) >= START
-            and len(distinct(own)) >= MOSTLY * len(own)
-            and n_repeats(column) > SELDOM * len(own)
-        ):
-            order = np.argsort(column, kind="stable")
-            is_again = column[order][1:] == column[order][:-1]
-            if all(np.mean((label[order][1:] == label[order][:-1])[is_again]) > MOSTLY for label in labels):
+        if len(own) < START or len(distinct(own)) < MOSTLY * len(own):
+            continue
+        if n_repeats(column) <= SELDOM * len(own):
+            if _is_a_name(first, name):
                 return name
+            continue
+        order = np.argsort(column, kind="stable")
+        is_again = column[order][1:] == column[order][:-1]
+        if all(np.mean((label[order][1:] == label[order][:-1])[is_again]) > MOSTLY for label in labels):
+            return name
     return None
+
+
+def _is_a_name(stretch: Stretch, column: str) -> bool:
+    """Noise changes numbers, and seldom a key or a path."""
+    return any(field.column == column and field.kind in ("key", "path") for field in stretch.fields)
 
 
 def _seen_through_noise(rows: dict[Stretch, Numbers]) -> dict[Stretch, Numbers]:

@@ -93,11 +93,13 @@ def _of_epochs(trace: FeedTrace, epochs: list[list[FeedPass]]) -> Iterator[RunAn
 def mixes_of(ranks: list[FeedPass]) -> Iterator[Mix]:
     """Gives the mix of sources, and of each field that has few values, over all ranks."""
     first, n_steps = ranks[0], max(one.steps for one in ranks)
-    columns = [(SOURCE, "source")] * (SOURCE in first.columns)
+    columns = [(SOURCE, "source", list[str]())] * (SOURCE in first.columns)
     columns += [
-        (field.column, f"field {field.name}") for field in first.fields if field.kind in ("number", "key")
+        (field.column, f"field {field.name}", list(field.labels))
+        for field in first.fields
+        if field.kind in ("number", "key")
     ]
-    for column, name in columns:
+    for column, name, names in columns:
         own = first.columns[column]
         if len(distinct(own[: 2**16])) > min(MOST_LABELS, len(own) * len(ranks) // FEWEST_EACH) + 1:
             continue
@@ -116,11 +118,14 @@ def mixes_of(ranks: list[FeedPass]) -> Iterator[Mix]:
         if 1 < len(found) <= MOST_LABELS:
             values_seen = sorted(found)
             counts = np.array([found[label] for label in values_seen], np.float64).T
-            texts = [
-                str(label - 1) if label <= layout.SMALL else f"#{label & 0xFFFFF:05x}"
-                for label in values_seen
-            ]
+            texts = [_text(label, names) for label in values_seen]
             yield Mix(name, texts, counts[counts.sum(1) > 0])
+
+
+def _text(label: int, names: list[str]) -> str:
+    if label <= len(names):
+        return names[label - 1]
+    return str(label - 1) if label <= layout.SMALL else f"#{label & 0xFFFFF:05x}"
 
 
 def _spread(counts: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -4,7 +4,8 @@ import sys
 from types import GeneratorType
 from typing import Any
 
-from ..trace.plain import attributes, inherited
+from ..trace import layout
+from ..trace.plain import attributes, inherited, library_of
 from . import iterables
 from .guards import around, guarded, thread, uncompiled
 
@@ -44,6 +45,21 @@ def _follow_subclasses(base: Any) -> None:
     base.__init_subclass__ = classmethod(init_subclass)
 
 
+@guarded
+def _grain_shuffles(feed: Any) -> bool:
+    """Its shuffle is a pure function of the seed, which draws nothing.
+
+    So the pipeline itself must show it.
+    """
+    parts = [feed]
+    for part in parts:
+        own = attributes(part)
+        if library_of(part) == "grain" and ("Shuffle" in type(part).__name__ or own.get("_shuffle") is True):
+            return True
+        parts += [*own.get("_parents", ()), *([own["_sampler"]] if "_sampler" in own else [])]
+    return False
+
+
 def hook_ray(module: Any) -> None:
     _follow(module._IterableFromIterator, "__iter__", "ray", are_batches=None)
 
@@ -60,6 +76,7 @@ def _follow(kind: Any, method: str, library: str, are_batches: bool | None = Non
         if is_internal or not (facts := iterables.facts_of(feed, library)):
             return original(feed, *arguments, **options)
         follower = iterables.Follower(feed, facts, are_batches)
+        follower.flags = layout.DREW | layout.PICKED if library == "grain" and _grain_shuffles(feed) else 0
         iterator = follower.begin(lambda: original(feed, *arguments, **options))
         if type(iterator) is GeneratorType:
             return iterables.batches_of(follower, iterator)

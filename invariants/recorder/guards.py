@@ -29,9 +29,9 @@ _waiting: list[CodeType] = []  # to be hidden from the compiler, once there is a
 _switches: tuple[Any, Any] | None = None
 
 
-def hide_from(torch: Any) -> None:
+def hide_from_compiler() -> None:
     global _switches
-    _switches = torch_private.compiler_switch(), torch._C.DisableTorchFunction
+    _switches = torch_private.compiler_switch(), torch_private.without_torch_functions
     while _waiting:
         torch_private.never_compile(_waiting.pop())
 

@@ -16,7 +16,7 @@ _hooked: set[type] = set()  # the classes of iterator whose batches are followed
 
 
 def install(torch: Any) -> None:
-    guards.hide_from(torch)
+    guards.hide_from_compiler()
     _hook_loaders(torch)
     models.hook_modules(torch)
     around(torch, "compile", _compile)

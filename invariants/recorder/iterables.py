@@ -72,6 +72,7 @@ class Follower:
     def __init__(self, feed: Any, facts: dict[str, Any], are_batches: bool | None = True) -> None:
         self.feed, self.facts, self.are_batches = feed, facts, are_batches
         self.recording: OpenPass | None = None
+        self.flags = 0  # of its first batch, where an adapter knows more than can be seen
         self.window = self._window()
 
     @guarded
@@ -131,7 +132,7 @@ class Follower:
             self.are_batches = batches.is_ready_made(batch)
         fields = batches.fields_of_batch(batch) if self.are_batches else []
         fields = fields or batches.fields_of_items([batch])
-        entry = recording.add(fields[0].shape[0], flags)
+        entry = recording.add(fields[0].shape[0], flags | (0 if recording.steps else self.flags))
         recording.add_fields(fields)
         if not recording.is_described:
             recording.describe(batches.described(fields), shapes=[list(field.shape) for field in fields])

@@ -5,6 +5,8 @@ import re
 import sys
 from typing import Any
 
+from .torch_private import forget_process_groups
+
 _OF_RANKS = re.compile(r"(?i)rank|world|dist|initiali[sz]ed")
 _FUNCTIONS = ("is_initialized", "get_rank", "get_world_size")
 _kept_alive: list[Any] = []  # a group's destructor waits for threads that a fork does not have
@@ -21,7 +23,4 @@ def forget_ranks() -> None:
         for name in _FUNCTIONS:
             setattr(sys.modules["torch.distributed"], name, getattr(c10d, name))
         # The command still uses its groups, so they are left open and only dropped from torch's tables.
-        for table in (c10d._world.pg_map, c10d._world.pg_names):
-            _kept_alive.extend(table)
-            table.clear()
-        c10d.GroupMember.WORLD = None
+        _kept_alive.extend(forget_process_groups())

@@ -205,6 +205,16 @@ def process_groups() -> list[Any]:
     return list(sys.modules["torch.distributed.distributed_c10d"]._world.pg_map)
 
 
+def forget_process_groups() -> list[Any]:
+    """Drops every group from torch's tables without closing it, and gives the groups."""
+    c10d = sys.modules["torch.distributed.distributed_c10d"]
+    groups = process_groups()
+    c10d._world.pg_map.clear()
+    c10d._world.pg_names.clear()
+    c10d.GroupMember.WORLD = None
+    return groups
+
+
 def group_announcer() -> tuple[Any, str]:
     """Gives the module and the name of the function that is handed each new default process group."""
     return sys.modules["torch.distributed.distributed_c10d"], "_update_default_pg"
@@ -254,6 +264,11 @@ def never_compile(code: Any) -> None:
         frames.set_code_exec_strategy(code, frames._FrameExecStrategy(actions.SKIP, actions.DEFAULT))
     else:
         frames.skip_code(code)
+
+
+def without_torch_functions() -> Any:
+    """Gives a context in which no `__torch_function__` runs, of a subclass of Tensor or of a mode."""
+    return sys.modules["torch"]._C.DisableTorchFunction()
 
 
 def without_dispatch_modes() -> Any:

@@ -11,6 +11,7 @@ TRAINING, EVALUATION, UNKNOWN = "training", "evaluation", "unknown"
 # The columns of a pass. Each has a number for each row, and 0 where a fingerprint is not known.
 INDEX, HELD, IDS, CONTENT, SOURCE = "index", "held", "ids", "content", "source"
 GRAMS, GRAM_STEPS = "n-grams", "steps of n-grams"  # these two are not by row
+LABELS = "the order of their labels"  # is all that rows are known by, where noise changes their content
 Partition = list[list[int]]  # of the ranks, into sets of replicas
 
 
@@ -18,6 +19,7 @@ class Field(NamedTuple):
     column: str
     name: str
     kind: str  # "array" and "text" can identify a row; "number", "key" and "path" need not
+    labels: Sequence[str] = ()  # the names of its values from 1 on, where they are known
 
 
 class Progress(NamedTuple):

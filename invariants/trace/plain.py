@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..runtime.torch_private import without_torch_functions
+
 _SLOTS = (GetSetDescriptorType, MemberDescriptorType)
 # numpy has no bfloat16, so its bits are read as whole numbers.
 _TYPE_CODES = {
@@ -92,7 +94,7 @@ def as_tensor(value: Any) -> Any:
     if kind is not torch.Tensor and kind is not torch.nn.Parameter:
         if inherited(kind, "__torch_dispatch__") is not inherited(torch.Tensor, "__torch_dispatch__"):
             return as_tensor(attributes(value).get("_local_tensor", slots(value).get("_local_tensor")))
-        with torch._C.DisableTorchFunction():
+        with without_torch_functions():
             value = torch.Tensor.detach(value)
     return value if value.layout is torch.strided and not value.is_nested else None
 

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from dataclasses import dataclass, replace
@@ -7,7 +8,7 @@ from itertools import count
 from pathlib import Path
 
 import pytest
-from watched_frameworks import frameworks_path
+from watched_frameworks import frameworks_path, sources_path
 
 from samplercheck.invariants.config import pyproject
 from samplercheck.invariants.config.feeds import FeedTables
@@ -81,8 +82,13 @@ def plain_server():
 
 
 @pytest.fixture(scope="session")
-def framework_server():
+def frameworks_server():
     yield from serving(frameworks_path())
+
+
+@pytest.fixture(scope="session")
+def libraries_server(pytestconfig):
+    yield from serving(sources_path(pytestconfig.getoption("all_releases")))
 
 
 @pytest.fixture
@@ -103,9 +109,7 @@ def watch(request, tmp_path):
         promises=None,
         **options,
     ):
-        server = request.getfixturevalue(
-            "plain_server" if scenario.startswith("plain") else "framework_server"
-        )
+        server = request.getfixturevalue(f"{re.match('[a-z]+', scenario)[0]}_server")
         trace = appends.trace if appends else tmp_path / f"trace{next(numbers)}"
         tables = FeedTables.of(tmp_path, {}, {"": promises or {}})
         stem = launching.begin(trace, launch := Launch(None, *limits, is_appended=True))

@@ -13,5 +13,32 @@ FRAMEWORKS = Pin(
 )
 
 
+# dill takes a module for installed, and pickles it by name, only in a folder of this name.
+SOURCES = Pin(
+    "datasets==5.2.0",
+    (
+        *("pyarrow==27.0.0", "dill==0.4.1", "multiprocess==0.70.19", "xxhash", "httpx", "httpcore"),
+        *(
+            "grain==0.2.19",
+            "absl-py",
+            "etils",
+            "portpicker",
+            "array_record",
+            "importlib_resources",
+            "protobuf",
+            "zipp",
+        ),
+    ),
+    subfolder="site-packages",
+)
+RAY = Pin(
+    "ray==2.61.0", ("msgpack", "jsonschema", "jsonschema-specifications", "referencing", "rpds-py", "attrs")
+)
+
+
 def frameworks_path():
     return [installed(FRAMEWORKS)]
+
+
+def sources_path(with_ray):
+    return [installed(SOURCES), installed(FRAMEWORKS), *([installed(RAY)] if with_ray else [])]

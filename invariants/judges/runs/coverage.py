@@ -69,9 +69,7 @@ def _of_reading(trace: FeedTrace, reading: Partition, contract: RunContract) -> 
     if is_whole:
         yield Passed(evidence)
     elif trace.is_noisy and trace.facts.is_stream:
-        yield Skipped(
-            "random transforms hide which rows it yields; only the order of its labels was compared", True
-        )
+        yield Skipped("random transforms hide which rows it yields, so only an exact copy would show", True)
     elif is_shared and _OWN_DATA not in doubts:
         yield Passed(f"{evidence}, share none; {doubts[0].reason}" if doubts else evidence)
     elif _OWN_DATA not in doubts and first.steps >= FEWEST_STEPS and not n_repeats(first.rows) and is_blind:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...contract.runs import RunContract, is_out_of_order, shares_of
 from ...trace.counting import distinct, n_distinct
-from ...trace.feeds import FeedPass, FeedTrace
+from ...trace.feeds import LABELS, FeedPass, FeedTrace
 from ..epochs import FEWEST_ROWS, equal_epochs
 from ..verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, strongest
 from ..wording import plural, rows_text
@@ -78,12 +78,10 @@ def _of_stage(trace: FeedTrace, stage: list[list[FeedPass]]) -> Iterator[RunAnsw
         answer := _comes_again(trace, [ranks[0] for ranks in stage] if first.is_lap else [first])
     ):
         yield answer
-    if trace.is_noisy and first.facts.is_stream:
-        yield Skipped(
-            "random transforms hide which rows it yields; only the order of its labels was compared", True
-        )
+    if trace.is_noisy and first.facts.is_stream and trace.identity != LABELS:
+        yield Skipped("random transforms hide which rows it yields", True)
     elif len(by_number) > 1:
-        yield Passed(f"{plural(len(by_number), 'epoch')} by {trace.identity} have different orders")
+        yield Passed(f"{plural(len(by_number), 'epoch')} differ, by {trace.identity}")
     elif first.ending == "left" and not first.facts.is_stock and first.steps >= 2 * FEWEST_STEPS:
         yield Passed(f"no run of steps comes again in {first.steps:,}, by {trace.identity}")
     else:

@@ -231,7 +231,7 @@ def _is_random(reading: _Reading) -> bool:
     """It draws each batch anew, so that any rows are as good as those that were due."""
     first = reading.before[0][0]
     later_flags = first.flags[max(1, first.n_workers) :] if first.flags is not None else np.zeros(0, np.uint8)
-    is_picking = first.facts.is_stream and not first.is_finished and bool((later_flags & layout.PICKED).any())
+    is_picking = first.facts.site is not None and bool((later_flags & layout.PICKED).any())
     return reading.contract.coverage.value == "any" or is_picking
 
 
@@ -242,7 +242,9 @@ def _counted(reading: _Reading, where: str, in_order: bool) -> Violation | Undec
     """
     contract, done, resumed = reading.contract, reading.trained[-1], reading.after[0]
     has_ended = all(one.is_finished for one in resumed)
-    whole = _whole_epochs(reading) + [ranks for ranks in reading.after[1:2] if ranks[0].is_finished]
+    whole = _whole_epochs(reading)
+    if n_due(reading.broken) is None or contract.coverage.value == "any":
+        whole = whole or [ranks for ranks in reading.after[1:2] if ranks[0].is_finished]
     is_alike = len(reading.broken) == len(resumed) and resumed[0].rows_before(1) <= done[0].rows_before(1)
     lengths = {_n_steps(ranks) for ranks in whole} or {reading.broken[0].length or 0} - {0}
     n_left = min(lengths) - reading.steps_done if lengths and is_alike else None
@@ -279,18 +281,24 @@ def _counted(reading: _Reading, where: str, in_order: bool) -> Violation | Undec
         if not n_left - slack <= resumed[0].steps <= n_left + slack:
             message = f"{where} {plural(resumed[0].steps, 'step')} of it follow, in place of {n_left:,}"
             return _violation(message, "position", f"the epoch has {min(lengths):,} steps when unbroken")
-    if in_order or (has_ended and (size or n_left is not None)) or _skipped_what_was_done(reading):
+    if in_order or (has_ended and (size or n_left is not None)) or _meets_what_was_due(reading):
         return None
+    why = (
+        "the rows that were due did not come" if reading.due else "the earlier run stopped at its checkpoint"
+    )
     return Undecided(
-        f"no row from before the checkpoint comes again, but whether any was skipped is not seen: "
-        "the earlier run stopped at its checkpoint, "
-        f"and the {'resumed epoch did not end' if size else 'size of an epoch is not known'}"
+        "no row from before the checkpoint comes again, but whether any was skipped is not seen: "
+        f"{why}, and no whole epoch says how many there are",
+        'coverage = "any"',
     )
 
 
-def _skipped_what_was_done(reading: _Reading) -> bool:
-    """The resumed loop fetched just as many batches as had been trained on, and passed them over."""
-    return reading.after[0][0].n_skipped == reading.steps_done
+def _meets_what_was_due(reading: _Reading) -> bool:
+    """It passed over just as many batches as had been trained on, or has the rows that were due next."""
+    if reading.after[0][0].n_skipped == reading.steps_done:
+        return True
+    due = _rows([_part(one, 0, 1) for one in reading.due[0]]) if reading.due else np.zeros(0)
+    return bool(len(due) and np.isin(due, _rows(reading.after[0])).all())
 
 
 def _allowed(reading: _Reading, resumed: Epoch) -> tuple[int, int]:

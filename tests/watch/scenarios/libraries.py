@@ -1,5 +1,6 @@
 """Other libraries' sources of batches, with no DataLoader and no edit. `is_stuck` keeps one order."""
 
+import numpy as np
 import torch
 from toys import BATCH, Learner, N, Points, seeded
 
@@ -43,13 +44,17 @@ def with_nodes(is_stuck):
 
 
 def with_ray(is_stuck):
-    import ray
+    """These are the parts that `iter_batches` is made of. A cluster would look for a cloud on the network."""
+    import pyarrow
+    from ray.data._internal.block_batching import batch_blocks
+    from ray.data.iterator import _IterableFromIterator
 
-    ray.init(num_cpus=1, include_dashboard=False, log_to_driver=False, _node_ip_address="127.0.0.1")
-    data = ray.data.from_numpy(Points().x.numpy()).map_batches(
-        lambda batch: {"x": batch["data"], "labels": (batch["data"][:, 0] > 0).astype("int64")}
-    )
-    data = data.materialize()
-    options = {"batch_size": BATCH, "local_shuffle_buffer_size": N}
-    trained_on(lambda seed: data.iter_torch_batches(**options, local_shuffle_seed=seed), is_stuck)
-    ray.shutdown()
+    data = Points()
+    block = pyarrow.table({"x": data.x.tolist(), "labels": data.y.tolist()})
+
+    def batches(seed):
+        options = {"batch_size": BATCH, "shuffle_buffer_min_size": N, "shuffle_seed": seed}
+        for batch in batch_blocks(iter([block]), batch_format="numpy", **options):
+            yield {"x": np.stack(batch["x"]).astype("f"), "labels": batch["labels"].copy()}
+
+    trained_on(lambda seed: _IterableFromIterator(lambda: batches(seed)), is_stuck)

@@ -3,6 +3,7 @@ whose code counts its calls and draws."""
 
 import hashlib
 import random
+import threading
 import warnings
 from collections import Counter, UserDict, namedtuple
 from dataclasses import dataclass
@@ -27,6 +28,8 @@ CALLS = Counter()
 
 def called(name):
     """One call too many, in any process, moves the generators, and so the weights."""
+    if threading.current_thread() is not threading.main_thread():
+        return 0.0  # a worker's queue pickles in a thread, at any time
     CALLS[name] += 1
     return random.random() + np.random.rand() + torch.rand(()).item()
 

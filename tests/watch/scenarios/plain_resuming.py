@@ -76,7 +76,7 @@ def job(dies_at=None, fault="", saver="torch", every=5):
     """It goes on from its checkpoint if there is one, on any number of
     ranks, and is killed at a given step."""
     rank, world_size = place()
-    data, learner = Points(240), Learner()
+    data, learner, saving = Points(240), Learner(), None
     state = {"model": learner.net.state_dict(), "rows": torch.tensor(0)}
     if Path("checkpoint").exists():
         state = (
@@ -96,6 +96,7 @@ def job(dies_at=None, fault="", saver="torch", every=5):
                 epoch * len(data) + min(len(data), done + number * BATCH * world_size)
             )
             if (step := step + 1) % every == 0 and saver == "async":
+                saving and saving.result()
                 saving = dcp.async_save(state, checkpoint_id="checkpoint")
             elif step % every == 0 and not rank:
                 torch.save(state, "checkpoint")
@@ -122,11 +123,12 @@ class Packed(IterableDataset):
 
     def __init__(self, document=0, buffer=()):
         self.document, self.buffer = document, buffer
+        self.corpus = torch.randint(200, (2000, 40), generator=seeded(0))
 
     def __iter__(self):
         while True:
             while len(self.buffer) < 64:
-                tokens = torch.randint(200, (20 + self.document % 17,), generator=seeded(self.document))
+                tokens = self.corpus[self.document, : 20 + self.document % 17]
                 self.buffer, self.document = (*self.buffer, *tokens.tolist()), self.document + 1
             row, self.buffer = self.buffer[:64], self.buffer[64:]
             yield torch.tensor(row)
