@@ -5,7 +5,7 @@ from typing import Any
 from hypothesis import strategies as st
 
 from .roles import layouts
-from .roles.values import Formula
+from .roles.formulas import Formula
 
 __all__ = ["labels", "mask", "masks", "ranks", "sizes", "weights"]
 

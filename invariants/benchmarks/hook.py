@@ -9,7 +9,8 @@ from typing import Any, ClassVar, TypeVar
 
 from ..cases.space import of_case
 from ..errors import CannotCheck, spelled, unknown
-from ..subjects.binding import Binding, bind, unfilled
+from ..subjects.advice import unfilled
+from ..subjects.binding import Binding, bind
 from ..subjects.declaration import as_subject
 from .origins import refuse_other_copies
 from .trial import Trial
@@ -70,9 +71,9 @@ class Workloads(ABC):
             raise CannotCheck(f"asv would not run {cls.__name__}, since its name starts with an underscore")
         cls._binding = bind(as_subject(cls.subject))
         given = by_key(cls._binding, cls.arguments)
-        if blanks := [each for each in cls._binding.everywhere if each.is_blind and each.key not in given]:
+        if blanks := [each for each in cls._binding.everywhere if each.is_unknown and each.key not in given]:
             raise unfilled(cls._binding.subject, blanks)  # only a survey could tell what they are
-        if cls._binding.names("classes"):
+        if cls._binding.has_parameter("classes"):
             import_module("pandas")  # once, before asv forks a process for each figure
         axes = _axes(cls)
         cls.param_names, cls.params = list(axes), list(axes.values())

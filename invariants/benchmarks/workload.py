@@ -69,7 +69,7 @@ class Workload:
         if self.layout == "scattered":
             np.random.default_rng(0).shuffle(labels)
         # A Categorical is made from the array itself, ten times sooner than from a list.
-        return labels.tolist() if self.binding and not self.binding.names("classes") else labels
+        return labels.tolist() if self.binding and not self.binding.has_parameter("classes") else labels
 
 
 def by_key(binding: Binding, arguments: Mapping[str, Any]) -> dict[str, Any]:

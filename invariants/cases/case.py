@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from ..roles import ROLES, SORTED_BY
+from ..roles.formulas import Formula, formula
 from ..roles.options import AS_RANK
-from ..roles.values import Choice, Formula, Kept, Loaded, Pickled, formula, source
+from ..roles.values import Choice, Kept, Loaded, Pickled, source
 from ..runtime.inputs import categorical
-from ..subjects.binding import Binding, Bound
+from ..subjects.binding import Binding
 from ..subjects.naming import REQUIRED
+from ..subjects.parameters import Bound
 
 Operation = tuple[str, int]
 
@@ -143,7 +145,7 @@ class Case:
     @cached_property
     def seeding(self) -> str:
         """What fixes the passes: "own" seeds, the "global" ones as well, or "none" at all."""
-        per_level = [level.own("seed") for level in self.binding.levels]
+        per_level = [level.own_parameters("seed") for level in self.binding.levels]
         given = self.config.given
         seeds = [given.get("seed", each.default) for level in per_level for each in level]
         if not all(isinstance(seed, int) for seed in seeds):

@@ -13,7 +13,7 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.errors import HypothesisException
 
 from ..roles.role import OMITTED, Drawn
-from ..roles.values import held, source
+from ..roles.values import source, storable
 from ..subjects.binding import Binding
 from ..subjects.promises import is_strategy
 from .space import Recipe, Space
@@ -125,7 +125,7 @@ def simplest(recipe: Recipe, key: str, strategy: Any, fails: Callable[[Recipe], 
 
 
 def strategies_of(binding: Binding) -> dict[str, Any]:
-    return {key: each.map(held) for key, each in binding.fixed_options.items() if is_strategy(each)}
+    return {key: each.map(storable) for key, each in binding.fixed_options.items() if is_strategy(each)}
 
 
 def samples(binding: Binding, seed: int) -> dict[str, list[Any]]:

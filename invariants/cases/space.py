@@ -11,8 +11,9 @@ from ..errors import CannotCheck, blamed
 from ..roles import ROLES
 from ..roles.role import OMITTED, Role, Shape
 from ..roles.values import Choice, is_long, is_plain
-from ..subjects.binding import Binding, Bound
+from ..subjects.binding import Binding
 from ..subjects.naming import REQUIRED
+from ..subjects.parameters import Bound
 from .case import Case, Config
 
 Recipe = dict[str, Any]
@@ -94,7 +95,7 @@ class Space:
         if not fixed:
             return int(recipe["n"])
         chosen = Case(Config({key: recipe[key] for key in fixed}), self.binding)
-        for key in self.binding.fixing_the_size:
+        for key in self.binding.size_keys:
             if hasattr(value := getattr(chosen, key), "__len__"):
                 return sum(value) if key == self.binding.keys.get("sizes") else len(value)
         if "n" in fixed:
@@ -112,7 +113,7 @@ class Space:
 
     def _close_gaps(self, given: dict[str, Any]) -> None:
         """Plain labels cannot name an unused class, so a gap would leave the weights' positions ambiguous."""
-        if "labels" in given and "labels" in self.free and not self.binding.names("classes"):
+        if "labels" in given and "labels" in self.free and not self.binding.has_parameter("classes"):
             labels = getattr(given["labels"], "value", given["labels"])
             dense = {label: index for index, label in enumerate(sorted(set(labels)))}
             if len(dense) <= max(labels):

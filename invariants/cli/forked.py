@@ -19,9 +19,10 @@ from ..runtime.inherited import forget_ranks
 from ..runtime.processes import lead_group
 from ..subjects.calls import Call, identity_of
 from ..subjects.declaration import as_subject
+from ..subjects.discovery import is_marked_as_sampler
 from ..subjects.examples import from_call
 from ..subjects.imports import file_of, root_and_name
-from ..subjects.targets import Target, is_marked_as_sampler
+from ..subjects.targets import Target
 from .choosing import chosen_targets, settings_of
 from .exchange import VARIABLE, Answer, Exchange, Request
 

@@ -18,8 +18,8 @@ from types import FrameType
 from typing import Any
 
 from ..subjects.calls import Call, Identity, call_in, class_being_built, identity_of
+from ..subjects.discovery import is_sampler
 from ..subjects.imports import is_installed
-from ..subjects.targets import is_sampler
 from .exchange import VARIABLE, Answer, Exchange
 
 MOST_FORKS = 20  # for one class, whose calls may all be meant to fail

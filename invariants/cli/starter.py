@@ -8,11 +8,11 @@ from ..config.settings import Settings
 from ..errors import CannotCheck
 from ..roles.values import is_plain, source
 from ..roles.withheld import is_public
-from ..subjects.binding import Bound, bound_parameters
 from ..subjects.examples import example_of
 from ..subjects.imports import import_root, importable_name, is_installed
 from ..subjects.learned import Learned
 from ..subjects.naming import REQUIRED
+from ..subjects.parameters import Bound, bound_parameters
 from ..subjects.targets import Target
 from .declarations import observed_declarations
 from .exchange import VARIABLE
@@ -131,7 +131,7 @@ def _declaration(target: Target, settings: Settings) -> str:
 
 
 def _values_line(bound: Bound) -> str:
-    if bound.source == "guessed" and not bound.is_blind:
+    if bound.source == "guessed" and not bound.is_unknown:
         shown = source(bound.options) if is_plain(bound.options) else "[...]"
         return f'        # "{bound.path}": {shown},  # guessed; list your own values in their place'
     if bound.default is REQUIRED:

@@ -9,8 +9,8 @@ from ..cases.case import Case
 from ..cases.space import of_case
 from ..errors import spelled
 from ..roles import DRAWN_BY
-from ..subjects.binding import Bound
 from ..subjects.observed import Effect, Kind
+from ..subjects.parameters import Bound
 from ..subjects.promises import COVERAGES
 from .tails import tail_of
 from .terms import Contract, Term
@@ -190,7 +190,7 @@ def _length(case: Case) -> Term[str]:
 
 def _draws(case: Case) -> Term[int | None]:
     # A wrapper that promises no coverage need not yield as many rows as the sampler inside it.
-    is_own = case.binding.own("num_samples") or case.binding.subject.promises.coverage not in (
+    is_own = case.binding.own_parameters("num_samples") or case.binding.subject.promises.coverage not in (
         "any",
         "subset",
     )
@@ -201,10 +201,10 @@ def _draws(case: Case) -> Term[int | None]:
 
 def _order(case: Case) -> Term[str]:
     binding = case.binding
-    if case.has("shuffle") and not case.shuffle and binding.own("shuffle"):
+    if case.has("shuffle") and not case.shuffle and binding.own_parameters("shuffle"):
         return Term("fixed", "assumed", "it is given shuffle=False")
     switches = (each for each in binding.influential if binding.kind_of(each) is Kind.OTHER)
-    if binding.inner and not binding.own("shuffle"):
+    if binding.inner and not binding.own_parameters("shuffle"):
         return Term("fixed", "assumed", "the order is that of the sampler which it wraps")
     if not binding.observed.shuffles:
         return Term("fixed", "observed", "other seeds and epochs gave the same order")

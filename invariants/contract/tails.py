@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..cases.case import Case
-from ..subjects.binding import Bound
 from ..subjects.observed import Effect, Kind
+from ..subjects.parameters import Bound
 from ..trace.counting import BLOCK
 from ..trace.model import Pass
 from .terms import Tail, Term

@@ -19,8 +19,9 @@ from ..roles.values import Choice, Kept, Loaded, Pickled, is_showable, source, t
 from ..search.messages import Finding, Tally, Unfinished
 from ..search.parent.gate import Gate
 from ..search.parent.plan import Plan
-from ..subjects.binding import Binding, Bound
+from ..subjects.binding import Binding
 from ..subjects.naming import REQUIRED, half_of_ranks, resembled
+from ..subjects.parameters import Bound
 from .annotations import source_of
 from .model import Report
 from .reproducer import script

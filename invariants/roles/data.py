@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from . import layouts
 from .containers import AS_GROUPS, FILE_PATTERNS, GROUPS_PATTERN
+from .formulas import formula
 from .role import (
     AS_INPUT,
     AS_IS,
@@ -23,7 +24,6 @@ from .role import (
     shapes,
     size_of_numbers,
 )
-from .values import formula
 
 AS_ROWS = Form("list(range({value}))", is_input=True)
 AS_CATEGORICAL = Form("categorical({value})", needs="pandas", is_input=True)

@@ -9,7 +9,7 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from .values import LONGEST_LITERAL, formula
+from .formulas import LONGEST_LITERAL, formula
 
 _WEIGHTS = st.sampled_from([1.0, 0.0, 2.0, 0.5, 3.0, 0.1, 0.001, 100.0])
 

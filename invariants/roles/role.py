@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
-from .values import Formula, formula
+from .formulas import Formula, formula
 
 MOST_ROWS = 2_000_000  # in a saved case
 

@@ -11,7 +11,7 @@ from .signature import alternatives
 
 SMALL_COUNTS, LARGER_COUNTS = [1, 2, 3, 4], [16, 24, 64]
 # For a parameter of which nothing is known. A small int could be taken for an open file.
-BLIND = [39]
+PROBE_VALUES = [39]
 _COUNT = re.compile(
     r"^(n|k|num|nb|number|total)_|_(count|num|size|len|length|steps|batches|iters|accum|shots?|ways?)$|_per_"
     r"|^([kmp]|repeats?|steps|episodes|iterations|ways?|shots?|stride|window)$"
@@ -55,4 +55,4 @@ def guesses(name: str, annotation: Any) -> list[Any] | None:
         return [2, 4, 8, 12] if "batch_size" in name else SMALL_COUNTS
     if float in kinds or (not kinds and _FRACTION.search(name)):
         return [1.0, 0.5, 0.25]
-    return None if kinds or isinstance(annotation, str) or name.endswith(_OF_DATA) else BLIND
+    return None if kinds or isinstance(annotation, str) or name.endswith(_OF_DATA) else PROBE_VALUES

@@ -14,10 +14,11 @@ from ...roles.data import AS_ROWS
 from ...roles.options import AS_RANK, INNER
 from ...roles.role import AS_IS, Role
 from ...roles.values import Choice, Loaded, is_long, is_plain
-from ...subjects.binding import Binding, Bound, bound_parameters
+from ...subjects.binding import Binding
 from ...subjects.declaration import Subject, as_subject, factory_name
 from ...subjects.learned import Learned
 from ...subjects.naming import REQUIRED
+from ...subjects.parameters import Bound, bound_parameters
 from ..probe.probe import Probe
 from ..probe.record import Record
 from ..probe.setup import Setup

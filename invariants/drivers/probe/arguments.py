@@ -19,9 +19,10 @@ from ...roles.options import AS_BATCH_SAMPLER, AS_GENERATOR, AS_RNG, INNER, SEED
 from ...roles.role import AS_IS, CONTAINERS
 from ...roles.values import Choice, source
 from ...runtime.passes import attempt
-from ...subjects.binding import Binding, Bound
+from ...subjects.binding import Binding
 from ...subjects.defaults import default_source
 from ...subjects.naming import REQUIRED, read_from_dataset
+from ...subjects.parameters import Bound
 from .record import Record
 from .value import Value
 
@@ -124,9 +125,9 @@ def write_inner(record: Record, level: Binding, case: Case, options: Options) ->
         if case.inner == "shuffled":
             parts.append(f"seed={(case.seed or 1) if options.seed is None else options.seed}")
         rows, batching = ", ".join(parts), f"batch_size={case.batch_size or 1}, drop_last={case.drop_last}"
-        if level.own("inner")[0].form is not AS_BATCH_SAMPLER:
+        if level.own_parameters("inner")[0].form is not AS_BATCH_SAMPLER:
             call = Call(f"StandIn({rows})")
-        elif level.learned.wraps_torchs_batches:
+        elif level.learned.needs_torch_batch_sampler:
             call = Call(f"BatchSampler(StandIn({rows}), {batching})")
         else:
             call = Call(f"StandIn({rows}, {batching})")
@@ -225,7 +226,7 @@ def case_source(case: Case, reader: object) -> str:
         key = name if name in given else binding.keys.get(name, name)
         if text := source(given[key]) if key in given else default_source(binding, name, getattr(case, name)):
             parts.append(f"{name}={text}")
-    if binding.names("classes") and "labels" in given:
+    if binding.has_parameter("classes") and "labels" in given:
         parts.append(f"classes=categorical({source(given['labels'])})")
     return f"SimpleNamespace({', '.join(parts)})"
 

@@ -8,7 +8,8 @@ from functools import wraps
 from typing import Any, Concatenate, NoReturn, ParamSpec, TypeVar
 
 from ...cases.case import Case
-from ...roles.values import Choice, Formula, Kept, Loaded, is_long, source
+from ...roles.formulas import Formula
+from ...roles.values import Choice, Kept, Loaded, is_long, source
 from ...runtime.generators import seed_globals
 from ...runtime.passes import show
 from .arguments import Call, Options, case_source, excused, write_call, write_inner

@@ -66,7 +66,9 @@ def epochs(probe: Probe) -> None:
     is_set_inside = inner_has_epoch and (probe.binding.inner or probe.case.n_workers)
     # What it draws once, such as its buckets, may differ from seed to seed and be no shuffle.
     contract = contract_of(probe.case)
-    is_told_not_to = probe.binding.own("shuffle") and probe.case.has("shuffle") and not probe.case.shuffle
+    is_told_not_to = (
+        probe.binding.own_parameters("shuffle") and probe.case.has("shuffle") and not probe.case.shuffle
+    )
     if is_told_not_to and contract.coverage.value not in ("any", "subset"):
         if not replays and not (has_epoch and inner_has_epoch):
             probe.skip("it is given shuffle=False")

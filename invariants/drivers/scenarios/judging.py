@@ -114,7 +114,7 @@ def ranks_may_differ(probe: Probe) -> bool:
         probe.setup.real_ranks and (probe.promises.process_group or probe.binding.learned.group)
     ):
         return False
-    seeds = [case.config.given.get("seed", each.default) for each in probe.binding.own("seed")]
+    seeds = [case.config.given.get("seed", each.default) for each in probe.binding.own_parameters("seed")]
     return bool(seeds) and all(seed is None for seed in seeds)
 
 

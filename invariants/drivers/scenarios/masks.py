@@ -27,7 +27,11 @@ def other_masks(probe: Probe) -> list[slice]:
         except (Refused, Crash):
             continue
         # One that takes no mask may only have inherited the attribute, and never read it.
-        if rows and not probe.binding.own("mask") and not all(row in range(low, high) for row in rows):
+        if (
+            rows
+            and not probe.binding.own_parameters("mask")
+            and not all(row in range(low, high) for row in rows)
+        ):
             return []
         found += [mask] if rows else []
     return found

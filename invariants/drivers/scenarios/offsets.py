@@ -6,8 +6,8 @@ from ...cases.case import Case
 from ...contract.terms import Contract
 from ...judges.repeating import resume as judge_resume
 from ...runtime.refusals import Refused
-from ...subjects.binding import Bound
 from ...subjects.observed import Kind
+from ...subjects.parameters import Bound
 from ..probe.handles import Sampler, Steps
 from ..probe.probe import Probe
 from ..probe.record import Evidence

@@ -33,7 +33,7 @@ SLACK = MEGABYTE
     needs=[
         needs.passes,
         needs.when(
-            lambda binding: not binding.fixing_the_size, "its size is fixed, by params or by the call's data"
+            lambda binding: not binding.size_keys, "its size is fixed, by params or by the call's data"
         ),
     ],
     _search=MEASURED,

@@ -247,7 +247,9 @@ def weights_by_label(probe: Probe) -> None:
     chosen, n_classes = present[-1], len(case.class_weights)
     weights = [float(label == chosen) for label in range(n_classes)]
     probe = probe.scratch(case.but(class_weights=weights))
-    names = list(case.classes.categories) if probe.binding.names("classes") else list(range(n_classes))
+    names = (
+        list(case.classes.categories) if probe.binding.has_parameter("classes") else list(range(n_classes))
+    )
     in_order = dict(zip(names, weights, strict=True))
     plain = probe.scratch().build().full_pass()
     if any(type(row) is not int or case.labels[row] != chosen for row in rows_of(plain.value)):

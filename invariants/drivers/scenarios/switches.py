@@ -13,8 +13,9 @@ from ...judges.counts import equal_steps
 from ...runtime.orders import has_orders
 from ...runtime.passes import count_of, rows_of, show
 from ...runtime.refusals import Refused
-from ...subjects.binding import Binding, Bound
+from ...subjects.binding import Binding
 from ...subjects.observed import Kind
+from ...subjects.parameters import Bound
 from ..probe.function import Function
 from ..probe.handles import Steps
 from ..probe.probe import Probe
@@ -76,7 +77,7 @@ def _orders(probe: Probe) -> Function:
 def _shuffle(probe: Probe) -> bool:
     case = probe.case
     if (
-        not (probe.binding.own("shuffle") and case.has("shuffle") and has_room(probe))
+        not (probe.binding.own_parameters("shuffle") and case.has("shuffle") and has_room(probe))
         or case.inner == "shuffled"
     ):
         return False
@@ -110,7 +111,7 @@ def _neighbours(case: Case) -> list[Case]:
         for key, each in options
         if isinstance(each, int | str) and key not in binding.roles
     ]
-    return near + ([case.scaled(LARGE, 4)] if binding.influential and not binding.fixing_the_size else [])
+    return near + ([case.scaled(LARGE, 4)] if binding.influential and not binding.size_keys else [])
 
 
 def _shuffles(probe: Probe) -> bool:
@@ -155,7 +156,7 @@ def _replacement(probe: Probe) -> bool:
 
 def _drop_last(probe: Probe) -> bool:
     case, contract = probe.case, contract_of(probe.case)
-    is_due = probe.binding.own("drop_last") and case.drop_last and case.world_size > 1
+    is_due = probe.binding.own_parameters("drop_last") and case.drop_last and case.world_size > 1
     is_ruled_elsewhere = contract.equal_steps.source == "declared" or not contract.equal_steps.value
     if not is_due or is_ruled_elsewhere or contract.length.value == "endless" or ranks_may_differ(probe):
         return False

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from ...runtime.passes import batch_sizes, is_flat, rows_of
-from ...subjects.binding import Binding, Bound
+from ...subjects.binding import Binding
 from ...subjects.naming import REQUIRED
+from ...subjects.parameters import Bound
 from .surveyor import Surveyor
 
 Fits = Callable[[list[Any], int], bool]
@@ -49,13 +50,17 @@ def _candidates(binding: Binding, key: str) -> list[Bound]:
     guessed = [
         each
         for each in binding.parameters
-        if (each.source == "guessed" and (each.options[1:] or each.is_blind))
+        if (each.source == "guessed" and (each.options[1:] or each.is_unknown))
         or (each.source == "call" and not each.role)
     ]
     # The batch of all ranks together is not that of one.
     counts = [each for each in guessed if type(each.options[0]) is int and "global" not in each.name]
     # With no data to draw from, a number of samples may be that of the data.
-    draws = [each for each in binding.own("num_samples") if each.default is REQUIRED and not each.options]
+    draws = [
+        each
+        for each in binding.own_parameters("num_samples")
+        if each.default is REQUIRED and not each.options
+    ]
     return counts + draws if key == "n" else counts
 
 

@@ -11,9 +11,10 @@ from ...contract.settling import contract_of
 from ...contract.terms import Contract
 from ...drivers.probe.journal import Journal
 from ...roles import DRAWN_BY
-from ...subjects.binding import Bound, unfilled
+from ...subjects.advice import unfilled
 from ...subjects.naming import REQUIRED
 from ...subjects.observed import Effect, Kind
+from ...subjects.parameters import Bound
 from ...trace.model import Trace
 from ..pool import Job, Pool, Send
 from . import effects, modes
@@ -73,7 +74,7 @@ class Varying:
 def with_seeds(surveyor: Surveyor) -> Surveyor:
     """Find the parameters that act as seeds. This comes first, since unseeded passes cannot be compared."""
     for each in surveyor.binding.unexplained:
-        value, has_seed = _usual_value(each), bool(surveyor.binding.own("seed"))
+        value, has_seed = _usual_value(each), bool(surveyor.binding.own_parameters("seed"))
         is_epoch = "epoch" in each.name.lower()
         if (
             not (value is None or (type(value) is int and (is_epoch or not has_seed)))
@@ -117,7 +118,7 @@ def _mode_of(parameter: Bound, others: list[str], surveyor: Surveyor) -> Effect 
 
 def without_blind_guesses(surveyor: Surveyor) -> Surveyor:
     """A number that was not seen to be a seed or a count may have passed for a switch, or for nothing."""
-    for each in [each for each in surveyor.binding.unexplained if each.is_blind]:
+    for each in [each for each in surveyor.binding.unexplained if each.is_unknown]:
         if surveyor.binding.kind_of(each) in (Kind.INERT, Kind.OTHER):
             switched = surveyor.learning(
                 options={**surveyor.binding.learned.options, each.name: [True, False]}
@@ -127,7 +128,7 @@ def without_blind_guesses(surveyor: Surveyor) -> Surveyor:
             if effect and (effect.kind in (Kind.DROP_LAST, Kind.TAIL) or _is_only_tested(switched, switch)):
                 surveyor = _with_effect(switched, switch, effect)
     binding = surveyor.binding
-    if blanks := [each for each in binding.influential if each.is_blind]:
+    if blanks := [each for each in binding.influential if each.is_unknown]:
         raise unfilled(binding.subject, blanks)
     return surveyor
 
@@ -233,7 +234,7 @@ def _with_effect(surveyor: Surveyor, parameter: Bound, effect: Effect) -> Survey
 def _values_to_try(parameter: Bound, effect: Effect) -> list[Any] | None:
     """Choose the search's values, with one at which the parameter does nothing and all is judged."""
     usual = parameter.options or [parameter.default]
-    if parameter.is_blind and effect.kind not in (Kind.INERT, Kind.OTHER):
+    if parameter.is_unknown and effect.kind not in (Kind.INERT, Kind.OTHER):
         usual = [SMALL_CAP, *usual] if effect.kind is Kind.CAP else [3, 2]
         return [0] if effect.kind is Kind.OFFSET else [*usual, *effect.neutral]
     if effect.kind in (Kind.ENDLESS, Kind.SHARDING):

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from ...drivers.probe.probe import Probe
 from ...errors import CannotCheck
-from ...subjects.binding import Binding, from_a_command, to_paste
+from ...subjects.advice import from_a_command, to_paste
+from ...subjects.binding import Binding
 from ..messages import Finding, Unfinished, Unsuitable
 from ..worker.runner import Verdict
 from .surveyor import Surveyor, TrialRun

@@ -20,7 +20,7 @@ from ...roles.options import AS_BATCH_SAMPLER, SEED_FORMS
 from ...runtime.inputs import StandInRows
 from ...runtime.launchers import LAUNCHER_VARIABLES, forget_rank
 from ...runtime.passes import read_rows, rows_of
-from ...subjects.binding import to_paste
+from ...subjects.advice import to_paste
 from ...subjects.guesses import LARGER_COUNTS, SMALL_COUNTS
 from ..worker.runner import Verdict
 from .surveyor import Surveyor, TrialRun, listening
@@ -36,7 +36,7 @@ _NO_GROUP = re.compile(
 
 def fitted(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[Verdict]]:
     """The first binding under which it yields something, or else the nearest, with its failures."""
-    return _with_files(surveyor) if surveyor.binding.of_files else _fitted(surveyor)
+    return _with_files(surveyor) if surveyor.binding.file_parameters else _fitted(surveyor)
 
 
 def _with_files(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[Verdict]]:
@@ -45,14 +45,14 @@ def _with_files(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[Verd
         code = inspect.getsource(binding.subject.factory)
     for suffix in suffixes_for(code):
         if suffix != "pt" or "torch" in sys.modules:
-            note = f"{binding.of_files[0].path} gets temporary .{suffix} files, which hold the rows"
+            note = f"{binding.file_parameters[0].path} gets temporary .{suffix} files, which hold the rows"
             found = _fitted(surveyor.learning(note, suffix=suffix))
             if any(each.items for each in found[1]):
                 return found
             first = first or _reasons(found[2][:1]) or "it yields nothing"
     raise CannotCheck(
-        f"it reads none of the files that were made for {binding.of_files[0].path} ({first}). "
-        + to_paste(binding.subject, binding.of_files)
+        f"it reads none of the files that were made for {binding.file_parameters[0].path} ({first}). "
+        + to_paste(binding.subject, binding.file_parameters)
     )
 
 
@@ -84,7 +84,7 @@ def _with_a_dataset(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[
     """A parameter of which nothing is known is the dataset, if what comes out are then its rows."""
     binding = surveyor.binding
     # A name such as `episodes` was taken for a count, and may as well hold them.
-    unknown = [each for each in binding.parameters if each.is_blind or each.options == SMALL_COUNTS]
+    unknown = [each for each in binding.parameters if each.is_unknown or each.options == SMALL_COUNTS]
     for each in [] if binding.has_size else unknown:
         note = f"{each.path} is read as the dataset, since its rows are what comes out"
         other, seen, _ = fitted(surveyor.learning(note, renamed={each.name: "dataset"}))
@@ -160,8 +160,8 @@ def _alternatives(surveyor: Surveyor, reasons: str) -> Iterator[Surveyor]:
         yield surveyor.learning("it takes no lists, so it is given dicts", takes_dicts=True)
     if binding.takes(AS_BATCH_SAMPLER) and not binding.inner and has_torch:
         note = "it looks into the batch sampler that it wraps, so it is given torch's"
-        yield surveyor.learning(note, wraps_torchs_batches=True)
-    if binding.names("samplers"):
+        yield surveyor.learning(note, needs_torch_batch_sampler=True)
+    if binding.has_parameter("samplers"):
         yield surveyor.learning("its samplers yield batches", renamed={"samplers": "batch_samplers"})
     if "num_workers" in binding.roles - binding.fixed:
         options = {each.name: [2, 1] for each in binding.by_key.get("num_workers", ())}

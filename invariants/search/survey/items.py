@@ -25,7 +25,7 @@ def with_reader(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     if protocol.no_rows or protocol.is_told_size or surveyor.binding.promises.rows:
         return surveyor
     item, plain = seen[0].items[0], _score("read_rows", seen)
-    if surveyor.binding.of_files:
+    if surveyor.binding.file_parameters:
         return _with_reader_of_files(surveyor, seen)
     if plain and not _may_be_record(seen, protocol.reads_data):
         return surveyor

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...contract.terms import Contract
-from ...subjects.binding import Bound
 from ...subjects.observed import Effect, Kind
+from ...subjects.parameters import Bound
 from ...trace.model import Trace
 from .effects import EVEN, Experiments, Setting, as_tail
 

@@ -14,14 +14,14 @@ def with_true_roles(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     passes = [(each.case, steps) for each in seen[:4] if (steps := _numbers(surveyor, each))]
 
     def renamed(key: str, role: str | None, why: str) -> Surveyor:
-        names = [each.name for each in binding.own(key) if each.form is AS_INPUT or role is None]
+        names = [each.name for each in binding.own_parameters(key) if each.form is AS_INPUT or role is None]
         return (
             surveyor.learning(f"{names[0]} is {why}", renamed=dict.fromkeys(names, role))
             if names
             else surveyor
         )
 
-    if not passes or binding.fixing_the_size:
+    if not passes or binding.size_keys:
         return surveyor
     if "lengths" in binding.roles and all(
         2 * case.n < max(rows_of(steps)) < sum(case.lengths) for case, steps in passes

@@ -20,7 +20,8 @@ from ...roles.options import PERSISTENT, WORKERS
 from ...roles.role import OMITTED
 from ...runtime.passes import attempt
 from ...runtime.torch_private import FAKE_GROUP_MODULE
-from ...subjects.binding import Binding, unfilled
+from ...subjects.advice import unfilled
+from ...subjects.binding import Binding
 from ...subjects.naming import REQUIRED
 from ..messages import Finding, Survey, Unsuitable
 from ..worker.runner import Verdict
@@ -57,7 +58,7 @@ def survey(
     if not any(each.items for each in seen):
         seen, failures = _anywhere(surveyor, seen)
     if not any(each.items for each in seen) and (
-        blanks := [each for each in surveyor.binding.everywhere if each.is_blind]
+        blanks := [each for each in surveyor.binding.everywhere if each.is_unknown]
     ):
         raise unfilled(binding.subject, blanks)
     if binding.example and seen and not any(trial.items for trial in seen):
@@ -145,7 +146,11 @@ def _studied(surveyor: Surveyor, seen: list[TrialRun], needs_size: bool) -> Surv
     has_positions = "class_weights" in binding.roles or {"classes", "num_classes", "metainfo"} & {
         *(binding.learned.attributes or ())
     }
-    if "labels" in binding.roles - binding.fixed and not has_positions and not binding.names("classes"):
+    if (
+        "labels" in binding.roles - binding.fixed
+        and not has_positions
+        and not binding.has_parameter("classes")
+    ):
         surveyor = surveyor.learning(implied=binding.learned.implied | {"label_form"})
     return surveyor
 

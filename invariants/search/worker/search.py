@@ -75,7 +75,7 @@ def search(trials: Trials, group: list[Invariant], plan: Search) -> None:
         recipes = sized.with_workers(space, rng, MOST_BATCHES * wanted, has_room=wanted < 10)
         stages.in_batches(recipes, wanted, seconds * min(1, 2 * trials.pace), in_order=False)
     real_workers.decide(trials, group, plan, rng)
-    if plan.ladder and space.sized and not space.binding.fixing_the_size:
+    if plan.ladder and space.sized and not space.binding.size_keys:
         stages.ordinary(rng)
         _climb(trials, group, rng)
 

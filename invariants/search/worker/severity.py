@@ -54,7 +54,7 @@ def _same_remainders(space: Space, found: Recipe) -> Iterator[Recipe]:
 
 def is_large(case: Case) -> bool:
     """Or its size is the user's own, so that no other can be tried."""
-    is_free = case.n is not None and not case.binding.fixing_the_size
+    is_free = case.n is not None and not case.binding.size_keys
     return not is_free or case.n >= ORDINARY_ROWS
 
 

@@ -7,8 +7,8 @@ from typing import Any
 from ...cases import generated
 from ...cases.grid import position, smallest_first
 from ...cases.space import OPERATIONS, Recipe, Space
+from ...roles.formulas import LONGEST_LITERAL, Formula
 from ...roles.role import Role, Shape
-from ...roles.values import LONGEST_LITERAL, Formula
 
 Fails = Callable[[Recipe], bool]
 Move = Callable[[Recipe], Iterator[Recipe]]  # gives recipes that are smaller in one way, the boldest first

@@ -20,7 +20,7 @@ def try_out(reports_crashes: bool, trials: Trials) -> None:
     """It takes a fixed list of cases, whichever invariants were asked for, and no clock cuts it short."""
     space, problems = trials.space, list[str]()
     roomy = map(space.without_workers, sized.roomy(space, Random(0), 40))
-    if space.sized and not space.binding.fixing_the_size:
+    if space.sized and not space.binding.size_keys:
         verdicts = _unless_one_runs(trials, _ordinary(space), least_ranks=1)
         what = "of an ordinary size (about 1,000 rows, in batches of 8 to 32)"
         problems.append(_problem(verdicts, what, "which sizes it is for with assume=", reports_crashes))

@@ -111,7 +111,7 @@ def with_data_roles(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
 def with_true_batch_size(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
     """A `batch_size` may count tokens or seconds. Then batches have many sizes, and none has that one."""
     sizes = batch_sizes(passes[0][:-1])
-    for parameter in surveyor.binding.own("batch_size"):
+    for parameter in surveyor.binding.own_parameters("batch_size"):
         if parameter.source == "call" and len(sizes) > 1 and max(sizes) < parameter.options[0]:
             note = f"no batch of the call has {parameter.path} rows, so that counts something else"
             return surveyor.learning(note, renamed={parameter.name: None})

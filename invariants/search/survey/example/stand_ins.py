@@ -39,7 +39,7 @@ def with_stand_ins(surveyor: Surveyor, reads_data: bool) -> Surveyor | None:
     varied = surveyor.learning(varies_size=True, renamed=batched)
     if not varied.binding.has_size:  # one of its numbers may be the size, under another name
         varied = varied if reads_data else with_counts(varied)
-        sized = [parameter.name for parameter in varied.binding.own("n")]
+        sized = [parameter.name for parameter in varied.binding.own_parameters("n")]
         if not sized:
             return None
         sizes = {arguments[sized[0]]}

@@ -1,0 +1,40 @@
+"""Recognises the classes that feed a model, for when the user names none."""
+
+import inspect
+from types import ModuleType
+from typing import Any
+
+
+def sampler_classes(module: ModuleType) -> dict[type, str]:
+    exported = getattr(module, "__all__", None)
+    package = module.__name__.partition(".")[0]
+    found: dict[type, str] = {}
+    for name in exported or list(vars(module)):
+        cls = getattr(module, name, None)
+        if name.startswith("_") or not inspect.isclass(cls) or inspect.isabstract(cls):
+            continue
+        if (exported or cls.__module__.partition(".")[0] == package) and is_sampler(cls):
+            found.setdefault(cls, name)
+    return found
+
+
+def reads_data(cls: type) -> bool:
+    return any(base.__name__ in ("IterableDataset", "DataLoader") for base in cls.__mro__[1:])
+
+
+def is_marked_as_sampler(cls: Any) -> bool:
+    """Whether its name, a base or a method says that it feeds a model, where any class may be iterable."""
+    is_named = any("Sampler" in base.__name__ for base in cls.__mro__)
+    return is_named or reads_data(cls) or hasattr(cls, "set_epoch") or hasattr(cls, "n_batches")
+
+
+def is_sampler(cls: type) -> bool:
+    if hasattr(cls, "sample") and hasattr(cls, "n_batches"):
+        return True
+    if not hasattr(cls, "__iter__") or getattr(cls, "_is_protocol", False):
+        return False
+    if getattr(cls.__iter__, "__module__", "").startswith("pydantic"):
+        return False  # every model iterates over its fields
+    family = " ".join(base.__name__ for base in cls.__mro__)
+    other_iterable = any(word in family for word in ("Loader", "Dataset", "DataPipe", "Enum", "Iter"))
+    return "Sampler" in family or reads_data(cls) or not (other_iterable or hasattr(cls, "__getitem__"))
