@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -11,7 +12,8 @@ from pathlib import Path
 from samplercheck.invariants.drivers.watch import launching
 from samplercheck.invariants.trace.recordings import Launch
 
-from .audit import AUDIT, FEW_ROWS, PEAK, measured_run
+from .audit import AUDIT, PEAK, measured_run
+from .made_up_trace import write_trace
 from .running import CannotMeasure
 
 HERE = Path(__file__).parent
@@ -24,9 +26,10 @@ def measure(rows: int, ranks: int) -> int:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for loop, what in [
-            ("bare", "a bare DataLoader over tensors, at batch size 64"),
+            ("bare", "a bare DataLoader over tensors, at batch size 64, with a rare backward pass"),
             ("list", "the same over a list of tuples"),
             ("training", "a loop whose step takes 10 ms"),
+            ("memmap", "the same with no loader, on 12 windows of 1,024 tokens"),
             ("images", "a stream of 3 x 512 x 512 images, at batch size 8"),
         ]:
             print(f"{_overhead(loop, folder) - 1:+7.1%}  CPU time of {what}")
@@ -35,6 +38,7 @@ def measure(rows: int, ranks: int) -> int:
             f"ten times the steps take {long['seconds'] / short['seconds']:.1f} times the CPU time, ", end=""
         )
         print(f"and {long['held'] - short['held']:+,} bytes of the recorder's memory")
+        _disk(folder)
         _judging(folder, rows, ranks)
     return 0
 
@@ -73,16 +77,29 @@ def _record(trace: Path, *arguments: object) -> dict[str, float]:
     return figures
 
 
+def _size(trace: Path) -> int:
+    return sum(path.stat().st_size for path in trace.iterdir())
+
+
+def _disk(folder: Path) -> None:
+    rows = _record(folder / "indexed", "indexed", 640_000)["rows"]
+    print(f"{_size(folder / 'indexed') / rows:.1f} bytes on disk for a row of indexed data, with a label")
+    tokens = _record(folder / "tokens", "tokens", 3000)["tokens"]
+    print(f"{tokens / _size(folder / 'tokens'):.1f} tokens for a byte on disk")
+
+
 def _judging(folder: Path, rows: int, ranks: int) -> None:
-    costs = []
-    for n in (FEW_ROWS, rows):
-        trace = folder / f"ranks{n}"
-        _record(trace, "ranks", n, ranks)
-        costs.append(measured_run([AUDIT + PEAK, "watch", "--trace", str(trace)], folder))
-    (_, _, at_rest), (_, cpu, peak) = costs
-    settings = [f"--set=n={rows}", f"--set=num_replicas={ranks}", "--epochs=1", "--jobs=1"]
-    audit = measured_run([AUDIT + PEAK, "audit", "torch.utils.data:DistributedSampler", *settings], folder)[1]
-    size = sum(each.stat().st_size for each in trace.iterdir())
-    print(f"{rows:,} rows on {ranks} ranks: {size / rows:.1f} bytes a row on disk")
-    print(f"judged in {(peak - at_rest) / max(1, rows - FEW_ROWS):.1f} bytes a row, ", end="")
-    print(f"and {cpu:.1f} s of CPU: {cpu / audit:.2f} times that of audit")
+    seconds = []
+    for n_rows in (rows // 10, rows):
+        trace = folder / f"ranks{n_rows}"
+        n_steps = write_trace(trace, n_rows, ranks)
+        _, cpu, peak = measured_run([AUDIT + PEAK, "watch", "--trace", str(trace)], folder)
+        asked = measured_run([AUDIT + PEAK, "rows", str(trace), "--step", str(n_steps - 1)], folder)[1]
+        print(
+            f"{n_rows:,} rows on {ranks:,} ranks: judged in {cpu:.1f} s of CPU and {peak / 1e6:,.0f} MB; ",
+            end="",
+        )
+        print(f"rows --step takes {asked:.1f} s")
+        seconds.append(cpu)
+        shutil.rmtree(trace)
+    print(f"ten times the steps take {seconds[1] / seconds[0]:.1f} times as long to judge")

@@ -1,21 +1,21 @@
 """The loops that benchmarks/watch.py runs, with and without the recorder."""
 
-import atexit
 import json
-import os
 import sys
+import tempfile
 import time
 import tracemalloc
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import count, islice
 from typing import Any
 
+import numpy as np
 import torch
-import torch.distributed as dist
 from torch.utils.data import DataLoader, IterableDataset, TensorDataset
 
-from samplercheck.invariants.runtime.torch_private import fake_store
-
 BATCH, STEP_SECONDS = 64, 0.01
+WINDOWS, LENGTH = 12, 1024  # of a batch of tokens
+RARE = 100  # a bare loader has a backward pass after so many batches
 
 
 def points(n: int) -> TensorDataset:
@@ -27,33 +27,69 @@ class Images(IterableDataset[torch.Tensor]):
         return (torch.rand(3, 512, 512) for _ in range(40))
 
 
-def training_step() -> Callable[[Any], None]:
-    model = torch.nn.Linear(16, 2)
+def busy_step() -> None:
+    until = time.process_time() + STEP_SECONDS
+    while time.process_time() < until:
+        pass
 
-    def step(batch: Any) -> None:
-        until = time.process_time() + STEP_SECONDS
-        while time.process_time() < until:
-            pass
-        model(batch[0]).sum().backward()
+
+def trainer(model: torch.nn.Module) -> Callable[[torch.Tensor], None]:
+    optimizer = torch.optim.SGD(model.parameters(), 0.01)
+
+    def step(batch: torch.Tensor) -> None:
+        model(batch).sum().backward()
+        optimizer.step()
 
     return step
 
 
+def windows(steps: int) -> Iterator[torch.Tensor]:
+    """Gives random windows of a file of tokens, with no loader."""
+    with tempfile.NamedTemporaryFile() as file:
+        tokens = np.memmap(file.name, np.uint16, "w+", shape=2**22)
+        tokens[:] = np.random.default_rng().integers(50_000, size=len(tokens), dtype=np.uint16)
+        for _ in range(steps):
+            starts = torch.randint(len(tokens) - LENGTH, (WINDOWS,)).tolist()
+            yield torch.stack([torch.from_numpy(tokens[at : at + LENGTH].astype(np.int64)) for at in starts])
+
+
+def epoch_of(loop: str) -> Callable[[], None]:
+    if loop == "memmap":
+        step, batches = trainer(torch.nn.Embedding(50_000, 1)), windows(10**6)
+        return lambda: _run(islice(batches, 50), lambda batch: (busy_step(), step(batch)))
+    if loop == "images":
+        return lambda: _run(DataLoader(Images(), 8), lambda _: None)
+    data: Any = points(50 * BATCH if loop == "training" else 50_000)
+    loader = DataLoader(
+        list(zip(*data.tensors, strict=True)) if loop == "list" else data, BATCH, shuffle=True
+    )  # type: ignore[arg-type]
+    step, steps = trainer(torch.nn.Linear(16, 2)), count()
+    if loop == "training":
+        return lambda: _run(loader, lambda batch: (busy_step(), step(batch[0])))
+    return lambda: _run(loader, lambda batch: next(steps) % RARE or step(batch[0]))
+
+
+def _run(batches: Iterable[Any], step: Callable[[Any], Any]) -> None:
+    for batch in batches:
+        step(batch)
+
+
 def take_turns(loop: str) -> None:
-    """One epoch for each line of input, answered with its CPU time."""
-    data: Any = Images() if loop == "images" else points(100 * BATCH if loop == "training" else 50_000)
-    data = list(zip(*data.tensors, strict=True)) if loop == "list" else data
-    loader = DataLoader(data, 8 if loop == "images" else BATCH, shuffle=loop != "images")
-    step = training_step() if loop == "training" else lambda _: None
+    """Runs one epoch for each line of input, and answers with its CPU time."""
+    epoch = epoch_of(loop)
     for _ in sys.stdin:
         began = time.process_time()
-        for batch in loader:
-            step(batch)
+        epoch()
         print(time.process_time() - began, flush=True)
 
 
-def laps(count: int) -> dict[str, float]:
-    loader = DataLoader(points(1000), 8, sampler=list(range(1000)) * 10 * count)
+def tokens(steps: int) -> dict[str, float]:
+    _run(windows(steps), trainer(torch.nn.Embedding(50_000, 1)))
+    return {"tokens": steps * WINDOWS * LENGTH}
+
+
+def laps(n_laps: int) -> dict[str, float]:
+    loader = DataLoader(points(1000), 8, sampler=list(range(1000)) * 10 * n_laps)
     began = time.process_time()
     for _ in loader:
         pass
@@ -64,32 +100,17 @@ def laps(count: int) -> dict[str, float]:
     return {"seconds": seconds, "held": tracemalloc.get_traced_memory()[1]}
 
 
-class Rows(TensorDataset):
-    def __getitems__(self, rows: list[int]) -> list[int]:
-        return rows
-
-
-def ranks(n: int, world_size: int) -> dict[str, float]:
-    """One epoch on each rank in turn, each in a process of its own, with a fake process group."""
-    data, order = Rows(torch.rand(n, 4)), torch.randperm(n)
-    store = fake_store()
-    for rank in range(world_size):
-        if not os.fork():
-            dist.init_process_group("fake", store=store, rank=rank, world_size=world_size)
-            weight = torch.ones((), requires_grad=True)
-            batches = order[rank::world_size][: n // world_size].split(BATCH)
-            for _ in DataLoader(data, batch_sampler=[each.tolist() for each in batches], collate_fn=len):
-                weight.backward()
-            atexit._run_exitfuncs()  # the recorder's, without the seconds that unloading torch takes
-            os._exit(0)
-        os.wait()
-    return {}
+def indexed(rows: int) -> dict[str, float]:
+    """Trains on some rows of a dataset whose indices take three bytes."""
+    data, step = points(13_000_000), trainer(torch.nn.Linear(16, 2))
+    _run(islice(DataLoader(data, BATCH, shuffle=True), rows // BATCH), lambda batch: step(batch[0]))
+    return {"rows": rows}
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
     name, *numbers = sys.argv[1:]
     if numbers:
-        print(json.dumps({"laps": laps, "ranks": ranks}[name](*map(int, numbers))))
+        print(json.dumps({"laps": laps, "indexed": indexed, "tokens": tokens}[name](*map(int, numbers))))
     else:
         take_turns(name)

@@ -10,7 +10,7 @@ import numpy as np
 from ..trace import layout
 from ..trace.counting import distinct
 from ..trace.feeds import EVALUATION, FeedPass, FeedTrace
-from ..trace.model import Numbers
+from ..trace.model import Numbers, Pass
 from .terms import Contract, Tail, Term
 
 ORDINARY = 0.05  # of the rows. A sampler of the user's own may lose or repeat fewer, as by filling buckets
@@ -145,11 +145,21 @@ def _repeats(ranks: list[FeedPass]) -> Term[int]:
     starts = [one.part(0, COUNTED_STEPS) for one in ranks[:64] if one.sizes is not None]
     own, joint = own_repeats(ranks[0]), 1
     # Ranks that yield just the same rows once each have no share of their own, and that is no count.
-    if starts[1:] and (own > 1 or len({one.rows.tobytes() for one in starts}) == len(starts)):
+    if starts[1:] and (
+        _repeats_its_own(starts[0]) or not any(_are_copies(starts[0], one) for one in starts[1:])
+    ):
         steps = [np.repeat(np.arange(one.steps), one.sizes) for one in starts]  # type: ignore[arg-type]
         joint = _running_count(np.concatenate([one.rows for one in starts]), np.concatenate(steps))
     count = max(own, joint)
     return _observed(count, f"each row comes {count} times running") if count > 1 else Term(1)
+
+
+def _repeats_its_own(one: Pass) -> bool:
+    return len(distinct(one.rows)) < MOSTLY * len(one.rows)
+
+
+def _are_copies(one: Pass, other: Pass) -> bool:
+    return bool(np.isin(one.rows, other.rows).mean() > MOSTLY)
 
 
 def _running_count(rows: Numbers, steps: Numbers) -> int:

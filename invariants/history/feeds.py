@@ -14,11 +14,10 @@ from ..trace.model import Ending, Numbers
 from ..trace.recordings import Facts, RecordedPass, Recording, Run
 from .attempts import Attempt, attempts_of
 from .laps import laps_of
-from .roles import Use, loader_lines, uses_of
+from .roles import MOST_READ_AHEAD, Use, loader_lines, uses_of
 from .stretches import Epoch, Stretch
 from .timeline import Timeline
 
-MOST_READ_AHEAD = 32  # batches, that a loop or a thread is taken to fetch before it trains on them
 TRIAL_STEPS = 2  # a pass that is left after so few, beside longer ones, is a look at a batch
 CALLS_OF_A_STEP = 8  # entries, within which a batch reaches the last of the models that it passes through
 RoleOf = Callable[[Facts], str | None]  # the role that is promised, if any

@@ -9,8 +9,9 @@ from ..trace.feeds import TRAINING, FeedTrace, Restart
 from ..trace.model import Numbers
 from ..trace.recordings import Recording, Save
 from .attempts import Attempt
-from .feeds import MOST_READ_AHEAD, Feed, Fit
+from .feeds import Feed, Fit
 from .replicas import replicas_of
+from .roles import MOST_READ_AHEAD
 from .stretches import Stretch
 from .traces import trace_of_runs
 

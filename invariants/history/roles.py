@@ -13,6 +13,7 @@ from ..trace.recordings import RecordedPass, Recording
 from .timeline import Mask, Timeline
 
 MOSTLY = 0.9
+MOST_READ_AHEAD = 32  # batches, that a loop or a thread is taken to fetch before it trains on them
 MOST_ZIPPED = 4  # calls, of other feeds' batches, that one backward pass may be of
 FEWEST_STEPS = 3  # that must each be followed by an update, to show training that has no gradients
 FEWEST_ROWS = 16  # of a feed with no loader. Fewer are a dummy input, as for a summary or an export
@@ -44,12 +45,17 @@ def loader_lines(timeline: Timeline) -> set[tuple[str, bool]]:
     n_matched = np.bincount(calls, timeline.matched[timeline.is_call] >= 0, len(process.sites))
     has_grad = np.bincount(calls, timeline.is_grad_call[timeline.is_call], len(process.sites)) > 0
     n_own = {one.facts.site: len(one.steps) for one in process.passes}
-    return {
-        (site.line, bool(has_grad[number]))
-        for number, site in enumerate(process.sites)
-        if 2 * n_matched[number] > n_calls[number] or 2 * n_own.get(number, 0) < n_calls[number]
-        if 2 * n_matched[number] > n_calls[number] or not _is_derived(timeline, number)
-    }
+    # A loop that reads ahead calls the model a few more times after each pass has ended.
+    n_after_ends = MOST_READ_AHEAD * sum(one.facts.site is None for one in process.passes)
+    lines = set()
+    for number, site in enumerate(process.sites):
+        n_without = n_own.get(number, 0)  # calls while no loader was under way
+        is_behind = (
+            n_without < n_calls[number] and n_without <= n_after_ends and not _is_derived(timeline, number)
+        )
+        if is_behind or 2 * n_matched[number] > n_calls[number]:
+            lines.add((site.line, bool(has_grad[number])))
+    return lines
 
 
 def _is_derived(timeline: Timeline, site: int) -> bool:
@@ -185,7 +191,9 @@ class _Evidence:
         met, firsts = np.unique(steps, return_index=True)
         inputs = calls[timeline.is_grad_call[calls] & (timeline.flags[calls] & layout.DERIVED == 0)]
         are_all_known = len(inputs) > 0 and np.mean(timeline.matched[inputs] >= 0) >= MOSTLY
-        if not are_all_known and len(met) < MOSTLY * (met[-1] - met[0] + 1):
+        # A few labels may equal those of some batch by chance, but not those of several batches running.
+        fewest = max(MOSTLY * (met[-1] - met[0] + 1), min(FEWEST_STEPS, len(one.steps)))
+        if not are_all_known and len(met) < fewest:
             return used_at, False, np.zeros(0, np.int64)
         is_unmet = timeline.is_signed[one.steps] & (one.flags & layout.NOT_LOADED == 0)
         if not are_all_known:

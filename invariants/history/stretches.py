@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ..trace import layout
-from ..trace.feeds import CONTENT, GRAM_STEPS, GRAMS, HELD, IDS, INDEX, SOURCE, Field
+from ..trace.feeds import CONTENT, GRAM_STEPS, GRAMS, GRAMS_DOWN, HELD, IDS, INDEX, SOURCE, Field
 from ..trace.fingerprints import mixed
 from ..trace.model import Ending, Numbers
 from ..trace.recordings import Facts, RecordedPass
@@ -33,8 +33,12 @@ class Stretch(Mapping[str, Numbers]):
 
     @classmethod
     def of(cls, one: RecordedPass, use: Use) -> "Stretch":
-        """Lightning counts up to the length, and never asks for the batch that is not there."""
-        ending: Ending = "finished" if one.ending == "finished" or len(one.steps) == one.length else "left"
+        """Lightning and Keras count the batches, and never ask for the one that is not there."""
+        facts, n_rows = one.facts, int(one.sizes.sum())
+        is_all = len(one.steps) == one.length or (
+            facts.is_stock and not facts.is_capped and n_rows == facts.size
+        )
+        ending: Ending = "finished" if one.ending == "finished" or is_all else "left"
         return cls(one, use, np.arange(len(one.steps)), use.used_at, "cut" if one.ending == "cut" else ending)
 
     def part(self, chosen: slice | Numbers, **changes: object) -> "Stretch":
@@ -68,7 +72,10 @@ class Stretch(Mapping[str, Numbers]):
 
     @cached_property
     def fields(self) -> list[Field]:
-        return [Field(f"field {at}", name, kind) for at, (name, kind, _) in enumerate(self.source.fields)]
+        return [
+            Field(f"field {at}", name, kind, (), tuple(shape[1:]))
+            for at, (name, kind, shape) in enumerate(self.source.fields)
+        ]
 
     @cached_property
     def indices(self) -> Numbers:
@@ -96,7 +103,8 @@ class Stretch(Mapping[str, Numbers]):
         )
         names += [INDEX] * (not one.facts.is_stream) + [SOURCE] * (len(one.facts.bases) > 1)
         names += [HELD] * (one.has(layout.HELD) or one.held_as is not None) + [IDS] * one.has(layout.IDS)
-        return names + [WHOLE_ITEM] * one.has(layout.WHOLE_ITEM) + [GRAMS, GRAM_STEPS] * one.has(layout.GRAMS)
+        names += [GRAMS, GRAM_STEPS] * one.has(layout.GRAMS) + [GRAMS_DOWN] * one.has(layout.GRAMS_DOWN)
+        return names + [WHOLE_ITEM] * one.has(layout.WHOLE_ITEM)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)
@@ -125,12 +133,12 @@ class Stretch(Mapping[str, Numbers]):
         if name == CONTENT:
             columns = [field.column for field in self.fields if field.kind != "mark"]
             return self.joined(columns) if columns else self._column(layout.WHOLE_ITEM)
-        if name in (GRAMS, GRAM_STEPS):
-            grams, steps = one.grams()
+        if name in (GRAMS, GRAMS_DOWN, GRAM_STEPS):
+            grams, steps = one.grams(layout.GRAMS_DOWN if name == GRAMS_DOWN else layout.GRAMS)
             places = np.full(len(one.steps) + 1, -1)
             places[self.steps] = np.arange(len(self.steps))
             places = places[np.minimum(steps, len(one.steps))]
-            return (grams if name == GRAMS else places)[places >= 0]
+            return (places if name == GRAM_STEPS else grams)[places >= 0]
         named = {IDS: layout.IDS, WHOLE_ITEM: layout.WHOLE_ITEM}
         return self._column(named.get(name) or layout.FIELD + int(name.removeprefix("field ")))
 

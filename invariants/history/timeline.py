@@ -62,12 +62,24 @@ class Timeline:
             is_telling = ~np.isin(signatures, signatures[1:][is_twin])
             keys, signatures, batches = keys[is_telling], signatures[is_telling], batches[is_telling]
         self.is_signed[batches] = True
+        matched[calls] = self._latest_with_signature(keys, calls)
+        # An estimate of the loss may have read the same batch since, without gradients.
+        is_for_training = self.flags[batches] & layout.WITHOUT_GRAD == 0
+        if not is_for_training.all():
+            calls = np.flatnonzero(self.is_grad_call)
+            found = self._latest_with_signature(keys[is_for_training], calls)
+            matched[calls[found >= 0]] = found[found >= 0]
+        return matched
+
+    def _latest_with_signature(self, keys: NDArray[np.uint64], calls: Numbers) -> Numbers:
+        """Each key has a signature in its upper half, and the entry of its batch in the lower."""
+        found = np.full(len(calls), -1, np.int32)
         for name in ("first", "second") if len(keys) else ():
             given = self.entries[name][calls].astype(np.uint64)
             at = np.searchsorted(keys, given << np.uint64(32) | calls.astype(np.uint64)) - 1
-            found = np.where((at >= 0) & (signatures[at] == given), batches[at], -1)
-            matched[calls] = np.maximum(matched[calls], found)
-        return matched
+            is_match = (at >= 0) & (keys[at] >> np.uint64(32) == given)
+            found = np.maximum(found, np.where(is_match, keys[at].astype(np.uint32).astype(np.int32), -1))
+        return found
 
     def owners(self, is_batch: Mask) -> Numbers:
         """Gives the batch that each entry belongs to: the one that a call was given, or else the latest."""

@@ -9,7 +9,7 @@ import numpy as np
 from ..contract.runs import RunContract
 from ..trace import layout
 from ..trace.counting import are_among, distinct, n_repeats
-from ..trace.feeds import CONTENT, GRAMS, HELD, IDS, INDEX, FeedPass, FeedTrace
+from ..trace.feeds import CONTENT, GRAMS, GRAMS_DOWN, HELD, IDS, INDEX, FeedPass, FeedTrace
 from ..trace.model import Abbreviations, Numbers, Trace
 from .verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, judge, strongest
 from .wording import MOST_SHOWN, rows_text
@@ -52,11 +52,15 @@ def disjoint_splits(trace: FeedTrace, contract: RunContract) -> RunAnswer:
     trained, scored = ([one for one in trace.passes if one.run == run] for run in (TRAINING, EVALUATION))
     answers: list[RunAnswer] = []
     for evidence in _evidences(trace, trained[-1], scored[0]):
-        answers.append(answer := _compared(evidence, trained, scored))
+        answers.append(answer := _compared(evidence, trained, scored, contract))
         if answer is SCORES_TRAINING or (
             isinstance(answer, Undecided) and not evidence.is_a_part and not answers[:-1]
         ):
             return answer
+    if found := [answer for answer in answers if isinstance(answer, Violation)]:
+        return (
+            found[0] if found[0].share > found[-1].share / 2 else found[-1]
+        )  # packing hides most equal rows
     return strongest(
         [*answers[::-1], Skipped("the splits have no indices in common, and no content to compare", True)]
     )
@@ -82,21 +86,21 @@ def _evidences(trace: FeedTrace, trained: FeedPass, scored: FeedPass) -> Iterato
         set(own) == {"number"} and len(own) == 1 and not one.facts.is_stream and HELD not in one.columns
         for own, one in zip(kinds, (trained, scored), strict=True)
     )
-    is_packed = GRAMS in both
+    is_packed = GRAMS in both or GRAMS_DOWN in both
+    are_alike = sorted(f[2:] for f in trained.fields) == sorted(f[2:] for f in scored.fields)
     if CONTENT in both and not is_bare:
-        yield _Evidence(
-            "content", [CONTENT], [CONTENT], not trace.is_noisy and kinds[0] == kinds[1] and not is_packed
-        )
+        yield _Evidence("content", [CONTENT], [CONTENT], not trace.is_noisy and are_alike and not is_packed)
     wide = [
         [field.column for field in one.fields if field.kind in ("array", "text")] for one in (trained, scored)
     ]
     if wide[1] and (len(kinds[0]) > 1 or len(kinds[1]) > 1 or HELD in trained.columns):
         targets = wide[0] + [HELD] * (HELD in trained.columns and HELD not in both)
         for field in (field for field in scored.fields if field.column in wide[1] and targets):
-            is_conclusive = not trace.is_noisy and not is_packed
+            has_twin = any(other.shape == field.shape for other in trained.fields)
+            is_conclusive = not trace.is_noisy and not is_packed and has_twin
             yield _Evidence(f"field {field.name}", [field.column], targets, is_conclusive, is_a_part=True)
-    if is_packed:
-        yield _Evidence("n-grams of tokens", [GRAMS], [GRAMS], True, is_a_part=True)
+    for column in (column for column in (GRAMS, GRAMS_DOWN) if column in both):
+        yield _Evidence("tokens", [column], [column], True, is_a_part=True)
 
 
 def _values(one: FeedPass, columns: list[str]) -> Numbers:
@@ -105,8 +109,10 @@ def _values(one: FeedPass, columns: list[str]) -> Numbers:
     return values if columns == [INDEX] else values[values > 0]
 
 
-def _compared(evidence: _Evidence, trained: list[FeedPass], scored: list[FeedPass]) -> RunAnswer:
-    are_grams = evidence.scored == [GRAMS]
+def _compared(
+    evidence: _Evidence, trained: list[FeedPass], scored: list[FeedPass], contract: RunContract
+) -> RunAnswer:
+    are_grams = evidence.scored[0] in (GRAMS, GRAMS_DOWN)
     in_order = np.concatenate([_values(one, evidence.scored) for one in scored])
     wanted, last = distinct(in_order), [one for one in trained if one.epoch == trained[-1].epoch]
     if not len(wanted):
@@ -124,7 +130,7 @@ def _compared(evidence: _Evidence, trained: list[FeedPass], scored: list[FeedPas
     ):
         n_matches = share = 0  # one line estimates the loss on both splits, as nanoGPT's does
     examples = "" if are_grams else ": " + rows_text(_names(evidence), wanted[is_match][:MOST_SHOWN])
-    how = "" if evidence.name in ("index", "content") else f", by {evidence.name}"
+    how = "" if evidence.name in ("index", "content", "tokens") else f", by {evidence.name}"
     message = f"{n_matches:,} of {len(wanted):,} {unit} were trained on{how}{examples}"
     if n_matches > FAR_MORE * expected and _chance(n_matches, expected) < ODDS:
         damage = f"{'at least ' * (known < MOSTLY or are_grams)}{share:.0%} of the score is of training rows"
@@ -139,7 +145,10 @@ def _compared(evidence: _Evidence, trained: list[FeedPass], scored: list[FeedPas
             < n_matches / 2
         ):
             return Violation(message, tuple(scored), "earlier", damage, share, _EARLIER)
-        return Undecided(f"{message}; the evaluation set is a part of the training set", cause=_INSIDE)
+        if contract.role.source == "declared":  # then it is promised to be held out
+            return Violation(message, tuple(scored), "inside", damage, share, _INSIDE)
+        message += "; the evaluation set is a part of the training set"
+        return Undecided(message, otherwise='role = "evaluation"', cause=_INSIDE)
     if evidence.is_a_part and not (
         are_grams and _draws_anew(trained[0]) and share > MOSTLY * natural > NOTABLE * 10
     ):
@@ -215,7 +224,7 @@ def _natural_matches(evidence: _Evidence, trained: list[FeedPass]) -> tuple[floa
     worst, known = 0.0, 1.0
     for name in (name for name in evidence.trained if all(name in one.columns for one in sampled)):
         values = np.concatenate([one.columns[name] for one in sampled])
-        if name != GRAMS and not sampled[0].facts.is_stream:
+        if name not in (GRAMS, GRAMS_DOWN) and not sampled[0].facts.is_stream:
             indices = np.concatenate([one.rows for one in sampled])
             values = values[np.sort(np.unique(indices, return_index=True)[1])]
         share_known, values = float(np.mean(values > 0)) if len(values) else 0.0, values[values > 0]

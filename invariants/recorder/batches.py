@@ -105,10 +105,10 @@ def described(fields: list[Field]) -> list[list[Any]]:
     return found
 
 
-def tokens_of(fields: list[Field]) -> Field | None:
+def tokens_of(fields: list[Field], may_be_transposed: bool) -> Field | None:
     """Gives the first field that may hold token ids: whole numbers, in rows longer than an n-gram."""
     for field in fields:
-        if len(field.shape) == 2 and field.shape[1] > contents.GRAM:
+        if len(field.shape) == 2 and max(field.shape[not may_be_transposed :]) > contents.GRAM:
             dtype = str(field.rows.dtype).removeprefix("torch.")
             if dtype in ("int16", "uint16", "int32", "uint32", "int64") and not _is_mask(field.rows):
                 return field

@@ -28,6 +28,7 @@ DEEPEST = 4
 GRAM = 12  # tokens. Natural text seldom repeats so many by chance, and a short document still has some
 SPARSE_BITS, DENSE_BITS = 8, 2  # one n-gram in 256 is kept, and one in 4 at the start of a feed
 _SHIFT = np.uint64(64 - 8 * layout.FINGERPRINT_BYTES)
+_CHOOSERS, _OFFSETS = np.array([0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D], np.uint32), np.arange(GRAM)
 _NUMBERS = (int, float, bool)
 
 
@@ -89,7 +90,7 @@ def of_lines(lines: NDArray[Any], is_sampled: bool = False) -> Fingerprints:
         words = floats.view(np.uint32).astype(np.uint64)
     else:
         words = lines.astype(np.int64).view(np.uint64)
-    total = words @ multipliers(2 * MOST_WHOLE)[: words.shape[1]]
+    total = np.einsum("ij,j->i", words, multipliers(2 * MOST_WHOLE)[: words.shape[1]])
     found: Fingerprints = np.maximum(mixed(total) >> _SHIFT, np.uint64(layout.SMALL + 1))
     if kind in "biu" and words.shape[1] == 1:
         return np.where(words[:, 0] < layout.SMALL, words[:, 0] + np.uint64(1), found)
@@ -182,6 +183,11 @@ def signature(array: NDArray[Any]) -> int:
     return zlib.crc32(array.flat[:: array.size // SIGNED | 1].tobytes()) or 1
 
 
+def signature_of_memory(numbers: memoryview) -> int:
+    """This gives what `signature` does."""
+    return zlib.crc32(numbers[:: len(numbers) // SIGNED | 1].tobytes()) or 1
+
+
 def signed_on_device(tensor: Any) -> Any:
     """This picks the numbers that `signature` does."""
     flat = tensor.reshape(-1)
@@ -198,11 +204,10 @@ def grams_of(tokens: NDArray[Any], is_dense: bool) -> Fingerprints:
 
     Content chooses them, so any packing keeps the same.
     """
-    hashes, factors = tokens.astype(np.int64).view(np.uint64), multipliers(4)
-    for factor, shift in zip(factors, (1, 2, 4, GRAM - 8), strict=True):
-        hashes = hashes[:, :-shift] * factor + hashes[:, shift:]
-    hashes = hashes.ravel()
-    kept = hashes[hashes < np.uint64(2 ** (64 - (DENSE_BITS if is_dense else SPARSE_BITS)))]
-    kept = kept[kept > 0]  # a run of padding
-    is_sparse = (kept < np.uint64(2 ** (64 - SPARSE_BITS))).astype(np.uint64)
-    return np.unique(mixed(kept) >> _SHIFT + np.uint64(1) << np.uint64(1) | is_sparse)
+    width, flat = tokens.shape[1], tokens.astype(np.uint32).ravel()
+    # The first four tokens choose an n-gram, so only the chosen ones are hashed whole.
+    pairs = flat[:-1] * _CHOOSERS[0] + flat[1:] * _CHOOSERS[1]
+    marks = pairs[:-2] * _CHOOSERS[2] + pairs[2:] + _CHOOSERS[1]
+    starts = np.flatnonzero(marks < 2 ** (32 - (DENSE_BITS if is_dense else SPARSE_BITS)))
+    starts = starts[starts % width <= width - GRAM]
+    return mixed(flat[starts[:, None] + _OFFSETS] @ multipliers(GRAM)) >> _SHIFT

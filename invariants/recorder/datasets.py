@@ -3,6 +3,7 @@
 Each batch's indices are looked up when it comes, so no array is as long as a dataset.
 """
 
+import struct
 import sys
 import weakref
 from array import array
@@ -44,8 +45,10 @@ def number_of(value: Any) -> int:
 def as_indices(index: Any) -> "array[int]":
     """Gives a copy of a batch's indices as numbers, since a sampler may use one list again and again."""
     if type(index) is list and index and type(index[0]) is int:
-        with suppress(TypeError, OverflowError):
-            return array("q", index)
+        try:
+            return array("q", struct.pack(f"{len(index)}q", *index))  # several times quicker than from a list
+        except struct.error:
+            pass
     if type(index) is slice and type(index.stop) is int:
         index = range(index.start or 0, index.stop, index.step or 1)
     if type(index) is range:

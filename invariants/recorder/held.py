@@ -68,6 +68,7 @@ class HeldRows:
             column for holder in _holders(dataset, size, 2)[:MOST_COLUMNS] for column in _split(holder)
         ]
         columns = [column for column in columns if not _counts_rows(column, rows)]
+        columns = columns or _paths_of_a_reader(dataset, size)
         if columns:
             self._choose(dataset, columns, rows)
         elif held := tables.tables_of(dataset):
@@ -112,6 +113,20 @@ def _holders(value: Any, size: int, depth: int, is_dataset: bool = True) -> list
     mapping = as_dict(value) or (attributes(value) if is_dataset else {})
     members = list(mapping.values()) or as_sequence(value) or []
     return [found for member in members if depth for found in _holders(member, size, depth - 1, False)]
+
+
+def _paths_of_a_reader(dataset: Any, size: int) -> list[_Column]:
+    """A dataset may leave its list of files to a helper, which is no dataset that it could reorder."""
+    helpers = [value for value in attributes(dataset).values() if attributes(value) and not callable(value)]
+    helpers = [
+        helper for helper in helpers if "Dataset" not in {kind.__name__ for kind in type(helper).__mro__}
+    ]
+    columns = (
+        column for helper in helpers[:8] for holder in _holders(helper, size, 1) for column in _split(holder)
+    )
+    return [
+        column for column in columns if contents.kind_of(column.values(np.zeros(1, np.int64))[0]) == "path"
+    ]
 
 
 def _is_mapped(value: Any) -> bool:

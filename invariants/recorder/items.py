@@ -27,6 +27,9 @@ class Note(NamedTuple):
     draws: dict[str, tuple[int, bool]] | None = None
 
 
+_NO_NOTE = Note()
+
+
 class Noted(NamedTuple):
     """A batch on its way from a worker. As bytes, the note passes through `pin_memory` untouched."""
 
@@ -81,7 +84,7 @@ class NotingCollate:
 
     @uncompiled
     def fetch(self, fetch: Callable[[Any, Any], Any], fetcher: Any, index: Any) -> Any:
-        self.note = note = Note()
+        self.note = note = _NO_NOTE
         if self.draws:
             self._look()
         if self.window:
@@ -91,6 +94,8 @@ class NotingCollate:
             batch = fetch(fetcher, index)
         if self.draws or self.window:
             self._note_draws(fetcher.dataset)
+        elif not (self.wants_items or self.is_stream):
+            fetcher.collate_fn = self.collate  # there is nothing more to note
         if self.has_workers and (self.is_stream or self.note is not note):
             return Noted(batch, self._packed() or b"")
         return batch

@@ -16,6 +16,7 @@ from ..trace import layout
 from ..trace.generators import generators_of
 from ..trace.plain import attributes
 from . import batches, contents, limits, models, samplers, sites
+from .alike import AlikeBatches
 from .datasets import RowMap, as_indices, number_of
 from .guards import guarded, thread, uncompiled
 from .items import Note, NotingCollate, opened
@@ -24,8 +25,8 @@ from .passes import OpenPass, grad_flag
 from .process import current
 from .randomness import Window
 
-PASSES_WITH_DRAWS = 16  # of each loader, in which its generators are looked for
-ORDERED_BATCHES = 32  # of a pass, whose indices are checked for their order
+PASSES_WITH_DRAWS = 8  # of each loader, in which its generators are looked for
+ORDERED_BATCHES = 16  # of a pass, whose indices are checked for their order
 LAPS = 4  # of the dataset, after which a dry run takes a sampler for endless
 MOST_KNOWN = 1024  # objects of which a site or a length is remembered
 _sites: dict[int, sites.Site] = {}  # of loaders, their datasets and their samplers, by their numbers
@@ -70,6 +71,7 @@ class Follower:
         own = attributes(loader)
         self.dataset, self.n_workers = own["dataset"], int(own["num_workers"])
         self.is_stream, self.drops_last = samplers.is_stream(self.dataset), own.get("drop_last") is True
+        self.keeps_order = own.get("in_order") is not False
         self.loader, self.loader_number, self.sampler = ref(loader), number_of(loader), sampler
         self.parts = samplers.parts_of(self.dataset if self.is_stream else sampler)
         self.site, self.framework = _site_of(loader, self.parts), sites.framework()
@@ -144,7 +146,7 @@ class Follower:
         models.close_gap()
         asked_at, thread.is_fetching = perf_counter(), True
         try:
-            batch, note = opened(next_batch(iterator))
+            batch, note = opened(next_batch(iterator)) if self.n_workers else (next_batch(iterator), None)
         except StopIteration:
             self._end("finished")
             raise
@@ -153,7 +155,10 @@ class Follower:
             raise
         finally:
             thread.is_fetching = False
-        self._delivered(iterator, batch, note, asked_at)
+        if note or not (
+            self.recording and self.recording.alike and self._delivered_alike(iterator, batch, asked_at)
+        ):
+            self._delivered(iterator, batch, note, asked_at)
         if MOST_EPOCHS and limits.is_past_its_epochs(self.recording):
             limits.end_the_run()
         if MOST_BATCHES and limits.may_cut(self.recording):
@@ -200,6 +205,16 @@ class Follower:
     _drop_index = guarded(_take_index)
 
     @guarded
+    def _delivered_alike(self, iterator: Any, batch: Any, asked_at: float) -> bool:
+        recording, indices = self.recording, self._take_index(iterator)
+        assert recording and self.rows
+        if not recording.add_alike(batch, grad_flag(), self.rows.rows(indices)):
+            self.pending.appendleft((-1, indices))
+            return False
+        recording.close_step(asked_at)
+        return True
+
+    @guarded
     def _delivered(self, iterator: Any, batch: Any, packed: bytes | None, asked_at: float) -> None:
         if self.n_workers:
             note = Note(*pickle.loads(packed)) if packed else Note()
@@ -223,7 +238,7 @@ class Follower:
 
     def _order_flag(self, indices: "array[int]") -> int:
         numbers = [self.last_index, *indices]
-        self.last_index = numbers[-1]
+        self.last_index = numbers[-1] if self.keeps_order else -1  # workers may overtake each other
         return layout.OUT_OF_ORDER if any(map(int.__gt__, numbers, numbers[1:])) else 0
 
     @guarded
@@ -262,6 +277,13 @@ class Follower:
             recording.describe(described or [], held_as=self.held_as, shapes=shapes)
         recording.add_marks(entry, parts, models.are_called())
         recording.add_ids(batch)
+        is_plain = fields and rows and not (recording.has_tokens or recording.ids_of or MOST_EPOCHS)
+        if (
+            is_plain
+            and recording.steps == ORDERED_BATCHES
+            and not (self.rows and self.rows.has_held and self.held_as is None)
+        ):
+            recording.alike = AlikeBatches.of(batch, fields)
 
     @guarded
     def _end(self, ending: str) -> None:

@@ -14,7 +14,7 @@ from ..trace.plain import as_tensor, attributes, is_a
 from . import batches, checkpoints, contents, limits, ranks, sites
 from .guards import guarded, thread, uncompiled
 from .passes import OpenPass, grad_flag, open_passes, sign
-from .process import Entry, at_fork, current
+from .process import Entry, at_exit, at_fork, current
 from .randomness import Window
 from .weights import Model, Weighing, model_of
 
@@ -33,6 +33,7 @@ class _Site:
     facts: dict[str, Any]
     n_batches: int = -1  # that loaders had delivered at its latest call
     streak: int = 0  # its calls since a loader last delivered one
+    n_calls: int = 0
     is_derived: bool = False
     recording: OpenPass | None = None
     first: Entry | None = None
@@ -135,6 +136,9 @@ def close_gap() -> int:
     return gap.flags
 
 
+at_exit.append(close_gap)
+
+
 def _tensors(value: Any, depth: int = 3) -> list[Any]:
     torch = sys.modules["torch"]
     if is_a(value, torch.Tensor):
@@ -151,13 +155,14 @@ def _note_call(module: Any, arguments: Any, options: Any, caller: Any, gap_flags
     process, flags = current(), grad_flag()
     inputs = [found for value in (*arguments, *options.values()) for found in _tensors(value)]
     tensors = [tensor for value in inputs if (tensor := as_tensor(value)) is not None and tensor.ndim]
+    n_rows = tensors[0].shape[0] if tensors else 0  # a state that is passed along comes later
     tensors.sort(key=torch.Tensor.numel, reverse=True)
     site = _site_of(model, module, caller, flags, tensors)
     site.is_derived |= any(map(_is_derived, inputs))
     site.streak = site.streak + 1 if site.n_batches == process.n_batches else 0
-    site.n_batches = process.n_batches
+    site.n_batches, site.n_calls = process.n_batches, site.n_calls + 1
     if tensors and not site.is_derived and (not open_passes or site.streak > MOST_CALLS_A_BATCH):
-        _record_rows(site, [*arguments, *options.values()], tensors, flags | gap_flags)
+        _record_rows(site, [*arguments, *options.values()], n_rows, flags | gap_flags)
     flags |= layout.DERIVED * site.is_derived | layout.IN_EVAL * (attributes(module).get("training") is False)
     entry = process.add(layout.CALL, flags, site.number)
     model.sign(entry)
@@ -165,7 +170,8 @@ def _note_call(module: Any, arguments: Any, options: Any, caller: Any, gap_flags
         sign(entry, 6, tensors[0])
         # A slice of a batch, such as all tokens but the last, is
         # recognised by the tensor that it is a view of.
-        sign(entry, 7, tensors[0]._base if tensors[0]._base is not None else [*tensors, None][1])
+        base = as_tensor(tensors[0]._base)
+        sign(entry, 7, [*tensors, None][1] if base is None else base)
     if not flags & layout.WITHOUT_GRAD and not model.is_frozen:
         _state.trained, model.n_calls = model, model.n_calls + 1
         if not process.is_alone and model.n_calls <= LAST_WEIGHING and model.n_calls.bit_count() == 1:
@@ -216,9 +222,8 @@ def _is_derived(tensor: Any) -> bool:
 
 
 @guarded
-def _record_rows(site: _Site, inputs: list[Any], tensors: list[Any], flags: int) -> None:
+def _record_rows(site: _Site, inputs: list[Any], n_rows: int, flags: int) -> None:
     """No loader stands behind the call, so its input is a batch of a feed of its own."""
-    n_rows = tensors[0].shape[0]
     plain = [value for value in inputs if not is_a(value, sys.modules["torch"].nn.Module)]
     parts = [
         part for at, value in enumerate(plain) for part in batches.parts_of_batch(value, n_rows, str(at))
@@ -245,7 +250,7 @@ def _note_output(site: _Site, output: Any) -> Window | None:
     for tensor in _tensors(output)[:4]:
         _state.outputs.append(weakref.ref(tensor if tensor._base is None else tensor._base))
     steps = site.recording.steps if site.recording and not site.is_derived else 0
-    if steps and (steps <= WATCHED_GAPS or steps == 2 * site.lap):
+    if steps and (site.n_calls <= WATCHED_GAPS or steps == 2 * site.lap):
         held = [*attributes(sys.modules["__main__"]).values(), np.random.mtrand._rand]
         return Window([*held, *(found.generator for found in generators_of().values())])
     return None

@@ -15,8 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..trace import layout
-from ..trace.plain import as_array
+from ..trace.plain import as_array, memory_of
 from . import batches, contents, devices, promised, ranks
+from .alike import AlikeBatches
 from .batches import Field
 from .guards import guarded
 from .process import Entry, at_fork, current, frame
@@ -53,8 +54,11 @@ class OpenPass:
         self.indices, self.first_index, self.n_in_tail = array("q"), 0, 0
         self.pieces: dict[int, list[_Piece]] = {}
         self.pieces_in_tail = Counter[int]()
+        self.alike: AlikeBatches | None = None
         self.ids_of = promised.rows_function(facts)
-        if "site" not in facts:
+        self.has_loader = "site" not in facts
+        self.may_be_transposed = not self.has_loader  # a recurrent model takes one sequence in each column
+        if self.has_loader:
             open_passes.add(self)
 
     def add(self, n_rows: int, flags: int, worker: int = 0, indices: "array[int] | None" = None) -> Entry:
@@ -62,13 +66,29 @@ class OpenPass:
         process = self.process
         process.sources[self.number] = self
         process.n_held_rows += n_rows or 1
-        process.n_batches += "site" not in self.facts
+        process.n_batches += self.has_loader
         if indices is not None:
             self.indices += indices
         self.first_row, self.n_rows, self.steps = self.n_rows, self.n_rows + n_rows, self.steps + 1
         if self.steps == self.length:
             open_passes.discard(self)  # Lightning never asks for the batch that is not there
         return process.add(layout.BATCH, flags, self.number, n_rows, worker)
+
+    def add_alike(self, batch: Any, flags: int, indices: "array[int]") -> bool:
+        """Adds a whole step, if the batch is like the one before it."""
+        alike = self.alike
+        if not alike or len(indices) != alike.n_rows or not (tensors := alike.read(batch)):
+            self._settle_alike()
+            return False
+        if not alike.copies:
+            alike.first_row = self.n_rows
+        alike.keep(self.add(alike.n_rows, flags, 0, indices), tensors)
+        return True
+
+    def _settle_alike(self) -> None:
+        if self.alike and self.alike.copies:
+            for column, fingerprints in self.alike.fingerprints():
+                self.pieces.setdefault(column, []).append(_Piece(self.alike.first_row, fingerprints))
 
     def close_step(self, asked_at: float | None = None) -> None:
         if asked_at is not None:
@@ -117,7 +137,9 @@ class OpenPass:
             arrays.sort(key=batches.size_of, reverse=True)
             for place, part in zip((6, 7), arrays, strict=False):
                 sign(entry, place, part.rows)
-        if (self.has_tokens or self.steps <= SIGNED_BATCHES) and (tokens := batches.tokens_of(parts)):
+        if (self.has_tokens or self.steps <= SIGNED_BATCHES) and (
+            tokens := batches.tokens_of(parts, self.may_be_transposed)
+        ):
             self.has_tokens, key = True, self.facts["line"] + str(self.facts["callers"])
             take = partial(self._add_grams, self.steps - 1, _n_tokens[key] < DENSE_TOKENS)
             _n_tokens[key] += batches.size_of(tokens)
@@ -127,8 +149,12 @@ class OpenPass:
                 devices.read(tokens.rows, lambda whole: whole, take, self.process.n_entries)
 
     def _add_grams(self, step: int, is_dense: bool, tokens: Any) -> None:
-        if (numbers := as_array(tokens)) is not None and len(grams := contents.grams_of(numbers, is_dense)):
-            self._keep(layout.GRAMS, _Piece(step, grams))
+        if (numbers := as_array(tokens)) is None:
+            return
+        ways = [(layout.GRAMS, numbers), (layout.GRAMS_DOWN, numbers.T)][: 1 + self.may_be_transposed]
+        for column, rows in ways:
+            if rows.shape[1] > contents.GRAM and len(grams := contents.grams_of(rows, is_dense)):
+                self._keep(column, _Piece(step, grams))
 
     def add_ids(self, batch: Any) -> None:
         """This runs the user's `rows` function, since that was asked for."""
@@ -138,6 +164,8 @@ class OpenPass:
 
     def tail_frames(self) -> list[bytes]:
         """Gives what says which rows came: the indices or, where there are none, the content."""
+        if self.alike:
+            self.alike.sign()
         if not self.facts.get("is_stream"):
             start, self.n_in_tail = self.n_in_tail, len(self.indices)
             head = layout.ROWS_HEAD.pack(self.number, self.first_index + start, layout.INDEX, 8)
@@ -146,11 +174,12 @@ class OpenPass:
         for column, pieces in self.pieces.items():
             start = self.pieces_in_tail[column]
             pieces[start:] = new = _hashed(column, pieces[start:])
-            frames += [self._frame(column, piece) for piece in new]
+            frames += [self._frame(column, piece, is_packed=False) for piece in new]
             self.pieces_in_tail[column] = len(pieces)
         return frames
 
     def block_frames(self) -> list[bytes]:
+        self._settle_alike()
         pieces, self.pieces = self.pieces, {}
         frames = [
             self._frame(column, piece) for column in pieces for piece in _hashed(column, pieces[column])
@@ -165,10 +194,10 @@ class OpenPass:
             )
         return frames
 
-    def _frame(self, column: int, piece: _Piece) -> bytes:
+    def _frame(self, column: int, piece: _Piece, is_packed: bool = True) -> bytes:
         numbers = piece.numbers.view(np.uint64)
-        width = max(1, (int(numbers.max(initial=0)).bit_length() + 7) // 8)
-        data = numbers.view(np.uint8).reshape(-1, 8)[:, :width].tobytes()
+        width = max(1, (int(numbers.max(initial=0)).bit_length() + 7) // 8) if is_packed else 8
+        data = (numbers.view(np.uint8).reshape(-1, 8)[:, :width] if is_packed else numbers).tobytes()
         return frame(layout.ROWS, layout.ROWS_HEAD.pack(self.number, piece.first, column, width) + data)
 
     @guarded
@@ -182,8 +211,10 @@ class OpenPass:
 
 def _hashed(column: int, pieces: list[_Piece]) -> list[_Piece]:
     """Turns samples into fingerprints, and joins the pieces that follow each other."""
-    if column == layout.GRAMS:
+    if column in (layout.GRAMS, layout.GRAMS_DOWN):
         return pieces
+    if len(pieces) == 1 and pieces[0].numbers.ndim == 2:
+        return [_Piece(pieces[0].first, contents.of_lines(pieces[0].numbers, pieces[0].is_sampled))]
     runs: list[list[_Piece]] = []
     for piece in pieces:
         if runs and runs[-1][-1].first + len(runs[-1][-1].numbers) == piece.first:
@@ -203,9 +234,13 @@ def _joined(run: list[_Piece]) -> NDArray[Any]:
 
 def sign(entry: Entry, place: int, value: Any) -> None:
     """Puts the signature of an array or a tensor into an entry, now or once its device has answered."""
-    if (numbers := as_array(value)) is not None:
+    if value is None:
+        return
+    if type(value) is not np.ndarray and (memory := memory_of(value)) is not None:
+        entry[place] = contents.signature_of_memory(memory)
+    elif (numbers := as_array(value)) is not None:
         entry[place] = contents.signature(numbers)
-    elif value is not None:
+    else:
 
         def take(copy: Any) -> None:
             entry[place] = contents.signature_of_copy(copy)

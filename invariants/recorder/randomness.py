@@ -31,10 +31,12 @@ class Window:
 
     def __init__(self, held: Iterable[Any] = ()) -> None:
         self.flags, self.n_events, self.n_picks = 0, 0, 0
+        self.most_events, self.is_sure = MOST_EVENTS, False
         self.lengths: dict[int, tuple[Any, int]] = {}  # by id, with the object, so that the id stays its own
         # numpy's methods are compiled, so the hook does not see them. Its generators' states are compared.
         self.generators = {id(each): (each, _state(each)) for each in held if _is_numpys(each)}
         self.outer: Any = None
+        self.set_profile = sys.setprofile  # the module's names are gone while Python shuts down
         self.is_open, self.thread = False, threading.get_ident()
 
     @uncompiled
@@ -75,13 +77,17 @@ class Window:
 
     @uncompiled
     def _see(self, frame: FrameType, event: str, value: Any) -> None:
-        if event == "c_call":
-            self._see_call(frame, value)
-        elif event == "return":
-            self._see_return(frame, value)
         self.n_events += 1
-        if self.n_events > MOST_EVENTS or self.flags & layout.PICKED:
-            sys.setprofile(None)
+        try:
+            if event == "c_call":
+                self._see_call(frame, value)
+                self.is_sure = bool(self.flags & layout.PICKED)
+            elif event == "return":
+                self._see_return(frame, value)
+        except (AttributeError, TypeError, KeyError, ValueError):  # it would be raised in the user's code
+            self.is_sure = True
+        if self.n_events > self.most_events or self.is_sure:
+            self.set_profile(None)
 
     @uncompiled
     def _see_call(self, frame: FrameType, function: Any) -> None:

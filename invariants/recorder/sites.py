@@ -4,6 +4,8 @@ import os
 import sys
 import sysconfig
 from collections.abc import Iterator
+from functools import cache
+from glob import escape, glob
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -19,8 +21,7 @@ FRAMEWORKS = {
     "lightning_fabric": "lightning",
     "accelerate": "accelerate",
 }
-_SOURCES = {"torch", "torchdata", "datasets", "grain", "ray"}
-_LIBRARIES = {*_SOURCES, "lightning_utilities", "samplercheck", "_samplercheck", *FRAMEWORKS}
+_LIBRARIES = {"torch", "torchdata", "lightning_utilities", "samplercheck", "_samplercheck", *FRAMEWORKS}
 _STANDARD = sysconfig.get_path("stdlib")
 MOST_CALLERS = 4
 
@@ -43,18 +44,18 @@ def frames() -> Iterator[tuple[str, FrameType]]:
 
 def _is_users(package: str, frame: FrameType) -> bool:
     file = frame.f_code.co_filename
-    is_installed = "site-packages" in file or "dist-packages" in file
-    # A project may well have a module called `datasets` of its own.
-    is_library = package in _LIBRARIES and not (
-        package == "datasets" and "arrow_dataset" not in _beside(file)
-    )
-    return not (is_library or is_installed or file.startswith((_STANDARD, "<frozen")))
+    is_installed = "site-packages" in file or "dist-packages" in file or _is_installed(package)
+    return not (package in _LIBRARIES or is_installed or file.startswith((_STANDARD, "<frozen")))
 
 
-def _beside(file: str) -> str:
-    library = sys.modules.get("datasets.arrow_dataset")
-    path = str(attributes(library).get("__file__", "")) if library else ""
-    return path if path and file.startswith(os.path.dirname(path)) else ""
+@cache
+def _is_installed(package: str) -> bool:
+    """pip may have put it into any folder, beside the metadata of what it installed there."""
+    file = attributes(sys.modules.get(package)).get("__file__")
+    if type(file) is not str or os.path.basename(file) != "__init__.py":
+        return False
+    folder = os.path.dirname(os.path.dirname(os.path.realpath(file)))
+    return folder != ROOT and bool(glob(f"{escape(folder)}/*.dist-info"))
 
 
 def shown_path(path: str) -> str:

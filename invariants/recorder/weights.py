@@ -28,7 +28,8 @@ def _places(module: Any) -> Iterator[Place]:
 
 
 def _parameter(module: Any, name: str) -> Any:
-    return dict(attributes(module).get("_parameters", {}).items()).get(name)
+    own = object.__getattribute__(module, "__dict__")["_parameters"]
+    return own[name] if name in own else None  # noqa: SIM401, since a ScriptModule's has no `get`
 
 
 class Model:
@@ -45,7 +46,8 @@ class Model:
     @property
     def weight(self) -> Any:
         """FSDP and `load_state_dict` may put another tensor in its place, so it is looked up each time."""
-        return _parameter(self.owner(), self.name)
+        owner = self.owner()
+        return None if owner is None else _parameter(owner, self.name)
 
     def sign(self, entry: Entry) -> None:
         if not self.is_frozen:

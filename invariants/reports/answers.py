@@ -26,7 +26,7 @@ def result_of(judge: Judge, answer: RunAnswer, known: str | None, line: str) -> 
     if isinstance(answer, Undecided):
         meant = _table("promises", line, answer.promise) if answer.promise else _waiver(judge, line)
         question = {"if intended": meant, "likely cause": answer.cause}
-        question["if not"] = answer.otherwise and f"{answer.otherwise} there makes it a finding"
+        question["if not"] = answer.otherwise and f"the promise {answer.otherwise} makes it a finding"
         question = {label: text for label, text in question.items() if text}
         status = "known" if known else "undecided"
         return Result(

@@ -10,7 +10,8 @@ from .recordings import Facts
 TRAINING, EVALUATION, UNKNOWN = "training", "evaluation", "unknown"
 # The columns of a pass. Each has a number for each row, and 0 where a fingerprint is not known.
 INDEX, HELD, IDS, CONTENT, SOURCE = "index", "held", "ids", "content", "source"
-GRAMS, GRAM_STEPS = "n-grams", "steps of n-grams"  # these two are not by row
+GRAMS, GRAM_STEPS = "n-grams", "steps of n-grams"  # these are not by row
+GRAMS_DOWN = "n-grams down the columns"
 LABELS = "the order of their labels"  # is all that rows are known by, where noise changes their content
 Partition = list[list[int]]  # of the ranks, into sets of replicas
 
@@ -20,6 +21,7 @@ class Field(NamedTuple):
     name: str
     kind: str  # "array" and "text" can identify a row; "number", "key" and "path" need not
     labels: Sequence[str] = ()  # the names of its values from 1 on, where they are known
+    shape: tuple[int, ...] = ()  # of one row's, in the first batch
 
 
 class Progress(NamedTuple):

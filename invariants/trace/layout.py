@@ -52,8 +52,8 @@ HELD = 1  # a fingerprint of the row as its dataset holds it, before any transfo
 IDS = 2  # a fingerprint of the id that a promised `rows` function gave
 WHOLE_ITEM = 3  # a fingerprint as format 1 made them, where this run is compared with such a trace
 GRAMS = 4  # no row's: fingerprints of some n-grams of one step's tokens
+GRAMS_DOWN = 5  # the same down the columns, where a model's input may have time as its first axis
 FIELD, MOST_FIELDS = 8, 8  # the first field of the row as it was delivered, and how many are kept
 
 FINGERPRINT_BYTES = 5
 SMALL = 2**16  # a whole number below this, such as a label, stands for itself plus one
-SPARSE_GRAM = 1  # this bit marks the n-grams that are kept however long a run is

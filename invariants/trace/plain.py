@@ -7,6 +7,7 @@ random number. So this goes by `type`, by instance dictionaries, and by the meth
 import sys
 from collections import UserDict
 from collections.abc import Callable
+from ctypes import c_char
 from types import CodeType, FunctionType, GetSetDescriptorType, MemberDescriptorType
 from typing import Any
 
@@ -25,6 +26,8 @@ _TYPE_CODES = {
     **{f"torch.float{8 * size}": f"<f{size}" for size in (2, 4, 8)},
     **{f"torch.complex{8 * size}": f"<c{size}" for size in (8, 16)},
 }
+WHOLE_NUMBERS: dict[int, Any] = {1: "B", 2: "H", 4: "I", 8: "Q"}  # of each size, as a memoryview has them
+_ALL_MEMORY = c_char * 2**56
 _code_of_dtype: dict[Any, str | None] = {}
 
 
@@ -142,6 +145,15 @@ def _view(tensor: Any) -> NDArray[Any] | None:
         "typestr": code,
     }
     return np.asarray(memory)
+
+
+def memory_of(tensor: Any) -> memoryview | None:
+    """Gives the numbers of a tensor that lies in one piece in main
+    memory, far more quickly than `as_array`."""
+    code = WHOLE_NUMBERS.get(tensor.element_size())
+    if code and tensor.is_cpu and tensor.is_contiguous() and has_memory(tensor):
+        return memoryview(_ALL_MEMORY.from_address(tensor.data_ptr())).cast("B")[: tensor.nbytes].cast(code)
+    return None
 
 
 def has_memory(tensor: Any) -> bool:

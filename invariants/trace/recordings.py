@@ -129,9 +129,9 @@ class RecordedPass:
             else numbers.astype(np.int64, copy=False)
         )
 
-    def grams(self) -> tuple[Numbers, Numbers]:
+    def grams(self, column: int) -> tuple[Numbers, Numbers]:
         """Gives the fingerprints of n-grams, and the step of each."""
-        both = [*self.tail_blocks.get(layout.GRAMS, ()), *self.blocks.get(layout.GRAMS, ())]
+        both = [*self.tail_blocks.get(column, ()), *self.blocks.get(column, ())]
         blocks = list({block.first: block for block in both}.values())
         values = [np.zeros(0, np.int64), *self.process.load(blocks)]
         steps = np.repeat([0, *(block.first for block in blocks)], list(map(len, values)))

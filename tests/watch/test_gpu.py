@@ -43,7 +43,8 @@ def test_check_takes_a_loader_that_pins_its_batches(project):
         DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
         def make():
-            return DataLoader(TensorDataset(torch.arange(512.0).view(64, 8)), 8, num_workers=1, pin_memory=True)
+            data = TensorDataset(torch.arange(512.0).view(64, 8))
+            return DataLoader(data, 8, num_workers=1, pin_memory=True)
         """,
     )
     done = project.samplercheck("check", "pinned:make")

@@ -8,6 +8,7 @@ from ...contract.runs import RunContract
 from ...history.feeds import Feed, Fit, History
 from ...judges.mixing import mixes_of
 from ...judges.runs.coverage import indexed_contents, n_due, n_reached
+from ...judges.runs.sharing import without_peers
 from ...trace.counting import n_distinct, n_repeats
 from ...trace.feeds import CONTENT, EVALUATION, INDEX, TRAINING, FeedPass, FeedTrace
 
@@ -22,14 +23,18 @@ def typical_epoch(traces: list[FeedTrace]) -> list[FeedPass]:
 
 
 def figures_of(feed: Feed, traces: list[FeedTrace]) -> dict[str, Any]:
-    ranks, facts = typical_epoch(traces), feed.facts
+    everyone, facts = typical_epoch(traces), feed.facts
+    # Ranks that hold other parts of a model, or take other parts of a batch, are meant to get the same rows.
+    replicas = traces[0].replicas[0][0] if traces[0].replicas and traces[0].communicates else None
+    ranks = [one for one in everyone if replicas is None or one.rank in replicas] or everyone
+    ranks = ranks if feed.role == EVALUATION else without_peers(ranks)
     n_rows, due = sum(len(one.rows) for one in ranks), n_due(ranks)
     seen = n_distinct([one.rows for one in ranks])
     by_content = _seen_by_content(ranks, seen)
     passes = {stretch.source for fit in feed.fits for stretches in fit.passes for stretch in stretches}
     waited, seconds = sum(one.waited for one in passes), sum(one.seconds for one in passes)
     mix = next(mixes_of(ranks), None) if feed.role != EVALUATION else None
-    steps = _steps_with_receivers(feed.fits[0]) or [one.steps for one in ranks]
+    steps = _steps_with_receivers(feed.fits[0]) or [one.steps for one in everyone]
     seen_at_update = min(seen, by_content or seen) - sum(one.n_discarded for one in ranks)
     return {
         "dataset": facts.dataset,
@@ -72,7 +77,11 @@ def _seen_by_content(ranks: list[FeedPass], seen: int) -> int | None:
 def notes_of(feed: Feed, traces: list[FeedTrace], contract: RunContract) -> list[str]:
     ranks, trace, notes = typical_epoch(traces), traces[0], []
     n_again = n_repeats(*(one.rows for one in ranks)) if feed.role == EVALUATION else 0
-    if trace.identity == INDEX and 0 < n_again < ranks[0].rows_before(1) * len(ranks):
+    if (
+        trace.identity == INDEX
+        and len({one.data for one in ranks}) == 1
+        and 0 < n_again < ranks[0].rows_before(1) * len(ranks)
+    ):
         notes.append(f"padding scores {n_again:,} of its rows twice, unless the metric removes them")
     if feed.role == EVALUATION and ranks[0].n_workers > 1:
         shares = [ranks[0].rows_of_worker(worker)[:32] for worker in (0, 1)]

@@ -53,16 +53,16 @@ def _of_reading(trace: FeedTrace, reading: Partition, contract: RunContract) -> 
                 continue
             n_rows += sum(len(one.rows) for one in own)
             is_shared |= len(shares_of(own[:2])) > 1 and own[0].steps > 1
-            yield (
-                shared_rows(trace, own, contract, _allowed(own, contract)[1])
-                or _altered_rows(trace, own)
-                or _UNSAID
-            )
+            if found := shared_rows(trace, own, contract, _allowed(own, contract)[1]) or _altered_rows(
+                trace, own
+            ):
+                yield found
             is_all_in = len(by_rank) >= n_readers and ranks[0].epoch not in trace.unfinished
             answer = _of_epoch(trace, own, contract) if is_all_in else LACKS_RANKS
             is_whole |= answer is None
             doubts += [answer] if isinstance(answer, Skipped) else []
-            yield answer or _UNSAID
+            if answer:
+                yield answer
     first, is_blind = epochs[0][0], bool(doubts) and doubts[0].is_blind
     ranks_text = plural(len({one.rank for one in trace.passes}), "rank")
     evidence = f"{plural(n_rows, 'row')} by {trace.identity}, on {ranks_text}"
@@ -78,7 +78,6 @@ def _of_reading(trace: FeedTrace, reading: Partition, contract: RunContract) -> 
         yield from doubts
 
 
-_UNSAID = Skipped("nothing was compared")
 _OWN_DATA = Skipped(
     "each rank holds other numbers, and reads one share of them; they may be made up, or be sharded twice",
     True,

@@ -191,7 +191,7 @@ def two_scores_the_dropped_tail_apart():
     Learner().fit(sharded(Points()), evaluation=[even, DataLoader(Subset(val, [50]))])
 
 
-@gives("t:SSpps")
+@gives("t:Sppps")
 def two_noisy_stream():
     torch.manual_seed(place()[0])
     Learner().fit(DataLoader(Stream(Points(256, transform=noise)), BATCH, num_workers=2))

@@ -572,3 +572,49 @@ def one_in_order_under_names_that_would_accuse_it():
         return range(N)
 
     disguised(shuffle)
+
+
+@finds("disjoint-splits", "n-grams")
+def one_leak_into_sequences_that_run_down_the_columns():
+    corpus, (model, step) = torch.randint(200, (24_000,), generator=seeded(0)), language_model()
+    for tokens in corpus[:20_000].view(20, -1).T.contiguous().split(40):
+        step(tokens)
+    with torch.no_grad():
+        for tokens in corpus[18_000:22_000].view(10, -1).T.contiguous().split(40):
+            model(tokens)
+
+
+class Seeded(IterableDataset):
+    def __iter__(self):
+        return (Points()[row] for row in random.Random(0).sample(range(N), N))
+
+
+@finds("coverage", "both yield")
+def two_one_stream_that_one_rank_also_scores():
+    learner, batches = Learner(), iter(DataLoader(Seeded(), BATCH))
+    batch = next(batches)
+    if not place()[0]:
+        learner.score(itertools.islice(DataLoader(Seeded(), BATCH), 2))
+    for _ in range(20):
+        learner.step(batch)
+        batch = next(batches)
+
+
+def normalised_ahead(loader):
+    held = None
+    for batch in loader:
+        yield from [held] if held else []
+        held = batch | {"x": batch["x"] / 2}
+    yield held
+
+
+@gives("t:ppssp e:psp")
+def one_prefetcher_that_transforms():
+    learner = Learner()
+    for _ in range(2):
+        for batch in normalised_ahead(DataLoader(Points(), BATCH, shuffle=True)):
+            learner.step(
+                {key: value.clone() + 0 * value.flip(0) for key, value in batch.items()}
+                | {"labels": 1 - batch["labels"]}
+            )
+        learner.score(normalised_ahead(DataLoader(Points(40, seed=1), 20)))
