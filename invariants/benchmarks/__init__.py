@@ -1,4 +1,4 @@
-"""Memory and time of any subject at real sizes, as asv benchmarks."""
+"""Measures a subject's memory and time at real sizes, as asv benchmarks."""
 
 from .hook import Workloads
 

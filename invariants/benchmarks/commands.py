@@ -1,4 +1,4 @@
-"""What each `samplercheck bench` command does. Each returns its exit status."""
+"""The commands of `samplercheck bench`. Each returns its exit status."""
 
 import os
 import shlex
@@ -25,7 +25,7 @@ def init_command(arguments: Namespace) -> int:
 
 def compare_command(arguments: Namespace) -> int:
     markdown = None if arguments.markdown is None else Path(arguments.markdown)
-    if markdown and (markdown.is_dir() or any(each.is_file() for each in markdown.parents)):
+    if markdown and (markdown.is_dir() or any(parent.is_file() for parent in markdown.parents)):
         raise CannotCheck(f"the table cannot be written to {markdown}: give the name of a file in a folder")
     limits = {"bytes": arguments.max_memory}
     if arguments.max_time is not None:
@@ -37,7 +37,7 @@ def compare_command(arguments: Namespace) -> int:
             write_atomically(markdown, tables.as_markdown(comparison))
         except OSError as error:
             raise CannotCheck(f"the table cannot be written to {markdown}: {error.strerror}") from None
-    return int(any(each.fails for each in comparison.changes))
+    return int(any(change.fails for change in comparison.changes))
 
 
 def site_command(arguments: Namespace) -> int:

@@ -1,4 +1,4 @@
-"""The regression gate. asv's own is silent when a benchmark is skipped or deleted, and trusts one timing."""
+"""Compares two trees. asv's own comparison misses a skipped or deleted benchmark, and trusts one timing."""
 
 import re
 import tempfile
@@ -10,12 +10,12 @@ from pathlib import Path
 from ..errors import CannotCheck
 from .figures import Figure, read_figures
 from .progress import progress
-from .running import Run, Runner, Watch
+from .running import AsvRun, OnLine, Runner
 from .suite import Tree
 
 # Some samplers keep 2 kB in all or are built in microseconds, and one more attribute is no regression.
 SLACK = {"bytes": 4096, "seconds": 0.005}
-TURNS = 7
+TURNS = 7  # how often each side is timed, at most, before a slowdown counts
 
 Figures = dict[str, Figure]
 Limits = Mapping[str, float]  # by unit, the share by which a figure may grow
@@ -40,7 +40,7 @@ class Comparison:
     head: Tree
     limits: Limits
     changes: list[Change]
-    cause: str  # of what failed on the head
+    cause: str  # why benchmarks failed on the head, if any did
 
 
 def compare(runner: Runner, base_name: str, head_name: str | None, limits: Limits) -> Comparison:
@@ -59,22 +59,22 @@ def compare(runner: Runner, base_name: str, head_name: str | None, limits: Limit
         base = stack.enter_context(suite.checked_out(base_commit, base_name, head))
         with progress(2) as step:
             before, run = _measured(runner, base, step(f"measuring {base.name}"))
-            if not any(each.unit in limits and each.value is not None for each in before.values()):
+            if not any(figure.unit in limits and figure.value is not None for figure in before.values()):
                 raise CannotCheck(_why_nothing(base, run))
             after, run = _measured(runner, head, step(f"measuring {head.name}"))
         _confirm_times(runner, (base, head), (before, after), limits)
     changes = [_change(before.get(key), after.get(key), limits) for key in before | after]
-    judged = [each for each in changes if each.fails or each.figure.unit in limits]
+    judged = [change for change in changes if change.fails or change.figure.unit in limits]
     return Comparison(base, head, limits, judged, "" if run.succeeded else run.cause)
 
 
-def _measured(runner: Runner, tree: Tree, watch: Watch) -> tuple[Figures, Run]:
+def _measured(runner: Runner, tree: Tree, on_line: OnLine) -> tuple[Figures, AsvRun]:
     with tempfile.TemporaryDirectory() as results:
-        run = runner.measure(tree, Path(results), watch)
+        run = runner.measure(tree, Path(results), on_line)
         return read_figures(Path(results)), run
 
 
-def _why_nothing(base: Tree, run: Run) -> str:
+def _why_nothing(base: Tree, run: AsvRun) -> str:
     lines = [f"no memory benchmark ran on {base.name}, so there is nothing to compare against"]
     lines += [] if run.succeeded else [run.cause]
     if base.borrowed:
@@ -107,7 +107,7 @@ def _grew(old: float, new: float, unit: str, limits: Limits) -> bool:
 def _confirm_times(
     runner: Runner, trees: tuple[Tree, Tree], sides: tuple[Figures, Figures], limits: Limits
 ) -> None:
-    """Times again, by turns, whatever seems slower, and puts the steadier figures into `sides`.
+    """Time whatever seems slower again, on each side in turn, and put the steadier figures into `sides`.
 
     The head gets its best time and the base its second worst. On a busy machine, chance alone often
     puts the head's best above the base's median.
@@ -116,7 +116,11 @@ def _confirm_times(
 
     def suspects() -> list[str]:
         changes = {key: _change(before.get(key), new, limits) for key, new in after.items()}
-        return [k for k, v in changes.items() if v.verdict == "REGRESSED" and v.figure.unit == "seconds"]
+        return [
+            key
+            for key, change in changes.items()
+            if change.verdict == "REGRESSED" and change.figure.unit == "seconds"
+        ]
 
     times = {(side, key): [sides[side][key].value or 0] for key in suspects() for side in (0, 1)}
     with progress(2 * (TURNS - 1)) as step:

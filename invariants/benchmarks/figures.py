@@ -1,4 +1,4 @@
-"""Reading the results that asv stores."""
+"""Reads the results that asv stores."""
 
 import json
 import math
@@ -17,15 +17,15 @@ class Figure:
 
 
 def result_files(results: Path, commit: str | None = None) -> list[Path]:
-    """One for each machine and environment."""
+    """List asv's result files, for one commit or all. Each machine and environment has its own."""
     return sorted(results.glob(f"*/{commit[:8] if commit else '[0-9a-f]' * 8}-*.json"))
 
 
 def read_figures(results: Path) -> dict[str, Figure]:
-    """Of one run, by the names that `--bench` matches. A skipped one is left out, like a deleted one."""
+    """Read one run's figures, by the names that `--bench` matches. Skipped benchmarks are left out."""
     found = {}
     for file in result_files(results):
-        stored, described = (json.loads(each.read_bytes()) for each in (file, results / "benchmarks.json"))
+        stored, described = (json.loads(path.read_bytes()) for path in (file, results / "benchmarks.json"))
         for name, columns in stored["results"].items():
             row, about = dict(zip(stored["result_columns"], columns, strict=False)), described[name]
             points = list(product(*row["params"]))

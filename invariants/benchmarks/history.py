@@ -1,4 +1,4 @@
-"""asv's site, over a range of commits."""
+"""Measures a range of commits, and builds asv's site from the results."""
 
 import json
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from ..errors import CannotCheck
 from ..stored.files import write_atomically
 from .figures import read_figures, result_files
 from .progress import progress
-from .running import Run, Runner, Watch
+from .running import AsvRun, OnLine, Runner
 from .suite import Tree
 
 
@@ -25,7 +25,7 @@ class Site:
 
 
 class _Store:
-    """asv's folder of results, and a note of the commits that were measured only in part."""
+    """Keeps asv's folder of results, and a note of the commits that were measured only in part."""
 
     def __init__(self, runner: Runner) -> None:
         self.runner, self.folder = runner, runner.suite.output("results_dir", runner.small)
@@ -40,19 +40,20 @@ class _Store:
             ) from None
 
     def has(self, commit: str) -> bool:
+        """Whether the commit has results for every benchmark that is asked for."""
         if not result_files(self.folder, commit):
             return False
         wanted = set(self.runner.patterns)
         return commit not in self._patterns or (bool(wanted) and wanted <= set(self._patterns[commit]))
 
-    def measure(self, commit: str, watch: Watch) -> tuple[Run, bool]:
-        """Also whether the commit is older than the suite, which does not run on it."""
+    def measure(self, commit: str, on_line: OnLine) -> tuple[AsvRun, bool]:
+        """Measure a commit. Also return whether it is older than the suite, which does not run on it."""
         earlier = result_files(self.folder, commit)
         with self._workplace(commit) as (tree, scratch):
             for file in earlier:
                 self._copy(file, self.folder, scratch)
-            run = self.runner.measure(tree, scratch, watch)
-            ran = earlier or any(each.value is not None for each in read_figures(scratch).values())
+            run = self.runner.measure(tree, scratch, on_line)
+            ran = earlier or any(figure.value is not None for figure in read_figures(scratch).values())
             if tree.borrowed and not ran:
                 return run, True
             if results := result_files(scratch):
@@ -63,14 +64,14 @@ class _Store:
         return run, False
 
     def list_benchmarks_of(self, commit: str) -> None:
-        """The site shows the benchmarks that asv found last, which may be those of an old commit."""
+        """Make the site list this commit's benchmarks, and not those of the one measured last."""
         with self._workplace(commit) as (tree, scratch):
             if replace(self.runner, patterns=["just-discover"]).measure(tree, scratch).succeeded:
                 self._copy(scratch / "benchmarks.json", scratch, self.folder)
 
     @contextmanager
     def _workplace(self, commit: str) -> Iterator[tuple[Tree, Path]]:
-        """asv writes in place, and an interruption must not leave half a file among the results."""
+        """Check out a commit beside a scratch folder, so that Ctrl-C leaves no half-written result."""
         suite = self.runner.suite
         with suite.checked_out(commit, commit, suite.working_tree) as tree, TemporaryDirectory() as scratch:
             yield tree, Path(scratch)

@@ -1,4 +1,4 @@
-"""The class that an asv suite derives from."""
+"""Defines `Workloads`, the class that a user's asv suite derives from."""
 
 import os
 from abc import ABC, abstractmethod
@@ -71,7 +71,11 @@ class Workloads(ABC):
             raise CannotCheck(f"asv would not run {cls.__name__}, since its name starts with an underscore")
         cls._binding = bind(as_subject(cls.subject))
         given = by_key(cls._binding, cls.arguments)
-        if blanks := [each for each in cls._binding.everywhere if each.is_unknown and each.key not in given]:
+        if blanks := [
+            parameter
+            for parameter in cls._binding.everywhere
+            if parameter.is_unknown and parameter.key not in given
+        ]:
             raise unfilled(cls._binding.subject, blanks)  # only a survey could tell what they are
         if cls._binding.has_parameter("classes"):
             import_module("pandas")  # once, before asv forks a process for each figure
@@ -117,7 +121,7 @@ def _axes(suite: type[Workloads]) -> dict[str, list[Any]]:
     axes: dict[str, list[Any]] = {"rows": _counts("rows", suite.rows)}
     if "labels" in suite._binding.roles:
         axes["categories"] = _counts("categories", suite.categories)
-        axes["layout"] = [spelled("layout", each, LAYOUTS) for each in _listed("layouts", suite.layouts)]
+        axes["layout"] = [spelled("layout", layout, LAYOUTS) for layout in _listed("layouts", suite.layouts)]
     if "masks" in suite._binding.roles:
         axes["ranges"] = _counts("ranges", suite.ranges)
     for name in axes.keys() & {"categories", "ranges"}:
@@ -127,9 +131,9 @@ def _axes(suite: type[Workloads]) -> dict[str, list[Any]]:
 
 
 def _counts(name: str, values: Any) -> list[int]:
-    if not all(isinstance(each, Integral) and int(each) > 0 for each in _listed(name, values)):
+    if not all(isinstance(count, Integral) and int(count) > 0 for count in _listed(name, values)):
         raise CannotCheck(f"{name} must hold positive integers, got {values!r}")
-    return sorted({min(int(each), SMALL[name]) if is_small() else int(each) for each in values})
+    return sorted({min(int(count), SMALL[name]) if is_small() else int(count) for count in values})
 
 
 def _listed(name: str, values: Any) -> Sequence[Any]:

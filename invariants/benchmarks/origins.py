@@ -1,4 +1,4 @@
-"""Making sure that the code being measured is the commit's.
+"""Makes sure that the code being measured is the commit's.
 
 Python falls back on an installed copy without a word. Both sides of a comparison would then be the same
 code, and every commit would pass.
@@ -19,14 +19,15 @@ TREE_VARIABLE, REPOSITORY_VARIABLE = "SAMPLERCHECK_BENCHMARK_TREE", "SAMPLERCHEC
 
 
 def is_source_in(folder: Path, file: Path) -> bool:
-    """An environment often lies in a project's folder, but is no part of it."""
+    """Whether a file is the project's own, and not part of an environment inside its folder."""
     if not file.is_relative_to(folder) or "site-packages" in file.relative_to(folder).parts:
         return False
-    environments = (Path(each).resolve() for each in (sys.prefix, sys.base_prefix))
-    return not any(folder in each.parents and file.is_relative_to(each) for each in environments)
+    environments = (Path(prefix).resolve() for prefix in (sys.prefix, sys.base_prefix))
+    return not any(folder in prefix.parents and file.is_relative_to(prefix) for prefix in environments)
 
 
 def refuse_other_copies() -> None:
+    """Raise CannotCheck if a module of the project was imported from outside the measured tree."""
     if TREE_VARIABLE not in os.environ:
         return
     tree, repository = Path(os.environ[TREE_VARIABLE]), Path(os.environ[REPOSITORY_VARIABLE])
@@ -42,12 +43,14 @@ def refuse_other_copies() -> None:
 
 
 def _installed_from(repository: Path) -> Iterator[Path]:
-    for each in distributions():
-        url = urlparse(json.loads(each.read_text("direct_url.json") or "{}").get("url", ""))
+    for distribution in distributions():
+        url = urlparse(json.loads(distribution.read_text("direct_url.json") or "{}").get("url", ""))
         source = Path(unquote(url.path))
         # A wheel in the project's folder may as well be someone else's.
         if url.scheme == "file" and source.is_dir() and source.resolve().is_relative_to(repository):
             # An editable install lists only the module that finds the real ones.
             yield from (
-                Path(str(file.locate())) for file in each.files or () if file.name[:10] != "__editable"
+                Path(str(file.locate()))
+                for file in distribution.files or ()
+                if not file.name.startswith("__editable")
             )

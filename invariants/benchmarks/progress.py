@@ -1,4 +1,4 @@
-"""A bar on a terminal, and a line for each step in a log."""
+"""Shows progress: as a bar on a terminal, and as a line for each step in a log."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -8,9 +8,9 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from ..reports.text import visible
-from .running import Watch
+from .running import OnLine
 
-Step = Callable[[str], Watch]  # begins a run of asv, under a description
+Step = Callable[[str], OnLine]  # begins a run of asv, under a description
 
 
 @contextmanager
@@ -21,15 +21,15 @@ def progress(steps: int) -> Iterator[Step]:
     bar = Progress(*columns, text, console=console, transient=True, disable=not console.is_interactive)
     task, done = bar.add_task("", total=steps), -1
 
-    def step(description: str) -> Watch:
+    def step(description: str) -> OnLine:
         nonlocal done
         done += 1
         bar.update(task, completed=done, description=visible(description))
         if not console.is_interactive:
             console.print(f"[{done + 1}/{steps}] {visible(description)}")
-        return watch
+        return on_line
 
-    def watch(line: str) -> None:
+    def on_line(line: str) -> None:
         if percent := re.match(r"\[ *(\d+\.\d+)%\]", line):
             bar.update(task, completed=done + min(float(percent[1]), 99) / 100)
 

@@ -1,4 +1,4 @@
-"""Reading a git repository, without a change to its files, index or branches."""
+"""Reads a git repository, without changing its files, index or branches."""
 
 import os
 import shutil
@@ -10,6 +10,7 @@ from pathlib import Path
 from ..errors import CannotCheck, nearest
 
 _DEEPEN = "run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`"
+_SUBMODULE_MODE = "160000"  # in the output of git ls-tree
 _COMPILED = (".so", ".pyd")
 _COMPILED_FROM = ("c", "cc", "cpp", "cxx", "cu", "cuh", "h", "hpp", "pyx", "pxd", "rs", "f90")
 
@@ -54,7 +55,7 @@ class Repository:
         raise CannotCheck(f"{name} is not a commit; {advice}")
 
     def history(self, commit_range: str) -> list[str]:
-        """Oldest first, and along first parents as asv's graphs are."""
+        """List the commits of a range, oldest first, along first parents as asv's graphs do."""
         if self._is_shallow():
             raise CannotCheck(f"this is a shallow clone, which lacks the history to show; {_DEEPEN}")
         try:
@@ -66,7 +67,7 @@ class Repository:
             ) from None
 
     def export(self, commit: str, folder: Path) -> None:
-        """Writes a commit's files into `folder`, through an index of its own."""
+        """Write a commit's files into `folder`, through a temporary index."""
         with tempfile.TemporaryDirectory() as scratch:
             index = str(Path(scratch, "index"))
             for command in (("read-tree", commit), ("checkout-index", "--all", f"--prefix={folder}/")):
@@ -74,7 +75,7 @@ class Repository:
                 self.git(*whole, *command, GIT_INDEX_FILE=index)
         for entry in self.git("ls-tree", "-rz", commit).split("\0"):
             about, _, path = entry.partition("\t")
-            if about.startswith("160000") and (self.root / path / ".git").exists():
+            if about.startswith(_SUBMODULE_MODE) and (self.root / path / ".git").exists():
                 Repository(self.root / path).export(about.split()[2], folder / path)
         # No commit holds what a build makes, such as _version.py, and a package may not import without it.
         for path in self._ignored((".py", *_COMPILED)):
@@ -83,10 +84,10 @@ class Repository:
                 shutil.copy(self.root / path, copy)
 
     def unbuilt_changes(self, base: str, head: str | None) -> list[str]:
-        """The changed sources of an extension. Both sides would be measured with one build of it."""
-        if not any((self.root / each).with_name("__init__.py").exists() for each in self._ignored(_COMPILED)):
+        """List the changed sources of compiled extensions, which `bench` does not rebuild."""
+        if not any((self.root / path).with_name("__init__.py").exists() for path in self._ignored(_COMPILED)):
             return []
-        sources = (f"*.{each}" for each in _COMPILED_FROM)
+        sources = (f"*.{suffix}" for suffix in _COMPILED_FROM)
         # Unlike `git diff`, this never refreshes the index.
         command = ("diff-tree", "-r", base, head) if head else ("diff-index", base)
         lines = self.git(*command, "--numstat", "--", *sources).splitlines()
@@ -94,7 +95,7 @@ class Repository:
 
     def _ignored(self, endings: tuple[str, ...]) -> list[str]:
         paths = self.git("ls-files", "-z", "--others", "-i", "--exclude-standard", "--directory").split("\0")
-        return [each for each in paths if each.endswith(endings)]
+        return [path for path in paths if path.endswith(endings)]
 
     def _is_shallow(self) -> bool:
         return self.git("rev-parse", "--is-shallow-repository") == "true"

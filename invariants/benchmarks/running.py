@@ -1,4 +1,4 @@
-"""Running asv on one tree, in the current environment."""
+"""Runs asv on one tree, in the current environment."""
 
 import json
 import os
@@ -21,24 +21,24 @@ from .hook import SIZE_VARIABLE
 from .origins import REPOSITORY_VARIABLE, TREE_VARIABLE
 from .suite import Suite, Tree
 
-Watch = Callable[[str], None]  # is given each line that asv prints
+OnLine = Callable[[str], None]  # is given each line that asv prints
 _THIS_ENVIRONMENT = {"environment_type": "existing", "matrix": {}, "include": [], "exclude": []}
 
 
 @dataclass(frozen=True)
-class Run:
+class AsvRun:
     succeeded: bool
     output: str
 
     @property
     def cause(self) -> str:
-        """Each distinct error with the last place in its traceback, out of all that asv printed."""
+        """The distinct errors in asv's output, each with the last place in its traceback."""
         errors = re.findall(
             r'^( *)  File "(.*)", line (\d+).*\n(?:\1   .*\n)*\1(?!  File)(\S.*)', self.output, re.MULTILINE
         )
         lines = [
             re.sub(r"^[\w.]+\.CannotCheck: ", "", error)
-            + (f" ({file}, line {line})" if _is_theirs(file, error) else "")
+            + (f" ({file}, line {line})" if _is_in_user_code(file, error) else "")
             for _, file, line, error in errors
             if not error.startswith(("Traceback", "Exception ignored"))
         ]
@@ -48,7 +48,7 @@ class Run:
         return "\n".join(dict.fromkeys(lines) or self.output.strip().splitlines()[-10:])
 
 
-def _is_theirs(file: str, error: str) -> bool:
+def _is_in_user_code(file: str, error: str) -> bool:
     return not file.startswith("<") and ".CannotCheck: " not in error
 
 
@@ -59,7 +59,7 @@ class Runner:
     patterns: Sequence[str] = ()  # none selects every benchmark
     machine: str | None = None
 
-    def measure(self, tree: Tree, results: Path, watch: Watch = lambda _: None) -> Run:
+    def measure(self, tree: Tree, results: Path, on_line: OnLine = lambda _: None) -> AsvRun:
         self._introduce_machine()
         # Ahead of the installed package. Every commit then meets the same numpy and Python.
         path = os.pathsep.join(map(str, self.suite.pythonpath(tree.root)))
@@ -76,17 +76,17 @@ class Runner:
             variables["PYTHONDONTWRITEBYTECODE"] = "1"
         # In an existing environment asv saves results only under a commit's name.
         arguments = ["run", "--python=same", "--show-stderr", f"--set-commit-hash={tree.commit or 'HEAD'}"]
-        arguments += [f"--bench={each}" for each in self.patterns]
+        arguments += [f"--bench={pattern}" for pattern in self.patterns]
         arguments += [f"--machine={self.machine}"] if self.machine else []
         folders = {"benchmark_dir": self.suite.benchmarks(tree.root), "results_dir": results}
-        run = self._asv(arguments, folders, variables, watch)
-        return Run(run.succeeded, run.output.replace(f"{tree.root}{os.sep}", ""))
+        run = self._asv(arguments, folders, variables, on_line)
+        return AsvRun(run.succeeded, run.output.replace(f"{tree.root}{os.sep}", ""))
 
-    def publish(self, results: Path, site: Path) -> Run:
+    def publish(self, results: Path, site: Path) -> AsvRun:
         return self._asv(["publish"], {"results_dir": results, "html_dir": site}, {})
 
     def _introduce_machine(self) -> None:
-        """asv would stop to ask about a machine that it does not know."""
+        """Register this machine with asv, which would otherwise stop and ask about it."""
         try:
             MachineCollection.load(self.machine or platform.node())
         except UserError:
@@ -103,8 +103,8 @@ class Runner:
         arguments: list[str],
         folders: Mapping[str, Path],
         variables: Mapping[str, str],
-        watch: Watch = lambda _: None,
-    ) -> Run:
+        on_line: OnLine = lambda _: None,
+    ) -> AsvRun:
         with tempfile.TemporaryDirectory() as scratch:
             # asv works in the folder of its configuration, so every path is given in full.
             ours = {"repo": self.suite.repository.root, "branches": ["HEAD"], "env_dir": scratch, **folders}
@@ -125,18 +125,18 @@ class Runner:
                 try:
                     for line in process.stdout or ():
                         lines.append(line)
-                        watch(line)
+                        on_line(line)
                 except BaseException:
-                    _end(process.pid)
+                    _kill_tree(process.pid)
                     raise
-            return Run(not process.returncode, "".join(lines))
+            return AsvRun(not process.returncode, "".join(lines))
 
 
-def _end(pid: int) -> None:
-    """With its descendants, which asv puts in process groups of their own."""
+def _kill_tree(pid: int) -> None:
+    """Kill a process and its descendants, which asv puts in process groups of their own."""
     with suppress(psutil.NoSuchProcess):
         process = psutil.Process(pid)
         process.suspend()  # so that it starts no more
         for child in process.children():
-            _end(child.pid)
+            _kill_tree(child.pid)
         process.kill()

@@ -1,4 +1,4 @@
-"""A first asv suite, for the samplers that are named."""
+"""Writes a first asv suite, for `samplercheck bench init`."""
 
 import json
 import os
@@ -22,14 +22,14 @@ _TRIED = {"rows": 100_000, "categories": 10, "layout": "sorted", "ranges": 100}
 
 
 def write(repository: Repository, here: Path, names: list[str]) -> tuple[list[Path], list[str]]:
-    """The files that it wrote, and notes for the user."""
+    """Write the suite, and return the new files and notes for the user."""
     suite = Suite.nearest(repository, here)
     home = suite.file.parent if suite else here
-    paths = suite.pythonpath(repository.root) if suite else [here / each for each in USUAL_PYTHONPATH]
-    sys.path[:0], sys.dont_write_bytecode = [str(each) for each in paths], True
+    paths = suite.pythonpath(repository.root) if suite else [here / entry for entry in USUAL_PYTHONPATH]
+    sys.path[:0], sys.dont_write_bytecode = [str(path) for path in paths], True
     targets, notes = _runnable(here, names)
     source = _source(targets, here if names else pyproject.find(here).root)
-    needed = [os.path.relpath(each, home) for each in _import_folders(repository.root) if each not in paths]
+    needed = [os.path.relpath(top, home) for top in _import_folders(repository.root) if top not in paths]
     folder = suite.benchmarks(repository.root) if suite else _free_folder(here)
     files = {folder / "samplers.py": source}
     if os.path.lexists(folder / "samplers.py"):
@@ -48,12 +48,12 @@ def write(repository: Repository, here: Path, names: list[str]) -> tuple[list[Pa
 
 
 def _runnable(here: Path, names: list[str]) -> tuple[list[tuple[Target, list[str]]], list[str]]:
-    """Each target with the axes of its workloads, once it has been built and has taken a step."""
+    """Try one step of each target. Return those that run, with their workloads' axes, and notes."""
     targets = (
-        [each for name in names for each in load(name, here)] if names else pyproject.find(here).targets()
+        [target for name in names for target in load(name, here)] if names else pyproject.find(here).targets()
     )
     found, notes = [], []
-    for target in {each.name: each for each in targets}.values():
+    for target in {target.name: target for target in targets}.values():
         try:
             # As the suite will import it, without what pyproject.toml adds.
             subject = load(target.name, here if names else pyproject.find(here).root)[0].subject
@@ -75,7 +75,7 @@ def _runnable(here: Path, names: list[str]) -> tuple[list[tuple[Target, list[str
 
 def _source(targets: list[tuple[Target, list[str]]], root: Path) -> str:
     modules = [_module(target.name.rpartition(":")[0], root) for target, _ in targets]
-    taken, classes = {"Workloads", *(each.partition(".")[0] for each in modules)}, []
+    taken, classes = {"Workloads", *(imported.partition(".")[0] for imported in modules)}, []
     for (target, axes), module in zip(targets, modules, strict=True):
         attribute = target.name.rpartition(":")[2]
         name = "".join(word[:1].upper() + word[1:] for word in re.split("[._]", attribute))
@@ -86,7 +86,7 @@ def _source(targets: list[tuple[Target, list[str]]], root: Path) -> str:
         lines = [f"class {name}(Workloads):", f"subject = {module}.{attribute}"]
         lines += [f"{axis} = ({_SIZES[axis][0]:_}, {_SIZES[axis][1]:_})" for axis in axes if axis in _SIZES]
         classes.append("\n    ".join(lines))
-    imports = [f"import {each}" for each in sorted(set(modules))]
+    imports = [f"import {imported}" for imported in sorted(set(modules))]
     imports.append(f"from {__package__} import Workloads")
     return "\n\n\n".join(["\n".join(imports), *classes]) + "\n"
 
@@ -98,13 +98,13 @@ def _module(place: str, root: Path) -> str:
 
 
 def _import_folders(root: Path) -> list[Path]:
-    theirs = [each for each in module_files() if each[0].partition(".")[0] != "samplercheck"]
+    theirs = [module for module in module_files() if module[0].partition(".")[0] != "samplercheck"]
     tops = {import_root(name) for name, file in theirs if is_source_in(root, file)}
-    return sorted(each for each in tops if each and each.is_relative_to(root))
+    return sorted(top for top in tops if top and top.is_relative_to(root))
 
 
 def _free_folder(here: Path) -> Path:
-    """asv imports every file of a suite, which would run the scripts of a folder that is in use."""
+    """Choose a folder that has no Python file, since asv imports, and so runs, every file of a suite."""
     for folder in (here / "benchmarks", here / "benchmarks/suite"):
         if not folder.is_file() and not any(folder.rglob("*.py")):
             return folder
@@ -130,7 +130,7 @@ def _config(repository: Repository, here: Path, folder: Path, paths: list[str]) 
 
 
 def _create(files: dict[Path, str]) -> None:
-    """All of them or none."""
+    """Write all of the files, or none if one fails."""
     made = []
     try:
         for path, text in files.items():
@@ -139,6 +139,6 @@ def _create(files: dict[Path, str]) -> None:
                 made.append(path)
                 file.write(text)
     except OSError as error:
-        for each in made:
-            each.unlink()
+        for created in made:
+            created.unlink()
         raise CannotCheck(f"{error.filename or path} cannot be written: {error.strerror}") from None

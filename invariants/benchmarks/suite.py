@@ -1,4 +1,4 @@
-"""A project's asv.conf.json, and the trees of files that it is measured on."""
+"""Reads a project's asv.conf.json, and checks out the trees that its suite measures."""
 
 import os
 import shutil
@@ -21,6 +21,8 @@ USUAL_PYTHONPATH = ("src", ".")
 
 @dataclass(frozen=True)
 class Tree:
+    """The files of one commit, or the working tree."""
+
     name: str
     root: Path
     commit: str | None = None  # None for the working tree
@@ -35,8 +37,8 @@ class Suite:
 
     @classmethod
     def nearest(cls, repository: Repository, start: Path) -> "Suite | None":
-        folders = (each for each in (start, *start.parents) if each.is_relative_to(repository.root))
-        files = (each / name for each in folders for name in (CONFIG, f"{CONFIG}c"))
+        folders = (folder for folder in (start, *start.parents) if folder.is_relative_to(repository.root))
+        files = (folder / name for folder in folders for name in (CONFIG, f"{CONFIG}c"))
         if not (file := next(filter(Path.is_file, files), None)):
             return None
         try:
@@ -44,7 +46,7 @@ class Suite:
         except (UserError, OSError, ValueError, TypeError) as error:
             raise CannotCheck(f"{file} cannot be read: {error}") from None
         paths = config.setdefault("pythonpath", list(USUAL_PYTHONPATH))
-        if not isinstance(paths, list) or not all(isinstance(each, str) for each in paths):
+        if not isinstance(paths, list) or not all(isinstance(path, str) for path in paths):
             raise CannotCheck(f'{file}: pythonpath must be a list of folders, such as ["src"], got {paths!r}')
         for key in ("benchmark_dir", "results_dir", "html_dir"):
             if not isinstance(config[key], str) or not config[key]:
@@ -62,15 +64,18 @@ class Suite:
         return root / self._from_root(self.config["benchmark_dir"])
 
     def pythonpath(self, root: Path) -> list[Path]:
-        return [root / self._from_root(each) for each in self.config["pythonpath"]]
+        return [root / self._from_root(path) for path in self.config["pythonpath"]]
 
     def output(self, key: str, small: bool) -> Path:
-        """Small sizes have their own results and site, so that they never displace the full ones."""
+        """Return the folder for results or the site. Small sizes have their own, beside the full ones."""
         return Path(os.path.normpath(self.file.parent / self.config[key]) + ("-small" if small else ""))
 
     @contextmanager
     def checked_out(self, commit: str, name: str, lender: Tree) -> Iterator[Tree]:
-        """A commit keeps its own suite, so that a benchmark which is deleted later is missed."""
+        """Copy a commit to a temporary folder. It keeps its own suite, or borrows `lender`'s.
+
+        With its own suite, a benchmark that is deleted later shows as missing.
+        """
         with tempfile.TemporaryDirectory() as scratch:
             root = Path(scratch).resolve()
             self.repository.export(commit, root)

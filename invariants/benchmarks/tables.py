@@ -1,4 +1,4 @@
-"""A comparison as text for a terminal, and as Markdown for a pull request."""
+"""Writes a comparison as text for a terminal, and as Markdown for a pull request."""
 
 import re
 from collections import Counter
@@ -35,10 +35,13 @@ def as_markdown(comparison: Comparison) -> str:
 
 
 def _rows(comparison: Comparison, quote: Quote) -> list[list[str]]:
-    changes = sorted(comparison.changes, key=lambda each: (not each.fails, each.figure.benchmark))
-    shown = [each for each in changes if each.verdict != "ok" or len(changes) <= MOST_ROWS]
+    changes = sorted(comparison.changes, key=lambda change: (not change.fails, change.figure.benchmark))
+    shown = [change for change in changes if change.verdict != "ok" or len(changes) <= MOST_ROWS]
     names = quote(comparison.base.name), quote(comparison.head.name)
-    return [["verdict", "benchmark", "workload", *names, "factor"], *(_row(each, quote) for each in shown)]
+    return [
+        ["verdict", "benchmark", "workload", *names, "factor"],
+        *(_row(change, quote) for change in shown),
+    ]
 
 
 def _row(change: Change, quote: Quote) -> list[str]:
@@ -61,11 +64,11 @@ def _amount(value: float | None, unit: str) -> str:
 
 
 def _summary(comparison: Comparison, quote: Quote) -> str:
-    counts = Counter(each.verdict for each in comparison.changes)
+    counts = Counter(change.verdict for change in comparison.changes)
     verdicts = ", ".join(f"{count:,} {verdict.lower()}" for verdict, count in sorted(counts.items()))
     limits = " and ".join(f"{_KINDS[unit]} by {share * 100:g}%" for unit, share in comparison.limits.items())
     base, head = quote(comparison.base.name), quote(comparison.head.name)
-    outcome = "Failed" if any(each.fails for each in comparison.changes) else "Passed"
+    outcome = "Failed" if any(change.fails for change in comparison.changes) else "Passed"
     lent = f"\n{base} has no suite, and was measured with the newer one." if comparison.base.borrowed else ""
     figures = plural(len(comparison.changes), "figure")
     return f"{outcome}: {head} against {base}. Of {figures}, {verdicts}. Allowed to grow: {limits}.{lent}"

@@ -1,4 +1,4 @@
-"""A subject with its arguments made, and what it costs to build and to iterate."""
+"""Measures what one subject costs to build and to iterate."""
 
 import gc
 import sys
@@ -19,11 +19,11 @@ from ..errors import CannotCheck
 from ..runtime.inputs import StandIn
 from ..runtime.refusals import Refused
 
-TRIES, BUDGET = 5, 0.5
+TRIES, BUDGET = 5, 0.5  # a time is the least of this many tries, or of those begun within this many seconds
 
 
 class Trial:
-    """The arguments, a wrapped sampler among them, are made here and stay out of every figure."""
+    """One workload, ready to measure. Its arguments are made beforehand, and count in no figure."""
 
     def __init__(self, case: Case) -> None:
         # The probe writes values out as source. Millions of labels go in by name instead.
@@ -68,7 +68,7 @@ class Trial:
         return self._memory()[0]
 
     def _memory(self) -> tuple[int, int]:
-        """What building and one pass leave, and the most that they hold."""
+        """Return the bytes that building and one pass retain, and their peak."""
         if "torch" not in sys.modules:
             return self._traced()
         from ..runtime.tensors import TracedTensors
@@ -117,7 +117,7 @@ class Trial:
 
 
 def least_seconds(action: Callable[[], object], tries: int = TRIES, budget: float = BUDGET) -> float:
-    """The least CPU time of a few tries, since other work on the machine only ever adds to it.
+    """Return the least CPU time of a few tries, since other work on the machine only ever adds to it.
 
     No new try begins once `budget` seconds are spent.
     """
@@ -131,12 +131,14 @@ def least_seconds(action: Callable[[], object], tries: int = TRIES, budget: floa
 
 
 class _Name(str):
+    """A variable's name, which the probe writes into source without quotes."""
+
     def __repr__(self) -> str:
         return str(self)
 
 
 class _Streamed(StandIn):
-    """Holds no rows, so that what a wrapper is charged with is its own."""
+    """An inner sampler that holds no rows, so that a wrapper is charged only with its own memory."""
 
     def __iter__(self) -> Iterator[Any]:
         rows, size = self.data_source, self._batch_size

@@ -1,4 +1,4 @@
-"""One large configuration, and the value that it gives each role."""
+"""A workload is one large configuration, which gives each role its value in a benchmark."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -33,22 +33,24 @@ class Workload:
         given = {key: space.axes[key][0] for key in binding.fixed} | chosen
         for key, role in space.free.items():
             takers = binding.by_key.get(key, ())
-            is_needed = not (role.benchmarks_default and takers) or any(p.default is REQUIRED for p in takers)
+            is_needed = not (role.benchmarks_default and takers) or any(
+                taker.default is REQUIRED for taker in takers
+            )
             if key not in given and is_needed:
-                first = next(each for each in space.axes[key] if each is not OMITTED)
+                first = next(option for option in space.axes[key] if option is not OMITTED)
                 given[key] = role.workload(replace(self, binding=binding), given) if role.workload else first
         return Case(Config(given), binding)
 
     @property
     def run(self) -> int:
-        """The rows of the shortest run of one label."""
+        """The number of rows in the shortest run of one label."""
         per_category = self.rows // self.categories
         in_runs = _power_of_two(min(CHUNK, per_category // 2))
         return {"sorted": per_category, "runs": in_runs, "scattered": 1}[self.layout]
 
     @property
     def range_length(self) -> int:
-        """Four fifths of the rows are in a range, so that no two ranges touch."""
+        """The length of each range. They cover four fifths of the rows, so that no two touch."""
         return max(1, self.rows // self.ranges * 4 // 5)
 
     @property
@@ -73,14 +75,16 @@ class Workload:
 
 
 def by_key(binding: Binding, arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """`arguments` under the keys that a case uses. The size stays the workload's to choose."""
-    bound = {each.name: each for level in reversed(binding.levels) for each in level.parameters}
-    for each in bound.values():
-        role = each.role or role_of_object(each.name)
+    """Return `arguments` under the keys that a case uses. Raises CannotCheck if one would fix the size."""
+    bound = {
+        parameter.name: parameter for level in reversed(binding.levels) for parameter in level.parameters
+    }
+    for parameter in bound.values():
+        role = parameter.role or role_of_object(parameter.name)
         sets_size = role and role.gives_size
-        if sets_size and (each.name in arguments or each.options is not None):
-            where = "arguments" if each.name in arguments else "params"
-            raise CannotCheck(f"{where} fixes {each.name}, so the workloads cannot choose the size")
+        if sets_size and (parameter.name in arguments or parameter.options is not None):
+            where = "arguments" if parameter.name in arguments else "params"
+            raise CannotCheck(f"{where} fixes {parameter.name}, so the workloads cannot choose the size")
     for name in arguments:
         if name not in bound:
             raise unknown("parameter in arguments", name, bound)

@@ -1,4 +1,4 @@
-"""`samplercheck bench`. Its commands need asv, which is an extra."""
+"""Starts `samplercheck bench`, once it is sure that the extra with asv is installed."""
 
 from argparse import Namespace
 from importlib.util import find_spec

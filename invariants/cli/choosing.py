@@ -1,4 +1,4 @@
-"""From the arguments of `check`, `fuzz`, `pin` and `init` to their targets and settings."""
+"""Turns the arguments of `check`, `fuzz`, `pin` and `init` into targets and settings."""
 
 import os
 from argparse import Namespace
@@ -30,12 +30,16 @@ def settings_of(arguments: Namespace) -> Settings:
 
 
 def chosen_targets(arguments: Namespace) -> list[Target]:
-    """Load the named targets, or else those of pyproject.toml. With a command there may be none."""
+    """Load the named targets, or else those of pyproject.toml. With a command there may be none.
+
+    Saved cases narrow them to their own subjects, and `--reference` adds the bundled ones.
+    """
     here = Path.cwd()
     project, cases = pyproject.find(here), _saved_cases(arguments)
     names = [text for text in arguments.targets if not replays.names_a_case(text)]
     targets = [target for text in names for target in load(text, here, defines_invariants)]
-    if not (targets or arguments.reference or cases) and (project.target_names or not arguments.run):
+    names_nothing = not (targets or arguments.reference or cases)
+    if names_nothing and (project.target_names or not arguments.run):
         targets = project.targets()
     inner = load_one(arguments.inner, here) if arguments.inner else None
     if inner:
@@ -45,9 +49,13 @@ def chosen_targets(arguments: Namespace) -> list[Target]:
     targets = list({target.name: project.with_known(target) for target in targets}.values())
     if not arguments.reference:
         return targets
-    bundled = load("samplercheck.invariants.subjects.bundled", here)
-    targets += [Target(f"reference:{target.name.rpartition(':')[2]}", target.subject) for target in bundled]
+    targets += _reference_targets(here)
     return replays.subjects_of(cases, targets, project, inner) if cases else targets
+
+
+def _reference_targets(here: Path) -> list[Target]:
+    bundled = load("samplercheck.invariants.subjects.bundled", here)
+    return [Target(f"reference:{target.name.rpartition(':')[2]}", target.subject) for target in bundled]
 
 
 def _saved_cases(arguments: Namespace) -> list[saved.Saved]:

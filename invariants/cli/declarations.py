@@ -1,4 +1,4 @@
-"""What a subject was observed to promise, as keywords of `subject`, so that it cannot change unnoticed."""
+"""Writes what a subject was seen to do as keywords of `subject()`, for the test that `init` writes."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -12,16 +12,20 @@ from ..search.parent.gate import Gate
 from ..subjects.observed import Kind
 from ..subjects.targets import Target
 
-N_CASES = 300
+N_CASES = 300  # a term is declared only if it holds on this many cases of the grid
 
 
 def _coverage(contract: Contract) -> str | None:
-    """A pass that is exact where sizes divide may still fill its last batch. "any" would guard nothing."""
+    """Declare "padded" for an observed partition, since it may still fill its last batch.
+
+    Other coverages are not declared: "any" would guard nothing.
+    """
     term = contract.coverage
     return "padded" if term.source == "observed" and term.value in ("exact", "padded") else None
 
 
 def _observed(name: str, wanted: Any) -> Callable[[Contract], Any]:
+    """Make a reader that gives `wanted` where the contract's term was observed to be that, or else None."""
     return lambda contract: (
         wanted if (term := getattr(contract, name)).source == "observed" and term.value == wanted else None
     )
@@ -36,7 +40,7 @@ _TERMS = {
 
 
 def observed_declarations(target: Target, settings: Settings) -> list[str]:
-    """Nothing where the subject cannot be built yet."""
+    """Survey the subject, and return keywords as source. There are none if it cannot be built."""
     gate = Gate([target], replace(settings, only=None))
     for plan in gate.plans:
         plan.asked = []
@@ -56,19 +60,22 @@ def _declarations(cases: list[Case]) -> Iterator[str]:
         applies = any(values) and (name != "equal_steps" or "world_size" in binding.roles)
         if applies and (text := _written(cases, values)):
             yield f"{name}={text}".replace("'", '"')
-    counts = [each for each in binding.influential if binding.kind_of(each) is Kind.REPEATS]
-    if counts and not any(binding.observed.effects[each.name].requires for each in counts):
-        yield f"repeats=lambda case: {' * '.join(f'case.{each.key or each.name}' for each in counts)}"
+    counts = [parameter for parameter in binding.influential if binding.kind_of(parameter) is Kind.REPEATS]
+    if counts and not any(binding.observed.effects[count.name].requires for count in counts):
+        yield f"repeats=lambda case: {' * '.join(f'case.{count.key or count.name}' for count in counts)}"
 
 
 def _written(cases: list[Case], values: list[Any]) -> str:
-    """One value, or a function of the switch that decides where it holds. None leaves a case to the gate."""
+    """Write the value as source, or as a function of the switch that decides where it holds.
+
+    Where that function returns None, the gate infers the term as usual. With no such switch, this returns "".
+    """
     value = next(filter(None, values))
     if all(values):
         return repr(value)
     conditions = [f"{negation}case.{key}" for key in ("shuffle", "drop_last") for negation in ("", "not ")]
     for condition in (*conditions, "case.world_size == 1", "case.world_size == 1 and not case.drop_last"):
         holds = [bool(eval(condition, {"case": case})) for case in cases]
-        if any(holds) and all(each for each, is_due in zip(values, holds, strict=True) if is_due):
+        if any(holds) and all(observed for observed, is_due in zip(values, holds, strict=True) if is_due):
             return f"lambda case: {value!r} if {condition} else None"
     return ""

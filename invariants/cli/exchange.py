@@ -1,4 +1,4 @@
-"""The private folder through which samplercheck and the user's command talk. No argument is written to it."""
+"""The private folder through which samplercheck and the user's command talk. It holds no call's arguments."""
 
 import os
 import pickle
@@ -9,27 +9,29 @@ from pathlib import Path
 from time import time_ns
 from typing import Any
 
-from ..subjects.calls import Identity
+from ..subjects.calls import FactoryId
 
 VARIABLE = "SAMPLERCHECK_CALLS"  # names the folder, in the command's environment
 
 
 @dataclass(frozen=True)
 class Request:
+    """Tells the user's command which calls to stop at, and what to do with them."""
+
     arguments: Namespace  # of the samplercheck command
     home: str  # the folder that it was started in
-    wanted: frozenset[Identity]
+    wanted: frozenset[FactoryId]
     project: str | None  # with no target, the folder whose own samplers are wanted too
     most_calls: int  # of one class
 
 
 @dataclass(frozen=True)
 class Answer:
-    """What came of one call."""
+    """The result of checking one call."""
 
-    identity: Identity
-    result: Any  # what the command's `for_call` gave
-    is_suitable: bool = True  # or it could not be checked from this call, and another may do
+    identity: FactoryId
+    result: Any  # what `check_call` or its like returned, or an exception
+    is_suitable: bool = True  # if false, it could not be checked from this call, and another may do
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,11 @@ class Exchange:
         request: Request = pickle.loads((self.folder / "request").read_bytes())
         return request
 
-    def claim(self, identity: Identity, shape: object, most: int) -> tuple[Path, int] | None:
-        """The right to check a call, with its number. Only one process gets it for calls of one shape."""
+    def claim(self, identity: FactoryId, shape: object, most: int) -> tuple[Path, int] | None:
+        """Claim the right to check a call, and return the claim's file and the call's number.
+
+        Only one process gets it for calls of one shape, and only for the first `most` shapes of a class.
+        """
         taken = list(self.folder.glob(f"{_digest(identity)}-*.claim"))
         if (path := self.folder / f"{_digest(identity)}-{_digest(shape)}.claim") in taken:
             return None
@@ -54,7 +59,7 @@ class Exchange:
             return None
         return (path, len(taken) + 1) if len(taken) < most else None
 
-    def n_left_out(self, identity: Identity) -> int:
+    def n_left_out(self, identity: FactoryId) -> int:
         return len(list(self.folder.glob(f"{_digest(identity)}-*.left")))
 
     def answer(self, answer: Answer) -> None:

@@ -1,4 +1,4 @@
-"""In a fork of the user's command: running samplercheck's own command on the call that was heard there."""
+"""Runs samplercheck's command on one real call, in a fork of the user's process that made the call."""
 
 import os
 import signal
@@ -46,6 +46,7 @@ def serve(exchange: Exchange, call: Call, number: int, lifeline: int) -> bool:
 
 
 def _detach(exchange: Exchange, lifeline: int) -> None:
+    """Cut the fork loose from the user's command: its signals, output, temporary files and ranks."""
     lead_group((lifeline, os.dup(lifeline)))
     del os.environ[VARIABLE]  # or the interpreters that a check starts would listen too
     for number in (signal.SIGTERM, signal.SIGCHLD):

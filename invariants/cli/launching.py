@@ -1,4 +1,4 @@
-"""`-- COMMAND`: running the user's command, and collecting what came of the calls that it made."""
+"""Runs the user's command after `--`, and collects the results of the calls that it made."""
 
 import os
 import subprocess
@@ -13,7 +13,7 @@ from ..config import pyproject
 from ..errors import CannotCheck
 from ..judges.wording import plural
 from ..search.pool import require_fork
-from ..subjects.calls import Identity, identity_of
+from ..subjects.calls import FactoryId, identity_of
 from ..subjects.targets import Target
 from .choosing import chosen_targets
 from .exchange import VARIABLE, Answer, Exchange, Request
@@ -22,7 +22,7 @@ BOOT = Path(__file__).with_name("boot")
 
 
 def results_of_calls(arguments: Namespace, most_calls: int = 1) -> tuple[list[Any], list[str]]:
-    """What the command's `COMMAND_call` function gave for each call, and notes on what was left out."""
+    """Return what `check_call` or its like gave for each call, and notes on what was left out."""
     require_fork()
     if arguments.reference:
         raise CannotCheck("--reference takes no command")
@@ -33,14 +33,16 @@ def results_of_calls(arguments: Namespace, most_calls: int = 1) -> tuple[list[An
         exchange = Exchange(Path(folder))
         exchange.ask(Request(arguments, os.getcwd(), frozenset(wanted), project, most_calls))
         _run(arguments.run, folder)
-        answers = _best(heard := exchange.answers())
+        answers = _best(every_answer := exchange.answers())
         identities = dict.fromkeys(answer.identity for answer in answers)
         notes = [
             f"{identity[1]} was built in {count} more ways; to check one, run only the test that does so"
             for identity in identities
             if (count := exchange.n_left_out(identity))
         ]
-    passed_over = Counter(one.identity[1] for one in heard if all(one is not kept for kept in answers))
+    passed_over = Counter(
+        answer.identity[1] for answer in every_answer if all(answer is not kept for kept in answers)
+    )
     notes += [
         f"{plural(count, 'call')} of {name} could not be checked" for name, count in passed_over.items()
     ]
@@ -69,11 +71,13 @@ def _run(command: list[str], folder: str) -> None:
 
 def _best(answers: list[Answer]) -> list[Answer]:
     """Keep each class's suitable calls, or else the first that was not."""
-    by_class: dict[Identity, list[Answer]] = {}
+    by_class: dict[FactoryId, list[Answer]] = {}
     for answer in answers:
         by_class.setdefault(answer.identity, []).append(answer)
     return [
-        answer for own in by_class.values() for answer in [one for one in own if one.is_suitable] or own[:1]
+        answer
+        for own in by_class.values()
+        for answer in [candidate for candidate in own if candidate.is_suitable] or own[:1]
     ]
 
 

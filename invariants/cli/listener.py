@@ -1,4 +1,4 @@
-"""In the user's command: waiting for a sampler to be built, and forking there.
+"""Runs inside the user's command, waits for a sampler to be built, and forks at that call.
 
 The fork has the call's arguments as they were, whether or not they can be copied, and checks the sampler
 while the command waits. So a file that the command made for the call is still there.
@@ -17,7 +17,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from ..subjects.calls import Call, Identity, call_in, class_being_built, identity_of
+from ..subjects.calls import Call, FactoryId, call_in, class_being_built, identity_of
 from ..subjects.discovery import is_sampler
 from ..subjects.imports import is_installed
 from .exchange import VARIABLE, Answer, Exchange
@@ -33,42 +33,42 @@ class _Fork:
     pid: int
     pipe: int  # it tells the fork to begin, and ends the fork if it closes
     claim: Path
-    identity: Identity
+    identity: FactoryId
 
 
 def listen() -> None:
     if VARIABLE in os.environ:
-        hear = Listener(Exchange(Path(os.environ[VARIABLE]))).profile_function()
-        threading.setprofile(hear)
-        sys.setprofile(hear)
+        on_event = Listener(Exchange(Path(os.environ[VARIABLE]))).profile_function()
+        threading.setprofile(on_event)
+        sys.setprofile(on_event)
 
 
 class Listener:
     def __init__(self, exchange: Exchange) -> None:
         self.exchange, self.request = exchange, exchange.request()
         self.forks: dict[FrameType, _Fork] = {}
-        self.n_forks = Counter[Identity]()
+        self.n_forks = Counter[FactoryId]()
         self.wanted_classes: dict[int, tuple[type, bool]] = {}  # by id, since a class may have no hash
 
     def profile_function(self) -> Any:
         """Make the function that Python calls at every call in the command. It must be quick."""
         names, forks = {"__init__", *(name.rpartition(".")[2] for _, name in self.request.wanted)}, self.forks
 
-        def hear(frame: FrameType, event: str, _: Any) -> None:
+        def on_event(frame: FrameType, event: str, _: Any) -> None:
             if event == "call":
                 if frame.f_code.co_name in names:
                     self._on_call(frame)
             elif forks and event == "return" and frame in forks:
                 self._on_return(frame)
 
-        return hear
+        return on_event
 
     def _is_wanted(self, kind: type | None) -> bool:
         if kind is not None and id(kind) not in self.wanted_classes:
-            self.wanted_classes[id(kind)] = kind, self._is_named_or_own(kind)
+            self.wanted_classes[id(kind)] = kind, self._is_named_or_of_project(kind)
         return kind is not None and self.wanted_classes[id(kind)][1]
 
-    def _is_named_or_own(self, kind: type) -> bool:
+    def _is_named_or_of_project(self, kind: type) -> bool:
         file, name = identity = identity_of(kind)
         if identity in self.request.wanted or not self.request.project:
             return identity in self.request.wanted
@@ -130,7 +130,7 @@ class Listener:
 
 
 def _shape(call: Call) -> object:
-    """Calls differ if they give other parameters, other types or other words, such as another mode."""
+    """Return what tells calls apart: their parameters, their types, and words such as a mode."""
 
     def kind(value: Any) -> str:
         is_word = type(value) is str and value.isidentifier()

@@ -3,6 +3,7 @@
 import re
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Callable
 from difflib import get_close_matches
 from typing import Any, NoReturn
 
@@ -42,12 +43,13 @@ _PIN_STATUS = "exit status: 0 every subject was pinned, 2 one could not be"
 _BENCH_STATUS = (
     "exit status: 0 no regression, 1 a regression or a failed benchmark, 2 nothing could be measured"
 )
+_CLOSE_FLAG = 0.7  # flags are short, so difflib's usual 0.6 would suggest unrelated ones
 _TAKE_A_COMMAND = ("check", "fuzz", "pin", "init")
 _REPORTS = {"json": "a JSON report", "junit": "a JUnit XML report", "html": "an HTML page"}
 
 
 class _Parser(ArgumentParser):
-    """Either a command, or a group of commands."""
+    """Parses one command, or a group of commands."""
 
     def __init__(self, prog: str, **options: Any) -> None:
         # With abbreviations, a new flag could break a shortened old one.
@@ -55,7 +57,7 @@ class _Parser(ArgumentParser):
         self.commands: dict[str, _Parser] = {}
 
     def add_command(self, name: str, purpose: str, handler: str = "", epilog: str | None = None) -> "_Parser":
-        """`handler` names a function as module:name. It is imported only when its command runs."""
+        """Add a command. `handler` names its function as module:name, to be imported only when it runs."""
         if not self.commands:
             self._group = self.add_subparsers(metavar="COMMAND")
         self.commands[name] = self._group.add_parser(name, help=purpose, description=purpose, epilog=epilog)
@@ -95,7 +97,7 @@ def parse(argv: list[str]) -> Namespace:
         arguments, rest = parser.parse_known_intermixed_args(argv)
     if rest:
         flags = re.findall(r"--([\w-]+)", parser.format_help())
-        close = get_close_matches(rest[0].partition("=")[0].lstrip("-").lower(), flags, cutoff=0.7)
+        close = get_close_matches(rest[0].partition("=")[0].lstrip("-").lower(), flags, cutoff=_CLOSE_FLAG)
         raise CannotCheck(
             f"unknown argument {rest[0]!r}" + (f"; did you mean '--{close[0]}'?" if close else "")
         )
@@ -103,13 +105,13 @@ def parse(argv: list[str]) -> Namespace:
 
 
 def _split_at_dashes(argv: list[str]) -> tuple[list[str], list[str]]:
-    """What follows `--` is somebody else's command, whatever flags it has."""
+    """Split our arguments from the user's command after `--`, whose flags are not ours."""
     at = argv.index("--") if "--" in argv else len(argv)
     return argv[:at], argv[at + 1 :]
 
 
 def report_flags(argv: list[str]) -> dict[str, str | None]:
-    """The reports that a command line asks for, even where the rest of it is wrong."""
+    """Return the reports that a command line asks for, even where the rest of it is wrong."""
     parser = ArgumentParser(add_help=False, allow_abbrev=False)
     for kind in _REPORTS:
         parser.add_argument(f"--{kind}", nargs="?")
@@ -250,16 +252,16 @@ def _add_bench(bench: _Parser) -> None:
         add("--small", action="store_true", help="at most 100,000 rows")
 
 
-def _epochs(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise ArgumentTypeError(f"epochs must be 1 or more, got {text}")
-    return int(text)
+def _at_least_one(what: str) -> Callable[[str], int]:
+    def count(text: str) -> int:
+        if not text.isdecimal() or int(text) < 1:
+            raise ArgumentTypeError(f"{what} must be 1 or more, got {text}")
+        return int(text)
+
+    return count
 
 
-def _batches(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise ArgumentTypeError(f"batches must be 1 or more, got {text}")
-    return int(text)
+_epochs, _batches = _at_least_one("epochs"), _at_least_one("batches")
 
 
 def _share(text: str) -> float:

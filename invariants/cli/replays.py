@@ -1,4 +1,4 @@
-"""`samplercheck check CASE.json`: from saved cases to the subjects that they are of."""
+"""Finds the subjects of the saved cases in `samplercheck check CASE.json`."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,7 +16,7 @@ from ..subjects.targets import Target, load
 
 
 def names_a_case(text: str) -> bool:
-    """`mylib.json` may be a module too."""
+    """Whether an argument is a saved case's file. `mylib.json` is a module, unless the file exists."""
     is_module = all(part.isidentifier() for part in text.split("."))
     return text.lower().endswith(".json") and (Path(text).exists() or not is_module)
 
@@ -24,20 +24,21 @@ def names_a_case(text: str) -> bool:
 def subjects_of(
     cases: list[saved.Saved], given: list[Target], project: Project, inner: Subject | None
 ) -> list[Target]:
+    """Return the targets to replay the cases on: those given, the project's, or those that they name."""
     if len(given) == 1:
         return given
     offered = given or (project.targets() if project.target_names else [])
     found: list[Target] = []
     for case in cases:
         problems: list[str] = []
-        own = _of(case, offered) or (
+        own = _owners(case, offered) or (
             [] if given else next(filter(None, _imported(case, project.root, inner, problems)), [])
         )
         if not own:
             raise CannotCheck(
                 f"saved case {case.path} is of {case.owner}, which "
                 + ("is none of the targets" if given else "was not found")
-                + "".join(f" ({each})" for each in problems[:1])
+                + "".join(f" ({problem})" for problem in problems[:1])
                 + f"; name its subject, as in: samplercheck check {case.path} mylib:MySampler"
             )
         found += own
@@ -45,31 +46,31 @@ def subjects_of(
 
 
 def strictly(report: Report, cases: list[saved.Saved]) -> Report:
-    """A case that was asked for and not judged must not pass for one that is fixed."""
+    """Make it an error that a saved case was skipped, since it would pass for one that is fixed."""
     reasons = []
-    results = [result for each in report.subjects for result in each.results]
-    for case in cases if not any(each.faults for each in results) and not report.errors else ():
-        own = [each for each in results if each.invariant == selected(case.invariant)[0].id]
-        if own and all(each.status == "skipped" for each in own):
+    results = [result for subject in report.subjects for result in subject.results]
+    for case in cases if not any(subject.faults for subject in results) and not report.errors else ():
+        own = [result for result in results if result.invariant == selected(case.invariant)[0].id]
+        if own and all(result.status == "skipped" for result in own):
             reasons.append(f"{own[0].invariant} did not judge the saved case {case.path}: {own[0].message}")
     return replace(report, error=reasons[0]) if reasons and not report.partial else report
 
 
-def _of(case: saved.Saved, targets: list[Target]) -> list[Target]:
-    """Several subjects may declare one class, and then the one that the case was found on is meant."""
-    heirs = heirs_of(case, [each.subject for each in targets])
-    own = [each for each in targets if each.subject in heirs]
-    return [each for each in own if _last_name(each.subject.name) == _last_name(case.target)] or own
+def _owners(case: saved.Saved, targets: list[Target]) -> list[Target]:
+    """Return the targets that a case belongs to. Of several for one class, prefer the one it was found on."""
+    heirs = heirs_of(case, [target.subject for target in targets])
+    own = [target for target in targets if target.subject in heirs]
+    return [target for target in own if _last_name(target.subject.name) == _last_name(case.target)] or own
 
 
 def _imported(
     case: saved.Saved, root: Path, inner: Subject | None, problems: list[str]
 ) -> Iterator[list[Target]]:
-    """The declaration is tried before the bare class, which lacks its promises."""
+    """Import and yield each candidate: the declaration first, since the bare class lacks its promises."""
     for text in filter(None, (case.target, case.owner.partition(" around ")[0])):
         for home in definitions_of(*_last_name(text), root):
             try:
-                yield _of(case, promising(load(home, root), {"inner": inner} if inner else {}))
+                yield _owners(case, promising(load(home, root), {"inner": inner} if inner else {}))
             except CannotCheck as error:
                 problems.append(str(error))
 

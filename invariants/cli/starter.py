@@ -1,4 +1,4 @@
-"""A first test file for a sampler, written from its signature."""
+"""Writes a first test file for a sampler, for `samplercheck init`."""
 
 import re
 from dataclasses import dataclass
@@ -50,7 +50,7 @@ _HINTS = {
 
 @dataclass(frozen=True)
 class Declaration:
-    """One subject of the test file."""
+    """The source of one subject in the test file, and where it is imported from."""
 
     module: str
     attribute: str
@@ -116,8 +116,12 @@ def _imports(declarations: list[Declaration], depth: int, has_command: bool) -> 
 
 def _declaration(target: Target, settings: Settings) -> str:
     bound = bound_parameters(target.subject, Learned())
-    free = [each for each in bound if not each.role and each.source not in ("params", "both ways")]
-    filled = ", ".join(each.path for each in bound if each.role) or "nothing"
+    free = [
+        parameter
+        for parameter in bound
+        if not parameter.role and parameter.source not in ("params", "both ways")
+    ]
+    filled = ", ".join(parameter.path for parameter in bound if parameter.role) or "nothing"
     example, attribute = example_of(target.subject), _attribute(target)
     heading = f"# Built as at {example.place}." if example else f"# Filled by name: {filled}."
     lines = [heading, f"{_variable(attribute)} = subject(", f"    {attribute},"]
@@ -125,8 +129,10 @@ def _declaration(target: Target, settings: Settings) -> str:
         lines += ["    params={", *map(_values_line, free), "    },"]
     if observed := observed_declarations(target, settings):
         lines.append("    # What it was seen to do. Declared, that cannot change unnoticed.")
-        lines += [f"    {each}," for each in observed]
-    lines += [hint for name, hint in _HINTS.items() if not any(each.startswith(name) for each in observed)]
+        lines += [f"    {keyword}," for keyword in observed]
+    lines += [
+        hint for name, hint in _HINTS.items() if not any(keyword.startswith(name) for keyword in observed)
+    ]
     return "\n".join(lines) + "\n)\n"
 
 

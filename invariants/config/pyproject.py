@@ -1,4 +1,4 @@
-"""`[tool.samplercheck]` in pyproject.toml, which the command line and pytest both read."""
+"""Reads `[tool.samplercheck]` in pyproject.toml, for the command line and for pytest."""
 
 import re
 import tomllib
@@ -20,6 +20,7 @@ from .settings import OPTIONS, Settings
 FORMAT = 1
 REPORTS = ("json", "junit", "html")
 _ONLY_WATCHED = ("disjoint-splits", "mixing")
+_MISSPELT = 0.87  # a table whose name is more alike than this is a typo of ours; "samplecheck" has 0.96
 _KEYS = (
     "format",
     "targets",
@@ -27,12 +28,14 @@ _KEYS = (
     "known",
     "promises",
     *REPORTS,
-    *(each.replace("_", "-") for each in OPTIONS),
+    *(option.replace("_", "-") for option in OPTIONS),
 )
 
 
 @dataclass(frozen=True)
 class Project:
+    """The project's root folder, and what its pyproject.toml says."""
+
     root: Path
     options: dict[str, Any] = field(default_factory=dict)
     target_names: tuple[str, ...] = ()
@@ -48,50 +51,52 @@ class Project:
         return Settings(jobs=jobs, folder=self.root / ".samplercheck").updated(self.options).updated(given)
 
     def targets(self) -> list[Target]:
-        targets = [one for each in self.target_names for one in load(each, self.root, defines_invariants)]
+        targets = [
+            target for name in self.target_names for target in load(name, self.root, defines_invariants)
+        ]
         if not targets:
             raise CannotCheck(
                 "no target: name one, such as mylib:MySampler, or list targets under [tool.samplercheck] "
                 "in pyproject.toml"
             )
-        for name in (each for each in self.known if each and not is_feed_name(each)):
-            if not any(is_typed_for(name, each.subject, each.name) for each in targets):
-                raise unknown("subject under known", name, (each.name for each in targets))
-        return (
-            promising(targets, {"inner": load_one(self.inner, self.root)}, only_wrappers=True)
-            if self.inner
-            else targets
-        )
+        for name in (key for key in self.known if key and not is_feed_name(key)):
+            if not any(is_typed_for(name, target.subject, target.name) for target in targets):
+                raise unknown("subject under known", name, (target.name for target in targets))
+        if not self.inner:
+            return targets
+        return promising(targets, {"inner": load_one(self.inner, self.root)}, only_wrappers=True)
 
     def with_known(self, target: Target) -> Target:
+        """Add the known findings that apply to the target. Its own declaration wins."""
         known = {
-            k: v
-            for name, each in self.known.items()
+            invariant: reason
+            for name, waivers in self.known.items()
             if not name or is_typed_for(name, target.subject, target.name)
-            for k, v in each.items()
-            if as_id(k) not in _ONLY_WATCHED
+            for invariant, reason in waivers.items()
+            if as_id(invariant) not in _ONLY_WATCHED
         }
-        return (
-            promising([target], {"known": known | dict(target.subject.promises.known)})[0]
-            if known
-            else target
-        )
+        if not known:
+            return target
+        return promising([target], {"known": known | dict(target.subject.promises.known)})[0]
 
 
 def promising(
     targets: list[Target], promises: Mapping[str, Any], only_wrappers: bool = False
 ) -> list[Target]:
-    """With `only_wrappers` and several targets, only wrappers that lack an inner sampler change."""
+    """Add promises to the targets.
+
+    With `only_wrappers` and several targets, only the wrappers that lack an inner sampler get them.
+    """
     return [
-        each
-        if not promises or (only_wrappers and len(targets) > 1 and not lacks_inner(each.subject))
-        else replace(each, subject=each.subject.promising(promises))
-        for each in targets
+        target
+        if not promises or (only_wrappers and len(targets) > 1 and not lacks_inner(target.subject))
+        else replace(target, subject=target.subject.promising(promises))
+        for target in targets
     ]
 
 
 def find(start: Path) -> Project:
-    """From the nearest pyproject.toml."""
+    """Read the nearest pyproject.toml at or above `start`."""
     path = _nearest(start)
     try:
         tables = _tables(path)
@@ -105,7 +110,7 @@ def find(start: Path) -> Project:
 
 
 def reports_named(start: Path) -> dict[str, Path]:
-    """The reports that pyproject.toml asks for, even where the rest of its table is wrong."""
+    """Return the reports that pyproject.toml asks for, even where the rest of its table is wrong."""
     path = _nearest(start)
     try:
         values = {key.strip().lower(): value for _, table in _tables(path) for key, value in table.items()}
@@ -115,7 +120,7 @@ def reports_named(start: Path) -> dict[str, Path]:
 
 
 def _nearest(start: Path) -> Path | None:
-    return next((p for each in (start, *start.parents) if (p := each / "pyproject.toml").is_file()), None)
+    return next(filter(Path.is_file, (folder / "pyproject.toml" for folder in (start, *start.parents))), None)
 
 
 def _tables(path: Path | None) -> list[tuple[str, Any]]:
@@ -125,7 +130,7 @@ def _tables(path: Path | None) -> list[tuple[str, Any]]:
 
 def _is_ours(table: str) -> bool:
     letters = re.sub(r"[\W_]", "", table.lower())
-    if letters != "samplercheck" and SequenceMatcher(None, letters, "samplercheck").ratio() > 0.87:
+    if letters != "samplercheck" and SequenceMatcher(None, letters, "samplercheck").ratio() > _MISSPELT:
         raise CannotCheck(f"unknown table [tool.{table}]; did you mean [tool.samplercheck]?")
     return letters == "samplercheck"
 
@@ -143,7 +148,7 @@ def _read(table: Any, root: Path) -> Project:
         raise CannotCheck(f"it has format {values['format']!r}, and this release reads format {FORMAT}")
     targets = values.get("targets", [])
     targets = [targets] if isinstance(targets, str) else targets
-    if not isinstance(targets, list) or not all(isinstance(each, str) for each in targets):
+    if not isinstance(targets, list) or not all(isinstance(target, str) for target in targets):
         raise CannotCheck(f'targets must be a list of texts, such as ["mylib:MySampler"], got {targets!r}')
     for key in values.keys() & {"inner", *REPORTS}:
         if not isinstance(values[key], str) or not values[key].strip():
@@ -162,5 +167,7 @@ def _known(table: Any) -> dict[str, dict[str, str]]:
         raise CannotCheck(
             f'known must be a table, such as known = {{ resume = "not written yet" }}, got {table!r}'
         )
-    by_subject = {name.strip(): checked_known(each) for name, each in table.items() if isinstance(each, dict)}
+    by_subject = {
+        name.strip(): checked_known(value) for name, value in table.items() if isinstance(value, dict)
+    }
     return {"": checked_known({k: v for k, v in table.items() if not isinstance(v, dict)})} | by_subject

@@ -1,4 +1,4 @@
-"""The options of a run, wherever they were given."""
+"""The options of a run, whether they come from flags, keywords or pyproject.toml."""
 
 import math
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from typing import Any
 from ..errors import CannotCheck, spelled
 
 OPTIONS = ("only", "seed", "jobs", "timeout", "max_items", "max_memory", "processes", "fail_on")
-ITEMS_PER_ROW = 16
+ITEMS_PER_ROW = 16  # a large case may yield this many, where that is above max_items
 _BOUNDS = {"seed": (0, 2**63), "jobs": (1, 1024), "max_items": (1, 10**12), "max_memory": (1, 10**9)}
 
 
@@ -27,7 +27,8 @@ class Settings:
     folder: Path = field(default_factory=lambda: Path(".samplercheck").absolute())
 
     def most_items(self, *sizes: int | None) -> int:
-        return max(self.max_items, *(ITEMS_PER_ROW * (each or 0) for each in sizes))
+        """Return how many items a pass over data of these sizes may yield before it counts as endless."""
+        return max(self.max_items, *(ITEMS_PER_ROW * (size or 0) for size in sizes))
 
     def updated(self, options: Mapping[str, Any]) -> "Settings":
         return replace(self, **{k: _checked(k, v) for k, v in options.items() if v is not None})
@@ -36,7 +37,7 @@ class Settings:
 def _checked(name: str, value: Any) -> Any:
     if name == "only":
         names = [value] if isinstance(value, str) else value
-        if isinstance(names, list | tuple | set | frozenset) and all(isinstance(each, str) for each in names):
+        if isinstance(names, list | tuple | set | frozenset) and all(isinstance(item, str) for item in names):
             return tuple(names)
         wanted = "a list of invariants"
     elif name == "processes":

@@ -1,4 +1,4 @@
-"""Values as JSON data, with a tag for each type that JSON lacks. Decoding runs nothing from the data.
+"""Converts values to and from JSON, with a tag for each type that JSON lacks. Decoding runs no code.
 
 Stored files depend on every tag, so none may change.
 """
@@ -19,19 +19,23 @@ from ..redaction import is_from_environment, is_secret_field
 
 @dataclass(frozen=True)
 class Tag:
+    """The way to store one type that JSON lacks."""
+
     name: str
     fits: Callable[[Any], bool]
-    parts: Callable[[Any], Any]  # a value, as simpler ones
-    build: Callable[[Any], Any]  # the value again. It raises TypeError or ValueError on other parts
+    parts: Callable[[Any], Any]  # takes a value apart into simpler ones
+    build: Callable[[Any], Any]  # puts it together again; raises TypeError or ValueError on wrong parts
 
 
 @dataclass(frozen=True)
 class Codec:
-    prefix: str  # of a tag's key. With one, a dict whose keys cannot pass for tags is written as it is
+    """A set of tags, which together are one stored format."""
+
+    prefix: str  # marks a key as a tag. If it is set, a dict that has no such key is written as it is
     tags: tuple[Tag, ...]
 
     def encode(self, value: Any, place: str = "value") -> Any:
-        """Raises TypeError for a value that cannot be stored, or must not be."""
+        """Return the value as JSON data. Raises TypeError if JSON cannot hold it, or it may be a secret."""
         kind = type(value)
         if kind is str and is_from_environment(value):
             raise TypeError(f"{place} holds the value of an environment variable")
@@ -39,30 +43,30 @@ class Codec:
             return value
         if kind is list:
             return [
-                each if type(each) is int else self.encode(each, f"{place}[{at}]")
-                for at, each in enumerate(value)
+                item if type(item) is int else self.encode(item, f"{place}[{at}]")
+                for at, item in enumerate(value)
             ]
-        for key, each in value.items() if isinstance(value, dict) else ():
-            if is_secret_field(key, each):
+        for key, item in value.items() if isinstance(value, dict) else ():
+            if is_secret_field(key, item):
                 raise TypeError(f"{place}[{key!r}] may be a secret")
         if self._is_untagged(value):
-            return {self.encode(k, place): self.encode(each, f"{place}[{k!r}]") for k, each in value.items()}
+            return {self.encode(k, place): self.encode(item, f"{place}[{k!r}]") for k, item in value.items()}
         for tag in self.tags:
             if tag.fits(value):
                 return {self.prefix + tag.name: self.encode(tag.parts(value), place)}
         raise TypeError(f"{place} is a {kind.__module__}.{kind.__qualname__}, which JSON cannot hold")
 
     def decode(self, data: Any) -> Any:
-        """Raises ValueError for data that `encode` does not write."""
+        """Return the value that the data stands for. Raises ValueError if `encode` would not write it."""
         if isinstance(data, list):
-            return [self.decode(each) for each in data]
+            return [self.decode(item) for item in data]
         if not isinstance(data, dict):
             return data
         if self._is_untagged(data):
-            return {key: self.decode(each) for key, each in data.items()}
+            return {key: self.decode(item) for key, item in data.items()}
         try:
             ((key, parts),) = data.items()
-            (tag,) = (each for each in self.tags if self.prefix + each.name == key)
+            (tag,) = (tag for tag in self.tags if self.prefix + tag.name == key)
             return tag.build(self.decode(parts))
         except (TypeError, ValueError):
             raise ValueError(f"{str(data)[:80]} is not a stored value") from None
@@ -103,19 +107,24 @@ def is_tensor(value: Any) -> bool:
     return torch is not None and type(value) is torch.Tensor and value.dtype != torch.bfloat16
 
 
-FLOAT = Tag("float", of_type(float), str, float)  # for those that are not finite
+FLOAT = Tag("float", of_type(float), str, float)  # for inf and nan
 TUPLE = Tag("tuple", of_type(tuple), list, tuple)
 
-# What a sampler saves. The values of a case have their own tags, in values.py.
+# The format of a sampler's state in a pin. The values of a case have their own, in values.py.
 STATES: Codec = Codec(
     "$",
     (
         FLOAT,
         TUPLE,
         Tag("dict", lambda value: isinstance(value, dict), pairs, dict),
-        Tag("set", of_type(set), lambda items: sorted(items, key=lambda each: str(STATES.encode(each))), set),
+        Tag("set", of_type(set), lambda items: sorted(items, key=lambda item: str(STATES.encode(item))), set),
         Tag("deque", lambda value: type(value) is deque and value.maxlen is None, list, deque),
-        Tag("range", of_type(range), lambda it: [it.start, it.stop, it.step], lambda parts: range(*parts)),
+        Tag(
+            "range",
+            of_type(range),
+            lambda span: [span.start, span.stop, span.step],
+            lambda parts: range(*parts),
+        ),
         Tag(
             "bytes",
             of_type(bytes),

@@ -1,4 +1,4 @@
-"""The roles that describe the rows."""
+"""The roles that describe the data: its size, indices, labels, weights and lengths."""
 
 import re
 from typing import Any
@@ -155,9 +155,9 @@ LABELS = Role(
 
 
 def _takes_form(case: Any) -> bool:
-    """No strings where the annotation asks for ints."""
-    notes = " ".join(str(each.parameter.annotation) for each in case.binding.by_key.get("labels", ()))
-    return case.label_form != "strings" or not re.search(r"\bint\b", notes) or "str" in notes
+    """Whether the labels' form fits the annotation. Strings do not, where it asks for ints."""
+    annotations = " ".join(str(taker.parameter.annotation) for taker in case.binding.by_key.get("labels", ()))
+    return case.label_form != "strings" or not re.search(r"\bint\b", annotations) or "str" in annotations
 
 
 LABEL_FORM = Role(
@@ -225,16 +225,23 @@ CLASS_WEIGHTS = Role(
 
 
 def _lengths(shape: Shape, case: Any) -> Any:
-    """The longest of a long tail is `k` halves of the budget, or of the largest bound that it is given."""
+    """Resolve a shape of lengths, scaled to the case's budget.
+
+    A long tail reaches `k` halves of the budget. With no budget it reaches the largest count among the
+    subject's other arguments, which may be a bucket's bound.
+    """
     if shape.name == "eight lengths":  # up to a quarter of the budget, so that there are batches to shuffle
         return formula(shape.name, case.n, max(1, int(case.budget or 0) // 32))
     if shape.name != "long tail":
         return by_formula(shape, case)
     if case.budget:
         return formula(shape.name, case.n, max(1, int(case.budget * shape.k // 2)))
-    values = [getattr(case, each.key or each.name, None) for each in case.binding.influential]
+    values = [getattr(case, parameter.key or parameter.name, None) for parameter in case.binding.influential]
     bounds: list[Any] = [
-        v for each in values for v in (each if isinstance(each, list | tuple) else [each]) if is_count(v)
+        item
+        for value in values
+        for item in (value if isinstance(value, list | tuple) else [value])
+        if is_count(item)
     ]
     return formula(shape.name, case.n, max(30, *bounds) if bounds else 250 * shape.k)
 

@@ -1,4 +1,4 @@
-"""What the stand-in for a dataset can offer beyond its rows. Each offer names the role that it needs."""
+"""The attributes and items that the made-up dataset can offer, each with the role that supplies it."""
 
 import re
 
@@ -30,7 +30,7 @@ _BY_ENDING = {"labels": "(label|target)s?", "lengths": "(len|length|duration)s?"
 
 
 def offer(attribute: str) -> tuple[str, str] | None:
-    """The role that fills an attribute, and how it is written."""
+    """Return the key of the role that supplies a dataset's attribute, and a template for its source."""
     for key, ending in _BY_ENDING.items():
         if attribute not in _ATTRIBUTES and re.fullmatch(
             rf"(?!max_|min_|num_|n_)\w*_{ending}(_list)?", attribute
@@ -41,7 +41,7 @@ def offer(attribute: str) -> tuple[str, str] | None:
     return _ATTRIBUTES.get(attribute)
 
 
-# What its items can be in place of row numbers, by the words that a report uses for them.
+# The items that the dataset can hold in place of row numbers. The keys are the words that a report uses.
 ITEMS = {
     "(row, label) pairs": ("labels", "list(enumerate({labels}))"),
     "dicts with a label": (

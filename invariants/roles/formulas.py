@@ -31,11 +31,13 @@ FORMULAS = {
 }
 
 
-LONGEST_LITERAL = 40
+LONGEST_LITERAL = 40  # a list up to this long is written out, and the shrinker can edit its items
 
 
 @dataclass(frozen=True)
 class Formula:
+    """A long list, held as the name of its formula and that formula's arguments."""
+
     name: str
     n: int
     k: int = 2
@@ -63,5 +65,6 @@ def _function(name: str) -> Any:
 
 
 def formula(name: str, n: int, k: int = 2, u: int = 1) -> Formula | list[Any]:
+    """Return the list itself if it is short, or else a Formula that stands for it."""
     made = Formula(name, n, k, u)
     return made.value if n <= LONGEST_LITERAL else made

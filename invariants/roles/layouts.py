@@ -1,7 +1,4 @@
-"""Hypothesis strategies for single values, kept since making one costs more than a draw.
-
-Long lists come as formulas.
-"""
+"""Hypothesis strategies for the values of roles. They are cached, since making one costs more than a draw."""
 
 from functools import cache
 from itertools import pairwise
@@ -16,6 +13,7 @@ _WEIGHTS = st.sampled_from([1.0, 0.0, 2.0, 0.5, 3.0, 0.1, 0.001, 100.0])
 
 @cache
 def sizes(largest: int) -> st.SearchStrategy[int]:
+    """Draw a number of rows: a small one, any one, or one beside a power of two."""
     edges = {size for power in range(largest.bit_length() + 1) for size in range(2**power - 1, 2**power + 2)}
     return st.one_of(
         st.integers(1, min(largest, LONGEST_LITERAL)),
@@ -27,7 +25,7 @@ def sizes(largest: int) -> st.SearchStrategy[int]:
 
 @cache
 def evenly(largest: int) -> st.SearchStrategy[int]:
-    """Hypothesis draws from a wide range mostly near its low end, and from a narrow one evenly."""
+    """Draw evenly from 1 to `largest`, in base 100, since Hypothesis favours the low end of a wide range."""
     if largest <= 100:
         return st.integers(1, largest)
     return st.builds(
@@ -40,6 +38,7 @@ def evenly(largest: int) -> st.SearchStrategy[int]:
 @cache
 @st.composite
 def labels(draw: st.DrawFn, n: int, min_run: int) -> Any:
+    """Draw a class for each of n rows, in runs of at least `min_run` rows."""
     n_runs = max(1, n // min_run)
     if n <= LONGEST_LITERAL:
         runs = draw(st.lists(st.integers(0, 5), min_size=n_runs, max_size=n_runs))

@@ -19,8 +19,9 @@ def _cut(mask: slice, n: int) -> slice:
 
 
 def _holds_rows(case: Any) -> bool:
-    masks = [each for each in (case.mask, *(case.masks or ())) if each]
-    return not case.n or (bool(case.ranges) and all(range(*each.indices(case.n)) for each in masks))
+    """Whether every mask of the case selects at least one row."""
+    masks = [mask for mask in (case.mask, *(case.masks or ())) if mask]
+    return not case.n or (bool(case.ranges) and all(range(*mask.indices(case.n)) for mask in masks))
 
 
 _MASKS = {
@@ -64,9 +65,9 @@ MASKS = Role(
     at_size={"measured": shapes("one range")},
     resolve=by_size(_RANGES),
     makes_sense=_holds_rows,
-    smaller=lambda masks, n: [_cut(each, n) for each in masks if each.start < n] or [slice(0, n)],
+    smaller=lambda masks, n: [_cut(mask, n) for mask in masks if mask.start < n] or [slice(0, n)],
     scaled=lambda n, _: [slice(0, n)],
     workload=lambda load, _: load.masks(),
-    suits=lambda value, _: isinstance(value, list) and all(isinstance(each, slice) for each in value),
+    suits=lambda value, _: isinstance(value, list) and all(isinstance(mask, slice) for mask in value),
     gives_size=True,
 )

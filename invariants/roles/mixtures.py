@@ -1,4 +1,4 @@
-"""The roles of a mixture of sources, whose rows are numbered through, source after source."""
+"""The roles of a mixture. Its rows are numbered from 0, one source after another."""
 
 from itertools import pairwise
 from typing import Any
@@ -17,6 +17,7 @@ _SHARES = {
 
 
 def _sizes(shape: Shape, case: Any) -> list[int]:
+    """Divide the rows among k sources: equally, or in growing or shrinking parts. None is empty."""
     k, power = min(shape.k, case.n), 1 if shape.name == "equal" else 2
     edges = [at + (case.n - k) * at**power // k**power for at in range(k + 1)]
     sizes = [stop - start for start, stop in pairwise(edges)]

@@ -1,4 +1,4 @@
-"""The roles that say how rows are drawn, and for whom."""
+"""The roles that say how rows are drawn, and for which rank and worker."""
 
 import math
 from collections.abc import Mapping
@@ -20,8 +20,10 @@ SEED_FORMS = {
 AS_RANK = Form("{rank}")
 AS_PLACE = Form("lambda: ({rank}, {value})")
 AS_SAMPLER, AS_BATCH_SAMPLER = Form("a sampler"), Form("a sampler of batches")
-MOST_RANKS = 1024  # in a saved case
+MOST_RANKS, MOST_WORKERS = 1024, 16  # in a saved case, so that a damaged one cannot exhaust the machine
 _WEIGHED = {"weights", "class_weights", "sizes"}
+_BENCHMARK_WINDOW = 8192  # rows in one load request
+_MANY_ROWS = 2000  # from about here on, small batches and many ranks make a case slow
 
 
 @cache
@@ -38,12 +40,13 @@ def _switch(key: str, about: str, names: str, **more: Any) -> Role:
 
 
 def _one_draw_without_replacement(recipe: Mapping[str, Any], purpose: str) -> dict[str, Any]:
-    """Only the first such draw follows the weights."""
+    """Ask for a single draw, since without replacement only the first follows the weights."""
     is_due = purpose == "weighed" and recipe.get("replacement") is False and "weights" in recipe
     return {"num_samples": 1} if is_due else {}
 
 
 def _whole_batches(recipe: Mapping[str, Any], _: str) -> dict[str, Any]:
+    """Enlarge a load request until it holds a whole number of batches."""
     chunk, preload, batch = (recipe.get(key) for key in ("chunk_size", "preload_nchunks", "batch_size"))
     if isinstance(chunk, int) and isinstance(preload, int) and isinstance(batch, int) and batch:
         return (
@@ -67,7 +70,7 @@ BATCH_SIZE = Role(
     at_size={
         "weighed": lambda _, roles: [2, 3, 4] if roles & _WEIGHED else [1, 2, 3, 4],
         # Batches grow with the rows, to keep the number of steps down.
-        "rung": lambda n, _: [7, 32, 100, 256] if n < 2000 else [64, 100, 256],
+        "rung": lambda n, _: [7, 32, 100, 256] if n < _MANY_ROWS else [64, 100, 256],
         "measured": [32, 4],
         "awkward": [2, 3, 4, 5, 8, 16],
         "even": [4, 2, 12, 6],
@@ -159,7 +162,7 @@ PRELOAD = Role(
     plain=1,
     strategy=lambda _: st.integers(1, 8),
     mend=_whole_batches,
-    workload=lambda _, given: max(1, 8192 // given.get("chunk_size", 1)),
+    workload=lambda _, given: max(1, _BENCHMARK_WINDOW // given.get("chunk_size", 1)),
 )
 SEED = Role(
     "seed",
@@ -167,7 +170,7 @@ SEED = Role(
     {"seed": AS_IS, "generator": AS_GENERATOR, "rng": AS_RNG}
     | named(AS_IS, "random_seed random_state data_seed base_seed shuffle_seed rng_seed sampler_seed"),
     patterns={r"\w+_seed": AS_IS},
-    small=lambda seed: [*(3 * (seed % 10**8) + each for each in (1, 2, 3)), 0],
+    small=lambda seed: [*(3 * (seed % 10**8) + offset for offset in (1, 2, 3)), 0],
     strategy=lambda _: st.integers(1, 2**31 - 2**16),  # leaves room for `seed + epoch` in a C int
     at_size=dict.fromkeys(("rung", "even", "apart", "workers"), "given"),
     suits=lambda value, _: type(value) is int and 0 <= value <= 2**63,
@@ -198,7 +201,7 @@ WORLD_SIZE = Role(
         "apart": [2, 1, 3],
         "workers": [1, 2, 1, 2, 3],
         "ordinary": [1, 2, 8, 4, 3],
-        "rung": lambda n, _: [1, 2, 3] if n > 2000 else [1, 2, 3, 5, 7, 8],
+        "rung": lambda n, _: [1, 2, 3] if n > _MANY_ROWS else [1, 2, 3, 5, 7, 8],
         "measured": [1, 2],
     },
     workload=lambda *_: 8,
@@ -212,7 +215,7 @@ WORKERS = Role(
     small=[0, 1, 2, 3, 4],
     plain=0,
     at_size={"workers": [2, 1, 2, 3, 2, 4], "apart": [2, 0, 3], "rung": [0, 0, 2], "measured": [0]},
-    suits=lambda value, _: type(value) is int and 0 <= value <= 16,
+    suits=lambda value, _: type(value) is int and 0 <= value <= MOST_WORKERS,
     default="never",
 )
 PERSISTENT = Role(

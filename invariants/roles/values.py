@@ -1,4 +1,4 @@
-"""The values that a case can hold, as Python source and as JSON."""
+"""The values that a case can hold, and how each is written as Python source and as JSON."""
 
 import hashlib
 import math
@@ -15,10 +15,13 @@ from .codec import FLOAT, TUPLE, Codec, Tag, is_tensor, of_type, pairs
 from .formulas import FORMULAS, Formula
 from .withheld import is_public, withheld
 
+MOST_WRITTEN_ITEMS = 1000
+LONGEST_SHOWN_REPR = 80  # characters, so that a case stays on one line of a report
+
 
 @dataclass(frozen=True)
 class Choice:
-    """One of the objects listed under `params`, by its position."""
+    """Stands for one of the objects that are listed under `params`, by its position in that list."""
 
     key: str
     index: int
@@ -30,7 +33,7 @@ class Choice:
 
 @dataclass(frozen=True)
 class Kept:
-    """An argument of the subject's example, by its name. No case holds its content."""
+    """Stands for an argument of a real call, by its name. No case holds the argument's content."""
 
     name: str
 
@@ -45,7 +48,7 @@ class Kept:
 
 @dataclass(frozen=True)
 class Pickled:
-    """An object that a strategy under `params` made. It cannot be saved."""
+    """Holds an object that a strategy under `params` made. A case that has one cannot be saved."""
 
     data: bytes = field(repr=False)
     kind: str
@@ -62,7 +65,7 @@ class Pickled:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Loaded:
-    """A value of a real run, which a script loads once and then names. No other process is sent it."""
+    """Holds real data, which a script loads once and then names. Pickling leaves the data out."""
 
     name: str
     text: str  # as the user gave it
@@ -76,19 +79,21 @@ class Loaded:
         return Loaded, (self.name, self.text, self.source)
 
 
-def is_long(value: Any, most: int = 1000) -> bool:
-    """Too long to be written out in a script."""
+def is_long(value: Any, most: int = MOST_WRITTEN_ITEMS) -> bool:
+    """Whether it is a collection with too many items to write out in a script."""
     is_array = type(dimensions := getattr(value, "ndim", 0)) is int and dimensions > 0
     return (isinstance(value, list | tuple | dict) or is_array) and len(value) > most
 
 
 def storable(value: Any) -> Any:
+    """Return a value that JSON can hold as it is, and any other as a Pickled."""
     if is_plain(value):
         return value
     return Pickled(cloudpickle.dumps(value), type(value).__name__, is_public(value))
 
 
 def is_plain(value: Any) -> bool:
+    """Whether a saved case can hold the value as JSON."""
     try:
         to_json(value)
     except TypeError:
@@ -97,6 +102,7 @@ def is_plain(value: Any) -> bool:
 
 
 def source(value: Any) -> str:
+    """Write a value of a case as a Python expression."""
     if type(value) in (int, bool):
         return repr(value)
     if type(value) is list and set(map(type, value)) == {int}:
@@ -138,13 +144,13 @@ def state_source(state: Any) -> str:
 
 
 def is_showable(value: Any) -> bool:
-    """Whether the repr of an object under `params` is short, and has none of the object's own text."""
+    """Whether a report may show an object's repr: it is short, and holds no text of the user's."""
     is_safe = is_public(value) or isinstance(value, Enum | type)
-    return is_safe and len(text := repr(value)) <= 80 and text.isprintable()
+    return is_safe and len(text := repr(value)) <= LONGEST_SHOWN_REPR and text.isprintable()
 
 
 def _slice(bounds: list[int | None]) -> slice:
-    if len(bounds) != 3 or not all(isinstance(each, int | None) for each in bounds):
+    if len(bounds) != 3 or not all(isinstance(bound, int | None) for bound in bounds):
         raise ValueError(bounds)
     return slice(*bounds)
 
@@ -182,16 +188,16 @@ CASES = Codec(
         FLOAT,
         TUPLE,
         Tag("dict", of_type(dict), pairs, dict),
-        Tag("slice", of_type(slice), lambda it: [it.start, it.stop, it.step], _slice),
+        Tag("slice", of_type(slice), lambda part: [part.start, part.stop, part.step], _slice),
         Tag(
             "array",
             lambda value: type(value) is np.ndarray and value.dtype.kind in "biuf",
             lambda array: [array.tolist(), array.dtype.name],
             _nested_array,
         ),
-        Tag("formula", of_type(Formula), lambda it: [it.name, it.n, it.k, it.u], _formula),
-        Tag("choice", of_type(Choice), lambda it: [it.key, it.index], _choice),
-        Tag("kept", of_type(Kept), lambda it: it.name, _kept),
+        Tag("formula", of_type(Formula), lambda made: [made.name, made.n, made.k, made.u], _formula),
+        Tag("choice", of_type(Choice), lambda choice: [choice.key, choice.index], _choice),
+        Tag("kept", of_type(Kept), lambda kept: kept.name, _kept),
     ),
 )
 to_json, from_json = CASES.encode, CASES.decode

@@ -1,4 +1,4 @@
-"""Objects that a script can neither import nor hold, since a copy could carry a secret into a report.
+"""Keeps objects out of scripts and reports, where a copy of one could reveal a secret.
 
 A recorded line has `fill_in("what it is")` in the place of one. In a worker, and in the interpreters that it
 starts, that call gives the object. In a script it tells the user what to put there.
@@ -18,7 +18,7 @@ _OBJECTS: dict[str, Callable[[], Any]] = {}
 
 
 def withheld(description: str, get: Callable[[], Any]) -> str:
-    """The expression that stands for the object."""
+    """Register a way to get an object, and return the expression that stands for it in a script."""
     _OBJECTS[description] = get
     return f"fill_in({description!r})"
 
@@ -28,7 +28,10 @@ def fill_in(description: str) -> Any:
 
 
 def with_copies(code: str) -> str:
-    """`code` for another interpreter, with a copy of each object that it lacks. It is never recorded."""
+    """Embed a pickled copy of each withheld object in code for another interpreter.
+
+    The result must never be recorded or shown.
+    """
     if IN_SCRIPTS not in code:
         return code
     copies = {text: cloudpickle.dumps(get()) for text, get in _OBJECTS.items() if repr(text) in code}
@@ -36,7 +39,7 @@ def with_copies(code: str) -> str:
 
 
 def is_public(value: Any) -> bool:
-    """Whether it is made of numbers and importable names alone, so that it may be shown and pickled."""
+    """Whether a value is made only of numbers and importable classes, so that it is safe to show."""
     if value is None or type(value) in (bool, int, float):
         return True
     if type(value) in (list, tuple, set, frozenset):

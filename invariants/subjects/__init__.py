@@ -1,1 +1,1 @@
-"""From a target to a subject: load it, hold its promises, bind its parameters to roles."""
+"""Loads what the user names as a subject, holds its promises, and binds its parameters to roles."""

@@ -11,13 +11,14 @@ from .parameters import Bound, bound_parameters
 
 
 def unfilled(subject: Subject, blanks: list[Bound]) -> CannotCheck:
+    """Make the error for required parameters that nothing fills."""
     return CannotCheck(
-        f"no role fills {', '.join(each.path for each in blanks)}. {to_paste(subject, blanks)}"
+        f"no role fills {', '.join(blank.path for blank in blanks)}. {to_paste(subject, blanks)}"
     )
 
 
 def from_a_command(subject: Subject) -> str:
-    """The advice that comes first wherever the checker cannot make up the arguments."""
+    """Explain how to have the arguments taken from a real call. This advice always comes first."""
     return (
         "Have the arguments taken from a real call, by naming a test or script that builds it:\n"
         f"  samplercheck check {subject.name} -- pytest tests/test_sampler.py\n"
@@ -26,12 +27,13 @@ def from_a_command(subject: Subject) -> str:
 
 
 def to_paste(subject: Subject, blanks: list[Bound]) -> str:
+    """Explain each way to fill the blank parameters, with code to paste."""
     return from_a_command(subject) + _by_declaring(subject, blanks)
 
 
 def _by_declaring(subject: Subject, blanks: list[Bound]) -> str:
     name, module = factory_name(subject.factory), public_module(subject.factory)
-    params = ", ".join(f'"{each.path}": [...]' for each in blanks)
+    params = ", ".join(f'"{blank.path}": [...]' for blank in blanks)
     if any(map(_is_of_data, blanks)):
         return _with_own_data(subject, blanks)
     if subject.declared_in:
@@ -44,7 +46,7 @@ def _by_declaring(subject: Subject, blanks: list[Bound]) -> str:
 
 
 def _is_of_data(bound: Bound) -> bool:
-    """Files or a dict, of which a user has one, and not several values to try."""
+    """Whether it takes files or a dict, so that a user has one value for it and not several to try."""
     like = resembled(bound.name)
     return bool(like and is_of_files(like[1])) or bool(
         re.search("(?i)dict|mapping|path", f"{bound.name} {bound.parameter.annotation}")
@@ -53,19 +55,19 @@ def _is_of_data(bound: Bound) -> bool:
 
 def _with_own_data(subject: Subject, blanks: list[Bound]) -> str:
     name, module = factory_name(subject.factory), public_module(subject.factory)
-    values = {each.path: _example(each) for each in blanks}
+    values = {blank.path: _example(blank) for blank in blanks}
     others = [
-        each
-        for each in bound_parameters(subject, Learned())
-        if each.name not in values and each.role and not each.owners
+        parameter
+        for parameter in bound_parameters(subject, Learned())
+        if parameter.name not in values and parameter.role and not parameter.owners
     ]
     passed = [
-        each.name
-        for each in others
-        if each.role and each.role.key in ("world_size", "num_workers", "seed", "batch_size")
+        parameter.name
+        for parameter in others
+        if parameter.role and parameter.role.key in ("world_size", "num_workers", "seed", "batch_size")
     ]
     arguments = ", ".join(
-        [*(f"{key}={value}" for key, value in values.items()), *(f"{each}={each}" for each in passed)]
+        [*(f"{key}={value}" for key, value in values.items()), *(f"{name}={name}" for name in passed)]
     )
     sets = " ".join(f'--set "{key}={value}"' for key, value in values.items())
     return (

@@ -1,4 +1,4 @@
-"""Which parameter of a subject is filled from which value of a case."""
+"""A binding says which value of a case fills each parameter of a subject."""
 
 import keyword
 import re
@@ -25,11 +25,13 @@ from .signature import parameters_of
 
 @dataclass(frozen=True, eq=False)
 class Binding:
+    """A subject with its parameters bound, and what the survey has learned of it so far."""
+
     subject: Subject
     parameters: tuple[Bound, ...]
-    inner: "Binding | None"
+    inner: "Binding | None"  # that of the sampler that it wraps
     promises: Promises
-    depth: int
+    depth: int  # how many wrappers are around it
     learned: Learned
 
     @cached_property
@@ -45,35 +47,44 @@ class Binding:
 
     @property
     def keeps_objects(self) -> bool:
+        """Whether its cases hold objects of a real call, whose content must stay private."""
         return any(parameter.is_kept for parameter in self.parameters)
 
     @cached_property
     def levels(self) -> tuple["Binding", ...]:
+        """This binding, and then those of the samplers that it wraps, from the outside in."""
         return (self, *(self.inner.levels if self.inner else ()))
 
     @cached_property
     def everywhere(self) -> list[Bound]:
-        return [each for level in self.levels for each in level.parameters]
+        """The parameters of every level."""
+        return [parameter for level in self.levels for parameter in level.parameters]
 
     @cached_property
     def by_key(self) -> dict[str, list[Bound]]:
+        """The parameters that each value of a case fills."""
         found: dict[str, list[Bound]] = {}
         for level in self.levels:
-            for each in level.parameters:
-                if each.key and not (each.key == "inner" and level.inner):
-                    found.setdefault(each.key, []).append(each)
+            for parameter in level.parameters:
+                if parameter.key and not (parameter.key == "inner" and level.inner):
+                    found.setdefault(parameter.key, []).append(parameter)
         return found
 
     @cached_property
     def keys(self) -> dict[str, str]:
-        """The key that a role, or a parameter which is given its value, is found under."""
-        filled = [(each, each.key) for each in reversed(self.everywhere) if each.role and each.key]
-        by_name = {each.name: key for each, key in filled if each.form.is_value}
-        return by_name | {each.role.key: key for each, key in filled if each.role}
+        """Maps a role's key, or the name of a parameter that takes a role's value, to its key on a case."""
+        filled = [
+            (parameter, parameter.key)
+            for parameter in reversed(self.everywhere)
+            if parameter.role and parameter.key
+        ]
+        by_name = {parameter.name: key for parameter, key in filled if parameter.form.is_value}
+        return by_name | {parameter.role.key: key for parameter, key in filled if parameter.role}
 
     @cached_property
     def roles(self) -> frozenset[str]:
-        keys = {each.role.key for bound in self.by_key.values() for each in bound if each.role}
+        """The keys of the roles that its cases have, be it for a parameter or, say, for the dataset."""
+        keys = {parameter.role.key for bound in self.by_key.values() for parameter in bound if parameter.role}
         keys |= self.learned.implied | read_from_dataset(self.learned)
         if "inner" in keys:
             keys |= {"n"} | ({"batch_size", "drop_last"} if self.takes(AS_BATCH_SAMPLER) else set())
@@ -87,9 +98,9 @@ class Binding:
 
     @cached_property
     def fixed_options(self) -> dict[str, Any]:
-        """The list or strategy of each value that does not come from a role."""
+        """The list or strategy for each value of a case that no role supplies."""
         size = {"n": [self.learned.n_rows]} if self.learned.n_rows else {}
-        listed = ((key, one.options) for key, takers in self.by_key.items() for one in takers[::-1])
+        listed = ((key, taker.options) for key, takers in self.by_key.items() for taker in takers[::-1])
         return size | {key: options for key, options in listed if options is not None}
 
     @cached_property
@@ -98,7 +109,7 @@ class Binding:
 
     @cached_property
     def size_keys(self) -> list[str]:
-        """The keys of the values that decide the number of rows, where a user or an example gave them."""
+        """The keys of the values that fix the number of rows, where a user or a real call gave them."""
         if self.example and not self.learned.varies_size:
             return ["n"] if self.learned.n_rows else []
         roles = {key: self.by_key[key][0].role or role_of_object(key) for key in sorted(self.fixed)}
@@ -110,37 +121,37 @@ class Binding:
 
     @cached_property
     def unexplained(self) -> list[Bound]:
-        """The parameters whose meaning the gate does not know."""
-        return [each for each in self.everywhere if not each.role]
+        """The parameters that have no role."""
+        return [parameter for parameter in self.everywhere if not parameter.role]
 
     @property
     def observed(self) -> Observed:
         return self.learned.observed
 
     def kind_of(self, parameter: Bound) -> Kind | None:
-        """What the parameter turned out to be, or None where it was not varied."""
+        """Return what the survey found the parameter to be, or None if it was not varied."""
         effect = self.observed.effects.get(parameter.name)
         return effect.kind if effect else None
 
     @cached_property
     def influential(self) -> list[Bound]:
-        """The parameters with no role that were seen to change a pass, or hold data that cannot be varied."""
+        """The parameters with no role that were seen to change a pass, or whose effect is unknown."""
         return [
-            each
-            for each in self.unexplained
-            if self.kind_of(each) is not Kind.INERT
-            and (self.kind_of(each) or each.source in ("params", "call", "guessed"))
+            parameter
+            for parameter in self.unexplained
+            if self.kind_of(parameter) is not Kind.INERT
+            and (self.kind_of(parameter) or parameter.source in ("params", "call", "guessed"))
         ]
 
     @property
     def epoch_parameter(self) -> Bound | None:
-        """The one by which it is built for an epoch."""
+        """The parameter that tells the constructor the epoch, if one is named so."""
         name = r"((start|starting|initial|first|current|cur|resume)_)?epoch(_?(id|idx|index|number))?"
-        return next((each for each in self.unexplained if re.fullmatch(name, each.name)), None)
+        return next((parameter for parameter in self.unexplained if re.fullmatch(name, parameter.name)), None)
 
     @property
     def file_parameters(self) -> list[Bound]:
-        return [each for each in self.everywhere if is_of_files(each.form)]
+        return [parameter for parameter in self.everywhere if is_of_files(parameter.form)]
 
     @property
     def has_cursor(self) -> bool:
@@ -148,14 +159,15 @@ class Binding:
 
     def has_parameter(self, *names: str) -> bool:
         """Whether a parameter of one of these names, at any level, is filled by its role."""
-        return any(each.role and each.name in names for each in self.everywhere)
+        return any(parameter.role and parameter.name in names for parameter in self.everywhere)
 
     def takes(self, *forms: Form) -> bool:
-        return any(each.form is form for each in self.everywhere for form in forms)
+        """Whether any parameter is given its value in one of these forms."""
+        return any(parameter.form is form for parameter in self.everywhere for form in forms)
 
     def own_parameters(self, key: str) -> list[Bound]:
-        """The outermost factory's parameters in a role."""
-        return [each for each in self.parameters if each.role and each.key == key]
+        """Return the outermost factory's parameters in a role, without those of a wrapped sampler."""
+        return [parameter for parameter in self.parameters if parameter.role and parameter.key == key]
 
     @cached_property
     def wraps(self) -> bool:
@@ -164,31 +176,39 @@ class Binding:
     @property
     def never_varied(self) -> list[str]:
         return [
-            each.path
-            for each in self.everywhere
-            if each.key is None or (isinstance(each.options, list) and len(each.options) == 1)
-            if self.kind_of(each) in (None, Kind.INERT, Kind.OTHER)  # or its effect is reported
+            parameter.path
+            for parameter in self.everywhere
+            if parameter.key is None or (isinstance(parameter.options, list) and len(parameter.options) == 1)
+            if self.kind_of(parameter) in (None, Kind.INERT, Kind.OTHER)  # or its effect is reported
         ]
 
     def promising(self, **changes: Any) -> "Binding":
         return replace(self, promises=replace(self.promises, **changes))
 
     def learning(self, note: str = "", **changes: Any) -> "Binding":
+        """Bind the subject again with something that the survey has learned. `note` is for the report."""
         notes = (*self.learned.notes, note) if note else self.learned.notes
         changes["renamed"] = {**self.learned.renamed, **changes.get("renamed", {})}
         return bind(self.subject, replace(self.learned, notes=notes, **changes))
 
 
 def bind(subject: Subject, learned: Learned | None = None, depth: int = 0) -> Binding:
+    """Bind a subject and those that it wraps. Raises CannotCheck if a required parameter stays unfilled."""
     promises, learned = subject.promises, learned or Learned()
     if depth and promises.example:
         raise CannotCheck("a subject under inner= takes no example=; give the wrapper one that builds both")
     bound = bound_parameters(subject, learned)
-    if missing := [each for each in bound if each.key is None and each.default is REQUIRED]:
-        raise unfilled(subject, [each for each in bound if each in missing or each.is_unknown])
-    for each in bound:
-        if each.form.needs and not find_spec(each.form.needs):
-            raise CannotCheck(f"the parameter {each.name} needs {each.form.needs}, which is not installed")
+    if missing := [
+        parameter for parameter in bound if parameter.key is None and parameter.default is REQUIRED
+    ]:
+        raise unfilled(
+            subject, [parameter for parameter in bound if parameter in missing or parameter.is_unknown]
+        )
+    for parameter in bound:
+        if parameter.form.needs and not find_spec(parameter.form.needs):
+            raise CannotCheck(
+                f"the parameter {parameter.name} needs {parameter.form.needs}, which is not installed"
+            )
     if promises.process_group and not find_spec("torch"):
         raise CannotCheck("process_group=True needs torch, which is not installed")
     inner = bind(as_subject(promises.inner), learned, depth + 1) if promises.inner else None
@@ -199,12 +219,13 @@ def bind(subject: Subject, learned: Learned | None = None, depth: int = 0) -> Bi
 
 
 def lacks_inner(subject: Subject) -> bool:
-    wraps = any(each.name in INNER.names for each in parameters_of(subject.factory))
+    """Whether it takes a sampler to wrap, and none is declared."""
+    wraps = any(parameter.name in INNER.names for parameter in parameters_of(subject.factory))
     return wraps and not subject.promises.inner
 
 
 def _inherited(promises: Promises, inner: Binding | None) -> Promises:
-    """A wrapper yields what its inner sampler does, so it cannot be held to more."""
+    """Loosen a wrapper's promises to those of its inner sampler, since it yields what that does."""
     if inner is None:
         return promises
     loose = inner.promises.coverage if inner.promises.coverage in ("any", "subset") else None

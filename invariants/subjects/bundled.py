@@ -1,4 +1,4 @@
-"""The reference, as subjects. No other file of the checker imports it."""
+"""Declares the reference samplers as subjects. No other file of the checker imports the reference."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from .declaration import subject
 
 
 def _by_class(sampler: Any) -> Any:
-    # `labels`, where the samplers say `classes`: that role would need pandas.
+    # The factory calls the parameter `labels`, since one named `classes` would need pandas.
     def by_class(
         chunk_size: int,
         preload_nchunks: int,

@@ -1,4 +1,4 @@
-"""Hearing a real call of a class or function, and reading its arguments. Nothing of the user's is patched.
+"""Reads the arguments of a real call from its stack frame, so that nothing of the user's is patched.
 
 This module is also loaded into the user's own command, so it imports nothing heavy.
 """
@@ -12,7 +12,7 @@ from typing import Any
 
 from .imports import file_of
 
-Identity = tuple[str, str]  # the file that defines a class or function, and its qualified name
+FactoryId = tuple[str, str]  # the file that defines a class or function, and its qualified name
 # A decorator, or a subclass's own helper, may stand between two `__init__` methods of one object.
 _FRAMES_BETWEEN_INITIALISERS = 4
 
@@ -21,15 +21,15 @@ _FRAMES_BETWEEN_INITIALISERS = 4
 class Call:
     """A call that has just begun, so that its arguments are still as the caller gave them."""
 
-    identity: Identity
+    identity: FactoryId
     kind: type | None  # the class that is being built; None for a function
     named: dict[str, Any]  # with the defaults of what was left out
     extra: tuple[Any, ...]  # what `*args` took
     place: str  # the caller's file and line
 
 
-def identity_of(factory: Any) -> Identity:
-    """What a factory is known by. It is the same in a script that is run and in one that is imported."""
+def identity_of(factory: Any) -> FactoryId:
+    """Return a factory's file and name, which are the same whether its script is run or imported."""
     if code := getattr(inspect.unwrap(factory), "__code__", None):
         return os.path.realpath(code.co_filename), code.co_qualname
     module = getattr(factory, "__module__", "")
@@ -38,7 +38,7 @@ def identity_of(factory: Any) -> Identity:
 
 
 def class_being_built(frame: FrameType) -> type | None:
-    """The class whose object this `__init__` frame begins. None for the frames of its base classes."""
+    """Return the class that an `__init__` frame builds, or None in a base class's `__init__`."""
     if (built := _first_argument(frame)) is None:
         return None
     caller = frame.f_back
@@ -50,14 +50,15 @@ def class_being_built(frame: FrameType) -> type | None:
 
 
 def call_in(frame: FrameType, root: str) -> Call | None:
-    """The call that begins with this frame. Its place is given from the folder `root`."""
+    """Read the call that this frame begins. Its place is given relative to the folder `root`."""
     code, is_initialiser = frame.f_code, frame.f_code.co_name == "__init__"
     kind = class_being_built(frame) if is_initialiser else None
     is_class_body = not code.co_flags & inspect.CO_OPTIMIZED  # its code has the name of the class
     if is_class_body or (is_initialiser and not kind):
         return None
     names, of_extra, of_keywords, values = inspect.getargvalues(frame)
-    named = {name: values[name] for name in names[is_initialiser:]} | values.get(of_keywords or "", {})
+    without_self = names[1:] if is_initialiser else names
+    named = {name: values[name] for name in without_self} | values.get(of_keywords or "", {})
     identity = identity_of(kind) if kind else (os.path.realpath(code.co_filename), code.co_qualname)
     return Call(identity, kind, named, values.get(of_extra or "", ()), _place(frame.f_back or frame, root))
 

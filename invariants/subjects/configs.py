@@ -1,4 +1,4 @@
-"""Config objects, whose fields are bound as parameters are."""
+"""Opens config objects, so that their fields can be bound as parameters are."""
 
 import dataclasses
 import inspect
@@ -17,37 +17,39 @@ _USUAL_NAMES = ("config", "cfg", "conf", "args", "opt", "opts", "options", "hpar
 def flattened(
     factory: Any, parameters: list[Parameter], opens: Callable[[Parameter], bool], owners: Owners = ()
 ) -> Iterator[tuple[Owners, Parameter]]:
-    """Each parameter, or its fields where it is a config object that `opens` allows."""
-    for each in parameters:
-        kind, fields = _config(factory, each) if opens(each) else (None, [])
+    """Yield each parameter with its owners. A config object that `opens` accepts yields its fields."""
+    for parameter in parameters:
+        kind, fields = _config(factory, parameter) if opens(parameter) else (None, [])
         if fields and all(kind is not other for _, other in owners):
-            yield from flattened(kind, fields, opens, (*owners, (each.name, kind)))
+            yield from flattened(kind, fields, opens, (*owners, (parameter.name, kind)))
         else:
-            yield owners, each
+            yield owners, parameter
 
 
 def _config(factory: Any, parameter: Parameter) -> tuple[Any, list[Parameter]]:
+    """Return the class and the fields of a parameter that takes a config object, or else (None, [])."""
     kinds = alternatives(parameter.annotation)
     for kind in kinds:
         marks = ("__attrs_attrs__", "model_fields", "__fields__", "_fields")
         if isinstance(kind, type) and (
-            dataclasses.is_dataclass(kind) or any(hasattr(kind, m) for m in marks)
+            dataclasses.is_dataclass(kind) or any(hasattr(kind, mark) for mark in marks)
         ):
-            # An instance that is the default holds the defaults.
+            # Where the parameter's default is an instance, its fields' values are the defaults.
             usual = parameter.default if isinstance(parameter.default, kind) else None
             return kind, [
-                each.replace(default=getattr(usual, each.name, each.default)) for each in signature_of(kind)
+                field.replace(default=getattr(usual, field.name, field.default))
+                for field in signature_of(kind)
             ]
-    is_plain = all(getattr(each, "__name__", "").endswith("Namespace") for each in kinds)
+    is_plain = all(getattr(allowed, "__name__", "").endswith("Namespace") for allowed in kinds)
     if is_plain and parameter.name in _USUAL_NAMES and parameter.default is Parameter.empty:
         return SimpleNamespace, [
-            Parameter(name, Parameter.KEYWORD_ONLY) for name in _read(factory, parameter)
+            Parameter(name, Parameter.KEYWORD_ONLY) for name in _attributes_read(factory, parameter)
         ]
     return None, []
 
 
-def _read(factory: Any, parameter: Parameter) -> list[str]:
-    """The attributes that the source reads from an object with no class to say so."""
+def _attributes_read(factory: Any, parameter: Parameter) -> list[str]:
+    """List the attributes that the factory's source reads from the parameter."""
     try:
         text = inspect.getsource(factory)
     except (OSError, TypeError):

@@ -1,4 +1,4 @@
-"""`subject`: a factory together with its promises."""
+"""Defines `subject()`, which joins a sampler's class or factory to its promises."""
 
 import sys
 from collections.abc import Callable, Mapping
@@ -13,7 +13,7 @@ MARK = "__samplercheck__"
 
 
 class Subject:
-    """Calling it calls the factory."""
+    """A class or factory with its promises. Calling the subject calls the factory."""
 
     def __init__(self, factory: Callable[..., Any], promises: Promises, module: str | None = None) -> None:
         update_wrapper(self, factory, updated=())
@@ -22,12 +22,13 @@ class Subject:
         setattr(self, MARK, self)
 
     def promising(self, promises: Mapping[str, Any]) -> "Subject":
+        """Return a copy that has these promises too."""
         other = Subject(self.factory, self.promises.updated(promises), self.declared_in)
         other.origin = self.origin
         return other
 
     def with_example(self, factory: Callable[..., Any], example: Any) -> "Subject":
-        """The same declaration, for a call that was heard. Its class may have been imported a second time."""
+        """Return a copy for a real call. `factory` may be a second import of the same class."""
         other = Subject(factory, replace(self.promises, example=example), self.declared_in)
         other.origin = self.origin
         return other
@@ -40,7 +41,7 @@ class Subject:
 
     @property
     def variable(self) -> str | None:
-        """The name that its declaring module knows it by."""
+        """The name of the variable that holds it in its declaring module, if one does."""
         module = sys.modules.get(self.declared_in or "")
         return (
             next((k for k, v in vars(module).items() if declared(v) is self.origin), None) if module else None
@@ -71,6 +72,7 @@ def subject(factory: Callable[..., Any] | None = None, /, **promises: Any) -> An
 
 
 def declared(value: Any) -> Subject | None:
+    """Return the subject that a value is, or that a decorated class carries, or else None."""
     if type(value) is Subject:
         return value
     return vars(value).get(MARK) if issubclass(type(value), type) else None
@@ -92,7 +94,7 @@ def factory_name(factory: Any) -> str:
 
 
 def public_module(value: Any) -> str:
-    """The shortest path that exports `value`, since private modules move between releases."""
+    """Return the shortest module path that exports `value`, since private modules move in releases."""
     parts = str(getattr(value, "__module__", "")).split(".")
     for length in range(1, len(parts)):
         module = sys.modules.get(".".join(parts[:length]))
@@ -102,6 +104,7 @@ def public_module(value: Any) -> str:
 
 
 def _being_defined(target: Any) -> bool:
+    """Whether the target is a class that its module does not hold yet, as inside a decorator."""
     if not isinstance(target, type):
         return False
     return getattr(sys.modules.get(target.__module__), target.__name__, None) is not target

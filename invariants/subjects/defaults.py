@@ -1,4 +1,4 @@
-"""A parameter's default as source. Text that is no literal of its signature may be a secret."""
+"""Writes a parameter's default into a script. Text that is not in the subject's source may be a secret."""
 
 import inspect
 from functools import lru_cache
@@ -10,10 +10,10 @@ from .binding import Binding
 
 
 def default_source(binding: Binding, name: str, value: Any) -> str | None:
-    """Write a default as source. It gives None for an object, which no line can spell out."""
+    """Write a default as source. Returns None for an object, which no literal can spell."""
     if not isinstance(value, str) and not is_plain(value):
         return None
-    if all(f"'{each}'" in code_of(binding) or f'"{each}"' in code_of(binding) for each in _texts(value)):
+    if all(f"'{text}'" in code_of(binding) or f'"{text}"' in code_of(binding) for text in _texts(value)):
         return source(value)
     return withheld(f"the default of {name}", lambda: value)
 
@@ -21,16 +21,16 @@ def default_source(binding: Binding, name: str, value: Any) -> str | None:
 def _texts(value: Any) -> list[str]:
     if isinstance(value, list | tuple | dict):
         parts = value.items() if isinstance(value, dict) else value
-        return [text for each in parts for text in _texts(each)]
+        return [text for part in parts for text in _texts(part)]
     return [value] if isinstance(value, str) and value else []
 
 
 @lru_cache(maxsize=8)
 def code_of(binding: Binding) -> str:
-    """The source of the subject's factories and config classes, with that of their bases."""
-    kinds = [each.subject.factory for each in binding.levels]
-    kinds += [kind for each in binding.everywhere for _, kind in each.owners]
-    return "\n".join(_source(base) for each in kinds for base in getattr(each, "__mro__", [each]))
+    """Return the source of the subject's factories and config classes, with that of their bases."""
+    kinds = [level.subject.factory for level in binding.levels]
+    kinds += [kind for parameter in binding.everywhere for _, kind in parameter.owners]
+    return "\n".join(_source(base) for kind in kinds for base in getattr(kind, "__mro__", [kind]))
 
 
 def _source(value: Any) -> str:

@@ -1,4 +1,4 @@
-"""Where a name such as `samplers:Bucketed` is defined, found without importing anything."""
+"""Finds where a name such as `samplers:Bucketed` is defined, by reading files and importing nothing."""
 
 import ast
 import os
@@ -10,21 +10,22 @@ from pathlib import Path
 
 from .imports import module_files
 
-_DEPTH = 3  # of plain folders below the project's root, which may hold its data too
+_DEPTH = 3  # how deep to look in folders that are no packages; a project's root may hold its data too
+# The keywords of `subject` that change what its passes yield.
 _CHANGE_PASSES = {"inner", "length", "process_group", None}  # None stands for **promises
 
 
 @dataclass(frozen=True)
 class Origin:
-    """What a name in a file stands for, after its aliases, its import and its `subject(...)`."""
+    """The definition that a name leads to, through aliases, imports and calls of `subject`."""
 
     name: str
     is_declaration: bool = False
-    keeps_passes: bool = True  # the declaration is run as its bare class would be
+    keeps_passes: bool = True  # the declaration yields the passes that its bare class would
 
 
 def definitions_of(stem: str, name: str, root: Path) -> Iterator[str]:
-    """As targets. The project's own files come first, and then what is installed."""
+    """Yield a target for each module called `stem` that defines the name, the project's own first."""
     for folder, file in _modules_named(stem, root):
         if _defines(file, name):
             module = ".".join(file.relative_to(folder).with_suffix("").parts).removesuffix(".__init__")
@@ -32,14 +33,17 @@ def definitions_of(stem: str, name: str, root: Path) -> Iterator[str]:
 
 
 def origins_of(name: str, root: Path, file: Path | None = None) -> list[Origin]:
-    """From the first file that has the name: `file` if that is known, and else any of that module's."""
+    """Follow a name to its definitions: in `file` if given, or else in the first module that has it."""
     module, _, attribute = name.rpartition(":")
     stem = module.rpartition(".")[2]
-    for each in [file] if file else (found for _, found in _modules_named(stem, root)):
-        nodes = _parsed(each, attribute)
-        # What an imported module holds is known, whatever its text has under some `if`.
-        is_loaded = any(it.name == each.name and it.resolve() == each.resolve() for _, it in module_files())
-        nodes = [*(() if is_loaded else _global(nodes)), *_local(nodes)]
+    for candidate in [file] if file else (found for _, found in _modules_named(stem, root)):
+        nodes = _parsed(candidate, attribute)
+        # The globals of an imported module are known already, and its text may hold more under some `if`.
+        is_loaded = any(
+            loaded.name == candidate.name and loaded.resolve() == candidate.resolve()
+            for _, loaded in module_files()
+        )
+        nodes = [*(() if is_loaded else _module_level(nodes)), *_nested_definitions(nodes)]
         if origins := list(_followed(nodes, stem, attribute)):
             return origins
     return []
@@ -50,7 +54,7 @@ def is_defined_in_project(name: str, root: Path) -> bool:
 
 
 def is_uninstalled(name: str) -> bool:
-    """Whether this environment lacks the name's whole package, so that nothing can be told of it."""
+    """Whether the name's whole package is missing here, so that nothing can be known about it."""
     package = name.partition(":")[0].partition(".")[0]
     return package.isidentifier() and package not in sys.modules and not find_spec(package)
 
@@ -58,29 +62,31 @@ def is_uninstalled(name: str) -> bool:
 def _modules_named(stem: str, root: Path) -> Iterator[tuple[Path, Path]]:
     yield from ((root, file) for file in _files(root, stem, _DEPTH))
     standard = Path(os.__file__).parent
-    for folder in dict.fromkeys(Path(each).absolute() for each in sys.path):
+    for folder in dict.fromkeys(Path(entry).absolute() for entry in sys.path):
         yield from (
             (folder, file) for file in (_files(folder, stem, 0) if folder not in (root, standard) else ())
         )
 
 
 def _files(folder: Path, stem: str | None, depth: int) -> Iterator[Path]:
-    """The modules of that name, or all, in packages at any depth and in other folders down to `depth`."""
+    """Yield the modules called `stem`, or all for None. Only packages are searched below `depth`."""
     _, folders, files = next(os.walk(folder), ("", list[str](), list[str]()))
     wanted = [f"{stem}.py", *(["__init__.py"] if folder.name == stem else [])]
-    yield from (folder / each for each in files if (each in wanted if stem else each.endswith(".py")))
-    for each in (folder / name for name in sorted(folders) if name[0] != "." and name != "__pycache__"):
-        if os.path.islink(each) and folder.resolve().is_relative_to(each.resolve()):
+    yield from (
+        folder / filename for filename in files if (filename in wanted if stem else filename.endswith(".py"))
+    )
+    for subfolder in (folder / name for name in sorted(folders) if name[0] != "." and name != "__pycache__"):
+        if os.path.islink(subfolder) and folder.resolve().is_relative_to(subfolder.resolve()):
             continue
-        if os.path.isfile(each / "__init__.py"):
-            yield from _files(each, stem, 0)
+        if os.path.isfile(subfolder / "__init__.py"):
+            yield from _files(subfolder, stem, 0)
         # An old copy in a build folder or an environment is not the project's sampler.
-        elif depth and each.name != "build" and not os.path.isfile(each / "pyvenv.cfg"):
-            yield from _files(each, stem, depth - 1)
+        elif depth and subfolder.name != "build" and not os.path.isfile(subfolder / "pyvenv.cfg"):
+            yield from _files(subfolder, stem, depth - 1)
 
 
 def _parsed(file: Path, name: str) -> list[ast.AST]:
-    """Its statements. There are none where the file cannot be read, or does not mention the name."""
+    """Return the file's statements, or none if it cannot be parsed or does not mention the name."""
     try:
         text = file.read_bytes()
         return list(ast.parse(text).body) if name.encode() in text else []
@@ -88,27 +94,27 @@ def _parsed(file: Path, name: str) -> list[ast.AST]:
         return []
 
 
-def _global(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    """The nodes that run when the module is imported, such as those under an `if`."""
+def _module_level(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """Yield the nodes that run when the module is imported, with those under an `if`."""
     for node in nodes:
         yield node
         if not isinstance(node, ast.ClassDef | ast.FunctionDef | ast.expr):
-            yield from _global(ast.iter_child_nodes(node))
+            yield from _module_level(ast.iter_child_nodes(node))
 
 
-def _local(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    """The classes that a function or a class defines, and the functions that a function does."""
-    for outer in _global(nodes):
+def _nested_definitions(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """Yield the classes inside a function or a class, and the functions inside a function."""
+    for outer in _module_level(nodes):
         if isinstance(outer, ast.ClassDef | ast.FunctionDef):
             kinds = (ast.ClassDef, type(outer))
-            yield from (each for each in ast.walk(outer) if isinstance(each, kinds) and each is not outer)
+            yield from (inner for inner in ast.walk(outer) if isinstance(inner, kinds) and inner is not outer)
 
 
 def _defines(file: Path, name: str) -> bool:
-    """As a class, a function or a variable of the module."""
+    """Whether the module defines the name as a class, a function or a variable."""
     return any(
-        (isinstance(each, ast.ClassDef | ast.FunctionDef) and each.name == name) or _assigns(each, name)
-        for each in _global(_parsed(file, name))
+        (isinstance(node, ast.ClassDef | ast.FunctionDef) and node.name == name) or _assigns(node, name)
+        for node in _module_level(_parsed(file, name))
     )
 
 
@@ -125,10 +131,10 @@ def _followed(nodes: list[ast.AST], stem: str, name: str) -> Iterator[Origin]:
             case ast.ClassDef() | ast.FunctionDef() if node.name == name:
                 yield Origin(f"{stem}:{name}")
             case ast.ImportFrom():
-                imported = (each.name for each in node.names if (each.asname or each.name) == name)
-                yield from (Origin(f"{node.module}:{each}") for each in imported)
+                imported = (alias.name for alias in node.names if (alias.asname or alias.name) == name)
+                yield from (Origin(f"{node.module}:{original}") for original in imported)
             case ast.Assign() | ast.AnnAssign() if _assigns(node, name):
-                others = [each for each in nodes if each is not node]
+                others = [other for other in nodes if other is not node]
                 yield _assigned(node.value, others, stem) or Origin(f"{stem}:{name}")
 
 
@@ -139,7 +145,7 @@ def _assigned(value: ast.expr | None, nodes: list[ast.AST], stem: str) -> Origin
         case ast.Attribute(value=module, attr=name):
             return Origin(f"{ast.unparse(module)}:{name}")
         case ast.Call(func=ast.Name(id="subject") | ast.Attribute(attr="subject"), args=[factory]):
-            keeps_passes = _CHANGE_PASSES.isdisjoint(each.arg for each in value.keywords)
+            keeps_passes = _CHANGE_PASSES.isdisjoint(keyword.arg for keyword in value.keywords)
             origin = _assigned(factory, nodes, stem)
             return origin and replace(origin, is_declaration=True, keeps_passes=keeps_passes)
     return None

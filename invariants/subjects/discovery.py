@@ -6,6 +6,7 @@ from typing import Any
 
 
 def sampler_classes(module: ModuleType) -> dict[type, str]:
+    """Return the module's public sampler classes, each with the name that it has there."""
     exported = getattr(module, "__all__", None)
     package = module.__name__.partition(".")[0]
     found: dict[type, str] = {}
@@ -23,12 +24,13 @@ def reads_data(cls: type) -> bool:
 
 
 def is_marked_as_sampler(cls: Any) -> bool:
-    """Whether its name, a base or a method says that it feeds a model, where any class may be iterable."""
+    """Whether its name, a base class or a method says that it feeds a model."""
     is_named = any("Sampler" in base.__name__ for base in cls.__mro__)
     return is_named or reads_data(cls) or hasattr(cls, "set_epoch") or hasattr(cls, "n_batches")
 
 
 def is_sampler(cls: type) -> bool:
+    """Whether the class could be a sampler, a stream or a loader, and is no other kind of iterable."""
     if hasattr(cls, "sample") and hasattr(cls, "n_batches"):
         return True
     if not hasattr(cls, "__iter__") or getattr(cls, "_is_protocol", False):

@@ -1,4 +1,4 @@
-"""Which parameters of an example are varied by their roles, and which keep the call's own values."""
+"""Decides which arguments of a real call are varied by their roles, and which keep the call's values."""
 
 import math
 from typing import Any
@@ -12,9 +12,9 @@ from .learned import Learned
 from .naming import NAMES, Filled, roles_of
 from .promises import Promises
 
-Filling = tuple[tuple[Role, Form] | None, list[Any] | None]  # its role, and the values in place of the role's
+Filling = tuple[tuple[Role, Form] | None, list[Any] | None]  # a role, and values to try in place of its own
 OF_THE_SIZE = (SIZE, INNER, NUM_SAMPLES)
-# By the name of a generator's class.
+# The form of the seed for each class of generator that a call may pass.
 _GENERATORS = {
     "torch.Generator": NAMES["generator"],
     "numpy.Generator": NAMES["rng"],
@@ -24,15 +24,17 @@ _GENERATORS = {
 
 
 def named_roles(example: Example, promises: Promises, learned: Learned) -> Filled:
-    """The roles that the names suggest, and that the survey has found. Each may still be withheld."""
+    """Return the roles that names suggest or the survey found. `fillings` may still leave one out."""
     # What the call passes counts as required, so that a name such as `data` or `size` has its role.
     parameters = [
-        one.replace(default=one.empty) if one.name in example.arguments else one for _, one in example.fields
+        parameter.replace(default=parameter.empty) if parameter.name in example.arguments else parameter
+        for _, parameter in example.fields
     ]
     return roles_of(parameters, promises, learned)
 
 
 def fillings(example: Example, promises: Promises, learned: Learned) -> dict[str, Filling]:
+    """Decide, for each parameter of the call, its role and the values to try."""
     roles, found = named_roles(example, promises, learned), dict[str, Filling]()
     for _, parameter in example.fields:
         name, filled = parameter.name, roles.get(parameter.name)
@@ -53,7 +55,7 @@ def fillings(example: Example, promises: Promises, learned: Learned) -> dict[str
 
 
 def kept_form(value: Any) -> Form:
-    """A plain list or array must come back as it was given. Other objects may keep a cache or a count."""
+    """Treat a plain list or array as an input that must not change. Other objects may keep a cache."""
     return AS_INPUT if type(value) is list or type(value).__name__ in ("ndarray", "Tensor") else AS_IS
 
 
@@ -76,9 +78,12 @@ def _options(name: str, value: Any) -> list[Any]:
 
 
 def _batch_sizes(name: str, size: int, example: Example) -> list[int]:
-    """The call's own, and others that keep any count which divides it, such as the rows of each class."""
-    ranks = {key for key in example.arguments if NAMES.get(key, (None,))[0] in VARIED_ROLES} | {name}
-    counts = [value for key, value in example.arguments.items() if type(value) is int and key not in ranks]
+    """List the call's batch size and a few others.
+
+    They stay multiples of each count of the call that divides it, such as the rows of each class.
+    """
+    varied = {key for key in example.arguments if NAMES.get(key, (None,))[0] in VARIED_ROLES} | {name}
+    counts = [value for key, value in example.arguments.items() if type(value) is int and key not in varied]
     unit = math.lcm(*(count for count in counts if count > 0 and size % count == 0))
     # The call's data is known to fill a batch of its own size, so a larger one comes last.
     smaller = [unit * k for k in (size // unit - 1, 2, 3, 7) if 1 < unit * k < size]

@@ -1,4 +1,4 @@
-"""An example: the arguments of one real call, from which every case of a subject is built."""
+"""An example holds the arguments of one real call, from which every case of a subject is built."""
 
 import os
 import sys
@@ -30,8 +30,8 @@ VARIED_ROLES = (SEED, WORLD_SIZE, WORKERS, PERSISTENT, SHUFFLE, DROP_LAST, REPLA
 class Example:
     fields: list[tuple[Owners, Parameter]]  # the factory's parameters, with a config's fields in its place
     arguments: dict[str, Any]  # by name, without those that were left at their defaults
-    place: str
-    may_be_no_sampler: bool = False  # nobody named its class, and nothing but `__iter__` marks it as one
+    place: str  # the file and line of the call
+    may_be_no_sampler: bool = False  # the user did not name its class, and only `__iter__` suggests a sampler
     _copies: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
@@ -50,18 +50,18 @@ class Example:
             withheld(Kept(name).description, lambda name=name: self.copy_of(name))  # type: ignore[misc]
 
     def copy_of(self, name: str) -> Any:
-        """The objects of one build are copied together, so that a sampler still holds the same dataset."""
+        """Return a new copy of an argument. One build's are copied together, to keep shared references."""
         if name not in self._copies:
             as_they_are = {id(self.objects[shared]): self.objects[shared] for shared in self.shared}
             self._copies = deepcopy(self.objects, as_they_are)
         return self._copies.pop(name)
 
     def forget_copies(self) -> None:
-        """Drop what a build has left, or the next would get objects of two different copies."""
+        """Drop the copies that a build has left, or the next build would mix two sets of copies."""
         self._copies.clear()
 
     def yields_nothing(self) -> str:
-        """The reason to give where the call, made again, yields no row."""
+        """Word the error for a call that yields no row when it is made again."""
         cause = f"; {' or '.join(self.shared)} cannot be copied, and may be used up" if self.shared else ""
         return f"the call at {self.place} yields nothing{cause}"
 
@@ -71,20 +71,22 @@ def is_number(value: Any) -> bool:
 
 
 def example_of(subject: Subject) -> Example | None:
+    """Return the subject's example, if it has one. A function under `example=` is run once to get it."""
     given = subject.promises.example
-    return given if given is None or isinstance(given, Example) else _heard(subject.factory, given)
+    return given if given is None or isinstance(given, Example) else _intercept(subject.factory, given)
 
 
 def from_call(factory: Any, call: Call) -> Example:
+    """Make an example from a call. A config object that holds a varied role is replaced by its fields."""
     parameters, values = _with_values(parameters_of(factory), call)
     fields, arguments = list[tuple[Owners, Parameter]](), dict[str, Any]()
     for parameter in parameters:
         value = values.get(parameter.name, parameter.default)
         kind, inside = _config_fields(value) if value is not parameter.default else (None, [])
         # Cases know a value by its name alone, so a field must not have a parameter's.
-        if inside and {*values, *arguments}.isdisjoint(one.name for one in inside):
-            fields += [(((parameter.name, kind),), one.replace(default=REQUIRED)) for one in inside]
-            arguments |= {one.name: getattr(value, one.name) for one in inside}
+        if inside and {*values, *arguments}.isdisjoint(member.name for member in inside):
+            fields += [(((parameter.name, kind),), member.replace(default=REQUIRED)) for member in inside]
+            arguments |= {member.name: getattr(value, member.name) for member in inside}
         elif value is not REQUIRED:  # a base class's parameter may be filled on the way there
             fields.append(((), parameter))
             arguments |= {} if value is parameter.default else {parameter.name: value}
@@ -92,20 +94,34 @@ def from_call(factory: Any, call: Call) -> Example:
 
 
 def _with_values(parameters: list[Parameter], call: Call) -> tuple[list[Parameter], dict[str, Any]]:
-    """The parameters, with any more that `*args` and `**kwargs` took, and the value of each."""
+    """Return the parameters, with any more that `*args` and `**kwargs` took, and the value of each."""
     values = dict(call.named)
-    unfilled = [one for one in parameters if one.name not in values and one.kind is not one.KEYWORD_ONLY]
+    unfilled = [
+        parameter
+        for parameter in parameters
+        if parameter.name not in values and parameter.kind is not parameter.KEYWORD_ONLY
+    ]
     if unfilled and unfilled[0].kind is Parameter.VAR_POSITIONAL:
         values[unfilled[0].name] = call.extra
     elif len(call.extra) <= len(unfilled):  # they are handed on to a base class
-        values |= {one.name: value for one, value in zip(unfilled, call.extra, strict=False)}
+        values |= {parameter.name: value for parameter, value in zip(unfilled, call.extra, strict=False)}
     else:
-        before = [one for one in parameters if one.name in values and one.kind is not one.KEYWORD_ONLY]
-        after = [one for one in parameters if one.name in values and one.kind is one.KEYWORD_ONLY]
-        positions = [one.replace(kind=one.POSITIONAL_ONLY, default=REQUIRED) for one in before]
+        before = [
+            parameter
+            for parameter in parameters
+            if parameter.name in values and parameter.kind is not parameter.KEYWORD_ONLY
+        ]
+        after = [
+            parameter
+            for parameter in parameters
+            if parameter.name in values and parameter.kind is parameter.KEYWORD_ONLY
+        ]
+        positions = [
+            parameter.replace(kind=parameter.POSITIONAL_ONLY, default=REQUIRED) for parameter in before
+        ]
         parameters = [*positions, Parameter("args", Parameter.VAR_POSITIONAL), *after]
         values["args"] = call.extra
-    known = {one.name for one in parameters}
+    known = {parameter.name for parameter in parameters}
     return [
         *parameters,
         *(Parameter(name, Parameter.KEYWORD_ONLY) for name in values if name not in known),
@@ -113,7 +129,7 @@ def _with_values(parameters: list[Parameter], call: Call) -> tuple[list[Paramete
 
 
 def _config_fields(value: Any) -> tuple[Any, list[Parameter]]:
-    """The class and the fields of a config object that holds a seed, a rank or another varied role."""
+    """Return the class and fields of a config object that holds a seed, a rank or the like."""
     kind: Any = type(value)
     if kind.__name__ in ("Namespace", "SimpleNamespace"):
         names = filter(str.isidentifier, vars(value))
@@ -122,41 +138,42 @@ def _config_fields(value: Any) -> tuple[Any, list[Parameter]]:
         fields = signature_of(kind)
     else:
         return None, []
-    is_config = any(NAMES.get(one.name, (None,))[0] in VARIED_ROLES for one in fields)
+    is_config = any(NAMES.get(member.name, (None,))[0] in VARIED_ROLES for member in fields)
     # A dataclass may as well be the dataset, or the sampler that is wrapped.
-    is_config &= not hasattr(kind, "__len__") and all(hasattr(value, one.name) for one in fields)
+    is_config &= not hasattr(kind, "__len__") and all(hasattr(value, member.name) for member in fields)
     return (kind, fields) if is_config else (None, [])
 
 
 def _plain(value: Any) -> Any:
-    """A number of numpy's counts as a number."""
+    """Turn a numpy scalar into a Python number, and leave any other value as it is."""
     is_scalar = type(value).__module__ == "numpy" and not hasattr(value, "__len__")
     return value.item() if is_scalar and hasattr(value, "item") else value
 
 
-class _Heard(BaseException):
-    """Ends an example at its call, so that the sampler's own code never runs in the gate's process."""
+class _Intercepted(BaseException):
+    """Stops the user's function at the call, so that the sampler never runs in the gate's process."""
 
 
 @cache
-def _heard(factory: Any, example: Callable[[], Any]) -> Example:
+def _intercept(factory: Any, example: Callable[[], Any]) -> Example:
+    """Run the user's function up to its call of the factory, and take that call's arguments."""
     wanted, calls = identity_of(factory), list[Call]()
     names = ("__init__", wanted[1].rpartition(".")[2])
 
-    def hear(frame: FrameType, event: str, _: Any) -> None:
+    def on_event(frame: FrameType, event: str, _: Any) -> None:
         call = call_in(frame, os.getcwd()) if event == "call" and frame.f_code.co_name in names else None
         if call and call.identity == wanted:
             calls.append(call)
-            raise _Heard
+            raise _Intercepted
 
     profiler = sys.getprofile()
     try:
         with redirect_stdout(sys.stderr):
-            sys.setprofile(hear)
+            sys.setprofile(on_event)
             built = example()
             if hasattr(built, "__next__"):
                 next(built, None)  # a generator function begins only now
-    except _Heard:
+    except _Intercepted:
         pass
     except (Exception, SystemExit) as error:
         raise CannotCheck(blamed("the function given as example=", error)) from None

@@ -1,4 +1,4 @@
-"""A few small values for a required parameter that has no role."""
+"""Guesses a few small values for a required parameter that has no role."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -26,19 +26,22 @@ _IDENTITY = re.compile(r"_(id|idx|index)$|(?<!_per_)rank$")
 
 
 def may_be_rows(name: str, annotation: Any) -> bool:
-    """Annotations are often wrong, so a dataset's usual name counts in spite of one."""
-    kinds = [get_origin(each) or each for each in alternatives(annotation)]
+    """Whether a parameter may take the dataset. A dataset's usual name overrules the annotation."""
+    kinds = [get_origin(kind) or kind for kind in alternatives(annotation)]
     return name.lower() in ("dataset", "data_source") or any(
-        isinstance(each, type)
-        and (issubclass(each, Iterable) or each.__name__ == "Dataset")
-        and not issubclass(each, str | bytes | Mapping)
-        for each in kinds
+        isinstance(kind, type)
+        and (issubclass(kind, Iterable) or kind.__name__ == "Dataset")
+        and not issubclass(kind, str | bytes | Mapping)
+        for kind in kinds
     )
 
 
 def guesses(name: str, annotation: Any) -> list[Any] | None:
+    """Return values to try, from the annotation and the name, or None where any guess would mislead."""
     name, kinds = name.lower(), alternatives(annotation)
-    if isinstance(annotation, str) and re.search(r"\bbool\b", annotation):  # its other names are not imported
+    if isinstance(annotation, str) and re.search(
+        r"\bbool\b", annotation
+    ):  # an annotation that did not resolve
         return [False, True]
     for kind in kinds:
         if get_origin(kind) is Literal:
@@ -50,7 +53,7 @@ def guesses(name: str, annotation: Any) -> list[Any] | None:
     if (int in kinds or not kinds) and _START.search(name):
         return [0]
     if _IDENTITY.search(name):
-        return None  # one of several, and nothing says of how many
+        return None  # it picks one of several, and nothing says how many there are
     if int in kinds or ((float in kinds or not kinds) and _COUNT.search(name)):
         return [2, 4, 8, 12] if "batch_size" in name else SMALL_COUNTS
     if float in kinds or (not kinds and _FRACTION.search(name)):

@@ -1,4 +1,4 @@
-"""Which subject a name means. Pins, saved cases and pyproject.toml all name subjects as module:attribute.
+"""Matches subjects to the names in pins, saved cases and pyproject.toml, which read module:attribute.
 
 A subject has several names: that of its declaration and that of its class, each under any module that holds
 it, and with or without the module's packages. A wrapper's name goes on with " around " and its inner one's.
@@ -23,7 +23,7 @@ class Match(Enum):
 
 
 def name_of(subject: Subject) -> str:
-    """The same whether it was reached as a file, as a module or through pytest. Pins have this name."""
+    """Return the name that pins use. It is the same through a file, a module or pytest."""
     name = _without_packages(subject.name) if subject.variable else subject.name
     inner = subject.promises.inner
     is_added = inner is not subject.origin.promises.inner or not subject.variable
@@ -31,7 +31,7 @@ def name_of(subject: Subject) -> str:
 
 
 def factory_name_of(subject: Subject) -> str:
-    """Saved cases have this name, so that every declaration of a class gets them."""
+    """Return the name that saved cases use. Every declaration of a class shares it."""
     factory, inner = subject.factory, subject.promises.inner
     if "<" in getattr(factory, "__qualname__", "") and subject.variable:
         name = _without_packages(subject.name)
@@ -41,41 +41,44 @@ def factory_name_of(subject: Subject) -> str:
 
 
 def source_file(subject: Subject) -> Path | None:
-    """The file that declares it, or else defines it, unless that is installed."""
+    """Return the file that declares or defines the subject, unless that is in an installed package."""
     module = str(subject.declared_in) if subject.variable else public_module(subject.factory)
     file = file_of(sys.modules.get(module))
     return file.resolve() if file and not is_installed(file) else None
 
 
 def match(name: str, subject: Subject) -> Match | None:
+    """Say whether a stored name means this subject, another subject of the same factory, or neither."""
     if name == name_of(subject):
         return Match.SAME
     outer, _, inner = name.partition(AROUND)
     wrapped = subject.promises.inner
     if inner and not (wrapped and match(inner, as_subject(wrapped))):
         return None
-    found = [as_subject(each) for each in loaded_as(outer) if callable(each)]
-    if any(each is subject.origin for each in found) and (inner or wrapped is subject.origin.promises.inner):
+    found = [as_subject(value) for value in loaded_as(outer) if callable(value)]
+    if any(other is subject.origin for other in found) and (
+        inner or wrapped is subject.origin.promises.inner
+    ):
         return Match.SAME
     if wrapped and not inner:
         return None
     if same := [
-        each for each in found if each.factory is subject.factory and (inner or not each.promises.inner)
+        other for other in found if other.factory is subject.factory and (inner or not other.promises.inner)
     ]:
-        is_bare = not subject.variable and not all(each.variable for each in same)
+        is_bare = not subject.variable and not all(other.variable for other in same)
         return Match.SAME if is_bare else Match.SAME_FACTORY
     return Match.SAME_FACTORY if name == factory_name_of(subject) else None
 
 
 def is_namesake(name: str, subject: Subject) -> bool:
-    """Whether the two differ in their modules at most."""
+    """Whether the name is the subject's, if modules are ignored."""
     own = (name_of(subject), factory_name_of(subject))
-    return re.sub(r"\S*:", "", name) in (re.sub(r"\S*:", "", each) for each in own)
+    return re.sub(r"\S*:", "", name) in (re.sub(r"\S*:", "", own_name) for own_name in own)
 
 
 def is_typed_for(text: str, subject: Subject, target: str) -> bool:
-    """For a name that a user wrote, whose module may be a file's path or be left out."""
-    place, _, attribute = (each.strip() for each in text.replace("::", ":").rpartition(":"))
+    """Whether a name that a user typed means this subject. Its module may be a path, or be left out."""
+    place, _, attribute = (part.strip() for part in text.replace("::", ":").rpartition(":"))
     if attribute not in (target.rpartition(":")[2], subject.variable or factory_name(subject.factory)):
         return False
     modules = f"{target} {subject.declared_in} {getattr(subject.factory, '__module__', '')}"
@@ -87,7 +90,7 @@ def is_declaration(name: str) -> bool:
 
 
 def loaded_as(name: str) -> Iterator[Any]:
-    """What the modules that are imported already hold under this name."""
+    """Yield what the name refers to in each module that is imported already."""
     place, _, attribute = name.rpartition(":")
     for module_name, module in list(sys.modules.items()):
         if f".{module_name}".endswith(f".{place}") and attribute in getattr(module, "__dict__", ()):

@@ -1,4 +1,4 @@
-"""From a module to the folder that it is imported from, and from a file to its module."""
+"""Relates modules to their files, and to the folders that they are imported from."""
 
 import os
 import sys
@@ -12,14 +12,14 @@ def file_of(module: object) -> Path | None:
 
 
 def module_files() -> Iterator[tuple[str, Path]]:
-    """Each loaded module's name and file."""
+    """Yield the name and the file of each loaded module."""
     for name, module in list(sys.modules.items()):
         if (file := file_of(module)) and os.path.isabs(str(module.__file__)):
             yield name, file
 
 
 def import_root(name: str) -> Path | None:
-    """The folder from which a loaded module's name leads to its file. None where `import` cannot find it."""
+    """Return the folder that a loaded module is imported from, or None if `import` cannot find it."""
     if not (file := file_of(sys.modules.get(name))):
         return None
     path = file.parent if file.stem == "__init__" else file.with_name(file.name.partition(".")[0])
@@ -29,7 +29,7 @@ def import_root(name: str) -> Path | None:
 
 
 def root_and_name(file: Path) -> tuple[Path, str]:
-    """The same for a file that is not loaded yet, by the packages around it."""
+    """Return the folder that a file would be imported from, and its dotted name there."""
     root, parts = file.parent, [] if file.stem == "__init__" else [file.stem]
     while (root / "__init__.py").exists():
         root, parts = root.parent, [root.name, *parts]
@@ -37,7 +37,7 @@ def root_and_name(file: Path) -> tuple[Path, str]:
 
 
 def importable_name(place: str, root: Path) -> str | None:
-    """The name to import a loaded target by, where `place` is its module or its file."""
+    """Return the name that imports a loaded target, given its module or its file as `place`."""
     if not place.endswith(".py") and "/" not in place:
         return place
     file = (root / place).resolve()

@@ -18,8 +18,12 @@ from ..errors import CannotCheck
 from ..runtime.launchers import launcher_variables
 from .imports import root_and_name
 
+# Among hundreds of names some are always a little alike, so this is above difflib's usual 0.6.
+CLOSE_ENOUGH = 0.75
+
 
 def import_module(name: str, attribute: str, root: Path) -> tuple[ModuleType, str, str]:
+    """Import a module, and return it with its name and the attribute, which a last dot may set off."""
     try:
         return _imported(name, lambda: importlib.import_module(name)), name, attribute
     except ModuleNotFoundError as error:
@@ -28,9 +32,11 @@ def import_module(name: str, attribute: str, root: Path) -> tuple[ModuleType, st
         if package and error.name == name and not attribute and hasattr(package, last):
             return package, parent, last  # `mylib.Sampler` for `mylib:Sampler`
         folders = getattr(package, "__path__", []) if parent else None
-        siblings = [each.name for each in pkgutil.iter_modules(folders)] + (dir(package) if package else [])
+        siblings = [module.name for module in pkgutil.iter_modules(folders)] + (
+            dir(package) if package else []
+        )
         if not parent:
-            siblings = [each for each in siblings if each not in sys.stdlib_module_names]
+            siblings = [sibling for sibling in siblings if sibling not in sys.stdlib_module_names]
         advice = _in_src(name, attribute, root) or suggestion(last, siblings, f"{parent}.{{}}".lstrip("."))
         if name.endswith(".json"):
             advice = f", and no saved case at {name}"
@@ -47,15 +53,15 @@ def _in_src(name: str, attribute: str, root: Path) -> str:
 
 
 def suggestion(name: str, valid: Iterable[str], spelling: str = "{}") -> str:
-    """Among hundreds of names some are always a little alike, so only a close one is offered."""
-    by_lower = {each.lower(): each for each in valid}
-    close = get_close_matches(name.lower(), by_lower, n=1, cutoff=0.75)
+    """Word a "did you mean", or return "" if no valid name is close."""
+    by_lower = {candidate.lower(): candidate for candidate in valid}
+    close = get_close_matches(name.lower(), by_lower, n=1, cutoff=CLOSE_ENOUGH)
     return f"; did you mean {spelling.format(by_lower[close[0]])!r}?" if close else ""
 
 
 def import_file(path: Path) -> ModuleType:
     if not path.is_file():
-        advice = suggestion(path.stem, (each.stem for each in path.parent.glob("*.py")), "{}.py")
+        advice = suggestion(path.stem, (file.stem for file in path.parent.glob("*.py")), "{}.py")
         raise CannotCheck(f"no Python file at {path}{advice}")
     path = path.resolve()
     top, dotted = root_and_name(path)
@@ -85,6 +91,7 @@ def import_file(path: Path) -> ModuleType:
 
 
 def _imported(name: str, execute: Any) -> ModuleType:
+    """Run an import, and turn any error or exit in it into a CannotCheck that gives the line."""
     try:
         with redirect_stdout(sys.stderr), _exit_as_error():
             module: ModuleType = _with_a_rank_if_needed(execute)
@@ -94,7 +101,9 @@ def _imported(name: str, execute: Any) -> ModuleType:
         frames = traceback.extract_tb(error.__traceback__)
         own = str(Path(__file__).parents[1])
         theirs = [
-            each for each in frames if not each.filename.startswith((own, "<")) and each.name == "<module>"
+            frame
+            for frame in frames
+            if not frame.filename.startswith((own, "<")) and frame.name == "<module>"
         ]
         where = f" ({theirs[-1].filename}, line {theirs[-1].lineno})" if theirs else ""
         kind = "" if isinstance(error, CannotCheck) else f"{type(error).__name__}: "
@@ -103,7 +112,7 @@ def _imported(name: str, execute: Any) -> ModuleType:
 
 
 def _with_a_rank_if_needed(execute: Callable[[], ModuleType]) -> ModuleType:
-    """A module that is only ever run by a launcher may insist on its variables."""
+    """Run an import, and again as rank 0 of 1 if it fails for lack of a launcher's variables."""
     try:
         return execute()
     except (KeyError, TypeError):
@@ -120,7 +129,7 @@ def _with_a_rank_if_needed(execute: Callable[[], ModuleType]) -> ModuleType:
 
 @contextmanager
 def _exit_as_error() -> Iterator[None]:
-    """`os._exit(0)` in an imported module would end the gate green."""
+    """Make `os._exit` raise, since `os._exit(0)` in an imported module would end the gate green."""
     real, gate = os._exit, os.getpid()
     os._exit = lambda status: sys.exit(status) if os.getpid() == gate else real(status)
     try:

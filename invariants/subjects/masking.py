@@ -1,4 +1,4 @@
-"""Masking what an error's text may quote from the arguments of a real call."""
+"""Hides the content of a real call's arguments where an error's text quotes it."""
 
 import gc
 import re
@@ -11,7 +11,7 @@ from .binding import Binding
 from .defaults import code_of
 from .examples import Example
 
-MOST_OBJECTS = 500_000  # that are searched for text
+MOST_OBJECTS = 500_000  # the search of the arguments for text stops here, to bound its time
 SHORTEST_WORD = 3  # a shorter one stands in any message by chance
 _WORD = re.compile(r"[^\W_]+")
 # What Python quotes, lists of values, and numbers too long to be a size or a line.
@@ -19,7 +19,7 @@ _VALUES = re.compile(r"""(?<!\w)'[^']*'|"[^"]*"|(?<!\w)[\[{].*[\]}]|\d[\d.]{4,}"
 
 
 def masked(text: str, binding: Binding) -> str:
-    """An error's text, with *** for each value and each word of the arguments that its source lacks."""
+    """Put *** for each quoted value and each word of the arguments, unless the subject's source has it."""
     if not binding.example or not binding.keeps_objects:
         return text
     own, words = code_of(binding), _words_of(binding.example)
@@ -46,7 +46,7 @@ def _words_of(example: Example) -> set[str]:
 
 
 def _parts(value: Any) -> list[Any]:
-    """The collector does not look into arrays and columns, nor at a dict's keys where all are text."""
+    """List what an object holds. The garbage collector misses the items of arrays, and keys that are text."""
     is_column = hasattr(type(value), "dtype") and hasattr(type(value), "tolist")
     if is_column and getattr(value.dtype, "kind", "") in ("U", "S", "O", "T"):
         return [value.tolist()]

@@ -1,10 +1,10 @@
-"""Which role a parameter has, by its name and those of the others."""
+"""Gives each parameter a role, from its name and the names of the others."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sized
+from collections.abc import Callable, Iterable, Sized
 from inspect import Parameter
-from typing import get_origin
+from typing import Any, get_origin
 
 from ..errors import CannotCheck
 from ..roles import ROLES
@@ -12,18 +12,29 @@ from ..roles.containers import NOT_OF_ROWS, is_of_files
 from ..roles.data import AS_CHANCES, AS_ROWS, SIZE, WEIGHTS
 from ..roles.datasets import ITEMS, offer
 from ..roles.mixtures import SHARES, SIZES
-from ..roles.options import AS_PLACE, AS_RANK, AS_SAMPLER, BUDGET, INNER, SEED, WORKERS, WORLD_SIZE, is_bool
+from ..roles.options import (
+    AS_PLACE,
+    AS_RANK,
+    AS_SAMPLER,
+    BATCH_SIZE,
+    BUDGET,
+    INNER,
+    SEED,
+    WORKERS,
+    WORLD_SIZE,
+    is_bool,
+)
 from ..roles.role import AS_INPUT, AS_IS, Form, Role
 from .learned import Learned
 from .promises import Promises
 from .signature import alternatives
 
 REQUIRED = Parameter.empty
-Filled = dict[str, tuple[Role, Form]]
+Filled = dict[str, tuple[Role, Form]]  # by parameter name
 NAMES: Filled = {name: (role, form) for role in ROLES.values() for name, form in role.names.items()}
 _PLACES = {name: at for at, name in enumerate(NAMES)}
 _RANK_NOUN = r"shard|replica|proc|process|node|part\w*|worker|gpu|device|host"
-# What may be the other half of a rank or a world size that stands alone.
+# The names that a rank may have beside a known world size, and a world size beside a known rank.
 _PARTNERS = {
     AS_RANK: re.compile(rf"rank$|^({_RANK_NOUN})(_?(id|idx|index))?$"),
     AS_IS: re.compile(rf"world|^size$|^(n|num|total)_?({_RANK_NOUN}|rank)\w*s$|_count$"),
@@ -31,48 +42,55 @@ _PARTNERS = {
 
 
 def roles_of(parameters: list[Parameter], promises: Promises, learned: Learned) -> Filled:
+    """Give roles by what the survey learned, then by exact names, and then by names that look alike."""
     roles: Filled = {}
-    for each in sorted(
-        parameters,
-        key=lambda each: (
-            _is_vague(each.name),
-            each.default is not REQUIRED and each.name not in ROLES,
-            _PLACES.get(each.name.lower(), 0),
-        ),
-    ):
-        if (key := learned.renamed.get(each.name)) and key not in ROLES:
-            roles[each.name] = NAMES[key]
+    for parameter in sorted(parameters, key=_priority):
+        name = parameter.name
+        if (key := learned.renamed.get(name)) and key not in ROLES:
+            roles[name] = NAMES[key]
         elif key:
-            roles[each.name] = ROLES[key], AS_INPUT if ROLES[key].gives_size and key != "n" else AS_IS
-        elif each.name not in learned.renamed and (found := _by_name(each, roles, promises)):
-            roles[each.name] = found
-    required = [each for each in parameters if each.default is REQUIRED]
-    roles |= _by_patterns(
-        [p for p in required if p.name not in {*roles, *promises.params, *learned.renamed}], roles
-    )
-    roles = _with_ranks(_with_shares(roles, promises, learned), parameters, promises, learned)
+            roles[name] = ROLES[key], AS_INPUT if ROLES[key].gives_size and key != "n" else AS_IS
+        elif name not in learned.renamed and (found := _by_name(parameter, roles, promises)):
+            roles[name] = found
+    settled = {*roles, *promises.params, *learned.renamed}
+    required = [parameter for parameter in parameters if parameter.default is REQUIRED]
+    roles |= _by_patterns([parameter for parameter in required if parameter.name not in settled], roles)
+    roles = _with_ranks(_with_shares(roles, learned), parameters, promises, learned)
     if promises.inner and all(role is not INNER for role, _ in roles.values()):
-        free = [each.name for each in parameters if each.name not in promises.params]
-        takers = [name for name in free if name in roles and roles[name][1] is AS_ROWS]
-        takers += [name for name in free[:1] if name not in roles or _is_vague(name)]
-        if not takers:
-            raise CannotCheck("inner= is given, but no parameter is named sampler, batch_sampler or inner")
-        roles[takers[0]] = INNER, AS_SAMPLER
+        roles[_taker_of_inner(parameters, roles, promises)] = INNER, AS_SAMPLER
     return roles
 
 
+def _priority(parameter: Parameter) -> tuple[bool, bool, int]:
+    """Order the rivals for a role: specific names first, then required ones, then as the role lists them."""
+    is_optional = parameter.default is not REQUIRED and parameter.name not in ROLES
+    return _is_vague(parameter.name), is_optional, _PLACES.get(parameter.name.lower(), 0)
+
+
+def _taker_of_inner(parameters: list[Parameter], roles: Filled, promises: Promises) -> str:
+    """Choose where `inner=` goes when no name says so: to the dataset, or else to the first parameter."""
+    free = [parameter.name for parameter in parameters if parameter.name not in promises.params]
+    takers = [name for name in free if name in roles and roles[name][1] is AS_ROWS]
+    takers += [name for name in free[:1] if name not in roles or _is_vague(name)]
+    if not takers:
+        raise CannotCheck("inner= is given, but no parameter is named sampler, batch_sampler or inner")
+    return takers[0]
+
+
 def read_from_dataset(learned: Learned) -> set[str]:
+    """Return the keys of the roles that the subject reads from its dataset's items and attributes."""
     offers = [ITEMS.get(learned.items), *map(offer, learned.attributes or ())]
-    return {each[0] for each in offers if each}
+    return {key for key, _ in filter(None, offers)}
 
 
 def role_of_object(name: str) -> Role | None:
-    """What an object under `params`, such as a real dataset, stands in for."""
+    """Return the role whose place is taken by an object under `params`, such as a real dataset."""
     role, form = NAMES.get(name, (None, AS_IS))
     return None if form.is_value or _is_vague(name) or role is SIZES else role
 
 
 def half_of_ranks(name: str) -> Form | None:
+    """Return the form of a parameter that is named as a rank or a world size, and None for any other."""
     role, form = NAMES.get(name.lower(), (None, None))
     return form if role is WORLD_SIZE else None
 
@@ -82,131 +100,132 @@ def _is_vague(name: str) -> bool:
 
 
 def _fits(parameter: Parameter, role: Role, form: Form) -> bool:
-    """Unless its default or its annotation shows that it is something else."""
+    """Whether the parameter's default and annotation allow it to have the role."""
     default, kinds = parameter.default, alternatives(parameter.annotation)
+
+    def takes_only(test: Callable[[Any], bool]) -> bool:
+        return bool(kinds) and all(map(test, kinds))
+
     if is_bool(default) and role.suits is not is_bool:
         return False
     if is_of_files(form):
         return not NOT_OF_ROWS.search(parameter.name.lower()) and int not in kinds
-    if kinds and all(each in (str, bytes) or getattr(each, "__name__", "") == "Path" for each in kinds):
+    if takes_only(lambda kind: kind in (str, bytes) or getattr(kind, "__name__", "") == "Path"):
         return False
     if form.is_input or role in (INNER, SIZES):
-        return not (
-            isinstance(default, int | float) or (kinds and all(each in (int, float, bool) for each in kinds))
-        )
-    is_many = isinstance(default, Sized) and not isinstance(default, str)
-    containers = [get_origin(each) or each for each in kinds]
-    return not (
-        is_many
-        or (kinds and all(isinstance(each, type) and issubclass(each, Iterable) for each in containers))
-    )
+        return not (isinstance(default, int | float) or takes_only(lambda kind: kind in (int, float, bool)))
+    return not (_is_collection(default) or takes_only(_is_iterable_type))
+
+
+def _is_collection(value: Any) -> bool:
+    return isinstance(value, Sized) and not isinstance(value, str)
+
+
+def _is_iterable_type(annotation: Any) -> bool:
+    kind = get_origin(annotation) or annotation
+    return isinstance(kind, type) and issubclass(kind, Iterable)
 
 
 def _by_name(parameter: Parameter, roles: Filled, promises: Promises) -> tuple[Role, Form] | None:
+    """Return the role that lists the parameter's name, unless the roles given so far rule it out."""
     role, form = NAMES.get(parameter.name.lower(), (None, AS_IS))
     if role is SIZE and form is AS_IS and "dataset" in parameter.name and not _fits(parameter, role, form):
         role, form = SIZES, AS_INPUT  # a size for each source
     if role is None or not _fits(parameter, role, form):
         return None
     others, is_required = [other for other, _ in roles.values()], parameter.default is REQUIRED
+    has_size = any(other.gives_size for other in others)
     if parameter.name in promises.params:
-        return (role, form) if _are_its_values(parameter, role, form, promises, others) else None
-    if _is_vague(parameter.name):
-        is_taken = role in others or (
-            role is SIZE and form is AS_IS and any(each.gives_size for each in others)
-        )
-        is_taken |= role is BUDGET and ROLES["batch_size"] in others
-        return (role, form) if is_required and not is_taken else None
-    if (role, form) in roles.values():
+        takes_role = _lists_values_of_role(parameter, role, form, promises, others)
+    elif _is_vague(parameter.name):
+        is_taken = role in others or (role is SIZE and form is AS_IS and has_size)
+        takes_role = is_required and not is_taken and not (role is BUDGET and BATCH_SIZE in others)
+    elif (role, form) in roles.values():
         # Two of a kind are both filled only where they must agree.
-        return (
-            (role, form) if is_required and (not form.is_value or role in (SIZE, WORLD_SIZE, SEED)) else None
+        takes_role = is_required and (not form.is_value or role in (SIZE, WORLD_SIZE, SEED))
+    else:
+        # Optional data that has a value already, or further rows beside the dataset, are not what it samples.
+        default = parameter.default
+        is_side_data = (
+            form.is_input and role is not SHARES and isinstance(default, Sized) and len(default) > 0
         )
-    # Data that has a value already, or further rows beside the dataset, are not what the sampler is about.
-    has_data = (
-        form.is_input
-        and role is not SHARES
-        and isinstance(parameter.default, Sized)
-        and len(parameter.default)
-    )
-    is_beside = role in (SIZE, SIZES) and any(each.gives_size for each in others)
-    return None if not is_required and (has_data or is_beside) else (role, form)
+        takes_role = is_required or not (is_side_data or (role in (SIZE, SIZES) and has_size))
+    return (role, form) if takes_role else None
 
 
-def _are_its_values(
+def _lists_values_of_role(
     parameter: Parameter, role: Role, form: Form, promises: Promises, others: list[Role]
 ) -> bool:
-    """Whether what `params` lists for it are values of the role, and not of something of the same name."""
+    """Whether `params` lists values of the role for it, and not of something else of the same name."""
     options = promises.params[parameter.name]
     if not form.is_value or _is_vague(parameter.name) or role in others:
         return False
     if role in (SIZES, SHARES):
         return bool(promises.shares) or SIZES in others
-    values = [each for each in options if each is not None] if isinstance(options, list) else []
-    return all(
-        isinstance(each, Sized) and not isinstance(each, str) if form.is_input else True for each in values
-    )
+    values = [option for option in options if option is not None] if isinstance(options, list) else []
+    return not form.is_input or all(map(_is_collection, values))
 
 
 def resembled(name: str) -> tuple[Role, Form] | None:
-    """The role of a name that is not listed, and is like those that are."""
+    """Return the role that has a pattern for the name, where no role lists the name itself."""
     if name.lower() in NAMES:
         return None
-    patterns = ((role, *each) for role in ROLES.values() for each in role.patterns.items())
-    return next(((role, form) for role, each, form in patterns if re.fullmatch(each, name.lower())), None)
+    for role in ROLES.values():
+        for pattern, form in role.patterns.items():
+            if re.fullmatch(pattern, name.lower()):
+                return role, form
+    return None
 
 
 def _by_patterns(unfilled: list[Parameter], roles: Filled) -> Filled:
-    """Two sets of indices, or two datasets, cannot both be the rows, so neither is."""
-    found = {each.name: like for each in unfilled if (like := resembled(each.name)) and _fits(each, *like)}
+    """Give roles by pattern. Two datasets cannot both be the rows, so neither of two rivals gets the role."""
+    found = {
+        parameter.name: like
+        for parameter in unfilled
+        if (like := resembled(parameter.name)) and _fits(parameter, *like)
+    }
     if any(role.gives_size and not is_of_files(form) for role, form in (*roles.values(), *found.values())):
-        found = {
-            name: each for name, each in found.items() if not is_of_files(each[1])
-        }  # they would disagree
+        # The rows come from elsewhere, so a path is for something else.
+        found = {name: (role, form) for name, (role, form) in found.items() if not is_of_files(form)}
     takers = Counter(role for role, _ in (*roles.values(), *found.values()))
     return {
         name: (role, form) for name, (role, form) in found.items() if takers[role] == 1 or role.may_repeat
     }
 
 
-def _with_shares(roles: Filled, promises: Promises, learned: Learned) -> Filled:
-    """Beside sizes, weights are the sources' shares. Without them, probabilities are the rows' weights."""
+def _with_shares(roles: Filled, learned: Learned) -> Filled:
+    """Beside sizes, take weights for the sources' shares. Without sizes, take shares for rows' weights."""
     keys = {role.key for role, _ in roles.values()} | read_from_dataset(learned)
     for name, (role, _) in roles.items():
-        if "sizes" in keys and role is WEIGHTS and "shares" not in keys:
+        names_sources = re.search("source|dataset|mix", name) or resembled(name)
+        if role is WEIGHTS and "sizes" in keys and "shares" not in keys:
             roles[name] = SHARES, AS_INPUT
-        elif (
-            "sizes" not in keys
-            and role is SHARES
-            and not (re.search("source|dataset|mix", name) or resembled(name))
-        ):
+        elif role is SHARES and "sizes" not in keys and not names_sources:
             roles[name] = WEIGHTS, AS_CHANCES
     return roles
 
 
 def _with_ranks(roles: Filled, parameters: list[Parameter], promises: Promises, learned: Learned) -> Filled:
+    """Find the partner of a rank or a world size that stands alone. With none, it loses its role."""
     ranked = {name: form for name, (role, form) in roles.items() if role is WORLD_SIZE}
-    if promises.process_group:
-        return {
-            p.name: roles[p.name]
-            for p in parameters
-            if p.name in roles and (p.name not in ranked or p.default is REQUIRED)
-        }
-    free = [
-        each.name
-        for each in parameters
-        if each.name not in promises.params
-        and roles.get(each.name, (WORKERS,))[0] is WORKERS
-        and _fits(each, WORLD_SIZE, AS_IS)
-    ]
-    by_pattern = {
-        form: [name for name in free if each.search(name.lower())] for form, each in _PARTNERS.items()
-    }
-    missing = (
-        [] if AS_PLACE in ranked.values() else [form for form in _PARTNERS if form not in ranked.values()]
-    )
-    if not missing or learned.group or learned.environment:
+    if promises.process_group:  # an optional rank is left for the process group to supply
+        kept = [
+            parameter.name
+            for parameter in parameters
+            if parameter.name not in ranked or parameter.default is REQUIRED
+        ]
+        return {name: roles[name] for name in kept if name in roles}
+    missing = [form for form in _PARTNERS if form not in ranked.values()]
+    if not missing or AS_PLACE in ranked.values() or learned.group or learned.environment:
         return roles
-    if all(by_pattern[form] for form in missing):
-        return roles | {by_pattern[form][0]: (WORLD_SIZE, form) for form in missing}
-    return {name: each for name, each in roles.items() if name not in ranked}
+    free = [
+        parameter.name
+        for parameter in parameters
+        if parameter.name not in promises.params
+        and (parameter.name not in roles or roles[parameter.name][0] is WORKERS)
+        and _fits(parameter, WORLD_SIZE, AS_IS)
+    ]
+    partners = {form: [name for name in free if _PARTNERS[form].search(name.lower())] for form in missing}
+    if all(partners.values()):
+        return roles | {names[0]: (WORLD_SIZE, form) for form, names in partners.items()}
+    return {name: filled for name, filled in roles.items() if name not in ranked}

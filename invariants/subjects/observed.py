@@ -1,4 +1,4 @@
-"""What a subject was seen to do when its parameters were varied. Its contract is settled from this."""
+"""Holds what a subject did when its parameters were varied. Its contract is settled from this."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -30,17 +30,19 @@ class Kind(Enum):
 
 @dataclass(frozen=True)
 class Effect:
+    """What one parameter was seen to do to a pass."""
+
     kind: Kind
     because: str = ""
     neutral: tuple[Any, ...] = ()  # the value at which it does nothing, if there is one
     coverage: Mapping[Any, str] = field(default_factory=dict)  # by value, and under None for any other
     uneven: tuple[bool, ...] = ()  # the values of a switch at which ranks take unequal steps
-    is_upper_bound: bool = False  # of a filter
+    is_upper_bound: bool = False  # a filter leaves out the longer rows, and not the shorter
     is_across_ranks: bool = False  # its repeats are on other ranks, as under tensor parallelism
     requires: Mapping[str, bool] = field(default_factory=dict)  # switches without which it does nothing
 
     def coverage_at(self, value: Any) -> str:
-        """Empty where it leaves the rows as they are."""
+        """Return the coverage that this value leads to, or "" if it leaves the rows as they are."""
         return "" if value in self.neutral else self.coverage.get(value, self.coverage.get(None, ""))
 
 
@@ -50,7 +52,7 @@ class Observed:
     ignored_roles: frozenset[str] = frozenset()  # such as labels, whose values change nothing
     is_partition: bool = False  # it takes labels or weights, and yet gives every row once
     shuffles: bool = False
-    keeps_order: bool = False  # of the sampler that it wraps, so any shuffle is that one's
+    keeps_order: bool = False  # it keeps the order of the sampler that it wraps, so it adds no shuffle
     has_cursor: bool = False  # a new pass starts where the last one was left
     is_endless: bool = False
     drawn: str = ""  # the coverage of an example whose own passes draw their rows: "subset" or "any"

@@ -27,12 +27,14 @@ from .signature import parameters_of
 
 @dataclass(frozen=True)
 class Bound:
+    """One parameter of a factory, with what fills it."""
+
     name: str
-    key: str | None  # the value of the case that fills it; None leaves it at its default
+    key: str | None  # names the value of a case that fills it; None leaves it at its default
     role: Role | None
     form: Form
     options: Any  # a list or strategy, where the values do not come from a role
-    source: str  # of those options: "params", "call", "guessed" or "both ways"
+    source: str  # where those options come from: "params", "call", "guessed" or "both ways"
     parameter: Parameter
     owners: Owners
 
@@ -42,6 +44,7 @@ class Bound:
 
     @property
     def path(self) -> str:
+        """Its name after those of the config objects around it, as in "config.seed"."""
         return ".".join([*(name for name, _ in self.owners), self.name])
 
     @property
@@ -51,16 +54,16 @@ class Bound:
 
     @property
     def is_kept(self) -> bool:
-        """Whether every case gives it the object that the example did."""
+        """Whether every case gives it a copy of the object that the real call did."""
         return isinstance(self.options, list) and isinstance(self.options[0], Kept)
 
     def is_flipped(self, value: Any) -> bool:
-        """Whether it is a switch, and this is not its usual value."""
+        """Whether it is a switch, and `value` is the opposite of its usual setting."""
         return isinstance(value, bool) and isinstance(self.options, list) and value != self.options[0]
 
     @cached_property
     def container(self) -> str | None:
-        """ "array" or "tensor", where the annotation rules out a list."""
+        """The container, "array" or "tensor", if the annotation asks for it and rules out a list."""
         annotation = str(self.parameter.annotation).lower()
         if re.search(r"list|sequence|iterable|sized|collection|like", annotation):
             return None
@@ -68,31 +71,34 @@ class Bound:
 
 
 def bound_parameters(subject: Subject, learned: Learned) -> tuple[Bound, ...]:
+    """Bind each parameter of the factory. A config object is replaced by its fields."""
     if example := example_of(subject):
         return _from_example(subject, example, learned)
-    promises, own, closed = subject.promises, parameters_of(subject.factory), set[str]()
+    parameters = parameters_of(subject.factory)
+    unopened = {*NAMES, *subject.promises.params}
     while True:
-        fields = list(
-            flattened(subject.factory, own, lambda p: p.name not in {*NAMES, *promises.params, *closed})
+        fields = list(flattened(subject.factory, parameters, lambda config: config.name not in unopened))
+        promises = _with_params_by_name(subject, fields)
+        roles = roles_of([field for _, field in fields], promises, learned)
+        bound = _with_possible_rows(
+            tuple(_bound(field, owners, roles.get(field.name), promises, learned) for owners, field in fields)
         )
-        named = _with_params_by_name(subject, fields)
-        roles = roles_of([each for _, each in fields], named, learned)
-        bound = tuple(_bound(each, owners, roles.get(each.name), named, learned) for owners, each in fields)
-        bound = _with_possible_rows(bound)
-        # An optional config is left at its default, unless it holds a role and can be filled.
-        for each in own:
-            inside = [field for field in bound if field.owners and field.owners[0][0] == each.name]
-            is_unfilled = any(field.key is None and field.default is REQUIRED for field in inside)
-            is_idle = not any(field.role or field.source == "params" for field in inside)
-            if inside and each.default is not REQUIRED and (is_unfilled or is_idle):
-                closed.add(each.name)
-                break
-        else:
+        # Closing a config frees its fields' roles, so the others are bound again.
+        if not (idle := [config for config in parameters if _stays_at_default(config, bound)]):
             return bound
+        unopened.add(idle[0].name)
+
+
+def _stays_at_default(config: Parameter, bound: tuple[Bound, ...]) -> bool:
+    """Whether it is an optional config object that cannot be filled, or has no field to vary."""
+    fields = [field for field in bound if field.owners and field.owners[0][0] == config.name]
+    is_unfilled = any(field.key is None and field.default is REQUIRED for field in fields)
+    is_idle = not any(field.role or field.source == "params" for field in fields)
+    return bool(fields) and config.default is not REQUIRED and (is_unfilled or is_idle)
 
 
 def _with_params_by_name(subject: Subject, fields: list[tuple[Owners, Parameter]]) -> Promises:
-    """The subject's promises, with a path such as "config.seed" under `params` cut to its last name."""
+    """Check the names under `params`, and cut a path such as "config.seed" to its last part."""
     promises = subject.promises
     paths = {".".join([*(name for name, _ in owners), field.name]): field.name for owners, field in fields}
     for name, options in promises.params.items():
@@ -100,26 +106,32 @@ def _with_params_by_name(subject: Subject, fields: list[tuple[Owners, Parameter]
             raise unknown(f"parameter of {factory_name(subject.factory)} in params", name, paths)
         if isinstance(options, list) and any(option is ... for option in options):
             raise CannotCheck(f"params[{name!r}] still holds `...`; put values to try in its place")
-    return replace(promises, params={paths.get(k, k): v for k, v in promises.params.items()})
+    return replace(
+        promises, params={paths.get(path, path): values for path, values in promises.params.items()}
+    )
 
 
 def _from_example(subject: Subject, example: Example, learned: Learned) -> tuple[Bound, ...]:
+    """Bind the parameters of a real call. Those that are not varied keep the call's values."""
     promises, bound = _with_params_by_name(subject, example.fields), []
     how = fillings(example, promises, learned)
     for owners, parameter in example.fields:
         filled, options = how[parameter.name]
         given = promises if options is None else replace(promises, params={parameter.name: options})
-        one = _bound(parameter, owners, filled, given, learned)
+        field = _bound(parameter, owners, filled, given, learned)
         if options is not None:
-            form = kept_form(example.arguments[one.name]) if one.is_kept else one.form
-            one = replace(one, source="call", form=form)
-        bound.append(one)
+            form = kept_form(example.arguments[field.name]) if field.is_kept else field.form
+            field = replace(field, source="call", form=form)
+        bound.append(field)
     return tuple(bound)
 
 
 def _with_possible_rows(bound: tuple[Bound, ...]) -> tuple[Bound, ...]:
-    """Where nothing else gives the rows, the first parameter may. The survey finds out whether it does."""
-    if not bound or any(each.role and (each.role.gives_size or each.role is INNER) for each in bound):
+    """Mark the first parameter as a possible dataset, where no other gives the rows.
+
+    The survey then finds out whether it is one.
+    """
+    if not bound or any(field.role and (field.role.gives_size or field.role is INNER) for field in bound):
         return bound
     first = bound[0]
     if first.key or first.default is not REQUIRED or not may_be_rows(first.name, first.parameter.annotation):
@@ -134,33 +146,43 @@ def _bound(
     promises: Promises,
     learned: Learned,
 ) -> Bound:
-    name, default, (role, form) = parameter.name, parameter.default, filled or (None, AS_IS)
-    options, source = promises.params.get(name), "params"
-    if options is None and name in learned.options:
-        options, source = (
-            learned.options[name],
-            "guessed" if default is None or default is REQUIRED else "both ways",
-        )
-    elif options is None and role is BUDGET:
-        options, source = [default] if BUDGET.is_usable(default) else BUDGET.small, ""
-    elif options is None and role is None and isinstance(default, bool):
-        options, source = [default, not default], "both ways"
-    elif options is None and role is None and default is REQUIRED:
-        lone = {AS_RANK: [0], AS_IS: [1, 2]}[half] if (half := half_of_ranks(name)) else None
-        options, source = lone or guesses(name, parameter.annotation), "guessed"
+    name, (role, form) = parameter.name, filled or (None, AS_IS)
+    options, source = _listed_options(parameter, role, promises, learned)
     if role is SEED and learned.seed_form:
         form = SEED_FORMS[learned.seed_form]
-    form = _contained(parameter, role, form, learned) if role and options is None else form
+    if role and options is None:
+        form = _in_container(parameter, role, form, learned)
     key = role.key if role else None
     if role is BUDGET:
         key = name  # its values are the subject's own, in a unit that only that name tells
     elif options is not None and role is None:
-        # Under a role's own key it would be read as that role. Those of a mixture are read only of one.
+        # Under a role's key, it would be read as that role. Sizes and shares are read only of a mixture.
         key = f"{name}_" if name in ROLES and ROLES[name] not in (SIZES, SHARES) else name
     return Bound(name, key, role, form, options, source if options is not None else "", parameter, owners)
 
 
-def _contained(parameter: Parameter, role: Role, form: Form, learned: Learned) -> Form:
+def _listed_options(
+    parameter: Parameter, role: Role | None, promises: Promises, learned: Learned
+) -> tuple[Any, str]:
+    """Return the values to try and their source. There are none where its role or its default fills it."""
+    name, default = parameter.name, parameter.default
+    if name in promises.params:
+        return promises.params[name], "params"
+    if name in learned.options:
+        return learned.options[name], "guessed" if default is None or default is REQUIRED else "both ways"
+    if role is BUDGET:
+        return [default] if BUDGET.is_usable(default) else BUDGET.small, ""
+    if role is None and isinstance(default, bool):
+        return [default, not default], "both ways"
+    if role is None and default is REQUIRED:
+        if half := half_of_ranks(name):  # a rank or a world size without its partner
+            return {AS_RANK: [0], AS_IS: [1, 2]}[half], "guessed"
+        return guesses(name, parameter.annotation), "guessed"
+    return None, ""
+
+
+def _in_container(parameter: Parameter, role: Role, form: Form, learned: Learned) -> Form:
+    """Adapt the form to the file format or the dict that the parameter takes."""
     annotation = str(parameter.annotation)
     if is_of_files(form):
         return in_files(

@@ -1,4 +1,4 @@
-"""What a subject says about itself."""
+"""The keywords of `subject()`, and the checks of their values."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -73,7 +73,7 @@ class Promises:
         return replace(self, **changes)
 
 
-PROMISES = tuple(each.name for each in fields(Promises))
+PROMISES = tuple(promise.name for promise in fields(Promises))
 
 
 def is_strategy(value: Any) -> bool:
@@ -96,7 +96,7 @@ def _checked(name: str, value: Any) -> Any:
         return spelled(f"value of {name}", value, _CHOICES[name])
     if name == "invariants":
         listed = tuple(value) if isinstance(value, list | tuple) else (value,)
-        if all(isinstance(each, str) or callable(each) for each in listed):
+        if all(isinstance(item, str) or callable(item) for item in listed):
             return listed
     if name == "repeats" and type(value) is int and value > 0:
         return value

@@ -1,4 +1,4 @@
-"""The parameters of a class or factory, following **kwargs into its body and its parent classes."""
+"""Finds the parameters of a class or factory, following **kwargs into its body and its parent classes."""
 
 import ast
 import inspect
@@ -26,12 +26,12 @@ _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 
 def alternatives(annotation: Any) -> list[Any]:
-    """The types that an annotation allows, but None. Nothing where it says nothing."""
+    """List the types that an annotation allows, other than None. It is empty for an unknown type."""
     if get_origin(annotation) in (Union, UnionType):
-        return [each for part in get_args(annotation) for each in alternatives(part)]
+        return [kind for part in get_args(annotation) for kind in alternatives(part)]
     if get_origin(annotation) is Annotated:
         return alternatives(get_args(annotation)[0])
-    is_silent = any(annotation is each for each in (Parameter.empty, Any, None, NoneType))
+    is_silent = any(annotation is silent for silent in (Parameter.empty, Any, None, NoneType))
     return [] if is_silent or isinstance(annotation, str) else [annotation]
 
 
@@ -40,29 +40,33 @@ def signature_of(function: Any) -> list[Parameter]:
 
 
 def _named(parameters: list[Parameter]) -> list[Parameter]:
-    """A mixture may take its sources one by one, as in `*datasets`."""
+    """Leave out *args and **kwargs, except where a mixture takes its sources as `*datasets`."""
     has_sources = any(
-        each.kind is Parameter.VAR_POSITIONAL and each.name in SIZES.names for each in parameters[:1]
+        parameter.kind is Parameter.VAR_POSITIONAL and parameter.name in SIZES.names
+        for parameter in parameters[:1]
     )
     return [
-        each for at, each in enumerate(parameters) if each.kind not in _VARIADIC or (has_sources and not at)
+        parameter
+        for at, parameter in enumerate(parameters)
+        if parameter.kind not in _VARIADIC or (has_sources and not at)
     ]
 
 
 def _resolved(function: Any) -> list[Parameter]:
-    """Each annotation that is written as text is evaluated, where its names can be found."""
+    """List a function's parameters, and evaluate each annotation in quotes whose names can be found."""
     module = sys.modules.get(getattr(function, "__module__", None) or "")
     names = getattr(inspect.unwrap(function), "__globals__", None) or getattr(module, "__dict__", {})
     parameters = list(_signature(function).parameters.values())
-    for at, each in enumerate(parameters):
-        if isinstance(text := getattr(each.annotation, "__forward_arg__", each.annotation), str):
-            parameters[at] = each.replace(annotation=text)
+    for at, parameter in enumerate(parameters):
+        if isinstance(text := getattr(parameter.annotation, "__forward_arg__", parameter.annotation), str):
+            parameters[at] = parameter.replace(annotation=text)
             with suppress(Exception):
-                parameters[at] = each.replace(annotation=eval(text, dict(names)))
+                parameters[at] = parameter.replace(annotation=eval(text, dict(names)))
     return parameters
 
 
 def parameters_of(factory: Callable[..., Any]) -> list[Parameter]:
+    """List what a caller can pass, with the parameters of parents that **kwargs is handed on to."""
     initialisers = [
         vars(base)["__init__"]
         for base in getattr(factory, "__mro__", ())
@@ -71,7 +75,9 @@ def parameters_of(factory: Callable[..., Any]) -> list[Parameter]:
     # A class whose fields are its parameters, as a pydantic model, states its own signature.
     if not initialisers or isinstance(getattr(factory, "__signature__", None), inspect.Signature):
         try:
-            return _with_looked_up({each.name: each for each in signature_of(factory)}, [factory])
+            return _with_looked_up(
+                {parameter.name: parameter for parameter in signature_of(factory)}, [factory]
+            )
         except (TypeError, ValueError) as error:
             raise CannotCheck(f"cannot read the signature of {factory!r}; wrap it in a function") from error
 
@@ -80,9 +86,11 @@ def parameters_of(factory: Callable[..., Any]) -> list[Parameter]:
     for at, initialiser in enumerate(initialisers):
         own_list = _resolved(initialiser)[1:]
         named = _named(own_list)
-        filled |= {each.name for each in named[:n_filled]}
-        found |= {each.name: each for each in named if each.name not in filled | found.keys()}
-        forwarding = any(each.kind is Parameter.VAR_KEYWORD for each in own_list) and _parent_call(
+        filled |= {parameter.name for parameter in named[:n_filled]}
+        found |= {
+            parameter.name: parameter for parameter in named if parameter.name not in filled | found.keys()
+        }
+        forwarding = any(parameter.kind is Parameter.VAR_KEYWORD for parameter in own_list) and _parent_call(
             initialiser
         )
         if not forwarding:
@@ -90,23 +98,29 @@ def parameters_of(factory: Callable[..., Any]) -> list[Parameter]:
             break
         n_filled, by_name = forwarding
         filled |= by_name
-    return [each for each in _with_looked_up(found, initialisers) if each.name not in filled - found.keys()]
+    return [
+        parameter
+        for parameter in _with_looked_up(found, initialisers)
+        if parameter.name not in filled - found.keys()
+    ]
 
 
 def _with_looked_up(found: dict[str, Parameter], functions: list[Any]) -> list[Parameter]:
-    looked_up = {each.name: each for function in functions[::-1] for each in _looked_up(function)}
-    return [*found.values(), *(each for name, each in looked_up.items() if name not in found)]
+    looked_up = {
+        parameter.name: parameter for function in functions[::-1] for parameter in _looked_up(function)
+    }
+    return [*found.values(), *(parameter for name, parameter in looked_up.items() if name not in found)]
 
 
 def _looked_up(function: Any) -> Iterator[Parameter]:
-    """The options that it takes out of its **kwargs, as in `kwargs.get("rank", 0)`."""
+    """Yield the options that a function takes out of its **kwargs, as in `kwargs.get("rank", 0)`."""
     match _tree(function):
         case ast.Module(body=[ast.FunctionDef(args=ast.arguments(kwarg=ast.arg(arg=kwargs))) as definition]):
-            calls = [each for each in ast.walk(definition) if isinstance(each, ast.Call)]
+            calls = [node for node in ast.walk(definition) if isinstance(node, ast.Call)]
         case _:
             return
-    # What is only read is handed on with the rest, to something that may not take it.
-    hands_on = any(ast.unparse(each) == f"**{kwargs}" for call in calls for each in call.keywords)
+    # An option that is read and not popped is handed on with the rest, to a callee that may reject it.
+    hands_on = any(ast.unparse(keyword) == f"**{kwargs}" for call in calls for keyword in call.keywords)
     for call in calls:
         if ast.unparse(call.func) in (f"{kwargs}.pop", *([f"{kwargs}.get"] if not hands_on else [])):
             with suppress(ValueError, TypeError):
@@ -122,14 +136,17 @@ def _tree(function: Any) -> ast.Module | None:
 
 
 def _parent_call(initialiser: Callable[..., Any]) -> tuple[int, set[str]] | None:
-    """What the initialiser itself gives its parent: a number of positions, and names."""
+    """Return how many positions and which names an `__init__` fills when it hands on **kwargs.
+
+    It is None if **kwargs does not reach the parent's `__init__`.
+    """
     if not (tree := _tree(initialiser)):
         return 0, set()
     for call in ast.walk(tree):
         if not (isinstance(call, ast.Call) and getattr(call.func, "attr", None) == "__init__"):
             continue
         if any(keyword.arg is None for keyword in call.keywords):
-            positions = [each for each in call.args if not isinstance(each, ast.Starred)]
+            positions = [argument for argument in call.args if not isinstance(argument, ast.Starred)]
             passes_self = not ast.unparse(call.func).startswith("super(")
-            return len(positions) - passes_self, {each.arg for each in call.keywords if each.arg}
+            return len(positions) - passes_self, {keyword.arg for keyword in call.keywords if keyword.arg}
     return None

@@ -1,4 +1,4 @@
-"""From what users type, such as `mylib:Sampler` or `tests/subjects.py`, to subjects."""
+"""Loads the subjects that a user names, as in `mylib:Sampler` or `tests/subjects.py`."""
 
 import inspect
 import os
@@ -16,19 +16,23 @@ from .discovery import reads_data, sampler_classes
 from .identity import source_file
 from .loading import import_file, import_module, suggestion
 
+MOST_CHOICES = 30  # names that an error message lists
+
 
 @dataclass(frozen=True)
 class Target:
+    """A subject, with the name that the user knows it by and the way in which it was found."""
+
     name: str
     subject: Subject
     discovered: bool = False  # found by looking through a module, so it may be a mere base class
-    is_optional: bool = False  # a stream or loader found so, which may well need real data
+    is_optional: bool = False  # a discovered stream or loader, which may well need real data
     left_out: tuple[str, ...] = ()  # the module's other samplers, which no subject of it covers
-    is_guarded: bool = True  # by its pin and saved cases, which are of a command's first call only
+    is_guarded: bool = True  # its pin and saved cases apply, as they do only to a command's first call
 
     @property
     def command_line(self) -> str:
-        """The arguments that name it, from the current folder."""
+        """The command-line arguments that name it from the current folder."""
         subject, inner = self.subject, self.subject.promises.inner
         file, name = source_file(subject), subject.name
         # A test file is often importable only by its path.
@@ -39,6 +43,7 @@ class Target:
 
 
 def load(text: str, root: Path, may_be_empty: Callable[[ModuleType], bool] = lambda _: False) -> list[Target]:
+    """Load one named attribute, or else every subject of the module, or else every sampler class in it."""
     place, _, attribute = (part.strip() for part in text.replace("::", ":").partition(":"))
     if str(root) not in sys.path:
         sys.path.insert(0, str(root))
@@ -50,7 +55,7 @@ def load(text: str, root: Path, may_be_empty: Callable[[ModuleType], bool] = lam
         return [Target(f"{place}:{attribute}", as_subject(_attribute(module, attribute)))]
     subjects = {found: name for name, value in reversed(vars(module).items()) if (found := declared(value))}
     if subjects:
-        covered = [each for found in subjects for each in _used_by(found)]
+        covered = [cls for found in subjects for cls in _used_by(found)]
         rest = sampler_classes(module).items()
         left_out = tuple(
             f"{place}:{name}"
@@ -85,9 +90,9 @@ def _used_by(subject: Subject) -> list[Any]:
         else []
     )
     return [
-        each
-        for each in (factory, *named, *(_used_by(as_subject(inner)) if inner else ()))
-        if inspect.isclass(each)
+        value
+        for value in (factory, *named, *(_used_by(as_subject(inner)) if inner else ()))
+        if inspect.isclass(value)
     ]
 
 
@@ -95,10 +100,11 @@ def _attribute(module: ModuleType, path: str) -> Any:
     value: Any = module
     for name in path.split("."):
         if not hasattr(value, name):
-            names = [each for each in dir(value) if each[0] != "_"]
+            names = [member for member in dir(value) if member[0] != "_"]
             choices = [*sampler_classes(module).values()] if value is module else []
             advice = (
-                suggestion(name, names) or f"; choose from: {', '.join((choices or names)[:30]) or 'nothing'}"
+                suggestion(name, names)
+                or f"; choose from: {', '.join((choices or names)[:MOST_CHOICES]) or 'nothing'}"
             )
             raise CannotCheck(f"unknown name in {module.__name__}: {name!r}{advice}")
         value = getattr(value, name)

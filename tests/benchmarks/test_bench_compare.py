@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from samplercheck.invariants.benchmarks import comparing, tables
 from samplercheck.invariants.benchmarks.figures import Figure
 from samplercheck.invariants.benchmarks.repository import Repository
-from samplercheck.invariants.benchmarks.running import Run, Runner
+from samplercheck.invariants.benchmarks.running import AsvRun, Runner
 from samplercheck.invariants.benchmarks.suite import Suite, Tree
 
 
@@ -111,7 +111,7 @@ def test_no_single_timing_decides(repository, monkeypatch, base, head, verdict, 
 
     def measured(runner, tree, watch):
         order.append("b" if tree.commit else "h")
-        return {"pass": Figure("pass", "", "seconds", "1", next(times[order[-1]]))}, Run(True, "")
+        return {"pass": Figure("pass", "", "seconds", "1", next(times[order[-1]]))}, AsvRun(True, "")
 
     monkeypatch.setattr(comparing, "_measured", measured)
     runner = Runner(Suite.nearest(Repository(repository.folder), repository.folder))
