@@ -1,4 +1,4 @@
-"""Checks of arguments and of saved states. Every error names what is wrong, and its value."""
+"""Checks arguments and saved states. Every error names what is wrong, and its value."""
 
 from collections.abc import Iterable, Mapping
 from hashlib import sha256
@@ -18,6 +18,7 @@ def integer(name: str, value: Any) -> int:
 
 
 def whole(name: str, value: Any, least: int = 1) -> int:
+    """Return the value as an int from `least` to 2**63 - 1, or raise."""
     if (number := integer(name, value)) < least:
         raise ValueError(f"{name} must be at least {least}, got {value}")
     if number > LARGEST:
@@ -80,6 +81,7 @@ def check_settings(saved: Any, own: Mapping[str, Any]) -> None:
 
 
 def count(state: Mapping[str, Any], name: str, most: int = LARGEST) -> int:
+    """Return the state's field as an int from 0 to `most`, or raise."""
     if not isinstance(value := state[name], Integral) or not 0 <= int(value) <= most:
         raise ValueError(f"state has {name}={value!r}, which is not a whole number from 0 to {most}")
     return int(value)

@@ -1,4 +1,4 @@
-"""What every chunk sampler shares: a mask, a seed, an epoch, and a pass that can be saved.
+"""The base of every chunk sampler, which holds a mask, a seed and an epoch, and makes passes.
 
 A subclass is a pure function from a range of rows and a generator to windows.
 All that changes while it is iterated lives in a `Pass`.
@@ -42,7 +42,7 @@ class LoadRequestSampler(ABC):
 
     @property
     def mask(self) -> slice:
-        """The mask holds the rows to sample from. It cannot move while a pass is open."""
+        """The slice of rows to sample from. It cannot move while a pass is open."""
         return self._mask
 
     @mask.setter

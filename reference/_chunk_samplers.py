@@ -1,4 +1,4 @@
-"""Chunks in order, at random, from disjoint ranges, and from one rank's shard."""
+"""Samplers that yield chunks in order, at random, from disjoint ranges, or from one rank's shard."""
 
 from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy

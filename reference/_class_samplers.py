@@ -1,4 +1,4 @@
-"""Chunks drawn with replacement from classes, by weight, without copying the labels."""
+"""Samplers that draw chunks from classes by weight, with replacement, and keep no copy of the labels."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -93,7 +93,7 @@ class ClassSampler(WeightedClassSampler):
 
 
 class Labels:
-    """A Categorical's classes are its categories; any other array's are its sorted distinct values."""
+    """Reads labels in blocks. The classes are a Categorical's categories, or the sorted distinct values."""
 
     def __init__(self, classes: Any) -> None:
         classes = getattr(classes, "array", classes)  # of a pandas Series

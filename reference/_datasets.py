@@ -12,7 +12,7 @@ from ._checks import generator, whole
 
 
 class Samples:
-    """Holds samples that belong to nobody else, so each one that is read is a copy."""
+    """Holds its own samples, and gives out a copy of each one that is read."""
 
     def __init__(self, samples: list[Any]) -> None:
         self._samples = samples

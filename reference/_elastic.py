@@ -1,4 +1,4 @@
-"""One order an epoch, dealt over any number of ranks and resumed on any other."""
+"""ElasticSampler, which deals one order an epoch over any number of ranks, and resumes on any other."""
 
 from collections.abc import Iterator, Mapping, Sized
 from copy import deepcopy
@@ -15,12 +15,12 @@ try:
 except ImportError:
     DistributedSampler = object  # type: ignore[assignment, misc]
 
-FORMAT = 1  # it covers the order too
+FORMAT = 1  # of the state; a change to the order would need a new one too
 PER_LIST = 1024  # indices are made Python ints this many at a time, since each takes 40 bytes
 
 
 class ElasticSampler(Trackable, DistributedSampler):  # type: ignore[type-arg]
-    """This is a DistributedSampler in constant memory, with a state that any number of ranks can load.
+    """A DistributedSampler that runs in constant memory, with a state that any number of ranks can load.
 
     Position i of an epoch's order goes to rank `i % num_replicas`. The last step is padded from
     the start of the order, or left out under `drop_last`.
@@ -107,7 +107,10 @@ class ElasticSampler(Trackable, DistributedSampler):  # type: ignore[type-arg]
         return self._chosen is not None or bool(self._loaded and not self._history.passes)
 
     def _unused_load(self, loader: int | None) -> dict[int, int]:
-        """Return the loaded position, unless the loop has trained on from it. A look does not use it up."""
+        """Return the loaded position, unless the loop has trained on from it.
+
+        A look at one batch does not use it up.
+        """
         for last in self._history.passes[-1:] if self._loaded else ():
             is_training = last.is_running() and not (last.is_look() and last.reader.loader in (loader, None))
             # A whole pass before the first set_epoch, such as one that counts the batches, was no training.
@@ -169,7 +172,9 @@ class ElasticSampler(Trackable, DistributedSampler):  # type: ignore[type-arg]
 
 
 class Slot:
-    progress: Progress | None = None  # until the first index, since loaders make iterators and drop them
+    """Lets a pass and its generator share their progress, which begins only at the first index."""
+
+    progress: Progress | None = None  # set late, since loaders make iterators that they never use
 
 
 class ElasticPass(chain[int]):

@@ -1,4 +1,4 @@
-"""Any index sampler, dealt over ranks with nothing dropped or padded."""
+"""Deals any index sampler over the ranks, with nothing dropped or padded."""
 
 import pickle
 import random
@@ -16,7 +16,7 @@ from ._checks import rank_in_world
 from ._elastic import DistributedSampler
 from ._frameworks import check_ranks, process_group
 
-ITEMS_COMPARED = 64
+ITEMS_COMPARED = 64  # the ranks compare this many first items, which different shuffles do not share
 
 
 class DistributedEvaluationSampler(DistributedSampler):  # type: ignore[type-arg]

@@ -1,4 +1,4 @@
-"""All that the samplers know of torch, torchdata, accelerate and Lightning.
+"""Holds all that the samplers know of torch, torchdata, accelerate and Lightning.
 
 No loader tells a sampler who is calling, so this module reads the call stack and the callers'
 counters. It imports none of those libraries, and changes nothing in them.
@@ -14,14 +14,14 @@ from threading import current_thread
 from types import FrameType
 from typing import Any
 
-# These hold back no batch, except as this module knows.
+# These libraries hold back no batch, except in the ways that this module allows for.
 LIBRARIES = {"torch", "torchdata", "accelerate", "transformers", "tqdm", "rich"}
 LIBRARIES |= {"lightning", "lightning_fabric", "pytorch_lightning"}
 # These loaders call set_epoch by themselves, with a count that they keep in this attribute.
 COUNTERS = {"DataLoaderShard": "iteration", "DataLoaderDispatcher": "iteration"}
 COUNTERS |= {"_FabricDataLoader": "_num_iter_calls", "SamplerWrapper": "epoch"}
 LOADERLESS = ("SamplerWrapper", "Batcher", "BatchSampler")  # these read a sampler with no DataLoader
-ITERATOR_METHODS = ("__init__", "__iter__", "__next__", "next")  # in which one draws from another
+ITERATOR_METHODS = ("__init__", "__iter__", "__next__", "next")  # where one iterator draws from another
 BATCHES_WATCHED = 8  # by then, a loader is in the hands of whatever will read the rest of it
 UNKNOWN_EPOCH = (
     "the loader's state holds a count of batches but not their epoch; call set_epoch(saved_epoch) "
@@ -62,6 +62,7 @@ class Reader:
         self.watch()
 
     def watch(self) -> None:
+        """Note the route by which the loader is read, and whether it is still in its first batches."""
         self.route = route() if self.loader else {f"the thread {current_thread().name}"}
         self.is_starting = self._iterator.get("_num_yielded", inf) < self._counted + BATCHES_WATCHED
 

@@ -1,4 +1,4 @@
-"""A chunk sampler as a `batch_sampler` for torch's DataLoader."""
+"""Makes a chunk sampler a `batch_sampler` for torch's DataLoader."""
 
 from collections.abc import Iterator, Mapping
 from copy import deepcopy

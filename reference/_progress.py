@@ -1,4 +1,4 @@
-"""How much of a pass has reached the training loop, and which pass the loop is training on.
+"""Works out which pass the training loop is on, and how much of that pass has reached it.
 
 A route is the thread and the iterators that a call came through. Whatever is on a pass's route, and
 not on that of the loop, may be a prefetcher that holds batches.
@@ -62,7 +62,7 @@ class Progress:
         return self.length - (self._received() or 0) < self.least_batch
 
     def is_look(self) -> bool:
-        """Whether it has given one batch at most, as to someone who wants to see what a batch is like."""
+        """Whether the pass is unfinished and gave one batch at most, as next(iter(loader)) leaves it."""
         batches = self.reader.batches()
         is_short = self.listed - length_hint(self.unread) <= (self.reader.batch_size or 1)
         return (is_short if batches is None else batches <= 1) and not self.is_finished()
@@ -177,5 +177,6 @@ class Trackable:
 
 
 def _refuse_detour(taken: set[str]) -> None:
+    """Raise if the batches came through a thread or an iterator that the caller is not inside."""
     if detour := sorted(taken - route()):
         raise ValueError(UNSURE.format(f"{' and '.join(detour)} may be holding some"))

@@ -1,4 +1,4 @@
-"""Every row at which a chunk may start, by group, in little memory."""
+"""A compact table of the rows at which a chunk may start, by class or range."""
 
 from collections.abc import Callable, Iterable
 from functools import cached_property

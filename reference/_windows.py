@@ -1,4 +1,4 @@
-"""From the starts of chunks to load requests."""
+"""Turns the starts of chunks into load requests."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -80,5 +80,5 @@ def round_up(count: int, unit: int) -> int:
 
 
 def index_type(largest: int) -> type[np.uint32] | type[np.int64]:
-    """Tables are stored in 32 bits where that holds them, and widened before any arithmetic."""
+    """Return the narrowest type for a table of rows. Its values are widened before any arithmetic."""
     return np.uint32 if largest < 2**32 else np.int64

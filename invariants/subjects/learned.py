@@ -8,7 +8,7 @@ from ..runtime.passes import read_packs
 from ..runtime.snapshots import read_ids
 from .observed import Observed
 
-FEW_MODULES = 8  # up to this many can be imported again for every rank of every case
+FEW_MODULES = 8  # importing more than this again for each rank is slow, so cases then get few ranks
 
 
 @dataclass(frozen=True)
