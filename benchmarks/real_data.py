@@ -34,7 +34,7 @@ LOOP = "from pictures import make_loader\nfor _ in make_loader(0, 1, 0, 1): pass
 CHECK = """
 import resource
 from samplercheck.invariants import check
-from samplercheck.invariants.drivers.real.examination import Examination
+from samplercheck.invariants.loops.examination import Examination
 
 def measured(self, *arguments, usual=Examination.run):
     examined = usual(self, *arguments)

@@ -24,18 +24,19 @@ def run(*targets: Any, **keywords: Any) -> Report:
 
     The keywords are the promises of `subject`, and the options `only`, `seed`, `jobs`, `timeout`,
     `max_items`, `max_memory`, `processes` and `fail_on`. With no target, those of pyproject.toml are checked.
-    Raises CannotCheck where the command would end with status 2.
+    Raises CannotCheck where a subject cannot be checked. An open question is a result, and is returned.
     """
     return _ran(*prepared(targets, keywords))
 
 
 def check(*targets: Any, **keywords: Any) -> None:
-    """As `run`, but raises AssertionError with the findings."""
+    """As `run`, but raises AssertionError with the findings, or CannotCheck with open questions."""
     __tracebackhide__ = True
     found, settings = prepared(targets, keywords)
     report = _ran(found, settings)
     if report.exit_status:
-        raise AssertionError(as_text(report, scripts_of(report, settings)))
+        error = CannotCheck if report.exit_status == 2 else AssertionError
+        raise error(as_text(report, scripts_of(report, settings)))
     warn_of_stale(report)
     warn_of_alarms(report)
     for subject in report.subjects:
@@ -75,7 +76,7 @@ def warn_of_alarms(report: Report) -> None:
 
 def _ran(targets: list[Target], settings: Settings) -> Report:
     report = report_of(Gate(targets, settings).run())
-    if report.exit_status == 2:
+    if report.exit_status == 2 and report.errors:
         raise CannotCheck("\n".join(report.errors))
     return report
 

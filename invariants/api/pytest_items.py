@@ -14,7 +14,7 @@ from ..errors import ERROR
 from ..reports.assembly import report_of
 from ..reports.model import Report
 from ..reports.reproducer import Scripts
-from ..reports.terminal import finding_text, remarks_text
+from ..reports.terminal import finding_text, question_text, remarks_text
 from ..reports.text import visible
 from ..search.parent.gate import Gate
 from ..subjects.targets import Target
@@ -83,6 +83,8 @@ class _Item:
                 )
         if report.errors:
             pytest.fail(visible(f"could not be checked: {report.errors[0]}"), pytrace=False)
+        if result.status == "undecided":
+            pytest.fail(question_text(subject, result), pytrace=False)
         for each in failed:  # only edges are left, which `fail_on` lets through
             pytest.xfail(visible(f"edge in {each.invariant}, at {each.faults[0].case_text}: {each.message}"))
         if result.status == "known":

@@ -4,9 +4,9 @@ import math
 from argparse import Namespace
 from dataclasses import replace
 
-from ..drivers.audit.inputs import assignments
-from ..drivers.audit.limits import refuse_above_limit
 from ..errors import CannotCheck
+from ..loops.audit.inputs import assignments
+from ..loops.audit.limits import refuse_above_limit
 from ..reports import terminal
 from ..reports.audit_words import as_lines
 from ..reports.text import visible

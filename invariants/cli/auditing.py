@@ -5,35 +5,28 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..config.settings import Settings
-from ..contract.settling import contract_of
-from ..contract.terms import Contract, Term
-from ..drivers.audit.recording import Ranks
-from ..drivers.audit.run import for_survey, run_of, values_for
-from ..drivers.audit.scripts import crash_lines, empty_pass_lines, violation_lines
-from ..drivers.real.pipeline import Layout
+from ..contract.loops import audit_contract
+from ..contract.runs import RunContract
 from ..drivers.scenarios import needs
-from ..drivers.scenarios.registry import INVARIANTS
 from ..errors import CannotCheck
-from ..judges import batches, counts, coverage, draws, epochs
-from ..judges.verdicts import Skipped, Violation
+from ..judges.verdicts import Skipped
+from ..loops.audit.judging import JUDGES, answers_of
+from ..loops.audit.recording import Ranks
+from ..loops.audit.run import for_survey, run_of, values_for
+from ..loops.audit.scripts import crash_lines
+from ..loops.pipeline import Layout
 from ..reports.assembly import report_of
 from ..reports.audit_figures import figures_of
 from ..reports.model import Report
-from ..runtime.orders import looks_shuffled
 from ..search.messages import Counts, Finding, Stall, Survey, Tally
 from ..search.parent.gate import Gate, Watch
 from ..search.parent.plan import Plan
 from ..search.parent.task import Task
 from ..search.worker.runner import Outcome, Verdict
 from ..subjects.binding import bind
-from ..subjects.observed import Kind
 from ..subjects.targets import Target
 from ..trace.model import Trace
 
-JUDGES = (
-    *(batches.well_formed, counts.length, counts.num_samples, coverage.coverage, counts.equal_steps),
-    *(batches.batch_composition, epochs.epochs, draws.independent_draws),
-)
 SECONDS_IN_A_SCRIPT = 86_400  # that a script waits for a pass, where the audit had no limit
 NOTABLE = 0.01  # a share of the rows, lost or repeated, that deserves a note though it is allowed
 
@@ -68,7 +61,7 @@ def audited(
     if ranks.failure and (listed := run.with_lists()):
         ranks = Ranks(listed, plan.survey, limits).finished(watch)
     plan.asked, trace = gate.asked, None if ranks.failure else ranks.trace()
-    contract = _contract(ranks, trace)
+    contract = audit_contract(run.case, trace, ranks.offers.set_epoch, bool(ranks.survey))
     _conclude(plan, ranks, trace, contract)
     report, figures = report_of(gate), figures_of(trace, run.batch_size) if trace else None
     subject = replace(report.subjects[0], figures=figures, never_varied=[], contract=contract.as_json())
@@ -106,23 +99,9 @@ def _of_real_data(gate: Gate, plan: Plan) -> Audit:
     )
 
 
-def _contract(ranks: Ranks, trace: Trace | None) -> Contract:
-    """One run shows a repeated epoch only where there are too many orders for two to agree by chance."""
-    case = ranks.run.case
-    contract, binding = contract_of(case), case.binding
-    if not ranks.offers.set_epoch and (
-        contract.length.value == "endless" or Kind.EPOCH in map(binding.kind_of, binding.influential)
-    ):
-        return replace(contract, order=Term("fixed", "observed", "it is built for one epoch, or one stream"))
-    is_meant = contract.order.value == "varied" if ranks.survey else case.has("shuffle") and case.shuffle
-    if trace and is_meant and looks_shuffled(trace.passes[0].rows[:100_000].tolist()):
-        return replace(contract, order=Term("shuffled", "observed", "it shuffles, into a great many orders"))
-    return contract
-
-
-def _conclude(plan: Plan, ranks: Ranks, trace: Trace | None, contract: Contract) -> None:
+def _conclude(plan: Plan, ranks: Ranks, trace: Trace | None, contract: RunContract) -> None:
     """Leaves the plan as a search of this one case would, so that the report is the usual one."""
-    run, limits = ranks.run, ranks.pool.settings
+    run, limits = ranks.run, ranks.settings
     unsurveyed = [] if plan.survey else ["it was not tried on small cases first, so nothing was inferred"]
     plan.binding, plan.error, plan.notes = run.case.binding, None, [*run.notes, *unsurveyed]
     plan.survey = plan.survey or Survey(plan.binding.learned, ranks.offers, False, True, True, {}, [], [], [])
@@ -130,54 +109,27 @@ def _conclude(plan: Plan, ranks: Ranks, trace: Trace | None, contract: Contract)
         limits, timeout=limits.timeout if math.isfinite(limits.timeout) else SECONDS_IN_A_SCRIPT
     )
     facts = needs.Facts(ranks.offers.protocol, plan.binding, False)
-    reasons = {each.id: reason for each in plan.asked for need in each.needs[::-1] if (reason := need(facts))}
+    reasons = {
+        each.id: reason
+        for each in plan.asked
+        for need in each.needs[::-1]
+        if need is not needs.real_data and (reason := need(facts))
+    }
     findings = []
     if ranks.failure or not trace:
         findings.append(_of_failure(ranks))
         reasons = {each.id: "the run does not complete" for each in plan.asked if each.id != "completes"}
     else:
-        findings += _of_trace(ranks, trace, contract, {each.id for each in plan.asked}, reasons)
+        for name, answer in answers_of(ranks, trace, contract, {one.id for one in plan.asked} - set(reasons)):
+            if isinstance(answer, Finding):
+                findings.append(answer)
+            else:
+                plan.answers[name] = answer
+                reasons |= {name: answer.reason} if isinstance(answer, Skipped) else {}
     task = Task(plan.asked, lambda _: None, finished=True)
     task.counts = Counts({each.id: Tally(1) for each in plan.asked if each.id not in reasons}, frozenset())
     task.findings = {each.key: replace(each, ordinary=run.case.config) for each in findings}
     plan.inapplicable, plan.tasks = reasons, [task]
-
-
-def _of_trace(
-    ranks: Ranks, trace: Trace, contract: Contract, asked: set[str], reasons: dict[str, str]
-) -> list[Finding]:
-    """Adds to `reasons` why a judge had nothing to compare."""
-    run, case, findings = ranks.run, ranks.run.case, dict[str, Finding]()
-    # Labels and lengths that the sampler does not take count for the figures alone.
-    labels, lengths = (
-        trace.labels if case.has("labels") else None,
-        trace.lengths if case.has("lengths") else None,
-    )
-    trace = replace(trace, labels=labels, lengths=lengths)
-    if not any(len(each.rows) for each in trace.passes):
-        lines = empty_pass_lines(run, ranks.setup())
-        findings["completes"] = Finding(
-            "completes", "completes", "no rank yields a single row", case.config, lines
-        )
-    for judge in (each for each in JUDGES if each.id in asked - reasons.keys()):
-        match judge(trace, contract):
-            case Skipped(reason):
-                reasons[judge.id] = reason
-            case Violation() as violation:
-                lines = violation_lines(run, ranks.setup(), judge, violation, trace)
-                causes = (*INVARIANTS[judge.id].follows, *INVARIANTS[judge.id].presumes)
-                findings[judge.id] = Finding(
-                    judge.id,
-                    judge.id,
-                    violation.message,
-                    case.config,
-                    lines,
-                    cause=violation.cause,
-                    damage=violation.damage,
-                    share=violation.share,
-                    follows=tuple(causes),
-                )
-    return list(findings.values())
 
 
 def _of_failure(ranks: Ranks) -> Finding:

@@ -19,8 +19,8 @@ from .settings import OPTIONS, Settings
 
 FORMAT = 1
 REPORTS = ("json", "junit", "html")
-_ONLY_WATCHED = ("disjoint-splits", "mixing")
 _MISSPELT = 0.87  # a table whose name is more alike than this is a typo of ours; "samplecheck" has 0.96
+_ONLY_WATCHED = ("disjoint-splits",)
 _KEYS = (
     "format",
     "targets",

@@ -31,7 +31,9 @@ def coverage(trace: Trace, contract: Contract) -> Answer:
 
 def _of_epoch(trace: Trace, ranks: list[Pass], contract: Contract) -> Violation | None:
     if trace.tokens is not None:
-        return conserved_tokens(trace.tokens, ranks, contract)
+        return conserved_tokens(
+            trace.tokens, ranks, *allowance(trace, ranks, contract, int(trace.tokens.sum()))
+        )
     counts = count_rows(ranks, required_rows(trace, contract), contract.repeats.value)
     n_lost, n_repeats = counts.totals()
     if not n_lost and not n_repeats:
@@ -94,8 +96,6 @@ def required_rows(trace: Trace, contract: Contract) -> range | Numbers | None:
 
 def allowance(trace: Trace, ranks: Sequence[Pass], contract: Contract, n_due: int) -> tuple[int, int]:
     """Gives the most rows that one epoch may lose, and the most that it may repeat."""
-    if contract.slack.value:
-        return contract.slack.value
     promise, tail = contract.coverage.value, contract.tail.value
     sizes = {size for each in ranks if each.sizes is not None for size in np.unique(each.sizes).tolist()}
     size = contract.batch_size.value or max(1, tail.batch, *sizes)

@@ -27,7 +27,14 @@ def reproducible(trace: Trace, contract: Contract) -> Answer:
             start = step if step > 8 else 0
             where = place(trace, one) + (f"from step {step} on, " if start else "")
             message = f"{steps_text(trace, one, start)}, and then {steps_text(trace, other, start)}"
-            return Violation(f"{where}the same seed gives {message}", (one, other), limits={"step": step})
+            seeds, cause = "seed gives", ""
+            if not contract.seeded.value and contract.seeded.source == "observed":
+                seeds = "global seeds give"
+                cause = (
+                    "Its shuffle has a generator of its own, which starts from the clock. Give that a seed."
+                )
+            message = f"{where}the same {seeds} {message}"
+            return Violation(message, (one, other), cause=cause, limits={"step": step})
     return None
 
 

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from ..contract.terms import Contract
 from ..runtime.passes import show
 from ..trace.model import Numbers, Pass
 from .verdicts import Violation
 from .wording import in_epoch
 
 
-def conserved_tokens(due: Numbers, ranks: list[Pass], contract: Contract) -> Violation | None:
+def conserved_tokens(due: Numbers, ranks: list[Pass], most_lost: int, most_repeats: int) -> Violation | None:
     """`due` holds how often each token is to come."""
     counts = [each.tokens for each in ranks if each.tokens is not None]
     surplus = np.zeros(max(map(len, [due, *counts])), np.int64)
@@ -21,7 +20,6 @@ def conserved_tokens(due: Numbers, ranks: list[Pass], contract: Contract) -> Vio
         -int(surplus[surplus < 0].sum()),
         int(surplus[surplus > 0].sum()),
     )
-    most_lost, most_repeats = contract.slack.value or (0, 0)
     faults, damages = [], []
     if n_lost > most_lost:
         damages.append(f"loses {n_lost:,} of {n_due:,} tokens")

@@ -12,6 +12,7 @@ from ..drivers.probe.collectives import NEEDS_REAL_RANKS
 from ..drivers.scenarios.registry import INVARIANTS, Invariant
 from ..drivers.scenarios.shuffling import ROOM
 from ..errors import CannotCheck
+from ..judges.verdicts import Passed, RunAnswer, Skipped, Undecided
 from ..judges.wording import plural
 from ..redaction import redacted
 from ..roles.options import AS_RANK
@@ -167,9 +168,32 @@ def _result(
         status, message = "passed", ""
     cases = max(tally.cases, len(faults))
     counts = cases, tally.refused.total(), tally.skipped.total()
-    return Result(
+    result = Result(
         invariant.id, status, *counts, message, faults, known, invariant.why, invariant.fix, tally.seconds
     )
+    return result if faults else _answered(result, plan.answers.get(invariant.id), bool(plan.settings.only))
+
+
+def _answered(result: Result, answer: RunAnswer, is_asked_for: bool) -> Result:
+    """Adds what a judge said of a loop's passes: its evidence, its open question, or its blindness."""
+    if isinstance(answer, Skipped) and answer.is_blind:
+        if not is_asked_for:
+            return replace(result, is_blind=True)
+        answer = Undecided(f"--only asks for this verdict, but {answer.reason}")
+    if isinstance(answer, Undecided):
+        meant = answer.promise or f'known={{"{result.invariant}": "why it is meant"}}'
+        question = {"if intended": _as_promise(meant), "likely cause": answer.cause}
+        question["if not"] = answer.otherwise and f"{_as_promise(answer.otherwise)} makes it a finding"
+        question = {label: text for label, text in question.items() if text}
+        status = "known" if result.known else "undecided"
+        return replace(result, status=status, message=answer.message, question=question)
+    if isinstance(answer, Passed) and result.status == "passed":
+        return replace(result, message=answer.evidence)
+    return result
+
+
+def _as_promise(keyword: str) -> str:
+    return f"subject(..., {keyword.replace(' = ', '=')})"
 
 
 def _reason_to_skip(plan: Plan, invariant: Invariant, tally: Tally, finished: bool) -> str | None:

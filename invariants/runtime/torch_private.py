@@ -118,18 +118,6 @@ def let_loaders_watch_their_own() -> None:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
 
 
-def wrap_fetchers(wrap: Callable[[Any, bool], Any]) -> None:
-    """`wrap` is given the `fetch(self, indices)` that makes a batch, and whether it is of a stream.
-
-    Its `self` has the `dataset` and the `collate_fn` of one worker.
-    """
-    from torch.utils.data._utils import fetch
-
-    kinds: dict[Any, bool] = {fetch._MapDatasetFetcher: False, fetch._IterableDatasetFetcher: True}
-    for kind, is_stream in kinds.items():
-        kind.fetch = wrap(kind.fetch, is_stream)
-
-
 def dispatch_mode() -> Any:
     """The base of a class whose `__torch_dispatch__` sees every operator while it is entered."""
     from torch.utils._python_dispatch import TorchDispatchMode

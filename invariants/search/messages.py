@@ -11,6 +11,7 @@ from ..drivers.probe.journal import Journal
 from ..drivers.probe.protocols import Offers
 from ..drivers.probe.setup import Setup
 from ..errors import CannotCheck
+from ..judges.verdicts import RunAnswer
 from ..scripts.spelling import Items
 from ..stored.pins import PinnedCase
 from ..subjects.binding import Binding
@@ -66,7 +67,7 @@ class Examined:
     offers: Offers
     findings: list["Finding"]
     counts: dict[str, int]  # of the comparisons that each invariant made
-    reasons: dict[str, str]  # why the others made none
+    answers: dict[str, RunAnswer]  # of each invariant, beside its findings
     pinned: list[PinnedCase] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     inferred: list[str] = field(default_factory=list)

@@ -11,8 +11,8 @@ from scipy.stats import spearmanr
 from scripts import assert_short_and_plain
 
 from samplercheck.invariants import CannotCheck, run
-from samplercheck.invariants.drivers.audit import ranks
-from samplercheck.invariants.drivers.audit.inputs import value_of
+from samplercheck.invariants.loops.audit import ranks
+from samplercheck.invariants.loops.audit.inputs import value_of
 from samplercheck.invariants.reports import audit_figures
 
 LENGTHS = np.random.default_rng(0).integers(1, 300, 6001)

@@ -10,7 +10,7 @@ from planted.catalogue import every_fault
 from scripts import assert_short_and_plain, run_script
 
 from samplercheck.invariants import run
-from samplercheck.invariants.drivers.scenarios.needs import a_pin
+from samplercheck.invariants.drivers.scenarios.needs import a_pin, real_data
 from samplercheck.invariants.drivers.scenarios.registry import INVARIANTS
 from samplercheck.invariants.runtime.torch_private import FAKE_GROUP_MODULE
 from samplercheck.invariants.search.worker import severity
@@ -64,5 +64,8 @@ def test_a_sound_twin_passes_everything(faults, seed, project, request):
 def test_every_invariant_has_two_planted_faults():
     counts = Counter(each.invariant for each in FAULTS)
     # What needs a pin judges a change between two versions of a sampler, so test_pins.py plants those.
-    of_one_version = [each for each in INVARIANTS.values() if each.is_builtin and a_pin not in each.needs]
+    # Those that need real labels are planted in tests/real/test_one_verdict.py.
+    of_one_version = [
+        each for each in INVARIANTS.values() if each.is_builtin and not {a_pin, real_data} & {*each.needs}
+    ]
     assert [each.id for each in of_one_version if counts[each.id] < 2] == []

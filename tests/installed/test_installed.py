@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
 # `workers` needs torch and `weights-by-label` pandas. tests/checker/test_bundled.py runs them.
-NEED_MORE = {"workers", "weights-by-label", "pinned-order", "pinned-resume"}
+NEED_MORE = {"workers", "weights-by-label", "pinned-order", "pinned-resume", "mixing"}
 
 
 def shell(command, folder, venv):

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from samplercheck.invariants.contract.terms import Contract
-from samplercheck.invariants.drivers.real.baseline import Baseline
-from samplercheck.invariants.drivers.real.columns import Column
-from samplercheck.invariants.drivers.real.identity import identity_of
-from samplercheck.invariants.drivers.real.reading import Read
 from samplercheck.invariants.judges.coverage import coverage
+from samplercheck.invariants.loops.baseline import Baseline
+from samplercheck.invariants.loops.columns import Column
+from samplercheck.invariants.loops.identity import identity_of
+from samplercheck.invariants.loops.reading import Read
 from samplercheck.invariants.trace.model import Trace
 
 

@@ -7,7 +7,7 @@ import pytest
 from torch.utils.data import DataLoader, Dataset
 
 from samplercheck.invariants import CannotCheck, run
-from samplercheck.invariants.contract.terms import Contract, Term
+from samplercheck.invariants.contract.terms import Contract, Tail, Term
 from samplercheck.invariants.judges.coverage import coverage
 from samplercheck.invariants.judges.repeating import resume
 from samplercheck.invariants.trace.model import Pass, Trace
@@ -30,7 +30,9 @@ def test_the_epoch_after_a_resume_is_named_for_its_fault(following, clause):
 )
 def test_tokens_are_conserved_up_to_the_tails(second, damage):
     passes = [Pass.of([0], rank=rank, tokens=np.array(each)) for rank, each in enumerate(([4, 2, 1], second))]
-    answer = coverage(Trace(passes, tokens=np.array([4, 4, 4])), Contract(slack=Term((2, 2))))
+    answer = coverage(
+        Trace(passes, tokens=np.array([4, 4, 4])), Contract(Term("rounded"), Term(Tail(batch=2)))
+    )
     assert (answer and answer.damage[: len(damage)]) == damage
 
 

@@ -27,6 +27,7 @@ class Facts:
 
 Need = Callable[[Facts], str | None]
 NO_PIN = "it has no pin; write one with `samplercheck pin`"
+NEEDS_REAL_DATA = "it needs real labels, which `audit`, `watch` and a pipeline over real data have"
 
 
 def passes(facts: Facts) -> str | None:
@@ -63,6 +64,10 @@ def an_end(facts: Facts) -> str | None:
 
 def processes(facts: Facts) -> str | None:
     return None if facts.processes else "it runs only with --processes"
+
+
+def real_data(facts: Facts) -> str | None:
+    return NEEDS_REAL_DATA
 
 
 def a_pin(facts: Facts) -> str | None:

@@ -19,11 +19,12 @@ from ...config.settings import Settings
 from ...drivers.probe.collectives import NEEDS_REAL_RANKS
 from ...drivers.probe.journal import Journal
 from ...drivers.probe.placement import SECONDS_TO_START
-from ...drivers.real.examination import Examination, may_hold_data
 from ...drivers.scenarios import needs
 from ...drivers.scenarios.lifecycle import BUILDS_ON
 from ...drivers.scenarios.registry import INVARIANTS, Invariant
 from ...errors import CannotCheck
+from ...judges.verdicts import RunAnswer
+from ...loops.examination import Examination, may_hold_data
 from ...runtime.accelerators import NEEDS_GPU, is_caused_by_the_fork
 from ...stored.guards import Guards
 from ...subjects.binding import Binding, bind
@@ -93,6 +94,7 @@ class Plan:
         self.examination = Examination(binding, ids, self.settings, of_contents)
         self.may_hold_data = may_hold_data(binding) and not binding.example  # or the survey tells
         self.examined: Examined | None = None
+        self.answers: dict[str, RunAnswer] = {}  # of the judges, where a loop of our own made the passes
         self.reading: Reading | None = None
         self._start_survey()
 
@@ -229,6 +231,7 @@ class Plan:
         self.inapplicable = real_data.reasons_to_skip(examined) | self.inapplicable
         self.tasks.append(real_data.as_task(examined))
         self.notes += examined.notes
+        self.answers = examined.answers
 
     @property
     def _for_row_numbers(self) -> list[Invariant]:

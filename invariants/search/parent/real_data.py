@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from ...cases.searches import PINNED
-from ...drivers.real.examination import Examination
 from ...drivers.scenarios import needs
 from ...drivers.scenarios.registry import INVARIANTS, Invariant
+from ...judges.verdicts import Skipped
+from ...loops.examination import Examination
 from ...subjects.binding import Binding
 from ..messages import Counts, Examined, Survey, Tally
 from .task import Task
@@ -41,8 +42,9 @@ def as_task(examined: Examined) -> Task:
 
 def reasons_to_skip(examined: Examined) -> dict[str, str]:
     judged = _judged(examined)
+    skips = {name: answer.reason for name, answer in examined.answers.items() if isinstance(answer, Skipped)}
     return {
-        name: examined.reasons.get(name, needs.NO_PIN if each.search is PINNED else NEEDS_ROW_NUMBERS)
+        name: skips.get(name, needs.NO_PIN if each.search is PINNED else NEEDS_ROW_NUMBERS)
         for name, each in INVARIANTS.items()
         if name not in judged
     }

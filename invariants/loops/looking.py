@@ -1,16 +1,19 @@
 """In a process of its own: the first items of a pipeline, and what they say about how to read it."""
 
+import re
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from numbers import Integral
 from typing import Any
 
-from ...errors import CannotCheck
-from ...runtime.passes import length_of, read_rows, rows_of
-from ...search.survey.ranks import ASKING
-from ...search.survey.surveyor import listening
-from ..probe.protocols import epoch_methods, offers_of
+from ..drivers.probe.protocols import epoch_methods, offers_of
+from ..errors import CannotCheck
+from ..runtime.passes import length_of, read_rows, rows_of
+from ..search.survey.ranks import ASKING
+from ..search.survey.surveyor import listening
+from ..trace.generators import generators_of
 from .columns import Column, columns_of, described
 from .pipeline import Pipeline
 from .reading import Reader
@@ -35,14 +38,16 @@ def looked_at(reader: Reader, is_real: bool) -> dict[str, Any] | None:
     loader = reader.loader
     reader.begin(0)
     reader.open()
+    batches = ((item, reader.recorder.fetch_of(item)) for item in reader.items())
     with listening(*ASKING) as later_callers:
-        items = list(islice(reader.items(), 1))
+        fetched = list(islice(batches, 1))
     stated = getattr(loader, "batch_size", None)
     stated = stated if isinstance(stated, int) and not pipeline.is_stream else None
-    items += islice(reader.items(), max(3, min(FIRST_ITEMS, FIRST_ROWS // (stated or 2))))
+    fetched += islice(batches, max(3, min(FIRST_ITEMS, FIRST_ROWS // (stated or 2))))
+    items, sizes = [item for item, _ in fetched], [len(fetch.indices) if fetch else 0 for _, fetch in fetched]
     if not (is_real or protocol.reads_data) and (not items or _are_row_numbers(loader, items)):
         return None
-    columns = _columns(reader, items, stated) if items else []
+    columns = _columns(reader, items, sizes, stated) if items else []
     _expect_fingerprints(columns, items, reader.names)
     asked = {name: callers.get(name, set()) | later_callers.get(name, set()) for name in ASKING}
     # One that is given its rank is not told it a second time.
@@ -60,9 +65,25 @@ def looked_at(reader: Reader, is_real: bool) -> dict[str, Any] | None:
         length=None if steps is None else steps * (stated or 1),
         own_workers=loader.num_workers if inner == "" and _has_own_workers(pipeline, loader) else 0,
         inner_loader=inner,
+        is_followed=not reader.recorder.has_seen_a_feed,
+        generators={} if inner is None else _generators(eval(f"loader{inner}", reader.names)),
         asks_for_rank=pipeline.asks_for_rank or asks,
         may_ignore_rank=asks and not means_to_shard,
     )
+
+
+def _generators(loader: Any) -> dict[str, str]:
+    """Gives an expression for the state of each generator whose name is also a way to it."""
+    roots, states = {"dataset": loader.dataset, "collate_fn": loader.collate_fn}, {}
+    for name, (generator, _) in generators_of(**roots).items():
+        is_a_way = re.fullmatch(r"(dataset|collate_fn)(\.\w+|\[\d+\])*", name)
+        with suppress(LookupError, AttributeError, TypeError):
+            if is_a_way and eval(name, dict(roots)) is generator:
+                is_torchs = hasattr(generator, "manual_seed")
+                states[name] = (
+                    f"{name}.get_state().numpy().tobytes()" if is_torchs else f"pickle.dumps({name})"
+                )
+    return states
 
 
 def _asks_for_itself(file: str) -> bool:
@@ -79,12 +100,12 @@ def _are_row_numbers(built: Any, items: list[Any]) -> bool:
     return is_distinct and all(isinstance(row, Integral) for row in rows_of(steps))
 
 
-def _columns(reader: Reader, items: list[Any], stated: int | None) -> list[Column]:
+def _columns(reader: Reader, items: list[Any], sizes: list[int], stated: int | None) -> list[Column]:
+    """`sizes` has the number of indices that each item was made from, or 0."""
     if reader.pipeline.binding.promises.rows:
         return described(["promised_rows(batch)"], items, reader.names)
-    fetches = [reader.fetches.of(each) for each in items]
-    if all(each and each.indices for each in fetches) and getattr(reader.loader, "batch_sampler", None):
-        return columns_of(items, [len(each.indices or ()) for each in fetches if each])[0]
+    if all(sizes) and getattr(reader.loader, "batch_sampler", None):
+        return columns_of(items, sizes)[0]
     # Any batch but the first may be a worker's short one.
     for some in (items, items[:2], items[:1]) if stated else ():
         columns, is_batched = columns_of(some, [stated or 1] * len(some))

@@ -7,18 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import CannotCheck
-from ...judges.verdicts import Skipped, Violation
-from ...roles.codec import STATES
-from ...runtime.pinning import PARTS
-from ...stored.pins import Entry, Pin, PinnedCase
+from ..errors import CannotCheck
+from ..judges.loops import DIGITS, matches_pin
+from ..judges.verdicts import Passed, Skipped, Violation
+from ..roles.codec import STATES
+from ..runtime.pinning import PARTS
+from ..stored.pins import Entry, Pin, PinnedCase
 from . import restarts
 from .baseline import joined
 from .judging import Answers, finding, runs_of
+from .pipeline import Layout
 from .reading import INDEX, Read, Reader
 from .restarts import SHORT, Restarted
 from .runs import Failed
-from .schedule import Schedule
+from .schedule import Run, Schedule, epochs
 from .scripts import checking_again
 
 _SAVED_AT = 2
@@ -35,7 +37,7 @@ def _entry(read: Read, columns: dict[str, int]) -> Entry:
     rows, ends = joined([read], list(columns.values())), np.append(0, np.cumsum(read.sizes()))
     steps = [at * read.steps // PARTS for at in range(PARTS + 1)]
     parts = (rows[ends[a] : ends[b]].tobytes() + ends[a:b].tobytes() for a, b in pairwise(steps))
-    digest = "".join(hashlib.sha256(part).hexdigest()[:6] for part in parts)
+    digest = "".join(hashlib.sha256(part).hexdigest()[:DIGITS] for part in parts)
     place = {"rank": read.rank, "epoch": read.epoch, "steps": read.steps}
     return place | {"first": [], "digest": digest, "rows": list(columns)}
 
@@ -63,6 +65,23 @@ def _resumed(state: Any, reader: Reader) -> Restarted:
     return Restarted([reader.rest(SHORT)])
 
 
+def _loaded_runs(schedule: Schedule) -> list[Run]:
+    """A long pass is pinned as far as it is loaded. Running its sampler on may change the next epoch."""
+    runs = runs_of(schedule)
+    if not schedule.baseline.first.indexed:
+        return runs
+    first_rows = [run.first.n_rows - 1 if run is schedule.base else schedule.most_rows for run in runs]
+
+    def left_early(run: Run, most_rows: int, reader: Reader) -> Restarted:
+        first = epochs(1, most_rows, reader).epochs
+        return Restarted(first + [reader.epoch(1, schedule.most_rows) for _ in run.epochs[1:]])
+
+    return [
+        schedule.run(run.layout, partial(left_early, run, most_rows))
+        for run, most_rows in zip(runs, first_rows, strict=True)
+    ]
+
+
 def cases_of(schedule: Schedule) -> list[PinnedCase]:
     columns = {name: at for name, at in _sources(schedule).items() if at in schedule.identity.columns}
     cases = [
@@ -71,8 +90,8 @@ def cases_of(schedule: Schedule) -> list[PinnedCase]:
             [_entry(each, columns) for epoch in run.epochs for each in epoch],
             [],
         )
-        for run in runs_of(schedule)
-        if run is schedule.base or run.layout != schedule.alone
+        for at, run in enumerate(_loaded_runs(schedule))
+        if not at or run.layout != schedule.alone
     ]
     try:
         for state, rest, resumed in (
@@ -90,30 +109,22 @@ def cases_of(schedule: Schedule) -> list[PinnedCase]:
     return cases
 
 
-def _difference(schedule: Schedule, read: Read, pinned: Entry) -> str:
-    known = _sources(schedule)
-    names = pinned["rows"]
-    if missing := [each for each in names if not isinstance(each, str) or each not in known]:
+def _today(schedule: Schedule, read: Read, pinned: Entry) -> Entry | str:
+    """Gives this pass's entry in the columns that were pinned, or says why it has none."""
+    known, names = _sources(schedule), pinned["rows"]
+    if missing := [name for name in names if not isinstance(name, str) or name not in known]:
         return f"its items no longer have {missing[0]}"
-    now, size = _entry(read, {each: known[each] for each in names}), pinned["steps"]
-    if now["steps"] != size:
-        return f"there are {now['steps']:,} steps, but {size:,} were pinned"
-    for at in range(PARTS):
-        if now["digest"][6 * at : 6 * at + 6] != pinned["digest"][6 * at : 6 * at + 6]:
-            start, stop = at * size // PARTS, (at + 1) * size // PARTS
-            where = f"steps {start:,} to {max(start, stop - 1):,} of {size:,}"
-            return f"the first rows that differ from the pin are in {where}"
-    return ""
+    return _entry(read, {name: known[name] for name in names})
 
 
-def _finding(schedule: Schedule, invariant: str, layout: Any, message: str) -> Any:
-    lines = checking_again(schedule.pipeline, invariant, message)
+def _finding(schedule: Schedule, invariant: str, layout: Layout, violation: Violation) -> Any:
+    lines = checking_again(schedule.pipeline, invariant, violation.message)
     cause = _OTHER_ROWS if invariant == "pinned-order" else ""
-    return finding(schedule, invariant, layout, Violation(message, cause=cause), lines)
+    return finding(schedule, invariant, layout, violation, lines, cause=cause)
 
 
 def pinned_order(pin: Pin, schedule: Schedule) -> Answers:
-    runs = {schedule.pipeline.config(each.layout).identity: each for each in runs_of(schedule)[::-1]}
+    runs = {schedule.pipeline.config(each.layout).identity: each for each in _loaded_runs(schedule)[::-1]}
     for case in pin.cases:
         if not (run := runs.get(case.config.identity)):
             if not schedule.failures:
@@ -124,12 +135,12 @@ def pinned_order(pin: Pin, schedule: Schedule) -> Answers:
             continue
         reads = {(each.rank, each.epoch): each for epoch in run.epochs for each in epoch}
         for entry in (each for each in case.passes if (each["rank"], each["epoch"]) in reads):
-            difference = _difference(schedule, reads[entry["rank"], entry["epoch"]], entry)
-            place = f"on rank {entry['rank']} in epoch {entry['epoch']}"
+            now = _today(schedule, reads[entry["rank"], entry["epoch"]], entry)
+            violation = matches_pin(now, entry, f"on rank {entry['rank']} in epoch {entry['epoch']}")
             yield (
-                _finding(schedule, "pinned-order", run.layout, f"{place}, {difference}")
-                if difference
-                else None
+                _finding(schedule, "pinned-order", run.layout, violation)
+                if violation
+                else Passed("each pass has the digest that was pinned")
             )
 
 
@@ -138,8 +149,12 @@ def pinned_resume(pin: Pin, schedule: Schedule) -> Answers:
     for state in (each for case in pin.cases for each in case.states):
         try:
             run = schedule.run(schedule.alone, partial(_resumed, STATES.decode(state["of_sampler"])))
-            difference = _difference(schedule, run.first, state)
+            now = _today(schedule, run.first, state)
         except Failed as failed:
-            difference = failed.message
-        message = f"resumed from the pinned state of step {state['saved_at']}, {difference}"
-        yield _finding(schedule, "pinned-resume", schedule.alone, message) if difference else None
+            now = failed.message
+        violation = matches_pin(now, state, f"resumed from the pinned state of step {state['saved_at']}")
+        yield (
+            _finding(schedule, "pinned-resume", schedule.alone, violation)
+            if violation
+            else Passed("the pinned state gives the rows that were pinned")
+        )

@@ -4,17 +4,22 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
-from ...errors import CannotCheck
+from ..contract.loops import order_of
+from ..contract.terms import Term
+from ..errors import CannotCheck
+from ..trace.feeds import FeedTrace
 from . import restarts
 from .baseline import Baseline, Epoch
 from .identity import Identity, identity_of
 from .pipeline import Layout, Pipeline
-from .reading import Read, Reader
+from .reading import INDEX, Dry, Read, Reader
+from .recording import generators_in, recorded_traces
 from .restarts import Restarted
 from .runs import Failed, Runs
 
 PREFIX = 2000  # rows, of a pass that is not read to its end
 OTHER_GLOBALS = 100
+MOST_INDICES = 20_000_000  # of a pass that is too long to load, for its sampler to be run to its end
 ONE_RANK = (
     "two ranks do not divide its rows, so it is judged on one. "
     "If it is meant for several, give the function a rank and a world_size"
@@ -29,9 +34,10 @@ def epochs(count: int, most_rows: int, reader: Reader, with_names: bool = False)
 def _baseline(most_rows: int, reader: Reader) -> Restarted:
     reader.start()
     first = reader.epoch(0, most_rows, with_names=True)
-    return Restarted(
-        [first, reader.epoch(1, most_rows if first.ending == "finished" else min(most_rows, PREFIX), True)]
-    )
+    if first.ending == "cut":
+        most_rows = min(most_rows, PREFIX)
+        reader.dry = Dry(most_rows) if first.indexed else None
+    return Restarted([first, reader.epoch(1, most_rows, with_names=True)])
 
 
 @dataclass
@@ -47,6 +53,17 @@ class Run:
     def first(self) -> Read:
         return self.ranks[0].epochs[0]
 
+    @cached_property
+    def recorded(self) -> list[FeedTrace]:
+        return recorded_traces(self.epochs)
+
+    @cached_property
+    def as_read(self) -> FeedTrace | None:
+        """The recorded trace, where the loop got just the rows of one feed."""
+        n_rows = [read.whole.n_rows for ranks in self.epochs for read in ranks]
+        alike = (trace for trace in self.recorded if [len(one.rows) for one in trace.passes] == n_rows)
+        return None if self.recorded[1:] else next(alike, None)
+
 
 @dataclass
 class Schedule:
@@ -56,16 +73,21 @@ class Schedule:
     most_rows: int
     resumes: bool  # whether states are tried
     own: tuple[Layout, int] | None = None  # the one layout of an audit, with its epochs
+    loads_all: bool = False  # as a pin needs, which holds the content of every pass
     spread: list[Run] = field(default_factory=list)  # over ranks or workers
     failures: list[tuple[Layout, Failed]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def run(self, layout: Layout, work: Callable[[Reader], Restarted], nudged: str = "") -> Run:
-        return Run(layout, self.runs.of(self.pipeline, layout, work, nudged))
+    def run(
+        self, layout: Layout, work: Callable[[Reader], Restarted], dry: Dry | None = None, nudged: str = ""
+    ) -> Run:
+        return Run(layout, self.runs.of(self.pipeline, layout, work, dry, nudged))
 
-    def attempt(self, layout: Layout, work: Callable[[Reader], Restarted], nudged: str = "") -> Run | None:
+    def attempt(
+        self, layout: Layout, work: Callable[[Reader], Restarted], dry: Dry | None = None, nudged: str = ""
+    ) -> Run | None:
         try:
-            return self.run(layout, work, nudged)
+            return self.run(layout, work, dry, nudged)
         except Failed as failed:
             if failed.kind == "refusal" and not self.own:
                 where = f"world_size={layout.world_size} with num_workers={layout.num_workers}"
@@ -96,21 +118,23 @@ class Schedule:
 
     def record(self, if_it_draws: bool = False) -> None:
         """Raises Failed where the baseline does."""
-        self.base = self.run(self.alone, partial(_baseline, self.most_rows))
+        may_end = self.pipeline.binding.promises.length != "endless" and not if_it_draws
+        dry = Dry(self.most_rows) if may_end and (self.pipeline.length or 0) <= MOST_INDICES else None
+        self.base = self.run(self.alone, partial(_baseline, self.most_rows), dry)
         if not self.base.first.n_rows:
             raise Failed("it yields no row", "empty")
         self.baseline = Baseline(self.pipeline.columns, *self.base.ranks[0].epochs)
-        if if_it_draws and self.baseline.stable == self.baseline.numbers and not self.base.first.drawn:
+        if if_it_draws and self.baseline.stable == self.baseline.numbers and not self.generators:
             raise Failed("its items are the same in every epoch, and nothing is drawn for them")
         is_cut = self.base.first.ending == "cut"
         # Any pass that is much longer than the baseline's is wrong already.
         self.most_rows = min(self.most_rows, PREFIX) if is_cut else 4 * self.baseline.whole.n_rows + PREFIX
         one = partial(epochs, 1, self.most_rows)
         saving = partial(restarts.one_epoch, n_steps=self.baseline.second.steps, most_rows=self.most_rows)
-        self.repeat = self.attempt(
-            replace(self.alone, global_seed=OTHER_GLOBALS), saving if self.resumes else one
-        )
-        if self.repeat and not is_cut and not self.baseline.is_permuted_in(self.repeat.first):
+        has_states = self.resumes and self.pipeline.has_state
+        repeat = replace(self.alone, global_seed=OTHER_GLOBALS)
+        self.repeat = self.attempt(repeat, saving if self.resumes else one, self._dry(0, has_states))
+        if self.repeat and not self._has_the_same_data(self.repeat.first):
             self.pipeline = replace(self.pipeline, shares_globals=True)
         if self.pipeline.may_ignore_rank and not self.own and not self._shards():
             self.pipeline = replace(self.pipeline, asks_for_rank=False)
@@ -118,13 +142,30 @@ class Schedule:
         for at, (layout, count) in enumerate(self.layouts):
             work = partial(epochs, count, self.most_rows)
             work = partial(restarts.two_epochs, most_rows=self.most_rows) if self.resumes and not at else work
-            if layout == self.alone and not self.own and not (self.resumes and self.pipeline.has_state):
+            if layout == self.alone and not self.own and not has_states:
                 continue
-            run = self.attempt(layout, work)
+            dry = self._dry(0) if at else self._dry(1, has_states)
+            run = self.attempt(layout, work, dry)
             if not run and not at and not self.failures and layout.world_size > 1 and layout.num_workers:
-                run = self.attempt(replace(self.alone, world_size=2), work)  # it may have too few shards
+                run = self.attempt(replace(self.alone, world_size=2), work, dry)  # it may have too few shards
             self.spread += [run] if run else []
         self._expect_ranks()
+
+    def _dry(self, first_epoch: int, saves_states: bool = False) -> Dry | None:
+        """Once an index is seen to give one row in every pass so far, later passes need not load them all."""
+        base = self.baseline
+        if base.first.ending == "cut":
+            return Dry(self.most_rows) if base.first.indexed else None
+        if saves_states or self.loads_all or self.own or INDEX not in base.stable:
+            return None
+        seen = [[base.second], *(run.epochs[0] for run in self.spread)]
+        goes_by_index = all(base.beyond(epoch, *base.stable)[1] <= base.tail for epoch in seen)
+        return Dry(PREFIX, first_epoch, base.first.extent) if goes_by_index else None
+
+    def _has_the_same_data(self, read: Read) -> bool:
+        if read.indexed and not self.index_baseline.is_permuted_in(read.indexed):
+            return False
+        return self.baseline.first.ending == "cut" or self.baseline.is_permuted_in(read)
 
     def _shards(self) -> bool:
         """Whether a rank of two gets less than all, or other rows where there is no end."""
@@ -150,7 +191,47 @@ class Schedule:
         others = [epoch for run in self.spread for epoch in run.epochs]
         repeat = self.repeat.first if self.repeat else None
         others += [[repeat]] if repeat and not self.pipeline.shares_globals else []
-        return identity_of(self.baseline, others, repeat)
+        return identity_of(self.baseline, others, repeat, bool(self.generators))
+
+    @cached_property
+    def index_baseline(self) -> Baseline:
+        return Baseline([], self.baseline.first.whole, self.baseline.second.whole)
+
+    @cached_property
+    def index_identity(self) -> Identity:
+        """Dry passes are known by their indices, or are only counted where ranks have data of their own."""
+        base = self.index_baseline
+        dry = [run for run in self.spread if any(read.indexed for ranks in run.epochs for read in ranks)]
+        for trace in (run.as_read for run in dry if self.baseline.first.indexed):
+            if trace and len({one.data[0] for one in trace.passes}) > 1:  # type: ignore[index]
+                return Identity(
+                    base, may_gain=all(one.facts.size == base.first.extent for one in trace.passes)
+                )
+        epochs = [[read.whole for read in ranks] for run in dry for ranks in run.epochs]
+        if not self.baseline.first.indexed:  # a rank with a dataset of its own has loaded it all
+            epochs = [ranks for ranks in epochs if all(read.extent == base.first.extent for read in ranks)]
+        return identity_of(base, epochs, None)
+
+    @property
+    def whole_identity(self) -> Identity:
+        return self.index_identity if self.baseline.first.indexed else self.identity
+
+    @cached_property
+    def generators(self) -> set[str]:
+        """Those that the baseline draws from as it makes its rows."""
+        return {name for trace in self.base.recorded for name in generators_in(trace)}
+
+    @cached_property
+    def order(self) -> Term[str]:
+        return order_of(
+            self.base.as_read or self._cut_feed, self.pipeline.binding.promises, bool(self.other_order)
+        )
+
+    @property
+    def _cut_feed(self) -> FeedTrace | None:
+        """A wrapper may have read ahead of a pass that was cut."""
+        is_one = self.base.first.ending == "cut" and len(self.base.recorded) == 1
+        return self.base.recorded[0] if is_one else None
 
     def differ(self, one: Read, other: Read, identity: Identity | None = None) -> bool:
         identity = identity or self.identity
@@ -171,7 +252,7 @@ class Schedule:
 
     @cached_property
     def other_order(self) -> Read | None:
-        """None where it does not shuffle."""
+        """None where no other epoch or seed gives one."""
         for each in self.other_orders() if self.identity.columns else ():
             is_same_data = (
                 each.ending == "cut" or self.identity.unjudged or self.baseline.is_permuted_in(each)

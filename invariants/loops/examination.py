@@ -8,21 +8,21 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from ...config.settings import Settings
-from ...errors import CannotCheck
-from ...judges.verdicts import Skipped, Violation
-from ...search.messages import Examined, Finding, Reading
-from ...search.pool import Send
-from ...search.survey.surveyor import Surveyor
-from ...stored.pins import Pin
-from ...subjects.binding import Binding
-from ..probe.journal import Journal
-from ..scenarios.registry import INVARIANTS
+from ..config.settings import Settings
+from ..drivers.probe.journal import Journal
+from ..drivers.scenarios.registry import INVARIANTS
+from ..errors import CannotCheck
+from ..judges.verdicts import Passed, RunAnswer, Skipped, strongest
+from ..scripts.spelling import Items
+from ..search.messages import Examined, Finding, Reading
+from ..search.pool import Send
+from ..search.survey.surveyor import Surveyor
+from ..stored.pins import Pin
+from ..subjects.binding import Binding
 from . import draws, judging, pins, repeating
-from .audit import numbered_trace
-from .contract import contract_of
-from .judging import Answers, finding
+from .judging import Answers
 from .looking import looked_at
+from .numbering import numbered_trace
 from .pipeline import Layout, Pipeline
 from .runs import Failed, Runs
 from .schedule import PREFIX, Schedule, epochs
@@ -37,7 +37,8 @@ JUDGED: dict[str, Callable[[Schedule], Answers]] = {
     "coverage": judging.coverage,
     "equal-steps": judging.equal_steps,
     "reproducible": repeating.reproducible,
-    "epochs": judging.epochs_differ,
+    "epochs": judging.epoch_orders,
+    "mixing": judging.mixing,
     "independent-draws": lambda schedule: chain(
         draws.shared_rows(schedule), draws.cloned_transforms(schedule)
     ),
@@ -78,6 +79,7 @@ class Examination:
         self.schedule = schedule = Schedule(
             pipeline, runs, alone, self._most_rows(pipeline), "resume" in self.asked, self.own
         )
+        schedule.loads_all = self.is_for_pin or bool(self.pin)
         length = pipeline.length
         size = (
             f"about {length:,} rows"
@@ -88,9 +90,9 @@ class Examination:
         try:
             schedule.record()
         except Failed as failed:
-            reasons = dict.fromkeys(self.asked - {"completes"}, "the run does not complete")
+            skips = dict.fromkeys(self.asked - {"completes"}, Skipped("the run does not complete"))
             assert pipeline.offers
-            return Examined(pipeline.offers, [_crash(schedule, "completes", alone, failed)], {}, reasons)
+            return Examined(pipeline.offers, [_crash(schedule, "completes", alone, failed)], {}, dict(skips))
         return self._judged(schedule)
 
     def of_transforms(self, journal: Journal) -> list[Finding | None]:
@@ -101,7 +103,10 @@ class Examination:
         schedule = Schedule(found[0], runs, found[1], PREFIX, resumes=False)
         with suppress(Failed, CannotCheck):  # the search reports those
             schedule.record(if_it_draws=True)
-            return [each for each in draws.cloned_transforms(schedule) if not isinstance(each, Skipped)]
+            answers = draws.cloned_transforms(schedule)
+            return [
+                one if isinstance(one, Finding) else None for one in answers if not isinstance(one, Skipped)
+            ]
         return []
 
     def with_size(self, binding: Binding, journal: Journal) -> "Examination | None":
@@ -153,31 +158,24 @@ class Examination:
         return min(most, PREFIX) if is_too_long else max(most, pipeline.length or 0)
 
     def _judged(self, schedule: Schedule) -> Examined:
-        judged, findings, counts, reasons = (
-            dict(JUDGED),
-            dict[Any, Finding](),
-            dict[str, int](),
-            dict[str, str](),
-        )
+        judged, findings, counts = dict(JUDGED), dict[Any, Finding](), dict[str, int]()
+        answers: dict[str, RunAnswer] = {}
         if self.pin:
             judged |= {
                 "pinned-order": partial(pins.pinned_order, self.pin),
                 "pinned-resume": partial(pins.pinned_resume, self.pin),
             }
         for name in (each for each in judged if each in self.asked):
-            skips = []
-            for answer in judged[name](schedule):
-                if isinstance(answer, Skipped):
-                    skips.append(answer.reason)
-                    continue
-                counts[name] = counts.get(name, 0) + 1
-                if answer:
-                    follows = (*INVARIANTS[name].follows, *INVARIANTS[name].presumes)
-                    findings.setdefault(
-                        answer.key, replace(answer, follows=() if answer.signature else follows)
-                    )
-            if name not in counts:
-                reasons[name] = skips[0] if skips else "it ran on one rank, with no workers"
+            own = list(judged[name](schedule))
+            follows = (*INVARIANTS[name].follows, *INVARIANTS[name].presumes)
+            for found in (answer for answer in own if isinstance(answer, Finding)):
+                findings.setdefault(found.key, replace(found, follows=() if found.signature else follows))
+            counts[name] = sum(not isinstance(answer, Skipped) for answer in own)
+            others = [answer for answer in own if not isinstance(answer, Finding)]
+            evidence = dict.fromkeys(answer.evidence for answer in others if isinstance(answer, Passed))
+            answers[name] = strongest([*others, Skipped("it ran on one rank, with no workers")])
+            if evidence and not answers[name]:
+                answers[name] = Passed("; ".join(evidence))
         crashes = [_crash(schedule, "completes", *each) for each in schedule.failures]
         for run in filter(None, [schedule.repeat, *schedule.spread]):
             crashes += [
@@ -187,25 +185,24 @@ class Examination:
             ]
         for each in crashes:
             findings.setdefault(each.key, each)
-            reasons.pop(each.invariant, None)
-        identity, last = schedule.identity, judging.runs_of(schedule)[-1:] or [schedule.base]
+        runs = [schedule.base, *schedule.spread]
+        n_passes = sum(len(run.epochs) * run.layout.world_size for run in runs)
+        answers["completes"] = Passed(f"{n_passes} passes ran without an error")
+        *_, contract = next(judging.whole_epochs(schedule, (judging.runs_of(schedule) or runs)[-1:]))
+        identity = schedule.whole_identity
+        notes = []
+        if isinstance(skip := answers.get("coverage"), Skipped) and identity.unjudged and not skip.is_blind:
+            notes.append(f"coverage is not judged: {skip.reason}")
         assert schedule.pipeline.offers
         return Examined(
             schedule.pipeline.offers,
             list(findings.values()),
-            counts | {"completes": 1 + len(schedule.spread)},
-            reasons,
+            {name: count for name, count in counts.items() if count} | {"completes": len(runs)},
+            answers,
             pins.cases_of(schedule) if self.is_for_pin else [],
-            [
-                *dict.fromkeys(schedule.notes),
-                *(
-                    [f"coverage is not judged: {identity.unjudged}"]
-                    if identity.unjudged and "coverage" in reasons
-                    else []
-                ),
-            ],
+            [*dict.fromkeys([*schedule.notes, *notes])],
             [identity.in_words] if identity.columns or not identity.unjudged else [],
-            contract_of(schedule, last[0].layout, last[0].epochs[0]).as_json(),
+            contract.as_json(),
             numbered_trace(schedule) if self.own else None,
         )
 
@@ -221,16 +218,9 @@ def _crash(schedule: Schedule, invariant: str, layout: Layout, failed: Failed) -
     kind = {"refusal": "crash", "empty": "violation"}.get(failed.kind, failed.kind)
     kind = "violation" if invariant == "resume" else kind
     signature = re.sub(r"\d+", "", failed.message)
-    return finding(
-        schedule,
-        invariant,
-        layout,
-        Violation(failed.message),
-        lines,
-        kind=kind,
-        frames=failed.frames,
-        signature=signature,
-    )
+    config = schedule.pipeline.config(layout)
+    found = Finding(invariant, invariant, failed.message, config, lines, kind, signature, failed.frames)
+    return replace(found, ordinary=config, items=Items())
 
 
 def may_hold_data(binding: Binding) -> bool:

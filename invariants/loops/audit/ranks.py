@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from ...config.settings import Settings
+from ...drivers.probe.handles import Sampler
+from ...drivers.probe.probe import Probe
+from ...drivers.probe.setup import Setup
+from ...drivers.scenarios.registry import INVARIANTS
 from ...errors import CannotCheck
 from ...judges.batches import NoRow
 from ...runtime.passes import batches_of, is_flat
 from ...search.pool import Fatal, Send
 from ...search.worker.runner import Outcome, Runner
 from ...trace.model import Numbers, Pass
-from ..probe.handles import Sampler
-from ..probe.probe import Probe
-from ..probe.setup import Setup
-from ..scenarios.registry import INVARIANTS
 from .run import Run
 
 ROWS_IN_A_CHUNK = 16_384

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from typing import Any
 
-from ...cases.case import Case, Config
-from ...roles.values import Choice, Loaded, is_plain
-from ...subjects.binding import Binding
-from ...subjects.naming import REQUIRED
-from ..probe.arguments import Options, write_call
-from ..probe.journal import Journal
-from ..probe.protocols import LOADER, Offers, has, reached
-from ..probe.record import Record
-from ..probe.value import Value
+from ..cases.case import Case, Config
+from ..drivers.probe.arguments import Options, write_call
+from ..drivers.probe.journal import Journal
+from ..drivers.probe.protocols import LOADER, Offers, has, reached
+from ..drivers.probe.record import Record
+from ..drivers.probe.value import Value
+from ..roles.values import Choice, Loaded, is_plain
+from ..subjects.binding import Binding
+from ..subjects.naming import REQUIRED
 from .columns import Column
 
 USUAL = {"batch_size": 8, "shuffle": True, "drop_last": False, "replacement": False}
@@ -43,6 +43,8 @@ class Pipeline:
     length: int | None = None  # in rows, where len() tells
     own_workers: int = 0  # that a loader over a stream has, where no parameter says so
     inner_loader: str | None = None  # the way from the loader to the DataLoader that does the work
+    is_followed: bool = False  # no hook of the recorder sees its batches, so the loop hands them over
+    generators: dict[str, str] = field(default_factory=dict)  # an expression for the state of each
     asks_for_rank: bool = False  # torch.distributed, or the environment
     may_ignore_rank: bool = False  # only a library was heard to ask, which may be to log or to refuse
     shares_globals: bool = False  # its data is made from the global generators, so ranks must agree on them

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ...trace.model import Numbers, Pass
+from ..trace.model import Numbers, Pass
 from .baseline import BLOCK, Baseline, Epoch, joined
 from .reading import INDEX, Read
 
@@ -91,6 +91,15 @@ class Identity(Mapping[int, Name]):
         return self.baseline.whole.n_rows
 
     @property
+    def evidence(self) -> str:
+        """What is compared, as in "4,800 rows, by index"."""
+        base = self.baseline
+        if self.tokens is not None:
+            return f"{int(base.token_counts(base.first, self.tokens).sum()):,} tokens"
+        how = "index" if INDEX in self.columns else "content" if self.columns else "their number alone"
+        return f"{base.whole.n_rows:,} rows, by {how}"
+
+    @property
     def in_words(self) -> str:
         columns = self.baseline.columns
         if self.tokens is not None:
@@ -105,13 +114,16 @@ class Identity(Mapping[int, Name]):
         )
 
 
-def identity_of(base: Baseline, others: Sequence[Epoch], repeat: Read | None) -> Identity:
-    """`repeat` is a pass of the baseline under other global seeds."""
+def identity_of(
+    base: Baseline, others: Sequence[Epoch], repeat: Read | None, draws: bool = False
+) -> Identity:
+    """`repeat` is a pass of the baseline under other global seeds. `draws` says that its rows are made with
+    random numbers."""
     if base.first.ending == "cut":
         reason = (
             f"only the first {base.first.n_rows:,} rows of a pass were read, which cannot show what it lacks"
         )
-        return Identity(base, _for_order(base, others, repeat), unjudged=reason)
+        return Identity(base, _for_order(base, others, repeat, draws), unjudged=reason)
 
     def is_kept(*columns: int) -> bool:
         return all(base.beyond(epoch, *columns)[1] <= base.tail for epoch in others)
@@ -121,7 +133,7 @@ def identity_of(base: Baseline, others: Sequence[Epoch], repeat: Read | None) ->
     varied = [each for each in content if base.distinct(each) > 1]
     is_whole = len(content) == len(base.numbers) - (INDEX in base.numbers)
     if INDEX in base.numbers and INDEX not in base.stable:
-        return Identity(base, _for_order(base, others, repeat), unjudged=DRAWN)
+        return Identity(base, _for_order(base, others, repeat, draws), unjudged=DRAWN)
     if varied and (is_whole or base.is_telling(*varied)) and is_kept(*varied):
         return Identity(base, tuple(varied))
     if INDEX in kept and is_kept(*varied, INDEX):
@@ -138,19 +150,19 @@ def identity_of(base: Baseline, others: Sequence[Epoch], repeat: Read | None) ->
     is_redrawn = any(base.whole.n_rows / 4 < base.distinct(at) < 0.9 * base.whole.n_rows for at in recurring)
     has_tokens = any(each.width for each in base.columns)
     if is_redrawn or (not varied and INDEX not in base.stable and (recurring or has_tokens)):
-        return Identity(base, _for_order(base, others, repeat), unjudged=DRAWN)
+        return Identity(base, _for_order(base, others, repeat, draws), unjudged=DRAWN)
     if varied:
         return Identity(base, tuple(varied) if is_kept(*varied) else (max(varied, key=base.distinct),))
     return Identity(base, may_gain=any(each != INDEX and base.distinct(each) > 1 for each in base.stable))
 
 
-def _for_order(base: Baseline, others: Sequence[Epoch], repeat: Read | None) -> tuple[int, ...]:
+def _for_order(base: Baseline, others: Sequence[Epoch], repeat: Read | None, draws: bool) -> tuple[int, ...]:
     """Where passes need not have the same rows, only an index or content without noise shows an order."""
     extents = {each.extent for epoch in others for each in epoch if each.steps}
     if INDEX in base.numbers and extents <= {base.first.extent}:
         return (INDEX,)
     content = [each for each in base.numbers if each != INDEX and base.distinct(each) > 1]
-    if not base.first.drawn and not base.second.drawn and INDEX not in base.numbers:
+    if not draws and INDEX not in base.numbers:
         common = min(base.first.n_rows, repeat.n_rows) if repeat else 0
         return tuple(
             at

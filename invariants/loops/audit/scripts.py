@@ -2,13 +2,15 @@
 
 from typing import Any
 
+from ...drivers.probe.handles import Steps
+from ...drivers.probe.probe import Probe
+from ...drivers.probe.setup import Setup
+from ...drivers.probe.value import Value
+from ...drivers.scenarios.witnesses import Shown, witness
 from ...judges.verdicts import Judge, Violation
+from ...roles.values import Loaded
 from ...trace.model import Trace
-from ..probe.handles import Steps
-from ..probe.probe import Probe
-from ..probe.setup import Setup
-from ..probe.value import Value
-from ..scenarios.witnesses import Shown, witness
+from ..mixes import asserting_a_steady_mix
 from .run import Run
 
 
@@ -29,14 +31,7 @@ def empty_pass_lines(run: Run, setup: Setup) -> list[str]:
 def violation_lines(run: Run, setup: Setup, judge: Judge, violation: Violation, trace: Trace) -> list[str]:
     probe, (first, *others) = run.probe(setup, is_sketch=True), violation.passes
     if others and judge.id in ("coverage", "num-samples", "equal-steps"):
-
-        def last_pass(body: Probe, rank: Value[int]) -> Steps:
-            body.rank = rank
-            return _epochs(body, first.epoch + 1)[-1][1]
-
-        passes = probe.show(
-            "passes", f"[{probe.define(last_pass)}(rank) for rank in range({trace.world_size})]"
-        )
+        passes = probe.show("passes", _every_rank(probe, first.epoch, trace.world_size))
         shown = Shown(
             Steps(f"{passes}[0]", probe.record), Steps(f"{passes}[-1]", probe.record), None, str(passes)
         )
@@ -49,6 +44,27 @@ def violation_lines(run: Run, setup: Setup, judge: Judge, violation: Violation, 
         shown = Shown.of(probe, list(steps), lengths[0])
     condition = witness(probe, run.case, judge, violation, shown, trace)
     return [*probe.record.lines, f"assert {condition}, {violation.message!r}"]
+
+
+def mix_lines(run: Run, setup: Setup, violation: Violation, trace: Trace) -> list[str]:
+    probe = run.probe(setup, is_sketch=True)
+    passes = _every_rank(probe, violation.passes[0].epoch, trace.world_size)
+    given = run.extras.get("labels", run.case.config.given.get(run.case.binding.keys.get("labels", "labels")))
+    labels = given.source if isinstance(given, Loaded) else repr(given)
+    if trace.labels is None:
+        labels = f"np.repeat(range({len(trace.sources or ())}), {trace.sources})"
+    mix = asserting_a_steady_mix(passes, "label_of[np.ravel(step)].tolist()", violation)
+    return [*probe.record.lines, f"label_of = np.asarray({labels})", *mix]
+
+
+def _every_rank(probe: Probe, epoch: int, world_size: int) -> str:
+    """Gives an expression for the steps of each rank in that epoch."""
+
+    def last_pass(body: Probe, rank: Value[int]) -> Steps:
+        body.rank = rank
+        return _epochs(body, epoch + 1)[-1][1]
+
+    return f"[{probe.define(last_pass)}(rank) for rank in range({world_size})]"
 
 
 def _epochs(probe: Probe, count: int) -> list[tuple[Value[Any], Steps]]:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ...trace.fingerprints import mixed
-from ...trace.model import Numbers
+from ..trace.fingerprints import mixed
+from ..trace.model import Numbers
 from .columns import Column
 from .reading import INDEX, Read
 

@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 
 from ...cases.case import Case, Config
+from ...drivers.probe.probe import Probe
+from ...drivers.probe.record import Record
+from ...drivers.probe.setup import Setup
 from ...errors import CannotCheck, unknown
 from ...roles import ROLES
 from ...roles.data import AS_ROWS
@@ -19,9 +22,6 @@ from ...subjects.declaration import Subject, as_subject, factory_name
 from ...subjects.learned import Learned
 from ...subjects.naming import REQUIRED
 from ...subjects.parameters import Bound, bound_parameters
-from ..probe.probe import Probe
-from ..probe.record import Record
-from ..probe.setup import Setup
 from .inputs import value_of
 from .limits import refuse_above_limit, refuse_long_run
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...trace.model import Numbers, Trace
+from ..trace.model import Numbers, Trace
 from .baseline import Epoch
 from .identity import Identity
 from .reading import INDEX

@@ -1,22 +1,22 @@
-"""Running a layout: every rank in a process of its own, as in training."""
+"""Running a layout of a real pipeline, with the recorder on in each rank."""
 
 import tempfile
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from ...config.settings import Settings
-from ...errors import CannotCheck, described
-from ...runtime.refusals import is_refusal
-from ...search.messages import Stall
-from ...search.pool import Job, Pool, Send
-from ..probe.journal import Journal
-from ..probe.record import Crash, Mistake
+from ..config.settings import Settings
+from ..drivers.probe.journal import Journal
+from ..drivers.probe.record import Crash, Mistake
+from ..errors import CannotCheck, described
+from ..runtime.refusals import is_refusal
+from ..search.pool import Send
+from .launching import RankFailed, run_ranks
 from .pipeline import Layout, Pipeline
-from .reading import Reader
+from .reading import Dry, Reader
+from .recording import load_recorder, start_recorder
 
 T = TypeVar("T")
 
@@ -53,14 +53,21 @@ class Runs:
         self.settings, self.journal, self.on_rows = settings, journal, on_rows
 
     def of(
-        self, pipeline: Pipeline, layout: Layout, work: Callable[[Reader], T], nudged: str = ""
+        self,
+        pipeline: Pipeline,
+        layout: Layout,
+        work: Callable[[Reader], T],
+        dry: Dry | None = None,
+        nudged: str = "",
     ) -> list[T]:
         """What `work` gives on each rank. Raises Failed."""
         # The pool that this process runs in removes its folder.
-        folder, results, failures = Path(tempfile.mkdtemp()), dict[int, T](), list[Exception]()
+        folder, results = Path(tempfile.mkdtemp()), dict[int, T]()
+        recorder = load_recorder(Path(tempfile.gettempdir()))  # here, so that no rank imports it again
 
         def serve(rank: int, journal: Journal, send: Send) -> None:
-            reader = Reader(pipeline, layout, rank, folder, journal, send, nudged)
+            own = start_recorder(recorder, folder, rank)
+            reader = Reader(pipeline, layout, rank, folder, journal, send, own, dry, nudged)
             try:
                 send(_Result(work(reader)))
             except Mistake as mistake:
@@ -80,25 +87,14 @@ class Runs:
                 case _Result(value):
                     results[rank] = value
                 case Failed():
-                    failures.append(message)
+                    raise message
                 case _:
                     self.on_rows(message)
 
-        def end(rank: int, ending: Stall | CannotCheck | None) -> None:
-            if ending:
-                failures.append(
-                    Failed(ending.message, ending.kind, rank=rank) if isinstance(ending, Stall) else ending
-                )
-
-        def tick() -> None:
-            self.journal.rest()
-            if failures:
-                raise failures[0]
-
-        # Ranks that form a group wait for each other.
-        jobs = max(self.settings.jobs, layout.world_size if pipeline.joins_group else 1)
-        pool = Pool(replace(self.settings, jobs=jobs))
-        for rank in range(layout.world_size):
-            pool.queue.append(Job(partial(serve, rank), partial(receive, rank), partial(end, rank)))
-        pool.run(tick)
+        try:
+            run_ranks(
+                layout.world_size, self.settings, serve, receive, self.journal.rest, pipeline.joins_group
+            )
+        except RankFailed as stalled:
+            raise Failed(stalled.cause.message, stalled.cause.kind, rank=stalled.rank) from None
         return [results[rank] for rank in range(layout.world_size)]

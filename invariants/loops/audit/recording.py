@@ -4,30 +4,29 @@ import math
 import tempfile
 from collections import Counter
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ...config.settings import Settings
-from ...errors import CannotCheck
+from ...drivers.probe.journal import Journal
+from ...drivers.probe.protocols import INDEX, Offers
+from ...drivers.probe.setup import Setup
+from ...drivers.scenarios.tracing import expected_rows
 from ...judges.batches import NoRow
 from ...search.messages import Stall, Survey
 from ...search.parent.gate import Progress, Watch
-from ...search.pool import Job, Pool, Send
+from ...search.pool import Send
 from ...search.worker.runner import Verdict
 from ...trace.model import Pass, Trace
-from ..probe.journal import Journal
-from ..probe.protocols import INDEX, Offers
-from ..probe.setup import Setup
-from ..scenarios.tracing import expected_rows
+from ..launching import RankFailed, run_ranks
 from .ranks import NO_ROW, run_rank
 from .run import Run
 
 
 class Ranks:
     def __init__(self, run: Run, survey: Survey | None, settings: Settings) -> None:
-        self.run, self.survey, self.pool = run, survey, Pool(settings)
+        self.run, self.survey, self.settings = run, survey, settings
         self.offers = survey.offers if survey else Offers(INDEX, None, False, None)
         self.failure: tuple[int, Verdict | Stall] | None = None
         self.n_ended = Counter[int]()  # passes, by rank
@@ -46,11 +45,14 @@ class Ranks:
         )
 
     def finished(self, watch: Watch) -> "Ranks":
-        for rank in range(self.run.case.world_size):
-            work, receive, end = (partial(each, rank) for each in (self._work, self._receive, self._end))
-            self.pool.queue.append(Job(work, receive, end, lambda: not self.failure))
+        def tick() -> None:
+            watch(lambda: Progress(len(self._passes) / n_passes, len(self._passes), 0))
+
         n_passes = self.run.case.world_size * self.run.epochs
-        self.pool.run(lambda: watch(lambda: Progress(len(self._passes) / n_passes, len(self._passes), 0)))
+        try:
+            run_ranks(self.run.case.world_size, self.settings, self._work, self._receive, tick)
+        except RankFailed as failed:
+            self.failure = failed.rank, failed.cause
         return self
 
     def trace(self) -> Trace:
@@ -71,7 +73,7 @@ class Ranks:
         )
 
     def _work(self, rank: int, journal: Journal, send: Send) -> None:
-        run_rank(self.run, rank, self.setup(journal), self.pool.settings, send)
+        run_rank(self.run, rank, self.setup(journal), self.settings, send)
 
     def _receive(self, rank: int, message: Any) -> None:
         match message:
@@ -85,10 +87,4 @@ class Ranks:
             case Offers():
                 self.offers = message
             case _:
-                self.failure = self.failure or (rank, message)
-
-    def _end(self, rank: int, ending: Stall | CannotCheck | None) -> None:
-        if isinstance(ending, CannotCheck):
-            raise ending
-        if ending:
-            self.failure = self.failure or (rank, ending)
+                raise RankFailed(rank, message)

@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
+from ..trace.generators import generators_of
 from .columns import Column
 from .identity import Identity
 from .pipeline import Layout, Pipeline
@@ -12,6 +13,11 @@ from .reading import INDEX
 from .restarts import Restart, Saver
 
 _ALONE = asdict(Layout())
+_GLOBAL_STATES = {
+    "random": "random.getstate()",
+    "numpy.random": "pickle.dumps(np.random.get_state())",
+    "torch": "torch.get_rng_state().numpy().tobytes()",
+}
 
 
 def _plain(column: Column) -> str:
@@ -66,7 +72,7 @@ class Script:
         if self._by_index:
             return "np.ravel(batch).tolist()"
         if not columns:
-            return f"[None] * len({base.columns[0].source})"
+            return f"[None] * len({self.pipeline.columns[0].source})"
         telling = [
             at for at in columns if base.is_telling(at) and base.distinct(at) == base.distinct(*columns)
         ]
@@ -140,11 +146,31 @@ class Script:
             f"assert lost <= {most[0]} and repeated <= {most[1]}, {message!r}",
         ]
 
+    def reach(self, epoch: int, n_due: int, most: tuple[int, int], message: str) -> list[str]:
+        """For one rank's indices, beside the size of its dataset."""
+        return [
+            *self.defining_run(),
+            f"rows = [row for step in {self.call(epoch + 1)} for row in step]",
+            f"lost, repeated = {n_due} - len(set(rows)), len(rows) - len(set(rows))",
+            f"assert lost <= {most[0]} and repeated <= {most[1]}, {message!r}",
+        ]
+
+    def copies(self, n_copies: int, message: str) -> list[str]:
+        return [
+            *self.defining_run(),
+            f"copies = max(Counter(row for step in {self.call(1)} for row in step).values())",
+            f"assert copies < {max(2, n_copies // 2)}, {message!r}",
+        ]
+
     def asserting(self, condition: str, message: str, rows: str = "") -> list[str]:
         return [*self.defining_run(rows), f"assert {condition}, {message!r}"]
 
-    def draws(self, state: str, n_epochs: int, is_cut: bool, message: str) -> list[str]:
+    def draws(self, generator: str, n_epochs: int, is_cut: bool, message: str) -> list[str]:
         """Each batch is replaced by the state that its generator was left in."""
+        module = f"__import__({generators_of.__module__!r}, fromlist=[''])"
+        found = f"{module}.generators_of(dataset=dataset, collate_fn=collate_fn)[{generator!r}].generator"
+        states = _GLOBAL_STATES | self.pipeline.generators
+        state = states.get(generator, f"{module}.state_of({found}).fingerprint")
         state = re.sub(r"\bdataset\b(?![=.\w]*['=])", f"{self._inner}.dataset", state)
         noting = [
             f"if not epoch: collate_fn = {self._inner}.collate_fn",

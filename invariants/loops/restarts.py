@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..probe.protocols import is_lack_of_state, state_methods
+from ..drivers.probe.protocols import is_lack_of_state, state_methods
 from .reading import Read, Reader
 from .runs import Failed, failure_of
 

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from functools import partial
 
-from ...contract.terms import Contract, Term
-from ...judges import repeating
-from ...judges.verdicts import Skipped, Violation
-from ...trace.model import Trace
+from ..contract.loops import repeating_contract
+from ..judges import repeating
+from ..judges.verdicts import Passed, Skipped, Violation
+from ..trace.model import Trace
 from .judging import Answers, finding, script_of
 from .restarts import SHORT, Restart
 from .schedule import Schedule, epochs
@@ -22,33 +22,26 @@ def reproducible(schedule: Schedule) -> Answers:
     if not identity.columns:
         identity = replace(identity, columns=tuple(at for at in base.stable if base.distinct(at) > 1))
     if not identity.columns:
-        yield Skipped(identity.in_words)
+        yield Skipped(identity.in_words, is_blind=True)
     elif schedule.identity.columns and is_seeded(schedule):
-        yield None
+        yield Passed("its first epoch is the same under other global seeds")
     elif again := schedule.attempt(schedule.alone, partial(epochs, 1, 4 * SHORT)):
         passes = [identity.as_pass(base.first), identity.as_pass(again.first, run=1)]
-        if isinstance(answer := repeating.reproducible(Trace(passes, names=identity), Contract()), Violation):
+        contract = repeating_contract(schedule.pipeline.takes("seed"))
+        if isinstance(answer := repeating.reproducible(Trace(passes, names=identity), contract), Violation):
             script = script_of(schedule, again, identity)
             lines = script.asserting(f"{script.call(1)} == {script.call(1)}", answer.message)
-            answer = answer if schedule.pipeline.takes("seed") else _without_a_seed(answer)
             yield finding(schedule, "reproducible", again.layout, answer, lines)
             return
         if schedule.pipeline.takes("seed"):
             schedule.notes.append("its rows depend on the global generators, and not on its seed alone")
-        yield answer
-
-
-def _without_a_seed(violation: Violation) -> Violation:
-    return replace(
-        violation,
-        message=violation.message.replace("the same seed gives", "the same global seeds give", 1),
-        cause="Its shuffle has a generator of its own, which starts from the clock. Give that a seed.",
-    )
+        yield Passed(f"its first {again.first.n_rows:,} rows are the same under the same global seeds")
 
 
 def resume(schedule: Schedule) -> Answers:
     identity = schedule.identity
-    yield Skipped("it keeps no state")
+    has_state = schedule.pipeline.has_state
+    yield Skipped("no state could be saved within an epoch" if has_state else "it keeps no state")
     for run in filter(None, [schedule.repeat, *schedule.spread]):
         # A worker's own seed comes from the global generator, and it is usual to draw from that.
         is_exact = is_seeded(schedule) and not run.layout.num_workers
@@ -63,14 +56,14 @@ def resume(schedule: Schedule) -> Answers:
                     after = [identity.as_pass(resumed, run=1, is_resumed=True)]
                     after += (identity.as_pass(each, run=1) for each in later)
                     trace = Trace([*before, *after], world_size=len(run.ranks), names=identity)
-                    answer = repeating.resume(trace, Contract(seeded=Term(is_exact)))
+                    answer = repeating.resume(trace, repeating_contract(is_exact))
                     is_chance = isinstance(answer, Violation) and answer.clause == "length" and not is_steady
                     is_chance |= (
                         isinstance(answer, Violation) and answer.clause == "sticks" and restart.step < 3
                     )
                     answers.append(None if is_chance else answer)
                 if not all(answers) or not isinstance(answer := answers[0], Violation):
-                    yield None
+                    yield Passed("a new loader goes on from each saved state as the unbroken run does")
                     continue
                 assert own.saver
                 where = _WHERE[restart.moment].format(

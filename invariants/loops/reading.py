@@ -1,30 +1,42 @@
 """In a rank's own process: building the loader, and writing each pass down as fingerprints in files."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, replace
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ...runtime.launchers import export_rank
-from ...runtime.passes import length_of
-from ...trace.model import Ending, Numbers
-from ..probe.journal import Journal
-from ..probe.protocols import reached
-from ..probe.setup import Setup
+from ..drivers.probe.journal import Journal
+from ..drivers.probe.protocols import reached
+from ..drivers.probe.setup import Setup
+from ..runtime.launchers import export_rank
+from ..runtime.passes import length_of
+from ..trace.generators import generators_of
+from ..trace.model import Ending, Numbers
 from .columns import Column
-from .fetches import Drawn, Fetches
 from .pipeline import Layout, Pipeline
+
+if TYPE_CHECKING:
+    from ..recorder.loops import Fetch, LoopRecorder
 
 INDEX = -1  # in place of a column's number
 NAME_BYTES = 64
 LARGEST_TOKEN = 2**22
 TIMEOUTS_TO_START = 5  # more, for building a loader and for its first batch, which may list or fill much
 SAMPLERS = (".sampler", ".batch_sampler", ".batch_sampler.sampler")
+
+
+class Dry(NamedTuple):
+    """Passes that load only their first rows, and then run the sampler on for its indices."""
+
+    most_loaded: int
+    first_epoch: int = 0
+    extent: int | None = None  # they must choose from a dataset of this length
 
 
 @dataclass
@@ -42,8 +54,12 @@ class Read:
     n_rows: int = 0
     ending: Ending = "finished"
     extent: int | None = None  # the length of the dataset that its indices are of; 0 where it has none
-    is_ascending: bool = True
-    drawn: list[Drawn] = field(default_factory=list)
+    entries: tuple[int, int] = (0, 0)  # of the recording, at which it began and ended
+    indexed: "Read | None" = None  # the whole of a dry pass, which has indices and no other column
+
+    @property
+    def whole(self) -> "Read":
+        return self.indexed or self
 
     def path(self, part: object) -> Path:
         return self.stem.with_suffix(f".{part}")
@@ -73,15 +89,19 @@ class Reader:
         folder: Path,
         journal: Journal,
         report: Callable[[int], None],
+        recorder: "LoopRecorder",
+        dry: Dry | None = None,
         nudged: str = "",
     ) -> None:
-        """`report` is told of the rows that were read, now and then."""
+        """`report` is told of the rows that were read, now and then. `nudged` names a generator."""
         self.pipeline, self.layout, self.rank, self.journal = pipeline, layout, rank, journal
         self.folder, self.report, self._numbers = folder, report, count()
         self.names = Setup(pipeline.binding, journal, real_workers=True).names | asdict(layout)
         self.names |= {repr(each): each.value for each in pipeline.given.values() if hasattr(each, "text")}
         self.names |= {"rank": rank, "epoch": 0}
-        self.fetches = Fetches(folder / f"{rank}.fetches", nudged)
+        self.recorder, self.dry, self.nudged = recorder, dry, nudged
+        self._batches: Iterator[Any] = iter(())
+        self._began = 0
         self._codes = [compile(each.source, "<recorded>", "eval") for each in pipeline.columns]
         if pipeline.asks_for_rank or pipeline.binding.learned.environment:
             export_rank(rank, layout.world_size)
@@ -106,7 +126,7 @@ class Reader:
         exec(compile("\n".join(lines), "<recorded>", "exec"), self.names)
 
     def start(self, epoch: int = 0) -> None:
-        self.names.pop("batches", None)
+        self._close()
         self.names["epoch"] = epoch
         self.run(*self.pipeline.starting())
 
@@ -114,17 +134,27 @@ class Reader:
         self.names["epoch"] = epoch
         self.run(*self.pipeline.beginning(self.loader))
 
+    def _close(self) -> None:
+        """Dropping the last pass's iterator ends its workers."""
+        self.names.pop("batches", None)
+        self._batches = iter(())
+
     def open(self) -> None:
-        self.names.pop("batches", None)  # first, so that the last pass's workers end
-        self.fetches.end_pass()
-        self.names["length"] = length_of(self.loader)
-        self.run("batches = iter(loader)")
+        def make_iterator() -> Any:
+            self.run("batches = iter(loader)")
+            return self.names["batches"]
+
+        self._close()
+        if self.nudged and self.pipeline.inner_loader is not None:
+            inner = eval(f"loader{self.pipeline.inner_loader}", self.names)
+            inner.collate_fn = _Nudging(inner.dataset, inner.collate_fn, self.nudged)
+        self.names["length"], self._began = length_of(self.loader), self.recorder.position()
+        self._batches = self.recorder.begin(self.loader, make_iterator, self.pipeline.is_followed)
 
     def items(self) -> Iterator[Any]:
         """The timeout is for each step."""
         self.journal.expect_progress(TIMEOUTS_TO_START * self.journal.timeout)
-        batches = self.names["batches"]
-        while (item := next(batches, self)) is not self:
+        while (item := next(self._batches, self)) is not self:
             yield item
             self.journal.expect_progress()
 
@@ -143,18 +173,41 @@ class Reader:
         with ExitStack() as stack:
             writer, reported = _Writer(read, self.pipeline.columns, stack, with_names), 0
             for item in self.items():
-                writer.add(self._values(item), self.fetches.of(item))
+                writer.add(self._values(item), self.recorder.fetch_of(item))
                 after_step(read.steps)
                 if read.n_rows >= reported + 256:
                     self.report(read.n_rows - reported)
                     reported = read.n_rows
-                if max(read.n_rows, read.steps) > most_rows:
+                if max(read.n_rows, read.steps) > most_rows or self._goes_on_dry(read):
                     read.ending = "cut"
                     break
             writer.finish()
         self.report(read.n_rows - reported)
-        read.drawn = self.fetches.end_pass()
+        if read.ending == "cut" and self._goes_on_dry(read):
+            read.indexed = self._indices_to_the_end(read)
+        read.entries = self._began, self.recorder.position()
         return read
+
+    def _goes_on_dry(self, read: Read) -> bool:
+        if not (self.dry and self.recorder.follower and read.extent):
+            return False
+        most_loaded, first_epoch, extent = self.dry
+        return read.n_rows > most_loaded and read.epoch >= first_epoch and extent in (None, read.extent)
+
+    def _indices_to_the_end(self, read: Read) -> Read | None:
+        """Gives None where the sampler has no end."""
+        whole = replace(read, stem=read.stem.with_name(f"{read.stem.name}-whole"), ending="finished")
+        with ExitStack() as stack:
+            writer = _Writer(whole, [], stack, with_names=False)
+            for part, file in writer.files.items():
+                file.write(read.path(part).read_bytes())
+
+            def take(fetch: "Fetch | None") -> None:
+                writer.add([], fetch, len(fetch.indices) if fetch else 0)
+                self.journal.expect_progress()
+
+            has_ended = self.recorder.draw_the_rest(self.names["batches"], take)
+        return whole if has_ended and whole.extent else None
 
     def _values(self, item: Any) -> list[Any]:
         self.names["batch"], values = item, list[Any]()
@@ -164,6 +217,21 @@ class Reader:
             except (LookupError, AttributeError, TypeError, ValueError):  # it is unlike the first items
                 values.append(None)
         return values
+
+
+class _Nudging:
+    """This collate function also draws one number from a generator, to see what that changes."""
+
+    def __init__(self, dataset: Any, collate: Any, name: str) -> None:
+        self.roots, self.name = {"dataset": dataset, "collate_fn": collate}, name
+
+    def __call__(self, items: Any) -> Any:
+        found = generators_of(**self.roots).get(self.name)
+        if found and hasattr(found.generator, "manual_seed"):
+            sys.modules["torch"].rand((), generator=found.generator)
+        elif found:
+            found.generator.random()
+        return self.roots["collate_fn"](items)
 
 
 def _drops(loader: Any) -> bool | None:
@@ -185,9 +253,9 @@ class _Writer:
         self.files = {part: stack.enter_context(read.path(part).open("wb")) for part in parts}
         self.tokens = {at: np.zeros(1024, np.int64) for at, each in enumerate(columns) if each.width}
 
-    def add(self, values: list[Any], fetch: Any) -> None:
+    def add(self, values: list[Any], fetch: "Fetch | None", size: int = 1) -> None:
         read = self.read
-        size = next((len(each) for each in values if hasattr(each, "__len__")), 1)
+        size = next((len(each) for each in values if hasattr(each, "__len__")), size)
         for at, (column, each) in enumerate(zip(self.columns, values, strict=True)):
             numbers, texts = np.zeros(size, np.uint64), [""] * size
             try:
@@ -201,9 +269,9 @@ class _Writer:
             if at in self.named:
                 encoded = [text.encode(errors="replace") for text in texts]
                 self.files[f"names{at}"].write(np.array(encoded, f"S{NAME_BYTES}").tobytes())
-        if fetch and fetch.indices is not None and len(fetch.indices) == size and read.extent != 0:
+        if fetch and len(fetch.indices) == size and read.extent != 0:
             self.files[INDEX].write(np.array(fetch.indices, np.int64).tobytes())
-            read.extent, read.is_ascending = fetch.extent, read.is_ascending and fetch.is_ascending
+            read.extent = fetch.extent
         else:
             read.extent = 0
         self.files["sizes"].write(np.int32(size).tobytes())

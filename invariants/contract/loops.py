@@ -1,0 +1,116 @@
+"""The contract of a loop of our own: each term as it was declared, or else as the passes show it."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from ..cases.case import Case
+from ..errors import CannotCheck
+from ..runtime.orders import looks_shuffled
+from ..subjects.observed import Kind
+from ..subjects.promises import Promises
+from ..trace.feeds import TRAINING, FeedTrace
+from ..trace.model import Trace
+from . import runs, settling
+from .runs import RunContract, RunPromises
+from .terms import Contract, Tail, Term
+
+ANY_NUMBER = 2**31  # of tails, which then may add up to their share of the rows
+MOST_ORDERED = 100_000  # rows of a pass, that show whether it is shuffled
+
+
+class Tails(NamedTuple):
+    """What a pipeline's passes show of the short ends of its epochs."""
+
+    size: int  # the rows of a batch or, for a packer, the tokens that one worker may be left with
+    are_dropped: bool
+
+
+def recorded_contract(trace: FeedTrace, promises: Promises) -> RunContract:
+    """Gives the contract that `watch` would hold this feed to, under the subject's promises."""
+    if any(callable(promise) for promise in (promises.coverage, promises.equal_steps)):
+        raise CannotCheck(
+            "for a pipeline with no size, coverage= and equal_steps= must be values, not functions"
+        )
+    repeats = None if callable(promises.repeats) else promises.repeats
+    return runs.contract_of([trace], TRAINING, RunPromises(promises.coverage, repeats), False)
+
+
+def order_of(recorded: FeedTrace | None, promises: Promises, has_other_order: bool) -> Term[str]:
+    """The loop can try other seeds and epochs, and so may see a shuffle where the recorder saw none."""
+    if has_other_order:
+        return Term("shuffled", "observed", "other seeds or epochs gave other orders")
+    order = recorded_contract(recorded, promises).order if recorded else Term("fixed")
+    if order.source == "assumed":
+        return Term("fixed", "observed", "no other seed or epoch gave another order")
+    if order.value == "shuffled" and recorded and recorded.facts.is_stream:
+        return Term("varied", "observed", "it draws whole random numbers, which may be for its order")
+    return order
+
+
+def contract_of(
+    trace: Trace, promises: Promises, order: Term[str], tails: Tails, unjudged: str = ""
+) -> RunContract:
+    """`trace` holds one epoch. `unjudged` says why no row is due in it."""
+    equal_steps: Term[Any] = Term(True, "observed", "it shuffles, as a loader for training does")
+    if promises.equal_steps is not None:
+        equal_steps = _declared("equal_steps", promises.equal_steps)
+    elif order.value != "shuffled":
+        equal_steps = Term(
+            "unless exact", "observed", "it is not seen to shuffle, so it may be for evaluation"
+        )
+    coverage = Term("any", "observed", unjudged) if unjudged else _coverage(trace, order, tails)
+    n_tails = ANY_NUMBER if promises.coverage else 1
+    return RunContract(
+        coverage=_declared("coverage", promises.coverage) if promises.coverage else coverage,
+        tail=Term(Tail(n_tails, batch=tails.size), "assumed", "each rank and worker may end on a short tail"),
+        order=order,
+        equal_steps=equal_steps,
+        length=_declared("length", promises.length) if promises.length else Term("exact"),
+        role=Term(TRAINING, "assumed", "the loop reads it as a training loop would"),
+    )
+
+
+def _declared(name: str, value: Any) -> Term[Any]:
+    return Term(value, "declared", f"it declares {name}={value!r}".replace("'", '"'))
+
+
+def _coverage(trace: Trace, order: Term[str], tails: Tails) -> Term[str]:
+    """Rows that are lost beside others that are repeated are no tail, and nor is a copy of all the data."""
+    if trace.tokens is not None:
+        return Term("rounded", "observed", "a packer is left with a short tail of tokens")
+    n_due = len(trace.expected) if trace.expected is not None else 0
+    surplus, has_ranks = sum(len(one.rows) for one in trace.passes) - n_due, trace.world_size > 1
+    is_evened = has_ranks and order.value == "shuffled" and len({one.steps for one in trace.passes}) == 1
+    if -n_due < surplus < 0 and (tails.are_dropped or is_evened):
+        return Term("dropped", "observed", "it drops short tails")
+    if 0 < surplus < n_due and has_ranks:
+        return Term("padded", "assumed", "ranks may pad to take equal steps")
+    return Term("exact")
+
+
+def repeating_contract(is_seeded: bool) -> Contract:
+    """Gives the contract of a run beside its repeat or its restart."""
+    because = "its order has a seed of its own" if is_seeded else "its order comes from the global generators"
+    return Contract(seeded=Term(is_seeded, "observed", because))
+
+
+def audit_contract(case: Case, trace: Trace | None, is_told_epoch: bool, is_surveyed: bool) -> RunContract:
+    """One run shows a repeated epoch only where there are too many orders for two to agree by chance."""
+    settled, binding = settling.contract_of(case), case.binding
+    contract = RunContract(**{name: getattr(settled, name) for name in Contract.__slots__})
+    if not is_told_epoch and (
+        contract.length.value == "endless" or Kind.EPOCH in map(binding.kind_of, binding.influential)
+    ):
+        return replace(contract, order=Term("fixed", "observed", "it is built for one epoch, or one stream"))
+    is_meant = contract.order.value == "varied" if is_surveyed else case.has("shuffle") and case.shuffle
+    if trace and is_meant and looks_shuffled(trace.passes[0].rows[:MOST_ORDERED].tolist()):
+        return replace(contract, order=Term("shuffled", "observed", "it shuffles, into a great many orders"))
+    return contract
+
+
+def mixing_contract(contract: RunContract) -> RunContract:
+    """`shares` is judged by `distribution`, over many passes, so it is no promise to `mixing`."""
+    order = contract.order
+    if order.value == "varied":
+        order = replace(order, because="it is not seen to shuffle its rows into a great many orders")
+    return replace(contract, order=order, shares=Term(None))

@@ -1,0 +1,96 @@
+"""Whether ranks, workers and epochs draw alike: the same rows, or the same numbers for their transforms."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ..contract.loops import recorded_contract
+from ..judges.draws import independent_draws
+from ..judges.runs.draws import independent_draws as independent_transforms
+from ..judges.verdicts import Passed, Skipped, Violation
+from ..trace.feeds import FeedTrace
+from .identity import with_all_content
+from .judging import Answers, contract_of, finding, runs_of, script_of, trace_of
+from .reading import INDEX
+from .recording import generators_in
+from .restarts import SHORT
+from .schedule import Run, Schedule, epochs
+from .scripts import Script
+
+
+def shared_rows(schedule: Schedule) -> Answers:
+    """Where coverage is judged it says more, and it knows which rows are equal in the data."""
+    is_free = schedule.pipeline.binding.promises.coverage in ("any", "subset")
+    if not schedule.whole_identity.unjudged and not is_free:
+        return
+    identity = schedule.identity
+    if INDEX not in identity.columns and not schedule.baseline.is_telling(*identity.columns):
+        identity = with_all_content(identity)
+    for run in schedule.spread:
+        trace = trace_of(identity, run.epochs[0])
+        answer = independent_draws(trace, contract_of(schedule, trace, identity, run.epochs[0]))
+        if not isinstance(answer, Violation):
+            yield Passed("its ranks and workers draw different rows") if answer is None else answer
+            continue
+        script, step = script_of(schedule, run, identity), run.layout.num_workers
+        if answer.clause == "ranks":
+            one, other = (f"{script.call(1, each.rank)}[:16]" for each in answer.passes)
+        else:
+            one, other = (f"{script.call(1)}[{each}::{step}][:2]" for each in answer.limits["workers"])
+        lines = script.asserting(f"{one} != {other}", answer.message)
+        yield finding(schedule, "independent-draws", run.layout, answer, lines)
+
+
+def cloned_transforms(schedule: Schedule) -> Answers:
+    base = schedule.baseline
+    content = with_all_content(schedule.identity)
+    if not schedule.other_order and not schedule.differ(base.first, base.second, content):
+        yield Skipped("every epoch has the same rows in the same order, so any noise in them is fixed")
+        return
+    for run in sorted(runs_of(schedule), key=lambda run: run is schedule.base or not run.epochs[1:]):
+        for trace in run.recorded:
+            contract = recorded_contract(trace, schedule.pipeline.binding.promises)
+            for name, may_order in generators_in(trace).items():
+                answer = independent_transforms(_with_one_generator(trace, name), contract)
+                if not isinstance(answer, Violation):
+                    yield answer
+                elif may_order and not _is_transforms(schedule, run, name):
+                    yield Skipped(f"the draws from {name} may be of its order, on which all must agree")
+                else:
+                    script = Script(schedule.pipeline, run.layout, run.first.beginning)
+                    lines = script.draws(name, len(run.epochs), base.first.ending == "cut", answer.message)
+                    yield finding(
+                        schedule, "independent-draws", run.layout, answer, lines, signature="transform"
+                    )
+    yield Skipped("no generator was seen to be drawn from for its rows")
+
+
+def _with_one_generator(trace: FeedTrace, name: str) -> FeedTrace:
+    """Whether it orders the rows is left out, since the loop can try that."""
+    passes = [
+        replace(one, generators={at: {name: (draws[name][0], False)} for at, draws in own if name in draws})
+        for one, own in ((one, one.generators.items()) for one in trace.passes)
+    ]
+    return replace(trace, passes=passes)
+
+
+def _is_transforms(schedule: Schedule, run: Run, name: str) -> bool:
+    """A stream may draw its order from it, on which all must agree. So draw from it, and see what changes."""
+    work = partial(epochs, 1, SHORT + schedule.baseline.batch_size * run.layout.num_workers)
+    usual, nudged = (schedule.attempt(run.layout, work, nudged=nudged) for nudged in ("", name))
+    if not usual or not nudged:
+        return False
+    rows, content = schedule.identity, with_all_content(schedule.identity)
+    if rows.columns and rows.tokens is None:
+        return not schedule.differ(usual.first, nudged.first) and schedule.differ(
+            usual.first, nudged.first, content
+        )
+    # With nothing to know a row by: no row is where it was, nor anywhere else.
+    one, other = (content.numbered(each.first) for each in (usual, nudged))
+    return (
+        rows.tokens is None
+        and not rows.unjudged
+        and len(schedule.generators) == 1
+        and not np.isin(other[-8:], one).any()
+    )

@@ -1,0 +1,279 @@
+"""Handing a real pipeline's passes to the judges, and giving each violation its script."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..contract import loops as contracts
+from ..contract.runs import RunContract
+from ..judges import counts
+from ..judges.coverage import allowance
+from ..judges.coverage import coverage as judge_coverage
+from ..judges.epochs import FEWEST_ROWS
+from ..judges.loops import epochs_differ
+from ..judges.mixing import FEWEST_EACH, MOST_LABELS
+from ..judges.mixing import mixing as judge_mixing
+from ..judges.runs.coverage import coverage as recorded_coverage
+from ..judges.verdicts import Passed, Skipped, Undecided, Violation
+from ..judges.wording import plural
+from ..scripts.spelling import Items
+from ..search.messages import Finding
+from ..trace.feeds import SOURCE
+from ..trace.model import Numbers, Trace
+from .baseline import Epoch
+from .identity import Identity, with_all_content
+from .mixes import asserting_a_steady_mix, judge_mix
+from .pipeline import Layout
+from .reading import INDEX
+from .schedule import Run, Schedule, epochs
+from .scripts import Script, checking_again
+
+Answers = Iterator[Finding | Undecided | Passed | Skipped | None]
+
+
+def script_of(schedule: Schedule, run: Run, identity: Identity | None = None) -> Script:
+    return Script(schedule.pipeline, run.layout, run.first.beginning, identity or schedule.identity)
+
+
+def finding(
+    schedule: Schedule, invariant: str, layout: Layout, violation: Violation, lines: list[str], **more: Any
+) -> Finding:
+    config = schedule.pipeline.config(layout)
+    facts: dict[str, Any] = {"cause": violation.cause, "damage": violation.damage, "share": violation.share}
+    return Finding(
+        invariant, invariant, violation.message, config, lines, ordinary=config, items=Items(), **facts | more
+    )
+
+
+def trace_of(identity: Identity, *epochs: Epoch) -> Trace:
+    return Trace(
+        [identity.as_pass(read) for epoch in epochs for read in epoch], None, len(epochs[0]), identity
+    )
+
+
+def runs_of(schedule: Schedule) -> list[Run]:
+    """The simplest first. An audit is of its own layout alone."""
+    spread = sorted(schedule.spread, key=lambda run: (run.layout.world_size > 1, run.layout.num_workers))
+    return spread if schedule.own else [schedule.base, *spread]
+
+
+def contract_of(schedule: Schedule, trace: Trace, identity: Identity, epoch: Epoch) -> RunContract:
+    base = identity.baseline
+    size = base.batch_size if identity.tokens is None else base.token_tail(identity.tokens)
+    tails = contracts.Tails(size, base.may_drop or any(read.drops for read in epoch))
+    promises = schedule.pipeline.binding.promises
+    return contracts.contract_of(trace, promises, schedule.order, tails, identity.unjudged)
+
+
+def whole_epochs(
+    schedule: Schedule, runs: list[Run] | None = None
+) -> Iterator[tuple[Run, Identity, Trace, RunContract]]:
+    """Gives each epoch as far as it is known, with the rows that are due in it, and its contract."""
+    for run in runs or runs_of(schedule):
+        for epoch in run.epochs:
+            identity = schedule.identity
+            if any(read.indexed for read in (schedule.base.first, *epoch)):
+                identity, epoch = schedule.index_identity, [read.whole for read in epoch]
+            trace = trace_of(identity, epoch)
+            _add_what_is_due(trace, identity, epoch)
+            yield run, identity, trace, contract_of(schedule, trace, identity, epoch)
+
+
+def _add_what_is_due(trace: Trace, identity: Identity, epoch: Epoch) -> None:
+    """That is the baseline's pass, and as much of what this epoch adds as the baseline may have dropped."""
+    base = identity.baseline
+    for one in trace.passes if INDEX in base.numbers else ():
+        one.n_workers = 0  # a sampler's indices are not divided among workers
+    if (column := identity.tokens) is None:
+        trace.expected = identity.numbered(base.whole)
+        if identity.may_gain or base.tail:
+            surplus = _surplus(trace)
+            trace.expected = np.append(trace.expected, surplus if identity.may_gain else surplus[: base.tail])
+        return
+    for one, read in zip(trace.passes, epoch, strict=True):
+        one.tokens = base.token_counts(read, column)
+    due = base.token_counts(base.first, column)
+    got = [one.tokens for one in trace.passes if one.tokens is not None]
+    size = max(map(len, [due, *got]))
+    due, *got = (np.pad(own, (0, size - len(own))) for own in (due, *got))
+    added = np.minimum(np.cumsum(np.maximum(sum(got) - due, 0)), base.token_tail(column))
+    trace.tokens = due + np.diff(added, prepend=0)
+
+
+def _surplus(trace: Trace) -> Numbers:
+    """Gives the rows that came more often than they are expected, those that are not expected first."""
+    assert isinstance(trace.expected, np.ndarray)
+    due, got = np.sort(trace.expected), np.sort(np.concatenate([one.rows for one in trace.passes]))
+    copies = np.searchsorted(due, got, "right") - np.searchsorted(due, got)
+    surplus: Numbers = got[np.arange(len(got)) - np.searchsorted(got, got) >= copies][::-1]
+    return surplus
+
+
+def coverage(schedule: Schedule) -> Answers:
+    if (base := schedule.base).first.whole.ending == "cut":
+        yield Skipped(
+            schedule.identity.unjudged, is_blind=schedule.pipeline.binding.promises.length != "endless"
+        )
+        return
+    yield from _coverage_of_dataset(schedule)
+    for run, identity, trace, contract in whole_epochs(schedule):
+        for one in trace.passes:
+            one.ending = "finished"  # one that was cut is far longer than the baseline, and so at fault
+        answer = judge_coverage(trace, contract)
+        if isinstance(answer, Violation):
+            most = answer.limits["lost"], answer.limits["repeated"]
+            script, epoch = script_of(schedule, run, identity), trace.passes[0].epoch
+            is_loss = answer.clause == "losses" and answer.share <= contract.tail.value.most_share
+            intended = 'coverage="dropped"' if is_loss else 'coverage="any"'
+            lines = script.coverage(schedule.alone, epoch, most, answer.message)
+            yield finding(schedule, "coverage", run.layout, answer, lines, intended=intended)
+        elif answer is None:
+            passes = "two epochs" if run is base else f"{_layout_text(run.layout)} and one rank alone"
+            yield Passed(f"{passes} have the same {identity.evidence}")
+        else:
+            yield answer
+
+
+def _coverage_of_dataset(schedule: Schedule) -> Answers:
+    """The baseline is itself held to the dataset that its indices are of, as under `watch`."""
+    run, promises = schedule.base, schedule.pipeline.binding.promises
+    if not (trace := run.as_read) or trace.facts.is_stream or not run.first.extent:
+        return
+    contract = contracts.recorded_contract(trace, promises)
+    answer = recorded_coverage(trace, contract)
+    if not isinstance(answer, Violation):
+        yield answer
+    elif answer.clause == "substituted":
+        script = script_of(schedule, run, with_all_content(schedule.identity))
+        lines = script.copies(int(answer.share * run.first.n_rows), answer.message)
+        yield finding(schedule, "coverage", run.layout, answer, lines, intended='coverage="any"')
+    else:
+        n_due, first = trace.facts.listed or trace.facts.size or 0, answer.passes[0]
+        most = allowance(trace, answer.passes, contract, n_due)
+        script = script_of(schedule, run, replace(schedule.index_identity, columns=(INDEX,)))
+        lines = script.reach(first.epoch, n_due, most, answer.message)
+        yield finding(schedule, "coverage", run.layout, answer, lines)
+
+
+def _layout_text(layout: Layout) -> str:
+    return f"{plural(layout.world_size, 'rank')} with {plural(layout.num_workers, 'worker')}"
+
+
+def equal_steps(schedule: Schedule) -> Answers:
+    if not schedule.pipeline.has_ranks:
+        yield Skipped("it takes no rank")
+        return
+    for run, identity, trace, contract in whole_epochs(schedule):
+        # Whether they are the right rows is a matter for `coverage`.
+        trace.expected = range(sum(len(one.rows) for one in trace.passes))
+        answer = counts.equal_steps(trace, contract)
+        if trace.world_size == 1:
+            continue
+        if isinstance(answer, Violation):
+            script, n_epochs = script_of(schedule, run, identity), trace.passes[0].epoch + 1
+            steps = f"{{len({script.call(n_epochs, 'rank')}) for rank in range({trace.world_size})}}"
+            lines = script.asserting(f"len({steps}) == 1", answer.message, "None")
+            yield finding(schedule, "equal-steps", run.layout, answer, lines, intended="equal_steps=False")
+        elif answer is None:
+            steps = " or ".join(f"{count:,}" for count in sorted({one.steps for one in trace.passes}))
+            yield Passed(f"{trace.world_size} ranks take {steps} steps")
+        else:
+            yield answer
+
+
+def length(schedule: Schedule) -> Answers:
+    for run, identity, trace, contract in whole_epochs(schedule):
+        answer, first = counts.length(trace, contract), trace.passes[0]
+        if isinstance(answer, Violation):
+            script, (one,) = script_of(schedule, run, identity), answer.passes
+            lines = [*script.defining_run("len(loader)"), f"lengths = {script.call(one.epoch + 1, one.rank)}"]
+            lines.append(f"assert lengths[:1] == [len(lengths)], {answer.message!r}")
+            yield finding(schedule, "length", run.layout, answer, lines, intended='length="estimate"')
+        elif answer is None:
+            yield Passed("len() is the number of steps in each pass")
+        else:
+            is_unseen = first.length is not None and not first.is_finished
+            yield Skipped("no pass was read to its end") if is_unseen else answer
+
+
+def epoch_orders(schedule: Schedule) -> Answers:
+    identity, base = schedule.identity, schedule.baseline
+    if not identity.columns:
+        yield Skipped(identity.in_words, is_blind=True)
+    elif base.first.whole.ending == "cut" and not base.first.beginning and base.first.length is None:
+        yield Skipped("it is one stream, whose end was not reached and which is told no epoch")
+    else:
+        yield from (_orders_of_run(schedule, run) for run in runs_of(schedule) if run.epochs[1:])
+        yield Skipped("it ran for one epoch")
+
+
+def _orders_of_run(schedule: Schedule, run: Run) -> Finding | Undecided | Passed | Skipped:
+    def all_begin_alike(count: int) -> bool:
+        more = schedule.attempt(run.layout, partial(epochs, count, 2 * FEWEST_ROWS))
+        return bool(more and not any(schedule.differ(ranks[0], more.first) for ranks in more.epochs))
+
+    identity, base = schedule.identity, schedule.baseline
+    trace = trace_of(identity, *run.epochs)
+    answer = epochs_differ(trace, contract_of(schedule, trace, identity, run.epochs[0]), all_begin_alike)
+    if not isinstance(answer, Violation):
+        return Passed(f"{len(run.epochs)} epochs have different orders") if answer is None else answer
+    script, (one, other) = script_of(schedule, run), answer.passes
+    lines = script.asserting(
+        f"{script.call(one.epoch + 1)} != {script.call(other.epoch + 1)}", answer.message
+    )
+    cause = (
+        "Each worker has its own copy, so an epoch that it counts is thrown away, and a persistent worker "
+        "never hears of set_epoch. Set the epoch from the loop, in shared memory if the workers persist."
+    )
+    is_of_workers = run.layout.num_workers and schedule.differ(base.first, base.second)
+    method = "" if run.first.beginning else schedule.pipeline.epoch_method
+    intended = f'next_epoch="{method}"' if method else ""
+    return finding(
+        schedule, "epochs", run.layout, answer, lines, cause=cause if is_of_workers else "", intended=intended
+    )
+
+
+def mixing(schedule: Schedule) -> Answers:
+    """A loader that sets its own workers never runs without them, so its baseline's mix does not count."""
+    base, pipeline = schedule.baseline, schedule.pipeline
+    labels = [
+        at
+        for at, column in enumerate(base.columns)
+        if column.kind in ("number", "text")
+        and 1 < base.distinct(at) <= min(MOST_LABELS, base.whole.n_rows // FEWEST_EACH)
+    ]
+    for run in (run for run in runs_of(schedule) if run is not schedule.base or not pipeline.own_workers):
+        loaded = [ranks for ranks in run.epochs if all(read.ending == "finished" for read in ranks)]
+        yield from (_mix_of_column(schedule, run, loaded, at) for at in labels if loaded)
+        if (trace := run.as_read) and SOURCE in trace.passes[0].columns and trace.passes[0].is_finished:
+            contract = contract_of(schedule, trace, schedule.identity, run.epochs[0])
+            sources = replace(trace, passes=[replace(one, fields=()) for one in trace.passes])
+            answer = judge_mixing.function(sources, contracts.mixing_contract(contract))
+            if isinstance(answer, Violation):
+                lines = checking_again(pipeline, "mixing", answer.message)
+                answer = finding(schedule, "mixing", run.layout, answer, lines)
+            yield answer
+    if labels and base.first.ending == "cut" and schedule.order.value == "shuffled":
+        yield Skipped(f"only the first {base.first.n_rows:,} rows of a pass were loaded", is_blind=True)
+    yield Skipped(schedule.order.because if labels else "its rows have no label or source")
+
+
+def _mix_of_column(
+    schedule: Schedule, run: Run, loaded: list[Epoch], at: int
+) -> Finding | Undecided | Passed | Skipped | None:
+    base, trace = schedule.baseline, trace_of(schedule.identity, *loaded)
+    known, firsts = np.unique(base.whole.column(at), return_index=True)
+    columns = (read.column(at) for ranks in loaded for read in ranks)
+    codes = ((np.searchsorted(known, column) + 1) * np.isin(column, known) for column in columns)
+    names = [base.whole.name(at, position) for position in firsts.tolist()]
+    contract = contract_of(schedule, trace, schedule.identity, loaded[0])
+    answer = judge_mix(trace.passes, codes, base.columns[at].source, names, contract)
+    if not isinstance(answer, Violation):
+        return answer
+    script = script_of(schedule, run, Identity(base, (at,)))
+    ranks = f"[{script.call(answer.passes[0].epoch + 1, 'rank')} for rank in range({trace.world_size})]"
+    lines = [*script.defining_run(), *asserting_a_steady_mix(ranks, "step", answer)]
+    return finding(schedule, "mixing", run.layout, answer, lines)

@@ -1,0 +1,93 @@
+"""Switching the recorder on in a rank's process, and reading back what it stored of each pass."""
+
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from unittest.mock import patch
+
+import numpy as np
+
+from ..drivers.watch.launching import BOOT, environment
+from ..history.roles import Use
+from ..history.stretches import Stretch
+from ..history.traces import trace_of_runs
+from ..trace.feeds import TRAINING, FeedTrace
+from ..trace.reading import read as read_trace
+from ..trace.recordings import Placement, RecordedPass
+
+if TYPE_CHECKING:
+    from ..recorder.loops import LoopRecorder
+    from .reading import Read
+
+
+@cache
+def load_recorder(folder: Path) -> Any:
+    """Imports it, and hooks nothing yet. Under its second name it is a copy with options of its own."""
+    with patch.dict(os.environ, environment(folder / "launch")), patch("sys.path", [str(BOOT), *sys.path]):
+        return import_module("_samplercheck.recorder.loops")
+
+
+def start_recorder(module: Any, folder: Path, rank: int) -> "LoopRecorder":
+    """The environment is for workers that are not forked, which hook their libraries themselves."""
+    is_hooked = "_samplercheck.recorder.startup" in sys.modules  # as when `watch` runs this check
+    os.environ.update(environment(folder / "launch"))
+    sys.path.append(str(BOOT))
+    if not is_hooked:
+        import_module("_samplercheck.recorder.startup").hook_libraries_on_import()
+    recorder: LoopRecorder = module.LoopRecorder(str(folder / f"rank-{rank}"))
+    return recorder
+
+
+def recorded_traces(epochs: Sequence[Sequence["Read"]]) -> list[FeedTrace]:
+    """Gives a trace for each feed that these passes read, with the role and the epochs that the loop had."""
+    world_size = len(epochs[0])
+    recordings = {one.path.stem: one for one in read_trace(epochs[0][0].stem.parent).recordings}
+    for rank in range(world_size):
+        recordings[f"rank-{rank}"].placement = Placement(rank, world_size)
+    found = [[_stretches(recordings[f"rank-{read.rank}"].passes, read) for read in ranks] for ranks in epochs]
+    n_feeds = min(len(stretches) for ranks in found for stretches in ranks)
+    return [
+        trace_of_runs([[[stretches[feed] for stretches in ranks] for ranks in found]])
+        for feed in range(n_feeds)
+    ]
+
+
+def generators_in(trace: FeedTrace) -> dict[str, bool]:
+    """Gives each generator that was drawn from for its rows, with whether a stream may order them by it."""
+    steps = (draws for one in trace.passes for draws in one.generators.values())
+    found = {name: may_order for draws in steps for name, (_, may_order) in draws.items()}
+    return {name: found[name] and trace.facts.is_stream for name in sorted(found)}
+
+
+def _stretches(passes: list[RecordedPass], read: "Read") -> list[Stretch]:
+    """One iterator may go on through several epochs, and one epoch may read several loaders."""
+    found = []
+    for one in (one for one in passes if one.facts.site is None):
+        start, stop = np.searchsorted(one.steps, read.entries).tolist()
+        if start < stop:
+            stretch = Stretch.of(one, _trained_on(one)).part(slice(start, stop))
+            found.append(replace(stretch, ending=read.whole.ending))
+    return found
+
+
+def _trained_on(one: RecordedPass) -> Use:
+    """The loop has no model. Every batch counts as trained on, as soon as it is delivered."""
+    nothing = np.zeros(0, np.int64)
+    return Use(
+        TRAINING,
+        used_at=one.steps,
+        is_exact=False,
+        lead=0,
+        gap=1,
+        model=None,
+        weights=0,
+        n_discarded=0,
+        order=nothing,
+        inputs=nothing,
+        input_share=1,
+    )
