@@ -43,8 +43,6 @@ class Contract:
     budget: Term[float | None] = Term(None)  # the most that the lengths of a batch may sum to
     batches: Term[Any] = Term(None)  # "one_class", or a function of a batch's rows
     shares: Term[Any] = Term(None)  # of the draws, for each class or source
-    # After a restart, the rest of the epoch comes in the same "order", or only has the same "rows".
-    resumes: Term[str] = Term("order")
     cursor: Term[bool] = Term(False)  # a pass goes on where the last one was left
 
     @classmethod

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from importlib import import_module
 from itertools import chain
 from typing import Any
 
@@ -131,6 +132,8 @@ class Examination:
                 if not seen:
                     return None
                 pipeline = replace(pipeline, **seen)
+                for name in pipeline.imports:
+                    import_module(name)
                 return pipeline, self._fewest_workers(
                     runs, pipeline, alone
                 ) if pipeline.own_workers else alone

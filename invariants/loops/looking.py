@@ -6,12 +6,14 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 from ..drivers.probe.protocols import epoch_methods, offers_of
-from ..errors import CannotCheck
+from ..errors import OWN_FOLDER, CannotCheck
 from ..runtime.passes import length_of, read_rows, rows_of
 from ..search.survey.ranks import ASKING
+from ..search.survey.survey import HEAVY
 from ..search.survey.surveyor import listening
 from ..trace.generators import generators_of
 from .columns import Column, columns_of, described
@@ -59,6 +61,7 @@ def looked_at(reader: Reader, is_real: bool) -> dict[str, Any] | None:
     steps, inner = length_of(loader), _inner_loader(loader)
     return dict[str, Any](
         offers=offers,
+        imports=tuple(name for name in HEAVY if name in sys.modules),
         columns=columns,
         has_state=bool(saver_of(reader)),
         epoch_method=next(epoch_methods(loader.dataset if pipeline.is_stream else loader), ""),
@@ -87,8 +90,11 @@ def _generators(loader: Any) -> dict[str, str]:
 
 
 def _asks_for_itself(file: str) -> bool:
-    """A DataLoader asks for the rank whatever it loads."""
-    return "/torch/" not in file or file.endswith("/data/distributed.py")
+    """Whether a call for the rank is the pipeline's. A DataLoader and the recorder ask whatever is loaded."""
+    path, torch = Path(file).resolve(), sys.modules.get("torch")
+    if torch and path.is_relative_to(folder := Path(str(torch.__file__)).resolve().parent):
+        return path == folder / "utils/data/distributed.py"
+    return not path.is_relative_to(Path(OWN_FOLDER).resolve())
 
 
 def _are_row_numbers(built: Any, items: list[Any]) -> bool:

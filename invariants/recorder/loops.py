@@ -55,6 +55,14 @@ class _Follower(loaders.Follower):
 
     def _delivered(self, iterator: Any, batch: Any, packed: bytes | None, asked_at: float) -> None:
         super()._delivered(iterator, batch, packed, asked_at)
+        self._tell_the_loop(batch)
+
+    def _delivered_alike(self, iterator: Any, batch: Any, asked_at: float) -> bool | None:
+        if is_recorded := super()._delivered_alike(iterator, batch, asked_at):
+            self._tell_the_loop(batch)
+        return is_recorded
+
+    def _tell_the_loop(self, batch: Any) -> None:
         if fetch := self._fetch_of(self.taken):
             _Follower.listener(batch, fetch)
 

@@ -13,6 +13,7 @@ from torch.utils.data import (
     Dataset,
     DistributedSampler,
     IterableDataset,
+    Subset,
     TensorDataset,
     WeightedRandomSampler,
     get_worker_info,
@@ -309,6 +310,23 @@ def corrupt():
 def sized(n, batch_size, seed):
     pictures = TensorDataset(torch.arange(n * 4.0).reshape(n, 4), torch.arange(n) % 3)
     return DataLoader(pictures, batch_size, shuffle=True, generator=torch.Generator().manual_seed(seed))
+
+
+def long_table():
+    return TensorDataset(torch.arange(120_000.0) / 7)
+
+
+def long_and_sharded(rank, world_size):
+    return DataLoader(rows := long_table(), 256, sampler=DistributedSampler(rows, world_size, rank))
+
+
+def long_with_no_sampler(rank, world_size):
+    return DataLoader(long_table(), 256, shuffle=True, generator=torch.Generator().manual_seed(rank))
+
+
+def long_and_sharded_twice(rank, world_size):
+    part = Subset(rows := long_table(), range(rank, len(rows), world_size))
+    return DataLoader(part, 256, sampler=DistributedSampler(part, world_size, rank))
 
 
 SOUND = [

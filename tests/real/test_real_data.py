@@ -56,6 +56,31 @@ def test_a_loader_that_a_library_leaves_whole_on_each_rank_is_said_to_be_judged_
     assert (status, "so it is judged on one" in output) == (0, True), output
 
 
+def test_only_the_pipelines_own_call_for_its_rank_counts(command, project):
+    project.write("mine.py", SOURCE)
+    status, output = command("check", "mine:plain", "--only=coverage")
+    assert (status, "two ranks" in output) == (0, False), output
+    project.write(
+        "torch/examples/ignores_rank.py",
+        f"{SOURCE}\nimport os\ndef asks(): return os.environ.get('WORLD_SIZE', '1') and plain()",
+    )
+    status, output = command("check", "torch/examples/ignores_rank.py:asks", "--only=coverage")
+    assert (status, "103 repeats" in output) == (1, True), output
+
+
+@pytest.mark.parametrize(
+    ("factory", "status", "words"),
+    [
+        (pipelines.long_and_sharded, "passed", "120,000 rows, by index"),
+        (pipelines.long_with_no_sampler, "failed", "120,000 repeats"),
+        (pipelines.long_and_sharded_twice, "failed", "60,000 of 120,000 rows never drawn"),
+    ],
+)
+def test_a_pass_too_long_to_load_is_judged_on_all_its_indices(factory, status, words):
+    (found,) = run(factory, only="coverage").subjects[0].results
+    assert (found.status, words in found.message) == (status, True), found.message
+
+
 def test_it_says_how_many_passes_it_takes_and_keeps_to_that(command, project):
     counted = """
         class Counted(Pictures):
