@@ -3,7 +3,9 @@
 from dataclasses import replace
 
 from samplercheck.invariants.cli import main
-from samplercheck.invariants.search.worker import search, tasks
+from samplercheck.invariants.search.worker import ladder, search
+
+RUN_STAGES = search.run_stages
 
 
 def shorten(assign=setattr):
@@ -11,10 +13,10 @@ def shorten(assign=setattr):
 
     def shortened(trials, group, plan):
         counts = {name: getattr(plan, name) for name in ("small", "generated", "drawn", "n_in_workers")}
-        search.search(trials, group, replace(plan, **{name: -(-n // 4) for name, n in counts.items()}))
+        RUN_STAGES(trials, group, replace(plan, **{name: -(-n // 4) for name, n in counts.items()}))
 
-    assign(tasks, "search", shortened)
-    assign(search, "_climb", lambda *_: None)
+    assign(search, "run_stages", shortened)
+    assign(ladder, "climb", lambda *_: None)
 
 
 if __name__ == "__main__":

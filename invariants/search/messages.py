@@ -189,4 +189,3 @@ class Counts:
     tallies: dict[str, Tally]
     notes: frozenset[str]
     cut_short: frozenset[str] = frozenset()  # the invariants that had fewer cases, for lack of time
-    seconds: float = 0  # less those spent waiting for a core

@@ -21,6 +21,7 @@ from typing import Any, NoReturn
 from ..cases.generated import stand_alone
 from ..config.settings import Settings
 from ..drivers.probe.journal import Journal
+from ..drivers.probe.stopwatch import family_of, queued_in_family
 from ..errors import CannotCheck
 from ..runtime.accelerators import hide_accelerators
 from ..runtime.launchers import forget_rank
@@ -28,7 +29,6 @@ from ..runtime.memory import MEGABYTE
 from ..runtime.processes import lead_group, limit_memory, openmp_runtimes, use_one_thread
 from ..runtime.torch_private import let_loaders_watch_their_own
 from .messages import Stall
-from .stopwatch import family_of, queued_in_family
 
 Send = Callable[[Any], None]
 

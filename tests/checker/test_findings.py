@@ -154,7 +154,7 @@ def test_a_shuffle_with_few_orders_is_sound(count):
 @pytest.mark.whole_search
 def test_the_ladder_reaches_where_integers_wrap_on_a_slow_sampler(monkeypatch):
     monkeypatch.setattr(diagnosis, "SECONDS_TO_SHRINK", -1)  # each attempt takes seconds
-    monkeypatch.setattr(severity, "SECONDS_FOR_THE_WORST", -1)
+    monkeypatch.setattr(severity, "CASES_FOR_THE_WORST", 0)
 
     def slow(n):
         return (sum(range(1500)) * 0 + row % 2**16 for row in range(n))
@@ -215,7 +215,6 @@ def test_a_stall_is_a_fault_even_at_one_row():
 
 
 def test_no_grade_depends_on_the_time_that_is_left(monkeypatch):
-    monkeypatch.setattr(severity, "SECONDS_FOR_THE_WORST", -1)
     monkeypatch.setattr(diagnosis, "SECONDS_TO_SHRINK", -1)
     assert only_finding(lambda n: range(n if n > 1 else 0), "coverage").severity == "edge"
     assert only_finding(lambda n: range(n - n % 2), "coverage").severity == "fault"

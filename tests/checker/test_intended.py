@@ -149,6 +149,30 @@ def test_a_sampler_that_asks_for_its_worker_runs_in_workers():
     assert results(run(EveryWorkerStartsAtZero, only="coverage"))["coverage"].case["num_workers"] == 2
 
 
+class SeedsByWorker:
+    """A map-style sampler, which a DataLoader keeps in the main process."""
+
+    def __init__(self, n, seed):
+        self.n, self.seed = n, seed
+
+    def __iter__(self):
+        worker = torch.utils.data.get_worker_info()
+        return iter(random.Random(self.seed + (worker.id if worker else 0)).sample(range(self.n), self.n))
+
+
+class RefusesWorkers(SeedsByWorker):
+    def __iter__(self):
+        assert torch.utils.data.get_worker_info() is None
+        return super().__iter__()
+
+
+@pytest.mark.parametrize("sampler", [SeedsByWorker, RefusesWorkers])
+def test_a_sampler_that_only_asks_for_its_worker_is_no_stream(sampler):
+    report = run(sampler, only="coverage")
+    assert (report.counts, report.subjects[0].protocol) == ({"passed": 1}, "index")
+    assert any("not run in workers" in note for note in report.subjects[0].inferred)
+
+
 class Skips:
     def __init__(self, batch_sampler, skip_batches: int):
         self.batches, self.skip = batch_sampler, skip_batches

@@ -35,7 +35,7 @@ def imported_once():
 @pytest.mark.whole_search
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: f"{fault.invariant}-{fault.name}")
 def test_a_fault_is_named_and_its_script_shows_it(fault, seed, project, monkeypatch):
-    monkeypatch.setattr(severity, "SECONDS_FOR_THE_WORST", -1)  # the damage is not judged here
+    monkeypatch.setattr(severity, "CASES_FOR_THE_WORST", 0)  # the damage is not judged here
     report = run(fault.factory, only=fault.invariant, seed=seed, processes=fault.processes, **fault.promises)
     result = results(report)[fault.invariant]
     assert (result.status, result.severity) == ("failed", fault.severity), report

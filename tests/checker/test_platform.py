@@ -16,10 +16,11 @@ from outcomes import failed, results
 from samplercheck.invariants import run
 from samplercheck.invariants.cases import generated
 from samplercheck.invariants.cases.case import Config
+from samplercheck.invariants.drivers.probe import stopwatch
 from samplercheck.invariants.runtime.torch_private import COLLECTIVE_OPERATORS
 from samplercheck.invariants.scripts.frames import ONE_THREAD, in_a_child
-from samplercheck.invariants.search import pool, stopwatch
-from samplercheck.invariants.search.parent import budget, plan
+from samplercheck.invariants.search import pool
+from samplercheck.invariants.search.parent import plan
 
 COLLECTIVES = """
 import json
@@ -170,16 +171,6 @@ def test_a_sound_sampler_passes_without(missing, project, monkeypatch):
     assert [each.status for each in results(report).values()] == ["passed", "passed"], report
 
 
-@pytest.mark.parametrize(("text", "seconds"), [(None, 3), ("", 3), ("0 0 0", 3), ("5 2000000000 1", 9)])
-def test_the_stopwatch_takes_what_the_system_tells(text, seconds, tmp_path, monkeypatch):
-    monkeypatch.setattr(stopwatch, "_SCHEDULING", str(tmp_path / "{}"))
-    if text is not None:
-        (tmp_path / "self").write_text(text)
-    clock = SimpleNamespace(process_time=lambda: 0, monotonic=iter([0, 9]).__next__)
-    monkeypatch.setattr(stopwatch, "time", clock)
-    assert stopwatch.Stopwatch().seconds == seconds
-
-
 def test_a_death_is_seen_without_what_macos_lacks(project, monkeypatch):
     monkeypatch.setattr(sys, "platform", "darwin")
     monkeypatch.delattr("fcntl.F_SETSIG", raising=False)
@@ -190,13 +181,13 @@ def test_a_death_is_seen_without_what_macos_lacks(project, monkeypatch):
 
 
 def test_a_search_that_stalls_again_and_again_is_given_up(project, monkeypatch):
-    def work(assignment, run, journal, send):
+    def work(assignment, journal, send):
         with open("attempts", "a") as attempts:
             attempts.write("x")
         journal.begin("completes", Config({"n": 3}), {"n": 3})  # a size that is avoided from then on
         os._exit(3)
 
-    monkeypatch.setattr(plan.tasks, "work", work)
+    monkeypatch.setattr(plan, "Trials", work)
     assert run(sound, only="reproducible", jobs=1).exit_status == 1
     assert len(Path("attempts").read_text()) == 2 * (1 + plan.MOST_RETRIES)  # its search, and its try-out
 
@@ -309,13 +300,3 @@ def test_waiting_for_a_core_is_no_part_of_a_call(queued, is_overdue, monkeypatch
     monkeypatch.setattr(pool, "queued_in_family", lambda _: next(readings))
     worker = pool._Worker(None, 0, SimpleNamespace(deadline=10), None, 0)
     assert [worker.is_overdue() for _ in range(3)] == [False, False, is_overdue]
-
-
-@pytest.mark.parametrize("is_slow", [True, False])
-def test_the_searches_of_a_subject_that_uses_all_its_time_keep_to_the_budget(is_slow):
-    searches = [12, 48, 12, 8, 12, 4, 4, 4, 4, 10, 8]
-    times = budget.Budget(wanted=sum(searches))
-    for seconds in searches:
-        pace, held = times.begin(seconds, is_slow)
-        times.end(seconds * pace, held)
-    assert 0.9 < times.spent / budget.SECONDS_A_SUBJECT < 1.2

@@ -4,7 +4,7 @@ import pytest
 
 from samplercheck.invariants.cases.grid import grid
 from samplercheck.invariants.cases.space import OPERATIONS, Space
-from samplercheck.invariants.search.worker.shrink import shrink
+from samplercheck.invariants.search.worker.shrink import smallest_failing
 from samplercheck.invariants.subjects.binding import bind
 from samplercheck.invariants.subjects.declaration import declared, subject
 
@@ -26,7 +26,7 @@ def test_it_finds_the_smallest_case(is_faulty, smallest):
     space = Space(bind(declared(subject(buckets))), 0, {}, sized=True)
     start = {"n": 77, "lengths": [*range(20, 95), 9000, 7], "batch_size": 38, "drop_last": False}
     assert is_faulty(space.case(start))
-    found = shrink(space, start, lambda each: is_faulty(space.case(each)), grid(space))
+    found = smallest_failing(space, start, lambda each: is_faulty(space.case(each)), grid(space))
     assert {key: getattr(space.case(found), key) for key in smallest} == smallest
 
 
@@ -37,5 +37,5 @@ def test_it_leaves_only_the_operations_that_matter():
 
     space = Space(bind(declared(subject(buckets))), 0, {}, sized=True)
     operations = [(name, 2) for name in ("move", "open", "copy", "step", "step", "move", "close")]
-    found = shrink(space, grid(space)[0] | {OPERATIONS: operations}, fails)
+    found = smallest_failing(space, grid(space)[0] | {OPERATIONS: operations}, fails)
     assert found[OPERATIONS] == [("copy", 0), ("move", 0)]

@@ -1,13 +1,15 @@
-"""Memory that a worker shares with its parent, so that a hang or a death still leaves its case."""
+"""The journal is memory that a worker shares with its parent, so a hang still leaves its case."""
 
 import math
 import mmap
 import pickle
 import struct
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+
+from .stopwatch import TimeLimit
 
 SECONDS_BETWEEN_CALLS = 30
 _SIZE = 2**24
@@ -20,7 +22,7 @@ class Journal:
         self.timeouts_a_call = 1
         self.writer: object = None
         self.plausible_items = 0  # in a pass of the case in hand; slow progress past them earns no time
-        self.allow(lambda: math.inf)
+        self._limit = TimeLimit()
         self._memory = mmap.mmap(-1, _SIZE)
         self._case: tuple[Any, bytes] = (None, b"")
         # Each field is written whole, so that the parent never reads half of one.
@@ -30,20 +32,24 @@ class Journal:
         )
         self._ends[0] = _HEADER.size
 
-    def allow(self, seconds_left: Callable[[], float]) -> None:
-        """Once none are left, the case in hand is given up between two calls."""
-        self._seconds_left, self._due = seconds_left, 0.0
+    @contextmanager
+    def limited(self, seconds: float = math.inf, overrun: float = 0) -> Iterator[TimeLimit]:
+        """Give a block a time limit of its own. Its time does not count against the limit around it."""
+        outer, self._limit = self._limit, TimeLimit(seconds, overrun)
+        try:
+            yield self._limit
+        finally:
+            outer.allowed += self._limit.seconds
+            self._limit = outer
 
     @contextmanager
-    def without_limit(self) -> Iterator[None]:
-        """No case is given up for lack of time, and the time that was left stays."""
-        left = self._seconds_left()
-        self.allow(lambda: math.inf)
+    def uninterrupted(self) -> Iterator[None]:
+        """Let every case in a block run to its end. Its time still counts."""
+        overrun, self._limit.overrun = self._limit.overrun, math.inf
         try:
             yield
         finally:
-            until = time.monotonic() + left
-            self.allow(lambda: until - time.monotonic())
+            self._limit.overrun = overrun
 
     def begin(self, invariant: str, config: Any, recipe: Any) -> None:
         if self._case[0] is not config:  # several invariants take their turns at one case
@@ -66,15 +72,12 @@ class Journal:
             return
 
     def expect_progress(self, extra_seconds: float = 0) -> bool:
-        """Before a call. Returns whether there is still time for it."""
-        now = time.monotonic()
-        self._deadline[0] = now + self.timeout * self.timeouts_a_call + extra_seconds
-        if now >= self._due:
-            self._due = now + self._seconds_left()
-        return now < self._due
+        """Set the deadline of the next call, and say whether there is still time for it."""
+        self._deadline[0] = time.monotonic() + self.timeout * self.timeouts_a_call + extra_seconds
+        return not self._limit.is_overrun
 
     def rest(self) -> None:
-        """Between calls. A finaliser or a promise may still be the user's code, so a far deadline holds."""
+        """Set a far deadline between calls, where a finaliser or a promise may still run the user's code."""
         self._deadline[0] = time.monotonic() + self.timeout + SECONDS_BETWEEN_CALLS
 
     @property

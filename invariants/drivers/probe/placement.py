@@ -1,6 +1,5 @@
 """Where passes run: in this process, on real ranks, or in other interpreters."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pickle import PicklingError
@@ -63,7 +62,7 @@ def _two_epochs(sampler: Sampler) -> list[tuple[str, str]]:
 
 def in_others(probe: Probe, calls: Callable[[Probe], Any], count: int) -> Value[list[Any]]:
     """What the calls return in so many other interpreters, each with its own hash seed."""
-    record, name, began = probe.record, probe.record.new_name("passes"), time.monotonic()
+    record, name = probe.record, probe.record.new_name("passes")
     record.run(function := probe.function_source(name, "", calls))
     importing = _importing(probe)
     _start(
@@ -71,7 +70,6 @@ def in_others(probe: Probe, calls: Callable[[Probe], Any], count: int) -> Value[
         "it cannot be imported in another interpreter",
         lambda: in_interpreters(OTHER_HASH_SEED, [importing] * count),
     )
-    probe.setup.seconds_uncounted += time.monotonic() - began
     record.patience = probe.setup.journal.timeout  # nothing there is cached or compiled yet
     code = _elsewhere(probe, f"{function}\nresult = {name}()")
     expression = f"[in_interpreter({name}, hash_seed) for hash_seed in range(1, {count + 1})]"
@@ -118,7 +116,8 @@ def _in_processes(probe: Probe) -> list[list[tuple[str, str]]]:
 def _start(probe: Probe, failure: str, starting: Callable[[], Any]) -> None:
     probe.record.patience = SECONDS_TO_START
     try:
-        probe.record.look(probe.binding.reference, starting)
+        with probe.setup.journal.limited():
+            probe.record.look(probe.binding.reference, starting)
     except Crash as crash:
         probe.skip(f"{failure}: {masked(str(crash.error), probe.binding)}")
     probe.record.patience = 0

@@ -33,9 +33,7 @@ class Setup:
     pin: Pin | None = None
     failed: frozenset[str] = frozenset()  # invariants that are already known to fail
     minor_kinds: set[str] = field(default_factory=set)  # that are reported, and so no longer looked for
-    seconds_uncounted: float = (
-        0  # spent on findings, or on starting interpreters: no stage counts it as its own
-    )
+    cut_short: set[str] = field(default_factory=set)  # the invariants that lost cases to a time limit
     records: list[Record] = field(default_factory=list)  # of the case in hand
     notes: set[str] = field(default_factory=set)
     memo: dict[str, Any] = field(default_factory=dict)

@@ -3,7 +3,6 @@
 import importlib
 import math
 import sys
-import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -44,21 +43,19 @@ from ..messages import (
 )
 from ..pool import Job, Pool, Send
 from ..survey.survey import survey
-from ..worker import tasks
 from ..worker.replaying import replay_pin
-from ..worker.search import usual_seconds
+from ..worker.search import FULL_PACE, pace, search, usual_seconds
 from ..worker.stalls import shrink_stall
-from ..worker.trials import Trials
+from ..worker.trials import Assignment, Trials
 from ..worker.usability import try_out
 from . import real_data
-from .budget import Budget
 from .privacy import without_content
 from .task import Task, distinct, findings_of
 
 # Each stall costs a process, and a hang a whole timeout, so the subject is given up after so many.
 MOST_STALLS = {"hang": 2, "memory": 3, "runaway": 4, "death": 6, SEVERAL_RANKS: 12}
 MOST_RETRIES = 8  # of one search, which may stall again and again at sizes that are avoided already
-FIRST = "resume"  # it hands its time on at once, where there is no state to save
+FIRST = "resume"  # its search is the longest, where there is a state to save
 OUT_OF_SCOPE = "only other subjects list it under invariants="
 
 
@@ -85,7 +82,8 @@ class Plan:
         self.on_finding: Callable[[Finding], None] = lambda _: None
         self._saved = guards.cases
         self._avoided: set[Any] = set()
-        self._stalls, self._budget = Counter[str](), Budget()
+        self._stalls = Counter[str]()
+        self._seconds_planned = 0.0
         self._later: list[Task] = []
         self._usability = Usability()
         self._on_real_ranks: Task | None = None
@@ -160,20 +158,14 @@ class Plan:
         is_urgent: bool = False,
     ) -> None:
         """A job that is not retried is not held back by earlier stalls either."""
-        started, began, held = False, 0.0, 0.0
+        started = False
 
         def is_wanted() -> bool:
-            nonlocal started, began, held
-            began = time.monotonic()
+            nonlocal started
             started = not self.error and not (retry and self.is_given_up)
-            if self.survey and task.seconds:
-                task.pace, held = self._budget.begin(task.seconds, self.survey.is_slow)
-                task.seconds = 0  # a retry keeps this pace
             return started
 
         def end(ending: Stall | CannotCheck | None) -> None:
-            seconds = (ending is None and task.counts.seconds) or time.monotonic() - began
-            self._budget.end(seconds if not task.real_ranks else 0, held)
             task.finished = started and ending is None
             if isinstance(ending, CannotCheck):
                 self.error = self.error or ending
@@ -357,7 +349,7 @@ class Plan:
 
         def run(trials: Trials) -> None:
             for group, how in searches:
-                tasks.searching(group, how, [], trials)
+                search(group, how, [], trials)
 
         self._on_real_ranks = Task([each for group, _ in searches for each in group], run, real_ranks=True)
         self.submit(self._on_real_ranks)
@@ -365,11 +357,9 @@ class Plan:
     def _task(self, group: list[Invariant], how: Search) -> Task:
         if how is PINNED and self.pin:
             return Task(group, partial(replay_pin, group, self.pin))
-        search = partial(tasks.searching, group, how, self._saved)
-        task = Task(group, search)
+        task = Task(group, partial(search, group, how, self._saved))
         task.interpreter = prestart.claim() if how is ELSEWHERE else None
-        task.seconds = usual_seconds(group, how, self.binding)
-        self._budget.wanted += task.seconds
+        self._seconds_planned += usual_seconds(group, how, self.binding)
         return task
 
     def _work(self, task: Task, journal: Journal, send: Send) -> None:
@@ -378,7 +368,7 @@ class Plan:
         # An invariant's own search gives its smallest case, so it looks for a known fault again.
         own = frozenset() if task.builds_on & task.ids else task.ids
         found = frozenset(each.key for each in self.findings if each.invariant not in own)
-        assignment = tasks.Assignment(
+        assignment = Assignment(
             self.binding,
             self.survey,
             self.settings,
@@ -387,9 +377,9 @@ class Plan:
             self._avoided,
             self.until,
             task.real_ranks,
-            task.pace,
+            FULL_PACE if task.real_ranks else pace(self._seconds_planned, self.survey.is_slow),
         )
         if task.interpreter:
             journal.expect_progress(SECONDS_TO_START)
             prestart.adopt(task.interpreter)
-        tasks.work(assignment, task.run, journal, send)
+        Trials(assignment, journal, send).run(task.run)

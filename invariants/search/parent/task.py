@@ -7,7 +7,6 @@ from typing import Any
 from ...drivers.scenarios.registry import INVARIANTS, Invariant
 from ..messages import Counts, Finding
 from ..worker.trials import Trials
-from .budget import FASTEST
 
 
 @dataclass(eq=False)
@@ -23,8 +22,6 @@ class Task:
     n_jobs: int = 0  # queued or running
     n_stalls: int = 0
     interpreter: Any = None  # one that is started already
-    seconds: float = 0  # that it may take at its usual pace, where the subject's budget covers it
-    pace: float = FASTEST
     builds_on: frozenset[str] = frozenset()  # it waits for what the searches of these invariants find
 
     @property

@@ -21,7 +21,9 @@ from . import effects, modes
 from .effects import EVEN, ODD, Setting
 from .surveyor import Surveyor
 
-SECONDS_FOR_A_CALL = 3
+# A call counts as hung after so many seconds, plus so many times what the subject usually takes to start.
+SECONDS_FOR_A_CALL, SLOWER_THAN_USUAL = 3, 30
+UNFINISHED = Effect(Kind.OTHER)  # stands for the result of an experiment that hung or died
 MOST_SWITCHES = 5  # that are turned, one at a time, in case a parameter needs one of them
 SMALL_CAP = 12
 REAL_RATE = 0.01  # at which a rank of an ordinary run often draws no row
@@ -81,11 +83,12 @@ def with_seeds(surveyor: Surveyor) -> Surveyor:
             or each.source == "params"
         ):
             continue
-        if effect := _isolated(surveyor, partial(_seed_of, each)):
-            if is_epoch:
-                surveyor = _with_effect(surveyor, each, replace(effect, kind=Kind.EPOCH))
-            else:
-                surveyor = _as_role(surveyor, each, "seed", effect)
+        if (effect := _isolated(surveyor, partial(_seed_of, each))) is UNFINISHED:
+            surveyor = _noting_unfinished(surveyor, each)
+        elif effect and is_epoch:
+            surveyor = _with_effect(surveyor, each, replace(effect, kind=Kind.EPOCH))
+        elif effect:
+            surveyor = _as_role(surveyor, each, "seed", effect)
     return surveyor
 
 
@@ -95,8 +98,7 @@ def with_effects(surveyor: Surveyor) -> Surveyor:
         before = surveyor.binding
         for each in before.unexplained:
             if surveyor.binding.kind_of(each) in unclear and isinstance(_usual_value(each), int | float):
-                unfinished = f"some value of {each.path} hung or ended it, so its effect is not known"
-                effect = _isolated(surveyor, partial(_effect_of, each)) or Effect(Kind.OTHER, unfinished)
+                effect = _isolated(surveyor, partial(_effect_of, each)) or UNFINISHED
                 surveyor = _with_effect(surveyor, each, effect)
         if not any(each.neutral or each.coverage for each in surveyor.binding.observed.effects.values()):
             break
@@ -108,7 +110,10 @@ def with_modes(surveyor: Surveyor) -> Surveyor:
         is_word = each.key is None and type(each.default) is str
         others = modes.other_modes(each, surveyor.binding.subject.factory) if is_word else []
         if others and (effect := _isolated(surveyor, partial(_mode_of, each, others))):
-            surveyor = _with_effect(surveyor, each, effect)
+            if effect is UNFINISHED:
+                surveyor = _noting_unfinished(surveyor, each)
+            else:
+                surveyor = _with_effect(surveyor, each, effect)
     return surveyor
 
 
@@ -142,7 +147,8 @@ def _is_only_tested(surveyor: Surveyor, switch: Bound) -> bool:
                 return Effect(Kind.OTHER)
         return None
 
-    return _isolated(surveyor, experiment) is not None
+    effect = _isolated(surveyor, experiment)
+    return effect is not None and effect is not UNFINISHED
 
 
 def _usual_value(parameter: Bound) -> Any:
@@ -157,13 +163,19 @@ def _isolated(surveyor: Surveyor, experiment: Callable[[Surveyor], Effect | None
     def work(journal: Journal, send: Send) -> None:
         send(experiment(replace(surveyor, journal=journal)))
 
-    found: list[Effect | None] = [None]
-    pool = Pool(
-        replace(surveyor.settings, jobs=1, timeout=min(surveyor.settings.timeout, SECONDS_FOR_A_CALL))
+    found: list[Effect | None] = [UNFINISHED]
+    timeout = min(
+        surveyor.settings.timeout, SECONDS_FOR_A_CALL + SLOWER_THAN_USUAL * surveyor.seconds_to_start
     )
+    pool = Pool(replace(surveyor.settings, jobs=1, timeout=timeout))
     pool.queue.append(Job(work, found.append, lambda _: None, most_processes=MOST_PROCESSES))
     pool.run(surveyor.journal.rest)
     return found[-1]
+
+
+def _noting_unfinished(surveyor: Surveyor, parameter: Bound) -> Surveyor:
+    note = f"some value of {parameter.path} hung or ended it, so its effect is not known"
+    return surveyor if note in surveyor.binding.learned.notes else surveyor.learning(note)
 
 
 def _varying(surveyor: Surveyor, parameter: Bound) -> Iterator[Varying]:
@@ -217,6 +229,8 @@ def _as_role(surveyor: Surveyor, parameter: Bound, role: str, effect: Effect) ->
 
 
 def _with_effect(surveyor: Surveyor, parameter: Bound, effect: Effect) -> Surveyor:
+    if effect is UNFINISHED:
+        surveyor = _noting_unfinished(surveyor, parameter)
     binding, is_free = surveyor.binding, parameter.source != "params"
     if effect.kind is Kind.DROP_LAST and is_free and "drop_last" not in binding.roles and not effect.requires:
         return _as_role(surveyor, parameter, "drop_last", effect)

@@ -35,7 +35,7 @@ from .inputs import fitted, runs_with_items
 from .items import expect_a_size, expect_rows_and_not_contents, has_more_than_rows, with_reader
 from .ranks import ASKING, with_ranks
 from .surveyor import Surveyor, TrialRun, listening
-from .workers import with_faithful_workers
+from .workers import DOES_NOT_SPLIT, SPLITS, splits_by_worker, with_faithful_workers
 
 MOST_SMALL_TRIED = 700  # the grid covers every pair of options within so many
 SLOW_START = 0.003  # seconds, to build it and take its first items
@@ -70,6 +70,7 @@ def survey(
         surveyor = with_example(surveyor, seen)
         seen = runs_with_items(surveyor) or seen
     offers, built = seen[0].offers, seen[0].built
+    surveyor = replace(surveyor, seconds_to_start=min(trial.seconds for trial in seen))
     if offers.protocol.no_passes and not binding.wraps:
         raise CannotCheck(
             f"it builds a {type(built).__name__}, which has none of __iter__, sample and n_batches, "
@@ -83,7 +84,6 @@ def survey(
     imports = [name for name in HEAVY if name in sys.modules]
     is_sized = offers.protocol.is_told_size or binding.has_size
     has_mask = offers_mask(built, offers.protocol)
-    is_slow = min(each.seconds for each in seen) > SLOW_START
     return Survey(
         binding.learned,
         offers,
@@ -94,7 +94,7 @@ def survey(
         grid(surveyor.space),
         _drawn(surveyor.space),
         imports,
-        is_slow,
+        surveyor.seconds_to_start > SLOW_START,
         _usual_contract(surveyor),
         bool(binding.learned.reader or binding.promises.rows) and has_more_than_rows(seen[0].items),
     )
@@ -180,10 +180,11 @@ def _anywhere(surveyor: Surveyor, seen: list[TrialRun]) -> tuple[list[TrialRun],
 def _with_protocol(surveyor: Surveyor, seen: list[TrialRun], asks_worker: bool) -> Surveyor:
     binding, built, offers = surveyor.binding, seen[0].built, seen[0].offers
     if asks_worker and offers.protocol.is_given_to_loaders:
-        offers = offers_of(built, False, STREAM)
-        surveyor = replace(
-            surveyor.learning("it asks get_worker_info(), so it is a stream"), offers=offers, is_torchs=False
-        )
+        if splits_by_worker(surveyor, seen):
+            offers = offers_of(built, False, STREAM)
+            surveyor = replace(surveyor.learning(SPLITS), offers=offers, is_torchs=False)
+        else:
+            surveyor = surveyor.learning(DOES_NOT_SPLIT)
     settings = _settings([each.built for each in seen], binding, offers.protocol.has_workers)
     note = ", ".join(f"{key}={value}" for key, value in settings.items())
     surveyor = surveyor.learning(note and f"it is built with {note}, which is allowed for", settings=settings)

@@ -20,6 +20,7 @@ from ...drivers.probe.probe import Probe
 from ...drivers.probe.protocols import Offers
 from ...drivers.probe.record import Crash, Skip
 from ...drivers.probe.setup import Setup
+from ...drivers.probe.stopwatch import Stopwatch
 from ...drivers.scenarios.registry import INVARIANTS
 from ...drivers.scenarios.tracing import trace_of
 from ...errors import CannotCheck
@@ -29,7 +30,6 @@ from ...subjects.binding import Binding
 from ...subjects.examples import Example
 from ...trace.model import Trace
 from ..messages import is_avoided
-from ..stopwatch import Stopwatch
 from ..worker.runner import Outcome, Runner, Verdict
 
 FIRST_ITEMS = 60
@@ -57,6 +57,7 @@ class Surveyor:
     avoided: set[Any]
     offers: Offers | None = None
     is_torchs: bool = True
+    seconds_to_start: float = 0  # to build it and take its first items, once that is known
     names: dict[str, Any] = field(default_factory=dict)  # in place of the usual helpers
 
     def learning(self, note: str = "", **changes: Any) -> "Surveyor":

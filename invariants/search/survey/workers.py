@@ -1,4 +1,4 @@
-"""Finding out whether simulated DataLoader workers can stand in for real ones."""
+"""Finding out whether a subject belongs in DataLoader workers, and whether simulated ones will do."""
 
 from contextlib import suppress
 from typing import Any
@@ -7,13 +7,46 @@ from ...cases.case import Case
 from ...cases.space import Recipe
 from ...drivers.probe.probe import Probe
 from ...drivers.probe.record import Crash, Skip
+from ...runtime.passes import rows_of
 from ...runtime.processes import starting_by
 from ...runtime.refusals import Refused
-from .surveyor import FIRST_ITEMS, Surveyor, TrialRun
+from ...runtime.torch_private import set_worker_info
+from .surveyor import FIRST_ITEMS, Surveyor, TrialRun, endless_from
+
+SPLITS = "it splits its rows by get_worker_info(), so it is a stream"
+DOES_NOT_SPLIT = (
+    "it asks get_worker_info(), but a worker would yield a whole pass, so it is taken for a sampler and "
+    "not run in workers; if it is a stream, derive it from IterableDataset"
+)
+MOST_FOR_A_SHARE = 0.75  # of a whole pass: one of two workers gets half, and the draws may vary by chance
+
+
+def splits_by_worker(surveyor: Surveyor, seen: list[TrialRun]) -> bool:
+    """Say whether a worker yields only a share of a pass, or crashes in the attempt.
+
+    A DataLoader keeps its sampler in the main process, and a sampler may ask only to log or to seed.
+    """
+    trial, passes = max(seen, key=lambda trial: len(trial.items)), list[list[Any]]()
+
+    def alone_and_in_workers(probe: Probe) -> None:
+        for worker in (None, 0, 1):
+            set_worker_info(None)
+            sampler = probe.build()
+            if worker is not None:
+                probe.record.run(f"act_as_worker({worker}, 2)")
+            passes.append(rows_of(sampler.open().take(endless_from(probe.case)).value))
+
+    verdict = surveyor.verdict(alone_and_in_workers, Case(trial.case.config, surveyor.binding), trial.recipe)
+    set_worker_info(None)
+    if verdict.finding:
+        return bool(passes)
+    # Passes with no end are cut to one length, and differ in how many distinct rows they hold.
+    sizes = [[len(rows) for rows in passes], [len(set(rows)) for rows in passes]]
+    return any(share < MOST_FOR_A_SHARE * counts[0] for counts in sizes for share in counts[1:])
 
 
 def with_faithful_workers(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
-    """The two differ where a stream keeps state in a module, say, or the loader shards it, as a DataPipe."""
+    """Use real workers throughout if simulated ones give other items, as they do for a DataPipe."""
     if surveyor.binding.learned.real_workers or not (
         surveyor.offers and surveyor.offers.protocol.runs_in_workers
     ):

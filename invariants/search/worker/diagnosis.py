@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from ...cases.case import Case
@@ -14,13 +15,14 @@ from ...runtime.torch_private import set_worker_info
 from ...subjects.binding import Binding
 from ...subjects.observed import Kind
 from ..messages import Finding, is_avoided
-from ..stopwatch import Stopwatch
 from . import severity
 from .runner import TRIES, Outcome, Runner, Verdict
-from .shrink import shrink
+from .shrink import NOT_SMALLEST, shrink
 from .trimming import trimmed
 
 SECONDS_TO_SHRINK = 4
+SECONDS_FOR_A_DECLARATION = 16  # over all that are tried
+NOT_NARROWEST = "for lack of time, `if intended` for {} may be missing or too wide"
 CASES_FOR_A_DECLARATION = 120  # of the grid, on which it must hold before it is suggested
 MOST_REAL_RANKS = 4  # each is an interpreter that imports torch
 # The usual ways to say that an edge is not meant to work, the narrowest first.
@@ -38,10 +40,7 @@ class Failure:
 
     finding: Finding
     recipe: Recipe
-    watch: Stopwatch = field(default_factory=Stopwatch)
-    tried: dict[str, bool] = field(
-        default_factory=dict
-    )  # a sampler may be flaky, so each case is judged once
+    tried: dict[str, bool] = field(default_factory=dict)  # each case is judged once, since it may be flaky
     least_share: float = 0  # of the rows, where a smaller case that harms fewer would be another fault
 
 
@@ -52,9 +51,8 @@ class Diagnoser:
     grid: list[Recipe]
     avoided: set[Any]
 
-    def still_fails(self, failure: Failure, recipe: Recipe) -> bool:
-        case = self.space.case(recipe) if failure.watch.seconds < SECONDS_TO_SHRINK else None
-        if case is None:
+    def _still_fails(self, failure: Failure, recipe: Recipe) -> bool:
+        if (case := self.space.case(recipe)) is None:
             return False
         if (identity := case.config.identity) not in failure.tried:
             finding = self._again(failure, case, recipe)
@@ -67,7 +65,6 @@ class Diagnoser:
         """Shrink and measure a failure. Also give the other faults that were met on the way."""
         first, invariant = failure.finding, INVARIANTS[failure.finding.found_by]
         if shrinks:
-            failure.watch = Stopwatch()
             self._shrink(failure)
         case = self.space.case(failure.recipe)
         assert case
@@ -75,7 +72,7 @@ class Diagnoser:
         again = self.runner.repeated(
             invariant, case, failure.recipe, 3 * TRIES * invariant.search.shrinks_special
         )
-        again = [each for each in again if each.outcome is not Outcome.SKIPPED]
+        again = [verdict for verdict in again if verdict.outcome is not Outcome.SKIPPED]
         if finding is not first and self.runner.in_reality(finding, case, failure.recipe) is not finding:
             finding = first
         finding = replace(
@@ -87,9 +84,13 @@ class Diagnoser:
             finding, others = severity.as_fault(finding, first), list[tuple[Finding, Recipe]]()
         else:
             finding, others = self._measured(finding, first, failure.recipe)
-        finding = replace(
-            finding, intended=self._intended(finding, failure.recipe), follows=self._follows(finding)
-        )
+        with self.runner.setup.journal.limited(SECONDS_FOR_A_DECLARATION) as limit:
+            intended = self._intended(finding, failure.recipe)
+            if limit.is_up:
+                self._note(
+                    f"for lack of time, `if intended` may be missing or too wide for {finding.invariant}"
+                )
+        finding = replace(finding, intended=intended, follows=self._follows(finding))
         more = [
             Failure(each, at, least_share=each.share / 2 if each.key[0] == finding.invariant else 0)
             for each, at in others
@@ -118,10 +119,7 @@ class Diagnoser:
         self, finding: Finding, first: Finding, recipe: Recipe
     ) -> tuple[Finding, list[tuple[Finding, Recipe]]]:
         is_costly = self.runner.setup.real_ranks or self.runner.starts_workers(recipe)
-        with self.runner.setup.journal.without_limit():
-            finding, others = severity.measured(
-                finding, recipe, self.space, self._judged_by(finding), is_costly
-            )
+        finding, others = severity.measured(finding, recipe, self.space, self._judged_by(finding), is_costly)
         # What was first seen in a large case is a fault, however far there was time to shrink it.
         was_large = severity.is_large(Case(first.config, self.space.binding))
         is_of_guesses = first.kind == "crash" and self.space.binding.guessed
@@ -163,12 +161,14 @@ class Diagnoser:
         return finding if finding and finding.key == wanted.key else None
 
     def _shrink(self, failure: Failure) -> None:
-        def fails(recipe: Recipe) -> bool:
-            return self.still_fails(failure, recipe)
-
         start = failure.recipe
         is_cheap = not (self.runner.setup.real_ranks or self.runner.starts_workers(start))
-        smallest = shrink(self.space, start, fails, self.grid if is_cheap and OPERATIONS not in start else ())
+        grid = self.grid if is_cheap and OPERATIONS not in start else ()
+        smallest, was_cut_short = shrink(
+            self.space, start, partial(self._still_fails, failure), SECONDS_TO_SHRINK, grid
+        )
+        if was_cut_short:
+            self._note(NOT_SMALLEST.format(failure.finding.invariant))
         is_other = smallest is not failure.recipe
         if (
             is_other
@@ -215,7 +215,9 @@ class Diagnoser:
         for text, declaration in declarations.items():
             space = self.space.of(binding.promising(**declaration))
             runner = Runner(
-                replace(setup, binding=space.binding), self.runner.settings, self.runner.applicable
+                replace(setup, binding=space.binding, cut_short=set()),
+                self.runner.settings,
+                self.runner.applicable,
             )
             if "assume" in declaration and space.case(recipe):
                 continue
@@ -245,6 +247,9 @@ class Diagnoser:
         for tried in (case, *_with_other_options(case)):
             self.runner.attempt(replace(INVARIANTS["completes"], function=look), tried, recipe)
         return any(overlaps)
+
+    def _note(self, text: str) -> None:
+        self.runner.setup.notes.add(text)
 
     def _size(self, recipe: Recipe) -> tuple[int, int]:
         return len(recipe.get(OPERATIONS, ())), self.space.size(recipe)

@@ -1,6 +1,5 @@
 """The few cases of a stream that real DataLoader workers decide, whatever simulated ones have shown."""
 
-import math
 import multiprocessing
 import sys
 from collections.abc import Iterable
@@ -19,26 +18,25 @@ from .trials import Trials
 MOST_TRIED = 10  # recipes, since some are refused or have no room to show anything
 
 
-def decide(trials: Trials, group: list[Invariant], plan: Search, rng: Random) -> None:
+def decide(trials: Trials, group: list[Invariant], how: Search, rng: Random) -> None:
     """A fixed number of cases, which no clock cuts short."""
     setup, space = trials.runner.setup, trials.space
     is_stream = setup.offers and setup.offers.protocol.runs_in_workers
-    if not (is_stream and plan.n_real and group[0].in_workers) or setup.real_ranks:
+    if not (is_stream and how.n_real and group[0].in_workers) or setup.real_ranks:
         return
     drawn = (
         sized.with_workers(space, rng, 6 * MOST_TRIED, has_room=True)
-        if plan.n_in_workers
-        else plan.special(space, rng, 6 * MOST_TRIED)
+        if how.n_in_workers
+        else how.special(space, rng, 6 * MOST_TRIED)
     )
     cases = [(case, each) for each in drawn if (case := space.case(each)) and case.n_workers]
     # Each rank starts workers of its own.
     recipes = [each for case, each in cases if case.world_size < 3 and case.n_workers > 1]
     recipes = recipes or [each for _, each in cases]
-    trials.allow(math.inf)
     if not setup.binding.learned.real_workers:
         with trials.in_real_workers():
-            _visit(trials, group, recipes, plan.n_real)
-    if plan.shared and trials.start_method != "fork" and _can_be_imported(setup.binding.subject.factory):
+            _visit(trials, group, recipes, how.n_real)
+    if how.shared and trials.start_method != "fork" and _can_be_imported(setup.binding.subject.factory):
         _in_new_interpreters(trials, group, [each for case, each in cases if case.world_size == 1])
 
 

@@ -15,7 +15,7 @@ from ...cases.space import Recipe
 from ...config.settings import Settings
 from ...drivers.probe.arguments import excused
 from ...drivers.probe.probe import Probe
-from ...drivers.probe.record import Crash, Mistake, Skip, Violation
+from ...drivers.probe.record import OUT_OF_TIME, Crash, Mistake, Skip, Violation
 from ...drivers.probe.setup import Setup
 from ...drivers.scenarios.judging import VALIDITY
 from ...drivers.scenarios.registry import INVARIANTS, Invariant
@@ -72,6 +72,13 @@ class Runner:
         verdict = self.attempt(invariant, case, recipe)
         if verdict.outcome not in (Outcome.FAILED, Outcome.MISTAKEN):
             return verdict
+        # A time limit here would blame the invariant for what is another's fault.
+        with self.setup.journal.uninterrupted():
+            return self._attributed(verdict, invariant, case, recipe, tries)
+
+    def _attributed(
+        self, verdict: Verdict, invariant: Invariant, case: Case, recipe: Recipe, tries: int
+    ) -> Verdict:
         presumed = [
             "completes",
             *(
@@ -142,7 +149,7 @@ class Runner:
         """What a real DataLoader makes of a finding in simulated workers: the same one, another, or none."""
         if not case.n_workers or self.starts_workers(recipe) or self.setup.real_ranks:
             return finding
-        with self.in_real_workers():
+        with self.in_real_workers(), self.setup.journal.limited():
             verdicts = self.repeated(INVARIANTS[finding.found_by], case, recipe, 3)
         found = [each.finding for each in verdicts if each.finding]
         is_confirmed = any(each.invariant == finding.invariant for each in found)
@@ -180,6 +187,8 @@ class Runner:
             reason = described(refusal.__cause__) if refusal.__cause__ else ""
             return Verdict(Outcome.REFUSED, masked(reason, case.binding))
         except Skip as skip:
+            if str(skip) == OUT_OF_TIME:
+                self.setup.cut_short.add(invariant.id)
             return Verdict(Outcome.SKIPPED, str(skip))
         except Violation as violation:
             seen, config = violation.evidence, violation.case.config

@@ -14,10 +14,9 @@ from ...cases.case import Case
 from ...cases.space import OPERATIONS, REPEATED, Recipe, Space
 from ...drivers.scenarios.registry import INVARIANTS
 from ..messages import Finding
-from ..stopwatch import Stopwatch
 from .runner import ORDINARY_ROWS, Outcome, Verdict, cannot_be_met
 
-SECONDS_FOR_THE_WORST = 5  # damage, once the grade is settled
+CASES_FOR_THE_WORST = 28  # damage, once the grade is settled; it leaves out the scan of sizes
 FEWEST_FOR_AN_EDGE = 6  # ordinary cases, which hold each number of ranks and of rows
 DIVISORS = ("batch_size", "world_size", "num_workers")
 
@@ -73,12 +72,12 @@ def measured(
         return edge, []
     if is_large(case) or finding.config.repeated or invariant.search.is_lifelike:
         return as_fault(finding, finding), []
-    watch, same, others = Stopwatch(), list[tuple[Finding, Recipe]](), []
+    same, others = list[tuple[Finding, Recipe]](), []
     switches = [key for key in space.axes if isinstance(recipe[key], bool) or key not in space.free]
     alike, n_judged = list[Finding](), 0
     cases = list(ordinary_recipes(space, recipe, FEWEST_FOR_AN_EDGE if is_costly else 12))
-    for case, each in cases:
-        if (same and not finding.share) or (alike and watch.seconds > SECONDS_FOR_THE_WORST):
+    for n_tried, (case, each) in enumerate(cases):
+        if (same and not finding.share) or (alike and n_tried >= CASES_FOR_THE_WORST):
             break
         verdict = judged(case, each)
         n_judged += verdict.outcome in (Outcome.HELD, Outcome.FAILED, Outcome.REFUSED)

@@ -7,16 +7,29 @@ from typing import Any
 from ...cases import generated
 from ...cases.grid import position, smallest_first
 from ...cases.space import OPERATIONS, Recipe, Space
+from ...drivers.probe.stopwatch import TimeLimit
 from ...roles.formulas import LONGEST_LITERAL, Formula
 from ...roles.role import Role, Shape
 
 Fails = Callable[[Recipe], bool]
 Move = Callable[[Recipe], Iterator[Recipe]]  # gives recipes that are smaller in one way, the boldest first
-LONGEST_SCAN = 6000
+LONGEST_SCAN = 6000  # rows, below which every size is tried; `fuzz` draws none larger
+SMALLEST_OF_GRID = 150  # recipes that are tried before any move, which covers the first two or three sizes
+NOT_SMALLEST = "for lack of time, the case shown for {} may not be the smallest"
 
 
-def shrink(space: Space, recipe: Recipe, fails: Fails, grid: Sequence[Recipe] = ()) -> Recipe:
-    """Takes any move that still fails, until none does. `fails` says no once the time is up.
+def shrink(
+    space: Space, recipe: Recipe, fails: Fails, seconds: float, grid: Sequence[Recipe] = ()
+) -> tuple[Recipe, bool]:
+    """Give the smallest failing recipe that is found in so many seconds, and whether the time ran out."""
+    limit = TimeLimit(seconds)
+    return smallest_failing(
+        space, recipe, lambda smaller: not limit.is_up and fails(smaller), grid
+    ), limit.is_up
+
+
+def smallest_failing(space: Space, recipe: Recipe, fails: Fails, grid: Sequence[Recipe] = ()) -> Recipe:
+    """Take any move that still fails, until none does.
 
     Two values may have to change together, so the small cases of `grid` are tried too, where they are cheap.
     """
@@ -55,7 +68,7 @@ def shrink(space: Space, recipe: Recipe, fails: Fails, grid: Sequence[Recipe] = 
 
 
 def _smallest_of_grid(space: Space, grid: Sequence[Recipe], recipe: Recipe) -> Iterator[Recipe]:
-    for each in smallest_first(space, [*grid, recipe])[:150]:
+    for each in smallest_first(space, [*grid, recipe])[:SMALLEST_OF_GRID]:
         if each is recipe:
             return
         yield each

@@ -1,6 +1,5 @@
 """Findings that end their worker. Each is a fault, and shrinking one takes a process for each attempt."""
 
-import time
 from dataclasses import replace
 
 from ...cases.case import Case
@@ -10,21 +9,23 @@ from ...drivers.probe.journal import Journal
 from ...drivers.scenarios.registry import INVARIANTS
 from ...errors import CannotCheck
 from ...subjects.binding import Binding
-from ..messages import Stall, Survey
+from ..messages import Counts, Stall, Survey
 from ..pool import Job, Pool, Send
 from .runner import Runner
-from .shrink import shrink
+from .shrink import NOT_SMALLEST, shrink
 
 SECONDS_TO_SHRINK = 12
-LARGEST_SMALL = 17
+SECONDS_TO_HANG = 2  # for a smaller case of a call that is already known to hang
+# Each attempt costs a process, so a case that is this small already is shown as it is.
+LARGEST_SMALL, FEW_OPERATIONS = 17, 4
 
 
 def shrink_stall(
     stall: Stall, binding: Binding, survey: Survey, settings: Settings, journal: Journal, send: Send
 ) -> None:
-    space, give_up = survey.space(binding, settings.seed), time.monotonic() + SECONDS_TO_SHRINK
+    space = survey.space(binding, settings.seed)
     found_by, _, recipe = stall.trial
-    pool = Pool(replace(settings, jobs=1, timeout=min(settings.timeout, 2)))
+    pool = Pool(replace(settings, jobs=1, timeout=min(settings.timeout, SECONDS_TO_HANG)))
 
     def run(case: Case, recipe: Recipe) -> Stall | CannotCheck | None:
         def work(journal: Journal, _: Send) -> None:
@@ -38,7 +39,7 @@ def shrink_stall(
         return endings[0]
 
     def stalls(recipe: Recipe) -> Stall | None:
-        case = space.case(recipe) if time.monotonic() < give_up else None
+        case = space.case(recipe)
         ending = run(case, recipe) if case else None
         return ending if isinstance(ending, Stall) and ending.kind == stall.kind else None
 
@@ -47,5 +48,7 @@ def shrink_stall(
             send(replace(ending, message=stall.message).finding)
         return ending is not None
 
-    if space.size(recipe) > LARGEST_SMALL or len(recipe.get(OPERATIONS, ())) > 4:
-        shrink(space, recipe, fails)
+    if space.size(recipe) > LARGEST_SMALL or len(recipe.get(OPERATIONS, ())) > FEW_OPERATIONS:
+        _, was_cut_short = shrink(space, recipe, fails, SECONDS_TO_SHRINK)
+        if was_cut_short:
+            send(Counts({}, frozenset({NOT_SMALLEST.format("completes")})))

@@ -1,29 +1,30 @@
 """Trying recipes in a worker: counting verdicts, and turning a failure into its smallest finding."""
 
 import gc
-import math
 import multiprocessing
 import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
 import hypothesis
 from hypothesis.errors import HypothesisException
 
-from ...cases.space import Recipe, Space
+from ...cases.space import Recipe
+from ...config.settings import Settings
+from ...drivers.probe.journal import Journal
 from ...drivers.scenarios.registry import Invariant, selected
-from ..messages import Counts, Tally, is_avoided
+from ...subjects.binding import Binding
+from ..messages import SEVERAL_RANKS, Counts, Survey, Tally, is_avoided
 from ..pool import Send
-from ..stopwatch import Stopwatch
 from .diagnosis import Diagnoser, Failure
 from .runner import TRIES, Outcome, Runner, Verdict
 
 Explore = Callable[[Callable[[Recipe], None]], None]
-SECONDS_TO_DIAGNOSE = 20
+SECONDS_BETWEEN_REPORTS = 0.25  # so that the progress line moves
 
 
 class _Enough(BaseException):
@@ -35,29 +36,48 @@ def _without_figures(reason: str) -> str:
     return re.sub(r"\[.*\]|\d+(\.\d+)?", "N", reason.partition("\n")[0])[:200]
 
 
+@dataclass(frozen=True)
+class Assignment:
+    """What the parent knows of the subject when a worker starts."""
+
+    binding: Binding
+    survey: Survey
+    settings: Settings
+    applicable: frozenset[str]  # the ids of the invariants that apply to it
+    found: frozenset[tuple[str, str]]  # the key of each fault that is known already
+    avoided: set[Any]
+    until: float  # the end of a run of `fuzz`
+    real_ranks: bool
+    pace: float  # the factor on each time limit
+
+
 class Trials:
-    def __init__(
-        self, runner: Runner, space: Space, grid: list[Recipe], send: Send, avoided: set[Any], until: float
-    ) -> None:
-        self.runner, self.space, self.grid = runner, space, grid
-        self.send, self.avoided, self.until = send, avoided, until
+    """The recipes that one worker has tried, with their verdicts and findings."""
+
+    def __init__(self, assignment: Assignment, journal: Journal, send: Send) -> None:
+        self.survey, self.pace, self.until = assignment.survey, assignment.pace, assignment.until
+        binding, settings, real_ranks = assignment.binding, assignment.settings, assignment.real_ranks
+        known_to_fail = frozenset(invariant for invariant, _ in assignment.found)
+        setup = self.survey.setup(binding, journal, real_ranks=real_ranks, failed=known_to_fail)
+        self.runner = Runner(setup, settings, assignment.applicable)
+        self.space, self.grid, self.send = self.survey.space(binding, settings.seed), self.survey.grid, send
+        self.avoided = assignment.avoided - {SEVERAL_RANKS} if real_ranks else assignment.avoided
         self.tallies: dict[str, Tally] = {}
-        self.found: set[tuple[str, str]] = set()
-        self.failed: set[str] = set()
-        self._unasked = {"completes"} - {each.id for each in selected(runner.settings.only)}
+        self.found, self.failed = set(assignment.found), set[str]()
+        self.last_seconds = 0.0  # of CPU time, for the last recipe
+        self._unasked = {"completes"} - {invariant.id for invariant in selected(settings.only)}
         self._seen: dict[str, set[str]] = {}  # the invariants that have met each case
-        self._reported, self._watch = time.monotonic(), Stopwatch()
-        self._seconds_left: Callable[[], float] = lambda: math.inf
-        self._diagnoser = Diagnoser(runner, space, grid, avoided)
-        self.drawn: list[Recipe] = []
-        self.cut_short: set[str] = set()
-        self.pace = 1.0  # the part of its usual time that each stage gets
-        self.is_slow = False
+        self._reported = time.monotonic()
+        self._diagnoser = Diagnoser(self.runner, self.space, self.grid, self.avoided)
         self._ranks_crash = False  # at ordinary sizes, so that each further case would start them anew
-        self.last_seconds = 0.0
         self.start_method = multiprocessing.get_start_method()  # of the user's DataLoader
-        if runner.setup.offers and runner.setup.offers.protocol.runs_in_workers:
+        if self.survey.offers.protocol.runs_in_workers:
             multiprocessing.set_start_method("fork", force=True)  # the other ways take seconds a pass
+
+    def run(self, search: Callable[["Trials"], None]) -> None:
+        gc.set_threshold(20_000)  # most of what a case makes is freed when it ends
+        search(self)
+        self.report()
 
     @contextmanager
     def in_real_workers(self) -> Iterator[None]:
@@ -66,11 +86,6 @@ class Trials:
         with self.runner.in_real_workers():
             yield
         self._seen = simulated
-
-    def allow(self, seconds: float) -> None:
-        watch, before = Stopwatch(), self.runner.setup.seconds_uncounted
-        self._seconds_left = lambda: seconds - watch.seconds + self.runner.setup.seconds_uncounted - before
-        self.runner.setup.journal.allow(self._seconds_left)
 
     def is_over(self, group: list[Invariant]) -> bool:
         """`completes` comes along in a shared search, but keeps it going only if it was asked for."""
@@ -116,8 +131,8 @@ class Trials:
 
     def report(self) -> None:
         self._reported = time.monotonic()
-        notes, cut_short = frozenset(self.runner.setup.notes), frozenset(self.cut_short)
-        self.send(Counts(self.tallies, notes, cut_short, self._watch.seconds))
+        setup = self.runner.setup
+        self.send(Counts(self.tallies, frozenset(setup.notes), frozenset(setup.cut_short)))
 
     def _judged(
         self, group: list[Invariant], recipe: Recipe, must_judge: bool = False
@@ -154,7 +169,7 @@ class Trials:
         if due and not group[0].search.shared:
             gc.collect()
             gc.freeze()  # what is left is caches, which each dropped pass would otherwise have walked
-        if failures or time.monotonic() > self._reported + 0.25:
+        if failures or time.monotonic() > self._reported + SECONDS_BETWEEN_REPORTS:
             self.report()
         return accepted, failures
 
@@ -173,8 +188,7 @@ class Trials:
         """The failure as real workers have it, if that is news."""
         if not (case := self.space.case(failure.recipe)):
             return None
-        with self._own_time():
-            finding = self.runner.in_reality(failure.finding, case, failure.recipe)
+        finding = self.runner.in_reality(failure.finding, case, failure.recipe)
         if finding is not failure.finding:
             self.runner.use_real_workers(True)  # the simulation has been wrong, so it is used no more
         if not finding or finding.key in self.found:
@@ -185,7 +199,7 @@ class Trials:
         return replace(failure, finding=finding)
 
     def _diagnose(self, failure: Failure, shrinks: bool) -> None:
-        with self._own_time():
+        with self.runner.setup.journal.limited():
             finding, others = self._diagnoser.diagnosed(failure, shrinks)
         self.send(finding)
         if self.runner.setup.real_ranks and (finding.invariant, finding.severity) == ("completes", "fault"):
@@ -196,13 +210,3 @@ class Trials:
         for each in others:
             if each.finding.key not in self.found and (confirmed := self._confirmed(each)):
                 self._diagnose(confirmed, shrinks=True)
-
-    @contextmanager
-    def _own_time(self) -> Iterator[None]:
-        watch, journal = Stopwatch(), self.runner.setup.journal
-        journal.allow(lambda: SECONDS_TO_DIAGNOSE - watch.seconds)
-        try:
-            yield
-        finally:
-            self.runner.setup.seconds_uncounted += watch.seconds
-            journal.allow(self._seconds_left)

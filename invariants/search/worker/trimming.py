@@ -14,19 +14,18 @@ from ...scripts.names import stem
 from ...scripts.slicing import LIVE, needed_lines, without_seeding
 from ...scripts.spelling import ANY_ROWS, Items
 from ..messages import Finding
-from ..stopwatch import Stopwatch
 
-SECONDS_TO_TRIM = 2
 SECONDS_A_LINE = 60  # one may hold thousands of passes
 MOST_REPRS = 1000  # that of an array is slow
-UNSEEDED_TRIES = 10  # without its seeds, a few rows may come out alike by luck
+# Without its seeds, a few rows may come out alike by luck. Lines that loop or start workers get fewer tries.
+FEW_ROWS, TRIES, COSTLY_TRIES = 100, 10, 3
 
 
 def trimmed(finding: Finding, setup: Setup) -> Finding:
     runs_elsewhere = any(name in line for line in finding.lines for name in ("on_ranks(", "in_interpreter("))
     if finding.kind not in ("violation", "crash") or runs_elsewhere:
         return finding
-    fewest, listener, watch = needed_lines(finding.lines), _Listener(setup), Stopwatch()
+    fewest, listener = needed_lines(finding.lines), _Listener(setup)
 
     def outcome(lines: list[str], global_seed: int = 0) -> str | None:
         seed_globals(10**6 + global_seed)
@@ -36,8 +35,9 @@ def trimmed(finding: Finding, setup: Setup) -> Finding:
     choices = [fewest] if finding.varies else [fewest, needed_lines(finding.lines, True), finding.lines]
     lines, seen = next(((each, seen) for each in choices if (seen := outcome(each))), (fewest, None))
     if seen and (unseeded := without_seeding(lines)) != lines:
-        tries = (each for each in range(UNSEEDED_TRIES) if each < 2 or watch.seconds < SECONDS_TO_TRIM)
-        lines = unseeded if all(outcome(unseeded, each) == seen for each in tries) else lines
+        is_costly = any(word in line for line in lines for word in ("def ", "DataLoader("))
+        tries = range(COSTLY_TRIES if is_costly or finding.config.given.get("n", 0) > FEW_ROWS else TRIES)
+        lines = unseeded if all(outcome(unseeded, seed) == seen for seed in tries) else lines
     return replace(finding, lines=lines, items=listener.items())
 
 
@@ -57,7 +57,7 @@ def _outcome(finding: Finding, lines: list[str], setup: Setup, listener: "_Liste
         if is_alike and len(crash.lines) == len(lines):
             values = {name: frozen(names[name]) for name in names if stem(name) and stem(name) not in LIVE}
             return f"{type(crash.error)} {values}"
-    except BaseException:  # a refusal, or the end of its time
+    except BaseException:  # a refusal
         pass
     finally:
         setup.records.append(record)
