@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from samplercheck.invariants.drivers.scenarios.registry import INVARIANTS
+from samplercheck.invariants.judges.mixing import mixing
+from samplercheck.invariants.judges.splits import disjoint_splits
 
 PAGE = Path(__file__).parents[2] / "docs/invariants.md"
 HEAD = """\
@@ -10,17 +12,12 @@ HEAD = """\
 
 <!-- Written by tests/docs/invariants_page.py. -->
 
-An invariant is a rule that a correct sampler keeps. Look up here the one that a finding names.
-`samplercheck list` prints them all, and `--only length,coverage` runs some. `watch` has one more,
-[`disjoint-splits`](watch.md).
+Look up the rule that a finding names. The finding itself gives the usual cause and fix.
+`samplercheck list` prints the rules, and `--only length,coverage` runs some.
 
-A *row* is one item of the dataset, named by its index. A *pass* is one iteration over the sampler, usually
-an epoch, and a *step* is one index or batch of it. The *global generators* are the default random generators
-of `random`, numpy and torch.
-
-An invariant that does not apply is skipped, and `-v` gives the reason. Clauses marked "Strict" apply only
-under `strict=True`. "Permitted by" names the [declarations](subjects.md#promises) that allow the behaviour.
-Any finding can also be waived with `known=`, and any configuration left out with `assume=`.
+The *global generators* are those of `random`, numpy and torch. "Strict" clauses apply only under
+`strict=True`. "Permitted by" names the [promises](subjects.md#promises) that allow the behaviour,
+and `known=` waives any finding.
 """
 # Each family, by its first invariant.
 FAMILIES = {
@@ -43,22 +40,23 @@ def families():
     return found
 
 
-def entry(invariant):
-    declarations = [f"`{k}={v!r}`".replace("'", '"') for one in invariant.permits for k, v in one.items()]
-    permitted_by = invariant.permitted_by or ", ".join(declarations)
-    return (
-        f"### {invariant.id}\n\n{invariant.holds}\n\n"
-        f"- **Why it matters:** {invariant.why}.\n"
-        f"- **Usual cause and fix:** {invariant.fix}\n"
-    ) + (f"- **Permitted by:** {permitted_by}.\n" if permitted_by else "")
+def entry(rule, permitted_by=""):
+    text = f"### {rule.id}\n\n{rule.holds}\n\n*Why:* {rule.why}."
+    return text + (f" *Permitted by* {permitted_by}.\n" if permitted_by else "\n")
+
+
+def permitted_by(invariant):
+    promises = [pair for permit in invariant.permits for pair in permit.items() if pair != ("strict", False)]
+    written = ", ".join(f"`{name}={value!r}`".replace("'", '"') for name, value in promises)
+    return invariant.permitted_by.replace("`strict=False` for the strict clause", "").strip("; ") or written
 
 
 def page():
-    contents, parts = "| family | invariants |\n| --- | --- |\n", []
+    parts = [HEAD]
     for family, members in families().items():
-        contents += f"| {family} | {', '.join(f'[`{each.id}`](#{each.id})' for each in members)} |\n"
-        parts += [f"## {family}\n", *map(entry, members)]
-    return "\n".join([HEAD, contents, *parts])
+        parts += [f"## {family}\n", *(entry(member, permitted_by(member)) for member in members)]
+    parts += ["## On a real run\n", "These need [a watched run](watch.md).\n"]
+    return "\n".join([*parts, entry(disjoint_splits), entry(mixing)])
 
 
 if __name__ == "__main__":

@@ -64,8 +64,15 @@ def test_every_stored_format_is_listed_with_its_sample():
 
 
 def test_the_field_page_has_the_findings_of_the_pinned_releases():
-    shown = re.findall(r"^\| (\S+) (\S+) \| (\w+) \| `([\w-]+)`", text_of("accuracy.md"), re.MULTILINE)
-    assert {(f"{name}=={version}", *rest) for name, version, *rest in shown} == {
+    rows = re.findall(r"^\| (\S+) (\d\S+) \| (.*?) \|", text_of("accuracy.md"), re.MULTILINE)
+    shown = {
+        (f"{name}=={version}", sampler, invariant)
+        for name, version, cell in rows
+        for samplers, invariants in (part.split(": ") for part in cell.split("; "))
+        for sampler in samplers.split(", ")
+        for invariant in re.findall(r"`(.*?)`", invariants)
+    }
+    assert shown == {
         (each.requirement, *finding)
         for each in RELEASES
         for finding in each.expected - getattr(successor(each), "expected", set())

@@ -1,4 +1,4 @@
-"""The table of findings that docs/accuracy.md shows."""
+"""The table of findings, with their smallest cases, that docs/accuracy.md sums up."""
 
 from textwrap import shorten
 
