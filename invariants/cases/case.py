@@ -22,7 +22,7 @@ Operation = tuple[str, int]
 
 @dataclass(frozen=True, eq=False)
 class Config:
-    """A case as data, which can be saved or sent to another process."""
+    """A config is a case as plain data, which can be saved or sent to another process."""
 
     given: dict[str, Any]  # a parameter whose key is absent is left at its default
     operations: tuple[Operation, ...] = ()
@@ -38,12 +38,12 @@ class Config:
         return repr((sorted(self.sources.items()), self.operations, self.repeated))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {each.name: getattr(self, each.name) for each in fields(self)}
+        return {column.name: getattr(self, column.name) for column in fields(self)}
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """Has an attribute for every role and every varied parameter."""
+    """A case has an attribute for every role and every varied parameter."""
 
     config: Config
     binding: Binding = field(repr=False)
@@ -62,13 +62,13 @@ class Case:
             return categorical(self.labels)
         role = ROLES.get(key)
         for level in self.binding.levels:
-            for each in level.parameters:
+            for parameter in level.parameters:
                 if (
-                    (each.key == key or each.name == name)
-                    and each.form is not AS_RANK
-                    and each.default is not REQUIRED
+                    (parameter.key == key or parameter.name == name)
+                    and parameter.form is not AS_RANK
+                    and parameter.default is not REQUIRED
                 ):
-                    return role.plain if role and not role.is_usable(each.default) else each.default
+                    return role.plain if role and not role.is_usable(parameter.default) else parameter.default
         if key in ROLES or name == "classes":
             return ROLES[key].plain if key in ROLES else None
         raise AttributeError(f"the case has no value named {name!r}")
@@ -89,7 +89,7 @@ class Case:
         return Case(replace(self.config, given=self.config.given | changes), self.binding)
 
     def scaled(self, n: int, k: int) -> "Case":
-        """The same configuration, with `n` rows in `k` categories."""
+        """Give the same configuration, with `n` rows in `k` categories."""
         changes: dict[str, object] = {}
         for key in self.config.given.keys() - self.binding.fixed:
             value, role = self.config.given[key], ROLES[key]
@@ -102,15 +102,15 @@ class Case:
         return self.but(**changes)
 
     def has(self, key: str) -> bool:
-        """Whether the subject takes this role, and has a value for it in this case."""
+        """Say whether the subject takes this role, and has a value for it in this case."""
         if key not in self.binding.roles:
             return False
         if (found := self.binding.keys.get(key, key)) in self.config.given:
             return self.config.given[found] is not None
-        return any(ROLES[key].is_usable(each.default) for each in self.binding.by_key.get(key, ()))
+        return any(ROLES[key].is_usable(parameter.default) for parameter in self.binding.by_key.get(key, ()))
 
     def setting(self, key: str) -> Any:
-        """A role's value, or what the subject is set to where it does not take the role."""
+        """Give a role's value, or what the subject is set to where it does not take the role."""
         return getattr(self, key) if key in self.binding.roles else self.binding.learned.settings.get(key)
 
     @cached_property
@@ -122,32 +122,32 @@ class Case:
 
     @cached_property
     def derived(self) -> dict[str, Any]:
-        """What other modules work out from it once."""
+        """Hold what other modules work out from the case, so that they do it once."""
         return {}
 
     @cached_property
     def groups(self) -> list[Any] | None:
-        """Each row's source, or else its class."""
+        """Give each row's source, or else its class."""
         if self.has("sizes"):
             return [source for source, size in enumerate(self.sizes) for _ in range(size)]
         return list(self.labels) if self.has("labels") else None
 
     @cached_property
     def bucketed_by(self) -> list[Any] | None:
-        """For each row, the number that a sampler may sort it or bucket it by."""
+        """Give the number of each row that a sampler may sort it or bucket it by."""
         return next((getattr(self, key) for key in sorted(SORTED_BY) if self.has(key)), None)
 
     @cached_property
     def checksum(self) -> int:
-        """A small number that differs from case to case, and never from run to run."""
+        """Give a small number that differs from case to case, and never from run to run."""
         return zlib.crc32(repr(sorted(self.config.sources.items())).encode()) % 900
 
     @cached_property
     def seeding(self) -> str:
-        """What fixes the passes: "own" seeds, the "global" ones as well, or "none" at all."""
+        """Give what fixes the passes: "own" seeds, the "global" ones as well, or "none" at all."""
         per_level = [level.own_parameters("seed") for level in self.binding.levels]
         given = self.config.given
-        seeds = [given.get("seed", each.default) for level in per_level for each in level]
+        seeds = [given.get("seed", parameter.default) for level in per_level for parameter in level]
         if not all(isinstance(seed, int) for seed in seeds):
             return "none"
         # A worker's own seed comes from the global generator, and it is usual to draw from that.
@@ -155,12 +155,12 @@ class Case:
 
     @cached_property
     def ranges(self) -> list[range] | None:
-        """The rows inside the mask and the masks, where the size is known."""
+        """Give the rows inside the mask and the masks, where the size is known."""
         if self.n is None:
             return None
         start, stop, _ = (self.mask or slice(None)).indices(self.n)
-        parts = (range(*each.indices(self.n)) for each in self.masks or [slice(None)])
-        return [part for each in parts if (part := range(max(each.start, start), min(each.stop, stop)))]
+        parts = (range(*mask.indices(self.n)) for mask in self.masks or [slice(None)])
+        return [kept for part in parts if (kept := range(max(part.start, start), min(part.stop, stop)))]
 
     @cached_property
     def n_allowed(self) -> int:
@@ -175,7 +175,7 @@ class Case:
 
 @lru_cache(maxsize=32)
 def _of_example(binding: Binding, name: str) -> Any:
-    """An argument of the example. One with a role is a list, and labels are numbered, so none is shown."""
+    """Give an argument of the example. One with a role becomes a list, and labels are numbered."""
     assert binding.example
     value = binding.example.arguments[name]
     if not (role := next(one.role for one in binding.parameters if one.name == name)):

@@ -33,7 +33,7 @@ SHARE_OF_VARIATIONS = 0.1
 
 
 def stand_alone(scratch: str) -> None:
-    """Hypothesis mixes constants from every imported local module into its examples.
+    """Keep Hypothesis from mixing the constants of imported local modules into its examples.
 
     The verdict would then depend on what else is imported, and no setting turns this off.
     Call it only in a worker process.
@@ -53,7 +53,7 @@ def notes_on_repeating() -> list[str]:
 
 
 def _constants() -> tuple[Any, Any] | None:
-    """The module that collects them and an empty collection, unless these private names have changed."""
+    """Give the module that collects them and an empty collection, unless these private names have changed."""
     try:
         providers = import_module("hypothesis.internal.conjecture.providers")
         empty = type(providers._local_constants)()
@@ -63,7 +63,7 @@ def _constants() -> tuple[Any, Any] | None:
 
 
 def settings(examples: int, steps: int = 1, shrink: bool = False) -> hypothesis.settings:
-    """Every setting is given, since the defaults change under CI=true and with users' profiles."""
+    """Give every setting explicitly, since the defaults change under CI=true and with users' profiles."""
     return hypothesis.settings(
         max_examples=examples,
         stateful_step_count=steps,
@@ -96,7 +96,7 @@ def examples(strategy: Any, seed: int, count: int) -> list[Any]:
 
 
 def mostly_fresh(space: Space, rng: Random) -> Callable[[Recipe], bool]:
-    """Hypothesis follows each fresh draw with up to six variations of it, and many keep its size.
+    """Make a filter that drops most of the six variations with which Hypothesis follows a fresh draw.
 
     Judging costs far more than drawing, so a wide search tries only a few of those.
     """
@@ -111,11 +111,11 @@ def mostly_fresh(space: Space, rng: Random) -> Callable[[Recipe], bool]:
 
 
 def simplest(recipe: Recipe, key: str, strategy: Any, fails: Callable[[Recipe], bool]) -> Recipe:
-    """Only Hypothesis knows which values of a user's strategy are simpler."""
+    """Let Hypothesis shrink a value of a user's strategy, since only it knows which are simpler."""
     try:
         value = hypothesis.find(
             strategy,
-            lambda each: fails(recipe | {key: each}),
+            lambda candidate: fails(recipe | {key: candidate}),
             settings=settings(50, shrink=True),
             random=Random(0),
         )
@@ -125,13 +125,16 @@ def simplest(recipe: Recipe, key: str, strategy: Any, fails: Callable[[Recipe], 
 
 
 def strategies_of(binding: Binding) -> dict[str, Any]:
-    return {key: each.map(storable) for key, each in binding.fixed_options.items() if is_strategy(each)}
+    return {
+        key: options.map(storable) for key, options in binding.fixed_options.items() if is_strategy(options)
+    }
 
 
 def samples(binding: Binding, seed: int) -> dict[str, list[Any]]:
-    """A few values of each strategy under `params`, simplest first, to stand on the grid."""
+    """Give a few values of each strategy under `params`, simplest first, to stand on the grid."""
     drawn = {
-        key: {source(v): v for v in examples(each, seed, 8)} for key, each in strategies_of(binding).items()
+        key: {source(v): v for v in examples(strategy, seed, 8)}
+        for key, strategy in strategies_of(binding).items()
     }
     return {key: list(values.values()) for key, values in drawn.items()}
 

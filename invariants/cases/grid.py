@@ -11,7 +11,7 @@ GRID_SIZE = 3000
 
 
 def grid(space: Space) -> list[Recipe]:
-    """The most telling recipes first, so that any prefix is a fair sample."""
+    """List the small recipes, the most telling first, so that any prefix is a fair sample."""
     rng, keys = Random(space.seed), list(space.axes)
     sizes = [len(space.axes[key]) for key in keys]
     if math.prod(sizes) <= GRID_SIZE:
@@ -45,16 +45,18 @@ def smallest_first(space: Space, recipes: list[Recipe]) -> list[Recipe]:
 
 
 def position(space: Space, key: str, option: Any) -> int:
-    """Where an option stands on its axis; past the end if it is not a small one."""
+    """Give the index of an option on its axis, which is past the end if it is not a small one."""
     options = space.axes[key]
     if type(option) is int and key in space.free:
         return next(
-            (at for at, each in enumerate(options) if type(each) is int and each >= option), len(options)
+            (at for at, candidate in enumerate(options) if type(candidate) is int and candidate >= option),
+            len(options),
         )
     # By repr, since arrays do not compare to one truth value.
     shown = repr(option)
     return next(
-        (at for at, each in enumerate(options) if each is option or repr(each) == shown), len(options)
+        (at for at, candidate in enumerate(options) if candidate is option or repr(candidate) == shown),
+        len(options),
     )
 
 

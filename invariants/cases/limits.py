@@ -8,12 +8,12 @@ MOST_VALUES = 20_000
 
 
 def refuse_real_data(binding: Binding) -> None:
-    for each in binding.everywhere:
-        is_of_rows = each.role and each.role.gives_size and isinstance(each.options, list)
-        for value in each.options if is_of_rows else ():
+    for parameter in binding.everywhere:
+        is_of_rows = parameter.role and parameter.role.gives_size and isinstance(parameter.options, list)
+        for value in parameter.options if is_of_rows else ():
             if is_long(value, MOST_VALUES):
                 raise CannotCheck(
-                    f"params[{each.name!r}] holds {len(value):,} values, and a search can afford "
+                    f"params[{parameter.name!r}] holds {len(value):,} values, and a search can afford "
                     f"{MOST_VALUES:,}. Leave it out of params=, so that it is varied, and try the real data "
-                    f"with: samplercheck audit TARGET --set {each.name}=@FILE"
+                    f"with: samplercheck audit TARGET --set {parameter.name}=@FILE"
                 )

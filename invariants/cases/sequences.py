@@ -35,7 +35,7 @@ def most_open(operations: Iterable[Operation]) -> int:
 
 
 def seeded_sequence(rng: Random, idle: set[str], longest: int = 14) -> list[Operation]:
-    """It leaves out the `idle` operations, which would do nothing on this subject."""
+    """Draw a sequence of operations, without the `idle` ones, which do nothing on this subject."""
     # A few kinds at a time: a fault needs certain operations close together, and the others dilute them.
     useful = [name for name in NAMES if name not in {"open", *ENDINGS, *idle}]
     kinds = rng.sample(useful, rng.randint(1, min(3, len(useful))))

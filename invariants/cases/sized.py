@@ -14,7 +14,7 @@ HIGH_RUNGS = (65537, 32769, 262145, 65536, 32768, 131073, 16385, 8193, 4095, 204
 
 
 def roomy(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
-    """Enough rows that two honest shuffles never come out alike.
+    """Make recipes with enough rows that two honest shuffles never come out alike.
 
     The inputs are tidy, which means sorted, so that an order which looks random cannot have come from them.
     """
@@ -22,19 +22,19 @@ def roomy(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
 
 
 def counted(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
-    """Few rows and many draws, so that every row is expected often."""
+    """Make recipes with few rows and many draws, so that every row is expected often."""
     yield from varied(space, rng, count // 5, "counted", "tidy")
     # Many more sizes, so that some which leave a remainder are within any `assume=`.
     yield from varied(space, rng, 10 * count, "awkward", "counted", "tidy")
 
 
 def weighed(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
-    """Weights that differ, few enough that each share can be measured."""
-    return (each | {REPEATED: True} for each in varied(space, rng, count, "weighed", "tidy"))
+    """Make recipes whose weights differ, and are few enough that each share can be measured."""
+    return (recipe | {REPEATED: True} for recipe in varied(space, rng, count, "weighed", "tidy"))
 
 
 def running_out(space: Space, rng: Random) -> list[Recipe]:
-    """Of three equal sources, the first runs out first, or the last. Each hides another mistake."""
+    """Make recipes in which the first of three sources runs out first, and in which the last does."""
     if not {"sizes", "shares"} <= space.free.keys():
         return []
     return [
@@ -44,44 +44,44 @@ def running_out(space: Space, rng: Random) -> list[Recipe]:
 
 
 def even(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
-    """Sizes that divide, on one rank, where a sampler has no remainder to deal with."""
+    """Make recipes whose sizes divide, on one rank, so that a sampler has no remainder to deal with."""
     return varied(space, rng, count, "even", "tidy")
 
 
 def apart(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
-    """Several ranks or workers, each with enough draws that no two agree by chance."""
+    """Make recipes with several ranks or workers, each with enough draws that no two agree by chance."""
     return varied(space, rng, count, "apart", "tidy")
 
 
 def with_workers(space: Space, rng: Random, count: int, has_room: bool) -> Iterator[Recipe]:
-    """The few cases that real workers are started for."""
+    """Make the few recipes that real workers are started for."""
     return varied(space, rng, count, *(["roomy"] if has_room else []), "workers", "tidy")
 
 
 def ordinary(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
-    """As in a real run: about a thousand rows, and several for each rank and class."""
+    """Make recipes like a real run: about a thousand rows, and several for each rank and class."""
     return varied(space, rng, count, "ordinary")
 
 
 def sparse(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
-    """As many different lengths as real data has, where a tail that each of them drops would add up."""
+    """Make recipes with as many different lengths as real data has, whose dropped tails would add up."""
     return varied(space, rng, count if "lengths" in space.free else 0, "sparse", "ordinary")
 
 
 def rung(space: Space, rng: Random, n: int) -> Iterator[Recipe]:
-    """Ways to try one size of the ladder."""
+    """Make recipes for one size of the ladder."""
     return varied(space, rng, 8, "rung", n=n)
 
 
 def measured(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
-    """Starting points for `memory-growth`, which sets the sizes itself."""
+    """Make recipes for `memory-growth` to start from. It sets the sizes itself."""
     return varied(space, rng, count, "measured", n=0, otherwise="given")
 
 
 def varied(
     space: Space, rng: Random, count: int, *purposes: str, n: int = 0, otherwise: str = "small"
 ) -> Iterator[Recipe]:
-    """Recipes that deal out every option of every axis before repeating one."""
+    """Make recipes that deal out every option of every axis before repeating one."""
     axes = {key: _options(space, key, purposes, n, otherwise) for key in space.axes}
     decks: dict[str, list[Any]] = {key: [] for key in axes}
     for _ in range(count):
@@ -91,13 +91,17 @@ def varied(
 
 
 def _options(space: Space, key: str, purposes: tuple[str, ...], n: int, otherwise: str) -> list[Any]:
-    """A role may say "small" for the grid's options, or "given" for those but the default."""
+    """List an axis's options for these purposes: "small" means the grid's, and "given" all but a default."""
     small, role = space.axes[key], space.free.get(key)
     if key == "num_workers" and space.binding.learned.real_workers and not {"workers", "apart"} & {*purposes}:
         return small
-    options = next((role.at_size[each] for each in purposes if role and each in role.at_size), otherwise)
+    options = next(
+        (role.at_size[purpose] for purpose in purposes if role and purpose in role.at_size), otherwise
+    )
     may_omit = options != "given" and space.may_omit(key)
     options = options(n, space.binding.roles) if callable(options) else options
     return [
-        each for each in (small if isinstance(options, str) else options) if may_omit or each is not OMITTED
+        option
+        for option in (small if isinstance(options, str) else options)
+        if may_omit or option is not OMITTED
     ]

@@ -23,7 +23,10 @@ MOST_RANKS_THAT_IMPORT = 3  # where each of them imports a whole library anew
 
 class Space:
     def __init__(self, binding: Binding, seed: int, samples: dict[str, list[Any]], sized: bool) -> None:
-        """`samples` stands in for each strategy under `params`; `sized` is whether `n` means anything."""
+        """Lay out the axes.
+
+        `samples` stands in for the strategies, and `sized` is whether `n` means anything.
+        """
         self.binding, self.seed, self.sized = binding, seed, sized
         self.axes: dict[str, list[Any]] = {}
         for key in dict.fromkeys(
@@ -31,8 +34,8 @@ class Space:
         ):
             if key in binding.fixed:
                 self.axes[key] = samples.get(key) or [
-                    each if not is_long(each) and is_plain(each) else Choice(key, index)
-                    for index, each in enumerate(binding.fixed_options[key])
+                    option if not is_long(option) and is_plain(option) else Choice(key, index)
+                    for index, option in enumerate(binding.fixed_options[key])
                 ]
             else:
                 self.axes[key] = _small(ROLES[key], binding.by_key.get(key, []), seed)
@@ -46,10 +49,10 @@ class Space:
         self.free = {key: role for key, role in ROLES.items() if key in self.axes.keys() - binding.fixed}
 
     def may_omit(self, key: str) -> bool:
-        return any(each is OMITTED for each in self.axes[key])
+        return any(option is OMITTED for option in self.axes[key])
 
     def mended(self, recipe: Recipe, purpose: str = "") -> Recipe:
-        """The recipe itself, where its roles already agree."""
+        """Make the roles of a recipe agree. The recipe itself comes back if they already do."""
         for role in self.free.values():
             if role.mend and (changes := role.mend(recipe, purpose)):
                 recipe = recipe | changes
@@ -77,20 +80,24 @@ class Space:
         if self.binding.example and not _has_enough_rows(case):
             return None
         senses = (ROLES[key].makes_sense for key in self.binding.roles if case.has(key))
-        return case if all(each(case) for each in senses if each) and self.assumed(case) else None
+        return (
+            case
+            if all(makes_sense(case) for makes_sense in senses if makes_sense) and self.assumed(case)
+            else None
+        )
 
     def recipe_of(self, config: Config) -> Recipe:
         given = {key: config.given.get(key, OMITTED) for key in self.axes} | {"n": config.given.get("n", 1)}
         return given | {OPERATIONS: config.operations, REPEATED: config.repeated}
 
     def of(self, binding: Binding) -> "Space":
-        """The same configurations, under other promises."""
+        """Give the same configurations, under other promises."""
         other = copy(self)
         other.binding = binding
         return other
 
     def size(self, recipe: Recipe) -> int:
-        """The recipe's `n`, unless a value that the user chose implies another."""
+        """Give the recipe's `n`, unless a value that the user chose implies another."""
         fixed = self.binding.fixed
         if not fixed:
             return int(recipe["n"])
@@ -104,15 +111,15 @@ class Space:
         if "indices" in fixed and chosen.indices is not None:
             reach += [int(row) + 1 for row in chosen.indices]
         if fixed & {"mask", "masks"}:
-            reach += [each.stop or 0 for each in (chosen.mask, *(chosen.masks or ())) if each]
+            reach += [mask.stop or 0 for mask in (chosen.mask, *(chosen.masks or ())) if mask]
         return int(max(reach))
 
     def assumed(self, case: Case) -> bool:
         assumptions = (level.promises.assume for level in self.binding.levels)
-        return all(of_case("assume", each, case) for each in assumptions if each)
+        return all(of_case("assume", assumption, case) for assumption in assumptions if assumption)
 
     def _close_gaps(self, given: dict[str, Any]) -> None:
-        """Plain labels cannot name an unused class, so a gap would leave the weights' positions ambiguous."""
+        """Number the labels densely, since an unused class would make the weights' positions ambiguous."""
         if "labels" in given and "labels" in self.free and not self.binding.has_parameter("classes"):
             labels = getattr(given["labels"], "value", given["labels"])
             dense = {label: index for index, label in enumerate(sorted(set(labels)))}
@@ -121,7 +128,7 @@ class Space:
 
 
 def _has_enough_rows(case: Case) -> bool:
-    """A call's data must fill two steps on every rank, and its own numbers need as many rows as they did."""
+    """Say whether a call's data fills two steps on every rank, and has the rows its numbers need."""
     binding = case.binding
     if binding.learned.varies_size:
         return case.n is None or case.n >= binding.learned.fewest_rows
@@ -134,14 +141,14 @@ def _has_enough_rows(case: Case) -> bool:
 
 def _small(role: Role, takers: list[Bound], seed: int) -> list[Any]:
     own = role.small(seed) if callable(role.small) else list(role.small)
-    is_optional = takers and all(each.default is not REQUIRED for each in takers)
-    if not is_optional or role.default == "never" or any(takers[0].default is each for each in own):
+    is_optional = takers and all(parameter.default is not REQUIRED for parameter in takers)
+    if not is_optional or role.default == "never" or any(takers[0].default is option for option in own):
         return own
     return [*own, OMITTED] if role.default == "last" else [OMITTED, *own]
 
 
 def of_case(name: str, promise: Any, case: Case) -> Any:
-    """The value of a promise that may be a function of the case."""
+    """Give the value of a promise that may be a function of the case."""
     try:
         return promise(case) if callable(promise) else promise
     except Exception as error:

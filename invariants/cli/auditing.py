@@ -22,7 +22,7 @@ from ..search.messages import Counts, Finding, Stall, Survey, Tally
 from ..search.parent.gate import Gate, Watch
 from ..search.parent.plan import Plan
 from ..search.parent.task import Task
-from ..search.worker.runner import Outcome, Verdict
+from ..search.worker.runner import Status, Verdict
 from ..subjects.binding import bind
 from ..subjects.targets import Target
 from ..trace.model import Trace
@@ -108,7 +108,7 @@ def _conclude(plan: Plan, ranks: Ranks, trace: Trace | None, contract: RunContra
     plan.settings = replace(
         limits, timeout=limits.timeout if math.isfinite(limits.timeout) else SECONDS_IN_A_SCRIPT
     )
-    facts = needs.Facts(ranks.offers.protocol, plan.binding, False)
+    facts = needs.SubjectFacts(ranks.offers.protocol, plan.binding, False)
     reasons = {
         each.id: reason
         for each in plan.asked
@@ -136,7 +136,7 @@ def _of_failure(ranks: Ranks) -> Finding:
     assert ranks.failure
     rank, failure = ranks.failure
     if isinstance(failure, Verdict) and not failure.finding:
-        refuses = "it refuses this configuration: " if failure.outcome is Outcome.REFUSED else ""
+        refuses = "it refuses this configuration: " if failure.outcome is Status.REFUSED else ""
         raise CannotCheck(refuses + failure.reason)
     if isinstance(failure, Stall) and failure.trial is None:
         raise CannotCheck(f"before the sampler was built, {failure.message}")

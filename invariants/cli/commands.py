@@ -101,7 +101,7 @@ def _reported(request: Request, gate: Gate) -> tuple[Report, bool]:
 def list_command(arguments: Namespace) -> int:
     for text in arguments.targets:
         load(text, Path.cwd(), defines_invariants)
-    holds = {each.id: each.holds for each in INVARIANTS.values()}
+    holds = {invariant.id: invariant.holds for invariant in INVARIANTS.values()}
     holds[disjoint_splits.id] = f"Under `watch` only: {disjoint_splits.holds}"
     width = max(map(len, holds))
     for name, text in holds.items():

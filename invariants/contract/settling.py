@@ -19,7 +19,7 @@ Acting = list[tuple[Bound, Any, Effect]]
 
 
 def contract_of(case: Case) -> Contract:
-    """Kept with the case, since every judge of it asks."""
+    """Give the contract of a case. It is kept with the case, since every judge asks for it."""
     if "contract" not in case.derived:
         case.derived["contract"] = _settled(case)
     contract: Contract = case.derived["contract"]
@@ -62,13 +62,13 @@ _SEEDING = {
 
 
 def acting_parameters(case: Case) -> Iterator[tuple[Bound, Any, Effect]]:
-    """Each parameter that was seen to cause something and is set to do so, with its value."""
-    for each in case.binding.influential:
-        effect, value = case.binding.observed.effects.get(each.name), case.value_of(each)
+    """Give each parameter that was seen to cause something and is set to do so, with its value."""
+    for parameter in case.binding.influential:
+        effect, value = case.binding.observed.effects.get(parameter.name), case.value_of(parameter)
         if not effect or not isinstance(value, int | float | str) or value in effect.neutral:
             continue
         if all(getattr(case, switch) == needed for switch, needed in effect.requires.items()):
-            yield each, value, effect
+            yield parameter, value, effect
 
 
 def _declared(value: Any, name: str = "") -> Term[Any]:
@@ -105,7 +105,7 @@ def _coverage(case: Case, acting: Acting) -> Term[str]:
     if case.has("num_samples") and case.num_samples < case.n_allowed:
         return Term("subset", "assumed", "num_samples is below the number of rows")
     usual = _usual_coverage(case)
-    if not (tails := [each for each in ("dropped", "padded", "rounded") if each in caused]):
+    if not (tails := [way for way in ("dropped", "padded", "rounded") if way in caused]):
         return usual
     is_one_way = not tails[1:] and usual.value in ("exact", "padded", tails[0])
     return Term(tails[0] if is_one_way else "rounded", "observed", caused[tails[0]].because)
@@ -123,9 +123,9 @@ def _why_it_draws(case: Case, acting: Acting) -> Term[str] | None:
     weights = (getattr(case, key) for key in ("weights", "class_weights") if key in roles and case.has(key))
     if not all(map(all, weights)):
         return Term("any", "assumed", "some rows have no weight")
-    for each, value, effect in acting:
+    for parameter, value, effect in acting:
         if effect.is_across_ranks and case.world_size % value:
-            return Term("any", "observed", f"{each.path} does not divide the number of ranks")
+            return Term("any", "observed", f"{parameter.path} does not divide the number of ranks")
     if case.has("num_samples") and case.n_allowed:
         if observed.is_partition and case.world_size > 1:
             return Term("any", "assumed", "each rank may make its own draws")
@@ -203,12 +203,14 @@ def _order(case: Case) -> Term[str]:
     binding = case.binding
     if case.has("shuffle") and not case.shuffle and binding.own_parameters("shuffle"):
         return Term("fixed", "assumed", "it is given shuffle=False")
-    switches = (each for each in binding.influential if binding.kind_of(each) is Kind.OTHER)
+    switches = (parameter for parameter in binding.influential if binding.kind_of(parameter) is Kind.OTHER)
     if binding.inner and not binding.own_parameters("shuffle"):
         return Term("fixed", "assumed", "the order is that of the sampler which it wraps")
     if not binding.observed.shuffles:
         return Term("fixed", "observed", "other seeds and epochs gave the same order")
-    if flipped := [each.path for each in switches if each.is_flipped(case.value_of(each))]:
+    if flipped := [
+        parameter.path for parameter in switches if parameter.is_flipped(case.value_of(parameter))
+    ]:
         return Term("fixed", "assumed", f"{flipped[0]} is not at its default, and may turn the shuffle off")
     return Term("varied", "observed", "other seeds and epochs gave other orders")
 
@@ -217,9 +219,9 @@ def _equal_steps(case: Case, acting: Acting, order: Term[str]) -> Term[Any]:
     promise = of_case("equal_steps", case.binding.promises.equal_steps, case)
     if promise is not None:
         return _declared(bool(promise), "equal_steps")
-    for each, value, effect in acting:
-        if value in effect.uneven and value != each.default:
-            return Term(False, "observed", f"{each.path}={value} was seen to leave the ranks uneven")
+    for parameter, value, effect in acting:
+        if value in effect.uneven and value != parameter.default:
+            return Term(False, "observed", f"{parameter.path}={value} was seen to leave the ranks uneven")
     if order.value != "fixed" and not case.binding.observed.keeps_order:
         return Term(True, "observed", "it shuffles, as a sampler for training does")
     return Term("unless exact", order.source, "it does not shuffle, and so may be for evaluation")

@@ -37,13 +37,17 @@ def _n_distinct(case: Case, role: str, ignored: frozenset[str]) -> int:
     values = getattr(case, role)
     blocks = (values[at : at + BLOCK] for at in range(0, len(values), BLOCK))
     return (
-        len(set().union(*(each if isinstance(each, list) else np.unique(each).tolist() for each in blocks)))
+        len(
+            set().union(
+                *(block if isinstance(block, list) else np.unique(block).tolist() for block in blocks)
+            )
+        )
         or 1
     )
 
 
 def _most_share(case: Case, steps: int) -> float:
-    """A small case may be all tails. So may one of many classes, which are the search's doing."""
+    """Give the share of the rows that all tails may take. A case of few rows a class may be all tails."""
     if case.config.is_real:
         return Tail().most_share
     step = case.batch_size * case.world_size * max(1, case.n_workers) * steps
@@ -52,16 +56,16 @@ def _most_share(case: Case, steps: int) -> float:
 
 
 def observed_tail(case: Case, tail: Tail, undropped: Pass) -> Term[Tail]:
-    """What was dropped cannot be seen, but one rank that drops nothing shows the batches and the buckets."""
+    """Work out the tails from the batches of one rank that drops nothing."""
     batches = [] if undropped.sizes is None else undropped.as_lists()
     groups, size = tail.groups, max([tail.batch, *map(len, batches)])
     if case.has("budget") and case.has("lengths"):
         size = max(size, sum(total <= case.budget for total in accumulate(sorted(case.lengths))))
         rows = undropped.rows
         if case.world_size == 1 and batches and all(batches) and 0 <= rows.min() <= rows.max() < case.n:
-            longest = (max(case.lengths[row] for row in each) * (len(each) + 1) for each in batches)
-            groups = min(groups, 1 + sum(each <= case.budget for each in longest))  # the batches with room
+            longest = (max(case.lengths[row] for row in batch) * (len(batch) + 1) for batch in batches)
+            groups = min(groups, 1 + sum(size <= case.budget for size in longest))  # the batches with room
     elif case.has("batch_size") and not case.binding.learned.has_packs:
-        groups = max(groups, sum(len(each) < case.batch_size for each in batches))
+        groups = max(groups, sum(len(batch) < case.batch_size for batch in batches))
     because = "one rank that drops nothing ends on that many short batches"
     return Term(tail._replace(groups=groups, batch=size), "observed", because)

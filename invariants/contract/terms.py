@@ -50,7 +50,7 @@ class Contract:
         return cls(**{name: Term(value, "declared", "it is declared") for name, value in values.items()})
 
     def as_json(self) -> dict[str, dict[str, Any]]:
-        terms = {each.name: getattr(self, each.name) for each in fields(self)}
+        terms = {term.name: getattr(self, term.name) for term in fields(self)}
         return {
             name: {"value": _as_json(term.value), "source": term.source, "because": term.because}
             for name, term in terms.items()
@@ -61,5 +61,5 @@ def _as_json(value: Any) -> Any:
     if isinstance(value, Tail):
         return value._asdict()
     if isinstance(value, tuple):
-        return [None if each in (float("inf"), -float("inf")) else each for each in value]
+        return [None if bound in (float("inf"), -float("inf")) else bound for bound in value]
     return "a function" if callable(value) else value

@@ -26,8 +26,8 @@ FALSE_ALARM = 1e-10
 def well_formed(trace: Trace, contract: Contract) -> Answer:
     """Rows are in range and inside the mask or masks; splits point into their request; no batch is
     empty, above `batch_size`, or short under `drop_last`."""
-    for each in trace.passes:
-        if violation := _stray_row(trace, each) or _misshapen_batch(trace, each, contract):
+    for one in trace.passes:
+        if violation := _stray_row(trace, one) or _misshapen_batch(trace, one, contract):
             return violation
     return None
 
@@ -57,7 +57,7 @@ def _stray_row(trace: Trace, one: Pass) -> Violation | None:
 
 
 class NoRow(str):
-    """The name of something that was yielded in place of a row."""
+    """This names something that was yielded in place of a row."""
 
 
 def _misshapen_batch(trace: Trace, one: Pass, contract: Contract) -> Violation | None:
@@ -67,7 +67,7 @@ def _misshapen_batch(trace: Trace, one: Pass, contract: Contract) -> Violation |
     if size and contract.full_batches.value and not contract.budget.value:
         # A rank may hold its share of a batch.
         allowed = {size, size // trace.world_size or size, -(-size // trace.world_size)}
-    if not (odd := {each for each in sizes if each not in allowed}):
+    if not (odd := {rows_in_batch for rows_in_batch in sizes if rows_in_batch not in allowed}):
         return None
     if 0 in odd:
         problem = "a batch is empty"
@@ -95,10 +95,7 @@ def batch_composition(trace: Trace, contract: Contract) -> Answer:
         _, classes, sizes = np.unique(np.asarray(trace.labels), return_inverse=True, return_counts=True)
         clauses.append(partial(_several_rows_a_class, classes, sizes))
     answers = [
-        clause(trace, each, contract)
-        for each in trace.passes
-        if _are_indices(trace, each)
-        for clause in clauses
+        clause(trace, one, contract) for one in trace.passes if _are_indices(trace, one) for clause in clauses
     ]
     skipped = Skipped("it has no budget, no batches of classes, and declares no batches=")
     return next(filter(None, answers), None if None in answers else skipped)
@@ -108,15 +105,15 @@ _NOTHING = Skipped("")
 
 
 def _are_indices(trace: Trace, one: Pass) -> bool:
-    """Others are a matter for `well-formed`."""
-    known = [len(each) for each in (trace.labels, trace.lengths) if each is not None]
+    """Say whether all rows index the labels and lengths. Others are a matter for `well-formed`."""
+    known = [len(column) for column in (trace.labels, trace.lengths) if column is not None]
     if not known:
         return True
     return not trace.names and bool(len(one.rows)) and 0 <= one.rows.min() <= one.rows.max() < min(known)
 
 
 def _batches(trace: Trace, one: Pass, contract: Contract) -> Iterator[list[Any]]:
-    """Single rows are cut into batches as a DataLoader would cut them."""
+    """List the batches of a pass. Single rows are cut into batches as a DataLoader would cut them."""
     size, sizes = contract.batch_size.value or 1, one.sizes
     stops = np.arange(size, len(one.rows) + size, size) if sizes is None else np.cumsum(sizes)
     start = 0

@@ -18,18 +18,18 @@ def length(trace: Trace, contract: Contract) -> Answer:
     """`len` or `n_batches` equals what a pass yields, on every rank."""
     if contract.length.value != "exact":
         return Skipped(contract.length.because)
-    told = [each for each in trace.passes if each.length is not None and each.is_finished]
+    told = [one for one in trace.passes if one.length is not None and one.is_finished]
     if not told:
         return Skipped("it has no length")
-    for each in told:
-        if each.length != each.steps and not each.is_resumed:
+    for one in told:
+        if one.length != one.steps and not one.is_resumed:
             cause = "Each worker ends on a short batch of its own, or yields more than its share."
             return Violation(
-                f"{place(trace, each)}len() is {each.length:,}, but a pass yields "
-                f"{plural(each.steps, 'item')}: {steps_text(trace, each)}",
-                (each,),
-                damage=f"len() is {each.length:,}, but a pass has {each.steps:,} steps",
-                cause=cause if each.n_workers > 1 else "",
+                f"{place(trace, one)}len() is {one.length:,}, but a pass yields "
+                f"{plural(one.steps, 'item')}: {steps_text(trace, one)}",
+                (one,),
+                damage=f"len() is {one.length:,}, but a pass has {one.steps:,} steps",
+                cause=cause if one.n_workers > 1 else "",
             )
     return None
 
@@ -49,8 +49,8 @@ def num_samples(trace: Trace, contract: Contract) -> Answer:
     for ranks in epochs:
         size = (contract.batch_size.value or 1) * max(1, ranks[0].n_workers)
         tail = size - 1 if ranks[0].n_workers > 1 else draws % size if contract.full_batches.value else 0
-        counts, step = [len(each.rows) for each in ranks], size * len(ranks)
-        if all(draws - tail <= each <= draws for each in counts) or (
+        counts, step = [len(rank.rows) for rank in ranks], size * len(ranks)
+        if all(draws - tail <= count <= draws for count in counts) or (
             ranks[1:] and abs(sum(counts) - draws) < step
         ):
             continue
@@ -75,24 +75,24 @@ def equal_steps(trace: Trace, contract: Contract) -> Answer:
         return Skipped(contract.equal_steps.because)
     if trace.world_size == 1:
         return Skipped("it ran on one rank")
-    epochs = [ranks for ranks in trace.epochs() if ranks[1:] and any(each.is_finished for each in ranks)]
+    epochs = [ranks for ranks in trace.epochs() if ranks[1:] and any(rank.is_finished for rank in ranks)]
     if not epochs:
         return Skipped("no rank reached the end of an epoch")
     for ranks in epochs:
         # A rank that was stopped may have had more to come, but not fewer than it took.
-        steps = [each.steps for each in ranks]
-        if min(each.steps for each in ranks if each.is_finished) == max(steps):
+        steps = [rank.steps for rank in ranks]
+        if min(rank.steps for rank in ranks if rank.is_finished) == max(steps):
             continue
         due = None if contract.equal_steps.value is True else _exact_sizes(trace, ranks, contract)
         # Whether those are each row once is a matter for `coverage`.
-        if due is None or sum(len(each.rows) for each in ranks) not in due:
+        if due is None or sum(len(rank.rows) for rank in ranks) not in due:
             message = f"the ranks take {show(steps)} steps, so a collective would wait for ever"
             return Violation(in_epoch(ranks[0]) + message, tuple(ranks), limits={"rows": due} if due else {})
     return None
 
 
 def _exact_sizes(trace: Trace, ranks: list[Pass], contract: Contract) -> range:
-    """How many rows the ranks may have together, if they repeat and lose none."""
+    """Give how many rows the ranks may have together, if they repeat and lose none."""
     if trace.expected is None or (required := required_rows(trace, contract)) is None:
         size = count_rows(ranks, None, contract.repeats.value).n_due
         return range(size, size + 1)

@@ -39,7 +39,7 @@ def _of_epoch(trace: Trace, ranks: list[Pass], contract: Contract) -> Violation 
     if not n_lost and not n_repeats:
         return None
     most_lost, most_repeats = allowance(trace, ranks, contract, counts.n_due)
-    faults, damages, n_yielded = [], [], sum(len(each.rows) for each in ranks)
+    faults, damages, n_yielded = [], [], sum(len(rank.rows) for rank in ranks)
     if loses := n_lost > most_lost:
         lost = (
             show(["?"] * min(n_lost, MOST_SHOWN))
@@ -57,7 +57,7 @@ def _of_epoch(trace: Trace, ranks: list[Pass], contract: Contract) -> Violation 
     if not faults:
         return None
     if ranks[1:]:
-        drawn = f"the ranks yield {listed(trace, [each.rows[:MOST_SHOWN].tolist() for each in ranks])}"
+        drawn = f"the ranks yield {listed(trace, [rank.rows[:MOST_SHOWN].tolist() for rank in ranks])}"
     else:
         drawn = f"the pass is {steps_text(trace, ranks[0])}"
     promise = (
@@ -78,7 +78,7 @@ def _of_epoch(trace: Trace, ranks: list[Pass], contract: Contract) -> Violation 
 
 
 def _are_ids(trace: Trace) -> bool:
-    """Ids are numbered as they come, so nothing names one that never came."""
+    """Say whether the rows are ids, which are numbered as they come, so that a lost one has no name."""
     return bool(trace.names) and isinstance(trace.expected, range)
 
 
@@ -95,9 +95,9 @@ def required_rows(trace: Trace, contract: Contract) -> range | Numbers | None:
 
 
 def allowance(trace: Trace, ranks: Sequence[Pass], contract: Contract, n_due: int) -> tuple[int, int]:
-    """Gives the most rows that one epoch may lose, and the most that it may repeat."""
+    """Give the most rows that one epoch may lose, and the most that it may repeat."""
     promise, tail = contract.coverage.value, contract.tail.value
-    sizes = {size for each in ranks if each.sizes is not None for size in np.unique(each.sizes).tolist()}
+    sizes = {size for rank in ranks if rank.sizes is not None for size in np.unique(rank.sizes).tolist()}
     size = contract.batch_size.value or max(1, tail.batch, *sizes)
     step = trace.world_size * max(1, ranks[0].n_workers) * size * tail.steps
     longest = (step - 1) * contract.repeats.value  # a tail may be cut before its rows are repeated
@@ -112,7 +112,7 @@ def allowance(trace: Trace, ranks: Sequence[Pass], contract: Contract, n_due: in
             "padded": (0, most),
             "rounded": (most, most),
         }[promise]
-    if not any(each.steps for each in ranks) and not contract.batch_size.value and tail.most_share >= 1:
+    if not any(rank.steps for rank in ranks) and not contract.batch_size.value and tail.most_share >= 1:
         return n_due, 0  # all may be one short batch, of a size that only the sampler knows
     most += tail.groups if contract.budget.value else 0  # a batch within a budget is never known to be full
     if is_declared:
@@ -121,14 +121,14 @@ def allowance(trace: Trace, ranks: Sequence[Pass], contract: Contract, n_due: in
         # Padding the ranks, and then dropping a short batch, is torch's own idiom. Others pad by batches.
         return most, (trace.world_size - 1) * size
     # Or the reverse: drop_last is about the ranks, and each rank then fills its last batch.
-    return most, sum(-len(np.unique(each.rows)) % size for each in ranks) if contract.batch_size.value else 0
+    return most, sum(-len(np.unique(rank.rows)) % size for rank in ranks) if contract.batch_size.value else 0
 
 
 def as_positions(trace: Trace, passes: list[Pass]) -> str:
-    """The cause, where the rows are not among those expected, and could be positions in them."""
+    """Give the cause, where the rows are not among those expected, and could be positions in them."""
     if trace.expected is None or isinstance(trace.expected, range) or trace.names:
         return ""
-    rows = np.concatenate([each.rows for each in passes])
+    rows = np.concatenate([one.rows for one in passes])
     if np.isin(rows, trace.expected).all() or rows.min() < 0 or rows.max() >= len(trace.expected):
         return ""
     return "Positions in the indices are yielded, not the rows at them. Yield indices[position]."

@@ -36,7 +36,7 @@ def independent_draws(trace: Trace, contract: Contract) -> Answer:
         return next(filter(None, answers), None)
     if contract.repeats.value > 1:
         return Skipped(contract.repeats.because)
-    if trace.world_size == 1 and all(each.n_workers < 2 for each in trace.passes):
+    if trace.world_size == 1 and all(one.n_workers < 2 for one in trace.passes):
         return Skipped("it ran on one rank, with one worker at most")
     return Skipped("its passes are too short to tell shared draws from chance")
 
@@ -48,21 +48,21 @@ class _Step(NamedTuple):
 
 
 def cloned_randomness(trace: Trace) -> Answer:
-    """Equal draws for equal rows are left alone: each row may have a seed of its own."""
+    """Find equal random draws for different rows. A row may rightly have a seed of its own."""
     by_draws: dict[tuple[int, int], list[_Step]] = {}
-    for each in trace.passes:
-        if each.draws is not None:
-            workers = each.worker_of_steps()
-            for step in np.flatnonzero(each.draws).tolist():
-                made = _Step(each, int(workers[step]), each.part(step, step + 1).rows.tobytes())
-                by_draws.setdefault((each.run, int(each.draws[step])), []).append(made)
+    for one in trace.passes:
+        if one.draws is not None:
+            workers = one.worker_of_steps()
+            for step in np.flatnonzero(one.draws).tolist():
+                made = _Step(one, int(workers[step]), one.part(step, step + 1).rows.tobytes())
+                by_draws.setdefault((one.run, int(one.draws[step])), []).append(made)
     if (n_steps := sum(map(len, by_draws.values()))) < 2:
         return Skipped("no two workers, ranks or epochs drew random numbers for their rows")
-    clones = [steps for steps in by_draws.values() if len({each.rows for each in steps}) > 1]
+    clones = [steps for steps in by_draws.values() if len({clone.rows for clone in steps}) > 1]
     if not clones:
         return None
     first, *others = clones[0]
-    second = next(each for each in others if each.rows != first.rows)
+    second = next(clone for clone in others if clone.rows != first.rows)
     places = {name: attrgetter(path) for name, path in _PLACES.items()}
     across = [name for name, place in places.items() if any(len(set(map(place, c))) > 1 for c in clones)]
     n_copies = sum(len(steps) - 1 for steps in clones)
@@ -84,13 +84,13 @@ def _whose(trace: Trace, step: _Step) -> str:
 
 
 def _of_epoch(trace: Trace, ranks: list[Pass], contract: Contract) -> Iterator[Violation | None]:
-    """An answer for each clause that could be judged."""
+    """Give an answer for each clause that could be judged."""
     first = ranks[0]
     # A lone step may be a copy of another rank's, as padding.
-    if contract.repeats.value > 1 or min(each.steps for each in ranks) < 2 or not _is_telling(first.rows):
+    if contract.repeats.value > 1 or min(rank.steps for rank in ranks) < 2 or not _is_telling(first.rows):
         return
     if ranks[1:]:
-        pair = _alike([each.rows for each in ranks])
+        pair = _alike([rank.rows for rank in ranks])
         yield pair and Violation(
             f"{in_epoch(first)}ranks {ranks[pair[0]].rank} and {ranks[pair[1]].rank} both yield "
             + rows_text(trace, ranks[pair[0]].rows),
@@ -98,7 +98,7 @@ def _of_epoch(trace: Trace, ranks: list[Pass], contract: Contract) -> Iterator[V
             "ranks",
         )
     if first.n_workers > 1:
-        shares = [first.rows_of_worker(each) for each in range(first.n_workers)]
+        shares = [first.rows_of_worker(worker) for worker in range(first.n_workers)]
         pair = _alike(shares)
         yield pair and Violation(
             f"{in_epoch(first)}workers {pair[0]} and {pair[1]} both yield "
@@ -130,7 +130,7 @@ def _alike(shares: list[Numbers]) -> tuple[int, int] | None:
 
 
 def _sources_in_step(sources: Sequence[int], one: Pass, shares: list[Numbers]) -> Violation | None:
-    """Only the start counts, since the turns shift once a worker has ended."""
+    """Find workers that pick sources alike. Only the start counts, since turns shift later."""
     first, second = (np.searchsorted(np.cumsum(sources), rows[:PICKS], side="right") for rows in shares[:2])
     common = min(len(first), len(second)) * 3 // 4
     if (

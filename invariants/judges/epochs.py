@@ -34,7 +34,7 @@ def epochs(trace: Trace, contract: Contract) -> Answer:
     if not alike:
         return None
     first = alike[0][0]
-    orders = {b"".join(each.rows.tobytes() for each in run[first]) for run in runs[:RUNS]} if runs[1:] else ()
+    orders = {b"".join(rank.rows.tobytes() for rank in run[first]) for run in runs[:RUNS]} if runs[1:] else ()
     if contract.order.value != "shuffled" and len(orders) < ORDERS:
         return Skipped("it has too few orders to tell a repeated epoch from chance")
     same = [first, *(second for one, second in alike if one == first)]
@@ -48,21 +48,21 @@ def epochs(trace: Trace, contract: Contract) -> Answer:
 
 
 def equal_epochs(run: dict[int, list[Pass]]) -> list[int]:
-    """Gives the first epoch that has the order of a later one, and all those later ones."""
+    """Give the first epoch that has the order of a later one, and all those later ones."""
     alike = _alike(run)
     return [alike[0][0], *(second for first, second in alike if first == alike[0][0])] if alike else []
 
 
 def _by_epoch(passes: list[Pass]) -> dict[int, list[Pass]]:
     found: dict[int, list[Pass]] = {}
-    for each in sorted(passes, key=lambda each: (each.epoch, each.rank)):
-        if not each.is_resumed and (each.is_finished or len(each.rows) >= FEWEST_ROWS):
-            found.setdefault(each.epoch, []).append(each)
+    for one in sorted(passes, key=lambda one: (one.epoch, one.rank)):
+        if not one.is_resumed and (one.is_finished or len(one.rows) >= FEWEST_ROWS):
+            found.setdefault(one.epoch, []).append(one)
     return found
 
 
 def _alike(run: dict[int, list[Pass]]) -> list[tuple[int, int]]:
-    """Only epochs that begin alike are compared, since a run may have thousands."""
+    """List the pairs of epochs that have one order. Only those that begin alike are compared, for speed."""
     by_start: dict[int, list[int]] = {}
     for epoch, ranks in run.items():
         start = zlib.crc32(ranks[0].rows[:FEWEST_ROWS].astype(np.int64).tobytes())
@@ -70,7 +70,9 @@ def _alike(run: dict[int, list[Pass]]) -> list[tuple[int, int]]:
     pairs = (
         pair
         for group in by_start.values()
-        for pair in (combinations(group, 2) if len(group) < 10 else ((group[0], each) for each in group[1:]))
+        for pair in (
+            combinations(group, 2) if len(group) < 10 else ((group[0], later) for later in group[1:])
+        )
     )
     return sorted(pair for pair in pairs if _are_alike(run, *pair))
 

@@ -18,8 +18,8 @@ def reproducible(trace: Trace, contract: Contract) -> Answer:
     """The same seed gives the same passes whatever the global generators hold. With no seed parameter,
     the same global seeds do. The clock has no say. A seed left at `None` promises nothing."""
     first, *repeats = trace.runs()
-    due = {(each.epoch, each.rank): each for each in first}
-    pairs = [(due[key], each) for run in repeats for each in run if (key := (each.epoch, each.rank)) in due]
+    due = {(one.epoch, one.rank): one for one in first}
+    pairs = [(due[key], one) for run in repeats for one in run if (key := (one.epoch, one.rank)) in due]
     if not pairs:
         return Skipped("the runs have no pass in common")
     for one, other in pairs:
@@ -50,7 +50,7 @@ def resume(trace: Trace, contract: Contract) -> Answer:
     right after loading, and in the order of calls that StatefulDataLoader makes. A state does not move on
     once it is saved. It is given the same `set_epoch` after a restart, unless it counts its own epochs.
     A parameter that sets where a pass starts leaves the rest of that epoch, and later epochs whole."""
-    saved = [each for each in trace.passes if each.saved_at is not None]
+    saved = [one for one in trace.passes if one.saved_at is not None]
     restarts = [(one, later) for one in saved if (later := _restart_of(trace, one))]
     if not restarts:
         return Skipped("no pass began from a saved state")
@@ -58,17 +58,17 @@ def resume(trace: Trace, contract: Contract) -> Answer:
 
 
 def _restart_of(trace: Trace, saved: Pass) -> list[Pass]:
-    """The passes of this rank in the next run, if its first one is resumed."""
-    later = [each for each in trace.passes if (each.run, each.rank) == (saved.run + 1, saved.rank)]
+    """Give the passes of this rank in the next run, if its first one is resumed."""
+    later = [one for one in trace.passes if (one.run, one.rank) == (saved.run + 1, saved.rank)]
     return later if later and later[0].is_resumed else []
 
 
 def _of_rank(trace: Trace, saved: Pass, later: list[Pass], contract: Contract) -> Violation | None:
     rest, (resumed, *following) = saved.part(saved.saved_at or 0), later
     unbroken = [
-        each
-        for each in trace.passes
-        if (each.run, each.rank) == (saved.run, saved.rank) and each.epoch > saved.epoch
+        one
+        for one in trace.passes
+        if (one.run, one.rank) == (saved.run, saved.rank) and one.epoch > saved.epoch
     ]
     if saved.is_finished and not rest.steps and resumed.epoch > saved.epoch:
         following = later  # a state that is saved at an epoch's end may start the next one

@@ -9,12 +9,12 @@ from .wording import in_epoch
 
 
 def conserved_tokens(due: Numbers, ranks: list[Pass], most_lost: int, most_repeats: int) -> Violation | None:
-    """`due` holds how often each token is to come."""
-    counts = [each.tokens for each in ranks if each.tokens is not None]
+    """Compare the tokens of an epoch with `due`, which holds how often each is to come."""
+    counts = [rank.tokens for rank in ranks if rank.tokens is not None]
     surplus = np.zeros(max(map(len, [due, *counts])), np.int64)
     surplus[: len(due)] -= due
-    for each in counts:
-        surplus[: len(each)] += each
+    for count in counts:
+        surplus[: len(count)] += count
     n_due, n_lost, n_repeats = (
         int(due.sum()),
         -int(surplus[surplus < 0].sum()),

@@ -57,7 +57,7 @@ RunAnswer = Answer | Undecided | Passed  # of a recorded run, whose intent may n
 
 
 def strongest(answers: Iterable[RunAnswer]) -> RunAnswer:
-    """A finding outranks an open question, and that a pass. Of equals, the first counts."""
+    """Pick a finding over an open question, and that over a pass. Of equals, the first counts."""
     best: RunAnswer = Skipped("it had no rows")
     rank = -1
     for answer in answers:
@@ -83,5 +83,5 @@ class Judge:
 
 
 def judge(id: str, *, why: str, fix: str) -> Callable[[Callable[[Any, Any], RunAnswer]], Judge]:
-    """The function's docstring says what holds."""
+    """Make a judge of a function, whose docstring says what holds."""
     return lambda function: Judge(id, " ".join(str(inspect.getdoc(function)).split()), why, fix, function)

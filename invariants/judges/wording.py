@@ -12,11 +12,11 @@ MOST_LETTERS = 120
 
 
 def named(trace: Trace, rows: Iterable[Any]) -> list[Any]:
-    return [named(trace, each) if isinstance(each, list) else trace.names.get(each, each) for each in rows]
+    return [named(trace, row) if isinstance(row, list) else trace.names.get(row, row) for row in rows]
 
 
 def listed(trace: Trace, rows: list[Any]) -> str:
-    """Names are long, so only as many as are quickly read, and none that is cut in two."""
+    """Write a list of rows. Of rows with long names it shows fewer, and cuts none in two."""
     names, brief = named(trace, rows), reprlib.Repr()
     if not trace.names:
         return show(names)

@@ -102,7 +102,7 @@ def _bar() -> Iterator[Callable[[Callable[[float], tuple[float, str]]], None]]:
 def progress(seconds: float | None = None) -> Iterator["gate.Watch"]:
     """Of a search."""
 
-    def described(now: "gate.Progress", spent: float) -> tuple[float, str]:
+    def described(now: "gate.SearchProgress", spent: float) -> tuple[float, str]:
         rest = f"{max(0, seconds - spent):.0f} s left" if seconds else f"{now.done:.0%} done"
         pace = f"{plural(now.cases, now.unit)}, {now.cases / spent:,.0f} a second"
         return now.done, f"{pace}, {plural(now.findings, 'finding')}, {rest}"

@@ -18,5 +18,5 @@ def hide_accelerators() -> None:
 
 
 def is_caused_by_the_fork(message: str) -> bool:
-    """Whether an error's text is torch's refusal to start a GPU in a forked process."""
+    """Say whether an error's text is torch's refusal to start a GPU in a forked process."""
     return _TORCH_REFUSES in message

@@ -20,7 +20,7 @@ def object_named(name: str) -> Any:
 
 
 def values_in(file: str, role: str = "") -> Any:
-    """An array from a .npy file, and a list from any other. Floats that are all whole become ints."""
+    """Read an array from a .npy file, and a list from any other. Floats that are all whole become ints."""
     path, keeps_floats = Path(file), "weights" in role or role == "shares"
     if path.suffix.lower() == ".npy":
         with path.open("rb") as opened:
@@ -35,16 +35,16 @@ def values_in(file: str, role: str = "") -> Any:
     kinds = set(map(type, values))
     if kinds <= {int, float} and keeps_floats:
         return list(map(float, values))
-    if float in kinds and kinds <= {int, float} and not any(each % 1 for each in values):
+    if float in kinds and kinds <= {int, float} and not any(value % 1 for value in values):
         return list(map(int, values))
     return values
 
 
 def cells_of(text: Any) -> Iterator[tuple[int, str]]:
-    """Each value with its line."""
+    """Give each value with its line."""
     reader = csv.reader(text)
     for cells in reader:
-        if len(cells) > 1 and any(each.strip() for each in cells[1:]):
+        if len(cells) > 1 and any(extra.strip() for extra in cells[1:]):
             raise ValueError(f"line {reader.line_num} holds {len(cells)} values; put one on each line")
         if cells == [""]:  # a quoted empty cell, as pandas writes a missing value
             raise ValueError(f"line {reader.line_num} has no value")

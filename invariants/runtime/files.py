@@ -26,5 +26,5 @@ def {suffix}_files(n, most=12, folders=[]):
         {writer}
     return tuple(sorted(map(str, Path(folder.name).iterdir())))"""
 DEFINITIONS = {
-    f"{suffix}_files": _DEFINITION.format(suffix=suffix, writer=each) for suffix, each in WRITERS.items()
+    f"{suffix}_files": _DEFINITION.format(suffix=suffix, writer=writer) for suffix, writer in WRITERS.items()
 }

@@ -28,17 +28,17 @@ def global_draws() -> dict[str, float]:
 
 
 def clocks(module: str) -> list[tuple[str, str, Any]]:
-    """Each module, name and object by which code may read the time. It may have imported one by name."""
+    """Give each module, name and object by which code may read the time. It may have imported one by name."""
     return [
-        (each, name, value)
-        for each in ("time", "datetime", module)
-        for name, value in getattr(sys.modules.get(each), "__dict__", {}).items()
+        (owner, name, value)
+        for owner in ("time", "datetime", module)
+        for name, value in getattr(sys.modules.get(owner), "__dict__", {}).items()
         if value is time.time or value is time.time_ns or value is datetime
     ]
 
 
 def on_other_days(passes: Callable[[int], Any], module: str) -> Callable[[int], Any]:
-    """Each run but the first finds the clock moved on."""
+    """Wrap a function of the run's number, so that each run but the first finds the clock moved on."""
     clock, places = time.time, clocks(module)
 
     def moved(run: int) -> Any:
@@ -50,9 +50,9 @@ def on_other_days(passes: Callable[[int], Any], module: str) -> Callable[[int], 
 
         fakes = {clock: now, time.time_ns: lambda: int(now() * 1e9), datetime: Later}
         with ExitStack() as undoing:
-            for each, name, real in places if run else ():
-                undoing.callback(setattr, sys.modules[each], name, real)
-                setattr(sys.modules[each], name, fakes[real])
+            for owner, name, real in places if run else ():
+                undoing.callback(setattr, sys.modules[owner], name, real)
+                setattr(sys.modules[owner], name, fakes[real])
             return passes(run)
 
     return moved

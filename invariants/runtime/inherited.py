@@ -13,7 +13,7 @@ _kept_alive: list[Any] = []  # a group's destructor waits for threads that a for
 
 
 def forget_ranks() -> None:
-    """Every simulated rank would otherwise be told the one rank that the command had."""
+    """Undo the command's rank, which every simulated rank would otherwise be told."""
     if mock := sys.modules.get("unittest.mock"):
         patches = [found for found in gc.get_objects() if type(found) is mock._patch]
         for patch in patches:

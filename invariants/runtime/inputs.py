@@ -38,7 +38,7 @@ class StandInBase:
 
 
 class StandInRows(list, StandInBase):  # type: ignore[type-arg]
-    """A dataset that offers what its sampler reads."""
+    """This dataset offers the attributes that its sampler reads."""
 
     def __init__(self, rows: Any, **offered: Any) -> None:
         if (torch_data := sys.modules.get("torch.utils.data")) and len(StandInRows.__bases__) == 2:
@@ -48,7 +48,7 @@ class StandInRows(list, StandInBase):  # type: ignore[type-arg]
 
 
 class StandIn(StandInBase):
-    """Rows in order or, given a seed, shuffled anew each pass. Given a batch size, in batches."""
+    """This sampler yields rows in order, or shuffled if it has a seed, and in batches if it has a size."""
 
     def __init__(
         self, n: int, seed: int | None = None, batch_size: int | None = None, drop_last: bool = False
@@ -76,7 +76,7 @@ class StandIn(StandInBase):
 
 
 class Afresh:
-    """A generator function is called once for each pass."""
+    """This iterable calls a generator function once for each pass."""
 
     def __init__(self, call: Callable[[], Iterator[Any]]) -> None:
         self.call = call

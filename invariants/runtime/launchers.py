@@ -6,7 +6,7 @@ from types import ModuleType
 
 
 def launcher_variables(rank: int, world_size: int) -> dict[str, str]:
-    """An even number of ranks from four up stands on two nodes, so that a local rank is not the rank."""
+    """Give a rank's environment. From four ranks up, an even number is spread over two nodes."""
     nodes = 2 if world_size >= 4 and world_size % 2 == 0 else 1
     per_node = world_size // nodes
     node, local_rank = divmod(rank, per_node)
@@ -40,7 +40,7 @@ _swapped_in: list[tuple[tuple[str, ...], str, str]] = []  # the key of those in 
 
 
 def swap_modules(names: tuple[str, ...]) -> None:
-    """A whole library takes too long to import for every build, so each rank keeps its copy."""
+    """Swap in this rank's copy of a library, which takes too long to import for every build."""
     modules = {name: sys.modules.pop(name) for name in names if name in sys.modules}
     if _swapped_in and _swapped_in[0][0] == names:
         _modules_of_rank[_swapped_in[0]] = modules
@@ -55,16 +55,18 @@ def forget_rank() -> None:
 
 
 def exporting(names: tuple[str, ...], rank: int | str, world_size: int) -> str:
-    """A line of plain Python that sets these variables. The rank may be the name of a variable.
+    """Write a line of plain Python that sets these variables. The rank may be the name of a variable.
 
     It also sets the launcher's own name for the rank, which a mended sampler may read.
     """
     own = {"SLURM": "SLURM_PROCID", "OMPI": "OMPI_COMM_WORLD_RANK", "PMI": "PMI_RANK"}
-    names = tuple(dict.fromkeys([*names, *(own.get(each.partition("_")[0], "RANK") for each in names)]))
-    ranks = [launcher_variables(each, world_size) for each in range(world_size)]
+    names = tuple(
+        dict.fromkeys([*names, *(own.get(variable.partition("_")[0], "RANK") for variable in names)])
+    )
+    ranks = [launcher_variables(number, world_size) for number in range(world_size)]
 
     def text(name: str) -> str:
-        values = [each[name] for each in ranks]
+        values = [variables[name] for variables in ranks]
         if isinstance(rank, int) or len(set(values)) == 1:
             return repr(values[rank if isinstance(rank, int) else 0])
         return f"str({rank})" if values == [*map(str, range(world_size))] else f"{values}[{rank}]"

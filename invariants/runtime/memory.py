@@ -14,7 +14,7 @@ MEGABYTE = 2**20
 
 
 def process_bytes(field: str) -> int:
-    """A figure of /proc/self/status, or 0: only Linux has that file, and a sandbox may leave figures out."""
+    """Read a figure of /proc/self/status. It is 0 off Linux, or where a sandbox leaves it out."""
     try:
         found = re.search(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text(errors="replace"))
     except OSError:
@@ -23,7 +23,7 @@ def process_bytes(field: str) -> int:
 
 
 def forget_peak() -> bool:
-    """Whether the peak of resident memory could be reset. Under gVisor, for one, it cannot."""
+    """Reset the peak of resident memory, and say whether that worked. Under gVisor it does not."""
     try:
         Path("/proc/self/clear_refs").write_text("5")
     except OSError:
@@ -32,7 +32,10 @@ def forget_peak() -> bool:
 
 
 def resident_bytes(work: Callable[[], Any]) -> int:
-    """The most that `work` adds to resident memory. Under a peak that stays, only what its result holds."""
+    """Give the most that `work` adds to resident memory.
+
+    Under a peak that stays, only what its result holds.
+    """
     gc.collect()  # or garbage that is freed meanwhile would hide what is added
     forget_peak()
     before, old_peak = process_bytes("VmRSS"), process_bytes("VmHWM")
@@ -57,7 +60,8 @@ def traced_bytes(new_pass: Callable[[], Any], steps: int) -> int:
 
 
 def peak_bytes(new_pass: Callable[[], Any], steps: int) -> int:
-    """The most that building a sampler and taking some steps adds at any moment, its tensors included."""
+    """Give the most that building a sampler and taking some steps adds at any moment, its tensors
+    included."""
     if "torch" not in sys.modules:
         return traced_bytes(new_pass, steps)
     from .tensors import TracedTensors

@@ -8,7 +8,7 @@ from .passes import rows_of, show
 
 
 def looks_shuffled(steps: list[Any]) -> bool:
-    """Orders made by rule, such as strided or round-robin ones, move by a few distinct amounts."""
+    """Say whether the rows move by many distinct amounts, which strided and round-robin ones do not."""
     rows = rows_of(steps)
     if not all(type(row) is int for row in rows):
         return False
@@ -16,7 +16,7 @@ def looks_shuffled(steps: list[Any]) -> bool:
 
 
 def has_orders(a_pass: Callable[[int], list[Any]], needed: int, n_seeds: int) -> bool:
-    """Whether the seeds from 1 on give so many orders. It stops as soon as that is clear."""
+    """Say whether the seeds from 1 on give so many orders. It stops as soon as that is clear."""
     orders = set()
     for seed in range(1, n_seeds + 1):
         orders.add(repr(a_pass(seed)))
@@ -26,7 +26,7 @@ def has_orders(a_pass: Callable[[int], list[Any]], needed: int, n_seeds: int) ->
 
 
 def unrepeatable(passes: Callable[[int], Any], tries: int) -> str | None:
-    """The first two passes that differ between runs, in words."""
+    """Describe the first two passes that differ between runs, or give None if all agree."""
     first = passes(0)
     for run in range(1, tries):
         if (again := passes(run)) != first:

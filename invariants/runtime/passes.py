@@ -49,7 +49,7 @@ def read_request(item: Any) -> Any:
             loaded += range(part.start or 0, part.stop, part.step or 1)
         else:
             loaded += rows if type(rows := read_rows(part)) is list else [rows]
-    return {"loaded": loaded, "batches": [read_split(read_rows(each), loaded) for each in splits]}
+    return {"loaded": loaded, "batches": [read_split(read_rows(split), loaded) for split in splits]}
 
 
 def read_split(positions: Any, loaded: list[Any]) -> list[Any]:
@@ -65,12 +65,12 @@ def read_split(positions: Any, loaded: list[Any]) -> list[Any]:
 
 
 def read_field(field: Any, of_each: bool = False) -> Callable[[Any], Any]:
-    """For an item that holds its rows under a key or at a position, or for a batch of such items."""
-    return lambda item: [read_row(each[field]) for each in item] if of_each else read_rows(item[field])
+    """Make a reader for an item that holds its rows under a key or at a position, or a batch of such."""
+    return lambda item: [read_row(entry[field]) for entry in item] if of_each else read_rows(item[field])
 
 
 def read_numerals(*keys: Any) -> Callable[[Any], Any]:
-    """For rows as text, as files hold them: the item itself, or what it has under a key."""
+    """Make a reader for rows as text, as files hold them, in the item itself or under a key."""
     return lambda item: np.asarray(item[keys[0]] if keys else item).astype(int).tolist()
 
 
@@ -79,7 +79,7 @@ def read_packs(item: Any) -> Any:
 
 
 def read_sources(sizes: list[int], of_each: bool = False) -> Callable[[Any], Any]:
-    """For (source, row in that source)."""
+    """Make a reader for pairs of a source and a row in that source."""
 
     def read(pair: Any) -> Any:
         return read_rows(sum(sizes[: pair[0]]) + np.asarray(pair[1]))
@@ -89,7 +89,7 @@ def read_sources(sizes: list[int], of_each: bool = False) -> Callable[[Any], Any
 
 def read_with(rows: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def read(item: Any) -> Any:
-        ids = [each.item() if getattr(each, "ndim", None) == 0 else each for each in rows(item)]
+        ids = [row.item() if getattr(row, "ndim", None) == 0 else row for row in rows(item)]
         return ids[0] if len(ids) == 1 and not isinstance(item, list | np.ndarray) else ids
 
     return read
@@ -101,7 +101,10 @@ def take(
     read: Callable[[Any], Any] = read_rows,
     refusal: Any = None,
 ) -> list[Any]:
-    """The next `count` steps, or all the rest. With `refusal`, the sampler may say no before the first."""
+    """Take the next `count` steps, or all the rest.
+
+    With `refusal`, the sampler may say no before the first.
+    """
     steps: list[Any] = []
     try:
         # Not islice, whose own call of iter() would restart a sampler that is its own iterator.
@@ -121,7 +124,7 @@ def samples_of(dataset: Any) -> Iterator[Any]:
 
 
 def length_of(sampler: Any) -> int | None:
-    """None where the sampler has no length, or says so by raising."""
+    """Give the sampler's length, or None where it has none or says so by raising."""
     try:
         size = sampler.__len__() if hasattr(sampler, "__len__") else None
     except (TypeError, ValueError, RuntimeError):
@@ -139,7 +142,7 @@ def n_batches_of(sampler: Any, n_obs: int) -> Any:
 
 
 def attempt(action: Callable[..., Any], *arguments: Any) -> str | None:
-    """The error that the action raises, if any."""
+    """Run an action, and give the text of the error that it raises, if any."""
     try:
         action(*arguments)
     except Exception as error:
@@ -166,12 +169,12 @@ def rows_of(steps: list[Any]) -> list[Any]:
 
 
 def batch_sizes(steps: list[Any]) -> set[int]:
-    """Single rows are no batches."""
+    """Give the sizes of the batches. Single rows are no batches."""
     return set(map(len, batches_of([step for step in steps if type(step) in (list, dict)])))
 
 
 def count_of(steps: list[Any]) -> int:
-    """How many times a training loop goes round."""
+    """Count how many times a training loop goes round."""
     return len(batches_of(steps)) if dict in set(map(type, steps)) else len(steps)
 
 

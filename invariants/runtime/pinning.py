@@ -10,7 +10,7 @@ FIRST_ROWS = 8
 
 
 def fingerprint(steps: list[Any]) -> dict[str, Any]:
-    """Each eighth of the pass has six digits of the digest, so that a difference can be placed."""
+    """Digest a pass. Each eighth of it has six digits, so that a difference can be placed."""
     batches = batches_of(steps)
     parts = (batches[at * len(batches) // PARTS : (at + 1) * len(batches) // PARTS] for at in range(PARTS))
     digest = "".join(hashlib.sha256(ascii(part).encode()).hexdigest()[:6] for part in parts)

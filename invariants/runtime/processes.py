@@ -56,7 +56,7 @@ def join_group(rank: int, world_size: int) -> None:
 
 
 def start_interpreter(number: int, stderr: int | None = None) -> Any:
-    """Each has its own PYTHONHASHSEED."""
+    """Start an interpreter that serves code, with a PYTHONHASHSEED of its own."""
     settings = {"PYTHONHASHSEED": str(number + 1), "OMP_NUM_THREADS": "1"}
     settings["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
     command, pipe = [sys.executable, "-c", SERVE], subprocess.PIPE
@@ -70,7 +70,7 @@ def send_to_interpreter(process: Any, code: str) -> Any:
 
 
 def in_interpreters(purpose: str, codes: list[str]) -> list[Any]:
-    """Runs each code in its own interpreter, all at once, and gives each one's `result`. They stay alive."""
+    """Run each code in its own interpreter, all at once, and gives each one's `result`. They stay alive."""
     waiting = {}
     for index, code in enumerate(codes):
         if (purpose, index) not in INTERPRETERS:
@@ -103,19 +103,19 @@ def end_interpreters(purpose: str) -> None:
 
 
 def leave_groups() -> bool:
-    """Whether they are gone. Code that keeps a group would go on to use it among other ranks."""
+    """Leave every process group, and say whether they are gone. Code may have kept one."""
     import torch.distributed as dist
 
-    groups = [weakref.ref(each) for each in process_groups()]
+    groups = [weakref.ref(group) for group in process_groups()]
     if dist.is_initialized():
         dist.destroy_process_group()
-    if any(each() for each in groups):
+    if any(group() for group in groups):
         gc.collect()
-    return not any(each() for each in groups)
+    return not any(group() for group in groups)
 
 
 def start_ranks(world_size: int, setup: str) -> None:
-    """Real processes in one gloo group on loopback. A group of this size that is up is kept."""
+    """Start real processes in one gloo group on loopback. A group of this size that is up is kept."""
     processes = [INTERPRETERS.get(("rank", rank)) for rank in range(world_size)]
     if all(getattr(process, "world_size", None) == world_size for process in processes):
         return
@@ -135,7 +135,7 @@ def start_ranks(world_size: int, setup: str) -> None:
 
 
 def in_workers(sampler: Any, n_obs: int, epoch: int) -> list[Any]:
-    """An epoch's steps, from two DataLoader workers that each run the sampler."""
+    """Give an epoch's steps, from two DataLoader workers that each run the sampler."""
     from torch.utils.data import DataLoader, IterableDataset
 
     class Requests(IterableDataset):  # type: ignore[type-arg]
@@ -157,7 +157,7 @@ def in_workers(sampler: Any, n_obs: int, epoch: int) -> list[Any]:
 
 @contextmanager
 def starting_by(method: str) -> Iterator[None]:
-    """Makes this the way in which a DataLoader starts its workers."""
+    """Make this the way in which a DataLoader starts its workers."""
     usual = multiprocessing.get_start_method(allow_none=True)
     multiprocessing.set_start_method(method, force=True)
     try:
@@ -176,7 +176,7 @@ def limit_memory(extra_bytes: int) -> None:
 
 
 def openmp_runtimes() -> list[Any]:
-    """Those that are loaded. A library may bring its own, as torch and scikit-learn do."""
+    """List the OpenMP runtimes that are loaded. torch and scikit-learn each bring their own."""
     with suppress(OSError):  # a quick look spares most samplers the search
         if not re.search(rb"/lib[gi]?omp", Path("/proc/self/maps").read_bytes()):
             return []
@@ -186,15 +186,15 @@ def openmp_runtimes() -> list[Any]:
 
 
 def use_one_thread(runtimes: list[Any]) -> None:
-    """OpenMP's threads do not survive a fork, and the child would wait for them for ever."""
-    for each in runtimes:
-        each.set_num_threads(1)
+    """Limit OpenMP to one thread: the others do not survive a fork, and would be awaited for ever."""
+    for runtime in runtimes:
+        runtime.set_num_threads(1)
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)
 
 
 def lead_group(lifeline: tuple[int, int]) -> None:
-    """Puts this child, and all that it will start, in a group that can be killed and leave nothing behind.
+    """Put this child, and all that it will start, in a group that can be killed and leave nothing behind.
 
     On Linux the kernel kills it once the parent's end of the pipe `lifeline` closes, however the parent ends.
     """

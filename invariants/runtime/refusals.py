@@ -19,7 +19,8 @@ class Refused(SystemExit):
 
 
 def is_refusal(error: Exception) -> bool:
-    """Whether the error is the sampler's own `raise` or `assert`, and not that of a library that it calls."""
+    """Say whether the error is the sampler's own `raise` or `assert`, and not that of a library that it
+    calls."""
     if "in DataLoader worker" in str(error):
         file, code = [("", ""), *re.findall(r'File "(.*)", line .*\n\s*(.*)', str(error))][-1]
         is_own = code.startswith(("raise", "assert")) and not re.search(r"/(numpy|torch|random\.py)\b", file)
@@ -47,22 +48,24 @@ def is_refusal(error: Exception) -> bool:
 
 
 def checks_its_result(frame: FrameType, line: int) -> bool:
-    """Whether it compares the length of something that it has made, and so has found a fault of its own."""
+    """Say whether it compares the length of something that it has made, and so has found a fault of its
+    own."""
     nearby = "".join(linecache.getline(frame.f_code.co_filename, line - back) for back in (1, 0))
     return bool(re.search(r"len\(\w+\) *[=!]=|[=!]= *len\(\w+\)", nearby))
 
 
 def doubtful_site(error: BaseException) -> tuple[str, int] | None:
-    """Where a sampler that was built has given up on a pass, without saying that an argument is wrong.
+    """Give the place where a sampler that was built has given up on a pass, without saying that an
+    argument is wrong.
 
     That passes for a refusal of too little data. At an ordinary size it is a crash.
     """
     frames = list(traceback.walk_tb(error.__traceback__))
     codes = [frame.f_code for frame, _ in frames if frame.f_globals.get("__name__") != __name__]
-    is_in_a_pass = not any(each.co_name == "__init__" for each in codes) and any(
-        each.co_name in ("__iter__", "__next__", "sample")
-        or (each.co_flags & inspect.CO_GENERATOR and each.co_name != "<genexpr>")
-        for each in codes
+    is_in_a_pass = not any(code.co_name == "__init__" for code in codes) and any(
+        code.co_name in ("__iter__", "__next__", "sample")
+        or (code.co_flags & inspect.CO_GENERATOR and code.co_name != "<genexpr>")
+        for code in codes
     )
     if not is_in_a_pass:
         return None

@@ -15,7 +15,7 @@ from .passes import attempt, show
 
 
 def frozen(value: Any, depth: int = 6) -> Any:
-    """A copy made of plain data, equal to another copy only if the values were alike."""
+    """Copy a value into plain data, which equals another such copy only if the values were alike."""
     if value is None or isinstance(value, (int, str, bytes, range)):
         return value
     if isinstance(value, float):
@@ -28,17 +28,17 @@ def frozen(value: Any, depth: int = 6) -> Any:
     if isinstance(value, slice):
         return slice(frozen(value.start), frozen(value.stop), frozen(value.step))
     if type(value) in (list, tuple):
-        return [each if type(each) is int else frozen(each, depth - 1) for each in value]
+        return [entry if type(entry) is int else frozen(entry, depth - 1) for entry in value]
     if type(value) is dict:
-        return {key: frozen(each, depth - 1) for key, each in value.items()}
+        return {key: frozen(entry, depth - 1) for key, entry in value.items()}
     if (state := generator_state(value)) is not None:
         return f"a generator in state {hash(state) % 2**48:x}"
     if hasattr(value, "tolist"):
         return frozen(value.tolist(), depth + getattr(value, "ndim", 0))
     if isinstance(value, Mapping):
-        return {key: frozen(each, depth - 1) for key, each in value.items()}
+        return {key: frozen(entry, depth - 1) for key, entry in value.items()}
     if isinstance(value, list | tuple):
-        return [frozen(each, depth - 1) for each in value]
+        return [frozen(entry, depth - 1) for entry in value]
     if isinstance(value, set | frozenset):
         return frozenset(value)
     names = [*getattr(value, "__dict__", ()), *getattr(value, "__slots__", ())]
@@ -90,7 +90,9 @@ def generator_names(snapshot: dict[str, Any]) -> list[str]:
 
 
 def copy_fails(value: Any, way: str) -> str | None:
-    return attempt(deepcopy if way == "deepcopy" else lambda each: pickle.loads(pickle.dumps(each)), value)
+    return attempt(
+        deepcopy if way == "deepcopy" else lambda original: pickle.loads(pickle.dumps(original)), value
+    )
 
 
 def by_index(dataset: Any) -> list[Any]:
@@ -102,14 +104,14 @@ def keep(item: Any) -> tuple[Any, Any]:
 
 
 def mutable_parts(item: Any, way: tuple[Any, ...] = ()) -> list[tuple[tuple[Any, ...], Any]]:
-    """Each list, dict or array in an item, after the keys that lead to it."""
+    """Give each list, dict or array in an item, after the keys that lead to it."""
     if isinstance(item, (list, tuple, dict)):
         inside = item.items() if isinstance(item, dict) else enumerate(item)
         parts = [
             part
-            for key, each in inside
-            if type(each) not in (int, slice)
-            for part in mutable_parts(each, (*way, key))
+            for key, entry in inside
+            if type(entry) not in (int, slice)
+            for part in mutable_parts(entry, (*way, key))
         ]
         return parts if isinstance(item, tuple) else [*parts, (way, item)]
     is_array = hasattr(item, "__array__") and not isinstance(item, np.generic)
@@ -117,7 +119,8 @@ def mutable_parts(item: Any, way: tuple[Any, ...] = ()) -> list[tuple[tuple[Any,
 
 
 def shared_parts(items: list[Any]) -> tuple[tuple[Any, ...], tuple[Any, ...], bool] | None:
-    """The ways to two parts that share memory, each from its item's position, and whether they are arrays."""
+    """Give the ways to two parts that share memory, each from its item's position, and whether they are
+    arrays."""
     owners: dict[int, tuple[Any, ...]] = {}
     for position, item in enumerate(items):
         for way, part in mutable_parts(item, (position,)):
@@ -133,7 +136,7 @@ def shared_parts(items: list[Any]) -> tuple[tuple[Any, ...], tuple[Any, ...], bo
 
 
 def scribbling(read: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """Reads an item, then overwrites it as a careless consumer might."""
+    """Read an item, then overwrites it as a careless consumer might."""
 
     def read_and_overwrite(item: Any) -> Any:
         step = read(item)

@@ -17,7 +17,7 @@ Trial = Callable[[int], list[Any]]
 
 
 class Deviation(NamedTuple):
-    """A share of the draws that chance does not explain."""
+    """A deviation is a share of the draws that chance does not explain."""
 
     of: Any  # a group, or a position and a row
     share: float
@@ -40,7 +40,7 @@ def unreached(trial: Trial, expected: Any, n_trials: int, may_be_steep: bool) ->
 
 
 def unlikely(count: int, n_draws: int, low: float, high: float, n_tests: int) -> bool:
-    """Whether no chance between `low` and `high` explains the count."""
+    """Say whether no chance between `low` and `high` explains the count."""
     from scipy.stats import binomtest
 
     side, chance = ("less", low) if count < low * n_draws else ("greater", min(high, 1.0))
@@ -54,7 +54,7 @@ def wrong_share(
     rounding: float,
     first: int | None = None,
 ) -> Deviation | None:
-    """`shares` holds each group's due. It may be off by a tenth, plus `rounding` for whole quotas."""
+    """Find a group whose share is off from its due by over a tenth, plus `rounding` for whole quotas."""
     looks = (125, 250, 500, 1000, 2000, 4000, 6000)
     pooled, draws, chooser = Counter[int](), Counter[int](), random.Random(0)
     for seed in range(1, looks[-1] + 1):
@@ -76,7 +76,7 @@ def wrong_share(
 
 
 def after_source_ends(trial: Trial, sizes: list[int], source: int) -> Trial:
-    """Only the draws that follow the last row of `source`, while no other can have run out."""
+    """Cut a trial down to the draws after the last row of `source`, before another can run out."""
     source_of = [number for number, size in enumerate(sizes) for _ in range(size)]
 
     def later(seed: int) -> list[Any]:

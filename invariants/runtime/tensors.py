@@ -31,10 +31,10 @@ class TracedTensors(dispatch_mode()):  # type: ignore[misc]
         self._traced: dict[int, weakref.ref[torch.UntypedStorage]] = {}
 
     def leave_out_existing(self) -> None:
-        """A view of an argument is no new memory."""
+        """Ignore the storages that exist now, since a view of an argument is no new memory."""
         gc.unfreeze()  # frozen objects are not listed
-        tensors = (each for each in gc.get_objects() if issubclass(type(each), torch.Tensor))
-        self._earlier.update(storage for each in tensors if (storage := _storage(each)) is not None)
+        tensors = (found for found in gc.get_objects() if issubclass(type(found), torch.Tensor))
+        self._earlier.update(storage for tensor in tensors if (storage := _storage(tensor)) is not None)
         self._traced.clear()
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -42,8 +42,8 @@ class TracedTensors(dispatch_mode()):  # type: ignore[misc]
         result = func(*args, **(kwargs or {}))
         if func.is_view and func is not torch.ops.aten.lift_fresh.default:  # that is how torch.tensor() shows
             return result
-        for each in result if isinstance(result, list | tuple) else (result,):
-            if isinstance(each, torch.Tensor) and (storage := _storage(each)) is not None:
+        for output in result if isinstance(result, list | tuple) else (result,):
+            if isinstance(output, torch.Tensor) and (storage := _storage(output)) is not None:
                 self._trace(storage)
         return result
 

@@ -40,7 +40,7 @@ Wrap = Callable[[Any], Any]
 
 
 def fake_store() -> Any:
-    """For `init_process_group("fake")`, a backend that this import registers."""
+    """Make the store for `init_process_group("fake")`, a backend that this import registers."""
     from torch.testing._internal.distributed.fake_pg import FakeStore
 
     return FakeStore()
@@ -56,7 +56,7 @@ def wrap_collective_operators(wrap: Wrap) -> None:
 
 
 def choose_backend_of_new_groups(choose: Wrap) -> None:
-    """`choose` is given the backend that was asked for."""
+    """Let `choose` replace the backend that each new process group asks for."""
     import torch.distributed as dist
 
     c10d: Any = dist.distributed_c10d
@@ -75,14 +75,14 @@ def new_worker_info(number: int, count: int, base_seed: int, dataset: Any) -> An
 
 
 def set_worker_info(info: Any) -> None:
-    """What `get_worker_info()` gives from now on."""
+    """Set what `get_worker_info()` gives from now on."""
     from torch.utils.data._utils import worker
 
     worker._worker_info = info
 
 
 def seed_as_worker(info: Any) -> None:
-    """Seeds the global generators as a DataLoader does in that worker."""
+    """Seed the global generators as a DataLoader does in that worker."""
     import numpy as np
     import torch
     from torch.utils.data._utils import worker
@@ -94,14 +94,14 @@ def seed_as_worker(info: Any) -> None:
 
 
 def worker_error(number: int) -> Any:
-    """The error being handled, as a worker sends it. Its `reraise()` raises it as a DataLoader does."""
+    """Give the error being handled, as a worker sends it. Its `reraise()` raises it as a DataLoader does."""
     from torch._utils import ExceptionWrapper
 
     return ExceptionWrapper(where=f"in DataLoader worker process {number}")  # type: ignore[no-untyped-call]
 
 
 def let_loaders_watch_their_own() -> None:
-    """torch raises a DataLoader worker's death from a signal handler: in the checker's code, or a later case.
+    """Remove the signal handler from which torch raises a worker's death, in whatever code runs.
 
     Without the handler, the loader that waits for the worker notices, and it is made to look more often.
     """
@@ -119,7 +119,7 @@ def let_loaders_watch_their_own() -> None:
 
 
 def dispatch_mode() -> Any:
-    """The base of a class whose `__torch_dispatch__` sees every operator while it is entered."""
+    """Give the base of a class whose `__torch_dispatch__` sees every operator while it is entered."""
     from torch.utils._python_dispatch import TorchDispatchMode
 
     class Mode(TorchDispatchMode):  # type: ignore[no-untyped-call]
@@ -131,15 +131,15 @@ def dispatch_mode() -> Any:
 
 
 def loader_classes() -> tuple[Any, Any, list[Any]]:
-    """Gives the base of every loader's iterator, the class whose
-    `create_fetcher` begins a pass, and the fetchers."""
+    """Give the base of every loader's iterator, the class whose `create_fetcher` begins a pass, and the
+    fetchers."""
     loaders = sys.modules["torch.utils.data.dataloader"]
     fetchers = [loaders._utils.fetch._MapDatasetFetcher, loaders._utils.fetch._IterableDatasetFetcher]
     return loaders._BaseDataLoaderIter, loaders._DatasetKind, fetchers
 
 
 def index_sampler(loader: Any) -> Any:
-    """Gives what `loader._index_sampler` would, which a subclass may have made code of its own."""
+    """Give what `loader._index_sampler` would, which a subclass may have made code of its own."""
     own = vars(loader)
     return own["sampler"] if own.get("batch_sampler") is None else own["batch_sampler"]
 
@@ -170,7 +170,7 @@ class LoaderIterator:
 
     @property
     def next_task(self) -> int:
-        """The number under which the next index goes to a worker."""
+        """Give the number under which the next index goes to a worker."""
         return getattr(self.iterator, "_send_idx", 0)
 
     def awaits(self, task: int) -> bool:
@@ -178,15 +178,15 @@ class LoaderIterator:
 
     @property
     def class_that_delivers(self) -> type:
-        """The first that implements NEXT_BATCH. Its subclasses may work on what it gives."""
-        return [each for each in type(self.iterator).__mro__ if self.NEXT_BATCH in vars(each)][-2]
+        """Give the first class that implements NEXT_BATCH. Its subclasses may work on the result."""
+        return [base for base in type(self.iterator).__mro__ if self.NEXT_BATCH in vars(base)][-2]
 
     @property
     def is_plain(self) -> bool:
-        """No code but torch's handles a batch on its way from a worker."""
+        """Say whether no code but torch's handles a batch on its way from a worker."""
         names = self.NEXT_BATCH, "_process_data", "_get_data", "_try_get_data"
         methods = (getattr(self.iterator, name, None) for name in names)
-        return all(each and each.__module__.startswith(("torch.", "torchdata.")) for each in methods)
+        return all(method and method.__module__.startswith(("torch.", "torchdata.")) for method in methods)
 
 
 def process_groups() -> list[Any]:
@@ -194,7 +194,7 @@ def process_groups() -> list[Any]:
 
 
 def forget_process_groups() -> list[Any]:
-    """Drops every group from torch's tables without closing it, and gives the groups."""
+    """Drop every group from torch's tables without closing it, and gives the groups."""
     c10d = sys.modules["torch.distributed.distributed_c10d"]
     groups = process_groups()
     c10d._world.pg_map.clear()
@@ -204,12 +204,12 @@ def forget_process_groups() -> list[Any]:
 
 
 def group_announcer() -> tuple[Any, str]:
-    """Gives the module and the name of the function that is handed each new default process group."""
+    """Give the module and the name of the function that is handed each new default process group."""
     return sys.modules["torch.distributed.distributed_c10d"], "_update_default_pg"
 
 
 def count_of_collectives() -> int:
-    """Gives how many collectives this rank has begun, in all of its groups that count them."""
+    """Give how many collectives this rank has begun, in all of its groups that count them."""
     total = 0
     for group in process_groups() if "torch.distributed.distributed_c10d" in sys.modules else ():
         with suppress(RuntimeError, AttributeError):
@@ -218,12 +218,12 @@ def count_of_collectives() -> int:
 
 
 def is_sharded(parameter: Any) -> bool:
-    """Says whether FSDP's wrapper class or DeepSpeed holds only a part of this parameter between calls."""
+    """Say whether FSDP's wrapper class or DeepSpeed holds only a part of this parameter between calls."""
     return bool(vars(parameter).keys() & {"_fsdp_flattened", "_is_flat_param", "ds_tensor"})
 
 
 def wrap_backward_engine(hook: Callable[..., Any], mark: Wrap) -> None:
-    """Sends every backward pass through `hook`, be it of `backward`, `grad`, `torch.func` or Megatron."""
+    """Send every backward pass through `hook`, be it of `backward`, `grad`, `torch.func` or Megatron."""
     variable = sys.modules["torch"].autograd.Variable
     engine = variable._execution_engine
 
@@ -240,12 +240,12 @@ def after_optimizer_steps(hook: Callable[..., Any]) -> None:
 
 
 def compiler_switch() -> Callable[[Any], Any]:
-    """Gives the function that sets what `torch.compile` does with this thread's frames, and gives the old."""
+    """Give the function that sets what `torch.compile` does with this thread's frames, and gives the old."""
     return sys.modules["torch"]._C._dynamo.eval_frame.set_eval_frame  # type: ignore[no-any-return]
 
 
 def never_compile(code: Any) -> None:
-    """Has `torch.compile` pass over frames of this code. Importing its Python part would take seconds."""
+    """Have `torch.compile` pass over frames of this code. Importing its Python part would take seconds."""
     frames = sys.modules["torch"]._C._dynamo.eval_frame
     if hasattr(frames, "set_code_exec_strategy"):
         actions = frames._FrameAction
@@ -255,11 +255,11 @@ def never_compile(code: Any) -> None:
 
 
 def without_torch_functions() -> Any:
-    """Gives a context in which no `__torch_function__` runs, of a subclass of Tensor or of a mode."""
+    """Give a context in which no `__torch_function__` runs, of a subclass of Tensor or of a mode."""
     return sys.modules["torch"]._C.DisableTorchFunction()
 
 
 def without_dispatch_modes() -> Any:
-    """Gives a context in which operators pass by any mode, such as the one
-    that counts them for checkpointing."""
+    """Give a context in which operators pass by any mode, such as the one that counts them for
+    checkpointing."""
     return sys.modules["torch"]._C._DisableTorchDispatch()

@@ -13,7 +13,7 @@ from .torch_private import new_worker_info, seed_as_worker, set_worker_info, wor
 
 
 def streamed(source: Any) -> Any:
-    """An IterableDataset, which is all that a DataLoader will iterate."""
+    """Wrap an iterable in an IterableDataset, which is all that a DataLoader will iterate."""
     from torch.utils.data import IterableDataset
 
     class Streamed(IterableDataset):  # type: ignore[type-arg]
@@ -53,7 +53,7 @@ def restore_generators(states: Any) -> None:
 
 
 class SimulatedWorker:
-    """It has its own copy of the dataset, and its own global generators."""
+    """A simulated worker has its own copy of the dataset, and its own global generators."""
 
     def __init__(
         self, dataset: Any, number: int, count: int, seed: int, state: Any, keeps_state: bool
@@ -87,7 +87,7 @@ class SimulatedWorker:
         self.last_state = snapshot()  # after the code that follows its last item, as torchdata takes it
 
     def read_ahead(self) -> None:
-        """Ever more items at once, since changing generators costs more than most items do."""
+        """Read ever more items at once, since changing generators costs more than most items do."""
         restore_generators(self.generators) if self.generators else seed_as_worker(self.info)
         set_worker_info(self.info)
         try:
@@ -110,7 +110,7 @@ class SimulatedWorker:
 
 
 class SimulatedLoader:
-    """As `DataLoader(dataset, batch_size=None)`: the workers take turns until each has ended."""
+    """This acts as `DataLoader(dataset, batch_size=None)`: workers take turns until each has ended."""
 
     keeps_state = False
 
@@ -144,12 +144,14 @@ class SimulatedLoader:
 
 
 class SimulatedStatefulLoader(SimulatedLoader):
-    """As torchdata's StatefulDataLoader, which keeps the state of each worker's copy."""
+    """This acts as torchdata's StatefulDataLoader, which keeps each worker's state."""
 
     keeps_state = True
 
     def state_dict(self) -> Any:
-        return self.loaded or (([each.state for each in self.workers], self.turn) if self.workers else None)
+        return self.loaded or (
+            ([worker.state for worker in self.workers], self.turn) if self.workers else None
+        )
 
     def load_state_dict(self, state: Any) -> None:
         self.loaded = state

@@ -21,7 +21,7 @@ from ..trace.model import Trace
 
 @dataclass(frozen=True)
 class Survey:
-    """What a first look at a subject showed. Every search starts from it."""
+    """A survey holds what the first runs of a subject showed. Every search starts from it."""
 
     learned: Learned
     offers: Offers
@@ -45,7 +45,7 @@ class Survey:
 
 @dataclass(frozen=True)
 class Usability:
-    """Whether the subject ran at an ordinary size, and on several ranks."""
+    """This says whether the subject ran at an ordinary size, and on several ranks."""
 
     problem: str = ""
     needs_real_ranks: bool = False
@@ -53,7 +53,7 @@ class Usability:
 
 @dataclass(frozen=True)
 class Reading:
-    """How far the passes over a real pipeline have come."""
+    """This says how far the passes over a real pipeline have come."""
 
     n_rows: int
     done: float  # from 0 to 1
@@ -62,7 +62,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Examined:
-    """What the passes over a real pipeline showed."""
+    """This says what the passes over a real pipeline showed."""
 
     offers: Offers
     findings: list["Finding"]
@@ -77,13 +77,13 @@ class Examined:
 
 
 class HoldsData(CannotCheck):
-    """Its items carry no row number, so they are to be known by their content."""
+    """The subject's items carry no row number, so its rows are to be known by their content."""
 
     learned: Learned
 
     @classmethod
     def of(cls, message: str, learned: Learned) -> "HoldsData":
-        """The message is for where that does not work either."""
+        """Make the error. Its message is shown only if the rows cannot be known by their content either."""
         error = cls(message)
         error.learned = replace(
             learned, reader="", notes=tuple(n for n in learned.notes if "is read as" not in n)
@@ -96,12 +96,12 @@ class Unsuitable(CannotCheck):
 
 
 class Unfinished(CannotCheck):
-    """A base class, whose passes are left to its subclasses."""
+    """The subject is a base class, whose passes are left to its subclasses."""
 
 
 @dataclass(frozen=True)
 class Stall:
-    """Why a worker did not reach its end, and what it was running."""
+    """A stall says why a worker did not reach its end, and what it was running."""
 
     kind: str  # "hang", "death", "runaway" or "memory"
     message: str
@@ -111,7 +111,7 @@ class Stall:
 
     @property
     def waits_for_ranks(self) -> bool:
-        """Simulated ranks run one after another, so one that waits for the others waits for ever."""
+        """Say whether it slept while it was built, as a simulated rank that waits for the others does."""
         is_simulated = any("join_group(" in line for line in self.lines)
         is_building = re.search(r"sampler_\d+ = |in_interpreter\(", "".join(self.lines[-1:]))
         return (
@@ -135,7 +135,7 @@ def is_avoided(case: Case, avoided: set[Any]) -> bool:
 
 
 def place(case: Case) -> Any:
-    """What is avoided after a stall: cases of that size are likely to end the same way."""
+    """Give what to avoid after a stall on this case: its size, or else the case itself."""
     has_one_size = case.binding.example and not case.binding.learned.varies_size
     return case.config.identity if has_one_size or not case.n else case.n
 
@@ -167,7 +167,7 @@ class Finding:
 
     @property
     def key(self) -> tuple[str, str]:
-        """Findings with one key are one fault."""
+        """Identify the fault: findings with one key are reported as one."""
         return self.invariant, self.signature
 
 
@@ -179,7 +179,7 @@ class Tally:
     seconds: float = 0
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(*(getattr(self, each.name) + getattr(other, each.name) for each in fields(self)))
+        return Tally(*(getattr(self, column.name) + getattr(other, column.name) for column in fields(self)))
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ Send = Callable[[Any], None]
 
 
 class Fatal(BaseException):
-    """Ends a worker that cannot be trusted, or afforded, after this case."""
+    """Raising this ends a worker that cannot be trusted, or afforded, after the present case."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class _Worker:
     call: tuple[float, dict[int, float] | None] = (0, None)
 
     def is_overdue(self) -> bool:
-        """Waiting for a core of a busy machine is no part of a call, nor is waiting for a child that does."""
+        """Say whether a call has passed its deadline, not counting time that was spent waiting for a core."""
         deadline, before = self.call
         if deadline != self.journal.deadline:
             self.call = self.journal.deadline, None
@@ -100,7 +100,7 @@ class Pool:
 
     @cached_property
     def _runtimes(self) -> list[Any]:
-        """The search takes milliseconds, so it is made once, here, and not in each worker."""
+        """Find the OpenMP runtimes once, in the parent, since that takes milliseconds."""
         with warnings.catch_warnings(action="ignore"):
             return openmp_runtimes()
 
@@ -114,7 +114,7 @@ class Pool:
                             self._start(job, scratch)
                         else:
                             job.end(None)
-                    wait([each.inbox for each in self._workers], 0.05 if self._workers else 0)
+                    wait([worker.inbox for worker in self._workers], 0.05 if self._workers else 0)
                     for worker in list(self._workers):
                         self._attend(worker)
                     tick()
@@ -183,7 +183,7 @@ class Pool:
         worker.reap()
 
     def _detach(self, lifeline: tuple[int, int], runtimes: list[Any], scratch: str) -> None:
-        """Makes the verdict independent of the caller's state, and the caller of the sampler's doings."""
+        """Make the verdict independent of the caller's state, and the caller of the sampler's doings."""
         for other in self._workers:
             os.close(other.lifeline)
         lead_group(lifeline)

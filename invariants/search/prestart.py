@@ -15,7 +15,7 @@ _waiting: list[subprocess.Popen[bytes]] = []
 
 
 class _Watcher:
-    """Finds no module, but hears of each."""
+    """This import finder finds no module, but starts the other interpreter when torch is imported."""
 
     process: Any = None
     pid = os.getpid()
@@ -36,19 +36,19 @@ def following_imports(is_wanted: bool) -> Iterator[None]:
     try:
         yield
     finally:
-        sys.meta_path[:] = [each for each in sys.meta_path if each is not watcher]
+        sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not watcher]
         _waiting.clear()
         if watcher.process:
             watcher.process.kill()
 
 
 def claim() -> subprocess.Popen[bytes] | None:
-    """In the parent, for the one job that is to use it."""
+    """Take the interpreter that was started early, for the one job that is to use it."""
     return _waiting.pop() if _waiting else None
 
 
 def adopt(process: Any) -> None:
-    """In that job's worker, whose group it joins so that it ends with it."""
+    """Move that interpreter into this worker's process group, so that the two end together."""
     try:
         pickle.load(process.stdout)  # its answer to the import
         pickle.load(send_to_interpreter(process, f"import os; os.setpgid(0, {os.getpgrp()})"))

@@ -28,7 +28,7 @@ from .value import Value
 
 
 class Options(NamedTuple):
-    """Departures from the case."""
+    """These are the ways in which one build departs from its case."""
 
     rank: int | Value[int] = 0
     seed: int | Value[int] | None = None
@@ -38,7 +38,7 @@ class Options(NamedTuple):
 
 
 @dataclass
-class Call:
+class ConstructorCall:
     source: str = ""
     inputs: dict[str, Value[Any]] = field(default_factory=dict)
     generator: Value[Any] | None = None
@@ -47,9 +47,9 @@ class Call:
 
 def write_call(
     record: Record, level: Binding, case: Case, options: Options, inner: Value[Any] | None = None
-) -> Call:
-    """Runs the lines that make the arguments. Every call gets new ones, so none leaks into the next."""
-    call, (pieces, made_anew) = Call(inner=inner), _outline(level, case, options.seed is not None)
+) -> ConstructorCall:
+    """Run the lines that make the arguments. Every call gets new ones, so none leaks into the next."""
+    call, (pieces, made_anew) = ConstructorCall(inner=inner), _outline(level, case, options.seed is not None)
     call.source = pieces[0]
     for bound, piece in zip(made_anew, pieces[1:], strict=True):
         call.source += _argument(record, level, bound, case, options, call) + piece
@@ -58,7 +58,7 @@ def write_call(
 
 @lru_cache(maxsize=8)
 def _outline(level: Binding, case: Case, has_new_seed: bool) -> tuple[list[str], list[Bound]]:
-    """The text that all calls for this case share, cut at each argument that is made anew."""
+    """Give the text that all calls for this case share, cut at each argument that is made anew."""
     made_anew: list[Bound] = []
 
     def argument(bound: Bound) -> str | None:
@@ -78,7 +78,7 @@ def _outline(level: Binding, case: Case, has_new_seed: bool) -> tuple[list[str],
 
 
 def _source_of(case: Case, key: str) -> str:
-    """Each call gets its own copy of an object under `params`. One that cannot be copied is shared."""
+    """Write an argument. An object under `params` is copied for each call, or shared if it cannot be."""
     choice = case.config.given.get(key)
     if isinstance(choice, Choice) and not _can_be_copied(case.binding, choice):
         return choice.source
@@ -94,21 +94,21 @@ def _written(
     level: Binding, parameters: Iterable[Bound], argument: Callable[[Bound], str | None], depth: int = 0
 ) -> str:
     arguments = []
-    for owner, group in groupby(parameters, lambda each: each.owners[depth : depth + 1]):
+    for owner, group in groupby(parameters, lambda parameter: parameter.owners[depth : depth + 1]):
         fields = list(group)
         for name, kind in owner:
             arguments.append(
                 f"{name}={config_reference(kind)}({_written(level, fields, argument, depth + 1)})"
             )
-        for each in () if owner else fields:
-            is_positional = each.parameter.kind is Parameter.POSITIONAL_ONLY
-            text = argument(each)
-            if not text and (is_positional or depth) and each.default is not REQUIRED:
-                text = default_source(level, each.path, each.default)
-            if text and each.parameter.kind is Parameter.VAR_POSITIONAL:
+        for parameter in () if owner else fields:
+            is_positional = parameter.parameter.kind is Parameter.POSITIONAL_ONLY
+            text = argument(parameter)
+            if not text and (is_positional or depth) and parameter.default is not REQUIRED:
+                text = default_source(level, parameter.path, parameter.default)
+            if text and parameter.parameter.kind is Parameter.VAR_POSITIONAL:
                 arguments.append(f"*{text}")
             elif text:
-                arguments.append(text if is_positional else f"{each.name}={text}")
+                arguments.append(text if is_positional else f"{parameter.name}={text}")
     return ", ".join(arguments)
 
 
@@ -116,8 +116,8 @@ def config_reference(kind: type) -> str:
     return kind.__name__ if kind.__name__[0].isupper() else f"Config{kind.__name__}"
 
 
-def write_inner(record: Record, level: Binding, case: Case, options: Options) -> Call:
-    """The object that `level` wraps, built and held in `inner`."""
+def write_inner(record: Record, level: Binding, case: Case, options: Options) -> ConstructorCall:
+    """Build the object that `level` wraps, and hold it in `inner`."""
     if level.inner:
         call = write_call(record, level.inner, case, options)
     else:
@@ -126,18 +126,18 @@ def write_inner(record: Record, level: Binding, case: Case, options: Options) ->
             parts.append(f"seed={(case.seed or 1) if options.seed is None else options.seed}")
         rows, batching = ", ".join(parts), f"batch_size={case.batch_size or 1}, drop_last={case.drop_last}"
         if level.own_parameters("inner")[0].form is not AS_BATCH_SAMPLER:
-            call = Call(f"StandIn({rows})")
+            call = ConstructorCall(f"StandIn({rows})")
         elif level.learned.needs_torch_batch_sampler:
-            call = Call(f"BatchSampler(StandIn({rows}), {batching})")
+            call = ConstructorCall(f"BatchSampler(StandIn({rows}), {batching})")
         else:
-            call = Call(f"StandIn({rows}, {batching})")
+            call = ConstructorCall(f"StandIn({rows}, {batching})")
     call.inner = record.assign("inner", call.source, f"may_refuse({excused(case)})")
     return call
 
 
 @lru_cache(maxsize=8)
 def excused(case: Case) -> str:
-    """The errors that are refusals wherever they are raised. The sampler's own always are."""
+    """Give the errors that are refusals wherever they are raised. The sampler's own always are."""
     roles, given = case.binding.roles, case.config.given
     # An input left at None is looked for elsewhere, such as in the environment, and any error says so.
     left_out = any(
@@ -152,7 +152,9 @@ def excused(case: Case) -> str:
     return "Exception" if left_out or is_unclear else ""
 
 
-def _argument(record: Record, level: Binding, bound: Bound, case: Case, options: Options, call: Call) -> str:
+def _argument(
+    record: Record, level: Binding, bound: Bound, case: Case, options: Options, call: ConstructorCall
+) -> str:
     role, form, text = bound.role, bound.form, _source_of(case, bound.key or "")
     if bound.is_kept:
         call.inputs[bound.name] = record.assign(bound.name, text)
@@ -201,7 +203,7 @@ def _contained(key: str, case: Case, container: str, text: str) -> str:
     return CONTAINERS[container if container in containers else containers[0]].format(text)
 
 
-def _dataset(record: Record, case: Case, options: Options, call: Call) -> str:
+def _dataset(record: Record, case: Case, options: Options, call: ConstructorCall) -> str:
     learned, held = case.binding.learned, {}
     for key in sorted(read_from_dataset(learned)):
         value = case.config.sources.get(case.binding.keys.get(key, key), "None")
@@ -209,18 +211,18 @@ def _dataset(record: Record, case: Case, options: Options, call: Call) -> str:
     rows = ITEMS[learned.items][1].format(**held) if learned.items else f"list(range({case.n}))"
     if learned.attributes is None:
         return rows
-    offered = (f", {name}={each[1].format(**held)}" for name in learned.attributes if (each := offer(name)))
+    offered = (f", {name}={found[1].format(**held)}" for name in learned.attributes if (found := offer(name)))
     return f"StandInRows({rows}{''.join(offered)})"
 
 
 def case_source(case: Case, reader: object) -> str:
-    """The case, for a user's function. It has the subject's own values, and others that its file names."""
+    """Write the case for a user's function, with the subject's values and any that its file names."""
     binding, given = case.binding, case.config.given
-    names = {each.name for level in binding.levels for each in level.parameters if not each.key}
-    words = _words_in(getattr(getattr(reader, "__code__", None), "co_filename", ""))
-    names |= given.keys() | {
-        each for each in binding.keys if each in (words or ROLES) or each in binding.roles
+    names = {
+        parameter.name for level in binding.levels for parameter in level.parameters if not parameter.key
     }
+    words = _words_in(getattr(getattr(reader, "__code__", None), "co_filename", ""))
+    names |= given.keys() | {key for key in binding.keys if key in (words or ROLES) or key in binding.roles}
     parts = []
     for name in sorted(names):
         key = name if name in given else binding.keys.get(name, name)

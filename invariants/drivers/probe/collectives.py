@@ -20,7 +20,7 @@ _told_backends: list[str] = []  # to the present rank
 
 
 def may_be_of_the_simulation(error: BaseException) -> bool:
-    """Code may turn down the backend's name, or keep a group, which here lasts for one rank's turn only."""
+    """Say whether an error may come from the fake backend's name or its short-lived group."""
     dist = sys.modules.get("torch.distributed")
     if not (dist and _is_simulated(dist) and dist.get_world_size() > 1):
         return False

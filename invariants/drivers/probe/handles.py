@@ -6,27 +6,27 @@ from typing import Any
 
 from ...cases.case import Case
 from ...roles.values import source
-from .arguments import Call, excused
+from .arguments import ConstructorCall, excused
 from .protocols import Offers, state_methods
 from .record import Record
 from .value import Value
 
 
 class Steps(Value[list[Any]]):
-    """What a pass yielded."""
+    """This is the recorded value of what a pass yielded."""
 
     __slots__ = ()
 
     def count(self) -> Value[int]:
-        """The number of items, or of batches in load requests."""
+        """Give the number of items, or of batches in load requests."""
         return Value(f"count_of({self})", self.record)
 
     def rows(self) -> Value[list[Any]]:
-        """Every row, in one list."""
+        """Give every row, in one list."""
         return Value(f"rows_of({self})", self.record)
 
     def batches(self) -> Value[list[list[Any]]]:
-        """A list of rows for each batch."""
+        """Give a list of rows for each batch."""
         return Value(f"batches_of({self})", self.record)
 
     def __add__(self, other: Any) -> "Steps":
@@ -39,7 +39,7 @@ class Sampler:
     record: Record
     offers: Offers
     case: Case
-    call: Call
+    call: ConstructorCall
     has_begun: bool = False  # until then, the sampler may refuse its configuration
     is_inner: bool = False
     loader: Value[Any] | None = None  # what a stream is iterated through, where it has workers
@@ -57,7 +57,7 @@ class Sampler:
 
     @property
     def fed(self) -> Value[Any]:
-        """What a training loop iterates and saves."""
+        """Give what a training loop iterates and saves."""
         return self.name if self.loader is None else self.loader
 
     def in_workers(self, keeps_state: bool = False, is_torchs: bool = True) -> "Sampler":
@@ -74,17 +74,17 @@ class Sampler:
         )
         return self
 
-    def open(self) -> "Pass":
+    def open(self) -> "PassHandle":
         guard = "" if self.has_begun else f"may_refuse({excused(self.case)})"
         opening = self.offers.protocol.open.format(sampler=self.fed, n=self.case.n)
-        return Pass(self.record.assign("pass", opening, guard), self)
+        return PassHandle(self.record.assign("pass", opening, guard), self)
 
     def full_pass(self, read: Value[Any] | None = None) -> Steps:
-        """One whole pass; of an endless sampler, enough to hold every row a few times."""
+        """Take one whole pass. Of an endless sampler, take enough to hold every row a few times."""
         return self.open().rest(read)
 
     def length(self) -> Value[int | None]:
-        """`len` or `n_batches`; None where the sampler has none."""
+        """Ask for `len` or `n_batches`. The value is None where the sampler has neither."""
         return self.record.assign("length", self.offers.protocol.length.format(sampler=self, n=self.case.n))
 
     def validate(self) -> None:
@@ -92,14 +92,14 @@ class Sampler:
             self.record.run(f"{self}.validate({self.case.n})", "" if self.has_begun else "may_refuse()")
 
     def set_epoch(self, epoch: int | Value[int]) -> None:
-        """Does nothing where the sampler has no `set_epoch`, and declares no `next_epoch`."""
+        """Tell the epoch, through `set_epoch` or the declared `next_epoch`, if the sampler has either."""
         if self.offers.set_epoch:
             self.record.run(f"{self}{self.offers.epoch_owner}.set_epoch({epoch})")
         elif not self.is_inner:
             self.begin_epoch(self.case.binding.promises.next_epoch_call, epoch)
 
     def begin_epoch(self, method: str, epoch: int | Value[int]) -> None:
-        """Through a method that a training loop calls between epochs, named as `next_epoch=` names it."""
+        """Call a method that a training loop calls between epochs, written as for `next_epoch=`."""
         line = f"{self}.{method.replace('(epoch)', f'({epoch})')}" + ("" if "(" in method else "()")
         if method and isinstance(epoch, Value):
             self.record.run(f"if {epoch}: {line}")
@@ -107,7 +107,7 @@ class Sampler:
             self.record.run(line)
 
     def offer_epoch(self, epoch: int) -> None:
-        """As `set_epoch`, but a script also tells a stream that has gained the method, as its fix."""
+        """ConstructorCall `set_epoch`. The script also calls it on a stream that has gained the method as its fix."""
         if (
             self.offers.set_epoch
             or self.case.binding.promises.next_epoch
@@ -117,18 +117,18 @@ class Sampler:
         self.record.run(f"if getattr({self}, 'set_epoch', None): {self}.set_epoch({epoch})")
 
     def on(self, record: Record) -> "Sampler":
-        """The same sampler, for calls that another record holds."""
+        """Give the same sampler, for calls that another record holds."""
         return replace(self, record=record)
 
     def mask(self) -> Value[slice | None]:
         return self.record.assign("mask", f"{self}.mask")
 
     def try_mask(self, mask: slice | Value[Any] | None) -> Value[str | None]:
-        """The error that assigning the mask raises, or None."""
+        """Assign the mask, and give the error that this raises, or None."""
         return self.record.assign("error", f"attempt(setattr, {self}, 'mask', {source(mask)})")
 
     def reseed(self, seed: int) -> None:
-        """Through the generator that it was given, or else by assigning `rng`."""
+        """Seed the generator that the sampler was given, or else assign its `rng`."""
         if self.call.generator is not None:
             self.record.run(f"{self.call.generator}.manual_seed({seed})")
         else:
@@ -143,16 +143,16 @@ class Sampler:
     def state_methods(self) -> tuple[str, str] | None:
         return self.offers.state if self.loader is None else state_methods(self.loader.value)
 
-    def save(self, is_copied: bool = True) -> "Saved":
-        """Its state, which is nothing where it offers none."""
-        return Saved(_state(self.fed, self.state_methods, self.record, is_copied), None)
+    def save(self, is_copied: bool = True) -> "SavedState":
+        """Give its state, which is nothing where it offers none."""
+        return SavedState(_state(self.fed, self.state_methods, self.record, is_copied), None)
 
-    def load(self, saved: "Saved") -> None:
+    def load(self, saved: "SavedState") -> None:
         self.has_begun = True
         _load(self.fed, self.state_methods, saved.of_sampler, self.record)
 
-    def resumed(self, saved: "Saved") -> "Pass":
-        """Loads in the order that torchdata's StatefulDataLoader does: sampler, new pass, its state."""
+    def resumed(self, saved: "SavedState") -> "PassHandle":
+        """Load in the order that torchdata's StatefulDataLoader does: sampler, new pass, its state."""
         self.load(saved)
         opened = self.open()
         _load(opened.name, opened.state_methods, saved.of_pass, self.record)
@@ -160,13 +160,13 @@ class Sampler:
 
 
 @dataclass(frozen=True)
-class Saved:
+class SavedState:
     of_sampler: Value[Any] | None
     of_pass: Value[Any] | None
 
 
 @dataclass(repr=False)
-class Pass:
+class PassHandle:
     name: Value[Any]
     sampler: Sampler
     n_taken: int = 0
@@ -198,15 +198,15 @@ class Pass:
         return self.take(None if prefix is None else max(0, prefix - self.n_taken), read)
 
     def close(self) -> None:
-        """Closes the pass where it can be closed, and otherwise drops it."""
+        """Close the pass where it can be closed, and otherwise drops it."""
         self.sampler.record.run(f"{self}.close() if hasattr({self}, 'close') else ({self} := None)")
 
     def drop(self) -> None:
         self.sampler.record.run(f"del {self}; gc.collect()")
 
-    def save(self, is_copied: bool = True) -> Saved:
-        """The state of the sampler and of this pass, for `resumed`."""
-        return Saved(
+    def save(self, is_copied: bool = True) -> SavedState:
+        """Give the state of the sampler and of this pass, for `resumed`."""
+        return SavedState(
             self.sampler.save(is_copied).of_sampler,
             _state(self.name, self.state_methods, self.sampler.record, is_copied),
         )
@@ -231,7 +231,7 @@ def _load(
 
 
 def joined(parts: list[Steps]) -> Steps:
-    """One after another. A script names a list of what a loop made, however long it is."""
+    """Join the parts of a pass, in an expression that stays short however many there are."""
     return parts[0] if len(parts) == 1 else Steps(f"sum({source(parts)}, [])", parts[0].record)
 
 

@@ -16,7 +16,7 @@ class _Builtins(dict[str, Any]):
     """Every record's lines fall back on these names, so none has to copy them."""
 
     def __missing__(self, name: str) -> Any:
-        """A library is imported when a line first names it."""
+        """Import a library when a line first names it."""
         exec(DEFINITIONS.get(name) or IMPORTS[name], found := dict[str, Any](__builtins__=self))
         self[name] = found[name]
         return self[name]
@@ -33,7 +33,7 @@ def namespace() -> dict[str, Any]:
 
 
 def is_in_namespace(function: Any) -> bool:
-    """What the runtime's modules import does not count, since a script would lack it."""
+    """Say whether recorded lines can name a function. What `runtime` only imports does not count."""
     name, home = getattr(function, "__name__", ""), getattr(function, "__module__", None)
-    is_known = home == "builtins" or name in IMPORTS or any(home == each.__name__ for each in _MODULES)
+    is_known = home == "builtins" or name in IMPORTS or any(home == module.__name__ for module in _MODULES)
     return is_known and function is namespace().get(name)

@@ -12,7 +12,7 @@ FIRST_STRETCH, GROWTH = 32, 8
 
 
 def paced_take(journal: Journal) -> Callable[..., list[Any]]:
-    """As `take`, in ever longer stretches. Each may last as long as those before it suggest."""
+    """Make a `take` that reads in ever longer stretches, each with a deadline from those before it."""
 
     def take(items: Iterator[Any], count: int | None = None, **options: Any) -> list[Any]:
         if count is not None and count <= FIRST_STRETCH:

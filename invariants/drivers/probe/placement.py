@@ -29,14 +29,14 @@ class Epoch:
 
 
 def observe(probe: Probe) -> list[Epoch]:
-    """Two epochs on every rank: made once for a case, and read by all the invariants of one pass."""
+    """Run two epochs on every rank, once for a case. All the invariants of one pass read them."""
     memo, identity = probe.setup.memo, probe.case.config.identity
     if memo.get("observed case") != identity:
         memo["observed case"] = None
         seen = (
             _in_processes(probe)
             if probe.setup.real_ranks
-            else [_two_epochs(each) for each in probe.build_ranks()]
+            else [_two_epochs(sampler) for sampler in probe.build_ranks()]
         )
         memo.update({"observed case": identity, "seen": seen, "record": probe.record})
     probe.record = record = memo["record"].copy()
@@ -61,7 +61,7 @@ def _two_epochs(sampler: Sampler) -> list[tuple[str, str]]:
 
 
 def in_others(probe: Probe, calls: Callable[[Probe], Any], count: int) -> Value[list[Any]]:
-    """What the calls return in so many other interpreters, each with its own hash seed."""
+    """Give what the calls return in so many other interpreters, each with its own hash seed."""
     record, name = probe.record, probe.record.new_name("passes")
     record.run(function := probe.function_source(name, "", calls))
     importing = _importing(probe)
@@ -94,7 +94,7 @@ def _in_processes(probe: Probe) -> list[list[tuple[str, str]]]:
     )
 
     def part(epoch: int, is_length: bool) -> Value[Any]:
-        """A script runs its ranks only as far as the length, or the pass, that it compares."""
+        """Record a function that runs the ranks only as far as the length, or the pass, that is compared."""
 
         def calls(body: Probe) -> Value[Any]:
             body.rank = Value("rank", body.record)
@@ -106,7 +106,7 @@ def _in_processes(probe: Probe) -> list[list[tuple[str, str]]]:
 
         name = record.new_name("length_on" if is_length else "pass_on")
         record.run(probe.function_source(name, "rank", calls))
-        values = [each[epoch][0 if is_length else 1] for each in results.value]
+        values = [of_rank[epoch][0 if is_length else 1] for of_rank in results.value]
         return record.perform("results", f"on_ranks({name}, {world_size})", lambda: values)
 
     parts = [(part(epoch, True), part(epoch, False)) for epoch in range(len(epochs))]
@@ -124,7 +124,7 @@ def _start(probe: Probe, failure: str, starting: Callable[[], Any]) -> None:
 
 
 def _importing(probe: Probe) -> str:
-    """Code that fails in another interpreter if the subject, or an argument that it keeps, cannot go."""
+    """Write code that fails in another interpreter if the subject, or an argument, cannot go there."""
     kept = [source(parameter.options[0]) for parameter in probe.binding.parameters if parameter.is_kept]
     try:
         return _elsewhere(probe, ", ".join([probe.binding.reference, *kept]))

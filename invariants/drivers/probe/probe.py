@@ -12,12 +12,12 @@ from ...roles.formulas import Formula
 from ...roles.values import Choice, Kept, Loaded, is_long, source
 from ...runtime.generators import seed_globals
 from ...runtime.passes import show
-from .arguments import Call, Options, case_source, excused, write_call, write_inner
+from .arguments import ConstructorCall, Options, case_source, excused, write_call, write_inner
 from .function import Function
 from .handles import Sampler
 from .namespace import is_in_namespace
 from .protocols import Offers, offers_of
-from .record import Evidence, Record, Skip, Violation
+from .record import Evidence, Record, Skip, Unmet
 from .references import definition_of, imported_again
 from .setup import Setup
 from .value import Value
@@ -27,7 +27,7 @@ Seen = TypeVar("Seen")
 
 
 class Probe:
-    """Builds samplers for one case, and records every call so that a finding comes with its script."""
+    """A probe builds samplers for one case, and records every call so that a finding has its script."""
 
     def __init__(self, setup: Setup, case: Case, record: Record | None = None) -> None:
         self.setup, self.case = setup, case
@@ -39,7 +39,7 @@ class Probe:
         )  # the rank of a test that needs only one
 
     def scratch(self, case: Case | None = None) -> "Probe":
-        """A probe for looking ahead, whose calls stay out of this one's script."""
+        """Give a probe for looking ahead, whose calls stay out of this one's script."""
         return Probe(self.setup, case or self.case)
 
     @property
@@ -48,7 +48,7 @@ class Probe:
 
     @property
     def looks(self) -> dict[object, Any]:
-        """What all the probes of this case have found out."""
+        """Give what all the probes of this case have found out."""
         return self.setup.looks.setdefault(self.case, {})
 
     def skip(self, reason: str) -> NoReturn:
@@ -56,16 +56,16 @@ class Probe:
         raise Skip(reason)
 
     def seed_globals(self, variant: int | Value[int] = 0) -> None:
-        """Every rank, and every variant, has global generators of its own."""
+        """Seed the global generators, differently for every rank and every variant."""
         self.record.run_helper(seed_globals, self.case.checksum + 1000 * self.rank + 10**5 * variant)
 
-    def prepare(self, inner: Value[Any] | None = None, **options: Any) -> Call:
-        """Makes the arguments, but not yet the call."""
+    def prepare(self, inner: Value[Any] | None = None, **options: Any) -> ConstructorCall:
+        """Make the arguments, but not yet the call."""
         self.take_rank()
         return write_call(self.record, self.binding, self.case, Options(self.rank, **options), inner)
 
     def take_rank(self) -> None:
-        """Tells this rank to a sampler that does not ask its caller."""
+        """Tell this rank to a sampler that does not ask its caller."""
         learned, place = self.binding.learned, f"({self.rank}, {self.case.world_size})"
         if learned.environment:
             self.record.run(f"export_rank{place}")
@@ -77,12 +77,15 @@ class Probe:
     def build(
         self,
         globals_: int | Value[int] | None = 0,
-        call: Call | None = None,
+        call: ConstructorCall | None = None,
         guard: str = "",
         keeps_state: bool = False,
         **options: Any,
     ) -> Sampler:
-        """A new sampler for this case. `globals_` picks the state that the global generators start in."""
+        """Build a new sampler for this case.
+
+        `globals_` picks the state that the global generators start in.
+        """
         if globals_ is not None:
             self.seed_globals(globals_)
         call = call or self.prepare(**options)
@@ -106,7 +109,7 @@ class Probe:
         return sampler
 
     def build_inner(self) -> Sampler:
-        """What the subject would wrap, built alone."""
+        """Build what the subject would wrap, by itself."""
         self.seed_globals()
         self.take_rank()
         call = write_inner(self.record, self.binding, self.case, Options(self.rank))
@@ -116,35 +119,38 @@ class Probe:
         )
 
     def new_pass(self) -> str:
-        """The source of a function that builds a sampler and opens a pass. The arguments are made now."""
+        """Give the source of a function that builds a sampler and opens a pass.
+
+        The arguments are made now.
+        """
         self.seed_globals()
         return "lambda: " + self.offers.protocol.open.format(sampler=self.prepare().source, n=self.case.n)
 
     def ranks(self) -> Iterator[int]:
-        """Makes each rank the current one in turn. Finish with one before going on to the next."""
+        """Make each rank the current one in turn. Finish with one before going on to the next."""
         for rank in range(self.case.world_size):
             self.rank = rank
             yield rank
 
     def build_ranks(self) -> Iterator[Sampler]:
-        """A sampler for each rank, each with other global generators, as in separate processes."""
+        """Build a sampler for each rank, each with other global generators, as in separate processes."""
         return (self.build() for _ in self.ranks())
 
     def sketch(self) -> "Probe":
-        """A probe whose lines are written down but not run."""
+        """Give a probe whose lines are written down but not run."""
         body = Probe(self.setup, self.case, Record(None, self.setup.journal))
         body.rank = self.rank
         return body
 
     def function_source(self, name: Value[Any], parameters: str, calls: Callable[["Probe"], Any]) -> str:
-        """A function that makes the calls which `calls` makes, and returns what it returns."""
+        """Give a function that makes the calls which `calls` makes, and returns what it returns."""
         body = self.sketch()
         body.record.stems = self.record.stems  # so that it can use this record's samplers too
         body.record.run(f"return {source(calls(body))}")
         return f"def {name}({parameters}):\n" + textwrap.indent("\n".join(body.record.lines), "    ")
 
     def define(self, calls: Callable[["Probe", Value[int]], Any], remembers: bool = False) -> Function:
-        """If it `remembers`, its first results serve both a look ahead and the test."""
+        """Record a function of one number. If it `remembers`, its first results are computed only once."""
         name, number = self.record.new_name(calls.__name__), calls.__code__.co_varnames[1]
         self.record.run(
             self.function_source(name, number, lambda body: calls(body, Value(number, body.record)))
@@ -152,28 +158,28 @@ class Probe:
         return Function(name, self.record, {} if remembers else None)
 
     def term(self, function: Callable[..., Seen], /, *arguments: Any, **named: Any) -> Value[Seen]:
-        """The expression that calls a plain function. Nothing runs until it is used."""
+        """Give the expression that calls a plain function. Nothing runs until it is used."""
 
         def written(argument: Any) -> str:
             return case_source(self.case, function) if argument is self.case else self.written(argument)
 
-        parts = [*map(written, arguments), *(f"{key}={written(each)}" for key, each in named.items())]
+        parts = [*map(written, arguments), *(f"{key}={written(value)}" for key, value in named.items())]
         return Value(f"{self.name_of(function)}({', '.join(parts)})", self.record)
 
     def call(self, function: Callable[..., Seen], /, *arguments: Any, **named: Any) -> Value[Seen]:
-        """Calls a plain function on values from this probe, or on literals. The script does so too."""
+        """Call a plain function on values from this probe, or on literals. The script does so too."""
         return self.record.assign("result", self.term(function, *arguments, **named), is_rules=True)
 
     def let(self, stem: str, expression: Value[Seen], guard: str = "") -> Value[Seen]:
-        """Runs an expression that uses the sampler, once. An error in it is the sampler's crash."""
+        """Run an expression that uses the sampler, once. An error in it is the sampler's crash."""
         return self.record.assign(stem, expression, guard)
 
     def promised(self, name: str) -> Value[Any]:
-        """The function that the subject gives as this promise."""
+        """Give the function that the subject gives as this promise."""
         return Value(f"promised_{name}", self.record)
 
     def show(self, stem: str, expression: object) -> Value[Any]:
-        """A name for a value that the script is to compute and print. Nothing runs now."""
+        """Name a value that the script is to compute and print. Nothing runs now."""
         text = str(expression)
         return Value(text, self.record) if text.isidentifier() else self.record.write(stem, text)
 
@@ -191,28 +197,30 @@ class Probe:
     def written(self, argument: Any) -> str:
         if callable(argument) and inspect.isroutine(argument):
             return str(self.name_of(argument))
-        for key, each in self.case.config.given.items() if is_long(argument) else ():
-            if isinstance(each, Choice) and getattr(self.case, key) is argument:
-                return source(each)
+        for key, value in self.case.config.given.items() if is_long(argument) else ():
+            if isinstance(value, Choice) and getattr(self.case, key) is argument:
+                return source(value)
         for key, kept in self.case.config.given.items():
             if isinstance(kept, Kept) and getattr(self.case, key) is argument:
                 listed = f"np.asarray({kept.source})"
                 return (
                     f"np.unique({listed}, return_inverse=True)[1]" if key == "labels" else listed
                 ) + ".tolist()"
-        for each in self.case.config.given.values():
-            if isinstance(each, Loaded) and each.value is argument:
-                return f"np.asarray({each!r}).tolist()"
+        for value in self.case.config.given.values():
+            if isinstance(value, Loaded) and value.value is argument:
+                return f"np.asarray({value!r}).tolist()"
         # A long list of the case's is written as its formula.
-        formulas = (each for each in self.case.config.given.values() if isinstance(each, Formula))
+        formulas = (value for value in self.case.config.given.values() if isinstance(value, Formula))
         if isinstance(argument, Value):
             return argument.source
-        return source(next((each for each in formulas if vars(each).get("value", ...) is argument), argument))
+        return source(
+            next((formula for formula in formulas if vars(formula).get("value", ...) is argument), argument)
+        )
 
     def expect(
         self, condition: Value[Any], message: str, *shown: Any, _evidence: Evidence | None = None
     ) -> None:
-        """Fails unless the condition holds. Each `{}` in the message shows one value."""
+        """Fail unless the condition holds. Each `{}` in the message shows one value."""
         if not isinstance(condition, Value):
             raise TypeError(
                 f"expect needs a condition made from the probe's values, such as steps.count() < 3 or "
@@ -224,7 +232,7 @@ class Probe:
     def expect_equal(
         self, left: Any, right: Any, message: str = "{} is not {}", *, _evidence: Evidence | None = None
     ) -> None:
-        """Fails unless the two are equal. Each is a value from this probe, or a literal."""
+        """Fail unless the two are equal. Each is a value from this probe, or a literal."""
         if not (Value(source(left), self.record) == right).value:
             message = self._filled(message, (left, right))
             self.fail(
@@ -232,13 +240,17 @@ class Probe:
             )
 
     def fail(self, condition: Value[Any] | str, message: str, evidence: Evidence | None = None) -> NoReturn:
-        """The script asserts the condition, which must be false now and true for a mended sampler."""
+        """Fail the case.
+
+        The script asserts the condition, which must be false now and true once it is mended.
+        """
         lines = [*self.record.lines, f"assert {condition!s}, {message!r}"]
-        raise Violation(message, lines, self.case, evidence or Evidence())
+        raise Unmet(message, lines, self.case, evidence or Evidence())
 
     def _filled(self, message: str, shown: tuple[Any, ...]) -> str:
         values = [
-            show(each if each is self.case else self.record.evaluate(self.written(each))) for each in shown
+            show(value if value is self.case else self.record.evaluate(self.written(value)))
+            for value in shown
         ]
         return message.format(*values) if shown else message
 

@@ -40,11 +40,11 @@ class Protocol:
 
     @property
     def reads_data(self) -> bool:
-        """It yields the data itself, as workers do, where a sampler tells a loader what to read."""
+        """Say whether it yields the data itself, where a sampler only tells a loader what to read."""
         return self.runs_in_workers or self.has_workers
 
     def __reduce__(self) -> str:
-        """Protocols are compared by identity, also after a worker has sent one."""
+        """Pickle it by name, since protocols are compared by identity, also after a worker has sent one."""
         return self.name.upper().replace(" ", "_")
 
 
@@ -76,9 +76,11 @@ def _is_loader(built: Any, _: bool) -> bool:
 
 
 def _holds_loader(built: Any) -> bool:
-    """As an attribute, or as the first stage of a pipeline."""
+    """Say whether it holds a DataLoader, as an attribute or as the first stage of a pipeline."""
     held = getattr(built, "__dict__", {}).values()
-    return any(_is_named(each[0] if type(each) is list and each else each, "DataLoader") for each in held)
+    return any(
+        _is_named(value[0] if type(value) is list and value else value, "DataLoader") for value in held
+    )
 
 
 LOAD_REQUEST = Protocol(
@@ -124,7 +126,7 @@ PROTOCOLS = (LOAD_REQUEST, STREAM, LOADER, GENERATOR, INDEX, DATASET, OBJECT)
 
 @dataclass(frozen=True)
 class Offers:
-    """What a built object can do."""
+    """This says what a built object can do."""
 
     protocol: Protocol
     epoch_owner: str | None  # the way from the object to what has `set_epoch`
@@ -137,16 +139,18 @@ class Offers:
 
 
 def offers_of(built: Any, from_helper: bool, protocol: Protocol | None = None) -> Offers:
-    protocol = protocol or next(each for each in PROTOCOLS if each.recognises(built, from_helper))
+    protocol = protocol or next(
+        candidate for candidate in PROTOCOLS if candidate.recognises(built, from_helper)
+    )
     owner = next((way for way in protocol.epoch_owners if has(reached(built, way), "set_epoch")), None)
     return Offers(protocol, owner, protocol.is_told_size and has(built, "validate"), state_methods(built))
 
 
 def epoch_methods(built: Any) -> Iterator[str]:
-    """Those that may be meant to begin an epoch, as `next_epoch=` would name them."""
+    """List the methods that may be meant to begin an epoch, as `next_epoch=` would name them."""
     for way in LOADER.epoch_owners:
         owner = reached(built, way)
-        for name in (each for each in dir(type(owner)) if _BEGINS_EPOCH.fullmatch(each)):
+        for name in (attribute for attribute in dir(type(owner)) if _BEGINS_EPOCH.fullmatch(attribute)):
             if inspect.isfunction(method := getattr(type(owner), name)):
                 needed = [p for p in inspect.signature(method).parameters.values() if p.default is p.empty]
                 if len(needed) <= 2:
@@ -164,13 +168,13 @@ def state_methods(owner: Any) -> tuple[str, str] | None:
 
 
 def is_lack_of_state(error: BaseException, loader: Any) -> bool:
-    """Whether saving failed only because the DataLoader that it wraps keeps no state."""
+    """Say whether saving failed only because the DataLoader that it wraps keeps no state."""
     inner = error.obj if isinstance(error, AttributeError) else None
     return inner is not loader and _is_named(inner, "DataLoader")
 
 
 def offers_mask(built: Any, protocol: Protocol) -> bool:
-    """Elsewhere a plain attribute is only where an argument is kept."""
+    """Say whether its mask can move. Outside load requests, only a property counts."""
     if not protocol.is_told_size and not isinstance(inspect.getattr_static(built, "mask", 0), property):
         return False
     try:

@@ -30,7 +30,7 @@ class Mistake(BaseException):
 
 @dataclass(frozen=True)
 class Evidence:
-    """What a rule knows of a failure beyond its message."""
+    """Evidence is what a rule knows of a failure beyond its message."""
 
     damage: str = ""  # in plain figures
     share: float = 0  # of the rows, that it harms
@@ -40,7 +40,9 @@ class Evidence:
     is_minor: bool = False  # so the search goes on without its clause, in case it hides a worse one
 
 
-class Violation(BaseException):
+class Unmet(BaseException):
+    """An expectation of a scenario does not hold. The last of its lines is the assertion."""
+
     def __init__(self, message: str, lines: list[str], case: Case, evidence: Evidence) -> None:
         self.message, self.lines, self.case, self.evidence = message, lines, case, evidence
 
@@ -51,16 +53,18 @@ class Crash(BaseException):
 
     @property
     def frames(self) -> list[traceback.FrameSummary]:
-        """The sampler's frames, without the checker's."""
+        """Give the sampler's frames, without the checker's."""
         frames = traceback.extract_tb(self.error.__traceback__)
         own = (OWN_FOLDER, "<recorded>")
         return [
-            each for each in frames if not each.filename.startswith(own) and "contextlib" not in each.filename
+            frame
+            for frame in frames
+            if not frame.filename.startswith(own) and "contextlib" not in frame.filename
         ]
 
     @property
     def place(self) -> tuple[str, str] | None:
-        """The function and the source line that raised, unless the error is from another process."""
+        """Give the function and the source line that raised, unless the error is from another process."""
         error = self.error
         if type(error) is FailedElsewhere or (not attempt(str, error) and "DataLoader worker" in str(error)):
             return None
@@ -76,7 +80,7 @@ def _compiled(code: str, mode: str) -> CodeType:
 
 class Record:
     def __init__(self, names: dict[str, Any] | None, journal: Journal) -> None:
-        """Without `names`, lines are only written down, to be run later or elsewhere."""
+        """Make a record. Without `names`, its lines are only written down, to be run later or elsewhere."""
         self.names, self.journal = names, journal
         self.lines: list[str] = []
         self.stems: dict[str, int] = {}
@@ -97,31 +101,31 @@ class Record:
         return name
 
     def run(self, line: str, guard: str = "", is_rules: bool = False) -> None:
-        """An error in the line is the sampler's crash, unless the line `is_rules`."""
+        """Keep and run a line. An error in it is the sampler's crash, unless the line `is_rules`."""
         self._keep(line, guard)
         if self.names is not None:
             self._execute(_compiled(line, "exec"), is_rules, guard)
 
     def write(self, stem: str, expression: object) -> Value[Any]:
-        """A value that only the script computes."""
+        """Keep a line that assigns a value, which only the script computes."""
         name = self.new_name(stem)
         self._keep(f"{name.source} = {expression!s}")
         return name
 
     def rewrite(self, name: Value[Any], expression: str) -> None:
-        """Gives the script another expression for a name that was assigned."""
+        """Give the script another expression for a name that was assigned."""
         start = f"{name.source} = "
-        self.lines = [start + expression if each.startswith(start) else each for each in self.lines]
+        self.lines = [start + expression if line.startswith(start) else line for line in self.lines]
 
     def perform(self, stem: str, expression: str, action: Callable[[], Any]) -> Value[Any]:
-        """As `assign`, where `action` gets the value in a quicker way than the script does."""
+        """Keep an assignment, but get its value from `action`, which is quicker than the script's way."""
         assert self.names is not None
         name = self.write(stem, expression)
         self.names[name.source] = self._execute(action)
         return name
 
     def look(self, line: str, action: Callable[[], Any]) -> Any:
-        """What `action` gives. Its line is kept only if it crashes or hangs."""
+        """Run `action` and give its result. Its line is kept only if it crashes or hangs."""
         self._keep(line)
         try:
             return self._execute(action)
@@ -130,7 +134,7 @@ class Record:
             self.journal.writer = None
 
     def run_helper(self, helper: Callable[[int], None], number: int | Value[int]) -> None:
-        """As `run`, for a call that cannot fail or hang, and is not worth compiling for each number."""
+        """Keep a call, and make it directly, since it cannot fail and is not worth compiling each time."""
         self._keep(f"{helper.__name__}({number!s})")
         if self.names is not None:
             helper(number.value if isinstance(number, Value) else number)
@@ -147,7 +151,7 @@ class Record:
             raise
 
     def forget(self, name: Value[Any]) -> Any:
-        """What the last line assigned, which is then dropped with the line."""
+        """Drop the last line, and give the value that it assigned."""
         assert self.names is not None
         self.lines.pop()
         return self.names.pop(name.source)
@@ -189,7 +193,7 @@ class Record:
             journal.rest()
 
     def _is_samplers(self, error: Exception) -> bool:
-        """Whether the error came through a method of what was built."""
+        """Say whether the error came through a method of what was built."""
         return isinstance(error, MemoryError) or any(
             type(frame.f_locals.get("self")) in self.built
             for frame, _ in traceback.walk_tb(error.__traceback__)

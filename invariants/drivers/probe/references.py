@@ -29,22 +29,27 @@ LONGEST_CARRIED = 5  # lines of a user's function
 
 
 def references(binding: Binding) -> Iterator[tuple[str, Any, Subject, str]]:
-    """Each name with its object, the subject that holds it, and the way from there to the object."""
+    """Give each name with its object, the subject that holds it, and the way from there to the object."""
     for level in binding.levels:
         yield level.reference, level.subject.factory, level.subject, ".factory"
-    for each in binding.everywhere:
-        yield from ((config_reference(kind), kind, binding.subject, "") for _, kind in each.owners)
+    for parameter in binding.everywhere:
+        yield from ((config_reference(kind), kind, binding.subject, "") for _, kind in parameter.owners)
     for level in reversed(binding.levels):
         for name in ("rows", "batches"):
             if callable(promise := getattr(level.subject.promises, name)):
                 yield f"promised_{name}", promise, level.subject, f".promises.{name}"
-        for each in level.parameters:
-            if isinstance(each.options, list):
-                yield f"{each.key}_options", each.options, level.subject, f".promises.params[{each.name!r}]"
+        for parameter in level.parameters:
+            if isinstance(parameter.options, list):
+                yield (
+                    f"{parameter.key}_options",
+                    parameter.options,
+                    level.subject,
+                    f".promises.params[{parameter.name!r}]",
+                )
 
 
 def import_lines(binding: Binding, code: str, home: Path | None = None) -> list[str]:
-    """Lines that define every reference which `code` uses, for a script in the folder `home`.
+    """Write lines that define every reference which `code` uses, for a script in the folder `home`.
 
     With no `home` they are for another interpreter, which is sent a copy of what it cannot import.
     """
@@ -58,7 +63,7 @@ def import_lines(binding: Binding, code: str, home: Path | None = None) -> list[
                 or (home and (imports.by_any_name(value, name) or imports.by_source(value, name)))
                 or _left_to_fill_in(value, name)
             )
-    is_withheld = any("fill_in(" in each for each in (code, *lines.values()))
+    is_withheld = any("fill_in(" in text for text in (code, *lines.values()))
     return [
         *(imports.path_lines(home) if home else ()),
         *([IN_SCRIPTS] if is_withheld else ()),
@@ -68,26 +73,26 @@ def import_lines(binding: Binding, code: str, home: Path | None = None) -> list[
 
 
 def _as_a_rank(binding: Binding) -> list[str]:
-    """A module that reads its rank when it is imported may fail without one."""
+    """Write lines that set a rank, without which a module that reads one on import may fail."""
     return ["import os", exporting(binding.learned.variables, 0, 1)]
 
 
 @lru_cache(maxsize=8)
 def imported_again(binding: Binding) -> str:
-    """One line that imports the subject anew, as a rank's own process would."""
+    """Write one line that imports the subject anew, as a rank's own process would."""
     modules = binding.learned.modules
     if binding.learned.imports_a_library:
         forgetting = f"swap_modules({modules!r})"
     else:
         forgetting = f"[sys.modules.pop(name, None) for name in {modules!r}]"
     names = [level.reference for level in binding.levels]
-    names += [config_reference(kind) for each in binding.everywhere for _, kind in each.owners]
-    lines = [each for each in import_lines(binding, " ".join(names)) if "fill_in" not in each]
+    names += [config_reference(kind) for parameter in binding.everywhere for _, kind in parameter.owners]
+    lines = [line for line in import_lines(binding, " ".join(names)) if "fill_in" not in line]
     return "; ".join([forgetting, *lines]).replace("\n", "; ")
 
 
 def definition_of(function: Any, name: str) -> str:
-    """Lines that define a user's function: its source if that is short and stands alone, or its import."""
+    """Write a user's function: its source if that is short and stands alone, or else its import."""
     return _definition(function, name) or _left_to_fill_in(function, name)
 
 
@@ -105,7 +110,7 @@ def _definition(function: Any, name: str) -> str | None:
 
 
 def _merged(lines: Iterable[str]) -> list[str]:
-    """With one line for all that comes from one module."""
+    """Merge the imports that come from one module into one line."""
     names: dict[str, list[str]] = {}
     others = []
     for line in lines:
@@ -113,7 +118,7 @@ def _merged(lines: Iterable[str]) -> list[str]:
             names.setdefault(found[1], []).append(found[2])
         else:
             others.append(line)
-    return [*(f"from {module} import {', '.join(each)}" for module, each in names.items()), *others]
+    return [*(f"from {module} import {', '.join(imported)}" for module, imported in names.items()), *others]
 
 
 def _left_to_fill_in(value: Any, name: str) -> str:
@@ -125,7 +130,7 @@ def _left_to_fill_in(value: Any, name: str) -> str:
 
 
 class _Imports:
-    """The ways to give an object a name in a script. Each gives its lines, or None where it does not work."""
+    """Each method names an object in a script in one way, and gives its lines, or None if it cannot."""
 
     def __init__(self) -> None:
         self.folders: list[Path] = []  # that those lines need on the path
@@ -137,27 +142,29 @@ class _Imports:
         return self._fetch(module, own_name, name) if is_it else None
 
     def through(self, subject: Subject, way: str, value: Any, name: str) -> str | None:
-        """From the declaration that holds it. One does not hold a promise added at the call of `check`."""
+        """Reach it through the subject that declares it. A promise given to `check` is not held there."""
         promises = subject.origin.promises
         held = (subject.factory, promises.rows, promises.batches, *promises.params.values())
-        if not subject.variable or not any(each is value for each in held):
+        if not subject.variable or not any(candidate is value for candidate in held):
             return None
         line = self._fetch(sys.modules.get(subject.declared_in or ""), subject.variable, name)
         return f"{line}\n{name} = {name}.{MARK}{way}" if line and way != ".factory" else line
 
     def as_members(self, value: Any, name: str) -> str | None:
-        """The guesses for a parameter that takes an Enum are all its members."""
+        """List all members of an Enum, which are the guesses for a parameter that takes one."""
         kind: Any = type(value[0]) if type(value) is list and value else None
         is_enum: bool = isinstance(kind, EnumType)
         line = is_enum and value == list(kind) and self.by_own_name(kind, name)
         return f"{line}\n{name} = list({name})" if line else None
 
     def by_any_name(self, value: Any, name: str) -> str | None:
-        """A module of the user's may hold a lambda or a local class under a name of its own."""
-        for module in (sys.modules[each] for each, file in module_files() if not is_installed(file)):
-            for attribute, each in list(vars(module).items()):
+        """Import a lambda or a local class from any module of the user's that has a name for it."""
+        for module in (
+            sys.modules[module_name] for module_name, file in module_files() if not is_installed(file)
+        ):
+            for attribute, candidate in list(vars(module).items()):
                 if (
-                    each is value
+                    candidate is value
                     and attribute.isidentifier()
                     and (line := self._fetch(module, attribute, name))
                 ):
@@ -191,15 +198,15 @@ class _Imports:
         if not self.folders:
             return []
         # What the user's file imports may lie in any folder of the project that is on the path now.
-        on_path = (Path(each).absolute() for each in sys.path)
-        folders = [*self.folders, *(each for each in on_path if each.is_relative_to(Path.cwd()))]
-        own = [each for each in dict.fromkeys(folders) if each.is_dir() and _is_off_the_path(each)]
+        on_path = (Path(entry).absolute() for entry in sys.path)
+        folders = [*self.folders, *(folder for folder in on_path if folder.is_relative_to(Path.cwd()))]
+        own = [folder for folder in dict.fromkeys(folders) if folder.is_dir() and _is_off_the_path(folder)]
         # From the current folder, and from the script's own, so that it runs in any checkout.
-        ways = [repr(os.path.relpath(each)) for each in own]
+        ways = [repr(os.path.relpath(folder)) for folder in own]
         ways += [
-            f"sys.path[0] + {'/' + os.path.relpath(each, home)!r}"
-            for each in own
-            if each.is_relative_to(home.parent)
+            f"sys.path[0] + {'/' + os.path.relpath(folder, home)!r}"
+            for folder in own
+            if folder.is_relative_to(home.parent)
         ]
         return ["import sys", f"sys.path[:0] = [{', '.join(ways)}]"]
 
@@ -220,41 +227,43 @@ class _Imports:
 
 
 def _node_of(function: FunctionType) -> ast.FunctionDef | ast.Lambda | None:
-    """Its source without annotations, where that alone makes the same function."""
+    """Give its source without annotations, where that alone makes the same function."""
     code = function.__code__
     try:
         tree = ast.parse("".join(linecache.getlines(code.co_filename)))
     except SyntaxError:
         return None
     nodes = [
-        each
-        for each in ast.walk(tree)
-        if isinstance(each, ast.FunctionDef | ast.Lambda)
-        and (each.lineno, getattr(each, "name", "<lambda>")) == (code.co_firstlineno, code.co_name)
+        candidate
+        for candidate in ast.walk(tree)
+        if isinstance(candidate, ast.FunctionDef | ast.Lambda)
+        and (candidate.lineno, getattr(candidate, "name", "<lambda>")) == (code.co_firstlineno, code.co_name)
     ]
     if len(nodes) != 1:
         return None
     (node,) = nodes
     if not all(
-        isinstance(each, ast.Constant | None) for each in (*node.args.defaults, *node.args.kw_defaults)
+        isinstance(default, ast.Constant | None) for default in (*node.args.defaults, *node.args.kw_defaults)
     ):
         return None
-    for each in ast.walk(node):
-        if isinstance(each, ast.arg):
-            each.annotation = None
-        elif isinstance(each, ast.FunctionDef):
-            each.returns = None
+    for part in ast.walk(node):
+        if isinstance(part, ast.arg):
+            part.annotation = None
+        elif isinstance(part, ast.FunctionDef):
+            part.returns = None
     return node
 
 
 def _names_from_outside(node: ast.AST) -> set[str]:
-    names = [each for each in ast.walk(node) if isinstance(each, ast.Name)]
-    own = {each.id for each in names if not isinstance(each.ctx, ast.Load)}
-    return {each.id for each in names} - own - {e.arg for e in ast.walk(node) if isinstance(e, ast.arg)}
+    names = [part for part in ast.walk(node) if isinstance(part, ast.Name)]
+    own = {variable.id for variable in names if not isinstance(variable.ctx, ast.Load)}
+    return (
+        {variable.id for variable in names} - own - {e.arg for e in ast.walk(node) if isinstance(e, ast.arg)}
+    )
 
 
 def _is_off_the_path(folder: Path) -> bool:
-    """Whether a new interpreter would not look there by itself."""
+    """Say whether a new interpreter would not look there by itself."""
     from_variable = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
     known = (*sysconfig.get_paths().values(), *from_variable, str(Path(__file__).absolute().parents[4]))
-    return folder.resolve() not in {Path(each).resolve() for each in known}
+    return folder.resolve() not in {Path(entry).resolve() for entry in known}

@@ -40,7 +40,7 @@ class Setup:
     looks: WeakKeyDictionary[Case, dict[object, Any]] = field(default_factory=WeakKeyDictionary, init=False)
 
     def let_go(self) -> None:
-        """Frees what the last case built. Left to the collector, a loader waits seconds for each worker."""
+        """Free what the last case built. Left to the collector, a loader waits seconds for each worker."""
         for record in self.records:
             if record.names and record is not self.memo.get("record"):
                 record.names.clear()

@@ -17,7 +17,7 @@ class Stopwatch:
 
     @property
     def seconds(self) -> float:
-        """The CPU time so far, plus the time spent waiting for a disk or for other processes."""
+        """Give the CPU time so far, plus the time spent waiting for a disk or for other processes."""
         cpu, wall = time.process_time() - self._cpu, time.monotonic() - self._wall
         if self._queued is None or (queued := seconds_queued()) is None:
             return max(cpu, wall / ASSUMED_LOAD)

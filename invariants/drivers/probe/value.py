@@ -21,7 +21,8 @@ def _operator(template: str) -> Callable[["Value[Any]", Any], "Value[Any]"]:
         # `and` and `or` bind most loosely, then comparisons, and then arithmetic.
         binds = _BINDS.get(template.split()[1], 3)
         operands = (
-            str(each) if getattr(each, "binds", 0) > binds else source(each) for each in (left, right)
+            str(operand) if getattr(operand, "binds", 0) > binds else source(operand)
+            for operand in (left, right)
         )
         return Value(template.format(*operands), left.record, binds)
 
@@ -29,7 +30,7 @@ def _operator(template: str) -> Callable[["Value[Any]", Any], "Value[Any]"]:
 
 
 class Value(Generic[T]):
-    """An expression in the record. In an f-string it stands for its source."""
+    """A value is an expression in the record. In an f-string it stands for its source."""
 
     __slots__ = ("binds", "record", "source")
     __array_ufunc__ = None  # so that `np.int64(3) == value` is left to this class
@@ -74,8 +75,8 @@ class Value(Generic[T]):
 
     __hash__ = object.__hash__
     __eq__, __ne__ = _operator("{} == {}"), _operator("{} != {}")  # type: ignore[assignment]
-    __lt__, __le__, __gt__, __ge__ = (_operator(f"{{}} {each} {{}}") for each in ("<", "<=", ">", ">="))
-    __add__, __sub__, __mul__, __mod__ = (_operator(f"{{}} {each} {{}}") for each in "+-*%")
-    __radd__, __rsub__, __rmul__ = (_operator(f"{{1}} {each} {{0}}") for each in "+-*")
+    __lt__, __le__, __gt__, __ge__ = (_operator(f"{{}} {symbol} {{}}") for symbol in ("<", "<=", ">", ">="))
+    __add__, __sub__, __mul__, __mod__ = (_operator(f"{{}} {symbol} {{}}") for symbol in "+-*%")
+    __radd__, __rsub__, __rmul__ = (_operator(f"{{1}} {symbol} {{0}}") for symbol in "+-*")
     __floordiv__, __truediv__ = _operator("{} // {}"), _operator("{} / {}")
     __and__, __or__, holds = _operator("{} and {}"), _operator("{} or {}"), _operator("{1} in {0}")

@@ -19,7 +19,7 @@ def need_seed(probe: Probe) -> None:
 
 
 def next_pass(probe: Probe, sampler: Sampler, globals_: int = 1, read: Value[Any] | None = None) -> Steps:
-    """A whole pass from a known state of the global generators."""
+    """Take a whole pass from a known state of the global generators."""
     probe.seed_globals(globals_)
     return sampler.full_pass(read)
 
@@ -40,20 +40,23 @@ def untouched_passes(probe: Probe) -> Value[list[Any]]:
 
 
 def are_untouched(probe: Probe, *passes: Steps) -> bool:
-    """Whether they are the first of `untouched_passes`. If so, a twin need not be built to compare them."""
-    return [each.value for each in passes] == remembered(probe, untouched_passes, probe.rank)[: len(passes)]
+    """Say whether they are the first of `untouched_passes`.
+
+    If so, a twin need not be built to compare them.
+    """
+    return [steps.value for steps in passes] == remembered(probe, untouched_passes, probe.rank)[: len(passes)]
 
 
 @once_a_case
 def remembered(probe: Probe, calls: Callable[[Probe], Value[Seen]], rank: Any) -> Seen:
-    """What a twin gives. Where a sampler agrees with that, the twin need not be built again."""
+    """Give what a twin gives. Where a sampler agrees with that, the twin need not be built again."""
     scratch = probe.scratch()
     scratch.rank = rank
     return calls(scratch).value
 
 
 def expect_as_twin(probe: Probe, steps: Steps, of_twin: Value[Any], message: str) -> None:
-    """For a clause that needs a twin, in an invariant whose other clauses do not."""
+    """Expect a pass to equal its twin's, unless two samplers that are built alike differ anyway."""
     if steps.value != of_twin.value and is_repeatable(probe):
         probe.expect_equal(steps, of_twin, message)
 

@@ -33,7 +33,7 @@ def index_iter_agree(probe: Probe) -> None:
     if "NotImplementedError" in str(scratch.call(attempt, twin.name.attribute("__getitem__"), 0).value):
         probe.skip("it can only be iterated")
     readings = [scratch.let("reading", scratch.term(by_index, twin)).value for _ in range(24)]
-    if any(each != readings[0] for each in readings):
+    if any(reading != readings[0] for reading in readings):
         probe.skip("a sample is different each time it is read")
     expect_agreement("")
     if len(readings[0]) > 1 and hasattr(dataset.name.value, "__setitem__"):

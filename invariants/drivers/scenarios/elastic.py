@@ -6,13 +6,13 @@ from ...cases.space import of_case
 from ...contract.settling import contract_of
 from ...judges.coverage import coverage
 from ...runtime.refusals import Refused
-from ..probe.handles import Saved
+from ..probe.handles import SavedState
 from ..probe.probe import Probe
-from ..probe.record import Crash, Violation
+from ..probe.record import Crash, Unmet
 from ..probe.value import Value
 from . import needs
 from .comparing import REPEATABLE, need_seed
-from .judging import VALIDITY, Recording
+from .judging import VALIDITY, RecordedPasses
 from .registry import invariant
 from .resuming import state_methods
 
@@ -58,11 +58,11 @@ def _other_sizes(case: Case) -> list[Case]:
     sizes = listed if isinstance(listed, list) else [case.world_size // 2, case.world_size + 1]
     others = [case.but(**{key: size}) for size in sizes if size and size != case.world_size]
     assumptions = [level.promises.assume for level in case.binding.levels if level.promises.assume]
-    return [each for each in others if all(of_case("assume", one, each) for one in assumptions)]
+    return [other for other in others if all(of_case("assume", one, other) for one in assumptions)]
 
 
 def _fewest_steps(probe: Probe) -> int:
-    return min(len(each.full_pass().value) for each in probe.scratch().build_ranks())
+    return min(len(sampler.full_pass().value) for sampler in probe.scratch().build_ranks())
 
 
 def _expect_kept(probe: Probe, other: Case, step: int, epoch: int) -> None:
@@ -75,22 +75,24 @@ def _expect_kept(probe: Probe, other: Case, step: int, epoch: int) -> None:
     # As lists, so that a script can restart the ranks in a loop.
     lists = [
         None if parts[0] is None else probe.record.assign("states", list(parts))
-        for parts in zip(*((each.of_sampler, each.of_pass) for each in states), strict=True)
+        for parts in zip(*((state.of_sampler, state.of_pass) for state in states), strict=True)
     ]
     for rank, sampler in enumerate(Probe(probe.setup, other, probe.record).build_ranks()):
         sampler.set_epoch(epoch)
         at = Value[int](f"{rank} % {len(states)}", probe.record)
-        passes.append(sampler.resumed(Saved(*(None if each is None else each[at] for each in lists))).rest())
+        passes.append(
+            sampler.resumed(SavedState(*(None if listed is None else listed[at] for listed in lists))).rest()
+        )
     context = f"saved at step {step} with world_size={case.world_size} and resumed with {other.world_size}, "
     # The last step may be padded or dropped on either number of ranks.
-    recording = Recording(probe, max(case, other, key=lambda each: each.world_size))
+    recording = RecordedPasses(probe, max(case, other, key=lambda resized: resized.world_size))
     for rank, steps in enumerate(passes):
         recording.add(steps, rank=rank)
     recording.expect(coverage, context, picture=None)  # a picture would show one run
 
 
 def _note_damage(probe: Probe) -> None:
-    """Once, on a case of an ordinary size."""
+    """Note what a resume on other ranks would do, once, on a case of an ordinary size."""
     case, memo = probe.case, probe.setup.memo
     if "resized" in memo or case.world_size < 2 or (case.n or 0) < ROWS_FOR_A_NOTE or case.seeding == "none":
         return
@@ -100,7 +102,7 @@ def _note_damage(probe: Probe) -> None:
     try:
         _expect_kept(probe.scratch(), others[0], step, epoch=0)
         outcome = "keeps its coverage; to hold it to that, declare elastic=True"
-    except Violation as violation:
+    except Unmet as violation:
         outcome = violation.evidence.damage
     except (Refused, Crash):
         outcome = "raises an error"

@@ -23,7 +23,7 @@ from ..probe.record import Crash, Evidence
 from ..probe.value import Value
 from . import needs
 from .comparing import REPEATABLE, fresh_epochs, need_seed, next_pass
-from .judging import Recording
+from .judging import RecordedPasses
 from .randomness import can_reseed
 from .registry import invariant, judged_by
 from .shuffling import has_many_orders, has_room, is_surely_shuffled
@@ -83,7 +83,7 @@ def epochs(probe: Probe) -> None:
 
 
 def _expect_so_without_workers(probe: Probe) -> None:
-    """Workers get a new seed in each epoch, which hides a fixed order. Few large cases have none."""
+    """Try the case without workers too, whose new seeds would hide a fixed order."""
     if probe.case.n_workers and not probe.binding.by_key.get("num_workers"):
         with suppress(Refused, Crash):  # `completes` judges those
             _expect_epochs_differ(probe.scratch(probe.case.but(num_workers=0)), must_judge=False)
@@ -141,14 +141,14 @@ def _five_epochs(probe: Probe, seed: int, count: int = 5) -> list[Steps]:
 
 
 class _Runs:
-    """The epochs of one run for each seed, made as they are needed."""
+    """This makes the epochs of one run for each seed, as they are needed."""
 
     def __init__(self, probe: Probe, make: Callable[[Probe, int, int], list[Steps]], count: int) -> None:
         self.probe, self.make, self.count, self.made = probe, make, count, dict[int, list[list[Any]]]()
 
     def __call__(self, seed: int) -> list[list[Any]]:
         if seed not in self.made:
-            self.made[seed] = [each.value for each in self.make(self.probe.scratch(), seed, self.count)]
+            self.made[seed] = [steps.value for steps in self.make(self.probe.scratch(), seed, self.count)]
         return self.made[seed]
 
     def expect_new_orders(self, seeds: range, order: str, context: str = "", cause: str = "") -> None:
@@ -164,8 +164,8 @@ class _Runs:
                 return
         if isinstance(answer, Violation):
             recording, numbers = (
-                Recording(self.probe, self.probe.case),
-                [each.epoch for each in answer.passes],
+                RecordedPasses(self.probe, self.probe.case),
+                [shown.epoch for shown in answer.passes],
             )
             passes = self.make(self.probe, seeds[0], numbers[-1] + 1)
             for epoch in numbers:
@@ -216,7 +216,7 @@ def _expect_laps_differ(probe: Probe) -> None:
 
 
 def _repeats_by_rule(probe: Probe, first: list[list[Any]]) -> bool:
-    """Whether epochs repeat by a rule, and not by chance among few orders. It runs 400 to tell."""
+    """Say whether epochs repeat by a rule, and not by chance among few orders. It runs 400 to tell."""
     if len(set(map(repr, first))) in (1, len(first)):
         return True
     sampler, orders = probe.build(), []
@@ -240,7 +240,7 @@ def cross_process(probe: Probe) -> None:
     """The same seed gives the same pass in another interpreter, under another `PYTHONHASHSEED`."""
     need_seed(probe)
     # One other interpreter is enough to clear it. A finding needs two, whose hash seeds a script can repeat.
-    here = [each.value for each in fresh_epochs(probe.scratch())]
+    here = [steps.value for steps in fresh_epochs(probe.scratch())]
     if not probe.setup.memo.setdefault("needs two", os.environ.get("PYTHONHASHSEED") == "1"):
         if in_others(probe.scratch(), fresh_epochs, 1)[0].value == here:
             return

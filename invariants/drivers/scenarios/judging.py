@@ -29,14 +29,14 @@ UNSEEDED = "its seed is left at None, so ranks promise nothing"
 
 
 @dataclass
-class Recording:
-    """Passes of one case, each with the recorded values that a script knows it by."""
+class RecordedPasses:
+    """This holds passes of one case, each with the recorded values that a script knows it by."""
 
     probe: Probe
     case: Case
     passes: list[tuple[Steps, Value[Any] | None, dict[str, Any]]] = field(default_factory=list)
 
-    def add(self, steps: Steps, told: Value[Any] | None = None, **facts: Any) -> "Recording":
+    def add(self, steps: Steps, told: Value[Any] | None = None, **facts: Any) -> "RecordedPasses":
         self.passes.append((steps, told, facts))
         return self
 
@@ -51,7 +51,7 @@ class Recording:
     def expect(
         self, judge: Judge, context: str = "", contract: Contract | None = None, **evidence: Any
     ) -> Answer:
-        """Gives the judge's answer, unless that is a violation."""
+        """Give the judge's answer, unless that is a violation."""
         answer = judge(self.trace, contract or contract_of(self.case))
         if isinstance(answer, Violation) and judge is coverage and not contract:
             answer = judge(self.trace, self._with_observed_tail())
@@ -60,7 +60,7 @@ class Recording:
         return answer
 
     def fail(self, judge: Judge, violation: Violation, context: str = "", **evidence: Any) -> None:
-        recorded = [self.passes[list(self.trace.passes).index(each)] for each in violation.passes]
+        recorded = [self.passes[list(self.trace.passes).index(shown_pass)] for shown_pass in violation.passes]
         shown = Shown.of(self.probe, [steps for steps, _, _ in recorded], recorded[0][1])
         condition = witness(self.probe, self.case, judge, violation, shown, self.trace)
         message = violation.message.replace("len()", self.probe.offers.protocol.length_name)
@@ -83,16 +83,18 @@ class Recording:
         return replace(contract, tail=observed_tail(case, contract.tail.value, undropped))
 
 
-def of_ranks(probe: Probe, passes: list[Steps], lengths: list[Value[Any]] | None, case: Case) -> Recording:
-    recording = Recording(probe, case)
+def of_ranks(
+    probe: Probe, passes: list[Steps], lengths: list[Value[Any]] | None, case: Case
+) -> RecordedPasses:
+    recording = RecordedPasses(probe, case)
     for rank, steps in enumerate(passes):
         recording.add(steps, lengths[rank] if lengths else None, rank=rank)
     return recording
 
 
-def observed(probe: Probe) -> Recording:
-    """Two epochs on every rank. The trace is made once for a case, and read by every judge of one pass."""
-    recording, memo = Recording(probe, probe.case), probe.setup.memo
+def observed(probe: Probe) -> RecordedPasses:
+    """Give two epochs on every rank. Their trace is made once for a case, and shared by its judges."""
+    recording, memo = RecordedPasses(probe, probe.case), probe.setup.memo
     for number, epoch in enumerate(observe(probe)):
         for rank, steps in enumerate(epoch.passes):
             recording.add(steps, epoch.lengths[rank], rank=rank, epoch=number)
@@ -108,13 +110,15 @@ def expect_observed(probe: Probe, judge: Judge) -> None:
 
 
 def ranks_may_differ(probe: Probe) -> bool:
-    """With its seed left at None, each simulated rank shuffles in its own way, and nothing was promised."""
+    """Say whether its seed is left at None, so that simulated ranks shuffle in their own ways."""
     case = probe.case
     if case.world_size == 1 or (
         probe.setup.real_ranks and (probe.promises.process_group or probe.binding.learned.group)
     ):
         return False
-    seeds = [case.config.given.get("seed", each.default) for each in probe.binding.own_parameters("seed")]
+    seeds = [
+        case.config.given.get("seed", parameter.default) for parameter in probe.binding.own_parameters("seed")
+    ]
     return bool(seeds) and all(seed is None for seed in seeds)
 
 
@@ -125,7 +129,7 @@ def expect_valid(
     context: str,
     case: Case | None = None,
 ) -> None:
-    """`passes` holds one pass of every rank, or else of one rank, which leaves coverage unjudged."""
+    """Expect valid passes: one of every rank, or else of one rank, which leaves coverage unjudged."""
     case, has_rows = case or probe.case, not probe.offers.protocol.no_rows
     recording = of_ranks(probe, passes, lengths, case)
     if has_rows:

@@ -7,7 +7,7 @@ from ...cases.searches import MOST_OPEN, SEQUENCES
 from ...cases.sequences import most_open
 from ...roles.options import AS_GENERATOR, AS_RNG
 from ...runtime.snapshots import copy_fails
-from ..probe.handles import Pass, Sampler, Steps, joined
+from ..probe.handles import PassHandle, Sampler, Steps, joined
 from ..probe.probe import Probe
 from ..probe.setup import Setup
 from ..probe.value import Value
@@ -43,7 +43,7 @@ def lifecycle(probe: Probe) -> None:
     """Any generated sequence of the operations above agrees with a simple model. It leaves out
     operations whose own invariant already failed: one fault, one finding. A copy made during a pass has
     none open."""
-    model = Model(probe)
+    model = SamplerModel(probe)
     for name, number in probe.case.config.operations:
         getattr(model, name)(number)
     while model.passes:
@@ -62,8 +62,8 @@ def idle_operations(setup: Setup) -> set[str]:
 
 
 @dataclass
-class OpenPass:
-    handle: Pass
+class ModelledPass:
+    handle: PassHandle
     parts: list[Steps]  # what it has yielded
     length: Value[int | None] | None
     epoch: int | None  # set where set_epoch alone decides this pass
@@ -71,16 +71,16 @@ class OpenPass:
 
     @property
     def n_yielded(self) -> int:
-        return sum(len(each.value) for each in self.parts)
+        return sum(len(part.value) for part in self.parts)
 
 
-class Model:
-    """The sampler has a mask, a length for that mask, and open passes that each end as a valid pass."""
+class SamplerModel:
+    """In this model a sampler has a mask, a length for that mask, and open passes that each end valid."""
 
     def __init__(self, probe: Probe) -> None:
         self.probe, self.case, self.failed = probe, probe.case, probe.setup.failed
         self.sampler = probe.build()
-        self.passes: list[OpenPass] = []
+        self.passes: list[ModelledPass] = []
         self.epoch: int | None = None
         self.n_opened, self.reseeded, self.moved = 0, False, False
         self.steady: dict[str, bool] = {}  # by mask
@@ -107,7 +107,7 @@ class Model:
         return len(self.fresh(self.probe.scratch()).full_pass().value)
 
     def has_steady_length(self) -> bool:
-        """Whether the length depends on nothing but the mask, as for most samplers."""
+        """Say whether the length depends on nothing but the mask, as for most samplers."""
         if (key := repr(self.case.mask)) not in self.steady:
             scratch, lengths = self.probe.scratch(), set()
             for seed in range(1, 9):
@@ -124,9 +124,9 @@ class Model:
         return self.steady[key]
 
     def unsettle(self) -> None:
-        """Open passes may share a generator or read the epoch late, so their order is no longer known."""
-        for each in self.passes:
-            each.epoch, each.is_first = None, False
+        """Forget the order of the open passes, which may share a generator or read the epoch late."""
+        for open_pass in self.passes:
+            open_pass.epoch, open_pass.is_first = None, False
 
     def open(self, _: int) -> None:
         if self.passes and len(self.passes) >= self.most_open:
@@ -139,7 +139,7 @@ class Model:
         self.probe.seed_globals(1)
         handle = self.sampler.open()
         self.passes.append(
-            OpenPass(
+            ModelledPass(
                 handle, [handle.take(1)], length, self.epoch if alone else None, alone and not self.n_opened
             )
         )
@@ -147,24 +147,24 @@ class Model:
 
     def step(self, number: int) -> None:
         if self.passes:
-            each = self.passes[number % len(self.passes)]
-            each.parts.append(each.handle.take(1))
+            open_pass = self.passes[number % len(self.passes)]
+            open_pass.parts.append(open_pass.handle.take(1))
 
     def finish(self, number: int) -> None:
         if not self.passes:
             return
-        each, probe = self.passes.pop(number % len(self.passes)), self.probe
-        steps = joined([*each.parts, each.handle.rest()])
+        open_pass, probe = self.passes.pop(number % len(self.passes)), self.probe
+        steps = joined([*open_pass.parts, open_pass.handle.rest()])
         if self.holds(*VALIDITY):
             expect_valid(
                 probe,
                 [steps],
-                [each.length] if each.length is not None else None,
+                [open_pass.length] if open_pass.length is not None else None,
                 "at the end of this sequence, ",
                 self.case,
             )
         if (
-            each.epoch is not None
+            open_pass.epoch is not None
             and self.case.seeding == "own"
             and self.sampler.offers.epoch_owner == ""
             and probe.promises.length != "endless"
@@ -173,8 +173,10 @@ class Model:
             and (not probe.binding.inner or probe.scratch().build_inner().offers.set_epoch)
         ):
             twin = self.fresh(probe)
-            twin.set_epoch(each.epoch)
-            message = f"at the end of this sequence, epoch {each.epoch} is {{}}, but on a new sampler {{}}"
+            twin.set_epoch(open_pass.epoch)
+            message = (
+                f"at the end of this sequence, epoch {open_pass.epoch} is {{}}, but on a new sampler {{}}"
+            )
             probe.expect_equal(steps, twin.full_pass(), message)
 
     def close(self, number: int, drops: bool = False) -> None:
@@ -211,7 +213,7 @@ class Model:
         if not self.masks or (mask := self.masks[number % len(self.masks)]) == self.case.mask:
             return
         # A pass that has yielded its last item may or may not count as open.
-        if self.passes and min(each.n_yielded for each in self.passes) >= self.size():
+        if self.passes and min(open_pass.n_yielded for open_pass in self.passes) >= self.size():
             return
         error = self.sampler.try_mask(mask)
         if self.passes:
@@ -255,7 +257,7 @@ class Model:
             self.probe.expect(~error, message, error)
 
     def wrap(self, _: int) -> None:
-        """A second wrapper around the same object, which must not disturb the first."""
+        """Build a second wrapper around the same object, which must not disturb the first."""
         if (inner := self.sampler.call.inner) is not None and self.holds(
             "wrapped-unmodified", "queries-are-pure"
         ):
@@ -264,16 +266,16 @@ class Model:
     def resume(self, _: int) -> None:
         if len(self.passes) != 1 or self.case.seeding != "own" or not self.holds("resume", *REPEATABLE):
             return
-        each = self.passes[0]
-        if (each.epoch is None and not each.is_first) or not state_methods(self.probe):
+        open_pass = self.passes[0]
+        if (open_pass.epoch is None and not open_pass.is_first) or not state_methods(self.probe):
             return
-        if each.n_yielded < each.handle.n_taken:
+        if open_pass.n_yielded < open_pass.handle.n_taken:
             return  # the pass has ended, and may resume with the next one
         # A loader may look ahead, and know of its end at its last batch.
-        if self.probe.offers.protocol.has_workers and each.n_yielded >= self.size():
+        if self.probe.offers.protocol.has_workers and open_pass.n_yielded >= self.size():
             return
-        saved, self.sampler = each.handle.save(), self.fresh(self.probe)
-        if each.epoch is not None:
-            self.sampler.set_epoch(each.epoch)
-        each.handle = replace(self.sampler.resumed(saved), n_taken=each.handle.n_taken)
+        saved, self.sampler = open_pass.handle.save(), self.fresh(self.probe)
+        if open_pass.epoch is not None:
+            self.sampler.set_epoch(open_pass.epoch)
+        open_pass.handle = replace(self.sampler.resumed(saved), n_taken=open_pass.handle.n_taken)
         self.step(0)

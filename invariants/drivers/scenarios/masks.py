@@ -8,7 +8,7 @@ from ..probe.record import Crash
 
 @once_a_case
 def other_masks(probe: Probe) -> list[slice]:
-    """Ranges, other than its own, that a new sampler accepts and can make a pass over."""
+    """List ranges, other than its own, that a new sampler accepts and can make a pass over."""
     case, found = probe.case, []
     if case.n is None or case.n < 2 or not probe.setup.has_mask:
         return []

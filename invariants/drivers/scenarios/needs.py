@@ -9,7 +9,7 @@ from ..probe.protocols import Protocol
 
 
 @dataclass(frozen=True)
-class Facts:
+class SubjectFacts:
     adapter: Protocol
     binding: Binding
     processes: bool
@@ -25,52 +25,52 @@ class Facts:
         return self.binding.roles
 
 
-Need = Callable[[Facts], str | None]
+Need = Callable[[SubjectFacts], str | None]
 NO_PIN = "it has no pin; write one with `samplercheck pin`"
 NEEDS_REAL_DATA = "it needs real labels, which `audit`, `watch` and a pipeline over real data have"
 
 
-def passes(facts: Facts) -> str | None:
+def passes(facts: SubjectFacts) -> str | None:
     return facts.adapter.no_passes or None
 
 
-def rows(facts: Facts) -> str | None:
+def rows(facts: SubjectFacts) -> str | None:
     return facts.adapter.no_rows or None
 
 
-def samples(facts: Facts) -> str | None:
+def samples(facts: SubjectFacts) -> str | None:
     return None if rows(facts) and not passes(facts) else "it does not follow the dataset protocol"
 
 
-def requests(facts: Facts) -> str | None:
+def requests(facts: SubjectFacts) -> str | None:
     return None if facts.adapter.is_told_size else "it does not follow the load request protocol"
 
 
-def two_passes(facts: Facts) -> str | None:
+def two_passes(facts: SubjectFacts) -> str | None:
     return "a loader has one pass at a time" if facts.adapter.has_workers else passes(facts)
 
 
-def an_object(facts: Facts) -> str | None:
+def an_object(facts: SubjectFacts) -> str | None:
     return "it is built anew for each pass" if facts.adapter.is_built_for_each_pass else None
 
 
-def no_workers(facts: Facts) -> str | None:
+def no_workers(facts: SubjectFacts) -> str | None:
     return "its passes run in workers" if facts.binding.learned.settings.get("num_workers") else None
 
 
-def an_end(facts: Facts) -> str | None:
+def an_end(facts: SubjectFacts) -> str | None:
     return 'it declares length="endless"' if facts.binding.promises.length == "endless" else None
 
 
-def processes(facts: Facts) -> str | None:
+def processes(facts: SubjectFacts) -> str | None:
     return None if facts.processes else "it runs only with --processes"
 
 
-def real_data(facts: Facts) -> str | None:
+def real_data(facts: SubjectFacts) -> str | None:
     return NEEDS_REAL_DATA
 
 
-def a_pin(facts: Facts) -> str | None:
+def a_pin(facts: SubjectFacts) -> str | None:
     return None if facts.is_pinned else NO_PIN
 
 

@@ -11,18 +11,20 @@ from ...subjects.parameters import Bound
 from ..probe.handles import Sampler, Steps
 from ..probe.probe import Probe
 from ..probe.record import Evidence
-from .judging import Recording
+from .judging import RecordedPasses
 
 MOST_ROWS_WITH_AN_OFFSET = 2000  # larger cases are about overflow, and cost two more passes each
 
 
 def offset_of(probe: Probe) -> Bound | None:
     binding = probe.binding
-    return next((each for each in binding.influential if binding.kind_of(each) is Kind.OFFSET), None)
+    return next(
+        (parameter for parameter in binding.influential if binding.kind_of(parameter) is Kind.OFFSET), None
+    )
 
 
 def expect_length_after_offset(probe: Probe) -> None:
-    """With a start, len() counts the whole pass or its rest. Any other number is wrong in both readings."""
+    """Expect len() to count the whole pass or its rest, when it is given a start."""
     case, binding = probe.case, probe.binding
     starts = [
         parameter
@@ -48,7 +50,7 @@ def expect_length_after_offset(probe: Probe) -> None:
 
 
 def _is_guessed_at_zero(parameter: Bound) -> bool:
-    """Whether it was taken for a start by its name, and so has done nothing in any case so far."""
+    """Say whether it was taken for a start by its name, and so has done nothing in any case so far."""
     return parameter.source == "guessed" and repr(parameter.options) == "[0]"
 
 
@@ -59,7 +61,7 @@ def expect_offset_resumes(probe: Probe, offset: Bound) -> None:
     # One step on every rank, if it counts rows.
     start = {offset.name: case.batch_size * case.world_size}
     scratch = probe.scratch()
-    whole, rest = (_built(scratch, **each).full_pass().value for each in ({}, start))
+    whole, rest = (_built(scratch, **values).full_pass().value for values in ({}, start))
     if not 0 < len(rest) < len(whole) or rest != whole[-len(rest) :]:
         probe.skip(f"{offset.path} does not leave the rest of a pass")
     where = f"started with {offset.path}={start[offset.name]}"
@@ -76,7 +78,11 @@ def _built(probe: Probe, **values: int) -> Sampler:
     binding = probe.binding.learning(
         options={**probe.binding.learned.options, **{name: [0] for name in values}}
     )
-    keys = {str(each.key): values[each.name] for each in binding.unexplained if each.name in values}
+    keys = {
+        str(parameter.key): values[parameter.name]
+        for parameter in binding.unexplained
+        if parameter.name in values
+    }
     other = Probe(probe.setup, Case(probe.case.but(**keys).config, binding), probe.record)
     other.rank = probe.rank
     probe.seed_globals()
@@ -94,7 +100,9 @@ def _expect_epoch_kept(probe: Probe, values: dict[str, int], epoch: Bound, step:
         rest.value
     ):
         cause = "Skipping builds a new loader or sampler, which starts at epoch 0. Give it the epoch too."
-        recording = Recording(probe, probe.case).add(rest, saved_at=0).add(resumed, run=1, is_resumed=True)
+        recording = (
+            RecordedPasses(probe, probe.case).add(rest, saved_at=0).add(resumed, run=1, is_resumed=True)
+        )
         context = f"{where} and {epoch.path}=1, the rest of epoch 1 is not what follows its first steps: "
         recording.expect(judge_resume, context, cause=cause, kind="loses its epoch")
 
@@ -114,6 +122,6 @@ def _expect_start_cleared(probe: Probe, start: dict[str, int], where: str) -> No
         and len(following.value) == len(resumed.value)
         and len(first.value) == len(due.value)
     ):
-        recording = Recording(probe, probe.case).add(resumed, saved_at=0).add(due, epoch=1)
+        recording = RecordedPasses(probe, probe.case).add(resumed, saved_at=0).add(due, epoch=1)
         recording.add(resumed, run=1, is_resumed=True).add(following, run=1, epoch=1)
         recording.expect(judge_resume, f"{where}, ", Contract(), kind="sticks")

@@ -15,7 +15,7 @@ from ...runtime.refusals import Refused
 from ..probe.handles import endless_prefix
 from ..probe.placement import observe
 from ..probe.probe import Probe
-from ..probe.record import Crash, Violation
+from ..probe.record import Crash, Unmet
 from . import needs
 from .judging import UNSEEDED, expect_observed, observed, ranks_may_differ
 from .offsets import expect_length_after_offset
@@ -109,8 +109,8 @@ def _note_overlap(probe: Probe) -> None:
     if note not in probe.setup.notes:
         try:
             observed(probe).expect(judge_coverage)
-        except Violation:
-            with suppress(Violation, Refused, Crash):
+        except Unmet:
+            with suppress(Unmet, Refused, Crash):
                 observed(probe.scratch(probe.case.but(seed=1))).expect(judge_coverage)
                 probe.setup.notes.add(note)
 
@@ -179,7 +179,7 @@ def independent_draws(probe: Probe) -> None:
 
 
 def _picks_sources_by_chance(probe: Probe) -> bool:
-    """Workers that all follow one fixed schedule are in step on purpose."""
+    """Say whether other seeds pick other sources. A fixed schedule is in step on purpose."""
     firsts = [probe.scratch().build(seed, seed=seed).open().take(60).rows().value for seed in (1, 2)]
     one, other = ([(probe.case.groups or [])[row] for row in rows] for rows in firsts)
     return one != other

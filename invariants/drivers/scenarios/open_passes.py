@@ -5,7 +5,7 @@ from typing import Any
 from ...contract.settling import contract_of
 from ...roles.values import source
 from ...runtime.passes import attempt
-from ..probe.handles import Pass, Sampler, Steps
+from ..probe.handles import PassHandle, Sampler, Steps
 from ..probe.probe import Probe, once_a_case
 from ..probe.record import Crash
 from ..probe.value import Value
@@ -93,7 +93,8 @@ def queries_are_pure(probe: Probe) -> None:
 
 @once_a_case
 def _two_opened(probe: Probe) -> tuple[bool, bool]:
-    """Whether it is its own iterator, and whether it says with an error that only one pass can be open."""
+    """Say whether it is its own iterator, and whether it says with an error that only one pass can be
+    open."""
     sampler = probe.scratch().build()
     (first := sampler.open()).take(1)
     try:
@@ -140,24 +141,26 @@ def _expect_independent(probe: Probe, order: str) -> None:
     passes: list[list[Steps]] = [[], []]
     lengths: list[list[Value[Any]]] = [[], []]
     for sampler in probe.build_ranks():
-        opened: list[Pass] = []
+        opened: list[PassHandle] = []
         taken: list[Steps] = []
         for which in range(2):
             lengths[which].append(sampler.length())
             opened.append(sampler.open())
             taken.append(opened[which].take(0 if order == "unstarted" else 1 + probe.case.checksum % 2))
         for count in (1, 2, 1) if order in ("by turns", "unstarted") else ():
-            taken = [steps + each.take(count) for steps, each in zip(taken, opened, strict=True)]
+            taken = [steps + handle.take(count) for steps, handle in zip(taken, opened, strict=True)]
         for which in (1, 0) if order == "second" else (0, 1):
             passes[which].append(taken[which] + opened[which].rest())
     for which, name in enumerate(("first", "second")):
         context = f"in the {name} of two open passes, "
         expect_valid(probe, passes[which], None if order == "unstarted" else lengths[which], context)
     is_strict = probe.promises.strict and probe.case.seeding != "none"
-    if is_strict and [each[-1].value for each in passes] != remembered(probe, _two_alone, probe.rank):
+    if is_strict and [ranks[-1].value for ranks in passes] != remembered(probe, _two_alone, probe.rank):
         alone = probe.let("alone", _two_alone(probe))
-        for which, each in enumerate(passes):
-            expect_as_twin(probe, each[-1], alone[which], "with another pass open it yields {}, but alone {}")
+        for which, ranks in enumerate(passes):
+            expect_as_twin(
+                probe, ranks[-1], alone[which], "with another pass open it yields {}, but alone {}"
+            )
 
 
 def _two_alone(probe: Probe) -> Value[list[Any]]:
@@ -181,11 +184,11 @@ def abandoned_pass(probe: Probe) -> None:
     if (cursor := contract_of(probe.case).cursor).value:
         probe.skip(cursor.because)
     for count, closes in ((1, False), (2 + probe.case.checksum % 3, True), (0, False)):
-        each, passes, lengths = probe.scratch(), [], []
-        for sampler in each.build_ranks():
+        scratch, passes, lengths = probe.scratch(), [], []
+        for sampler in scratch.build_ranks():
             opened = sampler.open()
             opened.take(count)
             opened.close() if closes else opened.drop()
             lengths.append(sampler.length())
             passes.append(sampler.full_pass())
-        expect_valid(each, passes, lengths, f"after a pass is left at item {count}, ")
+        expect_valid(scratch, passes, lengths, f"after a pass is left at item {count}, ")

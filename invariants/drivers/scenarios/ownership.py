@@ -109,7 +109,7 @@ def wrapped_unmodified(probe: Probe) -> None:
         doing = "iterating the wrapper" if iterates else "wrapping"
         if names := changed_names(before.value, after := now.value):
             own = _own_changes(probe, lenient)[0] + (generator_names(before.value) if lenient else [])
-            for name in (each for each in names if each not in own):
+            for name in (changed for changed in names if changed not in own):
                 message = f"{doing} changes the caller's {change_of(name, before.value, after)}"
                 _fail_on_attribute(probe, inner, name, before, message)
         if lenient:
@@ -130,7 +130,8 @@ def _fail_on_attribute(probe: Probe, inner: Sampler, name: str, before: Value[An
 
 
 def _own_changes(probe: Probe, in_passes: bool) -> tuple[list[str], bool]:
-    """The attributes that change when the object is used with no wrapper, and whether its length stays."""
+    """Give the attributes that change when the object is used with no wrapper, and whether its length
+    stays."""
     scratch = probe.scratch()
     alone = scratch.build_inner()
     now = scratch.term(attributes, alone)
@@ -152,7 +153,9 @@ def _own_changes(probe: Probe, in_passes: bool) -> tuple[list[str], bool]:
     why="the dataset and the metrics share those labels and weights, and no longer line up with the rows",
     fix="An input is shuffled, sorted or normalised in place. Copy it; `np.asarray` does not.",
     needs=needs.when(
-        lambda binding: any(each.form.is_input for level in binding.levels for each in level.parameters),
+        lambda binding: any(
+            parameter.form.is_input for level in binding.levels for parameter in level.parameters
+        ),
         "it takes no labels, weights, lengths, indices or data",
     ),
     _permitted_by="`strict=False` for the strict clause",
@@ -172,7 +175,10 @@ def inputs_unmodified(probe: Probe) -> None:
 def _expect_inputs_kept(probe: Probe, container: str) -> None:
     probe.seed_globals()
     call = probe.prepare(container=container)
-    befores = {name: probe.let("before", probe.term(frozen, each)) for name, each in call.inputs.items()}
+    befores = {
+        name: probe.let("before", probe.term(frozen, given_input))
+        for name, given_input in call.inputs.items()
+    }
 
     def expect_unchanged() -> None:
         for name, before in befores.items():
@@ -233,7 +239,7 @@ def _uncopied(probe: Probe) -> Steps:
 
 
 def _expect_independent_copies(probe: Probe, way: str) -> bool:
-    """Whether it can be copied in this way."""
+    """Expect a copy and its original to run apart. Say whether it can be copied so."""
 
     def expect_unchanged(sampler: Sampler, message: str) -> None:
         if (steps := next_pass(probe, sampler)).value != expected:

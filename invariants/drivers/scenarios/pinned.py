@@ -11,7 +11,7 @@ from ...runtime.passes import show
 from ...runtime.pinning import FIRST_ROWS, PARTS, fingerprint
 from ...stored import versions
 from ...stored.pins import Entry, PinnedCase
-from ..probe.handles import Sampler, Saved, Steps
+from ..probe.handles import Sampler, SavedState, Steps
 from ..probe.probe import Probe
 from ..probe.record import Evidence
 from ..probe.value import Value
@@ -22,7 +22,7 @@ _REPIN = "running `samplercheck pin` again"
 
 
 def started(probe: Probe, rank: int) -> Sampler:
-    """With global seeds that are part of the pin's format, as the gate's usual ones are not."""
+    """Build a rank's sampler under global seeds that are part of the pin's format."""
     probe.rank = rank
     probe.record.run(f"seed_globals({rank})")
     return probe.build(globals_=None)
@@ -39,7 +39,7 @@ def epochs_of(probe: Probe, rank: int) -> Iterator[Steps]:
 def rest_from(probe: Probe, state: Entry) -> Steps:
     sampler = started(probe, state["rank"])
     sampler.set_epoch(state["epoch"])
-    saved = Saved(*(_as_value(probe, state[key]) for key in ("of_sampler", "of_pass")))
+    saved = SavedState(*(_as_value(probe, state[key]) for key in ("of_sampler", "of_pass")))
     return replace(sampler.resumed(saved), n_taken=state["saved_at"]).rest()
 
 
@@ -50,9 +50,9 @@ def _as_value(probe: Probe, data: Any) -> Value[Any] | None:
 
 
 def _pinned(probe: Probe) -> PinnedCase:
-    for each in probe.setup.pin.cases if probe.setup.pin else ():
-        if each.config.identity == probe.case.config.identity:
-            return each
+    for pinned in probe.setup.pin.cases if probe.setup.pin else ():
+        if pinned.config.identity == probe.case.config.identity:
+            return pinned
     probe.skip("this case is not pinned")
 
 
@@ -67,7 +67,7 @@ def _expect_as_pinned(probe: Probe, steps: Steps, entry: Entry, context: str) ->
 
 
 def _difference(probe: Probe, steps: Steps, pinned: Entry) -> tuple[str, str] | None:
-    """What a script asserts, and the same in words."""
+    """Give what a script asserts, and the same in words."""
     now, first, size = fingerprint(steps.value), pinned["first"], pinned["steps"]
     if now["first"] != first:
         rows = f"{steps.rows()}[:{FIRST_ROWS}]"
@@ -107,7 +107,7 @@ def _place(probe: Probe, entry: Entry) -> str:
 )
 def pinned_order(probe: Probe) -> None:
     """The same case and seed give the passes that were pinned, on every rank and in two epochs."""
-    pinned = {(each["rank"], each["epoch"]): each for each in _pinned(probe).passes}
+    pinned = {(entry["rank"], entry["epoch"]): entry for entry in _pinned(probe).passes}
     for rank in range(probe.case.world_size):
         own = probe.scratch()
         for epoch, steps in enumerate(epochs_of(own, rank)):

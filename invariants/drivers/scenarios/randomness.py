@@ -19,7 +19,7 @@ from ..probe.record import Crash, Evidence
 from ..probe.value import Value
 from . import needs
 from .comparing import REPEATABLE, fresh_epochs, need_seed, next_pass, two_epochs
-from .judging import Recording
+from .judging import RecordedPasses
 from .registry import invariant, judged_by
 from .shuffling import (
     has_room,
@@ -45,7 +45,7 @@ def reproducible(probe: Probe) -> None:
         # Both are built before either runs, which shows a generator that they share.
         one, other = probe.build(1), probe.build(2)
         for epoch in (1, 2):
-            recording = Recording(probe, probe.case).add(next_pass(probe, one, 3), epoch=epoch - 1)
+            recording = RecordedPasses(probe, probe.case).add(next_pass(probe, one, 3), epoch=epoch - 1)
             recording.add(next_pass(probe, other, 4), epoch=epoch - 1, run=1).expect(judge_reproducible)
             one.set_epoch(epoch)
             other.set_epoch(epoch)
@@ -68,7 +68,7 @@ def _fail_to_repeat(probe: Probe, passes: Function, tries: int, message: str, ca
 
 
 def _on_day(probe: Probe, target: str, clock: object) -> Function:
-    """Two epochs, while one way of reading the time gives another day."""
+    """Record two epochs that run while one way of reading the time gives another day."""
     now = f"{SECONDS_APART} * (day + 50)"
     if clock is time.time or clock is time.time_ns:
         fake = f"lambda: {now} * {'1.0' if clock is time.time else '10**9'}"
@@ -109,7 +109,9 @@ def falsy_seed(probe: Probe) -> None:
     if not has_room(probe):
         return
     # `seed or 42` can be repeated, and so can `if seed: shuffle()`, yet both take 0 for no seed.
-    defaults = [each.default for each in probe.binding.by_key["seed"] if type(each.default) is int]
+    defaults = [
+        parameter.default for parameter in probe.binding.by_key["seed"] if type(parameter.default) is int
+    ]
     seeds = sorted({*_FOLK_SEEDS, *defaults} - {0})
 
     @probe.define
@@ -223,7 +225,7 @@ def _draws_from_globals(probe: Probe) -> bool:
     # A wrapped sampler with a seed of its own goes on from pass to pass, whatever is re-seeded.
     if case.has("seed") or case.inner == "shuffled" or not has_room(probe):
         return False
-    if any(each.form is not AS_GENERATOR for each in binding.by_key.get("seed", ())):
+    if any(parameter.form is not AS_GENERATOR for parameter in binding.by_key.get("seed", ())):
         return False  # left at None, which promises nothing; but torch reads None as "the global one"
     firsts = [probe.scratch().build(variant).full_pass().value for variant in (1, 1, 1, 2, 3)]
     return bool(firsts[0] == firsts[1] == firsts[2] and len(set(map(repr, firsts))) == 3)
@@ -261,5 +263,5 @@ def global_rng(probe: Probe) -> None:
         probe.scratch().seed_globals(1)
         # A DataLoader draws its workers' seed from torch's, whatever its sampler does.
         unused, its_own = global_draws(), "torch" if probe.offers.protocol.reads_data else ""
-        names = [each for each in one if each != its_own and one[each] != unused[each]]
+        names = [library for library in one if library != its_own and one[library] != unused[library]]
         expect_draws("==", "global_draws()", names, "it was given a seed, yet draws from")

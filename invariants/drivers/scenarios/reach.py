@@ -24,7 +24,7 @@ MOST_OF_A_CLASS = 32  # a larger count is not of the rows that a batch takes fro
 
 
 def row_weights(case: Case) -> dict[int, float]:
-    """The chance of each row that has one, up to a factor."""
+    """Give the chance of each row that has one, up to a factor."""
     rows, groups = case.allowed_rows or [], case.groups
     if case.has("weights") and "indices" not in case.binding.roles:
         return {row: case.weights[row] for row in rows if case.weights[row] > 0}
@@ -37,7 +37,10 @@ def row_weights(case: Case) -> dict[int, float]:
 
 
 def trial_of(probe: Probe, keeps_seed: bool = False) -> Function:
-    """A function from a seed to one epoch of all ranks. Two seeds share nothing, unless it `keeps_seed`."""
+    """Give a function from a seed to one epoch of all ranks.
+
+    Two seeds share nothing, unless it `keeps_seed`.
+    """
 
     def trial(body: Probe, seed: Value[int]) -> Steps:
         passes = []
@@ -84,15 +87,16 @@ def reachable(probe: Probe) -> None:
     stretches = max(1, min(len(set(rows)) for rows in passes) // math.lcm(case.chunk_size, case.batch_size))
     scale = stretches / sum(weights.values()) / (2 * case.chunk_size)
     needed = {
-        row: math.log(len(weights) / FALSE_ALARM) / min(0.1, each * scale) for row, each in weights.items()
+        row: math.log(len(weights) / FALSE_ALARM) / min(0.1, weight * scale)
+        for row, weight in weights.items()
     }
     if not (rows := [row for row in weights if needed[row] <= MOST_TRIALS]):
         probe.skip("its rows are too many, or too rarely drawn, to wait for each")
     # A parameter such as a temperature may weigh the rows in a way that the gate cannot know.
     may_be_steep = any(
-        case.binding.kind_of(each) in (Kind.OTHER, Kind.BALANCE, None)
-        and not isinstance(case.value_of(each), bool)
-        for each in case.binding.influential
+        case.binding.kind_of(parameter) in (Kind.OTHER, Kind.BALANCE, None)
+        and not isinstance(case.value_of(parameter), bool)
+        for parameter in case.binding.influential
     )
     n_trials = math.ceil(max(map(needed.__getitem__, rows)))
     if missing := unreached(trial, rows, n_trials, may_be_steep):
@@ -107,7 +111,7 @@ def reachable(probe: Probe) -> None:
 
 
 def _is_redrawn(case: Case, rows: list[int]) -> bool:
-    """A row comes again before its source is used up, so the sources are drawn from and not read through."""
+    """Say whether a row comes again before its source is used up, so that sources are drawn from."""
     if case.world_size > 1 or case.n_workers or not case.groups or not set(rows) <= set(range(case.n)):
         return False
     seen, unread = set[int](), Counter(case.groups)
@@ -148,7 +152,7 @@ def _may_leave_rows_out(case: Case) -> str | None:
     if case.groups:
         runs = [len(list(run)) for _, run in groupby(case.groups[row] for row in case.allowed_rows or ())]
         values = map(case.value_of, case.binding.influential)
-        counts = [sum(each for each in values if type(each) is int and each <= MOST_OF_A_CLASS)]
+        counts = [sum(value for value in values if type(value) is int and value <= MOST_OF_A_CLASS)]
         if min(runs, default=0) < max(
             case.chunk_size, case.batch_size * case.world_size * case.drop_last, *counts
         ):

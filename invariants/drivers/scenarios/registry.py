@@ -104,24 +104,26 @@ def judged_by(judge: Judge, **options: Any) -> Callable[[Rule], Rule]:
 
 
 def defines_invariants(module: ModuleType) -> bool:
-    return any(each.function.__module__ == module.__name__ for each in INVARIANTS.values())
+    return any(registered.function.__module__ == module.__name__ for registered in INVARIANTS.values())
 
 
 def out_of_scope(subject: Subject, others: Iterable[Subject]) -> set[str]:
-    """An invariant that some subject lists under `invariants=` applies only to those that do."""
+    """Give the invariants that other subjects list under `invariants=`, and this one does not."""
 
-    def listed(each: Subject) -> set[str]:
+    def listed(declaration: Subject) -> set[str]:
         by_function = {one.function: one.id for one in INVARIANTS.values()}
-        names = (by_function.get(name, getattr(name, "__name__", name)) for name in each.promises.invariants)
+        names = (
+            by_function.get(name, getattr(name, "__name__", name)) for name in declaration.promises.invariants
+        )
         return {spelled("invariant under invariants=", name, INVARIANTS) for name in names}
 
     # The verdict must not depend on which of a file's subjects were asked for.
     modules = {
         subject.declared_in,
-        *(each.function.__module__ for each in INVARIANTS.values() if not each.is_builtin),
+        *(registered.function.__module__ for registered in INVARIANTS.values() if not registered.is_builtin),
     }
     values = [
-        each for home in modules for each in getattr(sys.modules.get(home or ""), "__dict__", {}).values()
+        value for home in modules for value in getattr(sys.modules.get(home or ""), "__dict__", {}).values()
     ]
     scoped = set[str]().union(*map(listed, [*others, *filter(None, map(declared, values))]))
     return {name for name in scoped - listed(subject) if not INVARIANTS[name].is_builtin}
@@ -130,8 +132,8 @@ def out_of_scope(subject: Subject, others: Iterable[Subject]) -> set[str]:
 def selected(only: Iterable[str] | None) -> list[Invariant]:
     if only is None:
         return list(INVARIANTS.values())
-    names = [name for each in ([only] if isinstance(only, str) else only) for name in str(each).split(",")]
+    names = [name for text in ([only] if isinstance(only, str) else only) for name in str(text).split(",")]
     ids = {spelled("invariant", name, INVARIANTS) for name in names if name.strip()}
     if not ids:
         raise CannotCheck("only= names no invariant")
-    return [each for each in INVARIANTS.values() if each.id in ids]
+    return [registered for registered in INVARIANTS.values() if registered.id in ids]

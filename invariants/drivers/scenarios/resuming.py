@@ -8,13 +8,13 @@ from typing import Any
 
 from ...cases.searches import RESUMED
 from ...judges.repeating import resume as judge_resume
-from ..probe.handles import Pass, Sampler, Saved, Steps
+from ..probe.handles import PassHandle, Sampler, SavedState, Steps
 from ..probe.probe import Probe, once_a_case
 from ..probe.protocols import is_lack_of_state
-from ..probe.record import Crash, Skip, Violation
+from ..probe.record import Crash, Skip, Unmet
 from . import needs
 from .comparing import REPEATABLE, need_seed
-from .judging import VALIDITY, Recording, expect_valid
+from .judging import VALIDITY, RecordedPasses, expect_valid
 from .offsets import expect_offset_resumes, offset_of
 from .registry import judged_by
 
@@ -31,7 +31,7 @@ def state_methods(probe: Probe) -> tuple[str, str] | None:
 
 
 def _saves_nothing(probe: Probe) -> bool:
-    """A wrapper has these methods whether or not the loader inside it keeps a state."""
+    """Say whether a wrapper has the methods of a state, but the loader inside it keeps none."""
     alone = {"num_workers": 0, "persistent_workers": False}
     changes = {key: value for key, value in alone.items() if probe.case.has(key)}
     sampler = probe.scratch(probe.case.but(**changes)).build()
@@ -48,15 +48,15 @@ def has_next_epoch(probe: Probe) -> bool:
 
 
 @dataclass(frozen=True)
-class Run:
-    """A training loop on one rank, which is stopped in some epoch and started again."""
+class TrainingLoop:
+    """This is a training loop on one rank, which is stopped in some epoch and started again."""
 
     probe: Probe
     rank: int
     epoch: int
     sets_epochs: bool
 
-    def afresh(self) -> "Run":
+    def afresh(self) -> "TrainingLoop":
         scratch = self.probe.scratch()
         scratch.rank = self.rank
         return replace(self, probe=scratch)
@@ -66,7 +66,7 @@ class Run:
             sampler.set_epoch(epoch)
         return sampler
 
-    def opened(self) -> Pass:
+    def opened(self) -> PassHandle:
         sampler = self.probe.build(keeps_state=True)
         if self.epoch:
             sampler.full_pass()
@@ -91,11 +91,11 @@ class Run:
         ]
 
     def restarted(self) -> Sampler:
-        """A new sampler, as in a new process."""
+        """Build a new sampler, as a new process would."""
         sampler = self.probe.build(7 if self.probe.case.seeding == "own" else 0, keeps_state=True)
         return self.tell(sampler, self.epoch)
 
-    def resumed(self, saved: Saved, step: int, sampler: Sampler | None = None) -> Pass:
+    def resumed(self, saved: SavedState, step: int, sampler: Sampler | None = None) -> PassHandle:
         opened = (sampler or self.restarted()).resumed(saved)
         opened.n_taken = step
         return opened
@@ -103,9 +103,9 @@ class Run:
 
 @dataclass(frozen=True)
 class Checkpoint:
-    run: Run
+    run: TrainingLoop
     step: int
-    saved: Saved
+    saved: SavedState
     rest: Steps
     next_epoch: Steps | None  # where the state decides it
     is_alone: bool  # in its pass
@@ -113,12 +113,12 @@ class Checkpoint:
     def judge(self, clause: Callable[["Checkpoint"], None]) -> None:
         try:
             clause(self)
-        except Violation:
+        except Unmet:
             if not self.is_alone:
                 clause(*self.run.afresh().checkpoints([self.step]))  # for a script that saves only once
             raise
 
-    def restart(self) -> Run:
+    def restart(self) -> TrainingLoop:
         """Begin a new run, whose script holds the saved run and no other restart."""
         probe = self.run.probe
         branch = Probe(probe.setup, probe.case, probe.record.copy())
@@ -156,9 +156,9 @@ def resume(probe: Probe) -> None:
     epochs = (0, 1) if probe.offers.set_epoch or case.seeding == "own" else (0,)
     # The last rank has the remainder. The others take their turns from case to case.
     ranks = {case.world_size - 1} | ({case.checksum % case.world_size} if not case.n_workers else set())
-    runs = [Run(probe, rank, epoch, True) for rank in sorted(ranks) for epoch in epochs]
+    runs = [TrainingLoop(probe, rank, epoch, True) for rank in sorted(ranks) for epoch in epochs]
     if probe.offers.set_epoch and _counts_its_epochs(probe):
-        runs.append(Run(probe, case.world_size - 1, 1, False))
+        runs.append(TrainingLoop(probe, case.world_size - 1, 1, False))
     tried: list[Checkpoint] = []
     # A loader that is saved after its last batch may look ahead, and go on with the next epoch.
     looks_ahead = probe.offers.protocol.has_workers and has_next_epoch(probe)
@@ -175,9 +175,9 @@ def resume(probe: Probe) -> None:
             {1 + case.checksum % max(1, size - 1)} if case.n_workers else stops
         )  # each restart starts workers
         steps = sorted(step for step in stops if run.epoch <= step <= size - looks_ahead)
-        for each in run.afresh().checkpoints(steps) if steps else ():
-            each.judge(partial(_expect_rest, looks_ahead=looks_ahead))
-            tried.append(each)
+        for checkpoint in run.afresh().checkpoints(steps) if steps else ():
+            checkpoint.judge(partial(_expect_rest, looks_ahead=looks_ahead))
+            tried.append(checkpoint)
         if probe.setup.only_worker is not None and has_next_epoch(probe):
             # A worker whose share is short has ended while the others go on.
             rest = whole.resumed(ended.save(), size).rest()
@@ -187,17 +187,19 @@ def resume(probe: Probe) -> None:
             _expect_next_epoch(again, last, is_open=True)
         if has_next_epoch(probe) and not (case.n_workers and probe.offers.protocol.runs_in_workers):
             _expect_next_epoch(whole, ended, is_open=False)
-    for each in [each for each in tried if each.step and len(each.rest.value) > looks_ahead][:1]:
+    for checkpoint in [
+        checkpoint for checkpoint in tried if checkpoint.step and len(checkpoint.rest.value) > looks_ahead
+    ][:1]:
         if not case.n_workers:
-            _expect_state_held(each.run.afresh(), each.step)
+            _expect_state_held(checkpoint.run.afresh(), checkpoint.step)
     # Last, and as a fault of its own, since it is common and must not hide a plain resume that is wrong.
     if AT_ONCE not in probe.setup.minor_kinds:
-        for each in tried[:2] + tried[2:][-2:]:
-            each.judge(_expect_state_kept)
+        for checkpoint in tried[:2] + tried[2:][-2:]:
+            checkpoint.judge(_expect_state_kept)
 
 
 def _counts_its_epochs(probe: Probe) -> bool:
-    """Left alone, its second pass is the one that `set_epoch(1)` gives."""
+    """Say whether its second pass, left alone, is the one that `set_epoch(1)` gives."""
     if not has_next_epoch(probe) or probe.case.seeding != "own":
         return False
     alone = probe.scratch().build()
@@ -225,7 +227,7 @@ def _expect_rest(checkpoint: Checkpoint, looks_ahead: bool) -> None:
         steps = opened.sampler.full_pass()
         try:
             expect_valid(probe, [steps], [length], "in the epoch after a resumed one, ")
-        except Violation:
+        except Unmet:
             if len(steps.value) == len(resumed.value):  # it sticks, which is the better thing to say
                 due = run.restarted().full_pass() if checkpoint.next_epoch is None else checkpoint.next_epoch
                 recording = _saved_and_resumed(probe, rest, resumed).add(due, epoch=1)
@@ -249,9 +251,9 @@ def _expect_rest(checkpoint: Checkpoint, looks_ahead: bool) -> None:
         _expect_alike(run.probe, run.resumed(saved, step, sampler).rest(), rest, message)
 
 
-def _saved_and_resumed(probe: Probe, rest: Steps, resumed: Steps, epoch: int = 0) -> Recording:
-    """The saved pass is traced from its state on."""
-    recording = Recording(probe, probe.case).add(rest, saved_at=0)
+def _saved_and_resumed(probe: Probe, rest: Steps, resumed: Steps, epoch: int = 0) -> RecordedPasses:
+    """Put the rest of the saved pass beside the resumed pass, for the judge."""
+    recording = RecordedPasses(probe, probe.case).add(rest, saved_at=0)
     return recording.add(resumed, run=1, epoch=epoch, is_resumed=True)
 
 
@@ -265,7 +267,7 @@ def _expect_state_kept(checkpoint: Checkpoint) -> None:
     where = f"saved at step {step}, loaded and saved again at once"
     cause = "state_dict() reports a loaded position only once a step is taken. Report it from the load on."
 
-    def expect_rest_from(again: Saved) -> None:
+    def expect_rest_from(again: SavedState) -> None:
         steps = run.resumed(again, step).rest()
         _expect_alike(run.probe, steps, rest, where, cause=cause, kind=AT_ONCE, is_minor=True)
 
@@ -276,7 +278,7 @@ def _expect_state_kept(checkpoint: Checkpoint) -> None:
         expect_rest_from(loaded.save())
 
 
-def _expect_state_held(run: Run, step: int) -> None:
+def _expect_state_held(run: TrainingLoop, step: int) -> None:
     """Check a state that is held with no copy while the pass goes on, as in an asynchronous checkpoint."""
     opened = run.opened()
     opened.take(step)
@@ -286,8 +288,8 @@ def _expect_state_held(run: Run, step: int) -> None:
     _expect_alike(run.probe, run.resumed(saved, step).rest(), rest, where, cause=cause, kind="moves on")
 
 
-def _expect_epoch_after_the_end(run: Run) -> None:
-    """A loop that saves between epochs starts the next one. It tells the epoch before loading, or after."""
+def _expect_epoch_after_the_end(run: TrainingLoop) -> None:
+    """Save between epochs, and expect the next one, told before loading or after."""
     probe, original = run.probe, run.opened()
     original.rest()
     saved, later = original.save(), replace(run, epoch=run.epoch + 1)
@@ -303,7 +305,7 @@ def _expect_epoch_after_the_end(run: Run) -> None:
         recording.expect(judge_resume, "saved after the end of an epoch, ", kind=EMPTY, is_minor=True)
 
 
-def _expect_next_epoch(run: Run, original: Pass, is_open: bool) -> None:
+def _expect_next_epoch(run: TrainingLoop, original: PassHandle, is_open: bool) -> None:
     """Check that a state saved at an epoch's end resumes with nothing, or with the next epoch."""
     probe, saved = run.probe, original.save()
     if is_open:

@@ -13,7 +13,7 @@ from ..probe.handles import Steps
 from ..probe.probe import Probe
 from ..probe.value import Value
 from . import needs
-from .judging import VALIDITY, Recording, ranks_may_differ
+from .judging import VALIDITY, RecordedPasses, ranks_may_differ
 from .registry import invariant
 from .shuffling import has_room
 
@@ -84,15 +84,17 @@ def _expect_linear(probe: Probe, n: int, k: int) -> None:
 
 
 def _growth_of_a_pass(probe: Probe, n: int, k: int) -> int:
-    """How many times longer a pass gets with many classes, as when rare ones are repeated."""
+    """Give how many times longer a pass gets with many classes, as when rare ones are repeated."""
     if probe.case.has("batch_size"):
         return 1  # its length counts batches, and each class may end on a short one
-    few, many = (probe.scratch(probe.case.scaled(n, each)).build().length().value for each in (FEW, k))
+    few, many = (
+        probe.scratch(probe.case.scaled(n, n_classes)).build().length().value for n_classes in (FEW, k)
+    )
     return max(1, many // few) if few and many and many > n else 1
 
 
 def _measured(probe: Probe, n: int, k: int, measure: str) -> tuple[Probe, Value[int]]:
-    """The memory that building a sampler and taking some steps adds, and the probe that measured it."""
+    """Give the memory that building a sampler and taking some steps adds, and the probe that measured it."""
     scaled = probe.scratch(probe.case.scaled(n, k))
     scaled.rank, scaled.record.patience = probe.rank, 60
     expression = f"{measure}({scaled.new_pass()}, {STEPS_MEASURED})"
@@ -120,14 +122,14 @@ def workers(probe: Probe) -> None:
     record.run("import torch")  # before the global generators are seeded, since the workers' seed is torch's
     try:
         ranks = [
-            record.assign("epochs", f"[in_workers({each}, {case.n}, epoch) for epoch in range(3)]")
-            for each in probe.build_ranks()
+            record.assign("epochs", f"[in_workers({sampler}, {case.n}, epoch) for epoch in range(3)]")
+            for sampler in probe.build_ranks()
         ]
     except Refused:
         return  # refusing to run in workers keeps the invariant
-    passes = [Steps(str(each[0]), record) for each in ranks]
+    passes = [Steps(str(epochs[0]), record) for epochs in ranks]
     context = "in two DataLoader workers, "
-    recording = Recording(probe, case)
+    recording = RecordedPasses(probe, case)
     for rank, steps in enumerate(passes):
         recording.add(steps, rank=rank, n_workers=2 if case.drop_last else 0)  # each may drop a tail
     for judge in (well_formed, num_samples, *([] if ranks_may_differ(probe) else [coverage])):

@@ -112,14 +112,14 @@ def _fail_on_share(
     message: str,
     cause: str = "",
 ) -> NoReturn:
-    """The script's limit lies half way between what is allowed and what was seen, out of chance's reach."""
+    """Fail the case. The script's limit lies half way between what is allowed and what was seen."""
     share = probe.show("share", f"{draws}.count({value}) / len({draws})")
     limit = (allowed + abs(found.share - found.due)) / 2
     probe.fail(f"abs({share} - {found.due:.4g}) < {limit:.4g}", message, Evidence(cause=cause))
 
 
 def _group_text(probe: Probe, group_of: Any) -> str:
-    """How a script finds the group of `row`."""
+    """Write the expression by which a script finds the group of `row`."""
     if isinstance(group_of, range):
         return "row"
     if probe.case.has("sizes"):
@@ -136,7 +136,7 @@ def _share_in_words(noun: str, found: Deviation) -> str:
 
 
 def _due(case: Case, group_of: Any) -> dict[int, float]:
-    """Each group's share of the draws."""
+    """Give each group's share of the draws."""
     promise, due = of_case("shares", case.binding.promises.shares, case), Counter[int]()
     present = sorted({group_of[row] for row in case.allowed_rows or ()})
     if promise is None:
@@ -166,7 +166,7 @@ def _due(case: Case, group_of: Any) -> dict[int, float]:
 
 
 def _expect_shares(probe: Probe) -> bool:
-    """Whether the shares could be measured."""
+    """Expect each row, class or source to get its share, and say whether that could be measured."""
     case, trial = probe.case, trial_of(probe)
     is_grouped = case.groups and (probe.promises.shares or not case.has("weights"))
     group_of = (case.groups if case.has("sizes") else case.labels) if is_grouped else range(case.n)
@@ -205,7 +205,7 @@ def _expect_shares(probe: Probe) -> bool:
 
 
 def _expect_shares_of_the_rest(probe: Probe, trial: Function, shares: dict[int, float]) -> None:
-    """Once a source has run out, the others share the draws in the proportions that they had."""
+    """Expect the other sources to keep their proportions once one has run out."""
     sizes = probe.case.sizes
     ended = min(shares, key=lambda source: sizes[source] / max(shares[source], 1e-9))
     rest = {
@@ -223,8 +223,8 @@ def _expect_shares_of_the_rest(probe: Probe, trial: Function, shares: dict[int, 
             left = body.show("later", f"{picks}[{end}:]")
             return Value(f"{left}[: min(map({left}.count, {list(rest)}))]", body.record)
 
-        each, seeds = probe.define(after_its_end), f"range(1, {found.n_trials + 1})"
-        draws = probe.show("draws", f"[source for seed in {seeds} for source in {each}(seed)]")
+        picks_after, seeds = probe.define(after_its_end), f"range(1, {found.n_trials + 1})"
+        draws = probe.show("draws", f"[source for seed in {seeds} for source in {picks_after}(seed)]")
         message = f"after source {ended} runs out, {_share_in_words('source', found)}"
         cause = "Its share goes to one other source, or weights are not rescaled. Draw by the shares left."
         _fail_on_share(probe, draws, found.of, found, 0.1 * found.due + 1 / FEWEST_LATER, message, cause)

@@ -21,18 +21,18 @@ def has_room(probe: Probe) -> bool:
 
 
 def has_many_orders(probe: Probe) -> bool:
-    """Whether twelve seeds can give as many orders. A call's few rows may be all that there is."""
+    """Say whether twelve seeds can give as many orders. A call's few rows may be all that there is."""
     return has_room(probe) or (
         bool(probe.binding.learned.n_rows) and probe.case.n_allowed >= FEWEST_TO_SHUFFLE
     )
 
 
 def is_surely_shuffled(probe: Probe, steps: list[object]) -> bool:
-    """The order looks random, and the inputs cannot have made it so."""
+    """Say whether the order looks random, and the inputs cannot have made it so."""
     binding, case = probe.binding, probe.case
-    inputs = [each for each in (case.labels, case.bucketed_by, case.indices) if each is not None]
-    tidy = all(a <= b for each in inputs for a, b in pairwise(each)) and len(set(case.weights or ())) <= 4
-    chosen = any(each.source in ("params", "call", "guessed") for each in binding.influential)
+    inputs = [values for values in (case.labels, case.bucketed_by, case.indices) if values is not None]
+    tidy = all(a <= b for values in inputs for a, b in pairwise(values)) and len(set(case.weights or ())) <= 4
+    chosen = any(parameter.source in ("params", "call", "guessed") for parameter in binding.influential)
     by_factory = not all(isinstance(level.subject.factory, type) for level in binding.levels)
     # A factory, or a value under `params`, may bring scattered inputs of its own.
     meant = (
@@ -47,13 +47,13 @@ def orders_of(probe: Probe, a_pass: Function, n_seeds: int) -> Value[set[str]]:
 
 
 def moves_blocks(passes: list[list[object]]) -> bool:
-    """Whether two orders keep most rows beside the same neighbours, so that there may be few orders."""
-    first, *others = (set(pairwise(rows_of(each))) for each in passes)
-    return any(each != first and len(each & first) > len(first) / 2 for each in others)
+    """Say whether two orders keep most rows beside the same neighbours, so that there may be few orders."""
+    first, *others = (set(pairwise(rows_of(steps))) for steps in passes)
+    return any(pairs != first and len(pairs & first) > len(first) / 2 for pairs in others)
 
 
 def is_told_to_shuffle(probe: Probe, steps: list[object]) -> bool:
-    """`shuffle=True`, and nothing that could leave a single bucket or block to shuffle."""
+    """Say whether it has `shuffle=True`, and nothing that could leave just one block to shuffle."""
     binding = probe.binding
     free = not binding.influential and not binding.roles & {"labels", *SORTED_BY}
     free &= not any(level.promises.params for level in binding.levels)
@@ -61,8 +61,12 @@ def is_told_to_shuffle(probe: Probe, steps: list[object]) -> bool:
 
 
 def is_made_from_its_seed(probe: Probe) -> bool:
-    """A dataset that takes a size and a seed and nothing else has no other use for the seed."""
-    keys = {each.key for each in probe.binding.parameters if each.role or each in probe.binding.influential}
+    """Say whether a dataset takes only a size and a seed, and so has no other use for it."""
+    keys = {
+        parameter.key
+        for parameter in probe.binding.parameters
+        if parameter.role or parameter in probe.binding.influential
+    }
     return (
         probe.case.has("seed") and keys <= {"n", "num_samples", "seed"} and not probe.binding.takes(AS_ROWS)
     )

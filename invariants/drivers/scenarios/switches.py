@@ -36,12 +36,16 @@ LARGE = 5000  # rows, at which even blocks of a default size are several
 
 
 def _promised_counts(binding: Binding) -> list[Bound]:
-    known = (each for each in binding.unexplained if binding.kind_of(each) in (Kind.INERT, Kind.REPEATS))
-    counts = (each for each in known if not isinstance(each.default, bool | float))
-    return [each for each in counts if _PROMISES_REPEATS.fullmatch(each.name.lower())]
+    known = (
+        parameter
+        for parameter in binding.unexplained
+        if binding.kind_of(parameter) in (Kind.INERT, Kind.REPEATS)
+    )
+    counts = (parameter for parameter in known if not isinstance(parameter.default, bool | float))
+    return [parameter for parameter in counts if _PROMISES_REPEATS.fullmatch(parameter.name.lower())]
 
 
-def _has_switch(facts: needs.Facts) -> str | None:
+def _has_switch(facts: needs.SubjectFacts) -> str | None:
     return (
         None if _promised_counts(facts.binding) else needs.role("shuffle", "replacement", "drop_last")(facts)
     )
@@ -98,18 +102,18 @@ def _shuffle(probe: Probe) -> bool:
 
 
 def _neighbours(case: Case) -> list[Case]:
-    """Another switch may rule over `shuffle`, and a few rows may all be one block."""
+    """List like cases in which it may shuffle, with another switch turned, or with many more rows."""
     binding = case.binding
     options = [
-        (key, each)
+        (key, value)
         for key, values in binding.fixed_options.items()
         if isinstance(values, list)
-        for each in values[:4]
+        for value in values[:4]
     ]
     near = [
-        case.but(**{key: each})
-        for key, each in options
-        if isinstance(each, int | str) and key not in binding.roles
+        case.but(**{key: value})
+        for key, value in options
+        if isinstance(value, int | str) and key not in binding.roles
     ]
     return near + ([case.scaled(LARGE, 4)] if binding.influential and not binding.size_keys else [])
 
@@ -121,7 +125,7 @@ def _shuffles(probe: Probe) -> bool:
 
 
 def _is_only_an_order(probe: Probe, has_no_effect: bool) -> bool:
-    """It yields the same rows each time, and no other parameter can be what shuffles them."""
+    """Say whether it yields the same rows each time, and no other parameter can shuffle them."""
     binding = probe.binding
     is_alone = not binding.inner and Kind.OTHER not in map(binding.kind_of, binding.influential)
     return contract_of(probe.case).coverage.value not in ("any", "subset") and (has_no_effect or is_alone)
@@ -171,7 +175,7 @@ def _repeat_count(probe: Probe) -> bool:
         if len(probe.case.allowed_rows or ()) < 8 * probe.case.batch_size * probe.case.world_size:
             continue
         binding = probe.binding.learning(options={**probe.binding.learned.options, count.name: [1, 3]})
-        key = next(str(each.key) for each in binding.unexplained if each.path == count.path)
+        key = next(str(parameter.key) for parameter in binding.unexplained if parameter.path == count.path)
         passes = []
         for value in (1, 3):
             case = Case(probe.case.but(**{key: value}).config, binding)

@@ -31,7 +31,7 @@ def trace_of(case: Case, recorded: Sequence[Recorded], has_rows: bool = True) ->
         expected = None if expected is None else range(len(expected))
     is_of_rows = "indices" not in case.binding.roles or case.indices is None or len(case.indices) == case.n
     return Trace(
-        [each for each in passes if each],
+        [traced for traced in passes if traced],
         expected,
         case.world_size,
         names,

@@ -16,7 +16,7 @@ LARGEST_PICTURE = 400  # rows
 
 
 class Shown(NamedTuple):
-    """How a script names the passes of a violation."""
+    """These are the names that a script gives the passes of a violation."""
 
     first: Steps
     second: Steps
@@ -27,12 +27,12 @@ class Shown(NamedTuple):
     def of(cls, probe: Probe, passes: list[Steps], length: Value[Any] | None) -> "Shown":
         if passes[2:]:
             return cls(passes[0], passes[-1], length, source(passes))
-        named = [Steps(probe.show("steps", each).source, probe.record) for each in passes]
+        named = [Steps(probe.show("steps", steps).source, probe.record) for steps in passes]
         return cls(named[0], named[-1], length, source(named) if named[1:] else "")
 
 
 def witness(probe: Probe, case: Case, judge: Judge, violation: Violation, shown: Shown, trace: Trace) -> str:
-    """An expression that is false on these passes, and true on those of a mended sampler."""
+    """Give an expression that is false on these passes, and true on those of a mended sampler."""
     first, second, length, every = shown
     rows = f"rows_of(sum({every}, []))" if every else str(first.rows())
     limits, contract, batches = violation.limits, contract_of(case), first.batches()
@@ -82,7 +82,9 @@ def witness(probe: Probe, case: Case, judge: Judge, violation: Violation, shown:
         case "independent-draws", "ranks":
             return f"any(one != other for one, other in zip({first.rows()}, {second.rows()}))"
         case "independent-draws", clause:
-            one, other = (f"{batches}[{each}::{case.n_workers}]" for each in limits.get("workers", (0, 1)))
+            one, other = (
+                f"{batches}[{worker}::{case.n_workers}]" for worker in limits.get("workers", (0, 1))
+            )
             if clause == "workers":
                 return f"any(one != other for one, other in zip({one}, {other}))"
             picks = f"np.searchsorted(np.cumsum({case.sizes}), sum({{}}, [])[:{limits['picks']}], 'right')"
@@ -156,12 +158,12 @@ def _composition(probe: Probe, case: Case, clause: str, batches: Value[Any]) -> 
 
 
 def picture_of(trace: Trace, violation: Violation) -> dict[str, Any] | None:
-    """The rows, and what each rank drew, where there are few enough to show."""
+    """Give the rows, and what each rank drew, where there are few enough to show."""
     if (
         trace.expected is None
         or trace.names
         or max(len(trace.expected), 8 * len(violation.passes)) > LARGEST_PICTURE
     ):
         return None
-    ranks = [each.rows[: 4 * LARGEST_PICTURE].tolist() for each in violation.passes]
+    ranks = [rank.rows[: 4 * LARGEST_PICTURE].tolist() for rank in violation.passes]
     return {"rows": sorted(map(int, trace.expected)), "ranks": ranks}

@@ -15,7 +15,7 @@ from ...errors import CannotCheck
 from ...judges.batches import NoRow
 from ...runtime.passes import batches_of, is_flat
 from ...search.pool import Fatal, Send
-from ...search.worker.runner import Outcome, Runner
+from ...search.worker.runner import Runner, Status
 from ...trace.model import Numbers, Pass
 from .run import Run
 
@@ -41,7 +41,7 @@ def run_rank(run: Run, rank: int, setup: Setup, settings: Settings, send: Send) 
 
     runner = Runner(setup, settings, frozenset())
     verdict = runner.attempt(replace(INVARIANTS["completes"], function=epochs), run.case, {})
-    if verdict.outcome is not Outcome.HELD:
+    if verdict.outcome is not Status.HELD:
         send(verdict)
 
 

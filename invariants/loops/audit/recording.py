@@ -15,7 +15,7 @@ from ...drivers.probe.setup import Setup
 from ...drivers.scenarios.tracing import expected_rows
 from ...judges.batches import NoRow
 from ...search.messages import Stall, Survey
-from ...search.parent.gate import Progress, Watch
+from ...search.parent.gate import SearchProgress, Watch
 from ...search.pool import Send
 from ...search.worker.runner import Verdict
 from ...trace.model import Pass, Trace
@@ -46,7 +46,7 @@ class Ranks:
 
     def finished(self, watch: Watch) -> "Ranks":
         def tick() -> None:
-            watch(lambda: Progress(len(self._passes) / n_passes, len(self._passes), 0))
+            watch(lambda: SearchProgress(len(self._passes) / n_passes, len(self._passes), 0))
 
         n_passes = self.run.case.world_size * self.run.epochs
         try:

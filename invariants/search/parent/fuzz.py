@@ -28,7 +28,7 @@ SECONDS_OF_GRACE = 15  # for shrinking what was found at the last moment
 
 
 def fuzz(targets: list[Target], settings: Settings, seconds: float, watch: Watch) -> tuple[Gate, bool]:
-    """Ctrl-C ends it early with what it has found; the flag says whether that happened."""
+    """Search until the time is up or Ctrl-C is pressed. Give the gate, and whether it was interrupted."""
     until = time.monotonic() + seconds
     gate, rng = Gate(targets, settings, until), Random(settings.seed)
     keepers = [_Keeper(plan, settings.folder) for plan in gate.plans]
@@ -62,53 +62,59 @@ def fuzz(targets: list[Target], settings: Settings, seconds: float, watch: Watch
 def _group(plan: Plan, kind: str) -> list[Invariant]:
     if not plan.survey or plan.examined or plan.error or plan.is_on_first_search:
         return []
-    failed = {each.invariant for each in plan.findings}
-    open_ones = [each for each in plan.asked if each.id not in failed and each.id not in plan.inapplicable]
+    failed = {finding.invariant for finding in plan.findings}
+    open_ones = [
+        invariant
+        for invariant in plan.asked
+        if invariant.id not in failed and invariant.id not in plan.inapplicable
+    ]
     if kind == "passes":
-        shared = [each for each in open_ones if each.search.shared and each.id != "completes"]
+        shared = [
+            invariant for invariant in open_ones if invariant.search.shared and invariant.id != "completes"
+        ]
         return [INVARIANTS["completes"], *shared] if shared or INVARIANTS["completes"] in plan.asked else []
     how = [SEQUENCES] if kind == "sequences" else [SCENARIO, RESUMED, OF_USERS]
     judged = {name for task in plan.tasks for name, tally in task.counts.tallies.items() if tally.cases}
-    return [each for each in open_ones if each.search in how and each.id in judged]
+    return [invariant for invariant in open_ones if invariant.search in how and invariant.id in judged]
 
 
 def _round(kind: str, group: list[Invariant], found: list[Finding], seed: int, trials: Trials) -> None:
     rng = Random(seed)
-    trials.found |= {each.key for each in found}
-    groups = [[each] for each in group] if kind == "scenarios" else [group]
-    for each in rng.sample(groups, len(groups)):
+    trials.found |= {finding.key for finding in found}
+    groups = [[invariant] for invariant in group] if kind == "scenarios" else [group]
+    for invariants in rng.sample(groups, len(groups)):
         watch, share = Stopwatch(), SECONDS_A_ROUND / len(groups)
 
         def is_enough(watch: Stopwatch = watch, share: float = share) -> bool:
             return watch.seconds > share
 
-        wide = partial(explorer, trials, each[0].search, generated.WIDE, rng.getrandbits(48))
+        wide = partial(explorer, trials, invariants[0].search, generated.WIDE, rng.getrandbits(48))
         if kind == "passes":
-            trials.generate(each, wide(100_000), is_enough, generated.mostly_fresh(trials.space, rng))
+            trials.generate(invariants, wide(100_000), is_enough, generated.mostly_fresh(trials.space, rng))
         elif kind == "sequences" and rng.random() < 0.6:
-            while not is_enough() and not trials.is_over(each):
+            while not is_enough() and not trials.is_over(invariants):
                 longest = rng.choice([30, generated.WIDE.operations])
                 operations = sequences.seeded_sequence(rng, idle_operations(trials.runner.setup), longest)
-                trials.visit(each, rng.choice(trials.grid) | {OPERATIONS: operations})
+                trials.visit(invariants, rng.choice(trials.grid) | {OPERATIONS: operations})
         else:
-            trials.generate(each, wide(60), is_enough)
+            trials.generate(invariants, wide(60), is_enough)
 
 
 def _fold_rounds(plan: Plan) -> None:
-    """Keeps one task for all the rounds of a group that found nothing, or a night's would pile up."""
+    """Keep one task for all the rounds of a group that found nothing, or a night's would pile up."""
     totals: dict[tuple[str, ...], Task] = {}
-    for task in [each for each in plan.tasks[1:] if each.finished and not each.findings]:
-        if (total := totals.setdefault(tuple(each.id for each in task.group), task)) is not task:
+    for task in [earlier for earlier in plan.tasks[1:] if earlier.finished and not earlier.findings]:
+        if (total := totals.setdefault(tuple(invariant.id for invariant in task.group), task)) is not task:
             one, other = total.counts.tallies, task.counts.tallies
             tallies = {name: one.get(name, Tally()) + other.get(name, Tally()) for name in one | other}
             total.counts = replace(
                 total.counts, tallies=tallies, notes=total.counts.notes | task.counts.notes
             )
-            plan.tasks = [each for each in plan.tasks if each is not task]
+            plan.tasks = [other_task for other_task in plan.tasks if other_task is not task]
 
 
 class _Keeper:
-    """Keeps one file for each fault of a subject: the first case at once, then the smallest."""
+    """A keeper saves one file for each fault of a subject: the first case at once, then the smallest."""
 
     def __init__(self, plan: Plan, folder: Path) -> None:
         self.plan, self.folder = plan, folder

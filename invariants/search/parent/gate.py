@@ -20,14 +20,14 @@ from .plan import Plan
 
 
 @dataclass(frozen=True)
-class Progress:
+class SearchProgress:
     done: float  # from 0 to 1
     cases: int
     findings: int
     unit: str = "case"
 
 
-Watch = Callable[[Callable[[], Progress]], None]  # it asks for the figures only when it shows them
+Watch = Callable[[Callable[[], SearchProgress]], None]  # it asks for the figures only when it shows them
 
 
 class Gate:
@@ -38,17 +38,17 @@ class Gate:
         self.known = [
             {
                 spelled("invariant under known", k, INVARIANTS): v
-                for k, v in each.subject.promises.known.items()
+                for k, v in target.subject.promises.known.items()
             }
-            for each in targets
+            for target in targets
         ]
         self.pool, self.began = Pool(settings), time.monotonic()
-        subjects = [each.subject for each in targets]
-        uses_pins = for_pinning or any(each.search is PINNED for each in self.asked)
+        subjects = [target.subject for target in targets]
+        uses_pins = for_pinning or any(invariant.search is PINNED for invariant in self.asked)
         self.stored = Stored(subjects, settings, uses_pins)
         self.notes = self.stored.notes + generated.notes_on_repeating()
-        self.attempts = [self._attempt(each, subjects, until) for each in targets]
-        self.plans = [each for each in self.attempts if isinstance(each, Plan)]
+        self.attempts = [self._attempt(target, subjects, until) for target in targets]
+        self.plans = [attempt for attempt in self.attempts if isinstance(attempt, Plan)]
         for plan in self.plans:
             plan.examination.is_for_pin = for_pinning
 
@@ -70,31 +70,35 @@ class Gate:
         """Report a pin or a saved case that guards nothing, since its subject could not be checked."""
         for target, attempt in zip(self.targets, self.attempts, strict=True):
             guards = self.stored.guards[target.subject] if target.is_guarded else Guards()
-            paths = [each.path for each in (guards.pin, *guards.cases) if each]
+            paths = [guard.path for guard in (guards.pin, *guards.cases) if guard]
             error = attempt if isinstance(attempt, CannotCheck) else attempt.error
             if error and target.discovered and (paths or guards.error):
                 repair = f"Mend that, or delete what guards it: {removal(*paths)}" if paths else ""
                 self.notes.append(f"{ERROR}{target.name} cannot be checked: {error}\n{repair}".rstrip())
             elif guards.pin and isinstance(attempt, Plan):
-                has_state = any(each.states for each in guards.pin.cases)
-                unused = [each.id for each in attempt.asked if each.search is PINNED]
-                unused = [each for each in unused if has_state or each != "pinned-resume"]
+                has_state = any(pinned.states for pinned in guards.pin.cases)
+                unused = [invariant.id for invariant in attempt.asked if invariant.search is PINNED]
+                unused = [
+                    invariant_id for invariant_id in unused if has_state or invariant_id != "pinned-resume"
+                ]
                 if reason := next(filter(None, map(attempt.inapplicable.get, unused)), None):
                     self.notes.append(
                         f"{ERROR}the pin of {target.name} cannot be compared: {reason}\n"
                         f"If that is meant, delete it: {removal(guards.pin.path)}"
                     )
 
-    def progress(self) -> Progress:
+    def progress(self) -> SearchProgress:
         running = [plan for plan in self.plans if plan.n_running]
         if readings := [plan.reading for plan in running if plan.reading]:
             found = sum(len(plan.distinct_findings) for plan in self.plans)
-            done = sum(each.done for each in readings) + len(self.plans) - len(running)
-            return Progress(done / len(self.plans), sum(each.n_rows for each in readings), found, "row")
+            done = sum(reading.done for reading in readings) + len(self.plans) - len(running)
+            return SearchProgress(
+                done / len(self.plans), sum(reading.n_rows for reading in readings), found, "row"
+            )
         tasks = [task for plan in self.plans for task in plan.tasks]
         left = sum(plan.n_running if plan.survey else 20 * plan.n_running for plan in self.plans)
-        return Progress(
+        return SearchProgress(
             1 - left / max(1, left + sum(task.finished for task in tasks)),
-            sum(max((each.cases for each in task.counts.tallies.values()), default=0) for task in tasks),
+            sum(max((tally.cases for tally in task.counts.tallies.values()), default=0) for task in tasks),
             sum(len(plan.distinct_findings) for plan in self.plans),
         )

@@ -87,7 +87,7 @@ class Plan:
         self._later: list[Task] = []
         self._usability = Usability()
         self._on_real_ranks: Task | None = None
-        ids = frozenset(each.id for each in asked)
+        ids = frozenset(invariant.id for invariant in asked)
         of_contents = self.pin if self.pin and self.pin.is_of_contents else None
         self.examination = Examination(binding, ids, self.settings, of_contents)
         self.may_hold_data = may_hold_data(binding) and not binding.example  # or the survey tells
@@ -112,12 +112,14 @@ class Plan:
 
     @property
     def distinct_findings(self) -> list[Finding]:
-        """What stopped the survey is reported whichever invariants were asked for."""
-        return distinct(self.findings, {each.id for each in self.asked} if self.survey else set(INVARIANTS))
+        """List the findings to report. One that stopped the survey counts whatever was asked for."""
+        return distinct(
+            self.findings, {invariant.id for invariant in self.asked} if self.survey else set(INVARIANTS)
+        )
 
     @property
     def unjudged(self) -> str | None:
-        """Why a run with no finding would still not be green."""
+        """Give the reason why a run with no finding would still not be green, if there is one."""
         task = self._on_real_ranks
         if self._usability.problem or not (task and task.finished):
             return self._usability.problem or None
@@ -157,7 +159,7 @@ class Plan:
         retry: Callable[[], None] | None,
         is_urgent: bool = False,
     ) -> None:
-        """A job that is not retried is not held back by earlier stalls either."""
+        """Queue a job for a task. A job that is not retried is not held back by earlier stalls either."""
         started = False
 
         def is_wanted() -> bool:
@@ -185,7 +187,7 @@ class Plan:
     def _submit_later_ones(self) -> None:
         """Start each search that was waiting for others, as soon as those have ended."""
         for later in list(self._later):
-            if not any(each.n_jobs and (not each.group or later.builds_on & each.ids) for each in self.tasks):
+            if not any(task.n_jobs and (not task.group or later.builds_on & task.ids) for task in self.tasks):
                 self._later.remove(later)
                 self.submit(later, is_urgent=True)
 
@@ -236,7 +238,7 @@ class Plan:
                 found = survey(self.binding, self.settings, journal, self._avoided, needs_size=False)
             if isinstance(found, Survey) and not found.offers.protocol.no_rows:
                 send(found)
-            elif self.pin and any(each.search is PINNED for each in self._for_row_numbers):
+            elif self.pin and any(invariant.search is PINNED for invariant in self._for_row_numbers):
                 raise CannotCheck(
                     "its pin is of row numbers, and its items hold none; "
                     f"if that is meant, pin again: samplercheck pin {self.pin.target}"
@@ -249,17 +251,17 @@ class Plan:
         assert self.survey
         self.survey = replace(survey, contract=self.survey.contract)
         self.binding = bind(self.binding.subject, survey.learned)
-        for each in self._for_row_numbers:
-            if reason := self._reason_to_skip(each):
-                self.inapplicable[each.id] = reason
-            elif self.inapplicable.get(each.id) != OUT_OF_SCOPE:
-                del self.inapplicable[each.id]
-                self.submit(self._task([each], each.search))
+        for invariant in self._for_row_numbers:
+            if reason := self._reason_to_skip(invariant):
+                self.inapplicable[invariant.id] = reason
+            elif self.inapplicable.get(invariant.id) != OUT_OF_SCOPE:
+                del self.inapplicable[invariant.id]
+                self.submit(self._task([invariant], invariant.search))
 
     def _reason_to_skip(self, invariant: Invariant) -> str | None:
         assert self.survey
         protocol, has_mask = self.survey.offers.protocol, self.survey.has_mask
-        facts = needs.Facts(protocol, self.binding, self.settings.processes, has_mask, bool(self.pin))
+        facts = needs.SubjectFacts(protocol, self.binding, self.settings.processes, has_mask, bool(self.pin))
         return next(filter(None, (need(facts) for need in invariant.needs)), None)
 
     def _watch_transforms(self) -> None:
@@ -269,8 +271,8 @@ class Plan:
         def work(journal: Journal, send: Send) -> None:
             sized = self.examination.with_size(self.binding, journal)
             answers = sized.of_transforms(journal) if sized else []
-            for each in filter(None, answers):
-                send(each)
+            for answer in filter(None, answers):
+                send(answer)
             send(Counts({"independent-draws": Tally(len(answers))}, frozenset()))
 
         self.tasks.append(task)
@@ -289,7 +291,7 @@ class Plan:
             return retry()
         finding = stall.finding
         case = Case(finding.config, self.binding)
-        is_new = all(each.key != finding.key for each in self.findings)
+        is_new = all(earlier.key != finding.key for earlier in self.findings)
         self._stalls[stall.kind] += place(case) not in self._avoided
         self._avoided.add(place(case))
         if finding.key not in task.findings:
@@ -307,14 +309,16 @@ class Plan:
     def _plan(self, survey: Survey) -> None:
         for name in survey.imports:
             importlib.import_module(name)
-        for each in INVARIANTS.values():
-            if reason := self._reason_to_skip(each):
-                self.inapplicable[each.id] = reason
-        ids = {each.id for each in self.asked} - self.inapplicable.keys()
+        for invariant in INVARIANTS.values():
+            if reason := self._reason_to_skip(invariant):
+                self.inapplicable[invariant.id] = reason
+        ids = {invariant.id for invariant in self.asked} - self.inapplicable.keys()
         ids |= set(BUILDS_ON) - self.inapplicable.keys() if "lifecycle" in ids else set()
-        running = [each for each in INVARIANTS.values() if each.id in ids]
-        if shared := [each for each in running if each.search.shared]:
-            shared = list({each.id: each for each in (INVARIANTS["completes"], *shared)}.values())
+        running = [invariant for invariant in INVARIANTS.values() if invariant.id in ids]
+        if shared := [invariant for invariant in running if invariant.search.shared]:
+            shared = list(
+                {invariant.id: invariant for invariant in (INVARIANTS["completes"], *shared)}.values()
+            )
             self.submit(self._task(shared, shared[0].search))
             self._later.append(replace(self._task(shared, LARGE), builds_on=frozenset({"completes"})))
         if (self.settings.processes and shared) or SEVERAL_RANKS in self._avoided:
@@ -325,9 +329,11 @@ class Plan:
         if "independent-draws" in ids and survey.offers.protocol.reads_data and survey.has_noise:
             self._watch_transforms()
         groups: dict[object, list[Invariant]] = {}
-        for each in sorted(running, key=lambda each: (each.id != FIRST, each.id not in BUILDS_ON)):
-            in_workers = each.in_workers and "num_workers" in self.binding.roles
-            groups.setdefault(in_workers if each.search.together else each.id, []).append(each)
+        for invariant in sorted(
+            running, key=lambda invariant: (invariant.id != FIRST, invariant.id not in BUILDS_ON)
+        ):
+            in_workers = invariant.in_workers and "num_workers" in self.binding.roles
+            groups.setdefault(in_workers if invariant.search.together else invariant.id, []).append(invariant)
         for group in groups.values():
             if group[0].id == "lifecycle":
                 self._later.append(
@@ -342,16 +348,18 @@ class Plan:
             return
         if not find_spec("torch"):
             raise CannotCheck("--processes needs torch.distributed, but torch is not installed")
-        asked = [each for each in self.asked if each.id not in self.inapplicable]
-        shared = [each for each in asked if each.search.shared and each.id != "completes"]
+        asked = [invariant for invariant in self.asked if invariant.id not in self.inapplicable]
+        shared = [invariant for invariant in asked if invariant.search.shared and invariant.id != "completes"]
         searches = [([INVARIANTS["completes"], *shared], IN_PROCESSES)]
-        searches += [([each], APART) for each in asked if each.search is APART]
+        searches += [([invariant], APART) for invariant in asked if invariant.search is APART]
 
         def run(trials: Trials) -> None:
             for group, how in searches:
                 search(group, how, [], trials)
 
-        self._on_real_ranks = Task([each for group, _ in searches for each in group], run, real_ranks=True)
+        self._on_real_ranks = Task(
+            [invariant for group, _ in searches for invariant in group], run, real_ranks=True
+        )
         self.submit(self._on_real_ranks)
 
     def _task(self, group: list[Invariant], how: Search) -> Task:
@@ -367,7 +375,7 @@ class Plan:
         applicable = frozenset(INVARIANTS.keys() - self.inapplicable.keys())
         # An invariant's own search gives its smallest case, so it looks for a known fault again.
         own = frozenset() if task.builds_on & task.ids else task.ids
-        found = frozenset(each.key for each in self.findings if each.invariant not in own)
+        found = frozenset(earlier.key for earlier in self.findings if earlier.invariant not in own)
         assignment = Assignment(
             self.binding,
             self.survey,

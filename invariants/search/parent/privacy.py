@@ -13,7 +13,10 @@ _QUOTE_NOTHING = ("equal-steps", "memory-growth", "global-rng", "inputs-unmodifi
 
 
 def without_content(finding: Finding, binding: Binding, rows_are_numbered: bool) -> Finding:
-    """The finding with a message that holds no data. `rows_are_numbered` is false where rows are quoted."""
+    """Give the finding with a message that holds no data.
+
+    `rows_are_numbered` is false where rows are quoted.
+    """
     if not binding.keeps_objects or finding.invariant in _QUOTE_NOTHING:
         return finding
     quotes_items = finding.found_by in _QUOTE_ITEMS and bool(binding.learned.reader or binding.promises.rows)

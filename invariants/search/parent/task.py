@@ -26,11 +26,11 @@ class Task:
 
     @property
     def ids(self) -> frozenset[str]:
-        return frozenset(each.id for each in self.group)
+        return frozenset(invariant.id for invariant in self.group)
 
 
 def findings_of(tasks: list[Task]) -> list[Finding]:
-    """For each fault, the finding of the invariant's own search where there is one."""
+    """Give one finding for each fault, from the invariant's own search where there is one."""
     ranked = [
         (bool(task.group) and finding.invariant not in task.ids, finding)
         for task in tasks
@@ -43,9 +43,9 @@ def findings_of(tasks: list[Task]) -> list[Finding]:
 
 
 def distinct(findings: list[Finding], asked: set[str]) -> list[Finding]:
-    """Those of the invariants asked for, with each crash once. A stall is always reported."""
+    """Keep the findings of the invariants asked for, with each crash once. A stall is always kept."""
     order, claimed, kept = ["completes", *INVARIANTS], set[str](), []
-    for finding in sorted(findings, key=lambda each: order.index(each.invariant)):
+    for finding in sorted(findings, key=lambda finding: order.index(finding.invariant)):
         is_stall = finding.invariant == "completes" and finding.kind not in ("violation", "crash")
         if finding.signature not in claimed and (finding.invariant in asked or is_stall):
             kept.append(finding)

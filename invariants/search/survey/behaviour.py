@@ -18,11 +18,11 @@ from .surveyor import Surveyor, TrialRun
 
 
 def with_end(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
-    """A pass with a length that never ends is a fault, and so is one that is stuck on a few rows."""
+    """Take it as endless if no pass ends. One that has a length, or is stuck on a few rows, is faulty."""
     if surveyor.binding.promises.length or seen[0].has_length:
         return surveyor
     recipe = surveyor.usual_recipe()
-    traces = [surveyor.trace(*each) for each in surveyor.cases([recipe or seen[0].recipe])]
+    traces = [surveyor.trace(*pair) for pair in surveyor.cases([recipe or seen[0].recipe])]
     if not traces or not traces[0] or traces[0].whole_epochs():
         return surveyor
     if (
@@ -52,15 +52,15 @@ def _shuffles(surveyor: Surveyor, usual: Recipe | None) -> bool | None:
 
 
 def with_ignored_roles(surveyor: Surveyor) -> Surveyor:
-    """Labels or weights that change nothing cannot be why rows are lost."""
+    """Find labels or weights that change nothing, and so cannot be why rows are lost."""
     base, ignored = surveyor.usual_recipe(), set()
     for key in (DRAWN_BY | SORTED_BY) & surveyor.space.free.keys() - {"sizes"} if base else ():
         assert base
         shapes = [*ROLES[key].at_size.get("ordinary", ()), *ROLES[key].small]  # type: ignore[misc]
         traces = [
-            surveyor.trace(*each) for each in surveyor.cases([base, *(base | {key: v} for v in shapes)])
+            surveyor.trace(*pair) for pair in surveyor.cases([base, *(base | {key: v} for v in shapes)])
         ]
-        if all(each and traces[0] and are_alike(each, traces[0]) for each in traces):
+        if all(trace and traces[0] and are_alike(trace, traces[0]) for trace in traces):
             ignored.add(key)
     return surveyor.observing(ignored_roles=frozenset(ignored)) if ignored else surveyor
 
@@ -97,14 +97,14 @@ def _is_exact(trace: Trace) -> bool:
 
 
 def _balances_sources(surveyor: Surveyor) -> bool:
-    """One that stops with its shortest source, or cycles it, by mistake would not say so in its length."""
+    """Say whether it draws its sources in fixed shares on purpose, as its length would confirm."""
     if "sizes" not in surveyor.binding.roles or not surveyor.offers:
         return False
     trials = list(surveyor.trial_runs(map(surveyor.at_defaults, surveyor.recipes(4, "uneven", "even"))))
-    traces = [surveyor.trace(each.case, each.recipe) for each in trials]
+    traces = [surveyor.trace(trial.case, trial.recipe) for trial in trials]
     if not trials or not all(traces):
         return False
-    found = [(each, trace) for each, trace in zip(trials, traces, strict=True) if trace]
+    found = [(trial, trace) for trial, trace in zip(trials, traces, strict=True) if trace]
     if _follows_a_parameter(surveyor, found):
         return True
     is_sampler = surveyor.offers.protocol.is_given_to_loaders and not hasattr(trials[0].built, "__getitem__")
@@ -115,15 +115,17 @@ def _balances_sources(surveyor: Surveyor) -> bool:
 
 
 def _follows_a_parameter(surveyor: Surveyor, found: list[tuple[TrialRun, Trace]]) -> bool:
-    """As a temperature does, which leaves equal sources as they are."""
+    """Say whether a number, such as a temperature, changes how often each source is drawn."""
     trial, usual = found[0]
     numbers = [
-        each for each in surveyor.binding.unexplained if type(trial.case.value_of(each)) in (int, float)
+        parameter
+        for parameter in surveyor.binding.unexplained
+        if type(trial.case.value_of(parameter)) in (int, float)
     ]
-    for each in numbers if not _is_exact(usual) else ():
-        value = trial.case.value_of(each)
-        other = surveyor.learning(options={**surveyor.binding.learned.options, each.name: [value]})
-        key = next(str(one.key) for one in other.binding.unexplained if one.path == each.path)
+    for parameter in numbers if not _is_exact(usual) else ():
+        value = trial.case.value_of(parameter)
+        other = surveyor.learning(options={**surveyor.binding.learned.options, parameter.name: [value]})
+        key = next(str(one.key) for one in other.binding.unexplained if one.path == parameter.path)
         for case, recipe in other.cases([trial.recipe | {key: value}]):
             trace = other.trace(case.but(**{key: 3 * value + 1}), recipe)
             if trace and not np.array_equal(_draws_by_source(trace), _draws_by_source(usual)):
@@ -137,7 +139,7 @@ def _draws_by_source(trace: Trace) -> np.ndarray:
 
 
 def with_epoch_method(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
-    """Whether a training loop calls it is for the user to say, so it only makes a finding's advice."""
+    """Find a method that begins a new epoch. It is only suggested, since a loop may not call it."""
     if declared := surveyor.binding.promises.next_epoch:
         if not callable(reached(seen[0].built, f".{declared.partition('(')[0]}")):
             raise CannotCheck(f"next_epoch={declared!r} names no method of {type(seen[0].built).__name__}")
@@ -158,9 +160,11 @@ def with_epoch_method(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
 
 
 def with_cursor(surveyor: Surveyor) -> Surveyor:
-    """Going on from a pass that was left is plainly meant only where a parameter sets that position."""
+    """Find out whether a pass goes on where the last was left, and a parameter sets that position."""
     binding = surveyor.binding
-    offsets = [each.path for each in binding.influential if binding.kind_of(each) is Kind.OFFSET]
+    offsets = [
+        parameter.path for parameter in binding.influential if binding.kind_of(parameter) is Kind.OFFSET
+    ]
     found = list[bool]()
 
     def left_and_taken_up(probe: Probe) -> None:

@@ -35,9 +35,11 @@ _TESTS: dict[str, tuple[Fits, tuple[int, int], str]] = {
 
 def with_counts(surveyor: Surveyor) -> Surveyor:
     for key, (fits, values, meaning) in _TESTS.items():
-        for each in _candidates(surveyor.binding, key):
-            if _follows(surveyor, each, fits, values):
-                surveyor = surveyor.learning(f"{each.path} is read as {meaning}", renamed={each.name: key})
+        for parameter in _candidates(surveyor.binding, key):
+            if _follows(surveyor, parameter, fits, values):
+                surveyor = surveyor.learning(
+                    f"{parameter.path} is read as {meaning}", renamed={parameter.name: key}
+                )
                 break
     return surveyor
 
@@ -48,18 +50,22 @@ def _candidates(binding: Binding, key: str) -> list[Bound]:
     if binding.example and not binding.learned.varies_size:
         return []
     guessed = [
-        each
-        for each in binding.parameters
-        if (each.source == "guessed" and (each.options[1:] or each.is_unknown))
-        or (each.source == "call" and not each.role)
+        parameter
+        for parameter in binding.parameters
+        if (parameter.source == "guessed" and (parameter.options[1:] or parameter.is_unknown))
+        or (parameter.source == "call" and not parameter.role)
     ]
     # The batch of all ranks together is not that of one.
-    counts = [each for each in guessed if type(each.options[0]) is int and "global" not in each.name]
+    counts = [
+        parameter
+        for parameter in guessed
+        if type(parameter.options[0]) is int and "global" not in parameter.name
+    ]
     # With no data to draw from, a number of samples may be that of the data.
     draws = [
-        each
-        for each in binding.own_parameters("num_samples")
-        if each.default is REQUIRED and not each.options
+        parameter
+        for parameter in binding.own_parameters("num_samples")
+        if parameter.default is REQUIRED and not parameter.options
     ]
     return counts + draws if key == "n" else counts
 

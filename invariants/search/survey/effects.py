@@ -33,7 +33,7 @@ DROPPING = replace(ODD_RANKS, drop_last=True)
 
 
 class Experiments(Protocol):
-    """One epoch under some value of one parameter."""
+    """This gives the trace of one epoch under any value of one parameter."""
 
     name: str
     default: Any
@@ -41,13 +41,13 @@ class Experiments(Protocol):
     draws_by_class: bool
 
     def trace(self, value: Any, setting: Setting = EVEN) -> Trace | None:
-        """None where it refuses, or fails."""
+        """Trace one epoch, or give None where the sampler refuses the value or fails."""
 
     def contract(self, setting: Setting) -> Contract: ...
 
 
 def rows_of(trace: Trace) -> Numbers:
-    return np.concatenate([each.rows for each in trace.passes])
+    return np.concatenate([rank.rows for rank in trace.passes])
 
 
 def are_alike(one: Trace, other: Trace) -> bool:
@@ -70,28 +70,29 @@ def _totals(trace: Trace) -> tuple[int, int]:
 
 
 def _lengths_agree(traces: list[Trace], if_there_is_none: bool) -> bool:
-    passes = [each for trace in traces for each in trace.passes]
-    return all(if_there_is_none if each.length is None else each.length == each.steps for each in passes)
+    passes = [rank for trace in traces for rank in trace.passes]
+    return all(if_there_is_none if rank.length is None else rank.length == rank.steps for rank in passes)
 
 
 def as_seed(trying: Experiments) -> Effect | None:
-    """A buffer or a window changes the order too, but not once it is larger than the data."""
+    """Test whether each value gives another order, also above the number of rows, where a buffer would
+    not."""
     small = [trace for value in (1, 2, 3) if (trace := trying.trace(value))]
-    sizes = [len(rows_of(each)) for each in small]
+    sizes = [len(rows_of(trace)) for trace in small]
     if len(small) < 3 or min(sizes) < 0.8 * max(sizes) or _n_orders(small) < 2:
         return None
     large = [trace for value in range(trying.n + 5, trying.n + 9) if (trace := trying.trace(value))]
     if (
         _n_orders(large) < 3
         or _n_orders([*small, *large]) < 5
-        or min(len(rows_of(each)) for each in large) < 0.8 * min(sizes)
+        or min(len(rows_of(trace)) for trace in large) < 0.8 * min(sizes)
     ):
         return None
     # A budget regroups the rows for each value, and a seed leaves about as many steps.
     if 2 * large[0].passes[0].steps < small[0].passes[0].steps:
         return None
     # An offset or a stride gives a new order for each value too, by a plain rule.
-    if all(len(np.unique(np.diff(rows_of(each)))) < 4 for each in (*small, *large)):
+    if all(len(np.unique(np.diff(rows_of(trace)))) < 4 for trace in (*small, *large)):
         return None
     # A count of shuffles gives a new order too. It does not come back from this, which ends the experiment.
     trying.trace(100 * BEYOND_ANY_SIZE)
@@ -99,19 +100,19 @@ def as_seed(trying: Experiments) -> Effect | None:
 
 
 def _n_orders(traces: list[Trace]) -> int:
-    return len({rows_of(each).tobytes() for each in traces})
+    return len({rows_of(trace).tobytes() for trace in traces})
 
 
 def as_repeats(trying: Experiments) -> Effect | None:
     for setting in (EVEN, SIX_RANKS):
         if not (traces := _all(trying, (1, 2, 3), setting)):
             continue
-        copies = [np.unique(rows_of(each), return_counts=True)[1] for each in traces]
+        copies = [np.unique(rows_of(trace), return_counts=True)[1] for trace in traces]
         if min(map(len, copies)) < 8:
             continue
         once = int(np.median(copies[0]))  # another parameter may repeat them as well
         # The end of a pass may cut off a row's copies, or pad a few.
-        if all(np.mean(each == once * k) > 0.9 for k, each in enumerate(copies, 1)):
+        if all(np.mean(counts == once * k) > 0.9 for k, counts in enumerate(copies, 1)):
             is_cut = len(copies[2]) < 0.5 * len(copies[0]) and _lengths_agree(traces, False)
             because = f"{trying.name} asks for each row to come that many times"
             covers = {None: "subset"} if is_cut else {}
@@ -120,13 +121,13 @@ def as_repeats(trying: Experiments) -> Effect | None:
 
 
 def as_cap(trying: Experiments) -> Effect | None:
-    """The rows are in proportion to it. A loss that merely grows with it is no cap."""
+    """Test whether the size of a pass is in proportion to the value. A loss that merely grows is no cap."""
     is_fraction = isinstance(trying.default, float)
     for values in [(0.25, 0.5, 0.75)] if is_fraction else [(24, 48, 72), (4, 8, 12), (2, 3, 5)]:
         traces = _all(trying, values)
         if not traces or not _lengths_agree(traces, True):
             continue
-        sizes = np.array([len(rows_of(each)) for each in traces])
+        sizes = np.array([len(rows_of(trace)) for trace in traces])
         slack = _batch_size(traces[0]) if is_fraction or values[0] == 24 else 0
         if (np.diff(sizes) > 0).all() and (
             abs(sizes - np.multiply(values, sizes[2] / values[2])) <= slack
@@ -136,37 +137,43 @@ def as_cap(trying: Experiments) -> Effect | None:
 
 
 def _batch_size(trace: Trace) -> int:
-    return max((1 if each.sizes is None else int(each.sizes.max(initial=1))) for each in trace.passes)
+    return max((1 if rank.sizes is None else int(rank.sizes.max(initial=1))) for rank in trace.passes)
 
 
 def _cap(trying: Experiments, traces: list[Trace], large: list[Any]) -> Effect:
     usual, unbound = trying.trace(trying.default), _all(trying, large)
     # It stops at the end of the data, where another kind would draw the rows again.
-    is_subset = not any(_totals(each)[1] >= _batch_size(each) for each in (*traces, *unbound, usual) if each)
+    is_subset = not any(
+        _totals(trace)[1] >= _batch_size(trace) for trace in (*traces, *unbound, usual) if trace
+    )
     neutral = (1.0 if isinstance(large[0], float) else BEYOND_ANY_SIZE,) if unbound and is_subset else ()
     because = f"the size of a pass follows {trying.name}"
     return Effect(Kind.CAP, because, neutral, {None: "subset" if is_subset else "any"})
 
 
 def as_rate(trying: Experiments) -> Effect | None:
-    """Each batch takes that share of the rows, by chance, and without regard to the other batches."""
+    """Test whether each batch takes that share of the rows by chance, whatever the other batches took."""
     values = (0.0625, 0.125, 0.25)
     traces = _all(trying, values)
     for value, trace in zip(values, traces, strict=False):
         one = trace.passes[0]
-        if one.sizes is None or not one.steps or any(len(set(each)) < len(each) for each in one.as_lists()):
+        if (
+            one.sizes is None
+            or not one.steps
+            or any(len(set(batch)) < len(batch) for batch in one.as_lists())
+        ):
             return None
         due = value * trying.n * one.steps
         if abs(len(one.rows) - due) > 5 * due**0.5:
             return None
     # Batches that are cut from one permutation have one size, but for the last.
-    if not any(len(set(each.passes[0].sizes.tolist())) > 2 for each in traces):  # type: ignore[union-attr]
+    if not any(len(set(trace.passes[0].sizes.tolist())) > 2 for trace in traces):  # type: ignore[union-attr]
         return None
     return Effect(Kind.RATE, f"each row is in a batch with the chance {trying.name}", coverage={None: "any"})
 
 
 def as_offset(trying: Experiments) -> Effect | None:
-    """Equal increases of it take equal parts off the start of a pass. It counts rows, or batches."""
+    """Test whether equal increases of the value take equal parts off the start of a pass."""
     for values in ((0, 12, 24, 36), (0, 2, 4, 6)):
         if not (traces := _all(trying, values)):
             continue
@@ -182,18 +189,18 @@ def _is_end_of(whole: Numbers, rest: Numbers) -> bool:
 
 
 def as_selection(trying: Experiments) -> Effect | None:
-    """An offset, a window, a stride or a part held out: len() agrees, and the rows follow a plain rule."""
+    """Test whether it chooses rows by a plain rule, as a window or a stride does, and len() agrees."""
     is_fraction = isinstance(trying.default, float)
     values = (0.125, 0.25, 0.375) if is_fraction else (12, 24, 36)
-    if not (traces := _all(trying, values)) or any(_totals(each)[1] for each in traces):
+    if not (traces := _all(trying, values)) or any(_totals(trace)[1] for trace in traces):
         return None
-    rows = [rows_of(each) for each in traces]
-    sizes = [len(each) for each in rows]
+    rows = [rows_of(trace) for trace in traces]
+    sizes = [len(kept) for kept in rows]
     is_linear = sizes[0] > sizes[1] and abs(sizes[0] - 2 * sizes[1] + sizes[2]) <= (2 if is_fraction else 0)
     is_offset = is_linear and np.array_equal(rows[0][-sizes[1] :], rows[1])
-    is_one_range = all(np.ptp(each) + 1 == len(each) for each in rows if len(each))
+    is_one_range = all(np.ptp(kept) + 1 == len(kept) for kept in rows if len(kept))
     is_stride = all(
-        len(each) > 1 and len(np.unique(each % v)) == 1 for v, each in zip(values, rows, strict=True)
+        len(kept) > 1 and len(np.unique(kept % v)) == 1 for v, kept in zip(values, rows, strict=True)
     )
     if _lengths_agree(traces, False) and (
         is_stride or (is_linear and (is_offset or is_one_range or is_fraction))
@@ -212,10 +219,10 @@ def as_multiple(trying: Experiments) -> Effect | None:
         if not (traces := _all(trying, (1, *values), setting)):
             continue
         plain, *rounded = traces
-        changes = [len(rows_of(each)) - len(rows_of(plain)) for each in rounded]
+        changes = [len(rows_of(trace)) - len(rows_of(plain)) for trace in rounded]
         if sum(map(bool, changes)) >= 2 and all(
-            _is_rounded(plain, each, value, setting.drop_last)
-            for value, each in zip(values, rounded, strict=True)
+            _is_rounded(plain, trace, value, setting.drop_last)
+            for value, trace in zip(values, rounded, strict=True)
         ):
             way = "dropped" if max(changes) <= 0 else "padded" if min(changes) >= 0 else "rounded"
             because = f"a pass is rounded to a multiple of {trying.name}"
@@ -224,9 +231,9 @@ def as_multiple(trying: Experiments) -> Effect | None:
 
 
 def _is_rounded(plain: Trace, rounded: Trace, multiple: int, may_reorder: bool) -> bool:
-    """Only the tail may change. A shuffle buffer that is never flushed changes the order as well."""
+    """Say whether only the tail has changed, to make a multiple. An unflushed buffer changes more."""
     size, before, after = _batch_size(plain), rows_of(plain), rows_of(rounded)
-    counts = [len(after), sum(each.steps for each in rounded.passes)]
+    counts = [len(after), sum(rank.steps for rank in rounded.passes)]
     if _batch_size(rounded) != size or all(count % multiple for count in counts):
         return False
     if abs(len(after) - len(before)) >= multiple * size * plain.world_size:
@@ -239,17 +246,20 @@ def as_filter(trying: Experiments) -> Effect | None:
     if not (usual := trying.trace(trying.default)) or usual.lengths is None:
         return None
     lengths = np.asarray(usual.lengths)
-    values = [type(trying.default)(each) for each in np.quantile(lengths, [0.4, 0.7], method="nearest")]
+    values = [type(trying.default)(length) for length in np.quantile(lengths, [0.4, 0.7], method="nearest")]
     if values[0] == values[1] or not (traces := _all(trying, values)):
         return None
-    kept = [np.isin(np.arange(len(lengths)), rows_of(each)) for each in traces]
+    kept = [np.isin(np.arange(len(lengths)), rows_of(trace)) for trace in traces]
     for keeps, is_upper_bound in (
         (np.less, True),
         (np.less_equal, True),
         (np.greater, False),
         (np.greater_equal, False),
     ):
-        if all(np.array_equal(keeps(lengths, value), each) for value, each in zip(values, kept, strict=True)):
+        if all(
+            np.array_equal(keeps(lengths, value), is_kept)
+            for value, is_kept in zip(values, kept, strict=True)
+        ):
             because = (
                 f"rows that are {'longer' if is_upper_bound else 'shorter'} than {trying.name} are left out"
             )
@@ -258,7 +268,7 @@ def as_filter(trying: Experiments) -> Effect | None:
 
 
 def as_balance(trying: Experiments) -> Effect | None:
-    """It acts on rare or huge classes only, so the usual value may leave these classes as they are."""
+    """Test whether some value changes how often each class is drawn. The usual value may not."""
     if not trying.draws_by_class:
         return None
     is_switch = isinstance(trying.default, bool)
@@ -275,7 +285,7 @@ def as_balance(trying: Experiments) -> Effect | None:
 
 
 def _is_rebalanced(trace: Trace) -> bool:
-    """Whether the rows of one class are drawn at least 1.5 times as often as another's."""
+    """Say whether the rows of one class are drawn at least 1.5 times as often as another's."""
     groups = (
         trace.labels if trace.sources is None else np.repeat(np.arange(len(trace.sources)), trace.sources)
     )
@@ -297,7 +307,7 @@ def as_endless(trying: Experiments) -> Effect | None:
 def as_sharding(trying: Experiments) -> Effect | None:
     traces = _all(trying, (False, True), SIX_RANKS)
     are_whole = [
-        all(count_rows([one], each.expected).totals() == (0, 0) for one in each.passes) for each in traces
+        all(count_rows([one], trace.expected).totals() == (0, 0) for one in trace.passes) for trace in traces
     ]
     if (
         sum(are_whole) != 1
@@ -313,11 +323,11 @@ def as_sharding(trying: Experiments) -> Effect | None:
 
 
 def as_shuffle(trying: Experiments) -> Effect | None:
-    """Off, the rows come in order. On, the same rows come shuffled, and the ranks take as many steps."""
+    """Test whether the switch turns rows in order into the same rows shuffled, in as many steps."""
     for setting in (ODD, ODD_RANKS, DROPPING):
         if not (traces := _all(trying, (False, True), setting)):
             return None
-        off, on = ((_totals(trace), [each.steps for each in trace.passes]) for trace in traces)
+        off, on = ((_totals(trace), [rank.steps for rank in trace.passes]) for trace in traces)
         if off != on:
             return None
     plain, shuffled = map(rows_of, _all(trying, (False, True), ODD))
@@ -333,16 +343,16 @@ def as_tail(trying: Experiments) -> Effect | None:
         if not (traces := _all(trying, (False, True), setting)) or _totals(traces[0]) == _totals(traces[1]):
             continue
         rounded = replace(trying.contract(setting), coverage=Term("rounded"))
-        if any(coverage(each, rounded) for each in traces):
+        if any(coverage(trace, rounded) for trace in traces):
             return None  # more than a tail goes
-        totals = [_totals(each) for each in traces]
-        steps = [len({each.steps for each in trace.passes}) > 1 for trace in traces]
+        totals = [_totals(trace) for trace in traces]
+        steps = [len({rank.steps for rank in trace.passes}) > 1 for trace in traces]
         for value, (lost, repeated) in enumerate(totals):
             ways[value] |= {"dropped"} if lost > totals[not value][0] else set()
             ways[value] |= {"padded"} if repeated > totals[not value][1] else set()
             uneven |= {bool(value)} if steps[value] > steps[not value] else set()
         keeps_short_batch |= any(
-            each.sizes is not None and len(set(each.sizes.tolist())) > 1 for each in traces[1].passes
+            rank.sizes is not None and len(set(rank.sizes.tolist())) > 1 for rank in traces[1].passes
         )
     if not any(ways.values()):
         return None
@@ -355,7 +365,7 @@ def as_tail(trying: Experiments) -> Effect | None:
 
 
 def is_switch(trying: Experiments) -> bool:
-    """Whether False changes a pass, and every other number does what True does."""
+    """Say whether False changes a pass, and every other number does what True does."""
     for setting in (ODD, ODD_RANKS):
         off, on, *others = (trying.trace(value, setting) for value in (False, True, 2, 39))
         if off and on and not are_alike(off, on):
@@ -386,7 +396,7 @@ Reading = Callable[[Experiments], Effect | None]
 
 
 def readings(default: Any) -> Iterator[Reading]:
-    """What a parameter with such a value could be, the narrowest first."""
+    """List the tests that apply to a parameter with such a value, the narrowest first."""
     if isinstance(default, bool):
         yield from (as_endless, as_sharding, as_tail, as_balance, as_shuffle)
     elif isinstance(default, int):

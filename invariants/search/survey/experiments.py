@@ -32,7 +32,7 @@ MOST_PROCESSES = 12  # the parameter may count them, and each may import torch
 
 @dataclass
 class Varying:
-    """One parameter, with all others at their usual values."""
+    """This varies one parameter, with all others at their usual values."""
 
     surveyor: Surveyor
     base: Recipe
@@ -49,7 +49,9 @@ class Varying:
         space = self.surveyor.space
         changes = {"world_size": setting.world_size, "drop_last": setting.drop_last}
         changes["n"] = self.n + 5 if setting.has_remainder else self.n  # 149 and 293 are primes
-        recipe = space.mended(self.base | {key: each for key, each in changes.items() if key in space.free})
+        recipe = space.mended(
+            self.base | {key: setting_value for key, setting_value in changes.items() if key in space.free}
+        )
         case = space.case(recipe)
         return (case.but(**{str(self.parameter.key): value}), recipe) if case else None
 
@@ -75,20 +77,20 @@ class Varying:
 
 def with_seeds(surveyor: Surveyor) -> Surveyor:
     """Find the parameters that act as seeds. This comes first, since unseeded passes cannot be compared."""
-    for each in surveyor.binding.unexplained:
-        value, has_seed = _usual_value(each), bool(surveyor.binding.own_parameters("seed"))
-        is_epoch = "epoch" in each.name.lower()
+    for parameter in surveyor.binding.unexplained:
+        value, has_seed = _usual_value(parameter), bool(surveyor.binding.own_parameters("seed"))
+        is_epoch = "epoch" in parameter.name.lower()
         if (
             not (value is None or (type(value) is int and (is_epoch or not has_seed)))
-            or each.source == "params"
+            or parameter.source == "params"
         ):
             continue
-        if (effect := _isolated(surveyor, partial(_seed_of, each))) is UNFINISHED:
-            surveyor = _noting_unfinished(surveyor, each)
+        if (effect := _isolated(surveyor, partial(_seed_of, parameter))) is UNFINISHED:
+            surveyor = _noting_unfinished(surveyor, parameter)
         elif effect and is_epoch:
-            surveyor = _with_effect(surveyor, each, replace(effect, kind=Kind.EPOCH))
+            surveyor = _with_effect(surveyor, parameter, replace(effect, kind=Kind.EPOCH))
         elif effect:
-            surveyor = _as_role(surveyor, each, "seed", effect)
+            surveyor = _as_role(surveyor, parameter, "seed", effect)
     return surveyor
 
 
@@ -96,50 +98,54 @@ def with_effects(surveyor: Surveyor) -> Surveyor:
     """Find what each number and switch does. Unclear ones are tried twice, since one can hide another."""
     for unclear in ([None], [Kind.OTHER, Kind.INERT]):
         before = surveyor.binding
-        for each in before.unexplained:
-            if surveyor.binding.kind_of(each) in unclear and isinstance(_usual_value(each), int | float):
-                effect = _isolated(surveyor, partial(_effect_of, each)) or UNFINISHED
-                surveyor = _with_effect(surveyor, each, effect)
-        if not any(each.neutral or each.coverage for each in surveyor.binding.observed.effects.values()):
+        for parameter in before.unexplained:
+            if surveyor.binding.kind_of(parameter) in unclear and isinstance(
+                _usual_value(parameter), int | float
+            ):
+                effect = _isolated(surveyor, partial(_effect_of, parameter)) or UNFINISHED
+                surveyor = _with_effect(surveyor, parameter, effect)
+        if not any(
+            effect.neutral or effect.coverage for effect in surveyor.binding.observed.effects.values()
+        ):
             break
     return surveyor
 
 
 def with_modes(surveyor: Surveyor) -> Surveyor:
-    for each in surveyor.binding.unexplained:
-        is_word = each.key is None and type(each.default) is str
-        others = modes.other_modes(each, surveyor.binding.subject.factory) if is_word else []
-        if others and (effect := _isolated(surveyor, partial(_mode_of, each, others))):
+    for parameter in surveyor.binding.unexplained:
+        is_word = parameter.key is None and type(parameter.default) is str
+        others = modes.other_modes(parameter, surveyor.binding.subject.factory) if is_word else []
+        if others and (effect := _isolated(surveyor, partial(_mode_of, parameter, others))):
             if effect is UNFINISHED:
-                surveyor = _noting_unfinished(surveyor, each)
+                surveyor = _noting_unfinished(surveyor, parameter)
             else:
-                surveyor = _with_effect(surveyor, each, effect)
+                surveyor = _with_effect(surveyor, parameter, effect)
     return surveyor
 
 
 def _mode_of(parameter: Bound, others: list[str], surveyor: Surveyor) -> Effect | None:
-    return next((modes.as_tail_mode(each, others) for each in _varying(surveyor, parameter)), None)
+    return next((modes.as_tail_mode(varying, others) for varying in _varying(surveyor, parameter)), None)
 
 
 def without_blind_guesses(surveyor: Surveyor) -> Surveyor:
-    """A number that was not seen to be a seed or a count may have passed for a switch, or for nothing."""
-    for each in [each for each in surveyor.binding.unexplained if each.is_unknown]:
-        if surveyor.binding.kind_of(each) in (Kind.INERT, Kind.OTHER):
+    """Try each guessed number of unknown meaning as a switch. Refuse one that stays unclear."""
+    for parameter in [parameter for parameter in surveyor.binding.unexplained if parameter.is_unknown]:
+        if surveyor.binding.kind_of(parameter) in (Kind.INERT, Kind.OTHER):
             switched = surveyor.learning(
-                options={**surveyor.binding.learned.options, each.name: [True, False]}
+                options={**surveyor.binding.learned.options, parameter.name: [True, False]}
             )
-            switch = next(one for one in switched.binding.unexplained if one.path == each.path)
+            switch = next(one for one in switched.binding.unexplained if one.path == parameter.path)
             effect = _isolated(switched, partial(_effect_of, switch))
             if effect and (effect.kind in (Kind.DROP_LAST, Kind.TAIL) or _is_only_tested(switched, switch)):
                 surveyor = _with_effect(switched, switch, effect)
     binding = surveyor.binding
-    if blanks := [each for each in binding.influential if each.is_unknown]:
+    if blanks := [parameter for parameter in binding.influential if parameter.is_unknown]:
         raise unfilled(binding.subject, blanks)
     return surveyor
 
 
 def _is_only_tested(surveyor: Surveyor, switch: Bound) -> bool:
-    """Whether it is a switch: False changes the pass, and every number does what True does."""
+    """Say whether it is a switch: False changes the pass, and every number does what True does."""
 
     def experiment(surveyor: Surveyor) -> Effect | None:
         for varying in _varying(surveyor, switch):
@@ -183,7 +189,7 @@ def _varying(surveyor: Surveyor, parameter: Bound) -> Iterator[Varying]:
     value = _usual_value(parameter)
     if parameter.key is None:
         surveyor = surveyor.learning(options={**surveyor.binding.learned.options, parameter.name: [value]})
-        parameter = next(each for each in surveyor.binding.unexplained if each.path == parameter.path)
+        parameter = next(bound for bound in surveyor.binding.unexplained if bound.path == parameter.path)
     if base := surveyor.usual_recipe():
         yield (usual := Varying(surveyor, base, parameter, value))
         switches = [key for key in base if isinstance(base[key], bool) and len(surveyor.space.axes[key]) > 1]
@@ -208,13 +214,17 @@ def _effect_of(parameter: Bound, surveyor: Surveyor) -> Effect:
     if not all_varying:
         return Effect(Kind.OTHER)
     is_repeatable = _is_repeatable(all_varying[0], all_varying[0].default)
-    acting = [each for each in all_varying if effects.has_influence(each, is_repeatable)]
+    acting = [varying for varying in all_varying if effects.has_influence(varying, is_repeatable)]
     if not acting:
         return Effect(Kind.INERT)
     for reading in effects.readings(acting[0].default):
         if effect := reading(acting[0]):
             base = acting[0].base
-            idle = [each.base for each in all_varying if each not in acting and each.trace(each.default, ODD)]
+            idle = [
+                varying.base
+                for varying in all_varying
+                if varying not in acting and varying.trace(varying.default, ODD)
+            ]
             turned = [[key for key in base if base[key] is not other[key]] for other in idle]
             return replace(effect, requires={keys[0]: base[keys[0]] for keys in turned if len(keys) == 1})
     return Effect(Kind.OTHER)
@@ -222,7 +232,7 @@ def _effect_of(parameter: Bound, surveyor: Surveyor) -> Effect:
 
 def _as_role(surveyor: Surveyor, parameter: Bound, role: str, effect: Effect) -> Surveyor:
     options = {
-        name: each for name, each in surveyor.binding.learned.options.items() if name != parameter.name
+        name: values for name, values in surveyor.binding.learned.options.items() if name != parameter.name
     }
     note = f"{effect.because}, so it is taken for {role}"
     return surveyor.learning(note, renamed={parameter.name: role}, options=options)

@@ -23,17 +23,17 @@ def yields_nothing(surveyor: Surveyor, seen: list[TrialRun]) -> Finding | None:
         passes = [sampler.open().take(1) for sampler in probe.build_ranks()]
         probe.expect(sum(passes[1:], passes[0]), "no case that was tried yields a single row")
 
-    trial = max(seen, key=lambda each: 24 <= each.case.n <= 300)
+    trial = max(seen, key=lambda trial: 24 <= trial.case.n <= 300)
     finding = surveyor.verdict(yields_something, trial.case, trial.recipe).finding
     cause = "What it yields is never filled, or a filter or a bound leaves nothing."
     return finding and replace(finding, cause=cause, learned=surveyor.binding.learned)
 
 
 def verdict_on(failures: list[Verdict], binding: Binding) -> Finding:
-    crashes = [each.finding for each in failures if each.finding]
-    reasons = Counter(each.reason for each in failures if each.reason)
+    crashes = [verdict.finding for verdict in failures if verdict.finding]
+    reasons = Counter(verdict.reason for verdict in failures if verdict.reason)
     commonest = "".join(reason for reason, _ in reasons.most_common(1))
-    if any("NotImplementedError" in each.message for each in crashes[:1]) or re.search(
+    if any("NotImplementedError" in crash.message for crash in crashes[:1]) or re.search(
         "NotImplementedError|abstract", commonest
     ):
         raise Unfinished("it is a base class: every case raises NotImplementedError")
@@ -44,7 +44,7 @@ def verdict_on(failures: list[Verdict], binding: Binding) -> Finding:
         raise Unsuitable(f"the call at {binding.example.place} is refused when it is made again: {commonest}")
     if (
         not binding.example
-        and all(_OUR_INPUTS.search(each.message) for each in crashes)
+        and all(_OUR_INPUTS.search(crash.message) for crash in crashes)
         and (crashes or "it reads" in commonest)
     ):
         raise CannotCheck(
@@ -54,9 +54,9 @@ def verdict_on(failures: list[Verdict], binding: Binding) -> Finding:
     is_stale = bool(
         re.search(r"TypeError: .*\(\) (takes|got an unexpected)|ImportError|ModuleNotFound", example)
     )
-    guessed = [each for each in binding.parameters if each.source == "guessed"]
+    guessed = [parameter for parameter in binding.parameters if parameter.source == "guessed"]
     if guessed and not is_stale:
-        names = ", ".join(each.path for each in guessed)
+        names = ", ".join(parameter.path for parameter in guessed)
         raise CannotCheck(
             f"no guess for {names} works, most often with: {example}. {to_paste(binding.subject, guessed)}"
         )
@@ -67,7 +67,7 @@ def verdict_on(failures: list[Verdict], binding: Binding) -> Finding:
             "Or give values that work with params=, or a factory"
         )
     finding = replace(crashes[0], learned=binding.learned)
-    if all(f"{binding.reference}(" in each.lines[-1] for each in crashes):
+    if all(f"{binding.reference}(" in crash.lines[-1] for crash in crashes):
         cause = "Its constructor always fails. It may be written for another release of a library."
         return replace(finding, message=f"it cannot be built at all: {finding.message}", cause=cause)
     return finding

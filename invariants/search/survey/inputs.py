@@ -35,7 +35,7 @@ _NO_GROUP = re.compile(
 
 
 def fitted(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[Verdict]]:
-    """The first binding under which it yields something, or else the nearest, with its failures."""
+    """Give the first binding under which it yields something, or else the nearest, with its failures."""
     return _with_files(surveyor) if surveyor.binding.file_parameters else _fitted(surveyor)
 
 
@@ -47,7 +47,7 @@ def _with_files(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[Verd
         if suffix != "pt" or "torch" in sys.modules:
             note = f"{binding.file_parameters[0].path} gets temporary .{suffix} files, which hold the rows"
             found = _fitted(surveyor.learning(note, suffix=suffix))
-            if any(each.items for each in found[1]):
+            if any(trial.items for trial in found[1]):
                 return found
             first = first or _reasons(found[2][:1]) or "it yields nothing"
     raise CannotCheck(
@@ -60,7 +60,7 @@ def _fitted(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[Verdict]
     surveyor = _with_annotated_streams(surveyor)
     while True:
         seen, failures = _tried(surveyor)
-        if any(each.items for each in seen):
+        if any(trial.items for trial in seen):
             return surveyor, seen, []
         reasons = _reasons(failures)
         if asked := _asked_for(surveyor, reasons):
@@ -73,37 +73,41 @@ def _fitted(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[Verdict]
 
 
 def _with_annotated_streams(surveyor: Surveyor) -> Surveyor:
-    data = [each for each in surveyor.binding.parameters if each.form in (AS_ROWS, AS_SOURCES)]
-    texts = [str(each.parameter.annotation) for each in data]
+    data = [parameter for parameter in surveyor.binding.parameters if parameter.form in (AS_ROWS, AS_SOURCES)]
+    texts = [str(parameter.parameter.annotation) for parameter in data]
     if texts and "torch" in sys.modules and all(map(_ONLY_STREAMS.fullmatch, texts)):
         return surveyor.learning(TAKES_STREAMS, streams="whole")
     return surveyor
 
 
 def _with_a_dataset(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[Verdict]] | None:
-    """A parameter of which nothing is known is the dataset, if what comes out are then its rows."""
+    """Try each parameter of which nothing is known as the dataset, and see if its rows come out."""
     binding = surveyor.binding
     # A name such as `episodes` was taken for a count, and may as well hold them.
-    unknown = [each for each in binding.parameters if each.is_unknown or each.options == SMALL_COUNTS]
-    for each in [] if binding.has_size else unknown:
-        note = f"{each.path} is read as the dataset, since its rows are what comes out"
-        other, seen, _ = fitted(surveyor.learning(note, renamed={each.name: "dataset"}))
+    unknown = [
+        parameter
+        for parameter in binding.parameters
+        if parameter.is_unknown or parameter.options == SMALL_COUNTS
+    ]
+    for parameter in [] if binding.has_size else unknown:
+        note = f"{parameter.path} is read as the dataset, since its rows are what comes out"
+        other, seen, _ = fitted(surveyor.learning(note, renamed={parameter.name: "dataset"}))
         if any(trial.items for trial in seen) and all(map(_stays_within_rows, seen)):
             return other, seen, []
     return None
 
 
 def _stays_within_rows(trial: TrialRun) -> bool:
-    rows = rows_of([read_rows(each) for each in trial.items])
+    rows = rows_of([read_rows(item) for item in trial.items])
     return all(0 <= row < trial.case.n for row in rows if type(row) is int)
 
 
 def _reasons(failures: list[Verdict]) -> str:
-    return "\n".join(each.finding.message if each.finding else each.reason for each in failures)
+    return "\n".join(verdict.finding.message if verdict.finding else verdict.reason for verdict in failures)
 
 
 def runs_with_items(surveyor: Surveyor) -> list[TrialRun]:
-    return [each for each in _tried(surveyor)[0] if each.items]
+    return [trial for trial in _tried(surveyor)[0] if trial.items]
 
 
 def _tried(surveyor: Surveyor) -> tuple[list[TrialRun], list[Verdict]]:
@@ -164,15 +168,15 @@ def _alternatives(surveyor: Surveyor, reasons: str) -> Iterator[Surveyor]:
     if binding.has_parameter("samplers"):
         yield surveyor.learning("its samplers yield batches", renamed={"samplers": "batch_samplers"})
     if "num_workers" in binding.roles - binding.fixed:
-        options = {each.name: [2, 1] for each in binding.by_key.get("num_workers", ())}
+        options = {parameter.name: [2, 1] for parameter in binding.by_key.get("num_workers", ())}
         yield surveyor.learning("it needs workers", options={**binding.learned.options, **options})
-    for each in binding.parameters:
-        if each.source == "guessed" and each.options == SMALL_COUNTS:
-            yield surveyor.learning(options={**binding.learned.options, each.name: LARGER_COUNTS})
+    for parameter in binding.parameters:
+        if parameter.source == "guessed" and parameter.options == SMALL_COUNTS:
+            yield surveyor.learning(options={**binding.learned.options, parameter.name: LARGER_COUNTS})
     if binding.takes(AS_ROWS, AS_SOURCES) and has_torch and not binding.learned.streams:
         yield surveyor.learning(TAKES_STREAMS, streams="whole")
     if binding.takes(AS_ROWS):
-        for items in (each for each in ITEMS if has_torch or "Concat" not in each):
+        for items in (items_key for items_key in ITEMS if has_torch or "Concat" not in items_key):
             yield surveyor.learning(f"it looks into its dataset, which holds {items}", items=items)
     for form in SEED_FORMS if "seed" in binding.roles else ():
         yield surveyor.learning(f"its seed is given as {form}", seed_form=form)

@@ -19,8 +19,8 @@ _IF_WRONG = "; if that is wrong, declare rows=lambda item: [...]"
 
 
 def with_reader(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
-    """Numbers that are no rows are left to `well-formed`. Items of another kind need `rows=`."""
-    seen = [each for each in seen if each.items]
+    """Find out where an item holds its rows. Numbers that are no rows are left to `well-formed`."""
+    seen = [trial for trial in seen if trial.items]
     protocol = seen[0].offers.protocol
     if protocol.no_rows or protocol.is_told_size or surveyor.binding.promises.rows:
         return surveyor
@@ -29,20 +29,28 @@ def with_reader(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
         return _with_reader_of_files(surveyor, seen)
     if plain and not _may_be_record(seen, protocol.reads_data):
         return surveyor
-    scores = {each: score for each in _readers(item, surveyor) if (score := _score(each[0], seen))}
+    scores = {
+        candidate: score for candidate in _readers(item, surveyor) if (score := _score(candidate[0], seen))
+    }
     if protocol.reads_data:
-        scores = {each: score for each, score in scores.items() if _is_of_rows(surveyor, each[0], seen)}
+        scores = {
+            candidate: score
+            for candidate, score in scores.items()
+            if _is_of_rows(surveyor, candidate[0], seen)
+        }
         plain = plain if scores or _is_of_rows(surveyor, "read_rows", seen) else None
     if scores:
-        reader, how = best = max(scores, key=lambda each: scores[each][:2])
+        reader, how = best = max(scores, key=lambda candidate: scores[candidate][:2])
         # The rows of a batch all differ. A field that is read as a row strays, or repeats.
         if not plain or (
             scores[best][0] and (not plain[0] or plain[2]) and scores[best][1] >= 0.6 * plain[1]
         ):
             note = f"an item such as {_brief(item)} is read as {how}{_IF_WRONG}"
             return surveyor.learning(note, reader=reader)
-    rows = rows_of([read_rows(each) for trial in seen for each in trial.items])
-    is_data = protocol.reads_data and not all(isinstance(each, int | float | None) for each in seen[0].items)
+    rows = rows_of([read_rows(entry) for trial in seen for entry in trial.items])
+    is_data = protocol.reads_data and not all(
+        isinstance(entry, int | float | None) for entry in seen[0].items
+    )
     if not rows or (plain and is_data) or (not is_data and any(map(_is_number, rows))):
         return surveyor
     message = (
@@ -53,7 +61,7 @@ def with_reader(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
 
 
 def _with_reader_of_files(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
-    """The files hold each row in several fields, and as text. It may also pack rows, or yield paths."""
+    """Find the field of an item that holds the row which was written to the files."""
     item = seen[0].items[0]
     keys = [key for key in ("id", "text", "txt") if key in item] if isinstance(item, Mapping) else []
     keys += [0] if isinstance(item, tuple) else []  # type: ignore[list-item]
@@ -71,16 +79,17 @@ def _is_number(row: Any) -> bool:
 
 
 def _is_of_rows(surveyor: Surveyor, reader: str, seen: list[TrialRun]) -> bool:
-    """Labels and tokens are small integers too, but they do not grow with the number of rows."""
+    """Say whether the numbers grow with the dataset, as rows do, and labels and tokens do not."""
     if any(repr(key) in reader for key in _USUAL_KEYS) or reader.startswith("read_sources"):
         return True
     if not surveyor.binding.has_size:
         return True  # the size is yet to be found, from these numbers
     trying = surveyor.learning(reader=reader)
     recipes = [
-        each | {"world_size": 1} if "world_size" in each else each for each in trying.recipes(6, "ordinary")
+        recipe | {"world_size": 1} if "world_size" in recipe else recipe
+        for recipe in trying.recipes(6, "ordinary")
     ]
-    for case, recipe in trying.cases([min(seen, key=lambda each: each.case.n).recipe, *recipes]):
+    for case, recipe in trying.cases([min(seen, key=lambda trial: trial.case.n).recipe, *recipes]):
         rows = [row for row in rows_of(trying.steps(case, recipe) or []) if type(row) is int]
         if rows and max(rows) > 2 * case.n + 64:
             return False
@@ -90,7 +99,7 @@ def _is_of_rows(surveyor: Surveyor, reader: str, seen: list[TrialRun]) -> bool:
 
 
 def expect_a_size(surveyor: Surveyor, trial: TrialRun) -> None:
-    """Without one, nothing says that a loader's numbers are rows."""
+    """Hand a loader that takes no size over to the check of real data: its numbers may be no rows."""
     if trial.offers.protocol.reads_data and not surveyor.binding.has_size:
         raise HoldsData.of(
             "it takes no size, and a first pass over its own data fails", surveyor.binding.learned
@@ -98,21 +107,21 @@ def expect_a_size(surveyor: Surveyor, trial: TrialRun) -> None:
 
 
 def has_more_than_rows(items: list[Any]) -> bool:
-    return any(len(fields_of(each)) > 1 for each in items[:2])
+    return any(len(fields_of(item)) > 1 for item in items[:2])
 
 
 def expect_rows_and_not_contents(surveyor: Surveyor, trial: TrialRun) -> None:
-    """A stream that packs or cuts up its samples yields their numbers, which would pass for rows."""
+    """Refuse a stream that packs or cuts up its samples, whose numbers pass for rows."""
     case, items = trial.case, surveyor.binding.learned.items
     if not (items and trial.offers.protocol.reads_data) or surveyor.binding.promises.rows:
         return
     if not ROLES[key := ITEMS[items][0]].per_row or key in surveyor.binding.fixed:
         return
-    beyond = case.but(**{key: [2 * case.n + each for each in getattr(case, key)]})
+    beyond = case.but(**{key: [2 * case.n + value for value in getattr(case, key)]})
     cases = (
-        Case(each.config, surveyor.binding) for each in (case, beyond)
+        Case(variant.config, surveyor.binding) for variant in (case, beyond)
     )  # with the reader that it has now
-    usual, other = (rows_of(surveyor.steps(each, trial.recipe) or []) for each in cases)
+    usual, other = (rows_of(surveyor.steps(variant, trial.recipe) or []) for variant in cases)
     if any(type(row) is int and row >= 2 * case.n and row not in usual for row in other):
         raise CannotCheck(
             "it yields what its samples hold, such as packed tokens, and not the samples; "
@@ -121,14 +130,14 @@ def expect_rows_and_not_contents(surveyor: Surveyor, trial: TrialRun) -> None:
 
 
 def _may_be_record(seen: list[TrialRun], reads_data: bool) -> bool:
-    """A DataLoader turns a tuple into a list."""
-    items = [each for trial in seen for each in trial.items]
+    """Say whether all items could be records. A DataLoader turns a tuple into a list."""
+    items = [entry for trial in seen for entry in trial.items]
     kinds = (tuple, list) if reads_data else tuple
-    return all(isinstance(each, kinds) and len(each) == len(items[0]) > 1 for each in items)
+    return all(isinstance(item, kinds) and len(item) == len(items[0]) > 1 for item in items)
 
 
 def _readers(item: Any, surveyor: Surveyor) -> list[tuple[str, str]]:
-    """Each with its words, the likeliest first."""
+    """List the ways to read an item, each with its description, the likeliest first."""
     found = []
     for of_each, record in enumerate([item, *(item[:1] if isinstance(item, list | tuple) else ())]):
         more, whose = ", of_each=True" if of_each else "", "each entry's" if of_each else "its"
@@ -148,18 +157,18 @@ def _readers(item: Any, surveyor: Surveyor) -> list[tuple[str, str]]:
 
 
 def _score(reader: str, seen: list[TrialRun]) -> tuple[bool, int, int] | None:
-    """Whether all that it reads are rows of the case, how many rows it finds, and how many repeats."""
+    """Give whether a reader finds only rows of the case, how many distinct ones, and how many repeats."""
     is_valid, n_distinct, n_repeats = True, 0, 0
-    for each in seen:
-        read = eval(reader.format(sizes=each.case.sizes), {"__builtins__": namespace()})
+    for trial in seen:
+        read = eval(reader.format(sizes=trial.case.sizes), {"__builtins__": namespace()})
         try:
-            rows = rows_of(list(map(read, each.items)))
+            rows = rows_of(list(map(read, trial.items)))
         except Exception:
             return None
         if set(map(type, rows)) - {int}:
             return None
-        inside = {row for row in rows if 0 <= row < each.case.n}
-        is_valid &= len(inside) == len(set(rows)) or not each.case.binding.has_size
+        inside = {row for row in rows if 0 <= row < trial.case.n}
+        is_valid &= len(inside) == len(set(rows)) or not trial.case.binding.has_size
         n_distinct, n_repeats = n_distinct + len(inside), n_repeats + len(rows) - len(set(rows))
     return is_valid, n_distinct, n_repeats
 

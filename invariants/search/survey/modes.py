@@ -18,32 +18,34 @@ MOST_MODES = 4
 
 
 def other_modes(parameter: Bound, factory: Any) -> list[str]:
-    """The words that its annotation lists, or that the code compares it with.
+    """Give the words that its annotation lists, or that the code compares it with.
 
     Any other text could be a path, so it is never varied.
     """
     annotation = str(parameter.parameter.annotation)
     words = re.findall(r"""['"](\w+)['"]""", annotation) if "Literal[" in annotation else []
-    for each in getattr(factory, "__mro__", [factory]):
+    for base in getattr(factory, "__mro__", [factory]):
         with suppress(OSError, TypeError, SyntaxError):
-            words += _compared_with(parameter.name, ast.parse(textwrap.dedent(inspect.getsource(each))))
-    others = [each for each in dict.fromkeys(words) if each != parameter.default]
+            words += _compared_with(parameter.name, ast.parse(textwrap.dedent(inspect.getsource(base))))
+    others = [word for word in dict.fromkeys(words) if word != parameter.default]
     # Code that asks only for the default takes any other word for the opposite.
     return others[:MOST_MODES] or (["other"] if words else [])
 
 
 def _compared_with(name: str, tree: ast.AST) -> list[str]:
     words = []
-    for node in (each for each in ast.walk(tree) if isinstance(each, ast.Compare)):
+    for node in (node for node in ast.walk(tree) if isinstance(node, ast.Compare)):
         if ast.unparse(node.left).rpartition(".")[2].lstrip("_") == name:
-            constants = (each.value for each in ast.walk(node) if isinstance(each, ast.Constant))
-            words += [each for each in constants if isinstance(each, str) and each.isidentifier()]
+            constants = (constant.value for constant in ast.walk(node) if isinstance(constant, ast.Constant))
+            words += [
+                constant for constant in constants if isinstance(constant, str) and constant.isidentifier()
+            ]
     return words
 
 
 @dataclass
 class _Switch:
-    """On, it is the default word, and off it is another."""
+    """This presents a word as a switch, which is on for the default word and off for another."""
 
     trying: Experiments
     other: str

@@ -16,14 +16,14 @@ _IMPORT = re.compile(r"^[ \t]*(?:from +([\w.]+) +)?import +(\([^)]*\)|.*)", re.M
 
 
 def keeping_a_rank(binding: Binding) -> list[tuple[str, ...]]:
-    """Each module that names a launcher's variable, and those through which the subject reaches it.
+    """Give each module that names a launcher's variable, and those through which the subject reaches it.
 
     Then the same with the rest of the user's modules, one of which may be a registry that takes a name once.
     """
     pending = [
-        (getattr(each, "__module__", None) or "", 0)
+        (getattr(base, "__module__", None) or "", 0)
         for level in binding.levels
-        for each in getattr(level.subject.factory, "__mro__", [level.subject.factory])
+        for base in getattr(level.subject.factory, "__mro__", [level.subject.factory])
     ]
     pending += [(level.subject.declared_in or "", 0) for level in binding.levels]
     imports, found = dict[str, set[str]](), set[str]()
@@ -37,7 +37,7 @@ def keeping_a_rank(binding: Binding) -> list[tuple[str, ...]]:
             if _NAMES_A_VARIABLE.search(source):
                 found.add(name)
             if (deeper := depth + is_installed(file)) < INSTALLED_DEPTH:
-                pending += [(each, deeper) for each in sorted(imports[name])]
+                pending += [(imported, deeper) for imported in sorted(imports[name])]
     while more := {name for name, others in imports.items() if others & found} - found:
         found |= more
     own = {name for name in imports if not is_installed(file_of(sys.modules[name]) or "")}
@@ -45,7 +45,7 @@ def keeping_a_rank(binding: Binding) -> list[tuple[str, ...]]:
 
 
 def _with_packages(names: set[str]) -> tuple[str, ...]:
-    """A package holds its modules, and what it has imported from them, as attributes."""
+    """Add the packages of these modules, which hold them and their names as attributes."""
     return tuple(sorted({name.rsplit(".", cut)[0] for name in names for cut in range(name.count(".") + 1)}))
 
 
@@ -54,5 +54,5 @@ def _imported_by(name: str, source: str) -> set[str]:
     for origin, listed in _IMPORT.findall(source):
         with suppress(ImportError):
             base = origin and resolve_name(origin, sys.modules[name].__package__)
-            names |= {base, *(f"{base}.{each}".lstrip(".") for each in re.findall(r"[\w.]+", listed))}
+            names |= {base, *(f"{base}.{member}".lstrip(".") for member in re.findall(r"[\w.]+", listed))}
     return names & sys.modules.keys()

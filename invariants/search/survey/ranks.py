@@ -43,16 +43,16 @@ def with_ranks(surveyor: Surveyor, callers: Callers) -> Surveyor:
         if has_run:
             break
     asked |= _asked(callers)
-    ranked, variables = surveyor, tuple(each for each in LAUNCHER_VARIABLES if each in asked)
+    ranked, variables = surveyor, tuple(variable for variable in LAUNCHER_VARIABLES if variable in asked)
     if variables == LAUNCHER_VARIABLES:
-        variables = tuple(each for each in variables if spelled_out(each) in asked) or variables
+        variables = tuple(variable for variable in variables if spelled_out(variable) in asked) or variables
     if asked & {*OF_GROUP} and "torch" in sys.modules and not has_group:
         ranked = ranked.learning(ASKS_GROUP, group=True)
     if variables:
         note = "" if learned.environment else ASKS_ENVIRONMENT
         ranked = ranked.learning(note, environment=True, variables=variables)
         if modules and _behaviour(ranked.learning(modules=modules)) != _behaviour(ranked):
-            packages = ", ".join(dict.fromkeys(each.partition(".")[0] for each in modules))
+            packages = ", ".join(dict.fromkeys(module.partition(".")[0] for module in modules))
             ranked = ranked.learning(_AT_IMPORT.format(packages), modules=modules)
     if ranked is surveyor or has_group or learned.environment or _depends_on_rank(surveyor, ranked):
         return ranked
@@ -84,18 +84,20 @@ def _leaving_no_rank(ranked: Surveyor) -> Iterator[None]:
 
 
 def _trials(ranked: Surveyor, world_size: int = 2) -> list[tuple[Case, Recipe]]:
-    small = [each for each in ranked.recipes(30) if ranked.space.size(each) > 2]  # for a narrow `assume=`
-    recipes = [each | {"world_size": world_size} for each in (*ranked.recipes(6, "even"), *small)]
+    small = [
+        recipe for recipe in ranked.recipes(30) if ranked.space.size(recipe) > 2
+    ]  # for a narrow `assume=`
+    recipes = [recipe | {"world_size": world_size} for recipe in (*ranked.recipes(6, "even"), *small)]
     if ranked.offers and ranked.offers.protocol.runs_in_workers and not ranked.binding.learned.real_workers:
         recipes[1] |= {"num_workers": 2}  # it may ask only there
     return list(islice(ranked.cases(recipes), 3))
 
 
 def _heard_from(ranked: Surveyor) -> tuple[set[str], bool]:
-    """What it asks for, and whether it ran."""
+    """Give the ways in which the subject asks for its rank, and whether it ran."""
     with _leaving_no_rank(ranked), listening(*ASKING) as callers:
         runs = [ranked.steps(case, recipe, 1, most=8) for case, recipe in _trials(ranked)]
-    return _asked(callers), any(each is not None for each in runs)
+    return _asked(callers), any(steps is not None for steps in runs)
 
 
 def _behaviour(ranked: Surveyor) -> tuple[list[list[Any] | None], bool]:
@@ -106,7 +108,7 @@ def _behaviour(ranked: Surveyor) -> tuple[list[list[Any] | None], bool]:
 
 def _depends_on_rank(plain: Surveyor, ranked: Surveyor) -> bool:
     takes_rank, trials = "world_size" in plain.binding.roles, _trials(ranked)
-    unranked = [(each, recipe) for _, recipe in trials for each, _ in plain.cases([recipe])]
+    unranked = [(unranked_case, recipe) for _, recipe in trials for unranked_case, _ in plain.cases([recipe])]
     alone = [(plain.steps(case, recipe, 1), plain.steps(case, recipe, 1)) for case, recipe in unranked]
     with _leaving_no_rank(ranked), listening("get_rank", "get_world_size") as callers:
         together = [ranked.steps(case, recipe, 1) for case, recipe in trials]
@@ -124,7 +126,7 @@ def _depends_on_rank(plain: Surveyor, ranked: Surveyor) -> bool:
 
 
 def _keeps_its_place(ranked: Surveyor) -> bool:
-    """Whether one of its attributes follows the rank, and another the number of ranks."""
+    """Say whether one of its attributes follows the rank, and another the number of ranks."""
     held: list[set[tuple[str, str]]] = []
 
     def build(probe: Probe) -> None:
@@ -132,8 +134,8 @@ def _keeps_its_place(ranked: Surveyor) -> bool:
         place = {probe.rank: "rank", probe.case.world_size: "world size"}
         with suppress(Crash, Refused, Skip):
             attributes = getattr(probe.build().name.value, "__dict__", {}).items()
-            numbers = {name: each for name, each in attributes if type(each) is int}
-            held.append({(name, place[each]) for name, each in numbers.items() if each in place})
+            numbers = {name: value for name, value in attributes if type(value) is int}
+            held.append({(name, place[value]) for name, value in numbers.items() if value in place})
 
     with _leaving_no_rank(ranked):
         for world_size in (2, 3):

@@ -9,12 +9,16 @@ from .surveyor import Surveyor, TrialRun
 
 
 def with_true_roles(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
-    """`lengths` and `sizes` may each mean the other, and `num_samples` may be the rows of a class."""
+    """Correct `lengths` and `sizes` that mean each other, and `num_samples` that counts a class."""
     binding = surveyor.binding
-    passes = [(each.case, steps) for each in seen[:4] if (steps := _numbers(surveyor, each))]
+    passes = [(trial.case, steps) for trial in seen[:4] if (steps := _numbers(surveyor, trial))]
 
     def renamed(key: str, role: str | None, why: str) -> Surveyor:
-        names = [each.name for each in binding.own_parameters(key) if each.form is AS_INPUT or role is None]
+        names = [
+            parameter.name
+            for parameter in binding.own_parameters(key)
+            if parameter.form is AS_INPUT or role is None
+        ]
         return (
             surveyor.learning(f"{names[0]} is {why}", renamed=dict.fromkeys(names, role))
             if names
@@ -49,6 +53,6 @@ def _numbers(surveyor: Surveyor, trial: TrialRun) -> list[Any] | None:
 def _counts_each_class(case: Any, steps: list[Any]) -> bool:
     batches = [steps] if is_flat(steps) else batches_of(steps)
     counts = {
-        count for each in batches for count in Counter(case.labels[row % case.n] for row in each).values()
+        count for batch in batches for count in Counter(case.labels[row % case.n] for row in batch).values()
     }
     return counts == {case.num_samples} and len(rows_of(steps)) > case.num_samples

@@ -46,7 +46,7 @@ HEAVY = ("numpy.ma", "numpy.random", "torch", "pandas", FAKE_GROUP_MODULE)
 def survey(
     binding: Binding, settings: Settings, journal: Journal, avoided: set[Any], needs_size: bool = True
 ) -> Survey | Finding:
-    """A finding where every case crashes, or none yields a row."""
+    """Study a subject. Give a finding instead if every case crashes, or none yields a row."""
     surveyor = Surveyor(binding, settings, journal, avoided)
     if "num_workers" in binding.roles:
         surveyor = surveyor.learning(real_workers=True)
@@ -55,17 +55,17 @@ def survey(
     # A sampler that hangs on every case should do so on the smallest.
     list(surveyor.trial_runs([{key: axis[0] for key, axis in surveyor.space.axes.items()}]))
     surveyor, seen, failures = fitted(surveyor)
-    if not any(each.items for each in seen):
+    if not any(trial.items for trial in seen):
         seen, failures = _anywhere(surveyor, seen)
-    if not any(each.items for each in seen) and (
-        blanks := [each for each in surveyor.binding.everywhere if each.is_unknown]
+    if not any(trial.items for trial in seen) and (
+        blanks := [parameter for parameter in surveyor.binding.everywhere if parameter.is_unknown]
     ):
         raise unfilled(binding.subject, blanks)
     if binding.example and seen and not any(trial.items for trial in seen):
         raise Unsuitable(binding.example.yields_nothing())
     if not seen:
         return trimmed(verdict_on(failures, surveyor.binding), surveyor.runner.setup)
-    seen.sort(key=lambda each: not each.items)
+    seen.sort(key=lambda trial: not trial.items)
     if binding.example:
         surveyor = with_example(surveyor, seen)
         seen = runs_with_items(surveyor) or seen
@@ -105,8 +105,8 @@ def _usual_contract(surveyor: Surveyor) -> dict[str, Any]:
     space = surveyor.space
     defaults = {
         key: OMITTED
-        for key, each in space.binding.by_key.items()
-        if key != "n" and all(one.default is not REQUIRED for one in each)
+        for key, parameters in space.binding.by_key.items()
+        if key != "n" and all(one.default is not REQUIRED for one in parameters)
     }
     ranks = {"world_size": 2} if "world_size" in space.free else {}
     recipes = [
@@ -114,10 +114,10 @@ def _usual_contract(surveyor: Surveyor) -> dict[str, Any]:
         *surveyor.recipes(4, "even"),
         *surveyor.recipes(8, "workers"),
     ]
-    optional = {key: each for key, each in defaults.items() if key in space.free}
+    optional = {key: value for key, value in defaults.items() if key in space.free}
     switches = {key: key == "shuffle" for key in ("shuffle", "drop_last", "replacement") if key in space.free}
     firsts = {key: space.axes[key][0] for key in space.binding.fixed}
-    cases = (space.case(space.mended(each | firsts | switches | optional | ranks)) for each in recipes)
+    cases = (space.case(space.mended(recipe | firsts | switches | optional | ranks)) for recipe in recipes)
     case = next(filter(None, cases), None)
     return contract_of(case).as_json() if case else {}
 
@@ -128,7 +128,7 @@ def _drawn(space: Space) -> list[Recipe]:
 
 def _studied(surveyor: Surveyor, seen: list[TrialRun], needs_size: bool) -> Surveyor:
     with listening("get_worker_info", *ASKING) as callers:
-        list(surveyor.trial_runs(each.recipe for each in seen[:2] if each.items))
+        list(surveyor.trial_runs(trial.recipe for trial in seen[:2] if trial.items))
     if surveyor.binding.learned.streams and "get_worker_info" not in callers:
         note = "it leaves the split by worker to the stream that it is given, which therefore makes it"
         surveyor = surveyor.learning(note, streams="split")
@@ -156,7 +156,7 @@ def _studied(surveyor: Surveyor, seen: list[TrialRun], needs_size: bool) -> Surv
 
 
 def _with_contract(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
-    """The experiments that its contract rests on."""
+    """Make the experiments that the subject's contract rests on."""
     surveyor = behaviour.with_epoch_method(behaviour.with_end(with_seeds(surveyor), seen), seen)
     surveyor = behaviour.with_order(surveyor)
     if not seen[0].offers.protocol.is_told_size:
@@ -168,11 +168,11 @@ def _anywhere(surveyor: Surveyor, seen: list[TrialRun]) -> tuple[list[TrialRun],
     """Look further for a case that yields rows. It may take only a few small ones, or only large ones."""
     space, failures = surveyor.space, list[Verdict]()
     recipes, rng = grid(space), Random(space.seed)
-    larger = [each for n in (256, 1024, 4097) for each in sized.rung(space, rng, n)]
+    larger = [recipe for n in (256, 1024, 4097) for recipe in sized.rung(space, rng, n)]
     for group in (smallest_first(space, recipes[:MOST_SMALL_TRIED]), [*sized.roomy(space, rng, 40), *larger]):
-        for each in surveyor.trial_runs(group, failures):
-            seen = [*seen[:20], each]
-            if each.items:
+        for trial in surveyor.trial_runs(group, failures):
+            seen = [*seen[:20], trial]
+            if trial.items:
                 return seen, failures
     return seen, failures
 
@@ -185,12 +185,12 @@ def _with_protocol(surveyor: Surveyor, seen: list[TrialRun], asks_worker: bool) 
             surveyor = replace(surveyor.learning(SPLITS), offers=offers, is_torchs=False)
         else:
             surveyor = surveyor.learning(DOES_NOT_SPLIT)
-    settings = _settings([each.built for each in seen], binding, offers.protocol.has_workers)
+    settings = _settings([trial.built for trial in seen], binding, offers.protocol.has_workers)
     note = ", ".join(f"{key}={value}" for key, value in settings.items())
     surveyor = surveyor.learning(note and f"it is built with {note}, which is allowed for", settings=settings)
     if offers.protocol.has_workers:
         return surveyor.learning(real_workers=True)
-    unused = [each.name for each in binding.everywhere if each.role is PERSISTENT]
+    unused = [parameter.name for parameter in binding.everywhere if parameter.role is PERSISTENT]
     if offers.protocol.runs_in_workers:
         fresh = Probe(surveyor.runner.setup, seen[0].case).build().name.value
         is_fixed = (
@@ -198,17 +198,17 @@ def _with_protocol(surveyor: Surveyor, seen: list[TrialRun], asks_worker: bool) 
         )  # a forked worker needs no copy, and a simulated one does
         implied = binding.learned.implied | {"num_workers"}
         return surveyor.learning(implied=implied, real_workers=is_fixed, renamed=dict.fromkeys(unused))
-    unused += [each.name for each in binding.everywhere if each.role is WORKERS]
+    unused += [parameter.name for parameter in binding.everywhere if parameter.role is WORKERS]
     return surveyor.learning(real_workers=False, renamed=dict.fromkeys(unused))
 
 
 def _settings(built: list[Any], binding: Binding, is_loader: bool) -> dict[str, Any]:
-    """What its factory fixes, as the object and the samplers inside it tell."""
+    """Give what its factory fixes, as the object and the samplers inside it tell."""
     if inspect.isclass(binding.subject.factory) and not is_loader:
         return {}
     parts = [
-        reached(each, way)
-        for each in built
+        reached(instance, way)
+        for instance in built
         for way in ("", ".sampler", ".batch_sampler", ".batch_sampler.sampler")
     ]
     keys = ("drop_last", "replacement", *(("batch_size", "num_workers") if is_loader else ()))

@@ -30,7 +30,7 @@ from ...subjects.binding import Binding
 from ...subjects.examples import Example
 from ...trace.model import Trace
 from ..messages import is_avoided
-from ..worker.runner import Outcome, Runner, Verdict
+from ..worker.runner import Runner, Status, Verdict
 
 FIRST_ITEMS = 60
 _WAYS_TO_THE_ENVIRONMENT = ("os", "collections.abc", "_collections_abc")
@@ -92,33 +92,33 @@ class Surveyor:
     def recipes(self, count: int, *purposes: str) -> list[Recipe]:
         """Make recipes for these purposes, with no workers, which change nothing that the survey asks."""
         found = sized.varied(self.space, Random(self.settings.seed), count, *purposes, "tidy")
-        return [self.space.without_workers(each) for each in found]
+        return [self.space.without_workers(recipe) for recipe in found]
 
     def at_defaults(self, recipe: Recipe) -> Recipe:
-        """Shuffled, with each parameter that has no role at its usual value, or where it does nothing."""
+        """Turn the shuffle on, and give each parameter that has no role its usual or its neutral value."""
         usual = {key: self.space.axes[key][0] for key in self.binding.fixed - self.binding.roles}
-        for each in self.binding.influential:
-            effect = self.binding.observed.effects.get(each.name)
+        for parameter in self.binding.influential:
+            effect = self.binding.observed.effects.get(parameter.name)
             if (
                 effect
                 and effect.neutral
-                and each.key in usual
-                and effect.neutral[0] in self.space.axes[each.key]
+                and parameter.key in usual
+                and effect.neutral[0] in self.space.axes[parameter.key]
             ):
-                usual[each.key] = effect.neutral[0]
+                usual[parameter.key] = effect.neutral[0]
         return recipe | usual | ({"shuffle": True} if "shuffle" in self.space.free else {})
 
     def usual_recipe(self) -> Recipe | None:
         """Find a recipe that yields rows, with sizes that divide and a batch of several rows."""
         recipes = sorted(
             map(self.at_defaults, self.recipes(8, "even")),
-            key=lambda each: (each["n"], each.get("batch_size") != 4),
+            key=lambda recipe: (recipe["n"], recipe.get("batch_size") != 4),
         )
         candidates = self.cases([*recipes, *self.recipes(4, "roomy")])
         return next((recipe for case, recipe in candidates if self.steps(case, recipe, most=2)), None)
 
     def cases(self, recipes: Iterable[Recipe]) -> Iterator[tuple[Case, Recipe]]:
-        """The case of each recipe that makes sense. No clock ends it, since the contract rests on it."""
+        """Give the case of each recipe that makes sense. No clock ends it, since the contract rests on it."""
         plainest = {key: axis[0] for key, axis in self.space.axes.items()}
         for recipe in (plainest | given for given in recipes):  # a role may have been learned since
             if (case := self.space.case(recipe)) and not is_avoided(case, self.avoided):
@@ -147,12 +147,12 @@ class Surveyor:
 
     def verdict(self, calls: Callable[[Probe], None], case: Case, recipe: Recipe) -> Verdict:
         verdict = self.runner.attempt(replace(INVARIANTS["completes"], function=calls), case, recipe)
-        if verdict.outcome is Outcome.MISTAKEN:
+        if verdict.outcome is Status.MISTAKEN:
             raise CannotCheck(verdict.reason)
         return verdict
 
     def steps(self, case: Case, recipe: Recipe, rank: int = 0, most: int = 0) -> list[Any] | None:
-        """One rank's pass, cut off where it seems to have no end. None where it fails."""
+        """Give one rank's pass, cut off where it seems to have no end. None where it fails."""
         found: list[list[Any]] = []
 
         def one_pass(probe: Probe) -> None:
@@ -164,7 +164,7 @@ class Surveyor:
         return found[0] if found else None
 
     def trace(self, case: Case, recipe: Recipe, epoch: int = 0) -> Trace | None:
-        """One epoch on every rank, cut off where it seems to have no end. None where it fails."""
+        """Give one epoch on every rank, cut off where it seems to have no end. None where it fails."""
         recorded, most = [], endless_prefix(case) or endless_from(case)
 
         def one_epoch(probe: Probe) -> None:
@@ -187,13 +187,16 @@ def endless_from(case: Case) -> int:
 
 
 def spelled_out(variable: str) -> str:
-    """The key for callers that name the variable. One that copies the environment is heard to read all."""
+    """Give the key for callers that name the variable.
+
+    One that copies the environment is heard to read all.
+    """
     return f"{variable} by name"
 
 
 @contextmanager
 def listening(*functions: str) -> Iterator[dict[str, set[str]]]:
-    """The files that call each of these functions. Patching them would miss names that were imported."""
+    """Collect the files that call each of these functions. A patch would miss names that were imported."""
     callers: dict[str, set[str]] = {}
 
     def hear(frame: FrameType, event: str, _: Any) -> None:

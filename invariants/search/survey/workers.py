@@ -52,8 +52,8 @@ def with_faithful_workers(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     ):
         return surveyor
     real = surveyor.learning(real_workers=True)
-    recipes = [*surveyor.recipes(4, "roomy"), max(seen, key=lambda each: len(each.items)).recipe]
-    for case, recipe in surveyor.cases(each | {"num_workers": 2} for each in recipes):
+    recipes = [*surveyor.recipes(4, "roomy"), max(seen, key=lambda trial: len(trial.items)).recipe]
+    for case, recipe in surveyor.cases(recipe | {"num_workers": 2} for recipe in recipes):
         # Real workers go first, since simulated ones may change what is in this process.
         with starting_by("fork"):
             first, again = (_first_items(real, Case(case.config, real.binding), recipe) for _ in range(2))

@@ -16,7 +16,7 @@ from ...subjects.binding import Binding
 from ...subjects.observed import Kind
 from ..messages import Finding, is_avoided
 from . import severity
-from .runner import TRIES, Outcome, Runner, Verdict
+from .runner import TRIES, Runner, Status, Verdict
 from .shrink import NOT_SMALLEST, shrink
 from .trimming import trimmed
 
@@ -72,13 +72,15 @@ class Diagnoser:
         again = self.runner.repeated(
             invariant, case, failure.recipe, 3 * TRIES * invariant.search.shrinks_special
         )
-        again = [verdict for verdict in again if verdict.outcome is not Outcome.SKIPPED]
+        again = [verdict for verdict in again if verdict.outcome is not Status.SKIPPED]
         if finding is not first and self.runner.in_reality(finding, case, failure.recipe) is not finding:
             finding = first
         finding = replace(
             finding,
-            sometimes=any(each.outcome is not Outcome.FAILED for each in again),
-            varies=any(not each.finding or each.finding.message != failure.finding.message for each in again),
+            sometimes=any(verdict.outcome is not Status.FAILED for verdict in again),
+            varies=any(
+                not verdict.finding or verdict.finding.message != failure.finding.message for verdict in again
+            ),
         )
         if failure.least_share:
             finding, others = severity.as_fault(finding, first), list[tuple[Finding, Recipe]]()
@@ -87,13 +89,11 @@ class Diagnoser:
         with self.runner.setup.journal.limited(SECONDS_FOR_A_DECLARATION) as limit:
             intended = self._intended(finding, failure.recipe)
             if limit.is_up:
-                self._note(
-                    f"for lack of time, `if intended` may be missing or too wide for {finding.invariant}"
-                )
+                self._note(NOT_NARROWEST.format(finding.invariant))
         finding = replace(finding, intended=intended, follows=self._follows(finding))
         more = [
-            Failure(each, at, least_share=each.share / 2 if each.key[0] == finding.invariant else 0)
-            for each, at in others
+            Failure(other, at, least_share=other.share / 2 if other.key[0] == finding.invariant else 0)
+            for other, at in others
         ]
         return self._with_short_lines(finding, failure.recipe), more
 
@@ -101,7 +101,7 @@ class Diagnoser:
         invariant, setup = INVARIANTS[finding.found_by], self.runner.setup
         case = Case(finding.config, self.space.binding)
         # Without torchdata a script has no loader that keeps states, so it shows what one worker does.
-        lacks_loader = any("SimulatedStatefulLoader" in each for each in finding.lines)
+        lacks_loader = any("SimulatedStatefulLoader" in line for line in finding.lines)
         try:
             for number in range(case.n_workers) if lacks_loader else ():
                 runner = Runner(
@@ -129,7 +129,7 @@ class Diagnoser:
         return finding, others
 
     def _follows(self, finding: Finding) -> tuple[str, ...]:
-        """The invariants that could be its cause, and fail where it does most harm."""
+        """Give the invariants that could be its cause, and fail where it does most harm."""
         config = finding.ordinary or finding.config
         case, recipe = Case(config, self.space.binding), self.space.recipe_of(config)
         names = [] if is_avoided(case, self.avoided) else INVARIANTS[finding.invariant].follows
@@ -138,13 +138,15 @@ class Diagnoser:
             for name in names
             if name in self.runner.applicable
         }
-        return tuple(name for name, each in found.items() if each and each.invariant == name)
+        return tuple(
+            name for name, found_there in found.items() if found_there and found_there.invariant == name
+        )
 
     def _judged_by(self, finding: Finding) -> Callable[[Case, Recipe], Verdict]:
         def judged(case: Case, recipe: Recipe) -> Verdict:
             is_too_many = self.runner.setup.real_ranks and case.world_size > MOST_REAL_RANKS
             if is_too_many or is_avoided(case, self.avoided):
-                return Verdict(Outcome.SKIPPED)
+                return Verdict(Status.SKIPPED)
             return self.runner.verdict(INVARIANTS[finding.found_by], case, recipe)
 
         return judged
@@ -178,7 +180,7 @@ class Diagnoser:
             failure.finding, failure.recipe = finding, smallest
 
     def _intended(self, finding: Finding, recipe: Recipe) -> str:
-        """The narrowest declaration under which the invariant holds, on this case and on many others."""
+        """Give the narrowest declaration under which the invariant holds, on this case and on many others."""
         invariant, setup = INVARIANTS[finding.invariant], self.runner.setup
         binding, is_of_one_pass = setup.binding, invariant.search.shared and not setup.real_ranks
         if invariant.id == "epochs" and binding.learned.epoch_method:
@@ -187,8 +189,8 @@ class Diagnoser:
         if invariant.id == "epochs" and is_told_no_epoch and _has_a_length_of_its_own(binding):
             return 'known={"epochs": "one pass is the whole run"}'
         declarations = {
-            ", ".join(f"{k}={v!r}".replace("'", '"') for k, v in each.items()): each
-            for each in (*invariant.permits, *([{"strict": False}] if binding.promises.strict else []))
+            ", ".join(f"{k}={v!r}".replace("'", '"') for k, v in promises.items()): promises
+            for promises in (*invariant.permits, *([{"strict": False}] if binding.promises.strict else []))
         }
         if (
             finding.severity == "edge"
@@ -230,13 +232,13 @@ class Diagnoser:
                 if not is_avoided(case, self.avoided)
             )
             if declaration == {"length": "estimate"} or not any(
-                verdict.outcome is Outcome.FAILED or verdict.reason == OUT_OF_TIME for verdict in verdicts
+                verdict.outcome is Status.FAILED or verdict.reason == OUT_OF_TIME for verdict in verdicts
             ):
                 return text
         return ""
 
     def _has_overlapping_windows(self, finding: Finding) -> bool:
-        """Batches of consecutive rows that lose a tail would pass for windows too."""
+        """Say whether batches share rows. Without that, a lost tail would pass for windows."""
         config, overlaps = finding.ordinary or finding.config, list[bool]()
 
         def look(probe: Probe) -> None:
@@ -256,13 +258,13 @@ class Diagnoser:
 
 
 def _with_other_options(case: Case) -> Iterator[Case]:
-    """The case with each other value of one parameter that has no role."""
+    """Give the case with each other value of one parameter that has no role."""
     for key, options in case.binding.fixed_options.items():
         if isinstance(options, list) and key not in case.binding.roles:
             yield from (case.but(**{key: value}) for value in options if type(value) is int)
 
 
 def _has_a_length_of_its_own(binding: Binding) -> bool:
-    """A parameter sets it, and the rows come round again until it is reached."""
+    """Say whether a parameter sets the length, and rows come again until it is reached."""
     effects = binding.observed.effects.values()
-    return any(each.kind is Kind.CAP and each.coverage_at(None) == "any" for each in effects)
+    return any(effect.kind is Kind.CAP and effect.coverage_at(None) == "any" for effect in effects)

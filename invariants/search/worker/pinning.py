@@ -24,7 +24,7 @@ from ...stored.pins import Entry, PinnedCase
 from ...subjects.binding import Binding
 from ..messages import Survey
 from ..pool import Send
-from .runner import Outcome, Runner
+from .runner import Runner, Status
 
 LARGEST = 4097  # rows
 
@@ -71,7 +71,7 @@ def _taken(runner: Runner, case: Case, recipe: Recipe, wants_state: bool) -> Pin
             found.append(PinnedCase(case.config, passes, _states(probe, passes) if wants_state else []))
 
     verdict = runner.attempt(replace(INVARIANTS["completes"], function=take), case, recipe)
-    if verdict.outcome is Outcome.MISTAKEN:
+    if verdict.outcome is Status.MISTAKEN:
         raise CannotCheck(verdict.reason)
     if verdict.finding:
         runner.setup.notes.add("cases on which it crashes were left out; `samplercheck check` shows them")

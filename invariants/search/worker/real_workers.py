@@ -19,7 +19,7 @@ MOST_TRIED = 10  # recipes, since some are refused or have no room to show anyth
 
 
 def decide(trials: Trials, group: list[Invariant], how: Search, rng: Random) -> None:
-    """A fixed number of cases, which no clock cuts short."""
+    """Try a fixed number of cases in real workers, with no time limit."""
     setup, space = trials.runner.setup, trials.space
     is_stream = setup.offers and setup.offers.protocol.runs_in_workers
     if not (is_stream and how.n_real and group[0].in_workers) or setup.real_ranks:
@@ -29,15 +29,15 @@ def decide(trials: Trials, group: list[Invariant], how: Search, rng: Random) -> 
         if how.n_in_workers
         else how.special(space, rng, 6 * MOST_TRIED)
     )
-    cases = [(case, each) for each in drawn if (case := space.case(each)) and case.n_workers]
+    cases = [(case, recipe) for recipe in drawn if (case := space.case(recipe)) and case.n_workers]
     # Each rank starts workers of its own.
-    recipes = [each for case, each in cases if case.world_size < 3 and case.n_workers > 1]
-    recipes = recipes or [each for _, each in cases]
+    recipes = [recipe for case, recipe in cases if case.world_size < 3 and case.n_workers > 1]
+    recipes = recipes or [recipe for _, recipe in cases]
     if not setup.binding.learned.real_workers:
         with trials.in_real_workers():
             _visit(trials, group, recipes, how.n_real)
     if how.shared and trials.start_method != "fork" and _can_be_imported(setup.binding.subject.factory):
-        _in_new_interpreters(trials, group, [each for case, each in cases if case.world_size == 1])
+        _in_new_interpreters(trials, group, [recipe for case, recipe in cases if case.world_size == 1])
 
 
 def _visit(trials: Trials, group: list[Invariant], recipes: Iterable[Recipe], wanted: int) -> None:
@@ -46,7 +46,7 @@ def _visit(trials: Trials, group: list[Invariant], recipes: Iterable[Recipe], wa
         if not group or trials.is_over(group):
             return
         judged += trials.visit(group, recipe)
-        group = [each for each in group if judged.count(each.id) < wanted]
+        group = [invariant for invariant in group if judged.count(invariant.id) < wanted]
 
 
 def _can_be_imported(factory: object) -> bool:
@@ -55,7 +55,7 @@ def _can_be_imported(factory: object) -> bool:
 
 
 def _in_new_interpreters(trials: Trials, group: list[Invariant], recipes: list[Recipe]) -> None:
-    """Where workers are not forked, as on macOS and from Python 3.14, each gets the stream by pickle."""
+    """Try one case in workers that get the stream by pickle, as on macOS and from Python 3.14."""
     sys.modules["__main__"] = ModuleType("__main__")  # or each worker would run the caller's script again
     multiprocessing.set_forkserver_preload(["torch"])
     trials.runner.setup.journal.timeout += SECONDS_TO_START

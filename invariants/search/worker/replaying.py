@@ -17,7 +17,7 @@ from .trials import Trials
 
 
 def replay_pin(group: list[Invariant], pin: Pin, trials: Trials) -> None:
-    """Every pinned case, however long that takes. Simulated workers could order rows differently."""
+    """Replay every pinned case, with no time limit, in real workers, since their order is pinned."""
     setup, left_out = trials.runner.setup, Counter[str]()
     setup.real_workers = True
     for pinned in pin.cases:
@@ -31,11 +31,14 @@ def replay_pin(group: list[Invariant], pin: Pin, trials: Trials) -> None:
         setup.pin = replace(pin, cases=[replace(pinned, config=case.config)])
         before = deepcopy(trials.tallies)
         trials.visit(group, recipe, shrinks=False)
-        due = [each.id for each in group if pinned.states or each.id != "pinned-resume"]
+        due = [invariant.id for invariant in group if pinned.states or invariant.id != "pinned-resume"]
         reasons = (
-            _why_unjudged(before.get(each, Tally()), trials.tallies.get(each, Tally())) for each in due
+            _why_unjudged(before.get(invariant_id, Tally()), trials.tallies.get(invariant_id, Tally()))
+            for invariant_id in due
         )
-        if not trials.failed & {each.id for each in group} and (reason := next(filter(None, reasons), None)):
+        if not trials.failed & {invariant.id for invariant in group} and (
+            reason := next(filter(None, reasons), None)
+        ):
             left_out[reason] += 1
     if left_out.total():
         setup.notes.add(
@@ -48,7 +51,7 @@ def replay_pin(group: list[Invariant], pin: Pin, trials: Trials) -> None:
 def replay_saved(group: list[Invariant], how: Search, case: Saved, trials: Trials) -> None:
     try:
         name = spelled("invariant", case.invariant, INVARIANTS)
-        judges = [each for each in group if how.shared or each.id == name]
+        judges = [invariant for invariant in group if how.shared or invariant.id == name]
         recipe = recipe_for(case.config, trials.space) if judges else None
     except (Misfit, CannotCheck) as error:
         said = f"saved case {os.path.relpath(case.path)} was not replayed: {error}"

@@ -15,7 +15,7 @@ from ...cases.space import Recipe
 from ...config.settings import Settings
 from ...drivers.probe.arguments import excused
 from ...drivers.probe.probe import Probe
-from ...drivers.probe.record import OUT_OF_TIME, Crash, Mistake, Skip, Violation
+from ...drivers.probe.record import OUT_OF_TIME, Crash, Mistake, Skip, Unmet
 from ...drivers.probe.setup import Setup
 from ...drivers.scenarios.judging import VALIDITY
 from ...drivers.scenarios.registry import INVARIANTS, Invariant
@@ -45,7 +45,7 @@ TRIES_IN_PROCESSES = 2
 ROWS_FOR_TRIES = 2000  # over all tries of one case
 
 
-class Outcome(Enum):
+class Status(Enum):
     HELD = "held"
     REFUSED = "refused"
     SKIPPED = "skipped"
@@ -55,12 +55,12 @@ class Outcome(Enum):
 
 @dataclass(frozen=True)
 class Verdict:
-    outcome: Outcome
+    outcome: Status
     reason: str = ""
     finding: Finding | None = None  # on a skipped case, another invariant's
 
 
-_HELD = Verdict(Outcome.HELD)
+_HELD = Verdict(Status.HELD)
 
 
 class Runner:
@@ -68,9 +68,9 @@ class Runner:
         self.setup, self.settings, self.applicable = setup, settings, applicable
 
     def verdict(self, invariant: Invariant, case: Case, recipe: Recipe, tries: int = 1) -> Verdict:
-        """A failure counts only if the invariants that this one presumes hold on the case, `tries` times."""
+        """Judge one case. A failure counts only if the invariants that it presumes hold, `tries` times."""
         verdict = self.attempt(invariant, case, recipe)
-        if verdict.outcome not in (Outcome.FAILED, Outcome.MISTAKEN):
+        if verdict.outcome not in (Status.FAILED, Status.MISTAKEN):
             return verdict
         # A time limit here would blame the invariant for what is another's fault.
         with self.setup.journal.uninterrupted():
@@ -93,22 +93,22 @@ class Runner:
             if name not in self.applicable - {invariant.id} or (name == "falsy-seed" and case.seed != 0):
                 continue
             for earlier in self.repeated(INVARIANTS[name], case, recipe, n_tries):
-                if earlier.outcome is Outcome.FAILED:
-                    return Verdict(Outcome.SKIPPED, f"its cases already fail {name}", earlier.finding)
-                if earlier.outcome is Outcome.REFUSED and name == "completes":
+                if earlier.outcome is Status.FAILED:
+                    return Verdict(Status.SKIPPED, f"its cases already fail {name}", earlier.finding)
+                if earlier.outcome is Status.REFUSED and name == "completes":
                     return earlier
         if verdict.finding and (name := self._fails_by_chance(invariant, case, recipe, tries)):
-            return Verdict(Outcome.SKIPPED, f"its cases already fail {name}")
+            return Verdict(Status.SKIPPED, f"its cases already fail {name}")
         if verdict.finding is None:
             raise CannotCheck(verdict.reason)
         if verdict.finding.invariant != invariant.id:
-            return Verdict(Outcome.SKIPPED, "its cases already fail completes", verdict.finding)
+            return Verdict(Status.SKIPPED, "its cases already fail completes", verdict.finding)
         return verdict
 
     def refusal(self, case: Case, recipe: Recipe) -> Verdict | None:
-        """No invariant has a finding on a case whose plain passes are refused, so none need try it."""
+        """Give the verdict of a case whose plain passes are refused, which no other invariant need try."""
         verdict = self.attempt(INVARIANTS["completes"], case, recipe)
-        return verdict if verdict.outcome is Outcome.REFUSED else None
+        return verdict if verdict.outcome is Status.REFUSED else None
 
     def _fails_by_chance(self, invariant: Invariant, case: Case, recipe: Recipe, tries: int) -> str:
         """Name an invariant of a plain pass that fails under other seeds, and held here only by luck."""
@@ -146,27 +146,28 @@ class Runner:
             self.use_real_workers(were_real)
 
     def in_reality(self, finding: Finding, case: Case, recipe: Recipe) -> Finding | None:
-        """What a real DataLoader makes of a finding in simulated workers: the same one, another, or none."""
+        """Give what a real DataLoader makes of a finding in simulated workers: the same one, another, or
+        none."""
         if not case.n_workers or self.starts_workers(recipe) or self.setup.real_ranks:
             return finding
         with self.in_real_workers(), self.setup.journal.limited():
             verdicts = self.repeated(INVARIANTS[finding.found_by], case, recipe, 3)
-        found = [each.finding for each in verdicts if each.finding]
-        is_confirmed = any(each.invariant == finding.invariant for each in found)
+        found = [verdict.finding for verdict in verdicts if verdict.finding]
+        is_confirmed = any(other.invariant == finding.invariant for other in found)
         return finding if is_confirmed else next(iter(found), None)
 
     def repeated(self, invariant: Invariant, case: Case, recipe: Recipe, tries: int) -> list[Verdict]:
-        """Fresh attempts, for as long as they agree."""
+        """Attempt a case afresh up to `tries` times, for as long as the outcomes agree."""
         verdicts = list[Verdict]()
         n_attempts = self._affordable(tries, case, recipe)
-        while len(verdicts) < n_attempts and len({each.outcome for each in verdicts}) < 2:
+        while len(verdicts) < n_attempts and len({verdict.outcome for verdict in verdicts}) < 2:
             if tries > 1:
                 self.setup.memo["observed case"] = None
             verdicts.append(self.attempt(invariant, case, recipe))
         return verdicts
 
     def _affordable(self, tries: int, case: Case, recipe: Recipe) -> int:
-        """Fewer tries for a case that is large or starts processes. Luck matters in the small ones."""
+        """Cut the tries down for a case that is large or starts processes. Luck matters in small ones."""
         if self.setup.real_ranks or self.starts_workers(recipe):
             return min(tries, TRIES_IN_PROCESSES)
         return min(tries, max(1, ROWS_FOR_TRIES // (case.n or ORDINARY_ROWS)))
@@ -185,33 +186,33 @@ class Runner:
                 CRASH_SITES.add(site)
                 return self.attempt(invariant, case, recipe)
             reason = described(refusal.__cause__) if refusal.__cause__ else ""
-            return Verdict(Outcome.REFUSED, masked(reason, case.binding))
+            return Verdict(Status.REFUSED, masked(reason, case.binding))
         except Skip as skip:
             if str(skip) == OUT_OF_TIME:
                 self.setup.cut_short.add(invariant.id)
-            return Verdict(Outcome.SKIPPED, str(skip))
-        except Violation as violation:
+            return Verdict(Status.SKIPPED, str(skip))
+        except Unmet as violation:
             seen, config = violation.evidence, violation.case.config
             found = Finding(invariant.id, invariant.id, violation.message, config, violation.lines)
             found = replace(found, picture=seen.picture, signature=seen.kind, is_minor=seen.is_minor)
             found = replace(found, cause=seen.cause, damage=seen.damage, share=seen.share)
-            return Verdict(Outcome.FAILED, finding=found)
+            return Verdict(Status.FAILED, finding=found)
         except Crash as crash:
             found = Finding(invariant.id, invariant.id, "", case.config, [])
             return self._excused(invariant, case, recipe, crash) or self._crashed(invariant, crash, found)
         except Mistake as mistake:
-            return Verdict(Outcome.MISTAKEN, f"in {invariant.id}, {mistake}")
+            return Verdict(Status.MISTAKEN, f"in {invariant.id}, {mistake}")
         except (CannotCheck, MemoryError):
             raise
         except Exception as error:
             advice = "; state what holds with probe.expect" if isinstance(error, AssertionError) else ""
-            return Verdict(Outcome.MISTAKEN, blamed(f"the invariant {invariant.id}", error) + advice)
+            return Verdict(Status.MISTAKEN, blamed(f"the invariant {invariant.id}", error) + advice)
         finally:
             self.setup.let_go()
         return _HELD
 
     def _crash_site(self, refusal: Refused, case: Case, recipe: Recipe) -> tuple[str, int] | None:
-        """Where a refusal comes from, if it is in doubt and the case gives no cause for one."""
+        """Give the file and line of a refusal that the case gives no cause for, which is then a crash."""
         if (case.n or 0) < ORDINARY_ROWS or not refusal.__cause__ or excused(case):
             return None
         site = doubtful_site(refusal.__cause__)
@@ -225,28 +226,28 @@ class Runner:
             if is_plain(value)
         )
         calls = INVARIANTS["well-formed"]  # it makes the same passes, and does not come back here
-        is_of_a_guess = any(self.attempt(calls, each, recipe) is _HELD for each in other_guesses)
+        is_of_a_guess = any(self.attempt(calls, guess, recipe) is _HELD for guess in other_guesses)
         return None if is_of_a_guess else site
 
     def _excused(self, invariant: Invariant, case: Case, recipe: Recipe, crash: Crash) -> Verdict | None:
-        """A crash that is the doing of the gate's inputs."""
+        """Give the verdict for a crash that the gate's own inputs caused, or None for any other crash."""
         error, text = crash.error, masked(described(crash.error), case.binding)
         is_at_start = "refus" in crash.lines[-1] or bool(case.binding.guessed)
         if is_at_start and _TOO_FEW.search(text) and (cannot_be_met(case) or _has_too_few(case)):
-            return Verdict(Outcome.REFUSED, text)
+            return Verdict(Status.REFUSED, text)
         if isinstance(error, AttributeError) and isinstance(error.obj, StandIn):
             reason = f"it reads .{error.name} of the sampler that it wraps; name one that has it with inner="
-            return Verdict(Outcome.SKIPPED, reason)
+            return Verdict(Status.SKIPPED, reason)
         # An error from a worker comes as text.
         if case.binding.learned.streams and "'StandInStream' object has no attribute" in text:
-            return Verdict(Outcome.SKIPPED, f"it asks more of its stream than the gate's offers: {text}")
+            return Verdict(Status.SKIPPED, f"it asks more of its stream than the gate's offers: {text}")
         if case.binding.takes(AS_ROWS) and _wants_more_of_the_dataset(error, case):
-            return Verdict(Outcome.SKIPPED, f"it reads more of its dataset than the gate's offers: {text}")
+            return Verdict(Status.SKIPPED, f"it reads more of its dataset than the gate's offers: {text}")
         if case.label_form and isinstance(error, Exception):
             given = {key: value for key, value in case.config.given.items() if key != "label_form"}
             plain = self.attempt(invariant, Case(replace(case.config, given=given), case.binding), recipe)
             if not plain.finding or plain.finding.kind != "crash":
-                return Verdict(Outcome.REFUSED, f"it takes no labels as {case.label_form}")
+                return Verdict(Status.REFUSED, f"it takes no labels as {case.label_form}")
         return None
 
     def _crashed(self, invariant: Invariant, crash: Crash, found: Finding) -> Verdict:
@@ -259,7 +260,7 @@ class Runner:
                 raise MemoryError
             message = f"it takes more than {self.settings.max_memory:,} MB"
             return Verdict(
-                Outcome.FAILED, finding=replace(found, message=message, lines=crash.lines, kind="memory")
+                Status.FAILED, finding=replace(found, message=message, lines=crash.lines, kind="memory")
             )
         where = (
             f"{frames[-1].filename}:{frames[-1].lineno}" if frames else re.sub(r"\d+", "", described(error))
@@ -271,18 +272,18 @@ class Runner:
             lines=crash.lines,
             kind="crash",
             signature=f"{type(error).__name__} at {where}",
-            frames=tuple(each.rstrip() for each in traceback.format_list(frames[-8:])),
+            frames=tuple(frame.rstrip() for frame in traceback.format_list(frames[-8:])),
             crash_place=crash.place,
             cause=_NOT_PICKLED if frames and frames[-1].filename.endswith("/reduction.py") else "",
         )
-        return Verdict(Outcome.FAILED, finding=found)
+        return Verdict(Status.FAILED, finding=found)
 
 
 def _wants_more_of_the_dataset(error: BaseException, case: Case) -> bool:
-    """Whether it asked the stand-in dataset for an attribute, or looked into one of its items."""
+    """Say whether it asked the stand-in dataset for an attribute, or looked into one of its items."""
 
     def is_dataset(value: object) -> bool:
-        is_plain_list = type(value) is list and all(type(each) is int for each in value)
+        is_plain_list = type(value) is list and all(type(row) is int for row in value)
         return type(value) is StandInRows or (is_plain_list and value == list(range(case.n)))
 
     if isinstance(error, AttributeError) and is_dataset(error.obj):
@@ -298,18 +299,18 @@ def _wants_more_of_the_dataset(error: BaseException, case: Case) -> bool:
 
 
 def cannot_be_met(case: Case) -> bool:
-    """Whether the case asks for more distinct draws than there are rows with weight."""
+    """Say whether the case asks for more distinct draws than there are rows with weight."""
     if not case.has("num_samples") or case.replacement or not case.n:
         return False
     if case.has("weights"):
-        return bool(case.has("replacement") and case.num_samples > sum(each > 0 for each in case.weights))
+        return bool(case.has("replacement") and case.num_samples > sum(weight > 0 for weight in case.weights))
     return False
 
 
 def _has_too_few(case: Case) -> bool:
-    """Some count that it is given is above the rows, the classes or the rows of a class."""
-    counts = [each for key in case.binding.fixed if type(each := getattr(case, key)) is int]
+    """Say whether some count in the case exceeds the rows, the classes or the rows of a class."""
+    counts = [count for key in case.binding.fixed if type(count := getattr(case, key)) is int]
     sizes = Counter(case.groups or ()).values()
-    rows = sum(each > 0 for each in case.weights) if case.has("weights") else len(case.allowed_rows or ())
+    rows = sum(weight > 0 for weight in case.weights) if case.has("weights") else len(case.allowed_rows or ())
     wanted = max(case.batch_size, sum(counts), case.num_samples or 0) * case.world_size
     return bool(wanted > min(rows, *sizes, len(sizes) or rows))

@@ -44,7 +44,7 @@ def pace(seconds_planned: float, is_slow: bool) -> float:
 
 
 def usual_seconds(group: list[Invariant], how: Search, binding: Binding) -> float:
-    """The most that `search` takes at a pace of 1, where it finds nothing."""
+    """Add up the time limits of a search at a pace of 1."""
     in_workers = 2 * _seconds_in_workers(group, how, binding)
     return _seconds_alone(group, how) + in_workers + (ladder.SECONDS + SECONDS_ORDINARY) * how.ladder
 

@@ -44,9 +44,9 @@ def smallest_failing(space: Space, recipe: Recipe, fails: Fails, grid: Sequence[
     passed: set[str] = set()
 
     def first_failing(recipes: Iterator[Recipe]) -> Recipe | None:
-        for each in recipes:
-            if (text := repr(each)) not in passed and fails(each):
-                return each
+        for candidate in recipes:
+            if (text := repr(candidate)) not in passed and fails(candidate):
+                return candidate
             passed.add(text)
         return None
 
@@ -59,7 +59,7 @@ def smallest_failing(space: Space, recipe: Recipe, fails: Fails, grid: Sequence[
             while smaller := first_failing(move(recipe)):
                 recipe = smaller
         if recipe is before:
-            recipe = first_failing(each for move in thorough for each in move(before)) or recipe
+            recipe = first_failing(candidate for move in thorough for candidate in move(before)) or recipe
         if recipe is before:
             break
     for key, strategy in generated.strategies_of(space.binding).items():
@@ -68,20 +68,20 @@ def smallest_failing(space: Space, recipe: Recipe, fails: Fails, grid: Sequence[
 
 
 def _smallest_of_grid(space: Space, grid: Sequence[Recipe], recipe: Recipe) -> Iterator[Recipe]:
-    for each in smallest_first(space, [*grid, recipe])[:SMALLEST_OF_GRID]:
-        if each is recipe:
+    for candidate in smallest_first(space, [*grid, recipe])[:SMALLEST_OF_GRID]:
+        if candidate is recipe:
             return
-        yield each
+        yield candidate
 
 
 def _with_other_switches(space: Space, grid: Sequence[Recipe], recipe: Recipe) -> Iterator[Recipe]:
-    """The grid's smallest cases have a row or two. With a few more, other switches may show it sooner."""
+    """Try the grid's cases of a few rows, where other switches may show the fault sooner."""
     if 4 < (size := space.size(recipe)) <= 8:
-        yield from [each for each in grid if 1 < space.size(each) < size][:300]
+        yield from [candidate for candidate in grid if 1 < space.size(candidate) < size][:300]
 
 
 def _stretches(length: int) -> Iterator[tuple[int, int]]:
-    """Parts to leave out of a list: all of it, its halves and so on, and at last each pair and each entry."""
+    """List parts to leave out of a list: all of it, its halves and so on, down to each pair and entry."""
     size = length
     while size:
         yield from ((at, at + size) for at in range(0, length - size + 1, size if size > 2 else 1))
@@ -105,16 +105,16 @@ def _simpler_value(space: Space, key: str, recipe: Recipe) -> Iterator[Recipe]:
             options += [value - (value >> shift) for shift in range(1, value.bit_length())]
         elif value > 1:
             options.append(1)  # a near seed is no likelier to fail
-    return (_with(space, recipe, key, each) for each in options)
+    return (_with(space, recipe, key, option) for option in options)
 
 
 def _drawn_lists(space: Space, recipe: Recipe) -> list[str]:
-    """The roles that have a value for each row, drawn one by one."""
+    """Give the roles that have a value for each row, drawn one by one."""
     return [key for key, role in space.free.items() if role.per_row and isinstance(recipe[key], list)]
 
 
 def _fewer_rows(space: Space, recipe: Recipe) -> Iterator[Recipe]:
-    """A smaller `n` cuts rows off the end, where those that matter may stand."""
+    """Leave out rows anywhere, since a smaller `n` cuts off the end, where those that matter may be."""
     if (keys := _drawn_lists(space, recipe)) and "n" in space.free:
         for start, stop in _stretches(n := recipe["n"]):
             if stop - start < n:
@@ -132,17 +132,17 @@ def _plainer_entries(space: Space, recipe: Recipe) -> Iterator[Recipe]:
 
 
 def _smaller_together(space: Space, recipe: Recipe) -> Iterator[Recipe]:
-    """A fault may need the rows to stand in some ratio to a count, such as the batch size, or near it."""
+    """Shrink the rows and a count such as the batch size together, keeping their ratio or gap."""
     for key, role in space.free.items() if "n" in space.free else ():
         count, n = recipe[key], recipe["n"]
         if key != "n" and role.is_ordered and type(count) is int:
             for fewer in sorted({1, 2, count // 2, count - 1}.intersection(range(1, count))):
                 sizes = {n - (count - fewer), n // count * fewer + min(n % count, fewer - 1)}
-                yield from (_with(space, recipe | {key: fewer}, "n", each) for each in sizes if each > 0)
+                yield from (_with(space, recipe | {key: fewer}, "n", size) for size in sizes if size > 0)
 
 
 def _every_smaller_size(space: Space, recipe: Recipe) -> Iterator[Recipe]:
-    """A fault that needs some remainder is lost by halving, and found by counting."""
+    """Try every smaller size, since halving loses a fault that needs some remainder."""
     if "n" in space.free and recipe["n"] <= LONGEST_SCAN:
         yield from (_with(space, recipe, "n", n) for n in range(1, recipe["n"]))
 
@@ -154,7 +154,7 @@ def _with(space: Space, recipe: Recipe, key: str, value: Any) -> Recipe:
 
 
 def _cut(role: Role, value: Any, n: int) -> Any:
-    """A value that was drawn for more rows, cut down to `n`."""
+    """Cut a value that was drawn for more rows down to `n`."""
     if isinstance(value, Formula) and role.smaller:
         return Shape(value.name, value.k, value.u)
     return role.smaller(value, n) if role.smaller and isinstance(value, list | slice) else value

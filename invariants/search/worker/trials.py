@@ -21,14 +21,14 @@ from ...subjects.binding import Binding
 from ..messages import SEVERAL_RANKS, Counts, Survey, Tally, is_avoided
 from ..pool import Send
 from .diagnosis import Diagnoser, Failure
-from .runner import TRIES, Outcome, Runner, Verdict
+from .runner import TRIES, Runner, Status, Verdict
 
 Explore = Callable[[Callable[[Recipe], None]], None]
 SECONDS_BETWEEN_REPORTS = 0.25  # so that the progress line moves
 
 
 class _Enough(BaseException):
-    """Makes Hypothesis stop."""
+    """Raising this makes Hypothesis stop."""
 
 
 @lru_cache
@@ -38,7 +38,7 @@ def _without_figures(reason: str) -> str:
 
 @dataclass(frozen=True)
 class Assignment:
-    """What the parent knows of the subject when a worker starts."""
+    """An assignment is what the parent knows of the subject when a worker starts."""
 
     binding: Binding
     survey: Survey
@@ -52,7 +52,7 @@ class Assignment:
 
 
 class Trials:
-    """The recipes that one worker has tried, with their verdicts and findings."""
+    """This tries recipes in one worker, and keeps their verdicts and findings."""
 
     def __init__(self, assignment: Assignment, journal: Journal, send: Send) -> None:
         self.survey, self.pace, self.until = assignment.survey, assignment.pace, assignment.until
@@ -81,15 +81,15 @@ class Trials:
 
     @contextmanager
     def in_real_workers(self) -> Iterator[None]:
-        """Cases that simulated workers have met count as new."""
+        """Run a block in real DataLoader workers, where cases that simulated ones met count as new."""
         simulated, self._seen = self._seen, {}
         with self.runner.in_real_workers():
             yield
         self._seen = simulated
 
     def is_over(self, group: list[Invariant]) -> bool:
-        """`completes` comes along in a shared search, but keeps it going only if it was asked for."""
-        ids = {each.id for each in group}
+        """Say whether to stop. `completes` keeps a shared search going only if it was asked for."""
+        ids = {invariant.id for invariant in group}
         return (
             (ids - self._unasked or ids) <= self.failed or self._ranks_crash or time.monotonic() > self.until
         )
@@ -97,7 +97,10 @@ class Trials:
     def visit(
         self, group: list[Invariant], recipe: Recipe, shrinks: bool = True, must_judge: bool = False
     ) -> list[str]:
-        """The invariants for which the sampler accepted the recipe, and which judged it if they must."""
+        """Try a recipe.
+
+        List the invariants for which the sampler accepted it, and which judged it if they must.
+        """
         accepted, failures = self._judged(group, recipe, must_judge)
         for failure in failures:
             self._diagnose(failure, shrinks)
@@ -110,7 +113,7 @@ class Trials:
         is_enough: Callable[[], bool],
         is_wanted: Callable[[Recipe], bool] = lambda _: True,
     ) -> bool:
-        """Lets Hypothesis choose recipes until one fails. Returns whether one did."""
+        """Let Hypothesis choose recipes until one fails, and say whether one did."""
         failures: list[Failure] = []
 
         def visit(recipe: Recipe) -> None:
@@ -142,7 +145,7 @@ class Trials:
         if case is None or is_avoided(case, self.avoided):
             return [], []
         seen = self._seen.setdefault(case.config.identity, set())
-        due = [each for each in group if each.id not in seen]
+        due = [invariant for invariant in group if invariant.id not in seen]
         accepted, failures, of_all, self.last_seconds = [], [], None, 0.0
         for invariant in due:
             # In a shared search `completes` comes first, and decides for the rest even once it has failed.
@@ -155,16 +158,14 @@ class Trials:
                 if failure := self._confirmed(Failure(finding, recipe, tried={case.config.identity: True})):
                     failures.append(failure)
                 if not failure or failure.finding is not finding:
-                    verdict = Verdict(Outcome.SKIPPED, "real workers did otherwise than simulated ones")
+                    verdict = Verdict(Status.SKIPPED, "real workers did otherwise than simulated ones")
             self._count(invariant, verdict, time.process_time() - began)
-            if not (
-                verdict.outcome is Outcome.REFUSED or (must_judge and verdict.outcome is Outcome.SKIPPED)
-            ):
+            if not (verdict.outcome is Status.REFUSED or (must_judge and verdict.outcome is Status.SKIPPED)):
                 accepted.append(invariant.id)
-            if invariant.id == "completes" and verdict.outcome is not Outcome.HELD:
-                crashed = replace(verdict, outcome=Outcome.SKIPPED, reason="its cases already fail completes")
-                of_all = crashed if verdict.outcome is Outcome.FAILED else verdict
-            elif verdict.outcome is Outcome.REFUSED and not (of_all or case.n_workers) and due[1:]:
+            if invariant.id == "completes" and verdict.outcome is not Status.HELD:
+                crashed = replace(verdict, outcome=Status.SKIPPED, reason="its cases already fail completes")
+                of_all = crashed if verdict.outcome is Status.FAILED else verdict
+            elif verdict.outcome is Status.REFUSED and not (of_all or case.n_workers) and due[1:]:
                 of_all = self.runner.refusal(case, recipe)
         if due and not group[0].search.shared:
             gc.collect()
@@ -177,15 +178,15 @@ class Trials:
         tally = self.tallies.get(invariant.id) or self.tallies.setdefault(invariant.id, Tally())
         tally.seconds += seconds
         self.last_seconds += seconds
-        if verdict.outcome is Outcome.REFUSED:
+        if verdict.outcome is Status.REFUSED:
             tally.refused[_without_figures(verdict.reason)] += 1
-        elif verdict.outcome is Outcome.SKIPPED:
+        elif verdict.outcome is Status.SKIPPED:
             tally.skipped[verdict.reason] += 1
         else:
             tally.cases += 1
 
     def _confirmed(self, failure: Failure) -> Failure | None:
-        """The failure as real workers have it, if that is news."""
+        """Give the failure as real workers have it, if that is news."""
         if not (case := self.space.case(failure.recipe)):
             return None
         finding = self.runner.in_reality(failure.finding, case, failure.recipe)
@@ -207,6 +208,6 @@ class Trials:
         if finding.is_minor:
             self.runner.setup.minor_kinds.add(finding.signature)
             self.failed.discard(finding.invariant)
-        for each in others:
-            if each.finding.key not in self.found and (confirmed := self._confirmed(each)):
+        for other in others:
+            if other.finding.key not in self.found and (confirmed := self._confirmed(other)):
                 self._diagnose(confirmed, shrinks=True)

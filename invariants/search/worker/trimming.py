@@ -33,7 +33,7 @@ def trimmed(finding: Finding, setup: Setup) -> Finding:
 
     # Samplers may share state that no line shows, such as an attribute of their class.
     choices = [fewest] if finding.varies else [fewest, needed_lines(finding.lines, True), finding.lines]
-    lines, seen = next(((each, seen) for each in choices if (seen := outcome(each))), (fewest, None))
+    lines, seen = next(((choice, seen) for choice in choices if (seen := outcome(choice))), (fewest, None))
     if seen and (unseeded := without_seeding(lines)) != lines:
         is_costly = any(word in line for line in lines for word in ("def ", "DataLoader("))
         tries = range(COSTLY_TRIES if is_costly or finding.config.given.get("n", 0) > FEW_ROWS else TRIES)
@@ -42,7 +42,7 @@ def trimmed(finding: Finding, setup: Setup) -> Finding:
 
 
 def _outcome(finding: Finding, lines: list[str], setup: Setup, listener: "_Listener") -> str | None:
-    """The error of the last line, and the values that led to it. None unless it is the finding's."""
+    """Give the error of the last line, and the values that led to it. None unless it is the finding's."""
     record = Record(names := setup.names | listener.names, setup.journal)
     record.patience = SECONDS_A_LINE
     try:
@@ -66,7 +66,7 @@ def _outcome(finding: Finding, lines: list[str], setup: Setup, listener: "_Liste
 
 
 class _Listener:
-    """Stands in for the calls that read a sampler, and notes what they meet."""
+    """A listener stands in for the calls that read a sampler, and notes what they meet."""
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup

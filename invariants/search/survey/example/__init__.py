@@ -69,7 +69,8 @@ def _with_comparable_switches(surveyor: Surveyor) -> Surveyor:
 
 
 def _on_ranks(surveyor: Surveyor, name: str, value: bool) -> Surveyor | None:
-    """The subject in a process group, with a switch such as `distributed` turned, if that is all it lacks."""
+    """Give the subject in a process group, with a switch such as `distributed` turned, if that is all it
+    lacks."""
     if "torch" not in sys.modules or surveyor.binding.learned.group:
         return None
     note = f"{name}={value} makes it ask torch.distributed for its rank, so every case has that, in a group"
@@ -78,7 +79,8 @@ def _on_ranks(surveyor: Surveyor, name: str, value: bool) -> Surveyor | None:
 
 
 def _differ(item: Any, other: Any) -> bool:
-    """Whether one of two items, or the first entry of one, is a tuple or a dict where the other is not."""
+    """Say whether one of two items, or the first entry of one, is a tuple or a dict where the other is
+    not."""
     if isinstance(item, list) and isinstance(other, list):
         return bool(item and other) and _differ(item[0], other[0])
     return any(isinstance(item, kind) != isinstance(other, kind) for kind in (tuple, Mapping))

@@ -69,7 +69,7 @@ def _passes(surveyor: Surveyor) -> list[Steps]:
 
 
 def _index_lists(surveyor: Surveyor) -> dict[str, set[int]]:
-    """The arguments that are named as the rows to draw from, and hold distinct ones."""
+    """Give the arguments that are named as the rows to draw from, and hold distinct ones."""
     names = [name for name, (role, _) in roles_in_call(surveyor).items() if role is INDICES]
     lists = {name: _entries(surveyor.example.arguments[name], "iu") for name in names}
     return {name: set(rows) for name, rows in lists.items() if rows and len(set(rows)) == len(rows)}
@@ -86,7 +86,10 @@ def _number_of_rows(rows: set[int], named: list[int], others: list[int]) -> int 
 
 
 def _entries(value: Any, kinds: str) -> list[Any]:
-    """The entries of a flat list, array or column of one of these numpy kinds. Empty for anything else."""
+    """Give the entries of a flat list, array or column of one of these numpy kinds.
+
+    Empty for anything else.
+    """
     if type(value) in (list, tuple, range) or hasattr(value, "__array__"):
         with suppress(Exception):
             array = np.array(np.asarray(value).tolist())
@@ -109,7 +112,7 @@ def with_data_roles(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
 
 
 def with_true_batch_size(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
-    """A `batch_size` may count tokens or seconds. Then batches have many sizes, and none has that one."""
+    """Take the role from a `batch_size` that no batch has, since it counts tokens or seconds."""
     sizes = batch_sizes(passes[0][:-1])
     for parameter in surveyor.binding.own_parameters("batch_size"):
         if parameter.source == "call" and len(sizes) > 1 and max(sizes) < parameter.options[0]:
@@ -119,7 +122,7 @@ def with_true_batch_size(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
 
 
 def with_coverage(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
-    """A sampler may draw by what its data holds. The sign is that other seeds give many other rows."""
+    """Find out whether it draws by what its data holds: other seeds then give many other rows."""
     counts = [Counter(rows_of(steps)) for steps in passes]
     if not (called := next(cases_of_call(surveyor), None)):
         return surveyor

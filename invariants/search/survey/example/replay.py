@@ -19,7 +19,7 @@ _PLAINEST = {"seed": 1, "num_workers": 0, "persistent_workers": False, "drop_las
 
 
 def roles_in_call(surveyor: Surveyor) -> Filled:
-    """The role that each argument's name suggests."""
+    """Give the role that each argument's name suggests."""
     binding, example = surveyor.binding, surveyor.example
     roles = named_roles(example, binding.promises, binding.learned)
     return {name: filled for name, filled in roles.items() if example.arguments.get(name) is not None}
@@ -32,7 +32,7 @@ def length_or_zero(value: Any) -> int:
 
 
 def possible_sizes(surveyor: Surveyor) -> tuple[list[int], list[int]]:
-    """What may be the number of rows: by the arguments that are named as data, and by all others."""
+    """List what may be the number of rows: first by the arguments named as data, then by the others."""
     roles, named, others = roles_in_call(surveyor), list[int](), list[int]()
     for name, value in surveyor.example.arguments.items():
         role = roles[name][0] if name in roles else None
@@ -45,7 +45,7 @@ def possible_sizes(surveyor: Surveyor) -> tuple[list[int], list[int]]:
 
 
 def cases_of_call(surveyor: Surveyor) -> Iterator[tuple[Case, Recipe]]:
-    """The call with a fixed seed: on one rank and with no tail dropped, and then as it was made."""
+    """Give the call with a fixed seed: on one rank and with no tail dropped, and then as it was made."""
     free, arguments = surveyor.space.free, surveyor.example.arguments
     given = {
         str(parameter.key): arguments.get(parameter.name, parameter.default)
@@ -60,7 +60,7 @@ def cases_of_call(surveyor: Surveyor) -> Iterator[tuple[Case, Recipe]]:
 
 
 def passes_of_call(surveyor: Surveyor, count: int) -> list[Steps]:
-    """The steps of all ranks under each of some seeds. It is empty where the call does not run."""
+    """Give the steps of all ranks under each of some seeds. It is empty where the call does not run."""
     for case, recipe in cases_of_call(surveyor):
         passes: list[Steps] = []
 

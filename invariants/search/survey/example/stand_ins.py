@@ -54,7 +54,7 @@ def with_stand_ins(surveyor: Surveyor, reads_data: bool) -> Surveyor | None:
 
 
 def _is_option(value: Any) -> bool:
-    """Whether it is a word or a class. A path or a function may hold rows."""
+    """Say whether it is a word or a class. A path or a function may hold rows."""
     return isclass(value) or isinstance(value, Enum) or (isinstance(value, str) and value.isidentifier())
 
 
@@ -67,7 +67,7 @@ def _yields_batches(surveyor: Surveyor, name: str) -> bool:
 
 
 def _yields_alike(real: Surveyor, stand_in: Surveyor) -> bool:
-    """Whether both give the same passes. Where no seed fixes those, whether they hold the same rows."""
+    """Say whether both give the same passes. Where no seed fixes those, whether they hold the same rows."""
     passes, again, others = (passes_of_call(surveyor, 2) for surveyor in (real, real, stand_in))
     if not passes or not others or passes == again:
         return bool(passes) and passes == others
