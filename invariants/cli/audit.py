@@ -12,7 +12,7 @@ from ..reports.audit_words import as_lines
 from ..reports.text import visible
 from ..stored.files import write_atomically
 from .auditing import audited
-from .commands import _prepared
+from .commands import prepared
 from .delivery import deliver
 
 ANY_MEMORY = 10**9  # MB
@@ -21,7 +21,7 @@ ANY_MEMORY = 10**9  # MB
 def audit(arguments: Namespace) -> int:
     refuse_above_limit("--epochs", "--epochs", arguments.epochs)
     texts = assignments(arguments.set)
-    targets, settings, files = _prepared(arguments)
+    targets, settings, files = prepared(arguments)
     # The project's limits, its choice of invariants and its report files are those of `check`.
     settings = replace(settings, only=arguments.only and settings.only, processes=False)
     limits = replace(

@@ -24,7 +24,7 @@ from ..search.pool import require_fork
 from ..stored import saved
 from ..subjects.targets import Target, load
 from . import replays, starter
-from .choosing import chosen_targets, n_cores, settings_of
+from .choosing import chosen_targets, settings_of
 from .delivery import deliver, files_asked_for, obstacle, retire
 from .exchange import Request
 from .launching import results_of_calls
@@ -33,54 +33,53 @@ MOST_CALLS = 3  # of one class, in different ways, that `check -- COMMAND` takes
 
 
 def check_command(arguments: Namespace) -> int:
+    """Load the targets, run the gate on them, and deliver its report."""
+    settings, files = settings_of(arguments), _report_files(arguments)
     if arguments.run:
-        return _through_command(arguments, MOST_CALLS)
-    with prestart.following_imports(is_wanted=not arguments.only and (arguments.jobs or n_cores()) > 1):
-        return _check(arguments)
-
-
-def _check(arguments: Namespace) -> int:
-    targets, settings, files = _prepared(arguments)
-    gate, was_interrupted = Gate(targets, settings), False
-    try:
-        with terminal.progress() as watch:
-            gate.run(watch)
-    except KeyboardInterrupt:
-        was_interrupted = True
-    report = report_of(gate, partial=was_interrupted)
+        report = _through_command(arguments, settings, MOST_CALLS)
+    else:
+        with prestart.following_imports(is_wanted=not arguments.only and settings.jobs > 1):
+            gate, was_interrupted = Gate(chosen_targets(arguments), settings), False
+            try:
+                with terminal.progress() as watch:
+                    gate.run(watch)
+            except KeyboardInterrupt:
+                was_interrupted = True
+        report = report_of(gate, partial=was_interrupted)
+        if not (arguments.targets or arguments.reference):  # these are all of the project's targets
+            report.notes.extend(gate.stored.of_others)
     if settings.replays:
         report = replays.strictly(report, [saved.read(path) for path in settings.replays])
-    elif not arguments.targets and not arguments.reference:  # these are all of the project's targets
-        report.notes.extend(gate.stored.of_others)
     return deliver(report, settings, files, arguments.verbose)
 
 
 def fuzz_command(arguments: Namespace) -> int:
     seconds = checked_seconds("time", arguments.time)
     arguments.seed = secrets.randbelow(10**8) if arguments.seed is None else arguments.seed
-    if arguments.run:
-        print(f"fuzzing each sampler for {seconds:g} s with --seed {arguments.seed}", flush=True)
-        return _through_command(arguments, most_calls=1)
-    targets, settings, files = _prepared(arguments)
-    print(f"fuzzing for {seconds:g} s with --seed {settings.seed}", flush=True)
-    with terminal.progress(seconds) as watch:
-        gate, was_interrupted = fuzz(targets, settings, seconds, watch)
-    return deliver(report_of(gate, fuzzing=True, partial=was_interrupted), settings, files, arguments.verbose)
-
-
-def _through_command(arguments: Namespace, most_calls: int) -> int:
     settings, files = settings_of(arguments), _report_files(arguments)
+    if arguments.run:
+        print(f"fuzzing each sampler for {seconds:g} s with --seed {settings.seed}", flush=True)
+        report = _through_command(arguments, settings, most_calls=1)
+    else:
+        targets = chosen_targets(arguments)
+        print(f"fuzzing for {seconds:g} s with --seed {settings.seed}", flush=True)
+        with terminal.progress(seconds) as watch:
+            gate, was_interrupted = fuzz(targets, settings, seconds, watch)
+        report = report_of(gate, fuzzing=True, partial=was_interrupted)
+    return deliver(report, settings, files, arguments.verbose)
+
+
+def _through_command(arguments: Namespace, settings: Settings, most_calls: int) -> Report:
+    """Run the user's command, and join the reports on the calls that it made."""
     selected(settings.only)  # a mistake in it is reported before the command runs
+    reports: list[Report]
     reports, notes = results_of_calls(arguments, most_calls)
-    report = replace(
+    return replace(
         reports[0],
         subjects=[subject for report in reports for subject in report.subjects],
         seconds=sum(report.seconds for report in reports),
         notes=list(dict.fromkeys([*(note for report in reports for note in report.notes), *notes])),
     )
-    if settings.replays:
-        report = replays.strictly(report, [saved.read(path) for path in settings.replays])
-    return deliver(report, settings, files, arguments.verbose)
 
 
 def check_call(request: Request, target: Target, settings: Settings) -> tuple[Report, bool]:
@@ -136,7 +135,8 @@ def version_command(_: Namespace) -> int:
     return 0
 
 
-def _prepared(arguments: Namespace) -> tuple[list[Target], Settings, dict[str, Path]]:
+def prepared(arguments: Namespace) -> tuple[list[Target], Settings, dict[str, Path]]:
+    """Give the targets, the settings and the report files of a command line."""
     settings, files = settings_of(arguments), _report_files(arguments)
     return chosen_targets(arguments), settings, files
 

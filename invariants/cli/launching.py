@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..config import pyproject
+from ..drivers.watch.launching import BOOT
 from ..errors import CannotCheck
 from ..judges.wording import plural
 from ..search.pool import require_fork
@@ -17,8 +18,6 @@ from ..subjects.calls import FactoryId, identity_of
 from ..subjects.targets import Target
 from .choosing import chosen_targets
 from .exchange import VARIABLE, Answer, Exchange, Request
-
-BOOT = Path(__file__).with_name("boot")
 
 
 def results_of_calls(arguments: Namespace, most_calls: int = 1) -> tuple[list[Any], list[str]]:

@@ -37,10 +37,9 @@ class _Fork:
 
 
 def listen() -> None:
-    if VARIABLE in os.environ:
-        on_event = Listener(Exchange(Path(os.environ[VARIABLE]))).profile_function()
-        threading.setprofile(on_event)
-        sys.setprofile(on_event)
+    on_event = Listener(Exchange(Path(os.environ[VARIABLE]))).profile_function()
+    threading.setprofile(on_event)
+    sys.setprofile(on_event)
 
 
 class Listener:

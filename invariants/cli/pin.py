@@ -25,7 +25,7 @@ from ..stored.files import write_atomically
 from ..stored.pins import Pin, PinnedCase, as_text, file_name
 from ..subjects.identity import name_of, source_file
 from ..subjects.targets import Target
-from .commands import _prepared
+from .commands import prepared
 from .exchange import Request
 from .launching import results_of_calls
 
@@ -76,7 +76,7 @@ def pin_command(arguments: Namespace) -> int:
         notes += dict.fromkeys(note for _, more in of_calls for note in more)
     else:
         with terminal.progress() as watch:
-            pinnings, notes = _pinnings(*_prepared(arguments)[:2], watch)
+            pinnings, notes = _pinnings(*prepared(arguments)[:2], watch)
     status, written = 0, []
     for pinning in pinnings:
         if pinning.new:

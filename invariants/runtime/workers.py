@@ -76,15 +76,13 @@ class SimulatedWorker:
             items.load_state_dict(of_items)
 
         def snapshot() -> Any:
-            return self.keeps_state and (
-                saved_state(dataset),
-                None if items is dataset else saved_state(items),
-            )
+            return saved_state(dataset), None if items is dataset else saved_state(items)
 
-        self.state = snapshot()
+        self.state = self.keeps_state and snapshot()
         for item in map(next, repeat(items)):
-            yield item if type(item) is int else deepcopy(item), snapshot()
-        self.last_state = snapshot()  # after the code that follows its last item, as torchdata takes it
+            yield item if type(item) is int else deepcopy(item), self.keeps_state and snapshot()
+        # torchdata takes the last state after the code that follows the last item.
+        self.last_state = self.keeps_state and snapshot()
 
     def read_ahead(self) -> None:
         """Read ever more items at once, since changing generators costs more than most items do."""
@@ -135,7 +133,7 @@ class SimulatedLoader:
     def by_turns(self, workers: list[SimulatedWorker], turn: int) -> Iterator[Any]:
         waiting = deque(workers[turn:] + workers[:turn])
         while waiting:
-            if (worker := waiting.popleft()).has_item():
+            if (worker := waiting.popleft()).ready or worker.has_item():
                 waiting.append(worker)
                 (item, worker.state), self.turn = worker.ready.popleft(), (worker.info.id + 1) % self.count
                 yield item

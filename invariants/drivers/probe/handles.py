@@ -107,7 +107,7 @@ class Sampler:
             self.record.run(line)
 
     def offer_epoch(self, epoch: int) -> None:
-        """ConstructorCall `set_epoch`. The script also calls it on a stream that has gained the method as its fix."""
+        """Call `set_epoch`, in the script also on a stream that has gained the method as its fix."""
         if (
             self.offers.set_epoch
             or self.case.binding.promises.next_epoch

@@ -1,4 +1,4 @@
-"""Python imports this as it starts, since `watch` puts this folder first on PYTHONPATH."""
+"""Python imports this as it starts, since `watch` and `-- COMMAND` put this folder first on PYTHONPATH."""
 
 import os
 import sys
@@ -7,7 +7,10 @@ from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
 
 try:
-    import_module("_samplercheck.recorder.startup").hook_libraries_on_import()
+    if "PYTHON_SAMPLERCHECK_WATCH" in os.environ:
+        import_module("_samplercheck.recorder.startup").hook_libraries_on_import()
+    if "SAMPLERCHECK_CALLS" in os.environ:
+        import_module("samplercheck.invariants.cli.listener").listen()
 finally:
     # This file hides the environment's own sitecustomize, so it runs that one in its place.
     _here = os.path.dirname(__file__)

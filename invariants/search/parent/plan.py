@@ -13,7 +13,7 @@ from typing import Any
 
 from ...cases.case import Case
 from ...cases.limits import refuse_real_data
-from ...cases.searches import APART, ELSEWHERE, IN_PROCESSES, LARGE, PINNED, Search
+from ...cases.searches import APART, ELSEWHERE, IN_PROCESSES, LARGE, OBSERVED, PINNED, Search
 from ...config.settings import Settings
 from ...drivers.probe.collectives import NEEDS_REAL_RANKS
 from ...drivers.probe.journal import Journal
@@ -60,6 +60,8 @@ OUT_OF_SCOPE = "only other subjects list it under invariants="
 
 
 class Plan:
+    """A plan queues one subject's survey, then its searches, and collects what their workers send."""
+
     def __init__(
         self,
         binding: Binding,
@@ -129,12 +131,8 @@ class Plan:
 
     def submit(self, task: Task, retries: bool = True, is_urgent: bool = False) -> None:
         self.tasks.append(task)
-        self._queue(
-            task,
-            partial(self._work, task),
-            retry=partial(self._retry, task) if retries else None,
-            is_urgent=is_urgent,
-        )
+        retry = partial(self._retry, task) if retries else None
+        self._queue(task, partial(self._work, task), retry, is_urgent)
 
     def _retry(self, task: Task) -> None:
         self._queue(task, partial(self._work, task), partial(self._retry, task))
@@ -307,6 +305,7 @@ class Plan:
             retry()
 
     def _plan(self, survey: Survey) -> None:
+        """Queue a search for each invariant that applies, and hold back those that build on others."""
         for name in survey.imports:
             importlib.import_module(name)
         for invariant in INVARIANTS.values():
@@ -315,32 +314,24 @@ class Plan:
         ids = {invariant.id for invariant in self.asked} - self.inapplicable.keys()
         ids |= set(BUILDS_ON) - self.inapplicable.keys() if "lifecycle" in ids else set()
         running = [invariant for invariant in INVARIANTS.values() if invariant.id in ids]
-        if shared := [invariant for invariant in running if invariant.search.shared]:
-            shared = list(
-                {invariant.id: invariant for invariant in (INVARIANTS["completes"], *shared)}.values()
-            )
-            self.submit(self._task(shared, shared[0].search))
-            self._later.append(replace(self._task(shared, LARGE), builds_on=frozenset({"completes"})))
-        if (self.settings.processes and shared) or SEVERAL_RANKS in self._avoided:
+        if has_shared := any(invariant.search.shared for invariant in running):
+            self.submit(self._task(_of_one_pass(running), OBSERVED))
+            self._hold_back(self._task(_of_one_pass(running), LARGE), "completes")
+        if (self.settings.processes and has_shared) or SEVERAL_RANKS in self._avoided:
             self._start_real_ranks()
         if not self.settings.replays:
-            trying = partial(try_out, INVARIANTS["completes"] in self.asked)
-            self._later.append(Task([], trying, builds_on=frozenset({"completes"})))
+            self._hold_back(Task([], partial(try_out, INVARIANTS["completes"] in self.asked)), "completes")
         if "independent-draws" in ids and survey.offers.protocol.reads_data and survey.has_noise:
             self._watch_transforms()
-        groups: dict[object, list[Invariant]] = {}
-        for invariant in sorted(
-            running, key=lambda invariant: (invariant.id != FIRST, invariant.id not in BUILDS_ON)
-        ):
-            in_workers = invariant.in_workers and "num_workers" in self.binding.roles
-            groups.setdefault(in_workers if invariant.search.together else invariant.id, []).append(invariant)
-        for group in groups.values():
+        for group in _scenario_groups(running, "num_workers" in self.binding.roles):
+            task = self._task(group, group[0].search)
             if group[0].id == "lifecycle":
-                self._later.append(
-                    replace(self._task(group, group[0].search), builds_on=frozenset(BUILDS_ON))
-                )
-            elif not group[0].search.shared:
-                self.submit(self._task(group, group[0].search))
+                self._hold_back(task, *BUILDS_ON)
+            else:
+                self.submit(task)
+
+    def _hold_back(self, task: Task, *builds_on: str) -> None:
+        self._later.append(replace(task, builds_on=frozenset(builds_on)))
 
     def _start_real_ranks(self) -> None:
         """Queue one job on real ranks, for the invariants that read a pass of every rank."""
@@ -349,8 +340,7 @@ class Plan:
         if not find_spec("torch"):
             raise CannotCheck("--processes needs torch.distributed, but torch is not installed")
         asked = [invariant for invariant in self.asked if invariant.id not in self.inapplicable]
-        shared = [invariant for invariant in asked if invariant.search.shared and invariant.id != "completes"]
-        searches = [([INVARIANTS["completes"], *shared], IN_PROCESSES)]
+        searches = [(_of_one_pass(asked), IN_PROCESSES)]
         searches += [([invariant], APART) for invariant in asked if invariant.search is APART]
 
         def run(trials: Trials) -> None:
@@ -391,3 +381,19 @@ class Plan:
             journal.expect_progress(SECONDS_TO_START)
             prestart.adopt(task.interpreter)
         Trials(assignment, journal, send).run(task.run)
+
+
+def _of_one_pass(invariants: list[Invariant]) -> list[Invariant]:
+    """Pick the invariants that read the same passes. `completes` always leads them, since it makes those."""
+    completes = INVARIANTS["completes"]
+    return [completes, *(other for other in invariants if other.search.shared and other is not completes)]
+
+
+def _scenario_groups(invariants: list[Invariant], has_workers: bool) -> list[list[Invariant]]:
+    """Group the other invariants into jobs. Short scenarios share one, or two where some start workers."""
+    groups: dict[object, list[Invariant]] = {}
+    for invariant in sorted(invariants, key=lambda one: (one.id != FIRST, one.id not in BUILDS_ON)):
+        if not invariant.search.shared:
+            key = (invariant.in_workers and has_workers) if invariant.search.together else invariant.id
+            groups.setdefault(key, []).append(invariant)
+    return list(groups.values())
