@@ -9,6 +9,7 @@ from ..reports.text import visible
 from .comparing import Change, Comparison
 
 MOST_ROWS = 20  # in a longer table, figures that are ok are only counted
+UNSEEN = "Workloads count the memory of Python, numpy and dense CPU tensors, and not of other native code."
 _KINDS = {"bytes": "memory", "seconds": "time"}
 
 Quote = Callable[[str], str]  # keeps a user's text from being taken for anything else
@@ -71,7 +72,8 @@ def _summary(comparison: Comparison, quote: Quote) -> str:
     outcome = "Failed" if any(change.fails for change in comparison.changes) else "Passed"
     lent = f"\n{base} has no suite, and was measured with the newer one." if comparison.base.borrowed else ""
     figures = plural(len(comparison.changes), "figure")
-    return f"{outcome}: {head} against {base}. Of {figures}, {verdicts}. Allowed to grow: {limits}.{lent}"
+    summary = f"{outcome}: {head} against {base}. Of {figures}, {verdicts}. Allowed to grow: {limits}.{lent}"
+    return f"{summary}\n{UNSEEN}" if outcome == "Passed" else summary
 
 
 def _one_line(text: str) -> str:

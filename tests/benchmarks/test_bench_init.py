@@ -37,6 +37,7 @@ def test_a_harmless_commit_passes_and_the_wrong_copy_is_never_measured(repositor
     monkeypatch.setenv("PYTHONPATH", str(repository.folder / "lib"))  # as an editable install does
     status, output = repository.bench("compare", "HEAD", *QUICK)
     assert status == 0, output
+    assert "not of other native code" in output
     repository.edit("asv.conf.json", ', "lib"', "")
     status, output = repository.bench("compare", "HEAD", *QUICK)
     assert status == 2

@@ -169,6 +169,7 @@ def test_a_sound_sampler_passes_without(missing, project, monkeypatch):
     hide(monkeypatch, missing)
     report = run(sound, only="completes,memory-growth", jobs=1)
     assert [each.status for each in results(report).values()] == ["passed", "passed"], report
+    assert ("max-memory cannot stop" in str(report)) == (missing == "/proc/")
 
 
 def test_a_death_is_seen_without_what_macos_lacks(project, monkeypatch):

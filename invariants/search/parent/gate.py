@@ -10,6 +10,7 @@ from ...cases.searches import PINNED
 from ...config.settings import Settings
 from ...drivers.scenarios.registry import INVARIANTS, out_of_scope, selected
 from ...errors import ERROR, CannotCheck, spelled
+from ...runtime.memory import process_bytes
 from ...stored.files import removal
 from ...stored.guards import Guards, Stored
 from ...subjects.binding import bind
@@ -47,6 +48,8 @@ class Gate:
         uses_pins = for_pinning or any(invariant.search is PINNED for invariant in self.asked)
         self.stored = Stored(subjects, settings, uses_pins)
         self.notes = self.stored.notes + generated.notes_on_repeating()
+        if not process_bytes("VmData"):
+            self.notes.append("this system has no /proc, so max-memory cannot stop a sampler that takes more")
         self.attempts = [self._attempt(target, subjects, until) for target in targets]
         self.plans = [attempt for attempt in self.attempts if isinstance(attempt, Plan)]
         for plan in self.plans:
