@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
+HASH_LENGTH = 8  # asv names a result's file by this much of its commit's hash
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -18,7 +20,7 @@ class Figure:
 
 def result_files(results: Path, commit: str | None = None) -> list[Path]:
     """List asv's result files, for one commit or all. Each machine and environment has its own."""
-    return sorted(results.glob(f"*/{commit[:8] if commit else '[0-9a-f]' * 8}-*.json"))
+    return sorted(results.glob(f"*/{commit[:HASH_LENGTH] if commit else '[0-9a-f]' * HASH_LENGTH}-*.json"))
 
 
 def read_figures(results: Path) -> dict[str, Figure]:

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from ..errors import CannotCheck
 from ..stored.files import write_atomically
-from .figures import read_figures, result_files
+from .figures import HASH_LENGTH, read_figures, result_files
 from .progress import progress
 from .running import AsvRun, OnLine, Runner
 from .suite import Tree
@@ -96,16 +96,18 @@ def publish(runner: Runner, commit_range: str) -> Site:
             f"there is no commit in {commit_range}; the older end comes first, as in HEAD~5..HEAD"
         )
     if outside := set(commits) - set(history):
-        raise CannotCheck(f"the site shows the history of HEAD, and {min(outside)[:8]} is not in it")
+        raise CannotCheck(
+            f"the site shows the history of HEAD, and {min(outside)[:HASH_LENGTH]} is not in it"
+        )
     _prepare(site.folder, store.folder)
     new = [commit for commit in commits if not store.has(commit)]
     site.known = len(commits) - len(new)
     with progress(len(new) + 1) as step:
         for commit in new:
-            run, too_old = store.measure(commit, step(f"measuring {commit[:8]}"))
+            run, too_old = store.measure(commit, step(f"measuring {commit[:HASH_LENGTH]}"))
             site.measured += store.has(commit)
             if not run.succeeded:
-                (site.left_out if too_old else site.failed)[commit[:8]] = run.cause
+                (site.left_out if too_old else site.failed)[commit[:HASH_LENGTH]] = run.cause
         if not any(result_files(store.folder, commit) for commit in commits):
             cause = list((site.left_out | site.failed).values())[-1:]
             raise CannotCheck("\n".join([f"no commit in {commit_range} could be measured", *cause]))

@@ -22,6 +22,7 @@ from .origins import REPOSITORY_VARIABLE, TREE_VARIABLE
 from .suite import Suite, Tree
 
 OnLine = Callable[[str], None]  # is given each line that asv prints
+_LAST_LINES = 10  # of asv's output, shown where no error can be picked out
 _THIS_ENVIRONMENT = {"environment_type": "existing", "matrix": {}, "include": [], "exclude": []}
 
 
@@ -45,7 +46,7 @@ class AsvRun:
         lines += re.findall(
             r"asv: benchmark (?:timed out.*|failed \(exit status -.*)|No benchmarks selected", self.output
         )
-        return "\n".join(dict.fromkeys(lines) or self.output.strip().splitlines()[-10:])
+        return "\n".join(dict.fromkeys(lines) or self.output.strip().splitlines()[-_LAST_LINES:])
 
 
 def _is_in_user_code(file: str, error: str) -> bool:

@@ -98,8 +98,8 @@ def _module(place: str, root: Path) -> str:
 
 
 def _import_folders(root: Path) -> list[Path]:
-    theirs = [module for module in module_files() if module[0].partition(".")[0] != "samplercheck"]
-    tops = {import_root(name) for name, file in theirs if is_source_in(root, file)}
+    names = [name for name, file in module_files() if is_source_in(root, file)]
+    tops = {import_root(name) for name in names if name.partition(".")[0] != "samplercheck"}
     return sorted(top for top in tops if top and top.is_relative_to(root))
 
 

@@ -12,6 +12,7 @@ from ..stored import saved
 from ..stored.guards import heirs_of
 from ..subjects.declaration import Subject
 from ..subjects.definitions import definitions_of
+from ..subjects.identity import AROUND
 from ..subjects.targets import Target, load
 
 
@@ -67,7 +68,7 @@ def _imported(
     case: saved.Saved, root: Path, inner: Subject | None, problems: list[str]
 ) -> Iterator[list[Target]]:
     """Import and yield each candidate: the declaration first, since the bare class lacks its promises."""
-    for text in filter(None, (case.target, case.owner.partition(" around ")[0])):
+    for text in filter(None, (case.target, case.owner.partition(AROUND)[0])):
         for home in definitions_of(*_last_name(text), root):
             try:
                 yield _owners(case, promising(load(home, root), {"inner": inner} if inner else {}))

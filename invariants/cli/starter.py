@@ -94,7 +94,7 @@ def _imports(declarations: list[Declaration], depth: int, has_command: bool) -> 
     names: dict[str, dict[str, None]] = {}
     for declaration in declarations:
         names.setdefault(declaration.module, {})[declaration.attribute.partition(".")[0]] = None
-    theirs = [f"from {module} import {', '.join(own)}" for module, own in names.items()]
+    user_imports = [f"from {module} import {', '.join(own)}" for module, own in names.items()]
     # pytest does not put the project's folder on the path, so a module that is not installed needs it.
     folders = dict.fromkeys(declaration.folder for declaration in declarations if declaration.folder)
     ways = ("".join(f" / {part!r}" for part in folder.parts) for folder in folders)
@@ -105,13 +105,13 @@ def _imports(declarations: list[Declaration], depth: int, has_command: bool) -> 
     opening = ["import sys", "from pathlib import Path", ""]
     if has_command:
         opening = ["import os", "import subprocess", *opening, "import pytest", ""]
-        ours = "from samplercheck.invariants import subject"
+        own_import = "from samplercheck.invariants import subject"
     else:
         opening = opening if on_path else []
-        ours = "from samplercheck.invariants import parametrize_with_invariants, subject"
+        own_import = "from samplercheck.invariants import parametrize_with_invariants, subject"
     if not on_path:
-        return [*opening, *theirs, ours]
-    return [*opening, ours, "", *on_path, *(f"{line}  # noqa: E402" for line in theirs)]
+        return [*opening, *user_imports, own_import]
+    return [*opening, own_import, "", *on_path, *(f"{line}  # noqa: E402" for line in user_imports)]
 
 
 def _declaration(target: Target, settings: Settings) -> str:

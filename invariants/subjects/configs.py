@@ -1,14 +1,13 @@
 """Opens config objects, so that their fields can be bound as parameters are."""
 
 import dataclasses
-import inspect
 import re
 from collections.abc import Callable, Iterator
 from inspect import Parameter
 from types import SimpleNamespace
 from typing import Any
 
-from .signature import alternatives, signature_of
+from .signature import alternatives, signature_of, source_text
 
 Owners = tuple[tuple[str, Any], ...]  # each config around a field, from the outside in: its name and class
 _USUAL_NAMES = ("config", "cfg", "conf", "args", "opt", "opts", "options", "hparams")
@@ -50,8 +49,5 @@ def _config(factory: Any, parameter: Parameter) -> tuple[Any, list[Parameter]]:
 
 def _attributes_read(factory: Any, parameter: Parameter) -> list[str]:
     """List the attributes that the factory's source reads from the parameter."""
-    try:
-        text = inspect.getsource(factory)
-    except (OSError, TypeError):
-        return []
+    text = source_text(factory)
     return list(dict.fromkeys(re.findall(rf"\b_?{parameter.name}\.([A-Za-z]\w*)\b(?![(.])", text)))

@@ -1,12 +1,12 @@
 """Writes a parameter's default into a script. Text that is not in the subject's source may be a secret."""
 
-import inspect
 from functools import lru_cache
 from typing import Any
 
 from ..roles.values import is_plain, source
 from ..roles.withheld import withheld
 from .binding import Binding
+from .signature import source_text
 
 
 def default_source(binding: Binding, name: str, value: Any) -> str | None:
@@ -30,11 +30,4 @@ def code_of(binding: Binding) -> str:
     """Return the source of the subject's factories and config classes, with that of their bases."""
     kinds = [level.subject.factory for level in binding.levels]
     kinds += [kind for parameter in binding.everywhere for _, kind in parameter.owners]
-    return "\n".join(_source(base) for kind in kinds for base in getattr(kind, "__mro__", [kind]))
-
-
-def _source(value: Any) -> str:
-    try:
-        return inspect.getsource(value)
-    except (OSError, TypeError, SyntaxError):
-        return ""
+    return "\n".join(source_text(base) for kind in kinds for base in getattr(kind, "__mro__", [kind]))

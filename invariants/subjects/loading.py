@@ -100,12 +100,12 @@ def _imported(name: str, execute: Any) -> ModuleType:
             raise
         frames = traceback.extract_tb(error.__traceback__)
         own = str(Path(__file__).parents[1])
-        theirs = [
+        user_frames = [
             frame
             for frame in frames
             if not frame.filename.startswith((own, "<")) and frame.name == "<module>"
         ]
-        where = f" ({theirs[-1].filename}, line {theirs[-1].lineno})" if theirs else ""
+        where = f" ({user_frames[-1].filename}, line {user_frames[-1].lineno})" if user_frames else ""
         kind = "" if isinstance(error, CannotCheck) else f"{type(error).__name__}: "
         raise CannotCheck(f"{name} does not import: {kind}{error}{where}") from None
     return module

@@ -128,11 +128,18 @@ def _looked_up(function: Any) -> Iterator[Parameter]:
                 yield Parameter(name, Parameter.KEYWORD_ONLY, default=default)
 
 
-def _tree(function: Any) -> ast.Module | None:
+def source_text(value: Any) -> str:
+    """Return the source of a class or function, or "" where Python cannot find it."""
     try:
-        return ast.parse(textwrap.dedent(inspect.getsource(function)))
+        return inspect.getsource(value)
     except (OSError, SyntaxError, TypeError):
-        return None
+        return ""
+
+
+def _tree(function: Any) -> ast.Module | None:
+    with suppress(SyntaxError):
+        return ast.parse(textwrap.dedent(text)) if (text := source_text(function)) else None
+    return None
 
 
 def _parent_call(initialiser: Callable[..., Any]) -> tuple[int, set[str]] | None:

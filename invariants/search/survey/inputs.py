@@ -1,10 +1,8 @@
 """Finding the inputs that a subject takes, where the usual ones do not work."""
 
-import inspect
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from importlib.util import find_spec
 from itertools import islice
@@ -22,6 +20,7 @@ from ...runtime.launchers import LAUNCHER_VARIABLES, forget_rank
 from ...runtime.passes import read_rows, rows_of
 from ...subjects.advice import to_paste
 from ...subjects.guesses import LARGER_COUNTS, SMALL_COUNTS
+from ...subjects.signature import source_text
 from ..worker.runner import Verdict
 from .surveyor import Surveyor, TrialRun, listening
 
@@ -40,10 +39,8 @@ def fitted(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[Verdict]]
 
 
 def _with_files(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[Verdict]]:
-    binding, first, code = surveyor.binding, "", ""
-    with suppress(OSError, TypeError):
-        code = inspect.getsource(binding.subject.factory)
-    for suffix in suffixes_for(code):
+    binding, first = surveyor.binding, ""
+    for suffix in suffixes_for(source_text(binding.subject.factory)):
         if suffix != "pt" or "torch" in sys.modules:
             note = f"{binding.file_parameters[0].path} gets temporary .{suffix} files, which hold the rows"
             found = _fitted(surveyor.learning(note, suffix=suffix))
