@@ -8,6 +8,8 @@ from typing import Any
 from .space import Recipe, Space
 
 GRID_SIZE = 3000
+PICKS_FOR_PAIRS = 800  # among which new pairs of options are looked for; later ones hardly add any
+ONE_UNSOUND_IN = 16  # recipes whose roles disagree: a sampler must refuse those, or get them right
 
 
 def grid(space: Space) -> list[Recipe]:
@@ -28,9 +30,9 @@ def grid(space: Space) -> list[Recipe]:
     seen: set[Any] = set()
     novel, rest = list[Recipe](), list[Recipe]()
     for position, (pick, recipe) in enumerate(zip(picks, recipes, strict=True)):
-        if space.mended(recipe) is not recipe and position % 16:
-            continue  # a few are kept, since a sampler must refuse them or get them right
-        pairs = set(combinations(enumerate(pick), 2)) if position < 800 else set()
+        if space.mended(recipe) is not recipe and position % ONE_UNSOUND_IN:
+            continue
+        pairs = set(combinations(enumerate(pick), 2)) if position < PICKS_FOR_PAIRS else set()
         (novel if pairs - seen else rest).append(recipe)
         seen |= pairs
     return (novel + rest)[:GRID_SIZE]

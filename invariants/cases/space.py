@@ -19,6 +19,7 @@ from .case import Case, Config
 Recipe = dict[str, Any]
 OPERATIONS, REPEATED = "(operations)", "(repeated)"  # entries that no parameter can be named
 MOST_RANKS_THAT_IMPORT = 3  # where each of them imports a whole library anew
+FEW_SHARES = 3  # ranks times workers, for which one step of a call's smallest batch is data enough
 
 
 class Space:
@@ -136,7 +137,9 @@ def _has_enough_rows(case: Case) -> bool:
     if not binding.learned.n_rows or n_shares == 1:
         return True
     is_smallest = not isinstance(sizes, list) or case.batch_size == min(sizes)
-    return bool(case.n_allowed >= case.batch_size * n_shares * (1 if is_smallest and n_shares <= 3 else 2))
+    return bool(
+        case.n_allowed >= case.batch_size * n_shares * (1 if is_smallest and n_shares <= FEW_SHARES else 2)
+    )
 
 
 def _small(role: Role, takers: list[Bound], seed: int) -> list[Any]:

@@ -14,6 +14,7 @@ from ..trace.model import Pass
 from .terms import Tail, Term
 
 STEPS_OF_A_REAL_RUN = 100
+TINY_BATCH = 4  # rows; buckets of batches that are no larger may hold one batch each
 
 
 def tail_of(case: Case, acting: list[tuple[Bound, Any, Effect]]) -> Term[Tail]:
@@ -51,7 +52,11 @@ def _most_share(case: Case, steps: int) -> float:
     if case.config.is_real:
         return Tail().most_share
     step = case.batch_size * case.world_size * max(1, case.n_workers) * steps
-    is_long = (case.n or 0) >= STEPS_OF_A_REAL_RUN * step and case.has("batch_size") and case.batch_size > 4
+    is_long = (
+        (case.n or 0) >= STEPS_OF_A_REAL_RUN * step
+        and case.has("batch_size")
+        and case.batch_size > TINY_BATCH
+    )
     return 0.5 if is_long and not case.has("labels") and not case.has("sizes") else 1
 
 

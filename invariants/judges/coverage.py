@@ -12,6 +12,8 @@ from .tokens import conserved_tokens
 from .verdicts import Answer, Skipped, Violation, judge
 from .wording import MOST_SHOWN, in_epoch, listed, plural, rows_text, steps_text
 
+FEW_ROWS = 3  # padding alone can make two ranks alike in so many
+
 
 @judge(
     "coverage",
@@ -145,7 +147,7 @@ def _likely_cause(trace: Trace, ranks: list[Pass], contract: Contract, loses: bo
             "Each worker has its own copy of the data, and the shares overlap or leave a gap. Split by "
             "get_worker_info(), after a shuffle that all workers agree on."
         )
-    if ranks[1:] and len(first.rows) > 3 and np.array_equal(first.rows, ranks[1].rows):
+    if ranks[1:] and len(first.rows) > FEW_ROWS and np.array_equal(first.rows, ranks[1].rows):
         return "Every rank yields the same rows. Take this rank's share, as in rows[rank::world_size]."
     if trace.sources and loses and repeats and len(ranks) == 1:
         return (

@@ -17,6 +17,7 @@ from .wording import in_epoch, rows_text
 DRAWS, DISTINCT = 16, 8
 PICKS, CHANGES = 60, 10  # of source, at the start of a worker's share
 _PLACES = {"workers": "worker", "ranks": "of.rank", "epochs": "of.epoch"}
+ROWS_LOOKED_AT = 4096  # for distinct ones, so that a long pass is not sorted
 
 
 @judge(
@@ -112,7 +113,7 @@ def _of_epoch(trace: Trace, ranks: list[Pass], contract: Contract) -> Iterator[V
 
 
 def _is_telling(rows: Numbers) -> bool:
-    return len(rows) >= DRAWS and len(np.unique(rows[:4096])) >= DISTINCT
+    return len(rows) >= DRAWS and len(np.unique(rows[:ROWS_LOOKED_AT])) >= DISTINCT
 
 
 def _alike(shares: list[Numbers]) -> tuple[int, int] | None:

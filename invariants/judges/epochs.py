@@ -13,6 +13,7 @@ from .wording import steps_text
 # Two epochs are alike in each of 12 runs with 10 orders with a chance of 3e-11, whatever the orders' odds.
 RUNS, ORDERS = 12, 10
 FEWEST_ROWS = 17  # that an unfinished pass must have, for its order to count
+MOST_PAIRED = 9  # epochs that begin alike; more are compared with the first alone, which is linear
 
 
 @judge(
@@ -71,7 +72,9 @@ def _alike(run: dict[int, list[Pass]]) -> list[tuple[int, int]]:
         pair
         for group in by_start.values()
         for pair in (
-            combinations(group, 2) if len(group) < 10 else ((group[0], later) for later in group[1:])
+            combinations(group, 2)
+            if len(group) <= MOST_PAIRED
+            else ((group[0], later) for later in group[1:])
         )
     )
     return sorted(pair for pair in pairs if _are_alike(run, *pair))

@@ -8,6 +8,8 @@ from ..trace.model import Pass, Trace
 from .verdicts import Answer, Skipped, Violation, judge
 from .wording import place, plural, steps_text
 
+STEPS_IN_VIEW = 8  # a later difference would fall off the end of the message
+
 
 @judge(
     "reproducible",
@@ -24,7 +26,7 @@ def reproducible(trace: Trace, contract: Contract) -> Answer:
         return Skipped("the runs have no pass in common")
     for one, other in pairs:
         if (step := one.first_difference(other)) is not None:
-            start = step if step > 8 else 0
+            start = step if step > STEPS_IN_VIEW else 0
             where = place(trace, one) + (f"from step {step} on, " if start else "")
             message = f"{steps_text(trace, one, start)}, and then {steps_text(trace, other, start)}"
             seeds, cause = "seed gives", ""

@@ -6,13 +6,15 @@ from typing import Any
 
 from .passes import rows_of, show
 
+FEWEST_STRIDES = 16  # distinct moves from row to row; a shuffle of 32 rows makes about 22
+
 
 def looks_shuffled(steps: list[Any]) -> bool:
     """Say whether the rows move by many distinct amounts, which strided and round-robin ones do not."""
     rows = rows_of(steps)
     if not all(type(row) is int for row in rows):
         return False
-    return len({after - before for before, after in pairwise(rows)}) >= 16
+    return len({after - before for before, after in pairwise(rows)}) >= FEWEST_STRIDES
 
 
 def has_orders(a_pass: Callable[[int], list[Any]], needed: int, n_seeds: int) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from .refusals import Refused
 
 MAX_ITEMS = 1_000_000
+LONGEST_SHOWN = 240  # letters of one value in a message
 
 
 class Runaway(Exception):
@@ -184,4 +185,4 @@ def show(value: Any) -> str:
     brief = reprlib.Repr()
     brief.maxlist, brief.maxtuple, brief.maxstring, brief.maxother = 16, 16, 120, 120
     text = value if isinstance(value, str) else brief.repr(value)
-    return text if len(text) <= 240 else text[:240] + "..."
+    return text if len(text) <= LONGEST_SHOWN else text[:LONGEST_SHOWN] + "..."

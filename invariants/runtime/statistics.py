@@ -14,6 +14,9 @@ from .passes import rows_of
 FALSE_ALARM = 1e-10
 FEWEST_LATER = 12  # draws after a source has run out, for their shares to be judged
 Trial = Callable[[int], list[Any]]
+SEEDS_OF_ONE_ORDER = 48  # that all give one order, after which the sampler is taken not to shuffle
+FEWEST_DRAWS = 1000  # over all trials, before their shares may clear a sampler
+STEEP = 8  # times as often as the rarest row: a row that is drawn so often shows weights that are unknown
 
 
 class Deviation(NamedTuple):
@@ -32,9 +35,9 @@ def unreached(trial: Trial, expected: Any, n_trials: int, may_be_steep: bool) ->
         drawn.update(rows := rows_of(trial(seed)))
         if len(orders) < 2:
             orders.add(repr(rows))
-        if not (missing := set(expected) - drawn.keys()) or (seed == 48 and len(orders) == 1):
+        if not (missing := set(expected) - drawn.keys()) or (seed == SEEDS_OF_ONE_ORDER and len(orders) == 1):
             return []  # one order is no shuffle
-    if may_be_steep and 8 * min(drawn.values(), default=0) <= max(drawn.values(), default=0):
+    if may_be_steep and STEEP * min(drawn.values(), default=0) <= max(drawn.values(), default=0):
         return []  # some rows are far rarer than was reckoned, so the missing ones may be rarer still
     return sorted(missing)
 
@@ -63,7 +66,7 @@ def wrong_share(
             draws[chooser.choice(groups)] += 1  # the rows of one pass or chunk are not independent
         if seed == looks[0] and not pooled:
             return None
-        if seed not in looks or (total := pooled.total()) < 1000:
+        if seed not in looks or (total := pooled.total()) < FEWEST_DRAWS:
             continue
         excess = {group: abs(pooled[group] / total - due) - 0.12 * due for group, due in shares.items()}
         if max(excess.values()) <= rounding:

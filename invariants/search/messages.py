@@ -32,7 +32,7 @@ class Survey:
     grid: list[Recipe]
     drawn: list[Recipe]
     imports: list[str]
-    is_slow: bool = False
+    seconds_to_start: float = 0  # to build it and take its first items
     contract: dict[str, Any] = field(default_factory=dict)  # of an ordinary case, as JSON
     has_noise: bool = False  # its items hold more than their rows, which a transform may have drawn
 

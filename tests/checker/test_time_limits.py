@@ -86,5 +86,7 @@ def test_an_experiment_that_hangs_is_reported(monkeypatch):
 
 
 def test_only_a_slow_subject_has_its_limits_shortened():
-    assert search.pace(200, is_slow=False) == search.pace(10, is_slow=True) == search.FULL_PACE
-    assert 200 * search.pace(200, is_slow=True) == search.SECONDS_IF_SLOW
+    assert search.pace(200, 0) == search.pace(200, search.SLOW_START) == search.FULL_PACE
+    assert search.pace(200, 2 * search.SLOW_START) == pytest.approx(search.FULL_PACE / 2)
+    assert 200 * search.pace(200, 1) == search.SECONDS_IF_SLOW
+    assert search.pace(10, 1) == search.FULL_PACE  # as with --only

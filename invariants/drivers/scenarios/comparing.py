@@ -11,6 +11,8 @@ from ..probe.value import Value
 
 # The invariants that must hold for two samplers built alike to run alike.
 REPEATABLE = ("reproducible", "falsy-seed")
+# Passes of a few rows can agree by luck, so small cases take more tries.
+FEW_ROWS, TRIES_IF_FEW, TRIES = 24, 40, 6
 
 
 def need_seed(probe: Probe) -> None:
@@ -66,6 +68,5 @@ def is_repeatable(probe: Probe) -> bool:
     if probe.case.seeding == "none":
         return False
     scratch = probe.scratch()
-    # Passes of a few rows can agree by luck, so small cases take more tries.
-    tries = 6 if len(probe.case.allowed_rows or ()) > 24 else 40
+    tries = TRIES if len(probe.case.allowed_rows or ()) > FEW_ROWS else TRIES_IF_FEW
     return unrepeatable(scratch.define(fresh_epochs), tries) is None

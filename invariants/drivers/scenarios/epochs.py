@@ -33,6 +33,9 @@ _IN_WORKERS = (
     "Each worker has its own copy, so an epoch that it counts is thrown away, and a persistent worker never "
     "hears of set_epoch. Set the epoch from the training loop, in shared memory if the workers persist."
 )
+# Of so many epochs, chance among few orders makes neither nearly all distinct nor nearly all alike at a lag.
+MANY_EPOCHS, NEARLY_ALL = 400, 396
+MANY_ORDERS, ABOUT_HALF = 50, 190  # as under `epoch // 2`, where every other epoch repeats the last
 
 
 @judged_by(
@@ -216,16 +219,20 @@ def _expect_laps_differ(probe: Probe) -> None:
 
 
 def _repeats_by_rule(probe: Probe, first: list[list[Any]]) -> bool:
-    """Say whether epochs repeat by a rule, and not by chance among few orders. It runs 400 to tell."""
+    """Say whether epochs repeat by a rule, and not by chance among few orders."""
     if len(set(map(repr, first))) in (1, len(first)):
         return True
     sampler, orders = probe.build(), []
-    for epoch in range(400):
+    for epoch in range(MANY_EPOCHS):
         sampler.set_epoch(epoch)
         orders.append(repr(sampler.full_pass().value))
     at_a_lag = max(sum(a == b for a, b in zip(orders, orders[lag:], strict=False)) for lag in range(1, 5))
     n_distinct = len(set(orders))
-    return n_distinct >= 396 or at_a_lag >= 396 or (n_distinct >= 50 and at_a_lag >= 190)
+    return (
+        n_distinct >= NEARLY_ALL
+        or at_a_lag >= NEARLY_ALL
+        or (n_distinct >= MANY_ORDERS and at_a_lag >= ABOUT_HALF)
+    )
 
 
 @invariant(

@@ -23,6 +23,12 @@ FEW = 4
 STEPS_MEASURED = 300
 SECONDS_A_SCALE = 1.5
 SLACK = MEGABYTE
+# Eight times the rows may take three times their share, since lists and tables grow in leaps.
+MOST_GROWTH = 3 * 8
+# Once rows are scattered, an object for each run of a class costs so many times more, plus bytes a row.
+SCATTERED_FACTOR, SCATTERED_BYTES = 3, 100
+ROWS_FOR_A_BUDGET = 16_000  # below which fixed costs would count against `max_bytes_per_row`
+ORDERS_OF_A_SHUFFLE = 12  # so many passes in a row all differ only if it shuffles
 
 
 @invariant(
@@ -66,7 +72,7 @@ def _expect_linear(probe: Probe, n: int, k: int) -> None:
 
     fewer_rows, few_classes = peak(n // 8, FEW), peak(n, FEW)
     message = f"{n // 8:,} rows take {megabytes(fewer_rows)}, and {n:,} rows take {megabytes(few_classes)}"
-    expect(few_classes, FEW, 24 * fewer_rows + 4 * SLACK, message)
+    expect(few_classes, FEW, MOST_GROWTH * fewer_rows + 4 * SLACK, message)
     largest = few_classes
     if probe.case.has("labels"):
         few_rows, largest = peak(2 * k, k), peak(n, k)
@@ -74,10 +80,9 @@ def _expect_linear(probe: Probe, n: int, k: int) -> None:
             f"{n:,} rows take {megabytes(few_classes)} in {FEW} categories, {k:,} categories take "
             f"{megabytes(few_rows)} in {2 * k:,} rows, and both take {megabytes(largest)}"
         )
-        # Three times, since a list of objects for each run costs that much more once rows are scattered.
-        if largest > (allowed := 3 * (few_classes + few_rows) + SLACK + 100 * n):
+        if largest > (allowed := SCATTERED_FACTOR * (few_classes + few_rows) + SLACK + SCATTERED_BYTES * n):
             expect(largest, k, allowed * _growth_of_a_pass(probe, n, k), message)
-    if (budget := probe.promises.max_bytes_per_row) and n >= 16_000:
+    if (budget := probe.promises.max_bytes_per_row) and n >= ROWS_FOR_A_BUDGET:
         worst, n_classes = max((few_classes, FEW), (largest, k))
         message = f"{n:,} rows take {worst // n} bytes each, above max_bytes_per_row={budget}"
         expect(worst, n_classes, budget * n + SLACK // 8, message)
@@ -117,7 +122,8 @@ def workers(probe: Probe) -> None:
     reshuffles between epochs, or refuses."""
     case, record = probe.case, probe.record
     alone = probe.scratch().build()
-    shuffles = has_room(probe) and len({repr(alone.full_pass().value) for _ in range(12)}) == 12
+    orders = (repr(alone.full_pass().value) for _ in range(ORDERS_OF_A_SHUFFLE))
+    shuffles = has_room(probe) and len(set(orders)) == ORDERS_OF_A_SHUFFLE
     record.patience = 30
     record.run("import torch")  # before the global generators are seeded, since the workers' seed is torch's
     try:

@@ -12,6 +12,8 @@ from ..probe.value import Value
 
 ROOM = 32  # rows, from which on equal orders are no coincidence
 FEWEST_TO_SHUFFLE = 6  # rows, which have 720 orders
+FEWEST_STEPS = 8  # that a pass needs for its order to tell: they have 40,320 orders
+FEW_WEIGHTS = 4  # distinct ones; sorting by more of them could give an order that looks random
 
 
 def has_room(probe: Probe) -> bool:
@@ -31,7 +33,10 @@ def is_surely_shuffled(probe: Probe, steps: list[object]) -> bool:
     """Say whether the order looks random, and the inputs cannot have made it so."""
     binding, case = probe.binding, probe.case
     inputs = [values for values in (case.labels, case.bucketed_by, case.indices) if values is not None]
-    tidy = all(a <= b for values in inputs for a, b in pairwise(values)) and len(set(case.weights or ())) <= 4
+    tidy = (
+        all(a <= b for values in inputs for a, b in pairwise(values))
+        and len(set(case.weights or ())) <= FEW_WEIGHTS
+    )
     chosen = any(parameter.source in ("params", "call", "guessed") for parameter in binding.influential)
     by_factory = not all(isinstance(level.subject.factory, type) for level in binding.levels)
     # A factory, or a value under `params`, may bring scattered inputs of its own.
@@ -57,7 +62,7 @@ def is_told_to_shuffle(probe: Probe, steps: list[object]) -> bool:
     binding = probe.binding
     free = not binding.influential and not binding.roles & {"labels", *SORTED_BY}
     free &= not any(level.promises.params for level in binding.levels)
-    return bool(probe.case.shuffle and free and count_of(steps) >= 8)
+    return bool(probe.case.shuffle and free and count_of(steps) >= FEWEST_STEPS)
 
 
 def is_made_from_its_seed(probe: Probe) -> bool:

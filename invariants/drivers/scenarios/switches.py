@@ -25,7 +25,7 @@ from . import needs
 from .judging import observed, ranks_may_differ
 from .one_pass import UNEVEN_STEPS
 from .registry import invariant
-from .shuffling import has_room, orders_of
+from .shuffling import FEWEST_STEPS, has_room, orders_of
 
 # A name may promise, though it never excuses.
 _PROMISES_REPEATS = re.compile(
@@ -86,7 +86,7 @@ def _shuffle(probe: Probe) -> bool:
     ):
         return False
     mine, other = _orders(probe), _orders(probe.scratch(case.but(shuffle=not case.shuffle)))
-    if count_of(first := mine(1)) < 8 or "shuffle" in probe.binding.fixed:
+    if count_of(first := mine(1)) < FEWEST_STEPS or "shuffle" in probe.binding.fixed:
         return False
     unlike = next((steps for steps in map(mine, (2, 3)) if steps != first), None)
     with suppress(Refused):
@@ -172,7 +172,7 @@ def _drop_last(probe: Probe) -> bool:
 
 def _repeat_count(probe: Probe) -> bool:
     for count in _promised_counts(probe.binding):
-        if len(probe.case.allowed_rows or ()) < 8 * probe.case.batch_size * probe.case.world_size:
+        if len(probe.case.allowed_rows or ()) < FEWEST_STEPS * probe.case.batch_size * probe.case.world_size:
             continue
         binding = probe.binding.learning(options={**probe.binding.learned.options, count.name: [1, 3]})
         key = next(str(parameter.key) for parameter in binding.unexplained if parameter.path == count.path)

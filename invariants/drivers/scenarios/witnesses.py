@@ -13,6 +13,7 @@ from ..probe.probe import Probe
 from ..probe.value import Value
 
 LARGEST_PICTURE = 400  # rows
+MOST_RANKS_PICTURED = 50
 
 
 class Shown(NamedTuple):
@@ -162,7 +163,8 @@ def picture_of(trace: Trace, violation: Violation) -> dict[str, Any] | None:
     if (
         trace.expected is None
         or trace.names
-        or max(len(trace.expected), 8 * len(violation.passes)) > LARGEST_PICTURE
+        or len(trace.expected) > LARGEST_PICTURE
+        or len(violation.passes) > MOST_RANKS_PICTURED
     ):
         return None
     ranks = [rank.rows[: 4 * LARGEST_PICTURE].tolist() for rank in violation.passes]

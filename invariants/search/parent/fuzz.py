@@ -25,6 +25,7 @@ from .task import Task
 
 SECONDS_A_ROUND = 3  # each round is a new process, so memory stays flat
 SECONDS_OF_GRACE = 15  # for shrinking what was found at the last moment
+SHARE_OF_SEEDED = 0.6  # of the rounds of sequences: seeded ones are cheaper than those of Hypothesis
 
 
 def fuzz(targets: list[Target], settings: Settings, seconds: float, watch: Watch) -> tuple[Gate, bool]:
@@ -91,7 +92,7 @@ def _round(kind: str, group: list[Invariant], found: list[Finding], seed: int, t
         wide = partial(explorer, trials, invariants[0].search, generated.WIDE, rng.getrandbits(48))
         if kind == "passes":
             trials.generate(invariants, wide(100_000), is_enough, generated.mostly_fresh(trials.space, rng))
-        elif kind == "sequences" and rng.random() < 0.6:
+        elif kind == "sequences" and rng.random() < SHARE_OF_SEEDED:
             while not is_enough() and not trials.is_over(invariants):
                 longest = rng.choice([30, generated.WIDE.operations])
                 operations = sequences.seeded_sequence(rng, idle_operations(trials.runner.setup), longest)

@@ -375,7 +375,7 @@ class Plan:
             self._avoided,
             self.until,
             task.real_ranks,
-            FULL_PACE if task.real_ranks else pace(self._seconds_planned, self.survey.is_slow),
+            FULL_PACE if task.real_ranks else pace(self._seconds_planned, self.survey.seconds_to_start),
         )
         if task.interpreter:
             journal.expect_progress(SECONDS_TO_START)

@@ -16,6 +16,10 @@ from ...trace.model import Trace
 from .effects import are_alike, rows_of
 from .surveyor import Surveyor, TrialRun
 
+STUCK_SHARE = (
+    1 / 3
+)  # of the rows: a pass with no end that reaches no more is stuck, and not endless by design
+
 
 def with_end(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     """Take it as endless if no pass ends. One that has a length, or is stuck on a few rows, is faulty."""
@@ -27,7 +31,7 @@ def with_end(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
         return surveyor
     if (
         len(np.unique(rows_of(traces[0])))
-        <= len(() if traces[0].expected is None else traces[0].expected) / 3
+        <= len(() if traces[0].expected is None else traces[0].expected) * STUCK_SHARE
     ):
         return surveyor
     return surveyor.observing('no pass of it ends, so it is taken as length="endless"', is_endless=True)

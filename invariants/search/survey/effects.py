@@ -15,6 +15,14 @@ from ...trace.counting import count_rows
 from ...trace.model import Numbers, Trace
 
 BEYOND_ANY_SIZE = 10**6
+SIZE_UNDER_SEEDS = 0.8  # of a pass: other seeds may drop another tail, but keep most rows
+# Of seven values, three small and four large, so many must give distinct orders. Few rows may tie by chance.
+ORDERS_OF_LARGE, ORDERS_OF_ALL = 3, 5
+STRIDES_OF_A_RULE = 3  # an offset or a stride moves from row to row by at most so many distinct amounts
+FEWEST_REPEATED = 8  # distinct rows, for their counts to be a pattern
+SHARE_REPEATED = 0.9  # of the rows, since the end of a pass may cut off a row's copies, or pad a few
+DEVIATIONS = 5  # of a Poisson count, which chance exceeds once in 1.7 million
+LEAST_IMBALANCE = 1.5  # between the rates of two classes; padding a tail does not reach it
 
 
 @dataclass(frozen=True)
@@ -79,20 +87,20 @@ def as_seed(trying: Experiments) -> Effect | None:
     not."""
     small = [trace for value in (1, 2, 3) if (trace := trying.trace(value))]
     sizes = [len(rows_of(trace)) for trace in small]
-    if len(small) < 3 or min(sizes) < 0.8 * max(sizes) or _n_orders(small) < 2:
+    if len(small) < 3 or min(sizes) < SIZE_UNDER_SEEDS * max(sizes) or _n_orders(small) < 2:
         return None
     large = [trace for value in range(trying.n + 5, trying.n + 9) if (trace := trying.trace(value))]
     if (
-        _n_orders(large) < 3
-        or _n_orders([*small, *large]) < 5
-        or min(len(rows_of(trace)) for trace in large) < 0.8 * min(sizes)
+        _n_orders(large) < ORDERS_OF_LARGE
+        or _n_orders([*small, *large]) < ORDERS_OF_ALL
+        or min(len(rows_of(trace)) for trace in large) < SIZE_UNDER_SEEDS * min(sizes)
     ):
         return None
     # A budget regroups the rows for each value, and a seed leaves about as many steps.
     if 2 * large[0].passes[0].steps < small[0].passes[0].steps:
         return None
     # An offset or a stride gives a new order for each value too, by a plain rule.
-    if all(len(np.unique(np.diff(rows_of(trace)))) < 4 for trace in (*small, *large)):
+    if all(len(np.unique(np.diff(rows_of(trace)))) <= STRIDES_OF_A_RULE for trace in (*small, *large)):
         return None
     # A count of shuffles gives a new order too. It does not come back from this, which ends the experiment.
     trying.trace(100 * BEYOND_ANY_SIZE)
@@ -108,11 +116,10 @@ def as_repeats(trying: Experiments) -> Effect | None:
         if not (traces := _all(trying, (1, 2, 3), setting)):
             continue
         copies = [np.unique(rows_of(trace), return_counts=True)[1] for trace in traces]
-        if min(map(len, copies)) < 8:
+        if min(map(len, copies)) < FEWEST_REPEATED:
             continue
         once = int(np.median(copies[0]))  # another parameter may repeat them as well
-        # The end of a pass may cut off a row's copies, or pad a few.
-        if all(np.mean(counts == once * k) > 0.9 for k, counts in enumerate(copies, 1)):
+        if all(np.mean(counts == once * k) > SHARE_REPEATED for k, counts in enumerate(copies, 1)):
             is_cut = len(copies[2]) < 0.5 * len(copies[0]) and _lengths_agree(traces, False)
             because = f"{trying.name} asks for each row to come that many times"
             covers = {None: "subset"} if is_cut else {}
@@ -164,7 +171,7 @@ def as_rate(trying: Experiments) -> Effect | None:
         ):
             return None
         due = value * trying.n * one.steps
-        if abs(len(one.rows) - due) > 5 * due**0.5:
+        if abs(len(one.rows) - due) > DEVIATIONS * due**0.5:
             return None
     # Batches that are cut from one permutation have one size, but for the last.
     if not any(len(set(trace.passes[0].sizes.tolist())) > 2 for trace in traces):  # type: ignore[union-attr]
@@ -285,7 +292,7 @@ def as_balance(trying: Experiments) -> Effect | None:
 
 
 def _is_rebalanced(trace: Trace) -> bool:
-    """Say whether the rows of one class are drawn at least 1.5 times as often as another's."""
+    """Say whether the rows of one class are drawn markedly more often than another's."""
     groups = (
         trace.labels if trace.sources is None else np.repeat(np.arange(len(trace.sources)), trace.sources)
     )
@@ -294,7 +301,7 @@ def _is_rebalanced(trace: Trace) -> bool:
         return False
     _, classes, sizes = np.unique(np.asarray(groups), return_inverse=True, return_counts=True)
     rates = np.bincount(classes[rows], minlength=len(sizes)) / sizes
-    return bool(rates.max() >= 1.5 * rates.min()) and _lengths_agree([trace], True)
+    return bool(rates.max() >= LEAST_IMBALANCE * rates.min()) and _lengths_agree([trace], True)
 
 
 def as_endless(trying: Experiments) -> Effect | None:

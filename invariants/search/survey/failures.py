@@ -16,6 +16,7 @@ _OUR_INPUTS = re.compile(
     r"'(list|int|range|StandIn|StandInRows|SimpleNamespace)' object|'int' has no len"
     r"|(list|range) indices must|non-iterable int"
 )
+MODEST_SIZES = range(24, 301)  # of the case to show: too many rows for an edge, and few enough to read
 
 
 def yields_nothing(surveyor: Surveyor, seen: list[TrialRun]) -> Finding | None:
@@ -23,7 +24,7 @@ def yields_nothing(surveyor: Surveyor, seen: list[TrialRun]) -> Finding | None:
         passes = [sampler.open().take(1) for sampler in probe.build_ranks()]
         probe.expect(sum(passes[1:], passes[0]), "no case that was tried yields a single row")
 
-    trial = max(seen, key=lambda trial: 24 <= trial.case.n <= 300)
+    trial = max(seen, key=lambda trial: trial.case.n in MODEST_SIZES)
     finding = surveyor.verdict(yields_something, trial.case, trial.recipe).finding
     cause = "What it yields is never filled, or a filter or a bound leaves nothing."
     return finding and replace(finding, cause=cause, learned=surveyor.binding.learned)

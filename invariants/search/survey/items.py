@@ -16,6 +16,10 @@ from .surveyor import Surveyor, TrialRun
 
 _USUAL_KEYS = ("id", "idx", "index", "ids", "indices", "row")
 _IF_WRONG = "; if that is wrong, declare rows=lambda item: [...]"
+SHARE_OF_A_FIELD = 0.6  # of the rows that a plain reading finds, to which other fields add a few
+LONGEST_RECORD = 6  # fields; a longer tuple is a batch
+MARGIN = 64  # beyond twice the rows: a faulty sampler may stray so far, and larger numbers are tokens
+TELLING_SIZE = 500  # rows, which is more than a usual number of classes
 
 
 def with_reader(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
@@ -43,7 +47,7 @@ def with_reader(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
         reader, how = best = max(scores, key=lambda candidate: scores[candidate][:2])
         # The rows of a batch all differ. A field that is read as a row strays, or repeats.
         if not plain or (
-            scores[best][0] and (not plain[0] or plain[2]) and scores[best][1] >= 0.6 * plain[1]
+            scores[best][0] and (not plain[0] or plain[2]) and scores[best][1] >= SHARE_OF_A_FIELD * plain[1]
         ):
             note = f"an item such as {_brief(item)} is read as {how}{_IF_WRONG}"
             return surveyor.learning(note, reader=reader)
@@ -91,9 +95,9 @@ def _is_of_rows(surveyor: Surveyor, reader: str, seen: list[TrialRun]) -> bool:
     ]
     for case, recipe in trying.cases([min(seen, key=lambda trial: trial.case.n).recipe, *recipes]):
         rows = [row for row in rows_of(trying.steps(case, recipe) or []) if type(row) is int]
-        if rows and max(rows) > 2 * case.n + 64:
+        if rows and max(rows) > 2 * case.n + MARGIN:
             return False
-        if rows and case.n > 500:
+        if rows and case.n > TELLING_SIZE:
             return max(rows) >= case.n / 2 or len(set(rows)) == len(rows)
     return True
 
@@ -145,7 +149,7 @@ def _readers(item: Any, surveyor: Surveyor) -> list[tuple[str, str]]:
             keys = [key for key in _USUAL_KEYS if key in record]
             keys = keys or [key for key in record if isinstance(key, str) and key.isidentifier()]
             found += [(f"read_field({key!r}{more})", f"the rows under {whose} key {key!r}") for key in keys]
-        elif isinstance(record, list | tuple) and len(record) <= 6:
+        elif isinstance(record, list | tuple) and len(record) <= LONGEST_RECORD:
             if "sizes" in surveyor.binding.roles:
                 found.append((f"read_sources({{sizes}}{more})", "(source, row in that source)"))
             if isinstance(record, tuple) or not of_each:

@@ -25,6 +25,7 @@ ASKING = (*OF_GROUP, *LAUNCHER_VARIABLES)
 _AT_IMPORT = "it keeps its rank from the import of {}, so that is imported again for each rank"
 
 Callers = dict[str, set[str]]
+MOST_FOR_A_SHARE = 0.7  # of an unseeded pass: one of two ranks gets half, and the length may vary by chance
 
 
 def with_ranks(surveyor: Surveyor, callers: Callers) -> Surveyor:
@@ -119,7 +120,8 @@ def _depends_on_rank(plain: Surveyor, ranked: Surveyor) -> bool:
     if not takes_rank and (asks_for_both or _keeps_its_place(ranked)):
         return True  # it means to shard, whether or not it does
     return any(
-        steps is None or (steps != one if one == again else len(rows_of(steps)) < 0.7 * len(rows_of(one)))
+        steps is None
+        or (steps != one if one == again else len(rows_of(steps)) < MOST_FOR_A_SHARE * len(rows_of(one)))
         for (one, again), steps in zip(alone, together, strict=False)
         if one
     )

@@ -38,7 +38,6 @@ from .surveyor import Surveyor, TrialRun, listening
 from .workers import DOES_NOT_SPLIT, SPLITS, splits_by_worker, with_faithful_workers
 
 MOST_SMALL_TRIED = 700  # the grid covers every pair of options within so many
-SLOW_START = 0.003  # seconds, to build it and take its first items
 # Worth importing once in the parent, and not in every worker.
 HEAVY = ("numpy.ma", "numpy.random", "torch", "pandas", FAKE_GROUP_MODULE)
 
@@ -94,7 +93,7 @@ def survey(
         grid(surveyor.space),
         _drawn(surveyor.space),
         imports,
-        surveyor.seconds_to_start > SLOW_START,
+        surveyor.seconds_to_start,
         _usual_contract(surveyor),
         bool(binding.learned.reader or binding.promises.rows) and has_more_than_rows(seen[0].items),
     )

@@ -32,6 +32,7 @@ _ASSUMPTIONS = {
     "case.n >= case.batch_size": {"batch_size"},
     "case.n >= case.batch_size * case.world_size": {"batch_size", "world_size"},
 }
+FEWEST_STEPS = 4  # in a shrunk case whose share of lost rows matters, or a tail alone would lose as much
 
 
 @dataclass
@@ -154,7 +155,7 @@ class Diagnoser:
     def _again(self, failure: Failure, case: Case, recipe: Recipe) -> Finding | None:
         finding, wanted = self._judged_by(failure.finding)(case, recipe).finding, failure.finding
         if finding and failure.least_share and finding.invariant == wanted.invariant:
-            has_room = case.n >= 4 * case.batch_size * case.world_size
+            has_room = case.n >= FEWEST_STEPS * case.batch_size * case.world_size
             return (
                 replace(finding, signature=wanted.signature)
                 if has_room and finding.share >= failure.least_share

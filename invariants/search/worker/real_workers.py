@@ -16,6 +16,7 @@ from ...runtime.processes import starting_by
 from .trials import Trials
 
 MOST_TRIED = 10  # recipes, since some are refused or have no room to show anything
+MOST_RANKS = 2  # since each rank starts workers of its own
 
 
 def decide(trials: Trials, group: list[Invariant], how: Search, rng: Random) -> None:
@@ -30,8 +31,7 @@ def decide(trials: Trials, group: list[Invariant], how: Search, rng: Random) -> 
         else how.special(space, rng, 6 * MOST_TRIED)
     )
     cases = [(case, recipe) for recipe in drawn if (case := space.case(recipe)) and case.n_workers]
-    # Each rank starts workers of its own.
-    recipes = [recipe for case, recipe in cases if case.world_size < 3 and case.n_workers > 1]
+    recipes = [recipe for case, recipe in cases if case.world_size <= MOST_RANKS and case.n_workers > 1]
     recipes = recipes or [recipe for _, recipe in cases]
     if not setup.binding.learned.real_workers:
         with trials.in_real_workers():

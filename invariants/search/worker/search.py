@@ -35,12 +35,14 @@ MANY_CASES = 10  # in workers; a search that has fewer spends none of them on ti
 SECONDS_IN_WORKERS = 4
 FEWEST_ORDINARY = 3  # cases, and as many again if there is time
 FULL_PACE = 1.6  # times the usual limits, which a sampler of ordinary speed never comes near
-SECONDS_IF_SLOW = 50  # for all the limits of a slow subject; it uses about two thirds of them
+SLOW_START = 0.003  # seconds to build a sampler and take its first items; a check does so thousands of times
+SECONDS_IF_SLOW = 50  # for all the limits of a very slow subject, which uses about two thirds of them
 
 
-def pace(seconds_planned: float, is_slow: bool) -> float:
-    """Give the factor on every time limit of a subject, from the sum of its searches' usual seconds."""
-    return min(FULL_PACE, SECONDS_IF_SLOW / max(1, seconds_planned)) if is_slow else FULL_PACE
+def pace(seconds_planned: float, seconds_to_start: float) -> float:
+    """Give the factor on every time limit of a subject. It falls as the subject gets slower, to a floor."""
+    floor = SECONDS_IF_SLOW / max(1, seconds_planned)
+    return min(FULL_PACE, max(floor, FULL_PACE * SLOW_START / max(SLOW_START, seconds_to_start)))
 
 
 def usual_seconds(group: list[Invariant], how: Search, binding: Binding) -> float:
@@ -169,7 +171,8 @@ class Stages:
         self.in_batches(recipes[FEWEST_ORDINARY:], FEWEST_ORDINARY, SECONDS_ORDINARY, in_order=False)
 
     def _ordered(self, batch: list[Recipe], is_by_size: bool) -> list[Recipe]:
-        if is_by_size and not self.trials.survey.is_slow:  # a slow sampler would never get past the smallest
+        # A slow sampler would never get past the smallest.
+        if is_by_size and self.trials.survey.seconds_to_start <= SLOW_START:
             batch = smallest_first(self.trials.space, batch)
         if self.trials.runner.setup.real_ranks:
             batch.sort(key=lambda recipe: str(recipe["world_size"]))  # a new group takes long to start

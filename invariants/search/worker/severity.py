@@ -19,6 +19,9 @@ from .runner import ORDINARY_ROWS, Status, Verdict, cannot_be_met
 CASES_FOR_THE_WORST = 28  # damage, once the grade is settled; it leaves out the scan of sizes
 FEWEST_FOR_AN_EDGE = 6  # ordinary cases, which hold each number of ranks and of rows
 DIVISORS = ("batch_size", "world_size", "num_workers")
+ROWS_FOR_A_SCAN = 32  # a smallest case with more needs some remainder, which a run of sizes holds
+# Damage under other switches is another fault from this share of the rows, and so many times the first's.
+SHARE_OF_ANOTHER, TIMES_AS_BAD = 0.1, 10
 
 
 def ordinary_recipes(space: Space, found: Recipe, count: int) -> Iterator[tuple[Case, Recipe]]:
@@ -29,10 +32,9 @@ def ordinary_recipes(space: Space, found: Recipe, count: int) -> Iterator[tuple[
         k: v for k, v in found.items() if k not in is_sized and not (k in space.free and isinstance(v, list))
     }
     sequence = {key: found[key] for key in (OPERATIONS, REPEATED) if key in found}
-    # What first shows at dozens of rows needs some remainder, which a run of sizes holds.
     scan = (
         [recipes[0] | kept | {"n": n} for n in range(1000, 1040)]
-        if space.size(found) > 32 and count > FEWEST_FOR_AN_EDGE
+        if space.size(found) > ROWS_FOR_A_SCAN and count > FEWEST_FOR_AN_EDGE
         else []
     )
     alike = [base | kept for base in recipes]
@@ -97,7 +99,7 @@ def measured(
     if finding.kind == "crash" and _is_of_guesses(space, at, judged):
         return edge, others
     if finding.share and worst.share > max(
-        0.1, 10 * max((same_finding.share for same_finding in alike), default=0)
+        SHARE_OF_ANOTHER, TIMES_AS_BAD * max((same_finding.share for same_finding in alike), default=0)
     ):
         # A harmless smallest case must not hide a loss that other switches bring.
         first = as_fault(finding, max(alike, key=lambda same_finding: same_finding.share)) if alike else edge

@@ -16,6 +16,7 @@ Move = Callable[[Recipe], Iterator[Recipe]]  # gives recipes that are smaller in
 LONGEST_SCAN = 6000  # rows, below which every size is tried; `fuzz` draws none larger
 SMALLEST_OF_GRID = 150  # recipes that are tried before any move, which covers the first two or three sizes
 NOT_SMALLEST = "for lack of time, the case shown for {} may not be the smallest"
+TINY, SMALL = 4, 8  # rows: the smallest of the grid cover the first, and moves are cheap up to the second
 
 
 def shrink(
@@ -50,7 +51,7 @@ def smallest_failing(space: Space, recipe: Recipe, fails: Fails, grid: Sequence[
             passed.add(text)
         return None
 
-    if "n" in space.free and 8 < recipe["n"] <= max(space.axes["n"]):  # every later try is then cheaper
+    if "n" in space.free and SMALL < recipe["n"] <= max(space.axes["n"]):  # every later try is then cheaper
         recipe = first_failing(_simpler_value(space, "n", recipe)) or recipe
     recipe = first_failing(_smallest_of_grid(space, grid, recipe)) or recipe
     while True:
@@ -76,7 +77,7 @@ def _smallest_of_grid(space: Space, grid: Sequence[Recipe], recipe: Recipe) -> I
 
 def _with_other_switches(space: Space, grid: Sequence[Recipe], recipe: Recipe) -> Iterator[Recipe]:
     """Try the grid's cases of a few rows, where other switches may show the fault sooner."""
-    if 4 < (size := space.size(recipe)) <= 8:
+    if TINY < (size := space.size(recipe)) <= SMALL:
         yield from [candidate for candidate in grid if 1 < space.size(candidate) < size][:300]
 
 
