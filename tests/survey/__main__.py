@@ -10,11 +10,17 @@ sys.path.append(str(Path(__file__).parents[1] / "field"))
 
 import summary
 from cache import installed
-from called import CALLED, CALLED_LATER
+from called import CALLED, CALLED_LAST, CALLED_LATER
 from checking import REPORTS, check
 from corpus import STUDIED, SURVEYED
 
-GROUPS = {"surveyed": SURVEYED, "studied": STUDIED, "called": CALLED, "called-later": CALLED_LATER}
+GROUPS = {
+    "surveyed": SURVEYED,
+    "studied": STUDIED,
+    "called": CALLED,
+    "called-later": CALLED_LATER,
+    "called-last": CALLED_LAST,
+}
 
 
 def main():

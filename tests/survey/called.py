@@ -1,7 +1,7 @@
 """Released classes that are checked from one real call, which `calls/of_PACKAGE.py` makes."""
 
 from cache import Pin
-from corpus import Package
+from corpus import MMENGINE, Package
 from slimming import emptied, stubbed
 
 _HANLP_STUBS = stubbed(
@@ -156,6 +156,61 @@ CALLED_LATER = [
         "of_vissl.py",
     ),
 ]
+_SUPER = "super_gradients.training.datasets.samplers"
+_REGISTRY = "register_sampler = lambda name: lambda sampler: sampler\n"
+# And these once the faults of both groups above were mended.
+CALLED_LAST = [
+    Package(
+        Pin(
+            "super-gradients==3.7.1",
+            slimmed=emptied(_SUPER, "super_gradients.common")
+            | dict.fromkeys(
+                ["super_gradients/common/registry", "super_gradients/common/registry/registry"], _REGISTRY
+            ),
+        ),
+        "vision",
+        {
+            f"{_SUPER}.repeated_augmentation_sampler": "RepeatAugSampler",
+            f"{_SUPER}.class_balanced_sampler": "ClassBalancedSampler",
+            f"{_SUPER}.distributed_sampler_wrapper": "DistributedSamplerWrapper",
+        },
+        "of_super_gradients.py",
+    ),
+    Package(
+        Pin("basicsr-fixed==1.4.2", slimmed=emptied("basicsr.data")),
+        "vision",
+        {"basicsr.data.data_sampler": "EnlargedSampler"},
+        "of_basicsr.py",
+    ),
+    Package(
+        Pin("mmocr==1.0.1", MMENGINE, emptied("mmocr.datasets.samplers", "mmengine")),
+        "vision",
+        {"mmocr.datasets.samplers.batch_aug": "BatchAugSampler"},
+        "of_mmocr.py",
+    ),
+    Package(
+        Pin(
+            "supar==1.1.4",
+            slimmed=emptied("supar.utils") | stubbed("supar.utils.fn", "supar.utils.transform"),
+        ),
+        "parsing",
+        {"supar.utils.data": "Sampler"},
+        "of_supar.py",
+    ),
+    Package(
+        Pin(
+            "fastnlp==1.0.1",
+            slimmed=emptied("fastNLP.core.samplers") | stubbed("fastNLP.core.log", "fastNLP.core.dataset"),
+        ),
+        "text",
+        {
+            "fastNLP.core.samplers.reproducible_sampler": "RandomSampler SequentialSampler",
+            "fastNLP.core.samplers.unrepeated_sampler": "UnrepeatedRandomSampler UnrepeatedSortedSampler "
+            "UnrepeatedSequentialSampler",
+        },
+        "of_fastnlp.py",
+    ),
+]
 
 # Model-labelled from each class's source, before the gate was run on it: the invariants that it breaks.
 FORESEEN = {
@@ -182,10 +237,20 @@ FORESEEN = {
     "SortishSampler": "global-rng epochs coverage",
     "ApproxBatchSampler": "completes",
     "DualSampler": "global-rng reproducible",
-    "Sampler": "",  # diaparser's and that of ppgs
+    "Sampler": "",  # of diaparser, ppgs and supar
     "OrderedSampler": "",
     "SplitSortedBucketSampler": "reproducible global-rng",
     "RepeatFactorTrainingSampler": "",
     "GroupedBatchSampler": "coverage abandoned-pass",
     "StatefulDistributedSampler": "coverage",
+    "RepeatAugSampler": "",
+    "ClassBalancedSampler": "",
+    "DistributedSamplerWrapper": "completes epochs",
+    "EnlargedSampler": "",
+    "BatchAugSampler": "length",
+    "RandomSampler": "resume",
+    "SequentialSampler": "",
+    "UnrepeatedRandomSampler": "",
+    "UnrepeatedSortedSampler": "",
+    "UnrepeatedSequentialSampler": "",
 }
