@@ -19,7 +19,7 @@ from ..reports.model import Report
 from ..reports.results import Result, SubjectReport
 from ..reports.text import visible
 from ..reports.watch_words import as_lines
-from ..trace.reading import read, read_launches
+from ..trace.reading import read
 from ..trace.recordings import Launch, Run
 from .delivery import deliver, files_asked_for, obstacle, retire
 
@@ -116,9 +116,6 @@ def _run(
     """Gives the name of the launch, the command's status, and whether a finding ended it."""
     launch = Launch(None, arguments.batches, arguments.epochs, arguments.append)
     stem = launching.begin(folder, launch)
-    formats = [one.format for run in others for one in run.launches.values()]
-    formats += [one.format for one in read_launches(folder, []).values()]
-    limits = {"batches": arguments.batches, "epochs": arguments.epochs, "whole_items": 1 in formats}
     early = EarlyFindings(stem, partial(judging, is_running=True), _tell)
 
     def wants_stop() -> bool:
@@ -126,7 +123,7 @@ def _run(
             early.stop_the_others()
         return bool(is_found)
 
-    status = launching.run(arguments.run, stem, launching.environment(stem, **options, **limits), wants_stop)
+    status = launching.run(arguments.run, stem, launching.environment(stem, others, **options), wants_stop)
     launching.end(stem, launch, status)
     launching.wait_for_other_machines(stem)
     return stem.name, status, early.has_finding and arguments.stop_on_finding

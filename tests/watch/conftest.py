@@ -113,8 +113,9 @@ def watch(request, tmp_path):
         trace = appends.trace if appends else tmp_path / f"trace{next(numbers)}"
         tables = FeedTables.of(tmp_path, {}, {"": promises or {}})
         stem = launching.begin(trace, launch := Launch(None, *limits, is_appended=True))
+        others = {"resumes": resumes and read(resumes.trace), "same_as": same_as and read(same_as.trace)}
         variables = launching.environment(
-            stem, batches=limits[0], epochs=limits[1], promises=tables.for_the_recorder()
+            stem, list(filter(None, others.values())), promises=tables.for_the_recorder()
         )
         asked = {"scenario": scenario, "world_size": ranks, "options": options, "folder": str(tmp_path)}
         print(json.dumps(asked | {"variables": variables if is_on else {}}), file=server.stdin, flush=True)
@@ -124,7 +125,6 @@ def watch(request, tmp_path):
         recorded = read(trace)
         assert fails or not recorded.damage
         assert [where for process in recorded.recordings for where in process.unread] == []
-        others = {"resumes": resumes and read(resumes.trace), "same_as": same_as and read(same_as.trace)}
         subjects = Judging(recorded, tables=tables, **others).subjects()
         return Watched(trace, answer["statuses"], answer["results"], subjects)
 

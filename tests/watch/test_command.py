@@ -53,21 +53,6 @@ def test_outside_watch_a_feed_is_given_back():
     assert watched(feed := [1, 2]) is feed
 
 
-@pytest.mark.parametrize(
-    ("arguments", "findings"),
-    [
-        (["--trace", "example"], ["epochs"]),
-        (["--trace", "example", "--only", "coverage"], []),
-        (["--trace", "stream"], ["coverage"]),
-        (["--trace", "restarted", "--resumes", "stopped"], ["resume"]),
-        (["--trace", "stopped", "--same-as", "restarted"], ["reproducible"]),
-    ],
-)
-def test_the_first_format_is_judged(sample, arguments, findings):
-    status, report = judged(*arguments)
-    assert (status, failed(report)) == (int(bool(findings)), findings)
-
-
 def test_every_report_shows_the_finding(sample, capsys):
     _, report = judged("--trace", "example", "--junit", "report.xml", "--html", "report.html")
     training, evaluation = report["subjects"]

@@ -6,7 +6,7 @@ import secrets
 import signal
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -17,7 +17,7 @@ from ...history.attempts import attempts_of
 from ...stored.files import write_atomically
 from ...trace import layout
 from ...trace.reading import TraceReader, read, read_launches
-from ...trace.recordings import Launch
+from ...trace.recordings import Launch, Run
 
 BOOT = Path(__file__).parents[2] / "recorder/boot"
 PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
@@ -26,8 +26,13 @@ GROUP_SECONDS = 0.25  # within which a signal to the whole job reaches each of i
 POLL_SECONDS, STOP_SECONDS = 0.25, 60.0  # a command that is told to stop gets this long to save and leave
 
 
-def environment(stem: Path, **options: Any) -> dict[str, str]:
+def environment(stem: Path, compared: Sequence[Run] = (), **options: Any) -> dict[str, str]:
     """Gives the variables that make a Python record into the launch with this path."""
+    launches = read_launches(stem.parent, [])
+    options |= {"batches": launches[stem.name].batches, "epochs": launches[stem.name].epochs}
+    # A stream is compared with a trace of format 1 by the fingerprints of that format.
+    known = [*launches.values(), *(launch for run in compared for launch in run.launches.values())]
+    options["whole_items"] = any(launch.format == 1 for launch in known)
     return {
         "PYTHONPATH": os.pathsep.join(filter(None, [str(BOOT), os.environ.get("PYTHONPATH")])),
         layout.LAUNCH: str(stem),
