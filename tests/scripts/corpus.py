@@ -44,7 +44,7 @@ SCRIPTS = [
     trl("dpo", "--max_length 64", made_up.preferences),
     trl(
         "grpo",
-        "--reward_funcs think_format_reward --num_generations 4 --max_completion_length 4"
+        "--reward_funcs get_soft_overlong_punishment --num_generations 4 --max_completion_length 4"
         " --per_device_train_batch_size 16 --per_device_eval_batch_size 16",
         made_up.prompts,
         ranks=2,
