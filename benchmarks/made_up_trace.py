@@ -1,5 +1,4 @@
-"""The trace of one sound epoch of DDP, as the recorder would write it, for
-more ranks than a machine can run."""
+"""This writes the trace of one sound epoch of DDP, for more ranks than a machine can run."""
 
 import json
 import zlib

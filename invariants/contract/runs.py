@@ -41,8 +41,8 @@ class RunContract(Contract):
 
 
 def contract_of(traces: Sequence[FeedTrace], role: str, promises: RunPromises, is_alone: bool) -> RunContract:
-    """`is_alone` says that no feed of the run is seen to train."""
-    passes = [one for trace in traces for one in trace.passes]
+    """Settles each term of a feed's contract. `is_alone` says that no feed of the run is seen to train."""
+    passes = [feed_pass for trace in traces for feed_pass in trace.passes]
     role_term = _observed(role, "that is what became of its batches")
     if role == "unknown" and is_alone:
         role_term = Term(
@@ -63,8 +63,7 @@ def contract_of(traces: Sequence[FeedTrace], role: str, promises: RunPromises, i
 
 
 def loosened(contract: RunContract) -> RunContract:
-    """Gives the contract of a feed that draws freely, as far as tails go: a
-    last step may be padded or dropped."""
+    """Gives the contract with the usual tail, in which a last step may be padded or dropped."""
     return replace(contract, coverage=Term("rounded", contract.coverage.source, contract.coverage.because))
 
 
@@ -82,26 +81,28 @@ def _coverage(first: FeedPass, role: str) -> Term[str]:
 
 
 def _tail(passes: list[FeedPass]) -> Term[Tail]:
-    steps = 2 if any(one.is_lap for one in passes) else 1  # a lap begins and ends in the middle of a step
+    steps = (
+        2 if any(feed_pass.is_lap for feed_pass in passes) else 1
+    )  # a lap begins and ends in the middle of a step
     if passes[0].facts.is_stock and not passes[0].facts.is_stream:
         return _observed(Tail(steps=steps), "torch's samplers pad or drop less than one step")
     return Term(Tail(2**31, steps, most_share=ORDINARY), "assumed", "each bucket or worker may have a tail")
 
 
 def _equal_steps(passes: list[FeedPass]) -> Term[Any]:
-    if any(one.progress.joins for one in passes):
+    if any(feed_pass.progress.joins for feed_pass in passes):
         return _observed(False, "a Join context lets ranks run dry")
     return Term(True, "assumed", "a rank that runs dry leaves the others waiting")
 
 
 def _order(passes: list[FeedPass], is_noisy: bool) -> Term[str]:
-    """A feed shuffles if it is seen to draw random numbers for its order.
-
-    Its order alone may be a curriculum.
-    """
-    facts, flags = passes[0].facts, [one.flags for one in passes if one.flags is not None and len(one.flags)]
+    """Observes whether a feed draws random numbers for its order. Disorder alone may be a curriculum."""
+    facts, flags = (
+        passes[0].facts,
+        [feed_pass.flags for feed_pass in passes if feed_pass.flags is not None and len(feed_pass.flags)],
+    )
     seen = int(np.bitwise_or.reduce(np.concatenate(flags))) if flags else 0
-    if max(len(distinct(one.rows[:4096])) for one in passes[:64]) < FEWEST_SHUFFLED:
+    if max(len(distinct(feed_pass.rows[:4096])) for feed_pass in passes[:64]) < FEWEST_SHUFFLED:
         return _observed("fixed", f"a pass needs {FEWEST_SHUFFLED} different rows for its order to count")
     if not facts.is_stream:
         if not any(map(is_out_of_order, passes)):
@@ -116,46 +117,47 @@ def _order(passes: list[FeedPass], is_noisy: bool) -> Term[str]:
     return Term("fixed", "assumed", "it is not seen to draw random numbers for its order")
 
 
-def is_out_of_order(one: FeedPass) -> bool:
-    """Padding makes the last index of a share wrap around, so one step back is still in order."""
-    return one.flags is not None and int(np.count_nonzero(one.flags & layout.OUT_OF_ORDER)) > (
-        len(one.flags) > 2
+def is_out_of_order(feed_pass: FeedPass) -> bool:
+    """Says whether its indices step back more than once, since padding wraps around to the start."""
+    return feed_pass.flags is not None and int(np.count_nonzero(feed_pass.flags & layout.OUT_OF_ORDER)) > (
+        len(feed_pass.flags) > 2
     )
 
 
 def shares_of(ranks: Sequence[FeedPass]) -> list[tuple[FeedPass, int, Numbers]]:
     """Gives the rows of each rank or, in a stream, of each worker of each rank, with that worker."""
     return [
-        (one, worker, one.rows_of_worker(worker) if one.n_workers > 1 else one.rows)
-        for one in ranks
-        for worker in range(max(1, one.n_workers))
+        (feed_pass, worker, feed_pass.rows_of_worker(worker) if feed_pass.n_workers > 1 else feed_pass.rows)
+        for feed_pass in ranks
+        for worker in range(max(1, feed_pass.n_workers))
     ]
 
 
-def own_repeats(one: FeedPass) -> int:
+def own_repeats(feed_pass: FeedPass) -> int:
     """Gives how often one rank, or its first worker, yields each row in a run of steps."""
-    start = one.part(0, COUNTED_STEPS * max(1, one.n_workers))
+    start = feed_pass.part(0, COUNTED_STEPS * max(1, feed_pass.n_workers))
     rows = shares_of([start])[0][2]  # type: ignore[list-item]
     return _running_count(rows, np.arange(len(rows)) // max(1, start.rows_before(1)))
 
 
 def _repeats(ranks: list[FeedPass]) -> Term[int]:
-    """A sampler that gives every row k times running, as for GRPO or
-    repeated augmentation, has that count."""
-    starts = [one.part(0, COUNTED_STEPS) for one in ranks[:64] if one.sizes is not None]
+    """Observes whether each row comes k times running, as for GRPO or repeated augmentation."""
+    starts = [feed_pass.part(0, COUNTED_STEPS) for feed_pass in ranks[:64] if feed_pass.sizes is not None]
     own, joint = own_repeats(ranks[0]), 1
     # Ranks that yield just the same rows once each have no share of their own, and that is no count.
     if starts[1:] and (
-        _repeats_its_own(starts[0]) or not any(_are_copies(starts[0], one) for one in starts[1:])
+        _repeats_its_own(starts[0]) or not any(_are_copies(starts[0], feed_pass) for feed_pass in starts[1:])
     ):
-        steps = [np.repeat(np.arange(one.steps), one.sizes) for one in starts]  # type: ignore[arg-type]
-        joint = _running_count(np.concatenate([one.rows for one in starts]), np.concatenate(steps))
+        steps = [np.repeat(np.arange(feed_pass.steps), feed_pass.sizes) for feed_pass in starts]  # type: ignore[arg-type]
+        joint = _running_count(
+            np.concatenate([feed_pass.rows for feed_pass in starts]), np.concatenate(steps)
+        )
     count = max(own, joint)
     return _observed(count, f"each row comes {count} times running") if count > 1 else Term(1)
 
 
-def _repeats_its_own(one: Pass) -> bool:
-    return len(distinct(one.rows)) < MOSTLY * len(one.rows)
+def _repeats_its_own(feed_pass: Pass) -> bool:
+    return len(distinct(feed_pass.rows)) < MOSTLY * len(feed_pass.rows)
 
 
 def _are_copies(one: Pass, other: Pass) -> bool:

@@ -75,7 +75,7 @@ def _place_by_samplers(processes: list[Recording]) -> None:
     """No launcher gave these processes a rank. They are ranks where their samplers take each share once."""
     claims: dict[tuple[str, str, int], list[tuple[int, Recording]]] = defaultdict(list)
     for process in (process for process in processes if process.placement.world_size == 1):
-        facts = next((one.facts for one in process.passes if one.facts.shards), None)
+        facts = next((recorded.facts for recorded in process.passes if recorded.facts.shards), None)
         if facts and facts.shards[0][1] is not None:
             claims[process.launch, facts.line, facts.shards[0][0]].append((facts.shards[0][1], process))
     for (_, _, count), claimed in claims.items():

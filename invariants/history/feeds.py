@@ -14,7 +14,8 @@ from ..trace.model import Ending, Numbers
 from ..trace.recordings import Facts, RecordedPass, Recording, Run
 from .attempts import Attempt, attempts_of
 from .laps import laps_of
-from .roles import MOST_READ_AHEAD, Use, loader_lines, uses_of
+from .loaderless import MOST_READ_AHEAD, loader_lines
+from .roles import Use, uses_of
 from .stretches import Epoch, Stretch
 from .timeline import Timeline
 
@@ -46,17 +47,31 @@ class Fit:
     def facts(self) -> Facts:
         return self.passes[0][0].facts
 
-    def is_all_in(self, epoch: Epoch) -> bool:
-        """Says whether the ranks that have no pass in it went on without one.
+    def n_empty_after(self, stretch: Stretch) -> int:
+        """Counts the passes over this stretch's feed that ended with no batch, if no other came after it."""
+        last = stretch.source
+        if not any(recorded.process is last.process for recorded in self.empty) or not last.facts.is_stream:
+            return 0
+        later = [
+            recorded for recorded in last.process.passes if recorded.at >= last.at and recorded is not last
+        ]
+        later = [recorded for recorded in later if recorded.loader == last.loader is not None]
+        return (
+            0
+            if any(len(recorded.steps) for recorded in later)
+            else sum(bool(recorded.ending) for recorded in later)
+        )
 
-        Otherwise theirs may be to come.
-        """
+    def is_all_in(self, epoch: Epoch) -> bool:
+        """Says whether the ranks that have no pass in this epoch went on without one, or may yet make it."""
         present = {stretch.source.process for stretch in epoch}
         absent = [process for process in self.attempt.processes if process not in present]
         if not absent or self.attempt.missing_ranks:
             return not self.attempt.missing_ranks
         last = epoch[0].source.process.entries["backwards"][: epoch[0].source.steps[-1]].sum()
-        return all(one.ending == "exited" or one.entries["backwards"].sum() > last + 1 for one in absent)
+        return all(
+            process.ending == "exited" or process.entries["backwards"].sum() > last + 1 for process in absent
+        )
 
 
 @dataclass(eq=False)
@@ -79,16 +94,19 @@ class _FeedKey(NamedTuple):
 
 
 class History:
-    """`lead` is how far an earlier run of the script read ahead, which a resumed one cannot show alone."""
+    """This finds the attempts and the feeds of a run.
+
+    `lead` is how far an earlier run of the script read ahead, which a resumed one cannot show alone.
+    """
 
     def __init__(self, run: Run, role_of: RoleOf = lambda _: None, lead: int | None = None) -> None:
         self.run, self.role_of, self.attempts = run, role_of, attempts_of(run)
         uses = {attempt: self._uses(attempt) for attempt in self.attempts}
         self.leads: dict[str, int] = {}
-        for one, use in (pair for found in uses.values() for own, _ in found for pair in own.items()):
+        for recorded, use in (pair for found in uses.values() for own, _ in found for pair in own.items()):
             if use.role == TRAINING:
-                known = self.leads.get(one.facts.line, use.lead if lead is None else lead)
-                self.leads[one.facts.line] = min(known, use.lead)
+                known = self.leads.get(recorded.facts.line, use.lead if lead is None else lead)
+                self.leads[recorded.facts.line] = min(known, use.lead)
         found: dict[_FeedKey, list[Fit]] = defaultdict(list)
         for attempt in self.attempts:
             for key, fit in self._fits(attempt, uses[attempt]):
@@ -104,8 +122,12 @@ class History:
 
     def _uses(self, attempt: Attempt) -> list[tuple[dict[RecordedPass, Use], Numbers]]:
         """Gives for each process its passes' uses, and where its models began afresh."""
-        has_loaders = [any(one.facts.site is None for one in process.passes) for process in attempt.processes]
-        has_own = any(one.facts.site is not None for process in attempt.processes for one in process.passes)
+        has_loaders = [
+            any(recorded.facts.has_loader for recorded in process.passes) for process in attempt.processes
+        ]
+        has_own = any(
+            not recorded.facts.has_loader for process in attempt.processes for recorded in process.passes
+        )
         lines = set()
         if has_own and any(has_loaders):
             lines = loader_lines(Timeline(attempt.processes[has_loaders.index(True)]))
@@ -113,8 +135,8 @@ class History:
         for process in attempt.processes:
             timeline = Timeline(process)
             uses = uses_of(timeline, lines)
-            for one, use in uses.items():
-                use.role = self.role_of(one.facts) or use.role if len(one.steps) else UNKNOWN
+            for recorded, use in uses.items():
+                use.role = self.role_of(recorded.facts) or use.role if len(recorded.steps) else UNKNOWN
             found.append((uses, timeline.resets()))
         return found
 
@@ -147,11 +169,11 @@ class History:
                     n_steps[feed] += len(stretch.source.steps)
                 stretch.first_step = firsts[stretch.source]
         fits: dict[tuple[_FeedKey, int], Fit] = {}
-        empty = [one for uses, _ in found for one in uses if not len(one.steps)]
+        empty = [recorded for uses, _ in found for recorded in uses if not len(recorded.steps)]
         for (feed, _, _), ranks in sorted(rounds.items(), key=lambda item: item[0][1:]):
             number = max(numbers[stretch] for stretch in ranks)  # a rank with no loader has no fit of its own
             if (feed, number) not in fits:
-                own = [one for one in empty if one.facts.line == feed.line]
+                own = [recorded for recorded in empty if recorded.facts.line == feed.line]
                 fits[feed, number] = Fit(
                     attempt, number, [], feed.role, own, receivers * (feed.role == TRAINING)
                 )
@@ -168,14 +190,14 @@ class _Sorter:
         self, uses: dict[RecordedPass, Use], resets: Numbers, leads: dict[str, int], reads_for_others: bool
     ) -> None:
         self.uses, self.leads, self.reads_for_others = uses, leads, reads_for_others
-        trained = [one for one, use in uses.items() if use.role == TRAINING]
-        self.trainers = {one.loader for one in trained} - {None}
+        trained = [recorded for recorded, use in uses.items() if use.role == TRAINING]
+        self.trainers = {recorded.loader for recorded in trained} - {None}
         # Weights that are pruned or averaged in the middle of a loader's pass are still the same model's.
-        spans = [(one.steps[0], one.steps[-1]) for one in trained if one.facts.site is None]
+        spans = [(recorded.steps[0], recorded.steps[-1]) for recorded in trained if recorded.facts.has_loader]
         firsts = [
-            uses[one].used_at[uses[one].used_at >= 0][:1] + CALLS_OF_A_STEP
-            for one in trained
-            if one.facts.site is None
+            uses[recorded].used_at[uses[recorded].used_at >= 0][:1] + CALLS_OF_A_STEP
+            for recorded in trained
+            if recorded.facts.has_loader
         ]
         is_inside = [
             any(first.size and first[0] < at < last for (_, last), first in zip(spans, firsts, strict=True))
@@ -185,10 +207,12 @@ class _Sorter:
         self.numbers: dict[Hashable, int] = {}
 
     def stretches(self) -> list[tuple[Stretch, int, int]]:
-        """Gives each stretch in turn, with its lane among zipped loaders
-        of one line, and its fit's number."""
+        """Gives each stretch, with its lane among the zipped loaders of one line, and its fit's number."""
         found = [
-            part for one, use in self.uses.items() if self._counts(one, use) for part in self._cut(one, use)
+            part
+            for recorded, use in self.uses.items()
+            if self._counts(recorded, use)
+            for part in self._cut(recorded, use)
         ]
         found.sort(key=lambda stretch: stretch.at)
         trained = [stretch for stretch in found if stretch.use.role == TRAINING]
@@ -207,38 +231,41 @@ class _Sorter:
                 result.append((stretch, lanes.of(stretch), fits[stretch]))
         return result
 
-    def _counts(self, one: RecordedPass, use: Use) -> bool:
-        """Another pass of a loader that trains is a look at a batch, or scores the training set."""
-        return bool(len(one.steps)) and (use.role == TRAINING or one.loader not in self.trainers)
+    def _counts(self, recorded: RecordedPass, use: Use) -> bool:
+        """Leaves out the other passes of a loader that trains, which look at a batch or score it."""
+        return bool(len(recorded.steps)) and (use.role == TRAINING or recorded.loader not in self.trainers)
 
-    def _cut(self, one: RecordedPass, use: Use) -> list[Stretch]:
-        whole = Stretch.of(one, use)
-        if one.facts.site is None:
-            return [self._trained_on(whole) if use.role == TRAINING else replace(whole, used_at=one.steps)]
+    def _cut(self, recorded: RecordedPass, use: Use) -> list[Stretch]:
+        whole = Stretch.of(recorded, use)
+        if recorded.facts.has_loader:
+            return [
+                self._trained_on(whole) if use.role == TRAINING else replace(whole, used_at=recorded.steps)
+            ]
         # With no iterator, a round of evaluation ends where training goes on, and training at a fresh start.
-        marks = self.resets if use.role == TRAINING else np.flatnonzero(one.process.entries["backwards"])
-        cuts = np.unique(
-            [0, *np.searchsorted(one.steps, marks + 1 - 2 * (use.role == TRAINING)), len(one.steps)]
-        )
-        ending = "left" if use.role == TRAINING else "finished"
+        is_training = use.role == TRAINING
+        # A reset is noted at a call, whose batch is the entry before it.
+        marks = self.resets - 1 if is_training else np.flatnonzero(recorded.process.entries["backwards"])
+        cuts = np.unique([0, *np.searchsorted(recorded.steps, marks), len(recorded.steps)])
+        ending = "left" if is_training else "finished"
         return [whole.part(slice(start, stop), ending=ending) for start, stop in pairwise(cuts.tolist())]
 
     def _trained_on(self, whole: Stretch) -> Stretch:
-        """Where no batch was recognised at the model, the rhythm of the
-        backward passes says when it got there."""
-        use, one = whole.use, whole.source
+        """Gives the steps that reached the model: as it was seen, or by the rhythm of the backward passes."""
+        use, recorded = whole.use, whole.source
         if use.is_exact and self.reads_for_others:  # the batches that its own model never met went to theirs
             met = np.flatnonzero(use.used_at >= 0)
             stop = met[-1] + (met[-1] - met[0]) // max(1, len(met) - 1) + (len(met) == 1)
-            stop = len(one.steps) if whole.ending == "finished" else stop
+            stop = len(recorded.steps) if whole.ending == "finished" else stop
             return replace(whole, used_at=np.maximum.accumulate(use.used_at)).part(slice(met[0], stop))
         if use.is_exact:
             return whole.part(np.flatnonzero(use.used_at >= 0))
-        lead = self.leads.get(one.facts.line, use.lead)
+        lead = self.leads.get(recorded.facts.line, use.lead)
         ahead = max(0, lead + 1 - (use.gap or 1)) if lead <= MOST_READ_AHEAD else 0
-        after = one.ended_at - 1 if one.ended_at is not None else 2**31 - 1
-        used_at = np.append(one.steps, np.full(ahead, max(after, one.steps[-1])))[ahead:]
-        skipped = 0 if one.in_thread or use.lead - lead < max(1, use.gap) * (use.gap > 1) else use.lead - lead
+        after = recorded.ended_at - 1 if recorded.ended_at is not None else 2**31 - 1
+        used_at = np.append(recorded.steps, np.full(ahead, max(after, recorded.steps[-1])))[ahead:]
+        skipped = (
+            0 if recorded.in_thread or use.lead - lead < max(1, use.gap) * (use.gap > 1) else use.lead - lead
+        )
         return replace(whole, used_at=used_at).part(slice(min(skipped, len(used_at) - 1), None))
 
     def _start(self, stretch: Stretch) -> int:
@@ -252,14 +279,11 @@ class _Sorter:
         )
 
     def _fit(self, stretch: Stretch) -> Hashable:
-        one = stretch.source
-        return one.fit if one.fit is not None else (stretch.use.model, self._start(stretch))
+        recorded = stretch.source
+        return recorded.fit if recorded.fit is not None else (stretch.use.model, self._start(stretch))
 
     def _scored_fit(self, stretch: Stretch, fits: dict[Stretch, int]) -> int:
-        """Gives the fit whose model is scored, or -1.
-
-        A copy of a model is known by its weights, or is the only one.
-        """
+        """Gives the fit whose model is scored, or -1. A copy of a model is known by its weights."""
         use, entries = stretch.use, stretch.source.process.entries
         if stretch.source.fit is not None or any(use.model == other.use.model is not None for other in fits):
             return self.numbers.get(self._fit(stretch), -1)
@@ -272,7 +296,7 @@ class _Sorter:
 
 
 def _is_a_look(stretch: Stretch, longest: int, is_last: bool) -> bool:
-    """Trying a step on a batch or two is no epoch, but the rest of a broken epoch may be as short."""
+    """Says whether this is a trial of a batch or two. The rest of a broken epoch may be as short."""
     is_short = stretch.ending == "left" and len(stretch.source.steps) <= TRIAL_STEPS < longest
     return is_short and not is_last
 
@@ -295,8 +319,7 @@ class _Lanes:
 
 
 def _replays(ranks: Epoch) -> list[Epoch]:
-    """Gives the rounds in which the model met the kept batches of a
-    feed's only pass, if it met them again."""
+    """Gives the rounds in which the model met the kept batches of a feed's only pass again."""
     n_steps = len(ranks[0].source.steps)
     orders = [_order_met(stretch) for stretch in ranks]
     if ranks[0].ending != "finished" or n_steps <= TRIAL_STEPS or len(orders[0]) < 1.5 * n_steps:
@@ -317,10 +340,10 @@ def _replays(ranks: Epoch) -> list[Epoch]:
 
 
 def _order_met(stretch: Stretch) -> Numbers:
-    """Format 1 saw no model, but it noted a call of `itertools.cycle`, and counted the backward passes."""
-    one = stretch.source
-    if not one.is_cycled or one.ended_at is None:
+    """Gives the steps as the model met them. Format 1 noted only `itertools.cycle` and backward passes."""
+    recorded = stretch.source
+    if not recorded.is_cycled or recorded.ended_at is None:
         return stretch.use.order
-    backwards = one.process.entries["backwards"].astype(np.int64)
-    during = max(1, backwards[one.at : one.ended_at].sum())
-    return np.arange(len(one.steps) * backwards[one.at :].sum() // during) % len(one.steps)
+    backwards = recorded.process.entries["backwards"].astype(np.int64)
+    during = max(1, backwards[recorded.at : recorded.ended_at].sum())
+    return np.arange(len(recorded.steps) * backwards[recorded.at :].sum() // during) % len(recorded.steps)

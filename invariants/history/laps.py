@@ -21,7 +21,7 @@ def laps_of(epoch: Epoch) -> list[Epoch]:
     is_once = first.n_rows < 1.5 * (facts.size or 0) / len(epoch) or (facts.is_stock and not facts.is_capped)
     if not facts.is_stream and is_once and (first.ending == "finished" or facts.is_stock):
         return [epoch]
-    if facts.is_stream and (CONTENT not in first or (first.ending == "finished" and facts.site is None)):
+    if facts.is_stream and (CONTENT not in first or (first.ending == "finished" and facts.has_loader)):
         return [epoch]
     if facts.draws_freely:
         return [epoch]
@@ -56,7 +56,7 @@ def _ending(stretch: Stretch, stop: int | None) -> str:
 
 def _starts(epoch: Epoch) -> list[int]:
     rows = np.concatenate(list(map(_rows, epoch)))
-    steps = np.concatenate([np.repeat(np.arange(len(one.steps)), one.sizes) for one in epoch])
+    steps = np.concatenate([np.repeat(np.arange(len(stretch.steps)), stretch.sizes) for stretch in epoch])
     if epoch[0].facts.is_stream:
         rows, steps = rows[rows > 0], steps[rows > 0]
     order = np.lexsort((steps, rows))

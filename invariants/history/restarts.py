@@ -10,8 +10,8 @@ from ..trace.model import Numbers
 from ..trace.recordings import Recording, Save
 from .attempts import Attempt
 from .feeds import Feed, Fit
+from .loaderless import MOST_READ_AHEAD
 from .replicas import replicas_of
-from .roles import MOST_READ_AHEAD
 from .stretches import Stretch
 from .traces import trace_of_runs
 
@@ -19,10 +19,7 @@ Place = tuple[int, int]
 
 
 def successions(feeds: list[Feed]) -> dict[Feed, list[Fit]]:
-    """Gives each training feed's fits.
-
-    A loader of just the rest of a broken epoch counts as the next one's.
-    """
+    """Gives each training feed's fits. A loader of just the rest of an epoch counts as the next one's."""
     found = {feed: list(feed.fits) for feed in feeds if feed.role == TRAINING}
     rests = [(feed, fit) for feed, fits in found.items() for fit in fits if len(fit.passes) == 1]
     for feed, rest in rests:
@@ -41,10 +38,7 @@ def _takes_over(fit: Fit, rest: Fit) -> bool:
 
 
 def restarts_of(earlier: list[Fit], fits: list[Fit]) -> FeedTrace | None:
-    """Gives one trace of the attempts, with their restarts.
-
-    `earlier` are those of a run that this one resumes.
-    """
+    """Gives one trace of the attempts and their restarts. `earlier` are of a run that this one resumes."""
     every = [*earlier, *fits]
     found = []
     for at, fit in enumerate(every):
@@ -64,7 +58,7 @@ def restarts_of(earlier: list[Fit], fits: list[Fit]) -> FeedTrace | None:
 
 
 def _is_a_restart(attempt: Attempt, earlier: Attempt) -> bool:
-    """One command may also start several runs that have nothing to do with each other, as a sweep does."""
+    """Tells a restart from the next run of a sweep, which one command may start too."""
     has_failed = any(process.ending != "exited" for process in earlier.processes)
     return has_failed or attempt.launches != earlier.launches or attempt.processes[0].placement.restarts > 0
 
@@ -72,7 +66,9 @@ def _is_a_restart(attempt: Attempt, earlier: Attempt) -> bool:
 def _restart(every: list[Fit], before: list[int], at: int) -> Restart:
     fit = every[at]
     first = fit.passes[0][0]
-    has_empty_pass = any(one.process is first.source.process and one.at > first.at for one in fit.empty)
+    has_empty_pass = any(
+        recorded.process is first.source.process and recorded.at > first.at for recorded in fit.empty
+    )
     is_exact = first.use.is_exact or not first.source.in_thread
     for number in reversed(before):
         places, are_exact = _places(every[number], fit)
@@ -83,13 +79,13 @@ def _restart(every: list[Fit], before: list[int], at: int) -> Restart:
 
 
 def _places(earlier: Fit, later: Fit) -> tuple[list[Place], bool]:
-    """The weights say which update a checkpoint holds, whatever wrote it. A file says when it was written."""
+    """Places a checkpoint by the weights that it holds, or else by the time at which it was written."""
     saves = _loaded_saves(earlier.attempt, later.attempt)
     on_time = [
         place for process, save in saves if not save.is_late for place in _at(earlier, process, save.at)
     ]
     process, entries = _entries_with_weights(earlier, later)
-    is_exact = all(one.use.is_exact or not one.source.in_thread for one in earlier.passes[-1])
+    is_exact = all(stretch.use.is_exact or not stretch.source.in_thread for stretch in earlier.passes[-1])
     if process and len(entries):
         low, high = (
             _at(earlier, process, int(entry)) or [(0, 0)] for entry in (entries[0] + 1, entries[-1] + 1)
@@ -133,7 +129,7 @@ def _loaded_saves(earlier: Attempt, later: Attempt) -> list[tuple[Recording, Sav
     by_name = {name: [pair] * (not pair[1].contents) for pair in saves for name in pair[1].names}
     found: dict[bool, list[tuple[Recording, Save]]] = {True: [], False: []}
     for load in {
-        (load["name"], load["is_state"]): load for one in later.processes for load in one.loads
+        (load["name"], load["is_state"]): load for process in later.processes for load in process.loads
     }.values():
         found[load["is_state"]] += by_content.get(load["content"]) or by_name.get(load["name"], [])
     return found[True] or found[False]
@@ -142,7 +138,9 @@ def _loaded_saves(earlier: Attempt, later: Attempt) -> list[tuple[Recording, Sav
 def _entries_with_weights(earlier: Fit, later: Fit) -> tuple[Recording | None, Numbers]:
     """Gives the entries at which the earlier attempt had the weights that the later one began with."""
     first = later.passes[0][0]
-    same_rank: Stretch | None = next((one for one in earlier.passes[0] if one.rank == first.rank), None)
+    same_rank: Stretch | None = next(
+        (stretch for stretch in earlier.passes[0] if stretch.rank == first.rank), None
+    )
     if not same_rank or first.use.weights in (0, same_rank.use.weights):
         return None, np.zeros(0, np.int64)
     entries = same_rank.source.process.entries

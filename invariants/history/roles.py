@@ -1,7 +1,7 @@
 """What became of each pass's batches: whether they were trained on or scored, when, and by which model."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 
 import numpy as np
@@ -9,99 +9,64 @@ import numpy as np
 from ..trace import layout
 from ..trace.feeds import EVALUATION, TRAINING, UNKNOWN
 from ..trace.model import Numbers
-from ..trace.recordings import RecordedPass, Recording
+from ..trace.recordings import RecordedPass
+from . import loaderless
 from .timeline import Mask, Timeline
 
 MOSTLY = 0.9
-MOST_READ_AHEAD = 32  # batches, that a loop or a thread is taken to fetch before it trains on them
 MOST_ZIPPED = 4  # calls, of other feeds' batches, that one backward pass may be of
-FEWEST_STEPS = 3  # that must each be followed by an update, to show training that has no gradients
-FEWEST_ROWS = 16  # of a feed with no loader. Fewer are a dummy input, as for a summary or an export
-FEWEST_OWN_STEPS = 8  # of such a feed beside a loader that trains. Fewer are a warm-up
-COMPARED_STEPS = 8  # whose inputs are compared between ranks
+FEWEST_STEPS = 3  # that must show a thing running, for it to be no accident
+FIRST_STEPS = 8  # of a pass, whose inputs are compared between ranks, and whose rhythm is measured
+FIRST_CALLS = 64  # of a pass, which say which model it feeds
+NEVER = 2**62  # an entry after all others
+
+
+def _none() -> Numbers:
+    return np.zeros(0, np.int64)
 
 
 @dataclass(eq=False)
 class Use:
+    """What became of one pass."""
+
     role: str
     used_at: Numbers  # for each step, the entry at which it reached the model, or -1 if it never did
-    is_exact: (
-        bool  # its batches were recognised at the model. Otherwise `used_at` is when they were delivered
-    )
-    lead: int  # the batches after the first that were delivered before any training
-    gap: int  # the batches that are usually delivered from one backward pass to the next
-    model: int | None  # the one that it was given to most often
-    weights: int  # a fingerprint of that model's weights at its first call
-    n_discarded: int  # steps at its end whose gradients were cleared before any update
-    order: Numbers  # the steps in the order in which the model met them, again if it met them again
-    inputs: Numbers
-    input_share: float
+    is_exact: bool = False  # its batches were recognised at the model. If not, `used_at` is their delivery
+    lead: int = 0  # the batches after the first that were delivered before any training
+    gap: int = 0  # the batches that are usually delivered from one backward pass to the next
+    model: int | None = None  # the one that it was given to most often
+    weights: int = 0  # a fingerprint of that model's weights at its first call
+    n_discarded: int = 0  # steps at its end whose gradients were cleared before any update
+    order: Numbers = field(default_factory=_none)  # the steps as the model met them, again if it did so again
+    inputs: Numbers = field(default_factory=_none)  # signatures of what the model got in the first steps
+    input_share: float = 1  # of a batch, that the model got
+    is_stale: bool = False  # the model got one batch of its loader in every step, in place of its own
 
 
-def loader_lines(timeline: Timeline) -> set[tuple[str, bool]]:
-    """Gives the lines that give a model the batches of a loader, each with whether it has gradients."""
-    process, calls = timeline.process, timeline.source[timeline.is_call]
-    n_calls = np.bincount(calls, minlength=len(process.sites))
-    n_matched = np.bincount(calls, timeline.matched[timeline.is_call] >= 0, len(process.sites))
-    has_grad = np.bincount(calls, timeline.is_grad_call[timeline.is_call], len(process.sites)) > 0
-    n_own = {one.facts.site: len(one.steps) for one in process.passes}
-    # A loop that reads ahead calls the model a few more times after each pass has ended.
-    n_after_ends = MOST_READ_AHEAD * sum(one.facts.site is None for one in process.passes)
-    lines = set()
-    for number, site in enumerate(process.sites):
-        n_without = n_own.get(number, 0)  # calls while no loader was under way
-        is_behind = (
-            n_without < n_calls[number] and n_without <= n_after_ends and not _is_derived(timeline, number)
-        )
-        if is_behind or 2 * n_matched[number] > n_calls[number]:
-            lines.add((site.line, bool(has_grad[number])))
-    return lines
-
-
-def _is_derived(timeline: Timeline, site: int) -> bool:
-    return bool((timeline.flags[timeline.is_call & (timeline.source == site)] & layout.DERIVED).any())
-
-
-def uses_of(timeline: Timeline, lines_of_other_ranks: set[tuple[str, bool]]) -> dict[RecordedPass, Use]:
-    """Gives the passes that are feeds. A rank with no loader gets its batches from one that has it."""
-    process = timeline.process
-    own = [one for one in process.passes if one.facts.site is not None and len(one.steps)]
-    lines = loader_lines(timeline) | lines_of_other_ranks if own else set()
-    own = [one for one in own if _is_a_feed(timeline, one, lines)]
-    passes = [one for one in process.passes if one.facts.site is None or one in own]
+def uses_of(timeline: Timeline, lines_of_other_ranks: loaderless.Lines) -> dict[RecordedPass, Use]:
+    """Gives the passes of one process that are feeds, each with its use."""
+    own = loaderless.loaderless_feeds(timeline, lines_of_other_ranks)
+    passes = [
+        recorded for recorded in timeline.process.passes if recorded.facts.has_loader or recorded in own
+    ]
     evidence = _Evidence(timeline, passes)
-    uses = {one: evidence.use_of(one) for one in passes}
-    if any(use.role == TRAINING and one.facts.site is None for one, use in uses.items()):
-        warm_ups = [one for one in own if uses[one].role != EVALUATION and len(one.steps) < FEWEST_OWN_STEPS]
-        return {one: use for one, use in uses.items() if one not in warm_ups}
+    uses = {recorded: evidence.use_of(recorded) for recorded in passes}
+    if any(use.role == TRAINING and recorded.facts.has_loader for recorded, use in uses.items()):
+        for recorded in own:
+            if uses[recorded].role != EVALUATION and len(recorded.steps) < loaderless.FEWEST_STEPS:
+                del uses[recorded]
     return uses
 
 
-def _is_a_feed(timeline: Timeline, one: RecordedPass, lines: set[tuple[str, bool]]) -> bool:
-    process, has_grad = timeline.process, not one.flags[0] & layout.WITHOUT_GRAD
-    assert one.facts.site is not None
-    site = process.sites[one.facts.site]
-    twins = [number for number, other in enumerate(process.sites) if other[:2] == site[:2]]
-    if (site.line, has_grad) in lines or one.sizes.sum() < FEWEST_ROWS:
-        return False
-    if any(_is_derived(timeline, number) for number in twins):
-        return False
-    # A teacher or a target network is called without gradients in every step, and is a part of that step.
-    backwards = np.cumsum(timeline.follows_backward)
-    is_in_steps = 2 * len(np.unique(backwards[one.steps])) > max(FEWEST_OWN_STEPS, backwards[-1])
-    return has_grad or not is_in_steps or len(np.unique(timeline.entries["first"][one.steps])) == 1
-
-
 class _Evidence:
-    """Each mask says something of the batch at that entry."""
+    """This says which batch each call, backward pass and update was of. Each mask is by entry of a batch."""
 
     def __init__(self, timeline: Timeline, passes: list[RecordedPass]) -> None:
-        self.timeline, process = timeline, timeline.process
+        self.timeline = timeline
         self.owner = timeline.owners(timeline.batches_of(passes))
         calls, grad_calls = np.flatnonzero(timeline.is_call), np.flatnonzero(timeline.is_grad_call)
-        backwards, causes = timeline.causes(timeline.follows_backward)
-        credited = self._credited(process, grad_calls, backwards)
-        self.has_gradients = self._owning(credited) | self._owning(causes)
+        self.backwards, causes = timeline.causes(timeline.follows_backward)
+        self.has_gradients = self._owning(self._credited(grad_calls)) | self._owning(causes)
         self.is_updated = self._owning(timeline.causes(timeline.is_update)[1])
         self.is_updated |= self._owning(grad_calls[timeline.is_followed_by_change[grad_calls]])
         self.is_changed = self._owning(calls[timeline.is_followed_by_change[calls]])
@@ -110,129 +75,170 @@ class _Evidence:
         self.learning = np.flatnonzero(timeline.follows_backward | timeline.is_update)
         self.discards = np.flatnonzero(timeline.kind == layout.DISCARD)
         self.updates = np.flatnonzero(timeline.is_update)
-        self.backwards = backwards
+        self.fed_calls = grad_calls[timeline.flags[grad_calls] & layout.DERIVED == 0]
         # The calls that have a batch, grouped by the pass of that batch.
         calls = calls[self.owner[calls] >= 0]
         self.calls = calls[np.argsort(timeline.source[self.owner[calls]], kind="stable")]
-        self.sources = timeline.source[self.owner[self.calls]]
+        self.passes_of_calls = timeline.source[self.owner[self.calls]]
 
     def _owning(self, entries: Numbers) -> Mask:
+        """Marks the batches that these entries belong to."""
         owners, mask = self.owner[entries[entries >= 0]], np.zeros(len(self.owner), bool)
         mask[owners[owners >= 0]] = True
         return mask
 
-    def _credited(self, process: Recording, calls: Numbers, backwards: Numbers) -> Numbers:
-        """Gives the calls that a backward pass is of: those of the pass
-        just before it, and of zipped ones."""
-        calls = calls[(self.owner[calls] >= 0) & (calls < (backwards[-1] if len(backwards) else 0))]
-        following = backwards[np.searchsorted(backwards, calls, side="right")]
+    def _credited(self, calls: Numbers) -> Numbers:
+        """Gives the calls that a backward pass is of: those of the latest pass, and of zipped ones."""
+        calls = calls[(self.owner[calls] >= 0) & (calls < self.backwards.max(initial=0))]
+        following = self.backwards[np.searchsorted(self.backwards, calls, side="right")]
         last = np.searchsorted(calls, following) - 1
         passes = self.timeline.source[self.owner[calls]]
-        ends = np.array([2**62 if one.ended_at is None else one.ended_at for one in process.passes], np.int64)
-        is_zipped = (last - np.arange(len(calls)) < MOST_ZIPPED) & (ends[passes] >= following)
+        ends = [
+            NEVER if recorded.ended_at is None else recorded.ended_at
+            for recorded in self.timeline.process.passes
+        ]
+        is_zipped = (last - np.arange(len(calls)) < MOST_ZIPPED) & (
+            np.array(ends, np.int64)[passes] >= following
+        )
         credited: Numbers = calls[(passes == passes[last]) | is_zipped]
         return credited
 
-    def use_of(self, one: RecordedPass) -> Use:
-        timeline, loaded = self.timeline, one.steps[one.flags & layout.NOT_LOADED == 0]
-        number = timeline.source[one.steps[0]] if len(one.steps) else -1
-        calls = self.calls[np.searchsorted(self.sources, number) : np.searchsorted(self.sources, number + 1)]
-        followed = np.flatnonzero(np.diff(np.searchsorted(self.learning, self._asks(one, loaded), "right")))
-        role = self._role(one, loaded, len(followed))
-        trains = calls[timeline.is_grad_call[calls] & (timeline.entries["value"][calls] > 0)]
-        main = trains if len(trains) else calls
-        models = Counter(timeline.model[main[:64]].tolist())
-        model = max(sorted(models), key=models.__getitem__) if models else None
-        weights = int(timeline.entries["value"][main[timeline.model[main] == model][0]]) if models else 0
-        used_at, is_exact, order = self._when_used(one, calls)
-        gaps = Counter(np.diff(followed[:9]).tolist()).most_common(1)
-        lead, gap = int(followed[0]) if len(followed) else 0, gaps[0][0] if gaps else 0
-        n_discarded = self._n_discarded(used_at[used_at >= 0])
-        return Use(
-            role, used_at, is_exact, lead, gap, model, weights, n_discarded, order, *self._inputs(one, calls)
+    def use_of(self, recorded: RecordedPass) -> Use:
+        timeline, loaded = self.timeline, recorded.steps[recorded.flags & layout.NOT_LOADED == 0]
+        number = timeline.source[recorded.steps[0]] if len(recorded.steps) else -1
+        calls = self.calls[slice(*np.searchsorted(self.passes_of_calls, [number, number + 1]))]
+        # The steps after which something was learnt before the next batch was asked for.
+        followed = np.flatnonzero(
+            np.diff(np.searchsorted(self.learning, self._asks(recorded, loaded), "right"))
         )
+        use = Use(
+            self._role(recorded, loaded, len(followed)), recorded.steps.copy(), not recorded.facts.has_loader
+        )
+        gaps = Counter(np.diff(followed[: FIRST_STEPS + 1]).tolist()).most_common(1)
+        use.lead, use.gap = int(followed[0]) if len(followed) else 0, gaps[0][0] if gaps else 0
+        if len(calls):
+            use.model, use.weights = self._model(calls)
+        if self._is_stale(recorded, loaded):
+            use.role, use.is_stale = TRAINING, True
+        else:
+            self._note_arrivals(use, recorded, calls)
+        use.n_discarded = self._n_discarded(use.used_at[use.used_at >= 0])
+        use.inputs, use.input_share = self._inputs(recorded, calls)
+        return use
 
-    def _asks(self, one: RecordedPass, loaded: Numbers) -> Numbers:
+    def _model(self, calls: Numbers) -> tuple[int, int]:
+        """Gives the model that most of these calls train or else call, and its weights at the first."""
+        timeline, weights = self.timeline, self.timeline.entries["value"]
+        training = calls[timeline.is_grad_call[calls] & (weights[calls] > 0)]
+        calls = training if len(training) else calls
+        counts = Counter(timeline.model[calls[:FIRST_CALLS]].tolist())
+        model = max(sorted(counts), key=counts.__getitem__)
+        return model, int(weights[calls[timeline.model[calls] == model][0]])
+
+    def _asks(self, recorded: RecordedPass, loaded: Numbers) -> Numbers:
         """Gives the entries at which the loop asked for a batch, the time that there was none included."""
-        ends = [] if one.ended_at is None else [one.ended_at - 1]
-        last = [len(self.owner)] if len(loaded) and (self.has_gradients | self.is_updated)[loaded[-1]] else []
-        return np.concatenate([loaded, ends, last]).astype(np.int64)
+        ends = [] if recorded.ended_at is None else [recorded.ended_at - 1]
+        is_last_learnt = len(loaded) and (self.has_gradients[loaded[-1]] or self.is_updated[loaded[-1]])
+        return np.concatenate([loaded, ends, [len(self.owner)] * bool(is_last_learnt)]).astype(np.int64)
 
-    def _role(self, one: RecordedPass, loaded: Numbers, n_followed: int) -> str:
-        n_steps = len(loaded)
+    def _role(self, recorded: RecordedPass, loaded: Numbers, n_followed: int) -> str:
+        """Weights that change show training; then `eval()` or no gradients evaluation; then any gradient."""
+        n_steps, n_changed = len(loaded), np.count_nonzero(self.is_changed[loaded])
         has_learnt = self.has_gradients[loaded] | self.is_updated[loaded]
         is_called, is_called_to_train = self.is_called[loaded], self.is_called_to_train[loaded]
         n_learnt, n_idle = np.count_nonzero(has_learnt), np.count_nonzero(is_called & ~has_learnt)
-        is_throughout = max(n_learnt, np.count_nonzero(self.is_changed[loaded])) >= max(
-            FEWEST_STEPS, n_steps / 2
-        )
+        is_throughout = max(n_learnt, n_changed) >= max(FEWEST_STEPS, n_steps / 2)
         lacks_grad = 2 * np.count_nonzero(self.timeline.flags[loaded] & layout.WITHOUT_GRAD) > n_steps
-        is_scored = bool(is_called.any() and not is_called_to_train.any())
         is_learning = n_learnt > 0 and n_learnt >= n_idle and (is_throughout or not lacks_grad)
-        if (is_learning and self.is_updated[loaded].any()) or (
-            is_throughout and self.is_changed[loaded].sum() > 1
-        ):
+        if (is_learning and self.is_updated[loaded].any()) or (is_throughout and n_changed > 1):
             return TRAINING
-        if is_scored or (lacks_grad and not is_learning):
+        if (is_called.any() and not is_called_to_train.any()) or (lacks_grad and not is_learning):
             return EVALUATION
         # Where two loaders are zipped, all that follows belongs to the second one's batch.
         if is_learning or (not is_called.any() and n_followed >= max(2, n_steps / 2)):
             return TRAINING
-        is_scored = bool(2 * is_called_to_train.sum() < is_called.sum())
+        is_mostly_scored = 2 * is_called_to_train.sum() < is_called.sum()
         # Format 1 saw no model, and took a pass that no backward pass followed for evaluation.
-        return EVALUATION if is_scored or (one.process.format == 1 and len(self.backwards)) else UNKNOWN
+        return (
+            EVALUATION
+            if is_mostly_scored or (recorded.process.format == 1 and len(self.backwards))
+            else UNKNOWN
+        )
 
-    def _when_used(self, one: RecordedPass, calls: Numbers) -> tuple[Numbers, bool, Numbers]:
-        timeline, used_at = self.timeline, one.steps.copy()
-        matched = calls[timeline.matched[calls] >= 0]
-        if not len(matched):
-            return used_at, one.facts.site is not None, np.zeros(0, np.int64)
-        steps = np.searchsorted(one.steps, timeline.matched[matched])
+    def _is_stale(self, recorded: RecordedPass, loaded: Numbers) -> bool:
+        """Says whether the model was trained on one batch of this loader, all through the pass."""
+        if len(loaded) < FIRST_STEPS or not recorded.facts.has_loader:
+            return False
+        timeline, span = self.timeline, [loaded[0], loaded[-1]]
+        calls = self.fed_calls[slice(*np.searchsorted(self.fed_calls, span))]
+        n_learnt = np.ptp(np.searchsorted(self.learning, span))
+        if (
+            len(calls) < len(loaded) - 1
+            or n_learnt < len(loaded) / 2
+            or timeline.is_signed[loaded].mean() < MOSTLY
+        ):
+            return False
+        inputs, batch = timeline.entries[["first", "second"]][calls], timeline.matched[calls[0]]
+        if batch < 0 or (inputs != inputs[0]).any():
+            return False
+        return bool(timeline.process.passes[timeline.source[batch]].facts.line == recorded.facts.line)
+
+    def _note_arrivals(self, use: Use, recorded: RecordedPass, calls: Numbers) -> None:
+        """Notes when each batch reached the model, where the batches are recognised there."""
+        timeline, used_at = self.timeline, use.used_at
+        if not len(matched := calls[timeline.matched[calls] >= 0]):
+            return
+        steps = np.searchsorted(recorded.steps, timeline.matched[matched])
         met, firsts = np.unique(steps, return_index=True)
-        inputs = calls[timeline.is_grad_call[calls] & (timeline.flags[calls] & layout.DERIVED == 0)]
-        are_all_known = len(inputs) > 0 and np.mean(timeline.matched[inputs] >= 0) >= MOSTLY
+        fed = calls[timeline.is_grad_call[calls] & (timeline.flags[calls] & layout.DERIVED == 0)]
+        are_all_known = len(fed) > 0 and np.mean(timeline.matched[fed] >= 0) >= MOSTLY
         # A few labels may equal those of some batch by chance, but not those of several batches running.
-        fewest = max(MOSTLY * (met[-1] - met[0] + 1), min(FEWEST_STEPS, len(one.steps)))
-        if not are_all_known and len(met) < fewest:
-            return used_at, False, np.zeros(0, np.int64)
-        is_unmet = timeline.is_signed[one.steps] & (one.flags & layout.NOT_LOADED == 0)
+        fewest = max(MOSTLY * (met[-1] - met[0] + 1), min(FEWEST_STEPS, len(recorded.steps)))
+        use.is_exact = bool(are_all_known or len(met) >= fewest)
+        if not use.is_exact:
+            return
+        is_unmet = timeline.is_signed[recorded.steps] & (recorded.flags & layout.NOT_LOADED == 0)
         if not are_all_known:
             is_unmet[met[0] : met[-1]] = False
-            is_unmet[met[-1] :] &= ~self.is_called[one.steps[met[-1] :]]
+            is_unmet[met[-1] :] &= ~self.is_called[recorded.steps[met[-1] :]]
         used_at[is_unmet] = -1
         used_at[met] = matched[firsts]
-        # A call whose input was not recognised, as when a last batch is padded, is of the next batch.
-        others = (
-            inputs[(timeline.matched[inputs] < 0) & (inputs > matched[0])] if are_all_known else inputs[:0]
-        )
-        nexts = np.minimum(steps[np.searchsorted(matched, others) - 1] + 1, len(used_at) - 1)
-        is_next = (used_at[nexts] < 0) & (one.steps[nexts] < others)
-        used_at[nexts[is_next]] = others[is_next]
+        if are_all_known:
+            # A call whose input was not recognised, as when a last batch is padded, is of the next batch.
+            others = fed[(timeline.matched[fed] < 0) & (fed > matched[0])]
+            nexts = np.minimum(steps[np.searchsorted(matched, others) - 1] + 1, len(used_at) - 1)
+            is_next = (used_at[nexts] < 0) & (recorded.steps[nexts] < others)
+            used_at[nexts[is_next]] = others[is_next]
         trained = steps[timeline.is_grad_call[matched]]
-        return used_at, True, trained[np.diff(trained, prepend=-1) != 0]
+        use.order = trained[np.diff(trained, prepend=-1) != 0]
 
     def _n_discarded(self, used_at: Numbers) -> int:
         """Counts the last steps of a pass that no update followed before their gradients were cleared."""
         if not len(used_at) or (at := np.searchsorted(self.discards, used_at.max())) == len(self.discards):
             return 0
         updates = self.updates[: np.searchsorted(self.updates, self.discards[at])]
-        return int(np.count_nonzero(used_at > (updates[-1] if len(updates) else -1)))
+        n_left = int(np.count_nonzero(used_at > updates.max(initial=-1)))
+        n_updates = np.count_nonzero(updates > used_at[0])
+        # A whole window without an update is a step that was skipped, as for an overflow.
+        return n_left if n_left * n_updates < len(used_at) - n_left else 0
 
-    def _inputs(self, one: RecordedPass, calls: Numbers) -> tuple[Numbers, float]:
+    def _inputs(self, recorded: RecordedPass, calls: Numbers) -> tuple[Numbers, float]:
         """Gives the signatures of the model's first inputs, and the share of a batch that one of them is."""
-        timeline, process = self.timeline, one.process
+        timeline, process = self.timeline, recorded.process
         given = calls[timeline.flags[calls] & layout.DERIVED == 0]
-        if not len(given):
-            size = int(one.sizes[:1].sum())
+        if not len(given):  # format 1 has only the sizes of the first activations
+            size = int(recorded.sizes[:1].sum())
             parts = [part for part in process.leading_sizes if part < size]
             is_divided = bool(parts) and size not in process.leading_sizes
-            return np.array([one.rank] * is_divided, np.int64), max(parts) / size if is_divided else 1.0
+            return np.array([recorded.rank] * is_divided, np.int64), max(parts) / size if is_divided else 1.0
         site = timeline.source[given[0]]
-        shape, own = process.sites[site].shape, given[timeline.source[given] == site]
-        alike = [
-            whole for whole in one.shapes if len(whole) == len(shape) and np.less_equal(shape, whole).all()
+        shape, of_site = process.sites[site].shape, given[timeline.source[given] == site]
+        wholes = [
+            whole
+            for whole in recorded.shapes
+            if len(whole) == len(shape) and np.less_equal(shape, whole).all()
         ]
-        share = max((prod(shape) / max(1, prod(whole)) for whole in alike), default=1.0)
+        share = max((prod(shape) / max(1, prod(whole)) for whole in wholes), default=1.0)
         # A rank that calls the model for each part of a batch takes all of it, and one that skips some less.
-        share *= len(own) / max(1, int(np.count_nonzero(one.flags & layout.NOT_LOADED == 0)))
-        return timeline.entries["first"][own[:COMPARED_STEPS]].astype(np.int64), float(share)
+        share *= len(of_site) / max(1, int(np.count_nonzero(recorded.flags & layout.NOT_LOADED == 0)))
+        return timeline.entries["first"][of_site[:FIRST_STEPS]].astype(np.int64), float(share)

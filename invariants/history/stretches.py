@@ -14,6 +14,7 @@ from ..trace.recordings import Facts, RecordedPass
 from .roles import Use
 
 WHOLE_ITEM = "whole item"  # the column by which a run is compared with a trace of format 1
+MOST_COMPARED = 2**16  # rows of a pass, that are looked at to find out what a row is
 
 
 @dataclass(eq=False)
@@ -32,17 +33,32 @@ class Stretch(Mapping[str, Numbers]):
     __eq__ = object.__eq__
 
     @classmethod
-    def of(cls, one: RecordedPass, use: Use) -> "Stretch":
+    def of(cls, recorded: RecordedPass, use: Use) -> "Stretch":
         """Lightning and Keras count the batches, and never ask for the one that is not there."""
-        facts, n_rows = one.facts, int(one.sizes.sum())
-        is_all = len(one.steps) == one.length or (
+        facts, n_rows = recorded.facts, int(recorded.sizes.sum())
+        is_all = len(recorded.steps) == recorded.length or (
             facts.is_stock and not facts.is_capped and n_rows == facts.size
         )
-        ending: Ending = "finished" if one.ending == "finished" or is_all else "left"
-        return cls(one, use, np.arange(len(one.steps)), use.used_at, "cut" if one.ending == "cut" else ending)
+        ending: Ending = "finished" if recorded.ending == "finished" or is_all else "left"
+        return cls(
+            recorded,
+            use,
+            np.arange(len(recorded.steps)),
+            use.used_at,
+            "cut" if recorded.ending == "cut" else ending,
+        )
 
     def part(self, chosen: slice | Numbers, **changes: object) -> "Stretch":
         return replace(self, steps=self.steps[chosen], used_at=self.used_at[chosen], **changes)  # type: ignore[arg-type]
+
+    def first_rows(self) -> "Stretch":
+        return self.part(slice(int(np.searchsorted(np.cumsum(self.sizes), MOST_COMPARED)) + 1))
+
+    def of_one_worker(self, column: str) -> Numbers:
+        """Gives the column's first rows from the first worker."""
+        start = self.first_rows()
+        rows: Numbers = start[column][np.repeat(start.workers == start.workers[:1], start.sizes)]
+        return rows
 
     @property
     def facts(self) -> Facts:
@@ -96,15 +112,19 @@ class Stretch(Mapping[str, Numbers]):
 
     @cached_property
     def _names(self) -> list[str]:
-        one = self.source
-        names = [field.column for at, field in enumerate(self.fields) if one.has(layout.FIELD + at)]
+        recorded = self.source
+        names = [field.column for at, field in enumerate(self.fields) if recorded.has(layout.FIELD + at)]
         names += [CONTENT] * (
-            any(field.kind != "mark" for field in self.fields) or one.has(layout.WHOLE_ITEM)
+            any(field.kind != "mark" for field in self.fields) or recorded.has(layout.WHOLE_ITEM)
         )
-        names += [INDEX] * (not one.facts.is_stream) + [SOURCE] * (len(one.facts.bases) > 1)
-        names += [HELD] * (one.has(layout.HELD) or one.held_as is not None) + [IDS] * one.has(layout.IDS)
-        names += [GRAMS, GRAM_STEPS] * one.has(layout.GRAMS) + [GRAMS_DOWN] * one.has(layout.GRAMS_DOWN)
-        return names + [WHOLE_ITEM] * one.has(layout.WHOLE_ITEM)
+        names += [INDEX] * (not recorded.facts.is_stream) + [SOURCE] * (len(recorded.facts.bases) > 1)
+        names += [HELD] * (recorded.has(layout.HELD) or recorded.held_as is not None) + [IDS] * recorded.has(
+            layout.IDS
+        )
+        names += [GRAMS, GRAM_STEPS] * recorded.has(layout.GRAMS) + [GRAMS_DOWN] * recorded.has(
+            layout.GRAMS_DOWN
+        )
+        return names + [WHOLE_ITEM] * recorded.has(layout.WHOLE_ITEM)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)
@@ -116,28 +136,28 @@ class Stretch(Mapping[str, Numbers]):
         return name in self._names
 
     def __getitem__(self, name: str) -> Numbers:
-        one = self.source
+        recorded = self.source
         if name not in self._names:
             raise KeyError(name)
         if name == INDEX:
             return self.indices
         if name == SOURCE:
-            return np.searchsorted([base[1] for base in one.facts.bases], self.indices, side="right")
+            return np.searchsorted([base[1] for base in recorded.facts.bases], self.indices, side="right")
         if name == HELD:
             held = self._column(layout.HELD)
             return (
                 held
-                if one.held_as is None
-                else np.where(held > 0, held, self._column(layout.FIELD + one.held_as))
+                if recorded.held_as is None
+                else np.where(held > 0, held, self._column(layout.FIELD + recorded.held_as))
             )
         if name == CONTENT:
             columns = [field.column for field in self.fields if field.kind != "mark"]
             return self.joined(columns) if columns else self._column(layout.WHOLE_ITEM)
         if name in (GRAMS, GRAMS_DOWN, GRAM_STEPS):
-            grams, steps = one.grams(layout.GRAMS_DOWN if name == GRAMS_DOWN else layout.GRAMS)
-            places = np.full(len(one.steps) + 1, -1)
+            grams, steps = recorded.grams(layout.GRAMS_DOWN if name == GRAMS_DOWN else layout.GRAMS)
+            places = np.full(len(recorded.steps) + 1, -1)
             places[self.steps] = np.arange(len(self.steps))
-            places = places[np.minimum(steps, len(one.steps))]
+            places = places[np.minimum(steps, len(recorded.steps))]
             return (places if name == GRAM_STEPS else grams)[places >= 0]
         named = {IDS: layout.IDS, WHOLE_ITEM: layout.WHOLE_ITEM}
         return self._column(named.get(name) or layout.FIELD + int(name.removeprefix("field ")))

@@ -35,8 +35,8 @@ class Timeline:
 
     def batches_of(self, passes: list[RecordedPass]) -> Mask:
         is_batch = np.zeros(len(self.entries), bool)
-        for one in passes:
-            is_batch[one.steps] = True
+        for recorded in passes:
+            is_batch[recorded.steps] = True
         is_batch &= self.flags & layout.NOT_LOADED == 0
         return is_batch
 
@@ -46,7 +46,7 @@ class Timeline:
         self.is_signed = np.zeros(len(self.entries), bool)
         calls = np.flatnonzero(self.is_call)
         loaded = np.flatnonzero(
-            self.batches_of([one for one in self.process.passes if one.facts.site is None])
+            self.batches_of([recorded for recorded in self.process.passes if recorded.facts.has_loader])
         )
         if not len(calls) or not len(loaded):
             return matched
@@ -88,8 +88,7 @@ class Timeline:
         return np.where(latest >= 0, given[latest], -1)
 
     def causes(self, is_effect: Mask) -> tuple[Numbers, Numbers]:
-        """Gives the effects, and for each the last call with gradients since
-        the one before, or its entry before."""
+        """Gives the effects, each with the call with gradients that led to it, or else the entry before."""
         effects = np.flatnonzero(is_effect)
         calls = np.append(-1, _latest(self.is_grad_call))[effects]
         return effects, np.where(calls >= np.append(0, effects[:-1]), calls, effects - 1)
@@ -124,8 +123,7 @@ class Timeline:
 
 
 def updates_before(process: Recording, entries: Numbers) -> Numbers:
-    """Counts optimizer steps. Where there is no optimizer, it counts changes
-    of the weights, or backward passes."""
+    """Counts optimizer steps or, with no optimizer, changes of the weights or backward passes."""
     is_update = process.entries["kind"] == layout.UPDATE
     if not is_update.any():
         timeline = Timeline(process)

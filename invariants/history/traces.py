@@ -8,18 +8,21 @@ from typing import Any
 import numpy as np
 
 from ..trace import layout
-from ..trace.feeds import EVALUATION, IDS, INDEX, TRAINING, FeedPass, FeedTrace, Progress
+from ..trace.counting import n_repeats
+from ..trace.feeds import EVALUATION, IDS, INDEX, TRAINING, Data, FeedPass, FeedTrace, Progress
 from ..trace.model import Abbreviations, Numbers
 from ..trace.recordings import Recording
 from .feeds import Feed, Fit
-from .identity import Identity, identity_of
+from .identity import INDEX_BITS, RowNames, name_rows
+from .labels import SELDOM
 from .replicas import replicas_of
-from .stretches import Epoch, Stretch
+from .stretches import MOST_COMPARED, Epoch, Stretch
 
 DENSE = 8  # a dataset may have so many times the rows that came, for those that never came to be named
 MOST_ROUNDS = 16  # of evaluation on different rows, that are compared with training
 MOST_EPOCHS = 3  # of one dataset, that an evaluation is compared with. They hold the same rows again
-SCORED, TRAINED = 1, 0  # the `run` of a pass, in a trace of both
+FLAGGED_STEPS, DRAWING_STEPS = 64, 256  # of a pass. The recorder notes flags and draws only in the first ones
+SCORED = 1  # the `run` of an evaluation's pass, in a trace that holds training too
 
 
 def trace_of(fit: Fit, is_running: bool = False) -> FeedTrace:
@@ -27,36 +30,44 @@ def trace_of(fit: Fit, is_running: bool = False) -> FeedTrace:
     trace.lacks_ranks, trace.is_running = bool(fit.attempt.missing_ranks), is_running
     trace.unfinished = {number for number, ranks in enumerate(fit.epochs) if not fit.is_all_in(ranks)}
     trace.world_size = fit.attempt.world_size
+    for stretch, feed_pass in zip(fit.epochs[-1], trace.by_epoch()[-1], strict=True):
+        feed_pass.n_empty_after = fit.n_empty_after(stretch)
     if fit.role != EVALUATION:
         trace.replicas, trace.communicates = replicas_of(fit)
     return trace
 
 
 def trace_of_runs(runs: Sequence[Sequence[Epoch]]) -> FeedTrace:
-    """In all these runs, a row has one number."""
-    identity = identity_of([ranks for epochs in runs for ranks in epochs])
+    """Makes one trace of several runs, in all of which a row has one number."""
+    named = name_rows([ranks for epochs in runs for ranks in epochs])
     progress = cache(_progress)
     passes = [
-        _as_pass(stretch, identity, progress(stretch.source.process), run=run, epoch=number)
+        _as_pass(stretch, named, progress(stretch.source.process), run=run, epoch=number)
         for run, epochs in enumerate(runs)
         for number, ranks in enumerate(epochs)
         for stretch in ranks
     ]
     names: Mapping[int, Any] = {}
-    if identity.column != INDEX or len(set(identity.data.values())) > 1:
-        names = Abbreviations(_ids(identity) if identity.column == IDS else None)
+    if named.column != INDEX or len(set(named.datasets.values())) > 1:
+        names = Abbreviations(_ids(named) if named.column == IDS else None)
     expected = None if names else _expected(passes)
-    return FeedTrace(passes, expected, names=names, identity=identity.column, is_noisy=identity.is_noisy)
+    return FeedTrace(passes, expected, names=names, identity=named.column, is_noisy=named.is_noisy)
 
 
 def _expected(passes: list[FeedPass]) -> range | None:
-    """Gives the rows that are due, where they are those of a whole
-    dataset, and are not far more than came."""
+    """Gives the rows that are due, where they are a whole dataset that is not far larger than what came."""
     facts, size = passes[0].facts, passes[0].facts.size
-    if facts.subset or facts.listed or not size or size > DENSE * sum(len(one.rows) for one in passes):
+    if (
+        facts.subset
+        or facts.listed
+        or not size
+        or size > DENSE * sum(len(feed_pass.rows) for feed_pass in passes)
+    ):
         return None
-    is_inside = all(one.rows.min(initial=0) >= 0 and one.rows.max(initial=0) < size for one in passes)
-    return range(size) if is_inside and len({one.data for one in passes}) == 1 else None
+    is_inside = all(
+        feed_pass.rows.min(initial=0) >= 0 and feed_pass.rows.max(initial=0) < size for feed_pass in passes
+    )
+    return range(size) if is_inside and len({feed_pass.data for feed_pass in passes}) == 1 else None
 
 
 def ids_of(stretch: Stretch) -> list[Any]:
@@ -67,8 +78,8 @@ def ids_of(stretch: Stretch) -> list[Any]:
     return [value for start, size in pairs for value in given.get(start, [None] * size)]
 
 
-def _ids(identity: Identity) -> dict[int, Any]:
-    pairs = (zip(rows.tolist(), ids_of(stretch), strict=True) for stretch, rows in identity.rows.items())
+def _ids(named: RowNames) -> dict[int, Any]:
+    pairs = (zip(rows.tolist(), ids_of(stretch), strict=True) for stretch, rows in named.rows.items())
     return {row: value for own in pairs for row, value in own}
 
 
@@ -77,7 +88,11 @@ def _progress(process: Recording) -> Progress:
     is_dry_run = bool(
         (process.entries["flags"][process.entries["kind"] == layout.BATCH] & layout.NOT_LOADED).any()
     )
-    subsets = frozenset((one.facts.bases[0][0], one.facts.size) for one in process.passes if one.facts.subset)
+    subsets = frozenset(
+        (recorded.facts.bases[0][0], recorded.facts.size)
+        for recorded in process.passes
+        if recorded.facts.subset
+    )
     return Progress(
         backwards,
         has_exited,
@@ -89,16 +104,17 @@ def _progress(process: Recording) -> Progress:
     )
 
 
-def _as_pass(stretch: Stretch, identity: Identity, progress: Progress, **place: int) -> FeedPass:
-    one, facts, use = stretch.source, stretch.facts, stretch.use
-    is_whole = not stretch.is_lap and not stretch.is_replay and facts.site is None
-    steps = {int(step): at for at, step in enumerate(stretch.steps[:256])} if one.draws else {}
-    last = next((other for other in reversed(one.process.passes) if other.facts.site is None), None)
+def _as_pass(stretch: Stretch, named: RowNames, progress: Progress, **place: int) -> FeedPass:
+    recorded, facts, use = stretch.source, stretch.facts, stretch.use
+    is_whole = not stretch.is_lap and not stretch.is_replay and facts.has_loader
+    n_flags = None if stretch.is_replay or stretch.is_lap else max(FLAGGED_STEPS, 2 * facts.workers)
+    steps = {int(step): at for at, step in enumerate(stretch.steps[:DRAWING_STEPS])} if recorded.draws else {}
+    last = next((other for other in reversed(recorded.process.passes) if other.facts.has_loader), None)
     return FeedPass(
-        identity.rows[stretch],
+        named.rows[stretch],
         stretch.sizes,
         rank=stretch.rank,
-        length=one.length if is_whole else None,
+        length=recorded.length if is_whole else None,
         ending=stretch.ending,
         # A sampler's indices are not divided among workers, whichever of them loads a batch.
         n_workers=facts.workers if facts.is_stream else 0,
@@ -106,20 +122,27 @@ def _as_pass(stretch: Stretch, identity: Identity, progress: Progress, **place: 
         facts=facts,
         columns=stretch,
         fields=[field for field in stretch.fields if field.column in stretch],
-        data=(identity.data[stretch], facts.subset if one.process.format > 1 else facts.size),
-        flags=one.flags if stretch.is_replay or stretch.is_lap else one.flags[: max(64, facts.workers * 2)],
-        n_delivered=len(one.steps) if is_whole else len(stretch.steps),
+        data=Data(named.datasets[stretch], facts.subset if recorded.process.format > 1 else facts.size),
+        flags=recorded.flags[:n_flags],
+        n_delivered=len(recorded.steps) if is_whole else len(stretch.steps),
         n_discarded=int(stretch.sizes[len(stretch.steps) - use.n_discarded :].sum()) if is_whole else 0,
-        is_as_held=one.held_as is not None,
+        is_stale=use.is_stale,
+        is_recognised=use.is_exact,
+        is_one_tensor=bool((recorded.flags[stretch.steps[1:]] & layout.ADJOINS).all()),
+        is_as_held=recorded.held_as is not None,
         is_lap=stretch.is_lap,
         is_replay=stretch.is_replay,
-        set_epoch=one.epoch if is_whole else None,
+        set_epoch=recorded.epoch if is_whole else None,
         generators={
-            steps[step]: draws for step, draws in one.draws.items() if step in steps and not stretch.is_replay
+            steps[step]: draws
+            for step, draws in recorded.draws.items()
+            if step in steps and not stretch.is_replay
         },
         inputs=use.inputs,
         input_share=use.input_share,
-        progress=progress._replace(is_last_pass=one is last, has_asked_again=one.ending is not None),
+        progress=progress._replace(
+            is_last_pass=recorded is last, has_asked_again=recorded.ending is not None
+        ),
         n_skipped=int(stretch.steps[0]) if is_whole and len(stretch.steps) else 0,
         **place,  # type: ignore[arg-type]
     )
@@ -149,7 +172,7 @@ def _rows_key(stretch: Stretch) -> Any:
     facts = stretch.facts
     if facts.is_stream:
         return stretch.n_rows, int(stretch.source.process.entries["first"][stretch.at]) * (
-            facts.site is not None
+            not facts.has_loader
         )
     return str([facts.subset, [base[1:] for base in facts.bases]]), stretch.n_rows, int(stretch.indices.sum())
 
@@ -161,7 +184,9 @@ def _trained_before(trainer: Fit, scored: Epoch) -> list[Epoch]:
         own = next((stretch for stretch in ranks if stretch.source.process in ends), None)
         if own and (n_steps := int(np.count_nonzero(own.used_at < ends[own.source.process]))):
             is_whole = n_steps == len(own.steps)
-            epochs.append(ranks if is_whole else [one.part(slice(n_steps), ending="left") for one in ranks])
+            epochs.append(
+                ranks if is_whole else [stretch.part(slice(n_steps), ending="left") for stretch in ranks]
+            )
     kept, counts = [], dict[Any, int]()
     for ranks in reversed(epochs):
         key = _rows_key(ranks[0])[0], ranks[0].n_rows
@@ -172,29 +197,37 @@ def _trained_before(trainer: Fit, scored: Epoch) -> list[Epoch]:
 
 
 def _split(trained: list[Epoch], scored: Epoch) -> FeedTrace:
-    """Each side has its own numbers for rows.
-
-    Only where both are cut from one dataset do both have indices.
-    """
+    """Joins training and evaluation in one trace. Their indices compare only within one dataset."""
     training, evaluation = trace_of_runs([trained]), trace_of_runs([[scored]])
-    own = next((one for one in trained[-1] if one.source.process is scored[0].source.process), None)
+    own = next(
+        (stretch for stretch in trained[-1] if stretch.source.process is scored[0].source.process), None
+    )
     starts = {number: start for number, start, _, _ in own.facts.bases} if own else {}
     offsets = [
         (start, size, starts[number]) for number, start, size, _ in scored[0].facts.bases if number in starts
     ]
     are_comparable = bool(offsets) and not training.names and not evaluation.names
-    for one in evaluation.passes:
-        one.run = SCORED
+    for feed_pass in evaluation.passes:
+        feed_pass.run = SCORED
         if are_comparable:
-            one.columns = ChainMap({INDEX: _shifted(one.rows, offsets)}, one.columns)  # type: ignore[arg-type]
-    identity = INDEX if are_comparable else ""
-    return FeedTrace([*training.passes, *evaluation.passes], identity=identity, is_noisy=training.is_noisy)
+            feed_pass.columns = ChainMap({INDEX: _shifted(feed_pass.rows, offsets)}, feed_pass.columns)  # type: ignore[arg-type]
+    identity, is_noisy = INDEX if are_comparable else "", training.is_noisy or _may_be_augmented(training)
+    return FeedTrace([*training.passes, *evaluation.passes], identity=identity, is_noisy=is_noisy)
+
+
+def _may_be_augmented(training: FeedTrace) -> bool:
+    """Says whether a feed with no loader draws random numbers, and none of its rows is seen to come again."""
+    first = training.passes[0]
+    if first.facts.has_loader or first.flags is None or not (first.flags & layout.DREW).any():
+        return False
+    rows = [feed_pass.rows[:MOST_COMPARED] for feed_pass in training.passes[:MOST_ROUNDS]]
+    return n_repeats(*rows) < SELDOM * sum(map(len, rows))
 
 
 def _shifted(rows: Numbers, offsets: list[tuple[int, int | None, int]]) -> Numbers:
-    """Rows of other datasets become negative, and so meet none."""
+    """Gives evaluation's indices as training counts them. Those of other datasets become negative."""
     shifted = -1 - rows.astype(np.int64)
     for start, size, other in offsets:
-        inside = (rows >= start) & (rows < start + (size or 2**44))
+        inside = (rows >= start) & (rows < start + (size or 2**INDEX_BITS))
         shifted[inside] = rows[inside].astype(np.int64) - start + other
     return shifted

@@ -92,7 +92,7 @@ def _of_epochs(trace: FeedTrace, epochs: list[list[FeedPass]]) -> Iterator[RunAn
 
 def mixes_of(ranks: list[FeedPass]) -> Iterator[Mix]:
     """Gives the mix of sources, and of each field that has few values, over all ranks."""
-    first, n_steps = ranks[0], max(one.steps for one in ranks)
+    first, n_steps = ranks[0], max(feed_pass.steps for feed_pass in ranks)
     columns = [(SOURCE, "source", list[str]())] * (SOURCE in first.columns)
     columns += [
         (field.column, f"field {field.name}", list(field.labels))
@@ -105,9 +105,11 @@ def mixes_of(ranks: list[FeedPass]) -> Iterator[Mix]:
             continue
         found: dict[int, Any] = {}
         n_blocks = min(BLOCKS, n_steps // PARTS * PARTS) or n_steps
-        for one in (one for one in ranks if column in one.columns and one.sizes is not None):
-            values = one.columns[column]
-            blocks = np.repeat(np.arange(one.steps) * n_blocks // n_steps, one.sizes)  # type: ignore[arg-type]
+        for feed_pass in (
+            feed_pass for feed_pass in ranks if column in feed_pass.columns and feed_pass.sizes is not None
+        ):
+            values = feed_pass.columns[column]
+            blocks = np.repeat(np.arange(feed_pass.steps) * n_blocks // n_steps, feed_pass.sizes)  # type: ignore[arg-type]
             labels = distinct(values)
             cells = np.bincount(
                 np.searchsorted(labels, values) * n_blocks + blocks, minlength=len(labels) * n_blocks
@@ -129,8 +131,7 @@ def _text(label: int, names: list[str]) -> str:
 
 
 def _spread(counts: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Gives, for each order of the blocks, how far the parts' mixes lie
-    from their mean, as a share of rows."""
+    """Gives how far each part's mix lies from their mean, as a share of rows, for each order of blocks."""
     parts = counts.reshape(len(counts), PARTS, -1, counts.shape[-1]).sum(2)
     shares = parts / parts.sum(2, keepdims=True)
     distances: NDArray[np.float64] = np.abs(shares - shares.mean(1, keepdims=True)).sum(2) / 2

@@ -1,43 +1,31 @@
-"""Evaluation beside training."""
+"""`disjoint-splits`: the rows of an evaluation, compared with those that its model was trained on."""
 
-from collections.abc import Iterator
+from dataclasses import dataclass
 from math import exp, lgamma, log
-from typing import NamedTuple
 
 import numpy as np
 
 from ..contract.runs import RunContract
-from ..trace import layout
 from ..trace.counting import are_among, distinct, n_repeats
-from ..trace.feeds import CONTENT, GRAMS, GRAMS_DOWN, HELD, IDS, INDEX, FeedPass, FeedTrace
+from ..trace.feeds import INDEX, FeedPass, FeedTrace
 from ..trace.model import Abbreviations, Numbers, Trace
+from .runs.comparable import Evidence, evidences, natural_matches, some_ranks, values_of
 from .verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, judge, strongest
 from .wording import MOST_SHOWN, rows_text
 
 TRAINING, EVALUATION = 0, 1  # the `run` of a pass
 MOSTLY = 0.9
-NATURAL = {
-    True: 0.05,
-    False: 0.01,
-}  # the share of n-grams, and of rows, that any two splits may have in common
+NATURAL_ROWS, NATURAL_GRAMS = 0.01, 0.05  # the shares that any two splits may have in common
 FAR_MORE, ODDS = 3, 1e-4  # a leak is so many times the natural matches, and chance explains it this seldom
-NOTABLE = 0.05  # of the evaluation rows. More matches than that are an open question, whatever explains them
+NOTABLE, NOTABLE_ODDS = 0.05, 1e-2  # of the evaluation rows. More matches than that are an open question
 ORDINARY_LEAK = 0.25  # that must have shown, for the splits to pass
-MOST_SAMPLED = 2**19  # training rows, among which natural matches are counted
+SCORES_TRAINING = Skipped("it scores the training set itself")
 _EACH_RANK = "Each rank splits the data with a seed of its own. Give random_split a generator with one seed."
 _INSIDE = "The training set was not cut down after the evaluation rows were chosen."
+_COPIED = "Rows were copied, as by oversampling, before the split."
 _EARLIER = (
     "The same weights were trained on these rows before they were held out. Split once, or start a new model."
 )
-
-
-class _Evidence(NamedTuple):
-    name: str
-    scored: list[str]  # the columns, on each side
-    trained: list[str]
-    is_conclusive: bool  # no match shows that there is no leak
-    is_exact: bool = False  # a match is the same row, and never an equal one
-    is_a_part: bool = False  # of a row. Where training repeats it too, it counts for nothing
 
 
 @judge(
@@ -49,155 +37,153 @@ class _Evidence(NamedTuple):
 def disjoint_splits(trace: FeedTrace, contract: RunContract) -> RunAnswer:
     """No evaluation row was trained on, by any rank. Scoring the training set itself is allowed, and so are
     a few rows that are equal by nature."""
-    trained, scored = ([one for one in trace.passes if one.run == run] for run in (TRAINING, EVALUATION))
+    trained, scored = (
+        [feed_pass for feed_pass in trace.passes if feed_pass.run == run] for run in (TRAINING, EVALUATION)
+    )
     answers: list[RunAnswer] = []
-    for evidence in _evidences(trace, trained[-1], scored[0]):
-        answers.append(answer := _compared(evidence, trained, scored, contract))
+    for evidence in evidences(trace, trained[-1], scored[0]):
+        answer = _compared(evidence, trained, scored, contract)
         if answer is SCORES_TRAINING or (
-            isinstance(answer, Undecided) and not evidence.is_a_part and not answers[:-1]
+            isinstance(answer, Undecided) and not evidence.is_a_part and not answers
         ):
             return answer
+        answers.append(answer)
     if found := [answer for answer in answers if isinstance(answer, Violation)]:
-        return (
-            found[0] if found[0].share > found[-1].share / 2 else found[-1]
-        )  # packing hides most equal rows
-    return strongest(
-        [*answers[::-1], Skipped("the splits have no indices in common, and no content to compare", True)]
-    )
+        # Packing hides most equal rows, and n-grams, which come last, then give the truer share.
+        return found[0] if found[0].share > found[-1].share / 2 else found[-1]
+    nothing = Skipped("the splits have no indices in common, and no content to compare", is_blind=True)
+    return strongest([*answers[::-1], nothing])
 
 
-SCORES_TRAINING = Skipped("it scores the training set itself")
+@dataclass
+class _Matches:
+    """The evaluation's values that training had too, by one kind of evidence."""
 
+    evidence: Evidence
+    trained: list[FeedPass]
+    scored: list[FeedPass]
+    wanted: Numbers  # the evaluation's different values
+    found: Numbers  # those of them that were trained on
+    natural: float  # the share of training's own values that others of them equal
+    known: float  # the share of training's values that are known
 
-def _evidences(trace: FeedTrace, trained: FeedPass, scored: FeedPass) -> Iterator[_Evidence]:
-    both = set(trained.columns) & set(scored.columns)
-    if IDS in both:
-        yield _Evidence("promised id", [IDS], [IDS], True, is_exact=True)
-    if trace.identity == INDEX:
-        yield _Evidence("index", [INDEX], [INDEX], True, is_exact=True)
-    if HELD in both:
-        kind = trained.facts.held_kind
-        name = "path" if kind == "path" else "content, as the dataset holds it"
-        yield _Evidence(
-            name, [HELD], [HELD], kind in ("array", "text", "path") and kind == scored.facts.held_kind
-        )
-    kinds = [sorted(field.kind for field in one.fields) for one in (trained, scored)]
-    is_bare = any(
-        set(own) == {"number"} and len(own) == 1 and not one.facts.is_stream and HELD not in one.columns
-        for own, one in zip(kinds, (trained, scored), strict=True)
-    )
-    is_packed = GRAMS in both or GRAMS_DOWN in both
-    are_alike = sorted(f[2:] for f in trained.fields) == sorted(f[2:] for f in scored.fields)
-    if CONTENT in both and not is_bare:
-        yield _Evidence("content", [CONTENT], [CONTENT], not trace.is_noisy and are_alike and not is_packed)
-    wide = [
-        [field.column for field in one.fields if field.kind in ("array", "text")] for one in (trained, scored)
-    ]
-    if wide[1] and (len(kinds[0]) > 1 or len(kinds[1]) > 1 or HELD in trained.columns):
-        targets = wide[0] + [HELD] * (HELD in trained.columns and HELD not in both)
-        for field in (field for field in scored.fields if field.column in wide[1] and targets):
-            has_twin = any(other.shape == field.shape for other in trained.fields)
-            is_conclusive = not trace.is_noisy and not is_packed and has_twin
-            yield _Evidence(f"field {field.name}", [field.column], targets, is_conclusive, is_a_part=True)
-    for column in (column for column in (GRAMS, GRAMS_DOWN) if column in both):
-        yield _Evidence("tokens", [column], [column], True, is_a_part=True)
+    @property
+    def share(self) -> float:
+        return len(self.found) / len(self.wanted)
 
+    @property
+    def expected(self) -> float:
+        least = NATURAL_GRAMS if self.evidence.are_grams else NATURAL_ROWS
+        return 0 if self.evidence.is_exact else len(self.wanted) * max(self.natural, least * self.known)
 
-def _values(one: FeedPass, columns: list[str]) -> Numbers:
-    parts = [one.columns[name] for name in columns if name in one.columns]
-    values = np.concatenate([np.zeros(0, np.int32), *parts])
-    return values if columns == [INDEX] else values[values > 0]
+    @property
+    def total(self) -> str:
+        return f"{len(self.wanted):,} {'sampled n-grams' if self.evidence.are_grams else 'evaluation rows'}"
+
+    @property
+    def message(self) -> str:
+        names = Trace([], names={} if self.evidence.scored == INDEX else Abbreviations())
+        examples = "" if self.evidence.are_grams else f": {rows_text(names, self.found[:MOST_SHOWN])}"
+        how = "" if self.evidence.name in ("index", "content", "tokens") else f", by {self.evidence.name}"
+        return f"{len(self.found):,} of {self.total} were trained on{how}{examples}"
 
 
 def _compared(
-    evidence: _Evidence, trained: list[FeedPass], scored: list[FeedPass], contract: RunContract
+    evidence: Evidence, trained: list[FeedPass], scored: list[FeedPass], contract: RunContract
 ) -> RunAnswer:
-    are_grams = evidence.scored[0] in (GRAMS, GRAMS_DOWN)
-    in_order = np.concatenate([_values(one, evidence.scored) for one in scored])
-    wanted, last = distinct(in_order), [one for one in trained if one.epoch == trained[-1].epoch]
-    if not len(wanted):
+    values = [values_of(feed_pass, [evidence.scored]) for feed_pass in scored]
+    if not len(wanted := distinct(np.concatenate(values))):
         return Skipped("the content of the evaluation rows is not known", is_blind=True)
-    is_match = are_among(wanted, (_values(one, evidence.trained) for one in trained))
-    n_matches, (natural, known) = int(is_match.sum()), _natural_matches(evidence, trained)
-    share, unit = n_matches / len(wanted), "sampled n-grams" if are_grams else "evaluation rows"
-    expected = 0 if evidence.is_exact else len(wanted) * max(natural, NATURAL[are_grams] * known)
-    if n_matches and _is_the_training_set(evidence, wanted, last, scored[0]):
+    found = wanted[are_among(wanted, (values_of(feed_pass, evidence.trained) for feed_pass in trained))]
+    if len(found) and _is_the_training_set(evidence, wanted, _last_epoch(trained), scored[0]):
         return SCORES_TRAINING
-    if (
-        scored[0].facts.site is not None
-        and _draws_anew(trained[0])
-        and _has_a_clean_half(evidence, scored, wanted[is_match])
-    ):
-        n_matches = share = 0  # one line estimates the loss on both splits, as nanoGPT's does
-    examples = "" if are_grams else ": " + rows_text(_names(evidence), wanted[is_match][:MOST_SHOWN])
-    how = "" if evidence.name in ("index", "content", "tokens") else f", by {evidence.name}"
-    message = f"{n_matches:,} of {len(wanted):,} {unit} were trained on{how}{examples}"
-    if n_matches > FAR_MORE * expected and _chance(n_matches, expected) < ODDS:
-        damage = f"{'at least ' * (known < MOSTLY or are_grams)}{share:.0%} of the score is of training rows"
-        if _are_split_apart(last):
-            return Violation(message, tuple(scored), "ranks", damage, share, _EACH_RANK)
-        if share < MOSTLY * min(1, known / MOSTLY) or (
-            known < MOSTLY and share < MOSTLY and not _is_alike(trained[0], scored[0])
-        ):
-            return Violation(message, tuple(scored), "", damage, share)
-        if (
-            are_among(wanted, (_values(one, evidence.trained) for one in _latest_data(trained))).sum()
-            < n_matches / 2
-        ):
-            return Violation(message, tuple(scored), "earlier", damage, share, _EARLIER)
-        if contract.role.source == "declared":  # then it is promised to be held out
-            return Violation(message, tuple(scored), "inside", damage, share, _INSIDE)
-        message += "; the evaluation set is a part of the training set"
-        return Undecided(message, otherwise='role = "evaluation"', cause=_INSIDE)
-    if evidence.is_a_part and not (
-        are_grams and _draws_anew(trained[0]) and share > MOSTLY * natural > NOTABLE * 10
-    ):
-        if FAR_MORE * natural > ORDINARY_LEAK and FAR_MORE * share > natural:
-            return Skipped(
-                f"its {evidence.name} recur in training itself, so a leak would not show", is_blind=True
-            )
-    elif share > NOTABLE * known and (natural > NATURAL[False] or _chance(n_matches, expected) < 100 * ODDS):
-        doubt = (
-            f"so are {min(1, natural):.0%} of the training rows themselves"
-            if natural
-            else "too few rows are known"
-        )
-        return Undecided(
-            f"{message}; {doubt}", cause="Rows were copied, as by oversampling, before the split."
-        )
-    n_leaked = ORDINARY_LEAK * len(wanted) * known
-    is_seen = (
-        evidence.is_exact
-        or (len(in_order) >= MOSTLY * sum(len(one.rows) for one in scored) and scored[0].ending != "cut")
-        or are_grams
+    if scored[0].is_drawn_anew and (half := _cleaner_half(values, found)) is not None:
+        wanted, found = (
+            half,
+            found[np.isin(found, half)],
+        )  # one line draws from both splits, as nanoGPT's does
+    matches = _Matches(evidence, trained, scored, wanted, found, *natural_matches(evidence, trained))
+    if len(found) > FAR_MORE * matches.expected and _chance(len(found), matches.expected) < ODDS:
+        return _of_leak(matches, contract)
+    return _doubt(matches) or _of_no_leak(matches, sum(map(len, values)))
+
+
+def _of_leak(matches: _Matches, contract: RunContract) -> Violation | Undecided:
+    """Judges far more matches than chance explains."""
+    evidence, trained, scored, share = matches.evidence, matches.trained, tuple(matches.scored), matches.share
+    message, is_known = matches.message, matches.known >= MOSTLY
+    damage = (
+        f"{'at least ' * (not is_known or evidence.are_grams)}{share:.0%} of the score is of training rows"
     )
-    if not evidence.is_conclusive:
-        return Skipped(
-            f"only their {evidence.name} was compared, which a transform or packing may change", True
-        )
-    if not is_seen or (
-        not evidence.is_exact
-        and (n_leaked < 2 or (known < MOSTLY and _chance(round(n_leaked), expected) > ODDS))
+    if _are_split_apart(_last_epoch(trained)):
+        return Violation(message, scored, "ranks", damage, share, _EACH_RANK)
+    is_promised = contract.role.source == "declared"  # to be held out
+    if share < min(MOSTLY, matches.known) or (
+        not is_known and share < MOSTLY and not _is_cut_from(trained[0], scored[0])
+    ):
+        if not is_promised and _may_score_both_splits(matches):
+            doubt = "whole batches of them, so this line may score both splits in turn"
+            return Undecided(f"{message}; {doubt}", otherwise='role = "evaluation"')
+        return Violation(message, scored, "", damage, share)
+    latest = (values_of(feed_pass, evidence.trained) for feed_pass in _latest_data(trained))
+    if are_among(matches.wanted, latest).sum() < len(matches.found) / 2:
+        return Violation(message, scored, "earlier", damage, share, _EARLIER)
+    if is_promised:
+        return Violation(message, scored, "inside", damage, share, _INSIDE)
+    message += "; the evaluation set is a part of the training set"
+    return Undecided(message, otherwise='role = "evaluation"', cause=_INSIDE)
+
+
+def _doubt(matches: _Matches) -> Undecided | None:
+    """Gives the open question where there are many matches, which natural copies may explain."""
+    evidence, natural = matches.evidence, matches.natural
+    if evidence.is_a_part and not _is_drawn_out(matches):
+        return None
+    is_unlikely = natural > NATURAL_ROWS or _chance(len(matches.found), matches.expected) < NOTABLE_ODDS
+    if matches.share <= NOTABLE * matches.known or not is_unlikely:
+        return None
+    why = (
+        f"so are {min(1, natural):.0%} of the training rows themselves"
+        if natural
+        else "too few rows are known"
+    )
+    return Undecided(f"{matches.message}; {why}", cause=_COPIED)
+
+
+def _is_drawn_out(matches: _Matches) -> bool:
+    """Says whether n-grams recur because random windows have covered most of a corpus."""
+    is_like_training = matches.share > MOSTLY * matches.natural > 1 / 2
+    return matches.evidence.are_grams and matches.trained[0].is_drawn_anew and is_like_training
+
+
+def _of_no_leak(matches: _Matches, n_known: int) -> Passed | Skipped:
+    """The splits pass only if a leak of ordinary size would have shown."""
+    evidence, scored, known = matches.evidence, matches.scored, matches.known
+    if (
+        evidence.is_a_part
+        and FAR_MORE * matches.natural > ORDINARY_LEAK
+        and FAR_MORE * matches.share > matches.natural
     ):
         return Skipped(
-            f"the content of too few rows is known: {len(wanted):,} scored, {known:.0%} of those trained on",
-            True,
+            f"its {evidence.name} recur in training itself, so a leak would not show", is_blind=True
         )
-    few = f"; {n_matches:,} equal a training row, as training rows equal each other" if n_matches else ""
-    return Passed(f"{len(wanted):,} {unit} by {evidence.name}{few}")
-
-
-def _is_alike(trained: FeedPass, scored: FeedPass) -> bool:
-    """Says whether both are cut from datasets that begin alike, as a part of the training set is."""
-    return bool(trained.facts.bases) and trained.facts.bases[0][0] == (scored.facts.bases or [[None]])[0][0]
-
-
-def _names(evidence: _Evidence) -> Trace:
-    return Trace([], names={} if evidence.scored == [INDEX] else Abbreviations())
+    if not evidence.is_conclusive:
+        reason = f"only their {evidence.name} was compared, which a transform or packing may change"
+        return Skipped(reason, is_blind=True)
+    is_all_known = (
+        n_known >= MOSTLY * sum(len(feed_pass.rows) for feed_pass in scored) and scored[0].ending != "cut"
+    )
+    n_leaked = ORDINARY_LEAK * len(matches.wanted) * known
+    would_show = n_leaked >= 2 and (known >= MOSTLY or _chance(round(n_leaked), matches.expected) <= ODDS)
+    if not evidence.is_exact and not (would_show and (is_all_known or evidence.are_grams)):
+        counts = f"{len(matches.wanted):,} scored, {known:.0%} of those trained on"
+        return Skipped(f"the content of too few rows is known: {counts}", is_blind=True)
+    few = f"; {len(matches.found):,} equal a training row, as training rows equal each other"
+    return Passed(f"{matches.total} by {evidence.name}{few if len(matches.found) else ''}")
 
 
 def _chance(count: int, mean: float) -> float:
-    """Gives the chance of so many matches or more, where `mean` are expected."""
+    """Gives a bound on the chance of so many matches or more, where `mean` are expected."""
     if count <= mean:
         return 1.0
     if not mean:
@@ -205,71 +191,68 @@ def _chance(count: int, mean: float) -> float:
     return exp(count * log(mean) - mean - lgamma(count + 1)) / (1 - mean / (count + 1))
 
 
+def _last_epoch(trained: list[FeedPass]) -> list[FeedPass]:
+    return [feed_pass for feed_pass in trained if feed_pass.epoch == trained[-1].epoch]
+
+
 def _latest_data(trained: list[FeedPass]) -> list[FeedPass]:
     """Gives the passes over what the last epoch was chosen from."""
-    last = [one for one in trained if one.epoch == trained[-1].epoch]
+    last = _last_epoch(trained)
     if last[0].facts.is_stream or last[0].facts.draws_freely or not last[0].is_finished:
-        return [one for one in trained if one.data in {other.data for other in last}]
+        return [feed_pass for feed_pass in trained if feed_pass.data in {other.data for other in last}]
     return last
 
 
-def _natural_matches(evidence: _Evidence, trained: list[FeedPass]) -> tuple[float, float]:
-    """Gives the share of held-out training rows that other training rows
-    equal, and the share that is known."""
-    if evidence.is_exact:
-        return 0, 1
-    epochs = FeedTrace(trained).by_epoch()
-    ranks = max(epochs, key=lambda own: sum(len(one.rows) for one in own))
-    sampled = ranks[: max(1, MOST_SAMPLED // max(1, len(ranks[0].rows)))]
-    worst, known = 0.0, 1.0
-    for name in (name for name in evidence.trained if all(name in one.columns for one in sampled)):
-        values = np.concatenate([one.columns[name] for one in sampled])
-        if name not in (GRAMS, GRAMS_DOWN) and not sampled[0].facts.is_stream:
-            indices = np.concatenate([one.rows for one in sampled])
-            values = values[np.sort(np.unique(indices, return_index=True)[1])]
-        share_known, values = float(np.mean(values > 0)) if len(values) else 0.0, values[values > 0]
-        known = 1 - (1 - share_known) ** len(epochs)
-        held_out, rest = distinct(values[len(values) * 2 // 3 :]), values[: len(values) * 2 // 3]
-        scale = 1.5 * len(ranks) / len(sampled) * known / max(share_known, 1e-9)
-        matches = float(are_among(held_out, [rest]).mean()) if len(held_out) else 0.0
-        own = 1 - (1 - matches) ** scale
-        # Of several fields, the one that tells rows apart is the one that a match is of.
-        worst = own if name == evidence.trained[0] or name in evidence.scored else worst
-    return worst, known
+def _is_cut_from(trained: FeedPass, scored: FeedPass) -> bool:
+    """Says whether both begin with one dataset, as a part of the training set does."""
+    return (
+        bool(trained.facts.bases and scored.facts.bases)
+        and trained.facts.bases[0][0] == scored.facts.bases[0][0]
+    )
 
 
-def _is_the_training_set(
-    evidence: _Evidence, wanted: Numbers, last: list[FeedPass], scored: FeedPass
-) -> bool:
-    """It holds nearly all that was trained on, or is drawn from the very dataset that trains."""
-    facts, own = last[0].facts, scored.facts
-    is_same = bool(own.bases) and (own.subset, own.size, own.bases) == (facts.subset, facts.size, facts.bases)
-    if is_same and not own.listed and own.is_stock and not facts.listed:
+def _is_the_training_set(evidence: Evidence, wanted: Numbers, last: list[FeedPass], scored: FeedPass) -> bool:
+    """Says whether the evaluation holds nearly all that was trained on, or is of that very dataset."""
+    facts, other = last[0].facts, scored.facts
+    is_same = bool(other.bases) and (other.subset, other.size, other.bases) == (
+        facts.subset,
+        facts.size,
+        facts.bases,
+    )
+    if is_same and other.is_stock and not other.listed and not facts.listed:
         return True
-    sampled = last[: max(1, MOST_SAMPLED // max(1, len(last[0].rows)))]
-    values = distinct(np.concatenate([_values(one, evidence.trained[:1]) for one in sampled]))
-    is_varied = len(values) > sum(len(one.rows) for one in sampled) / 2 or last[0].facts.site is not None
+    sampled = some_ranks(last)
+    values = distinct(np.concatenate([values_of(feed_pass, evidence.trained[:1]) for feed_pass in sampled]))
+    is_varied = len(values) > sum(len(feed_pass.rows) for feed_pass in sampled) / 2 or not facts.has_loader
     is_whole = (
         last[0].is_finished or not facts.size or len(values) * len(last) / len(sampled) > facts.size / 2
     )
     return is_varied and is_whole and len(values) > 0 and are_among(values, [wanted]).mean() >= MOSTLY
 
 
-def _draws_anew(one: FeedPass) -> bool:
-    """Says whether a feed with no loader picks each batch at random, so
-    that scoring it is like training on it."""
-    picked = (one.flags if one.flags is not None else np.zeros(0, np.uint8))[1:3] & layout.PICKED
-    return one.facts.site is not None and len(picked) > 0 and bool(picked.all()) and not one.is_lap
+def _cleaner_half(values: list[Numbers], found: Numbers) -> Numbers | None:
+    """Gives the first or the second half of each rank's values, if far fewer of those were trained on."""
+    halves = [
+        distinct(np.concatenate(half))
+        for half in zip(*(np.array_split(own, 2) for own in values), strict=True)
+    ]
+    shares = [np.isin(half, found).mean() if len(half) else 1 for half in halves]
+    return halves[int(np.argmin(shares))] if min(shares) < max(shares) / FAR_MORE else None
 
 
-def _has_a_clean_half(evidence: _Evidence, scored: list[FeedPass], matches: Numbers) -> bool:
-    values = _values(scored[0], evidence.scored)
-    first, second = (np.isin(half, matches).mean() if len(half) else 1 for half in np.array_split(values, 2))
-    return bool(min(first, second) < max(first, second) / FAR_MORE)
+def _may_score_both_splits(matches: _Matches) -> bool:
+    """Says whether a feed with no loader has a run of batches that were trained on, and a run of others."""
+    scored, column = matches.scored[0], matches.evidence.scored
+    if scored.facts.has_loader or scored.is_one_tensor or matches.evidence.are_grams or scored.sizes is None:
+        return False
+    is_found = np.isin(scored.columns[column], matches.found)
+    shares = np.array([batch.mean() for batch in np.split(is_found, np.cumsum(scored.sizes)[:-1])])
+    is_trained = shares > NOTABLE
+    return bool(np.count_nonzero(np.diff(is_trained)) == 1 and shares[is_trained].min() >= MOSTLY)
 
 
 def _are_split_apart(ranks: list[FeedPass]) -> bool:
-    """The ranks hold other training sets, and not just other shares of one."""
-    if len({one.data for one in ranks}) == 1:
+    """Says whether the ranks hold different training sets, and not just different shares of one."""
+    if len({feed_pass.data for feed_pass in ranks}) == 1:
         return False
-    return bool(ranks[0].facts.shards) or n_repeats(*(one.rows for one in ranks[:2])) > 0
+    return bool(ranks[0].facts.shards) or n_repeats(*(feed_pass.rows for feed_pass in ranks[:2])) > 0

@@ -77,17 +77,4 @@ def _stretches(passes: list[RecordedPass], read: "Read") -> list[Stretch]:
 
 def _trained_on(one: RecordedPass) -> Use:
     """The loop has no model. Every batch counts as trained on, as soon as it is delivered."""
-    nothing = np.zeros(0, np.int64)
-    return Use(
-        TRAINING,
-        used_at=one.steps,
-        is_exact=False,
-        lead=0,
-        gap=1,
-        model=None,
-        weights=0,
-        n_discarded=0,
-        order=nothing,
-        inputs=nothing,
-        input_share=1,
-    )
+    return Use(TRAINING, one.steps, gap=1)

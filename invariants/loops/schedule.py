@@ -203,7 +203,7 @@ class Schedule:
         base = self.index_baseline
         dry = [run for run in self.spread if any(read.indexed for ranks in run.epochs for read in ranks)]
         for trace in (run.as_read for run in dry if self.baseline.first.indexed):
-            if trace and len({one.data[0] for one in trace.passes}) > 1:  # type: ignore[index]
+            if trace and len({one.data.dataset for one in trace.passes}) > 1:
                 return Identity(
                     base, may_gain=all(one.facts.size == base.first.extent for one in trace.passes)
                 )

@@ -40,7 +40,7 @@ def parts_of_batch(
     if rows is None and (array := as_array(batch)) is not None:
         return fields_of_items(array.tolist(), name) if array.ndim else []
     if rows is not None or (rows := as_tensor(batch)) is not None:
-        return [Field(name, rows, tuple(rows.shape))] if rows.ndim else []
+        return [Field(name, rows, tuple(rows.shape))] if rows.ndim and all(rows.shape[1:]) else []
     if (members := as_sequence(batch)) is not None and _holds_rows(members, n_rows, is_a(batch, tuple)):
         return fields_of_items(members, name)
     fields = []

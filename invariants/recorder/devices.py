@@ -29,8 +29,7 @@ _waiting: deque[_Copy] = deque()
 
 
 def read(tensor: Any, choose: Callable[[Any], Any], take: Callable[[Any], Any], entry: int) -> bool:
-    """`choose` picks numbers on the device, and `take` is later given them
-    in main memory, if this gives True."""
+    """Has `choose` pick numbers on the device. If this gives True, `take` later gets their copy."""
     if tensor.device.type not in WITH_EVENTS or len(_waiting) >= MOST_WAITING or not has_memory(tensor):
         return False
     backend = getattr(sys.modules["torch"], tensor.device.type)

@@ -1,11 +1,13 @@
 """Where the recorder stands between a script and torch. Each hook passes its call on unchanged."""
 
+import sys
 from functools import partial, wraps
 from types import FunctionType, MethodType
 from typing import Any
 
 from ..runtime import torch_private
 from ..runtime.torch_private import LoaderIterator
+from ..trace.plain import is_a
 from . import checkpoints, guards, loaders, models, ranks
 from .guards import after, around, guarded, uncompiled
 from .items import NotingCollate
@@ -69,7 +71,10 @@ def _length(original: Any, loader: Any) -> int:
 
 @guarded
 def _follower_of(loader: Any) -> loaders.Follower | None:
-    return None if loaders.is_in_a_worker() else loaders.Follower(loader, torch_private.index_sampler(loader))
+    """Gives None for a stand-in that borrows torch's iterators, whose batches are then seen at the model."""
+    if loaders.is_in_a_worker() or not is_a(loader, sys.modules["torch"].utils.data.DataLoader):
+        return None
+    return loaders.Follower(loader, torch_private.index_sampler(loader))
 
 
 def _make_iterator(original: Any, iterator: Any, loader: Any) -> None:

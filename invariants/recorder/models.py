@@ -10,7 +10,7 @@ import numpy as np
 
 from ..trace import layout
 from ..trace.generators import generators_of, reached
-from ..trace.plain import as_tensor, attributes, is_a
+from ..trace.plain import as_tensor, attributes, has_memory, is_a
 from . import batches, checkpoints, contents, limits, ranks, sites
 from .guards import guarded, thread, uncompiled
 from .passes import OpenPass, grad_flag, open_passes, sign
@@ -38,6 +38,7 @@ class _Site:
     recording: OpenPass | None = None
     first: Entry | None = None
     latest: Entry | None = None
+    end: int = 0  # the address after its latest input
     lap: int = 0  # the steps after which its first batch came again
 
 
@@ -155,14 +156,14 @@ def _note_call(module: Any, arguments: Any, options: Any, caller: Any, gap_flags
     process, flags = current(), grad_flag()
     inputs = [found for value in (*arguments, *options.values()) for found in _tensors(value)]
     tensors = [tensor for value in inputs if (tensor := as_tensor(value)) is not None and tensor.ndim]
-    n_rows = tensors[0].shape[0] if tensors else 0  # a state that is passed along comes later
+    first = tensors[0] if tensors else None  # a state that is passed along comes later
     tensors.sort(key=torch.Tensor.numel, reverse=True)
     site = _site_of(model, module, caller, flags, tensors)
     site.is_derived |= any(map(_is_derived, inputs))
     site.streak = site.streak + 1 if site.n_batches == process.n_batches else 0
     site.n_batches, site.n_calls = process.n_batches, site.n_calls + 1
-    if tensors and not site.is_derived and (not open_passes or site.streak > MOST_CALLS_A_BATCH):
-        _record_rows(site, [*arguments, *options.values()], n_rows, flags | gap_flags)
+    if first is not None and not site.is_derived and (not open_passes or site.streak > MOST_CALLS_A_BATCH):
+        _record_rows(site, [*arguments, *options.values()], first, flags | gap_flags)
     flags |= layout.DERIVED * site.is_derived | layout.IN_EVAL * (attributes(module).get("training") is False)
     entry = process.add(layout.CALL, flags, site.number)
     model.sign(entry)
@@ -222,8 +223,10 @@ def _is_derived(tensor: Any) -> bool:
 
 
 @guarded
-def _record_rows(site: _Site, inputs: list[Any], n_rows: int, flags: int) -> None:
+def _record_rows(site: _Site, inputs: list[Any], first: Any, flags: int) -> None:
     """No loader stands behind the call, so its input is a batch of a feed of its own."""
+    n_rows, start = first.shape[0], first.data_ptr() if has_memory(first) else -1
+    flags, site.end = flags | layout.ADJOINS * (start == site.end), start + first.nbytes
     plain = [value for value in inputs if not is_a(value, sys.modules["torch"].nn.Module)]
     parts = [
         part for at, value in enumerate(plain) for part in batches.parts_of_batch(value, n_rows, str(at))
@@ -245,8 +248,7 @@ def _record_rows(site: _Site, inputs: list[Any], n_rows: int, flags: int) -> Non
 
 @guarded
 def _note_output(site: _Site, output: Any) -> Window | None:
-    """Gives a window for the time until the next call, where draws in it
-    would show that the feed shuffles."""
+    """Notes a model's output, and gives a window in which to see whether its feed shuffles."""
     for tensor in _tensors(output)[:4]:
         _state.outputs.append(weakref.ref(tensor if tensor._base is None else tensor._base))
     steps = site.recording.steps if site.recording and not site.is_derived else 0

@@ -39,7 +39,10 @@ class Model:
         self.number = number_of(places[0][0])
         trained = [place for place in places if _parameter(*place).requires_grad]
         # An embedding may keep most of its rows for long, and the last weight seldom stays as it is.
-        owner, self.name = (trained or places)[-1]
+        owner = (trained or places)[-1][0]
+        # A bias may have one number, or no gradient, as before a BatchNorm.
+        own = [name for module, name in reversed(trained or places) if module is owner]
+        self.name = max(own, key=lambda name: _parameter(owner, name).ndim)
         self.owner, self.is_frozen = weakref.ref(owner), not trained
         self.n_calls = 0  # with gradients
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..judges.mixing import mixes_of
-from ..judges.runs.coverage import n_due
+from ..judges.runs.due import n_due
 from ..trace.counting import count_rows
 from ..trace.feeds import FeedPass, FeedTrace
 from ..trace.model import Numbers, Pass, Trace
@@ -35,13 +35,13 @@ def _drawing(traces: list[FeedTrace]) -> dict[str, Any]:
     epochs = [ranks for trace in traces for ranks in trace.by_epoch()]
     numbers = {id(ranks): number for number, ranks in enumerate(epochs)}
     shown = epochs if len(epochs) <= MOST_EPOCHS else epochs[: MOST_EPOCHS - 2] + epochs[-2:]
-    ranks = sorted({each.rank for ranks in epochs for each in ranks})
+    ranks = sorted({feed_pass.rank for ranks in epochs for feed_pass in ranks})
     # A sanity check may come before the first whole pass.
-    first = max(epochs[:2], key=lambda passes: all(each.is_finished for each in passes))
-    order = np.concatenate([each.rows for each in first if each.rank in ranks[:MOST_RANKS]])
+    first = max(epochs[:2], key=lambda passes: all(feed_pass.is_finished for feed_pass in passes))
+    order = np.concatenate([feed_pass.rows for feed_pass in first if feed_pass.rank in ranks[:MOST_RANKS]])
     known, places = np.unique(order, return_index=True)
     shades = np.argsort(np.argsort(places)) * COLOURS // max(1, len(known))
-    longest = max(1, *(each.steps for passes in shown for each in passes))
+    longest = max(1, *(feed_pass.steps for passes in shown for feed_pass in passes))
     steps = np.unique(np.linspace(0, longest - 1, MOST_STEPS).astype(int))
     seen: dict[bytes, tuple[Pass, int]] = {}
     return {
@@ -49,14 +49,14 @@ def _drawing(traces: list[FeedTrace]) -> dict[str, Any]:
         "is_abridged": len(shown) < len(epochs) or len(ranks) > MOST_RANKS,
         "mix": _mix(epochs),
         "width": len(steps),
-        "height": min(MOST_PLACES, max(each.rows_before(1) for each in first)) or 1,
+        "height": min(MOST_PLACES, max(feed_pass.rows_before(1) for feed_pass in first)) or 1,
         "epochs": [
             {
                 "number": numbers[id(passes)],
                 "passes": {
-                    each.rank: _panel(each, numbers[id(passes)], steps, known, shades, seen)
-                    for each in passes
-                    if each.rank in ranks[:MOST_RANKS]
+                    feed_pass.rank: _panel(feed_pass, numbers[id(passes)], steps, known, shades, seen)
+                    for feed_pass in passes
+                    if feed_pass.rank in ranks[:MOST_RANKS]
                 },
                 "strip": _strip(traces[0], passes),
             }
@@ -66,25 +66,30 @@ def _drawing(traces: list[FeedTrace]) -> dict[str, Any]:
 
 
 def _panel(
-    one: Pass,
+    feed_pass: Pass,
     number: int,
     steps: Numbers,
     known: Numbers,
     shades: Numbers,
     seen: dict[bytes, tuple[Pass, int]],
 ) -> dict[str, Any]:
-    sizes = np.ones(one.steps, int) if one.sizes is None else one.sizes
+    sizes = np.ones(feed_pass.steps, int) if feed_pass.sizes is None else feed_pass.sizes
     starts = np.cumsum(sizes) - sizes
     paths: dict[int, str] = {}
-    for x, step in enumerate(steps[steps < one.steps].tolist()):
-        rows = one.rows[starts[step] :][: min(MOST_PLACES, sizes[step])]
+    for x, step in enumerate(steps[steps < feed_pass.steps].tolist()):
+        rows = feed_pass.rows[starts[step] :][: min(MOST_PLACES, sizes[step])]
         for y, (row, at) in enumerate(zip(rows, np.searchsorted(known, rows), strict=True)):
             shade = int(shades[at]) if at < len(known) and known[at] == row else -1
             paths[shade] = paths.get(shade, "") + f"M{x} {y}h1v1h-1z"
-    twin, its_number = seen.setdefault(one.rows[:32].tobytes(), (one, number))
-    is_copy = twin is not one and len(one.rows) > 1 and twin.first_difference(one) is None
+    twin, its_number = seen.setdefault(feed_pass.rows[:32].tobytes(), (feed_pass, number))
+    is_copy = twin is not feed_pass and len(feed_pass.rows) > 1 and twin.first_difference(feed_pass) is None
     same = f"rank {twin.rank}" if its_number == number else f"epoch {its_number}"
-    return {"paths": paths, "steps": one.steps, "ending": one.ending, "twin": same if is_copy else None}
+    return {
+        "paths": paths,
+        "steps": feed_pass.steps,
+        "ending": feed_pass.ending,
+        "twin": same if is_copy else None,
+    }
 
 
 def _mix(epochs: list[list[FeedPass]]) -> dict[str, Any] | None:

@@ -11,7 +11,7 @@ MOST_RANKS = 8  # whose steps are listed one by one
 
 
 def as_lines(subjects: list[SubjectReport]) -> Iterator[str]:
-    width = max((len(each.name) for each in subjects), default=0)
+    width = max((len(subject.name) for subject in subjects), default=0)
     for subject in subjects:
         if subject.figures:
             yield f"{subject.name:<{width}}  {subject.role:<10}  {extent(subject)}"

@@ -48,7 +48,7 @@ def count_rows(passes: Sequence[Pass], expected: range | Numbers | None, repeats
     rows: range | Numbers
     due: int | Numbers = repeats
     if expected is None:
-        rows = np.unique(np.concatenate([each.rows for each in passes]))
+        rows = np.unique(np.concatenate([feed_pass.rows for feed_pass in passes]))
     elif isinstance(expected, range):
         rows = expected
     else:
@@ -66,9 +66,11 @@ def count_rows(passes: Sequence[Pass], expected: range | Numbers | None, repeats
 
 
 def _blocks(passes: Sequence[Pass]) -> list[Numbers]:
-    if sum(len(each.rows) for each in passes) <= BLOCK:
-        return [np.concatenate([each.rows for each in passes])]
-    return [each.rows[at : at + BLOCK] for each in passes for at in range(0, len(each.rows), BLOCK)]
+    if sum(len(feed_pass.rows) for feed_pass in passes) <= BLOCK:
+        return [np.concatenate([feed_pass.rows for feed_pass in passes])]
+    return [
+        feed_pass.rows[at : at + BLOCK] for feed_pass in passes for at in range(0, len(feed_pass.rows), BLOCK)
+    ]
 
 
 def _places(rows: range | Numbers, block: Numbers) -> tuple[Numbers, Numbers]:

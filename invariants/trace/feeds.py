@@ -4,6 +4,7 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from .layout import PICKED
 from .model import Numbers, Pass, Trace
 from .recordings import Facts
 
@@ -22,6 +23,13 @@ class Field(NamedTuple):
     kind: str  # "array" and "text" can identify a row; "number", "key" and "path" need not
     labels: Sequence[str] = ()  # the names of its values from 1 on, where they are known
     shape: tuple[int, ...] = ()  # of one row's, in the first batch
+
+
+class Data(NamedTuple):
+    """What a pass chooses its rows from."""
+
+    dataset: int = 0  # alike where an index means the same row
+    subset: Hashable = None
 
 
 class Progress(NamedTuple):
@@ -45,12 +53,16 @@ class FeedPass(Pass):
     facts: Facts = field(default_factory=lambda: Facts("", 0, ""))
     columns: Mapping[str, Numbers] = field(default_factory=dict)
     fields: Sequence[Field] = ()
-    data: Hashable = 0  # alike for passes that choose from the same rows
+    data: Data = field(default_factory=Data)
     flags: Numbers | None = None  # of each step, as `layout` has them
     n_delivered: int = 0  # steps, whether or not they were trained on
     n_skipped: int = 0  # of those, at its start, that were only fetched
     first_step: int = 0  # of the pass that it is a part of, for the steps of its n-grams
     n_discarded: int = 0  # rows at its end whose gradients were cleared before any update
+    n_empty_after: int = 0  # passes of its loader that followed it, of which none gave a batch
+    is_stale: bool = False  # the model got one batch of its loader in every step, in place of its own
+    is_recognised: bool = False  # its batches were seen at the model, as the loader gave them
+    is_one_tensor: bool = False  # it has no loader, and its batches are slices that follow each other
     is_as_held: bool = False  # its rows came just as the dataset holds them
     is_lap: bool = False  # its iterator went on, and its ends are where rows began to come again
     is_replay: bool = False  # its batches were kept from an earlier pass
@@ -59,6 +71,13 @@ class FeedPass(Pass):
     inputs: Numbers | None = None  # signatures of what the model got in the first steps
     input_share: float = 1  # of a batch, that the model got
     progress: Progress = field(default_factory=Progress)
+
+    @property
+    def is_drawn_anew(self) -> bool:
+        """Says whether it has no loader, and was seen to pick its second and third batch at random."""
+        if self.facts.has_loader or self.is_lap or self.flags is None or len(self.flags) < 2:
+            return False
+        return bool((self.flags[1:3] & PICKED).all())
 
 
 class Restart(NamedTuple):
@@ -92,7 +111,7 @@ class FeedTrace(Trace):
 
     def by_epoch(self, run: int | None = None) -> list[list[FeedPass]]:
         found: dict[tuple[int, int], list[FeedPass]] = {}
-        for one in self.passes:
-            if run in (None, one.run):
-                found.setdefault((one.run, one.epoch), []).append(one)
+        for feed_pass in self.passes:
+            if run in (None, feed_pass.run):
+                found.setdefault((feed_pass.run, feed_pass.epoch), []).append(feed_pass)
         return [found[key] for key in sorted(found)]

@@ -130,11 +130,11 @@ class Format1Reader:
             draws_freely=bool(stored.get("draws_freely") or stored.get("has_repeats")),
         )
         known = known_fields(RecordedPass, event) | {"fit": event.get("fit", 0)}
-        one = RecordedPass(
+        recorded = RecordedPass(
             self.recording, facts, 0, event["feed"], is_cycled=event.get("cycled", False), **known
         )
-        self.recording.passes.append(one)
-        self.marks.append((one, "at", event["tick"], event["backwards"]))
+        self.recording.passes.append(recorded)
+        self.marks.append((recorded, "at", event["tick"], event["backwards"]))
         self.facts.append(stored)
         self.n_rows.append(0)
         self.n_later.append(0)
@@ -163,7 +163,7 @@ class Format1Reader:
         recording.find_steps()
         recording.has_saved = bool(recording.saves)
         recording.weighings = self._weighings()
-        subsets = {one.facts.subset for one in recording.passes if one.facts.subset}
+        subsets = {recorded.facts.subset for recorded in recording.passes if recorded.facts.subset}
         missing = [
             name for name in subsets if not recording.path.with_name(f"{Path(str(name)).name}.rows").exists()
         ]

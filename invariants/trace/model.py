@@ -83,7 +83,7 @@ class Pass:
         n_rows = self.rows_before(alike)
         if len(changed := np.flatnonzero(self.rows[:n_rows] != other.rows[:n_rows])):
             return int(np.searchsorted(np.cumsum(mine), changed[0], side="right"))
-        shorter = min(self, other, key=lambda each: each.steps)
+        shorter = min(self, other, key=lambda feed_pass: feed_pass.steps)
         return alike if alike < common or (self.steps != other.steps and shorter.is_finished) else None
 
 
@@ -102,13 +102,13 @@ class Trace:
     tokens: Numbers | None = None  # how often each token is due, in place of rows
 
     def __post_init__(self) -> None:
-        self.world_size = self.world_size or 1 + max((each.rank for each in self.passes), default=0)
+        self.world_size = self.world_size or 1 + max((feed_pass.rank for feed_pass in self.passes), default=0)
 
     def epochs(self) -> list[list[Pass]]:
         """The passes of each epoch of each run, one for each rank that made one."""
         found: dict[tuple[int, int], list[Pass]] = {}
-        for each in self.passes:
-            found.setdefault((each.run, each.epoch), []).append(each)
+        for feed_pass in self.passes:
+            found.setdefault((feed_pass.run, feed_pass.epoch), []).append(feed_pass)
         return [found[key] for key in sorted(found)]
 
     def whole_epochs(self) -> list[list[Pass]]:
@@ -121,8 +121,8 @@ class Trace:
 
     def runs(self) -> list[list[Pass]]:
         found: dict[int, list[Pass]] = {}
-        for each in self.passes:
-            found.setdefault(each.run, []).append(each)
+        for feed_pass in self.passes:
+            found.setdefault(feed_pass.run, []).append(feed_pass)
         return [found[key] for key in sorted(found)]
 
 

@@ -148,8 +148,7 @@ def _view(tensor: Any) -> NDArray[Any] | None:
 
 
 def memory_of(tensor: Any) -> memoryview | None:
-    """Gives the numbers of a tensor that lies in one piece in main
-    memory, far more quickly than `as_array`."""
+    """Gives the numbers of a contiguous tensor in main memory, far more quickly than `as_array`."""
     code = WHOLE_NUMBERS.get(tensor.element_size())
     if code and tensor.is_cpu and tensor.is_contiguous() and has_memory(tensor):
         return memoryview(_ALL_MEMORY.from_address(tensor.data_ptr())).cast("B")[: tensor.nbytes].cast(code)

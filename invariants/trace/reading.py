@@ -228,16 +228,15 @@ class _Reader:
 
     def recording_so_far(self, _: Run) -> Recording:
         recording = self.recording
-        for one in recording.passes:
-            one.tail_blocks = {}
+        for recorded in recording.passes:
+            recorded.tail_blocks = {}
         entries = self.entries if recording.ending else self._with_tail(self.entries.copy())
         recording.entries = np.frombuffer(entries, layout.ENTRY_FIELDS, len(entries) // layout.ENTRY.size)
         recording.find_steps()
         return recording
 
     def _with_tail(self, entries: bytearray) -> bytearray:
-        """The tail may be emptied or cut at any moment, so only what
-        follows the main file's entries counts."""
+        """Adds the tail's entries, as far as they follow these. It may be emptied or cut at any moment."""
         path, passes = self.recording.path.with_suffix(".tail"), self.recording.passes
         try:
             with path.open("rb") as file:
@@ -260,19 +259,19 @@ def _checked_width(width: int) -> int:
     return width
 
 
-def _note_of_pass(one: RecordedPass, event: dict[str, Any]) -> None:
+def _note_of_pass(recorded: RecordedPass, event: dict[str, Any]) -> None:
     match event["event"]:
         case "fields":
-            one.fields, one.shapes, one.held_as = (
+            recorded.fields, recorded.shapes, recorded.held_as = (
                 event["fields"],
                 event.get("shapes", []),
                 event.get("held_as"),
             )
         case "draws":
-            one.draws[event["step"]] = event["generators"]
+            recorded.draws[event["step"]] = event["generators"]
         case "ids":
-            one.ids.append((event["first"], event["ids"]))
+            recorded.ids.append((event["first"], event["ids"]))
         case "pace":
-            one.waited, one.seconds = event["of"]
+            recorded.waited, recorded.seconds = event["of"]
         case "end":
-            one.ending, one.ended_at = event["ending"], event["at"]
+            recorded.ending, recorded.ended_at = event["ending"], event["at"]

@@ -40,6 +40,10 @@ class Facts:
     cut_from: float | None = 1.0
     subset: int | str | None = None  # a signature of its rows, where they are not all of its bases'
 
+    @property
+    def has_loader(self) -> bool:
+        return self.site is None
+
 
 @dataclass(frozen=True)
 class Placement:
@@ -193,8 +197,8 @@ class Recording:
         sources = self.entries["source"][batches]
         order = np.argsort(sources, kind="stable")
         starts = np.searchsorted(sources[order], np.arange(len(self.passes) + 1)).tolist()
-        for number, one in enumerate(self.passes):
-            one.steps = batches[order[starts[number] : starts[number + 1]]]
+        for number, recorded in enumerate(self.passes):
+            recorded.steps = batches[order[starts[number] : starts[number + 1]]]
 
 
 @dataclass(frozen=True)

@@ -19,11 +19,12 @@ class Pin:
     # module of the same name, so this replaces modules too. The samplers are untouched.
     slimmed: dict[str, str] = field(default_factory=dict)
     subfolder: str = ""
+    folder: str = ""  # where another pin of the same release has other imports
 
 
 def installed(pin, python=sys.executable):
     """The folder to put on the path. It is installed anew only when the pin has changed."""
-    name = pin.requirement.replace("==", "-")
+    name = pin.folder or pin.requirement.replace("==", "-")
     folder = CACHE / name / pin.subfolder
     CACHE.mkdir(exist_ok=True)
     with (CACHE / f"{name}.lock").open("w") as lock:

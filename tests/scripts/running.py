@@ -74,6 +74,7 @@ def watch(script, faulty, folder, trace):
 def _lay_out(script, faulty, folder, libraries):
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
+    (folder / "pyproject.toml").touch()  # or the repository's own would count
     for file in map(Path, script.files):
         source = file if file.is_absolute() else libraries[0] / file
         copy = shutil.copytree if source.is_dir() else shutil.copy

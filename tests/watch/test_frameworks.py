@@ -2,6 +2,8 @@
 
 import pytest
 
+from samplercheck.invariants.trace.reading import read
+
 pytestmark = pytest.mark.slow
 
 
@@ -121,3 +123,9 @@ def test_a_dry_run_of_two_epochs_covers_training_and_evaluation(watch, framework
     run = watch(f"frameworks:with_{framework}", 2, limits=(3, 2), fault="tail")
     assert list(run.findings) == ["evaluation"]
     assert (run.subjects[0].figures["epochs"], run.status("epochs")) == (2, "passed")
+
+
+def test_a_limit_on_epochs_ends_the_ranks_that_have_no_loader(watch):
+    run = watch("frameworks:with_accelerate", 2, limits=(0, 1), is_stream=True)
+    assert (run.statuses, run.subjects[0].figures["epochs"]) == ([0, 0], 1)
+    assert [process.had_enough for process in read(run.trace).recordings] == [True, True]

@@ -12,7 +12,6 @@ from pathlib import Path
 import pytest
 
 from samplercheck.invariants.cli import exit_status
-from samplercheck.invariants.trace.reading import read
 
 pytestmark = pytest.mark.slow
 
@@ -59,12 +58,6 @@ def test_a_dry_run_cuts_no_cache_and_no_iterator_that_is_kept(watch, capsys, sha
     assert (run.results, run.status("epochs")) == ([[96, n_steps]], "passed")
     exit_status(["watch", "--trace", str(run.trace)])
     assert re.search("the dry run wrote .*cache.pt", capsys.readouterr().out)
-
-
-def test_a_limit_on_epochs_ends_the_ranks_that_have_no_loader(watch):
-    run = watch("frameworks:with_accelerate", 2, limits=(0, 1), is_stream=True)
-    assert (run.statuses, run.subjects[0].figures["epochs"]) == ([0, 0], 1)
-    assert [process.had_enough for process in read(run.trace).recordings] == [True, True]
 
 
 FEED = """

@@ -10,6 +10,7 @@ FRAMEWORKS = Pin(
         *("accelerate==1.16.0", "lightning==2.6.6", "lightning-utilities", "torchmetrics"),
         *("torchdata==0.11.0", "pyarrow==27.0.0", "requests", "urllib3", "certifi", "charset-normalizer"),
     ),
+    folder="frameworks",
 )
 
 

@@ -20,10 +20,7 @@ STOP = "stop"  # a file that tells the other machines to end their commands too
 
 
 class EarlyFindings:
-    """On several machines, the one that has rank 0 judges.
-
-    A finding is told once it has held for two looks.
-    """
+    """This tells each finding once it has held for two looks. The machine that has rank 0 judges."""
 
     def __init__(
         self, stem: Path, judging: Callable[[Run], Judging], tell: Callable[[SubjectReport, Result], None]
@@ -70,8 +67,7 @@ class EarlyFindings:
         self.suspected = suspected
 
     def _is_untold(self, key: tuple[str, str]) -> bool:
-        """A file marks each finding that was told, so that a requeue
-        neither tells it again nor stops at it."""
+        """Marks a finding as told, in a file, so that a requeue neither tells it again nor stops at it."""
         try:
             os.close(
                 os.open(
@@ -88,8 +84,7 @@ class EarlyFindings:
 
 
 def has_rank_0(run: Run, launch: str) -> bool:
-    """Says whether this launch speaks for its job: it has rank 0, or no
-    other launch that ran beside it has."""
+    """Says whether this launch speaks for its job: it has rank 0, or no launch beside it has."""
     own = [process for process in run.recordings if process.launch == launch]
     if not own or any(
         process.placement.rank == 0 and (process.passes or process.placement.has_group) for process in own

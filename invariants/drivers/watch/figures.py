@@ -7,7 +7,8 @@ import numpy as np
 from ...contract.runs import RunContract
 from ...history.feeds import Feed, Fit, History
 from ...judges.mixing import mixes_of
-from ...judges.runs.coverage import indexed_contents, n_due, n_reached
+from ...judges.runs.delivery import indexed_contents
+from ...judges.runs.due import n_due, n_reached
 from ...judges.runs.sharing import without_peers
 from ...trace.counting import n_distinct, n_repeats
 from ...trace.feeds import CONTENT, EVALUATION, INDEX, TRAINING, FeedPass, FeedTrace
@@ -19,23 +20,28 @@ MOST_SHARES = 32  # labels, whose shares are reported
 def typical_epoch(traces: list[FeedTrace]) -> list[FeedPass]:
     """Gives the epoch with the most rows, of the first few. Sanity checks and restarts make short ones."""
     epochs = [ranks for trace in traces[:2] + traces[-1:] for ranks in trace.by_epoch()[:3]]
-    return max(epochs, key=lambda ranks: sum(len(one.rows) for one in ranks))
+    return max(epochs, key=lambda ranks: sum(len(feed_pass.rows) for feed_pass in ranks))
 
 
 def figures_of(feed: Feed, traces: list[FeedTrace]) -> dict[str, Any]:
     everyone, facts = typical_epoch(traces), feed.facts
     # Ranks that hold other parts of a model, or take other parts of a batch, are meant to get the same rows.
     replicas = traces[0].replicas[0][0] if traces[0].replicas and traces[0].communicates else None
-    ranks = [one for one in everyone if replicas is None or one.rank in replicas] or everyone
+    ranks = [
+        feed_pass for feed_pass in everyone if replicas is None or feed_pass.rank in replicas
+    ] or everyone
     ranks = ranks if feed.role == EVALUATION else without_peers(ranks)
-    n_rows, due = sum(len(one.rows) for one in ranks), n_due(ranks)
-    seen = n_distinct([one.rows for one in ranks])
+    n_rows, due = sum(len(feed_pass.rows) for feed_pass in ranks), n_due(ranks)
+    seen = n_distinct([feed_pass.rows for feed_pass in ranks])
     by_content = _seen_by_content(ranks, seen)
     passes = {stretch.source for fit in feed.fits for stretches in fit.passes for stretch in stretches}
-    waited, seconds = sum(one.waited for one in passes), sum(one.seconds for one in passes)
+    waited, seconds = (
+        sum(recorded.waited for recorded in passes),
+        sum(recorded.seconds for recorded in passes),
+    )
     mix = next(mixes_of(ranks), None) if feed.role != EVALUATION else None
-    steps = _steps_with_receivers(feed.fits[0]) or [one.steps for one in everyone]
-    seen_at_update = min(seen, by_content or seen) - sum(one.n_discarded for one in ranks)
+    steps = _steps_with_receivers(feed.fits[0]) or [feed_pass.steps for feed_pass in everyone]
+    seen_at_update = min(seen, by_content or seen) - sum(feed_pass.n_discarded for feed_pass in ranks)
     return {
         "dataset": facts.dataset,
         "rows": due,
@@ -43,7 +49,7 @@ def figures_of(feed: Feed, traces: list[FeedTrace]) -> dict[str, Any]:
         "workers": facts.workers,
         "epochs": sum(len(fit.epochs) for fit in feed.fits),
         "attempts": len({fit.attempt for fit in feed.fits}),
-        "is_whole": all(one.is_finished for one in ranks),
+        "is_whole": all(feed_pass.is_finished for feed_pass in ranks),
         "seen": seen_at_update,
         "seen_by_index": None if facts.is_stream else n_reached(ranks),
         "never_seen": None if due is None else max(0, due - seen_at_update),
@@ -61,8 +67,10 @@ def _steps_with_receivers(fit: Fit) -> list[int]:
     if not fit.receivers or not n_backwards:
         return []
     n_steps = len(np.unique(first.used_at))
-    trainers = [one for one in fit.attempt.processes if one.entries["backwards"].any()]
-    return [round(n_steps * int(one.entries["backwards"].sum()) / int(n_backwards)) for one in trainers]
+    trainers = [process for process in fit.attempt.processes if process.entries["backwards"].any()]
+    return [
+        round(n_steps * int(process.entries["backwards"].sum()) / int(n_backwards)) for process in trainers
+    ]
 
 
 def _seen_by_content(ranks: list[FeedPass], seen: int) -> int | None:
@@ -76,10 +84,10 @@ def _seen_by_content(ranks: list[FeedPass], seen: int) -> int | None:
 
 def notes_of(feed: Feed, traces: list[FeedTrace], contract: RunContract) -> list[str]:
     ranks, trace, notes = typical_epoch(traces), traces[0], []
-    n_again = n_repeats(*(one.rows for one in ranks)) if feed.role == EVALUATION else 0
+    n_again = n_repeats(*(feed_pass.rows for feed_pass in ranks)) if feed.role == EVALUATION else 0
     if (
         trace.identity == INDEX
-        and len({one.data for one in ranks}) == 1
+        and len({feed_pass.data for feed_pass in ranks}) == 1
         and 0 < n_again < ranks[0].rows_before(1) * len(ranks)
     ):
         notes.append(f"padding scores {n_again:,} of its rows twice, unless the metric removes them")
@@ -107,11 +115,13 @@ def attempts_of(history: History) -> list[dict[str, Any]]:
         stretches = [ranks[0] for fit in fits for ranks in fit.passes]
         process = stretches[0].source.process if stretches else attempt.processes[0]
         used_at = np.sort(
-            np.concatenate([[], *(one.used_at for one in stretches if one.source.process is process)])
+            np.concatenate(
+                [[], *(stretch.used_at for stretch in stretches if stretch.source.process is process)]
+            )
         )
         saves = [save for save in process.saves.values() if save.is_state] or list(process.saves.values())
         steps = np.unique(np.searchsorted(used_at, [save.at for save in saves])).tolist()
-        endings = {one.ending for one in attempt.processes}
+        endings = {process.ending for process in attempt.processes}
         found.append(
             {
                 "ranks": attempt.world_size,

@@ -33,14 +33,23 @@ SUBSTITUTED = (
     "__getitem__ answers an error with another row, or many files have one content. "
     "Leave unreadable rows out of the dataset."
 )
+STALE = "The step uses a variable from before the loop, in place of the loop's own batch."
+OVERWRITTEN = "The dataset fills one buffer for every row, and a batch holds views of it. Return a copy."
+EXHAUSTED = "The dataset keeps one iterator or generator, which the first pass used up. Make it in __iter__."
 UNEQUAL = (
     "The ranks' shares make different numbers of batches. Pad or cut them to one length, "
     "or train inside DistributedDataParallel's join()."
 )
 
 
+def lost_or_repeated(feed_pass: FeedPass) -> str:
+    if (n_unused := feed_pass.n_delivered - feed_pass.n_skipped - feed_pass.steps) > 1:
+        return f"{n_unused:,} batches were fetched, and never reached the model."
+    return "A remainder, a bucket or a source is never yielded, or rows are drawn with replacement."
+
+
 def same_ranks(facts: Facts) -> str:
-    if facts.site is not None:
+    if not facts.has_loader:
         return "Every rank chooses its batches with one seed, or takes no share. Mix the rank into the seed."
     if facts.is_stream:
         return "The stream does not take this rank's share. Split it by rank, as well as by worker."
@@ -57,7 +66,7 @@ def same_workers() -> str:
 
 
 def overlap(facts: Facts, each_has_all: bool) -> str:
-    if facts.site is not None or (each_has_all and not facts.is_stream):
+    if not facts.has_loader or (each_has_all and not facts.is_stream):
         return same_ranks(facts)
     if facts.is_stream:
         return "Ranks or workers shuffle differently before they take their shares, or take no share at all."
@@ -83,7 +92,7 @@ def sharded_twice(facts: Facts, n_ranks: int) -> str:
 
 
 def one_order(passes: Sequence[FeedPass]) -> str:
-    facts, epochs = passes[0].facts, {one.set_epoch for one in passes}
+    facts, epochs = passes[0].facts, {feed_pass.set_epoch for feed_pass in passes}
     if passes[-1].is_replay:
         return CYCLED
     if passes[-1].is_lap and not facts.is_stream:
@@ -101,7 +110,7 @@ def one_order(passes: Sequence[FeedPass]) -> str:
         return (
             "The epoch does not reach the shuffle's seed, or set_epoch() is called after the pass has begun."
         )
-    if facts.is_stream and facts.site is None:
+    if facts.is_stream and facts.has_loader:
         return "The stream is not told the epoch. Call its set_epoch(), or mix the epoch into its seed."
     return "The shuffle's generator is seeded with one number before each epoch. Mix the epoch into the seed."
 

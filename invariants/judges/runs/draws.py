@@ -1,5 +1,4 @@
-"""`independent-draws` on a recorded run: a transform's randomness is not
-cloned across workers, ranks or epochs."""
+"""`independent-draws` on a recorded run: no transform's draws are cloned across workers, ranks or epochs."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,9 +15,12 @@ from . import causes
 
 
 def independent_draws(trace: FeedTrace, contract: RunContract) -> RunAnswer:
-    if trace.facts.site is not None or not trace.facts.samplers or trace.facts.framework in _WITHOUT_WORKERS:
+    if not trace.facts.has_loader or not trace.facts.samplers or trace.facts.framework in _WITHOUT_WORKERS:
         return Skipped("it has no DataLoader, in whose workers draws are seen")
-    if not any(one.generators or one.steps >= 2 * max(1, one.facts.workers) for one in trace.passes):
+    if not any(
+        feed_pass.generators or feed_pass.steps >= 2 * max(1, feed_pass.facts.workers)
+        for feed_pass in trace.passes
+    ):
         return Skipped("no worker made the two batches in which draws are seen", is_blind=True)
     return strongest(_of_generators(trace))
 
@@ -30,8 +32,8 @@ def _of_generators(trace: FeedTrace) -> Iterator[RunAnswer]:
     facts = trace.facts
     found = {
         name: may_order
-        for one in trace.passes
-        for draws in one.generators.values()
+        for feed_pass in trace.passes
+        for draws in feed_pass.generators.values()
         for name, (_, may_order) in draws.items()
     }
     yield Skipped("no random numbers are drawn while its batches are made")
@@ -39,7 +41,9 @@ def _of_generators(trace: FeedTrace) -> Iterator[RunAnswer]:
         if facts.is_stream and may_order and not (trace.is_noisy and _has_a_row_for_each_held(trace)):
             yield Skipped("its random numbers may be of the stream's order, on which ranks must agree", True)
             continue
-        answer = cloned_randomness(Trace([_with_draws(one, name) for one in trace.passes if one.generators]))
+        answer = cloned_randomness(
+            Trace([_with_draws(feed_pass, name) for feed_pass in trace.passes if feed_pass.generators])
+        )
         if isinstance(answer, Skipped):
             yield replace(answer, is_blind=True)
         elif not isinstance(answer, Violation):
@@ -58,15 +62,15 @@ def _of_generators(trace: FeedTrace) -> Iterator[RunAnswer]:
             yield replace(answer, message=f"{answer.message}, from {name}", cause=cause)
 
 
-def _with_draws(one: FeedPass, generator: str) -> Pass:
-    start = one.part(0, max(one.generators) + 1)
+def _with_draws(feed_pass: FeedPass, generator: str) -> Pass:
+    start = feed_pass.part(0, max(feed_pass.generators) + 1)
     draws = np.zeros(start.steps, np.int64)
-    for step, found in one.generators.items():
+    for step, found in feed_pass.generators.items():
         draws[step] = found[generator][0] if generator in found else 0
-    return replace(start, draws=draws, n_workers=one.facts.workers)
+    return replace(start, draws=draws, n_workers=feed_pass.facts.workers)
 
 
 def _has_a_row_for_each_held(trace: FeedTrace) -> bool:
-    """Then its content does not recur because of noise, and not because it packs or makes up its rows."""
+    """Says whether a stream yields the rows that it holds, and so neither packs nor makes them up."""
     epochs, held = trace.by_epoch(), trace.facts.held or 0
-    return len(epochs) > 1 and abs(sum(len(one.rows) for one in epochs[0]) - held) <= 0.1 * held
+    return len(epochs) > 1 and abs(sum(len(feed_pass.rows) for feed_pass in epochs[0]) - held) <= 0.1 * held

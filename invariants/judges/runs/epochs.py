@@ -38,6 +38,9 @@ def epochs(trace: FeedTrace, contract: RunContract) -> RunAnswer:
         ):
             return Passed(f"{len(found):,} passes that stop early begin with different rows")
         return Skipped(order.because if order.value == "fixed" else "its indices come in order")
+    if order.source != "declared" and not trace.facts.is_stream:
+        # A first stage may be sorted, and one line may build a second loader that does not shuffle.
+        found = [ranks for ranks in found if is_out_of_order(ranks[0]) or ranks[0].steps <= 2]
     answer = strongest(_of_stage(trace, _last_stage(found)))
     if not isinstance(answer, Violation) or order.value == "shuffled":
         return answer
@@ -47,8 +50,7 @@ def epochs(trace: FeedTrace, contract: RunContract) -> RunAnswer:
 
 
 def _last_stage(found: list[list[FeedPass]]) -> list[list[FeedPass]]:
-    """A loop that leaves a pass and then runs whole ones has begun anew, as
-    after a search for a learning rate."""
+    """Leaves out the passes before a fresh start, such as a search for a learning rate."""
     starts = [
         at for at in range(1, len(found)) if found[at - 1][0].ending == "left" and found[at][0].is_finished
     ]
@@ -91,8 +93,7 @@ def _of_stage(trace: FeedTrace, stage: list[list[FeedPass]]) -> Iterator[RunAnsw
 
 
 def _comes_again(trace: FeedTrace, laps: list[FeedPass]) -> Violation | None:
-    """Finds the distance at which most runs of rows recur, and asks whether a
-    long stretch does at that distance."""
+    """Finds a long run of rows that comes again, at the distance at which most short runs do."""
     rows, size = (
         np.concatenate([shares_of([lap])[0][2] for lap in laps])[:MOST_SEARCHED],
         laps[0].rows_before(1),
@@ -108,7 +109,7 @@ def _comes_again(trace: FeedTrace, laps: list[FeedPass]) -> Violation | None:
     start, length = int(starts[(stops - starts).argmax()]), int((stops - starts).max())
     # Blocks that are kept whole, and shuffled among each other, recur too, but not for a whole distance.
     is_long = length >= max(FEWEST_STEPS * size, MOSTLY * min(distance, len(rows) - distance))
-    is_one_batch = distance <= size and laps[0].facts.site is not None  # training on the whole set at once
+    is_one_batch = distance <= size and not laps[0].facts.has_loader  # training on the whole set at once
     if not is_long or is_one_batch or len(distinct(rows[start : start + length])) < FEWEST_ROWS // 2:
         return None
     return Violation(
@@ -124,20 +125,21 @@ def _comes_again(trace: FeedTrace, laps: list[FeedPass]) -> Violation | None:
 
 
 def _restarted(trace: FeedTrace, firsts: list[FeedPass]) -> Violation | Undecided | None:
-    """Every pass is left early, at the same first rows, whether or not the feed shuffles."""
+    """Finds passes that are all left early at the same first rows, whether or not the feed shuffles."""
     first = firsts[0]
     if (
         len(firsts) < FEWEST_RESTARTS
-        or first.facts.site is not None
-        or any(one.ending != "left" for one in firsts)
+        or not first.facts.has_loader
+        or any(feed_pass.ending != "left" for feed_pass in firsts)
     ):
         return None
-    most = Counter(one.rows[:32].tobytes() for one in firsts).most_common(1)[0][1]
+    most = Counter(feed_pass.rows[:32].tobytes() for feed_pass in firsts).most_common(1)[0][1]
     is_telling = len(distinct(first.rows[:32])) > 1 or len(firsts) >= 8
     size = first.facts.held if first.facts.is_stream else first.facts.listed or first.facts.size
     is_whole = (
         size
-        and n_distinct([one.rows for one in trace.by_epoch()[0]]) + first.rows_before(1) * trace.world_size
+        and n_distinct([feed_pass.rows for feed_pass in trace.by_epoch()[0]])
+        + first.rows_before(1) * trace.world_size
         > MOSTLY * size
     )
     if not is_telling or most < max(FEWEST_RESTARTS, MOSTLY * len(firsts)) or (is_whole and first.steps > 2):

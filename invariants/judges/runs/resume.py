@@ -14,7 +14,7 @@ from ..epochs import FEWEST_ROWS
 from ..verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, strongest
 from ..wording import plural, rows_text
 from . import causes
-from .coverage import n_due
+from .due import n_due
 from .sharing import without_peers
 
 Epoch = list[FeedPass]  # the passes of all ranks, and of all attempts that had a part in it
@@ -43,7 +43,7 @@ class _Reading:
     @property
     def steps_done(self) -> int:
         done = self.trained[-1]
-        return sum(one.steps for one in done if one.rank == done[0].rank)
+        return sum(feed_pass.steps for feed_pass in done if feed_pass.rank == done[0].rank)
 
 
 def resume(trace: FeedTrace, contract: RunContract) -> RunAnswer:
@@ -69,7 +69,10 @@ def _epochs(trace: FeedTrace, run: int) -> list[Epoch]:
     """Ranks that are meant to get the same rows count once."""
     epochs = trace.by_epoch(run)
     if trace.replicas and len(trace.replicas[0]) > 1 and trace.communicates:
-        epochs = [[one for one in ranks if one.rank in trace.replicas[0][0]] or ranks for ranks in epochs]
+        epochs = [
+            [feed_pass for feed_pass in ranks if feed_pass.rank in trace.replicas[0][0]] or ranks
+            for ranks in epochs
+        ]
     return [without_peers(ranks) for ranks in epochs]
 
 
@@ -85,9 +88,12 @@ def _of_restart(
     results = []
     for epoch, step in restart.places:
         kept = lineage[: len(lineage) - len(before) + epoch + 1]
-        done = [_part(one, 0, step) if one.run == restart.earlier else one for one in kept[-1]]
-        rest = [_part(one, step, None) for one in before[epoch]]
-        due = [rest] * any(one.steps for one in rest) + before[epoch + 1 :]
+        done = [
+            _part(feed_pass, 0, step) if feed_pass.run == restart.earlier else feed_pass
+            for feed_pass in kept[-1]
+        ]
+        rest = [_part(feed_pass, step, None) for feed_pass in before[epoch]]
+        due = [rest] * any(feed_pass.steps for feed_pass in rest) + before[epoch + 1 :]
         trained = [*kept[:-1], done]
         reading = _Reading(
             trace, contract, trained, before[epoch], step, due, before, after, restart.has_empty_pass
@@ -109,10 +115,12 @@ def _of_restart(
     return answer, joined
 
 
-def _part(one: FeedPass, start: int, stop: int | None) -> FeedPass:
-    part: FeedPass = one.part(start, stop)  # type: ignore[assignment]
-    is_whole = stop is None or stop >= one.steps
-    return replace(part, ending=one.ending if is_whole else "left", first_step=one.first_step + start)
+def _part(feed_pass: FeedPass, start: int, stop: int | None) -> FeedPass:
+    part: FeedPass = feed_pass.part(start, stop)  # type: ignore[assignment]
+    is_whole = stop is None or stop >= feed_pass.steps
+    return replace(
+        part, ending=feed_pass.ending if is_whole else "left", first_step=feed_pass.first_step + start
+    )
 
 
 def _unplaced(
@@ -133,14 +141,14 @@ def _violation(message: str, clause: str, damage: str, share: float = 1) -> Viol
 
 
 def _rows(passes: Epoch) -> Numbers:
-    return np.concatenate([np.zeros(0, np.int32), *(one.rows for one in passes)])
+    return np.concatenate([np.zeros(0, np.int32), *(feed_pass.rows for feed_pass in passes)])
 
 
 def _grams(passes: Epoch) -> Numbers:
     found: list[Numbers] = [np.zeros(0, np.int64)]
-    for one in (one for one in passes if GRAMS in one.columns):
-        steps = one.columns[GRAM_STEPS] - one.first_step
-        found.append(one.columns[GRAMS][(steps >= 0) & (steps < one.steps)])
+    for feed_pass in (feed_pass for feed_pass in passes if GRAMS in feed_pass.columns):
+        steps = feed_pass.columns[GRAM_STEPS] - feed_pass.first_step
+        found.append(feed_pass.columns[GRAMS][(steps >= 0) & (steps < feed_pass.steps)])
     return distinct(np.concatenate(found))
 
 
@@ -157,18 +165,22 @@ def _whole_epochs(reading: _Reading) -> list[Epoch]:
 
 
 def _n_steps(epoch: Epoch) -> int:
-    return sum(one.steps for one in epoch if one.rank == epoch[0].rank)
+    return sum(feed_pass.steps for feed_pass in epoch if feed_pass.rank == epoch[0].rank)
 
 
 def _is_at_an_epochs_end(reading: _Reading) -> bool:
     """A loop may know its last step without asking for another, or end its epochs after so many steps."""
-    one, done, after = reading.broken[0], reading.trained[-1], reading.after
-    if reading.step < one.steps or one.is_finished:
-        return reading.step >= one.steps
-    if len(reading.before) > one.epoch + 1:
+    feed_pass, done, after = reading.broken[0], reading.trained[-1], reading.after
+    if reading.step < feed_pass.steps or feed_pass.is_finished:
+        return reading.step >= feed_pass.steps
+    if len(reading.before) > feed_pass.epoch + 1:
         return True
     size = n_due(reading.broken) if reading.contract.coverage.value != "any" else None
-    if size and size - len(_rows(done)) < one.rows_before(1) * len(reading.broken) * one.facts.drops_last + 1:
+    if (
+        size
+        and size - len(_rows(done))
+        < feed_pass.rows_before(1) * len(reading.broken) * feed_pass.facts.drops_last + 1
+    ):
         return True
     others = [
         *reading.trained[:-1],
@@ -181,8 +193,8 @@ def _is_at_an_epochs_end(reading: _Reading) -> bool:
 def _judged(reading: _Reading, is_at_end: bool) -> RunAnswer:
     trace, after = reading.trace, reading.after
     if not trace.facts.is_stream and trace.identity != INDEX:
-        earlier = _rows([one for ranks in reading.before for one in ranks])
-        if not np.isin(_rows([one for ranks in after[:2] for one in ranks]), earlier).any():
+        earlier = _rows([feed_pass for ranks in reading.before for feed_pass in ranks])
+        if not np.isin(_rows([feed_pass for ranks in after[:2] for feed_pass in ranks]), earlier).any():
             return Undecided("the runs have no row in common; is their data made up with no seed?")
     if trace.names and (after[0][0].rows[:1] < 0).any():
         return Undecided("the rows of the resumed run are not known; record it with --resumes")
@@ -203,9 +215,9 @@ def _of_broken_epoch(reading: _Reading) -> RunAnswer:
     if _is_what_was_due(reading):
         return _counted(reading, where, in_order=True)
     if _begin_alike(done[0], resumed[0]):
-        what = "starts that epoch again" if done[0].facts.site is None else "replays the job's first steps"
+        what = "starts that epoch again" if done[0].facts.has_loader else "replays the job's first steps"
         damage = f"{plural(len(_rows(done)), 'row')} are trained on twice in one epoch"
-        clause = "restarts" if done[0].facts.site is None else "replay"
+        clause = "restarts" if done[0].facts.has_loader else "replay"
         return _violation(f"{where} the resumed run {what}: {start}", clause, damage)
     if isinstance(answer := _counted(reading, where, in_order=False), Violation):
         return answer
@@ -221,8 +233,8 @@ def _is_what_was_due(reading: _Reading) -> bool:
     if not due or len(due[0]) != len(resumed):
         return False
     return all(
-        one.steps and one.part(0, 8).first_difference(replace(other, ending="left")) is None
-        for one, other in zip(due[0], resumed, strict=True)
+        feed_pass.steps and feed_pass.part(0, 8).first_difference(replace(other, ending="left")) is None
+        for feed_pass, other in zip(due[0], resumed, strict=True)
         if other.steps
     )
 
@@ -231,7 +243,7 @@ def _is_random(reading: _Reading) -> bool:
     """It draws each batch anew, so that any rows are as good as those that were due."""
     first = reading.before[0][0]
     later_flags = first.flags[max(1, first.n_workers) :] if first.flags is not None else np.zeros(0, np.uint8)
-    is_picking = first.facts.site is not None and bool((later_flags & layout.PICKED).any())
+    is_picking = not first.facts.has_loader and bool((later_flags & layout.PICKED).any())
     return reading.contract.coverage.value == "any" or is_picking
 
 
@@ -241,7 +253,7 @@ def _counted(reading: _Reading, where: str, in_order: bool) -> Violation | Undec
     It is undecided where nothing says how many are due.
     """
     contract, done, resumed = reading.contract, reading.trained[-1], reading.after[0]
-    has_ended = all(one.is_finished for one in resumed)
+    has_ended = all(feed_pass.is_finished for feed_pass in resumed)
     whole = _whole_epochs(reading)
     if n_due(reading.broken) is None or contract.coverage.value == "any":
         whole = whole or [ranks for ranks in reading.after[1:2] if ranks[0].is_finished]
@@ -253,16 +265,20 @@ def _counted(reading: _Reading, where: str, in_order: bool) -> Violation | Undec
         size = None  # an epoch is a part of the data
     if not has_ended and not resumed[0].length:  # the pass may go on into the next lap
         steps = (
-            (size - len(_rows(done))) // len(_rows([_part(one, 0, 1) for one in resumed]))
+            (size - len(_rows(done))) // len(_rows([_part(feed_pass, 0, 1) for feed_pass in resumed]))
             if size
             else FIRST_STEPS
         )
-        resumed = [_part(one, 0, max(1, steps - 1) * max(1, one.n_workers)) for one in resumed]
+        resumed = [
+            _part(feed_pass, 0, max(1, steps - 1) * max(1, feed_pass.n_workers)) for feed_pass in resumed
+        ]
     most_lost, most_repeats = _allowed(reading, resumed)
     old, new = _rows(done), _rows(resumed)
     n_again = 0 if _is_random(reading) and not size else n_repeats(distinct(old), distinct(new))
-    if resumed[1:] and not n_repeats(*(one.rows for one in reading.broken)) > most_repeats:
-        n_again += n_repeats(*(distinct(one.rows) for one in resumed)) if not _is_random(reading) else 0
+    if resumed[1:] and not n_repeats(*(feed_pass.rows for feed_pass in reading.broken)) > most_repeats:
+        n_again += (
+            n_repeats(*(distinct(feed_pass.rows) for feed_pass in resumed)) if not _is_random(reading) else 0
+        )
     natural = n_repeats(old) / max(1, len(old)) * 4 * len(new) if contract.repeats.value == 1 else 0
     n_lost = (
         size - n_distinct([old, new]) - n_repeats(old)
@@ -297,7 +313,7 @@ def _meets_what_was_due(reading: _Reading) -> bool:
     """It passed over just as many batches as had been trained on, or has the rows that were due next."""
     if reading.after[0][0].n_skipped == reading.steps_done:
         return True
-    due = _rows([_part(one, 0, 1) for one in reading.due[0]]) if reading.due else np.zeros(0)
+    due = _rows([_part(feed_pass, 0, 1) for feed_pass in reading.due[0]]) if reading.due else np.zeros(0)
     return bool(len(due) and np.isin(due, _rows(reading.after[0])).all())
 
 
@@ -306,11 +322,14 @@ def _allowed(reading: _Reading, resumed: Epoch) -> tuple[int, int]:
     wider = max(reading.broken, resumed, key=len)
     lost, repeated = allowance(Trace(wider, world_size=len(wider)), wider, loosened(reading.contract), 0)
     ends_short = all(
-        one.sizes is not None and one.steps > 1 and one.sizes[-1] < one.sizes[0] for one in resumed
+        feed_pass.sizes is not None and feed_pass.steps > 1 and feed_pass.sizes[-1] < feed_pass.sizes[0]
+        for feed_pass in resumed
     )
-    if reading.trace.identity == INDEX and (ends_short or not all(one.is_finished for one in resumed)):
+    if reading.trace.identity == INDEX and (
+        ends_short or not all(feed_pass.is_finished for feed_pass in resumed)
+    ):
         return len(wider) - 1, len(wider) - 1
-    step = len(_rows([_part(one, 0, 1) for one in wider]))
+    step = len(_rows([_part(feed_pass, 0, 1) for feed_pass in wider]))
     if len(reading.broken) != len(resumed):
         return lost + step, repeated
     return min(lost, step - 1), min(repeated, step - 1)
@@ -339,13 +358,14 @@ def _by_text_and_due(reading: _Reading, where: str) -> Violation | None:
     if _is_random(reading):
         return None
     done, due = reading.trained[-1], reading.due[0] if reading.due else []
-    first = [_part(one, 0, FIRST_STEPS * max(1, one.n_workers)) for one in reading.after[0]]
+    first = [_part(feed_pass, 0, FIRST_STEPS * max(1, feed_pass.n_workers)) for feed_pass in reading.after[0]]
     old, new, wanted = _grams(done), _grams(first), _grams(due)
     if len(new) >= FEWEST_GRAMS:
         # Templates recur anyway, as the last steps before the checkpoint show.
-        last = [_part(one, max(0, one.steps - FIRST_STEPS), None) for one in done]
+        last = [_part(feed_pass, max(0, feed_pass.steps - FIRST_STEPS), None) for feed_pass in done]
         usual = np.isin(
-            _grams(last), _grams([_part(one, 0, max(0, one.steps - FIRST_STEPS)) for one in done])
+            _grams(last),
+            _grams([_part(feed_pass, 0, max(0, feed_pass.steps - FIRST_STEPS)) for feed_pass in done]),
         )
         share = float(np.isin(new, old).mean())
         if share > MOSTLY + (1 - MOSTLY) * (usual.mean() if len(usual) else 0):
@@ -354,10 +374,14 @@ def _by_text_and_due(reading: _Reading, where: str) -> Violation | None:
                 f"{share:.0%} of its first n-grams had been trained on"
             )
             return _violation(message, "position", "text is trained on twice in one epoch", share)
-    if not due or reading.trace.is_noisy or (all(one.is_finished for one in reading.after[0]) and n_due(due)):
+    if (
+        not due
+        or reading.trace.is_noisy
+        or (all(feed_pass.is_finished for feed_pass in reading.after[0]) and n_due(due))
+    ):
         return None
     # The rows that were due may come in another order, or on other ranks, but not be passed over.
-    first_due, resumed = [_part(one, 0, 1) for one in due], reading.after[0]
+    first_due, resumed = [_part(feed_pass, 0, 1) for feed_pass in due], reading.after[0]
     is_covered = len(_rows(resumed)) >= len(_rows(first_due)) and shares_of(resumed)
     if reading.contract.order.value == "shuffled" and not np.isin(_rows(first), _rows(due)).all():
         return None
@@ -385,7 +409,7 @@ def _of_later_epochs(reading: _Reading, later: list[Epoch], is_at_end: bool) -> 
         return _violation(
             f"after the restart, the next epoch has 0 rows{usual}", "short", "that epoch is lost"
         )
-    one_step = sum(one.rows_before(1) for one in max(reading.broken, reading.after[0], key=len))
+    one_step = sum(feed_pass.rows_before(1) for feed_pass in max(reading.broken, reading.after[0], key=len))
     # Packed or bucketed epochs vary in length, so it must be clearly shorter than they are.
     least = (
         (min(sizes) - (max(sizes) - min(sizes)) - one_step) * (0.9 if trace.facts.is_stream else 1)
@@ -394,7 +418,7 @@ def _of_later_epochs(reading: _Reading, later: list[Epoch], is_at_end: bool) -> 
     )
     for number, ranks in enumerate(later, 1):
         name = "the next epoch" if number == 1 else f"epoch {number} after the checkpoint"
-        if all(one.is_finished for one in ranks) and (n_rows := len(_rows(ranks))) < least:
+        if all(feed_pass.is_finished for feed_pass in ranks) and (n_rows := len(_rows(ranks))) < least:
             share = 1 - n_rows / min(sizes)
             message = f"after the restart, {name} has {plural(n_rows, 'row')}{usual}"
             return _violation(message, "short", f"{share:.0%} of that epoch is lost", share)

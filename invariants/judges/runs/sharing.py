@@ -23,16 +23,18 @@ Share = tuple[FeedPass, int, Numbers]
 
 
 def without_peers(ranks: Sequence[FeedPass]) -> list[FeedPass]:
-    """Ranks that load one batch, and each give the model another part of it, count as one."""
+    """Keeps one of the ranks that load the same batch, and each give the model another part of it."""
     alike: dict[Hashable, list[FeedPass]] = {}
-    for one in ranks:
-        alike.setdefault(one.rows[: 2 * DRAWS].tobytes(), []).append(one)
+    for feed_pass in ranks:
+        alike.setdefault(feed_pass.rows[: 2 * DRAWS].tobytes(), []).append(feed_pass)
     kept = []
     for group in alike.values():
         by_input: dict[bytes, list[FeedPass]] = {}
-        for one in group:
-            by_input.setdefault(b"" if one.inputs is None else one.inputs[:1].tobytes(), []).append(one)
-        take_parts = all(one.input_share * len(by_input) <= PART for one in group)
+        for feed_pass in group:
+            by_input.setdefault(
+                b"" if feed_pass.inputs is None else feed_pass.inputs[:1].tobytes(), []
+            ).append(feed_pass)
+        take_parts = all(feed_pass.input_share * len(by_input) <= PART for feed_pass in group)
         kept += next(iter(by_input.values())) if take_parts else group
     return kept
 
@@ -47,8 +49,8 @@ def shared_rows(
     if own > 1:
         most_repeats //= own * own  # a step has so many times fewer different rows, and each counts once
         shares = [
-            (one, worker, rows[np.sort(np.unique(rows, return_index=True)[1])])
-            for one, worker, rows in shares
+            (feed_pass, worker, rows[np.sort(np.unique(rows, return_index=True)[1])])
+            for feed_pass, worker, rows in shares
         ]
     if pair := _identical(shares):
         return _of_copies(trace, ranks, shares, *pair)
@@ -63,19 +65,16 @@ def shared_rows(
 
 
 def _is_telling(rows: Numbers) -> bool:
-    """Sixteen draws with eight different rows agree by chance once in 5e10.
-
-    One batch again and again is no draw.
-    """
+    """Says whether these rows are enough. Sixteen, of which eight differ, agree by chance once in 5e10."""
     return len(rows) >= DRAWS and len(distinct(rows[:4096])) >= DISTINCT
 
 
 def _identical(shares: list[Share]) -> tuple[Share, Share] | None:
     firsts: dict[bytes, Share] = {}
     for share in shares:
-        one, _, rows = share
-        is_constant = one.facts.site is not None and n_distinct([rows[:4096]]) <= one.rows_before(1)
-        if one.steps > 1 and _is_telling(rows) and not is_constant:
+        feed_pass, _, rows = share
+        is_constant = not feed_pass.facts.has_loader and n_distinct([rows[:4096]]) <= feed_pass.rows_before(1)
+        if feed_pass.steps > 1 and _is_telling(rows) and not is_constant:
             first = firsts.setdefault(rows[:DRAWS].astype(np.int64).tobytes(), share)
             common = min(len(rows), len(first[2]))
             if first is not share and np.array_equal(rows[:common], first[2][:common]):
@@ -92,8 +91,7 @@ def runs_of_rows(rows: Numbers) -> Numbers:
 
 
 def _shifted_copy(shares: list[Share]) -> tuple[Share, Share] | None:
-    """With one seed, a rank that draws a few batches more, as to estimate
-    a loss, runs ahead of the others."""
+    """Finds a rank that yields another's rows at other steps, as after an estimate of the loss."""
     runs = [distinct(runs_of_rows(rows[: MOST_COUNTED // len(shares)])) for _, _, rows in shares[:64]]
     for share, own in zip(shares[1:], runs[1:], strict=False):
         is_varied = len(own) > max(
@@ -107,18 +105,23 @@ def _shifted_copy(shares: list[Share]) -> tuple[Share, Share] | None:
 def _of_copies(
     trace: FeedTrace, ranks: list[FeedPass], shares: list[Share], first: Share, second: Share
 ) -> Violation | Undecided:
-    (one, worker, rows), (other, its_worker, its_rows), facts = first, second, first[0].facts
-    who = f"workers {worker} and {its_worker}" if one is other else f"ranks {one.rank} and {other.rank}"
+    (feed_pass, worker, rows), (other, its_worker, its_rows), facts = first, second, first[0].facts
+    who = (
+        f"workers {worker} and {its_worker}"
+        if feed_pass is other
+        else f"ranks {feed_pass.rank} and {other.rank}"
+    )
     is_shifted = not np.array_equal(rows[:DRAWS], its_rows[:DRAWS])
     message = (
-        f"{in_epoch(one)}{who} both yield {rows_text(trace, its_rows)}" + is_shifted * ", at different steps"
+        f"{in_epoch(feed_pass)}{who} both yield {rows_text(trace, its_rows)}"
+        + is_shifted * ", at different steps"
     )
     copies = max(2, sum(np.array_equal(share[2][:DRAWS], its_rows[:DRAWS]) for share in shares))
-    cause = causes.same_workers() if one is other else causes.same_ranks(facts)
-    n_reached = n_distinct([share[2] for share in shares]) if one.is_finished else 0
+    cause = causes.same_workers() if feed_pass is other else causes.same_ranks(facts)
+    n_reached = n_distinct([share[2] for share in shares]) if feed_pass.is_finished else 0
     is_thinned = (
         0 < n_reached < 0.9 * (facts.size or 0)
-        if one.is_finished
+        if feed_pass.is_finished
         else len({str(r.facts.shards) for r in ranks}) > 1
     )
     if is_thinned and not (facts.is_stock or facts.is_stream or n_repeats(rows)):
@@ -126,8 +129,8 @@ def _of_copies(
         return Undecided(message, f"repeats = {copies}", cause=cause)
     return Violation(
         message,
-        (one, other),
-        "workers" if one is other else "ranks",
+        (feed_pass, other),
+        "workers" if feed_pass is other else "ranks",
         f"each of these rows is trained on {copies} times in one epoch",
         1 - 1 / copies,
         cause,
@@ -135,8 +138,7 @@ def _of_copies(
 
 
 def _beyond_chance(parts: list[Numbers]) -> bool:
-    """Says whether equal rows lie in different parts far more often than
-    within one, where chance would not care."""
+    """Says whether equal rows lie in different parts far more often than within one."""
     total = sum(map(len, parts))
     if total > MOST_COUNTED:
         parts = [
@@ -159,7 +161,7 @@ def _overlap(
     parts, first = [rows for _, _, rows in shares], ranks[0]
     n_rows = sum(map(len, parts))
     n_shared = sum(n_distinct([part]) for part in parts) - n_distinct(parts)
-    if trace.identity == INDEX and not any(one.is_finished or one.is_lap for one in ranks):
+    if trace.identity == INDEX and not any(feed_pass.is_finished or feed_pass.is_lap for feed_pass in ranks):
         most_repeats = min(most_repeats, first.rows_before(1) * len(ranks))  # padding comes only at the end
     elif trace.identity != INDEX:
         most_repeats = max(
@@ -181,8 +183,8 @@ def _overlap(
 
 
 def _shared_text(ranks: list[FeedPass]) -> Violation | None:
-    """Packs that are cut elsewhere have no row in common, but their tokens do."""
-    parts = [one.columns[GRAMS] for one in ranks if GRAMS in one.columns]
+    """Finds ranks that share n-grams. Packs that are cut elsewhere have no row in common."""
+    parts = [feed_pass.columns[GRAMS] for feed_pass in ranks if GRAMS in feed_pass.columns]
     own = [distinct(part) for part in parts]
     n_shared, total = n_repeats(*own), sum(map(len, own))
     if len(parts) < 2 or n_shared < max(DRAWS, SHARED_TEXT * total):

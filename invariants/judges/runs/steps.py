@@ -22,12 +22,18 @@ def equal_steps(trace: FeedTrace, contract: RunContract) -> RunAnswer:
             if trace.lacks_ranks
             else Skipped("only one rank reads it")
         )
-    ended = [ranks for ranks in epochs if any(one.is_finished and not one.is_lap for one in ranks)]
+    ended = [
+        ranks
+        for ranks in epochs
+        if any(feed_pass.is_finished and not feed_pass.is_lap for feed_pass in ranks)
+    ]
     if not ended:
         return Skipped("no rank reached the end of its data")
     # A rank that was stopped may have had more to come, but not fewer than it took.
     uneven = (
-        ranks for ranks in ended if min(one.n_delivered for one in ranks if one.is_finished) < _most(ranks)
+        ranks
+        for ranks in ended
+        if min(feed_pass.n_delivered for feed_pass in ranks if feed_pass.is_finished) < _most(ranks)
     )
     if not (ranks := next(uneven, None)):
         n_passes = len(ended)
@@ -36,7 +42,7 @@ def equal_steps(trace: FeedTrace, contract: RunContract) -> RunAnswer:
         )
     if contract.equal_steps.source != "declared" and (reason := _why_harmless(trace, contract)):
         return Skipped(reason)
-    steps = show([one.n_delivered for one in ranks])
+    steps = show([feed_pass.n_delivered for feed_pass in ranks])
     message = f"{in_epoch(ranks[0])}the ranks take {steps} steps, so a collective would wait for ever"
     return Violation(
         message, tuple(ranks), "", "the run hangs or fails", 1, causes.UNEQUAL, promise="equal_steps = false"
@@ -44,14 +50,17 @@ def equal_steps(trace: FeedTrace, contract: RunContract) -> RunAnswer:
 
 
 def _most(ranks: list[FeedPass]) -> int:
-    return max(one.n_delivered for one in ranks)
+    return max(feed_pass.n_delivered for feed_pass in ranks)
 
 
 def _why_harmless(trace: FeedTrace, contract: RunContract) -> str:
     totals: dict[int, int] = {}
     lasts: dict[int, FeedPass] = {}
-    for one in trace.passes:
-        totals[one.rank], lasts[one.rank] = totals.get(one.rank, 0) + one.n_delivered, one
+    for feed_pass in trace.passes:
+        totals[feed_pass.rank], lasts[feed_pass.rank] = (
+            totals.get(feed_pass.rank, 0) + feed_pass.n_delivered,
+            feed_pass,
+        )
     short, long = (lasts[pick(totals, key=totals.__getitem__)] for pick in (min, max))
     ahead = totals[long.rank] - totals[short.rank]
     if not ahead or not short.is_finished:

@@ -1,5 +1,4 @@
-"""Datasets, items, collate functions and loaders of many shapes, all of
-whose code counts its calls and draws."""
+"""Datasets, items, collate functions and loaders of many shapes, which count their calls and draws."""
 
 import hashlib
 import random

@@ -73,8 +73,7 @@ def train(save_at=None, stop_at=None, fault="", form="renamed", feed="sampler", 
 
 
 def job(dies_at=None, fault="", saver="torch", every=5):
-    """It goes on from its checkpoint if there is one, on any number of
-    ranks, and is killed at a given step."""
+    """It goes on from its checkpoint on any number of ranks, and is killed at a given step."""
     rank, world_size = place()
     data, learner, saving = Points(240), Learner(), None
     state = {"model": learner.net.state_dict(), "rows": torch.tensor(0)}

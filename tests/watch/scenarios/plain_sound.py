@@ -413,7 +413,7 @@ def one_odd_indices():
         DataLoader(data, batch_size=None, sampler=torch.arange(N).split(16)),
         DataLoader(data, BATCH, sampler=torch.arange(N)),
         DataLoader(data, BATCH, sampler=range(-N, 0)),
-        DataLoader(data, BATCH, num_workers=2, in_order=False),
+        DataLoader(data, BATCH, num_workers=2, **({"in_order": False} if torch.__version__ >= "2.6" else {})),
         DataLoader(keyed, BATCH, sampler=list(keyed)),
         DataLoader([], BATCH),
     ]

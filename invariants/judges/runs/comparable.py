@@ -1,0 +1,105 @@
+"""The kinds of evidence by which an evaluation's rows can be compared with training's."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ...trace.counting import are_among, distinct
+from ...trace.feeds import CONTENT, GRAMS, GRAMS_DOWN, HELD, IDS, INDEX, FeedPass, FeedTrace
+from ...trace.model import Numbers
+
+MOST_SAMPLED = 2**19  # training rows, among which natural matches are counted
+KEPT = 2 / 3  # of those. The others are held out, and looked for among them
+WIDE = ("array", "text")  # the kinds of field that can identify a row
+
+
+class Evidence(NamedTuple):
+    name: str
+    scored: str  # the column of the evaluation
+    trained: list[str]  # the columns of training that it is looked for in
+    is_conclusive: bool  # no match shows that there is no leak
+    is_exact: bool = False  # a match is the same row, and never an equal one
+    is_a_part: bool = False  # of a row. Where training repeats it too, it counts for nothing
+
+    @property
+    def are_grams(self) -> bool:
+        return self.scored in (GRAMS, GRAMS_DOWN)
+
+
+def evidences(trace: FeedTrace, trained: FeedPass, scored: FeedPass) -> Iterator[Evidence]:
+    """Gives each way in which the two passes can be compared, the surest first."""
+    both = set(trained.columns) & set(scored.columns)
+    if IDS in both:
+        yield Evidence("promised id", IDS, [IDS], is_conclusive=True, is_exact=True)
+    if trace.identity == INDEX:
+        yield Evidence("index", INDEX, [INDEX], is_conclusive=True, is_exact=True)
+    if HELD in both:
+        kind = trained.facts.held_kind
+        name = "path" if kind == "path" else "content, as the dataset holds it"
+        is_conclusive = kind in (*WIDE, "path") and kind == scored.facts.held_kind
+        yield Evidence(name, HELD, [HELD], is_conclusive, is_a_part=kind == "number")  # as a user's id is
+    grams = [column for column in (GRAMS, GRAMS_DOWN) if column in both]
+    is_unchanged = not trace.is_noisy and not grams and _are_seen_alike(trained, scored)
+    if CONTENT in both and not _is_bare_number(trained) and not _is_bare_number(scored):
+        forms = [sorted((field.kind, field.shape) for field in side.fields) for side in (trained, scored)]
+        yield Evidence("content", CONTENT, [CONTENT], is_unchanged and forms[0] == forms[1])
+    targets = [field.column for field in trained.fields if field.kind in WIDE]
+    targets += [HELD] if HELD in trained.columns and HELD not in both else []
+    if targets and (trained.fields[1:] or scored.fields[1:] or HELD in trained.columns):
+        for field in (field for field in scored.fields if field.kind in WIDE):
+            has_twin = any(other.shape == field.shape for other in trained.fields)
+            yield Evidence(
+                f"field {field.name}", field.column, targets, is_unchanged and has_twin, is_a_part=True
+            )
+    for column in grams:
+        yield Evidence("tokens", column, [column], is_conclusive=True, is_a_part=True)
+
+
+def _is_bare_number(side: FeedPass) -> bool:
+    """Says whether each row is one number, by which the script looks the real row up."""
+    kinds = [field.kind for field in side.fields]
+    return kinds == ["number"] and not side.facts.is_stream and HELD not in side.columns
+
+
+def _are_seen_alike(trained: FeedPass, scored: FeedPass) -> bool:
+    """Says whether both were seen at one place. A loop may change a batch between loader and model."""
+    with_loader = [side for side in (trained, scored) if side.facts.has_loader]
+    return len(with_loader) != 1 or with_loader[0].is_recognised
+
+
+def values_of(feed_pass: FeedPass, columns: list[str]) -> Numbers:
+    """Gives the known values of these columns."""
+    parts = [feed_pass.columns[name] for name in columns if name in feed_pass.columns]
+    values = np.concatenate([np.zeros(0, np.int32), *parts])
+    return values if columns == [INDEX] else values[values > 0]
+
+
+def some_ranks(ranks: list[FeedPass]) -> list[FeedPass]:
+    return ranks[: max(1, MOST_SAMPLED // max(1, len(ranks[0].rows)))]
+
+
+def natural_matches(evidence: Evidence, trained: list[FeedPass]) -> tuple[float, float]:
+    """Gives the share of training rows that other training rows equal, and the share that is known."""
+    if evidence.is_exact:
+        return 0, 1
+    epochs = FeedTrace(trained).by_epoch()
+    ranks = max(epochs, key=lambda epoch: sum(len(feed_pass.rows) for feed_pass in epoch))
+    sampled, natural, known = some_ranks(ranks), 0.0, 1.0
+    for name in (
+        name for name in evidence.trained if all(name in feed_pass.columns for feed_pass in sampled)
+    ):
+        values = np.concatenate([feed_pass.columns[name] for feed_pass in sampled])
+        if not evidence.are_grams and (not sampled[0].facts.is_stream or sampled[0].is_drawn_anew):
+            # A row that is drawn twice is no copy.
+            rows = np.concatenate([feed_pass.rows for feed_pass in sampled])
+            values = values[np.sort(np.unique(rows, return_index=True)[1])]
+        known_once, values = float(np.mean(values > 0)) if len(values) else 0.0, values[values > 0]
+        known = 1 - (1 - known_once) ** len(epochs)
+        kept, held_out = np.split(values, [int(len(values) * KEPT)])
+        matches = float(are_among(distinct(held_out), [kept]).mean()) if len(held_out) else 0.0
+        # Of several fields, a match is of the first, or of the one in the same place.
+        if name in (evidence.trained[0], evidence.scored):
+            times_more_rows = len(ranks) / len(sampled) / KEPT * known / (known_once or 1)
+            natural = 1 - (1 - matches) ** times_more_rows
+    return natural, known

@@ -1,0 +1,123 @@
+"""The clauses of `coverage` that ask whether the rows that the sampler chose are those that were learnt."""
+
+import numpy as np
+
+from ...contract.runs import ORDINARY, is_out_of_order
+from ...trace.counting import distinct
+from ...trace.feeds import CONTENT, EVALUATION, HELD, INDEX, FeedPass, FeedTrace
+from ...trace.model import Numbers, Trace
+from ..verdicts import Undecided, Violation
+from ..wording import in_epoch, plural, rows_text
+from . import causes
+from .due import ANY, n_rows_of
+
+DISCARDED = 0.1  # of an epoch's rows. A shorter last window is like a dropped batch
+MOST_COMPARED = 2**20  # rows of an epoch, whose content is compared with their indices
+COMPARED_EPOCHS = 2  # a dataset that alters its rows does so from the start
+FEWEST_COPIES = 8  # of one row, that stand in for others
+TELLING = 0.8  # of the other rows must be unique, for equal content to mean one row
+FEWEST_STEPS, MOST_STEPS, FEWEST_ROWS = 4, 64, 4  # and rows of each, that are searched for a reused buffer
+Found = Violation | Undecided | None
+
+
+def altered_rows(trace: FeedTrace, ranks: list[FeedPass]) -> Found:
+    if found := _stale(ranks) or _discarded(ranks):
+        return found
+    if ranks[0].epoch >= COMPARED_EPOCHS or CONTENT not in ranks[0].columns:
+        return None
+    return _overwritten(ranks[0]) or (None if ranks[0].facts.is_stream else _substituted(trace, ranks))
+
+
+def exhausted(trace: FeedTrace, role: str) -> Found:
+    """Finds a loader whose passes have stopped giving any batch."""
+    last = next((feed_pass for feed_pass in trace.by_epoch()[-1] if feed_pass.n_empty_after), None)
+    if not last:
+        return None
+    passes = (
+        "the next pass gives" if last.n_empty_after == 1 else f"the next {last.n_empty_after:,} passes give"
+    )
+    message = f"after a pass of {plural(last.n_delivered, 'step')}, {passes} no batch"
+    if last.n_empty_after == 1:  # a loop may read a stream piece by piece, until nothing comes
+        return Undecided(message, cause=causes.EXHAUSTED)
+    damage = f"nothing is {'scored' if role == EVALUATION else 'trained on'} in them"
+    return Violation(message, (last,), "exhausted", damage, 1, causes.EXHAUSTED)
+
+
+def _stale(ranks: list[FeedPass]) -> Violation | None:
+    if not (stale := next((feed_pass for feed_pass in ranks if feed_pass.is_stale), None)):
+        return None
+    message = f"{in_epoch(stale)}the loader gives {stale.n_delivered:,} batches, "
+    message += "but the model gets one and the same batch in every step"
+    return Violation(message, (stale,), "stale", "only one batch is trained on", 1, causes.STALE)
+
+
+def _discarded(ranks: list[FeedPass]) -> Violation | None:
+    n_rows, n_discarded = n_rows_of(ranks), sum(feed_pass.n_discarded for feed_pass in ranks)
+    if not (DISCARDED * n_rows <= n_discarded < n_rows and ranks[0].is_finished):
+        return None
+    lost = f"{n_discarded:,} of {n_rows:,} rows"
+    message = f"{in_epoch(ranks[0])}the last {lost} never reach an update: their gradients are cleared first"
+    return Violation(
+        message, tuple(ranks), "discarded", f"loses {lost}", n_discarded / n_rows, causes.DISCARDED
+    )
+
+
+def _overwritten(feed_pass: FeedPass) -> Found:
+    """Finds batches whose rows differ, and yet share every array, as when they are views of one buffer."""
+    start, facts = feed_pass.part(0, MOST_STEPS), feed_pass.facts
+    arrays = [field for field in feed_pass.fields if field.kind == "array"]
+    if not arrays or not facts.has_loader or any(field.kind == "text" for field in feed_pass.fields):
+        return None
+    if not facts.is_stream and not (facts.is_stock and not facts.listed and is_out_of_order(feed_pass)):
+        return None  # only torch's own shuffle is known not to put like rows together
+    ends = np.cumsum(start.sizes)[:-1]  # type: ignore[arg-type]
+    steps = [step for step, rows in enumerate(np.split(start.rows, ends)) if len(distinct(rows)) > 1]
+    for field in arrays:
+        batches = np.split(feed_pass.columns[field.column][: len(start.rows)], ends)
+        loaded = [
+            batches[step] for step in steps if len(batches[step]) >= FEWEST_ROWS and batches[step].all()
+        ]
+        is_varied = len({int(batch[0]) for batch in loaded}) >= max(FEWEST_STEPS, TELLING * len(loaded))
+        if not is_varied or any(len(distinct(batch)) > 1 for batch in loaded):
+            return None
+    message = f"the rows of each batch differ, and yet all have the same {arrays[0].name!r} field"
+    if facts.is_stream:
+        return Undecided(message, cause=causes.OVERWRITTEN)
+    return Violation(message, (feed_pass,), "overwritten", "a batch holds one row", 1, causes.OVERWRITTEN)
+
+
+def _substituted(trace: FeedTrace, ranks: list[FeedPass]) -> Found:
+    """Finds one row that stands in for many others."""
+    first, (indices, contents) = ranks[0], indexed_contents(ranks)
+    values, counts = np.unique(contents, return_counts=True)
+    n_copies = int(counts.max(initial=0))
+    is_telling = np.count_nonzero(counts == 1) > (len(contents) - n_copies) * TELLING > 0
+    if n_copies < max(FEWEST_COPIES, ORDINARY * len(contents)) or not is_telling:
+        return None
+    copies = indices[contents == values[counts.argmax()]]
+    message = f"{in_epoch(first)}{n_copies:,} of {len(contents):,} indices give one and the same row: "
+    message += rows_text(trace if trace.identity == INDEX else Trace([]), copies)
+    if HELD not in first.columns:
+        return Undecided(message, ANY, cause=causes.SUBSTITUTED)
+    held = first.columns[HELD][np.isin(first.columns[INDEX], copies)]
+    if len(distinct(held[held > 0])) < len(held) / 2:
+        return None  # the copies stand in the data
+    damage = f"one row stands in for {n_copies - 1:,} others"
+    return Violation(
+        message, tuple(ranks), "substituted", damage, n_copies / len(contents), causes.SUBSTITUTED
+    )
+
+
+def indexed_contents(ranks: list[FeedPass]) -> tuple[Numbers, Numbers]:
+    """Gives different indices of one dataset, each with the content that it gave, where that is known."""
+    dataset = ranks[0].data.dataset
+    alike = [
+        feed_pass for feed_pass in ranks if feed_pass.data.dataset == dataset and CONTENT in feed_pass.columns
+    ]
+    alike = alike[: max(1, MOST_COMPARED // max(1, len(ranks[0].rows)))]
+    indices, contents = (
+        np.concatenate([feed_pass.columns[name] for feed_pass in alike]) for name in (INDEX, CONTENT)
+    )
+    indices, contents = indices[contents > 0], contents[contents > 0]
+    firsts = np.unique(indices, return_index=True)[1]
+    return indices[firsts], contents[firsts]

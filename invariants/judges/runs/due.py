@@ -1,0 +1,120 @@
+"""How many rows are due in an epoch of a recorded run, and whether its ranks read every share of them."""
+
+from collections.abc import Hashable
+from math import prod
+from typing import NamedTuple
+
+from ...trace.counting import count_rows, n_distinct
+from ...trace.feeds import INDEX, FeedPass, FeedTrace
+from ...trace.model import Numbers
+from ..verdicts import Skipped, Undecided, Violation
+from ..wording import MOST_SHOWN, in_epoch, rows_text
+from . import causes
+
+# A rank's array is a view of its share where the whole has about as many times its size as there are ranks.
+LEAST_VIEW, MOST_VIEW = 0.95, 1.5
+ANY, SUBSET, EXACT = 'coverage = "any"', 'coverage = "subset"', 'coverage = "exact"'
+LACKS_RANKS = Skipped("the trace lacks some ranks", is_blind=True)
+OWN_DATA = Skipped(
+    "each rank holds other numbers, and reads one share of them; they may be made up, or be sharded twice",
+    is_blind=True,
+)
+
+
+class Counts(NamedTuple):
+    due: int | None
+    lost: int
+    repeats: int
+
+
+def n_rows_of(ranks: list[FeedPass]) -> int:
+    return sum(len(feed_pass.rows) for feed_pass in ranks)
+
+
+def n_due(ranks: list[FeedPass]) -> int | None:
+    """Counts the rows that these ranks have to choose from, where that is known."""
+    if ranks[0].facts.is_stream or any(feed_pass.facts.size is None for feed_pass in ranks):
+        return None
+    total = sum({feed_pass.data: feed_pass.facts.size or 0 for feed_pass in ranks}.values())
+    if any(feed_pass.facts.listed is None for feed_pass in ranks):
+        return total
+    # Lists of indices are the ranks' own shares, unless a sampler takes a share of one list that all have.
+    listed = [feed_pass.facts.listed or 0 for feed_pass in ranks]
+    is_one_list = (
+        ranks[0].facts.shards and n_distinct([feed_pass.rows for feed_pass in ranks]) == listed[0] > 0
+    )
+    return listed[0] if is_one_list and sum(listed) != total else min(sum(listed), total)
+
+
+def n_reached(ranks: list[FeedPass]) -> int:
+    """Counts the different indices that came, of each dataset."""
+    by_dataset: dict[Hashable, list[Numbers]] = {}
+    for feed_pass in ranks:
+        by_dataset.setdefault(feed_pass.data.dataset, []).append(feed_pass.columns[INDEX])
+    return sum(map(n_distinct, by_dataset.values()))
+
+
+def counts_of(ranks: list[FeedPass]) -> Counts:
+    facts, n_rows = ranks[0].facts, n_rows_of(ranks)
+    if facts.is_stream:
+        return Counts(None, 0, 0)
+    # torch gives each position once, so a row that comes twice stands twice in the data.
+    is_once = facts.is_stock and not facts.is_capped and (facts.subset or facts.listed or facts.bases[1:])
+    due, reached = n_due(ranks), n_rows if is_once else n_reached(ranks)
+    return Counts(due, max(0, (due or 0) - reached), n_rows - reached)
+
+
+def examples(trace: FeedTrace, ranks: list[FeedPass], are_lost: bool) -> str:
+    """Names some of the rows that were lost, or of those that were repeated."""
+    if trace.expected is None and are_lost:
+        return ""
+    counts = count_rows(ranks, trace.expected)
+    return f" ({rows_text(trace, (counts.lost if are_lost else counts.repeated)(MOST_SHOWN))[1:-1]})"
+
+
+def hold_other_data(ranks: list[FeedPass]) -> bool:
+    """Says whether each rank's sampler takes a share of a dataset that only this rank has."""
+    return bool(ranks[0].facts.shards) and len({feed_pass.data.dataset for feed_pass in ranks}) > 1
+
+
+def sharded_twice(trace: FeedTrace, ranks: list[FeedPass]) -> Violation | Undecided | None:
+    """Finds samplers that make more shares than are read, where the number of rows bears that out."""
+    first, facts = ranks[0], ranks[0].facts
+    if not facts.shards or facts.is_capped:
+        return None
+    n_rows, n_shares = n_rows_of(ranks), prod(count for count, _ in facts.shards)
+    due = n_due(ranks) or (facts.held if (facts.held or 0) >= n_rows else None)  # it may hold only its files
+    n_parts = n_shares // len(ranks)  # of the data, of which these ranks read one
+    hold_shares = not facts.is_stream and ranks[1:] and (due or 0) > (facts.listed or facts.size or 0)
+    if hold_shares:
+        n_parts = facts.shards[0][0]
+        whole = max(feed_pass.facts.cut_from or 0 for feed_pass in ranks) / len(ranks)
+        if hold_other_data(ranks) and not (LEAST_VIEW <= whole <= MOST_VIEW or facts.cut_from is None):
+            return None
+    if n_parts < 2:
+        return None
+    if due is None:
+        return _stream_sharded_twice(trace, ranks, n_shares)
+    if abs(n_rows - due / n_parts) > (first.rows_before(1) * max(1, first.n_workers) + 1) * len(ranks):
+        return None
+    lost, cause = f"{due - n_rows:,} of {due:,} rows", causes.sharded_twice(facts, len(ranks))
+    message = f"{in_epoch(first)}only a part of the data is read: {lost} never drawn"
+    if trace.world_size == 1 and not hold_shares and n_shares == facts.shards[0][0]:
+        return Undecided(f"{message}; no other rank was seen", SUBSET, EXACT, cause)
+    return Violation(message, tuple(ranks), "shares", f"loses {lost}", 1 - n_rows / due, cause)
+
+
+def _stream_sharded_twice(
+    trace: FeedTrace, ranks: list[FeedPass], n_shares: int
+) -> Violation | Undecided | None:
+    """No size is known, so only what the stream's own parts say of their shares can show it."""
+    facts, n_read = ranks[0].facts, len(ranks)
+    if max(count for count, _ in facts.shards) <= n_read and "IterableDatasetShard" not in facts.samplers:
+        return None  # a wrapper may know the number of shares without taking one
+    message = (
+        f"{in_epoch(ranks[0])}the stream is one of {n_shares} shares, but only {n_read} of those are read"
+    )
+    cause = causes.sharded_twice(facts, n_read)
+    if facts.is_shard_sure and trace.replicas and trace.world_size > 1:
+        return Violation(message, tuple(ranks), "shares", share=1 - 1 / (n_shares // n_read), cause=cause)
+    return Undecided(message, ANY, cause=cause)

@@ -1,0 +1,143 @@
+"""Loops that learn or score other rows than their loader gave, and sound loops that look like them."""
+
+import itertools
+
+import torch
+from torch import nn
+from torch.utils.data import DataLoader, Dataset, IterableDataset, TensorDataset
+from toys import BATCH, Learner, N, Points, finds, gives, noise, seeded
+
+
+@finds("coverage", "one and the same batch in every step")
+def one_batch_from_before_the_loop():
+    learner, loader = Learner(), DataLoader(Points(), BATCH, shuffle=True)
+    first = next(iter(loader))
+    for _ in itertools.chain(loader, loader):
+        learner.step(first)
+
+
+@gives("t:pssSs t:ppsss")
+def one_graph_is_the_input_of_every_step():
+    (graph,), model = next(iter(DataLoader(TensorDataset(Points().x), N))), nn.Linear(6, 2)
+    nodes = DataLoader(range(N), BATCH, shuffle=True)
+    for chosen in itertools.chain(nodes, nodes):
+        model(graph)[chosen].sum().backward()
+
+
+class Kept(IterableDataset):
+    def __init__(self, n_rows=None):
+        self.rows, self.n_rows = map(Points(256).__getitem__, range(256)), n_rows
+
+    def __iter__(self):
+        return itertools.islice(self.rows, self.n_rows)
+
+
+@finds("coverage", "the next 2 passes give no batch")
+def one_generator_is_used_up():
+    Learner().fit(DataLoader(Kept(), BATCH), 3)
+
+
+@gives("t:ppsss")
+def one_stream_is_read_piece_by_piece():
+    Learner().fit(DataLoader(Kept(64), BATCH), 4)
+
+
+@gives("t:upsss")
+def one_stream_is_read_until_nothing_comes():
+    Learner().fit(DataLoader(Kept(64), BATCH), 5)
+
+
+class Buffered(Dataset):
+    def __init__(self):
+        self.rows, self.buffer = Points().__getitem__, torch.empty(6)
+
+    def __len__(self):
+        return N
+
+    def __getitem__(self, i):
+        return self.rows(i) | {"x": self.buffer.copy_(self.rows(i)["x"])}
+
+
+@finds("coverage", "all have the same 'x' field")
+def one_buffer_for_every_row():
+    Learner().fit(DataLoader(Buffered(), BATCH, shuffle=True))
+
+
+@gives("t:pusss")
+def one_query_for_all_rows_of_a_batch():
+    data, groups = Points(240), torch.arange(240).view(-1, BATCH)
+    data.x = data.x[::BATCH].repeat_interleave(BATCH, 0)
+    Learner().fit(DataLoader(data, batch_sampler=groups[torch.randperm(30)].tolist()))
+
+
+@gives("t:ppsss")
+def one_step_is_skipped_for_an_overflow():
+    learner, loader = Learner(), DataLoader(Points(40), BATCH, shuffle=True)
+    for step, batch in enumerate(itertools.chain(loader, loader), 1):
+        learner.optimizer.zero_grad()
+        learner.net(**batch)["loss"].backward()
+        if step != len(loader):
+            learner.optimizer.step()
+
+
+@gives("t:ppsss e:psp")
+def one_users_and_items_recur_in_new_pairs():
+    pairs, model = torch.randperm(300 * 200, generator=seeded(0))[:1200], nn.Embedding(300, 2)
+    trained, scored = (TensorDataset(part // 300, part % 300) for part in pairs.split(1000))
+    for users, items in itertools.chain(*[DataLoader(trained, 100, shuffle=True)] * 2):
+        (model(users) * model(items)).sum().backward()
+    with torch.no_grad():
+        for users, items in DataLoader(scored, 100):
+            model(users) * model(items)
+
+
+@gives("t:ppssp")
+def one_bias_before_a_batch_norm_never_learns():
+    model = nn.Sequential(nn.Linear(6, 16), nn.BatchNorm1d(16), nn.Linear(16, 2))
+    optimizer, loader = (
+        torch.optim.SGD(model.parameters(), 0.05),
+        DataLoader(Points(256), BATCH, shuffle=True),
+    )
+    for batch in itertools.chain(loader, loader):
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(model.forward(batch["x"]), batch["labels"]).backward()
+        optimizer.step()
+
+
+def drawn_at_random(scored, transform=lambda x: x):
+    """It trains on the first 200 rows with no loader, and scores these spans of rows from one line."""
+    data, learner = Points(400), Learner()
+    for _ in range(100):
+        rows = torch.randint(200, (BATCH,))
+        learner.step({"x": transform(data.x[rows]), "labels": data.y[rows]})
+    learner.score(data[start : start + 20] for span in scored for start in span[::20])
+
+
+@finds("disjoint-splits", "of 120 evaluation rows")
+def one_half_of_a_scored_tensor_is_drawn_in_training():
+    drawn_at_random([range(140, 260)])
+
+
+@gives("t:SSssp e:ssu")
+def one_line_scores_some_of_each_split():
+    drawn_at_random([range(60), range(200, 260)])
+
+
+@gives("t:Spssp e:ssS")
+def one_noise_hides_a_leak_from_a_model_with_no_loader():
+    drawn_at_random([range(140, 260)], noise)
+
+
+@gives("t:ppsss e:ssS")
+def one_loop_scales_the_batches_of_its_loader():
+    data, learner = TensorDataset(Points().x), Learner()
+    for (x,) in itertools.chain(*[DataLoader(data, 10, shuffle=True)] * 2):
+        learner.step({"x": x / 2, "labels": torch.zeros(10).long()})
+    learner.score([{"x": Points().x[:40] / 2, "labels": torch.zeros(40).long()}])
+
+
+@gives("t:ppssp")
+def one_first_epochs_are_sorted():
+    learner, data = Learner(), Points(256)
+    for epoch in range(4):
+        learner.fit(DataLoader(data, BATCH, shuffle=epoch > 1), 1)
