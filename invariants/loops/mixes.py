@@ -37,7 +37,8 @@ def judge_mix(
 def asserting_a_steady_mix(ranks: str, labels_of_step: str, violation: Violation) -> list[str]:
     """`ranks` is an expression for the steps of each rank, and `labels_of_step` one of `step`."""
     return [
-        f"ranks, parts = {ranks}, [Counter() for _ in range({PARTS})]",
+        f"ranks = {ranks}",
+        f"parts = [Counter() for _ in range({PARTS})]",
         "for steps in ranks:\n    for at, step in enumerate(steps):\n"
         f"        parts[at * {PARTS} // len(steps)].update({labels_of_step})",
         "mixes = [Counter({label: n / part.total() for label, n in part.items()}) for part in parts]",

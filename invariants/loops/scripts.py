@@ -13,6 +13,8 @@ from .reading import INDEX
 from .restarts import Restart, Saver
 
 _ALONE = asdict(Layout())
+_READ_TO_ITS_END = "for _ in {}:\n    pass"
+STEPS_OF_A_LONG_PASS = 200  # that a script reads, where the check did not load the whole pass either
 _GLOBAL_STATES = {
     "random": "random.getstate()",
     "numpy.random": "pickle.dumps(np.random.get_state())",
@@ -115,7 +117,8 @@ class Script:
     def defining_run(self, rows: str = "", more: Sequence[str] = (), is_cut: bool = False) -> list[str]:
         """`run(epochs)` gives the steps of the last of them."""
         is_cut |= bool(self.identity and self.identity.baseline.first.ending == "cut")
-        steps = f"steps = [{rows or self.rows} for batch in {'islice(loader, 200)' if is_cut else 'loader'}]"
+        batches = f"islice(loader, {STEPS_OF_A_LONG_PASS})" if is_cut else "loader"
+        steps = f"steps = [{rows or self.rows} for batch in {batches}]"
         loop = _block("for epoch in range(epochs):", [*self._beginning(), *more, steps])
         return self._function("run", "epochs", [*self._starting(), loop, "return steps"])
 
@@ -167,10 +170,9 @@ class Script:
 
     def draws(self, generator: str, n_epochs: int, is_cut: bool, message: str) -> list[str]:
         """Each batch is replaced by the state that its generator was left in."""
-        module = f"__import__({generators_of.__module__!r}, fromlist=[''])"
-        found = f"{module}.generators_of(dataset=dataset, collate_fn=collate_fn)[{generator!r}].generator"
+        found = f"generators_of(dataset=dataset, collate_fn=collate_fn)[{generator!r}].generator"
         states = _GLOBAL_STATES | self.pipeline.generators
-        state = states.get(generator, f"{module}.state_of({found}).fingerprint")
+        state = states.get(generator, f"state_of({found}).fingerprint")
         state = re.sub(r"\bdataset\b(?![=.\w]*['=])", f"{self._inner}.dataset", state)
         noting = [
             f"if not epoch: collate_fn = {self._inner}.collate_fn",
@@ -178,6 +180,7 @@ class Script:
         ]
         runs = f"for rank in range({self.layout.world_size}) for epochs in range(1, {n_epochs + 1})"
         return [
+            *[f"from {generators_of.__module__} import generators_of, state_of"] * (generator not in states),
             *self.defining_run("int(batch)", noting, is_cut),
             f"states = [state {runs} for state in {self.call('epochs', 'rank')}]",
             "n_batches, n_states = len(states), len(set(states))",
@@ -193,18 +196,21 @@ class Script:
         body = [*self._starting(), _block("def begin(epoch):", ["nonlocal loader", *self._beginning()])]
         load, save = f"{saver.owner}.{saver.load}(state)", f"deepcopy({saver.owner}.{saver.save}())"
         opening = ["batches = iter(loader)", f"if state is not None: {load}"]
-        body += ["if state is None: begin(0); [0 for _ in loader]"] if epoch or is_after else []
+        if epoch or is_after:
+            body.append(_block("if state is None:", ["begin(0)", _READ_TO_ITS_END.format("loader")]))
         if is_after:
-            body += [f"state = {save} if state is None else {load}", "begin(1); batches = iter(loader)"]
+            body += [f"state = {save} if state is None else {load}", "begin(1)", "batches = iter(loader)"]
         else:
             body += [
-                f"seed_globals(7); begin({epoch})",
+                "seed_globals(7)",
+                f"begin({epoch})",
                 *(opening if saver.owner == "batches" else opening[::-1]),
             ]
-            body += [f"if steps: list(islice(batches, steps)); state = {save}"]
-        body += (
-            [f"list(batches); begin({epoch + 1}); batches = iter(loader)"] if is_next and not is_after else []
-        )
+            body += [
+                _block("if steps:", [_READ_TO_ITS_END.format("islice(batches, steps)"), f"state = {save}"])
+            ]
+        if is_next and not is_after:
+            body += [_READ_TO_ITS_END.format("batches"), f"begin({epoch + 1})", "batches = iter(loader)"]
         lines = self._function("run", "state, steps", [*body, f"return state, {read}"])
         first = restart.step - (restart.moment == "twice")
         lines.append(f"state, due = {self.call(f'None, {first}', rank)}")

@@ -5,7 +5,7 @@ import os
 import re
 import textwrap
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..cases.case import Case
@@ -26,78 +26,106 @@ from .text import visible
 
 SECONDS_TO_START = 60  # for workers and other interpreters
 LARGEST_PRINTED = 100  # rows, above which what is printed is cut short
+# A fault that shows only sometimes is tried again and again, for a few seconds in all.
+TRIES, SLOW_TRIES, SLOW_ROWS = 500, 20, 1000
+_STARTS_INTERPRETERS = {"on_ranks", "in_interpreter"}
 
 Scripts = dict[tuple[str, str, int], Path]
 
 
+@dataclass(frozen=True)
+class _Calls:
+    """What the recorded lines use, as far as that decides the frame and the spellings of their script."""
+
+    names: set[str]  # of variables, functions, attributes and keywords
+    last_names: set[str]  # of the last statement alone
+    has_functions: bool
+    may_refuse_with_any_error: bool
+
+    @classmethod
+    def of(cls, code: ast.Module) -> "_Calls":
+        nodes = list(ast.walk(code))
+        names = {getattr(node, key, None) for node in nodes for key in ("id", "attr", "arg")}
+        guards = (node for node in nodes if isinstance(node, ast.Call) and "may_refuse" in used(node.func))
+        return cls(
+            set(filter(None, names)),
+            used(code.body[-1]),
+            any(isinstance(node, ast.FunctionDef) for node in nodes),
+            any("Exception" in used(*guard.args) for guard in guards),
+        )
+
+
 def script(name: str, binding: Binding, finding: Finding, settings: Settings, max_items: int) -> str:
-    """It builds the subject, makes the calls that matter, prints what it got and asserts one comparison."""
+    """Write a script that builds the subject, makes the calls that matter, and asserts one comparison."""
     case = Case(finding.config, binding)
-    recorded = "\n".join(finding.lines if finding.items else needed_lines(finding.lines)) or "pass"
-    statements = unguarded(ast.parse(recorded).body)
+    recorded = ast.parse("\n".join(finding.lines if finding.items else needed_lines(finding.lines)) or "pass")
+    calls, statements = _Calls.of(recorded), unguarded(recorded.body)
     is_asserted = finding.kind == "violation" or (
         finding.kind == "runaway" and frames.assert_an_end(statements, max_items, finding.message)
     )
     statements = with_loops(statements, used(*statements))
-    speller = Speller(
-        _items(finding, recorded, max_items + 1 if is_asserted else None), binding.learned.variables
-    )
-    statements = with_plain_names([speller.visit(each) for each in statements], frames.NAMES)
-    functions = [each for each in statements if frames.stands_alone(each, statements)]
-    statements = [each for each in statements if each not in functions]
+    items = _items(finding, calls, max_items + 1 if is_asserted else None)
+    speller = Speller(items, binding.learned.variables)
+    statements = with_plain_names(list(map(speller.visit, statements)), frames.NAMES)
+    functions = [statement for statement in statements if frames.stands_alone(statement, statements)]
+    statements = [statement for statement in statements if statement not in functions]
     if is_asserted:
-        is_long = (case.n or 0) > LARGEST_PRINTED or "pickle.dumps(" in recorded
+        is_long = (case.n or 0) > LARGEST_PRINTED or "pickle" in calls.names
         statements.insert(-1, frames.printing(statements, is_long))
-    body = _framed(frames.source(statements), recorded, case, finding, settings, is_asserted)
-    own = [frames.source([each]) for each in functions]
-    subjects = import_lines(binding, "\n".join([*own, body]), settings.folder)
-    opening = [] if is_asserted or finding.kind == "crash" else [frames.ONE_THREAD]
+    body = _framed(frames.source(statements), calls, case, finding, settings, is_asserted)
+    sections = [*(frames.source([function]) for function in functions), body]
+    opening = [] if is_asserted or finding.kind == "crash" else frames.ONE_THREAD
+    imports, definitions = _prelude(binding, sections, settings.folder)
+    imports = [line for line in imports if line not in opening]
+    return laid_out(_title(name, finding), opening, imports, [*definitions, *sections])
 
-    code = ast.parse("\n".join([*subjects, *own, body]))
-    definitions = "\n".join(definitions_for(code, _own_names(code)).values())
-    imports = [
-        IMPORTS[each] for each in used(code, ast.parse(definitions)) - _own_names(code) if each in IMPORTS
-    ]
-    imports += [each for each in subjects if each in ("import os", "import sys")]
-    subjects = [each for each in subjects if each not in imports]
-    imports = [each for each in imports if not (opening and each == "import os")]
-    return laid_out(_title(name, finding), opening, imports, ["\n".join(subjects), definitions, *own, body])
+
+def _prelude(binding: Binding, sections: list[str], folder: Path) -> tuple[list[str], list[str]]:
+    """Give the imports that these sections need, and the sections that define the subject and helpers."""
+    subjects = import_lines(binding, "\n".join(sections), folder)
+    code = ast.parse("\n".join([*subjects, *sections]))
+    definitions = list(definitions_for(code, _own_names(code)).values())
+    names = used(code, *map(ast.parse, definitions)) - _own_names(code)
+    imports = [IMPORTS[name] for name in names & IMPORTS.keys()]
+    imports += [line for line in subjects if line in ("import os", "import sys")]
+    return imports, ["\n".join(line for line in subjects if line not in imports), *definitions]
 
 
 def _own_names(code: ast.Module) -> set[str]:
-    """The user's objects may be named as anything is."""
-    imported = {each.asname or each.name for each in ast.walk(code) if isinstance(each, ast.alias)}
+    """Give the names that the code defines itself, since the user's objects may have any name."""
+    imported = {node.asname or node.name for node in ast.walk(code) if isinstance(node, ast.alias)}
     return {*imported, *assigned(code)} - {"os", "sys"}
 
 
-def _items(finding: Finding, recorded: str, most: int | None) -> Items:
-    """`most` is where a pass that never ends is cut off."""
+def _items(finding: Finding, calls: _Calls, most: int | None) -> Items:
+    """Say how the script reads its items. `most` is where a pass that never ends is cut off."""
     items = finding.items or Items()
-    if "read_request" in recorded or "in_workers(" in recorded:
+    if calls.names & {"read_request", "in_workers"}:
         items = replace(items, steps="requests")
-    if "read_with(" in recorded and items.steps == "rows":
+    if "read_with" in calls.names and items.steps == "rows":
         items = replace(items, steps="unknown")  # a mended sampler's items may stand for several
     if finding.kind == "violation":
         return items
-    asks_for_length = re.search(r"(length_of|n_batches_of)\(.*$", recorded) and "def " not in recorded
-    return replace(items, is_read=False, has_length=items.has_length or bool(asks_for_length), most=most)
+    asks_for_length = bool(calls.last_names & {"length_of", "n_batches_of"}) and not calls.has_functions
+    return replace(items, is_read=False, has_length=items.has_length or asks_for_length, most=most)
 
 
 def _framed(
-    code: str, recorded: str, case: Case, finding: Finding, settings: Settings, is_asserted: bool
+    code: str, calls: _Calls, case: Case, finding: Finding, settings: Settings, is_asserted: bool
 ) -> str:
-    starts_others = bool(re.search(r"num_workers|in_workers\(|on_ranks\(|in_interpreter\(", recorded))
-    starts_others |= case.binding.learned.real_workers
+    starts_others = case.binding.learned.real_workers or bool(
+        calls.names & {"num_workers", "in_workers", *_STARTS_INTERPRETERS}
+    )
     if finding.varies:
-        is_slow = starts_others or "def " in recorded or (case.n or 0) > 1000
-        code = frames.repeated(code, 20 if is_slow else 500)
+        is_slow = starts_others or calls.has_functions or (case.n or 0) > SLOW_ROWS
+        code = frames.repeated(code, SLOW_TRIES if is_slow else TRIES)
     if is_asserted:
-        code = frames.unless_refused(code, "may_refuse(Exception)" in recorded)
+        code = frames.unless_refused(code, calls.may_refuse_with_any_error)
     elif finding.kind == "crash":
         code = frames.unless_it_crashes(code, finding.message, finding.crash_place)
     else:
         seconds = settings.timeout + (SECONDS_TO_START if finding.kind != "hang" else 0)
-        seconds += SECONDS_TO_START if re.search(r"on_ranks\(|in_interpreter\(", recorded) else 0
+        seconds += SECONDS_TO_START if calls.names & _STARTS_INTERPRETERS else 0
         megabytes = settings.max_memory if finding.kind in ("memory", "runaway") else None
         code = frames.in_a_child(code, finding.message, seconds, megabytes, starts_others)
     return frames.only_as_main(code) if starts_others else code

@@ -12,7 +12,9 @@ from typing import Any
 
 import cloudpickle
 
-IN_SCRIPTS = "def fill_in(what): raise SystemExit(f'In the place of fill_in(...), this script needs {what}')"
+IN_SCRIPTS = """\
+def fill_in(what):
+    raise SystemExit(f'In the place of fill_in(...), this script needs {what}')"""
 
 _OBJECTS: dict[str, Callable[[], Any]] = {}
 

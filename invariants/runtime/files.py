@@ -15,12 +15,14 @@ WRITERS = {
     "pkl": "path.write_bytes(pickle.dumps(rows))",
     "tar": "with tarfile.open(path, 'w') as tar:\n"
     "            for row, info in ((row, tarfile.TarInfo(f'{row:07}.txt')) for row in rows):\n"
-    "                info.size = 7; tar.addfile(info, io.BytesIO(b'%7d' % row))",
+    "                info.size = 7\n"
+    "                tar.addfile(info, io.BytesIO(b'%7d' % row))",
 }
 _DEFINITION = """\
 @cache
 def {suffix}_files(n, most=12, folders=[]):
-    folders.append(folder := tempfile.TemporaryDirectory()); count = min(n, most, 2 + n % 11)
+    folders.append(folder := tempfile.TemporaryDirectory())
+    count = min(n, most, 2 + n % 11)
     for at, rows in enumerate(each.tolist() for each in np.array_split(range(n), count)):
         path = Path(folder.name, f'shard-{{at:03}}.{suffix}')
         {writer}

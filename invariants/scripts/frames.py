@@ -6,7 +6,7 @@ import textwrap
 from .names import stem, used
 
 NAMES = {"child", "ended", "error", "scenario", "where"}  # that the frames use
-ONE_THREAD = "import os; os.environ['OMP_NUM_THREADS'] = '1'  # OpenMP's threads do not survive a fork"
+ONE_THREAD = ["import os", "os.environ['OMP_NUM_THREADS'] = '1'  # OpenMP's threads do not survive a fork"]
 _SUMMARIES = {"result", "n_lost", "n_repeats", "strays", "sizes"}
 _NOT_PRINTED = {"sampler", "inner", "loader", "copied", "pass", "labels", "lengths", "weights", "group_of"}
 
@@ -70,7 +70,11 @@ def only_as_main(code: str) -> str:
 
 def unless_refused(code: str, with_any_error: bool) -> str:
     errors = "(ValueError, TypeError, RuntimeError)" if with_any_error else "ValueError"
-    return f"try:\n{_indented(code)}\nexcept {errors} as error: print('refused, which is a fix too:', error)"
+    return f"""\
+try:
+{_indented(code)}
+except {errors} as error:
+    print('refused, which is a fix too:', error)"""
 
 
 def unless_it_crashes(code: str, message: str, place: tuple[str, str] | None) -> str:
@@ -99,12 +103,16 @@ def in_a_child(code: str, message: str, seconds: float, megabytes: int | None, h
     scenario = "\n".join([*first, "with suppress(ValueError):  # refusing is a fix too", _indented(code)])
     # Making the event starts the process that frees shared memory, outside the group that is killed.
     context = "multiprocessing.get_context('spawn')" if has_workers else "multiprocessing"
-    ending = "with suppress(OSError): os.killpg(child.pid, signal.SIGKILL)" if has_workers else "child.kill()"
+    ending = (
+        "with suppress(OSError):\n    os.killpg(child.pid, signal.SIGKILL)" if has_workers else "child.kill()"
+    )
     return f"""\
 def scenario():
 {_indented(scenario)}
     ended.set()
-ended, child = {context}.Event(), multiprocessing.get_context('fork').Process(target=scenario)
+
+ended = {context}.Event()
+child = multiprocessing.get_context('fork').Process(target=scenario)
 child.start()
 child.join({seconds:g})
 print('exit code:', child.exitcode)

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from samplercheck.invariants.runtime.processes import openmp_runtimes, use_one_thread
 
+MOST_LINES = 60  # most scripts have about half as many
+
 
 class Ending(NamedTuple):
     status: int
@@ -40,9 +42,17 @@ def run_script(text, forgets="planted", **variables):
     return Ending(process.exitcode, log.read_text(encoding="utf-8"))
 
 
+def assert_one_statement_a_line(text):
+    starts = [
+        node.lineno for node in ast.walk(ast.parse(text)) if isinstance(node, ast.stmt | ast.ExceptHandler)
+    ]
+    assert len(starts) == len(set(starts)), text
+
+
 def assert_short_and_plain(text):
     lines, nodes = text.splitlines(), list(ast.walk(ast.parse(text)))
-    assert len(lines) <= 25, text
+    assert len(lines) <= MOST_LINES, text
+    assert_one_statement_a_line(text)
     assert max(map(len, lines)) <= 110, text
     assert sum(isinstance(each, ast.Assert) for each in nodes) == 1, text
     assert any(isinstance(each, ast.Name) and each.id == "print" for each in nodes), text

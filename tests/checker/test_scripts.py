@@ -76,14 +76,14 @@ def test_lines_that_only_look_alike_do_not(code):
     assert source(with_loops(ast.parse(code).body, set())) == code
 
 
-def test_a_script_that_is_squeezed_and_folded_does_the_same():
+def test_a_script_that_is_folded_does_the_same():
     turns = "".join(f"if a{at}:\n    a{at + 1} = a{at} + 1\n" for at in range(14))
     body = (
         f"a0 = 1\n{turns}text = ['a, for b', {', '.join(map(str, range(60)))}]\nprint(a14, text)\nassert a14"
     )
     text = laid_out(["# title"], [], ["import os", "import sys"], [body])
     assert_short_and_plain(text)
-    assert ast.dump(ast.parse(text)) == ast.dump(ast.parse(f"import os, sys\n{body}"))
+    assert ast.dump(ast.parse(text)) == ast.dump(ast.parse(f"import os\nimport sys\n{body}"))
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import real_pipelines as pipelines
+from scripts import MOST_LINES, assert_one_statement_a_line
 
 from samplercheck.invariants import CannotCheck, run
 
@@ -37,7 +38,8 @@ def test_a_fault_is_named_and_its_script_shows_it(factory, project):
     assert list(failed(found)) == [invariant]
     assert words in found[invariant].message
     script = found[invariant].reproducer
-    assert len([line for line in script.splitlines() if line]) <= 25
+    assert len(script.splitlines()) <= MOST_LINES
+    assert_one_statement_a_line(script)
     with pytest.raises(AssertionError):
         exec(script, {"__name__": "__main__"})
 
