@@ -10,11 +10,37 @@ from pathlib import Path
 from .redaction import redacted
 
 OWN_FOLDER = str(Path(__file__).parent)
-ERROR = "ERROR: "  # starts a note that makes the exit status 2, while the rest of the check goes on
 
 
 class CannotCheck(ValueError):
     """The check could not be made. On the command line this is exit status 2."""
+
+
+class Alarm(str):
+    """A note that must not go unseen. Among a report's notes, it reads as its label and then its text."""
+
+    label = ""
+    text: str
+
+    def __new__(cls, text: object) -> "Alarm":
+        note = super().__new__(cls, f"{cls.label}: {text}")
+        note.text = str(text).strip()
+        return note
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return type(self), (self.text,)
+
+
+class ErrorNote(Alarm):
+    """This makes the exit status 2, while the rest of the check goes on."""
+
+    label = "ERROR"
+
+
+class WarningNote(Alarm):
+    """This puts a green result in doubt."""
+
+    label = "WARNING"
 
 
 def described(error: BaseException) -> str:

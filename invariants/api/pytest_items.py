@@ -10,7 +10,7 @@ import pytest
 
 from ..config.settings import Settings
 from ..drivers.scenarios.registry import selected
-from ..errors import ERROR
+from ..errors import ErrorNote
 from ..reports.assembly import report_of
 from ..reports.model import Report
 from ..reports.reproducer import Scripts
@@ -65,7 +65,7 @@ class _Item:
         __tracebackhide__ = True
         report, scripts = self.run.outcome
         if not report.subjects:
-            if errors := report.notes_marked(ERROR):
+            if errors := report.alarms(ErrorNote):
                 pytest.fail(visible(errors[0]), pytrace=False)
             pytest.skip(report.notes[-1])
         subject = report.subjects[0]

@@ -14,15 +14,17 @@ from ..loops.audit.judging import JUDGES, answers_of
 from ..loops.audit.recording import Ranks
 from ..loops.audit.run import for_survey, run_of, values_for
 from ..loops.audit.scripts import crash_lines
+from ..loops.findings import Verdicts
 from ..loops.pipeline import Layout
 from ..reports.assembly import report_of
 from ..reports.audit_figures import figures_of
 from ..reports.model import Report
-from ..search.messages import Counts, Finding, Stall, Survey, Tally
+from ..search.messages import Examined, Finding, Stall, Survey
+from ..search.parent import real_data
 from ..search.parent.gate import Gate, Watch
 from ..search.parent.plan import Plan
-from ..search.parent.task import Task
 from ..search.worker.runner import Status, Verdict
+from ..subjects.advice import Unfilled
 from ..subjects.binding import bind
 from ..subjects.targets import Target
 from ..trace.model import Trace
@@ -46,7 +48,9 @@ def audited(
     small, can_survey = for_survey(target.subject, values)
     gate = Gate([replace(target, subject=small, discovered=False)], usual)
     if isinstance(plan := gate.attempts[0], CannotCheck):
-        raise CannotCheck(str(plan).partition(". ")[0] + "; give each with --set NAME=VALUE")
+        if isinstance(plan, Unfilled):
+            raise CannotCheck(f"no role fills {', '.join(plan.parameters)}; give each with --set NAME=VALUE")
+        raise plan
     ids = ["completes", *(each.id for each in JUDGES)]
     gate.asked, gate.notes, plan.asked = [each for each in gate.asked if each.id in ids], [], []
     if not gate.asked:
@@ -108,28 +112,25 @@ def _conclude(plan: Plan, ranks: Ranks, trace: Trace | None, contract: RunContra
     plan.settings = replace(
         limits, timeout=limits.timeout if math.isfinite(limits.timeout) else SECONDS_IN_A_SCRIPT
     )
-    facts = needs.SubjectFacts(ranks.offers.protocol, plan.binding, False)
-    reasons = {
-        each.id: reason
-        for each in plan.asked
-        for need in each.needs[::-1]
-        if need is not needs.real_data and (reason := need(facts))
-    }
-    findings = []
-    if ranks.failure or not trace:
-        findings.append(_of_failure(ranks))
-        reasons = {each.id: "the run does not complete" for each in plan.asked if each.id != "completes"}
+    verdicts = _verdicts(plan, ranks, trace, contract)
+    examined = Examined(ranks.offers, list(verdicts.findings.values()), verdicts.counts, verdicts.answers)
+    plan.inapplicable, plan.tasks = real_data.reasons_to_skip(examined), [real_data.as_task(examined)]
+    plan.answers = examined.answers
+
+
+def _verdicts(plan: Plan, ranks: Ranks, trace: Trace | None, contract: RunContract) -> Verdicts:
+    verdicts, facts = Verdicts(), needs.SubjectFacts(ranks.offers.protocol, plan.binding, False)
+    for invariant in plan.asked:
+        reasons = (need(facts) for need in invariant.needs if need is not needs.real_data)
+        if reason := next(filter(None, reasons), None) if trace else "the run does not complete":
+            verdicts.add(invariant.id, [Skipped(reason)])
+    if trace:
+        asked = {invariant.id for invariant in plan.asked} - verdicts.answers.keys()
+        for name, answer in answers_of(ranks, trace, contract, asked):
+            verdicts.add(name, [answer])
     else:
-        for name, answer in answers_of(ranks, trace, contract, {one.id for one in plan.asked} - set(reasons)):
-            if isinstance(answer, Finding):
-                findings.append(answer)
-            else:
-                plan.answers[name] = answer
-                reasons |= {name: answer.reason} if isinstance(answer, Skipped) else {}
-    task = Task(plan.asked, lambda _: None, finished=True)
-    task.counts = Counts({each.id: Tally(1) for each in plan.asked if each.id not in reasons}, frozenset())
-    task.findings = {each.key: replace(each, ordinary=run.case.config) for each in findings}
-    plan.inapplicable, plan.tasks = reasons, [task]
+        verdicts.add("completes", [_of_failure(ranks)])
+    return verdicts
 
 
 def _of_failure(ranks: Ranks) -> Finding:
@@ -142,4 +143,4 @@ def _of_failure(ranks: Ranks) -> Finding:
         raise CannotCheck(f"before the sampler was built, {failure.message}")
     assert failure.finding
     lines = crash_lines(ranks.run, ranks.setup(), rank, min(ranks.n_ended[rank], ranks.run.epochs - 1))
-    return replace(failure.finding, config=ranks.run.case.config, lines=lines)
+    return replace(failure.finding, config=ranks.run.case.config, ordinary=ranks.run.case.config, lines=lines)

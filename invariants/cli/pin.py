@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from ..config.settings import Settings
-from ..errors import ERROR, CannotCheck
+from ..errors import CannotCheck, ErrorNote, WarningNote
 from ..judges.wording import plural
 from ..reports import terminal
 from ..reports.text import visible
@@ -90,7 +90,8 @@ def pin_command(arguments: Namespace) -> int:
         for note in pinning.notes:
             print(visible(f"  note: {note}"))
     for note in notes:
-        print(visible(note.replace(ERROR, "WARNING: ", 1)))  # it fails a check, and stands in no pin's way
+        # What fails a check stands in no pin's way.
+        print(visible(WarningNote(note.text) if isinstance(note, ErrorNote) else note))
     if ignored := [os.path.relpath(path) for path in written if _is_ignored(path)]:
         print(visible(_IGNORED.format(command=shlex.join(["git", "add", "--force", *ignored]))))
     return status if written and not ignored else 2

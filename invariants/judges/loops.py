@@ -1,21 +1,62 @@
-"""The clauses that only a loop of our own can judge, since it can make more passes, or has a pin."""
+"""The clauses for a loop of our own, which knows where it saved a state and can make more passes."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from typing import Literal
 
+from ..contract.runs import RunContract
 from ..contract.terms import Contract
-from ..runtime.pinning import PARTS
-from ..trace.model import Trace
+from ..trace.feeds import FeedTrace
+from ..trace.model import Pass, Trace
+from . import counts, repeating
+from .coverage import coverage as exact_coverage
 from .epochs import epochs
-from .verdicts import Passed, RunAnswer, Skipped, Undecided, Violation
+from .runs.draws import independent_draws
+from .verdicts import Answer, Passed, RunAnswer, Skipped, Undecided, Violation
 
 # With as few as two orders, so many epochs begin alike with a chance of 2e-6.
 EPOCHS_TO_BE_SURE = 20
-DIGITS = 6  # of the digest of each part of a pinned pass
+# After fewer steps, a resumed pass and the next one may be equally long by chance.
+FEWEST_STEPS_TO_STICK = 3
+
+Moment = Literal["middle", "twice", "last step", "after the end"]
+_SAVED = {
+    "middle": "saved at step {step:,} of epoch {epoch}",
+    "twice": "saved at step {first:,} of epoch {epoch} and again one step after resuming",
+    "last step": "saved at the last step of epoch {epoch}",
+    "after the end": "saved after the end of epoch {epoch}",
+}
+
+
+def yields_rows(n_rows: int) -> Violation | None:
+    return None if n_rows else Violation("no rank yields a single row")
+
+
+def coverage(trace: Trace, contract: Contract) -> Answer:
+    """Judge one epoch. If it was cut short, it counts only where it already has more than is due."""
+    if contract.coverage.value != "any" and not all(one.is_finished for one in trace.passes):
+        if not _has_a_surplus(trace):
+            return Skipped("a pass did not come to its end", is_blind=True)
+        trace = replace(trace, passes=[replace(one, ending="finished") for one in trace.passes])
+    return exact_coverage(trace, contract)
+
+
+def _has_a_surplus(trace: Trace) -> bool:
+    if trace.tokens is not None:
+        return bool(
+            sum(one.tokens.sum() for one in trace.passes if one.tokens is not None) > trace.tokens.sum()
+        )
+    return trace.expected is not None and sum(len(one.rows) for one in trace.passes) > len(trace.expected)
+
+
+def equal_steps(trace: Trace, contract: Contract) -> Answer:
+    """Judge the ranks' steps alone. Whether they hold the right rows is a matter for `coverage`."""
+    n_rows = sum(len(one.rows) for one in trace.passes)
+    return counts.equal_steps(replace(trace, expected=range(n_rows)), contract)
 
 
 def epochs_differ(trace: Trace, contract: Contract, all_begin_alike: Callable[[int], bool]) -> RunAnswer:
-    """`all_begin_alike` runs the start of so many epochs. A shuffle of a few shards has few orders."""
+    """Judge the order of epochs. `all_begin_alike` runs the start of so many, since orders may be few."""
     if contract.order.value == "fixed":
         return Skipped(contract.order.because)
     if contract.order.value == "varied":
@@ -30,16 +71,48 @@ def epochs_differ(trace: Trace, contract: Contract, all_begin_alike: Callable[[i
     return answer
 
 
-def matches_pin(now: dict[str, Any] | str, pinned: dict[str, Any], where: str) -> Violation | None:
-    """`now` is today's entry for that pass, or says why there is none."""
-    if isinstance(now, str):
-        return Violation(f"{where}, {now}")
-    if now["steps"] != (size := pinned["steps"]):
-        return Violation(f"{where}, there are {now['steps']:,} steps, but {size:,} were pinned")
-    for part in range(PARTS):
-        digits = slice(DIGITS * part, DIGITS * (part + 1))
-        if now["digest"][digits] != pinned["digest"][digits]:
-            start, stop = part * size // PARTS, (part + 1) * size // PARTS
-            steps = f"steps {start:,} to {max(start, stop - 1):,} of {size:,}"
-            return Violation(f"{where}, the first rows that differ from the pin are in {steps}")
-    return None
+def independent_transforms(
+    trace: FeedTrace, contract: RunContract, generator: str, feeds_a_transform: Callable[[], bool]
+) -> RunAnswer:
+    """Judge the draws from one generator. `feeds_a_transform` tries whether they leave the order alone."""
+    passes = [
+        replace(
+            one,
+            generators={
+                step: {generator: (draws[generator][0], False)}
+                for step, draws in one.generators.items()
+                if generator in draws
+            },
+        )
+        for one in trace.passes
+    ]
+    answer = independent_draws(replace(trace, passes=passes), contract)
+    if isinstance(answer, Violation) and not feeds_a_transform():
+        return Skipped(f"the draws from {generator} may be of its order, on which all must agree")
+    return answer
+
+
+def resume(ways: list[Trace], contract: Contract, moment: Moment, has_steady_length: bool) -> RunAnswer:
+    """Judge one saved state. `ways` has a trace for each order in which a loop may load it.
+
+    One of them has to be right. `has_steady_length` says that every unbroken epoch had the same steps.
+    """
+    (saved, *unbroken), (resumed, *_) = ways[0].runs()
+    step = saved.saved_at or 0
+    if moment == "last step" and _goes_on_with_the_next_epoch(resumed, saved, unbroken[0]):
+        return Skipped("a state of the last step goes straight on with the next epoch")
+    chance = {"length"} if not has_steady_length else set[str]()
+    chance |= {"sticks"} if step < FEWEST_STEPS_TO_STICK else set()
+    answers = [repeating.resume(trace, contract) for trace in ways]
+    faults = [answer for answer in answers if isinstance(answer, Violation) and answer.clause not in chance]
+    if len(faults) < len(ways):
+        return Passed("a new loader goes on from each saved state as the unbroken run does")
+    where = _SAVED[moment].format(step=step, first=step - 1, epoch=saved.epoch)
+    where = f"on rank {saved.rank}, {where}" if ways[0].world_size > 1 else where
+    return replace(faults[0], message=f"{where}, {faults[0].message}")
+
+
+def _goes_on_with_the_next_epoch(resumed: Pass, saved: Pass, following: Pass) -> bool:
+    """Whether the resumed pass has rows, and they are not just those of the saved epoch again."""
+    is_replay = resumed.first_difference(saved) is None and resumed.first_difference(following) is not None
+    return bool(resumed.steps) and not is_replay

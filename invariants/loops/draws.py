@@ -1,17 +1,16 @@
 """Whether ranks, workers and epochs draw alike: the same rows, or the same numbers for their transforms."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from ..contract.loops import recorded_contract
 from ..judges.draws import independent_draws
-from ..judges.runs.draws import independent_draws as independent_transforms
+from ..judges.loops import independent_transforms
 from ..judges.verdicts import Passed, Skipped, Violation
-from ..trace.feeds import FeedTrace
+from .findings import Answers
 from .identity import with_all_content
-from .judging import Answers, contract_of, finding, runs_of, script_of, trace_of
+from .judging import contract_of, finding, runs_of, script_of, trace_of
 from .reading import INDEX
 from .recording import generators_in
 from .restarts import SHORT
@@ -52,31 +51,21 @@ def cloned_transforms(schedule: Schedule) -> Answers:
         for trace in run.recorded:
             contract = recorded_contract(trace, schedule.pipeline.binding.promises)
             for name, may_order in generators_in(trace).items():
-                answer = independent_transforms(_with_one_generator(trace, name), contract)
+                tried = partial(_feeds_a_transform, schedule, run, name, may_order)
+                answer = independent_transforms(trace, contract, name, tried)
                 if not isinstance(answer, Violation):
                     yield answer
-                elif may_order and not _is_transforms(schedule, run, name):
-                    yield Skipped(f"the draws from {name} may be of its order, on which all must agree")
-                else:
-                    script = Script(schedule.pipeline, run.layout, run.first.beginning)
-                    lines = script.draws(name, len(run.epochs), base.first.ending == "cut", answer.message)
-                    yield finding(
-                        schedule, "independent-draws", run.layout, answer, lines, signature="transform"
-                    )
+                    continue
+                script = Script(schedule.pipeline, run.layout, run.first.beginning)
+                lines = script.draws(name, len(run.epochs), base.first.ending == "cut", answer.message)
+                yield finding(schedule, "independent-draws", run.layout, answer, lines, signature="transform")
     yield Skipped("no generator was seen to be drawn from for its rows")
 
 
-def _with_one_generator(trace: FeedTrace, name: str) -> FeedTrace:
-    """Whether it orders the rows is left out, since the loop can try that."""
-    passes = [
-        replace(one, generators={at: {name: (draws[name][0], False)} for at, draws in own if name in draws})
-        for one, own in ((one, one.generators.items()) for one in trace.passes)
-    ]
-    return replace(trace, passes=passes)
-
-
-def _is_transforms(schedule: Schedule, run: Run, name: str) -> bool:
-    """A stream may draw its order from it, on which all must agree. So draw from it, and see what changes."""
+def _feeds_a_transform(schedule: Schedule, run: Run, name: str, may_order: bool) -> bool:
+    """Whether one more draw from this generator changes the rows' content, and leaves their order alone."""
+    if not may_order:
+        return True
     work = partial(epochs, 1, SHORT + schedule.baseline.batch_size * run.layout.num_workers)
     usual, nudged = (schedule.attempt(run.layout, work, nudged=nudged) for nudged in ("", name))
     if not usual or not nudged:

@@ -1,7 +1,6 @@
 """One real pipeline, from a first look to its findings. This runs in a worker, which starts the ranks."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,10 +9,10 @@ from itertools import chain
 from typing import Any
 
 from ..config.settings import Settings
+from ..contract.runs import RunContract
 from ..drivers.probe.journal import Journal
-from ..drivers.scenarios.registry import INVARIANTS
 from ..errors import CannotCheck
-from ..judges.verdicts import Passed, RunAnswer, Skipped, strongest
+from ..judges.verdicts import Passed, Skipped
 from ..scripts.spelling import Items
 from ..search.messages import Examined, Finding, Reading
 from ..search.pool import Send
@@ -21,7 +20,7 @@ from ..search.survey.surveyor import Surveyor
 from ..stored.pins import Pin
 from ..subjects.binding import Binding
 from . import draws, judging, pins, repeating
-from .judging import Answers
+from .findings import Answers, Verdicts
 from .looking import looked_at
 from .numbering import numbered_trace
 from .pipeline import Layout, Pipeline
@@ -30,9 +29,6 @@ from .schedule import PREFIX, Schedule, epochs
 from .scripts import Script, checking_again
 
 MOST_ROWS = 100_000  # in a pass that `check` reads to its end, unless max_items is set
-_NEEDS_GROUP = re.compile(
-    r"(?i)process.group|distributed.*initiali[sz]|KeyError: '((LOCAL_)?RANK|WORLD_SIZE)'"
-)
 JUDGED: dict[str, Callable[[Schedule], Answers]] = {
     "length": judging.length,
     "coverage": judging.coverage,
@@ -58,6 +54,7 @@ class Examination:
     is_for_pin: bool = False
     set_values: dict[str, Any] = field(default_factory=dict)  # by key, as an audit was given them
     schedule: Schedule | None = field(default=None, init=False)
+    failure: str = field(default="", init=False)  # why the first look at it failed
 
     def run(self, journal: Journal, send: Send) -> Examined | None:
         """None for a subject that yields row numbers, or that cannot be built as it stands."""
@@ -138,11 +135,12 @@ class Examination:
                     runs, pipeline, alone
                 ) if pipeline.own_workers else alone
             except Failed as failed:
-                if _NEEDS_GROUP.search(failed.message) and not pipeline.asks_for_rank:
+                if failed.needs_group and not pipeline.asks_for_rank:
                     pipeline = replace(pipeline, asks_for_rank=True)
                 elif not alone.num_workers and failed.kind in ("crash", "refusal"):
                     alone = replace(alone, num_workers=1)  # as persistent_workers=True needs
                 else:
+                    self.failure = failed.message
                     break
         return None
 
@@ -161,68 +159,63 @@ class Examination:
         return min(most, PREFIX) if is_too_long else max(most, pipeline.length or 0)
 
     def _judged(self, schedule: Schedule) -> Examined:
-        judged, findings, counts = dict(JUDGED), dict[Any, Finding](), dict[str, int]()
-        answers: dict[str, RunAnswer] = {}
+        judged, verdicts = dict(JUDGED), Verdicts()
         if self.pin:
-            judged |= {
-                "pinned-order": partial(pins.pinned_order, self.pin),
-                "pinned-resume": partial(pins.pinned_resume, self.pin),
-            }
-        for name in (each for each in judged if each in self.asked):
-            own = list(judged[name](schedule))
-            follows = (*INVARIANTS[name].follows, *INVARIANTS[name].presumes)
-            for found in (answer for answer in own if isinstance(answer, Finding)):
-                findings.setdefault(found.key, replace(found, follows=() if found.signature else follows))
-            counts[name] = sum(not isinstance(answer, Skipped) for answer in own)
-            others = [answer for answer in own if not isinstance(answer, Finding)]
-            evidence = dict.fromkeys(answer.evidence for answer in others if isinstance(answer, Passed))
-            answers[name] = strongest([*others, Skipped("it ran on one rank, with no workers")])
-            if evidence and not answers[name]:
-                answers[name] = Passed("; ".join(evidence))
-        crashes = [_crash(schedule, "completes", *each) for each in schedule.failures]
-        for run in filter(None, [schedule.repeat, *schedule.spread]):
-            crashes += [
-                _crash(schedule, "resume", run.layout, each.failure)
-                for each in run.ranks
-                if each.failure and each.failure.kind != "refusal"
-            ]
-        for each in crashes:
-            findings.setdefault(each.key, each)
+            judged["pinned-order"] = partial(pins.pinned_order, self.pin)
+            judged["pinned-resume"] = partial(pins.pinned_resume, self.pin)
+        for name in (name for name in judged if name in self.asked):
+            verdicts.add(name, judged[name](schedule))
         runs = [schedule.base, *schedule.spread]
         n_passes = sum(len(run.epochs) * run.layout.world_size for run in runs)
-        answers["completes"] = Passed(f"{n_passes} passes ran without an error")
-        *_, contract = next(judging.whole_epochs(schedule, (judging.runs_of(schedule) or runs)[-1:]))
-        identity = schedule.whole_identity
-        notes = []
-        if isinstance(skip := answers.get("coverage"), Skipped) and identity.unjudged and not skip.is_blind:
-            notes.append(f"coverage is not judged: {skip.reason}")
+        verdicts.add("completes", [Passed(f"{n_passes} passes ran without an error")] * len(runs))
+        for crash in _crashes(schedule):
+            verdicts.findings.setdefault(crash.key, crash)
+        pinned, identity = pins.cases_of(schedule) if self.is_for_pin else [], schedule.whole_identity
+        skip = verdicts.answers.get("coverage")
+        if isinstance(skip, Skipped) and identity.unjudged and not skip.is_blind:
+            schedule.notes.append(f"coverage is not judged: {skip.reason}")
         assert schedule.pipeline.offers
         return Examined(
             schedule.pipeline.offers,
-            list(findings.values()),
-            {name: count for name, count in counts.items() if count} | {"completes": len(runs)},
-            answers,
-            pins.cases_of(schedule) if self.is_for_pin else [],
-            [*dict.fromkeys([*schedule.notes, *notes])],
+            list(verdicts.findings.values()),
+            verdicts.counts,
+            verdicts.answers,
+            pinned,
+            list(dict.fromkeys(schedule.notes)),
             [identity.in_words] if identity.columns or not identity.unjudged else [],
-            contract.as_json(),
+            _contract_to_report(schedule).as_json(),
             numbered_trace(schedule) if self.own else None,
         )
 
 
+def _contract_to_report(schedule: Schedule) -> RunContract:
+    if schedule.reported:
+        return schedule.reported[0]
+    *_, contract = next(judging.whole_epochs(schedule, (judging.runs_of(schedule) or [schedule.base])[-1:]))
+    return contract
+
+
+def _crashes(schedule: Schedule) -> Iterator[Finding]:
+    """Give a finding for each layout that did not reach its end, and for each state that broke a loader."""
+    for layout, failure in schedule.failures:
+        yield _crash(schedule, "completes", layout, failure)
+    for run in filter(None, [schedule.repeat, *schedule.spread]):
+        for failure in filter(None, (rank.failure for rank in run.ranks)):
+            if failure.kind != "refusal":
+                yield _crash(schedule, "resume", run.layout, failure)
+
+
 def _crash(schedule: Schedule, invariant: str, layout: Layout, failed: Failed) -> Finding:
-    script = Script(schedule.pipeline, layout, failed.beginning)
-    lines = [
-        *script.defining_run(),
-        f"assert {script.call(failed.epoch + 1, failed.rank)}, {failed.message!r}",
-    ]
     if invariant == "resume":
-        lines = checking_again(schedule.pipeline, invariant, failed.message)
-    kind = {"refusal": "crash", "empty": "violation"}.get(failed.kind, failed.kind)
-    kind = "violation" if invariant == "resume" else kind
-    signature = re.sub(r"\d+", "", failed.message)
+        kind, lines = "violation", checking_again(schedule.pipeline, invariant, failed.message)
+    else:
+        script = Script(schedule.pipeline, layout, failed.beginning)
+        kind = "crash" if failed.kind == "refusal" else failed.kind
+        lines = script.asserting(script.call(failed.epoch + 1, failed.rank), failed.message)
     config = schedule.pipeline.config(layout)
-    found = Finding(invariant, invariant, failed.message, config, lines, kind, signature, failed.frames)
+    found = Finding(
+        invariant, invariant, failed.message, config, lines, kind, failed.signature, failed.frames
+    )
     return replace(found, ordinary=config, items=Items())
 
 

@@ -9,29 +9,26 @@ import numpy as np
 
 from ..contract import loops as contracts
 from ..contract.runs import RunContract
-from ..judges import counts
+from ..judges import counts, loops
 from ..judges.coverage import allowance
-from ..judges.coverage import coverage as judge_coverage
 from ..judges.epochs import FEWEST_ROWS
-from ..judges.loops import epochs_differ
 from ..judges.mixing import FEWEST_EACH, MOST_LABELS
 from ..judges.mixing import mixing as judge_mixing
 from ..judges.runs.coverage import coverage as recorded_coverage
-from ..judges.verdicts import Passed, Skipped, Undecided, Violation
+from ..judges.verdicts import Passed, Skipped, Violation
 from ..judges.wording import plural
 from ..scripts.spelling import Items
 from ..search.messages import Finding
 from ..trace.feeds import SOURCE
 from ..trace.model import Numbers, Trace
 from .baseline import Epoch
+from .findings import Answers, LoopAnswer, finding_of
 from .identity import Identity, with_all_content
 from .mixes import asserting_a_steady_mix, judge_mix
 from .pipeline import Layout
 from .reading import INDEX
 from .schedule import Run, Schedule, epochs
 from .scripts import Script, checking_again
-
-Answers = Iterator[Finding | Undecided | Passed | Skipped | None]
 
 
 def script_of(schedule: Schedule, run: Run, identity: Identity | None = None) -> Script:
@@ -41,11 +38,7 @@ def script_of(schedule: Schedule, run: Run, identity: Identity | None = None) ->
 def finding(
     schedule: Schedule, invariant: str, layout: Layout, violation: Violation, lines: list[str], **more: Any
 ) -> Finding:
-    config = schedule.pipeline.config(layout)
-    facts: dict[str, Any] = {"cause": violation.cause, "damage": violation.damage, "share": violation.share}
-    return Finding(
-        invariant, invariant, violation.message, config, lines, ordinary=config, items=Items(), **facts | more
-    )
+    return finding_of(invariant, violation, schedule.pipeline.config(layout), lines, items=Items(), **more)
 
 
 def trace_of(identity: Identity, *epochs: Epoch) -> Trace:
@@ -68,11 +61,9 @@ def contract_of(schedule: Schedule, trace: Trace, identity: Identity, epoch: Epo
     return contracts.contract_of(trace, promises, schedule.order, tails, identity.unjudged)
 
 
-def whole_epochs(
-    schedule: Schedule, runs: list[Run] | None = None
-) -> Iterator[tuple[Run, Identity, Trace, RunContract]]:
+def whole_epochs(schedule: Schedule, runs: list[Run]) -> Iterator[tuple[Run, Identity, Trace, RunContract]]:
     """Gives each epoch as far as it is known, with the rows that are due in it, and its contract."""
-    for run in runs or runs_of(schedule):
+    for run in runs:
         for epoch in run.epochs:
             identity = schedule.identity
             if any(read.indexed for read in (schedule.base.first, *epoch)):
@@ -119,10 +110,9 @@ def coverage(schedule: Schedule) -> Answers:
         )
         return
     yield from _coverage_of_dataset(schedule)
-    for run, identity, trace, contract in whole_epochs(schedule):
-        for one in trace.passes:
-            one.ending = "finished"  # one that was cut is far longer than the baseline, and so at fault
-        answer = judge_coverage(trace, contract)
+    for run, identity, trace, contract in whole_epochs(schedule, runs_of(schedule)):
+        answer = loops.coverage(trace, contract)
+        schedule.note_contract(contract, answer)
         if isinstance(answer, Violation):
             most = answer.limits["lost"], answer.limits["repeated"]
             script, epoch = script_of(schedule, run, identity), trace.passes[0].epoch
@@ -144,6 +134,7 @@ def _coverage_of_dataset(schedule: Schedule) -> Answers:
         return
     contract = contracts.recorded_contract(trace, promises)
     answer = recorded_coverage(trace, contract)
+    schedule.note_contract(contract, answer)
     if not isinstance(answer, Violation):
         yield answer
     elif answer.clause == "substituted":
@@ -166,12 +157,9 @@ def equal_steps(schedule: Schedule) -> Answers:
     if not schedule.pipeline.has_ranks:
         yield Skipped("it takes no rank")
         return
-    for run, identity, trace, contract in whole_epochs(schedule):
-        # Whether they are the right rows is a matter for `coverage`.
-        trace.expected = range(sum(len(one.rows) for one in trace.passes))
-        answer = counts.equal_steps(trace, contract)
-        if trace.world_size == 1:
-            continue
+    on_ranks = [run for run in runs_of(schedule) if run.layout.world_size > 1]
+    for run, identity, trace, contract in whole_epochs(schedule, on_ranks):
+        answer = loops.equal_steps(trace, contract)
         if isinstance(answer, Violation):
             script, n_epochs = script_of(schedule, run, identity), trace.passes[0].epoch + 1
             steps = f"{{len({script.call(n_epochs, 'rank')}) for rank in range({trace.world_size})}}"
@@ -185,7 +173,7 @@ def equal_steps(schedule: Schedule) -> Answers:
 
 
 def length(schedule: Schedule) -> Answers:
-    for run, identity, trace, contract in whole_epochs(schedule):
+    for run, identity, trace, contract in whole_epochs(schedule, runs_of(schedule)):
         answer, first = counts.length(trace, contract), trace.passes[0]
         if isinstance(answer, Violation):
             script, (one,) = script_of(schedule, run, identity), answer.passes
@@ -210,14 +198,16 @@ def epoch_orders(schedule: Schedule) -> Answers:
         yield Skipped("it ran for one epoch")
 
 
-def _orders_of_run(schedule: Schedule, run: Run) -> Finding | Undecided | Passed | Skipped:
+def _orders_of_run(schedule: Schedule, run: Run) -> LoopAnswer:
     def all_begin_alike(count: int) -> bool:
         more = schedule.attempt(run.layout, partial(epochs, count, 2 * FEWEST_ROWS))
         return bool(more and not any(schedule.differ(ranks[0], more.first) for ranks in more.epochs))
 
     identity, base = schedule.identity, schedule.baseline
     trace = trace_of(identity, *run.epochs)
-    answer = epochs_differ(trace, contract_of(schedule, trace, identity, run.epochs[0]), all_begin_alike)
+    answer = loops.epochs_differ(
+        trace, contract_of(schedule, trace, identity, run.epochs[0]), all_begin_alike
+    )
     if not isinstance(answer, Violation):
         return Passed(f"{len(run.epochs)} epochs have different orders") if answer is None else answer
     script, (one, other) = script_of(schedule, run), answer.passes
@@ -261,9 +251,7 @@ def mixing(schedule: Schedule) -> Answers:
     yield Skipped(schedule.order.because if labels else "its rows have no label or source")
 
 
-def _mix_of_column(
-    schedule: Schedule, run: Run, loaded: list[Epoch], at: int
-) -> Finding | Undecided | Passed | Skipped | None:
+def _mix_of_column(schedule: Schedule, run: Run, loaded: list[Epoch], at: int) -> LoopAnswer:
     base, trace = schedule.baseline, trace_of(schedule.identity, *loaded)
     known, firsts = np.unique(base.whole.column(at), return_index=True)
     columns = (read.column(at) for ranks in loaded for read in ranks)

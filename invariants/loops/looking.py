@@ -110,7 +110,7 @@ def _columns(reader: Reader, items: list[Any], sizes: list[int], stated: int | N
     """`sizes` has the number of indices that each item was made from, or 0."""
     if reader.pipeline.binding.promises.rows:
         return described(["promised_rows(batch)"], items, reader.names)
-    if all(sizes) and getattr(reader.loader, "batch_sampler", None):
+    if all(sizes) and getattr(reader.loader, "batch_sampler", None) is not None:
         return columns_of(items, sizes)[0]
     # Any batch but the first may be a worker's short one.
     for some in (items, items[:2], items[:1]) if stated else ():

@@ -1,21 +1,22 @@
 """A real pipeline's passes and one state as a pin holds them, and today's beside those."""
 
-import hashlib
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from ..errors import CannotCheck
-from ..judges.loops import DIGITS, matches_pin
+from ..judges.pins import matches_pin
 from ..judges.verdicts import Passed, Skipped, Violation
 from ..roles.codec import STATES
-from ..runtime.pinning import PARTS
+from ..runtime.pinning import digest_of
+from ..search.messages import Finding
+from ..stored import versions
 from ..stored.pins import Entry, Pin, PinnedCase
 from . import restarts
 from .baseline import joined
-from .judging import Answers, finding, runs_of
+from .findings import Answers
+from .judging import finding, runs_of
 from .pipeline import Layout
 from .reading import INDEX, Read, Reader
 from .restarts import SHORT, Restarted
@@ -33,11 +34,9 @@ def _sources(schedule: Schedule) -> dict[str, int]:
 
 
 def _entry(read: Read, columns: dict[str, int]) -> Entry:
-    """It holds digests, and none of the data. Each eighth of the pass has six digits."""
+    """Give what a pin holds of a pass: digests, and none of the data."""
     rows, ends = joined([read], list(columns.values())), np.append(0, np.cumsum(read.sizes()))
-    steps = [at * read.steps // PARTS for at in range(PARTS + 1)]
-    parts = (rows[ends[a] : ends[b]].tobytes() + ends[a:b].tobytes() for a, b in pairwise(steps))
-    digest = "".join(hashlib.sha256(part).hexdigest()[:DIGITS] for part in parts)
+    digest = digest_of(read.steps, lambda a, b: rows[ends[a] : ends[b]].tobytes() + ends[a:b].tobytes())
     place = {"rank": read.rank, "epoch": read.epoch, "steps": read.steps}
     return place | {"first": [], "digest": digest, "rows": list(columns)}
 
@@ -117,14 +116,15 @@ def _today(schedule: Schedule, read: Read, pinned: Entry) -> Entry | str:
     return _entry(read, {name: known[name] for name in names})
 
 
-def _finding(schedule: Schedule, invariant: str, layout: Layout, violation: Violation) -> Any:
+def _finding(schedule: Schedule, invariant: str, layout: Layout, violation: Violation) -> Finding:
     lines = checking_again(schedule.pipeline, invariant, violation.message)
-    cause = _OTHER_ROWS if invariant == "pinned-order" else ""
+    cause = violation.cause or (_OTHER_ROWS if invariant == "pinned-order" else "")
     return finding(schedule, invariant, layout, violation, lines, cause=cause)
 
 
 def pinned_order(pin: Pin, schedule: Schedule) -> Answers:
     runs = {schedule.pipeline.config(each.layout).identity: each for each in _loaded_runs(schedule)[::-1]}
+    upgraded = versions.changes(pin.versions)
     for case in pin.cases:
         if not (run := runs.get(case.config.identity)):
             if not schedule.failures:
@@ -136,7 +136,8 @@ def pinned_order(pin: Pin, schedule: Schedule) -> Answers:
         reads = {(each.rank, each.epoch): each for epoch in run.epochs for each in epoch}
         for entry in (each for each in case.passes if (each["rank"], each["epoch"]) in reads):
             now = _today(schedule, reads[entry["rank"], entry["epoch"]], entry)
-            violation = matches_pin(now, entry, f"on rank {entry['rank']} in epoch {entry['epoch']}")
+            where = f"on rank {entry['rank']} in epoch {entry['epoch']}"
+            violation = matches_pin(now, entry, where, upgraded)
             yield (
                 _finding(schedule, "pinned-order", run.layout, violation)
                 if violation
@@ -152,7 +153,8 @@ def pinned_resume(pin: Pin, schedule: Schedule) -> Answers:
             now = _today(schedule, run.first, state)
         except Failed as failed:
             now = failed.message
-        violation = matches_pin(now, state, f"resumed from the pinned state of step {state['saved_at']}")
+        where = f"resumed from the pinned state of step {state['saved_at']}"
+        violation = matches_pin(now, state, where, versions.changes(pin.versions))
         yield (
             _finding(schedule, "pinned-resume", schedule.alone, violation)
             if violation

@@ -4,10 +4,13 @@ from dataclasses import replace
 from functools import partial
 
 from ..contract.loops import repeating_contract
-from ..judges import repeating
+from ..judges import loops, repeating
 from ..judges.verdicts import Passed, Skipped, Violation
 from ..trace.model import Trace
-from .judging import Answers, finding, script_of
+from .findings import Answers
+from .identity import Identity
+from .judging import finding, script_of
+from .reading import Read
 from .restarts import SHORT, Restart
 from .schedule import Schedule, epochs
 
@@ -39,62 +42,35 @@ def reproducible(schedule: Schedule) -> Answers:
 
 
 def resume(schedule: Schedule) -> Answers:
-    identity = schedule.identity
-    has_state = schedule.pipeline.has_state
+    identity, has_state = schedule.identity, schedule.pipeline.has_state
     yield Skipped("no state could be saved within an epoch" if has_state else "it keeps no state")
     for run in filter(None, [schedule.repeat, *schedule.spread]):
         # A worker's own seed comes from the global generator, and it is usual to draw from that.
         is_exact = is_seeded(schedule) and not run.layout.num_workers
-        script = script_of(schedule, run)
         for rank, own in enumerate(run.ranks):
-            is_steady = len({each.steps for each in own.epochs}) == 1 and identity.tokens is None
-            for restart in (each for each in own.restarts if not _may_have_looked_ahead(schedule, each)):
-                before = [identity.as_pass(restart.saved, saved_at=restart.step)]
-                before += map(identity.as_pass, restart.unbroken)
-                answers = []
-                for resumed, *later in restart.ways:
-                    after = [identity.as_pass(resumed, run=1, is_resumed=True)]
-                    after += (identity.as_pass(each, run=1) for each in later)
-                    trace = Trace([*before, *after], world_size=len(run.ranks), names=identity)
-                    answer = repeating.resume(trace, repeating_contract(is_exact))
-                    is_chance = isinstance(answer, Violation) and answer.clause == "length" and not is_steady
-                    is_chance |= (
-                        isinstance(answer, Violation) and answer.clause == "sticks" and restart.step < 3
-                    )
-                    answers.append(None if is_chance else answer)
-                if not all(answers) or not isinstance(answer := answers[0], Violation):
-                    yield Passed("a new loader goes on from each saved state as the unbroken run does")
+            is_steady = len({read.steps for read in own.epochs}) == 1 and identity.tokens is None
+            for restart in own.restarts:
+                ways = [_trace_of_restart(identity, restart, way, len(run.ranks)) for way in restart.ways]
+                answer = loops.resume(ways, repeating_contract(is_exact), restart.moment, is_steady)
+                if not isinstance(answer, Violation):
+                    yield answer
                     continue
                 assert own.saver
-                where = _WHERE[restart.moment].format(
-                    step=restart.step, first=restart.step - 1, epoch=restart.saved.epoch
-                )
-                where = f"on rank {rank}, {where}" if run.ranks[1:] else where
-                answer, is_rest = (
-                    replace(answer, message=f"{where}, {answer.message}"),
-                    answer.clause == "rest",
-                )
+                is_of_rest, script = answer.clause == "rest", script_of(schedule, run)
                 lines = script.restart(
-                    restart, own.saver, rank, not is_rest, is_rest or is_exact, answer.message
+                    restart, own.saver, rank, not is_of_rest, is_of_rest or is_exact, answer.message
                 )
-                yield finding(
-                    schedule, "resume", run.layout, answer, lines, signature="" if is_rest else answer.clause
-                )
+                signature = "" if is_of_rest else answer.clause
+                yield finding(schedule, "resume", run.layout, answer, lines, signature=signature)
                 if answer.clause == "sticks":
-                    return  # and so any later start does
+                    return  # every later start would stick too
 
 
-def _may_have_looked_ahead(schedule: Schedule, restart: Restart) -> bool:
-    """Saved at its last step, it may go on with the next epoch at once, but not with the same one again."""
-    resumed = restart.ways[0][0]
-    if restart.moment != "last step" or not resumed.steps:
-        return False
-    return schedule.differ(resumed, restart.saved) or not schedule.differ(resumed, restart.unbroken[0])
-
-
-_WHERE = {
-    "middle": "saved at step {step:,} of epoch {epoch}",
-    "twice": "saved at step {first:,} of epoch {epoch} and again one step after resuming",
-    "last step": "saved at the last step of epoch {epoch}",
-    "after the end": "saved after the end of epoch {epoch}",
-}
+def _trace_of_restart(identity: Identity, restart: Restart, way: list[Read], world_size: int) -> Trace:
+    """Give the unbroken run as run 0, and the passes that followed the restart as run 1."""
+    passes = [
+        identity.as_pass(restart.saved, saved_at=restart.step),
+        *map(identity.as_pass, restart.unbroken),
+        *(identity.as_pass(read, run=1, is_resumed=read is way[0]) for read in way),
+    ]
+    return Trace(passes, world_size=world_size, names=identity)

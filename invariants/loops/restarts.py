@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from ..drivers.probe.protocols import is_lack_of_state, state_methods
+from ..judges.loops import Moment
 from .reading import Read, Reader
 from .runs import Failed, failure_of
 
 SHORT = 64  # rows, that show how a pass begins
-Moment = Literal["middle", "twice", "last step", "after the end"]
 
 
 @dataclass(frozen=True)

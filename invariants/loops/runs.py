@@ -1,5 +1,6 @@
 """Running a layout of a real pipeline, with the recorder on in each rank."""
 
+import re
 import tempfile
 import traceback
 from collections.abc import Callable
@@ -19,6 +20,9 @@ from .reading import Dry, Reader
 from .recording import load_recorder, start_recorder
 
 T = TypeVar("T")
+_NEEDS_GROUP = re.compile(
+    r"(?i)process.group|distributed.*initiali[sz]|KeyError: '((LOCAL_)?RANK|WORLD_SIZE)'"
+)
 
 
 @dataclass
@@ -26,8 +30,10 @@ class Failed(Exception):
     """A rank did not reach its end."""
 
     message: str
-    kind: str = "crash"  # or "refusal", or the kind of a stall
+    kind: str = "crash"  # or "refusal", "violation", or the kind of a stall
     frames: tuple[str, ...] = ()
+    signature: str = ""  # tells one failure from another
+    needs_group: bool = False  # the error is one that a process group would prevent
     rank: int = 0
     epoch: int = 0
     beginning: tuple[str, ...] = ()
@@ -45,7 +51,8 @@ def failure_of(error: BaseException) -> Failed:
     frames = Crash(error, []).frames
     is_own = isinstance(error, ValueError | NotImplementedError | AssertionError) and is_refusal(error)
     shown = tuple(each.rstrip() for each in traceback.format_list(frames[-8:]))
-    return Failed(described(error), "refusal" if is_own else "crash", shown)
+    text, kind = described(error), "refusal" if is_own else "crash"
+    return Failed(text, kind, shown, re.sub(r"\d+", "", text), bool(_NEEDS_GROUP.search(text)))
 
 
 class Runs:
@@ -96,5 +103,6 @@ class Runs:
                 layout.world_size, self.settings, serve, receive, self.journal.rest, pipeline.joins_group
             )
         except RankFailed as stalled:
-            raise Failed(stalled.cause.message, stalled.cause.kind, rank=stalled.rank) from None
+            stall = stalled.cause
+            raise Failed(stall.message, stall.kind, signature=stall.kind, rank=stalled.rank) from None
         return [results[rank] for rank in range(layout.world_size)]

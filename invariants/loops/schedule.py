@@ -5,8 +5,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 from ..contract.loops import order_of
+from ..contract.runs import RunContract
 from ..contract.terms import Term
 from ..errors import CannotCheck
+from ..judges.loops import yields_rows
+from ..judges.verdicts import RunAnswer, strongest
 from ..trace.feeds import FeedTrace
 from . import restarts
 from .baseline import Baseline, Epoch
@@ -77,6 +80,12 @@ class Schedule:
     spread: list[Run] = field(default_factory=list)  # over ranks or workers
     failures: list[tuple[Layout, Failed]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    reported: tuple[RunContract, RunAnswer] | None = None  # the contract that a report shows, with its answer
+
+    def note_contract(self, contract: RunContract, answer: RunAnswer) -> None:
+        """Keep the contract behind the verdict on `coverage`: that of its finding, or else the last one."""
+        if not self.reported or strongest([self.reported[1], answer]) is answer or not self.reported[1]:
+            self.reported = contract, answer
 
     def run(
         self, layout: Layout, work: Callable[[Reader], Restarted], dry: Dry | None = None, nudged: str = ""
@@ -121,8 +130,8 @@ class Schedule:
         may_end = self.pipeline.binding.promises.length != "endless" and not if_it_draws
         dry = Dry(self.most_rows) if may_end and (self.pipeline.length or 0) <= MOST_INDICES else None
         self.base = self.run(self.alone, partial(_baseline, self.most_rows), dry)
-        if not self.base.first.n_rows:
-            raise Failed("it yields no row", "empty")
+        if violation := yields_rows(self.base.first.n_rows):
+            raise Failed(violation.message, "violation")
         self.baseline = Baseline(self.pipeline.columns, *self.base.ranks[0].epochs)
         if if_it_draws and self.baseline.stable == self.baseline.numbers and not self.generators:
             raise Failed("its items are the same in every epoch, and nothing is drawn for them")

@@ -1,57 +1,87 @@
-"""From a judge's answer to a result. This is the one way from a recorded run to a report."""
+"""From a judge's answer to a result. `watch`, `audit` and `check` on real data all come this way."""
 
 import json
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ..judges.verdicts import Judge, Passed, RunAnswer, Skipped, Undecided, Violation
 from .results import Fault, Result
 
 
-def result_of(judge: Judge, answer: RunAnswer, known: str | None, line: str) -> Result:
-    """`line` names the feed, for the line of `pyproject.toml` that settles it."""
-    if isinstance(answer, Violation):
-        fault = Fault(
-            answer.message,
-            case={},
-            case_text="",
-            reproducer="",
-            ordinary_case={},
-            damage=answer.damage,
-            cause=answer.cause or judge.fix,
-            share=answer.share,
-            promise=_table("promises", line, answer.promise) if answer.promise else "",
-        )
-        status = "known" if known else "failed"
-        return Result(judge.id, status, 1, message=answer.message, faults=[fault], known=known, why=judge.why)
+class InSubject:
+    """This spells a promise as a keyword of `subject()`."""
+
+    def promise(self, entry: str) -> str:
+        return f"subject(..., {entry.replace(' = ', '=')})"
+
+    def other_promise(self, entry: str) -> str:
+        return self.promise(entry)
+
+    def waiver(self, invariant: str) -> str:
+        return self.promise(f'known={{"{invariant}": "why it is meant"}}')
+
+
+@dataclass(frozen=True)
+class InPyproject:
+    """This spells a promise as lines of `pyproject.toml`, for the feed that is built at `line`."""
+
+    line: str
+
+    def promise(self, entry: str, table: str = "promises") -> str:
+        return f"[tool.samplercheck.{table}.{json.dumps(self.line, ensure_ascii=False)}]\n{entry}"
+
+    def other_promise(self, entry: str) -> str:
+        return f"the promise {entry}"
+
+    def waiver(self, invariant: str) -> str:
+        return self.promise(f'{invariant} = "why it is meant"', "known")
+
+
+def with_answer(result: Result, answer: RunAnswer, spelling: InSubject | InPyproject) -> Result:
+    """Add what a judge said, short of a violation: its open question, its evidence or its reason to skip."""
     if isinstance(answer, Undecided):
-        meant = _table("promises", line, answer.promise) if answer.promise else _waiver(judge, line)
+        meant = spelling.promise(answer.promise) if answer.promise else spelling.waiver(result.invariant)
         question = {"if intended": meant, "likely cause": answer.cause}
-        question["if not"] = answer.otherwise and f"the promise {answer.otherwise} makes it a finding"
-        question = {label: text for label, text in question.items() if text}
-        status = "known" if known else "undecided"
-        return Result(
-            judge.id, status, 1, message=answer.message, known=known, why=judge.why, question=question
-        )
+        if answer.otherwise:
+            question["if not"] = f"{spelling.other_promise(answer.otherwise)} makes it a finding"
+        return _as_question(result, answer.message, {label: text for label, text in question.items() if text})
     if isinstance(answer, Skipped):
-        return Result(judge.id, "skipped", message=answer.reason, known=known, is_blind=answer.is_blind)
-    return Result(
-        judge.id, "passed", 1, message=answer.evidence if isinstance(answer, Passed) else "", known=known
+        return replace(result, status="skipped", cases=0, message=answer.reason, is_blind=answer.is_blind)
+    return replace(result, message=answer.evidence) if isinstance(answer, Passed) else result
+
+
+def _as_question(result: Result, message: str, question: dict[str, str]) -> Result:
+    status = "known" if result.known else "undecided"
+    return replace(result, status=status, message=message, question=question, is_blind=False)
+
+
+def insisted_on(skipped: Result, asker: str) -> Result:
+    """Make an open question of a skip, since the user asked for this verdict through `asker`."""
+    return _as_question(skipped, f"{asker} asks for this verdict, but {skipped.message}", {})
+
+
+def result_of(judge: Judge, answer: RunAnswer, known: str | None, line: str) -> Result:
+    """Give the result for a watched feed. `line` names it in `pyproject.toml`."""
+    result, spelling = Result(judge.id, "passed", 1, known=known, why=judge.why), InPyproject(line)
+    if not isinstance(answer, Violation):
+        return with_answer(result, answer, spelling)
+    fault = Fault(
+        answer.message,
+        case={},
+        case_text="",
+        reproducer="",
+        ordinary_case={},
+        damage=answer.damage,
+        cause=answer.cause or judge.fix,
+        share=answer.share,
+        promise=spelling.promise(answer.promise) if answer.promise else "",
     )
-
-
-def _table(name: str, line: str, entry: str) -> str:
-    return f"[tool.samplercheck.{name}.{json.dumps(line, ensure_ascii=False)}]\n{entry}"
-
-
-def _waiver(judge: Judge, line: str) -> str:
-    return _table("known", line, f'{judge.id} = "why it is meant"')
+    return replace(result, status="known" if known else "failed", message=answer.message, faults=[fault])
 
 
 def asked_for(
     judge: Judge, feeds: list[list[Result]], why: str, known: list[str | None]
 ) -> list[list[Result]]:
-    """A verdict that was asked for cannot be skipped where it applies, nor on
-    all the feeds that it was asked of."""
+    """Insist on a verdict wherever it applies and was not seen, and on one feed if all of them skip it."""
     own = [next((result for result in results if result.invariant == judge.id), None) for results in feeds]
     is_judged = any(result and result.status != "skipped" for result in own)
     chosen = [at for at, result in enumerate(own) if result and result.is_blind]
@@ -59,16 +89,8 @@ def asked_for(
         chosen = [next((at for at, result in enumerate(own) if result), 0)]
     feeds = list(feeds)
     for at in chosen:
-        result = own[at] or Result(judge.id, "skipped", message="no feed has a role that it applies to")
-        question = replace(
-            result,
-            status="known" if known[at] else "undecided",
-            known=known[at],
-            message=f"{why} asks for this verdict, but {result.message}",
-            is_blind=False,
-            why=judge.why,
-        )
-        feeds[at] = [question if other is result else other for other in feeds[at]] + [question] * (
-            not own[at]
-        )
+        skipped = own[at] or Result(judge.id, "skipped", message="no feed has a role that it applies to")
+        question = insisted_on(replace(skipped, known=known[at], why=judge.why), why)
+        results = feeds[at] if own[at] else [*feeds[at], skipped]
+        feeds[at] = [question if result is skipped else result for result in results]
     return feeds

@@ -9,10 +9,11 @@ from typing import Any
 
 from ..cases.case import Case
 from ..drivers.probe.collectives import NEEDS_REAL_RANKS
+from ..drivers.scenarios import needs
 from ..drivers.scenarios.registry import INVARIANTS, Invariant
 from ..drivers.scenarios.shuffling import ROOM
 from ..errors import CannotCheck
-from ..judges.verdicts import Passed, RunAnswer, Skipped, Undecided
+from ..judges.verdicts import Skipped
 from ..judges.wording import plural
 from ..redaction import redacted
 from ..roles.options import AS_RANK
@@ -24,6 +25,7 @@ from ..subjects.binding import Binding
 from ..subjects.naming import REQUIRED, half_of_ranks, resembled
 from ..subjects.parameters import Bound
 from .annotations import source_of
+from .answers import InSubject, insisted_on, with_answer
 from .model import Report
 from .reproducer import script
 from .results import Fault, Result, SubjectReport
@@ -87,9 +89,8 @@ def _subject_report(name: str, plan: Plan, known: dict[str, str], fuzzing: bool)
     if cut_short := {name for task in plan.tasks for name in task.counts.cut_short}:
         names = ", ".join(name for name in INVARIANTS if name in cut_short)
         notes.add(f"for lack of time, these ran on fewer cases: {names}")
-    if "seed" in plan.binding.roles and any(
-        (each.invariant, each.message) == ("seed-matters", "it does not shuffle") for each in results
-    ):
+    skips = {result.invariant: result.message for result in results if result.status == "skipped"}
+    if "seed" in plan.binding.roles and skips.get("seed-matters") == needs.NO_SHUFFLE:
         notes.add("it takes a seed, which never changes what it yields; if it should shuffle, it does not")
     if "balanc" in name.rpartition(":")[2].lower() and _leaves_shares_open(plan):
         notes.add(
@@ -103,12 +104,22 @@ def _subject_report(name: str, plan: Plan, known: dict[str, str], fuzzing: bool)
         bound=_bound(plan.binding),
         never_varied=plan.binding.never_varied,
         notes=[*sorted(notes), *plan.notes],
-        error=str(plan.error) if plan.error else plan.unjudged,
+        error=str(plan.error) if plan.error else plan.unjudged or _nothing_seen(results),
         inferred=_inferred(plan.binding),
         refusals=dict(sum((tally.refused for tally in tallies), Counter[str]()).most_common()),
         contract=plan.survey.contract if plan.survey else {},
         source=source_of(plan.binding.subject) if findings else None,
     )
+
+
+def _nothing_seen(results: list[Result]) -> str | None:
+    """Give an error where its passes ran, and no invariant that applies to them could see their rows."""
+    unseen = [f"{result.invariant}: {result.message}" for result in results if result.is_blind]
+    has_only_run = all(
+        result.status == "skipped" or (result.invariant, result.status) == ("completes", "passed")
+        for result in results
+    )
+    return f"it runs, but nothing else could be judged ({unseen[0]})" if unseen and has_only_run else None
 
 
 def _with_causes(results: list[Result], findings: list[Finding]) -> list[Result]:
@@ -171,29 +182,11 @@ def _result(
     result = Result(
         invariant.id, status, *counts, message, faults, known, invariant.why, invariant.fix, tally.seconds
     )
-    return result if faults else _answered(result, plan.answers.get(invariant.id), bool(plan.settings.only))
-
-
-def _answered(result: Result, answer: RunAnswer, is_asked_for: bool) -> Result:
-    """Adds what a judge said of a loop's passes: its evidence, its open question, or its blindness."""
-    if isinstance(answer, Skipped) and answer.is_blind:
-        if not is_asked_for:
-            return replace(result, is_blind=True)
-        answer = Undecided(f"--only asks for this verdict, but {answer.reason}")
-    if isinstance(answer, Undecided):
-        meant = answer.promise or f'known={{"{result.invariant}": "why it is meant"}}'
-        question = {"if intended": _as_promise(meant), "likely cause": answer.cause}
-        question["if not"] = answer.otherwise and f"{_as_promise(answer.otherwise)} makes it a finding"
-        question = {label: text for label, text in question.items() if text}
-        status = "known" if result.known else "undecided"
-        return replace(result, status=status, message=answer.message, question=question)
-    if isinstance(answer, Passed) and result.status == "passed":
-        return replace(result, message=answer.evidence)
-    return result
-
-
-def _as_promise(keyword: str) -> str:
-    return f"subject(..., {keyword.replace(' = ', '=')})"
+    answer = plan.answers.get(invariant.id)
+    if faults or (status == "skipped") != isinstance(answer, Skipped):
+        return result
+    result = with_answer(result, answer, InSubject())
+    return insisted_on(result, "--only") if result.is_blind and plan.settings.only else result
 
 
 def _reason_to_skip(plan: Plan, invariant: Invariant, tally: Tally, finished: bool) -> str | None:
@@ -206,11 +199,10 @@ def _reason_to_skip(plan: Plan, invariant: Invariant, tally: Tally, finished: bo
     if any(each.invariant == invariant.id for each in plan.findings):
         return "it meets a crash that another invariant reports"
     # It did fail, on cases where the failure is another's, so it has not been seen to hold.
-    blamed = [
-        why for why in tally.skipped if why.startswith("its cases already fail") and "completes" not in why
-    ]
-    if blamed and not any(blamed[0].endswith(f" {each.invariant}") for each in plan.distinct_findings):
-        return blamed[0]
+    others = {needs.already_fail(name): name for name in INVARIANTS if name != "completes"}
+    blamed = next((others[why] for why in tally.skipped if why in others), None)
+    if blamed and all(finding.invariant != blamed for finding in plan.distinct_findings):
+        return needs.already_fail(blamed)
     if tally.cases:
         return None
     if tally.skipped:

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import ERROR
+from ..errors import Alarm, ErrorNote
 
 
 @dataclass(frozen=True)
@@ -108,17 +108,17 @@ class Outcome:
     def counts(self) -> Counter[str]:
         return Counter(result.status for each in self.subjects for result in each.results)
 
-    def notes_marked(self, mark: str) -> list[str]:
-        """The notes that start with `mark`, each without it and after the name of its subject."""
+    def alarms(self, kind: type[Alarm]) -> list[str]:
+        """Give the text of each note of this kind, after the name of its subject."""
         notes = [("", each) for each in self.notes]
         notes += [(f"{subject.name}: ", each) for subject in self.subjects for each in subject.notes]
-        return [whose + note.removeprefix(mark).strip() for whose, note in notes if note.startswith(mark)]
+        return [whose + note.text for whose, note in notes if isinstance(note, kind)]
 
     @property
     def errors(self) -> list[str]:
         errors = [self.error] if self.error else []
         errors += [f"{each.name}: {each.error}" for each in self.subjects if each.error]
-        errors += self.notes_marked(ERROR)
+        errors += self.alarms(ErrorNote)
         if errors or self.partial or self.counts.total() > self.counts["skipped"]:
             return errors
         reasons = dict.fromkeys(f"{r.invariant}: {r.message}" for each in self.subjects for r in each.results)

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-from ..errors import ERROR
+from ..errors import Alarm, WarningNote
 from ..judges.wording import plural
 from .results import Fault, Outcome, Result, SubjectReport
 
 PARTIAL = "the check was interrupted, so this report is partial: what it had not finished may still fail"
 VERDICTS = ("passed", "failed", "undecided", "edge", "known", "skipped")
-_WARNING = "WARNING:"
 _BRIEFLY = 2, 70  # reasons for refusals, and characters of each
 
 Found = tuple[SubjectReport, Result, int]  # with the position of the fault in its result
@@ -97,12 +96,12 @@ def _refusals(refusals: dict[str, int]) -> str:
 
 
 def plain_notes(notes: list[str]) -> list[str]:
-    return [each for each in notes if not each.startswith((_WARNING, ERROR))]
+    return [note for note in notes if not isinstance(note, Alarm)]
 
 
 def alarms(report: Outcome) -> list[str]:
     """The notes that put a green result in doubt."""
-    return report.notes_marked(_WARNING)
+    return report.alarms(WarningNote)
 
 
 def tally(report: Outcome, results: list[Result]) -> list[tuple[str, str]]:

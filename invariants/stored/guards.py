@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..config.settings import Settings
-from ..errors import ERROR, CannotCheck
+from ..errors import CannotCheck, ErrorNote, WarningNote
 from ..subjects.declaration import Subject
 from ..subjects.definitions import is_defined_in_project, is_uninstalled
 from ..subjects.identity import (
@@ -59,7 +59,7 @@ class Stored:
         try:
             return json_files(folder)
         except CannotCheck as error:
-            self.notes.append(f"{ERROR}{error}")
+            self.notes.append(ErrorNote(error))
             return []
 
     def _take_by_file_name(self, path: Path, own_folder: Path) -> bool:
@@ -101,9 +101,9 @@ class Stored:
                 pin, is_shared=how is not Match.SAME or _is_narrowed(subject)
             )
         if owners.is_gone and (file or not pin or not is_uninstalled(name)):
-            self.notes.append(f"{ERROR}{error or _lost_pin(path, name, unpinned)}")
+            self.notes.append(ErrorNote(error or _lost_pin(path, name, unpinned)))
         elif error and not takers:
-            self.notes.append(f"WARNING: {error}")
+            self.notes.append(WarningNote(error))
         elif not takers:
             self.of_others.append(f"{os.path.relpath(path)} was not compared, since {name} is not a target")
 
@@ -114,8 +114,8 @@ class Stored:
         except saved.IsReport:
             return
         except CannotCheck as error:
-            level = "WARNING: " if self._is_of_another(path, root) else ERROR
-            self.notes.append(f"{level}{error}. Restore it from git, or delete it: {removal(path)}")
+            alarm = WarningNote if self._is_of_another(path, root) else ErrorNote
+            self.notes.append(alarm(f"{error}. Restore it from git, or delete it: {removal(path)}"))
             return
         owners = owners_of(case.owner, root, self.subjects)
         declaration = owners_of(case.target, root, self.subjects) if case.target else owners
@@ -128,8 +128,10 @@ class Stored:
         if not takers and owners.is_gone and declaration.is_gone:
             new_name = factory_name_of(self.subjects[0]) if len(self.subjects) == 1 else "the new name"
             self.notes.append(
-                f"{ERROR}saved case {shown} guards nothing, since {case.owner} is gone. If it was renamed, "
-                f'put {new_name} under "subject" in that file. Otherwise delete it: {removal(path)}'
+                ErrorNote(
+                    f"saved case {shown} guards nothing, since {case.owner} is gone. If it was renamed, "
+                    f'put {new_name} under "subject" in that file. Otherwise delete it: {removal(path)}'
+                )
             )
         elif not takers:
             self.of_others.append(f"{shown} was not replayed, since {case.owner} is not a target")

@@ -10,11 +10,18 @@ from .naming import resembled
 from .parameters import Bound, bound_parameters
 
 
-def unfilled(subject: Subject, blanks: list[Bound]) -> CannotCheck:
+class Unfilled(CannotCheck):
+    """No role fills some required parameters."""
+
+    parameters: list[str]
+
+
+def unfilled(subject: Subject, blanks: list[Bound]) -> Unfilled:
     """Make the error for required parameters that nothing fills."""
-    return CannotCheck(
-        f"no role fills {', '.join(blank.path for blank in blanks)}. {to_paste(subject, blanks)}"
-    )
+    parameters = [blank.path for blank in blanks]
+    error = Unfilled(f"no role fills {', '.join(parameters)}. {to_paste(subject, blanks)}")
+    error.parameters = parameters
+    return error
 
 
 def from_a_command(subject: Subject) -> str:

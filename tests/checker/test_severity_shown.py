@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from samplercheck.invariants import CannotCheck, Report, check, parametrize_with_invariants, run
+from samplercheck.invariants.errors import WarningNote
 from samplercheck.invariants.reports.annotations import annotations
 from samplercheck.invariants.reports.junit import as_junit
 from samplercheck.invariants.reports.page import as_html
@@ -114,7 +115,7 @@ def test_remarks_are_brief_and_said_once_and_warnings_stand_out():
     one = SubjectReport(
         "a:A", [PASSED], inferred=["k is guessed"], refusals={f"no {n}": n for n in range(5, 0, -1)}
     )
-    report = Report([one, replace(one, name="a:B", notes=["WARNING: it refuses all"])])
+    report = Report([one, replace(one, name="a:B", notes=[WarningNote("it refuses all")])])
     assert str(report).splitlines()[2:-1] == [
         "  inferred       A, B: k is guessed",
         "WARNING a:B: it refuses all",

@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import Any
 
 from ...cases.searches import ELSEWHERE
+from ...contract.experiments import of_order
 from ...contract.settling import contract_of
-from ...contract.terms import Contract, Term
 from ...judges.epochs import ORDERS, RUNS
 from ...judges.epochs import epochs as judge_epochs
 from ...judges.verdicts import Violation
@@ -156,7 +156,7 @@ class _Runs:
 
     def expect_new_orders(self, seeds: range, order: str, context: str = "", cause: str = "") -> None:
         """Fail if the same two epochs are alike under every seed. One seed clears most samplers."""
-        contract, answer = Contract(order=Term(order, "observed")), None
+        contract, answer = of_order(order), None
         for some in (seeds[:1], seeds[:2], seeds):
             facts = [
                 (steps, {"run": seed, "epoch": epoch})

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from ...cases.case import Case
+from ...contract.experiments import with_observed_tail
 from ...contract.settling import contract_of
-from ...contract.tails import observed_tail
 from ...contract.terms import Contract
 from ...judges.batches import well_formed
 from ...judges.counts import length, num_samples
@@ -80,7 +80,7 @@ class RecordedPasses:
         with suppress(Refused, Crash):
             steps = self.probe.scratch(case.but(**changes)).build().full_pass().value
         (undropped,) = trace_of(case, [(steps, {})]).passes
-        return replace(contract, tail=observed_tail(case, contract.tail.value, undropped))
+        return with_observed_tail(contract, case, undropped)
 
 
 def of_ranks(

@@ -28,6 +28,12 @@ class SubjectFacts:
 Need = Callable[[SubjectFacts], str | None]
 NO_PIN = "it has no pin; write one with `samplercheck pin`"
 NEEDS_REAL_DATA = "it needs real labels, which `audit`, `watch` and a pipeline over real data have"
+NO_SHUFFLE = "it does not shuffle"
+
+
+def already_fail(invariant: str) -> str:
+    """Give the reason to skip a case whose failure is that invariant's finding."""
+    return f"its cases already fail {invariant}"
 
 
 def passes(facts: SubjectFacts) -> str | None:

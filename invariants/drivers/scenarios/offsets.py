@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from ...cases.case import Case
-from ...contract.terms import Contract
+from ...contract.experiments import USUAL
 from ...judges.repeating import resume as judge_resume
 from ...runtime.refusals import Refused
 from ...subjects.observed import Kind
@@ -124,4 +124,4 @@ def _expect_start_cleared(probe: Probe, start: dict[str, int], where: str) -> No
     ):
         recording = RecordedPasses(probe, probe.case).add(resumed, saved_at=0).add(due, epoch=1)
         recording.add(resumed, run=1, is_resumed=True).add(following, run=1, epoch=1)
-        recording.expect(judge_resume, f"{where}, ", Contract(), kind="sticks")
+        recording.expect(judge_resume, f"{where}, ", USUAL, kind="sticks")

@@ -4,8 +4,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ...cases.searches import APART, OBSERVED
+from ...contract.experiments import with_sources_by_chance
 from ...contract.settling import contract_of
-from ...contract.terms import Term
 from ...judges import batches, counts
 from ...judges.coverage import coverage as judge_coverage
 from ...judges.draws import independent_draws as judge_draws
@@ -173,7 +173,7 @@ def independent_draws(probe: Probe) -> None:
         probe.skip("it ran on one rank, with one worker at most")
     recording = observed(probe)
     if case.n_workers > 1 and case.has("sizes") and _picks_sources_by_chance(probe):
-        contract = replace(contract, shares=Term("by chance", "observed", "other seeds pick other sources"))
+        contract = with_sources_by_chance(contract)
     if isinstance(answer := recording.expect(judge_draws, contract=contract), Skipped):
         probe.skip(answer.reason)
 

@@ -5,10 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from ...cases.searches import PINNED
+from ...judges.pins import matches_pin
+from ...judges.verdicts import Violation
 from ...roles.codec import STATES
 from ...roles.values import state_source
 from ...runtime.passes import show
-from ...runtime.pinning import FIRST_ROWS, PARTS, fingerprint
+from ...runtime.pinning import DIGITS, FIRST_ROWS, fingerprint
 from ...stored import versions
 from ...stored.pins import Entry, PinnedCase
 from ..probe.handles import Sampler, SavedState, Steps
@@ -56,43 +58,30 @@ def _pinned(probe: Probe) -> PinnedCase:
     probe.skip("this case is not pinned")
 
 
-def _expect_as_pinned(probe: Probe, steps: Steps, entry: Entry, context: str) -> None:
-    if (difference := _difference(probe, steps, entry)) and probe.setup.pin:
-        (condition, message), upgraded = difference, versions.changes(probe.setup.pin.versions)
-        context = f"with {upgraded}: {context}" if upgraded else context
-        cause = (
-            "A library has changed. Keep its old release for runs under way, or run `samplercheck pin` again."
-        )
-        probe.fail(condition, context + message, Evidence(cause=cause if upgraded else ""))
+def _expect_as_pinned(probe: Probe, steps: Steps, entry: Entry, where: str) -> None:
+    upgraded = versions.changes(probe.setup.pin.versions) if probe.setup.pin else ""
+    if violation := matches_pin(fingerprint(steps.value), entry, where, upgraded):
+        message, part = violation.message, violation.limits
+        message += f", now {show(steps.value[part['start'] : part['stop']])}" if part else ""
+        probe.fail(_condition(probe, steps, entry, violation), message, Evidence(cause=violation.cause))
 
 
-def _difference(probe: Probe, steps: Steps, pinned: Entry) -> tuple[str, str] | None:
-    """Give what a script asserts, and the same in words."""
-    now, first, size = fingerprint(steps.value), pinned["first"], pinned["steps"]
-    if now["first"] != first:
+def _condition(probe: Probe, steps: Steps, pinned: Entry, violation: Violation) -> str:
+    """Give the comparison that the finding's script asserts."""
+    if violation.clause == "first":
         rows = f"{steps.rows()}[:{FIRST_ROWS}]"
-        rows = rows if all(type(row) is int for row in first) else f"list(map(str, {rows}))"
-        message = f"the first rows are {show(now['first'])}, but {show(first)} were pinned"
-        return f"{probe.show('first', rows)} == {first}", message
-    if now["steps"] != size:
-        count = probe.show("count", steps.count())
-        return f"{count} == {size}", f"there are {now['steps']} steps, but {size} were pinned"
-    for at in range(PARTS):
-        if now["digest"][6 * at : 6 * at + 6] != (digest := pinned["digest"][6 * at : 6 * at + 6]):
-            start, stop = at * size // PARTS, (at + 1) * size // PARTS
-            where = f"step {start}" if stop == start + 1 else f"steps {start} to {stop - 1}"
-            shown = show(steps.value[start:stop])
-            batches = probe.show("batches", f"{steps.batches()}[{start}:{stop}]")
-            return (
-                f"sha256(ascii({batches}).encode()).hexdigest()[:6] == {digest!r}",
-                f"the first difference from the pin is in {where} of {size}, now {shown}",
-            )
-    return None
+        rows = rows if all(type(row) is int for row in pinned["first"]) else f"list(map(str, {rows}))"
+        return f"{probe.show('first', rows)} == {pinned['first']}"
+    if violation.clause == "steps":
+        return f"{probe.show('count', steps.count())} == {pinned['steps']}"
+    part = violation.limits
+    batches = probe.show("batches", f"{steps.batches()}[{part['start']}:{part['stop']}]")
+    return f"sha256(ascii({batches}).encode()).hexdigest()[:{DIGITS}] == {part['digest']!r}"
 
 
 def _place(probe: Probe, entry: Entry) -> str:
     rank = f"on rank {entry['rank']} " if probe.case.world_size > 1 else ""
-    return f"{rank}in epoch {entry['epoch']}, "
+    return f"{rank}in epoch {entry['epoch']}"
 
 
 @invariant(

@@ -104,7 +104,7 @@ def falsy_seed(probe: Probe) -> None:
         raise Refused from None
     if difference:
         if unrepeatable(_passes_with(probe.scratch(), 1), 60):
-            probe.skip("its cases already fail reproducible")
+            probe.skip(needs.already_fail("reproducible"))
         _fail_to_repeat(probe, passes, tries, f"seed 0 gives {difference}")
     if not has_room(probe):
         return
@@ -173,7 +173,7 @@ def seed_matters(probe: Probe) -> None:
     ):
         needed = 2
     else:
-        probe.skip("it does not shuffle")
+        probe.skip(needs.NO_SHUFFLE)
     seeds = "seeds" if case.has("seed") else "global seeds"
     if not has_orders(first_pass, needed, 48):
         count = len({repr(first_pass(seed)) for seed in range(1, 49)})

@@ -3,12 +3,11 @@
 import re
 from collections import Counter
 from contextlib import suppress
-from dataclasses import replace
 
 from ...cases.case import Case
 from ...cases.searches import SWITCHED
+from ...contract.experiments import with_drop_last
 from ...contract.settling import acting_parameters, contract_of
-from ...contract.terms import Term
 from ...judges.counts import equal_steps
 from ...runtime.orders import has_orders
 from ...runtime.passes import count_of, rows_of, show
@@ -165,7 +164,7 @@ def _drop_last(probe: Probe) -> bool:
     if not is_due or is_ruled_elsewhere or contract.length.value == "endless" or ranks_may_differ(probe):
         return False
     cause = "drop_last is not applied to the ranks. Cut the rows to a multiple of one step, then shard."
-    contract = replace(contract, equal_steps=Term(True, "assumed", "it is given drop_last"))
+    contract = with_drop_last(contract)
     observed(probe).expect(equal_steps, "with drop_last=True, ", contract, cause=cause, kind=UNEVEN_STEPS)
     return True
 

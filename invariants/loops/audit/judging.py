@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from ...contract.runs import RunContract
-from ...drivers.scenarios.registry import INVARIANTS
 from ...judges import batches, counts, coverage, draws, epochs
+from ...judges.loops import yields_rows
 from ...judges.mixing import MOST_LABELS, mixing
 from ...judges.verdicts import Passed, RunAnswer, Skipped, Violation
 from ...judges.wording import plural
-from ...search.messages import Finding
+from ...scripts.spelling import Items
 from ...trace.model import Trace
+from ..findings import LoopAnswer, finding_of
 from ..mixes import judge_mix
 from .recording import Ranks
 from .scripts import empty_pass_lines, mix_lines, violation_lines
@@ -26,7 +27,8 @@ MOST_MIXED = 3  # epochs whose mix is judged, since the labels of all of them ar
 
 def answers_of(
     ranks: Ranks, trace: Trace, contract: RunContract, asked: set[str]
-) -> Iterator[tuple[str, Finding | RunAnswer]]:
+) -> Iterator[tuple[str, LoopAnswer]]:
+    """Give the answer of each invariant that was asked for, with its id."""
     run, case = ranks.run, ranks.run.case
     # Labels and lengths that the sampler does not take are no promise of its own.
     own = replace(
@@ -39,26 +41,23 @@ def answers_of(
         f"{plural(n_rows, 'row')} by index, in {plural(run.epochs, 'epoch')} "
         f"on {plural(trace.world_size, 'rank')}"
     )
-    if not n_rows:
-        lines = empty_pass_lines(run, ranks.setup())
-        yield (
-            "completes",
-            Finding("completes", "completes", "no rank yields a single row", case.config, lines),
-        )
+    if empty := yields_rows(n_rows):
+        yield "completes", finding_of("completes", empty, case.config, empty_pass_lines(run, ranks.setup()))
     else:
         yield "completes", compared
     for judge in (judge for judge in JUDGES if judge.id in asked):
         answer = _mix(trace, contract) if judge is mixing else judge(own, contract)
         if not isinstance(answer, Violation):
             yield judge.id, compared if answer is None else answer
-            continue
-        if judge is mixing:
+        elif judge is mixing:
             lines = mix_lines(run, ranks.setup(), answer, trace)
+            yield (
+                judge.id,
+                finding_of(judge.id, answer, case.config, lines, items=Items()),
+            )  # every line is needed
         else:
             lines = violation_lines(run, ranks.setup(), judge, answer, own)
-        found = Finding(judge.id, judge.id, answer.message, case.config, lines, cause=answer.cause)
-        follows = (*INVARIANTS[judge.id].follows, *INVARIANTS[judge.id].presumes)
-        yield judge.id, replace(found, damage=answer.damage, share=answer.share, follows=follows)
+            yield judge.id, finding_of(judge.id, answer, case.config, lines)
 
 
 def _mix(trace: Trace, contract: RunContract) -> RunAnswer:

@@ -14,6 +14,7 @@ from ...config.settings import Settings
 from ...drivers.probe.stopwatch import Stopwatch
 from ...drivers.scenarios.lifecycle import idle_operations
 from ...drivers.scenarios.registry import INVARIANTS, Invariant
+from ...errors import WarningNote
 from ...stored import saved
 from ...subjects.targets import Target
 from ..messages import Finding, Tally
@@ -132,7 +133,7 @@ class _Keeper:
             except TypeError:
                 notes.append(f"{whose} holds an object, so it was not saved")
             except OSError as error:
-                notes.append(f"WARNING: {whose} was not saved in {self.folder}: {error.strerror}")
+                notes.append(WarningNote(f"{whose} was not saved in {self.folder}: {error.strerror}"))
                 has_failed = True
             else:
                 self._written.add(path)

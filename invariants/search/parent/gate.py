@@ -9,7 +9,7 @@ from ...cases import generated
 from ...cases.searches import PINNED
 from ...config.settings import Settings
 from ...drivers.scenarios.registry import INVARIANTS, out_of_scope, selected
-from ...errors import ERROR, CannotCheck, spelled
+from ...errors import CannotCheck, ErrorNote, spelled
 from ...runtime.memory import process_bytes
 from ...stored.files import removal
 from ...stored.guards import Guards, Stored
@@ -77,7 +77,7 @@ class Gate:
             error = attempt if isinstance(attempt, CannotCheck) else attempt.error
             if error and target.discovered and (paths or guards.error):
                 repair = f"Mend that, or delete what guards it: {removal(*paths)}" if paths else ""
-                self.notes.append(f"{ERROR}{target.name} cannot be checked: {error}\n{repair}".rstrip())
+                self.notes.append(ErrorNote(f"{target.name} cannot be checked: {error}\n{repair}".rstrip()))
             elif guards.pin and isinstance(attempt, Plan):
                 has_state = any(pinned.states for pinned in guards.pin.cases)
                 unused = [invariant.id for invariant in attempt.asked if invariant.search is PINNED]
@@ -86,8 +86,10 @@ class Gate:
                 ]
                 if reason := next(filter(None, map(attempt.inapplicable.get, unused)), None):
                     self.notes.append(
-                        f"{ERROR}the pin of {target.name} cannot be compared: {reason}\n"
-                        f"If that is meant, delete it: {removal(guards.pin.path)}"
+                        ErrorNote(
+                            f"the pin of {target.name} cannot be compared: {reason}\n"
+                            f"If that is meant, delete it: {removal(guards.pin.path)}"
+                        )
                     )
 
     def progress(self) -> SearchProgress:

@@ -145,7 +145,9 @@ class Plan:
             except HoldsData as sign:
                 sized = self.examination.with_size(bind(self.binding.subject, sign.learned), journal)
                 if not (examined := sized.run(journal, send) if sized else None):
-                    raise
+                    raise (
+                        CannotCheck(f"{sign} ({sized.failure})") if sized and sized.failure else sign
+                    ) from None
                 send(replace(examined, learned=sign.learned))
 
         self._queue(self.tasks[0], work, self._start_survey)

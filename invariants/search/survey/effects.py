@@ -7,7 +7,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ...contract.terms import Contract, Term
+from ...contract.experiments import with_any_tail
+from ...contract.terms import Contract
 from ...judges.coverage import coverage
 from ...runtime.orders import looks_shuffled
 from ...subjects.observed import Effect, Kind
@@ -349,7 +350,7 @@ def as_tail(trying: Experiments) -> Effect | None:
     for setting in (ODD, ODD_RANKS, DROPPING):
         if not (traces := _all(trying, (False, True), setting)) or _totals(traces[0]) == _totals(traces[1]):
             continue
-        rounded = replace(trying.contract(setting), coverage=Term("rounded"))
+        rounded = with_any_tail(trying.contract(setting))
         if any(coverage(trace, rounded) for trace in traces):
             return None  # more than a tail goes
         totals = [_totals(trace) for trace in traces]

@@ -7,6 +7,7 @@ from typing import Any
 
 from ...cases.case import Case
 from ...cases.space import Recipe
+from ...contract.experiments import USUAL
 from ...contract.settling import contract_of
 from ...contract.terms import Contract
 from ...drivers.probe.journal import Journal
@@ -69,7 +70,7 @@ class Varying:
 
     def contract(self, setting: Setting) -> Contract:
         found = self.case(self.default, setting)
-        return contract_of(found[0]) if found else Contract()
+        return contract_of(found[0]) if found else USUAL
 
     def turning(self, switch: str) -> "Varying":
         return replace(self, base=self.base | {switch: not self.base[switch]}, traces={})

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ...cases.searches import Search
 from ...drivers.scenarios.registry import INVARIANTS, Invariant
-from ...errors import ERROR, CannotCheck, spelled
+from ...errors import CannotCheck, ErrorNote, spelled
 from ...stored.files import removal
 from ...stored.pins import Pin
 from ...stored.recipes import Misfit, recipe_for
@@ -42,9 +42,11 @@ def replay_pin(group: list[Invariant], pin: Pin, trials: Trials) -> None:
             left_out[reason] += 1
     if left_out.total():
         setup.notes.add(
-            f"{ERROR}{left_out.total()} of the {len(pin.cases)} cases of the pin {os.path.relpath(pin.path)} "
-            f"cannot be compared: {left_out.most_common(1)[0][0]}.\n"
-            f"If that is meant, pin again: samplercheck pin {pin.target}"
+            ErrorNote(
+                f"{left_out.total()} of the {len(pin.cases)} cases of the pin {os.path.relpath(pin.path)} "
+                f"cannot be compared: {left_out.most_common(1)[0][0]}.\n"
+                f"If that is meant, pin again: samplercheck pin {pin.target}"
+            )
         )
 
 
@@ -57,7 +59,7 @@ def replay_saved(group: list[Invariant], how: Search, case: Saved, trials: Trial
         said = f"saved case {os.path.relpath(case.path)} was not replayed: {error}"
         is_anothers = case.is_shared and (not isinstance(error, Misfit) or error.is_of_promises)
         repair = f"Correct it, or delete it: {removal(case.path)}"
-        trials.runner.setup.notes.add(said if is_anothers else f"{ERROR}{said}\n{repair}")
+        trials.runner.setup.notes.add(said if is_anothers else ErrorNote(f"{said}\n{repair}"))
         return
     if recipe:
         trials.visit(judges, recipe, shrinks=False)

@@ -18,6 +18,7 @@ from ...drivers.probe.probe import Probe
 from ...drivers.probe.record import OUT_OF_TIME, Crash, Mistake, Skip, Unmet
 from ...drivers.probe.setup import Setup
 from ...drivers.scenarios.judging import VALIDITY
+from ...drivers.scenarios.needs import already_fail
 from ...drivers.scenarios.registry import INVARIANTS, Invariant
 from ...errors import CannotCheck, blamed, described
 from ...roles.data import AS_ROWS
@@ -94,11 +95,11 @@ class Runner:
                 continue
             for earlier in self.repeated(INVARIANTS[name], case, recipe, n_tries):
                 if earlier.outcome is Status.FAILED:
-                    return Verdict(Status.SKIPPED, f"its cases already fail {name}", earlier.finding)
+                    return Verdict(Status.SKIPPED, already_fail(name), earlier.finding)
                 if earlier.outcome is Status.REFUSED and name == "completes":
                     return earlier
         if verdict.finding and (name := self._fails_by_chance(invariant, case, recipe, tries)):
-            return Verdict(Status.SKIPPED, f"its cases already fail {name}")
+            return Verdict(Status.SKIPPED, already_fail(name))
         if verdict.finding is None:
             raise CannotCheck(verdict.reason)
         if verdict.finding.invariant != invariant.id:
