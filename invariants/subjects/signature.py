@@ -155,5 +155,16 @@ def _parent_call(initialiser: Callable[..., Any]) -> tuple[int, set[str]] | None
         if any(keyword.arg is None for keyword in call.keywords):
             positions = [argument for argument in call.args if not isinstance(argument, ast.Starred)]
             passes_self = not ast.unparse(call.func).startswith("super(")
-            return len(positions) - passes_self, {keyword.arg for keyword in call.keywords if keyword.arg}
+            named = {keyword.arg for keyword in call.keywords if keyword.arg}
+            return len(positions) - passes_self, named | set(_overwritten(tree, call))
     return None
+
+
+def _overwritten(tree: ast.Module, call: ast.Call) -> Iterator[str]:
+    """Yield the options that an `__init__` always sets before this call, as in `kwargs["seed"] = 0`."""
+    handed_on = [ast.unparse(keyword.value) for keyword in call.keywords if keyword.arg is None]
+    for statement in getattr(tree.body[0], "body", ()):
+        match statement:
+            case ast.Assign(targets=[ast.Subscript(ast.Name(owner), ast.Constant(str(name)))], value=value):
+                if owner in handed_on and owner not in ast.unparse(value):
+                    yield name

@@ -280,3 +280,29 @@ def test_one_pass_that_may_be_the_whole_run_comes_with_the_line_that_says_so():
 def test_a_name_that_sounds_like_a_count_may_be_the_dataset():
     report = run(lambda episodes: [episodes[at] for at in range(1, len(episodes))], only="coverage")
     assert "never drawn (0)" in results(report)["coverage"].message
+
+
+def test_a_repeat_count_is_not_blamed_for_passes_that_are_empty():
+    def rounded(n, num_repeats=3):
+        return [row for row in range(n) for _ in range(num_repeats)][: n // 64 * 64]
+
+    assert not failed(run(rounded, only="switches", coverage="any"))
+
+
+class MayShuffle:
+    def __init__(self, n, shuffle=False, seed=0):
+        self.rows = random.Random(seed).sample(range(n), n) if shuffle else range(n)
+
+    def __iter__(self):
+        return iter(self.rows)
+
+
+class NeverShuffles(MayShuffle):
+    def __init__(self, n, **options):
+        options["shuffle"] = False
+        super().__init__(n, **options)
+
+
+def test_an_option_of_the_parent_that_a_subclass_overwrites_is_none_of_its_own():
+    report = run(NeverShuffles, only="switches,coverage")
+    assert (failed(report), list(report.subjects[0].bound)) == ({}, ["n", "seed"])

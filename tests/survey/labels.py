@@ -12,6 +12,9 @@ _STATE_OF_A_GENERATOR = {
 }
 _EVENS_THE_RANKS = {"coverage": "it always drops what does not divide among the ranks"}
 _ENDS_WITH_A_GROUP = {"coverage": "a pass ends once one camera or dataset has run out"}
+_SHARES_A_COUNTER = {"lifecycle": "passes that are open at once share one count of consumed rows"}
+_STARTS_OVER = {"resume": "a state that is saved at an epoch's last step starts a whole epoch, on purpose"}
+_FAST, _SUPER = "fastNLP.core.samplers", "super_gradients.training.datasets.samplers"
 _FASTREID = "fastreid.data.samplers"
 _SWIFT, _NLP, _REID = (
     "swift.megatron.trainers.batch_sampler",
@@ -145,6 +148,15 @@ TRUE: dict[str, dict[str, str]] = {
     "vissl.data.data_helper:StatefulDistributedSampler": {
         "coverage": "the rows that do not divide among the ranks are left out of every epoch"
     },
+    f"{_SUPER}.repeated_augmentation_sampler:RepeatAugSampler": _PADS_ONCE,
+    f"{_SUPER}.distributed_sampler_wrapper:DistributedSamplerWrapper": _NOT_PASSED_ON
+    | {"completes": "itemgetter gives no tuple where a rank has one row"},
+    "mmocr.datasets.samplers.batch_aug:BatchAugSampler": {"length": "len() leaves out the repeats"},
+    f"{_FAST}.reproducible_sampler:RandomSampler": _SHARES_A_COUNTER,
+    f"{_FAST}.reproducible_sampler:SequentialSampler": _SHARES_A_COUNTER,
+    f"{_FAST}.unrepeated_sampler:UnrepeatedSequentialSampler": {
+        "length": "with chunk_dist the last rank gets the remainder, and len() gives it to the first"
+    },
 }
 
 # The sampler does what it means to do.
@@ -163,4 +175,11 @@ FALSE: dict[str, dict[str, str]] = {
     f"{_REID}:RandomDatasetSampler": _ENDS_WITH_A_GROUP,
     "stable_pretraining.data.sampler:RepeatedRandomSampler": _EVENS_THE_RANKS,
     "diaparser.utils.data:Sampler": _EVENS_THE_RANKS,
+    "supar.utils.data:Sampler": _EVENS_THE_RANKS,
+    f"{_FAST}.reproducible_sampler:RandomSampler": _STARTS_OVER,
+    f"{_FAST}.reproducible_sampler:SequentialSampler": _STARTS_OVER
+    | {"switches": "it is sequential, and takes shuffle only since it hands **kwargs to its parent"},
+    f"{_FAST}.unrepeated_sampler:UnrepeatedRandomSampler": {
+        "equal-steps": "it is for evaluation, and gives each row once even when told to shuffle"
+    },
 }

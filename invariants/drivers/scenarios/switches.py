@@ -182,6 +182,8 @@ def _repeat_count(probe: Probe) -> bool:
             one.rank = probe.rank
             probe.seed_globals()
             passes.append(one.build(None).full_pass())
+        if not passes[0].value:
+            continue  # too few rows for a pass, whatever the count
         cause = f"{count.path} is stored and never read."
         message = f"{count.path}=1 and {count.path}=3 both give {{}}"
         probe.expect(
