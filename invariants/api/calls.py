@@ -1,4 +1,4 @@
-"""`run` and `check`."""
+"""The functions `run` and `check`, which check subjects from Python."""
 
 import warnings
 from pathlib import Path
@@ -30,7 +30,7 @@ def run(*targets: Any, **keywords: Any) -> Report:
 
 
 def check(*targets: Any, **keywords: Any) -> None:
-    """As `run`, but raises AssertionError with the findings, or CannotCheck with open questions."""
+    """Check as `run` does. Raise AssertionError for findings, or CannotCheck for open questions."""
     __tracebackhide__ = True
     found, settings = prepared(targets, keywords)
     report = _ran(found, settings)
@@ -40,7 +40,7 @@ def check(*targets: Any, **keywords: Any) -> None:
     warn_of_stale(report)
     warn_of_alarms(report)
     for subject in report.subjects:
-        for result in filter(lambda each: each.status == "failed", subject.results):
+        for result in filter(lambda result: result.status == "failed", subject.results):
             warnings.warn(finding_text(report, subject, result), stacklevel=2)  # an edge that is let through
 
 
@@ -48,7 +48,7 @@ def prepared(targets: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[list[T
     named = {spelled("promise or option", k, (*PROMISES, *OPTIONS)): v for k, v in keywords.items()}
     project = pyproject.find(Path.cwd())
     settings = project.settings({key: named.pop(key) for key in OPTIONS if key in named})
-    found = [each for target in targets for each in _targets(target)] if targets else project.targets()
+    found = [found for target in targets for found in _targets(target)] if targets else project.targets()
     return list(map(project.with_known, pyproject.promising(found, named))), settings
 
 
@@ -69,7 +69,7 @@ def warn_of_stale(report: Report, invariant: str | None = None) -> None:
 
 
 def warn_of_alarms(report: Report) -> None:
-    """A passing test shows no report, and these notes must not go unseen."""
+    """Repeat the report's warnings as Python warnings, since a passing test shows no report."""
     for text in alarms(report):
         warnings.warn(visible(text), stacklevel=3)
 

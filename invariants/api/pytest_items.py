@@ -33,8 +33,8 @@ def parametrize_with_invariants(*targets: Any, **keywords: Any) -> pytest.MarkDe
         marks = [pytest.mark.xdist_group(name)] if "xdist.plugin" in sys.modules else []
         run = _Run(target, settings)
         items += [
-            pytest.param(_Item(run, each.id), id=f"{name}-{each.id}", marks=marks)
-            for each in selected(settings.only)
+            pytest.param(_Item(run, invariant.id), id=f"{name}-{invariant.id}", marks=marks)
+            for invariant in selected(settings.only)
         ]
     return pytest.mark.parametrize("invariant", items)
 
@@ -69,24 +69,26 @@ class _Item:
                 pytest.fail(visible(errors[0]), pytrace=False)
             pytest.skip(report.notes[-1])
         subject = report.subjects[0]
-        results = {each.invariant: each for each in subject.results}
+        results = {result.invariant: result for result in subject.results}
         result, completes = results[self.invariant], results.get("completes")
         # A hang is reported even where `only` gives `completes` no item of its own.
-        unasked = all(each.id != "completes" for each in selected(self.run.settings.only))
+        unasked = all(invariant.id != "completes" for invariant in selected(self.run.settings.only))
         failed = [
-            each for each in [result, *([completes] if unasked else [])] if each and each.status == "failed"
+            one for one in [result, *([completes] if unasked else [])] if one and one.status == "failed"
         ]
-        for each in failed:
-            if report.fails(each):
+        for finding in failed:
+            if report.fails(finding):
                 raise AssertionError(
-                    f"{finding_text(report, subject, each, scripts)}\n{remarks_text(subject)}".rstrip()
+                    f"{finding_text(report, subject, finding, scripts)}\n{remarks_text(subject)}".rstrip()
                 )
         if report.errors:
             pytest.fail(visible(f"could not be checked: {report.errors[0]}"), pytrace=False)
         if result.status == "undecided":
             pytest.fail(question_text(subject, result), pytrace=False)
-        for each in failed:  # only edges are left, which `fail_on` lets through
-            pytest.xfail(visible(f"edge in {each.invariant}, at {each.faults[0].case_text}: {each.message}"))
+        for finding in failed:  # only edges are left, which `fail_on` lets through
+            pytest.xfail(
+                visible(f"edge in {finding.invariant}, at {finding.faults[0].case_text}: {finding.message}")
+            )
         if result.status == "known":
             pytest.xfail(visible(f"{result.known}: {result.message}"))
         if result.status == "skipped":

@@ -29,13 +29,15 @@ def audit(arguments: Namespace) -> int:
     )
     try:
         with terminal.progress() as watch:
-            audits = [audited(each, texts, arguments.epochs, settings, limits, watch) for each in targets]
+            audits = [audited(target, texts, arguments.epochs, settings, limits, watch) for target in targets]
     except MemoryError:
         raise CannotCheck(
             "this machine has too little memory to count the rows, at 12 bytes for each"
         ) from None
-    subjects = [each.report.subjects[0] for each in audits]
-    report = replace(audits[0].report, subjects=subjects, seconds=sum(each.report.seconds for each in audits))
+    subjects = [audit.report.subjects[0] for audit in audits]
+    report = replace(
+        audits[0].report, subjects=subjects, seconds=sum(audit.report.seconds for audit in audits)
+    )
     for subject in subjects:
         if subject.figures:
             print(visible("\n".join([f"{subject.name}, in its first epoch", *as_lines(subject.figures), ""])))
@@ -46,7 +48,9 @@ def audit(arguments: Namespace) -> int:
         try:
             write_atomically(
                 files["html"],
-                as_html([(each.report.subjects[0], each.trace, each.batch_size) for each in audits], texts),
+                as_html(
+                    [(audit.report.subjects[0], audit.trace, audit.batch_size) for audit in audits], texts
+                ),
             )
         except OSError as error:
             raise CannotCheck(f"the page cannot be written to {files['html']}: {error.strerror}") from None

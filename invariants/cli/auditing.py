@@ -1,4 +1,4 @@
-"""One subject's audit: its survey on small cases, every rank of the real one, and the judges."""
+"""Auditing one subject: its survey on small cases, every rank of the real case, and the judges."""
 
 import math
 from dataclasses import dataclass, replace
@@ -43,7 +43,7 @@ class Audit:
 def audited(
     target: Target, texts: dict[str, str], n_epochs: int, usual: Settings, limits: Settings, watch: Watch
 ) -> Audit:
-    """The survey keeps the `usual` limits, which are made for small cases."""
+    """Audit one subject. The survey keeps the `usual` limits, which are made for small cases."""
     values = values_for(target.subject, texts)
     small, can_survey = for_survey(target.subject, values)
     gate = Gate([replace(target, subject=small, discovered=False)], usual)
@@ -51,11 +51,15 @@ def audited(
         if isinstance(plan, Unfilled):
             raise CannotCheck(f"no role fills {', '.join(plan.parameters)}; give each with --set NAME=VALUE")
         raise plan
-    ids = ["completes", *(each.id for each in JUDGES)]
-    gate.asked, gate.notes, plan.asked = [each for each in gate.asked if each.id in ids], [], []
+    ids = ["completes", *(judge.id for judge in JUDGES)]
+    gate.asked, gate.notes, plan.asked = (
+        [invariant for invariant in gate.asked if invariant.id in ids],
+        [],
+        [],
+    )
     if not gate.asked:
         raise CannotCheck(f"--only names none of the invariants that an audit applies: {', '.join(ids)}")
-    _expect_real_data(plan, values, n_epochs, limits, {each.id for each in gate.asked})
+    _expect_real_data(plan, values, n_epochs, limits, {invariant.id for invariant in gate.asked})
     if can_survey or plan.may_hold_data:
         gate.run(watch if plan.may_hold_data else lambda _: None)
     if plan.examined or (plan.error and plan.reading):
@@ -69,7 +73,9 @@ def audited(
     _conclude(plan, ranks, trace, contract)
     report, figures = report_of(gate), figures_of(trace, run.batch_size) if trace else None
     subject = replace(report.subjects[0], figures=figures, never_varied=[], contract=contract.as_json())
-    is_allowed = any((each.invariant, each.status) == ("coverage", "passed") for each in subject.results)
+    is_allowed = any(
+        (result.invariant, result.status) == ("coverage", "passed") for result in subject.results
+    )
     if figures and is_allowed and contract.coverage.value != "subset" and contract.repeats.value == 1:
         lost, repeated = figures["lost"], figures["repeated"]
         if max(lost, repeated) > NOTABLE * figures["rows"]:
@@ -83,8 +89,8 @@ def audited(
 def _expect_real_data(
     plan: Plan, values: dict[str, Any], n_epochs: int, limits: Settings, asked: set[str]
 ) -> None:
-    """In case its items carry no index. Whoever sets `n` says that they do."""
-    keys = {each.name: each.key or each.name for each in plan.binding.everywhere}
+    """Prepare for items that carry no index. A user who sets `n` says that they do carry one."""
+    keys = {parameter.name: parameter.key or parameter.name for parameter in plan.binding.everywhere}
     given = {keys.get(name, name): value for name, value in values.items()}
     layout = replace(Layout(seed=0), **{key: given[key] for key in vars(Layout()) if key in given})
     plan.may_hold_data &= "n" not in values
@@ -104,7 +110,7 @@ def _of_real_data(gate: Gate, plan: Plan) -> Audit:
 
 
 def _conclude(plan: Plan, ranks: Ranks, trace: Trace | None, contract: RunContract) -> None:
-    """Leaves the plan as a search of this one case would, so that the report is the usual one."""
+    """Leave the plan as a search of this one case would, so that the report is the usual one."""
     run, limits = ranks.run, ranks.settings
     unsurveyed = [] if plan.survey else ["it was not tried on small cases first, so nothing was inferred"]
     plan.binding, plan.error, plan.notes = run.case.binding, None, [*run.notes, *unsurveyed]

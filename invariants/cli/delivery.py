@@ -31,22 +31,24 @@ def files_asked_for(configured: Mapping[str, Path], flags: Mapping[str, Any]) ->
 
 
 def obstacle(path: Path) -> str | None:
-    """Why no report may be written there."""
-    if path.is_dir() or any(each.is_file() for each in path.parents):
+    """Say why no report may be written to this path, or give None."""
+    if path.is_dir() or any(parent.is_file() for parent in path.parents):
         return "give the name of a file in a folder"
     # Whoever takes --json for a switch puts a target after it.
     if path.suffix == ".py" or (path.is_file() and saved.is_case(path)):
         return "that is a target's name; give the report a file of its own"
     try:  # the permissions do not say all, as on a disk that is mounted read-only
         if not path.exists() or path.is_file():
-            tempfile.TemporaryFile(dir=next(each for each in path.resolve().parents if each.exists())).close()
+            tempfile.TemporaryFile(
+                dir=next(parent for parent in path.resolve().parents if parent.exists())
+            ).close()
     except OSError as error:
         return error.strerror
     return None
 
 
 def retire(files: dict[str, Path]) -> None:
-    """Marks the last run's reports as partial, since a run that is killed cannot replace them."""
+    """Mark the last run's reports as partial, since a run that is killed cannot replace them."""
     old = {kind: path for kind, path in files.items() if path.is_file() and path.stat().st_size}
     _written(Report([], partial=True), old)
 
@@ -59,7 +61,7 @@ def deliver(
     page: Page | None = None,
     is_shown: bool = True,
 ) -> int:
-    """Gives the exit status. `page` makes the HTML report, where that is not the one of `check`."""
+    """Give the exit status. `page` makes the HTML report, where that is not the one of `check`."""
     try:
         scripts, problems = _scripts(report, settings), _written(report, files, page)
     except KeyboardInterrupt:  # the verdict is in, and is moments from being safe
@@ -78,7 +80,7 @@ def _scripts(report: Report, settings: Settings) -> Scripts:
 
 
 def deliver_failure(error: str | None, flags: Mapping[str, Any], is_gate: bool) -> None:
-    """For a run that ends with no report of its own. With no error, it was interrupted."""
+    """Write the reports of a run that ended without one. With no error, it was interrupted."""
     report = Report([], error=error, partial=error is None)
     files = files_asked_for(pyproject.reports_named(Path.cwd()) if is_gate else {}, flags)
     with suppress(OSError):  # a path that cannot be looked at holds no report to replace
@@ -101,12 +103,12 @@ def _annotations(report: Report) -> list[str]:
     if os.environ.get("GITHUB_ACTIONS") != "true":
         return []
     return [
-        f"{each}\n" for each in annotations(report, Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve())
+        f"{line}\n" for line in annotations(report, Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve())
     ]
 
 
 def _written(report: Report, files: dict[str, Path], page: Page | None = None) -> list[str]:
-    """Gives a message for each file that could not be."""
+    """Give a message for each file that could not be."""
     problems = []
     for kind, path in files.items():
         try:

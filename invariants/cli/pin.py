@@ -38,7 +38,7 @@ _IGNORED = (
 
 @dataclass
 class Taken:
-    """What one subject's worker has sent."""
+    """This collects what one subject's worker has sent."""
 
     cases: list[PinnedCase] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -58,7 +58,7 @@ class Taken:
 
 @dataclass
 class Pinning:
-    """What came of one subject. Nothing is written yet, since the command that built it may still fail."""
+    """This holds one subject's new pin, unwritten as yet, since the command that built it may still fail."""
 
     name: str
     notes: list[str]
@@ -169,12 +169,12 @@ def _written(new: Pin, old: Pin | None, upgraded: str) -> str:
     if old:
         changes = "; ".join(filter(None, [*_changes(old, new), upgraded]))
         return f"rewrote {shown}: {changes or 'no pass or state changed'}"
-    n_states = sum(len(each.states) for each in new.cases)
+    n_states = sum(len(case.states) for case in new.cases)
     return f"wrote {shown}, with {plural(len(new.cases), 'case')} and {plural(n_states, 'state')}"
 
 
 def _changes(old: Pin, new: Pin) -> Iterator[str]:
-    before, after = ({each.config.identity: each for each in one.cases} for one in (old, new))
+    before, after = ({case.config.identity: case for case in one.cases} for one in (old, new))
     pairs = [(before[key], after[key]) for key in before.keys() & after.keys()]
     if count := sum(one.passes != other.passes for one, other in pairs):
         yield f"the order changed in {count} of {plural(len(pairs), 'case')}"

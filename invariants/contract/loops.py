@@ -19,14 +19,14 @@ MOST_ORDERED = 100_000  # rows of a pass, that show whether it is shuffled
 
 
 class Tails(NamedTuple):
-    """What a pipeline's passes show of the short ends of its epochs."""
+    """This says what a pipeline's passes show of the short ends of its epochs."""
 
     size: int  # the rows of a batch or, for a packer, the tokens that one worker may be left with
     are_dropped: bool
 
 
 def recorded_contract(trace: FeedTrace, promises: Promises) -> RunContract:
-    """Gives the contract that `watch` would hold this feed to, under the subject's promises."""
+    """Give the contract that `watch` would hold this feed to, under the subject's promises."""
     if any(callable(promise) for promise in (promises.coverage, promises.equal_steps)):
         raise CannotCheck(
             "for a pipeline with no size, coverage= and equal_steps= must be values, not functions"
@@ -36,7 +36,10 @@ def recorded_contract(trace: FeedTrace, promises: Promises) -> RunContract:
 
 
 def order_of(recorded: FeedTrace | None, promises: Promises, has_other_order: bool) -> Term[str]:
-    """The loop can try other seeds and epochs, and so may see a shuffle where the recorder saw none."""
+    """Settle whether it shuffles.
+
+    The loop tries other seeds and epochs, so it sees more than the recorder.
+    """
     if has_other_order:
         return Term("shuffled", "observed", "other seeds or epochs gave other orders")
     order = recorded_contract(recorded, promises).order if recorded else Term("fixed")
@@ -50,7 +53,7 @@ def order_of(recorded: FeedTrace | None, promises: Promises, has_other_order: bo
 def contract_of(
     trace: Trace, promises: Promises, order: Term[str], tails: Tails, unjudged: str = ""
 ) -> RunContract:
-    """`trace` holds one epoch. `unjudged` says why no row is due in it."""
+    """Give the contract of the one epoch in `trace`. `unjudged` says why no row is due in it."""
     equal_steps: Term[Any] = Term(True, "observed", "it shuffles, as a loader for training does")
     if promises.equal_steps is not None:
         equal_steps = _declared("equal_steps", promises.equal_steps)
@@ -75,7 +78,10 @@ def _declared(name: str, value: Any) -> Term[Any]:
 
 
 def _coverage(trace: Trace, order: Term[str], tails: Tails) -> Term[str]:
-    """Rows that are lost beside others that are repeated are no tail, and nor is a copy of all the data."""
+    """Settle which tails are allowed.
+
+    Rows lost beside repeated ones are no tail, nor is a copy of the data.
+    """
     if trace.tokens is not None:
         return Term("rounded", "observed", "a packer is left with a short tail of tokens")
     n_due = len(trace.expected) if trace.expected is not None else 0
@@ -89,13 +95,13 @@ def _coverage(trace: Trace, order: Term[str], tails: Tails) -> Term[str]:
 
 
 def repeating_contract(is_seeded: bool) -> Contract:
-    """Gives the contract of a run beside its repeat or its restart."""
+    """Give the contract of a run beside its repeat or its restart."""
     because = "its order has a seed of its own" if is_seeded else "its order comes from the global generators"
     return Contract(seeded=Term(is_seeded, "observed", because))
 
 
 def audit_contract(case: Case, trace: Trace | None, is_told_epoch: bool, is_surveyed: bool) -> RunContract:
-    """One run shows a repeated epoch only where there are too many orders for two to agree by chance."""
+    """Give an audit's contract. Equal epochs are a fault only where two orders cannot agree by chance."""
     settled, binding = settling.contract_of(case), case.binding
     contract = RunContract(**{name: getattr(settled, name) for name in Contract.__slots__})
     if not is_told_epoch and (
@@ -109,7 +115,7 @@ def audit_contract(case: Case, trace: Trace | None, is_told_epoch: bool, is_surv
 
 
 def mixing_contract(contract: RunContract) -> RunContract:
-    """`shares` is judged by `distribution`, over many passes, so it is no promise to `mixing`."""
+    """Give the contract for `mixing`. It has no `shares`, which `distribution` judges over many passes."""
     order = contract.order
     if order.value == "varied":
         order = replace(order, because="it is not seen to shuffle its rows into a great many orders")

@@ -1,4 +1,4 @@
-"""The two epochs of one rank with no workers, and how other passes differ from them."""
+"""The baseline is two epochs of one rank with no workers. Other passes are compared with it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,13 +12,17 @@ from ..trace.model import Numbers
 from .columns import Column
 from .reading import INDEX, Read
 
-BLOCK = 2**14
+BLOCK = 2**14  # rows at a time, so that no temporary array is as long as a pass
+CLEARLY_MORE = 1.1  # times the rows. A packer's or a filter's epochs differ by less
+TELLING = 0.5  # of the rows. A column with more different values is a key, and one with fewer a label
+MASK_VALUES = 2  # a column with no more different tokens is a mask
+PADDING_RATIO = 2  # times the median token's count, above which the commonest one may be padding
 Epoch = Sequence[Read]  # of every rank
 
 
 def joined(reads: Epoch, columns: Sequence[int]) -> Any:
-    """A fingerprint of these columns for each row."""
-    rows, at = np.zeros(sum(each.n_rows for each in reads), np.uint64), 0
+    """Give one fingerprint for each row of these passes, made of the given columns."""
+    rows, at = np.zeros(sum(read.n_rows for read in reads), np.uint64), 0
     for read in reads:
         for number in columns:
             values = read.column(number)
@@ -36,7 +40,10 @@ def _sorted(reads: Epoch, columns: Sequence[int]) -> Any:
 
 
 def _beyond(rows: Any, others: Any) -> tuple[int, int]:
-    """How many rows have no match left among the others, and how many never had one. Both are sorted."""
+    """Count the rows that find no match left among the others, and those that never had one.
+
+    Both are sorted.
+    """
     unmatched = new = 0
     for at in range(0, len(rows), BLOCK):
         part = rows[at : at + BLOCK]
@@ -54,8 +61,8 @@ class Baseline:
 
     @cached_property
     def whole(self) -> Read:
-        """The first, unless that lacks rows which the second has."""
-        return self.second if self.second.n_rows > 1.1 * self.first.n_rows else self.first
+        """The pass that says which rows there are: the first, unless the second has clearly more."""
+        return self.second if self.second.n_rows > CLEARLY_MORE * self.first.n_rows else self.first
 
     @cached_property
     def batch_size(self) -> int:
@@ -68,7 +75,7 @@ class Baseline:
 
     @cached_property
     def numbers(self) -> list[int]:
-        content = [at for at, each in enumerate(self.columns) if each.kind != "opaque"]
+        content = [at for at, column in enumerate(self.columns) if column.kind != "opaque"]
         return [*content, INDEX] if self.first.extent and self.second.extent != 0 else content
 
     def distinct(self, *columns: int) -> int:
@@ -76,10 +83,10 @@ class Baseline:
         return int(np.count_nonzero(rows[1:] != rows[:-1])) + 1
 
     def is_telling(self, *columns: int) -> bool:
-        return bool(columns) and 2 * self.distinct(*columns) > self.whole.n_rows
+        return bool(columns) and self.distinct(*columns) > TELLING * self.whole.n_rows
 
     def beyond(self, epoch: Epoch, *columns: int) -> tuple[int, int]:
-        if INDEX in columns and any(each.steps and each.extent != self.whole.extent for each in epoch):
+        if INDEX in columns and any(read.steps and read.extent != self.whole.extent for read in epoch):
             return self.whole.n_rows, self.whole.n_rows  # each rank has a dataset of its own
         return _beyond(_sorted(epoch, columns), _sorted([self.whole], columns))
 
@@ -90,7 +97,7 @@ class Baseline:
 
     @cached_property
     def tail(self) -> int:
-        """The rows that it may have dropped, and that another pass may therefore bring."""
+        """The number of rows that the baseline may have dropped, and so another pass may bring."""
         unseen = (self.first.extent or self.first.n_rows + self.batch_size) - self.first.n_rows
         return max(0, min(self.batch_size - 1, unseen)) if self.may_drop else 0
 
@@ -101,12 +108,15 @@ class Baseline:
 
     @cached_property
     def tokens(self) -> int | None:
-        """The column whose tokens are the same in both epochs, however they are cut into rows."""
+        """The column, if any, whose tokens are the same in both epochs however they are cut into rows."""
         kinds = {
-            at: np.count_nonzero(self.first.tokens(at)) for at, each in enumerate(self.columns) if each.width
+            at: np.count_nonzero(self.first.tokens(at))
+            for at, column in enumerate(self.columns)
+            if column.width
         }
         ranked = sorted(
-            (at for at in kinds if kinds[at] > 2), key=lambda at: (self.columns[at].is_counter, -kinds[at])
+            (at for at in kinds if kinds[at] > MASK_VALUES),
+            key=lambda at: (self.columns[at].is_counter, -kinds[at]),
         )
         for at in ranked[:1]:
             lost, gained = self.token_changes(self.second, at)
@@ -119,29 +129,34 @@ class Baseline:
         return None
 
     def token_counts(self, read: Read, column: int) -> Numbers:
-        """Without padding, of which there is more or less as the rows happen to fit."""
+        """Count each token of a pass.
+
+        Padding is left out, since its amount depends on how rows happen to fit.
+        """
         counts = read.tokens(column)
-        counts[[each for each in self.padding_tokens(column) if each < len(counts)]] = 0
+        counts[[token for token in self.padding_tokens(column) if token < len(counts)]] = 0
         return counts
 
     def padding_tokens(self, column: int) -> list[int]:
         counts, known = self.first.tokens(column), self.columns[column].padding
-        commonest = [int(counts.argmax())] if counts.max() > 2 * np.median(counts[counts > 0]) else []
+        commonest = (
+            [int(counts.argmax())] if counts.max() > PADDING_RATIO * np.median(counts[counts > 0]) else []
+        )
         return sorted({*commonest, *([] if known is None or known < 0 else [int(known)])})
 
     def token_changes(self, read: Read, column: int) -> tuple[int, int]:
-        due, got = (self.token_counts(each, column) for each in (self.first, read))
+        due, got = (self.token_counts(one, column) for one in (self.first, read))
         matched = int(np.minimum(due[: len(got)], got[: len(due)]).sum())
         return int(due.sum()) - matched, int(got.sum()) - matched
 
     def token_tail(self, column: int, n_workers: int = 1) -> int:
-        """One short block for each worker, or one short batch of blocks."""
+        """Give the tokens that a packer may be left with: a short block or batch for each worker."""
         blocks = n_workers * (self.batch_size if self.may_drop else 1)
         own = self.columns[column]
         return blocks * (own.width + 1) + (self.first.n_rows if own.is_shifted else 0)
 
     def is_permuted_in(self, read: Read) -> bool:
-        """Whether that pass has the same data, in whatever order."""
+        """Whether that pass has the baseline's data, in whatever order."""
         if INDEX in self.stable or self.is_telling(*self.stable) or self.tokens is None:
-            return all(self.beyond([read], each)[0] <= self.tail for each in self.stable)
+            return all(self.beyond([read], column)[0] <= self.tail for column in self.stable)
         return min(self.token_changes(read, self.tokens)) <= self.token_tail(self.tokens)

@@ -1,4 +1,4 @@
-"""Taking what a loader yields apart into columns, each with one value for every row of the batch."""
+"""Splitting what a loader yields into columns, each with one value for every row of the batch."""
 
 import re
 from collections import Counter
@@ -16,6 +16,10 @@ from ..trace.fingerprints import fingerprint, is_opaque, row_fingerprints
 from ..trace.plain import as_array
 
 MOST_COLUMNS, MOST_FIELDS = 16, 8  # a longer tuple holds rows or tokens, not fields
+DEEPEST = 4  # levels of nesting, within which fields are looked for
+MOST_IN_A_RECORD = 3  # values of one type in a tuple, as in (input, target, mask); more are a sequence
+COUNTING = 0.7  # of neighbouring values, that are equal or one apart in positions and masks, unlike text
+END_OF_TEXT = 21  # characters that are kept at each end of a long one
 Kind = Literal["number", "text", "array", "object", "opaque"]
 
 
@@ -37,48 +41,55 @@ class Column:
 
     def fingerprints(self, values: Any) -> Any:
         if self.padding is not None:
-            rows = (np.ravel(_numbers(each)) for each in values)
+            rows = (np.ravel(_numbers(value)) for value in values)
             return np.array([fingerprint(row[row != self.padding]) for row in rows], np.uint64)
         array = as_array(values)
         if array is not None and array.size and array.dtype.kind in "biuf":
             return row_fingerprints(array, np.arange(len(array)))
-        return np.array([fingerprint(each) for each in values], np.uint64)
+        return np.array([fingerprint(value) for value in values], np.uint64)
 
     def tokens(self, values: Any) -> Any:
         array = as_array(values)
         return (
-            np.concatenate([np.ravel(_numbers(each)) for each in values]) if array is None else array.ravel()
+            np.concatenate([np.ravel(_numbers(value)) for value in values])
+            if array is None
+            else array.ravel()
         )
 
     def texts(self, values: Any) -> list[str]:
-        """For the user to know each row by."""
+        """Give a short text for each row, by which a finding names it."""
         prefix = f"{self.label}=" if self.label else ""
         if self.kind == "text":
-            return [prefix + _shortened(redacted(repr(each))) for each in values]
+            return [prefix + _shortened(redacted(repr(value))) for value in values]
         if self.kind == "number":
-            return [f"{prefix}{_numbers(each).tolist()}" for each in values]
+            return [f"{prefix}{_numbers(value).tolist()}" for value in values]
         rows = map(_numbers, values)
-        unpadded = (each if self.padding is None else each[each != self.padding] for each in rows)
-        return [f"{prefix}{str(each[:4].tolist())[:-1]}, ...]" for each in unpadded]
+        unpadded = (row if self.padding is None else row[row != self.padding] for row in rows)
+        return [f"{prefix}{str(row[:4].tolist())[:-1]}, ...]" for row in unpadded]
 
 
 def columns_of(items: list[Any], sizes: Sequence[int] | None) -> tuple[list[Column], bool]:
-    """And whether these first items are batches. `sizes` are their rows, where the loader tells."""
-    sizes = sizes or [_leading_length(each) for each in items]
+    """Find the columns of the first items, and say whether they are batches.
+
+    `sizes` has their rows, if known.
+    """
+    sizes = sizes or [_leading_length(item) for item in items]
     found = list(_of_batches(items, sizes, "batch")) if all(sizes) else []
     sources = found or [f"[batch{way}]" for way in _fields(items)]
     return described(sources[:MOST_COLUMNS], items, {}), bool(found)
 
 
 def described(sources: list[str], items: list[Any], names: dict[str, Any]) -> list[Column]:
-    values = {each: [eval(each, {"np": np, **names, "batch": item}) for item in items] for each in sources}
+    values = {
+        source: [eval(source, {"np": np, **names, "batch": item}) for item in items] for source in sources
+    }
     rows = {source: [row for batch in batches for row in batch] for source, batches in values.items()}
     return [_column(source, values[source], list(rows.values())) for source in sources]
 
 
 def _shortened(text: str) -> str:
-    """Paths differ at their end, and sentences at their start."""
-    return text if len(text) <= 46 else f"{text[:21]}...{text[-22:]}"
+    """Keep both ends of a long text, since paths differ at their end and sentences at their start."""
+    return text if len(text) <= 2 * END_OF_TEXT + 4 else f"{text[:END_OF_TEXT]}...{text[-END_OF_TEXT:]}"
 
 
 def _numbers(value: Any) -> Any:
@@ -87,26 +98,26 @@ def _numbers(value: Any) -> Any:
 
 
 def _shape(value: Any) -> tuple[int, ...] | None:
-    """None unless it is a number, an array of numbers or a list of them."""
+    """Give the shape of a number, or of an array or a list of numbers, and None for anything else."""
     if (array := as_array(value)) is not None:
         return array.shape if array.dtype.kind in "biuf" else None
     if isinstance(value, list | tuple):
-        return (len(value),) if all(isinstance(each, int | float) for each in value) else None
+        return (len(value),) if all(isinstance(number, int | float) for number in value) else None
     return () if isinstance(value, int | float) else None
 
 
 def _members(values: list[Any]) -> list[tuple[str, list[Any]]] | None:
-    """The named parts that all of them have."""
+    """Give the keys or attributes that all these values have, each as source with its values."""
     first = values[0]
-    if any(type(each) is not type(first) for each in values):
+    if any(type(value) is not type(first) for value in values):
         return None
     if isinstance(first, Mapping):
-        keys = [key for key in first if type(key) in (str, int) and all(key in each for each in values)]
-        return [(f"[{key!r}]", [each[key] for each in values]) for key in keys] or None
+        keys = [key for key in first if type(key) in (str, int) and all(key in value for value in values)]
+        return [(f"[{key!r}]", [value[key] for value in values]) for key in keys] or None
     if is_dataclass(first) or isinstance(first, SimpleNamespace) or _is_users_record(first):
         names = [name for name in getattr(first, "__dict__", None) or first.__slots__ if name[0] != "_"]
         names = [name for name in names if name.isidentifier() and all(hasattr(v, name) for v in values)]
-        return [(f".{name}", [getattr(each, name) for each in values]) for name in names] or None
+        return [(f".{name}", [getattr(value, name) for value in values]) for name in names] or None
     return None
 
 
@@ -116,18 +127,20 @@ def _is_users_record(value: Any) -> bool:
 
 
 def _positions(values: list[Any]) -> list[tuple[str, list[Any]]] | None:
-    if not all(isinstance(each, list | tuple) and len(each) == len(values[0]) for each in values):
+    if not all(isinstance(value, list | tuple) and len(value) == len(values[0]) for value in values):
         return None
     count = len(values[0])
     return (
-        [(f"[{at}]", [each[at] for each in values]) for at in range(count)] if count <= MOST_FIELDS else None
+        [(f"[{at}]", [value[at] for value in values]) for at in range(count)]
+        if count <= MOST_FIELDS
+        else None
     )
 
 
 def _fields(rows: list[Any], depth: int = 0) -> Iterator[str]:
-    """The way from a row to each of its parts."""
+    """Give the source that leads from a row to each of its fields, such as `['image']`."""
     parts = _members(rows) or (_positions(rows) if _shape(rows[0]) is None else None)
-    if not parts or depth > 3:
+    if not parts or depth >= DEEPEST:
         yield ""
         return
     for way, values in parts:
@@ -135,8 +148,10 @@ def _fields(rows: list[Any], depth: int = 0) -> Iterator[str]:
 
 
 def _of_batches(values: list[Any], sizes: Sequence[int], source: str) -> Iterator[str]:
-    def along(axis: int, each: list[Any]) -> bool:
-        shapes = [getattr(one, "shape", (len(one),) if isinstance(one, list | tuple) else ()) for one in each]
+    def along(axis: int, parts: list[Any]) -> bool:
+        shapes = [
+            getattr(one, "shape", (len(one),) if isinstance(one, list | tuple) else ()) for one in parts
+        ]
         return all(
             tuple(shape[axis : axis + 1]) == (size,) for shape, size in zip(shapes, sizes, strict=True)
         )
@@ -145,34 +160,40 @@ def _of_batches(values: list[Any], sizes: Sequence[int], source: str) -> Iterato
     if isinstance(first, list | tuple) and first:
         fields = _positions(values)
         # A DataLoader collates lists of numbers position by position.
-        is_turned = all(hasattr(each, "shape") and tuple(each.shape) == (sizes[0],) for each in first)
-        if is_turned and (len(first) > 3 or source != "batch") and len({each.dtype for each in first}) == 1:
+        is_turned = all(hasattr(part, "shape") and tuple(part.shape) == (sizes[0],) for part in first)
+        if (
+            is_turned
+            and (len(first) > MOST_IN_A_RECORD or source != "batch")
+            and len({part.dtype for part in first}) == 1
+        ):
             yield f"np.stack({source}, 1)"
             return
-        if fields and (not along(0, values) or all(along(0, each) for _, each in fields)):
+        if fields and (not along(0, values) or all(along(0, part) for _, part in fields)):
             parts = fields
         elif along(0, values):
-            ways = _fields([row for each in values for row in each])
+            ways = _fields([row for value in values for row in value])
             yield from (f"[row{way} for row in {source}]" if way else source for way in ways)
     elif hasattr(first, "shape") and (along(0, values) or along(1, values)):
         yield source if along(0, values) else f"{source}.swapaxes(0, 1)"
-    for way, each in parts or ():
-        yield from _of_batches(each, sizes, source + way) if source.count("[") < 4 else ()
+    for way, part in parts or ():
+        yield from _of_batches(part, sizes, source + way) if source.count("[") < DEEPEST else ()
 
 
 def _leading_length(item: Any) -> int:
-    """The rows of what a stream has batched by itself, or 0 where it looks like one row."""
+    """Give the rows of an item that a stream has batched by itself, or 0 where it looks like one row."""
     is_record = (
-        isinstance(item, list | tuple) and len(item) <= 3 and not isinstance(item[:1] and item[0], Mapping)
+        isinstance(item, list | tuple)
+        and len(item) <= MOST_IN_A_RECORD
+        and not isinstance(item[:1] and item[0], Mapping)
     )
-    parts = [each[0] for _, each in _members([item]) or ()] or (list(item) if is_record else [item])
+    parts = [member[0] for _, member in _members([item]) or ()] or (list(item) if is_record else [item])
     shapes: list[Any] = [
-        getattr(each, "shape", (len(each),) if isinstance(each, list) else ()) for each in parts
+        getattr(part, "shape", (len(part),) if isinstance(part, list) else ()) for part in parts
     ]
     if not all(shapes) or len({shape[0] for shape in shapes}) != 1:
         return 0
     is_image = len(parts) == 1 and len(shapes[0]) == 3
-    return 0 if is_image or all(len(_shape(each) or ()) == 1 for each in parts) else int(shapes[0][0])
+    return 0 if is_image or all(len(_shape(part) or ()) == 1 for part in parts) else int(shapes[0][0])
 
 
 def _column(source: str, batches: list[Any], all_columns: list[list[Any]]) -> Column:
@@ -186,21 +207,23 @@ def _column(source: str, batches: list[Any], all_columns: list[list[Any]]) -> Co
         return Column(source, "number")
     of_batches = [{_shape(row) for row in batch} for batch in batches]
     is_padded = (
-        len(set(shapes)) > 1 and all(len(each) == 1 for each in of_batches) and len(rows) > len(batches)
+        len(set(shapes)) > 1
+        and all(len(shapes_of_batch) == 1 for shapes_of_batch in of_batches)
+        and len(rows) > len(batches)
     )
     arrays = [_numbers(row) for row in rows]
     padding = _padding(arrays) if is_padded else None
-    if any(each.ndim != 1 or (each.size and each.dtype.kind not in "iu") for each in arrays):
+    if any(array.ndim != 1 or (array.size and array.dtype.kind not in "iu") for array in arrays):
         return Column(source, "array", name, padding)
-    moves = np.concatenate([np.diff(each.astype(np.int64)) for each in arrays])
-    is_counter = bool(np.isin(moves, (0, 1)).sum() > 0.7 * len(moves))
+    moves = np.concatenate([np.diff(array.astype(np.int64)) for array in arrays])
+    is_counter = bool(np.isin(moves, (0, 1)).sum() > COUNTING * len(moves))
     return Column(
         source, "array", name, padding, max(map(len, arrays)), is_counter, _is_shifted(arrays, all_columns)
     )
 
 
 def _padding(rows: list[Any]) -> float:
-    """What most often stands twice at an end of a row."""
+    """Give the value that most often stands twice at an end of a row, which is taken for padding."""
     ends = (pair for row in rows for pair in (row.ravel()[:2], row.ravel()[-2:]))
     counts = Counter(pair[0].item() for pair in ends if len(pair) == 2 and pair[0] == pair[1])
     # In a mask, the ones stand as often.
@@ -210,7 +233,7 @@ def _padding(rows: list[Any]) -> float:
 def _is_shifted(rows: list[Any], all_columns: list[list[Any]]) -> bool:
     if rows[1:] and sum(np.array_equal(one[-1:], two[:1]) for one, two in pairwise(rows)) > len(rows) / 2:
         return True
-    others = [_numbers(each[0]) for each in all_columns if each and _shape(each[0]) == rows[0].shape]
+    others = [_numbers(column[0]) for column in all_columns if column and _shape(column[0]) == rows[0].shape]
     return any(
         np.array_equal(one[1:], two[:-1]) and not np.array_equal(one, two)
         for other in others

@@ -1,4 +1,4 @@
-"""Whether ranks, workers and epochs draw alike: the same rows, or the same numbers for their transforms."""
+"""Judging whether ranks, workers and epochs draw the same rows, or the same numbers for their transforms."""
 
 from functools import partial
 
@@ -19,7 +19,7 @@ from .scripts import Script
 
 
 def shared_rows(schedule: Schedule) -> Answers:
-    """Where coverage is judged it says more, and it knows which rows are equal in the data."""
+    """Judge whether ranks or workers draw the same rows. Where `coverage` is judged, that says more."""
     is_free = schedule.pipeline.binding.promises.coverage in ("any", "subset")
     if not schedule.whole_identity.unjudged and not is_free:
         return
@@ -34,9 +34,9 @@ def shared_rows(schedule: Schedule) -> Answers:
             continue
         script, step = script_of(schedule, run, identity), run.layout.num_workers
         if answer.clause == "ranks":
-            one, other = (f"{script.call(1, each.rank)}[:16]" for each in answer.passes)
+            one, other = (f"{script.call(1, one.rank)}[:16]" for one in answer.passes)
         else:
-            one, other = (f"{script.call(1)}[{each}::{step}][:2]" for each in answer.limits["workers"])
+            one, other = (f"{script.call(1)}[{worker}::{step}][:2]" for worker in answer.limits["workers"])
         lines = script.asserting(f"{one} != {other}", answer.message)
         yield finding(schedule, "independent-draws", run.layout, answer, lines)
 
@@ -76,7 +76,7 @@ def _feeds_a_transform(schedule: Schedule, run: Run, name: str, may_order: bool)
             usual.first, nudged.first, content
         )
     # With nothing to know a row by: no row is where it was, nor anywhere else.
-    one, other = (content.numbered(each.first) for each in (usual, nudged))
+    one, other = (content.numbered(tried.first) for tried in (usual, nudged))
     return (
         rows.tokens is None
         and not rows.unjudged

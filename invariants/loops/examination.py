@@ -1,4 +1,7 @@
-"""One real pipeline, from a first look to its findings. This runs in a worker, which starts the ranks."""
+"""Checking one real pipeline, from a first look to its findings.
+
+This runs in a worker, and starts the ranks.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -29,6 +32,7 @@ from .schedule import PREFIX, Schedule, epochs
 from .scripts import Script, checking_again
 
 MOST_ROWS = 100_000  # in a pass that `check` reads to its end, unless max_items is set
+LENGTH_SLACK = 1.01  # len() counts a short last batch as a full one
 JUDGED: dict[str, Callable[[Schedule], Answers]] = {
     "length": judging.length,
     "coverage": judging.coverage,
@@ -57,7 +61,10 @@ class Examination:
     failure: str = field(default="", init=False)  # why the first look at it failed
 
     def run(self, journal: Journal, send: Send) -> Examined | None:
-        """None for a subject that yields row numbers, or that cannot be built as it stands."""
+        """Check the pipeline.
+
+        Give None for a subject that yields row numbers, or cannot be built as it stands.
+        """
         n_read = 0
 
         def on_rows(count: int) -> None:
@@ -94,7 +101,7 @@ class Examination:
         return self._judged(schedule)
 
     def of_transforms(self, journal: Journal) -> list[Finding | None]:
-        """Only that clause of `independent-draws`, for a subject whose rows a search judges."""
+        """Judge only the transforms' randomness, for a subject whose rows are judged by a search."""
         runs = Runs(self.settings, journal, lambda _: None)
         if not (found := self._look(runs)):
             return []
@@ -108,7 +115,7 @@ class Examination:
         return []
 
     def with_size(self, binding: Binding, journal: Journal) -> "Examination | None":
-        """For a subject that takes a size, on the made-up inputs of one ordinary case."""
+        """Give this examination for a subject that may take a size, on the inputs of one ordinary case."""
         if not binding.has_size:
             return replace(self, binding=binding, given={})
         surveyor = Surveyor(binding, self.settings, journal, set())
@@ -155,7 +162,9 @@ class Examination:
         most = self.settings.max_items
         if most == Settings().max_items:
             most = max(most, pipeline.length or 0) if self.own else MOST_ROWS
-        is_too_long = self.binding.promises.length == "endless" or (pipeline.length or 0) > 1.01 * most
+        is_too_long = (
+            self.binding.promises.length == "endless" or (pipeline.length or 0) > LENGTH_SLACK * most
+        )
         return min(most, PREFIX) if is_too_long else max(most, pipeline.length or 0)
 
     def _judged(self, schedule: Schedule) -> Examined:
@@ -220,10 +229,10 @@ def _crash(schedule: Schedule, invariant: str, layout: Layout, failed: Failed) -
 
 
 def may_hold_data(binding: Binding) -> bool:
-    """A count that had to be guessed may turn out to be its size."""
+    """Whether a subject may have data of its own. It has no size, and no guessed count that could be one."""
     counts = [
-        each
-        for each in binding.everywhere
-        if each.source == "guessed" and type(each.options[0]) is int and each.options[1:]
+        parameter
+        for parameter in binding.everywhere
+        if parameter.source == "guessed" and type(parameter.options[0]) is int and parameter.options[1:]
     ]
     return not binding.has_size and not counts

@@ -16,6 +16,8 @@ from .baseline import BLOCK, Baseline, Epoch, joined
 from .reading import INDEX, Read
 
 DRAWN = "one rank with no workers yields other rows in each epoch, as when they are drawn or made at random"
+# Draws with replacement bring about 63% different rows. A label has far fewer values, and a key has all.
+FEWEST_DRAWN, MOST_DRAWN = 0.25, 0.9
 
 
 class Name(str):
@@ -25,7 +27,7 @@ class Name(str):
 
 @dataclass(frozen=True)
 class Identity(Mapping[int, Name]):
-    """A row's number is its position in the baseline. As a mapping, this gives each number its name."""
+    """This numbers each row by its position in the baseline. As a mapping, it gives each number's name."""
 
     baseline: Baseline
     columns: tuple[int, ...] = ()  # none, where rows can only be counted
@@ -92,7 +94,7 @@ class Identity(Mapping[int, Name]):
 
     @property
     def evidence(self) -> str:
-        """What is compared, as in "4,800 rows, by index"."""
+        """The words for what is compared, as in "4,800 rows, by index"."""
         base = self.baseline
         if self.tokens is not None:
             return f"{int(base.token_counts(base.first, self.tokens).sum()):,} tokens"
@@ -117,8 +119,11 @@ class Identity(Mapping[int, Name]):
 def identity_of(
     base: Baseline, others: Sequence[Epoch], repeat: Read | None, draws: bool = False
 ) -> Identity:
-    """`repeat` is a pass of the baseline under other global seeds. `draws` says that its rows are made with
-    random numbers."""
+    """Choose the columns that tell rows apart.
+
+    `repeat` is a pass of the baseline under other global seeds. `draws` says that its rows are made with
+    random numbers.
+    """
     if base.first.ending == "cut":
         reason = (
             f"only the first {base.first.n_rows:,} rows of a pass were read, which cannot show what it lacks"
@@ -128,9 +133,9 @@ def identity_of(
     def is_kept(*columns: int) -> bool:
         return all(base.beyond(epoch, *columns)[1] <= base.tail for epoch in others)
 
-    kept = [each for each in base.stable if is_kept(each)]
-    content = [each for each in kept if each != INDEX]
-    varied = [each for each in content if base.distinct(each) > 1]
+    kept = [column for column in base.stable if is_kept(column)]
+    content = [column for column in kept if column != INDEX]
+    varied = [column for column in content if base.distinct(column) > 1]
     is_whole = len(content) == len(base.numbers) - (INDEX in base.numbers)
     if INDEX in base.numbers and INDEX not in base.stable:
         return Identity(base, _for_order(base, others, repeat, draws), unjudged=DRAWN)
@@ -138,7 +143,7 @@ def identity_of(
         return Identity(base, tuple(varied))
     if INDEX in kept and is_kept(*varied, INDEX):
         return Identity(base, (*varied, INDEX))
-    if telling := [each for each in kept if base.is_telling(each)]:
+    if telling := [column for column in kept if base.is_telling(column)]:
         # They disagree, so one counts or marks rows. It is not the one under which rows are in place.
         best = min(telling, key=lambda at: sum(base.beyond(epoch, at)[0] for epoch in others))
         return Identity(base, (best,))
@@ -147,21 +152,23 @@ def identity_of(
     recurring = [
         at for at, (_, new) in base.changes.items() if at not in base.stable and new < base.second.n_rows
     ]
-    is_redrawn = any(base.whole.n_rows / 4 < base.distinct(at) < 0.9 * base.whole.n_rows for at in recurring)
-    has_tokens = any(each.width for each in base.columns)
+    is_redrawn = any(FEWEST_DRAWN < base.distinct(at) / base.whole.n_rows < MOST_DRAWN for at in recurring)
+    has_tokens = any(column.width for column in base.columns)
     if is_redrawn or (not varied and INDEX not in base.stable and (recurring or has_tokens)):
         return Identity(base, _for_order(base, others, repeat, draws), unjudged=DRAWN)
     if varied:
         return Identity(base, tuple(varied) if is_kept(*varied) else (max(varied, key=base.distinct),))
-    return Identity(base, may_gain=any(each != INDEX and base.distinct(each) > 1 for each in base.stable))
+    return Identity(
+        base, may_gain=any(column != INDEX and base.distinct(column) > 1 for column in base.stable)
+    )
 
 
 def _for_order(base: Baseline, others: Sequence[Epoch], repeat: Read | None, draws: bool) -> tuple[int, ...]:
-    """Where passes need not have the same rows, only an index or content without noise shows an order."""
-    extents = {each.extent for epoch in others for each in epoch if each.steps}
+    """Choose columns that show an order where passes need not share rows: an index, or steady content."""
+    extents = {read.extent for epoch in others for read in epoch if read.steps}
     if INDEX in base.numbers and extents <= {base.first.extent}:
         return (INDEX,)
-    content = [each for each in base.numbers if each != INDEX and base.distinct(each) > 1]
+    content = [column for column in base.numbers if column != INDEX and base.distinct(column) > 1]
     if not draws and INDEX not in base.numbers:
         common = min(base.first.n_rows, repeat.n_rows) if repeat else 0
         return tuple(
@@ -173,13 +180,13 @@ def _for_order(base: Baseline, others: Sequence[Epoch], repeat: Read | None, dra
 
 
 def _is_label(base: Baseline, column: int) -> bool:
-    """It has the same values in another epoch, as far as a part of one can show."""
+    """Whether a column holds numbers that recur in another epoch, as far as a part of one can show."""
     return base.columns[column].kind == "number" and (
         column in base.stable or base.changes[column][1] < base.second.n_rows / 2
     )
 
 
 def with_all_content(identity: Identity) -> Identity:
-    """Passes that agree in this are copies, whatever noise they hold."""
-    content = tuple(each for each in identity.baseline.numbers if each != INDEX)
+    """Give an identity of every column, noisy or not. Passes that agree in it are copies."""
+    content = tuple(column for column in identity.baseline.numbers if column != INDEX)
     return replace(identity, columns=content)

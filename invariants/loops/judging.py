@@ -48,7 +48,7 @@ def trace_of(identity: Identity, *epochs: Epoch) -> Trace:
 
 
 def runs_of(schedule: Schedule) -> list[Run]:
-    """The simplest first. An audit is of its own layout alone."""
+    """Give the runs to judge, the simplest first. An audit judges only its own layout."""
     spread = sorted(schedule.spread, key=lambda run: (run.layout.world_size > 1, run.layout.num_workers))
     return spread if schedule.own else [schedule.base, *spread]
 
@@ -62,7 +62,7 @@ def contract_of(schedule: Schedule, trace: Trace, identity: Identity, epoch: Epo
 
 
 def whole_epochs(schedule: Schedule, runs: list[Run]) -> Iterator[tuple[Run, Identity, Trace, RunContract]]:
-    """Gives each epoch as far as it is known, with the rows that are due in it, and its contract."""
+    """Give each epoch as far as it is known, with the rows that are due in it, and its contract."""
     for run in runs:
         for epoch in run.epochs:
             identity = schedule.identity
@@ -74,7 +74,7 @@ def whole_epochs(schedule: Schedule, runs: list[Run]) -> Iterator[tuple[Run, Ide
 
 
 def _add_what_is_due(trace: Trace, identity: Identity, epoch: Epoch) -> None:
-    """That is the baseline's pass, and as much of what this epoch adds as the baseline may have dropped."""
+    """Set what the epoch must hold: the baseline's rows or tokens, and any that the baseline dropped."""
     base = identity.baseline
     for one in trace.passes if INDEX in base.numbers else ():
         one.n_workers = 0  # a sampler's indices are not divided among workers
@@ -95,7 +95,7 @@ def _add_what_is_due(trace: Trace, identity: Identity, epoch: Epoch) -> None:
 
 
 def _surplus(trace: Trace) -> Numbers:
-    """Gives the rows that came more often than they are expected, those that are not expected first."""
+    """Give the rows that came more often than they are expected, those that are not expected first."""
     assert isinstance(trace.expected, np.ndarray)
     due, got = np.sort(trace.expected), np.sort(np.concatenate([one.rows for one in trace.passes]))
     copies = np.searchsorted(due, got, "right") - np.searchsorted(due, got)
@@ -128,7 +128,7 @@ def coverage(schedule: Schedule) -> Answers:
 
 
 def _coverage_of_dataset(schedule: Schedule) -> Answers:
-    """The baseline is itself held to the dataset that its indices are of, as under `watch`."""
+    """Judge the baseline itself against the dataset that its indices are of, as `watch` would."""
     run, promises = schedule.base, schedule.pipeline.binding.promises
     if not (trace := run.as_read) or trace.facts.is_stream or not run.first.extent:
         return
@@ -227,7 +227,7 @@ def _orders_of_run(schedule: Schedule, run: Run) -> LoopAnswer:
 
 
 def mixing(schedule: Schedule) -> Answers:
-    """A loader that sets its own workers never runs without them, so its baseline's mix does not count."""
+    """Judge the mix of each label. The baseline does not count for a loader that always has workers."""
     base, pipeline = schedule.baseline, schedule.pipeline
     labels = [
         at

@@ -1,4 +1,4 @@
-"""The launcher of ranks: each in a process of its own, as in training."""
+"""Launching ranks, each in a process of its own, as in training."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -27,7 +27,7 @@ def run_ranks(
     tick: Callable[[], None],
     form_a_group: bool = False,
 ) -> None:
-    """`work` runs in each rank. `receive` gets what that sends, and may raise RankFailed."""
+    """Run `work` in each rank. `receive` gets what that sends, and may raise RankFailed."""
 
     def end(rank: int, ending: Stall | CannotCheck | None) -> None:
         if ending:

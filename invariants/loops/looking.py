@@ -1,4 +1,4 @@
-"""In a process of its own: the first items of a pipeline, and what they say about how to read it."""
+"""Taking a first look at a pipeline in a process of its own, to learn how its items are read."""
 
 import re
 import sys
@@ -16,16 +16,17 @@ from ..search.survey.ranks import ASKING
 from ..search.survey.survey import HEAVY
 from ..search.survey.surveyor import listening
 from ..trace.generators import generators_of
+from .baseline import TELLING
 from .columns import Column, columns_of, described
 from .pipeline import Pipeline
 from .reading import Reader
 from .restarts import saver_of
 
-FIRST_ITEMS, FIRST_ROWS = 32, 64
+FIRST_ITEMS, FIRST_ROWS = 32, 64  # at most, from which the columns are learnt
 
 
 def looked_at(reader: Reader, is_real: bool) -> dict[str, Any] | None:
-    """Fields of its `Pipeline`. None where its items are row numbers, unless it `is_real` for sure."""
+    """Give the fields of its `Pipeline`, or None where its items are row numbers and not `is_real`."""
     pipeline = reader.pipeline
     with listening(*ASKING) as callers:
         reader.start()
@@ -53,7 +54,9 @@ def looked_at(reader: Reader, is_real: bool) -> dict[str, Any] | None:
     _expect_fingerprints(columns, items, reader.names)
     asked = {name: callers.get(name, set()) | later_callers.get(name, set()) for name in ASKING}
     # One that is given its rank is not told it a second time.
-    asks = not pipeline.has_ranks and any(_asks_for_itself(file) for each in asked.values() for file in each)
+    asks = not pipeline.has_ranks and any(
+        _asks_for_itself(file) for files in asked.values() for file in files
+    )
     home = getattr(
         sys.modules.get(getattr(pipeline.binding.subject.factory, "__module__", "")), "__file__", None
     )
@@ -76,7 +79,7 @@ def looked_at(reader: Reader, is_real: bool) -> dict[str, Any] | None:
 
 
 def _generators(loader: Any) -> dict[str, str]:
-    """Gives an expression for the state of each generator whose name is also a way to it."""
+    """Give an expression for the state of each generator whose name is also a way to it."""
     roots, states = {"dataset": loader.dataset, "collate_fn": loader.collate_fn}, {}
     for name, (generator, _) in generators_of(**roots).items():
         is_a_way = re.fullmatch(r"(dataset|collate_fn)(\.\w+|\[\d+\])*", name)
@@ -98,16 +101,16 @@ def _asks_for_itself(file: str) -> bool:
 
 
 def _are_row_numbers(built: Any, items: list[Any]) -> bool:
-    """Tokens repeat within an item, and the rows of a batch do not."""
+    """Whether items hold row numbers and not tokens. Tokens repeat within an item, and rows do not."""
     if any("Sampler" in base.__name__ for base in type(built).__mro__):
         return True
     steps = list(map(read_rows, items))
-    is_distinct = all(len(set(each)) == len(each) for each in steps if isinstance(each, list))
+    is_distinct = all(len(set(step)) == len(step) for step in steps if isinstance(step, list))
     return is_distinct and all(isinstance(row, Integral) for row in rows_of(steps))
 
 
 def _columns(reader: Reader, items: list[Any], sizes: list[int], stated: int | None) -> list[Column]:
-    """`sizes` has the number of indices that each item was made from, or 0."""
+    """Find the columns of the first items. `sizes` has the number of indices behind each, or 0."""
     if reader.pipeline.binding.promises.rows:
         return described(["promised_rows(batch)"], items, reader.names)
     if all(sizes) and getattr(reader.loader, "batch_sampler", None) is not None:
@@ -116,16 +119,16 @@ def _columns(reader: Reader, items: list[Any], sizes: list[int], stated: int | N
     for some in (items, items[:2], items[:1]) if stated else ():
         columns, is_batched = columns_of(some, [stated or 1] * len(some))
         if is_batched:
-            return described([each.source for each in columns], items, {})
+            return described([column.source for column in columns], items, {})
     return columns_of(items, None)[0]
 
 
 def _expect_fingerprints(columns: list[Column], items: list[Any], names: dict[str, Any]) -> None:
-    """A part that has none does no harm, so long as another tells the rows apart."""
+    """Refuse items that hold an object with no fingerprint, unless another column tells their rows apart."""
     for column in columns:
         values = [eval(column.source, names | {"batch": item}) for item in items]
-        rows = [row for each in values if len(each) for row in column.fingerprints(each).tolist()]
-        if column.kind != "opaque" and 2 * len(set(rows)) > len(rows):
+        rows = [row for batch in values if len(batch) for row in column.fingerprints(batch).tolist()]
+        if column.kind != "opaque" and len(set(rows)) > TELLING * len(rows):
             return
     for column in columns:
         if column.kind == "opaque":
@@ -133,7 +136,7 @@ def _expect_fingerprints(columns: list[Column], items: list[Any], names: dict[st
             raise CannotCheck(
                 f"its items hold objects of type {column.type_name}{where}, which cannot be fingerprinted; "
                 "say what tells its rows apart, such as a name or a key: "
-                "subject(..., rows=lambda item: [each.name for each in item])"
+                "subject(..., rows=lambda item: [row.name for row in item])"
             )
 
 
@@ -152,6 +155,6 @@ def _inner_loader(loader: Any) -> str | None:
 
 
 def _has_own_workers(pipeline: Pipeline, loader: Any) -> bool:
-    """Only a stream's rows can depend on them. It must be seen without, or its copies would pass for data."""
+    """Whether a loader over a stream fixes its own workers. The baseline must switch those off."""
     is_of_stream = isinstance(loader.dataset, sys.modules["torch.utils.data"].IterableDataset)
     return is_of_stream and not pipeline.takes("num_workers") and not pipeline.is_stream

@@ -17,7 +17,7 @@ STILL_DRIFTS = 0.8  # of the drift that was found, beyond which its script takes
 def judge_mix(
     passes: Sequence[Pass], codes: Iterator[Numbers], name: str, labels: list[str], contract: RunContract
 ) -> RunAnswer:
-    """`codes` has a number for each row of each pass: 1 for the first label, and 0 where it has none."""
+    """Judge one field. `codes` has a number for each row of each pass: 1 for the first label, 0 for none."""
     fields = [Field("label", name, "number", labels)]
     labelled = [
         FeedPass(
@@ -35,7 +35,7 @@ def judge_mix(
 
 
 def asserting_a_steady_mix(ranks: str, labels_of_step: str, violation: Violation) -> list[str]:
-    """`ranks` is an expression for the steps of each rank, and `labels_of_step` one of `step`."""
+    """Give a script's lines. `ranks` is source for each rank's steps, and `labels_of_step` uses `step`."""
     return [
         f"ranks = {ranks}",
         f"parts = [Counter() for _ in range({PARTS})]",

@@ -1,4 +1,4 @@
-"""A real pipeline's trace as an audit counts it: with rows that are numbered from 0, each once."""
+"""Numbering a real pipeline's rows from 0, each once, so that an audit can count them."""
 
 from dataclasses import replace
 
@@ -12,14 +12,14 @@ from .schedule import Schedule
 
 
 def numbered_trace(schedule: Schedule) -> tuple[Trace, bool] | None:
-    """With whether the numbers are the dataset's own indices. None where it did not reach its end."""
+    """Give the audit's trace, and whether its rows are the dataset's indices. A cut pass gives None."""
     base, identity = schedule.baseline, schedule.identity
     epochs = schedule.spread[0].epochs[:2] if schedule.spread else []
-    reads, extent = [each for epoch in epochs for each in epoch], base.whole.extent
-    if not reads or any(each.ending == "cut" for each in (base.first, *reads)):
+    reads, extent = [read for epoch in epochs for read in epoch], base.whole.extent
+    if not reads or any(read.ending == "cut" for read in (base.first, *reads)):
         return None
     is_all = extent and (identity.unjudged or 0 <= extent - base.whole.n_rows <= base.tail)
-    has_indices = bool(is_all and all(each.extent == extent for each in reads))
+    has_indices = bool(is_all and all(read.extent == extent for read in reads))
     if identity.unjudged or identity.tokens is not None:
         identity = replace(identity, columns=())
     passes = [
@@ -31,8 +31,8 @@ def numbered_trace(schedule: Schedule) -> tuple[Trace, bool] | None:
 
 
 def _one_number_each(identity: Identity, epoch: Epoch) -> list[Numbers]:
-    """Equal rows take the numbers of all their copies in turn."""
-    due, rows = identity.numbered(identity.baseline.whole), [identity.numbered(each) for each in epoch]
+    """Number each rank's rows. Equal rows take the numbers of all their copies in turn."""
+    due, rows = identity.numbered(identity.baseline.whole), [identity.numbered(read) for read in epoch]
     if np.array_equal(due, np.arange(len(due), dtype=np.int32)):
         return rows
     copies, places, joint = np.argsort(due, kind="stable"), np.sort(due), np.concatenate(rows)
@@ -42,4 +42,4 @@ def _one_number_each(identity: Identity, epoch: Epoch) -> list[Numbers]:
     count -= first
     turn = (np.arange(len(got)) - np.searchsorted(got, got)) % np.maximum(count, 1)
     joint[order] = np.where(count > 0, copies[np.minimum(first + turn, len(copies) - 1)], got)
-    return np.split(joint, np.cumsum([len(each) for each in rows])[:-1])
+    return np.split(joint, np.cumsum([len(own) for own in rows])[:-1])

@@ -1,4 +1,4 @@
-"""A real pipeline's passes and one state as a pin holds them, and today's beside those."""
+"""Pinning a real pipeline's passes and one of its states, and comparing today's with those."""
 
 from functools import partial
 from typing import Any
@@ -65,7 +65,7 @@ def _resumed(state: Any, reader: Reader) -> Restarted:
 
 
 def _loaded_runs(schedule: Schedule) -> list[Run]:
-    """A long pass is pinned as far as it is loaded. Running its sampler on may change the next epoch."""
+    """Give runs that a pin can hold. A long pass stops where loading does, and its sampler is not run on."""
     runs = runs_of(schedule)
     if not schedule.baseline.first.indexed:
         return runs
@@ -86,7 +86,7 @@ def cases_of(schedule: Schedule) -> list[PinnedCase]:
     cases = [
         PinnedCase(
             schedule.pipeline.config(run.layout),
-            [_entry(each, columns) for epoch in run.epochs for each in epoch],
+            [_entry(read, columns) for epoch in run.epochs for read in epoch],
             [],
         )
         for at, run in enumerate(_loaded_runs(schedule))
@@ -109,7 +109,7 @@ def cases_of(schedule: Schedule) -> list[PinnedCase]:
 
 
 def _today(schedule: Schedule, read: Read, pinned: Entry) -> Entry | str:
-    """Gives this pass's entry in the columns that were pinned, or says why it has none."""
+    """Give this pass's entry in the columns that were pinned, or say why it has none."""
     known, names = _sources(schedule), pinned["rows"]
     if missing := [name for name in names if not isinstance(name, str) or name not in known]:
         return f"its items no longer have {missing[0]}"
@@ -123,7 +123,7 @@ def _finding(schedule: Schedule, invariant: str, layout: Layout, violation: Viol
 
 
 def pinned_order(pin: Pin, schedule: Schedule) -> Answers:
-    runs = {schedule.pipeline.config(each.layout).identity: each for each in _loaded_runs(schedule)[::-1]}
+    runs = {schedule.pipeline.config(run.layout).identity: run for run in _loaded_runs(schedule)[::-1]}
     upgraded = versions.changes(pin.versions)
     for case in pin.cases:
         if not (run := runs.get(case.config.identity)):
@@ -133,8 +133,8 @@ def pinned_order(pin: Pin, schedule: Schedule) -> Answers:
                     f"if that is meant, pin again: samplercheck pin {pin.target}"
                 )
             continue
-        reads = {(each.rank, each.epoch): each for epoch in run.epochs for each in epoch}
-        for entry in (each for each in case.passes if (each["rank"], each["epoch"]) in reads):
+        reads = {(read.rank, read.epoch): read for epoch in run.epochs for read in epoch}
+        for entry in (entry for entry in case.passes if (entry["rank"], entry["epoch"]) in reads):
             now = _today(schedule, reads[entry["rank"], entry["epoch"]], entry)
             where = f"on rank {entry['rank']} in epoch {entry['epoch']}"
             violation = matches_pin(now, entry, where, upgraded)
@@ -147,7 +147,7 @@ def pinned_order(pin: Pin, schedule: Schedule) -> Answers:
 
 def pinned_resume(pin: Pin, schedule: Schedule) -> Answers:
     yield Skipped("its pin holds no state")
-    for state in (each for case in pin.cases for each in case.states):
+    for state in (entry for case in pin.cases for entry in case.states):
         try:
             run = schedule.run(schedule.alone, partial(_resumed, STATES.decode(state["of_sampler"])))
             now = _today(schedule, run.first, state)

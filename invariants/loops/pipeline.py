@@ -1,4 +1,4 @@
-"""A real pipeline as lines of Python, which the driver runs and a finding's script repeats."""
+"""A real pipeline as lines of Python, which our loop runs and a finding's script repeats."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -22,7 +22,7 @@ _VARIED = ("world_size", "num_workers", "seed", "persistent_workers")
 
 @dataclass(frozen=True)
 class Layout:
-    """All that differs from one run to another."""
+    """This holds the settings that differ from one run of a pipeline to another."""
 
     world_size: int = 1
     num_workers: int = 0
@@ -53,18 +53,20 @@ class Pipeline:
     @classmethod
     def of(cls, binding: Binding, given: dict[str, Any] | None = None) -> "Pipeline":
         values = dict(given or {})
-        for each in binding.everywhere:
-            if each.key is None or each.key in (*values, *_VARIED):
+        for parameter in binding.everywhere:
+            if parameter.key is None or parameter.key in (*values, *_VARIED):
                 continue
-            if isinstance(each.options, list) and each.source != "both ways":
-                values[each.key] = each.options[0] if is_plain(each.options[0]) else Choice(each.key, 0)
-            elif each.default is REQUIRED and each.key in USUAL:
-                values[each.key] = USUAL[each.key]
+            if isinstance(parameter.options, list) and parameter.source != "both ways":
+                values[parameter.key] = (
+                    parameter.options[0] if is_plain(parameter.options[0]) else Choice(parameter.key, 0)
+                )
+            elif parameter.default is REQUIRED and parameter.key in USUAL:
+                values[parameter.key] = USUAL[parameter.key]
         return cls(binding, {key: value for key, value in values.items() if key not in _VARIED})
 
     @property
     def can_be_built(self) -> bool:
-        required = [each.key for each in self.binding.everywhere if each.default is REQUIRED]
+        required = [parameter.key for parameter in self.binding.everywhere if parameter.default is REQUIRED]
         return all(key in (*self.given, *_VARIED) for key in required)
 
     def takes(self, role: str) -> bool:
@@ -72,7 +74,7 @@ class Pipeline:
 
     @property
     def is_stream(self) -> bool:
-        """It is put in a DataLoader here."""
+        """Whether the subject is a bare stream, which our loop puts in a DataLoader."""
         return bool(self.offers and self.offers.protocol.runs_in_workers)
 
     @property
@@ -89,22 +91,23 @@ class Pipeline:
         return asks and bool(find_spec("torch"))
 
     def config(self, layout: Layout) -> Config:
-        """As a report shows it."""
+        """Give the case that a report shows for this layout."""
         varied = {key: getattr(layout, key) for key in _VARIED if self.takes(key)}
         varied |= {"world_size": layout.world_size} if self.has_ranks else {}
         varied |= {"num_workers": layout.num_workers} if self.has_workers else {}
         return Config(self.given | varied, is_real=True)
 
     def loading(self) -> list[str]:
-        return [f"{each!r} = {each.source}" for each in self.given.values() if isinstance(each, Loaded)]
+        return [f"{value!r} = {value.source}" for value in self.given.values() if isinstance(value, Loaded)]
 
     def building(self) -> list[str]:
-        """They make `loader` from `rank`, `epoch` and the fields of a layout."""
+        """Give the lines that make `loader` from `rank`, `epoch` and the fields of a layout."""
         record, binding = Record(None, Journal(math.inf)), self.binding
         variables = {key: Value[Any](key, record) for key in _VARIED if self.takes(key)}
-        if each := self.binding.epoch_parameter:
-            own = replace(each, key=each.key or each.name)
-            binding = replace(binding, parameters=tuple(own if p is each else p for p in binding.parameters))
+        if epoch := self.binding.epoch_parameter:
+            own = replace(epoch, key=epoch.key or epoch.name)
+            parameters = tuple(own if parameter is epoch else parameter for parameter in binding.parameters)
+            binding = replace(binding, parameters=parameters)
             variables[str(own.key)] = Value("epoch", record)
         case = Case(Config(self.given | variables), binding)
         call = write_call(record, binding, case, Options(Value("rank", record))).source
@@ -116,13 +119,16 @@ class Pipeline:
         return [*lines, "loader.num_workers = num_workers"] if self.own_workers else lines
 
     def starting(self) -> list[str]:
-        """As `building`, in a new process. What the factory seeds stays as it left it."""
+        """Give the lines that seed a new process and build the loader.
+
+        What the factory seeds is left alone.
+        """
         if self.shares_globals:
             return ["seed_globals(global_seed)", *self.building(), "seed_globals(global_seed + 1 + rank)"]
         return ["seed_globals(global_seed + rank)", *self.building()]
 
     def beginning(self, loader: Any) -> list[str]:
-        """They tell this loader that `epoch` begins."""
+        """Give the lines that tell this loader that `epoch` begins."""
         if call := self.binding.promises.next_epoch_call:
             return [f"if epoch: loader{'.dataset' if self.is_stream else ''}.{call}"]
         ways = [

@@ -1,4 +1,4 @@
-"""In a rank's own process: building the loader, and writing each pass down as fingerprints in files."""
+"""Building the loader in a rank's own process, and writing each pass to files as fingerprints."""
 
 import os
 import sys
@@ -25,14 +25,15 @@ if TYPE_CHECKING:
     from ..recorder.loops import Fetch, LoopRecorder
 
 INDEX = -1  # in place of a column's number
-NAME_BYTES = 64
-LARGEST_TOKEN = 2**22
+NAME_BYTES = 64  # of the text by which a finding names a row
+LARGEST_TOKEN = 2**22  # above any vocabulary; a larger number is counted by its remainder
+ROWS_A_REPORT = 256  # between two reports of progress
 TIMEOUTS_TO_START = 5  # more, for building a loader and for its first batch, which may list or fill much
 SAMPLERS = (".sampler", ".batch_sampler", ".batch_sampler.sampler")
 
 
 class Dry(NamedTuple):
-    """Passes that load only their first rows, and then run the sampler on for its indices."""
+    """A dry pass loads only its first rows, and then runs the sampler on for its indices."""
 
     most_loaded: int
     first_epoch: int = 0
@@ -41,7 +42,7 @@ class Dry(NamedTuple):
 
 @dataclass
 class Read:
-    """One pass. Whatever grows with its rows is in files."""
+    """This describes one pass that was read. Whatever grows with its rows is in files."""
 
     stem: Path
     rank: int
@@ -71,7 +72,7 @@ class Read:
         return np.fromfile(self.path("sizes"), np.int32)
 
     def tokens(self, number: int) -> Numbers:
-        """How often each came."""
+        """Give how often each token came in this column."""
         return np.fromfile(self.path(f"tokens{number}"), np.int64)
 
     def name(self, number: int, position: int) -> str:
@@ -97,12 +98,14 @@ class Reader:
         self.pipeline, self.layout, self.rank, self.journal = pipeline, layout, rank, journal
         self.folder, self.report, self._numbers = folder, report, count()
         self.names = Setup(pipeline.binding, journal, real_workers=True).names | asdict(layout)
-        self.names |= {repr(each): each.value for each in pipeline.given.values() if hasattr(each, "text")}
+        self.names |= {
+            repr(value): value.value for value in pipeline.given.values() if hasattr(value, "text")
+        }
         self.names |= {"rank": rank, "epoch": 0}
         self.recorder, self.dry, self.nudged = recorder, dry, nudged
         self._batches: Iterator[Any] = iter(())
         self._began = 0
-        self._codes = [compile(each.source, "<recorded>", "eval") for each in pipeline.columns]
+        self._codes = [compile(column.source, "<recorded>", "eval") for column in pipeline.columns]
         if pipeline.asks_for_rank or pipeline.binding.learned.environment:
             export_rank(rank, layout.world_size)
         if pipeline.joins_group:
@@ -135,7 +138,7 @@ class Reader:
         self.run(*self.pipeline.beginning(self.loader))
 
     def _close(self) -> None:
-        """Dropping the last pass's iterator ends its workers."""
+        """Drop the last pass's iterator, which ends its workers."""
         self.names.pop("batches", None)
         self._batches = iter(())
 
@@ -152,7 +155,7 @@ class Reader:
         self._batches = self.recorder.begin(self.loader, make_iterator, self.pipeline.is_followed)
 
     def items(self) -> Iterator[Any]:
-        """The timeout is for each step."""
+        """Yield the items of the open pass, with a new timeout for each step."""
         self.journal.expect_progress(TIMEOUTS_TO_START * self.journal.timeout)
         while (item := next(self._batches, self)) is not self:
             yield item
@@ -166,7 +169,7 @@ class Reader:
     def rest(
         self, most_rows: int, after_step: Callable[[int], None] = lambda _: None, with_names: bool = False
     ) -> Read:
-        """Of the open pass. It is cut once it has gone beyond `most_rows`."""
+        """Read the rest of the open pass. It is cut once it has gone beyond `most_rows`."""
         stem, lines = self.folder / f"{self.rank}-{next(self._numbers)}", self.pipeline.beginning(self.loader)
         epoch, length = self.names["epoch"], self.names["length"]
         read = Read(stem, self.rank, epoch, self.layout.num_workers, length, lines, _drops(self.loader))
@@ -175,7 +178,7 @@ class Reader:
             for item in self.items():
                 writer.add(self._values(item), self.recorder.fetch_of(item))
                 after_step(read.steps)
-                if read.n_rows >= reported + 256:
+                if read.n_rows >= reported + ROWS_A_REPORT:
                     self.report(read.n_rows - reported)
                     reported = read.n_rows
                 if max(read.n_rows, read.steps) > most_rows or self._goes_on_dry(read):
@@ -195,7 +198,7 @@ class Reader:
         return read.n_rows > most_loaded and read.epoch >= first_epoch and extent in (None, read.extent)
 
     def _indices_to_the_end(self, read: Read) -> Read | None:
-        """Gives None where the sampler has no end."""
+        """Give the whole pass as indices, or None where the sampler has no end."""
         whole = replace(read, stem=read.stem.with_name(f"{read.stem.name}-whole"), ending="finished")
         with ExitStack() as stack:
             writer = _Writer(whole, [], stack, with_names=False)
@@ -247,22 +250,22 @@ def _drops(loader: Any) -> bool | None:
 class _Writer:
     def __init__(self, read: Read, columns: list[Column], stack: ExitStack, with_names: bool) -> None:
         self.read, self.columns = read, columns
-        named = [at for at, each in enumerate(columns) if each.kind in ("number", "text") or each.width]
+        named = [at for at, column in enumerate(columns) if column.kind in ("number", "text") or column.width]
         self.named = named if with_names else []
         parts = [INDEX, "sizes", *range(len(columns)), *(f"names{at}" for at in self.named)]
         self.files = {part: stack.enter_context(read.path(part).open("wb")) for part in parts}
-        self.tokens = {at: np.zeros(1024, np.int64) for at, each in enumerate(columns) if each.width}
+        self.tokens = {at: np.zeros(1024, np.int64) for at, column in enumerate(columns) if column.width}
 
     def add(self, values: list[Any], fetch: "Fetch | None", size: int = 1) -> None:
         read = self.read
-        size = next((len(each) for each in values if hasattr(each, "__len__")), size)
-        for at, (column, each) in enumerate(zip(self.columns, values, strict=True)):
+        size = next((len(value) for value in values if hasattr(value, "__len__")), size)
+        for at, (column, batch) in enumerate(zip(self.columns, values, strict=True)):
             numbers, texts = np.zeros(size, np.uint64), [""] * size
             try:
-                if size and len(each) == size:
-                    numbers = column.fingerprints(each)
-                    texts = column.texts(each) if at in self.named else texts
-                    self._count(at, column.tokens(each)) if column.width else None
+                if size and len(batch) == size:
+                    numbers = column.fingerprints(batch)
+                    texts = column.texts(batch) if at in self.named else texts
+                    self._count(at, column.tokens(batch)) if column.width else None
             except (TypeError, ValueError, IndexError):  # it is unlike the first items
                 pass
             self.files[at].write(numbers.tobytes())

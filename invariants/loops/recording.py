@@ -27,13 +27,13 @@ if TYPE_CHECKING:
 
 @cache
 def load_recorder(folder: Path) -> Any:
-    """Imports it, and hooks nothing yet. Under its second name it is a copy with options of its own."""
+    """Import the recorder under its second name, as a copy with options of its own. Nothing is hooked yet."""
     with patch.dict(os.environ, environment(folder / "launch")), patch("sys.path", [str(BOOT), *sys.path]):
         return import_module("_samplercheck.recorder.loops")
 
 
 def start_recorder(module: Any, folder: Path, rank: int) -> "LoopRecorder":
-    """The environment is for workers that are not forked, which hook their libraries themselves."""
+    """Hook this process, and set the environment by which workers that are not forked hook themselves."""
     is_hooked = "_samplercheck.recorder.startup" in sys.modules  # as when `watch` runs this check
     os.environ.update(environment(folder / "launch"))
     sys.path.append(str(BOOT))
@@ -44,7 +44,7 @@ def start_recorder(module: Any, folder: Path, rank: int) -> "LoopRecorder":
 
 
 def recorded_traces(epochs: Sequence[Sequence["Read"]]) -> list[FeedTrace]:
-    """Gives a trace for each feed that these passes read, with the role and the epochs that the loop had."""
+    """Give a trace for each feed that these passes read, with the role and the epochs that the loop had."""
     world_size = len(epochs[0])
     recordings = {one.path.stem: one for one in read_trace(epochs[0][0].stem.parent).recordings}
     for rank in range(world_size):
@@ -58,14 +58,17 @@ def recorded_traces(epochs: Sequence[Sequence["Read"]]) -> list[FeedTrace]:
 
 
 def generators_in(trace: FeedTrace) -> dict[str, bool]:
-    """Gives each generator that was drawn from for its rows, with whether a stream may order them by it."""
+    """Give each generator that was drawn from for its rows, with whether a stream may order them by it."""
     steps = (draws for one in trace.passes for draws in one.generators.values())
     found = {name: may_order for draws in steps for name, (_, may_order) in draws.items()}
     return {name: found[name] and trace.facts.is_stream for name in sorted(found)}
 
 
 def _stretches(passes: list[RecordedPass], read: "Read") -> list[Stretch]:
-    """One iterator may go on through several epochs, and one epoch may read several loaders."""
+    """Give what each feed delivered in this pass.
+
+    An iterator may span epochs, and an epoch several loaders.
+    """
     found = []
     for one in (one for one in passes if one.facts.site is None):
         start, stop = np.searchsorted(one.steps, read.entries).tolist()
@@ -76,5 +79,5 @@ def _stretches(passes: list[RecordedPass], read: "Read") -> list[Stretch]:
 
 
 def _trained_on(one: RecordedPass) -> Use:
-    """The loop has no model. Every batch counts as trained on, as soon as it is delivered."""
+    """Count every batch as trained on as soon as it is delivered, since the loop has no model."""
     return Use(TRAINING, one.steps, gap=1)

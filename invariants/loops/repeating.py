@@ -1,4 +1,4 @@
-"""A real pipeline's run beside its repeat, and beside its restarts."""
+"""Judging a real pipeline's run against its repeat, and against its restarts."""
 
 from dataclasses import replace
 from functools import partial

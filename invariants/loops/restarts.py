@@ -1,4 +1,4 @@
-"""In a rank's own process: saving states during its epochs, and going on from each in a new loader."""
+"""Saving states during a rank's epochs, and going on from each of them in a new loader."""
 
 import random
 import sys
@@ -20,7 +20,7 @@ SHORT = 64  # rows, that show how a pass begins
 
 @dataclass(frozen=True)
 class Saver:
-    """What is saved and loaded, as a script names it."""
+    """This names the object that has a state and its two methods, as a script spells them."""
 
     owner: str
     save: str
@@ -46,15 +46,17 @@ class Restarted:
 
 
 def saver_of(reader: Reader) -> Saver | None:
-    """The pass must be open."""
+    """Find the object that has a state. A pass must be open, since that may be its iterator."""
     owners = {"loader": reader.loader, "batches": reader.names["batches"]}
     if reader.pipeline.is_stream and not reader.layout.num_workers:
         owners = {"loader.dataset": reader.loader.dataset} | owners
-    return next((Saver(name, *pair) for name, each in owners.items() if (pair := state_methods(each))), None)
+    return next(
+        (Saver(name, *pair) for name, owner in owners.items() if (pair := state_methods(owner))), None
+    )
 
 
 def saved(reader: Reader, saver: Saver) -> Any:
-    """None where it keeps no state. A wrapper has these methods whether or not what it wraps has."""
+    """Give a copy of the state, or None. A wrapper has these methods even if what it wraps has no state."""
     try:
         return deepcopy(eval(f"{saver.owner}.{saver.save}()", reader.names))
     except (NotImplementedError, AttributeError) as error:
@@ -66,7 +68,7 @@ def saved(reader: Reader, saver: Saver) -> Any:
 def resume(
     reader: Reader, saver: Saver, state: Any, epoch: int, generators: Any = None, loads_first: bool = False
 ) -> None:
-    """Leaves a pass open. The global generators are as that epoch found them, as from a checkpoint."""
+    """Load a state into a new loader and open a pass. `generators` restores the global ones."""
     reader.start()
     reader.names["state"], load = deepcopy(state), f"{saver.owner}.{saver.load}(state)"
     if generators:
@@ -94,7 +96,7 @@ def _restore(states: Any) -> None:
 
 
 class Saving:
-    """One epoch, with the states that were saved during it."""
+    """This reads one epoch, and keeps the states that it saves on the way."""
 
     def __init__(self, reader: Reader, epoch: int, n_steps: int, most_rows: int) -> None:
         self.reader, self.most_rows, self.generators = reader, most_rows, _generators()
@@ -122,7 +124,7 @@ class Saving:
         most_rows = self.most_rows if read.ending == "finished" else SHORT
         resume(reader, saver, self.states[middle], read.epoch, self.generators)
         passes = [reader.rest(most_rows, lambda step: self.save(-1) if step == 1 else None)]
-        passes += [reader.epoch(each.epoch, most_rows) for each in following]
+        passes += [reader.epoch(later.epoch, most_rows) for later in following]
         found = [Restart("middle", read, middle, following, [passes])]
         if -1 in self.states and read.steps > middle + 1:
             resume(reader, saver, self.states[-1], read.epoch, self.generators)
@@ -145,14 +147,14 @@ def one_epoch(reader: Reader, n_steps: int, most_rows: int) -> Restarted:
 
 
 def two_epochs(reader: Reader, most_rows: int) -> Restarted:
-    """And a third, where it keeps a state."""
+    """Run two epochs, or three if the loader can save its state, then resume from each checkpoint."""
     reader.start()
     first = Saving(reader, 0, 0, most_rows)
     if has_end := first.read.ending == "finished":
         first.save(-1)
     second = Saving(reader, 1, first.read.steps, most_rows)
     result, saver = Restarted([first.read, second.read], second.saver), second.saver
-    has_state = any(each is not None for each in second.states.values())
+    has_state = any(state is not None for state in second.states.values())
     following = (
         [reader.epoch(2, most_rows)] if has_state and has_end and saver and saver.owner != "batches" else []
     )
@@ -172,7 +174,7 @@ def two_epochs(reader: Reader, most_rows: int) -> Restarted:
 
 @contextmanager
 def _noting_crashes(result: Restarted, saving: Saving) -> Iterator[None]:
-    """A crash in saving or loading leaves the epochs to be judged."""
+    """Note a crash in saving or loading, so that the epochs before it can still be judged."""
     try:
         yield
         result.failure = saving.failure

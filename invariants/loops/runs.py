@@ -50,7 +50,7 @@ class _Result(Generic[T]):
 def failure_of(error: BaseException) -> Failed:
     frames = Crash(error, []).frames
     is_own = isinstance(error, ValueError | NotImplementedError | AssertionError) and is_refusal(error)
-    shown = tuple(each.rstrip() for each in traceback.format_list(frames[-8:]))
+    shown = tuple(frame.rstrip() for frame in traceback.format_list(frames[-8:]))
     text, kind = described(error), "refusal" if is_own else "crash"
     return Failed(text, kind, shown, re.sub(r"\d+", "", text), bool(_NEEDS_GROUP.search(text)))
 
@@ -67,7 +67,7 @@ class Runs:
         dry: Dry | None = None,
         nudged: str = "",
     ) -> list[T]:
-        """What `work` gives on each rank. Raises Failed."""
+        """Give what `work` returns on each rank, or raise Failed."""
         # The pool that this process runs in removes its folder.
         folder, results = Path(tempfile.mkdtemp()), dict[int, T]()
         recorder = load_recorder(Path(tempfile.gettempdir()))  # here, so that no rank imports it again

@@ -1,4 +1,4 @@
-"""The few passes that a real pipeline is judged on."""
+"""Choosing and running the few passes that a real pipeline is judged on."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -21,7 +21,9 @@ from .restarts import Restarted
 from .runs import Failed, Runs
 
 PREFIX = 2000  # rows, of a pass that is not read to its end
-OTHER_GLOBALS = 100
+OTHER_GLOBALS = 100  # a global seed that no rank of the usual runs has
+LONGEST = 4  # times the baseline's rows. A pass is cut there, since it has shown its repeats by then
+LARGEST_SHARE = 0.75  # of the rows, that the smaller of two ranks' shares can have, even with padding
 MOST_INDICES = 20_000_000  # of a pass that is too long to load, for its sampler to be run to its end
 ONE_RANK = (
     "two ranks do not divide its rows, so it is judged on one. "
@@ -50,7 +52,7 @@ class Run:
 
     @property
     def epochs(self) -> list[Epoch]:
-        return list(zip(*(each.epochs for each in self.ranks), strict=True))
+        return list(zip(*(rank.epochs for rank in self.ranks), strict=True))
 
     @property
     def first(self) -> Read:
@@ -62,7 +64,7 @@ class Run:
 
     @cached_property
     def as_read(self) -> FeedTrace | None:
-        """The recorded trace, where the loop got just the rows of one feed."""
+        """The recorder's trace of this run, if it saw one feed with just the rows that the loop got."""
         n_rows = [read.whole.n_rows for ranks in self.epochs for read in ranks]
         alike = (trace for trace in self.recorded if [len(one.rows) for one in trace.passes] == n_rows)
         return None if self.recorded[1:] else next(alike, None)
@@ -107,7 +109,10 @@ class Schedule:
 
     @property
     def layouts(self) -> list[tuple[Layout, int]]:
-        """Each with its epochs. Three leave a remainder where two do not."""
+        """The layouts to run, each with its number of epochs.
+
+        Three ranks leave a remainder where two do not.
+        """
         pipeline, alone = self.pipeline, self.alone
         if self.own:
             return [self.own]
@@ -121,12 +126,12 @@ class Schedule:
 
     @property
     def n_passes(self) -> int:
-        """At most, unless a finding has to be confirmed."""
+        """The most passes that are read, unless a finding has to be confirmed."""
         resuming = 3 if self.resumes and self.pipeline.has_state else 0
         return 4 + self.pipeline.takes("seed") + sum(count for _, count in self.layouts) + resuming
 
     def record(self, if_it_draws: bool = False) -> None:
-        """Raises Failed where the baseline does."""
+        """Run the baseline and every layout. Raise Failed if the baseline itself fails."""
         may_end = self.pipeline.binding.promises.length != "endless" and not if_it_draws
         dry = Dry(self.most_rows) if may_end and (self.pipeline.length or 0) <= MOST_INDICES else None
         self.base = self.run(self.alone, partial(_baseline, self.most_rows), dry)
@@ -136,8 +141,9 @@ class Schedule:
         if if_it_draws and self.baseline.stable == self.baseline.numbers and not self.generators:
             raise Failed("its items are the same in every epoch, and nothing is drawn for them")
         is_cut = self.base.first.ending == "cut"
-        # Any pass that is much longer than the baseline's is wrong already.
-        self.most_rows = min(self.most_rows, PREFIX) if is_cut else 4 * self.baseline.whole.n_rows + PREFIX
+        self.most_rows = (
+            min(self.most_rows, PREFIX) if is_cut else LONGEST * self.baseline.whole.n_rows + PREFIX
+        )
         one = partial(epochs, 1, self.most_rows)
         saving = partial(restarts.one_epoch, n_steps=self.baseline.second.steps, most_rows=self.most_rows)
         has_states = self.resumes and self.pipeline.has_state
@@ -161,7 +167,10 @@ class Schedule:
         self._expect_ranks()
 
     def _dry(self, first_epoch: int, saves_states: bool = False) -> Dry | None:
-        """Once an index is seen to give one row in every pass so far, later passes need not load them all."""
+        """Say how a pass may skip loading rows.
+
+        It may once every index has given one row in all passes so far.
+        """
         base = self.baseline
         if base.first.ending == "cut":
             return Dry(self.most_rows) if base.first.indexed else None
@@ -177,9 +186,9 @@ class Schedule:
         return self.baseline.first.ending == "cut" or self.baseline.is_permuted_in(read)
 
     def _shards(self) -> bool:
-        """Whether a rank of two gets less than all, or other rows where there is no end."""
+        """Whether two ranks divide the data: one gets only a part, or other rows where it has no end."""
         is_cut = self.base.first.ending == "cut"
-        most_rows = restarts.SHORT if is_cut else 3 * self.base.first.n_rows // 4
+        most_rows = restarts.SHORT if is_cut else int(LARGEST_SHARE * self.base.first.n_rows)
         try:
             (ranks,) = self.run(replace(self.alone, world_size=2), partial(epochs, 1, most_rows)).epochs
         except Failed:
@@ -188,10 +197,10 @@ class Schedule:
             return bool(self.baseline.numbers) and self.differ(
                 ranks[0], ranks[1], Identity(self.baseline, (0,))
             )
-        return any(each.ending == "finished" for each in ranks)
+        return any(read.ending == "finished" for read in ranks)
 
     def _expect_ranks(self) -> None:
-        is_alone = all(each.layout.world_size == 1 for each in self.spread)
+        is_alone = all(run.layout.world_size == 1 for run in self.spread)
         if is_alone and self.pipeline.has_ranks and not self.own and not self.failures:
             raise CannotCheck(f"it ran on one rank only, since {self.notes[0]}")
 
@@ -208,7 +217,7 @@ class Schedule:
 
     @cached_property
     def index_identity(self) -> Identity:
-        """Dry passes are known by their indices, or are only counted where ranks have data of their own."""
+        """The identity of dry passes. It is by index, or a mere count where each rank has its own data."""
         base = self.index_baseline
         dry = [run for run in self.spread if any(read.indexed for ranks in run.epochs for read in ranks)]
         for trace in (run.as_read for run in dry if self.baseline.first.indexed):
@@ -227,7 +236,7 @@ class Schedule:
 
     @cached_property
     def generators(self) -> set[str]:
-        """Those that the baseline draws from as it makes its rows."""
+        """The names of the generators that the baseline draws from as it makes its rows."""
         return {name for trace in self.base.recorded for name in generators_in(trace)}
 
     @cached_property
@@ -238,7 +247,7 @@ class Schedule:
 
     @property
     def _cut_feed(self) -> FeedTrace | None:
-        """A wrapper may have read ahead of a pass that was cut."""
+        """The recorder's trace of a baseline that was cut. It may be longer, since a wrapper reads ahead."""
         is_one = self.base.first.ending == "cut" and len(self.base.recorded) == 1
         return self.base.recorded[0] if is_one else None
 
@@ -247,7 +256,10 @@ class Schedule:
         return identity.as_pass(one).first_difference(identity.as_pass(other)) is not None
 
     def other_orders(self) -> Iterator[Read]:
-        """Passes that could have another order than the first, made as they are needed."""
+        """Yield passes that could have another order than the first.
+
+        Each is run only when it is asked for.
+        """
         yield self.baseline.second
         yield from [self.repeat.first] if self.repeat else []
         for more in (1, 2, 3) if self.pipeline.takes("seed") else ():
@@ -261,13 +273,13 @@ class Schedule:
 
     @cached_property
     def other_order(self) -> Read | None:
-        """None where no other epoch or seed gives one."""
-        for each in self.other_orders() if self.identity.columns else ():
+        """A pass with the same data in another order, or None if no other epoch or seed gives one."""
+        for other in self.other_orders() if self.identity.columns else ():
             is_same_data = (
-                each.ending == "cut" or self.identity.unjudged or self.baseline.is_permuted_in(each)
+                other.ending == "cut" or self.identity.unjudged or self.baseline.is_permuted_in(other)
             )
-            common = min(each.n_rows, self.baseline.first.n_rows)
-            rows = (self.identity.numbered(read)[:common] for read in (each, self.baseline.first))
+            common = min(other.n_rows, self.baseline.first.n_rows)
+            rows = (self.identity.numbered(read)[:common] for read in (other, self.baseline.first))
             if is_same_data and (next(rows) != next(rows)).any():
-                return each
+                return other
         return None

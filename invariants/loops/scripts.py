@@ -15,6 +15,7 @@ from .restarts import Restart, Saver
 _ALONE = asdict(Layout())
 _READ_TO_ITS_END = "for _ in {}:\n    pass"
 STEPS_OF_A_LONG_PASS = 200  # that a script reads, where the check did not load the whole pass either
+DISTINCT_STATES = 0.9  # of the batches; a cloned generator leaves half as many, or fewer
 _GLOBAL_STATES = {
     "random": "random.getstate()",
     "numpy.random": "pickle.dumps(np.random.get_state())",
@@ -23,7 +24,7 @@ _GLOBAL_STATES = {
 
 
 def _plain(column: Column) -> str:
-    """The column, with values that compare by their content."""
+    """Give source for a column's values, in a form that compares by content."""
     if column.kind == "text":
         return column.source
     if column.kind == "number":
@@ -42,7 +43,7 @@ def _block(head: str, lines: Sequence[str]) -> str:
 
 
 def checking_again(pipeline: Pipeline, invariant: str, message: str) -> list[str]:
-    """For what only the checker can repeat, such as a comparison with the fingerprints in a pin."""
+    """Give lines that run the checker, for a comparison that only it can repeat, such as with a pin."""
     return [
         "from samplercheck.invariants import run",
         f"report = run({pipeline.binding.reference}, only={invariant!r})",
@@ -67,7 +68,7 @@ class Script:
 
     @property
     def rows(self) -> str:
-        """Those of `batch`."""
+        """The source for the rows of `batch`."""
         if not self.identity or not self.pipeline.columns:
             return "None"
         base, columns = self.identity.baseline, self.identity.columns
@@ -90,14 +91,17 @@ class Script:
         return ["join_group(rank, world_size)", *lines] if pipeline.joins_group else lines
 
     def _beginning(self) -> list[str]:
-        """The baseline's loader may lack what the others are told."""
+        """Give the lines that begin an epoch.
+
+        Those that the baseline's loader lacks are left out of epoch 0.
+        """
         usual = self.identity.baseline.first.beginning if self.identity else self.beginning
-        lines = [each if each in usual else f"if epoch: {each}" for each in self.beginning]
+        lines = [line if line in usual else f"if epoch: {line}" for line in self.beginning]
         if not self._by_index:
             return lines
         indices = f"getattr({self._inner}.dataset, 'indices', range(len({self._inner}.dataset)))"
         return [
-            *(each for each in lines if ".dataset" not in each),
+            *(line for line in lines if ".dataset" not in line),
             f"vars({self._inner}).update(dataset={indices}, collate_fn=list)  # indices for rows",
         ]
 
@@ -115,7 +119,7 @@ class Script:
         ]
 
     def defining_run(self, rows: str = "", more: Sequence[str] = (), is_cut: bool = False) -> list[str]:
-        """`run(epochs)` gives the steps of the last of them."""
+        """Give lines that define `run(epochs)`, which returns the steps of the last of those epochs."""
         is_cut |= bool(self.identity and self.identity.baseline.first.ending == "cut")
         batches = f"islice(loader, {STEPS_OF_A_LONG_PASS})" if is_cut else "loader"
         steps = f"steps = [{rows or self.rows} for batch in {batches}]"
@@ -150,7 +154,7 @@ class Script:
         ]
 
     def reach(self, epoch: int, n_due: int, most: tuple[int, int], message: str) -> list[str]:
-        """For one rank's indices, beside the size of its dataset."""
+        """Give lines that compare one rank's indices with the size of its dataset."""
         return [
             *self.defining_run(),
             f"rows = [row for step in {self.call(epoch + 1)} for row in step]",
@@ -169,7 +173,7 @@ class Script:
         return [*self.defining_run(rows), f"assert {condition}, {message!r}"]
 
     def draws(self, generator: str, n_epochs: int, is_cut: bool, message: str) -> list[str]:
-        """Each batch is replaced by the state that its generator was left in."""
+        """Give lines that replace each batch by the state of its generator, and assert that those differ."""
         found = f"generators_of(dataset=dataset, collate_fn=collate_fn)[{generator!r}].generator"
         states = _GLOBAL_STATES | self.pipeline.generators
         state = states.get(generator, f"state_of({found}).fingerprint")
@@ -184,13 +188,13 @@ class Script:
             *self.defining_run("int(batch)", noting, is_cut),
             f"states = [state {runs} for state in {self.call('epochs', 'rank')}]",
             "n_batches, n_states = len(states), len(set(states))",
-            f"assert n_states > 0.9 * n_batches, {message!r}",
+            f"assert n_states > {DISTINCT_STATES} * n_batches, {message!r}",
         ]
 
     def restart(
         self, restart: Restart, saver: Saver, rank: int, is_next: bool, is_exact: bool, message: str
     ) -> list[str]:
-        """`is_next` where it is the epoch after the resumed one that is wrong."""
+        """Give lines that save and resume. `is_next` says that the epoch after the resumed one is wrong."""
         epoch, is_after = restart.saved.epoch, restart.moment == "after the end"
         read = f"[{self.rows} for batch in islice(batches, {restart.saved.steps + 1})]"
         body = [*self._starting(), _block("def begin(epoch):", ["nonlocal loader", *self._beginning()])]

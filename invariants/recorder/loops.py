@@ -18,7 +18,10 @@ MOST_WAITING = 4096  # batches that have not reached the loop. More were changed
 
 
 class Fetch(NamedTuple):
-    """The rows of one batch. Pins hold these numbers, so they go through a Subset and nothing else."""
+    """These are the rows of one batch.
+
+    Pins hold the numbers, so they go through a Subset and nothing else.
+    """
 
     indices: list[int]
     extent: int  # the length of the dataset that they are of
@@ -73,7 +76,7 @@ class _Follower(loaders.Follower):
 
 
 class LoopRecorder:
-    """One rank's recording goes to the files with this stem."""
+    """This records one rank, to the files with the given stem."""
 
     def __init__(self, stem: str) -> None:
         current().stem = stem
@@ -88,12 +91,12 @@ class LoopRecorder:
         return any('"site"' not in facts for facts in current().feeds)
 
     def position(self) -> int:
-        """Stores all that has been seen, and gives the number of entries so far."""
+        """Store all that has been seen, and give the number of entries so far."""
         current().write_block()
         return current().n_entries
 
     def begin(self, feed: Any, make_iterator: Callable[[], Any], is_followed: bool) -> Iterator[Any]:
-        """Gives the batches of a new pass. `is_followed` is for a feed that no hook sees by itself."""
+        """Give the batches of a new pass. `is_followed` is for a feed that no hook sees by itself."""
         self.waiting.clear()
         self.follower = None
         if is_followed and (facts := iterables.facts_of(feed, "watched")):
@@ -110,7 +113,7 @@ class LoopRecorder:
             self.waiting[fingerprint(batch)].append(fetch)
 
     def fetch_of(self, batch: Any) -> Fetch | None:
-        """Gives None for a stream's batch, and for one that was changed on its way to the loop."""
+        """Give None for a stream's batch, and for one that was changed on its way to the loop."""
         latest, self.latest = self.latest, None
         if self.follower or not self.waiting or (key := fingerprint(batch)) not in self.waiting:
             return latest
@@ -120,7 +123,7 @@ class LoopRecorder:
         return fetch
 
     def draw_the_rest(self, iterator: Any, take: Callable[[Fetch | None], None]) -> bool:
-        """Runs the DataLoader's sampler on with no row loaded, and says whether it came to an end."""
+        """Run the DataLoader's sampler on with no row loaded, and say whether it came to an end."""
         assert self.follower and self.follower.recording
         self.follower.on_unloaded = take
         view = LoaderIterator(iterator)

@@ -18,7 +18,7 @@ _LEVELS = {"failed": "error", "edge": "warning", "known": "notice"}
 
 
 def source_of(subject: Subject) -> str | None:
-    """`file:line` of the sampler or, for an installed one, of the subject that declares it."""
+    """Give `file:line` of the sampler or, for an installed one, of the subject that declares it."""
     places = []
     with suppress(OSError, TypeError, SyntaxError):
         factory = inspect.unwrap(getattr(subject.factory, "func", subject.factory))
@@ -53,7 +53,7 @@ def annotations(report: Outcome, workspace: Path) -> Iterator[str]:
         yield _command(level, result.message, title=f"{result.invariant} is undecided in {subject.name}")
     for text in [*alarms(report), *([PARTIAL] if report.was_interrupted else [])]:
         yield _command("warning", text, title="samplercheck")
-    yield from (_command("error", each, title="samplercheck could not check") for each in report.errors)
+    yield from (_command("error", error, title="samplercheck could not check") for error in report.errors)
 
 
 def _command(level: str, message: str, **properties: str) -> str:

@@ -1,4 +1,4 @@
-"""From what the workers said to the report."""
+"""Assembling the report from what the workers sent."""
 
 import reprlib
 import time
@@ -30,6 +30,7 @@ from .model import Report
 from .reproducer import script
 from .results import Fault, Result, SubjectReport
 
+LONGEST_VALUE = 200  # characters of one value in a case's line
 _BRIEF = reprlib.Repr()
 _BRIEF.maxother = 80
 
@@ -42,15 +43,16 @@ def report_of(gate: Gate, fuzzing: bool = False, partial: bool = False) -> Repor
             notes.append(f"{target.name} was left out: {error}")
         elif isinstance(attempt, CannotCheck):
             rows = [
-                Result(each.id, "skipped", message="the subject could not be checked") for each in gate.asked
+                Result(invariant.id, "skipped", message="the subject could not be checked")
+                for invariant in gate.asked
             ]
             subjects.append(SubjectReport(target.name, rows, error=str(attempt)))
         else:
             subject = _subject_report(target.name, attempt, known, fuzzing)
             subjects.append(_cut_short(subject, attempt) if partial else subject)
-    checked = {each.name for each in gate.targets}
+    checked = {target.name for target in gate.targets}
     if left_out := dict.fromkeys(
-        name for each in gate.targets for name in each.left_out if name not in checked
+        name for target in gate.targets for name in target.left_out if name not in checked
     ):
         notes.append(f"left out, since their file has subjects and they are none: {', '.join(left_out)}")
     settings, seconds = gate.settings, time.monotonic() - gate.began
@@ -58,33 +60,38 @@ def report_of(gate: Gate, fuzzing: bool = False, partial: bool = False) -> Repor
 
 
 def _cut_short(subject: SubjectReport, plan: Plan) -> SubjectReport:
-    """Gives the true reason for skipping what the interrupt kept from its end."""
+    """Give the true reason for skipping what the interrupt kept from its end."""
     unfinished = {name for task in plan.tasks if not task.finished for name in task.ids}
     settled = {name for task in plan.tasks for name in task.ids} - unfinished | plan.inapplicable.keys()
     results = [
-        replace(each, message=f"the check was interrupted after {plural(each.cases, 'case')}")
-        if each.status == "skipped" and each.invariant not in settled and not plan.error
-        else each
-        for each in subject.results
+        replace(result, message=f"the check was interrupted after {plural(result.cases, 'case')}")
+        if result.status == "skipped" and result.invariant not in settled and not plan.error
+        else result
+        for result in subject.results
     ]
     return replace(subject, results=results)
 
 
 def _subject_report(name: str, plan: Plan, known: dict[str, str], fuzzing: bool) -> SubjectReport:
     findings = plan.distinct_findings
-    asked = {each.id for each in plan.asked} | {each.invariant for each in findings}
+    asked = {invariant.id for invariant in plan.asked} | {finding.invariant for finding in findings}
     results = [
         _result(
-            name, plan, each, [f for f in findings if f.invariant == each.id], known.get(each.id), fuzzing
+            name,
+            plan,
+            invariant,
+            [f for f in findings if f.invariant == invariant.id],
+            known.get(invariant.id),
+            fuzzing,
         )
-        for each in INVARIANTS.values()
-        if each.id in asked
+        for invariant in INVARIANTS.values()
+        if invariant.id in asked
     ]
     results = _with_causes(results, findings)
     notes = {note for task in plan.tasks for note in task.counts.notes}
     real = {name for task in plan.tasks if task.real_ranks for name in task.ids}
     tallied = (pair for task in plan.tasks for pair in task.counts.tallies.items())
-    if alone := {name for name, each in tallied if each.cases and NEEDS_REAL_RANKS in each.skipped} - real:
+    if alone := {name for name, tally in tallied if tally.cases and NEEDS_REAL_RANKS in tally.skipped} - real:
         notes.add(f"it calls a collective, so these were judged on one rank: {', '.join(sorted(alone))}")
     if cut_short := {name for task in plan.tasks for name in task.counts.cut_short}:
         names = ", ".join(name for name in INVARIANTS if name in cut_short)
@@ -96,7 +103,7 @@ def _subject_report(name: str, plan: Plan, known: dict[str, str], fuzzing: bool)
         notes.add(
             'the share of each class was not judged; if they should be equal, declare shares="balanced"'
         )
-    tallies = [each for task in plan.tasks for each in list(task.counts.tallies.values())[:1]]
+    tallies = [tally for task in plan.tasks for tally in list(task.counts.tallies.values())[:1]]
     return SubjectReport(
         name,
         results,
@@ -124,17 +131,17 @@ def _nothing_seen(results: list[Result]) -> str | None:
 
 def _with_causes(results: list[Result], findings: list[Finding]) -> list[Result]:
     """Put findings with one cause under the one that leads. A waived or milder one cannot lead."""
-    failed = {each.invariant: each.severity for each in results if each.status == "failed"}
+    failed = {result.invariant: result.severity for result in results if result.status == "failed"}
     leads: dict[tuple[str, str], str] = {}
-    for each in findings:
+    for finding in findings:
         causes = (
             name
-            for name in each.follows
-            if {name, each.invariant} <= failed.keys() and failed[name] in ("fault", each.severity)
+            for name in finding.follows
+            if {name, finding.invariant} <= failed.keys() and failed[name] in ("fault", finding.severity)
         )
         if cause := next(causes, None):
-            leads[each.invariant, each.message] = cause
-    of_first = {each.invariant: leads.get((each.invariant, each.message)) for each in results}
+            leads[finding.invariant, finding.message] = cause
+    of_first = {result.invariant: leads.get((result.invariant, result.message)) for result in results}
 
     def lead_of(invariant: str, fault: Fault) -> str | None:
         lead = leads.get((invariant, fault.message))
@@ -142,14 +149,16 @@ def _with_causes(results: list[Result], findings: list[Finding]) -> list[Result]
             lead = of_first[lead]
         return lead
 
-    led = [(each.invariant, one, lead_of(each.invariant, one)) for each in results for one in each.faults]
+    led = [
+        (result.invariant, one, lead_of(result.invariant, one)) for result in results for one in result.faults
+    ]
 
     def faults_of(result: Result) -> list[Fault]:
         also = tuple(f"{name}: {fault.message}" for name, fault, lead in led if lead == result.invariant)
         faults = [replace(fault, caused_by=lead) for name, fault, lead in led if name == result.invariant]
-        return [*(replace(each, also=also) for each in faults[:1]), *faults[1:]]
+        return [*(replace(fault, also=also) for fault in faults[:1]), *faults[1:]]
 
-    return [replace(each, faults=faults_of(each)) for each in results]
+    return [replace(result, faults=faults_of(result)) for result in results]
 
 
 def _leaves_shares_open(plan: Plan) -> bool:
@@ -168,9 +177,14 @@ def _result(
     tasks = [task for task in plan.tasks if invariant in task.group]
     tally = sum((task.counts.tallies.get(invariant.id, Tally()) for task in tasks), Tally())
     worst_first = sorted(
-        findings, key=lambda each: (each.severity != "fault", each.is_minor and each.share < 1, -each.share)
+        findings,
+        key=lambda finding: (
+            finding.severity != "fault",
+            finding.is_minor and finding.share < 1,
+            -finding.share,
+        ),
     )
-    faults = [_fault(name, plan, each) for each in worst_first]
+    faults = [_fault(name, plan, finding) for finding in worst_first]
     if faults:
         status, message = "known" if known else "failed", faults[0].message
     elif reason := _reason_to_skip(plan, invariant, tally, fuzzing or all(task.finished for task in tasks)):
@@ -196,7 +210,7 @@ def _reason_to_skip(plan: Plan, invariant: Invariant, tally: Tally, finished: bo
         return "the subject could not be checked"
     if not plan.survey or not finished:
         return "too many of its cases already fail completes" if plan.findings else "the time ran out"
-    if any(each.invariant == invariant.id for each in plan.findings):
+    if any(finding.invariant == invariant.id for finding in plan.findings):
         return "it meets a crash that another invariant reports"
     # It did fail, on cases where the failure is another's, so it has not been seen to hold.
     others = {needs.already_fail(name): name for name in INVARIANTS if name != "completes"}
@@ -239,17 +253,17 @@ def _shown(case: Case) -> tuple[dict[str, Any], str]:
     data = {key: value if _is_json(value) else _brief(value) for key, value in values.items()}
     if operations := [name for name, _ in case.config.operations]:
         shown += f", then {', '.join(operations)}"
-        data["operations"] = [list(each) for each in case.config.operations]
+        data["operations"] = [list(operation) for operation in case.config.operations]
     return data, shown or "no arguments"
 
 
 def _values(case: Case) -> dict[str, Any]:
-    """What the case gives, and the plain defaults of what it leaves out."""
+    """Give the case's values, and the plain defaults of the parameters that it leaves out."""
     given = case.config.given
     values = {"n": given["n"]} if "n" in given else {}
     for key, bound in case.binding.by_key.items():
         # A rank is filled from the case's world size too, and its default is not that size.
-        default = next((each.default for each in bound if each.form is not AS_RANK), REQUIRED)
+        default = next((parameter.default for parameter in bound if parameter.form is not AS_RANK), REQUIRED)
         if key not in given and default is not REQUIRED and isinstance(default, int):
             values[key] = default
         elif isinstance(choice := given.get(key), Choice):
@@ -263,7 +277,7 @@ def _values(case: Case) -> dict[str, Any]:
 
 
 def _named(value: Any, otherwise: str) -> Any:
-    """An object's own text may hold a secret, so it is shown only where it cannot."""
+    """Give the value where it is safe to show, and else that name, since its text may hold a secret."""
     return value if is_showable(value) else otherwise
 
 
@@ -281,15 +295,15 @@ def _brief(value: Any) -> str:
         to_json(value)
     except TypeError:
         return " ".join(_BRIEF.repr(value).split())
-    return text if len(text := source(value)) <= 200 else text[:200] + "..."
+    return text if len(text := source(value)) <= LONGEST_VALUE else text[:LONGEST_VALUE] + "..."
 
 
 def _bound(binding: Binding) -> dict[str, str]:
     return {
-        "inner." * level.depth + each.path: _filled_by(each)
+        "inner." * level.depth + parameter.path: _filled_by(parameter)
         for level in binding.levels
-        for each in level.parameters
-        if each.key
+        for parameter in level.parameters
+        if parameter.key
     }
 
 
@@ -318,21 +332,23 @@ def _of_example(binding: Binding) -> Iterator[str]:
 
 def _inferred(binding: Binding) -> list[str]:
     notes = [*_of_example(binding), *binding.learned.notes]
-    for each in binding.everywhere:
-        if each.role and each.name not in binding.learned.renamed and resembled(each.name):
-            notes.append(f"{each.path} is taken for {each.role.key}, by its name")
-        if each.source == "guessed":
+    for parameter in binding.everywhere:
+        if parameter.role and parameter.name not in binding.learned.renamed and resembled(parameter.name):
+            notes.append(f"{parameter.path} is taken for {parameter.role.key}, by its name")
+        if parameter.source == "guessed":
             notes.append(
-                f"{each.path} has no role, so its values are guessed: {', '.join(map(_brief, each.options))}"
+                f"{parameter.path} has no role, so its values are guessed: "
+                f"{', '.join(map(_brief, parameter.options))}"
             )
         if (
-            not each.role
-            and half_of_ranks(each.name)
+            not parameter.role
+            and half_of_ranks(parameter.name)
             and not binding.promises.process_group
-            and each.source != "params"
+            and parameter.source != "params"
         ):
-            missing = "a world size" if half_of_ranks(each.name) is AS_RANK else "a rank"
+            missing = "a world size" if half_of_ranks(parameter.name) is AS_RANK else "a rank"
             notes.append(
-                f"{each.path} stands without {missing}, so it was not tried on ranks; a factory can name both"
+                f"{parameter.path} stands without {missing}, so it was not tried on ranks; "
+                "a factory can name both"
             )
     return notes

@@ -10,10 +10,10 @@ from ..trace.model import Numbers, Pass, Trace
 
 
 def figures_of(trace: Trace, batch_size: int | None) -> dict[str, Any]:
-    """A figure that the run has no values for is None."""
-    ranks, *later = (as_delivered(trace, each, batch_size) for each in trace.epochs()[:2])
-    n_expected, yielded = len(_expected(trace)), sum(len(each.rows) for each in ranks)
-    steps, draws = [each.steps for each in ranks], _draws(trace, ranks)
+    """Compute an audit's figures. One that the run has no values for is None."""
+    ranks, *later = (as_delivered(trace, epoch, batch_size) for epoch in trace.epochs()[:2])
+    n_expected, yielded = len(_expected(trace)), sum(len(one.rows) for one in ranks)
+    steps, draws = [one.steps for one in ranks], _draws(trace, ranks)
     n_seen = int(np.count_nonzero(draws))
     figures = {
         "rows": n_expected,
@@ -27,7 +27,7 @@ def figures_of(trace: Trace, batch_size: int | None) -> dict[str, Any]:
         "order_correlation": _order_correlation(ranks, np.cumsum(draws, out=draws)),
     }
     del draws
-    is_batched = later and all(each.sizes is not None for each in (*ranks, *later[0]) if each.steps)
+    is_batched = later and all(one.sizes is not None for one in (*ranks, *later[0]) if one.steps)
     again = _same_batch_again(trace, ranks, later[0], yielded > n_seen) if is_batched else None
     return figures | {"same_batch_again": again}
 
@@ -42,10 +42,10 @@ def n_rows(trace: Trace) -> int:
 
 
 def as_delivered(trace: Trace, ranks: list[Pass], batch_size: int | None) -> list[Pass]:
-    """With single rows cut into batches as a DataLoader would, and without rows that do not exist."""
+    """Cut single rows into batches as a DataLoader would, and leave out rows that do not exist."""
     expected, passes = _expected(trace), []
-    for each in ranks:
-        rows, sizes = each.rows, each.sizes
+    for one in ranks:
+        rows, sizes = one.rows, one.sizes
         if sizes is None and batch_size:
             sizes = np.diff(np.append(np.arange(0, len(rows), batch_size), len(rows))).astype(np.int32)
         is_known = (
@@ -56,7 +56,7 @@ def as_delivered(trace: Trace, ranks: list[Pass], batch_size: int | None) -> lis
         if not is_known.all():
             sizes = None if sizes is None else np.bincount(_steps_of(sizes)[is_known], minlength=len(sizes))
             rows = rows[is_known]
-        passes.append(replace(each, rows=rows, sizes=sizes))
+        passes.append(replace(one, rows=rows, sizes=sizes))
     return passes
 
 
@@ -66,13 +66,13 @@ def _steps_of(sizes: Numbers) -> Numbers:
 
 def _draws(trace: Trace, ranks: list[Pass]) -> Any:
     draws = np.zeros(n_rows(trace), np.uint32)
-    for each in ranks:
-        np.add.at(draws, each.rows, np.uint32(1))
+    for one in ranks:
+        np.add.at(draws, one.rows, np.uint32(1))
     return draws
 
 
 def tokens_of(trace: Trace, one: Pass) -> tuple[float, Any]:
-    """Its tokens, and those of each step when a batch is padded to its longest row."""
+    """Give a pass's tokens, and those of each step when a batch is padded to its longest row."""
     lengths = trace.lengths[one.rows].astype(float)
     if one.sizes is None:
         return float(lengths.sum()), lengths
@@ -83,10 +83,10 @@ def tokens_of(trace: Trace, one: Pass) -> tuple[float, Any]:
 
 
 def _padding(trace: Trace, ranks: list[Pass], n_steps: int) -> dict[str, float | None]:
-    """Straggling is over the steps that every rank takes."""
+    """Give the share of padding, and the straggling over the steps that every rank takes."""
     tokens, padded, most, total = 0.0, 0.0, np.zeros(n_steps), np.zeros(n_steps)
-    for each in ranks if trace.lengths is not None else ():
-        own, by_step = tokens_of(trace, each)
+    for one in ranks if trace.lengths is not None else ():
+        own, by_step = tokens_of(trace, one)
         tokens, padded = tokens + own, padded + float(by_step.sum())
         np.maximum(most, by_step[:n_steps], out=most)
         total += by_step[:n_steps]
@@ -119,19 +119,19 @@ def _shares(trace: Trace, draws: Any) -> dict[str, dict[str, float]] | None:
 
 
 def _order_correlation(ranks: list[Pass], up_to: Any) -> float | None:
-    """Of a draw's position in its rank's pass, and its row's place among all draws, ties averaged.
+    """Correlate a draw's position in its rank's pass with its row's place among all draws, ties averaged.
 
     `up_to` holds, for each row, the draws of that row and of all before it.
     """
-    sizes = [len(each.rows) for each in ranks]
+    sizes = [len(one.rows) for one in ranks]
     if not (total := sum(sizes)):
         return None
     sum_of_positions = sum(size * (size - 1) // 2 for size in sizes)
     spread = sum((size - 1) * size * (2 * size - 1) // 6 for size in sizes) - sum_of_positions**2 / total
     together, spread_of_rows = 0.0, 0.0
-    for each in ranks:
-        for at in range(0, len(each.rows), BLOCK):
-            rows = each.rows[at : at + BLOCK]
+    for one in ranks:
+        for at in range(0, len(one.rows), BLOCK):
+            rows = one.rows[at : at + BLOCK]
             centred = (up_to[rows].astype(float) + np.where(rows > 0, up_to[rows - 1], 0) - total) / 2
             together += float((centred * np.arange(at, at + len(rows))).sum())
             spread_of_rows += float((centred**2).sum())
@@ -139,29 +139,29 @@ def _order_correlation(ranks: list[Pass], up_to: Any) -> float | None:
 
 
 def _same_batch_again(trace: Trace, first: list[Pass], second: list[Pass], has_repeats: bool) -> float | None:
-    """A row that is drawn again counts in its last batch."""
+    """Give the share of batch-mates that meet again. A row that is drawn twice counts in its last batch."""
     later, last = _last_batches(trace, second), _last_batches(trace, first) if has_repeats else None
     mates = again = 0
-    for each in first:
-        rows, numbers = each.rows, _batch_numbers(trace, each)
+    for one in first:
+        rows, numbers = one.rows, _batch_numbers(trace, one)
         if last is not None:
             rows, kept = np.unique(rows[last[rows] == numbers], return_index=True)
-            numbers = numbers[last[each.rows] == numbers][kept]
+            numbers = numbers[last[one.rows] == numbers][kept]
         mates += _n_pairs(numbers)
         again += _n_pairs((numbers.astype(np.uint64) << np.uint64(32) | later[rows])[later[rows] > 0])
     return again / mates if mates else None
 
 
 def _batch_numbers(trace: Trace, one: Pass) -> Numbers:
-    """For each row, its batch among those of all ranks, counted from 1."""
+    """Give the number of each row's batch among those of all ranks, counted from 1."""
     steps = np.zeros(0, int) if one.sizes is None else _steps_of(one.sizes)
     return (steps * trace.world_size + one.rank + 1).astype(np.uint32)
 
 
 def _last_batches(trace: Trace, ranks: list[Pass]) -> Any:
     batches = np.zeros(n_rows(trace), np.uint32)
-    for each in ranks:
-        np.maximum.at(batches, each.rows, _batch_numbers(trace, each))
+    for one in ranks:
+        np.maximum.at(batches, one.rows, _batch_numbers(trace, one))
     return batches
 
 

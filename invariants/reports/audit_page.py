@@ -24,25 +24,25 @@ def _part(audit: Audit) -> dict[str, Any]:
     if not (trace and subject.figures):
         return {"subject": subject, "figures": None}
     ranks = as_delivered(trace, trace.epochs()[0], batch_size)
-    tokens = [tokens_of(trace, each) for each in ranks if subject.figures["padding"] is not None]
+    tokens = [tokens_of(trace, one) for one in ranks if subject.figures["padding"] is not None]
     return {
         "subject": subject,
         "figures": described(subject.figures),
-        "steps": [(each.steps, each.steps) for each in ranks],
+        "steps": [(one.steps, one.steps) for one in ranks],
         "tokens": [(own, float(padded.sum())) for own, padded in tokens],
         "shares": largest_shares(subject.figures, MOST_SHARES),
         "n_shares": len(subject.figures["shares"] or ()),
         "points": _points(ranks),
         "n_rows": n_rows(trace),
-        "n_positions": max(1, *(len(each.rows) for each in ranks)),
+        "n_positions": max(1, *(len(one.rows) for one in ranks)),
     }
 
 
 def _points(ranks: list[Pass]) -> list[tuple[int, int, int]]:
-    """At random, since a stride would line up with batches."""
-    rng, share = np.random.default_rng(0), POINTS / max(1, sum(len(each.rows) for each in ranks))
+    """Choose the points to plot at random, since a stride would line up with the batches."""
+    rng, share = np.random.default_rng(0), POINTS / max(1, sum(len(one.rows) for one in ranks))
     return [
-        (at, int(each.rows[at]), each.rank)
-        for each in ranks
-        for at in np.flatnonzero(rng.random(len(each.rows)) < share).tolist()
+        (at, int(one.rows[at]), one.rank)
+        for one in ranks
+        for at in np.flatnonzero(rng.random(len(one.rows)) < share).tolist()
     ]

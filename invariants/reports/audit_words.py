@@ -6,7 +6,7 @@ MOST_SHARES = 5
 
 
 def described(figures: dict[str, Any]) -> dict[str, tuple[str, str]]:
-    """Each figure that has a value, with what it means."""
+    """Give each figure that has a value as text, with what it means."""
     fewest, most, rows = figures["min_steps"], figures["max_steps"], max(1, figures["rows"])
     shown = {
         "rows": (f"{figures['rows']:,}", "in the data"),
@@ -29,9 +29,9 @@ def described(figures: dict[str, Any]) -> dict[str, tuple[str, str]]:
 
 
 def largest_shares(figures: dict[str, Any], count: int) -> list[tuple[str, dict[str, float]]]:
-    """In their own order, where all fit."""
+    """Give so many of the largest shares, or all of them in their own order where they fit."""
     shares = list((figures["shares"] or {}).items())
-    return shares if len(shares) <= count else sorted(shares, key=lambda each: -max(each[1].values()))[:count]
+    return shares if len(shares) <= count else sorted(shares, key=lambda pair: -max(pair[1].values()))[:count]
 
 
 def as_lines(figures: dict[str, Any]) -> list[str]:

@@ -23,5 +23,5 @@ def render(template: str, **values: Any) -> str:
 
 
 def _shown(value: Any) -> Any:
-    """What a macro gives is markup already, with its text escaped."""
+    """Make a value safe to show. What a macro gives is markup already, with its text escaped."""
     return value if hasattr(value, "__html__") else visible(value)

@@ -11,7 +11,7 @@ from .wording import PARTIAL, alarms, plain_notes, remarks, verdict
 def as_junit(report: Outcome) -> str:
     root = Element("testsuites", name="samplercheck", time=f"{report.seconds:.2f}")
     for subject in report.subjects:
-        seconds = sum(each.seconds for each in subject.results)
+        seconds = sum(result.seconds for result in subject.results)
         suite = SubElement(root, "testsuite", name=visible(subject.name), time=f"{seconds:.3f}")
         _add_severities(suite, subject)
         for result in subject.results:
@@ -21,9 +21,9 @@ def as_junit(report: Outcome) -> str:
         _add_output(suite, [f"{label}: {text}" for label, text in remarks(subject, in_full=True)])
     if len(own := _own_suite(report)):
         root.append(own)
-    for each in (root, *root):
+    for element in (root, *root):
         tags = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
-        each.attrib |= {name: str(len(each.findall(f".//{tag}"))) for name, tag in tags.items()}
+        element.attrib |= {name: str(len(element.findall(f".//{tag}"))) for name, tag in tags.items()}
     del root.attrib["skipped"]  # the schema has it only on a suite
     _add_output(root[-1], plain_notes(report.notes))
     indent(root)
@@ -31,10 +31,10 @@ def as_junit(report: Outcome) -> str:
 
 
 def _own_suite(report: Outcome) -> Element:
-    """For what concerns the whole run. Viewers show test cases, and little else."""
+    """Make a suite for what concerns the whole run, since viewers show test cases and little else."""
     suite = Element("testsuite", name="samplercheck", time="0")
-    of_subjects = {f"{each.name}: {each.error}" for each in report.subjects}
-    if errors := [each for each in report.errors if each not in of_subjects]:
+    of_subjects = {f"{subject.name}: {subject.error}" for subject in report.subjects}
+    if errors := [error for error in report.errors if error not in of_subjects]:
         _add(_case(suite, "could be checked"), "error", errors[0], "\n".join(errors))
     if report.was_interrupted:
         _add(_case(suite, "ran to its end"), "error", PARTIAL)
@@ -44,18 +44,20 @@ def _own_suite(report: Outcome) -> Element:
 
 
 def _add_severities(suite: Element, subject: SubjectReport) -> None:
-    """The schema has properties on a suite, and not on a test case."""
-    if found := [each for each in subject.results if each.faults]:
+    """Add each finding's severity to the suite, since the schema has no properties on a test case."""
+    if found := [result for result in subject.results if result.faults]:
         properties = SubElement(suite, "properties")
-        for each in found:
-            SubElement(properties, "property", name=f"{each.invariant}.severity", value=str(each.severity))
+        for result in found:
+            SubElement(
+                properties, "property", name=f"{result.invariant}.severity", value=str(result.severity)
+            )
 
 
 def _add_result(suite: Element, report: Outcome, subject: SubjectReport, result: Result) -> None:
     case = _case(suite, result.invariant, result.seconds)
     if result.faults:
         text = "\n".join(
-            [finding_text(report, subject, result), *(each.reproducer for each in result.faults)]
+            [finding_text(report, subject, result), *(fault.reproducer for fault in result.faults)]
         )
         if (shown := verdict(report, result)) == "failed":
             _add(case, "failure", result.message, text).set("type", result.invariant)
@@ -81,7 +83,7 @@ def _case(suite: Element, name: str, seconds: float = 0) -> Element:
 
 
 def _add(case: Element, tag: str, message: str, text: str = "") -> Element:
-    """Some viewers show only the message, and some only the text."""
+    """Add an outcome with both a message and a text, since viewers show only one or the other."""
     element = SubElement(case, tag, message=visible(message))
     element.text = visible(text or message)
     return element
@@ -91,4 +93,4 @@ def _add_output(parent: Element, lines: list[str]) -> None:
     if lines:
         output = next(iter(parent.findall("system-out")), None)
         output = SubElement(parent, "system-out") if output is None else output
-        output.text = (output.text or "") + "".join(f"{visible(each)}\n" for each in lines)
+        output.text = (output.text or "") + "".join(f"{visible(line)}\n" for line in lines)

@@ -24,7 +24,9 @@ _NO_FAULT = {
 
 class Report(Outcome):
     def to_json(self) -> str:
-        subjects = [asdict(each) | {"results": list(map(_row, each.results))} for each in self.subjects]
+        subjects = [
+            asdict(subject) | {"results": list(map(_row, subject.results))} for subject in self.subjects
+        ]
         summary: dict[str, Any] = {
             "exit_status": self.exit_status,
             "seed": self.seed,
@@ -42,6 +44,6 @@ def _row(result: Result) -> dict[str, Any]:
     row: dict[str, Any] = asdict(result)
     row |= {"case": result.case, "reproducer": result.reproducer, "stale": result.stale}
     row["seconds"] = round(result.seconds, 3)
-    faults = [{k: v for k, v in each.items() if k not in _FOR_DISPLAY} for each in row.pop("faults")]
+    faults = [{k: v for k, v in fault.items() if k not in _FOR_DISPLAY} for fault in row.pop("faults")]
     first = faults[0] if faults else _NO_FAULT
     return {k: v for k, v in row.items() if k not in ("why", "fix")} | first | {"more": faults[1:]}

@@ -1,4 +1,4 @@
-"""A finding's recorded lines, as a short script that stands alone."""
+"""Writing a finding's lines as a short script that stands alone. Every script is written here."""
 
 import ast
 import os
@@ -35,7 +35,7 @@ Scripts = dict[tuple[str, str, int], Path]
 
 @dataclass(frozen=True)
 class _Calls:
-    """What the recorded lines use, as far as that decides the frame and the spellings of their script."""
+    """This holds what the recorded lines use, as far as that decides their script's frame and spellings."""
 
     names: set[str]  # of variables, functions, attributes and keywords
     last_names: set[str]  # of the last statement alone
@@ -137,20 +137,20 @@ def _title(name: str, finding: Finding) -> list[str]:
     )
     lines = textwrap.wrap(text, WIDTH - 4, max_lines=2, placeholder=" ...")
     # Python would read either of the first two lines as naming the file's encoding.
-    return [re.sub(r"(coding)(?=[:=])", r"\1 ", f"# {each}") for each in lines]
+    return [re.sub(r"(coding)(?=[:=])", r"\1 ", f"# {line}") for line in lines]
 
 
 def write_scripts(report: Outcome, folder: Path) -> Scripts:
-    """Each fault's file, by subject, invariant and position."""
+    """Write each fault's script, and give their paths by subject, invariant and position."""
     paths: Scripts = {}
     for subject in report.subjects:
         stem = re.sub(r"\W+", "_", subject.name.rpartition(":")[2], flags=re.ASCII).strip("_")[:100]
         for result in subject.results:
             for at, fault in enumerate(result.faults):
                 free = (
-                    each
-                    for each in _names(folder, f"{stem}-{result.invariant}")
-                    if each not in paths.values()
+                    path
+                    for path in _names(folder, f"{stem}-{result.invariant}")
+                    if path not in paths.values()
                 )
                 path = paths[subject.name, result.invariant, at] = next(free)
                 write_atomically(path, fault.reproducer)

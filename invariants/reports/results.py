@@ -61,7 +61,7 @@ class Result:
 
     @property
     def stale(self) -> bool:
-        """It is declared known, and no longer fails."""
+        """Whether it is declared known, though it no longer fails."""
         return self.known is not None and self.status == "passed"
 
 
@@ -106,27 +106,29 @@ class Outcome:
 
     @property
     def counts(self) -> Counter[str]:
-        return Counter(result.status for each in self.subjects for result in each.results)
+        return Counter(result.status for subject in self.subjects for result in subject.results)
 
     def alarms(self, kind: type[Alarm]) -> list[str]:
         """Give the text of each note of this kind, after the name of its subject."""
-        notes = [("", each) for each in self.notes]
-        notes += [(f"{subject.name}: ", each) for subject in self.subjects for each in subject.notes]
+        notes = [("", note) for note in self.notes]
+        notes += [(f"{subject.name}: ", note) for subject in self.subjects for note in subject.notes]
         return [whose + note.text for whose, note in notes if isinstance(note, kind)]
 
     @property
     def errors(self) -> list[str]:
         errors = [self.error] if self.error else []
-        errors += [f"{each.name}: {each.error}" for each in self.subjects if each.error]
+        errors += [f"{subject.name}: {subject.error}" for subject in self.subjects if subject.error]
         errors += self.alarms(ErrorNote)
         if errors or self.partial or self.counts.total() > self.counts["skipped"]:
             return errors
-        reasons = dict.fromkeys(f"{r.invariant}: {r.message}" for each in self.subjects for r in each.results)
+        reasons = dict.fromkeys(
+            f"{r.invariant}: {r.message}" for subject in self.subjects for r in subject.results
+        )
         return [f"nothing applied, so nothing was checked ({'; '.join([*reasons, *self.notes][:4])})"]
 
     @property
     def exit_status(self) -> int:
-        has_failed = any(self.fails(result) for each in self.subjects for result in each.results)
+        has_failed = any(self.fails(result) for subject in self.subjects for result in subject.results)
         if self.was_interrupted and not (self.fuzzing and has_failed):  # Ctrl-C is a usual end of fuzzing
             return 130
         return 1 if has_failed else 2 if self.errors or self.counts["undecided"] else 0

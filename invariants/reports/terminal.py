@@ -66,12 +66,12 @@ def question_text(subject: SubjectReport, result: Result) -> str:
 
 
 def remarks_text(subject: SubjectReport) -> str:
-    return "\n".join(_field(*each).plain for each in remarks(subject))
+    return "\n".join(_field(*remark).plain for remark in remarks(subject))
 
 
 @contextmanager
 def _bar() -> Iterator[Callable[[Callable[[float], tuple[float, str]]], None]]:
-    """A bar on a terminal, and a line now and then in a log. No thread draws it, since the gate forks."""
+    """Show a bar on a terminal, or a line now and then in a log. No thread draws it, since the gate forks."""
     console, began = Console(stderr=True, soft_wrap=True, highlight=False), time.monotonic()
     columns = BarColumn(20), TextColumn("{task.description}")
     bar = Progress(
@@ -100,7 +100,7 @@ def _bar() -> Iterator[Callable[[Callable[[float], tuple[float, str]]], None]]:
 
 @contextmanager
 def progress(seconds: float | None = None) -> Iterator["gate.Watch"]:
-    """Of a search."""
+    """Show the progress of a search."""
 
     def described(now: "gate.SearchProgress", spent: float) -> tuple[float, str]:
         rest = f"{max(0, seconds - spent):.0f} s left" if seconds else f"{now.done:.0%} done"
@@ -113,7 +113,7 @@ def progress(seconds: float | None = None) -> Iterator["gate.Watch"]:
 
 @contextmanager
 def stages() -> Iterator[Callable[[float, str], None]]:
-    """Of work in stages, each with the share of it that is done."""
+    """Show the progress of work in stages, each with the share of it that is done."""
     with _bar() as update:
         yield lambda done, stage: update(lambda _: (done, f"{stage}, {done:.0%} done"))
 
@@ -123,22 +123,23 @@ def _lines(report: Outcome, scripts: "Scripts", verbose: bool = False) -> Iterat
         yield from _finding(report, *found, scripts)
     for subject, result in open_questions(report):
         yield from _question(subject, result)
-    width = min(50, max((len(visible(each.name)) for each in report.subjects), default=0))
+    width = min(50, max((len(visible(subject.name)) for subject in report.subjects), default=0))
     for subject in report.subjects:
         yield _headline(report, subject, width)
         yield from _details(report, subject) if verbose else ()
     yield from () if verbose else _remarks(report)
     yield from (_field("note", note) for note in plain_notes(report.notes))
     for subject in report.subjects:
-        for result in filter(lambda each: each.stale, subject.results):
+        for result in filter(lambda result: result.stale, subject.results):
             advice = "is declared known, but no longer fails; remove it from known"
             yield _alert("STALE", f"{result.invariant}  {subject.name} {advice}", "yellow")
-    yield from (_alert("WARNING", each, "bold yellow") for each in alarms(report))
-    yield from (_alert("ERROR", each, "bold red") for each in report.errors)
+    yield from (_alert("WARNING", text, "bold yellow") for text in alarms(report))
+    yield from (_alert("ERROR", error, "bold red") for error in report.errors)
     yield from [_alert("PARTIAL", PARTIAL, "bold red")] if report.was_interrupted else []
     took = f"in {report.seconds:.1f} s"
     yield Text.assemble(
-        _counts(report, [result for each in report.subjects for result in each.results]) or "nothing ran",
+        _counts(report, [result for subject in report.subjects for result in subject.results])
+        or "nothing ran",
         f" on {plural(len(report.subjects), 'subject')}",
         f", judged {took}" if report.watching else f" {took}, seed {report.seed}",
     )
@@ -170,7 +171,7 @@ def _question(subject: SubjectReport, result: Result) -> Iterator[Text]:
 
 def _headline(report: Outcome, subject: SubjectReport, width: int) -> Text:
     name = _hanging(subject.name, 2).ljust(width)
-    cases = plural(sum(each.cases for each in subject.results), "case")
+    cases = plural(sum(result.cases for result in subject.results), "case")
     rest = Text("could not be checked", "bold red") if subject.error else Text(f"({cases})", "dim")
     counts = Text.assemble((name, "bold"), "  ", _counts(report, subject.results))
     return counts if report.watching else Text.assemble(counts, " ", rest)
@@ -181,8 +182,10 @@ def _counts(report: Outcome, results: list[Result]) -> Text:
 
 
 def _remarks(report: Outcome) -> Iterator[Text]:
-    """What holds for several subjects is said once."""
-    short = [each.name if report.watching else each.name.rpartition(":")[2] for each in report.subjects]
+    """Give the remarks on all subjects. What holds for several of them is said once."""
+    short = [
+        subject.name if report.watching else subject.name.rpartition(":")[2] for subject in report.subjects
+    ]
     whose: dict[tuple[str, str], list[str]] = {}
     for subject, name in zip(report.subjects, short, strict=True):
         for label, text in remarks(subject):
@@ -200,16 +203,16 @@ def _details(report: Outcome, subject: SubjectReport) -> Iterator[Text]:
         yield _field("protocol", subject.protocol or "not known")
         yield _field("bound", ", ".join(bound) or "nothing")
     for shown in VERDICTS[:-1]:
-        results = [each for each in subject.results if verdict(report, each) == shown]
-        if shown == "passed" and any(each.message for each in results):
-            listed = "\n".join(f"{each.invariant}: {each.message}" for each in results)
+        results = [result for result in subject.results if verdict(report, result) == shown]
+        if shown == "passed" and any(result.message for result in results):
+            listed = "\n".join(f"{result.invariant}: {result.message}" for result in results)
             yield _field(shown, listed, _STYLES[shown])
         elif results:
-            yield _field(shown, ", ".join(each.invariant for each in results), _STYLES[shown])
+            yield _field(shown, ", ".join(result.invariant for result in results), _STYLES[shown])
     reasons: dict[str, list[str]] = {}
-    for each in subject.results:
-        if each.status == "skipped":
-            reasons.setdefault(each.message, []).append(each.invariant)
+    for result in subject.results:
+        if result.status == "skipped":
+            reasons.setdefault(result.message, []).append(result.invariant)
     for at, (reason, ids) in enumerate(reasons.items()):
         yield _field("" if at else "skipped", f"{', '.join(ids)}: {reason}")
     ran, refused, skipped = (
@@ -217,7 +220,7 @@ def _details(report: Outcome, subject: SubjectReport) -> Iterator[Text]:
     )
     if not report.watching:
         yield _field("cases", f"{ran:,} ran, {refused:,} refused, {skipped:,} skipped, over all invariants")
-    yield from (_field(*each) for each in remarks(subject, in_full=True))
+    yield from (_field(*remark) for remark in remarks(subject, in_full=True))
     yield Text()
 
 
@@ -230,5 +233,5 @@ def _field(label: str, value: object, style: str = "dim") -> Text:
 
 
 def _hanging(text: object, indent: int) -> str:
-    """Later lines are indented, so that none can pass for a line of the report."""
+    """Indent a text's later lines, so that none can pass for a line of the report."""
     return visible(text).replace("\n", "\n" + " " * indent)

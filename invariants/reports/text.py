@@ -1,4 +1,4 @@
-"""A sampler's text stays text."""
+"""Making a sampler's own text safe to print."""
 
 import sys
 
@@ -6,11 +6,11 @@ from ..redaction import redacted
 
 
 def visible(text: object) -> str:
-    """With no secret, and with escapes for the characters that could move a cursor or break an XML file."""
+    """Remove secrets, and escape the characters that could move a cursor or break an XML file."""
     characters = redacted(str(text))
-    return "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in characters)
+    return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in characters)
 
 
 def complain(*problems: object) -> None:
-    for each in problems:
-        print(f"samplercheck: {visible(each)}", file=sys.stderr)
+    for problem in problems:
+        print(f"samplercheck: {visible(problem)}", file=sys.stderr)

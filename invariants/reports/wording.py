@@ -1,4 +1,4 @@
-"""What every form of the report says in the same words."""
+"""The wording that all forms of the report share."""
 
 from collections.abc import Iterator
 
@@ -22,30 +22,30 @@ def worst_first(report: Outcome) -> list[Found]:
         (s, result, at) for s in report.subjects for result in s.results for at in range(len(result.faults))
     ]
     # One that another finding leads stands under that one.
-    return sorted((each for each in found if not each[1].faults[each[2]].caused_by), key=mildness)
+    return sorted((place for place in found if not place[1].faults[place[2]].caused_by), key=mildness)
 
 
 def open_questions(report: Outcome) -> list[tuple[SubjectReport, Result]]:
-    """Gives the results that are undecided, with those that `known` waives."""
+    """Give the results that are undecided, with those that `known` waives."""
     pairs = ((subject, result) for subject in report.subjects for result in subject.results)
     return [pair for pair in pairs if pair[1].status in ("undecided", "known") and not pair[1].faults]
 
 
 def question_facts(result: Result) -> dict[str, str]:
-    """Gives what is said of an open question below its message, by label."""
+    """Give what is said of an open question below its message, by label."""
     return (
         {"known because": result.known} if result.known else {"why it matters": result.why, **result.question}
     )
 
 
 def verdict(report: Outcome, result: Result, fault: Fault | None = None) -> str:
-    """The status, or "edge" for a finding that `fail_on` lets through."""
+    """Give the status, or "edge" for a finding that `fail_on` lets through."""
     severity = fault.severity if fault else result.severity
     return "edge" if result.status == "failed" and report.lets_through(severity) else result.status
 
 
 def facts(result: Result, fault: Fault) -> dict[str, str]:
-    """What is said of a finding below its message, by label."""
+    """Give what is said of a finding below its message, by label."""
     fields = {
         "smallest case": fault.case_text,
         "severity": _severity(fault),
@@ -69,8 +69,8 @@ def _severity(fault: Fault) -> str:
 
 
 def remarks(subject: SubjectReport, in_full: bool = False) -> Iterator[tuple[str, str]]:
-    """What was inferred, guessed or left out, each with a label."""
-    yield from (("inferred", each) for each in subject.inferred)
+    """Yield what was inferred, guessed or left out, each with a label."""
+    yield from (("inferred", text) for text in subject.inferred)
     if subject.never_varied:
         yield "never varied", ", ".join(subject.never_varied)
     if in_full:
@@ -79,9 +79,11 @@ def remarks(subject: SubjectReport, in_full: bool = False) -> Iterator[tuple[str
         yield "refused", _refusals(subject.refusals)
     if not in_full:
         yield from (
-            ("not seen", f"{each.invariant}: {each.message}") for each in subject.results if each.is_blind
+            ("not seen", f"{result.invariant}: {result.message}")
+            for result in subject.results
+            if result.is_blind
         )
-    yield from (("note", each) for each in plain_notes(subject.notes))
+    yield from (("note", note) for note in plain_notes(subject.notes))
 
 
 def _refusals(refusals: dict[str, int]) -> str:
@@ -100,15 +102,15 @@ def plain_notes(notes: list[str]) -> list[str]:
 
 
 def alarms(report: Outcome) -> list[str]:
-    """The notes that put a green result in doubt."""
+    """Give the notes that put a green result in doubt."""
     return report.alarms(WarningNote)
 
 
 def tally(report: Outcome, results: list[Result]) -> list[tuple[str, str]]:
-    """Such as "2 failed", each with its verdict."""
-    verdicts = [verdict(report, each) for each in results]
+    """Give a count such as "2 failed" for each verdict that occurs, with that verdict."""
+    verdicts = [verdict(report, result) for result in results]
     return [
-        (f"{plural(n, 'edge')} let through" if each == "edge" else f"{n} {each}", each)
-        for each in VERDICTS
-        if (n := verdicts.count(each))
+        (f"{plural(n, 'edge')} let through" if shown == "edge" else f"{n} {shown}", shown)
+        for shown in VERDICTS
+        if (n := verdicts.count(shown))
     ]

@@ -1,4 +1,4 @@
-"""The few things that a script needs and that no single expression spells. None of them judges anything."""
+"""The helpers that a script defines where no single expression will do. None of them judges anything."""
 
 import ast
 import sys
@@ -153,9 +153,9 @@ def definitions_for(code: ast.AST, own_names: set[str]) -> dict[str, str]:
 
 
 def _stand_in(code: ast.AST, has_torch: bool) -> str:
-    """The sampler that a wrapper is given, with only the options that the code uses."""
-    calls = [each for each in ast.walk(code) if isinstance(each, ast.Call)]
-    options = {k.arg for each in calls if getattr(each.func, "id", "") == "StandIn" for k in each.keywords}
+    """Give the source of the sampler that a wrapper is given, with only the options that the code uses."""
+    calls = [node for node in ast.walk(code) if isinstance(node, ast.Call)]
+    options = {k.arg for call in calls if getattr(call.func, "id", "") == "StandIn" for k in call.keywords}
     defaults = "drop_last=False, " if "batch_size" in options else ""
     kept = "data_source=range(n), seed=seed, epoch=0, _passes=0" + (
         ", drop_last=drop_last" if defaults else ""

@@ -1,4 +1,4 @@
-"""What stands around a script's calls, so that it ends in an AssertionError until the fault is mended."""
+"""The code around a script's calls, which makes it end in an AssertionError until the fault is mended."""
 
 import ast
 import textwrap
@@ -12,20 +12,27 @@ _NOT_PRINTED = {"sampler", "inner", "loader", "copied", "pass", "labels", "lengt
 
 
 def source(statements: list[ast.stmt]) -> str:
-    """With no blank lines, which unparsing puts before a function."""
+    """Give the statements as text, without the blank lines that unparsing puts before a function."""
     text = ast.unparse(ast.fix_missing_locations(ast.Module(statements, [])))
     return "\n".join(filter(None, text.split("\n")))
 
 
 def _stored(node: ast.AST) -> set[str]:
-    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name) and type(each.ctx) is ast.Store}
+    return {
+        child.id for child in ast.walk(node) if isinstance(child, ast.Name) and type(child.ctx) is ast.Store
+    }
 
 
 def _variables(statements: list[ast.stmt]) -> set[str]:
-    """What they assign, outside functions and comprehensions."""
-    outer = (node for each in statements if type(each) is not ast.FunctionDef for node in ast.walk(each))
-    values = (each for each in outer if isinstance(each, ast.Assign) and type(each.value) is not ast.Lambda)
-    return {name for each in values for name in _stored(each.targets[0])}
+    """Give the names that these statements assign, outside functions and comprehensions."""
+    outer = (
+        node
+        for statement in statements
+        if type(statement) is not ast.FunctionDef
+        for node in ast.walk(statement)
+    )
+    values = (node for node in outer if isinstance(node, ast.Assign) and type(node.value) is not ast.Lambda)
+    return {name for node in values for name in _stored(node.targets[0])}
 
 
 def stands_alone(statement: ast.stmt, statements: list[ast.stmt]) -> bool:
@@ -34,20 +41,22 @@ def stands_alone(statement: ast.stmt, statements: list[ast.stmt]) -> bool:
 
 
 def printing(statements: list[ast.stmt], is_long: bool) -> ast.stmt:
-    """Prints what the last statement compares. For a summary, that is also what it was made from."""
+    """Print what the last statement compares. For a summary, that is also what it was made from."""
     names, variables = used(statements[-1]), _variables(statements)
-    for each in reversed(statements):
-        if isinstance(each, ast.Assign) and _SUMMARIES & {stem(n) or n for n in _stored(each) & names}:
-            names |= used(each.value)
-    shown = sorted(each for each in names & variables if (stem(each) or each) not in _NOT_PRINTED)
-    parts = [f"f'{{{each}=}}'" + ("[:300]" if is_long else "") for each in shown[:6]]
+    for statement in reversed(statements):
+        if isinstance(statement, ast.Assign) and _SUMMARIES & {
+            stem(n) or n for n in _stored(statement) & names
+        }:
+            names |= used(statement.value)
+    shown = sorted(name for name in names & variables if (stem(name) or name) not in _NOT_PRINTED)
+    parts = [f"f'{{{name}=}}'" + ("[:300]" if is_long else "") for name in shown[:6]]
     test = vars(statements[-1])["test"]
     text = ", ".join(parts) or ast.unparse(test.left if isinstance(test, ast.Compare) else test)
     return ast.Expr(ast.Name(f"print({text})"))  # as text, since unparsing would expand `{name=}`
 
 
 def assert_an_end(statements: list[ast.stmt], most: int, message: str) -> bool:
-    """Adds that the last pass has at most so many steps. False where the last statement reads no pass."""
+    """Add that the last pass has at most so many steps. False where the last statement reads no pass."""
     match statements[-1]:
         case ast.Assign([ast.Name(steps)], ast.Call(ast.Name("take"))):
             statements += ast.parse(f"count_1 = len({steps})\nassert count_1 <= {most}, {message!r}").body
@@ -64,7 +73,7 @@ def repeated(code: str, times: int) -> str:
 
 
 def only_as_main(code: str) -> str:
-    """A process that is spawned imports the script."""
+    """Guard the code, since a process that is spawned imports the script."""
     return f"if __name__ == '__main__':\n{_indented(code)}"
 
 
@@ -78,7 +87,7 @@ except {errors} as error:
 
 
 def unless_it_crashes(code: str, message: str, place: tuple[str, str] | None) -> str:
-    """`place` is the function and the line that raised. There is none for an error from another process."""
+    """Assert that the code does not crash. `place` has the function and line that raised, if known."""
     is_refusal = "'raise' in where.line or 'assert' in where.line"
     if place is None:
         is_refusal = "where.name == '__init__'"
@@ -95,7 +104,7 @@ except BaseException as error:  # refusing this case with a raise or an assert i
 
 
 def in_a_child(code: str, message: str, seconds: float, megabytes: int | None, has_workers: bool) -> str:
-    """For lines that hang, end their process or take all the memory."""
+    """Run the code in a child process, since it hangs, ends its process or takes all the memory."""
     first = ["os.setpgrp()  # so that its workers end with it"] if has_workers else []
     if megabytes:
         first.append("in_use = int(open('/proc/self/statm').read().split()[5]) * resource.getpagesize()")

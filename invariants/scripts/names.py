@@ -7,13 +7,13 @@ from collections import Counter
 from collections.abc import Iterable
 
 IMPORTS = {
-    **{each: f"import {each}" for each in ("csv", "gc", "json", "multiprocessing", "os", "pickle")},
-    **{each: f"import {each}" for each in ("pkgutil", "random", "resource", "signal", "sys")},
-    **{each: f"import {each}" for each in ("io", "tarfile", "tempfile", "traceback", "tracemalloc")},
-    **{each: f"from copy import {each}" for each in ("copy", "deepcopy")},
-    **{each: f"from itertools import {each}" for each in ("islice", "repeat")},
-    **{each: f"from operator import {each}" for each in ("getitem", "length_hint")},
-    **{each: f"from collections import {each}" for each in ("Counter", "deque")},
+    **{name: f"import {name}" for name in ("csv", "gc", "json", "multiprocessing", "os", "pickle")},
+    **{name: f"import {name}" for name in ("pkgutil", "random", "resource", "signal", "sys")},
+    **{name: f"import {name}" for name in ("io", "tarfile", "tempfile", "traceback", "tracemalloc")},
+    **{name: f"from copy import {name}" for name in ("copy", "deepcopy")},
+    **{name: f"from itertools import {name}" for name in ("islice", "repeat")},
+    **{name: f"from operator import {name}" for name in ("getitem", "length_hint")},
+    **{name: f"from collections import {name}" for name in ("Counter", "deque")},
     "ProcessPoolExecutor": "from concurrent.futures import ProcessPoolExecutor",
     "SimpleNamespace": "from types import SimpleNamespace",
     "datetime": "from datetime import datetime",
@@ -28,8 +28,8 @@ IMPORTS = {
     "torch": "import torch",
     "dist": "import torch.distributed as dist",
     **{
-        each: f"from torch.utils.data import {each}"
-        for each in ("BatchSampler", "ConcatDataset", "DataLoader")
+        name: f"from torch.utils.data import {name}"
+        for name in ("BatchSampler", "ConcatDataset", "DataLoader")
     },
     "StatefulDataLoader": "from torchdata.stateful_dataloader import StatefulDataLoader",
 }
@@ -38,22 +38,23 @@ _NOTHING = ast.dump(ast.parse("_ = []").body[0])
 
 
 def stem(name: str) -> str:
-    """`sampler` for `sampler_2`, and nothing for a name with no number."""
+    """Give `sampler` for `sampler_2`, and nothing for a name with no number."""
     start, _, number = name.rpartition("_")
     return start if number.isdigit() else ""
 
 
 def used(*nodes: ast.AST) -> set[str]:
-    return {each.id for node in nodes for each in ast.walk(node) if isinstance(each, ast.Name)}
+    return {child.id for node in nodes for child in ast.walk(node) if isinstance(child, ast.Name)}
 
 
 def assigned(*nodes: ast.AST) -> list[str]:
-    """The numbered names that they define, in order."""
+    """Give the numbered names that these nodes define, in order."""
     found = (
-        each.name if isinstance(each, ast.FunctionDef) else each.id
+        child.name if isinstance(child, ast.FunctionDef) else child.id
         for node in nodes
-        for each in ast.walk(node)
-        if isinstance(each, ast.FunctionDef) or (isinstance(each, ast.Name) and type(each.ctx) is ast.Store)
+        for child in ast.walk(node)
+        if isinstance(child, ast.FunctionDef)
+        or (isinstance(child, ast.Name) and type(child.ctx) is ast.Store)
     )
     return list(dict.fromkeys(filter(stem, found)))
 
@@ -77,20 +78,20 @@ class _Substitution(ast.NodeTransformer):
 
 
 def substituted(statements: Iterable[ast.stmt], texts: dict[str, str]) -> list[ast.stmt]:
-    """With an expression in the place of each of these names. The statements are changed in place."""
+    """Put an expression in the place of each of these names. The statements are changed in place."""
     return list(map(_Substitution(texts).visit, statements))
 
 
 def with_plain_names(statements: list[ast.stmt], taken: set[str]) -> list[ast.stmt]:
-    """`sampler` where there is one, and `sampler_1` and `sampler_2` where there are two."""
+    """Renumber the names: `sampler` where there is one, `sampler_1` and `sampler_2` where there are two."""
     names, taken = assigned(*statements), taken | used(*statements) | {*vars(builtins), *IMPORTS}
-    nodes = (node for each in statements for node in ast.walk(each))
-    read = {each.id for each in nodes if isinstance(each, ast.Name) and type(each.ctx) is not ast.Store}
+    nodes = (node for statement in statements for node in ast.walk(statement))
+    read = {node.id for node in nodes if isinstance(node, ast.Name) and type(node.ctx) is not ast.Store}
     plain = {name: "_" for name in names if name not in read and stem(name) in _DISCARDED}
-    names = [each for each in names if each not in plain]
+    names = [name for name in names if name not in plain]
     totals, so_far = Counter(map(stem, names)), Counter[str]()
     for name in names:
         so_far[start := stem(name)] += 1
         is_free = totals[start] == 1 and start not in taken and not keyword.iskeyword(start)
         plain[name] = start if is_free else f"{start}_{so_far[start]}"
-    return [each for each in substituted(statements, plain) if ast.dump(each) != _NOTHING]
+    return [statement for statement in substituted(statements, plain) if ast.dump(statement) != _NOTHING]

@@ -1,4 +1,4 @@
-"""Which recorded lines bear on the last one."""
+"""Finding the recorded lines that bear on the last one."""
 
 import ast
 
@@ -20,7 +20,7 @@ _SURROUNDINGS = (
 
 
 def needed_lines(lines: list[str], keeps_questions: bool = False) -> list[str]:
-    """Every call on the objects that the last line's values come from, up to where it gets them.
+    """Keep every call on the objects that the last line's values come from, up to where it gets them.
 
     A call that the fault ignores stays, since a mended sampler may need it.
     """
@@ -35,12 +35,12 @@ def needed_lines(lines: list[str], keeps_questions: bool = False) -> list[str]:
 
     kept, needed, wanted = list[str](), set[str](), set[str]()
     for line, tree, names in reversed(list(zip(lines, trees, touched, strict=True))):
-        if kept and not names and (kind := next((each for each in _SURROUNDINGS if each in line), None)):
+        if kept and not names and (kind := next((call for call in _SURROUNDINGS if call in line), None)):
             kept += [line] if kind in wanted else []
             wanted.discard(kind)
             continue
         results = assigned(tree)
-        is_idle = bool(results) and all(stem(each) in _QUESTIONS and each not in needed for each in results)
+        is_idle = bool(results) and all(stem(name) in _QUESTIONS and name not in needed for name in results)
         if not kept or not names or (names & needed and (keeps_questions or not is_idle)):
             kept.append(line)
             needed |= names
@@ -50,7 +50,7 @@ def needed_lines(lines: list[str], keeps_questions: bool = False) -> list[str]:
 
 
 def without_seeding(lines: list[str]) -> list[str]:
-    """Also inside functions."""
+    """Leave out the lines that seed the global generators, also inside functions."""
     parts = (line.split("\n") for line in lines)
-    kept = ([each for each in part if not each.lstrip().startswith("seed_globals(")] for part in parts)
+    kept = ([line for line in part if not line.lstrip().startswith("seed_globals(")] for part in parts)
     return ["\n".join(part) for part in kept if part]

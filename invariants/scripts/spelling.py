@@ -12,7 +12,7 @@ ANY_ROWS = "np.asarray({}).tolist()"  # a row or a batch, whatever holds it
 
 @dataclass(frozen=True)
 class Items:
-    """What is known of the items that the lines take. By default nothing is, and spellings suit any."""
+    """This says what is known of the items that the lines take. The defaults suit items of any kind."""
 
     steps: Literal["rows", "batches", "requests", "unknown"] = "unknown"
     copied: str = ANY_ROWS  # makes a step of an item that later items cannot change
@@ -48,7 +48,7 @@ _OF_STEPS = {
 
 
 def unguarded(statements: list[ast.stmt]) -> list[ast.stmt]:
-    """A script allows for a refusal once, around all its lines. A pass that is read whole needs no name."""
+    """Remove the guard for a refusal from each line, since a script has one around all of them."""
     module = _Unguarding().visit(ast.Module(statements, []))
     for node in ast.walk(module):
         if isinstance(node, ast.Module | ast.FunctionDef | ast.With):
@@ -63,7 +63,7 @@ class _Unguarding(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         if getattr(node.func, "id", "") == "take":
-            node.keywords = [each for each in node.keywords if each.arg != "refusal"]
+            node.keywords = [keyword for keyword in node.keywords if keyword.arg != "refusal"]
         return self.generic_visit(node)
 
 
@@ -93,7 +93,7 @@ class Speller(ast.NodeTransformer):
         name = getattr(node.func, "id", "")
         if name == "take":
             return expression(
-                self._taking(*node.args, **{str(each.arg): each.value for each in node.keywords})
+                self._taking(*node.args, **{str(keyword.arg): keyword.value for keyword in node.keywords})
             )
         if name == "export_rank":
             rank, world_size = map(ast.unparse, node.args)
@@ -101,17 +101,21 @@ class Speller(ast.NodeTransformer):
                 exporting(self.variables, int(rank) if rank.isdigit() else rank, int(world_size))
             )
         if name == "swap_modules":
-            packages = tuple(dict.fromkeys(each.partition(".")[0] for each in ast.literal_eval(node.args[0])))
+            packages = tuple(
+                dict.fromkeys(module.partition(".")[0] for module in ast.literal_eval(node.args[0]))
+            )
             names = f"list(sys.modules) if name.split('.')[0] in {packages!r}"
             return expression(f"[sys.modules.pop(name) for name in {names}]")
         self.generic_visit(node)
         if name not in self.templates:
             return node
-        arguments = (*node.args, *(each.value for each in node.keywords))
-        return expression(self.templates[name].format(*(f"({ast.unparse(each)})" for each in arguments)))
+        arguments = (*node.args, *(keyword.value for keyword in node.keywords))
+        return expression(
+            self.templates[name].format(*(f"({ast.unparse(argument)})" for argument in arguments))
+        )
 
     def _taking(self, opened: ast.expr, count: ast.expr | None = None, read: ast.expr | None = None) -> str:
-        """Never `list(sampler)`, which also asks for its length."""
+        """Spell the reading of a pass. That is never `list(sampler)`, which would also ask for its length."""
         most = ast.unparse(count) if count else self.items.most
         if most == "0":
             return "[]"
@@ -125,7 +129,7 @@ class Speller(ast.NodeTransformer):
         return f"[{self._step(read)} for item in {items if most is None else f'islice({items}, {most})'}]"
 
     def _step(self, read: ast.expr | None) -> str:
-        """The expression that makes a step of `item`, as this reader does."""
+        """Give the expression that makes a step of `item`, as this reader does."""
         match read:
             case ast.Call(ast.Name("scribbling"), [reader]):
                 return f"({self._step(reader)}, scribble(item))[0]"

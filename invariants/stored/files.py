@@ -21,5 +21,5 @@ def write_atomically(path: Path, text: str) -> None:
 
 
 def removal(*paths: Path) -> str:
-    """The command that deletes them."""
+    """Give the command that deletes these files."""
     return shlex.join(["rm", *map(os.path.relpath, paths)])

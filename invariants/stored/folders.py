@@ -1,4 +1,4 @@
-"""Where a run finds pins and saved cases, from whichever folder it starts."""
+"""Finding the folders with pins and saved cases, from whichever folder a run starts."""
 
 import os
 import stat
@@ -13,16 +13,16 @@ _OWN_PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def guard_folders(own: Path, subjects: list[Subject]) -> list[Path]:
-    """`own`, and each folder of its name that lies above the current folder or a subject's file."""
+    """Give `own`, and each folder of its name that lies above the current folder or a subject's file."""
     here = Path.cwd().resolve()
-    files = (file for each in subjects if (file := source_file(each)))
+    files = (file for subject in subjects if (file := source_file(subject)))
     starts = [here, *(file.parent for file in files if not file.is_relative_to(_OWN_PACKAGE))]
-    above = (each / own.name for start in dict.fromkeys(starts) for each in _up_to_the_project(start))
-    return list({each.resolve(): each for each in reversed([own, *above])}.values())[::-1]
+    above = (folder / own.name for start in dict.fromkeys(starts) for folder in _up_to_the_project(start))
+    return list({folder.resolve(): folder for folder in reversed([own, *above])}.values())[::-1]
 
 
 def json_files(folder: Path) -> list[Path]:
-    """Unlike a glob, it tells a folder that is absent from one that cannot be read."""
+    """List a folder's JSON files. Unlike a glob, this tells an absent folder from an unreadable one."""
     try:
         return sorted(folder / name for name in os.listdir(folder) if name.endswith(".json"))
     except NotADirectoryError:
@@ -47,6 +47,6 @@ def _up_to_the_project(start: Path) -> Iterator[Path]:
 
 
 def _declares_a_project(path: Path) -> bool:
-    """A pyproject.toml in a subfolder may only configure some other tool."""
+    """Whether this pyproject.toml is a project's own. One in a subfolder may only configure another tool."""
     text = path.read_text("utf-8", "replace") if path.is_file() else ""
-    return any(each in text for each in ("[project]", "[build-system]", "[tool.samplercheck"))
+    return any(table in text for table in ("[project]", "[build-system]", "[tool.samplercheck"))

@@ -29,7 +29,7 @@ from .owners import owners_of
 
 @dataclass
 class Guards:
-    """Of one subject."""
+    """This holds the pin and the saved cases of one subject."""
 
     pin: pins.Pin | None = None
     cases: list[saved.Saved] = field(default_factory=list)
@@ -37,10 +37,10 @@ class Guards:
 
 
 class Stored:
-    """All that guards the subjects of one run."""
+    """This finds the pins and saved cases of all the subjects of one run."""
 
     def __init__(self, subjects: list[Subject], settings: Settings, uses_pins: bool) -> None:
-        self.subjects, self.guards = subjects, {each: Guards() for each in subjects}
+        self.subjects, self.guards = subjects, {subject: Guards() for subject in subjects}
         self.notes: list[str] = []
         self.of_others: list[str] = []  # a note for each file whose subject exists, and is not in this run
         if settings.replays:
@@ -48,11 +48,13 @@ class Stored:
                 self._replay(saved.read(path))
             return
         folders = guard_folders(settings.folder, subjects)
-        paths = [path for each in folders if os.path.isdir(each) for path in self._listed(each / "pins")]
+        paths = [
+            path for folder in folders if os.path.isdir(folder) for path in self._listed(folder / "pins")
+        ]
         others = [path for path in paths if not self._take_by_file_name(path, settings.folder)]
         for path in others if uses_pins else ():
             self._add_pin(path)
-        for path in (path for each in folders for path in self._listed(each)):
+        for path in (path for folder in folders for path in self._listed(folder)):
             self._add_case(path)
 
     def _listed(self, folder: Path) -> list[Path]:
@@ -63,7 +65,7 @@ class Stored:
             return []
 
     def _take_by_file_name(self, path: Path, own_folder: Path) -> bool:
-        """Whatever subject the file names inside, so that renaming it moves the pin."""
+        """Give a pin to the subject that its file is named after, so that renaming the file moves the pin."""
         is_taken = False
         for subject, guards in self.guards.items():
             if path.name == pins.file_name(name_of(subject)) and not (guards.pin or guards.error):
@@ -85,9 +87,9 @@ class Stored:
         name, file = pins.name_in(path), None
         if pin and path.name == pins.file_name(pin.subject):
             name, file = pin.subject, pin.home
-        if any(name == name_of(each) for each in self.subjects):
+        if any(name == name_of(subject) for subject in self.subjects):
             return  # that subject has a nearer pin, or only shares the name
-        unpinned = [each for each, guards in self.guards.items() if not (guards.pin or guards.error)]
+        unpinned = [subject for subject, guards in self.guards.items() if not (guards.pin or guards.error)]
         owners = owners_of(name, root, unpinned, file)
         # Two declarations of one class have a pin each.
         takers = {
@@ -120,7 +122,7 @@ class Stored:
         owners = owners_of(case.owner, root, self.subjects)
         declaration = owners_of(case.target, root, self.subjects) if case.target else owners
         # The class may have been renamed under a declaration that kept its name.
-        declaring = [each for each, how in declaration.subjects.items() if how is Match.SAME]
+        declaring = [subject for subject, how in declaration.subjects.items() if how is Match.SAME]
         takers = list(owners.subjects) or (declaring if owners.is_gone else [])
         for subject in takers:
             is_own = subject in declaring or (declaration.is_gone and len(takers) == 1)
@@ -135,31 +137,31 @@ class Stored:
             )
         elif not takers:
             self.of_others.append(f"{shown} was not replayed, since {case.owner} is not a target")
-            if namesakes := [each for each in self.subjects if is_namesake(case.owner, each)]:
+            if namesakes := [subject for subject in self.subjects if is_namesake(case.owner, subject)]:
                 self.notes.append(
                     f"{shown} is a saved case of {case.owner}, so {namesakes[0].name} did not get it"
                 )
 
     def _is_of_another(self, damaged: Path, root: Path) -> bool:
-        """By what is left of its text, or else by the class in its file's name."""
+        """Whether a damaged case is another subject's, by what is left of its text or by its name."""
         with suppress(OSError):
             if named := re.search(r'"subject": "([^"]+)"', damaged.read_text("utf-8", "replace")):
                 owners = owners_of(named[1], root, self.subjects)
                 return not owners.subjects and not owners.is_gone
         stem = damaged.name.partition("-")[0]
-        is_ours = any(stem in factory_name_of(each) for each in self.subjects)
+        is_ours = any(stem in factory_name_of(subject) for subject in self.subjects)
         return not is_ours and is_defined_in_project(stem, root)
 
     def _replay(self, case: saved.Saved) -> None:
-        """A case that is asked for goes to a lone subject whatever its name."""
+        """Hand out a case that was asked for. A lone subject gets it whatever its name."""
         for subject in heirs_of(case, self.subjects) or (self.subjects if len(self.subjects) == 1 else []):
             self.guards[subject].cases.append(case)
 
 
 def heirs_of(case: saved.Saved, subjects: list[Subject]) -> list[Subject]:
-    """Its own subjects, or else those of the same name in other modules."""
-    own = [each for each in subjects if match(case.owner, each)]
-    return own or [each for each in subjects if is_namesake(case.owner, each)]
+    """Give the case's own subjects, or else those of the same name in other modules."""
+    own = [subject for subject in subjects if match(case.owner, subject)]
+    return own or [subject for subject in subjects if is_namesake(case.owner, subject)]
 
 
 def _is_narrowed(subject: Subject) -> bool:
@@ -169,7 +171,7 @@ def _is_narrowed(subject: Subject) -> bool:
 
 
 def _is_of_another_file(pin: pins.Pin, subject: Subject) -> bool:
-    """A folder further up may hold the pin of another module of the same name."""
+    """Whether a pin is that of another module of the same name, as one in a folder further up may be."""
     return pin.home is not None and pin.home.is_file() and source_file(subject) not in (pin.home, None)
 
 

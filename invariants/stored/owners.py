@@ -1,4 +1,4 @@
-"""Which subjects a stored name belongs to, once code has moved and not all subjects are checked."""
+"""Finding the subjects that a stored name belongs to, when code has moved or not all subjects are checked."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +15,7 @@ class Owners:
 
 
 def owners_of(name: str, root: Path, subjects: list[Subject], file: Path | None = None) -> Owners:
-    """`file` is where the name was defined, if that was stored. Nothing is imported to tell."""
+    """Find a stored name's subjects without importing anything. `file` is where the name was defined."""
     if found := _matching(name, subjects):
         return Owners(found)
     outer, around, inner = name.partition(AROUND)
@@ -25,34 +25,37 @@ def owners_of(name: str, root: Path, subjects: list[Subject], file: Path | None 
         if found := _through(origin, around + inner, subjects):
             return Owners(found)
     levels = inner.split(AROUND) if inner else []
-    if is_there and all(_is_held(each) or origins_of(each, root) for each in levels):
+    if is_there and all(_is_held(level) or origins_of(level, root) for level in levels):
         return Owners()
-    if namesakes := [each for each in subjects if is_namesake(name, each)]:
+    if namesakes := [subject for subject in subjects if is_namesake(name, subject)]:
         return Owners(dict.fromkeys(namesakes, Match.SAME))
     # It may have moved, and is then compared where it is checked. But a subject in its old module may be it.
     module, _, attribute = outer.rpartition(":")
-    has_successor = any(_is_in(module, file, each) for each in subjects)
+    has_successor = any(_is_in(module, file, subject) for subject in subjects)
     return Owners(is_gone=is_there or has_successor or not is_defined_in_project(attribute, root))
 
 
 def _matching(name: str, subjects: list[Subject]) -> dict[Subject, Match]:
-    return {each: how for each in subjects if (how := match(name, each))}
+    return {subject: how for subject in subjects if (how := match(name, subject))}
 
 
 def _through(origin: Origin, inner: str, subjects: list[Subject]) -> dict[Subject, Match]:
-    """A name in a file that is not imported may be an alias of a subject's class, or a declaration of it."""
+    """Follow a name in a file that is not imported.
+
+    It may be an alias of a subject's class, or declare it.
+    """
     found = _matching(origin.name + inner, subjects)
     if not origin.is_declaration:
         return found
-    return {each: Match.SAME_FACTORY for each in found if not each.variable and origin.keeps_passes}
+    return {subject: Match.SAME_FACTORY for subject in found if not subject.variable and origin.keeps_passes}
 
 
 def _is_held(name: str) -> bool:
-    """A lambda has no name to look for, and a partial no module."""
+    """Whether a name is loaded, or cannot be looked for, as that of a lambda or a partial cannot."""
     return name.endswith(":<lambda>") or name.startswith("functools:") or any(True for _ in loaded_as(name))
 
 
 def _is_in(module: str, file: Path | None, subject: Subject) -> bool:
     modules = (name_of(subject).partition(":")[0], getattr(subject.factory, "__module__", ""))
     is_in_file = file is not None and source_file(subject) == file
-    return is_in_file or any(f".{each}".endswith(f".{module}") for each in modules)
+    return is_in_file or any(f".{own}".endswith(f".{module}") for own in modules)

@@ -37,9 +37,9 @@ class Pin:
 
     @property
     def is_of_contents(self) -> bool:
-        """Its digests are of what real rows hold, and not of row numbers."""
-        entries = (each for case in self.cases for each in (*case.passes, *case.states))
-        return all(isinstance(each.get("rows"), list) for each in entries)
+        """Whether its digests are of the content of real rows, and not of row numbers."""
+        entries = (entry for case in self.cases for entry in (*case.passes, *case.states))
+        return all(isinstance(entry.get("rows"), list) for entry in entries)
 
     @property
     def home(self) -> Path | None:
@@ -51,12 +51,12 @@ def file_name(subject: str) -> str:
 
 
 def name_in(path: Path) -> str:
-    """The subject that a pin's file is named after."""
-    return AROUND.join(":".join(each.rsplit(".", 1)) for each in path.stem.split("-around-"))
+    """Give the subject that a pin's file is named after."""
+    return AROUND.join(":".join(level.rsplit(".", 1)) for level in path.stem.split("-around-"))
 
 
 def as_text(pin: Pin) -> str:
-    """A line for each case, pass and state, so that a diff shows which of them changed."""
+    """Write a line for each case, pass and state, so that a diff shows which of them changed."""
     head = {"format": FORMAT, "subject": pin.subject, "file": pin.file, "versions": pin.versions}
     lines = [f' "{key}": {json.dumps(value)},\n' for key, value in head.items()]
     return "{\n" + "".join(lines) + ' "cases": [\n' + ",\n".join(map(_case_text, pin.cases)) + "\n ]\n}\n"
@@ -68,7 +68,7 @@ def _case_text(case: PinnedCase) -> str:
     for name, entries in (("passes", case.passes), ("states", case.states)):
         if entries:
             parts.append(
-                f'   "{name}": [\n' + ",\n".join(f"    {json.dumps(each)}" for each in entries) + "]"
+                f'   "{name}": [\n' + ",\n".join(f"    {json.dumps(entry)}" for entry in entries) + "]"
             )
     return ",\n".join(parts) + "}"
 

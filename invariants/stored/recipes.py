@@ -18,7 +18,7 @@ class Misfit(Exception):
 
 
 def recipe_for(config: Config, space: Space) -> Recipe:
-    """Raises Misfit. A parameter that the gate has come to vary since stays at its default."""
+    """Fit a stored case to the subject, or raise Misfit. A newly varied parameter stays at its default."""
     given = _under_present_keys(config.given, space)
     for key in space.axes:
         if key not in given and not _is_optional(key, space) and (key != "n" or space.sized):
@@ -43,8 +43,8 @@ def recipe_for(config: Config, space: Space) -> Recipe:
 
 
 def _under_present_keys(given: dict[str, Any], space: Space) -> dict[str, Any]:
-    """A parameter is stored under its role, or else its name, and a later release may see another role."""
-    parameters = {each.name: each for each in space.binding.everywhere}
+    """Give the values under today's keys. A later release may see another role in a parameter."""
+    parameters = {parameter.name: parameter for parameter in space.binding.everywhere}
     present = {}
     for key, value in given.items():
         parameter = parameters.get(key)
@@ -62,4 +62,4 @@ def _under_present_keys(given: dict[str, Any], space: Space) -> dict[str, Any]:
 
 def _is_optional(key: str, space: Space) -> bool:
     takers = space.binding.by_key.get(key, ())
-    return key != "n" and all(each.default is not REQUIRED for each in takers)
+    return key != "n" and all(taker.default is not REQUIRED for taker in takers)

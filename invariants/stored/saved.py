@@ -30,7 +30,10 @@ class Saved:
 
 
 def save(folder: Path, subject: Subject, invariant: str, config: Config) -> Path:
-    """Raises TypeError for a case that holds an object. Equal cases share a name, so runs never clash."""
+    """Write a case, or raise TypeError if it holds an object.
+
+    Equal cases share a name, so runs never clash.
+    """
     record: dict[str, Any] = {
         "format": FORMAT,
         "subject": factory_name_of(subject),
@@ -51,7 +54,7 @@ def _text(record: dict[str, Any]) -> str:
 
 
 class IsReport(CannotCheck):
-    """Reports may be kept in the same folder."""
+    """The file is a report, which users may keep in the same folder as saved cases."""
 
 
 def read(path: Path) -> Saved:

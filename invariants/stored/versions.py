@@ -11,10 +11,12 @@ from ..subjects.binding import Binding
 
 
 def of_binding(binding: Binding) -> dict[str, str]:
-    """Python, numpy, torch, and the libraries that its class comes from or its factory names."""
-    used = [each for level in binding.levels for each in _named_by(level.subject.factory)]
-    modules = (each.__name__ if inspect.ismodule(each) else getattr(each, "__module__", "") for each in used)
-    names = {"python", "numpy", "torch", *(str(each).partition(".")[0] for each in modules)}
+    """Give the versions of Python, numpy, torch, and the libraries that the subject's code uses."""
+    used = [value for level in binding.levels for value in _named_by(level.subject.factory)]
+    modules = (
+        value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", "") for value in used
+    )
+    names = {"python", "numpy", "torch", *(str(module).partition(".")[0] for module in modules)}
     return {name: found for name in sorted(names - sys.stdlib_module_names) if (found := installed(name))}
 
 
@@ -28,7 +30,7 @@ def installed(name: str) -> str | None:
 
 
 def changes(pinned: dict[str, str]) -> str:
-    """In words; empty where nothing has changed."""
+    """Say which versions differ from the pinned ones. The text is empty where none does."""
     now = {name: installed(name) for name in pinned}
     return ", ".join(
         f"{name} {now[name]} in place of {old}"

@@ -1,4 +1,4 @@
-"""What `--set` says: literals, files and objects."""
+"""Reading the values of `--set`: literals, files and objects."""
 
 import ast
 import csv
@@ -31,7 +31,7 @@ def assignments(texts: list[str]) -> dict[str, str]:
 
 
 def value_of(name: str, text: str, role: str) -> Any:
-    """A literal as it is, and anything else as `Loaded`."""
+    """Read one value of `--set`. A literal is given as it is, and a file or an object as `Loaded`."""
     if not text.startswith("@"):
         return _checked(name, _literal(name, text), role)
     place = text[1:]
@@ -51,13 +51,13 @@ def value_of(name: str, text: str, role: str) -> Any:
 
 
 def _loading(file: str, values: Any) -> str:
-    """How a script gets the same values from the file."""
+    """Give the expression with which a script loads the same values from the file."""
     if isinstance(values, np.ndarray):
         return f"np.load({file!r}).astype({values.dtype.str!r})"
     kinds, opened = set(map(type, values)), f"open({file!r}, encoding='utf-8-sig')"
     value = "int(float({}))" if kinds == {int} else "float({})" if kinds <= {int, float} else "{}"
     if Path(file).suffix.lower() == ".json":
-        return f"[{value.format('each')} for each in json.load({opened})]"
+        return f"[{value.format('value')} for value in json.load({opened})]"
     cells = f"[row[0].strip() for row in csv.reader({opened}) if ''.join(row).strip()]"
     return f"[{value.format('cell')} for cell in {cells}[-{len(values)}:]]"  # all but a header
 
@@ -89,7 +89,7 @@ def _file(place: str, role: str) -> Any:
         with np.errstate(invalid="ignore"):
             return values_in(place, role)
     except FileNotFoundError:
-        guess = nearest(Path(place).name, (each.name for each in Path(place).parent.glob("*")))
+        guess = nearest(Path(place).name, (path.name for path in Path(place).parent.glob("*")))
         raise CannotCheck(
             f"there is no file {place}" + (f"; did you mean {guess!r}?" if guess else "")
         ) from None
@@ -119,11 +119,11 @@ def _checked(name: str, value: Any, role: str) -> Any:
         raise CannotCheck(f"{name} holds no values")
     if isinstance(value, list):
         kinds = (int, float, np.number, *([str] if role == "labels" else []))
-        for at, each in enumerate(
+        for at, item in enumerate(
             value if not all(issubclass(k, kinds) for k in set(map(type, value))) else ()
         ):
-            if not isinstance(each, kinds):
-                raise CannotCheck(f"{name}[{at}] is {each!r:.60}, which is not a number")
+            if not isinstance(item, kinds):
+                raise CannotCheck(f"{name}[{at}] is {item!r:.60}, which is not a number")
     if role in _NUMBERS:
         numbers = np.asarray(value)
         if numbers.dtype.kind not in ("iu" if role in ("indices", "sizes") else "iuf"):

@@ -1,4 +1,4 @@
-"""In a worker: one rank's epochs, read in chunks so that no list holds a pass."""
+"""Running one rank's epochs in a worker. Passes are read in chunks, so that no list holds a whole one."""
 
 from dataclasses import replace
 from itertools import chain
@@ -24,7 +24,7 @@ NO_ROW = -(2**31)  # stands for whatever was yielded in place of a row
 
 
 def run_rank(run: Run, rank: int, setup: Setup, settings: Settings, send: Send) -> None:
-    """Sends the offers, then each pass, and a verdict if the sampler crashes or refuses."""
+    """Send what the sampler offers, then each pass, and a verdict if it crashes or refuses."""
 
     def epochs(_: Probe) -> None:
         probe = run.probe(setup)
@@ -65,7 +65,7 @@ def _read(sampler: Sampler, probe: Probe, settings: Settings, send: Send) -> Pas
             raise Fatal("runaway", f"a pass is still going after {most_items:,} items")
         wanted = min(ROWS_IN_A_CHUNK, share - n_rows) if share else ROWS_IN_A_CHUNK
         count = max(1, min(ROWS_IN_A_CHUNK, -(-wanted * n_steps // max(1, n_rows))))
-    n_single = n_rows - sum(int(each.sum()) for each in sizes)  # yielded before the first batch
+    n_single = n_rows - sum(int(chunk.sum()) for chunk in sizes)  # yielded before the first batch
     return Pass(
         np.concatenate(rows),
         np.concatenate([np.ones(n_single, np.int32), *sizes]) if is_batched else None,

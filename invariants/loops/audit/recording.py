@@ -1,4 +1,4 @@
-"""In the parent: every rank in a process of its own, as in the real run, and their passes as one trace."""
+"""Starting every rank of an audit, and collecting their passes into one trace."""
 
 import math
 import tempfile
@@ -36,7 +36,10 @@ class Ranks:
         self._passes: list[tuple[Pass, slice]] = []
 
     def setup(self, journal: Journal | None = None) -> Setup:
-        """Without a journal, it is for writing a script."""
+        """Give what a probe needs to build the sampler.
+
+        Without a journal, it only serves to write a script.
+        """
         binding = self.run.case.binding
         if self.survey:
             return self.survey.setup(binding, journal or Journal(math.inf), real_workers=True)
@@ -60,10 +63,10 @@ class Ranks:
         rows = (
             np.asarray(np.memmap(self._spool, np.int32, "r")) if self._spool.tell() else np.zeros(0, np.int32)
         )
-        passes = [replace(each, rows=rows[place]) for each, place in self._passes]
+        passes = [replace(one, rows=rows[place]) for one, place in self._passes]
         labels, lengths, sizes = map(self.run.value, ("labels", "lengths", "sizes"))
         return Trace(
-            sorted(passes, key=lambda each: (each.epoch, each.rank)),
+            sorted(passes, key=lambda one: (one.epoch, one.rank)),
             expected_rows(self.run.case),
             self.run.case.world_size,
             self._names,

@@ -1,4 +1,4 @@
-"""From a subject and what `--set` says to the one case that is run."""
+"""Turning a subject and the values of `--set` into the one case that an audit runs."""
 
 from collections.abc import Sized
 from dataclasses import dataclass, replace
@@ -37,12 +37,12 @@ def unwrapped(value: Any) -> Any:
 
 
 def values_for(subject: Subject, texts: dict[str, str]) -> dict[str, Any]:
-    """By the name that `--set` used. A long list under `params=` counts as set."""
+    """Read each value of `--set`, and give them by the names that it used."""
     parameters, values = _parameters(subject), {}
     for name, text in texts.items():
-        bound = next((each for each in parameters if _means(name, each)), None)
+        bound = next((parameter for parameter in parameters if _means(name, parameter)), None)
         if not bound and name not in (*FOR_FIGURES, *_IMPLIED):
-            names = [each.path for each in parameters if each.form is not AS_RANK]
+            names = [parameter.path for parameter in parameters if parameter.form is not AS_RANK]
             raise unknown(f"parameter of {factory_name(subject.factory)}", name, [*names, *FOR_FIGURES])
         if bound and bound.form is AS_RANK and name != "world_size":
             raise CannotCheck(f"every rank is run, so {name} cannot be set; set world_size")
@@ -54,13 +54,13 @@ def values_for(subject: Subject, texts: dict[str, str]) -> dict[str, Any]:
 
 
 def for_survey(subject: Subject, values: dict[str, Any]) -> tuple[Subject, bool]:
-    """The survey fills the roles with small values of its own. The flag says whether all others are small."""
+    """Give the subject that is tried on small cases first, and whether all its fixed values are small."""
     parameters = _parameters(subject)
-    roles = {each.name for each in parameters if each.role}
+    roles = {parameter.name for parameter in parameters if parameter.role}
     params = {k: v for k, v in subject.promises.params.items() if k not in roles or not _is_large(v)}
-    for each in bound_parameters(subject, Learned()):
-        for name in (name for name in values if not each.role and _means(name, each)):
-            params[each.name] = [unwrapped(values[name])]
+    for parameter in bound_parameters(subject, Learned()):
+        for name in (name for name in values if not parameter.role and _means(name, parameter)):
+            params[parameter.name] = [unwrapped(values[name])]
     is_small = not any(map(_is_large, params.values()))
     return subject.promising({"params": params}), is_small
 
@@ -91,28 +91,28 @@ class Run:
 
     @cached_property
     def batch_size(self) -> int | None:
-        """In which single rows are cut, as a DataLoader would."""
+        """The size of the batches into which single rows are cut, as a DataLoader would cut them."""
         size: int | None = self.case.batch_size if self.case.has("batch_size") else self.value("batch_size")
         return size
 
     def probe(self, setup: Setup, is_sketch: bool = False) -> Probe:
-        """Its lines begin by loading the values, which this process holds already."""
+        """Make a probe whose recorded lines begin by loading the values, which this process holds already."""
         probe = Probe(setup, self.case, Record(None, setup.journal) if is_sketch else None)
-        for each in self.case.config.given.values():
-            if isinstance(each, Loaded):
-                probe.record.lines.append(f"{each} = {each.source}")
+        for value in self.case.config.given.values():
+            if isinstance(value, Loaded):
+                probe.record.lines.append(f"{value} = {value.source}")
                 if probe.record.names is not None:
-                    probe.record.names[repr(each)] = each.value
+                    probe.record.names[repr(value)] = value.value
         return probe
 
     def with_lists(self) -> "Run | None":
-        """For a sampler that takes no array or range. None where it was given neither."""
+        """Give this run with lists in place of arrays and ranges, or None where it has neither."""
         lists = {
             key: replace(
-                each, source=f"np.asarray({each.source}).tolist()", value=np.asarray(each.value).tolist()
+                value, source=f"np.asarray({value.source}).tolist()", value=np.asarray(value.value).tolist()
             )
-            for key, each in self.case.config.given.items()
-            if isinstance(each, Loaded) and isinstance(each.value, np.ndarray | range)
+            for key, value in self.case.config.given.items()
+            if isinstance(value, Loaded) and isinstance(value.value, np.ndarray | range)
         }
         return replace(self, case=self.case.but(**lists)) if lists else None
 
@@ -121,7 +121,10 @@ def run_of(binding: Binding, declared: Subject, values: dict[str, Any], epochs: 
     given, notes, unused = dict[str, Any](), list[str](), dict(values)
     for name, options in declared.promises.params.items():
         if name not in binding.promises.params and not any(
-            _means(key, each) for key in values for each in binding.parameters if each.name == name
+            _means(key, parameter)
+            for key in values
+            for parameter in binding.parameters
+            if parameter.name == name
         ):
             fetch = f"object_named('{declared.declared_in}:{declared.variable}').promises.params[{name!r}][0]"
             values = values | {name: Loaded(name, "params", fetch, options[0])}
@@ -141,7 +144,7 @@ def run_of(binding: Binding, declared: Subject, values: dict[str, Any], epochs: 
             given[str(bound.key)] = values[name]
         return bound
 
-    roles = {each.name: each.role for each in binding.everywhere}
+    roles = {parameter.name: parameter.role for parameter in binding.everywhere}
     binding = _rebound(binding, filled)
     for role in unused.keys() & binding.roles:
         given[role] = unused.pop(role)
@@ -154,7 +157,7 @@ def run_of(binding: Binding, declared: Subject, values: dict[str, Any], epochs: 
     notes += _fill_the_rest(binding, given)
 
     def lean(bound: Bound) -> Bound:
-        """A list of a million rows would cost each rank 40 MB."""
+        """Give a dataset of row numbers as a range, since a list of a million would cost each rank 40 MB."""
         if bound.form is not AS_ROWS or binding.learned.attributes is not None or binding.learned.items:
             return bound
         bound, rows = _as_given(bound), range(given["n"])
@@ -171,7 +174,7 @@ def _is_object(value: Any) -> bool:
 
 
 def _as_given(bound: Bound) -> Bound:
-    """Its value is written as it stands, whatever role it had."""
+    """Take a parameter's role away, so that its value is passed just as it was set."""
     key = f"{bound.name}_" if bound.name in ROLES else bound.name
     return replace(bound, key=key, role=None, form=AS_IS, options=None, source="--set")
 
@@ -182,14 +185,14 @@ def _rebound(binding: Binding, change: Any) -> Binding:
 
 
 def _size(binding: Binding, given: dict[str, Any], roles: dict[str, Role | None]) -> int:
-    """`roles` has those of the parameters, before any was given an object in its role's place."""
+    """Work out the number of rows. `roles` has each parameter's role from before `--set` replaced any."""
     sizes = dict[str, int]()
     for key, held in given.items():
         role, value = roles.get(key) or ROLES.get(key), unwrapped(held)
         if role and role.key == "n" and isinstance(value, int | Sized):
             sizes[key] = value if isinstance(value, int) else len(value)
         elif role and role.key == "sizes":
-            sizes[key] = sum(len(each) if isinstance(each, Sized) else int(each) for each in value)
+            sizes[key] = sum(len(source) if isinstance(source, Sized) else int(source) for source in value)
         elif role and role.per_row and value is not None:
             sizes[key] = len(value)
     if len(set(sizes.values())) > 1:
@@ -205,7 +208,7 @@ def _size(binding: Binding, given: dict[str, Any], roles: dict[str, Role | None]
 
 
 def _fill_the_rest(binding: Binding, given: dict[str, Any]) -> list[str]:
-    """A guess would not be the user's run, so what is required must be set. Returns notes."""
+    """Fill the parameters that have a safe value, and give notes on them. Refuse to guess the others."""
     notes, missing = [], []
     for bound in binding.everywhere:
         role, key = bound.role.key if bound.role else "", bound.key

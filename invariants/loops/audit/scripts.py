@@ -37,10 +37,10 @@ def violation_lines(run: Run, setup: Setup, judge: Judge, violation: Violation, 
         )
     else:
         epochs = {}
-        for rank in dict.fromkeys(each.rank for each in violation.passes):
+        for rank in dict.fromkeys(one.rank for one in violation.passes):
             probe.rank = rank
-            epochs[rank] = _epochs(probe, 1 + max(each.epoch for each in violation.passes))
-        lengths, steps = zip(*(epochs[each.rank][each.epoch] for each in violation.passes), strict=True)
+            epochs[rank] = _epochs(probe, 1 + max(one.epoch for one in violation.passes))
+        lengths, steps = zip(*(epochs[one.rank][one.epoch] for one in violation.passes), strict=True)
         shown = Shown.of(probe, list(steps), lengths[0])
     condition = witness(probe, run.case, judge, violation, shown, trace)
     return [*probe.record.lines, f"assert {condition}, {violation.message!r}"]
@@ -58,7 +58,7 @@ def mix_lines(run: Run, setup: Setup, violation: Violation, trace: Trace) -> lis
 
 
 def _every_rank(probe: Probe, epoch: int, world_size: int) -> str:
-    """Gives an expression for the steps of each rank in that epoch."""
+    """Give an expression for the steps of each rank in that epoch."""
 
     def last_pass(body: Probe, rank: Value[int]) -> Steps:
         body.rank = rank
@@ -68,7 +68,7 @@ def _every_rank(probe: Probe, epoch: int, world_size: int) -> str:
 
 
 def _epochs(probe: Probe, count: int) -> list[tuple[Value[Any], Steps]]:
-    """The length and the steps of each."""
+    """Record so many epochs of a new sampler, and give the length and the steps of each."""
     case, sampler, epochs = probe.case, probe.build(), []
     sampler.validate()
     for epoch in range(count):

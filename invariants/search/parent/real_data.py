@@ -1,4 +1,4 @@
-"""What the passes over real data showed, in the terms of a search, so that the report is the usual one."""
+"""Putting what a loop's passes showed in the terms of a search, so that the report is the usual one."""
 
 from dataclasses import replace
 
@@ -32,10 +32,10 @@ def as_survey(examined: Examined, binding: Binding) -> Survey:
 
 def as_task(examined: Examined) -> Task:
     return Task(
-        [INVARIANTS[each] for each in _judged(examined)],
+        [INVARIANTS[name] for name in _judged(examined)],
         lambda _: None,
         counts=Counts({name: Tally(count) for name, count in examined.counts.items()}, frozenset()),
-        findings={each.key: each for each in examined.findings},
+        findings={finding.key: finding for finding in examined.findings},
         finished=True,
     )
 
@@ -44,19 +44,23 @@ def reasons_to_skip(examined: Examined) -> dict[str, str]:
     judged = _judged(examined)
     skips = {name: answer.reason for name, answer in examined.answers.items() if isinstance(answer, Skipped)}
     return {
-        name: skips.get(name, needs.NO_PIN if each.search is PINNED else NEEDS_ROW_NUMBERS)
-        for name, each in INVARIANTS.items()
+        name: skips.get(name, needs.NO_PIN if invariant.search is PINNED else NEEDS_ROW_NUMBERS)
+        for name, invariant in INVARIANTS.items()
         if name not in judged
     }
 
 
 def left_for_a_search(examination: Examination, asked: list[Invariant], has_pin: bool) -> list[Invariant]:
-    """What a few passes over real data cannot judge, and a search can if the items are row numbers."""
+    """Give the invariants that real data cannot judge, and that a search can if the items are row numbers."""
     if examination.is_for_pin or examination.own:
         return []
     is_pin_of_numbers = has_pin and not examination.pin
-    return [each for each in asked if not each.is_builtin or (is_pin_of_numbers and each.search is PINNED)]
+    return [
+        invariant
+        for invariant in asked
+        if not invariant.is_builtin or (is_pin_of_numbers and invariant.search is PINNED)
+    ]
 
 
 def _judged(examined: Examined) -> set[str]:
-    return examined.counts.keys() | {each.invariant for each in examined.findings}
+    return examined.counts.keys() | {finding.invariant for finding in examined.findings}

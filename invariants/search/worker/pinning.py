@@ -1,4 +1,4 @@
-"""In a worker: choosing the cases of a pin, and running them."""
+"""Choosing the cases of a pin and running them, in a worker."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -30,7 +30,7 @@ LARGEST = 4097  # rows
 
 
 def take_cases(binding: Binding, survey: Survey, settings: Settings, journal: Journal, send: Send) -> None:
-    """Sends each case, and notes as text. No choice here depends on the clock, so a pin is stable."""
+    """Send each case, and notes as text. No choice here depends on the clock, so a pin is stable."""
     setup = survey.setup(binding, journal, real_workers=True)
     runner, space, seen = Runner(setup, settings, frozenset()), survey.space(binding, 0), set[str]()
     for recipes, n_cases, n_states in _stages(space, survey):
@@ -47,7 +47,7 @@ def take_cases(binding: Binding, survey: Survey, settings: Settings, journal: Jo
 
 
 def _stages(space: Space, survey: Survey) -> Iterator[tuple[list[Recipe], int, int]]:
-    """Recipes, with how many to pin and how many of those with a state, which may take kilobytes."""
+    """Yield recipes, with how many to pin and how many of those with a state, which may take kilobytes."""
     rng = Random(0)
     for recipes, n_cases, n_states in (
         (smallest_first(space, survey.grid[:10]) + survey.grid[10:200], 10, 2),
@@ -67,7 +67,7 @@ def _taken(runner: Runner, case: Case, recipe: Recipe, wants_state: bool) -> Pin
         passes = _passes(probe)
         if passes != _passes(probe):
             raise CannotCheck(f"it is not reproducible: two runs with {case.config.given} differ")
-        if any(each["steps"] for each in passes):
+        if any(entry["steps"] for entry in passes):
             found.append(PinnedCase(case.config, passes, _states(probe, passes) if wants_state else []))
 
     verdict = runner.attempt(replace(INVARIANTS["completes"], function=take), case, recipe)
@@ -87,7 +87,7 @@ def _passes(probe: Probe) -> list[Entry]:
 
 
 def _states(probe: Probe, passes: list[Entry]) -> list[Entry]:
-    """Half way through the last rank's pass, and only if today's code resumes from it."""
+    """Give a state from half way through the last rank's pass, if today's code resumes from it."""
     # The state of a stream's workers is that of a loader which the gate chose.
     is_gates = probe.offers.protocol.runs_in_workers and probe.case.n_workers
     if is_gates or passes[-1]["steps"] < 2 or not state_methods(probe):
@@ -119,7 +119,7 @@ def _saved(probe: Probe, last: Entry) -> Entry:
     opened = sampler.open()
     opened.take(step)
     parts = {
-        name: None if each is None else STATES.encode(each.value, "state")
-        for name, each in vars(opened.save()).items()
+        name: None if part is None else STATES.encode(part.value, "state")
+        for name, part in vars(opened.save()).items()
     }
     return {"rank": rank, "epoch": epoch, "saved_at": step, **fingerprint(opened.rest().value), **parts}
