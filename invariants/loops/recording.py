@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from ..drivers.watch.launching import BOOT, environment
+from ..drivers.watch.launching import BOOT, recording_variables
 from ..history.roles import Use
 from ..history.stretches import Stretch
 from ..history.traces import trace_of_runs
@@ -28,14 +28,17 @@ if TYPE_CHECKING:
 @cache
 def load_recorder(folder: Path) -> Any:
     """Import the recorder under its second name, as a copy with options of its own. Nothing is hooked yet."""
-    with patch.dict(os.environ, environment(folder / "launch")), patch("sys.path", [str(BOOT), *sys.path]):
+    with (
+        patch.dict(os.environ, recording_variables(folder / "launch", {})),
+        patch("sys.path", [str(BOOT), *sys.path]),
+    ):
         return import_module("_samplercheck.recorder.loops")
 
 
 def start_recorder(module: Any, folder: Path, rank: int) -> "LoopRecorder":
     """Hook this process, and set the environment by which workers that are not forked hook themselves."""
     is_hooked = "_samplercheck.recorder.startup" in sys.modules  # as when `watch` runs this check
-    os.environ.update(environment(folder / "launch"))
+    os.environ.update(recording_variables(folder / "launch", {}))
     sys.path.append(str(BOOT))
     if not is_hooked:
         import_module("_samplercheck.recorder.startup").hook_libraries_on_import()

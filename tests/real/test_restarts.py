@@ -104,6 +104,15 @@ class EndsForGoodLoader:
         self.start = self.position = state["position"]
 
 
+def texts():
+    return DataLoader([f"text {row}" for row in range(40)], 8)
+
+
+def test_real_data_is_read_under_the_recorder():
+    """It is not marked slow, so that a change to the recorder is soon tried on our own loops."""
+    assert "40 rows by index" in result(texts, "coverage").message
+
+
 def result(factory, invariant, **promises):
     (found,) = run(factory, only=invariant, **promises).subjects[0].results
     return found

@@ -33,6 +33,11 @@ def environment(stem: Path, compared: Sequence[Run] = (), **options: Any) -> dic
     # A stream is compared with a trace of format 1 by the fingerprints of that format.
     known = [*launches.values(), *(launch for run in compared for launch in run.launches.values())]
     options["whole_items"] = any(launch.format == 1 for launch in known)
+    return recording_variables(stem, options)
+
+
+def recording_variables(stem: Path, options: dict[str, Any]) -> dict[str, str]:
+    """Gives the variables that switch the recorder on, with just these options."""
     return {
         "PYTHONPATH": os.pathsep.join(filter(None, [str(BOOT), os.environ.get("PYTHONPATH")])),
         layout.LAUNCH: str(stem),
