@@ -110,7 +110,7 @@ def texts():
 
 def test_real_data_is_read_under_the_recorder():
     """It is not marked slow, so that a change to the recorder is soon tried on our own loops."""
-    assert "40 rows by index" in result(texts, "coverage").message
+    assert "the same 40 rows" in result(texts, "coverage").message
 
 
 def result(factory, invariant, **promises):
