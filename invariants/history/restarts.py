@@ -46,8 +46,7 @@ def restarts_of(earlier: list[Fit], fits: list[Fit]) -> FeedTrace | None:
         if not before or every[at - 1].attempt is fit.attempt:
             continue
         restart = _restart(every, before, at)
-        is_asked = at == len(earlier)
-        if is_asked or _is_a_restart(fit.attempt, every[before[-1]].attempt) or restart.places:
+        if at == len(earlier) or _is_a_restart(fit.attempt, every[before[-1]].attempt, bool(restart.places)):
             found.append(restart)
     if not any(restart.run >= len(earlier) for restart in found):
         return None
@@ -57,10 +56,14 @@ def restarts_of(earlier: list[Fit], fits: list[Fit]) -> FeedTrace | None:
     return trace
 
 
-def _is_a_restart(attempt: Attempt, earlier: Attempt) -> bool:
-    """Tells a restart from the next run of a sweep, which one command may start too."""
-    has_failed = any(process.ending != "exited" for process in earlier.processes)
-    return has_failed or attempt.launches != earlier.launches or attempt.processes[0].placement.restarts > 0
+def _is_a_restart(attempt: Attempt, earlier: Attempt, is_placed: bool) -> bool:
+    """Tells a restart from the next run of a sweep, and from processes that train shared weights together."""
+    if attempt.launches != earlier.launches or attempt.processes[0].placement.restarts > 0:
+        return True
+    if attempt.world_size == 1 and earlier.processes[0].last_seen > attempt.began:
+        return False
+    has_loaded = any(process.loads or process.has_loaded for process in attempt.processes)
+    return (is_placed and has_loaded) or any(process.ending != "exited" for process in earlier.processes)
 
 
 def _restart(every: list[Fit], before: list[int], at: int) -> Restart:

@@ -72,14 +72,18 @@ class Timeline:
         return matched
 
     def _latest_with_signature(self, keys: NDArray[np.uint64], calls: Numbers) -> Numbers:
-        """Each key has a signature in its upper half, and the entry of its batch in the lower."""
-        found = np.full(len(calls), -1, np.int32)
-        for name in ("first", "second") if len(keys) else ():
+        """Looks the calls up among keys, which hold a signature and then the entry of its batch."""
+        if not len(keys):
+            return np.full(len(calls), -1, np.int32)
+        found = []
+        for name in ("first", "second"):
             given = self.entries[name][calls].astype(np.uint64)
             at = np.searchsorted(keys, given << np.uint64(32) | calls.astype(np.uint64)) - 1
             is_match = (at >= 0) & (keys[at] >> np.uint64(32) == given)
-            found = np.maximum(found, np.where(is_match, keys[at].astype(np.uint32).astype(np.int32), -1))
-        return found
+            found.append(np.where(is_match, keys[at].astype(np.uint32).astype(np.int32), -1))
+        # A few labels may equal a later batch's by chance, so the larger input counts where it is new.
+        by_larger = (found[0] >= 0) & (np.diff(found[0], prepend=-1) != 0)
+        return np.where(by_larger, found[0], np.maximum(*found))
 
     def owners(self, is_batch: Mask) -> Numbers:
         """Gives the batch that each entry belongs to: the one that a call was given, or else the latest."""

@@ -7,9 +7,10 @@ import numpy as np
 
 from ..contract.runs import RunContract
 from ..trace.counting import are_among, distinct, n_repeats
-from ..trace.feeds import INDEX, FeedPass, FeedTrace
+from ..trace.feeds import GRAMS, INDEX, FeedPass, FeedTrace
 from ..trace.model import Abbreviations, Numbers, Trace
 from .runs.comparable import Evidence, evidences, natural_matches, some_ranks, values_of
+from .runs.windows import leak_into_windows
 from .verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, judge, strongest
 from .wording import MOST_SHOWN, rows_text
 
@@ -105,6 +106,8 @@ def _compared(
     matches = _Matches(evidence, trained, scored, wanted, found, *natural_matches(evidence, trained))
     if len(found) > FAR_MORE * matches.expected and _chance(len(found), matches.expected) < ODDS:
         return _of_leak(matches, contract)
+    if evidence.scored == GRAMS and trained[0].is_drawn_anew and (leak := leak_into_windows(trained, scored)):
+        return leak
     return _doubt(matches) or _of_no_leak(matches, sum(map(len, values)))
 
 

@@ -24,7 +24,7 @@ MOST_LABELS, MIX_PARTS = 8, 16  # that are drawn of a mix, the last standing for
 
 
 def as_html(report: Outcome, feeds: list[list[FeedTrace]], attempts: list[dict[str, Any]]) -> str:
-    """`feeds` has the traces of each subject, one for each model and attempt."""
+    """Renders the page. `feeds` has the traces of each subject, one for each model and attempt."""
     drawings = [_drawing(traces) for traces in feeds]
     return render(
         "watch.html", report=report, drawings=drawings, attempts=attempts, words=watch_words, colours=COLOURS
@@ -34,6 +34,7 @@ def as_html(report: Outcome, feeds: list[list[FeedTrace]], attempts: list[dict[s
 def _drawing(traces: list[FeedTrace]) -> dict[str, Any]:
     epochs = [ranks for trace in traces for ranks in trace.by_epoch()]
     numbers = {id(ranks): number for number, ranks in enumerate(epochs)}
+    starts = np.cumsum([len(trace.by_epoch()) for trace in traces[:-1]]).tolist()
     shown = epochs if len(epochs) <= MOST_EPOCHS else epochs[: MOST_EPOCHS - 2] + epochs[-2:]
     ranks = sorted({feed_pass.rank for ranks in epochs for feed_pass in ranks})
     # A sanity check may come before the first whole pass.
@@ -53,6 +54,8 @@ def _drawing(traces: list[FeedTrace]) -> dict[str, Any]:
         "epochs": [
             {
                 "number": numbers[id(passes)],
+                "starts_anew": numbers[id(passes)] in starts,
+                "is_whole": all(feed_pass.is_finished for feed_pass in passes),
                 "passes": {
                     feed_pass.rank: _panel(feed_pass, numbers[id(passes)], steps, known, shades, seen)
                     for feed_pass in passes
@@ -121,20 +124,18 @@ def _mix(epochs: list[list[FeedPass]]) -> dict[str, Any] | None:
 
 
 def _strip(trace: Trace, passes: list[FeedPass]) -> dict[str, Any]:
-    """Gives the rows in order, in bins: for each, the shares that never
-    came, came once and came more often."""
+    """Draws the rows in order, in bins, each with the shares that never came and that came again."""
     got = np.minimum(count_rows(passes, trace.expected).got, 2).astype(np.uint8)
     totals = np.bincount(got, minlength=3)
     totals[0] = max(0, (n_due(passes) or 0) - totals[1:].sum())
-    bins = [
-        np.bincount(each, minlength=3) / len(each)
-        for each in np.array_split(got, min(BINS, len(got)) or 1)
-        if len(each)
-    ]
+    parts = np.array_split(got, min(BINS, len(got)) or 1)
+    bins = [np.bincount(part, minlength=3) / len(part) for part in parts if len(part)]
     return {
         "width": len(bins) or 1,
-        "lost": "".join(f"M{x} 1h1v-{_visible(each[0])}h-1z" for x, each in enumerate(bins) if each[0]),
-        "repeated": "".join(f"M{x} 0h1v{_visible(each[2])}h-1z" for x, each in enumerate(bins) if each[2]),
+        "lost": "".join(f"M{x} 1h1v-{_visible(lost)}h-1z" for x, (lost, _, _) in enumerate(bins) if lost),
+        "repeated": "".join(
+            f"M{x} 0h1v{_visible(again)}h-1z" for x, (_, _, again) in enumerate(bins) if again
+        ),
         "totals": totals.tolist(),
     }
 

@@ -25,7 +25,8 @@ def as_lines(subjects: list[SubjectReport]) -> Iterator[str]:
 
 def extent(subject: SubjectReport) -> str:
     figures = subject.figures or {}
-    rows = "a stream" if figures["rows"] is None else plural(figures["rows"], "row")
+    unsized = "a stream" if figures["seen_by_index"] is None else "data of unknown size"
+    rows = unsized if figures["rows"] is None else plural(figures["rows"], "row")
     workers = f" \N{MULTIPLICATION SIGN} {plural(figures['workers'], 'worker')}" if figures["workers"] else ""
     count = figures["epochs"]
     passes = (
@@ -38,9 +39,9 @@ def extent(subject: SubjectReport) -> str:
 
 
 def described(figures: dict[str, Any]) -> dict[str, str]:
-    """Of one epoch, but for the waiting."""
+    """Words the figures of one epoch, and the whole run's wait for data."""
     steps = figures["steps"]
-    listed = ", ".join(f"{each:,}" for each in steps)
+    listed = ", ".join(f"{count:,}" for count in steps)
     if len(steps) > MOST_RANKS:
         listed = f"{steps[0]:,} each" if len(set(steps)) == 1 else f"{min(steps):,} to {max(steps):,}"
     words = {"seen": f"{figures['seen']:,}"}

@@ -25,16 +25,16 @@ SOUND = [
     ),
     ("lightning", {"reload_dataloaders_every_n_epochs": 1, "workers": 1}, "t:pppps e:ppp"),
     ("fabric", {}, "t:pppps e:ppp"),
-    ("accelerate", {"dispatch_batches": True, "accumulates": 2}, "t:ppsps e:psp"),
+    ("accelerate", {"dispatch_batches": True, "accumulates": 2}, "t:ppspp e:psp"),
     ("accelerate", {"split_batches": True}, "t:ppppp e:ppp"),
-    ("accelerate", {"is_stream": True}, "t:SSsps e:ppS"),
+    ("accelerate", {"is_stream": True}, "t:Spspp e:ppS"),
     ("accelerate", {"is_stream": True, "dispatch_batches": False}, "t:pppSs e:ppp"),
     (
         "transformers",
         {"gradient_accumulation_steps": 3, "max_steps": 9, "dataloader_num_workers": 1},
         "t:pppps e:ppp",
     ),
-    ("transformers", {"is_stream": True, "max_steps": 40}, "t:SSsps e:ppS"),
+    ("transformers", {"is_stream": True, "max_steps": 40}, "t:Spspp e:ppS"),
 ]
 
 

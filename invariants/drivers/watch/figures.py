@@ -11,7 +11,7 @@ from ...judges.runs.delivery import indexed_contents
 from ...judges.runs.due import n_due, n_reached
 from ...judges.runs.sharing import without_peers
 from ...trace.counting import n_distinct, n_repeats
-from ...trace.feeds import CONTENT, EVALUATION, INDEX, TRAINING, FeedPass, FeedTrace
+from ...trace.feeds import CONTENT, EVALUATION, HELD, INDEX, TRAINING, FeedPass, FeedTrace
 
 MOST_SAVES = 200  # of an attempt, that are drawn
 MOST_SHARES = 32  # labels, whose shares are reported
@@ -79,7 +79,11 @@ def _seen_by_content(ranks: list[FeedPass], seen: int) -> int | None:
         return None
     indices, contents = indexed_contents(ranks)
     is_telling = any(field.kind in ("array", "text") for field in ranks[0].fields)
-    return n_distinct([contents]) if len(indices) == seen and is_telling else None
+    if len(indices) != seen or not is_telling:
+        return None
+    held = [feed_pass.columns[HELD] for feed_pass in ranks if HELD in feed_pass.columns]
+    n_copies = seen - n_distinct(held) if len(held) == len(ranks) else 0  # they stand in the data
+    return min(seen, n_distinct([contents]) + n_copies)
 
 
 def notes_of(feed: Feed, traces: list[FeedTrace], contract: RunContract) -> list[str]:

@@ -6,12 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from ...contract.runs import RunContract
+from ...trace.counting import n_repeats
 from ...trace.feeds import FeedPass, FeedTrace
 from ...trace.generators import GLOBAL
 from ...trace.model import Pass, Trace
 from ..draws import cloned_randomness
 from ..verdicts import Passed, RunAnswer, Skipped, Violation, strongest
 from . import causes
+
+TAILS = 0.1  # of the rows that a stream holds, which its ranks and workers may drop or pad
+_WITHOUT_WORKERS = ("watched", "datasets", "grain", "ray", "torchdata")
 
 
 def independent_draws(trace: FeedTrace, contract: RunContract) -> RunAnswer:
@@ -25,41 +29,45 @@ def independent_draws(trace: FeedTrace, contract: RunContract) -> RunAnswer:
     return strongest(_of_generators(trace))
 
 
-_WITHOUT_WORKERS = ("watched", "datasets", "grain", "ray", "torchdata")
-
-
 def _of_generators(trace: FeedTrace) -> Iterator[RunAnswer]:
-    facts = trace.facts
-    found = {
-        name: may_order
-        for feed_pass in trace.passes
-        for draws in feed_pass.generators.values()
-        for name, (_, may_order) in draws.items()
-    }
+    steps = [draws for feed_pass in trace.passes for draws in feed_pass.generators.values()]
+    may_order = {name: orders for draws in steps for name, (_, orders) in draws.items()}
     yield Skipped("no random numbers are drawn while its batches are made")
-    for name, may_order in sorted(found.items()):
-        if facts.is_stream and may_order and not (trace.is_noisy and _has_a_row_for_each_held(trace)):
-            yield Skipped("its random numbers may be of the stream's order, on which ranks must agree", True)
-            continue
-        answer = cloned_randomness(
-            Trace([_with_draws(feed_pass, name) for feed_pass in trace.passes if feed_pass.generators])
-        )
-        if isinstance(answer, Skipped):
-            yield replace(answer, is_blind=True)
-        elif not isinstance(answer, Violation):
-            yield Passed(f"the draws from {name} differ between workers, ranks and epochs")
-        elif (
-            name in GLOBAL
-            and answer.limits["across"] == ["ranks"]
-            and not facts.workers
-            and facts.framework != "torch"
+    for name in sorted(may_order):
+        if (
+            trace.facts.is_stream
+            and may_order[name]
+            and not (trace.is_noisy and _has_a_row_for_each_held(trace))
         ):
-            yield Passed(
-                f"the draws from {name} differ between epochs; {facts.framework} gives all ranks one seed"
+            yield Skipped(
+                "its random numbers may be of the stream's order, on which ranks must agree", is_blind=True
             )
         else:
-            cause = causes.cloned(name, answer.limits["across"], facts)
-            yield replace(answer, message=f"{answer.message}, from {name}", cause=cause)
+            yield _of_generator(trace, name)
+
+
+def _of_generator(trace: FeedTrace, name: str) -> RunAnswer:
+    facts, passes = (
+        trace.facts,
+        [_with_draws(feed_pass, name) for feed_pass in trace.passes if feed_pass.generators],
+    )
+    answer = cloned_randomness(Trace(passes))
+    if isinstance(answer, Skipped):
+        return replace(answer, is_blind=True)
+    if isinstance(answer, Violation):
+        across = answer.limits["across"]
+        if name in GLOBAL and across == ["ranks"] and not facts.workers and facts.framework != "torch":
+            return Passed(
+                f"the draws from {name} differ between epochs; {facts.framework} gives all ranks one seed"
+            )
+        return replace(
+            answer, message=f"{answer.message}, from {name}", cause=causes.cloned(name, across, facts)
+        )
+    draws = np.concatenate([start.draws for start in passes if start.draws is not None])
+    if n_repeats(draws[draws != 0]):
+        reason = f"the same rows get the same draws from {name} again, by a seed for each row or a cloned one"
+        return Skipped(reason, is_blind=True)
+    return Passed(f"the draws from {name} differ between workers, ranks and epochs")
 
 
 def _with_draws(feed_pass: FeedPass, generator: str) -> Pass:
@@ -73,4 +81,4 @@ def _with_draws(feed_pass: FeedPass, generator: str) -> Pass:
 def _has_a_row_for_each_held(trace: FeedTrace) -> bool:
     """Says whether a stream yields the rows that it holds, and so neither packs nor makes them up."""
     epochs, held = trace.by_epoch(), trace.facts.held or 0
-    return len(epochs) > 1 and abs(sum(len(feed_pass.rows) for feed_pass in epochs[0]) - held) <= 0.1 * held
+    return len(epochs) > 1 and abs(sum(len(feed_pass.rows) for feed_pass in epochs[0]) - held) <= TAILS * held

@@ -1,6 +1,7 @@
 """Loops that learn or score other rows than their loader gave, and sound loops that look like them."""
 
 import itertools
+import multiprocessing
 
 import torch
 from torch import nn
@@ -141,3 +142,26 @@ def one_first_epochs_are_sorted():
     learner, data = Learner(), Points(256)
     for epoch in range(4):
         learner.fit(DataLoader(data, BATCH, shuffle=epoch > 1), 1)
+
+
+@gives("t:pssSs")
+def one_noise_is_the_same_in_every_epoch():
+    learner, loader = Learner(), DataLoader(Points(transform=noise), BATCH)
+    for _ in range(2):
+        torch.manual_seed(0)
+        learner.fit(loader, 1)
+
+
+@gives("t:ppssp")
+def one_model_is_shared_by_processes():
+    learner = Learner()
+    learner.net.share_memory()
+    for _ in range(2):
+        process = multiprocessing.get_context("fork").Process(target=_fit_anew, args=[learner])
+        process.start()
+        process.join()
+
+
+def _fit_anew(learner):
+    torch.seed()
+    learner.fit(DataLoader(Points(), BATCH, shuffle=True))

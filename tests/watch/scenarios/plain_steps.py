@@ -33,7 +33,7 @@ def language_model():
     return model, step
 
 
-def windows_of_a_corpus(seed, held_out=slice(90_000, None), size=100_000):
+def windows_of_a_corpus(seed, held_out=slice(90_000, None), size=100_000, n_scored=10):
     """One function cuts batches from either split, and one line estimates the loss on both."""
     corpus = np.random.default_rng(0).integers(200, size=size)
     splits = {"train": corpus[: size * 9 // 10], "val": corpus[held_out]}
@@ -48,7 +48,7 @@ def windows_of_a_corpus(seed, held_out=slice(90_000, None), size=100_000):
         if number % 30 == 0 and not place()[0]:
             with torch.no_grad():
                 for split in splits:
-                    for _ in range(10):
+                    for _ in range(n_scored):
                         getattr(model, "module", model)(get_batch(split)[:, :-1])
         step(get_batch("train"))
 
@@ -61,6 +61,16 @@ def two_windows_of_a_corpus():
 @gives("t:ppsss e:ssp")
 def two_windows_of_a_small_corpus():
     windows_of_a_corpus(place()[0], slice(4500, None), size=5000)
+
+
+@finds("disjoint-splits", "sampled passages were trained on")
+def one_windows_of_a_corpus_that_is_half_scored():
+    windows_of_a_corpus(0, slice(32_000, None), size=40_000, n_scored=40)
+
+
+@gives("t:Spsss e:ssS")
+def one_windows_of_the_training_text_are_scored():
+    windows_of_a_corpus(0, slice(90_000), n_scored=40)
 
 
 @finds("coverage", "Mix the rank into the seed")
