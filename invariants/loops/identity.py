@@ -6,11 +6,12 @@ Lost and repeated rows bring no new value. Noise, padding and packing do.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
+from ..trace.fingerprints import mixed
 from ..trace.model import Numbers, Pass
 from .baseline import BLOCK, Baseline, Epoch, joined
 from .reading import INDEX, Read
@@ -18,6 +19,7 @@ from .reading import INDEX, Read
 DRAWN = "one rank with no workers yields other rows in each epoch, as when they are drawn or made at random"
 # Draws with replacement bring about 63% different rows. A label has far fewer values, and a key has all.
 FEWEST_DRAWN, MOST_DRAWN = 0.25, 0.9
+SPARSEST = 8  # indices for each row that is read, up to which a table of all indices is worth its memory
 
 
 class Name(str):
@@ -42,14 +44,44 @@ class Identity(Mapping[int, Name]):
         rows.sort()
         return rows, order
 
+    @cached_property
+    def _positions(self) -> Numbers | None:
+        """For rows that are known by index alone, each index's first position in the baseline, or -1."""
+        whole = self.baseline.whole
+        if self.columns != (INDEX,) or not whole.extent or whole.extent > SPARSEST * whole.n_rows:
+            return None
+        indices, positions = whole.column(INDEX), np.full(whole.extent, whole.n_rows, np.int32)
+        if indices.max() >= whole.extent:
+            return None
+        np.minimum.at(positions, indices.view(np.int64), np.arange(len(indices), dtype=np.int32))
+        positions[positions == whole.n_rows] = -1
+        return positions
+
     def numbered(self, read: Read) -> Numbers:
+        """Give each row's number. A row that the baseline lacks gets a higher one, from its fingerprint."""
+        if self._positions is not None:
+            indices = read.column(INDEX)
+            if len(indices) == read.n_rows and indices.max(initial=0) < len(self._positions):
+                numbers: Numbers = self._positions[indices.view(np.int64)]
+                strays = np.flatnonzero(numbers < 0)
+                numbers[strays] = self._stray_numbers(mixed(indices[strays]))
+                return numbers
+        return self._searched_numbers(read)
+
+    def _stray_numbers(self, fingerprints: Any) -> Numbers:
+        n_rows = self.baseline.whole.n_rows
+        numbers: Numbers = (n_rows + fingerprints % np.uint64(2**31 - 1 - n_rows)).astype(np.int32)
+        return numbers
+
+    def _searched_numbers(self, read: Read) -> Numbers:
         (known, order), rows = self._known, joined([read], self.columns)
         numbers = np.empty(len(rows), np.int32)
         for at in range(0, len(rows), BLOCK):
             part = rows[at : at + BLOCK]
             places = np.minimum(np.searchsorted(known, part), len(known) - 1)
-            strays = len(known) + part % np.uint64(2**31 - 1 - len(known))
-            numbers[at : at + BLOCK] = np.where(known[places] == part, order[places], strays.astype(np.int32))
+            numbers[at : at + BLOCK] = np.where(
+                known[places] == part, order[places], self._stray_numbers(part)
+            )
         return numbers
 
     def as_pass(self, read: Read, **facts: Any) -> Pass:
@@ -130,6 +162,7 @@ def identity_of(
         )
         return Identity(base, _for_order(base, others, repeat, draws), unjudged=reason)
 
+    @cache
     def is_kept(*columns: int) -> bool:
         return all(base.beyond(epoch, *columns)[1] <= base.tail for epoch in others)
 

@@ -1,5 +1,6 @@
 """Running a layout of a real pipeline, with the recorder on in each rank."""
 
+import math
 import re
 import tempfile
 import traceback
@@ -105,4 +106,6 @@ class Runs:
         except RankFailed as stalled:
             stall = stalled.cause
             raise Failed(stall.message, stall.kind, signature=stall.kind, rank=stalled.rank) from None
+        finally:
+            self.journal.expect_progress(math.inf)  # judging runs none of the user's code, and may take long
         return [results[rank] for rank in range(layout.world_size)]

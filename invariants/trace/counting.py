@@ -56,8 +56,11 @@ def count_rows(passes: Sequence[Pass], expected: range | Numbers | None, repeats
         due = repeats if len(rows) == len(expected) else copies * repeats
     got = np.zeros(len(rows), np.uint32)
     strays: list[Numbers] = [np.zeros(0, np.int64)]
+    # Searching is slow among millions of rows, and is not needed where they leave no gap.
+    is_gapless = len(rows) > BLOCK and int(rows[-1]) - int(rows[0]) + 1 == len(rows)
+    known = range(int(rows[0]), int(rows[-1]) + 1) if is_gapless else rows
     for block in _blocks(passes):
-        places, is_known = _places(rows, block)
+        places, is_known = _places(known, block)
         if not is_known.all():
             strays.append(block[~is_known])
             places = places[is_known]

@@ -9,8 +9,8 @@ from samplercheck.invariants.contract.terms import Contract
 from samplercheck.invariants.judges.coverage import coverage
 from samplercheck.invariants.loops.baseline import Baseline
 from samplercheck.invariants.loops.columns import Column
-from samplercheck.invariants.loops.identity import identity_of
-from samplercheck.invariants.loops.reading import Read
+from samplercheck.invariants.loops.identity import Identity, identity_of
+from samplercheck.invariants.loops.reading import INDEX, Read
 from samplercheck.invariants.trace.model import Trace
 
 
@@ -28,6 +28,20 @@ def test_a_field_that_counts_a_workers_rows_is_not_taken_for_them(tmp_path):
     base = Baseline(kinds, *(written(tmp_path / name, range(40), keys) for name in "ab"))
     in_workers = written(tmp_path / "c", np.arange(40) % 20, keys)
     assert identity_of(base, [[in_workers]], None).columns == (1,)
+
+
+def test_the_table_of_indices_numbers_rows_as_the_search_does(tmp_path):
+    def indexed(name, indices):
+        read = written(tmp_path / name, indices)
+        np.asarray(indices, np.int64).tofile(read.path(INDEX))
+        read.extent = 10
+        return read
+
+    base = Baseline([], indexed("a", [7, 2, 7, 0, 5]), indexed("b", [0, 2, 5, 7, 7]))
+    identity, other = Identity(base, (INDEX,)), indexed("c", [5, 9, 7, 9, 0, 3])
+    numbers = identity.numbered(other).tolist()
+    assert numbers == identity._searched_numbers(other).tolist()
+    assert ([numbers[at] for at in (0, 2, 4)], numbers[1] == numbers[3] != numbers[5]) == ([4, 0, 3], True)
 
 
 @pytest.mark.slow
