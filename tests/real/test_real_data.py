@@ -1,6 +1,7 @@
 """The whole check on pipelines whose items carry no index."""
 
 import json
+import math
 import textwrap
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import real_pipelines as pipelines
 from scripts import MOST_LINES, assert_one_statement_a_line
 
 from samplercheck.invariants import CannotCheck, run
+from samplercheck.invariants.loops.examination import Examination
 
 pytestmark = pytest.mark.slow
 SOURCE = Path(pipelines.__file__).read_text()
@@ -83,6 +85,17 @@ def test_a_pass_too_long_to_load_is_judged_on_all_its_indices(factory, status, w
     assert (found.status, words in found.message) == (status, True), found.message
 
 
+def test_the_time_that_judging_takes_is_no_hang(monkeypatch):
+    judged = Examination._judged
+
+    def noting_the_deadline(self, schedule):
+        assert schedule.runs.journal.deadline == math.inf
+        return judged(self, schedule)
+
+    monkeypatch.setattr(Examination, "_judged", noting_the_deadline)
+    assert results(pipelines.plain, only="coverage")["coverage"].status == "passed"
+
+
 def test_it_says_how_many_passes_it_takes_and_keeps_to_that(command, project):
     counted = """
         class Counted(Pictures):
@@ -138,6 +151,17 @@ def test_a_pin_of_a_loader_with_no_state_passes_until_its_data_changes(command, 
     project.write("mine.py", SOURCE.replace("N = 103", "N = 90"))
     done = project.samplercheck("check", "mine.py:plain", "--only=pinned-order")
     assert (done.returncode, "Its data has changed" in done.stdout) == (1, True), done.stdout
+
+
+@pytest.mark.parametrize(
+    "sample", sorted(Path(__file__).parent.glob("pins_format_1/*")), ids=lambda p: p.stem
+)
+def test_a_released_pin_of_real_rows_still_compares(sample, project):
+    project.write(f".samplercheck/pins/{sample.name}", sample.read_text())
+    report = run(getattr(pipelines, sample.stem.partition(".")[2]), only="pinned-order,pinned-resume")
+    has_state = '"states"' in sample.read_text()
+    statuses = [result.status for result in report.subjects[0].results]
+    assert statuses == ["passed", "passed" if has_state else "skipped"], report
 
 
 NUMBERS = """
