@@ -55,7 +55,10 @@ def page():
     parts = [HEAD]
     for family, members in families().items():
         parts += [f"## {family}\n", *(entry(member, permitted_by(member)) for member in members)]
-    parts += ["## On a real run\n", "These need [a watched run](watch.md).\n"]
+    parts += [
+        "## On a real run\n",
+        "Both need [a watched run](watch.md); `mixing` also judges [your own data](real-data.md).\n",
+    ]
     return "\n".join([*parts, entry(disjoint_splits), entry(mixing)])
 
 
