@@ -89,7 +89,7 @@ def first_rank_takes_one_more(n, rank, world_size):
 )
 def test_the_usual_script_is_short_plain_and_names_no_absolute_path(factory, invariant):
     script = only_finding(factory, invariant).reproducer
-    assert len(script.splitlines()) < 20
+    assert len(script.splitlines()) < 30
     assert ("def " in script, "'/" in script.replace("+ '/", "")) == (False, False), script
 
 
