@@ -11,7 +11,7 @@ from planted.sound_index import Batches, Shuffled
 from planted.wild import SplitsOnlyEvenly
 
 from samplercheck.invariants import run
-from samplercheck.invariants.search.worker import diagnosis, severity
+from samplercheck.invariants.search.worker import diagnosis, ladder, severity
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("project")]
 
@@ -153,11 +153,13 @@ def test_a_shuffle_with_few_orders_is_sound(count):
 
 @pytest.mark.whole_search
 def test_the_ladder_reaches_where_integers_wrap_on_a_slow_sampler(monkeypatch):
-    monkeypatch.setattr(diagnosis, "SECONDS_TO_SHRINK", -1)  # each attempt takes seconds
+    monkeypatch.setattr(ladder, "SECONDS", 2)  # too short for all the high rungs
+    monkeypatch.setattr(diagnosis, "SECONDS_TO_SHRINK", -1)
+    monkeypatch.setattr(diagnosis, "SECONDS_FOR_A_DECLARATION", -1)
     monkeypatch.setattr(severity, "CASES_FOR_THE_WORST", 0)
 
     def slow(n):
-        return (sum(range(1500)) * 0 + row % 2**16 for row in range(n))
+        return (sum(range(350)) * 0 + row % 2**16 for row in range(n))
 
     assert only_finding(slow, "coverage").case["n"] == 2**16 + 1
 

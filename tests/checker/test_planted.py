@@ -13,7 +13,7 @@ from samplercheck.invariants import run
 from samplercheck.invariants.drivers.scenarios.needs import a_pin, real_data
 from samplercheck.invariants.drivers.scenarios.registry import INVARIANTS
 from samplercheck.invariants.runtime.torch_private import FAKE_GROUP_MODULE
-from samplercheck.invariants.search.worker import severity
+from samplercheck.invariants.search.worker import diagnosis, severity
 
 pytestmark = pytest.mark.slow
 
@@ -36,6 +36,8 @@ def imported_once():
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: f"{fault.invariant}-{fault.name}")
 def test_a_fault_is_named_and_its_script_shows_it(fault, seed, project, monkeypatch):
     monkeypatch.setattr(severity, "CASES_FOR_THE_WORST", 0)  # the damage is not judged here
+    monkeypatch.setattr(diagnosis, "SECONDS_FOR_A_DECLARATION", -1)  # nor is `if intended`
+    monkeypatch.setattr(diagnosis, "SECONDS_TO_SHRINK", 1.5)  # only cases of thousands of rows take longer
     report = run(fault.factory, only=fault.invariant, seed=seed, processes=fault.processes, **fault.promises)
     result = results(report)[fault.invariant]
     assert (result.status, result.severity) == ("failed", fault.severity), report

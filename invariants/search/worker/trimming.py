@@ -18,7 +18,7 @@ from ..messages import Finding
 SECONDS_A_LINE = 60  # one may hold thousands of passes
 MOST_REPRS = 1000  # that of an array is slow
 # Without its seeds, a few rows may come out alike by luck. Lines that loop or start workers get fewer tries.
-FEW_ROWS, TRIES, COSTLY_TRIES = 100, 10, 3
+FEW_ROWS, TRIES, COSTLY_TRIES = 100, 10, 2
 
 
 def trimmed(finding: Finding, setup: Setup) -> Finding:
@@ -35,10 +35,16 @@ def trimmed(finding: Finding, setup: Setup) -> Finding:
     choices = [fewest] if finding.varies else [fewest, needed_lines(finding.lines, True), finding.lines]
     lines, seen = next(((choice, seen) for choice in choices if (seen := outcome(choice))), (fewest, None))
     if seen and (unseeded := without_seeding(lines)) != lines:
-        is_costly = any(word in line for line in lines for word in ("def ", "DataLoader("))
-        tries = range(COSTLY_TRIES if is_costly or finding.config.given.get("n", 0) > FEW_ROWS else TRIES)
+        tries = range(_n_tries(finding))
         lines = unseeded if all(outcome(unseeded, seed) == seen for seed in tries) else lines
     return replace(finding, lines=lines, items=listener.items())
+
+
+def _n_tries(finding: Finding) -> int:
+    if finding.config.given.get("n", 0) > FEW_ROWS:
+        return 1
+    is_costly = any(word in line for line in finding.lines for word in ("def ", "DataLoader(", "in_workers("))
+    return COSTLY_TRIES if is_costly else TRIES
 
 
 def _outcome(finding: Finding, lines: list[str], setup: Setup, listener: "_Listener") -> str | None:
