@@ -12,7 +12,9 @@ def shorten(assign=setattr):
     """A quarter of the small cases and of those in real workers, and none larger than an ordinary run's."""
 
     def shortened(trials, group, plan):
-        counts = {name: getattr(plan, name) for name in ("small", "generated", "drawn", "n_in_workers")}
+        counts = {
+            name: getattr(plan, name) for name in ("small", "generated", "drawn", "n_in_workers", "n_real")
+        }
         RUN_STAGES(trials, group, replace(plan, **{name: -(-n // 4) for name, n in counts.items()}))
 
     assign(search, "run_stages", shortened)

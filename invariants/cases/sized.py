@@ -43,11 +43,6 @@ def running_out(space: Space, rng: Random) -> list[Recipe]:
     ]
 
 
-def even(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
-    """Make recipes whose sizes divide, on one rank, so that a sampler has no remainder to deal with."""
-    return varied(space, rng, count, "even", "tidy")
-
-
 def apart(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
     """Make recipes with several ranks or workers, each with enough draws that no two agree by chance."""
     return varied(space, rng, count, "apart", "tidy")

@@ -105,36 +105,14 @@ def _balances_sources(surveyor: Surveyor) -> bool:
     if "sizes" not in surveyor.binding.roles or not surveyor.offers:
         return False
     trials = list(surveyor.trial_runs(map(surveyor.at_defaults, surveyor.recipes(4, "uneven", "even"))))
-    traces = [surveyor.trace(trial.case, trial.recipe) for trial in trials]
-    if not trials or not all(traces):
+    if not (trials and surveyor.offers.protocol.is_given_to_loaders) or hasattr(
+        trials[0].built, "__getitem__"
+    ):
         return False
-    found = [(trial, trace) for trial, trace in zip(trials, traces, strict=True) if trace]
-    if _follows_a_parameter(surveyor, found):
-        return True
-    is_sampler = surveyor.offers.protocol.is_given_to_loaders and not hasattr(trials[0].built, "__getitem__")
-    return is_sampler and all(
-        np.ptp(_draws_by_source(trace)) == 0 and trace.passes[0].length == trace.passes[0].steps
-        for _, trace in found
+    return all(
+        trace and np.ptp(_draws_by_source(trace)) == 0 and trace.passes[0].length == trace.passes[0].steps
+        for trace in (surveyor.trace(trial.case, trial.recipe) for trial in trials)
     )
-
-
-def _follows_a_parameter(surveyor: Surveyor, found: list[tuple[TrialRun, Trace]]) -> bool:
-    """Say whether a number, such as a temperature, changes how often each source is drawn."""
-    trial, usual = found[0]
-    numbers = [
-        parameter
-        for parameter in surveyor.binding.unexplained
-        if type(trial.case.value_of(parameter)) in (int, float)
-    ]
-    for parameter in numbers if not _is_exact(usual) else ():
-        value = trial.case.value_of(parameter)
-        other = surveyor.learning(options={**surveyor.binding.learned.options, parameter.name: [value]})
-        key = next(str(one.key) for one in other.binding.unexplained if one.path == parameter.path)
-        for case, recipe in other.cases([trial.recipe | {key: value}]):
-            trace = other.trace(case.but(**{key: 3 * value + 1}), recipe)
-            if trace and not np.array_equal(_draws_by_source(trace), _draws_by_source(usual)):
-                return True
-    return False
 
 
 def _draws_by_source(trace: Trace) -> np.ndarray:

@@ -1,13 +1,14 @@
-"""Finding out what a guessed count stands for, by giving it two values and seeing what follows."""
+"""Finding out what a guessed count, or a list of counts, stands for, from the rows that follow from it."""
 
 from collections.abc import Callable
 from typing import Any
 
+from ...roles.role import AS_INPUT
 from ...runtime.passes import batch_sizes, is_flat, rows_of
 from ...subjects.binding import Binding
 from ...subjects.naming import REQUIRED
 from ...subjects.parameters import Bound
-from .surveyor import Surveyor
+from .surveyor import Surveyor, TrialRun
 
 Fits = Callable[[list[Any], int], bool]
 
@@ -79,3 +80,17 @@ def _follows(surveyor: Surveyor, parameter: Bound, fits: Fits, values: tuple[int
                     return False
                 n_matching += 1
     return n_matching > len(values)
+
+
+def with_lengths_of_sources(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
+    """Take `lengths` for the sizes of sources, and not of rows, if the rows run up to their sum."""
+    binding = surveyor.binding
+    names = [parameter.name for parameter in binding.own_parameters("lengths") if parameter.form is AS_INPUT]
+    if not names or binding.size_keys:
+        return surveyor
+    passes = [(trial.case, rows_of(surveyor.steps(trial.case, trial.recipe) or [])) for trial in seen[:4]]
+    ends = [(case, max(rows)) for case, rows in passes if set(map(type, rows)) == {int}]
+    if not ends or not all(2 * case.n < end < sum(case.lengths) for case, end in ends):
+        return surveyor
+    note = f"{names[0]} is read as the sizes of sources, since the rows run up to their sum"
+    return surveyor.learning(note, renamed=dict.fromkeys(names, "sizes"))

@@ -164,9 +164,6 @@ def _alternatives(surveyor: Surveyor, reasons: str) -> Iterator[Surveyor]:
         yield surveyor.learning(note, needs_torch_batch_sampler=True)
     if binding.has_parameter("samplers"):
         yield surveyor.learning("its samplers yield batches", renamed={"samplers": "batch_samplers"})
-    if "num_workers" in binding.roles - binding.fixed:
-        options = {parameter.name: [2, 1] for parameter in binding.by_key.get("num_workers", ())}
-        yield surveyor.learning("it needs workers", options={**binding.learned.options, **options})
     for parameter in binding.parameters:
         if parameter.source == "guessed" and parameter.options == SMALL_COUNTS:
             yield surveyor.learning(options={**binding.learned.options, parameter.name: LARGER_COUNTS})

@@ -26,8 +26,8 @@ from ...subjects.naming import REQUIRED
 from ..messages import Finding, Survey, Unsuitable
 from ..worker.runner import Verdict
 from ..worker.trimming import trimmed
-from . import behaviour, roles
-from .counts import with_counts
+from . import behaviour
+from .counts import with_counts, with_lengths_of_sources
 from .example import with_example, with_likely_size
 from .experiments import with_effects, with_modes, with_seeds, without_blind_guesses
 from .failures import verdict_on, yields_nothing
@@ -139,7 +139,7 @@ def _studied(surveyor: Surveyor, seen: list[TrialRun], needs_size: bool) -> Surv
     if needs_size:
         expect_a_size(surveyor, seen[0])
     surveyor = _with_protocol(surveyor, seen, "get_worker_info" in callers)
-    surveyor = with_ranks(roles.with_true_roles(surveyor, seen), callers)
+    surveyor = with_ranks(with_lengths_of_sources(surveyor, seen), callers)
     surveyor = with_faithful_workers(_with_contract(surveyor, seen), seen)
     binding = surveyor.binding
     has_positions = "class_weights" in binding.roles or {"classes", "num_classes", "metainfo"} & {

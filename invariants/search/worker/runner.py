@@ -17,7 +17,6 @@ from ...drivers.probe.arguments import excused
 from ...drivers.probe.probe import Probe
 from ...drivers.probe.record import OUT_OF_TIME, Crash, Mistake, Skip, Unmet
 from ...drivers.probe.setup import Setup
-from ...drivers.scenarios.judging import VALIDITY
 from ...drivers.scenarios.needs import already_fail
 from ...drivers.scenarios.registry import INVARIANTS, Invariant
 from ...errors import CannotCheck, blamed, described
@@ -98,8 +97,6 @@ class Runner:
                     return Verdict(Status.SKIPPED, already_fail(name), earlier.finding)
                 if earlier.outcome is Status.REFUSED and name == "completes":
                     return earlier
-        if verdict.finding and (name := self._fails_by_chance(invariant, case, recipe, tries)):
-            return Verdict(Status.SKIPPED, already_fail(name))
         if verdict.finding is None:
             raise CannotCheck(verdict.reason)
         if verdict.finding.invariant != invariant.id:
@@ -110,22 +107,6 @@ class Runner:
         """Give the verdict of a case whose plain passes are refused, which no other invariant need try."""
         verdict = self.attempt(INVARIANTS["completes"], case, recipe)
         return verdict if verdict.outcome is Status.REFUSED else None
-
-    def _fails_by_chance(self, invariant: Invariant, case: Case, recipe: Recipe, tries: int) -> str:
-        """Name an invariant of a plain pass that fails under other seeds, and held here only by luck."""
-        clauses = [name for name in VALIDITY if name in invariant.presumes and name in self.applicable]
-        tries = self._affordable(tries, case, recipe)
-        for number in range(tries * 2 if tries > 1 and not invariant.search.shared else 0):
-            other = case.but(seed=100 + number) if case.has("seed") else case.but()
-            vars(other)["checksum"], self.setup.memo["observed case"] = number, None
-            for name in clauses:
-                if (
-                    finding := self.attempt(INVARIANTS[name], other, recipe).finding
-                ) and finding.invariant == name:
-                    self.setup.memo["observed case"] = None
-                    return name
-        self.setup.memo["observed case"] = None
-        return ""
 
     def starts_workers(self, recipe: Recipe) -> bool:
         learned = self.setup.binding.learned
