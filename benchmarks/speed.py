@@ -20,26 +20,33 @@ CHECKS = {
 }
 
 
+def _cpu_of_children() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def measure(runs: int) -> int:
     python = python_with("torch")
     # An installed package has its bytecode, as torch does.
     variables = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     with tempfile.TemporaryDirectory() as folder:
 
-        def seconds(*arguments: str) -> float:
-            began = time.monotonic()
+        def seconds(*arguments: str) -> tuple[float, float]:
+            """Give the time by the clock, and the CPU time of all processes, which load hardly changes."""
+            began, cpu = time.monotonic(), _cpu_of_children()
             subprocess.run([python, *arguments], cwd=folder, env=variables, capture_output=True, check=True)
-            return time.monotonic() - began
+            return time.monotonic() - began, _cpu_of_children() - cpu
 
         seconds(
             "-c", "import torch, samplercheck.invariants.cli.commands, samplercheck.reference"
         )  # fills the caches
-        print("| check | seconds | imports of torch | cases |\n| --- | ---: | ---: | ---: |")
+        print("| check | seconds | imports of torch | in CPU time | cases |\n| --- " + "| ---: " * 4 + "|")
         for name, target in CHECKS.items():
             gate = ("-m", "samplercheck.invariants", "check", target, "--json=report.json")
-            times = [(seconds("-c", "import torch"), seconds(*gate)) for _ in range(runs)]
-            importing, checking = map(median, zip(*times, strict=True))
+            times = [(*seconds("-c", "import torch"), *seconds(*gate)) for _ in range(runs)]
+            importing, importing_cpu, checking, cpu = map(median, zip(*times, strict=True))
             subjects = json.loads(Path(folder, "report.json").read_text())["subjects"]
             cases = sum(row["cases"] for each in subjects for row in each["results"])
-            print(f"| {name} | {checking:.1f} | {checking / importing:.1f} | {cases:,} |", flush=True)
+            ratios = f"{checking / importing:.1f} | {cpu / importing_cpu:.1f}"
+            print(f"| {name} | {checking:.1f} | {ratios} | {cases:,} |", flush=True)
     return 0

@@ -14,9 +14,7 @@ MOST_OPEN = 4  # passes at once, in a sequence of operations
 class Search:
     small: int = 0  # cases from the grid
     generated: int = 0  # cases from a run of Hypothesis
-    drawn: int = (
-        0  # cases that it drew once for all short searches, since starting it costs more than they do
-    )
+    drawn: int = 0  # cases that it drew once for all short searches, since starting it is costly
     telling: Callable[[Space, Random], list[Recipe]] = lambda *_: []  # special cases with time of their own
     special: Callable[[Space, Random, int], Iterator[Recipe]] = sized.roomy
     n_special: int = 0
@@ -26,6 +24,7 @@ class Search:
     shared: bool = False  # its invariants all read the same passes
     together: bool = False  # its invariants take their turns at each case, and share what they look ahead at
     seconds: float = 4  # for each invariant, after which a slow sampler is given no more cases
+    keeps_its_time: bool = False  # on a slow sampler too, since it finds nothing without many passes
     n_in_workers: int = 3  # cases, where each pass starts real workers
     n_real: int = 0  # cases that a stream meets in real workers, after those in simulated ones
     is_lifelike: bool = False  # its own cases are as near to a real run as it can afford
@@ -53,8 +52,10 @@ ROOMY = Search(n_special=16, n_in_workers=1)
 APART = Search(special=sized.apart, n_special=12, n_in_workers=0, n_real=2)
 ELSEWHERE = Search(small=10, n_special=12, seconds=12)
 IN_WORKERS = Search(small=4, n_special=4, shrinks_special=False, seconds=15)
-SEQUENCES = Search(small=100, generated=15, sequences=True, seconds=8)
-COUNTED = Search(special=sized.counted, n_special=24, shrinks_special=False, is_lifelike=True)
+SEQUENCES = Search(small=100, generated=15, sequences=True, seconds=8, keeps_its_time=True)
+COUNTED = Search(
+    special=sized.counted, n_special=24, shrinks_special=False, keeps_its_time=True, is_lifelike=True
+)
 WEIGHED = Search(
     small=90,
     drawn=12,
@@ -63,5 +64,13 @@ WEIGHED = Search(
     n_special=6,
     shrinks_special=False,
     seconds=12,
+    keeps_its_time=True,
 )
-MEASURED = Search(special=sized.measured, n_special=2, shrinks_special=False, seconds=6, is_lifelike=True)
+MEASURED = Search(
+    special=sized.measured,
+    n_special=2,
+    shrinks_special=False,
+    seconds=6,
+    keeps_its_time=True,
+    is_lifelike=True,
+)

@@ -78,7 +78,7 @@ def run_stages(trials: Trials, group: list[Invariant], how: Search) -> None:
     seed = space.seed * 2**32 + zlib.crc32(b"" if how.together else group[0].id.encode())
     rng = Random(seed)
     # Each stage has its share of the time, so that a slow sampler still meets some cases of each kind.
-    seconds = _seconds_alone(group, how) * trials.pace
+    seconds = _seconds_alone(group, how) * (max(1, trials.pace) if how.keeps_its_time else trials.pace)
     stages, drawn = Stages(trials, group, how, seconds), trials.survey.drawn
     stages.in_batches(_sequences(trials, rng) if how.sequences else trials.grid, how.small, seconds * 0.45)
     stages.generated(seed, seconds * 0.2)
