@@ -132,11 +132,15 @@ class Runner:
         none."""
         if not case.n_workers or self.starts_workers(recipe) or self.setup.real_ranks:
             return finding
+        other = None
         with self.in_real_workers(), self.setup.journal.limited():
-            verdicts = self.repeated(INVARIANTS[finding.found_by], case, recipe, 3)
-        found = [verdict.finding for verdict in verdicts if verdict.finding]
-        is_confirmed = any(other.invariant == finding.invariant for other in found)
-        return finding if is_confirmed else next(iter(found), None)
+            for _ in range(TRIES_IN_PROCESSES):
+                self.setup.memo["observed case"] = None
+                found = self.attempt(INVARIANTS[finding.found_by], case, recipe).finding
+                if found and found.invariant == finding.invariant:
+                    return finding
+                other = other or found
+        return other
 
     def repeated(self, invariant: Invariant, case: Case, recipe: Recipe, tries: int) -> list[Verdict]:
         """Attempt a case afresh up to `tries` times, for as long as the outcomes agree."""

@@ -36,7 +36,7 @@ SECONDS_IN_WORKERS = 4
 FEWEST_ORDINARY = 3  # cases, and as many again if there is time
 FULL_PACE = 1.6  # times the usual limits, which a sampler of ordinary speed never comes near
 SLOW_START = 0.003  # seconds to build a sampler and take its first items; a check does so thousands of times
-SECONDS_IF_SLOW = 50  # for all the limits of a very slow subject, which uses about two thirds of them
+SECONDS_IF_SLOW = 50  # that the searches of a very slow subject take together, roughly
 
 
 def pace(seconds_planned: float, seconds_to_start: float) -> float:
