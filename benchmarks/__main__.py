@@ -43,8 +43,8 @@ def main() -> int:
     audited.add_argument("--ranks", type=int, default=64, metavar="N")
     audited.add_argument("--epochs", type=int, default=2, metavar="N")
     watched = commands.add_parser("watch", help="measure what watch costs in the loop, on disk and to judge")
-    watched.add_argument("--rows", type=int, default=13_000_000, metavar="N")
-    watched.add_argument("--ranks", type=int, default=64, metavar="N")
+    watched.add_argument("--rows", type=int, default=200_000_000, metavar="N")
+    watched.add_argument("--ranks", type=int, default=1024, metavar="N")
     real = commands.add_parser("real", help="measure a check of real data beside one plain pass")
     real.add_argument("--rows", type=int, default=50_000, metavar="N")
     for name, (_, purpose) in REPEATED.items():
