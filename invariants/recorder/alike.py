@@ -4,13 +4,14 @@ Their bytes are copied as they lie, and hashed a block at a time. That costs a f
 """
 
 import sys
+from ctypes import string_at
 from math import prod
 from typing import Any
 
 import numpy as np
 
 from ..trace import layout
-from ..trace.plain import WHOLE_NUMBERS, memory_of
+from ..trace.plain import WHOLE_NUMBERS, has_memory
 from . import contents
 from .batches import Field
 from .process import Entry
@@ -22,7 +23,7 @@ class AlikeBatches:
     def __init__(self, batch: Any, fields: list[Field]) -> None:
         self.kind, self.tensor = type(batch), sys.modules["torch"].Tensor
         self.keys = list(batch) if self.kind is dict else None
-        self.forms = [(value.dtype, value.shape) for value in _values(batch)]
+        self.forms = [(value.dtype, value.shape, value.nbytes) for value in _values(batch)]
         self.types = [field.rows.dtype for field in fields]
         self.n_rows = fields[0].shape[0]
         self.copies: list[list[bytes]] = []  # of the batches since the last block
@@ -45,22 +46,20 @@ class AlikeBatches:
                 return None
         return cls(batch, fields) if fields else None
 
-    def read(self, batch: Any) -> list[memoryview] | None:
-        """Gives the memory of each tensor, or None where the batch is not like the first."""
+    def copy(self, batch: Any) -> list[bytes] | None:
+        """Gives the bytes of each tensor, or None where the batch is not like the first."""
         if type(batch) is not self.kind or (self.keys is not None and list(batch) != self.keys):
             return None
-        values, found = _values(batch), []
-        for value, (dtype, shape) in zip(values, self.forms):  # noqa: B905
+        values, copies = _values(batch), []
+        if len(values) != len(self.forms):
+            return None
+        for value, (dtype, shape, n_bytes) in zip(values, self.forms):  # noqa: B905, since `strict` costs time
             if type(value) is not self.tensor or value.dtype is not dtype or value.shape != shape:
                 return None
-            if (numbers := memory_of(value)) is None:
+            if not (value.is_cpu and value.is_contiguous() and has_memory(value)):
                 return None
-            found.append(numbers)
-        return found if len(values) == len(self.forms) else None
-
-    def keep(self, entry: Entry, tensors: list[memoryview]) -> None:
-        self.copies.append(list(map(bytes, tensors)))
-        self.unsigned.append(entry)
+            copies.append(string_at(value.data_ptr(), n_bytes))
+        return copies
 
     def sign(self) -> None:
         for entry, copies in zip(reversed(self.unsigned), reversed(self.copies), strict=False):

@@ -89,7 +89,7 @@ def of_lines(lines: NDArray[Any], is_sampled: bool = False) -> Fingerprints:
             floats = np.ascontiguousarray(lines, np.float32 if kind == "f" else np.complex64)
         words = floats.view(np.uint32).astype(np.uint64)
     else:
-        words = lines.astype(np.int64).view(np.uint64)
+        words = lines.astype(np.int64, copy=False).view(np.uint64)
     total = np.einsum("ij,j->i", words, multipliers(2 * MOST_WHOLE)[: words.shape[1]])
     found: Fingerprints = np.maximum(mixed(total) >> _SHIFT, np.uint64(layout.SMALL + 1))
     if kind in "biu" and words.shape[1] == 1:

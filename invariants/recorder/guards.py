@@ -31,7 +31,7 @@ _switches: tuple[Any, Any] | None = None
 
 def hide_from_compiler() -> None:
     global _switches
-    _switches = torch_private.compiler_switch(), torch_private.without_torch_functions
+    _switches = torch_private.compiler_switch(), type(torch_private.without_torch_functions())
     while _waiting:
         torch_private.never_compile(_waiting.pop())
 

@@ -5,6 +5,7 @@ import sys
 from array import array
 from collections import Counter, deque
 from collections.abc import Callable
+from operator import gt
 from time import perf_counter
 from typing import Any
 from weakref import ref
@@ -19,7 +20,7 @@ from . import batches, contents, limits, models, samplers, sites
 from .alike import AlikeBatches
 from .datasets import RowMap, as_indices, number_of
 from .guards import guarded, thread, uncompiled
-from .items import Note, NotingCollate, opened
+from .items import WATCHED_BATCHES, Note, NotingCollate, opened
 from .options import MOST_BATCHES, MOST_EPOCHS
 from .passes import OpenPass, grad_flag
 from .process import current
@@ -208,8 +209,12 @@ class Follower:
     def _delivered_alike(self, iterator: Any, batch: Any, asked_at: float) -> bool:
         recording, indices = self.recording, self._take_index(iterator)
         assert recording and self.rows
-        if not recording.add_alike(batch, grad_flag(), self.rows.rows(indices)):
+        last_index, flags = self.last_index, grad_flag()
+        if recording.steps < ORDERED_BATCHES:
+            flags |= self._order_flag(indices)
+        if not recording.add_alike(batch, flags, self.rows.rows(indices)):
             self.pending.appendleft((-1, indices))
+            self.last_index = last_index
             return False
         recording.close_step(asked_at)
         return True
@@ -224,6 +229,7 @@ class Follower:
         if not self.recording and not self.is_batched and len(indices or ()) == 1:
             self.has_indices = not batches.is_ready_made(batch)
         recording = self.recording or self._open()
+        recording.settle_alike()
         flags = grad_flag() | note.flags | (0 if recording.steps else self.first_flags)
         if indices is not None and recording.steps < ORDERED_BATCHES:
             flags |= self._order_flag(indices)
@@ -239,7 +245,7 @@ class Follower:
     def _order_flag(self, indices: "array[int]") -> int:
         numbers = [self.last_index, *indices]
         self.last_index = numbers[-1] if self.keeps_order else -1  # workers may overtake each other
-        return layout.OUT_OF_ORDER if any(map(int.__gt__, numbers, numbers[1:])) else 0
+        return layout.OUT_OF_ORDER if any(map(gt, numbers, numbers[1:])) else 0
 
     @guarded
     def _split(self, batch: Any, note: Note, n_rows: int | None) -> tuple[list[Any], list[Any] | None, int]:
@@ -277,12 +283,9 @@ class Follower:
             recording.describe(described or [], held_as=self.held_as, shapes=shapes)
         recording.add_marks(entry, parts, models.are_called())
         recording.add_ids(batch)
-        is_plain = fields and rows and not (recording.has_tokens or recording.ids_of or MOST_EPOCHS)
-        if (
-            is_plain
-            and recording.steps == ORDERED_BATCHES
-            and not (self.rows and self.rows.has_held and self.held_as is None)
-        ):
+        is_held_apart = self.rows and self.rows.has_held and self.held_as is None
+        has_more = is_held_apart or recording.token_field is not None or recording.ids_of or MOST_EPOCHS
+        if recording.steps == WATCHED_BATCHES and fields and rows and not has_more:
             recording.alike = AlikeBatches.of(batch, fields)
 
     @guarded
@@ -309,6 +312,7 @@ class Follower:
         indices = index if type(index) is array else as_indices(index)
         flags = self._order_flag(indices) if self.recording.steps < ORDERED_BATCHES else 0
         rows = self.rows.rows(indices)
+        self.recording.settle_alike()
         self.recording.add(len(rows), layout.NOT_LOADED | flags, indices=rows)
         if self.rows.has_held and rows:
             self.recording.add_column(layout.HELD, self.rows.held_fingerprints(rows))

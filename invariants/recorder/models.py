@@ -219,7 +219,7 @@ def _is_derived(tensor: Any) -> bool:
     if tensor.requires_grad:
         return True
     base = tensor if tensor._base is None else tensor._base
-    return any(output() is base for output in _state.outputs)
+    return bool(_state.outputs) and any(output() is base for output in _state.outputs)
 
 
 @guarded

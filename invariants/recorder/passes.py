@@ -49,7 +49,8 @@ class OpenPass:
         known = {name: value for name, value in begun.items() if value is not None}
         process.event("pass", number=self.number, feed=feed, **known)
         self.steps = self.n_rows = 0
-        self.has_ended = self.is_described = self.has_tokens = False
+        self.has_ended = self.is_described = False
+        self.token_field: str | None = None
         self.began, self.waited, self.seconds = perf_counter(), 0.0, 0.0
         self.indices, self.first_index, self.n_in_tail = array("q"), 0, 0
         self.pieces: dict[int, list[_Piece]] = {}
@@ -77,15 +78,16 @@ class OpenPass:
     def add_alike(self, batch: Any, flags: int, indices: "array[int]") -> bool:
         """Adds a whole step, if the batch is like the one before it."""
         alike = self.alike
-        if not alike or len(indices) != alike.n_rows or not (tensors := alike.read(batch)):
-            self._settle_alike()
+        if not alike or len(indices) != alike.n_rows or not (copies := alike.copy(batch)):
             return False
         if not alike.copies:
             alike.first_row = self.n_rows
-        alike.keep(self.add(alike.n_rows, flags, 0, indices), tensors)
+        alike.copies.append(copies)
+        alike.unsigned.append(self.add(alike.n_rows, flags, 0, indices))
         return True
 
-    def _settle_alike(self) -> None:
+    def settle_alike(self) -> None:
+        """Hashes the batches that were kept, as it must before any other kind of step follows them."""
         if self.alike and self.alike.copies:
             for column, fingerprints in self.alike.fingerprints():
                 self.pieces.setdefault(column, []).append(_Piece(self.alike.first_row, fingerprints))
@@ -110,7 +112,10 @@ class OpenPass:
         for column, (_, rows, shape) in enumerate(fields, layout.FIELD):
             is_sampled = prod(shape[1:]) > contents.MOST_WHOLE
             if type(rows) is np.ndarray:
-                self.add_sample(column, self.first_row, is_sampled, contents.sample(rows))
+                is_hashed_now = rows.ndim == 2 and not is_sampled and rows.nbytes > MOST_HELD_BYTES
+                self.add_sample(
+                    column, self.first_row, is_sampled, rows if is_hashed_now else contents.sample(rows)
+                )
             elif type(rows) is list:
                 self.add_column(column, contents.of_values(rows))
             else:
@@ -137,10 +142,16 @@ class OpenPass:
             arrays.sort(key=batches.size_of, reverse=True)
             for place, part in zip((6, 7), arrays, strict=False):
                 sign(entry, place, part.rows)
-        if (self.has_tokens or self.steps <= SIGNED_BATCHES) and (
-            tokens := batches.tokens_of(parts, self.may_be_transposed)
-        ):
-            self.has_tokens, key = True, self.facts["line"] + str(self.facts["callers"])
+        if self.token_field is not None:
+            tokens = next(
+                (part for part in parts if part.name == self.token_field and len(part.shape) == 2), None
+            )
+        else:
+            tokens = (
+                batches.tokens_of(parts, self.may_be_transposed) if self.steps <= SIGNED_BATCHES else None
+            )
+        if tokens:
+            self.token_field, key = tokens.name, self.facts["line"] + str(self.facts["callers"])
             take = partial(self._add_grams, self.steps - 1, _n_tokens[key] < DENSE_TOKENS)
             _n_tokens[key] += batches.size_of(tokens)
             if type(tokens.rows) is np.ndarray:
@@ -179,7 +190,7 @@ class OpenPass:
         return frames
 
     def block_frames(self) -> list[bytes]:
-        self._settle_alike()
+        self.settle_alike()
         pieces, self.pieces = self.pieces, {}
         frames = [
             self._frame(column, piece) for column in pieces for piece in _hashed(column, pieces[column])

@@ -77,10 +77,14 @@ def row_fingerprints(column: NDArray[Any], rows: NDArray[Any]) -> NDArray[np.uin
     return mixed(numbers @ multipliers(numbers.shape[1]))
 
 
+_MIXING = tuple(np.array(number, np.uint64) for number in (31, 0x9E3779B97F4A7C15, 1, 29))
+
+
 def mixed(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """Each bit of the result depends on all those of the number."""
-    numbers = (numbers ^ numbers >> np.uint64(31)) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
-    return numbers ^ numbers >> np.uint64(29)
+    first, factor, one, second = _MIXING
+    numbers = (numbers ^ numbers >> first) * factor + one
+    return numbers ^ numbers >> second
 
 
 @lru_cache(64)
