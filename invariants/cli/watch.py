@@ -85,7 +85,7 @@ def _require_a_command(arguments: Namespace) -> None:
 def _only(arguments: Namespace) -> list[str] | None:
     if arguments.only is None:
         return None
-    names = [name for each in arguments.only for name in each.split(",") if name.strip()]
+    names = [name for listed in arguments.only for name in listed.split(",") if name.strip()]
     only = [spelled("invariant of watch", name, JUDGES) for name in names]
     if not only:
         raise CannotCheck("--only names no invariant")

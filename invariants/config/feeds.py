@@ -80,7 +80,7 @@ def _checked(table: dict[str, Any]) -> dict[str, Any]:
             raise CannotCheck(
                 'put the name of a file in quotes, as in [tool.samplercheck.promises."train.py"]'
             )
-        name = spelled("promise of watch", written, [each.name for each in fields(RunPromises)])
+        name = spelled("promise of watch", written, [promise.name for promise in fields(RunPromises)])
         if name in found:
             raise CannotCheck(f"{name} is promised twice")
         found[name] = _value(name, value)
@@ -92,8 +92,8 @@ def _value(name: str, value: Any) -> Any:
         return spelled(f"value of {name}", value, _CHOICES[name])
     if name == "require" and isinstance(value, str | list):
         return tuple(
-            spelled("invariant of watch", each, WATCHED)
-            for each in ([value] if isinstance(value, str) else value)
+            spelled("invariant of watch", written, WATCHED)
+            for written in ([value] if isinstance(value, str) else value)
         )
     if name == "shares" and isinstance(value, str):
         return spelled("value of shares", value, ["balanced"])

@@ -14,7 +14,9 @@ from ..trace.model import Numbers, Pass
 from .terms import Contract, Tail, Term
 
 ORDINARY = 0.05  # of the rows. A sampler of the user's own may lose or repeat fewer, as by filling buckets
+FIRST_ROWS, MOST_SHARES = 4096, 64  # of a pass, and passes or workers, that stand for all in a quick look
 FEWEST_SHUFFLED = 12  # rows, below which two shuffles may well agree
+ANY_NUMBER = 2**31  # of tails
 COUNTED_STEPS, MOSTLY = 64, 0.8  # over which a count of repeats is observed, and the rows that must have it
 
 
@@ -86,7 +88,9 @@ def _tail(passes: list[FeedPass]) -> Term[Tail]:
     )  # a lap begins and ends in the middle of a step
     if passes[0].facts.is_stock and not passes[0].facts.is_stream:
         return _observed(Tail(steps=steps), "torch's samplers pad or drop less than one step")
-    return Term(Tail(2**31, steps, most_share=ORDINARY), "assumed", "each bucket or worker may have a tail")
+    return Term(
+        Tail(ANY_NUMBER, steps, most_share=ORDINARY), "assumed", "each bucket or worker may have a tail"
+    )
 
 
 def _equal_steps(passes: list[FeedPass]) -> Term[Any]:
@@ -102,7 +106,10 @@ def _order(passes: list[FeedPass], is_noisy: bool) -> Term[str]:
         [feed_pass.flags for feed_pass in passes if feed_pass.flags is not None and len(feed_pass.flags)],
     )
     seen = int(np.bitwise_or.reduce(np.concatenate(flags))) if flags else 0
-    if max(len(distinct(feed_pass.rows[:4096])) for feed_pass in passes[:64]) < FEWEST_SHUFFLED:
+    if (
+        max(len(distinct(feed_pass.rows[:FIRST_ROWS])) for feed_pass in passes[:MOST_SHARES])
+        < FEWEST_SHUFFLED
+    ):
         return _observed("fixed", f"a pass needs {FEWEST_SHUFFLED} different rows for its order to count")
     if not facts.is_stream:
         if not any(map(is_out_of_order, passes)):
@@ -142,7 +149,9 @@ def own_repeats(feed_pass: FeedPass) -> int:
 
 def _repeats(ranks: list[FeedPass]) -> Term[int]:
     """Observes whether each row comes k times running, as for GRPO or repeated augmentation."""
-    starts = [feed_pass.part(0, COUNTED_STEPS) for feed_pass in ranks[:64] if feed_pass.sizes is not None]
+    starts = [
+        feed_pass.part(0, COUNTED_STEPS) for feed_pass in ranks[:MOST_SHARES] if feed_pass.sizes is not None
+    ]
     own, joint = own_repeats(ranks[0]), 1
     # Ranks that yield just the same rows once each have no share of their own, and that is no count.
     if starts[1:] and (

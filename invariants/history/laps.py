@@ -1,16 +1,19 @@
 """Where epochs end in a pass that goes through its data again and again: where rows begin to come again."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..trace.counting import n_repeats
 from ..trace.feeds import CONTENT
-from ..trace.model import Numbers
-from .stretches import Epoch, Stretch
+from ..trace.model import Ending, Numbers
+from .stretches import TRIAL_STEPS, Epoch, Stretch
 
 FEWEST_STEPS = 4  # of a lap, for each worker. Workers that each yield the same rows repeat them sooner
 FEWEST_ROWS = 12
 AGAIN = 0.25  # of two steps' rows must have come before, where the next lap begins
 NATURAL = 0.02  # of a lap's rows may repeat within it, beside those of one step
+MORE_THAN_ONCE = 1.5  # times the data, which no padding explains
 MOST_ROWS = 2**24  # that are searched at once. Ranks with more are searched one by one
 
 
@@ -18,7 +21,9 @@ def laps_of(epoch: Epoch) -> list[Epoch]:
     """Gives the laps of these passes, or the passes as they are where rows do not begin to come again."""
     first, facts = epoch[0], epoch[0].facts
     n_rows = sum(stretch.n_rows for stretch in epoch)
-    is_once = first.n_rows < 1.5 * (facts.size or 0) / len(epoch) or (facts.is_stock and not facts.is_capped)
+    is_once = first.n_rows < MORE_THAN_ONCE * (facts.size or 0) / len(epoch) or (
+        facts.is_stock and not facts.is_capped
+    )
     if not facts.is_stream and is_once and (first.ending == "finished" or facts.is_stock):
         return [epoch]
     if facts.is_stream and (CONTENT not in first or (first.ending == "finished" and facts.has_loader)):
@@ -88,3 +93,34 @@ def _next_start(starts: list[int], again: Numbers, before: Numbers, sizes: Numbe
     is_sudden = counts[:at].sum() <= NATURAL * rows[:at].sum() + (rows.max() if starts[1:] else 0)
     is_lasting = counts[at : at + at].sum() >= 2 * AGAIN * rows[at : at + at].sum() or at + 2 >= len(rows)
     return start + at if is_sudden and is_lasting else None
+
+
+def replays_of(ranks: Epoch) -> list[Epoch]:
+    """Gives the rounds in which the model met the kept batches of a feed's only pass again."""
+    n_steps = len(ranks[0].source.steps)
+    orders = [_order_met(stretch) for stretch in ranks]
+    if ranks[0].ending != "finished" or n_steps <= TRIAL_STEPS or len(orders[0]) < MORE_THAN_ONCE * n_steps:
+        return []
+    if len(np.unique(orders[0][:n_steps])) < n_steps:  # two views of each batch, or several steps on each
+        return []
+    rounds: list[Epoch] = []
+    for start in range(0, len(orders[0]), n_steps):
+        rounds.append([])
+        for stretch, order in zip(ranks, orders, strict=True):
+            if len(steps := order[start : start + n_steps]):
+                ending: Ending = "finished" if len(steps) == n_steps else "left"
+                used_at = stretch.use.used_at[steps]
+                rounds[-1].append(
+                    replace(stretch, steps=steps, used_at=used_at, is_replay=start > 0, ending=ending)
+                )
+    return rounds
+
+
+def _order_met(stretch: Stretch) -> Numbers:
+    """Gives the steps as the model met them. Format 1 noted only `itertools.cycle` and backward passes."""
+    recorded = stretch.source
+    if not recorded.is_cycled or recorded.ended_at is None:
+        return stretch.use.order
+    backwards = recorded.process.entries["backwards"].astype(np.int64)
+    during = max(1, backwards[recorded.at : recorded.ended_at].sum())
+    return np.arange(len(recorded.steps) * backwards[recorded.at :].sum() // during) % len(recorded.steps)

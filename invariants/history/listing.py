@@ -15,7 +15,8 @@ from .timeline import updates_before
 from .traces import ids_of
 
 COLUMNS = ("feed", "attempt", "rank", "epoch", "step", "update", "row")
-STEPS_AT_ONCE = 4096
+STEPS_AT_ONCE = 4096  # so that memory stays flat
+SHOWN_DIGITS = 5  # of a fingerprint, in a report
 
 
 class Query(NamedTuple):
@@ -84,7 +85,7 @@ def _fits(value: Any, query: Query) -> bool:
         return (
             value.startswith("#")
             and query.row.startswith("#")
-            and len(query.row) > 5
+            and len(query.row) > SHOWN_DIGITS
             and value.endswith(query.row[1:])
         )
     return query.indices is not None and value in query.indices

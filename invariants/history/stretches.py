@@ -14,6 +14,7 @@ from ..trace.recordings import Facts, RecordedPass
 from .roles import Use
 
 WHOLE_ITEM = "whole item"  # the column by which a run is compared with a trace of format 1
+TRIAL_STEPS = 2  # a pass that is left after so few, beside longer ones, is a look at a batch
 MOST_COMPARED = 2**16  # rows of a pass, that are looked at to find out what a row is
 
 

@@ -10,6 +10,7 @@ from ..trace.model import Numbers
 from ..trace.recordings import RecordedPass, Recording
 
 Mask = NDArray[np.bool_]
+MOST_MODELS = 64  # that are searched for resets. A script that builds more gives each fold its own
 MOST_RESETS = 0.1  # of the updates. Weights that change apart from them more often are clipped or copied
 
 
@@ -111,7 +112,7 @@ class Timeline:
     def resets(self) -> Numbers:
         """Gives the entries from which a model trains on weights that no update gave it, as in a new fold."""
         found, weights = [np.zeros(0, np.int64)], self.entries["value"]
-        for model in np.unique(self.model[self.is_grad_call & (weights > 0)]).tolist()[:64]:
+        for model in np.unique(self.model[self.is_grad_call & (weights > 0)]).tolist()[:MOST_MODELS]:
             own = np.flatnonzero((self.is_call | self.is_update) & (self.model == model) & (weights > 0))
             values, trains = weights[own], (self.is_grad_call | self.is_update)[own]
             steps = np.flatnonzero(trains)

@@ -16,14 +16,12 @@ from .wording import in_epoch, plural
 PARTS, BLOCKS = 8, 64  # an epoch's steps are cut into blocks, and the mix of each eighth is compared
 FEWEST_STEPS = 32
 MOST_LABELS, FEWEST_EACH = 2048, 8  # a field with more values, or with fewer rows of each, is no label
-LARGE = (
-    0.2  # of the rows of one part would have to change for it to have another's mix, beyond what chance gives
-)
-# A drift is beyond chance if none of so many orders of the blocks has one
-# as large: the odds of a false alarm.
+LARGE = 0.2  # of one part's rows would have to change to give another's mix, beyond what chance gives
+# A drift is beyond chance if none of so many orders of the blocks has one as large.
 ORDERS, ORDERS_AT_ONCE = 20_000, 250
 MOST_CONFIRMED = 3  # epochs. So many drift by chance once in 1e13
-SHARE_SLACK = 0.1  # of a promised share
+SHARE_SLACK, ERRORS = 0.1, 5  # by which a promised share may be off: of it, and standard errors
+FIRST_ROWS = 2**16  # that show whether a field is a label
 _CAUSE = (
     "A shuffle buffer is small beside sorted data, or a source runs dry before the others. "
     "Shuffle the shards and the rows, or draw each source in proportion to what is left of it."
@@ -101,7 +99,7 @@ def mixes_of(ranks: list[FeedPass]) -> Iterator[Mix]:
     ]
     for column, name, names in columns:
         own = first.columns[column]
-        if len(distinct(own[: 2**16])) > min(MOST_LABELS, len(own) * len(ranks) // FEWEST_EACH) + 1:
+        if len(distinct(own[:FIRST_ROWS])) > min(MOST_LABELS, len(own) * len(ranks) // FEWEST_EACH) + 1:
             continue
         found: dict[int, Any] = {}
         n_blocks = min(BLOCKS, n_steps // PARTS * PARTS) or n_steps
@@ -175,10 +173,9 @@ def _of_shares(ranks: list[FeedPass], promised: object) -> RunAnswer:
         )
     due /= due.sum()
     blocks = mix.counts / mix.counts.sum(1, keepdims=True)
-    # Rows of one batch may be of one class, so the error is at least that
-    # of the blocks. Five errors are 1 in 1e6.
+    # Rows of one batch may be of one class, so the error is at least that of the blocks.
     error = np.maximum(np.sqrt(due * (1 - due) / n_rows), blocks.std(0) / np.sqrt(len(blocks)))
-    excess = np.abs(fed - due) - SHARE_SLACK * due - 5 * error
+    excess = np.abs(fed - due) - SHARE_SLACK * due - ERRORS * error
     if excess[at := int(excess.argmax())] <= 0:
         return None
     message = (

@@ -34,7 +34,7 @@ class Window:
         self.most_events, self.is_sure = MOST_EVENTS, False
         self.lengths: dict[int, tuple[Any, int]] = {}  # by id, with the object, so that the id stays its own
         # numpy's methods are compiled, so the hook does not see them. Its generators' states are compared.
-        self.generators = {id(each): (each, _state(each)) for each in held if _is_numpys(each)}
+        self.generators = {id(value): (value, _state(value)) for value in held if _is_numpys(value)}
         self.outer: Any = None
         self.set_profile = sys.setprofile  # the module's names are gone while Python shuts down
         self.is_open, self.thread = False, threading.get_ident()

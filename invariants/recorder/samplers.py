@@ -76,7 +76,9 @@ def _listed_indices(parts: list[Any]) -> Any:
     candidates = [parts[0]]
     for own in (attributes(part) for part in parts if _is_stock(part)):
         candidates += [own.get("sampler"), own.get("indices"), _wrapped_by_lightning(own.get("dataset"))]
-    lists = (each for each in candidates if type(each) in (list, tuple, range) or as_array(each) is not None)
+    lists = (
+        value for value in candidates if type(value) in (list, tuple, range) or as_array(value) is not None
+    )
     return next(lists, None)
 
 

@@ -19,7 +19,7 @@ def tables_of(value: Any, depth: int = 2) -> list[Any]:
         return []
     if is_a(value, arrow.Table):
         return [value] if value.num_rows else []
-    return [found for each in attributes(value).values() if depth for found in tables_of(each, depth - 1)]
+    return [found for member in attributes(value).values() if depth for found in tables_of(member, depth - 1)]
 
 
 def signature(tables: list[Any], n: int) -> int:
@@ -38,7 +38,7 @@ def _sample(table: Any) -> list[int]:
 
 def cut_from(tables: list[Any], n: int) -> float:
     """How many times `n` rows there are in the whole that its largest table is, or is a slice of."""
-    table = max(tables, key=lambda each: each.num_rows)
+    table = max(tables, key=lambda table: table.num_rows)
     start = table.slice(0, MEASURED_ROWS)
     in_buffers = start.get_total_buffer_size() / max(1, start.nbytes) * start.num_rows
     return round(float(max(in_buffers, table.num_rows * _file_over_span(table.column(0)))) / n, 2)

@@ -119,7 +119,9 @@ class Weighing:
             weights = [_parameter(*place) for place in _places(self.module)]
             if all(type(weight) is sys.modules["torch"].nn.Parameter for weight in weights):
                 is_whole = not any(map(torch_private.is_sharded, weights))
-                for weight in [each for each in weights if each.requires_grad and is_whole][:MOST_LEAVES]:
+                for weight in [weight for weight in weights if weight.requires_grad and is_whole][
+                    :MOST_LEAVES
+                ]:
                     self._add(weight)
         self.module = None
         self.facts["collectives"] = torch_private.count_of_collectives()

@@ -48,12 +48,12 @@ def fields_of(item: Any, depth: int = 0) -> list[bytes]:
     parts = _parts(item) if depth < DEEPEST else None
     if parts is None:
         return [_of_other(item)]
-    return [field for each in _thinned(parts, MOST_PARTS) for field in fields_of(each, depth + 1)]
+    return [field for part in _thinned(parts, MOST_PARTS) for field in fields_of(part, depth + 1)]
 
 
 def is_opaque(item: Any) -> bool:
     """Whether its fingerprint says nothing but its type."""
-    return all(re.fullmatch(rb"[A-Za-z_]\w*None", each) for each in fields_of(item))
+    return all(re.fullmatch(rb"[A-Za-z_]\w*None", field) for field in fields_of(item))
 
 
 def row_fingerprints(column: NDArray[Any], rows: NDArray[Any]) -> NDArray[np.uint64]:
@@ -64,13 +64,13 @@ def row_fingerprints(column: NDArray[Any], rows: NDArray[Any]) -> NDArray[np.uin
         picked = column.take(rows, 0) if column.flags.c_contiguous else column[rows]
         picked = picked.reshape(len(rows), width)
     elif column.flags.c_contiguous:
-        size = next(each for each in (8, 4, 2, 1) if width * column.itemsize % each == 0)
+        size = next(size for size in (8, 4, 2, 1) if width * column.itemsize % size == 0)
         words = column.reshape(len(column), width).view(f"u{size}")
         picked = words[rows, :: words.shape[1] // MOST_WORDS | 1]
     else:
         places = np.unravel_index(np.arange(0, width, width // MOST_WORDS | 1), column.shape[1:])
         picked = column[(rows[:, None], *places)]
-    size = next(each for each in (8, 4, 2, 1) if picked.shape[1] * picked.itemsize % each == 0)
+    size = next(size for size in (8, 4, 2, 1) if picked.shape[1] * picked.itemsize % size == 0)
     numbers = np.ascontiguousarray(picked).view(f"u{size}").astype(np.uint64, copy=False)
     if size == 8:
         numbers = numbers ^ numbers >> np.uint64(32)  # the low bits of a float are often 0

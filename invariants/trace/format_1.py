@@ -55,7 +55,7 @@ class Format1Reader:
 
     def _steps(self, payload: bytes) -> None:
         number, n_steps, index_width, content_width, n_fields, descends = STEPS_HEAD.unpack_from(payload)
-        one, facts, start = (
+        recorded, facts, start = (
             self.recording.passes[number],
             self.facts[number],
             STEPS_HEAD.size + n_steps * STEP.size,
@@ -71,20 +71,20 @@ class Format1Reader:
                 facts.get("shuffles", False) and number not in self.clocks
             )
             self.steps.append((tick, backwards, number, size, worker, flags | seen | shuffles))
-            one.waited += waited
-            one.seconds = clock - self.clocks.setdefault(number, clock - waited)
+            recorded.waited += waited
+            recorded.seconds = clock - self.clocks.setdefault(number, clock - waited)
         self.n_rows[number] += n_rows
         self._keep(number, layout.INDEX, Block(first, index_width, middle - start, payload[start:middle]))
         content = Block(first, content_width, end - middle, payload[middle:end])
-        if one.facts.is_stream:
+        if recorded.facts.is_stream:
             self._keep(number, layout.WHOLE_ITEM, content)
         elif content.size:  # the lowest byte of an item's fingerprint is that of its label
             self._keep(number, layout.FIELD, content)
             self._keep(number, layout.FIELD + 1, Block(first, 1, n_rows, payload[middle:end:content_width]))
-            one.fields = [["item", "array", []], ["label", "mark", []]]
+            recorded.fields = [["item", "array", []], ["label", "mark", []]]
         for at in range(n_fields):
             self._keep(number, layout.FIELD + at, Block(first, 1, n_rows, payload[end + at :: n_fields]))
-            one.fields = [[str(at), "mark", []] for at in range(n_fields)]
+            recorded.fields = [[str(at), "mark", []] for at in range(n_fields)]
 
     def _event(self, event: dict[str, Any]) -> None:
         recording, place = self.recording, (event["tick"], event["backwards"])

@@ -40,7 +40,7 @@ def generators_of(**roots: Any) -> dict[str, Found]:
     found = {"random": Found(random._inst, True), "numpy.random": Found(np.random.mtrand._rand, True)}
     if torch := sys.modules.get("torch"):
         found["torch"] = Found(torch.default_generator, True)
-    usual = {id(each.generator) for each in found.values()}
+    usual = {id(held.generator) for held in found.values()}
     own = reached(roots, is_generator)
     return found | {path: Found(value, in_stream) for path, value, in_stream in own if id(value) not in usual}
 
@@ -61,7 +61,7 @@ def reached(roots: dict[str, Any], is_wanted: Callable[[Any], bool]) -> Iterator
         elif depth < DEEPEST:
             if not is_a(value, list | tuple | dict | FunctionType):
                 in_stream = _is_stream(value)
-            queue.extend((name, each, in_stream, depth + 1) for name, each in _members(path, value))
+            queue.extend((name, member, in_stream, depth + 1) for name, member in _members(path, value))
 
 
 def is_generator(value: Any) -> bool:
@@ -110,7 +110,7 @@ class Draws:
 
     def look(self) -> None:
         found = generators_of(**self.roots)  # again, since a dataset may make its generator late
-        self.states.append({name: (state_of(each.generator), each.may_order) for name, each in found.items()})
+        self.states.append({name: (state_of(held.generator), held.may_order) for name, held in found.items()})
 
     def of_two_batches(self) -> dict[str, tuple[int, bool]]:
         start, first, middle, second = self.states[:4]
@@ -130,7 +130,7 @@ class Draws:
 
 def _of_numpy(state: Any) -> State:
     inner = state["state"]
-    values = [each.tobytes() if isinstance(each, np.ndarray) else int(each) for each in inner.values()]
+    values = [part.tobytes() if isinstance(part, np.ndarray) else int(part) for part in inner.values()]
     sequence = inner["key"] if state["bit_generator"] == "MT19937" else inner.get("inc")
     return State(digest(marshal.dumps(values, 2)), sequence)
 
@@ -165,11 +165,11 @@ def _members(path: str, value: Any) -> Iterator[tuple[str, Any]]:
 def _of_class(kind: type) -> Iterator[tuple[str, Any]]:
     """Its own generators, and the methods that making an item runs."""
     members = vars(kind).copy()  # the thread that pickles a worker's batches adds to it
-    entries = [each for name in _ENTRIES if type(each := members.get(name)) is FunctionType]
-    called = {name for each in entries for name in names_in(each.__code__)}
-    for name, each in members.items():
-        if name in _ENTRIES or name in called or is_generator(each):
-            yield f"{kind.__name__}.{name}", each.__func__ if type(each) in _WRAPPED else each
+    entries = [method for name in _ENTRIES if type(method := members.get(name)) is FunctionType]
+    called = {name for method in entries for name in names_in(method.__code__)}
+    for name, member in members.items():
+        if name in _ENTRIES or name in called or is_generator(member):
+            yield f"{kind.__name__}.{name}", member.__func__ if type(member) in _WRAPPED else member
 
 
 def _named_by(function: FunctionType) -> Iterator[tuple[str, Any]]:
@@ -187,11 +187,13 @@ def _named_by(function: FunctionType) -> Iterator[tuple[str, Any]]:
         if is_a(value, ModuleType):
             members = attributes(value)
             if (prefix := str(members.get("__name__"))).partition(".")[0] not in _WITHOUT_GENERATORS:
-                yield from ((f"{prefix}.{each}", members.get(each)) for each in names)
+                yield from ((f"{prefix}.{used}", members.get(used)) for used in names)
         elif value is not None:
             yield f"{module.get('__name__')}.{name}".replace("__mp_main__", "__main__"), value
 
 
 def names_in(code: CodeType) -> list[str]:
-    inner = (name for each in code.co_consts if isinstance(each, CodeType) for name in names_in(each))
+    inner = (
+        name for constant in code.co_consts if isinstance(constant, CodeType) for name in names_in(constant)
+    )
     return list(dict.fromkeys([*code.co_names, *inner]))

@@ -55,7 +55,8 @@ class Pass:
         """Some of its steps."""
         rows = self.rows[self.rows_before(start) : None if stop is None else self.rows_before(stop)]
         sizes, workers, draws = (
-            None if each is None else each[start:stop] for each in (self.sizes, self.workers, self.draws)
+            None if column is None else column[start:stop]
+            for column in (self.sizes, self.workers, self.draws)
         )
         return replace(self, rows=rows, sizes=sizes, workers=workers, draws=draws)
 

@@ -188,7 +188,9 @@ def _getters() -> dict[tuple[Any, ...], tuple[int, bool]]:
     for source, meaning in forms.items():
         for docstring in ("", "'text'; "):
             module = compile(f"def size(self): {docstring}return {source}", "", "exec")
-            found[_shape_of(next(each for each in module.co_consts if is_a(each, CodeType)))] = meaning
+            found[_shape_of(next(constant for constant in module.co_consts if is_a(constant, CodeType)))] = (
+                meaning
+            )
     return found
 
 
@@ -200,7 +202,7 @@ Lengths = Callable[[Any], int | None]
 def length_of(value: Any, told: Lengths = lambda _: None, depth: int = 8) -> int | None:
     """Gives what `len(value)` would, where that can be read. `told` knows what the run's own calls gave."""
     method = inherited(type(value), "__len__")
-    if any(method is each for each in _BUILT_IN_LENGTHS):
+    if any(method is built_in for built_in in _BUILT_IN_LENGTHS):
         return None if is_a(value, np.ndarray) and not value.ndim else int(method(value))
     if (tensor := as_tensor(value)) is not None:
         return int(tensor.shape[0]) if tensor.ndim else None
@@ -216,7 +218,7 @@ def length_of(value: Any, told: Lengths = lambda _: None, depth: int = 8) -> int
     at, holds_rows = _GETTERS.get(_shape_of(code), (None, False))
     if at is None or set(code.co_names[:at]) - {"len"} or set(code.co_names[at + 1 :]) - {"shape", "size"}:
         return None
-    if any(type(each) is int and each for each in code.co_consts):
+    if any(type(constant) is int and constant for constant in code.co_consts):
         return None
     held = own.get(code.co_names[at])
     return length_of(held, told, depth - 1) if holds_rows else held if type(held) is int else None

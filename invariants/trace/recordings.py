@@ -230,4 +230,4 @@ def unpacked(data: bytes, width: int) -> Numbers:
 
 def known_fields(kind: Any, values: dict[str, Any]) -> dict[str, Any]:
     """Gives those values that the dataclass has fields for."""
-    return {each.name: values[each.name] for each in fields(kind) if each.name in values}
+    return {known.name: values[known.name] for known in fields(kind) if known.name in values}

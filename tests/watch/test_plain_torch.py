@@ -1,11 +1,14 @@
 """Real loaders and real ranks under the recorder: faults, and the correct designs that look like them."""
 
 import ast
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from packaging.version import Version
 
 pytestmark = pytest.mark.slow
+NEEDS_FSDP2 = pytest.mark.skipif(Version(version("torch")) < Version("2.6"), reason="FSDP2 needs a GPU there")
 RANKS = {"one": 1, "two": 2, "four": 4}
 
 
@@ -20,6 +23,7 @@ def scenarios(mark):
             RANKS[function.name.partition("_")[0]],
             [argument.value for argument in function.decorator_list[0].args],
             id=function.name,
+            marks=[NEEDS_FSDP2] if "on_a_mesh" in ast.unparse(function) else [],
         )
         for path in sorted((Path(__file__).parent / "scenarios").glob("plain_*.py"))
         for function in ast.parse(path.read_text()).body

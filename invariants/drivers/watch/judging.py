@@ -179,7 +179,9 @@ class Judging:
     def _resumed(self, feed: Feed) -> Iterator[RunAnswer]:
         launches = [*self.run.launches.values(), *(self.resumes.launches.values() if self.resumes else ())]
         if any(launch.batches for launch in launches):
-            yield Skipped("a dry run takes too few steps to place a checkpoint; leave --batches out", True)
+            yield Skipped(
+                "a dry run takes too few steps to place a checkpoint; leave --batches out", is_blind=True
+            )
         elif trace := self._restarts.get(feed):
             yield resume.resume(replace(trace, is_running=self.is_running), self.contracts[feed])
         else:
@@ -197,7 +199,7 @@ class Judging:
 
 def _counterpart(feed: Feed, feeds: list[Feed], others: list[Feed]) -> Any:
     """Gives the feed of that name, or else the one in its place, since the script may have been edited."""
-    own, theirs = ([one for one in group if one.role == feed.role] for group in (feeds, others))
+    own, theirs = ([other for other in group if other.role == feed.role] for group in (feeds, others))
     named = [other for other in others if other.name == feed.name]
     if named or len(theirs) <= own.index(feed):
         return next(iter(named), None)

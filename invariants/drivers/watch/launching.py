@@ -176,7 +176,7 @@ def _require_unused(folder: Path) -> None:
         return
     has_ended = any(launch.status is not None for launch in launches.values())
     places = [] if has_ended else [process.placement for process in read(folder).recordings if process.passes]
-    if has_ended or any(len({place.rank for place in places}) >= one.world_size for one in places):
+    if has_ended or any(len({place.rank for place in places}) >= first.world_size for first in places):
         raise CannotCheck(
             f"{folder} holds the trace of another run; give --trace a new folder, "
             "or add --append if this launch goes on with that job"

@@ -104,7 +104,7 @@ def one_order(passes: Sequence[FeedPass]) -> str:
         return "set_epoch() changes the stream in the main process, but persistent workers keep their copy."
     if epochs - {None} and len(epochs) == 1:
         owner = facts.dataset if facts.is_stream else facts.samplers[-1]
-        owner = next((each for each in facts.samplers if "DistributedSampler" in each), owner)
+        owner = next((name for name in facts.samplers if "DistributedSampler" in name), owner)
         return f"{owner}.set_epoch() was never called, or always with one number. Call it before each epoch."
     if len(epochs) > 1:
         return (

@@ -14,8 +14,11 @@ from ..wording import plural, rows_text
 from . import causes
 from .sharing import runs_of_rows
 
-FEWEST_RESTARTS = 3
+FEWEST_RESTARTS = 3  # passes that begin alike. Two may be a trial and the real start
+FIRST_ROWS = 32  # of a pass, by which its start is known
 MOSTLY = 0.9
+MOST_BY_CHANCE = 3  # equal epochs of a stream, which may shuffle only a few shards
+MOST_LISTED = 8  # epochs, in a message
 FEWEST_STEPS = 8  # that must come again in one order, within a pass
 MOST_SEARCHED = 2**22  # rows of a pass, in which a run that comes again is looked for
 FIXED, SHUFFLED = 'order = "fixed"', 'order = "shuffled"'
@@ -33,7 +36,7 @@ def epochs(trace: FeedTrace, contract: RunContract) -> RunAnswer:
     is_in_order = not trace.facts.is_stream and not any(is_out_of_order(ranks[0]) for ranks in found)
     if order.source != "declared" and (is_in_order or (order.value, order.source) == ("fixed", "observed")):
         if (
-            len({ranks[0].rows[:32].tobytes() for ranks in found if ranks[0].ending == "left"})
+            len({ranks[0].rows[:FIRST_ROWS].tobytes() for ranks in found if ranks[0].ending == "left"})
             >= FEWEST_RESTARTS
         ):
             return Passed(f"{len(found):,} passes that stop early begin with different rows")
@@ -63,9 +66,10 @@ def _of_stage(trace: FeedTrace, stage: list[list[FeedPass]]) -> Iterator[RunAnsw
         ranks[0].epoch: ranks for ranks in stage if ranks[0].is_finished or len(ranks[0].rows) >= FEWEST_ROWS
     }
     same = equal_epochs(by_number) if len(by_number) > 1 else []  # type: ignore[arg-type]
-    # A stream may shuffle only a few shards, and then some epochs agree by chance.
-    if same and (not first.facts.is_stream or len(same) >= MOSTLY * len(by_number) or len(same) > 3):
-        listed = f"{', '.join(map(str, same[:-1][:8]))} and {same[-1]}"
+    if same and (
+        not first.facts.is_stream or len(same) >= MOSTLY * len(by_number) or len(same) > MOST_BY_CHANCE
+    ):
+        listed = f"{', '.join(map(str, same[:-1][:MOST_LISTED]))} and {same[-1]}"
         yield Violation(
             f"epochs {listed} have one order: {rows_text(trace, by_number[same[0]][0].rows)}",
             (by_number[same[0]][0], by_number[same[1]][0]),
@@ -81,7 +85,7 @@ def _of_stage(trace: FeedTrace, stage: list[list[FeedPass]]) -> Iterator[RunAnsw
     ):
         yield answer
     if trace.is_noisy and first.facts.is_stream and trace.identity != LABELS:
-        yield Skipped("random transforms hide which rows it yields", True)
+        yield Skipped("random transforms hide which rows it yields", is_blind=True)
     elif len(by_number) > 1:
         yield Passed(f"{plural(len(by_number), 'epoch')} differ, by {trace.identity}")
     elif 2 * n_distinct([first.rows[:MOST_SEARCHED]]) < len(first.rows[:MOST_SEARCHED]):
@@ -133,8 +137,8 @@ def _restarted(trace: FeedTrace, firsts: list[FeedPass]) -> Violation | Undecide
         or any(feed_pass.ending != "left" for feed_pass in firsts)
     ):
         return None
-    most = Counter(feed_pass.rows[:32].tobytes() for feed_pass in firsts).most_common(1)[0][1]
-    is_telling = len(distinct(first.rows[:32])) > 1 or len(firsts) >= 8
+    most = Counter(feed_pass.rows[:FIRST_ROWS].tobytes() for feed_pass in firsts).most_common(1)[0][1]
+    is_telling = len(distinct(first.rows[:FIRST_ROWS])) > 1 or len(firsts) >= FEWEST_STEPS
     size = first.facts.held if first.facts.is_stream else first.facts.listed or first.facts.size
     is_whole = (
         size

@@ -5,7 +5,7 @@ from math import sqrt
 
 import numpy as np
 
-from ...contract.runs import ORDINARY, RunContract, own_repeats, shares_of
+from ...contract.runs import FIRST_ROWS, MOST_SHARES, ORDINARY, RunContract, own_repeats, shares_of
 from ...trace.counting import distinct, equal_pairs, n_distinct, n_repeats
 from ...trace.feeds import GRAMS, INDEX, FeedPass, FeedTrace
 from ...trace.fingerprints import mixed
@@ -16,6 +16,8 @@ from ..wording import in_epoch, plural, rows_text
 from . import causes
 
 MOST_COUNTED = 2**21  # rows, beyond which a sample is taken by their numbers
+MOSTLY = 0.9
+MARGIN, ERRORS = 1.5, 3  # so many standard errors bound a count's mean in all but 1 of 300 runs
 PART = 1.25  # times its even part of a batch that a rank may take, since sizes are rounded up
 ALIKE = 0.5  # of their runs of rows, that two shares have in common where one is a shifted copy of the other
 SHARED_TEXT = 0.25  # of the n-grams. Windows that overlap at their edges share fewer
@@ -66,14 +68,16 @@ def shared_rows(
 
 def _is_telling(rows: Numbers) -> bool:
     """Says whether these rows are enough. Sixteen, of which eight differ, agree by chance once in 5e10."""
-    return len(rows) >= DRAWS and len(distinct(rows[:4096])) >= DISTINCT
+    return len(rows) >= DRAWS and len(distinct(rows[:FIRST_ROWS])) >= DISTINCT
 
 
 def _identical(shares: list[Share]) -> tuple[Share, Share] | None:
     firsts: dict[bytes, Share] = {}
     for share in shares:
         feed_pass, _, rows = share
-        is_constant = not feed_pass.facts.has_loader and n_distinct([rows[:4096]]) <= feed_pass.rows_before(1)
+        is_constant = not feed_pass.facts.has_loader and n_distinct(
+            [rows[:FIRST_ROWS]]
+        ) <= feed_pass.rows_before(1)
         if feed_pass.steps > 1 and _is_telling(rows) and not is_constant:
             first = firsts.setdefault(rows[:DRAWS].astype(np.int64).tobytes(), share)
             common = min(len(rows), len(first[2]))
@@ -92,10 +96,12 @@ def runs_of_rows(rows: Numbers) -> Numbers:
 
 def _shifted_copy(shares: list[Share]) -> tuple[Share, Share] | None:
     """Finds a rank that yields another's rows at other steps, as after an estimate of the loss."""
-    runs = [distinct(runs_of_rows(rows[: MOST_COUNTED // len(shares)])) for _, _, rows in shares[:64]]
+    runs = [
+        distinct(runs_of_rows(rows[: MOST_COUNTED // len(shares)])) for _, _, rows in shares[:MOST_SHARES]
+    ]
     for share, own in zip(shares[1:], runs[1:], strict=False):
         is_varied = len(own) > max(
-            DRAWS, 0.9 * min(len(share[2]) - DRAWS, MOST_COUNTED // len(shares) - DRAWS)
+            DRAWS, MOSTLY * min(len(share[2]) - DRAWS, MOST_COUNTED // len(shares) - DRAWS)
         )
         if is_varied and n_repeats(runs[0], own) > ALIKE * len(own) and share[0].steps > 2:
             return shares[0], share
@@ -120,7 +126,7 @@ def _of_copies(
     cause = causes.same_workers() if feed_pass is other else causes.same_ranks(facts)
     n_reached = n_distinct([share[2] for share in shares]) if feed_pass.is_finished else 0
     is_thinned = (
-        0 < n_reached < 0.9 * (facts.size or 0)
+        0 < n_reached < MOSTLY * (facts.size or 0)
         if feed_pass.is_finished
         else len({str(r.facts.shards) for r in ranks}) > 1
     )
@@ -150,9 +156,7 @@ def _beyond_chance(parts: list[Numbers]) -> bool:
     across = equal_pairs(np.concatenate(parts)) - within
     n_pairs_within = sum(len(part) * (len(part) - 1) // 2 for part in parts)
     ratio = (total * (total - 1) // 2 - n_pairs_within) / max(1, n_pairs_within)
-    # The bracket is above the true mean of such a count in all but 1 of 300
-    # runs, and half as much again is asked.
-    return across > 1.5 * ratio * (within + 3 * sqrt(within) + 6)
+    return across > MARGIN * ratio * (within + ERRORS * sqrt(within) + ERRORS * 2)
 
 
 def _overlap(
@@ -171,7 +175,9 @@ def _overlap(
         return None
     some = np.sort(np.concatenate([distinct(part[: MOST_COUNTED // len(parts)]) for part in parts]))
     examples = rows_text(trace, distinct(some[1:][some[1:] == some[:-1]]))[1:-1]
-    each_has_all = (first.length or first.steps) * first.rows_before(1) >= 0.9 * (first.facts.size or 2**62)
+    each_has_all = (first.length or first.steps) * first.rows_before(1) >= MOSTLY * (
+        first.facts.size or 2**62
+    )
     return Violation(
         f"{in_epoch(first)}ranks or workers share rows: {plural(n_shared, 'repeat')} (of {examples})",
         tuple(ranks),

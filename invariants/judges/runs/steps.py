@@ -18,7 +18,7 @@ def equal_steps(trace: FeedTrace, contract: RunContract) -> RunAnswer:
     epochs = [ranks for ranks in trace.by_epoch() if ranks[1:]]
     if not epochs:
         return (
-            Skipped("the trace lacks some ranks", True)
+            Skipped("the trace lacks some ranks", is_blind=True)
             if trace.lacks_ranks
             else Skipped("only one rank reads it")
         )

@@ -1,5 +1,6 @@
 """Faults of wiring. A name begins with the number of ranks."""
 
+import functools
 import itertools
 import random
 
@@ -171,10 +172,13 @@ def two_fails_as_a_rank_runs_dry():
     Learner().fit(uneven(), 1)
 
 
+def composed(steps, x):
+    return steps[1](steps[0](x))
+
+
 @finds("independent-draws", "workers and epochs")
 def one_generator_in_a_nested_transform():
-    steps = [torch.abs, Jitter()]
-    data = Points(transform=lambda x: steps[1](steps[0](x)))
+    data = Points(transform=functools.partial(composed, [torch.abs, Jitter()]))
     Learner().fit(DataLoader(Subset(data, range(200)), BATCH, shuffle=True, num_workers=2))
 
 
@@ -190,10 +194,18 @@ def one_generator_of_a_module():
     Learner().fit(DataLoader(Points(transform=mask), BATCH, shuffle=True, num_workers=2), 1)
 
 
+def shifted(x):
+    return x + np.random.rand()
+
+
+def seed_by_number(worker):
+    np.random.seed(worker)
+
+
 @finds("independent-draws", "across epochs")
 def one_workers_seeded_by_number():
-    data = Points(transform=lambda x: x + np.random.rand())
-    Learner().fit(DataLoader(data, BATCH, shuffle=True, num_workers=2, worker_init_fn=np.random.seed))
+    data = Points(transform=shifted)
+    Learner().fit(DataLoader(data, BATCH, shuffle=True, num_workers=2, worker_init_fn=seed_by_number))
 
 
 @finds("independent-draws", "Add the rank to the seed")

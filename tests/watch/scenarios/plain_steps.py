@@ -409,8 +409,8 @@ def two_no_sampler_over_a_subset_with_a_duplicate():
 
 
 def on_a_mesh(sampler_of):
-    from torch.distributed._composable.fsdp import fully_shard  # where torch 2.4 has it too
     from torch.distributed.device_mesh import init_device_mesh
+    from torch.distributed.fsdp import fully_shard
     from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 
     torch.manual_seed(0)

@@ -1,0 +1,149 @@
+"""Cutting one process's passes into stretches, and saying which fit each of them belongs to."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from ..trace.feeds import TRAINING
+from ..trace.model import Numbers
+from ..trace.recordings import RecordedPass
+from .loaderless import MOST_READ_AHEAD
+from .roles import NEVER, Use
+from .stretches import TRIAL_STEPS, Stretch
+
+CALLS_OF_A_STEP = 8  # entries, within which a batch reaches the last of the models that it passes through
+
+
+class Sorter:
+    """`leads` has each line's read-ahead. `reads_for_others` says that some ranks train with no loader."""
+
+    def __init__(
+        self, uses: dict[RecordedPass, Use], resets: Numbers, leads: dict[str, int], reads_for_others: bool
+    ) -> None:
+        self.uses, self.leads, self.reads_for_others = uses, leads, reads_for_others
+        trained = [recorded for recorded, use in uses.items() if use.role == TRAINING]
+        self.trainers = {recorded.loader for recorded in trained} - {None}
+        # Weights that are pruned or averaged in the middle of a loader's pass are still the same model's.
+        spans = [(recorded.steps[0], recorded.steps[-1]) for recorded in trained if recorded.facts.has_loader]
+        firsts = [
+            uses[recorded].used_at[uses[recorded].used_at >= 0][:1] + CALLS_OF_A_STEP
+            for recorded in trained
+            if recorded.facts.has_loader
+        ]
+        is_inside = [
+            any(first.size and first[0] < at < last for (_, last), first in zip(spans, firsts, strict=True))
+            for at in resets.tolist()
+        ]
+        self.resets = resets[~np.array(is_inside, bool)]
+        self.numbers: dict[Hashable, int] = {}
+
+    def stretches(self) -> list[tuple[Stretch, int, int]]:
+        """Gives each stretch, with its lane among the zipped loaders of one line, and its fit's number."""
+        found = [
+            part
+            for recorded, use in self.uses.items()
+            if self._counts(recorded, use)
+            for part in self._cut(recorded, use)
+        ]
+        found.sort(key=lambda stretch: stretch.at)
+        trained = [stretch for stretch in found if stretch.use.role == TRAINING]
+        fits = {
+            stretch: self.numbers.setdefault(self._fit(stretch), len(self.numbers)) for stretch in trained
+        }
+        longest: dict[Hashable, int] = {}
+        for stretch in trained:
+            key = stretch.facts.line, fits[stretch]
+            longest[key] = max(longest.get(key, 0), len(stretch.steps))
+        result, lanes = [], _Lanes()
+        for stretch in found:
+            if stretch not in fits:
+                result.append((stretch, lanes.of(stretch), self._scored_fit(stretch, fits)))
+            elif not _is_a_look(stretch, longest[stretch.facts.line, fits[stretch]], stretch is trained[-1]):
+                result.append((stretch, lanes.of(stretch), fits[stretch]))
+        return result
+
+    def _counts(self, recorded: RecordedPass, use: Use) -> bool:
+        """Leaves out the other passes of a loader that trains, which look at a batch or score it."""
+        return bool(len(recorded.steps)) and (use.role == TRAINING or recorded.loader not in self.trainers)
+
+    def _cut(self, recorded: RecordedPass, use: Use) -> list[Stretch]:
+        whole = Stretch.of(recorded, use)
+        if recorded.facts.has_loader:
+            return [
+                self._trained_on(whole) if use.role == TRAINING else replace(whole, used_at=recorded.steps)
+            ]
+        # With no iterator, a round of evaluation ends where training goes on, and training at a fresh start.
+        is_training = use.role == TRAINING
+        # A reset is noted at a call, whose batch is the entry before it.
+        marks = self.resets - 1 if is_training else np.flatnonzero(recorded.process.entries["backwards"])
+        cuts = np.unique([0, *np.searchsorted(recorded.steps, marks), len(recorded.steps)])
+        ending = "left" if is_training else "finished"
+        return [whole.part(slice(start, stop), ending=ending) for start, stop in pairwise(cuts.tolist())]
+
+    def _trained_on(self, whole: Stretch) -> Stretch:
+        """Gives the steps that reached the model: as it was seen, or by the rhythm of the backward passes."""
+        use, recorded = whole.use, whole.source
+        if use.is_exact and self.reads_for_others:  # the batches that its own model never met went to theirs
+            met = np.flatnonzero(use.used_at >= 0)
+            stop = met[-1] + (met[-1] - met[0]) // max(1, len(met) - 1) + (len(met) == 1)
+            stop = len(recorded.steps) if whole.ending == "finished" else stop
+            return replace(whole, used_at=np.maximum.accumulate(use.used_at)).part(slice(met[0], stop))
+        if use.is_exact:
+            return whole.part(np.flatnonzero(use.used_at >= 0))
+        lead = self.leads.get(recorded.facts.line, use.lead)
+        ahead = max(0, lead + 1 - (use.gap or 1)) if lead <= MOST_READ_AHEAD else 0
+        after = recorded.ended_at - 1 if recorded.ended_at is not None else NEVER
+        used_at = np.append(recorded.steps, np.full(ahead, max(after, recorded.steps[-1])))[ahead:]
+        # A longer lead than usual is of batches that were skipped, but for accumulation or a thread.
+        extra = use.lead - lead
+        skipped = 0 if recorded.in_thread or extra < (use.gap if use.gap > 1 else 0) else extra
+        return replace(whole, used_at=used_at).part(slice(min(skipped, len(used_at) - 1), None))
+
+    def _n_resets_before(self, stretch: Stretch) -> int:
+        first_call = max([stretch.at, *stretch.used_at[:1].tolist()])
+        last_call = first_call + (CALLS_OF_A_STEP if stretch.use.role == TRAINING else 0)
+        return int(np.searchsorted(self.resets, last_call + 1, "right"))
+
+    def _fit(self, stretch: Stretch) -> Hashable:
+        recorded = stretch.source
+        return (
+            recorded.fit if recorded.fit is not None else (stretch.use.model, self._n_resets_before(stretch))
+        )
+
+    def _scored_fit(self, stretch: Stretch, fits: dict[Stretch, int]) -> int:
+        """Gives the fit whose model is scored, or -1. A copy of a model is known by its weights."""
+        use, entries = stretch.use, stretch.source.process.entries
+        if stretch.source.fit is not None or any(use.model == other.use.model is not None for other in fits):
+            return self.numbers.get(self._fit(stretch), -1)
+        earlier = [other for other in fits if other.at < stretch.at]
+        if len(self.numbers) == 1 or use.model is None:
+            return fits[earlier[-1]] if earlier else -1
+        had_them = np.flatnonzero(entries["value"][: stretch.at] == (use.weights or -1))[:1]
+        owners = [other for other in earlier if len(had_them) and other.at <= had_them[0]]
+        return fits[owners[-1]] if owners else -1
+
+
+def _is_a_look(stretch: Stretch, longest: int, is_last: bool) -> bool:
+    """Says whether this is a trial of a batch or two. The rest of a broken epoch may be as short."""
+    is_short = stretch.ending == "left" and len(stretch.source.steps) <= TRIAL_STEPS < longest
+    return is_short and not is_last
+
+
+class _Lanes:
+    """Loaders of one line whose passes are under way together are different feeds."""
+
+    def __init__(self) -> None:
+        self.busy: dict[Hashable, list[Stretch]] = defaultdict(list)
+
+    def of(self, stretch: Stretch) -> int:
+        facts = stretch.facts
+        lanes = self.busy[facts.line, facts.callers, facts.dataset, stretch.use.role]
+        for lane, other in enumerate(lanes):
+            if other.source is stretch.source or other.source.steps[-1] < stretch.at:
+                lanes[lane] = stretch
+                return lane
+        lanes.append(stretch)
+        return len(lanes) - 1
