@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from samplercheck.invariants.drivers.scenarios.registry import INVARIANTS
-from samplercheck.invariants.judges.mixing import mixing
 from samplercheck.invariants.judges.splits import disjoint_splits
 
 PAGE = Path(__file__).parents[2] / "docs/invariants.md"
@@ -17,7 +16,7 @@ Look up the rule that a finding names. The finding itself gives the usual cause 
 
 The *global generators* are those of `random`, numpy and torch. "Strict" clauses apply only under
 `strict=True`. "Permitted by" names the [promises](subjects.md#promises) that allow the behaviour,
-and `known=` waives any finding.
+and `known=` waives any finding. `mixing` needs [real data](real-data.md) or [a watched run](watch.md).
 """
 # Each family, by its first invariant.
 FAMILIES = {
@@ -55,11 +54,7 @@ def page():
     parts = [HEAD]
     for family, members in families().items():
         parts += [f"## {family}\n", *(entry(member, permitted_by(member)) for member in members)]
-    parts += [
-        "## On a real run\n",
-        "Both need [a watched run](watch.md); `mixing` also judges [your own data](real-data.md).\n",
-    ]
-    return "\n".join([*parts, entry(disjoint_splits), entry(mixing)])
+    return "\n".join([*parts, "## Under `watch` only\n", entry(disjoint_splits)])
 
 
 if __name__ == "__main__":
