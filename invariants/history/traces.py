@@ -202,9 +202,12 @@ def _split(trained: list[Epoch], scored: Epoch) -> FeedTrace:
     own = next(
         (stretch for stretch in trained[-1] if stretch.source.process is scored[0].source.process), None
     )
-    starts = {number: start for number, start, _, _ in own.facts.bases} if own else {}
+    # A dataset that has another size now has been switched to other rows.
+    starts = {(number, size): start for number, start, size, _ in own.facts.bases} if own else {}
     offsets = [
-        (start, size, starts[number]) for number, start, size, _ in scored[0].facts.bases if number in starts
+        (start, size, starts[number, size])
+        for number, start, size, _ in scored[0].facts.bases
+        if (number, size) in starts
     ]
     are_comparable = bool(offsets) and not training.names and not evaluation.names
     for feed_pass in evaluation.passes:

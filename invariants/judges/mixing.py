@@ -10,7 +10,7 @@ from ..contract.runs import RunContract
 from ..trace import layout
 from ..trace.counting import distinct
 from ..trace.feeds import SOURCE, FeedPass, FeedTrace
-from .verdicts import Passed, RunAnswer, Skipped, Violation, judge, strongest
+from .verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, judge, strongest
 from .wording import in_epoch, plural
 
 PARTS, BLOCKS = 8, 64  # an epoch's steps are cut into blocks, and the mix of each eighth is compared
@@ -19,6 +19,8 @@ MOST_LABELS, FEWEST_EACH = 2048, 8  # a field with more values, or with fewer ro
 LARGE = 0.2  # of one part's rows would have to change to give another's mix, beyond what chance gives
 # A drift is beyond chance if none of so many orders of the blocks has one as large.
 ORDERS, ORDERS_AT_ONCE = 20_000, 250
+FEWEST_LENGTHS = 8  # values of a field, for its rise or fall to be more than a few classes in turn
+SORTED, JUMP = 0.75, 1 / 3  # of the blocks go one way, and one jumps back by this share of the whole range
 MOST_CONFIRMED = 3  # epochs. So many drift by chance once in 1e13
 SHARE_SLACK, ERRORS = 0.1, 5  # by which a promised share may be off: of it, and standard errors
 FIRST_ROWS = 2**16  # that show whether a field is a label
@@ -62,30 +64,53 @@ def mixing(trace: FeedTrace, contract: RunContract) -> RunAnswer:
         return answer
     if contract.order.value != "shuffled":
         return Skipped(contract.order.because)
-    return strongest(_of_epochs(trace, epochs))
+    return strongest(_of_epochs(epochs))
 
 
-def _of_epochs(trace: FeedTrace, epochs: list[list[FeedPass]]) -> Iterator[RunAnswer]:
+def _of_epochs(epochs: list[list[FeedPass]]) -> Iterator[RunAnswer]:
     judged: dict[str, int] = {}
-    drifting: dict[str, list[Violation]] = {}
+    drifting: dict[str, list[Violation | Undecided]] = {}
     for ranks in epochs:
-        for mix in mixes_of(ranks):
-            if len(mix.counts) < FEWEST_STEPS:
-                yield Skipped(f"an epoch needs {FEWEST_STEPS} steps with labels for a drift to show")
-                continue
+        mixes = [mix for mix in mixes_of(ranks) if not _is_sorted_in_runs(mix)]
+        if any(len(mix.counts) < FEWEST_STEPS for mix in mixes):
+            yield Skipped(f"an epoch needs {FEWEST_STEPS} steps with labels for a drift to show")
+            continue
+        drifts = [_drift(mix, ranks) for mix in mixes]
+        for mix, drift in zip(mixes, drifts, strict=True):
             judged[mix.name] = judged.get(mix.name, 0) + 1
-            if violation := _drift(mix, ranks):
-                drifting.setdefault(mix.name, []).append(violation)
-                if len(drifting[mix.name]) >= MOST_CONFIRMED:
-                    yield drifting[mix.name][0]
+            if drift:
+                found = drifting.setdefault(mix.name, [])
+                found.append(_doubted(drift) if not all(drifts) and _may_be_a_shard(mix) else drift)
+                if len(found) == MOST_CONFIRMED:
+                    yield found[0]
     # Each epoch is one more chance of a false alarm, so among many, one or two are not enough.
     yield from (found[0] for name, found in drifting.items() if 2 * len(found) >= judged[name])
-    if not judged:
-        yield Skipped("its rows have no label or source")
-    else:
+    if judged:
         yield Passed(
             f"the mix of {' and '.join(judged)} is steady through {plural(max(judged.values()), 'epoch')}"
         )
+    else:
+        yield Skipped("its rows have no label or source")
+
+
+def _is_sorted_in_runs(mix: Mix) -> bool:
+    """Says whether a field of many values rises or falls again and again, as lengths do in sorted buckets."""
+    if mix.name == "source" or len(mix.labels) < FEWEST_LENGTHS or len(mix.counts) < FEWEST_STEPS:
+        return False
+    means = mix.counts @ np.arange(len(mix.labels)) / mix.counts.sum(1)
+    changes = np.diff(means) * np.sign(np.median(np.diff(means)))
+    return bool(np.mean(changes > 0) >= SORTED and changes.min() < -JUMP * np.ptp(means))
+
+
+def _may_be_a_shard(mix: Mix) -> bool:
+    """Says whether each value of a field comes in one short span, as the number of a file does."""
+    is_present = mix.counts > 0
+    spans = len(is_present) - is_present[::-1].argmax(0) - is_present.argmax(0)
+    return mix.name != "source" and bool(spans.max() <= len(is_present) / 2)
+
+
+def _doubted(drift: Violation) -> Undecided:
+    return Undecided(f"{drift.message}; another field is steady, so this may only name a shard", cause=_CAUSE)
 
 
 def mixes_of(ranks: list[FeedPass]) -> Iterator[Mix]:

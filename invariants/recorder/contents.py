@@ -24,6 +24,7 @@ RUNS, RUN = 32, 8
 WIDE = 4  # numbers. A shorter field, such as a label, does not identify a row by itself
 LONG_TEXT = 24  # characters. A shorter text without a space may be a key that means something only locally
 SIGNED = 32  # numbers of a tensor that make its signature
+SIGNED_ROWS = 64  # of a dataset, that make its signature
 DEEPEST = 4
 GRAM = 12  # tokens. Natural text seldom repeats so many by chance, and a short document still has some
 SPARSE_BITS, DENSE_BITS = 8, 2  # one n-gram in 256 is kept, and one in 4 at the start of a feed
@@ -41,6 +42,11 @@ def _stride(width: int) -> int:
 def _places(shape: tuple[int, ...]) -> tuple[Any, ...]:
     places = np.arange(RUNS)[:, None] * _stride(prod(shape)) + np.arange(RUN)
     return np.unravel_index(places.ravel(), shape)
+
+
+def spread_rows(size: int, count: int = SIGNED_ROWS) -> NDArray[np.int64]:
+    """Gives the rows that stand for a dataset of this size."""
+    return np.linspace(0, size - 1, min(size, count)).astype(np.int64)
 
 
 def sample(rows: NDArray[Any], chosen: NDArray[np.int64] | None = None) -> NDArray[Any]:

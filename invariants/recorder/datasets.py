@@ -16,11 +16,11 @@ from numpy.typing import NDArray
 
 from ..trace.fingerprints import fingerprint
 from ..trace.plain import Lengths, as_array, as_sequence, attributes, inherited, length_of
+from .contents import SIGNED_ROWS, spread_rows
 from .held import HeldRows
 
 Rows = NDArray[np.int64]
 DEEPEST, MOST_BASES = 8, 256
-SIGNED_ROWS = 64  # of a subset, by which it is told from another
 UNKNOWN_SIZE = 2**44  # the room that is left for the rows of a dataset whose size was not seen
 KEY_BITS = 2**62  # set in the fingerprint of an index that is no number
 _numbers = count()
@@ -132,7 +132,7 @@ class RowMap:
 
     def _signature(self) -> int:
         size = self.size or 0
-        places = np.unique(np.linspace(0, size - 1, SIGNED_ROWS).astype(np.int64)) if size else np.arange(0)
+        places = spread_rows(size or 0)
         return fingerprint([size, _rows(self.root, places)])
 
     def rows(self, indices: "array[int]") -> "array[int]":

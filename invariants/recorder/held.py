@@ -27,7 +27,6 @@ from . import contents, tables
 
 MOST_COLUMNS = 8
 MOST_MEMBERS = 32  # a longer list or dict holds rows, and not columns
-SIGNED_ROWS = 64
 TELLING = 0.75  # of the signed rows must differ, for a column to tell rows apart
 
 
@@ -63,7 +62,7 @@ class HeldRows:
         self.signature: int | None = None
         if not size or size < 2:
             return
-        rows = np.unique(np.linspace(0, size - 1, SIGNED_ROWS).astype(np.int64))
+        rows = contents.spread_rows(size)
         columns = [
             column for holder in _holders(dataset, size, 2)[:MOST_COLUMNS] for column in _split(holder)
         ]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..runtime.torch_private import is_in_backward
 from ..trace import layout
 from ..trace.generators import generators_of, reached
 from ..trace.plain import as_tensor, attributes, has_memory, is_a
@@ -48,12 +49,12 @@ class _State:
         self.n_sites = 0
         self.outputs: deque[weakref.ref[Any]] = deque(maxlen=MOST_OUTPUTS)
         self.trained: Model | None = None  # the latest that was called with gradients
-        self.n_backwards = 0  # that are under way
         self.has_gradients = False  # they were accumulated, and no update has used them
         self.gap: Window | None = None  # it is open from one call to the next
 
 
 _state = _State()
+uncompiled(is_in_backward)
 at_fork.append(_state.__init__)  # type: ignore[misc]
 
 
@@ -66,10 +67,11 @@ def hook_modules(torch: Any) -> None:
     original, is_traced = torch.nn.Module.__call__, torch.compiler.is_dynamo_compiling
 
     @uncompiled
-    def __call__(module: Any, /, *arguments: Any, **options: Any) -> Any:
+    def __call__(self: Any, /, *arguments: Any, **options: Any) -> Any:
+        # torch's profiler reads `self` from this frame by its name, and crashes without it.
         if is_traced() or (thread.depth and not thread.weighing):
-            return original(module, *arguments, **options)
-        return _observed(original, module, (module, *arguments), options)
+            return original(self, *arguments, **options)
+        return _observed(original, self, (self, *arguments), options)
 
     torch.nn.Module.__call__ = __call__
 
@@ -104,7 +106,7 @@ def hook_compiled(compiled: Any, function: Any) -> Any:
 @uncompiled
 def _observed(function: Any, module: Any, arguments: Any, options: Any) -> Any:
     is_outermost = not thread.depth
-    if is_outermost and (thread.is_fetching or _state.n_backwards):  # as a checkpointed block runs again
+    if is_outermost and (thread.is_fetching or is_in_backward()):  # as a checkpointed block runs again
         return function(*arguments, **options)
     site = None
     if is_outermost:
@@ -151,7 +153,7 @@ def _tensors(value: Any, depth: int = 3) -> list[Any]:
 @guarded
 def _note_call(module: Any, arguments: Any, options: Any, caller: Any, gap_flags: int) -> _Site | None:
     torch = sys.modules["torch"]
-    if torch.compiler.is_compiling() or not (model := model_of(module)):
+    if torch.compiler.is_compiling() or torch.jit.is_tracing() or not (model := model_of(module)):
         return None
     process, flags = current(), grad_flag()
     inputs = [found for value in (*arguments, *options.values()) for found in _tensors(value)]
@@ -260,16 +262,14 @@ def _note_output(site: _Site, output: Any) -> Window | None:
 
 @uncompiled
 def run_backward(original: Any, /, *arguments: Any, **options: Any) -> Any:
-    accumulates = options.get("accumulate_grad", False)
-    if not _state.n_backwards:
-        _note_backward(accumulates)
-    _state.n_backwards += 1
-    try:
+    if is_in_backward():  # a reentrant checkpoint runs one of its own
         return original(*arguments, **options)
-    finally:
-        _state.n_backwards -= 1
-        if accumulates and _state.trained and not _state.n_backwards:
-            _state.has_gradients = bool(_has_gradient())
+    accumulates = options.get("accumulate_grad", False)
+    _note_backward(accumulates)
+    result = original(*arguments, **options)
+    if accumulates and _state.trained:
+        _state.has_gradients = bool(_has_gradient())
+    return result
 
 
 @guarded

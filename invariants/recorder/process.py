@@ -198,6 +198,7 @@ def _finishing(leave: Callable[[int], Any]) -> Callable[[int], Any]:
         finally:
             leave(status)
 
+    finish_and_leave.__module__, finish_and_leave.__qualname__ = "os", "_exit"  # by which pickle finds it
     return finish_and_leave
 
 

@@ -6,10 +6,9 @@ Which of a table's rows an index means is the dataset's own affair, so no row's 
 import sys
 from typing import Any
 
-import numpy as np
-
 from ..trace.fingerprints import fingerprint
 from ..trace.plain import attributes, is_a
+from .contents import spread_rows
 
 SIGNED_ROWS, MOST_COLUMNS, MEASURED_ROWS, FEWEST_CHUNKS = 16, 4, 4096, 4
 
@@ -28,7 +27,7 @@ def signature(tables: list[Any], n: int) -> int:
 
 def _sample(table: Any) -> list[int]:
     """Of the first column that tells rows apart. Later ones are derived, and maybe at random on each rank."""
-    rows = np.unique(np.linspace(0, table.num_rows - 1, SIGNED_ROWS).astype(np.int64)).tolist()
+    rows = spread_rows(table.num_rows, SIGNED_ROWS).tolist()
     for column in table.columns[:MOST_COLUMNS]:
         sample = [fingerprint(column[row].as_py()) for row in rows]
         if len(set(sample)) > len(rows) * 3 // 4:

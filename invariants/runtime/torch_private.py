@@ -254,6 +254,11 @@ def never_compile(code: Any) -> None:
         frames.skip_code(code)
 
 
+def is_in_backward() -> bool:
+    """Say whether this thread works on a backward pass, be it the caller's or one of autograd's own."""
+    return bool(sys.modules["torch"]._C._current_graph_task_id() != -1)
+
+
 def without_torch_functions() -> Any:
     """Give a context in which no `__torch_function__` runs, of a subclass of Tensor or of a mode."""
     return sys.modules["torch"]._C.DisableTorchFunction()

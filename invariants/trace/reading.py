@@ -233,6 +233,8 @@ class _Reader:
         entries = self.entries if recording.ending else self._with_tail(self.entries.copy())
         recording.entries = np.frombuffer(entries, layout.ENTRY_FIELDS, len(entries) // layout.ENTRY.size)
         recording.find_steps()
+        for recorded in recording.passes:
+            recorded.keep_steps_with_indices()
         return recording
 
     def _with_tail(self, entries: bytearray) -> bytearray:

@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass, field, fields
 from functools import cached_property
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -132,6 +133,19 @@ class RecordedPass:
             if is_narrow and numbers.max(initial=0) < 2**31
             else numbers.astype(np.int64, copy=False)
         )
+
+    def keep_steps_with_indices(self) -> None:
+        """Ends the pass where its indices do. An interrupt may strike while the recorder holds some."""
+        if self.facts.is_stream:
+            return
+        n_rows = 0
+        for block in sorted(
+            [*self.blocks.get(layout.INDEX, ()), *self.tail_blocks.get(layout.INDEX, ())], key=itemgetter(0)
+        ):
+            if block.first <= n_rows:
+                n_rows = max(n_rows, block.first + block.size // block.width)
+        if n_rows < (sizes := self.process.entries["value"][self.steps]).sum():
+            self.steps, self.ending = self.steps[np.cumsum(sizes) <= n_rows], None
 
     def grams(self, column: int) -> tuple[Numbers, Numbers]:
         """Gives the fingerprints of n-grams, and the step of each."""

@@ -41,6 +41,12 @@ def test_the_compiler_makes_the_same_graphs(watch, what):
     assert on.summary == "t:ppsss"
 
 
+def test_the_profiler_and_the_tracer_see_the_same(watch):
+    on, off = (watch("plain_harm:under_tools", is_on=is_on) for is_on in (True, False))
+    assert on.results == off.results
+    assert on.status("coverage") == "passed"
+
+
 @pytest.mark.parametrize("shape", ["plain", "concatenated", "most", "last"])
 def test_memory_follows_the_rows_that_were_read(watch, tmp_path, shape):
     run = watch("plain_harm:few_of_many", shape=shape)

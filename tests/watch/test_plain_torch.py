@@ -108,6 +108,13 @@ def test_a_limit_on_epochs_lets_the_last_be_evaluated(watch, batches):
     assert [each.figures["epochs"] for each in run.subjects] == [2, 2]
 
 
+def test_what_a_run_could_not_show_is_said(watch, command):
+    cut = watch("plain_sound:one_curriculum", limits=(0, 1))
+    assert "before any evaluation was seen" in command("watch", "--trace", str(cut.trace))[1]
+    divided = watch("plain_sound:two_divides_each_batch_after_the_loader", 2)
+    assert "an overlap of those would not be seen" in divided.subjects[0].notes[0]
+
+
 RIGHT_RESUMES = [
     (2, {"save_at": 21, "stop_at": 21}),
     (2, {"save_at": 21, "stop_at": 25, "form": "copied"}),

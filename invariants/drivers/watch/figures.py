@@ -95,6 +95,10 @@ def notes_of(feed: Feed, traces: list[FeedTrace], contract: RunContract) -> list
         and 0 < n_again < ranks[0].rows_before(1) * len(ranks)
     ):
         notes.append(f"padding scores {n_again:,} of its rows twice, unless the metric removes them")
+    if feed.role != EVALUATION and ranks[0].input_share < 1 and len(without_peers(ranks)) < len(ranks):
+        notes.append(
+            "ranks give the model different parts of one batch; an overlap of those would not be seen"
+        )
     if feed.role == EVALUATION and ranks[0].n_workers > 1:
         shares = [ranks[0].rows_of_worker(worker)[:32] for worker in (0, 1)]
         if len(shares[0]) and np.array_equal(shares[0], shares[1]):

@@ -7,6 +7,7 @@ from ...config.feeds import FeedTables
 from ...history.feeds import History
 from ...judges.wording import plural
 from ...runtime.passes import show
+from ...trace.feeds import EVALUATION
 
 NO_FEED = (
     "no feed was seen: no loader gave a batch, and no model was called. Wrap any other feed in "
@@ -65,6 +66,10 @@ def notes_of(history: History) -> Iterator[str]:
             f"a dry run: once it trained, each pass loaded at most {batches:,} batches, "
             "and only drew its other indices"
         )
+    if any(process.had_enough for process in run.recordings) and all(
+        feed.role != EVALUATION for feed in history.feeds
+    ):
+        yield "--epochs ended the run before any evaluation was seen, so disjoint-splits was not judged"
     if files := sorted({file for process in run.recordings for file in process.written}):
         listed = ", ".join(files[:MOST_FILES]) + (
             f" and {len(files) - MOST_FILES:,} more" if files[MOST_FILES:] else ""

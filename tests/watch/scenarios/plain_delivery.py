@@ -2,11 +2,14 @@
 
 import itertools
 import multiprocessing
+import sys
+from contextlib import suppress
+from unittest import mock
 
 import torch
 from torch import nn
 from torch.utils.data import DataLoader, Dataset, IterableDataset, TensorDataset
-from toys import BATCH, Learner, N, Points, finds, gives, noise, seeded
+from toys import BATCH, Computed, Learner, N, Points, finds, gives, noise, seeded
 
 
 @finds("coverage", "one and the same batch in every step")
@@ -165,3 +168,57 @@ def one_model_is_shared_by_processes():
 def _fit_anew(learner):
     torch.seed()
     learner.fit(DataLoader(Points(), BATCH, shuffle=True))
+
+
+@gives("t:ppssp e:psp")
+def one_dataset_is_switched_to_its_other_split():
+    data, learner = Computed(), Learner()
+    for _ in range(2):
+        data.n, data.first = N, 0
+        learner.fit(DataLoader(data, BATCH, shuffle=True), 1)
+        data.n, data.first = 50, N
+        learner.score(DataLoader(data, BATCH))
+
+
+def with_bookkeeping(loader):
+    learner = Learner()
+    for batch in loader:
+        learner.step({"x": batch["x"], "labels": batch["labels"]})
+
+
+class Shards(IterableDataset):
+    def __iter__(self):
+        data = Points(512)
+        for shard in torch.randperm(8).tolist():
+            yield from (data[64 * shard + row] | {"shard": shard} for row in torch.randperm(64).tolist())
+
+
+@gives("t:pSssu")
+def one_rows_carry_the_number_of_their_shard():
+    with_bookkeeping(DataLoader(Shards(), BATCH))
+
+
+@gives("t:pSssp")
+def one_rows_are_sorted_by_length_in_each_quarter():
+    data, lengths = Points(800), torch.randint(5, 40, (800,)).tolist()
+    rows = [data[row] | {"length": length} for row, length in enumerate(lengths)]
+
+    class Grouped:
+        def __iter__(self):
+            for quarter in torch.randperm(800).split(200):
+                yield from sorted(quarter.tolist(), key=lengths.__getitem__, reverse=True)
+
+    with_bookkeeping(DataLoader(rows, BATCH, sampler=Grouped()))
+
+
+@gives("t:ppssp")
+def one_interrupt_strikes_while_the_recorder_writes():
+    passes = sys.modules["_samplercheck.recorder.passes"]
+    learner, loader = Learner(), DataLoader(Points(), BATCH, shuffle=True)
+    for _ in range(2):
+        with (
+            mock.patch.object(passes.OpenPass, "block_frames", side_effect=KeyboardInterrupt),
+            suppress(KeyboardInterrupt),
+        ):
+            learner.fit(loader, 1)
+    learner.fit(loader)

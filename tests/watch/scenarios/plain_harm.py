@@ -2,6 +2,7 @@
 
 import hashlib
 import random
+import sys
 import threading
 import warnings
 from collections import Counter, UserDict, namedtuple
@@ -311,3 +312,16 @@ def shortened(shape):
             model(x).sum().backward()
             n_steps += 1
     return len(cached), n_steps
+
+
+def under_tools():
+    """Gives what a profiled loop imports, which would garble the profile's names, and a traced graph."""
+    torch.manual_seed(0)
+    model, loader = torch.nn.Linear(4, 2), DataLoader(torch.rand(N, 4), 4, shuffle=True)
+    with torch.profiler.profile(with_stack=True):
+        before = set(sys.modules)
+        for batch in loader:
+            model(batch).sum().backward()
+        imported = sorted(set(sys.modules) - before)
+    nodes = torch.jit.trace(torch.nn.Sequential(model), batch).inlined_graph.nodes()
+    return imported, [node.kind() for node in nodes], weights_of(model)
