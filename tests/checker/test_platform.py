@@ -126,7 +126,7 @@ def clustered(n):
     return range(n)
 """
 IN_A_SCRIPT = f"""
-{ONE_THREAD}
+{os.linesep.join(ONE_THREAD)}
 import multiprocessing
 from contextlib import suppress
 from clustered import fit

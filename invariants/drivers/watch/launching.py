@@ -20,7 +20,8 @@ from ...trace.reading import TraceReader, read, read_launches
 from ...trace.recordings import Launch, Run
 
 BOOT = Path(__file__).parents[2] / "recorder/boot"
-PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
+_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")  # Windows lacks most of them
+PASSED_ON = tuple(getattr(signal, name) for name in _SIGNALS if hasattr(signal, name))
 OTHER_MACHINES_SECONDS = 30.0  # that a machine which is done waits for the others, before it judges
 GROUP_SECONDS = 0.25  # within which a signal to the whole job reaches each of its processes
 POLL_SECONDS, STOP_SECONDS = 0.25, 60.0  # a command that is told to stop gets this long to save and leave
