@@ -86,6 +86,16 @@ def test_a_checkpoint_is_placed_exactly_behind_a_thread(watch):
     assert statuses == ["passed", "failed", "failed"]
 
 
+@slow
+@pytest.mark.parametrize(("first_scored", "status"), [(300, "passed"), (250, "failed")])
+def test_an_evaluation_in_a_later_launch_is_joined_to_its_training_by_the_weights(
+    watch, first_scored, status
+):
+    first = watch("plain_resuming:trains_or_scores")
+    run = watch("plain_resuming:trains_or_scores", appends=first, first_scored=first_scored)
+    assert run.status("disjoint-splits") == status
+
+
 def process(rank, began, ended=None):
     placement, ending = Placement(rank, 2, True, time=began), "failed" if ended else None
     return Recording(

@@ -9,7 +9,8 @@ from ...config.feeds import FeedTables
 from ...contract.runs import RunContract, RunPromises, contract_of
 from ...history.feeds import Feed, Fit, History
 from ...history.restarts import restarts_of, successions
-from ...history.traces import splits_of, trace_of, trace_of_runs
+from ...history.splits import splits_of
+from ...history.traces import trace_of, trace_of_runs
 from ...judges import counts, coverage, draws, epochs, mixing, repeating, splits
 from ...judges.runs import coverage as run_coverage
 from ...judges.runs import draws as run_draws

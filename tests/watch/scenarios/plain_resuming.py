@@ -170,3 +170,12 @@ def behind_a_thread(off=None):
 
     (thread := threading.Thread(target=loop)).start()
     thread.join()
+
+
+def trains_or_scores(first_scored=None):
+    learner = Learner()
+    if first_scored is None:
+        learner.fit(DataLoader(Points(400, rows=slice(300)), BATCH, shuffle=True), 1)
+        return torch.save(learner.net.state_dict(), "weights")
+    learner.net.load_state_dict(torch.load("weights"))
+    return learner.score(DataLoader(Points(400, rows=slice(first_scored, first_scored + 100)), BATCH))
