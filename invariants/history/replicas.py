@@ -3,36 +3,50 @@
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
 
-from ..trace.feeds import Partition
+from ..trace.feeds import FeedTrace, Partition
 from .feeds import Fit
 
 Weighings = dict[int, tuple[tuple[int, ...], int]]
 
 
-def replicas_of(fit: Fit) -> tuple[list[Partition], bool]:
-    """Gives each way in which the ranks can be read as sets of replicas, and whether they communicate."""
+def note_replicas(trace: FeedTrace, fit: Fit) -> None:
+    """Notes each way in which the ranks can be read as sets of replicas, and how they work together."""
     processes = fit.attempt.processes
     everyone = [[process.placement.rank for process in processes]]
     if len(processes) == 1:
-        return [everyone], False
-    models = {stretch.source.process: stretch.use.model for stretch in fit.passes[0]}
+        trace.replicas = [everyone]
+        return
+    models = {stretch.source.process: stretch.use.model or 0 for stretch in fit.passes[0]}
     found: dict[int, Weighings] = {}
     for process in processes:
-        own = process.weighings.get(models.get(process) or 0) or next(iter(process.weighings.values()), {})
-        if own:
+        if own := process.weighings.get(models.get(process, 0)) or next(iter(process.weighings.values()), {}):
             found[process.placement.rank] = own
     calls = sorted(set.intersection(*map(set, found.values()))) if found else []
     if not calls or any(stretch.rank not in found for stretch in fit.passes[0]):
-        return [], False
-    communicates = any(own[calls[-1]][1] > own[calls[0]][1] for own in found.values())
+        return
+    n_collectives = max(own[calls[-1]][1] - own[calls[0]][1] for own in found.values())
+    trace.communicates, trace.is_in_lockstep = n_collectives > 0, n_collectives >= calls[-1] - calls[0] > 0
+    inputs = [process.leaf_inputs.get(model, []) for process, model in models.items()]
+    trace.n_parts_inside = max((_n_parts(inputs[0], other) for other in inputs[1:]), default=1)
     first, last = ({rank: own[call][0] for rank, own in found.items()} for call in (calls[0], calls[-1]))
     if not all(last.values()):
-        return [], communicates
+        return
     # Experts leave only some weights alike, and replicas that are averaged now and then drift apart.
     readings = [_alike(last), _partly_alike(last), _alike(first)]
-    if not communicates:  # then no rank holds a part of another's model, and they may divide the data
+    if not trace.communicates:  # then no rank holds a part of another's model, and they may divide the data
         readings.append(everyone)
-    return [reading for at, reading in enumerate(readings) if reading not in readings[:at]], communicates
+    trace.replicas = [reading for at, reading in enumerate(readings) if reading not in readings[:at]]
+
+
+def _n_parts(inputs: list[list[int]], others: list[list[int]]) -> int:
+    """Gives how many times shorter two ranks' activations are, in rows or tokens, where they first differ."""
+    at = next((at for at, pair in enumerate(zip(inputs, others, strict=False)) if pair[0] != pair[1]), 0)
+    if not at or len(inputs[at]) != len(inputs[at - 1]):
+        return 1
+    ratios = sorted(
+        before / (after or 1) for before, after in zip(inputs[at - 1][1:], inputs[at][1:], strict=True)
+    )
+    return int(ratios[-1]) if ratios and set(ratios[:-1]) <= {1} and ratios[-1].is_integer() else 1
 
 
 def _alike(weights: Mapping[int, Hashable]) -> Partition:

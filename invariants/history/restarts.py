@@ -11,7 +11,7 @@ from ..trace.recordings import Recording, Save
 from .attempts import Attempt
 from .feeds import Feed, Fit
 from .loaderless import MOST_READ_AHEAD
-from .replicas import replicas_of
+from .replicas import note_replicas
 from .stretches import Stretch
 from .traces import trace_of_runs
 
@@ -52,7 +52,7 @@ def restarts_of(earlier: list[Fit], fits: list[Fit]) -> FeedTrace | None:
         return None
     trace = trace_of_runs([fit.epochs for fit in every])
     trace.restarts = found
-    trace.replicas, trace.communicates = replicas_of(every[-1])
+    note_replicas(trace, every[-1])
     return trace
 
 

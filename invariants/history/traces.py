@@ -12,7 +12,7 @@ from ..trace.model import Abbreviations
 from ..trace.recordings import Recording
 from .feeds import Fit
 from .identity import RowNames, name_rows
-from .replicas import replicas_of
+from .replicas import note_replicas
 from .stretches import Epoch, Stretch
 
 DENSE = 8  # a dataset may have so many times the rows that came, for those that never came to be named
@@ -27,7 +27,7 @@ def trace_of(fit: Fit, is_running: bool = False) -> FeedTrace:
     for stretch, feed_pass in zip(fit.epochs[-1], trace.by_epoch()[-1], strict=True):
         feed_pass.n_empty_after = fit.n_empty_after(stretch)
     if fit.role != EVALUATION:
-        trace.replicas, trace.communicates = replicas_of(fit)
+        note_replicas(trace, fit)
     return trace
 
 

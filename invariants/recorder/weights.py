@@ -77,52 +77,55 @@ class Weighing:
 
     def __init__(self, module: Any, model: Model) -> None:
         self.module, self.facts = module, {"model": model.number, "call": model.n_calls}
-        self.leaves: list[int] = []
+        self.weights: list[list[int]] = []  # for each leaf: a signature, and the first two sizes
+        self.inputs: list[list[int]] = []  # the same of its input, in the model's first call
         self.n_waiting = 1
 
     @guarded
     def watch(self, module: Any) -> Any:
         """Gives a handle to remove after the module's call. The hook comes after any that gathers weights."""
-        if len(self.leaves) >= MOST_LEAVES or attributes(module).get("_modules") != {}:
+        if len(self.weights) >= MOST_LEAVES or attributes(module).get("_modules") != {}:
             return None
         return sys.modules["torch"].nn.Module.register_forward_pre_hook(module, self._see)
 
     @uncompiled
-    def _see(self, module: Any, _: Any) -> None:
-        self._weigh(module)
+    def _see(self, module: Any, arguments: Any) -> None:
+        self._weigh(module, arguments)
 
     @guarded
-    def _weigh(self, module: Any) -> None:
+    def _weigh(self, module: Any, arguments: Any) -> None:
         own, tensor = attributes(module), sys.modules["torch"].Tensor
         weights = [*own["_parameters"].values(), *own.values()]  # FSDP's wrapper class sets plain attributes
-        self._add(next((weight for weight in weights if is_a(weight, tensor) and weight.requires_grad), None))
+        weight = next((weight for weight in weights if is_a(weight, tensor) and weight.requires_grad), None)
+        self._add(self.weights, weight)
+        if arguments and self.facts["call"] == 1 and len(self.inputs) < MOST_LEAVES:
+            self._add(self.inputs, arguments[0])
 
-    def _add(self, weight: Any) -> None:
-        if (tensor := as_tensor(weight)) is None:
+    def _add(self, found: list[list[int]], value: Any) -> None:
+        if (tensor := as_tensor(value)) is None:
             return
-        self.leaves.append(0)
+        sizes = tensor.shape[:-1] if tensor.is_floating_point() else tensor.shape  # without the features
+        found.append(mark := [0, *sizes[:2]])
         if (numbers := as_array(tensor)) is not None:
-            self.leaves[-1] = contents.signature(numbers)
+            mark[0] = contents.signature(numbers)
         else:
-            take = partial(self._take, len(self.leaves) - 1)
+            take = partial(self._take, mark)
             self.n_waiting += devices.read(tensor, contents.signed_on_device, take, sys.maxsize)
 
-    def _take(self, at: int, copy: Any) -> None:
-        self.leaves[at] = contents.signature_of_copy(copy)
+    def _take(self, mark: list[int], copy: Any) -> None:
+        mark[0] = contents.signature_of_copy(copy)
         self._count_down()
 
     @guarded
     def end(self) -> None:
-        if (
-            not self.leaves
-        ):  # it is compiled, so its parameters are read as they stand, unless they are sharded
-            weights = [_parameter(*place) for place in _places(self.module)]
-            if all(type(weight) is sys.modules["torch"].nn.Parameter for weight in weights):
-                is_whole = not any(map(torch_private.is_sharded, weights))
-                for weight in [weight for weight in weights if weight.requires_grad and is_whole][
-                    :MOST_LEAVES
-                ]:
-                    self._add(weight)
+        if not self.weights:  # it is compiled, so its parameters are read as they stand, if they are whole
+            weights, parameter = (
+                [_parameter(*place) for place in _places(self.module)],
+                sys.modules["torch"].nn.Parameter,
+            )
+            if all(type(weight) is parameter and not torch_private.is_sharded(weight) for weight in weights):
+                for weight in [weight for weight in weights if weight.requires_grad][:MOST_LEAVES]:
+                    self._add(self.weights, weight)
         self.module = None
         self.facts["collectives"] = torch_private.count_of_collectives()
         self._count_down()
@@ -130,4 +133,5 @@ class Weighing:
     def _count_down(self) -> None:
         self.n_waiting -= 1
         if not self.n_waiting:
-            current().event("weights", leaves=self.leaves, **self.facts)
+            leaves = [mark[0] for mark in self.weights]
+            current().event("weights", leaves=leaves, inputs=self.inputs, **self.facts)

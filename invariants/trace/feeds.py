@@ -98,6 +98,8 @@ class FeedTrace(Trace):
     # The ways in which the ranks can be read as sets of replicas. With none, nothing showed their weights.
     replicas: Sequence[Partition] = ()
     communicates: bool = False  # the ranks call collectives as they train
+    is_in_lockstep: bool = False  # and they call one in every step
+    n_parts_inside: int = 1  # into which the model itself seems to divide one input among ranks
     lacks_ranks: bool = False  # some wrote their trace elsewhere
     unfinished: Collection[int] = ()  # epochs that some rank has not got to
     is_noisy: bool = False  # randomness changes its rows, so that their content does not recur

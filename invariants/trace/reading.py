@@ -201,6 +201,8 @@ class _Reader:
             case "weights":
                 weighing = tuple(event["leaves"]), event.get("collectives", 0)
                 recording.weighings.setdefault(event["model"], {})[event["call"]] = weighing
+                if event.get("inputs"):
+                    recording.leaf_inputs[event["model"]] = event["inputs"]
             case "save":
                 save = Save(event["at"], event["is_late"], event["is_state"], {event["name"]})
                 recording.saves[event["number"]] = save

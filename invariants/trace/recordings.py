@@ -179,6 +179,8 @@ class Recording:
     sites: list[Site] = field(default_factory=list)
     # For each model and each call that was weighed: its leaves' weights, and the collectives so far.
     weighings: dict[int, dict[int, tuple[tuple[int, ...], int]]] = field(default_factory=dict)
+    # For each model's first call, and each leaf: a signature of its input, and the first two sizes of that.
+    leaf_inputs: dict[int, list[list[int]]] = field(default_factory=dict)
     saves: dict[int, Save] = field(default_factory=dict)
     loads: list[dict[str, Any]] = field(default_factory=list)
     has_saved: bool = False  # a state, even if only to a buffer

@@ -33,6 +33,7 @@ SUBSTITUTED = (
     "__getitem__ answers an error with another row, or many files have one content. "
     "Leave unreadable rows out of the dataset."
 )
+PEERS_APART = "Tensor or pipeline peers shuffle with different seeds. Seed by the data-parallel rank alone."
 STALE = "The step uses a variable from before the loop, in place of the loop's own batch."
 OVERWRITTEN = "The dataset fills one buffer for every row, and a batch holds views of it. Return a copy."
 EXHAUSTED = "The dataset keeps one iterator or generator, which the first pass used up. Make it in __iter__."

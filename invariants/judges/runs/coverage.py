@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ...contract.runs import RunContract, loosened, shares_of
 from ...trace.counting import n_repeats
-from ...trace.feeds import EVALUATION, FeedPass, FeedTrace, Partition
+from ...trace.feeds import EVALUATION, INDEX, FeedPass, FeedTrace, Partition
 from ...trace.model import Trace
 from ..coverage import allowance
 from ..verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, strongest
@@ -25,6 +25,7 @@ from .due import (
     sharded_twice,
 )
 from .evaluation import scores_every_row
+from .readings import first_steps, rows_of
 from .sharing import shared_rows, without_peers
 
 FEWEST_STEPS = 8  # without a repeat, for that alone to be worth saying
@@ -43,15 +44,42 @@ def _of_training(trace: FeedTrace, contract: RunContract) -> RunAnswer:
     """Where the ranks can be read as replicas in several ways, one sound reading is enough."""
     everyone, answers = sorted({feed_pass.rank for feed_pass in trace.passes}), []
     for reading in trace.replicas or [[everyone]]:
-        if not (answer := strongest(_of_reading(trace, reading, contract))):
+        answer = strongest(_of_reading(trace, reading, contract))
+        if not (answer := answer or _peers_fed_apart(trace, reading) or answer):
             return LACKS_RANKS if trace.lacks_ranks and isinstance(answer, Passed) else answer
         answers.append(answer)
     answer = next((answer for answer in answers if isinstance(answer, Undecided)), answers[0])
-    may_be_peers = not trace.replicas and len(everyone) > 1 and contract.coverage.source != "declared"
-    if may_be_peers and isinstance(answer, Violation) and answer.clause in ("ranks", "overlap"):
-        message = f"{answer.message}; no model's weights were seen, so they may hold parts of one model"
-        return Undecided(message, f"repeats = {len(everyone)}", 'coverage = "padded"', answer.cause)
-    return answer
+    if (
+        not isinstance(answer, Violation)
+        or answer.clause not in ("ranks", "overlap")
+        or contract.coverage.source == "declared"
+    ):
+        return answer
+    if not trace.replicas and len(everyone) > 1:
+        doubt, n_peers = "no model's weights were seen, so they may hold parts of one model", len(everyone)
+    elif trace.n_parts_inside > 1 and len(everyone) % trace.n_parts_inside == 0:
+        doubt, n_peers = "the model seems to divide each batch among them itself", trace.n_parts_inside
+    else:
+        return answer
+    return Undecided(
+        f"{answer.message}; {doubt}", f"repeats = {n_peers}", 'coverage = "padded"', answer.cause
+    )
+
+
+def _peers_fed_apart(trace: FeedTrace, reading: Partition) -> Undecided | None:
+    """Finds ranks that seem to hold parts of one model, and yet read the data in different orders."""
+    if not trace.is_in_lockstep or len(reading) < 2 or trace.facts.is_stream or trace.facts.draws_freely:
+        return None
+    by_rank = {feed_pass.rank: feed_pass for feed_pass in trace.by_epoch()[0]}
+    sets = [[by_rank[rank] for rank in replicas if rank in by_rank] for replicas in reading]
+    steps = {ranks[0].rank: set(rows_of(first_steps(ranks, 1)).tolist()) for ranks in sets if ranks}
+    (first, rows), *others = steps.items()
+    if trace.identity != INDEX or not (
+        apart := [rank for rank, own in others if 2 * len(own & rows) < len(rows)]
+    ):
+        return None
+    message = f"ranks {first} and {apart[0]} hold different weights and exchange data in every step, "
+    return Undecided(message + "as parts of one model do, but get different rows", cause=causes.PEERS_APART)
 
 
 def _of_reading(trace: FeedTrace, reading: Partition, contract: RunContract) -> Iterator[RunAnswer]:

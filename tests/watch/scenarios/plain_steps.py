@@ -628,3 +628,48 @@ def one_prefetcher_that_transforms():
                 | {"labels": 1 - batch["labels"]}
             )
         learner.score(normalised_ahead(DataLoader(Points(40, seed=1), 20)))
+
+
+class DividesItsSequences(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embedding, self.head = nn.Embedding(200, 4), nn.Linear(4, 2)
+
+    def forward(self, tokens):
+        return self.head(self.embedding(tokens).chunk(2, 1)[place()[0]])
+
+
+@gives("t:uppss")
+def two_take_parts_of_each_sequence_inside_the_model():
+    model = nn.parallel.DistributedDataParallel(DividesItsSequences())
+    rows = torch.randint(200, (200, 32), generator=seeded(0))
+    for epoch in range(2):
+        for tokens in DataLoader(rows, BATCH, shuffle=True, generator=seeded(epoch)):
+            model(tokens).mean().backward()
+
+
+@gives("t:uppsp")
+def two_halves_of_one_model_shuffle_apart():
+    torch.manual_seed(place()[0])
+    half, loader = nn.Linear(6, 2), DataLoader(Points(), BATCH, shuffle=True)
+    for batch in itertools.chain(loader, loader):
+        output = half(batch["x"])
+        dist.all_reduce(output.detach())
+        output.sum().backward()
+
+
+class Narrows(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = nn.Linear(6, 3), nn.Linear(3, 2)
+
+    def forward(self, x):
+        return self.second(nn.functional.dropout(self.first(x)))
+
+
+@finds("coverage", "no DistributedSampler")
+def two_no_sampler_under_a_model_that_halves_its_features():
+    torch.manual_seed(place()[0])
+    model = nn.parallel.DistributedDataParallel(Narrows())
+    for batch in DataLoader(Points(), BATCH):
+        model(batch["x"]).sum().backward()
