@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from samplercheck.invariants.drivers.watch import launching
 from samplercheck.invariants.trace import layout
 from samplercheck.invariants.trace.fingerprints import mixed
 from samplercheck.invariants.trace.recordings import Launch
+from samplercheck.invariants.watch import launching
 
 BATCH, BLOCK_STEPS = 64, 256
 STRIDE = 2_654_435_761  # a prime, so that its multiples go through all rows

@@ -9,8 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from samplercheck.invariants.drivers.watch import launching
 from samplercheck.invariants.trace.recordings import Launch
+from samplercheck.invariants.watch import launching
 
 from .audit import AUDIT, PEAK, measured_run
 from .made_up_trace import write_trace

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .api.calls import check, run
     from .api.pytest_items import parametrize_with_invariants
-    from .drivers.probe.probe import Probe
-    from .drivers.scenarios.registry import invariant
     from .errors import CannotCheck
+    from .probe.probe import Probe
     from .reports.model import Report
+    from .scenarios.registry import invariant
     from .subjects.declaration import subject
 
 __all__ = [
@@ -26,10 +26,10 @@ __all__ = [
 # Imported on first use, so that `--help`, and a library that only declares subjects, stay quick.
 _MODULES = {
     "CannotCheck": "errors",
-    "Probe": "drivers.probe.probe",
+    "Probe": "probe.probe",
     "Report": "reports.model",
     "check": "api.calls",
-    "invariant": "drivers.scenarios.registry",
+    "invariant": "scenarios.registry",
     "parametrize_with_invariants": "api.pytest_items",
     "run": "api.calls",
     "subject": "subjects.declaration",

@@ -61,7 +61,7 @@ def blamed(culprit: str, error: BaseException) -> str:
     theirs = [each for each in frames if not each.filename.startswith(OWN_FOLDER)]
     libraries = tuple(sysconfig.get_path(each) for each in ("stdlib", "purelib"))
     users = [each for each in theirs if not each.filename.startswith(libraries)]
-    rules = [each for each in frames if each.filename.startswith(f"{OWN_FOLDER}/drivers/scenarios")]
+    rules = [each for each in frames if each.filename.startswith(f"{OWN_FOLDER}/scenarios")]
     place = (users or rules or theirs[:1] or frames)[-1]
     return f"{culprit} raised {described(error)} ({place.filename}, line {place.lineno}: {place.line})"
 

@@ -9,13 +9,13 @@ from typing import Any
 import pytest
 
 from ..config.settings import Settings
-from ..drivers.scenarios.registry import selected
 from ..errors import ErrorNote
 from ..reports.assembly import report_of
 from ..reports.model import Report
 from ..reports.reproducer import Scripts
 from ..reports.terminal import finding_text, question_text, remarks_text
 from ..reports.text import visible
+from ..scenarios.registry import selected
 from ..search.parent.gate import Gate
 from ..subjects.targets import Target
 from .calls import prepared, scripts_of, warn_of_alarms, warn_of_stale

@@ -10,12 +10,12 @@ from itertools import islice
 from typing import Any
 
 from ..cases.case import Case
-from ..drivers.probe.journal import Journal
-from ..drivers.probe.probe import Probe
-from ..drivers.probe.protocols import offers_of
-from ..drivers.probe.record import Crash
-from ..drivers.probe.setup import Setup
 from ..errors import CannotCheck
+from ..probe.journal import Journal
+from ..probe.probe import Probe
+from ..probe.protocols import offers_of
+from ..probe.record import Crash
+from ..probe.setup import Setup
 from ..runtime.inputs import StandIn
 from ..runtime.refusals import Refused
 

@@ -7,7 +7,6 @@ from typing import Any
 from ..config.settings import Settings
 from ..contract.loops import audit_contract
 from ..contract.runs import RunContract
-from ..drivers.scenarios import needs
 from ..errors import CannotCheck
 from ..judges.verdicts import Skipped
 from ..loops.audit.judging import JUDGES, answers_of
@@ -19,6 +18,7 @@ from ..loops.pipeline import Layout
 from ..reports.assembly import report_of
 from ..reports.audit_figures import figures_of
 from ..reports.model import Report
+from ..scenarios import needs
 from ..search.messages import Examined, Finding, Stall, Survey
 from ..search.parent import real_data
 from ..search.parent.gate import Gate, Watch

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ..config import pyproject
 from ..config.settings import OPTIONS, Settings
-from ..drivers.scenarios.registry import defines_invariants
 from ..errors import CannotCheck
+from ..scenarios.registry import defines_invariants
 from ..stored import saved
 from ..subjects.targets import Target, load, load_one
 from . import replays

@@ -10,13 +10,13 @@ from pathlib import Path
 
 from ..config import pyproject
 from ..config.settings import Settings, checked_seconds
-from ..drivers.scenarios.registry import INVARIANTS, defines_invariants, selected
 from ..errors import CannotCheck
 from ..judges.splits import disjoint_splits
 from ..reports import terminal
 from ..reports.assembly import report_of
 from ..reports.model import Report
 from ..reports.text import visible
+from ..scenarios.registry import INVARIANTS, defines_invariants, selected
 from ..search import prestart
 from ..search.parent.fuzz import fuzz
 from ..search.parent.gate import Gate

@@ -10,12 +10,12 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..config import pyproject
-from ..drivers.watch.launching import BOOT
 from ..errors import CannotCheck
 from ..judges.wording import plural
 from ..search.pool import require_fork
 from ..subjects.calls import FactoryId, identity_of
 from ..subjects.targets import Target
+from ..watch.launching import BOOT
 from .choosing import chosen_targets
 from .exchange import VARIABLE, Answer, Exchange, Request
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..config.pyproject import Project, promising
-from ..drivers.scenarios.registry import selected
 from ..errors import CannotCheck
 from ..reports.model import Report
+from ..scenarios.registry import selected
 from ..stored import saved
 from ..stored.guards import heirs_of
 from ..subjects.declaration import Subject

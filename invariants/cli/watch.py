@@ -9,10 +9,6 @@ from functools import partial
 from pathlib import Path
 
 from ..config import pyproject
-from ..drivers.watch import launching, wholeness
-from ..drivers.watch.early import EarlyFindings, has_rank_0
-from ..drivers.watch.figures import attempts_of
-from ..drivers.watch.judging import JUDGES, Judging
 from ..errors import CannotCheck, spelled
 from ..reports import terminal
 from ..reports.model import Report
@@ -21,6 +17,10 @@ from ..reports.text import visible
 from ..reports.watch_words import as_lines
 from ..trace.reading import read
 from ..trace.recordings import Launch, Run
+from ..watch import launching, wholeness
+from ..watch.early import EarlyFindings, has_rank_0
+from ..watch.figures import attempts_of
+from ..watch.judging import JUDGES, Judging
 from .delivery import deliver, files_asked_for, obstacle, retire
 
 _SHAPE_A_RUN = ("batches", "epochs", "append", "keep_status", "stop_on_finding")

@@ -8,8 +8,8 @@ from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
-from ..drivers.scenarios.registry import defines_invariants
 from ..errors import CannotCheck, as_id, spelled, unknown
+from ..scenarios.registry import defines_invariants
 from ..subjects.binding import lacks_inner
 from ..subjects.identity import is_typed_for
 from ..subjects.promises import checked_known

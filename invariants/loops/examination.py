@@ -13,15 +13,15 @@ from typing import Any
 
 from ..config.settings import Settings
 from ..contract.runs import RunContract
-from ..drivers.probe.journal import Journal
 from ..errors import CannotCheck
 from ..judges.verdicts import Passed, Skipped
+from ..probe.journal import Journal
 from ..scripts.spelling import Items
 from ..search.messages import Examined, Finding, Reading
 from ..search.pool import Send
-from ..search.survey.surveyor import Surveyor
 from ..stored.pins import Pin
 from ..subjects.binding import Binding
+from ..survey.surveyor import Surveyor
 from . import draws, judging, pins, repeating
 from .findings import Answers, Verdicts
 from .looking import looked_at

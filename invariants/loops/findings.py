@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..cases.case import Config
-from ..drivers.scenarios.registry import INVARIANTS
 from ..judges.verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, strongest
+from ..scenarios.registry import INVARIANTS
 from ..search.messages import Finding
 
 LoopAnswer = Finding | Undecided | Passed | Skipped | None  # a violation comes with its script, as a finding

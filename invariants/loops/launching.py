@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from ..config.settings import Settings
-from ..drivers.probe.journal import Journal
 from ..errors import CannotCheck
+from ..probe.journal import Journal
 from ..search.messages import Stall
 from ..search.pool import Job, Pool, Send
 

@@ -9,12 +9,12 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from ..drivers.probe.protocols import epoch_methods, offers_of
 from ..errors import OWN_FOLDER, CannotCheck
+from ..probe.protocols import epoch_methods, offers_of
 from ..runtime.passes import length_of, read_rows, rows_of
-from ..search.survey.ranks import ASKING
-from ..search.survey.survey import HEAVY
-from ..search.survey.surveyor import listening
+from ..survey.ranks import ASKING
+from ..survey.survey import HEAVY
+from ..survey.surveyor import listening
 from ..trace.generators import generators_of
 from .baseline import TELLING
 from .columns import Column, columns_of, described

@@ -6,11 +6,11 @@ from importlib.util import find_spec
 from typing import Any
 
 from ..cases.case import Case, Config
-from ..drivers.probe.arguments import Options, write_call
-from ..drivers.probe.journal import Journal
-from ..drivers.probe.protocols import LOADER, Offers, has, reached
-from ..drivers.probe.record import Record
-from ..drivers.probe.value import Value
+from ..probe.arguments import Options, write_call
+from ..probe.journal import Journal
+from ..probe.protocols import LOADER, Offers, has, reached
+from ..probe.record import Record
+from ..probe.value import Value
 from ..roles.values import Choice, Loaded, is_plain
 from ..subjects.binding import Binding
 from ..subjects.naming import REQUIRED

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..drivers.probe.journal import Journal
-from ..drivers.probe.protocols import reached
-from ..drivers.probe.setup import Setup
+from ..probe.journal import Journal
+from ..probe.protocols import reached
+from ..probe.setup import Setup
 from ..runtime.launchers import export_rank
 from ..runtime.passes import length_of
 from ..trace.generators import generators_of

@@ -12,13 +12,13 @@ from unittest.mock import patch
 
 import numpy as np
 
-from ..drivers.watch.launching import BOOT, recording_variables
 from ..history.roles import Use
 from ..history.stretches import Stretch
 from ..history.traces import trace_of_runs
 from ..trace.feeds import TRAINING, FeedTrace
 from ..trace.reading import read as read_trace
 from ..trace.recordings import Placement, RecordedPass
+from ..watch.launching import BOOT, recording_variables
 
 if TYPE_CHECKING:
     from ..recorder.loops import LoopRecorder

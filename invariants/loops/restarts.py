@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ..drivers.probe.protocols import is_lack_of_state, state_methods
 from ..judges.loops import Moment
+from ..probe.protocols import is_lack_of_state, state_methods
 from .reading import Read, Reader
 from .runs import Failed, failure_of
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from ..config.settings import Settings
-from ..drivers.probe.journal import Journal
-from ..drivers.probe.record import Crash, Mistake
 from ..errors import CannotCheck, described
+from ..probe.journal import Journal
+from ..probe.record import Crash, Mistake
 from ..runtime.refusals import is_refusal
 from ..search.pool import Send
 from .launching import RankFailed, run_ranks

@@ -8,16 +8,16 @@ from dataclasses import replace
 from typing import Any
 
 from ..cases.case import Case
-from ..drivers.probe.collectives import NEEDS_REAL_RANKS
-from ..drivers.scenarios import needs
-from ..drivers.scenarios.registry import INVARIANTS, Invariant
-from ..drivers.scenarios.shuffling import ROOM
 from ..errors import CannotCheck
 from ..judges.verdicts import Skipped
 from ..judges.wording import plural
+from ..probe.collectives import NEEDS_REAL_RANKS
 from ..redaction import redacted
 from ..roles.options import AS_RANK
 from ..roles.values import Choice, Kept, Loaded, Pickled, is_showable, source, to_json
+from ..scenarios import needs
+from ..scenarios.registry import INVARIANTS, Invariant
+from ..scenarios.shuffling import ROOM
 from ..search.messages import Finding, Tally, Unfinished
 from ..search.parent.gate import Gate
 from ..search.parent.plan import Plan

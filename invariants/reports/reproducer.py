@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..cases.case import Case
 from ..config.settings import Settings
-from ..drivers.probe.references import import_lines
+from ..probe.references import import_lines
 from ..scripts import frames
 from ..scripts.definitions import definitions_for
 from ..scripts.layout import WIDTH, laid_out

@@ -7,11 +7,11 @@ from typing import Any
 
 from ..cases.case import Case, Config
 from ..cases.space import Recipe, Space
-from ..drivers.probe.journal import Journal
-from ..drivers.probe.protocols import Offers
-from ..drivers.probe.setup import Setup
 from ..errors import CannotCheck
 from ..judges.verdicts import RunAnswer
+from ..probe.journal import Journal
+from ..probe.protocols import Offers
+from ..probe.setup import Setup
 from ..scripts.spelling import Items
 from ..stored.pins import PinnedCase
 from ..subjects.binding import Binding

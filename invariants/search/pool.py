@@ -20,9 +20,9 @@ from typing import Any, NoReturn
 
 from ..cases.generated import stand_alone
 from ..config.settings import Settings
-from ..drivers.probe.journal import Journal
-from ..drivers.probe.stopwatch import family_of, queued_in_family
 from ..errors import CannotCheck
+from ..probe.journal import Journal
+from ..probe.stopwatch import family_of, queued_in_family
 from ..runtime.accelerators import hide_accelerators
 from ..runtime.launchers import forget_rank
 from ..runtime.memory import MEGABYTE

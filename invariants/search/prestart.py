@@ -10,7 +10,7 @@ from typing import Any
 
 from ..runtime.processes import INTERPRETERS, OTHER_HASH_SEED, send_to_interpreter, start_interpreter
 
-HELPERS = f"{__package__.rpartition('.')[0]}.drivers.probe.namespace"
+HELPERS = f"{__package__.rpartition('.')[0]}.probe.namespace"
 _waiting: list[subprocess.Popen[bytes]] = []
 
 

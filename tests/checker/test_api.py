@@ -10,7 +10,7 @@ from outcomes import failed, results
 from planted.sound_index import GloballyShuffled, Shuffled
 
 from samplercheck.invariants import CannotCheck, check, invariant, run, subject
-from samplercheck.invariants.drivers.scenarios.registry import INVARIANTS
+from samplercheck.invariants.scenarios.registry import INVARIANTS
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("project")]
 

@@ -82,7 +82,7 @@ def outside(files, *folders):
 
 
 def test_only_judges_and_scenarios_make_a_violation():
-    assert outside(files_where(makes_a_verdict), "judges/") == {"drivers/probe/probe.py"}  # for scenarios
+    assert outside(files_where(makes_a_verdict), "judges/") == {"probe/probe.py"}  # for scenarios
     assert files_where(makes_a_finding) == {
         "loops/findings.py",  # from a judge's violation
         "search/worker/runner.py",  # from a scenario's violation, or a crash
@@ -94,7 +94,7 @@ def test_only_judges_and_scenarios_make_a_violation():
 def test_nobody_rewords_a_violation():
     assert outside(files_where(rewords), "judges/", "reports/") == {
         "search/worker/runner.py",  # words a crash
-        "search/survey/failures.py",  # words a crash
+        "survey/failures.py",  # words a crash
         "search/worker/stalls.py",  # words a stall
         "search/parent/privacy.py",  # takes a real call's data out
     }
@@ -106,11 +106,11 @@ def test_only_the_contract_folder_builds_a_contract():
 
 def test_nobody_parses_our_own_messages():
     assert files_where(parses_a_message) == {
-        "search/survey/failures.py",  # reads the text of the sampler's own errors
+        "survey/failures.py",  # reads the text of the sampler's own errors
         "search/worker/trials.py",  # groups the sampler's own refusals, by their text without its figures
         # These three only word a message for display, and decide nothing.
         "search/worker/severity.py",
-        "drivers/scenarios/judging.py",
+        "scenarios/judging.py",
         "reports/wording.py",
     }
 

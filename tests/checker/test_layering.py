@@ -45,33 +45,45 @@ def test_no_import_goes_in_a_circle(folder):
     assert len(list(sorter.static_order())) > 10  # it raises on a circle
 
 
+# From the bottom up. A file belongs to the longest of these that its path begins with.
 LAYERS = [
-    "runtime",
-    "scripts",
-    "trace",
-    "recorder",
-    "history",
-    "roles",
-    "subjects",
-    "cases",
-    "contract",
-    "judges",
-    "drivers/probe",
-    "drivers/scenarios",
-    "search/worker",
-    "search/survey",
-    "search/parent",
-    "reports",
-    "api",
-    "cli",
+    "runtime/",
+    "scripts/",
+    "trace/",
+    "recorder/",
+    "history/",
+    "roles/",
+    "subjects/",
+    "cases/",
+    "contract/",
+    "judges/",
+    "config/settings.py",
+    "stored/",
+    "probe/",
+    "scenarios/",
+    "config/",
+    "search/",
+    "search/worker/",
+    "survey/",
+    "watch/launching.py",
+    "loops/",
+    "search/parent/",
+    "loops/audit/",
+    "reports/",
+    "watch/",
+    "benchmarks/",
+    "api/",
+    "cli/",
 ]
 
 
-def test_a_layer_imports_only_those_below_it():
+def test_every_folder_has_a_layer_and_imports_only_those_below_it():
     def height(file):
-        return next((at for at, each in enumerate(LAYERS) if file.startswith(f"invariants/{each}/")), None)
+        return LAYERS.index(
+            max((layer for layer in LAYERS if file.startswith(f"invariants/{layer}")), key=len)
+        )
 
-    pairs = [pair for pair in own_imports("invariants") if None not in map(height, pair)]
+    pairs = [pair for pair in own_imports("invariants") if all(file.count("/") > 1 for file in pair)]
     assert len(pairs) > 100
     assert [(file, other) for file, other in pairs if height(file) < height(other)] == []
 

@@ -5,7 +5,7 @@ from outcomes import results
 from scripts import assert_short_and_plain, run_script
 
 from samplercheck.invariants import run
-from samplercheck.invariants.drivers.scenarios.registry import INVARIANTS
+from samplercheck.invariants.scenarios.registry import INVARIANTS
 
 pytestmark = pytest.mark.slow
 

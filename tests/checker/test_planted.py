@@ -10,9 +10,9 @@ from planted.catalogue import every_fault
 from scripts import assert_short_and_plain, run_script
 
 from samplercheck.invariants import run
-from samplercheck.invariants.drivers.scenarios.needs import a_pin, real_data
-from samplercheck.invariants.drivers.scenarios.registry import INVARIANTS
 from samplercheck.invariants.runtime.torch_private import FAKE_GROUP_MODULE
+from samplercheck.invariants.scenarios.needs import a_pin, real_data
+from samplercheck.invariants.scenarios.registry import INVARIANTS
 from samplercheck.invariants.search.worker import diagnosis, severity
 
 pytestmark = pytest.mark.slow

@@ -16,7 +16,7 @@ from outcomes import failed, results
 from samplercheck.invariants import run
 from samplercheck.invariants.cases import generated
 from samplercheck.invariants.cases.case import Config
-from samplercheck.invariants.drivers.probe import stopwatch
+from samplercheck.invariants.probe import stopwatch
 from samplercheck.invariants.runtime.torch_private import COLLECTIVE_OPERATORS
 from samplercheck.invariants.scripts.frames import ONE_THREAD, in_a_child
 from samplercheck.invariants.search import pool
@@ -80,7 +80,7 @@ def between_two():
         "recv_object_list": lambda: dist.recv_object_list([None], 1),
     }
 
-from samplercheck.invariants.drivers.probe.collectives import NeedsRealRanks, join_guarded_group
+from samplercheck.invariants.probe.collectives import NeedsRealRanks, join_guarded_group
 
 def outcome(call):
     try:

@@ -7,9 +7,9 @@ import pytest
 from outcomes import results
 
 from samplercheck.invariants import run
-from samplercheck.invariants.drivers.probe import stopwatch
-from samplercheck.invariants.search.survey import experiments
+from samplercheck.invariants.probe import stopwatch
 from samplercheck.invariants.search.worker import diagnosis, ladder, search
+from samplercheck.invariants.survey import experiments
 
 pytestmark = pytest.mark.usefixtures("project")
 

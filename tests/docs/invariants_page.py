@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from samplercheck.invariants.drivers.scenarios.registry import INVARIANTS
 from samplercheck.invariants.judges.splits import disjoint_splits
+from samplercheck.invariants.scenarios.registry import INVARIANTS
 
 PAGE = Path(__file__).parents[2] / "docs/invariants.md"
 HEAD = """\

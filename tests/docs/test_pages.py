@@ -12,9 +12,9 @@ from releases import RELEASES, successor
 
 from samplercheck.invariants.cli.parser import root_parser
 from samplercheck.invariants.config.settings import OPTIONS
-from samplercheck.invariants.drivers.probe.protocols import PROTOCOLS
-from samplercheck.invariants.drivers.scenarios.registry import INVARIANTS
+from samplercheck.invariants.probe.protocols import PROTOCOLS
 from samplercheck.invariants.roles import role
+from samplercheck.invariants.scenarios.registry import INVARIANTS
 from samplercheck.invariants.subjects.promises import Promises
 
 ROOT = Path(__file__).parents[2]

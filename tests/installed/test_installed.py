@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from samplercheck.invariants.drivers.scenarios.registry import INVARIANTS
+from samplercheck.invariants.scenarios.registry import INVARIANTS
 
 pytestmark = pytest.mark.slow
 

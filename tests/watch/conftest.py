@@ -12,10 +12,10 @@ from watched_frameworks import frameworks_path, sources_path
 
 from samplercheck.invariants.config import pyproject
 from samplercheck.invariants.config.feeds import FeedTables
-from samplercheck.invariants.drivers.watch import launching
-from samplercheck.invariants.drivers.watch.judging import Judging
 from samplercheck.invariants.trace.reading import read
 from samplercheck.invariants.trace.recordings import Launch
+from samplercheck.invariants.watch import launching
+from samplercheck.invariants.watch.judging import Judging
 
 HERE = Path(__file__).parent
 

@@ -17,7 +17,7 @@ import torch
 import torch._dynamo  # every optimizer imports it, which takes seconds
 import torch.distributed as dist
 
-from samplercheck.invariants.drivers.watch import launching
+from samplercheck.invariants.watch import launching
 
 SECONDS = 120
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from samplercheck.invariants.drivers.watch import early
 from samplercheck.invariants.history.attempts import attempts_of
 from samplercheck.invariants.trace.recordings import Placement, Recording, Run
+from samplercheck.invariants.watch import early
 
 slow = pytest.mark.slow
 

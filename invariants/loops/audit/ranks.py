@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from ...config.settings import Settings
-from ...drivers.probe.handles import Sampler
-from ...drivers.probe.probe import Probe
-from ...drivers.probe.setup import Setup
-from ...drivers.scenarios.registry import INVARIANTS
 from ...errors import CannotCheck
 from ...judges.batches import NoRow
+from ...probe.handles import Sampler
+from ...probe.probe import Probe
+from ...probe.setup import Setup
 from ...runtime.passes import batches_of, is_flat
+from ...scenarios.registry import INVARIANTS
 from ...search.pool import Fatal, Send
 from ...search.worker.runner import Runner, Status
 from ...trace.model import Numbers, Pass

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from ...config.settings import Settings
-from ...drivers.probe.journal import Journal
-from ...drivers.probe.protocols import INDEX, Offers
-from ...drivers.probe.setup import Setup
-from ...drivers.scenarios.tracing import expected_rows
 from ...judges.batches import NoRow
+from ...probe.journal import Journal
+from ...probe.protocols import INDEX, Offers
+from ...probe.setup import Setup
+from ...scenarios.tracing import expected_rows
 from ...search.messages import Stall, Survey
 from ...search.parent.gate import SearchProgress, Watch
 from ...search.pool import Send

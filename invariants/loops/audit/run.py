@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ...cases.case import Case, Config
-from ...drivers.probe.probe import Probe
-from ...drivers.probe.record import Record
-from ...drivers.probe.setup import Setup
 from ...errors import CannotCheck, unknown
+from ...probe.probe import Probe
+from ...probe.record import Record
+from ...probe.setup import Setup
 from ...roles import ROLES
 from ...roles.data import AS_ROWS
 from ...roles.options import AS_RANK, INNER

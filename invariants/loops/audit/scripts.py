@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from ...drivers.probe.handles import Steps
-from ...drivers.probe.probe import Probe
-from ...drivers.probe.setup import Setup
-from ...drivers.probe.value import Value
-from ...drivers.scenarios.witnesses import Shown, witness
 from ...judges.verdicts import Judge, Violation
+from ...probe.handles import Steps
+from ...probe.probe import Probe
+from ...probe.setup import Setup
+from ...probe.value import Value
 from ...roles.values import Loaded
+from ...scenarios.witnesses import Shown, witness
 from ...trace.model import Trace
 from ..mixes import asserting_a_steady_mix
 from .run import Run

@@ -11,10 +11,10 @@ from ...cases import generated, sequences
 from ...cases.searches import OF_USERS, RESUMED, SCENARIO, SEQUENCES
 from ...cases.space import OPERATIONS
 from ...config.settings import Settings
-from ...drivers.probe.stopwatch import Stopwatch
-from ...drivers.scenarios.lifecycle import idle_operations
-from ...drivers.scenarios.registry import INVARIANTS, Invariant
 from ...errors import WarningNote
+from ...probe.stopwatch import Stopwatch
+from ...scenarios.lifecycle import idle_operations
+from ...scenarios.registry import INVARIANTS, Invariant
 from ...stored import saved
 from ...subjects.targets import Target
 from ..messages import Finding, Tally

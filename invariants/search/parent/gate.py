@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from ...cases import generated
 from ...cases.searches import PINNED
 from ...config.settings import Settings
-from ...drivers.scenarios.registry import INVARIANTS, out_of_scope, selected
 from ...errors import CannotCheck, ErrorNote, spelled
 from ...runtime.memory import process_bytes
+from ...scenarios.registry import INVARIANTS, out_of_scope, selected
 from ...stored.files import removal
 from ...stored.guards import Guards, Stored
 from ...subjects.binding import bind

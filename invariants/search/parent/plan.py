@@ -15,18 +15,19 @@ from ...cases.case import Case
 from ...cases.limits import refuse_real_data
 from ...cases.searches import APART, ELSEWHERE, IN_PROCESSES, LARGE, OBSERVED, PINNED, Search
 from ...config.settings import Settings
-from ...drivers.probe.collectives import NEEDS_REAL_RANKS
-from ...drivers.probe.journal import Journal
-from ...drivers.probe.placement import SECONDS_TO_START
-from ...drivers.scenarios import needs
-from ...drivers.scenarios.lifecycle import BUILDS_ON
-from ...drivers.scenarios.registry import INVARIANTS, Invariant
 from ...errors import CannotCheck
 from ...judges.verdicts import RunAnswer
 from ...loops.examination import Examination, may_hold_data
+from ...probe.collectives import NEEDS_REAL_RANKS
+from ...probe.journal import Journal
+from ...probe.placement import SECONDS_TO_START
 from ...runtime.accelerators import NEEDS_GPU, is_caused_by_the_fork
+from ...scenarios import needs
+from ...scenarios.lifecycle import BUILDS_ON
+from ...scenarios.registry import INVARIANTS, Invariant
 from ...stored.guards import Guards
 from ...subjects.binding import Binding, bind
+from ...survey.survey import survey
 from .. import prestart
 from ..messages import (
     SEVERAL_RANKS,
@@ -42,7 +43,6 @@ from ..messages import (
     place,
 )
 from ..pool import Job, Pool, Send
-from ..survey.survey import survey
 from ..worker.replaying import replay_pin
 from ..worker.search import FULL_PACE, pace, search, usual_seconds
 from ..worker.stalls import shrink_stall

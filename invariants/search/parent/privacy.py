@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ...drivers.scenarios.registry import INVARIANTS
+from ...scenarios.registry import INVARIANTS
 from ...subjects.binding import Binding
 from ...subjects.masking import masked
 from ..messages import Finding

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from ...cases.searches import PINNED
-from ...drivers.scenarios import needs
-from ...drivers.scenarios.registry import INVARIANTS, Invariant
 from ...judges.verdicts import Skipped
 from ...loops.examination import Examination
+from ...scenarios import needs
+from ...scenarios.registry import INVARIANTS, Invariant
 from ...subjects.binding import Binding
 from ..messages import Counts, Examined, Survey, Tally
 from .task import Task

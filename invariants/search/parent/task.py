@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...drivers.scenarios.registry import INVARIANTS, Invariant
+from ...scenarios.registry import INVARIANTS, Invariant
 from ..messages import Counts, Finding
 from ..worker.trials import Trials
 

@@ -7,11 +7,11 @@ from typing import Any
 
 from ...cases.case import Case
 from ...cases.space import OPERATIONS, Recipe, Space
-from ...drivers.probe.probe import Probe
-from ...drivers.probe.record import OUT_OF_TIME
-from ...drivers.scenarios.registry import INVARIANTS
+from ...probe.probe import Probe
+from ...probe.record import OUT_OF_TIME
 from ...runtime.passes import is_flat, rows_of
 from ...runtime.torch_private import set_worker_info
+from ...scenarios.registry import INVARIANTS
 from ...subjects.binding import Binding
 from ...subjects.observed import Kind
 from ..messages import Finding, is_avoided

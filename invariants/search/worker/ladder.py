@@ -3,8 +3,8 @@
 from random import Random
 
 from ...cases import sized
-from ...drivers.probe.placement import ONE_EPOCH_ABOVE
-from ...drivers.scenarios.registry import Invariant
+from ...probe.placement import ONE_EPOCH_ABOVE
+from ...scenarios.registry import Invariant
 from .trials import Trials
 
 SECONDS = 8

@@ -9,17 +9,17 @@ from ...cases.case import Case
 from ...cases.grid import smallest_first
 from ...cases.space import Recipe, Space
 from ...config.settings import Settings
-from ...drivers.probe.journal import Journal
-from ...drivers.probe.probe import Probe
-from ...drivers.probe.record import Crash
-from ...drivers.scenarios.pinned import epochs_of, rest_from, started
-from ...drivers.scenarios.registry import INVARIANTS
-from ...drivers.scenarios.resuming import state_methods
 from ...errors import CannotCheck, described
+from ...probe.journal import Journal
+from ...probe.probe import Probe
+from ...probe.record import Crash
 from ...roles.codec import STATES
 from ...roles.values import is_plain
 from ...runtime.pinning import fingerprint
 from ...runtime.refusals import Refused
+from ...scenarios.pinned import epochs_of, rest_from, started
+from ...scenarios.registry import INVARIANTS
+from ...scenarios.resuming import state_methods
 from ...stored.pins import Entry, PinnedCase
 from ...subjects.binding import Binding
 from ..messages import Survey

@@ -10,9 +10,9 @@ from types import ModuleType
 from ...cases import sized
 from ...cases.searches import Search
 from ...cases.space import Recipe
-from ...drivers.probe.placement import SECONDS_TO_START
-from ...drivers.scenarios.registry import Invariant
+from ...probe.placement import SECONDS_TO_START
 from ...runtime.processes import starting_by
+from ...scenarios.registry import Invariant
 from .trials import Trials
 
 MOST_TRIED = 10  # recipes, since some are refused or have no room to show anything

@@ -6,8 +6,8 @@ from copy import deepcopy
 from dataclasses import replace
 
 from ...cases.searches import Search
-from ...drivers.scenarios.registry import INVARIANTS, Invariant
 from ...errors import CannotCheck, ErrorNote, spelled
+from ...scenarios.registry import INVARIANTS, Invariant
 from ...stored.files import removal
 from ...stored.pins import Pin
 from ...stored.recipes import Misfit, recipe_for

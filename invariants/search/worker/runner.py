@@ -13,18 +13,18 @@ from itertools import product
 from ...cases.case import Case
 from ...cases.space import Recipe
 from ...config.settings import Settings
-from ...drivers.probe.arguments import excused
-from ...drivers.probe.probe import Probe
-from ...drivers.probe.record import OUT_OF_TIME, Crash, Mistake, Skip, Unmet
-from ...drivers.probe.setup import Setup
-from ...drivers.scenarios.needs import already_fail
-from ...drivers.scenarios.registry import INVARIANTS, Invariant
 from ...errors import CannotCheck, blamed, described
+from ...probe.arguments import excused
+from ...probe.probe import Probe
+from ...probe.record import OUT_OF_TIME, Crash, Mistake, Skip, Unmet
+from ...probe.setup import Setup
 from ...roles.data import AS_ROWS
 from ...roles.values import is_plain
 from ...runtime import passes
 from ...runtime.inputs import StandIn, StandInRows
 from ...runtime.refusals import CRASH_SITES, Refused, doubtful_site
+from ...scenarios.needs import already_fail
+from ...scenarios.registry import INVARIANTS, Invariant
 from ...subjects.masking import masked
 from ..messages import Finding
 from ..pool import Fatal

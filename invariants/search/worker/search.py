@@ -15,9 +15,9 @@ from ...cases import generated, sequences, sized
 from ...cases.grid import smallest_first
 from ...cases.searches import IN_PROCESSES, LARGE, Search
 from ...cases.space import OPERATIONS, Recipe
-from ...drivers.probe.stopwatch import TimeLimit
-from ...drivers.scenarios.lifecycle import idle_operations
-from ...drivers.scenarios.registry import Invariant
+from ...probe.stopwatch import TimeLimit
+from ...scenarios.lifecycle import idle_operations
+from ...scenarios.registry import Invariant
 from ...stored.saved import Saved
 from ...subjects.binding import Binding
 from . import ladder, real_workers

@@ -12,7 +12,7 @@ from random import Random
 from ...cases import sized
 from ...cases.case import Case
 from ...cases.space import OPERATIONS, REPEATED, Recipe, Space
-from ...drivers.scenarios.registry import INVARIANTS
+from ...scenarios.registry import INVARIANTS
 from ..messages import Finding
 from .runner import ORDINARY_ROWS, Status, Verdict, cannot_be_met
 

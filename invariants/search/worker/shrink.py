@@ -7,7 +7,7 @@ from typing import Any
 from ...cases import generated
 from ...cases.grid import position, smallest_first
 from ...cases.space import OPERATIONS, Recipe, Space
-from ...drivers.probe.stopwatch import TimeLimit
+from ...probe.stopwatch import TimeLimit
 from ...roles.formulas import LONGEST_LITERAL, Formula
 from ...roles.role import Role, Shape
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from ...cases.case import Case
 from ...cases.space import OPERATIONS, Recipe
 from ...config.settings import Settings
-from ...drivers.probe.journal import Journal
-from ...drivers.scenarios.registry import INVARIANTS
 from ...errors import CannotCheck
+from ...probe.journal import Journal
+from ...scenarios.registry import INVARIANTS
 from ...subjects.binding import Binding
 from ..messages import Counts, Stall, Survey
 from ..pool import Job, Pool, Send

@@ -15,8 +15,8 @@ from hypothesis.errors import HypothesisException
 
 from ...cases.space import Recipe
 from ...config.settings import Settings
-from ...drivers.probe.journal import Journal
-from ...drivers.scenarios.registry import Invariant, selected
+from ...probe.journal import Journal
+from ...scenarios.registry import Invariant, selected
 from ...subjects.binding import Binding
 from ..messages import SEVERAL_RANKS, Counts, Survey, Tally, is_avoided
 from ..pool import Send

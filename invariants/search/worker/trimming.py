@@ -5,8 +5,8 @@ from dataclasses import replace
 from inspect import isfunction
 from typing import Any
 
-from ...drivers.probe.record import Crash, Record
-from ...drivers.probe.setup import Setup
+from ...probe.record import Crash, Record
+from ...probe.setup import Setup
 from ...runtime.generators import seed_globals
 from ...runtime.passes import length_of, n_batches_of, read_rows
 from ...runtime.snapshots import frozen, keep

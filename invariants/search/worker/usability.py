@@ -7,8 +7,8 @@ from random import Random
 
 from ...cases import sized
 from ...cases.space import Recipe, Space
-from ...drivers.probe.collectives import NEEDS_REAL_RANKS
-from ...drivers.scenarios.registry import INVARIANTS
+from ...probe.collectives import NEEDS_REAL_RANKS
+from ...scenarios.registry import INVARIANTS
 from ..messages import SEVERAL_RANKS, Usability, is_avoided
 from .runner import Status, Verdict
 from .trials import Trials

@@ -1,1 +1,0 @@
-"""Drivers run something and record it. They hold no opinion."""

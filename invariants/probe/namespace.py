@@ -1,0 +1,39 @@
+"""The names that recorded lines can use. `scripts/` spells each of them in plain Python."""
+
+import builtins
+from functools import cache
+from typing import Any
+
+from ..runtime import generators, inputs, launchers, memory, passes, processes, refusals, snapshots, workers
+from ..runtime.files import DEFINITIONS
+from ..scripts.names import IMPORTS
+from .collectives import join_guarded_group
+
+_MODULES = (refusals, passes, snapshots, generators, inputs, memory, launchers, processes, workers)
+
+
+class _Builtins(dict[str, Any]):
+    """Every record's lines fall back on these names, so none has to copy them."""
+
+    def __missing__(self, name: str) -> Any:
+        """Import a library when a line first names it."""
+        exec(DEFINITIONS.get(name) or IMPORTS[name], found := dict[str, Any](__builtins__=self))
+        self[name] = found[name]
+        return self[name]
+
+
+@cache
+def namespace() -> dict[str, Any]:
+    names = _Builtins(vars(builtins))
+    for module in _MODULES:
+        names.update({name: value for name, value in vars(module).items() if not name.startswith("_")})
+    exec(f"{IMPORTS['copy']}, deepcopy", {}, names)
+    names["join_group"] = join_guarded_group
+    return names
+
+
+def is_in_namespace(function: Any) -> bool:
+    """Say whether recorded lines can name a function. What `runtime` only imports does not count."""
+    name, home = getattr(function, "__name__", ""), getattr(function, "__module__", None)
+    is_known = home == "builtins" or name in IMPORTS or any(home == module.__name__ for module in _MODULES)
+    return is_known and function is namespace().get(name)

@@ -1,0 +1,141 @@
+"""Where passes run: in this process, on real ranks, or in other interpreters."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pickle import PicklingError
+from typing import Any
+
+from ..roles.values import source
+from ..roles.withheld import with_copies
+from ..runtime import passes
+from ..runtime.processes import OTHER_HASH_SEED, in_interpreters, start_ranks
+from ..subjects.masking import masked
+from .handles import Sampler, Steps
+from .namespace import namespace
+from .probe import Probe
+from .record import Crash
+from .references import import_lines
+from .value import Value
+
+SECONDS_TO_START = 120
+ONE_EPOCH_ABOVE = 2000  # rows
+
+
+@dataclass(frozen=True)
+class Epoch:
+    lengths: list[Value[Any]]
+    passes: list[Steps]  # one for each rank
+    context: str = ""
+
+
+def observe(probe: Probe) -> list[Epoch]:
+    """Run two epochs on every rank, once for a case. All the invariants of one pass read them."""
+    memo, identity = probe.setup.memo, probe.case.config.identity
+    if memo.get("observed case") != identity:
+        memo["observed case"] = None
+        seen = (
+            _in_processes(probe)
+            if probe.setup.real_ranks
+            else [_two_epochs(sampler) for sampler in probe.build_ranks()]
+        )
+        memo.update({"observed case": identity, "seen": seen, "record": probe.record})
+    probe.record = record = memo["record"].copy()
+    return [
+        Epoch(
+            [Value(rank[epoch][0], record) for rank in memo["seen"]],
+            [Steps(rank[epoch][1], record) for rank in memo["seen"]],
+            "in the second epoch, " if epoch else "",
+        )
+        for epoch in range(len(memo["seen"][0]))
+    ]
+
+
+def _two_epochs(sampler: Sampler) -> list[tuple[str, str]]:
+    sampler.validate()
+    epochs = [(str(sampler.length()), str(sampler.full_pass()))]
+    # The second pass of an endless sampler follows an abandoned one, which has its own invariant.
+    if sampler.case.binding.promises.length != "endless" and (sampler.case.n or 0) <= ONE_EPOCH_ABOVE:
+        sampler.set_epoch(1)
+        epochs.append((str(sampler.length()), str(sampler.full_pass())))
+    return epochs
+
+
+def in_others(probe: Probe, calls: Callable[[Probe], Any], count: int) -> Value[list[Any]]:
+    """Give what the calls return in so many other interpreters, each with its own hash seed."""
+    record, name = probe.record, probe.record.new_name("passes")
+    record.run(function := probe.function_source(name, "", calls))
+    importing = _importing(probe)
+    _start(
+        probe,
+        "it cannot be imported in another interpreter",
+        lambda: in_interpreters(OTHER_HASH_SEED, [importing] * count),
+    )
+    record.patience = probe.setup.journal.timeout  # nothing there is cached or compiled yet
+    code = _elsewhere(probe, f"{function}\nresult = {name}()")
+    expression = f"[in_interpreter({name}, hash_seed) for hash_seed in range(1, {count + 1})]"
+    return record.perform("results", expression, lambda: in_interpreters(OTHER_HASH_SEED, [code] * count))
+
+
+def _in_processes(probe: Probe) -> list[list[tuple[str, str]]]:
+    record, world_size, epochs = probe.record, probe.case.world_size, list[tuple[str, str]]()
+
+    def on_each_rank(body: Probe) -> Value[Any]:
+        body.rank = Value("rank", body.record)
+        epochs.extend(_two_epochs(body.build()))
+        return Value(f"[{', '.join(f'({length}, {steps})' for length, steps in epochs)}]", body.record)
+
+    name = record.new_name("on_rank")
+    record.run(function := probe.function_source(name, "rank", on_each_rank))
+    importing = _importing(probe)
+    _start(probe, "real ranks could not be started", lambda: start_ranks(world_size, importing))
+    code = _elsewhere(probe, f"{function}\nresult = {name}(rank)")
+    results = record.perform(
+        "results", f"on_ranks({name}, {world_size})", lambda: in_interpreters("rank", [code] * world_size)
+    )
+
+    def part(epoch: int, is_length: bool) -> Value[Any]:
+        """Record a function that runs the ranks only as far as the length, or the pass, that is compared."""
+
+        def calls(body: Probe) -> Value[Any]:
+            body.rank = Value("rank", body.record)
+            sampler = body.build()
+            if epoch:
+                sampler.full_pass()
+                sampler.set_epoch(1)
+            return sampler.length() if is_length else sampler.full_pass()
+
+        name = record.new_name("length_on" if is_length else "pass_on")
+        record.run(probe.function_source(name, "rank", calls))
+        values = [of_rank[epoch][0 if is_length else 1] for of_rank in results.value]
+        return record.perform("results", f"on_ranks({name}, {world_size})", lambda: values)
+
+    parts = [(part(epoch, True), part(epoch, False)) for epoch in range(len(epochs))]
+    return [[(f"{told}[{rank}]", f"{steps}[{rank}]") for told, steps in parts] for rank in range(world_size)]
+
+
+def _start(probe: Probe, failure: str, starting: Callable[[], Any]) -> None:
+    probe.record.patience = SECONDS_TO_START
+    try:
+        with probe.setup.journal.limited():
+            probe.record.look(probe.binding.reference, starting)
+    except Crash as crash:
+        probe.skip(f"{failure}: {masked(str(crash.error), probe.binding)}")
+    probe.record.patience = 0
+
+
+def _importing(probe: Probe) -> str:
+    """Write code that fails in another interpreter if the subject, or an argument, cannot go there."""
+    kept = [source(parameter.options[0]) for parameter in probe.binding.parameters if parameter.is_kept]
+    try:
+        return _elsewhere(probe, ", ".join([probe.binding.reference, *kept]))
+    except (TypeError, ValueError, RuntimeError, AttributeError, PicklingError):
+        probe.skip("its arguments cannot be pickled for another interpreter")
+
+
+def _elsewhere(probe: Probe, code: str) -> str:
+    """Add the imports that another interpreter needs to run the code. They are never recorded."""
+    head = [
+        f"from {namespace.__module__} import namespace, passes",
+        f"__builtins__, passes.MAX_ITEMS = namespace(), {passes.MAX_ITEMS}",
+    ]
+    return with_copies("\n".join([*head, *import_lines(probe.binding, code), code]))

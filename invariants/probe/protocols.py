@@ -1,0 +1,183 @@
+"""One adapter for each protocol: how to recognise an object, and how to spell the same few operations."""
+
+import inspect
+import re
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..runtime.passes import read_request, read_rows
+from ..runtime.snapshots import frozen
+
+_BEGINS_EPOCH = re.compile(
+    r"re_?shuffle\w*|(on|new|next|start|begin|end|update|advance|step|reset)_\w*epoch\w*"
+)
+STATE_METHODS = (("state_dict", "load_state_dict"), ("get_state", "set_state"))
+
+
+@dataclass(frozen=True)
+class Protocol:
+    name: str
+    recognises: Callable[[Any, bool], bool]  # from what was built, and whether a helper returned it
+    build: str = "{call}"
+    open: str = "iter({sampler})"
+    length: str = "length_of({sampler})"
+    length_name: str = "len()"
+    reader: Callable[[Any], Any] = read_rows
+    # Where a training loop looks for `set_epoch`, in this order.
+    epoch_owners: tuple[str, ...] = ("",)
+    no_passes: str = ""  # why it has none
+    no_rows: str = ""
+    # It is told the size with each call, may check it in `validate`, and leaves reading to workers.
+    is_told_size: bool = False
+    is_given_to_loaders: bool = False  # as `sampler=`, so that a loader decides the order of calls
+    is_built_for_each_pass: bool = False  # so it has no epochs, and nothing to copy
+    runs_in_workers: bool = False  # the gate puts it in a DataLoader
+    has_workers: bool = False  # it has its own, and one pass at a time
+
+    @property
+    def reads_data(self) -> bool:
+        """Say whether it yields the data itself, where a sampler only tells a loader what to read."""
+        return self.runs_in_workers or self.has_workers
+
+    def __reduce__(self) -> str:
+        """Pickle it by name, since protocols are compared by identity, also after a worker has sent one."""
+        return self.name.upper().replace(" ", "_")
+
+
+def has(built: Any, *names: str) -> bool:
+    for name in names:
+        if not callable(getattr(type(built), name, None) or getattr(built, "__dict__", {}).get(name)):
+            return False
+    return True
+
+
+def _is_named(built: Any, word: str) -> bool:
+    return any(word in base.__name__ for base in type(built).__mro__)
+
+
+def _yields_rows(built: Any, from_helper: bool) -> bool:
+    plain_rows = type(built) in (list, tuple, range, np.ndarray) and not from_helper
+    is_meant = _is_named(built, "Sampler") or has(built, "set_epoch") or plain_rows
+    return has(built, "__iter__") and (is_meant or not has(built, "__len__", "__getitem__"))
+
+
+def _is_stream(built: Any, _: bool) -> bool:
+    data = sys.modules.get("torch.utils.data")
+    return bool(data and data.IterableDataset in type(built).__mro__) and not _holds_loader(built)
+
+
+def _is_loader(built: Any, _: bool) -> bool:
+    is_meant = _is_named(built, "Loader") and not _is_named(built, "Sampler")
+    return has(built, "__iter__") and (is_meant or _holds_loader(built))
+
+
+def _holds_loader(built: Any) -> bool:
+    """Say whether it holds a DataLoader, as an attribute or as the first stage of a pipeline."""
+    held = getattr(built, "__dict__", {}).values()
+    return any(
+        _is_named(value[0] if type(value) is list and value else value, "DataLoader") for value in held
+    )
+
+
+LOAD_REQUEST = Protocol(
+    "load request",
+    lambda built, _: has(built, "sample", "n_batches"),
+    open="iter({sampler}.sample({n}))",
+    length="n_batches_of({sampler}, {n})",
+    length_name="n_batches()",
+    reader=read_request,
+    is_told_size=True,
+)
+STREAM = Protocol("stream", _is_stream, runs_in_workers=True)
+LOADER = Protocol(
+    "loader",
+    _is_loader,
+    epoch_owners=("", ".sampler", ".batch_sampler", ".batch_sampler.sampler", ".sampler.sampler", ".dataset"),
+    has_workers=True,
+)
+GENERATOR = Protocol(
+    "generator",
+    lambda built, from_helper: (
+        not from_helper and has(built, "__next__") and type(built).__module__ in ("builtins", "itertools")
+    ),
+    build="Afresh(lambda: {call})",
+    is_built_for_each_pass=True,
+)
+INDEX = Protocol("index", _yields_rows, is_given_to_loaders=True)
+DATASET = Protocol(
+    "dataset",
+    lambda built, _: has(built, "__len__", "__getitem__"),
+    open="samples_of({sampler})",
+    reader=frozen,
+    no_rows="a dataset has no row numbers",
+)
+# What a helper may be given or may return: it can be compared, but has no passes.
+_NONE = "what it returns has no passes"
+OBJECT = Protocol(
+    "object", lambda *_: True, open="iter(())", length="None", reader=frozen, no_passes=_NONE, no_rows=_NONE
+)
+# The first that recognises an object is its protocol.
+PROTOCOLS = (LOAD_REQUEST, STREAM, LOADER, GENERATOR, INDEX, DATASET, OBJECT)
+
+
+@dataclass(frozen=True)
+class Offers:
+    """This says what a built object can do."""
+
+    protocol: Protocol
+    epoch_owner: str | None  # the way from the object to what has `set_epoch`
+    validate: bool
+    state: tuple[str, str] | None  # the methods that save and load
+
+    @property
+    def set_epoch(self) -> bool:
+        return self.epoch_owner is not None
+
+
+def offers_of(built: Any, from_helper: bool, protocol: Protocol | None = None) -> Offers:
+    protocol = protocol or next(
+        candidate for candidate in PROTOCOLS if candidate.recognises(built, from_helper)
+    )
+    owner = next((way for way in protocol.epoch_owners if has(reached(built, way), "set_epoch")), None)
+    return Offers(protocol, owner, protocol.is_told_size and has(built, "validate"), state_methods(built))
+
+
+def epoch_methods(built: Any) -> Iterator[str]:
+    """List the methods that may be meant to begin an epoch, as `next_epoch=` would name them."""
+    for way in LOADER.epoch_owners:
+        owner = reached(built, way)
+        for name in (attribute for attribute in dir(type(owner)) if _BEGINS_EPOCH.fullmatch(attribute)):
+            if inspect.isfunction(method := getattr(type(owner), name)):
+                needed = [p for p in inspect.signature(method).parameters.values() if p.default is p.empty]
+                if len(needed) <= 2:
+                    yield f"{way}.{name}"[1:] + ("(epoch)" if needed[1:] else "")
+
+
+def reached(built: Any, way: str) -> Any:
+    for name in way.split(".")[1:]:
+        built = getattr(built, name, None)
+    return built
+
+
+def state_methods(owner: Any) -> tuple[str, str] | None:
+    return next((pair for pair in STATE_METHODS if has(owner, *pair)), None)
+
+
+def is_lack_of_state(error: BaseException, loader: Any) -> bool:
+    """Say whether saving failed only because the DataLoader that it wraps keeps no state."""
+    inner = error.obj if isinstance(error, AttributeError) else None
+    return inner is not loader and _is_named(inner, "DataLoader")
+
+
+def offers_mask(built: Any, protocol: Protocol) -> bool:
+    """Say whether its mask can move. Outside load requests, only a property counts."""
+    if not protocol.is_told_size and not isinstance(inspect.getattr_static(built, "mask", 0), property):
+        return False
+    try:
+        return isinstance(built.mask, slice | None)
+    except Exception:
+        return False

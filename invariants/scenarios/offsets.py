@@ -1,0 +1,127 @@
+"""The clauses of `length` and `resume` for a parameter that sets where a pass starts."""
+
+from contextlib import suppress
+
+from ..cases.case import Case
+from ..contract.experiments import USUAL
+from ..judges.repeating import resume as judge_resume
+from ..probe.handles import Sampler, Steps
+from ..probe.probe import Probe
+from ..probe.record import Evidence
+from ..runtime.refusals import Refused
+from ..subjects.observed import Kind
+from ..subjects.parameters import Bound
+from .judging import RecordedPasses
+
+MOST_ROWS_WITH_AN_OFFSET = 2000  # larger cases are about overflow, and cost two more passes each
+
+
+def offset_of(probe: Probe) -> Bound | None:
+    binding = probe.binding
+    return next(
+        (parameter for parameter in binding.influential if binding.kind_of(parameter) is Kind.OFFSET), None
+    )
+
+
+def expect_length_after_offset(probe: Probe) -> None:
+    """Expect len() to count the whole pass or its rest, when it is given a start."""
+    case, binding = probe.case, probe.binding
+    starts = [
+        parameter
+        for parameter in binding.unexplained
+        if (binding.kind_of(parameter) is Kind.OFFSET and parameter.source != "params")
+        or _is_guessed_at_zero(parameter)
+    ]
+    if case.n_workers or probe.setup.real_ranks or (case.n or 0) > MOST_ROWS_WITH_AN_OFFSET:
+        return
+    for offset in starts:
+        start, own = 2 * case.batch_size * case.world_size, probe.scratch()
+        whole = own.build()
+        with suppress(Refused):
+            # It may count batches, and a start beyond the end of a pass means nothing.
+            if (full_length := whole.length()).value is None or full_length.value <= 2 * start:
+                continue
+            started = _built(own, **{offset.name: start})
+            length, rest = started.length(), started.full_pass()
+            message = f"with {offset.path}={start}, len() is {{}}, but {{}} of {{}} steps are left"
+            cause = "The length and the pass skip different amounts. Compute both from one start."
+            is_right = (length == rest.count()) | (length == full_length)
+            own.expect(is_right, message, length, rest.count(), full_length, _evidence=Evidence(cause=cause))
+
+
+def _is_guessed_at_zero(parameter: Bound) -> bool:
+    """Say whether it was taken for a start by its name, and so has done nothing in any case so far."""
+    return parameter.source == "guessed" and repr(parameter.options) == "[0]"
+
+
+def expect_offset_resumes(probe: Probe, offset: Bound) -> None:
+    case, epoch = probe.case, probe.binding.epoch_parameter
+    if case.n_workers or probe.promises.length == "endless":
+        probe.skip(f"{offset.path} is tried without workers, on passes that end")
+    # One step on every rank, if it counts rows.
+    start = {offset.name: case.batch_size * case.world_size}
+    scratch = probe.scratch()
+    whole, rest = (_built(scratch, **values).full_pass().value for values in ({}, start))
+    if not 0 < len(rest) < len(whole) or rest != whole[-len(rest) :]:
+        probe.skip(f"{offset.path} does not leave the rest of a pass")
+    where = f"started with {offset.path}={start[offset.name]}"
+    if epoch:
+        _expect_epoch_kept(probe.scratch(), start | {epoch.name: 1}, epoch, len(whole) - len(rest), where)
+    # A loader that is built for one epoch is thrown away after it.
+    is_kept = not (epoch and probe.offers.protocol.has_workers)
+    if is_kept and probe.binding.observed.shuffles and not probe.promises.caller_clears_start:
+        _expect_start_cleared(probe.scratch(), start, where)
+
+
+def _built(probe: Probe, **values: int) -> Sampler:
+    """Build the sampler with these values for parameters that the search leaves alone."""
+    binding = probe.binding.learning(
+        options={**probe.binding.learned.options, **{name: [0] for name in values}}
+    )
+    keys = {
+        str(parameter.key): values[parameter.name]
+        for parameter in binding.unexplained
+        if parameter.name in values
+    }
+    other = Probe(probe.setup, Case(probe.case.but(**keys).config, binding), probe.record)
+    other.rank = probe.rank
+    probe.seed_globals()
+    return other.build(None).on(probe.record)
+
+
+def _expect_epoch_kept(probe: Probe, values: dict[str, int], epoch: Bound, step: int, where: str) -> None:
+    unbroken = probe.build() if probe.offers.set_epoch else _built(probe, **{epoch.name: 1})
+    if probe.offers.set_epoch:
+        unbroken.set_epoch(1)
+    opened = unbroken.open()
+    opened.take(step)
+    rest, resumed = opened.rest(), _built(probe, **values).full_pass()
+    if sorted(map(repr, resumed.value)) == sorted(map(repr, rest.value)) or len(resumed.value) == len(
+        rest.value
+    ):
+        cause = "Skipping builds a new loader or sampler, which starts at epoch 0. Give it the epoch too."
+        recording = (
+            RecordedPasses(probe, probe.case).add(rest, saved_at=0).add(resumed, run=1, is_resumed=True)
+        )
+        context = f"{where} and {epoch.path}=1, the rest of epoch 1 is not what follows its first steps: "
+        recording.expect(judge_resume, context, cause=cause, kind="loses its epoch")
+
+
+def _expect_start_cleared(probe: Probe, start: dict[str, int], where: str) -> None:
+    call = probe.promises.next_epoch_call or probe.binding.learned.epoch_method
+
+    def two_passes(sampler: Sampler) -> list[Steps]:
+        first = sampler.full_pass()
+        sampler.set_epoch(1) if probe.offers.set_epoch else sampler.begin_epoch(call, 1)
+        return [first, sampler.full_pass()]
+
+    (resumed, following), (first, due) = two_passes(_built(probe, **start)), two_passes(probe.build())
+    # With one order in every epoch, the parameter may as well choose the rows.
+    if (
+        first.value != due.value
+        and len(following.value) == len(resumed.value)
+        and len(first.value) == len(due.value)
+    ):
+        recording = RecordedPasses(probe, probe.case).add(resumed, saved_at=0).add(due, epoch=1)
+        recording.add(resumed, run=1, is_resumed=True).add(following, run=1, epoch=1)
+        recording.expect(judge_resume, f"{where}, ", USUAL, kind="sticks")

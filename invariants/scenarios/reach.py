@@ -1,0 +1,164 @@
+"""Over many passes: whether every row can be drawn."""
+
+import math
+from collections import Counter
+from itertools import groupby
+
+from ..cases.case import Case
+from ..cases.searches import COUNTED
+from ..contract.settling import acting_parameters, contract_of
+from ..probe.function import Function
+from ..probe.handles import Steps, joined
+from ..probe.probe import Probe
+from ..probe.record import Evidence
+from ..probe.value import Value
+from ..roles import DRAWN_BY, SORTED_BY
+from ..runtime.passes import rows_of, show
+from ..runtime.statistics import FALSE_ALARM, unreached
+from ..subjects.observed import Kind
+from . import needs
+from .registry import invariant
+
+MOST_TRIALS = 8000
+MOST_OF_A_CLASS = 32  # a larger count is not of the rows that a batch takes from one class
+
+
+def row_weights(case: Case) -> dict[int, float]:
+    """Give the chance of each row that has one, up to a factor."""
+    rows, groups = case.allowed_rows or [], case.groups
+    if case.has("weights") and "indices" not in case.binding.roles:
+        return {row: case.weights[row] for row in rows if case.weights[row] > 0}
+    if groups and "indices" not in case.binding.roles:
+        sizes = Counter(groups[row] for row in rows)
+        given = next((getattr(case, key) for key in ("shares", "class_weights") if case.has(key)), None)
+        due = dict.fromkeys(sizes, 1) if given is None else given
+        return {row: due[groups[row]] / sizes[groups[row]] for row in rows if due[groups[row]] > 0}
+    return dict.fromkeys(rows, 1)
+
+
+def trial_of(probe: Probe, keeps_seed: bool = False) -> Function:
+    """Give a function from a seed to one epoch of all ranks.
+
+    Two seeds share nothing, unless it `keeps_seed`.
+    """
+
+    def trial(body: Probe, seed: Value[int]) -> Steps:
+        passes = []
+        for _ in body.ranks():
+            sampler = body.build(seed, seed=None if keeps_seed else seed * 65537)
+            sampler.set_epoch(seed)
+            passes.append(sampler.full_pass())
+        return joined(passes)
+
+    return probe.define(trial, remembers=True)
+
+
+@invariant(
+    "reachable",
+    why="a row that no seed and no epoch draws is not in the training set",
+    fix="An upper bound is one short, or the tail is dropped before the shuffle. Shuffle first, then cut.",
+    needs=needs.rows,
+    _search=COUNTED,
+    _presumes=["well-formed", "coverage"],
+    _permits=[{"coverage": "subset"}],
+    _permitted_by='`coverage="subset"`, where a cap keeps the same rows on purpose',
+)
+def reachable(probe: Probe) -> None:
+    """A sampler that shuffles can draw every row that has weight, but for those too rare to expect. Under
+    a cap on the size of a pass, the epochs of one run reach them all."""
+    case = probe.case
+    if reason := _may_leave_rows_out(case):
+        probe.skip(reason)
+    is_capped = any(effect.kind is Kind.CAP for _, _, effect in acting_parameters(case))
+    weights, trial = row_weights(case), trial_of(probe, keeps_seed=is_capped and probe.offers.set_epoch)
+    passes = [rows_of(trial(seed)) for seed in range(1, 5)]
+    if not weights or not all(type(row) is int for rows in passes for row in rows):
+        probe.skip("its rows are not known")
+    if all(rows == passes[0] for rows in passes):
+        probe.skip("it does not shuffle")
+    may_end_early = probe.promises.coverage != "any" and not probe.binding.observed.is_partition
+    if (
+        "sizes" in probe.binding.roles
+        and may_end_early
+        and not any(_is_redrawn(case, rows) for rows in passes)
+    ):
+        probe.skip("a mixture may end with its shortest source")
+    # Rows come in stretches that stand or fall together, and a row at an edge is in few chunks.
+    stretches = max(1, min(len(set(rows)) for rows in passes) // math.lcm(case.chunk_size, case.batch_size))
+    scale = stretches / sum(weights.values()) / (2 * case.chunk_size)
+    needed = {
+        row: math.log(len(weights) / FALSE_ALARM) / min(0.1, weight * scale)
+        for row, weight in weights.items()
+    }
+    if not (rows := [row for row in weights if needed[row] <= MOST_TRIALS]):
+        probe.skip("its rows are too many, or too rarely drawn, to wait for each")
+    # A parameter such as a temperature may weigh the rows in a way that the gate cannot know.
+    may_be_steep = any(
+        case.binding.kind_of(parameter) in (Kind.OTHER, Kind.BALANCE, None)
+        and not isinstance(case.value_of(parameter), bool)
+        for parameter in case.binding.influential
+    )
+    n_trials = math.ceil(max(map(needed.__getitem__, rows)))
+    if missing := unreached(trial, rows, n_trials, may_be_steep):
+        drawn = probe.show(
+            "drawn", f"{{row for seed in range(1, {n_trials + 1}) for row in rows_of({trial}(seed))}}"
+        )
+        message = f"rows {show(missing)} are never drawn, in {n_trials} passes with as many seeds"
+        cause = (
+            "A source's rows are not shifted by the sizes of those before it, or an upper bound is one short."
+        )
+        probe.fail(f"{missing[0]} in {drawn}", message, Evidence(cause=cause if case.has("sizes") else ""))
+
+
+def _is_redrawn(case: Case, rows: list[int]) -> bool:
+    """Say whether a row comes again before its source is used up, so that sources are drawn from."""
+    if case.world_size > 1 or case.n_workers or not case.groups or not set(rows) <= set(range(case.n)):
+        return False
+    seen, unread = set[int](), Counter(case.groups)
+    for row in rows:
+        # A source that is read in batches may start again without its last, short one.
+        if row in seen and unread[case.groups[row]] >= max(case.batch_size, case.sizes[case.groups[row]] / 2):
+            return True
+        unread[case.groups[row]] -= row not in seen
+        seen.add(row)
+    return False
+
+
+def _may_leave_rows_out(case: Case) -> str | None:
+    roles, contract = case.binding.roles, contract_of(case)
+    effects = [effect for _, _, effect in acting_parameters(case)]
+    if case.binding.promises.windows:
+        return contract.coverage.because
+    if case.inner == "in order" or (case.has("shuffle") and not case.shuffle and case.drop_last):
+        return "it does not shuffle"
+    if "lengths" in roles and (
+        contract.coverage.value not in ("exact", "padded") or contract.kept_lengths.value
+    ):
+        return "it may leave rows out for their length"
+    if (
+        case.binding.learned.n_rows
+        and contract.coverage.value in ("any", "subset")
+        and "weights" not in roles
+    ):
+        return "it may leave rows out for what the call's data holds"
+    if roles & DRAWN_BY & SORTED_BY:
+        return "it may leave rows out for their values"
+    choosing = {Kind.SELECTION, Kind.OFFSET, Kind.BALANCE, Kind.RATE} | (
+        {Kind.CAP} if case.binding.promises.coverage else set()
+    )
+    for effect in effects:
+        if effect.kind in choosing:
+            return effect.because
+    if case.groups:
+        runs = [len(list(run)) for _, run in groupby(case.groups[row] for row in case.allowed_rows or ())]
+        values = map(case.value_of, case.binding.influential)
+        counts = [sum(value for value in values if type(value) is int and value <= MOST_OF_A_CLASS)]
+        if min(runs, default=0) < max(
+            case.chunk_size, case.batch_size * case.world_size * case.drop_last, *counts
+        ):
+            return "a class or a source is too small to fill a chunk or a step"
+    if case.world_size > 1 and case.chunk_size > 1 and roles & {"labels", "masks"}:
+        return "a shard may cut off less than a chunk"
+    if any(len(part) < case.chunk_size for part in case.ranges or ()):
+        return "a range is shorter than a chunk"
+    return None

@@ -1,0 +1,77 @@
+"""Deciding that a sampler is meant to shuffle, before holding it to that."""
+
+from itertools import pairwise
+
+from ..probe.function import Function
+from ..probe.probe import Probe
+from ..probe.value import Value
+from ..roles import SORTED_BY
+from ..roles.data import AS_ROWS
+from ..runtime.orders import looks_shuffled
+from ..runtime.passes import count_of, rows_of
+
+ROOM = 32  # rows, from which on equal orders are no coincidence
+FEWEST_TO_SHUFFLE = 6  # rows, which have 720 orders
+FEWEST_STEPS = 8  # that a pass needs for its order to tell: they have 40,320 orders
+FEW_WEIGHTS = 4  # distinct ones; sorting by more of them could give an order that looks random
+
+
+def has_room(probe: Probe) -> bool:
+    case = probe.case
+    size = case.num_samples if case.allowed_rows is None else len(case.allowed_rows)
+    return size is None or size >= ROOM
+
+
+def has_many_orders(probe: Probe) -> bool:
+    """Say whether twelve seeds can give as many orders. A call's few rows may be all that there is."""
+    return has_room(probe) or (
+        bool(probe.binding.learned.n_rows) and probe.case.n_allowed >= FEWEST_TO_SHUFFLE
+    )
+
+
+def is_surely_shuffled(probe: Probe, steps: list[object]) -> bool:
+    """Say whether the order looks random, and the inputs cannot have made it so."""
+    binding, case = probe.binding, probe.case
+    inputs = [values for values in (case.labels, case.bucketed_by, case.indices) if values is not None]
+    tidy = (
+        all(a <= b for values in inputs for a, b in pairwise(values))
+        and len(set(case.weights or ())) <= FEW_WEIGHTS
+    )
+    chosen = any(parameter.source in ("params", "call", "guessed") for parameter in binding.influential)
+    by_factory = not all(isinstance(level.subject.factory, type) for level in binding.levels)
+    # A factory, or a value under `params`, may bring scattered inputs of its own.
+    meant = (
+        case.shuffle if "shuffle" in binding.roles else "seed" in binding.roles or not (chosen or by_factory)
+    )
+    return bool(meant and tidy and case.inner != "shuffled" and looks_shuffled(steps))
+
+
+def orders_of(probe: Probe, a_pass: Function, n_seeds: int) -> Value[set[str]]:
+    """Write the script's line that collects the orders of the seeds from 1 on."""
+    return probe.show("orders", f"{{repr({a_pass}(seed)) for seed in range(1, {n_seeds + 1})}}")
+
+
+def moves_blocks(passes: list[list[object]]) -> bool:
+    """Say whether two orders keep most rows beside the same neighbours, so that there may be few orders."""
+    first, *others = (set(pairwise(rows_of(steps))) for steps in passes)
+    return any(pairs != first and len(pairs & first) > len(first) / 2 for pairs in others)
+
+
+def is_told_to_shuffle(probe: Probe, steps: list[object]) -> bool:
+    """Say whether it has `shuffle=True`, and nothing that could leave just one block to shuffle."""
+    binding = probe.binding
+    free = not binding.influential and not binding.roles & {"labels", *SORTED_BY}
+    free &= not any(level.promises.params for level in binding.levels)
+    return bool(probe.case.shuffle and free and count_of(steps) >= FEWEST_STEPS)
+
+
+def is_made_from_its_seed(probe: Probe) -> bool:
+    """Say whether a dataset takes only a size and a seed, and so has no other use for it."""
+    keys = {
+        parameter.key
+        for parameter in probe.binding.parameters
+        if parameter.role or parameter in probe.binding.influential
+    }
+    return (
+        probe.case.has("seed") and keys <= {"n", "num_samples", "seed"} and not probe.binding.takes(AS_ROWS)
+    )

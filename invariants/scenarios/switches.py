@@ -1,0 +1,193 @@
+"""Switches, and counts, that must do as they say."""
+
+import re
+from collections import Counter
+from contextlib import suppress
+
+from ..cases.case import Case
+from ..cases.searches import SWITCHED
+from ..contract.experiments import with_drop_last
+from ..contract.settling import acting_parameters, contract_of
+from ..judges.counts import equal_steps
+from ..probe.function import Function
+from ..probe.handles import Steps
+from ..probe.probe import Probe
+from ..probe.record import Crash, Evidence
+from ..probe.value import Value
+from ..runtime.orders import has_orders
+from ..runtime.passes import count_of, rows_of, show
+from ..runtime.refusals import Refused
+from ..subjects.binding import Binding
+from ..subjects.observed import Kind
+from ..subjects.parameters import Bound
+from . import needs
+from .judging import observed, ranks_may_differ
+from .one_pass import UNEVEN_STEPS
+from .registry import invariant
+from .shuffling import FEWEST_STEPS, has_room, orders_of
+
+# A name may promise, though it never excuses.
+_PROMISES_REPEATS = re.compile(
+    r"(mini_)?((n|num|number_of)_?)?(repeats?|repetitions?|copies|generations|duplicates)(_(count|times|factor))?"
+    r"|(repeats|copies)_per_\w+"
+)
+LARGE = 5000  # rows, at which even blocks of a default size are several
+
+
+def _promised_counts(binding: Binding) -> list[Bound]:
+    known = (
+        parameter
+        for parameter in binding.unexplained
+        if binding.kind_of(parameter) in (Kind.INERT, Kind.REPEATS)
+    )
+    counts = (parameter for parameter in known if not isinstance(parameter.default, bool | float))
+    return [parameter for parameter in counts if _PROMISES_REPEATS.fullmatch(parameter.name.lower())]
+
+
+def _has_switch(facts: needs.SubjectFacts) -> str | None:
+    return (
+        None if _promised_counts(facts.binding) else needs.role("shuffle", "replacement", "drop_last")(facts)
+    )
+
+
+@invariant(
+    "switches",
+    why="a run is configured to shuffle, or not to repeat, and silently does otherwise",
+    fix="The switch is stored and never read, or what it decides is thrown away.",
+    needs=[needs.rows, _has_switch],
+    _search=SWITCHED,
+    _presumes=["well-formed", "coverage", "equal-steps"],
+    _follows=["seed-matters"],
+)
+def switches(probe: Probe) -> None:
+    """`shuffle=True` shuffles, and `shuffle=False` gives one order unless the draws are random either way.
+    `replacement=False` repeats no row. With `drop_last=True`, ranks take equal steps. A repeat count
+    repeats."""
+    judged = [clause(probe.scratch()) for clause in (_shuffle, _replacement, _drop_last, _repeat_count)]
+    if not any(judged):
+        probe.skip("its cases leave its switches nothing to decide")
+
+
+def _orders(probe: Probe) -> Function:
+    def a_pass(body: Probe, seed: Value[int]) -> Steps:
+        sampler = body.build(seed, seed=seed)
+        sampler.set_epoch(seed)
+        return sampler.full_pass()
+
+    return probe.define(a_pass)
+
+
+def _shuffle(probe: Probe) -> bool:
+    case = probe.case
+    if (
+        not (probe.binding.own_parameters("shuffle") and case.has("shuffle") and has_room(probe))
+        or case.inner == "shuffled"
+    ):
+        return False
+    mine, other = _orders(probe), _orders(probe.scratch(case.but(shuffle=not case.shuffle)))
+    if count_of(first := mine(1)) < FEWEST_STEPS or "shuffle" in probe.binding.fixed:
+        return False
+    unlike = next((steps for steps in map(mine, (2, 3)) if steps != first), None)
+    with suppress(Refused):
+        has_no_effect = all(mine(seed) == other(seed) for seed in (1, 2))
+        if case.shuffle and unlike is None and (has_no_effect or other(1) != other(2)):
+            if not any(map(_shuffles, map(probe.scratch, _neighbours(case)))) and not has_orders(mine, 2, 48):
+                message = f"with shuffle=True, 48 seeds and epochs all give {show(first)}"
+                probe.fail(f"len({orders_of(probe, mine, 48)}) > 1", message)
+        elif not case.shuffle and unlike is not None and _is_only_an_order(probe, has_no_effect):
+            message = f"with shuffle=False, it gives {show(first)} and {show(unlike)}"
+            probe.fail(f"len({orders_of(probe, mine, 3)}) == 1", message)
+    return True
+
+
+def _neighbours(case: Case) -> list[Case]:
+    """List like cases in which it may shuffle, with another switch turned, or with many more rows."""
+    binding = case.binding
+    options = [
+        (key, value)
+        for key, values in binding.fixed_options.items()
+        if isinstance(values, list)
+        for value in values[:4]
+    ]
+    near = [
+        case.but(**{key: value})
+        for key, value in options
+        if isinstance(value, int | str) and key not in binding.roles
+    ]
+    return near + ([case.scaled(LARGE, 4)] if binding.influential and not binding.size_keys else [])
+
+
+def _shuffles(probe: Probe) -> bool:
+    with suppress(Refused, Crash):
+        return has_orders(_orders(probe), 2, 6)
+    return False
+
+
+def _is_only_an_order(probe: Probe, has_no_effect: bool) -> bool:
+    """Say whether it yields the same rows each time, and no other parameter can shuffle them."""
+    binding = probe.binding
+    is_alone = not binding.inner and Kind.OTHER not in map(binding.kind_of, binding.influential)
+    return contract_of(probe.case).coverage.value not in ("any", "subset") and (has_no_effect or is_alone)
+
+
+def _is_told_to_repeat(case: Case) -> bool:
+    return any(
+        effect.kind is Kind.REPEATS or effect.coverage_at(value) in ("any", "padded", "rounded")
+        for _, value, effect in acting_parameters(case)
+    )
+
+
+def _replacement(probe: Probe) -> bool:
+    case = probe.case
+    if not case.has("replacement") or case.replacement or not case.allowed_rows or _is_told_to_repeat(case):
+        return False
+    weights, groups = case.weights if case.has("weights") else None, case.groups
+    room = sum(not weights or weights[row] > 0 for row in case.allowed_rows)
+    room = min(map(groups.count, set(groups))) if groups else room  # balancing must repeat a small class
+    if groups and case.has("num_samples") and "num_samples" not in probe.binding.fixed:
+        probe = probe.scratch(case.but(num_samples=min(room, case.num_samples)))
+    steps = probe.build().full_pass()
+    # Filling a last batch, or evening the ranks, may repeat a row.
+    if is_due := 1 < len(rows_of(steps.value)) * case.world_size <= room - room % case.batch_size:
+        row, count = Counter(rows_of(steps.value)).most_common(1)[0]
+        if count > 1:
+            rows = probe.show("rows", steps.rows())
+            message = f"with replacement=False, row {row} is drawn {count} times: {show(steps.value)}"
+            probe.fail(f"len(set({rows})) == len({rows})", message)
+    return bool(is_due)
+
+
+def _drop_last(probe: Probe) -> bool:
+    case, contract = probe.case, contract_of(probe.case)
+    is_due = probe.binding.own_parameters("drop_last") and case.drop_last and case.world_size > 1
+    is_ruled_elsewhere = contract.equal_steps.source == "declared" or not contract.equal_steps.value
+    if not is_due or is_ruled_elsewhere or contract.length.value == "endless" or ranks_may_differ(probe):
+        return False
+    cause = "drop_last is not applied to the ranks. Cut the rows to a multiple of one step, then shard."
+    contract = with_drop_last(contract)
+    observed(probe).expect(equal_steps, "with drop_last=True, ", contract, cause=cause, kind=UNEVEN_STEPS)
+    return True
+
+
+def _repeat_count(probe: Probe) -> bool:
+    for count in _promised_counts(probe.binding):
+        if len(probe.case.allowed_rows or ()) < FEWEST_STEPS * probe.case.batch_size * probe.case.world_size:
+            continue
+        binding = probe.binding.learning(options={**probe.binding.learned.options, count.name: [1, 3]})
+        key = next(str(parameter.key) for parameter in binding.unexplained if parameter.path == count.path)
+        passes = []
+        for value in (1, 3):
+            case = Case(probe.case.but(**{key: value}).config, binding)
+            one = Probe(probe.setup, case, probe.record)
+            one.rank = probe.rank
+            probe.seed_globals()
+            passes.append(one.build(None).full_pass())
+        if not passes[0].value:
+            continue  # too few rows for a pass, whatever the count
+        cause = f"{count.path} is stored and never read."
+        message = f"{count.path}=1 and {count.path}=3 both give {{}}"
+        probe.expect(
+            passes[0] != passes[1], message, passes[0], _evidence=Evidence(cause=cause, kind="ignored count")
+        )
+        return True
+    return False

@@ -1,0 +1,163 @@
+"""What a subject does as a whole: whether it ends, shuffles, keeps a cursor, or draws by class."""
+
+from functools import partial
+
+import numpy as np
+
+from ..cases.space import Recipe
+from ..errors import CannotCheck
+from ..probe.probe import Probe
+from ..probe.protocols import epoch_methods, reached
+from ..roles import DRAWN_BY, ROLES, SORTED_BY
+from ..runtime.orders import looks_shuffled
+from ..subjects.observed import Kind
+from ..trace.counting import count_rows
+from ..trace.model import Trace
+from .effects import are_alike, rows_of
+from .surveyor import Surveyor, TrialRun
+
+STUCK_SHARE = (
+    1 / 3
+)  # of the rows: a pass with no end that reaches no more is stuck, and not endless by design
+
+
+def with_end(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
+    """Take it as endless if no pass ends. One that has a length, or is stuck on a few rows, is faulty."""
+    if surveyor.binding.promises.length or seen[0].has_length:
+        return surveyor
+    recipe = surveyor.usual_recipe()
+    traces = [surveyor.trace(*pair) for pair in surveyor.cases([recipe or seen[0].recipe])]
+    if not traces or not traces[0] or traces[0].whole_epochs():
+        return surveyor
+    if (
+        len(np.unique(rows_of(traces[0])))
+        <= len(() if traces[0].expected is None else traces[0].expected) * STUCK_SHARE
+    ):
+        return surveyor
+    return surveyor.observing('no pass of it ends, so it is taken as length="endless"', is_endless=True)
+
+
+def with_order(surveyor: Surveyor) -> Surveyor:
+    usual = surveyor.usual_recipe()
+    shuffles = _shuffles(surveyor, usual)
+    in_order = usual | {"inner": "in order"} if usual and usual.get("inner") == "shuffled" else None
+    keeps_order = _shuffles(surveyor, in_order) is False
+    return surveyor if shuffles is None else surveyor.observing(shuffles=shuffles, keeps_order=keeps_order)
+
+
+def _shuffles(surveyor: Surveyor, usual: Recipe | None) -> bool | None:
+    for case, recipe in surveyor.cases(filter(None, [usual])):
+        other = case.but(seed=(case.seed or 0) + 1) if "seed" in surveyor.space.free else case
+        first, second = surveyor.trace(case, recipe), surveyor.trace(other, recipe, epoch=1)
+        if first and second:
+            is_told_to = case.shuffle and looks_shuffled(rows_of(first).tolist())
+            return bool(is_told_to or not are_alike(first, second))
+    return None
+
+
+def with_ignored_roles(surveyor: Surveyor) -> Surveyor:
+    """Find labels or weights that change nothing, and so cannot be why rows are lost."""
+    base, ignored = surveyor.usual_recipe(), set()
+    for key in (DRAWN_BY | SORTED_BY) & surveyor.space.free.keys() - {"sizes"} if base else ():
+        assert base
+        shapes = [*ROLES[key].at_size.get("ordinary", ()), *ROLES[key].small]  # type: ignore[misc]
+        traces = [
+            surveyor.trace(*pair) for pair in surveyor.cases([base, *(base | {key: v} for v in shapes)])
+        ]
+        if all(trace and traces[0] and are_alike(trace, traces[0]) for trace in traces):
+            ignored.add(key)
+    return surveyor.observing(ignored_roles=frozenset(ignored)) if ignored else surveyor
+
+
+def with_partition(surveyor: Surveyor) -> Surveyor:
+    binding = surveyor.binding
+    if not (binding.roles - binding.observed.ignored_roles) & DRAWN_BY:
+        return surveyor
+    recipes = surveyor.recipes(8, "even")
+    if "sizes" in binding.roles and "shares" in binding.roles:
+        recipes += surveyor.recipes(4, "uneven", "even")
+    cases = surveyor.cases(map(surveyor.at_defaults, recipes))
+    traces = [
+        trace
+        for case, recipe in cases
+        if case.world_size == 1 and not case.replacement and (trace := surveyor.trace(case, recipe))
+    ]
+    if len(traces) < 2 or not all(map(_is_exact, traces)):
+        return surveyor
+    if _balances_sources(surveyor):
+        return surveyor.learning(
+            "it draws its sources in fixed shares, and len() agrees, so no coverage is expected"
+        )
+    note = (
+        f"it gave every row exactly once in all {len(traces)} cases whose sizes divide evenly, "
+        "so it is held to that at other sizes"
+    )
+    return surveyor.observing(note, is_partition=True)
+
+
+def _is_exact(trace: Trace) -> bool:
+    counts = count_rows(trace.passes, trace.expected)
+    return counts.totals() == (0, 0) and not len(counts.strays)
+
+
+def _balances_sources(surveyor: Surveyor) -> bool:
+    """Say whether it draws its sources in fixed shares on purpose, as its length would confirm."""
+    if "sizes" not in surveyor.binding.roles or not surveyor.offers:
+        return False
+    trials = list(surveyor.trial_runs(map(surveyor.at_defaults, surveyor.recipes(4, "uneven", "even"))))
+    if not (trials and surveyor.offers.protocol.is_given_to_loaders) or hasattr(
+        trials[0].built, "__getitem__"
+    ):
+        return False
+    return all(
+        trace and np.ptp(_draws_by_source(trace)) == 0 and trace.passes[0].length == trace.passes[0].steps
+        for trace in (surveyor.trace(trial.case, trial.recipe) for trial in trials)
+    )
+
+
+def _draws_by_source(trace: Trace) -> np.ndarray:
+    edges = np.cumsum(trace.sources or [])
+    return np.bincount(np.searchsorted(edges, rows_of(trace), side="right"), minlength=len(edges))
+
+
+def with_epoch_method(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
+    """Find a method that begins a new epoch. It is only suggested, since a loop may not call it."""
+    if declared := surveyor.binding.promises.next_epoch:
+        if not callable(reached(seen[0].built, f".{declared.partition('(')[0]}")):
+            raise CannotCheck(f"next_epoch={declared!r} names no method of {type(seen[0].built).__name__}")
+        return surveyor
+    found = list[str]()
+
+    def calling(method: str, probe: Probe) -> None:
+        sampler = probe.build()
+        first, again = sampler.full_pass().value, sampler.full_pass().value
+        sampler.begin_epoch(method, 1)
+        found.extend([method] if first == again != sampler.full_pass().value else [])
+
+    methods = [] if seen[0].offers.set_epoch else list(epoch_methods(seen[0].built))
+    for case, recipe in surveyor.cases(filter(None, [surveyor.usual_recipe()]) if methods else ()):
+        for method in methods:
+            surveyor.verdict(partial(calling, method), case, recipe)
+    return surveyor.learning(epoch_method=found[0]) if found else surveyor
+
+
+def with_cursor(surveyor: Surveyor) -> Surveyor:
+    """Find out whether a pass goes on where the last was left, and a parameter sets that position."""
+    binding = surveyor.binding
+    offsets = [
+        parameter.path for parameter in binding.influential if binding.kind_of(parameter) is Kind.OFFSET
+    ]
+    found = list[bool]()
+
+    def left_and_taken_up(probe: Probe) -> None:
+        whole, sampler = probe.build().open().take(4).value, probe.build()
+        begun = sampler.open().take(2).value
+        found.append(len(whole) == 4 and begun + sampler.open().take(2).value == whole)
+
+    for case, recipe in surveyor.cases(filter(None, [surveyor.usual_recipe()]) if offsets else ()):
+        surveyor.verdict(left_and_taken_up, case, recipe)
+    if not any(found):
+        return surveyor
+    return surveyor.observing(
+        f"it counts {offsets[0]} on, so a pass starts where the last was left", has_cursor=True
+    )

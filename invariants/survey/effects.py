@@ -1,0 +1,413 @@
+"""What a parameter is, from the passes that a few values of it give. Its name has no say."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any, Protocol
+
+import numpy as np
+
+from ..contract.experiments import with_any_tail
+from ..contract.terms import Contract
+from ..judges.coverage import coverage
+from ..runtime.orders import looks_shuffled
+from ..subjects.observed import Effect, Kind
+from ..trace.counting import count_rows
+from ..trace.model import Numbers, Trace
+
+BEYOND_ANY_SIZE = 10**6
+SIZE_UNDER_SEEDS = 0.8  # of a pass: other seeds may drop another tail, but keep most rows
+# Of seven values, three small and four large, so many must give distinct orders. Few rows may tie by chance.
+ORDERS_OF_LARGE, ORDERS_OF_ALL = 3, 5
+STRIDES_OF_A_RULE = 3  # an offset or a stride moves from row to row by at most so many distinct amounts
+FEWEST_REPEATED = 8  # distinct rows, for their counts to be a pattern
+SHARE_REPEATED = 0.9  # of the rows, since the end of a pass may cut off a row's copies, or pad a few
+DEVIATIONS = 5  # of a Poisson count, which chance exceeds once in 1.7 million
+LEAST_IMBALANCE = 1.5  # between the rates of two classes; padding a tail does not reach it
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The circumstances of one experiment. Without a remainder, the rows divide into whole steps."""
+
+    has_remainder: bool = False
+    world_size: int = 1
+    drop_last: bool = False
+
+
+EVEN, ODD = Setting(), Setting(has_remainder=True)
+# Six ranks divide into groups of one, two and three.
+SIX_RANKS, ODD_RANKS = Setting(world_size=6), Setting(has_remainder=True, world_size=3)
+DROPPING = replace(ODD_RANKS, drop_last=True)
+
+
+class Experiments(Protocol):
+    """This gives the trace of one epoch under any value of one parameter."""
+
+    name: str
+    default: Any
+    n: int
+    draws_by_class: bool
+
+    def trace(self, value: Any, setting: Setting = EVEN) -> Trace | None:
+        """Trace one epoch, or give None where the sampler refuses the value or fails."""
+
+    def contract(self, setting: Setting) -> Contract: ...
+
+
+def rows_of(trace: Trace) -> Numbers:
+    return np.concatenate([rank.rows for rank in trace.passes])
+
+
+def are_alike(one: Trace, other: Trace) -> bool:
+    pairs = zip(one.passes, other.passes, strict=True)
+    return all(mine.first_difference(its) is None and mine.ending == its.ending for mine, its in pairs)
+
+
+def _all(trying: Experiments, values: Sequence[Any], setting: Setting = EVEN) -> list[Trace]:
+    """Give a trace for each value, or none at all if one of the passes fails or has no end."""
+    traces = []
+    for value in values:
+        if not (trace := trying.trace(value, setting)) or not trace.whole_epochs():
+            return []
+        traces.append(trace)
+    return traces
+
+
+def _totals(trace: Trace) -> tuple[int, int]:
+    return count_rows(trace.passes, trace.expected).totals()
+
+
+def _lengths_agree(traces: list[Trace], if_there_is_none: bool) -> bool:
+    passes = [rank for trace in traces for rank in trace.passes]
+    return all(if_there_is_none if rank.length is None else rank.length == rank.steps for rank in passes)
+
+
+def as_seed(trying: Experiments) -> Effect | None:
+    """Test whether each value gives another order, also above the number of rows, where a buffer would
+    not."""
+    small = [trace for value in (1, 2, 3) if (trace := trying.trace(value))]
+    sizes = [len(rows_of(trace)) for trace in small]
+    if len(small) < 3 or min(sizes) < SIZE_UNDER_SEEDS * max(sizes) or _n_orders(small) < 2:
+        return None
+    large = [trace for value in range(trying.n + 5, trying.n + 9) if (trace := trying.trace(value))]
+    if (
+        _n_orders(large) < ORDERS_OF_LARGE
+        or _n_orders([*small, *large]) < ORDERS_OF_ALL
+        or min(len(rows_of(trace)) for trace in large) < SIZE_UNDER_SEEDS * min(sizes)
+    ):
+        return None
+    # A budget regroups the rows for each value, and a seed leaves about as many steps.
+    if 2 * large[0].passes[0].steps < small[0].passes[0].steps:
+        return None
+    # An offset or a stride gives a new order for each value too, by a plain rule.
+    if all(len(np.unique(np.diff(rows_of(trace)))) <= STRIDES_OF_A_RULE for trace in (*small, *large)):
+        return None
+    # A count of shuffles gives a new order too. It does not come back from this, which ends the experiment.
+    trying.trace(100 * BEYOND_ANY_SIZE)
+    return Effect(Kind.SEED, f"each value of {trying.name} gives another order")
+
+
+def _n_orders(traces: list[Trace]) -> int:
+    return len({rows_of(trace).tobytes() for trace in traces})
+
+
+def as_repeats(trying: Experiments) -> Effect | None:
+    for setting in (EVEN, SIX_RANKS):
+        if not (traces := _all(trying, (1, 2, 3), setting)):
+            continue
+        copies = [np.unique(rows_of(trace), return_counts=True)[1] for trace in traces]
+        if min(map(len, copies)) < FEWEST_REPEATED:
+            continue
+        once = int(np.median(copies[0]))  # another parameter may repeat them as well
+        if all(np.mean(counts == once * k) > SHARE_REPEATED for k, counts in enumerate(copies, 1)):
+            is_cut = len(copies[2]) < 0.5 * len(copies[0]) and _lengths_agree(traces, False)
+            because = f"{trying.name} asks for each row to come that many times"
+            covers = {None: "subset"} if is_cut else {}
+            return Effect(Kind.REPEATS, because, (1,), covers, is_across_ranks=setting is SIX_RANKS)
+    return None
+
+
+def as_cap(trying: Experiments) -> Effect | None:
+    """Test whether the size of a pass is in proportion to the value. A loss that merely grows is no cap."""
+    is_fraction = isinstance(trying.default, float)
+    for values in [(0.25, 0.5, 0.75)] if is_fraction else [(24, 48, 72), (4, 8, 12), (2, 3, 5)]:
+        traces = _all(trying, values)
+        if not traces or not _lengths_agree(traces, True):
+            continue
+        sizes = np.array([len(rows_of(trace)) for trace in traces])
+        slack = _batch_size(traces[0]) if is_fraction or values[0] == 24 else 0
+        if (np.diff(sizes) > 0).all() and (
+            abs(sizes - np.multiply(values, sizes[2] / values[2])) <= slack
+        ).all():
+            return _cap(trying, traces, [1.0] if is_fraction else [4 * trying.n, 8 * trying.n])
+    return None
+
+
+def _batch_size(trace: Trace) -> int:
+    return max((1 if rank.sizes is None else int(rank.sizes.max(initial=1))) for rank in trace.passes)
+
+
+def _cap(trying: Experiments, traces: list[Trace], large: list[Any]) -> Effect:
+    usual, unbound = trying.trace(trying.default), _all(trying, large)
+    # It stops at the end of the data, where another kind would draw the rows again.
+    is_subset = not any(
+        _totals(trace)[1] >= _batch_size(trace) for trace in (*traces, *unbound, usual) if trace
+    )
+    neutral = (1.0 if isinstance(large[0], float) else BEYOND_ANY_SIZE,) if unbound and is_subset else ()
+    because = f"the size of a pass follows {trying.name}"
+    return Effect(Kind.CAP, because, neutral, {None: "subset" if is_subset else "any"})
+
+
+def as_rate(trying: Experiments) -> Effect | None:
+    """Test whether each batch takes that share of the rows by chance, whatever the other batches took."""
+    values = (0.0625, 0.125, 0.25)
+    traces = _all(trying, values)
+    for value, trace in zip(values, traces, strict=False):
+        one = trace.passes[0]
+        if (
+            one.sizes is None
+            or not one.steps
+            or any(len(set(batch)) < len(batch) for batch in one.as_lists())
+        ):
+            return None
+        due = value * trying.n * one.steps
+        if abs(len(one.rows) - due) > DEVIATIONS * due**0.5:
+            return None
+    # Batches that are cut from one permutation have one size, but for the last.
+    if not any(len(set(trace.passes[0].sizes.tolist())) > 2 for trace in traces):  # type: ignore[union-attr]
+        return None
+    return Effect(Kind.RATE, f"each row is in a batch with the chance {trying.name}", coverage={None: "any"})
+
+
+def as_offset(trying: Experiments) -> Effect | None:
+    """Test whether equal increases of the value take equal parts off the start of a pass."""
+    for values in ((0, 12, 24, 36), (0, 2, 4, 6)):
+        if not (traces := _all(trying, values)):
+            continue
+        whole, *rests = map(rows_of, traces)
+        cuts = np.diff([len(whole), *map(len, rests)])
+        if cuts[0] < 0 and np.ptp(cuts) == 0 and all(_is_end_of(whole, rest) for rest in rests):
+            return Effect(Kind.OFFSET, f"{trying.name} sets where a pass starts", (0,), {None: "subset"})
+    return None
+
+
+def _is_end_of(whole: Numbers, rest: Numbers) -> bool:
+    return np.array_equal(whole[len(whole) - len(rest) :], rest)
+
+
+def as_selection(trying: Experiments) -> Effect | None:
+    """Test whether it chooses rows by a plain rule, as a window or a stride does, and len() agrees."""
+    is_fraction = isinstance(trying.default, float)
+    values = (0.125, 0.25, 0.375) if is_fraction else (12, 24, 36)
+    if not (traces := _all(trying, values)) or any(_totals(trace)[1] for trace in traces):
+        return None
+    rows = [rows_of(trace) for trace in traces]
+    sizes = [len(kept) for kept in rows]
+    is_linear = sizes[0] > sizes[1] and abs(sizes[0] - 2 * sizes[1] + sizes[2]) <= (2 if is_fraction else 0)
+    is_offset = is_linear and np.array_equal(rows[0][-sizes[1] :], rows[1])
+    is_one_range = all(np.ptp(kept) + 1 == len(kept) for kept in rows if len(kept))
+    is_stride = all(
+        len(kept) > 1 and len(np.unique(kept % v)) == 1 for v, kept in zip(values, rows, strict=True)
+    )
+    if _lengths_agree(traces, False) and (
+        is_stride or (is_linear and (is_offset or is_one_range or is_fraction))
+    ):
+        neutral = next(
+            (value for value in (1, 0) if (whole := trying.trace(value)) and _totals(whole) == (0, 0)), None
+        )
+        because = f"{trying.name} chooses the rows of a pass, and len() agrees"
+        return Effect(Kind.SELECTION, because, () if neutral is None else (neutral,), {None: "subset"})
+    return None
+
+
+def as_multiple(trying: Experiments) -> Effect | None:
+    values = (5, 7, 11)
+    for setting in (ODD, ODD_RANKS, replace(ODD, drop_last=True), DROPPING):
+        if not (traces := _all(trying, (1, *values), setting)):
+            continue
+        plain, *rounded = traces
+        changes = [len(rows_of(trace)) - len(rows_of(plain)) for trace in rounded]
+        if sum(map(bool, changes)) >= 2 and all(
+            _is_rounded(plain, trace, value, setting.drop_last)
+            for value, trace in zip(values, rounded, strict=True)
+        ):
+            way = "dropped" if max(changes) <= 0 else "padded" if min(changes) >= 0 else "rounded"
+            because = f"a pass is rounded to a multiple of {trying.name}"
+            return Effect(Kind.MULTIPLE, because, coverage={} if setting.drop_last else {None: way})
+    return None
+
+
+def _is_rounded(plain: Trace, rounded: Trace, multiple: int, may_reorder: bool) -> bool:
+    """Say whether only the tail has changed, to make a multiple. An unflushed buffer changes more."""
+    size, before, after = _batch_size(plain), rows_of(plain), rows_of(rounded)
+    counts = [len(after), sum(rank.steps for rank in rounded.passes)]
+    if _batch_size(rounded) != size or all(count % multiple for count in counts):
+        return False
+    if abs(len(after) - len(before)) >= multiple * size * plain.world_size:
+        return False
+    start = min(len(plain.passes[0].rows), len(rounded.passes[0].rows)) - size
+    return may_reorder or np.array_equal(before[: max(0, start)], after[: max(0, start)])
+
+
+def as_filter(trying: Experiments) -> Effect | None:
+    if not (usual := trying.trace(trying.default)) or usual.lengths is None:
+        return None
+    lengths = np.asarray(usual.lengths)
+    values = [type(trying.default)(length) for length in np.quantile(lengths, [0.4, 0.7], method="nearest")]
+    if values[0] == values[1] or not (traces := _all(trying, values)):
+        return None
+    kept = [np.isin(np.arange(len(lengths)), rows_of(trace)) for trace in traces]
+    for keeps, is_upper_bound in (
+        (np.less, True),
+        (np.less_equal, True),
+        (np.greater, False),
+        (np.greater_equal, False),
+    ):
+        if all(
+            np.array_equal(keeps(lengths, value), is_kept)
+            for value, is_kept in zip(values, kept, strict=True)
+        ):
+            because = (
+                f"rows that are {'longer' if is_upper_bound else 'shorter'} than {trying.name} are left out"
+            )
+            return Effect(Kind.FILTER, because, is_upper_bound=is_upper_bound)
+    return None
+
+
+def as_balance(trying: Experiments) -> Effect | None:
+    """Test whether some value changes how often each class is drawn. The usual value may not."""
+    if not trying.draws_by_class:
+        return None
+    is_switch = isinstance(trying.default, bool)
+    values = (
+        (False, True) if is_switch else (0.5, 1.0, 2.0) if isinstance(trying.default, float) else (2, 30, 60)
+    )
+    if not any(_is_rebalanced(trace) for value in values if (trace := trying.trace(value))):
+        return None
+    idle = values if is_switch else (type(trying.default)(0), 8 * trying.n)
+    neutral = [value for value in idle if (trace := trying.trace(value)) and _totals(trace) == (0, 0)][:1]
+    neutral = [BEYOND_ANY_SIZE if value == 8 * trying.n else value for value in neutral]
+    because = f"{trying.name} changes how often each class is drawn"
+    return Effect(Kind.BALANCE, because, tuple(neutral), {None: "any"})
+
+
+def _is_rebalanced(trace: Trace) -> bool:
+    """Say whether the rows of one class are drawn markedly more often than another's."""
+    groups = (
+        trace.labels if trace.sources is None else np.repeat(np.arange(len(trace.sources)), trace.sources)
+    )
+    rows = rows_of(trace)
+    if groups is None or trace.names or not len(rows) or rows.min() < 0 or rows.max() >= len(groups):
+        return False
+    _, classes, sizes = np.unique(np.asarray(groups), return_inverse=True, return_counts=True)
+    rates = np.bincount(classes[rows], minlength=len(sizes)) / sizes
+    return bool(rates.max() >= LEAST_IMBALANCE * rates.min()) and _lengths_agree([trace], True)
+
+
+def as_endless(trying: Experiments) -> Effect | None:
+    off, on = trying.trace(False), trying.trace(True)
+    if off and on and bool(off.whole_epochs()) != bool(on.whole_epochs()):
+        return Effect(Kind.ENDLESS, f"{trying.name} decides whether a pass ends")
+    return None
+
+
+def as_sharding(trying: Experiments) -> Effect | None:
+    traces = _all(trying, (False, True), SIX_RANKS)
+    are_whole = [
+        all(count_rows([one], trace.expected).totals() == (0, 0) for one in trace.passes) for trace in traces
+    ]
+    if (
+        sum(are_whole) != 1
+        or traces[0].world_size == 1
+        or _totals(traces[dividing := are_whole.index(False)]) != (0, 0)
+    ):
+        return None
+    if bool(dividing) != trying.default:
+        return None  # as it is usually built, its ranks all train on the same rows
+    return Effect(
+        Kind.SHARDING, f"{trying.name}={not dividing} gives every rank all rows, so it is not tried"
+    )
+
+
+def as_shuffle(trying: Experiments) -> Effect | None:
+    """Test whether the switch turns rows in order into the same rows shuffled, in as many steps."""
+    for setting in (ODD, ODD_RANKS, DROPPING):
+        if not (traces := _all(trying, (False, True), setting)):
+            return None
+        off, on = ((_totals(trace), [rank.steps for rank in trace.passes]) for trace in traces)
+        if off != on:
+            return None
+    plain, shuffled = map(rows_of, _all(trying, (False, True), ODD))
+    if (np.diff(plain) > 0).all() and looks_shuffled(shuffled.tolist()):
+        return Effect(Kind.SHUFFLE, f"{trying.name} turns the shuffle on")
+    return None
+
+
+def as_tail(trying: Experiments) -> Effect | None:
+    ways: dict[Any, set[str]] = {False: set(), True: set()}
+    uneven, keeps_short_batch = set[bool](), False
+    for setting in (ODD, ODD_RANKS, DROPPING):
+        if not (traces := _all(trying, (False, True), setting)) or _totals(traces[0]) == _totals(traces[1]):
+            continue
+        rounded = with_any_tail(trying.contract(setting))
+        if any(coverage(trace, rounded) for trace in traces):
+            return None  # more than a tail goes
+        totals = [_totals(trace) for trace in traces]
+        steps = [len({rank.steps for rank in trace.passes}) > 1 for trace in traces]
+        for value, (lost, repeated) in enumerate(totals):
+            ways[value] |= {"dropped"} if lost > totals[not value][0] else set()
+            ways[value] |= {"padded"} if repeated > totals[not value][1] else set()
+            uneven |= {bool(value)} if steps[value] > steps[not value] else set()
+        keeps_short_batch |= any(
+            rank.sizes is not None and len(set(rank.sizes.tolist())) > 1 for rank in traces[1].passes
+        )
+    if not any(ways.values()):
+        return None
+    if ways[True] == {"dropped"} and "dropped" not in ways[False] and not keeps_short_batch:
+        kind, because = Kind.DROP_LAST, f"{trying.name} drops a short tail"
+    else:
+        kind, because = Kind.TAIL, f"{trying.name} decides whether a short tail is dropped, kept or padded"
+    covers = {value: "rounded" if len(way) > 1 else "".join(way) for value, way in ways.items()}
+    return Effect(kind, because, coverage=covers, uneven=tuple(uneven))
+
+
+def is_switch(trying: Experiments) -> bool:
+    """Say whether False changes a pass, and every other number does what True does."""
+    for setting in (ODD, ODD_RANKS):
+        off, on, *others = (trying.trace(value, setting) for value in (False, True, 2, 39))
+        if off and on and not are_alike(off, on):
+            return all(other and are_alike(on, other) for other in others)
+    return False
+
+
+def has_influence(trying: Experiments, is_repeatable: bool) -> bool:
+    def is_same(one: Trace, other: Trace) -> bool:
+        return are_alike(one, other) if is_repeatable else len(rows_of(one)) == len(rows_of(other))
+
+    default = trying.default
+    values = (
+        (not default,)
+        if isinstance(default, bool)
+        else (0.25, 2.0)
+        if isinstance(default, float)
+        else (1, 2, 5, 24)
+    )
+    for setting in (ODD_RANKS, DROPPING, ODD, SIX_RANKS):
+        traces = [trace for value in (default, *values) if (trace := trying.trace(value, setting))]
+        if not all(is_same(one, other) for one, other in combinations(traces, 2)):
+            return True
+    return False
+
+
+Reading = Callable[[Experiments], Effect | None]
+
+
+def readings(default: Any) -> Iterator[Reading]:
+    """List the tests that apply to a parameter with such a value, the narrowest first."""
+    if isinstance(default, bool):
+        yield from (as_endless, as_sharding, as_tail, as_balance, as_shuffle)
+    elif isinstance(default, int):
+        yield from (as_repeats, as_filter, as_cap, as_multiple, as_offset, as_selection, as_balance)
+    else:
+        yield from (as_filter, as_rate, as_cap, as_selection, as_balance)

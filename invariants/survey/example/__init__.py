@@ -1,0 +1,86 @@
+"""The first step of the survey for a subject with an example: what the call's data is to its sampler."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from ...roles.options import is_bool
+from ...runtime.passes import rows_of
+from ...search.messages import HoldsData, Unsuitable
+from ..inputs import runs_with_items
+from ..surveyor import Surveyor, TrialRun
+from .own_data import N_PASSES, with_coverage, with_data_roles, with_rows, with_true_batch_size
+from .replay import cases_of_call, passes_of_call, possible_sizes
+from .stand_ins import with_stand_ins
+
+
+def with_likely_size(surveyor: Surveyor) -> Surveyor:
+    """Tell the first runs the size of the call's data, where a name gives it. Some samplers ask for it."""
+    named, _ = possible_sizes(surveyor)
+    return surveyor.learning(n_rows=named[0]) if named else surveyor
+
+
+def with_example(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
+    """Let the size vary where the data's content plays no part, and else leave the data as it is."""
+    example, protocol = surveyor.example, seen[0].offers.protocol
+    surveyor = _with_comparable_switches(surveyor)
+    seen = runs_with_items(surveyor) or seen
+    if protocol.is_told_size:
+        passes = passes_of_call(surveyor, N_PASSES) if surveyor.binding.learned.n_rows else []
+        return with_coverage(with_data_roles(surveyor, passes), passes) if passes else surveyor
+    surveyor = surveyor.learning(n_rows=None)  # its passes will tell
+    if protocol.no_rows:
+        return surveyor
+    is_in_doubt = example.may_be_no_sampler and not surveyor.binding.roles  # a seed or a rank settles it
+    if not is_in_doubt and (varied := with_stand_ins(surveyor, protocol.reads_data)):
+        return varied
+    if protocol.reads_data:
+        # Real data gets a few passes and no search, so each switch stays as the call set it.
+        switches = {name: [value] for name, value in example.arguments.items() if is_bool(value)}
+        learned = surveyor.trying(switches).binding.learned
+        raise HoldsData.of("a first pass over the call's own data fails", learned)
+    surveyor, passes = with_rows(surveyor, seen)
+    rows = rows_of(passes[0])
+    if is_in_doubt and (surveyor.binding.learned.reads_ids or len(set(rows)) < len(rows)):
+        raise Unsuitable("it does not look like a sampler; to have it checked all the same, name it")
+    return with_coverage(with_data_roles(with_true_batch_size(surveyor, passes), passes), passes)
+
+
+def _with_comparable_switches(surveyor: Surveyor) -> Surveyor:
+    """Hold each switch whose other value needs an argument that the call lacks, or gives other items."""
+    for switch in surveyor.binding.unexplained:
+        if switch.source not in ("call", "both ways") or not is_bool(usual := switch.options[0]):
+            continue
+        called = [recipe for _, recipe in cases_of_call(surveyor)]
+        turned = [recipe | {str(switch.key): not usual} for recipe in called]
+        before, after = (next(surveyor.trial_runs(recipes), None) for recipes in (called, turned))
+        if before and not after and (on_ranks := _on_ranks(surveyor, switch.name, not usual)):
+            surveyor = on_ranks
+            continue
+        if before and not after:
+            reason = "does not run with the other arguments"
+        elif before and after and before.items and after.items and _differ(before.items[0], after.items[0]):
+            reason = "gives items of another form"
+        else:
+            continue
+        note = f"{switch.path}={not usual} {reason}, so it is not tried"
+        surveyor = surveyor.trying({switch.name: [usual]}, note)
+    return surveyor
+
+
+def _on_ranks(surveyor: Surveyor, name: str, value: bool) -> Surveyor | None:
+    """Give the subject in a process group, with a switch such as `distributed` turned, if that is all it
+    lacks."""
+    if "torch" not in sys.modules or surveyor.binding.learned.group:
+        return None
+    note = f"{name}={value} makes it ask torch.distributed for its rank, so every case has that, in a group"
+    grouped = surveyor.trying({name: [value]}, note).learning(group=True)
+    return grouped if runs_with_items(grouped) else None
+
+
+def _differ(item: Any, other: Any) -> bool:
+    """Say whether one of two items, or the first entry of one, is a tuple or a dict where the other is
+    not."""
+    if isinstance(item, list) and isinstance(other, list):
+        return bool(item and other) and _differ(item[0], other[0])
+    return any(isinstance(item, kind) != isinstance(other, kind) for kind in (tuple, Mapping))

@@ -1,0 +1,151 @@
+"""A call's data that is left as it is: how many rows it has, and whether the sampler draws from them."""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...cases.case import Case
+from ...errors import CannotCheck
+from ...roles.data import INDICES, LABELS, LENGTHS, WEIGHTS
+from ...roles.options import NUM_SAMPLES
+from ...runtime.passes import batch_sizes, rows_of
+from ...runtime.snapshots import read_ids
+from ...search.messages import Unsuitable
+from ..items import with_reader
+from ..surveyor import Surveyor, TrialRun
+from .replay import Steps, cases_of_call, passes_of_call, possible_sizes, roles_in_call
+
+N_PASSES = 4  # of the call itself, each under other seeds
+SHARE_IN_RANGE = 0.8  # of its distinct rows, for a size to be theirs. `well-formed` reports the others
+DRAWS_TO_MEASURE = 200  # in a pass with replacement, since a share may be off by one row of a short one
+_NUMPY_KINDS = {LABELS: "biuU", LENGTHS: "iuf", WEIGHTS: "iuf"}
+
+
+def with_rows(surveyor: Surveyor, seen: list[TrialRun]) -> tuple[Surveyor, list[Steps]]:
+    """Settle the number of rows and how an item names them. Also give the call's passes, as then read."""
+    if not any(cases_of_call(surveyor)):
+        raise Unsuitable(
+            f"the call at {surveyor.example.place} hangs when it is made again, or assume= bars it"
+        )
+    named, others = possible_sizes(surveyor)
+    reader = _reader(surveyor, seen)
+    passes = _passes(surveyor.learning(reader=reader))
+    rows = {row for steps in passes for row in rows_of(steps)}
+    if all(type(row) is int for row in rows):
+        note = "its rows are read from a field of each item; if that is wrong, declare rows=" * bool(reader)
+        read = surveyor.learning(note, reader=reader)
+        for name, indices in _index_lists(surveyor).items():
+            if sum(row in indices for row in rows) >= SHARE_IN_RANGE * len(rows):
+                return read.learning(n_rows=max(indices) + 1, renamed={name: "indices"}), passes
+        if n_rows := _number_of_rows(rows, named, others):
+            return read.learning(n_rows=n_rows), passes
+    if not surveyor.binding.promises.rows:
+        note = "its items are no row numbers, so each is known by a digest of its content"
+        surveyor = surveyor.learning(note, reader=read_ids.__name__)
+        passes = _passes(surveyor)
+    return surveyor.learning(n_rows=len({row for steps in passes for row in rows_of(steps)})), passes
+
+
+def _reader(surveyor: Surveyor, seen: list[TrialRun]) -> str:
+    case, _ = next(cases_of_call(surveyor))
+    sized = surveyor.learning(n_rows=case.n)
+    trials = [replace(trial, case=Case(case.config, sized.binding)) for trial in seen]
+    with suppress(CannotCheck):
+        return with_reader(sized, trials).binding.learned.reader
+    return ""
+
+
+def _passes(surveyor: Surveyor) -> list[Steps]:
+    passes, example = passes_of_call(surveyor, N_PASSES), surveyor.example
+    if not passes and any(cases_of_call(surveyor)):
+        # It crashes part of the way, which `completes` reports. Its first items still show its rows.
+        passes = [steps for found in cases_of_call(surveyor) if (steps := surveyor.steps(*found, most=1))]
+    if not any(map(rows_of, passes)) or (example.shared and not all(passes)):
+        raise Unsuitable(example.yields_nothing())
+    return passes
+
+
+def _index_lists(surveyor: Surveyor) -> dict[str, set[int]]:
+    """Give the arguments that are named as the rows to draw from, and hold distinct ones."""
+    names = [name for name, (role, _) in roles_in_call(surveyor).items() if role is INDICES]
+    lists = {name: _entries(surveyor.example.arguments[name], "iu") for name in names}
+    return {name: set(rows) for name, rows in lists.items() if rows and len(set(rows)) == len(rows)}
+
+
+def _number_of_rows(rows: set[int], named: list[int], others: list[int]) -> int | None:
+    """Find the size that these rows are positions in. It is None where they fit no size."""
+    end, least = max(rows) + 1, SHARE_IN_RANGE * len(rows)
+    # The length of just any argument counts only if the rows come near it.
+    for sizes in (named, [size for size in others if end <= size < 2 * end]):
+        if fitting := [size for size in sizes if sum(0 <= row < size for row in rows) >= least]:
+            return min(fitting, key=lambda size: abs(size - end))
+    return end if min(rows) >= 0 and len(rows) >= SHARE_IN_RANGE * end else None
+
+
+def _entries(value: Any, kinds: str) -> list[Any]:
+    """Give the entries of a flat list, array or column of one of these numpy kinds.
+
+    Empty for anything else.
+    """
+    if type(value) in (list, tuple, range) or hasattr(value, "__array__"):
+        with suppress(Exception):
+            array = np.array(np.asarray(value).tolist())
+            return list(array.tolist()) if array.ndim == 1 and array.dtype.kind in kinds else []
+    return []
+
+
+def with_data_roles(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
+    """Give labels, lengths, weights and num_samples their roles, where their sizes bear the names out."""
+    learned, confirmed = surveyor.binding.learned, dict[str, str | None]()
+    for name, (role, _) in roles_in_call(surveyor).items() if not learned.reads_ids else ():
+        value = surveyor.example.arguments[name]
+        is_per_row = role in _NUMPY_KINDS and len(_entries(value, _NUMPY_KINDS[role])) == learned.n_rows
+        is_draws = role is NUM_SAMPLES and type(value) is int and len(rows_of(passes[0])) == value
+        if (is_per_row or (is_draws and value != learned.n_rows)) and role.key not in confirmed.values():
+            confirmed[name] = role.key
+        if is_draws and name in confirmed and len(set(rows_of(passes[0]))) < value < DRAWS_TO_MEASURE:
+            surveyor = surveyor.trying({name: [value, DRAWS_TO_MEASURE]})
+    return surveyor.learning(renamed=confirmed)
+
+
+def with_true_batch_size(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
+    """Take the role from a `batch_size` that no batch has, since it counts tokens or seconds."""
+    sizes = batch_sizes(passes[0][:-1])
+    for parameter in surveyor.binding.own_parameters("batch_size"):
+        if parameter.source == "call" and len(sizes) > 1 and max(sizes) < parameter.options[0]:
+            note = f"no batch of the call has {parameter.path} rows, so that counts something else"
+            return surveyor.learning(note, renamed={parameter.name: None})
+    return surveyor
+
+
+def with_coverage(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
+    """Find out whether it draws by what its data holds: other seeds then give many other rows."""
+    counts = [Counter(rows_of(steps)) for steps in passes]
+    if not (called := next(cases_of_call(surveyor), None)):
+        return surveyor
+    case, recipe = called
+    n, batch = case.n_allowed, max(batch_sizes(passes[0]), default=case.batch_size)
+    if all(len(count) == count.total() == n for count in counts):
+        n_short = sum(type(step) is list and len(step) < batch for step in passes[0])
+        is_partition = bool(surveyor.binding.roles & {"labels", "weights"})
+        return surveyor.observing(is_partition=is_partition, n_tails=n_short * case.has("batch_size") or 1)
+    n_lost, n_repeats = n - len(counts[0]), counts[0].total() - len(counts[0])
+    trace = surveyor.trace(case, recipe)
+    is_alike = all(count == counts[0] for count in counts)
+    if is_alike or max(n_lost, n_repeats) < max(2, batch) or not trace or not trace.whole_epochs():
+        return surveyor  # the same rows each time, or only a tail: `coverage` asks whether that is meant
+    length_agrees = all(rank.length == rank.steps for rank in trace.passes)
+    if n_repeats and (n_lost or length_agrees):
+        drawn = "any"
+    elif length_agrees and len({count.total() for count in counts}) == 1:
+        drawn = "subset"
+    else:
+        return surveyor
+    note = (
+        f"the call itself draws other rows under each seed ({len(counts[0]):,} of {n:,}, in "
+        f'{counts[0].total():,} draws), so coverage is taken as "{drawn}"; coverage= can hold it to more'
+    )
+    return surveyor.observing(note, drawn=drawn)

@@ -1,0 +1,76 @@
+"""Making the example's own call again, and reading what its arguments say of their size."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from ...cases.case import Case
+from ...cases.space import Recipe
+from ...probe.probe import Probe
+from ...roles.data import SIZE
+from ...roles.options import NUM_SAMPLES
+from ...subjects.example_roles import named_roles
+from ...subjects.naming import Filled
+from ..surveyor import Surveyor, endless_from
+
+Steps = list[Any]
+USUAL_ROWS = 500  # of data that does not tell its size, for the limit on a pass
+_PLAINEST = {"seed": 1, "num_workers": 0, "persistent_workers": False, "drop_last": False, "world_size": 1}
+
+
+def roles_in_call(surveyor: Surveyor) -> Filled:
+    """Give the role that each argument's name suggests."""
+    binding, example = surveyor.binding, surveyor.example
+    roles = named_roles(example, binding.promises, binding.learned)
+    return {name: filled for name, filled in roles.items() if example.arguments.get(name) is not None}
+
+
+def length_or_zero(value: Any) -> int:
+    with suppress(Exception):
+        return 0 if isinstance(value, str) else len(value)
+    return 0
+
+
+def possible_sizes(surveyor: Surveyor) -> tuple[list[int], list[int]]:
+    """List what may be the number of rows: first by the arguments named as data, then by the others."""
+    roles, named, others = roles_in_call(surveyor), list[int](), list[int]()
+    for name, value in surveyor.example.arguments.items():
+        role = roles[name][0] if name in roles else None
+        size = value if type(value) is int and role in (SIZE, NUM_SAMPLES) else length_or_zero(value)
+        (named if role and (role is SIZE or role.per_row) else others).append(size)
+        if type(value) in (list, tuple, dict) and not (role and role.per_row):  # sources, or their sizes
+            parts = value.values() if type(value) is dict else value
+            others.append(sum(part if type(part) is int else length_or_zero(part) for part in parts))
+    return [size for size in named if size > 0], [size for size in others if size > 0]
+
+
+def cases_of_call(surveyor: Surveyor) -> Iterator[tuple[Case, Recipe]]:
+    """Give the call with a fixed seed: on one rank and with no tail dropped, and then as it was made."""
+    free, arguments = surveyor.space.free, surveyor.example.arguments
+    given = {
+        str(parameter.key): arguments.get(parameter.name, parameter.default)
+        for parameter in surveyor.binding.parameters
+        if parameter.role and parameter.form.is_value and parameter.key in free
+    }
+    named, others = possible_sizes(surveyor)
+    size = {"n": max(named or [USUAL_ROWS, *others])} if "n" in free else {}
+    called = size | {key: value for key, value in given.items() if type(value) in (int, bool)}
+    plainest = {key: value for key, value in _PLAINEST.items() if key in free}
+    return surveyor.cases([called | plainest, plainest | called])
+
+
+def passes_of_call(surveyor: Surveyor, count: int) -> list[Steps]:
+    """Give the steps of all ranks under each of some seeds. It is empty where the call does not run."""
+    for case, recipe in cases_of_call(surveyor):
+        passes: list[Steps] = []
+
+        def run(probe: Probe, passes: list[Steps] = passes) -> None:
+            for seed in range(1, count + 1):
+                samplers = (probe.build(seed, seed=seed) for _ in probe.ranks())
+                ranks = [sampler.open().take(endless_from(probe.case)).value for sampler in samplers]
+                passes.append([step for steps in ranks for step in steps])
+
+        surveyor.verdict(run, case, recipe)
+        if len(passes) == count:
+            return passes
+    return []

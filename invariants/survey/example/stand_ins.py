@@ -1,0 +1,74 @@
+"""Finding out whether rows of the checker's own can stand in for a call's data, so that the size can vary."""
+
+from collections import Counter
+from contextlib import suppress
+from enum import Enum
+from inspect import isclass
+from typing import Any
+
+from ...roles.data import AS_ROWS, SIZE
+from ...roles.options import BATCH_SIZE, INNER
+from ...roles.role import AS_IS
+from ...runtime.passes import rows_of
+from ..counts import with_counts
+from ..inputs import runs_with_items
+from ..surveyor import Surveyor
+from .replay import length_or_zero, passes_of_call, roles_in_call
+
+MOST_ROWS_NEEDED = 96  # the survey's own cases have this many, so a call that needs more keeps its data
+
+
+def with_stand_ins(surveyor: Surveyor, reads_data: bool) -> Surveyor | None:
+    """Vary the size, if the only data is a wrapped sampler or a dataset whose content changes nothing."""
+    arguments, roles = surveyor.example.arguments, roles_in_call(surveyor)
+    kept = [parameter.name for parameter in surveyor.binding.parameters if parameter.is_kept]
+    data = [name for name in kept if not _is_option(arguments[name])]
+    datasets = [name for name in data if name in roles and roles[name][1] is AS_ROWS]
+    wrapped = [name for name in data if name in roles and roles[name][0] is INNER]
+    sizes = {length_or_zero(arguments[name]) for name in datasets}
+    sizes |= {arguments[name] for name in roles if roles[name] == (SIZE, AS_IS)}
+    # A number such as a window's width needs as many rows. One that equals their number must stay so.
+    counts = [
+        value
+        for name, value in arguments.items()
+        if type(value) is int and (name not in roles or roles[name][0] is BATCH_SIZE)
+    ]
+    if len(data) > len(datasets + wrapped) or len(sizes) > 1 or sizes & {0, *counts}:
+        return None
+    batched = {name: "batch_sampler" for name in wrapped if _yields_batches(surveyor, name)}
+    varied = surveyor.learning(varies_size=True, renamed=batched)
+    if not varied.binding.has_size:  # one of its numbers may be the size, under another name
+        varied = varied if reads_data else with_counts(varied)
+        sized = [parameter.name for parameter in varied.binding.own_parameters("n")]
+        if not sized:
+            return None
+        sizes = {arguments[sized[0]]}
+        counts = [count for count in counts if count not in sizes]
+    varied = varied.learning(fewest_rows=min([*sizes, max([1, *counts])]))
+    if varied.binding.learned.fewest_rows > MOST_ROWS_NEEDED or not runs_with_items(varied):
+        return None
+    if datasets and not wrapped and not _yields_alike(surveyor, varied):
+        return None
+    note = f"rows of the checker's own stand in for the call's {' and '.join(data)}, so their number varies"
+    return varied.learning(note if data else "")
+
+
+def _is_option(value: Any) -> bool:
+    """Say whether it is a word or a class. A path or a function may hold rows."""
+    return isclass(value) or isinstance(value, Enum) or (isinstance(value, str) and value.isidentifier())
+
+
+def _yields_batches(surveyor: Surveyor, name: str) -> bool:
+    sampler = surveyor.example.copy_of(name)
+    surveyor.example.forget_copies()
+    with suppress(Exception):
+        return isinstance(next(iter(sampler)), list)
+    return False
+
+
+def _yields_alike(real: Surveyor, stand_in: Surveyor) -> bool:
+    """Say whether both give the same passes. Where no seed fixes those, whether they hold the same rows."""
+    passes, again, others = (passes_of_call(surveyor, 2) for surveyor in (real, real, stand_in))
+    if not passes or not others or passes == again:
+        return bool(passes) and passes == others
+    return Counter(rows_of(passes[0])) == Counter(rows_of(others[0]))

@@ -1,0 +1,276 @@
+"""Varying each parameter that has no role, to see what it causes."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from ..cases.case import Case
+from ..cases.space import Recipe
+from ..contract.experiments import USUAL
+from ..contract.settling import contract_of
+from ..contract.terms import Contract
+from ..probe.journal import Journal
+from ..roles import DRAWN_BY
+from ..search.pool import Job, Pool, Send
+from ..subjects.advice import unfilled
+from ..subjects.naming import REQUIRED
+from ..subjects.observed import Effect, Kind
+from ..subjects.parameters import Bound
+from ..trace.model import Trace
+from . import effects, modes
+from .effects import EVEN, ODD, Setting
+from .surveyor import Surveyor
+
+# A call counts as hung after so many seconds, plus so many times what the subject usually takes to start.
+SECONDS_FOR_A_CALL, SLOWER_THAN_USUAL = 3, 30
+UNFINISHED = Effect(Kind.OTHER)  # stands for the result of an experiment that hung or died
+MOST_SWITCHES = 5  # that are turned, one at a time, in case a parameter needs one of them
+SMALL_CAP = 12
+REAL_RATE = 0.01  # at which a rank of an ordinary run often draws no row
+MOST_PROCESSES = 12  # the parameter may count them, and each may import torch
+
+
+@dataclass
+class Varying:
+    """This varies one parameter, with all others at their usual values."""
+
+    surveyor: Surveyor
+    base: Recipe
+    parameter: Bound
+    default: Any
+    traces: dict[tuple[Any, Setting], Trace | None] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        binding = self.surveyor.binding
+        self.name, self.n = self.parameter.path, self.surveyor.space.size(self.base)
+        self.draws_by_class = bool(binding.roles & DRAWN_BY) and binding.observed.is_partition
+
+    def case(self, value: Any, setting: Setting) -> tuple[Case, Recipe] | None:
+        space = self.surveyor.space
+        changes = {"world_size": setting.world_size, "drop_last": setting.drop_last}
+        changes["n"] = self.n + 5 if setting.has_remainder else self.n  # 149 and 293 are primes
+        recipe = space.mended(
+            self.base | {key: setting_value for key, setting_value in changes.items() if key in space.free}
+        )
+        case = space.case(recipe)
+        return (case.but(**{str(self.parameter.key): value}), recipe) if case else None
+
+    def trace(self, value: Any, setting: Setting = EVEN) -> Trace | None:
+        free = self.surveyor.space.free
+        setting = Setting(
+            setting.has_remainder and "n" in free,
+            setting.world_size if "world_size" in free else 1,
+            setting.drop_last and "drop_last" in free,
+        )
+        if (value, setting) not in self.traces:
+            found = self.case(value, setting)
+            self.traces[value, setting] = self.surveyor.trace(*found) if found else None
+        return self.traces[value, setting]
+
+    def contract(self, setting: Setting) -> Contract:
+        found = self.case(self.default, setting)
+        return contract_of(found[0]) if found else USUAL
+
+    def turning(self, switch: str) -> "Varying":
+        return replace(self, base=self.base | {switch: not self.base[switch]}, traces={})
+
+
+def with_seeds(surveyor: Surveyor) -> Surveyor:
+    """Find the parameters that act as seeds. This comes first, since unseeded passes cannot be compared."""
+    for parameter in surveyor.binding.unexplained:
+        value, has_seed = _usual_value(parameter), bool(surveyor.binding.own_parameters("seed"))
+        is_epoch = "epoch" in parameter.name.lower()
+        if (
+            not (value is None or (type(value) is int and (is_epoch or not has_seed)))
+            or parameter.source == "params"
+        ):
+            continue
+        if (effect := _isolated(surveyor, partial(_seed_of, parameter))) is UNFINISHED:
+            surveyor = _noting_unfinished(surveyor, parameter)
+        elif effect and is_epoch:
+            surveyor = _with_effect(surveyor, parameter, replace(effect, kind=Kind.EPOCH))
+        elif effect:
+            surveyor = _as_role(surveyor, parameter, "seed", effect)
+    return surveyor
+
+
+def with_effects(surveyor: Surveyor) -> Surveyor:
+    """Find what each number and switch does. Unclear ones are tried twice, since one can hide another."""
+    for unclear in ([None], [Kind.OTHER, Kind.INERT]):
+        before = surveyor.binding
+        for parameter in before.unexplained:
+            if surveyor.binding.kind_of(parameter) in unclear and isinstance(
+                _usual_value(parameter), int | float
+            ):
+                effect = _isolated(surveyor, partial(_effect_of, parameter)) or UNFINISHED
+                surveyor = _with_effect(surveyor, parameter, effect)
+        if not any(
+            effect.neutral or effect.coverage for effect in surveyor.binding.observed.effects.values()
+        ):
+            break
+    return surveyor
+
+
+def with_modes(surveyor: Surveyor) -> Surveyor:
+    for parameter in surveyor.binding.unexplained:
+        is_word = parameter.key is None and type(parameter.default) is str
+        others = modes.other_modes(parameter, surveyor.binding.subject.factory) if is_word else []
+        if others and (effect := _isolated(surveyor, partial(_mode_of, parameter, others))):
+            if effect is UNFINISHED:
+                surveyor = _noting_unfinished(surveyor, parameter)
+            else:
+                surveyor = _with_effect(surveyor, parameter, effect)
+    return surveyor
+
+
+def _mode_of(parameter: Bound, others: list[str], surveyor: Surveyor) -> Effect | None:
+    return next((modes.as_tail_mode(varying, others) for varying in _varying(surveyor, parameter)), None)
+
+
+def without_blind_guesses(surveyor: Surveyor) -> Surveyor:
+    """Try each guessed number of unknown meaning as a switch. Refuse one that stays unclear."""
+    for parameter in [parameter for parameter in surveyor.binding.unexplained if parameter.is_unknown]:
+        if surveyor.binding.kind_of(parameter) in (Kind.INERT, Kind.OTHER):
+            switched = surveyor.learning(
+                options={**surveyor.binding.learned.options, parameter.name: [True, False]}
+            )
+            switch = next(one for one in switched.binding.unexplained if one.path == parameter.path)
+            effect = _isolated(switched, partial(_effect_of, switch))
+            if effect and (effect.kind in (Kind.DROP_LAST, Kind.TAIL) or _is_only_tested(switched, switch)):
+                surveyor = _with_effect(switched, switch, effect)
+    binding = surveyor.binding
+    if blanks := [parameter for parameter in binding.influential if parameter.is_unknown]:
+        raise unfilled(binding.subject, blanks)
+    return surveyor
+
+
+def _is_only_tested(surveyor: Surveyor, switch: Bound) -> bool:
+    """Say whether it is a switch: False changes the pass, and every number does what True does."""
+
+    def experiment(surveyor: Surveyor) -> Effect | None:
+        for varying in _varying(surveyor, switch):
+            if effects.is_switch(varying):
+                return Effect(Kind.OTHER)
+        return None
+
+    effect = _isolated(surveyor, experiment)
+    return effect is not None and effect is not UNFINISHED
+
+
+def _usual_value(parameter: Bound) -> Any:
+    if isinstance(parameter.options, list):
+        return parameter.options[0]
+    return ... if parameter.options is not None or parameter.default is REQUIRED else parameter.default
+
+
+def _isolated(surveyor: Surveyor, experiment: Callable[[Surveyor], Effect | None]) -> Effect | None:
+    """Run an experiment in its own process. A value that nobody chose may hang it, which is no finding."""
+
+    def work(journal: Journal, send: Send) -> None:
+        send(experiment(replace(surveyor, journal=journal)))
+
+    found: list[Effect | None] = [UNFINISHED]
+    timeout = min(
+        surveyor.settings.timeout, SECONDS_FOR_A_CALL + SLOWER_THAN_USUAL * surveyor.seconds_to_start
+    )
+    pool = Pool(replace(surveyor.settings, jobs=1, timeout=timeout))
+    pool.queue.append(Job(work, found.append, lambda _: None, most_processes=MOST_PROCESSES))
+    pool.run(surveyor.journal.rest)
+    return found[-1]
+
+
+def _noting_unfinished(surveyor: Surveyor, parameter: Bound) -> Surveyor:
+    note = f"some value of {parameter.path} hung or ended it, so its effect is not known"
+    return surveyor if note in surveyor.binding.learned.notes else surveyor.learning(note)
+
+
+def _varying(surveyor: Surveyor, parameter: Bound) -> Iterator[Varying]:
+    """Vary one parameter under the usual switches, and then with each of them turned."""
+    value = _usual_value(parameter)
+    if parameter.key is None:
+        surveyor = surveyor.learning(options={**surveyor.binding.learned.options, parameter.name: [value]})
+        parameter = next(bound for bound in surveyor.binding.unexplained if bound.path == parameter.path)
+    if base := surveyor.usual_recipe():
+        yield (usual := Varying(surveyor, base, parameter, value))
+        switches = [key for key in base if isinstance(base[key], bool) and len(surveyor.space.axes[key]) > 1]
+        others = [key for key in switches if key not in (parameter.key, "drop_last", "persistent_workers")]
+        yield from map(usual.turning, others[:MOST_SWITCHES])
+
+
+def _seed_of(parameter: Bound, surveyor: Surveyor) -> Effect | None:
+    for varying in _varying(surveyor, parameter):
+        if effect := effects.as_seed(varying):
+            return effect if _is_repeatable(varying, 1) else None
+    return None
+
+
+def _is_repeatable(varying: Varying, value: Any) -> bool:
+    one, other = varying.trace(value, ODD), replace(varying, traces={}).trace(value, ODD)
+    return not one or not other or effects.are_alike(one, other)
+
+
+def _effect_of(parameter: Bound, surveyor: Surveyor) -> Effect:
+    all_varying = list(_varying(surveyor, parameter))
+    if not all_varying:
+        return Effect(Kind.OTHER)
+    is_repeatable = _is_repeatable(all_varying[0], all_varying[0].default)
+    acting = [varying for varying in all_varying if effects.has_influence(varying, is_repeatable)]
+    if not acting:
+        return Effect(Kind.INERT)
+    for reading in effects.readings(acting[0].default):
+        if effect := reading(acting[0]):
+            base = acting[0].base
+            idle = [
+                varying.base
+                for varying in all_varying
+                if varying not in acting and varying.trace(varying.default, ODD)
+            ]
+            turned = [[key for key in base if base[key] is not other[key]] for other in idle]
+            return replace(effect, requires={keys[0]: base[keys[0]] for keys in turned if len(keys) == 1})
+    return Effect(Kind.OTHER)
+
+
+def _as_role(surveyor: Surveyor, parameter: Bound, role: str, effect: Effect) -> Surveyor:
+    options = {
+        name: values for name, values in surveyor.binding.learned.options.items() if name != parameter.name
+    }
+    note = f"{effect.because}, so it is taken for {role}"
+    return surveyor.learning(note, renamed={parameter.name: role}, options=options)
+
+
+def _with_effect(surveyor: Surveyor, parameter: Bound, effect: Effect) -> Surveyor:
+    if effect is UNFINISHED:
+        surveyor = _noting_unfinished(surveyor, parameter)
+    binding, is_free = surveyor.binding, parameter.source != "params"
+    if effect.kind is Kind.DROP_LAST and is_free and "drop_last" not in binding.roles and not effect.requires:
+        return _as_role(surveyor, parameter, "drop_last", effect)
+    if effect.kind is Kind.SHUFFLE:
+        if is_free and "shuffle" not in binding.roles and not effect.requires and not binding.wraps:
+            return _as_role(surveyor, parameter, "shuffle", effect).observing(shuffles=True)
+        effect = Effect(Kind.OTHER)
+    options = dict(binding.learned.options)
+    if is_free and (values := _values_to_try(parameter, effect)):
+        options[parameter.name] = values
+    observed = replace(binding.observed, effects={**binding.observed.effects, parameter.name: effect})
+    return surveyor.learning(effect.because, observed=observed, options=options)
+
+
+def _values_to_try(parameter: Bound, effect: Effect) -> list[Any] | None:
+    """Choose the search's values, with one at which the parameter does nothing and all is judged."""
+    usual = parameter.options or [parameter.default]
+    if parameter.is_unknown and effect.kind not in (Kind.INERT, Kind.OTHER):
+        usual = [SMALL_CAP, *usual] if effect.kind is Kind.CAP else [3, 2]
+        return [0] if effect.kind is Kind.OFFSET else [*usual, *effect.neutral]
+    if effect.kind in (Kind.ENDLESS, Kind.SHARDING):
+        return usual[:1]
+    if effect.kind is Kind.OFFSET:
+        return [0]  # `length` and `resume` give it other values, since a pass that starts late is not whole
+    if effect.kind is Kind.RATE and parameter.source == "guessed":
+        return [*usual, REAL_RATE]
+    if not effect.neutral or isinstance(usual[0], bool):
+        return None
+    # A cap that no small case reaches could not show the rows that it never draws.
+    small = [SMALL_CAP] if effect.kind is Kind.CAP and type(usual[0]) is int and usual[0] > SMALL_CAP else []
+    values = list(dict.fromkeys([*usual, *effect.neutral, *small]))
+    return values if values[1:] else None

@@ -1,0 +1,146 @@
+"""Finding out whether a subject takes its rank from somewhere other than its arguments."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+from typing import Any
+
+from ..cases.case import Case
+from ..cases.space import Recipe
+from ..errors import OWN_FOLDER
+from ..probe.probe import Probe
+from ..probe.record import Crash, Skip
+from ..runtime.launchers import LAUNCHER_VARIABLES, forget_rank
+from ..runtime.passes import rows_of
+from ..runtime.refusals import Refused
+from ..search.messages import SEVERAL_RANKS
+from ..subjects.imports import file_of
+from .inputs import ASKS_ENVIRONMENT, ASKS_GROUP
+from .modules import keeping_a_rank
+from .surveyor import Surveyor, listening, spelled_out
+
+OF_GROUP = ("is_initialized", "get_rank", "get_world_size")
+ASKING = (*OF_GROUP, *LAUNCHER_VARIABLES)
+_AT_IMPORT = "it keeps its rank from the import of {}, so that is imported again for each rank"
+
+Callers = dict[str, set[str]]
+MOST_FOR_A_SHARE = 0.7  # of an unseeded pass: one of two ranks gets half, and the length may vary by chance
+
+
+def with_ranks(surveyor: Surveyor, callers: Callers) -> Surveyor:
+    """Find out how it learns its rank. Many ask only to log, so the answer must change what it yields."""
+    binding, learned = surveyor.binding, surveyor.binding.learned
+    has_group = binding.promises.process_group or learned.group
+    if SEVERAL_RANKS in surveyor.avoided:  # it has waited for other ranks, so it knows of them
+        return surveyor.learning("" if has_group else ASKS_GROUP, group=True, environment=True)
+    choices = keeping_a_rank(binding)
+    # One way of asking may stand behind another, so it is first given all that a launcher gives.
+    may_ask = bool(_asked(callers) or choices) and "torch" in sys.modules
+    launched, asked = surveyor.learning(environment=True, group=learned.group or may_ask), set[str]()
+    for modules in (*choices, ()):  # a module may not bear being imported twice
+        heard, has_run = _heard_from(launched.learning(modules=modules))
+        asked |= heard
+        if has_run:
+            break
+    asked |= _asked(callers)
+    ranked, variables = surveyor, tuple(variable for variable in LAUNCHER_VARIABLES if variable in asked)
+    if variables == LAUNCHER_VARIABLES:
+        variables = tuple(variable for variable in variables if spelled_out(variable) in asked) or variables
+    if asked & {*OF_GROUP} and "torch" in sys.modules and not has_group:
+        ranked = ranked.learning(ASKS_GROUP, group=True)
+    if variables:
+        note = "" if learned.environment else ASKS_ENVIRONMENT
+        ranked = ranked.learning(note, environment=True, variables=variables)
+        if modules and _behaviour(ranked.learning(modules=modules)) != _behaviour(ranked):
+            packages = ", ".join(dict.fromkeys(module.partition(".")[0] for module in modules))
+            ranked = ranked.learning(_AT_IMPORT.format(packages), modules=modules)
+    if ranked is surveyor or has_group or learned.environment or _depends_on_rank(surveyor, ranked):
+        return ranked
+    return surveyor
+
+
+def _asked(callers: Callers) -> set[str]:
+    """Name the ways in which the subject asked for its rank. torch's own uses count only in its samplers."""
+
+    # Other libraries have a folder named torch too.
+    torch = f"{home.parent}/" if (home := file_of(sys.modules.get("torch"))) else OWN_FOLDER
+
+    def counts(file: str) -> bool:
+        is_sampler = file.startswith(f"{torch}utils/data/") and not file.endswith("dataloader.py")
+        return is_sampler or not file.startswith((torch, OWN_FOLDER))
+
+    names = (*ASKING, *map(spelled_out, LAUNCHER_VARIABLES))
+    return {name for name in names if any(map(counts, callers.get(name, ())))}
+
+
+@contextmanager
+def _leaving_no_rank(ranked: Surveyor) -> Iterator[None]:
+    modules = {name: sys.modules[name] for name in ranked.binding.learned.modules if name in sys.modules}
+    yield
+    sys.modules.update(modules)
+    forget_rank()
+    if (dist := sys.modules.get("torch.distributed")) and dist.is_initialized():
+        dist.destroy_process_group()
+
+
+def _trials(ranked: Surveyor, world_size: int = 2) -> list[tuple[Case, Recipe]]:
+    small = [
+        recipe for recipe in ranked.recipes(30) if ranked.space.size(recipe) > 2
+    ]  # for a narrow `assume=`
+    recipes = [recipe | {"world_size": world_size} for recipe in (*ranked.recipes(6, "even"), *small)]
+    if ranked.offers and ranked.offers.protocol.runs_in_workers and not ranked.binding.learned.real_workers:
+        recipes[1] |= {"num_workers": 2}  # it may ask only there
+    return list(islice(ranked.cases(recipes), 3))
+
+
+def _heard_from(ranked: Surveyor) -> tuple[set[str], bool]:
+    """Give the ways in which the subject asks for its rank, and whether it ran."""
+    with _leaving_no_rank(ranked), listening(*ASKING) as callers:
+        runs = [ranked.steps(case, recipe, 1, most=8) for case, recipe in _trials(ranked)]
+    return _asked(callers), any(steps is not None for steps in runs)
+
+
+def _behaviour(ranked: Surveyor) -> tuple[list[list[Any] | None], bool]:
+    with _leaving_no_rank(ranked):
+        passes = [ranked.steps(case, recipe, rank) for case, recipe in _trials(ranked) for rank in (0, 1)]
+    return passes, _keeps_its_place(ranked)
+
+
+def _depends_on_rank(plain: Surveyor, ranked: Surveyor) -> bool:
+    takes_rank, trials = "world_size" in plain.binding.roles, _trials(ranked)
+    unranked = [(unranked_case, recipe) for _, recipe in trials for unranked_case, _ in plain.cases([recipe])]
+    alone = [(plain.steps(case, recipe, 1), plain.steps(case, recipe, 1)) for case, recipe in unranked]
+    with _leaving_no_rank(ranked), listening("get_rank", "get_world_size") as callers:
+        together = [ranked.steps(case, recipe, 1) for case, recipe in trials]
+    own_file = getattr(
+        sys.modules.get(getattr(plain.binding.subject.factory, "__module__", "")), "__file__", None
+    )
+    asks_for_both = len(callers) == 2 and all(own_file in files for files in callers.values())
+    if not takes_rank and (asks_for_both or _keeps_its_place(ranked)):
+        return True  # it means to shard, whether or not it does
+    return any(
+        steps is None
+        or (steps != one if one == again else len(rows_of(steps)) < MOST_FOR_A_SHARE * len(rows_of(one)))
+        for (one, again), steps in zip(alone, together, strict=False)
+        if one
+    )
+
+
+def _keeps_its_place(ranked: Surveyor) -> bool:
+    """Say whether one of its attributes follows the rank, and another the number of ranks."""
+    held: list[set[tuple[str, str]]] = []
+
+    def build(probe: Probe) -> None:
+        probe.rank = probe.case.world_size - 1
+        place = {probe.rank: "rank", probe.case.world_size: "world size"}
+        with suppress(Crash, Refused, Skip):
+            attributes = getattr(probe.build().name.value, "__dict__", {}).items()
+            numbers = {name: value for name, value in attributes if type(value) is int}
+            held.append({(name, place[value]) for name, value in numbers.items() if value in place})
+
+    with _leaving_no_rank(ranked):
+        for world_size in (2, 3):
+            for case, recipe in _trials(ranked, world_size)[:1]:
+                ranked.verdict(build, case, recipe)
+    return len(held) == 2 and len({what for _, what in held[0] & held[1]}) == 2

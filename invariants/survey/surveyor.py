@@ -1,0 +1,219 @@
+"""Quick runs of a subject under one binding, from which the survey learns."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from copy import copy
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from random import Random
+from types import FrameType
+from typing import Any
+
+from ..cases import generated, sized
+from ..cases.case import Case
+from ..cases.space import Recipe, Space
+from ..config.settings import Settings
+from ..errors import CannotCheck
+from ..probe.handles import endless_prefix
+from ..probe.journal import Journal
+from ..probe.probe import Probe
+from ..probe.protocols import Offers
+from ..probe.record import Crash, Skip
+from ..probe.setup import Setup
+from ..probe.stopwatch import Stopwatch
+from ..runtime.passes import attempt
+from ..runtime.refusals import Refused
+from ..scenarios.registry import INVARIANTS
+from ..scenarios.tracing import trace_of
+from ..search.messages import is_avoided
+from ..search.worker.runner import Runner, Status, Verdict
+from ..subjects.binding import Binding
+from ..subjects.examples import Example
+from ..trace.model import Trace
+
+FIRST_ITEMS = 60
+_WAYS_TO_THE_ENVIRONMENT = ("os", "collections.abc", "_collections_abc")
+
+
+@dataclass(frozen=True)
+class TrialRun:
+    """One case that ran."""
+
+    case: Case
+    recipe: Recipe
+    built: Any
+    offers: Offers
+    has_length: bool
+    items: list[Any]  # the first few, unread
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Surveyor:
+    binding: Binding
+    settings: Settings
+    journal: Journal
+    avoided: set[Any]
+    offers: Offers | None = None
+    is_torchs: bool = True
+    seconds_to_start: float = 0  # to build it and take its first items, once that is known
+    names: dict[str, Any] = field(default_factory=dict)  # in place of the usual helpers
+
+    def learning(self, note: str = "", **changes: Any) -> "Surveyor":
+        return replace(self, binding=self.binding.learning(note, **changes))
+
+    def trying(self, options: dict[str, list[Any]], note: str = "") -> "Surveyor":
+        """Give a surveyor that tries these values for some parameters, by name."""
+        return self.learning(note, options={**self.binding.learned.options, **options})
+
+    @property
+    def example(self) -> Example:
+        assert self.binding.example
+        return self.binding.example
+
+    def observing(self, note: str = "", **changes: Any) -> "Surveyor":
+        return self.learning(note, observed=replace(self.binding.observed, **changes))
+
+    @cached_property
+    def samples(self) -> dict[str, list[Any]]:
+        return generated.samples(self.binding, self.settings.seed)
+
+    @cached_property
+    def space(self) -> Space:
+        return Space(self.binding, self.settings.seed, self.samples, sized=True)
+
+    @cached_property
+    def runner(self) -> Runner:
+        setup = Setup(self.binding, self.journal, self.offers, is_torchs=self.is_torchs)
+        setup.names.update(self.names)
+        return Runner(setup, self.settings, frozenset())
+
+    def recipes(self, count: int, *purposes: str) -> list[Recipe]:
+        """Make recipes for these purposes, with no workers, which change nothing that the survey asks."""
+        found = sized.varied(self.space, Random(self.settings.seed), count, *purposes, "tidy")
+        return [self.space.without_workers(recipe) for recipe in found]
+
+    def at_defaults(self, recipe: Recipe) -> Recipe:
+        """Turn the shuffle on, and give each parameter that has no role its usual or its neutral value."""
+        usual = {key: self.space.axes[key][0] for key in self.binding.fixed - self.binding.roles}
+        for parameter in self.binding.influential:
+            effect = self.binding.observed.effects.get(parameter.name)
+            if (
+                effect
+                and effect.neutral
+                and parameter.key in usual
+                and effect.neutral[0] in self.space.axes[parameter.key]
+            ):
+                usual[parameter.key] = effect.neutral[0]
+        return recipe | usual | ({"shuffle": True} if "shuffle" in self.space.free else {})
+
+    def usual_recipe(self) -> Recipe | None:
+        """Find a recipe that yields rows, with sizes that divide and a batch of several rows."""
+        recipes = sorted(
+            map(self.at_defaults, self.recipes(8, "even")),
+            key=lambda recipe: (recipe["n"], recipe.get("batch_size") != 4),
+        )
+        candidates = self.cases([*recipes, *self.recipes(4, "roomy")])
+        return next((recipe for case, recipe in candidates if self.steps(case, recipe, most=2)), None)
+
+    def cases(self, recipes: Iterable[Recipe]) -> Iterator[tuple[Case, Recipe]]:
+        """Give the case of each recipe that makes sense. No clock ends it, since the contract rests on it."""
+        plainest = {key: axis[0] for key, axis in self.space.axes.items()}
+        for recipe in (plainest | given for given in recipes):  # a role may have been learned since
+            if (case := self.space.case(recipe)) and not is_avoided(case, self.avoided):
+                yield case, recipe
+
+    def trial_runs(
+        self, recipes: Iterable[Recipe], failures: list[Verdict] | None = None
+    ) -> Iterator[TrialRun]:
+        for case, recipe in self.cases(recipes):
+            seen: list[TrialRun] = []
+
+            def trial(probe: Probe, recipe: Recipe = recipe, seen: list[TrialRun] = seen) -> None:
+                probe.rank, watch = 0, Stopwatch()
+                sampler = probe.build()
+                sampler.validate()
+                items = sampler.open().take(FIRST_ITEMS, probe.name_of(copy)).value
+                built, has_length = sampler.name.value, attempt(len, sampler.name.value) is None
+                seen.append(
+                    TrialRun(probe.case, recipe, built, sampler.offers, has_length, items, watch.seconds)
+                )
+
+            verdict = self.verdict(trial, case, recipe)
+            yield from seen
+            if failures is not None and not seen:
+                failures.append(verdict)
+
+    def verdict(self, calls: Callable[[Probe], None], case: Case, recipe: Recipe) -> Verdict:
+        verdict = self.runner.attempt(replace(INVARIANTS["completes"], function=calls), case, recipe)
+        if verdict.outcome is Status.MISTAKEN:
+            raise CannotCheck(verdict.reason)
+        return verdict
+
+    def steps(self, case: Case, recipe: Recipe, rank: int = 0, most: int = 0) -> list[Any] | None:
+        """Give one rank's pass, cut off where it seems to have no end. None where it fails."""
+        found: list[list[Any]] = []
+
+        def one_pass(probe: Probe) -> None:
+            probe.rank = rank
+            with suppress(Crash, Refused, Skip):
+                found.append(probe.build().open().take(most or endless_from(case)).value)
+
+        self.verdict(one_pass, case, recipe)
+        return found[0] if found else None
+
+    def trace(self, case: Case, recipe: Recipe, epoch: int = 0) -> Trace | None:
+        """Give one epoch on every rank, cut off where it seems to have no end. None where it fails."""
+        recorded, most = [], endless_prefix(case) or endless_from(case)
+
+        def one_epoch(probe: Probe) -> None:
+            with suppress(Crash, Refused, Skip):
+                for rank in probe.ranks():
+                    # Not the case's own global seeds, which would differ with the value that is tried.
+                    probe.record.run(f"seed_globals({1000 * epoch + rank})")
+                    sampler = probe.build(None)
+                    sampler.set_epoch(epoch)
+                    length, steps = sampler.length().value, sampler.open().take(most).value
+                    ending = "cut" if len(steps) == most else "finished"
+                    recorded.append((steps, {"rank": rank, "length": length, "ending": ending}))
+
+        self.verdict(one_epoch, case, recipe)
+        return trace_of(case, recorded) if len(recorded) == case.world_size else None
+
+
+def endless_from(case: Case) -> int:
+    return 40 * max(case.n or 0, case.num_samples or 0) + 2000
+
+
+def spelled_out(variable: str) -> str:
+    """Give the key for callers that name the variable.
+
+    One that copies the environment is heard to read all.
+    """
+    return f"{variable} by name"
+
+
+@contextmanager
+def listening(*functions: str) -> Iterator[dict[str, set[str]]]:
+    """Collect the files that call each of these functions. A patch would miss names that were imported."""
+    callers: dict[str, set[str]] = {}
+
+    def hear(frame: FrameType, event: str, _: Any) -> None:
+        name = frame.f_code.co_name
+        if event == "call" and frame.f_back:
+            if name == "__getitem__" and frame.f_globals.get("__name__") == "os":
+                name = frame.f_locals["key"]  # a variable of the environment
+            if name in functions:
+                caller = frame.f_back
+                while caller.f_back and caller.f_globals.get("__name__") in _WAYS_TO_THE_ENVIRONMENT:
+                    caller = caller.f_back
+                callers.setdefault(name, set()).add(caller.f_code.co_filename)
+                if name.isupper() and name in caller.f_code.co_consts:
+                    callers.setdefault(spelled_out(name), set()).add(caller.f_code.co_filename)
+
+    sys.setprofile(hear)
+    try:
+        yield callers
+    finally:
+        sys.setprofile(None)
