@@ -251,7 +251,8 @@ def _may_score_both_splits(matches: _Matches) -> bool:
     is_found = np.isin(scored.columns[column], matches.found)
     shares = np.array([batch.mean() for batch in np.split(is_found, np.cumsum(scored.sizes)[:-1])])
     is_trained = shares > NOTABLE
-    return bool(np.count_nonzero(np.diff(is_trained)) == 1 and shares[is_trained].min() >= MOSTLY)
+    # Training may have drawn only some of its rows yet, so those batches need only be alike.
+    return bool(np.count_nonzero(np.diff(is_trained)) == 1 and 2 * shares[is_trained].min() > shares.max())
 
 
 def _are_split_apart(ranks: list[FeedPass]) -> bool:

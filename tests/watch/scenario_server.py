@@ -13,6 +13,7 @@ import traceback
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 import torch
 import torch._dynamo  # every optimizer imports it, which takes seconds
 import torch.distributed as dist
@@ -77,5 +78,7 @@ if __name__ == "__main__":
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # what scenarios print
     torch.set_num_threads(1)
+    torch.manual_seed(0)  # each fork inherits these
+    np.random.seed(0)
     for line in sys.stdin:
         print(json.dumps(serve(json.loads(line))), file=answers, flush=True)
