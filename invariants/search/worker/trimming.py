@@ -34,7 +34,9 @@ def trimmed(finding: Finding, setup: Setup) -> Finding:
     # Samplers may share state that no line shows, such as an attribute of their class.
     choices = [fewest] if finding.varies else [fewest, needed_lines(finding.lines, True), finding.lines]
     lines, seen = next(((choice, seen) for choice in choices if (seen := outcome(choice))), (fewest, None))
-    if seen and (unseeded := without_seeding(lines)) != lines:
+    # A sampler that ignores the seeds fails alike without them, but then so would a mended one.
+    may_ignore_seeds = finding.varies or finding.invariant == "reproducible"
+    if seen and not may_ignore_seeds and (unseeded := without_seeding(lines)) != lines:
         tries = range(_n_tries(finding))
         lines = unseeded if all(outcome(unseeded, seed) == seen for seed in tries) else lines
     return replace(finding, lines=lines, items=listener.items())
