@@ -1,12 +1,13 @@
 """Answering questions to a trace: which rows were in a step, and in which steps a row was."""
 
 from collections.abc import Iterator
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..trace import layout
-from ..trace.feeds import CONTENT, EVALUATION, IDS
+from ..trace.feeds import CONTENT, DROPPED, EVALUATION, IDS
 from ..trace.model import Numbers
 from ..trace.recordings import Run
 from .feeds import History
@@ -56,6 +57,9 @@ def _steps(stretch: Stretch, query: Query) -> Iterator[tuple[int, int | str, lis
         some = chosen[start : start + STEPS_AT_ONCE]
         part = stretch.part(some)
         places, ids = _rows(part, query)
+        if DROPPED in part:
+            is_kept = part[DROPPED][places] == 0
+            places, ids = places[is_kept], list(compress(ids, is_kept))
         steps = np.searchsorted(np.cumsum(part.sizes), places, side="right")
         firsts = np.flatnonzero(np.diff(steps, prepend=-1)).tolist()
         for first, stop in zip(firsts, [*firsts[1:], len(ids)], strict=False):

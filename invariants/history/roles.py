@@ -37,9 +37,11 @@ class Use:
     model: int | None = None  # the one that it was given to most often
     weights: int = 0  # a fingerprint of that model's weights at its first call
     n_discarded: int = 0  # steps at its end whose gradients were cleared before any update
+    cleared_share: float = 0  # of its steps, of which the same is true all through the pass
     order: Numbers = field(default_factory=_none)  # the steps as the model met them, again if it did so again
     inputs: Numbers = field(default_factory=_none)  # signatures of what the model got in the first steps
     input_share: float = 1  # of a batch, that the model got
+    row_share: float = 1  # of a batch's rows, that it got
     is_stale: bool = False  # the model got one batch of its loader in every step, in place of its own
 
 
@@ -76,6 +78,8 @@ class _Evidence:
         self.discards = np.flatnonzero(timeline.kind == layout.DISCARD)
         self.updates = np.flatnonzero(timeline.is_update)
         self.fed_calls = grad_calls[timeline.flags[grad_calls] & layout.DERIVED == 0]
+        self.first_calls = np.full(len(timeline.process.sites), NEVER)
+        self.first_calls[timeline.source[calls[::-1]]] = calls[::-1]
         # The calls that have a batch, grouped by the pass of that batch.
         calls = calls[self.owner[calls] >= 0]
         self.calls = calls[np.argsort(timeline.source[self.owner[calls]], kind="stable")]
@@ -123,7 +127,9 @@ class _Evidence:
         else:
             self._note_arrivals(use, recorded, calls)
         use.n_discarded = self._n_discarded(use.used_at[use.used_at >= 0])
+        use.cleared_share = self._cleared_share(use.used_at[use.used_at >= 0]) if use.is_exact else 0
         use.inputs, use.input_share = self._inputs(recorded, calls)
+        use.row_share = self._row_share(recorded, calls) if use.is_exact else 1
         return use
 
     def _model(self, calls: Numbers) -> tuple[int, int]:
@@ -221,6 +227,37 @@ class _Evidence:
         n_updates = np.count_nonzero(updates > used_at[0])
         # A whole window without an update is a step that was skipped, as for an overflow.
         return n_left if n_left * n_updates < len(used_at) - n_left else 0
+
+    def _cleared_share(self, used_at: Numbers) -> float:
+        """Gives the share of steps whose gradients were cleared before any update."""
+        if len(used_at) < FIRST_STEPS or not len(self.discards):
+            return 0
+        # A clearing is noted at the next backward pass, which follows the next step's call.
+        cleared_at = np.append(self.discards, NEVER)[np.searchsorted(self.discards, used_at[1:])]
+        updated_at = np.append(self.updates, NEVER)[np.searchsorted(self.updates, used_at[:-1])]
+        is_cleared = (cleared_at < updated_at) & ~self.timeline.is_followed_by_change[used_at[:-1]]
+        # Overflows come mostly at the start, and a pass with no update only measures gradients.
+        is_throughout = not is_cleared.all() and all(map(np.any, np.array_split(is_cleared, 2)))
+        return np.count_nonzero(is_cleared) / len(used_at) if is_throughout else 0
+
+    def _row_share(self, recorded: RecordedPass, calls: Numbers) -> float:
+        """Compares the rows of a batch with those in the model's inputs that have their shape."""
+        timeline = self.timeline
+        given = calls[timeline.flags[calls] & layout.DERIVED == 0]
+        if len(recorded.steps) < FIRST_STEPS or not len(given) or not recorded.facts.has_loader:
+            return 1
+        n_calls = np.bincount(timeline.source[given], minlength=len(recorded.process.sites))
+        n_steps = len(np.unique(self.owner[given]))
+        # A site's shapes are those of its first call, which stands only for one call of each batch.
+        if (self.first_calls[n_calls > 0] < given[0]).any() or n_calls.max() > n_steps:
+            return 1
+        n_rows, shares = int(timeline.entries["value"][self.owner[given[0]]]), []
+        for whole in (whole for whole in recorded.shapes if whole[0] == n_rows and whole[1:]):
+            sites = zip(n_calls.tolist(), recorded.process.sites, strict=False)
+            inputs = ((count, shape) for count, site in sites for shape in (site.shape, *site.other_shapes))
+            n_given = sum(count * shape[0] for count, shape in inputs if shape[1:] == whole[1:])
+            shares.append(n_given / n_rows / n_steps)
+        return max(shares, default=0) or 1
 
     def _inputs(self, recorded: RecordedPass, calls: Numbers) -> tuple[Numbers, float]:
         """Gives the signatures of the model's first inputs, and the share of a batch that one of them is."""

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ..trace import layout
-from ..trace.feeds import CONTENT, GRAM_STEPS, GRAMS, GRAMS_DOWN, HELD, IDS, INDEX, SOURCE, Field
+from ..trace.feeds import CONTENT, DROPPED, GRAM_STEPS, GRAMS, GRAMS_DOWN, HELD, IDS, INDEX, SOURCE, Field
 from ..trace.fingerprints import mixed
 from ..trace.model import Ending, Numbers
 from ..trace.recordings import Facts, RecordedPass
@@ -16,6 +16,14 @@ from .roles import Use
 WHOLE_ITEM = "whole item"  # the column by which a run is compared with a trace of format 1
 TRIAL_STEPS = 2  # a pass that is left after so few, beside longer ones, is a look at a batch
 MOST_COMPARED = 2**16  # rows of a pass, that are looked at to find out what a row is
+_STORED_AS = {
+    IDS: layout.IDS,
+    GRAMS: layout.GRAMS,
+    GRAM_STEPS: layout.GRAMS,
+    GRAMS_DOWN: layout.GRAMS_DOWN,
+    DROPPED: layout.DROPPED,
+    WHOLE_ITEM: layout.WHOLE_ITEM,
+}
 
 
 @dataclass(eq=False)
@@ -119,13 +127,8 @@ class Stretch(Mapping[str, Numbers]):
             any(field.kind != "mark" for field in self.fields) or recorded.has(layout.WHOLE_ITEM)
         )
         names += [INDEX] * (not recorded.facts.is_stream) + [SOURCE] * (len(recorded.facts.bases) > 1)
-        names += [HELD] * (recorded.has(layout.HELD) or recorded.held_as is not None) + [IDS] * recorded.has(
-            layout.IDS
-        )
-        names += [GRAMS, GRAM_STEPS] * recorded.has(layout.GRAMS) + [GRAMS_DOWN] * recorded.has(
-            layout.GRAMS_DOWN
-        )
-        return names + [WHOLE_ITEM] * recorded.has(layout.WHOLE_ITEM)
+        names += [HELD] * (recorded.has(layout.HELD) or recorded.held_as is not None)
+        return names + [name for name, column in _STORED_AS.items() if recorded.has(column)]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)
@@ -155,13 +158,12 @@ class Stretch(Mapping[str, Numbers]):
             columns = [field.column for field in self.fields if field.kind != "mark"]
             return self.joined(columns) if columns else self._column(layout.WHOLE_ITEM)
         if name in (GRAMS, GRAMS_DOWN, GRAM_STEPS):
-            grams, steps = recorded.grams(layout.GRAMS_DOWN if name == GRAMS_DOWN else layout.GRAMS)
+            grams, steps = recorded.grams(_STORED_AS[name])
             places = np.full(len(recorded.steps) + 1, -1)
             places[self.steps] = np.arange(len(self.steps))
             places = places[np.minimum(steps, len(recorded.steps))]
             return (places if name == GRAM_STEPS else grams)[places >= 0]
-        named = {IDS: layout.IDS, WHOLE_ITEM: layout.WHOLE_ITEM}
-        return self._column(named.get(name) or layout.FIELD + int(name.removeprefix("field ")))
+        return self._column(_STORED_AS.get(name) or layout.FIELD + int(name.removeprefix("field ")))
 
     def joined(self, names: list[str]) -> Numbers:
         """Gives one fingerprint of several fields, in whatever order they come. It is 0 if any is unknown."""

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..trace import layout
-from ..trace.feeds import EVALUATION, IDS, INDEX, Data, FeedPass, FeedTrace, Progress
+from ..trace.feeds import EVALUATION, IDS, INDEX, TRAINING, Data, FeedPass, FeedTrace, Progress
 from ..trace.model import Abbreviations
 from ..trace.recordings import Recording
 from .feeds import Fit
 from .identity import RowNames, name_rows
+from .inputs import note_inputs
 from .replicas import note_replicas
 from .stretches import Epoch, Stretch
 
@@ -28,6 +29,8 @@ def trace_of(fit: Fit, is_running: bool = False) -> FeedTrace:
         feed_pass.n_empty_after = fit.n_empty_after(stretch)
     if fit.role != EVALUATION:
         note_replicas(trace, fit)
+    if fit.role == TRAINING and fit.facts.has_loader:
+        note_inputs(trace, fit)
     return trace
 
 
@@ -120,6 +123,7 @@ def _as_pass(stretch: Stretch, named: RowNames, progress: Progress, **place: int
         flags=recorded.flags[:n_flags],
         n_delivered=len(recorded.steps) if is_whole else len(stretch.steps),
         n_discarded=int(stretch.sizes[len(stretch.steps) - use.n_discarded :].sum()) if is_whole else 0,
+        n_cleared=round(use.cleared_share * len(stretch.steps)),
         is_stale=use.is_stale,
         is_recognised=use.is_exact,
         is_one_tensor=bool((recorded.flags[stretch.steps[1:]] & layout.ADJOINS).all()),

@@ -3,7 +3,10 @@
 import pickle
 import sys
 from collections.abc import Callable
+from itertools import compress
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..trace.fingerprints import fingerprint
 from ..trace.generators import Draws, generators_of
@@ -22,6 +25,7 @@ class Note(NamedTuple):
     n_items: int | None = None
     fields: list[list[Any]] | None = None  # the items' fields, described
     columns: list[Any] | None = None  # and their fingerprints
+    empty_items: list[int] | None = None  # the places of those that hold nothing, as None does
     whole_items: list[int] | None = None
     # For each generator that was drawn from: a fingerprint of its draws, and whether they may order rows.
     draws: dict[str, tuple[int, bool]] | None = None
@@ -124,16 +128,26 @@ class NotingCollate:
             self.note = self.note._replace(whole_items=list(map(fingerprint, rows)))
         # A bare number says nothing: the collate function looks the row up.
         if self.wants_items and type(rows) is list and rows and not _is_bare_number(rows[0]):
-            fields = batches.fields_of_items(rows)
-            columns = [contents.of_values(field.rows) for field in fields]
+            is_full = [not _is_empty(row) for row in rows]
+            fields = batches.fields_of_items(list(compress(rows, is_full)))
+            columns = np.zeros((len(fields) or 1, len(rows)), np.uint64)
+            for column, field in zip(columns, fields, strict=False):
+                column[is_full] = contents.of_values(field.rows)
             self.note = self.note._replace(
-                n_items=len(rows), fields=batches.described(fields), columns=columns
+                n_items=len(rows),
+                fields=batches.described(fields),
+                columns=list(columns),
+                empty_items=[at for at, full in enumerate(is_full) if not full],
             )
 
     @guarded
     def _packed(self) -> bytes:
         worker = sys.modules["torch"].utils.data.get_worker_info()
         return pickle.dumps((worker.id if worker else 0, *self.note[1:]))
+
+
+def _is_empty(item: Any) -> bool:
+    return item is None or (type(item) in (tuple, list) and all(member is None for member in item))
 
 
 def _is_bare_number(item: Any) -> bool:

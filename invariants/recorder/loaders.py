@@ -19,6 +19,7 @@ from ..trace.plain import attributes
 from . import batches, contents, limits, models, samplers, sites
 from .alike import AlikeBatches
 from .datasets import RowMap, as_indices, number_of
+from .dropped import dropped_items
 from .guards import guarded, thread, uncompiled
 from .items import WATCHED_BATCHES, Note, NotingCollate, opened
 from .options import MOST_BATCHES, MOST_EPOCHS
@@ -269,6 +270,8 @@ class Follower:
         elif note.n_items == entry[5]:
             for column, fingerprints in enumerate(note.columns or (), layout.FIELD):
                 recording.add_column(column, fingerprints)
+            if (is_dropped := dropped_items(note, parts)).any():
+                recording.add_column(layout.DROPPED, is_dropped.astype(np.uint64))
         if note.whole_items and len(note.whole_items) == entry[5]:
             recording.add_column(layout.WHOLE_ITEM, np.array(note.whole_items, np.uint64))
         if self.rows and self.rows.has_held and rows and self.held_as is None:
@@ -277,7 +280,7 @@ class Follower:
                 self.held_as = _field_that_equals(held, fields, note)
             if self.held_as is None:
                 recording.add_column(layout.HELD, held)
-        if not recording.is_described:
+        if not recording.is_described and (fields is not None or note.fields):
             described = note.fields if fields is None else batches.described(fields)
             shapes = [list(part.shape) for part in parts[: layout.MOST_FIELDS]]
             recording.describe(described or [], held_as=self.held_as, shapes=shapes)

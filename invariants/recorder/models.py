@@ -21,6 +21,7 @@ from .weights import Model, Weighing, model_of
 
 MOST_SITES = 1024  # a script that builds a model for each call has one for each
 MOST_CALLS_A_BATCH = 64  # a line that calls more often without a new batch has a feed of its own
+MOST_INPUTS = 32  # of a call, whose shapes are stored
 MOST_OUTPUTS = 16  # that are remembered, to know an input that is one of them
 LAST_WEIGHING = 256  # of a model's calls. Ranks compare weights at the calls whose number is a power of two
 WATCHED_GAPS = 2  # between the first calls, in which a feed that has no loader is watched for draws
@@ -199,8 +200,10 @@ def _site_of(model: Model, module: Any, caller: Any, flags: int, tensors: list[A
             ranks.describe()
             checkpoints.note_reads()
             facts = {"line": here.line, "callers": here.callers, "dataset": _innermost_name(module)}
-            shape = list(tensors[0].shape) if tensors else []
-            current().event("site", number=_state.n_sites, model=model.number, shape=shape, **facts)
+            shapes = [list(tensor.shape) for tensor in tensors[:MOST_INPUTS]] or [[]]
+            current().event(
+                "site", number=_state.n_sites, model=model.number, shape=shapes[0], others=shapes[1:], **facts
+            )
             _state.sites[key] = _Site(_state.n_sites, facts | {"framework": sites.framework()})
             _state.n_sites += 1
         _state.sites[nearest] = _state.sites[key]

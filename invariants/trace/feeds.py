@@ -11,6 +11,7 @@ from .recordings import Facts
 TRAINING, EVALUATION, UNKNOWN = "training", "evaluation", "unknown"
 # The columns of a pass. Each has a number for each row, and 0 where a fingerprint is not known.
 INDEX, HELD, IDS, CONTENT, SOURCE = "index", "held", "ids", "content", "source"
+DROPPED = "dropped"  # 1 where the collate function left the row out
 GRAMS, GRAM_STEPS = "n-grams", "steps of n-grams"  # these are not by row
 GRAMS_DOWN = "n-grams down the columns"
 LABELS = "the order of their labels"  # is all that rows are known by, where noise changes their content
@@ -59,6 +60,7 @@ class FeedPass(Pass):
     n_skipped: int = 0  # of those, at its start, that were only fetched
     first_step: int = 0  # of the pass that it is a part of, for the steps of its n-grams
     n_discarded: int = 0  # rows at its end whose gradients were cleared before any update
+    n_cleared: int = 0  # steps all through it, of which the same is true
     n_empty_after: int = 0  # passes of its loader that followed it, of which none gave a batch
     is_stale: bool = False  # the model got one batch of its loader in every step, in place of its own
     is_recognised: bool = False  # its batches were seen at the model, as the loader gave them
@@ -100,6 +102,8 @@ class FeedTrace(Trace):
     communicates: bool = False  # the ranks call collectives as they train
     is_in_lockstep: bool = False  # and they call one in every step
     n_parts_inside: int = 1  # into which the model itself seems to divide one input among ranks
+    same_inputs: Partition = field(default_factory=list)  # ranks whose models get just the same
+    row_share: float = 1  # of a batch's rows, that reach a model on any rank
     lacks_ranks: bool = False  # some wrote their trace elsewhere
     unfinished: Collection[int] = ()  # epochs that some rank has not got to
     is_noisy: bool = False  # randomness changes its rows, so that their content does not recur

@@ -54,6 +54,7 @@ IDS = 2  # a fingerprint of the id that a promised `rows` function gave
 WHOLE_ITEM = 3  # a fingerprint as format 1 made them, where this run is compared with such a trace
 GRAMS = 4  # no row's: fingerprints of some n-grams of one step's tokens
 GRAMS_DOWN = 5  # the same down the columns, where a model's input may have time as its first axis
+DROPPED = 6  # 1 where the collate function left the row out of its batch
 FIELD, MOST_FIELDS = 8, 8  # the first field of the row as it was delivered, and how many are kept
 
 FINGERPRINT_BYTES = 5

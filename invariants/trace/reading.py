@@ -197,7 +197,9 @@ class _Reader:
             case "fields" | "draws" | "ids" | "pace" | "end":
                 _note_of_pass(recording.passes[event["number"]], event)
             case "site":
-                recording.sites.append(Site(event["line"], event["model"], event["shape"]))
+                recording.sites.append(
+                    Site(event["line"], event["model"], event["shape"], event.get("others", []))
+                )
             case "weights":
                 weighing = tuple(event["leaves"]), event.get("collectives", 0)
                 recording.weighings.setdefault(event["model"], {})[event["call"]] = weighing

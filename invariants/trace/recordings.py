@@ -63,6 +63,7 @@ class Site(NamedTuple):
     line: str
     model: int
     shape: list[int]  # of the largest input of its first call
+    other_shapes: list[list[int]]
 
 
 class Block(NamedTuple):

@@ -10,6 +10,7 @@ from ..judges.mixing import mixes_of
 from ..judges.runs.delivery import indexed_contents
 from ..judges.runs.due import n_due, n_reached
 from ..judges.runs.sharing import without_peers
+from ..judges.runs.unlearnt import dropped_rows
 from ..trace.counting import n_distinct, n_repeats
 from ..trace.feeds import CONTENT, EVALUATION, HELD, INDEX, TRAINING, FeedPass, FeedTrace
 
@@ -42,6 +43,7 @@ def figures_of(feed: Feed, traces: list[FeedTrace]) -> dict[str, Any]:
     mix = next(mixes_of(ranks), None) if feed.role != EVALUATION else None
     steps = _steps_with_receivers(feed.fits[0]) or [feed_pass.steps for feed_pass in everyone]
     seen_at_update = min(seen, by_content or seen) - sum(feed_pass.n_discarded for feed_pass in ranks)
+    seen_at_update -= len(set(dropped_rows(ranks)))
     return {
         "dataset": facts.dataset,
         "rows": due,

@@ -68,6 +68,7 @@ def test_watching_changes_no_weight_and_says_what_it_compared(watch):
             "coverage",
             "75 of 250",
         ),
+        ("plain_unlearnt:one_collate_keeps_half", 'coverage = "exact"', "coverage", "128 of 256 rows"),
         ("plain_sound:one_curriculum", 'order = "shuffled"', "epochs", "have one order"),
         (
             "plain_steps:one_sources_in_proportion",
@@ -91,6 +92,13 @@ def test_figures_follow_the_content_where_a_row_is_substituted(watch):
         50,
         50,
     ]
+
+
+def test_a_row_that_collate_drops_is_not_seen_and_not_listed(watch, command):
+    run = watch("plain_unlearnt:one_quarter_of_the_files_is_unreadable")
+    assert [run.subjects[0].figures[name] for name in ("seen", "never_seen", "repeated")] == [192, 64, 0]
+    lines = command("rows", str(run.trace))[1].splitlines()[1:]
+    assert {int(line.rpartition(",")[2]) for line in lines} == {row for row in range(256) if row % 4}
 
 
 def test_a_dry_run_judges_whole_epochs_from_a_few_batches(watch):

@@ -33,6 +33,14 @@ SUBSTITUTED = (
     "__getitem__ answers an error with another row, or many files have one content. "
     "Leave unreadable rows out of the dataset."
 )
+NOT_COLLATED = (
+    "__getitem__ gives None for them, or collate_fn filters them out. Leave them out of the dataset."
+)
+SLICED = "The loop slices each batch, as by rank where the sampler has already given each rank its share."
+CLEARED = "zero_grad() is called for every batch of an accumulation. Call it only after optimizer.step()."
+MISMAPPED = "__getitem__ takes the index modulo too small a size, or a transform makes different rows equal."
+BROADCAST = "One batch is sent to every replica. Give each rank its own part of it, or its own loader."
+OVERLAPPING = "The slice moves by one row. Begin each batch at step * batch_size."
 PEERS_APART = "Tensor or pipeline peers shuffle with different seeds. Seed by the data-parallel rank alone."
 STALE = "The step uses a variable from before the loop, in place of the loop's own batch."
 OVERWRITTEN = "The dataset fills one buffer for every row, and a batch holds views of it. Return a copy."

@@ -26,7 +26,8 @@ from .due import (
 )
 from .evaluation import scores_every_row
 from .readings import first_steps, rows_of
-from .sharing import shared_rows, without_peers
+from .sharing import same_inputs, shared_rows, without_peers
+from .unlearnt import unlearnt_rows
 
 FEWEST_STEPS = 8  # without a repeat, for that alone to be worth saying
 
@@ -96,7 +97,14 @@ def _of_reading(trace: FeedTrace, reading: Partition, contract: RunContract) -> 
             n_rows += n_rows_of(ranks)
             has_shares |= len(shares_of(ranks[:2])) > 1 and ranks[0].steps > 1
             most_repeats = _allowance(ranks, contract)[1]
-            if found := shared_rows(trace, ranks, contract, most_repeats) or altered_rows(trace, ranks):
+            found = shared_rows(trace, ranks, contract, most_repeats) or same_inputs(
+                trace, replicas, contract
+            )
+            if (
+                found := found
+                or altered_rows(trace, ranks, contract)
+                or unlearnt_rows(trace, ranks, contract)
+            ):
                 yield found
             answer = _of_epoch(trace, ranks, contract) if is_all_in else LACKS_RANKS
             has_whole_epoch |= answer is None

@@ -1,8 +1,10 @@
 """The clauses of `coverage` that ask whether the rows that the sampler chose are those that were learnt."""
 
+from itertools import pairwise
+
 import numpy as np
 
-from ...contract.runs import ORDINARY, is_out_of_order
+from ...contract.runs import ORDINARY, RunContract, is_out_of_order
 from ...trace.counting import distinct
 from ...trace.feeds import CONTENT, EVALUATION, HELD, INDEX, FeedPass, FeedTrace
 from ...trace.model import Numbers, Trace
@@ -20,12 +22,16 @@ FEWEST_STEPS, MOST_STEPS, FEWEST_ROWS = 4, 64, 4  # and rows of each, that are s
 Found = Violation | Undecided | None
 
 
-def altered_rows(trace: FeedTrace, ranks: list[FeedPass]) -> Found:
+def altered_rows(trace: FeedTrace, ranks: list[FeedPass], contract: RunContract) -> Found:
     if found := _stale(ranks) or _discarded(ranks):
         return found
     if ranks[0].epoch >= COMPARED_EPOCHS or CONTENT not in ranks[0].columns:
         return None
-    return _overwritten(ranks[0]) or (None if ranks[0].facts.is_stream else _substituted(trace, ranks))
+    found = _overwritten(ranks[0]) or (
+        _slid(ranks[0]) if ranks[0].facts.is_stream else _substituted(trace, ranks)
+    )
+    is_promised = (contract.coverage.value, contract.coverage.source) == ("any", "declared")
+    return None if is_promised and isinstance(found, Undecided) else found
 
 
 def exhausted(trace: FeedTrace, role: str) -> Found:
@@ -84,6 +90,17 @@ def _overwritten(feed_pass: FeedPass) -> Found:
     if facts.is_stream:
         return Undecided(message, cause=causes.OVERWRITTEN)
     return Violation(message, (feed_pass,), "overwritten", "a batch holds one row", 1, causes.OVERWRITTEN)
+
+
+def _slid(feed_pass: FeedPass) -> Undecided | None:
+    """Finds batches that each hold all but the first row of the one before."""
+    batches = feed_pass.part(0, 2 * FEWEST_STEPS).as_lists()
+    if len(batches) < 2 * FEWEST_STEPS or len(set(batches[0])) < FEWEST_ROWS:
+        return None
+    if any(batch[1:] != following[:-1] for batch, following in pairwise(batches)):
+        return None
+    message = f"each batch has {len(batches[0]) - 1:,} of the {len(batches[0]):,} rows of the one before it"
+    return Undecided(message, ANY, cause=causes.OVERLAPPING)
 
 
 def _substituted(trace: FeedTrace, ranks: list[FeedPass]) -> Found:

@@ -17,6 +17,7 @@ from .due import (
     n_rows_of,
     sharded_twice,
 )
+from .unlearnt import unlearnt_rows
 
 
 def scores_every_row(trace: FeedTrace, ranks: list[FeedPass], contract: RunContract) -> RunAnswer:
@@ -31,7 +32,7 @@ def scores_every_row(trace: FeedTrace, ranks: list[FeedPass], contract: RunContr
         return LACKS_RANKS
     if not facts.shards and n_repeats(*(feed_pass.rows for feed_pass in ranks[:2])) > first.rows_before(2):
         ranks = ranks[:1]  # each rank scores everything
-    if answer := sharded_twice(trace, ranks):
+    if answer := sharded_twice(trace, ranks) or unlearnt_rows(trace, ranks, contract):
         return answer
     n_rows, one_step = n_rows_of(ranks), first.rows_before(1) * len(ranks) * max(1, first.n_workers)
     due, n_lost, n_again = counts_of(ranks)

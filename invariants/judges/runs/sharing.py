@@ -66,6 +66,21 @@ def shared_rows(
     return _shared_text(ranks) if ranks[0].facts.is_stream and ranks[1:] else None
 
 
+def same_inputs(trace: FeedTrace, replicas: list[int], contract: RunContract) -> Violation | None:
+    """Finds replicas whose models get the same inputs, whatever their loaders gave."""
+    copies = max((sorted(set(ranks) & set(replicas)) for ranks in trace.same_inputs), key=len, default=[])
+    if len(copies) <= contract.repeats.value:
+        return None
+    return Violation(
+        f"ranks {copies[0]} and {copies[1]} give their models the same input in every step",
+        (trace.passes[0],),
+        "ranks",
+        f"each of these rows is trained on {len(copies)} times in one epoch",
+        1 - 1 / len(copies),
+        causes.BROADCAST,
+    )
+
+
 def _is_telling(rows: Numbers) -> bool:
     """Says whether these rows are enough. Sixteen, of which eight differ, agree by chance once in 5e10."""
     return len(rows) >= DRAWS and len(distinct(rows[:FIRST_ROWS])) >= DISTINCT

@@ -1,0 +1,99 @@
+"""The clauses of `coverage` for rows that the sampler chose, and that were lost on their way to an update.
+
+A script may mean each of these losses, so they are open questions until `coverage` is promised.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...contract.runs import ORDINARY, RunContract
+from ...trace.counting import n_distinct
+from ...trace.feeds import CONTENT, DROPPED, HELD, INDEX, FeedPass, FeedTrace
+from ..verdicts import Undecided, Violation
+from ..wording import in_epoch, rows_text
+from . import causes
+from .comparable import WIDE
+from .delivery import COMPARED_EPOCHS, indexed_contents
+from .due import EXACT, SUBSET, n_rows_of
+
+MOST_OF_A_BATCH = 0.75  # of its rows. A model that gets more may lack only a row or two, for an even split
+LEAST_CLEARED = 0.25  # of the steps. Fewer may be skipped for overflows
+
+
+class _Loss(NamedTuple):
+    message: str
+    share: float
+    cause: str
+
+
+def unlearnt_rows(
+    trace: FeedTrace, ranks: list[FeedPass], contract: RunContract
+) -> Violation | Undecided | None:
+    promise = contract.coverage
+    if promise.source == "declared" and promise.value in ("any", "subset"):
+        return None
+    loss = _dropped(trace, ranks) or _sliced(trace, ranks) or _cleared(ranks) or _stood_in_for(ranks)
+    if not loss:
+        return None
+    message = in_epoch(ranks[0]) + loss.message
+    if promise.source != "declared":
+        return Undecided(message, SUBSET, EXACT, loss.cause)
+    message, damage = f'coverage is not "{promise.value}": {message}', f"loses {loss.share:.0%} of the rows"
+    return Violation(message, tuple(ranks), "promise", damage, loss.share, loss.cause)
+
+
+def dropped_rows(ranks: list[FeedPass]) -> list[int]:
+    """Gives the rows that the collate function left out."""
+    own = (feed_pass for feed_pass in ranks if DROPPED in feed_pass.columns)
+    return [row for feed_pass in own for row in feed_pass.rows[feed_pass.columns[DROPPED] > 0].tolist()]
+
+
+def _dropped(trace: FeedTrace, ranks: list[FeedPass]) -> _Loss | None:
+    """A stream has no row that is due, so it may filter them anywhere."""
+    rows, n_rows = dropped_rows(ranks), n_rows_of(ranks)
+    if ranks[0].facts.is_stream or len(rows) <= ORDINARY * n_rows:
+        return None
+    message = (
+        f"{len(rows):,} of {n_rows:,} rows are fetched, and are not in their batch: {rows_text(trace, rows)}"
+    )
+    return _Loss(message, len(rows) / n_rows, causes.NOT_COLLATED)
+
+
+def _sliced(trace: FeedTrace, ranks: list[FeedPass]) -> _Loss | None:
+    if trace.row_share > MOST_OF_A_BATCH or ranks[0].epoch:
+        return None
+    message = f"only {trace.row_share:.0%} of a batch's rows reach the model, on whichever rank"
+    return _Loss(message, 1 - trace.row_share, causes.SLICED)
+
+
+def _cleared(ranks: list[FeedPass]) -> _Loss | None:
+    n_cleared, n_steps = ranks[0].n_cleared, ranks[0].steps
+    if n_cleared < max(1, LEAST_CLEARED * n_steps):
+        return None
+    message = f"the gradients of {n_cleared:,} of {n_steps:,} steps are cleared before any update"
+    return _Loss(message, n_cleared / n_steps, causes.CLEARED)
+
+
+def _stood_in_for(ranks: list[FeedPass]) -> _Loss | None:
+    """Finds indices that give equal rows where the dataset holds different ones, with no random draw."""
+    first = ranks[0]
+    if (
+        first.epoch >= COMPARED_EPOCHS
+        or first.facts.held_kind not in WIDE
+        or first.generators
+        or first.is_as_held
+    ):
+        return None
+    is_telling = any(field.kind in WIDE for field in first.fields)
+    if not is_telling or CONTENT not in first.columns or HELD not in first.columns:
+        return None
+    indices, contents = indexed_contents([first])
+    held = first.columns[HELD][np.isin(first.columns[INDEX], indices)]
+    n_held, n_given = n_distinct([held]), n_distinct([contents])
+    if n_held - n_given <= max(first.rows_before(1), ORDINARY * n_held):
+        return None
+    message = (
+        f"{n_held:,} different rows of the dataset are asked for, and only {n_given:,} different ones come"
+    )
+    return _Loss(message, 1 - n_given / n_held, causes.MISMAPPED)

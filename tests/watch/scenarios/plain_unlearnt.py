@@ -1,0 +1,187 @@
+"""Rows that are lost or copied between the sampler and the update, and sound loops that look like that."""
+
+import torch
+import torch.distributed as dist
+from torch import nn
+from torch.utils.data import DataLoader, DistributedSampler, default_collate
+from toys import BATCH, Learner, Points, finds, gives, place, seeded
+
+
+def batches(data=None, size=BATCH, **options):
+    data = data or Points(256)
+    loader = DataLoader(data, size, sampler=DistributedSampler(data, *place()[::-1]), **options)
+    for epoch in range(2):
+        loader.sampler.set_epoch(epoch)
+        yield from loader
+
+
+def learn(steps):
+    learner = Learner()
+    for batch in steps:
+        learner.step(batch)
+
+
+def part(batch, rows):
+    return {name: values[rows] for name, values in batch.items()}
+
+
+class Unreadable(Points):
+    def __init__(self, every):
+        super().__init__(256)
+        self.every = every
+
+    def __getitem__(self, i):
+        return super().__getitem__(i) if i % self.every else None
+
+
+def without_none(items):
+    return default_collate([item for item in items if item])
+
+
+@gives("t:upsss")
+def one_quarter_of_the_files_is_unreadable():
+    learn(batches(Unreadable(4), 16, collate_fn=without_none, num_workers=2))
+
+
+@gives("t:ppssp")
+def one_few_files_are_unreadable():
+    learn(batches(Unreadable(60), collate_fn=without_none))
+
+
+@gives("t:ppssp e:usp")
+def one_evaluation_leaves_unreadable_files_out():
+    scored = DataLoader(Unreadable(4), BATCH, collate_fn=without_none)
+    Learner().fit(DataLoader(Points(seed=1), BATCH, shuffle=True), 2, [scored])
+
+
+@gives("t:upssp")
+def one_collate_keeps_half():
+    learn(batches(collate_fn=lambda items: default_collate(items[:4])))
+
+
+def mixed_in_pairs(batch):
+    return {"x": (batch["x"][:4] + batch["x"][4:]) / 2, "labels": batch["labels"][:4]}
+
+
+@gives("t:ppssp")
+def one_collate_mixes_pairs():
+    learn(batches(collate_fn=lambda items: mixed_in_pairs(default_collate(items))))
+
+
+@gives("t:ppssp")
+def one_loop_mixes_pairs():
+    learn(map(mixed_in_pairs, batches()))
+
+
+@gives("t:ppsss")
+def one_collate_packs_its_items():
+    documents, model = torch.randint(1, 500, (256 * 40,), generator=seeded(0)).split(40), nn.Embedding(500, 2)
+    for tokens in batches(documents, collate_fn=lambda items: torch.cat(items)[None]):
+        model(tokens).sum().backward()
+
+
+@gives("t:uppss")
+def two_slices_by_rank_what_was_sharded():
+    learn(part(batch, slice(place()[0], None, 2)) for batch in batches())
+
+
+@gives("t:ppsss")
+def one_batch_goes_in_uneven_parts():
+    model = nn.Linear(6, 2)
+    for batch in batches(size=16):
+        sum(model(rows).sum() for rows in batch["x"].split([2, 14])).backward()
+
+
+@gives("t:ppsss")
+def one_call_takes_three_parts_of_a_batch():
+    class Triplets(nn.Linear):
+        def forward(self, *parts):
+            return sum(map(super().forward, parts))
+
+    model = Triplets(6, 2)
+    for batch in batches(Points(252), 12):
+        model(*batch["x"].split(4)).sum().backward()
+
+
+def sent_by_rank_0():
+    loader = DataLoader(Points(256), 2 * BATCH, shuffle=True)
+    for _ in range(2):
+        for batch in [Points()[: 2 * BATCH] for _ in range(16)] if place()[0] else loader:
+            for values in batch.values():
+                dist.broadcast(values, 0)
+            yield batch
+
+
+@finds("coverage", "the same input in every step")
+def two_replicas_are_sent_one_batch():
+    learn(sent_by_rank_0())
+
+
+@finds("coverage", "the same input in every step")
+def two_replicas_take_the_same_part_of_it():
+    learn(part(batch, slice(BATCH)) for batch in sent_by_rank_0())
+
+
+@gives("t:ppsss")
+def two_replicas_each_take_their_part_of_it():
+    learn(part(batch, slice(place()[0], None, 2)) for batch in sent_by_rank_0())
+
+
+@gives("t:pppss")
+def two_generators_get_one_noise_and_other_targets():
+    model = nn.parallel.DistributedDataParallel(nn.Linear(4, 6))
+    for batch in batches():
+        torch.cdist(model(torch.randn(BATCH, 4)), batch["x"]).mean().backward()
+
+
+def accumulated(clears, updates):
+    learner = Learner()
+    for step, batch in enumerate(batches()):
+        if clears(step):
+            learner.optimizer.zero_grad()
+        learner.net(**batch)["loss"].backward()
+        if updates(step):
+            learner.optimizer.step()
+
+
+@gives("t:upssp")
+def one_accumulation_is_cleared_in_every_step():
+    accumulated(lambda _: True, lambda step: step % 4 == 3)
+
+
+@gives("t:ppssp")
+def one_accumulation_is_cleared_as_it_begins():
+    accumulated(lambda step: step % 4 == 0, lambda step: step % 4 == 3)
+
+
+@gives("t:ppssp")
+def one_first_steps_overflow():
+    accumulated(lambda _: True, lambda step: step > 10 and step != 25)
+
+
+class Wrapping(Points):
+    def __init__(self, length, period):
+        super().__init__(256)
+        self.length, self.period = length, period
+
+    def __len__(self):
+        return self.length
+
+    def __getitem__(self, i):
+        return super().__getitem__(i % self.period)
+
+
+@gives("t:upssp")
+def one_index_wraps_too_soon():
+    learn(batches(Wrapping(256, 128)))
+
+
+@gives("t:ppssp")
+def one_dataset_counts_its_rows_twice():
+    learn(batches(Wrapping(512, 256)))
+
+
+@gives("t:uSsss")
+def one_slice_moves_by_one_row():
+    data = Points(256)
+    learn(data[step : step + BATCH] for _ in range(2) for step in range(256 // BATCH))
