@@ -93,9 +93,17 @@ class History:
     """This finds the attempts and the feeds of a run.
 
     `lead` is how far an earlier run of the script read ahead, which a resumed one cannot show alone.
+    Only the judges need `measures_intake`.
     """
 
-    def __init__(self, run: Run, role_of: RoleOf = lambda _: None, lead: int | None = None) -> None:
+    def __init__(
+        self,
+        run: Run,
+        role_of: RoleOf = lambda _: None,
+        lead: int | None = None,
+        measures_intake: bool = True,
+    ) -> None:
+        self.measures_intake = measures_intake
         self.run, self.role_of, self.attempts = run, role_of, attempts_of(run)
         uses = {attempt: self._uses(attempt) for attempt in self.attempts}
         self.leads: dict[str, int] = {}
@@ -130,7 +138,7 @@ class History:
         found = []
         for process in attempt.processes:
             timeline = Timeline(process)
-            uses = uses_of(timeline, lines)
+            uses = uses_of(timeline, lines, self.measures_intake)
             for recorded, use in uses.items():
                 use.role = self.role_of(recorded.facts) or use.role if len(recorded.steps) else UNKNOWN
             found.append((uses, timeline.resets()))

@@ -35,7 +35,9 @@ def note_inputs(trace: FeedTrace, fit: Fit) -> None:
     ]
     # Ranks that load one batch, or are sent it, may each take another part.
     n_batches = len({feed_pass.rows[:FIRST_ROWS].tobytes() for feed_pass in trace.by_epoch()[0]})
-    trace.row_share = max(stretch.use.row_share for stretch in readers) * max(1, len(by_inputs) / n_batches)
+    trace.row_share = max(stretch.use.intake.row_share for stretch in readers) * max(
+        1, len(by_inputs) / n_batches
+    )
 
 
 def _fed_calls(process: Recording) -> Numbers:

@@ -29,7 +29,7 @@ class Query(NamedTuple):
 
 def listed(run: Run, query: Query) -> Iterator[tuple[tuple[Any, ...], list[Any]]]:
     """Gives the place of each step that fits, with those of its rows that do."""
-    history = History(run)
+    history = History(run, measures_intake=False)
     for feed in history.feeds:
         n_epochs: dict[Any, int] = {}
         for fit in feed.fits:

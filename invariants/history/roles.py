@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from math import prod
 
 import numpy as np
 
@@ -11,14 +10,14 @@ from ..trace.feeds import EVALUATION, TRAINING, UNKNOWN
 from ..trace.model import Numbers
 from ..trace.recordings import RecordedPass
 from . import loaderless
-from .timeline import Mask, Timeline
+from .intake import Intake, IntakeMeter
+from .timeline import NEVER, Mask, Timeline
 
 MOSTLY = 0.9
 MOST_ZIPPED = 4  # calls, of other feeds' batches, that one backward pass may be of
 FEWEST_STEPS = 3  # that must show a thing running, for it to be no accident
-FIRST_STEPS = 8  # of a pass, whose inputs are compared between ranks, and whose rhythm is measured
+FIRST_STEPS = 8  # of a pass, whose rhythm is measured
 FIRST_CALLS = 64  # of a pass, which say which model it feeds
-NEVER = 2**62  # an entry after all others
 
 
 def _none() -> Numbers:
@@ -36,22 +35,20 @@ class Use:
     gap: int = 0  # the batches that are usually delivered from one backward pass to the next
     model: int | None = None  # the one that it was given to most often
     weights: int = 0  # a fingerprint of that model's weights at its first call
-    n_discarded: int = 0  # steps at its end whose gradients were cleared before any update
-    cleared_share: float = 0  # of its steps, of which the same is true all through the pass
     order: Numbers = field(default_factory=_none)  # the steps as the model met them, again if it did so again
-    inputs: Numbers = field(default_factory=_none)  # signatures of what the model got in the first steps
-    input_share: float = 1  # of a batch, that the model got
-    row_share: float = 1  # of a batch's rows, that it got
     is_stale: bool = False  # the model got one batch of its loader in every step, in place of its own
+    intake: Intake = field(default_factory=Intake)
 
 
-def uses_of(timeline: Timeline, lines_of_other_ranks: loaderless.Lines) -> dict[RecordedPass, Use]:
+def uses_of(
+    timeline: Timeline, lines_of_other_ranks: loaderless.Lines, measures_intake: bool
+) -> dict[RecordedPass, Use]:
     """Gives the passes of one process that are feeds, each with its use."""
     own = loaderless.loaderless_feeds(timeline, lines_of_other_ranks)
     passes = [
         recorded for recorded in timeline.process.passes if recorded.facts.has_loader or recorded in own
     ]
-    evidence = _Evidence(timeline, passes)
+    evidence = _Evidence(timeline, passes, measures_intake)
     uses = {recorded: evidence.use_of(recorded) for recorded in passes}
     if any(use.role == TRAINING and recorded.facts.has_loader for recorded, use in uses.items()):
         for recorded in own:
@@ -63,10 +60,11 @@ def uses_of(timeline: Timeline, lines_of_other_ranks: loaderless.Lines) -> dict[
 class _Evidence:
     """This says which batch each call, backward pass and update was of. Each mask is by entry of a batch."""
 
-    def __init__(self, timeline: Timeline, passes: list[RecordedPass]) -> None:
+    def __init__(self, timeline: Timeline, passes: list[RecordedPass], measures_intake: bool) -> None:
         self.timeline = timeline
         self.owner = timeline.owners(timeline.batches_of(passes))
-        calls, grad_calls = np.flatnonzero(timeline.is_call), np.flatnonzero(timeline.is_grad_call)
+        self.meter = IntakeMeter(timeline, self.owner) if measures_intake else None
+        calls, grad_calls = timeline.calls, timeline.grad_calls
         self.backwards, causes = timeline.causes(timeline.follows_backward)
         self.has_gradients = self._owning(self._credited(grad_calls)) | self._owning(causes)
         self.is_updated = self._owning(timeline.causes(timeline.is_update)[1])
@@ -75,11 +73,7 @@ class _Evidence:
         self.is_called = self._owning(calls)
         self.is_called_to_train = self._owning(grad_calls[timeline.flags[grad_calls] & layout.IN_EVAL == 0])
         self.learning = np.flatnonzero(timeline.follows_backward | timeline.is_update)
-        self.discards = np.flatnonzero(timeline.kind == layout.DISCARD)
-        self.updates = np.flatnonzero(timeline.is_update)
         self.fed_calls = grad_calls[timeline.flags[grad_calls] & layout.DERIVED == 0]
-        self.first_calls = np.full(len(timeline.process.sites), NEVER)
-        self.first_calls[timeline.source[calls[::-1]]] = calls[::-1]
         # The calls that have a batch, grouped by the pass of that batch.
         calls = calls[self.owner[calls] >= 0]
         self.calls = calls[np.argsort(timeline.source[self.owner[calls]], kind="stable")]
@@ -87,9 +81,9 @@ class _Evidence:
 
     def _owning(self, entries: Numbers) -> Mask:
         """Marks the batches that these entries belong to."""
-        owners, mask = self.owner[entries[entries >= 0]], np.zeros(len(self.owner), bool)
-        mask[owners[owners >= 0]] = True
-        return mask
+        mask = np.zeros(len(self.owner) + 1, bool)  # the last place takes those that have no batch
+        mask[self.owner[entries[entries >= 0]]] = True
+        return mask[:-1]
 
     def _credited(self, calls: Numbers) -> Numbers:
         """Gives the calls that a backward pass is of: those of the latest pass, and of zipped ones."""
@@ -126,15 +120,13 @@ class _Evidence:
             use.role, use.is_stale = TRAINING, True
         else:
             self._note_arrivals(use, recorded, calls)
-        use.n_discarded = self._n_discarded(use.used_at[use.used_at >= 0])
-        use.cleared_share = self._cleared_share(use.used_at[use.used_at >= 0]) if use.is_exact else 0
-        use.inputs, use.input_share = self._inputs(recorded, calls)
-        use.row_share = self._row_share(recorded, calls) if use.is_exact else 1
+        if self.meter:
+            use.intake = self.meter.of(recorded, calls, use.used_at, use.is_exact)
         return use
 
     def _model(self, calls: Numbers) -> tuple[int, int]:
         """Gives the model that most of these calls train or else call, and its weights at the first."""
-        timeline, weights = self.timeline, self.timeline.entries["value"]
+        timeline, weights = self.timeline, self.timeline.value
         training = calls[timeline.is_grad_call[calls] & (weights[calls] > 0)]
         calls = training if len(training) else calls
         counts = Counter(timeline.model[calls[:FIRST_CALLS]].tolist())
@@ -180,6 +172,7 @@ class _Evidence:
         n_learnt = np.ptp(np.searchsorted(self.learning, span))
         if (
             len(calls) < len(loaded) - 1
+            or timeline.first[calls[0]] != timeline.first[calls[-1]]
             or n_learnt < len(loaded) / 2
             or timeline.is_signed[loaded].mean() < MOSTLY
         ):
@@ -195,7 +188,8 @@ class _Evidence:
         if not len(matched := calls[timeline.matched[calls] >= 0]):
             return
         steps = np.searchsorted(recorded.steps, timeline.matched[matched])
-        met, firsts = np.unique(steps, return_index=True)
+        is_in_order = (steps[1:] > steps[:-1]).all()
+        met, firsts = (steps, slice(None)) if is_in_order else np.unique(steps, return_index=True)
         fed = calls[timeline.is_grad_call[calls] & (timeline.flags[calls] & layout.DERIVED == 0)]
         are_all_known = len(fed) > 0 and np.mean(timeline.matched[fed] >= 0) >= MOSTLY
         # A few labels may equal those of some batch by chance, but not those of several batches running.
@@ -217,65 +211,3 @@ class _Evidence:
             used_at[nexts[is_next]] = others[is_next]
         trained = steps[timeline.is_grad_call[matched]]
         use.order = trained[np.diff(trained, prepend=-1) != 0]
-
-    def _n_discarded(self, used_at: Numbers) -> int:
-        """Counts the last steps of a pass that no update followed before their gradients were cleared."""
-        if not len(used_at) or (at := np.searchsorted(self.discards, used_at.max())) == len(self.discards):
-            return 0
-        updates = self.updates[: np.searchsorted(self.updates, self.discards[at])]
-        n_left = int(np.count_nonzero(used_at > updates.max(initial=-1)))
-        n_updates = np.count_nonzero(updates > used_at[0])
-        # A whole window without an update is a step that was skipped, as for an overflow.
-        return n_left if n_left * n_updates < len(used_at) - n_left else 0
-
-    def _cleared_share(self, used_at: Numbers) -> float:
-        """Gives the share of steps whose gradients were cleared before any update."""
-        if len(used_at) < FIRST_STEPS or not len(self.discards):
-            return 0
-        # A clearing is noted at the next backward pass, which follows the next step's call.
-        cleared_at = np.append(self.discards, NEVER)[np.searchsorted(self.discards, used_at[1:])]
-        updated_at = np.append(self.updates, NEVER)[np.searchsorted(self.updates, used_at[:-1])]
-        is_cleared = (cleared_at < updated_at) & ~self.timeline.is_followed_by_change[used_at[:-1]]
-        # Overflows come mostly at the start, and a pass with no update only measures gradients.
-        is_throughout = not is_cleared.all() and all(map(np.any, np.array_split(is_cleared, 2)))
-        return np.count_nonzero(is_cleared) / len(used_at) if is_throughout else 0
-
-    def _row_share(self, recorded: RecordedPass, calls: Numbers) -> float:
-        """Compares the rows of a batch with those in the model's inputs that have their shape."""
-        timeline = self.timeline
-        given = calls[timeline.flags[calls] & layout.DERIVED == 0]
-        if len(recorded.steps) < FIRST_STEPS or not len(given) or not recorded.facts.has_loader:
-            return 1
-        n_calls = np.bincount(timeline.source[given], minlength=len(recorded.process.sites))
-        n_steps = len(np.unique(self.owner[given]))
-        # A site's shapes are those of its first call, which stands only for one call of each batch.
-        if (self.first_calls[n_calls > 0] < given[0]).any() or n_calls.max() > n_steps:
-            return 1
-        n_rows, shares = int(timeline.entries["value"][self.owner[given[0]]]), []
-        for whole in (whole for whole in recorded.shapes if whole[0] == n_rows and whole[1:]):
-            sites = zip(n_calls.tolist(), recorded.process.sites, strict=False)
-            inputs = ((count, shape) for count, site in sites for shape in (site.shape, *site.other_shapes))
-            n_given = sum(count * shape[0] for count, shape in inputs if shape[1:] == whole[1:])
-            shares.append(n_given / n_rows / n_steps)
-        return max(shares, default=0) or 1
-
-    def _inputs(self, recorded: RecordedPass, calls: Numbers) -> tuple[Numbers, float]:
-        """Gives the signatures of the model's first inputs, and the share of a batch that one of them is."""
-        timeline, process = self.timeline, recorded.process
-        given = calls[timeline.flags[calls] & layout.DERIVED == 0]
-        if not len(given):  # format 1 has only the sizes of the first activations
-            size = int(recorded.sizes[:1].sum())
-            parts = [part for part in process.leading_sizes if part < size]
-            is_divided = bool(parts) and size not in process.leading_sizes
-            return np.array([recorded.rank] * is_divided, np.int64), max(parts) / size if is_divided else 1.0
-        site = timeline.source[given[0]]
-        shape, of_site = process.sites[site].shape, given[timeline.source[given] == site]
-        wholes = [
-            whole
-            for whole in recorded.shapes
-            if len(whole) == len(shape) and np.less_equal(shape, whole).all()
-        ]
-        share = max((prod(shape) / max(1, prod(whole)) for whole in wholes), default=1.0)
-        # A rank that calls the model for each part of a batch takes all of it, and one that skips some less.
-        share *= len(of_site) / max(1, int(np.count_nonzero(recorded.flags & layout.NOT_LOADED == 0)))
-        return timeline.entries["first"][of_site[:FIRST_STEPS]].astype(np.int64), float(share)

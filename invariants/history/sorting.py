@@ -11,8 +11,9 @@ from ..trace.feeds import TRAINING
 from ..trace.model import Numbers
 from ..trace.recordings import RecordedPass
 from .loaderless import MOST_READ_AHEAD
-from .roles import NEVER, Use
+from .roles import Use
 from .stretches import TRIAL_STEPS, Stretch
+from .timeline import NEVER
 
 CALLS_OF_A_STEP = 8  # entries, within which a batch reaches the last of the models that it passes through
 

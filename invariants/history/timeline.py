@@ -6,10 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..trace import layout
+from ..trace.counting import distinct
 from ..trace.model import Numbers
 from ..trace.recordings import RecordedPass, Recording
 
 Mask = NDArray[np.bool_]
+NEVER = 2**62  # an entry after all others
 MOST_MODELS = 64  # that are searched for resets. A script that builds more gives each fold its own
 MOST_RESETS = 0.1  # of the updates. Weights that change apart from them more often are clipped or copied
 
@@ -24,14 +26,17 @@ class Timeline:
 
     def __init__(self, process: Recording) -> None:
         self.process, self.entries = process, process.entries
-        self.kind, self.flags, self.source = (self.entries[name] for name in ("kind", "flags", "source"))
+        self.kind, self.flags, self.source, self.value, self.first, self.second = (
+            self.entries[name].copy() for name in ("kind", "flags", "source", "value", "first", "second")
+        )
         self.is_call = (self.kind == layout.CALL) & (self.source < len(process.sites))
         self.is_grad_call = self.is_call & (self.flags & layout.WITHOUT_GRAD == 0)
         self.is_update = self.kind == layout.UPDATE
         self.follows_backward = self.entries["backwards"] > 0
-        self.model = np.where(self.is_update, self.source, 0).astype(np.int32)
+        self.calls, self.grad_calls = np.flatnonzero(self.is_call), np.flatnonzero(self.is_grad_call)
+        self.model = (self.source * self.is_update).astype(np.int32)
         models = np.array([site.model for site in process.sites], np.int32)
-        self.model[self.is_call] = models[self.source[self.is_call]]
+        self.model[self.calls] = models[self.source[self.calls]]
         self.matched = self._matched()
 
     def batches_of(self, passes: list[RecordedPass]) -> Mask:
@@ -45,29 +50,27 @@ class Timeline:
         """Gives for each call the batch of a loader that its input is, by their signatures, or -1."""
         matched = np.full(len(self.entries), -1, np.int32)
         self.is_signed = np.zeros(len(self.entries), bool)
-        calls = np.flatnonzero(self.is_call)
+        calls = self.calls
         loaded = np.flatnonzero(
             self.batches_of([recorded for recorded in self.process.passes if recorded.facts.has_loader])
         )
         if not len(calls) or not len(loaded):
             return matched
-        first, second = (self.entries[name][loaded].astype(np.uint64) for name in ("first", "second"))
+        first, second = (column[loaded].astype(np.uint64) for column in (self.first, self.second))
         keys = np.concatenate([first, np.where(second == first, 0, second)]) << np.uint64(32)
         keys = np.sort(keys[keys > 0] | np.tile(loaded, 2)[keys > 0].astype(np.uint64))
         signatures, batches = keys >> np.uint64(32), keys.astype(np.uint32).astype(np.int32)
         # What several batches of one pass have alike, such as a mask, does not say which of them it is.
-        is_twin = (signatures[1:] == signatures[:-1]) & (
-            self.source[batches[1:]] == self.source[batches[:-1]]
-        )
-        if is_twin.any():
-            is_telling = ~np.isin(signatures, signatures[1:][is_twin])
+        twins = np.flatnonzero(signatures[1:] == signatures[:-1])
+        if len(twins := twins[self.source[batches[twins + 1]] == self.source[batches[twins]]]):
+            is_telling = ~np.isin(signatures, signatures[twins])
             keys, signatures, batches = keys[is_telling], signatures[is_telling], batches[is_telling]
         self.is_signed[batches] = True
         matched[calls] = self._latest_with_signature(keys, calls)
         # An estimate of the loss may have read the same batch since, without gradients.
         is_for_training = self.flags[batches] & layout.WITHOUT_GRAD == 0
         if not is_for_training.all():
-            calls = np.flatnonzero(self.is_grad_call)
+            calls = self.grad_calls
             found = self._latest_with_signature(keys[is_for_training], calls)
             matched[calls[found >= 0]] = found[found >= 0]
         return matched
@@ -76,15 +79,21 @@ class Timeline:
         """Looks the calls up among keys, which hold a signature and then the entry of its batch."""
         if not len(keys):
             return np.full(len(calls), -1, np.int32)
-        found = []
-        for name in ("first", "second"):
-            given = self.entries[name][calls].astype(np.uint64)
-            at = np.searchsorted(keys, given << np.uint64(32) | calls.astype(np.uint64)) - 1
-            is_match = (at >= 0) & (keys[at] >> np.uint64(32) == given)
-            found.append(np.where(is_match, keys[at].astype(np.uint32).astype(np.int32), -1))
+        found = self._looked_up(keys, self.first, calls)
         # A few labels may equal a later batch's by chance, so the larger input counts where it is new.
-        by_larger = (found[0] >= 0) & (np.diff(found[0], prepend=-1) != 0)
-        return np.where(by_larger, found[0], np.maximum(*found))
+        if len(
+            others := np.flatnonzero((found < 0) | np.append(False, found[1:] == found[:-1])[: len(found)])
+        ):
+            found[others] = np.maximum(found[others], self._looked_up(keys, self.second, calls[others]))
+        return found
+
+    def _looked_up(self, keys: NDArray[np.uint64], signatures: Numbers, calls: Numbers) -> Numbers:
+        # In order, the search is several times quicker.
+        wanted = np.sort(signatures[calls].astype(np.uint64) << np.uint64(32) | calls.astype(np.uint64))
+        at, found = np.searchsorted(keys, wanted) - 1, np.empty(len(self.entries), np.int32)
+        is_match = (at >= 0) & ((keys[at] ^ wanted) >> np.uint64(32) == 0)
+        found[wanted.astype(np.uint32)] = np.where(is_match, keys[at].astype(np.int32), -1)
+        return found[calls]
 
     def owners(self, is_batch: Mask) -> Numbers:
         """Gives the batch that each entry belongs to: the one that a call was given, or else the latest."""
@@ -95,15 +104,19 @@ class Timeline:
     def causes(self, is_effect: Mask) -> tuple[Numbers, Numbers]:
         """Gives the effects, each with the call with gradients that led to it, or else the entry before."""
         effects = np.flatnonzero(is_effect)
-        calls = np.append(-1, _latest(self.is_grad_call))[effects]
+        calls = self._grad_call_before[effects]
         return effects, np.where(calls >= np.append(0, effects[:-1]), calls, effects - 1)
+
+    @cached_property
+    def _grad_call_before(self) -> Numbers:
+        return np.append(-1, _latest(self.is_grad_call))
 
     @cached_property
     def is_followed_by_change(self) -> Mask:
         """Says of each call whether its model has other weights at its next call."""
-        calls = np.flatnonzero(self.is_call & (self.entries["value"] > 0))
+        calls = np.flatnonzero(self.is_call & (self.value > 0))
         calls = calls[np.argsort(self.model[calls], kind="stable")]
-        weights, is_changed = self.entries["value"][calls], np.zeros(len(self.entries), bool)
+        weights, is_changed = self.value[calls], np.zeros(len(self.entries), bool)
         is_changed[calls[:-1]] = (self.model[calls[1:]] == self.model[calls[:-1]]) & (
             weights[1:] != weights[:-1]
         )
@@ -111,8 +124,10 @@ class Timeline:
 
     def resets(self) -> Numbers:
         """Gives the entries from which a model trains on weights that no update gave it, as in a new fold."""
-        found, weights = [np.zeros(0, np.int64)], self.entries["value"]
-        for model in np.unique(self.model[self.is_grad_call & (weights > 0)]).tolist()[:MOST_MODELS]:
+        found, weights = [np.zeros(0, np.int64)], self.value
+        for model in distinct(self.model[self.grad_calls[weights[self.grad_calls] > 0]]).tolist()[
+            :MOST_MODELS
+        ]:
             own = np.flatnonzero((self.is_call | self.is_update) & (self.model == model) & (weights > 0))
             values, trains = weights[own], (self.is_grad_call | self.is_update)[own]
             steps = np.flatnonzero(trains)
@@ -121,7 +136,7 @@ class Timeline:
             # With no optimizer, the weights after the last step are seen only by an evaluation that follows.
             was_scored = ~trains[after - 1] & (values[before + 1] != values[after]) & ~self.is_update.any()
             is_reset = is_new & (self.is_update[own[before]] | (values[after] == values[0]) | was_scored)
-            if np.count_nonzero(is_reset) <= MOST_RESETS * len(steps):
+            if 0 < np.count_nonzero(is_reset) <= MOST_RESETS * len(steps):
                 began = _latest(np.append(True, values[1:] != values[:-1]))
                 found.append(own[began[after[is_reset]]])
         return np.unique(np.concatenate(found))

@@ -122,8 +122,10 @@ def _as_pass(stretch: Stretch, named: RowNames, progress: Progress, **place: int
         data=Data(named.datasets[stretch], facts.subset if recorded.process.format > 1 else facts.size),
         flags=recorded.flags[:n_flags],
         n_delivered=len(recorded.steps) if is_whole else len(stretch.steps),
-        n_discarded=int(stretch.sizes[len(stretch.steps) - use.n_discarded :].sum()) if is_whole else 0,
-        n_cleared=round(use.cleared_share * len(stretch.steps)),
+        n_discarded=int(stretch.sizes[len(stretch.steps) - use.intake.n_discarded :].sum())
+        if is_whole
+        else 0,
+        n_cleared=round(use.intake.cleared_share * len(stretch.steps)),
         is_stale=use.is_stale,
         is_recognised=use.is_exact,
         is_one_tensor=bool((recorded.flags[stretch.steps[1:]] & layout.ADJOINS).all()),
@@ -136,8 +138,8 @@ def _as_pass(stretch: Stretch, named: RowNames, progress: Progress, **place: int
             for step, draws in recorded.draws.items()
             if step in steps and not stretch.is_replay
         },
-        inputs=use.inputs,
-        input_share=use.input_share,
+        inputs=use.intake.inputs,
+        input_share=use.intake.input_share,
         progress=progress._replace(
             is_last_pass=recorded is last, has_asked_again=recorded.ending is not None
         ),

@@ -27,6 +27,7 @@ from .recordings import (
 )
 
 Progress = Callable[[float, str], None]  # the share that is done, and of what
+SMALL_READ = 512  # bytes. Most of a file is rows, which are passed over
 _MALFORMED = (ValueError, KeyError, TypeError, IndexError, AttributeError, struct.error)
 
 
@@ -102,7 +103,7 @@ class _File:
     def read(self, run: Run) -> Recording | None:
         launch, name = run.launches.get(self.path.stem.rpartition("-")[0], Launch()), self.path.name
         try:
-            with self.path.open("rb") as file:
+            with self.path.open("rb", buffering=SMALL_READ) as file:
                 if not self.reader and not self._begin(file):
                     run.damage.append(f"{name} is no recording of samplercheck's")
                     return None
@@ -178,7 +179,7 @@ class _Reader:
         first, time = layout.TIMELINE_HEAD.unpack_from(payload)
         if (n_known := len(entries) - first * layout.ENTRY.size) < 0:
             return False
-        entries += payload[layout.TIMELINE_HEAD.size + n_known :]
+        entries += memoryview(payload)[layout.TIMELINE_HEAD.size + n_known :]
         self.recording.last_seen = max(self.recording.last_seen, time)
         return True
 

@@ -23,7 +23,8 @@ Found = Violation | Undecided | None
 
 
 def altered_rows(trace: FeedTrace, ranks: list[FeedPass], contract: RunContract) -> Found:
-    if found := _stale(ranks) or _discarded(ranks):
+    found: Found = _stale(ranks) or _discarded(ranks)
+    if found:
         return found
     if ranks[0].epoch >= COMPARED_EPOCHS or CONTENT not in ranks[0].columns:
         return None

@@ -106,7 +106,9 @@ def one_call_takes_three_parts_of_a_batch():
 def sent_by_rank_0():
     loader = DataLoader(Points(256), 2 * BATCH, shuffle=True)
     for _ in range(2):
-        for batch in [Points()[: 2 * BATCH] for _ in range(16)] if place()[0] else loader:
+        for batch in (
+            [default_collate([Points()[0]] * 2 * BATCH) for _ in range(16)] if place()[0] else loader
+        ):
             for values in batch.values():
                 dist.broadcast(values, 0)
             yield batch

@@ -1,0 +1,107 @@
+"""How much of a pass its model took in: which parts of its batches it got, and which gradients it kept."""
+
+from dataclasses import dataclass, field
+from math import prod
+
+import numpy as np
+
+from ..trace import layout
+from ..trace.counting import distinct
+from ..trace.model import Numbers
+from ..trace.recordings import RecordedPass
+from .timeline import NEVER, Timeline
+
+FIRST_STEPS = 8  # of a pass, whose inputs are compared between ranks. A shorter pass shows no steady loss
+
+
+@dataclass(eq=False)
+class Intake:
+    n_discarded: int = 0  # steps at its end whose gradients were cleared before any update
+    cleared_share: float = 0  # of its steps, of which the same is true all through the pass
+    inputs: Numbers = field(default_factory=lambda: np.zeros(0, np.int64))  # signatures, of the first steps
+    input_share: float = 1  # of a batch, that the model got
+    row_share: float = 1  # of a batch's rows, that it got
+
+
+class IntakeMeter:
+    """This measures the passes of one process. `owner` has the batch that each entry belongs to."""
+
+    def __init__(self, timeline: Timeline, owner: Numbers) -> None:
+        self.timeline, self.owner = timeline, owner
+        self.discards = np.flatnonzero(timeline.kind == layout.DISCARD)
+        self.updates = np.flatnonzero(timeline.is_update)
+        calls = np.flatnonzero(timeline.is_call)[::-1]
+        self.first_calls = np.full(len(timeline.process.sites), NEVER)
+        self.first_calls[timeline.source[calls]] = calls
+
+    def of(self, recorded: RecordedPass, calls: Numbers, used_at: Numbers, is_exact: bool) -> Intake:
+        """`is_exact` says that its batches were recognised at the model."""
+        given, used_at = calls[self.timeline.flags[calls] & layout.DERIVED == 0], used_at[used_at >= 0]
+        intake = Intake(self._n_discarded(used_at))
+        intake.inputs, intake.input_share = self._inputs(recorded, given)
+        if is_exact and len(used_at) >= FIRST_STEPS:
+            intake.cleared_share, intake.row_share = (
+                self._cleared_share(used_at),
+                self._row_share(recorded, given),
+            )
+        return intake
+
+    def _n_discarded(self, used_at: Numbers) -> int:
+        """Counts the last steps of a pass that no update followed before their gradients were cleared."""
+        if not len(used_at) or (at := np.searchsorted(self.discards, used_at.max())) == len(self.discards):
+            return 0
+        updates = self.updates[: np.searchsorted(self.updates, self.discards[at])]
+        n_left = int(np.count_nonzero(used_at > updates.max(initial=-1)))
+        n_updates = np.count_nonzero(updates > used_at[0])
+        # A whole window without an update is a step that was skipped, as for an overflow.
+        return n_left if n_left * n_updates < len(used_at) - n_left else 0
+
+    def _cleared_share(self, used_at: Numbers) -> float:
+        """Gives the share of steps whose gradients were cleared before any update."""
+        if not len(self.discards):
+            return 0
+        # A clearing is noted at the next backward pass, which follows the next step's call.
+        cleared_at = np.append(self.discards, NEVER)[np.searchsorted(self.discards, used_at[1:])]
+        updated_at = np.append(self.updates, NEVER)[np.searchsorted(self.updates, used_at[:-1])]
+        is_cleared = (cleared_at < updated_at) & ~self.timeline.is_followed_by_change[used_at[:-1]]
+        # Overflows come mostly at the start, and a pass with no update only measures gradients.
+        is_throughout = not is_cleared.all() and all(map(np.any, np.array_split(is_cleared, 2)))
+        return np.count_nonzero(is_cleared) / len(used_at) if is_throughout else 0
+
+    def _row_share(self, recorded: RecordedPass, given: Numbers) -> float:
+        """Compares the rows of a batch with those in the model's inputs that have their shape."""
+        timeline = self.timeline
+        if not len(given) or not recorded.facts.has_loader:
+            return 1
+        n_calls = np.bincount(timeline.source[given], minlength=len(recorded.process.sites))
+        n_steps = len(distinct(self.owner[given]))
+        # A site's shapes are those of its first call, which stands only for one call of each batch.
+        if (self.first_calls[n_calls > 0] < given[0]).any() or n_calls.max() > n_steps:
+            return 1
+        n_rows, shares = int(timeline.entries["value"][self.owner[given[0]]]), []
+        for whole in (whole for whole in recorded.shapes if whole[0] == n_rows and whole[1:]):
+            sites = zip(n_calls.tolist(), recorded.process.sites, strict=False)
+            inputs = ((count, shape) for count, site in sites for shape in (site.shape, *site.other_shapes))
+            n_given = sum(count * shape[0] for count, shape in inputs if shape[1:] == whole[1:])
+            shares.append(n_given / n_rows / n_steps)
+        return max(shares, default=0) or 1
+
+    def _inputs(self, recorded: RecordedPass, given: Numbers) -> tuple[Numbers, float]:
+        """Gives the signatures of the model's first inputs, and the share of a batch that one of them is."""
+        timeline, process = self.timeline, recorded.process
+        if not len(given):  # format 1 has only the sizes of the first activations
+            size = int(recorded.sizes[:1].sum())
+            parts = [part for part in process.leading_sizes if part < size]
+            is_divided = bool(parts) and size not in process.leading_sizes
+            return np.array([recorded.rank] * is_divided, np.int64), max(parts) / size if is_divided else 1.0
+        site = timeline.source[given[0]]
+        shape, of_site = process.sites[site].shape, given[timeline.source[given] == site]
+        wholes = [
+            whole
+            for whole in recorded.shapes
+            if len(whole) == len(shape) and np.less_equal(shape, whole).all()
+        ]
+        share = max((prod(shape) / max(1, prod(whole)) for whole in wholes), default=1.0)
+        # A rank that calls the model for each part of a batch takes all of it, and one that skips some less.
+        share *= len(of_site) / max(1, int(np.count_nonzero(recorded.flags & layout.NOT_LOADED == 0)))
+        return timeline.entries["first"][of_site[:FIRST_STEPS]].astype(np.int64), float(share)
