@@ -73,7 +73,7 @@ class _Evidence:
         self.is_called = self._owning(calls)
         self.is_called_to_train = self._owning(grad_calls[timeline.flags[grad_calls] & layout.IN_EVAL == 0])
         self.learning = np.flatnonzero(timeline.follows_backward | timeline.is_update)
-        self.fed_calls = grad_calls[timeline.flags[grad_calls] & layout.DERIVED == 0]
+        self.fed_calls = calls[timeline.flags[calls] & layout.DERIVED == 0]
         # The calls that have a batch, grouped by the pass of that batch.
         calls = calls[self.owner[calls] >= 0]
         self.calls = calls[np.argsort(timeline.source[self.owner[calls]], kind="stable")]
@@ -116,8 +116,9 @@ class _Evidence:
         use.lead, use.gap = int(followed[0]) if len(followed) else 0, gaps[0][0] if gaps else 0
         if len(calls):
             use.model, use.weights = self._model(calls)
-        if self._is_stale(recorded, loaded):
-            use.role, use.is_stale = TRAINING, True
+        if len(loaded) >= FIRST_STEPS and self._is_stale(recorded, loaded):
+            learns = np.ptp(np.searchsorted(self.learning, loaded[[0, -1]])) >= len(loaded) / 2
+            use.role, use.is_stale = TRAINING if learns else EVALUATION, True
         else:
             self._note_arrivals(use, recorded, calls)
         if self.meter:
@@ -164,23 +165,25 @@ class _Evidence:
         )
 
     def _is_stale(self, recorded: RecordedPass, loaded: Numbers) -> bool:
-        """Says whether the model was trained on one batch of this loader, all through the pass."""
-        if len(loaded) < FIRST_STEPS or not recorded.facts.has_loader:
-            return False
-        timeline, span = self.timeline, [loaded[0], loaded[-1]]
-        calls = self.fed_calls[slice(*np.searchsorted(self.fed_calls, span))]
-        n_learnt = np.ptp(np.searchsorted(self.learning, span))
+        """Says whether the model got one batch, of this loader or one like it, all through the pass."""
+        timeline = self.timeline
+        calls = self.fed_calls[slice(*np.searchsorted(self.fed_calls, loaded[[0, -1]]))]
         if (
-            len(calls) < len(loaded) - 1
+            not recorded.facts.has_loader
+            or len(calls) < len(loaded) - 1
             or timeline.first[calls[0]] != timeline.first[calls[-1]]
-            or n_learnt < len(loaded) / 2
             or timeline.is_signed[loaded].mean() < MOSTLY
         ):
             return False
         inputs, batch = timeline.entries[["first", "second"]][calls], timeline.matched[calls[0]]
         if batch < 0 or (inputs != inputs[0]).any():
             return False
-        return bool(timeline.process.passes[timeline.source[batch]].facts.line == recorded.facts.line)
+        source = timeline.process.passes[timeline.source[batch]]
+        # A loader of one batch may give a whole graph, of which this one gives the nodes.
+        is_alike = len(source.steps) > 1 and [shape[1:] for shape in source.shapes] == [
+            shape[1:] for shape in recorded.shapes
+        ]
+        return is_alike or source.facts.line == recorded.facts.line
 
     def _note_arrivals(self, use: Use, recorded: RecordedPass, calls: Numbers) -> None:
         """Notes when each batch reached the model, where the batches are recognised there."""

@@ -21,6 +21,10 @@ FAR_MORE, ODDS = 3, 1e-4  # a leak is so many times the natural matches, and cha
 NOTABLE, NOTABLE_ODDS = 0.05, 1e-2  # of the evaluation rows. More matches than that are an open question
 ORDINARY_LEAK = 0.25  # that must have shown, for the splits to pass
 SCORES_TRAINING = Skipped("it scores the training set itself")
+SCORES_MORE = Skipped(
+    "it scores the whole training set beside other rows, and whether a metric keeps them apart is not seen",
+    is_blind=True,
+)
 _EACH_RANK = "Each rank splits the data with a seed of its own. Give random_split a generator with one seed."
 _INSIDE = "The training set was not cut down after the evaluation rows were chosen."
 _COPIED = "Rows were copied, as by oversampling, before the split."
@@ -44,7 +48,7 @@ def disjoint_splits(trace: FeedTrace, contract: RunContract) -> RunAnswer:
     answers: list[RunAnswer] = []
     for evidence in evidences(trace, trained[-1], scored[0]):
         answer = _compared(evidence, trained, scored, contract)
-        if answer is SCORES_TRAINING or (
+        if answer in (SCORES_TRAINING, SCORES_MORE) or (
             isinstance(answer, Undecided) and not evidence.is_a_part and not answers
         ):
             return answer
@@ -97,7 +101,8 @@ def _compared(
         return Skipped("the content of the evaluation rows is not known", is_blind=True)
     found = wanted[are_among(wanted, (values_of(feed_pass, evidence.trained) for feed_pass in trained))]
     if len(found) and _is_the_training_set(evidence, wanted, _last_epoch(trained), scored[0]):
-        return SCORES_TRAINING
+        is_whole = evidence.is_exact and trained[-1].is_finished and not trained[-1].facts.draws_freely
+        return SCORES_MORE if is_whole and len(found) < MOSTLY * len(wanted) else SCORES_TRAINING
     if scored[0].is_drawn_anew and (half := _cleaner_half(values, found)) is not None:
         wanted, found = (
             half,

@@ -61,6 +61,7 @@ def design_of(parts: list[Any]) -> dict[str, Any]:
         "samplers": [type(part).__name__ for part in parts],
         "is_stock": len(stock) + (listed is parts[0]) == len(parts),
         "draws_freely": any(own.get("replacement") is True or "weights" in own for own in stock),
+        "n_weights": next((length_of(own["weights"]) for own in stock if "weights" in own), None),
         "is_capped": any(own.get("_num_samples") is not None or own.get("skip_batches") for own in stock),
         "drops_last": any(own.get("drop_last") is True for own in stock),
         "listed": None if listed is None else length_of(listed),

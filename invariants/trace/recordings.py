@@ -26,7 +26,8 @@ class Facts:
     samplers: list[str] = field(default_factory=list)  # the classes, outermost first
     is_stock: bool = False  # all of them are torch's, or a trainer's wrappers
     draws_freely: bool = False  # one of those draws with replacement, or by weights
-    is_capped: bool = False  # or was asked for a number of samples, or to skip some
+    n_weights: int | None = None  # that it draws by
+    is_capped: bool = False  # one of them was asked for a number of samples, or to skip some
     drops_last: bool = False
     listed: int | None = None  # the length of a list of indices that stands in for a sampler
     shards: list[list[Any]] = field(default_factory=list)  # each sampler's number of shares, and its own

@@ -156,7 +156,9 @@ class Judging:
         is_split_apart = any(isinstance(answer, Violation) and answer.clause == "ranks" for answer in answers)
         if is_split_apart and "disjoint-splits" in (self.only or JUDGES):
             return "each rank has split the data in its own way, as disjoint-splits shows"
-        if any(answer is splits.SCORES_TRAINING for answer in self._leaks.get(feed, ())):
+        if any(
+            answer in (splits.SCORES_TRAINING, splits.SCORES_MORE) for answer in self._leaks.get(feed, ())
+        ):
             return "it goes over the training set, and need not score every row"
         return ""
 

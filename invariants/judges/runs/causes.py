@@ -41,6 +41,10 @@ CLEARED = "zero_grad() is called for every batch of an accumulation. Call it onl
 MISMAPPED = "__getitem__ takes the index modulo too small a size, or a transform makes different rows equal."
 BROADCAST = "One batch is sent to every replica. Give each rank its own part of it, or its own loader."
 OVERLAPPING = "The slice moves by one row. Begin each batch at step * batch_size."
+FEW_WEIGHTS = (
+    "WeightedRandomSampler takes one weight for each row of the loader's dataset, and not for each class."
+)
+DIVIDED_TWICE = "The stream takes a share, by rank or by worker, of what is already a share."
 PEERS_APART = "Tensor or pipeline peers shuffle with different seeds. Seed by the data-parallel rank alone."
 STALE = "The step uses a variable from before the loop, in place of the loop's own batch."
 OVERWRITTEN = "The dataset fills one buffer for every row, and a batch holds views of it. Return a copy."

@@ -22,7 +22,9 @@ from .due import (
     hold_other_data,
     n_due,
     n_rows_of,
+    one_part_of_held,
     sharded_twice,
+    unweighted,
 )
 from .evaluation import scores_every_row
 from .readings import first_steps, rows_of
@@ -143,6 +145,8 @@ def _of_epoch(trace: FeedTrace, ranks: list[FeedPass], contract: RunContract) ->
     """Gives None where the epoch is whole, and holds the rows that it should."""
     first, promise, repeats = ranks[0], contract.coverage, contract.repeats.value
     is_finished, is_promised = all(feed_pass.is_finished for feed_pass in ranks), promise.source == "declared"
+    if not is_promised and (violation := unweighted(first)):
+        return violation
     if promise.value == "any":
         return Skipped(promise.because)
     if is_finished and (answer := sharded_twice(trace, ranks)):
@@ -180,8 +184,10 @@ def _of_epoch(trace: FeedTrace, ranks: list[FeedPass], contract: RunContract) ->
 
 
 def _of_stream(ranks: list[FeedPass], contract: RunContract) -> RunAnswer:
-    """No row is due, and one rank's repeats may be a replay buffer's. So only a promise can be broken."""
+    """No row is due, and one rank's repeats may be a replay buffer's. So a finding needs a promise."""
     if contract.coverage.source != "declared":
+        if all(feed_pass.is_finished for feed_pass in ranks) and (question := one_part_of_held(ranks)):
+            return question
         advice = "; a dry run cuts a stream short" if ranks[0].ending == "cut" else ""
         return Skipped(f"nothing says how many rows it has, so none was due{advice}", is_blind=True)
     n_again, n_rows = n_repeats(*(feed_pass.rows for feed_pass in ranks)), n_rows_of(ranks)

@@ -23,7 +23,7 @@ Found = Violation | Undecided | None
 
 
 def altered_rows(trace: FeedTrace, ranks: list[FeedPass], contract: RunContract) -> Found:
-    found: Found = _stale(ranks) or _discarded(ranks)
+    found: Found = stale_batch(ranks) or _discarded(ranks)
     if found:
         return found
     if ranks[0].epoch >= COMPARED_EPOCHS or CONTENT not in ranks[0].columns:
@@ -50,12 +50,12 @@ def exhausted(trace: FeedTrace, role: str) -> Found:
     return Violation(message, (last,), "exhausted", damage, 1, causes.EXHAUSTED)
 
 
-def _stale(ranks: list[FeedPass]) -> Violation | None:
+def stale_batch(ranks: list[FeedPass]) -> Violation | None:
     if not (stale := next((feed_pass for feed_pass in ranks if feed_pass.is_stale), None)):
         return None
     message = f"{in_epoch(stale)}the loader gives {stale.n_delivered:,} batches, "
     message += "but the model gets one and the same batch in every step"
-    return Violation(message, (stale,), "stale", "only one batch is trained on", 1, causes.STALE)
+    return Violation(message, (stale,), "stale", "only one batch reaches the model", 1, causes.STALE)
 
 
 def _discarded(ranks: list[FeedPass]) -> Violation | None:

@@ -4,15 +4,17 @@ from collections.abc import Hashable
 from math import prod
 from typing import NamedTuple
 
+from ...contract.runs import ORDINARY
 from ...trace.counting import count_rows, n_distinct
 from ...trace.feeds import INDEX, FeedPass, FeedTrace
 from ...trace.model import Numbers
 from ..verdicts import Skipped, Undecided, Violation
-from ..wording import MOST_SHOWN, in_epoch, rows_text
+from ..wording import MOST_SHOWN, in_epoch, plural, rows_text
 from . import causes
 
 # A rank's array is a view of its share where the whole has about as many times its size as there are ranks.
 LEAST_VIEW, MOST_VIEW = 0.95, 1.5
+CLOSE = 0.1  # of a count. One that may be further off agrees with another by chance
 ANY, SUBSET, EXACT = 'coverage = "any"', 'coverage = "subset"', 'coverage = "exact"'
 LACKS_RANKS = Skipped("the trace lacks some ranks", is_blind=True)
 OWN_DATA = Skipped(
@@ -75,6 +77,34 @@ def examples(trace: FeedTrace, ranks: list[FeedPass], are_lost: bool) -> str:
 def hold_other_data(ranks: list[FeedPass]) -> bool:
     """Says whether each rank's sampler takes a share of a dataset that only this rank has."""
     return bool(ranks[0].facts.shards) and len({feed_pass.data.dataset for feed_pass in ranks}) > 1
+
+
+def unweighted(feed_pass: FeedPass) -> Violation | None:
+    """Finds a sampler of torch's that has weights for only the first rows of its dataset."""
+    facts = feed_pass.facts
+    if (
+        not (facts.is_stock and facts.n_weights and facts.size)
+        or facts.n_weights >= (1 - ORDINARY) * facts.size
+    ):
+        return None
+    lost = f"{facts.size - facts.n_weights:,} of {facts.size:,} rows"
+    message = f"the sampler has {plural(facts.n_weights, 'weight')}, so {lost} can never be drawn"
+    share = 1 - facts.n_weights / facts.size
+    return Violation(
+        message, (feed_pass,), "weights", f"loses {lost}", share, causes.FEW_WEIGHTS, promise=SUBSET
+    )
+
+
+def one_part_of_held(ranks: list[FeedPass]) -> Undecided | None:
+    """Finds a stream whose readers together yield as many rows as one of its ranks or workers should."""
+    first, n_rows, held = ranks[0], n_rows_of(ranks), ranks[0].facts.held or 0
+    n_workers = max(1, first.n_workers)
+    slack = len(ranks) * n_workers * (first.rows_before(1) if first.facts.drops_last else 1)
+    for n_parts in sorted({len(ranks), n_workers, len(ranks) * n_workers} - {1}):
+        if abs(n_rows - held / n_parts) <= slack < CLOSE * n_rows:
+            message = f"{in_epoch(first)}the stream holds {held:,} rows, and one in {n_parts:,} comes"
+            return Undecided(message, ANY, cause=causes.DIVIDED_TWICE)
+    return None
 
 
 def sharded_twice(trace: FeedTrace, ranks: list[FeedPass]) -> Violation | Undecided | None:

@@ -6,6 +6,7 @@ from ...trace.feeds import FeedPass, FeedTrace
 from ..verdicts import Passed, RunAnswer, Skipped, Undecided, Violation
 from ..wording import plural
 from . import causes
+from .delivery import stale_batch
 from .due import (
     EXACT,
     LACKS_RANKS,
@@ -32,7 +33,7 @@ def scores_every_row(trace: FeedTrace, ranks: list[FeedPass], contract: RunContr
         return LACKS_RANKS
     if not facts.shards and n_repeats(*(feed_pass.rows for feed_pass in ranks[:2])) > first.rows_before(2):
         ranks = ranks[:1]  # each rank scores everything
-    if answer := sharded_twice(trace, ranks) or unlearnt_rows(trace, ranks, contract):
+    if answer := stale_batch(ranks) or sharded_twice(trace, ranks) or unlearnt_rows(trace, ranks, contract):
         return answer
     n_rows, one_step = n_rows_of(ranks), first.rows_before(1) * len(ranks) * max(1, first.n_workers)
     due, n_lost, n_again = counts_of(ranks)

@@ -8,7 +8,15 @@ from unittest import mock
 
 import torch
 from torch import nn
-from torch.utils.data import DataLoader, Dataset, IterableDataset, TensorDataset
+from torch.utils.data import (
+    DataLoader,
+    Dataset,
+    IterableDataset,
+    TensorDataset,
+    WeightedRandomSampler,
+    get_worker_info,
+    random_split,
+)
 from toys import BATCH, Computed, Learner, N, Points, finds, gives, noise, seeded
 
 
@@ -222,3 +230,49 @@ def one_interrupt_strikes_while_the_recorder_writes():
         ):
             learner.fit(loader, 1)
     learner.fit(loader)
+
+
+@finds("evaluation", "one and the same batch in every step")
+def one_evaluation_scores_the_last_batch_of_training():
+    learner = Learner()
+    for batch in DataLoader(Points(), BATCH, shuffle=True):
+        learner.step(batch)
+    learner.score(batch for _ in DataLoader(Points(seed=1), BATCH))
+
+
+@finds("coverage", "2 weights, so 248 of 250 rows can never be drawn")
+def one_weight_for_each_class():
+    Learner().fit(DataLoader(Points(), BATCH, sampler=WeightedRandomSampler([0.3, 0.7], N)))
+
+
+@gives("t:upssp")
+def one_sampler_maps_the_draws_of_some_rows():
+    class Later(WeightedRandomSampler):
+        def __iter__(self):
+            return (100 + row for row in super().__iter__())
+
+    Learner().fit(DataLoader(Points(400), BATCH, sampler=Later(torch.ones(300), 300)))
+
+
+class Strided(IterableDataset):
+    def __init__(self, stride):
+        self.data, self.stride = Points(256), stride
+
+    def __iter__(self):
+        return map(self.data.__getitem__, range(get_worker_info().id, 256, self.stride))
+
+
+@gives("t:uSsss")
+def one_stream_is_divided_among_its_workers_twice():
+    Learner().fit(DataLoader(Strided(4), BATCH, num_workers=2))
+
+
+@gives("t:pSsss")
+def one_stream_is_divided_among_its_workers_once():
+    Learner().fit(DataLoader(Strided(2), BATCH, num_workers=2))
+
+
+@gives("t:ppsss e:ssS")
+def one_evaluation_takes_the_dataset_under_its_subset():
+    trained, held_out = random_split(Points(), [200, 50])
+    Learner().fit(DataLoader(trained, BATCH, shuffle=True), 2, [DataLoader(held_out.dataset, BATCH)])

@@ -261,7 +261,7 @@ def one_loaders_of_bare_numbers():
     Learner().fit(loader(Points()), evaluation=[loader(Points(50, seed=1))])
 
 
-@gives("t:ppsss e:sss e:psp")
+@gives("t:ppsss e:ssS e:psp")
 def one_scores_the_training_set():
     whole = Points()
     train, val = random_split(whole, [200, 50], seeded(0))
