@@ -1,0 +1,67 @@
+"""When a run is judged as it goes on, by a made-up clock and a trace that takes five seconds to judge."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from samplercheck.invariants.reports.results import Result, SubjectReport
+from samplercheck.invariants.trace import layout
+from samplercheck.invariants.trace.recordings import Recording, Run
+from samplercheck.invariants.watch import early
+
+HOUR, JUDGING_SECONDS = 3600, 5
+
+
+class Job:
+    """It takes a step in each second from `starts` to `stops`, and `invariant` fails from `fails` on."""
+
+    def __init__(self, folder, starts, stops, invariant, fails):
+        self.stem, self.steps, self.invariant, self.fails = (
+            folder / "launch-1",
+            (starts, stops),
+            invariant,
+            fails,
+        )
+        self.now = self.cpu = 0
+
+    def read(self):
+        entries = np.ones(np.clip(self.now, *self.steps) - self.steps[0], layout.ENTRY_FIELDS)
+        return Run([Recording(self.stem.with_name("launch-1-a.steps"), entries=entries)], {})
+
+    def subjects(self):
+        status = "failed" if self.now >= self.fails else "passed"
+        self.now, self.cpu = self.now + JUDGING_SECONDS, self.cpu + JUDGING_SECONDS
+        return [SubjectReport("feed", [Result(self.invariant, status)])]
+
+
+@pytest.fixture
+def run_for_ten_hours(tmp_path, monkeypatch):
+    def run(*plan):
+        job, told = Job(tmp_path, *plan), []
+        clock = SimpleNamespace(monotonic=lambda: job.now, time=lambda: job.now, process_time=lambda: job.cpu)
+        monkeypatch.setattr(early, "time", clock)
+        monkeypatch.setattr(early, "TraceReader", lambda *_, **__: job)
+        findings = early.EarlyFindings(job.stem, lambda _: job, lambda *_: told.append(job.now - job.fails))
+        while job.now < 10 * HOUR:
+            findings.look()
+            job.now += 2
+        return told, job.cpu / job.now
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "plan",
+    [(600, 10 * HOUR, "resume", 602), (0, 9 * HOUR, "equal-steps", 9 * HOUR)],
+    ids=["a wrong restart", "a hang after hours"],
+)
+def test_a_finding_is_told_once_and_within_half_a_minute(run_for_ten_hours, plan):
+    (delay,), share = run_for_ten_hours(*plan)
+    assert delay <= 30
+    assert share < 0.05
+
+
+def test_any_other_finding_waits_for_one_rest_at_most(run_for_ten_hours):
+    (delay,), _ = run_for_ten_hours(0, 10 * HOUR, "epochs", HOUR)
+    assert delay <= JUDGING_SECONDS / early.JUDGING_CPU + 30
