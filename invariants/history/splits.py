@@ -40,14 +40,14 @@ def splits_of(fit: Fit, feeds: list[Feed], is_running: bool = False) -> Iterator
 
 
 def _trainers(fit: Fit, scored: Epoch, training: list[Fit]) -> list[tuple[Fit, Ends]]:
-    """Gives the fits that made the scored weights: its own attempt's, or else another's that had them."""
-    if own := [other for other in training if other.attempt is fit.attempt and other.number == fit.number]:
-        return [(other, {stretch.source.process: stretch.at for stretch in scored}) for other in own]
-    found = []
-    for other in (other for other in training if other.attempt is not fit.attempt and scored[0].use.weights):
+    """Gives the fits that made the scored weights: its own attempt's, and the one that it went on from."""
+    own = [other for other in training if other.attempt is fit.attempt and other.number == fit.number]
+    found = [(other, {stretch.source.process: stretch.at for stretch in scored}) for other in own]
+    loaded = (own[0].passes[0] if own else scored)[0].use.weights
+    for other in (other for other in training if other.attempt is not fit.attempt and loaded):
         first, last = other.passes[0][0], other.passes[-1][0]
         entries = first.source.process.entries
-        had_them = (entries["value"] == scored[0].use.weights) & (entries["kind"] != layout.BATCH)
+        had_them = (entries["value"] == loaded) & (entries["kind"] != layout.BATCH)
         at = int(had_them.argmax())
         if first.at < at <= last.used_at.max(initial=0) + CALLS_OF_A_STEP:
             found.append((other, {first.source.process: at}))

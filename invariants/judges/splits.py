@@ -28,6 +28,7 @@ SCORES_MORE = Skipped(
 _EACH_RANK = "Each rank splits the data with a seed of its own. Give random_split a generator with one seed."
 _INSIDE = "The training set was not cut down after the evaluation rows were chosen."
 _COPIED = "Rows were copied, as by oversampling, before the split."
+_WINDOWS = "Windows that overlap were dealt to both splits. Split the text first, and then cut windows."
 _EARLIER = (
     "The same weights were trained on these rows before they were held out. Split once, or start a new model."
 )
@@ -155,13 +156,14 @@ def _doubt(matches: _Matches) -> Undecided | None:
         if natural
         else "too few rows are known"
     )
-    return Undecided(f"{matches.message}; {why}", cause=_COPIED)
+    return Undecided(f"{matches.message}; {why}", cause=_WINDOWS if evidence.are_grams else _COPIED)
 
 
 def _is_drawn_out(matches: _Matches) -> bool:
-    """Says whether n-grams recur because random windows have covered most of a corpus."""
+    """Says whether n-grams recur because windows have covered a corpus. A template counts only once."""
     is_like_training = matches.share > MOSTLY * matches.natural > 1 / 2
-    return matches.evidence.are_grams and matches.trained[0].is_drawn_anew and is_like_training
+    is_covered = matches.trained[0].is_drawn_anew or matches.share >= MOSTLY
+    return matches.evidence.are_grams and is_like_training and is_covered
 
 
 def _of_no_leak(matches: _Matches, n_known: int) -> Passed | Skipped:

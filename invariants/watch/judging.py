@@ -142,8 +142,9 @@ class Judging:
     @cached_property
     def _leaks(self) -> dict[Feed, list[RunAnswer]]:
         found: dict[Feed, list[RunAnswer]] = {}
+        trainers = [*(self.earlier.feeds if self.earlier else ()), *self.feeds]
         for feed in (feed for feed in self.feeds if feed.role == EVALUATION):
-            traces = (trace for fit in feed.fits for trace in splits_of(fit, self.feeds, self.is_running))
+            traces = (trace for fit in feed.fits for trace in splits_of(fit, trainers, self.is_running))
             found[feed] = [splits.disjoint_splits(trace, self.contracts[feed]) for trace in traces]
             found[feed] = found[feed] or [
                 Skipped("no evaluation of a model followed its training", is_blind=True)

@@ -167,3 +167,16 @@ def test_a_used_folder_takes_a_launch_only_with_append(stuck, command):
     status, output = command("watch", "--trace", "job", "--append", "--html", "job.html", *stuck, "1", "0")
     assert (status, "in 2 attempts" in output) == (0, True)
     assert "attempt 1" in Path("job.html").read_text()
+
+
+@slow
+@pytest.mark.parametrize("link", ["appends", "resumes"])
+@pytest.mark.parametrize(
+    ("split_seed", "loads", "status"), [(0, True, "passed"), (1, True, "failed"), (1, False, "passed")]
+)
+def test_an_evaluation_is_compared_with_the_attempt_that_its_weights_came_from(
+    watch, link, split_seed, loads, status
+):
+    first = watch("plain_resuming:split_and_go_on", split_seed=0)
+    second = watch("plain_resuming:split_and_go_on", split_seed=split_seed, loads=loads, **{link: first})
+    assert second.status("disjoint-splits") == status

@@ -276,3 +276,23 @@ def one_stream_is_divided_among_its_workers_once():
 def one_evaluation_takes_the_dataset_under_its_subset():
     trained, held_out = random_split(Points(), [200, 50])
     Learner().fit(DataLoader(trained, BATCH, shuffle=True), 2, [DataLoader(held_out.dataset, BATCH)])
+
+
+def windows_of_text(split):
+    tokens, model = torch.randint(1, 5000, (8064,), generator=seeded(0)), nn.Embedding(5000, 2)
+    trained, scored = split(list(tokens.unfold(0, 64, 8)))
+    for batch in DataLoader(trained, 32, shuffle=True):
+        model(batch).sum().backward()
+    with torch.no_grad():
+        for batch in DataLoader(scored, 32):
+            model(batch)
+
+
+@gives("t:pSsss e:psu")
+def one_overlapping_windows_are_split_at_random():
+    windows_of_text(lambda windows: random_split(windows, [0.9, 0.1]))
+
+
+@gives("t:pSsss e:psp")
+def one_overlapping_windows_are_split_in_order():
+    windows_of_text(lambda windows: (windows[:900], windows[900:]))

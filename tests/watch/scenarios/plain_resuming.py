@@ -11,7 +11,14 @@ from pathlib import Path
 
 import torch
 import torch.distributed.checkpoint as dcp
-from torch.utils.data import DataLoader, DistributedSampler, IterableDataset, Subset, WeightedRandomSampler
+from torch.utils.data import (
+    DataLoader,
+    DistributedSampler,
+    IterableDataset,
+    Subset,
+    WeightedRandomSampler,
+    random_split,
+)
 from toys import BATCH, Learner, N, Points, Stream, place, seeded
 
 
@@ -179,3 +186,14 @@ def trains_or_scores(first_scored=None):
         return torch.save(learner.net.state_dict(), "weights")
     learner.net.load_state_dict(torch.load("weights"))
     return learner.score(DataLoader(Points(400, rows=slice(first_scored, first_scored + 100)), BATCH))
+
+
+def split_and_go_on(split_seed, loads=True):
+    learner, epoch = Learner(), int(Path("weights").exists())
+    if epoch and loads:
+        learner.net.load_state_dict(torch.load("weights"))
+    trained, scored = random_split(Points(), [200, 50], seeded(split_seed))
+    learner.fit(
+        DataLoader(trained, BATCH, shuffle=True, generator=seeded(epoch)), 1, [DataLoader(scored, BATCH)]
+    )
+    torch.save(learner.net.state_dict(), "weights")
