@@ -81,7 +81,7 @@ class IntakeMeter:
         n_rows, shares = int(timeline.entries["value"][self.owner[given[0]]]), []
         for whole in (whole for whole in recorded.shapes if whole[0] == n_rows and whole[1:]):
             sites = zip(n_calls.tolist(), recorded.process.sites, strict=False)
-            inputs = ((count, shape) for count, site in sites for shape in (site.shape, *site.other_shapes))
+            inputs = ((count, shape) for count, site in sites for shape in (site.shape, *site.others))
             n_given = sum(count * shape[0] for count, shape in inputs if shape[1:] == whole[1:])
             shares.append(n_given / n_rows / n_steps)
         return max(shares, default=0) or 1

@@ -115,11 +115,11 @@ class Timeline:
     def is_followed_by_change(self) -> Mask:
         """Says of each call whether its model has other weights at its next call."""
         calls = np.flatnonzero(self.is_call & (self.value > 0))
-        calls = calls[np.argsort(self.model[calls], kind="stable")]
+        signed = np.array([site.signed << 32 | site.model for site in self.process.sites], np.int64)
+        calls = calls[np.argsort(signed[self.source[calls]], kind="stable")]
+        parts = signed[self.source[calls]]
         weights, is_changed = self.value[calls], np.zeros(len(self.entries), bool)
-        is_changed[calls[:-1]] = (self.model[calls[1:]] == self.model[calls[:-1]]) & (
-            weights[1:] != weights[:-1]
-        )
+        is_changed[calls[:-1]] = (parts[1:] == parts[:-1]) & (weights[1:] != weights[:-1])
         return is_changed
 
     def resets(self) -> Numbers:

@@ -9,7 +9,7 @@ from ..contract.runs import RunContract
 from ..trace.counting import are_among, distinct, n_repeats
 from ..trace.feeds import GRAMS, INDEX, FeedPass, FeedTrace
 from ..trace.model import Abbreviations, Numbers, Trace
-from .runs.comparable import Evidence, evidences, natural_matches, some_ranks, values_of
+from .runs.comparable import Evidence, are_borne_out, evidences, natural_matches, some_ranks, values_of
 from .runs.windows import leak_into_windows
 from .verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, judge, strongest
 from .wording import MOST_SHOWN, rows_text
@@ -49,6 +49,10 @@ def disjoint_splits(trace: FeedTrace, contract: RunContract) -> RunAnswer:
     answers: list[RunAnswer] = []
     for evidence in evidences(trace, trained[-1], scored[0]):
         answer = _compared(evidence, trained, scored, contract)
+        if evidence.is_a_key and not isinstance(answer, Passed):
+            answer = _of_keys(
+                answer, are_borne_out(max(trained, key=lambda own: len(own.rows)), scored[0], trace.is_noisy)
+            )
         if answer in (SCORES_TRAINING, SCORES_MORE) or (
             isinstance(answer, Undecided) and not evidence.is_a_part and not answers
         ):
@@ -59,6 +63,17 @@ def disjoint_splits(trace: FeedTrace, contract: RunContract) -> RunAnswer:
         return found[0] if found[0].share > found[-1].share / 2 else found[-1]
     nothing = Skipped("the splits have no indices in common, and no content to compare", is_blind=True)
     return strongest([*answers[::-1], nothing])
+
+
+def _of_keys(answer: RunAnswer, are_alike: bool | None) -> RunAnswer:
+    """Equal keys show equal rows only where what was delivered bears that out."""
+    if are_alike is False:
+        return Skipped("their datasets hold equal numbers for different rows", is_blind=True)
+    if are_alike is None and isinstance(answer, Violation):
+        return Undecided(
+            f"{answer.message}; those are keys, and too few of their rows were loaded to compare"
+        )
+    return answer
 
 
 @dataclass

@@ -189,6 +189,7 @@ def _site_of(model: Model, module: Any, caller: Any, flags: int, tensors: list[A
     outer = caller.f_back or caller
     nearest = (
         model.number,
+        model.signed,
         flags,
         *((frame.f_code, frame.f_lasti) for frame in (caller, outer, outer.f_back or outer)),
     )
@@ -196,14 +197,13 @@ def _site_of(model: Model, module: Any, caller: Any, flags: int, tensors: list[A
         while len(_state.sites) >= MOST_SITES:
             del _state.sites[next(iter(_state.sites))]
         here = sites.site()
-        if (key := (model.number, flags, here.line, here.callers)) not in _state.sites:
+        if (key := (model.number, model.signed, flags, here.line, here.callers)) not in _state.sites:
             ranks.describe()
             checkpoints.note_reads()
             facts = {"line": here.line, "callers": here.callers, "dataset": _innermost_name(module)}
             shapes = [list(tensor.shape) for tensor in tensors[:MOST_INPUTS]] or [[]]
-            current().event(
-                "site", number=_state.n_sites, model=model.number, shape=shapes[0], others=shapes[1:], **facts
-            )
+            called = {"model": model.number, "signed": model.signed, "shape": shapes[0], "others": shapes[1:]}
+            current().event("site", number=_state.n_sites, **called, **facts)
             _state.sites[key] = _Site(_state.n_sites, facts | {"framework": sites.framework()})
             _state.n_sites += 1
         _state.sites[nearest] = _state.sites[key]

@@ -44,6 +44,7 @@ class Model:
         own = [name for module, name in reversed(trained or places) if module is owner]
         self.name = max(own, key=lambda name: _parameter(owner, name).ndim)
         self.owner, self.is_frozen = weakref.ref(owner), not trained
+        self.signed = number_of(owner)  # modules that share a trunk are one model, with other last weights
         self.n_calls = 0  # with gradients
 
     @property

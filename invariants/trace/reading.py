@@ -198,9 +198,7 @@ class _Reader:
             case "fields" | "draws" | "ids" | "pace" | "end":
                 _note_of_pass(recording.passes[event["number"]], event)
             case "site":
-                recording.sites.append(
-                    Site(event["line"], event["model"], event["shape"], event.get("others", []))
-                )
+                recording.sites.append(Site(**known_fields(Site, event)))
             case "weights":
                 weighing = tuple(event["leaves"]), event.get("collectives", 0)
                 recording.weighings.setdefault(event["model"], {})[event["call"]] = weighing

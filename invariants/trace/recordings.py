@@ -1,6 +1,7 @@
 """What a stored trace holds, once it has been read. It is all observation, and no conclusion."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from operator import itemgetter
@@ -58,13 +59,15 @@ class Placement:
     joins: bool = False
 
 
-class Site(NamedTuple):
+@dataclass(frozen=True)
+class Site:
     """A line that calls a model."""
 
     line: str
     model: int
     shape: list[int]  # of the largest input of its first call
-    other_shapes: list[list[int]]
+    others: Sequence[list[int]] = ()  # the shapes of its other inputs
+    signed: int = 0  # the part of the model whose weight its calls have a fingerprint of
 
 
 class Block(NamedTuple):

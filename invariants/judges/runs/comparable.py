@@ -11,6 +11,7 @@ from ...trace.model import Numbers
 
 MOST_SAMPLED = 2**19  # training rows, among which natural matches are counted
 KEPT = 2 / 3  # of those. The others are held out, and looked for among them
+FEWEST_PAIRS, MOSTLY = 4, 0.9  # of rows with equal keys, and the share of them that must agree
 WIDE = ("array", "text")  # the kinds of field that can identify a row
 
 
@@ -21,6 +22,7 @@ class Evidence(NamedTuple):
     is_conclusive: bool  # no match shows that there is no leak
     is_exact: bool = False  # a match is the same row, and never an equal one
     is_a_part: bool = False  # of a row. Where training repeats it too, it counts for nothing
+    is_a_key: bool = False  # it may be an offset, which means another row in another dataset
 
     @property
     def are_grams(self) -> bool:
@@ -38,7 +40,10 @@ def evidences(trace: FeedTrace, trained: FeedPass, scored: FeedPass) -> Iterator
         kind = trained.facts.held_kind
         name = "path" if kind == "path" else "content, as the dataset holds it"
         is_conclusive = kind in (*WIDE, "path") and kind == scored.facts.held_kind
-        yield Evidence(name, HELD, [HELD], is_conclusive, is_a_part=kind == "number")  # as a user's id is
+        is_a_part = kind == "number"  # as a user's id is
+        yield Evidence(
+            name, HELD, [HELD], is_conclusive, is_a_part=is_a_part, is_a_key=kind in ("number", "key")
+        )
     grams = [column for column in (GRAMS, GRAMS_DOWN) if column in both]
     is_unchanged = not trace.is_noisy and not grams and _are_seen_alike(trained, scored)
     if CONTENT in both and not _is_bare_number(trained) and not _is_bare_number(scored):
@@ -73,6 +78,31 @@ def values_of(feed_pass: FeedPass, columns: list[str]) -> Numbers:
     parts = [feed_pass.columns[name] for name in columns if name in feed_pass.columns]
     values = np.concatenate([np.zeros(0, np.int32), *parts])
     return values if columns == [INDEX] else values[values > 0]
+
+
+def are_borne_out(trained: FeedPass, scored: FeedPass, is_noisy: bool) -> bool | None:
+    """Says whether rows with equal keys were also delivered alike, or None where too few were delivered.
+
+    Noise changes arrays and texts, and no label.
+    """
+    if not all(HELD in side.columns and CONTENT in side.columns for side in (trained, scored)):
+        return None
+    keys = [
+        np.where(side.columns[CONTENT] > 0, side.columns[HELD], -at)
+        for at, side in enumerate((trained, scored))
+    ]
+    _, places, other_places = np.intersect1d(*keys, return_indices=True)
+    if len(places) < FEWEST_PAIRS:
+        return None
+    agreements: dict[bool, list[bool]] = {True: [], False: []}
+    for field, other in zip(trained.fields, scored.fields, strict=False):
+        values = trained.columns[field.column][places]
+        if len(distinct(values)) > 1:
+            is_alike = np.mean(values == scored.columns[other.column][other_places]) > MOSTLY
+            agreements[field.kind in WIDE].append(bool(is_alike))
+    if any(agreements[True]):
+        return True
+    return all(agreements[False]) if is_noisy or not agreements[True] else False
 
 
 def some_ranks(ranks: list[FeedPass]) -> list[FeedPass]:

@@ -296,3 +296,47 @@ def one_overlapping_windows_are_split_at_random():
 @gives("t:pSsss e:psp")
 def one_overlapping_windows_are_split_in_order():
     windows_of_text(lambda windows: (windows[:900], windows[900:]))
+
+
+class AtOffsets(Dataset):
+    """Holds the offsets of its rows, in a table that is as long in each split."""
+
+    def __init__(self, offsets, seed, transform=None):
+        self.offsets, self.read = list(offsets), Points(600, seed, transform).__getitem__
+
+    def __len__(self):
+        return len(self.offsets)
+
+    def __getitem__(self, i):
+        return self.read(self.offsets[i])
+
+
+def at_offsets(seed, transform=None):
+    loader = DataLoader(AtOffsets(range(0, 400, 2), 0, transform), BATCH, shuffle=True)
+    Learner().fit(loader, 2, [DataLoader(AtOffsets(range(200, 600, 2), seed), BATCH)])
+
+
+@gives("t:ppsss e:psp")
+def one_offsets_are_equal_in_two_tables():
+    at_offsets(1)
+
+
+@gives("t:ppsps e:psS")
+def one_offsets_are_equal_in_two_tables_under_noise():
+    at_offsets(1, noise)
+
+
+@finds("disjoint-splits", "100 of 200")
+def one_offsets_are_equal_in_one_table_under_noise():
+    at_offsets(0, noise)
+
+
+@finds("disjoint-splits", "of 100 evaluation rows")
+def one_trunk_has_two_heads_that_are_scored_in_turn():
+    trunk = nn.Linear(6, 6)
+    heads = [nn.Sequential(trunk, nn.Linear(6, 2)) for _ in range(2)]
+    for batch in DataLoader(Points(rows=slice(200)), BATCH, shuffle=True):
+        sum(head(batch["x"]).sum() for head in heads).backward()
+    with torch.no_grad():
+        for batch in DataLoader(Points(rows=slice(150, None)), BATCH):
+            sum(head(batch["x"]) for head in heads)
