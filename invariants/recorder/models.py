@@ -3,6 +3,7 @@
 import sys
 import weakref
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,6 +38,7 @@ class _Site:
     streak: int = 0  # its calls since a loader last delivered one
     n_calls: int = 0
     is_derived: bool = False
+    inputs: Sequence[int] = ()  # the ids of its latest ones, or of the tensors that they are views of
     recording: OpenPass | None = None
     first: Entry | None = None
     latest: Entry | None = None
@@ -163,6 +165,7 @@ def _note_call(module: Any, arguments: Any, options: Any, caller: Any, gap_flags
     tensors.sort(key=torch.Tensor.numel, reverse=True)
     site = _site_of(model, module, caller, flags, tensors)
     site.is_derived |= any(map(_is_derived, inputs))
+    site.inputs = () if open_passes else [id(_base_of(tensor)) for tensor in inputs]
     site.streak = site.streak + 1 if site.n_batches == process.n_batches else 0
     site.n_batches, site.n_calls = process.n_batches, site.n_calls + 1
     if first is not None and not site.is_derived and (not open_passes or site.streak > MOST_CALLS_A_BATCH):
@@ -223,8 +226,12 @@ def _innermost_name(module: Any) -> str:
 def _is_derived(tensor: Any) -> bool:
     if tensor.requires_grad:
         return True
-    base = tensor if tensor._base is None else tensor._base
+    base = _base_of(tensor)
     return bool(_state.outputs) and any(output() is base for output in _state.outputs)
+
+
+def _base_of(tensor: Any) -> Any:
+    return tensor if tensor._base is None else tensor._base
 
 
 @guarded
@@ -254,8 +261,9 @@ def _record_rows(site: _Site, inputs: list[Any], first: Any, flags: int) -> None
 @guarded
 def _note_output(site: _Site, output: Any) -> Window | None:
     """Notes a model's output, and gives a window in which to see whether its feed shuffles."""
-    for tensor in _tensors(output)[:4]:
-        _state.outputs.append(weakref.ref(tensor if tensor._base is None else tensor._base))
+    # A model may hand its input back, which is a view of the same data as the next one.
+    made = [base for base in map(_base_of, _tensors(output)) if id(base) not in site.inputs]
+    _state.outputs.extend(map(weakref.ref, made[:4]))
     steps = site.recording.steps if site.recording and not site.is_derived else 0
     if steps and (site.n_calls <= WATCHED_GAPS or steps == 2 * site.lap):
         held = [*attributes(sys.modules["__main__"]).values(), np.random.mtrand._rand]

@@ -340,3 +340,15 @@ def one_trunk_has_two_heads_that_are_scored_in_turn():
     with torch.no_grad():
         for batch in DataLoader(Points(rows=slice(150, None)), BATCH):
             sum(head(batch["x"]) for head in heads)
+
+
+@finds("epochs", "have one order")
+def one_model_hands_its_input_back():
+    class Scorer(nn.Linear):
+        def forward(self, batch):
+            return batch | {"scores": super().forward(batch["x"])}
+
+    model, data = Scorer(6, 2), Points(256)
+    for _ in range(3):
+        for rows in torch.randperm(256, generator=seeded(0)).split(BATCH):
+            model({"x": data.x[rows], "rows": rows})["scores"].sum().backward()
