@@ -148,7 +148,7 @@ def members_of(value: Any) -> list[tuple[str, Any]] | None:
     if (members := as_sequence(value)) is not None:
         return [(str(at), member) for at, member in enumerate(members)]
     if (mapping := as_dict(value)) is None:
-        is_leaf = is_a(value, (*_NUMBERS, str, bytes, PurePath)) or callable(value)
+        is_leaf = is_a(value, (*_NUMBERS, str, bytes, PurePath)) or _is_code(value)
         if is_leaf or inherited(type(value), "__array__") or inherited(type(value), "__array_interface__"):
             return None
         mapping = attributes(value) | slots(value)
@@ -160,11 +160,18 @@ def members_of(value: Any) -> list[tuple[str, Any]] | None:
     return list(named) or None
 
 
+def _is_code(value: Any) -> bool:
+    """Tells functions, classes and modules from a container that can be called, as a graph of PyG's can."""
+    return callable(value) and (
+        not (own := attributes(value)) or "_parameters" in own or "__wrapped__" in own
+    )
+
+
 def fields_of_item(item: Any, name: str = "", depth: int = DEEPEST) -> list[tuple[str, Any]]:
     """Gives the named fields of one row. A list of numbers, and any long list, is one field."""
     members = members_of(item) if depth and not is_list_of_numbers(item) else None
     if members is None or (len(members) > 2 * layout.MOST_FIELDS and as_sequence(item) is not None):
-        return [] if item is None else [(name, item)]
+        return [] if item is None or _is_code(item) else [(name, item)]
     named = ((f"{name}.{key}" if name else key, member) for key, member in members)
     return [field for key, member in named for field in fields_of_item(member, key, depth - 1)]
 

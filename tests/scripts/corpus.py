@@ -39,6 +39,13 @@ def program(name, file, what, named_by, search, replace, **settings):
     return Script(name, (PROGRAMS / file,), file, fault, **settings)
 
 
+def leaking(name, file, search, replace, *needs):
+    """A program whose fault scores some of the rows that it trains on."""
+    return program(
+        name, file, "some test rows are trained on", "disjoint-splits", search, replace, pins=needs
+    )
+
+
 SCRIPTS = [
     trl("sft", "--packing --packing_strategy wrapped --max_length 64", made_up.documents),
     trl("dpo", "--max_length 64", made_up.preferences),
@@ -156,5 +163,41 @@ SCRIPTS = [
         "range(640))",
         "range(720))",
         pins=(pins.FASTAI, pins.SKLEARN, pins.TORCHVISION, pins.TRANSFORMERS),
+    ),
+    program(
+        "ignite",
+        "ignite_engine.py",
+        "no set_epoch",
+        "epochs",
+        "loader.sampler.set_epoch(trainer.state.epoch)",
+        "0",
+        pins=(pins.IGNITE,),
+        ranks=2,
+    ),
+    program(
+        "torchtnt",
+        "tnt_unit.py",
+        "no DistributedSampler",
+        "coverage",
+        "sampler=DistributedSampler(training)",
+        "shuffle=True",
+        pins=(pins.TORCHTNT,),
+        ranks=2,
+    ),
+    leaking("skorch", "skorch_search.py", "[400:]", "[300:]", pins.SKORCH, pins.SKLEARN),
+    leaking("opacus", "private.py", "[1000:]", "[900:]", pins.OPACUS),
+    leaking("tabnet", "tabnet_fit.py", "[800:]", "[700:]", pins.TABNET, pins.SKLEARN),
+    leaking(
+        "forecasting", "forecasting.py", "idx=90", "idx=60", pins.FORECASTING, pins.SKLEARN, pins.TRANSFORMERS
+    ),
+    leaking("poutyne", "poutyne_fit.py", "[600:]", "[500:]", pins.POUTYNE, pins.TRANSFORMERS),
+    leaking("pyro", "variational.py", "[600:]", "[500:]", pins.PYRO),
+    leaking("gpytorch", "gaussian.py", "[600:]", "[500:]", pins.GPYTORCH),
+    leaking("darts", "darts_fit.py", "[650:]", "[500:]", pins.DARTS, pins.SKLEARN, pins.TRANSFORMERS),
+    leaking("mmengine", "runner.py", "[600:]", "[500:]", pins.MMENGINE),
+    leaking("pytorch-frame", "frames.py", "data[600:]", "data.shuffle()[600:]", pins.FRAME),
+    leaking("pyod", "outliers.py", "[600:]", "[500:]", pins.PYOD, pins.NUMBA, pins.SKLEARN),
+    leaking(
+        "pycox", "survival.py", "[600:]", "[500:]", pins.PYCOX, pins.NUMBA, pins.SKLEARN, pins.TRANSFORMERS
     ),
 ]

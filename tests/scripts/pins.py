@@ -29,3 +29,34 @@ FASTAI = Pin(
         "beartype",
     ),
 )
+IGNITE = Pin("pytorch-ignite==0.5.5", ("tqdm",), folder="ignite-engine")
+SKORCH = Pin("skorch==1.4.0", ("tabulate", "tqdm"))
+OPACUS = Pin("opacus==1.6.0", ("opt-einsum", "tqdm"))
+TABNET = Pin("pytorch-tabnet==4.1.0", ("tqdm",))
+FORECASTING = Pin("pytorch-forecasting==1.8.0", ("scikit-base==1.0.2", "pandas==2.3.3", "pytz"))
+POUTYNE = Pin("poutyne==1.19.0")
+PYRO = Pin("pyro-ppl==1.9.2", ("pyro-api", "opt-einsum", "tqdm"))
+GPYTORCH = Pin("gpytorch==1.15.2", ("linear-operator==0.6.2",))
+TORCHTNT = Pin(
+    "torchtnt==0.2.4",
+    (
+        "setuptools<80",
+        "pyre-extensions",
+        "typing-inspect",
+        "mypy-extensions",
+        "tabulate",
+        "tqdm",
+        "tensorboard",
+        "absl-py",
+        "protobuf",
+    ),
+)
+DARTS = Pin("darts==0.48.1", ("holidays", "pytorch-lightning==2.6.6"))
+MMENGINE = Pin(
+    "mmengine-lite==0.10.7",
+    ("addict", "opencv-python-headless", "termcolor", "yapf", "platformdirs", "pyyaml"),
+)
+FRAME = Pin("pytorch-frame==0.3.0", ("tqdm",))
+NUMBA = Pin("numba==0.68.1", ("llvmlite==0.50.0",))
+PYOD = Pin("pyod==3.6.10", ("tqdm",))
+PYCOX = Pin("pycox==0.3.0", ("torchtuples==0.2.2", "h5py"))

@@ -14,6 +14,7 @@ from torch.utils.data import (
     IterableDataset,
     TensorDataset,
     WeightedRandomSampler,
+    default_collate,
     get_worker_info,
     random_split,
 )
@@ -352,3 +353,35 @@ def one_model_hands_its_input_back():
     for _ in range(3):
         for rows in torch.randperm(256, generator=seeded(0)).split(BATCH):
             model({"x": data.x[rows], "rows": rows})["scores"].sum().backward()
+
+
+class Graph:
+    def __init__(self, row):
+        self.kind, self.store = Graph, row
+
+    def __call__(self):
+        return self.store
+
+
+class Chosen(Dataset):
+    def __init__(self, rows):
+        self.rows, self.read = list(rows), Points().__getitem__
+
+    def __len__(self):
+        return len(self.rows)
+
+    def __getitem__(self, i):
+        return Graph(self.read(self.rows[i]))
+
+
+@finds("disjoint-splits", "50 of 100 evaluation rows")
+def one_rows_can_be_called():
+    def loader(rows, **options):
+        return DataLoader(
+            Chosen(rows),
+            BATCH,
+            collate_fn=lambda graphs: default_collate([graph() for graph in graphs]),
+            **options,
+        )
+
+    Learner().fit(loader(range(200), shuffle=True), 1, [loader(range(150, 250))])
