@@ -1,57 +1,71 @@
 """`samplercheck audit`, from its arguments to its reports."""
 
 import math
+import time
 from argparse import Namespace
 from dataclasses import replace
 
 from ..errors import CannotCheck
+from ..loops.audit.auditing import Audit, audited
 from ..loops.audit.inputs import assignments
+from ..loops.audit.judging import invariants_of
 from ..loops.audit.limits import refuse_above_limit
 from ..reports import terminal
-from ..reports.audit_words import as_lines
+from ..reports.assembly import notes_on_left_out, subject_report
+from ..reports.audit_figures import figures_of
+from ..reports.audit_words import as_lines, note_on_remainders
+from ..reports.model import Report
+from ..reports.results import SubjectReport
 from ..reports.text import visible
-from ..stored.files import write_atomically
-from .auditing import audited
-from .commands import prepared
-from .delivery import deliver
+from ..search.parent.gate import known_findings
+from .choosing import chosen_targets, settings_of
+from .delivery import deliver, report_files
 
 ANY_MEMORY = 10**9  # MB
 
 
 def audit(arguments: Namespace) -> int:
     refuse_above_limit("--epochs", "--epochs", arguments.epochs)
-    texts = assignments(arguments.set)
-    targets, settings, files = prepared(arguments)
-    # The project's limits, its choice of invariants and its report files are those of `check`.
+    # The project's report files, its choice of invariants and its limits are those of `check`.
+    texts, files = assignments(arguments.set), report_files({}, arguments)
+    settings = settings_of(arguments)
     settings = replace(settings, only=arguments.only and settings.only, processes=False)
     limits = replace(
         settings, timeout=arguments.timeout or math.inf, max_memory=arguments.max_memory or ANY_MEMORY
     )
+    targets, began = chosen_targets(arguments), time.monotonic()
+    asked, parts = invariants_of(settings.only), []
     try:
         with terminal.progress() as watch:
-            audits = [audited(target, texts, arguments.epochs, settings, limits, watch) for target in targets]
+            for target in targets:
+                known = known_findings(target.subject)
+                done = audited(target.subject, texts, arguments.epochs, asked, settings, limits, watch)
+                parts.append((_subject_report(target.name, done, known), done.trace, done.batch_size))
     except MemoryError:
         raise CannotCheck(
             "this machine has too little memory to count the rows, at 12 bytes for each"
         ) from None
-    subjects = [audit.report.subjects[0] for audit in audits]
-    report = replace(
-        audits[0].report, subjects=subjects, seconds=sum(audit.report.seconds for audit in audits)
+    subjects = [subject for subject, *_ in parts]
+    report = Report(
+        subjects, settings.seed, time.monotonic() - began, notes_on_left_out(targets), settings.fail_on
     )
     for subject in subjects:
         if subject.figures:
             print(visible("\n".join([f"{subject.name}, in its first epoch", *as_lines(subject.figures), ""])))
-    status = deliver(report, settings, {"json": files["json"]} if arguments.json else {}, arguments.verbose)
-    if arguments.html:
+
+    def page(_: Report) -> str:
         from ..reports.audit_page import as_html  # only this needs jinja2
 
-        try:
-            write_atomically(
-                files["html"],
-                as_html(
-                    [(audit.report.subjects[0], audit.trace, audit.batch_size) for audit in audits], texts
-                ),
-            )
-        except OSError as error:
-            raise CannotCheck(f"the page cannot be written to {files['html']}: {error.strerror}") from None
-    return status
+        return as_html(parts, texts)
+
+    return deliver(report, settings, files, arguments.verbose, page)
+
+
+def _subject_report(name: str, done: Audit, known: dict[str, str]) -> SubjectReport:
+    figures = figures_of(done.trace, done.batch_size) if done.trace else None
+    if figures and not done.has_indices:
+        figures["order_correlation"] = None
+    subject = replace(subject_report(name, done.collected, known), figures=figures, never_varied=[])
+    if not done.is_of_real_data and (note := note_on_remainders(subject)):
+        subject.notes.append(note)
+    return subject

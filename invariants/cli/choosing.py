@@ -9,6 +9,7 @@ from ..config import pyproject
 from ..config.settings import OPTIONS, Settings
 from ..errors import CannotCheck
 from ..scenarios.registry import defines_invariants
+from ..search.pool import require_fork
 from ..stored import saved
 from ..subjects.targets import Target, load, load_one
 from . import replays
@@ -21,6 +22,7 @@ def n_cores() -> int:
 
 
 def settings_of(arguments: Namespace) -> Settings:
+    require_fork()
     given = {key: vars(arguments).get(key) for key in OPTIONS}
     settings = pyproject.find(Path.cwd()).settings(given, min(n_cores(), MOST_JOBS))
     if not (cases := _saved_cases(arguments)):

@@ -20,23 +20,22 @@ from ..scenarios.registry import INVARIANTS, defines_invariants, selected
 from ..search import prestart
 from ..search.parent.fuzz import fuzz
 from ..search.parent.gate import Gate
-from ..search.pool import require_fork
 from ..stored import saved
 from ..subjects.targets import Target, load
 from . import replays, starter
 from .choosing import chosen_targets, settings_of
-from .delivery import deliver, files_asked_for, obstacle, retire
+from .delivery import deliver, report_files, retire
 from .exchange import Request
-from .launching import results_of_calls
+from .launching import ForCall, results_of_calls
 
 MOST_CALLS = 3  # of one class, in different ways, that `check -- COMMAND` takes
 
 
 def check_command(arguments: Namespace) -> int:
     """Load the targets, run the gate on them, and deliver its report."""
-    settings, files = settings_of(arguments), _report_files(arguments)
+    settings, files = settings_of(arguments), _retired_reports(arguments)
     if arguments.run:
-        report = _through_command(arguments, settings, MOST_CALLS)
+        report = _through_command(arguments, settings, check_call, MOST_CALLS)
     else:
         with prestart.following_imports(is_wanted=not arguments.only and settings.jobs > 1):
             gate, was_interrupted = Gate(chosen_targets(arguments), settings), False
@@ -56,10 +55,10 @@ def check_command(arguments: Namespace) -> int:
 def fuzz_command(arguments: Namespace) -> int:
     seconds = checked_seconds("time", arguments.time)
     arguments.seed = secrets.randbelow(10**8) if arguments.seed is None else arguments.seed
-    settings, files = settings_of(arguments), _report_files(arguments)
+    settings, files = settings_of(arguments), _retired_reports(arguments)
     if arguments.run:
         print(f"fuzzing each sampler for {seconds:g} s with --seed {settings.seed}", flush=True)
-        report = _through_command(arguments, settings, most_calls=1)
+        report = _through_command(arguments, settings, fuzz_call, most_calls=1)
     else:
         targets = chosen_targets(arguments)
         print(f"fuzzing for {seconds:g} s with --seed {settings.seed}", flush=True)
@@ -69,11 +68,16 @@ def fuzz_command(arguments: Namespace) -> int:
     return deliver(report, settings, files, arguments.verbose)
 
 
-def _through_command(arguments: Namespace, settings: Settings, most_calls: int) -> Report:
+def _retired_reports(arguments: Namespace) -> dict[str, Path]:
+    retire(files := report_files(pyproject.find(Path.cwd()).reports, arguments))
+    return files
+
+
+def _through_command(arguments: Namespace, settings: Settings, for_call: ForCall, most_calls: int) -> Report:
     """Run the user's command, and join the reports on the calls that it made."""
     selected(settings.only)  # a mistake in it is reported before the command runs
     reports: list[Report]
-    reports, notes = results_of_calls(arguments, most_calls)
+    reports, notes = results_of_calls(arguments, for_call, most_calls)
     return replace(
         reports[0],
         subjects=[subject for report in reports for subject in report.subjects],
@@ -113,7 +117,7 @@ def init_command(arguments: Namespace) -> int:
     if len(arguments.targets) > 1 or not (arguments.targets or arguments.run):
         raise CannotCheck("init takes one target, such as mylib:MySampler, or a command after --")
     if arguments.run:
-        declarations, notes = results_of_calls(arguments)
+        declarations, notes = results_of_calls(arguments, init_call)
     else:
         targets, settings = load(arguments.targets[0], here), pyproject.find(here).settings({})
         declarations, notes = [starter.declaration_of(target, settings, here) for target in targets], []
@@ -133,20 +137,3 @@ def init_call(request: Request, target: Target, settings: Settings) -> tuple[sta
 def version_command(_: Namespace) -> int:
     print(f"samplercheck {version('samplercheck')}")
     return 0
-
-
-def prepared(arguments: Namespace) -> tuple[list[Target], Settings, dict[str, Path]]:
-    """Give the targets, the settings and the report files of a command line."""
-    settings, files = settings_of(arguments), _report_files(arguments)
-    return chosen_targets(arguments), settings, files
-
-
-def _report_files(arguments: Namespace) -> dict[str, Path]:
-    require_fork()
-    files = files_asked_for(pyproject.find(Path.cwd()).reports, vars(arguments))
-    for kind, path in files.items():
-        if reason := obstacle(path):
-            raise CannotCheck(f"the {kind} report cannot be written to {path}: {reason}")
-    if arguments.command in ("check", "fuzz"):
-        retire(files)
-    return files

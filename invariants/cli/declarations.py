@@ -1,14 +1,16 @@
 """Writes what a subject was seen to do as keywords of `subject()`, for the test that `init` writes."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any
 
 from ..cases.case import Case
 from ..config.settings import Settings
 from ..contract.settling import contract_of
 from ..contract.terms import Contract
-from ..search.parent.gate import Gate
+from ..errors import CannotCheck
+from ..loops.examination import Examination
+from ..search.parent.gate import first_look
+from ..subjects.binding import bind
 from ..subjects.observed import Kind
 from ..subjects.targets import Target
 
@@ -41,14 +43,14 @@ _TERMS = {
 
 def observed_declarations(target: Target, settings: Settings) -> list[str]:
     """Survey the subject, and return keywords as source. There are none if it cannot be built."""
-    gate = Gate([target], replace(settings, only=None))
-    for plan in gate.plans:
-        plan.asked = []
-    for plan in gate.run().plans:
-        if plan.survey:
-            space = plan.survey.space(plan.binding, settings.seed)
-            return list(_declarations(list(filter(None, map(space.case, plan.survey.grid[:N_CASES])))))
-    return []
+    try:
+        plan = first_look(Examination(bind(target.subject), frozenset(), settings), settings)
+    except CannotCheck:
+        return []
+    if not plan.survey:
+        return []
+    space = plan.survey.space(plan.binding, settings.seed)
+    return list(_declarations(list(filter(None, map(space.case, plan.survey.grid[:N_CASES])))))
 
 
 def _declarations(cases: list[Case]) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import os
 import secrets
 import tempfile
+from argparse import Namespace
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 from ..api.calls import scripts_of
 from ..config import pyproject
 from ..config.settings import Settings
+from ..errors import CannotCheck
 from ..reports import terminal
 from ..reports.annotations import annotations
 from ..reports.junit import as_junit
@@ -28,6 +30,15 @@ def files_asked_for(configured: Mapping[str, Path], flags: Mapping[str, Any]) ->
         **configured,
         **{kind: Path(flags[kind]) for kind in pyproject.REPORTS if flags.get(kind) is not None},
     }
+
+
+def report_files(configured: Mapping[str, Path], arguments: Namespace) -> dict[str, Path]:
+    """Give the file of each report that is asked for, once it is sure that it can be written."""
+    files = files_asked_for(configured, vars(arguments))
+    for kind, path in files.items():
+        if reason := obstacle(path):
+            raise CannotCheck(f"the {kind} report cannot be written to {path}: {reason}")
+    return files
 
 
 def obstacle(path: Path) -> str | None:
@@ -62,10 +73,14 @@ def deliver(
     is_shown: bool = True,
 ) -> int:
     """Give the exit status. `page` makes the HTML report, where that is not the one of `check`."""
+
+    def write() -> tuple[Scripts, list[str]]:
+        return {} if report.watching else scripts_of(report, settings), _written(report, files, page)
+
     try:
-        scripts, problems = _scripts(report, settings), _written(report, files, page)
+        scripts, problems = write()
     except KeyboardInterrupt:  # the verdict is in, and is moments from being safe
-        scripts, problems = _scripts(report, settings), _written(report, files, page)
+        scripts, problems = write()
     try:
         if is_shown:
             _show(report, scripts, verbose)
@@ -73,10 +88,6 @@ def deliver(
         return 130
     complain(*problems)
     return 2 if problems else report.exit_status
-
-
-def _scripts(report: Report, settings: Settings) -> Scripts:
-    return {} if report.watching else scripts_of(report, settings)
 
 
 def deliver_failure(error: str | None, flags: Mapping[str, Any], is_gate: bool) -> None:

@@ -23,6 +23,7 @@ class Request:
     wanted: frozenset[FactoryId]
     project: str | None  # with no target, the folder whose own samplers are wanted too
     most_calls: int  # of one class
+    for_call: str  # names the function that is run on each, so that the command need not import it
 
 
 @dataclass(frozen=True)

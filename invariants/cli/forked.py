@@ -8,9 +8,9 @@ import traceback
 import warnings
 from contextlib import chdir
 from dataclasses import replace
-from importlib import import_module
 from importlib.util import spec_from_file_location
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from ..config import pyproject
@@ -34,9 +34,7 @@ def serve(exchange: Exchange, call: Call, number: int, lifeline: int) -> bool:
         _detach(exchange, lifeline)
         with chdir(request.home):
             target, settings = _target(request, call, number), settings_of(request.arguments)
-        module = request.arguments.handler.partition(":")[0]
-        for_call = getattr(import_module(f".{module}", __package__), f"{request.arguments.command}_call")
-        answer = Answer(call.identity, *for_call(request, target, settings))
+        answer = Answer(call.identity, *resolve_name(request.for_call)(request, target, settings))
     except CannotCheck as error:
         answer = Answer(call.identity, error, is_suitable=False)
     except Exception:

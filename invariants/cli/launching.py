@@ -5,11 +5,13 @@ import subprocess
 import sys
 from argparse import Namespace
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..config import pyproject
+from ..config.settings import Settings
 from ..errors import CannotCheck
 from ..judges.wording import plural
 from ..search.pool import require_fork
@@ -19,18 +21,24 @@ from ..watch.launching import BOOT
 from .choosing import chosen_targets
 from .exchange import VARIABLE, Answer, Exchange, Request
 
+# This is run on each call, in a fork of the command. It also says whether the call was suitable.
+ForCall = Callable[[Request, Target, Settings], tuple[Any, bool]]
 
-def results_of_calls(arguments: Namespace, most_calls: int = 1) -> tuple[list[Any], list[str]]:
-    """Return what `check_call` or its like gave for each call, and notes on what was left out."""
+
+def results_of_calls(
+    arguments: Namespace, for_call: ForCall, most_calls: int = 1
+) -> tuple[list[Any], list[str]]:
+    """Return what `for_call` gave for each call, and notes on what was left out."""
     require_fork()
     if arguments.reference:
         raise CannotCheck("--reference takes no command")
     targets = chosen_targets(arguments)
     wanted = {identity_of(target.subject.factory): target for target in reversed(targets)}
     project = None if arguments.targets else os.path.realpath(pyproject.find(Path.cwd()).root)
+    name = f"{for_call.__module__}:{for_call.__name__}"
     with TemporaryDirectory(prefix="samplercheck-", ignore_cleanup_errors=True) as folder:
         exchange = Exchange(Path(folder))
-        exchange.ask(Request(arguments, os.getcwd(), frozenset(wanted), project, most_calls))
+        exchange.ask(Request(arguments, os.getcwd(), frozenset(wanted), project, most_calls, name))
         _run(arguments.run, folder)
         answers = _best(every_answer := exchange.answers())
         identities = dict.fromkeys(answer.identity for answer in answers)

@@ -25,7 +25,7 @@ from ..stored.files import write_atomically
 from ..stored.pins import Pin, PinnedCase, as_text, file_name
 from ..subjects.identity import name_of, source_file
 from ..subjects.targets import Target
-from .commands import prepared
+from .choosing import chosen_targets, settings_of
 from .exchange import Request
 from .launching import results_of_calls
 
@@ -37,18 +37,20 @@ _IGNORED = (
 
 
 @dataclass
-class Taken:
-    """This collects what one subject's worker has sent."""
+class Pinning:
+    """This holds one subject's new pin, unwritten as yet, since the command that built it may still fail."""
 
+    name: str
     cases: list[PinnedCase] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     error: CannotCheck | None = None
+    new: Pin | None = None
+    old: Pin | None = None
+    is_left_out: bool = False  # nobody named it, so its error is no failure
+    upgraded: str = ""  # the packages whose versions differ from the old pin's
 
     def receive(self, message: PinnedCase | str) -> None:
-        if isinstance(message, str):
-            self.notes.append(message)
-        else:
-            self.cases.append(message)
+        self.notes.append(message) if isinstance(message, str) else self.cases.append(message)
 
     def end(self, ending: Stall | CannotCheck | None) -> None:
         self.error = CannotCheck(ending.message) if isinstance(ending, Stall) else ending
@@ -56,27 +58,15 @@ class Taken:
             self.error = CannotCheck("no case with a seed yields a row, or its params= cannot be stored")
 
 
-@dataclass
-class Pinning:
-    """This holds one subject's new pin, unwritten as yet, since the command that built it may still fail."""
-
-    name: str
-    notes: list[str]
-    new: Pin | None = None
-    old: Pin | None = None
-    error: CannotCheck | None = None
-    is_left_out: bool = False  # nobody named it, so its error is no failure
-    upgraded: str = ""  # the packages whose versions differ from the old pin's
-
-
 def pin_command(arguments: Namespace) -> int:
     if arguments.run:
-        of_calls, notes = results_of_calls(arguments)
+        of_calls, notes = results_of_calls(arguments, pin_call)
         pinnings = [pinning for found, _ in of_calls for pinning in found]
         notes += dict.fromkeys(note for _, more in of_calls for note in more)
     else:
+        settings = settings_of(arguments)
         with terminal.progress() as watch:
-            pinnings, notes = _pinnings(*prepared(arguments)[:2], watch)
+            pinnings, notes = _pinnings(chosen_targets(arguments), settings, watch)
     status, written = 0, []
     for pinning in pinnings:
         if pinning.new:
@@ -108,51 +98,49 @@ def _pinnings(targets: list[Target], settings: Settings, watch: Watch) -> tuple[
     if twice := [target.name for target, path in zip(targets, paths, strict=True) if paths.count(path) > 1]:
         raise CannotCheck(f"{' and '.join(twice[:2])} would share a pin; name one, or give them other names")
     gate = Gate(targets, replace(settings, only=MUST_HOLD, seed=0, processes=False), for_pinning=True)
-    taken = [_queued(attempt) for attempt in gate.run(watch).attempts]
+    pinnings = [
+        _queued(target.name, plan) for target, plan in zip(targets, gate.run(watch).attempts, strict=True)
+    ]
     gate.pool.run()
-    pinnings = []
-    for target, plan, path, found in zip(targets, gate.attempts, paths, taken, strict=True):
-        pinning = Pinning(target.name, found.notes, error=found.error)
+    for target, plan, path, pinning in zip(targets, gate.attempts, paths, pinnings, strict=True):
         pinning.is_left_out = target.discovered and (
-            isinstance(found.error, Unfinished) or target.is_optional
+            isinstance(pinning.error, Unfinished) or target.is_optional
         )
-        if isinstance(plan, Plan) and not found.error:
+        if isinstance(plan, Plan) and not pinning.error:
             if plan.pin and not plan.pin.is_shared:
                 pinning.old, path = plan.pin, plan.pin.path.with_name(path.name)
                 pinning.upgraded = versions.changes(plan.pin.versions)
-            pinning.new = _new_pin(plan, found, path)
-        pinnings.append(pinning)
+            pinning.new = _new_pin(plan, pinning.cases, path)
     return pinnings, gate.notes
 
 
-def _queued(plan: Plan | CannotCheck) -> Taken:
+def _queued(name: str, plan: Plan | CannotCheck) -> Pinning:
     if isinstance(plan, CannotCheck):
-        return Taken(error=plan)
+        return Pinning(name, error=plan)
     if error := plan.error or _obstacle(plan):
-        return Taken(error=error)
+        return Pinning(name, error=error)
     if plan.examined:
-        return Taken(plan.examined.pinned, plan.examined.notes)
+        return Pinning(name, plan.examined.pinned, plan.examined.notes)
     assert plan.survey
-    taken = Taken()
-    plan.pool.queue.append(
-        Job(partial(take_cases, plan.binding, plan.survey, plan.settings), taken.receive, taken.end)
-    )
-    return taken
+    pinning, work = Pinning(name), partial(take_cases, plan.binding, plan.survey, plan.settings)
+    plan.pool.queue.append(Job(work, pinning.receive, pinning.end))
+    return pinning
 
 
 def _obstacle(plan: Plan) -> CannotCheck | None:
     for finding in plan.distinct_findings:
         what = "it is not reproducible" if finding.invariant in MUST_HOLD else "it does not run"
         return CannotCheck(f"{what}: {finding.message}. See `samplercheck check --only {finding.invariant}`")
-    reason = plan.survey.offers.protocol.no_rows if plan.survey else "it does not run"
+    seen = plan.examined or plan.survey
+    reason = seen.offers.protocol.no_rows if seen else "it does not run"
     return CannotCheck(reason) if reason else None
 
 
-def _new_pin(plan: Plan, taken: Taken, path: Path) -> Pin:
+def _new_pin(plan: Plan, cases: list[PinnedCase], path: Path) -> Pin:
     subject = plan.binding.subject
     file, root = source_file(subject), path.parents[2].resolve()
     home = file.relative_to(root).as_posix() if file and file.is_relative_to(root) else None
-    return Pin(name_of(subject), home, versions.of_binding(plan.binding), taken.cases, path)
+    return Pin(name_of(subject), home, versions.of_binding(plan.binding), cases, path)
 
 
 def _written(new: Pin, old: Pin | None, upgraded: str) -> str:

@@ -23,7 +23,7 @@ from ..stored.pins import Pin
 from ..subjects.binding import Binding
 from ..survey.surveyor import Surveyor
 from . import draws, judging, pins, repeating
-from .findings import Answers, Verdicts
+from .findings import INCOMPLETE, Answers, add_answers
 from .looking import looked_at
 from .numbering import numbered_trace
 from .pipeline import Layout, Pipeline
@@ -60,6 +60,18 @@ class Examination:
     schedule: Schedule | None = field(default=None, init=False)
     failure: str = field(default="", init=False)  # why the first look at it failed
 
+    @property
+    def may_hold_data(self) -> bool:
+        """Whether it may have data of its own: it has no size, nor a guessed count that could be one.
+
+        For one that has an example, the survey tells. A user who sets `n` says that its items are rows.
+        """
+        has_count = any(
+            parameter.source == "guessed" and type(parameter.options[0]) is int and parameter.options[1:]
+            for parameter in self.binding.everywhere
+        )
+        return not (self.binding.has_size or has_count or self.binding.example or "n" in self.set_values)
+
     def run(self, journal: Journal, send: Send) -> Examined | None:
         """Check the pipeline.
 
@@ -95,9 +107,11 @@ class Examination:
         try:
             schedule.record()
         except Failed as failed:
-            skips = dict.fromkeys(self.asked - {"completes"}, Skipped("the run does not complete"))
             assert pipeline.offers
-            return Examined(pipeline.offers, [_crash(schedule, "completes", alone, failed)], {}, dict(skips))
+            crash = _crash(schedule, "completes", alone, failed)
+            return Examined(
+                pipeline.offers, {crash.key: crash}, answers=dict.fromkeys(self.asked, INCOMPLETE)
+            )
         return self._judged(schedule)
 
     def of_transforms(self, journal: Journal) -> list[Finding | None]:
@@ -168,33 +182,27 @@ class Examination:
         return min(most, PREFIX) if is_too_long else max(most, pipeline.length or 0)
 
     def _judged(self, schedule: Schedule) -> Examined:
-        judged, verdicts = dict(JUDGED), Verdicts()
+        assert schedule.pipeline.offers
+        judged, examined = dict(JUDGED), Examined(schedule.pipeline.offers)
         if self.pin:
             judged["pinned-order"] = partial(pins.pinned_order, self.pin)
             judged["pinned-resume"] = partial(pins.pinned_resume, self.pin)
         for name in (name for name in judged if name in self.asked):
-            verdicts.add(name, judged[name](schedule))
+            add_answers(examined, name, judged[name](schedule))
         runs = [schedule.base, *schedule.spread]
         n_passes = sum(len(run.epochs) * run.layout.world_size for run in runs)
-        verdicts.add("completes", [Passed(f"{n_passes} passes ran without an error")] * len(runs))
+        add_answers(examined, "completes", [Passed(f"{n_passes} passes ran without an error")] * len(runs))
         for crash in _crashes(schedule):
-            verdicts.findings.setdefault(crash.key, crash)
-        pinned, identity = pins.cases_of(schedule) if self.is_for_pin else [], schedule.whole_identity
-        skip = verdicts.answers.get("coverage")
+            examined.findings.setdefault(crash.key, crash)
+        examined.pinned = pins.cases_of(schedule) if self.is_for_pin else []
+        skip, identity = examined.answers.get("coverage"), schedule.whole_identity
         if isinstance(skip, Skipped) and identity.unjudged and not skip.is_blind:
             schedule.notes.append(f"coverage is not judged: {skip.reason}")
-        assert schedule.pipeline.offers
-        return Examined(
-            schedule.pipeline.offers,
-            list(verdicts.findings.values()),
-            verdicts.counts,
-            verdicts.answers,
-            pinned,
-            list(dict.fromkeys(schedule.notes)),
-            [identity.in_words] if identity.columns or not identity.unjudged else [],
-            _contract_to_report(schedule).as_json(),
-            numbered_trace(schedule) if self.own else None,
-        )
+        examined.notes = list(dict.fromkeys(schedule.notes))
+        examined.inferred = [identity.in_words] if identity.columns or not identity.unjudged else []
+        examined.contract = _contract_to_report(schedule).as_json()
+        examined.audited = numbered_trace(schedule) if self.own else None
+        return examined
 
 
 def _contract_to_report(schedule: Schedule) -> RunContract:
@@ -226,13 +234,3 @@ def _crash(schedule: Schedule, invariant: str, layout: Layout, failed: Failed) -
         invariant, invariant, failed.message, config, lines, kind, failed.signature, failed.frames
     )
     return replace(found, ordinary=config, items=Items())
-
-
-def may_hold_data(binding: Binding) -> bool:
-    """Whether a subject may have data of its own. It has no size, and no guessed count that could be one."""
-    counts = [
-        parameter
-        for parameter in binding.everywhere
-        if parameter.source == "guessed" and type(parameter.options[0]) is int and parameter.options[1:]
-    ]
-    return not binding.has_size and not counts

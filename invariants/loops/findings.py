@@ -1,16 +1,17 @@
 """Turning the judges' answers on a loop's passes into what a worker sends to its parent."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 from ..cases.case import Config
 from ..judges.verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, strongest
 from ..scenarios.registry import INVARIANTS
-from ..search.messages import Finding
+from ..search.messages import Examined, Finding
 
 LoopAnswer = Finding | Undecided | Passed | Skipped | None  # a violation comes with its script, as a finding
 Answers = Iterator[LoopAnswer]
+INCOMPLETE = Skipped("the run does not complete")
 
 
 def finding_of(
@@ -21,26 +22,19 @@ def finding_of(
     return Finding(invariant, invariant, violation.message, config, lines, ordinary=config, **facts | more)
 
 
-@dataclass
-class Verdicts:
-    """This collects the answers for each invariant, of which there may be one for every run and epoch."""
-
-    findings: dict[tuple[str, str], Finding] = field(default_factory=dict)  # the first of each fault
-    counts: dict[str, int] = field(default_factory=dict)  # of the comparisons, where any were made
-    answers: dict[str, RunAnswer] = field(default_factory=dict)  # the strongest, beside the findings
-
-    def add(self, invariant: str, answers: Iterable[LoopAnswer]) -> None:
-        follows = (*INVARIANTS[invariant].follows, *INVARIANTS[invariant].presumes)
-        others: list[RunAnswer] = []
-        for answer in answers:
-            if isinstance(answer, Finding):
-                self.findings.setdefault(
-                    answer.key, replace(answer, follows=() if answer.signature else follows)
-                )
-            else:
-                others.append(answer)
-            if not isinstance(answer, Skipped):
-                self.counts[invariant] = self.counts.get(invariant, 0) + 1
-        best = strongest([*others, Skipped("it ran on one rank, with no workers")])
-        evidence = dict.fromkeys(answer.evidence for answer in others if isinstance(answer, Passed))
-        self.answers[invariant] = Passed("; ".join(evidence)) if evidence and not best else best
+def add_answers(examined: Examined, invariant: str, answers: Iterable[LoopAnswer]) -> None:
+    """Sum up an invariant's answers, of which there may be one for every run and epoch."""
+    follows = (*INVARIANTS[invariant].follows, *INVARIANTS[invariant].presumes)
+    others: list[RunAnswer] = []
+    for answer in answers:
+        if isinstance(answer, Finding):
+            examined.findings.setdefault(
+                answer.key, replace(answer, follows=() if answer.signature else follows)
+            )
+        else:
+            others.append(answer)
+        if not isinstance(answer, Skipped):
+            examined.counts[invariant] = examined.counts.get(invariant, 0) + 1
+    best = strongest([*others, Skipped("it ran on one rank, with no workers")])
+    evidence = dict.fromkeys(answer.evidence for answer in others if isinstance(answer, Passed))
+    examined.answers[invariant] = Passed("; ".join(evidence)) if evidence and not best else best

@@ -13,7 +13,7 @@ from .stopwatch import TimeLimit
 
 SECONDS_BETWEEN_CALLS = 30
 _SIZE = 2**24
-_HEADER = struct.Struct("dqq")  # the deadline, where the case ends, where the lines end
+_HEADER = struct.Struct("dqq?")  # the deadline, where the case ends, where the lines end, `builds_on_ranks`
 
 
 class Journal:
@@ -51,6 +51,19 @@ class Journal:
         finally:
             self._limit.overrun = overrun
 
+    @contextmanager
+    def building_on_ranks(self) -> Iterator[None]:
+        """Note that a block builds a sampler as one of several simulated ranks."""
+        self._memory[_HEADER.size - 1] = True
+        try:
+            yield
+        finally:
+            self._memory[_HEADER.size - 1] = False
+
+    @property
+    def builds_on_ranks(self) -> bool:
+        return bool(self._memory[_HEADER.size - 1])
+
     def begin(self, invariant: str, config: Any, recipe: Any) -> None:
         if self._case[0] is not config:  # several invariants take their turns at one case
             self._case = config, pickle.dumps((config, recipe))
@@ -85,7 +98,7 @@ class Journal:
         return self._deadline[0]
 
     def read(self) -> tuple[Any, list[str]]:
-        _, case_end, end = _HEADER.unpack_from(self._memory)
+        _, case_end, end, _ = _HEADER.unpack_from(self._memory)
         if case_end <= _HEADER.size:
             return None, []
         lines = self._memory[case_end:end].decode(errors="replace").split("\0")[:-1]

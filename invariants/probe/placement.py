@@ -73,7 +73,8 @@ def in_others(probe: Probe, calls: Callable[[Probe], Any], count: int) -> Value[
     record.patience = probe.setup.journal.timeout  # nothing there is cached or compiled yet
     code = _elsewhere(probe, f"{function}\nresult = {name}()")
     expression = f"[in_interpreter({name}, hash_seed) for hash_seed in range(1, {count + 1})]"
-    return record.perform("results", expression, lambda: in_interpreters(OTHER_HASH_SEED, [code] * count))
+    with probe.building():
+        return record.perform("results", expression, lambda: in_interpreters(OTHER_HASH_SEED, [code] * count))
 
 
 def _in_processes(probe: Probe) -> list[list[tuple[str, str]]]:

@@ -4,6 +4,7 @@ import inspect
 import re
 import textwrap
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from functools import wraps
 from typing import Any, Concatenate, NoReturn, ParamSpec, TypeVar
 
@@ -64,12 +65,22 @@ class Probe:
         self.take_rank()
         return write_call(self.record, self.binding, self.case, Options(self.rank, **options), inner)
 
+    @property
+    def joins_simulated_group(self) -> bool:
+        return bool(self.promises.process_group or self.binding.learned.group) and not self.setup.real_ranks
+
+    def building(self) -> AbstractContextManager[None]:
+        """Mark a block that builds a sampler, since a simulated rank may then wait for the others."""
+        if self.joins_simulated_group and self.case.world_size > 1:
+            return self.setup.journal.building_on_ranks()
+        return nullcontext()
+
     def take_rank(self) -> None:
         """Tell this rank to a sampler that does not ask its caller."""
         learned, place = self.binding.learned, f"({self.rank}, {self.case.world_size})"
         if learned.environment:
             self.record.run(f"export_rank{place}")
-        if (self.promises.process_group or learned.group) and not self.setup.real_ranks:
+        if self.joins_simulated_group:
             self.record.run(f"join_group{place}")
         if learned.modules:
             self.record.run(imported_again(self.binding), "may_refuse()")
@@ -90,11 +101,9 @@ class Probe:
             self.seed_globals(globals_)
         call = call or self.prepare(**options)
         offers = known = self.setup.offers
-        name = self.record.assign(
-            "sampler",
-            known.protocol.build.format(call=call.source) if known else call.source,
-            guard or f"may_refuse({excused(self.case)})",
-        )
+        building = known.protocol.build.format(call=call.source) if known else call.source
+        with self.building():
+            name = self.record.assign("sampler", building, guard or f"may_refuse({excused(self.case)})")
         if self.record.names is not None:
             self.record.built.append(type(built := self.record.names[name.source]))
             if (offers := self.looks.get(type(built))) is None:

@@ -1,9 +1,10 @@
-"""From a judge's answer to a result. `watch`, `audit` and `check` on real data all come this way."""
+"""From an answer to a result. Every command comes this way."""
 
 import json
 from dataclasses import dataclass, replace
 
 from ..judges.verdicts import Judge, Passed, RunAnswer, Skipped, Undecided, Violation
+from ..scenarios.registry import Invariant
 from .results import Fault, Result
 
 
@@ -36,8 +37,17 @@ class InPyproject:
         return self.promise(f'{invariant} = "why it is meant"', "known")
 
 
-def with_answer(result: Result, answer: RunAnswer, spelling: InSubject | InPyproject) -> Result:
-    """Add what a judge said, short of a violation: its open question, its evidence or its reason to skip."""
+def result_from(
+    rule: Judge | Invariant,
+    answer: RunAnswer,
+    faults: list[Fault],
+    known: str | None,
+    spelling: InSubject | InPyproject,
+) -> Result:
+    """Give a rule's result: its faults, or else its open question, its reason to skip or its evidence."""
+    result = Result(rule.id, "passed", 1, faults=faults, known=known, why=rule.why)
+    if faults:
+        return replace(result, status="known" if known else "failed", message=faults[0].message)
     if isinstance(answer, Undecided):
         meant = spelling.promise(answer.promise) if answer.promise else spelling.waiver(result.invariant)
         question = {"if intended": meant, "likely cause": answer.cause}
@@ -61,9 +71,9 @@ def insisted_on(skipped: Result, asker: str) -> Result:
 
 def result_of(judge: Judge, answer: RunAnswer, known: str | None, line: str) -> Result:
     """Give the result for a watched feed. `line` names it in `pyproject.toml`."""
-    result, spelling = Result(judge.id, "passed", 1, known=known, why=judge.why), InPyproject(line)
+    spelling = InPyproject(line)
     if not isinstance(answer, Violation):
-        return with_answer(result, answer, spelling)
+        return result_from(judge, answer, [], known, spelling)
     fault = Fault(
         answer.message,
         case={},
@@ -75,7 +85,7 @@ def result_of(judge: Judge, answer: RunAnswer, known: str | None, line: str) -> 
         share=answer.share,
         promise=spelling.promise(answer.promise) if answer.promise else "",
     )
-    return replace(result, status="known" if known else "failed", message=answer.message, faults=[fault])
+    return result_from(judge, answer, [fault], known, spelling)
 
 
 def asked_for(

@@ -1,4 +1,4 @@
-"""Assembling the report from what the workers sent."""
+"""Assembling the report from what has been collected about each subject."""
 
 import reprlib
 import time
@@ -9,23 +9,23 @@ from typing import Any
 
 from ..cases.case import Case
 from ..errors import CannotCheck
-from ..judges.verdicts import Skipped
 from ..judges.wording import plural
 from ..probe.collectives import NEEDS_REAL_RANKS
 from ..redaction import redacted
 from ..roles.options import AS_RANK
 from ..roles.values import Choice, Kept, Loaded, Pickled, is_showable, source, to_json
 from ..scenarios import needs
-from ..scenarios.registry import INVARIANTS, Invariant
+from ..scenarios.registry import INVARIANTS
 from ..scenarios.shuffling import ROOM
-from ..search.messages import Finding, Tally, Unfinished
+from ..search.messages import Finding, Unfinished
+from ..search.parent.collected import NOT_CHECKED, Collected
 from ..search.parent.gate import Gate
-from ..search.parent.plan import Plan
 from ..subjects.binding import Binding
 from ..subjects.naming import REQUIRED, half_of_ranks, resembled
 from ..subjects.parameters import Bound
+from ..subjects.targets import Target
 from .annotations import source_of
-from .answers import InSubject, insisted_on, with_answer
+from .answers import InSubject, insisted_on, result_from
 from .model import Report
 from .reproducer import script
 from .results import Fault, Result, SubjectReport
@@ -42,81 +42,80 @@ def report_of(gate: Gate, fuzzing: bool = False, partial: bool = False) -> Repor
         if target.discovered and (isinstance(error, Unfinished) or (target.is_optional and error)):
             notes.append(f"{target.name} was left out: {error}")
         elif isinstance(attempt, CannotCheck):
-            rows = [
-                Result(invariant.id, "skipped", message="the subject could not be checked")
-                for invariant in gate.asked
-            ]
-            subjects.append(SubjectReport(target.name, rows, error=str(attempt)))
+            results = [Result(invariant.id, "skipped", message=NOT_CHECKED) for invariant in gate.asked]
+            subjects.append(SubjectReport(target.name, results, error=str(attempt)))
         else:
-            subject = _subject_report(target.name, attempt, known, fuzzing)
-            subjects.append(_cut_short(subject, attempt) if partial else subject)
-    checked = {target.name for target in gate.targets}
-    if left_out := dict.fromkeys(
-        name for target in gate.targets for name in target.left_out if name not in checked
-    ):
-        notes.append(f"left out, since their file has subjects and they are none: {', '.join(left_out)}")
+            subjects.append(subject_report(target.name, attempt, known, fuzzing, partial))
+    notes += notes_on_left_out(gate.targets)
     settings, seconds = gate.settings, time.monotonic() - gate.began
     return Report(subjects, settings.seed, seconds, notes, settings.fail_on, partial, fuzzing)
 
 
-def _cut_short(subject: SubjectReport, plan: Plan) -> SubjectReport:
-    """Give the true reason for skipping what the interrupt kept from its end."""
-    unfinished = {name for task in plan.tasks if not task.finished for name in task.ids}
-    settled = {name for task in plan.tasks for name in task.ids} - unfinished | plan.inapplicable.keys()
-    results = [
-        replace(result, message=f"the check was interrupted after {plural(result.cases, 'case')}")
-        if result.status == "skipped" and result.invariant not in settled and not plan.error
-        else result
-        for result in subject.results
-    ]
-    return replace(subject, results=results)
+def notes_on_left_out(targets: list[Target]) -> list[str]:
+    checked = {target.name for target in targets}
+    names = dict.fromkeys(name for target in targets for name in target.left_out if name not in checked)
+    return [f"left out, since their file has subjects and they are none: {', '.join(names)}"] if names else []
 
 
-def _subject_report(name: str, plan: Plan, known: dict[str, str], fuzzing: bool) -> SubjectReport:
-    findings = plan.distinct_findings
-    asked = {invariant.id for invariant in plan.asked} | {finding.invariant for finding in findings}
-    results = [
-        _result(
-            name,
-            plan,
-            invariant,
-            [f for f in findings if f.invariant == invariant.id],
-            known.get(invariant.id),
-            fuzzing,
-        )
-        for invariant in INVARIANTS.values()
-        if invariant.id in asked
-    ]
+def subject_report(
+    name: str, collected: Collected, known: dict[str, str], fuzzing: bool = False, partial: bool = False
+) -> SubjectReport:
+    findings, results = collected.distinct_findings, list[Result]()
+    for invariant in INVARIANTS.values():
+        own = sorted((finding for finding in findings if finding.invariant == invariant.id), key=_mildness)
+        if own or invariant in collected.asked:
+            faults, tally = [_fault(name, collected, finding) for finding in own], collected.tally(invariant)
+            answer = None if faults else collected.answer(invariant, fuzzing, partial)
+            result = result_from(invariant, answer, faults, known.get(invariant.id), InSubject())
+            result = replace(result, cases=max(tally.cases, len(faults)), seconds=tally.seconds)
+            result = replace(result, refused=tally.refused.total(), skipped=tally.skipped.total())
+            results.append(
+                insisted_on(result, "--only") if result.is_blind and collected.settings.only else result
+            )
     results = _with_causes(results, findings)
-    notes = {note for task in plan.tasks for note in task.counts.notes}
-    real = {name for task in plan.tasks if task.real_ranks for name in task.ids}
-    tallied = (pair for task in plan.tasks for pair in task.counts.tallies.items())
-    if alone := {name for name, tally in tallied if tally.cases and NEEDS_REAL_RANKS in tally.skipped} - real:
-        notes.add(f"it calls a collective, so these were judged on one rank: {', '.join(sorted(alone))}")
-    if cut_short := {name for task in plan.tasks for name in task.counts.cut_short}:
-        names = ", ".join(name for name in INVARIANTS if name in cut_short)
-        notes.add(f"for lack of time, these ran on fewer cases: {names}")
-    skips = {result.invariant: result.message for result in results if result.status == "skipped"}
-    if "seed" in plan.binding.roles and skips.get("seed-matters") == needs.NO_SHUFFLE:
-        notes.add("it takes a seed, which never changes what it yields; if it should shuffle, it does not")
-    if "balanc" in name.rpartition(":")[2].lower() and _leaves_shares_open(plan):
-        notes.add(
-            'the share of each class was not judged; if they should be equal, declare shares="balanced"'
-        )
-    tallies = [tally for task in plan.tasks for tally in list(task.counts.tallies.values())[:1]]
+    examined, seen = collected.examined, collected.examined or collected.survey
+    tallies = [tally for task in collected.tasks for tally in list(task.counts.tallies.values())[:1]]
     return SubjectReport(
         name,
         results,
-        protocol=plan.survey.offers.protocol.name if plan.survey else None,
-        bound=_bound(plan.binding),
-        never_varied=plan.binding.never_varied,
-        notes=[*sorted(notes), *plan.notes],
-        error=str(plan.error) if plan.error else plan.unjudged or _nothing_seen(results),
-        inferred=_inferred(plan.binding),
+        protocol=seen.offers.protocol.name if seen else None,
+        bound=_bound(collected.binding),
+        never_varied=collected.binding.never_varied,
+        notes=[*sorted(_notes(name, collected)), *collected.notes],
+        error=str(collected.error) if collected.error else collected.unjudged or _nothing_seen(results),
+        inferred=_inferred(collected.binding, examined.inferred if examined else []),
         refusals=dict(sum((tally.refused for tally in tallies), Counter[str]()).most_common()),
-        contract=plan.survey.contract if plan.survey else {},
-        source=source_of(plan.binding.subject) if findings else None,
+        contract=seen.contract if seen else {},
+        source=source_of(collected.binding.subject) if findings else None,
     )
+
+
+def _mildness(finding: Finding) -> tuple[bool, bool, float]:
+    return finding.severity != "fault", finding.is_minor and finding.share < 1, -finding.share
+
+
+def _notes(name: str, collected: Collected) -> set[str]:
+    tasks, binding = collected.tasks, collected.binding
+    notes = {note for task in tasks for note in task.counts.notes}
+    real = {name for task in tasks if task.real_ranks for name in task.ids}
+    tallied = (pair for task in tasks for pair in task.counts.tallies.items())
+    if alone := {name for name, tally in tallied if tally.cases and NEEDS_REAL_RANKS in tally.skipped} - real:
+        notes.add(f"it calls a collective, so these were judged on one rank: {', '.join(sorted(alone))}")
+    if cut_short := {name for task in tasks for name in task.counts.cut_short}:
+        names = ", ".join(name for name in INVARIANTS if name in cut_short)
+        notes.add(f"for lack of time, these ran on fewer cases: {names}")
+    of_seeds = collected.tally(INVARIANTS["seed-matters"])
+    if (
+        "seed" in binding.roles
+        and not of_seeds.cases
+        and needs.NO_SHUFFLE in dict(of_seeds.skipped.most_common(1))
+    ):
+        notes.add("it takes a seed, which never changes what it yields; if it should shuffle, it does not")
+    if "balanc" in name.rpartition(":")[2].lower() and _leaves_shares_open(collected):
+        notes.add(
+            'the share of each class was not judged; if they should be equal, declare shares="balanced"'
+        )
+    return notes
 
 
 def _nothing_seen(results: list[Result]) -> str | None:
@@ -161,75 +160,17 @@ def _with_causes(results: list[Result], findings: list[Finding]) -> list[Result]
     return [replace(result, faults=faults_of(result)) for result in results]
 
 
-def _leaves_shares_open(plan: Plan) -> bool:
-    is_drawn = "labels" in plan.binding.roles and not plan.binding.observed.is_partition
-    return is_drawn and "distribution" in plan.inapplicable and INVARIANTS["distribution"] in plan.asked
+def _leaves_shares_open(collected: Collected) -> bool:
+    is_drawn = "labels" in collected.binding.roles and not collected.binding.observed.is_partition
+    is_asked = INVARIANTS["distribution"] in collected.asked
+    return is_drawn and is_asked and "distribution" in collected.inapplicable
 
 
-def _result(
-    name: str,
-    plan: Plan,
-    invariant: Invariant,
-    findings: list[Finding],
-    known: str | None,
-    fuzzing: bool,
-) -> Result:
-    tasks = [task for task in plan.tasks if invariant in task.group]
-    tally = sum((task.counts.tallies.get(invariant.id, Tally()) for task in tasks), Tally())
-    worst_first = sorted(
-        findings,
-        key=lambda finding: (
-            finding.severity != "fault",
-            finding.is_minor and finding.share < 1,
-            -finding.share,
-        ),
-    )
-    faults = [_fault(name, plan, finding) for finding in worst_first]
-    if faults:
-        status, message = "known" if known else "failed", faults[0].message
-    elif reason := _reason_to_skip(plan, invariant, tally, fuzzing or all(task.finished for task in tasks)):
-        status, message = "skipped", reason
-    else:
-        status, message = "passed", ""
-    cases = max(tally.cases, len(faults))
-    counts = cases, tally.refused.total(), tally.skipped.total()
-    result = Result(
-        invariant.id, status, *counts, message, faults, known, invariant.why, invariant.fix, tally.seconds
-    )
-    answer = plan.answers.get(invariant.id)
-    if faults or (status == "skipped") != isinstance(answer, Skipped):
-        return result
-    result = with_answer(result, answer, InSubject())
-    return insisted_on(result, "--only") if result.is_blind and plan.settings.only else result
-
-
-def _reason_to_skip(plan: Plan, invariant: Invariant, tally: Tally, finished: bool) -> str | None:
-    if reason := plan.inapplicable.get(invariant.id):
-        return reason
-    if plan.error:
-        return "the subject could not be checked"
-    if not plan.survey or not finished:
-        return "too many of its cases already fail completes" if plan.findings else "the time ran out"
-    if any(finding.invariant == invariant.id for finding in plan.findings):
-        return "it meets a crash that another invariant reports"
-    # It did fail, on cases where the failure is another's, so it has not been seen to hold.
-    others = {needs.already_fail(name): name for name in INVARIANTS if name != "completes"}
-    blamed = next((others[why] for why in tally.skipped if why in others), None)
-    if blamed and all(finding.invariant != blamed for finding in plan.distinct_findings):
-        return needs.already_fail(blamed)
-    if tally.cases:
-        return None
-    if tally.skipped:
-        return tally.skipped.most_common(1)[0][0]
-    return "the sampler refuses all of its cases" if tally.refused else "no case was tried"
-
-
-def _fault(name: str, plan: Plan, finding: Finding) -> Fault:
-    case = Case(finding.config, plan.binding)
-    text = script(
-        name, plan.binding, finding, plan.settings, plan.settings.most_items(case.n, case.num_samples)
-    )
-    ordinary, ordinary_text = _shown(Case(finding.ordinary, plan.binding)) if finding.ordinary else (None, "")
+def _fault(name: str, collected: Collected, finding: Finding) -> Fault:
+    binding = collected.binding
+    case = Case(finding.config, binding)
+    text = script(name, case, finding, collected.settings)
+    ordinary, ordinary_text = _shown(Case(finding.ordinary, binding)) if finding.ordinary else (None, "")
     return Fault(
         finding.message + (" (only sometimes)" if finding.sometimes else ""),
         *_shown(case),
@@ -330,8 +271,8 @@ def _of_example(binding: Binding) -> Iterator[str]:
         yield f"{' and '.join(shared)} cannot be copied, so every case shares the call's own"
 
 
-def _inferred(binding: Binding) -> list[str]:
-    notes = [*_of_example(binding), *binding.learned.notes]
+def _inferred(binding: Binding, from_a_loop: list[str]) -> list[str]:
+    notes = [*_of_example(binding), *binding.learned.notes, *from_a_loop]
     for parameter in binding.everywhere:
         if parameter.role and parameter.name not in binding.learned.renamed and resembled(parameter.name):
             notes.append(f"{parameter.path} is taken for {parameter.role.key}, by its name")

@@ -2,7 +2,10 @@
 
 from typing import Any
 
+from .results import SubjectReport
+
 MOST_SHARES = 5
+NOTABLE = 0.01  # a share of the rows, lost or repeated, that deserves a note though it is allowed
 
 
 def described(figures: dict[str, Any]) -> dict[str, tuple[str, str]]:
@@ -26,6 +29,21 @@ def described(figures: dict[str, Any]) -> dict[str, tuple[str, str]]:
         if figures[key] is not None:
             shown[key.replace("_", " ")] = format(figures[key], form), meaning
     return shown
+
+
+def note_on_remainders(subject: SubjectReport) -> str | None:
+    """Say so where `coverage` allows a sampler to lose or repeat many rows."""
+    statuses = {result.invariant: result.status for result in subject.results}
+    if not subject.figures or statuses.get("coverage") != "passed":
+        return None
+    lost, repeated, n_rows = (subject.figures[key] for key in ("lost", "repeated", "rows"))
+    is_meant = subject.contract["coverage"]["value"] == "subset" or subject.contract["repeats"]["value"] != 1
+    if is_meant or max(lost, repeated) <= NOTABLE * n_rows:
+        return None
+    return (
+        f"it loses {lost:,} rows and repeats {repeated:,}, which coverage allows as the remainders "
+        'of its ranks, batches and buckets; coverage="exact" allows none'
+    )
 
 
 def largest_shares(figures: dict[str, Any], count: int) -> list[tuple[str, dict[str, float]]]:

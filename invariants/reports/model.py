@@ -46,4 +46,4 @@ def _row(result: Result) -> dict[str, Any]:
     row["seconds"] = round(result.seconds, 3)
     faults = [{k: v for k, v in fault.items() if k not in _FOR_DISPLAY} for fault in row.pop("faults")]
     first = faults[0] if faults else _NO_FAULT
-    return {k: v for k, v in row.items() if k not in ("why", "fix")} | first | {"more": faults[1:]}
+    return {k: v for k, v in row.items() if k != "why"} | first | {"more": faults[1:]}

@@ -55,9 +55,9 @@ class _Calls:
         )
 
 
-def script(name: str, binding: Binding, finding: Finding, settings: Settings, max_items: int) -> str:
+def script(name: str, case: Case, finding: Finding, settings: Settings) -> str:
     """Write a script that builds the subject, makes the calls that matter, and asserts one comparison."""
-    case = Case(finding.config, binding)
+    binding, max_items = case.binding, settings.most_items(case.n, case.num_samples)
     recorded = ast.parse("\n".join(finding.lines if finding.items else needed_lines(finding.lines)) or "pass")
     calls, statements = _Calls.of(recorded), unguarded(recorded.body)
     is_asserted = finding.kind == "violation" or (

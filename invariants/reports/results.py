@@ -38,7 +38,6 @@ class Result:
     faults: list[Fault] = field(default_factory=list)  # one for each cause, the worst first
     known: str | None = None
     why: str = ""
-    fix: str = ""
     seconds: float = field(default=0, compare=False)
     question: dict[str, str] = field(default_factory=dict)  # what settles an undecided one, by label
     is_blind: bool = False  # it is skipped since what it needs could not be seen, though it applies

@@ -1,5 +1,6 @@
 """Arguments that have no literal: labels with categories, and samplers to wrap."""
 
+import pkgutil
 import random
 import sys
 from collections.abc import Callable, Iterator
@@ -16,6 +17,11 @@ def series(values: dict[Any, float]) -> Any:
     import pandas as pd
 
     return pd.Series(values)
+
+
+def object_named(name: str) -> Any:
+    sys.path.insert(0, "")
+    return pkgutil.resolve_name(name)
 
 
 def stream_of(rows: Any, is_split: bool = False) -> Any:

@@ -1,6 +1,5 @@
 """All that a worker tells its parent."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
@@ -60,20 +59,21 @@ class Reading:
     announcement: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Examined:
-    """This says what the passes over a real pipeline showed."""
+    """This says what the passes of a loop of our own showed."""
 
     offers: Offers
-    findings: list["Finding"]
-    counts: dict[str, int]  # of the comparisons that each invariant made
-    answers: dict[str, RunAnswer]  # of each invariant, beside its findings
+    findings: dict[tuple[str, str], "Finding"] = field(default_factory=dict)  # the first of each fault
+    counts: dict[str, int] = field(default_factory=dict)  # of the comparisons that each invariant made
+    answers: dict[str, RunAnswer] = field(default_factory=dict)  # of each invariant, beside its findings
     pinned: list[PinnedCase] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     inferred: list[str] = field(default_factory=list)
     contract: dict[str, Any] = field(default_factory=dict)
     audited: tuple[Trace, bool] | None = None  # with whether its rows are the dataset's own indices
     learned: Learned | None = None
+    quotes_rows: bool = True  # its findings name rows by their content, and not by their number
 
 
 class HoldsData(CannotCheck):
@@ -107,17 +107,7 @@ class Stall:
     message: str
     trial: Any  # the invariant, the case and its recipe, as the worker last gave them to the journal
     lines: list[str]
-    is_asleep: bool = False  # it waits for something, where a loop that never ends would be running
-
-    @property
-    def waits_for_ranks(self) -> bool:
-        """Say whether it slept while it was built, as a simulated rank that waits for the others does."""
-        is_simulated = any("join_group(" in line for line in self.lines)
-        is_building = re.search(r"sampler_\d+ = |in_interpreter\(", "".join(self.lines[-1:]))
-        return (
-            bool(self.is_asleep and is_simulated and is_building)
-            and self.trial[1].given.get("world_size", 1) > 1
-        )
+    waits_for_ranks: bool = False  # it slept while it was built, as one of several simulated ranks
 
     @property
     def finding(self) -> "Finding":
@@ -184,8 +174,8 @@ class Tally:
 
 @dataclass(frozen=True)
 class Counts:
-    """A job's figures so far."""
+    """These are a job's figures so far."""
 
-    tallies: dict[str, Tally]
-    notes: frozenset[str]
+    tallies: dict[str, Tally] = field(default_factory=dict)
+    notes: frozenset[str] = frozenset()
     cut_short: frozenset[str] = frozenset()  # the invariants that had fewer cases, for lack of time

@@ -153,12 +153,13 @@ class Pool:
                     self._deliver(worker, message)
         if not (worker.end or status is not None or worker.is_overdue() or worker.is_crowded()):
             return
-        is_asleep = not worker.end and status is None and _is_asleep(worker.pid)
+        # A loop that never ends would be running.
+        waits = (
+            worker.journal.builds_on_ranks and not worker.end and status is None and _is_asleep(worker.pid)
+        )
         self._stop(worker)
         cause = worker.end.cause if worker.end else self._cause(status)
-        worker.job.end(
-            Stall(*cause, *worker.journal.read(), is_asleep) if isinstance(cause, tuple) else cause
-        )
+        worker.job.end(Stall(*cause, *worker.journal.read(), waits) if isinstance(cause, tuple) else cause)
 
     def _deliver(self, worker: _Worker, message: Any) -> None:
         try:

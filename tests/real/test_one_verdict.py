@@ -11,7 +11,7 @@ import pytest
 from scripts import run_script
 
 from samplercheck.invariants import run
-from samplercheck.invariants.cli import auditing
+from samplercheck.invariants.cli import audit
 
 pytestmark = pytest.mark.slow
 
@@ -109,8 +109,8 @@ def passes_of(name):
 
 @pytest.mark.parametrize("name", ["ShufflesAndNeverPads", "RepeatsRows"])
 def test_a_trace_holds_only_what_happened(name, commands, command, monkeypatch):
-    traces, figures_of = [], auditing.figures_of
-    monkeypatch.setattr(auditing, "figures_of", lambda *given: traces.append(given[0]) or figures_of(*given))
+    traces, figures_of = [], audit.figures_of
+    monkeypatch.setattr(audit, "figures_of", lambda *given: traces.append(given[0]) or figures_of(*given))
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
     arguments = commands(name)
     command(*arguments["audit"])

@@ -13,7 +13,8 @@ import numpy as np
 
 from ...errors import CannotCheck, described, nearest
 from ...roles.values import Loaded, is_plain
-from ...runtime.columns import object_named, values_in
+from ...runtime.inputs import object_named
+from .files import values_in
 
 _NUMBERS = ("lengths", "weights", "class_weights", "indices", "sizes", "shares")
 

@@ -5,7 +5,6 @@ from typing import Any
 from ...judges.verdicts import Judge, Violation
 from ...probe.handles import Steps
 from ...probe.probe import Probe
-from ...probe.setup import Setup
 from ...probe.value import Value
 from ...roles.values import Loaded
 from ...scenarios.witnesses import Shown, witness
@@ -14,22 +13,20 @@ from ..mixes import asserting_a_steady_mix
 from .run import Run
 
 
-def crash_lines(run: Run, setup: Setup, rank: int, epoch: int) -> list[str]:
-    probe = run.probe(setup, is_sketch=True)
+def crash_lines(probe: Probe, rank: int, epoch: int) -> list[str]:
     probe.rank = rank
     _epochs(probe, epoch + 1)
     return probe.record.lines
 
 
-def empty_pass_lines(run: Run, setup: Setup) -> list[str]:
-    probe = run.probe(setup, is_sketch=True)
+def empty_pass_lines(probe: Probe) -> list[str]:
     probe.rank = 0
     ((_, steps),) = _epochs(probe, 1)
     return [*probe.record.lines, f"assert {steps} != [], 'it yields no row'"]
 
 
-def violation_lines(run: Run, setup: Setup, judge: Judge, violation: Violation, trace: Trace) -> list[str]:
-    probe, (first, *others) = run.probe(setup, is_sketch=True), violation.passes
+def violation_lines(probe: Probe, judge: Judge, violation: Violation, trace: Trace) -> list[str]:
+    first, *others = violation.passes
     if others and judge.id in ("coverage", "num-samples", "equal-steps"):
         passes = probe.show("passes", _every_rank(probe, first.epoch, trace.world_size))
         shown = Shown(
@@ -42,12 +39,11 @@ def violation_lines(run: Run, setup: Setup, judge: Judge, violation: Violation, 
             epochs[rank] = _epochs(probe, 1 + max(one.epoch for one in violation.passes))
         lengths, steps = zip(*(epochs[one.rank][one.epoch] for one in violation.passes), strict=True)
         shown = Shown.of(probe, list(steps), lengths[0])
-    condition = witness(probe, run.case, judge, violation, shown, trace)
+    condition = witness(probe, probe.case, judge, violation, shown, trace)
     return [*probe.record.lines, f"assert {condition}, {violation.message!r}"]
 
 
-def mix_lines(run: Run, setup: Setup, violation: Violation, trace: Trace) -> list[str]:
-    probe = run.probe(setup, is_sketch=True)
+def mix_lines(probe: Probe, run: Run, violation: Violation, trace: Trace) -> list[str]:
     passes = _every_rank(probe, violation.passes[0].epoch, trace.world_size)
     given = run.extras.get("labels", run.case.config.given.get(run.case.binding.keys.get("labels", "labels")))
     labels = given.source if isinstance(given, Loaded) else repr(given)

@@ -20,9 +20,9 @@ from ...subjects.targets import Target
 from ..messages import Finding, Tally
 from ..worker.search import explorer
 from ..worker.trials import Trials
-from .gate import Gate, Watch
+from .collected import Task
+from .gate import Gate, Watch, progress_of
 from .plan import Plan
-from .task import Task
 
 SECONDS_A_ROUND = 3  # each round is a new process, so memory stays flat
 SECONDS_OF_GRACE = 15  # for shrinking what was found at the last moment
@@ -47,7 +47,7 @@ def fuzz(targets: list[Target], settings: Settings, seconds: float, watch: Watch
                 _fold_rounds(plan)
                 run = partial(_round, kind, group, plan.findings, rng.getrandbits(48))
                 plan.submit(Task(group, run), retries=False)
-        watch(lambda: replace(gate.progress(), done=min(1, 1 - (until - time.monotonic()) / seconds)))
+        watch(lambda: replace(progress_of(gate.plans), done=min(1, 1 - (until - time.monotonic()) / seconds)))
 
     try:
         gate.pool.run(tick, until + SECONDS_OF_GRACE)

@@ -4,7 +4,7 @@ import importlib
 import math
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -14,10 +14,8 @@ from typing import Any
 from ...cases.case import Case
 from ...cases.limits import refuse_real_data
 from ...cases.searches import APART, ELSEWHERE, IN_PROCESSES, LARGE, OBSERVED, PINNED, Search
-from ...config.settings import Settings
 from ...errors import CannotCheck
-from ...judges.verdicts import RunAnswer
-from ...loops.examination import Examination, may_hold_data
+from ...loops.examination import Examination
 from ...probe.collectives import NEEDS_REAL_RANKS
 from ...probe.journal import Journal
 from ...probe.placement import SECONDS_TO_START
@@ -26,7 +24,7 @@ from ...scenarios import needs
 from ...scenarios.lifecycle import BUILDS_ON
 from ...scenarios.registry import INVARIANTS, Invariant
 from ...stored.guards import Guards
-from ...subjects.binding import Binding, bind
+from ...subjects.binding import bind
 from ...survey.survey import survey
 from .. import prestart
 from ..messages import (
@@ -48,9 +46,7 @@ from ..worker.search import FULL_PACE, pace, search, usual_seconds
 from ..worker.stalls import shrink_stall
 from ..worker.trials import Assignment, Trials
 from ..worker.usability import try_out
-from . import real_data
-from .privacy import without_content
-from .task import Task, distinct, findings_of
+from .collected import Collected, Task
 
 # Each stall costs a process, and a hang a whole timeout, so the subject is given up after so many.
 MOST_STALLS = {"hang": 2, "memory": 3, "runaway": 4, "death": 6, SEVERAL_RANKS: 12}
@@ -59,127 +55,84 @@ FIRST = "resume"  # its search is the longest, where there is a state to save
 OUT_OF_SCOPE = "only other subjects list it under invariants="
 
 
-class Plan:
+class Plan(Collected):
     """A plan queues one subject's survey, then its searches, and collects what their workers send."""
 
     def __init__(
         self,
-        binding: Binding,
+        examination: Examination,
         asked: list[Invariant],
-        guards: Guards,
         pool: Pool,
-        out_of_scope: set[str],
+        guards: Guards | None = None,
+        out_of_scope: Iterable[str] = (),
         until: float = math.inf,
     ) -> None:
-        self.binding, self.asked, self.pool, self.until = binding, asked, pool, until
-        self.settings: Settings = pool.settings
-        refuse_real_data(binding)
-        self.pin = guards.pin
-        self.survey: Survey | None = None
-        self.error: CannotCheck | None = None
+        super().__init__(examination.binding, asked, pool.settings)
+        refuse_real_data(self.binding)
+        self.examination, self.pool, self.until = examination, pool, until
+        self.pin, self._saved = (guards.pin, guards.cases) if guards else (None, [])
         self.inapplicable = dict.fromkeys(out_of_scope, OUT_OF_SCOPE)
-        self.tasks = [Task([], lambda _: None)]  # the first holds the survey's findings
-        self.notes: list[str] = []
-        self.n_running = 0
+        self.reading: Reading | None = None
         self.on_finding: Callable[[Finding], None] = lambda _: None
-        self._saved = guards.cases
         self._avoided: set[Any] = set()
         self._stalls = Counter[str]()
         self._seconds_planned = 0.0
         self._later: list[Task] = []
-        self._usability = Usability()
-        self._on_real_ranks: Task | None = None
-        ids = frozenset(invariant.id for invariant in asked)
-        of_contents = self.pin if self.pin and self.pin.is_of_contents else None
-        self.examination = Examination(binding, ids, self.settings, of_contents)
-        self.may_hold_data = may_hold_data(binding) and not binding.example  # or the survey tells
-        self.examined: Examined | None = None
-        self.answers: dict[str, RunAnswer] = {}  # of the judges, where a loop of our own made the passes
-        self.reading: Reading | None = None
-        self._start_survey()
+        self._queue(self.tasks[0], self._take_a_first_look)
+
+    @property
+    def n_running(self) -> int:
+        return sum(task.n_jobs for task in self.tasks)
 
     @property
     def is_given_up(self) -> bool:
-        return bool(self.error) or any(self._stalls[kind] >= most for kind, most in MOST_STALLS.items())
+        return any(self._stalls[kind] >= most for kind, most in MOST_STALLS.items())
 
     @property
     def is_on_first_search(self) -> bool:
         return bool(self._later)
 
-    @property
-    def findings(self) -> list[Finding]:
-        found = [finding for finding in findings_of(self.tasks) if not is_caused_by_the_fork(finding.message)]
-        are_numbered = bool(self.survey and not self.examined and not self.survey.offers.protocol.no_rows)
-        return [without_content(finding, self.binding, are_numbered) for finding in found]
-
-    @property
-    def distinct_findings(self) -> list[Finding]:
-        """List the findings to report. One that stopped the survey counts whatever was asked for."""
-        return distinct(
-            self.findings, {invariant.id for invariant in self.asked} if self.survey else set(INVARIANTS)
-        )
-
-    @property
-    def unjudged(self) -> str | None:
-        """Give the reason why a run with no finding would still not be green, if there is one."""
-        task = self._on_real_ranks
-        if self._usability.problem or not (task and task.finished):
-            return self._usability.problem or None
-        tally = task.counts.tallies.get("completes", Tally())
-        reasons = (tally.refused + tally.skipped).most_common(1)
-        return f"no case ran on several real ranks: {reasons[0][0]}" if reasons and not tally.cases else None
-
     def submit(self, task: Task, retries: bool = True, is_urgent: bool = False) -> None:
         self.tasks.append(task)
-        retry = partial(self._retry, task) if retries else None
-        self._queue(task, partial(self._work, task), retry, is_urgent)
+        self._queue(task, partial(self._work, task), retries, is_urgent)
 
-    def _retry(self, task: Task) -> None:
-        self._queue(task, partial(self._work, task), partial(self._retry, task))
-
-    def _start_survey(self) -> None:
-        def work(journal: Journal, send: Send) -> None:
-            try:
-                examined = self.examination.run(journal, send) if self.may_hold_data else None
-                send(examined or survey(self.binding, self.settings, journal, self._avoided))
-            except HoldsData as sign:
-                sized = self.examination.with_size(bind(self.binding.subject, sign.learned), journal)
-                if not (examined := sized.run(journal, send) if sized else None):
-                    raise (
-                        CannotCheck(f"{sign} ({sized.failure})") if sized and sized.failure else sign
-                    ) from None
-                send(replace(examined, learned=sign.learned))
-
-        self._queue(self.tasks[0], work, self._start_survey)
+    def _take_a_first_look(self, journal: Journal, send: Send) -> None:
+        """Examine a subject that holds real data, and survey any other. This runs in a worker."""
+        try:
+            examined = self.examination.run(journal, send) if self.examination.may_hold_data else None
+            send(examined or survey(self.binding, self.settings, journal, self._avoided))
+        except HoldsData as sign:
+            sized = self.examination.with_size(bind(self.binding.subject, sign.learned), journal)
+            if not (examined := sized.run(journal, send) if sized else None):
+                raise CannotCheck(f"{sign} ({sized.failure})") if sized and sized.failure else sign from None
+            send(replace(examined, learned=sign.learned))
 
     def _queue(
-        self,
-        task: Task,
-        work: Callable[[Journal, Send], None],
-        retry: Callable[[], None] | None,
-        is_urgent: bool = False,
+        self, task: Task, work: Callable[[Journal, Send], None], retries: bool = True, is_urgent: bool = False
     ) -> None:
         """Queue a job for a task. A job that is not retried is not held back by earlier stalls either."""
         started = False
 
         def is_wanted() -> bool:
             nonlocal started
-            started = not self.error and not (retry and self.is_given_up)
+            started = not self.error and not (retries and self.is_given_up)
             return started
 
         def end(ending: Stall | CannotCheck | None) -> None:
             task.finished = started and ending is None
             if isinstance(ending, CannotCheck):
                 self.error = self.error or ending
+            elif ending and ending.trial is None:
+                self.error = CannotCheck(f"before any case was tried, {ending.message}")
             elif ending:
-                self._stalled(task, ending, retry)
-            if any(is_caused_by_the_fork(finding.message) for finding in findings_of(self.tasks)):
-                self.error = CannotCheck(NEEDS_GPU)
-            self.n_running -= 1
+                task.n_stalls += 1
+                is_retried = retries and task.n_stalls <= MOST_RETRIES
+                self._note_stall(task, ending, is_retried)
+                if is_retried:
+                    self._queue(task, work)
             task.n_jobs -= 1
             self._submit_later_ones()
 
-        self.n_running += 1
         task.n_jobs += 1
         job = Job(work, partial(self._receive, task), end, is_wanted)
         self.pool.queue.appendleft(job) if is_urgent else self.pool.queue.append(job)
@@ -194,63 +147,61 @@ class Plan:
     def _receive(
         self, task: Task, message: Survey | Finding | Counts | Usability | Reading | Examined
     ) -> None:
-        if isinstance(message, Reading):
-            self.reading = message
-            if message.announcement:
-                print(f"{self.binding.subject.name}: {message.announcement}", file=sys.stderr, flush=True)
-        elif isinstance(message, Examined):
-            self._conclude(message)
-            self._survey_for_row_numbers()
-        elif isinstance(message, Counts):
-            task.counts = message
-            if NEEDS_REAL_RANKS in message.tallies.get("completes", Tally()).skipped:
-                self._start_real_ranks()
-        elif isinstance(message, Usability):
-            self._usability = message
-            if message.needs_real_ranks:
-                self._start_real_ranks()
-        elif isinstance(message, Finding):
-            self.binding = bind(self.binding.subject, message.learned) if message.learned else self.binding
-            task.findings[message.key] = message
-            self.on_finding(message)
-        elif self.examined:
-            self._plan_for_row_numbers(message)
-        else:
-            self.survey, self.binding = message, bind(self.binding.subject, message.learned)
-            self._plan(message)
+        match message:
+            case Reading():
+                self.reading = message
+                if message.announcement:
+                    print(f"{self.binding.subject.name}: {message.announcement}", file=sys.stderr, flush=True)
+            case Examined():
+                self.add_examined(message)
+                self._note_use_of_the_gpu(message.findings.values())
+                if self._for_row_numbers:
+                    self._queue(task, self._survey_for_row_numbers, retries=False)
+            case Survey():
+                self.survey, self.binding = message, bind(self.binding.subject, message.learned)
+                self._plan_for_row_numbers() if self.examined else self._plan(message)
+            case Counts():
+                task.counts = message
+                if NEEDS_REAL_RANKS in message.tallies.get("completes", Tally()).skipped:
+                    self._start_real_ranks()
+            case Usability():
+                self.usability = message
+                if message.needs_real_ranks:
+                    self._start_real_ranks()
+            case Finding():
+                self.binding = (
+                    bind(self.binding.subject, message.learned) if message.learned else self.binding
+                )
+                task.findings[message.key] = message
+                self._note_use_of_the_gpu([message])
+                self.on_finding(message)
 
-    def _conclude(self, examined: Examined) -> None:
-        self.examined, self.survey = examined, real_data.as_survey(examined, self.binding)
-        self.binding = bind(self.binding.subject, self.survey.learned)
-        self.inapplicable = real_data.reasons_to_skip(examined) | self.inapplicable
-        self.tasks.append(real_data.as_task(examined))
-        self.notes += examined.notes
-        self.answers = examined.answers
+    def _note_use_of_the_gpu(self, findings: Iterable[Finding]) -> None:
+        if any(is_caused_by_the_fork(finding.message) for finding in findings):
+            self.error = CannotCheck(NEEDS_GPU)
 
     @property
     def _for_row_numbers(self) -> list[Invariant]:
-        return real_data.left_for_a_search(self.examination, self.asked, bool(self.pin))
+        """List the invariants that real data cannot judge, and that a search can if its items are numbers."""
+        has_pin_of_numbers = bool(self.pin and not self.pin.is_of_contents)
+        return [
+            invariant
+            for invariant in self.asked
+            if not invariant.is_builtin or (has_pin_of_numbers and invariant.search is PINNED)
+        ]
 
-    def _survey_for_row_numbers(self) -> None:
-        def work(journal: Journal, send: Send) -> None:
-            found = None
-            with suppress(CannotCheck):
-                found = survey(self.binding, self.settings, journal, self._avoided, needs_size=False)
+    def _survey_for_row_numbers(self, journal: Journal, send: Send) -> None:
+        with suppress(CannotCheck):
+            found = survey(self.binding, self.settings, journal, self._avoided, needs_size=False)
             if isinstance(found, Survey) and not found.offers.protocol.no_rows:
-                send(found)
-            elif self.pin and any(invariant.search is PINNED for invariant in self._for_row_numbers):
-                raise CannotCheck(
-                    "its pin is of row numbers, and its items hold none; "
-                    f"if that is meant, pin again: samplercheck pin {self.pin.target}"
-                )
+                return send(found)
+        if self.pin and any(invariant.search is PINNED for invariant in self._for_row_numbers):
+            raise CannotCheck(
+                "its pin is of row numbers, and its items hold none; "
+                f"if that is meant, pin again: samplercheck pin {self.pin.target}"
+            )
 
-        if self._for_row_numbers:
-            self._queue(self.tasks[0], work, None)
-
-    def _plan_for_row_numbers(self, survey: Survey) -> None:
-        assert self.survey
-        self.survey = replace(survey, contract=self.survey.contract)
-        self.binding = bind(self.binding.subject, survey.learned)
+    def _plan_for_row_numbers(self) -> None:
         for invariant in self._for_row_numbers:
             if reason := self._reason_to_skip(invariant):
                 self.inapplicable[invariant.id] = reason
@@ -266,45 +217,35 @@ class Plan:
 
     def _watch_transforms(self) -> None:
         """Queue the passes that look for cloned randomness in the parts of an item beside its rows."""
-        task = Task([INVARIANTS["independent-draws"]], lambda _: None)
+        task = Task([INVARIANTS["independent-draws"]])
 
         def work(journal: Journal, send: Send) -> None:
             sized = self.examination.with_size(self.binding, journal)
             answers = sized.of_transforms(journal) if sized else []
             for answer in filter(None, answers):
                 send(answer)
-            send(Counts({"independent-draws": Tally(len(answers))}, frozenset()))
+            send(Counts({"independent-draws": Tally(len(answers))}))
 
         self.tasks.append(task)
-        self._queue(task, work, None)
+        self._queue(task, work, retries=False)
 
-    def _stalled(self, task: Task, stall: Stall, retry: Callable[[], None] | None) -> None:
-        if stall.trial is None:
-            self.error = CannotCheck(f"before any case was tried, {stall.message}")
-            return
-        task.n_stalls += 1
-        retry = retry if task.n_stalls <= MOST_RETRIES else None
-        if stall.waits_for_ranks and retry:
+    def _note_stall(self, task: Task, stall: Stall, is_retried: bool) -> None:
+        """Make a stall's finding, have it shrunk, and keep later jobs away from its case."""
+        if stall.waits_for_ranks and is_retried:
             self._avoided.add(SEVERAL_RANKS)
             self._stalls[SEVERAL_RANKS] += 1
-            self._start_real_ranks()
-            return retry()
+            return self._start_real_ranks()
         finding = stall.finding
         case = Case(finding.config, self.binding)
         is_new = all(earlier.key != finding.key for earlier in self.findings)
         self._stalls[stall.kind] += place(case) not in self._avoided
         self._avoided.add(place(case))
+        if is_new and self.survey and not task.real_ranks:
+            self.tasks.append(task := Task())
+            shrinking = partial(shrink_stall, stall, self.binding, self.survey, self.settings)
+            self._queue(task, shrinking, retries=False)
         if finding.key not in task.findings:
             self._receive(task, finding)
-        if is_new and self.survey and not task.real_ranks:
-            self.tasks.append(shrinking := Task([], lambda _: None))
-            task.findings.pop(finding.key)
-            shrinking.findings[finding.key] = finding
-            self._queue(
-                shrinking, partial(shrink_stall, stall, self.binding, self.survey, self.settings), None
-            )
-        if retry:
-            retry()
 
     def _plan(self, survey: Survey) -> None:
         """Queue a search for each invariant that applies, and hold back those that build on others."""
@@ -321,8 +262,8 @@ class Plan:
             self._hold_back(self._task(_of_one_pass(running), LARGE), "completes")
         if (self.settings.processes and has_shared) or SEVERAL_RANKS in self._avoided:
             self._start_real_ranks()
-        if not self.settings.replays:
-            self._hold_back(Task([], partial(try_out, INVARIANTS["completes"] in self.asked)), "completes")
+        if self.asked and not self.settings.replays:
+            self._hold_back(Task(run=partial(try_out, INVARIANTS["completes"] in self.asked)), "completes")
         if "independent-draws" in ids and survey.offers.protocol.reads_data and survey.has_noise:
             self._watch_transforms()
         for group in _scenario_groups(running, "num_workers" in self.binding.roles):
@@ -337,7 +278,11 @@ class Plan:
 
     def _start_real_ranks(self) -> None:
         """Queue one job on real ranks, for the invariants that read a pass of every rank."""
-        if self._on_real_ranks or not self.survey or "world_size" not in self.binding.roles:
+        if (
+            any(task.real_ranks for task in self.tasks)
+            or not self.survey
+            or "world_size" not in self.binding.roles
+        ):
             return
         if not find_spec("torch"):
             raise CannotCheck("--processes needs torch.distributed, but torch is not installed")
@@ -349,10 +294,7 @@ class Plan:
             for group, how in searches:
                 search(group, how, [], trials)
 
-        self._on_real_ranks = Task(
-            [invariant for group, _ in searches for invariant in group], run, real_ranks=True
-        )
-        self.submit(self._on_real_ranks)
+        self.submit(Task([invariant for group, _ in searches for invariant in group], run, real_ranks=True))
 
     def _task(self, group: list[Invariant], how: Search) -> Task:
         if how is PINNED and self.pin:

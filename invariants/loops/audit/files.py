@@ -1,9 +1,8 @@
-"""The values of a real run, from the files and modules that hold them."""
+"""Reading the files that `--set` names."""
 
 import csv
 import json
 import math
-import pkgutil
 import re
 import sys
 from collections.abc import Iterator
@@ -12,11 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-
-
-def object_named(name: str) -> Any:
-    sys.path.insert(0, "")
-    return pkgutil.resolve_name(name)
 
 
 def values_in(file: str, role: str = "") -> Any:
