@@ -10,12 +10,12 @@ from typing import Any
 
 from samplercheck import reference
 from samplercheck.invariants.benchmarks.trial import Trial, least_seconds
-from samplercheck.invariants.runtime.memory import forget_peak, resident_bytes
 from samplercheck.invariants.subjects.binding import bind
 from samplercheck.invariants.subjects.declaration import as_subject
 
 from .contests import ANNBATCH, CONTESTS, FLOOR, REFERENCE, SLICES, TORCH, Contest, Figures
 from .designs import SlicesPerCategory, bare_shuffle
+from .resident import forget_peak, resident_bytes
 
 
 def measure(contest: Contest, entrant: str, small: bool) -> Figures:

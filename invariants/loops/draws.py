@@ -1,6 +1,8 @@
 """Judging whether ranks, workers and epochs draw the same rows, or the same numbers for their transforms."""
 
+import sys
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -8,13 +10,14 @@ from ..contract.loops import recorded_contract
 from ..judges.draws import independent_draws
 from ..judges.loops import independent_transforms
 from ..judges.verdicts import Passed, Skipped, Violation
+from ..trace.generators import generators_of
 from .findings import Answers
 from .identity import with_all_content
 from .judging import contract_of, finding, runs_of, script_of, trace_of
-from .reading import INDEX
+from .reading import INDEX, Reader
 from .recording import generators_in
-from .restarts import SHORT
-from .schedule import Run, Schedule, epochs
+from .restarts import SHORT, Restarted
+from .schedule import Run, Schedule
 from .scripts import Script
 
 
@@ -66,8 +69,8 @@ def _feeds_a_transform(schedule: Schedule, run: Run, name: str, may_order: bool)
     """Whether one more draw from this generator changes the rows' content, and leaves their order alone."""
     if not may_order:
         return True
-    work = partial(epochs, 1, SHORT + schedule.baseline.batch_size * run.layout.num_workers)
-    usual, nudged = (schedule.attempt(run.layout, work, nudged=nudged) for nudged in ("", name))
+    n_rows = SHORT + schedule.baseline.batch_size * run.layout.num_workers
+    usual, nudged = (schedule.attempt(run.layout, partial(_nudging, nudged, n_rows)) for nudged in ("", name))
     if not usual or not nudged:
         return False
     rows, content = schedule.identity, with_all_content(schedule.identity)
@@ -83,3 +86,23 @@ def _feeds_a_transform(schedule: Schedule, run: Run, name: str, may_order: bool)
         and len(schedule.generators) == 1
         and not np.isin(other[-8:], one).any()
     )
+
+
+def _nudging(name: str, most_rows: int, reader: Reader) -> Restarted:
+    """Read the start of an epoch, with one more draw for each batch from the generator of that name."""
+    reader.start()
+    reader.begin(0)
+    if name and reader.pipeline.inner_loader is not None:
+        inner = eval(f"loader{reader.pipeline.inner_loader}", reader.names)
+        inner.collate_fn = partial(_collate_after_a_draw, name, inner.dataset, inner.collate_fn)
+    reader.open()
+    return Restarted([reader.rest(most_rows)])
+
+
+def _collate_after_a_draw(name: str, dataset: Any, collate: Any, items: Any) -> Any:
+    found = generators_of(dataset=dataset, collate_fn=collate).get(name)
+    if found and hasattr(found.generator, "manual_seed"):
+        sys.modules["torch"].rand((), generator=found.generator)
+    elif found:
+        found.generator.random()
+    return collate(items)

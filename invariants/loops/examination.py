@@ -32,6 +32,8 @@ from .schedule import PREFIX, Schedule, epochs
 from .scripts import Script, checking_again
 
 MOST_ROWS = 100_000  # in a pass that `check` reads to its end, unless max_items is set
+# A longer stream is read whole too, if one plain pass is within these. A check makes about ten.
+MOST_STREAMED, SECONDS_FOR_A_STREAM = 1_000_000, 10
 LENGTH_SLACK = 1.01  # len() counts a short last batch as a full one
 JUDGED: dict[str, Callable[[Schedule], Answers]] = {
     "length": judging.length,
@@ -57,7 +59,6 @@ class Examination:
     own: tuple[Layout, int] | None = None  # the one layout of an audit, with its epochs
     is_for_pin: bool = False
     set_values: dict[str, Any] = field(default_factory=dict)  # by key, as an audit was given them
-    schedule: Schedule | None = field(default=None, init=False)
     failure: str = field(default="", init=False)  # why the first look at it failed
 
     @property
@@ -77,35 +78,20 @@ class Examination:
 
         Give None for a subject that yields row numbers, or cannot be built as it stands.
         """
-        n_read = 0
-
-        def on_rows(count: int) -> None:
-            nonlocal n_read
-            n_read += count
-            if schedule := self.schedule:
-                known = schedule.baseline.second.n_rows if hasattr(schedule, "baseline") else 0
-                size = max(
-                    1, known or min(schedule.pipeline.length or schedule.most_rows, schedule.most_rows)
-                )
-                send(Reading(n_read, min(1, n_read / size / schedule.n_passes)))
-
-        runs = Runs(self.settings, journal, on_rows)
+        runs = Runs(self.settings, journal)
         if not (found := self._look(runs)):
             return None
         pipeline, alone = found
-        self.schedule = schedule = Schedule(
+        schedule = Schedule(
             pipeline, runs, alone, self._most_rows(pipeline), "resume" in self.asked, self.own
         )
         schedule.loads_all = self.is_for_pin or bool(self.pin)
-        length = pipeline.length
-        size = (
-            f"about {length:,} rows"
-            if length and length <= schedule.most_rows
-            else f"up to {schedule.most_rows:,} rows"
-        )
-        send(Reading(0, 0, f"reading its data in up to {schedule.n_passes} passes of {size}"))
         try:
-            schedule.record()
+            self._record_baseline(schedule, send)
+            if self._is_worth_reading_whole(schedule):
+                schedule = replace(schedule, most_rows=MOST_STREAMED)
+                self._record_baseline(schedule, send)
+            schedule.record_layouts()
         except Failed as failed:
             assert pipeline.offers
             crash = _crash(schedule, "completes", alone, failed)
@@ -114,14 +100,44 @@ class Examination:
             )
         return self._judged(schedule)
 
+    def _record_baseline(self, schedule: Schedule, send: Send) -> None:
+        """Say how much will be read, and begin with the baseline. From now on, progress is sent."""
+        length, n_read = schedule.pipeline.length, 0
+        is_whole = length and length <= schedule.most_rows
+        size = length if length and is_whole else schedule.most_rows
+
+        def on_rows(count: int) -> None:
+            nonlocal n_read
+            n_read += count
+            send(Reading(n_read, min(1, n_read / size / schedule.n_passes)))
+
+        words = f"up to {schedule.n_passes} passes of {'about' if is_whole else 'up to'} {size:,} rows"
+        send(Reading(0, 0, f"reading its data in {words}"))
+        schedule.runs.on_rows = on_rows
+        schedule.record_baseline(may_end=self.binding.promises.length != "endless")
+        size = schedule.baseline.second.n_rows or size
+
+    def _is_worth_reading_whole(self, schedule: Schedule) -> bool:
+        """Whether a stream that was cut at our own limit ends soon after. Only all its rows show a loss."""
+        if schedule.base.first.whole.ending != "cut" or self.binding.promises.length == "endless":
+            return False
+        has_own_limit = self.settings.max_items != Settings().max_items or schedule.loads_all or self.own
+        if has_own_limit or "coverage" not in self.asked:
+            return False
+        length = schedule.pipeline.length or 0
+        return length <= MOST_STREAMED and schedule.ends_within(MOST_STREAMED, SECONDS_FOR_A_STREAM)
+
     def of_transforms(self, journal: Journal) -> list[Finding | None]:
         """Judge only the transforms' randomness, for a subject whose rows are judged by a search."""
-        runs = Runs(self.settings, journal, lambda _: None)
+        runs = Runs(self.settings, journal)
         if not (found := self._look(runs)):
             return []
         schedule = Schedule(found[0], runs, found[1], PREFIX, resumes=False)
         with suppress(Failed, CannotCheck):  # the search reports those
-            schedule.record(if_it_draws=True)
+            schedule.record_baseline(may_end=False)
+            if schedule.baseline.stable == schedule.baseline.numbers and not schedule.generators:
+                return []  # its items are the same in every epoch, and nothing is drawn for them
+            schedule.record_layouts()
             answers = draws.cloned_transforms(schedule)
             return [
                 one if isinstance(one, Finding) else None for one in answers if not isinstance(one, Skipped)

@@ -105,9 +105,8 @@ def _surplus(trace: Trace) -> Numbers:
 
 def coverage(schedule: Schedule) -> Answers:
     if (base := schedule.base).first.whole.ending == "cut":
-        yield Skipped(
-            schedule.identity.unjudged, is_blind=schedule.pipeline.binding.promises.length != "endless"
-        )
+        may_end = schedule.pipeline.binding.promises.length != "endless"
+        yield Skipped(schedule.identity.unjudged + "; --max-items sets the limit" * may_end, is_blind=may_end)
         return
     yield from _coverage_of_dataset(schedule)
     for run, identity, trace, contract in whole_epochs(schedule, runs_of(schedule)):

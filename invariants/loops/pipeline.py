@@ -97,8 +97,9 @@ class Pipeline:
         varied |= {"num_workers": layout.num_workers} if self.has_workers else {}
         return Config(self.given | varied, is_real=True)
 
-    def loading(self) -> list[str]:
-        return [f"{value!r} = {value.source}" for value in self.given.values() if isinstance(value, Loaded)]
+    @property
+    def loaded(self) -> list[Loaded]:
+        return [value for value in self.given.values() if isinstance(value, Loaded)]
 
     def building(self) -> list[str]:
         """Give the lines that make `loader` from `rank`, `epoch` and the fields of a layout."""

@@ -1,7 +1,5 @@
 """Building the loader in a rank's own process, and writing each pass to files as fingerprints."""
 
-import os
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
@@ -16,7 +14,7 @@ from ..probe.protocols import reached
 from ..probe.setup import Setup
 from ..runtime.launchers import export_rank
 from ..runtime.passes import length_of
-from ..trace.generators import generators_of
+from ..runtime.processes import join_real_group
 from ..trace.model import Ending, Numbers
 from .columns import Column
 from .pipeline import Layout, Pipeline
@@ -92,33 +90,21 @@ class Reader:
         report: Callable[[int], None],
         recorder: "LoopRecorder",
         dry: Dry | None = None,
-        nudged: str = "",
     ) -> None:
-        """`report` is told of the rows that were read, now and then. `nudged` names a generator."""
+        """`report` is told of the rows that were read, now and then."""
         self.pipeline, self.layout, self.rank, self.journal = pipeline, layout, rank, journal
         self.folder, self.report, self._numbers = folder, report, count()
         self.names = Setup(pipeline.binding, journal, real_workers=True).names | asdict(layout)
-        self.names |= {
-            repr(value): value.value for value in pipeline.given.values() if hasattr(value, "text")
-        }
+        self.names |= {repr(value): value.value for value in pipeline.loaded}
         self.names |= {"rank": rank, "epoch": 0}
-        self.recorder, self.dry, self.nudged = recorder, dry, nudged
+        self.recorder, self.dry = recorder, dry
         self._batches: Iterator[Any] = iter(())
         self._began = 0
         self._codes = [compile(column.source, "<recorded>", "eval") for column in pipeline.columns]
         if pipeline.asks_for_rank or pipeline.binding.learned.environment:
             export_rank(rank, layout.world_size)
         if pipeline.joins_group:
-            self._join_group()
-
-    def _join_group(self) -> None:
-        import torch.distributed as dist
-
-        os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if os.uname().sysname == "Darwin" else "lo"
-        if dist.is_initialized():
-            dist.destroy_process_group()
-        meeting = (self.folder / "meeting").as_uri()
-        dist.init_process_group("gloo", meeting, world_size=self.layout.world_size, rank=self.rank)
+            join_real_group(rank, layout.world_size, str(folder))
 
     @property
     def loader(self) -> Any:
@@ -148,9 +134,6 @@ class Reader:
             return self.names["batches"]
 
         self._close()
-        if self.nudged and self.pipeline.inner_loader is not None:
-            inner = eval(f"loader{self.pipeline.inner_loader}", self.names)
-            inner.collate_fn = _Nudging(inner.dataset, inner.collate_fn, self.nudged)
         self.names["length"], self._began = length_of(self.loader), self.recorder.position()
         self._batches = self.recorder.begin(self.loader, make_iterator, self.pipeline.is_followed)
 
@@ -220,21 +203,6 @@ class Reader:
             except (LookupError, AttributeError, TypeError, ValueError):  # it is unlike the first items
                 values.append(None)
         return values
-
-
-class _Nudging:
-    """This collate function also draws one number from a generator, to see what that changes."""
-
-    def __init__(self, dataset: Any, collate: Any, name: str) -> None:
-        self.roots, self.name = {"dataset": dataset, "collate_fn": collate}, name
-
-    def __call__(self, items: Any) -> Any:
-        found = generators_of(**self.roots).get(self.name)
-        if found and hasattr(found.generator, "manual_seed"):
-            sys.modules["torch"].rand((), generator=found.generator)
-        elif found:
-            found.generator.random()
-        return self.roots["collate_fn"](items)
 
 
 def _drops(loader: Any) -> bool | None:

@@ -1,17 +1,14 @@
 """Saving states during a rank's epochs, and going on from each of them in a new loader."""
 
-import random
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from ..judges.loops import Moment
 from ..probe.protocols import is_lack_of_state, state_methods
+from ..runtime.generators import generator_states, restore_generators
 from .reading import Read, Reader
 from .runs import Failed, failure_of
 
@@ -72,7 +69,7 @@ def resume(
     reader.start()
     reader.names["state"], load = deepcopy(state), f"{saver.owner}.{saver.load}(state)"
     if generators:
-        _restore(generators)
+        restore_generators(generators)
     if loads_first:
         reader.run(load)
     reader.begin(epoch)
@@ -83,23 +80,11 @@ def resume(
         reader.run(load)
 
 
-def _generators() -> Any:
-    torch = sys.modules.get("torch")
-    return random.getstate(), np.random.get_state(), torch and torch.get_rng_state()
-
-
-def _restore(states: Any) -> None:
-    random.setstate(states[0])
-    np.random.set_state(states[1])
-    if states[2] is not None:
-        sys.modules["torch"].set_rng_state(states[2])
-
-
 class Saving:
     """This reads one epoch, and keeps the states that it saves on the way."""
 
     def __init__(self, reader: Reader, epoch: int, n_steps: int, most_rows: int) -> None:
-        self.reader, self.most_rows, self.generators = reader, most_rows, _generators()
+        self.reader, self.most_rows, self.generators = reader, most_rows, generator_states()
         # Late, so that little is left to read, and odd, so that it is not the first worker's turn.
         self.middle = max(1, min(2 * n_steps // 3 | 1, n_steps - 2))
         self.states: dict[int, Any] = {}

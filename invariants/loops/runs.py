@@ -49,24 +49,20 @@ class _Result(Generic[T]):
 
 
 def failure_of(error: BaseException) -> Failed:
-    frames = Crash(error, []).frames
     is_own = isinstance(error, ValueError | NotImplementedError | AssertionError) and is_refusal(error)
-    shown = tuple(frame.rstrip() for frame in traceback.format_list(frames[-8:]))
     text, kind = described(error), "refusal" if is_own else "crash"
-    return Failed(text, kind, shown, re.sub(r"\d+", "", text), bool(_NEEDS_GROUP.search(text)))
+    return Failed(
+        text, kind, Crash(error, []).shown_frames, re.sub(r"\d+", "", text), bool(_NEEDS_GROUP.search(text))
+    )
 
 
 class Runs:
-    def __init__(self, settings: Settings, journal: Journal, on_rows: Callable[[int], None]) -> None:
-        self.settings, self.journal, self.on_rows = settings, journal, on_rows
+    def __init__(self, settings: Settings, journal: Journal) -> None:
+        self.settings, self.journal = settings, journal
+        self.on_rows: Callable[[int], None] = lambda _: None  # is told of the rows that were read
 
     def of(
-        self,
-        pipeline: Pipeline,
-        layout: Layout,
-        work: Callable[[Reader], T],
-        dry: Dry | None = None,
-        nudged: str = "",
+        self, pipeline: Pipeline, layout: Layout, work: Callable[[Reader], T], dry: Dry | None = None
     ) -> list[T]:
         """Give what `work` returns on each rank, or raise Failed."""
         # The pool that this process runs in removes its folder.
@@ -75,7 +71,7 @@ class Runs:
 
         def serve(rank: int, journal: Journal, send: Send) -> None:
             own = start_recorder(recorder, folder, rank)
-            reader = Reader(pipeline, layout, rank, folder, journal, send, own, dry, nudged)
+            reader = Reader(pipeline, layout, rank, folder, journal, send, own, dry)
             try:
                 send(_Result(work(reader)))
             except Mistake as mistake:

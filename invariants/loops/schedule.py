@@ -10,6 +10,7 @@ from ..contract.terms import Term
 from ..errors import CannotCheck
 from ..judges.loops import yields_rows
 from ..judges.verdicts import RunAnswer, strongest
+from ..probe.stopwatch import TimeLimit
 from ..trace.feeds import FeedTrace
 from . import restarts
 from .baseline import Baseline, Epoch
@@ -89,16 +90,14 @@ class Schedule:
         if not self.reported or strongest([self.reported[1], answer]) is answer or not self.reported[1]:
             self.reported = contract, answer
 
-    def run(
-        self, layout: Layout, work: Callable[[Reader], Restarted], dry: Dry | None = None, nudged: str = ""
-    ) -> Run:
-        return Run(layout, self.runs.of(self.pipeline, layout, work, dry, nudged))
+    def run(self, layout: Layout, work: Callable[[Reader], Restarted], dry: Dry | None = None) -> Run:
+        return Run(layout, self.runs.of(self.pipeline, layout, work, dry))
 
     def attempt(
-        self, layout: Layout, work: Callable[[Reader], Restarted], dry: Dry | None = None, nudged: str = ""
+        self, layout: Layout, work: Callable[[Reader], Restarted], dry: Dry | None = None
     ) -> Run | None:
         try:
-            return self.run(layout, work, dry, nudged)
+            return self.run(layout, work, dry)
         except Failed as failed:
             if failed.kind == "refusal" and not self.own:
                 where = f"world_size={layout.world_size} with num_workers={layout.num_workers}"
@@ -130,16 +129,29 @@ class Schedule:
         resuming = 3 if self.resumes and self.pipeline.has_state else 0
         return 4 + self.pipeline.takes("seed") + sum(count for _, count in self.layouts) + resuming
 
-    def record(self, if_it_draws: bool = False) -> None:
-        """Run the baseline and every layout. Raise Failed if the baseline itself fails."""
-        may_end = self.pipeline.binding.promises.length != "endless" and not if_it_draws
+    def record_baseline(self, may_end: bool) -> None:
+        """Run the baseline, or raise Failed. If it `may_end`, a long pass goes on as indices alone."""
         dry = Dry(self.most_rows) if may_end and (self.pipeline.length or 0) <= MOST_INDICES else None
         self.base = self.run(self.alone, partial(_baseline, self.most_rows), dry)
         if violation := yields_rows(self.base.first.n_rows):
             raise Failed(violation.message, "violation")
         self.baseline = Baseline(self.pipeline.columns, *self.base.ranks[0].epochs)
-        if if_it_draws and self.baseline.stable == self.baseline.numbers and not self.generators:
-            raise Failed("its items are the same in every epoch, and nothing is drawn for them")
+
+    def ends_within(self, most_rows: int, seconds: float) -> bool:
+        """Whether one plain pass, of which nothing is kept, ends within so many rows and seconds."""
+        most_steps = most_rows // self.baseline.batch_size + 1
+
+        def plain_pass(reader: Reader) -> bool:
+            reader.start()
+            reader.begin(0)
+            reader.open()
+            limit = TimeLimit(seconds)
+            return not any(step > most_steps or limit.is_up for step, _ in enumerate(reader.items()))
+
+        return self.runs.of(self.pipeline, self.alone, plain_pass)[0]
+
+    def record_layouts(self) -> None:
+        """Run the baseline again under other global seeds, and then every layout."""
         is_cut = self.base.first.ending == "cut"
         self.most_rows = (
             min(self.most_rows, PREFIX) if is_cut else LONGEST * self.baseline.whole.n_rows + PREFIX

@@ -114,7 +114,7 @@ class Script:
             if re.search(rf"(?<![.'])\b{key}\b(?!=)", text)
         ]
         return [
-            *self.pipeline.loading(),
+            *(f"{value!r} = {value.source}" for value in self.pipeline.loaded),
             _block(f"def {name}({', '.join(filter(None, [first, *used]))}):", body),
         ]
 

@@ -94,24 +94,10 @@ def _in_processes(probe: Probe) -> list[list[tuple[str, str]]]:
         "results", f"on_ranks({name}, {world_size})", lambda: in_interpreters("rank", [code] * world_size)
     )
 
-    def part(epoch: int, is_length: bool) -> Value[Any]:
-        """Record a function that runs the ranks only as far as the length, or the pass, that is compared."""
-
-        def calls(body: Probe) -> Value[Any]:
-            body.rank = Value("rank", body.record)
-            sampler = body.build()
-            if epoch:
-                sampler.full_pass()
-                sampler.set_epoch(1)
-            return sampler.length() if is_length else sampler.full_pass()
-
-        name = record.new_name("length_on" if is_length else "pass_on")
-        record.run(probe.function_source(name, "rank", calls))
-        values = [of_rank[epoch][0 if is_length else 1] for of_rank in results.value]
-        return record.perform("results", f"on_ranks({name}, {world_size})", lambda: values)
-
-    parts = [(part(epoch, True), part(epoch, False)) for epoch in range(len(epochs))]
-    return [[(f"{told}[{rank}]", f"{steps}[{rank}]") for told, steps in parts] for rank in range(world_size)]
+    return [
+        [(f"{results}[{rank}][{epoch}][0]", f"{results}[{rank}][{epoch}][1]") for epoch in range(len(epochs))]
+        for rank in range(world_size)
+    ]
 
 
 def _start(probe: Probe, failure: str, starting: Callable[[], Any]) -> None:

@@ -18,6 +18,7 @@ from .journal import Journal
 from .value import Value
 
 OUT_OF_TIME = "the sampler is too slow for it"
+MOST_FRAMES = 8  # the innermost, that a finding shows
 
 
 class Skip(BaseException):
@@ -61,6 +62,10 @@ class Crash(BaseException):
             for frame in frames
             if not frame.filename.startswith(own) and "contextlib" not in frame.filename
         ]
+
+    @property
+    def shown_frames(self) -> tuple[str, ...]:
+        return tuple(frame.rstrip() for frame in traceback.format_list(self.frames[-MOST_FRAMES:]))
 
     @property
     def place(self) -> tuple[str, str] | None:

@@ -5,13 +5,14 @@ import os
 import re
 import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from ..cases.case import Case
 from ..config.settings import Settings
 from ..probe.references import import_lines
 from ..scripts import frames
+from ..scripts.calls import Calls
 from ..scripts.definitions import definitions_for
 from ..scripts.layout import WIDTH, laid_out
 from ..scripts.loops import with_loops
@@ -28,38 +29,15 @@ SECONDS_TO_START = 60  # for workers and other interpreters
 LARGEST_PRINTED = 100  # rows, above which what is printed is cut short
 # A fault that shows only sometimes is tried again and again, for a few seconds in all.
 TRIES, SLOW_TRIES, SLOW_ROWS = 500, 20, 1000
-_STARTS_INTERPRETERS = {"on_ranks", "in_interpreter"}
 
 Scripts = dict[tuple[str, str, int], Path]
-
-
-@dataclass(frozen=True)
-class _Calls:
-    """This holds what the recorded lines use, as far as that decides their script's frame and spellings."""
-
-    names: set[str]  # of variables, functions, attributes and keywords
-    last_names: set[str]  # of the last statement alone
-    has_functions: bool
-    may_refuse_with_any_error: bool
-
-    @classmethod
-    def of(cls, code: ast.Module) -> "_Calls":
-        nodes = list(ast.walk(code))
-        names = {getattr(node, key, None) for node in nodes for key in ("id", "attr", "arg")}
-        guards = (node for node in nodes if isinstance(node, ast.Call) and "may_refuse" in used(node.func))
-        return cls(
-            set(filter(None, names)),
-            used(code.body[-1]),
-            any(isinstance(node, ast.FunctionDef) for node in nodes),
-            any("Exception" in used(*guard.args) for guard in guards),
-        )
 
 
 def script(name: str, case: Case, finding: Finding, settings: Settings) -> str:
     """Write a script that builds the subject, makes the calls that matter, and asserts one comparison."""
     binding, max_items = case.binding, settings.most_items(case.n, case.num_samples)
-    recorded = ast.parse("\n".join(finding.lines if finding.items else needed_lines(finding.lines)) or "pass")
-    calls, statements = _Calls.of(recorded), unguarded(recorded.body)
+    lines = (finding.lines if finding.items else needed_lines(finding.lines)) or ["pass"]
+    calls, statements = Calls(lines), unguarded(ast.parse("\n".join(lines)).body)
     is_asserted = finding.kind == "violation" or (
         finding.kind == "runaway" and frames.assert_an_end(statements, max_items, finding.message)
     )
@@ -97,7 +75,7 @@ def _own_names(code: ast.Module) -> set[str]:
     return {*imported, *assigned(code)} - {"os", "sys"}
 
 
-def _items(finding: Finding, calls: _Calls, most: int | None) -> Items:
+def _items(finding: Finding, calls: Calls, most: int | None) -> Items:
     """Say how the script reads its items. `most` is where a pass that never ends is cut off."""
     items = finding.items or Items()
     if calls.names & {"read_request", "in_workers"}:
@@ -111,11 +89,9 @@ def _items(finding: Finding, calls: _Calls, most: int | None) -> Items:
 
 
 def _framed(
-    code: str, calls: _Calls, case: Case, finding: Finding, settings: Settings, is_asserted: bool
+    code: str, calls: Calls, case: Case, finding: Finding, settings: Settings, is_asserted: bool
 ) -> str:
-    starts_others = case.binding.learned.real_workers or bool(
-        calls.names & {"num_workers", "in_workers", *_STARTS_INTERPRETERS}
-    )
+    starts_others = case.binding.learned.real_workers or calls.starts_workers or calls.starts_interpreters
     if finding.varies:
         is_slow = starts_others or calls.has_functions or (case.n or 0) > SLOW_ROWS
         code = frames.repeated(code, SLOW_TRIES if is_slow else TRIES)
@@ -125,7 +101,7 @@ def _framed(
         code = frames.unless_it_crashes(code, finding.message, finding.crash_place)
     else:
         seconds = settings.timeout + (SECONDS_TO_START if finding.kind != "hang" else 0)
-        seconds += SECONDS_TO_START if calls.names & _STARTS_INTERPRETERS else 0
+        seconds += SECONDS_TO_START if calls.starts_interpreters else 0
         megabytes = settings.max_memory if finding.kind in ("memory", "runaway") else None
         code = frames.in_a_child(code, finding.message, seconds, megabytes, starts_others)
     return frames.only_as_main(code) if starts_others else code

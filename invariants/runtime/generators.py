@@ -20,6 +20,18 @@ def seed_globals(seed: int) -> None:
         torch.default_generator.manual_seed(seed)
 
 
+def generator_states() -> Any:
+    torch = sys.modules.get("torch")
+    return random.getstate(), np.random.get_state(), torch and torch.get_rng_state()
+
+
+def restore_generators(states: Any) -> None:
+    random.setstate(states[0])
+    np.random.set_state(states[1])
+    if states[2] is not None:
+        sys.modules["torch"].set_rng_state(states[2])
+
+
 def global_draws() -> dict[str, float]:
     draws = {"random": random.random(), "numpy": np.random.random()}
     if torch := sys.modules.get("torch"):

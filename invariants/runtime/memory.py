@@ -22,28 +22,6 @@ def process_bytes(field: str) -> int:
     return int(found[1]) * 1024 if found else 0
 
 
-def forget_peak() -> bool:
-    """Reset the peak of resident memory, and say whether that worked. Under gVisor it does not."""
-    try:
-        Path("/proc/self/clear_refs").write_text("5")
-    except OSError:
-        return False
-    return True
-
-
-def resident_bytes(work: Callable[[], Any]) -> int:
-    """Give the most that `work` adds to resident memory.
-
-    Under a peak that stays, only what its result holds.
-    """
-    gc.collect()  # or garbage that is freed meanwhile would hide what is added
-    forget_peak()
-    before, old_peak = process_bytes("VmRSS"), process_bytes("VmHWM")
-    _held = work()
-    peak = process_bytes("VmHWM")
-    return (peak if peak > old_peak else process_bytes("VmRSS")) - before
-
-
 def _begun(new_pass: Callable[[], Any], steps: int) -> Any:
     deque(map(next, repeat(opened := new_pass(), steps)), maxlen=0)
     return opened

@@ -55,10 +55,20 @@ def join_group(rank: int, world_size: int) -> None:
     sys.excepthook = sys.__excepthook__  # torch wraps it once more each time
 
 
+def join_real_group(rank: int, world_size: int, folder: str) -> None:
+    """Join a gloo group on loopback, whose ranks meet in this folder."""
+    import torch.distributed as dist
+
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
+    if dist.is_initialized():
+        dist.destroy_process_group()
+    dist.init_process_group("gloo", Path(folder, "meeting").as_uri(), world_size=world_size, rank=rank)
+    dist.barrier()
+
+
 def start_interpreter(number: int, stderr: int | None = None) -> Any:
     """Start an interpreter that serves code, with a PYTHONHASHSEED of its own."""
     settings = {"PYTHONHASHSEED": str(number + 1), "OMP_NUM_THREADS": "1"}
-    settings["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
     command, pipe = [sys.executable, "-c", SERVE], subprocess.PIPE
     return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=stderr, env=os.environ | settings)
 
@@ -123,12 +133,7 @@ def start_ranks(world_size: int, setup: str) -> None:
     if any(processes) and not all(in_interpreters("rank", [leave] * world_size)):
         end_interpreters("rank")
     with tempfile.TemporaryDirectory() as folder:
-        meeting = (Path(folder) / "meeting").as_uri()
-        join = (
-            "import torch.distributed as dist\n"
-            f"dist.init_process_group('gloo', {meeting!r}, world_size={world_size}, rank=rank)\n"
-            "dist.barrier()\n"
-        )
+        join = f"from {__name__} import join_real_group\njoin_real_group(rank, {world_size}, {folder!r})"
         in_interpreters("rank", [f"{setup}\nrank = {rank}\n{join}" for rank in range(world_size)])
     for rank in range(world_size):
         INTERPRETERS["rank", rank].world_size = world_size

@@ -1,14 +1,12 @@
 """A DataLoader's workers in this process, so that a search of a stream starts none."""
 
-import random
 from collections import deque
 from collections.abc import Iterator
 from copy import deepcopy
 from itertools import islice, repeat
 from typing import Any
 
-import numpy as np
-
+from .generators import generator_states, restore_generators
 from .torch_private import new_worker_info, seed_as_worker, set_worker_info, worker_error
 
 
@@ -36,20 +34,6 @@ def act_as_worker(number: int, count: int) -> None:
 
 def saved_state(owner: Any) -> Any:
     return deepcopy(owner.state_dict()) if hasattr(owner, "state_dict") else None
-
-
-def generator_states() -> Any:
-    import torch
-
-    return random.getstate(), np.random.get_state(), torch.get_rng_state()
-
-
-def restore_generators(states: Any) -> None:
-    import torch
-
-    random.setstate(states[0])
-    np.random.set_state(states[1])
-    torch.set_rng_state(states[2])
 
 
 class SimulatedWorker:

@@ -8,8 +8,10 @@ from pathlib import Path
 import pytest
 import real_pipelines as pipelines
 from scripts import MOST_LINES, assert_one_statement_a_line
+from torch.utils.data import DataLoader, IterableDataset
 
 from samplercheck.invariants import CannotCheck, run
+from samplercheck.invariants.loops import examination
 from samplercheck.invariants.loops.examination import Examination
 
 pytestmark = pytest.mark.slow
@@ -82,6 +84,32 @@ def test_only_the_pipelines_own_call_for_its_rank_counts(command, project):
 )
 def test_a_pass_too_long_to_load_is_judged_on_all_its_indices(factory, status, words):
     (found,) = run(factory, only="coverage").subjects[0].results
+    assert (found.status, words in found.message) == (status, True), found.message
+
+
+def long_stream(n_rows, n_splits):
+    class Lines(IterableDataset):
+        def __init__(self, rank, world_size):
+            self.share = slice(rank, None, world_size**n_splits)
+
+        def __iter__(self):
+            return (f"line {row}" for row in range(n_rows)[self.share])
+
+    return lambda rank, world_size: DataLoader(Lines(rank, world_size), 8)
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_splits", "status", "words"),
+    [
+        (600, 1, "passed", "the same 600 rows"),
+        (600, 2, "failed", "of 600 rows never drawn"),
+        (6000, 2, "undecided", "--max-items sets the limit"),
+    ],
+)
+def test_a_long_stream_is_read_whole_if_it_ends_soon(monkeypatch, n_rows, n_splits, status, words):
+    monkeypatch.setattr(examination, "MOST_ROWS", 100)
+    monkeypatch.setattr(examination, "MOST_STREAMED", 1000)
+    (found,) = run(long_stream(n_rows, n_splits), only="coverage").subjects[0].results
     assert (found.status, words in found.message) == (status, True), found.message
 
 

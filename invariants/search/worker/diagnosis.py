@@ -12,6 +12,7 @@ from ...probe.record import OUT_OF_TIME
 from ...runtime.passes import is_flat, rows_of
 from ...runtime.torch_private import set_worker_info
 from ...scenarios.registry import INVARIANTS
+from ...scripts.calls import Calls
 from ...subjects.binding import Binding
 from ...subjects.observed import Kind
 from ..messages import Finding, is_avoided
@@ -102,7 +103,7 @@ class Diagnoser:
         invariant, setup = INVARIANTS[finding.found_by], self.runner.setup
         case = Case(finding.config, self.space.binding)
         # Without torchdata a script has no loader that keeps states, so it shows what one worker does.
-        lacks_loader = any("SimulatedStatefulLoader" in line for line in finding.lines)
+        lacks_loader = "SimulatedStatefulLoader" in Calls(finding.lines).names
         try:
             for number in range(case.n_workers) if lacks_loader else ():
                 runner = Runner(

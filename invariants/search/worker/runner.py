@@ -25,6 +25,7 @@ from ...runtime.inputs import StandIn, StandInRows
 from ...runtime.refusals import CRASH_SITES, Refused, doubtful_site
 from ...scenarios.needs import already_fail
 from ...scenarios.registry import INVARIANTS, Invariant
+from ...scripts.calls import Calls
 from ...subjects.masking import masked
 from ..messages import Finding
 from ..pool import Fatal
@@ -218,8 +219,8 @@ class Runner:
     def _excused(self, invariant: Invariant, case: Case, recipe: Recipe, crash: Crash) -> Verdict | None:
         """Give the verdict for a crash that the gate's own inputs caused, or None for any other crash."""
         error, text = crash.error, masked(described(crash.error), case.binding)
-        is_at_start = "refus" in crash.lines[-1] or bool(case.binding.guessed)
-        if is_at_start and _TOO_FEW.search(text) and (cannot_be_met(case) or _has_too_few(case)):
+        lacks_rows = _TOO_FEW.search(text) and (cannot_be_met(case) or _has_too_few(case))
+        if lacks_rows and (case.binding.guessed or Calls(crash.lines[-1:]).may_refuse):
             return Verdict(Status.REFUSED, text)
         if isinstance(error, AttributeError) and isinstance(error.obj, StandIn):
             reason = f"it reads .{error.name} of the sampler that it wraps; name one that has it with inner="
@@ -258,7 +259,7 @@ class Runner:
             lines=crash.lines,
             kind="crash",
             signature=f"{type(error).__name__} at {where}",
-            frames=tuple(frame.rstrip() for frame in traceback.format_list(frames[-8:])),
+            frames=crash.shown_frames,
             crash_place=crash.place,
             cause=_NOT_PICKLED if frames and frames[-1].filename.endswith("/reduction.py") else "",
         )

@@ -10,6 +10,7 @@ from ...probe.setup import Setup
 from ...runtime.generators import seed_globals
 from ...runtime.passes import length_of, n_batches_of, read_rows
 from ...runtime.snapshots import frozen, keep
+from ...scripts.calls import Calls
 from ...scripts.names import stem
 from ...scripts.slicing import LIVE, needed_lines, without_seeding
 from ...scripts.spelling import ANY_ROWS, Items
@@ -22,8 +23,7 @@ FEW_ROWS, TRIES, COSTLY_TRIES = 100, 10, 2
 
 
 def trimmed(finding: Finding, setup: Setup) -> Finding:
-    runs_elsewhere = any(name in line for line in finding.lines for name in ("on_ranks(", "in_interpreter("))
-    if finding.kind not in ("violation", "crash") or runs_elsewhere:
+    if finding.kind not in ("violation", "crash") or (calls := Calls(finding.lines)).starts_interpreters:
         return finding
     fewest, listener = needed_lines(finding.lines), _Listener(setup)
 
@@ -37,16 +37,10 @@ def trimmed(finding: Finding, setup: Setup) -> Finding:
     # A sampler that ignores the seeds fails alike without them, but then so would a mended one.
     may_ignore_seeds = finding.varies or finding.invariant == "reproducible"
     if seen and not may_ignore_seeds and (unseeded := without_seeding(lines)) != lines:
-        tries = range(_n_tries(finding))
+        n_tries = COSTLY_TRIES if calls.has_functions or calls.starts_workers else TRIES
+        tries = range(1 if finding.config.given.get("n", 0) > FEW_ROWS else n_tries)
         lines = unseeded if all(outcome(unseeded, seed) == seen for seed in tries) else lines
     return replace(finding, lines=lines, items=listener.items())
-
-
-def _n_tries(finding: Finding) -> int:
-    if finding.config.given.get("n", 0) > FEW_ROWS:
-        return 1
-    is_costly = any(word in line for line in finding.lines for word in ("def ", "DataLoader(", "in_workers("))
-    return COSTLY_TRIES if is_costly else TRIES
 
 
 def _outcome(finding: Finding, lines: list[str], setup: Setup, listener: "_Listener") -> str | None:
