@@ -9,7 +9,7 @@ from ..config.settings import OPTIONS, Settings
 from ..errors import CannotCheck, spelled
 from ..reports.assembly import report_of
 from ..reports.model import Report
-from ..reports.reproducer import Scripts, write_scripts
+from ..reports.reproducer import write_scripts
 from ..reports.terminal import as_text, finding_text
 from ..reports.text import visible
 from ..reports.wording import alarms
@@ -36,7 +36,7 @@ def check(*targets: Any, **keywords: Any) -> None:
     report = _ran(found, settings)
     if report.exit_status:
         error = CannotCheck if report.exit_status == 2 else AssertionError
-        raise error(as_text(report, scripts_of(report, settings)))
+        raise error(as_text(report, write_scripts(report, settings.folder)))
     warn_of_stale(report)
     warn_of_alarms(report)
     for subject in report.subjects:
@@ -50,14 +50,6 @@ def prepared(targets: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[list[T
     settings = project.settings({key: named.pop(key) for key in OPTIONS if key in named})
     found = [found for target in targets for found in _targets(target)] if targets else project.targets()
     return list(map(project.with_known, pyproject.promising(found, named))), settings
-
-
-def scripts_of(report: Report, settings: Settings) -> Scripts:
-    try:
-        return write_scripts(report, settings.folder)
-    except OSError as error:
-        report.notes.append(f"the scripts could not be written: {error}")
-        return {}
 
 
 def warn_of_stale(report: Report, invariant: str | None = None) -> None:

@@ -12,13 +12,13 @@ from ..config.settings import Settings
 from ..errors import ErrorNote
 from ..reports.assembly import report_of
 from ..reports.model import Report
-from ..reports.reproducer import Scripts
+from ..reports.reproducer import Scripts, write_scripts
 from ..reports.terminal import finding_text, question_text, remarks_text
 from ..reports.text import visible
 from ..scenarios.registry import selected
 from ..search.parent.gate import Gate
 from ..subjects.targets import Target
-from .calls import prepared, scripts_of, warn_of_alarms, warn_of_stale
+from .calls import prepared, warn_of_alarms, warn_of_stale
 
 
 def parametrize_with_invariants(*targets: Any, **keywords: Any) -> pytest.MarkDecorator:
@@ -50,7 +50,7 @@ class _Run:
     def outcome(self) -> tuple[Report, Scripts]:
         report = report_of(Gate([self.target], self.settings).run())
         warn_of_alarms(report)
-        return report, scripts_of(report, self.settings)
+        return report, write_scripts(report, self.settings.folder)
 
 
 @dataclass(frozen=True, repr=False)

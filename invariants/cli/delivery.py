@@ -9,7 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..api.calls import scripts_of
 from ..config import pyproject
 from ..config.settings import Settings
 from ..errors import CannotCheck
@@ -17,7 +16,7 @@ from ..reports import terminal
 from ..reports.annotations import annotations
 from ..reports.junit import as_junit
 from ..reports.model import Report
-from ..reports.reproducer import Scripts
+from ..reports.reproducer import Scripts, write_scripts
 from ..reports.text import complain
 from ..stored import saved
 from ..stored.files import write_atomically
@@ -75,7 +74,9 @@ def deliver(
     """Give the exit status. `page` makes the HTML report, where that is not the one of `check`."""
 
     def write() -> tuple[Scripts, list[str]]:
-        return {} if report.watching else scripts_of(report, settings), _written(report, files, page)
+        return {} if report.watching else write_scripts(report, settings.folder), _written(
+            report, files, page
+        )
 
     try:
         scripts, problems = write()

@@ -14,7 +14,6 @@ from . import runs, settling
 from .runs import RunContract, RunPromises
 from .terms import Contract, Tail, Term
 
-ANY_NUMBER = 2**31  # of tails, which then may add up to their share of the rows
 MOST_ORDERED = 100_000  # rows of a pass, that show whether it is shuffled
 
 
@@ -62,7 +61,7 @@ def contract_of(
             "unless exact", "observed", "it is not seen to shuffle, so it may be for evaluation"
         )
     coverage = Term("any", "observed", unjudged) if unjudged else _coverage(trace, order, tails)
-    n_tails = ANY_NUMBER if promises.coverage else 1
+    n_tails = runs.ANY_NUMBER if promises.coverage else 1  # they may then add up to their share of the rows
     return RunContract(
         coverage=_declared("coverage", promises.coverage) if promises.coverage else coverage,
         tail=Term(Tail(n_tails, batch=tails.size), "assumed", "each rank and worker may end on a short tail"),

@@ -22,26 +22,26 @@ from ..search.pool import Send
 from ..stored.pins import Pin
 from ..subjects.binding import Binding
 from ..survey.surveyor import Surveyor
-from . import draws, judging, pins, repeating
 from .findings import INCOMPLETE, Answers, add_answers
+from .judging import draws, passes, pins, repeating
+from .judging.scripts import Script, checking_again
 from .looking import looked_at
 from .numbering import numbered_trace
 from .pipeline import Layout, Pipeline
 from .runs import Failed, Runs
 from .schedule import PREFIX, Schedule, epochs
-from .scripts import Script, checking_again
 
 MOST_ROWS = 100_000  # in a pass that `check` reads to its end, unless max_items is set
 # A longer stream is read whole too, if one plain pass is within these. A check makes about ten.
 MOST_STREAMED, SECONDS_FOR_A_STREAM = 1_000_000, 10
 LENGTH_SLACK = 1.01  # len() counts a short last batch as a full one
 JUDGED: dict[str, Callable[[Schedule], Answers]] = {
-    "length": judging.length,
-    "coverage": judging.coverage,
-    "equal-steps": judging.equal_steps,
+    "length": passes.length,
+    "coverage": passes.coverage,
+    "equal-steps": passes.equal_steps,
     "reproducible": repeating.reproducible,
-    "epochs": judging.epoch_orders,
-    "mixing": judging.mixing,
+    "epochs": passes.epoch_orders,
+    "mixing": passes.mixing,
     "independent-draws": lambda schedule: chain(
         draws.shared_rows(schedule), draws.cloned_transforms(schedule)
     ),
@@ -224,7 +224,7 @@ class Examination:
 def _contract_to_report(schedule: Schedule) -> RunContract:
     if schedule.reported:
         return schedule.reported[0]
-    *_, contract = next(judging.whole_epochs(schedule, (judging.runs_of(schedule) or [schedule.base])[-1:]))
+    *_, contract = next(passes.whole_epochs(schedule, (passes.runs_of(schedule) or [schedule.base])[-1:]))
     return contract
 
 

@@ -16,11 +16,11 @@ from ..survey.ranks import ASKING
 from ..survey.survey import HEAVY
 from ..survey.surveyor import listening
 from ..trace.generators import generators_of
-from .baseline import TELLING
-from .columns import Column, columns_of, described
 from .pipeline import Pipeline
 from .reading import Reader
 from .restarts import saver_of
+from .rows.baseline import TELLING
+from .rows.columns import Column, columns_of, described
 
 FIRST_ITEMS, FIRST_ROWS = 32, 64  # at most, from which the columns are learnt
 

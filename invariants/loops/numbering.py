@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..trace.model import Numbers, Trace
-from .baseline import Epoch
-from .identity import Identity
-from .reading import INDEX
+from .rows.baseline import Epoch
+from .rows.identity import Identity
+from .rows.reads import INDEX
 from .schedule import Schedule
 
 

@@ -14,7 +14,7 @@ from ..probe.value import Value
 from ..roles.values import Choice, Loaded, is_plain
 from ..subjects.binding import Binding
 from ..subjects.naming import REQUIRED
-from .columns import Column
+from .rows.columns import Column
 
 USUAL = {"batch_size": 8, "shuffle": True, "drop_last": False, "replacement": False}
 _VARIED = ("world_size", "num_workers", "seed", "persistent_workers")

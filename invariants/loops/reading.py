@@ -1,13 +1,11 @@
-"""Building the loader in a rank's own process, and writing each pass to files as fingerprints."""
+"""Building the loader in a rank's own process, and reading its passes."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
-
-import numpy as np
 
 from ..probe.journal import Journal
 from ..probe.protocols import reached
@@ -15,16 +13,12 @@ from ..probe.setup import Setup
 from ..runtime.launchers import export_rank
 from ..runtime.passes import length_of
 from ..runtime.processes import join_real_group
-from ..trace.model import Ending, Numbers
-from .columns import Column
 from .pipeline import Layout, Pipeline
+from .rows.reads import Read, Writer
 
 if TYPE_CHECKING:
     from ..recorder.loops import Fetch, LoopRecorder
 
-INDEX = -1  # in place of a column's number
-NAME_BYTES = 64  # of the text by which a finding names a row
-LARGEST_TOKEN = 2**22  # above any vocabulary; a larger number is counted by its remainder
 ROWS_A_REPORT = 256  # between two reports of progress
 TIMEOUTS_TO_START = 5  # more, for building a loader and for its first batch, which may list or fill much
 SAMPLERS = (".sampler", ".batch_sampler", ".batch_sampler.sampler")
@@ -36,47 +30,6 @@ class Dry(NamedTuple):
     most_loaded: int
     first_epoch: int = 0
     extent: int | None = None  # they must choose from a dataset of this length
-
-
-@dataclass
-class Read:
-    """This describes one pass that was read. Whatever grows with its rows is in files."""
-
-    stem: Path
-    rank: int
-    epoch: int
-    n_workers: int
-    length: int | None
-    beginning: list[str]  # the lines that began its epoch
-    drops: bool | None  # what drop_last says, where the loader makes the batches or some part drops
-    steps: int = 0
-    n_rows: int = 0
-    ending: Ending = "finished"
-    extent: int | None = None  # the length of the dataset that its indices are of; 0 where it has none
-    entries: tuple[int, int] = (0, 0)  # of the recording, at which it began and ended
-    indexed: "Read | None" = None  # the whole of a dry pass, which has indices and no other column
-
-    @property
-    def whole(self) -> "Read":
-        return self.indexed or self
-
-    def path(self, part: object) -> Path:
-        return self.stem.with_suffix(f".{part}")
-
-    def column(self, number: int) -> Any:
-        return np.fromfile(self.path(number), np.uint64)
-
-    def sizes(self) -> Numbers:
-        return np.fromfile(self.path("sizes"), np.int32)
-
-    def tokens(self, number: int) -> Numbers:
-        """Give how often each token came in this column."""
-        return np.fromfile(self.path(f"tokens{number}"), np.int64)
-
-    def name(self, number: int, position: int) -> str:
-        with self.path(f"names{number}").open("rb") as file:
-            file.seek(position * NAME_BYTES)
-            return file.read(NAME_BYTES).rstrip(b"\0").decode(errors="ignore")
 
 
 class Reader:
@@ -157,7 +110,7 @@ class Reader:
         epoch, length = self.names["epoch"], self.names["length"]
         read = Read(stem, self.rank, epoch, self.layout.num_workers, length, lines, _drops(self.loader))
         with ExitStack() as stack:
-            writer, reported = _Writer(read, self.pipeline.columns, stack, with_names), 0
+            writer, reported = Writer(read, self.pipeline.columns, stack, with_names), 0
             for item in self.items():
                 writer.add(self._values(item), self.recorder.fetch_of(item))
                 after_step(read.steps)
@@ -184,7 +137,7 @@ class Reader:
         """Give the whole pass as indices, or None where the sampler has no end."""
         whole = replace(read, stem=read.stem.with_name(f"{read.stem.name}-whole"), ending="finished")
         with ExitStack() as stack:
-            writer = _Writer(whole, [], stack, with_names=False)
+            writer = Writer(whole, [], stack, with_names=False)
             for part, file in writer.files.items():
                 file.write(read.path(part).read_bytes())
 
@@ -213,47 +166,3 @@ def _drops(loader: Any) -> bool | None:
         if isinstance(getattr(loader, "batch_size", None), int) and hasattr(loader, "drop_last")
         else None
     )
-
-
-class _Writer:
-    def __init__(self, read: Read, columns: list[Column], stack: ExitStack, with_names: bool) -> None:
-        self.read, self.columns = read, columns
-        named = [at for at, column in enumerate(columns) if column.kind in ("number", "text") or column.width]
-        self.named = named if with_names else []
-        parts = [INDEX, "sizes", *range(len(columns)), *(f"names{at}" for at in self.named)]
-        self.files = {part: stack.enter_context(read.path(part).open("wb")) for part in parts}
-        self.tokens = {at: np.zeros(1024, np.int64) for at, column in enumerate(columns) if column.width}
-
-    def add(self, values: list[Any], fetch: "Fetch | None", size: int = 1) -> None:
-        read = self.read
-        size = next((len(value) for value in values if hasattr(value, "__len__")), size)
-        for at, (column, batch) in enumerate(zip(self.columns, values, strict=True)):
-            numbers, texts = np.zeros(size, np.uint64), [""] * size
-            try:
-                if size and len(batch) == size:
-                    numbers = column.fingerprints(batch)
-                    texts = column.texts(batch) if at in self.named else texts
-                    self._count(at, column.tokens(batch)) if column.width else None
-            except (TypeError, ValueError, IndexError):  # it is unlike the first items
-                pass
-            self.files[at].write(numbers.tobytes())
-            if at in self.named:
-                encoded = [text.encode(errors="replace") for text in texts]
-                self.files[f"names{at}"].write(np.array(encoded, f"S{NAME_BYTES}").tobytes())
-        if fetch and len(fetch.indices) == size and read.extent != 0:
-            self.files[INDEX].write(np.array(fetch.indices, np.int64).tobytes())
-            read.extent = fetch.extent
-        else:
-            read.extent = 0
-        self.files["sizes"].write(np.int32(size).tobytes())
-        read.steps, read.n_rows = read.steps + 1, read.n_rows + size
-
-    def _count(self, at: int, tokens: Any) -> None:
-        tokens = tokens[tokens >= 0].astype(np.int64) % LARGEST_TOKEN  # what is negative is no token
-        if len(tokens) and (top := int(tokens.max())) >= len(self.tokens[at]):
-            self.tokens[at] = np.pad(self.tokens[at], (0, 2 * top - len(self.tokens[at])))
-        np.add.at(self.tokens[at], tokens, 1)
-
-    def finish(self) -> None:
-        for at, counts in self.tokens.items():
-            np.trim_zeros(counts, "b").tofile(self.read.path(f"tokens{at}"))

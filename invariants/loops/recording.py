@@ -22,7 +22,7 @@ from ..watch.launching import BOOT, recording_variables
 
 if TYPE_CHECKING:
     from ..recorder.loops import LoopRecorder
-    from .reading import Read
+    from .rows.reads import Read
 
 
 @cache

@@ -9,7 +9,8 @@ from typing import Any
 from ..judges.loops import Moment
 from ..probe.protocols import is_lack_of_state, state_methods
 from ..runtime.generators import generator_states, restore_generators
-from .reading import Read, Reader
+from .reading import Reader
+from .rows.reads import Read
 from .runs import Failed, failure_of
 
 SHORT = 64  # rows, that show how a pass begins

@@ -13,12 +13,13 @@ from ..judges.verdicts import RunAnswer, strongest
 from ..probe.stopwatch import TimeLimit
 from ..trace.feeds import FeedTrace
 from . import restarts
-from .baseline import Baseline, Epoch
-from .identity import Identity, identity_of
 from .pipeline import Layout, Pipeline
-from .reading import INDEX, Dry, Read, Reader
+from .reading import Dry, Reader
 from .recording import generators_in, recorded_traces
 from .restarts import Restarted
+from .rows.baseline import Baseline, Epoch
+from .rows.identity import Identity, identity_of
+from .rows.reads import INDEX, Read
 from .runs import Failed, Runs
 
 PREFIX = 2000  # rows, of a pass that is not read to its end

@@ -4,8 +4,8 @@ import ast
 import os
 import re
 import textwrap
-from collections.abc import Iterator
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 from ..cases.case import Case
@@ -119,20 +119,19 @@ def _title(name: str, finding: Finding) -> list[str]:
 def write_scripts(report: Outcome, folder: Path) -> Scripts:
     """Write each fault's script, and give their paths by subject, invariant and position."""
     paths: Scripts = {}
-    for subject in report.subjects:
-        stem = re.sub(r"\W+", "_", subject.name.rpartition(":")[2], flags=re.ASCII).strip("_")[:100]
-        for result in subject.results:
-            for at, fault in enumerate(result.faults):
-                free = (
-                    path
-                    for path in _names(folder, f"{stem}-{result.invariant}")
-                    if path not in paths.values()
-                )
-                path = paths[subject.name, result.invariant, at] = next(free)
-                write_atomically(path, fault.reproducer)
+    try:
+        for subject in report.subjects:
+            stem = re.sub(r"\W+", "_", subject.name.rpartition(":")[2], flags=re.ASCII).strip("_")[:100]
+            for result in subject.results:
+                for at, fault in enumerate(result.faults):
+                    path = _free_path(folder, f"{stem}-{result.invariant}", paths)
+                    write_atomically(path, fault.reproducer)
+                    paths[subject.name, result.invariant, at] = path
+    except OSError as error:
+        report.notes.append(f"the scripts could not be written: {error}")
     return paths
 
 
-def _names(folder: Path, stem: str) -> Iterator[Path]:
-    yield folder / f"{stem}.py"
-    yield from (folder / f"{stem}-{number}.py" for number in range(2, 10**6))
+def _free_path(folder: Path, stem: str, taken: Scripts) -> Path:
+    paths = (folder / f"{stem}{f'-{number}' if number > 1 else ''}.py" for number in count(1))
+    return next(path for path in paths if path not in taken.values())

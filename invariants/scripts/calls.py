@@ -12,6 +12,7 @@ class Calls:
         guards = [node for node in nodes if isinstance(node, ast.Call) and "may_refuse" in used(node.func)]
         # Of variables, functions, attributes and keywords.
         self.names = {getattr(node, key, None) for node in nodes for key in ("id", "attr", "arg")}
+        self.variables = used(code)
         self.last_names = used(code.body[-1])  # of the last statement alone
         self.has_functions = any(isinstance(node, ast.FunctionDef) for node in nodes)
         self.may_refuse = bool(guards) or "refusal" in self.names

@@ -204,3 +204,17 @@ def test_a_long_list_under_params_stays_out_of_the_script(project):
         project.write("script.py", result.reproducer), PYTHONPATH=str(Path(__file__).parent)
     )
     assert "\nAssertionError" in done.stderr, done.stderr
+
+
+def test_small_cases_that_are_all_refused_do_not_fail_an_audit(audit, project):
+    text = """
+    def only_large(n, rank, world_size):
+        if world_size > 1 and n < 50_000:
+            raise ValueError("too few rows to share")
+        return range(rank, n, world_size)
+    """
+    project.write("mine.py", text)
+    status, subject = audit("mine:only_large", "n=50000", "world_size=2")
+    assert status == 0, subject
+    status, output = audit("mine:only_large", "n=500", "world_size=2")
+    assert (status, "it refuses this configuration" in output) == (2, True), output

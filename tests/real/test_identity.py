@@ -7,10 +7,10 @@ import pytest
 
 from samplercheck.invariants.contract.terms import Contract
 from samplercheck.invariants.judges.coverage import coverage
-from samplercheck.invariants.loops.baseline import Baseline
-from samplercheck.invariants.loops.columns import Column
-from samplercheck.invariants.loops.identity import Identity, identity_of
-from samplercheck.invariants.loops.reading import INDEX, Read
+from samplercheck.invariants.loops.rows.baseline import Baseline
+from samplercheck.invariants.loops.rows.columns import Column
+from samplercheck.invariants.loops.rows.identity import Identity, identity_of
+from samplercheck.invariants.loops.rows.reads import INDEX, Read
 from samplercheck.invariants.trace.model import Trace
 
 

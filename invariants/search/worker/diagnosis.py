@@ -1,22 +1,18 @@
 """From a first failure to its finding: its smallest case, severity and script, and what would permit it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 from ...cases.case import Case
 from ...cases.space import OPERATIONS, Recipe, Space
-from ...probe.probe import Probe
-from ...probe.record import OUT_OF_TIME
-from ...runtime.passes import is_flat, rows_of
 from ...runtime.torch_private import set_worker_info
 from ...scenarios.registry import INVARIANTS
 from ...scripts.calls import Calls
-from ...subjects.binding import Binding
-from ...subjects.observed import Kind
 from ..messages import Finding, is_avoided
 from . import severity
+from .intended import declaration_for
 from .runner import TRIES, Runner, Status, Verdict
 from .shrink import NOT_SMALLEST, shrink
 from .trimming import trimmed
@@ -24,15 +20,7 @@ from .trimming import trimmed
 SECONDS_TO_SHRINK = 4
 SECONDS_FOR_A_DECLARATION = 16  # over all that are tried
 NOT_NARROWEST = "for lack of time, `if intended` for {} may be missing or too wide"
-CASES_FOR_A_DECLARATION = 120  # of the grid, on which it must hold before it is suggested
 MOST_REAL_RANKS = 4  # each is an interpreter that imports torch
-# The usual ways to say that an edge is not meant to work, the narrowest first.
-_ASSUMPTIONS = {
-    "case.n > 1": {"n"},
-    "case.n >= case.world_size": {"world_size"},
-    "case.n >= case.batch_size": {"batch_size"},
-    "case.n >= case.batch_size * case.world_size": {"batch_size", "world_size"},
-}
 FEWEST_STEPS = 4  # in a shrunk case whose share of lost rows matters, or a tail alone would lose as much
 
 
@@ -89,7 +77,9 @@ class Diagnoser:
         else:
             finding, others = self._measured(finding, first, failure.recipe)
         with self.runner.setup.journal.limited(SECONDS_FOR_A_DECLARATION) as limit:
-            intended = self._intended(finding, failure.recipe)
+            intended = declaration_for(
+                finding, failure.recipe, self.runner, self.space, self.grid, self.avoided
+            )
             if limit.is_up:
                 self._note(NOT_NARROWEST.format(finding.invariant))
         finding = replace(finding, intended=intended, follows=self._follows(finding))
@@ -181,92 +171,8 @@ class Diagnoser:
         ):
             failure.finding, failure.recipe = finding, smallest
 
-    def _intended(self, finding: Finding, recipe: Recipe) -> str:
-        """Give the narrowest declaration under which the invariant holds, on this case and on many others."""
-        invariant, setup = INVARIANTS[finding.invariant], self.runner.setup
-        binding, is_of_one_pass = setup.binding, invariant.search.shared and not setup.real_ranks
-        if invariant.id == "epochs" and binding.learned.epoch_method:
-            return f'next_epoch="{binding.learned.epoch_method}"'
-        is_told_no_epoch = setup.offers and not setup.offers.set_epoch
-        if invariant.id == "epochs" and is_told_no_epoch and _has_a_length_of_its_own(binding):
-            return 'known={"epochs": "one pass is the whole run"}'
-        declarations = {
-            ", ".join(f"{k}={v!r}".replace("'", '"') for k, v in promises.items()): promises
-            for promises in (*invariant.permits, *([{"strict": False}] if binding.promises.strict else []))
-        }
-        if (
-            finding.severity == "edge"
-            and is_of_one_pass
-            and finding.found_by == finding.invariant
-            and not binding.promises.assume
-        ):
-            texts = [
-                f"lambda case: {text}"
-                for text, roles in _ASSUMPTIONS.items()
-                if roles - {"n"} <= binding.roles
-            ]
-            declarations = {f"assume={text}": {"assume": eval(text)} for text in texts} | declarations
-        others = (
-            [
-                *[recipe | {"n": n, "world_size": 8} for n in (2, 3, 5) if "world_size" in self.space.free],
-                *self.grid[:CASES_FOR_A_DECLARATION],
-            ]
-            if is_of_one_pass
-            else []
-        )
-        if ordinary := finding.ordinary:
-            others = ([self.space.recipe_of(ordinary)] if is_of_one_pass else []) + others
-        for text, declaration in declarations.items():
-            space = self.space.of(binding.promising(**declaration))
-            runner = Runner(
-                replace(setup, binding=space.binding, cut_short=set()),
-                self.runner.settings,
-                self.runner.applicable,
-            )
-            if "assume" in declaration and space.case(recipe):
-                continue
-            if "windows" in declaration and not self._has_overlapping_windows(finding):
-                continue
-            cases = ((case, tried) for tried in [recipe, *others] if (case := space.case(tried)))
-            verdicts = (
-                runner.verdict(invariant, case, tried)
-                for case, tried in cases
-                if not is_avoided(case, self.avoided)
-            )
-            if declaration == {"length": "estimate"} or not any(
-                verdict.outcome is Status.FAILED or verdict.reason == OUT_OF_TIME for verdict in verdicts
-            ):
-                return text
-        return ""
-
-    def _has_overlapping_windows(self, finding: Finding) -> bool:
-        """Say whether batches share rows. Without that, a lost tail would pass for windows."""
-        config, overlaps = finding.ordinary or finding.config, list[bool]()
-
-        def look(probe: Probe) -> None:
-            steps = probe.build().full_pass().value
-            overlaps.append(not is_flat(steps) and len(set(rows_of(steps))) < len(rows_of(steps)))
-
-        case, recipe = Case(config, self.space.binding), self.space.recipe_of(config)
-        for tried in (case, *_with_other_options(case)):
-            self.runner.attempt(replace(INVARIANTS["completes"], function=look), tried, recipe)
-        return any(overlaps)
-
     def _note(self, text: str) -> None:
         self.runner.setup.notes.add(text)
 
     def _size(self, recipe: Recipe) -> tuple[int, int]:
         return len(recipe.get(OPERATIONS, ())), self.space.size(recipe)
-
-
-def _with_other_options(case: Case) -> Iterator[Case]:
-    """Give the case with each other value of one parameter that has no role."""
-    for key, options in case.binding.fixed_options.items():
-        if isinstance(options, list) and key not in case.binding.roles:
-            yield from (case.but(**{key: value}) for value in options if type(value) is int)
-
-
-def _has_a_length_of_its_own(binding: Binding) -> bool:
-    """Say whether a parameter sets the length, and rows come again until it is reached."""
-    effects = binding.observed.effects.values()
-    return any(effect.kind is Kind.CAP and effect.coverage_at(None) == "any" for effect in effects)

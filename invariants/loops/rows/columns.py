@@ -11,9 +11,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..redaction import redacted
-from ..trace.fingerprints import fingerprint, is_opaque, row_fingerprints
-from ..trace.plain import as_array
+from ...redaction import redacted
+from ...trace.fingerprints import fingerprint, is_opaque, row_fingerprints
+from ...trace.plain import as_array
 
 MOST_COLUMNS, MOST_FIELDS = 16, 8  # a longer tuple holds rows or tokens, not fields
 DEEPEST = 4  # levels of nesting, within which fields are looked for

@@ -5,23 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import CannotCheck
-from ..judges.pins import matches_pin
-from ..judges.verdicts import Passed, Skipped, Violation
-from ..roles.codec import STATES
-from ..runtime.pinning import digest_of
-from ..search.messages import Finding
-from ..stored import versions
-from ..stored.pins import Entry, Pin, PinnedCase
-from . import restarts
-from .baseline import joined
-from .findings import Answers
-from .judging import finding, runs_of
-from .pipeline import Layout
-from .reading import INDEX, Read, Reader
-from .restarts import SHORT, Restarted
-from .runs import Failed
-from .schedule import Run, Schedule, epochs
+from ...errors import CannotCheck
+from ...judges.pins import matches_pin
+from ...judges.verdicts import Passed, Skipped, Violation
+from ...roles.codec import STATES
+from ...runtime.pinning import digest_of
+from ...search.messages import Finding
+from ...stored import versions
+from ...stored.pins import Entry, Pin, PinnedCase
+from .. import restarts
+from ..findings import Answers
+from ..pipeline import Layout
+from ..reading import Reader
+from ..restarts import SHORT, Restarted
+from ..rows.baseline import joined
+from ..rows.reads import INDEX, Read
+from ..runs import Failed
+from ..schedule import Run, Schedule, epochs
+from .passes import finding, runs_of
 from .scripts import checking_again
 
 _SAVED_AT = 2

@@ -3,16 +3,16 @@
 from dataclasses import replace
 from functools import partial
 
-from ..contract.loops import repeating_contract
-from ..judges import loops, repeating
-from ..judges.verdicts import Passed, Skipped, Violation
-from ..trace.model import Trace
-from .findings import Answers
-from .identity import Identity
-from .judging import finding, script_of
-from .reading import Read
-from .restarts import SHORT, Restart
-from .schedule import Schedule, epochs
+from ...contract.loops import repeating_contract
+from ...judges import loops, repeating
+from ...judges.verdicts import Passed, Skipped, Violation
+from ...trace.model import Trace
+from ..findings import Answers
+from ..restarts import SHORT, Restart
+from ..rows.identity import Identity
+from ..rows.reads import Read
+from ..schedule import Schedule, epochs
+from .passes import finding, script_of
 
 
 def is_seeded(schedule: Schedule) -> bool:

@@ -1,4 +1,4 @@
-"""Handing a real pipeline's passes to the judges, and giving each violation its script."""
+"""Judging the rows, steps, order and mix of a real pipeline's epochs."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,27 +7,27 @@ from typing import Any
 
 import numpy as np
 
-from ..contract import loops as contracts
-from ..contract.runs import RunContract
-from ..judges import counts, loops
-from ..judges.coverage import allowance
-from ..judges.epochs import FEWEST_ROWS
-from ..judges.mixing import FEWEST_EACH, MOST_LABELS
-from ..judges.mixing import mixing as judge_mixing
-from ..judges.runs.coverage import coverage as recorded_coverage
-from ..judges.verdicts import Passed, Skipped, Violation
-from ..judges.wording import plural
-from ..scripts.spelling import Items
-from ..search.messages import Finding
-from ..trace.feeds import SOURCE
-from ..trace.model import Numbers, Trace
-from .baseline import Epoch
-from .findings import Answers, LoopAnswer, finding_of
-from .identity import Identity, with_all_content
-from .mixes import asserting_a_steady_mix, judge_mix
-from .pipeline import Layout
-from .reading import INDEX
-from .schedule import Run, Schedule, epochs
+from ...contract import loops as contracts
+from ...contract.runs import RunContract
+from ...judges import counts, loops
+from ...judges.coverage import allowance
+from ...judges.epochs import FEWEST_ROWS
+from ...judges.mixing import FEWEST_EACH, MOST_LABELS
+from ...judges.mixing import mixing as judge_mixing
+from ...judges.runs.coverage import coverage as recorded_coverage
+from ...judges.verdicts import Passed, Skipped, Violation
+from ...judges.wording import plural
+from ...scripts.spelling import Items
+from ...search.messages import Finding
+from ...trace.feeds import SOURCE
+from ...trace.model import Numbers, Trace
+from ..findings import Answers, LoopAnswer, finding_of
+from ..mixes import asserting_a_steady_mix, judge_mix
+from ..pipeline import Layout
+from ..rows.baseline import Epoch
+from ..rows.identity import Identity, with_all_content
+from ..rows.reads import INDEX
+from ..schedule import Run, Schedule, epochs
 from .scripts import Script, checking_again
 
 

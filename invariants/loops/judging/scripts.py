@@ -5,12 +5,13 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
-from ..trace.generators import generators_of
-from .columns import Column
-from .identity import Identity
-from .pipeline import Layout, Pipeline
-from .reading import INDEX
-from .restarts import Restart, Saver
+from ...scripts.calls import Calls
+from ...trace.generators import generators_of
+from ..pipeline import Layout, Pipeline
+from ..restarts import Restart, Saver
+from ..rows.columns import Column
+from ..rows.identity import Identity
+from ..rows.reads import INDEX
 
 _ALONE = asdict(Layout())
 _READ_TO_ITS_END = "for _ in {}:\n    pass"
@@ -105,18 +106,11 @@ class Script:
             f"vars({self._inner}).update(dataset={indices}, collate_fn=list)  # indices for rows",
         ]
 
-    def _function(self, name: str, first: str, body: list[str]) -> list[str]:
-        text = "\n".join(body)
-        defaults = {"rank": 0, **_ALONE, "epoch": 0}
-        used = [
-            f"{key}={value}"
-            for key, value in defaults.items()
-            if re.search(rf"(?<![.'])\b{key}\b(?!=)", text)
-        ]
-        return [
-            *(f"{value!r} = {value.source}" for value in self.pipeline.loaded),
-            _block(f"def {name}({', '.join(filter(None, [first, *used]))}):", body),
-        ]
+    def _function(self, first: str, body: list[str]) -> list[str]:
+        defaults, names = {"rank": 0, **_ALONE, "epoch": 0}, Calls(body).variables
+        parameters = [first, *(f"{key}={value}" for key, value in defaults.items() if key in names)]
+        loading = [f"{value!r} = {value.source}" for value in self.pipeline.loaded]
+        return [*loading, _block(f"def run({', '.join(parameters)}):", body)]
 
     def defining_run(self, rows: str = "", more: Sequence[str] = (), is_cut: bool = False) -> list[str]:
         """Give lines that define `run(epochs)`, which returns the steps of the last of those epochs."""
@@ -124,19 +118,18 @@ class Script:
         batches = f"islice(loader, {STEPS_OF_A_LONG_PASS})" if is_cut else "loader"
         steps = f"steps = [{rows or self.rows} for batch in {batches}]"
         loop = _block("for epoch in range(epochs):", [*self._beginning(), *more, steps])
-        return self._function("run", "epochs", [*self._starting(), loop, "return steps"])
+        return self._function("epochs", [*self._starting(), loop, "return steps"])
 
-    def call(
-        self, epochs: int | str, rank: int | str = 0, layout: Layout | None = None, name: str = "run"
-    ) -> str:
-        text = "\n".join([*self._starting(), *self.beginning])
-        values = {"rank": rank, **asdict(layout or self.layout)}
+    def call(self, first: int | str, rank: int | str = 0, layout: Layout | None = None) -> str:
+        """Give a call of `run`, with each value of the layout that it takes, unless that is the default."""
+        values, names = (
+            {"rank": rank, **asdict(layout or self.layout)},
+            Calls([*self._starting(), *self.beginning]).variables,
+        )
         changed = [
-            f"{k}={v}"
-            for k, v in values.items()
-            if v != _ALONE.get(k, 0) and re.search(rf"(?<![.'])\b{k}\b(?!=)", text)
+            f"{key}={value}" for key, value in values.items() if key in names and value != _ALONE.get(key, 0)
         ]
-        return f"{name}({', '.join([str(epochs), *changed])})"
+        return f"run({', '.join([str(first), *changed])})"
 
     def coverage(self, alone: Layout, epoch: int, most: tuple[int, int], message: str) -> list[str]:
         assert self.identity
@@ -215,7 +208,7 @@ class Script:
             ]
         if is_next and not is_after:
             body += [_READ_TO_ITS_END.format("batches"), f"begin({epoch + 1})", "batches = iter(loader)"]
-        lines = self._function("run", "state, steps", [*body, f"return state, {read}"])
+        lines = self._function("state, steps", [*body, f"return state, {read}"])
         first = restart.step - (restart.moment == "twice")
         lines.append(f"state, due = {self.call(f'None, {first}', rank)}")
         if restart.moment == "twice":

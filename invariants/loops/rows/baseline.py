@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..trace.fingerprints import mixed
-from ..trace.model import Numbers
+from ...trace.fingerprints import mixed
+from ...trace.model import Numbers
 from .columns import Column
-from .reading import INDEX, Read
+from .reads import INDEX, Read
 
 BLOCK = 2**14  # rows at a time, so that no temporary array is as long as a pass
 CLEARLY_MORE = 1.1  # times the rows. A packer's or a filter's epochs differ by less

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from ..trace.fingerprints import mixed
-from ..trace.model import Numbers, Pass
+from ...trace.fingerprints import mixed
+from ...trace.model import Numbers, Pass
 from .baseline import BLOCK, Baseline, Epoch, joined
-from .reading import INDEX, Read
+from .reads import INDEX, Read
 
 DRAWN = "one rank with no workers yields other rows in each epoch, as when they are drawn or made at random"
 # Draws with replacement bring about 63% different rows. A label has far fewer values, and a key has all.

@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from ..contract.loops import recorded_contract
-from ..judges.draws import independent_draws
-from ..judges.loops import independent_transforms
-from ..judges.verdicts import Passed, Skipped, Violation
-from ..trace.generators import generators_of
-from .findings import Answers
-from .identity import with_all_content
-from .judging import contract_of, finding, runs_of, script_of, trace_of
-from .reading import INDEX, Reader
-from .recording import generators_in
-from .restarts import SHORT, Restarted
-from .schedule import Run, Schedule
+from ...contract.loops import recorded_contract
+from ...judges.draws import independent_draws
+from ...judges.loops import independent_transforms
+from ...judges.verdicts import Passed, Skipped, Violation
+from ...trace.generators import generators_of
+from ..findings import Answers
+from ..reading import Reader
+from ..recording import generators_in
+from ..restarts import SHORT, Restarted
+from ..rows.identity import with_all_content
+from ..rows.reads import INDEX
+from ..schedule import Run, Schedule
+from .passes import contract_of, finding, runs_of, script_of, trace_of
 from .scripts import Script
 
 
