@@ -22,24 +22,26 @@ from ..search.pool import Send
 from ..stored.pins import Pin
 from ..subjects.binding import Binding
 from ..survey.surveyor import Surveyor
-from . import draws, judging, pins, repeating
-from .findings import Answers, Verdicts
+from .findings import INCOMPLETE, Answers, add_answers
+from .judging import draws, passes, pins, repeating
+from .judging.scripts import Script, checking_again
 from .looking import looked_at
 from .numbering import numbered_trace
 from .pipeline import Layout, Pipeline
 from .runs import Failed, Runs
 from .schedule import PREFIX, Schedule, epochs
-from .scripts import Script, checking_again
 
 MOST_ROWS = 100_000  # in a pass that `check` reads to its end, unless max_items is set
+# A longer stream is read whole too, if one plain pass is within these. A check makes about ten.
+MOST_STREAMED, SECONDS_FOR_A_STREAM = 1_000_000, 10
 LENGTH_SLACK = 1.01  # len() counts a short last batch as a full one
 JUDGED: dict[str, Callable[[Schedule], Answers]] = {
-    "length": judging.length,
-    "coverage": judging.coverage,
-    "equal-steps": judging.equal_steps,
+    "length": passes.length,
+    "coverage": passes.coverage,
+    "equal-steps": passes.equal_steps,
     "reproducible": repeating.reproducible,
-    "epochs": judging.epoch_orders,
-    "mixing": judging.mixing,
+    "epochs": passes.epoch_orders,
+    "mixing": passes.mixing,
     "independent-draws": lambda schedule: chain(
         draws.shared_rows(schedule), draws.cloned_transforms(schedule)
     ),
@@ -57,57 +59,85 @@ class Examination:
     own: tuple[Layout, int] | None = None  # the one layout of an audit, with its epochs
     is_for_pin: bool = False
     set_values: dict[str, Any] = field(default_factory=dict)  # by key, as an audit was given them
-    schedule: Schedule | None = field(default=None, init=False)
     failure: str = field(default="", init=False)  # why the first look at it failed
+
+    @property
+    def may_hold_data(self) -> bool:
+        """Whether it may have data of its own: it has no size, nor a guessed count that could be one.
+
+        For one that has an example, the survey tells. A user who sets `n` says that its items are rows.
+        """
+        has_count = any(
+            parameter.source == "guessed" and type(parameter.options[0]) is int and parameter.options[1:]
+            for parameter in self.binding.everywhere
+        )
+        return not (self.binding.has_size or has_count or self.binding.example or "n" in self.set_values)
 
     def run(self, journal: Journal, send: Send) -> Examined | None:
         """Check the pipeline.
 
         Give None for a subject that yields row numbers, or cannot be built as it stands.
         """
-        n_read = 0
+        runs = Runs(self.settings, journal)
+        if not (found := self._look(runs)):
+            return None
+        pipeline, alone = found
+        schedule = Schedule(
+            pipeline, runs, alone, self._most_rows(pipeline), "resume" in self.asked, self.own
+        )
+        schedule.loads_all = self.is_for_pin or bool(self.pin)
+        try:
+            self._record_baseline(schedule, send)
+            if self._is_worth_reading_whole(schedule):
+                schedule = replace(schedule, most_rows=MOST_STREAMED)
+                self._record_baseline(schedule, send)
+            schedule.record_layouts()
+        except Failed as failed:
+            assert pipeline.offers
+            crash = _crash(schedule, "completes", alone, failed)
+            return Examined(
+                pipeline.offers, {crash.key: crash}, answers=dict.fromkeys(self.asked, INCOMPLETE)
+            )
+        return self._judged(schedule)
+
+    def _record_baseline(self, schedule: Schedule, send: Send) -> None:
+        """Say how much will be read, and begin with the baseline. From now on, progress is sent."""
+        length, n_read = schedule.pipeline.length, 0
+        is_whole = length and length <= schedule.most_rows
+        size = length if length and is_whole else schedule.most_rows
 
         def on_rows(count: int) -> None:
             nonlocal n_read
             n_read += count
-            if schedule := self.schedule:
-                known = schedule.baseline.second.n_rows if hasattr(schedule, "baseline") else 0
-                size = max(
-                    1, known or min(schedule.pipeline.length or schedule.most_rows, schedule.most_rows)
-                )
-                send(Reading(n_read, min(1, n_read / size / schedule.n_passes)))
+            send(Reading(n_read, min(1, n_read / size / schedule.n_passes)))
 
-        runs = Runs(self.settings, journal, on_rows)
-        if not (found := self._look(runs)):
-            return None
-        pipeline, alone = found
-        self.schedule = schedule = Schedule(
-            pipeline, runs, alone, self._most_rows(pipeline), "resume" in self.asked, self.own
-        )
-        schedule.loads_all = self.is_for_pin or bool(self.pin)
-        length = pipeline.length
-        size = (
-            f"about {length:,} rows"
-            if length and length <= schedule.most_rows
-            else f"up to {schedule.most_rows:,} rows"
-        )
-        send(Reading(0, 0, f"reading its data in up to {schedule.n_passes} passes of {size}"))
-        try:
-            schedule.record()
-        except Failed as failed:
-            skips = dict.fromkeys(self.asked - {"completes"}, Skipped("the run does not complete"))
-            assert pipeline.offers
-            return Examined(pipeline.offers, [_crash(schedule, "completes", alone, failed)], {}, dict(skips))
-        return self._judged(schedule)
+        words = f"up to {schedule.n_passes} passes of {'about' if is_whole else 'up to'} {size:,} rows"
+        send(Reading(0, 0, f"reading its data in {words}"))
+        schedule.runs.on_rows = on_rows
+        schedule.record_baseline(may_end=self.binding.promises.length != "endless")
+        size = schedule.baseline.second.n_rows or size
+
+    def _is_worth_reading_whole(self, schedule: Schedule) -> bool:
+        """Whether a stream that was cut at our own limit ends soon after. Only all its rows show a loss."""
+        if schedule.base.first.whole.ending != "cut" or self.binding.promises.length == "endless":
+            return False
+        has_own_limit = self.settings.max_items != Settings().max_items or schedule.loads_all or self.own
+        if has_own_limit or "coverage" not in self.asked:
+            return False
+        length = schedule.pipeline.length or 0
+        return length <= MOST_STREAMED and schedule.ends_within(MOST_STREAMED, SECONDS_FOR_A_STREAM)
 
     def of_transforms(self, journal: Journal) -> list[Finding | None]:
         """Judge only the transforms' randomness, for a subject whose rows are judged by a search."""
-        runs = Runs(self.settings, journal, lambda _: None)
+        runs = Runs(self.settings, journal)
         if not (found := self._look(runs)):
             return []
         schedule = Schedule(found[0], runs, found[1], PREFIX, resumes=False)
         with suppress(Failed, CannotCheck):  # the search reports those
-            schedule.record(if_it_draws=True)
+            schedule.record_baseline(may_end=False)
+            if schedule.baseline.stable == schedule.baseline.numbers and not schedule.generators:
+                return []  # its items are the same in every epoch, and nothing is drawn for them
+            schedule.record_layouts()
             answers = draws.cloned_transforms(schedule)
             return [
                 one if isinstance(one, Finding) else None for one in answers if not isinstance(one, Skipped)
@@ -168,39 +198,33 @@ class Examination:
         return min(most, PREFIX) if is_too_long else max(most, pipeline.length or 0)
 
     def _judged(self, schedule: Schedule) -> Examined:
-        judged, verdicts = dict(JUDGED), Verdicts()
+        assert schedule.pipeline.offers
+        judged, examined = dict(JUDGED), Examined(schedule.pipeline.offers)
         if self.pin:
             judged["pinned-order"] = partial(pins.pinned_order, self.pin)
             judged["pinned-resume"] = partial(pins.pinned_resume, self.pin)
         for name in (name for name in judged if name in self.asked):
-            verdicts.add(name, judged[name](schedule))
+            add_answers(examined, name, judged[name](schedule))
         runs = [schedule.base, *schedule.spread]
         n_passes = sum(len(run.epochs) * run.layout.world_size for run in runs)
-        verdicts.add("completes", [Passed(f"{n_passes} passes ran without an error")] * len(runs))
+        add_answers(examined, "completes", [Passed(f"{n_passes} passes ran without an error")] * len(runs))
         for crash in _crashes(schedule):
-            verdicts.findings.setdefault(crash.key, crash)
-        pinned, identity = pins.cases_of(schedule) if self.is_for_pin else [], schedule.whole_identity
-        skip = verdicts.answers.get("coverage")
+            examined.findings.setdefault(crash.key, crash)
+        examined.pinned = pins.cases_of(schedule) if self.is_for_pin else []
+        skip, identity = examined.answers.get("coverage"), schedule.whole_identity
         if isinstance(skip, Skipped) and identity.unjudged and not skip.is_blind:
             schedule.notes.append(f"coverage is not judged: {skip.reason}")
-        assert schedule.pipeline.offers
-        return Examined(
-            schedule.pipeline.offers,
-            list(verdicts.findings.values()),
-            verdicts.counts,
-            verdicts.answers,
-            pinned,
-            list(dict.fromkeys(schedule.notes)),
-            [identity.in_words] if identity.columns or not identity.unjudged else [],
-            _contract_to_report(schedule).as_json(),
-            numbered_trace(schedule) if self.own else None,
-        )
+        examined.notes = list(dict.fromkeys(schedule.notes))
+        examined.inferred = [identity.in_words] if identity.columns or not identity.unjudged else []
+        examined.contract = _contract_to_report(schedule).as_json()
+        examined.audited = numbered_trace(schedule) if self.own else None
+        return examined
 
 
 def _contract_to_report(schedule: Schedule) -> RunContract:
     if schedule.reported:
         return schedule.reported[0]
-    *_, contract = next(judging.whole_epochs(schedule, (judging.runs_of(schedule) or [schedule.base])[-1:]))
+    *_, contract = next(passes.whole_epochs(schedule, (passes.runs_of(schedule) or [schedule.base])[-1:]))
     return contract
 
 
@@ -226,13 +250,3 @@ def _crash(schedule: Schedule, invariant: str, layout: Layout, failed: Failed) -
         invariant, invariant, failed.message, config, lines, kind, failed.signature, failed.frames
     )
     return replace(found, ordinary=config, items=Items())
-
-
-def may_hold_data(binding: Binding) -> bool:
-    """Whether a subject may have data of its own. It has no size, and no guessed count that could be one."""
-    counts = [
-        parameter
-        for parameter in binding.everywhere
-        if parameter.source == "guessed" and type(parameter.options[0]) is int and parameter.options[1:]
-    ]
-    return not binding.has_size and not counts

@@ -14,7 +14,7 @@ from ..probe.value import Value
 from ..roles.values import Choice, Loaded, is_plain
 from ..subjects.binding import Binding
 from ..subjects.naming import REQUIRED
-from .columns import Column
+from .rows.columns import Column
 
 USUAL = {"batch_size": 8, "shuffle": True, "drop_last": False, "replacement": False}
 _VARIED = ("world_size", "num_workers", "seed", "persistent_workers")
@@ -97,8 +97,9 @@ class Pipeline:
         varied |= {"num_workers": layout.num_workers} if self.has_workers else {}
         return Config(self.given | varied, is_real=True)
 
-    def loading(self) -> list[str]:
-        return [f"{value!r} = {value.source}" for value in self.given.values() if isinstance(value, Loaded)]
+    @property
+    def loaded(self) -> list[Loaded]:
+        return [value for value in self.given.values() if isinstance(value, Loaded)]
 
     def building(self) -> list[str]:
         """Give the lines that make `loader` from `rank`, `epoch` and the fields of a layout."""
