@@ -21,7 +21,7 @@ from ..watch import launching, wholeness
 from ..watch.early import EarlyFindings, has_rank_0
 from ..watch.figures import attempts_of
 from ..watch.judging import JUDGES, Judging
-from .delivery import deliver, files_asked_for, obstacle, retire
+from .delivery import deliver, report_files, retire
 
 _SHAPE_A_RUN = ("batches", "epochs", "append", "keep_status", "stop_on_finding")
 
@@ -32,10 +32,7 @@ def watch(arguments: Namespace) -> int:
     project = pyproject.find(Path.cwd())
     settings, tables = project.settings({"fail_on": arguments.fail_on}), project.feed_tables()
     # The project's report files and its choice of invariants are those of `check`.
-    files = files_asked_for({}, vars(arguments))
-    for kind, path in files.items():
-        if reason := obstacle(path):
-            raise CannotCheck(f"the {kind} report cannot be written to {path}: {reason}")
+    files = report_files({}, arguments)
     only, others = _only(arguments), _other_runs(arguments)
     judging = partial(
         Judging, only=only, tables=tables, resumes=others.get("resumes"), same_as=others.get("same_as")
