@@ -4,14 +4,13 @@ Their bytes are copied as they lie, and hashed a block at a time. That costs a f
 """
 
 import sys
-from ctypes import string_at
 from math import prod
 from typing import Any
 
 import numpy as np
 
 from ..trace import layout
-from ..trace.plain import WHOLE_NUMBERS, has_memory
+from ..trace.plain import WHOLE_NUMBERS, bytes_of
 from . import contents
 from .batches import Field
 from .process import Entry
@@ -23,7 +22,7 @@ class AlikeBatches:
     def __init__(self, batch: Any, fields: list[Field]) -> None:
         self.kind, self.tensor = type(batch), sys.modules["torch"].Tensor
         self.keys = list(batch) if self.kind is dict else None
-        self.forms = [(value.dtype, value.shape, value.nbytes) for value in _values(batch)]
+        self.forms = [(value.dtype, value.shape) for value in _values(batch)]
         self.types = [field.rows.dtype for field in fields]
         self.n_rows = fields[0].shape[0]
         self.copies: list[list[bytes]] = []  # of the batches since the last block
@@ -53,12 +52,12 @@ class AlikeBatches:
         values, copies = _values(batch), []
         if len(values) != len(self.forms):
             return None
-        for value, (dtype, shape, n_bytes) in zip(values, self.forms):  # noqa: B905, since `strict` costs time
+        for value, (dtype, shape) in zip(values, self.forms):  # noqa: B905, since `strict` costs time
             if type(value) is not self.tensor or value.dtype is not dtype or value.shape != shape:
                 return None
-            if not (value.is_cpu and value.is_contiguous() and has_memory(value)):
+            if (memory := bytes_of(value)) is None:
                 return None
-            copies.append(string_at(value.data_ptr(), n_bytes))
+            copies.append(memory.tobytes())
         return copies
 
     def sign(self) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ..runtime.torch_private import without_dispatch_modes
-from ..trace.plain import has_memory
+from ..trace.plain import address_of
 
 WITH_EVENTS = ("cuda", "xpu")  # other kinds of device cannot say when a copy is done, and are not read
 MOST_WAITING = 4096  # copies. A device that is further behind hangs, and then nothing more is read
@@ -30,7 +30,7 @@ _waiting: deque[_Copy] = deque()
 
 def read(tensor: Any, choose: Callable[[Any], Any], take: Callable[[Any], Any], entry: int) -> bool:
     """Has `choose` pick numbers on the device. If this gives True, `take` later gets their copy."""
-    if tensor.device.type not in WITH_EVENTS or len(_waiting) >= MOST_WAITING or not has_memory(tensor):
+    if tensor.device.type not in WITH_EVENTS or len(_waiting) >= MOST_WAITING or not address_of(tensor):
         return False
     backend = getattr(sys.modules["torch"], tensor.device.type)
     if _is_capturing(backend):

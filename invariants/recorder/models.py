@@ -12,7 +12,7 @@ import numpy as np
 from ..runtime.torch_private import is_in_backward
 from ..trace import layout
 from ..trace.generators import generators_of, reached
-from ..trace.plain import as_tensor, attributes, has_memory, is_a
+from ..trace.plain import address_of, as_tensor, attributes, is_a
 from . import batches, checkpoints, contents, limits, ranks, sites
 from .guards import guarded, thread, uncompiled
 from .passes import OpenPass, grad_flag, open_passes, sign
@@ -190,13 +190,14 @@ def _note_call(module: Any, arguments: Any, options: Any, caller: Any, gap_flags
 def _site_of(model: Model, module: Any, caller: Any, flags: int, tensors: list[Any]) -> _Site:
     """Naming a site takes a walk up the stack, so it is looked up by the nearest frames first."""
     outer = caller.f_back or caller
+    third = outer.f_back or outer
     nearest = (
         model.number,
         model.signed,
         flags,
-        *((frame.f_code, frame.f_lasti) for frame in (caller, outer, outer.f_back or outer)),
+        *(caller.f_code, caller.f_lasti, outer.f_code, outer.f_lasti, third.f_code, third.f_lasti),
     )
-    if nearest not in _state.sites:
+    if not (site := _state.sites.get(nearest)):
         while len(_state.sites) >= MOST_SITES:
             del _state.sites[next(iter(_state.sites))]
         here = sites.site()
@@ -209,8 +210,8 @@ def _site_of(model: Model, module: Any, caller: Any, flags: int, tensors: list[A
             current().event("site", number=_state.n_sites, **called, **facts)
             _state.sites[key] = _Site(_state.n_sites, facts | {"framework": sites.framework()})
             _state.n_sites += 1
-        _state.sites[nearest] = _state.sites[key]
-    return _state.sites[nearest]
+        site = _state.sites[nearest] = _state.sites[key]
+    return site
 
 
 def _innermost_name(module: Any) -> str:
@@ -237,7 +238,7 @@ def _base_of(tensor: Any) -> Any:
 @guarded
 def _record_rows(site: _Site, inputs: list[Any], first: Any, flags: int) -> None:
     """No loader stands behind the call, so its input is a batch of a feed of its own."""
-    n_rows, start = first.shape[0], first.data_ptr() if has_memory(first) else -1
+    n_rows, start = first.shape[0], address_of(first) or -1
     flags, site.end = flags | layout.ADJOINS * (start == site.end), start + first.nbytes
     plain = [value for value in inputs if not is_a(value, sys.modules["torch"].nn.Module)]
     parts = [

@@ -27,7 +27,8 @@ _TYPE_CODES = {
     **{f"torch.complex{8 * size}": f"<c{size}" for size in (8, 16)},
 }
 WHOLE_NUMBERS: dict[int, Any] = {1: "B", 2: "H", 4: "I", 8: "Q"}  # of each size, as a memoryview has them
-_ALL_MEMORY = c_char * 2**56
+# A slice of this is the memory at those addresses less one. Making a view for each tensor is far slower.
+_ALL_MEMORY = memoryview((c_char * (sys.maxsize // 2)).from_address(1)).cast("B").toreadonly()
 _code_of_dtype: dict[Any, str | None] = {}
 
 
@@ -133,13 +134,13 @@ def _view(tensor: Any) -> NDArray[Any] | None:
         return None
     if not tensor.numel():
         return np.zeros(tuple(tensor.shape), code)
-    if not has_memory(tensor):
+    if not (address := address_of(tensor)):
         return None
     memory = _Memory()
     memory.tensor = tensor
     memory.__array_interface__ = {
         "version": 3,
-        "data": (tensor.data_ptr(), True),
+        "data": (address, True),
         "shape": tuple(tensor.shape),
         "strides": None if tensor.is_contiguous() else tuple(n * dtype.itemsize for n in tensor.stride()),
         "typestr": code,
@@ -150,17 +151,23 @@ def _view(tensor: Any) -> NDArray[Any] | None:
 def memory_of(tensor: Any) -> memoryview | None:
     """Gives the numbers of a contiguous tensor in main memory, far more quickly than `as_array`."""
     code = WHOLE_NUMBERS.get(tensor.element_size())
-    if code and tensor.is_cpu and tensor.is_contiguous() and has_memory(tensor):
-        return memoryview(_ALL_MEMORY.from_address(tensor.data_ptr())).cast("B")[: tensor.nbytes].cast(code)
-    return None
+    return memory.cast(code) if code and (memory := bytes_of(tensor)) is not None else None
 
 
-def has_memory(tensor: Any) -> bool:
-    """FSDP frees a storage under its views, and a tensor inside a `torch.func` transform has none."""
+def bytes_of(tensor: Any) -> memoryview | None:
+    """Gives a view of the same tensor's bytes, which must not be kept."""
+    if not (tensor.is_cpu and tensor.is_contiguous() and (start := address_of(tensor))):
+        return None
+    return _ALL_MEMORY[start - 1 : start - 1 + tensor.nbytes]
+
+
+def address_of(tensor: Any) -> int:
+    """Gives 0 where it has no memory, as after FSDP has freed that, or inside a `torch.func` transform."""
     try:
-        return bool(tensor.untyped_storage().nbytes() and tensor.data_ptr())
+        # The address in a freed storage is the offset alone.
+        return tensor.data_ptr() if not tensor.storage_offset() or tensor.untyped_storage().nbytes() else 0
     except RuntimeError:
-        return False
+        return 0
 
 
 def stored_bytes(array: NDArray[Any]) -> int:
