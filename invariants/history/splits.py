@@ -1,7 +1,8 @@
 """Making the traces that hold an evaluation beside what its model had been trained on."""
 
-from collections import ChainMap
+from collections import ChainMap, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -33,10 +34,13 @@ def splits_of(fit: Fit, feeds: list[Feed], is_running: bool = False) -> Iterator
         for ranks in fit.epochs
         if ranks[0].ending != "left" or (len(ranks[0].steps) > TRIAL_STEPS and not is_running)
     ]
-    for scored in list({_rows_key(ranks[0]): ranks for ranks in rounds}.values())[-MOST_ROUNDS:]:
+    by_rows: dict[Any, list[Epoch]] = defaultdict(list)
+    for ranks in rounds:
+        by_rows[_rows_key(ranks[0])].append(ranks)
+    for *earlier, scored in list(by_rows.values())[-MOST_ROUNDS:]:
         for trainer, ends in _trainers(fit, scored, training):
             if before := _trained_before(trainer, ends):
-                yield _split(before, scored)
+                yield replace(_split(before, scored), was_scored_before=bool(earlier))
 
 
 def _trainers(fit: Fit, scored: Epoch, training: list[Fit]) -> list[tuple[Fit, Ends]]:

@@ -49,6 +49,8 @@ def disjoint_splits(trace: FeedTrace, contract: RunContract) -> RunAnswer:
     answers: list[RunAnswer] = []
     for evidence in evidences(trace, trained[-1], scored[0]):
         answer = _compared(evidence, trained, scored, contract)
+        if isinstance(answer, Violation) and trace.was_scored_before and contract.role.source != "declared":
+            answer = _of_a_pool(answer, evidence, trained, scored)
         if evidence.is_a_key and not isinstance(answer, Passed):
             answer = _of_keys(
                 answer, are_borne_out(max(trained, key=lambda own: len(own.rows)), scored[0], trace.is_noisy)
@@ -65,10 +67,24 @@ def disjoint_splits(trace: FeedTrace, contract: RunContract) -> RunAnswer:
     return strongest([*answers[::-1], nothing])
 
 
+def _of_a_pool(
+    leak: Violation, evidence: Evidence, trained: list[FeedPass], scored: list[FeedPass]
+) -> RunAnswer:
+    """Self-training scores a pool, adds some of its rows to the training set, and scores it again."""
+    first = [feed_pass for feed_pass in trained if feed_pass.epoch == trained[0].epoch]
+    if first[0].data == _last_epoch(trained)[0].data:
+        return leak
+    wanted = distinct(np.concatenate([values_of(feed_pass, [evidence.scored]) for feed_pass in scored]))
+    if are_among(wanted, (values_of(feed_pass, evidence.trained) for feed_pass in first)).mean() > NOTABLE:
+        return leak
+    message = f"{leak.message}; they were added to training as it went on, as pseudo-labelled rows are"
+    return Undecided(message, otherwise='role = "evaluation"')
+
+
 def _of_keys(answer: RunAnswer, are_alike: bool | None) -> RunAnswer:
     """Equal keys show equal rows only where what was delivered bears that out."""
     if are_alike is False:
-        return Skipped("their datasets hold equal numbers for different rows", is_blind=True)
+        return Skipped("their datasets hold equal keys for different rows", is_blind=True)
     if are_alike is None and isinstance(answer, Violation):
         return Undecided(
             f"{answer.message}; those are keys, and too few of their rows were loaded to compare"

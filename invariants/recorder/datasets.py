@@ -101,6 +101,7 @@ class RowMap:
             ],
             "cut_from": self.held[0].cut_from,
             "held_kind": self.held[0].kind if self.has_held else None,
+            "holds_keys": any(held.are_keys for held in self.held),
             "subset": self._signature() if _chooses(self.root) else None,
         }
 

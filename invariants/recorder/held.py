@@ -57,7 +57,7 @@ class HeldRows:
 
     def __init__(self, dataset: Any, size: int | None) -> None:
         self.size, self.is_telling, self.salt = size or 0, False, np.uint64(0)
-        self.kind = ""
+        self.kind, self.are_keys = "", False
         self.cut_from: float | None = 1.0  # how many times its size the data has that it is a part of
         self.signature: int | None = None
         if not size or size < 2:
@@ -82,6 +82,7 @@ class HeldRows:
         self.kind, self.cut_from = contents.kind_of(firsts[best]), _cut_from(columns[best], firsts[best])
         if _is_key(firsts[best]):
             self.salt = np.uint64(_context(dataset, self.size) >> 64 - 8 * layout.FINGERPRINT_BYTES | 2**38)
+        self.are_keys = bool(self.salt) or _may_be_offsets(firsts[best])
         self.signature = fingerprint([self.size, int(self.salt), samples[best]])
 
     def fingerprints(self, rows: NDArray[np.int64]) -> NDArray[np.uint64]:
@@ -157,6 +158,16 @@ def _is_key(value: Any) -> bool:
     if contents.kind_of(value) in ("key", "path"):
         return not os.path.isfile(value)
     return _is_whole(value)
+
+
+def _may_be_offsets(value: Any) -> bool:
+    """A few whole numbers may say where a row lies, and one fraction when it was taken."""
+    if contents.kind_of(value) == "number":
+        return True
+    if contents.is_list_of_numbers(value):
+        return type(value[0]) is int and len(value) < contents.GRAM
+    array = as_array(value)
+    return array is not None and array.dtype.kind in "iu" and array.size < contents.GRAM
 
 
 def _cut_from(column: _Column, first: Any) -> float | None:

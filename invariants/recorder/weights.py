@@ -45,6 +45,7 @@ class Model:
         self.name = max(own, key=lambda name: _parameter(owner, name).ndim)
         self.owner, self.is_frozen = weakref.ref(owner), not trained
         self.signed = number_of(owner)  # modules that share a trunk are one model, with other last weights
+        self.trained = {number_of(module) for module, _ in trained}
         self.n_calls = 0  # with gradients
 
     @property
@@ -64,8 +65,14 @@ _models: dict[int, tuple[Any, Model | None]] = {}
 def model_of(module: Any) -> Model | None:
     """Gives None for a module that has no weights, such as a loss or a transform."""
     key = id(module)
-    if key not in _models:
+    known = _models[key][1] if key in _models else None
+    if key not in _models or (known and known.trained and known.owner() is None):
         places = list(_places(module))
+        if known:  # its head was replaced, which makes it another model if nothing that learnt is left
+            places = [place for place in places if _parameter(*place).requires_grad]
+            is_new, known.trained = known.trained.isdisjoint(number_of(owner) for owner, _ in places), set()
+            if not (is_new and places):
+                return known
         _models[key] = (
             weakref.ref(module, lambda _: _models.pop(key, None)),
             Model(places) if places else None,

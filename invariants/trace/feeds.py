@@ -108,6 +108,7 @@ class FeedTrace(Trace):
     unfinished: Collection[int] = ()  # epochs that some rank has not got to
     is_noisy: bool = False  # randomness changes its rows, so that their content does not recur
     is_resumed: bool = False  # an earlier attempt is known
+    was_scored_before: bool = False  # it holds an evaluation, of rows that an earlier round had too
     is_running: bool = False  # later steps may still come
     restarts: Sequence[Restart] = ()
 

@@ -42,7 +42,7 @@ def evidences(trace: FeedTrace, trained: FeedPass, scored: FeedPass) -> Iterator
         is_conclusive = kind in (*WIDE, "path") and kind == scored.facts.held_kind
         is_a_part = kind == "number"  # as a user's id is
         yield Evidence(
-            name, HELD, [HELD], is_conclusive, is_a_part=is_a_part, is_a_key=kind in ("number", "key")
+            name, HELD, [HELD], is_conclusive, is_a_part=is_a_part, is_a_key=trained.facts.holds_keys
         )
     grams = [column for column in (GRAMS, GRAMS_DOWN) if column in both]
     is_unchanged = not trace.is_noisy and not grams and _are_seen_alike(trained, scored)
@@ -87,11 +87,10 @@ def are_borne_out(trained: FeedPass, scored: FeedPass, is_noisy: bool) -> bool |
     """
     if not all(HELD in side.columns and CONTENT in side.columns for side in (trained, scored)):
         return None
-    keys = [
-        np.where(side.columns[CONTENT] > 0, side.columns[HELD], -at)
-        for at, side in enumerate((trained, scored))
-    ]
-    _, places, other_places = np.intersect1d(*keys, return_indices=True)
+    known = [side.columns[HELD] * (side.columns[CONTENT] > 0) for side in (trained, scored)]
+    _, places, other_places = np.intersect1d(
+        known[0], np.where(known[1] > 0, known[1], -1), return_indices=True
+    )
     if len(places) < FEWEST_PAIRS:
         return None
     agreements: dict[bool, list[bool]] = {True: [], False: []}

@@ -61,7 +61,12 @@ def counts_of(ranks: list[FeedPass]) -> Counts:
     if facts.is_stream:
         return Counts(None, 0, 0)
     # torch gives each position once, so a row that comes twice stands twice in the data.
-    is_once = facts.is_stock and not facts.is_capped and (facts.subset or facts.listed or facts.bases[1:])
+    is_joined = bool(facts.bases) and facts.bases[0][2] not in (None, facts.size)
+    is_once = (
+        facts.is_stock
+        and not facts.is_capped
+        and (facts.subset or facts.listed or facts.bases[1:] or is_joined)
+    )
     due, reached = n_due(ranks), n_rows if is_once else n_reached(ranks)
     return Counts(due, max(0, (due or 0) - reached), n_rows - reached)
 

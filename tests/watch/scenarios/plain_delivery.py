@@ -9,9 +9,11 @@ from unittest import mock
 import torch
 from torch import nn
 from torch.utils.data import (
+    ConcatDataset,
     DataLoader,
     Dataset,
     IterableDataset,
+    Subset,
     TensorDataset,
     WeightedRandomSampler,
     default_collate,
@@ -385,3 +387,49 @@ def one_rows_can_be_called():
         )
 
     Learner().fit(loader(range(200), shuffle=True), 1, [loader(range(150, 250))])
+
+
+def with_a_new_head_for_each_fold(is_frozen):
+    learner, folds = Learner(), random_split(Points(256), [64] * 4)
+    learner.net.layers.insert(0, nn.Linear(6, 6).requires_grad_(not is_frozen))
+    for fold in folds:
+        learner.net.layers[-1] = nn.Linear(6, 2)
+        learner.optimizer = torch.optim.SGD(learner.net.parameters(), 0.1)
+        others = ConcatDataset([other for other in folds if other is not fold])
+        learner.fit(DataLoader(others, BATCH, shuffle=True), 2, [DataLoader(fold, BATCH)])
+
+
+@gives("t:ppsss e:psp")
+def one_new_head_for_each_fold_on_a_frozen_trunk():
+    with_a_new_head_for_each_fold(True)
+
+
+@finds("disjoint-splits", "64 of 64")
+def one_new_head_for_each_fold_on_a_trunk_that_learns():
+    with_a_new_head_for_each_fold(False)
+
+
+@gives("t:ppssp e:psp")
+def one_dataset_is_joined_to_itself():
+    trained, scored = (ConcatDataset([data] * 3) for data in (Points(), Points(64, seed=1)))
+    Learner().fit(DataLoader(trained, BATCH, shuffle=True), 2, [DataLoader(scored, BATCH)])
+
+
+@gives("t:ppssp e:psu")
+def one_pool_is_scored_and_partly_added_to_training():
+    learner, labelled, pool = Learner(), Points(), Points(seed=1)
+    for n_added in (0, 50, 100):
+        loader = DataLoader(ConcatDataset([labelled, Subset(pool, range(n_added))]), BATCH, shuffle=True)
+        learner.fit(loader, 1, [DataLoader(pool, BATCH)])
+
+
+@gives("t:ppsss e:psp")
+def one_file_names_are_equal_in_two_folders():
+    def folder(first, n, seed):
+        data = Computed(n, seed)
+        data.names = [f"{first + at:04}.png" for at in range(n)]
+        return data
+
+    Learner().fit(
+        DataLoader(folder(0, 200, 0), BATCH, shuffle=True), 2, [DataLoader(folder(150, 100, N), BATCH)]
+    )
