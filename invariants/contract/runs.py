@@ -119,6 +119,11 @@ def _order(passes: list[FeedPass], is_noisy: bool) -> Term[str]:
         return _observed("varied", "its indices are out of order, but its sampler draws no random number")
     # Random crops are whole numbers too. They change the rows, and are drawn for every batch.
     is_augmenting = is_noisy and any((own[max(1, facts.workers) :] & layout.PICKED).any() for own in flags)
+    # Draws between slices that follow each other are of something else, such as the steps of a diffusion.
+    between_slices = layout.PICKED | layout.ADJOINS
+    is_augmenting |= any(
+        (own[1:3] & between_slices == between_slices).all() for own in flags[:1] if own[1:].size
+    )
     if seen & layout.PICKED and not is_augmenting:
         return _observed("shuffled", "it draws whole random numbers as it chooses its rows")
     return Term("fixed", "assumed", "it is not seen to draw random numbers for its order")

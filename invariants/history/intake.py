@@ -101,7 +101,9 @@ class IntakeMeter:
             for whole in recorded.shapes
             if len(whole) == len(shape) and np.less_equal(shape, whole).all()
         ]
-        share = max((prod(shape) / max(1, prod(whole)) for whole in wholes), default=1.0)
+        n_rows = int(recorded.sizes[:1].sum())
+        by_rows = shape[0] / n_rows if shape and shape[0] and n_rows and not n_rows % shape[0] else 1.0
+        share = max((prod(shape) / max(1, prod(whole)) for whole in wholes), default=by_rows)
         # A rank that calls the model for each part of a batch takes all of it, and one that skips some less.
         share *= len(of_site) / max(1, int(np.count_nonzero(recorded.flags & layout.NOT_LOADED == 0)))
         return timeline.entries["first"][of_site[:FIRST_STEPS]].astype(np.int64), float(share)

@@ -17,6 +17,7 @@ MOSTLY = 0.9
 MOST_ZIPPED = 4  # calls, of other feeds' batches, that one backward pass may be of
 FEWEST_STEPS = 3  # that must show a thing running, for it to be no accident
 FIRST_STEPS = 8  # of a pass, whose rhythm is measured
+MOST_WARMING = 32  # steps on made-up batches, as for a compiler
 FIRST_CALLS = 64  # of a pass, which say which model it feeds
 
 
@@ -54,7 +55,25 @@ def uses_of(
         for recorded in own:
             if uses[recorded].role != EVALUATION and len(recorded.steps) < loaderless.FEWEST_STEPS:
                 del uses[recorded]
-    return uses
+    return {recorded: use for recorded, use in uses.items() if not _is_undone(recorded, uses)}
+
+
+def _is_undone(recorded: RecordedPass, uses: dict[RecordedPass, Use]) -> bool:
+    """Says whether a few steps only warmed the model up, which then trained from its first weights again."""
+    use = uses[recorded]
+    if (
+        recorded.facts.has_loader
+        or len(recorded.steps) > MOST_WARMING
+        or use.role != TRAINING
+        or not use.weights
+    ):
+        return False
+    return any(
+        (later.role, later.model, later.weights) == (TRAINING, use.model, use.weights)
+        and other.at > recorded.steps[-1]
+        and len(other.steps) > len(recorded.steps)
+        for other, later in uses.items()
+    )
 
 
 class _Evidence:

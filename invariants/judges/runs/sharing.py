@@ -1,7 +1,7 @@
 """The clause of `coverage` that holds on any stretch of steps: replicas and workers share no rows."""
 
 from collections.abc import Hashable, Sequence
-from math import sqrt
+from math import comb, inf, sqrt
 
 import numpy as np
 
@@ -14,10 +14,12 @@ from ..draws import DISTINCT, DRAWS
 from ..verdicts import Undecided, Violation
 from ..wording import in_epoch, plural, rows_text
 from . import causes
+from .due import ANY
 
 MOST_COUNTED = 2**21  # rows, beyond which a sample is taken by their numbers
 MOSTLY = 0.9
 MARGIN, ERRORS = 1.5, 3  # so many standard errors bound a count's mean in all but 1 of 300 runs
+MARGIN_OF_SHARDS = 4  # A shard that two readers happen to draw makes all of its rows equal at once
 PART = 1.25  # times its even part of a batch that a rank may take, since sizes are rounded up
 ALIKE = 0.5  # of their runs of rows, that two shares have in common where one is a shifted copy of the other
 SHARED_TEXT = 0.25  # of the n-grams. Windows that overlap at their edges share fewer
@@ -169,14 +171,28 @@ def _beyond_chance(parts: list[Numbers]) -> bool:
         total = sum(map(len, parts))
     within = sum(map(equal_pairs, parts))
     across = equal_pairs(np.concatenate(parts)) - within
-    n_pairs_within = sum(len(part) * (len(part) - 1) // 2 for part in parts)
-    ratio = (total * (total - 1) // 2 - n_pairs_within) / max(1, n_pairs_within)
+    n_pairs_within = sum(comb(len(part), 2) for part in parts)
+    ratio = (comb(total, 2) - n_pairs_within) / max(1, n_pairs_within)
     return across > MARGIN * ratio * (within + ERRORS * sqrt(within) + ERRORS * 2)
+
+
+def _times_chance(trace: FeedTrace, parts: list[Numbers]) -> float:
+    """Compares equal rows across these parts with those within a share, in any epoch that has many."""
+    shares = [
+        rows[: MOST_COUNTED // MOST_SHARES]
+        for _, _, rows in shares_of(trace.passes[:MOST_SHARES])[:MOST_SHARES]
+    ]
+    if all(n_repeats(rows) <= ORDINARY * len(rows) for rows in shares):
+        return inf
+    parts = [part[: MOST_COUNTED // len(parts)] for part in parts]
+    across = equal_pairs(np.concatenate(parts)) - sum(map(equal_pairs, parts))
+    n_pairs = comb(sum(map(len, parts)), 2) - sum(comb(len(part), 2) for part in parts)
+    return across / n_pairs / (sum(map(equal_pairs, shares)) / sum(comb(len(rows), 2) for rows in shares))
 
 
 def _overlap(
     trace: FeedTrace, ranks: list[FeedPass], shares: list[Share], most_repeats: int
-) -> Violation | None:
+) -> Violation | Undecided | None:
     parts, first = [rows for _, _, rows in shares], ranks[0]
     n_rows = sum(map(len, parts))
     n_shared = sum(n_distinct([part]) for part in parts) - n_distinct(parts)
@@ -188,13 +204,21 @@ def _overlap(
         )  # equal rows may stand side by side in the data
     if n_shared <= most_repeats or not _beyond_chance(parts):
         return None
+    times_chance = _times_chance(trace, parts) if first.facts.is_stream else inf
+    if times_chance <= MARGIN:
+        return None
     some = np.sort(np.concatenate([distinct(part[: MOST_COUNTED // len(parts)]) for part in parts]))
     examples = rows_text(trace, distinct(some[1:][some[1:] == some[:-1]]))[1:-1]
     each_has_all = (first.length or first.steps) * first.rows_before(1) >= MOSTLY * (
         first.facts.size or 2**62
     )
+    message = f"{in_epoch(first)}ranks or workers share rows: {plural(n_shared, 'repeat')} (of {examples})"
+    if times_chance < MARGIN_OF_SHARDS:
+        return Undecided(
+            f"{message}; each repeats its own too, as when shards are drawn with replacement", ANY
+        )
     return Violation(
-        f"{in_epoch(first)}ranks or workers share rows: {plural(n_shared, 'repeat')} (of {examples})",
+        message,
         tuple(ranks),
         "overlap",
         f"repeats {n_shared:,} of the {n_rows:,} rows that it yields",

@@ -1,9 +1,13 @@
 """Rows that are lost or copied between the sampler and the update, and sound loops that look like that."""
 
+import copy
+import itertools
+import random
+
 import torch
 import torch.distributed as dist
 from torch import nn
-from torch.utils.data import DataLoader, DistributedSampler, default_collate
+from torch.utils.data import DataLoader, DistributedSampler, IterableDataset, default_collate
 from toys import BATCH, Learner, Points, finds, gives, place, seeded
 
 
@@ -187,3 +191,43 @@ def one_dataset_counts_its_rows_twice():
 def one_slice_moves_by_one_row():
     data = Points(256)
     learn(data[step : step + BATCH] for _ in range(2) for step in range(256 // BATCH))
+
+
+class Resampled(IterableDataset):
+    def __init__(self):
+        self.data, self.random = Points(256), random.Random(place()[0])
+
+    def __iter__(self):
+        for shard in self.random.choices(range(8), k=6):
+            yield from (self.data[32 * shard + row] for row in self.random.sample(range(32), 32))
+
+
+@gives("t:uppss")
+def two_readers_draw_shards_with_replacement():
+    Learner().fit(DataLoader(Resampled(), BATCH), 3)
+
+
+@gives("t:pppss")
+def two_replicas_warm_up_on_the_same_noise():
+    learner = Learner()
+    weights = copy.deepcopy(learner.net.state_dict())
+    for _ in range(10):
+        learner.step({"x": torch.randn(BATCH, 6), "labels": torch.zeros(BATCH).long()})
+    learner.net.load_state_dict(weights)
+    for batch in batches():
+        learner.step(batch)
+
+
+@gives("t:pppsp")
+def two_replicas_each_reshape_their_part_of_a_batch():
+    model = nn.parallel.DistributedDataParallel(nn.Linear(6, 2))
+    loader = DataLoader(Points(256), BATCH, shuffle=True)
+    for batch in itertools.chain(loader, loader):
+        model((2 * batch["x"])[place()[0] :: 2, None]).sum().backward()
+
+
+@gives("t:pSsss")
+def one_draws_whole_numbers_between_slices_in_order():
+    data, model = Points(256), nn.Linear(6, 2)
+    for rows in data.x.split(BATCH) * 3:
+        (model(rows) * torch.randint(1000, (BATCH, 1))).sum().backward()
