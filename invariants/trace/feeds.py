@@ -79,7 +79,7 @@ class FeedPass(Pass):
         """Says whether it has no loader, and was seen to pick its second and third batch at random."""
         if self.facts.has_loader or self.is_lap or self.flags is None or len(self.flags) < 2:
             return False
-        return bool((self.flags[1:3] & (PICKED | ADJOINS) == PICKED).all())
+        return bool((self.flags[1:3] & PICKED).all() and not (self.flags[1:3] & ADJOINS).all())
 
 
 class Restart(NamedTuple):
