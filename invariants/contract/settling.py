@@ -96,7 +96,7 @@ def _coverage(case: Case, acting: Acting) -> Term[str]:
         return draws
     caused = {effect.coverage_at(value): effect for _, value, effect in acting}
     if drawn := binding.observed.drawn:
-        caused.setdefault(drawn, Effect(Kind.OTHER, "the call itself draws other rows under each seed"))
+        caused.setdefault(drawn, Effect(Kind.OTHER, "the call itself draws its rows"))
     if "any" in caused or ("subset" in caused and case.world_size * max(1, case.n_workers) > 1):
         # Each rank or worker may choose a part for itself.
         return Term("any", "observed", caused.get("any", caused.get("subset")).because)  # type: ignore[union-attr]
@@ -140,6 +140,10 @@ def _usual_coverage(case: Case) -> Term[str]:
     roles, is_partition = case.binding.roles, case.binding.observed.is_partition
     if case.drop_last or case.binding.learned.settings.get("drop_last"):
         return _given("dropped", "drop_last")
+    # With no shuffle, the same rows would be lost every time, and it may be for evaluation.
+    is_in_order = case.inner == "in order" or (case.has("shuffle") and not case.shuffle)
+    if case.binding.observed.drops_tail and not is_in_order:
+        return Term("dropped", "observed", "len() leaves out a tail, which has other rows in each epoch")
     if is_partition:
         is_open = case.world_size > 1 and "drop_last" not in roles  # nothing says how the ranks are evened
         promise = "rounded" if is_open else "padded" if "world_size" in roles else "exact"

@@ -269,11 +269,8 @@ class SamplerModel:
         open_pass = self.passes[0]
         if (open_pass.epoch is None and not open_pass.is_first) or not state_methods(self.probe):
             return
-        if open_pass.n_yielded < open_pass.handle.n_taken:
-            return  # the pass has ended, and may resume with the next one
-        # A loader may look ahead, and know of its end at its last batch.
-        if self.probe.offers.protocol.has_workers and open_pass.n_yielded >= self.size():
-            return
+        if open_pass.n_yielded < open_pass.handle.n_taken or open_pass.n_yielded >= self.size():
+            return  # the pass is at its end, and may resume with the next one
         saved, self.sampler = open_pass.handle.save(), self.fresh(self.probe)
         if open_pass.epoch is not None:
             self.sampler.set_epoch(open_pass.epoch)

@@ -19,6 +19,9 @@ from .offsets import expect_offset_resumes, offset_of
 from .registry import judged_by
 
 AT_ONCE, EMPTY = "saved again at once", "an empty epoch"
+STARTS_OVER = (
+    "a state from an epoch's last step starts a whole pass, so a restart must count that epoch as done"
+)
 
 
 @once_a_case
@@ -160,8 +163,8 @@ def resume(probe: Probe) -> None:
     if probe.offers.set_epoch and _counts_its_epochs(probe):
         runs.append(TrainingLoop(probe, case.world_size - 1, 1, False))
     tried: list[Checkpoint] = []
-    # A loader that is saved after its last batch may look ahead, and go on with the next epoch.
-    looks_ahead = probe.offers.protocol.has_workers and has_next_epoch(probe)
+    # A state that is saved at the last step may begin the next pass, as when a loader looks ahead.
+    looks_ahead = has_next_epoch(probe) and (probe.offers.protocol.has_workers or _starts_over(runs[0]))
     # First, and as a fault of its own, since it loses a whole epoch and another fault must not hide it.
     if looks_ahead and probe.offers.state and EMPTY not in probe.setup.minor_kinds:
         _expect_epoch_after_the_end(runs[0].afresh())
@@ -196,6 +199,19 @@ def resume(probe: Probe) -> None:
     if AT_ONCE not in probe.setup.minor_kinds:
         for checkpoint in tried[:2] + tried[2:][-2:]:
             checkpoint.judge(_expect_state_kept)
+
+
+def _starts_over(run: TrainingLoop) -> bool:
+    """Say whether a state that is saved at the last step gives a whole pass, and not an empty rest."""
+    if run.probe.case.n_workers:
+        return False  # a worker whose share is short would start again while the others go on
+    size, again = len(run.afresh().opened().rest().value), run.afresh()
+    with suppress(Crash):  # it is reported where a script can show it
+        (last := again.opened()).take(size)
+        if len(again.resumed(last.save(), 0).rest().value) == size > 0:
+            run.probe.setup.notes.update([STARTS_OVER] if size > 1 else [])
+            return True
+    return False
 
 
 def _counts_its_epochs(probe: Probe) -> bool:

@@ -2,12 +2,13 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from contextlib import redirect_stdout
 from copy import deepcopy
 from dataclasses import dataclass, field, is_dataclass
 from functools import cache, cached_property
 from inspect import Parameter
+from keyword import iskeyword
 from types import FrameType, SimpleNamespace
 from typing import Any
 
@@ -82,11 +83,13 @@ def from_call(factory: Any, call: Call) -> Example:
     fields, arguments = list[tuple[Owners, Parameter]](), dict[str, Any]()
     for parameter in parameters:
         value = values.get(parameter.name, parameter.default)
-        kind, inside = _config_fields(value) if value is not parameter.default else (None, [])
+        config = SimpleNamespace(**value) if _has_names(value) else value
+        kind, inside = _config_fields(config) if value is not parameter.default else (None, [])
+        kind = kind if config is value else dict
         # Cases know a value by its name alone, so a field must not have a parameter's.
         if inside and {*values, *arguments}.isdisjoint(member.name for member in inside):
             fields += [(((parameter.name, kind),), member.replace(default=REQUIRED)) for member in inside]
-            arguments |= {member.name: getattr(value, member.name) for member in inside}
+            arguments |= {member.name: getattr(config, member.name) for member in inside}
         elif value is not REQUIRED:  # a base class's parameter may be filled on the way there
             fields.append(((), parameter))
             arguments |= {} if value is parameter.default else {parameter.name: value}
@@ -128,6 +131,13 @@ def _with_values(parameters: list[Parameter], call: Call) -> tuple[list[Paramete
     ], values
 
 
+def _has_names(value: Any) -> bool:
+    """Say whether it is a plain dict whose keys could all be keywords."""
+    return type(value) is dict and all(
+        type(key) is str and key.isidentifier() and not iskeyword(key) for key in value
+    )
+
+
 def _config_fields(value: Any) -> tuple[Any, list[Parameter]]:
     """Return the class and fields of a config object that holds a seed, a rank or the like."""
     kind: Any = type(value)
@@ -138,7 +148,8 @@ def _config_fields(value: Any) -> tuple[Any, list[Parameter]]:
         fields = signature_of(kind)
     else:
         return None, []
-    is_config = any(NAMES.get(member.name, (None,))[0] in VARIED_ROLES for member in fields)
+    varied = (member.name for member in fields if NAMES.get(member.name, (None,))[0] in VARIED_ROLES)
+    is_config = any(not isinstance(getattr(value, name, None), Sized) for name in varied)  # a column is data
     # A dataclass may as well be the dataset, or the sampler that is wrapped.
     is_config &= not hasattr(kind, "__len__") and all(hasattr(value, member.name) for member in fields)
     return (kind, fields) if is_config else (None, [])

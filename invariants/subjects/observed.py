@@ -51,9 +51,10 @@ class Observed:
     effects: Mapping[str, Effect] = field(default_factory=dict)  # by parameter
     ignored_roles: frozenset[str] = frozenset()  # such as labels, whose values change nothing
     is_partition: bool = False  # it takes labels or weights, and yet gives every row once
+    drops_tail: bool = False  # it has no drop_last, and its len() leaves out other rows in each epoch
     shuffles: bool = False
     keeps_order: bool = False  # it keeps the order of the sampler that it wraps, so it adds no shuffle
     has_cursor: bool = False  # a new pass starts where the last one was left
     is_endless: bool = False
     drawn: str = ""  # the coverage of an example whose own passes draw their rows: "subset" or "any"
-    n_tails: int = 1  # the short batches of an example's own pass, as when each bucket has one
+    n_tails: int = 1  # the buckets or groups in an example's own data, each of which may end on a short step

@@ -13,12 +13,12 @@ from ..runtime.orders import looks_shuffled
 from ..subjects.observed import Kind
 from ..trace.counting import count_rows
 from ..trace.model import Trace
-from .effects import are_alike, rows_of
+from .effects import are_alike, lengths_agree, rows_of, totals_of
 from .surveyor import Surveyor, TrialRun
 
-STUCK_SHARE = (
-    1 / 3
-)  # of the rows: a pass with no end that reaches no more is stuck, and not endless by design
+# Of the rows: a pass with no end that reaches no more is stuck, and not endless by design.
+STUCK_SHARE = 1 / 3
+EPOCHS_OF_A_TAIL = 4  # two may drop the same batch by chance
 
 
 def with_end(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
@@ -118,6 +118,25 @@ def _balances_sources(surveyor: Surveyor) -> bool:
 def _draws_by_source(trace: Trace) -> np.ndarray:
     edges = np.cumsum(trace.sources or [])
     return np.bincount(np.searchsorted(edges, rows_of(trace), side="right"), minlength=len(edges))
+
+
+def with_dropped_tail(surveyor: Surveyor) -> Surveyor:
+    """Find a drop_last that is built in: len() leaves a tail out, and each epoch has other rows in it."""
+    if "drop_last" in surveyor.binding.roles or not (usual := surveyor.usual_recipe()):
+        return surveyor
+    # The data of a call has one size, which some numbers of ranks divide.
+    changes = ({"n": surveyor.space.size(usual) + 5, "world_size": ranks} for ranks in (3, 4, 7))
+    recipes = (usual | {key: one[key] for key in one.keys() & surveyor.space.free} for one in changes)
+    for case, recipe in surveyor.cases(map(surveyor.space.mended, recipes)):
+        kept = set[bytes]()
+        for n_before in range(EPOCHS_OF_A_TAIL):
+            trace = surveyor.trace(case, recipe, n_before=n_before)
+            if not trace or not lengths_agree([trace], False) or totals_of(trace)[1] or _is_exact(trace):
+                break
+            kept.add(np.sort(rows_of(trace)).tobytes())
+        if len(kept) > 1:
+            return surveyor.observing(drops_tail=True)
+    return surveyor
 
 
 def with_epoch_method(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:

@@ -74,11 +74,11 @@ def _all(trying: Experiments, values: Sequence[Any], setting: Setting = EVEN) ->
     return traces
 
 
-def _totals(trace: Trace) -> tuple[int, int]:
+def totals_of(trace: Trace) -> tuple[int, int]:
     return count_rows(trace.passes, trace.expected).totals()
 
 
-def _lengths_agree(traces: list[Trace], if_there_is_none: bool) -> bool:
+def lengths_agree(traces: list[Trace], if_there_is_none: bool) -> bool:
     passes = [rank for trace in traces for rank in trace.passes]
     return all(if_there_is_none if rank.length is None else rank.length == rank.steps for rank in passes)
 
@@ -121,7 +121,7 @@ def as_repeats(trying: Experiments) -> Effect | None:
             continue
         once = int(np.median(copies[0]))  # another parameter may repeat them as well
         if all(np.mean(counts == once * k) > SHARE_REPEATED for k, counts in enumerate(copies, 1)):
-            is_cut = len(copies[2]) < 0.5 * len(copies[0]) and _lengths_agree(traces, False)
+            is_cut = len(copies[2]) < 0.5 * len(copies[0]) and lengths_agree(traces, False)
             because = f"{trying.name} asks for each row to come that many times"
             covers = {None: "subset"} if is_cut else {}
             return Effect(Kind.REPEATS, because, (1,), covers, is_across_ranks=setting is SIX_RANKS)
@@ -133,7 +133,7 @@ def as_cap(trying: Experiments) -> Effect | None:
     is_fraction = isinstance(trying.default, float)
     for values in [(0.25, 0.5, 0.75)] if is_fraction else [(24, 48, 72), (4, 8, 12), (2, 3, 5)]:
         traces = _all(trying, values)
-        if not traces or not _lengths_agree(traces, True):
+        if not traces or not lengths_agree(traces, True):
             continue
         sizes = np.array([len(rows_of(trace)) for trace in traces])
         slack = _batch_size(traces[0]) if is_fraction or values[0] == 24 else 0
@@ -152,8 +152,9 @@ def _cap(trying: Experiments, traces: list[Trace], large: list[Any]) -> Effect:
     usual, unbound = trying.trace(trying.default), _all(trying, large)
     # It stops at the end of the data, where another kind would draw the rows again.
     is_subset = not any(
-        _totals(trace)[1] >= _batch_size(trace) for trace in (*traces, *unbound, usual) if trace
+        totals_of(trace)[1] >= _batch_size(trace) for trace in (*traces, *unbound, usual) if trace
     )
+    is_subset &= len({len(rows_of(trace)) for trace in unbound}) < 2  # new items may never run out
     neutral = (1.0 if isinstance(large[0], float) else BEYOND_ANY_SIZE,) if unbound and is_subset else ()
     because = f"the size of a pass follows {trying.name}"
     return Effect(Kind.CAP, because, neutral, {None: "subset" if is_subset else "any"})
@@ -197,27 +198,22 @@ def _is_end_of(whole: Numbers, rest: Numbers) -> bool:
 
 
 def as_selection(trying: Experiments) -> Effect | None:
-    """Test whether it chooses rows by a plain rule, as a window or a stride does, and len() agrees."""
+    """Test whether it chooses rows by a plain rule, as a margin or a stride does, and len() agrees."""
     is_fraction = isinstance(trying.default, float)
-    values = (0.125, 0.25, 0.375) if is_fraction else (12, 24, 36)
-    if not (traces := _all(trying, values)) or any(_totals(trace)[1] for trace in traces):
-        return None
-    rows = [rows_of(trace) for trace in traces]
-    sizes = [len(kept) for kept in rows]
-    is_linear = sizes[0] > sizes[1] and abs(sizes[0] - 2 * sizes[1] + sizes[2]) <= (2 if is_fraction else 0)
-    is_offset = is_linear and np.array_equal(rows[0][-sizes[1] :], rows[1])
-    is_one_range = all(np.ptp(kept) + 1 == len(kept) for kept in rows if len(kept))
-    is_stride = all(
-        len(kept) > 1 and len(np.unique(kept % v)) == 1 for v, kept in zip(values, rows, strict=True)
-    )
-    if _lengths_agree(traces, False) and (
-        is_stride or (is_linear and (is_offset or is_one_range or is_fraction))
-    ):
-        neutral = next(
-            (value for value in (1, 0) if (whole := trying.trace(value)) and _totals(whole) == (0, 0)), None
-        )
-        because = f"{trying.name} chooses the rows of a pass, and len() agrees"
-        return Effect(Kind.SELECTION, because, () if neutral is None else (neutral,), {None: "subset"})
+    for values in [(0.125, 0.25, 0.375)] if is_fraction else [(12, 24, 36), (1, 2, 3)]:
+        traces = _all(trying, values)
+        if not traces or any(totals_of(trace)[1] for trace in traces) or not lengths_agree(traces, False):
+            continue
+        rows = list(map(rows_of, traces))
+        first, second = np.diff([len(kept) for kept in rows])
+        is_linear = first < 0 and abs(first - second) <= (2 if is_fraction else 0)
+        whole = [value for value in (1, 0) if (one := trying.trace(value)) and totals_of(one) == (0, 0)]
+        is_one_range = all(np.ptp(kept) + 1 == len(kept) for kept in rows if len(kept))
+        pairs = zip(values, rows, strict=True)
+        is_stride = all(len(kept) > 1 and len(np.unique(kept % value)) == 1 for value, kept in pairs)
+        if is_stride or (is_linear and (whole or is_one_range or is_fraction)):
+            because = f"{trying.name} chooses the rows of a pass, and len() agrees"
+            return Effect(Kind.SELECTION, because, tuple(whole[:1]), {None: "subset"})
     return None
 
 
@@ -286,7 +282,7 @@ def as_balance(trying: Experiments) -> Effect | None:
     if not any(_is_rebalanced(trace) for value in values if (trace := trying.trace(value))):
         return None
     idle = values if is_switch else (type(trying.default)(0), 8 * trying.n)
-    neutral = [value for value in idle if (trace := trying.trace(value)) and _totals(trace) == (0, 0)][:1]
+    neutral = [value for value in idle if (trace := trying.trace(value)) and totals_of(trace) == (0, 0)][:1]
     neutral = [BEYOND_ANY_SIZE if value == 8 * trying.n else value for value in neutral]
     because = f"{trying.name} changes how often each class is drawn"
     return Effect(Kind.BALANCE, because, tuple(neutral), {None: "any"})
@@ -302,7 +298,7 @@ def _is_rebalanced(trace: Trace) -> bool:
         return False
     _, classes, sizes = np.unique(np.asarray(groups), return_inverse=True, return_counts=True)
     rates = np.bincount(classes[rows], minlength=len(sizes)) / sizes
-    return bool(rates.max() >= LEAST_IMBALANCE * rates.min()) and _lengths_agree([trace], True)
+    return bool(rates.max() >= LEAST_IMBALANCE * rates.min()) and lengths_agree([trace], True)
 
 
 def as_endless(trying: Experiments) -> Effect | None:
@@ -320,7 +316,7 @@ def as_sharding(trying: Experiments) -> Effect | None:
     if (
         sum(are_whole) != 1
         or traces[0].world_size == 1
-        or _totals(traces[dividing := are_whole.index(False)]) != (0, 0)
+        or totals_of(traces[dividing := are_whole.index(False)]) != (0, 0)
     ):
         return None
     if bool(dividing) != trying.default:
@@ -335,7 +331,7 @@ def as_shuffle(trying: Experiments) -> Effect | None:
     for setting in (ODD, ODD_RANKS, DROPPING):
         if not (traces := _all(trying, (False, True), setting)):
             return None
-        off, on = ((_totals(trace), [rank.steps for rank in trace.passes]) for trace in traces)
+        off, on = ((totals_of(trace), [rank.steps for rank in trace.passes]) for trace in traces)
         if off != on:
             return None
     plain, shuffled = map(rows_of, _all(trying, (False, True), ODD))
@@ -348,12 +344,14 @@ def as_tail(trying: Experiments) -> Effect | None:
     ways: dict[Any, set[str]] = {False: set(), True: set()}
     uneven, keeps_short_batch = set[bool](), False
     for setting in (ODD, ODD_RANKS, DROPPING):
-        if not (traces := _all(trying, (False, True), setting)) or _totals(traces[0]) == _totals(traces[1]):
+        if not (traces := _all(trying, (False, True), setting)) or totals_of(traces[0]) == totals_of(
+            traces[1]
+        ):
             continue
         rounded = with_any_tail(trying.contract(setting))
         if any(coverage(trace, rounded) for trace in traces):
             return None  # more than a tail goes
-        totals = [_totals(trace) for trace in traces]
+        totals = [totals_of(trace) for trace in traces]
         steps = [len({rank.steps for rank in trace.passes}) > 1 for trace in traces]
         for value, (lost, repeated) in enumerate(totals):
             ways[value] |= {"dropped"} if lost > totals[not value][0] else set()

@@ -160,7 +160,8 @@ def _with_contract(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     surveyor = behaviour.with_order(surveyor)
     if not seen[0].offers.protocol.is_told_size:
         surveyor = behaviour.with_partition(behaviour.with_ignored_roles(surveyor))
-    return behaviour.with_cursor(without_blind_guesses(with_modes(with_effects(surveyor))))
+    surveyor = without_blind_guesses(with_modes(with_effects(surveyor)))
+    return behaviour.with_cursor(behaviour.with_dropped_tail(surveyor))
 
 
 def _anywhere(surveyor: Surveyor, seen: list[TrialRun]) -> tuple[list[TrialRun], list[Verdict]]:

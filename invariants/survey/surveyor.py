@@ -163,8 +163,11 @@ class Surveyor:
         self.verdict(one_pass, case, recipe)
         return found[0] if found else None
 
-    def trace(self, case: Case, recipe: Recipe, epoch: int = 0) -> Trace | None:
-        """Give one epoch on every rank, cut off where it seems to have no end. None where it fails."""
+    def trace(self, case: Case, recipe: Recipe, epoch: int = 0, n_before: int = 0) -> Trace | None:
+        """Give one epoch on every rank, cut off where it seems to have no end. None where it fails.
+
+        The same samplers first run `n_before` epochs.
+        """
         recorded, most = [], endless_prefix(case) or endless_from(case)
 
         def one_epoch(probe: Probe) -> None:
@@ -173,8 +176,9 @@ class Surveyor:
                     # Not the case's own global seeds, which would differ with the value that is tried.
                     probe.record.run(f"seed_globals({1000 * epoch + rank})")
                     sampler = probe.build(None)
-                    sampler.set_epoch(epoch)
-                    length, steps = sampler.length().value, sampler.open().take(most).value
+                    for number in range(epoch, epoch + n_before + 1):
+                        sampler.set_epoch(number)
+                        length, steps = sampler.length().value, sampler.open().take(most).value
                     ending = "cut" if len(steps) == most else "finished"
                     recorded.append((steps, {"rank": rank, "length": length, "ending": ending}))
 

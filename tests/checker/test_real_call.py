@@ -190,3 +190,44 @@ def test_a_sampler_that_is_told_the_size_gets_that_of_the_calls_labels():
 
     report = run(ClassSampler, example=example, only="completes,well-formed,length,coverage")
     assert report.counts == {"passed": 3, "skipped": 1}, report
+
+
+def by_source(datasets, rank=0, world_size=1):
+    return [(name, row) for name, rows in datasets.items() for row in range(len(rows))][rank::world_size]
+
+
+def by_source_on_every_rank(datasets, rank=0, world_size=1):
+    return by_source(datasets)
+
+
+@pytest.mark.parametrize(("sampler", "status"), [(by_source, "passed"), (by_source_on_every_rank, "failed")])
+def test_an_index_that_repeats_under_another_source_is_another_row(sampler, status):
+    report = run(sampler, example=lambda: sampler({"a": "x" * 30, "b": "y" * 18}), only="coverage")
+    assert report.counts == {status: 1}
+
+
+def slices(dataset, width):
+    return [slice(start, start + width) for start in range(0, len(dataset), width)]
+
+
+def points(region, count, seed=0):
+    rng = random.Random(seed)
+    return [(rng.uniform(*region), rng.uniform(*region)) for _ in range(count)]
+
+
+def from_two_lists(labelled, others, seed=0):
+    return labelled + random.Random(seed).sample(others, 25)
+
+
+@pytest.mark.parametrize(
+    ("sampler", "arguments"),
+    [
+        (slices, ([0] * 60, 6)),
+        (points, ((0.0, 1.0), 12)),
+        (from_two_lists, (list(range(20)), list(range(20, 80)))),
+    ],
+)
+def test_rows_that_no_size_bounds_are_known_by_their_content(sampler, arguments):
+    report = run(sampler, example=lambda: sampler(*arguments), only="completes,well-formed")
+    assert report.counts == {"passed": 2}, report
+    assert any("digest" in note for note in report.subjects[0].inferred)

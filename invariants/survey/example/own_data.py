@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from ...cases.case import Case
+from ...contract.terms import Tail
 from ...errors import CannotCheck
 from ...roles.data import INDICES, LABELS, LENGTHS, WEIGHTS
 from ...roles.options import NUM_SAMPLES
-from ...runtime.passes import batch_sizes, rows_of
+from ...runtime.passes import batch_sizes, is_flat, rows_of
 from ...runtime.snapshots import read_ids
 from ...search.messages import Unsuitable
 from ..items import with_reader
@@ -34,13 +35,13 @@ def with_rows(surveyor: Surveyor, seen: list[TrialRun]) -> tuple[Surveyor, list[
     reader = _reader(surveyor, seen)
     passes = _passes(surveyor.learning(reader=reader))
     rows = {row for steps in passes for row in rows_of(steps)}
-    if all(type(row) is int for row in rows):
+    if all(type(row) is int for row in rows) and not (reader and _is_part_of_a_name(surveyor, passes)):
         note = "its rows are read from a field of each item; if that is wrong, declare rows=" * bool(reader)
         read = surveyor.learning(note, reader=reader)
         for name, indices in _index_lists(surveyor).items():
             if sum(row in indices for row in rows) >= SHARE_IN_RANGE * len(rows):
                 return read.learning(n_rows=max(indices) + 1, renamed={name: "indices"}), passes
-        if n_rows := _number_of_rows(rows, named, others):
+        if n_rows := _number_of_rows(rows, len(set(rows_of(passes[0]))), named, others):
             return read.learning(n_rows=n_rows), passes
     if not surveyor.binding.promises.rows:
         note = "its items are no row numbers, so each is known by a digest of its content"
@@ -56,6 +57,16 @@ def _reader(surveyor: Surveyor, seen: list[TrialRun]) -> str:
     with suppress(CannotCheck):
         return with_reader(sized, trials).binding.learned.reader
     return ""
+
+
+def _is_part_of_a_name(surveyor: Surveyor, passes: list[Steps]) -> bool:
+    """Say whether the field that was read repeats where whole items do not, as in (source, index)."""
+    if surveyor.binding.promises.rows or len(set(rows := rows_of(passes[0]))) == len(rows):
+        return False
+    first, *others = (
+        Counter(rows_of(steps)) for steps in _passes(surveyor.learning(reader=read_ids.__name__))
+    )
+    return len(first) == len(rows) and all(other == first for other in others)
 
 
 def _passes(surveyor: Surveyor) -> list[Steps]:
@@ -75,14 +86,15 @@ def _index_lists(surveyor: Surveyor) -> dict[str, set[int]]:
     return {name: set(rows) for name, rows in lists.items() if rows and len(set(rows)) == len(rows)}
 
 
-def _number_of_rows(rows: set[int], named: list[int], others: list[int]) -> int | None:
+def _number_of_rows(rows: set[int], n_in_a_pass: int, named: list[int], others: list[int]) -> int | None:
     """Find the size that these rows are positions in. It is None where they fit no size."""
     end, least = max(rows) + 1, SHARE_IN_RANGE * len(rows)
     # The length of just any argument counts only if the rows come near it.
     for sizes in (named, [size for size in others if end <= size < 2 * end]):
         if fitting := [size for size in sizes if sum(0 <= row < size for row in rows) >= least]:
             return min(fitting, key=lambda size: abs(size - end))
-    return end if min(rows) >= 0 and len(rows) >= SHARE_IN_RANGE * end else None
+    # A few passes that each draw a part of the rows may all miss the last.
+    return end if min(rows) >= 0 and n_in_a_pass >= SHARE_IN_RANGE * end else None
 
 
 def _entries(value: Any, kinds: str) -> list[Any]:
@@ -128,13 +140,18 @@ def with_coverage(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
         return surveyor
     case, recipe = called
     n, batch = case.n_allowed, max(batch_sizes(passes[0]), default=case.batch_size)
-    if all(len(count) == count.total() == n for count in counts):
-        n_short = sum(type(step) is list and len(step) < batch for step in passes[0])
-        is_partition = bool(surveyor.binding.roles & {"labels", "weights"})
-        return surveyor.observing(is_partition=is_partition, n_tails=n_short * case.has("batch_size") or 1)
+    n_short = sum(type(step) is list and len(step) < batch for step in passes[0]) * case.has("batch_size")
+    is_exact = all(len(count) == count.total() == n for count in counts)
+    surveyor = surveyor.observing(n_tails=max(n_short * is_exact, _n_groups(passes, batch), 1))
+    if is_exact:
+        return surveyor.observing(is_partition=bool(surveyor.binding.roles & {"labels", "weights"}))
     n_lost, n_repeats = n - len(counts[0]), counts[0].total() - len(counts[0])
     trace = surveyor.trace(case, recipe)
-    is_alike = all(count == counts[0] for count in counts)
+    # Where len() counts rows, it vouches for those that come more often than others.
+    is_weighted = (
+        is_flat(passes[0]) and len(set(counts[0].values())) > 1 and n_repeats > n * Tail().most_share
+    )
+    is_alike = all(count == counts[0] for count in counts) and not (is_weighted and not n_lost)
     if is_alike or max(n_lost, n_repeats) < max(2, batch) or not trace or not trace.whole_epochs():
         return surveyor  # the same rows each time, or only a tail: `coverage` asks whether that is meant
     length_agrees = all(rank.length == rank.steps for rank in trace.passes)
@@ -145,7 +162,23 @@ def with_coverage(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
     else:
         return surveyor
     note = (
-        f"the call itself draws other rows under each seed ({len(counts[0]):,} of {n:,}, in "
+        f"the call itself draws its rows ({len(counts[0]):,} of {n:,}, in "
         f'{counts[0].total():,} draws), so coverage is taken as "{drawn}"; coverage= can hold it to more'
     )
     return surveyor.observing(note, drawn=drawn)
+
+
+def _n_groups(passes: list[Steps], batch: int) -> int:
+    """Count the sets of rows that are shuffled among themselves, and never share a batch with others."""
+    group_of: dict[Any, set[Any]] = {}
+    for steps in passes:
+        for rows in (
+            (steps[at : at + batch] for at in range(0, len(steps), batch)) if is_flat(steps) else steps
+        ):
+            *smaller, largest = sorted(
+                (group_of.setdefault(row, {row}) for row in rows_of([rows])), key=len
+            ) or [set()]
+            for row in set().union(*(group for group in smaller if group is not largest)):
+                largest.add(row)
+                group_of[row] = largest
+    return len({id(group) for group in group_of.values() if len(group) > batch})

@@ -38,9 +38,13 @@ def possible_sizes(surveyor: Surveyor) -> tuple[list[int], list[int]]:
         role = roles[name][0] if name in roles else None
         size = value if type(value) is int and role in (SIZE, NUM_SAMPLES) else length_or_zero(value)
         (named if role and (role is SIZE or role.per_row) else others).append(size)
-        if type(value) in (list, tuple, dict) and not (role and role.per_row):  # sources, or their sizes
+        if type(value) in (list, tuple, dict) and not (
+            role and role.per_row
+        ):  # sources, or their sizes or ends
             parts = value.values() if type(value) is dict else value
-            others.append(sum(part if type(part) is int else length_or_zero(part) for part in parts))
+            sizes = [part if type(part) is int else length_or_zero(part) for part in parts]
+            end = max(sizes, default=0)
+            others += [sum(sizes), end] if 2 * len(sizes) <= end else [sum(sizes)]  # a list of rows is dense
     return [size for size in named if size > 0], [size for size in others if size > 0]
 
 

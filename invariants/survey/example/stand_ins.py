@@ -6,12 +6,14 @@ from enum import Enum
 from inspect import isclass
 from typing import Any
 
+from ...errors import CannotCheck
 from ...roles.data import AS_ROWS, SIZE
 from ...roles.options import BATCH_SIZE, INNER
 from ...roles.role import AS_IS
 from ...runtime.passes import rows_of
 from ..counts import with_counts
 from ..inputs import runs_with_items
+from ..items import with_reader
 from ..surveyor import Surveyor
 from .replay import length_or_zero, passes_of_call, roles_in_call
 
@@ -45,8 +47,13 @@ def with_stand_ins(surveyor: Surveyor, reads_data: bool) -> Surveyor | None:
         sizes = {arguments[sized[0]]}
         counts = [count for count in counts if count not in sizes]
     varied = varied.learning(fewest_rows=min([*sizes, max([1, *counts])]))
-    if varied.binding.learned.fewest_rows > MOST_ROWS_NEEDED or not runs_with_items(varied):
+    if varied.binding.learned.fewest_rows > MOST_ROWS_NEEDED or not (seen := runs_with_items(varied)):
         return None
+    try:
+        if not reads_data:
+            with_reader(varied, seen)
+    except CannotCheck:
+        return None  # its items are no row numbers, and only the call's own can be known by their content
     if datasets and not wrapped and not _yields_alike(surveyor, varied):
         return None
     note = f"rows of the checker's own stand in for the call's {' and '.join(data)}, so their number varies"
