@@ -11,6 +11,7 @@ sys.path.append(str(Path(__file__).parents[1] / "field"))
 import summary
 from cache import installed
 from called import CALLED, CALLED_LAST, CALLED_LATER
+from called_anew import CALLED_ANEW
 from checking import REPORTS, check
 from corpus import STUDIED, SURVEYED
 
@@ -20,6 +21,7 @@ GROUPS = {
     "called": CALLED,
     "called-later": CALLED_LATER,
     "called-last": CALLED_LAST,
+    "called-anew": CALLED_ANEW,
 }
 
 

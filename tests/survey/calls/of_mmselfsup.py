@@ -1,0 +1,3 @@
+from mmselfsup.datasets.samplers.deepcluster_sampler import DeepClusterSampler
+
+list(DeepClusterSampler(list(range(100)), shuffle=True, replace=True))
