@@ -187,7 +187,7 @@ def _kept_lengths(case: Case, acting: Acting) -> Term[tuple[float, float] | None
 
 def _length(case: Case) -> Term[str]:
     if case.binding.observed.is_endless:
-        return Term("endless", "observed", "no pass of it ends, and it has no length")
+        return Term("endless", "observed", "no pass of it ends")
     promise = case.binding.promises.length
     return _declared(promise, "length") if promise else Term("exact")
 

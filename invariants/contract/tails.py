@@ -37,14 +37,8 @@ def _n_distinct(case: Case, role: str, ignored: frozenset[str]) -> int:
         return 1
     values = getattr(case, role)
     blocks = (values[at : at + BLOCK] for at in range(0, len(values), BLOCK))
-    return (
-        len(
-            set().union(
-                *(block if isinstance(block, list) else np.unique(block).tolist() for block in blocks)
-            )
-        )
-        or 1
-    )
+    distinct = (block if isinstance(block, list) else np.unique(block).tolist() for block in blocks)
+    return len(set().union(*distinct)) or 1
 
 
 def _most_share(case: Case, steps: int) -> float:

@@ -16,6 +16,7 @@ SEED_FORMS = {
     "a numpy Generator": AS_RNG,
     "a random.Random": Form("random.Random({value})"),
     "a numpy RandomState": Form("np.random.RandomState({value})"),
+    "a torch Generator": AS_GENERATOR,
 }
 AS_RANK = Form("{rank}")
 AS_PLACE = Form("lambda: ({rank}, {value})")

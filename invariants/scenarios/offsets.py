@@ -16,13 +16,6 @@ from .judging import RecordedPasses
 MOST_ROWS_WITH_AN_OFFSET = 2000  # larger cases are about overflow, and cost two more passes each
 
 
-def offset_of(probe: Probe) -> Bound | None:
-    binding = probe.binding
-    return next(
-        (parameter for parameter in binding.influential if binding.kind_of(parameter) is Kind.OFFSET), None
-    )
-
-
 def expect_length_after_offset(probe: Probe) -> None:
     """Expect len() to count the whole pass or its rest, when it is given a start."""
     case, binding = probe.case, probe.binding
@@ -41,7 +34,7 @@ def expect_length_after_offset(probe: Probe) -> None:
             # It may count batches, and a start beyond the end of a pass means nothing.
             if (full_length := whole.length()).value is None or full_length.value <= 2 * start:
                 continue
-            started = _built(own, **{offset.name: start})
+            started = built_with(own, **{offset.name: start})
             length, rest = started.length(), started.full_pass()
             message = f"with {offset.path}={start}, len() is {{}}, but {{}} of {{}} steps are left"
             cause = "The length and the pass skip different amounts. Compute both from one start."
@@ -61,7 +54,7 @@ def expect_offset_resumes(probe: Probe, offset: Bound) -> None:
     # One step on every rank, if it counts rows.
     start = {offset.name: case.batch_size * case.world_size}
     scratch = probe.scratch()
-    whole, rest = (_built(scratch, **values).full_pass().value for values in ({}, start))
+    whole, rest = (built_with(scratch, **values).full_pass().value for values in ({}, start))
     if not 0 < len(rest) < len(whole) or rest != whole[-len(rest) :]:
         probe.skip(f"{offset.path} does not leave the rest of a pass")
     where = f"started with {offset.path}={start[offset.name]}"
@@ -73,7 +66,7 @@ def expect_offset_resumes(probe: Probe, offset: Bound) -> None:
         _expect_start_cleared(probe.scratch(), start, where)
 
 
-def _built(probe: Probe, **values: int) -> Sampler:
+def built_with(probe: Probe, **values: int) -> Sampler:
     """Build the sampler with these values for parameters that the search leaves alone."""
     binding = probe.binding.learning(
         options={**probe.binding.learned.options, **{name: [0] for name in values}}
@@ -90,12 +83,12 @@ def _built(probe: Probe, **values: int) -> Sampler:
 
 
 def _expect_epoch_kept(probe: Probe, values: dict[str, int], epoch: Bound, step: int, where: str) -> None:
-    unbroken = probe.build() if probe.offers.set_epoch else _built(probe, **{epoch.name: 1})
+    unbroken = probe.build() if probe.offers.set_epoch else built_with(probe, **{epoch.name: 1})
     if probe.offers.set_epoch:
         unbroken.set_epoch(1)
     opened = unbroken.open()
     opened.take(step)
-    rest, resumed = opened.rest(), _built(probe, **values).full_pass()
+    rest, resumed = opened.rest(), built_with(probe, **values).full_pass()
     if sorted(map(repr, resumed.value)) == sorted(map(repr, rest.value)) or len(resumed.value) == len(
         rest.value
     ):
@@ -115,7 +108,7 @@ def _expect_start_cleared(probe: Probe, start: dict[str, int], where: str) -> No
         sampler.set_epoch(1) if probe.offers.set_epoch else sampler.begin_epoch(call, 1)
         return [first, sampler.full_pass()]
 
-    (resumed, following), (first, due) = two_passes(_built(probe, **start)), two_passes(probe.build())
+    (resumed, following), (first, due) = two_passes(built_with(probe, **start)), two_passes(probe.build())
     # With one order in every epoch, the parameter may as well choose the rows.
     if (
         first.value != due.value

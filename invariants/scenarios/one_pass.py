@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
+from ..cases.case import Case
 from ..cases.searches import APART, OBSERVED
 from ..contract.experiments import with_sources_by_chance
 from ..contract.settling import contract_of
@@ -22,6 +23,16 @@ from .offsets import expect_length_after_offset
 from .registry import invariant, judged_by
 
 UNEVEN_STEPS = "uneven steps"
+
+
+class _AtMostTheRows:
+    """This is an assumption that prints as its own source, for the line under `if intended`."""
+
+    def __call__(self, case: Case) -> bool:
+        return not case.num_samples or case.num_samples <= case.n
+
+    def __repr__(self) -> str:
+        return "lambda case: (case.num_samples or 0) <= case.n"
 
 
 @invariant(
@@ -71,7 +82,9 @@ def length(probe: Probe) -> None:
     counts.num_samples,
     needs=[needs.passes, needs.an_end, needs.role("num_samples")],
     _search=OBSERVED,
-    _permitted_by="a factory that gives the parameter another name, where it means something else",
+    _permits=[{"assume": _AtMostTheRows()}],
+    _permitted_by="`assume=`, where it is capped at the number of rows; a factory that gives the parameter "
+    "another name, where it means something else",
 )
 def num_samples(probe: Probe) -> None:
     expect_observed(probe, counts.num_samples)

@@ -15,7 +15,7 @@ from ..probe.record import Crash, Skip, Unmet
 from . import needs
 from .comparing import REPEATABLE, need_seed
 from .judging import VALIDITY, RecordedPasses, expect_valid
-from .offsets import expect_offset_resumes, offset_of
+from .offsets import expect_offset_resumes
 from .registry import judged_by
 
 AT_ONCE, EMPTY = "saved again at once", "an empty epoch"
@@ -140,7 +140,7 @@ class Checkpoint:
     _in_workers=True,
 )
 def resume(probe: Probe) -> None:
-    if (offset := offset_of(probe)) and not state_methods(probe):
+    if (offset := probe.binding.offset) and not state_methods(probe):
         need_seed(probe)
         return expect_offset_resumes(probe, offset)
     if offset and probe.case.seeding != "none":

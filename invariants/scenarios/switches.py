@@ -22,6 +22,7 @@ from ..subjects.observed import Kind
 from ..subjects.parameters import Bound
 from . import needs
 from .judging import observed, ranks_may_differ
+from .offsets import built_with
 from .one_pass import UNEVEN_STEPS
 from .registry import invariant
 from .shuffling import FEWEST_STEPS, has_room, orders_of
@@ -68,9 +69,11 @@ def switches(probe: Probe) -> None:
         probe.skip("its cases leave its switches nothing to decide")
 
 
-def _orders(probe: Probe) -> Function:
+def _orders(probe: Probe, is_second: bool = False) -> Function:
     def a_pass(body: Probe, seed: Value[int]) -> Steps:
         sampler = body.build(seed, seed=seed)
+        if is_second:
+            sampler.full_pass()
         sampler.set_epoch(seed)
         return sampler.full_pass()
 
@@ -84,12 +87,15 @@ def _shuffle(probe: Probe) -> bool:
         or case.inner == "shuffled"
     ):
         return False
-    mine, other = _orders(probe), _orders(probe.scratch(case.but(shuffle=not case.shuffle)))
+    turned = case.but(shuffle=not case.shuffle)
+    mine, other = _orders(probe), _orders(probe.scratch(turned))
     if count_of(first := mine(1)) < FEWEST_STEPS or "shuffle" in probe.binding.fixed:
         return False
     unlike = next((steps for steps in map(mine, (2, 3)) if steps != first), None)
     with suppress(Refused):
         has_no_effect = all(mine(seed) == other(seed) for seed in (1, 2))
+        if case.shuffle and has_no_effect:  # one that counts its own epochs may begin with a sorted one
+            has_no_effect = _orders(probe.scratch(), True)(1) == _orders(probe.scratch(turned), True)(1)
         if case.shuffle and unlike is None and (has_no_effect or other(1) != other(2)):
             if not any(map(_shuffles, map(probe.scratch, _neighbours(case)))) and not has_orders(mine, 2, 48):
                 message = f"with shuffle=True, 48 seeds and epochs all give {show(first)}"
@@ -173,15 +179,7 @@ def _repeat_count(probe: Probe) -> bool:
     for count in _promised_counts(probe.binding):
         if len(probe.case.allowed_rows or ()) < FEWEST_STEPS * probe.case.batch_size * probe.case.world_size:
             continue
-        binding = probe.binding.learning(options={**probe.binding.learned.options, count.name: [1, 3]})
-        key = next(str(parameter.key) for parameter in binding.unexplained if parameter.path == count.path)
-        passes = []
-        for value in (1, 3):
-            case = Case(probe.case.but(**{key: value}).config, binding)
-            one = Probe(probe.setup, case, probe.record)
-            one.rank = probe.rank
-            probe.seed_globals()
-            passes.append(one.build(None).full_pass())
+        passes = [built_with(probe, **{count.name: value}).full_pass() for value in (1, 3)]
         if not passes[0].value:
             continue  # too few rows for a pass, whatever the count
         cause = f"{count.path} is stored and never read."

@@ -150,6 +150,11 @@ class Binding:
         return next((parameter for parameter in self.unexplained if re.fullmatch(name, parameter.name)), None)
 
     @property
+    def offset(self) -> Bound | None:
+        """The parameter that was seen to set where a pass starts, if there is one."""
+        return next((one for one in self.influential if self.kind_of(one) is Kind.OFFSET), None)
+
+    @property
     def file_parameters(self) -> list[Bound]:
         return [parameter for parameter in self.everywhere if is_of_files(parameter.form)]
 

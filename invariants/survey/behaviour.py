@@ -10,7 +10,6 @@ from ..probe.probe import Probe
 from ..probe.protocols import epoch_methods, reached
 from ..roles import DRAWN_BY, ROLES, SORTED_BY
 from ..runtime.orders import looks_shuffled
-from ..subjects.observed import Kind
 from ..trace.counting import count_rows
 from ..trace.model import Trace
 from .effects import are_alike, lengths_agree, rows_of, totals_of
@@ -18,21 +17,21 @@ from .surveyor import Surveyor, TrialRun
 
 # Of the rows: a pass with no end that reaches no more is stuck, and not endless by design.
 STUCK_SHARE = 1 / 3
+PRIME_SIZE = 149  # rows, which no step divides
 EPOCHS_OF_A_TAIL = 4  # two may drop the same batch by chance
 
 
 def with_end(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
-    """Take it as endless if no pass ends. One that has a length, or is stuck on a few rows, is faulty."""
-    if surveyor.binding.promises.length or seen[0].has_length:
+    """Take it as endless if no pass ends, unless it is stuck on a few rows.
+
+    One with a length is faulty, unless a real call shows that its own program gets past it.
+    """
+    if surveyor.binding.promises.length or (seen[0].has_length and not surveyor.binding.example):
         return surveyor
-    recipe = surveyor.usual_recipe()
-    traces = [surveyor.trace(*pair) for pair in surveyor.cases([recipe or seen[0].recipe])]
-    if not traces or not traces[0] or traces[0].whole_epochs():
+    cases = surveyor.cases([surveyor.usual_recipe() or seen[0].recipe])
+    if not (trace := next((surveyor.trace(*pair) for pair in cases), None)) or trace.whole_epochs():
         return surveyor
-    if (
-        len(np.unique(rows_of(traces[0])))
-        <= len(() if traces[0].expected is None else traces[0].expected) * STUCK_SHARE
-    ):
+    if len(np.unique(rows_of(trace))) <= len(() if trace.expected is None else trace.expected) * STUCK_SHARE:
         return surveyor
     return surveyor.observing('no pass of it ends, so it is taken as length="endless"', is_endless=True)
 
@@ -122,12 +121,10 @@ def _draws_by_source(trace: Trace) -> np.ndarray:
 
 def with_dropped_tail(surveyor: Surveyor) -> Surveyor:
     """Find a drop_last that is built in: len() leaves a tail out, and each epoch has other rows in it."""
-    if "drop_last" in surveyor.binding.roles or not (usual := surveyor.usual_recipe()):
+    if "drop_last" in surveyor.binding.roles:
         return surveyor
     # The data of a call has one size, which some numbers of ranks divide.
-    changes = ({"n": surveyor.space.size(usual) + 5, "world_size": ranks} for ranks in (3, 4, 7))
-    recipes = (usual | {key: one[key] for key in one.keys() & surveyor.space.free} for one in changes)
-    for case, recipe in surveyor.cases(map(surveyor.space.mended, recipes)):
+    for case, recipe in surveyor.usual_cases(*({"n": PRIME_SIZE, "world_size": n} for n in (3, 4, 7))):
         kept = set[bytes]()
         for n_before in range(EPOCHS_OF_A_TAIL):
             trace = surveyor.trace(case, recipe, n_before=n_before)
@@ -145,38 +142,29 @@ def with_epoch_method(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
         if not callable(reached(seen[0].built, f".{declared.partition('(')[0]}")):
             raise CannotCheck(f"next_epoch={declared!r} names no method of {type(seen[0].built).__name__}")
         return surveyor
-    found = list[str]()
 
-    def calling(method: str, probe: Probe) -> None:
+    def begins_an_epoch(method: str, probe: Probe) -> bool:
         sampler = probe.build()
         first, again = sampler.full_pass().value, sampler.full_pass().value
         sampler.begin_epoch(method, 1)
-        found.extend([method] if first == again != sampler.full_pass().value else [])
+        return first == again != sampler.full_pass().value
 
-    methods = [] if seen[0].offers.set_epoch else list(epoch_methods(seen[0].built))
-    for case, recipe in surveyor.cases(filter(None, [surveyor.usual_recipe()]) if methods else ()):
-        for method in methods:
-            surveyor.verdict(partial(calling, method), case, recipe)
-    return surveyor.learning(epoch_method=found[0]) if found else surveyor
+    for method in () if seen[0].offers.set_epoch else epoch_methods(seen[0].built):
+        if any(surveyor.result(partial(begins_an_epoch, method), *pair) for pair in surveyor.usual_cases()):
+            return surveyor.learning(epoch_method=method)
+    return surveyor
 
 
 def with_cursor(surveyor: Surveyor) -> Surveyor:
     """Find out whether a pass goes on where the last was left, and a parameter sets that position."""
-    binding = surveyor.binding
-    offsets = [
-        parameter.path for parameter in binding.influential if binding.kind_of(parameter) is Kind.OFFSET
-    ]
-    found = list[bool]()
 
-    def left_and_taken_up(probe: Probe) -> None:
+    def goes_on(probe: Probe) -> bool:
         whole, sampler = probe.build().open().take(4).value, probe.build()
         begun = sampler.open().take(2).value
-        found.append(len(whole) == 4 and begun + sampler.open().take(2).value == whole)
+        return len(whole) == 4 and begun + sampler.open().take(2).value == whole
 
-    for case, recipe in surveyor.cases(filter(None, [surveyor.usual_recipe()]) if offsets else ()):
-        surveyor.verdict(left_and_taken_up, case, recipe)
-    if not any(found):
+    offset = surveyor.binding.offset
+    if not offset or not any(surveyor.result(goes_on, *pair) for pair in surveyor.usual_cases()):
         return surveyor
-    return surveyor.observing(
-        f"it counts {offsets[0]} on, so a pass starts where the last was left", has_cursor=True
-    )
+    note = f"it counts {offset.path} on, so a pass starts where the last was left"
+    return surveyor.observing(note, has_cursor=True)

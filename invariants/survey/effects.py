@@ -188,13 +188,10 @@ def as_offset(trying: Experiments) -> Effect | None:
             continue
         whole, *rests = map(rows_of, traces)
         cuts = np.diff([len(whole), *map(len, rests)])
-        if cuts[0] < 0 and np.ptp(cuts) == 0 and all(_is_end_of(whole, rest) for rest in rests):
+        are_ends = all(np.array_equal(whole[len(whole) - len(rest) :], rest) for rest in rests)
+        if cuts[0] < 0 and np.ptp(cuts) == 0 and are_ends:
             return Effect(Kind.OFFSET, f"{trying.name} sets where a pass starts", (0,), {None: "subset"})
     return None
-
-
-def _is_end_of(whole: Numbers, rest: Numbers) -> bool:
-    return np.array_equal(whole[len(whole) - len(rest) :], rest)
 
 
 def as_selection(trying: Experiments) -> Effect | None:
@@ -344,14 +341,12 @@ def as_tail(trying: Experiments) -> Effect | None:
     ways: dict[Any, set[str]] = {False: set(), True: set()}
     uneven, keeps_short_batch = set[bool](), False
     for setting in (ODD, ODD_RANKS, DROPPING):
-        if not (traces := _all(trying, (False, True), setting)) or totals_of(traces[0]) == totals_of(
-            traces[1]
-        ):
+        traces = _all(trying, (False, True), setting)
+        if len(set(totals := list(map(totals_of, traces)))) < 2:
             continue
         rounded = with_any_tail(trying.contract(setting))
         if any(coverage(trace, rounded) for trace in traces):
             return None  # more than a tail goes
-        totals = [totals_of(trace) for trace in traces]
         steps = [len({rank.steps for rank in trace.passes}) > 1 for trace in traces]
         for value, (lost, repeated) in enumerate(totals):
             ways[value] |= {"dropped"} if lost > totals[not value][0] else set()

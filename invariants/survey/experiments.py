@@ -47,13 +47,9 @@ class Varying:
         self.draws_by_class = bool(binding.roles & DRAWN_BY) and binding.observed.is_partition
 
     def case(self, value: Any, setting: Setting) -> tuple[Case, Recipe] | None:
-        space = self.surveyor.space
-        changes = {"world_size": setting.world_size, "drop_last": setting.drop_last}
-        changes["n"] = self.n + 5 if setting.has_remainder else self.n  # 149 and 293 are primes
-        recipe = space.mended(
-            self.base | {key: setting_value for key, setting_value in changes.items() if key in space.free}
-        )
-        case = space.case(recipe)
+        size = self.n + 5 if setting.has_remainder else self.n  # 149 and 293 are primes
+        changes = {"n": size, "world_size": setting.world_size, "drop_last": setting.drop_last}
+        case = self.surveyor.space.case(recipe := self.surveyor.changed(self.base, changes))
         return (case.but(**{str(self.parameter.key): value}), recipe) if case else None
 
     def trace(self, value: Any, setting: Setting = EVEN) -> Trace | None:
@@ -132,9 +128,7 @@ def without_blind_guesses(surveyor: Surveyor) -> Surveyor:
     """Try each guessed number of unknown meaning as a switch. Refuse one that stays unclear."""
     for parameter in [parameter for parameter in surveyor.binding.unexplained if parameter.is_unknown]:
         if surveyor.binding.kind_of(parameter) in (Kind.INERT, Kind.OTHER):
-            switched = surveyor.learning(
-                options={**surveyor.binding.learned.options, parameter.name: [True, False]}
-            )
+            switched = surveyor.trying({parameter.name: [True, False]})
             switch = next(one for one in switched.binding.unexplained if one.path == parameter.path)
             effect = _isolated(switched, partial(_effect_of, switch))
             if effect and (effect.kind in (Kind.DROP_LAST, Kind.TAIL) or _is_only_tested(switched, switch)):
@@ -149,13 +143,9 @@ def _is_only_tested(surveyor: Surveyor, switch: Bound) -> bool:
     """Say whether it is a switch: False changes the pass, and every number does what True does."""
 
     def experiment(surveyor: Surveyor) -> Effect | None:
-        for varying in _varying(surveyor, switch):
-            if effects.is_switch(varying):
-                return Effect(Kind.OTHER)
-        return None
+        return Effect(Kind.OTHER) if any(map(effects.is_switch, _varying(surveyor, switch))) else None
 
-    effect = _isolated(surveyor, experiment)
-    return effect is not None and effect is not UNFINISHED
+    return (effect := _isolated(surveyor, experiment)) is not None and effect is not UNFINISHED
 
 
 def _usual_value(parameter: Bound) -> Any:
@@ -189,7 +179,7 @@ def _varying(surveyor: Surveyor, parameter: Bound) -> Iterator[Varying]:
     """Vary one parameter under the usual switches, and then with each of them turned."""
     value = _usual_value(parameter)
     if parameter.key is None:
-        surveyor = surveyor.learning(options={**surveyor.binding.learned.options, parameter.name: [value]})
+        surveyor = surveyor.trying({parameter.name: [value]})
         parameter = next(bound for bound in surveyor.binding.unexplained if bound.path == parameter.path)
     if base := surveyor.usual_recipe():
         yield (usual := Varying(surveyor, base, parameter, value))

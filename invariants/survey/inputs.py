@@ -14,7 +14,7 @@ from ..roles.containers import suffixes_for
 from ..roles.data import AS_ROWS
 from ..roles.datasets import ITEMS, offer
 from ..roles.mixtures import AS_SOURCES
-from ..roles.options import AS_BATCH_SAMPLER, SEED_FORMS
+from ..roles.options import AS_BATCH_SAMPLER, AS_GENERATOR, AS_RNG, SEED_FORMS
 from ..runtime.inputs import StandInRows
 from ..runtime.launchers import LAUNCHER_VARIABLES, forget_rank
 from ..runtime.passes import read_rows, rows_of
@@ -31,14 +31,15 @@ _ONLY_STREAMS = re.compile(r"(<class '|[\w.]+\[)?[\w.]*(IterableDataset|IterData
 _NO_GROUP = re.compile(
     r"(?i)(process.group|distributed).*initiali[sz]|initiali[sz].*(process.group|distributed)"
 )
+Fitted = tuple[Surveyor, list[TrialRun], list[Verdict]]  # with the cases that ran, and those that failed
 
 
-def fitted(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[Verdict]]:
+def fitted(surveyor: Surveyor) -> Fitted:
     """Give the first binding under which it yields something, or else the nearest, with its failures."""
     return _with_files(surveyor) if surveyor.binding.file_parameters else _fitted(surveyor)
 
 
-def _with_files(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[Verdict]]:
+def _with_files(surveyor: Surveyor) -> Fitted:
     binding, first = surveyor.binding, ""
     for suffix in suffixes_for(source_text(binding.subject.factory)):
         if suffix != "pt" or "torch" in sys.modules:
@@ -53,12 +54,12 @@ def _with_files(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[Verd
     )
 
 
-def _fitted(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[Verdict]]:
+def _fitted(surveyor: Surveyor) -> Fitted:
     surveyor = _with_annotated_streams(surveyor)
     while True:
         seen, failures = _tried(surveyor)
         if any(trial.items for trial in seen):
-            return surveyor, seen, []
+            return _with_fitting_generator(surveyor, failures) or (surveyor, seen, [])
         reasons = _reasons(failures)
         if asked := _asked_for(surveyor, reasons):
             surveyor = asked
@@ -69,6 +70,22 @@ def _fitted(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[Verdict]
         return _with_a_dataset(surveyor) or (surveyor, seen, failures)
 
 
+def _with_fitting_generator(surveyor: Surveyor, failures: list[Verdict]) -> Fitted | None:
+    """Try other kinds of generator where some cases crash, since a name such as `rng` only suggests one."""
+    if any(verdict.finding for verdict in failures) and surveyor.binding.takes(AS_RNG, AS_GENERATOR):
+        for other in _with_other_seeds(surveyor):
+            seen, failures = _tried(other)
+            if any(trial.items for trial in seen) and not any(verdict.finding for verdict in failures):
+                return other, seen, []
+    return None
+
+
+def _with_other_seeds(surveyor: Surveyor) -> Iterator[Surveyor]:
+    for name, form in SEED_FORMS.items() if "seed" in surveyor.binding.roles else ():
+        if not form.needs or form.needs in sys.modules:
+            yield surveyor.learning(f"its seed is given as {name}", seed_form=name)
+
+
 def _with_annotated_streams(surveyor: Surveyor) -> Surveyor:
     data = [parameter for parameter in surveyor.binding.parameters if parameter.form in (AS_ROWS, AS_SOURCES)]
     texts = [str(parameter.parameter.annotation) for parameter in data]
@@ -77,7 +94,7 @@ def _with_annotated_streams(surveyor: Surveyor) -> Surveyor:
     return surveyor
 
 
-def _with_a_dataset(surveyor: Surveyor) -> tuple[Surveyor, list[TrialRun], list[Verdict]] | None:
+def _with_a_dataset(surveyor: Surveyor) -> Fitted | None:
     """Try each parameter of which nothing is known as the dataset, and see if its rows come out."""
     binding = surveyor.binding
     # A name such as `episodes` was taken for a count, and may as well hold them.
@@ -166,11 +183,10 @@ def _alternatives(surveyor: Surveyor, reasons: str) -> Iterator[Surveyor]:
         yield surveyor.learning("its samplers yield batches", renamed={"samplers": "batch_samplers"})
     for parameter in binding.parameters:
         if parameter.source == "guessed" and parameter.options == SMALL_COUNTS:
-            yield surveyor.learning(options={**binding.learned.options, parameter.name: LARGER_COUNTS})
+            yield surveyor.trying({parameter.name: LARGER_COUNTS})
     if binding.takes(AS_ROWS, AS_SOURCES) and has_torch and not binding.learned.streams:
         yield surveyor.learning(TAKES_STREAMS, streams="whole")
     if binding.takes(AS_ROWS):
         for items in (items_key for items_key in ITEMS if has_torch or "Concat" not in items_key):
             yield surveyor.learning(f"it looks into its dataset, which holds {items}", items=items)
-    for form in SEED_FORMS if "seed" in binding.roles else ():
-        yield surveyor.learning(f"its seed is given as {form}", seed_form=form)
+    yield from _with_other_seeds(surveyor)

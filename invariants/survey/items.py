@@ -122,9 +122,7 @@ def expect_rows_and_not_contents(surveyor: Surveyor, trial: TrialRun) -> None:
     if not ROLES[key := ITEMS[items][0]].per_row or key in surveyor.binding.fixed:
         return
     beyond = case.but(**{key: [2 * case.n + value for value in getattr(case, key)]})
-    cases = (
-        Case(variant.config, surveyor.binding) for variant in (case, beyond)
-    )  # with the reader that it has now
+    cases = (Case(one.config, surveyor.binding) for one in (case, beyond))  # with the reader that it has now
     usual, other = (rows_of(surveyor.steps(variant, trial.recipe) or []) for variant in cases)
     if any(type(row) is int and row >= 2 * case.n and row not in usual for row in other):
         raise CannotCheck(

@@ -2,19 +2,18 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
 from ..cases.case import Case
 from ..cases.space import Recipe
-from ..errors import OWN_FOLDER
+from ..errors import OWN_FOLDER, CannotCheck
 from ..probe.probe import Probe
-from ..probe.record import Crash, Skip
 from ..runtime.launchers import LAUNCHER_VARIABLES, forget_rank
 from ..runtime.passes import rows_of
-from ..runtime.refusals import Refused
 from ..search.messages import SEVERAL_RANKS
+from ..search.worker.runner import Verdict
 from ..subjects.imports import file_of
 from .inputs import ASKS_ENVIRONMENT, ASKS_GROUP
 from .modules import keeping_a_rank
@@ -23,6 +22,7 @@ from .surveyor import Surveyor, listening, spelled_out
 OF_GROUP = ("is_initialized", "get_rank", "get_world_size")
 ASKING = (*OF_GROUP, *LAUNCHER_VARIABLES)
 _AT_IMPORT = "it keeps its rank from the import of {}, so that is imported again for each rank"
+_NEEDS_GPU = "in a process group it needs a GPU"
 
 Callers = dict[str, set[str]]
 MOST_FOR_A_SHARE = 0.7  # of an unseeded pass: one of two ranks gets half, and the length may vary by chance
@@ -49,6 +49,10 @@ def with_ranks(surveyor: Surveyor, callers: Callers) -> Surveyor:
         variables = tuple(variable for variable in variables if spelled_out(variable) in asked) or variables
     if asked & {*OF_GROUP} and "torch" in sys.modules and not has_group:
         ranked = ranked.learning(ASKS_GROUP, group=True)
+        if not has_run and _needs_a_gpu(ranked):
+            if "world_size" not in binding.roles:
+                raise CannotCheck(f"{_NEEDS_GPU}, so its ranks cannot be tried; have it use the CPU there")
+            return surveyor.learning(f"{_NEEDS_GPU}, so only its arguments tell it its rank")
     if variables:
         note = "" if learned.environment else ASKS_ENVIRONMENT
         ranked = ranked.learning(note, environment=True, variables=variables)
@@ -94,6 +98,14 @@ def _trials(ranked: Surveyor, world_size: int = 2) -> list[tuple[Case, Recipe]]:
     return list(islice(ranked.cases(recipes), 3))
 
 
+def _needs_a_gpu(ranked: Surveyor) -> bool:
+    """Say whether ranks fail as they start CUDA, as when they broadcast a seed on it."""
+    failures = list[Verdict]()
+    with _leaving_no_rank(ranked):
+        list(ranked.trial_runs((recipe for _, recipe in _trials(ranked)), failures))
+    return any(verdict.finding and "/torch/cuda/" in str(verdict.finding.frames) for verdict in failures)
+
+
 def _heard_from(ranked: Surveyor) -> tuple[set[str], bool]:
     """Give the ways in which the subject asks for its rank, and whether it ran."""
     with _leaving_no_rank(ranked), listening(*ASKING) as callers:
@@ -129,18 +141,13 @@ def _depends_on_rank(plain: Surveyor, ranked: Surveyor) -> bool:
 
 def _keeps_its_place(ranked: Surveyor) -> bool:
     """Say whether one of its attributes follows the rank, and another the number of ranks."""
-    held: list[set[tuple[str, str]]] = []
 
-    def build(probe: Probe) -> None:
+    def held(probe: Probe) -> set[tuple[str, str]]:
         probe.rank = probe.case.world_size - 1
         place = {probe.rank: "rank", probe.case.world_size: "world size"}
-        with suppress(Crash, Refused, Skip):
-            attributes = getattr(probe.build().name.value, "__dict__", {}).items()
-            numbers = {name: value for name, value in attributes if type(value) is int}
-            held.append({(name, place[value]) for name, value in numbers.items() if value in place})
+        attributes = getattr(probe.build().name.value, "__dict__", {}).items()
+        return {(name, place[value]) for name, value in attributes if type(value) is int and value in place}
 
     with _leaving_no_rank(ranked):
-        for world_size in (2, 3):
-            for case, recipe in _trials(ranked, world_size)[:1]:
-                ranked.verdict(build, case, recipe)
-    return len(held) == 2 and len({what for _, what in held[0] & held[1]}) == 2
+        found = [ranked.result(held, *pair) or set() for size in (2, 3) for pair in _trials(ranked, size)[:1]]
+    return len(found) == 2 and len({what for _, what in found[0] & found[1]}) == 2

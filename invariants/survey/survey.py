@@ -193,9 +193,7 @@ def _with_protocol(surveyor: Surveyor, seen: list[TrialRun], asks_worker: bool) 
     unused = [parameter.name for parameter in binding.everywhere if parameter.role is PERSISTENT]
     if offers.protocol.runs_in_workers:
         fresh = Probe(surveyor.runner.setup, seen[0].case).build().name.value
-        is_fixed = (
-            attempt(deepcopy, fresh) is not None
-        )  # a forked worker needs no copy, and a simulated one does
+        is_fixed = attempt(deepcopy, fresh) is not None  # a simulated worker needs a copy of it
         implied = binding.learned.implied | {"num_workers"}
         return surveyor.learning(implied=implied, real_workers=is_fixed, renamed=dict.fromkeys(unused))
     unused += [parameter.name for parameter in binding.everywhere if parameter.role is WORKERS]

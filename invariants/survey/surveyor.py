@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from random import Random
 from types import FrameType
-from typing import Any
+from typing import Any, TypeVar
 
 from ..cases import generated, sized
 from ..cases.case import Case
@@ -32,6 +32,7 @@ from ..subjects.binding import Binding
 from ..subjects.examples import Example
 from ..trace.model import Trace
 
+T = TypeVar("T")
 FIRST_ITEMS = 60
 _WAYS_TO_THE_ENVIRONMENT = ("os", "collections.abc", "_collections_abc")
 
@@ -117,6 +118,14 @@ class Surveyor:
         candidates = self.cases([*recipes, *self.recipes(4, "roomy")])
         return next((recipe for case, recipe in candidates if self.steps(case, recipe, most=2)), None)
 
+    def usual_cases(self, *changes: Recipe) -> Iterator[tuple[Case, Recipe]]:
+        """Give the usual case, or one for each set of changes to it. A key that is not free stays."""
+        if usual := self.usual_recipe():
+            yield from self.cases([self.changed(usual, change) for change in changes] or [usual])
+
+    def changed(self, recipe: Recipe, changes: Recipe) -> Recipe:
+        return self.space.mended(recipe | {key: changes[key] for key in changes if key in self.space.free})
+
     def cases(self, recipes: Iterable[Recipe]) -> Iterator[tuple[Case, Recipe]]:
         """Give the case of each recipe that makes sense. No clock ends it, since the contract rests on it."""
         plainest = {key: axis[0] for key, axis in self.space.axes.items()}
@@ -151,39 +160,43 @@ class Surveyor:
             raise CannotCheck(verdict.reason)
         return verdict
 
-    def steps(self, case: Case, recipe: Recipe, rank: int = 0, most: int = 0) -> list[Any] | None:
-        """Give one rank's pass, cut off where it seems to have no end. None where it fails."""
-        found: list[list[Any]] = []
+    def result(self, calls: Callable[[Probe], T], case: Case, recipe: Recipe) -> T | None:
+        """Give what the calls return, or None where the sampler refuses them or fails."""
+        found: list[T] = []
 
-        def one_pass(probe: Probe) -> None:
-            probe.rank = rank
+        def keep(probe: Probe) -> None:
             with suppress(Crash, Refused, Skip):
-                found.append(probe.build().open().take(most or endless_from(case)).value)
+                found.append(calls(probe))
 
-        self.verdict(one_pass, case, recipe)
+        self.verdict(keep, case, recipe)
         return found[0] if found else None
 
+    def steps(self, case: Case, recipe: Recipe, rank: int = 0, most: int = 0) -> list[Any] | None:
+        """Give one rank's pass, cut off where it seems to have no end. None where it fails."""
+
+        def one_pass(probe: Probe) -> list[Any]:
+            probe.rank = rank
+            return probe.build().open().take(most or endless_from(case)).value
+
+        return self.result(one_pass, case, recipe)
+
     def trace(self, case: Case, recipe: Recipe, epoch: int = 0, n_before: int = 0) -> Trace | None:
-        """Give one epoch on every rank, cut off where it seems to have no end. None where it fails.
+        """Give one epoch on every rank, after `n_before` others, and cut off as `steps` is."""
+        most = endless_prefix(case) or endless_from(case)
 
-        The same samplers first run `n_before` epochs.
-        """
-        recorded, most = [], endless_prefix(case) or endless_from(case)
+        def on_each_rank(probe: Probe) -> Iterator[tuple[list[Any], dict[str, Any]]]:
+            for rank in probe.ranks():
+                # Not the case's own global seeds, which would differ with the value that is tried.
+                probe.record.run(f"seed_globals({1000 * epoch + rank})")
+                sampler = probe.build(None)
+                for number in range(epoch, epoch + n_before + 1):
+                    sampler.set_epoch(number)
+                    length, steps = sampler.length().value, sampler.open().take(most).value
+                ending = "cut" if len(steps) == most else "finished"
+                yield steps, {"rank": rank, "length": length, "ending": ending}
 
-        def one_epoch(probe: Probe) -> None:
-            with suppress(Crash, Refused, Skip):
-                for rank in probe.ranks():
-                    # Not the case's own global seeds, which would differ with the value that is tried.
-                    probe.record.run(f"seed_globals({1000 * epoch + rank})")
-                    sampler = probe.build(None)
-                    for number in range(epoch, epoch + n_before + 1):
-                        sampler.set_epoch(number)
-                        length, steps = sampler.length().value, sampler.open().take(most).value
-                    ending = "cut" if len(steps) == most else "finished"
-                    recorded.append((steps, {"rank": rank, "length": length, "ending": ending}))
-
-        self.verdict(one_epoch, case, recipe)
-        return trace_of(case, recorded) if len(recorded) == case.world_size else None
+        recorded = self.result(lambda probe: list(on_each_rank(probe)), case, recipe)
+        return trace_of(case, recorded) if recorded else None
 
 
 def endless_from(case: Case) -> int:

@@ -1,15 +1,11 @@
 """Finding out whether a subject belongs in DataLoader workers, and whether simulated ones will do."""
 
-from contextlib import suppress
 from typing import Any
 
 from ..cases.case import Case
-from ..cases.space import Recipe
 from ..probe.probe import Probe
-from ..probe.record import Crash, Skip
 from ..runtime.passes import rows_of
 from ..runtime.processes import starting_by
-from ..runtime.refusals import Refused
 from ..runtime.torch_private import set_worker_info
 from .surveyor import FIRST_ITEMS, Surveyor, TrialRun, endless_from
 
@@ -56,21 +52,11 @@ def with_faithful_workers(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     for case, recipe in surveyor.cases(recipe | {"num_workers": 2} for recipe in recipes):
         # Real workers go first, since simulated ones may change what is in this process.
         with starting_by("fork"):
-            first, again = (_first_items(real, Case(case.config, real.binding), recipe) for _ in range(2))
-        if first == again != _first_items(surveyor, case, recipe):
+            first, again = (
+                real.steps(Case(case.config, real.binding), recipe, most=FIRST_ITEMS) for _ in range(2)
+            )
+        if first == again != surveyor.steps(case, recipe, most=FIRST_ITEMS):
             return real
         if first:
             break
     return surveyor
-
-
-def _first_items(surveyor: Surveyor, case: Case, recipe: Recipe) -> Any:
-    found: list[Any] = []
-
-    def one_pass(probe: Probe) -> None:
-        probe.rank = 0
-        with suppress(Crash, Refused, Skip):
-            found.extend(probe.build().open().take(FIRST_ITEMS).value)
-
-    surveyor.verdict(one_pass, case, recipe)
-    return found

@@ -257,3 +257,18 @@ def sharded(n):
 def test_a_library_with_a_folder_named_torch_is_tried_on_ranks(project):
     project.write("toolkit/torch/samplers.py", ASKS_FOR_ITS_RANK)
     assert results(run("toolkit.torch.samplers:sharded", only="coverage"))["coverage"].case["world_size"] == 2
+
+
+def at_most(n, num_samples):
+    return range(min(n, num_samples))
+
+
+def one_short(n, num_samples):
+    return range(min(n, num_samples - 1))
+
+
+def test_a_cap_at_the_number_of_rows_has_a_line_of_its_own():
+    line = results(run(at_most, only="num-samples"))["num-samples"].faults[0].if_intended
+    promise = eval(f"dict({line})")
+    assert run(at_most, only="num-samples", **promise).counts == {"passed": 1}
+    assert run(one_short, only="num-samples", **promise).counts == {"failed": 1}

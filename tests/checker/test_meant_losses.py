@@ -204,3 +204,24 @@ class PadsOneGroupTwice(PadsEachGroup):
 @pytest.mark.parametrize(("sampler", "status"), [(PadsEachGroup, "passed"), (PadsOneGroupTwice, "failed")])
 def test_each_group_that_is_seen_in_the_calls_batches_may_be_padded(sampler, status):
     assert run(sampler, example=lambda: sampler(Manifest(), 4), only="coverage").counts == {status: 1}
+
+
+class BalancesTwoKinds(WithoutMargins):
+    """It draws equally from 34 rows and from 26, so it loses and repeats less than a batch."""
+
+    def __init__(self, manifest, batch_size):
+        self.size = batch_size
+
+    def __len__(self):
+        return -(-60 // self.size)
+
+    def __iter__(self):
+        rows = random.sample(range(34), 30) + (random.sample(range(34, 60), 26) * 2)[:30]
+        return (rows[at : at + self.size] for at in range(0, 60, self.size))
+
+
+def test_rows_that_are_both_lost_and_repeated_are_no_tail():
+    report = run(
+        BalancesTwoKinds, example=lambda: BalancesTwoKinds(Manifest(), 12), only="completes,coverage"
+    )
+    assert report.counts == {"passed": 1, "skipped": 1}, report

@@ -3,6 +3,7 @@
 import random
 
 import libraries
+import numpy as np
 import pytest
 import torch
 from libraries import SECRET, Manifest, Options, Recordings
@@ -231,3 +232,54 @@ def test_rows_that_no_size_bounds_are_known_by_their_content(sampler, arguments)
     report = run(sampler, example=lambda: sampler(*arguments), only="completes,well-formed")
     assert report.counts == {"passed": 2}, report
     assert any("digest" in note for note in report.subjects[0].inferred)
+
+
+class Cycles:
+    """It never ends, though it has a length. Its `rng` is torch's."""
+
+    def __init__(self, n, shuffle=True, rng=None):
+        self.n, self.shuffle, self.rng = n, shuffle, rng
+
+    def __len__(self):
+        return self.n
+
+    def __iter__(self):
+        while True:
+            yield from torch.randperm(self.n, generator=self.rng).tolist() if self.shuffle else range(self.n)
+
+
+def test_a_call_vouches_for_a_pass_with_no_end_and_a_name_does_not_decide_the_kind_of_generator():
+    report = run(Cycles, example=lambda: Cycles(60), only="completes,reproducible")
+    assert report.counts == {"passed": 2}, report
+    assert "its seed is given as a torch Generator" in report.subjects[0].inferred
+
+
+def decays(manifest, is_dynamic=False):
+    return [row for row in range(60) if not is_dynamic or max(np.array(manifest.seconds), 1)]
+
+
+def reads_a_column(manifest, is_dynamic=False):
+    return [row for row in range(60) if not is_dynamic or manifest.speakers]
+
+
+@pytest.mark.parametrize(("sampler", "status"), [(decays, "failed"), (reads_a_column, "passed")])
+def test_a_switch_that_crashes_is_a_finding_unless_it_lacks_an_input(sampler, status):
+    assert run(sampler, example=lambda: sampler(Manifest()), only="completes").counts == {status: 1}
+
+
+def agrees_on_a_gpu(manifest, rank=0, world_size=1):
+    if torch.distributed.is_initialized() and torch.distributed.get_world_size() > 1:
+        torch.zeros(1, device="cuda")
+    return range(len(manifest.seconds))[rank::world_size]
+
+
+def asks_only_the_group(manifest):
+    return agrees_on_a_gpu(manifest)
+
+
+@pytest.mark.skipif(torch.backends.cuda.is_built(), reason="it needs a torch with no CUDA")
+def test_ranks_that_need_a_gpu_are_not_accused():
+    report = run(agrees_on_a_gpu, example=lambda: agrees_on_a_gpu(Manifest()), only="completes,equal-steps")
+    assert report.counts == {"passed": 2}, report
+    with pytest.raises(CannotCheck, match="needs a GPU"):
+        run(asks_only_the_group, example=lambda: asks_only_the_group(Manifest()), only="completes")

@@ -306,3 +306,16 @@ class NeverShuffles(MayShuffle):
 def test_an_option_of_the_parent_that_a_subclass_overwrites_is_none_of_its_own():
     report = run(NeverShuffles, only="switches,coverage")
     assert (failed(report), list(report.subjects[0].bound)) == ({}, ["n", "seed"])
+
+
+class SortedInItsFirstEpoch:
+    def __init__(self, n, shuffle):
+        self.n, self.shuffle, self.epochs = n, shuffle, itertools.count()
+
+    def __iter__(self):
+        is_shuffled = next(self.epochs) and self.shuffle
+        return iter(random.sample(range(self.n), self.n) if is_shuffled else range(self.n))
+
+
+def test_a_shuffle_may_begin_with_the_second_pass():
+    assert run(SortedInItsFirstEpoch, only="switches").counts == {"passed": 1}

@@ -15,6 +15,8 @@ _ENDS_WITH_A_GROUP = {"coverage": "a pass ends once one camera or dataset has ru
 _SHARES_A_COUNTER = {"lifecycle": "passes that are open at once share one count of consumed rows"}
 _STARTS_OVER = {"resume": "a state that is saved at an epoch's last step starts a whole epoch, on purpose"}
 _FAST, _SUPER = "fastNLP.core.samplers", "super_gradients.training.datasets.samplers"
+_RESHUFFLES = {"reseed": _SHUFFLES_IN_PLACE["reseed"]}
+_MMFLOW = "mmflow.datasets.samplers.distributed_sampler"
 _FASTREID = "fastreid.data.samplers"
 _SWIFT, _NLP, _REID = (
     "swift.megatron.trainers.batch_sampler",
@@ -157,6 +159,28 @@ TRUE: dict[str, dict[str, str]] = {
     f"{_FAST}.unrepeated_sampler:UnrepeatedSequentialSampler": {
         "length": "with chunk_dist the last rank gets the remainder, and len() gives it to the first"
     },
+    "avalanche.benchmarks.scenarios.online:CyclicSampler": {
+        "reseed": "its first lap is drawn when it is built, and each pass begins with the lap that it holds"
+    },
+    "masr.data_utils.sampler:DSElasticDistributedSampler": {
+        "reachable": "under drop_last, a rank's last rows are behind the shuffled batches in every epoch",
+        "completes": "its own assert fails where its shift is longer than a rank's rows",
+    },
+    f"{_MMFLOW}:DistributedSampler": _PADS_ONCE,
+    "mmtrack.datasets.samplers.quota_sampler:DistributedQuotaSampler": _PADS_ONCE
+    | dict.fromkeys(
+        ["reproducible", "seed-matters", "global-rng"], "with replacement, it draws without its generator"
+    ),
+    "mmtrack.datasets.samplers.video_sampler:DistributedVideoSampler": {
+        "length": "len() is that of all ranks together"
+    },
+    "mvector.data_utils.pk_sampler:PKSampler": _RESHUFFLES,
+    "kale.loaddata.sampler:BalancedBatchSampler": _RESHUFFLES,
+    "kale.loaddata.sampler:ReweightedBatchSampler": _RESHUFFLES,
+    "kale.loaddata.sampler:DomainBalancedBatchSampler": _RESHUFFLES,
+    "scimilarity.tiledb_data_models:scSampler": {
+        "completes": "with dynamic_weights, it calls max() on a Series and a number"
+    },
 }
 
 # The sampler does what it means to do.
@@ -181,5 +205,15 @@ FALSE: dict[str, dict[str, str]] = {
     | {"switches": "it is sequential, and takes shuffle only since it hands **kwargs to its parent"},
     f"{_FAST}.unrepeated_sampler:UnrepeatedRandomSampler": {
         "equal-steps": "it is for evaluation, and gives each row once even when told to shuffle"
+    },
+    "classy_vision.dataset.classy_video_dataset:MaxLengthClipSampler": {
+        "num-samples": "its num_samples is the most that it yields"
+    },
+    "fastmri.data.volume_sampler:VolumeSampler": {
+        "coverage": "it keeps each volume on one rank, and pads the ranks to the largest share"
+    },
+    "masr.data_utils.sampler:DSRandomSampler": {"seed-matters": "it takes its epoch for its seed"},
+    f"{_MMFLOW}:MixedBatchDistributedSampler": {
+        "coverage": "each dataset has ranks of its own, and a pass ends with the shortest"
     },
 }

@@ -1,5 +1,6 @@
 """The first step of the survey for a subject with an example: what the call's data is to its sampler."""
 
+import re
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -7,11 +8,14 @@ from typing import Any
 from ...roles.options import is_bool
 from ...runtime.passes import rows_of
 from ...search.messages import HoldsData, Unsuitable
+from ...search.worker.runner import Verdict
 from ..inputs import runs_with_items
 from ..surveyor import Surveyor, TrialRun
 from .own_data import N_PASSES, with_coverage, with_data_roles, with_rows, with_true_batch_size
 from .replay import cases_of_call, passes_of_call, possible_sizes
 from .stand_ins import with_stand_ins
+
+_OF_A_COMPUTATION = re.compile("ValueError|ZeroDivisionError|NameError|UnboundLocalError")
 
 
 def with_likely_size(surveyor: Surveyor) -> Surveyor:
@@ -53,11 +57,12 @@ def _with_comparable_switches(surveyor: Surveyor) -> Surveyor:
             continue
         called = [recipe for _, recipe in cases_of_call(surveyor)]
         turned = [recipe | {str(switch.key): not usual} for recipe in called]
-        before, after = (next(surveyor.trial_runs(recipes), None) for recipes in (called, turned))
+        before, failures = next(surveyor.trial_runs(called), None), list[Verdict]()
+        after = next(surveyor.trial_runs(turned, failures), None)
         if before and not after and (on_ranks := _on_ranks(surveyor, switch.name, not usual)):
             surveyor = on_ranks
             continue
-        if before and not after:
+        if before and not after and _may_lack_an_input(surveyor, failures):
             reason = "does not run with the other arguments"
         elif before and after and before.items and after.items and _differ(before.items[0], after.items[0]):
             reason = "gives items of another form"
@@ -66,6 +71,13 @@ def _with_comparable_switches(surveyor: Surveyor) -> Surveyor:
         note = f"{switch.path}={not usual} {reason}, so it is not tried"
         surveyor = surveyor.trying({switch.name: [usual]}, note)
     return surveyor
+
+
+def _may_lack_an_input(surveyor: Surveyor, failures: list[Verdict]) -> bool:
+    """Say whether an argument is left out, or the failure is a refusal or looks for what the data lacks."""
+    values = [surveyor.example.arguments.get(one.name, one.default) for one in surveyor.binding.unexplained]
+    crashes = [verdict.finding.message for verdict in failures if verdict.finding]
+    return any(value is None for value in values) or not any(map(_OF_A_COMPUTATION.match, crashes))
 
 
 def _on_ranks(surveyor: Surveyor, name: str, value: bool) -> Surveyor | None:

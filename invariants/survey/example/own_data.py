@@ -63,10 +63,8 @@ def _is_part_of_a_name(surveyor: Surveyor, passes: list[Steps]) -> bool:
     """Say whether the field that was read repeats where whole items do not, as in (source, index)."""
     if surveyor.binding.promises.rows or len(set(rows := rows_of(passes[0]))) == len(rows):
         return False
-    first, *others = (
-        Counter(rows_of(steps)) for steps in _passes(surveyor.learning(reader=read_ids.__name__))
-    )
-    return len(first) == len(rows) and all(other == first for other in others)
+    wholes = [Counter(rows_of(steps)) for steps in _passes(surveyor.learning(reader=read_ids.__name__))]
+    return all(whole == wholes[0] and len(whole) == len(rows) for whole in wholes)
 
 
 def _passes(surveyor: Surveyor) -> list[Steps]:
@@ -148,11 +146,10 @@ def with_coverage(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
     n_lost, n_repeats = n - len(counts[0]), counts[0].total() - len(counts[0])
     trace = surveyor.trace(case, recipe)
     # Where len() counts rows, it vouches for those that come more often than others.
-    is_weighted = (
-        is_flat(passes[0]) and len(set(counts[0].values())) > 1 and n_repeats > n * Tail().most_share
-    )
-    is_alike = all(count == counts[0] for count in counts) and not (is_weighted and not n_lost)
-    if is_alike or max(n_lost, n_repeats) < max(2, batch) or not trace or not trace.whole_epochs():
+    is_weighted = is_flat(passes[0]) and len(set(counts[0].values())) > 1 and not n_lost
+    is_alike = counts == counts[:1] * len(counts) and not (is_weighted and n_repeats > n * Tail().most_share)
+    is_a_tail = max(n_lost, n_repeats) < max(2, 0 if n_lost and n_repeats else batch)  # it goes, or is padded
+    if is_alike or is_a_tail or not trace or not trace.whole_epochs():
         return surveyor  # the same rows each time, or only a tail: `coverage` asks whether that is meant
     length_agrees = all(rank.length == rank.steps for rank in trace.passes)
     if n_repeats and (n_lost or length_agrees):
@@ -172,13 +169,10 @@ def _n_groups(passes: list[Steps], batch: int) -> int:
     """Count the sets of rows that are shuffled among themselves, and never share a batch with others."""
     group_of: dict[Any, set[Any]] = {}
     for steps in passes:
-        for rows in (
-            (steps[at : at + batch] for at in range(0, len(steps), batch)) if is_flat(steps) else steps
-        ):
-            *smaller, largest = sorted(
-                (group_of.setdefault(row, {row}) for row in rows_of([rows])), key=len
-            ) or [set()]
-            for row in set().union(*(group for group in smaller if group is not largest)):
-                largest.add(row)
-                group_of[row] = largest
+        size = batch if is_flat(steps) else 1
+        for rows in filter(None, (rows_of(steps[at : at + size]) for at in range(0, len(steps), size))):
+            *smaller, largest = sorted((group_of.setdefault(row, {row}) for row in rows), key=len)
+            joining = set().union(*(group for group in smaller if group is not largest))
+            largest |= joining
+            group_of |= dict.fromkeys(joining, largest)
     return len({id(group) for group in group_of.values() if len(group) > batch})

@@ -8,6 +8,7 @@ from ...cases.case import Case
 from ...cases.space import Recipe
 from ...probe.probe import Probe
 from ...roles.data import SIZE
+from ...roles.mixtures import SIZES
 from ...roles.options import NUM_SAMPLES
 from ...subjects.example_roles import named_roles
 from ...subjects.naming import Filled
@@ -38,13 +39,13 @@ def possible_sizes(surveyor: Surveyor) -> tuple[list[int], list[int]]:
         role = roles[name][0] if name in roles else None
         size = value if type(value) is int and role in (SIZE, NUM_SAMPLES) else length_or_zero(value)
         (named if role and (role is SIZE or role.per_row) else others).append(size)
-        if type(value) in (list, tuple, dict) and not (
-            role and role.per_row
-        ):  # sources, or their sizes or ends
-            parts = value.values() if type(value) is dict else value
-            sizes = [part if type(part) is int else length_or_zero(part) for part in parts]
-            end = max(sizes, default=0)
-            others += [sum(sizes), end] if 2 * len(sizes) <= end else [sum(sizes)]  # a list of rows is dense
+        if type(value) not in (list, tuple, dict) or (role and role.per_row):
+            continue
+        parts = value.values() if type(value) is dict else value  # sources, or their sizes or ends
+        total = sum(part if type(part) is int else length_or_zero(part) for part in parts)
+        (named if role is SIZES else others).append(total)
+        end = max((part for part in parts if type(part) is int), default=0)
+        others += [end] if 2 * len(value) <= end else []  # a list of rows is dense, and has no end in it
     return [size for size in named if size > 0], [size for size in others if size > 0]
 
 
@@ -65,16 +66,12 @@ def cases_of_call(surveyor: Surveyor) -> Iterator[tuple[Case, Recipe]]:
 
 def passes_of_call(surveyor: Surveyor, count: int) -> list[Steps]:
     """Give the steps of all ranks under each of some seeds. It is empty where the call does not run."""
-    for case, recipe in cases_of_call(surveyor):
-        passes: list[Steps] = []
 
-        def run(probe: Probe, passes: list[Steps] = passes) -> None:
-            for seed in range(1, count + 1):
-                samplers = (probe.build(seed, seed=seed) for _ in probe.ranks())
-                ranks = [sampler.open().take(endless_from(probe.case)).value for sampler in samplers]
-                passes.append([step for steps in ranks for step in steps])
+    def of_all_ranks(probe: Probe, seed: int) -> Steps:
+        samplers = (probe.build(seed, seed=seed) for _ in probe.ranks())
+        return [step for sampler in samplers for step in sampler.open().take(endless_from(probe.case)).value]
 
-        surveyor.verdict(run, case, recipe)
-        if len(passes) == count:
-            return passes
-    return []
+    def passes(probe: Probe) -> list[Steps]:
+        return [of_all_ranks(probe, seed) for seed in range(1, count + 1)]
+
+    return next(filter(None, (surveyor.result(passes, *pair) for pair in cases_of_call(surveyor))), [])
