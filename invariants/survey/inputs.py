@@ -59,7 +59,7 @@ def _fitted(surveyor: Surveyor) -> Fitted:
     while True:
         seen, failures = _tried(surveyor)
         if any(trial.items for trial in seen):
-            return _with_fitting_generator(surveyor, failures) or (surveyor, seen, [])
+            return _with_fitting_seed(surveyor, seen, failures) or (surveyor, seen, [])
         reasons = _reasons(failures)
         if asked := _asked_for(surveyor, reasons):
             surveyor = asked
@@ -70,13 +70,21 @@ def _fitted(surveyor: Surveyor) -> Fitted:
         return _with_a_dataset(surveyor) or (surveyor, seen, failures)
 
 
-def _with_fitting_generator(surveyor: Surveyor, failures: list[Verdict]) -> Fitted | None:
-    """Try other kinds of generator where some cases crash, since a name such as `rng` only suggests one."""
-    if any(verdict.finding for verdict in failures) and surveyor.binding.takes(AS_RNG, AS_GENERATOR):
-        for other in _with_other_seeds(surveyor):
-            seen, failures = _tried(other)
-            if any(trial.items for trial in seen) and not any(verdict.finding for verdict in failures):
-                return other, seen, []
+def _with_fitting_seed(surveyor: Surveyor, seen: list[TrialRun], failures: list[Verdict]) -> Fitted | None:
+    """Give the seed in other ways where cases fail, since a name such as `rng` only suggests one."""
+    binding, others = surveyor.binding, list[Surveyor]()
+    # It may reject a generator beside its own seed.
+    if failures and not any("seed" in trial.case.config.given for trial in seen):
+        spare = [one for one in binding.own_parameters("seed") if one.form in (AS_RNG, AS_GENERATOR)]
+        if 0 < len(spare) < len(binding.own_parameters("seed")):
+            note = f"it does not run when it is given {spare[0].path}, so that is left out"
+            others.append(surveyor.learning(note, renamed={spare[0].name: None}))
+    if any(verdict.finding for verdict in failures) and binding.takes(AS_RNG, AS_GENERATOR):
+        others += _with_other_seeds(surveyor)
+    for other in others:
+        seen, failures = _tried(other)
+        if any(trial.items for trial in seen) and not any(verdict.finding for verdict in failures):
+            return other, seen, []
     return None
 
 

@@ -319,3 +319,18 @@ class SortedInItsFirstEpoch:
 
 def test_a_shuffle_may_begin_with_the_second_pass():
     assert run(SortedInItsFirstEpoch, only="switches").counts == {"passed": 1}
+
+
+class HasItsOwnGenerator:
+    def __init__(self, n, seed=7, generator=None):
+        if generator is not None:
+            raise ValueError("give it a seed")
+        self.n, self.seed = n, seed
+
+    def __iter__(self):
+        return iter(random.Random(self.seed).sample(range(self.n), self.n))
+
+
+def test_a_seed_is_varied_where_a_generator_beside_it_is_refused():
+    report = run(HasItsOwnGenerator, only="seed-matters")
+    assert (report.counts, report.subjects[0].refusals) == ({"passed": 1}, {})

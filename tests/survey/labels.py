@@ -10,10 +10,10 @@ _STATE_OF_A_GENERATOR = {
     "resume": "its state is that of a generator, with no position",
     "seed-matters": "its seed is stored and never read",
 }
-_EVENS_THE_RANKS = {"coverage": "it always drops what does not divide among the ranks"}
+_EVENS_THE_RANKS = {"coverage": "it drops what does not divide among the ranks, also unshuffled"}
 _ENDS_WITH_A_GROUP = {"coverage": "a pass ends once one camera or dataset has run out"}
 _SHARES_A_COUNTER = {"lifecycle": "passes that are open at once share one count of consumed rows"}
-_STARTS_OVER = {"resume": "a state that is saved at an epoch's last step starts a whole epoch, on purpose"}
+_IS_IN_A_PASS = {"resume": "with during_iter=True, which is for its own use, it refuses to load a state"}
 _FAST, _SUPER = "fastNLP.core.samplers", "super_gradients.training.datasets.samplers"
 _RESHUFFLES = {"reseed": _SHUFFLES_IN_PLACE["reseed"]}
 _MMFLOW = "mmflow.datasets.samplers.distributed_sampler"
@@ -197,11 +197,11 @@ FALSE: dict[str, dict[str, str]] = {
     },
     f"{_REID}:RandomDomainSampler": _ENDS_WITH_A_GROUP,
     f"{_REID}:RandomDatasetSampler": _ENDS_WITH_A_GROUP,
-    "stable_pretraining.data.sampler:RepeatedRandomSampler": _EVENS_THE_RANKS,
+    "trl.trainer.utils:RepeatSampler": {"coverage": "it always drops a short last batch, also unshuffled"},
     "diaparser.utils.data:Sampler": _EVENS_THE_RANKS,
     "supar.utils.data:Sampler": _EVENS_THE_RANKS,
-    f"{_FAST}.reproducible_sampler:RandomSampler": _STARTS_OVER,
-    f"{_FAST}.reproducible_sampler:SequentialSampler": _STARTS_OVER
+    f"{_FAST}.reproducible_sampler:RandomSampler": _IS_IN_A_PASS,
+    f"{_FAST}.reproducible_sampler:SequentialSampler": _IS_IN_A_PASS
     | {"switches": "it is sequential, and takes shuffle only since it hands **kwargs to its parent"},
     f"{_FAST}.unrepeated_sampler:UnrepeatedRandomSampler": {
         "equal-steps": "it is for evaluation, and gives each row once even when told to shuffle"
