@@ -195,7 +195,7 @@ class LoadsLateAndWraps:
 
 def test_a_state_that_is_lost_if_saved_at_once_does_not_hide_a_wrong_resume():
     faults = results(run(LoadsLateAndWraps, only="resume"))["resume"].faults
-    assert sorted(("at once" in each.message, each.case["n"]) for each in faults) == [(False, 8), (True, 1)]
+    assert sorted(("at once" in each.message, each.case["n"]) for each in faults) == [(False, 9), (True, 1)]
     assert {each.severity for each in faults} == {"fault"}
     assert re.fullmatch(r"with \d+ rows due, a restart yields \d+ more", faults[0].damage)
 
