@@ -3,6 +3,7 @@
 import random
 
 import libraries
+import numpy as np
 import pytest
 import torch
 from libraries import SECRET, Manifest, Options, Recordings
@@ -190,3 +191,95 @@ def test_a_sampler_that_is_told_the_size_gets_that_of_the_calls_labels():
 
     report = run(ClassSampler, example=example, only="completes,well-formed,length,coverage")
     assert report.counts == {"passed": 3, "skipped": 1}, report
+
+
+def by_source(datasets, rank=0, world_size=1):
+    return [(name, row) for name, rows in datasets.items() for row in range(len(rows))][rank::world_size]
+
+
+def by_source_on_every_rank(datasets, rank=0, world_size=1):
+    return by_source(datasets)
+
+
+@pytest.mark.parametrize(("sampler", "status"), [(by_source, "passed"), (by_source_on_every_rank, "failed")])
+def test_an_index_that_repeats_under_another_source_is_another_row(sampler, status):
+    report = run(sampler, example=lambda: sampler({"a": "x" * 30, "b": "y" * 18}), only="coverage")
+    assert report.counts == {status: 1}
+
+
+def slices(dataset, width):
+    return [slice(start, start + width) for start in range(0, len(dataset), width)]
+
+
+def points(region, count, seed=0):
+    rng = random.Random(seed)
+    return [(rng.uniform(*region), rng.uniform(*region)) for _ in range(count)]
+
+
+def from_two_lists(labelled, others, seed=0):
+    return labelled + random.Random(seed).sample(others, 25)
+
+
+@pytest.mark.parametrize(
+    ("sampler", "arguments"),
+    [
+        (slices, ([0] * 60, 6)),
+        (points, ((0.0, 1.0), 12)),
+        (from_two_lists, (list(range(20)), list(range(20, 80)))),
+    ],
+)
+def test_rows_that_no_size_bounds_are_known_by_their_content(sampler, arguments):
+    report = run(sampler, example=lambda: sampler(*arguments), only="completes,well-formed")
+    assert report.counts == {"passed": 2}, report
+    assert any("digest" in note for note in report.subjects[0].inferred)
+
+
+class Cycles:
+    """It never ends, though it has a length. Its `rng` is torch's."""
+
+    def __init__(self, n, shuffle=True, rng=None):
+        self.n, self.shuffle, self.rng = n, shuffle, rng
+
+    def __len__(self):
+        return self.n
+
+    def __iter__(self):
+        while True:
+            yield from torch.randperm(self.n, generator=self.rng).tolist() if self.shuffle else range(self.n)
+
+
+def test_a_call_vouches_for_a_pass_with_no_end_and_a_name_does_not_decide_the_kind_of_generator():
+    report = run(Cycles, example=lambda: Cycles(60), only="completes,reproducible")
+    assert report.counts == {"passed": 2}, report
+    assert "its seed is given as a torch Generator" in report.subjects[0].inferred
+
+
+def decays(manifest, is_dynamic=False):
+    return [row for row in range(60) if not is_dynamic or max(np.array(manifest.seconds), 1)]
+
+
+def reads_a_column(manifest, is_dynamic=False):
+    return [row for row in range(60) if not is_dynamic or manifest.speakers]
+
+
+@pytest.mark.parametrize(("sampler", "status"), [(decays, "failed"), (reads_a_column, "passed")])
+def test_a_switch_that_crashes_is_a_finding_unless_it_lacks_an_input(sampler, status):
+    assert run(sampler, example=lambda: sampler(Manifest()), only="completes").counts == {status: 1}
+
+
+def agrees_on_a_gpu(manifest, rank=0, world_size=1):
+    if torch.distributed.is_initialized() and torch.distributed.get_world_size() > 1:
+        torch.zeros(1, device="cuda")
+    return range(len(manifest.seconds))[rank::world_size]
+
+
+def asks_only_the_group(manifest):
+    return agrees_on_a_gpu(manifest)
+
+
+@pytest.mark.skipif(torch.backends.cuda.is_built(), reason="it needs a torch with no CUDA")
+def test_ranks_that_need_a_gpu_are_not_accused():
+    report = run(agrees_on_a_gpu, example=lambda: agrees_on_a_gpu(Manifest()), only="completes,equal-steps")
+    assert report.counts == {"passed": 2}, report
+    with pytest.raises(CannotCheck, match="needs a GPU"):
+        run(asks_only_the_group, example=lambda: asks_only_the_group(Manifest()), only="completes")
