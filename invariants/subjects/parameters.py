@@ -22,7 +22,7 @@ from .guesses import PROBE_VALUES, guesses, may_be_rows
 from .learned import Learned
 from .naming import NAMES, REQUIRED, half_of_ranks, roles_of
 from .promises import Promises
-from .signature import parameters_of
+from .signature import LookedUp, parameters_of
 
 
 @dataclass(frozen=True)
@@ -80,6 +80,13 @@ def bound_parameters(subject: Subject, learned: Learned) -> tuple[Bound, ...]:
         fields = list(flattened(subject.factory, parameters, lambda config: config.name not in unopened))
         promises = _with_params_by_name(subject, fields)
         roles = roles_of([field for _, field in fields], promises, learned)
+        seeds = [field for _, field in fields if field.name in roles and roles[field.name][0] is SEED]
+        hidden = [field for field in seeds if isinstance(field, LookedUp) and field.default is None]
+        # Such a seed overrides the one in the signature, and would hide the faults of that.
+        for field in hidden if len(hidden) < len(seeds) else ():
+            if field.name not in promises.params:
+                del roles[field.name]
+                promises = replace(promises, params={**promises.params, field.name: [None]})
         bound = _with_possible_rows(
             tuple(_bound(field, owners, roles.get(field.name), promises, learned) for owners, field in fields)
         )

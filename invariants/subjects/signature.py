@@ -25,6 +25,10 @@ else:
 _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 
+class LookedUp(Parameter):
+    """This is an option that no signature shows, and that a function takes out of its **kwargs."""
+
+
 def alternatives(annotation: Any) -> list[Any]:
     """List the types that an annotation allows, other than None. It is empty for an unknown type."""
     if get_origin(annotation) in (Union, UnionType):
@@ -125,7 +129,7 @@ def _looked_up(function: Any) -> Iterator[Parameter]:
         if ast.unparse(call.func) in (f"{kwargs}.pop", *([f"{kwargs}.get"] if not hands_on else [])):
             with suppress(ValueError, TypeError):
                 name, default, *_ = *map(ast.literal_eval, call.args), None
-                yield Parameter(name, Parameter.KEYWORD_ONLY, default=default)
+                yield LookedUp(name, Parameter.KEYWORD_ONLY, default=default)
 
 
 def source_text(value: Any) -> str:

@@ -348,3 +348,16 @@ def test_a_role_by_resemblance_and_uneven_ranks_are_reported():
     (report,) = run(dealt, only="equal-steps").subjects
     assert "doc_lens is taken for lengths, by its name" in report.inferred
     assert report.results[0].faults[0].if_intended == "equal_steps=False"
+
+
+class OverwritesItsGenerator:
+    def __init__(self, n, rng, **options):
+        self.n, self.data_seed = n, options.pop("data_seed", None)
+
+    def __iter__(self):
+        seed = random.random() if self.data_seed is None else self.data_seed
+        return iter(random.Random(seed).sample(range(self.n), self.n))
+
+
+def test_a_seed_in_kwargs_does_not_hide_that_the_one_in_the_signature_is_ignored():
+    assert set(failed(run(OverwritesItsGenerator, only=["reproducible"]))) == {"reproducible"}
