@@ -29,7 +29,7 @@ class _AtMostTheRows:
     """This is an assumption that prints as its own source, for the line under `if intended`."""
 
     def __call__(self, case: Case) -> bool:
-        return not case.num_samples or case.num_samples <= case.n
+        return not case.num_samples or case.n is None or case.num_samples <= case.n
 
     def __repr__(self) -> str:
         return "lambda case: (case.num_samples or 0) <= case.n"

@@ -35,7 +35,7 @@ def trimmed(finding: Finding, setup: Setup) -> Finding:
     choices = [fewest] if finding.varies else [fewest, needed_lines(finding.lines, True), finding.lines]
     lines, seen = next(((choice, seen) for choice in choices if (seen := outcome(choice))), (fewest, None))
     # A sampler that ignores the seeds fails alike without them, but then so would a mended one.
-    may_ignore_seeds = finding.varies or finding.invariant == "reproducible"
+    may_ignore_seeds = finding.varies or finding.invariant in ("reproducible", "seed-matters")
     if seen and not may_ignore_seeds and (unseeded := without_seeding(lines)) != lines:
         n_tries = COSTLY_TRIES if calls.has_functions or calls.starts_workers else TRIES
         tries = range(1 if finding.config.given.get("n", 0) > FEW_ROWS else n_tries)
