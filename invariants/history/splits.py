@@ -40,7 +40,12 @@ def splits_of(fit: Fit, feeds: list[Feed], is_running: bool = False) -> Iterator
     for *earlier, scored in list(by_rows.values())[-MOST_ROUNDS:]:
         for trainer, ends in _trainers(fit, scored, training):
             if before := _trained_before(trainer, ends):
-                yield replace(_split(before, scored), was_scored_before=bool(earlier))
+                yield replace(
+                    _split(_thinned(before), scored),
+                    was_scored_before=bool(earlier),
+                    first_trained=before[0],
+                    first_scored=[*earlier, scored][0],
+                )
 
 
 def _trainers(fit: Fit, scored: Epoch, training: list[Fit]) -> list[tuple[Fit, Ends]]:
@@ -67,7 +72,7 @@ def _rows_key(stretch: Stretch) -> Any:
 
 
 def _trained_before(trainer: Fit, ends: Ends) -> list[Epoch]:
-    """Gives its epochs up to there. Of those that hold the same rows again, a few are enough."""
+    """Gives its epochs up to there."""
     epochs = []
     for ranks in trainer.epochs:
         own = next((stretch for stretch in ranks if stretch.source.process in ends), None)
@@ -76,6 +81,11 @@ def _trained_before(trainer: Fit, ends: Ends) -> list[Epoch]:
             epochs.append(
                 ranks if is_whole else [stretch.part(slice(n_steps), ending="left") for stretch in ranks]
             )
+    return epochs
+
+
+def _thinned(epochs: list[Epoch]) -> list[Epoch]:
+    """Keeps a few of the epochs that hold the same rows again."""
     kept, counts = [], dict[Any, int]()
     for ranks in reversed(epochs):
         key = _rows_key(ranks[0])[0], ranks[0].n_rows

@@ -7,7 +7,20 @@ from functools import cached_property
 import numpy as np
 
 from ..trace import layout
-from ..trace.feeds import CONTENT, DROPPED, GRAM_STEPS, GRAMS, GRAMS_DOWN, HELD, IDS, INDEX, SOURCE, Field
+from ..trace.feeds import (
+    ANCHORS,
+    CONTENT,
+    DROPPED,
+    GRAM_STEPS,
+    GRAMS,
+    GRAMS_DOWN,
+    HELD,
+    IDS,
+    INDEX,
+    LAST_GRAMS,
+    SOURCE,
+    Field,
+)
 from ..trace.fingerprints import mixed
 from ..trace.model import Ending, Numbers
 from ..trace.recordings import Facts, RecordedPass
@@ -21,6 +34,8 @@ _STORED_AS = {
     GRAMS: layout.GRAMS,
     GRAM_STEPS: layout.GRAMS,
     GRAMS_DOWN: layout.GRAMS_DOWN,
+    LAST_GRAMS: layout.LAST_GRAMS,
+    ANCHORS: layout.ANCHORS,
     DROPPED: layout.DROPPED,
     WHOLE_ITEM: layout.WHOLE_ITEM,
 }
@@ -157,7 +172,7 @@ class Stretch(Mapping[str, Numbers]):
         if name == CONTENT:
             columns = [field.column for field in self.fields if field.kind != "mark"]
             return self.joined(columns) if columns else self._column(layout.WHOLE_ITEM)
-        if name in (GRAMS, GRAMS_DOWN, GRAM_STEPS):
+        if _STORED_AS.get(name) in layout.BY_STEP:
             grams, steps = recorded.grams(_STORED_AS[name])
             places = np.full(len(recorded.steps) + 1, -1)
             places[self.steps] = np.arange(len(self.steps))

@@ -10,6 +10,7 @@ from ..trace.counting import are_among, distinct, n_repeats
 from ..trace.feeds import GRAMS, INDEX, FeedPass, FeedTrace
 from ..trace.model import Abbreviations, Numbers, Trace
 from .runs.comparable import Evidence, are_borne_out, evidences, natural_matches, some_ranks, values_of
+from .runs.continuations import has_new_ends, later_windows
 from .runs.windows import leak_into_windows
 from .verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, judge, strongest
 from .wording import MOST_SHOWN, rows_text
@@ -23,6 +24,11 @@ ORDINARY_LEAK = 0.25  # that must have shown, for the splits to pass
 SCORES_TRAINING = Skipped("it scores the training set itself")
 SCORES_MORE = Skipped(
     "it scores the whole training set beside other rows, and whether a metric keeps them apart is not seen",
+    is_blind=True,
+)
+GOES_ON = Skipped(
+    "its rows go on from training rows, as when the last item of a history is held out, "
+    "and whether only their new ends are scored is not seen",
     is_blind=True,
 )
 _EACH_RANK = "Each rank splits the data with a seed of its own. Give random_split a generator with one seed."
@@ -51,11 +57,13 @@ def disjoint_splits(trace: FeedTrace, contract: RunContract) -> RunAnswer:
         answer = _compared(evidence, trained, scored, contract)
         if isinstance(answer, Violation) and trace.was_scored_before and contract.role.source != "declared":
             answer = _of_a_pool(answer, evidence, trained, scored)
+        if evidence.is_a_part and not isinstance(answer, Passed) and has_new_ends(trace):
+            answer = _of_histories(answer, contract)
         if evidence.is_a_key and not isinstance(answer, Passed):
             answer = _of_keys(
                 answer, are_borne_out(max(trained, key=lambda own: len(own.rows)), scored[0], trace.is_noisy)
             )
-        if answer in (SCORES_TRAINING, SCORES_MORE) or (
+        if answer in (SCORES_TRAINING, SCORES_MORE, GOES_ON) or (
             isinstance(answer, Undecided) and not evidence.is_a_part and not answers
         ):
             return answer
@@ -64,7 +72,16 @@ def disjoint_splits(trace: FeedTrace, contract: RunContract) -> RunAnswer:
         # Packing hides most equal rows, and n-grams, which come last, then give the truer share.
         return found[0] if found[0].share > found[-1].share / 2 else found[-1]
     nothing = Skipped("the splits have no indices in common, and no content to compare", is_blind=True)
-    return strongest([*answers[::-1], nothing])
+    return later_windows(trace) or strongest([*answers[::-1], nothing])
+
+
+def _of_histories(answer: RunAnswer, contract: RunContract) -> RunAnswer:
+    """A recommender is rightly given a history that it was trained on, to predict the next item."""
+    if answer == SCORES_TRAINING:
+        return GOES_ON
+    if isinstance(answer, Violation) and contract.role.source != "declared":
+        return Undecided(f"{answer.message}; {GOES_ON.reason}", otherwise='role = "evaluation"')
+    return answer
 
 
 def _of_a_pool(

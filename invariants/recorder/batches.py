@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from ..trace import layout
 from ..trace.plain import as_array, as_sequence, as_tensor, is_a
 from . import contents
+from .grams import GRAM
 
 MOST_SIDE_BY_SIDE = 4  # arrays of one shape in a list are fields, as x and y are. More of them are rows
 
@@ -108,7 +109,7 @@ def described(fields: list[Field]) -> list[list[Any]]:
 def tokens_of(fields: list[Field], may_be_transposed: bool) -> Field | None:
     """Gives the first field that may hold token ids: whole numbers, in rows longer than an n-gram."""
     for field in fields:
-        if len(field.shape) == 2 and max(field.shape[not may_be_transposed :]) > contents.GRAM:
+        if len(field.shape) == 2 and max(field.shape[not may_be_transposed :]) > GRAM:
             dtype = str(field.rows.dtype).removeprefix("torch.")
             if dtype in ("int16", "uint16", "int32", "uint32", "int64") and not _is_mask(field.rows):
                 return field

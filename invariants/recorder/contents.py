@@ -26,10 +26,7 @@ LONG_TEXT = 24  # characters. A shorter text without a space may be a key that m
 SIGNED = 32  # numbers of a tensor that make its signature
 SIGNED_ROWS = 64  # of a dataset, that make its signature
 DEEPEST = 4
-GRAM = 12  # tokens. Natural text seldom repeats so many by chance, and a short document still has some
-SPARSE_BITS, DENSE_BITS = 8, 2  # one n-gram in 256 is kept, and one in 4 at the start of a feed
-_SHIFT = np.uint64(64 - 8 * layout.FINGERPRINT_BYTES)
-_CHOOSERS, _OFFSETS = np.array([0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D], np.uint32), np.arange(GRAM)
+SHIFT = np.uint64(64 - 8 * layout.FINGERPRINT_BYTES)
 _NUMBERS = (int, float, bool)
 
 
@@ -97,7 +94,7 @@ def of_lines(lines: NDArray[Any], is_sampled: bool = False) -> Fingerprints:
     else:
         words = lines.astype(np.int64, copy=False).view(np.uint64)
     total = np.einsum("ij,j->i", words, multipliers(2 * MOST_WHOLE)[: words.shape[1]])
-    found: Fingerprints = np.maximum(mixed(total) >> _SHIFT, np.uint64(layout.SMALL + 1))
+    found: Fingerprints = np.maximum(mixed(total) >> SHIFT, np.uint64(layout.SMALL + 1))
     if kind in "biu" and words.shape[1] == 1:
         return np.where(words[:, 0] < layout.SMALL, words[:, 0] + np.uint64(1), found)
     return np.where(total > 0, found, np.uint64(0)) if is_sampled else found
@@ -136,7 +133,7 @@ def _of_value(value: Any) -> int:
         return 0
     else:
         number = fingerprint(value)
-    return max(number >> int(_SHIFT) - 1, layout.SMALL + 1)
+    return max(number >> int(SHIFT) - 1, layout.SMALL + 1)
 
 
 def is_list_of_numbers(value: Any) -> bool:
@@ -210,17 +207,3 @@ def signed_on_device(tensor: Any) -> Any:
 def signature_of_copy(copy: Any) -> int:
     array = as_array(copy)
     return 0 if array is None else zlib.crc32(array.tobytes()) or 1
-
-
-def grams_of(tokens: NDArray[Any], is_dense: bool) -> Fingerprints:
-    """Gives fingerprints of some of the rows' n-grams.
-
-    Content chooses them, so any packing keeps the same.
-    """
-    width, flat = tokens.shape[1], tokens.astype(np.uint32).ravel()
-    # The first four tokens choose an n-gram, so only the chosen ones are hashed whole.
-    pairs = flat[:-1] * _CHOOSERS[0] + flat[1:] * _CHOOSERS[1]
-    marks = pairs[:-2] * _CHOOSERS[2] + pairs[2:] + _CHOOSERS[1]
-    starts = np.flatnonzero(marks < 2 ** (32 - (DENSE_BITS if is_dense else SPARSE_BITS)))
-    starts = starts[starts % width <= width - GRAM]
-    return mixed(flat[starts[:, None] + _OFFSETS] @ multipliers(GRAM)) >> _SHIFT

@@ -24,6 +24,7 @@ from ..trace.plain import (
     stored_bytes,
 )
 from . import contents, tables
+from .grams import GRAM
 
 MOST_COLUMNS = 8
 MOST_MEMBERS = 32  # a longer list or dict holds rows, and not columns
@@ -165,9 +166,9 @@ def _may_be_offsets(value: Any) -> bool:
     if contents.kind_of(value) == "number":
         return True
     if contents.is_list_of_numbers(value):
-        return type(value[0]) is int and len(value) < contents.GRAM
+        return type(value[0]) is int and len(value) < GRAM
     array = as_array(value)
-    return array is not None and array.dtype.kind in "iu" and array.size < contents.GRAM
+    return array is not None and array.dtype.kind in "iu" and array.size < GRAM
 
 
 def _cut_from(column: _Column, first: Any) -> float | None:

@@ -288,7 +288,8 @@ class Follower:
         recording.add_ids(batch)
         is_held_apart = self.rows and self.rows.has_held and self.held_as is None
         has_more = is_held_apart or recording.token_field is not None or recording.ids_of or MOST_EPOCHS
-        if recording.steps == WATCHED_BATCHES and fields and rows and not has_more:
+        is_settled = recording.steps == max(WATCHED_BATCHES, recording.anchored_steps + 1)
+        if is_settled and fields and rows and not has_more:
             recording.alike = AlikeBatches.of(batch, fields)
 
     @guarded

@@ -16,17 +16,22 @@ from numpy.typing import NDArray
 
 from ..trace import layout
 from ..trace.plain import as_array, memory_of
-from . import batches, contents, devices, promised, ranks
+from . import batches, contents, devices, grams, promised, ranks
 from .alike import AlikeBatches
 from .batches import Field
 from .guards import guarded
 from .process import Entry, at_fork, current, frame
 
 DENSE_TOKENS = 2**18  # of each feed. Small runs need more of their n-grams to show anything
+ANCHORED_ROWS = 4096  # of each feed. Some 100,000 windows that are dealt at random still show in so many
+FEWEST_ANCHORED, USUAL_WINDOW = (
+    16,
+    256,
+)  # rows of a step, and numbers of a row, by which their cost is counted
 SIGNED_BATCHES = 64  # of a pass. Later ones are signed only if there is a model that could meet them
 MOST_HELD_BYTES = 16384  # of a sample. Smaller ones are hashed many at a time, which is far cheaper
 open_passes: "WeakSet[OpenPass]" = WeakSet()  # those of loaders, until they end or their iterator is dropped
-_n_tokens = Counter[str]()
+_n_tokens, _n_anchored = Counter[str](), Counter[str]()  # by feed
 at_fork.append(open_passes.clear)
 
 
@@ -48,7 +53,8 @@ class OpenPass:
         begun["in_thread"] = threading.current_thread() is not threading.main_thread()
         known = {name: value for name, value in begun.items() if value is not None}
         process.event("pass", number=self.number, feed=feed, **known)
-        self.steps = self.n_rows = 0
+        self.key = str([facts.get(name) for name in ("line", "callers", "size")])
+        self.steps = self.n_rows = self.anchored_steps = 0
         self.has_ended = self.is_described = False
         self.token_field: str | None = None
         self.began, self.waited, self.seconds = perf_counter(), 0.0, 0.0
@@ -151,21 +157,38 @@ class OpenPass:
                 batches.tokens_of(parts, self.may_be_transposed) if self.steps <= SIGNED_BATCHES else None
             )
         if tokens:
-            self.token_field, key = tokens.name, self.facts["line"] + str(self.facts["callers"])
-            take = partial(self._add_grams, self.steps - 1, _n_tokens[key] < DENSE_TOKENS)
-            _n_tokens[key] += batches.size_of(tokens)
+            self.token_field = tokens.name
+            take = partial(self._add_grams, self.steps - 1, _n_tokens[self.key] < DENSE_TOKENS)
+            _n_tokens[self.key] += batches.size_of(tokens)
             if type(tokens.rows) is np.ndarray:
                 take(tokens.rows)
             else:
                 devices.read(tokens.rows, lambda whole: whole, take, self.process.n_entries)
+        elif self.anchored_steps == self.steps - 1 and _n_anchored[self.key] < ANCHORED_ROWS:
+            self._add_anchors(parts)
+
+    def _add_anchors(self, parts: list[Field]) -> None:
+        series = [part for part in parts if grams.may_be_windows(part.rows)]
+        if series:
+            windows = max(series, key=batches.size_of).rows[:ANCHORED_ROWS]
+            n_numbers = len(windows) * min(windows[0].size, 2**layout.PLACE_BITS)
+            _n_anchored[self.key] += max(FEWEST_ANCHORED, len(windows), n_numbers // USUAL_WINDOW)
+            self.anchored_steps = self.steps
+            self._add_by_step(layout.ANCHORS, self.steps - 1, grams.anchors_of(windows))
+
+    def _add_by_step(self, column: int, step: int, fingerprints: NDArray[Any]) -> None:
+        if len(fingerprints):
+            self._keep(column, _Piece(step, fingerprints))
 
     def _add_grams(self, step: int, is_dense: bool, tokens: Any) -> None:
         if (numbers := as_array(tokens)) is None:
             return
-        ways = [(layout.GRAMS, numbers), (layout.GRAMS_DOWN, numbers.T)][: 1 + self.may_be_transposed]
-        for column, rows in ways:
-            if rows.shape[1] > contents.GRAM and len(grams := contents.grams_of(rows, is_dense)):
-                self._keep(column, _Piece(step, grams))
+        if numbers.shape[1] > grams.GRAM:
+            chosen, last = grams.of_tokens(numbers, is_dense)
+            self._add_by_step(layout.GRAMS, step, chosen)
+            self._add_by_step(layout.LAST_GRAMS, step, last)
+        if self.may_be_transposed and len(numbers) > grams.GRAM:
+            self._add_by_step(layout.GRAMS_DOWN, step, grams.of_tokens(numbers.T, is_dense)[0])
 
     def add_ids(self, batch: Any) -> None:
         """This runs the user's `rows` function, since that was asked for."""
@@ -222,7 +245,7 @@ class OpenPass:
 
 def _hashed(column: int, pieces: list[_Piece]) -> list[_Piece]:
     """Turns samples into fingerprints, and joins the pieces that follow each other."""
-    if column in (layout.GRAMS, layout.GRAMS_DOWN):
+    if column in layout.BY_STEP:
         return pieces
     if len(pieces) == 1 and pieces[0].numbers.ndim == 2:
         return [_Piece(pieces[0].first, contents.of_lines(pieces[0].numbers, pieces[0].is_sampled))]

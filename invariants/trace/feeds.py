@@ -13,9 +13,10 @@ TRAINING, EVALUATION, UNKNOWN = "training", "evaluation", "unknown"
 INDEX, HELD, IDS, CONTENT, SOURCE = "index", "held", "ids", "content", "source"
 DROPPED = "dropped"  # 1 where the collate function left the row out
 GRAMS, GRAM_STEPS = "n-grams", "steps of n-grams"  # these are not by row
-GRAMS_DOWN = "n-grams down the columns"
+GRAMS_DOWN, LAST_GRAMS, ANCHORS = "n-grams down the columns", "last n-grams", "anchors"
 LABELS = "the order of their labels"  # is all that rows are known by, where noise changes their content
 Partition = list[list[int]]  # of the ranks, into sets of replicas
+Columns = Sequence[Mapping[str, Numbers]]  # of one epoch, on each rank
 
 
 class Field(NamedTuple):
@@ -109,6 +110,9 @@ class FeedTrace(Trace):
     is_noisy: bool = False  # randomness changes its rows, so that their content does not recur
     is_resumed: bool = False  # an earlier attempt is known
     was_scored_before: bool = False  # it holds an evaluation, of rows that an earlier round had too
+    # Most is recorded at the start of a feed: the first epoch of training, and the evaluation's first round.
+    first_trained: Columns = ()
+    first_scored: Columns = ()
     is_running: bool = False  # later steps may still come
     restarts: Sequence[Restart] = ()
 

@@ -22,7 +22,8 @@ from .plain import attributes, inherited, is_a
 
 GLOBAL = ("random", "numpy.random", "torch")  # the names of the generators that a process has anyway
 MOST_OBJECTS, MOST_MEMBERS, DEEPEST = 2000, 32, 8  # that the search looks at
-MOST_TWISTS = 256  # of 624 numbers each, that a Mersenne Twister is followed for
+TWISTER_WORDS, MOST_TWISTS = 624, 256  # in a Mersenne Twister's state; the states that it is followed for
+RESET = 0  # in place of a fingerprint: the first batch seeded it, and the second left it in the same state
 _ENTRIES = ("__getitem__", "__getitems__", "__iter__", "__next__", "__call__", "forward")
 _WITHOUT_GENERATORS = {"torch", "numpy", *sys.stdlib_module_names}  # but for the global ones
 _WRAPPED = (staticmethod, classmethod)
@@ -76,29 +77,32 @@ def is_generator(value: Any) -> bool:
 class State(NamedTuple):
     fingerprint: int
     sequence: Any  # what stays the same while it is drawn from, or the key of a Mersenne Twister
+    is_fresh: bool  # it is known that nothing was drawn since it was seeded
 
     def leads_to(self, later: "State") -> bool:
         """Whether drawing alone, with no new seed, can have given the later state."""
         if not isinstance(self.sequence, np.ndarray):
             return self.sequence is not None and bool(self.sequence == later.sequence)
         twister: Any = np.random.MT19937(0)
-        twister.state = {"bit_generator": "MT19937", "state": {"key": self.sequence, "pos": 624}}
+        twister.state = {"bit_generator": "MT19937", "state": {"key": self.sequence, "pos": TWISTER_WORDS}}
         for _ in range(MOST_TWISTS):
             if np.array_equal(twister.state["state"]["key"], later.sequence):
                 return True
-            twister.random_raw(624)
+            twister.random_raw(TWISTER_WORDS)
         return False
 
 
 def state_of(generator: Any) -> State:
     if isinstance(generator, random.Random):
         words = np.frombuffer(array("I", random.Random.getstate(generator)[1]), np.uint32)
-        return State(digest(words.tobytes()), words[:-1])
+        return State(digest(words.tobytes()), words[:-1], words[-1] == TWISTER_WORDS)
     if isinstance(generator, np.random.RandomState):
         return _of_numpy(np.random.RandomState.get_state(generator, legacy=False))
     if isinstance(generator, np.random.Generator):
         return _of_numpy(generator.bit_generator.state)
-    return State(digest(generator.get_state().numpy().tobytes()), generator.initial_seed())
+    state, seed = generator.get_state(), generator.initial_seed()
+    is_fresh = state.equal(type(generator)().manual_seed(seed).get_state())
+    return State(digest(state.numpy().tobytes()), seed, is_fresh)
 
 
 class Draws:
@@ -117,10 +121,14 @@ class Draws:
         draws = {}
         for name in first.keys() & middle.keys() & second.keys():
             (after, may_order), end = first[name], second[name][0]
-            if middle[name][0].fingerprint == end.fingerprint:
-                continue
             # Clones may use up different amounts for different rows, so it is best to know where they began.
             before = start[name][0] if name in start else after
+            if middle[name][0].fingerprint == end.fingerprint:
+                is_back = before.fingerprint != after.fingerprint == end.fingerprint and not after.is_fresh
+                # A stream rightly seeds and shuffles once, in its first batch.
+                if is_back and not _is_stream(self.roots["dataset"]) and not before.leads_to(after):
+                    draws[name] = RESET, may_order
+                continue
             if before.fingerprint != after.fingerprint and before.leads_to(after):
                 draws[name] = before.fingerprint, may_order
             else:
@@ -132,7 +140,7 @@ def _of_numpy(state: Any) -> State:
     inner = state["state"]
     values = [part.tobytes() if isinstance(part, np.ndarray) else int(part) for part in inner.values()]
     sequence = inner["key"] if state["bit_generator"] == "MT19937" else inner.get("inc")
-    return State(digest(marshal.dumps(values, 2)), sequence)
+    return State(digest(marshal.dumps(values, 2)), sequence, inner.get("pos") == TWISTER_WORDS)
 
 
 def _is_stream(value: Any) -> bool:

@@ -56,6 +56,10 @@ GRAMS = 4  # no row's: fingerprints of some n-grams of one step's tokens
 GRAMS_DOWN = 5  # the same down the columns, where a model's input may have time as its first axis
 DROPPED = 6  # 1 where the collate function left the row out of its batch
 FIELD, MOST_FIELDS = 8, 8  # the first field of the row as it was delivered, and how many are kept
+LAST_GRAMS = 16  # no row's: those of a step's n-grams that end a row, at the start of a feed
+ANCHORS = 17  # no row's: what a step's windows of a series may share with others, at the start of a feed
+BY_STEP = (GRAMS, GRAMS_DOWN, LAST_GRAMS, ANCHORS)
+PLACE_BITS = 10  # the lowest of an anchor, which say where in its window it lies
 
 FINGERPRINT_BYTES = 5
 SMALL = 2**16  # a whole number below this, such as a label, stands for itself plus one

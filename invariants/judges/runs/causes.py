@@ -36,6 +36,9 @@ SUBSTITUTED = (
 NOT_COLLATED = (
     "__getitem__ gives None for them, or collate_fn filters them out. Leave them out of the dataset."
 )
+RESEEDED = (
+    "__getitem__ or a transform seeds it with a constant, so all rows get the same draws. Seed it only once."
+)
 SLICED = "The loop slices each batch, as by rank where the sampler has already given each rank its share."
 CLEARED = "zero_grad() is called for every batch of an accumulation. Call it only after optimizer.step()."
 MISMAPPED = "__getitem__ takes the index modulo too small a size, or a transform makes different rows equal."

@@ -8,10 +8,10 @@ import numpy as np
 from ...contract.runs import RunContract
 from ...trace.counting import n_repeats
 from ...trace.feeds import FeedPass, FeedTrace
-from ...trace.generators import GLOBAL
+from ...trace.generators import GLOBAL, RESET
 from ...trace.model import Pass, Trace
 from ..draws import cloned_randomness
-from ..verdicts import Passed, RunAnswer, Skipped, Violation, strongest
+from ..verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, strongest
 from . import causes
 
 TAILS = 0.1  # of the rows that a stream holds, which its ranks and workers may drop or pad
@@ -32,7 +32,7 @@ def independent_draws(trace: FeedTrace, contract: RunContract) -> RunAnswer:
 def _of_generators(trace: FeedTrace) -> Iterator[RunAnswer]:
     steps = [draws for feed_pass in trace.passes for draws in feed_pass.generators.values()]
     may_order = {name: orders for draws in steps for name, (_, orders) in draws.items()}
-    yield Skipped("no random numbers are drawn while its batches are made")
+    yield Skipped("its batches draw from no global generator, and none that it holds")
     for name in sorted(may_order):
         if (
             trace.facts.is_stream
@@ -42,6 +42,11 @@ def _of_generators(trace: FeedTrace) -> Iterator[RunAnswer]:
             yield Skipped(
                 "its random numbers may be of the stream's order, on which ranks must agree", is_blind=True
             )
+        elif all(draws[name][0] == RESET for draws in steps if name in draws):
+            message = (
+                f"{name} is seeded while a batch is made, and the next batch leaves it in the same state"
+            )
+            yield Undecided(message, cause=causes.RESEEDED)
         else:
             yield _of_generator(trace, name)
 

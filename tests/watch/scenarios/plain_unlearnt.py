@@ -231,3 +231,31 @@ def one_draws_whole_numbers_between_slices_in_order():
     data, model = Points(256), nn.Linear(6, 2)
     for rows in data.x.split(BATCH) * 3:
         (model(rows) * torch.randint(1000, (BATCH, 1))).sum().backward()
+
+
+def seeds_then_draws(x):
+    random.seed(42)
+    return x + random.random()
+
+
+@gives("t:ppsup")
+def one_transform_seeds_with_a_constant():
+    learn(batches(Points(256, transform=seeds_then_draws), num_workers=2))
+
+
+class SeedsOnce:
+    """It seeds two generators in each worker, and draws from only one."""
+
+    is_seeded = False
+
+    def __call__(self, x):
+        if not self.is_seeded:
+            random.seed(torch.initial_seed() + 1)
+            torch.manual_seed(torch.initial_seed() + 1)
+            self.is_seeded = True
+        return x + random.random()
+
+
+@gives("t:ppspp")
+def one_transform_seeds_once_in_each_worker():
+    learn(batches(Points(256, transform=SeedsOnce()), num_workers=2))
