@@ -1,4 +1,4 @@
-"""A sampler to try `samplercheck audit` on. It drops the last step, and does not say so."""
+"""A sampler to try `samplercheck audit` on. It sorts and then cuts, so it loses its longest rows."""
 
 import numpy as np
 
@@ -18,7 +18,8 @@ class Buckets:
 
     def __iter__(self):
         rng = np.random.default_rng([self.seed, self.epoch])
-        rows = rng.permutation(len(self.lengths))[: len(self) * self.batch_size * self.world_size]
+        rows = rng.permutation(len(self.lengths))
         rows = rows[np.argsort(self.lengths[rows] // 64, kind="stable")]
+        rows = rows[: len(self) * self.batch_size * self.world_size]
         batches = rng.permutation(rows.reshape(-1, self.batch_size))
         return iter(batches[self.rank :: self.world_size].tolist())

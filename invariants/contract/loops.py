@@ -8,13 +8,15 @@ from ..errors import CannotCheck
 from ..runtime.orders import looks_shuffled
 from ..subjects.observed import Kind
 from ..subjects.promises import Promises
+from ..trace.counting import count_rows
 from ..trace.feeds import TRAINING, FeedTrace
 from ..trace.model import Trace
 from . import runs, settling
 from .runs import RunContract, RunPromises
-from .terms import Contract, Tail, Term
+from .terms import MOVING_TAIL, STAYING_TAIL, Contract, Tail, Term
 
 MOST_ORDERED = 100_000  # rows of a pass, that show whether it is shuffled
+MOST_LOST = 1024  # rows of an epoch, that show whether its tail moves
 
 
 class Tails(NamedTuple):
@@ -103,6 +105,8 @@ def audit_contract(case: Case, trace: Trace | None, is_told_epoch: bool, is_surv
     """Give an audit's contract. Equal epochs are a fault only where two orders cannot agree by chance."""
     settled, binding = settling.contract_of(case), case.binding
     contract = RunContract(**{name: getattr(settled, name) for name in Contract.__slots__})
+    if trace and contract.coverage == MOVING_TAIL and _loses_the_same_rows(trace):
+        contract = replace(contract, coverage=STAYING_TAIL)
     if not is_told_epoch and (
         contract.length.value == "endless" or Kind.EPOCH in map(binding.kind_of, binding.influential)
     ):
@@ -111,6 +115,11 @@ def audit_contract(case: Case, trace: Trace | None, is_told_epoch: bool, is_surv
     if trace and is_meant and looks_shuffled(trace.passes[0].rows[:MOST_ORDERED].tolist()):
         return replace(contract, order=Term("shuffled", "observed", "it shuffles, into a great many orders"))
     return contract
+
+
+def _loses_the_same_rows(trace: Trace) -> bool:
+    lost = [set(count_rows(ranks, trace.expected).lost(MOST_LOST)) for ranks in trace.whole_epochs()[:2]]
+    return len(lost) == 2 and 2 * len(lost[0] & lost[1]) > len(lost[0])
 
 
 def mixing_contract(contract: RunContract) -> RunContract:

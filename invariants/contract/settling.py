@@ -13,7 +13,7 @@ from ..subjects.observed import Effect, Kind
 from ..subjects.parameters import Bound
 from ..subjects.promises import COVERAGES
 from .tails import tail_of
-from .terms import Contract, Term
+from .terms import MOVING_TAIL, Contract, Term
 
 Acting = list[tuple[Bound, Any, Effect]]
 
@@ -143,7 +143,7 @@ def _usual_coverage(case: Case) -> Term[str]:
     # With no shuffle, the same rows would be lost every time, and it may be for evaluation.
     is_in_order = case.inner == "in order" or (case.has("shuffle") and not case.shuffle)
     if case.binding.observed.drops_tail and not is_in_order:
-        return Term("dropped", "observed", "len() leaves out a tail, which has other rows in each epoch")
+        return MOVING_TAIL
     if is_partition:
         is_open = case.world_size > 1 and "drop_last" not in roles  # nothing says how the ranks are evened
         promise = "rounded" if is_open else "padded" if "world_size" in roles else "exact"

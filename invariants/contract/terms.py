@@ -14,6 +14,10 @@ class Term(Generic[T]):
     because: str = "nothing says otherwise"
 
 
+MOVING_TAIL = Term("dropped", "observed", "len() leaves out a tail, which has other rows in each epoch")
+STAYING_TAIL = Term("padded", "observed", "on this data, its tail has mostly the same rows in each epoch")
+
+
 class Tail(NamedTuple):
     """The short ends that a coverage of "padded", "dropped" or "rounded" allows for."""
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..contract.terms import Contract
+from ..contract.terms import STAYING_TAIL, Contract
 from ..runtime.passes import show
 from ..trace.counting import count_rows
 from ..trace.model import Numbers, Pass, Trace
@@ -138,6 +138,8 @@ def as_positions(trace: Trace, passes: list[Pass]) -> str:
 
 def _likely_cause(trace: Trace, ranks: list[Pass], contract: Contract, loses: bool, repeats: bool) -> str:
     first = ranks[0]
+    if contract.coverage == STAYING_TAIL:
+        return "The tail is cut after a sort, so the same rows are lost in each epoch. Cut first, then sort."
     if loses and not repeats and contract.coverage.value == "dropped" and contract.tail.value.groups > 1:
         return (
             "Each class or bucket drops a tail of its own, and they add up. Make fewer, or pool their tails."

@@ -9,6 +9,7 @@ from ..errors import CannotCheck
 from ..probe.probe import Probe
 from ..probe.protocols import epoch_methods, reached
 from ..roles import DRAWN_BY, ROLES, SORTED_BY
+from ..roles.role import Shape
 from ..runtime.orders import looks_shuffled
 from ..trace.counting import count_rows
 from ..trace.model import Trace
@@ -19,6 +20,7 @@ from .surveyor import Surveyor, TrialRun
 STUCK_SHARE = 1 / 3
 PRIME_SIZE = 149  # rows, which no step divides
 EPOCHS_OF_A_TAIL = 4  # two may drop the same batch by chance
+MOST_STAYING = 0.25  # of a tail's rows, that chance may leave out of all those epochs
 
 
 def with_end(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
@@ -124,14 +126,16 @@ def with_dropped_tail(surveyor: Surveyor) -> Surveyor:
     if "drop_last" in surveyor.binding.roles:
         return surveyor
     # The data of a call has one size, which some numbers of ranks divide.
-    for case, recipe in surveyor.usual_cases(*({"n": PRIME_SIZE, "world_size": n} for n in (3, 4, 7))):
-        kept = set[bytes]()
+    # Lengths are spread widely, so that a cut after a sort loses the same rows each time.
+    changes = ({"n": PRIME_SIZE, "world_size": n, "lengths": Shape("long tail", 3)} for n in (3, 4, 7))
+    for case, recipe in surveyor.usual_cases(*changes):
+        tails: list[set[int]] = []
         for n_before in range(EPOCHS_OF_A_TAIL):
             trace = surveyor.trace(case, recipe, n_before=n_before)
             if not trace or not lengths_agree([trace], False) or totals_of(trace)[1] or _is_exact(trace):
                 break
-            kept.add(np.sort(rows_of(trace)).tobytes())
-        if len(kept) > 1:
+            tails.append(set(count_rows(trace.passes, trace.expected).lost(PRIME_SIZE)))
+        if tails and len(set.intersection(*tails)) < MOST_STAYING * len(tails[0]):
             return surveyor.observing(drops_tail=True)
     return surveyor
 

@@ -218,3 +218,18 @@ def test_small_cases_that_are_all_refused_do_not_fail_an_audit(audit, project):
     assert status == 0, subject
     status, output = audit("mine:only_large", "n=500", "world_size=2")
     assert (status, "it refuses this configuration" in output) == (2, True), output
+
+
+@pytest.mark.parametrize("sorts_first", [False, True])
+def test_a_dropped_tail_must_have_other_rows_in_each_epoch_of_the_real_data(audit, project, sorts_first):
+    text = (Path(__file__).parents[2] / "examples/length_buckets.py").read_text("utf-8")
+    text = text.replace("// 64", "// 1024")  # so that no generated length is beyond the first bucket
+    if not sorts_first:
+        text = text.replace(
+            "(len(self.lengths))", "(len(self.lengths))[: len(self) * self.batch_size * self.world_size]"
+        )
+    project.write("wide_buckets.py", text)
+    np.save("lengths.npy", np.random.default_rng(0).lognormal(8, 0.8, 6001).astype(int))
+    status, subject = audit("wide_buckets:Buckets", "lengths=@lengths.npy", "batch_size=32", "world_size=4")
+    assert (status, subject["figures"]["lost"]) == (sorts_first, 113)
+    assert ("cut after a sort" in json.dumps(subject["results"])) == sorts_first

@@ -69,6 +69,28 @@ def test_a_tail_that_is_always_the_same_or_too_long_is_a_finding(sampler):
     assert list(failed(run(sampler, only="coverage"))) == ["coverage"]
 
 
+class CutsAndThenSorts(WholeSteps):
+    def __init__(self, lengths, batch_size, rank, world_size, seed):
+        super().__init__(len(lengths), batch_size, rank, world_size, seed)
+        self.lengths = lengths
+
+    def in_buckets(self, rows):
+        return sorted(rows, key=lambda row: self.lengths[row] // 64)
+
+    def order(self):
+        return self.in_buckets(super().order()[: len(self) * self.size * self.world_size])
+
+
+class SortsAndThenCuts(CutsAndThenSorts):
+    def order(self):
+        return self.in_buckets(self.shuffled(range(self.n)))
+
+
+@pytest.mark.parametrize(("sampler", "found"), [(CutsAndThenSorts, []), (SortsAndThenCuts, ["coverage"])])
+def test_a_tail_that_moves_only_among_the_longest_rows_is_a_finding(sampler, found):
+    assert list(failed(run(sampler, only="coverage,reachable"))) == found
+
+
 class WithoutMargins:
     def __init__(self, starts, ends, margin=0):
         self.rows = [
