@@ -100,7 +100,9 @@ def witness(probe: Probe, case: Case, judge: Judge, violation: Violation, shown:
                 if clause == "length"
                 else f"{first} in ([], {second})"
             )
-    return f"{first} == {second}"
+        case "resume" | "reproducible", _:
+            return f"{first} == {second}"
+    raise NotImplementedError(f"{judge.id} has no comparison for its script in scenarios/witnesses.py")
 
 
 def _allowed(probe: Probe, case: Case) -> str:

@@ -272,3 +272,27 @@ def test_a_cap_at_the_number_of_rows_has_a_line_of_its_own():
     promise = eval(f"dict({line})")
     assert run(at_most, only="num-samples", **promise).counts == {"passed": 1}
     assert run(one_short, only="num-samples", **promise).counts == {"failed": 1}
+
+
+class KeepsAFlag:
+    def __init__(self, n, is_iterating=False):
+        self.n, self.is_iterating = n, is_iterating
+
+    def __len__(self):
+        return self.n
+
+    def __iter__(self):
+        return iter([*range(self.n), *[self.n] * self.is_iterating])
+
+
+class IsWrongEitherWay(KeepsAFlag):
+    def __iter__(self):
+        return iter([*range(self.n), *[self.n] * (self.is_iterating or self.n > 3)])
+
+
+def test_a_switch_that_alone_causes_a_finding_may_be_left_at_its_default():
+    (fault,) = results(run(KeepsAFlag, only="well-formed"))["well-formed"].faults
+    assert fault.if_intended == 'params={"is_iterating": [False]}'
+    assert not failed(run(KeepsAFlag, params={"is_iterating": [False]}))
+    faults = results(run(IsWrongEitherWay, only="well-formed"))["well-formed"].faults
+    assert {fault.if_intended for fault in faults} == {""}

@@ -49,7 +49,8 @@ def declaration_for(
         judging = Runner(
             replace(setup, binding=declared.binding, cut_short=set()), runner.settings, runner.applicable
         )
-        cases = ((case, tried) for tried in recipes if (case := declared.case(tried)))
+        unflipped = {key: usual for key, (usual,) in promises.get("params", {}).items()}
+        cases = ((case, own) for tried in recipes if (case := declared.case(own := tried | unflipped)))
         verdicts = (
             judging.verdict(invariant, case, tried) for case, tried in cases if not is_avoided(case, avoided)
         )
@@ -71,6 +72,12 @@ def _declarations(
                 yield f"assume=lambda case: {condition}", {"assume": eval(f"lambda case: {condition}")}
     for promises in (*INVARIANTS[finding.invariant].permits, *[{"strict": False}] * binding.promises.strict):
         yield ", ".join(f"{key}={value!r}".replace("'", '"') for key, value in promises.items()), promises
+    # A switch with no role may be for the class's own use, so that no caller is meant to flip it.
+    case = Case(finding.config, binding)
+    for switch in binding.parameters:
+        if not switch.role and switch.source != "params" and switch.is_flipped(case.value_of(switch)):
+            usual = switch.options[:1]
+            yield f'params={{"{switch.path}": {usual}}}', {"params": {switch.key: usual}}
 
 
 def _has_overlapping_windows(finding: Finding, runner: Runner, space: Space) -> bool:
