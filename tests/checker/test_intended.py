@@ -296,3 +296,16 @@ def test_a_switch_that_alone_causes_a_finding_may_be_left_at_its_default():
     assert not failed(run(KeepsAFlag, params={"is_iterating": [False]}))
     faults = results(run(IsWrongEitherWay, only="well-formed"))["well-formed"].faults
     assert {fault.if_intended for fault in faults} == {""}
+
+
+class IgnoresItsSeed:
+    def __init__(self, n, seed, is_sorted=True):
+        self.rows = list(range(n)) if is_sorted else random.Random(0).sample(range(n), n)
+
+    def __iter__(self):
+        return iter(self.rows)
+
+
+def test_no_switch_is_offered_that_would_only_have_the_invariant_skipped():
+    (fault,) = results(run(IgnoresItsSeed, only="seed-matters"))["seed-matters"].faults
+    assert not fault.if_intended

@@ -9,7 +9,7 @@ from ...cases.space import Recipe, Space
 from ...probe.probe import Probe
 from ...probe.record import OUT_OF_TIME
 from ...runtime.passes import is_flat, rows_of
-from ...scenarios.registry import INVARIANTS
+from ...scenarios.registry import INVARIANTS, Invariant
 from ...subjects.binding import Binding
 from ...subjects.observed import Kind
 from ..messages import Finding, is_avoided
@@ -50,6 +50,8 @@ def declaration_for(
             replace(setup, binding=declared.binding, cut_short=set()), runner.settings, runner.applicable
         )
         unflipped = {key: usual for key, (usual,) in promises.get("params", {}).items()}
+        if unflipped and not _holds(judging, invariant, declared, recipe | unflipped):
+            continue  # it would only be skipped
         cases = ((case, own) for tried in recipes if (case := declared.case(own := tried | unflipped)))
         verdicts = (
             judging.verdict(invariant, case, tried) for case, tried in cases if not is_avoided(case, avoided)
@@ -59,6 +61,11 @@ def declaration_for(
         ):
             return text
     return ""
+
+
+def _holds(runner: Runner, invariant: Invariant, space: Space, recipe: Recipe) -> bool:
+    case = space.case(recipe)
+    return case is not None and runner.verdict(invariant, case, recipe).outcome is Status.HELD
 
 
 def _declarations(
