@@ -1,5 +1,6 @@
 """One script that saves and resumes in several ways, rightly and wrongly."""
 
+import copy
 import json
 import os
 import pickle
@@ -103,7 +104,8 @@ def job(dies_at=None, fault="", saver="torch", every=5):
             )
             if (step := step + 1) % every == 0 and saver == "async":
                 saving and saving.result()
-                saving = dcp.async_save(state, checkpoint_id="checkpoint")
+                # torch 2.4 copies no tensor on the CPU, and so would save the weights of a later step.
+                saving = dcp.async_save(copy.deepcopy(state), checkpoint_id="checkpoint")
             elif step % every == 0 and not rank:
                 torch.save(state, "checkpoint")
             if step == dies_at:
