@@ -57,8 +57,8 @@ def disjoint_splits(trace: FeedTrace, contract: RunContract) -> RunAnswer:
         answer = _compared(evidence, trained, scored, contract)
         if isinstance(answer, Violation) and trace.was_scored_before and contract.role.source != "declared":
             answer = _of_a_pool(answer, evidence, trained, scored)
-        if evidence.is_a_part and not isinstance(answer, Passed) and has_new_ends(trace):
-            answer = _of_histories(answer, contract)
+        if evidence.is_a_part:
+            answer = _of_histories(answer, trace, contract)
         if evidence.is_a_key and not isinstance(answer, Passed):
             answer = _of_keys(
                 answer, are_borne_out(max(trained, key=lambda own: len(own.rows)), scored[0], trace.is_noisy)
@@ -75,11 +75,11 @@ def disjoint_splits(trace: FeedTrace, contract: RunContract) -> RunAnswer:
     return later_windows(trace) or strongest([*answers[::-1], nothing])
 
 
-def _of_histories(answer: RunAnswer, contract: RunContract) -> RunAnswer:
+def _of_histories(answer: RunAnswer, trace: FeedTrace, contract: RunContract) -> RunAnswer:
     """A recommender is rightly given a history that it was trained on, to predict the next item."""
-    if answer == SCORES_TRAINING:
+    if answer == SCORES_TRAINING and has_new_ends(trace):
         return GOES_ON
-    if isinstance(answer, Violation) and contract.role.source != "declared":
+    if isinstance(answer, Violation) and contract.role.source != "declared" and has_new_ends(trace):
         return Undecided(f"{answer.message}; {GOES_ON.reason}", otherwise='role = "evaluation"')
     return answer
 

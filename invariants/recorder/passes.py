@@ -24,10 +24,8 @@ from .process import Entry, at_fork, current, frame
 
 DENSE_TOKENS = 2**18  # of each feed. Small runs need more of their n-grams to show anything
 ANCHORED_ROWS = 4096  # of each feed. Some 100,000 windows that are dealt at random still show in so many
-FEWEST_ANCHORED, USUAL_WINDOW = (
-    16,
-    256,
-)  # rows of a step, and numbers of a row, by which their cost is counted
+FEWEST_ANCHORED = 16  # rows that a step counts as, since a smaller batch costs as much
+USUAL_WINDOW = 256  # numbers. A longer row counts as several
 SIGNED_BATCHES = 64  # of a pass. Later ones are signed only if there is a model that could meet them
 MOST_HELD_BYTES = 16384  # of a sample. Smaller ones are hashed many at a time, which is far cheaper
 open_passes: "WeakSet[OpenPass]" = WeakSet()  # those of loaders, until they end or their iterator is dropped
@@ -53,7 +51,7 @@ class OpenPass:
         begun["in_thread"] = threading.current_thread() is not threading.main_thread()
         known = {name: value for name, value in begun.items() if value is not None}
         process.event("pass", number=self.number, feed=feed, **known)
-        self.key = str([facts.get(name) for name in ("line", "callers", "size")])
+        self.feed_key = str([facts.get(name) for name in ("line", "callers", "size")])
         self.steps = self.n_rows = self.anchored_steps = 0
         self.has_ended = self.is_described = False
         self.token_field: str | None = None
@@ -158,13 +156,13 @@ class OpenPass:
             )
         if tokens:
             self.token_field = tokens.name
-            take = partial(self._add_grams, self.steps - 1, _n_tokens[self.key] < DENSE_TOKENS)
-            _n_tokens[self.key] += batches.size_of(tokens)
+            take = partial(self._add_grams, self.steps - 1, _n_tokens[self.feed_key] < DENSE_TOKENS)
+            _n_tokens[self.feed_key] += batches.size_of(tokens)
             if type(tokens.rows) is np.ndarray:
                 take(tokens.rows)
             else:
                 devices.read(tokens.rows, lambda whole: whole, take, self.process.n_entries)
-        elif self.anchored_steps == self.steps - 1 and _n_anchored[self.key] < ANCHORED_ROWS:
+        elif self.anchored_steps == self.steps - 1 and _n_anchored[self.feed_key] < ANCHORED_ROWS:
             self._add_anchors(parts)
 
     def _add_anchors(self, parts: list[Field]) -> None:
@@ -172,7 +170,7 @@ class OpenPass:
         if series:
             windows = max(series, key=batches.size_of).rows[:ANCHORED_ROWS]
             n_numbers = len(windows) * min(windows[0].size, 2**layout.PLACE_BITS)
-            _n_anchored[self.key] += max(FEWEST_ANCHORED, len(windows), n_numbers // USUAL_WINDOW)
+            _n_anchored[self.feed_key] += max(FEWEST_ANCHORED, len(windows), n_numbers // USUAL_WINDOW)
             self.anchored_steps = self.steps
             self._add_by_step(layout.ANCHORS, self.steps - 1, grams.anchors_of(windows))
 

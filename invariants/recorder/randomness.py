@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from ..trace import layout
+from ..trace.generators import TWISTER_WORDS
 from ..trace.plain import is_a
 from .guards import uncompiled
 
@@ -146,6 +147,6 @@ def _first_state(generator: Any) -> tuple[str, int | None]:
     """Gives the state that a generator, which was made out of sight, had before its first draw."""
     if type(generator) is np.random.RandomState:
         state = generator.get_state(legacy=False)["state"]
-        return str((624, state["key"][1])) if "pos" in state else "", None
+        return str((TWISTER_WORDS, state["key"][1])) if "pos" in state else "", None
     bits = generator.bit_generator
     return _state(np.random.Generator(type(bits)(bits.seed_seq)) if bits.seed_seq else generator)

@@ -13,7 +13,7 @@ from ..roles.role import Shape
 from ..runtime.orders import looks_shuffled
 from ..trace.counting import count_rows
 from ..trace.model import Trace
-from .effects import are_alike, lengths_agree, rows_of, totals_of
+from .effects import are_alike, lengths_agree, rows_of
 from .surveyor import Surveyor, TrialRun
 
 # Of the rows: a pass with no end that reaches no more is stuck, and not endless by design.
@@ -132,9 +132,13 @@ def with_dropped_tail(surveyor: Surveyor) -> Surveyor:
         tails: list[set[int]] = []
         for n_before in range(EPOCHS_OF_A_TAIL):
             trace = surveyor.trace(case, recipe, n_before=n_before)
-            if not trace or not lengths_agree([trace], False) or totals_of(trace)[1] or _is_exact(trace):
+            if not trace or not lengths_agree([trace], False):
                 break
-            tails.append(set(count_rows(trace.passes, trace.expected).lost(PRIME_SIZE)))
+            counts = count_rows(trace.passes, trace.expected)
+            n_lost, n_repeats = counts.totals()
+            if n_repeats or not (n_lost or len(counts.strays)):
+                break
+            tails.append(set(counts.lost(PRIME_SIZE)))
         if tails and len(set.intersection(*tails)) < MOST_STAYING * len(tails[0]):
             return surveyor.observing(drops_tail=True)
     return surveyor

@@ -11,21 +11,19 @@ from ..verdicts import Undecided
 FEWEST_ANCHORS = 8  # A border between two blocks of one series gives a few
 TIMES_IN_PLACE = 32  # Parts that recur by nature, as word vectors do, recur in the same place too
 NOTABLE = 0.05  # of the evaluation's anchors that a sample of this size could have shown
-FAR_FEWER, MARGIN = (
-    3,
-    6,
-)  # Where ends are trained on as the rest is, so few are found once in 400 runs at most
+# Where ends are trained on as the rest is, so few are found once in 400 runs at most.
+FAR_FEWER, MARGIN = 3, 6
 _DEALT = "Windows that overlap were dealt to both splits. Split the series first, and then cut windows."
 
 
 def has_new_ends(trace: FeedTrace) -> bool:
     """Says whether the n-grams that end the evaluation's rows were trained on far less than its others."""
-    trained = _numbers(trace.first_trained, GRAMS)
-    grams, ends = (distinct(_numbers(trace.first_scored, column)) for column in (GRAMS, LAST_GRAMS))
-    if not len(ends):
+    if not len(ends := distinct(_numbers(trace.first_scored, LAST_GRAMS))):
         return False
-    expected = are_among(grams, [trained]).mean() * len(ends)
-    return bool(FAR_FEWER * are_among(ends, [trained]).sum() + MARGIN < expected)
+    grams = distinct(_numbers(trace.first_scored, GRAMS))  # the ends are among them
+    found = grams[are_among(grams, [_numbers(trace.first_trained, GRAMS)])]
+    expected = len(found) / len(grams) * len(ends)
+    return bool(FAR_FEWER * np.isin(ends, found).sum() + MARGIN < expected)
 
 
 def later_windows(trace: FeedTrace) -> Undecided | None:
