@@ -73,7 +73,7 @@ def padded(histories, side):
 
 
 def recommend(side, shortest, longest, n_leaked=0, epochs=2):
-    """Trains on each history but its last two items, and scores the one that comes next."""
+    """Trains on each history but its last item, and scores that one."""
     sizes = torch.randint(shortest, longest, (600,), generator=seeded(0)).tolist()
     histories = torch.randint(1, N_ITEMS, (sum(sizes),), generator=seeded(0)).split(sizes)
     known = [history if user < n_leaked else history[:-1] for user, history in enumerate(histories)]
