@@ -4,6 +4,7 @@ import csv
 import re
 import sys
 from argparse import Namespace
+from itertools import repeat
 from pathlib import Path
 
 from ..errors import CannotCheck
@@ -23,8 +24,7 @@ def rows(arguments: Namespace) -> int:
     try:
         writer.writerow(COLUMNS)
         for place, ids in listed(run, query):
-            cells = list(map(_as_text, place))
-            writer.writerows([*cells, _as_text(row)] for row in ids)
+            writer.writerows(zip(*(repeat(_as_text(cell)) for cell in place), map(_as_text, ids)))
         sys.stdout.flush()
     except BrokenPipeError:  # as when `head` has had enough
         return 0

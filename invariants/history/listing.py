@@ -49,9 +49,9 @@ def _steps(stretch: Stretch, query: Query) -> Iterator[tuple[int, int | str, lis
     chosen = np.flatnonzero(_inside(stretch.steps + stretch.first_step, query.steps))
     if not len(chosen):
         return
-    updates = updates_before(stretch.source.process, stretch.used_at)
-    is_loaded = stretch.source.flags[stretch.steps] & layout.NOT_LOADED == 0
-    updates = np.where(is_loaded & (stretch.use.role != EVALUATION), updates, -1)
+    is_loaded = stretch.source.flags[stretch.steps[chosen]] & layout.NOT_LOADED == 0
+    trained, updates = chosen[is_loaded & (stretch.use.role != EVALUATION)], np.full(len(stretch.steps), -1)
+    updates[trained] = updates_before(stretch.source.process, stretch.used_at[trained])
     chosen = chosen[_inside(updates[chosen], query.updates)]
     for start in range(0, len(chosen), STEPS_AT_ONCE):
         some = chosen[start : start + STEPS_AT_ONCE]

@@ -107,9 +107,11 @@ class _Evidence:
     def _credited(self, calls: Numbers) -> Numbers:
         """Gives the calls that a backward pass is of: those of the latest pass, and of zipped ones."""
         calls = calls[(self.owner[calls] >= 0) & (calls < self.backwards.max(initial=0))]
+        passes = self.timeline.source[self.owner[calls]]
+        if (passes == passes[:1]).all():
+            return calls
         following = self.backwards[np.searchsorted(self.backwards, calls, side="right")]
         last = np.searchsorted(calls, following) - 1
-        passes = self.timeline.source[self.owner[calls]]
         ends = [
             NEVER if recorded.ended_at is None else recorded.ended_at
             for recorded in self.timeline.process.passes

@@ -93,7 +93,7 @@ class Sorter:
             stop = len(recorded.steps) if whole.ending == "finished" else stop
             return replace(whole, used_at=np.maximum.accumulate(use.used_at)).part(slice(met[0], stop))
         if use.is_exact:
-            return whole.part(np.flatnonzero(use.used_at >= 0))
+            return whole if (is_met := use.used_at >= 0).all() else whole.part(np.flatnonzero(is_met))
         lead = self.leads.get(recorded.facts.line, use.lead)
         ahead = max(0, lead + 1 - (use.gap or 1)) if lead <= MOST_READ_AHEAD else 0
         after = recorded.ended_at - 1 if recorded.ended_at is not None else NEVER

@@ -125,12 +125,11 @@ class Stretch(Mapping[str, Numbers]):
         sizes, steps = self.source.sizes, self.steps
         if not len(steps):
             return np.zeros(0, np.int64)
-        starts = np.cumsum(sizes) - sizes
-        low, high = int(starts[steps.min()]), int((starts + sizes)[steps.max()])
+        low, high = int(sizes[: steps.min()].sum()), int(sizes[: steps.max() + 1].sum())
         numbers = self.source.column(column, low, high)
         if (np.diff(steps) == 1).all():
             return numbers
-        shifts = starts[steps] - low - (np.cumsum(self.sizes) - self.sizes)
+        shifts = (np.cumsum(sizes) - sizes)[steps] - low - (np.cumsum(self.sizes) - self.sizes)
         chosen: Numbers = numbers[np.arange(self.n_rows) + np.repeat(shifts, self.sizes)]
         return chosen
 

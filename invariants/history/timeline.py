@@ -18,7 +18,13 @@ MOST_RESETS = 0.1  # of the updates. Weights that change apart from them more of
 
 def _latest(is_marked: Mask) -> Numbers:
     """Gives for each entry the last marked one up to it, or -1."""
-    return np.maximum.accumulate(np.where(is_marked, np.arange(len(is_marked), dtype=np.int32), -1))
+    marked = np.append(-1, np.flatnonzero(is_marked))
+    return marked.take(_counts_up_to(is_marked))
+
+
+def _counts_up_to(is_marked: Mask) -> Numbers:
+    """Gives for each entry the number of marked ones up to it. Looking that up is quicker than a search."""
+    return np.cumsum(is_marked.view(np.uint8), dtype=np.intp)
 
 
 class Timeline:
@@ -26,8 +32,9 @@ class Timeline:
 
     def __init__(self, process: Recording) -> None:
         self.process, self.entries = process, process.entries
-        self.kind, self.flags, self.source, self.value, self.first, self.second = (
-            self.entries[name].copy() for name in ("kind", "flags", "source", "value", "first", "second")
+        self.kind, self.flags = self.entries["kind"].copy(), self.entries["flags"].copy()
+        self.source, self.value, self.first, self.second = (
+            self.entries[name] for name in ("source", "value", "first", "second")
         )
         self.is_call = (self.kind == layout.CALL) & (self.source < len(process.sites))
         self.is_grad_call = self.is_call & (self.flags & layout.WITHOUT_GRAD == 0)
@@ -48,7 +55,7 @@ class Timeline:
 
     def _matched(self) -> Numbers:
         """Gives for each call the batch of a loader that its input is, by their signatures, or -1."""
-        matched = np.full(len(self.entries), -1, np.int32)
+        matched = np.full(len(self.entries), -1)
         self.is_signed = np.zeros(len(self.entries), bool)
         calls = self.calls
         loaded = np.flatnonzero(
@@ -59,7 +66,7 @@ class Timeline:
         first, second = (column[loaded].astype(np.uint64) for column in (self.first, self.second))
         keys = np.concatenate([first, np.where(second == first, 0, second)]) << np.uint64(32)
         keys = np.sort(keys[keys > 0] | np.tile(loaded, 2)[keys > 0].astype(np.uint64))
-        signatures, batches = keys >> np.uint64(32), keys.astype(np.uint32).astype(np.int32)
+        signatures, batches = keys >> np.uint64(32), keys.astype(np.uint32).astype(np.intp)
         # What several batches of one pass have alike, such as a mask, does not say which of them it is.
         twins = np.flatnonzero(signatures[1:] == signatures[:-1])
         if len(twins := twins[self.source[batches[twins + 1]] == self.source[batches[twins]]]):
@@ -92,14 +99,14 @@ class Timeline:
         wanted = np.sort(signatures[calls].astype(np.uint64) << np.uint64(32) | calls.astype(np.uint64))
         at, found = np.searchsorted(keys, wanted) - 1, np.empty(len(self.entries), np.int32)
         is_match = (at >= 0) & ((keys[at] ^ wanted) >> np.uint64(32) == 0)
-        found[wanted.astype(np.uint32)] = np.where(is_match, keys[at].astype(np.int32), -1)
+        found[wanted.astype(np.uint32).astype(np.intp)] = np.where(is_match, keys[at].astype(np.int32), -1)
         return found[calls]
 
     def owners(self, is_batch: Mask) -> Numbers:
         """Gives the batch that each entry belongs to: the one that a call was given, or else the latest."""
-        given = np.where(is_batch, np.arange(len(is_batch), dtype=np.int32), self.matched)
-        latest = _latest(given >= 0)
-        return np.where(latest >= 0, given[latest], -1)
+        given = np.where(is_batch, np.arange(len(is_batch)), self.matched)
+        is_given = given >= 0
+        return np.append(-1, given[is_given]).take(_counts_up_to(is_given))
 
     def causes(self, is_effect: Mask) -> tuple[Numbers, Numbers]:
         """Gives the effects, each with the call with gradients that led to it, or else the entry before."""
@@ -132,14 +139,15 @@ class Timeline:
             values, trains = weights[own], (self.is_grad_call | self.is_update)[own]
             steps = np.flatnonzero(trains)
             before, after = steps[:-1], steps[1:]
-            is_new = (values[before] != values[after]) & ~self.is_update[own[after]]
+            if not (is_new := (values[before] != values[after]) & ~self.is_update[own[after]]).any():
+                continue
             # With no optimizer, the weights after the last step are seen only by an evaluation that follows.
             was_scored = ~trains[after - 1] & (values[before + 1] != values[after]) & ~self.is_update.any()
             is_reset = is_new & (self.is_update[own[before]] | (values[after] == values[0]) | was_scored)
             if 0 < np.count_nonzero(is_reset) <= MOST_RESETS * len(steps):
                 began = _latest(np.append(True, values[1:] != values[:-1]))
                 found.append(own[began[after[is_reset]]])
-        return np.unique(np.concatenate(found))
+        return distinct(np.concatenate(found))
 
 
 def updates_before(process: Recording, entries: Numbers) -> Numbers:

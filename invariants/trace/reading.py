@@ -1,6 +1,7 @@
 """Reading a stored trace. What is whole in a torn one is kept, and one that grows is read on from there."""
 
 import json
+import os
 import re
 import struct
 import zlib
@@ -27,7 +28,7 @@ from .recordings import (
 )
 
 Progress = Callable[[float, str], None]  # the share that is done, and of what
-SMALL_READ = 512  # bytes. Most of a file is rows, which are passed over
+SMALL_READ = 128  # bytes, that are read of each frame at first. Most of a file is rows, which are passed over
 _MALFORMED = (ValueError, KeyError, TypeError, IndexError, AttributeError, struct.error)
 
 
@@ -103,7 +104,7 @@ class _File:
     def read(self, run: Run) -> Recording | None:
         launch, name = run.launches.get(self.path.stem.rpartition("-")[0], Launch()), self.path.name
         try:
-            with self.path.open("rb", buffering=SMALL_READ) as file:
+            with self.path.open("rb", buffering=0) as file:
                 if not self.reader and not self._begin(file):
                     run.damage.append(f"{name} is no recording of samplercheck's")
                     return None
@@ -119,7 +120,7 @@ class _File:
         return self.reader.recording_so_far(run) if self.reader else None
 
     def _begin(self, file: BinaryIO) -> bool:
-        header = file.readline(64)
+        header = b"".join(file.read(64).partition(b"\n")[:2])
         if not (found := re.fullmatch(re.escape(layout.MAGIC) + rb"(\d+)\n", header)):
             if layout.HEADER.startswith(header):
                 raise _Torn(is_cut_short=True)
@@ -131,26 +132,26 @@ class _File:
 
     def _read_on(self, file: BinaryIO) -> None:
         assert self.reader
-        file.seek(self.offset)
-        for kind, payload, place, size in _frames(file, self.path.stat().st_size, self.checks_rows):
+        for kind, payload, place, size in _frames(file, self.offset, self.checks_rows):
             self.reader.take(kind, payload, place, size)
             self.offset = place + size
 
 
-def _frames(file: BinaryIO, end: int, checks_rows: bool = True) -> Iterator[tuple[bytes, bytes, int, int]]:
+def _frames(file: BinaryIO, place: int, checks_rows: bool = True) -> Iterator[tuple[bytes, bytes, int, int]]:
     """Gives each frame's kind and payload, and where that lies in the file and how long it is."""
-    place = file.tell()
+    number = file.fileno()
+    end = os.fstat(number).st_size
     while place < end:
-        if place + layout.FRAME.size > end:
+        if len(start := os.pread(number, SMALL_READ, place)) < layout.FRAME.size:
             raise _Torn(is_cut_short=True)
-        kind, size, checksum = layout.FRAME.unpack(file.read(layout.FRAME.size))
+        kind, size, checksum = layout.FRAME.unpack_from(start)
         if (place := place + layout.FRAME.size) + size > end:
             raise _Torn(is_cut_short=True)
-        if kind == layout.ROWS and not checks_rows:
-            payload = file.read(layout.ROWS_HEAD.size)
-            file.seek(place + size)
-        elif zlib.crc32(payload := file.read(size)) != checksum:
-            raise _Torn(is_cut_short=False)
+        payload = start[layout.FRAME.size :][:size]
+        if kind != layout.ROWS or checks_rows:
+            payload = payload if len(payload) == size else os.pread(number, size, place)
+            if zlib.crc32(payload) != checksum:
+                raise _Torn(is_cut_short=False)
         yield kind, payload, place, size
         place += size
 
@@ -172,7 +173,7 @@ class _Reader:
             if not self._extend(self.entries, payload):
                 raise _Torn(is_cut_short=False)
         elif kind == layout.EVENT:
-            self._event(json.loads(payload))
+            self._event(json.loads(payload.decode()))
 
     def _extend(self, entries: bytearray, payload: bytes) -> bool:
         """Gives False where entries are missing before these."""
@@ -245,7 +246,7 @@ class _Reader:
         path, passes = self.recording.path.with_suffix(".tail"), self.recording.passes
         try:
             with path.open("rb") as file:
-                for kind, payload, _, _ in _frames(file, path.stat().st_size):
+                for kind, payload, _, _ in _frames(file, 0):
                     if kind == layout.TIMELINE and not self._extend(entries, payload):
                         break
                     if kind == layout.ROWS:

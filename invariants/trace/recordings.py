@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
 from operator import itemgetter
 from pathlib import Path
@@ -79,6 +79,18 @@ class Block(NamedTuple):
     size: int  # in bytes
     place: int | bytes  # in the file, or the bytes themselves
 
+    @property
+    def stop(self) -> int:
+        return self.first + self.size // self.width
+
+    def part(self, start: int, stop: int) -> "Block":
+        """Gives its numbers of these rows."""
+        low, high = (
+            (row - self.first) * self.width for row in (max(start, self.first), min(stop, self.stop))
+        )
+        place = self.place[low:high] if isinstance(self.place, bytes) else self.place + low
+        return Block(max(start, self.first), self.width, high - low, place)
+
 
 @dataclass(eq=False)
 class RecordedPass:
@@ -124,16 +136,11 @@ class RecordedPass:
         """Gives a number for each of these rows, and 0 where none was stored."""
         stop = int(self.sizes.sum()) if stop is None else stop
         blocks = [*self.tail_blocks.get(column, ()), *self.blocks.get(column, ())]
-        blocks = [
-            block
-            for block in blocks
-            if start < block.first + block.size // block.width and block.first < stop
-        ]
+        blocks = [block.part(start, stop) for block in blocks if start < block.stop and block.first < stop]
         is_narrow = column == layout.INDEX and all(block.width <= 4 for block in blocks)
         numbers = np.zeros(stop - start, np.uint32 if is_narrow else np.int64)
         for block, values in zip(blocks, self.process.load(blocks), strict=True):
-            part = values[max(0, start - block.first) : stop - block.first]
-            numbers[max(0, block.first - start) :][: len(part)] = part
+            numbers[block.first - start :][: len(values)] = values
         return (
             numbers.view(np.int32)
             if is_narrow and numbers.max(initial=0) < 2**31
@@ -149,7 +156,7 @@ class RecordedPass:
             [*self.blocks.get(layout.INDEX, ()), *self.tail_blocks.get(layout.INDEX, ())], key=itemgetter(0)
         ):
             if block.first <= n_rows:
-                n_rows = max(n_rows, block.first + block.size // block.width)
+                n_rows = max(n_rows, block.stop)
         if n_rows < (sizes := self.process.entries["value"][self.steps]).sum():
             self.steps, self.ending = self.steps[np.cumsum(sizes) <= n_rows], None
 
@@ -215,8 +222,8 @@ class Recording:
 
     def find_steps(self) -> None:
         """Gives each pass the entries of its batches."""
-        batches = np.flatnonzero(self.entries["kind"] == layout.BATCH).astype(np.int32)
-        sources = self.entries["source"][batches]
+        batches = np.flatnonzero(self.entries["kind"] == layout.BATCH)
+        sources, batches = self.entries["source"][batches], batches.astype(np.int32)
         order = np.argsort(sources, kind="stable")
         starts = np.searchsorted(sources[order], np.arange(len(self.passes) + 1)).tolist()
         for number, recorded in enumerate(self.passes):
@@ -252,4 +259,4 @@ def unpacked(data: bytes, width: int) -> Numbers:
 
 def known_fields(kind: Any, values: dict[str, Any]) -> dict[str, Any]:
     """Gives those values that the dataclass has fields for."""
-    return {known.name: values[known.name] for known in fields(kind) if known.name in values}
+    return {name: value for name, value in values.items() if name in kind.__dataclass_fields__}
