@@ -12,6 +12,7 @@ import summary
 from cache import installed
 from called import CALLED, CALLED_LAST, CALLED_LATER
 from called_anew import CALLED_ANEW
+from called_fresh import CALLED_FRESH
 from checking import REPORTS, check
 from corpus import STUDIED, SURVEYED
 
@@ -22,6 +23,7 @@ GROUPS = {
     "called-later": CALLED_LATER,
     "called-last": CALLED_LAST,
     "called-anew": CALLED_ANEW,
+    "called-fresh": CALLED_FRESH,
 }
 
 

@@ -5,8 +5,8 @@ from corpus import MMENGINE, Package
 from slimming import STUB, emptied, stubbed
 
 # Two classes pass their data to Sampler.__init__, as the torch of their day allowed.
-_OLDER_TORCH = "import torch\ntorch.utils.data.Sampler.__init__ = lambda self, data_source=None: None\n"
-_MMCV = {
+OLDER_TORCH = "import torch\ntorch.utils.data.Sampler.__init__ = lambda self, data_source=None: None\n"
+MMCV = {
     "mmcv": "",
     "mmcv/runner": "import torch.distributed as dist\n"
     "get_dist_info = lambda: (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (0, 1)\n",
@@ -77,7 +77,7 @@ CALLED_ANEW = [
             "mmflow==0.5.2",
             slimmed=emptied("mmflow.datasets.samplers", "mmflow.core")
             | {"mmflow/core/utils": "from .dist_utils import sync_random_seed\n"}
-            | _MMCV,
+            | MMCV,
         ),
         "vision",
         {"mmflow.datasets.samplers.distributed_sampler": "DistributedSampler MixedBatchDistributedSampler"},
@@ -94,8 +94,8 @@ CALLED_ANEW = [
             "mmtrack==0.14.0",
             slimmed=emptied("mmtrack.datasets.samplers")
             | stubbed("mmtrack.datasets.base_sot_dataset")
-            | {"mmtrack": _OLDER_TORCH}
-            | _MMCV,
+            | {"mmtrack": OLDER_TORCH}
+            | MMCV,
         ),
         "video",
         {
@@ -105,7 +105,7 @@ CALLED_ANEW = [
         "of_mmtrack.py",
     ),
     Package(
-        Pin("mvector==1.1.7", slimmed=emptied("mvector.data_utils") | {"mvector": _OLDER_TORCH}),
+        Pin("mvector==1.1.7", slimmed=emptied("mvector.data_utils") | {"mvector": OLDER_TORCH}),
         "speech",
         {"mvector.data_utils.pk_sampler": "PKSampler"},
         "of_mvector.py",
