@@ -24,7 +24,8 @@ def rows(arguments: Namespace) -> int:
     try:
         writer.writerow(COLUMNS)
         for place, ids in listed(run, query):
-            writer.writerows(zip(*(repeat(_as_text(cell)) for cell in place), map(_as_text, ids)))
+            cells = (repeat(_as_text(cell)) for cell in place)
+            writer.writerows(zip(*cells, map(_as_text, ids), strict=False))
         sys.stdout.flush()
     except BrokenPipeError:  # as when `head` has had enough
         return 0

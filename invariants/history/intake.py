@@ -18,6 +18,7 @@ FIRST_STEPS = 8  # of a pass, whose inputs are compared between ranks. A shorter
 class Intake:
     n_discarded: int = 0  # steps at its end whose gradients were cleared before any update
     cleared_share: float = 0  # of its steps, of which the same is true all through the pass
+    freed_share: float = 0  # of its steps, whose graphs were all freed before any backward pass
     inputs: Numbers = field(default_factory=lambda: np.zeros(0, np.int64))  # signatures, of the first steps
     input_share: float = 1  # of a batch, that the model got
     row_share: float = 1  # of a batch's rows, that it got
@@ -29,6 +30,7 @@ class IntakeMeter:
     def __init__(self, timeline: Timeline, owner: Numbers) -> None:
         self.timeline, self.owner = timeline, owner
         self.discards = np.flatnonzero(timeline.kind == layout.DISCARD)
+        self.freed = timeline.value[timeline.kind == layout.FREED]
         self.updates = np.flatnonzero(timeline.is_update)
         calls = np.flatnonzero(timeline.is_call)[::-1]
         self.first_calls = np.full(len(timeline.process.sites), NEVER)
@@ -39,12 +41,19 @@ class IntakeMeter:
         given, used_at = calls[self.timeline.flags[calls] & layout.DERIVED == 0], used_at[used_at >= 0]
         intake = Intake(self._n_discarded(used_at))
         intake.inputs, intake.input_share = self._inputs(recorded, given)
-        if is_exact and len(used_at) >= FIRST_STEPS:
-            intake.cleared_share, intake.row_share = (
-                self._cleared_share(used_at),
-                self._row_share(recorded, given),
-            )
+        if len(used_at) >= FIRST_STEPS:
+            intake.freed_share = self._n_freed(calls) / len(used_at)
+            intake.cleared_share = self._cleared_share(used_at) if is_exact else 0
+            intake.row_share = self._row_share(recorded, given) if is_exact else 1
         return intake
+
+    def _n_freed(self, calls: Numbers) -> int:
+        """Counts the batches of which no call kept its graph until a backward pass."""
+        if not len(self.freed):
+            return 0
+        calls = calls[self.timeline.is_grad_call[calls]]
+        kept = calls[~np.isin(calls, self.freed)]
+        return len(distinct(self.owner[calls])) - len(distinct(self.owner[kept]))
 
     def _n_discarded(self, used_at: Numbers) -> int:
         """Counts the last steps of a pass that no update followed before their gradients were cleared."""
@@ -65,7 +74,8 @@ class IntakeMeter:
         updated_at = np.append(self.updates, NEVER)[np.searchsorted(self.updates, used_at[:-1])]
         is_cleared = (cleared_at < updated_at) & ~self.timeline.is_followed_by_change[used_at[:-1]]
         # Overflows come mostly at the start, and a pass with no update only measures gradients.
-        is_throughout = not is_cleared.all() and all(map(np.any, np.array_split(is_cleared, 2)))
+        learns = not is_cleared.all() or self.timeline.is_followed_by_change[used_at[-1]]
+        is_throughout = learns and all(map(np.any, np.array_split(is_cleared, 2)))
         return np.count_nonzero(is_cleared) / len(used_at) if is_throughout else 0
 
     def _row_share(self, recorded: RecordedPass, given: Numbers) -> float:

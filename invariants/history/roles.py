@@ -106,7 +106,7 @@ class _Evidence:
 
     def _credited(self, calls: Numbers) -> Numbers:
         """Gives the calls that a backward pass is of: those of the latest pass, and of zipped ones."""
-        calls = calls[(self.owner[calls] >= 0) & (calls < self.backwards.max(initial=0))]
+        calls = calls.compress((self.owner[calls] >= 0) & (calls < self.backwards.max(initial=0)))
         passes = self.timeline.source[self.owner[calls]]
         if (passes == passes[:1]).all():
             return calls
@@ -119,8 +119,7 @@ class _Evidence:
         is_zipped = (last - np.arange(len(calls)) < MOST_ZIPPED) & (
             np.array(ends, np.int64)[passes] >= following
         )
-        credited: Numbers = calls[(passes == passes[last]) | is_zipped]
-        return credited
+        return calls.compress((passes == passes[last]) | is_zipped)
 
     def use_of(self, recorded: RecordedPass) -> Use:
         timeline, loaded = self.timeline, recorded.steps[recorded.flags & layout.NOT_LOADED == 0]

@@ -115,11 +115,15 @@ def of_values(values: Sequence[Any]) -> Fingerprints:
     return of_lines(lines, is_sampled=lines.shape[1] == RUNS * RUN)
 
 
+def all_numbers_of(value: Any) -> NDArray[Any] | None:
+    """Gives what `numbers_of` does, and also the numbers of a list."""
+    if is_list_of_numbers(value) and set(map(type, value)) <= set(_NUMBERS):
+        value = np.array(value)
+    return numbers_of(value)
+
+
 def _flat_numbers(value: Any) -> NDArray[Any] | None:
-    array = numbers_of(value)
-    if array is None and is_list_of_numbers(value) and set(map(type, value)) <= set(_NUMBERS):
-        array = numbers_of(np.array(value))
-    if array is None:
+    if (array := all_numbers_of(value)) is None:
         return None
     return sample(array[None])[0] if array.size > MOST_WHOLE else array.ravel()
 

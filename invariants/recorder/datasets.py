@@ -153,6 +153,12 @@ class RowMap:
                 found[inside] = held.fingerprints(numbers[inside] - start)
         return found
 
+    def held_value(self, row: int) -> Any:
+        for (_, (start, size)), held in zip(self.bases, self.held, strict=True):
+            if start <= row < start + (size or 0):
+                return held.column.values(np.array([row - start]))[0]
+        return None
+
 
 def _rows(node: Any, indices: Rows) -> Rows:
     if type(node) is _Choice:

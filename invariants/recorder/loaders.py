@@ -18,6 +18,7 @@ from ..trace.generators import generators_of
 from ..trace.plain import attributes
 from . import batches, contents, limits, models, samplers, sites
 from .alike import AlikeBatches
+from .alterations import RowsBeforeFetch
 from .datasets import RowMap, as_indices, number_of
 from .dropped import dropped_items
 from .guards import guarded, thread, uncompiled
@@ -92,6 +93,7 @@ class Follower:
         held = generators_of(sampler=self.sampler).values() if self.is_early and self.has_indices else ()
         self.window: Window | None = None if self.is_stream else Window(found.generator for found in held)
         self.first_flags = 0
+        self.before_fetch: RowsBeforeFetch | None = None
         self.forget_indices()
 
     def forget_indices(self) -> None:
@@ -121,7 +123,21 @@ class Follower:
         if not self.is_stream:
             is_plain = type(index) is list and not self.n_workers
             self.pending.append((0, index[:]) if is_plain else self._copied(iterator, index) or (0, []))
+            if self.recording and self.recording.steps == 1:
+                self._look_before_fetch(index)
         return index
+
+    @guarded
+    def _look_before_fetch(self, index: Any) -> None:
+        """A worker changes only its own copy of the dataset."""
+        if self.is_early and not self.n_workers and self.has_indices and self.rows and self.rows.has_held:
+            self.before_fetch = RowsBeforeFetch(self.rows, as_indices(index))
+
+    @guarded
+    def _look_after_fetch(self, recording: OpenPass) -> None:
+        before, self.before_fetch = self.before_fetch, None
+        if before and (altered := before.altered()):
+            current().event("altered", number=recording.number, were=altered)
 
     @guarded
     def _copied(self, iterator: Any, index: Any) -> tuple[int, Any]:
@@ -240,6 +256,8 @@ class Follower:
         if note.draws:
             current().event("draws", number=recording.number, step=recording.steps - 1, generators=note.draws)
         self._add_contents(recording, entry, batch, note, parts, fields, rows)
+        if self.before_fetch:
+            self._look_after_fetch(recording)
         limits.note_batch(recording, flags)
         recording.close_step(asked_at)
 

@@ -13,7 +13,7 @@ from ..runtime.torch_private import is_in_backward
 from ..trace import layout
 from ..trace.generators import generators_of, reached
 from ..trace.plain import address_of, as_tensor, attributes, is_a
-from . import batches, checkpoints, contents, limits, ranks, sites
+from . import batches, checkpoints, contents, graphs, limits, ranks, sites
 from .guards import guarded, thread, uncompiled
 from .passes import OpenPass, grad_flag, open_passes, sign
 from .process import Entry, at_exit, at_fork, current
@@ -37,6 +37,8 @@ class _Site:
     n_batches: int = -1  # that loaders had delivered at its latest call
     streak: int = 0  # its calls since a loader last delivered one
     n_calls: int = 0
+    backwards: int = -1  # that there had been at its latest call
+    unlearnt: int = 0  # the entry of that call, if no backward pass followed the one before it
     is_derived: bool = False
     inputs: Sequence[int] = ()  # the ids of its latest ones, or of the tensors that they are views of
     recording: OpenPass | None = None
@@ -127,6 +129,8 @@ def _observed(function: Any, module: Any, arguments: Any, options: Any) -> Any:
         if is_outermost and thread.weighing:
             weighing, thread.weighing = thread.weighing, None
             weighing.end()
+    if site and site.unlearnt:
+        _mark_graph(site.unlearnt, output)
     if site and not open_passes and (gap := _note_output(site, output)):
         _state.gap = gap.__enter__()
     return output
@@ -171,6 +175,8 @@ def _note_call(module: Any, arguments: Any, options: Any, caller: Any, gap_flags
     if first is not None and not site.is_derived and (not open_passes or site.streak > MOST_CALLS_A_BATCH):
         _record_rows(site, [*arguments, *options.values()], first, flags | gap_flags)
     flags |= layout.DERIVED * site.is_derived | layout.IN_EVAL * (attributes(module).get("training") is False)
+    is_unlearnt = site.backwards == process.backwards and not flags & layout.WITHOUT_GRAD
+    site.backwards, site.unlearnt = process.backwards, process.n_entries * is_unlearnt
     entry = process.add(layout.CALL, flags, site.number)
     model.sign(entry)
     if tensors and not site.is_derived:
@@ -260,6 +266,11 @@ def _record_rows(site: _Site, inputs: list[Any], first: Any, flags: int) -> None
 
 
 @guarded
+def _mark_graph(entry: int, output: Any) -> None:
+    graphs.mark(entry, _tensors(output))
+
+
+@guarded
 def _note_output(site: _Site, output: Any) -> Window | None:
     """Notes a model's output, and gives a window in which to see whether its feed shuffles."""
     # A model may hand its input back, which is a view of the same data as the next one.
@@ -297,6 +308,7 @@ def _note_backward(accumulates: bool) -> None:
         return
     if accumulates and _state.has_gradients and process.updates and not _has_gradient():
         process.add(layout.DISCARD)
+    graphs.note_freed(is_backward=True)
     _note_training()
     process.add_backward()
     process.write_what_is_due(is_urgent=True)

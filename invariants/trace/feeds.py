@@ -62,6 +62,8 @@ class FeedPass(Pass):
     first_step: int = 0  # of the pass that it is a part of, for the steps of its n-grams
     n_discarded: int = 0  # rows at its end whose gradients were cleared before any update
     n_cleared: int = 0  # steps all through it, of which the same is true
+    n_freed: int = 0  # steps whose graph was freed before any backward pass
+    altered: Sequence[int] = ()  # fingerprints that some rows had in the dataset, until they were fetched
     n_empty_after: int = 0  # passes of its loader that followed it, of which none gave a batch
     is_stale: bool = False  # the model got one batch of its loader in every step, in place of its own
     is_recognised: bool = False  # its batches were seen at the model, as the loader gave them

@@ -36,7 +36,9 @@ ENTRY_FIELDS = [
     ("first", "<u4"),  # signatures of a batch's largest tensors, or of a call's; 0 where there is none
     ("second", "<u4"),
 ]
-NOTHING, BATCH, CALL, UPDATE, DISCARD = range(5)  # kinds. DISCARD: gradients were cleared with no update
+NOTHING, BATCH, CALL, UPDATE = range(4)  # kinds
+DISCARD = 4  # gradients were cleared with no update
+FREED = 5  # the graph of the call whose entry is its `value` was freed with no backward pass
 
 WITHOUT_GRAD = 1  # flags of a batch or a call
 NOT_LOADED = 2  # a dry run only drew its indices

@@ -196,7 +196,7 @@ class _Reader:
             case "pass":
                 known = known_fields(RecordedPass, event)
                 recording.passes.append(RecordedPass(recording, self.feeds[event["feed"]], **known))
-            case "fields" | "draws" | "ids" | "pace" | "end":
+            case "fields" | "altered" | "draws" | "ids" | "pace" | "end":
                 _note_of_pass(recording.passes[event["number"]], event)
             case "site":
                 recording.sites.append(Site(**known_fields(Site, event)))
@@ -273,6 +273,8 @@ def _note_of_pass(recorded: RecordedPass, event: dict[str, Any]) -> None:
                 event.get("shapes", []),
                 event.get("held_as"),
             )
+        case "altered":
+            recorded.altered = event["were"]
         case "draws":
             recorded.draws[event["step"]] = event["generators"]
         case "ids":

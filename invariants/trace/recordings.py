@@ -106,6 +106,7 @@ class RecordedPass:
     fields: list[list[Any]] = field(default_factory=list)  # the name, the kind and the shape of each
     shapes: list[list[int]] = field(default_factory=list)  # of the arrays in its first batch
     held_as: int | None = None  # the field that came just as the dataset holds it
+    altered: list[int] = field(default_factory=list)  # what some rows held, before their fetch changed that
     draws: dict[int, dict[str, list[Any]]] = field(default_factory=dict)  # by step, and by generator
     ids: list[tuple[int, list[Any]]] = field(default_factory=list)  # as promised, each from a first row
     waited: float = 0

@@ -40,7 +40,13 @@ RESEEDED = (
     "__getitem__ or a transform seeds it with a constant, so all rows get the same draws. Seed it only once."
 )
 SLICED = "The loop slices each batch, as by rank where the sampler has already given each rank its share."
-CLEARED = "zero_grad() is called for every batch of an accumulation. Call it only after optimizer.step()."
+CLEARED = (
+    "zero_grad() is called for every batch of an accumulation, or optimizer.step() stands after the loop. "
+    "Clear the gradients only after a step."
+)
+FREED = "backward() stands after the loop, and so gets only the last batch's loss. Move it into the loop."
+IN_PLACE = "__getitem__ or a transform works in place on the dataset's own row. Copy the row first."
+LEFT_OUT = "A range stops short, a bucket is never yielded, or the tail is cut before the shuffle."
 MISMAPPED = "__getitem__ takes the index modulo too small a size, or a transform makes different rows equal."
 BROADCAST = "One batch is sent to every replica. Give each rank its own part of it, or its own loader."
 OVERLAPPING = "The slice moves by one row. Begin each batch at step * batch_size."

@@ -1,5 +1,6 @@
 """`coverage` on a recorded run: each set of replicas covers the data once."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from ...contract.runs import RunContract, loosened, shares_of
@@ -10,7 +11,7 @@ from ..coverage import allowance
 from ..verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, strongest
 from ..wording import in_epoch, plural
 from . import causes
-from .delivery import altered_rows, exhausted
+from .delivery import altered_rows, exhausted, piled_up
 from .due import (
     ANY,
     EXACT,
@@ -22,6 +23,7 @@ from .due import (
     hold_other_data,
     n_due,
     n_rows_of,
+    never_drawn,
     one_part_of_held,
     sharded_twice,
     unweighted,
@@ -39,7 +41,7 @@ def coverage(trace: FeedTrace, contract: RunContract) -> RunAnswer:
         answer = strongest(scores_every_row(trace, ranks, contract) for ranks in trace.by_epoch())
     else:
         answer = _of_training(trace, contract)
-    found = exhausted(trace, contract.role.value)
+    found = exhausted(trace, contract.role.value) or piled_up(trace)
     return strongest([answer, found]) if found else answer
 
 
@@ -89,7 +91,8 @@ def _of_reading(trace: FeedTrace, reading: Partition, contract: RunContract) -> 
     """Gives what is wrong in each epoch of each set of replicas, and then what was compared."""
     epochs, n_rows, doubts = trace.by_epoch(), 0, []
     n_readers = max(map(len, epochs))
-    has_whole_epoch = has_shares = False
+    has_shares = False
+    whole: dict[int, list[list[FeedPass]]] = defaultdict(list)  # the sound epochs of each set of replicas
     for epoch in epochs:
         by_rank = {feed_pass.rank: feed_pass for feed_pass in epoch}
         is_all_in = len(by_rank) >= n_readers and epoch[0].epoch not in trace.unfinished
@@ -109,13 +112,15 @@ def _of_reading(trace: FeedTrace, reading: Partition, contract: RunContract) -> 
             ):
                 yield found
             answer = _of_epoch(trace, ranks, contract) if is_all_in else LACKS_RANKS
-            has_whole_epoch |= answer is None
+            if answer is None:
+                whole[replicas[0]].append(ranks)
             doubts += [answer] if isinstance(answer, Skipped) else []
             if answer:
                 yield answer
     first, n_ranks = epochs[0][0], len({feed_pass.rank for feed_pass in trace.passes})
     evidence = f"{plural(n_rows, 'row')} by {trace.identity}, on {plural(n_ranks, 'rank')}"
-    if has_whole_epoch:
+    if whole:
+        yield from filter(None, (never_drawn(trace, own, contract) for own in whole.values()))
         yield Passed(evidence)
     elif trace.is_noisy and trace.facts.is_stream:
         yield Skipped(

@@ -5,12 +5,13 @@ from itertools import pairwise
 import numpy as np
 
 from ...contract.runs import ORDINARY, RunContract, is_out_of_order
-from ...trace.counting import distinct
+from ...trace.counting import are_among, distinct
 from ...trace.feeds import CONTENT, EVALUATION, HELD, INDEX, FeedPass, FeedTrace
 from ...trace.model import Numbers, Trace
 from ..verdicts import Undecided, Violation
 from ..wording import in_epoch, plural, rows_text
 from . import causes
+from .comparable import values_of
 from .due import ANY, n_rows_of
 
 DISCARDED = 0.1  # of an epoch's rows. A shorter last window is like a dropped batch
@@ -48,6 +49,18 @@ def exhausted(trace: FeedTrace, role: str) -> Found:
         return Undecided(message, cause=causes.EXHAUSTED)
     damage = f"nothing is {'scored' if role == EVALUATION else 'trained on'} in them"
     return Violation(message, (last,), "exhausted", damage, 1, causes.EXHAUSTED)
+
+
+def piled_up(trace: FeedTrace) -> Undecided | None:
+    """Finds rows that a fetch changes in the dataset, just as an earlier fetch had left them."""
+    for later in (feed_pass for feed_pass in trace.passes if feed_pass.altered):
+        earlier = (own for own in trace.passes if own.rank == later.rank and own.epoch < later.epoch)
+        if are_among(np.unique(later.altered), (values_of(own, [HELD]) for own in earlier)).any():
+            message = (
+                f"{in_epoch(later)}fetching a row changes it in the dataset once more, so the changes pile up"
+            )
+            return Undecided(message, cause=causes.IN_PLACE)
+    return None
 
 
 def stale_batch(ranks: list[FeedPass]) -> Violation | None:

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from math import prod
 from typing import NamedTuple
 
-from ...contract.runs import ORDINARY
+from ...contract.runs import ORDINARY, RunContract
 from ...trace.counting import count_rows, n_distinct
 from ...trace.feeds import INDEX, FeedPass, FeedTrace
 from ...trace.model import Numbers
@@ -15,6 +15,7 @@ from . import causes
 # A rank's array is a view of its share where the whole has about as many times its size as there are ranks.
 LEAST_VIEW, MOST_VIEW = 0.95, 1.5
 CLOSE = 0.1  # of a count. One that may be further off agrees with another by chance
+LEAST_NEVER_DRAWN = 0.01  # of the rows. A filter may leave out a few that are too long
 ANY, SUBSET, EXACT = 'coverage = "any"', 'coverage = "subset"', 'coverage = "exact"'
 LACKS_RANKS = Skipped("the trace lacks some ranks", is_blind=True)
 OWN_DATA = Skipped(
@@ -77,6 +78,19 @@ def examples(trace: FeedTrace, ranks: list[FeedPass], are_lost: bool) -> str:
         return ""
     counts = count_rows(ranks, trace.expected)
     return f" ({rows_text(trace, (counts.lost if are_lost else counts.repeated)(MOST_SHOWN))[1:-1]})"
+
+
+def never_drawn(trace: FeedTrace, epochs: list[list[FeedPass]], contract: RunContract) -> Undecided | None:
+    """Finds rows that pass for a tail in each epoch, and yet are the same ones every time."""
+    passes, first = [feed_pass for ranks in epochs for feed_pass in ranks], epochs[0]
+    is_one_dataset = trace.identity == INDEX and len({feed_pass.data for feed_pass in passes}) == 1
+    is_open = contract.coverage.source == "assumed" and contract.repeats.value == 1
+    if epochs[1:] and is_one_dataset and is_open and not first[0].facts.is_stock and (due := n_due(first)):
+        step = sum(feed_pass.rows_before(1) for feed_pass in first)
+        if (n_never := due - n_reached(passes)) >= max(2 * step, LEAST_NEVER_DRAWN * due):
+            message = f"{n_never:,} of {due:,} rows come in none of {len(epochs):,} epochs"
+            return Undecided(message + examples(trace, passes, are_lost=True), SUBSET, EXACT, causes.LEFT_OUT)
+    return None
 
 
 def hold_other_data(ranks: list[FeedPass]) -> bool:

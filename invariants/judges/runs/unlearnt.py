@@ -9,7 +9,7 @@ import numpy as np
 
 from ...contract.runs import ORDINARY, RunContract
 from ...trace.counting import n_distinct
-from ...trace.feeds import CONTENT, DROPPED, HELD, INDEX, FeedPass, FeedTrace
+from ...trace.feeds import CONTENT, DROPPED, EVALUATION, HELD, INDEX, FeedPass, FeedTrace
 from ..verdicts import Undecided, Violation
 from ..wording import in_epoch, rows_text
 from . import causes
@@ -33,7 +33,9 @@ def unlearnt_rows(
     promise = contract.coverage
     if promise.source == "declared" and promise.value in ("any", "subset"):
         return None
-    loss = _dropped(trace, ranks) or _sliced(trace, ranks) or _cleared(ranks) or _stood_in_for(ranks)
+    loss = _dropped(trace, ranks) or _sliced(trace, ranks) or _stood_in_for(ranks)
+    if contract.role.value != EVALUATION:
+        loss = loss or _cleared(ranks) or _freed(ranks)
     if not loss:
         return None
     message = in_epoch(ranks[0]) + loss.message
@@ -73,6 +75,16 @@ def _cleared(ranks: list[FeedPass]) -> _Loss | None:
         return None
     message = f"the gradients of {n_cleared:,} of {n_steps:,} steps are cleared before any update"
     return _Loss(message, n_cleared / n_steps, causes.CLEARED)
+
+
+def _freed(ranks: list[FeedPass]) -> _Loss | None:
+    n_freed, n_steps = ranks[0].n_freed, ranks[0].steps
+    if n_freed < max(1, LEAST_CLEARED * n_steps):
+        return None
+    message = (
+        f"no backward pass reaches at least {n_freed:,} of {n_steps:,} steps, whose graph is freed first"
+    )
+    return _Loss(message, n_freed / n_steps, causes.FREED)
 
 
 def _stood_in_for(ranks: list[FeedPass]) -> _Loss | None:

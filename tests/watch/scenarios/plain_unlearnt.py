@@ -259,3 +259,133 @@ class SeedsOnce:
 @gives("t:ppspp")
 def one_transform_seeds_once_in_each_worker():
     learn(batches(Points(256, transform=SeedsOnce()), num_workers=2))
+
+
+def learn_once_an_epoch(keeps_losses=False, backward_in_loop=False, clears_in_loop=False):
+    learner, loader = Learner(), DataLoader(Points(256), BATCH, shuffle=True)
+    for _ in range(3):
+        learner.optimizer.zero_grad()
+        loss = 0
+        for batch in loader:
+            if clears_in_loop:
+                learner.optimizer.zero_grad()
+            loss = learner.net(**batch)["loss"] + (loss if keeps_losses else 0)
+            if backward_in_loop:
+                loss.backward()
+        if not backward_in_loop:
+            loss.backward()
+        learner.optimizer.step()
+
+
+@gives("t:upssp")
+def one_backward_stands_after_the_loop():
+    learn_once_an_epoch()
+
+
+@gives("t:ppssp")
+def one_backward_is_of_the_sum_of_all_losses():
+    learn_once_an_epoch(keeps_losses=True)
+
+
+@gives("t:upssp")
+def one_step_stands_after_the_loop():
+    learn_once_an_epoch(backward_in_loop=True, clears_in_loop=True)
+
+
+@gives("t:ppssp")
+def one_step_is_of_the_whole_epoch():
+    learn_once_an_epoch(backward_in_loop=True)
+
+
+def accumulate_by_slices(keeps_losses):
+    learner, data, loss = Learner(), Points(256), 0
+    for step, rows in enumerate(torch.randperm(256).split(BATCH)):
+        loss = learner.net(**data[rows])["loss"] + (loss if keeps_losses and step % 4 else 0)
+        if step % 4 == 3:
+            loss.backward()
+            learner.optimizer.step()
+            learner.optimizer.zero_grad()
+
+
+@gives("t:upsss")
+def one_accumulation_calls_backward_only_for_its_last_step():
+    accumulate_by_slices(keeps_losses=False)
+
+
+@gives("t:ppsss")
+def one_accumulation_sums_its_losses():
+    accumulate_by_slices(keeps_losses=True)
+
+
+@gives("t:ppssp")
+def one_step_throws_a_first_prediction_away():
+    learner = Learner()
+    for batch in batches():
+        for _ in range(3):
+            loss = learner.net(**batch)["loss"]
+        loss.backward()
+        learner.optimizer.step()
+
+
+@gives("t:upssp")
+def one_transform_scales_in_place():
+    learn(batches(Points(256, transform=lambda x: x.div_(2))))
+
+
+@gives("t:ppssp")
+def one_transform_scales_in_place_in_workers():
+    learn(batches(Points(256, transform=lambda x: x.div_(2)), num_workers=1))
+
+
+@gives("t:ppssp")
+def one_transform_normalises_in_place():
+    learn(batches(Points(256, transform=lambda x: x.sub_(x.mean()).div_(x.std()))))
+
+
+@gives("t:ppssp")
+def one_transform_flips_in_place():
+    learn(batches(Points(256, transform=lambda x: x.copy_(x.flip(0)))))
+
+
+@gives("t:ppssp")
+def one_transform_works_in_place_on_rows_that_are_restored():
+    data, learner = Points(256, transform=lambda x: x.div_(2)), Learner()
+    for _ in range(3):
+        data.x.copy_(Points(256).x)
+        learner.fit(DataLoader(data, BATCH, shuffle=True), 1)
+
+
+@gives("t:upsss")
+def one_dataset_appends_a_token_to_its_own_lists():
+    class Documents:
+        def __len__(self):
+            return len(self.tokens)
+
+        def __getitem__(self, i):
+            self.tokens[i].append(1)
+            return torch.tensor(self.tokens[i][-8:])
+
+    data, model = Documents(), nn.Embedding(500, 2)
+    data.tokens = torch.randint(2, 500, (256, 20), generator=seeded(0)).tolist()
+    for tokens in batches(data):
+        model(tokens).sum().backward()
+
+
+class Cut:
+    """It leaves 4% of the rows out of each epoch."""
+
+    def __init__(self, shuffles_first):
+        self.shuffles_first = shuffles_first
+
+    def __iter__(self):
+        return iter((torch.randperm(1000)[:960] if self.shuffles_first else torch.randperm(960)).tolist())
+
+
+@gives("t:upssp")
+def one_sampler_cuts_the_same_rows_in_every_epoch():
+    Learner().fit(DataLoader(Points(1000), BATCH, sampler=Cut(shuffles_first=False)))
+
+
+@gives("t:ppssp")
+def one_sampler_cuts_other_rows_in_each_epoch():
+    Learner().fit(DataLoader(Points(1000), BATCH, sampler=Cut(shuffles_first=True)))
