@@ -1,6 +1,7 @@
 """The contract of a loop of our own: each term as it was declared, or else as the passes show it."""
 
 from dataclasses import replace
+from math import ceil, log
 from typing import Any, NamedTuple
 
 from ..cases.case import Case
@@ -17,6 +18,7 @@ from .terms import MOVING_TAIL, STAYING_TAIL, Contract, Tail, Term
 
 MOST_ORDERED = 100_000  # rows of a pass, that show whether it is shuffled
 MOST_LOST = 1024  # rows of an epoch, that show whether its tail moves
+ODDS_OF_A_TAIL = 1e-6  # that it stays by chance
 
 
 class Tails(NamedTuple):
@@ -105,7 +107,7 @@ def audit_contract(case: Case, trace: Trace | None, is_told_epoch: bool, is_surv
     """Give an audit's contract. Equal epochs are a fault only where two orders cannot agree by chance."""
     settled, binding = settling.contract_of(case), case.binding
     contract = RunContract(**{name: getattr(settled, name) for name in Contract.__slots__})
-    if trace and contract.coverage == MOVING_TAIL and _loses_the_same_rows(trace):
+    if trace and 0 < epochs_to_settle_tail(case, trace) <= len(trace.whole_epochs()):
         contract = replace(contract, coverage=STAYING_TAIL)
     if not is_told_epoch and (
         contract.length.value == "endless" or Kind.EPOCH in map(binding.kind_of, binding.influential)
@@ -117,9 +119,21 @@ def audit_contract(case: Case, trace: Trace | None, is_told_epoch: bool, is_surv
     return contract
 
 
-def _loses_the_same_rows(trace: Trace) -> bool:
-    lost = [set(count_rows(ranks, trace.expected).lost(MOST_LOST)) for ranks in trace.whole_epochs()[:2]]
-    return len(lost) == 2 and 2 * len(lost[0] & lost[1]) > len(lost[0])
+def epochs_to_settle_tail(case: Case, trace: Trace) -> int:
+    """Give how many epochs show that a tail stays, or 0 where these show that it moves.
+
+    A sampler may drop any one of its batches, and so the same one again with the chance of its share.
+    """
+    epochs = trace.whole_epochs()
+    if settling.contract_of(case).coverage != MOVING_TAIL or len(epochs) < 2:
+        return 0
+    first = count_rows(epochs[0], trace.expected)
+    staying = set(lost := first.lost(MOST_LOST))
+    for ranks in epochs[1:]:
+        staying &= set(count_rows(ranks, trace.expected).lost(MOST_LOST))
+        if 2 * len(staying) <= len(lost):
+            return 0
+    return 1 + ceil(log(ODDS_OF_A_TAIL, min(1 / 2, first.totals()[0] / first.n_due)))
 
 
 def mixing_contract(contract: RunContract) -> RunContract:

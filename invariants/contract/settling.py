@@ -45,6 +45,7 @@ def _settled(case: Case) -> Contract:
         batch_size=_given(case.batch_size, "batch_size") if is_sized else Term(None),
         full_batches=_given(True, "drop_last") if case.drop_last else Term(False),
         empty_batches=_empty_batches(case, acting),
+        larger_batches=_declared(True, "larger_batches") if promises.larger_batches else Term(False),
         budget=_given(case.budget, "budget")
         if has_budget and not case.binding.learned.has_packs
         else Term(None),

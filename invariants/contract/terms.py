@@ -44,6 +44,7 @@ class Contract:
     batch_size: Term[int | None] = Term(None)  # the most rows in a batch
     full_batches: Term[bool] = Term(False)
     empty_batches: Term[bool] = Term(False)  # a batch may hold no row, as in Poisson sampling
+    larger_batches: Term[bool] = Term(False)  # a batch may hold more rows than `batch_size`
     budget: Term[float | None] = Term(None)  # the most that the lengths of a batch may sum to
     batches: Term[Any] = Term(None)  # "one_class", or a function of a batch's rows
     shares: Term[Any] = Term(None)  # of the draws, for each class or source

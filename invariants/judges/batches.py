@@ -63,6 +63,8 @@ class NoRow(str):
 def _misshapen_batch(trace: Trace, one: Pass, contract: Contract) -> Violation | None:
     sizes, size = set() if one.sizes is None else set(one.sizes.tolist()), contract.batch_size.value
     sizes -= {0} if contract.empty_batches.value else set()
+    if size and contract.larger_batches.value:
+        sizes = {min(rows_in_batch, size) for rows_in_batch in sizes}
     allowed: Any = range(1, (size or max(sizes, default=0)) + 1)
     if size and contract.full_batches.value and not contract.budget.value:
         # A rank may hold its share of a batch.

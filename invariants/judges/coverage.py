@@ -101,6 +101,7 @@ def allowance(trace: Trace, ranks: Sequence[Pass], contract: Contract, n_due: in
     promise, tail = contract.coverage.value, contract.tail.value
     sizes = {size for rank in ranks if rank.sizes is not None for size in np.unique(rank.sizes).tolist()}
     size = contract.batch_size.value or max(1, tail.batch, *sizes)
+    size = max([size, *sizes]) if contract.larger_batches.value else size
     step = trace.world_size * max(1, ranks[0].n_workers) * size * tail.steps
     longest = (step - 1) * contract.repeats.value  # a tail may be cut before its rows are repeated
     most = min(tail.groups * longest, max(longest, int(tail.most_share * n_due)))

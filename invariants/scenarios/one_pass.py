@@ -55,8 +55,9 @@ def completes(probe: Probe) -> None:
     batches.well_formed,
     needs=needs.rows,
     _search=OBSERVED,
-    _permits=[{"empty_batches": True}],
-    _permitted_by="`empty_batches=True` for a batch with no row; `rows=` where items are not plain rows",
+    _permits=[{"empty_batches": True}, {"larger_batches": True}],
+    _permitted_by="`empty_batches=True` for a batch with no row; `larger_batches=True` for one above the "
+    "batch size; `rows=` where items are not plain rows",
 )
 def well_formed(probe: Probe) -> None:
     expect_observed(probe, batches.well_formed)

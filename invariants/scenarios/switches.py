@@ -32,6 +32,7 @@ _PROMISES_REPEATS = re.compile(
     r"(mini_)?((n|num|number_of)_?)?(repeats?|repetitions?|copies|generations|duplicates)(_(count|times|factor))?"
     r"|(repeats|copies)_per_\w+"
 )
+NO_SHUFFLE = "no shuffle"  # a kind of finding
 LARGE = 5000  # rows, at which even blocks of a default size are several
 
 
@@ -99,7 +100,7 @@ def _shuffle(probe: Probe) -> bool:
         if case.shuffle and unlike is None and (has_no_effect or other(1) != other(2)):
             if not any(map(_shuffles, map(probe.scratch, _neighbours(case)))) and not has_orders(mine, 2, 48):
                 message = f"with shuffle=True, 48 seeds and epochs all give {show(first)}"
-                probe.fail(f"len({orders_of(probe, mine, 48)}) > 1", message)
+                probe.fail(f"len({orders_of(probe, mine, 48)}) > 1", message, Evidence(kind=NO_SHUFFLE))
         elif not case.shuffle and unlike is not None and _is_only_an_order(probe, has_no_effect):
             message = f"with shuffle=False, it gives {show(first)} and {show(unlike)}"
             probe.fail(f"len({orders_of(probe, mine, 3)}) == 1", message)

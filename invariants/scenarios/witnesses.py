@@ -49,7 +49,9 @@ def witness(probe: Probe, case: Case, judge: Judge, violation: Violation, shown:
             return f"{probe.show('strays', f'set({rows}{fetched}) - set({_allowed(probe, case)})')} == set()"
         case "well-formed", _:
             kept = " if batch" if contract.empty_batches.value else ""
-            sizes = probe.show("sizes", f"[len(batch) for batch in {batches}{kept}]")
+            most = contract.larger_batches.value and contract.batch_size.value
+            measure = f"min(len(batch), {most})" if most else "len(batch)"
+            sizes = probe.show("sizes", f"[{measure} for batch in {batches}{kept}]")
             return f"set({sizes}) <= set({limits['sizes']})" if limits["sizes"] else f"0 not in {sizes}"
         case "length", _ if probe.offers.protocol.reads_data:
             # Where workers decide the number of steps, having no length is the usual fix.

@@ -240,6 +240,7 @@ def _inherited(promises: Promises, inner: Binding | None) -> Promises:
         length=promises.length or inner.promises.length,
         rows=promises.rows or inner.promises.rows,
         empty_batches=promises.empty_batches or inner.promises.empty_batches,
+        larger_batches=promises.larger_batches or inner.promises.larger_batches,
         draws_go_on=promises.draws_go_on or inner.promises.draws_go_on,
         process_group=promises.process_group or inner.promises.process_group,
     )

@@ -29,7 +29,7 @@ _MAY_BE_FUNCTIONS = {
 }
 _METHOD = r"([A-Za-z_]\w*\.)*[A-Za-z_]\w*(\((epoch)?\))?"
 _FLAGS = {"equal_steps", "uniform", "process_group", "strict", "elastic", "cursor"}
-_FLAGS |= {"empty_batches", "windows", "draws_go_on", "caller_clears_start"}
+_FLAGS |= {"empty_batches", "larger_batches", "windows", "draws_go_on", "caller_clears_start"}
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,7 @@ class Promises:
     next_epoch: str | None = None  # the method that begins an epoch, where that is not set_epoch
     example: Any = None  # a function that makes one real call, or the `Example` of a call that was heard
     empty_batches: bool | None = None
+    larger_batches: bool = False  # a batch may hold more rows than the batch size
     windows: bool = False  # each item is a run of consecutive rows, and they may overlap
     draws_go_on: bool = False  # set_epoch does not rewind its generator
     caller_clears_start: bool = False  # a start offset stays until the training loop resets it

@@ -1,6 +1,7 @@
 """`samplercheck audit`, against a few lines of numpy and against faults that are known to be there."""
 
 import json
+import random
 from itertools import combinations
 from pathlib import Path
 
@@ -233,3 +234,30 @@ def test_a_dropped_tail_must_have_other_rows_in_each_epoch_of_the_real_data(audi
     status, subject = audit("wide_buckets:Buckets", "lengths=@lengths.npy", "batch_size=32", "world_size=4")
     assert (status, subject["figures"]["lost"]) == (sorts_first, 113)
     assert ("cut after a sort" in json.dumps(subject["results"])) == sorts_first
+
+
+def test_a_batch_that_is_dropped_twice_by_chance_is_no_tail_that_stays(audit, project):
+    text = """
+    import random
+
+    class DropsABatch:
+        def __init__(self, n, batch_size, rank, world_size):
+            self.batches = [list(range(n))[at : at + batch_size] for at in range(0, n, batch_size)]
+            self.rank, self.world_size, self.epoch = rank, world_size, 0
+
+        def set_epoch(self, epoch):
+            self.epoch = epoch
+
+        def __len__(self):
+            return len(self.batches) // self.world_size
+
+        def __iter__(self):
+            batches = random.Random(SEED + self.epoch).sample(self.batches, len(self.batches))
+            return iter(batches[self.rank : len(self) * self.world_size : self.world_size])
+    """
+    lasts = [random.Random(seed).sample(range(41), 41)[-1] for seed in range(1000)]
+    seed = next(seed for seed in range(998) if lasts[seed] == lasts[seed + 1] != lasts[seed + 2])
+    project.write("drops.py", text.replace("SEED", str(seed)))
+    status, subject = audit("drops:DropsABatch", "n=328", "batch_size=8", "world_size=2")
+    assert (status, subject["figures"]["lost"]) == (0, 8)
+    assert "the same rows in 2 epochs" in str(subject["notes"])

@@ -31,6 +31,11 @@ class EmptyAndTooLarge(EmptyFirst):
         super().__init__(n, batch_size + 1)
 
 
+class JoinsItsTail(EmptyFirst):
+    def __iter__(self):
+        return (part.tolist() for part in np.array_split(np.arange(self.n), max(1, self.n // self.size)))
+
+
 class DrawsGoOn:
     def __init__(self, n, generator):
         self.n, self.generator, self.epoch = n, generator, 0
@@ -90,6 +95,7 @@ class AWindowComesTwice(Windows):
     ("meant", "invariant", "line", "broken"),
     [
         (EmptyFirst, "well-formed", "empty_batches=True", [EmptyAndTooLarge]),
+        (JoinsItsTail, "well-formed", "larger_batches=True", [EmptyAndTooLarge]),
         (DrawsGoOn, "epochs", "draws_go_on=True", [EpochsAddUp]),
         (KeepsItsStart, "resume", "caller_clears_start=True", [StartsInEpochZero]),
         (Windows, "coverage", "windows=True", [WindowsStopHalfWay, AWindowIsMissing, AWindowComesTwice]),
@@ -104,6 +110,40 @@ def test_the_line_that_is_shown_allows_that_behaviour_alone(meant, invariant, li
         result = results(run(twin, only=invariant, **promise))[invariant]
         assert result.status == "failed", twin
         assert run_script(result.reproducer).is_assertion, result.reproducer
+
+
+class FollowsTheEpoch(KeepsItsStart):
+    def __init__(self, n):
+        super().__init__(n, 0)
+
+
+class FollowsNothing(FollowsTheEpoch):
+    def set_epoch(self, epoch):
+        pass
+
+
+class NeverShuffles:
+    def __init__(self, n, shuffle=False):
+        self.n = n
+
+    def __iter__(self):
+        return iter(range(self.n))
+
+
+@pytest.mark.parametrize(
+    ("meant", "invariant", "line"),
+    [
+        (FollowsTheEpoch, "seed-matters", 'known={"seed-matters": "its order follows the epoch alone"}'),
+        (NeverShuffles, "switches", 'params={"shuffle": [False]}'),
+    ],
+)
+def test_what_a_class_never_offers_has_a_line(meant, invariant, line):
+    assert results(run(meant, only=invariant))[invariant].faults[0].if_intended == line
+    assert run(meant, only=[invariant, "coverage"], **eval(f"dict({line})")).exit_status == 0
+
+
+def test_one_order_for_ever_is_offered_no_line():
+    assert not results(run(FollowsNothing, only="seed-matters"))["seed-matters"].faults[0].if_intended
 
 
 class Poisson:

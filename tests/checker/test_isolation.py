@@ -158,3 +158,20 @@ def test_the_interpreter_that_starts_with_torch_is_used_and_ends_with_the_gate(p
     gate.kill()
     gate.communicate()
     assert not left_behind(project)
+
+
+def test_a_hang_that_a_plain_pass_does_not_meet_says_whose_calls_cause_it(project):
+    text = """
+    import threading
+
+    class Locks:
+        def __init__(self, n):
+            self.n, self.lock = n, threading.Lock()
+
+        def __iter__(self):
+            self.lock.acquire()
+            yield from range(self.n)
+            self.lock.release()
+    """
+    done = project.samplercheck("check", project.write("locks.py", text), "--only=abandoned-pass", *LIMITS)
+    assert "a plain pass runs through, and the calls of abandoned-pass do not" in done.stdout, done.stdout

@@ -15,6 +15,7 @@ _ENDS_WITH_A_GROUP = {"coverage": "a pass ends once one camera or dataset has ru
 _SHARES_A_COUNTER = {"lifecycle": "passes that are open at once share one count of consumed rows"}
 _IS_IN_A_PASS = {"resume": "with during_iter=True, which is for its own use, it refuses to load a state"}
 _FAST, _SUPER = "fastNLP.core.samplers", "super_gradients.training.datasets.samplers"
+_KEEPS_A_FULL_BUFFER = {"completes": "a pass that is left keeps a group's buffer full, and a later one hangs"}
 _RESHUFFLES = {"reseed": _SHUFFLES_IN_PLACE["reseed"]}
 _MMFLOW = "mmflow.datasets.samplers.distributed_sampler"
 _FASTREID = "fastreid.data.samplers"
@@ -181,10 +182,29 @@ TRUE: dict[str, dict[str, str]] = {
     "scimilarity.tiledb_data_models:scSampler": {
         "completes": "with dynamic_weights, it calls max() on a Series and a number"
     },
+    "gluonnlp.data.sampler:FixedBucketSampler": dict.fromkeys(
+        ["reseed", "independent-passes"], "each pass shuffles its buckets in place"
+    ),
+    "graphium.data.sampler:DatasetSubSampler": {"completes": "before the first pass, len() raises"},
+    "mmfewshot.utils.infinite_sampler:InfiniteGroupSampler": _KEEPS_A_FULL_BUFFER,
+    "mmfewshot.utils.infinite_sampler:DistributedInfiniteGroupSampler": _KEEPS_A_FULL_BUFFER,
+    "qlib.contrib.model.pytorch_gats_ts:DailyBatchSampler": {"length": "len() counts rows, not batches"},
+    "s3prl.dataio.sampler.distributed_sampler:DistributedBatchSamplerWrapper": {
+        "completes": "it loops for ever on batches of one row that do not divide among the ranks"
+    },
+    "s3prl.dataio.sampler.fixed_batch_size_batch_sampler:FixedBatchSizeBatchSampler": {
+        "queries-are-pure": "len() runs a pass, which advances its generator",
+        "seed-matters": "the seed is not read until set_epoch is called",
+    },
+    "scgpt.data_sampler:SubsetsBatchSampler": {"completes": "its iterators are made once, for all passes"},
+    "tape.utils._sampler:SortedSampler": {"length": "len() is the dataset's, and not that of its indices"},
+    "tape.utils._sampler:BucketBatchSampler": {"reachable": "it sorts, and then drops the last batch"},
 }
 
 # The sampler does what it means to do.
 FALSE: dict[str, dict[str, str]] = {
+    "gluonnlp.data.sampler:FixedBucketSampler": {"well-formed": "ratio makes batches of short rows larger"},
+    "gluonnlp.data.sampler:SplitSampler": {"equal-steps": "its parts differ by a row, unless even_size pads"},
     f"{_SWIFT}:MegatronPretrainingRandomSampler": {
         "coverage": "it always drops the last global batch, and has no parameter that says so"
     },

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...config.settings import Settings
+from ...contract.loops import epochs_to_settle_tail
 from ...errors import CannotCheck
 from ...scenarios.registry import Invariant
 from ...search.parent.collected import Collected
@@ -63,6 +64,11 @@ def audited(
     if ranks.failure and (listed := ranks.run.with_lists()):
         ranks = Ranks(listed, survey, limits).finished(watch)
     run, trace = ranks.run, None if ranks.failure else ranks.trace()
+    if trace and (n_needed := epochs_to_settle_tail(run.case, trace)) > run.epochs:
+        note = f"its tail had the same rows in {run.epochs} epochs, so {n_needed} were run"
+        run = replace(run, epochs=n_needed, notes=[*run.notes, note])
+        ranks = Ranks(run, survey, limits).finished(watch)
+        trace = None if ranks.failure else ranks.trace()
     timeout = limits.timeout if math.isfinite(limits.timeout) else SECONDS_IN_A_SCRIPT
     collected = Collected(run.case.binding, asked, replace(limits, timeout=timeout))
     collected.survey, collected.notes = survey, [*run.notes, *([] if survey else [UNSURVEYED])]

@@ -10,6 +10,7 @@ from ...probe.probe import Probe
 from ...probe.record import OUT_OF_TIME
 from ...runtime.passes import is_flat, rows_of
 from ...scenarios.registry import INVARIANTS, Invariant
+from ...scenarios.switches import NO_SHUFFLE
 from ...subjects.binding import Binding
 from ...subjects.observed import Kind
 from ..messages import Finding, is_avoided
@@ -35,6 +36,11 @@ def declaration_for(
     is_told_no_epoch = setup.offers and not setup.offers.set_epoch
     if invariant.id == "epochs" and is_told_no_epoch and _has_a_length_of_its_own(binding):
         return 'known={"epochs": "one pass is the whole run"}'
+    case = Case(finding.config, binding)
+    if invariant.id == "seed-matters" and not case.has("seed") and _has_other_epochs(case, runner, recipe):
+        return 'known={"seed-matters": "its order follows the epoch alone"}'
+    if invariant.id == "switches" and finding.signature == NO_SHUFFLE:
+        return f'params={{"{binding.own_parameters("shuffle")[0].path}": [False]}}'
     recipes, is_of_one_pass = [recipe], invariant.search.shared and not setup.real_ranks
     if is_of_one_pass:
         recipes += [space.recipe_of(finding.ordinary)] if finding.ordinary else []
@@ -52,15 +58,27 @@ def declaration_for(
         unflipped = {key: usual for key, (usual,) in promises.get("params", {}).items()}
         if unflipped and not _holds(judging, invariant, declared, recipe | unflipped):
             continue  # it would only be skipped
-        cases = ((case, own) for tried in recipes if (case := declared.case(own := tried | unflipped)))
+        cases = ((other, own) for tried in recipes if (other := declared.case(own := tried | unflipped)))
         verdicts = (
-            judging.verdict(invariant, case, tried) for case, tried in cases if not is_avoided(case, avoided)
+            judging.verdict(invariant, other, own) for other, own in cases if not is_avoided(other, avoided)
         )
         if promises == {"length": "estimate"} or not any(
             verdict.outcome is Status.FAILED or verdict.reason == OUT_OF_TIME for verdict in verdicts
         ):
             return text
     return ""
+
+
+def _has_other_epochs(case: Case, runner: Runner, recipe: Recipe) -> bool:
+    def look(probe: Probe) -> None:
+        sampler = probe.build()
+        first = sampler.full_pass()
+        sampler.set_epoch(1)
+        probe.expect(first != sampler.full_pass(), "two epochs have one order")
+
+    return (
+        runner.attempt(replace(INVARIANTS["completes"], function=look), case, recipe).outcome is Status.HELD
+    )
 
 
 def _holds(runner: Runner, invariant: Invariant, space: Space, recipe: Recipe) -> bool:

@@ -1,6 +1,7 @@
 """Findings that end their worker. Each is a fault, and shrinking one takes a process for each attempt."""
 
 from dataclasses import replace
+from typing import Any
 
 from ...cases.case import Case
 from ...cases.space import OPERATIONS, Recipe
@@ -24,13 +25,13 @@ def shrink_stall(
     stall: Stall, binding: Binding, survey: Survey, settings: Settings, journal: Journal, send: Send
 ) -> None:
     space = survey.space(binding, settings.seed)
-    found_by, _, recipe = stall.trial
+    found_by, config, recipe = stall.trial
     pool = Pool(replace(settings, jobs=1, timeout=min(settings.timeout, SECONDS_TO_HANG)))
 
-    def run(case: Case, recipe: Recipe) -> Stall | CannotCheck | None:
+    def run(case: Case, recipe: Recipe, calls: str = found_by) -> Stall | CannotCheck | None:
         def work(journal: Journal, _: Send) -> None:
             Runner(survey.setup(binding, journal), settings, frozenset()).attempt(
-                INVARIANTS[found_by], case, recipe
+                INVARIANTS[calls], case, recipe
             )
 
         endings: list[Stall | CannotCheck | None] = []
@@ -45,9 +46,15 @@ def shrink_stall(
 
     def fails(recipe: Recipe) -> bool:
         if ending := stalls(recipe):
-            send(replace(ending, message=stall.message).finding)
+            send(replace(replace(ending, message=stall.message).finding, **blame))
         return ending is not None
 
+    blame: dict[str, Any] = {}
+    # Where a plain pass runs through, the fault lies in what these calls add to it.
+    if INVARIANTS[found_by].owns_crashes and not run(Case(config, binding), recipe, "completes"):
+        damage = f"a plain pass runs through, and the calls of {found_by} do not"
+        blame = {"damage": damage, "cause": INVARIANTS[found_by].fix}
+        send(replace(stall.finding, **blame))
     if space.size(recipe) > LARGEST_SMALL or len(recipe.get(OPERATIONS, ())) > FEW_OPERATIONS:
         _, was_cut_short = shrink(space, recipe, fails, SECONDS_TO_SHRINK)
         if was_cut_short:
