@@ -19,6 +19,7 @@ class Intake:
     n_discarded: int = 0  # steps at its end whose gradients were cleared before any update
     cleared_share: float = 0  # of its steps, of which the same is true all through the pass
     freed_share: float = 0  # of its steps, whose graphs were all freed before any backward pass
+    n_reused: int = 0  # steps after its end that asked it for a batch, and may have taken its last one
     inputs: Numbers = field(default_factory=lambda: np.zeros(0, np.int64))  # signatures, of the first steps
     input_share: float = 1  # of a batch, that the model got
     row_share: float = 1  # of a batch's rows, that it got
@@ -30,6 +31,7 @@ class IntakeMeter:
     def __init__(self, timeline: Timeline, owner: Numbers) -> None:
         self.timeline, self.owner = timeline, owner
         self.discards = np.flatnonzero(timeline.kind == layout.DISCARD)
+        self.dry = np.flatnonzero(timeline.kind == layout.DRY)
         self.freed = timeline.value[timeline.kind == layout.FREED]
         self.updates = np.flatnonzero(timeline.is_update)
         calls = np.flatnonzero(timeline.is_call)[::-1]
@@ -41,11 +43,22 @@ class IntakeMeter:
         given, used_at = calls[self.timeline.flags[calls] & layout.DERIVED == 0], used_at[used_at >= 0]
         intake = Intake(self._n_discarded(used_at))
         intake.inputs, intake.input_share = self._inputs(recorded, given)
+        intake.n_reused = self._n_reused(recorded, given, is_exact)
         if len(used_at) >= FIRST_STEPS:
             intake.freed_share = self._n_freed(calls) / len(used_at)
             intake.cleared_share = self._cleared_share(used_at) if is_exact else 0
             intake.row_share = self._row_share(recorded, given) if is_exact else 1
         return intake
+
+    def _n_reused(self, recorded: RecordedPass, given: Numbers, is_exact: bool) -> int:
+        """A loop may also go on without this feed, which shows where its batches are recognised."""
+        if not len(self.dry) or not len(recorded.steps):
+            return 0
+        timeline, last = self.timeline, recorded.steps[-1]
+        asks = self.dry[timeline.source[self.dry] == timeline.source[last]]
+        if not len(asks) or (is_exact and not (timeline.matched[given[given > asks[0]]] == last).any()):
+            return 0
+        return len(distinct(np.searchsorted(np.flatnonzero(timeline.follows_backward), asks, "right")))
 
     def _n_freed(self, calls: Numbers) -> int:
         """Counts the batches of which no call kept its graph until a backward pass."""

@@ -136,6 +136,10 @@ class _Evidence:
         use.lead, use.gap = int(followed[0]) if len(followed) else 0, gaps[0][0] if gaps else 0
         if len(calls):
             use.model, use.weights = self._model(calls)
+        # It is zipped with a loader that owns the calls, and so trains the same model.
+        is_zipped = use.role == TRAINING and not timeline.is_grad_call[calls].any()
+        if is_zipped and len(beside := self._grad_calls_during(loaded)):
+            use.model, use.weights = self._model(beside)
         if len(loaded) >= FIRST_STEPS and self._is_stale(recorded, loaded):
             learns = np.ptp(np.searchsorted(self.learning, loaded[[0, -1]])) >= len(loaded) / 2
             use.role, use.is_stale = TRAINING if learns else EVALUATION, True
@@ -154,6 +158,19 @@ class _Evidence:
         model = max(sorted(counts), key=counts.__getitem__)
         return model, int(weights[calls[timeline.model[calls] == model][0]])
 
+    def _grad_calls_during(self, loaded: Numbers) -> Numbers:
+        calls = self.timeline.grad_calls
+        return calls[slice(*np.searchsorted(calls, loaded[[0, -1]]))] if len(loaded) else calls[:0]
+
+    def _n_spare_calls(self, loaded: Numbers) -> int:
+        """Counts the calls with gradients, during these steps, whose input no other batch accounts for."""
+        timeline, calls = self.timeline, self._grad_calls_during(loaded)
+        calls = calls[(timeline.flags[calls] & layout.DERIVED == 0) & (self.owner[calls] >= 0)]
+        is_matched, owners = timeline.matched[calls] >= 0, self.owner[calls]
+        n_rows = np.array([[*site.shape, 0][0] for site in timeline.process.sites], np.int64)
+        is_larger = n_rows[timeline.source[calls]] > timeline.value[owners]
+        return int(np.count_nonzero(~is_matched & (np.isin(owners, owners[is_matched]) | is_larger)))
+
     def _asks(self, recorded: RecordedPass, loaded: Numbers) -> Numbers:
         """Gives the entries at which the loop asked for a batch, the time that there was none included."""
         ends = [] if recorded.ended_at is None else [recorded.ended_at - 1]
@@ -170,6 +187,10 @@ class _Evidence:
         lacks_grad = 2 * np.count_nonzero(self.timeline.flags[loaded] & layout.WITHOUT_GRAD) > n_steps
         is_learning = n_learnt > 0 and n_learnt >= n_idle and (is_throughout or not lacks_grad)
         if (is_learning and self.is_updated[loaded].any()) or (is_throughout and n_changed > 1):
+            return TRAINING
+        # Only a teacher may be seen to get its batches, where the student gets them changed or joined.
+        is_in_steps = not lacks_grad and n_followed >= max(FEWEST_STEPS, MOSTLY * (n_steps - 1))
+        if is_in_steps and self._n_spare_calls(loaded) >= MOSTLY * (n_steps - 1):
             return TRAINING
         if (is_called.any() and not is_called_to_train.any()) or (lacks_grad and not is_learning):
             return EVALUATION

@@ -40,6 +40,7 @@ class Sorter:
         ]
         self.resets = resets[~np.array(is_inside, bool)]
         self.numbers: dict[Hashable, int] = {}
+        self.last_scored: dict[int | None, Stretch] = {}  # by model
 
     def stretches(self) -> list[tuple[Stretch, int, int]]:
         """Gives each stretch, with its lane among the zipped loaders of one line, and its fit's number."""
@@ -62,6 +63,7 @@ class Sorter:
         for stretch in found:
             if stretch not in fits:
                 result.append((stretch, lanes.of(stretch), self._scored_fit(stretch, fits)))
+                self.last_scored[stretch.use.model] = stretch
             elif not _is_a_look(stretch, longest[stretch.facts.line, fits[stretch]], stretch is trained[-1]):
                 result.append((stretch, lanes.of(stretch), fits[stretch]))
         return result
@@ -124,7 +126,12 @@ class Sorter:
             return fits[earlier[-1]] if earlier else -1
         had_them = np.flatnonzero(entries["value"][: stretch.at] == (use.weights or -1))[:1]
         owners = [other for other in earlier if len(had_them) and other.at <= had_them[0]]
-        return fits[owners[-1]] if owners else -1
+        if owners:
+            return fits[owners[-1]]
+        # An average of the weights is seen in no training. It follows that, if it moves between evaluations.
+        last = self.last_scored.get(use.model)
+        has_moved = last and last.use.weights != use.weights and earlier and earlier[-1].at > last.at
+        return fits[earlier[-1]] if has_moved else -1
 
 
 def _is_a_look(stretch: Stretch, longest: int, is_last: bool) -> bool:

@@ -25,9 +25,18 @@ SCORED = 1  # the `run` of an evaluation's pass, in a trace that holds training 
 Ends = dict[Recording, int]  # for each process, the entry up to which its training counts
 
 
-def splits_of(fit: Fit, feeds: list[Feed], is_running: bool = False) -> Iterator[FeedTrace]:
+def splits_of(evaluation: Feed, feeds: list[Feed], is_running: bool = False) -> Iterator[FeedTrace]:
     """Gives each round of evaluation on other rows, beside what its model had been trained on by then."""
     training = [other for feed in feeds for other in feed.fits if other.role == TRAINING]
+    firsts: dict[Any, FeedTrace] = {}  # by attempt, feed of training and rows that are scored
+    for fit in evaluation.fits:
+        for key, trace in _splits_of_fit(fit, training, is_running):
+            if (first := firsts.setdefault(key, trace)) is not trace:
+                trace.trained_by_then = first.by_epoch(run=0)[0]
+            yield trace
+
+
+def _splits_of_fit(fit: Fit, training: list[Fit], is_running: bool) -> Iterator[tuple[Any, FeedTrace]]:
     # A look at a batch or two is no evaluation, and one that is under way may still become any.
     rounds = [
         ranks
@@ -40,11 +49,15 @@ def splits_of(fit: Fit, feeds: list[Feed], is_running: bool = False) -> Iterator
     for *earlier, scored in list(by_rows.values())[-MOST_ROUNDS:]:
         for trainer, ends in _trainers(fit, scored, training):
             if before := _trained_before(trainer, ends):
-                yield replace(
-                    _split(_thinned(before), scored),
-                    was_scored_before=bool(earlier),
-                    first_trained=before[0],
-                    first_scored=[*earlier, scored][0],
+                key = fit.attempt, trainer.facts.line, _rows_key(scored[0])
+                yield (
+                    key,
+                    replace(
+                        _split(_thinned(before), scored),
+                        was_scored_before=bool(earlier),
+                        first_trained=before[0],
+                        first_scored=[*earlier, scored][0],
+                    ),
                 )
 
 

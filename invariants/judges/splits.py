@@ -55,8 +55,8 @@ def disjoint_splits(trace: FeedTrace, contract: RunContract) -> RunAnswer:
     answers: list[RunAnswer] = []
     for evidence in evidences(trace, trained[-1], scored[0]):
         answer = _compared(evidence, trained, scored, contract)
-        if isinstance(answer, Violation) and trace.was_scored_before and contract.role.source != "declared":
-            answer = _of_a_pool(answer, evidence, trained, scored)
+        if isinstance(answer, Violation) and contract.role.source != "declared":
+            answer = _of_a_pool(answer, evidence, trace)
         if evidence.is_a_part:
             answer = _of_histories(answer, trace, contract)
         if evidence.is_a_key and not isinstance(answer, Passed):
@@ -84,12 +84,18 @@ def _of_histories(answer: RunAnswer, trace: FeedTrace, contract: RunContract) ->
     return answer
 
 
-def _of_a_pool(
-    leak: Violation, evidence: Evidence, trained: list[FeedPass], scored: list[FeedPass]
-) -> RunAnswer:
-    """Self-training scores a pool, adds some of its rows to the training set, and scores it again."""
-    first = [feed_pass for feed_pass in trained if feed_pass.epoch == trained[0].epoch]
-    if first[0].data == _last_epoch(trained)[0].data:
+def _of_a_pool(leak: Violation, evidence: Evidence, trace: FeedTrace) -> RunAnswer:
+    """Self-training scores a pool, adds some of its rows to the training set, and scores it again.
+
+    Active learning does the same, with a new model in each round.
+    """
+    epochs, scored = trace.by_epoch(TRAINING), trace.by_epoch(EVALUATION)[0]
+    first, last = trace.trained_by_then or epochs[0], epochs[-1]
+    if trace.trained_by_then:
+        has_changed = (first[0].facts.size or 0) < (last[0].facts.size or 0)
+    else:
+        has_changed = trace.was_scored_before and first[0].data != last[0].data
+    if not has_changed:
         return leak
     wanted = distinct(np.concatenate([values_of(feed_pass, [evidence.scored]) for feed_pass in scored]))
     if are_among(wanted, (values_of(feed_pass, evidence.trained) for feed_pass in first)).mean() > NOTABLE:
@@ -132,7 +138,11 @@ class _Matches:
 
     @property
     def total(self) -> str:
-        return f"{len(self.wanted):,} {'sampled n-grams' if self.evidence.are_grams else 'evaluation rows'}"
+        if self.evidence.are_grams:
+            return f"{len(self.wanted):,} sampled n-grams"
+        n_scored = sum(len(feed_pass.rows) for feed_pass in self.scored)
+        has_copies = not self.evidence.is_exact and len(self.wanted) < MOSTLY * n_scored
+        return f"{len(self.wanted):,} {'different ' * has_copies}evaluation rows"
 
     @property
     def message(self) -> str:
@@ -236,7 +246,7 @@ def _of_no_leak(matches: _Matches, n_known: int) -> Passed | Skipped:
     if not evidence.is_exact and not (would_show and (is_all_known or evidence.are_grams)):
         counts = f"{len(matches.wanted):,} scored, {known:.0%} of those trained on"
         return Skipped(f"the content of too few rows is known: {counts}", is_blind=True)
-    few = f"; {len(matches.found):,} equal a training row, as training rows equal each other"
+    few = f"; {len(matches.found):,} are in training too, as natural copies would be"
     return Passed(f"{matches.total} by {evidence.name}{few if len(matches.found) else ''}")
 
 

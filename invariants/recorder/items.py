@@ -12,6 +12,7 @@ from ..trace.fingerprints import fingerprint
 from ..trace.generators import Draws, generators_of
 from ..trace.plain import as_array
 from . import batches, contents
+from .getitem import ItemWindow
 from .guards import guarded, uncompiled
 from .options import WANTS_WHOLE_ITEMS
 from .randomness import Window
@@ -29,6 +30,7 @@ class Note(NamedTuple):
     whole_items: list[int] | None = None
     # For each generator that was drawn from: a fingerprint of its draws, and whether they may order rows.
     draws: dict[str, tuple[int, bool]] | None = None
+    insides: dict[str, Any] | None = None  # what was seen inside `__getitem__`
 
 
 _NO_NOTE = Note()
@@ -58,6 +60,7 @@ class NotingCollate:
         self.note = Note()
         self.draws: Draws | None = None
         self.window: Window | None = None
+        self.inside: ItemWindow | None = None
         self.n_batches = 0
 
     @uncompiled
@@ -80,6 +83,8 @@ class NotingCollate:
         self.n_batches = 0
         self.draws = Draws(dataset, self.collate) if self.wants_draws else None
         self.window = self._window(dataset)
+        if self.draws and not self.is_stream:
+            self.inside = ItemWindow(found.generator for found in generators_of(dataset=dataset).values())
 
     def _window(self, dataset: Any) -> Window | None:
         if not (self.is_stream and self.wants_draws):
@@ -91,8 +96,8 @@ class NotingCollate:
         self.note = note = _NO_NOTE
         if self.draws:
             self._look()
-        if self.window:
-            with self.window:
+        if window := self.window or self.inside:
+            with window:
                 batch = fetch(fetcher, index)
         else:
             batch = fetch(fetcher, index)
@@ -112,14 +117,15 @@ class NotingCollate:
     @guarded
     def _note_draws(self, dataset: Any) -> None:
         draws, window, self.n_batches = self.draws, self.window, self.n_batches + 1
-        self.draws = self.window = None
+        inside, self.draws, self.window, self.inside = self.inside, None, None, None
         self.note = self.note._replace(flags=window.flags if window else 0)
         if draws:
             draws.look()
             if self.n_batches < WATCHED_BATCHES:
-                self.draws, self.window = draws, self._window(dataset)
+                self.draws, self.window, self.inside = draws, self._window(dataset), inside
             else:
-                self.note = self.note._replace(draws=draws.of_two_batches())
+                insides = inside.seen() if inside else None
+                self.note = self.note._replace(draws=draws.of_two_batches(), insides=insides)
 
     @guarded
     def _note_items(self, items: Any) -> None:

@@ -255,6 +255,8 @@ class Follower:
         entry = recording.add(n_rows if rows is None else len(rows), flags, note.worker, rows)
         if note.draws:
             current().event("draws", number=recording.number, step=recording.steps - 1, generators=note.draws)
+        if note.insides and note.insides["items"]:
+            current().event("insides", number=recording.number, **note.insides)
         self._add_contents(recording, entry, batch, note, parts, fields, rows)
         if self.before_fetch:
             self._look_after_fetch(recording)

@@ -234,7 +234,9 @@ class OpenPass:
 
     @guarded
     def end(self, ending: str) -> None:
-        if not self.has_ended:
+        if self.has_ended:
+            self.process.add(layout.DRY, source=self.number)
+        else:
             self.has_ended = True
             open_passes.discard(self)
             self.process.write_block()

@@ -73,14 +73,23 @@ def design_of(parts: list[Any]) -> dict[str, Any]:
 
 
 def _listed_indices(parts: list[Any]) -> Any:
-    """Gives the list or array that stands in for a sampler, or that torch's SubsetRandomSampler was given."""
+    """Gives the list or array that stands in for a sampler, or that torch's SubsetRandomSampler was given.
+
+    A list of batches is the work of a sampler of the user's own.
+    """
     candidates = [parts[0]]
     for own in (attributes(part) for part in parts if _is_stock(part)):
         candidates += [own.get("sampler"), own.get("indices"), _wrapped_by_lightning(own.get("dataset"))]
     lists = (
         value for value in candidates if type(value) in (list, tuple, range) or as_array(value) is not None
     )
-    return next(lists, None)
+    return next((value for value in lists if not _holds_batches(value)), None)
+
+
+def _holds_batches(indices: Any) -> bool:
+    if (array := as_array(indices)) is not None:
+        return array.ndim > 1
+    return bool(indices) and type(indices[0]) is not tuple and has_rows(indices[0])
 
 
 def _share_of(part: Any) -> list[int | None] | None:

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from .layout import ADJOINS, PICKED
 from .model import Numbers, Pass, Trace
-from .recordings import Facts
+from .recordings import Facts, Insides
 
 TRAINING, EVALUATION, UNKNOWN = "training", "evaluation", "unknown"
 # The columns of a pass. Each has a number for each row, and 0 where a fingerprint is not known.
-INDEX, HELD, IDS, CONTENT, SOURCE = "index", "held", "ids", "content", "source"
+INDEX, HELD, IDS, CONTENT, SOURCE = "index", "held content", "ids", "content", "source"
 DROPPED = "dropped"  # 1 where the collate function left the row out
 GRAMS, GRAM_STEPS = "n-grams", "steps of n-grams"  # these are not by row
 GRAMS_DOWN, LAST_GRAMS, ANCHORS = "n-grams down the columns", "last n-grams", "anchors"
@@ -64,6 +64,8 @@ class FeedPass(Pass):
     n_cleared: int = 0  # steps all through it, of which the same is true
     n_freed: int = 0  # steps whose graph was freed before any backward pass
     altered: Sequence[int] = ()  # fingerprints that some rows had in the dataset, until they were fetched
+    insides: Sequence[Insides] = ()
+    n_reused: int = 0  # steps after its end that asked it for a batch, and may have taken its last one
     n_empty_after: int = 0  # passes of its loader that followed it, of which none gave a batch
     is_stale: bool = False  # the model got one batch of its loader in every step, in place of its own
     is_recognised: bool = False  # its batches were seen at the model, as the loader gave them
@@ -115,6 +117,7 @@ class FeedTrace(Trace):
     # Most is recorded at the start of a feed: the first epoch of training, and the evaluation's first round.
     first_trained: Columns = ()
     first_scored: Columns = ()
+    trained_by_then: Sequence[FeedPass] = ()  # by another model, where that was the first to score these rows
     is_running: bool = False  # later steps may still come
     restarts: Sequence[Restart] = ()
 

@@ -17,6 +17,7 @@ from .format_1 import Format1Reader
 from .recordings import (
     Block,
     Facts,
+    Insides,
     Launch,
     Placement,
     RecordedPass,
@@ -196,7 +197,7 @@ class _Reader:
             case "pass":
                 known = known_fields(RecordedPass, event)
                 recording.passes.append(RecordedPass(recording, self.feeds[event["feed"]], **known))
-            case "fields" | "altered" | "draws" | "ids" | "pace" | "end":
+            case "fields" | "altered" | "insides" | "draws" | "ids" | "pace" | "end":
                 _note_of_pass(recording.passes[event["number"]], event)
             case "site":
                 recording.sites.append(Site(**known_fields(Site, event)))
@@ -273,6 +274,8 @@ def _note_of_pass(recorded: RecordedPass, event: dict[str, Any]) -> None:
                 event.get("shapes", []),
                 event.get("held_as"),
             )
+        case "insides":
+            recorded.insides.append(Insides(event["items"], event["replaced"], event["states"]))
         case "altered":
             recorded.altered = event["were"]
         case "draws":

@@ -71,6 +71,14 @@ class Site:
     signed: int = 0  # the part of the model whose weight its calls have a fingerprint of
 
 
+class Insides(NamedTuple):
+    """What was seen inside `__getitem__`, in one worker's first batches."""
+
+    n_items: int
+    n_replaced: int  # that answered an error with another row
+    states: dict[str, list[int]]  # in which the items left each generator that they had made
+
+
 class Block(NamedTuple):
     """Numbers of one column. They stay in the file until they are wanted."""
 
@@ -107,6 +115,7 @@ class RecordedPass:
     shapes: list[list[int]] = field(default_factory=list)  # of the arrays in its first batch
     held_as: int | None = None  # the field that came just as the dataset holds it
     altered: list[int] = field(default_factory=list)  # what some rows held, before their fetch changed that
+    insides: list[Insides] = field(default_factory=list)
     draws: dict[int, dict[str, list[Any]]] = field(default_factory=dict)  # by step, and by generator
     ids: list[tuple[int, list[Any]]] = field(default_factory=list)  # as promised, each from a first row
     waited: float = 0

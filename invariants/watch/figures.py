@@ -107,6 +107,8 @@ def notes_of(feed: Feed, traces: list[FeedTrace], contract: RunContract) -> list
             notes.append("several workers yield the same rows, so those are scored more than once")
     if trace.replicas and len(sets := trace.replicas[0]) > 1:
         notes.append(f"by their weights, its {trace.world_size:,} ranks are {len(sets):,} sets of replicas")
+    if (n_models := sum(fit.attempt is feed.fits[0].attempt and fit.number >= 0 for fit in feed.fits)) > 1:
+        notes.append(f"it feeds {n_models:,} models, each judged by itself; a passed result quotes one")
     if contract.repeats.source == "observed":
         notes.append(contract.repeats.because)
     return notes

@@ -81,11 +81,16 @@ class Judging:
             for name in (name for name in self._invariants(feed) if name in (self.only or JUDGES)):
                 progress(at / len(self.feeds), f"judging {name}")
                 answer = strongest(self._answers(name, feed))
-                results[feed].append(result_of(JUDGES[name], answer, known.get(name), feed.facts.line))
+                results[feed].append(result_of(JUDGES[name], answer, known.get(name), self._entry_of(feed)))
         for name, feeds, why in self._requests():
             asked = asked_for(JUDGES[name], [results[feed] for feed in feeds], why, self._known(name, feeds))
             results |= dict(zip(feeds, asked, strict=True))
         return [self._subject(feed, results[feed]) for feed in self.feeds]
+
+    def _entry_of(self, feed: Feed) -> str:
+        """Gives the name for a table of `pyproject.toml` that holds for this feed alone."""
+        is_alone = sum(other.facts.line == feed.facts.line for other in self.feeds) == 1
+        return feed.facts.line if is_alone else feed.name
 
     def _known(self, name: str, feeds: list[Feed]) -> list[str | None]:
         return [self.tables.known_of(feed.facts, feed.name).get(name) for feed in feeds]
@@ -144,10 +149,10 @@ class Judging:
         found: dict[Feed, list[RunAnswer]] = {}
         trainers = [*(self.earlier.feeds if self.earlier else ()), *self.feeds]
         for feed in (feed for feed in self.feeds if feed.role == EVALUATION):
-            traces = (trace for fit in feed.fits for trace in splits_of(fit, trainers, self.is_running))
+            traces = splits_of(feed, trainers, self.is_running)
             found[feed] = [splits.disjoint_splits(trace, self.contracts[feed]) for trace in traces]
             found[feed] = found[feed] or [
-                Skipped("no evaluation of a model followed its training", is_blind=True)
+                Skipped("the weights that it scores were not seen to come from any training", is_blind=True)
             ]
         return found
 

@@ -39,6 +39,8 @@ NOT_COLLATED = (
 RESEEDED = (
     "__getitem__ or a transform seeds it with a constant, so all rows get the same draws. Seed it only once."
 )
+REMADE = "Its seed is the same for every row. Mix the index and the epoch into it, or make it only once."
+SWALLOWED = "StopIteration is caught, and the loop goes on with the old batch. Make a new iterator there."
 SLICED = "The loop slices each batch, as by rank where the sampler has already given each rank its share."
 CLEARED = (
     "zero_grad() is called for every batch of an accumulation, or optimizer.step() stands after the loop. "
@@ -88,7 +90,12 @@ def same_workers() -> str:
 
 
 def overlap(facts: Facts, each_has_all: bool) -> str:
-    if not facts.has_loader or (each_has_all and not facts.is_stream):
+    if not facts.has_loader:
+        return (
+            "Ranks draw their batches with one seed, or shuffle with different seeds before they take "
+            "their shares. Mix the rank into the seed of draws, and leave it out of that of a shuffle."
+        )
+    if each_has_all and not facts.is_stream:
         return same_ranks(facts)
     if facts.is_stream:
         return "Ranks or workers shuffle differently before they take their shares, or take no share at all."

@@ -11,7 +11,7 @@ from ..coverage import allowance
 from ..verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, strongest
 from ..wording import in_epoch, plural
 from . import causes
-from .delivery import altered_rows, exhausted, piled_up
+from .delivery import altered_rows, exhausted, piled_up, replaced_rows
 from .due import (
     ANY,
     EXACT,
@@ -41,7 +41,7 @@ def coverage(trace: FeedTrace, contract: RunContract) -> RunAnswer:
         answer = strongest(scores_every_row(trace, ranks, contract) for ranks in trace.by_epoch())
     else:
         answer = _of_training(trace, contract)
-    found = exhausted(trace, contract.role.value) or piled_up(trace)
+    found = exhausted(trace, contract.role.value) or piled_up(trace) or replaced_rows(trace, contract)
     return strongest([answer, found]) if found else answer
 
 
@@ -129,7 +129,7 @@ def _of_reading(trace: FeedTrace, reading: Partition, contract: RunContract) -> 
     elif OWN_DATA in doubts or not doubts:
         yield from doubts
     elif has_shares:
-        yield Passed(f"{evidence}, share none; {doubts[0].reason}")
+        yield Passed(f"{evidence}, share none beyond chance; {doubts[0].reason}")
     elif (
         first.steps >= FEWEST_STEPS
         and doubts[0].is_blind

@@ -27,13 +27,12 @@ def altered_rows(trace: FeedTrace, ranks: list[FeedPass], contract: RunContract)
     found: Found = stale_batch(ranks) or _discarded(ranks)
     if found:
         return found
-    if ranks[0].epoch >= COMPARED_EPOCHS or CONTENT not in ranks[0].columns:
-        return None
-    found = _overwritten(ranks[0]) or (
-        _slid(ranks[0]) if ranks[0].facts.is_stream else _substituted(trace, ranks)
-    )
-    is_promised = (contract.coverage.value, contract.coverage.source) == ("any", "declared")
-    return None if is_promised and isinstance(found, Undecided) else found
+    if ranks[0].epoch < COMPARED_EPOCHS and CONTENT in ranks[0].columns:
+        found = _overwritten(ranks[0]) or (
+            _slid(ranks[0]) if ranks[0].facts.is_stream else _substituted(trace, ranks)
+        )
+    found = found or _reused(ranks)
+    return None if _is_anything_promised(contract) and isinstance(found, Undecided) else found
 
 
 def exhausted(trace: FeedTrace, role: str) -> Found:
@@ -61,6 +60,29 @@ def piled_up(trace: FeedTrace) -> Undecided | None:
             )
             return Undecided(message, cause=causes.IN_PLACE)
     return None
+
+
+def replaced_rows(trace: FeedTrace, contract: RunContract) -> Undecided | None:
+    """Finds a `__getitem__` that answers many errors with another row, which noise would hide."""
+    seen = [insides for feed_pass in trace.passes for insides in feed_pass.insides]
+    n_items, n_replaced = sum(own.n_items for own in seen), sum(own.n_replaced for own in seen)
+    if n_replaced < max(FEWEST_ROWS, ORDINARY * n_items) or _is_anything_promised(contract):
+        return None
+    message = (
+        f"for {n_replaced:,} of {n_items:,} sampled rows, __getitem__ meets an error and gives another row"
+    )
+    return Undecided(message, ANY, cause=causes.SUBSTITUTED)
+
+
+def _reused(ranks: list[FeedPass]) -> Undecided | None:
+    if not (dry := next((own for own in ranks if own.n_reused >= FEWEST_COPIES and own.steps > 1), None)):
+        return None
+    message = f"{in_epoch(dry)}the pass has ended, and {dry.n_reused:,} more steps ask it for a batch"
+    return Undecided(f"{message}, so they may train on its last one", ANY, cause=causes.SWALLOWED)
+
+
+def _is_anything_promised(contract: RunContract) -> bool:
+    return (contract.coverage.value, contract.coverage.source) == ("any", "declared")
 
 
 def stale_batch(ranks: list[FeedPass]) -> Violation | None:

@@ -15,6 +15,7 @@ from ..verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, stronge
 from . import causes
 
 TAILS = 0.1  # of the rows that a stream holds, which its ranks and workers may drop or pad
+FEWEST_ITEMS = 8  # that must leave a generator in one state. Fewer may be of one video or one class
 _WITHOUT_WORKERS = ("watched", "datasets", "grain", "ray", "torchdata")
 
 
@@ -33,6 +34,13 @@ def _of_generators(trace: FeedTrace) -> Iterator[RunAnswer]:
     steps = [draws for feed_pass in trace.passes for draws in feed_pass.generators.values()]
     may_order = {name: orders for draws in steps for name, (_, orders) in draws.items()}
     yield Skipped("its batches draw from no global generator, and none that it holds")
+    made = [pair for feed_pass in trace.passes for seen in feed_pass.insides for pair in seen.states.items()]
+    for name in sorted({name for name, _ in made}):
+        states = [states for other, states in made if other == name and len(states) >= FEWEST_ITEMS]
+        if states and all(len(set(own)) == 1 for own in states):
+            yield Undecided(
+                f"{name} is made anew for each row, and draws the same numbers", cause=causes.REMADE
+            )
     for name in sorted(may_order):
         if (
             trace.facts.is_stream

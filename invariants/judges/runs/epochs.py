@@ -69,7 +69,8 @@ def _of_stage(trace: FeedTrace, stage: list[list[FeedPass]]) -> Iterator[RunAnsw
     if same and (
         not first.facts.is_stream or len(same) >= MOSTLY * len(by_number) or len(same) > MOST_BY_CHANCE
     ):
-        listed = f"{', '.join(map(str, same[:-1][:MOST_LISTED]))} and {same[-1]}"
+        shown = [*map(str, same[:-1][:MOST_LISTED]), *["..."] * (len(same) > MOST_LISTED + 1)]
+        listed = f"{', '.join(shown)} and {same[-1]}"
         yield Violation(
             f"epochs {listed} have one order: {rows_text(trace, by_number[same[0]][0].rows)}",
             (by_number[same[0]][0], by_number[same[1]][0]),

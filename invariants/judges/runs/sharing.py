@@ -7,7 +7,7 @@ import numpy as np
 
 from ...contract.runs import FIRST_ROWS, MOST_SHARES, ORDINARY, RunContract, own_repeats, shares_of
 from ...trace.counting import distinct, equal_pairs, n_distinct, n_repeats
-from ...trace.feeds import GRAMS, INDEX, FeedPass, FeedTrace
+from ...trace.feeds import INDEX, FeedPass, FeedTrace
 from ...trace.fingerprints import mixed
 from ...trace.model import Numbers
 from ..draws import DISTINCT, DRAWS
@@ -15,6 +15,7 @@ from ..verdicts import Undecided, Violation
 from ..wording import in_epoch, plural, rows_text
 from . import causes
 from .due import ANY
+from .shared_text import shared_text
 
 MOST_COUNTED = 2**21  # rows, beyond which a sample is taken by their numbers
 MOSTLY = 0.9
@@ -22,7 +23,10 @@ MARGIN, ERRORS = 1.5, 3  # so many standard errors bound a count's mean in all b
 MARGIN_OF_SHARDS = 4  # A shard that two readers happen to draw makes all of its rows equal at once
 PART = 1.25  # times its even part of a batch that a rank may take, since sizes are rounded up
 ALIKE = 0.5  # of their runs of rows, that two shares have in common where one is a shifted copy of the other
-SHARED_TEXT = 0.25  # of the n-grams. Windows that overlap at their edges share fewer
+NATURAL = 0.02  # of a reader's rows may be copies within one lap
+SHARED_IN_A_LAP = 0.25  # of them. Readers that shuffle apart share half of their rows or more
+PARTS, FEWEST_IN_A_PART = 4, 4  # of a lap, and the shared rows that each must have
+
 Share = tuple[FeedPass, int, Numbers]
 
 
@@ -63,9 +67,13 @@ def shared_rows(
         return _of_copies(trace, ranks, shares, *pair)
     if contract.coverage.value == "any" or ranks[0].facts.is_capped:  # independent draws overlap by chance
         return None
-    if has_repeats and (found := _overlap(trace, ranks, shares, most_repeats)):
+    found = _overlap(trace, ranks, shares, most_repeats) if has_repeats else None
+    if has_repeats and not isinstance(found, Violation):
+        early = _overlap_in_first_lap(ranks, shares)
+        found = early if isinstance(early, Violation) else found or early
+    if found:
         return found
-    return _shared_text(ranks) if ranks[0].facts.is_stream and ranks[1:] else None
+    return shared_text(ranks) if ranks[0].facts.is_stream else None
 
 
 def same_inputs(trace: FeedTrace, replicas: list[int], contract: RunContract) -> Violation | None:
@@ -227,25 +235,30 @@ def _overlap(
     )
 
 
-def _shared_text(ranks: list[FeedPass]) -> Violation | None:
-    """Finds ranks that share n-grams. Packs that are cut elsewhere have no row in common."""
-    parts = [feed_pass.columns[GRAMS] for feed_pass in ranks if GRAMS in feed_pass.columns]
-    own = [distinct(part) for part in parts]
-    n_shared, total = n_repeats(*own), sum(map(len, own))
-    if len(parts) < 2 or n_shared < max(DRAWS, SHARED_TEXT * total):
+def _overlap_in_first_lap(ranks: list[FeedPass], shares: list[Share]) -> Violation | Undecided | None:
+    """Finds readers that share rows before they repeat their own. Many laps make that look like chance."""
+    first, most = ranks[0], MOST_COUNTED // len(shares)
+    rows = shares[0][2][:most]
+    is_new = np.zeros(len(rows), bool)
+    is_new[np.unique(rows, return_index=True)[1]] = True
+    n_again = np.cumsum(~is_new)
+    lap = int(np.flatnonzero(is_new & (n_again <= NATURAL * np.arange(len(rows))))[-1]) + 1
+    if lap >= MOSTLY * len(rows) or first.is_lap:
         return None
-    # A template recurs within each rank too, and counts for nothing.
-    halves = [distinct(half) for part in parts for half in np.array_split(part, 2)]
-    within = sum(n_repeats(*halves[at : at + 2]) for at in range(0, len(halves), 2)) / max(1, total)
-    if n_shared / total < 2 * len(parts) * within:
+    parts = [own[:lap] for _, _, own in shares]
+    # A shard that two readers both draw lies together, where rows that are dealt apart lie all through.
+    counts = list(map(np.count_nonzero, np.array_split(np.isin(parts[0], np.concatenate(parts[1:])), PARTS)))
+    is_throughout = min(counts) >= max(FEWEST_IN_A_PART, max(counts) / 2)
+    if not is_throughout or sum(counts) < SHARED_IN_A_LAP * lap or not _beyond_chance(parts):
         return None
+    n_shared, n_rows = sum(n_distinct([part]) for part in parts) - n_distinct(parts), sum(map(len, parts))
+    message = (
+        f"ranks or workers share rows before they repeat their own: {n_shared:,} of the first {n_rows:,}"
+    )
+    cause = causes.overlap(first.facts, bool(sum(counts) > MOSTLY * lap))
+    if first.facts.is_stream and first.facts.has_loader:
+        return Undecided(f"{message}; they may draw shards with replacement", ANY, cause=cause)
+    share = n_shared / n_rows
     return Violation(
-        f"{in_epoch(ranks[0])}ranks share text, however it is packed: "
-        f"{n_shared:,} of {total:,} sampled n-grams "
-        "also came to another rank",
-        tuple(ranks),
-        "overlap",
-        f"about {n_shared / total:.0%} of the tokens are repeats",
-        n_shared / total,
-        causes.overlap(ranks[0].facts, False),
+        message, tuple(ranks), "overlap", f"{share:.0%} of an epoch's rows are repeats", share, cause
     )

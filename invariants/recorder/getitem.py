@@ -1,0 +1,81 @@
+"""What happens inside `__getitem__` in a pass's first batches: rows that stand in, and generators made there.
+
+Neither leaves a trace in the dataset, so Python's profiling hook looks on.
+"""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterable
+from types import FrameType
+from typing import Any
+
+from ..trace.generators import is_generator, state_of
+from .guards import uncompiled
+
+MOST_EVENTS = 50_000  # after which a slow batch goes on at full speed
+MOST_STATES = 16  # of one generator
+_MAKERS = frozenset({"default_rng", "RandomState", "Random", "Generator"})  # only such code is searched
+
+
+class ItemWindow:
+    """It may be entered once for each batch. `held` are the generators that outlive an item."""
+
+    def __init__(self, held: Iterable[Any]) -> None:
+        self.held = {id(generator): generator for generator in held}
+        self.n_events = self.n_items = self.n_replaced = 0
+        self.states: dict[str, list[int]] = defaultdict(list)  # in which each item left a generator
+        self.owners: list[int] = []  # of the calls of `__getitem__` that are under way
+        self.is_replaced = False
+        self.error: BaseException | None = None  # that was being handled already
+
+    def seen(self) -> dict[str, Any]:
+        return {"items": self.n_items, "replaced": self.n_replaced, "states": dict(self.states)}
+
+    @uncompiled
+    def __enter__(self) -> None:
+        self.owners, self.error = [], sys.exception()
+        if sys.getprofile() is None and self.n_events < MOST_EVENTS:  # a user's profiler stays
+            sys.setprofile(self._see)
+
+    @uncompiled
+    def __exit__(self, *_: object) -> None:
+        self.error = None
+        if sys.getprofile() == self._see:
+            sys.setprofile(None)
+
+    @uncompiled
+    def _see(self, frame: FrameType, event: str, _: Any) -> None:
+        self.n_events += 1
+        if self.n_events > MOST_EVENTS:
+            sys.setprofile(None)
+        elif event == "call":
+            if frame.f_code.co_name == "__getitem__":
+                self._begin_item(frame)
+        elif event == "return" and self.owners:
+            if not _MAKERS.isdisjoint(frame.f_code.co_names):
+                self._note_generators(frame)
+            if frame.f_code.co_name == "__getitem__":
+                self._end_item()
+
+    @uncompiled
+    def _begin_item(self, frame: FrameType) -> None:
+        """A dataset that asks itself for another row while it handles an error answers with that row."""
+        code = frame.f_code
+        owner = id(frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else frame)
+        self.is_replaced |= owner in self.owners and sys.exception() not in (None, self.error)
+        self.owners.append(owner)
+
+    @uncompiled
+    def _end_item(self) -> None:
+        self.owners.pop()
+        if not self.owners:
+            self.n_items, self.n_replaced = self.n_items + 1, self.n_replaced + self.is_replaced
+            self.is_replaced = False
+
+    @uncompiled
+    def _note_generators(self, frame: FrameType) -> None:
+        for name, value in list(frame.f_locals.items()):
+            if id(value) not in self.held and is_generator(value):
+                states = self.states[f"{name} in {frame.f_code.co_qualname}"]
+                if len(states) < MOST_STATES and not (state := state_of(value)).is_fresh:
+                    states.append(state.fingerprint)

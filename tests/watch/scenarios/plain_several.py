@@ -1,0 +1,249 @@
+"""Runs with several loaders, models or readers, in which a fault hides behind what the others do."""
+
+import copy
+import random
+from contextlib import suppress
+
+import numpy as np
+import torch
+from torch import nn
+from torch.utils.data import DataLoader, IterableDataset, Subset, get_worker_info
+from toys import BATCH, Learner, Net, Points, finds, gives, noise, place, seeded
+
+
+class Packs(IterableDataset):
+    def __init__(self, by_worker):
+        self.documents, self.by_worker = (
+            torch.randint(500, (200, 45), generator=seeded(0)).tolist(),
+            by_worker,
+        )
+
+    def __iter__(self):
+        own = self.documents[get_worker_info().id :: 2] if self.by_worker else self.documents
+        tokens = torch.tensor(random.sample(own, len(own))).ravel()
+        yield from tokens.split(64)[:-1]
+
+
+def learn_tokens(stream):
+    model = nn.Embedding(500, 2)
+    for tokens in DataLoader(stream, 4, num_workers=2):
+        model(tokens).sum().backward()
+
+
+@finds("coverage", "workers share text")
+def one_workers_each_pack_all_documents_in_their_own_order():
+    learn_tokens(Packs(by_worker=False))
+
+
+@gives("t:pSsss")
+def one_workers_pack_their_own_documents():
+    learn_tokens(Packs(by_worker=True))
+
+
+def slice_by_rank(order_of):
+    learner, data = Learner(), Points(1024)
+    for epoch in range(6):
+        for rows in torch.from_numpy(order_of(epoch)[place()[0] :: place()[1]]).split(4 * BATCH):
+            learner.step(data[rows])
+
+
+@finds("coverage", "before they repeat their own")
+def two_ranks_shuffle_apart_for_many_epochs_with_no_loader():
+    slice_by_rank(lambda epoch: np.random.default_rng([epoch, place()[0]]).permutation(1024))
+
+
+@finds("coverage", "before they repeat their own")
+def four_ranks_shuffle_apart_for_many_epochs_with_no_loader():
+    slice_by_rank(lambda epoch: np.random.default_rng([epoch, place()[0]]).permutation(1024))
+
+
+@gives("t:ppsss")
+def two_ranks_shuffle_alike_for_many_epochs_with_no_loader():
+    slice_by_rank(lambda epoch: np.random.default_rng(epoch).permutation(1024))
+
+
+@gives("t:pSsss")
+def two_ranks_draw_with_replacement_for_many_epochs_with_no_loader():
+    slice_by_rank(lambda epoch: np.random.default_rng([epoch, place()[0]]).integers(1024, size=1024))
+
+
+def learn_from_lists(n_listed):
+    learner, data = Learner(), Points(256)
+    for _ in range(2):
+        batches = torch.randperm(n_listed).view(-1, BATCH).tolist()
+        learner.fit(DataLoader(data, batch_sampler=batches), 1)
+
+
+@gives("t:upsss")
+def one_list_of_batches_lacks_a_quarter_of_the_rows():
+    learn_from_lists(192)
+
+
+@gives("t:ppsss")
+def one_list_of_batches_has_every_row():
+    learn_from_lists(256)
+
+
+def mean_teacher(scored=range(400, 464), joins=False, when_dry="restarts"):
+    """The student gets labelled rows as they are, and only the teacher gets the others first."""
+    data, learner = Points(464), Learner()
+    labelled = DataLoader(Subset(data, range(48)), BATCH, shuffle=True)
+    others = DataLoader(Subset(data, range(48, 400)), 20, shuffle=True, drop_last=True)
+    teacher, iterator = copy.deepcopy(learner.net).eval().requires_grad_(False), iter(labelled)
+    for _ in range(3):
+        for unlabelled in others:
+            with torch.no_grad():
+                labels = teacher(**unlabelled)["logits"].argmax(1)
+            parts = [{"x": noise(unlabelled["x"]), "labels": labels}]
+            try:
+                batch = next(iterator)
+            except StopIteration:
+                if when_dry == "restarts":
+                    batch = next(iterator := iter(labelled))
+                elif when_dry == "goes without":
+                    batch = None
+            parts = [batch, *parts] if batch else parts
+            joined = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+            learner.step(*([joined] if joins else parts))
+            for average, weight in zip(teacher.parameters(), learner.net.parameters(), strict=True):
+                average.lerp_(weight.detach(), 0.1)
+        with torch.no_grad():
+            for batch in DataLoader(Subset(data, scored), BATCH):
+                teacher(**batch)
+
+
+@gives("t:ppsss t:ppsss e:psp")
+def one_teacher_gets_the_rows_that_its_student_gets_with_noise():
+    mean_teacher()
+
+
+@gives("t:ppsss t:ppsss e:psp")
+def one_student_gets_two_loaders_joined():
+    mean_teacher(joins=True)
+
+
+@finds("disjoint-splits", "32 of 96 evaluation rows")
+def one_teacher_is_scored_on_rows_of_the_loader_that_no_call_is_given():
+    mean_teacher([*range(48, 80), *range(400, 464)], joins=True)
+
+
+@gives("t:ppsss t:uSsss e:psp")
+def one_loop_goes_on_with_the_last_batch_of_a_dry_loader():
+    mean_teacher(when_dry="keeps")
+
+
+@gives("t:ppsss t:uSsss e:psp")
+def one_loop_joins_the_last_batch_of_a_dry_loader_to_the_others():
+    mean_teacher(joins=True, when_dry="keeps")
+
+
+@gives("t:ppsss t:pSsss e:psp")
+def one_loop_goes_on_without_a_dry_loader():
+    mean_teacher(when_dry="goes without")
+
+
+@gives("t:ppspp e:Ssp")
+def one_loop_scores_a_held_out_batch_after_each_step():
+    learner = Learner()
+    scored = iter(DataLoader(Points(1000, seed=1), BATCH))
+    loader = DataLoader(Points(256, transform=noise), BATCH, shuffle=True)
+    for _ in range(2):
+        for batch in loader:
+            learner.step(batch | {"x": 2 * batch["x"], "labels": 1 - batch["labels"]})
+            learner.score([next(scored)])
+
+
+def federated(scored):
+    data, average = Points(320), Net()
+    for _ in range(3):
+        states = []
+        for rows in (range(128), range(128, 256)):
+            learner = Learner()
+            learner.net.load_state_dict(average.state_dict())
+            learner.fit(DataLoader(Subset(data, rows), BATCH, shuffle=True))
+            states.append(learner.net.state_dict())
+        average.load_state_dict({name: (states[0][name] + states[1][name]) / 2 for name in states[0]})
+        with torch.no_grad():
+            for batch in DataLoader(Subset(data, scored), BATCH):
+                average(**batch)
+
+
+@gives("t:ppsss e:psp")
+def one_average_of_clients_is_scored_on_other_rows():
+    federated(range(256, 320))
+
+
+@finds("disjoint-splits", "32 of 96 evaluation rows")
+def one_average_of_clients_is_scored_on_their_rows():
+    federated(range(224, 320))
+
+
+@gives("t:ppsss e:psu")
+def one_new_model_in_each_round_is_trained_on_more_of_a_pool():
+    data = Points(400)
+    for size in (96, 160, 224):
+        pool = DataLoader(Subset(data, range(96, 400)), BATCH)
+        Learner().fit(DataLoader(Subset(data, range(size)), BATCH, shuffle=True), 2, [pool])
+
+
+class Fragile(Points):
+    """It adds noise, so that no two rows are equal."""
+
+    def __init__(self, fails_every=0, mixes=False):
+        super().__init__(256, transform=noise)
+        self.fails_every, self.mixes = fails_every, mixes
+
+    def __getitem__(self, i, is_inner=False):
+        with suppress(KeyError):
+            {}[i]  # an error that is over and done with
+        try:
+            if self.fails_every and not i % self.fails_every:
+                raise OSError
+        except OSError:
+            return self[i + 1]
+        row = super().__getitem__(i)
+        if self.mixes and not is_inner:
+            row["x"] = (row["x"] + self.__getitem__(random.randrange(256), True)["x"]) / 2
+        return row
+
+
+def learn_from(data, **options):
+    Learner().fit(DataLoader(data, 4 * BATCH, shuffle=True, **options))
+
+
+@gives("t:upsps")
+def one_getitem_answers_errors_with_the_next_row_and_adds_noise():
+    learn_from(Fragile(fails_every=4), num_workers=2)
+
+
+@gives("t:ppsps")
+def one_getitem_answers_a_rare_error_with_the_next_row():
+    learn_from(Fragile(fails_every=200))
+
+
+@gives("t:ppsps")
+def one_getitem_asks_itself_for_a_row_to_mix_in():
+    learn_from(Fragile(mixes=True))
+
+
+def jittered(make, seed_of=lambda x: 0):
+    def transform(x):
+        generator = np.random.default_rng(seed_of(x)) if make == "numpy" else random.Random(seed_of(x))
+        return x + generator.random()
+
+    return Points(256, transform=transform)
+
+
+@gives("t:ppsus")
+def one_transform_makes_a_generator_of_numpy_from_a_constant():
+    learn_from(jittered("numpy"), num_workers=2)
+
+
+@gives("t:ppsus")
+def one_transform_makes_a_generator_of_python_from_a_constant():
+    learn_from(jittered("python"))
+
+
+@gives("t:ppsss")
+def one_transform_makes_a_generator_from_its_row():
+    learn_from(jittered("numpy", lambda x: int(abs(x[0]) * 1e6)))
