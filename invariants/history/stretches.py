@@ -29,6 +29,7 @@ from .roles import Use
 WHOLE_ITEM = "whole item"  # the column by which a run is compared with a trace of format 1
 TRIAL_STEPS = 2  # a pass that is left after so few, beside longer ones, is a look at a batch
 MOST_COMPARED = 2**16  # rows of a pass, that are looked at to find out what a row is
+LONGEST_GAP = 256  # steps, whose rows are read although they are not wanted
 _STORED_AS = {
     IDS: layout.IDS,
     GRAMS: layout.GRAMS,
@@ -125,6 +126,9 @@ class Stretch(Mapping[str, Numbers]):
         sizes, steps = self.source.sizes, self.steps
         if not len(steps):
             return np.zeros(0, np.int64)
+        if len(gaps := np.flatnonzero(np.diff(steps) > LONGEST_GAP)) == 1:
+            parts = slice(gaps[0] + 1), slice(gaps[0] + 1, None)
+            return np.concatenate([self.part(part)._column(column) for part in parts])
         low, high = int(sizes[: steps.min()].sum()), int(sizes[: steps.max() + 1].sum())
         numbers = self.source.column(column, low, high)
         if (np.diff(steps) == 1).all():
@@ -172,11 +176,10 @@ class Stretch(Mapping[str, Numbers]):
             columns = [field.column for field in self.fields if field.kind != "mark"]
             return self.joined(columns) if columns else self._column(layout.WHOLE_ITEM)
         if _STORED_AS.get(name) in layout.BY_STEP:
-            grams, steps = recorded.grams(_STORED_AS[name])
-            places = np.full(len(recorded.steps) + 1, -1)
+            grams, steps = recorded.grams(_STORED_AS[name], set(self.steps.tolist()))
+            places = np.zeros(len(recorded.steps), np.int64)
             places[self.steps] = np.arange(len(self.steps))
-            places = places[np.minimum(steps, len(recorded.steps))]
-            return (places if name == GRAM_STEPS else grams)[places >= 0]
+            return places[steps] if name == GRAM_STEPS else grams
         return self._column(_STORED_AS.get(name) or layout.FIELD + int(name.removeprefix("field ")))
 
     def joined(self, names: list[str]) -> Numbers:

@@ -170,10 +170,10 @@ class RecordedPass:
         if n_rows < (sizes := self.process.entries["value"][self.steps]).sum():
             self.steps, self.ending = self.steps[np.cumsum(sizes) <= n_rows], None
 
-    def grams(self, column: int) -> tuple[Numbers, Numbers]:
-        """Gives the fingerprints of n-grams, and the step of each."""
+    def grams(self, column: int, wanted: set[int]) -> tuple[Numbers, Numbers]:
+        """Gives the fingerprints of the n-grams of these steps, and the step of each."""
         both = [*self.tail_blocks.get(column, ()), *self.blocks.get(column, ())]
-        blocks = list({block.first: block for block in both}.values())
+        blocks = list({block.first: block for block in both if block.first in wanted}.values())
         values = [np.zeros(0, np.int64), *self.process.load(blocks)]
         steps = np.repeat([0, *(block.first for block in blocks)], list(map(len, values)))
         return np.concatenate(values), steps

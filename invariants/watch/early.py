@@ -2,11 +2,11 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ..errors import CannotCheck
+from ..history.recent import Judged
 from ..reports.results import Result, SubjectReport
 from ..trace.fingerprints import digest
 from ..trace.reading import TraceReader
@@ -14,11 +14,15 @@ from ..trace.recordings import Run
 from .judging import Judging
 
 LOOK_SECONDS = 4.0  # the least time between two looks
-READING_CPU, JUDGING_CPU = 0.01, 0.03  # of one core, so a long trace is read and judged less often
+# The shares of one core for reading, for judging the new steps, and for judging the whole trace.
+READING_CPU, NEW_STEPS_CPU, WHOLE_CPU = 0.01, 0.025, 0.01
 URGENT_LOOKS = 4  # that may come before their time. The rest after them is that much longer
+CONFIRMING_LOOKS = 6  # more may, where a finding waits for one
 FIRST_STEPS = (4, 64)  # of a launch, after which a wrong restart shows
 QUIET_SECONDS = 12.0  # for which no rank has taken a step, before one that is ahead counts as waiting
 STOP = "stop"  # a file that tells the other machines to end their commands too
+
+Key = tuple[str, str]  # a feed's name, and an invariant
 
 
 class _Allowance:
@@ -42,26 +46,33 @@ class _Allowance:
 
 
 class EarlyFindings:
-    """This tells each finding once it has held for two looks. The machine that has rank 0 judges."""
+    """This tells each finding once it has held for two looks, the second at the whole trace.
+
+    The machine that has rank 0 judges."""
 
     def __init__(
-        self, stem: Path, judging: Callable[[Run], Judging], tell: Callable[[SubjectReport, Result], None]
+        self, stem: Path, judging: Callable[..., Judging], tell: Callable[[SubjectReport, Result], None]
     ) -> None:
         self.stem, self.judging, self.tell = stem, judging, tell
         self.reader = TraceReader(stem.parent, checks_rows=False)
-        self.for_reading, self.for_judging = _Allowance(READING_CPU), _Allowance(JUDGING_CPU)
+        self.for_reading, self.for_new_steps = _Allowance(READING_CPU), _Allowance(NEW_STEPS_CPU)
+        self.for_the_whole = _Allowance(WHOLE_CPU)
+        self.judged: list[Judged] = [{}, {}]  # at the last two looks
+        self.milestones: Hashable = None  # at the last look at the whole
         self.began = time.time()
         self.due = self.changed_at = time.monotonic() + LOOK_SECONDS
-        self.n_entries = self.n_judged_steps = 0
+        self.n_entries = 0
         self.has_judged_quiet = False
-        self.suspected: set[tuple[str, str]] = set()
-        self.told: set[tuple[str, str]] = set()
+        self.suspected, self.told = set[Key](), set[Key]()
+        self.cleared = set[
+            Key
+        ]()  # suspicions that the whole trace has settled, and new steps cannot raise again
         self.has_finding = False
 
     def look(self) -> bool:
         """Says whether there is a finding, here or on another machine."""
         if time.monotonic() >= self.due and self.for_reading.permits(URGENT_LOOKS):
-            with suppress(CannotCheck, OSError):  # the report at the end says what is wrong with the trace
+            with suppress(Exception):  # the job must not lose its watcher, and the last report shows the error
                 with self.for_reading.spending():
                     run = self.reader.read()
                 self._consider(run)
@@ -71,39 +82,59 @@ class EarlyFindings:
         return self.has_finding
 
     def _consider(self, run: Run) -> None:
-        """Judges when it has rested, and sooner after a start, at a standstill or to confirm a suspicion."""
+        """Judges what is new, and the whole trace when it has rested.
+
+        That comes sooner after a start or a feed's first pass, at a standstill, and to confirm a suspicion.
+        """
         n_entries = sum(len(process.entries) for process in run.recordings)
         if n_entries != self.n_entries:
             self.n_entries, self.changed_at, self.has_judged_quiet = n_entries, time.monotonic(), False
         own = [process for process in run.recordings if process.launch == self.stem.name]
         if not any(len(process.entries) for process in own) or not has_rank_0(run, self.stem.name):
             return
+        if self.has_judged_quiet:
+            return
         latest = max(own, key=lambda process: (bool(len(process.entries)), process.started))
         n_steps = int(latest.entries["backwards"].sum())
+        n_ended = len({recorded.facts.line for recorded in latest.passes if recorded.ending})
+        milestones = latest.path, n_ended, sum(n <= n_steps for n in FIRST_STEPS)
         is_quiet = time.monotonic() - self.changed_at >= QUIET_SECONDS
-        is_urgent = is_quiet or self.suspected or any(self.n_judged_steps < n <= n_steps for n in FIRST_STEPS)
-        if not self.has_judged_quiet and self.for_judging.permits(URGENT_LOOKS if is_urgent else 0):
-            self.n_judged_steps, self.has_judged_quiet = n_steps, is_quiet
-            with self.for_judging.spending():
+        n_ahead = URGENT_LOOKS * (milestones != self.milestones)
+        if self.for_the_whole.permits(CONFIRMING_LOOKS if is_quiet or self.suspected else n_ahead):
+            self.milestones, self.has_judged_quiet = milestones, is_quiet
+            with self.for_the_whole.spending():
                 self._judge(run, is_quiet)
+        elif not self.suspected and self.for_new_steps.permits():
+            with self.for_new_steps.spending():
+                self.suspected = (
+                    self._failures(self.judging(run, since=self.judged[0]), False).keys() - self.cleared
+                )
+        else:
+            return
+        # Each step is judged twice, since some ranks may not have written it the first time.
+        self.judged = [self.judged[1], {process.path: len(process.entries) for process in run.recordings}]
+
+    def _failures(self, judging: Judging, is_quiet: bool) -> dict[Key, tuple[SubjectReport, Result]]:
+        """A rank that is ahead may only have written sooner, until all stand still."""
+        return {
+            (subject.name, result.invariant): (subject, result)
+            for subject in judging.subjects()
+            for result in subject.results
+            if result.status == "failed" and (is_quiet or result.invariant != "equal-steps")
+        }
 
     def _judge(self, run: Run, is_quiet: bool) -> None:
-        suspected = set()
-        for subject in self.judging(run).subjects():
-            for result in (result for result in subject.results if result.status == "failed"):
-                key = subject.name, result.invariant
-                if key in self.told or (result.invariant == "equal-steps" and not is_quiet):
-                    continue
-                if key not in self.suspected and not is_quiet:
-                    suspected.add(key)
-                    continue
-                self.told.add(key)
-                if self._is_untold(key):
-                    self.tell(subject, result)
-                    self.has_finding = True
-        self.suspected = suspected
+        failures = self._failures(self.judging(run), is_quiet)
+        confirmed = [key for key in failures if key not in self.told and (is_quiet or key in self.suspected)]
+        for key in confirmed:
+            self.told.add(key)
+            if self._is_untold(key):
+                self.tell(*failures[key])
+                self.has_finding = True
+        self.cleared |= self.suspected | self.told
+        self.suspected = failures.keys() - self.told
 
-    def _is_untold(self, key: tuple[str, str]) -> bool:
+    def _is_untold(self, key: Key) -> bool:
         """Marks a finding as told, in a file, so that a requeue neither tells it again nor stops at it."""
         try:
             os.close(

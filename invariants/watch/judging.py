@@ -8,6 +8,7 @@ from typing import Any
 from ..config.feeds import FeedTables
 from ..contract.runs import RunContract, RunPromises, contract_of
 from ..history.feeds import Feed, Fit, History
+from ..history.recent import Judged, recent_feeds
 from ..history.restarts import restarts_of, successions
 from ..history.splits import splits_of
 from ..history.traces import trace_of, trace_of_runs
@@ -54,6 +55,7 @@ class Judging:
     only: list[str] | None = None
     tables: FeedTables = field(default_factory=FeedTables)
     is_running: bool = False
+    since: Judged | None = None  # only later steps are judged, which gives suspicions and no findings
 
     def __post_init__(self) -> None:
         self.earlier = History(self.resumes, self.tables.role_of) if self.resumes else None
@@ -61,6 +63,8 @@ class Judging:
         self.history = History(self.run, self.tables.role_of, lead)
         self.repeated = History(self.same_as, self.tables.role_of) if self.same_as else None
         self.feeds = self.history.feeds
+        if self.since is not None:
+            self.feeds = recent_feeds(self.feeds, self.since)
         self.traces = {feed: [trace_of(fit, self.is_running) for fit in feed.fits] for feed in self.feeds}
         for feed, traces in self.traces.items():
             for fit, trace in zip(feed.fits, traces, strict=True):
@@ -111,6 +115,8 @@ class Judging:
     def _invariants(self, feed: Feed) -> list[str]:
         role = self.contracts[feed].role.value
         names = list(OF_ROLE.get(role, ["coverage"]))
+        if self.since is not None:
+            return names
         # A loader of just the rest of a broken epoch is judged with the one that takes over.
         if self._restarts.get(feed) or (self.resumes and feed in self._restarts):
             names.append("resume")

@@ -60,6 +60,13 @@ class Watched:
         tables = pyproject.find(self.trace.parent).feed_tables()
         return replace(self, subjects=Judging(read(self.trace), tables=tables).subjects())
 
+    def suspected_since(self, share):
+        """The invariants that fail at a look which has judged this share of each process's entries before."""
+        run = read(self.trace)
+        since = {process.path: int(share * len(process.entries)) for process in run.recordings}
+        subjects = Judging(run, is_running=True, since=since).subjects()
+        return {r.invariant for s in subjects for r in s.results if r.faults}
+
     def result(self, invariant):
         return next(r for s in self.subjects for r in s.results if r.invariant == invariant)
 

@@ -10,7 +10,7 @@ from samplercheck.invariants.trace import layout
 from samplercheck.invariants.trace.recordings import Recording, Run
 from samplercheck.invariants.watch import early
 
-HOUR, JUDGING_SECONDS = 3600, 5
+HOUR, WHOLE_SECONDS, NEW_STEPS_SECONDS = 3600, 5, 0.2
 
 
 class Job:
@@ -26,13 +26,17 @@ class Job:
         self.now = self.cpu = 0
 
     def read(self):
-        entries = np.ones(np.clip(self.now, *self.steps) - self.steps[0], layout.ENTRY_FIELDS)
+        entries = np.ones(np.clip(int(self.now), *self.steps) - self.steps[0], layout.ENTRY_FIELDS)
         return Run([Recording(self.stem.with_name("launch-1-a.steps"), entries=entries)], {})
 
-    def subjects(self):
-        status = "failed" if self.now >= self.fails else "passed"
-        self.now, self.cpu = self.now + JUDGING_SECONDS, self.cpu + JUDGING_SECONDS
-        return [SubjectReport("feed", [Result(self.invariant, status)])]
+    def judging(self, run, since=None):
+        has_failed = self.now >= self.fails and self.invariant != (
+            "resume" if since is not None else "unreal"
+        )
+        seconds = WHOLE_SECONDS if since is None else NEW_STEPS_SECONDS
+        self.now, self.cpu = self.now + seconds, self.cpu + seconds
+        results = [Result(self.invariant, "failed" if has_failed else "passed")]
+        return SimpleNamespace(subjects=lambda: [SubjectReport("feed", results)])
 
 
 @pytest.fixture
@@ -42,7 +46,7 @@ def run_for_ten_hours(tmp_path, monkeypatch):
         clock = SimpleNamespace(monotonic=lambda: job.now, time=lambda: job.now, process_time=lambda: job.cpu)
         monkeypatch.setattr(early, "time", clock)
         monkeypatch.setattr(early, "TraceReader", lambda *_, **__: job)
-        findings = early.EarlyFindings(job.stem, lambda _: job, lambda *_: told.append(job.now - job.fails))
+        findings = early.EarlyFindings(job.stem, job.judging, lambda *_: told.append(job.now - job.fails))
         while job.now < 10 * HOUR:
             findings.look()
             job.now += 2
@@ -53,8 +57,12 @@ def run_for_ten_hours(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "plan",
-    [(600, 10 * HOUR, "resume", 602), (0, 9 * HOUR, "equal-steps", 9 * HOUR)],
-    ids=["a wrong restart", "a hang after hours"],
+    [
+        (600, 10 * HOUR, "resume", 602),
+        (0, 9 * HOUR, "equal-steps", 9 * HOUR),
+        (0, 10 * HOUR, "epochs", 9 * HOUR),
+    ],
+    ids=["a wrong restart", "a hang after hours", "an old order after hours"],
 )
 def test_a_finding_is_told_once_and_within_half_a_minute(run_for_ten_hours, plan):
     (delay,), share = run_for_ten_hours(*plan)
@@ -62,6 +70,11 @@ def test_a_finding_is_told_once_and_within_half_a_minute(run_for_ten_hours, plan
     assert share < 0.05
 
 
-def test_any_other_finding_waits_for_one_rest_at_most(run_for_ten_hours):
-    (delay,), _ = run_for_ten_hours(0, 10 * HOUR, "epochs", HOUR)
-    assert delay <= JUDGING_SECONDS / early.JUDGING_CPU + 30
+def test_what_only_the_whole_trace_shows_waits_for_one_rest_at_most(run_for_ten_hours):
+    (delay,), _ = run_for_ten_hours(0, 10 * HOUR, "resume", HOUR)
+    assert delay <= WHOLE_SECONDS / early.WHOLE_CPU + 30
+
+
+def test_what_only_the_new_steps_show_is_never_told(run_for_ten_hours):
+    told, share = run_for_ten_hours(0, 10 * HOUR, "unreal", HOUR)
+    assert (told, share < 0.05) == ([], True)

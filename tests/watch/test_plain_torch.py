@@ -52,6 +52,20 @@ def test_a_fault_is_found_and_nothing_else(watch, scenario, ranks, expected):
     assert words in run.findings[invariant]
 
 
+@pytest.mark.parametrize(
+    ("scenario", "judged", "suspected"),
+    [
+        ("plain_faults:two_no_set_epoch", 0.9, {"epochs"}),
+        ("plain_steps:two_one_iterator_with_one_order", 0.3, {"epochs"}),
+        ("plain_steps:two_shuffle_apart_in_one_middle_epoch", 0.4, {"coverage"}),
+        ("plain_steps:two_shuffle_apart_in_one_middle_epoch", 0.9, set()),
+        ("plain_sound:two_defaults", 0.5, set()),
+    ],
+)
+def test_a_look_at_the_new_steps_shows_their_faults_and_no_older_ones(watch, scenario, judged, suspected):
+    assert watch(scenario, 2).suspected_since(judged) == suspected
+
+
 def test_watching_changes_no_weight_and_says_what_it_compared(watch):
     on, off = (watch("plain_sound:two_defaults", 2, is_on=each) for each in (True, False))
     assert on.results == off.results
