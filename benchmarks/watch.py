@@ -7,17 +7,20 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
+from samplercheck.invariants.trace.reading import TraceReader
 from samplercheck.invariants.trace.recordings import Launch
 from samplercheck.invariants.watch import launching
+from samplercheck.invariants.watch.judging import Judging
 
 from .audit import AUDIT, PEAK, measured_run
 from .made_up_trace import write_trace
 from .running import CannotMeasure
 
 HERE = Path(__file__).parent
-ROUNDS = 15
+ROUNDS, NEW_STEPS = 15, 64
 
 
 def measure(rows: int, ranks: int) -> int:
@@ -88,6 +91,18 @@ def _disk(folder: Path) -> None:
     print(f"{tokens / _size(folder / 'tokens'):.1f} tokens for a byte on disk")
 
 
+def _look(trace: Path) -> float:
+    """Times what `watch` does while a job runs, as if its pass had not ended."""
+    run = TraceReader(trace, checks_rows=False).read()
+    for process in run.recordings:
+        (recorded,) = process.passes
+        recorded.steps, recorded.ending, recorded.ended_at = recorded.steps[:-1], None, None
+    judged = {process.path: int(process.passes[0].steps[-NEW_STEPS:][0]) for process in run.recordings}
+    began = time.process_time()
+    Judging(run, is_running=True, since=judged).subjects()
+    return time.process_time() - began
+
+
 def _judging(folder: Path, rows: int, ranks: int) -> None:
     seconds = []
     for n_rows in (rows // 10, rows):
@@ -99,7 +114,7 @@ def _judging(folder: Path, rows: int, ranks: int) -> None:
             f"{n_rows:,} rows on {ranks:,} ranks: judged in {cpu:.1f} s of CPU and {peak / 1e6:,.0f} MB; ",
             end="",
         )
-        print(f"rows --step takes {asked:.1f} s")
+        print(f"rows --step takes {asked:.1f} s, and a look at {NEW_STEPS} new steps {_look(trace):.1f} s")
         seconds.append(cpu)
         shutil.rmtree(trace)
     print(f"ten times the steps take {seconds[1] / seconds[0]:.1f} times as long to judge")

@@ -20,6 +20,7 @@ class Intake:
     cleared_share: float = 0  # of its steps, of which the same is true all through the pass
     freed_share: float = 0  # of its steps, whose graphs were all freed before any backward pass
     n_reused: int = 0  # steps after its end that asked it for a batch, and may have taken its last one
+    n_spent: int = 0  # later passes, it seems, over the same iterator
     inputs: Numbers = field(default_factory=lambda: np.zeros(0, np.int64))  # signatures, of the first steps
     input_share: float = 1  # of a batch, that the model got
     row_share: float = 1  # of a batch's rows, that it got
@@ -38,24 +39,40 @@ class IntakeMeter:
         self.first_calls = np.full(len(timeline.process.sites), NEVER)
         self.first_calls[timeline.source[calls]] = calls
 
-    def of(self, recorded: RecordedPass, calls: Numbers, used_at: Numbers, is_exact: bool) -> Intake:
-        """`is_exact` says that its batches were recognised at the model."""
+    def of(
+        self, recorded: RecordedPass, calls: Numbers, used_at: Numbers, is_exact: bool, lead: int
+    ) -> Intake:
+        """`is_exact` says that its batches were recognised at the model, and `lead` is its read-ahead."""
         given, used_at = calls[self.timeline.flags[calls] & layout.DERIVED == 0], used_at[used_at >= 0]
         intake = Intake(self._n_discarded(used_at))
         intake.inputs, intake.input_share = self._inputs(recorded, given)
-        intake.n_reused = self._n_reused(recorded, given, is_exact)
+        if len(self.dry) and len(recorded.steps):
+            asks = self.dry[self.timeline.source[self.dry] == self.timeline.source[recorded.steps[0]]]
+            intake.n_reused = self._n_reused(recorded, given, asks, is_exact) - lead
+            intake.n_spent = self._n_spent(calls, asks)
         if len(used_at) >= FIRST_STEPS:
             intake.freed_share = self._n_freed(calls) / len(used_at)
-            intake.cleared_share = self._cleared_share(used_at) if is_exact else 0
+            intake.cleared_share = self._cleared_share(used_at if is_exact else self._first_calls(given))
             intake.row_share = self._row_share(recorded, given) if is_exact else 1
         return intake
 
-    def _n_reused(self, recorded: RecordedPass, given: Numbers, is_exact: bool) -> int:
+    def _first_calls(self, calls: Numbers) -> Numbers:
+        """Gives the first call with gradients of each batch."""
+        calls = calls[self.timeline.is_grad_call[calls]]
+        firsts: Numbers = calls[np.diff(self.owner[calls], prepend=-1) != 0]
+        return firsts
+
+    def _n_spent(self, calls: Numbers, asks: Numbers) -> int:
+        """Counts the asks that stand for a pass: after all training, or where an evaluation was due."""
+        backwards = np.flatnonzero(self.timeline.follows_backward)
+        n_before = np.searchsorted(backwards, asks, "right")
+        if len(calls) and not self.timeline.is_grad_call[calls].any():
+            return len(distinct(n_before[n_before > np.searchsorted(backwards, calls[-1], "right")]))
+        return int(np.count_nonzero(n_before == len(backwards)))
+
+    def _n_reused(self, recorded: RecordedPass, given: Numbers, asks: Numbers, is_exact: bool) -> int:
         """A loop may also go on without this feed, which shows where its batches are recognised."""
-        if not len(self.dry) or not len(recorded.steps):
-            return 0
         timeline, last = self.timeline, recorded.steps[-1]
-        asks = self.dry[timeline.source[self.dry] == timeline.source[last]]
         if not len(asks) or (is_exact and not (timeline.matched[given[given > asks[0]]] == last).any()):
             return 0
         return len(distinct(np.searchsorted(np.flatnonzero(timeline.follows_backward), asks, "right")))
@@ -80,7 +97,7 @@ class IntakeMeter:
 
     def _cleared_share(self, used_at: Numbers) -> float:
         """Gives the share of steps whose gradients were cleared before any update."""
-        if not len(self.discards):
+        if not len(self.discards) or len(used_at) < FIRST_STEPS:
             return 0
         # A clearing is noted at the next backward pass, which follows the next step's call.
         cleared_at = np.append(self.discards, NEVER)[np.searchsorted(self.discards, used_at[1:])]

@@ -9,6 +9,8 @@ from .timeline import Timeline
 MOST_READ_AHEAD = 32  # batches, that a loop or a thread is taken to fetch before it trains on them
 FEWEST_ROWS = 16  # Fewer are a dummy input, as for a summary or an export
 FEWEST_STEPS = 8  # beside a loader that trains. Fewer are a warm-up
+MOST_BACKWARDS_A_STEP = 4  # as for a generator and its critics
+
 Lines = set[tuple[str, bool]]  # each with whether its calls have gradients
 
 
@@ -53,5 +55,10 @@ def _is_a_feed(timeline: Timeline, recorded: RecordedPass, lines: Lines) -> bool
         return False
     # A teacher or a target network is called without gradients in every step, and is a part of that step.
     backwards = np.cumsum(timeline.follows_backward)
-    is_in_steps = 2 * len(np.unique(backwards[recorded.steps])) > max(FEWEST_STEPS, backwards[-1])
+    n_rounds = len(np.unique(backwards[recorded.steps]))
+    is_in_steps = 2 * n_rounds > max(FEWEST_STEPS, backwards[-1]) or (
+        n_rounds > FEWEST_STEPS
+        and MOST_BACKWARDS_A_STEP * n_rounds >= backwards[-1]
+        and len(recorded.steps) < 2 * n_rounds
+    )
     return has_grad or not is_in_steps or len(np.unique(timeline.entries["first"][recorded.steps])) == 1

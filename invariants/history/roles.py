@@ -146,7 +146,7 @@ class _Evidence:
         else:
             self._note_arrivals(use, recorded, calls)
         if self.meter:
-            use.intake = self.meter.of(recorded, calls, use.used_at, use.is_exact)
+            use.intake = self.meter.of(recorded, calls, use.used_at, use.is_exact, use.lead)
         return use
 
     def _model(self, calls: Numbers) -> tuple[int, int]:

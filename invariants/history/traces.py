@@ -130,6 +130,8 @@ def _as_pass(stretch: Stretch, named: RowNames, progress: Progress, **place: int
         altered=recorded.altered if is_whole else (),
         insides=() if stretch.is_replay or (stretch.is_lap and stretch.steps[0]) else recorded.insides,
         n_reused=use.intake.n_reused if is_whole else 0,
+        n_spent=use.intake.n_spent if is_whole else 0,
+        has_items=recorded.has_items,
         is_stale=use.is_stale,
         is_recognised=use.is_exact,
         is_one_tensor=bool((recorded.flags[stretch.steps[1:]] & layout.ADJOINS).all()),

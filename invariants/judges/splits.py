@@ -9,8 +9,9 @@ from ..contract.runs import RunContract
 from ..trace.counting import are_among, distinct, n_repeats
 from ..trace.feeds import GRAMS, INDEX, FeedPass, FeedTrace
 from ..trace.model import Abbreviations, Numbers, Trace
-from .runs.comparable import Evidence, are_borne_out, evidences, natural_matches, some_ranks, values_of
+from .runs.comparable import WIDE, Evidence, are_borne_out, evidences, natural_matches, some_ranks, values_of
 from .runs.continuations import has_new_ends, later_windows
+from .runs.due import n_due, n_reached
 from .runs.windows import leak_into_windows
 from .verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, judge, strongest
 from .wording import MOST_SHOWN, rows_text
@@ -20,6 +21,7 @@ MOSTLY = 0.9
 NATURAL_ROWS, NATURAL_GRAMS = 0.01, 0.05  # the shares that any two splits may have in common
 FAR_MORE, ODDS = 3, 1e-4  # a leak is so many times the natural matches, and chance explains it this seldom
 NOTABLE, NOTABLE_ODDS = 0.05, 1e-2  # of the evaluation rows. More matches than that are an open question
+UNEVENLY = 0.75  # times the share that training drew, which a part of its data has at least
 ORDINARY_LEAK = 0.25  # that must have shown, for the splits to pass
 SCORES_TRAINING = Skipped("it scores the training set itself")
 SCORES_MORE = Skipped(
@@ -185,11 +187,16 @@ def _of_leak(matches: _Matches, contract: RunContract) -> Violation | Undecided:
     if _are_split_apart(_last_epoch(trained)):
         return Violation(message, scored, "ranks", damage, share, _EACH_RANK)
     is_promised = contract.role.source == "declared"  # to be held out
-    if share < min(MOSTLY, matches.known) or (
-        not is_known and share < MOSTLY and not _is_cut_from(trained[0], scored[0])
+    # A part of the training set matches only as far as training has drawn its rows.
+    drawn = 1 if (reach := _reach(trained)) >= MOSTLY else UNEVENLY * reach
+    if share < min(MOSTLY, matches.known) * drawn or (
+        not is_known and share < MOSTLY * drawn and not _is_cut_from(trained[0], scored[0])
     ):
         if not is_promised and _may_score_both_splits(matches):
             doubt = "whole batches of them, so this line may score both splits in turn"
+            return Undecided(f"{message}; {doubt}", otherwise='role = "evaluation"')
+        if not is_promised and evidence.is_a_part and _has_parts_of_rows(trained[0], scored[0]):
+            doubt = "they are single parts of its pairs, as the documents of a corpus that is searched are"
             return Undecided(f"{message}; {doubt}", otherwise='role = "evaluation"')
         return Violation(message, scored, "", damage, share)
     latest = (values_of(feed_pass, evidence.trained) for feed_pass in _latest_data(trained))
@@ -269,6 +276,18 @@ def _latest_data(trained: list[FeedPass]) -> list[FeedPass]:
     if last[0].facts.is_stream or last[0].facts.draws_freely or not last[0].is_finished:
         return [feed_pass for feed_pass in trained if feed_pass.data in {other.data for other in last}]
     return last
+
+
+def _reach(trained: list[FeedPass]) -> float:
+    """Gives the share of its latest data that training has drawn."""
+    passes = [feed_pass for feed_pass in _latest_data(trained) if INDEX in feed_pass.columns]
+    due = n_due(_last_epoch(trained))
+    return n_reached(passes) / due if due and passes[0].facts.is_stock else 1
+
+
+def _has_parts_of_rows(trained: FeedPass, scored: FeedPass) -> bool:
+    n_trained, n_scored = (sum(field.kind in WIDE for field in side.fields) for side in (trained, scored))
+    return scored.facts.has_loader and 0 < 2 * n_scored <= n_trained
 
 
 def _is_cut_from(trained: FeedPass, scored: FeedPass) -> bool:

@@ -303,7 +303,7 @@ class Follower:
         if not recording.is_described and (fields is not None or note.fields):
             described = note.fields if fields is None else batches.described(fields)
             shapes = [list(part.shape) for part in parts[: layout.MOST_FIELDS]]
-            recording.describe(described or [], held_as=self.held_as, shapes=shapes)
+            recording.describe(described or [], held_as=self.held_as, shapes=shapes, has_items=fields is None)
         recording.add_marks(entry, parts, models.are_called())
         recording.add_ids(batch)
         is_held_apart = self.rows and self.rows.has_held and self.held_as is None

@@ -274,6 +274,7 @@ def _note_of_pass(recorded: RecordedPass, event: dict[str, Any]) -> None:
                 event.get("shapes", []),
                 event.get("held_as"),
             )
+            recorded.has_items = event.get("has_items", False)
         case "insides":
             recorded.insides.append(Insides(event["items"], event["replaced"], event["states"]))
         case "altered":

@@ -114,6 +114,7 @@ class RecordedPass:
     fields: list[list[Any]] = field(default_factory=list)  # the name, the kind and the shape of each
     shapes: list[list[int]] = field(default_factory=list)  # of the arrays in its first batch
     held_as: int | None = None  # the field that came just as the dataset holds it
+    has_items: bool = False  # its fields were read before they were collated
     altered: list[int] = field(default_factory=list)  # what some rows held, before their fetch changed that
     insides: list[Insides] = field(default_factory=list)
     draws: dict[int, dict[str, list[Any]]] = field(default_factory=dict)  # by step, and by generator

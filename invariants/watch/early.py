@@ -72,7 +72,9 @@ class EarlyFindings:
     def look(self) -> bool:
         """Says whether there is a finding, here or on another machine."""
         if time.monotonic() >= self.due and self.for_reading.permits(URGENT_LOOKS):
-            with suppress(Exception):  # the job must not lose its watcher, and the last report shows the error
+            with suppress(
+                Exception
+            ):  # the job must not lose its watcher, and the last report shows the error
                 with self.for_reading.spending():
                     run = self.reader.read()
                 self._consider(run)

@@ -49,7 +49,10 @@ CLEARED = (
 FREED = "backward() stands after the loop, and so gets only the last batch's loss. Move it into the loop."
 IN_PLACE = "__getitem__ or a transform works in place on the dataset's own row. Copy the row first."
 LEFT_OUT = "A range stops short, a bucket is never yielded, or the tail is cut before the shuffle."
-MISMAPPED = "__getitem__ takes the index modulo too small a size, or a transform makes different rows equal."
+MISMAPPED = (
+    "__getitem__ takes the index modulo too small a size, the keys of a cache collide, files are copies, "
+    "or a transform makes different rows equal."
+)
 BROADCAST = "One batch is sent to every replica. Give each rank its own part of it, or its own loader."
 OVERLAPPING = "The slice moves by one row. Begin each batch at step * batch_size."
 FEW_WEIGHTS = (
@@ -60,6 +63,10 @@ PEERS_APART = "Tensor or pipeline peers shuffle with different seeds. Seed by th
 STALE = "The step uses a variable from before the loop, in place of the loop's own batch."
 OVERWRITTEN = "The dataset fills one buffer for every row, and a batch holds views of it. Return a copy."
 EXHAUSTED = "The dataset keeps one iterator or generator, which the first pass used up. Make it in __iter__."
+SKIPS_ALONE = (
+    "One rank skips a batch, as with `continue`. Let all ranks agree to skip, or give it a loss of 0."
+)
+SPENT = "One iterator, such as enumerate(loader), is made before the loop over the epochs. Make it inside."
 UNEQUAL = (
     "The ranks' shares make different numbers of batches. Pad or cut them to one length, "
     "or train inside DistributedDataParallel's join()."
@@ -150,8 +157,8 @@ def cloned(generator: str, across: list[str], facts: Facts) -> str:
         return f"{generator} {copied}. Seed it from the rank, the epoch and get_worker_info().seed."
     if across != ["ranks"]:
         return (
-            f"The global generator of {generator} is seeded with a fixed number, in worker_init_fn or before "
-            "each epoch. Derive the seed from torch.initial_seed()."
+            f"The global generator of {generator} is seeded with a fixed number, in worker_init_fn, in "
+            "__getitem__ or before each epoch. Derive the seed from torch.initial_seed()."
         )
     remedy = {
         "lightning": "Use seed_everything(seed, workers=True).",
@@ -165,7 +172,8 @@ def resumed(clause: str, facts: Facts) -> str:
         "Save how many steps of the epoch were done, and skip exactly those, or use StatefulDataLoader."
     )
     return {
-        "order": "The shuffle is not restored. Call set_epoch(epoch), or restore its generator's state.",
+        "order": "The shuffle is not restored, or too many batches are skipped. Call set_epoch(epoch), or "
+        "restore its generator's state, and skip just the steps that were done.",
         "old order": "The saved epoch is done again, or the shuffle's generator starts from its first value.",
         "replay": "The resumed run seeds as the first did. Save the generator's state, or mix the step in.",
         "short": "The epoch is counted wrongly, or batches are skipped in another than the broken one.",

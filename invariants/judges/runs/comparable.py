@@ -54,9 +54,8 @@ def evidences(trace: FeedTrace, trained: FeedPass, scored: FeedPass) -> Iterator
     if targets and (trained.fields[1:] or scored.fields[1:] or HELD in trained.columns):
         for field in (field for field in scored.fields if field.kind in WIDE):
             has_twin = any(other.shape == field.shape for other in trained.fields)
-            yield Evidence(
-                f"field {field.name}", field.column, targets, is_unchanged and has_twin, is_a_part=True
-            )
+            name = f"field {field.name}" if field.name else "content"
+            yield Evidence(name, field.column, targets, is_unchanged and has_twin, is_a_part=True)
     for column in grams:
         yield Evidence("tokens", column, [column], is_conclusive=True, is_a_part=True)
 

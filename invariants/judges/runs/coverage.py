@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache, partial
 
 from ...contract.runs import RunContract, loosened, shares_of
 from ...trace.counting import n_repeats
@@ -91,7 +92,7 @@ def _of_reading(trace: FeedTrace, reading: Partition, contract: RunContract) -> 
     """Gives what is wrong in each epoch of each set of replicas, and then what was compared."""
     epochs, n_rows, doubts = trace.by_epoch(), 0, []
     n_readers = max(map(len, epochs))
-    has_shares = False
+    has_shares, grows_whole = False, cache(partial(_grows_whole, trace, reading, contract))
     whole: dict[int, list[list[FeedPass]]] = defaultdict(list)  # the sound epochs of each set of replicas
     for epoch in epochs:
         by_rank = {feed_pass.rank: feed_pass for feed_pass in epoch}
@@ -112,6 +113,8 @@ def _of_reading(trace: FeedTrace, reading: Partition, contract: RunContract) -> 
             ):
                 yield found
             answer = _of_epoch(trace, ranks, contract) if is_all_in else LACKS_RANKS
+            if isinstance(answer, Undecided) and answer.promise == SUBSET and grows_whole():
+                continue
             if answer is None:
                 whole[replicas[0]].append(ranks)
             doubts += [answer] if isinstance(answer, Skipped) else []
@@ -138,6 +141,14 @@ def _of_reading(trace: FeedTrace, reading: Partition, contract: RunContract) -> 
         yield Passed(f"{evidence}, none twice in an epoch; {doubts[0].reason}")
     else:
         yield from doubts
+
+
+def _grows_whole(trace: FeedTrace, reading: Partition, contract: RunContract) -> bool:
+    """Says whether the epochs grow until the last has every row, as in a curriculum."""
+    epochs = [[own for own in ranks if own.rank in reading[0]] for ranks in trace.by_epoch()]
+    epochs = [without_peers(ranks) for ranks in epochs if ranks and all(own.is_finished for own in ranks)]
+    sizes = list(map(n_rows_of, epochs))
+    return sizes[1:] != [] and sizes == sorted(sizes) and _of_epoch(trace, epochs[-1], contract) is None
 
 
 def _allowance(ranks: list[FeedPass], contract: RunContract) -> tuple[int, int]:

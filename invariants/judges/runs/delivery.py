@@ -18,6 +18,7 @@ DISCARDED = 0.1  # of an epoch's rows. A shorter last window is like a dropped b
 MOST_COMPARED = 2**20  # rows of an epoch, whose content is compared with their indices
 COMPARED_EPOCHS = 2  # a dataset that alters its rows does so from the start
 FEWEST_COPIES = 8  # of one row, that stand in for others
+FEWEST_SPENT = 3  # A loop that reads ahead may ask once or twice more after its last step
 TELLING = 0.8  # of the other rows must be unique, for equal content to mean one row
 FEWEST_STEPS, MOST_STEPS, FEWEST_ROWS = 4, 64, 4  # and rows of each, that are searched for a reused buffer
 Found = Violation | Undecided | None
@@ -39,7 +40,7 @@ def exhausted(trace: FeedTrace, role: str) -> Found:
     """Finds a loader whose passes have stopped giving any batch."""
     last = next((feed_pass for feed_pass in trace.by_epoch()[-1] if feed_pass.n_empty_after), None)
     if not last:
-        return None
+        return _spent(trace.passes[-1])
     passes = (
         "the next pass gives" if last.n_empty_after == 1 else f"the next {last.n_empty_after:,} passes give"
     )
@@ -48,6 +49,13 @@ def exhausted(trace: FeedTrace, role: str) -> Found:
         return Undecided(message, cause=causes.EXHAUSTED)
     damage = f"nothing is {'scored' if role == EVALUATION else 'trained on'} in them"
     return Violation(message, (last,), "exhausted", damage, 1, causes.EXHAUSTED)
+
+
+def _spent(last: FeedPass) -> Undecided | None:
+    if last.n_spent < FEWEST_SPENT:
+        return None
+    message = f"after a pass of {plural(last.n_delivered, 'step')}, its iterator is asked {last.n_spent:,} "
+    return Undecided(message + "more times, and gives no batch", cause=causes.SPENT)
 
 
 def piled_up(trace: FeedTrace) -> Undecided | None:

@@ -7,15 +7,17 @@ import numpy as np
 
 from ...contract.runs import RunContract
 from ...trace.counting import n_repeats
-from ...trace.feeds import FeedPass, FeedTrace
+from ...trace.feeds import CONTENT, INDEX, FeedPass, FeedTrace
 from ...trace.generators import GLOBAL, RESET
 from ...trace.model import Pass, Trace
 from ..draws import cloned_randomness
 from ..verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, strongest
 from . import causes
+from .delivery import indexed_contents
 
 TAILS = 0.1  # of the rows that a stream holds, which its ranks and workers may drop or pad
 FEWEST_ITEMS = 8  # that must leave a generator in one state. Fewer may be of one video or one class
+FEWEST_COMPARED = 32  # rows. Fewer may all escape a transform that is applied by chance
 _WITHOUT_WORKERS = ("watched", "datasets", "grain", "ray", "torchdata")
 
 
@@ -80,7 +82,24 @@ def _of_generator(trace: FeedTrace, name: str) -> RunAnswer:
     if n_repeats(draws[draws != 0]):
         reason = f"the same rows get the same draws from {name} again, by a seed for each row or a cloned one"
         return Skipped(reason, is_blind=True)
+    if _come_unchanged(trace):
+        reason = (
+            f"each row is the same in every epoch, although {name} is drawn from, as by a seed for each row"
+        )
+        return Skipped(reason, is_blind=True)
     return Passed(f"the draws from {name} differ between workers, ranks and epochs")
+
+
+def _come_unchanged(trace: FeedTrace) -> bool:
+    """Says whether one rank's indices give in its second epoch just what they gave in the first."""
+    own = [feed_pass for feed_pass in trace.passes if feed_pass.rank == trace.passes[0].rank][:2]
+    if len(own) < 2 or trace.identity != INDEX or own[0].has_items or own[1].is_replay:
+        return False
+    if any(CONTENT not in feed_pass.columns for feed_pass in own):
+        return False
+    (rows, contents), (later_rows, later) = (indexed_contents([feed_pass]) for feed_pass in own)
+    _, places, later_places = np.intersect1d(rows, later_rows, return_indices=True)
+    return len(places) >= FEWEST_COMPARED and np.array_equal(contents[places], later[later_places])
 
 
 def _with_draws(feed_pass: FeedPass, generator: str) -> Pass:

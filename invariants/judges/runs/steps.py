@@ -36,17 +36,38 @@ def equal_steps(trace: FeedTrace, contract: RunContract) -> RunAnswer:
         if min(feed_pass.n_delivered for feed_pass in ranks if feed_pass.is_finished) < _most(ranks)
     )
     if not (ranks := next(uneven, None)):
+        if violation := _skips_steps(trace):
+            return violation
         n_passes = len(ended)
         return Passed(
             f"{plural(len(ended[0]), 'rank')} took equal steps in {n_passes:,} pass{'es' * (n_passes > 1)}"
         )
     if contract.equal_steps.source != "declared" and (reason := _why_harmless(trace, contract)):
-        return Skipped(reason)
+        return _skips_steps(trace) or Skipped(reason)
     steps = show([feed_pass.n_delivered for feed_pass in ranks])
     message = f"{in_epoch(ranks[0])}the ranks take {steps} steps, so a collective would wait for ever"
     return Violation(
         message, tuple(ranks), "", "the run hangs or fails", 1, causes.UNEQUAL, promise="equal_steps = false"
     )
+
+
+def _skips_steps(trace: FeedTrace) -> Violation | None:
+    """Finds a replica that has run dry with fewer backward passes than another, which is left waiting."""
+    lasts = {feed_pass.rank: feed_pass for feed_pass in trace.passes}
+    for replicas in trace.replicas[0] if trace.replicas and trace.is_in_lockstep else ():
+        ranks = sorted(
+            (lasts[rank] for rank in replicas if rank in lasts), key=lambda own: own.progress.backwards
+        )
+        if not ranks or ranks[0].progress.backwards == ranks[-1].progress.backwards:
+            continue
+        short, long = ranks[0], ranks[-1]
+        is_dry = short.is_finished and short.progress.has_asked_again and short.progress.is_last_pass
+        waits = long.progress.is_last_pass and not (long.progress.has_asked_again or long.progress.has_exited)
+        if is_dry and waits and long.epoch <= short.epoch:
+            message = f"rank {short.rank} has run dry after {short.progress.backwards:,} backward passes, "
+            message += f"and rank {long.rank} waits in one more"
+            return Violation(message, (short, long), "", "the run hangs or fails", 1, causes.SKIPS_ALONE)
+    return None
 
 
 def _most(ranks: list[FeedPass]) -> int:

@@ -13,7 +13,7 @@ from ...trace.feeds import CONTENT, DROPPED, EVALUATION, HELD, INDEX, FeedPass, 
 from ..verdicts import Undecided, Violation
 from ..wording import in_epoch, rows_text
 from . import causes
-from .comparable import WIDE
+from .comparable import MOSTLY, WIDE
 from .delivery import COMPARED_EPOCHS, indexed_contents
 from .due import EXACT, SUBSET, n_rows_of
 
@@ -88,22 +88,26 @@ def _freed(ranks: list[FeedPass]) -> _Loss | None:
 
 
 def _stood_in_for(ranks: list[FeedPass]) -> _Loss | None:
-    """Finds indices that give equal rows where the dataset holds different ones, with no random draw."""
+    """Finds indices that give equal rows where the dataset holds different ones."""
     first = ranks[0]
-    if (
-        first.epoch >= COMPARED_EPOCHS
-        or first.facts.held_kind not in WIDE
-        or first.generators
-        or first.is_as_held
-    ):
+    if first.epoch >= COMPARED_EPOCHS or first.facts.held_kind not in (*WIDE, "path") or first.is_as_held:
         return None
-    is_telling = any(field.kind in WIDE for field in first.fields)
-    if not is_telling or CONTENT not in first.columns or HELD not in first.columns:
+    wide = [field.column for field in first.fields if field.kind in WIDE]
+    if not wide or CONTENT not in first.columns or HELD not in first.columns:
         return None
     indices, contents = indexed_contents([first])
-    held = first.columns[HELD][np.isin(first.columns[INDEX], indices)]
+    is_known = np.isin(first.columns[INDEX], indices)
+    held = first.columns[HELD][is_known]
     n_held, n_given = n_distinct([held]), n_distinct([contents])
-    if n_held - n_given <= max(first.rows_before(1), ORDINARY * n_held):
+    most_lost = max(first.rows_before(1), ORDINARY * n_held)
+    if first.generators:
+        # Draws change the other fields, and may choose the row, which with replacement loses 37%.
+        own = (first.columns[name][is_known] for name in wide)
+        n_given = max(
+            (n_distinct([rows]) for rows in own if np.isin(rows, held).mean() > MOSTLY), default=n_held
+        )
+        most_lost = max(most_lost, n_held / 2)
+    if n_held - n_given <= most_lost:
         return None
     message = (
         f"{n_held:,} different rows of the dataset are asked for, and only {n_given:,} different ones come"

@@ -7,7 +7,14 @@ from contextlib import suppress
 import numpy as np
 import torch
 from torch import nn
-from torch.utils.data import DataLoader, IterableDataset, Subset, get_worker_info
+from torch.utils.data import (
+    DataLoader,
+    IterableDataset,
+    Subset,
+    TensorDataset,
+    WeightedRandomSampler,
+    get_worker_info,
+)
 from toys import BATCH, Learner, Net, Points, finds, gives, noise, place, seeded
 
 
@@ -247,3 +254,42 @@ def one_transform_makes_a_generator_of_python_from_a_constant():
 @gives("t:ppsss")
 def one_transform_makes_a_generator_from_its_row():
     learn_from(jittered("numpy", lambda x: int(abs(x[0]) * 1e6)))
+
+
+def probe_weighted_training(scored):
+    data = Points(400)
+    loader = DataLoader(Subset(data, range(256)), BATCH, sampler=WeightedRandomSampler(torch.ones(256), 256))
+    Learner().fit(loader, 1, [DataLoader(Subset(data, scored), BATCH)])
+
+
+@gives("t:sSssp e:psu")
+def one_part_of_the_training_set_is_scored_before_all_of_it_was_drawn():
+    probe_weighted_training(range(64))
+
+
+@finds("disjoint-splits", "of 160 evaluation rows")
+def one_split_overlaps_training_that_draws_by_weights():
+    probe_weighted_training(range(192, 352))
+
+
+@gives("t:ppssp e:psu")
+def one_corpus_with_the_trained_documents_is_embedded():
+    queries, documents, model = Points(256).x, Points(800, seed=1).x, nn.Linear(6, 2)
+    loader = DataLoader(TensorDataset(queries, documents[:256], Points(256).y), BATCH, shuffle=True)
+    for _ in range(2):
+        for query, document, _ in loader:
+            (model(query) * model(document)).sum().backward()
+    with torch.no_grad():
+        for rows in DataLoader(documents, 4 * BATCH):
+            model(rows)
+
+
+@gives("t:ppsss t:ppsss")
+def one_pair_of_models_picks_each_other_s_rows_with_no_loader():
+    data, (first, second) = Points(256), (Learner(), Learner())
+    for _ in range(2):
+        for rows in torch.randperm(256).split(2 * BATCH):
+            with torch.no_grad():
+                order = first.net(**data[rows])["logits"][:, 0].argsort()
+            first.step(data[rows[order]])
+            second.step(data[rows[order.flip(0)]])

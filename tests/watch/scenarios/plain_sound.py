@@ -392,7 +392,7 @@ class SeededByRow(Points):
         return {"x": self.x[i] + self.rng.random() + np.random.rand(), "labels": self.y[i]}
 
 
-@gives("t:ppspp")
+@gives("t:ppsSp")
 def one_seed_for_each_row():
     for shuffle in (True, False):
         Learner().fit(DataLoader(SeededByRow(), BATCH, shuffle=shuffle, num_workers=2))

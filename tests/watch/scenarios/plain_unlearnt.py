@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import os
 import random
 
 import torch
@@ -389,3 +390,107 @@ def one_sampler_cuts_the_same_rows_in_every_epoch():
 @gives("t:ppssp")
 def one_sampler_cuts_other_rows_in_each_epoch():
     Learner().fit(DataLoader(Points(1000), BATCH, sampler=Cut(shuffles_first=True)))
+
+
+@gives("t:upssp")
+def one_accumulation_of_changed_batches_is_cleared_in_every_step():
+    learner = Learner()
+    for step, batch in enumerate(batches()):
+        learner.optimizer.zero_grad()
+        learner.net(2 * batch["x"], 1 - batch["labels"])["loss"].backward()
+        if step % 4 == 3:
+            learner.optimizer.step()
+
+
+class Files:
+    def __init__(self, key_of):
+        self.paths, self.key_of, self.cache = [f"{at // 64}/{at % 64}.png" for at in range(256)], key_of, {}
+
+    def __len__(self):
+        return len(self.paths)
+
+    def __getitem__(self, i):
+        return self.cache.setdefault(self.key_of(self.paths[i]), Points(256)[i])
+
+
+@gives("t:upssp")
+def one_cache_is_keyed_by_the_name_of_the_file():
+    learn(batches(Files(os.path.basename)))
+
+
+@gives("t:ppssp")
+def one_cache_is_keyed_by_the_path():
+    learn(batches(Files(str)))
+
+
+def learn_pairs(index_of):
+    class Pairs(Points):
+        def __getitem__(self, i):
+            return self.x[index_of(i)], self.x[random.randrange(8)]
+
+    model = nn.Linear(6, 2)
+    for anchors, negatives in batches(Pairs(256)):
+        (model(anchors) - model(negatives)).sum().backward()
+
+
+@gives("t:upsps")
+def one_index_of_a_random_pair_wraps_too_soon():
+    learn_pairs(lambda i: i % 64)
+
+
+@gives("t:ppsps")
+def one_pair_is_drawn_whatever_the_index():
+    learn_pairs(lambda _: random.randrange(256))
+
+
+def learn_from_the_first(sizes):
+    class First:
+        def __iter__(self):
+            return iter(torch.randperm(sizes.pop(0)).tolist())
+
+    Learner().fit(DataLoader(Points(256), BATCH, sampler=First()), len(sizes))
+
+
+@gives("t:ppssp")
+def one_curriculum_grows_to_all_rows():
+    learn_from_the_first([64, 128, 256])
+
+
+@gives("t:upsss")
+def one_curriculum_never_gets_to_all_rows():
+    learn_from_the_first([64, 128, 192])
+
+
+@gives("t:upssp")
+def one_sampler_shrinks_after_a_whole_epoch():
+    learn_from_the_first([256, 128, 256])
+
+
+@gives("t:uSssp")
+def one_enumeration_is_made_before_the_epochs():
+    learner, steps = Learner(), enumerate(DataLoader(Points(256), BATCH, shuffle=True))
+    for _ in range(5):
+        for _, batch in steps:
+            learner.step(batch)
+
+
+@gives("t:ppssp e:usp")
+def one_evaluation_s_iterator_is_made_before_the_epochs():
+    scored = iter(DataLoader(Points(64, seed=1), BATCH))
+    Learner().fit(DataLoader(Points(256), BATCH, shuffle=True), 5, [scored])
+
+
+@gives("t:ppssp")
+def one_queue_asks_for_a_batch_in_each_of_its_last_steps():
+    learner, loader = Learner(), DataLoader(Points(256), BATCH, shuffle=True)
+    for _ in range(2):
+        iterator = iter(loader)
+        queue = list(itertools.islice(iterator, 12))
+        while queue:
+            learner.step(queue.pop(0))
+            queue += itertools.islice(iterator, 1)
+
+
+@finds("equal-steps", "waits in one more")
+def two_fails_as_one_rank_skips_a_batch():
+    learn(batch for step, batch in enumerate(batches()) if place()[0] or step != 5)
