@@ -8,7 +8,7 @@ from typing import Any
 from ..runtime import torch_private
 from ..runtime.torch_private import LoaderIterator
 from ..trace.plain import is_a
-from . import checkpoints, guards, loaders, models, ranks
+from . import built, checkpoints, guards, loaders, models, ranks
 from .guards import after, around, guarded, uncompiled
 from .items import NotingCollate
 from .options import MOST_BATCHES
@@ -59,12 +59,12 @@ def _hook_loaders(torch: Any) -> None:
 def _set_attribute(original: Any, loader: Any, name: str, value: Any) -> None:
     original(loader, name, value)
     if name in ("dataset", "sampler", "batch_sampler"):
-        loaders.note_attribute(loader, name, value)
+        built.note_attribute(loader, name, value)
 
 
 def _length(original: Any, loader: Any) -> int:
     length: int = original(loader)
-    loaders.note_length(loader, length)
+    built.note_length(loader, length)
     # Lightning validates only once it has counted up to the length.
     return min(length, MOST_BATCHES) if MOST_BATCHES else length
 

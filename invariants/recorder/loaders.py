@@ -16,7 +16,7 @@ from ..runtime.torch_private import LoaderIterator
 from ..trace import layout
 from ..trace.generators import generators_of
 from ..trace.plain import attributes
-from . import batches, contents, limits, models, samplers, sites
+from . import batches, built, contents, limits, models, samplers, sites
 from .alike import AlikeBatches
 from .alterations import RowsBeforeFetch
 from .datasets import RowMap, as_indices, number_of
@@ -31,40 +31,8 @@ from .randomness import Window
 PASSES_WITH_DRAWS = 8  # of each loader, in which its generators are looked for
 ORDERED_BATCHES = 16  # of a pass, whose indices are checked for their order
 LAPS = 4  # of the dataset, after which a dry run takes a sampler for endless
-MOST_KNOWN = 1024  # objects of which a site or a length is remembered
-_sites: dict[int, sites.Site] = {}  # of loaders, their datasets and their samplers, by their numbers
-_lengths: dict[int, int] = {}  # what the run's own call of len() last gave for each
+
 _n_passes = Counter[sites.Site]()
-
-
-def _remember(table: dict[int, Any], owner: Any, value: Any) -> None:
-    if len(table) >= MOST_KNOWN:
-        del table[next(iter(table))]
-    table[number_of(owner)] = value
-
-
-@guarded
-def note_length(loader: Any, length: int) -> None:
-    _remember(_lengths, loader, length)
-
-
-@guarded
-def note_attribute(loader: Any, name: str, value: Any) -> None:
-    """A loader that a framework builds is named after the user's loader that it replaces."""
-    if name == "dataset":
-        here, inner = sites.site(), attributes(value).get("dataset")
-        known = [_sites.get(number_of(data)) for data in (value, inner) if data is not None]
-        if (earlier := next(filter(None, known), None)) and not here.is_users:
-            here = earlier._replace(is_users=False)
-        _remember(_sites, loader, here)
-        _remember(_sites, value, here)
-    elif value is not None and (site := _sites.get(number_of(loader))) and site.is_users:
-        _remember(_sites, value, site)
-
-
-def _site_of(loader: Any, parts: list[Any]) -> sites.Site:
-    found = [site for part in (loader, *parts) if (site := _sites.get(number_of(part)))]
-    return next((site for site in found if site.is_users), found[0] if found else sites.site())
 
 
 class Follower:
@@ -77,7 +45,7 @@ class Follower:
         self.keeps_order = own.get("in_order") is not False
         self.loader, self.loader_number, self.sampler = ref(loader), number_of(loader), sampler
         self.parts = samplers.parts_of(self.dataset if self.is_stream else sampler)
-        self.site, self.framework = _site_of(loader, self.parts), sites.framework()
+        self.site, self.framework = built.site_of(loader, self.parts), sites.framework()
         self.collate: NotingCollate | None = None
         self.is_batched = True
         self.begin()
@@ -150,7 +118,7 @@ class Follower:
             self.first_flags = window.flags
             for owner, length in window.lengths.values():
                 if not samplers.has_rows(owner):
-                    _remember(_lengths, owner, length)
+                    built.note_length(owner, length)
 
     @uncompiled
     def fetch(self, iterator: Any, next_batch: Callable[[Any], Any]) -> Any:
@@ -199,13 +167,13 @@ class Follower:
             own = [part for part in self.parts if not sites.is_frameworks(part)]
             facts |= {"dataset": type((own or self.parts)[0]).__name__, "is_stream": True}
             return facts | {"held": samplers.held_size(self.parts), "drops_last": self.drops_last}
-        self.rows = RowMap(self.dataset, lambda value: _lengths.get(number_of(value)))
+        self.rows = RowMap(self.dataset, lambda value: built.told_length(number_of(value)))
         if not self.has_indices:
             return facts | {"dataset": self.rows.facts["dataset"], "is_stream": True}
         return facts | self.rows.facts
 
     def _open(self) -> OpenPass:
-        length, epoch = _lengths.get(self.loader_number), samplers.epoch_of(self.parts)
+        length, epoch = built.told_length(self.loader_number), samplers.epoch_of(self.parts)
         self.recording = OpenPass(self._facts(), length=length, epoch=epoch, loader=self.loader_number)
         return self.recording
 

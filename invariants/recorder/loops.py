@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ..runtime.passes import length_of
 from ..runtime.torch_private import LoaderIterator
 from ..trace.fingerprints import fingerprint
-from . import hooks, iterables, loaders
+from . import built, hooks, iterables, loaders
 from .datasets import KEY_BITS, as_indices
 from .guards import guarded
 from .process import current
@@ -39,7 +39,7 @@ class _Follower(loaders.Follower):
             self.datasets.append(self.datasets[-1].dataset)
         self.extent = None if self.is_stream else length_of(self.datasets[-1])
         if self.extent:
-            loaders.note_length(self.datasets[-1], self.extent)
+            built.note_length(self.datasets[-1], self.extent)
         self.taken = array("q")
         self.on_unloaded: Callable[[Fetch | None], None] = lambda _: None
 

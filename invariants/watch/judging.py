@@ -17,6 +17,7 @@ from ..judges.runs import coverage as run_coverage
 from ..judges.runs import draws as run_draws
 from ..judges.runs import epochs as run_epochs
 from ..judges.runs import reproducible, resume, steps
+from ..judges.runs.matches import SCORES_MORE, SCORES_TRAINING
 from ..judges.verdicts import Judge, RunAnswer, Skipped, Violation, strongest
 from ..reports.answers import asked_for, result_of
 from ..reports.results import Result, SubjectReport
@@ -168,9 +169,7 @@ class Judging:
         is_split_apart = any(isinstance(answer, Violation) and answer.clause == "ranks" for answer in answers)
         if is_split_apart and "disjoint-splits" in (self.only or JUDGES):
             return "each rank has split the data in its own way, as disjoint-splits shows"
-        if any(
-            answer in (splits.SCORES_TRAINING, splits.SCORES_MORE) for answer in self._leaks.get(feed, ())
-        ):
+        if any(answer in (SCORES_TRAINING, SCORES_MORE) for answer in self._leaks.get(feed, ())):
             return "it goes over the training set, and need not score every row"
         return ""
 
