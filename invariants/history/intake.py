@@ -20,6 +20,9 @@ class Intake:
     cleared_share: float = 0  # of its steps, of which the same is true all through the pass
     freed_share: float = 0  # of its steps, whose graphs were all freed before any backward pass
     n_reused: int = 0  # steps after its end that asked it for a batch, and may have taken its last one
+    echo_share: float = (
+        0  # of its calls, that repeat the one before after a backward pass, on the same weights
+    )
     n_spent: int = 0  # later passes, it seems, over the same iterator
     inputs: Numbers = field(default_factory=lambda: np.zeros(0, np.int64))  # signatures, of the first steps
     input_share: float = 1  # of a batch, that the model got
@@ -51,6 +54,7 @@ class IntakeMeter:
             intake.n_reused = self._n_reused(recorded, given, asks, is_exact) - lead
             intake.n_spent = self._n_spent(calls, asks)
         if len(used_at) >= FIRST_STEPS:
+            intake.echo_share = 0 if recorded.facts.has_loader else self._echo_share(given)
             intake.freed_share = self._n_freed(calls) / len(used_at)
             intake.cleared_share = self._cleared_share(used_at if is_exact else self._first_calls(given))
             intake.row_share = self._row_share(recorded, given) if is_exact else 1
@@ -61,6 +65,15 @@ class IntakeMeter:
         calls = calls[self.timeline.is_grad_call[calls]]
         firsts: Numbers = calls[np.diff(self.owner[calls], prepend=-1) != 0]
         return firsts
+
+    def _echo_share(self, calls: Numbers) -> float:
+        inputs, weights = self.timeline.first[calls], self.timeline.value[calls]
+        n_backwards = np.cumsum(self.timeline.follows_backward)[calls]
+        is_echo = (np.diff(inputs) == 0) & (np.diff(weights) == 0) & (np.diff(n_backwards) > 0)
+        is_known = len(distinct(inputs)) > FIRST_STEPS and inputs.all() and weights.all()
+        # A warm-up, or a precision that is too low, may leave the weights as they were after an update.
+        is_echo &= np.diff(np.searchsorted(self.updates, calls)) == 0
+        return float(is_echo.mean()) if is_known and len(self.updates) else 0
 
     def _n_spent(self, calls: Numbers, asks: Numbers) -> int:
         """Counts the asks that stand for a pass: after all training, or where an evaluation was due."""

@@ -183,13 +183,18 @@ class Stretch(Mapping[str, Numbers]):
         return self._column(_STORED_AS.get(name) or layout.FIELD + int(name.removeprefix("field ")))
 
     def joined(self, names: list[str]) -> Numbers:
-        """Gives one fingerprint of several fields, in whatever order they come. It is 0 if any is unknown."""
+        """Gives one fingerprint of several fields, which is 0 if any is unknown.
+
+        Their order counts only among bare numbers, such as a user and an item.
+        """
         total, is_known = np.zeros(self.n_rows, np.uint64), np.ones(self.n_rows, bool)
-        columns = [column for name in names if name in self and (column := self[name]).any()]
+        columns = {name: column for name in names if name in self and (column := self[name]).any()}
         if len(columns) < 2:
-            return columns[0] if columns else np.zeros(self.n_rows, np.int64)
-        for column in columns:
-            total += mixed(column.view(np.uint64))
+            return next(iter(columns.values()), np.zeros(self.n_rows, np.int64))
+        numbers = [field.column for field in self.fields if field.kind == "number"]
+        for name, column in columns.items():
+            place = numbers.index(name) if name in numbers else 0
+            total += mixed(column.view(np.uint64)) * np.uint64(2 * place + 1)
             is_known &= column > 0
         return np.where(is_known, (total >> np.uint64(2)).view(np.int64), 0)
 

@@ -143,7 +143,9 @@ class Timeline:
                 continue
             # With no optimizer, the weights after the last step are seen only by an evaluation that follows.
             was_scored = ~trains[after - 1] & (values[before + 1] != values[after]) & ~self.is_update.any()
-            is_reset = is_new & (self.is_update[own[before]] | (values[after] == values[0]) | was_scored)
+            # A rank that has joined early is sent the weights of the last one.
+            follows_update = self.is_update[own[before]] & (not self.process.placement.joins)
+            is_reset = is_new & (follows_update | (values[after] == values[0]) | was_scored)
             if 0 < np.count_nonzero(is_reset) <= MOST_RESETS * len(steps):
                 began = _latest(np.append(True, values[1:] != values[:-1]))
                 found.append(own[began[after[is_reset]]])

@@ -130,6 +130,7 @@ def _as_pass(stretch: Stretch, named: RowNames, progress: Progress, **place: int
         altered=recorded.altered if is_whole else (),
         insides=() if stretch.is_replay or (stretch.is_lap and stretch.steps[0]) else recorded.insides,
         n_reused=use.intake.n_reused if is_whole else 0,
+        n_echoes=round(use.intake.echo_share * len(stretch.steps)),
         n_spent=use.intake.n_spent if is_whole else 0,
         has_items=recorded.has_items,
         is_stale=use.is_stale,

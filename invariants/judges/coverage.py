@@ -157,6 +157,8 @@ def _likely_cause(trace: Trace, ranks: list[Pass], contract: Contract, loses: bo
             "A source's rows are not shifted by the sizes of all those before it, "
             "or a short source starts again before a long one ends."
         )
+    if ranks[1:] and repeats and contract.order.value == "fixed" and contract.order.source == "observed":
+        return "The ranks' shares overlap: a start, a stride or a size is wrong."
     if ranks[1:] and repeats:
         return "Ranks shuffle differently, or their shares overlap. Shuffle from a shared seed, then shard."
     if ranks[1:]:

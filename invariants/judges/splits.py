@@ -1,6 +1,5 @@
 """`disjoint-splits`: the rows of an evaluation, compared with those that its model was trained on."""
 
-
 import numpy as np
 
 from ..contract.runs import RunContract

@@ -24,7 +24,9 @@ def finding_of(
 
 def add_answers(examined: Examined, invariant: str, answers: Iterable[LoopAnswer]) -> None:
     """Sum up an invariant's answers, of which there may be one for every run and epoch."""
-    follows = (*INVARIANTS[invariant].follows, *INVARIANTS[invariant].presumes)
+    # A run is compared with itself, so rows that it loses explain no other difference.
+    presumed = (name for name in INVARIANTS[invariant].presumes if name != "coverage")
+    follows = (*INVARIANTS[invariant].follows, *presumed)
     others: list[RunAnswer] = []
     for answer in answers:
         if isinstance(answer, Finding):

@@ -328,7 +328,7 @@ def _note_update() -> None:
     _state.has_gradients = False
     entry = process.add(layout.UPDATE, 0, model.number if model else 0)
     if model:
-        model.sign(entry)
+        model.sign(entry, is_update=True)
 
 
 def _note_training() -> None:

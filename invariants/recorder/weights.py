@@ -47,6 +47,7 @@ class Model:
         self.signed = number_of(owner)  # modules that share a trunk are one model, with other last weights
         self.trained = {number_of(module) for module, _ in trained}
         self.n_calls = 0  # with gradients
+        self.shape: Any = None  # of the weight, between steps
 
     @property
     def weight(self) -> Any:
@@ -54,9 +55,15 @@ class Model:
         owner = self.owner()
         return None if owner is None else _parameter(owner, self.name)
 
-    def sign(self, entry: Entry) -> None:
-        if not self.is_frozen:
-            sign(entry, 5, as_tensor(self.weight))
+    def sign(self, entry: Entry, is_update: bool = False) -> None:
+        """After an evaluation FSDP leaves a weight gathered, which cannot be compared with its shard."""
+        if self.is_frozen or (weight := as_tensor(self.weight)) is None:
+            return
+        if not current().is_alone:
+            self.shape = weight.shape if is_update or self.shape is None else self.shape
+            if weight.shape != self.shape:
+                return
+        sign(entry, 5, weight)
 
 
 _models: dict[int, tuple[Any, Model | None]] = {}

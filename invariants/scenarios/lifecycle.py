@@ -25,6 +25,7 @@ BUILDS_ON = (
     *("mask-mid-pass", "queries-are-pure", "independent-passes", "abandoned-pass", "resume"),
     *("epochs", "reseed", "copies-independent", "wrapped-unmodified", *REPEATABLE, *VALIDITY),
 )
+OWN_EPOCHS = 16  # under the case's own seed, which are more than a sequence gets to
 
 
 @invariant(
@@ -118,7 +119,10 @@ class SamplerModel:
                     lengths.add(sampler.length().value)
                     sampler.full_pass()
                     sampler.set_epoch(seed % 4 + epoch)
-            lengths.add(self.fresh(scratch).length().value)
+            own = self.fresh(scratch)
+            for epoch in range(OWN_EPOCHS):
+                lengths.add(own.length().value)
+                own.set_epoch(epoch)
             # Bucketed samplers make more or fewer batches from one shuffle to the next, however rarely.
             self.steady[key] = len(lengths) == 1 and not self.case.bucketed_by
         return self.steady[key]
@@ -203,7 +207,13 @@ class SamplerModel:
         length = self.sampler.length()
         if (key := repr(self.case.mask)) not in self.lengths:
             self.lengths[key] = self.fresh(self.probe.scratch()).length().value
-        if length.value != self.lengths[key] and self.has_steady_length():
+        if length.value == self.lengths[key] or not self.has_steady_length():
+            return
+        if not self.passes and self.holds(*VALIDITY):
+            # A packer's length may change in a rare epoch, so the pass that it is of decides.
+            self.open(0)
+            self.finish(0)
+        else:
             twin = self.fresh(self.probe)
             self.probe.expect_equal(
                 length, twin.length(), "after this sequence the length is {}, but on a new sampler {}"

@@ -106,8 +106,8 @@ def on_ranks(function, count):  # each is a new interpreter
     "in_interpreter": """\
 def in_interpreter(function, hash_seed):
     os.environ['PYTHONHASHSEED'] = str(hash_seed)
-    with multiprocessing.get_context('spawn').Pool(1) as pool:
-        return pool.apply(function)""",
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        return pool.submit(function).result()""",
     "traced_bytes": """\
 def traced_bytes(new_pass, steps):
     next(new_pass(), None)  # imports and caches do not count

@@ -56,5 +56,5 @@ class Observed:
     keeps_order: bool = False  # it keeps the order of the sampler that it wraps, so it adds no shuffle
     has_cursor: bool = False  # a new pass starts where the last one was left
     is_endless: bool = False
-    drawn: str = ""  # the coverage of an example whose own passes draw their rows: "subset" or "any"
+    drawn: str = ""  # the coverage of an example whose own passes draw or pad their rows
     n_tails: int = 1  # the buckets or groups in an example's own data, each of which may end on a short step

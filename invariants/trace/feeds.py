@@ -66,6 +66,7 @@ class FeedPass(Pass):
     altered: Sequence[int] = ()  # fingerprints that some rows had in the dataset, until they were fetched
     insides: Sequence[Insides] = ()
     n_reused: int = 0  # steps after its end that asked it for a batch, and may have taken its last one
+    n_echoes: int = 0  # steps that accumulate the batch before them once more
     n_spent: int = 0  # times that a later pass seems to have been made over its iterator
     has_items: bool = False  # its fields are those of the items, before they were collated
     n_empty_after: int = 0  # passes of its loader that followed it, of which none gave a batch

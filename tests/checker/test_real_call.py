@@ -1,6 +1,7 @@
 """`subject(..., example=...)`: every case is built from the arguments of one real call."""
 
 import random
+from types import SimpleNamespace
 
 import libraries
 import numpy as np
@@ -283,3 +284,57 @@ def test_ranks_that_need_a_gpu_are_not_accused():
     assert report.counts == {"passed": 2}, report
     with pytest.raises(CannotCheck, match="needs a GPU"):
         run(asks_only_the_group, example=lambda: asks_only_the_group(Manifest()), only="completes")
+
+
+class PaddedBuckets:
+    """Each of three buckets fills its last step with its own rows."""
+
+    def __init__(self, photos, per_card, rank=0, world_size=1, seed=0):
+        self.buckets = [[at for at, shape in enumerate(photos.shapes) if shape == own] for own in range(3)]
+        self.size, self.rank, self.step, self.seed = per_card, rank, per_card * world_size, seed
+
+    def __len__(self):
+        return sum(-(-len(rows) // self.step) for rows in self.buckets)
+
+    def start(self):
+        return self.rank * self.size
+
+    def __iter__(self):
+        rng = np.random.default_rng(self.seed)
+        for rows in self.buckets:
+            for step in np.resize(rng.permutation(rows), (-(-len(rows) // self.step), self.step)).tolist():
+                yield step[self.start() :][: self.size]
+
+
+class PaddedBucketsOverlap(PaddedBuckets):
+    def start(self):
+        return self.rank
+
+
+@pytest.mark.parametrize(("sampler", "status"), [(PaddedBuckets, "passed"), (PaddedBucketsOverlap, "failed")])
+def test_buckets_that_each_pad_their_tail_still_owe_every_row(sampler, status):
+    photos = SimpleNamespace(shapes=[at % 3 for at in range(195)])
+    report = run(sampler, example=lambda: sampler(photos, 4), only="coverage")
+    assert results(report)["coverage"].status == status
+
+
+class RepacksInOneEpoch:
+    """Its length is exact, and differs under one seed in one epoch, as a packer's may by chance."""
+
+    def __init__(self, n, seed):
+        self.n, self.seed, self.epoch = n, seed, 0
+
+    def set_epoch(self, epoch):
+        self.epoch = epoch
+
+    def __iter__(self):
+        order = random.Random(f"{self.seed} {self.epoch}").sample(range(self.n), self.n)
+        size = 2 if (self.seed, self.epoch) == (0, 1) else 3
+        return (order[at : at + size] for at in range(0, self.n, size))
+
+    def __len__(self):
+        return sum(1 for _ in self)
+
+
+def test_a_length_that_changes_in_a_rare_epoch_is_no_fault_of_the_lifecycle():
+    assert run(RepacksInOneEpoch, only="lifecycle", params={"n": [12, 40]}).counts == {"passed": 1}

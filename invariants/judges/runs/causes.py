@@ -41,6 +41,7 @@ RESEEDED = (
 )
 REMADE = "Its seed is the same for every row. Mix the index and the epoch into it, or make it only once."
 SWALLOWED = "StopIteration is caught, and the loop goes on with the old batch. Make a new iterator there."
+ECHOED = "The batch is fetched before the loop that accumulates. Fetch one in each of its steps."
 SLICED = "The loop slices each batch, as by rank where the sampler has already given each rank its share."
 CLEARED = (
     "zero_grad() is called for every batch of an accumulation, or optimizer.step() stands after the loop. "
@@ -74,8 +75,11 @@ UNEQUAL = (
 
 
 def lost_or_repeated(feed_pass: FeedPass) -> str:
-    if (n_unused := feed_pass.n_delivered - feed_pass.n_skipped - feed_pass.steps) > 1:
-        return f"{n_unused:,} batches were fetched, and never reached the model."
+    if (n_unused := feed_pass.n_delivered - feed_pass.steps) > (not feed_pass.is_finished):
+        return (
+            f"{n_unused:,} of its batches were fetched, and never reached the model. "
+            "The loop skips them, or a prefetcher overwrites its buffer."
+        )
     return "A remainder, a bucket or a source is never yielded, or rows are drawn with replacement."
 
 
@@ -169,7 +173,8 @@ def cloned(generator: str, across: list[str], facts: Facts) -> str:
 
 def resumed(clause: str, facts: Facts) -> str:
     position = (
-        "Save how many steps of the epoch were done, and skip exactly those, or use StatefulDataLoader."
+        "Save how many steps of the epoch were done, and not how many were prefetched. "
+        "Skip exactly those, or use StatefulDataLoader."
     )
     return {
         "order": "The shuffle is not restored, or too many batches are skipped. Call set_epoch(epoch), or "

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, partial
 
-from ...contract.runs import RunContract, loosened, shares_of
+from ...contract.runs import ORDINARY, RunContract, loosened, shares_of
 from ...trace.counting import n_repeats
 from ...trace.feeds import EVALUATION, INDEX, FeedPass, FeedTrace, Partition
 from ...trace.model import Trace
@@ -12,7 +12,7 @@ from ..coverage import allowance
 from ..verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, strongest
 from ..wording import in_epoch, plural
 from . import causes
-from .delivery import altered_rows, exhausted, piled_up, replaced_rows
+from .delivery import altered_rows, copies_of_unseen_data, exhausted, piled_up, replaced_rows
 from .due import (
     ANY,
     EXACT,
@@ -124,10 +124,13 @@ def _of_reading(trace: FeedTrace, reading: Partition, contract: RunContract) -> 
     evidence = f"{plural(n_rows, 'row')} by {trace.identity}, on {plural(n_ranks, 'rank')}"
     if whole:
         yield from filter(None, (never_drawn(trace, own, contract) for own in whole.values()))
-        yield Passed(evidence)
+        is_promised = contract.coverage.source == "declared"
+        doubt = None if is_promised else copies_of_unseen_data(next(iter(whole.values()))[0])
+        yield Passed(evidence) if doubt is None else doubt
     elif trace.is_noisy and trace.facts.is_stream:
         yield Skipped(
-            "random transforms hide which rows it yields, so only an exact copy would show", is_blind=True
+            "it draws random numbers that may change its rows, so only an exact copy would show",
+            is_blind=True,
         )
     elif OWN_DATA in doubts or not doubts:
         yield from doubts
@@ -171,6 +174,10 @@ def _of_epoch(trace: FeedTrace, ranks: list[FeedPass], contract: RunContract) ->
         return _of_stream(ranks, contract)
     (due, n_lost, n_again), n_rows = counts_of(ranks), n_rows_of(ranks)
     most_lost, most_repeats = _allowance(ranks, contract)
+    if not is_promised and any(own.n_delivered > own.n_skipped + own.steps for own in ranks):
+        most_lost += int(
+            ORDINARY * (due or 0)
+        )  # a loop may skip a few batches, as a collate function may rows
     n_again -= (n_rows - n_again) * (repeats - 1)
     # The first pass after a state was loaded may be the rest of an epoch.
     may_have_loaded = first.progress.has_loaded or (trace.passes[-1].epoch > 0 and first.progress.has_read)

@@ -5,13 +5,13 @@ from itertools import pairwise
 import numpy as np
 
 from ...contract.runs import ORDINARY, RunContract, is_out_of_order
-from ...trace.counting import are_among, distinct
+from ...trace.counting import are_among, distinct, n_distinct
 from ...trace.feeds import CONTENT, EVALUATION, HELD, INDEX, FeedPass, FeedTrace
 from ...trace.model import Numbers, Trace
-from ..verdicts import Undecided, Violation
+from ..verdicts import Skipped, Undecided, Violation
 from ..wording import in_epoch, plural, rows_text
 from . import causes
-from .comparable import values_of
+from .comparable import WIDE, values_of
 from .due import ANY, n_rows_of
 
 DISCARDED = 0.1  # of an epoch's rows. A shorter last window is like a dropped batch
@@ -32,7 +32,7 @@ def altered_rows(trace: FeedTrace, ranks: list[FeedPass], contract: RunContract)
         found = _overwritten(ranks[0]) or (
             _slid(ranks[0]) if ranks[0].facts.is_stream else _substituted(trace, ranks)
         )
-    found = found or _reused(ranks)
+    found = found or _reused(ranks) or _accumulated_again(ranks[0])
     return None if _is_anything_promised(contract) and isinstance(found, Undecided) else found
 
 
@@ -87,6 +87,13 @@ def _reused(ranks: list[FeedPass]) -> Undecided | None:
         return None
     message = f"{in_epoch(dry)}the pass has ended, and {dry.n_reused:,} more steps ask it for a batch"
     return Undecided(f"{message}, so they may train on its last one", ANY, cause=causes.SWALLOWED)
+
+
+def _accumulated_again(first: FeedPass) -> Undecided | None:
+    if first.facts.has_loader or not FEWEST_COPIES <= first.n_echoes >= first.steps / 3:
+        return None
+    message = f"{first.n_echoes:,} of {first.steps:,} steps add the gradient of the same batch again, "
+    return Undecided(message + "with no update between", ANY, cause=causes.ECHOED)
 
 
 def _is_anything_promised(contract: RunContract) -> bool:
@@ -167,6 +174,22 @@ def _substituted(trace: FeedTrace, ranks: list[FeedPass]) -> Found:
     return Violation(
         message, tuple(ranks), "substituted", damage, n_copies / len(contents), causes.SUBSTITUTED
     )
+
+
+def copies_of_unseen_data(ranks: list[FeedPass]) -> Skipped | None:
+    """Gives the doubt where most indices give copies, and nothing shows what the dataset holds."""
+    first = ranks[0]
+    if first.facts.is_stream or HELD in first.columns or CONTENT not in first.columns:
+        return None
+    indices, contents = indexed_contents(ranks)
+    if not any(field.kind in WIDE for field in first.fields) or 2 * (n_rows := n_distinct([contents])) >= len(
+        indices
+    ):
+        return None
+    reason = (
+        f"{len(indices):,} indices give {n_rows:,} different rows, and whether the data has more is not seen"
+    )
+    return Skipped(reason, is_blind=True)
 
 
 def indexed_contents(ranks: list[FeedPass]) -> tuple[Numbers, Numbers]:

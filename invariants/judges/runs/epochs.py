@@ -86,7 +86,7 @@ def _of_stage(trace: FeedTrace, stage: list[list[FeedPass]]) -> Iterator[RunAnsw
     ):
         yield answer
     if trace.is_noisy and first.facts.is_stream and trace.identity != LABELS:
-        yield Skipped("random transforms hide which rows it yields", is_blind=True)
+        yield Skipped("it draws random numbers that may change its rows", is_blind=True)
     elif len(by_number) > 1:
         yield Passed(f"{plural(len(by_number), 'epoch')} differ, by {trace.identity}")
     elif 2 * n_distinct([first.rows[:MOST_SEARCHED]]) < len(first.rows[:MOST_SEARCHED]):
@@ -152,5 +152,6 @@ def _restarted(trace: FeedTrace, firsts: list[FeedPass]) -> Violation | Undecide
     message = f"{len(firsts):,} passes stop early, at the same first rows: {rows_text(trace, first.rows)}"
     if not size and first.steps > 2:
         return Undecided(f"{message}; nothing says whether more would follow", FIXED, cause=causes.RESTARTED)
-    damage = f"a rank trains on only {len(first.rows):,}{f' of {size:,}' if size else ''} rows"
+    n_rows = n_distinct([feed_pass.rows for feed_pass in firsts])
+    damage = f"a rank trains on only {n_rows:,}{f' of {size:,}' if size else ''} rows"
     return Violation(message, (first,), "restarts", damage, 1, causes.RESTARTED, promise=FIXED)

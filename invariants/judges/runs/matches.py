@@ -169,7 +169,7 @@ def _of_no_leak(matches: _Matches, n_known: int) -> Passed | Skipped:
     n_leaked = ORDINARY_LEAK * len(matches.wanted) * known
     would_show = n_leaked >= 2 and (known >= MOSTLY or _chance(round(n_leaked), matches.expected) <= ODDS)
     if not evidence.is_exact and not (would_show and (is_all_known or evidence.are_grams)):
-        counts = f"{len(matches.wanted):,} scored, {known:.0%} of those trained on"
+        counts = f"{len(matches.wanted):,} in evaluation, and {known:.0%} of those in training"
         return Skipped(f"the content of too few rows is known: {counts}", is_blind=True)
     few = f"; {len(matches.found):,} are in training too, as natural copies would be"
     return Passed(f"{matches.total} by {evidence.name}{few if len(matches.found) else ''}")

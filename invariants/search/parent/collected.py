@@ -79,7 +79,10 @@ class Collected:
             found.setdefault(finding.key, finding)
         are_numbered = bool(self.survey and not self.survey.offers.protocol.no_rows)
         are_numbered = not self.examined.quotes_rows if self.examined else are_numbered
-        return [without_content(finding, self.binding, are_numbered) for finding in found.values()]
+        return [
+            without_content(finding, self.binding, are_numbered, bool(self.examined))
+            for finding in found.values()
+        ]
 
     @property
     def distinct_findings(self) -> list[Finding]:

@@ -12,7 +12,9 @@ _QUOTE_ITEMS = ("no-aliasing", "index-iter-agree")
 _QUOTE_NOTHING = ("equal-steps", "memory-growth", "global-rng", "inputs-unmodified")
 
 
-def without_content(finding: Finding, binding: Binding, rows_are_numbered: bool) -> Finding:
+def without_content(
+    finding: Finding, binding: Binding, rows_are_numbered: bool, is_of_a_loop: bool
+) -> Finding:
     """Give the finding with a message that holds no data.
 
     `rows_are_numbered` is false where rows are quoted.
@@ -23,7 +25,8 @@ def without_content(finding: Finding, binding: Binding, rows_are_numbered: bool)
     if finding.kind != "violation":
         message, damage = masked(finding.message, binding), masked(finding.damage, binding)
     elif quotes_items or binding.promises.rows or not rows_are_numbered:
-        damage = finding.damage if finding.share else ""  # that of lost and repeated rows is only figures
+        # A judge's damage is only figures. A search may have made it from the message.
+        damage = finding.damage if finding.share or is_of_a_loop else ""
         message = damage or f"this does not hold: {INVARIANTS[finding.invariant].holds}"
     else:
         return finding

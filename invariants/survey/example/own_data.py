@@ -152,7 +152,10 @@ def with_coverage(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
     if is_alike or is_a_tail or not trace or not trace.whole_epochs():
         return surveyor  # the same rows each time, or only a tail: `coverage` asks whether that is meant
     length_agrees = all(rank.length == rank.steps for rank in trace.passes)
-    if n_repeats and (n_lost or length_agrees):
+    is_whole = all(len(count) == n for count in counts)
+    if is_whole and length_agrees and n_repeats < batch * surveyor.binding.observed.n_tails:
+        drawn = "padded"  # each group fills its last batch
+    elif n_repeats and (n_lost or length_agrees):
         drawn = "any"
     elif length_agrees and len({count.total() for count in counts}) == 1:
         drawn = "subset"
@@ -162,7 +165,9 @@ def with_coverage(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
         f"the call itself draws its rows ({len(counts[0]):,} of {n:,}, in "
         f'{counts[0].total():,} draws), so coverage is taken as "{drawn}"; coverage= can hold it to more'
     )
-    return surveyor.observing(note, drawn=drawn)
+    if drawn == "padded":
+        note = 'each group of the call\'s rows fills its last batch, so coverage is taken as "padded"'
+    return surveyor.observing("" if surveyor.binding.promises.coverage else note, drawn=drawn)
 
 
 def _n_groups(passes: list[Steps], batch: int) -> int:

@@ -78,7 +78,7 @@ def one_buffer_for_every_row():
     Learner().fit(DataLoader(Buffered(), BATCH, shuffle=True))
 
 
-@gives("t:pusss")
+@gives("t:Susss")
 def one_query_for_all_rows_of_a_batch():
     data, groups = Points(240), torch.arange(240).view(-1, BATCH)
     data.x = data.x[::BATCH].repeat_interleave(BATCH, 0)

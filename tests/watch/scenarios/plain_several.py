@@ -3,19 +3,21 @@
 import copy
 import random
 from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 import torch
 from torch import nn
 from torch.utils.data import (
     DataLoader,
+    DistributedSampler,
     IterableDataset,
     Subset,
     TensorDataset,
     WeightedRandomSampler,
     get_worker_info,
 )
-from toys import BATCH, Learner, Net, Points, finds, gives, noise, place, seeded
+from toys import BATCH, Computed, Learner, Net, Points, finds, gives, noise, place, seeded
 
 
 class Packs(IterableDataset):
@@ -293,3 +295,91 @@ def one_pair_of_models_picks_each_other_s_rows_with_no_loader():
                 order = first.net(**data[rows])["logits"][:, 0].argsort()
             first.step(data[rows[order]])
             second.step(data[rows[order.flip(0)]])
+
+
+def score_between_epochs_on_a_mesh(sets_epoch):
+    from torch.distributed.device_mesh import init_device_mesh
+    from torch.distributed.fsdp import fully_shard
+
+    learner, data = Learner(replicated=False), Points(256)
+    fully_shard(learner.net, mesh=init_device_mesh("cpu", (2,)))
+    learner.optimizer = torch.optim.SGD(learner.net.parameters(), 0.01, foreach=False)
+    loader = DataLoader(data, BATCH, sampler=DistributedSampler(data))
+    learner.fit(loader, 3, [DataLoader(Points(32, seed=1), BATCH)], sets_epoch)
+
+
+@finds("epochs", "epochs 0, 1 and 2 have one order")
+def two_evaluations_leave_the_weights_of_one_model_gathered():
+    score_between_epochs_on_a_mesh(sets_epoch=False)
+
+
+@finds("epochs", "epochs 0, 1 and 2 have one order")
+def two_ranks_that_join_are_one_model():
+    learner, rows = Learner(), [range(160), range(160, 256)][place()[0]]
+    for _ in range(3):
+        with learner.model.join():
+            learner.fit(DataLoader(Subset(Points(256), rows), BATCH, shuffle=True, generator=seeded(0)), 1)
+
+
+@gives("t:upsss")
+def one_workers_share_documents_and_stop_early():
+    model = nn.Embedding(500, 2)
+    for tokens in islice(DataLoader(Packs(by_worker=False), 4, num_workers=2), 20):
+        model(tokens).sum().backward()
+
+
+def accumulate_draws(n_steps_on_a_batch):
+    learner, data = Learner(), Points(256)
+    for step in range(64):
+        if not step % n_steps_on_a_batch:
+            batch = data[torch.randint(256, (BATCH,))]
+        learner.net(**batch)["loss"].backward()
+        if step % 4 == 3:
+            learner.optimizer.step()
+            learner.optimizer.zero_grad()
+
+
+@gives("t:uSsss")
+def one_accumulation_takes_one_batch_four_times():
+    accumulate_draws(4)
+
+
+@gives("t:SSssp")
+def one_accumulation_takes_four_batches():
+    accumulate_draws(1)
+
+
+@gives("t:ppssp")
+def one_loop_skips_a_rare_batch():
+    learner, loader = Learner(), DataLoader(Points(512), BATCH, shuffle=True)
+    for step, batch in enumerate([*loader, *loader]):
+        if step % 32 != 5:
+            learner.step(batch)
+
+
+@gives("t:Spssp")
+def one_dataset_that_holds_nothing_gives_few_different_rows():
+    class Wraps(Computed):
+        def __getitem__(self, i):
+            return super().__getitem__(i % 64)
+
+    Learner().fit(DataLoader(Wraps(256), BATCH, shuffle=True))
+
+
+def score_pairs(scored_of):
+    pairs, model = torch.combinations(torch.arange(40))[torch.randperm(780)], nn.Embedding(40, 2)
+    for users, items in DataLoader(TensorDataset(*pairs[:512].T), 2 * BATCH, shuffle=True):
+        (model(users) * model(items)).sum().backward()
+    with torch.no_grad():
+        for users, _ in DataLoader(TensorDataset(*scored_of(pairs[384:]).T), 2 * BATCH):
+            model(users)
+
+
+@gives("t:pSssp e:psp")
+def one_scored_pairs_are_trained_ones_in_reverse():
+    score_pairs(lambda pairs: pairs.flip(1))
+
+
+@finds("disjoint-splits", "128 of 396")
+def one_scored_pairs_are_trained_ones():
+    score_pairs(lambda pairs: pairs)

@@ -434,7 +434,7 @@ def one_watched_generator():
             learner.step(batch)
 
 
-@gives("t:ppsss e:psu")
+@gives("t:Spsss e:psu")
 def one_many_equal_rows_on_both_sides():
     train, val = (Points(rows=torch.randint(30, (n,), generator=seeded(n))) for n in (N - 50, 50))
     Learner().fit(DataLoader(train, BATCH, shuffle=True), evaluation=[DataLoader(val, BATCH)])
