@@ -141,6 +141,9 @@ def _report(
 ) -> Report:
     notes, errors = wholeness.unmatched_entries(judged.history, judged.tables)
     problems = wholeness.problems_of(judged.history, launch, was_stopped) + errors
+    has_finding = any(result.status == "failed" for subject in subjects for result in subject.results)
+    if was_stopped and not has_finding:
+        problems.append("the command was stopped at a finding, which the rest of its trace does not show")
     notes += wholeness.notes_of(judged.history)
     notes += [
         f"in the other run's trace, {text}"

@@ -9,6 +9,7 @@ from ..trace import layout
 from ..trace.counting import distinct
 from ..trace.model import Numbers
 from ..trace.recordings import RecordedPass
+from .asks import LateAsks
 from .timeline import NEVER, Timeline
 
 FIRST_STEPS = 8  # of a pass, whose inputs are compared between ranks. A shorter pass shows no steady loss
@@ -19,11 +20,9 @@ class Intake:
     n_discarded: int = 0  # steps at its end whose gradients were cleared before any update
     cleared_share: float = 0  # of its steps, of which the same is true all through the pass
     freed_share: float = 0  # of its steps, whose graphs were all freed before any backward pass
-    n_reused: int = 0  # steps after its end that asked it for a batch, and may have taken its last one
-    echo_share: float = (
-        0  # of its calls, that repeat the one before after a backward pass, on the same weights
-    )
-    n_spent: int = 0  # later passes, it seems, over the same iterator
+    echo_share: float = 0  # of its calls, that accumulate the input of the call before them again
+    n_reused: int = 0  # steps after its end that ask it for a batch, and may train on its last one
+    n_spent: int = 0  # passes that are made over its iterator after its end, and so are empty
     inputs: Numbers = field(default_factory=lambda: np.zeros(0, np.int64))  # signatures, of the first steps
     input_share: float = 1  # of a batch, that the model got
     row_share: float = 1  # of a batch's rows, that it got
@@ -35,8 +34,9 @@ class IntakeMeter:
     def __init__(self, timeline: Timeline, owner: Numbers) -> None:
         self.timeline, self.owner = timeline, owner
         self.discards = np.flatnonzero(timeline.kind == layout.DISCARD)
-        self.dry = np.flatnonzero(timeline.kind == layout.DRY)
+        self.asks = LateAsks(timeline)
         self.freed = timeline.value[timeline.kind == layout.FREED]
+        self.last_calls = timeline.causes(timeline.follows_backward)[1] if len(self.freed) else self.freed
         self.updates = np.flatnonzero(timeline.is_update)
         calls = np.flatnonzero(timeline.is_call)[::-1]
         self.first_calls = np.full(len(timeline.process.sites), NEVER)
@@ -49,10 +49,9 @@ class IntakeMeter:
         given, used_at = calls[self.timeline.flags[calls] & layout.DERIVED == 0], used_at[used_at >= 0]
         intake = Intake(self._n_discarded(used_at))
         intake.inputs, intake.input_share = self._inputs(recorded, given)
-        if len(self.dry) and len(recorded.steps):
-            asks = self.dry[self.timeline.source[self.dry] == self.timeline.source[recorded.steps[0]]]
-            intake.n_reused = self._n_reused(recorded, given, asks, is_exact) - lead
-            intake.n_spent = self._n_spent(calls, asks)
+        # A loop that reads ahead, or takes its batches in groups, asks so many more times.
+        intake.n_reused = max(0, self.asks.n_steps_on_last_batch(recorded, given, is_exact) - lead)
+        intake.n_spent = max(0, self.asks.n_empty_passes(recorded, calls) - lead)
         if len(used_at) >= FIRST_STEPS:
             intake.echo_share = 0 if recorded.facts.has_loader else self._echo_share(given)
             intake.freed_share = self._n_freed(calls) / len(used_at)
@@ -75,27 +74,17 @@ class IntakeMeter:
         is_echo &= np.diff(np.searchsorted(self.updates, calls)) == 0
         return float(is_echo.mean()) if is_known and len(self.updates) else 0
 
-    def _n_spent(self, calls: Numbers, asks: Numbers) -> int:
-        """Counts the asks that stand for a pass: after all training, or where an evaluation was due."""
-        backwards = np.flatnonzero(self.timeline.follows_backward)
-        n_before = np.searchsorted(backwards, asks, "right")
-        if len(calls) and not self.timeline.is_grad_call[calls].any():
-            return len(distinct(n_before[n_before > np.searchsorted(backwards, calls[-1], "right")]))
-        return int(np.count_nonzero(n_before == len(backwards)))
-
-    def _n_reused(self, recorded: RecordedPass, given: Numbers, asks: Numbers, is_exact: bool) -> int:
-        """A loop may also go on without this feed, which shows where its batches are recognised."""
-        timeline, last = self.timeline, recorded.steps[-1]
-        if not len(asks) or (is_exact and not (timeline.matched[given[given > asks[0]]] == last).any()):
-            return 0
-        return len(distinct(np.searchsorted(np.flatnonzero(timeline.follows_backward), asks, "right")))
-
     def _n_freed(self, calls: Numbers) -> int:
         """Counts the batches of which no call kept its graph until a backward pass."""
         if not len(self.freed):
             return 0
         calls = calls[self.timeline.is_grad_call[calls]]
         kept = calls[~np.isin(calls, self.freed)]
+        if (
+            len(calls)
+            and np.isin(self.last_calls, calls).sum() < 2 * np.isin(self.last_calls, self.freed).sum()
+        ):
+            return 0  # no output is used at all, so the loss is of features from inside the model
         return len(distinct(self.owner[calls])) - len(distinct(self.owner[kept]))
 
     def _n_discarded(self, used_at: Numbers) -> int:
@@ -117,9 +106,15 @@ class IntakeMeter:
         updated_at = np.append(self.updates, NEVER)[np.searchsorted(self.updates, used_at[:-1])]
         is_cleared = (cleared_at < updated_at) & ~self.timeline.is_followed_by_change[used_at[:-1]]
         # Overflows come mostly at the start, and a pass with no update only measures gradients.
-        learns = not is_cleared.all() or self.timeline.is_followed_by_change[used_at[-1]]
+        learns = not is_cleared.all() or self._is_updated_next(int(used_at[-1]))
         is_throughout = learns and all(map(np.any, np.array_split(is_cleared, 2)))
         return np.count_nonzero(is_cleared) / len(used_at) if is_throughout else 0
+
+    def _is_updated_next(self, call: int) -> bool:
+        """Says whether an update comes before the call of any other batch."""
+        calls = self.timeline.grad_calls
+        later = calls[(calls > call) & (self.owner[calls] != self.owner[call])]
+        return bool(((self.updates > call) & (self.updates < later.min(initial=NEVER))).any())
 
     def _row_share(self, recorded: RecordedPass, given: Numbers) -> float:
         """Compares the rows of a batch with those in the model's inputs that have their shape."""

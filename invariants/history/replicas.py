@@ -22,9 +22,8 @@ def note_replicas(trace: FeedTrace, fit: Fit) -> None:
         if own := process.weighings.get(models.get(process, 0)) or next(iter(process.weighings.values()), {}):
             found[process.placement.rank] = own
     calls = sorted(set.intersection(*map(set, found.values()))) if found else []
-    if any(
-        process.placement.joins for process in processes
-    ):  # after a join, the ranks' calls are out of step
+    # Once a rank has joined, the ranks' calls are out of step.
+    if any(process.placement.joins for process in processes):
         calls = [call for call in calls if call <= min(len(stretch.steps) for stretch in fit.passes[0])]
     if not calls or any(stretch.rank not in found for stretch in fit.passes[0]):
         return

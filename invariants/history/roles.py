@@ -34,6 +34,7 @@ class Use:
     is_exact: bool = False  # its batches were recognised at the model. If not, `used_at` is their delivery
     lead: int = 0  # the batches after the first that were delivered before any training
     gap: int = 0  # the batches that are usually delivered from one backward pass to the next
+    n_learnt: int = 0  # steps after which something was learnt before the next was asked for
     model: int | None = None  # the one that it was given to most often
     weights: int = 0  # a fingerprint of that model's weights at its first call
     order: Numbers = field(default_factory=_none)  # the steps as the model met them, again if it did so again
@@ -134,6 +135,7 @@ class _Evidence:
         )
         gaps = Counter(np.diff(followed[: FIRST_STEPS + 1]).tolist()).most_common(1)
         use.lead, use.gap = int(followed[0]) if len(followed) else 0, gaps[0][0] if gaps else 0
+        use.n_learnt = int(np.count_nonzero(followed < len(loaded)))
         if len(calls):
             use.model, use.weights = self._model(calls)
         # It is zipped with a loader that owns the calls, and so trains the same model.
@@ -238,6 +240,8 @@ class _Evidence:
         are_all_known = len(fed) > 0 and np.mean(timeline.matched[fed] >= 0) >= MOSTLY
         # A few labels may equal those of some batch by chance, but not those of several batches running.
         fewest = max(MOSTLY * (met[-1] - met[0] + 1), min(FEWEST_STEPS, len(recorded.steps)))
+        if len(met) < min(FEWEST_STEPS, len(used_at)):
+            are_all_known &= (timeline.first[matched] == timeline.first[timeline.matched[matched]]).any()
         use.is_exact = bool(are_all_known or len(met) >= fewest)
         if not use.is_exact:
             return

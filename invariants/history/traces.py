@@ -90,6 +90,7 @@ def _progress(process: Recording) -> Progress:
         for recorded in process.passes
         if recorded.facts.subset
     )
+    last = process.entries[-1:]
     return Progress(
         backwards,
         has_exited,
@@ -98,6 +99,7 @@ def _progress(process: Recording) -> Progress:
         process.placement.joins,
         is_dry_run,
         subsets,
+        bool(((last["kind"] == layout.CALL) & (last["flags"] & layout.WITHOUT_GRAD == 0)).any()),
     )
 
 
@@ -131,6 +133,7 @@ def _as_pass(stretch: Stretch, named: RowNames, progress: Progress, **place: int
         insides=() if stretch.is_replay or (stretch.is_lap and stretch.steps[0]) else recorded.insides,
         n_reused=use.intake.n_reused if is_whole else 0,
         n_echoes=round(use.intake.echo_share * len(stretch.steps)),
+        n_learnt=use.n_learnt if is_whole else 0,
         n_spent=use.intake.n_spent if is_whole else 0,
         has_items=recorded.has_items,
         is_stale=use.is_stale,

@@ -34,12 +34,14 @@ def _numbers(value: Any) -> NDArray[Any] | None:
     numbers = contents.all_numbers_of(value)
     if numbers is None or numbers.dtype.kind not in "biuf":
         return None
-    return numbers.astype(np.float32).ravel() if numbers.size <= MOST_NUMBERS else np.zeros(0)
+    with np.errstate(all="ignore"):
+        return numbers.astype(np.float32).ravel() if numbers.size <= MOST_NUMBERS else np.zeros(0)
 
 
 def _may_be_alike(before: NDArray[Any] | None, after: NDArray[Any] | None) -> bool:
     """A flip or a shuffle in place loses nothing, however often it is done."""
     if before is None or after is None or len(before) != len(after):
         return False
-    slack = ROUNDING * np.abs(before).max(initial=0)
-    return bool(np.allclose(np.sort(before), np.sort(after), 0, slack, equal_nan=True))
+    slack = ROUNDING * np.abs(before[np.isfinite(before)]).max(initial=0)
+    with np.errstate(all="ignore"):
+        return bool(np.allclose(np.sort(before), np.sort(after), 0, slack, equal_nan=True))

@@ -10,7 +10,8 @@ from types import FrameType
 from typing import Any
 
 from ..trace.generators import is_generator, state_of
-from .guards import uncompiled
+from .datasets import as_indices
+from .guards import guarded, uncompiled
 
 MOST_EVENTS = 50_000  # after which a slow batch goes on at full speed
 MOST_STATES = 16  # of one generator
@@ -24,7 +25,7 @@ class ItemWindow:
         self.held = {id(generator): generator for generator in held}
         self.n_events = self.n_items = self.n_replaced = 0
         self.states: dict[str, list[int]] = defaultdict(list)  # in which each item left a generator
-        self.owners: list[int] = []  # of the calls of `__getitem__` that are under way
+        self.calls: list[tuple[Any, Any]] = []  # of `__getitem__` that are under way: the owner and the index
         self.is_replaced = False
         self.error: BaseException | None = None  # that was being handled already
 
@@ -33,13 +34,13 @@ class ItemWindow:
 
     @uncompiled
     def __enter__(self) -> None:
-        self.owners, self.error = [], sys.exception()
+        self.calls, self.error = [], sys.exception()
         if sys.getprofile() is None and self.n_events < MOST_EVENTS:  # a user's profiler stays
             sys.setprofile(self._see)
 
     @uncompiled
     def __exit__(self, *_: object) -> None:
-        self.error = None
+        self.calls, self.error = [], None
         if sys.getprofile() == self._see:
             sys.setprofile(None)
 
@@ -51,7 +52,7 @@ class ItemWindow:
         elif event == "call":
             if frame.f_code.co_name == "__getitem__":
                 self._begin_item(frame)
-        elif event == "return" and self.owners:
+        elif event == "return" and self.calls:
             if not _MAKERS.isdisjoint(frame.f_code.co_names):
                 self._note_generators(frame)
             if frame.f_code.co_name == "__getitem__":
@@ -61,18 +62,25 @@ class ItemWindow:
     def _begin_item(self, frame: FrameType) -> None:
         """A dataset that asks itself for another row while it handles an error answers with that row."""
         code = frame.f_code
-        owner = id(frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else frame)
-        self.is_replaced |= owner in self.owners and sys.exception() not in (None, self.error)
-        self.owners.append(owner)
+        owner, index = [*map(frame.f_locals.get, code.co_varnames[: code.co_argcount][:2]), None, None][:2]
+        if (error := sys.exception()) is not None and error is not self.error:
+            self.is_replaced |= self._asks_for_another(owner, index) or False
+        self.calls.append((owner, index))
+
+    @guarded
+    def _asks_for_another(self, owner: Any, index: Any) -> bool:
+        """A retry, and a cache that has just been filled, ask for the same row."""
+        outer = [asked for other, asked in self.calls if other is owner]
+        return bool(outer) and as_indices(outer[0]) != as_indices(index)
 
     @uncompiled
     def _end_item(self) -> None:
-        self.owners.pop()
-        if not self.owners:
+        self.calls.pop()
+        if not self.calls:
             self.n_items, self.n_replaced = self.n_items + 1, self.n_replaced + self.is_replaced
             self.is_replaced = False
 
-    @uncompiled
+    @guarded
     def _note_generators(self, frame: FrameType) -> None:
         for name, value in list(frame.f_locals.items()):
             if id(value) not in self.held and is_generator(value):

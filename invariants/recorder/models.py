@@ -38,7 +38,7 @@ class _Site:
     streak: int = 0  # its calls since a loader last delivered one
     n_calls: int = 0
     backwards: int = -1  # that there had been at its latest call
-    unlearnt: int = 0  # the entry of that call, if no backward pass followed the one before it
+    entry_to_mark: int | None = None  # of that call, if no backward pass followed the one before it
     is_derived: bool = False
     inputs: Sequence[int] = ()  # the ids of its latest ones, or of the tensors that they are views of
     recording: OpenPass | None = None
@@ -129,8 +129,8 @@ def _observed(function: Any, module: Any, arguments: Any, options: Any) -> Any:
         if is_outermost and thread.weighing:
             weighing, thread.weighing = thread.weighing, None
             weighing.end()
-    if site and site.unlearnt:
-        _mark_graph(site.unlearnt, output)
+    if site and site.entry_to_mark is not None:
+        _mark_graph(site.entry_to_mark, output)
     if site and not open_passes and (gap := _note_output(site, output)):
         _state.gap = gap.__enter__()
     return output
@@ -176,7 +176,7 @@ def _note_call(module: Any, arguments: Any, options: Any, caller: Any, gap_flags
         _record_rows(site, [*arguments, *options.values()], first, flags | gap_flags)
     flags |= layout.DERIVED * site.is_derived | layout.IN_EVAL * (attributes(module).get("training") is False)
     is_unlearnt = site.backwards == process.backwards and not flags & layout.WITHOUT_GRAD
-    site.backwards, site.unlearnt = process.backwards, process.n_entries * is_unlearnt
+    site.backwards, site.entry_to_mark = process.backwards, process.n_entries if is_unlearnt else None
     entry = process.add(layout.CALL, flags, site.number)
     model.sign(entry)
     if tensors and not site.is_derived:

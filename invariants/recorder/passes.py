@@ -27,6 +27,7 @@ ANCHORED_ROWS = 4096  # of each feed. Some 100,000 windows that are dealt at ran
 FEWEST_ANCHORED = 16  # rows that a step counts as, since a smaller batch costs as much
 USUAL_WINDOW = 256  # numbers. A longer row counts as several
 SIGNED_BATCHES = 64  # of a pass. Later ones are signed only if there is a model that could meet them
+MOST_LATE_ASKS = 1024  # for a batch after the end of a pass, that are stored. A thread may poll for ever
 MOST_HELD_BYTES = 16384  # of a sample. Smaller ones are hashed many at a time, which is far cheaper
 open_passes: "WeakSet[OpenPass]" = WeakSet()  # those of loaders, until they end or their iterator is dropped
 _n_tokens, _n_anchored = Counter[str](), Counter[str]()  # by feed
@@ -52,7 +53,7 @@ class OpenPass:
         known = {name: value for name, value in begun.items() if value is not None}
         process.event("pass", number=self.number, feed=feed, **known)
         self.feed_key = str([facts.get(name) for name in ("line", "callers", "size")])
-        self.steps = self.n_rows = self.anchored_steps = 0
+        self.steps = self.n_rows = self.anchored_steps = self.n_late_asks = 0
         self.has_ended = self.is_described = False
         self.token_field: str | None = None
         self.began, self.waited, self.seconds = perf_counter(), 0.0, 0.0
@@ -234,9 +235,10 @@ class OpenPass:
 
     @guarded
     def end(self, ending: str) -> None:
-        if self.has_ended:
-            self.process.add(layout.DRY, source=self.number)
-        else:
+        if self.has_ended and self.n_late_asks < MOST_LATE_ASKS:
+            self.n_late_asks += 1
+            self.process.add(layout.ASKED_AGAIN, source=self.number)
+        elif not self.has_ended:
             self.has_ended = True
             open_passes.discard(self)
             self.process.write_block()

@@ -44,6 +44,7 @@ class Progress(NamedTuple):
     joins: bool = False
     is_dry_run: bool = False
     subsets: frozenset[tuple[int, int | None]] = frozenset()  # that it read: the dataset, and their size
+    is_in_a_step: bool = False  # the last that it wrote is a call with gradients
     is_last_pass: bool = False  # this pass is its last
     has_asked_again: bool = False  # for a batch of this pass, when there was none
 
@@ -65,9 +66,10 @@ class FeedPass(Pass):
     n_freed: int = 0  # steps whose graph was freed before any backward pass
     altered: Sequence[int] = ()  # fingerprints that some rows had in the dataset, until they were fetched
     insides: Sequence[Insides] = ()
-    n_reused: int = 0  # steps after its end that asked it for a batch, and may have taken its last one
+    n_reused: int = 0  # steps after its end that ask it for a batch, and may train on its last one
     n_echoes: int = 0  # steps that accumulate the batch before them once more
-    n_spent: int = 0  # times that a later pass seems to have been made over its iterator
+    n_learnt: int = 0  # steps of its whole pass that a backward pass followed
+    n_spent: int = 0  # passes that are made over its iterator after its end, and so are empty
     has_items: bool = False  # its fields are those of the items, before they were collated
     n_empty_after: int = 0  # passes of its loader that followed it, of which none gave a batch
     is_stale: bool = False  # the model got one batch of its loader in every step, in place of its own

@@ -99,7 +99,7 @@ def state_of(generator: Any) -> State:
     if isinstance(generator, np.random.RandomState):
         return _of_numpy(np.random.RandomState.get_state(generator, legacy=False))
     if isinstance(generator, np.random.Generator):
-        return _of_numpy(generator.bit_generator.state)
+        return _of_numpy(vars(np.random.Generator)["bit_generator"].__get__(generator).state)
     state, seed = generator.get_state(), generator.initial_seed()
     is_fresh = state.equal(type(generator)().manual_seed(seed).get_state())
     return State(digest(state.numpy().tobytes()), seed, is_fresh)

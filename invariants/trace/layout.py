@@ -39,7 +39,7 @@ ENTRY_FIELDS = [
 NOTHING, BATCH, CALL, UPDATE = range(4)  # kinds
 DISCARD = 4  # gradients were cleared with no update
 FREED = 5  # the graph of the call whose entry is its `value` was freed with no backward pass
-DRY = 6  # the pass that is its `source` had ended, and was asked for a batch again
+ASKED_AGAIN = 6  # the pass that is its `source` had ended, and was asked for a batch again
 
 WITHOUT_GRAD = 1  # flags of a batch or a call
 NOT_LOADED = 2  # a dry run only drew its indices

@@ -203,9 +203,10 @@ class _Reader:
                 recording.sites.append(Site(**known_fields(Site, event)))
             case "weights":
                 weighing = tuple(event["leaves"]), event.get("collectives", 0)
-                recording.weighings.setdefault(event["model"], {})[event["call"]] = weighing
+                # A wrapper and its model count their calls apart, and one rank alone may call the second.
+                recording.weighings.setdefault(event["model"], {}).setdefault(event["call"], weighing)
                 if event.get("inputs"):
-                    recording.leaf_inputs[event["model"]] = event["inputs"]
+                    recording.leaf_inputs.setdefault(event["model"], event["inputs"])
             case "save":
                 save = Save(event["at"], event["is_late"], event["is_state"], {event["name"]})
                 recording.saves[event["number"]] = save

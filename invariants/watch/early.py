@@ -64,17 +64,14 @@ class EarlyFindings:
         self.n_entries = 0
         self.has_judged_quiet = False
         self.suspected, self.told = set[Key](), set[Key]()
-        self.cleared = set[
-            Key
-        ]()  # suspicions that the whole trace has settled, and new steps cannot raise again
+        self.raised = set[Hashable]()  # by new steps. Each asks only once for a look at the whole
         self.has_finding = False
 
     def look(self) -> bool:
         """Says whether there is a finding, here or on another machine."""
         if time.monotonic() >= self.due and self.for_reading.permits(URGENT_LOOKS):
-            with suppress(
-                Exception
-            ):  # the job must not lose its watcher, and the last report shows the error
+            # The job must not lose its watcher, and the report at the end shows the error.
+            with suppress(Exception):
                 with self.for_reading.spending():
                     run = self.reader.read()
                 self._consider(run)
@@ -108,9 +105,7 @@ class EarlyFindings:
                 self._judge(run, is_quiet)
         elif not self.suspected and self.for_new_steps.permits():
             with self.for_new_steps.spending():
-                self.suspected = (
-                    self._failures(self.judging(run, since=self.judged[0]), False).keys() - self.cleared
-                )
+                self._judge_new_steps(run)
         else:
             return
         # Each step is judged twice, since some ranks may not have written it the first time.
@@ -125,6 +120,13 @@ class EarlyFindings:
             if result.status == "failed" and (is_quiet or result.invariant != "equal-steps")
         }
 
+    def _judge_new_steps(self, run: Run) -> None:
+        for key, (_, result) in self._failures(self.judging(run, since=self.judged[0]), False).items():
+            suspicion = key, tuple(fault.cause for fault in result.faults)
+            if key not in self.told and suspicion not in self.raised:
+                self.raised.add(suspicion)
+                self.suspected.add(key)
+
     def _judge(self, run: Run, is_quiet: bool) -> None:
         failures = self._failures(self.judging(run), is_quiet)
         confirmed = [key for key in failures if key not in self.told and (is_quiet or key in self.suspected)]
@@ -133,7 +135,6 @@ class EarlyFindings:
             if self._is_untold(key):
                 self.tell(*failures[key])
                 self.has_finding = True
-        self.cleared |= self.suspected | self.told
         self.suspected = failures.keys() - self.told
 
     def _is_untold(self, key: Key) -> bool:

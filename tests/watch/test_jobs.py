@@ -1,7 +1,9 @@
 """A whole job: its attempts, their restarts, and findings while it runs."""
 
+import os
 import signal
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -145,6 +147,17 @@ def test_the_first_finding_stops_a_run_that_would_take_an_hour(stuck, command):
     assert (status, output.count("while the run goes on: FAILED epochs")) == (1, 1)
     assert "stopped at the first finding" in output
     assert "ERROR" not in output
+
+
+@slow
+def test_a_run_that_was_stopped_never_exits_0(stuck, command):
+    Path("pyproject.toml").write_text('[tool.samplercheck.promises]\nrole = "training"\norder = "fixed"')
+    Path("trace").mkdir()
+    later = time.time() + 60  # as if another machine had had a finding since this launch began
+    Path("trace", early.STOP).touch()
+    os.utime(Path("trace", early.STOP), (later, later))
+    status, output = command("watch", "--trace=trace", "--stop-on-finding", *stuck, "36000", "0")
+    assert (status, "stopped at a finding, which the rest" in output) == (2, True), output
 
 
 @slow

@@ -36,7 +36,7 @@ def scenarios(mark):
 def test_a_sound_design_gets_its_statuses_and_each_question_a_line_that_settles_it(
     watch, scenario, ranks, expected
 ):
-    run = watch(scenario, ranks)
+    run = watch(scenario, ranks, fails="_fails_" in scenario)
     assert [run.summary] == expected
     assert run.findings == {}
     lines = [r.question["if intended"] for s in run.subjects for r in s.results if r.status == "undecided"]

@@ -174,10 +174,9 @@ def _of_epoch(trace: FeedTrace, ranks: list[FeedPass], contract: RunContract) ->
         return _of_stream(ranks, contract)
     (due, n_lost, n_again), n_rows = counts_of(ranks), n_rows_of(ranks)
     most_lost, most_repeats = _allowance(ranks, contract)
+    # A loop may skip a few batches, as a collate function may drop a few rows.
     if not is_promised and any(own.n_delivered > own.n_skipped + own.steps for own in ranks):
-        most_lost += int(
-            ORDINARY * (due or 0)
-        )  # a loop may skip a few batches, as a collate function may rows
+        most_lost += int(ORDINARY * (due or 0))
     n_again -= (n_rows - n_again) * (repeats - 1)
     # The first pass after a state was loaded may be the rest of an epoch.
     may_have_loaded = first.progress.has_loaded or (trace.passes[-1].epoch > 0 and first.progress.has_read)

@@ -18,6 +18,8 @@ DISCARDED = 0.1  # of an epoch's rows. A shorter last window is like a dropped b
 MOST_COMPARED = 2**20  # rows of an epoch, whose content is compared with their indices
 COMPARED_EPOCHS = 2  # a dataset that alters its rows does so from the start
 FEWEST_COPIES = 8  # of one row, that stand in for others
+FEWEST_REPLACED = 4  # of the sampled rows, since one unreadable file may be met again
+FEWEST_STALE = 8  # steps on an old batch
 FEWEST_SPENT = 3  # A loop that reads ahead may ask once or twice more after its last step
 TELLING = 0.8  # of the other rows must be unique, for equal content to mean one row
 FEWEST_STEPS, MOST_STEPS, FEWEST_ROWS = 4, 64, 4  # and rows of each, that are searched for a reused buffer
@@ -40,7 +42,7 @@ def exhausted(trace: FeedTrace, role: str) -> Found:
     """Finds a loader whose passes have stopped giving any batch."""
     last = next((feed_pass for feed_pass in trace.by_epoch()[-1] if feed_pass.n_empty_after), None)
     if not last:
-        return _spent(trace.passes[-1])
+        return _spent(trace.passes[-1]) if not trace.passes[-1].epoch else None
     passes = (
         "the next pass gives" if last.n_empty_after == 1 else f"the next {last.n_empty_after:,} passes give"
     )
@@ -74,7 +76,7 @@ def replaced_rows(trace: FeedTrace, contract: RunContract) -> Undecided | None:
     """Finds a `__getitem__` that answers many errors with another row, which noise would hide."""
     seen = [insides for feed_pass in trace.passes for insides in feed_pass.insides]
     n_items, n_replaced = sum(own.n_items for own in seen), sum(own.n_replaced for own in seen)
-    if n_replaced < max(FEWEST_ROWS, ORDINARY * n_items) or _is_anything_promised(contract):
+    if n_replaced < max(FEWEST_REPLACED, ORDINARY * n_items) or _is_anything_promised(contract):
         return None
     message = (
         f"for {n_replaced:,} of {n_items:,} sampled rows, __getitem__ meets an error and gives another row"
@@ -83,14 +85,14 @@ def replaced_rows(trace: FeedTrace, contract: RunContract) -> Undecided | None:
 
 
 def _reused(ranks: list[FeedPass]) -> Undecided | None:
-    if not (dry := next((own for own in ranks if own.n_reused >= FEWEST_COPIES and own.steps > 1), None)):
+    if not (dry := next((own for own in ranks if own.n_reused >= FEWEST_STALE and own.steps > 1), None)):
         return None
     message = f"{in_epoch(dry)}the pass has ended, and {dry.n_reused:,} more steps ask it for a batch"
     return Undecided(f"{message}, so they may train on its last one", ANY, cause=causes.SWALLOWED)
 
 
 def _accumulated_again(first: FeedPass) -> Undecided | None:
-    if first.facts.has_loader or not FEWEST_COPIES <= first.n_echoes >= first.steps / 3:
+    if first.facts.has_loader or not FEWEST_STALE <= first.n_echoes >= first.steps / 3:
         return None
     message = f"{first.n_echoes:,} of {first.steps:,} steps add the gradient of the same batch again, "
     return Undecided(message + "with no update between", ANY, cause=causes.ECHOED)

@@ -11,11 +11,10 @@ from ...trace.feeds import GRAMS, INDEX, FeedPass
 from ...trace.model import Abbreviations, Numbers, Trace
 from ..verdicts import Passed, RunAnswer, Skipped, Undecided, Violation
 from ..wording import MOST_SHOWN, rows_text
-from .comparable import WIDE, Evidence, natural_matches, some_ranks, values_of
+from .comparable import MOSTLY, WIDE, Evidence, natural_matches, some_ranks, values_of
 from .due import n_due, n_reached
 from .windows import leak_into_windows
 
-MOSTLY = 0.9
 NATURAL_ROWS, NATURAL_GRAMS = 0.01, 0.05  # the shares that any two splits may have in common
 FAR_MORE, ODDS = 3, 1e-4  # a leak is so many times the natural matches, and chance explains it this seldom
 NOTABLE, NOTABLE_ODDS = 0.05, 1e-2  # of the evaluation rows. More matches than that are an open question

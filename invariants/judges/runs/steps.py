@@ -1,5 +1,7 @@
 """`equal-steps` on a recorded run: no rank runs dry while another goes on, and waits for it."""
 
+from collections import Counter
+
 from ...contract.runs import RunContract
 from ...runtime.passes import show
 from ...trace.feeds import EVALUATION, FeedPass, FeedTrace
@@ -52,20 +54,21 @@ def equal_steps(trace: FeedTrace, contract: RunContract) -> RunAnswer:
 
 
 def _skips_steps(trace: FeedTrace) -> Violation | None:
-    """Finds a replica that has run dry with fewer backward passes than another, which is left waiting."""
-    lasts = {feed_pass.rank: feed_pass for feed_pass in trace.passes}
+    """Finds a replica that has run dry after it trained on fewer batches than another, which still waits."""
+    lasts, n_steps = {feed_pass.rank: feed_pass for feed_pass in trace.passes}, Counter[int]()
+    for feed_pass in trace.passes:
+        n_steps[feed_pass.rank] += feed_pass.n_learnt
+    n_steps.update(rank for rank, last in lasts.items() if last.progress.is_in_a_step)
     for replicas in trace.replicas[0] if trace.replicas and trace.is_in_lockstep else ():
-        ranks = sorted(
-            (lasts[rank] for rank in replicas if rank in lasts), key=lambda own: own.progress.backwards
-        )
-        if not ranks or ranks[0].progress.backwards == ranks[-1].progress.backwards:
+        ranks = sorted(lasts.keys() & set(replicas), key=n_steps.__getitem__)
+        if not ranks or n_steps[ranks[0]] == n_steps[ranks[-1]]:
             continue
-        short, long = ranks[0], ranks[-1]
+        short, long = lasts[ranks[0]], lasts[ranks[-1]]
         is_dry = short.is_finished and short.progress.has_asked_again and short.progress.is_last_pass
         waits = long.progress.is_last_pass and not (long.progress.has_asked_again or long.progress.has_exited)
         if is_dry and waits and long.epoch <= short.epoch:
-            message = f"rank {short.rank} has run dry after {short.progress.backwards:,} backward passes, "
-            message += f"and rank {long.rank} waits in one more"
+            message = f"rank {short.rank} has run dry after training on {n_steps[short.rank]:,} batches, "
+            message += f"and rank {long.rank} waits in one more step"
             return Violation(message, (short, long), "", "the run hangs or fails", 1, causes.SKIPS_ALONE)
     return None
 

@@ -491,6 +491,67 @@ def one_queue_asks_for_a_batch_in_each_of_its_last_steps():
             queue += itertools.islice(iterator, 1)
 
 
-@finds("equal-steps", "waits in one more")
+@finds("equal-steps", "after training on 31 batches, and rank 1 waits in one more")
 def two_fails_as_one_rank_skips_a_batch():
     learn(batch for step, batch in enumerate(batches()) if place()[0] or step != 5)
+
+
+@gives("t:ppssp")
+def one_getitem_fills_its_cache_and_asks_again():
+    class Cached(Points):
+        def __getitem__(self, i):
+            try:
+                return vars(self)[f"row {i}"]
+            except KeyError:
+                vars(self)[f"row {i}"] = super().__getitem__(i)
+                return self[i]
+
+    learn(batches(Cached(256)))
+
+
+@gives("t:pSssp")
+def one_accumulation_takes_its_batches_in_groups():
+    learner = Learner()
+    for group in itertools.zip_longest(*[iter(DataLoader(Points(256), BATCH, shuffle=True))] * 4):
+        learner.step(*group)
+
+
+@gives("t:ppssp t:pSsss")
+def one_shorter_loader_of_changed_batches_is_left_out_once_it_is_dry():
+    learner, shorter = Learner(), iter(DataLoader(Points(64, seed=1), BATCH, shuffle=True))
+    for batch in batches():
+        extra = next(shorter, None)
+        learner.step(batch, *([{"x": 2 * extra["x"], "labels": 1 - extra["labels"]}] if extra else []))
+
+
+@gives("t:ppssp")
+def one_loss_is_summed_from_the_features_of_a_hook():
+    model, features, loss = nn.Sequential(nn.Linear(6, 4), nn.Linear(4, 2)), [], 0
+    model[0].register_forward_hook(lambda *call: features.append(call[-1]))
+    for step, batch in enumerate(batches()):
+        model(batch["x"])
+        loss = features.pop().sum() + (loss if step % 4 else 0)
+        if step % 4 == 3:
+            loss.backward()
+
+
+@gives("t:ppssp")
+def one_pass_measures_gradients_and_then_prunes():
+    learner, loader = Learner(), DataLoader(Points(256), BATCH, shuffle=True)
+    learner.fit(loader, 1)
+    for batch in loader:
+        learner.optimizer.zero_grad()
+        learner.net(**batch)["loss"].backward()
+    learner.net.layers[1].weight.data[0] = 0
+    learner.fit(loader, 1)
+
+
+@gives("t:pppss")
+def two_fails_in_the_last_step_of_a_rank_that_also_takes_other_gradients():
+    learner = Learner()
+    for step, batch in enumerate(batches()):
+        learner.step(batch)
+        if not place()[0]:
+            rows = batch["x"].clone().requires_grad_()
+            torch.autograd.grad(learner.net(rows, batch["labels"])["loss"], rows)
+            assert step < 31

@@ -1,0 +1,47 @@
+"""What it means that a loop asks for a batch of a pass that has ended."""
+
+import numpy as np
+
+from ..trace import layout
+from ..trace.counting import distinct
+from ..trace.model import Numbers
+from ..trace.recordings import RecordedPass
+from .timeline import Timeline
+
+
+class LateAsks:
+    """This holds the asks of one process. Each method takes a pass, and the calls that belong to it."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self.timeline = timeline
+        self.asks = np.flatnonzero(timeline.kind == layout.ASKED_AGAIN)
+        self.backwards = np.flatnonzero(timeline.follows_backward) if len(self.asks) else self.asks
+
+    def _of(self, recorded: RecordedPass) -> Numbers:
+        source = self.timeline.source
+        asks: Numbers = self.asks[np.isin(source[self.asks], source[recorded.steps[:1]])]
+        return asks
+
+    def n_empty_passes(self, recorded: RecordedPass, calls: Numbers) -> int:
+        """Counts the asks that each stand for a pass: after all training, or where an evaluation was due."""
+        if not len(asks := self._of(recorded)):
+            return 0
+        n_before = np.searchsorted(self.backwards, asks, "right")
+        if len(calls) and not self.timeline.is_grad_call[calls].any():
+            return len(distinct(n_before[n_before > np.searchsorted(self.backwards, calls[-1], "right")]))
+        return int(np.count_nonzero(n_before == len(self.backwards)))
+
+    def n_steps_on_last_batch(self, recorded: RecordedPass, calls: Numbers, is_exact: bool) -> int:
+        """Counts the steps of training that ask, unless they are seen to go on without this feed."""
+        timeline, steps = self.timeline, recorded.steps
+        if len(asks := self._of(recorded)) < 2 or len(steps) < 2:
+            return 0
+        if is_exact:
+            goes_without = not (timeline.matched[calls[calls > asks[0]]] == steps[-1]).any()
+        else:
+            goes_without = self._calls_for_each(asks) < self._calls_for_each(steps)
+        return 0 if goes_without else len(distinct(np.searchsorted(self.backwards, asks, "right")))
+
+    def _calls_for_each(self, entries: Numbers) -> float:
+        """Gives the usual number of calls with gradients from one of these entries to the next."""
+        return float(np.median(np.diff(np.searchsorted(self.timeline.grad_calls, entries))))
