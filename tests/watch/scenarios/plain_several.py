@@ -235,27 +235,29 @@ def one_getitem_asks_itself_for_a_row_to_mix_in():
     learn_from(Fragile(mixes=True))
 
 
-def jittered(make, seed_of=lambda x: 0):
-    def transform(x):
-        generator = np.random.default_rng(seed_of(x)) if make == "numpy" else random.Random(seed_of(x))
-        return x + generator.random()
+def jitter_by_numpy(x, seed=0):
+    generator = np.random.default_rng(seed)
+    return x + generator.random()
 
-    return Points(256, transform=transform)
+
+def jitter_by_python(x):
+    generator = random.Random(0)
+    return x + generator.random()
 
 
 @gives("t:ppsus")
 def one_transform_makes_a_generator_of_numpy_from_a_constant():
-    learn_from(jittered("numpy"), num_workers=2)
+    learn_from(Points(256, transform=jitter_by_numpy), num_workers=2)
 
 
 @gives("t:ppsus")
 def one_transform_makes_a_generator_of_python_from_a_constant():
-    learn_from(jittered("python"))
+    learn_from(Points(256, transform=jitter_by_python))
 
 
 @gives("t:ppsss")
 def one_transform_makes_a_generator_from_its_row():
-    learn_from(jittered("numpy", lambda x: int(abs(x[0]) * 1e6)))
+    learn_from(Points(256, transform=lambda x: jitter_by_numpy(x, int(abs(x[0]) * 1e6))))
 
 
 def probe_weighted_training(scored):

@@ -4,6 +4,7 @@ import copy
 import itertools
 import os
 import random
+from operator import methodcaller
 
 import torch
 import torch.distributed as dist
@@ -335,7 +336,7 @@ def one_transform_scales_in_place():
 
 @gives("t:ppssp")
 def one_transform_scales_in_place_in_workers():
-    learn(batches(Points(256, transform=lambda x: x.div_(2)), num_workers=1))
+    learn(batches(Points(256, transform=methodcaller("div_", 2)), num_workers=1))
 
 
 @gives("t:ppssp")
