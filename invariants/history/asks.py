@@ -12,10 +12,9 @@ from .timeline import Timeline
 class LateAsks:
     """This holds the asks of one process. Each method takes a pass, and the calls that belong to it."""
 
-    def __init__(self, timeline: Timeline) -> None:
-        self.timeline = timeline
+    def __init__(self, timeline: Timeline, backwards: Numbers) -> None:
+        self.timeline, self.backwards = timeline, backwards
         self.asks = np.flatnonzero(timeline.kind == layout.ASKED_AGAIN)
-        self.backwards = np.flatnonzero(timeline.follows_backward) if len(self.asks) else self.asks
 
     def _of(self, recorded: RecordedPass) -> Numbers:
         source = self.timeline.source

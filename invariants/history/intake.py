@@ -29,14 +29,17 @@ class Intake:
 
 
 class IntakeMeter:
-    """This measures the passes of one process. `owner` has the batch that each entry belongs to."""
+    """This measures the passes of one process. `owner` has the batch that each entry belongs to.
 
-    def __init__(self, timeline: Timeline, owner: Numbers) -> None:
-        self.timeline, self.owner = timeline, owner
+    `backwards` are the entries that follow a backward pass, and `causes` the call that led to each.
+    """
+
+    def __init__(self, timeline: Timeline, owner: Numbers, backwards: Numbers, causes: Numbers) -> None:
+        self.timeline, self.owner, self.backwards, self.causes = timeline, owner, backwards, causes
         self.discards = np.flatnonzero(timeline.kind == layout.DISCARD)
-        self.asks = LateAsks(timeline)
+        self.asks = LateAsks(timeline, backwards)
         self.freed = timeline.value[timeline.kind == layout.FREED]
-        self.last_calls = timeline.causes(timeline.follows_backward)[1] if len(self.freed) else self.freed
+        self.n_freed_causes = np.count_nonzero(np.isin(causes, self.freed))
         self.updates = np.flatnonzero(timeline.is_update)
         calls = np.flatnonzero(timeline.is_call)[::-1]
         self.first_calls = np.full(len(timeline.process.sites), NEVER)
@@ -55,11 +58,13 @@ class IntakeMeter:
         if len(used_at) >= FIRST_STEPS:
             intake.echo_share = 0 if recorded.facts.has_loader else self._echo_share(given)
             intake.freed_share = self._n_freed(calls) / len(used_at)
-            intake.cleared_share = self._cleared_share(used_at if is_exact else self._first_calls(given))
+            intake.cleared_share = self._cleared_share(
+                used_at if is_exact else self._first_of_each_batch(given)
+            )
             intake.row_share = self._row_share(recorded, given) if is_exact else 1
         return intake
 
-    def _first_calls(self, calls: Numbers) -> Numbers:
+    def _first_of_each_batch(self, calls: Numbers) -> Numbers:
         """Gives the first call with gradients of each batch."""
         calls = calls[self.timeline.is_grad_call[calls]]
         firsts: Numbers = calls[np.diff(self.owner[calls], prepend=-1) != 0]
@@ -67,7 +72,7 @@ class IntakeMeter:
 
     def _echo_share(self, calls: Numbers) -> float:
         inputs, weights = self.timeline.first[calls], self.timeline.value[calls]
-        n_backwards = np.cumsum(self.timeline.follows_backward)[calls]
+        n_backwards = np.searchsorted(self.backwards, calls, "right")
         is_echo = (np.diff(inputs) == 0) & (np.diff(weights) == 0) & (np.diff(n_backwards) > 0)
         is_known = len(distinct(inputs)) > FIRST_STEPS and inputs.all() and weights.all()
         # A warm-up, or a precision that is too low, may leave the weights as they were after an update.
@@ -80,10 +85,7 @@ class IntakeMeter:
             return 0
         calls = calls[self.timeline.is_grad_call[calls]]
         kept = calls[~np.isin(calls, self.freed)]
-        if (
-            len(calls)
-            and np.isin(self.last_calls, calls).sum() < 2 * np.isin(self.last_calls, self.freed).sum()
-        ):
+        if len(calls) and np.count_nonzero(np.isin(self.causes, calls)) < 2 * self.n_freed_causes:
             return 0  # no output is used at all, so the loss is of features from inside the model
         return len(distinct(self.owner[calls])) - len(distinct(self.owner[kept]))
 
@@ -112,9 +114,11 @@ class IntakeMeter:
 
     def _is_updated_next(self, call: int) -> bool:
         """Says whether an update comes before the call of any other batch."""
+        if (at := np.searchsorted(self.updates, call, "right")) == len(self.updates):
+            return False
         calls = self.timeline.grad_calls
-        later = calls[(calls > call) & (self.owner[calls] != self.owner[call])]
-        return bool(((self.updates > call) & (self.updates < later.min(initial=NEVER))).any())
+        between = calls[slice(*np.searchsorted(calls, [call + 1, self.updates[at]]))]
+        return bool((self.owner[between] == self.owner[call]).all())
 
     def _row_share(self, recorded: RecordedPass, given: Numbers) -> float:
         """Compares the rows of a batch with those in the model's inputs that have their shape."""

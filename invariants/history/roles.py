@@ -83,9 +83,9 @@ class _Evidence:
     def __init__(self, timeline: Timeline, passes: list[RecordedPass], measures_intake: bool) -> None:
         self.timeline = timeline
         self.owner = timeline.owners(timeline.batches_of(passes))
-        self.meter = IntakeMeter(timeline, self.owner) if measures_intake else None
         calls, grad_calls = timeline.calls, timeline.grad_calls
         self.backwards, causes = timeline.causes(timeline.follows_backward)
+        self.meter = IntakeMeter(timeline, self.owner, self.backwards, causes) if measures_intake else None
         self.has_gradients = self._owning(self._credited(grad_calls)) | self._owning(causes)
         self.is_updated = self._owning(timeline.causes(timeline.is_update)[1])
         self.is_updated |= self._owning(grad_calls[timeline.is_followed_by_change[grad_calls]])

@@ -49,16 +49,13 @@ def _splits_of_fit(fit: Fit, training: list[Fit], is_running: bool) -> Iterator[
     for *earlier, scored in list(by_rows.values())[-MOST_ROUNDS:]:
         for trainer, ends in _trainers(fit, scored, training):
             if before := _trained_before(trainer, ends):
-                key = fit.attempt, trainer.facts.line, _rows_key(scored[0])
-                yield (
-                    key,
-                    replace(
-                        _split(_thinned(before), scored),
-                        was_scored_before=bool(earlier),
-                        first_trained=before[0],
-                        first_scored=[*earlier, scored][0],
-                    ),
+                trace = replace(
+                    _split(_thinned(before), scored),
+                    was_scored_before=bool(earlier),
+                    first_trained=before[0],
+                    first_scored=[*earlier, scored][0],
                 )
+                yield (fit.attempt, trainer.facts.line, _rows_key(scored[0])), trace
 
 
 def _trainers(fit: Fit, scored: Epoch, training: list[Fit]) -> list[tuple[Fit, Ends]]:

@@ -16,15 +16,11 @@ MOST_MODELS = 64  # that are searched for resets. A script that builds more give
 MOST_RESETS = 0.1  # of the updates. Weights that change apart from them more often are clipped or copied
 
 
-def _latest(is_marked: Mask) -> Numbers:
-    """Gives for each entry the last marked one up to it, or -1."""
-    marked = np.append(-1, np.flatnonzero(is_marked))
-    return marked.take(_counts_up_to(is_marked))
-
-
-def _counts_up_to(is_marked: Mask) -> Numbers:
-    """Gives for each entry the number of marked ones up to it. Looking that up is quicker than a search."""
-    return np.cumsum(is_marked.view(np.uint8), dtype=np.intp)
+def _latest(is_marked: Mask, values: Numbers | None = None) -> Numbers:
+    """Gives for each entry the last marked one up to it, or the value of that one, and -1 before any."""
+    marked = np.flatnonzero(is_marked) if values is None else values[is_marked]
+    # Looking up how many are marked so far is quicker than a search.
+    return np.append(-1, marked).take(np.cumsum(is_marked.view(np.uint8), dtype=np.intp))
 
 
 class Timeline:
@@ -105,8 +101,7 @@ class Timeline:
     def owners(self, is_batch: Mask) -> Numbers:
         """Gives the batch that each entry belongs to: the one that a call was given, or else the latest."""
         given = np.where(is_batch, np.arange(len(is_batch)), self.matched)
-        is_given = given >= 0
-        return np.append(-1, given[is_given]).take(_counts_up_to(is_given))
+        return _latest(given >= 0, given)
 
     def causes(self, is_effect: Mask) -> tuple[Numbers, Numbers]:
         """Gives the effects, each with the call with gradients that led to it, or else the entry before."""

@@ -92,7 +92,7 @@ def _reused(ranks: list[FeedPass]) -> Undecided | None:
 
 
 def _accumulated_again(first: FeedPass) -> Undecided | None:
-    if first.facts.has_loader or not FEWEST_STALE <= first.n_echoes >= first.steps / 3:
+    if first.n_echoes < max(FEWEST_STALE, first.steps / 3):
         return None
     message = f"{first.n_echoes:,} of {first.steps:,} steps add the gradient of the same batch again, "
     return Undecided(message + "with no update between", ANY, cause=causes.ECHOED)
@@ -183,10 +183,10 @@ def copies_of_unseen_data(ranks: list[FeedPass]) -> Skipped | None:
     first = ranks[0]
     if first.facts.is_stream or HELD in first.columns or CONTENT not in first.columns:
         return None
+    if not any(field.kind in WIDE for field in first.fields):
+        return None
     indices, contents = indexed_contents(ranks)
-    if not any(field.kind in WIDE for field in first.fields) or 2 * (n_rows := n_distinct([contents])) >= len(
-        indices
-    ):
+    if 2 * (n_rows := n_distinct([contents])) >= len(indices):
         return None
     reason = (
         f"{len(indices):,} indices give {n_rows:,} different rows, and whether the data has more is not seen"

@@ -82,10 +82,8 @@ def compared(
         is_whole = evidence.is_exact and trained[-1].is_finished and not trained[-1].facts.draws_freely
         return SCORES_MORE if is_whole and len(found) < MOSTLY * len(wanted) else SCORES_TRAINING
     if scored[0].is_drawn_anew and (half := _cleaner_half(values, found)) is not None:
-        wanted, found = (
-            half,
-            found[np.isin(found, half)],
-        )  # one line draws from both splits, as nanoGPT's does
+        # One line draws from both splits, as nanoGPT's does.
+        wanted, found = half, found[np.isin(found, half)]
     matches = _Matches(evidence, trained, scored, wanted, found, *natural_matches(evidence, trained))
     if len(found) > FAR_MORE * matches.expected and _chance(len(found), matches.expected) < ODDS:
         return _of_leak(matches, contract)

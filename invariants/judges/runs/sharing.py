@@ -11,7 +11,7 @@ from ...trace.feeds import INDEX, FeedPass, FeedTrace
 from ...trace.fingerprints import mixed
 from ...trace.model import Numbers
 from ..draws import DISTINCT, DRAWS
-from ..verdicts import Undecided, Violation
+from ..verdicts import RunAnswer, Undecided, Violation, strongest
 from ..wording import in_epoch, plural, rows_text
 from . import causes
 from .due import ANY
@@ -49,7 +49,7 @@ def without_peers(ranks: Sequence[FeedPass]) -> list[FeedPass]:
 
 def shared_rows(
     trace: FeedTrace, ranks: list[FeedPass], contract: RunContract, most_repeats: int
-) -> Violation | Undecided | None:
+) -> RunAnswer:
     shares = [share for share in shares_of(ranks) if len(share[2])]
     own = own_repeats(ranks[0]) if contract.repeats.value > 1 else 1
     if len(shares) < 2 or contract.repeats.value > own:
@@ -67,10 +67,9 @@ def shared_rows(
         return _of_copies(trace, ranks, shares, *pair)
     if contract.coverage.value == "any" or ranks[0].facts.is_capped:  # independent draws overlap by chance
         return None
-    found = _overlap(trace, ranks, shares, most_repeats) if has_repeats else None
+    found: RunAnswer = _overlap(trace, ranks, shares, most_repeats) if has_repeats else None
     if has_repeats and not isinstance(found, Violation):
-        early = _overlap_in_first_lap(ranks, shares)
-        found = early if isinstance(early, Violation) else found or early
+        found = strongest([found, _overlap_in_first_lap(ranks, shares)])
     if found:
         return found
     return shared_text(ranks) if ranks[0].facts.is_stream else None
@@ -168,6 +167,11 @@ def _of_copies(
     )
 
 
+def _n_shared(parts: list[Numbers]) -> int:
+    """Counts the rows that a further part has too, whatever each repeats of its own."""
+    return sum(n_distinct([part]) for part in parts) - n_distinct(parts)
+
+
 def _beyond_chance(parts: list[Numbers]) -> bool:
     """Says whether equal rows lie in different parts far more often than within one."""
     total = sum(map(len, parts))
@@ -203,7 +207,7 @@ def _overlap(
 ) -> Violation | Undecided | None:
     parts, first = [rows for _, _, rows in shares], ranks[0]
     n_rows = sum(map(len, parts))
-    n_shared = sum(n_distinct([part]) for part in parts) - n_distinct(parts)
+    n_shared = _n_shared(parts)
     if trace.identity == INDEX and not any(feed_pass.is_finished or feed_pass.is_lap for feed_pass in ranks):
         most_repeats = min(most_repeats, first.rows_before(1) * len(ranks))  # padding comes only at the end
     elif trace.identity != INDEX:
@@ -251,7 +255,7 @@ def _overlap_in_first_lap(ranks: list[FeedPass], shares: list[Share]) -> Violati
     is_throughout = min(counts) >= max(FEWEST_IN_A_PART, max(counts) / 2)
     if not is_throughout or sum(counts) < SHARED_IN_A_LAP * lap or not _beyond_chance(parts):
         return None
-    n_shared, n_rows = sum(n_distinct([part]) for part in parts) - n_distinct(parts), sum(map(len, parts))
+    n_shared, n_rows = _n_shared(parts), sum(map(len, parts))
     message = (
         f"ranks or workers share rows before they repeat their own: {n_shared:,} of the first {n_rows:,}"
     )
