@@ -124,6 +124,8 @@ def _order(passes: list[FeedPass], is_noisy: bool) -> Term[str]:
     is_augmenting |= any(
         (own[1:3] & between_slices == between_slices).all() for own in flags[:1] if own[1:].size
     )
+    if seen & layout.DRAWS_WENT_ON:
+        return Term("fixed", "assumed", "its random numbers are not seen to repeat with it")
     if seen & layout.PICKED and not is_augmenting:
         return _observed("shuffled", "it draws whole random numbers as it chooses its rows")
     return Term("fixed", "assumed", "it is not seen to draw random numbers for its order")

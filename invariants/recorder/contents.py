@@ -4,6 +4,7 @@ Equal numbers give equal fingerprints whether they come as a list, an array or a
 and on whatever device. Zeros at the end of a row do not count, so most padding does not.
 """
 
+import sys
 import zlib
 from collections.abc import Sequence
 from functools import lru_cache
@@ -16,7 +17,17 @@ from numpy.typing import NDArray
 
 from ..trace import layout
 from ..trace.fingerprints import digest, fingerprint, is_opaque, mixed, multipliers, text_sample
-from ..trace.plain import as_array, as_dict, as_sequence, as_tensor, attributes, inherited, is_a, slots
+from ..trace.plain import (
+    as_array,
+    as_dict,
+    as_sequence,
+    as_tensor,
+    attributes,
+    bytes_of,
+    inherited,
+    is_a,
+    slots,
+)
 
 Fingerprints = NDArray[np.uint64]
 MOST_WHOLE = 1024  # numbers of a row that are all read. A longer row is read in runs, spread over it
@@ -25,6 +36,7 @@ WIDE = 4  # numbers. A shorter field, such as a label, does not identify a row b
 LONG_TEXT = 24  # characters. A shorter text without a space may be a key that means something only locally
 SIGNED = 32  # numbers of a tensor that make its signature
 SIGNED_ROWS = 64  # of a dataset, that make its signature
+MOST_COPIED_BYTES = 2**22  # on a device. Up to here one copy is quicker than making indices
 DEEPEST = 4
 SHIFT = np.uint64(64 - 8 * layout.FINGERPRINT_BYTES)
 _NUMBERS = (int, float, bool)
@@ -52,24 +64,38 @@ def sample(rows: NDArray[Any], chosen: NDArray[np.int64] | None = None) -> NDArr
         found: NDArray[Any] = rows[
             (slice(None) if chosen is None else chosen[:, None], *_places(rows.shape[1:]))
         ]
-        return _without_blanks(found)
+        return without_blanks(found)
     copy = rows.copy() if chosen is None else rows[chosen]
     return copy.reshape(len(copy), width)
 
 
-def _without_blanks(lines: NDArray[Any]) -> NDArray[Any]:
+def without_blanks(lines: NDArray[Any]) -> NDArray[Any]:
     """Long rows that are mostly one value differ where they were not read. Zeros make them unknown."""
-    lines[(lines == lines[:, :1]).all(1)] = 0
+    lines[(lines == lines[:, :1]).all(1)] = np.zeros((), lines.dtype)
     return lines
 
 
 def sample_on_device(rows: Any) -> Any:
-    """This picks what `sample` does, by strides alone, since indices would have to be copied there."""
-    lines = rows.reshape(len(rows), -1)
-    if (width := lines.shape[1]) > MOST_WHOLE:
-        stride = _stride(width)
-        lines = lines.unfold(1, RUN, stride)[:, :RUNS].reshape(len(rows), -1)
-    return lines
+    """This picks what `sample` does."""
+    n_rows, width = rows.shape[0], prod(rows.shape[1:])
+    if width <= MOST_WHOLE:
+        return rows.reshape(n_rows, width)
+    return _picked(rows, (n_rows, RUNS, RUN), (width, _stride(width), 1)).reshape(n_rows, -1)
+
+
+def _picked(tensor: Any, sizes: tuple[int, ...], strides: tuple[int, ...]) -> Any:
+    """Give the numbers at these strides of the flattened tensor. A large one is never copied whole."""
+    if tensor.is_contiguous() or tensor.nbytes <= MOST_COPIED_BYTES:
+        return tensor.contiguous().as_strided(sizes, strides)
+    torch, dtype = sys.modules["torch"], tensor.dtype
+    # `take` lacks the rarer types, such as uint16 and float8.
+    bits = tensor.view(getattr(torch, f"int{8 * dtype.itemsize}", dtype))
+    # Indices are made on the device, since a copy from the host would wait for it.
+    places: Any = 0
+    for axis, (size, stride) in enumerate(zip(sizes, strides, strict=True), 1):
+        steps = torch.arange(0, size * stride, stride, device=tensor.device)
+        places = steps.view(size, *[1] * (len(sizes) - axis)) + places
+    return bits.take(places).view(dtype)
 
 
 def numbers_of(value: Any) -> NDArray[Any] | None:
@@ -204,10 +230,11 @@ def signature_of_memory(numbers: memoryview) -> int:
 
 def signed_on_device(tensor: Any) -> Any:
     """This picks the numbers that `signature` does."""
-    flat = tensor.reshape(-1)
-    return flat[:: len(flat) // SIGNED | 1]
+    size = tensor.numel()
+    stride = size // SIGNED | 1
+    return _picked(tensor, (-(-size // stride),), (stride,))
 
 
 def signature_of_copy(copy: Any) -> int:
-    array = as_array(copy)
-    return 0 if array is None else zlib.crc32(array.tobytes()) or 1
+    memory = bytes_of(copy)
+    return 0 if memory is None else zlib.crc32(memory) or 1

@@ -14,6 +14,7 @@ from ..trace.plain import address_of
 
 WITH_EVENTS = ("cuda", "xpu")  # other kinds of device cannot say when a copy is done, and are not read
 MOST_WAITING = 4096  # copies. A device that is further behind hangs, and then nothing more is read
+NO_ENTRY = sys.maxsize  # for a copy that no entry waits for
 MOST_SECONDS = 5.0  # that the end of a process waits for a device
 
 
@@ -26,26 +27,29 @@ class _Copy(NamedTuple):
 
 
 _waiting: deque[_Copy] = deque()
+capturing: set[int] = set()  # the threads that capture a graph
 
 
 def read(tensor: Any, choose: Callable[[Any], Any], take: Callable[[Any], Any], entry: int) -> bool:
     """Has `choose` pick numbers on the device. If this gives True, `take` later gets their copy."""
-    if tensor.device.type not in WITH_EVENTS or len(_waiting) >= MOST_WAITING or not address_of(tensor):
+    device = tensor.device
+    if device.type not in WITH_EVENTS or len(_waiting) >= MOST_WAITING or not address_of(tensor):
         return False
-    backend = getattr(sys.modules["torch"], tensor.device.type)
+    backend = getattr(sys.modules["torch"], device.type)
     if _is_capturing(backend):
         return False
     with without_dispatch_modes():
         copy = choose(tensor.detach()).to("cpu", non_blocking=True)
     event = backend.Event()
-    event.record(backend.current_stream(tensor.device))
+    event.record(backend.current_stream(device.index))
     _waiting.append(_Copy(entry, backend, event, copy, take))
     return True
 
 
 def _is_capturing(backend: Any) -> bool:
-    """A copy or a query would break the capture of a CUDA graph."""
-    return hasattr(backend, "is_current_stream_capturing") and backend.is_current_stream_capturing()
+    """A copy or a query would break the capture of a graph, also from another thread."""
+    is_this_stream = getattr(backend, "is_current_stream_capturing", bool)
+    return bool(capturing or is_this_stream())
 
 
 def collect() -> None:
@@ -56,7 +60,8 @@ def collect() -> None:
 
 
 def first_waiting_entry() -> int:
-    return min((copy.entry for copy in _waiting), default=sys.maxsize)
+    """Give the first entry that a copy is awaited for. Copies are asked for in the order of their entries."""
+    return next((copy.entry for copy in _waiting if copy.entry != NO_ENTRY), NO_ENTRY)
 
 
 def wait() -> None:
@@ -76,6 +81,7 @@ def forget() -> None:
     global _waiting
     _inherited.append(_waiting)
     _waiting = deque()
+    capturing.clear()
 
 
 _inherited: list[deque[_Copy]] = []

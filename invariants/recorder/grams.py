@@ -14,6 +14,7 @@ from .contents import SHIFT, Fingerprints
 GRAM = 12  # tokens. Natural text seldom repeats so many by chance, and a short document still has some
 SPARSE_BITS, DENSE_BITS = 8, 2  # one n-gram in 256 is kept, and one in 4 at the start of a feed
 READINGS = 8  # of a series, in one n-gram. They must all differ, as flags, ratings and blank pixels do not
+_REAL = ("float16", "float32", "float64")
 _CHOOSERS, _OFFSETS = np.array([0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D], np.uint32), np.arange(GRAM)
 
 
@@ -44,23 +45,27 @@ def _lengths(tokens: NDArray[Any]) -> NDArray[Any]:
 
 def may_be_windows(rows: Any) -> bool:
     """Says whether each row may be a window of a series: real numbers, along one axis or two."""
-    is_real = type(rows) is np.ndarray and rows.dtype.kind == "f"
+    is_real = type(rows) is not list and str(rows.dtype).removeprefix("torch.") in _REAL
     return is_real and rows.ndim in (2, 3) and len(rows) > 0 and prod(rows.shape[1:]) > READINGS + 1
 
 
-def anchors_of(windows: NDArray[Any]) -> Fingerprints:
+def starts_of(windows: Any) -> Any:
+    """Give the readings of each window that an anchor may lie in, be they in main memory or on a device."""
+    most = 2**layout.PLACE_BITS
+    return windows[:, : -(-most // prod(windows.shape[2:]))].reshape(len(windows), -1)[:, :most]
+
+
+def anchors_of(starts: NDArray[Any]) -> Fingerprints:
     """Gives a fingerprint that windows are likely to share where they overlap, with its place in each.
 
     It is of the two n-grams with the least and the greatest hash, and of their distance.
     """
-    most = 2**layout.PLACE_BITS
-    start = windows[:, : -(-most // prod(windows.shape[2:]))].reshape(len(windows), -1)[:, :most]
     with np.errstate(all="ignore"):
-        grams = sliding_window_view(start.astype(np.float32).view(np.uint32), READINGS, 1)
+        grams = sliding_window_view(starts.astype(np.float32).view(np.uint32), READINGS, 1)
     is_varied = np.diff(np.sort(grams)).all(2)
     hashes = mixed(grams @ multipliers(READINGS))
     least, greatest = np.where(is_varied, ~hashes, 0).argmax(1), np.where(is_varied, hashes, 0).argmax(1)
-    rows = np.arange(len(windows))
+    rows = np.arange(len(starts))
     both = mixed(mixed(hashes[rows, least] + (greatest - least).astype(np.uint64)) + hashes[rows, greatest])
     bits = np.uint64(layout.PLACE_BITS)
     anchors: Fingerprints = ((both >> (SHIFT + bits)) << bits | least.astype(np.uint64))[least != greatest]

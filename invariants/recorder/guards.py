@@ -22,6 +22,7 @@ class _Thread(local):
     is_fetching = False  # it is making a batch, so what it reads or calls belongs to that
     depth = 0  # of the calls of modules that it is in
     weighing: Any = None  # collects the weights that the leaves of the current call see
+    captured: Any = None  # the notes for the CUDA graph that it is capturing
 
 
 thread = _Thread()

@@ -8,7 +8,7 @@ from typing import Any
 from ..runtime import torch_private
 from ..runtime.torch_private import LoaderIterator
 from ..trace.plain import is_a
-from . import built, checkpoints, guards, loaders, models, ranks
+from . import built, captures, checkpoints, guards, loaders, models, ranks
 from .guards import after, around, guarded, uncompiled
 from .items import NotingCollate
 from .options import MOST_BATCHES
@@ -24,6 +24,7 @@ def install(torch: Any) -> None:
     around(torch, "compile", _compile)
     torch_private.wrap_backward_engine(models.run_backward, uncompiled)
     torch_private.after_optimizer_steps(models.note_update)
+    captures.hook_graphs(torch)
     checkpoints.hook_torch(torch)
     if torch.distributed.is_available():
         from torch.distributed.algorithms.join import Join

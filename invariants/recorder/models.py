@@ -4,19 +4,20 @@ import sys
 import weakref
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
-
-import numpy as np
 
 from ..runtime.torch_private import is_in_backward
 from ..trace import layout
 from ..trace.generators import generators_of, reached
 from ..trace.plain import address_of, as_tensor, attributes, is_a
-from . import batches, checkpoints, contents, graphs, limits, ranks, sites
+from . import batches, checkpoints, contents, devices, graphs, limits, ranks, sites
+from .captures import CapturedCall
 from .guards import guarded, thread, uncompiled
+from .laps import Laps, generators_of_devices
 from .passes import OpenPass, grad_flag, open_passes, sign
-from .process import Entry, at_exit, at_fork, current
+from .process import at_exit, at_fork, current
 from .randomness import Window
 from .weights import Model, Weighing, model_of
 
@@ -42,10 +43,8 @@ class _Site:
     is_derived: bool = False
     inputs: Sequence[int] = ()  # the ids of its latest ones, or of the tensors that they are views of
     recording: OpenPass | None = None
-    first: Entry | None = None
-    latest: Entry | None = None
     end: int = 0  # the address after its latest input
-    lap: int = 0  # the steps after which its first batch came again
+    laps: Laps = field(default_factory=Laps)
 
 
 class _State:
@@ -113,11 +112,9 @@ def _observed(function: Any, module: Any, arguments: Any, options: Any) -> Any:
     is_outermost = not thread.depth
     if is_outermost and (thread.is_fetching or is_in_backward()):  # as a checkpointed block runs again
         return function(*arguments, **options)
-    site = None
-    if is_outermost:
-        flags = close_gap()
-        if not (site := _note_call(module, arguments, options, sys._getframe(2), flags)):
-            return function(*arguments, **options)
+    site = _note_call(module, arguments, options, sys._getframe(2), close_gap()) if is_outermost else None
+    if is_outermost and not site:
+        return function(*arguments, **options)
     handle = thread.weighing.watch(module) if thread.weighing else None
     thread.depth += 1
     try:
@@ -137,13 +134,13 @@ def _observed(function: Any, module: Any, arguments: Any, options: Any) -> Any:
 
 
 @uncompiled
-def close_gap() -> int:
+def close_gap() -> Window | None:
     gap = _state.gap
     if not gap or not gap.is_this_threads():
-        return 0
+        return None
     _state.gap = None
     gap.__exit__()
-    return gap.flags
+    return gap
 
 
 at_exit.append(close_gap)
@@ -158,13 +155,16 @@ def _tensors(value: Any, depth: int = 3) -> list[Any]:
 
 
 @guarded
-def _note_call(module: Any, arguments: Any, options: Any, caller: Any, gap_flags: int) -> _Site | None:
+def _note_call(module: Any, arguments: Any, options: Any, caller: Any, gap: Window | None) -> _Site | None:
     torch = sys.modules["torch"]
     if torch.compiler.is_compiling() or torch.jit.is_tracing() or not (model := model_of(module)):
         return None
     process, flags = current(), grad_flag()
     inputs = [found for value in (*arguments, *options.values()) for found in _tensors(value)]
     tensors = [tensor for value in inputs if (tensor := as_tensor(value)) is not None and tensor.ndim]
+    if thread.captured is not None:
+        thread.captured.append(CapturedCall(module, tensors, _note_replayed_call))
+        return _Site(-1, {})
     first = tensors[0] if tensors else None  # a state that is passed along comes later
     tensors.sort(key=torch.Tensor.numel, reverse=True)
     site = _site_of(model, module, caller, flags, tensors)
@@ -173,7 +173,7 @@ def _note_call(module: Any, arguments: Any, options: Any, caller: Any, gap_flags
     site.streak = site.streak + 1 if site.n_batches == process.n_batches else 0
     site.n_batches, site.n_calls = process.n_batches, site.n_calls + 1
     if first is not None and not site.is_derived and (not open_passes or site.streak > MOST_CALLS_A_BATCH):
-        _record_rows(site, [*arguments, *options.values()], first, flags | gap_flags)
+        _record_rows(site, [*arguments, *options.values()], first, flags, gap)
     flags |= layout.DERIVED * site.is_derived | layout.IN_EVAL * (attributes(module).get("training") is False)
     is_unlearnt = site.backwards == process.backwards and not flags & layout.WITHOUT_GRAD
     site.backwards, site.entry_to_mark = process.backwards, process.n_entries if is_unlearnt else None
@@ -191,6 +191,11 @@ def _note_call(module: Any, arguments: Any, options: Any, caller: Any, gap_flags
             thread.weighing = Weighing(module, model)
     process.write_what_is_due()
     return site
+
+
+@uncompiled
+def _note_replayed_call(module: Any, inputs: list[Any]) -> None:
+    _observed(lambda *_: None, module, inputs, {})
 
 
 def _site_of(model: Model, module: Any, caller: Any, flags: int, tensors: list[Any]) -> _Site:
@@ -242,10 +247,12 @@ def _base_of(tensor: Any) -> Any:
 
 
 @guarded
-def _record_rows(site: _Site, inputs: list[Any], first: Any, flags: int) -> None:
+def _record_rows(site: _Site, inputs: list[Any], first: Any, flags: int, gap: Window | None) -> None:
     """No loader stands behind the call, so its input is a batch of a feed of its own."""
     n_rows, start = first.shape[0], address_of(first) or -1
-    flags, site.end = flags | layout.ADJOINS * (start == site.end), start + first.nbytes
+    # A device's allocator also puts one copy right after another.
+    adjoins = start == site.end and (first.is_cpu or first.storage_offset() > 0)
+    flags, site.end = flags | layout.ADJOINS * adjoins | (gap.flags if gap else 0), start + first.nbytes
     plain = [value for value in inputs if not is_a(value, sys.modules["torch"].nn.Module)]
     parts = [
         part for at, value in enumerate(plain) for part in batches.parts_of_batch(value, n_rows, str(at))
@@ -259,10 +266,8 @@ def _record_rows(site: _Site, inputs: list[Any], first: Any, flags: int) -> None
     recording.add_fields(fields)
     recording.add_marks(entry, fields, True)
     recording.add_ids(plain[0] if len(plain) == 1 else tuple(plain))
-    if not site.lap and site.latest and site.first and site.latest is not site.first:
-        is_again = site.latest[6] == site.first[6] != 0  # a device has answered for that step by now
-        site.lap = recording.steps - 2 if is_again else 0
-    site.first, site.latest = site.first or entry, entry
+    devices.collect()
+    site.laps.add(recording.steps - 1, entry, gap)
 
 
 @guarded
@@ -277,9 +282,12 @@ def _note_output(site: _Site, output: Any) -> Window | None:
     made = [base for base in map(_base_of, _tensors(output)) if id(base) not in site.inputs]
     _state.outputs.extend(map(weakref.ref, made[:4]))
     steps = site.recording.steps if site.recording and not site.is_derived else 0
-    if steps and (site.n_calls <= WATCHED_GAPS or steps == 2 * site.lap):
-        held = [*attributes(sys.modules["__main__"]).values(), np.random.mtrand._rand]
-        return Window([*held, *(found.generator for found in generators_of().values())])
+    if steps and (site.n_calls <= WATCHED_GAPS or steps == 2 * site.laps.length):
+        held = [*attributes(sys.modules["__main__"]).values(), *generators_of_devices()]
+        held += [found.generator for found in generators_of().values()]
+        if steps == 1:
+            site.laps.follow(held)
+        return Window(held, looks_for_generators=steps == 1)
     return None
 
 
@@ -306,6 +314,8 @@ def _note_backward(accumulates: bool) -> None:
     process = current()
     if thread.is_fetching or sys.modules["torch"].compiler.is_compiling():
         return
+    if thread.captured is not None:
+        return thread.captured.append(partial(_note_backward, False))  # type: ignore[no-any-return]
     if accumulates and _state.has_gradients and process.updates and not _has_gradient():
         process.add(layout.DISCARD)
     graphs.note_freed(is_backward=True)
@@ -322,6 +332,8 @@ def note_update(*_: Any) -> None:
 
 @guarded
 def _note_update() -> None:
+    if thread.captured is not None:
+        return thread.captured.append(_note_update)  # type: ignore[no-any-return]
     process, model = current(), _state.trained
     _note_training()
     process.updates += 1

@@ -4,6 +4,7 @@ import sys
 import threading
 from array import array
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
 from itertools import groupby
 from math import prod
@@ -125,11 +126,11 @@ class OpenPass:
                 self.add_column(column, contents.of_values(rows))
             else:
                 take = partial(self._add_copy, column, self.first_row, is_sampled)
-                devices.read(rows, contents.sample_on_device, take, self.process.n_entries)
+                self._read(rows, contents.sample_on_device, take)
 
-    def _add_copy(self, column: int, first: int, is_sampled: bool, copy: Any) -> None:
-        if (lines := contents.numbers_of(copy)) is not None:
-            self.add_sample(column, first, is_sampled, lines.copy())
+    def _add_copy(self, column: int, first: int, is_sampled: bool, copy: NDArray[Any]) -> None:
+        lines = contents.without_blanks(copy.copy()) if is_sampled else copy.copy()
+        self.add_sample(column, first, is_sampled, lines)
 
     def add_sample(self, column: int, first: int, is_sampled: bool, lines: NDArray[Any]) -> None:
         if lines.nbytes > MOST_HELD_BYTES:
@@ -159,29 +160,41 @@ class OpenPass:
             self.token_field = tokens.name
             take = partial(self._add_grams, self.steps - 1, _n_tokens[self.feed_key] < DENSE_TOKENS)
             _n_tokens[self.feed_key] += batches.size_of(tokens)
-            if type(tokens.rows) is np.ndarray:
-                take(tokens.rows)
-            else:
-                devices.read(tokens.rows, lambda whole: whole, take, self.process.n_entries)
+            self._read(tokens.rows, lambda whole: whole, take)
         elif self.anchored_steps == self.steps - 1 and _n_anchored[self.feed_key] < ANCHORED_ROWS:
             self._add_anchors(parts)
 
     def _add_anchors(self, parts: list[Field]) -> None:
         series = [part for part in parts if grams.may_be_windows(part.rows)]
         if series:
-            windows = max(series, key=batches.size_of).rows[:ANCHORED_ROWS]
-            n_numbers = len(windows) * min(windows[0].size, 2**layout.PLACE_BITS)
-            _n_anchored[self.feed_key] += max(FEWEST_ANCHORED, len(windows), n_numbers // USUAL_WINDOW)
+            _, windows, (n_rows, *shape) = max(series, key=batches.size_of)
+            n_rows = min(n_rows, ANCHORED_ROWS)
+            n_numbers = n_rows * min(prod(shape), 2**layout.PLACE_BITS)
+            _n_anchored[self.feed_key] += max(FEWEST_ANCHORED, n_rows, n_numbers // USUAL_WINDOW)
             self.anchored_steps = self.steps
-            self._add_by_step(layout.ANCHORS, self.steps - 1, grams.anchors_of(windows))
+            take = partial(self._take_anchors, self.steps - 1)
+            self._read(windows, lambda whole: grams.starts_of(whole[:ANCHORED_ROWS]), take)
+
+    def _take_anchors(self, step: int, starts: NDArray[Any]) -> None:
+        self._add_by_step(layout.ANCHORS, step, grams.anchors_of(starts))
+
+    def _read(self, rows: Any, choose: Callable[[Any], Any], take: Callable[[NDArray[Any]], None]) -> None:
+        """Hand some numbers of this step to `take`, now or once their device has answered."""
+
+        def take_copy(copy: Any) -> None:
+            if (numbers := contents.numbers_of(copy)) is not None:
+                take(numbers)
+
+        if type(rows) is np.ndarray:
+            take(choose(rows))
+        else:
+            devices.read(rows, choose, take_copy, self.process.n_entries - 1)
 
     def _add_by_step(self, column: int, step: int, fingerprints: NDArray[Any]) -> None:
         if len(fingerprints):
             self._keep(column, _Piece(step, fingerprints))
 
-    def _add_grams(self, step: int, is_dense: bool, tokens: Any) -> None:
-        if (numbers := as_array(tokens)) is None:
-            return
+    def _add_grams(self, step: int, is_dense: bool, numbers: NDArray[Any]) -> None:
         if numbers.shape[1] > grams.GRAM:
             chosen, last = grams.of_tokens(numbers, is_dense)
             self._add_by_step(layout.GRAMS, step, chosen)

@@ -45,6 +45,7 @@ class Process:
         self.files: tuple[int, int] | None = None  # the main file, and the tail
         self.entries: list[Entry] = []  # those that the main file lacks
         self.n_written = self.n_in_tail = 0
+        self.unanswered = devices.NO_ENTRY  # the first entry in the tail that a device has yet to fill in
         self.n_held_rows = 0
         self.sources: dict[int, Source] = {}
         self.tail_at = self.block_at = time.monotonic()
@@ -114,6 +115,12 @@ class Process:
         if self.n_in_tail < len(self.entries):
             devices.collect()
             frames = [data for source in self.sources.values() for data in source.tail_frames()]
+            # Entries that a device has filled in since they were written are written again.
+            unanswered = devices.first_waiting_entry()
+            start, stop = self.unanswered - self.n_written, min(unanswered - self.n_written, self.n_in_tail)
+            if 0 <= start < stop:
+                frames.append(self._timeline_frame(start, stop))
+            self.unanswered = unanswered
             frames.append(self._timeline_frame(self.n_in_tail, len(self.entries)))
             self.n_in_tail, self.tail_at = len(self.entries), time.monotonic()
             self._write(1, b"".join(frames))

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from ..trace import layout
-from ..trace.generators import TWISTER_WORDS
+from ..trace.generators import TWISTER_WORDS, is_generator, reached
 from ..trace.plain import is_a
-from .guards import uncompiled
+from .guards import guarded, uncompiled
 
 MOST_EVENTS = 200_000  # after which a slow first batch goes on at full speed
 MOST_GENERATORS = 16
@@ -30,12 +30,15 @@ _LOADER = "torch.utils.data.dataloader"  # it draws a seed for its workers, whet
 class Window:
     """While this is entered, it notes draws in `flags`, and what each `__len__` gave in `lengths`."""
 
-    def __init__(self, held: Iterable[Any] = ()) -> None:
+    def __init__(self, held: Iterable[Any] = (), looks_for_generators: bool = False) -> None:
+        self.looks_for_generators = looks_for_generators
         self.flags, self.n_events, self.n_picks = 0, 0, 0
         self.most_events, self.is_sure = MOST_EVENTS, False
         self.lengths: dict[int, tuple[Any, int]] = {}  # by id, with the object, so that the id stays its own
         # numpy's methods are compiled, so the hook does not see them. Its generators' states are compared.
         self.generators = {id(value): (value, _state(value)) for value in held if _is_numpys(value)}
+        self.met: list[Any] = []  # the generators that came into sight meanwhile
+        self.depth = 0  # of the functions that began meanwhile
         self.outer: Any = None
         self.set_profile = sys.setprofile  # the module's names are gone while Python shuts down
         self.is_open, self.thread = False, threading.get_ident()
@@ -83,7 +86,10 @@ class Window:
             if event == "c_call":
                 self._see_call(frame, value)
                 self.is_sure = bool(self.flags & layout.PICKED)
+            elif event == "call":
+                self.depth += 1
             elif event == "return":
+                self.depth = max(0, self.depth - 1)
                 self._see_return(frame, value)
         except (AttributeError, TypeError, KeyError, ValueError):  # it would be raised in the user's code
             self.is_sure = True
@@ -97,10 +103,14 @@ class Window:
             is_torchs = "torch" in f"{function.__module__} {type(function.__self__).__module__}"
             if is_torchs and frame.f_globals.get("__name__") != _LOADER:
                 self.flags |= layout.DREW | (layout.PICKED if name in _PICKS else 0)
+                # Python keeps the locals that were once read until their function ends.
+                if name in _PICKS and self.depth and self.looks_for_generators:
+                    self.met += _generators_in(frame) or ()
         elif name == "urandom" and frame.f_globals.get("__name__") == "random":
             self.flags |= layout.DREW  # numpy makes a RandomState with it, even where that has a seed
         elif name in ("random", "getrandbits") and is_a(function.__self__, random.Random):
             self.n_picks += name == "getrandbits"
+            self.met += [function.__self__] * (self.n_picks == FEWEST_PICKS)
             self.flags |= layout.DREW | (layout.PICKED if self.n_picks >= FEWEST_PICKS else 0)
 
     @uncompiled
@@ -113,6 +123,7 @@ class Window:
             for local in list(frame.f_locals.values()):
                 if _is_numpys(local) and id(local) not in self.generators:
                     self.generators[id(local)] = local, _first_state(local)
+                    self.met.append(local)
 
 
 _open: list[Window] = []
@@ -126,6 +137,16 @@ def _noting_default_rng(*arguments: Any, **options: Any) -> Any:
         if len(window.generators) < MOST_GENERATORS:
             window.generators.setdefault(id(generator), (generator, _state(generator)))
     return generator
+
+
+@guarded
+def _generators_in(frame: FrameType) -> list[Any]:
+    return [generator for _, generator, _ in reached(dict(frame.f_locals), is_a_generator)]
+
+
+def is_a_generator(value: Any) -> bool:
+    """Say whether it is a generator of any library, on any device."""
+    return is_generator(value) or type(value) is sys.modules["torch"].Generator
 
 
 @uncompiled

@@ -125,7 +125,7 @@ class Weighing:
             mark[0] = contents.signature(numbers)
         else:
             take = partial(self._take, mark)
-            self.n_waiting += devices.read(tensor, contents.signed_on_device, take, sys.maxsize)
+            self.n_waiting += devices.read(tensor, contents.signed_on_device, take, devices.NO_ENTRY)
 
     def _take(self, mark: list[int], copy: Any) -> None:
         mark[0] = contents.signature_of_copy(copy)

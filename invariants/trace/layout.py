@@ -48,6 +48,7 @@ DREW = 8  # random numbers were drawn while its rows were chosen
 PICKED = 16  # and those were whole numbers, as a shuffle draws them
 LOOKED = 32  # the recorder looked for such draws
 ADJOINS = 64  # it has no loader, and its memory begins where that of the batch before it ends
+DRAWS_WENT_ON = 128  # it has no loader, and its first batches came again, but no generator in sight did
 IN_EVAL, DERIVED = 2, 4  # of a call: the model is in eval(); an input is made from a model's output
 
 # Columns. Each holds one number for each row, and 0 where a fingerprint is not known.

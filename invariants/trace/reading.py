@@ -177,11 +177,15 @@ class _Reader:
             self._event(json.loads(payload.decode()))
 
     def _extend(self, entries: bytearray, payload: bytes) -> bool:
-        """Gives False where entries are missing before these."""
+        """Give False where entries are missing before these. In a tail, an entry's last version counts."""
         first, time = layout.TIMELINE_HEAD.unpack_from(payload)
-        if (n_known := len(entries) - first * layout.ENTRY.size) < 0:
+        start, new = first * layout.ENTRY.size, memoryview(payload)[layout.TIMELINE_HEAD.size :]
+        if start > len(entries):
             return False
-        entries += memoryview(payload)[layout.TIMELINE_HEAD.size + n_known :]
+        n_settled = max(
+            0, len(self.entries) - start
+        )  # a tail may be older than the main file, and has no say there
+        entries[start + n_settled : start + len(new)] = new[n_settled:]
         self.recording.last_seen = max(self.recording.last_seen, time)
         return True
 

@@ -7,9 +7,11 @@ import pytest
 import torch
 from PIL import Image
 
+from samplercheck.invariants.recorder import contents
 from samplercheck.invariants.trace import generators
 from samplercheck.invariants.trace.fingerprints import fingerprint, row_fingerprints
 from samplercheck.invariants.trace.generators import GLOBAL, generators_of, state_of
+from samplercheck.invariants.trace.plain import as_array
 
 
 @dataclasses.dataclass(slots=True)
@@ -116,3 +118,14 @@ def test_a_state_tells_drawing_from_seeding_anew(make, draw):
     assert state_of(generator).fingerprint != before.fingerprint
     assert before.leads_to(state_of(generator))
     assert not before.leads_to(state_of(make(1)))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.uint8, torch.uint16])
+@pytest.mark.parametrize("side", [8, 40, 400])
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_a_device_picks_the_numbers_that_main_memory_does(dtype, side, layout):
+    images = torch.randint(200, (11, 3, side, side)).to(dtype, memory_format=layout)[1:]
+    numbers = as_array(images)
+    assert np.array_equal(as_array(contents.sample_on_device(images)), contents.sample(numbers))
+    copy = contents.signed_on_device(images).contiguous()
+    assert contents.signature_of_copy(copy) == contents.signature(numbers)

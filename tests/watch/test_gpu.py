@@ -10,7 +10,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(not torch.cuda.device_count()
 def test_a_step_never_waits_for_the_device_and_trains_the_same(watch, how):
     on, off = (watch("plain_gpu:on_a_loader", is_on=each, how=how) for each in (True, False))
     assert on.results == off.results
-    assert on.summary == "t:ppssp e:psp"
+    assert on.summary == ("t:ppsss e:psp" if how == "prefetched" else "t:ppssp e:psp")
     assert list(watch("plain_gpu:on_a_loader", how=how, is_stuck=True).findings) == ["epochs"]
 
 

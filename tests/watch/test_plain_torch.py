@@ -7,6 +7,9 @@ from pathlib import Path
 import pytest
 from packaging.version import Version
 
+from samplercheck.invariants.trace import layout
+from samplercheck.invariants.trace.reading import read
+
 pytestmark = pytest.mark.slow
 NEEDS_FSDP2 = pytest.mark.skipif(Version(version("torch")) < Version("2.6"), reason="FSDP2 needs a GPU there")
 RANKS = {"one": 1, "two": 2, "four": 4}
@@ -208,3 +211,10 @@ def test_two_runs_are_compared_step_by_step(watch):
     first = watch("plain_sound:two_own_sampler_with_replacement", 2)
     second = watch("plain_sound:two_own_sampler_with_replacement", 2, same_as=first)
     assert "first differ at step 0 of epoch 0 on rank 0" in second.findings["reproducible"]
+
+
+def test_a_kill_loses_nothing_that_a_device_had_answered(watch):
+    (process,) = read(watch("plain_device:killed", fails=True).trace).recordings
+    calls = process.entries[process.entries["kind"] == layout.CALL][:-1]
+    assert len(calls) == 32
+    assert calls["first"].all() and calls["value"].all()

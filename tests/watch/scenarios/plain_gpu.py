@@ -93,7 +93,7 @@ def on_tokens(first_scored):
             model(rows[chosen]).sum().backward()
             optimizer.step()
         with torch.no_grad():
-            for tokens in corpus[first_scored * 64 + 7 :][: 96 * 64].view(-1, 8, 64):
+            for tokens in corpus[first_scored * 64 + 27 :][: 96 * 64].view(-1, 8, 64):
                 model(tokens)
 
 
