@@ -36,6 +36,13 @@ def measure(rows: int, ranks: int) -> int:
             ("images", "a stream of 3 x 512 x 512 images, at batch size 8"),
         ]:
             print(f"{_overhead(loop, folder) - 1:+7.1%}  CPU time of {what}")
+        if shutil.which("nvidia-smi"):
+            for loop, what in [
+                ("gpu-loader", "a loop whose step keeps a GPU busy for about 10 ms"),
+                ("gpu-memmap", "the same with no loader"),
+                ("gpu-small", "a loop whose GPU waits for the host, at about 1 ms a step"),
+            ]:
+                print(f"{_overhead(loop, folder) - 1:+7.1%}  duration of {what}")
         short, long = (_record(folder / f"laps{laps}", "laps", laps) for laps in (1, 10))
         print(
             f"ten times the steps take {long['seconds'] / short['seconds']:.1f} times the CPU time, ", end=""
@@ -58,7 +65,7 @@ def _start(variables: dict[str, str], *arguments: object) -> "subprocess.Popen[s
 def _overhead(loop: str, folder: Path) -> float:
     """Two processes take turns on one core, so that whatever else the machine does weighs on both."""
     with _start(dict(os.environ), loop) as plain, _start(_environment(folder / loop), loop) as watched:
-        for each in (plain, watched):
+        for each in () if loop.startswith("gpu") else (plain, watched):  # a GPU's driver has threads too
             os.sched_setaffinity(each.pid, [max(os.sched_getaffinity(0))])
         ratios = []
         for _ in range(ROUNDS):

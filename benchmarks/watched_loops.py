@@ -15,6 +15,7 @@ from torch.utils.data import DataLoader, IterableDataset, TensorDataset
 
 BATCH, STEP_SECONDS = 64, 0.01
 WINDOWS, LENGTH = 12, 1024  # of a batch of tokens
+GPU_WIDTH = 3072  # with which a step takes about 10 ms on an H100
 RARE = 100  # a bare loader has a backward pass after so many batches
 
 
@@ -69,18 +70,41 @@ def epoch_of(loop: str) -> Callable[[], None]:
     return lambda: _run(loader, lambda batch: next(steps) % RARE or step(batch[0]))
 
 
+def epoch_on_gpu(loop: str) -> Callable[[], None]:
+    """Give an epoch that never waits for the device. It takes as long as the slower of the two does."""
+    layers = [torch.nn.Linear(GPU_WIDTH, GPU_WIDTH) for _ in range(8)]
+    if loop == "gpu-memmap":
+        model, feed = torch.nn.Sequential(torch.nn.Embedding(50_000, GPU_WIDTH), *layers), windows(10**6)
+        step = trainer(model.cuda().bfloat16())
+        return lambda: _run(islice(feed, 50), lambda x: step(x.pin_memory().cuda(non_blocking=True)))
+    loader = DataLoader(points(50 * BATCH), BATCH, shuffle=True, pin_memory=True)
+    if loop == "gpu-small":
+        step = trainer(torch.nn.Linear(16, 2).cuda())
+    else:
+        widen = [torch.nn.Linear(16, 192 * GPU_WIDTH), torch.nn.Unflatten(1, (192, GPU_WIDTH))]
+        step = trainer(torch.nn.Sequential(*widen, *layers).cuda().bfloat16())
+    dtype = torch.float32 if loop == "gpu-small" else torch.bfloat16
+    return lambda: _run(loader, lambda batch: step(batch[0].cuda(non_blocking=True).to(dtype)))
+
+
 def _run(batches: Iterable[Any], step: Callable[[Any], Any]) -> None:
     for batch in batches:
         step(batch)
 
 
 def take_turns(loop: str) -> None:
-    """Runs one epoch for each line of input, and answers with its CPU time."""
-    epoch = epoch_of(loop)
+    """Runs one epoch for each line of input, and answers with its CPU time, or on a GPU its duration."""
+    is_on_gpu = loop.startswith("gpu")
+    epoch, clock = (epoch_on_gpu(loop), _time_of_gpu) if is_on_gpu else (epoch_of(loop), time.process_time)
     for _ in sys.stdin:
-        began = time.process_time()
+        began = clock()
         epoch()
-        print(time.process_time() - began, flush=True)
+        print(clock() - began, flush=True)
+
+
+def _time_of_gpu() -> float:
+    torch.cuda.synchronize()
+    return time.perf_counter()
 
 
 def tokens(steps: int) -> dict[str, float]:

@@ -5,7 +5,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 from ..trace import layout
-from ..trace.plain import as_array, as_sequence, as_tensor, is_a
+from ..trace.plain import as_array, as_sequence, is_a, with_shape
 from . import contents
 from .grams import GRAM
 
@@ -40,7 +40,7 @@ def parts_of_batch(
     rows = contents.numbers_of(batch)
     if rows is None and (array := as_array(batch)) is not None:
         return fields_of_items(array.tolist(), name) if array.ndim else []
-    if rows is not None or (rows := as_tensor(batch)) is not None:
+    if rows is not None or (rows := with_shape(batch)) is not None:
         return [Field(name, rows, tuple(rows.shape))] if rows.ndim and all(rows.shape[1:]) else []
     if (members := as_sequence(batch)) is not None and _holds_rows(members, n_rows, is_a(batch, tuple)):
         return fields_of_items(members, name)
@@ -56,7 +56,7 @@ def _holds_rows(members: Sequence[Any], n_rows: int | None, is_tuple: bool) -> b
         return False
     if is_a(members[0], str | bytes | int | float):
         return not is_tuple or len(set(map(type, members))) == 1
-    arrays = [as_array(member) if (tensor := as_tensor(member)) is None else tensor for member in members]
+    arrays = map(with_shape, members)
     shapes = [tuple(array.shape) for array in arrays if array is not None]
     if not shapes:
         return not is_tuple or n_rows is not None
@@ -84,7 +84,7 @@ def fields_of_items(items: Sequence[Any], name: str = "") -> list[Field]:
 def is_ready_made(item: Any) -> bool:
     """Says whether what a loader without a batch size gave is a whole batch, and not one row."""
     fields = [value for _, value in contents.fields_of_item(item)]
-    arrays = [as_array(value) if (tensor := as_tensor(value)) is None else tensor for value in fields]
+    arrays = map(with_shape, fields)
     shapes = [tuple(array.shape) for array in arrays if array is not None]
     if not shapes:
         members = as_sequence(item) if type(item) is list else None

@@ -27,6 +27,7 @@ from ..trace.plain import (
     inherited,
     is_a,
     slots,
+    with_shape,
 )
 
 Fingerprints = NDArray[np.uint64]
@@ -210,8 +211,7 @@ def kind_of(value: Any) -> str:
         if " " not in text and ("/" in text or "." in text):
             return "path"
         return "text" if len(text) >= LONG_TEXT or " " in text else "key"
-    array = as_array(value) if (tensor := as_tensor(value)) is None else tensor
-    if array is not None:
+    if (array := with_shape(value)) is not None:
         return "array" if prod(array.shape) >= WIDE else "number"
     if is_a(value, _NUMBERS) or (is_list_of_numbers(value) and len(value) < WIDE):
         return "number"

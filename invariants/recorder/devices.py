@@ -7,7 +7,11 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..runtime.torch_private import without_dispatch_modes
 from ..trace.plain import address_of
@@ -20,43 +24,54 @@ MOST_SECONDS = 5.0  # that the end of a process waits for a device
 
 class _Copy(NamedTuple):
     entry: int  # of the timeline, which must not reach the main file before this has arrived
-    backend: Any
-    event: Any
-    tensor: Any
-    take: Callable[[Any], Any]
+    has_arrived: Callable[[], bool]
+    hand_over: Callable[[], Any]
 
 
 _waiting: deque[_Copy] = deque()
-capturing: set[int] = set()  # the threads that capture a graph
+capturing: set[int] = set()  # the threads that capture a graph, which a copy or a query would break
 
 
 def read(tensor: Any, choose: Callable[[Any], Any], take: Callable[[Any], Any], entry: int) -> bool:
-    """Has `choose` pick numbers on the device. If this gives True, `take` later gets their copy."""
+    """Have `choose` pick numbers on the device. If this gives True, `take` later gets their copy."""
     device = tensor.device
     if device.type not in WITH_EVENTS or len(_waiting) >= MOST_WAITING or not address_of(tensor):
         return False
     backend = getattr(sys.modules["torch"], device.type)
-    if _is_capturing(backend):
+    is_captured = getattr(backend, "is_current_stream_capturing", bool)  # by a library of its own, too
+    if capturing or is_captured():
         return False
     with without_dispatch_modes():
         copy = choose(tensor.detach()).to("cpu", non_blocking=True)
     event = backend.Event()
     event.record(backend.current_stream(device.index))
-    _waiting.append(_Copy(entry, backend, event, copy, take))
+    _waiting.append(_Copy(entry, lambda: not is_captured() and event.query(), partial(take, copy)))
     return True
 
 
-def _is_capturing(backend: Any) -> bool:
-    """A copy or a query would break the capture of a graph, also from another thread."""
-    is_this_stream = getattr(backend, "is_current_stream_capturing", bool)
-    return bool(capturing or is_this_stream())
+def read_of_jax(array: Any, take: Callable[[Any], Any], entry: int) -> None:
+    """An array of JAX never changes, so it is read whole once it is ready, unless it was donated by then."""
+
+    def hand_over() -> None:
+        if not array.is_deleted():
+            take(np.asarray(array))
+
+    if len(_waiting) < MOST_WAITING and array.is_fully_addressable:
+        _waiting.append(_Copy(entry, lambda: array.is_deleted() or array.is_ready(), hand_over))
+        collect()
+
+
+def after_copies(note: Callable[[], Any], entry: int) -> None:
+    """Have `note` called once all that was asked for so far has arrived."""
+    if not _waiting:
+        note()
+    elif len(_waiting) < MOST_WAITING:
+        _waiting.append(_Copy(entry, lambda: True, note))
 
 
 def collect() -> None:
-    if _waiting and not _is_capturing(_waiting[0].backend):
-        while _waiting and _waiting[0].event.query():
-            copy = _waiting.popleft()
-            copy.take(copy.tensor)
+    while _waiting and not capturing and _waiting[0].has_arrived():
+        _waiting.popleft().hand_over()
 
 
 def first_waiting_entry() -> int:
@@ -67,12 +82,10 @@ def first_waiting_entry() -> int:
 def wait() -> None:
     """Only the end of a process waits, and not for a device that hangs or has failed."""
     deadline = time.monotonic() + MOST_SECONDS
-    try:
+    with suppress(RuntimeError):
         while _waiting and time.monotonic() < deadline:
             collect()
             time.sleep(0.001)
-    except RuntimeError:
-        pass
     _waiting.clear()
 
 

@@ -4,16 +4,17 @@ import sys
 import zlib
 from collections import deque
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 from ..trace import layout
 from ..trace.generators import state_of
 from ..trace.plain import bytes_of
+from .passes import OpenPass
 from .process import Entry
 from .randomness import Window, is_a_generator
 
 FIRST_STEPS = 3  # that must come again together. One batch of a few rows may do so by chance
-MOST_BEHIND = 256  # steps, for which a device may owe the signatures
 
 
 class _Step(NamedTuple):
@@ -27,10 +28,10 @@ class Laps:
 
     def __init__(self) -> None:
         self.length = 0  # the steps after which the first batches came again
+        self.has_looked = False
         self.picks = False  # whole numbers were drawn for the second batch
         self.generators: list[Any] = []  # those that moved while the second batch was picked
         self.before: list[tuple[Any, int]] = []
-        self.waiting: deque[_Step] = deque(maxlen=MOST_BEHIND)
         self.first: list[_Step] = []
         self.latest: deque[_Step] = deque(maxlen=FIRST_STEPS)
 
@@ -38,21 +39,29 @@ class Laps:
         """Note the states of the generators in sight, after the first call."""
         self.before = [(generator, _fingerprint(generator)) for generator in filter(is_a_generator, held)]
 
-    def add(self, number: int, entry: Entry, gap: Window | None) -> None:
-        """Add a step, and flag it if the first batches came again, and no generator in sight did."""
+    def add(self, recording: OpenPass, entry: Entry, gap: Window | None) -> None:
         if self.length:
             return
+        number = recording.steps - 1
         if number == 1 and gap and gap.flags & layout.PICKED:
             moved = [generator for generator, state in self.before if _fingerprint(generator) != state]
             self.picks, self.generators = True, [*moved, *gap.met]
         self.before = []
-        self.waiting.append(_Step(number, entry, list(map(_fingerprint, self.generators))))
-        while self.waiting and self.waiting[0].entry[6] and not self.length:
-            step = self.waiting.popleft()
-            (self.first if len(self.first) < FIRST_STEPS else self.latest).append(step)
-            if self._begins_again():
-                self.length = self.latest[0].number - self.first[0].number
-                entry[1] |= layout.DRAWS_WENT_ON * (self.picks and self._have_gone_on())
+        step = _Step(number, entry, list(map(_fingerprint, self.generators)))
+        recording.after_reads(partial(self._compare, step))
+
+    def _compare(self, step: _Step) -> None:
+        """Flag the step at which the first batches have come again, if no generator in sight has."""
+        (self.first if len(self.first) < FIRST_STEPS else self.latest).append(step)
+        if not self.length and self._begins_again():
+            self.length = self.latest[0].number
+            step.entry[1] |= layout.DRAWS_WENT_ON * (self.picks and self._have_gone_on())
+
+    def wants_look(self, n_steps: int) -> bool:
+        """Say whether a lap has just ended, for the first time since its length is known."""
+        is_first_end = bool(self.length) and not self.has_looked and n_steps % self.length == 0
+        self.has_looked |= is_first_end
+        return is_first_end
 
     def _begins_again(self) -> bool:
         signatures = [step.entry[6] for step in self.first]

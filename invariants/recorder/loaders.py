@@ -20,7 +20,7 @@ from . import batches, built, contents, limits, models, samplers, sites
 from .alike import AlikeBatches
 from .alterations import RowsBeforeFetch
 from .datasets import RowMap, as_indices, number_of
-from .dropped import dropped_items
+from .dropped import note_dropped
 from .guards import guarded, thread, uncompiled
 from .items import WATCHED_BATCHES, Note, NotingCollate, opened
 from .options import MOST_BATCHES, MOST_EPOCHS
@@ -258,8 +258,7 @@ class Follower:
         elif note.n_items == entry[5]:
             for column, fingerprints in enumerate(note.columns or (), layout.FIELD):
                 recording.add_column(column, fingerprints)
-            if (is_dropped := dropped_items(note, parts)).any():
-                recording.add_column(layout.DROPPED, is_dropped.astype(np.uint64))
+            note_dropped(recording, note, parts)
         if note.whole_items and len(note.whole_items) == entry[5]:
             recording.add_column(layout.WHOLE_ITEM, np.array(note.whole_items, np.uint64))
         if self.rows and self.rows.has_held and rows and self.held_as is None:

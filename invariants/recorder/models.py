@@ -12,7 +12,7 @@ from ..runtime.torch_private import is_in_backward
 from ..trace import layout
 from ..trace.generators import generators_of, reached
 from ..trace.plain import address_of, as_tensor, attributes, is_a
-from . import batches, checkpoints, contents, devices, graphs, limits, ranks, sites
+from . import batches, checkpoints, contents, graphs, limits, ranks, sites
 from .captures import CapturedCall
 from .guards import guarded, thread, uncompiled
 from .laps import Laps, generators_of_devices
@@ -266,8 +266,7 @@ def _record_rows(site: _Site, inputs: list[Any], first: Any, flags: int, gap: Wi
     recording.add_fields(fields)
     recording.add_marks(entry, fields, True)
     recording.add_ids(plain[0] if len(plain) == 1 else tuple(plain))
-    devices.collect()
-    site.laps.add(recording.steps - 1, entry, gap)
+    site.laps.add(recording, entry, gap)
 
 
 @guarded
@@ -282,7 +281,7 @@ def _note_output(site: _Site, output: Any) -> Window | None:
     made = [base for base in map(_base_of, _tensors(output)) if id(base) not in site.inputs]
     _state.outputs.extend(map(weakref.ref, made[:4]))
     steps = site.recording.steps if site.recording and not site.is_derived else 0
-    if steps and (site.n_calls <= WATCHED_GAPS or steps == 2 * site.laps.length):
+    if steps and (site.n_calls <= WATCHED_GAPS or site.laps.wants_look(steps)):
         held = [*attributes(sys.modules["__main__"]).values(), *generators_of_devices()]
         held += [found.generator for found in generators_of().values()]
         if steps == 1:

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..trace import layout
-from ..trace.plain import as_array, memory_of
+from ..trace.plain import as_array, is_of_jax, memory_of
 from . import batches, contents, devices, grams, promised, ranks
 from .alike import AlikeBatches
 from .batches import Field
@@ -33,6 +33,7 @@ MOST_HELD_BYTES = 16384  # of a sample. Smaller ones are hashed many at a time, 
 open_passes: "WeakSet[OpenPass]" = WeakSet()  # those of loaders, until they end or their iterator is dropped
 _n_tokens, _n_anchored = Counter[str](), Counter[str]()  # by feed
 at_fork.append(open_passes.clear)
+Take = Callable[[NDArray[Any]], None]
 
 
 class _Piece(NamedTuple):
@@ -117,20 +118,45 @@ class OpenPass:
     def add_fields(self, fields: list[Field]) -> None:
         for column, (_, rows, shape) in enumerate(fields, layout.FIELD):
             is_sampled = prod(shape[1:]) > contents.MOST_WHOLE
-            if type(rows) is np.ndarray:
-                is_hashed_now = rows.ndim == 2 and not is_sampled and rows.nbytes > MOST_HELD_BYTES
-                self.add_sample(
-                    column, self.first_row, is_sampled, rows if is_hashed_now else contents.sample(rows)
-                )
-            elif type(rows) is list:
+            if type(rows) is list:
                 self.add_column(column, contents.of_values(rows))
+            elif (
+                type(rows) is np.ndarray
+                and rows.ndim == 2
+                and not is_sampled
+                and rows.nbytes > MOST_HELD_BYTES
+            ):
+                self.add_sample(column, self.first_row, is_sampled, rows)  # it is hashed now, with no copy
             else:
-                take = partial(self._add_copy, column, self.first_row, is_sampled)
-                self._read(rows, contents.sample_on_device, take)
+                self.read_sample(rows, partial(self.add_sample, column, self.first_row, is_sampled))
 
-    def _add_copy(self, column: int, first: int, is_sampled: bool, copy: NDArray[Any]) -> None:
-        lines = contents.without_blanks(copy.copy()) if is_sampled else copy.copy()
-        self.add_sample(column, first, is_sampled, lines)
+    def read_sample(self, rows: Any, take: Take) -> None:
+        """Hand `take` a copy of the numbers that count, with one line for each row."""
+        if type(rows) is np.ndarray or is_of_jax(rows):
+            self._read(rows, contents.sample, take)
+        elif prod(rows.shape[1:]) > contents.MOST_WHOLE:
+            self._read(
+                rows, contents.sample_on_device, lambda lines: take(contents.without_blanks(lines.copy()))
+            )
+        else:
+            self._read(rows, contents.sample_on_device, lambda lines: take(lines.copy()))
+
+    def _read(self, rows: Any, choose: Callable[[Any], Any], take: Take) -> None:
+        """Hand some numbers of this step to `take`, now or once their device has answered."""
+        if type(rows) is np.ndarray:
+            return take(choose(rows))
+
+        def take_copy(copy: Any) -> None:
+            if (numbers := contents.numbers_of(copy)) is not None:
+                take(choose(numbers) if is_whole else numbers)
+
+        if is_whole := is_of_jax(rows):
+            devices.read_of_jax(rows, take_copy, self.process.n_entries - 1)
+        else:
+            devices.read(rows, choose, take_copy, self.process.n_entries - 1)
+
+    def after_reads(self, note: Callable[[], Any]) -> None:
+        devices.after_copies(note, self.process.n_entries - 1)
 
     def add_sample(self, column: int, first: int, is_sampled: bool, lines: NDArray[Any]) -> None:
         if lines.nbytes > MOST_HELD_BYTES:
@@ -177,18 +203,6 @@ class OpenPass:
 
     def _take_anchors(self, step: int, starts: NDArray[Any]) -> None:
         self._add_by_step(layout.ANCHORS, step, grams.anchors_of(starts))
-
-    def _read(self, rows: Any, choose: Callable[[Any], Any], take: Callable[[NDArray[Any]], None]) -> None:
-        """Hand some numbers of this step to `take`, now or once their device has answered."""
-
-        def take_copy(copy: Any) -> None:
-            if (numbers := contents.numbers_of(copy)) is not None:
-                take(numbers)
-
-        if type(rows) is np.ndarray:
-            take(choose(rows))
-        else:
-            devices.read(rows, choose, take_copy, self.process.n_entries - 1)
 
     def _add_by_step(self, column: int, step: int, fingerprints: NDArray[Any]) -> None:
         if len(fingerprints):
@@ -283,7 +297,7 @@ def _joined(run: list[_Piece]) -> NDArray[Any]:
 
 def sign(entry: Entry, place: int, value: Any) -> None:
     """Puts the signature of an array or a tensor into an entry, now or once its device has answered."""
-    if value is None:
+    if value is None or is_of_jax(value):
         return
     if type(value) is not np.ndarray and (memory := memory_of(value)) is not None:
         entry[place] = contents.signature_of_memory(memory)

@@ -69,6 +69,7 @@ class Window:
                 np.random.default_rng = _default_rng
             self._compare_states()
             if self.outer and self.outer.__self__.is_open:
+                self.outer.__self__.flags |= self.flags  # as where a feed reads from a loader that shuffles
                 sys.setprofile(self.outer)
 
     @uncompiled

@@ -4,6 +4,8 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .layout import ADJOINS, PICKED
 from .model import Numbers, Pass, Trace
 from .recordings import Facts, Insides
@@ -73,6 +75,7 @@ class FeedPass(Pass):
     has_items: bool = False  # its fields are those of the items, before they were collated
     n_empty_after: int = 0  # passes of its loader that followed it, of which none gave a batch
     is_stale: bool = False  # the model got one batch of its loader in every step, in place of its own
+    is_passed_over: bool = False  # in every step the model got one input of a batch's size, from elsewhere
     is_recognised: bool = False  # its batches were seen at the model, as the loader gave them
     is_one_tensor: bool = False  # it has no loader, and its batches are slices that follow each other
     is_as_held: bool = False  # its rows came just as the dataset holds them
@@ -129,6 +132,12 @@ class FeedTrace(Trace):
     @property
     def facts(self) -> Facts:
         return self.passes[0].facts
+
+    @property
+    def is_unread(self) -> bool:
+        """Say whether most rows of its first pass have neither an index nor a known content."""
+        rows = self.passes[0].rows
+        return bool(self.names and 2 * np.count_nonzero(rows < 0) > len(rows))
 
     def by_epoch(self, run: int | None = None) -> list[list[FeedPass]]:
         found: dict[tuple[int, int], list[FeedPass]] = {}

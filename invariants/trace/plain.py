@@ -103,6 +103,17 @@ def as_tensor(value: Any) -> Any:
     return value if value.layout is torch.strided and not value.is_nested else None
 
 
+def is_of_jax(value: Any) -> bool:
+    return library_of(value) == "jaxlib" and inherited(type(value), "is_ready") is not None
+
+
+def with_shape(value: Any) -> Any:
+    """Give an array or a tensor on any device, of which the shape and the type can be asked, or None."""
+    if (tensor := as_tensor(value)) is not None:
+        return tensor
+    return value if (array := as_array(value)) is None and is_of_jax(value) else array
+
+
 class _Memory:
     """This lends a tensor's memory to numpy. `tensor.numpy()` would make the storage unresizable for good."""
 

@@ -193,3 +193,12 @@ def test_an_evaluation_is_compared_with_the_attempt_that_its_weights_came_from(
     first = watch("plain_resuming:split_and_go_on", split_seed=0)
     second = watch("plain_resuming:split_and_go_on", split_seed=split_seed, loads=loads, **{link: first})
     assert second.status("disjoint-splits") == status
+
+
+@pytest.mark.parametrize(("seed", "status"), [(2, "passed"), (0, "undecided")])
+def test_an_old_order_is_a_question_where_each_epoch_had_its_own(watch, seed, status):
+    first = watch("plain_resuming:reordered", first=0, stop=2, seed=0)
+    assert (
+        watch("plain_resuming:reordered", appends=first, first=2, stop=4, seed=seed).status("resume")
+        == status
+    )

@@ -35,6 +35,7 @@ SOURCES = Pin(
 RAY = Pin(
     "ray==2.61.0", ("msgpack", "jsonschema", "jsonschema-specifications", "referencing", "rpds-py", "attrs")
 )
+JAX = Pin("jax==0.10.2", ("jaxlib==0.10.2", "ml_dtypes", "opt_einsum"))
 
 
 def frameworks_path():

@@ -62,6 +62,9 @@ FEW_WEIGHTS = (
 DIVIDED_TWICE = "The stream takes a share, by rank or by worker, of what is already a share."
 PEERS_APART = "Tensor or pipeline peers shuffle with different seeds. Seed by the data-parallel rank alone."
 STALE = "The step uses a variable from before the loop, in place of the loop's own batch."
+NOT_COPIED = (
+    "The step reads a buffer that no batch is copied into. A CUDA graph needs copy_(), and not a new tensor."
+)
 OVERWRITTEN = "The dataset fills one buffer for every row, and a batch holds views of it. Return a copy."
 EXHAUSTED = "The dataset keeps one iterator or generator, which the first pass used up. Make it in __iter__."
 SKIPS_ALONE = (

@@ -19,6 +19,7 @@ from .due import (
     LACKS_RANKS,
     OWN_DATA,
     SUBSET,
+    UNREAD,
     counts_of,
     examples,
     hold_other_data,
@@ -42,6 +43,8 @@ def coverage(trace: FeedTrace, contract: RunContract) -> RunAnswer:
         answer = strongest(scores_every_row(trace, ranks, contract) for ranks in trace.by_epoch())
     else:
         answer = _of_training(trace, contract)
+    if isinstance(answer, Passed) and trace.is_unread:
+        answer = UNREAD
     found = exhausted(trace, contract.role.value) or piled_up(trace) or replaced_rows(trace, contract)
     return strongest([answer, found]) if found else answer
 

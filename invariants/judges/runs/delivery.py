@@ -34,7 +34,7 @@ def altered_rows(trace: FeedTrace, ranks: list[FeedPass], contract: RunContract)
         found = _overwritten(ranks[0]) or (
             _slid(ranks[0]) if ranks[0].facts.is_stream else _substituted(trace, ranks)
         )
-    found = found or _reused(ranks) or _accumulated_again(ranks[0])
+    found = found or _passed_over(ranks) or _reused(ranks) or _accumulated_again(ranks[0])
     return None if _is_anything_promised(contract) and isinstance(found, Undecided) else found
 
 
@@ -108,6 +108,14 @@ def stale_batch(ranks: list[FeedPass]) -> Violation | None:
     message = f"{in_epoch(stale)}the loader gives {stale.n_delivered:,} batches, "
     message += "but the model gets one and the same batch in every step"
     return Violation(message, (stale,), "stale", "only one batch reaches the model", 1, causes.STALE)
+
+
+def _passed_over(ranks: list[FeedPass]) -> Undecided | None:
+    if not (unused := next((feed_pass for feed_pass in ranks if feed_pass.is_passed_over), None)):
+        return None
+    message = f"{in_epoch(unused)}the loader gives {unused.n_delivered:,} batches, "
+    message += "but in every step the model gets one and the same input, which is none of them"
+    return Undecided(message, ANY, cause=causes.NOT_COPIED)
 
 
 def _discarded(ranks: list[FeedPass]) -> Violation | None:

@@ -18,6 +18,7 @@ CLOSE = 0.1  # of a count. One that may be further off agrees with another by ch
 LEAST_NEVER_DRAWN = 0.01  # of the rows. A filter may leave out a few that are too long
 ANY, SUBSET, EXACT = 'coverage = "any"', 'coverage = "subset"', 'coverage = "exact"'
 LACKS_RANKS = Skipped("the trace lacks some ranks", is_blind=True)
+UNREAD = Skipped("the content of its rows could not be read, so they cannot be compared", is_blind=True)
 OWN_DATA = Skipped(
     "each rank holds other numbers, and reads one share of them; they may be made up, or be sharded twice",
     is_blind=True,

@@ -12,6 +12,7 @@ from ..epochs import FEWEST_ROWS, equal_epochs
 from ..verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, strongest
 from ..wording import plural, rows_text
 from . import causes
+from .due import UNREAD
 from .sharing import runs_of_rows
 
 FEWEST_RESTARTS = 3  # passes that begin alike. Two may be a trial and the real start
@@ -87,6 +88,8 @@ def _of_stage(trace: FeedTrace, stage: list[list[FeedPass]]) -> Iterator[RunAnsw
         yield answer
     if trace.is_noisy and first.facts.is_stream and trace.identity != LABELS:
         yield Skipped("it draws random numbers that may change its rows", is_blind=True)
+    elif trace.is_unread:
+        yield UNREAD
     elif len(by_number) > 1:
         yield Passed(f"{plural(len(by_number), 'epoch')} differ, by {trace.identity}")
     elif 2 * n_distinct([first.rows[:MOST_SEARCHED]]) < len(first.rows[:MOST_SEARCHED]):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations, starmap
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from .due import n_due, n_rows_of
 
 Epoch = list[FeedPass]  # the passes of all ranks, and of all attempts that had a part in it
 COMPARED_ROWS = 4 * FEWEST_ROWS  # at the start of two passes
+MOST_COMPARED_EPOCHS = 16
 FEWEST_DIFFERENT = 4  # among those, for equal ones to be no accident
 
 
@@ -41,6 +43,15 @@ class Reading:
     @property
     def shuffles(self) -> bool:
         return self.contract.order.value == "shuffled"
+
+    @property
+    def reorders(self) -> bool:
+        """Say whether the earlier attempt gave the same rows in another order in each of its epochs."""
+        firsts = [ranks[0] for ranks in self.before[:MOST_COMPARED_EPOCHS]]
+        if len(firsts) < 2 or self.contract.order.source == "declared":
+            return False
+        are_same_rows = np.isin(firsts[1].rows[:COMPARED_ROWS], rows_of(self.before[0])).all()
+        return bool(are_same_rows) and not any(starmap(begin_alike, combinations(firsts, 2)))
 
     @property
     def whole_epochs(self) -> list[Epoch]:

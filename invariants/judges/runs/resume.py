@@ -11,6 +11,7 @@ from ..wording import plural, rows_text
 from . import causes
 from .broken_epoch import of_broken_epoch
 from .due import n_rows_of
+from .epochs import FIXED, SHUFFLED
 from .readings import Epoch, Reading, begin_alike, part, rows_of
 from .sharing import without_peers
 
@@ -109,7 +110,7 @@ def _of_reading(reading: Reading) -> RunAnswer:
     return later or answer or Passed(f"it goes on {reading.place}, by {trace.identity}")
 
 
-def _of_later_epochs(reading: Reading, later: list[Epoch]) -> Violation | None:
+def _of_later_epochs(reading: Reading, later: list[Epoch]) -> Violation | Undecided | None:
     """Finds an epoch after the broken one that is missing or short, or has an old order."""
     trace, sizes = reading.trace, list(map(n_rows_of, reading.whole_epochs))
     if not sizes and reading.is_at_an_epochs_end:
@@ -137,9 +138,12 @@ def _of_later_epochs(reading: Reading, later: list[Epoch]) -> Violation | None:
             )
             return Violation(message, (), "short", f"{share:.0%} of that epoch is lost", share)
         alike = (at for at, old in enumerate(reading.trained) if begin_alike(old[0], ranks[0]))
-        if reading.shuffles and (at := next(alike, None)) is not None:
+        if (at := next(alike, None)) is not None and (reading.shuffles or reading.reorders):
             message = f"after the restart, {name} has the order of epoch {at} again: "
             message += rows_text(trace, ranks[0].rows)
+            if not reading.shuffles:
+                doubt = "its order changes with each epoch, but it is not seen to draw random numbers"
+                return Undecided(f"{message}; {doubt}", FIXED, SHUFFLED)
             return Violation(message, (), "old order", "an epoch's order is used twice", 1)
     return None
 

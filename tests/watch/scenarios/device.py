@@ -11,11 +11,18 @@ HAS_GPU = torch.cuda.device_count() > 0
 
 
 class Gpu:
+    def __init__(self):
+        self.steps = []
+
     def moved(self, tensor):
         return tensor.pin_memory().cuda(non_blocking=True)
 
     def step(self):
         torch.cuda._sleep(10**7)  # some milliseconds, so that the loop runs ahead
+        self.steps.append(torch.cuda.Event())
+        self.steps[-1].record()
+        if len(self.steps) > LAG:
+            self.steps.pop(0).synchronize()
 
     def wait(self):
         torch.cuda.synchronize()

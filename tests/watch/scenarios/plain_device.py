@@ -2,6 +2,8 @@
 
 import os
 import signal
+import sys
+from importlib import import_module
 
 import numpy as np
 import torch
@@ -9,6 +11,8 @@ from device import a_device
 from torch import nn
 from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
 from toys import BATCH, Points, finds, gives, seeded
+
+from samplercheck import watched
 
 
 def learn(batches, scored=(), width=6, is_killed=False):
@@ -112,7 +116,7 @@ def killed():
     learn((x for (x,) in DataLoader(TensorDataset(Points(256).x), BATCH, shuffle=True)), is_killed=True)
 
 
-def replay(feed, is_stale=False):
+def replay(feed, n_copied=None):
     model = nn.Linear(5, 2)
     with a_device(model) as device:
         optimizer, static = torch.optim.SGD(model.parameters(), 0.01), device.moved(torch.randn(BATCH, 6))
@@ -124,7 +128,7 @@ def replay(feed, is_stale=False):
 
         graph = device.captured(step, model)
         for at, rows in enumerate(feed):
-            if not (is_stale and at):
+            if n_copied is None or at < n_copied:
                 static.copy_(device.moved(rows))
             graph.replay()
             device.step()
@@ -150,9 +154,64 @@ def one_replays_a_graph_on_one_order():
 
 @finds("coverage", "one and the same batch")
 def one_replays_a_graph_whose_buffer_is_filled_once():
-    replay(loaded([0, 1]), is_stale=True)
+    replay(loaded([0, 1]), n_copied=1)
+
+
+@gives("t:upssp")
+def one_replays_a_graph_whose_buffer_is_never_filled():
+    replay(loaded([0, 1]), n_copied=0)
 
 
 @finds("epochs", "have one order")
 def one_replays_a_graph_on_one_order_with_no_loader():
     replay(shuffled(Points(256).x, [0] * 3))
+
+
+@gives("t:upsss")
+def one_collates_half_of_its_rows_onto_the_device():
+    model = nn.Linear(6, 2)
+    with a_device(model) as device:
+        loader = DataLoader(
+            list(Points(256).x), BATCH, True, collate_fn=lambda rows: device.moved(torch.stack(rows[::2]))
+        )
+        for rows in [loader, loader]:
+            for x in rows:
+                model(x).sum().backward()
+                device.step()
+
+
+@gives("t:SSsss")
+def one_repeats_its_order_on_a_device_that_cannot_be_read():
+    model = nn.Linear(6, 2)
+    with a_device(model) as device:
+        import_module("_samplercheck.recorder.devices").WITH_EVENTS = ()
+        for _ in range(2):
+            for rows in watched(map(device.moved, shuffled(Points(256).x, [0]))):
+                model(rows).sum().backward()
+
+
+@finds("epochs", "have one order")
+def one_moves_the_batches_of_a_loader_with_one_order_in_a_feed_of_its_own():
+    model, data = nn.Linear(6, 2), Points(256)
+    loader = DataLoader(data, BATCH, sampler=DistributedSampler(data, 1, 0))
+
+    def moved():
+        for batch in loader:
+            yield device.moved(batch["x"])
+
+    with a_device(model) as device:
+        for _ in range(2):
+            for rows in watched(moved()):
+                model(rows).sum().backward()
+
+
+def in_jax(path, keys):
+    """Its batches are gathered on JAX's device, which is the GPU where there is one."""
+    sys.path += path
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    jax = import_module("jax")
+    rows = jax.random.normal(jax.random.key(9), (256, 6))
+    for key in keys:
+        order = jax.random.permutation(jax.random.key(key), 256).reshape(-1, BATCH)
+        for batch in watched({"x": rows[chosen], "y": chosen % 2} for chosen in order):
+            batch["x"].sum()

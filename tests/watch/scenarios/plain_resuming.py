@@ -199,3 +199,16 @@ def split_and_go_on(split_seed, loads=True):
         DataLoader(trained, BATCH, shuffle=True, generator=seeded(epoch)), 1, [DataLoader(scored, BATCH)]
     )
     torch.save(learner.net.state_dict(), "weights")
+
+
+def reordered(first, stop, seed):
+    """It is seen to draw no random number, and saves after each epoch."""
+    model, rows = torch.nn.Linear(6, 2), Points(256).x
+    if first:
+        model.load_state_dict(torch.load("state"))
+    optimizer = torch.optim.SGD(model.parameters(), 0.01)
+    for order in [torch.randperm(256, generator=seeded(seed + at)) for at in range(stop - first)]:
+        for chosen in order.split(BATCH):
+            model(rows[chosen]).square().mean().backward()
+            optimizer.step()
+        torch.save(model.state_dict(), "state")
