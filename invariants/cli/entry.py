@@ -10,12 +10,14 @@ from typing import NoReturn
 
 from ..errors import CannotCheck
 from ..reports.text import complain
+from ..runtime.accelerators import hide_accelerators_from_imports
 from . import console
 from .parser import parse, report_flags
 
 
 def main() -> NoReturn:
     console.take_over()
+    hide_accelerators_from_imports()
     gc.set_threshold(100_000)  # imports make many objects and little garbage
     status = exit_status(sys.argv[1:])
     with suppress(OSError):

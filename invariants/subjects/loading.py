@@ -15,6 +15,7 @@ from types import ModuleType
 from typing import Any
 
 from ..errors import CannotCheck
+from ..runtime.accelerators import accelerators_in_sight
 from ..runtime.launchers import launcher_variables
 from .imports import root_and_name
 
@@ -94,7 +95,7 @@ def _imported(name: str, execute: Any) -> ModuleType:
     """Run an import, and turn any error or exit in it into a CannotCheck that gives the line."""
     try:
         with redirect_stdout(sys.stderr), _exit_as_error():
-            module: ModuleType = _with_a_rank_if_needed(execute)
+            module: ModuleType = _with_a_gpu_if_needed(lambda: _with_a_rank_if_needed(execute))
     except (Exception, SystemExit) as error:
         if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
             raise
@@ -109,6 +110,19 @@ def _imported(name: str, execute: Any) -> ModuleType:
         kind = "" if isinstance(error, CannotCheck) else f"{type(error).__name__}: "
         raise CannotCheck(f"{name} does not import: {kind}{error}{where}") from None
     return module
+
+
+def _with_a_gpu_if_needed(execute: Callable[[], ModuleType]) -> ModuleType:
+    """Run an import, and again with the GPU in sight if it fails, since it may insist on one."""
+    try:
+        return execute()
+    except ModuleNotFoundError:
+        raise
+    except (Exception, SystemExit):
+        with accelerators_in_sight() as has_gpu:
+            if not has_gpu:
+                raise
+            return execute()
 
 
 def _with_a_rank_if_needed(execute: Callable[[], ModuleType]) -> ModuleType:

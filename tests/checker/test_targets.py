@@ -116,7 +116,7 @@ def test_a_mistake_in_the_configuration_is_named(project, command, table, messag
     assert (status, message in output, "Traceback" in output) == (2, True, False), output
 
 
-@pytest.mark.parametrize("arguments", ["ourlib.samplers", "zzlibs", "other.py", "mylib --quiet"])
+@pytest.mark.parametrize("arguments", ["our_linecache.samplers", "zzlibs", "other.py", "mylib --quiet"])
 def test_a_name_that_is_like_no_other_gets_no_guess(command, arguments):
     status, output = command("check", *arguments.split())
     assert (status, "did you mean" in output) == (2, False), output

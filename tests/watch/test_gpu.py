@@ -25,6 +25,13 @@ def test_replicas_are_known_by_weights_on_the_device(watch, is_sharded, findings
     assert (list(run.findings), run.questions) == (findings, {})
 
 
+@pytest.mark.parametrize("wrapper", ["ddp", "fsdp", "fsdp2"])
+@pytest.mark.parametrize(("is_sharded", "findings"), [(True, []), (False, ["coverage"])])
+def test_replicas_are_known_over_nccl(watch, wrapper, is_sharded, findings):
+    run = watch("plain_gpu:over_nccl", 2, wrapper=wrapper, is_sharded=is_sharded)
+    assert (list(run.findings), run.questions, run.status("epochs")) == (findings, {}, "passed")
+
+
 def test_a_checkpoint_is_placed_by_weights_and_batches_on_the_device(watch):
     first = watch("plain_gpu:resumed")
     assert [watch("plain_gpu:resumed", resumes=first, done=n).status("resume") for n in (10, 9)] == [

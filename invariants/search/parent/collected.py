@@ -9,7 +9,7 @@ from ...config.settings import Settings
 from ...errors import CannotCheck
 from ...judges.verdicts import RunAnswer, Skipped
 from ...judges.wording import plural
-from ...runtime.accelerators import is_caused_by_the_fork
+from ...runtime.accelerators import lacks_a_gpu
 from ...scenarios import needs
 from ...scenarios.registry import INVARIANTS, Invariant
 from ...subjects.binding import Binding, bind
@@ -72,7 +72,7 @@ class Collected:
             (bool(task.group) and finding.invariant not in task.ids, finding)
             for task in self.tasks
             for finding in task.findings.values()
-            if not is_caused_by_the_fork(finding.message)
+            if not lacks_a_gpu(finding.message)
         ]
         found: dict[tuple[str, str], Finding] = {}
         for _, finding in sorted(ranked, key=lambda pair: (pair[0], pair[1].config.given.get("n", 0))):

@@ -19,7 +19,7 @@ from ...loops.examination import Examination
 from ...probe.collectives import NEEDS_REAL_RANKS
 from ...probe.journal import Journal
 from ...probe.placement import SECONDS_TO_START
-from ...runtime.accelerators import NEEDS_GPU, is_caused_by_the_fork
+from ...runtime.accelerators import NEEDS_GPU, lacks_a_gpu
 from ...scenarios import needs
 from ...scenarios.lifecycle import BUILDS_ON
 from ...scenarios.registry import INVARIANTS, Invariant
@@ -177,7 +177,7 @@ class Plan(Collected):
                 self.on_finding(message)
 
     def _note_use_of_the_gpu(self, findings: Iterable[Finding]) -> None:
-        if any(is_caused_by_the_fork(finding.message) for finding in findings):
+        if any(lacks_a_gpu(finding.message) for finding in findings):
             self.error = CannotCheck(NEEDS_GPU)
 
     @property

@@ -21,6 +21,7 @@ from ...probe.setup import Setup
 from ...roles.data import AS_ROWS
 from ...roles.values import is_plain
 from ...runtime import passes
+from ...runtime.accelerators import lacks_a_gpu
 from ...runtime.inputs import StandIn, StandInRows
 from ...runtime.refusals import CRASH_SITES, Refused, doubtful_site
 from ...scenarios.needs import already_fail
@@ -222,6 +223,9 @@ class Runner:
         lacks_rows = _TOO_FEW.search(text) and (cannot_be_met(case) or _has_too_few(case))
         if lacks_rows and (case.binding.guessed or Calls(crash.lines[-1:]).may_refuse):
             return Verdict(Status.REFUSED, text)
+        switches = (one for one in case.binding.parameters if not one.role and one.source != "params")
+        if lacks_a_gpu(text) and any(one.is_flipped(case.value_of(one)) for one in switches):
+            return Verdict(Status.REFUSED, "it needs a GPU")
         if isinstance(error, AttributeError) and isinstance(error.obj, StandIn):
             reason = f"it reads .{error.name} of the sampler that it wraps; name one that has it with inner="
             return Verdict(Status.SKIPPED, reason)

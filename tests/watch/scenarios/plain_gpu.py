@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import torch
 import torch.distributed as dist
 from torch import nn
+from torch.distributed.fsdp import FullyShardedDataParallel, fully_shard
 from torch.utils.checkpoint import checkpoint
 from torch.utils.data import DataLoader, DistributedSampler
 from toys import BATCH, Points, place, seeded, weights_of
@@ -39,6 +40,8 @@ def prefetched(loader):
             yield held
         torch.cuda.current_stream().wait_stream(side)
         held = following
+        for value in held.values():
+            value.record_stream(torch.cuda.current_stream())
     yield held
 
 
@@ -122,3 +125,32 @@ def resumed(done=0):
         if step == 10 and not done:
             with os.popen("cat > state", "w") as pipe:
                 pipe.write(repr({key: value.tolist() for key, value in model.state_dict().items()}))
+
+
+def join_by_nccl():
+    """NCCL lets ranks share a GPU only if it takes them for different hosts, which then talk on loopback."""
+    rank, world_size = place()
+    dist.destroy_process_group()
+    os.environ.update(NCCL_HOSTID=str(rank), NCCL_SOCKET_IFNAME="lo", NCCL_IB_DISABLE="1", LOCAL_RANK="0")
+    torch.cuda.set_device(0)
+    dist.init_process_group("nccl", f"file://{os.getcwd()}/nccl", rank=rank, world_size=world_size)
+
+
+def over_nccl(wrapper, is_sharded):
+    join_by_nccl()
+    (net, _), data = model_and_optimizer(), Points(160)
+    model = {
+        "ddp": nn.parallel.DistributedDataParallel,
+        "fsdp": FullyShardedDataParallel,
+        "fsdp2": fully_shard,
+    }[wrapper](net)
+    optimizer = torch.optim.AdamW(model.parameters(), 0.01, fused=True)
+    sampler = DistributedSampler(data, *(place()[::-1] if is_sharded else (1, 0)))
+    for epoch in range(2):
+        sampler.set_epoch(epoch)
+        for batch in moved(DataLoader(data, BATCH, sampler=sampler, pin_memory=True)):
+            with torch.autocast("cuda", torch.bfloat16):
+                nn.functional.cross_entropy(model(batch["x"]), batch["labels"]).backward()
+            optimizer.step()
+            optimizer.zero_grad()
+    dist.destroy_process_group()
