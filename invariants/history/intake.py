@@ -13,6 +13,7 @@ from .asks import LateAsks
 from .timeline import NEVER, Timeline
 
 FIRST_STEPS = 8  # of a pass, whose inputs are compared between ranks. A shorter pass shows no steady loss
+FEWEST_AGAIN = 4  # steps with one input, for it to be a buffer that is not filled
 
 
 @dataclass(eq=False)
@@ -21,6 +22,7 @@ class Intake:
     cleared_share: float = 0  # of its steps, of which the same is true all through the pass
     freed_share: float = 0  # of its steps, whose graphs were all freed before any backward pass
     echo_share: float = 0  # of its calls, that accumulate the input of the call before them again
+    passed_over_share: float = 0  # of its steps, in which the model got only old inputs from elsewhere
     n_reused: int = 0  # steps after its end that ask it for a batch, and may train on its last one
     n_spent: int = 0  # passes that are made over its iterator after its end, and so are empty
     inputs: Numbers = field(default_factory=lambda: np.zeros(0, np.int64))  # signatures, of the first steps
@@ -57,6 +59,7 @@ class IntakeMeter:
         intake.n_spent = max(0, self.asks.n_empty_passes(recorded, calls) - lead)
         if len(used_at) >= FIRST_STEPS:
             intake.echo_share = 0 if recorded.facts.has_loader else self._echo_share(given)
+            intake.passed_over_share = self._n_passed_over(recorded, calls) / len(recorded.steps)
             intake.freed_share = self._n_freed(calls) / len(used_at)
             intake.cleared_share = self._cleared_share(
                 used_at if is_exact else self._first_of_each_batch(given)
@@ -78,6 +81,27 @@ class IntakeMeter:
         # A warm-up, or a precision that is too low, may leave the weights as they were after an update.
         is_echo &= np.diff(np.searchsorted(self.updates, calls)) == 0
         return float(is_echo.mean()) if is_known and len(self.updates) else 0
+
+    def _n_passed_over(self, recorded: RecordedPass, calls: Numbers) -> int:
+        """Count the steps whose calls get only what has a batch's size, is no batch, and recurs."""
+        timeline = self.timeline
+        calls = calls[timeline.is_grad_call[calls]]
+        is_other = (timeline.matched[calls] < 0) & (timeline.first[calls] > 0)
+        for signatures in (timeline.first, timeline.second):  # the batches themselves may hold it
+            is_other &= timeline.first[calls] != signatures[self.owner[calls]]
+        if np.count_nonzero(is_other) < FEWEST_AGAIN or not timeline.is_signed[recorded.steps].all():
+            return 0
+        sizes = {(len(shape), *shape[:1]) for shape in recorded.shapes}
+        # Only two inputs of a call are signed.
+        fits = [
+            (len(site.shape), *site.shape[:1]) in sizes and not site.others[1:]
+            for site in recorded.process.sites
+        ]
+        inputs = timeline.first[calls].astype(np.uint64) << np.uint64(32) | timeline.second[calls]
+        owners, (_, which) = self.owner[calls], np.unique(inputs, return_inverse=True)
+        n_steps = np.bincount(distinct(which << 32 | owners) >> 32)  # that have each input
+        is_old = is_other & np.array(fits)[timeline.source[calls]] & (n_steps[which] >= FEWEST_AGAIN)
+        return len(distinct(owners)) - len(distinct(owners[~is_old]))
 
     def _n_freed(self, calls: Numbers) -> int:
         """Counts the batches of which no call kept its graph until a backward pass."""

@@ -39,7 +39,6 @@ class Use:
     weights: int = 0  # a fingerprint of that model's weights at its first call
     order: Numbers = field(default_factory=_none)  # the steps as the model met them, again if it did so again
     is_stale: bool = False  # the model got one batch of its loader in every step, in place of its own
-    is_passed_over: bool = False  # in every step the model got one input of a batch's size, from elsewhere
     intake: Intake = field(default_factory=Intake)
 
 
@@ -143,17 +142,11 @@ class _Evidence:
         is_zipped = use.role == TRAINING and not timeline.is_grad_call[calls].any()
         if is_zipped and len(beside := self._grad_calls_during(loaded)):
             use.model, use.weights = self._model(beside)
-        call = self._only_call(recorded, loaded)
-        if call is not None and self._is_stale(recorded, call):
+        if len(loaded) >= FIRST_STEPS and self._is_stale(recorded, loaded):
             learns = np.ptp(np.searchsorted(self.learning, loaded[[0, -1]])) >= len(loaded) / 2
             use.role, use.is_stale = TRAINING if learns else EVALUATION, True
         else:
             self._note_arrivals(use, recorded, calls)
-            if call is not None and timeline.matched[call] < 0:
-                shape = timeline.process.sites[timeline.source[call]].shape
-                use.is_passed_over = any(
-                    (len(own), own[:1]) == (len(shape), shape[:1]) for own in recorded.shapes
-                )
         if self.meter:
             use.intake = self.meter.of(recorded, calls, use.used_at, use.is_exact, use.lead)
         return use
@@ -214,25 +207,19 @@ class _Evidence:
             else UNKNOWN
         )
 
-    def _only_call(self, recorded: RecordedPass, loaded: Numbers) -> int | None:
-        """Give the first call of the pass, if all its calls had one input while its batches differed."""
+    def _is_stale(self, recorded: RecordedPass, loaded: Numbers) -> bool:
+        """Says whether the model got one batch, of this loader or one like it, all through the pass."""
         timeline = self.timeline
-        if not recorded.facts.has_loader or len(loaded) < FIRST_STEPS:
-            return None
         calls = self.fed_calls[slice(*np.searchsorted(self.fed_calls, loaded[[0, -1]]))]
         if (
-            len(calls) < len(loaded) - 1
+            not recorded.facts.has_loader
+            or len(calls) < len(loaded) - 1
             or timeline.first[calls[0]] != timeline.first[calls[-1]]
             or timeline.is_signed[loaded].mean() < MOSTLY
         ):
-            return None
-        inputs = timeline.entries[["first", "second"]][calls]
-        return int(calls[0]) if timeline.first[calls[0]] and (inputs == inputs[0]).all() else None
-
-    def _is_stale(self, recorded: RecordedPass, call: int) -> bool:
-        """Say whether the call got a batch of this loader, or of one like it."""
-        timeline = self.timeline
-        if (batch := timeline.matched[call]) < 0:
+            return False
+        inputs, batch = timeline.entries[["first", "second"]][calls], timeline.matched[calls[0]]
+        if batch < 0 or (inputs != inputs[0]).any():
             return False
         source = timeline.process.passes[timeline.source[batch]]
         # A loader of one batch may give a whole graph, of which this one gives the nodes.

@@ -137,7 +137,7 @@ def _as_pass(stretch: Stretch, named: RowNames, progress: Progress, **place: int
         n_spent=use.intake.n_spent if is_whole else 0,
         has_items=recorded.has_items,
         is_stale=use.is_stale,
-        is_passed_over=use.is_passed_over,
+        n_passed_over=round(use.intake.passed_over_share * len(stretch.steps)),
         is_recognised=use.is_exact,
         is_one_tensor=bool((recorded.flags[stretch.steps[1:]] & layout.ADJOINS).all()),
         is_as_held=recorded.held_as is not None,

@@ -168,23 +168,25 @@ def _note_call(module: Any, arguments: Any, options: Any, caller: Any, gap: Wind
     first = tensors[0] if tensors else None  # a state that is passed along comes later
     tensors.sort(key=torch.Tensor.numel, reverse=True)
     site = _site_of(model, module, caller, flags, tensors)
-    site.is_derived |= any(map(_is_derived, inputs))
+    is_derived = any(map(_is_derived, inputs))  # one line may give a critic both real and made-up rows
+    site.is_derived |= is_derived
     site.inputs = () if open_passes else [id(_base_of(tensor)) for tensor in inputs]
     site.streak = site.streak + 1 if site.n_batches == process.n_batches else 0
     site.n_batches, site.n_calls = process.n_batches, site.n_calls + 1
     if first is not None and not site.is_derived and (not open_passes or site.streak > MOST_CALLS_A_BATCH):
         _record_rows(site, [*arguments, *options.values()], first, flags, gap)
-    flags |= layout.DERIVED * site.is_derived | layout.IN_EVAL * (attributes(module).get("training") is False)
+    flags |= layout.DERIVED * is_derived | layout.IN_EVAL * (attributes(module).get("training") is False)
     is_unlearnt = site.backwards == process.backwards and not flags & layout.WITHOUT_GRAD
     site.backwards, site.entry_to_mark = process.backwards, process.n_entries if is_unlearnt else None
     entry = process.add(layout.CALL, flags, site.number)
     model.sign(entry)
-    if tensors and not site.is_derived:
+    if tensors and not is_derived:
         sign(entry, 6, tensors[0])
         # A slice of a batch, such as all tokens but the last, is
-        # recognised by the tensor that it is a view of.
+        # recognised by the tensor that it is a view of. A mask that was expanded is no slice.
         base = as_tensor(tensors[0]._base)
-        sign(entry, 7, [*tensors, None][1] if base is None else base)
+        is_slice = base is not None and base.numel() >= tensors[0].numel()
+        sign(entry, 7, base if is_slice else [*tensors, base][1])
     if not flags & layout.WITHOUT_GRAD and not model.is_frozen:
         _state.trained, model.n_calls = model, model.n_calls + 1
         if not process.is_alone and model.n_calls <= LAST_WEIGHING and model.n_calls.bit_count() == 1:

@@ -75,7 +75,7 @@ class FeedPass(Pass):
     has_items: bool = False  # its fields are those of the items, before they were collated
     n_empty_after: int = 0  # passes of its loader that followed it, of which none gave a batch
     is_stale: bool = False  # the model got one batch of its loader in every step, in place of its own
-    is_passed_over: bool = False  # in every step the model got one input of a batch's size, from elsewhere
+    n_passed_over: int = 0  # steps in which the model got only old inputs, which are none of its batches
     is_recognised: bool = False  # its batches were seen at the model, as the loader gave them
     is_one_tensor: bool = False  # it has no loader, and its batches are slices that follow each other
     is_as_held: bool = False  # its rows came just as the dataset holds them

@@ -10,7 +10,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(not torch.cuda.device_count()
 def test_a_step_never_waits_for_the_device_and_trains_the_same(watch, how):
     on, off = (watch("plain_gpu:on_a_loader", is_on=each, how=how) for each in (True, False))
     assert on.results == off.results
-    assert on.summary == ("t:ppsss e:psp" if how == "prefetched" else "t:ppssp e:psp")
+    assert on.summary == "t:ppssp e:psp"
     assert list(watch("plain_gpu:on_a_loader", how=how, is_stuck=True).findings) == ["epochs"]
 
 
@@ -30,6 +30,12 @@ def test_replicas_are_known_by_weights_on_the_device(watch, is_sharded, findings
 def test_replicas_are_known_over_nccl(watch, wrapper, is_sharded, findings):
     run = watch("plain_gpu:over_nccl", 2, wrapper=wrapper, is_sharded=is_sharded)
     assert (list(run.findings), run.questions, run.status("epochs")) == (findings, {}, "passed")
+
+
+@pytest.mark.parametrize(("is_sharded", "findings"), [(False, []), (True, ["coverage"])])
+def test_the_stages_of_a_pipeline_over_nccl_must_read_the_same_rows(watch, is_sharded, findings):
+    run = watch("plain_gpu:in_stages", 2, is_sharded=is_sharded)
+    assert (list(run.findings), run.questions) == (findings, {})
 
 
 def test_a_checkpoint_is_placed_by_weights_and_batches_on_the_device(watch):

@@ -111,10 +111,12 @@ def stale_batch(ranks: list[FeedPass]) -> Violation | None:
 
 
 def _passed_over(ranks: list[FeedPass]) -> Undecided | None:
-    if not (unused := next((feed_pass for feed_pass in ranks if feed_pass.is_passed_over), None)):
+    if not (
+        unused := next((own for own in ranks if own.n_passed_over >= max(FEWEST_STALE, own.steps / 4)), None)
+    ):
         return None
     message = f"{in_epoch(unused)}the loader gives {unused.n_delivered:,} batches, "
-    message += "but in every step the model gets one and the same input, which is none of them"
+    message += f"but in {unused.n_passed_over:,} steps the model gets an old input, which is none of them"
     return Undecided(message, ANY, cause=causes.NOT_COPIED)
 
 

@@ -40,6 +40,8 @@ def equal_steps(trace: FeedTrace, contract: RunContract) -> RunAnswer:
     if not (ranks := next(uneven, None)):
         if violation := _skips_steps(trace):
             return violation
+        if any(len({own.steps for own in ranks if own.is_finished}) > 1 for ranks in ended):
+            return Skipped("some ranks skip batches alone, but none ran dry while another went on")
         n_passes = len(ended)
         return Passed(
             f"{plural(len(ended[0]), 'rank')} took equal steps in {n_passes:,} pass{'es' * (n_passes > 1)}"

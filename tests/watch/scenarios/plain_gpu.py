@@ -154,3 +154,27 @@ def over_nccl(wrapper, is_sharded):
             optimizer.step()
             optimizer.zero_grad()
     dist.destroy_process_group()
+
+
+def in_stages(is_sharded):
+    """The first stage reads the inputs from its loader, and the second the labels from its own."""
+    join_by_nccl()
+    rank, data = dist.get_rank(), Points(160)
+    model = nn.Linear(6, 2 if rank else 6).cuda()
+    optimizer, passed = torch.optim.SGD(model.parameters(), 0.01), torch.empty(BATCH, 6, device="cuda")
+    for batch in moved(
+        DataLoader(data, BATCH, sampler=DistributedSampler(data, *((2, rank) if is_sharded else (1, 0))))
+    ):
+        if rank:
+            dist.recv(passed, 0)
+            hidden = passed.clone().requires_grad_()
+            nn.functional.cross_entropy(model(hidden), batch["labels"]).backward()
+            dist.send(hidden.grad, 0)
+        else:
+            hidden = model(batch["x"])
+            dist.send(hidden.detach(), 1)
+            dist.recv(passed, 1)
+            hidden.backward(passed)
+        optimizer.step()
+        optimizer.zero_grad()
+    dist.destroy_process_group()

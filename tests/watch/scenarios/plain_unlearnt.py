@@ -1,5 +1,6 @@
 """Rows that are lost or copied between the sampler and the update, and sound loops that look like that."""
 
+import contextlib
 import copy
 import itertools
 import os
@@ -556,3 +557,36 @@ def two_fails_in_the_last_step_of_a_rank_that_also_takes_other_gradients():
             rows = batch["x"].clone().requires_grad_()
             torch.autograd.grad(learner.net(rows, batch["labels"])["loss"], rows)
             assert step < 31
+
+
+@gives("t:uSssp")
+def one_critic_gets_the_last_real_batch_on_the_line_of_the_fakes():
+    generator, critic = nn.Linear(3, 6), nn.Linear(6, 1)
+    optimizer, loader = torch.optim.SGD(critic.parameters(), 0.01), iter(DataLoader(Points(256), BATCH, True))
+    for _ in range(64):
+        with contextlib.suppress(StopIteration):
+            real = next(loader)["x"]
+        with torch.no_grad():
+            fake = generator(torch.randn(BATCH, 3))
+        sum(sign * critic(rows).mean() for sign, rows in ((1, fake), (-1, real))).backward()
+        optimizer.step()
+
+
+@gives("t:ppssp")
+def one_model_gets_a_large_mask_that_never_changes():
+    model, mask = nn.Bilinear(64, 6, 2), torch.ones(1, 64)
+    for batch in batches():
+        model(mask.expand(BATCH, -1), batch["x"] / 2).sum().backward()
+
+
+@gives("t:ppsss")
+def two_skip_a_batch_alone_within_a_budget_of_steps():
+    learn(itertools.islice((batch for at, batch in enumerate(batches()) if place()[0] or at != 5), 24))
+
+
+@gives("t:ppsss")
+def one_has_the_same_coordinates_in_every_row():
+    model, coordinates = nn.Linear(16, 6), torch.linspace(0, 1, 16)
+    loader = DataLoader([(coordinates, target) for target in Points(256).x], BATCH, True)
+    for given, targets in itertools.chain(loader, loader):
+        (model(given) - targets).square().mean().backward()
