@@ -124,8 +124,12 @@ def _order(passes: list[FeedPass], is_noisy: bool) -> Term[str]:
     is_augmenting |= any(
         (own[1:3] & between_slices == between_slices).all() for own in flags[:1] if own[1:].size
     )
-    if seen & layout.DRAWS_WENT_ON:
-        return Term("fixed", "assumed", "its random numbers are not seen to repeat with it")
+    if passes[0].draws_of_laps == layout.WENT_ON:
+        return Term("fixed", "assumed", "the random numbers that it draws do not repeat with it")
+    if passes[0].draws_of_laps == layout.UNSEEN and not is_augmenting:
+        return _observed(
+            "varied", "it draws whole random numbers, and whether they choose its rows is not seen"
+        )
     if seen & layout.PICKED and not is_augmenting:
         return _observed("shuffled", "it draws whole random numbers as it chooses its rows")
     return Term("fixed", "assumed", "it is not seen to draw random numbers for its order")

@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
 
+from ..trace import layout
 from ..trace.feeds import FeedTrace, Partition
+from ..trace.recordings import Recording
 from .feeds import Fit
 
 Weighings = dict[int, tuple[tuple[int, ...], int]]
@@ -29,6 +31,9 @@ def note_replicas(trace: FeedTrace, fit: Fit) -> None:
         return
     n_collectives = max(own[calls[-1]][1] - own[calls[0]][1] for own in found.values())
     trace.communicates, trace.is_in_lockstep = n_collectives > 0, n_collectives >= calls[-1] - calls[0] > 0
+    # NCCL counts no message from one rank to another. But a later stage of a pipeline begins with an output.
+    if len(set(map(_begins_with_an_output, processes))) > 1:
+        trace.communicates = trace.is_in_lockstep = True
     inputs = [process.leaf_inputs.get(model, []) for process, model in models.items()]
     trace.n_parts_inside = max((_n_parts(inputs[0], other) for other in inputs[1:]), default=1)
     first, last = ({rank: own[call][0] for rank, own in found.items()} for call in (calls[0], calls[-1]))
@@ -39,6 +44,12 @@ def note_replicas(trace: FeedTrace, fit: Fit) -> None:
     if not trace.communicates:  # then no rank holds a part of another's model, and they may divide the data
         readings.append(everyone)
     trace.replicas = [reading for at, reading in enumerate(readings) if reading not in readings[:at]]
+
+
+def _begins_with_an_output(process: Recording) -> bool:
+    """Say whether the first input that it trains on has gradients of its own."""
+    flags = process.entries["flags"][process.entries["kind"] == layout.CALL]
+    return bool((flags[flags & layout.WITHOUT_GRAD == 0][:1] & layout.DERIVED).any())
 
 
 def _n_parts(inputs: list[list[int]], others: list[list[int]]) -> int:

@@ -142,6 +142,7 @@ def _as_pass(stretch: Stretch, named: RowNames, progress: Progress, **place: int
         is_one_tensor=bool((recorded.flags[stretch.steps[1:]] & layout.ADJOINS).all()),
         is_as_held=recorded.held_as is not None,
         is_lap=stretch.is_lap,
+        draws_of_laps=recorded.draws_of_laps,
         is_replay=stretch.is_replay,
         set_epoch=recorded.epoch if is_whole else None,
         generators={

@@ -92,7 +92,10 @@ class CapturedCall:
         if any(buffer is None or buffer.dtype != dtype for buffer, dtype, _ in buffers):
             return []
         with without_dispatch_modes():
-            return [buffer.as_strided(*place) for buffer, _, place in buffers]
+            return [
+                buffer if _place(buffer) == place else buffer.as_strided(*place)
+                for buffer, _, place in buffers
+            ]
 
 
 def _place(tensor: Any) -> tuple[Any, ...]:

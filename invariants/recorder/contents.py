@@ -26,6 +26,7 @@ from ..trace.plain import (
     bytes_of,
     inherited,
     is_a,
+    is_of_jax,
     slots,
     with_shape,
 )
@@ -81,6 +82,8 @@ def sample_on_device(rows: Any) -> Any:
     n_rows, width = rows.shape[0], prod(rows.shape[1:])
     if width <= MOST_WHOLE:
         return rows.reshape(n_rows, width)
+    if is_of_jax(rows):
+        return rows[(slice(None), *_places(rows.shape[1:]))]
     return _picked(rows, (n_rows, RUNS, RUN), (width, _stride(width), 1)).reshape(n_rows, -1)
 
 

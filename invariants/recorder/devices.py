@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..runtime.torch_private import without_dispatch_modes
-from ..trace.plain import address_of
+from ..trace.plain import address_of, is_of_jax
 
 WITH_EVENTS = ("cuda", "xpu")  # other kinds of device cannot say when a copy is done, and are not read
 MOST_WAITING = 4096  # copies. A device that is further behind hangs, and then nothing more is read
@@ -34,8 +34,11 @@ capturing: set[int] = set()  # the threads that capture a graph, which a copy or
 
 def read(tensor: Any, choose: Callable[[Any], Any], take: Callable[[Any], Any], entry: int) -> bool:
     """Have `choose` pick numbers on the device. If this gives True, `take` later gets their copy."""
-    device = tensor.device
-    if device.type not in WITH_EVENTS or len(_waiting) >= MOST_WAITING or not address_of(tensor):
+    if len(_waiting) >= MOST_WAITING:
+        return False
+    if is_of_jax(tensor):
+        return _read_of_jax(tensor, choose, take, entry)
+    if (device := tensor.device).type not in WITH_EVENTS or not address_of(tensor):
         return False
     backend = getattr(sys.modules["torch"], device.type)
     is_captured = getattr(backend, "is_current_stream_capturing", bool)  # by a library of its own, too
@@ -49,16 +52,15 @@ def read(tensor: Any, choose: Callable[[Any], Any], take: Callable[[Any], Any], 
     return True
 
 
-def read_of_jax(array: Any, take: Callable[[Any], Any], entry: int) -> None:
-    """An array of JAX never changes, so it is read whole once it is ready, unless it was donated by then."""
-
-    def hand_over() -> None:
-        if not array.is_deleted():
-            take(np.asarray(array))
-
-    if len(_waiting) < MOST_WAITING and array.is_fully_addressable:
-        _waiting.append(_Copy(entry, lambda: array.is_deleted() or array.is_ready(), hand_over))
-        collect()
+def _read_of_jax(array: Any, choose: Callable[[Any], Any], take: Callable[[Any], Any], entry: int) -> bool:
+    if not array.is_fully_addressable:
+        return False
+    copy = choose(
+        array
+    ).copy()  # JAX would leave the host's copy on the user's array, which may be donated too
+    copy.copy_to_host_async()
+    _waiting.append(_Copy(entry, copy.is_ready, lambda: take(np.asarray(copy))))
+    return True
 
 
 def after_copies(note: Callable[[], Any], entry: int) -> None:

@@ -31,8 +31,6 @@ def install(torch: Any) -> None:
 
         after(*torch_private.group_announcer(), lambda group: group is not None and ranks.describe())
         after(Join, "__enter__", ranks.note_join)
-        for name in ("send", "recv"):
-            around(torch.distributed.ProcessGroup, name, ranks.note_message)
 
 
 def _compile(original: Any, /, *arguments: Any, **options: Any) -> Any:

@@ -1,76 +1,92 @@
-"""Noticing that a feed with no loader begins again, and whether its random numbers do so too."""
+"""Noticing that a feed with no loader begins again, and whether its random numbers do so too.
+
+A feed that draws whole numbers for each batch may choose its rows by them, or only its negatives or masks.
+Where its batches come again, the generators' states one lap apart tell which.
+"""
 
 import sys
 import zlib
 from collections import deque
-from collections.abc import Iterable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..trace import layout
-from ..trace.generators import state_of
-from ..trace.plain import bytes_of
+from ..trace.generators import generators_of, state_of
+from ..trace.plain import attributes, bytes_of
+from .guards import guarded
 from .passes import OpenPass
 from .process import Entry
-from .randomness import Window, is_a_generator
+from .randomness import MOST_GENERATORS, Window, is_a_generator
 
 FIRST_STEPS = 3  # that must come again together. One batch of a few rows may do so by chance
-
-
-class _Step(NamedTuple):
-    number: int
-    entry: Entry
-    states: list[int]  # of the generators that are followed
+WATCHED_GAPS = 2  # between the first calls, in which every such feed is watched for draws
+LAST_GAP = 1024  # States are noted in the gaps up to here whose number is a power of two
 
 
 class Laps:
-    """This compares each step's signature with the first ones, as soon as a device has given it."""
+    """This follows one feed. Gap n lies between its calls n and n + 1, which count from 1."""
 
-    def __init__(self) -> None:
+    def __init__(self, recording: OpenPass) -> None:
+        self.recording = recording
         self.length = 0  # the steps after which the first batches came again
-        self.has_looked = False
-        self.picks = False  # whole numbers were drawn for the second batch
-        self.generators: list[Any] = []  # those that moved while the second batch was picked
-        self.before: list[tuple[Any, int]] = []
-        self.first: list[_Step] = []
-        self.latest: deque[_Step] = deque(maxlen=FIRST_STEPS)
+        self.picks = False  # whole numbers were drawn in the first gap
+        self.first: list[Entry] = []
+        self.latest: deque[Entry] = deque(maxlen=FIRST_STEPS)
+        self.sighted: dict[int, tuple[Any, int]] = {}  # in the open gap, by id, each with its state then
+        self.states: dict[int, set[int]] = {}  # by gap, of the generators that moved in it
+        self.has_seen_an_end = self.has_compared = False
 
-    def follow(self, held: Iterable[Any]) -> None:
-        """Note the states of the generators in sight, after the first call."""
-        self.before = [(generator, _fingerprint(generator)) for generator in filter(is_a_generator, held)]
+    def window(self) -> Window | None:
+        """Give a window for the gap that begins now, if anything can be learnt in it."""
+        gap = self.recording.steps
+        is_an_end = bool(self.length) and not self.has_seen_an_end and gap % self.length == 0
+        self.has_seen_an_end |= is_an_end
+        if not (gap <= WATCHED_GAPS or is_an_end or self._wants_states(gap)):
+            return None
+        held = [*attributes(sys.modules["__main__"]).values(), *sys.modules["torch"].cuda.default_generators]
+        held = [*(found.generator for found in generators_of().values()), *filter(is_a_generator, held)]
+        self.sighted = {}
+        for generator in held:
+            self._sight(generator)
+        return Window(held, self._sight)
 
-    def add(self, recording: OpenPass, entry: Entry, gap: Window | None) -> None:
-        if self.length:
-            return
-        number = recording.steps - 1
-        if number == 1 and gap and gap.flags & layout.PICKED:
-            moved = [generator for generator, state in self.before if _fingerprint(generator) != state]
-            self.picks, self.generators = True, [*moved, *gap.met]
-        self.before = []
-        step = _Step(number, entry, list(map(_fingerprint, self.generators)))
-        recording.after_reads(partial(self._compare, step))
+    def _wants_states(self, gap: int) -> bool:
+        if not self.picks or self.has_compared:
+            return False
+        return gap % self.length in self.states if self.length else gap <= LAST_GAP and gap.bit_count() == 1
 
-    def _compare(self, step: _Step) -> None:
-        """Flag the step at which the first batches have come again, if no generator in sight has."""
-        (self.first if len(self.first) < FIRST_STEPS else self.latest).append(step)
-        if not self.length and self._begins_again():
-            self.length = self.latest[0].number
-            step.entry[1] |= layout.DRAWS_WENT_ON * (self.picks and self._have_gone_on())
+    @guarded
+    def _sight(self, generator: Any, has_moved: bool = False) -> None:
+        if id(generator) not in self.sighted and len(self.sighted) < 2 * MOST_GENERATORS:
+            self.sighted[id(generator)] = generator, -1 if has_moved else _fingerprint(generator)
 
-    def wants_look(self, n_steps: int) -> bool:
-        """Say whether a lap has just ended, for the first time since its length is known."""
-        is_first_end = bool(self.length) and not self.has_looked and n_steps % self.length == 0
-        self.has_looked |= is_first_end
-        return is_first_end
+    def add(self, entry: Entry) -> None:
+        """Add the step that ends a gap."""
+        gap, sighted, self.sighted = self.recording.steps - 1, self.sighted.values(), {}
+        self.picks |= gap == 1 and bool(entry[1] & layout.PICKED)
+        if sighted and self.picks:
+            states = {now for generator, before in sighted if (now := _fingerprint(generator)) != before}
+            if not self.length:
+                self.states[gap] = states
+            elif self._wants_states(gap):
+                self.has_compared = True
+                if states and (earlier := self.states[gap % self.length]):
+                    self._tell(layout.CAME_AGAIN if states & earlier else layout.WENT_ON)
+        if not self.length:
+            self.recording.after_reads(partial(self._compare, gap, entry))
 
-    def _begins_again(self) -> bool:
-        signatures = [step.entry[6] for step in self.first]
-        return len(set(signatures)) > 1 and [step.entry[6] for step in self.latest] == signatures
+    def _compare(self, step: int, entry: Entry) -> None:
+        """This runs once a device has given the step's signature."""
+        (self.first if len(self.first) < FIRST_STEPS else self.latest).append(entry)
+        signatures = [first[6] for first in self.first]
+        if not self.length and len(set(signatures)) > 1 and [own[6] for own in self.latest] == signatures:
+            self.length = step + 1 - FIRST_STEPS
+            self.states = {gap: states for gap, states in self.states.items() if gap < self.length}
+            if self.picks:
+                self._tell(layout.UNSEEN)
 
-    def _have_gone_on(self) -> bool:
-        """A generator that stands still has been replaced, by one that may have its first seed."""
-        states = zip(self.first[-1].states, self.latest[-2].states, self.latest[-1].states, strict=True)
-        return all(len(set(own)) == len(own) for own in states)
+    def _tell(self, draws: str) -> None:
+        self.recording.process.event("lap", number=self.recording.number, draws=draws)
 
 
 def _fingerprint(generator: Any) -> int:
@@ -78,8 +94,3 @@ def _fingerprint(generator: Any) -> int:
         state = generator.get_state()
         return zlib.crc32(bytes_of(state) or b"")
     return state_of(generator).fingerprint
-
-
-def generators_of_devices() -> list[Any]:
-    """Give the generator of each GPU. There are none until the run itself has started CUDA."""
-    return list(sys.modules["torch"].cuda.default_generators)

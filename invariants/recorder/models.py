@@ -4,18 +4,18 @@ import sys
 import weakref
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from ..runtime.torch_private import is_in_backward
 from ..trace import layout
-from ..trace.generators import generators_of, reached
+from ..trace.generators import reached
 from ..trace.plain import address_of, as_tensor, attributes, is_a
 from . import batches, checkpoints, contents, graphs, limits, ranks, sites
 from .captures import CapturedCall
 from .guards import guarded, thread, uncompiled
-from .laps import Laps, generators_of_devices
+from .laps import Laps
 from .passes import OpenPass, grad_flag, open_passes, sign
 from .process import at_exit, at_fork, current
 from .randomness import Window
@@ -26,7 +26,6 @@ MOST_CALLS_A_BATCH = 64  # a line that calls more often without a new batch has 
 MOST_INPUTS = 32  # of a call, whose shapes are stored
 MOST_OUTPUTS = 16  # that are remembered, to know an input that is one of them
 LAST_WEIGHING = 256  # of a model's calls. Ranks compare weights at the calls whose number is a power of two
-WATCHED_GAPS = 2  # between the first calls, in which a feed that has no loader is watched for draws
 
 
 @dataclass
@@ -42,9 +41,8 @@ class _Site:
     entry_to_mark: int | None = None  # of that call, if no backward pass followed the one before it
     is_derived: bool = False
     inputs: Sequence[int] = ()  # the ids of its latest ones, or of the tensors that they are views of
-    recording: OpenPass | None = None
     end: int = 0  # the address after its latest input
-    laps: Laps = field(default_factory=Laps)
+    laps: Laps | None = None  # of its own feed, where no loader stands behind it
 
 
 class _State:
@@ -134,13 +132,13 @@ def _observed(function: Any, module: Any, arguments: Any, options: Any) -> Any:
 
 
 @uncompiled
-def close_gap() -> Window | None:
+def close_gap() -> int:
     gap = _state.gap
     if not gap or not gap.is_this_threads():
-        return None
+        return 0
     _state.gap = None
     gap.__exit__()
-    return gap
+    return gap.flags
 
 
 at_exit.append(close_gap)
@@ -155,7 +153,7 @@ def _tensors(value: Any, depth: int = 3) -> list[Any]:
 
 
 @guarded
-def _note_call(module: Any, arguments: Any, options: Any, caller: Any, gap: Window | None) -> _Site | None:
+def _note_call(module: Any, arguments: Any, options: Any, caller: Any, gap_flags: int) -> _Site | None:
     torch = sys.modules["torch"]
     if torch.compiler.is_compiling() or torch.jit.is_tracing() or not (model := model_of(module)):
         return None
@@ -174,7 +172,7 @@ def _note_call(module: Any, arguments: Any, options: Any, caller: Any, gap: Wind
     site.streak = site.streak + 1 if site.n_batches == process.n_batches else 0
     site.n_batches, site.n_calls = process.n_batches, site.n_calls + 1
     if first is not None and not site.is_derived and (not open_passes or site.streak > MOST_CALLS_A_BATCH):
-        _record_rows(site, [*arguments, *options.values()], first, flags, gap)
+        _record_rows(site, [*arguments, *options.values()], first, flags | gap_flags)
     flags |= layout.DERIVED * is_derived | layout.IN_EVAL * (attributes(module).get("training") is False)
     is_unlearnt = site.backwards == process.backwards and not flags & layout.WITHOUT_GRAD
     site.backwards, site.entry_to_mark = process.backwards, process.n_entries if is_unlearnt else None
@@ -249,26 +247,26 @@ def _base_of(tensor: Any) -> Any:
 
 
 @guarded
-def _record_rows(site: _Site, inputs: list[Any], first: Any, flags: int, gap: Window | None) -> None:
+def _record_rows(site: _Site, inputs: list[Any], first: Any, flags: int) -> None:
     """No loader stands behind the call, so its input is a batch of a feed of its own."""
     n_rows, start = first.shape[0], address_of(first) or -1
     # A device's allocator also puts one copy right after another.
     adjoins = start == site.end and (first.is_cpu or first.storage_offset() > 0)
-    flags, site.end = flags | layout.ADJOINS * adjoins | (gap.flags if gap else 0), start + first.nbytes
+    flags, site.end = flags | layout.ADJOINS * adjoins, start + first.nbytes
     plain = [value for value in inputs if not is_a(value, sys.modules["torch"].nn.Module)]
     parts = [
         part for at, value in enumerate(plain) for part in batches.parts_of_batch(value, n_rows, str(at))
     ]
     fields = [part for part in parts if part.shape[0] == n_rows][: layout.MOST_FIELDS]
-    if not site.recording:
-        site.recording = OpenPass(site.facts | {"is_stream": True, "site": site.number})
-        site.recording.describe(batches.described(fields))
-    recording = site.recording
+    if not site.laps:
+        site.laps = Laps(OpenPass(site.facts | {"is_stream": True, "site": site.number}))
+        site.laps.recording.describe(batches.described(fields))
+    recording = site.laps.recording
     entry = recording.add(n_rows, flags)
     recording.add_fields(fields)
     recording.add_marks(entry, fields, True)
     recording.add_ids(plain[0] if len(plain) == 1 else tuple(plain))
-    site.laps.add(recording, entry, gap)
+    site.laps.add(entry)
 
 
 @guarded
@@ -282,14 +280,7 @@ def _note_output(site: _Site, output: Any) -> Window | None:
     # A model may hand its input back, which is a view of the same data as the next one.
     made = [base for base in map(_base_of, _tensors(output)) if id(base) not in site.inputs]
     _state.outputs.extend(map(weakref.ref, made[:4]))
-    steps = site.recording.steps if site.recording and not site.is_derived else 0
-    if steps and (site.n_calls <= WATCHED_GAPS or site.laps.wants_look(steps)):
-        held = [*attributes(sys.modules["__main__"]).values(), *generators_of_devices()]
-        held += [found.generator for found in generators_of().values()]
-        if steps == 1:
-            site.laps.follow(held)
-        return Window(held, looks_for_generators=steps == 1)
-    return None
+    return site.laps.window() if site.laps and not site.is_derived else None
 
 
 @uncompiled

@@ -132,7 +132,7 @@ class OpenPass:
 
     def read_sample(self, rows: Any, take: Take) -> None:
         """Hand `take` a copy of the numbers that count, with one line for each row."""
-        if type(rows) is np.ndarray or is_of_jax(rows):
+        if type(rows) is np.ndarray:
             self._read(rows, contents.sample, take)
         elif prod(rows.shape[1:]) > contents.MOST_WHOLE:
             self._read(
@@ -148,12 +148,9 @@ class OpenPass:
 
         def take_copy(copy: Any) -> None:
             if (numbers := contents.numbers_of(copy)) is not None:
-                take(choose(numbers) if is_whole else numbers)
+                take(numbers)
 
-        if is_whole := is_of_jax(rows):
-            devices.read_of_jax(rows, take_copy, self.process.n_entries - 1)
-        else:
-            devices.read(rows, choose, take_copy, self.process.n_entries - 1)
+        devices.read(rows, choose, take_copy, self.process.n_entries - 1)
 
     def after_reads(self, note: Callable[[], Any]) -> None:
         devices.after_copies(note, self.process.n_entries - 1)

@@ -49,7 +49,7 @@ class Process:
         self.n_held_rows = 0
         self.sources: dict[int, Source] = {}
         self.tail_at = self.block_at = time.monotonic()
-        self.backwards = self.updates = self.n_passes = self.n_batches = self.n_messages = 0
+        self.backwards = self.updates = self.n_passes = self.n_batches = 0
         self.new_backwards = 0  # since the last entry
         self.is_alone = True
         self.told: dict[str, Any] = {}  # the latest event of each kind that describes the process

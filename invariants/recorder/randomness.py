@@ -7,7 +7,7 @@ the draws themselves. It is set only while the first batches of a pass are chose
 import random
 import sys
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from types import FrameType
 from typing import Any
 
@@ -28,17 +28,18 @@ _LOADER = "torch.utils.data.dataloader"  # it draws a seed for its workers, whet
 
 
 class Window:
-    """While this is entered, it notes draws in `flags`, and what each `__len__` gave in `lengths`."""
+    """While this is entered, it notes draws in `flags`, and what each `__len__` gave in `lengths`.
 
-    def __init__(self, held: Iterable[Any] = (), looks_for_generators: bool = False) -> None:
-        self.looks_for_generators = looks_for_generators
+    `sight` is given each further generator that comes into sight, and whether it has been drawn from.
+    """
+
+    def __init__(self, held: Iterable[Any] = (), sight: Callable[[Any, bool], Any] | None = None) -> None:
+        self.sight, self.depth = sight, 0  # of the functions that began meanwhile
         self.flags, self.n_events, self.n_picks = 0, 0, 0
         self.most_events, self.is_sure = MOST_EVENTS, False
         self.lengths: dict[int, tuple[Any, int]] = {}  # by id, with the object, so that the id stays its own
         # numpy's methods are compiled, so the hook does not see them. Its generators' states are compared.
         self.generators = {id(value): (value, _state(value)) for value in held if _is_numpys(value)}
-        self.met: list[Any] = []  # the generators that came into sight meanwhile
-        self.depth = 0  # of the functions that began meanwhile
         self.outer: Any = None
         self.set_profile = sys.setprofile  # the module's names are gone while Python shuts down
         self.is_open, self.thread = False, threading.get_ident()
@@ -104,14 +105,17 @@ class Window:
             is_torchs = "torch" in f"{function.__module__} {type(function.__self__).__module__}"
             if is_torchs and frame.f_globals.get("__name__") != _LOADER:
                 self.flags |= layout.DREW | (layout.PICKED if name in _PICKS else 0)
-                # Python keeps the locals that were once read until their function ends.
-                if name in _PICKS and self.depth and self.looks_for_generators:
-                    self.met += _generators_in(frame) or ()
+                # Python keeps locals that were once read until their function ends, which may be never.
+                if name in _PICKS and self.sight and self.depth:
+                    _sight_locals(frame, self.sight)
+        elif name == "manual_seed" and self.sight and is_a_generator(function.__self__):
+            self.sight(function.__self__, True)
         elif name == "urandom" and frame.f_globals.get("__name__") == "random":
             self.flags |= layout.DREW  # numpy makes a RandomState with it, even where that has a seed
         elif name in ("random", "getrandbits") and is_a(function.__self__, random.Random):
             self.n_picks += name == "getrandbits"
-            self.met += [function.__self__] * (self.n_picks == FEWEST_PICKS)
+            if self.sight:
+                self.sight(function.__self__, True)
             self.flags |= layout.DREW | (layout.PICKED if self.n_picks >= FEWEST_PICKS else 0)
 
     @uncompiled
@@ -124,7 +128,8 @@ class Window:
             for local in list(frame.f_locals.values()):
                 if _is_numpys(local) and id(local) not in self.generators:
                     self.generators[id(local)] = local, _first_state(local)
-                    self.met.append(local)
+                    if self.sight:
+                        self.sight(local, True)
 
 
 _open: list[Window] = []
@@ -137,14 +142,18 @@ def _noting_default_rng(*arguments: Any, **options: Any) -> Any:
     for window in _open[-1:]:
         if len(window.generators) < MOST_GENERATORS:
             window.generators.setdefault(id(generator), (generator, _state(generator)))
+        if window.sight:
+            window.sight(generator, False)
     return generator
 
 
 @guarded
-def _generators_in(frame: FrameType) -> list[Any]:
-    return [generator for _, generator, _ in reached(dict(frame.f_locals), is_a_generator)]
+def _sight_locals(frame: FrameType, sight: Callable[[Any, bool], Any]) -> None:
+    for _, generator, _ in reached(dict(frame.f_locals), is_a_generator):
+        sight(generator, False)
 
 
+@uncompiled
 def is_a_generator(value: Any) -> bool:
     """Say whether it is a generator of any library, on any device."""
     return is_generator(value) or type(value) is sys.modules["torch"].Generator

@@ -57,9 +57,3 @@ def note_join(_: Any) -> None:
     describe()
     _facts["joins"] = True
     describe()
-
-
-def note_message(original: Any, /, *arguments: Any, **options: Any) -> Any:
-    """Count what one rank sends to another, as a pipeline's stages do. NCCL counts only collectives."""
-    current().n_messages += 1
-    return original(*arguments, **options)

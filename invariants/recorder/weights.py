@@ -142,7 +142,7 @@ class Weighing:
                 for weight in [weight for weight in weights if weight.requires_grad][:MOST_LEAVES]:
                     self._add(self.weights, weight)
         self.module = None
-        self.facts["collectives"] = torch_private.count_of_collectives() + current().n_messages
+        self.facts["collectives"] = torch_private.count_of_collectives()
         self._count_down()
 
     def _count_down(self) -> None:

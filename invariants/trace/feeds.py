@@ -80,6 +80,7 @@ class FeedPass(Pass):
     is_one_tensor: bool = False  # it has no loader, and its batches are slices that follow each other
     is_as_held: bool = False  # its rows came just as the dataset holds them
     is_lap: bool = False  # its iterator went on, and its ends are where rows began to come again
+    draws_of_laps: str = ""  # what its draws did as its first batches came again, if it has no loader
     is_replay: bool = False  # its batches were kept from an earlier pass
     set_epoch: int | None = None
     generators: Mapping[int, Mapping[str, Any]] = field(default_factory=dict)  # their draws, by step

@@ -48,8 +48,10 @@ DREW = 8  # random numbers were drawn while its rows were chosen
 PICKED = 16  # and those were whole numbers, as a shuffle draws them
 LOOKED = 32  # the recorder looked for such draws
 ADJOINS = 64  # it has no loader, and its memory begins where that of the batch before it ends
-DRAWS_WENT_ON = 128  # it has no loader, and its first batches came again, but no generator in sight did
 IN_EVAL, DERIVED = 2, 4  # of a call: the model is in eval(); an input is made from a model's output
+
+# What an event "lap" says of the draws of a feed with no loader, whose first batches have come again.
+CAME_AGAIN, WENT_ON, UNSEEN = "came again", "went on", "unseen"
 
 # Columns. Each holds one number for each row, and 0 where a fingerprint is not known.
 INDEX = 0  # in the datasets that hold the rows, which are numbered through

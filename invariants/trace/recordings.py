@@ -116,6 +116,7 @@ class RecordedPass:
     held_as: int | None = None  # the field that came just as the dataset holds it
     has_items: bool = False  # its fields were read before they were collated
     altered: list[int] = field(default_factory=list)  # what some rows held, before their fetch changed that
+    draws_of_laps: str = ""  # what its draws did as its first batches came again, if it has no loader
     insides: list[Insides] = field(default_factory=list)
     draws: dict[int, dict[str, list[Any]]] = field(default_factory=dict)  # by step, and by generator
     ids: list[tuple[int, list[Any]]] = field(default_factory=list)  # as promised, each from a first row

@@ -98,7 +98,8 @@ def _why_harmless(trace: FeedTrace, contract: RunContract) -> str:
         )
         return "" if is_waiting else "ranks may evaluate at their own pace, and none was left waiting"
     took_more = long.progress.backwards != short.progress.backwards or long.progress.is_dry_run
-    in_step = trace.communicates or any(
+    # Workers that each talk to a parameter server communicate too, and end when they like.
+    in_step = (trace.communicates and (long.progress.is_dry_run or not long.progress.has_exited)) or any(
         len(replicas) > 1 for reading in trace.replicas[:1] for replicas in reading
     )
     return (

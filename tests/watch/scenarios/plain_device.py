@@ -66,6 +66,31 @@ def one_draws_negatives_from_a_generator_of_its_own():
     learn(with_draws(Points(256).x, lambda: torch.randint(1000, (BATCH,), generator=generator)))
 
 
+@gives("t:pSsss")
+def one_draws_negatives_from_a_new_generator_in_each_step():
+    seeds = iter(range(64))
+    learn(with_draws(Points(256).x, lambda: torch.randint(1000, (BATCH,), generator=seeded(next(seeds)))))
+
+
+@gives("t:pusss")
+def one_draws_negatives_from_a_generator_that_is_out_of_sight():
+    learn(with_draws(Points(256).x, Hidden().draw))
+
+
+class Hidden:
+    def __init__(self):
+        self.slot = [[[[[[[[[seeded(0)]]]]]]]]]
+
+    def draw(self):
+        torch.randint(1000, (BATCH,), generator=self.slot[0][0][0][0][0][0][0][0][0])
+
+
+@finds("epochs", "one order")
+def one_draws_its_rows_with_the_step_of_the_epoch_for_a_seed():
+    rows = Points(4096).x
+    learn(rows[torch.randint(4096, (BATCH,), generator=seeded(step % 32))] for step in range(64))
+
+
 def drawn(rows, make_generator, draw):
     for _ in range(2):
         generator = make_generator()
@@ -210,8 +235,20 @@ def in_jax(path, keys):
     sys.path += path
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     jax = import_module("jax")
-    rows = jax.random.normal(jax.random.key(9), (256, 6))
+    rows = jax.random.normal(jax.random.key(9), (256, 6, 200))
     for key in keys:
         order = jax.random.permutation(jax.random.key(key), 256).reshape(-1, BATCH)
         for batch in watched({"x": rows[chosen], "y": chosen % 2} for chosen in order):
             batch["x"].sum()
+
+
+@gives("t:ppssp")
+def one_replays_a_graph_whose_largest_input_never_changes():
+    model = nn.Bilinear(16, 6, 2)
+    with a_device(model) as device:
+        positions, static = device.moved(torch.rand(BATCH, 16)), device.moved(torch.randn(BATCH, 6))
+        graph = device.captured(lambda: model(positions, static).sum().backward(), model)
+        for rows in loaded([0, 1]):
+            static.copy_(device.moved(rows))
+            graph.replay()
+            device.step()

@@ -590,3 +590,18 @@ def one_has_the_same_coordinates_in_every_row():
     loader = DataLoader([(coordinates, target) for target in Points(256).x], BATCH, True)
     for given, targets in itertools.chain(loader, loader):
         (model(given) - targets).square().mean().backward()
+
+
+@gives("t:ppsss")
+def four_report_to_a_server_each_at_its_own_pace():
+    rank, message = place()[0], torch.zeros(1)
+    if rank:
+        learner = Learner(replicated=False)
+        learner.net.layers[1].weight.data *= rank
+        loader = DataLoader(Points(32 + 32 * rank, seed=rank), BATCH, shuffle=True)
+        for batch in itertools.chain(loader, loader):
+            learner.step(batch)
+            dist.send(message, 0)
+    for _ in range(0 if rank else 2 * (8 + 12 + 16)):
+        dist.recv(message)
+    dist.barrier()
