@@ -76,6 +76,12 @@ def contract_of(
     )
 
 
+def with_dropped_tails(contract: RunContract) -> RunContract:
+    """Give the contract that `coverage="dropped"` would."""
+    tail = replace(contract.tail, value=contract.tail.value._replace(groups=runs.ANY_NUMBER))
+    return replace(contract, coverage=_declared("coverage", "dropped"), tail=tail)
+
+
 def _declared(name: str, value: Any) -> Term[Any]:
     return Term(value, "declared", f"it declares {name}={value!r}".replace("'", '"'))
 

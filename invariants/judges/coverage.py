@@ -145,6 +145,8 @@ def _likely_cause(trace: Trace, ranks: list[Pass], contract: Contract, loses: bo
         return (
             "Each class or bucket drops a tail of its own, and they add up. Make fewer, or pool their tails."
         )
+    if first.epoch and not any(rank.steps for rank in ranks):
+        return "It keeps one iterator or generator, which the first pass used up. Make it in __iter__."
     if first.n_workers > 1 and len(ranks) == 1:
         return (
             "Each worker has its own copy of the data, and the shares overlap or leave a gap. Split by "

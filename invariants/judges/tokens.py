@@ -30,7 +30,7 @@ def conserved_tokens(due: Numbers, ranks: list[Pass], most_lost: int, most_repea
     if not faults:
         return None
     cause = "What is left in the buffer after a block is thrown away, or documents are. Carry it over."
-    if n_repeats > 2 * n_lost:
+    if n_repeats > 2 * n_lost or (n_repeats > most_repeats and (ranks[1:] or ranks[0].n_workers > 1)):
         cause = "Ranks or workers pack the same documents. Give each its share before it packs."
     return Violation(
         f"{in_epoch(ranks[0])}tokens are not conserved: beside one rank with no workers, "

@@ -111,7 +111,8 @@ class Examination:
             n_read += count
             send(Reading(n_read, min(1, n_read / size / schedule.n_passes)))
 
-        words = f"up to {schedule.n_passes} passes of {'about' if is_whole else 'up to'} {size:,} rows"
+        unit = "steps" if is_whole and schedule.pipeline.counts_steps else "rows"
+        words = f"up to {schedule.n_passes} passes of {'about' if is_whole else 'up to'} {size:,} {unit}"
         send(Reading(0, 0, f"reading its data in {words}"))
         schedule.runs.on_rows = on_rows
         schedule.record_baseline(may_end=self.binding.promises.length != "endless")

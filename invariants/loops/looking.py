@@ -69,11 +69,13 @@ def looked_at(reader: Reader, is_real: bool) -> dict[str, Any] | None:
         has_state=bool(saver_of(reader)),
         epoch_method=next(epoch_methods(loader.dataset if pipeline.is_stream else loader), ""),
         length=None if steps is None else steps * (stated or 1),
+        counts_steps=not stated and not pipeline.is_stream,
         own_workers=loader.num_workers if inner == "" and _has_own_workers(pipeline, loader) else 0,
         inner_loader=inner,
         is_followed=not reader.recorder.has_seen_a_feed,
         generators={} if inner is None else _generators(eval(f"loader{inner}", reader.names)),
         asks_for_rank=pipeline.asks_for_rank or asks,
+        asks_for_local_rank=asks and any(map(_asks_for_itself, asked["LOCAL_RANK"])),
         may_ignore_rank=asks and not means_to_shard,
     )
 

@@ -1,6 +1,7 @@
 """Numbering a real pipeline's rows from 0, each once, so that an audit can count them."""
 
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -13,11 +14,13 @@ from .schedule import Schedule
 
 def numbered_trace(schedule: Schedule) -> tuple[Trace, bool] | None:
     """Give the audit's trace, and whether its rows are the dataset's indices. A cut pass gives None."""
-    base, identity = schedule.baseline, schedule.identity
+    identity = schedule.whole_identity
+    base = identity.baseline
     epochs = schedule.spread[0].epochs[:2] if schedule.spread else []
-    reads, extent = [read for epoch in epochs for read in epoch], base.whole.extent
-    if not reads or any(read.ending == "cut" for read in (base.first, *reads)):
+    if not epochs or any(read.ending == "cut" for read in (schedule.base.first, *chain(*epochs))):
         return None
+    epochs = [[read.whole for read in epoch] for epoch in epochs]
+    reads, extent = list(chain(*epochs)), base.whole.extent
     is_all = extent and (identity.unjudged or 0 <= extent - base.whole.n_rows <= base.tail)
     has_indices = bool(is_all and all(read.extent == extent for read in reads))
     if identity.unjudged or identity.tokens is not None:

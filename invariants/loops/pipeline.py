@@ -42,11 +42,13 @@ class Pipeline:
     has_state: bool = False
     epoch_method: str = ""  # that may be meant to begin an epoch, where it has no set_epoch
     length: int | None = None  # in rows, where len() tells
+    counts_steps: bool = False  # that length is in steps, since nothing states a batch size
     own_workers: int = 0  # that a loader over a stream has, where no parameter says so
     inner_loader: str | None = None  # the way from the loader to the DataLoader that does the work
     is_followed: bool = False  # no hook of the recorder sees its batches, so the loop hands them over
     generators: dict[str, str] = field(default_factory=dict)  # an expression for the state of each
     asks_for_rank: bool = False  # torch.distributed, or the environment
+    asks_for_local_rank: bool = False  # which is another than its rank only on a second machine
     may_ignore_rank: bool = False  # only a library was heard to ask, which may be to log or to refuse
     shares_globals: bool = False  # its data is made from the global generators, so ranks must agree on them
 

@@ -111,8 +111,16 @@ class Reader:
         read = Read(stem, self.rank, epoch, self.layout.num_workers, length, lines, _drops(self.loader))
         with ExitStack() as stack:
             writer, reported = Writer(read, self.pipeline.columns, stack, with_names), 0
+            of_indices: Writer | None = None
             for item in self.items():
-                writer.add(self._values(item), self.recorder.fetch_of(item))
+                writer.add(self._values(item), fetch := self.recorder.fetch_of(item))
+                # A collate function may flatten or stack its rows, so that a batch counts as one.
+                if fetch and read.steps == read.n_rows == 1 < len(fetch.indices):
+                    of_indices = Writer(
+                        replace(_for_indices(read), steps=0, n_rows=0, extent=None), [], stack
+                    )
+                if of_indices:
+                    of_indices.add_indices(fetch)
                 after_step(read.steps)
                 if read.n_rows >= reported + ROWS_A_REPORT:
                     self.report(read.n_rows - reported)
@@ -122,7 +130,9 @@ class Reader:
                     break
             writer.finish()
         self.report(read.n_rows - reported)
-        if read.ending == "cut" and self._goes_on_dry(read):
+        if of_indices and of_indices.read.extent and read.ending == "finished":
+            read.indexed = of_indices.read
+        elif read.ending == "cut" and self._goes_on_dry(read):
             read.indexed = self._indices_to_the_end(read)
         read.entries = self._began, self.recorder.position()
         return read
@@ -135,14 +145,14 @@ class Reader:
 
     def _indices_to_the_end(self, read: Read) -> Read | None:
         """Give the whole pass as indices, or None where the sampler has no end."""
-        whole = replace(read, stem=read.stem.with_name(f"{read.stem.name}-whole"), ending="finished")
+        whole = _for_indices(read)
         with ExitStack() as stack:
-            writer = Writer(whole, [], stack, with_names=False)
+            writer = Writer(whole, [], stack)
             for part, file in writer.files.items():
                 file.write(read.path(part).read_bytes())
 
             def take(fetch: "Fetch | None") -> None:
-                writer.add([], fetch, len(fetch.indices) if fetch else 0)
+                writer.add_indices(fetch)
                 self.journal.expect_progress()
 
             has_ended = self.recorder.draw_the_rest(self.names["batches"], take)
@@ -156,6 +166,10 @@ class Reader:
             except (LookupError, AttributeError, TypeError, ValueError):  # it is unlike the first items
                 values.append(None)
         return values
+
+
+def _for_indices(read: Read) -> Read:
+    return replace(read, stem=read.stem.with_name(f"{read.stem.name}-whole"), ending="finished")
 
 
 def _drops(loader: Any) -> bool | None:

@@ -111,7 +111,7 @@ class Schedule:
     def layouts(self) -> list[tuple[Layout, int]]:
         """The layouts to run, each with its number of epochs.
 
-        Three ranks leave a remainder where two do not.
+        Three ranks leave a remainder where two do not, and four lie on two machines.
         """
         pipeline, alone = self.pipeline, self.alone
         if self.own:
@@ -122,6 +122,7 @@ class Schedule:
             (replace(usual, persistent_workers=bool(workers) and pipeline.takes("persistent_workers")), 2)
         ]
         found += [(replace(alone, world_size=3), 1)] if pipeline.has_ranks else []
+        found += [(replace(alone, world_size=4), 1)] * (pipeline.has_ranks and pipeline.asks_for_local_rank)
         return found + ([(replace(alone, num_workers=3), 1)] if workers and not pipeline.own_workers else [])
 
     @property
@@ -248,6 +249,15 @@ class Schedule:
         return self.index_identity if self.baseline.first.indexed else self.identity
 
     @cached_property
+    def order_identity(self) -> Identity:
+        """This shows an order: by rows, or else by indices, or by what both epochs of one rank hold."""
+        base = self.baseline
+        if base.first.indexed and base.first.ending == "finished" and not self.identity.columns:
+            return Identity(self.index_baseline, (INDEX,))
+        steady = tuple(at for at in base.stable if base.distinct(at) > 1)
+        return self.identity if self.identity.columns else replace(self.identity, columns=steady)
+
+    @cached_property
     def generators(self) -> set[str]:
         """The names of the generators that the baseline draws from as it makes its rows."""
         return {name for trace in self.base.recorded for name in generators_in(trace)}
@@ -255,17 +265,18 @@ class Schedule:
     @cached_property
     def order(self) -> Term[str]:
         return order_of(
-            self.base.as_read or self._cut_feed, self.pipeline.binding.promises, bool(self.other_order)
+            self.base.as_read or self._only_feed, self.pipeline.binding.promises, bool(self.other_order)
         )
 
     @property
-    def _cut_feed(self) -> FeedTrace | None:
-        """The recorder's trace of a baseline that was cut. It may be longer, since a wrapper reads ahead."""
-        is_one = self.base.first.ending == "cut" and len(self.base.recorded) == 1
-        return self.base.recorded[0] if is_one else None
+    def _only_feed(self) -> FeedTrace | None:
+        """The recorder's trace of the baseline's steps. A cut one may have more, as a wrapper reads ahead."""
+        first, traces = self.base.first, self.base.recorded
+        is_alike = len(traces) == 1 and (first.ending == "cut" or traces[0].passes[0].steps == first.steps)
+        return traces[0] if is_alike else None
 
     def differ(self, one: Read, other: Read, identity: Identity | None = None) -> bool:
-        identity = identity or self.identity
+        identity = identity or self.order_identity
         return identity.as_pass(one).first_difference(identity.as_pass(other)) is not None
 
     def other_orders(self) -> Iterator[Read]:
@@ -287,12 +298,10 @@ class Schedule:
     @cached_property
     def other_order(self) -> Read | None:
         """A pass with the same data in another order, or None if no other epoch or seed gives one."""
-        for other in self.other_orders() if self.identity.columns else ():
-            is_same_data = (
-                other.ending == "cut" or self.identity.unjudged or self.baseline.is_permuted_in(other)
-            )
-            common = min(other.n_rows, self.baseline.first.n_rows)
-            rows = (self.identity.numbered(read)[:common] for read in (other, self.baseline.first))
-            if is_same_data and (next(rows) != next(rows)).any():
+        identity = self.order_identity
+        for other in self.other_orders() if identity.columns else ():
+            is_same_data = other.ending == "cut" or identity.unjudged or self.baseline.is_permuted_in(other)
+            rows, first = (identity.numbered(read) for read in (other, self.baseline.first))
+            if is_same_data and (rows[: len(first)] != first[: len(rows)]).any():
                 return other
         return None

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import os
 import random
 import threading
 
@@ -329,9 +330,84 @@ def long_and_sharded_twice(rank, world_size):
     return DataLoader(part, 256, sampler=DistributedSampler(part, world_size, rank))
 
 
+class Filtered(IterableDataset):
+    def __iter__(self):
+        rows = (torch.tensor([row % 50, row % 37, row]) for row in share(range(600)))
+        return ((row, int(row[0]) % 2) for row in rows if random.random() < 0.7)
+
+
+def filtered_at_random(num_workers):
+    return DataLoader(Filtered(), 16, num_workers=num_workers)
+
+
+def split_and_shuffled_by_the_global_generator():
+    return DataLoader(Subset(Pictures(), torch.randperm(N)[:80].tolist()), 8, shuffle=True)
+
+
+def endless_generator(rank, world_size, seed):
+    generator = random.Random(seed * 100 + rank)
+    while True:
+        yield [f"line {generator.randrange(10**6)}" for _ in range(4000)]
+
+
+class Repeated:
+    """Each row comes three times running, as for repeated augmentation."""
+
+    def __init__(self, rank, world_size):
+        self.rank, self.world_size, self.epoch = rank, world_size, 0
+
+    def set_epoch(self, epoch):
+        self.epoch = epoch
+
+    def __iter__(self):
+        rows = np.random.default_rng(self.epoch).permutation(N).repeat(3).tolist()
+        return iter(rows[self.rank :: self.world_size][: N // self.world_size])
+
+
+def repeated(rank, world_size):
+    return DataLoader(Pictures(lambda _: torch.randn(4)), 8, sampler=Repeated(rank, world_size))
+
+
+def flatten(documents):
+    return {
+        "input_ids": torch.tensor([list(itertools.chain(*documents))]),
+        "longest": max(map(len, documents)),
+    }
+
+
+def flattened(rank, world_size):
+    return DataLoader(
+        DOCUMENTS, 8, sampler=DistributedSampler(DOCUMENTS, world_size, rank), collate_fn=flatten
+    )
+
+
+def flattened_and_split_on_each_rank(rank, world_size):
+    data = Subset(DOCUMENTS, np.random.default_rng(rank).permutation(N)[:80].tolist())
+    return DataLoader(data, 8, sampler=DistributedSampler(data, world_size, rank), collate_fn=flatten)
+
+
+def flattened_in_one_order():
+    return DataLoader(DOCUMENTS, 8, sampler=OneOrder(DOCUMENTS, 1, 0), collate_fn=flatten)
+
+
+class OneOrder(DistributedSampler):
+    def set_epoch(self, epoch):
+        pass
+
+
+def noisy_and_dropping_with_no_sampler(rank, world_size):
+    return DataLoader(Pictures(lambda _: torch.randn(4)), 8, shuffle=True, drop_last=True)
+
+
+def sharded_by_the_local_rank():
+    place = int(os.environ.get("WORLD_SIZE", 1)), int(os.environ.get("LOCAL_RANK", 0))
+    return DataLoader(Pictures(), 8, sampler=DistributedSampler(Pictures(), *place))
+
+
 SOUND = [
     *(plain, augmented, seeded_by_sample, made_in_the_factory, weighted, split_before_loading),
     *(asks_for_its_rank, padded, equal_lines, marked, endless, packer, shuffled_packer, Resumable, sized),
+    *(split_and_shuffled_by_the_global_generator, flattened),
 ]
 # Each with its invariant, and words of its finding.
 FAULTY = {
@@ -353,5 +429,9 @@ FAULTY = {
     StaysAtItsEnd: ("resume", "the next epoch is empty"),
     WrapsAround: ("resume", "saved at the last step"),
     ForgetsItsStart: ("resume", "and again one step after resuming"),
+    flattened_and_split_on_each_rank: ("coverage", "share rows"),
+    flattened_in_one_order: ("epochs", "epochs 0 and 1 have one order"),
+    noisy_and_dropping_with_no_sampler: ("coverage", "repeats"),
+    sharded_by_the_local_rank: ("coverage", "never drawn"),
     corrupt: ("completes", "ZeroDivisionError"),
 }

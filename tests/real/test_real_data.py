@@ -48,6 +48,21 @@ def test_a_fault_is_named_and_its_script_shows_it(factory, project):
         exec(script, {"__name__": "__main__"})
 
 
+@pytest.mark.parametrize(
+    ("factory", "invariant"),
+    [
+        (pipelines.filtered_at_random, "coverage"),
+        (pipelines.endless_generator, "epochs"),
+        (pipelines.repeated, "epochs"),
+    ],
+    ids=lambda each: getattr(each, "__name__", ""),
+)
+def test_a_design_whose_epochs_hold_other_rows_is_not_accused(factory, invariant):
+    found = results(factory)
+    assert not failed(found)
+    assert found[invariant].status == ("passed" if factory is pipelines.repeated else "skipped")
+
+
 def test_an_item_with_no_fingerprint_is_refused_with_the_way_out():
     with pytest.raises(CannotCheck, match=r"objects of type lock.*rows=lambda"):
         run(pipelines.unreadable)

@@ -67,6 +67,12 @@ def _of_generator(trace: FeedTrace, name: str) -> RunAnswer:
         [_with_draws(feed_pass, name) for feed_pass in trace.passes if feed_pass.generators],
     )
     answer = cloned_randomness(Trace(passes))
+    is_drawn_again = any(
+        name in draws for own in trace.passes if own.epoch for draws in own.generators.values()
+    )
+    if not isinstance(answer, Violation) and not is_drawn_again and _come_unchanged(trace):
+        message = f"{name} is drawn from only in the first epoch, whose rows come again just as they were"
+        return Undecided(message, cause=causes.CACHED)
     if isinstance(answer, Skipped):
         return replace(answer, is_blind=True)
     if isinstance(answer, Violation):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...contract.loops import recorded_contract
+from ...contract.runs import own_repeats
 from ...judges.draws import independent_draws
 from ...judges.loops import independent_transforms
 from ...judges.verdicts import Passed, Skipped, Violation
@@ -31,6 +32,9 @@ def shared_rows(schedule: Schedule) -> Answers:
     if INDEX not in identity.columns and not schedule.baseline.is_telling(*identity.columns):
         identity = with_all_content(identity)
     for run in schedule.spread:
+        if run.as_read and _repeats(run) < (count := _repeats(schedule.base)):
+            yield Skipped(f"each row comes {count} times running, and the ranks divide those copies")
+            continue
         trace = trace_of(identity, run.epochs[0])
         answer = independent_draws(trace, contract_of(schedule, trace, identity, run.epochs[0]))
         if not isinstance(answer, Violation):
@@ -43,6 +47,10 @@ def shared_rows(schedule: Schedule) -> Answers:
             one, other = (f"{script.call(1)}[{worker}::{step}][:2]" for worker in answer.limits["workers"])
         lines = script.asserting(f"{one} != {other}", answer.message)
         yield finding(schedule, "independent-draws", run.layout, answer, lines)
+
+
+def _repeats(run: Run) -> int:
+    return own_repeats(run.as_read.passes[0]) if run.as_read else 1
 
 
 def cloned_transforms(schedule: Schedule) -> Answers:

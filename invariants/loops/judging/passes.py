@@ -17,6 +17,7 @@ from ...judges.mixing import mixing as judge_mixing
 from ...judges.runs.coverage import coverage as recorded_coverage
 from ...judges.verdicts import Passed, Skipped, Violation
 from ...judges.wording import plural
+from ...scripts.calls import Calls
 from ...scripts.spelling import Items
 from ...search.messages import Finding
 from ...trace.feeds import SOURCE
@@ -109,14 +110,16 @@ def coverage(schedule: Schedule) -> Answers:
         yield Skipped(schedule.identity.unjudged + "; --max-items sets the limit" * may_end, is_blind=may_end)
         return
     yield from _coverage_of_dataset(schedule)
+    for run in schedule.spread if schedule.whole_identity.is_weak else ():
+        yield _coverage_as_recorded(schedule, run)
     for run, identity, trace, contract in whole_epochs(schedule, runs_of(schedule)):
         answer = loops.coverage(trace, contract)
         schedule.note_contract(contract, answer)
         if isinstance(answer, Violation):
             most = answer.limits["lost"], answer.limits["repeated"]
             script, epoch = script_of(schedule, run, identity), trace.passes[0].epoch
-            is_loss = answer.clause == "losses" and answer.share <= contract.tail.value.most_share
-            intended = 'coverage="dropped"' if is_loss else 'coverage="any"'
+            is_a_tail = not loops.coverage(trace, contracts.with_dropped_tails(contract))
+            intended = 'coverage="dropped"' if is_a_tail else 'coverage="any"'
             lines = script.coverage(schedule.alone, epoch, most, answer.message)
             yield finding(schedule, "coverage", run.layout, answer, lines, intended=intended)
         elif answer is None:
@@ -129,7 +132,7 @@ def coverage(schedule: Schedule) -> Answers:
 def _coverage_of_dataset(schedule: Schedule) -> Answers:
     """Judge the baseline itself against the dataset that its indices are of, as `watch` would."""
     run, promises = schedule.base, schedule.pipeline.binding.promises
-    if not (trace := run.as_read) or trace.facts.is_stream or not run.first.extent:
+    if not (trace := run.as_read) or trace.facts.is_stream or not run.first.whole.extent:
         return
     contract = contracts.recorded_contract(trace, promises)
     answer = recorded_coverage(trace, contract)
@@ -146,6 +149,18 @@ def _coverage_of_dataset(schedule: Schedule) -> Answers:
         script = script_of(schedule, run, replace(schedule.index_identity, columns=(INDEX,)))
         lines = script.reach(first.epoch, n_due, most, answer.message)
         yield finding(schedule, "coverage", run.layout, answer, lines)
+
+
+def _coverage_as_recorded(schedule: Schedule, run: Run) -> LoopAnswer:
+    """Judge ranks as `watch` would, since the recorder knows rows that their batches do not tell apart."""
+    if not (trace := run.as_read) or trace.facts.is_stream or run.layout.world_size == 1:
+        return Skipped("its rows have no index")
+    trace = replace(trace, replicas=[[list(range(run.layout.world_size))]])
+    answer = recorded_coverage(trace, contracts.recorded_contract(trace, schedule.pipeline.binding.promises))
+    if not isinstance(answer, Violation):
+        return answer
+    lines = checking_again(schedule.pipeline, "coverage", answer.message)
+    return finding(schedule, "coverage", run.layout, answer, lines, intended='coverage="any"')
 
 
 def _layout_text(layout: Layout) -> str:
@@ -187,10 +202,11 @@ def length(schedule: Schedule) -> Answers:
 
 
 def epoch_orders(schedule: Schedule) -> Answers:
-    identity, base = schedule.identity, schedule.baseline
+    identity, base = schedule.order_identity, schedule.baseline
+    is_told_epoch = "epoch" in Calls(base.first.beginning).variables
     if not identity.columns:
         yield Skipped(identity.in_words, is_blind=True)
-    elif base.first.whole.ending == "cut" and not base.first.beginning and base.first.length is None:
+    elif base.first.whole.ending == "cut" and not is_told_epoch and base.first.length is None:
         yield Skipped("it is one stream, whose end was not reached and which is told no epoch")
     else:
         yield from (_orders_of_run(schedule, run) for run in runs_of(schedule) if run.epochs[1:])
@@ -202,14 +218,14 @@ def _orders_of_run(schedule: Schedule, run: Run) -> LoopAnswer:
         more = schedule.attempt(run.layout, partial(epochs, count, 2 * FEWEST_ROWS))
         return bool(more and not any(schedule.differ(ranks[0], more.first) for ranks in more.epochs))
 
-    identity, base = schedule.identity, schedule.baseline
+    identity, base = schedule.order_identity, schedule.baseline
     trace = trace_of(identity, *run.epochs)
     answer = loops.epochs_differ(
         trace, contract_of(schedule, trace, identity, run.epochs[0]), all_begin_alike
     )
     if not isinstance(answer, Violation):
         return Passed(f"{len(run.epochs)} epochs have different orders") if answer is None else answer
-    script, (one, other) = script_of(schedule, run), answer.passes
+    script, (one, other) = script_of(schedule, run, identity), answer.passes
     lines = script.asserting(
         f"{script.call(one.epoch + 1)} != {script.call(other.epoch + 1)}", answer.message
     )

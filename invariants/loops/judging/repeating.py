@@ -1,6 +1,5 @@
 """Judging a real pipeline's run against its repeat, and against its restarts."""
 
-from dataclasses import replace
 from functools import partial
 
 from ...contract.loops import repeating_contract
@@ -21,15 +20,16 @@ def is_seeded(schedule: Schedule) -> bool:
 
 
 def reproducible(schedule: Schedule) -> Answers:
-    base, identity = schedule.baseline, schedule.identity
-    if not identity.columns:
-        identity = replace(identity, columns=tuple(at for at in base.stable if base.distinct(at) > 1))
+    first, identity = schedule.baseline.first, schedule.order_identity
+    start = partial(epochs, 1, 4 * SHORT if identity.baseline.columns else schedule.most_rows)
     if not identity.columns:
         yield Skipped(identity.in_words, is_blind=True)
-    elif schedule.identity.columns and is_seeded(schedule):
+    elif is_seeded(schedule):
         yield Passed("its first epoch is the same under other global seeds")
-    elif again := schedule.attempt(schedule.alone, partial(epochs, 1, 4 * SHORT)):
-        passes = [identity.as_pass(base.first), identity.as_pass(again.first, run=1)]
+    elif again := schedule.attempt(schedule.alone, start):
+        if schedule.pipeline.shares_globals:  # its runs have been seeded in another way since the baseline
+            first = (schedule.attempt(schedule.alone, start) or again).first
+        passes = [identity.as_pass(first), identity.as_pass(again.first, run=1)]
         contract = repeating_contract(schedule.pipeline.takes("seed"))
         if isinstance(answer := repeating.reproducible(Trace(passes, names=identity), contract), Violation):
             script = script_of(schedule, again, identity)
@@ -38,7 +38,7 @@ def reproducible(schedule: Schedule) -> Answers:
             return
         if schedule.pipeline.takes("seed"):
             schedule.notes.append("its rows depend on the global generators, and not on its seed alone")
-        yield Passed(f"its first {again.first.n_rows:,} rows are the same under the same global seeds")
+        yield Passed(f"its first {len(passes[1].rows):,} rows are the same under the same global seeds")
 
 
 def resume(schedule: Schedule) -> Answers:

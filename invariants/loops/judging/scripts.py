@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
+from ...runtime.launchers import launcher_variables
 from ...scripts.calls import Calls
 from ...trace.generators import generators_of
 from ..pipeline import Layout, Pipeline
@@ -86,8 +87,10 @@ class Script:
     def _starting(self) -> list[str]:
         lines, pipeline = self.pipeline.starting(), self.pipeline
         if pipeline.asks_for_rank or pipeline.binding.learned.environment:
+            per_node = int(launcher_variables(0, self.layout.world_size)["LOCAL_WORLD_SIZE"])
+            local = "rank" if per_node == self.layout.world_size else f"rank % {per_node}"
             lines.insert(
-                0, "os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(world_size))"
+                0, f"os.environ.update(RANK=str(rank), LOCAL_RANK=str({local}), WORLD_SIZE=str(world_size))"
             )
         return ["join_group(rank, world_size)", *lines] if pipeline.joins_group else lines
 

@@ -15,6 +15,7 @@ from .reads import INDEX, Read
 BLOCK = 2**14  # rows at a time, so that no temporary array is as long as a pass
 CLEARLY_MORE = 1.1  # times the rows. A packer's or a filter's epochs differ by less
 TELLING = 0.5  # of the rows. A column with more different values is a key, and one with fewer a label
+RECURRING = 0.25  # of the rows. Fewer come again whole where a packer cuts them anew
 MASK_VALUES = 2  # a column with no more different tokens is a mask
 PADDING_RATIO = 2  # times the median token's count, above which the commonest one may be padding
 Epoch = Sequence[Read]  # of every rank
@@ -95,6 +96,10 @@ class Baseline:
         other = self.first if self.whole is self.second else self.second
         return {number: self.beyond([other], number) for number in self.numbers}
 
+    def recurs(self, column: int) -> bool:
+        """Say whether many values of one epoch come again in the other."""
+        return self.changes[column][1] < (1 - RECURRING) * min(self.first.n_rows, self.second.n_rows)
+
     @cached_property
     def tail(self) -> int:
         """The number of rows that the baseline may have dropped, and so another pass may bring."""
@@ -120,11 +125,10 @@ class Baseline:
         )
         for at in ranked[:1]:
             lost, gained = self.token_changes(self.second, at)
-            # Tokens that are drawn or masked leave their number as it is. Those that a packer loses do not.
-            if (
-                min(lost, gained) <= self.token_tail(at)
-                or abs(self.first.n_rows - self.second.n_rows) > self.tail + 1
-            ):
+            # Draws and masks leave the number of rows as it is, and a packer's losses do not.
+            has_other_size = abs(self.first.n_rows - self.second.n_rows) > self.tail + 1
+            # Nor does a random filter, but its rows come again as they were.
+            if min(lost, gained) <= self.token_tail(at) or (has_other_size and not self.recurs(at)):
                 return at
         return None
 

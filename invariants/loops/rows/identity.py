@@ -19,6 +19,7 @@ from .reads import INDEX, Read
 DRAWN = "one rank with no workers yields other rows in each epoch, as when they are drawn or made at random"
 # Draws with replacement bring about 63% different rows. A label has far fewer values, and a key has all.
 FEWEST_DRAWN, MOST_DRAWN = 0.25, 0.9
+MOST_DEVIATIONS = 8  # by which the numbers of rows that a random filter keeps can differ
 SPARSEST = 8  # indices for each row that is read, up to which a table of all indices is worth its memory
 
 
@@ -59,6 +60,7 @@ class Identity(Mapping[int, Name]):
 
     def numbered(self, read: Read) -> Numbers:
         """Give each row's number. A row that the baseline lacks gets a higher one, from its fingerprint."""
+        read = self._known_part(read)
         if self._positions is not None:
             indices = read.column(INDEX)
             if len(indices) == read.n_rows and indices.max(initial=0) < len(self._positions):
@@ -67,6 +69,15 @@ class Identity(Mapping[int, Name]):
                 numbers[strays] = self._stray_numbers(mixed(indices[strays]))
                 return numbers
         return self._searched_numbers(read)
+
+    def _known_part(self, read: Read) -> Read:
+        return read if self.baseline.columns else read.whole
+
+    @property
+    def is_weak(self) -> bool:
+        """Say whether it only counts the rows, or those of each label."""
+        is_telling = INDEX in self.columns or self.baseline.is_telling(*self.columns)
+        return not (is_telling or self.tokens is not None or self.unjudged)
 
     def _stray_numbers(self, fingerprints: Any) -> Numbers:
         n_rows = self.baseline.whole.n_rows
@@ -85,6 +96,7 @@ class Identity(Mapping[int, Name]):
         return numbers
 
     def as_pass(self, read: Read, **facts: Any) -> Pass:
+        read = self._known_part(read)
         sizes = None if read.steps == read.n_rows else read.sizes()
         known: dict[str, Any] = {
             "rank": read.rank,
@@ -164,7 +176,9 @@ def identity_of(
 
     @cache
     def is_kept(*columns: int) -> bool:
-        return all(base.beyond(epoch, *columns)[1] <= base.tail for epoch in others)
+        # Where every rank reads all the data, each also brings the rows that the baseline dropped.
+        copies = (round(sum(read.n_rows for read in epoch) / base.whole.n_rows) or 1 for epoch in others)
+        return all(base.beyond(epoch, *columns)[1] <= base.tail * next(copies) for epoch in others)
 
     kept = [column for column in base.stable if is_kept(column)]
     content = [column for column in kept if column != INDEX]
@@ -186,6 +200,10 @@ def identity_of(
         at for at, (_, new) in base.changes.items() if at not in base.stable and new < base.second.n_rows
     ]
     is_redrawn = any(FEWEST_DRAWN < base.distinct(at) / base.whole.n_rows < MOST_DRAWN for at in recurring)
+    # A random filter keeps a few rows more or fewer in each pass, and those as they are.
+    sizes = {read.n_rows for read in (base.first, base.second, repeat) if read}
+    is_filtered = 0 < max(sizes) - min(sizes) < MOST_DEVIATIONS * max(sizes) ** 0.5
+    is_redrawn |= is_filtered and any(base.is_telling(at) and base.recurs(at) for at in recurring)
     has_tokens = any(column.width for column in base.columns)
     if is_redrawn or (not varied and INDEX not in base.stable and (recurring or has_tokens)):
         return Identity(base, _for_order(base, others, repeat, draws), unjudged=DRAWN)

@@ -34,7 +34,9 @@ class Read:
     ending: Ending = "finished"
     extent: int | None = None  # the length of the dataset that its indices are of; 0 where it has none
     entries: tuple[int, int] = (0, 0)  # of the recording, at which it began and ended
-    indexed: "Read | None" = None  # the whole of a dry pass, which has indices and no other column
+    indexed: "Read | None" = (
+        None  # the whole pass as indices alone, if it was dry or its batches show no rows
+    )
 
     @property
     def whole(self) -> "Read":
@@ -60,7 +62,7 @@ class Read:
 
 
 class Writer:
-    def __init__(self, read: Read, columns: list[Column], stack: ExitStack, with_names: bool) -> None:
+    def __init__(self, read: Read, columns: list[Column], stack: ExitStack, with_names: bool = False) -> None:
         self.read, self.columns = read, columns
         named = [at for at, column in enumerate(columns) if column.kind in ("number", "text") or column.width]
         self.named = named if with_names else []
@@ -91,6 +93,9 @@ class Writer:
             read.extent = 0
         self.files["sizes"].write(np.int32(size).tobytes())
         read.steps, read.n_rows = read.steps + 1, read.n_rows + size
+
+    def add_indices(self, fetch: "Fetch | None") -> None:
+        self.add([], fetch, len(fetch.indices) if fetch else 0)
 
     def _count(self, at: int, tokens: Any) -> None:
         tokens = tokens[tokens >= 0].astype(np.int64) % LARGEST_TOKEN  # what is negative is no token

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import itertools
 import os
 import random
@@ -605,3 +606,13 @@ def four_report_to_a_server_each_at_its_own_pace():
     for _ in range(0 if rank else 2 * (8 + 12 + 16)):
         dist.recv(message)
     dist.barrier()
+
+
+@gives("t:ppsup")
+def one_caches_its_rows_after_their_noise():
+    class Cached(Points):
+        @functools.cache  # noqa: B019
+        def __getitem__(self, i):
+            return super().__getitem__(i)
+
+    learn(batches(Cached(256, transform=lambda x: x + torch.randn(6))))
