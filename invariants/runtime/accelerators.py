@@ -19,7 +19,7 @@ _TORCH_REFUSES = (
     "not linked with support for cuda",
 )
 NEEDS_GPU = (
-    "it uses the GPU, and checks run on the CPU. That is no fault of its own. "
+    "it uses the GPU, which the check's processes could not start. That is no fault of its own. "
     "Give it its tensors on the CPU, or have it ask torch.cuda.is_available(). "
     "`samplercheck watch` takes it as it is"
 )

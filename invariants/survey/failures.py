@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ..errors import CannotCheck
 from ..probe.probe import Probe
+from ..runtime.accelerators import NEEDS_GPU, lacks_a_gpu
 from ..search.messages import Finding, Unfinished, Unsuitable
 from ..search.worker.runner import Verdict
 from ..subjects.advice import from_a_command, to_paste
@@ -41,6 +42,8 @@ def verdict_on(failures: list[Verdict], binding: Binding) -> Finding:
     if not failures:
         raise CannotCheck("assume= rules out every configuration")
     example = crashes[0].message if crashes else commonest
+    if lacks_a_gpu(example):
+        raise CannotCheck(NEEDS_GPU)
     if binding.example and not crashes:
         raise Unsuitable(f"the call at {binding.example.place} is refused when it is made again: {commonest}")
     if (
