@@ -155,6 +155,9 @@ class Examination:
 
     def _look(self, runs: Runs) -> tuple[Pipeline, Layout] | None:
         pipeline = Pipeline.of(self.binding, (self.given or {}) | self.set_values)
+        pipeline = replace(
+            pipeline, has_pin_of_format_1=bool(self.pin and self.pin.format == 1 and not self.is_for_pin)
+        )
         alone = (
             replace(self.own[0], world_size=1, num_workers=0, persistent_workers=False)
             if self.own

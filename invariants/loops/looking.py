@@ -11,6 +11,7 @@ from typing import Any
 
 from ..errors import OWN_FOLDER, CannotCheck
 from ..probe.protocols import epoch_methods, offers_of
+from ..runtime.launchers import LAUNCHER_VARIABLES
 from ..runtime.passes import length_of, read_rows, rows_of
 from ..survey.ranks import ASKING
 from ..survey.survey import HEAVY
@@ -20,7 +21,7 @@ from .pipeline import Pipeline
 from .reading import Reader
 from .restarts import saver_of
 from .rows.baseline import TELLING
-from .rows.columns import Column, columns_of, described
+from .rows.columns import Column, columns_of, described, length_of_long_record
 
 FIRST_ITEMS, FIRST_ROWS = 32, 64  # at most, from which the columns are learnt
 
@@ -75,7 +76,7 @@ def looked_at(reader: Reader, is_real: bool) -> dict[str, Any] | None:
         is_followed=not reader.recorder.has_seen_a_feed,
         generators={} if inner is None else _generators(eval(f"loader{inner}", reader.names)),
         asks_for_rank=pipeline.asks_for_rank or asks,
-        asks_for_local_rank=asks and any(map(_asks_for_itself, asked["LOCAL_RANK"])),
+        variables=tuple(name for name in LAUNCHER_VARIABLES if any(map(_asks_for_itself, asked[name]))),
         may_ignore_rank=asks and not means_to_shard,
     )
 
@@ -122,7 +123,8 @@ def _columns(reader: Reader, items: list[Any], sizes: list[int], stated: int | N
         columns, is_batched = columns_of(some, [stated or 1] * len(some))
         if is_batched:
             return described([column.source for column in columns], items, {})
-    return columns_of(items, None)[0]
+    lengths = [] if reader.pipeline.has_pin_of_format_1 else list(map(length_of_long_record, items))
+    return columns_of(items, lengths if all(lengths) else None)[0]
 
 
 def _expect_fingerprints(columns: list[Column], items: list[Any], names: dict[str, Any]) -> None:

@@ -12,6 +12,7 @@ from ..probe.protocols import LOADER, Offers, has, reached
 from ..probe.record import Record
 from ..probe.value import Value
 from ..roles.values import Choice, Loaded, is_plain
+from ..runtime.launchers import LOCAL_RANKS
 from ..subjects.binding import Binding
 from ..subjects.naming import REQUIRED
 from .rows.columns import Column
@@ -35,6 +36,7 @@ class Layout:
 class Pipeline:
     binding: Binding
     given: dict[str, Any]  # what stays the same in every run
+    has_pin_of_format_1: bool = False  # whose digests are of rows as that format split them
     # The rest is learnt from a first look.
     offers: Offers | None = None
     columns: list[Column] = field(default_factory=list)
@@ -48,7 +50,7 @@ class Pipeline:
     is_followed: bool = False  # no hook of the recorder sees its batches, so the loop hands them over
     generators: dict[str, str] = field(default_factory=dict)  # an expression for the state of each
     asks_for_rank: bool = False  # torch.distributed, or the environment
-    asks_for_local_rank: bool = False  # which is another than its rank only on a second machine
+    variables: tuple[str, ...] = ()  # of a launcher, that it reads
     may_ignore_rank: bool = False  # only a library was heard to ask, which may be to log or to refuse
     shares_globals: bool = False  # its data is made from the global generators, so ranks must agree on them
 
@@ -82,6 +84,11 @@ class Pipeline:
     @property
     def has_ranks(self) -> bool:
         return "world_size" in self.binding.roles or self.asks_for_rank
+
+    @property
+    def asks_for_local_rank(self) -> bool:
+        """Say whether it reads what differs from its rank only on a second machine."""
+        return self.asks_for_rank and not set(LOCAL_RANKS).isdisjoint(self.variables)
 
     @property
     def has_workers(self) -> bool:

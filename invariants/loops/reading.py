@@ -109,6 +109,7 @@ class Reader:
         stem, lines = self.folder / f"{self.rank}-{next(self._numbers)}", self.pipeline.beginning(self.loader)
         epoch, length = self.names["epoch"], self.names["length"]
         read = Read(stem, self.rank, epoch, self.layout.num_workers, length, lines, _drops(self.loader))
+        read.is_of_a_loader = bool(self.recorder.follower)
         with ExitStack() as stack:
             writer, reported = Writer(read, self.pipeline.columns, stack, with_names), 0
             of_indices: Writer | None = None

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import chain
 
 from ..contract.loops import order_of
 from ..contract.runs import RunContract
@@ -27,6 +28,7 @@ OTHER_GLOBALS = 100  # a global seed that no rank of the usual runs has
 LONGEST = 4  # times the baseline's rows. A pass is cut there, since it has shown its repeats by then
 LARGEST_SHARE = 0.75  # of the rows, that the smaller of two ranks' shares can have, even with padding
 MOST_INDICES = 20_000_000  # of a pass that is too long to load, for its sampler to be run to its end
+SHARED_GLOBALS = "its data depends on the global generators, so all ranks were seeded alike, as yours must be"
 ONE_RANK = (
     "two ranks do not divide its rows, so it is judged on one. "
     "If it is meant for several, give the function a rank and a world_size"
@@ -67,9 +69,13 @@ class Run:
     @cached_property
     def as_read(self) -> FeedTrace | None:
         """The recorder's trace of this run, if it saw one feed with just the rows that the loop got."""
-        n_rows = [read.whole.n_rows for ranks in self.epochs for read in ranks]
-        alike = (trace for trace in self.recorded if [len(one.rows) for one in trace.passes] == n_rows)
-        return None if self.recorded[1:] else next(alike, None)
+        if len(self.recorded) != 1:
+            return None
+        pairs = list(zip(self.recorded[0].passes, chain(*self.epochs), strict=True))
+        is_alike = all(len(one.rows) == read.whole.n_rows for one, read in pairs)
+        # A collate function may make more or fewer rows of its indices.
+        has_indices = not pairs[0][0].facts.is_stream and self.first.is_of_a_loader
+        return self.recorded[0] if is_alike or has_indices else None
 
 
 @dataclass
@@ -122,7 +128,7 @@ class Schedule:
             (replace(usual, persistent_workers=bool(workers) and pipeline.takes("persistent_workers")), 2)
         ]
         found += [(replace(alone, world_size=3), 1)] if pipeline.has_ranks else []
-        found += [(replace(alone, world_size=4), 1)] * (pipeline.has_ranks and pipeline.asks_for_local_rank)
+        found += [(replace(alone, world_size=4), 1)] * pipeline.asks_for_local_rank
         return found + ([(replace(alone, num_workers=3), 1)] if workers and not pipeline.own_workers else [])
 
     @property
@@ -165,6 +171,7 @@ class Schedule:
         self.repeat = self.attempt(repeat, saving if self.resumes else one, self._dry(0, has_states))
         if self.repeat and not self._has_the_same_data(self.repeat.first):
             self.pipeline = replace(self.pipeline, shares_globals=True)
+            self.notes += [SHARED_GLOBALS] * self.pipeline.has_ranks
         if self.pipeline.may_ignore_rank and not self.own and not self._shards():
             self.pipeline = replace(self.pipeline, asks_for_rank=False)
             self.notes.append(ONE_RANK)
@@ -252,7 +259,7 @@ class Schedule:
     def order_identity(self) -> Identity:
         """This shows an order: by rows, or else by indices, or by what both epochs of one rank hold."""
         base = self.baseline
-        if base.first.indexed and base.first.ending == "finished" and not self.identity.columns:
+        if base.first.indexed and base.first.ending == "finished":
             return Identity(self.index_baseline, (INDEX,))
         steady = tuple(at for at in base.stable if base.distinct(at) > 1)
         return self.identity if self.identity.columns else replace(self.identity, columns=steady)

@@ -3,12 +3,14 @@
 Neither leaves a trace in the dataset, so Python's profiling hook looks on.
 """
 
+import random
 import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from types import FrameType
 from typing import Any
 
+from ..trace.fingerprints import digest
 from ..trace.generators import is_generator, state_of
 from .datasets import as_indices
 from .guards import guarded, uncompiled
@@ -16,6 +18,7 @@ from .guards import guarded, uncompiled
 MOST_EVENTS = 50_000  # after which a slow batch goes on at full speed
 MOST_STATES = 16  # of one generator
 _MAKERS = frozenset({"default_rng", "RandomState", "Random", "Generator"})  # only such code is searched
+_SEEDERS = frozenset({("random", "seed"), ("torch.random", "manual_seed")})  # numpy's is compiled
 
 
 class ItemWindow:
@@ -52,6 +55,8 @@ class ItemWindow:
         elif event == "call":
             if frame.f_code.co_name == "__getitem__":
                 self._begin_item(frame)
+            elif self.calls and (frame.f_globals.get("__name__"), frame.f_code.co_name) in _SEEDERS:
+                self._note_seed(frame)
         elif event == "return" and self.calls:
             if not _MAKERS.isdisjoint(frame.f_code.co_names):
                 self._note_generators(frame)
@@ -79,6 +84,13 @@ class ItemWindow:
         if not self.calls:
             self.n_items, self.n_replaced = self.n_items + 1, self.n_replaced + self.is_replaced
             self.is_replaced = False
+
+    @guarded
+    def _note_seed(self, frame: FrameType) -> None:
+        own, name = frame.f_locals, frame.f_globals["__name__"].partition(".")[0]
+        seed, is_global = own.get("a", own.get("seed")), own.get("self", random._inst) is random._inst
+        if is_global and type(seed) is int and len(states := self.states[name]) < MOST_STATES:
+            states.append(digest(b"%d" % seed))
 
     @guarded
     def _note_generators(self, frame: FrameType) -> None:

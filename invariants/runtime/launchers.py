@@ -4,6 +4,8 @@ import os
 import sys
 from types import ModuleType
 
+LOCAL_RANKS = ("LOCAL_RANK", "SLURM_LOCALID", "OMPI_COMM_WORLD_LOCAL_RANK")
+
 
 def launcher_variables(rank: int, world_size: int) -> dict[str, str]:
     """Give a rank's environment. From four ranks up, an even number is spread over two nodes."""
@@ -14,7 +16,7 @@ def launcher_variables(rank: int, world_size: int) -> dict[str, str]:
         "RANK ROLE_RANK SLURM_PROCID OMPI_COMM_WORLD_RANK PMI_RANK": rank,
         "WORLD_SIZE ROLE_WORLD_SIZE OMPI_COMM_WORLD_SIZE PMI_SIZE": world_size,
         "SLURM_NTASKS SLURM_NPROCS SLURM_STEP_NUM_TASKS": world_size,
-        "LOCAL_RANK SLURM_LOCALID OMPI_COMM_WORLD_LOCAL_RANK": local_rank,
+        " ".join(LOCAL_RANKS): local_rank,
         "LOCAL_WORLD_SIZE SLURM_NTASKS_PER_NODE SLURM_GPUS_ON_NODE OMPI_COMM_WORLD_LOCAL_SIZE": per_node,
         "GROUP_RANK NODE_RANK SLURM_NODEID": node,
         "GROUP_WORLD_SIZE SLURM_NNODES SLURM_JOB_NUM_NODES SLURM_STEP_NUM_NODES": nodes,

@@ -14,7 +14,7 @@ from ..roles.values import from_json, to_json
 from ..subjects.identity import AROUND
 from .files import removal
 
-FORMAT = 1
+FORMAT = 2  # It differs from 1 only in how real batches are split into rows, so other pins are written as 1
 Entry = dict[str, Any]
 
 
@@ -34,6 +34,7 @@ class Pin:
     path: Path
     target: str = ""  # what to type to pin again the subject that now gets it
     is_shared: bool = False  # it was taken from another declaration of that subject's class
+    format: int = FORMAT
 
     @property
     def is_of_contents(self) -> bool:
@@ -57,7 +58,12 @@ def name_in(path: Path) -> str:
 
 def as_text(pin: Pin) -> str:
     """Write a line for each case, pass and state, so that a diff shows which of them changed."""
-    head = {"format": FORMAT, "subject": pin.subject, "file": pin.file, "versions": pin.versions}
+    head = {
+        "format": pin.format if pin.is_of_contents else 1,
+        "subject": pin.subject,
+        "file": pin.file,
+        "versions": pin.versions,
+    }
     lines = [f' "{key}": {json.dumps(value)},\n' for key, value in head.items()]
     return "{\n" + "".join(lines) + ' "cases": [\n' + ",\n".join(map(_case_text, pin.cases)) + "\n ]\n}\n"
 
@@ -83,14 +89,14 @@ def read(path: Path) -> Pin:
                     f"and this release reads up to {FORMAT}; upgrade samplercheck"
                 )
             case {
-                "format": 1,
+                "format": 1 | 2 as version,
                 "subject": str(subject),
                 "file": str() | None as file,
                 "versions": dict(versions),
                 "cases": [_, *_] as cases,
             }:
-                return Pin(subject, file, versions, list(map(_case, cases)), path)
-        raise ValueError('it needs "format": 1, "subject", "file", "versions" and some "cases"')
+                return Pin(subject, file, versions, list(map(_case, cases)), path, format=version)
+        raise ValueError('it needs "format", "subject", "file", "versions" and some "cases"')
     except CannotCheck:
         raise
     except (OSError, ValueError, TypeError, OverflowError, RecursionError, ImportError) as error:

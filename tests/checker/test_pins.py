@@ -96,7 +96,7 @@ def test_what_cannot_be_pinned_is_named(project, command, monkeypatch, commit, s
         (lambda text: "<<<<<<< HEAD\n" + text, "is damaged"),
         (lambda text: text.replace('"digest": "', '"digest": "z', 1), "is not a pass"),
         (lambda text: text.replace("$tuple", "$pickle", 1), "is not a stored value"),
-        (lambda text: text.replace('"format": 1', '"format": 2', 1), "has format 2"),
+        (lambda text: text.replace('"format": 1', '"format": 3', 1), "has format 3"),
     ],
 )
 def test_a_damaged_pin_is_status_2_and_is_kept(pin, command, damage, words):

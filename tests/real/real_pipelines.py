@@ -404,10 +404,82 @@ def sharded_by_the_local_rank():
     return DataLoader(Pictures(), 8, sampler=DistributedSampler(Pictures(), *place))
 
 
+def two_views_with_targets_that_count():
+    def collate(rows):
+        views = torch.stack([picture for picture, _ in rows]).repeat(2, 1, 1, 1)
+        return views + torch.randn_like(views), torch.arange(len(rows)).repeat(2)
+
+    return DataLoader(Pictures(), 8, shuffle=True, drop_last=True, collate_fn=collate)
+
+
+class Batched(IterableDataset):
+    """It makes its own batches of documents."""
+
+    def __init__(self, collate, rank=0, world_size=1, is_shared=True):
+        self.collate, self.place, self.is_shared = collate, (rank, world_size), is_shared
+
+    def __iter__(self):
+        rows = share(DOCUMENTS, *self.place) if self.is_shared else DOCUMENTS
+        for step, at in enumerate(range(0, len(rows), 8)):
+            yield self.collate(step, [torch.tensor(row) for row in rows[at : at + 8]])
+
+
+def with_a_step_number(rank, world_size, num_workers):
+    stream = Batched(lambda step, rows: {"tokens": pad_sequence(rows, True), "step": step}, rank, world_size)
+    return DataLoader(stream, None, num_workers=num_workers)
+
+
+def with_lengths(_, rows):
+    lengths = torch.tensor(list(map(len, rows)))
+    return pad_sequence(rows), lengths, pad_sequence([row.flip(0) for row in rows]), lengths
+
+
+def four_tensors(rank, world_size, num_workers):
+    return DataLoader(Batched(with_lengths, rank, world_size), None, num_workers=num_workers)
+
+
+def four_tensors_in_every_worker(num_workers):
+    return DataLoader(Batched(with_lengths, is_shared=False), None, num_workers=num_workers)
+
+
+def flattened_with_a_generator():
+    return DataLoader(DOCUMENTS, 8, True, collate_fn=flatten, generator=torch.Generator().manual_seed(0))
+
+
+class SkipGrams(IterableDataset):
+    def __iter__(self):
+        for words in DOCUMENTS:
+            for at, word in enumerate(words):
+                for other in words[at + 1 : at + 1 + random.randint(1, 2)]:
+                    yield word, other, np.random.randint(500, size=3)
+
+
+def skip_grams():
+    return DataLoader(SkipGrams(), 64)
+
+
+class Cycled:
+    """One iterator goes on through all its epochs."""
+
+    def __init__(self):
+        loader = DataLoader(Pictures(), 8, shuffle=True)
+        self.steps, vars(loader)["batch_sampler"] = len(loader), itertools.cycle(loader.batch_sampler)
+        self.batches = iter(loader)
+
+    def __iter__(self):
+        return itertools.islice(self.batches, self.steps)
+
+
+def sharded_by_slurms_local_id():
+    place = int(os.environ.get("SLURM_NTASKS", 1)), int(os.environ.get("SLURM_LOCALID", 0))
+    return DataLoader(Pictures(), 8, sampler=DistributedSampler(Pictures(), *place))
+
+
 SOUND = [
     *(plain, augmented, seeded_by_sample, made_in_the_factory, weighted, split_before_loading),
     *(asks_for_its_rank, padded, equal_lines, marked, endless, packer, shuffled_packer, Resumable, sized),
-    *(split_and_shuffled_by_the_global_generator, flattened),
+    *(split_and_shuffled_by_the_global_generator, flattened, two_views_with_targets_that_count),
+    *(with_a_step_number, four_tensors),
 ]
 # Each with its invariant, and words of its finding.
 FAULTY = {
@@ -433,5 +505,8 @@ FAULTY = {
     flattened_in_one_order: ("epochs", "epochs 0 and 1 have one order"),
     noisy_and_dropping_with_no_sampler: ("coverage", "repeats"),
     sharded_by_the_local_rank: ("coverage", "never drawn"),
+    sharded_by_slurms_local_id: ("coverage", "never drawn"),
+    four_tensors_in_every_worker: ("coverage", "repeats"),
+    Cycled: ("epochs", "epochs 0 and 1 have one order"),
     corrupt: ("completes", "ZeroDivisionError"),
 }

@@ -52,6 +52,7 @@ def test_a_fault_is_named_and_its_script_shows_it(factory, project):
     ("factory", "invariant"),
     [
         (pipelines.filtered_at_random, "coverage"),
+        (pipelines.skip_grams, "coverage"),
         (pipelines.endless_generator, "epochs"),
         (pipelines.repeated, "epochs"),
     ],
@@ -197,7 +198,7 @@ def test_a_pin_of_a_loader_with_no_state_passes_until_its_data_changes(command, 
 
 
 @pytest.mark.parametrize(
-    "sample", sorted(Path(__file__).parent.glob("pins_format_1/*")), ids=lambda p: p.stem
+    "sample", sorted(Path(__file__).parent.glob("pins_format_*/*")), ids=lambda p: f"{p.parent.name}-{p.stem}"
 )
 def test_a_released_pin_of_real_rows_still_compares(sample, project):
     project.write(f".samplercheck/pins/{sample.name}", sample.read_text())

@@ -40,9 +40,8 @@ def _of_generators(trace: FeedTrace) -> Iterator[RunAnswer]:
     for name in sorted({name for name, _ in made}):
         states = [states for other, states in made if other == name and len(states) >= FEWEST_ITEMS]
         if states and all(len(set(own)) == 1 for own in states):
-            yield Undecided(
-                f"{name} is made anew for each row, and draws the same numbers", cause=causes.REMADE
-            )
+            how = "seeded alike" if name in GLOBAL else "made anew"
+            yield Undecided(f"{name} is {how} for each row, and draws the same numbers", cause=causes.REMADE)
     for name in sorted(may_order):
         if (
             trace.facts.is_stream

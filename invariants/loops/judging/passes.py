@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...contract import loops as contracts
-from ...contract.runs import RunContract
+from ...contract.runs import RunContract, loosened
 from ...judges import counts, loops
 from ...judges.coverage import allowance
 from ...judges.epochs import FEWEST_ROWS
@@ -116,7 +116,7 @@ def coverage(schedule: Schedule) -> Answers:
         answer = loops.coverage(trace, contract)
         schedule.note_contract(contract, answer)
         if isinstance(answer, Violation):
-            most = answer.limits["lost"], answer.limits["repeated"]
+            most = _limits_for_a_script(trace, contract, answer)
             script, epoch = script_of(schedule, run, identity), trace.passes[0].epoch
             is_a_tail = not loops.coverage(trace, contracts.with_dropped_tails(contract))
             intended = 'coverage="dropped"' if is_a_tail else 'coverage="any"'
@@ -127,6 +127,16 @@ def coverage(schedule: Schedule) -> Answers:
             yield Passed(f"{passes} have the same {identity.evidence}")
         else:
             yield answer
+
+
+def _limits_for_a_script(trace: Trace, contract: RunContract, violation: Violation) -> tuple[int, int]:
+    """Give the rows that may be lost and repeated. The mended loader may have tails that this one hid."""
+    lost, repeated = violation.limits["lost"], violation.limits["repeated"]
+    if trace.tokens is not None or trace.expected is None:
+        return lost, repeated
+    tail = allowance(trace, trace.passes, loosened(contract), len(trace.expected))[0]
+    is_beyond = violation.share * len(trace.expected) > 2 * tail
+    return (max(lost, tail), max(repeated, tail)) if is_beyond else (lost, repeated)
 
 
 def _coverage_of_dataset(schedule: Schedule) -> Answers:
@@ -216,10 +226,15 @@ def epoch_orders(schedule: Schedule) -> Answers:
 def _orders_of_run(schedule: Schedule, run: Run) -> LoopAnswer:
     def all_begin_alike(count: int) -> bool:
         more = schedule.attempt(run.layout, partial(epochs, count, 2 * FEWEST_ROWS))
+        if more and (not identity.baseline.columns or schedule.differ(more.epochs[1][0], more.first)):
+            # Passes that are left early show no indices here, or one iterator goes on through them.
+            more = schedule.attempt(run.layout, partial(epochs, count, schedule.most_rows))
         return bool(more and not any(schedule.differ(ranks[0], more.first) for ranks in more.epochs))
 
     identity, base = schedule.order_identity, schedule.baseline
     trace = trace_of(identity, *run.epochs)
+    if identity.is_weak and run.as_read and not run.as_read.facts.is_stream:
+        trace = run.as_read  # its labels may keep a pattern while its rows change
     answer = loops.epochs_differ(
         trace, contract_of(schedule, trace, identity, run.epochs[0]), all_begin_alike
     )

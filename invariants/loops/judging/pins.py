@@ -68,7 +68,7 @@ def _resumed(state: Any, reader: Reader) -> Restarted:
 def _loaded_runs(schedule: Schedule) -> list[Run]:
     """Give runs that a pin can hold. A long pass stops where loading does, and its sampler is not run on."""
     runs = runs_of(schedule)
-    if not schedule.baseline.first.indexed:
+    if not schedule.baseline.first.indexed or schedule.baseline.first.ending != "cut":
         return runs
     first_rows = [run.first.n_rows - 1 if run is schedule.base else schedule.most_rows for run in runs]
 

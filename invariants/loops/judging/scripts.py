@@ -87,12 +87,17 @@ class Script:
     def _starting(self) -> list[str]:
         lines, pipeline = self.pipeline.starting(), self.pipeline
         if pipeline.asks_for_rank or pipeline.binding.learned.environment:
-            per_node = int(launcher_variables(0, self.layout.world_size)["LOCAL_WORLD_SIZE"])
-            local = "rank" if per_node == self.layout.world_size else f"rank % {per_node}"
-            lines.insert(
-                0, f"os.environ.update(RANK=str(rank), LOCAL_RANK=str({local}), WORLD_SIZE=str(world_size))"
-            )
+            lines.insert(0, self._exporting())
         return ["join_group(rank, world_size)", *lines] if pipeline.joins_group else lines
+
+    def _exporting(self) -> str:
+        """Give the line that sets torchrun's variables, and other ranks and counts that it reads."""
+        per_node = int(launcher_variables(0, self.layout.world_size)["LOCAL_WORLD_SIZE"])
+        local = "rank" if per_node == self.layout.world_size else f"rank % {per_node}"
+        meanings, example = {"7": "rank", "3": local, "8": "world_size"}, launcher_variables(7, 8)
+        names = dict.fromkeys(["RANK", "LOCAL_RANK", "WORLD_SIZE", *self.pipeline.variables])
+        values = (f"{name}=str({meanings[example[name]]})" for name in names if example[name] in meanings)
+        return f"os.environ.update({', '.join(values)})"
 
     def _beginning(self) -> list[str]:
         """Give the lines that begin an epoch.

@@ -127,8 +127,11 @@ class Baseline:
             lost, gained = self.token_changes(self.second, at)
             # Draws and masks leave the number of rows as it is, and a packer's losses do not.
             has_other_size = abs(self.first.n_rows - self.second.n_rows) > self.tail + 1
-            # Nor does a random filter, but its rows come again as they were.
-            if min(lost, gained) <= self.token_tail(at) or (has_other_size and not self.recurs(at)):
+            # Nor do random filters and windows, but their rows recur, or hold more than tokens.
+            is_packed = not self.recurs(at) and all(
+                self.columns[other].width or self.distinct(other) == 1 for other in range(len(self.columns))
+            )
+            if min(lost, gained) <= self.token_tail(at) or (has_other_size and is_packed):
                 return at
         return None
 

@@ -30,7 +30,7 @@ class Column:
     type_name: str = ""
     padding: float | None = None  # where the rows of a batch are padded to one shape
     width: int = 0  # where a row is a sequence of tokens, the longest that was seen
-    is_counter: bool = False  # its tokens count or mark positions, as masks do
+    is_counter: bool = False  # it counts rows or steps, or its tokens count or mark positions, as masks do
     is_shifted: bool = False  # one token of each row is only a target, or begins the next row too
 
     @property
@@ -196,6 +196,18 @@ def _leading_length(item: Any) -> int:
     return 0 if is_image or all(len(_shape(part) or ()) == 1 for part in parts) else int(shapes[0][0])
 
 
+def length_of_long_record(item: Any) -> int:
+    """Give the rows of a ready-made batch of more than three arrays of several kinds, or else 0."""
+    if not isinstance(item, list | tuple) or not MOST_IN_A_RECORD < len(item) <= MOST_FIELDS:
+        return 0
+    arrays = [array for array in map(as_array, item) if array is not None and array.ndim]
+    kinds = {(array.ndim, array.dtype) for array in arrays}
+    if len(arrays) < len(item) or len(kinds) == 1 or all(array.ndim == 1 for array in arrays):
+        return 0
+    size = len(min(arrays, key=np.ndim))
+    return size if all(size in array.shape[:2] for array in arrays) else 0  # time may be the first axis
+
+
 def _column(source: str, batches: list[Any], all_columns: list[list[Any]]) -> Column:
     rows = [row for batch in batches for row in batch]
     shapes, name = [_shape(row) for row in rows], type(rows[0]).__name__ if rows else ""
@@ -204,7 +216,7 @@ def _column(source: str, batches: list[Any], all_columns: list[list[Any]]) -> Co
     if None in shapes:
         return Column(source, "opaque" if all(map(is_opaque, rows)) else "object", name)
     if not any(shapes):
-        return Column(source, "number")
+        return Column(source, "number", is_counter=bool((np.diff(np.array(rows, float)) == 1).all()))
     of_batches = [{_shape(row) for row in batch} for batch in batches]
     is_padded = (
         len(set(shapes)) > 1

@@ -181,6 +181,9 @@ def identity_of(
         return all(base.beyond(epoch, *columns)[1] <= base.tail * next(copies) for epoch in others)
 
     kept = [column for column in base.stable if is_kept(column)]
+    if any(column != INDEX and base.is_telling(column) for column in set(base.stable) - set(kept)):
+        # Other layouts group the rows anew, and a number that counts the steps then names other ones.
+        kept = [at for at in kept if at == INDEX or base.columns[at].width or not base.columns[at].is_counter]
     content = [column for column in kept if column != INDEX]
     varied = [column for column in content if base.distinct(column) > 1]
     is_whole = len(content) == len(base.numbers) - (INDEX in base.numbers)

@@ -29,6 +29,7 @@ class Read:
     length: int | None
     beginning: list[str]  # the lines that began its epoch
     drops: bool | None  # what drop_last says, where the loader makes the batches or some part drops
+    is_of_a_loader: bool = False  # the loop read a DataLoader's own iterator
     steps: int = 0
     n_rows: int = 0
     ending: Ending = "finished"

@@ -616,3 +616,12 @@ def one_caches_its_rows_after_their_noise():
             return super().__getitem__(i)
 
     learn(batches(Cached(256, transform=lambda x: x + torch.randn(6))))
+
+
+@gives("t:ppsup")
+def one_transform_seeds_with_a_constant_and_draws_by_the_row():
+    def cropped(x):
+        random.seed(42)
+        return x + sum(random.random() for _ in range(1 + int(abs(x[0]) * 20)))
+
+    learn(batches(Points(256, transform=cropped)))
