@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
-from ..contract.runs import RunContract
+from ..contract.runs import ORDINARY, RunContract
 from ..contract.terms import Contract
 from ..trace.feeds import FeedTrace
 from ..trace.model import Pass, Trace
@@ -12,6 +12,7 @@ from . import counts, repeating
 from .coverage import coverage as exact_coverage
 from .epochs import epochs
 from .runs.draws import independent_draws
+from .runs.due import ANY, EXACT
 from .verdicts import Answer, Passed, RunAnswer, Skipped, Undecided, Violation
 
 # With as few as two orders, so many epochs begin alike with a chance of 2e-6.
@@ -32,13 +33,25 @@ def yields_rows(n_rows: int) -> Violation | None:
     return None if n_rows else Violation("no rank yields a single row")
 
 
-def coverage(trace: Trace, contract: Contract) -> Answer:
-    """Judge one epoch. If it was cut short, it counts only where it already has more than is due."""
+def coverage(trace: Trace, contract: Contract, may_be_drawn: bool = False) -> RunAnswer:
+    """Judge one epoch. If it was cut short, it counts only where it already has more than is due.
+
+    `may_be_drawn` says that its rows are known by their labels, and that their content is new.
+    """
     if contract.coverage.value != "any" and not all(one.is_finished for one in trace.passes):
         if not _has_a_surplus(trace):
             return Skipped("a pass did not come to its end", is_blind=True)
         trace = replace(trace, passes=[replace(one, ending="finished") for one in trace.passes])
-    return exact_coverage(trace, contract)
+    answer = exact_coverage(trace, contract)
+    if isinstance(answer, Violation) and may_be_drawn and contract.coverage.source != "declared":
+        n_rows, n_due = (
+            sum(len(one.rows) for one in trace.passes),
+            0 if trace.expected is None else len(trace.expected),
+        )
+        if abs(n_rows - n_due) <= ORDINARY * n_due:
+            doubt = "as many rows come, with other content, so each reader may draw its own"
+            return Undecided(f"{answer.message}; {doubt}", ANY, EXACT, answer.cause)
+    return answer
 
 
 def _has_a_surplus(trace: Trace) -> bool:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain
 
+import numpy as np
+
 from ..contract.loops import order_of
 from ..contract.runs import RunContract
 from ..contract.terms import Term
@@ -13,6 +15,7 @@ from ..judges.loops import yields_rows
 from ..judges.verdicts import RunAnswer, strongest
 from ..probe.stopwatch import TimeLimit
 from ..trace.feeds import FeedTrace
+from ..trace.model import Numbers
 from . import restarts
 from .pipeline import Layout, Pipeline
 from .reading import Dry, Reader
@@ -29,6 +32,7 @@ LONGEST = 4  # times the baseline's rows. A pass is cut there, since it has show
 LARGEST_SHARE = 0.75  # of the rows, that the smaller of two ranks' shares can have, even with padding
 MOST_INDICES = 20_000_000  # of a pass that is too long to load, for its sampler to be run to its end
 SHARED_GLOBALS = "its data depends on the global generators, so all ranks were seeded alike, as yours must be"
+FEWEST_COMMON, MOST_INVERSIONS = 32, 0.1  # rows, and their share. Any shuffle inverts about half
 ONE_RANK = (
     "two ranks do not divide its rows, so it is judged on one. "
     "If it is meant for several, give the function a rank and a world_size"
@@ -47,6 +51,15 @@ def _baseline(most_rows: int, reader: Reader) -> Restarted:
         most_rows = min(most_rows, PREFIX)
         reader.dry = Dry(most_rows) if first.indexed else None
     return Restarted([first, reader.epoch(1, most_rows, with_names=True)])
+
+
+def _keep_their_order(one: Numbers, other: Numbers) -> bool:
+    """Say whether the rows that come once in both passes are in one order, as behind a random filter."""
+    once = [np.unique(rows, return_index=True, return_counts=True) for rows in (one, other)]
+    (rows, places), (others, other_places) = ((own[counts == 1], at[counts == 1]) for own, at, counts in once)
+    _, common, other_common = np.intersect1d(rows, others, return_indices=True)
+    steps = np.diff(other_places[other_common][np.argsort(places[common])])
+    return len(steps) >= FEWEST_COMMON and bool(np.mean(steps < 0) < MOST_INVERSIONS)
 
 
 @dataclass
@@ -309,6 +322,7 @@ class Schedule:
         for other in self.other_orders() if identity.columns else ():
             is_same_data = other.ending == "cut" or identity.unjudged or self.baseline.is_permuted_in(other)
             rows, first = (identity.numbered(read) for read in (other, self.baseline.first))
-            if is_same_data and (rows[: len(first)] != first[: len(rows)]).any():
+            is_other = bool((rows[: len(first)] != first[: len(rows)]).any())
+            if is_same_data and is_other and not (identity.unjudged and _keep_their_order(first, rows)):
                 return other
         return None

@@ -458,6 +458,28 @@ def skip_grams():
     return DataLoader(SkipGrams(), 64)
 
 
+class ThinnedLog(IterableDataset):
+    def __iter__(self):
+        return ((f"event {row}", row // 250) for row in range(750) if random.random() < 0.8)
+
+
+def thinned_in_time_order():
+    return DataLoader(ThinnedLog(), 8)
+
+
+class FixedDraws(IterableDataset):
+    """Each worker draws rows of its own, and the same in every epoch."""
+
+    def __iter__(self):
+        worker = get_worker_info()
+        rows = np.random.default_rng(worker.id if worker else 0).integers(10**6, size=len(share(range(240))))
+        return ((f"line {row}", row % 5) for row in rows.tolist())
+
+
+def fixed_draws(num_workers):
+    return DataLoader(FixedDraws(), 8, num_workers=num_workers)
+
+
 class Cycled:
     """One iterator goes on through all its epochs."""
 

@@ -49,19 +49,21 @@ def test_a_fault_is_named_and_its_script_shows_it(factory, project):
 
 
 @pytest.mark.parametrize(
-    ("factory", "invariant"),
+    ("factory", "invariant", "status"),
     [
-        (pipelines.filtered_at_random, "coverage"),
-        (pipelines.skip_grams, "coverage"),
-        (pipelines.endless_generator, "epochs"),
-        (pipelines.repeated, "epochs"),
+        (pipelines.filtered_at_random, "coverage", "skipped"),
+        (pipelines.skip_grams, "coverage", "skipped"),
+        (pipelines.thinned_in_time_order, "mixing", "skipped"),
+        (pipelines.fixed_draws, "coverage", "undecided"),
+        (pipelines.endless_generator, "epochs", "skipped"),
+        (pipelines.repeated, "epochs", "passed"),
     ],
-    ids=lambda each: getattr(each, "__name__", ""),
+    ids=lambda each: getattr(each, "__name__", each),
 )
-def test_a_design_whose_epochs_hold_other_rows_is_not_accused(factory, invariant):
+def test_a_design_whose_epochs_hold_other_rows_is_not_accused(factory, invariant, status):
     found = results(factory)
     assert not failed(found)
-    assert found[invariant].status == ("passed" if factory is pipelines.repeated else "skipped")
+    assert found[invariant].status == status
 
 
 def test_an_item_with_no_fingerprint_is_refused_with_the_way_out():

@@ -113,7 +113,7 @@ def coverage(schedule: Schedule) -> Answers:
     for run in schedule.spread if schedule.whole_identity.is_weak else ():
         yield _coverage_as_recorded(schedule, run)
     for run, identity, trace, contract in whole_epochs(schedule, runs_of(schedule)):
-        answer = loops.coverage(trace, contract)
+        answer = loops.coverage(trace, contract, identity.may_be_drawn)
         schedule.note_contract(contract, answer)
         if isinstance(answer, Violation):
             most = _limits_for_a_script(trace, contract, answer)

@@ -13,7 +13,7 @@ import numpy as np
 
 from ...trace.fingerprints import mixed
 from ...trace.model import Numbers, Pass
-from .baseline import BLOCK, Baseline, Epoch, joined
+from .baseline import BLOCK, TELLING, Baseline, Epoch, joined
 from .reads import INDEX, Read
 
 DRAWN = "one rank with no workers yields other rows in each epoch, as when they are drawn or made at random"
@@ -37,6 +37,7 @@ class Identity(Mapping[int, Name]):
     tokens: int | None = None  # the column whose tokens are conserved, in place of rows
     unjudged: str = ""  # why no coverage can be expected
     may_gain: bool = False  # ranks or workers bring rows that one rank does not have
+    may_be_drawn: bool = False  # its labels may be of other rows, since other layouts bring other content
 
     @cached_property
     def _known(self) -> tuple[Any, Numbers]:
@@ -181,7 +182,9 @@ def identity_of(
         return all(base.beyond(epoch, *columns)[1] <= base.tail * next(copies) for epoch in others)
 
     kept = [column for column in base.stable if is_kept(column)]
-    if any(column != INDEX and base.is_telling(column) for column in set(base.stable) - set(kept)):
+    n_others = max((base.distinct(at) for at in set(base.stable) - {*kept, INDEX}), default=0)
+    has_other_content = n_others > FEWEST_DRAWN * base.whole.n_rows
+    if n_others > TELLING * base.whole.n_rows:
         # Other layouts group the rows anew, and a number that counts the steps then names other ones.
         kept = [at for at in kept if at == INDEX or base.columns[at].width or not base.columns[at].is_counter]
     content = [column for column in kept if column != INDEX]
@@ -211,7 +214,8 @@ def identity_of(
     if is_redrawn or (not varied and INDEX not in base.stable and (recurring or has_tokens)):
         return Identity(base, _for_order(base, others, repeat, draws), unjudged=DRAWN)
     if varied:
-        return Identity(base, tuple(varied) if is_kept(*varied) else (max(varied, key=base.distinct),))
+        labels = tuple(varied) if is_kept(*varied) else (max(varied, key=base.distinct),)
+        return Identity(base, labels, may_be_drawn=has_other_content and INDEX not in base.numbers)
     return Identity(
         base, may_gain=any(column != INDEX and base.distinct(column) > 1 for column in base.stable)
     )
