@@ -9,6 +9,7 @@ from ..errors import CannotCheck
 from ..runtime.orders import looks_shuffled
 from ..subjects.observed import Kind
 from ..subjects.promises import Promises
+from ..trace import layout
 from ..trace.counting import count_rows
 from ..trace.feeds import TRAINING, FeedTrace
 from ..trace.model import Trace
@@ -49,8 +50,21 @@ def order_of(recorded: FeedTrace | None, promises: Promises, has_other_order: bo
     if order.source == "assumed":
         return Term("fixed", "observed", "no other seed or epoch gave another order")
     if order.value == "shuffled" and recorded and recorded.facts.is_stream:
+        if _draws_go_on(recorded):
+            return Term("fixed", "observed", "it draws other numbers in each epoch, and keeps its order")
         return Term("varied", "observed", "it draws whole random numbers, which may be for its order")
     return order
+
+
+def _draws_go_on(recorded: FeedTrace) -> bool:
+    """Say whether it draws whole numbers for every batch, as for a crop, and other ones in the next epoch."""
+    first, second = recorded.passes[0], recorded.passes[-1]
+    if first.flags is None or not (first.flags[1:] & layout.PICKED).any():
+        return False
+    earlier, later = (
+        {draws for step in one.generators.values() for draws, _ in step.values()} for one in (first, second)
+    )
+    return bool(earlier and later) and earlier.isdisjoint(later)
 
 
 def contract_of(

@@ -6,8 +6,9 @@ from typing import Literal
 
 from ..contract.runs import ORDINARY, RunContract
 from ..contract.terms import Contract
+from ..trace.counting import n_distinct
 from ..trace.feeds import FeedTrace
-from ..trace.model import Pass, Trace
+from ..trace.model import Numbers, Pass, Trace
 from . import counts, repeating
 from .coverage import coverage as exact_coverage
 from .epochs import epochs
@@ -19,6 +20,7 @@ from .verdicts import Answer, Passed, RunAnswer, Skipped, Undecided, Violation
 EPOCHS_TO_BE_SURE = 20
 # After fewer steps, a resumed pass and the next one may be equally long by chance.
 FEWEST_STEPS_TO_STICK = 3
+MORE_THAN_A_SHARE = 1.5  # times the rows of one reader, that several yield together
 
 Moment = Literal["middle", "twice", "last step", "after the end"]
 _SAVED = {
@@ -52,6 +54,22 @@ def coverage(trace: Trace, contract: Contract, may_be_drawn: bool = False) -> Ru
             doubt = "as many rows come, with other content, so each reader may draw its own"
             return Undecided(f"{answer.message}; {doubt}", ANY, EXACT, answer.cause)
     return answer
+
+
+def shares_of_a_filter(alone: Numbers, together: Numbers) -> Undecided | None:
+    """Find readers that each go through all rows, where a random filter leaves none of them due."""
+    n_repeats = len(together) - n_distinct([together])
+    has_no_repeats = n_distinct([alone]) > (1 - ORDINARY) * len(alone)
+    if (
+        not has_no_repeats
+        or len(together) < MORE_THAN_A_SHARE * len(alone)
+        or n_repeats < ORDINARY * len(together)
+    ):
+        return None
+    message = (
+        f"one reader yields {len(alone):,} rows, and several {len(together):,}, with {n_repeats:,} repeats"
+    )
+    return Undecided(message, ANY, cause="Each rank or worker reads all the data. Give each its share.")
 
 
 def _has_a_surplus(trace: Trace) -> bool:

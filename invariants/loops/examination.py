@@ -28,6 +28,7 @@ from .judging.scripts import Script, checking_again
 from .looking import looked_at
 from .numbering import numbered_trace
 from .pipeline import Layout, Pipeline
+from .rows.identity import FEWEST_DRAWN
 from .runs import Failed, Runs
 from .schedule import PREFIX, Schedule, epochs
 
@@ -88,6 +89,7 @@ class Examination:
         schedule.loads_all = self.is_for_pin or bool(self.pin)
         try:
             self._record_baseline(schedule, send)
+            schedule = self._with_items_as_batches(schedule) or schedule
             if self._is_worth_reading_whole(schedule):
                 schedule = replace(schedule, most_rows=MOST_STREAMED)
                 self._record_baseline(schedule, send)
@@ -117,6 +119,18 @@ class Examination:
         schedule.runs.on_rows = on_rows
         schedule.record_baseline(may_end=self.binding.promises.length != "endless")
         size = schedule.baseline.second.n_rows or size
+
+    def _with_items_as_batches(self, schedule: Schedule) -> Schedule | None:
+        """Give a new baseline if the items' arrays change with the epoch, and yet hold the same rows."""
+        pipeline, base = schedule.pipeline, schedule.baseline
+        arrays = {at for at, column in enumerate(base.columns) if column.kind == "array"}
+        if not pipeline.other_columns or base.first.ending == "cut" or arrays & set(base.stable):
+            return None
+        other = replace(schedule, pipeline=replace(pipeline, columns=pipeline.other_columns))
+        other.record_baseline(may_end=False)
+        split = other.baseline
+        is_steady = any(split.distinct(at) > FEWEST_DRAWN * split.whole.n_rows for at in split.stable)
+        return other if is_steady and split.first.ending != "cut" else None
 
     def _is_worth_reading_whole(self, schedule: Schedule) -> bool:
         """Whether a stream that was cut at our own limit ends soon after. Only all its rows show a loss."""

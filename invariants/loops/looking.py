@@ -21,7 +21,7 @@ from .pipeline import Pipeline
 from .reading import Reader
 from .restarts import saver_of
 from .rows.baseline import TELLING
-from .rows.columns import Column, columns_of, described, length_of_long_record
+from .rows.columns import Column, columns_of, described, length_of_long_record, split_further
 
 FIRST_ITEMS, FIRST_ROWS = 32, 64  # at most, from which the columns are learnt
 
@@ -41,9 +41,9 @@ def looked_at(reader: Reader, is_real: bool) -> dict[str, Any] | None:
         reader.start()
     loader = reader.loader
     reader.begin(0)
-    reader.open()
     batches = ((item, reader.recorder.fetch_of(item)) for item in reader.items())
     with listening(*ASKING) as later_callers:
+        reader.open()
         fetched = list(islice(batches, 1))
     stated = getattr(loader, "batch_size", None)
     stated = stated if isinstance(stated, int) and not pipeline.is_stream else None
@@ -67,6 +67,7 @@ def looked_at(reader: Reader, is_real: bool) -> dict[str, Any] | None:
         offers=offers,
         imports=tuple(name for name in HEAVY if name in sys.modules),
         columns=columns,
+        other_columns=[] if all(sizes) or pipeline.has_pin_of_format_1 else split_further(items, columns),
         has_state=bool(saver_of(reader)),
         epoch_method=next(epoch_methods(loader.dataset if pipeline.is_stream else loader), ""),
         length=None if steps is None else steps * (stated or 1),

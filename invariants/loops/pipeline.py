@@ -40,6 +40,7 @@ class Pipeline:
     # The rest is learnt from a first look.
     offers: Offers | None = None
     columns: list[Column] = field(default_factory=list)
+    other_columns: list[Column] = field(default_factory=list)  # if each item should be a batch after all
     imports: tuple[str, ...] = ()  # heavy libraries that it loads, which no rank should have to load again
     has_state: bool = False
     epoch_method: str = ""  # that may be meant to begin an epoch, where it has no set_epoch

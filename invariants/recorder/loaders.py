@@ -19,7 +19,7 @@ from ..trace.plain import attributes
 from . import batches, built, contents, limits, models, samplers, sites
 from .alike import AlikeBatches
 from .alterations import RowsBeforeFetch
-from .datasets import RowMap, as_indices, number_of
+from .datasets import KEY_BITS, RowMap, as_indices, number_of
 from .dropped import note_dropped
 from .guards import guarded, thread, uncompiled
 from .items import WATCHED_BATCHES, Note, NotingCollate, opened
@@ -232,6 +232,10 @@ class Follower:
         recording.close_step(asked_at)
 
     def _order_flag(self, indices: "array[int]") -> int:
+        if (
+            max(indices, default=0) >= KEY_BITS
+        ):  # keys are hashed, so only a draw shows that they are shuffled
+            return layout.OUT_OF_ORDER if self.first_flags & layout.DREW else 0
         numbers = [self.last_index, *indices]
         self.last_index = numbers[-1] if self.keeps_order else -1  # workers may overtake each other
         return layout.OUT_OF_ORDER if any(map(gt, numbers, numbers[1:])) else 0

@@ -480,6 +480,51 @@ def fixed_draws(num_workers):
     return DataLoader(FixedDraws(), 8, num_workers=num_workers)
 
 
+class Numbered:
+    def __init__(self, rank, world_size):
+        self.place, self.epoch = slice(rank, None, world_size), 0
+
+    def set_epoch(self, epoch):
+        self.epoch = epoch
+
+    def __iter__(self):
+        order = torch.randperm(96, generator=torch.Generator().manual_seed(self.epoch))
+        for step, rows in enumerate(order[self.place].split(8)):
+            yield {"pictures": PICTURES[rows], "step": step}
+
+
+class ReadsItsRankLate(IterableDataset):
+    def __iter__(self):
+        start = int(os.environ.get("RANK", 0))
+        return iter(PICTURES[start : start + N // int(os.environ.get("WORLD_SIZE", 1))])
+
+
+def reads_its_rank_late():
+    return DataLoader(ReadsItsRankLate(), 8)
+
+
+class Cropped(IterableDataset):
+    def __iter__(self):
+        return ({"id": row, "picture": PICTURES[row] + random.randrange(9)} for row in range(N))
+
+
+def cropped_in_order():
+    return DataLoader(Cropped(), 8)
+
+
+class Tiles(Dataset):
+    def __getitem__(self, corner):
+        return PICTURES[corner[0] * 10 + corner[1]]
+
+
+def tiles_in_order():
+    return DataLoader(Tiles(), 8, sampler=list(itertools.product(range(10), repeat=2)))
+
+
+def thinned_in_every_worker(num_workers):
+    return DataLoader(ThinnedLog(), 8, num_workers=num_workers)
+
+
 class Cycled:
     """One iterator goes on through all its epochs."""
 
@@ -501,7 +546,7 @@ SOUND = [
     *(plain, augmented, seeded_by_sample, made_in_the_factory, weighted, split_before_loading),
     *(asks_for_its_rank, padded, equal_lines, marked, endless, packer, shuffled_packer, Resumable, sized),
     *(split_and_shuffled_by_the_global_generator, flattened, two_views_with_targets_that_count),
-    *(with_a_step_number, four_tensors),
+    *(with_a_step_number, four_tensors, Numbered),
 ]
 # Each with its invariant, and words of its finding.
 FAULTY = {
@@ -529,6 +574,7 @@ FAULTY = {
     sharded_by_the_local_rank: ("coverage", "never drawn"),
     sharded_by_slurms_local_id: ("coverage", "never drawn"),
     four_tensors_in_every_worker: ("coverage", "repeats"),
+    reads_its_rank_late: ("coverage", "never drawn"),
     Cycled: ("epochs", "epochs 0 and 1 have one order"),
     corrupt: ("completes", "ZeroDivisionError"),
 }

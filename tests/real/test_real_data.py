@@ -55,12 +55,15 @@ def test_a_fault_is_named_and_its_script_shows_it(factory, project):
         (pipelines.skip_grams, "coverage", "skipped"),
         (pipelines.thinned_in_time_order, "mixing", "skipped"),
         (pipelines.fixed_draws, "coverage", "undecided"),
+        (pipelines.thinned_in_every_worker, "coverage", "undecided"),
+        (pipelines.cropped_in_order, "epochs", "skipped"),
+        (pipelines.tiles_in_order, "epochs", "skipped"),
         (pipelines.endless_generator, "epochs", "skipped"),
         (pipelines.repeated, "epochs", "passed"),
     ],
     ids=lambda each: getattr(each, "__name__", each),
 )
-def test_a_design_whose_epochs_hold_other_rows_is_not_accused(factory, invariant, status):
+def test_what_only_looks_like_a_fault_is_not_accused(factory, invariant, status):
     found = results(factory)
     assert not failed(found)
     assert found[invariant].status == status

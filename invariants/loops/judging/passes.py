@@ -25,7 +25,7 @@ from ...trace.model import Numbers, Trace
 from ..findings import Answers, LoopAnswer, finding_of
 from ..mixes import asserting_a_steady_mix, judge_mix
 from ..pipeline import Layout
-from ..rows.baseline import Epoch
+from ..rows.baseline import Epoch, joined
 from ..rows.identity import Identity, with_all_content
 from ..rows.reads import INDEX
 from ..schedule import Run, Schedule, epochs
@@ -112,6 +112,7 @@ def coverage(schedule: Schedule) -> Answers:
     yield from _coverage_of_dataset(schedule)
     for run in schedule.spread if schedule.whole_identity.is_weak else ():
         yield _coverage_as_recorded(schedule, run)
+    yield from _coverage_behind_a_filter(schedule)
     for run, identity, trace, contract in whole_epochs(schedule, runs_of(schedule)):
         answer = loops.coverage(trace, contract, identity.may_be_drawn)
         schedule.note_contract(contract, answer)
@@ -171,6 +172,20 @@ def _coverage_as_recorded(schedule: Schedule, run: Run) -> LoopAnswer:
         return answer
     lines = checking_again(schedule.pipeline, "coverage", answer.message)
     return finding(schedule, "coverage", run.layout, answer, lines, intended='coverage="any"')
+
+
+def _coverage_behind_a_filter(schedule: Schedule) -> Answers:
+    base = schedule.baseline
+    if (
+        not schedule.whole_identity.unjudged
+        or schedule.pipeline.binding.promises.coverage
+        or INDEX in base.numbers
+    ):
+        return
+    for at in [at for at in base.numbers if base.recurs(at) and base.is_telling(at)][:1]:
+        for run in schedule.spread:
+            if question := loops.shares_of_a_filter(base.first.column(at), joined(run.epochs[0], [at])):
+                yield replace(question, message=f"for {_layout_text(run.layout)}, {question.message}")
 
 
 def _layout_text(layout: Layout) -> str:

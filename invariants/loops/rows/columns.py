@@ -208,6 +208,28 @@ def length_of_long_record(item: Any) -> int:
     return size if all(size in array.shape[:2] for array in arrays) else 0  # time may be the first axis
 
 
+def split_further(items: list[Any], columns: list[Column]) -> list[Column]:
+    """Give the columns that items would have as batches, where each was taken for one row.
+
+    A batch with a step number looks like an image with a label, and only whole epochs tell them apart.
+    """
+    if not columns or not all(column.source.startswith("[batch") for column in columns):
+        return []
+    sizes = []
+    for item in items:
+        parts = _members([item]) or _positions([item]) or ()
+        shapes = sorted(
+            (array.shape for _, (part,) in parts if (array := as_array(part)) is not None), key=len
+        )
+        if not shapes or len(shapes[-1]) < 2:
+            return []
+        sizes.append(
+            Counter(size for shape in shapes for size in dict.fromkeys(shape[:2])).most_common(1)[0][0]
+        )
+    found, are_batches = columns_of(items, sizes)
+    return found if are_batches else []
+
+
 def _column(source: str, batches: list[Any], all_columns: list[list[Any]]) -> Column:
     rows = [row for batch in batches for row in batch]
     shapes, name = [_shape(row) for row in rows], type(rows[0]).__name__ if rows else ""
