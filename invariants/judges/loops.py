@@ -50,8 +50,8 @@ def coverage(trace: Trace, contract: Contract, may_be_drawn: bool = False) -> Ru
             sum(len(one.rows) for one in trace.passes),
             0 if trace.expected is None else len(trace.expected),
         )
-        if abs(n_rows - n_due) <= ORDINARY * n_due:
-            doubt = "as many rows come, with other content, so each reader may draw its own"
+        if n_rows >= (1 - ORDINARY) * n_due:
+            doubt = "other content comes than on one rank, so each reader may draw rows of its own"
             return Undecided(f"{answer.message}; {doubt}", ANY, EXACT, answer.cause)
     return answer
 

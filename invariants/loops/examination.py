@@ -23,7 +23,7 @@ from ..stored.pins import Pin
 from ..subjects.binding import Binding
 from ..survey.surveyor import Surveyor
 from .findings import INCOMPLETE, Answers, add_answers
-from .judging import draws, passes, pins, repeating
+from .judging import coverage, draws, passes, pins, repeating
 from .judging.scripts import Script, checking_again
 from .looking import looked_at
 from .numbering import numbered_trace
@@ -38,7 +38,7 @@ MOST_STREAMED, SECONDS_FOR_A_STREAM = 1_000_000, 10
 LENGTH_SLACK = 1.01  # len() counts a short last batch as a full one
 JUDGED: dict[str, Callable[[Schedule], Answers]] = {
     "length": passes.length,
-    "coverage": passes.coverage,
+    "coverage": coverage.coverage,
     "equal-steps": passes.equal_steps,
     "reproducible": repeating.reproducible,
     "epochs": passes.epoch_orders,

@@ -1,4 +1,4 @@
-"""Judging the rows, steps, order and mix of a real pipeline's epochs."""
+"""Judging the steps, order and mix of a real pipeline's epochs."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,15 +8,12 @@ from typing import Any
 import numpy as np
 
 from ...contract import loops as contracts
-from ...contract.runs import RunContract, loosened
+from ...contract.runs import RunContract
 from ...judges import counts, loops
-from ...judges.coverage import allowance
 from ...judges.epochs import FEWEST_ROWS
 from ...judges.mixing import FEWEST_EACH, MOST_LABELS
 from ...judges.mixing import mixing as judge_mixing
-from ...judges.runs.coverage import coverage as recorded_coverage
 from ...judges.verdicts import Passed, Skipped, Violation
-from ...judges.wording import plural
 from ...scripts.calls import Calls
 from ...scripts.spelling import Items
 from ...search.messages import Finding
@@ -25,8 +22,8 @@ from ...trace.model import Numbers, Trace
 from ..findings import Answers, LoopAnswer, finding_of
 from ..mixes import asserting_a_steady_mix, judge_mix
 from ..pipeline import Layout
-from ..rows.baseline import Epoch, joined
-from ..rows.identity import Identity, with_all_content
+from ..rows.baseline import Epoch
+from ..rows.identity import Identity
 from ..rows.reads import INDEX
 from ..schedule import Run, Schedule, epochs
 from .scripts import Script, checking_again
@@ -102,94 +99,6 @@ def _surplus(trace: Trace) -> Numbers:
     copies = np.searchsorted(due, got, "right") - np.searchsorted(due, got)
     surplus: Numbers = got[np.arange(len(got)) - np.searchsorted(got, got) >= copies][::-1]
     return surplus
-
-
-def coverage(schedule: Schedule) -> Answers:
-    if (base := schedule.base).first.whole.ending == "cut":
-        may_end = schedule.pipeline.binding.promises.length != "endless"
-        yield Skipped(schedule.identity.unjudged + "; --max-items sets the limit" * may_end, is_blind=may_end)
-        return
-    yield from _coverage_of_dataset(schedule)
-    for run in schedule.spread if schedule.whole_identity.is_weak else ():
-        yield _coverage_as_recorded(schedule, run)
-    yield from _coverage_behind_a_filter(schedule)
-    for run, identity, trace, contract in whole_epochs(schedule, runs_of(schedule)):
-        answer = loops.coverage(trace, contract, identity.may_be_drawn)
-        schedule.note_contract(contract, answer)
-        if isinstance(answer, Violation):
-            most = _limits_for_a_script(trace, contract, answer)
-            script, epoch = script_of(schedule, run, identity), trace.passes[0].epoch
-            is_a_tail = not loops.coverage(trace, contracts.with_dropped_tails(contract))
-            intended = 'coverage="dropped"' if is_a_tail else 'coverage="any"'
-            lines = script.coverage(schedule.alone, epoch, most, answer.message)
-            yield finding(schedule, "coverage", run.layout, answer, lines, intended=intended)
-        elif answer is None:
-            passes = "two epochs" if run is base else f"{_layout_text(run.layout)} and one rank alone"
-            yield Passed(f"{passes} have the same {identity.evidence}")
-        else:
-            yield answer
-
-
-def _limits_for_a_script(trace: Trace, contract: RunContract, violation: Violation) -> tuple[int, int]:
-    """Give the rows that may be lost and repeated. The mended loader may have tails that this one hid."""
-    lost, repeated = violation.limits["lost"], violation.limits["repeated"]
-    if trace.tokens is not None or trace.expected is None:
-        return lost, repeated
-    tail = allowance(trace, trace.passes, loosened(contract), len(trace.expected))[0]
-    is_beyond = violation.share * len(trace.expected) > 2 * tail
-    return (max(lost, tail), max(repeated, tail)) if is_beyond else (lost, repeated)
-
-
-def _coverage_of_dataset(schedule: Schedule) -> Answers:
-    """Judge the baseline itself against the dataset that its indices are of, as `watch` would."""
-    run, promises = schedule.base, schedule.pipeline.binding.promises
-    if not (trace := run.as_read) or trace.facts.is_stream or not run.first.whole.extent:
-        return
-    contract = contracts.recorded_contract(trace, promises)
-    answer = recorded_coverage(trace, contract)
-    schedule.note_contract(contract, answer)
-    if not isinstance(answer, Violation):
-        yield answer
-    elif answer.clause == "substituted":
-        script = script_of(schedule, run, with_all_content(schedule.identity))
-        lines = script.copies(int(answer.share * run.first.n_rows), answer.message)
-        yield finding(schedule, "coverage", run.layout, answer, lines, intended='coverage="any"')
-    else:
-        n_due, first = trace.facts.listed or trace.facts.size or 0, answer.passes[0]
-        most = allowance(trace, answer.passes, contract, n_due)
-        script = script_of(schedule, run, replace(schedule.index_identity, columns=(INDEX,)))
-        lines = script.reach(first.epoch, n_due, most, answer.message)
-        yield finding(schedule, "coverage", run.layout, answer, lines)
-
-
-def _coverage_as_recorded(schedule: Schedule, run: Run) -> LoopAnswer:
-    """Judge ranks as `watch` would, since the recorder knows rows that their batches do not tell apart."""
-    if not (trace := run.as_read) or trace.facts.is_stream or run.layout.world_size == 1:
-        return Skipped("its rows have no index")
-    trace = replace(trace, replicas=[[list(range(run.layout.world_size))]])
-    answer = recorded_coverage(trace, contracts.recorded_contract(trace, schedule.pipeline.binding.promises))
-    if not isinstance(answer, Violation):
-        return answer
-    lines = checking_again(schedule.pipeline, "coverage", answer.message)
-    return finding(schedule, "coverage", run.layout, answer, lines, intended='coverage="any"')
-
-
-def _coverage_behind_a_filter(schedule: Schedule) -> Answers:
-    base = schedule.baseline
-    if (
-        not schedule.whole_identity.unjudged
-        or schedule.pipeline.binding.promises.coverage
-        or INDEX in base.numbers
-    ):
-        return
-    for at in [at for at in base.numbers if base.recurs(at) and base.is_telling(at)][:1]:
-        for run in schedule.spread:
-            if question := loops.shares_of_a_filter(base.first.column(at), joined(run.epochs[0], [at])):
-                yield replace(question, message=f"for {_layout_text(run.layout)}, {question.message}")
-
-
-def _layout_text(layout: Layout) -> str:
-    return f"{plural(layout.world_size, 'rank')} with {plural(layout.num_workers, 'worker')}"
 
 
 def equal_steps(schedule: Schedule) -> Answers:
