@@ -56,7 +56,7 @@ def coverage(trace: Trace, contract: Contract, may_be_drawn: bool = False) -> Ru
     return answer
 
 
-def shares_of_a_filter(alone: Numbers, together: Numbers) -> Undecided | None:
+def shares_of_a_filter(alone: Numbers, together: Numbers, readers: str) -> Undecided | None:
     """Find readers that each go through all rows, where a random filter leaves none of them due."""
     n_repeats = len(together) - n_distinct([together])
     has_no_repeats = n_distinct([alone]) > (1 - ORDINARY) * len(alone)
@@ -67,7 +67,7 @@ def shares_of_a_filter(alone: Numbers, together: Numbers) -> Undecided | None:
     ):
         return None
     message = (
-        f"one reader yields {len(alone):,} rows, and several {len(together):,}, with {n_repeats:,} repeats"
+        f"one reader yields {len(alone):,} rows, and {readers} {len(together):,}, with {n_repeats:,} repeats"
     )
     return Undecided(message, ANY, cause="Each rank or worker reads all the data. Give each its share.")
 

@@ -44,8 +44,9 @@ def test_a_fault_is_named_and_its_script_shows_it(factory, project):
     script = found[invariant].reproducer
     assert len(script.splitlines()) <= MOST_LINES
     assert_one_statement_a_line(script)
-    with pytest.raises(AssertionError):
-        exec(script, {"__name__": "__main__"})
+    project.imported = ("torch",)  # in a process of its own, since it may set a rank and join a group
+    done = project.python(project.write("script.py", script))
+    assert (done.returncode, "AssertionError" in done.stderr) == (1, True), done.stderr
 
 
 @pytest.mark.parametrize(

@@ -100,8 +100,11 @@ def _coverage_behind_a_filter(schedule: Schedule) -> Answers:
         return
     for at in [at for at in base.numbers if base.recurs(at) and base.is_telling(at)][:1]:
         for run in schedule.spread:
-            if question := loops.shares_of_a_filter(base.first.column(at), joined(run.epochs[0], [at])):
-                yield replace(question, message=f"for {_layout_text(run.layout)}, {question.message}")
+            together = joined(run.epochs[0], [at])
+            if question := loops.shares_of_a_filter(
+                base.first.column(at), together, _layout_text(run.layout)
+            ):
+                yield question
 
 
 def _layout_text(layout: Layout) -> str:
