@@ -22,6 +22,7 @@ from .held import HeldRows
 Rows = NDArray[np.int64]
 DEEPEST, MOST_BASES = 8, 256
 UNKNOWN_SIZE = 2**44  # the room that is left for the rows of a dataset whose size was not seen
+FEWEST_SORTED = 8  # keys. So many ascend by chance once in 40,320
 KEY_BITS = 2**62  # set in the fingerprint of an index that is no number
 _numbers = count()
 _known: dict[int, tuple[Any, int]] = {}
@@ -56,6 +57,14 @@ def as_indices(index: Any) -> "array[int]":
     if (numbers := as_array(index)) is not None and numbers.dtype.kind in "iu":
         return array("q", numbers.astype(np.int64).tobytes())
     return array("q", map(_as_number, as_sequence(index) if issubclass(type(index), list) else [index]))
+
+
+def are_sorted_keys(index: Any) -> bool:
+    """Say whether a batch's indices are several texts, or tuples of whole numbers, that ascend."""
+    if type(index) is not list or len(index) < FEWEST_SORTED:
+        return False
+    are_tuples = all(type(key) is tuple and set(map(type, key)) == {int} for key in index)
+    return (are_tuples or set(map(type, index)) == {str}) and index == sorted(index)
 
 
 def _as_number(index: Any) -> int:

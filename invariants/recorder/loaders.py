@@ -19,7 +19,7 @@ from ..trace.plain import attributes
 from . import batches, built, contents, limits, models, samplers, sites
 from .alike import AlikeBatches
 from .alterations import RowsBeforeFetch
-from .datasets import KEY_BITS, RowMap, as_indices, number_of
+from .datasets import RowMap, are_sorted_keys, as_indices, number_of
 from .dropped import note_dropped
 from .guards import guarded, thread, uncompiled
 from .items import WATCHED_BATCHES, Note, NotingCollate, opened
@@ -61,6 +61,7 @@ class Follower:
         held = generators_of(sampler=self.sampler).values() if self.is_early and self.has_indices else ()
         self.window: Window | None = None if self.is_stream else Window(found.generator for found in held)
         self.first_flags = 0
+        self.has_sorted_keys = False  # which their fingerprints do not show
         self.before_fetch: RowsBeforeFetch | None = None
         self.forget_indices()
 
@@ -86,6 +87,7 @@ class Follower:
                     index = draw(iterator)
             finally:
                 self._close_window()
+            self.has_sorted_keys = bool(guarded(are_sorted_keys)(index))
         else:
             index = draw(iterator)
         if not self.is_stream:
@@ -232,10 +234,8 @@ class Follower:
         recording.close_step(asked_at)
 
     def _order_flag(self, indices: "array[int]") -> int:
-        if (
-            max(indices, default=0) >= KEY_BITS
-        ):  # keys are hashed, so only a draw shows that they are shuffled
-            return layout.OUT_OF_ORDER if self.first_flags & layout.DREW else 0
+        if self.has_sorted_keys:
+            return 0
         numbers = [self.last_index, *indices]
         self.last_index = numbers[-1] if self.keeps_order else -1  # workers may overtake each other
         return layout.OUT_OF_ORDER if any(map(gt, numbers, numbers[1:])) else 0
