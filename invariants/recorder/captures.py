@@ -10,6 +10,7 @@ from threading import get_ident
 from typing import Any
 
 from ..runtime.torch_private import is_in_backward, without_dispatch_modes
+from ..trace.plain import base_of
 from . import devices
 from .guards import around, guarded, thread
 
@@ -75,10 +76,7 @@ class CapturedCall:
     def __init__(self, module: Any, tensors: list[Any], note: Callable[[Any, list[Any]], Any]) -> None:
         self.module, self.note = weakref.ref(module), note
         self.has_grad = sys.modules["torch"].is_grad_enabled()
-        self.buffers = [
-            (weakref.ref(tensor if tensor._base is None else tensor._base), tensor.dtype, _place(tensor))
-            for tensor in tensors
-        ]
+        self.buffers = [(weakref.ref(base_of(tensor)), tensor.dtype, _place(tensor)) for tensor in tensors]
 
     def __call__(self) -> None:
         if (module := self.module()) is not None:

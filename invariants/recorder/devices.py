@@ -55,9 +55,8 @@ def read(tensor: Any, choose: Callable[[Any], Any], take: Callable[[Any], Any], 
 def _read_of_jax(array: Any, choose: Callable[[Any], Any], take: Callable[[Any], Any], entry: int) -> bool:
     if not array.is_fully_addressable:
         return False
-    copy = choose(
-        array
-    ).copy()  # JAX would leave the host's copy on the user's array, which may be donated too
+    # JAX would leave the host's copy on the user's array, which may be donated too.
+    copy = choose(array).copy()
     copy.copy_to_host_async()
     _waiting.append(_Copy(entry, copy.is_ready, lambda: take(np.asarray(copy))))
     return True

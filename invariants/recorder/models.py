@@ -11,7 +11,7 @@ from typing import Any
 from ..runtime.torch_private import is_in_backward
 from ..trace import layout
 from ..trace.generators import reached
-from ..trace.plain import address_of, as_tensor, attributes, is_a
+from ..trace.plain import address_of, as_tensor, attributes, base_of, is_a
 from . import batches, checkpoints, contents, graphs, limits, ranks, sites
 from .captures import CapturedCall
 from .guards import guarded, thread, uncompiled
@@ -168,7 +168,7 @@ def _note_call(module: Any, arguments: Any, options: Any, caller: Any, gap_flags
     site = _site_of(model, module, caller, flags, tensors)
     is_derived = any(map(_is_derived, inputs))  # one line may give a critic both real and made-up rows
     site.is_derived |= is_derived
-    site.inputs = () if open_passes else [id(_base_of(tensor)) for tensor in inputs]
+    site.inputs = () if open_passes else [id(base_of(tensor)) for tensor in inputs]
     site.streak = site.streak + 1 if site.n_batches == process.n_batches else 0
     site.n_batches, site.n_calls = process.n_batches, site.n_calls + 1
     if first is not None and not site.is_derived and (not open_passes or site.streak > MOST_CALLS_A_BATCH):
@@ -238,12 +238,8 @@ def _innermost_name(module: Any) -> str:
 def _is_derived(tensor: Any) -> bool:
     if tensor.requires_grad:
         return True
-    base = _base_of(tensor)
+    base = base_of(tensor)
     return bool(_state.outputs) and any(output() is base for output in _state.outputs)
-
-
-def _base_of(tensor: Any) -> Any:
-    return tensor if tensor._base is None else tensor._base
 
 
 @guarded
@@ -278,7 +274,7 @@ def _mark_graph(entry: int, output: Any) -> None:
 def _note_output(site: _Site, output: Any) -> Window | None:
     """Notes a model's output, and gives a window in which to see whether its feed shuffles."""
     # A model may hand its input back, which is a view of the same data as the next one.
-    made = [base for base in map(_base_of, _tensors(output)) if id(base) not in site.inputs]
+    made = [base for base in map(base_of, _tensors(output)) if id(base) not in site.inputs]
     _state.outputs.extend(map(weakref.ref, made[:4]))
     return site.laps.window() if site.laps and not site.is_derived else None
 

@@ -133,13 +133,13 @@ class OpenPass:
     def read_sample(self, rows: Any, take: Take) -> None:
         """Hand `take` a copy of the numbers that count, with one line for each row."""
         if type(rows) is np.ndarray:
-            self._read(rows, contents.sample, take)
-        elif prod(rows.shape[1:]) > contents.MOST_WHOLE:
-            self._read(
-                rows, contents.sample_on_device, lambda lines: take(contents.without_blanks(lines.copy()))
-            )
-        else:
-            self._read(rows, contents.sample_on_device, lambda lines: take(lines.copy()))
+            return take(contents.sample(rows))
+        is_sampled = prod(rows.shape[1:]) > contents.MOST_WHOLE
+
+        def take_lines(lines: NDArray[Any]) -> None:
+            take(contents.without_blanks(lines.copy()) if is_sampled else lines.copy())
+
+        self._read(rows, contents.sample_on_device, take_lines)
 
     def _read(self, rows: Any, choose: Callable[[Any], Any], take: Take) -> None:
         """Hand some numbers of this step to `take`, now or once their device has answered."""

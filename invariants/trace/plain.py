@@ -103,6 +103,11 @@ def as_tensor(value: Any) -> Any:
     return value if value.layout is torch.strided and not value.is_nested else None
 
 
+def base_of(tensor: Any) -> Any:
+    """Give the tensor that this one is a view of, or else itself."""
+    return tensor if tensor._base is None else tensor._base
+
+
 def is_of_jax(value: Any) -> bool:
     return library_of(value) == "jaxlib" and inherited(type(value), "is_ready") is not None
 

@@ -182,9 +182,8 @@ class _Reader:
         start, new = first * layout.ENTRY.size, memoryview(payload)[layout.TIMELINE_HEAD.size :]
         if start > len(entries):
             return False
-        n_settled = max(
-            0, len(self.entries) - start
-        )  # a tail may be older than the main file, and has no say there
+        # A tail may be older than the main file, and has no say there.
+        n_settled = max(0, len(self.entries) - start)
         entries[start + n_settled : start + len(new)] = new[n_settled:]
         self.recording.last_seen = max(self.recording.last_seen, time)
         return True

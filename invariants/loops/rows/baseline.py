@@ -127,13 +127,15 @@ class Baseline:
             lost, gained = self.token_changes(self.second, at)
             # Draws and masks leave the number of rows as it is, and a packer's losses do not.
             has_other_size = abs(self.first.n_rows - self.second.n_rows) > self.tail + 1
-            # Nor do random filters and windows, but their rows recur, or hold more than tokens.
-            is_packed = not self.recurs(at) and all(
-                self.columns[other].width or self.distinct(other) == 1 for other in range(len(self.columns))
-            )
-            if min(lost, gained) <= self.token_tail(at) or (has_other_size and is_packed):
+            if min(lost, gained) <= self.token_tail(at) or (has_other_size and self._may_be_packed(at)):
                 return at
         return None
+
+    def _may_be_packed(self, column: int) -> bool:
+        """The rows of a random filter recur, and those of random windows hold more than tokens."""
+        return not self.recurs(column) and all(
+            other.width or self.distinct(at) == 1 for at, other in enumerate(self.columns)
+        )
 
     def token_counts(self, read: Read, column: int) -> Numbers:
         """Count each token of a pass.

@@ -175,11 +175,13 @@ def identity_of(
         )
         return Identity(base, _for_order(base, others, repeat, draws), unjudged=reason)
 
+    def most_new(epoch: Epoch) -> int:
+        """Where every rank reads all the data, each also brings the rows that the baseline dropped."""
+        return base.tail * (round(sum(read.n_rows for read in epoch) / base.whole.n_rows) or 1)
+
     @cache
     def is_kept(*columns: int) -> bool:
-        # Where every rank reads all the data, each also brings the rows that the baseline dropped.
-        copies = (round(sum(read.n_rows for read in epoch) / base.whole.n_rows) or 1 for epoch in others)
-        return all(base.beyond(epoch, *columns)[1] <= base.tail * next(copies) for epoch in others)
+        return all(base.beyond(epoch, *columns)[1] <= most_new(epoch) for epoch in others)
 
     kept = [column for column in base.stable if is_kept(column)]
     n_others = max((base.distinct(at) for at in set(base.stable) - {*kept, INDEX}), default=0)

@@ -35,9 +35,8 @@ class Read:
     ending: Ending = "finished"
     extent: int | None = None  # the length of the dataset that its indices are of; 0 where it has none
     entries: tuple[int, int] = (0, 0)  # of the recording, at which it began and ended
-    indexed: "Read | None" = (
-        None  # the whole pass as indices alone, if it was dry or its batches show no rows
-    )
+    # The whole pass as indices alone, if it was dry or its batches show no rows.
+    indexed: "Read | None" = None
 
     @property
     def whole(self) -> "Read":
