@@ -1,6 +1,6 @@
 """The clauses for a loop of our own, which knows where it saved a state and can make more passes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -12,6 +12,7 @@ from ..trace.model import Numbers, Pass, Trace
 from . import counts, repeating
 from .coverage import coverage as exact_coverage
 from .epochs import epochs
+from .runs.coverage import coverage as recorded_coverage
 from .runs.draws import independent_draws
 from .runs.due import ANY, EXACT
 from .verdicts import Answer, Passed, RunAnswer, Skipped, Undecided, Violation
@@ -53,6 +54,15 @@ def coverage(trace: Trace, contract: Contract, may_be_drawn: bool = False) -> Ru
         if n_rows >= (1 - ORDINARY) * n_due:
             doubt = "other content comes than on one rank, so each reader may draw rows of its own"
             return Undecided(f"{answer.message}; {doubt}", ANY, EXACT, answer.cause)
+    return answer
+
+
+def coverage_of_inner_loader(trace: FeedTrace, contract: RunContract) -> RunAnswer:
+    """Judge a loader behind a wrapper, which may divide the batches that all ranks load alike."""
+    answer = recorded_coverage(trace, contract)
+    if isinstance(answer, Violation) and answer.clause == "ranks" and contract.coverage.source != "declared":
+        doubt = "whether the wrapper around that loader divides them is not seen"
+        return Undecided(f"{answer.message}; {doubt}", ANY, EXACT, answer.cause)
     return answer
 
 
@@ -100,6 +110,17 @@ def epochs_differ(trace: Trace, contract: Contract, all_begin_alike: Callable[[i
     if isinstance(answer, Violation) and not all_begin_alike(EPOCHS_TO_BE_SURE):
         return Passed(f"two epochs have one order by chance, but not all of {EPOCHS_TO_BE_SURE}")
     return answer
+
+
+def of_an_untold_epoch(answer: RunAnswer, recorded: Sequence[FeedTrace], method: str) -> RunAnswer:
+    """Ask about one order where the loop told no epoch, though a sampler behind a wrapper keeps one."""
+    if not isinstance(answer, Violation) or all(trace.passes[0].set_epoch is None for trace in recorded):
+        return answer
+    return Undecided(
+        f"{answer.message}; its sampler keeps an epoch, which only your own loop may know how to set",
+        f'next_epoch = "{method}"' if method and len(recorded) == 1 else "",
+        cause="The wrapper has no set_epoch. Give it one that passes the epoch on to each sampler.",
+    )
 
 
 def independent_transforms(

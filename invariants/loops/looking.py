@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import OWN_FOLDER, CannotCheck
-from ..probe.protocols import epoch_methods, offers_of
+from ..probe.protocols import LOADER, epoch_methods, has, offers_of, reached
 from ..runtime.launchers import LAUNCHER_VARIABLES
 from ..runtime.passes import length_of, read_rows, rows_of
 from ..survey.ranks import ASKING
@@ -69,7 +70,7 @@ def looked_at(reader: Reader, is_real: bool) -> dict[str, Any] | None:
         columns=columns,
         other_columns=[] if all(sizes) or pipeline.has_pin_of_format_1 else split_further(items, columns),
         has_state=bool(saver_of(reader)),
-        epoch_method=next(epoch_methods(loader.dataset if pipeline.is_stream else loader), ""),
+        epoch_method=next(_epoch_methods(loader.dataset if pipeline.is_stream else loader, inner), ""),
         length=None if steps is None else steps * (stated or 1),
         counts_steps=not stated and not pipeline.is_stream,
         own_workers=loader.num_workers if inner == "" and _has_own_workers(pipeline, loader) else 0,
@@ -80,6 +81,14 @@ def looked_at(reader: Reader, is_real: bool) -> dict[str, Any] | None:
         variables=tuple(name for name in LAUNCHER_VARIABLES if any(map(_asks_for_itself, asked[name]))),
         may_ignore_rank=asks and not means_to_shard,
     )
+
+
+def _epoch_methods(loader: Any, inner: str | None) -> Iterator[str]:
+    """List the methods that may begin an epoch. A training loop may also reach through a wrapper."""
+    yield from epoch_methods(loader)
+    for way in LOADER.epoch_owners if inner else ():
+        if has(reached(loader, f"{inner}{way}"), "set_epoch"):
+            yield f"{inner}{way}.set_epoch(epoch)"[1:]
 
 
 def _generators(loader: Any) -> dict[str, str]:

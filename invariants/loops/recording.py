@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -70,15 +71,19 @@ def generators_in(trace: FeedTrace) -> dict[str, bool]:
 def _stretches(passes: list[RecordedPass], read: "Read") -> list[Stretch]:
     """Give what each feed delivered in this pass.
 
-    An iterator may span epochs, and an epoch several loaders.
+    An iterator may span epochs, and an epoch several loaders. Those are listed in the order of building.
     """
-    found = []
+    found: dict[int, list[Stretch]] = defaultdict(list)
     for one in (one for one in passes if one.facts.site is None):
         start, stop = np.searchsorted(one.steps, read.entries).tolist()
         if start < stop:
-            stretch = Stretch.of(one, _trained_on(one)).part(slice(start, stop))
-            found.append(replace(stretch, ending=read.whole.ending))
-    return found
+            found[one.loader or 0].append(Stretch.of(one, _trained_on(one)).part(slice(start, stop)))
+    stretches = []
+    for _, (first, *again) in sorted(found.items()):
+        # Beside others, a loader may be left early or be cycled, and so need not end with the epoch.
+        ends_with_it = not again and (len(found) == 1 or first.ending == "finished")
+        stretches.append(replace(first, ending=read.whole.ending if ends_with_it else "left"))
+    return stretches
 
 
 def _trained_on(one: RecordedPass) -> Use:

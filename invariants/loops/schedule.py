@@ -90,6 +90,12 @@ class Run:
         has_indices = not pairs[0][0].facts.is_stream and self.first.is_of_a_loader
         return self.recorded[0] if is_alike or has_indices else None
 
+    @property
+    def indexed(self) -> list[FeedTrace]:
+        """The recorder's traces of the loaders with indices, each of which was read once in every epoch."""
+        once = [trace for trace in self.recorded if all(one.is_finished for one in trace.passes)]
+        return [trace for trace in ([self.as_read] if self.as_read else once) if not trace.facts.is_stream]
+
 
 @dataclass
 class Schedule:
@@ -267,6 +273,12 @@ class Schedule:
     @property
     def whole_identity(self) -> Identity:
         return self.index_identity if self.baseline.first.indexed else self.identity
+
+    def feeds_to_judge(self, run: Run) -> list[FeedTrace]:
+        """Give the loaders whose indices say more than the items do, as behind a wrapper that zips them."""
+        identity = self.whole_identity
+        is_unknown = identity.is_weak or (identity.unjudged and not run.as_read)
+        return run.indexed if is_unknown or len(run.recorded) > 1 else []
 
     @cached_property
     def order_identity(self) -> Identity:

@@ -59,12 +59,13 @@ def as_indices(index: Any) -> "array[int]":
     return array("q", map(_as_number, as_sequence(index) if issubclass(type(index), list) else [index]))
 
 
-def are_sorted_keys(index: Any) -> bool:
-    """Say whether a batch's indices are several texts, or tuples of whole numbers, that ascend."""
-    if type(index) is not list or len(index) < FEWEST_SORTED:
-        return False
-    are_tuples = all(type(key) is tuple and set(map(type, key)) == {int} for key in index)
-    return (are_tuples or set(map(type, index)) == {str}) and index == sorted(index)
+def last_sorted_keys(earlier: list[Any], index: Any) -> list[Any] | None:
+    """Give the last keys, if they are texts or tuples of whole numbers that ascend from the earlier ones."""
+    if type(index) is not list or len(keys := earlier + index) < FEWEST_SORTED:
+        return None
+    are_tuples = all(type(key) is tuple and set(map(type, key)) == {int} for key in keys)
+    is_sorted = (are_tuples or set(map(type, keys)) == {str}) and keys == sorted(keys)
+    return keys[-FEWEST_SORTED:] if is_sorted else None
 
 
 def _as_number(index: Any) -> int:

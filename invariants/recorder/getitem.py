@@ -1,4 +1,4 @@
-"""What happens inside `__getitem__` in a pass's first batches: rows that stand in, and generators made there.
+"""What happens as a pass's first batches are made: rows that stand in, and generators made on the spot.
 
 Neither leaves a trace in the dataset, so Python's profiling hook looks on.
 """
@@ -27,13 +27,16 @@ class ItemWindow:
     def __init__(self, held: Iterable[Any]) -> None:
         self.held = {id(generator): generator for generator in held}
         self.n_events = self.n_items = self.n_replaced = 0
-        self.states: dict[str, list[int]] = defaultdict(list)  # in which each item left a generator
+        # In which each item left a generator, and each batch one that was made outside `__getitem__`.
+        self.states: dict[str, list[int]] = defaultdict(list)
+        self.batch_states: dict[str, list[int]] = defaultdict(list)
         self.calls: list[tuple[Any, Any]] = []  # of `__getitem__` that are under way: the owner and the index
         self.is_replaced = False
         self.error: BaseException | None = None  # that was being handled already
 
     def seen(self) -> dict[str, Any]:
-        return {"items": self.n_items, "replaced": self.n_replaced, "states": dict(self.states)}
+        states = {"states": dict(self.states), "batch_states": dict(self.batch_states)}
+        return {"items": self.n_items, "replaced": self.n_replaced, **states}
 
     @uncompiled
     def __enter__(self) -> None:
@@ -55,12 +58,12 @@ class ItemWindow:
         elif event == "call":
             if frame.f_code.co_name == "__getitem__":
                 self._begin_item(frame)
-            elif self.calls and (frame.f_globals.get("__name__"), frame.f_code.co_name) in _SEEDERS:
+            elif (frame.f_globals.get("__name__"), frame.f_code.co_name) in _SEEDERS:
                 self._note_seed(frame)
-        elif event == "return" and self.calls:
+        elif event == "return":
             if not _MAKERS.isdisjoint(frame.f_code.co_names):
                 self._note_generators(frame)
-            if frame.f_code.co_name == "__getitem__":
+            if frame.f_code.co_name == "__getitem__" and self.calls:
                 self._end_item()
 
     @uncompiled
@@ -85,17 +88,20 @@ class ItemWindow:
             self.n_items, self.n_replaced = self.n_items + 1, self.n_replaced + self.is_replaced
             self.is_replaced = False
 
+    def _states_of(self, generator: str) -> list[int]:
+        return (self.states if self.calls else self.batch_states)[generator]
+
     @guarded
     def _note_seed(self, frame: FrameType) -> None:
         own, name = frame.f_locals, frame.f_globals["__name__"].partition(".")[0]
         seed, is_global = own.get("a", own.get("seed")), own.get("self", random._inst) is random._inst
-        if is_global and type(seed) is int and len(states := self.states[name]) < MOST_STATES:
+        if is_global and type(seed) is int and len(states := self._states_of(name)) < MOST_STATES:
             states.append(digest(b"%d" % seed))
 
     @guarded
     def _note_generators(self, frame: FrameType) -> None:
         for name, value in list(frame.f_locals.items()):
             if id(value) not in self.held and is_generator(value):
-                states = self.states[f"{name} in {frame.f_code.co_qualname}"]
+                states = self._states_of(f"{name} in {frame.f_code.co_qualname}")
                 if len(states) < MOST_STATES and not (state := state_of(value)).is_fresh:
                     states.append(state.fingerprint)

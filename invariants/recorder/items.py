@@ -84,7 +84,8 @@ class NotingCollate:
         self.draws = Draws(dataset, self.collate) if self.wants_draws else None
         self.window = self._window(dataset)
         if self.draws and not self.is_stream:
-            self.inside = ItemWindow(found.generator for found in generators_of(dataset=dataset).values())
+            held = generators_of(dataset=dataset, collate_fn=self.collate).values()
+            self.inside = ItemWindow(found.generator for found in held)
 
     def _window(self, dataset: Any) -> Window | None:
         if not (self.is_stream and self.wants_draws):

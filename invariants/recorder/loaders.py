@@ -19,7 +19,7 @@ from ..trace.plain import attributes
 from . import batches, built, contents, limits, models, samplers, sites
 from .alike import AlikeBatches
 from .alterations import RowsBeforeFetch
-from .datasets import RowMap, are_sorted_keys, as_indices, number_of
+from .datasets import RowMap, as_indices, last_sorted_keys, number_of
 from .dropped import note_dropped
 from .guards import guarded, thread, uncompiled
 from .items import WATCHED_BATCHES, Note, NotingCollate, opened
@@ -61,7 +61,7 @@ class Follower:
         held = generators_of(sampler=self.sampler).values() if self.is_early and self.has_indices else ()
         self.window: Window | None = None if self.is_stream else Window(found.generator for found in held)
         self.first_flags = 0
-        self.has_sorted_keys = False  # which their fingerprints do not show
+        self.sorted_keys: list[Any] | None = []  # the latest, while they ascend. No fingerprint shows that
         self.before_fetch: RowsBeforeFetch | None = None
         self.forget_indices()
 
@@ -87,10 +87,11 @@ class Follower:
                     index = draw(iterator)
             finally:
                 self._close_window()
-            self.has_sorted_keys = bool(guarded(are_sorted_keys)(index))
         else:
             index = draw(iterator)
         if not self.is_stream:
+            if self.sorted_keys is not None:
+                self.sorted_keys = guarded(last_sorted_keys)(self.sorted_keys, index)
             is_plain = type(index) is list and not self.n_workers
             self.pending.append((0, index[:]) if is_plain else self._copied(iterator, index) or (0, []))
             if self.recording and self.recording.steps == 1:
@@ -225,7 +226,7 @@ class Follower:
         entry = recording.add(n_rows if rows is None else len(rows), flags, note.worker, rows)
         if note.draws:
             current().event("draws", number=recording.number, step=recording.steps - 1, generators=note.draws)
-        if note.insides and note.insides["items"]:
+        if note.insides and any(note.insides.values()):
             current().event("insides", number=recording.number, **note.insides)
         self._add_contents(recording, entry, batch, note, parts, fields, rows)
         if self.before_fetch:
@@ -234,7 +235,7 @@ class Follower:
         recording.close_step(asked_at)
 
     def _order_flag(self, indices: "array[int]") -> int:
-        if self.has_sorted_keys:
+        if self.sorted_keys:
             return 0
         numbers = [self.last_index, *indices]
         self.last_index = numbers[-1] if self.keeps_order else -1  # workers may overtake each other

@@ -280,7 +280,8 @@ def _note_of_pass(recorded: RecordedPass, event: dict[str, Any]) -> None:
             )
             recorded.has_items = event.get("has_items", False)
         case "insides":
-            recorded.insides.append(Insides(event["items"], event["replaced"], event["states"]))
+            states = event["states"], event.get("batch_states", {})
+            recorded.insides.append(Insides(event["items"], event["replaced"], *states))
         case "altered":
             recorded.altered = event["were"]
         case "draws":

@@ -72,11 +72,12 @@ class Site:
 
 
 class Insides(NamedTuple):
-    """What was seen inside `__getitem__`, in one worker's first batches."""
+    """What was seen inside `__getitem__` and the collate function, in one worker's first batches."""
 
     n_items: int
     n_replaced: int  # that answered an error with another row
     states: dict[str, list[int]]  # in which the items left each generator that they had made
+    batch_states: dict[str, list[int]]  # the same for whole batches
 
 
 class Block(NamedTuple):

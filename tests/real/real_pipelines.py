@@ -542,11 +542,60 @@ def sharded_by_slurms_local_id():
     return DataLoader(Pictures(), 8, sampler=DistributedSampler(Pictures(), *place))
 
 
+class Zipped:
+    """Gives a batch of each of two loaders in one step, so that its items have no common rows."""
+
+    def __init__(self, *loaders, tells=slice(None)):
+        self.loaders, self.tells = loaders, tells
+
+    def set_epoch(self, epoch):
+        for loader in self.loaders[self.tells]:
+            getattr(loader.sampler, "set_epoch", int)(epoch)
+
+    def __iter__(self):
+        return zip(*self.loaders, strict=True)
+
+
+def _sharded(rank, world_size, n=96, size=8):
+    data = Pictures(lambda _: torch.rand(()), range(n))
+    return DataLoader(data, size, sampler=DistributedSampler(data, world_size, rank))
+
+
+def zipped(rank, world_size):
+    return Zipped(_sharded(rank, world_size), _sharded(rank, world_size, 48, 4))
+
+
+def zipped_and_one_is_not_told(rank, world_size):
+    return Zipped(*zipped(rank, world_size).loaders, tells=slice(1))
+
+
+def zipped_and_one_is_not_sharded(rank, world_size):
+    return Zipped(
+        DataLoader(Pictures(rows=range(96)), 8 * world_size, True), _sharded(rank, world_size, 48, 4)
+    )
+
+
+class Doubled:
+    def __init__(self, rank, world_size):
+        self.loader = DataLoader(Pictures(), 8, sampler=DistributedSampler(Pictures(), world_size, rank))
+
+    def __iter__(self):
+        return ((2 * pictures, labels) for pictures, labels in self.loader)
+
+
+def masked_with_one_seed():
+    def masked(rows):
+        generator = np.random.default_rng(0)
+        return torch.stack([picture for picture, _ in rows]) * torch.tensor(generator.random(4))
+
+    return DataLoader(Pictures(), 8, shuffle=True, collate_fn=masked)
+
+
 SOUND = [
     *(plain, augmented, seeded_by_sample, made_in_the_factory, weighted, split_before_loading),
     *(asks_for_its_rank, padded, equal_lines, marked, endless, packer, shuffled_packer, Resumable, sized),
     *(split_and_shuffled_by_the_global_generator, flattened, two_views_with_targets_that_count),
-    *(with_a_step_number, four_tensors, Numbered),
+    *(with_a_step_number, four_tensors, Numbered, zipped),
 ]
 # Each with its invariant, and words of its finding.
 FAULTY = {
@@ -576,5 +625,7 @@ FAULTY = {
     four_tensors_in_every_worker: ("coverage", "repeats"),
     reads_its_rank_late: ("coverage", "never drawn"),
     Cycled: ("epochs", "epochs 0 and 1 have one order"),
+    zipped_and_one_is_not_told: ("epochs", "epochs 0 and 1 have one order"),
+    zipped_and_one_is_not_sharded: ("coverage", "share rows"),
     corrupt: ("completes", "ZeroDivisionError"),
 }

@@ -61,6 +61,7 @@ def test_a_fault_is_named_and_its_script_shows_it(factory, project):
         (pipelines.tiles_in_order, "epochs", "skipped"),
         (pipelines.endless_generator, "epochs", "skipped"),
         (pipelines.repeated, "epochs", "passed"),
+        (pipelines.masked_with_one_seed, "independent-draws", "undecided"),
     ],
     ids=lambda each: getattr(each, "__name__", each),
 )
@@ -68,6 +69,16 @@ def test_what_only_looks_like_a_fault_is_not_accused(factory, invariant, status)
     found = results(factory)
     assert not failed(found)
     assert found[invariant].status == status
+
+
+def test_an_epoch_behind_a_wrapper_is_asked_about_and_the_line_settles_it():
+    asked = results(pipelines.Doubled, only="epochs")["epochs"]
+    method = "loader.sampler.set_epoch(epoch)"
+    assert (asked.status, asked.question["if intended"]) == (
+        "undecided",
+        f'subject(..., next_epoch="{method}")',
+    )
+    assert results(pipelines.Doubled, only="epochs", next_epoch=method)["epochs"].status == "passed"
 
 
 def test_an_item_with_no_fingerprint_is_refused_with_the_way_out():

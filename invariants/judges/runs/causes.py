@@ -39,7 +39,7 @@ NOT_COLLATED = (
 RESEEDED = (
     "__getitem__ or a transform seeds it with a constant, so all rows get the same draws. Seed it only once."
 )
-REMADE = "Its seed is the same for every row. Mix the index and the epoch into it, or make it only once."
+REMADE = "Its seed is the same every time. Mix the index and the epoch into it, or make it only once."
 CACHED = "Rows are cached after a random transform. Cache them before it."
 SWALLOWED = "StopIteration is caught, and the loop goes on with the old batch. Make a new iterator there."
 ECHOED = "The batch is fetched before the loop that accumulates. Fetch one in each of its steps."

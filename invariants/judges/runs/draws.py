@@ -17,6 +17,7 @@ from .delivery import indexed_contents
 
 TAILS = 0.1  # of the rows that a stream holds, which its ranks and workers may drop or pad
 FEWEST_ITEMS = 8  # that must leave a generator in one state. Fewer may be of one video or one class
+FEWEST_BATCHES = 2  # that must do so, which are all that are seen of one worker
 FEWEST_COMPARED = 32  # rows. Fewer may all escape a transform that is applied by chance
 _WITHOUT_WORKERS = ("watched", "datasets", "grain", "ray", "torchdata")
 
@@ -36,12 +37,7 @@ def _of_generators(trace: FeedTrace) -> Iterator[RunAnswer]:
     steps = [draws for feed_pass in trace.passes for draws in feed_pass.generators.values()]
     may_order = {name: orders for draws in steps for name, (_, orders) in draws.items()}
     yield Skipped("its batches draw from no global generator, and none that it holds")
-    made = [pair for feed_pass in trace.passes for seen in feed_pass.insides for pair in seen.states.items()]
-    for name in sorted({name for name, _ in made}):
-        states = [states for other, states in made if other == name and len(states) >= FEWEST_ITEMS]
-        if states and all(len(set(own)) == 1 for own in states):
-            how = "seeded alike" if name in GLOBAL else "made anew"
-            yield Undecided(f"{name} is {how} for each row, and draws the same numbers", cause=causes.REMADE)
+    yield from made_alike(trace)
     for name in sorted(may_order):
         if (
             trace.facts.is_stream
@@ -58,6 +54,21 @@ def _of_generators(trace: FeedTrace) -> Iterator[RunAnswer]:
             yield Undecided(message, cause=causes.RESEEDED)
         else:
             yield _of_generator(trace, name)
+
+
+def made_alike(trace: FeedTrace) -> Iterator[Undecided]:
+    """Find generators that are made or seeded on the spot, and in one way for every row or every batch."""
+    insides = [seen for feed_pass in trace.passes for seen in feed_pass.insides]
+    for unit, fewest, tables in (
+        ("row", FEWEST_ITEMS, [seen.states for seen in insides]),
+        ("batch", FEWEST_BATCHES, [seen.batch_states for seen in insides]),
+    ):
+        for name in sorted({name for table in tables for name in table}):
+            states = [table[name] for table in tables if len(table.get(name, ())) >= fewest]
+            if states and all(len(set(own)) == 1 for own in states):
+                how = "seeded alike" if name in GLOBAL else "made anew"
+                message = f"{name} is {how} for each {unit}, and draws the same numbers"
+                yield Undecided(message, cause=causes.REMADE)
 
 
 def _of_generator(trace: FeedTrace, name: str) -> RunAnswer:

@@ -9,6 +9,7 @@ from ...judges.coverage import allowance
 from ...judges.runs.coverage import coverage as recorded_coverage
 from ...judges.verdicts import Passed, Skipped, Violation
 from ...judges.wording import plural
+from ...trace.feeds import FeedTrace
 from ...trace.model import Trace
 from ..findings import Answers, LoopAnswer
 from ..pipeline import Layout
@@ -26,8 +27,8 @@ def coverage(schedule: Schedule) -> Answers:
         yield Skipped(schedule.identity.unjudged + "; --max-items sets the limit" * may_end, is_blind=may_end)
         return
     yield from _coverage_of_dataset(schedule)
-    for run in schedule.spread if schedule.whole_identity.is_weak else ():
-        yield _coverage_as_recorded(schedule, run)
+    for run in (run for run in schedule.spread if run.layout.world_size > 1):
+        yield from (_coverage_as_recorded(schedule, run, trace) for trace in schedule.feeds_to_judge(run))
     yield from _coverage_behind_a_filter(schedule)
     for run, identity, trace, contract in whole_epochs(schedule, runs_of(schedule)):
         answer = loops.coverage(trace, contract, identity.may_be_drawn)
@@ -78,12 +79,13 @@ def _coverage_of_dataset(schedule: Schedule) -> Answers:
         yield finding(schedule, "coverage", run.layout, answer, lines)
 
 
-def _coverage_as_recorded(schedule: Schedule, run: Run) -> LoopAnswer:
+def _coverage_as_recorded(schedule: Schedule, run: Run, trace: FeedTrace) -> LoopAnswer:
     """Judge ranks as `watch` would, since the recorder knows rows that their batches do not tell apart."""
-    if not (trace := run.as_read) or trace.facts.is_stream or run.layout.world_size == 1:
-        return Skipped("its rows have no index")
     trace = replace(trace, replicas=[[list(range(run.layout.world_size))]])
-    answer = recorded_coverage(trace, contracts.recorded_contract(trace, schedule.pipeline.binding.promises))
+    contract = contracts.recorded_contract(trace, schedule.pipeline.binding.promises)
+    answer = (
+        recorded_coverage(trace, contract) if run.as_read else loops.coverage_of_inner_loader(trace, contract)
+    )
     if not isinstance(answer, Violation):
         return answer
     lines = checking_again(schedule.pipeline, "coverage", answer.message)

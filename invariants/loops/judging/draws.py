@@ -10,6 +10,7 @@ from ...contract.loops import recorded_contract
 from ...contract.runs import own_repeats
 from ...judges.draws import independent_draws
 from ...judges.loops import independent_transforms
+from ...judges.runs.draws import made_alike
 from ...judges.verdicts import Passed, Skipped, Violation
 from ...trace.generators import generators_of
 from ..findings import Answers
@@ -62,6 +63,7 @@ def cloned_transforms(schedule: Schedule) -> Answers:
     for run in sorted(runs_of(schedule), key=lambda run: run is schedule.base or not run.epochs[1:]):
         for trace in run.recorded:
             contract = recorded_contract(trace, schedule.pipeline.binding.promises)
+            yield from made_alike(trace)
             for name, may_order in generators_in(trace).items():
                 tried = partial(_feeds_a_transform, schedule, run, name, may_order)
                 answer = independent_transforms(trace, contract, name, tried)

@@ -13,11 +13,12 @@ from ...judges import counts, loops
 from ...judges.epochs import FEWEST_ROWS
 from ...judges.mixing import FEWEST_EACH, MOST_LABELS
 from ...judges.mixing import mixing as judge_mixing
-from ...judges.verdicts import Passed, Skipped, Violation
+from ...judges.runs.epochs import epochs as recorded_epochs
+from ...judges.verdicts import Passed, RunAnswer, Skipped, Violation
 from ...scripts.calls import Calls
 from ...scripts.spelling import Items
 from ...search.messages import Finding
-from ...trace.feeds import SOURCE
+from ...trace.feeds import SOURCE, FeedTrace
 from ...trace.model import Numbers, Trace
 from ..findings import Answers, LoopAnswer, finding_of
 from ..mixes import asserting_a_steady_mix, judge_mix
@@ -138,6 +139,8 @@ def length(schedule: Schedule) -> Answers:
 def epoch_orders(schedule: Schedule) -> Answers:
     identity, base = schedule.order_identity, schedule.baseline
     is_told_epoch = "epoch" in Calls(base.first.beginning).variables
+    for run in (run for run in runs_of(schedule) if run.epochs[1:] and not run.as_read):
+        yield from (_orders_of_inner_loader(schedule, run, trace) for trace in schedule.feeds_to_judge(run))
     if not identity.columns:
         yield Skipped(identity.in_words, is_blind=True)
     elif base.first.whole.ending == "cut" and not is_told_epoch and base.first.length is None:
@@ -145,6 +148,27 @@ def epoch_orders(schedule: Schedule) -> Answers:
     else:
         yield from (_orders_of_run(schedule, run) for run in runs_of(schedule) if run.epochs[1:])
         yield Skipped("it ran for one epoch")
+
+
+def _orders_of_inner_loader(schedule: Schedule, run: Run, trace: FeedTrace) -> LoopAnswer:
+    contract = contracts.recorded_contract(trace, schedule.pipeline.binding.promises)
+    answer = _as_far_as_told(schedule, run, recorded_epochs(trace, contract))
+    if not isinstance(answer, Violation):
+        return answer
+    lines = checking_again(schedule.pipeline, "epochs", answer.message)
+    return finding(schedule, "epochs", run.layout, answer, lines, intended=_next_epoch(schedule, run))
+
+
+def _as_far_as_told(schedule: Schedule, run: Run, answer: RunAnswer) -> RunAnswer:
+    if run.first.beginning or run.first.is_of_a_loader:
+        return answer
+    return loops.of_an_untold_epoch(answer, run.recorded, schedule.pipeline.epoch_method)
+
+
+def _next_epoch(schedule: Schedule, run: Run) -> str:
+    """Give the declaration of a method that may be meant to begin an epoch, where the loop called none."""
+    method = "" if run.first.beginning else schedule.pipeline.epoch_method
+    return f'next_epoch="{method}"' if method else ""
 
 
 def _orders_of_run(schedule: Schedule, run: Run) -> LoopAnswer:
@@ -159,9 +183,8 @@ def _orders_of_run(schedule: Schedule, run: Run) -> LoopAnswer:
     trace = trace_of(identity, *run.epochs)
     if identity.is_weak and run.as_read and not run.as_read.facts.is_stream:
         trace = run.as_read  # its labels may keep a pattern while its rows change
-    answer = loops.epochs_differ(
-        trace, contract_of(schedule, trace, identity, run.epochs[0]), all_begin_alike
-    )
+    contract = contract_of(schedule, trace, identity, run.epochs[0])
+    answer = _as_far_as_told(schedule, run, loops.epochs_differ(trace, contract, all_begin_alike))
     if not isinstance(answer, Violation):
         return Passed(f"{len(run.epochs)} epochs have different orders") if answer is None else answer
     script, (one, other) = script_of(schedule, run, identity), answer.passes
@@ -173,11 +196,8 @@ def _orders_of_run(schedule: Schedule, run: Run) -> LoopAnswer:
         "never hears of set_epoch. Set the epoch from the loop, in shared memory if the workers persist."
     )
     is_of_workers = run.layout.num_workers and schedule.differ(base.first, base.second)
-    method = "" if run.first.beginning else schedule.pipeline.epoch_method
-    intended = f'next_epoch="{method}"' if method else ""
-    return finding(
-        schedule, "epochs", run.layout, answer, lines, cause=cause if is_of_workers else "", intended=intended
-    )
+    more = {"cause": cause if is_of_workers else "", "intended": _next_epoch(schedule, run)}
+    return finding(schedule, "epochs", run.layout, answer, lines, **more)
 
 
 def mixing(schedule: Schedule) -> Answers:

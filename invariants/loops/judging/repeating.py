@@ -6,7 +6,7 @@ from ...contract.loops import repeating_contract
 from ...judges import loops, repeating
 from ...judges.verdicts import Passed, Skipped, Violation
 from ...trace.model import Trace
-from ..findings import Answers
+from ..findings import INCOMPLETE, Answers
 from ..restarts import SHORT, Restart
 from ..rows.identity import Identity
 from ..rows.reads import Read
@@ -28,7 +28,10 @@ def reproducible(schedule: Schedule) -> Answers:
         yield Passed("its first epoch is the same under other global seeds")
     elif again := schedule.attempt(schedule.alone, start):
         if schedule.pipeline.shares_globals:  # its runs have been seeded in another way since the baseline
-            first = (schedule.attempt(schedule.alone, start) or again).first
+            if not (other := schedule.attempt(schedule.alone, start)):
+                yield INCOMPLETE
+                return
+            first = other.first
         passes = [identity.as_pass(first), identity.as_pass(again.first, run=1)]
         contract = repeating_contract(schedule.pipeline.takes("seed"))
         if isinstance(answer := repeating.reproducible(Trace(passes, names=identity), contract), Violation):

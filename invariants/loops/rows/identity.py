@@ -143,7 +143,10 @@ class Identity(Mapping[int, Name]):
         base = self.baseline
         if self.tokens is not None:
             return f"{int(base.token_counts(base.first, self.tokens).sum()):,} tokens"
-        how = "index" if INDEX in self.columns else "content" if self.columns else "their number alone"
+        if self.is_weak:
+            how = "their labels alone" if self.columns else "their number alone"
+        else:
+            how = "index" if INDEX in self.columns else "content"
         return f"{base.whole.n_rows:,} rows, by {how}"
 
     @property
