@@ -3,19 +3,22 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import exp
 from typing import Any
 
 import numpy as np
 
 from ..trace import layout
-from ..trace.counting import distinct
-from ..trace.feeds import EVALUATION, FeedPass, FeedTrace
+from ..trace.counting import distinct, n_distinct
+from ..trace.feeds import EVALUATION, INDEX, FeedPass, FeedTrace
 from ..trace.model import Numbers, Pass
 from .terms import Contract, Tail, Term
 
 ORDINARY = 0.05  # of the rows. A sampler of the user's own may lose or repeat fewer, as by filling buckets
 FIRST_ROWS, MOST_SHARES = 4096, 64  # of a pass, and passes or workers, that stand for all in a quick look
 FEWEST_SHUFFLED = 12  # rows, below which two shuffles may well agree
+EVEN_DRAWS = 0.8  # of a sampler's, as far as they reach rows. Classes of unequal size explain the rest
+FEW_ROWS = 4  # by which chance moves a count that is near zero
 ANY_NUMBER = 2**31  # of tails
 COUNTED_STEPS, MOSTLY = 64, 0.8  # over which a count of repeats is observed, and the rows that must have it
 
@@ -52,7 +55,7 @@ def contract_of(traces: Sequence[FeedTrace], role: str, promises: RunPromises, i
         )
     terms: dict[str, Term[Any]] = {
         "role": role_term,
-        "coverage": _coverage(passes[0], role),
+        "coverage": _coverage(traces[0], role),
         "tail": _tail(passes),
         "repeats": _repeats(traces[0].by_epoch()[0]),
         "order": _order(passes, any(trace.is_noisy for trace in traces)),
@@ -73,13 +76,36 @@ def _observed(value: Any, because: str) -> Term[Any]:
     return Term(value, "observed", because)
 
 
-def _coverage(first: FeedPass, role: str) -> Term[str]:
-    facts = first.facts
+def _coverage(trace: FeedTrace, role: str) -> Term[str]:
+    facts = trace.facts
     if facts.draws_freely or (facts.is_capped and role == EVALUATION):
         return _observed("any", "torch's sampler draws by weights, with replacement, or a number of samples")
     if facts.is_capped:
         return _observed("subset", "torch's sampler was asked for a number of samples, or to skip some")
+    if _draws_episodes(trace):
+        return _observed("any", "its sampler draws with replacement, and reaches the rows as chance would")
     return Term("rounded", "assumed", "an epoch holds each row once, but for a short tail")
+
+
+def _draws_episodes(trace: FeedTrace) -> bool:
+    """Observe a sampler of the user's own that draws some number of batches at random, as for episodes.
+
+    One that draws as many rows as there are may be meant to give each once, and is not counted.
+    """
+    first, size = trace.passes[0], trace.facts.size
+    if trace.identity != INDEX or trace.facts.is_stock or not size or not first.is_finished:
+        return False
+    n_rows, has_drawn = len(first.rows), first.flags is not None and (first.flags & layout.DREW).any()
+    slack = 2 * ORDINARY * size + first.rows_before(1) * trace.world_size
+    if not has_drawn or any(abs(n_rows * count - size) <= slack for count in range(1, trace.world_size + 1)):
+        return False
+    n_reached, by_chance = n_distinct([first.rows]), size * (1 - exp(-n_rows / size))
+    repeats_by_chance = n_rows - n_reached > (n_rows - by_chance) / 2
+    misses_by_chance = size - n_reached + FEW_ROWS > (size - by_chance) / 2
+    if not (repeats_by_chance and misses_by_chance):
+        return False
+    rows = [feed_pass.rows for feed_pass in trace.passes]
+    return size - n_distinct(rows) <= size * exp(-EVEN_DRAWS * sum(map(len, rows)) / size) + FEW_ROWS
 
 
 def _tail(passes: list[FeedPass]) -> Term[Tail]:
@@ -116,6 +142,8 @@ def _order(passes: list[FeedPass], is_noisy: bool) -> Term[str]:
             return _observed("fixed", "its indices come in order")
         if seen & layout.DREW:
             return _observed("shuffled", "its sampler draws random numbers, and its indices are out of order")
+        if passes[0].columns[INDEX][:1].max(initial=0) >= layout.KEY_BITS:
+            return Term("fixed", "assumed", "its keys show no order, and its sampler draws no random number")
         return _observed("varied", "its indices are out of order, but its sampler draws no random number")
     # Random crops are whole numbers too. They change the rows, and are drawn for every batch.
     is_augmenting = is_noisy and any((own[max(1, facts.workers) :] & layout.PICKED).any() for own in flags)

@@ -30,6 +30,15 @@ class LateAsks:
             return len(distinct(n_before[n_before > np.searchsorted(self.backwards, calls[-1], "right")]))
         return int(np.count_nonzero(n_before == len(self.backwards)))
 
+    def n_scored_idly(self, recorded: RecordedPass) -> int:
+        """Count the asks after all training that each have an evaluation before them and after them."""
+        asks, timeline = self._of(recorded), self.timeline
+        if not len(asks := asks[asks > self.backwards.max(initial=0)]) or not len(self.backwards):
+            return 0
+        scoring = np.flatnonzero(timeline.is_call & ~timeline.is_grad_call)
+        rounds = np.searchsorted(scoring, [self.backwards[-1], *asks, len(timeline.kind)])
+        return max(0, int(np.count_nonzero(np.diff(rounds))) - 1)
+
     def n_steps_on_last_batch(self, recorded: RecordedPass, calls: Numbers, is_exact: bool) -> int:
         """Counts the steps of training that ask, unless they are seen to go on without this feed."""
         timeline, steps = self.timeline, recorded.steps

@@ -25,6 +25,7 @@ class Intake:
     passed_over_share: float = 0  # of its steps, in which the model got only old inputs from elsewhere
     n_reused: int = 0  # steps after its end that ask it for a batch, and may train on its last one
     n_spent: int = 0  # passes that are made over its iterator after its end, and so are empty
+    n_idle: int = 0  # of those, the ones that stand between two evaluations
     inputs: Numbers = field(default_factory=lambda: np.zeros(0, np.int64))  # signatures, of the first steps
     input_share: float = 1  # of a batch, that the model got
     row_share: float = 1  # of a batch's rows, that it got
@@ -57,6 +58,7 @@ class IntakeMeter:
         # A loop that reads ahead, or takes its batches in groups, asks so many more times.
         intake.n_reused = max(0, self.asks.n_steps_on_last_batch(recorded, given, is_exact) - lead)
         intake.n_spent = max(0, self.asks.n_empty_passes(recorded, calls) - lead)
+        intake.n_idle = self.asks.n_scored_idly(recorded) if self.timeline.is_grad_call[calls].any() else 0
         if len(used_at) >= FIRST_STEPS:
             intake.echo_share = 0 if recorded.facts.has_loader else self._echo_share(given)
             intake.passed_over_share = self._n_passed_over(recorded, calls) / len(recorded.steps)

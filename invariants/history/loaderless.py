@@ -40,7 +40,8 @@ def loaderless_feeds(timeline: Timeline, lines_of_other_ranks: Lines) -> list[Re
 
 
 def _is_derived(timeline: Timeline, site: int) -> bool:
-    return bool((timeline.flags[timeline.is_call & (timeline.source == site)] & layout.DERIVED).any())
+    flags = timeline.flags[timeline.is_call & (timeline.source == site)]
+    return bool((flags & (layout.DERIVED | layout.CARRIES) == layout.DERIVED).any())
 
 
 def _is_a_feed(timeline: Timeline, recorded: RecordedPass, lines: Lines) -> bool:

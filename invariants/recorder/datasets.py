@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..trace.fingerprints import fingerprint
+from ..trace.layout import KEY_BITS
 from ..trace.plain import Lengths, as_array, as_sequence, attributes, inherited, length_of
 from .contents import SIGNED_ROWS, spread_rows
 from .held import HeldRows
@@ -22,8 +23,6 @@ from .held import HeldRows
 Rows = NDArray[np.int64]
 DEEPEST, MOST_BASES = 8, 256
 UNKNOWN_SIZE = 2**44  # the room that is left for the rows of a dataset whose size was not seen
-FEWEST_SORTED = 8  # keys. So many ascend by chance once in 40,320
-KEY_BITS = 2**62  # set in the fingerprint of an index that is no number
 _numbers = count()
 _known: dict[int, tuple[Any, int]] = {}
 
@@ -43,6 +42,10 @@ def number_of(value: Any) -> int:
     return _known[key][1]
 
 
+def is_dataset(value: Any) -> bool:
+    return sys.modules["torch"].utils.data.Dataset in type(value).__mro__
+
+
 def as_indices(index: Any) -> "array[int]":
     """Gives a copy of a batch's indices as numbers, since a sampler may use one list again and again."""
     if type(index) is list and index and type(index[0]) is int:
@@ -57,15 +60,6 @@ def as_indices(index: Any) -> "array[int]":
     if (numbers := as_array(index)) is not None and numbers.dtype.kind in "iu":
         return array("q", numbers.astype(np.int64).tobytes())
     return array("q", map(_as_number, as_sequence(index) if issubclass(type(index), list) else [index]))
-
-
-def last_sorted_keys(earlier: list[Any], index: Any) -> list[Any] | None:
-    """Give the last keys, if they are texts or tuples of whole numbers that ascend from the earlier ones."""
-    if type(index) is not list or len(keys := earlier + index) < FEWEST_SORTED:
-        return None
-    are_tuples = all(type(key) is tuple and set(map(type, key)) == {int} for key in keys)
-    is_sorted = (are_tuples or set(map(type, keys)) == {str}) and keys == sorted(keys)
-    return keys[-FEWEST_SORTED:] if is_sorted else None
 
 
 def _as_number(index: Any) -> int:
@@ -124,9 +118,7 @@ class RowMap:
             parts = [self._node(*part, depth - 1) for part in zip(own["datasets"], sizes, strict=True)]
             return _Chain(ends, parts)
         is_subset = getter is data.Subset.__getitem__ and "dataset" in own
-        inner = (
-            [own["dataset"]] if is_subset else [v for v in own.values() if data.Dataset in type(v).__mro__]
-        )
+        inner = [own["dataset"]] if is_subset else list(filter(is_dataset, own.values()))
         if len(inner) == 1:
             inner_size = length_of(inner[0], self.told)
             lists = [own["indices"]] if is_subset else list(own.values())

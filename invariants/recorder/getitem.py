@@ -12,7 +12,7 @@ from typing import Any
 
 from ..trace.fingerprints import digest
 from ..trace.generators import is_generator, state_of
-from .datasets import as_indices
+from .datasets import as_indices, is_dataset
 from .guards import guarded, uncompiled
 
 MOST_EVENTS = 50_000  # after which a slow batch goes on at full speed
@@ -31,16 +31,20 @@ class ItemWindow:
         self.states: dict[str, list[int]] = defaultdict(list)
         self.batch_states: dict[str, list[int]] = defaultdict(list)
         self.calls: list[tuple[Any, Any]] = []  # of `__getitem__` that are under way: the owner and the index
+        self.asked: dict[str, list[int]] = defaultdict(
+            list
+        )  # of inner datasets in the latest batch, by class
         self.is_replaced = False
         self.error: BaseException | None = None  # that was being handled already
 
     def seen(self) -> dict[str, Any]:
         states = {"states": dict(self.states), "batch_states": dict(self.batch_states)}
-        return {"items": self.n_items, "replaced": self.n_replaced, **states}
+        return {"items": self.n_items, "replaced": self.n_replaced, "asked": dict(self.asked), **states}
 
     @uncompiled
     def __enter__(self) -> None:
         self.calls, self.error = [], sys.exception()
+        self.asked.clear()
         if sys.getprofile() is None and self.n_events < MOST_EVENTS:  # a user's profiler stays
             sys.setprofile(self._see)
 
@@ -73,7 +77,14 @@ class ItemWindow:
         owner, index = [*map(frame.f_locals.get, code.co_varnames[: code.co_argcount][:2]), None, None][:2]
         if (error := sys.exception()) is not None and error is not self.error:
             self.is_replaced |= self._asks_for_another(owner, index) or False
+        if self.calls:
+            self._note_inner_index(owner, index)
         self.calls.append((owner, index))
+
+    @guarded
+    def _note_inner_index(self, owner: Any, index: Any) -> None:
+        if is_dataset(owner):
+            self.asked[type(owner).__name__] += as_indices(index)
 
     @guarded
     def _asks_for_another(self, owner: Any, index: Any) -> bool:

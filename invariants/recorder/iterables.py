@@ -12,7 +12,7 @@ from ..trace import layout
 from ..trace.fingerprints import fingerprint
 from ..trace.generators import generators_of
 from ..trace.plain import as_array, inherited, is_a
-from . import batches, limits, models, samplers, sites
+from . import batches, gaps, limits, models, samplers, sites
 from .guards import guarded, thread, uncompiled
 from .items import WATCHED_BATCHES
 from .options import MOST_BATCHES, MOST_EPOCHS, WANTS_WHOLE_ITEMS
@@ -85,7 +85,7 @@ class Follower:
 
     @uncompiled
     def _run(self, function: Callable[[], Any]) -> Any:
-        models.close_gap()
+        gaps.end_all()
         was_fetching, thread.is_fetching = thread.is_fetching, True
         try:
             if not self.window:

@@ -11,12 +11,12 @@ from functools import partial
 from typing import Any
 
 from ..trace import layout
-from ..trace.generators import generators_of, state_of
-from ..trace.plain import attributes, bytes_of
+from ..trace.generators import state_of
+from ..trace.plain import bytes_of
 from .guards import guarded
 from .passes import OpenPass
 from .process import Entry
-from .randomness import MOST_GENERATORS, Window, is_a_generator
+from .randomness import MOST_GENERATORS
 
 FIRST_STEPS = 3  # that must come again together. One batch of a few rows may do so by chance
 WATCHED_GAPS = 2  # between the first calls, in which every such feed is watched for draws
@@ -26,29 +26,23 @@ LAST_GAP = 1024  # States are noted in the gaps up to here whose number is a pow
 class Laps:
     """This follows one feed. Gap n lies between its calls n and n + 1, which count from 1."""
 
-    def __init__(self, recording: OpenPass) -> None:
-        self.recording = recording
+    def __init__(self, recording: OpenPass, is_without_grad: bool) -> None:
+        self.recording, self.is_without_grad = recording, is_without_grad
         self.length = 0  # the steps after which the first batches came again
         self.picks = False  # whole numbers were drawn in the first gap
         self.first: list[Entry] = []
         self.latest: deque[Entry] = deque(maxlen=FIRST_STEPS)
         self.sighted: dict[int, tuple[Any, int]] = {}  # in the open gap, by id, each with its state then
         self.states: dict[int, set[int]] = {}  # by gap, of the generators that moved in it
+        self.flags = 0  # of the draws in the open gap
         self.has_seen_an_end = self.has_compared = False
 
-    def window(self) -> Window | None:
-        """Give a window for the gap that begins now, if anything can be learnt in it."""
+    def begin_gap(self) -> bool:
+        """Say whether anything can be learnt in the gap that begins now."""
         gap = self.recording.steps
         is_an_end = bool(self.length) and not self.has_seen_an_end and gap % self.length == 0
         self.has_seen_an_end |= is_an_end
-        if not (gap <= WATCHED_GAPS or is_an_end or self._wants_states(gap)):
-            return None
-        held = [*attributes(sys.modules["__main__"]).values(), *sys.modules["torch"].cuda.default_generators]
-        held = [*(found.generator for found in generators_of().values()), *filter(is_a_generator, held)]
-        self.sighted = {}
-        for generator in held:
-            self._sight(generator)
-        return Window(held, self._sight)
+        return gap <= WATCHED_GAPS or is_an_end or self._wants_states(gap)
 
     def _wants_states(self, gap: int) -> bool:
         if not self.picks or self.has_compared:
@@ -56,13 +50,14 @@ class Laps:
         return gap % self.length in self.states if self.length else gap <= LAST_GAP and gap.bit_count() == 1
 
     @guarded
-    def _sight(self, generator: Any, has_moved: bool = False) -> None:
-        if id(generator) not in self.sighted and len(self.sighted) < 2 * MOST_GENERATORS:
+    def sight(self, generator: Any, has_moved: bool) -> None:
+        if (has_moved or id(generator) not in self.sighted) and len(self.sighted) < 2 * MOST_GENERATORS:
             self.sighted[id(generator)] = generator, -1 if has_moved else _fingerprint(generator)
 
     def add(self, entry: Entry) -> None:
         """Add the step that ends a gap."""
         gap, sighted, self.sighted = self.recording.steps - 1, self.sighted.values(), {}
+        entry[1], self.flags = entry[1] | self.flags, 0
         self.picks |= gap == 1 and bool(entry[1] & layout.PICKED)
         if sighted and self.picks:
             states = {now for generator, before in sighted if (now := _fingerprint(generator)) != before}

@@ -16,10 +16,10 @@ from ..runtime.torch_private import LoaderIterator
 from ..trace import layout
 from ..trace.generators import generators_of
 from ..trace.plain import attributes
-from . import batches, built, contents, limits, models, samplers, sites
+from . import batches, built, contents, gaps, limits, models, samplers, sites
 from .alike import AlikeBatches
 from .alterations import RowsBeforeFetch
-from .datasets import RowMap, as_indices, last_sorted_keys, number_of
+from .datasets import RowMap, as_indices, number_of
 from .dropped import note_dropped
 from .guards import guarded, thread, uncompiled
 from .items import WATCHED_BATCHES, Note, NotingCollate, opened
@@ -61,7 +61,6 @@ class Follower:
         held = generators_of(sampler=self.sampler).values() if self.is_early and self.has_indices else ()
         self.window: Window | None = None if self.is_stream else Window(found.generator for found in held)
         self.first_flags = 0
-        self.sorted_keys: list[Any] | None = []  # the latest, while they ascend. No fingerprint shows that
         self.before_fetch: RowsBeforeFetch | None = None
         self.forget_indices()
 
@@ -90,8 +89,6 @@ class Follower:
         else:
             index = draw(iterator)
         if not self.is_stream:
-            if self.sorted_keys is not None:
-                self.sorted_keys = guarded(last_sorted_keys)(self.sorted_keys, index)
             is_plain = type(index) is list and not self.n_workers
             self.pending.append((0, index[:]) if is_plain else self._copied(iterator, index) or (0, []))
             if self.recording and self.recording.steps == 1:
@@ -132,7 +129,7 @@ class Follower:
             limits.end_the_run()
         if MOST_BATCHES and self.recording and self.recording.has_ended:
             raise StopIteration
-        models.close_gap()
+        gaps.end_all()
         asked_at, thread.is_fetching = perf_counter(), True
         try:
             batch, note = opened(next_batch(iterator)) if self.n_workers else (next_batch(iterator), None)
@@ -227,16 +224,21 @@ class Follower:
         if note.draws:
             current().event("draws", number=recording.number, step=recording.steps - 1, generators=note.draws)
         if note.insides and any(note.insides.values()):
-            current().event("insides", number=recording.number, **note.insides)
+            self._note_insides(recording, note.insides, indices, rows)
         self._add_contents(recording, entry, batch, note, parts, fields, rows)
         if self.before_fetch:
             self._look_after_fetch(recording)
         limits.note_batch(recording, flags)
         recording.close_step(asked_at)
 
+    def _note_insides(self, recording: OpenPass, insides: dict[str, Any], indices: Any, rows: Any) -> None:
+        """Store them, with what a wrapper that holds a list of rows has really asked its dataset for."""
+        asked = set(insides.pop("asked").get(recording.facts["dataset"], ()))
+        if asked and rows and recording.facts["subset"]:
+            insides["lookups"] = [len(rows), *(sum(row in asked for row in own) for own in (rows, indices))]
+        current().event("insides", number=recording.number, **insides)
+
     def _order_flag(self, indices: "array[int]") -> int:
-        if self.sorted_keys:
-            return 0
         numbers = [self.last_index, *indices]
         self.last_index = numbers[-1] if self.keeps_order else -1  # workers may overtake each other
         return layout.OUT_OF_ORDER if any(map(gt, numbers, numbers[1:])) else 0

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from ..runtime.passes import length_of
 from ..runtime.torch_private import LoaderIterator
 from ..trace.fingerprints import fingerprint
+from ..trace.layout import KEY_BITS
 from . import built, hooks, iterables, loaders
-from .datasets import KEY_BITS, as_indices
+from .datasets import as_indices
 from .guards import guarded
 from .process import current
 

@@ -8,17 +8,18 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from ..runtime.torch_private import is_in_backward
 from ..trace import layout
 from ..trace.generators import reached
 from ..trace.plain import address_of, as_tensor, attributes, base_of, is_a
-from . import batches, checkpoints, contents, graphs, limits, ranks, sites
+from . import batches, checkpoints, contents, gaps, graphs, limits, ranks, sites
 from .captures import CapturedCall
 from .guards import guarded, thread, uncompiled
 from .laps import Laps
 from .passes import OpenPass, grad_flag, open_passes, sign
-from .process import at_exit, at_fork, current
-from .randomness import Window
+from .process import at_fork, current
 from .weights import Model, Weighing, model_of
 
 MOST_SITES = 1024  # a script that builds a model for each call has one for each
@@ -40,6 +41,7 @@ class _Site:
     backwards: int = -1  # that there had been at its latest call
     entry_to_mark: int | None = None  # of that call, if no backward pass followed the one before it
     is_derived: bool = False
+    has_batch: bool = False  # its latest call's input may be one
     inputs: Sequence[int] = ()  # the ids of its latest ones, or of the tensors that they are views of
     end: int = 0  # the address after its latest input
     laps: Laps | None = None  # of its own feed, where no loader stands behind it
@@ -52,7 +54,6 @@ class _State:
         self.outputs: deque[weakref.ref[Any]] = deque(maxlen=MOST_OUTPUTS)
         self.trained: Model | None = None  # the latest that was called with gradients
         self.has_gradients = False  # they were accumulated, and no update has used them
-        self.gap: Window | None = None  # it is open from one call to the next
 
 
 _state = _State()
@@ -110,9 +111,11 @@ def _observed(function: Any, module: Any, arguments: Any, options: Any) -> Any:
     is_outermost = not thread.depth
     if is_outermost and (thread.is_fetching or is_in_backward()):  # as a checkpointed block runs again
         return function(*arguments, **options)
-    site = _note_call(module, arguments, options, sys._getframe(2), close_gap()) if is_outermost else None
+    site = _note_call(module, arguments, options, sys._getframe(2), gaps.pause()) if is_outermost else None
     if is_outermost and not site:
-        return function(*arguments, **options)
+        output = function(*arguments, **options)
+        gaps.resume()
+        return output
     handle = thread.weighing.watch(module) if thread.weighing else None
     thread.depth += 1
     try:
@@ -126,22 +129,10 @@ def _observed(function: Any, module: Any, arguments: Any, options: Any) -> Any:
             weighing.end()
     if site and site.entry_to_mark is not None:
         _mark_graph(site.entry_to_mark, output)
-    if site and not open_passes and (gap := _note_output(site, output)):
-        _state.gap = gap.__enter__()
+    if site and not open_passes:
+        _note_output(site, output)
+        gaps.resume()
     return output
-
-
-@uncompiled
-def close_gap() -> int:
-    gap = _state.gap
-    if not gap or not gap.is_this_threads():
-        return 0
-    _state.gap = None
-    gap.__exit__()
-    return gap.flags
-
-
-at_exit.append(close_gap)
 
 
 def _tensors(value: Any, depth: int = 3) -> list[Any]:
@@ -158,7 +149,10 @@ def _note_call(module: Any, arguments: Any, options: Any, caller: Any, gap_flags
     if torch.compiler.is_compiling() or torch.jit.is_tracing() or not (model := model_of(module)):
         return None
     process, flags = current(), grad_flag()
-    inputs = [found for value in (*arguments, *options.values()) for found in _tensors(value)]
+    values = [*arguments, *options.values()]
+    inputs = [found for value in values for found in _tensors(value)]
+    # A model may be given arrays, and make its tensors itself.
+    inputs = inputs or [torch.from_numpy(value.copy()) for value in values if _is_array_of_numbers(value)]
     tensors = [tensor for value in inputs if (tensor := as_tensor(value)) is not None and tensor.ndim]
     if thread.captured is not None:
         thread.captured.append(CapturedCall(module, tensors, _note_replayed_call))
@@ -167,13 +161,16 @@ def _note_call(module: Any, arguments: Any, options: Any, caller: Any, gap_flags
     tensors.sort(key=torch.Tensor.numel, reverse=True)
     site = _site_of(model, module, caller, flags, tensors)
     is_derived = any(map(_is_derived, inputs))  # one line may give a critic both real and made-up rows
-    site.is_derived |= is_derived
+    carries = is_derived and not flags and first is not None and not _is_derived(first)
+    site.is_derived |= is_derived and not carries
     site.inputs = () if open_passes else [id(base_of(tensor)) for tensor in inputs]
     site.streak = site.streak + 1 if site.n_batches == process.n_batches else 0
     site.n_batches, site.n_calls = process.n_batches, site.n_calls + 1
-    if first is not None and not site.is_derived and (not open_passes or site.streak > MOST_CALLS_A_BATCH):
-        _record_rows(site, [*arguments, *options.values()], first, flags | gap_flags)
-    flags |= layout.DERIVED * is_derived | layout.IN_EVAL * (attributes(module).get("training") is False)
+    site.has_batch = first is not None and not (site.is_derived or carries)
+    if site.has_batch and (not open_passes or site.streak > MOST_CALLS_A_BATCH):
+        _record_rows(site, values, first, flags | gap_flags)
+    flags |= layout.DERIVED * is_derived | layout.CARRIES * carries
+    flags |= layout.IN_EVAL * (attributes(module).get("training") is False)
     is_unlearnt = site.backwards == process.backwards and not flags & layout.WITHOUT_GRAD
     site.backwards, site.entry_to_mark = process.backwards, process.n_entries if is_unlearnt else None
     entry = process.add(layout.CALL, flags, site.number)
@@ -235,6 +232,10 @@ def _innermost_name(module: Any) -> str:
     return type(module).__name__
 
 
+def _is_array_of_numbers(value: Any) -> bool:
+    return type(value) is np.ndarray and value.dtype.kind in "biuf"
+
+
 def _is_derived(tensor: Any) -> bool:
     if tensor.requires_grad:
         return True
@@ -250,18 +251,22 @@ def _record_rows(site: _Site, inputs: list[Any], first: Any, flags: int) -> None
     adjoins = start == site.end and (first.is_cpu or first.storage_offset() > 0)
     flags, site.end = flags | layout.ADJOINS * adjoins, start + first.nbytes
     plain = [value for value in inputs if not is_a(value, sys.modules["torch"].nn.Module)]
+    if (whole := base_of(first)).ndim > first.ndim and len(whole) == n_rows:
+        plain = [whole]  # a recurrent cell is given its rows column by column
     parts = [
         part for at, value in enumerate(plain) for part in batches.parts_of_batch(value, n_rows, str(at))
     ]
     fields = [part for part in parts if part.shape[0] == n_rows][: layout.MOST_FIELDS]
     if not site.laps:
-        site.laps = Laps(OpenPass(site.facts | {"is_stream": True, "site": site.number}))
+        facts = site.facts | {"is_stream": True, "site": site.number}
+        site.laps = Laps(OpenPass(facts), bool(flags & layout.WITHOUT_GRAD))
         site.laps.recording.describe(batches.described(fields))
     recording = site.laps.recording
     entry = recording.add(n_rows, flags)
     recording.add_fields(fields)
     recording.add_marks(entry, fields, True)
     recording.add_ids(plain[0] if len(plain) == 1 else tuple(plain))
+    gaps.end(site.laps)
     site.laps.add(entry)
 
 
@@ -271,12 +276,13 @@ def _mark_graph(entry: int, output: Any) -> None:
 
 
 @guarded
-def _note_output(site: _Site, output: Any) -> Window | None:
-    """Notes a model's output, and gives a window in which to see whether its feed shuffles."""
+def _note_output(site: _Site, output: Any) -> None:
+    """Note a model's output, and begin the gap in which its feed may be seen to shuffle."""
     # A model may hand its input back, which is a view of the same data as the next one.
     made = [base for base in map(base_of, _tensors(output)) if id(base) not in site.inputs]
     _state.outputs.extend(map(weakref.ref, made[:4]))
-    return site.laps.window() if site.laps and not site.is_derived else None
+    if site.laps and site.has_batch:
+        gaps.begin(site.laps)
 
 
 @uncompiled
@@ -307,6 +313,7 @@ def _note_backward(accumulates: bool) -> None:
     if accumulates and _state.has_gradients and process.updates and not _has_gradient():
         process.add(layout.DISCARD)
     graphs.note_freed(is_backward=True)
+    gaps.end_evaluations()
     _note_training()
     process.add_backward()
     process.write_what_is_due(is_urgent=True)

@@ -54,8 +54,7 @@ class Window:
         if outer is None or is_a(getattr(outer, "__self__", None), Window):  # a user's profiler stays
             self.outer, self.is_open, self.flags = outer, True, self.flags | layout.LOOKED
             _open.append(self)
-            if np.random.default_rng is _default_rng:
-                np.random.default_rng = _noting_default_rng
+            _replace_in_numpy(_ORIGINALS, _STAND_INS)
             sys.setprofile(self._see)
         return self
 
@@ -66,8 +65,8 @@ class Window:
                 sys.setprofile(None)
             self.is_open = False
             _open.remove(self)
-            if not _open and np.random.default_rng is _noting_default_rng:
-                np.random.default_rng = _default_rng
+            if not _open:
+                _replace_in_numpy(_STAND_INS, _ORIGINALS)
             self._compare_states()
             if self.outer and self.outer.__self__.is_open:
                 self.outer.__self__.flags |= self.flags  # as where a feed reads from a loader that shuffles
@@ -133,18 +132,39 @@ class Window:
 
 
 _open: list[Window] = []
-_default_rng = np.random.default_rng
+_ORIGINALS: dict[str, Any] = {"default_rng": np.random.default_rng, "seed": np.random.seed}
 
 
 @uncompiled
 def _noting_default_rng(*arguments: Any, **options: Any) -> Any:
-    generator = _default_rng(*arguments, **options)
+    generator = _ORIGINALS["default_rng"](*arguments, **options)
     for window in _open[-1:]:
         if len(window.generators) < MOST_GENERATORS:
             window.generators.setdefault(id(generator), (generator, _state(generator)))
         if window.sight:
             window.sight(generator, False)
     return generator
+
+
+@uncompiled
+def _noting_seed(*arguments: Any, **options: Any) -> None:
+    """Count draws from the new state. One seed before the same draws leaves the old state behind again."""
+    _ORIGINALS["seed"](*arguments, **options)
+    generator = np.random.mtrand._rand
+    for window in _open[-1:]:
+        window.generators[id(generator)] = generator, _state(generator)
+        if window.sight:
+            window.sight(generator, True)
+
+
+_STAND_INS = {"default_rng": _noting_default_rng, "seed": _noting_seed}
+
+
+@uncompiled
+def _replace_in_numpy(old: dict[str, Any], new: dict[str, Any]) -> None:
+    for name, function in old.items():
+        if getattr(np.random, name) is function:
+            setattr(np.random, name, new[name])
 
 
 @guarded

@@ -49,6 +49,7 @@ PICKED = 16  # and those were whole numbers, as a shuffle draws them
 LOOKED = 32  # the recorder looked for such draws
 ADJOINS = 64  # it has no loader, and its memory begins where that of the batch before it ends
 IN_EVAL, DERIVED = 2, 4  # of a call: the model is in eval(); an input is made from a model's output
+CARRIES = 8  # and that input is only a state beside its first one, as in a recurrent cell
 
 # What an event "lap" says of the draws of a feed with no loader, whose first batches have come again.
 CAME_AGAIN, WENT_ON, UNSEEN = "came again", "went on", "unseen"
@@ -68,4 +69,5 @@ BY_STEP = (GRAMS, GRAMS_DOWN, LAST_GRAMS, ANCHORS)
 PLACE_BITS = 10  # the lowest of an anchor, which say where in its window it lies
 
 FINGERPRINT_BYTES = 5
+KEY_BITS = 2**62  # set in the fingerprint of an index that is no number
 SMALL = 2**16  # a whole number below this, such as a label, stands for itself plus one

@@ -19,6 +19,7 @@ from .recordings import (
     Facts,
     Insides,
     Launch,
+    Lookups,
     Placement,
     RecordedPass,
     Recording,
@@ -281,7 +282,8 @@ def _note_of_pass(recorded: RecordedPass, event: dict[str, Any]) -> None:
             recorded.has_items = event.get("has_items", False)
         case "insides":
             states = event["states"], event.get("batch_states", {})
-            recorded.insides.append(Insides(event["items"], event["replaced"], *states))
+            lookups = Lookups(*event.get("lookups", ()))
+            recorded.insides.append(Insides(event["items"], event["replaced"], *states, lookups))
         case "altered":
             recorded.altered = event["were"]
         case "draws":

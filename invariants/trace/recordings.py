@@ -71,6 +71,14 @@ class Site:
     signed: int = 0  # the part of the model whose weight its calls have a fingerprint of
 
 
+class Lookups(NamedTuple):
+    """What a wrapper that holds a list of rows asked its dataset for, in one batch."""
+
+    n_rows: int = 0
+    n_listed: int = 0  # of them, for which it asked for the row in its list
+    n_unchanged: int = 0  # and for which it passed the sampler's index on
+
+
 class Insides(NamedTuple):
     """What was seen inside `__getitem__` and the collate function, in one worker's first batches."""
 
@@ -78,6 +86,7 @@ class Insides(NamedTuple):
     n_replaced: int  # that answered an error with another row
     states: dict[str, list[int]]  # in which the items left each generator that they had made
     batch_states: dict[str, list[int]]  # the same for whole batches
+    lookups: Lookups
 
 
 class Block(NamedTuple):

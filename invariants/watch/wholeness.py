@@ -10,7 +10,7 @@ from ..runtime.passes import show
 from ..trace.feeds import EVALUATION
 
 NO_FEED = (
-    "no feed was seen: no loader gave a batch, and no model was called. Wrap any other feed in "
+    "no feed was seen: no loader gave a batch, and no model was called with one. Wrap any other feed in "
     "samplercheck.watched(), and check that the command keeps PYTHONPATH, which `python -I`, sudo, ssh and "
     "containers do not"
 )

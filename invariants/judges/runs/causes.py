@@ -55,6 +55,7 @@ MISMAPPED = (
     "__getitem__ takes the index modulo too small a size, the keys of a cache collide, files are copies, "
     "or a transform makes different rows equal."
 )
+IGNORED_LIST = "__getitem__ passes its index on as it is. Look it up in the list first."
 BROADCAST = "One batch is sent to every replica. Give each rank its own part of it, or its own loader."
 OVERLAPPING = "The slice moves by one row. Begin each batch at step * batch_size."
 FEW_WEIGHTS = (

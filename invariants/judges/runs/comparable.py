@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...trace.counting import are_among, distinct
+from ...trace.counting import are_among, distinct, n_distinct
 from ...trace.feeds import CONTENT, GRAMS, GRAMS_DOWN, HELD, IDS, INDEX, FeedPass, FeedTrace
 from ...trace.model import Numbers
 
@@ -120,7 +120,8 @@ def natural_matches(evidence: Evidence, trained: list[FeedPass]) -> tuple[float,
         values = np.concatenate([feed_pass.columns[name] for feed_pass in sampled])
         if not evidence.are_grams and (not sampled[0].facts.is_stream or sampled[0].is_drawn_anew):
             # A row that is drawn twice is no copy.
-            rows = np.concatenate([feed_pass.rows for feed_pass in sampled])
+            by_index = INDEX in sampled[0].columns and len({own.data.dataset for own in sampled}) == 1
+            rows = np.concatenate([own.columns[INDEX] if by_index else own.rows for own in sampled])
             values = values[np.sort(np.unique(rows, return_index=True)[1])]
         known_once, values = float(np.mean(values > 0)) if len(values) else 0.0, values[values > 0]
         known = 1 - (1 - known_once) ** len(epochs)
@@ -128,6 +129,15 @@ def natural_matches(evidence: Evidence, trained: list[FeedPass]) -> tuple[float,
         matches = float(are_among(distinct(held_out), [kept]).mean()) if len(held_out) else 0.0
         # Of several fields, a match is of the first, or of the one in the same place.
         if name in (evidence.trained[0], evidence.scored):
-            times_more_rows = len(ranks) / len(sampled) / KEPT * known / (known_once or 1)
-            natural = 1 - (1 - matches) ** times_more_rows
+            growth = max(known / (known_once or 1), _growth(epochs, sampled, name) if matches else 1)
+            natural = 1 - (1 - matches) ** (len(ranks) / len(sampled) / KEPT * growth)
     return natural, known
+
+
+def _growth(epochs: list[list[FeedPass]], sampled: list[FeedPass], column: str) -> float:
+    """Give how many times more values all epochs have than one, as when negatives are drawn for each."""
+    others = [feed_pass for ranks in epochs for feed_pass in ranks[: len(sampled)]]
+    if all(feed_pass.data == sampled[0].data for feed_pass in others if feed_pass.rank == sampled[0].rank):
+        return 1
+    n_all, n_once = (n_distinct([values_of(own, [column]) for own in side]) for side in (others, sampled))
+    return n_all / n_once

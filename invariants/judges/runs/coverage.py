@@ -12,7 +12,7 @@ from ..coverage import allowance
 from ..verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, strongest
 from ..wording import in_epoch, plural
 from . import causes
-from .delivery import altered_rows, copies_of_unseen_data, exhausted, piled_up, replaced_rows
+from .delivery import altered_rows, copies_of_unseen_data, exhausted, ignored_list, piled_up, replaced_rows
 from .due import (
     ANY,
     EXACT,
@@ -45,7 +45,8 @@ def coverage(trace: FeedTrace, contract: RunContract) -> RunAnswer:
         answer = _of_training(trace, contract)
     if isinstance(answer, Passed) and trace.is_unread:
         answer = UNREAD
-    found = exhausted(trace, contract.role.value) or piled_up(trace) or replaced_rows(trace, contract)
+    found: RunAnswer = ignored_list(trace) or exhausted(trace, contract.role.value)
+    found = found or piled_up(trace) or replaced_rows(trace, contract)
     return strongest([answer, found]) if found else answer
 
 

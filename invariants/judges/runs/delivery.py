@@ -53,11 +53,13 @@ def exhausted(trace: FeedTrace, role: str) -> Found:
     return Violation(message, (last,), "exhausted", damage, 1, causes.EXHAUSTED)
 
 
-def _spent(last: FeedPass) -> Undecided | None:
-    if last.n_spent < FEWEST_SPENT:
-        return None
-    message = f"after a pass of {plural(last.n_delivered, 'step')}, its iterator is asked {last.n_spent:,} "
-    return Undecided(message + "more times, and gives no batch", cause=causes.SPENT)
+def _spent(last: FeedPass) -> Found:
+    after = f"after a pass of {plural(last.n_delivered, 'step')}"
+    if last.n_idle > 1:  # a loop may ask once more to learn that its data has ended
+        message = f"{after}, {last.n_idle:,} more epochs get no batch, and only score the same weights again"
+        return Violation(message, (last,), "exhausted", "nothing is trained on in them", 1, causes.SPENT)
+    message = f"{after}, its iterator is asked {last.n_spent:,} more times, and gives no batch"
+    return Undecided(message, cause=causes.SPENT) if last.n_spent >= FEWEST_SPENT else None
 
 
 def piled_up(trace: FeedTrace) -> Undecided | None:
@@ -82,6 +84,18 @@ def replaced_rows(trace: FeedTrace, contract: RunContract) -> Undecided | None:
         f"for {n_replaced:,} of {n_items:,} sampled rows, __getitem__ meets an error and gives another row"
     )
     return Undecided(message, ANY, cause=causes.SUBSTITUTED)
+
+
+def ignored_list(trace: FeedTrace) -> Violation | None:
+    """Find a wrapper that lists a part of a dataset's rows, and reads the first ones in their place."""
+    for feed_pass in trace.passes:
+        size, bases = feed_pass.facts.size, feed_pass.facts.bases
+        for n_rows, n_listed, n_unchanged in (seen.lookups for seen in feed_pass.insides):
+            if FEWEST_ROWS <= n_rows == n_unchanged > 2 * n_listed and size != bases[0][2]:
+                message = f"its dataset lists {size:,} rows of another, and reads the first {size:,} instead"
+                damage = "the listed rows never come"
+                return Violation(message, (feed_pass,), "ignored", damage, 1, causes.IGNORED_LIST)
+    return None
 
 
 def _reused(ranks: list[FeedPass]) -> Undecided | None:

@@ -92,7 +92,7 @@ def _of_stage(trace: FeedTrace, stage: list[list[FeedPass]]) -> Iterator[RunAnsw
         yield UNREAD
     elif len(by_number) > 1:
         yield Passed(f"{plural(len(by_number), 'epoch')} differ, by {trace.identity}")
-    elif 2 * n_distinct([first.rows[:MOST_SEARCHED]]) < len(first.rows[:MOST_SEARCHED]):
+    elif 2 * n_distinct([runs := runs_of_rows(first.rows[:MOST_SEARCHED])]) < len(runs):
         yield Skipped("its rows come again and again, and nothing shows where an epoch ends", is_blind=True)
     elif first.ending == "left" and not first.facts.is_stock and first.steps >= 2 * FEWEST_STEPS:
         yield Passed(f"no run of steps comes again in {first.steps:,}, by {trace.identity}")

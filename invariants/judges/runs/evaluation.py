@@ -50,7 +50,7 @@ def scores_every_row(trace: FeedTrace, ranks: list[FeedPass], contract: RunContr
         message = f'coverage is not "exact": {n_again:,} of {n_rows:,} rows are repeats'
         return Violation(message, tuple(ranks), "promise")
     drops_batch = n_lost < one_step + len(ranks) and (facts.drops_last or _has_only_full_batches(first))
-    is_tail = n_lost < len(ranks) or drops_batch
+    is_tail = (n_lost < len(ranks) or drops_batch) and n_again < one_step
     # A loader of just the dropped rows is how a script scores each row once, with no padding.
     is_made_up_for = bool(facts.bases) and (facts.bases[0][0], n_lost) in first.progress.subsets
     if not n_lost or (is_tail and (promise.value == "dropped" or is_made_up_for)):

@@ -229,6 +229,13 @@ def _overlap(
         return Undecided(
             f"{message}; each repeats its own too, as when shards are drawn with replacement", ANY
         )
+    if (
+        first.facts.is_stream
+        and first.facts.has_loader
+        and first.ending == "left"
+        and not _share_throughout(parts)
+    ):
+        return Undecided(f"{message}; those lie together, as in a shard that two readers both drew", ANY)
     return Violation(
         message,
         tuple(ranks),
@@ -237,6 +244,13 @@ def _overlap(
         n_shared / n_rows,
         causes.overlap(first.facts, each_has_all),
     )
+
+
+def _share_throughout(parts: list[Numbers]) -> bool:
+    """Say whether the first reader's shared rows lie all through it. Those of one shard lie together."""
+    first, *others = (part[: MOST_COUNTED // len(parts)] for part in parts)
+    counts = list(map(np.count_nonzero, np.array_split(np.isin(first, np.concatenate(others)), PARTS)))
+    return bool(min(counts) >= max(FEWEST_IN_A_PART, max(counts) / 2))
 
 
 def _overlap_in_first_lap(ranks: list[FeedPass], shares: list[Share]) -> Violation | Undecided | None:
@@ -250,16 +264,14 @@ def _overlap_in_first_lap(ranks: list[FeedPass], shares: list[Share]) -> Violati
     if lap >= MOSTLY * len(rows) or first.is_lap:
         return None
     parts = [own[:lap] for _, _, own in shares]
-    # A shard that two readers both draw lies together, where rows that are dealt apart lie all through.
-    counts = list(map(np.count_nonzero, np.array_split(np.isin(parts[0], np.concatenate(parts[1:])), PARTS)))
-    is_throughout = min(counts) >= max(FEWEST_IN_A_PART, max(counts) / 2)
-    if not is_throughout or sum(counts) < SHARED_IN_A_LAP * lap or not _beyond_chance(parts):
+    n_of_first = np.isin(parts[0], np.concatenate(parts[1:])).sum()
+    if not _share_throughout(parts) or n_of_first < SHARED_IN_A_LAP * lap or not _beyond_chance(parts):
         return None
     n_shared, n_rows = _n_shared(parts), sum(map(len, parts))
     message = (
         f"ranks or workers share rows before they repeat their own: {n_shared:,} of the first {n_rows:,}"
     )
-    cause = causes.overlap(first.facts, bool(sum(counts) > MOSTLY * lap))
+    cause = causes.overlap(first.facts, bool(n_of_first > MOSTLY * lap))
     if first.facts.is_stream and first.facts.has_loader:
         return Undecided(f"{message}; they may draw shards with replacement", ANY, cause=cause)
     share = n_shared / n_rows

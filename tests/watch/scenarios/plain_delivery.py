@@ -133,7 +133,7 @@ def one_half_of_a_scored_tensor_is_drawn_in_training():
     drawn_at_random([range(140, 260)])
 
 
-@gives("t:SSssp e:ssu")
+@gives("t:Spssp e:ssu")
 def one_line_scores_some_of_each_split():
     drawn_at_random([range(60), range(200, 260)])
 
@@ -433,3 +433,67 @@ def one_file_names_are_equal_in_two_folders():
     Learner().fit(
         DataLoader(folder(0, 200, 0), BATCH, shuffle=True), 2, [DataLoader(folder(150, 100, N), BATCH)]
     )
+
+
+class Part(Dataset):
+    def __init__(self, data, rows, look_up):
+        self.data, self.rows, self.look_up = data, rows, look_up
+
+    def __len__(self):
+        return len(self.rows)
+
+    def __getitem__(self, i):
+        return self.data[self.look_up(self.rows, i)]
+
+
+def fit_on_a_part(look_up, rows=range(90, N)):
+    part = Part(Points(transform=noise), list(rows), look_up)
+    Learner().fit(DataLoader(part, BATCH, shuffle=True))
+
+
+@finds("coverage", "lists 160 rows of another, and reads the first 160 instead")
+def one_wrapper_ignores_its_list():
+    fit_on_a_part(lambda _, i: i)
+
+
+@gives("t:ppsps")
+def one_wrapper_lists_the_first_rows():
+    fit_on_a_part(lambda rows, i: rows[i], range(160))
+
+
+@gives("t:ppsps")
+def one_wrapper_counts_its_rows_from_one():
+    fit_on_a_part(lambda rows, i: rows[i] - 1)
+
+
+class ByName(Dataset):
+    def __getitem__(self, name):
+        return Computed()[int(name)]
+
+
+@finds("epochs", "have one order")
+def one_shuffle_of_batches_whose_keys_ascend():
+    class Batches:
+        def __iter__(self):
+            starts = torch.randperm(24, generator=seeded(0)) * BATCH
+            return ([f"{row:03}" for row in range(start, start + BATCH)] for start in starts.tolist())
+
+    Learner().fit(DataLoader(ByName(), batch_sampler=Batches()))
+
+
+def fit_with_noise_from(make_generator):
+    def collate(rows):
+        batch, generator = default_collate(rows), make_generator()
+        return batch | {"x": batch["x"] + torch.rand(6, generator=generator)}
+
+    Learner().fit(DataLoader(Points(), BATCH, shuffle=True, collate_fn=collate))
+
+
+@gives("t:ppsup")
+def one_collate_seeds_with_a_constant():
+    fit_with_noise_from(lambda: torch.manual_seed(0))
+
+
+@gives("t:ppspp")
+def one_collate_seeds_with_a_draw():
+    fit_with_noise_from(lambda: seeded(int(torch.randint(2**31, ()))))

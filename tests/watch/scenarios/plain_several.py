@@ -71,7 +71,7 @@ def two_ranks_shuffle_alike_for_many_epochs_with_no_loader():
     slice_by_rank(lambda epoch: np.random.default_rng(epoch).permutation(1024))
 
 
-@gives("t:pSsss")
+@gives("t:ppsss")
 def two_ranks_draw_with_replacement_for_many_epochs_with_no_loader():
     slice_by_rank(lambda epoch: np.random.default_rng([epoch, place()[0]]).integers(1024, size=1024))
 
@@ -341,12 +341,12 @@ def accumulate_draws(n_steps_on_a_batch):
             learner.optimizer.zero_grad()
 
 
-@gives("t:uSsss")
+@gives("t:upsss")
 def one_accumulation_takes_one_batch_four_times():
     accumulate_draws(4)
 
 
-@gives("t:SSssp")
+@gives("t:Spssp")
 def one_accumulation_takes_four_batches():
     accumulate_draws(1)
 

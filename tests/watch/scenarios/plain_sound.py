@@ -404,7 +404,7 @@ def one_fixed_noise_in_evaluation():
     Learner().fit(DataLoader(Points(), BATCH, shuffle=True), evaluation=[val])
 
 
-@gives("u:pssss u:pssss u:pssss u:pssss u:pssss u:pssss")
+@gives("u:pssss u:pssss u:pssss u:pssss u:pssss u:pSsss")
 def one_odd_indices():
     data = TensorDataset(Points().x)
     keyed = {f"row {i}": i for i in range(20)}

@@ -1,0 +1,136 @@
+"""Shapes of loop that public training scripts have: recurrent cells, arrays, episodes and drawn negatives."""
+
+import itertools
+import random
+
+import numpy as np
+import torch
+from torch import nn
+from torch.utils.data import DataLoader, IterableDataset, TensorDataset
+from toys import BATCH, Learner, N, Points, finds, gives, place, seeded
+
+TEXT = torch.randint(50, (20_000,), generator=seeded(0))
+
+
+def learn_by_letters(reseeds):
+    cell, letters, criterion = nn.GRUCell(1, 4), nn.Embedding(50, 1), nn.MSELoss()
+
+    class Recurrent(nn.ModuleList):
+        def forward(self, column, state):
+            return cell(letters(column), state)
+
+    model = Recurrent([cell, letters])
+    for step in range(48):
+        if reseeds and not step % 12:
+            random.seed(0)
+        starts = [random.randrange(len(TEXT) - 5) for _ in range(16)]
+        chunks, state, loss = torch.stack([TEXT[at : at + 5] for at in starts]), torch.zeros(16, 4), 0
+        for column in range(5):
+            state = model(chunks[:, column], state)
+            loss = loss + criterion(state, torch.ones(16, 4))
+        loss.backward()
+
+
+@gives("t:Spsss")
+def one_recurrent_cell_gets_a_column_at_a_time():
+    learn_by_letters(reseeds=False)
+
+
+@finds("epochs", "have one order")
+def one_recurrent_cell_whose_chunks_are_seeded_again():
+    learn_by_letters(reseeds=True)
+
+
+def learn_from_arrays(seed_of):
+    class OfArrays(nn.Linear):
+        def forward(self, rows):
+            return super().forward(torch.tensor(rows))
+
+    model, criterion, rows = OfArrays(6, 1), nn.MSELoss(), Points(256).x.numpy()
+    for epoch in range(3):
+        np.random.seed(seed_of(epoch))
+        for batch in np.split(rows[np.random.permutation(256)], 16):
+            criterion(model(batch), torch.zeros(16, 1)).backward()
+
+
+@gives("t:ppsss")
+def one_model_is_given_arrays():
+    learn_from_arrays(lambda epoch: epoch)
+
+
+@finds("epochs", "have one order")
+def one_seed_of_numpy_before_each_shuffle_and_a_loss_module():
+    learn_from_arrays(lambda _: 0)
+
+
+class Episodes:
+    def __init__(self, n_steps, n_reached=N):
+        self.n_steps, self.n_reached = n_steps, n_reached
+
+    def __iter__(self):
+        return (torch.randperm(self.n_reached)[:20].tolist() for _ in range(self.n_steps))
+
+
+def fit_on_episodes(*how):
+    scored = DataLoader(Points(100, seed=1), batch_sampler=Episodes(20, 100))
+    Learner().fit(DataLoader(Points(), batch_sampler=Episodes(*how)), 3, [scored])
+
+
+@gives("t:spsss e:ssp")
+def one_sampler_draws_episodes():
+    fit_on_episodes(25)
+
+
+@gives("t:upsss e:ssp")
+def one_sampler_s_episodes_never_reach_half_the_rows():
+    fit_on_episodes(25, N // 2)
+
+
+@gives("t:upsss e:ssp")
+def one_sampler_draws_as_many_rows_as_there_are_with_replacement():
+    fit_on_episodes(N // 20)
+
+
+@gives("t:ppsss e:psu")
+def one_negative_of_training_may_be_a_candidate_in_evaluation():
+    def pairs(n, seed):
+        return TensorDataset(torch.randint(200, (n, 2), generator=seeded(seed)))
+
+    model = nn.Embedding(200, 1)
+    for epoch in range(6):
+        for (rows,) in DataLoader(pairs(2000, epoch), 200, shuffle=True):
+            model(rows).sum().backward()
+    with torch.no_grad():
+        for (rows,) in DataLoader(pairs(2000, 6), 200):
+            model(rows)
+
+
+@finds("coverage", "2 more epochs get no batch")
+def one_enumeration_is_spent_while_evaluations_go_on():
+    learner, steps = Learner(), enumerate(DataLoader(Points(), BATCH, shuffle=True))
+    for _ in range(3):
+        for _, batch in steps:
+            learner.step(batch)
+        learner.score(DataLoader(Points(64, seed=1), BATCH))
+
+
+@gives("t:pSssp e:psp")
+def one_iterator_is_read_in_rounds_until_it_ends():
+    learner, batches = Learner(), iter(DataLoader(Points(), BATCH, shuffle=True))
+    for _ in range(4):
+        for batch in itertools.islice(batches, 12):
+            learner.step(batch)
+        learner.score(DataLoader(Points(64, seed=1), BATCH))
+
+
+@gives("t:upssp")
+def two_endless_readers_happen_to_begin_with_one_shard():
+    class Shards(IterableDataset):
+        def __iter__(self):
+            for shard in itertools.count():
+                data = Points(100, seed=shard and 2 * shard + place()[0])
+                yield from (data[row] for row in torch.randperm(100, generator=seeded(place()[0])))
+
+    learner = Learner()
+    for batch in itertools.islice(DataLoader(Shards(), BATCH), 40):
+        learner.step(batch)
