@@ -93,9 +93,14 @@ def _draws_episodes(trace: FeedTrace) -> bool:
     One that draws as many rows as there are may be meant to give each once, and is not counted.
     """
     first, size = trace.passes[0], trace.facts.size
-    if trace.identity != INDEX or trace.facts.is_stock or not size or not first.is_finished:
-        return False
     n_rows, has_drawn = len(first.rows), first.flags is not None and (first.flags & layout.DREW).any()
+    if (
+        trace.identity != INDEX
+        or trace.facts.is_stock
+        or not size
+        or not (first.is_finished or n_rows > size)
+    ):
+        return False
     slack = 2 * ORDINARY * size + first.rows_before(1) * trace.world_size
     if not has_drawn or any(abs(n_rows * count - size) <= slack for count in range(1, trace.world_size + 1)):
         return False

@@ -24,6 +24,7 @@ class Intake:
     echo_share: float = 0  # of its calls, that accumulate the input of the call before them again
     passed_over_share: float = 0  # of its steps, in which the model got only old inputs from elsewhere
     n_reused: int = 0  # steps after its end that ask it for a batch, and may train on its last one
+    n_kept: int = 0  # batches of other loaders that come while its only batch is trained on again and again
     n_spent: int = 0  # passes that are made over its iterator after its end, and so are empty
     n_idle: int = 0  # of those, the ones that stand between two evaluations
     inputs: Numbers = field(default_factory=lambda: np.zeros(0, np.int64))  # signatures, of the first steps
@@ -58,6 +59,7 @@ class IntakeMeter:
         # A loop that reads ahead, or takes its batches in groups, asks so many more times.
         intake.n_reused = max(0, self.asks.n_steps_on_last_batch(recorded, given, is_exact) - lead)
         intake.n_spent = max(0, self.asks.n_empty_passes(recorded, calls) - lead)
+        intake.n_kept = self._n_kept(recorded, given) if len(recorded.steps) == 1 else 0
         intake.n_idle = self.asks.n_scored_idly(recorded) if self.timeline.is_grad_call[calls].any() else 0
         if len(used_at) >= FIRST_STEPS:
             intake.echo_share = 0 if recorded.facts.has_loader else self._echo_share(given)
@@ -74,6 +76,11 @@ class IntakeMeter:
         calls = calls[self.timeline.is_grad_call[calls]]
         firsts: Numbers = calls[np.diff(self.owner[calls], prepend=-1) != 0]
         return firsts
+
+    def _n_kept(self, recorded: RecordedPass, calls: Numbers) -> int:
+        timeline = self.timeline
+        calls = calls[timeline.is_grad_call[calls] & (timeline.matched[calls] == recorded.steps[0])]
+        return len(distinct(np.searchsorted(timeline.loaded, calls)))
 
     def _echo_share(self, calls: Numbers) -> float:
         inputs, weights = self.timeline.first[calls], self.timeline.value[calls]

@@ -40,6 +40,8 @@ class Timeline:
         self.model = (self.source * self.is_update).astype(np.int32)
         models = np.array([site.model for site in process.sites], np.int32)
         self.model[self.calls] = models[self.source[self.calls]]
+        with_loader = [recorded for recorded in process.passes if recorded.facts.has_loader]
+        self.loaded = np.flatnonzero(self.batches_of(with_loader))
         self.matched = self._matched()
 
     def batches_of(self, passes: list[RecordedPass]) -> Mask:
@@ -53,10 +55,7 @@ class Timeline:
         """Gives for each call the batch of a loader that its input is, by their signatures, or -1."""
         matched = np.full(len(self.entries), -1)
         self.is_signed = np.zeros(len(self.entries), bool)
-        calls = self.calls
-        loaded = np.flatnonzero(
-            self.batches_of([recorded for recorded in self.process.passes if recorded.facts.has_loader])
-        )
+        calls, loaded = self.calls, self.loaded
         if not len(calls) or not len(loaded):
             return matched
         first, second = (column[loaded].astype(np.uint64) for column in (self.first, self.second))

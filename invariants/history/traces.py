@@ -135,6 +135,7 @@ def _as_pass(stretch: Stretch, named: RowNames, progress: Progress, **place: int
         n_echoes=round(use.intake.echo_share * len(stretch.steps)),
         n_learnt=use.n_learnt if is_whole else 0,
         n_spent=use.intake.n_spent if is_whole else 0,
+        n_kept=use.intake.n_kept,
         n_idle=use.intake.n_idle if is_whole else 0,
         has_items=recorded.has_items,
         is_stale=use.is_stale,

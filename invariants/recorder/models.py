@@ -151,8 +151,8 @@ def _note_call(module: Any, arguments: Any, options: Any, caller: Any, gap_flags
     process, flags = current(), grad_flag()
     values = [*arguments, *options.values()]
     inputs = [found for value in values for found in _tensors(value)]
-    # A model may be given arrays, and make its tensors itself.
-    inputs = inputs or [torch.from_numpy(value.copy()) for value in values if _is_array_of_numbers(value)]
+    if not inputs:  # a model may be given arrays or lists, and make its tensors itself
+        values = inputs = [torch.from_numpy(np.array(value)) for value in values if _holds_numbers(value)]
     tensors = [tensor for value in inputs if (tensor := as_tensor(value)) is not None and tensor.ndim]
     if thread.captured is not None:
         thread.captured.append(CapturedCall(module, tensors, _note_replayed_call))
@@ -232,7 +232,11 @@ def _innermost_name(module: Any) -> str:
     return type(module).__name__
 
 
-def _is_array_of_numbers(value: Any) -> bool:
+def _holds_numbers(value: Any) -> bool:
+    if type(value) is list:
+        return bool(value) and all(
+            type(number) in (int, float) or is_a(number, np.number) for number in value
+        )
     return type(value) is np.ndarray and value.dtype.kind in "biuf"
 
 

@@ -174,10 +174,16 @@ class Process:
             if self.new_backwards:
                 self.add(layout.NOTHING)
             self.write_block()
-            self.event("exit", failed=has_failed or hasattr(sys, "last_value"), time=time.time())
+            self.event("exit", failed=has_failed or _ends_in_an_error(), time=time.time())
             if self.is_on and os.path.exists(f"{self.stem}.tail"):
                 os.unlink(f"{self.stem}.tail")
             self.is_on = False
+
+
+def _ends_in_an_error() -> bool:
+    """A child of multiprocessing is finished while its error, or its call of `sys.exit`, is under way."""
+    error = sys.exception()
+    return hasattr(sys, "last_value") or bool(error.code if isinstance(error, SystemExit) else error)
 
 
 at_exit: list[Callable[[], Any]] = []  # what each source of evidence has left to write

@@ -69,6 +69,7 @@ class FeedPass(Pass):
     altered: Sequence[int] = ()  # fingerprints that some rows had in the dataset, until they were fetched
     insides: Sequence[Insides] = ()
     n_reused: int = 0  # steps after its end that ask it for a batch, and may train on its last one
+    n_kept: int = 0  # batches of other loaders that come while its only batch is trained on again and again
     n_echoes: int = 0  # steps that accumulate the batch before them once more
     n_learnt: int = 0  # steps of its whole pass that a backward pass followed
     n_spent: int = 0  # passes that are made over its iterator after its end, and so are empty

@@ -242,3 +242,25 @@ def test_the_recorder_reaches_processes_that_the_script_starts(project, monkeypa
     monkeypatch.setenv("PYTHONPATH", f"{Path(__file__).parent / 'scenarios'}:{frameworks_path()[0]}")
     status, report = judged("--", sys.executable, project.write("script.py", script))
     assert (status, failed(report), report["errors"]) == (1, [finding], [])
+
+
+SPAWNS_RANKS = """
+import os, torch, torch.distributed as dist
+from torch.utils.data import DataLoader
+
+def train(rank):
+    dist.init_process_group("gloo", f"file://{os.getcwd()}/store", rank=rank, world_size=2)
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.BatchNorm1d(2))
+    for rows in DataLoader(torch.arange(40.0 + 8 * rank).view(-1, 2) + 100 * rank, 4):
+        model(rows).sum().backward()
+    os._exit(0)
+
+if __name__ == "__main__":
+    torch.multiprocessing.start_processes(train, nprocs=2, start_method="fork")
+"""
+
+
+def test_a_spawned_rank_that_dies_in_a_collective_has_not_agreed_to_stop(project, command):
+    project.write("train.py", SPAWNS_RANKS)
+    status, output = command("watch", "--only=equal-steps", "--", sys.executable, "train.py")
+    assert (status, "the ranks take [5, 6] steps" in output) == (1, True), output

@@ -42,6 +42,7 @@ RESEEDED = (
 REMADE = "Its seed is the same every time. Mix the index and the epoch into it, or make it only once."
 CACHED = "Rows are cached after a random transform. Cache them before it."
 SWALLOWED = "StopIteration is caught, and the loop goes on with the old batch. Make a new iterator there."
+FETCHED_ONCE = "next() stands before the loop over the steps. Fetch a batch of this loader in each step."
 ECHOED = "The batch is fetched before the loop that accumulates. Fetch one in each of its steps."
 SLICED = "The loop slices each batch, as by rank where the sampler has already given each rank its share."
 CLEARED = (
@@ -62,6 +63,7 @@ FEW_WEIGHTS = (
     "WeightedRandomSampler takes one weight for each row of the loader's dataset, and not for each class."
 )
 DIVIDED_TWICE = "The stream takes a share, by rank or by worker, of what is already a share."
+NOT_DIVIDED = "Each rank or worker goes through all of the stream. Give each its share."
 PEERS_APART = "Tensor or pipeline peers shuffle with different seeds. Seed by the data-parallel rank alone."
 STALE = "The step uses a variable from before the loop, in place of the loop's own batch."
 NOT_COPIED = (

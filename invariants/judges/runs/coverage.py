@@ -24,10 +24,11 @@ from .due import (
     examples,
     hold_other_data,
     n_due,
+    n_reached,
     n_rows_of,
     never_drawn,
-    one_part_of_held,
     sharded_twice,
+    unlike_held,
     unweighted,
 )
 from .evaluation import scores_every_row
@@ -96,7 +97,7 @@ def _of_reading(trace: FeedTrace, reading: Partition, contract: RunContract) -> 
     """Gives what is wrong in each epoch of each set of replicas, and then what was compared."""
     epochs, n_rows, doubts = trace.by_epoch(), 0, []
     n_readers = max(map(len, epochs))
-    has_shares, grows_whole = False, cache(partial(_grows_whole, trace, reading, contract))
+    has_shares, come_later = False, cache(partial(_lost_rows_come_later, trace, reading, contract))
     whole: dict[int, list[list[FeedPass]]] = defaultdict(list)  # the sound epochs of each set of replicas
     for epoch in epochs:
         by_rank = {feed_pass.rank: feed_pass for feed_pass in epoch}
@@ -117,7 +118,11 @@ def _of_reading(trace: FeedTrace, reading: Partition, contract: RunContract) -> 
             ):
                 yield found
             answer = _of_epoch(trace, ranks, contract) if is_all_in else LACKS_RANKS
-            if isinstance(answer, Undecided) and answer.promise == SUBSET and grows_whole():
+            if (
+                isinstance(answer, Undecided)
+                and (answer.promise == SUBSET or ranks[0].is_lap)
+                and come_later()
+            ):
                 continue
             if answer is None:
                 whole[replicas[0]].append(ranks)
@@ -150,9 +155,11 @@ def _of_reading(trace: FeedTrace, reading: Partition, contract: RunContract) -> 
         yield from doubts
 
 
-def _grows_whole(trace: FeedTrace, reading: Partition, contract: RunContract) -> bool:
-    """Says whether the epochs grow until the last has every row, as in a curriculum."""
+def _lost_rows_come_later(trace: FeedTrace, reading: Partition, contract: RunContract) -> bool:
+    """Say whether epochs grow until one has every row, as in a curriculum, or laps blur into each other."""
     epochs = [[own for own in ranks if own.rank in reading[0]] for ranks in trace.by_epoch()]
+    if trace.passes[0].is_lap and (due := n_due(epochs[0])):
+        return n_reached([own for ranks in epochs for own in ranks]) >= (1 - ORDINARY) * due
     epochs = [without_peers(ranks) for ranks in epochs if ranks and all(own.is_finished for own in ranks)]
     sizes = list(map(n_rows_of, epochs))
     return sizes[1:] != [] and sizes == sorted(sizes) and _of_epoch(trace, epochs[-1], contract) is None
@@ -175,7 +182,7 @@ def _of_epoch(trace: FeedTrace, ranks: list[FeedPass], contract: RunContract) ->
     if is_finished and (answer := sharded_twice(trace, ranks)):
         return answer
     if first.facts.is_stream:
-        return _of_stream(ranks, contract)
+        return _of_stream(trace, ranks, contract)
     (due, n_lost, n_again), n_rows = counts_of(ranks), n_rows_of(ranks)
     most_lost, most_repeats = _allowance(ranks, contract)
     # A loop may skip a few batches, as a collate function may drop a few rows.
@@ -192,7 +199,9 @@ def _of_epoch(trace: FeedTrace, ranks: list[FeedPass], contract: RunContract) ->
         if hold_other_data(ranks) and not is_promised:
             return OWN_DATA
         faults.append(f"{n_lost:,} of {due:,} rows never come{examples(trace, ranks, are_lost=True)}")
-    if n_again > most_repeats and not first.facts.is_capped and (is_finished or not may_be_rest):
+    # A pass that goes on and on rightly repeats rows, once all have come.
+    is_too_soon = is_finished or (not may_be_rest and (due is None or n_lost > most_lost))
+    if n_again > most_repeats and not first.facts.is_capped and is_too_soon:
         faults.append(f"{n_again:,} of {n_rows:,} rows are repeats{examples(trace, ranks, are_lost=False)}")
     if faults:
         message, cause = in_epoch(first) + ", and ".join(faults), causes.lost_or_repeated(first)
@@ -209,10 +218,12 @@ def _of_epoch(trace: FeedTrace, ranks: list[FeedPass], contract: RunContract) ->
     return Skipped("its only whole pass may be the rest of a resumed epoch", is_blind=True) if loses else None
 
 
-def _of_stream(ranks: list[FeedPass], contract: RunContract) -> RunAnswer:
+def _of_stream(trace: FeedTrace, ranks: list[FeedPass], contract: RunContract) -> RunAnswer:
     """No row is due, and one rank's repeats may be a replay buffer's. So a finding needs a promise."""
     if contract.coverage.source != "declared":
-        if all(feed_pass.is_finished for feed_pass in ranks) and (question := one_part_of_held(ranks)):
+        if all(feed_pass.is_finished for feed_pass in ranks) and (
+            question := unlike_held(ranks, trace.is_noisy)
+        ):
             return question
         advice = "; a dry run cuts a stream short" if ranks[0].ending == "cut" else ""
         return Skipped(f"nothing says how many rows it has, so none was due{advice}", is_blind=True)

@@ -34,7 +34,7 @@ def altered_rows(trace: FeedTrace, ranks: list[FeedPass], contract: RunContract)
         found = _overwritten(ranks[0]) or (
             _slid(ranks[0]) if ranks[0].facts.is_stream else _substituted(trace, ranks)
         )
-    found = found or _passed_over(ranks) or _reused(ranks) or _accumulated_again(ranks[0])
+    found = found or _passed_over(ranks) or _reused(ranks) or _kept(ranks[0]) or _accumulated_again(ranks[0])
     return None if _is_anything_promised(contract) and isinstance(found, Undecided) else found
 
 
@@ -103,6 +103,13 @@ def _reused(ranks: list[FeedPass]) -> Undecided | None:
         return None
     message = f"{in_epoch(dry)}the pass has ended, and {dry.n_reused:,} more steps ask it for a batch"
     return Undecided(f"{message}, so they may train on its last one", ANY, cause=causes.SWALLOWED)
+
+
+def _kept(first: FeedPass) -> Undecided | None:
+    if first.n_kept < FEWEST_STALE or first.is_finished:
+        return None
+    message = f"{in_epoch(first)}only its first batch is fetched, and is trained on in {first.n_kept:,} steps"
+    return Undecided(f"{message} of another loader", ANY, cause=causes.FETCHED_ONCE)
 
 
 def _accumulated_again(first: FeedPass) -> Undecided | None:

@@ -115,8 +115,11 @@ def unweighted(feed_pass: FeedPass) -> Violation | None:
     )
 
 
-def one_part_of_held(ranks: list[FeedPass]) -> Undecided | None:
-    """Finds a stream whose readers together yield as many rows as one of its ranks or workers should."""
+def unlike_held(ranks: list[FeedPass], is_noisy: bool) -> Undecided | None:
+    """Find a stream whose readers together yield one share of what it holds, or each all of it.
+
+    Without noise, the rows themselves would show the second.
+    """
     first, n_rows, held = ranks[0], n_rows_of(ranks), ranks[0].facts.held or 0
     n_workers = max(1, first.n_workers)
     slack = len(ranks) * n_workers * (first.rows_before(1) if first.facts.drops_last else 1)
@@ -124,6 +127,9 @@ def one_part_of_held(ranks: list[FeedPass]) -> Undecided | None:
         if abs(n_rows - held / n_parts) <= slack < CLOSE * n_rows:
             message = f"{in_epoch(first)}the stream holds {held:,} rows, and one in {n_parts:,} comes"
             return Undecided(message, ANY, cause=causes.DIVIDED_TWICE)
+        if is_noisy and abs(n_rows - held * n_parts) <= slack < CLOSE * n_rows:
+            message = f"{in_epoch(first)}the stream holds {held:,} rows, and {n_parts:,} times as many come"
+            return Undecided(message, ANY, cause=causes.NOT_DIVIDED)
     return None
 
 

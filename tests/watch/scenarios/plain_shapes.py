@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 from torch.utils.data import DataLoader, IterableDataset, TensorDataset
-from toys import BATCH, Learner, N, Points, finds, gives, place, seeded
+from toys import BATCH, Learner, N, Points, Stream, finds, gives, noise, place, seeded
 
 TEXT = torch.randint(50, (20_000,), generator=seeded(0))
 
@@ -134,3 +134,78 @@ def two_endless_readers_happen_to_begin_with_one_shard():
     learner = Learner()
     for batch in itertools.islice(DataLoader(Shards(), BATCH), 40):
         learner.step(batch)
+
+
+@gives("t:ppsss")
+def one_model_is_given_lists_of_ids():
+    class OfLists(nn.Embedding):
+        def forward(self, ids):
+            return super().forward(torch.tensor(ids))
+
+    model, ids = OfLists(N, 1), list(np.arange(N))
+    for _ in range(2):
+        np.random.shuffle(ids)
+        for start in range(0, N, 10):
+            model(ids[start : start + 10]).sum().backward()
+
+
+def fit_endlessly(rows):
+    class Endless:
+        def __iter__(self):
+            return rows
+
+    learner = Learner()
+    for batch in itertools.islice(DataLoader(Points(), BATCH, sampler=Endless()), 100):
+        learner.step(batch)
+
+
+def swapped_as_they_go(n, window):
+    order, generator = torch.randperm(n).tolist(), random.Random(0)
+    for at in itertools.cycle(range(n)):
+        yield order[at]
+        other = at - generator.randrange(window)
+        order[at], order[other] = order[other], order[at]
+
+
+@gives("t:Spssp")
+def one_endless_sampler_blurs_its_epochs():
+    fit_endlessly(swapped_as_they_go(N, N // 2))
+
+
+@gives("t:Spsss")
+def one_endless_sampler_blurs_its_epochs_a_little():
+    fit_endlessly(swapped_as_they_go(N, N // 5))
+
+
+@gives("t:upsss")
+def one_endless_sampler_never_reaches_half_the_rows():
+    fit_endlessly(swapped_as_they_go(N // 2, 20))
+
+
+@gives("t:upsSp")
+def one_noisy_stream_is_shuffled_and_not_split_in_each_worker():
+    class Whole(Stream):
+        def __iter__(self):
+            return (self.data[row] for row in torch.randperm(N))
+
+    Learner().fit(DataLoader(Whole(Points(transform=noise)), BATCH, num_workers=2))
+
+
+def adapt(fetches_in_each_step):
+    learner, source = Learner(), DataLoader(Points(), BATCH, shuffle=True)
+    target = DataLoader(Points(seed=1), BATCH, shuffle=True)
+    for _ in range(2):
+        others, other = iter(target), None
+        for batch in source:
+            other = next(others) if fetches_in_each_step or not other else other
+            learner.step(batch, other)
+
+
+@gives("t:ppssp t:ppssp")
+def one_step_takes_a_batch_of_two_loaders():
+    adapt(fetches_in_each_step=True)
+
+
+@gives("t:ppssp t:ussSs")
+def one_second_loader_is_asked_once_an_epoch():
+    adapt(fetches_in_each_step=False)
