@@ -54,8 +54,13 @@ def _unknown_made_unique(rows: Numbers) -> Numbers:
 def _is_noisy(epochs: Sequence[Epoch]) -> bool:
     """Says whether random numbers are drawn for the rows, and their content does not recur."""
     first = epochs[0][0]
-    if not first.facts.has_loader or CONTENT not in first:
+    if CONTENT not in first:
         return False
+    if not first.facts.has_loader:
+        rows = [ranks[0].first_rows()[CONTENT] for ranks in epochs[:2]]
+        return bool((first.source.flags[1:3] & layout.NOISE).any()) and n_repeats(*rows) < SELDOM * len(
+            rows[0]
+        )
     later_flags = first.source.flags[max(1, first.facts.workers) :]
     draws_fractions = bool((later_flags & (layout.DREW | layout.PICKED) == layout.DREW).any())
     if not (first.source.draws or draws_fractions):

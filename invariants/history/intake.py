@@ -141,7 +141,8 @@ class IntakeMeter:
         updated_at = np.append(self.updates, NEVER)[np.searchsorted(self.updates, used_at[:-1])]
         is_cleared = (cleared_at < updated_at) & ~self.timeline.is_followed_by_change[used_at[:-1]]
         # Overflows come mostly at the start, and a pass with no update only measures gradients.
-        learns = not is_cleared.all() or self._is_updated_next(int(used_at[-1]))
+        kept = np.append(used_at[:-1][~is_cleared], used_at[-1])
+        learns = any(map(self._is_updated_next, kept[-FIRST_STEPS:].tolist()))
         is_throughout = learns and all(map(np.any, np.array_split(is_cleared, 2)))
         return np.count_nonzero(is_cleared) / len(used_at) if is_throughout else 0
 

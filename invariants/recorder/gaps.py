@@ -6,10 +6,11 @@ A loss or another model may be called in between. Its draws are no part of the f
 import sys
 from typing import Any
 
+from ..trace import layout
 from ..trace.generators import generators_of
 from ..trace.plain import attributes
 from .guards import guarded, uncompiled
-from .laps import Laps
+from .laps import WATCHED_GAPS, Laps
 from .process import at_exit, at_fork
 from .randomness import MOST_EVENTS, Window, is_a_generator
 
@@ -72,7 +73,9 @@ def _new_window() -> Window:
     held = [*(found.generator for found in generators_of().values()), *filter(is_a_generator, held)]
     for generator in held:
         _sight(generator, False)
-    return Window(held, _sight)
+    window = Window(held, _sight)
+    window.sought |= layout.NOISE * any(laps.recording.steps <= WATCHED_GAPS for laps in _watched)
+    return window
 
 
 @uncompiled

@@ -172,12 +172,12 @@ def _may_be_offsets(value: Any) -> bool:
 
 
 def _cut_from(column: _Column, first: Any) -> float | None:
-    """Gives None for data that is no numbers, and so cannot have been made up on each rank."""
+    """Give None for text and lists, which are read from somewhere. Arrays may be made up on each rank."""
     if (whole := contents.numbers_of(column.holder)) is not None:
         return round(stored_bytes(whole) / max(1, whole.nbytes), 2)
     if (row := contents.numbers_of(first)) is not None:
         return round(stored_bytes(row) / max(1, row.nbytes * (length_of_holder(column.holder) or 1)), 2)
-    return None if is_a(first, str | bytes | PurePath) else 1.0
+    return None if is_a(first, str | bytes | PurePath) or contents.is_list_of_numbers(first) else 1.0
 
 
 def _context(dataset: Any, size: int) -> int:

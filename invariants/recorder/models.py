@@ -152,7 +152,7 @@ def _note_call(module: Any, arguments: Any, options: Any, caller: Any, gap_flags
     values = [*arguments, *options.values()]
     inputs = [found for value in values for found in _tensors(value)]
     if not inputs:  # a model may be given arrays or lists, and make its tensors itself
-        values = inputs = [torch.from_numpy(np.array(value)) for value in values if _holds_numbers(value)]
+        values = inputs = [torch.from_numpy(rows) for rows in map(_as_rows, values) if rows is not None]
     tensors = [tensor for value in inputs if (tensor := as_tensor(value)) is not None and tensor.ndim]
     if thread.captured is not None:
         thread.captured.append(CapturedCall(module, tensors, _note_replayed_call))
@@ -232,12 +232,11 @@ def _innermost_name(module: Any) -> str:
     return type(module).__name__
 
 
-def _holds_numbers(value: Any) -> bool:
-    if type(value) is list:
-        return bool(value) and all(
-            type(number) in (int, float) or is_a(number, np.number) for number in value
-        )
-    return type(value) is np.ndarray and value.dtype.kind in "biuf"
+def _as_rows(value: Any) -> Any:
+    """Give a copy of an array of numbers, a fingerprint of each element of a list, or None."""
+    if type(value) is list and value:
+        return contents.of_values(value).view(np.int64)
+    return value.copy() if type(value) is np.ndarray and value.dtype.kind in "biuf" else None
 
 
 def _is_derived(tensor: Any) -> bool:

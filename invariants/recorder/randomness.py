@@ -36,7 +36,7 @@ class Window:
     def __init__(self, held: Iterable[Any] = (), sight: Callable[[Any, bool], Any] | None = None) -> None:
         self.sight, self.depth = sight, 0  # of the functions that began meanwhile
         self.flags, self.n_events, self.n_picks = 0, 0, 0
-        self.most_events, self.is_sure = MOST_EVENTS, False
+        self.sought, self.is_sure = layout.PICKED, False  # the flags after which nothing more is looked for
         self.lengths: dict[int, tuple[Any, int]] = {}  # by id, with the object, so that the id stays its own
         # numpy's methods are compiled, so the hook does not see them. Its generators' states are compared.
         self.generators = {id(value): (value, _state(value)) for value in held if _is_numpys(value)}
@@ -86,7 +86,7 @@ class Window:
         try:
             if event == "c_call":
                 self._see_call(frame, value)
-                self.is_sure = bool(self.flags & layout.PICKED)
+                self.is_sure = self.flags & self.sought == self.sought
             elif event == "call":
                 self.depth += 1
             elif event == "return":
@@ -94,7 +94,7 @@ class Window:
                 self._see_return(frame, value)
         except (AttributeError, TypeError, KeyError, ValueError):  # it would be raised in the user's code
             self.is_sure = True
-        if self.n_events > self.most_events or self.is_sure:
+        if self.n_events > MOST_EVENTS or self.is_sure:
             self.set_profile(None)
 
     @uncompiled
@@ -103,7 +103,7 @@ class Window:
         if name in _PICKS or name in _DRAWS:
             is_torchs = "torch" in f"{function.__module__} {type(function.__self__).__module__}"
             if is_torchs and frame.f_globals.get("__name__") != _LOADER:
-                self.flags |= layout.DREW | (layout.PICKED if name in _PICKS else 0)
+                self.flags |= layout.DREW | (layout.PICKED if name in _PICKS else layout.NOISE)
                 # Python keeps locals that were once read until their function ends, which may be never.
                 if name in _PICKS and self.sight and self.depth:
                     _sight_locals(frame, self.sight)

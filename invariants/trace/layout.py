@@ -48,6 +48,7 @@ DREW = 8  # random numbers were drawn while its rows were chosen
 PICKED = 16  # and those were whole numbers, as a shuffle draws them
 LOOKED = 32  # the recorder looked for such draws
 ADJOINS = 64  # it has no loader, and its memory begins where that of the batch before it ends
+NOISE = 128  # torch drew fractions for it, which may have changed its rows
 IN_EVAL, DERIVED = 2, 4  # of a call: the model is in eval(); an input is made from a model's output
 CARRIES = 8  # and that input is only a state beside its first one, as in a recurrent cell
 

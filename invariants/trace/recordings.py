@@ -40,7 +40,7 @@ class Facts:
     bases: list[list[Any]] = field(default_factory=list)  # each dataset's number, first row, size, signature
     held_kind: str | None = None  # of the column that tells their rows apart
     holds_keys: bool = False  # that column says where a row is, which may be alike for other rows elsewhere
-    # How many times its size the array has that its data is a view of. None for data that is no numbers.
+    # How many times its size the array has that its data is a view of. None for text and lists.
     cut_from: float | None = 1.0
     subset: int | str | None = None  # a signature of its rows, where they are not all of its bases'
 

@@ -142,7 +142,7 @@ def _of_reading(trace: FeedTrace, reading: Partition, contract: RunContract) -> 
             is_blind=True,
         )
     elif OWN_DATA in doubts or not doubts:
-        yield from doubts
+        yield from (doubt for doubt in doubts if doubt == OWN_DATA)
     elif has_shares:
         yield Passed(f"{evidence}, share none beyond chance; {doubts[0].reason}")
     elif (

@@ -181,10 +181,9 @@ def _slid(feed_pass: FeedPass) -> Undecided | None:
     batches = feed_pass.part(0, 2 * FEWEST_STEPS).as_lists()
     if len(batches) < 2 * FEWEST_STEPS or len(set(batches[0])) < FEWEST_ROWS:
         return None
-    if any(batch[1:] != following[:-1] for batch, following in pairwise(batches)):
+    if any(batch[1 : len(later) + 1] != later[: len(batch) - 1] for batch, later in pairwise(batches)):
         return None
-    message = f"each batch has {len(batches[0]) - 1:,} of the {len(batches[0]):,} rows of the one before it"
-    return Undecided(message, ANY, cause=causes.OVERLAPPING)
+    return Undecided("each batch is the one before it, moved by one row", ANY, cause=causes.OVERLAPPING)
 
 
 def _substituted(trace: FeedTrace, ranks: list[FeedPass]) -> Found:

@@ -86,7 +86,8 @@ def _of_stage(trace: FeedTrace, stage: list[list[FeedPass]]) -> Iterator[RunAnsw
         answer := _comes_again(trace, [ranks[0] for ranks in stage] if first.is_lap else [first])
     ):
         yield answer
-    if trace.is_noisy and first.facts.is_stream and trace.identity != LABELS:
+    are_labels_compared = trace.identity == LABELS and first.facts.has_loader and len(by_number) > 1
+    if trace.is_noisy and first.facts.is_stream and not are_labels_compared:
         yield Skipped("it draws random numbers that may change its rows", is_blind=True)
     elif trace.is_unread:
         yield UNREAD

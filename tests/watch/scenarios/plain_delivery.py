@@ -138,7 +138,7 @@ def one_line_scores_some_of_each_split():
     drawn_at_random([range(60), range(200, 260)])
 
 
-@gives("t:Spssp e:ssS")
+@gives("t:SSsss e:ssS")
 def one_noise_hides_a_leak_from_a_model_with_no_loader():
     drawn_at_random([range(140, 260)], noise)
 

@@ -6,7 +6,8 @@ import random
 import numpy as np
 import torch
 from torch import nn
-from torch.utils.data import DataLoader, IterableDataset, TensorDataset
+from torch.nn.parallel import DistributedDataParallel
+from torch.utils.data import DataLoader, DistributedSampler, IterableDataset, TensorDataset
 from toys import BATCH, Learner, N, Points, Stream, finds, gives, noise, place, seeded
 
 TEXT = torch.randint(50, (20_000,), generator=seeded(0))
@@ -209,3 +210,50 @@ def one_step_takes_a_batch_of_two_loaders():
 @gives("t:ppssp t:ussSs")
 def one_second_loader_is_asked_once_an_epoch():
     adapt(fetches_in_each_step=False)
+
+
+@finds("epochs", "have one order")
+def one_model_is_given_lists_of_words_from_one_seed():
+    class OfWords(nn.Embedding):
+        def forward(self, sentences):
+            return super().forward(torch.tensor([len(words) for words in sentences]))
+
+    model = OfWords(4, 1)
+    for _ in range(4):
+        sentences = [["a", "line", str(number)] for number in range(N)]
+        random.Random(0).shuffle(sentences)
+        for start in range(0, N, 10):
+            model(sentences[start : start + 10]).sum().backward()
+
+
+@finds("coverage", "sharded twice")
+def two_lists_of_tokens_are_split_by_rank_and_again_by_the_sampler():
+    rows, model = TEXT.view(-1, 50).tolist()[place()[0] :: 2], DistributedDataParallel(nn.Embedding(50, 1))
+    for tokens in DataLoader(rows, BATCH, sampler=DistributedSampler(rows), collate_fn=torch.tensor):
+        model(tokens).sum().backward()
+
+
+@gives("t:SSsss")
+def one_order_is_hidden_by_noise_with_no_loader():
+    model = nn.Linear(6, 1)
+    for rows in itertools.islice(itertools.cycle(Points(256).x.split(BATCH)), 100):
+        model(rows + torch.randint(1, 9, (BATCH, 1)) * torch.randn_like(rows)).sum().backward()
+
+
+@gives("t:upsss")
+def one_window_of_any_length_moves_by_one_row():
+    learner, data = Learner(), Points()
+    for step in range(100):
+        learner.step(data[step : step + 16 + step % 3])
+
+
+@gives("t:ppsss t:ppsss")
+def one_pass_after_each_task_only_measures_gradients():
+    learner = Learner()
+    for task in range(3):
+        data = Points(256, seed=task)
+        for rows in torch.randperm(256).split(BATCH):
+            learner.step(data[rows])
+        for start in range(0, 256, BATCH):
+            learner.optimizer.zero_grad()
+            learner.net(**data[start : start + BATCH])["loss"].backward()
