@@ -163,6 +163,9 @@ def _order(passes: list[FeedPass], is_noisy: bool) -> Term[str]:
         return _observed(
             "varied", "it draws whole random numbers, and whether they choose its rows is not seen"
         )
+    if not facts.has_loader and not (flags[0][1:3] & layout.PICKED).any():
+        # Between two epochs a script may also sample from its model. Only a new seed gives one order again.
+        seen = int(np.bitwise_or.reduce(flags[0][flags[0] & layout.SEEDED > 0]))
     if seen & layout.PICKED and not is_augmenting:
         return _observed("shuffled", "it draws whole random numbers as it chooses its rows")
     return Term("fixed", "assumed", "it is not seen to draw random numbers for its order")

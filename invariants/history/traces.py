@@ -106,7 +106,7 @@ def _progress(process: Recording) -> Progress:
 def _as_pass(stretch: Stretch, named: RowNames, progress: Progress, **place: int) -> FeedPass:
     recorded, facts, use = stretch.source, stretch.facts, stretch.use
     is_whole = not stretch.is_lap and not stretch.is_replay and facts.has_loader
-    n_flags = None if stretch.is_replay or stretch.is_lap else max(FLAGGED_STEPS, 2 * facts.workers)
+    n_flags = max(FLAGGED_STEPS, 2 * facts.workers) if is_whole else None
     steps = {int(step): at for at, step in enumerate(stretch.steps[:DRAWING_STEPS])} if recorded.draws else {}
     last = next((other for other in reversed(recorded.process.passes) if other.facts.has_loader), None)
     return FeedPass(

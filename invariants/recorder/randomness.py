@@ -24,6 +24,7 @@ FEWEST_PICKS = 8  # of Python's. Fewer, as for a few shards, may well give one o
 # The functions of torch that draw whole numbers, and those that draw fractions.
 _PICKS = {"randperm", "randint", "randint_like", "multinomial", "random_"}
 _DRAWS = {"rand", "randn", "rand_like", "randn_like", "normal", "normal_", "uniform_", "bernoulli"}
+_SEEDS = {"manual_seed", "set_state", "seed", "setstate"}  # the methods of torch's generators, and Python's
 _LOADER = "torch.utils.data.dataloader"  # it draws a seed for its workers, whether or not it shuffles
 
 
@@ -52,7 +53,7 @@ class Window:
     def __enter__(self) -> "Window":
         outer = sys.getprofile()
         if outer is None or is_a(getattr(outer, "__self__", None), Window):  # a user's profiler stays
-            self.outer, self.is_open, self.flags = outer, True, self.flags | layout.LOOKED
+            self.outer, self.is_open = outer, True
             _open.append(self)
             _replace_in_numpy(_ORIGINALS, _STAND_INS)
             sys.setprofile(self._see)
@@ -107,10 +108,12 @@ class Window:
                 # Python keeps locals that were once read until their function ends, which may be never.
                 if name in _PICKS and self.sight and self.depth:
                     _sight_locals(frame, self.sight)
-        elif name == "manual_seed" and self.sight and is_a_generator(function.__self__):
-            self.sight(function.__self__, True)
+        elif name in _SEEDS and is_a_generator(function.__self__):
+            self.flags |= layout.SEEDED
+            if self.sight:
+                self.sight(function.__self__, True)
         elif name == "urandom" and frame.f_globals.get("__name__") == "random":
-            self.flags |= layout.DREW  # numpy makes a RandomState with it, even where that has a seed
+            self.flags |= layout.DREW | layout.SEEDED  # numpy calls it for each new RandomState
         elif name in ("random", "getrandbits") and is_a(function.__self__, random.Random):
             self.n_picks += name == "getrandbits"
             if self.sight:
@@ -139,6 +142,7 @@ _ORIGINALS: dict[str, Any] = {"default_rng": np.random.default_rng, "seed": np.r
 def _noting_default_rng(*arguments: Any, **options: Any) -> Any:
     generator = _ORIGINALS["default_rng"](*arguments, **options)
     for window in _open[-1:]:
+        window.flags |= layout.SEEDED
         if len(window.generators) < MOST_GENERATORS:
             window.generators.setdefault(id(generator), (generator, _state(generator)))
         if window.sight:
@@ -152,6 +156,7 @@ def _noting_seed(*arguments: Any, **options: Any) -> None:
     _ORIGINALS["seed"](*arguments, **options)
     generator = np.random.mtrand._rand
     for window in _open[-1:]:
+        window.flags |= layout.SEEDED
         window.generators[id(generator)] = generator, _state(generator)
         if window.sight:
             window.sight(generator, True)

@@ -65,7 +65,7 @@ class Format1Reader:
         middle, end = start + n_rows * index_width, start + n_rows * (index_width + content_width)
         if end + n_rows * n_fields != len(payload) or max(index_width, content_width) > 8:
             raise ValueError("the frame's parts do not add up")
-        seen = layout.LOOKED | layout.OUT_OF_ORDER * descends
+        seen = layout.OUT_OF_ORDER * descends
         for size, tick, backwards, clock, waited, worker, flags in steps:
             shuffles = (layout.DREW | layout.PICKED) * (
                 facts.get("shuffles", False) and number not in self.clocks

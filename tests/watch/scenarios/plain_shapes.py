@@ -257,3 +257,15 @@ def one_pass_after_each_task_only_measures_gradients():
         for start in range(0, 256, BATCH):
             learner.optimizer.zero_grad()
             learner.net(**data[start : start + BATCH])["loss"].backward()
+
+
+@gives("t:pSsss")
+def one_model_is_sampled_from_after_each_epoch_in_a_fixed_order():
+    model = nn.Embedding(50, 50)
+    for _ in range(4):
+        for tokens in TEXT[:4000].view(-1, 4, 50):
+            model(tokens.clone()).sum().backward()
+        with torch.no_grad():
+            token = TEXT[:1]
+            for _ in range(3):
+                token = torch.multinomial(model(token).softmax(1), 1)[0]

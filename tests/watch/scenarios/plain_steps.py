@@ -86,7 +86,7 @@ def slices(epochs, order, held_out=None):
         learner.score([held_out] if held_out else [])
 
 
-@gives("t:ppssp e:ssp")
+@gives("t:ppsss e:ssp")
 def one_slices_of_a_tensor():
     slices(3, lambda epoch: torch.randperm(256), Points(40, seed=1)[:])
 
