@@ -254,8 +254,9 @@ def _record_rows(site: _Site, inputs: list[Any], first: Any, flags: int) -> None
     adjoins = start == site.end and (first.is_cpu or first.storage_offset() > 0)
     flags, site.end = flags | layout.ADJOINS * adjoins, start + first.nbytes
     plain = [value for value in inputs if not is_a(value, sys.modules["torch"].nn.Module)]
-    if (whole := base_of(first)).ndim > first.ndim and len(whole) == n_rows:
-        plain = [whole]  # a recurrent cell is given its rows column by column
+    whole = base_of(first)
+    if plain[1:] and whole.ndim > first.ndim and (len(whole), whole.stride(0)) == (n_rows, first.stride(0)):
+        plain = [whole]  # a recurrent cell is given a state, and its rows column by column
     parts = [
         part for at, value in enumerate(plain) for part in batches.parts_of_batch(value, n_rows, str(at))
     ]

@@ -247,10 +247,14 @@ def _overlap(
 
 
 def _share_throughout(parts: list[Numbers]) -> bool:
-    """Say whether the first reader's shared rows lie all through it. Those of one shard lie together."""
-    first, *others = (part[: MOST_COUNTED // len(parts)] for part in parts)
-    counts = list(map(np.count_nonzero, np.array_split(np.isin(first, np.concatenate(others)), PARTS)))
-    return bool(min(counts) >= max(FEWEST_IN_A_PART, max(counts) / 2))
+    """Say whether some reader's shared rows lie all through it. Those of one shard lie together."""
+    parts = [part[: MOST_COUNTED // len(parts)] for part in parts]
+    rows, n_readers = np.unique(np.concatenate(list(map(distinct, parts))), return_counts=True)
+    for part in parts[:MOST_SHARES]:
+        counts = list(map(np.count_nonzero, np.array_split(np.isin(part, rows[n_readers > 1]), PARTS)))
+        if min(counts) >= max(FEWEST_IN_A_PART, max(counts) / 2):
+            return True
+    return False
 
 
 def _overlap_in_first_lap(ranks: list[FeedPass], shares: list[Share]) -> Violation | Undecided | None:
