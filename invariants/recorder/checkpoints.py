@@ -20,7 +20,7 @@ from .process import at_exit, at_fork, current
 EDGE = 32768  # bytes that are read at each end of a file. That of torch.save ends in the CRCs of its parts.
 MOST_READS, MOST_UNFINISHED, MOST_WRITTEN = 256, 32, 1024
 _NO_CHECKPOINTS = (".py", ".pyc", ".so", ".log", ".png", ".jpg", ".jpeg", ".lock")
-_NO_FOLDERS = ("/proc/", "/sys/", "/dev/", os.path.dirname(LAUNCH) + os.sep)
+_NO_FOLDERS = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/share/", os.path.dirname(LAUNCH) + os.sep)
 _WRITES = os.O_WRONLY | os.O_RDWR
 
 

@@ -27,6 +27,7 @@ RESTARTED = (
     "Make one iterator and keep it, or reshuffle each time."
 )
 CYCLED = "itertools.cycle() or a list replays the first pass. Use `while True: yield from loader`."
+OLD_COPY = "Persistent workers keep their first copy of the dataset. Shuffle in the sampler instead."
 TAIL_DROPPED = "drop_last=True on an evaluation loader or its sampler. Keep the last batch."
 DISCARDED = "The last window of accumulation is never stepped. Call optimizer.step() at the epoch's end too."
 SUBSTITUTED = (

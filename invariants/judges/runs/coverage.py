@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, partial
+from operator import itemgetter
 
 from ...contract.runs import ORDINARY, RunContract, loosened, shares_of
 from ...trace.counting import n_repeats
@@ -58,8 +59,10 @@ def _of_training(trace: FeedTrace, contract: RunContract) -> RunAnswer:
         answer = strongest(_of_reading(trace, reading, contract))
         if not (answer := answer or _peers_fed_apart(trace, reading) or answer):
             return LACKS_RANKS if trace.lacks_ranks and isinstance(answer, Passed) else answer
-        answers.append(answer)
-    answer = next((answer for answer in answers if isinstance(answer, Undecided)), answers[0])
+        answers.append((len(reading), answer))
+    # The question that supposes the fewest models is the likeliest to be the right one.
+    questions = [pair for pair in answers if isinstance(pair[1], Undecided)]
+    answer = min(questions or answers[:1], key=itemgetter(0))[1]
     if (
         not isinstance(answer, Violation)
         or answer.clause not in ("ranks", "overlap")
@@ -194,17 +197,19 @@ def _of_epoch(trace: FeedTrace, ranks: list[FeedPass], contract: RunContract) ->
     may_be_rest = not first.epoch and (trace.is_resumed or may_have_loaded)
     is_part_chosen = repeats > 1 or (first.facts.is_capped and not is_promised)
     loses = is_finished and n_lost > most_lost and not is_part_chosen
-    faults = []
+    faults, cause = [], causes.lost_or_repeated(first)
     if loses and not (may_be_rest and (trace.is_resumed or not is_promised)):
-        if hold_other_data(ranks) and not is_promised:
-            return OWN_DATA
+        if hold_other_data(ranks):
+            if not (is_promised or first.progress.has_read):
+                return OWN_DATA
+            cause = causes.sharded_twice(first.facts, len(ranks))
         faults.append(f"{n_lost:,} of {due:,} rows never come{examples(trace, ranks, are_lost=True)}")
     # A pass that goes on and on rightly repeats rows, once all have come.
     is_too_soon = is_finished or (not may_be_rest and (due is None or n_lost > most_lost))
     if n_again > most_repeats and not first.facts.is_capped and is_too_soon:
         faults.append(f"{n_again:,} of {n_rows:,} rows are repeats{examples(trace, ranks, are_lost=False)}")
     if faults:
-        message, cause = in_epoch(first) + ", and ".join(faults), causes.lost_or_repeated(first)
+        message = in_epoch(first) + ", and ".join(faults)
         if not is_promised:
             return Undecided(message, ANY if n_again > most_repeats else SUBSET, EXACT, cause)
         share = max(n_lost / (due or 1), n_again / (n_rows or 1))

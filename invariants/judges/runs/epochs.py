@@ -7,7 +7,7 @@ import numpy as np
 
 from ...contract.runs import RunContract, is_out_of_order, shares_of
 from ...trace.counting import distinct, n_distinct
-from ...trace.feeds import LABELS, FeedPass, FeedTrace
+from ...trace.feeds import HELD, LABELS, FeedPass, FeedTrace
 from ..epochs import FEWEST_ROWS, equal_epochs
 from ..verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, strongest
 from ..wording import plural, rows_text
@@ -32,8 +32,9 @@ def epochs(trace: FeedTrace, contract: RunContract) -> RunAnswer:
     found = trace.by_epoch()
     if trace.is_running:  # a pass that is under way may still be left, and begun again
         found = [ranks for ranks in found if ranks[0].is_finished or ranks is not found[-1] or not found[1:]]
-    if restarted := _restarted(trace, [ranks[0] for ranks in found]):
-        return restarted
+    firsts = [ranks[0] for ranks in found]
+    if fault := _restarted(trace, firsts) or _shuffled_in_vain(trace, firsts):
+        return fault
     is_in_order = not trace.facts.is_stream and not any(is_out_of_order(ranks[0]) for ranks in found)
     if order.source != "declared" and (is_in_order or (order.value, order.source) == ("fixed", "observed")):
         if (
@@ -131,6 +132,21 @@ def _comes_again(trace: FeedTrace, laps: list[FeedPass]) -> Violation | None:
         causes.one_order(laps),
         promise=FIXED,
     )
+
+
+def _shuffled_in_vain(trace: FeedTrace, firsts: list[FeedPass]) -> Violation | None:
+    """Find a dataset that puts its rows in a new order, while its workers go on giving the old one."""
+    if len(pair := firsts[:2]) < 2 or not trace.facts.workers or trace.facts.held_kind in (None, "number"):
+        return None
+    held, later = (feed_pass.columns.get(HELD, feed_pass.rows) for feed_pass in pair)
+    if not np.array_equal(np.sort(held), np.sort(later)) or (held == later).mean() > 1 - MOSTLY:
+        return None
+    for field in pair[0].fields:
+        rows, again = (feed_pass.columns.get(field.column, held[:0]) for feed_pass in pair)
+        if np.array_equal(rows, again) and len(distinct(rows)) > max(FEWEST_ROWS, MOSTLY * len(rows)):
+            message = "the dataset has a new order in epoch 1, and its workers give that of epoch 0 again"
+            return Violation(message, tuple(pair), "order", "", 1, causes.OLD_COPY, promise=FIXED)
+    return None
 
 
 def _restarted(trace: FeedTrace, firsts: list[FeedPass]) -> Violation | Undecided | None:

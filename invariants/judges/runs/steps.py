@@ -1,6 +1,7 @@
 """`equal-steps` on a recorded run: no rank runs dry while another goes on, and waits for it."""
 
 from collections import Counter
+from itertools import chain
 
 from ...contract.runs import RunContract
 from ...runtime.passes import show
@@ -61,7 +62,7 @@ def _skips_steps(trace: FeedTrace) -> Violation | None:
     for feed_pass in trace.passes:
         n_steps[feed_pass.rank] += feed_pass.n_learnt
     n_steps.update(rank for rank, last in lasts.items() if last.progress.is_in_a_step)
-    for replicas in trace.replicas[0] if trace.replicas and trace.is_in_lockstep else ():
+    for replicas in chain.from_iterable(trace.replicas) if trace.is_in_lockstep else ():
         ranks = sorted(lasts.keys() & set(replicas), key=n_steps.__getitem__)
         if not ranks or n_steps[ranks[0]] == n_steps[ranks[-1]]:
             continue

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
-from torch.utils.data import DataLoader, DistributedSampler, IterableDataset, TensorDataset
-from toys import BATCH, Learner, N, Points, Stream, finds, gives, noise, place, seeded
+from torch.utils.data import DataLoader, Dataset, DistributedSampler, IterableDataset, TensorDataset
+from toys import BATCH, Computed, Learner, N, Points, Stream, finds, gives, noise, place, seeded
 
 TEXT = torch.randint(50, (20_000,), generator=seeded(0))
 
@@ -269,3 +269,43 @@ def one_model_is_sampled_from_after_each_epoch_in_a_fixed_order():
             token = TEXT[:1]
             for _ in range(3):
                 token = torch.multinomial(model(token).softmax(1), 1)[0]
+
+
+def shuffle_the_dataset(persists):
+    class Files(Dataset):
+        def __init__(self):
+            self.names = [f"case{number}" for number in range(64)]
+
+        def set_epoch(self, epoch):
+            random.Random(epoch).shuffle(self.names)
+
+        def __len__(self):
+            return len(self.names)
+
+        def __getitem__(self, i):
+            return Computed()[int(self.names[i][4:])]
+
+    workers = {"num_workers": 1, "persistent_workers": persists, "multiprocessing_context": "fork"}
+    Learner().fit(DataLoader(Files(), BATCH, **workers))
+
+
+@gives("t:pssss")
+def one_dataset_shuffles_itself():
+    shuffle_the_dataset(persists=False)
+
+
+@finds("epochs", "its workers give that of epoch 0 again")
+def one_dataset_shuffles_itself_and_its_workers_persist():
+    shuffle_the_dataset(persists=True)
+
+
+@gives("t:uppss")
+def two_read_their_own_rows_from_a_file_and_shard_them_again():
+    rank = place()[0]
+    torch.save(Points(256, seed=rank).x, f"{rank}.pt")
+    rows, model = list(map(torch.clone, torch.load(f"{rank}.pt"))), DistributedDataParallel(nn.Linear(6, 1))
+    loader = DataLoader(rows, BATCH, sampler=DistributedSampler(rows))
+    for epoch in range(2):
+        loader.sampler.set_epoch(epoch)
+        for batch in loader:
+            model(batch).sum().backward()
