@@ -24,7 +24,8 @@ def n_cores() -> int:
 def settings_of(arguments: Namespace) -> Settings:
     require_fork()
     given = {key: vars(arguments).get(key) for key in OPTIONS}
-    settings = pyproject.find(Path.cwd()).settings(given, min(n_cores(), MOST_JOBS))
+    jobs = min(n_cores(), MOST_JOBS)
+    settings = pyproject.find(Path.cwd()).settings(given, jobs=jobs, spare_jobs=MOST_JOBS - jobs)
     if not (cases := _saved_cases(arguments)):
         return settings
     only = arguments.only or ["completes", *(case.invariant for case in cases)]

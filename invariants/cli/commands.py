@@ -3,7 +3,7 @@
 import secrets
 import shlex
 from argparse import Namespace
-from contextlib import chdir
+from contextlib import chdir, nullcontext
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -12,12 +12,13 @@ from ..config import pyproject
 from ..config.settings import Settings, checked_seconds
 from ..errors import CannotCheck
 from ..judges.splits import disjoint_splits
+from ..probe import namespace
 from ..reports import terminal
 from ..reports.assembly import report_of
 from ..reports.model import Report
 from ..reports.text import visible
+from ..runtime.interpreters import sharing_torch
 from ..scenarios.registry import INVARIANTS, defines_invariants, selected
-from ..search import prestart
 from ..search.parent.fuzz import fuzz
 from ..search.parent.gate import Gate
 from ..stored import saved
@@ -37,7 +38,9 @@ def check_command(arguments: Namespace) -> int:
     if arguments.run:
         report = _through_command(arguments, settings, check_call, MOST_CALLS)
     else:
-        with prestart.following_imports(is_wanted=not arguments.only and settings.jobs > 1):
+        # `cross-process` needs another interpreter, which can import torch on an idle core while we do.
+        needs_another = not arguments.only and settings.jobs > 1
+        with sharing_torch(namespace.__name__) if needs_another else nullcontext():
             gate, was_interrupted = Gate(chosen_targets(arguments), settings), False
             try:
                 with terminal.progress() as watch:

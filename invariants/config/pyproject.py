@@ -47,8 +47,8 @@ class Project:
     def feed_tables(self) -> FeedTables:
         return FeedTables.of(self.root, self.known, self.promises)
 
-    def settings(self, given: Mapping[str, Any], jobs: int = 1) -> Settings:
-        return Settings(jobs=jobs, folder=self.root / ".samplercheck").updated(self.options).updated(given)
+    def settings(self, given: Mapping[str, Any], **defaults: Any) -> Settings:
+        return Settings(folder=self.root / ".samplercheck", **defaults).updated(self.options).updated(given)
 
     def targets(self) -> list[Target]:
         targets = [

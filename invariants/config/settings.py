@@ -18,6 +18,7 @@ class Settings:
     only: tuple[str, ...] | None = None
     seed: int = 0
     jobs: int = 1
+    spare_jobs: int = 0  # more at once, for a subject that mostly waits, unless the user has chosen `jobs`
     timeout: float = 10  # seconds for one call of the sampler's, such as a pass
     max_items: int = 1_000_000  # in one pass
     max_memory: int = 2048  # megabytes that a worker may add
@@ -31,7 +32,8 @@ class Settings:
         return max(self.max_items, *(ITEMS_PER_ROW * (size or 0) for size in sizes))
 
     def updated(self, options: Mapping[str, Any]) -> "Settings":
-        return replace(self, **{k: _checked(k, v) for k, v in options.items() if v is not None})
+        chosen = {name: _checked(name, value) for name, value in options.items() if value is not None}
+        return replace(self, **chosen, spare_jobs=0 if "jobs" in chosen else self.spare_jobs)
 
 
 def _checked(name: str, value: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 from ..roles.values import source
 from ..roles.withheld import with_copies
 from ..runtime import passes
-from ..runtime.processes import OTHER_HASH_SEED, in_interpreters, start_ranks
+from ..runtime.interpreters import OTHER_HASH_SEED, RANK, in_interpreters, start_ranks
 from ..subjects.masking import masked
 from .handles import Sampler, Steps
 from .namespace import namespace
@@ -91,7 +91,7 @@ def _in_processes(probe: Probe) -> list[list[tuple[str, str]]]:
     _start(probe, "real ranks could not be started", lambda: start_ranks(world_size, importing))
     code = _elsewhere(probe, f"{function}\nresult = {name}(rank)")
     results = record.perform(
-        "results", f"on_ranks({name}, {world_size})", lambda: in_interpreters("rank", [code] * world_size)
+        "results", f"on_ranks({name}, {world_size})", lambda: in_interpreters(RANK, [code] * world_size)
     )
 
     return [

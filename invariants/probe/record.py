@@ -10,8 +10,8 @@ from typing import Any
 
 from ..cases.case import Case
 from ..errors import OWN_FOLDER
+from ..runtime.interpreters import FailedElsewhere
 from ..runtime.passes import attempt
-from ..runtime.processes import FailedElsewhere
 from ..runtime.refusals import Refused
 from .collectives import NEEDS_REAL_RANKS, NeedsRealRanks, may_be_of_the_simulation
 from .journal import Journal

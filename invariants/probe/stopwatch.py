@@ -16,9 +16,13 @@ class Stopwatch:
         self._cpu, self._children = time.process_time(), _cpu_of_children()
 
     @property
+    def cpu_seconds(self) -> float:
+        return time.process_time() - self._cpu
+
+    @property
     def seconds(self) -> float:
         """Give the CPU time so far, plus the time spent waiting for a disk or for other processes."""
-        cpu, wall = time.process_time() - self._cpu, time.monotonic() - self._wall
+        cpu, wall = self.cpu_seconds, time.monotonic() - self._wall
         if self._queued is None or (queued := seconds_queued()) is None:
             return max(cpu, wall / ASSUMED_LOAD)
         # A DataLoader worker that has ended cannot be asked, so it is taken to have queued at our own rate.

@@ -31,6 +31,10 @@ def hide_accelerators() -> None:
     if torch := sys.modules.get("torch"):
         _deny(torch)
         torch.Tensor.pin_memory = lambda tensor, *_, **__: tensor
+        # `torch.manual_seed` would queue a call for each device with a whole traceback, which takes 6 ms
+        # in a new DataLoader worker.
+        for device in (torch.cuda, torch.xpu):
+            device.manual_seed_all = lambda _: None
 
 
 def hide_accelerators_from_imports() -> None:

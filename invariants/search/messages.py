@@ -34,6 +34,7 @@ class Survey:
     seconds_to_start: float = 0  # to build it and take its first items
     contract: dict[str, Any] = field(default_factory=dict)  # of an ordinary case, as JSON
     has_noise: bool = False  # its items hold more than their rows, which a transform may have drawn
+    mostly_waits: bool = False  # it is slow, and leaves its core idle, as one that reads a disk does
 
     def space(self, binding: Binding, seed: int) -> Space:
         return Space(binding, seed, self.samples, self.sized)

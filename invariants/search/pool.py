@@ -91,12 +91,12 @@ class Pool:
     def __init__(self, settings: Settings) -> None:
         require_fork()
         self.settings = settings
-        self.queue = deque[Job]()
+        self.queue, self.width = deque[Job](), settings.jobs  # so many run at once
         self._workers: list[_Worker] = []
 
     @property
     def has_room(self) -> bool:
-        return len(self._workers) + len(self.queue) < self.settings.jobs
+        return len(self._workers) + len(self.queue) < self.width
 
     @cached_property
     def _runtimes(self) -> list[Any]:
@@ -109,7 +109,7 @@ class Pool:
         with tempfile.TemporaryDirectory(prefix="samplercheck-", ignore_cleanup_errors=True) as scratch:
             try:
                 while (self.queue or self._workers) and time.monotonic() < until:
-                    while self.queue and len(self._workers) < self.settings.jobs:
+                    while self.queue and len(self._workers) < self.width:
                         if (job := self.queue.popleft()).is_wanted():
                             self._start(job, scratch)
                         else:

@@ -152,9 +152,9 @@ def test_the_interpreter_that_starts_with_torch_is_used_and_ends_with_the_gate(p
     while not (ran := list(project.folder.glob("ran-in-*"))):
         assert gate.poll() is None, gate.communicate()
         time.sleep(0.05)
-    assert (
-        psutil.Process(int(ran[0].name.removeprefix("ran-in-"))).ppid() == gate.pid
-    )  # and no worker's child
+    interpreter = psutil.Process(int(ran[0].name.removeprefix("ran-in-")))
+    template = interpreter.parents()[1]
+    assert (template.ppid(), template.cmdline()) == (gate.pid, interpreter.cmdline())  # and no worker's
     gate.kill()
     gate.communicate()
     assert not left_behind(project)

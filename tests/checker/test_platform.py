@@ -182,10 +182,12 @@ def test_a_death_is_seen_without_what_macos_lacks(project, monkeypatch):
 
 
 def test_a_search_that_stalls_again_and_again_is_given_up(project, monkeypatch):
-    def work(assignment, journal, send):
+    def work(runner, *_):
         with open("attempts", "a") as attempts:
             attempts.write("x")
-        journal.begin("completes", Config({"n": 3}), {"n": 3})  # a size that is avoided from then on
+        runner.setup.journal.begin(
+            "completes", Config({"n": 3}), {"n": 3}
+        )  # a size that is avoided from then on
         os._exit(3)
 
     monkeypatch.setattr(plan, "Trials", work)

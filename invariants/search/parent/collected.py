@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 from ...cases.searches import PINNED
 from ...config.settings import Settings
@@ -33,7 +32,6 @@ class Task:
     finished: bool = False
     n_jobs: int = 0  # queued or running
     n_stalls: int = 0
-    interpreter: Any = None  # one that is started already
     builds_on: frozenset[str] = frozenset()  # it waits for what the searches of these invariants find
 
     @property

@@ -96,7 +96,7 @@ def _round(kind: str, group: list[Invariant], found: list[Finding], seed: int, t
         elif kind == "sequences" and rng.random() < SHARE_OF_SEEDED:
             while not is_enough() and not trials.is_over(invariants):
                 longest = rng.choice([30, generated.WIDE.operations])
-                operations = sequences.seeded_sequence(rng, idle_operations(trials.runner.setup), longest)
+                operations = sequences.seeded_sequence(rng, idle_operations(trials.setup), longest)
                 trials.visit(invariants, rng.choice(trials.grid) | {OPERATIONS: operations})
         else:
             trials.generate(invariants, wide(60), is_enough)

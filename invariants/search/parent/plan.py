@@ -13,12 +13,12 @@ from typing import Any
 
 from ...cases.case import Case
 from ...cases.limits import refuse_real_data
-from ...cases.searches import APART, ELSEWHERE, IN_PROCESSES, LARGE, OBSERVED, PINNED, Search
+from ...cases.searches import APART, IN_PROCESSES, LARGE, OBSERVED, PINNED, Search
 from ...errors import CannotCheck
 from ...loops.examination import Examination
 from ...probe.collectives import NEEDS_REAL_RANKS
 from ...probe.journal import Journal
-from ...probe.placement import SECONDS_TO_START
+from ...probe.stopwatch import Stopwatch
 from ...runtime.accelerators import NEEDS_GPU, lacks_a_gpu
 from ...scenarios import needs
 from ...scenarios.lifecycle import BUILDS_ON
@@ -26,7 +26,6 @@ from ...scenarios.registry import INVARIANTS, Invariant
 from ...stored.guards import Guards
 from ...subjects.binding import bind
 from ...survey.survey import survey
-from .. import prestart
 from ..messages import (
     SEVERAL_RANKS,
     Counts,
@@ -42,9 +41,10 @@ from ..messages import (
 )
 from ..pool import Job, Pool, Send
 from ..worker.replaying import replay_pin
-from ..worker.search import FULL_PACE, pace, search, usual_seconds
+from ..worker.runner import Runner
+from ..worker.search import FULL_PACE, SLOW_START, pace, search, usual_seconds
 from ..worker.stalls import shrink_stall
-from ..worker.trials import Assignment, Trials
+from ..worker.trials import Trials
 from ..worker.usability import try_out
 from .collected import Collected, Task
 
@@ -100,12 +100,19 @@ class Plan(Collected):
         """Examine a subject that holds real data, and survey any other. This runs in a worker."""
         try:
             examined = self.examination.run(journal, send) if self.examination.may_hold_data else None
-            send(examined or survey(self.binding, self.settings, journal, self._avoided))
+            send(examined or self._surveyed(journal))
         except HoldsData as sign:
             sized = self.examination.with_size(bind(self.binding.subject, sign.learned), journal)
             if not (examined := sized.run(journal, send) if sized else None):
                 raise CannotCheck(f"{sign} ({sized.failure})") if sized and sized.failure else sign from None
             send(replace(examined, learned=sign.learned))
+
+    def _surveyed(self, journal: Journal) -> Survey | Finding:
+        watch = Stopwatch()
+        found = survey(self.binding, self.settings, journal, self._avoided)
+        if isinstance(found, Survey) and found.seconds_to_start > SLOW_START:
+            return replace(found, mostly_waits=watch.cpu_seconds < watch.seconds / 2)
+        return found
 
     def _queue(
         self, task: Task, work: Callable[[Journal, Send], None], retries: bool = True, is_urgent: bool = False
@@ -251,6 +258,8 @@ class Plan(Collected):
         """Queue a search for each invariant that applies, and hold back those that build on others."""
         for name in survey.imports:
             importlib.import_module(name)
+        if survey.mostly_waits:
+            self.pool.width = self.settings.jobs + self.settings.spare_jobs
         for invariant in INVARIANTS.values():
             if reason := self._reason_to_skip(invariant):
                 self.inapplicable[invariant.id] = reason
@@ -299,32 +308,23 @@ class Plan(Collected):
     def _task(self, group: list[Invariant], how: Search) -> Task:
         if how is PINNED and self.pin:
             return Task(group, partial(replay_pin, group, self.pin))
-        task = Task(group, partial(search, group, how, self._saved))
-        task.interpreter = prestart.claim() if how is ELSEWHERE else None
         self._seconds_planned += usual_seconds(group, how, self.binding)
-        return task
+        return Task(group, partial(search, group, how, self._saved))
 
     def _work(self, task: Task, journal: Journal, send: Send) -> None:
         assert self.survey
-        applicable = frozenset(INVARIANTS.keys() - self.inapplicable.keys())
+        survey, real_ranks = self.survey, task.real_ranks
         # An invariant's own search gives its smallest case, so it looks for a known fault again.
         own = frozenset() if task.builds_on & task.ids else task.ids
-        found = frozenset(earlier.key for earlier in self.findings if earlier.invariant not in own)
-        assignment = Assignment(
-            self.binding,
-            self.survey,
-            self.settings,
-            applicable,
-            found,
-            self._avoided,
-            self.until,
-            task.real_ranks,
-            FULL_PACE if task.real_ranks else pace(self._seconds_planned, self.survey.seconds_to_start),
-        )
-        if task.interpreter:
-            journal.expect_progress(SECONDS_TO_START)
-            prestart.adopt(task.interpreter)
-        Trials(assignment, journal, send).run(task.run)
+        found = {earlier.key for earlier in self.findings if earlier.invariant not in own}
+        failed = frozenset(invariant for invariant, _ in found)
+        setup = survey.setup(self.binding, journal, real_ranks=real_ranks, failed=failed)
+        runner = Runner(setup, self.settings, frozenset(INVARIANTS.keys() - self.inapplicable.keys()))
+        avoided = self._avoided - {SEVERAL_RANKS} if real_ranks else self._avoided
+        factor = FULL_PACE if real_ranks else pace(self._seconds_planned, survey.seconds_to_start)
+        trials = Trials(runner, survey, send, found, avoided, factor, self.until)
+        task.run(trials)
+        trials.report()
 
 
 def _of_one_pass(invariants: list[Invariant]) -> list[Invariant]:

@@ -18,7 +18,7 @@ TIMEOUT_MARGIN = 20  # times the expected cost, since being slower on more rows 
 
 def climb(trials: Trials, group: list[Invariant], rng: Random) -> None:
     """Try each rung that the time allows, and report any that is left out."""
-    setup, seconds = trials.runner.setup, SECONDS * min(1, 3 * trials.pace)
+    setup, seconds = trials.setup, SECONDS * min(1, 3 * trials.pace)
     timeout, costs, left_out = setup.journal.timeout, {1: 0.0}, list[int]()
     with setup.journal.limited(seconds, overrun=2 * seconds) as limit:
         for n in (*sized.LOW_RUNGS, *sized.HIGH_RUNGS):

@@ -21,7 +21,7 @@ MOST_RANKS = 2  # since each rank starts workers of its own
 
 def decide(trials: Trials, group: list[Invariant], how: Search, rng: Random) -> None:
     """Try a fixed number of cases in real workers, with no time limit."""
-    setup, space = trials.runner.setup, trials.space
+    setup, space = trials.setup, trials.space
     is_stream = setup.offers and setup.offers.protocol.runs_in_workers
     if not (is_stream and how.n_real and group[0].in_workers) or setup.real_ranks:
         return
@@ -58,7 +58,7 @@ def _in_new_interpreters(trials: Trials, group: list[Invariant], recipes: list[R
     """Try one case in workers that get the stream by pickle, as on macOS and from Python 3.14."""
     sys.modules["__main__"] = ModuleType("__main__")  # or each worker would run the caller's script again
     multiprocessing.set_forkserver_preload(["torch"])
-    trials.runner.setup.journal.timeout += SECONDS_TO_START
+    trials.setup.journal.timeout += SECONDS_TO_START
     with starting_by(trials.start_method), trials.in_real_workers():
         _visit(trials, group, recipes, 1)
-    trials.runner.setup.journal.timeout -= SECONDS_TO_START
+    trials.setup.journal.timeout -= SECONDS_TO_START

@@ -18,7 +18,7 @@ from .trials import Trials
 
 def replay_pin(group: list[Invariant], pin: Pin, trials: Trials) -> None:
     """Replay every pinned case, with no time limit, in real workers, since their order is pinned."""
-    setup, left_out = trials.runner.setup, Counter[str]()
+    setup, left_out = trials.setup, Counter[str]()
     setup.real_workers = True
     for pinned in pin.cases:
         try:
@@ -59,7 +59,7 @@ def replay_saved(group: list[Invariant], how: Search, case: Saved, trials: Trial
         said = f"saved case {os.path.relpath(case.path)} was not replayed: {error}"
         is_anothers = case.is_shared and (not isinstance(error, Misfit) or error.is_of_promises)
         repair = f"Correct it, or delete it: {removal(case.path)}"
-        trials.runner.setup.notes.add(said if is_anothers else ErrorNote(f"{said}\n{repair}"))
+        trials.setup.notes.add(said if is_anothers else ErrorNote(f"{said}\n{repair}"))
         return
     if recipe:
         trials.visit(judges, recipe, shrinks=False)

@@ -66,7 +66,7 @@ def _seconds_in_workers(group: list[Invariant], how: Search, binding: Binding) -
 def search(group: list[Invariant], how: Search, saved: list[Saved], trials: Trials) -> None:
     """Try the saved cases, and then each stage in turn."""
     if how is LARGE:
-        trials.failed |= trials.runner.setup.failed
+        trials.failed |= trials.setup.failed
     for case in saved if how not in (IN_PROCESSES, LARGE) else ():
         replay_saved(group, how, case, trials)
     if not trials.runner.settings.replays:
@@ -104,7 +104,7 @@ def run_stages(trials: Trials, group: list[Invariant], how: Search) -> None:
 def _sequences(trials: Trials, rng: Random) -> Iterator[Recipe]:
     """Give each recipe of the grid a sequence of operations, and go round again where the grid is small."""
     bases = [recipe for recipe in trials.grid if trials.space.size(recipe) >= ROWS_FOR_AN_OPEN_PASS]
-    idle = idle_operations(trials.runner.setup)
+    idle = idle_operations(trials.setup)
     return (base | {OPERATIONS: sequences.seeded_sequence(rng, idle)} for base in cycle(bases or trials.grid))
 
 
@@ -137,7 +137,7 @@ class Stages:
         trials, remaining, group, accepted = self.trials, iter(recipes), self.group, Counter[str]()
         if self.how.is_lifelike:
             remaining = filter(trials.space.case, remaining)
-        if trials.runner.setup.real_ranks:
+        if trials.setup.real_ranks:
             cases = ((trials.space.case(recipe), recipe) for recipe in remaining)
             remaining = (recipe for case, recipe in cases if case and 1 < case.world_size <= MOST_REAL_RANKS)
         with self._limited(seconds) as limit:
@@ -174,17 +174,17 @@ class Stages:
         # A slow sampler would never get past the smallest.
         if is_by_size and self.trials.survey.seconds_to_start <= SLOW_START:
             batch = smallest_first(self.trials.space, batch)
-        if self.trials.runner.setup.real_ranks:
+        if self.trials.setup.real_ranks:
             batch.sort(key=lambda recipe: str(recipe["world_size"]))  # a new group takes long to start
         return batch
 
     @contextmanager
     def _limited(self, seconds: float) -> Iterator[TimeLimit]:
-        with self.trials.runner.setup.journal.limited(seconds, max(0, self._reserve)) as limit:
+        with self.trials.setup.journal.limited(seconds, max(0, self._reserve)) as limit:
             yield limit
         self._reserve -= max(0, limit.seconds - limit.allowed)
 
     def _is_cut_short(self, limit: TimeLimit, group: list[Invariant]) -> bool:
         if is_up := limit.is_up:
-            self.trials.runner.setup.cut_short.update(invariant.id for invariant in group)
+            self.trials.setup.cut_short.update(invariant.id for invariant in group)
         return is_up

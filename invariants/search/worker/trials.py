@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -14,11 +14,8 @@ import hypothesis
 from hypothesis.errors import HypothesisException
 
 from ...cases.space import Recipe
-from ...config.settings import Settings
-from ...probe.journal import Journal
 from ...scenarios.registry import Invariant, selected
-from ...subjects.binding import Binding
-from ..messages import SEVERAL_RANKS, Counts, Survey, Tally, is_avoided
+from ..messages import Counts, Survey, Tally, is_avoided
 from ..pool import Send
 from .diagnosis import Diagnoser, Failure
 from .runner import TRIES, Runner, Status, Verdict
@@ -36,36 +33,30 @@ def _without_figures(reason: str) -> str:
     return re.sub(r"\[.*\]|\d+(\.\d+)?", "N", reason.partition("\n")[0])[:200]
 
 
-@dataclass(frozen=True)
-class Assignment:
-    """An assignment is what the parent knows of the subject when a worker starts."""
-
-    binding: Binding
-    survey: Survey
-    settings: Settings
-    applicable: frozenset[str]  # the ids of the invariants that apply to it
-    found: frozenset[tuple[str, str]]  # the key of each fault that is known already
-    avoided: set[Any]
-    until: float  # the end of a run of `fuzz`
-    real_ranks: bool
-    pace: float  # the factor on each time limit
-
-
 class Trials:
-    """This tries recipes in one worker, and keeps their verdicts and findings."""
+    """This tries recipes in one worker, and keeps their verdicts and findings.
 
-    def __init__(self, assignment: Assignment, journal: Journal, send: Send) -> None:
-        self.survey, self.pace, self.until = assignment.survey, assignment.pace, assignment.until
-        binding, settings, real_ranks = assignment.binding, assignment.settings, assignment.real_ranks
-        known_to_fail = frozenset(invariant for invariant, _ in assignment.found)
-        setup = self.survey.setup(binding, journal, real_ranks=real_ranks, failed=known_to_fail)
-        self.runner = Runner(setup, settings, assignment.applicable)
-        self.space, self.grid, self.send = self.survey.space(binding, settings.seed), self.survey.grid, send
-        self.avoided = assignment.avoided - {SEVERAL_RANKS} if real_ranks else assignment.avoided
+    `found` has the key of each fault that is known already, and `avoided` the places of earlier stalls.
+    `pace` is the factor on each time limit, and `until` the end of a run of `fuzz`.
+    """
+
+    def __init__(
+        self,
+        runner: Runner,
+        survey: Survey,
+        send: Send,
+        found: set[tuple[str, str]],
+        avoided: set[Any],
+        pace: float,
+        until: float,
+    ) -> None:
+        self.runner, self.setup, self.survey, self.send = runner, runner.setup, survey, send
+        self.found, self.avoided, self.pace, self.until = found, avoided, pace, until
+        self.space, self.grid = survey.space(self.setup.binding, runner.settings.seed), survey.grid
         self.tallies: dict[str, Tally] = {}
-        self.found, self.failed = set(assignment.found), set[str]()
+        self.failed = set[str]()  # the invariants whose search is over
         self.last_seconds = 0.0  # of CPU time, for the last recipe
-        self._unasked = {"completes"} - {invariant.id for invariant in selected(settings.only)}
+        self._unasked = {"completes"} - {invariant.id for invariant in selected(runner.settings.only)}
         self._seen: dict[str, set[str]] = {}  # the invariants that have met each case
         self._reported = time.monotonic()
         self._diagnoser = Diagnoser(self.runner, self.space, self.grid, self.avoided)
@@ -73,11 +64,7 @@ class Trials:
         self.start_method = multiprocessing.get_start_method()  # of the user's DataLoader
         if self.survey.offers.protocol.runs_in_workers:
             multiprocessing.set_start_method("fork", force=True)  # the other ways take seconds a pass
-
-    def run(self, search: Callable[["Trials"], None]) -> None:
         gc.set_threshold(20_000)  # most of what a case makes is freed when it ends
-        search(self)
-        self.report()
 
     @contextmanager
     def in_real_workers(self) -> Iterator[None]:
@@ -134,8 +121,7 @@ class Trials:
 
     def report(self) -> None:
         self._reported = time.monotonic()
-        setup = self.runner.setup
-        self.send(Counts(self.tallies, frozenset(setup.notes), frozenset(setup.cut_short)))
+        self.send(Counts(self.tallies, frozenset(self.setup.notes), frozenset(self.setup.cut_short)))
 
     def _judged(
         self, group: list[Invariant], recipe: Recipe, must_judge: bool = False
@@ -200,13 +186,13 @@ class Trials:
         return replace(failure, finding=finding)
 
     def _diagnose(self, failure: Failure, shrinks: bool) -> None:
-        with self.runner.setup.journal.limited():
+        with self.setup.journal.limited():
             finding, others = self._diagnoser.diagnosed(failure, shrinks)
         self.send(finding)
-        if self.runner.setup.real_ranks and (finding.invariant, finding.severity) == ("completes", "fault"):
+        if self.setup.real_ranks and (finding.invariant, finding.severity) == ("completes", "fault"):
             self._ranks_crash = True
         if finding.is_minor:
-            self.runner.setup.minor_kinds.add(finding.signature)
+            self.setup.minor_kinds.add(finding.signature)
             self.failed.discard(finding.invariant)
         for other in others:
             if other.finding.key not in self.found and (confirmed := self._confirmed(other)):
