@@ -11,6 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 from ._checks import generator, whole
 
 
+def _copied(sample: Any) -> Any:
+    """Return a deep copy. An array of numbers copies itself ten times sooner than `deepcopy` does."""
+    is_of_numbers = type(sample) is np.ndarray and not sample.dtype.hasobject
+    return sample.copy("K") if is_of_numbers else deepcopy(sample)
+
+
 class Samples:
     """Holds its own samples, and gives out a copy of each one that is read."""
 
@@ -21,7 +27,7 @@ class Samples:
         return len(self._samples)
 
     def __getitem__(self, index: int) -> Any:
-        return deepcopy(self._samples[index])
+        return _copied(self._samples[index])
 
 
 class MinMaxRandomDataset(Samples):
@@ -66,4 +72,4 @@ def ensure_enough_samples(dataset: Any, num_samples: int) -> Any:
         samples = list(islice(dataset, count))
     if not samples:
         raise ValueError(f"dataset={dataset!r} is empty")
-    return Samples(list(islice(cycle(deepcopy(samples)), count)))
+    return Samples(list(islice(cycle(map(_copied, samples)), count)))

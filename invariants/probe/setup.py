@@ -1,6 +1,7 @@
 """What the probes of one subject share within a worker."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -47,6 +48,25 @@ class Setup:
         self.records.clear()
         if self.binding.example:
             self.binding.example.forget_copies()
+
+    def forget_passes(self) -> None:
+        """Make the next invariant run its case anew, and not read the passes that another has made."""
+        self.memo["observed case"] = None
+
+    def use_real_workers(self, are_real: bool) -> None:
+        self.real_workers = are_real
+        self.forget_passes()
+        self.looks.clear()
+        vars(self).pop("names", None)
+
+    @contextmanager
+    def in_real_workers(self) -> Iterator[None]:
+        were_real = self.real_workers
+        self.use_real_workers(True)
+        try:
+            yield
+        finally:
+            self.use_real_workers(were_real)
 
     @cached_property
     def names(self) -> dict[str, Any]:

@@ -6,8 +6,9 @@ It imports nothing heavy until a function is called, since it is also loaded int
 import random
 import signal
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import repeat
 from typing import Any
 
 WORKER_MODULE = "torch.utils.data._utils.worker"
@@ -98,6 +99,42 @@ def worker_error(number: int) -> Any:
     from torch._utils import ExceptionWrapper
 
     return ExceptionWrapper(where=f"in DataLoader worker process {number}")  # type: ignore[no-untyped-call]
+
+
+class IndexedPass:
+    """This is what a DataLoader does in its own process as it begins a pass over an indexed dataset."""
+
+    def __init__(self, loader: Any) -> None:
+        base, kinds, _ = loader_classes()
+        self._iterator = base(loader)
+        self._iterator._reset(loader, first_iter=True)
+        self.n_workers, self.base_seed = loader.num_workers, self._iterator._base_seed
+        self.fetcher = kinds.create_fetcher(
+            kinds.Map, loader.dataset, loader._auto_collation, loader.collate_fn, loader.drop_last
+        )
+
+    @staticmethod
+    def is_plain(loader: Any) -> bool:
+        """Say whether a loader has forked workers that last one pass, and run only its dataset's code."""
+        is_indexed = loader._dataset_kind == loader_classes()[1].Map
+        is_set_up = loader.worker_init_fn or loader.persistent_workers or loader.multiprocessing_context
+        return bool(loader.num_workers and is_indexed and not is_set_up and getattr(loader, "in_order", True))
+
+    def draw(self, count: int) -> list[Any]:
+        """Give the indices of so many batches, or of as many as are left."""
+        return list(map(next, repeat(self._iterator._sampler_iter, count)))
+
+
+@contextmanager
+def replacing_passes(begin: Callable[[Any], Iterator[Any] | None]) -> Iterator[None]:
+    """Let `begin` make the iterator of a DataLoader's pass. Where it gives None, torch makes it."""
+    kind = sys.modules["torch.utils.data"].DataLoader
+    usual = kind._get_iterator
+    kind._get_iterator = lambda loader: begin(loader) or usual(loader)
+    try:
+        yield
+    finally:
+        kind._get_iterator = usual
 
 
 def let_loaders_watch_their_own() -> None:

@@ -1,16 +1,20 @@
 """Real DataLoader workers that misbehave are findings, and leave no process and no shared memory."""
 
 import json
+import random
 import signal
 import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 from outcomes import results
 from test_isolation import BLOCK_SIGNALS, left_behind
 
 from samplercheck.invariants import run
+from samplercheck.invariants.runtime.processes import starting_by
+from samplercheck.invariants.runtime.workers import simulating_plain_loaders
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="it reads /dev/shm")]
 
@@ -213,3 +217,62 @@ def test_real_workers_decide_a_case_that_passes_in_simulated_ones(project):
     project.write("train.py", ONLY_IN_REAL_WORKERS)
     result = results(run("train.py:Rows", only="completes", jobs=1))["completes"]
     assert (result.status, "daemonic" in result.message) == ("failed", True)
+
+
+PLAIN_LOADER = """
+import os, random
+from torch.utils.data import DataLoader, get_worker_info
+
+class Rows:
+    def __init__(self, n):
+        self.n = n
+
+    def __len__(self):
+        return self.n
+
+    def __getitem__(self, row):
+        worker = get_worker_info()
+        if worker:
+            open(f"by-{{os.getpid()}}", "w").close()
+        return {}
+
+def make_loader(n, batch_size, num_workers):
+    return DataLoader(Rows(n), batch_size, num_workers=num_workers)
+"""
+
+
+@pytest.mark.whole_search
+def test_a_plain_loader_starts_real_workers_for_its_first_cases_only(project):
+    project.write("lib.py", PLAIN_LOADER.format("row"))
+    assert run("lib:make_loader", only="coverage").counts == {"passed": 1}
+    assert 12 <= len(list(project.folder.glob("by-*"))) <= 40  # its thirty cases would start 140
+
+
+@pytest.mark.whole_search
+def test_a_fault_of_few_cases_is_found_in_a_loaders_simulated_workers(project):
+    project.write("lib.py", PLAIN_LOADER.format("0 if worker and worker.id == 3 and self.n % 2 else row"))
+    found = results(run("lib:make_loader", only="coverage"))["coverage"]
+    assert (found.status, found.case["num_workers"]) == ("failed", 4)
+
+
+@pytest.mark.parametrize("options", [{"batch_size": 3, "shuffle": True}, {"batch_size": None}])
+def test_simulated_workers_of_a_loader_give_what_real_ones_give(options):
+    import torch
+    from torch.utils.data import DataLoader, get_worker_info
+
+    class Noisy(list):
+        def __getitem__(self, row):
+            self.n_read = getattr(self, "n_read", 0) + 1
+            draws = random.randrange(99), np.random.randint(99), int(torch.randint(99, ()))
+            return torch.tensor([row, get_worker_info().id, self.n_read, *draws])
+
+    def two_epochs():
+        torch.manual_seed(0)
+        loader = DataLoader(Noisy(range(20)), num_workers=2, **options)
+        return [batch.tolist() for _ in range(2) for batch in loader]
+
+    with starting_by("fork"):
+        real = two_epochs()
+    with simulating_plain_loaders() as simulated:
+        assert two_epochs() == real
+    assert len(simulated) == 2

@@ -185,9 +185,7 @@ def test_a_search_that_stalls_again_and_again_is_given_up(project, monkeypatch):
     def work(runner, *_):
         with open("attempts", "a") as attempts:
             attempts.write("x")
-        runner.setup.journal.begin(
-            "completes", Config({"n": 3}), {"n": 3}
-        )  # a size that is avoided from then on
+        runner.setup.journal.begin("completes", Config({"n": 3}), {"n": 3})  # a size that is then avoided
         os._exit(3)
 
     monkeypatch.setattr(plan, "Trials", work)

@@ -275,7 +275,7 @@ class Plan(Collected):
             self._hold_back(Task(run=partial(try_out, INVARIANTS["completes"] in self.asked)), "completes")
         if "independent-draws" in ids and survey.offers.protocol.reads_data and survey.has_noise:
             self._watch_transforms()
-        for group in _scenario_groups(running, "num_workers" in self.binding.roles):
+        for group in _scenario_groups(running, "num_workers" in self.binding.roles, survey.mostly_waits):
             task = self._task(group, group[0].search)
             if group[0].id == "lifecycle":
                 self._hold_back(task, *BUILDS_ON)
@@ -333,11 +333,17 @@ def _of_one_pass(invariants: list[Invariant]) -> list[Invariant]:
     return [completes, *(other for other in invariants if other.search.shared and other is not completes)]
 
 
-def _scenario_groups(invariants: list[Invariant], has_workers: bool) -> list[list[Invariant]]:
-    """Group the other invariants into jobs. Short scenarios share one, or two where some start workers."""
+def _scenario_groups(invariants: list[Invariant], has_workers: bool, waits: bool) -> list[list[Invariant]]:
+    """Group the other invariants into jobs.
+
+    Short scenarios share one. Those that start workers have another, and so have those that `lifecycle`
+    waits for, where the subject leaves the cores idle.
+    """
     groups: dict[object, list[Invariant]] = {}
     for invariant in sorted(invariants, key=lambda one: (one.id != FIRST, one.id not in BUILDS_ON)):
-        if not invariant.search.shared:
-            key = (invariant.in_workers and has_workers) if invariant.search.together else invariant.id
+        if invariant.search.together:
+            key = invariant.in_workers and has_workers, invariant.id in BUILDS_ON and waits
             groups.setdefault(key, []).append(invariant)
+        elif not invariant.search.shared:
+            groups[invariant.id] = [invariant]
     return list(groups.values())

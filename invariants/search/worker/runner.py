@@ -4,8 +4,6 @@ import linecache
 import re
 import traceback
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from enum import Enum
 from itertools import product
@@ -115,29 +113,14 @@ class Runner:
         are_real = self.setup.real_workers or learned.real_workers
         return are_real and bool(recipe.get("num_workers") or learned.settings.get("num_workers"))
 
-    def use_real_workers(self, are_real: bool) -> None:
-        self.setup.real_workers, self.setup.memo["observed case"] = are_real, None
-        self.setup.looks.clear()
-        vars(self.setup).pop("names", None)
-
-    @contextmanager
-    def in_real_workers(self) -> Iterator[None]:
-        were_real = self.setup.real_workers
-        self.use_real_workers(True)
-        try:
-            yield
-        finally:
-            self.use_real_workers(were_real)
-
     def in_reality(self, finding: Finding, case: Case, recipe: Recipe) -> Finding | None:
-        """Give what a real DataLoader makes of a finding in simulated workers: the same one, another, or
-        none."""
+        """Try a finding of simulated workers in real ones. Give the same finding, another, or None."""
         if not case.n_workers or self.starts_workers(recipe) or self.setup.real_ranks:
             return finding
         other = None
-        with self.in_real_workers(), self.setup.journal.limited():
+        with self.setup.in_real_workers(), self.setup.journal.limited():
             for _ in range(TRIES_IN_PROCESSES):
-                self.setup.memo["observed case"] = None
+                self.setup.forget_passes()
                 found = self.attempt(INVARIANTS[finding.found_by], case, recipe).finding
                 if found and found.invariant == finding.invariant:
                     return finding
@@ -150,7 +133,7 @@ class Runner:
         n_attempts = self._affordable(tries, case, recipe)
         while len(verdicts) < n_attempts and len({verdict.outcome for verdict in verdicts}) < 2:
             if tries > 1:
-                self.setup.memo["observed case"] = None
+                self.setup.forget_passes()
             verdicts.append(self.attempt(invariant, case, recipe))
         return verdicts
 

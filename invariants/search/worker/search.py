@@ -1,6 +1,7 @@
 """The order in which a group of invariants meets its cases, and the time that each stage may take."""
 
 import math
+import sys
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -25,6 +26,7 @@ from .diagnosis import MOST_REAL_RANKS
 from .replaying import replay_saved
 from .trials import Explore, Trials
 
+MORE_OF_INDICES = 2  # times the small cases of one pass, for a plain sampler, whose passes cost least
 MOST_BATCHES = 5  # of cases, for a sampler that refuses most
 ENOUGH_ACCEPTED = 0.7  # of the cases that a stage wants, below which it tries another batch
 DRAWS_A_CASE = 3  # that Hypothesis may make, since the sampler or `assume=` turns some down
@@ -74,13 +76,16 @@ def search(group: list[Invariant], how: Search, saved: list[Saved], trials: Tria
 
 
 def run_stages(trials: Trials, group: list[Invariant], how: Search) -> None:
-    space = trials.space
+    space, protocol = trials.space, trials.survey.offers.protocol
+    trials.may_simulate = protocol.has_workers and trials.start_method == "fork" and "torch" in sys.modules
     seed = space.seed * 2**32 + zlib.crc32(b"" if how.together else group[0].id.encode())
     rng = Random(seed)
     # Each stage has its share of the time, so that a slow sampler still meets some cases of each kind.
     seconds = _seconds_alone(group, how) * (max(1, trials.pace) if how.keeps_its_time else trials.pace)
     stages, drawn = Stages(trials, group, how, seconds), trials.survey.drawn
-    stages.in_batches(_sequences(trials, rng) if how.sequences else trials.grid, how.small, seconds * 0.45)
+    is_cheap = how.shared and protocol.is_given_to_loaders and not trials.setup.real_ranks
+    n_small = how.small * (MORE_OF_INDICES if is_cheap else 1)
+    stages.in_batches(_sequences(trials, rng) if how.sequences else trials.grid, n_small, seconds * 0.45)
     stages.generated(seed, seconds * 0.2)
     stages.in_batches(rng.sample(drawn, len(drawn)), how.drawn, seconds * 0.2)
     # One case that is too close to call can use up a whole stage.

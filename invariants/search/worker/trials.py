@@ -4,6 +4,7 @@ import gc
 import multiprocessing
 import re
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -13,7 +14,9 @@ from typing import Any
 import hypothesis
 from hypothesis.errors import HypothesisException
 
+from ...cases.case import Case
 from ...cases.space import Recipe
+from ...runtime.workers import simulating_plain_loaders
 from ...scenarios.registry import Invariant, selected
 from ..messages import Counts, Survey, Tally, is_avoided
 from ..pool import Send
@@ -61,6 +64,8 @@ class Trials:
         self._reported = time.monotonic()
         self._diagnoser = Diagnoser(self.runner, self.space, self.grid, self.avoided)
         self._ranks_crash = False  # at ordinary sizes, so that each further case would start them anew
+        self.may_simulate = False  # the workers of a subject that is a loader
+        self._has_simulated, self._n_real = False, Counter[str]()
         self.start_method = multiprocessing.get_start_method()  # of the user's DataLoader
         if self.survey.offers.protocol.runs_in_workers:
             multiprocessing.set_start_method("fork", force=True)  # the other ways take seconds a pass
@@ -70,7 +75,7 @@ class Trials:
     def in_real_workers(self) -> Iterator[None]:
         """Run a block in real DataLoader workers, where cases that simulated ones met count as new."""
         simulated, self._seen = self._seen, {}
-        with self.runner.in_real_workers():
+        with self.setup.in_real_workers():
             yield
         self._seen = simulated
 
@@ -139,7 +144,7 @@ class Trials:
                 continue
             seen.add(invariant.id)
             began = time.process_time()
-            verdict = of_all or self.runner.verdict(invariant, case, recipe, TRIES)
+            verdict = of_all or self._verdict(invariant, case, recipe)
             if (finding := verdict.finding) and finding.key not in self.found:
                 if failure := self._confirmed(Failure(finding, recipe, tried={case.config.identity: True})):
                     failures.append(failure)
@@ -160,6 +165,21 @@ class Trials:
             self.report()
         return accepted, failures
 
+    def _verdict(self, invariant: Invariant, case: Case, recipe: Recipe) -> Verdict:
+        """Judge a case. After a loader's first few in real workers, simulated ones may clear the others."""
+        if self.may_simulate and case.n_workers:
+            if self._n_real[invariant.id] < max(1, invariant.search.n_real):
+                self._n_real[invariant.id] += case.n_workers > 1
+            else:
+                with simulating_plain_loaders() as simulated:
+                    verdict = self.runner.verdict(invariant, case, recipe, TRIES)
+                self._has_simulated |= bool(simulated)
+                if not (verdict.finding and self._has_simulated):
+                    return verdict
+                self.may_simulate = False
+                self.setup.use_real_workers(True)
+        return self.runner.verdict(invariant, case, recipe, TRIES)
+
     def _count(self, invariant: Invariant, verdict: Verdict, seconds: float) -> None:
         tally = self.tallies.get(invariant.id) or self.tallies.setdefault(invariant.id, Tally())
         tally.seconds += seconds
@@ -177,7 +197,7 @@ class Trials:
             return None
         finding = self.runner.in_reality(failure.finding, case, failure.recipe)
         if finding is not failure.finding:
-            self.runner.use_real_workers(True)  # the simulation has been wrong, so it is used no more
+            self.setup.use_real_workers(True)  # the simulation has been wrong, so it is used no more
         if not finding or finding.key in self.found:
             return None
         self.found.add(finding.key)
