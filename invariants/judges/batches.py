@@ -162,6 +162,8 @@ def _several_rows_a_class(
     classes: Numbers, class_sizes: Numbers, trace: Trace, one: Pass, contract: Contract
 ) -> Answer:
     rows, drawn = one.rows, classes[one.rows]
+    if trace.world_size > 1:  # a rank's shard may hold just one row of a class
+        class_sizes = np.bincount(classes[np.unique(rows)], minlength=len(class_sizes))
     # The places of one class: in a batch, or side by side where single rows are yielded.
     if one.sizes is not None:
         groups = _step_of_rows(one.sizes) * len(class_sizes) + drawn
