@@ -8,7 +8,7 @@ from typing import Any
 from ..roles.values import source
 from ..roles.withheld import with_copies
 from ..runtime import passes
-from ..runtime.interpreters import OTHER_HASH_SEED, RANK, in_interpreters, start_ranks
+from ..runtime.interpreters import OTHER_HASH_SEED, RANK, in_interpreters, start_interpreters
 from ..subjects.masking import masked
 from .handles import Sampler, Steps
 from .namespace import namespace
@@ -64,12 +64,7 @@ def in_others(probe: Probe, calls: Callable[[Probe], Any], count: int) -> Value[
     """Give what the calls return in so many other interpreters, each with its own hash seed."""
     record, name = probe.record, probe.record.new_name("passes")
     record.run(function := probe.function_source(name, "", calls))
-    importing = _importing(probe)
-    _start(
-        probe,
-        "it cannot be imported in another interpreter",
-        lambda: in_interpreters(OTHER_HASH_SEED, [importing] * count),
-    )
+    _start(probe, OTHER_HASH_SEED, count, "it cannot be imported in another interpreter")
     record.patience = probe.setup.journal.timeout  # nothing there is cached or compiled yet
     code = _elsewhere(probe, f"{function}\nresult = {name}()")
     expression = f"[in_interpreter({name}, hash_seed) for hash_seed in range(1, {count + 1})]"
@@ -87,24 +82,22 @@ def _in_processes(probe: Probe) -> list[list[tuple[str, str]]]:
 
     name = record.new_name("on_rank")
     record.run(function := probe.function_source(name, "rank", on_each_rank))
-    importing = _importing(probe)
-    _start(probe, "real ranks could not be started", lambda: start_ranks(world_size, importing))
+    _start(probe, RANK, world_size, "real ranks could not be started")
     code = _elsewhere(probe, f"{function}\nresult = {name}(rank)")
     results = record.perform(
         "results", f"on_ranks({name}, {world_size})", lambda: in_interpreters(RANK, [code] * world_size)
     )
-
     return [
         [(f"{results}[{rank}][{epoch}][0]", f"{results}[{rank}][{epoch}][1]") for epoch in range(len(epochs))]
         for rank in range(world_size)
     ]
 
 
-def _start(probe: Probe, failure: str, starting: Callable[[], Any]) -> None:
-    probe.record.patience = SECONDS_TO_START
+def _start(probe: Probe, purpose: str, count: int, failure: str) -> None:
+    imports, probe.record.patience = _importing(probe), SECONDS_TO_START
     try:
         with probe.setup.journal.limited():
-            probe.record.look(probe.binding.reference, starting)
+            probe.record.look(probe.binding.reference, lambda: start_interpreters(purpose, count, imports))
     except Crash as crash:
         probe.skip(f"{failure}: {masked(str(crash.error), probe.binding)}")
     probe.record.patience = 0
