@@ -190,7 +190,7 @@ def _argument(
 
 
 def _as_stream(rows: str, case: Case) -> str:
-    calls = {"": "{}", "whole": "stream_of({})", "split": "stream_of({}, is_split=True)"}
+    calls = {"": "{}", "whole": "StandInStream({})", "split": "StandInStream({}, is_split=True)"}
     return calls[case.binding.learned.streams].format(rows)
 
 

@@ -68,7 +68,7 @@ class Sampler:
             if find_spec("torchdata")
             else "SimulatedStatefulLoader"
         )
-        dataset = self.name if is_torchs else f"streamed({self})"
+        dataset = self.name if is_torchs else f"Streamed({self})"
         self.loader = self.record.assign(
             "loader", f"{kind}({dataset}, batch_size=None, num_workers={self.case.n_workers})"
         )

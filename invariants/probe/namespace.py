@@ -4,12 +4,16 @@ import builtins
 from functools import cache
 from typing import Any
 
+from .. import runtime
 from ..runtime import generators, inputs, launchers, memory, passes, processes, refusals, snapshots, workers
 from ..runtime.files import DEFINITIONS
+from ..runtime.import_hooks import after_import
 from ..scripts.names import IMPORTS
 from .collectives import join_guarded_group
 
 _MODULES = (refusals, passes, snapshots, generators, inputs, memory, launchers, processes, workers)
+_OF_STREAMS = f"from {runtime.__name__}.streams import StandInStream, Streamed"
+_LATE = IMPORTS | DEFINITIONS | dict.fromkeys(("StandInStream", "Streamed"), _OF_STREAMS)
 
 
 class _Builtins(dict[str, Any]):
@@ -17,7 +21,7 @@ class _Builtins(dict[str, Any]):
 
     def __missing__(self, name: str) -> Any:
         """Import a library when a line first names it."""
-        exec(DEFINITIONS.get(name) or IMPORTS[name], found := dict[str, Any](__builtins__=self))
+        exec(_LATE[name], found := dict[str, Any](__builtins__=self))
         self[name] = found[name]
         return self[name]
 
@@ -29,6 +33,7 @@ def namespace() -> dict[str, Any]:
         names.update({name: value for name, value in vars(module).items() if not name.startswith("_")})
     exec(f"{IMPORTS['copy']}, deepcopy", {}, names)
     names["join_group"] = join_guarded_group
+    after_import(["torch.utils.data"], inputs.derive_from_torch)
     return names
 
 

@@ -10,7 +10,7 @@ import os
 import re
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from enum import EnumType
 from functools import cache, lru_cache
@@ -20,6 +20,7 @@ from typing import Any
 
 from ..roles.withheld import IN_SCRIPTS, withheld
 from ..runtime.launchers import exporting
+from ..scripts.names import merged_imports, remove_annotations
 from ..subjects.binding import Binding
 from ..subjects.declaration import MARK, Subject, declared, factory_name, public_module
 from ..subjects.imports import file_of, import_root, is_installed, module_files
@@ -68,7 +69,7 @@ def import_lines(binding: Binding, code: str, home: Path | None = None) -> list[
         *(imports.path_lines(home) if home else ()),
         *([IN_SCRIPTS] if is_withheld else ()),
         *(_as_a_rank(binding) if home and binding.learned.modules else ()),
-        *_merged(lines.values()),
+        *merged_imports(lines.values()),
     ]
 
 
@@ -107,18 +108,6 @@ def _definition(function: Any, name: str) -> str | None:
         return text
     text = imports.by_own_name(function, name) or text
     return text and "\n".join([*imports.path_lines(Path.cwd() / ".samplercheck"), text])
-
-
-def _merged(lines: Iterable[str]) -> list[str]:
-    """Merge the imports that come from one module into one line."""
-    names: dict[str, list[str]] = {}
-    others = []
-    for line in lines:
-        if found := re.fullmatch(r"from (\S+) import (.+)", line):
-            names.setdefault(found[1], []).append(found[2])
-        else:
-            others.append(line)
-    return [*(f"from {module} import {', '.join(imported)}" for module, imported in names.items()), *others]
 
 
 def _left_to_fill_in(value: Any, name: str) -> str:
@@ -188,7 +177,7 @@ class _Imports:
                 lines.append(line)
             else:
                 return None
-        lines = _merged(lines)
+        lines = merged_imports(lines)
         if isinstance(node, ast.Lambda):
             return "\n".join([*lines, f"{name} = {ast.unparse(node)}"])
         node.name = name
@@ -246,11 +235,7 @@ def _node_of(function: FunctionType) -> ast.FunctionDef | ast.Lambda | None:
         isinstance(default, ast.Constant | None) for default in (*node.args.defaults, *node.args.kw_defaults)
     ):
         return None
-    for part in ast.walk(node):
-        if isinstance(part, ast.arg):
-            part.annotation = None
-        elif isinstance(part, ast.FunctionDef):
-            part.returns = None
+    remove_annotations(node)
     return node
 
 

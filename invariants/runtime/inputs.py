@@ -24,12 +24,6 @@ def object_named(name: str) -> Any:
     return pkgutil.resolve_name(name)
 
 
-def stream_of(rows: Any, is_split: bool = False) -> Any:
-    from .streams import StandInStream
-
-    return StandInStream(rows, is_split)
-
-
 def chances(weights: list[float]) -> list[float]:
     total = sum(weights)
     return [weight / total for weight in weights]
@@ -40,15 +34,13 @@ def sources(sizes: list[int]) -> list[list[int]]:
 
 
 class StandInBase:
-    pass
+    """A class that derives from this can be given another base later, as one of `object` cannot."""
 
 
 class StandInRows(list, StandInBase):  # type: ignore[type-arg]
     """This dataset offers the attributes that its sampler reads."""
 
     def __init__(self, rows: Any, **offered: Any) -> None:
-        if (torch_data := sys.modules.get("torch.utils.data")) and len(StandInRows.__bases__) == 2:
-            StandInRows.__bases__ += (torch_data.Dataset,)  # some samplers accept nothing else
         super().__init__(rows)
         vars(self).update(offered)
 
@@ -59,8 +51,6 @@ class StandIn(StandInBase):
     def __init__(
         self, n: int, seed: int | None = None, batch_size: int | None = None, drop_last: bool = False
     ) -> None:
-        if (torch_data := sys.modules.get("torch.utils.data")) and StandIn.__bases__ == (StandInBase,):
-            StandIn.__bases__ = (StandInBase, torch_data.Sampler)  # some wrappers accept nothing else
         self.data_source, self.seed, self.epoch, self._passes = range(n), seed, 0, 0
         self._batch_size, self._drop_last = batch_size, drop_last
         if batch_size:
@@ -79,6 +69,12 @@ class StandIn(StandInBase):
             random.Random(f"{self.seed} {self.epoch + self._passes}").shuffle(rows)
             self._passes += 1
         yield from [rows[i * size : (i + 1) * size] for i in range(len(self))] if size else rows
+
+
+def derive_from_torch(_: str, data: Any) -> None:
+    """Make the stand-ins subclasses of those in `torch.utils.data`. Some samplers accept nothing else."""
+    StandIn.__bases__ += (data.Sampler,)
+    StandInRows.__bases__ += (data.Dataset,)
 
 
 class Afresh:

@@ -1,4 +1,4 @@
-"""The stream that a stage of a pipeline is given. It is a module of its own since it imports torch."""
+"""Datasets that recorded lines use. They are in a module of their own, since it imports torch."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -6,8 +6,10 @@ from typing import Any
 from torch.utils.data import IterableDataset, get_worker_info
 
 
-class StandInStream(IterableDataset[Any]):
-    def __init__(self, rows: Sequence[Any], is_split: bool) -> None:
+class StandInStream(IterableDataset):  # type: ignore[type-arg]
+    """This is the stream that a stage of a pipeline is given."""
+
+    def __init__(self, rows: Sequence[Any], is_split: bool = False) -> None:
         self.rows, self.is_split = rows, is_split
 
     def __len__(self) -> int:
@@ -16,3 +18,15 @@ class StandInStream(IterableDataset[Any]):
     def __iter__(self) -> Iterator[Any]:
         worker = self.is_split and get_worker_info()
         return iter(self.rows[worker.id :: worker.num_workers] if worker else self.rows)
+
+
+class Streamed(IterableDataset):  # type: ignore[type-arg]
+    """This wraps an iterable in an IterableDataset, which is all that a DataLoader will iterate."""
+
+    def __init__(self, source: Any) -> None:
+        self.source = source
+        if hasattr(source, "load_state_dict"):
+            self.state_dict, self.load_state_dict = source.state_dict, source.load_state_dict
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.source)

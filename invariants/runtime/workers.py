@@ -19,24 +19,6 @@ from .torch_private import (
 )
 
 
-def streamed(source: Any) -> Any:
-    """Wrap an iterable in an IterableDataset, which is all that a DataLoader will iterate."""
-    from torch.utils.data import IterableDataset
-
-    class Streamed(IterableDataset):  # type: ignore[type-arg]
-        def __iter__(self) -> Any:
-            return iter(vars(self)["source"])
-
-        def __reduce__(self) -> Any:
-            return streamed, (vars(self)["source"],)  # a local class cannot be pickled for a worker
-
-    dataset = Streamed()
-    vars(dataset)["source"] = source  # so that a copy of the dataset has its own
-    if hasattr(source, "load_state_dict"):
-        vars(dataset).update(state_dict=source.state_dict, load_state_dict=source.load_state_dict)
-    return dataset
-
-
 def act_as_worker(number: int, count: int) -> None:
     set_worker_info(new_worker_info(number, count, 0, None))
 

@@ -1,11 +1,25 @@
-"""The helpers that a script defines where no single expression will do. None of them judges anything."""
+"""The helpers that a script defines where no single expression will do. None of them judges anything.
+
+Most are copied from the source of `runtime/`. The others are shorter than the checker's own, which are made
+for speed or for any input.
+"""
 
 import ast
 import sys
+from pathlib import Path
 
+from .. import runtime
 from ..runtime.files import DEFINITIONS
 from ..runtime.torch_private import FAKE_GROUP_MODULE, WORKER_MODULE
+from .frames import source
+from .names import expression, remove_annotations, used
 
+_COPIED = {  # each with its file in `runtime/`
+    **dict.fromkeys(("attempt", "n_batches_of", "samples_of"), "passes.py"),
+    **dict.fromkeys(("object_named", "Afresh", "StandIn", "StandInRows"), "inputs.py"),
+    **dict.fromkeys(("StandInStream", "Streamed"), "streams.py"),
+}
+_TORCH_BASES = {"StandIn": "torch.utils.data.Sampler", "StandInRows": "torch.utils.data.Dataset"}
 _SEEDINGS = {
     "random": "random.seed(seed)",
     "numpy": "np.random.seed(seed)",
@@ -13,27 +27,10 @@ _SEEDINGS = {
 }
 _DRAWS = {"random": "random.random()", "numpy": "np.random.random()", "torch": "torch.rand(()).item()"}
 _FIXED = {
-    "attempt": """\
-def attempt(action, *arguments):
-    try:
-        action(*arguments)
-    except Exception as error:
-        return repr(error)""",
     "length_of": """\
 def length_of(sampler):
     with suppress(TypeError, ValueError, RuntimeError):
         return len(sampler)""",
-    "n_batches_of": """\
-def n_batches_of(sampler, n):
-    with suppress(ValueError, NotImplementedError):
-        return sampler.n_batches(n)""",
-    "samples_of": """\
-def samples_of(data):
-    return iter(data) if hasattr(data, '__iter__') else (data[at] for at in range(len(data)))""",
-    "object_named": """\
-def object_named(name):
-    sys.path.insert(0, '')
-    return pkgutil.resolve_name(name)""",
     "read_request": """\
 def read_request(item):
     rows = dict(enumerate(np.r_[tuple(item['requests'])].tolist()))
@@ -62,29 +59,6 @@ def join_group(rank, world_size):
 def act_as_worker(number, count):
     import {WORKER_MODULE} as worker
     worker._worker_info = worker.WorkerInfo(id=number, num_workers=count, seed=number, dataset=None)""",
-    "Afresh": """\
-class Afresh:  # a generator function is called once for each pass
-    def __init__(self, call):
-        self.call = call
-    def __iter__(self):
-        return self.call()""",
-    "streamed": """\
-class streamed(torch.utils.data.IterableDataset):
-    def __init__(self, source):
-        self.source = source
-    def __iter__(self):
-        return iter(self.source)
-    def __getattr__(self, name):
-        return getattr(vars(self).get('source'), name)""",
-    "stream_of": """\
-class stream_of(torch.utils.data.IterableDataset):
-    def __init__(self, rows, is_split=False):
-        self.rows, self.is_split = rows, is_split
-    def __len__(self):
-        return len(self.rows)
-    def __iter__(self):
-        worker = self.is_split and torch.utils.data.get_worker_info()
-        return iter(self.rows[worker.id :: worker.num_workers] if worker else self.rows)""",
     "in_workers": """\
 def in_workers(sampler, n, epoch):
     class Requests(torch.utils.data.IterableDataset):
@@ -127,57 +101,25 @@ def definitions_for(code: ast.AST, own_names: set[str]) -> dict[str, str]:
     has_torch = "torch" in sys.modules or "'torch'" in ast.dump(code)  # or the sampler cannot be using it
     libraries = ["random", "numpy", "torch"] if has_torch else ["random", "numpy"]
     draws = ", ".join(f"{name}={_DRAWS[name]}" for name in libraries)
-    rows_base = "list, torch.utils.data.Dataset" if has_torch else "list"
-    known = (
-        _FIXED
-        | DEFINITIONS
-        | {
-            "seed_globals": "\n    ".join(
-                ["def seed_globals(seed):", *(_SEEDINGS[name] for name in libraries)]
-            ),
-            "global_draws": f"def global_draws():\n    return dict({draws})",
-            "StandIn": _stand_in(code, has_torch),
-            "StandInRows": f"class StandInRows({rows_base}):\n"
-            "    def __init__(self, rows, **offered):\n"
-            "        self[:], self.__dict__ = rows, offered",
-        }
+    written = _FIXED | DEFINITIONS | {"global_draws": f"def global_draws():\n    return dict({draws})"}
+    written["seed_globals"] = "\n    ".join(
+        ["def seed_globals(seed):", *map(_SEEDINGS.__getitem__, libraries)]
     )
-    found: dict[str, str] = {}
-    pending = [code]
+    found, pending = dict[str, str](), [code]
     while pending:
-        for node in ast.walk(pending.pop()):
-            if isinstance(node, ast.Name) and node.id in known.keys() - found.keys() - own_names:
-                found[node.id] = known[node.id]
-                pending.append(ast.parse(known[node.id]))
-    return {name: found[name] for name in known if name in found}
+        for name in used(pending.pop()) & {*written, *_COPIED} - found.keys() - own_names:
+            found[name] = written.get(name) or _copied(name, has_torch)
+            pending.append(ast.parse(found[name]))
+    return dict(sorted(found.items()))
 
 
-def _stand_in(code: ast.AST, has_torch: bool) -> str:
-    """Give the source of the sampler that a wrapper is given, with only the options that the code uses."""
-    calls = [node for node in ast.walk(code) if isinstance(node, ast.Call)]
-    options = {k.arg for call in calls if getattr(call.func, "id", "") == "StandIn" for k in call.keywords}
-    defaults = "drop_last=False, " if "batch_size" in options else ""
-    kept = "data_source=range(n), seed=seed, epoch=0, _passes=0" + (
-        ", drop_last=drop_last" if defaults else ""
-    )
-    lines = [
-        f"class StandIn{'(torch.utils.data.Sampler)' if has_torch else ''}:",
-        f"    def __init__(self, n, seed=None, {defaults}**more):",
-        f"        vars(self).update(more, {kept})",
-        "    def set_epoch(self, epoch):",
-        "        self.epoch, self._passes = epoch, 0",
-    ]
-    if "batch_size" in options:
-        rounded = "len(self.data_source) + (0 if self.drop_last else self.batch_size - 1)"
-        lines.append(f"    def __len__(self):\n        return ({rounded}) // self.batch_size")
-        ending = "(rows[at * self.batch_size :][: self.batch_size] for at in range(len(self)))"
-    else:
-        lines.append("    def __len__(self):\n        return len(self.data_source)")
-        ending = "rows"
-    if not options:
-        return "\n".join([*lines, "    def __iter__(self):", "        return iter(self.data_source)"])
-    lines += ["    def __iter__(self):", "        rows = list(self.data_source)"]
-    if "seed" in options:
-        lines.append("        random.Random(f'{self.seed} {self.epoch + self._passes}').shuffle(rows)")
-        lines.append("        self._passes += 1")
-    return "\n".join([*lines, f"        yield from {ending}"])
+def _copied(name: str, has_torch: bool) -> str:
+    """Give the source of a helper of `runtime/`, without its annotations and its docstring."""
+    module = ast.parse(Path(runtime.__file__).with_name(_COPIED[name]).read_text("utf-8"))
+    definitions = (node for node in module.body if isinstance(node, ast.FunctionDef | ast.ClassDef))
+    node = next(definition for definition in definitions if definition.name == name)
+    remove_annotations(node)
+    node.body = node.body[1:] if ast.get_docstring(node) else node.body
+    if isinstance(node, ast.ClassDef) and name in _TORCH_BASES:
+        node.bases[-1:] = [expression(_TORCH_BASES[name])] if has_torch else []
+    return source([node])

@@ -3,7 +3,8 @@
 import ast
 import io
 import tokenize
-from collections import defaultdict
+
+from .names import merged_imports
 
 WIDTH = 110
 MOST_FOLDS = 5  # a line that needs more is data, such as a pinned state, and would fill the page
@@ -12,22 +13,10 @@ SHORTEST_MESSAGE = 15  # characters of an assertion's message that are still wor
 
 def laid_out(title: list[str], opening: list[str], imports: list[str], sections: list[str]) -> str:
     """Give the script's text. The lines of `opening` must run before any import."""
-    lines = [*title, *opening, *_merged(imports)]
+    lines = [*title, *opening, *merged_imports(sorted(set(imports)))]
     for section in filter(None, sections):
         lines += ["", *(part for line in section.split("\n") for part in _fitted(line))]
     return "\n".join(lines) + "\n"
-
-
-def _merged(imports: list[str]) -> list[str]:
-    """Sort the imports, with one line for all the names that come from one module."""
-    whole, names = list[str](), defaultdict(list)
-    for line in sorted(set(imports)):
-        if line.startswith("from "):
-            start, _, name = line.rpartition(" ")
-            names[start].append(name)
-        else:
-            whole.append(line)
-    return [*whole, *(f"{start} {', '.join(own)}" for start, own in names.items())]
 
 
 def _depth(line: str) -> int:

@@ -3,9 +3,11 @@
 import ast
 import builtins
 import keyword
+import re
 from collections import Counter
 from collections.abc import Iterable
 
+_OF_TORCH_DATA = ("BatchSampler", "ConcatDataset", "DataLoader", "IterableDataset", "get_worker_info")
 IMPORTS = {
     **{name: f"import {name}" for name in ("csv", "gc", "json", "multiprocessing", "os", "pickle")},
     **{name: f"import {name}" for name in ("pkgutil", "random", "resource", "signal", "sys")},
@@ -27,10 +29,7 @@ IMPORTS = {
     "pd": "import pandas as pd",
     "torch": "import torch",
     "dist": "import torch.distributed as dist",
-    **{
-        name: f"from torch.utils.data import {name}"
-        for name in ("BatchSampler", "ConcatDataset", "DataLoader")
-    },
+    **{name: f"from torch.utils.data import {name}" for name in _OF_TORCH_DATA},
     "StatefulDataLoader": "from torchdata.stateful_dataloader import StatefulDataLoader",
 }
 _DISCARDED = {"steps", "length", "result", "error", "peak"}  # an open pass must keep its name, to stay open
@@ -61,6 +60,25 @@ def assigned(*nodes: ast.AST) -> list[str]:
 
 def expression(text: str) -> ast.expr:
     return ast.parse(text, mode="eval").body
+
+
+def remove_annotations(node: ast.AST) -> None:
+    for part in ast.walk(node):
+        if isinstance(part, ast.arg):
+            part.annotation = None
+        elif isinstance(part, ast.FunctionDef):
+            part.returns = None
+
+
+def merged_imports(lines: Iterable[str]) -> list[str]:
+    """Give the lines, with one at the end for all the names that are imported from one module."""
+    others, names = list[str](), dict[str, list[str]]()
+    for line in lines:
+        if found := re.fullmatch(r"from (\S+) import (.+)", line):
+            names.setdefault(found[1], []).append(found[2])
+        else:
+            others.append(line)
+    return [*others, *(f"from {module} import {', '.join(own)}" for module, own in names.items())]
 
 
 class _Substitution(ast.NodeTransformer):

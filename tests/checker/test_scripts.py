@@ -7,7 +7,7 @@ from outcomes import results
 from scripts import assert_short_and_plain, run_script
 
 from samplercheck.invariants import run
-from samplercheck.invariants.runtime import inputs, passes
+from samplercheck.invariants.runtime import inputs, passes, streams
 from samplercheck.invariants.scripts.definitions import definitions_for
 from samplercheck.invariants.scripts.frames import source
 from samplercheck.invariants.scripts.layout import laid_out
@@ -91,7 +91,7 @@ def test_a_script_that_is_folded_does_the_same():
     [
         "chances([1, 3])",
         "sources([2, 1, 3])",
-        "[list(each := stream_of([4, 5], is_split=True)), len(each)]",
+        "[list(each := StandInStream([4, 5], is_split=True)), len(each)]",
         "[list(each := categorical([2, 0, 2])), list(each.categories)]",
         "[len(it := StandIn(7, seed=3)), take(iter(it)), take(iter(it)), it.set_epoch(1), take(iter(it))]",
         "[take(iter(StandIn(7, batch_size=2, drop_last=each))) for each in (False, True)]",
@@ -111,7 +111,7 @@ def test_a_plain_spelling_gives_what_the_runtime_does(expression):
     exec(
         "\n".join([*(IMPORTS[each] for each in used(ast.parse(plain)) & IMPORTS.keys()), plain]), names := {}
     )
-    assert names["result"] == eval(expression, vars(passes) | vars(inputs))
+    assert names["result"] == eval(expression, vars(passes) | vars(inputs) | vars(streams))
 
 
 SUBJECTS = """

@@ -61,7 +61,7 @@ def test_only_a_stage_may_leave_the_split_by_worker_to_its_source(design):
     assert results(report)["coverage"].status == ("failed" if design in (Lossy, Unsplit) else "passed"), (
         report
     )
-    assert ("stream_of" in (results(report)["coverage"].reproducer or "")) == (design is Lossy)
+    assert ("StandInStream" in (results(report)["coverage"].reproducer or "")) == (design is Lossy)
 
 
 def test_a_list_whose_rows_do_not_come_out_is_no_dataset():
