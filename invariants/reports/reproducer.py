@@ -41,7 +41,7 @@ def script(name: str, case: Case, finding: Finding, settings: Settings) -> str:
     is_asserted = finding.kind == "violation" or (
         finding.kind == "runaway" and frames.assert_an_end(statements, max_items, finding.message)
     )
-    statements = with_loops(statements, used(*statements))
+    statements = with_loops(statements, case.world_size)
     items = _items(finding, calls, max_items + 1 if is_asserted else None)
     speller = Speller(items, binding.learned.variables)
     statements = with_plain_names(list(map(speller.visit, statements)), frames.NAMES)

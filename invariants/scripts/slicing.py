@@ -8,15 +8,8 @@ from .names import assigned, stem, used
 LIVE = {"sampler", "pass", "loader", "copied", "inner"}
 _READINGS = {"steps", "rows", "length", "results"}
 _QUESTIONS = {"length", "mask", "before", "rows"}  # asking changes nothing in a sound sampler
-# Each of these calls holds until the next of its kind.
-_SURROUNDINGS = (
-    "seed_globals(",
-    "export_rank(",
-    "join_group(",
-    "act_as_worker(",
-    "sys.modules.pop(",
-    "swap_modules(",
-)
+# Each of these calls holds until the next of its kind. `modules` stands for `sys.modules.pop`.
+_SURROUNDINGS = {"seed_globals", "export_rank", "join_group", "act_as_worker", "swap_modules", "modules"}
 
 
 def needed_lines(lines: list[str], keeps_questions: bool = False) -> list[str]:
@@ -35,9 +28,9 @@ def needed_lines(lines: list[str], keeps_questions: bool = False) -> list[str]:
 
     kept, needed, wanted = list[str](), set[str](), set[str]()
     for line, tree, names in reversed(list(zip(lines, trees, touched, strict=True))):
-        if kept and not names and (kind := next((call for call in _SURROUNDINGS if call in line), None)):
-            kept += [line] if kind in wanted else []
-            wanted.discard(kind)
+        if kept and not names and (kinds := _surroundings_set_by(tree)):
+            kept += [line] if kinds & wanted else []
+            wanted -= kinds
             continue
         results = assigned(tree)
         is_idle = bool(results) and all(stem(name) in _QUESTIONS and name not in needed for name in results)
@@ -49,8 +42,15 @@ def needed_lines(lines: list[str], keeps_questions: bool = False) -> list[str]:
     return kept[::-1]
 
 
+def _surroundings_set_by(tree: ast.AST) -> set[str]:
+    return _SURROUNDINGS & {getattr(node, key, "") for node in ast.walk(tree) for key in ("id", "attr")}
+
+
 def without_seeding(lines: list[str]) -> list[str]:
     """Leave out the lines that seed the global generators, also inside functions."""
-    parts = (line.split("\n") for line in lines)
-    kept = ([line for line in part if not line.lstrip().startswith("seed_globals(")] for part in parts)
-    return ["\n".join(part) for part in kept if part]
+    kept = []
+    for line in lines:
+        calls = (node for node in ast.walk(ast.parse(line)) if isinstance(node, ast.Expr))
+        seedings = {call.lineno for call in calls if "seed_globals" in used(call)}
+        kept.append("\n".join(part for at, part in enumerate(line.split("\n"), 1) if at not in seedings))
+    return list(filter(None, kept))

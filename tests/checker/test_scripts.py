@@ -50,7 +50,7 @@ def test_a_call_on_another_pass_of_the_sampler_stays():
 def test_ranks_become_a_loop():
     every = ", ".join(f"steps_{2 * rank + 2}" for rank in range(64))
     lines = [*(line for rank in range(64) for line in of_rank(rank)), f"assert steps_6 in [{every}]"]
-    assert source(with_loops(ast.parse("\n".join(lines)).body, set())).split("\n") == [
+    assert source(with_loops(ast.parse("\n".join(lines)).body, 64)).split("\n") == [
         "steps_2 = []",
         "for rank in range(64):",
         "    seed_globals(7 + 1000 * rank)",
@@ -66,14 +66,14 @@ def test_ranks_become_a_loop():
 @pytest.mark.parametrize(
     "code",
     [
-        "f(1)\nf(2)\nf(4)",
-        "pass_1 = iter(s)\npass_2 = iter(s)\npass_3 = iter(s)",
-        "a_1 = f(0)\na_2 = g(a_1)\na_3 = g(a_2)\na_4 = g(a_3)",
-        "f('1')\nf('2')\nf('3')",
+        "sampler_1 = S(0, 3, 1)\nsampler_2 = S(1, 3, 2)\nsampler_3 = S(2, 3, 4)",
+        "sampler_1 = S(5, 3)\nsampler_2 = S(6, 3)\nsampler_3 = S(7, 3)",
+        "sampler_2 = S(0, 3, sampler_1)\nsampler_3 = S(1, 3, sampler_2)\nsampler_4 = S(2, 3, sampler_3)",
+        "sampler_1 = S(0, 3, 'a')\nsampler_2 = S(1, 3, 'b')\nsampler_3 = S(2, 3, 'c')",
     ],
 )
 def test_lines_that_only_look_alike_do_not(code):
-    assert source(with_loops(ast.parse(code).body, set())) == code
+    assert source(with_loops(ast.parse(code).body, 3)) == code
 
 
 def test_a_script_that_is_folded_does_the_same():
