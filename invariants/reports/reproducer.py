@@ -26,11 +26,13 @@ from .results import Outcome
 from .text import visible
 
 SECONDS_TO_START = 60  # for workers and other interpreters
+LONGEST_COMPARED = 80  # characters of a title, which is cut off after two lines
 LARGEST_PRINTED = 100  # rows, above which what is printed is cut short
 # A fault that shows only sometimes is tried again and again, for a few seconds in all.
 TRIES, SLOW_TRIES, SLOW_ROWS = 500, 20, 1000
 
-Scripts = dict[tuple[str, str, int], Path]
+Scripts = dict[int, Path]  # by the id of the fault
+_written: dict[Path, str] = {}  # the scripts of this process, whose reports may still be read
 
 
 def script(name: str, case: Case, finding: Finding, settings: Settings) -> str:
@@ -107,31 +109,41 @@ def _framed(
     return frames.only_as_main(code) if starts_others else code
 
 
+def _opening(name: str, invariant: str) -> str:
+    return visible(f"{invariant} fails on {os.path.basename(name)}:")
+
+
 def _title(name: str, finding: Finding) -> list[str]:
-    text = " ".join(
-        visible(f"{finding.invariant} fails on {os.path.basename(name)}: {finding.message}").split()
-    )
+    text = " ".join(f"{_opening(name, finding.invariant)} {visible(finding.message)}".split())
     lines = textwrap.wrap(text, WIDTH - 4, max_lines=2, placeholder=" ...")
     # Python would read either of the first two lines as naming the file's encoding.
     return [re.sub(r"(coding)(?=[:=])", r"\1 ", f"# {line}") for line in lines]
 
 
 def write_scripts(report: Outcome, folder: Path) -> Scripts:
-    """Write each fault's script, and give their paths by subject, invariant and position."""
+    """Write each fault's script, and give their paths."""
     paths: Scripts = {}
     try:
         for subject in report.subjects:
             stem = re.sub(r"\W+", "_", subject.name.rpartition(":")[2], flags=re.ASCII).strip("_")[:100]
             for result in subject.results:
-                for at, fault in enumerate(result.faults):
-                    path = _free_path(folder, f"{stem}-{result.invariant}", paths)
+                opening = _opening(subject.name, result.invariant)
+                for fault in result.faults:
+                    endings = (f"-{number}.py" if number > 1 else ".py" for number in count(1))
+                    free = (folder / f"{stem}-{result.invariant}{ending}" for ending in endings)
+                    path = next(path for path in free if _may_replace(path, opening, fault.reproducer))
                     write_atomically(path, fault.reproducer)
-                    paths[subject.name, result.invariant, at] = path
+                    paths[id(fault)], _written[path] = path, fault.reproducer
     except OSError as error:
         report.notes.append(f"the scripts could not be written: {error}")
     return paths
 
 
-def _free_path(folder: Path, stem: str, taken: Scripts) -> Path:
-    paths = (folder / f"{stem}{f'-{number}' if number > 1 else ''}.py" for number in count(1))
-    return next(path for path in paths if path not in taken.values())
+def _may_replace(path: Path, opening: str, text: str) -> bool:
+    """Whether a file is absent, holds this script, or is an earlier run's script for the same subject."""
+    if not path.is_file():
+        return True
+    if path in _written:
+        return _written[path] == text
+    title, opening = (re.sub(r"[#\s]", "", part) for part in (path.read_text("utf-8", "replace"), opening))
+    return title.startswith(opening[:LONGEST_COMPARED])

@@ -156,7 +156,7 @@ def _finding(
     yield Text("  " + _hanging(fault.message, 2))
     yield from (Text("  " + _hanging(frame, 2), "dim") for frame in fault.frames)
     yield from (_field(label, text) for label, text in facts(result, fault).items())
-    if path := scripts.get((subject.name, result.invariant, at)):
+    if path := scripts.get(id(fault)):
         yield _field("reproduce", f"python {shlex.quote(os.path.relpath(path))}")
     yield Text()
 

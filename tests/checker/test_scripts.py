@@ -1,12 +1,13 @@
 """Scripts, from recorded lines that are written out here, and for subjects unlike the planted ones."""
 
 import ast
+import re
 
 import pytest
 from outcomes import results
 from scripts import assert_short_and_plain, run_script
 
-from samplercheck.invariants import run
+from samplercheck.invariants import check, run
 from samplercheck.invariants.runtime import inputs, passes, streams
 from samplercheck.invariants.scripts.definitions import definitions_for
 from samplercheck.invariants.scripts.frames import source
@@ -184,3 +185,26 @@ def test_a_script_is_short_and_shows_the_fault(project, name, invariant):
     on_fault, on_mended = run_script(script, "unseen"), run_script(script, "unseen", MENDED="1")
     assert on_fault.is_assertion, on_fault.output + script
     assert (on_mended.status, "refused" in on_mended.output) == (0, False), on_mended.output + script
+
+
+def test_factories_that_share_a_name_keep_their_own_scripts(project):
+    for module, first in (("one", 1), ("other", 2)):
+        project.write(f"{module}.py", f"def rows(n):\n    return range({first}, n)")
+    for target in ("one:rows", "other:rows", "one:rows"):
+        project.samplercheck("check", target, "--only=coverage")
+    scripts = {path.name: path.read_text() for path in (project.folder / ".samplercheck").glob("*.py")}
+    assert scripts.keys() == {"rows-coverage.py", "rows-coverage-2.py"}
+    assert "from one import" in scripts["rows-coverage.py"]
+    assert "from other import" in scripts["rows-coverage-2.py"]
+
+
+def test_so_do_those_whose_whole_names_are_alike(project):
+    def losing(first):
+        return lambda n: range(first, n) if n > first else range(n)
+
+    shown = []
+    for factories in ([losing(1), losing(2)], [losing(3)]):
+        with pytest.raises(AssertionError) as failure:
+            check(*factories, only="coverage")
+        shown += re.findall(r"reproduce +python (.*)", str(failure.value))
+    assert len(set(shown)) == len(shown) == 3
