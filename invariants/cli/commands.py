@@ -27,7 +27,7 @@ from . import replays, starter
 from .choosing import chosen_targets, settings_of
 from .delivery import deliver, report_files, retire
 from .exchange import Request
-from .launching import ForCall, results_of_calls
+from .launching import results_of_calls
 
 MOST_CALLS = 3  # of one class, in different ways, that `check -- COMMAND` takes
 
@@ -36,18 +36,15 @@ def check_command(arguments: Namespace) -> int:
     """Load the targets, run the gate on them, and deliver its report."""
     settings, files = settings_of(arguments), _retired_reports(arguments)
     if arguments.run:
-        report = _through_command(arguments, settings, check_call, MOST_CALLS)
+        report = _through_command(arguments, settings, MOST_CALLS)
     else:
         # `cross-process` needs another interpreter, which can import torch on an idle core while we do.
         needs_another = not arguments.only and settings.jobs > 1
         with sharing_torch(namespace.__name__) if needs_another else nullcontext():
-            gate, was_interrupted = Gate(chosen_targets(arguments), settings), False
-            try:
-                with terminal.progress() as watch:
-                    gate.run(watch)
-            except KeyboardInterrupt:
-                was_interrupted = True
-        report = report_of(gate, partial=was_interrupted)
+            gate = Gate(chosen_targets(arguments), settings)
+            with terminal.progress() as watch, gate.until_interrupted():
+                gate.run(watch)
+        report = report_of(gate)
         if not (arguments.targets or arguments.reference):  # these are all of the project's targets
             report.notes.extend(gate.stored.of_others)
     if settings.replays:
@@ -61,13 +58,12 @@ def fuzz_command(arguments: Namespace) -> int:
     settings, files = settings_of(arguments), _retired_reports(arguments)
     if arguments.run:
         print(f"fuzzing each sampler for {seconds:g} s with --seed {settings.seed}", flush=True)
-        report = _through_command(arguments, settings, fuzz_call, most_calls=1)
+        report = _through_command(arguments, settings, most_calls=1)
     else:
         targets = chosen_targets(arguments)
         print(f"fuzzing for {seconds:g} s with --seed {settings.seed}", flush=True)
         with terminal.progress(seconds) as watch:
-            gate, was_interrupted = fuzz(targets, settings, seconds, watch)
-        report = report_of(gate, fuzzing=True, partial=was_interrupted)
+            report = report_of(fuzz(targets, settings, seconds, watch))
     return deliver(report, settings, files, arguments.verbose)
 
 
@@ -76,11 +72,11 @@ def _retired_reports(arguments: Namespace) -> dict[str, Path]:
     return files
 
 
-def _through_command(arguments: Namespace, settings: Settings, for_call: ForCall, most_calls: int) -> Report:
+def _through_command(arguments: Namespace, settings: Settings, most_calls: int) -> Report:
     """Run the user's command, and join the reports on the calls that it made."""
     selected(settings.only)  # a mistake in it is reported before the command runs
     reports: list[Report]
-    reports, notes = results_of_calls(arguments, for_call, most_calls)
+    reports, notes = results_of_calls(arguments, search_call, most_calls)
     return replace(
         reports[0],
         subjects=[subject for report in reports for subject in report.subjects],
@@ -89,18 +85,14 @@ def _through_command(arguments: Namespace, settings: Settings, for_call: ForCall
     )
 
 
-def check_call(request: Request, target: Target, settings: Settings) -> tuple[Report, bool]:
-    """Check one call, in a fork of the user's command. Also say whether it could be checked."""
-    return _reported(request, Gate([target], settings).run())
-
-
-def fuzz_call(request: Request, target: Target, settings: Settings) -> tuple[Report, bool]:
-    return _reported(request, fuzz([target], settings, request.arguments.time, lambda _: None)[0])
-
-
-def _reported(request: Request, gate: Gate) -> tuple[Report, bool]:
+def search_call(request: Request, target: Target, settings: Settings) -> tuple[Report, bool]:
+    """Check or fuzz one call, in a fork of the user's command. Also say whether it could be checked."""
+    if request.arguments.command == "fuzz":
+        gate = fuzz([target], settings, request.arguments.time)
+    else:
+        gate = Gate([target], settings).run()
     with chdir(request.home):  # a script's paths count from there
-        report = report_of(gate, fuzzing=request.arguments.command == "fuzz")
+        report = report_of(gate)
     return report, any(not plan.error for plan in gate.plans)
 
 

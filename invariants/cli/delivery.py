@@ -24,16 +24,14 @@ from ..stored.files import write_atomically
 Page = Callable[[Report], str]
 
 
-def files_asked_for(configured: Mapping[str, Path], flags: Mapping[str, Any]) -> dict[str, Path]:
-    return {
-        **configured,
-        **{kind: Path(flags[kind]) for kind in pyproject.REPORTS if flags.get(kind) is not None},
-    }
+def _files_asked_for(configured: Mapping[str, Path], flags: Mapping[str, Any]) -> dict[str, Path]:
+    given = {kind: Path(flags[kind]) for kind in pyproject.REPORTS if flags.get(kind) is not None}
+    return {**configured, **given}
 
 
 def report_files(configured: Mapping[str, Path], arguments: Namespace) -> dict[str, Path]:
     """Give the file of each report that is asked for, once it is sure that it can be written."""
-    files = files_asked_for(configured, vars(arguments))
+    files = _files_asked_for(configured, vars(arguments))
     for kind, path in files.items():
         if reason := obstacle(path):
             raise CannotCheck(f"the {kind} report cannot be written to {path}: {reason}")
@@ -49,9 +47,8 @@ def obstacle(path: Path) -> str | None:
         return "that is a target's name; give the report a file of its own"
     try:  # the permissions do not say all, as on a disk that is mounted read-only
         if not path.exists() or path.is_file():
-            tempfile.TemporaryFile(
-                dir=next(parent for parent in path.resolve().parents if parent.exists())
-            ).close()
+            nearest = next(parent for parent in path.resolve().parents if parent.exists())
+            tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
         return error.strerror
     return None
@@ -71,12 +68,11 @@ def deliver(
     page: Page | None = None,
     is_shown: bool = True,
 ) -> int:
-    """Give the exit status. `page` makes the HTML report, where that is not the one of `check`."""
+    """Write and show a report, and give its exit status. `page` makes an HTML report of another kind."""
 
     def write() -> tuple[Scripts, list[str]]:
-        return {} if report.watching else write_scripts(report, settings.folder), _written(
-            report, files, page
-        )
+        scripts = {} if report.watching else write_scripts(report, settings.folder)
+        return scripts, _written(report, files, page)
 
     try:
         scripts, problems = write()
@@ -94,7 +90,7 @@ def deliver(
 def deliver_failure(error: str | None, flags: Mapping[str, Any], is_gate: bool) -> None:
     """Write the reports of a run that ended without one. With no error, it was interrupted."""
     report = Report([], error=error, partial=error is None)
-    files = files_asked_for(pyproject.reports_named(Path.cwd()) if is_gate else {}, flags)
+    files = _files_asked_for(pyproject.reports_named(Path.cwd()) if is_gate else {}, flags)
     with suppress(OSError):  # a path that cannot be looked at holds no report to replace
         complain(*_written(report, {k: path for k, path in files.items() if not obstacle(path)}))
     if is_gate or files:
@@ -114,13 +110,12 @@ def _show(report: Report, scripts: Scripts, verbose: bool) -> None:
 def _annotations(report: Report) -> list[str]:
     if os.environ.get("GITHUB_ACTIONS") != "true":
         return []
-    return [
-        f"{line}\n" for line in annotations(report, Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve())
-    ]
+    workspace = Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve()
+    return [f"{line}\n" for line in annotations(report, workspace)]
 
 
 def _written(report: Report, files: dict[str, Path], page: Page | None = None) -> list[str]:
-    """Give a message for each file that could not be."""
+    """Write the reports, and give a message for each that could not be written."""
     problems = []
     for kind, path in files.items():
         try:

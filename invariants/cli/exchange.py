@@ -31,7 +31,7 @@ class Answer:
     """The result of checking one call."""
 
     identity: FactoryId
-    result: Any  # what `check_call` or its like returned, or an exception
+    result: Any  # what `search_call` or its like returned, or an exception
     is_suitable: bool = True  # if false, it could not be checked from this call, and another may do
 
 

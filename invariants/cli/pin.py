@@ -15,8 +15,8 @@ from ..errors import CannotCheck, ErrorNote, WarningNote
 from ..judges.wording import plural
 from ..reports import terminal
 from ..reports.text import visible
-from ..search.messages import Stall, Unfinished
-from ..search.parent.gate import Gate, Watch
+from ..search.messages import Stall
+from ..search.parent.gate import Entry, Gate, Watch
 from ..search.parent.plan import Plan
 from ..search.pool import Job
 from ..search.worker.pinning import take_cases
@@ -98,15 +98,11 @@ def _pinnings(targets: list[Target], settings: Settings, watch: Watch) -> tuple[
     if twice := [target.name for target, path in zip(targets, paths, strict=True) if paths.count(path) > 1]:
         raise CannotCheck(f"{' and '.join(twice[:2])} would share a pin; name one, or give them other names")
     gate = Gate(targets, replace(settings, only=MUST_HOLD, seed=0, processes=False), for_pinning=True)
-    pinnings = [
-        _queued(target.name, plan) for target, plan in zip(targets, gate.run(watch).attempts, strict=True)
-    ]
+    pinnings = list(map(_queued, gate.run(watch).entries))
     gate.pool.run()
-    for target, plan, path, pinning in zip(targets, gate.attempts, paths, pinnings, strict=True):
-        pinning.is_left_out = target.discovered and (
-            isinstance(pinning.error, Unfinished) or target.is_optional
-        )
-        if isinstance(plan, Plan) and not pinning.error:
+    for entry, path, pinning in zip(gate.entries, paths, pinnings, strict=True):
+        pinning.is_left_out = entry.is_left_out or (entry.target.discovered and entry.target.is_optional)
+        if (plan := entry.plan) and not pinning.error:
             if plan.pin and not plan.pin.is_shared:
                 pinning.old, path = plan.pin, plan.pin.path.with_name(path.name)
                 pinning.upgraded = versions.changes(plan.pin.versions)
@@ -114,10 +110,11 @@ def _pinnings(targets: list[Target], settings: Settings, watch: Watch) -> tuple[
     return pinnings, gate.notes
 
 
-def _queued(name: str, plan: Plan | CannotCheck) -> Pinning:
-    if isinstance(plan, CannotCheck):
-        return Pinning(name, error=plan)
-    if error := plan.error or _obstacle(plan):
+def _queued(entry: Entry) -> Pinning:
+    name, plan = entry.target.name, entry.plan
+    if not plan or plan.error:
+        return Pinning(name, error=entry.error)
+    if error := _obstacle(plan):
         return Pinning(name, error=error)
     if plan.examined:
         return Pinning(name, plan.examined.pinned, plan.examined.notes)
@@ -173,8 +170,7 @@ def _changes(old: Pin, new: Pin) -> Iterator[str]:
 
 
 def _is_ignored(path: Path) -> bool:
+    if not shutil.which("git"):
+        return False
     command = ["git", "check-ignore", "--quiet", path.name]
-    return (
-        bool(shutil.which("git"))
-        and not subprocess.run(command, cwd=path.parent, capture_output=True).returncode
-    )
+    return not subprocess.run(command, cwd=path.parent, capture_output=True).returncode

@@ -1,14 +1,14 @@
 """Assembling the report from what has been collected about each subject."""
 
+import math
 import reprlib
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from ..cases.case import Case
-from ..errors import CannotCheck
 from ..judges.wording import plural
 from ..probe.collectives import NEEDS_REAL_RANKS
 from ..redaction import redacted
@@ -17,7 +17,7 @@ from ..roles.values import Choice, Kept, Loaded, Pickled, is_showable, source, t
 from ..scenarios import needs
 from ..scenarios.registry import INVARIANTS
 from ..scenarios.shuffling import ROOM
-from ..search.messages import Finding, Unfinished
+from ..search.messages import Finding
 from ..search.parent.collected import NOT_CHECKED, Collected
 from ..search.parent.gate import Gate
 from ..subjects.binding import Binding
@@ -35,19 +35,20 @@ _BRIEF = reprlib.Repr()
 _BRIEF.maxother = 80
 
 
-def report_of(gate: Gate, fuzzing: bool = False, partial: bool = False) -> Report:
-    subjects, notes = [], list(gate.notes)
-    for target, known, attempt in zip(gate.targets, gate.known, gate.attempts, strict=True):
-        error = attempt if isinstance(attempt, CannotCheck) else attempt.error
-        if target.discovered and (isinstance(error, Unfinished) or (target.is_optional and error)):
-            notes.append(f"{target.name} was left out: {error}")
-        elif isinstance(attempt, CannotCheck):
-            results = [Result(invariant.id, "skipped", message=NOT_CHECKED) for invariant in gate.asked]
-            subjects.append(SubjectReport(target.name, results, error=str(attempt)))
+def report_of(gate: Gate) -> Report:
+    subjects, notes, settings = [], gate.notes, gate.settings
+    fuzzing, partial = math.isfinite(gate.until), gate.was_interrupted
+    for entry in gate.entries:
+        name = entry.target.name
+        if entry.is_left_out:
+            notes.append(f"{name} was left out: {entry.error}")
+        elif entry.plan:
+            subjects.append(subject_report(name, entry.plan, entry.known, fuzzing, partial))
         else:
-            subjects.append(subject_report(target.name, attempt, known, fuzzing, partial))
-    notes += notes_on_left_out(gate.targets)
-    settings, seconds = gate.settings, time.monotonic() - gate.began
+            results = [Result(invariant.id, "skipped", message=NOT_CHECKED) for invariant in gate.asked]
+            subjects.append(SubjectReport(name, results, error=str(entry.error)))
+    notes += notes_on_left_out([entry.target for entry in gate.entries])
+    seconds = time.monotonic() - gate.began
     return Report(subjects, settings.seed, seconds, notes, settings.fail_on, partial, fuzzing)
 
 
@@ -69,9 +70,8 @@ def subject_report(
             result = result_from(invariant, answer, faults, known.get(invariant.id), InSubject())
             result = replace(result, cases=max(tally.cases, len(faults)), seconds=tally.seconds)
             result = replace(result, refused=tally.refused.total(), skipped=tally.skipped.total())
-            results.append(
-                insisted_on(result, "--only") if result.is_blind and collected.settings.only else result
-            )
+            is_insisted_on = result.is_blind and collected.settings.only
+            results.append(insisted_on(result, "--only") if is_insisted_on else result)
     results = _with_causes(results, findings)
     examined, seen = collected.examined, collected.examined or collected.survey
     tallies = [tally for task in collected.tasks for tally in list(task.counts.tallies.values())[:1]]
@@ -105,11 +105,8 @@ def _notes(name: str, collected: Collected) -> set[str]:
         names = ", ".join(name for name in INVARIANTS if name in cut_short)
         notes.add(f"for lack of time, these ran on fewer cases: {names}")
     of_seeds = collected.tally(INVARIANTS["seed-matters"])
-    if (
-        "seed" in binding.roles
-        and not of_seeds.cases
-        and needs.NO_SHUFFLE in dict(of_seeds.skipped.most_common(1))
-    ):
+    never_shuffles = not of_seeds.cases and needs.NO_SHUFFLE in dict(of_seeds.skipped.most_common(1))
+    if "seed" in binding.roles and never_shuffles:
         notes.add("it takes a seed, which never changes what it yields; if it should shuffle, it does not")
     if "balanc" in name.rpartition(":")[2].lower() and _leaves_shares_open(collected):
         notes.add(
@@ -131,33 +128,23 @@ def _nothing_seen(results: list[Result]) -> str | None:
 def _with_causes(results: list[Result], findings: list[Finding]) -> list[Result]:
     """Put findings with one cause under the one that leads. A waived or milder one cannot lead."""
     failed = {result.invariant: result.severity for result in results if result.status == "failed"}
-    leads: dict[tuple[str, str], str] = {}
-    for finding in findings:
-        causes = (
-            name
-            for name in finding.follows
-            if {name, finding.invariant} <= failed.keys() and failed[name] in ("fault", finding.severity)
-        )
-        if cause := next(causes, None):
-            leads[finding.invariant, finding.message] = cause
+    leads: dict[tuple[str, str], str] = {}  # by the invariant and the message of a finding
+    for finding in (finding for finding in findings if finding.invariant in failed):
+        for name in reversed(finding.follows):  # so the first that can lead does
+            if failed.get(name) in ("fault", finding.severity):
+                leads[finding.invariant, finding.message] = name
     of_first = {result.invariant: leads.get((result.invariant, result.message)) for result in results}
-
-    def lead_of(invariant: str, fault: Fault) -> str | None:
-        lead = leads.get((invariant, fault.message))
-        while lead and of_first[lead]:
-            lead = of_first[lead]
-        return lead
-
-    led = [
-        (result.invariant, one, lead_of(result.invariant, one)) for result in results for one in result.faults
-    ]
-
-    def faults_of(result: Result) -> list[Fault]:
-        also = tuple(f"{name}: {fault.message}" for name, fault, lead in led if lead == result.invariant)
-        faults = [replace(fault, caused_by=lead) for name, fault, lead in led if name == result.invariant]
-        return [*(replace(fault, also=also) for fault in faults[:1]), *faults[1:]]
-
-    return [replace(result, faults=faults_of(result)) for result in results]
+    faults, also = defaultdict(list), defaultdict(list)
+    for result in results:
+        for fault in result.faults:
+            lead = leads.get((result.invariant, fault.message))
+            while lead and of_first[lead]:
+                lead = of_first[lead]
+            faults[result.invariant].append(replace(fault, caused_by=lead))
+            also[lead].append(f"{result.invariant}: {fault.message}")
+    for invariant, own in faults.items():
+        own[0] = replace(own[0], also=tuple(also[invariant]))
+    return [replace(result, faults=faults[result.invariant]) for result in results]
 
 
 def _leaves_shares_open(collected: Collected) -> bool:
@@ -277,19 +264,10 @@ def _inferred(binding: Binding, from_a_loop: list[str]) -> list[str]:
         if parameter.role and parameter.name not in binding.learned.renamed and resembled(parameter.name):
             notes.append(f"{parameter.path} is taken for {parameter.role.key}, by its name")
         if parameter.source == "guessed":
-            notes.append(
-                f"{parameter.path} has no role, so its values are guessed: "
-                f"{', '.join(map(_brief, parameter.options))}"
-            )
-        if (
-            not parameter.role
-            and half_of_ranks(parameter.name)
-            and not binding.promises.process_group
-            and parameter.source != "params"
-        ):
-            missing = "a world size" if half_of_ranks(parameter.name) is AS_RANK else "a rank"
-            notes.append(
-                f"{parameter.path} stands without {missing}, so it was not tried on ranks; "
-                "a factory can name both"
-            )
+            values = ", ".join(map(_brief, parameter.options))
+            notes.append(f"{parameter.path} has no role, so its values are guessed: {values}")
+        is_unbound = not (parameter.role or binding.promises.process_group or parameter.source == "params")
+        if is_unbound and (half := half_of_ranks(parameter.name)):
+            lack = f"{parameter.path} stands without {'a world size' if half is AS_RANK else 'a rank'}"
+            notes.append(f"{lack}, so it was not tried on ranks; a factory can name both")
     return notes

@@ -73,13 +73,15 @@ class _Template:
 
     def __init__(self, number: int, imports: str) -> None:
         ours, theirs = Pipe()
+        variables = {"PYTHONHASHSEED": str(number + 1), "OMP_NUM_THREADS": "1"}
+        variables["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # or asking for a GPU would keep a fork from it
         with ours, theirs:
             self.process = subprocess.Popen(
                 [sys.executable, "-c", _TEMPLATE],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-                env=os.environ | {"PYTHONHASHSEED": str(number + 1), "OMP_NUM_THREADS": "1"},
+                env=os.environ | variables,
             )
             ours.send((sys.path, imports))
             self.requests = socket.socket(fileno=os.dup(ours.fileno()))

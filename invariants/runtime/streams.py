@@ -28,5 +28,5 @@ class Streamed(IterableDataset):  # type: ignore[type-arg]
         if hasattr(source, "load_state_dict"):
             self.state_dict, self.load_state_dict = source.state_dict, source.load_state_dict
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Any:
         return iter(self.source)

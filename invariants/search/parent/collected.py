@@ -120,10 +120,8 @@ class Collected:
             return Skipped("it meets a crash that another invariant reports")
         if self.examined and invariant.id in self.examined.answers:
             return self.examined.answers[invariant.id]
-        tally, finished = (
-            self.tally(invariant),
-            [task.finished for task in self.tasks if invariant in task.group],
-        )
+        tally = self.tally(invariant)
+        finished = [task.finished for task in self.tasks if invariant in task.group]
         if self.survey and (is_fuzzing or all(finished)):
             reason = self._why_no_case_counts(tally)
         else:

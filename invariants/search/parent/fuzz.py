@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 from functools import partial
-from itertools import cycle
+from itertools import cycle, product
 from pathlib import Path
 from random import Random
 
@@ -14,32 +14,31 @@ from ...config.settings import Settings
 from ...errors import WarningNote
 from ...probe.stopwatch import Stopwatch
 from ...scenarios.lifecycle import idle_operations
-from ...scenarios.registry import INVARIANTS, Invariant
+from ...scenarios.registry import Invariant
 from ...stored import saved
 from ...subjects.targets import Target
-from ..messages import Finding, Tally
+from ..messages import Counts, Finding, Tally
 from ..worker.search import explorer
 from ..worker.trials import Trials
 from .collected import Task
 from .gate import Gate, Watch, progress_of
-from .plan import Plan
+from .plan import Plan, of_one_pass
 
+KINDS_OF_ROUNDS = ("passes", "sequences", "passes", "scenarios")  # which take turns
 SECONDS_A_ROUND = 3  # each round is a new process, so memory stays flat
 SECONDS_OF_GRACE = 15  # for shrinking what was found at the last moment
 SHARE_OF_SEEDED = 0.6  # of the rounds of sequences: seeded ones are cheaper than those of Hypothesis
 
 
-def fuzz(targets: list[Target], settings: Settings, seconds: float, watch: Watch) -> tuple[Gate, bool]:
-    """Search until the time is up or Ctrl-C is pressed. Give the gate, and whether it was interrupted."""
+def fuzz(targets: list[Target], settings: Settings, seconds: float, watch: Watch = lambda _: None) -> Gate:
+    """Search until the time is up or Ctrl-C is pressed."""
     until = time.monotonic() + seconds
     gate, rng = Gate(targets, settings, until), Random(settings.seed)
     keepers = [_Keeper(plan, settings.folder) for plan in gate.plans]
-    turns = cycle(
-        [(kind, plan) for kind in ("passes", "sequences", "passes", "scenarios") for plan in gate.plans]
-    )
+    turns = cycle(product(KINDS_OF_ROUNDS, gate.plans))
 
     def tick() -> None:
-        for _ in range(4 * len(gate.plans)):
+        for _ in range(len(KINDS_OF_ROUNDS) * len(gate.plans)):
             if not gate.pool.has_room or time.monotonic() > until:
                 break
             kind, plan = next(turns)
@@ -49,32 +48,22 @@ def fuzz(targets: list[Target], settings: Settings, seconds: float, watch: Watch
                 plan.submit(Task(group, run), retries=False)
         watch(lambda: replace(progress_of(gate.plans), done=min(1, 1 - (until - time.monotonic()) / seconds)))
 
-    try:
+    with gate.until_interrupted():
         gate.pool.run(tick, until + SECONDS_OF_GRACE)
-        was_interrupted = False
-    except KeyboardInterrupt:
-        was_interrupted = True
     for keeper in keepers:
         keeper.keep()  # a signal may have cut the last saving short
         keeper.plan.notes += keeper.notes
-    gate.note_idle_guards()
-    return gate, was_interrupted
+    return gate
 
 
 def _group(plan: Plan, kind: str) -> list[Invariant]:
     if not plan.survey or plan.examined or plan.error or plan.is_on_first_search:
         return []
-    failed = {finding.invariant for finding in plan.findings}
-    open_ones = [
-        invariant
-        for invariant in plan.asked
-        if invariant.id not in failed and invariant.id not in plan.inapplicable
-    ]
+    closed = {finding.invariant for finding in plan.findings} | plan.inapplicable.keys()
+    open_ones = [invariant for invariant in plan.asked if invariant.id not in closed]
     if kind == "passes":
-        shared = [
-            invariant for invariant in open_ones if invariant.search.shared and invariant.id != "completes"
-        ]
-        return [INVARIANTS["completes"], *shared] if shared or INVARIANTS["completes"] in plan.asked else []
+        group = of_one_pass(open_ones)
+        return group if group[1:] or group[0] in plan.asked else []
     how = [SEQUENCES] if kind == "sequences" else [SCENARIO, RESUMED, OF_USERS]
     judged = {name for task in plan.tasks for name, tally in task.counts.tallies.items() if tally.cases}
     return [invariant for invariant in open_ones if invariant.search in how and invariant.id in judged]
@@ -109,10 +98,8 @@ def _fold_rounds(plan: Plan) -> None:
         if (total := totals.setdefault(tuple(invariant.id for invariant in task.group), task)) is not task:
             one, other = total.counts.tallies, task.counts.tallies
             tallies = {name: one.get(name, Tally()) + other.get(name, Tally()) for name in one | other}
-            total.counts = replace(
-                total.counts, tallies=tallies, notes=total.counts.notes | task.counts.notes
-            )
-            plan.tasks = [other_task for other_task in plan.tasks if other_task is not task]
+            total.counts = Counts(tallies, total.counts.notes | task.counts.notes, total.counts.cut_short)
+            plan.tasks.remove(task)
 
 
 class _Keeper:

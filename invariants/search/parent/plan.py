@@ -176,9 +176,8 @@ class Plan(Collected):
                 if message.needs_real_ranks:
                     self._start_real_ranks()
             case Finding():
-                self.binding = (
-                    bind(self.binding.subject, message.learned) if message.learned else self.binding
-                )
+                if message.learned:
+                    self.binding = bind(self.binding.subject, message.learned)
                 task.findings[message.key] = message
                 self._note_use_of_the_gpu([message])
                 self.on_finding(message)
@@ -267,8 +266,8 @@ class Plan(Collected):
         ids |= set(BUILDS_ON) - self.inapplicable.keys() if "lifecycle" in ids else set()
         running = [invariant for invariant in INVARIANTS.values() if invariant.id in ids]
         if has_shared := any(invariant.search.shared for invariant in running):
-            self.submit(self._task(_of_one_pass(running), OBSERVED))
-            self._hold_back(self._task(_of_one_pass(running), LARGE), "completes")
+            self.submit(self._task(of_one_pass(running), OBSERVED))
+            self._hold_back(self._task(of_one_pass(running), LARGE), "completes")
         if (self.settings.processes and has_shared) or SEVERAL_RANKS in self._avoided:
             self._start_real_ranks()
         if self.asked and not self.settings.replays:
@@ -287,16 +286,13 @@ class Plan(Collected):
 
     def _start_real_ranks(self) -> None:
         """Queue one job on real ranks, for the invariants that read a pass of every rank."""
-        if (
-            any(task.real_ranks for task in self.tasks)
-            or not self.survey
-            or "world_size" not in self.binding.roles
-        ):
+        has_started = any(task.real_ranks for task in self.tasks)
+        if has_started or not self.survey or "world_size" not in self.binding.roles:
             return
         if not find_spec("torch"):
             raise CannotCheck("--processes needs torch.distributed, but torch is not installed")
         asked = [invariant for invariant in self.asked if invariant.id not in self.inapplicable]
-        searches = [(_of_one_pass(asked), IN_PROCESSES)]
+        searches = [(of_one_pass(asked), IN_PROCESSES)]
         searches += [([invariant], APART) for invariant in asked if invariant.search is APART]
 
         def run(trials: Trials) -> None:
@@ -327,7 +323,7 @@ class Plan(Collected):
         trials.report()
 
 
-def _of_one_pass(invariants: list[Invariant]) -> list[Invariant]:
+def of_one_pass(invariants: list[Invariant]) -> list[Invariant]:
     """Pick the invariants that read the same passes. `completes` always leads them, since it makes those."""
     completes = INVARIANTS["completes"]
     return [completes, *(other for other in invariants if other.search.shared and other is not completes)]
