@@ -73,22 +73,18 @@ class _Item:
         result, completes = results[self.invariant], results.get("completes")
         # A hang is reported even where `only` gives `completes` no item of its own.
         unasked = all(invariant.id != "completes" for invariant in selected(self.run.settings.only))
-        failed = [
-            one for one in [result, *([completes] if unasked else [])] if one and one.status == "failed"
-        ]
-        for finding in failed:
-            if report.fails(finding):
-                raise AssertionError(
-                    f"{finding_text(report, subject, finding, scripts)}\n{remarks_text(subject)}".rstrip()
-                )
+        own = (result, completes if unasked else None)
+        failed = [one for one in own if one and one.status == "failed"]
+        for finding in filter(report.fails, failed):
+            text = finding_text(report, subject, finding, scripts)
+            raise AssertionError(f"{text}\n{remarks_text(subject)}".rstrip())
         if report.errors:
             pytest.fail(visible(f"could not be checked: {report.errors[0]}"), pytrace=False)
         if result.status == "undecided":
             pytest.fail(question_text(subject, result), pytrace=False)
         for finding in failed:  # only edges are left, which `fail_on` lets through
-            pytest.xfail(
-                visible(f"edge in {finding.invariant}, at {finding.faults[0].case_text}: {finding.message}")
-            )
+            place = finding.faults[0].case_text
+            pytest.xfail(visible(f"edge in {finding.invariant}, at {place}: {finding.message}"))
         if result.status == "known":
             pytest.xfail(visible(f"{result.known}: {result.message}"))
         if result.status == "skipped":

@@ -116,11 +116,8 @@ def _confirm_times(
 
     def suspects() -> list[str]:
         changes = {key: _change(before.get(key), new, limits) for key, new in after.items()}
-        return [
-            key
-            for key, change in changes.items()
-            if change.verdict == "REGRESSED" and change.figure.unit == "seconds"
-        ]
+        in_seconds = (key for key in changes if changes[key].figure.unit == "seconds")
+        return [key for key in in_seconds if changes[key].verdict == "REGRESSED"]
 
     times = {(side, key): [sides[side][key].value or 0] for key in suspects() for side in (0, 1)}
     with progress(2 * (TURNS - 1)) as step:

@@ -30,14 +30,12 @@ class _Store:
     def __init__(self, runner: Runner) -> None:
         self.runner, self.folder = runner, runner.suite.output("results_dir", runner.small)
         self._note = self.folder / "partly-measured.txt"  # asv would take a .json file for a result
+        text = self._note.read_bytes() if self._note.exists() else b"{}"
         try:
-            self._patterns: dict[str, list[str]] = (
-                json.loads(self._note.read_bytes()) if self._note.exists() else {}
-            )
+            self._patterns: dict[str, list[str]] = json.loads(text)
         except ValueError as error:
-            raise CannotCheck(
-                f"{self._note} is damaged ({error}); delete its folder to start afresh"
-            ) from None
+            problem = f"{self._note} is damaged ({error}); delete its folder to start afresh"
+            raise CannotCheck(problem) from None
 
     def has(self, commit: str) -> bool:
         """Whether the commit has results for every benchmark that is asked for."""

@@ -2,12 +2,12 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from numbers import Integral
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
-from ..cases.space import of_case
+from ..cases.space import is_assumed
 from ..errors import CannotCheck, spelled, unknown
 from ..subjects.advice import unfilled
 from ..subjects.binding import Binding, bind
@@ -20,20 +20,10 @@ SIZE_VARIABLE = "SAMPLERCHECK_BENCHMARK_SIZE"
 SMALL = {"rows": 100_000, "categories": 2_000, "ranges": 10_000}
 SETTINGS = ("subject", "rows", "categories", "layouts", "ranges", "arguments", "timeout", "version")
 
-Method = TypeVar("Method", bound=Callable[..., Any])
-
 
 def is_small() -> bool:
     size = os.environ.get(SIZE_VARIABLE) or "full"
     return spelled(f"value of {SIZE_VARIABLE}", size, ("full", "small")) == "small"
-
-
-def _in(unit: str) -> Callable[[Method], Method]:
-    def mark(method: Method) -> Method:
-        vars(method)["unit"] = unit
-        return method
-
-    return mark
 
 
 class Workloads(ABC):
@@ -71,11 +61,8 @@ class Workloads(ABC):
             raise CannotCheck(f"asv would not run {cls.__name__}, since its name starts with an underscore")
         cls._binding = bind(as_subject(cls.subject))
         given = by_key(cls._binding, cls.arguments)
-        if blanks := [
-            parameter
-            for parameter in cls._binding.everywhere
-            if parameter.is_unknown and parameter.key not in given
-        ]:
+        unknowns = (parameter for parameter in cls._binding.everywhere if parameter.is_unknown)
+        if blanks := [parameter for parameter in unknowns if parameter.key not in given]:
             raise unfilled(cls._binding.subject, blanks)  # only a survey could tell what they are
         if cls._binding.has_parameter("classes"):
             import_module("pandas")  # once, before asv forks a process for each figure
@@ -85,8 +72,7 @@ class Workloads(ABC):
     def setup(self, *point: Any) -> None:
         workload = Workload(**dict(zip(self.param_names, point, strict=True)), arguments=self.arguments)
         case = workload.case(self._binding)
-        assumptions = (level.promises.assume for level in self._binding.levels)
-        if not all(of_case("assume", assume, case) for assume in assumptions if assume):
+        if not is_assumed(case):
             raise NotImplementedError("the subject's `assume` rules this workload out")
         try:
             self._trial = Trial(case)
@@ -94,27 +80,27 @@ class Workloads(ABC):
             raise CannotCheck(f"the sampler refuses this workload: {error!r}") from error
         refuse_other_copies()  # only now, since a factory may import late
 
-    @_in("bytes")
     def track_peak_bytes(self, *point: Any) -> int:
         """The most that building and one pass hold at any moment, beside the arguments."""
         return self._trial.peak_bytes()
 
-    @_in("bytes")
     def track_retained_bytes(self, *point: Any) -> int:
         """What the sampler still holds after a pass."""
         return self._trial.retained_bytes()
 
-    @_in("seconds")
     def track_build_seconds(self, *point: Any) -> float:
         return self._trial.build_seconds()
 
-    @_in("seconds")
     def track_first_batch_seconds(self, *point: Any) -> float:
         return self._trial.first_batch_seconds()
 
-    @_in("seconds")
     def track_pass_seconds(self, *point: Any) -> float:
         return self._trial.pass_seconds()
+
+
+# asv reads a benchmark's unit from this attribute.
+for _name in filter(lambda name: name.startswith("track_"), vars(Workloads)):
+    getattr(Workloads, _name).unit = _name.rpartition("_")[2]
 
 
 def _axes(suite: type[Workloads]) -> dict[str, list[Any]]:

@@ -49,8 +49,5 @@ def _installed_from(repository: Path) -> Iterator[Path]:
         # A wheel in the project's folder may as well be someone else's.
         if url.scheme == "file" and source.is_dir() and source.resolve().is_relative_to(repository):
             # An editable install lists only the module that finds the real ones.
-            yield from (
-                Path(str(file.locate()))
-                for file in distribution.files or ()
-                if not file.name.startswith("__editable")
-            )
+            files = (file for file in distribution.files or () if not file.name.startswith("__editable"))
+            yield from (Path(str(file.locate())) for file in files)

@@ -49,14 +49,13 @@ def write(repository: Repository, here: Path, names: list[str]) -> tuple[list[Pa
 
 def _runnable(here: Path, names: list[str]) -> tuple[list[tuple[Target, list[str]]], list[str]]:
     """Try one step of each target. Return those that run, with their workloads' axes, and notes."""
-    targets = (
-        [target for name in names for target in load(name, here)] if names else pyproject.find(here).targets()
-    )
+    root = here if names else pyproject.find(here).root
+    targets = [target for name in names for target in load(name, here)] or pyproject.find(here).targets()
     found, notes = [], []
     for target in {target.name: target for target in targets}.values():
         try:
             # As the suite will import it, without what pyproject.toml adds.
-            subject = load(target.name, here if names else pyproject.find(here).root)[0].subject
+            subject = load(target.name, root)[0].subject
             workloads: Any = type("Tried", (Workloads,), {"subject": subject})
             try:
                 workloads().setup(*(_TRIED[axis] for axis in workloads.param_names))

@@ -39,23 +39,16 @@ def _rows(comparison: Comparison, quote: Quote) -> list[list[str]]:
     changes = sorted(comparison.changes, key=lambda change: (not change.fails, change.figure.benchmark))
     shown = [change for change in changes if change.verdict != "ok" or len(changes) <= MOST_ROWS]
     names = quote(comparison.base.name), quote(comparison.head.name)
-    return [
-        ["verdict", "benchmark", "workload", *names, "factor"],
-        *(_row(change, quote) for change in shown),
-    ]
+    header = ["verdict", "benchmark", "workload", *names, "factor"]
+    return [header, *(_row(change, quote) for change in shown)]
 
 
 def _row(change: Change, quote: Quote) -> list[str]:
     figure, before, after = change.figure, change.before, change.after
     factor = "" if before is None or after is None else f"{after / before:,.2f}x" if before else "from 0"
     amounts = _amount(before, figure.unit), _amount(after, figure.unit)
-    return [
-        change.verdict,
-        quote(figure.benchmark),
-        quote(figure.workload),
-        *amounts,
-        quote(change.note) or factor,
-    ]
+    names = quote(figure.benchmark), quote(figure.workload)
+    return [change.verdict, *names, *amounts, quote(change.note) or factor]
 
 
 def _amount(value: float | None, unit: str) -> str:

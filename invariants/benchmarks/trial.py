@@ -27,11 +27,8 @@ class Trial:
 
     def __init__(self, case: Case) -> None:
         # The probe writes values out as source. Millions of labels go in by name instead.
-        large = {
-            key: value
-            for key, value in case.config.given.items()
-            if isinstance(value, list) or key == "labels"
-        }
+        given = case.config.given
+        large = {key: given[key] for key in given if isinstance(given[key], list) or key == "labels"}
         setup = Setup(case.binding, Journal(timeout=0))
         setup.names.update({f"given_{key}": value for key, value in large.items()}, StandIn=_Streamed)
         probe = Probe(setup, case.but(**{key: _Name(f"given_{key}") for key in large}))

@@ -33,9 +33,8 @@ class Workload:
         given = {key: space.axes[key][0] for key in binding.fixed} | chosen
         for key, role in space.free.items():
             takers = binding.by_key.get(key, ())
-            is_needed = not (role.benchmarks_default and takers) or any(
-                taker.default is REQUIRED for taker in takers
-            )
+            is_required = any(taker.default is REQUIRED for taker in takers)
+            is_needed = is_required or not (role.benchmarks_default and takers)
             if key not in given and is_needed:
                 first = next(option for option in space.axes[key] if option is not OMITTED)
                 given[key] = role.workload(replace(self, binding=binding), given) if role.workload else first
@@ -76,9 +75,7 @@ class Workload:
 
 def by_key(binding: Binding, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Return `arguments` under the keys that a case uses. Raises CannotCheck if one would fix the size."""
-    bound = {
-        parameter.name: parameter for level in reversed(binding.levels) for parameter in level.parameters
-    }
+    bound = {one.name: one for level in reversed(binding.levels) for one in level.parameters}
     for parameter in bound.values():
         role = parameter.role or role_of_object(parameter.name)
         sets_size = role and role.gives_size

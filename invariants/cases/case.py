@@ -61,16 +61,12 @@ class Case:
         if name == "classes" and self.labels is not None:
             return categorical(self.labels)
         role = ROLES.get(key)
-        for level in self.binding.levels:
-            for parameter in level.parameters:
-                if (
-                    (parameter.key == key or parameter.name == name)
-                    and parameter.form is not AS_RANK
-                    and parameter.default is not REQUIRED
-                ):
-                    return role.plain if role and not role.is_usable(parameter.default) else parameter.default
-        if key in ROLES or name == "classes":
-            return ROLES[key].plain if key in ROLES else None
+        for parameter in (parameter for level in self.binding.levels for parameter in level.parameters):
+            has_default = parameter.form is not AS_RANK and parameter.default is not REQUIRED
+            if has_default and (parameter.key == key or parameter.name == name):
+                return role.plain if role and not role.is_usable(parameter.default) else parameter.default
+        if role or name == "classes":
+            return role.plain if role else None
         raise AttributeError(f"the case has no value named {name!r}")
 
     def _resolved(self, value: Any) -> Any:

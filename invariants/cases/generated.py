@@ -29,7 +29,7 @@ class Reach:
 
 MODEST = Reach(rows=150, batch=16, ranks=8, operations=20)
 WIDE = Reach(rows=6000, batch=300, ranks=64, operations=250)
-SHARE_OF_VARIATIONS = 0.1
+SHARE_OF_VARIATIONS = 0.1  # that a wide search tries; see `mostly_fresh`
 
 
 def stand_alone(scratch: str) -> None:
@@ -125,9 +125,8 @@ def simplest(recipe: Recipe, key: str, strategy: Any, fails: Callable[[Recipe], 
 
 
 def strategies_of(binding: Binding) -> dict[str, Any]:
-    return {
-        key: options.map(storable) for key, options in binding.fixed_options.items() if is_strategy(options)
-    }
+    chosen = binding.fixed_options
+    return {key: chosen[key].map(storable) for key in chosen if is_strategy(chosen[key])}
 
 
 def samples(binding: Binding, seed: int) -> dict[str, list[Any]]:

@@ -1,13 +1,13 @@
 """Every small configuration, or a subset that covers every pair of options."""
 
 import math
-from itertools import combinations, product
+from itertools import combinations, compress, count, product
 from random import Random
 from typing import Any
 
 from .space import Recipe, Space
 
-GRID_SIZE = 3000
+GRID_SIZE = 3000  # recipes, of which a search takes the first few hundred
 PICKS_FOR_PAIRS = 800  # among which new pairs of options are looked for; later ones hardly add any
 ONE_UNSOUND_IN = 16  # recipes whose roles disagree: a sampler must refuse those, or get them right
 
@@ -50,18 +50,14 @@ def position(space: Space, key: str, option: Any) -> int:
     """Give the index of an option on its axis, which is past the end if it is not a small one."""
     options = space.axes[key]
     if type(option) is int and key in space.free:
-        return next(
-            (at for at, candidate in enumerate(options) if type(candidate) is int and candidate >= option),
-            len(options),
-        )
-    # By repr, since arrays do not compare to one truth value.
-    shown = repr(option)
-    return next(
-        (at for at, candidate in enumerate(options) if candidate is option or repr(candidate) == shown),
-        len(options),
-    )
+        matches = (type(candidate) is int and candidate >= option for candidate in options)
+    else:
+        shown = repr(option)  # since arrays do not compare to one truth value
+        matches = (candidate is option or repr(candidate) == shown for candidate in options)
+    return next(compress(count(), matches), len(options))
 
 
 def _leaning(space: Space, key: str) -> list[int]:
+    """Give the weight of each option on an axis. A default that most users keep comes more often."""
     is_mostly_default = key in space.free and space.free[key].default == "mostly"
     return [3 if is_mostly_default else 1, *[1] * (len(space.axes[key]) - 1)]

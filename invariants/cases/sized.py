@@ -90,13 +90,9 @@ def _options(space: Space, key: str, purposes: tuple[str, ...], n: int, otherwis
     small, role = space.axes[key], space.free.get(key)
     if key == "num_workers" and space.binding.learned.real_workers and not {"workers", "apart"} & {*purposes}:
         return small
-    options = next(
-        (role.at_size[purpose] for purpose in purposes if role and purpose in role.at_size), otherwise
-    )
+    for_purposes = (role.at_size[purpose] for purpose in purposes if role and purpose in role.at_size)
+    options = next(for_purposes, otherwise)
     may_omit = options != "given" and space.may_omit(key)
     options = options(n, space.binding.roles) if callable(options) else options
-    return [
-        option
-        for option in (small if isinstance(options, str) else options)
-        if may_omit or option is not OMITTED
-    ]
+    options = small if isinstance(options, str) else options
+    return [option for option in options if may_omit or option is not OMITTED]

@@ -24,15 +24,11 @@ FEW_SHARES = 3  # ranks times workers, for which one step of a call's smallest b
 
 class Space:
     def __init__(self, binding: Binding, seed: int, samples: dict[str, list[Any]], sized: bool) -> None:
-        """Lay out the axes.
-
-        `samples` stands in for the strategies, and `sized` is whether `n` means anything.
-        """
+        """Lay out the axes. `samples` stands in for strategies, and `sized` says whether `n` matters."""
         self.binding, self.seed, self.sized = binding, seed, sized
         self.axes: dict[str, list[Any]] = {}
-        for key in dict.fromkeys(
-            ["n", *binding.by_key, *(binding.keys.get(k, k) for k in sorted(binding.roles))]
-        ):
+        of_roles = (binding.keys.get(role, role) for role in sorted(binding.roles))
+        for key in dict.fromkeys(["n", *binding.by_key, *of_roles]):
             if key in binding.fixed:
                 self.axes[key] = samples.get(key) or [
                     option if not is_long(option) and is_plain(option) else Choice(key, index)
@@ -81,11 +77,8 @@ class Space:
         if self.binding.example and not _has_enough_rows(case):
             return None
         senses = (ROLES[key].makes_sense for key in self.binding.roles if case.has(key))
-        return (
-            case
-            if all(makes_sense(case) for makes_sense in senses if makes_sense) and self.assumed(case)
-            else None
-        )
+        is_possible = all(makes_sense(case) for makes_sense in senses if makes_sense)
+        return case if is_possible and is_assumed(case) else None
 
     def recipe_of(self, config: Config) -> Recipe:
         given = {key: config.given.get(key, OMITTED) for key in self.axes} | {"n": config.given.get("n", 1)}
@@ -115,10 +108,6 @@ class Space:
             reach += [mask.stop or 0 for mask in (chosen.mask, *(chosen.masks or ())) if mask]
         return int(max(reach))
 
-    def assumed(self, case: Case) -> bool:
-        assumptions = (level.promises.assume for level in self.binding.levels)
-        return all(of_case("assume", assumption, case) for assumption in assumptions if assumption)
-
     def _close_gaps(self, given: dict[str, Any]) -> None:
         """Number the labels densely, since an unused class would make the weights' positions ambiguous."""
         if "labels" in given and "labels" in self.free and not self.binding.has_parameter("classes"):
@@ -126,6 +115,12 @@ class Space:
             dense = {label: index for index, label in enumerate(sorted(set(labels)))}
             if len(dense) <= max(labels):
                 given["labels"] = [dense[label] for label in labels]
+
+
+def is_assumed(case: Case) -> bool:
+    """Say whether the case is one that the subject's `assume=` allows."""
+    assumptions = (level.promises.assume for level in case.binding.levels)
+    return all(of_case("assume", assumption, case) for assumption in assumptions if assumption)
 
 
 def _has_enough_rows(case: Case) -> bool:
@@ -137,9 +132,8 @@ def _has_enough_rows(case: Case) -> bool:
     if not binding.learned.n_rows or n_shares == 1:
         return True
     is_smallest = not isinstance(sizes, list) or case.batch_size == min(sizes)
-    return bool(
-        case.n_allowed >= case.batch_size * n_shares * (1 if is_smallest and n_shares <= FEW_SHARES else 2)
-    )
+    n_steps = 1 if is_smallest and n_shares <= FEW_SHARES else 2
+    return bool(case.n_allowed >= case.batch_size * n_shares * n_steps)
 
 
 def _small(role: Role, takers: list[Bound], seed: int) -> list[Any]:

@@ -30,9 +30,8 @@ def audit(arguments: Namespace) -> int:
     texts, files = assignments(arguments.set), report_files({}, arguments)
     settings = settings_of(arguments)
     settings = replace(settings, only=arguments.only and settings.only, processes=False)
-    limits = replace(
-        settings, timeout=arguments.timeout or math.inf, max_memory=arguments.max_memory or ANY_MEMORY
-    )
+    timeout, max_memory = arguments.timeout or math.inf, arguments.max_memory or ANY_MEMORY
+    limits = replace(settings, timeout=timeout, max_memory=max_memory)
     targets, began = chosen_targets(arguments), time.monotonic()
     asked, parts = invariants_of(settings.only), []
     try:
@@ -46,9 +45,8 @@ def audit(arguments: Namespace) -> int:
             "this machine has too little memory to count the rows, at 12 bytes for each"
         ) from None
     subjects = [subject for subject, *_ in parts]
-    report = Report(
-        subjects, settings.seed, time.monotonic() - began, notes_on_left_out(targets), settings.fail_on
-    )
+    seconds = time.monotonic() - began
+    report = Report(subjects, settings.seed, seconds, notes_on_left_out(targets), settings.fail_on)
     for subject in subjects:
         if subject.figures:
             print(visible("\n".join([f"{subject.name}, in its first epoch", *as_lines(subject.figures), ""])))

@@ -1,12 +1,11 @@
 """Writes what a subject was seen to do as keywords of `subject()`, for the test that `init` writes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from ..cases.case import Case
 from ..config.settings import Settings
 from ..contract.settling import contract_of
-from ..contract.terms import Contract
 from ..errors import CannotCheck
 from ..loops.examination import Examination
 from ..search.parent.gate import first_look
@@ -17,27 +16,13 @@ from ..subjects.targets import Target
 N_CASES = 300  # a term is declared only if it holds on this many cases of the grid
 
 
-def _coverage(contract: Contract) -> str | None:
-    """Declare "padded" for an observed partition, since it may still fill its last batch.
-
-    Other coverages are not declared: "any" would guard nothing.
-    """
-    term = contract.coverage
-    return "padded" if term.source == "observed" and term.value in ("exact", "padded") else None
-
-
-def _observed(name: str, wanted: Any) -> Callable[[Contract], Any]:
-    """Make a reader that gives `wanted` where the contract's term was observed to be that, or else None."""
-    return lambda contract: (
-        wanted if (term := getattr(contract, name)).source == "observed" and term.value == wanted else None
-    )
-
-
-_TERMS = {
-    "coverage": _coverage,
-    "equal_steps": _observed("equal_steps", True),
-    "length": _observed("length", "endless"),
-    "cursor": _observed("cursor", True),
+# By term, the observed values that are worth declaring, each with what is declared for it. A partition is
+# declared "padded", since it may still fill its last batch, and "any" would guard nothing.
+_DECLARED: dict[str, dict[Any, Any]] = {
+    "coverage": {"exact": "padded", "padded": "padded"},
+    "equal_steps": {True: True},
+    "length": {"endless": "endless"},
+    "cursor": {True: True},
 }
 
 
@@ -57,8 +42,9 @@ def _declarations(cases: list[Case]) -> Iterator[str]:
     if not cases:
         return
     binding = cases[0].binding
-    for name, read in _TERMS.items():
-        values = [read(contract_of(case)) for case in cases]
+    for name, declared in _DECLARED.items():
+        terms = (getattr(contract_of(case), name) for case in cases)
+        values = [declared.get(term.value) if term.source == "observed" else None for term in terms]
         applies = any(values) and (name != "equal_steps" or "world_size" in binding.roles)
         if applies and (text := _written(cases, values)):
             yield f"{name}={text}".replace("'", '"')

@@ -28,7 +28,7 @@ from .exchange import VARIABLE, Answer, Exchange, Request
 
 
 def serve(exchange: Exchange, call: Call, number: int, lifeline: int) -> bool:
-    """Leave the answer in the exchange. Returns whether the call was suitable as an example."""
+    """Check the call, and leave the answer in the exchange. Say whether it was suitable as an example."""
     request = exchange.request()
     try:
         _detach(exchange, lifeline)
@@ -57,11 +57,8 @@ def _detach(exchange: Exchange, lifeline: int) -> None:
 
 def _target(request: Request, call: Call, number: int) -> Target:
     _name_the_script(is_named=any(file == call.identity[0] for file, _ in request.wanted))
-    named = [
-        target
-        for target in (chosen_targets(request.arguments) if call.identity in request.wanted else ())
-        if identity_of(target.subject.factory) == call.identity
-    ]
+    targets = chosen_targets(request.arguments) if call.identity in request.wanted else []
+    named = [target for target in targets if identity_of(target.subject.factory) == call.identity]
     if named:
         target = named[0]
     else:

@@ -47,12 +47,9 @@ def results_of_calls(
             for identity in identities
             if (count := exchange.n_left_out(identity))
         ]
-    passed_over = Counter(
-        answer.identity[1] for answer in every_answer if all(answer is not kept for kept in answers)
-    )
-    notes += [
-        f"{plural(count, 'call')} of {name} could not be checked" for name, count in passed_over.items()
-    ]
+    passed_over = Counter(answer.identity[1] for answer in every_answer)
+    passed_over -= Counter(answer.identity[1] for answer in answers)
+    notes += [f"{plural(n, 'call')} of {name} could not be checked" for name, n in passed_over.items()]
     if errors := [answer.result for answer in answers if isinstance(answer.result, Exception)]:
         raise CannotCheck(str(errors[0]))
     missing = [target for identity, target in wanted.items() if identity not in identities]
@@ -64,8 +61,7 @@ def results_of_calls(
 
 def _run(command: list[str], folder: str) -> None:
     path = os.pathsep.join(filter(None, [str(BOOT), os.environ.get("PYTHONPATH")]))
-    print("running the command, which waits at each call that is checked", file=sys.stderr)
-    sys.stderr.flush()
+    print("running the command, which waits at each call that is checked", file=sys.stderr, flush=True)
     try:
         # Its output goes beside the progress, so that stdout holds only the report.
         done = subprocess.run(command, env=os.environ | {"PYTHONPATH": path, VARIABLE: folder}, stdout=2)
@@ -81,11 +77,8 @@ def _best(answers: list[Answer]) -> list[Answer]:
     by_class: dict[FactoryId, list[Answer]] = {}
     for answer in answers:
         by_class.setdefault(answer.identity, []).append(answer)
-    return [
-        answer
-        for own in by_class.values()
-        for answer in [candidate for candidate in own if candidate.is_suitable] or own[:1]
-    ]
+    kept = ([answer for answer in own if answer.is_suitable] or own[:1] for own in by_class.values())
+    return [answer for own in kept for answer in own]
 
 
 def _never_built(arguments: Namespace, missing: list[Target]) -> str:

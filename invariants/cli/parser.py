@@ -147,9 +147,8 @@ def root_parser() -> _Parser:
     purpose = "write down orders and states, for check to hold later commits to"
     _add_targets(command("pin", purpose, "pin:pin_command", _PIN_STATUS))
 
-    _add_audit(
-        command("audit", "run one real configuration, and say what it will see", "audit:audit", _VALUES)
-    )
+    purpose = "run one real configuration, and say what it will see"
+    _add_audit(command("audit", purpose, "audit:audit", _VALUES))
     _add_bench(command("bench", "track memory and time from commit to commit", epilog=_BENCH_STATUS))
     return root
 
@@ -174,11 +173,8 @@ def _add_reports(parser: _Parser, kinds: tuple[str, ...] = tuple(_REPORTS)) -> N
 
 
 def _add_fail_on(parser: _Parser) -> None:
-    parser.add_argument(
-        "--fail-on",
-        metavar="SEVERITY",
-        help="edge: any finding fails (default); fault: only one that shows at ordinary sizes",
-    )
+    meaning = "edge: any finding fails (default); fault: only one that shows at ordinary sizes"
+    parser.add_argument("--fail-on", metavar="SEVERITY", help=meaning)
 
 
 def _add_search(parser: _Parser, seed: str) -> None:
@@ -200,12 +196,8 @@ def _add_watch(parser: _Parser) -> None:
     add("--resumes", metavar="DIR", help="this run goes on from a checkpoint of the run traced in DIR")
     add("--same-as", metavar="DIR", help="this run should see what the run traced in DIR saw")
     add("--epochs", type=_epochs, metavar="N", help="end the command after N training epochs")
-    add(
-        "--batches",
-        type=_batches,
-        metavar="N",
-        help="a dry run: load N batches a pass, and only draw the rest",
-    )
+    dry_run = "a dry run: load N batches a pass, and only draw the rest"
+    add("--batches", type=_batches, metavar="N", help=dry_run)
     add("--stop-on-finding", action="store_true", help="end the command at the first finding")
     add("--keep-status", action="store_true", help="exit with the command's own status, whatever is found")
     _add_fail_on(parser)

@@ -116,11 +116,7 @@ def _imports(declarations: list[Declaration], depth: int, has_command: bool) -> 
 
 def _declaration(target: Target, settings: Settings) -> str:
     bound = bound_parameters(target.subject, Learned())
-    free = [
-        parameter
-        for parameter in bound
-        if not parameter.role and parameter.source not in ("params", "both ways")
-    ]
+    free = [one for one in bound if not one.role and one.source not in ("params", "both ways")]
     filled = ", ".join(parameter.path for parameter in bound if parameter.role) or "nothing"
     example, attribute = example_of(target.subject), _attribute(target)
     heading = f"# Built as at {example.place}." if example else f"# Filled by name: {filled}."
@@ -130,9 +126,7 @@ def _declaration(target: Target, settings: Settings) -> str:
     if observed := observed_declarations(target, settings):
         lines.append("    # What it was seen to do. Declared, that cannot change unnoticed.")
         lines += [f"    {keyword}," for keyword in observed]
-    lines += [
-        hint for name, hint in _HINTS.items() if not any(keyword.startswith(name) for keyword in observed)
-    ]
+    lines += [hint for name, hint in _HINTS.items() if not any(one.startswith(name) for one in observed)]
     return "\n".join(lines) + "\n)\n"
 
 

@@ -21,15 +21,7 @@ FORMAT = 1
 REPORTS = ("json", "junit", "html")
 _MISSPELT = 0.87  # a table whose name is more alike than this is a typo of ours; "samplecheck" has 0.96
 _ONLY_WATCHED = ("disjoint-splits",)
-_KEYS = (
-    "format",
-    "targets",
-    "inner",
-    "known",
-    "promises",
-    *REPORTS,
-    *(option.replace("_", "-") for option in OPTIONS),
-)
+_KEYS = ("format", "targets", "inner", "known", "promises", *REPORTS, *(as_id(name) for name in OPTIONS))
 
 
 @dataclass(frozen=True)
@@ -51,9 +43,7 @@ class Project:
         return Settings(folder=self.root / ".samplercheck", **defaults).updated(self.options).updated(given)
 
     def targets(self) -> list[Target]:
-        targets = [
-            target for name in self.target_names for target in load(name, self.root, defines_invariants)
-        ]
+        targets = [one for name in self.target_names for one in load(name, self.root, defines_invariants)]
         if not targets:
             raise CannotCheck(
                 "no target: name one, such as mylib:MySampler, or list targets under [tool.samplercheck] "

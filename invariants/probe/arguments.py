@@ -97,9 +97,8 @@ def _written(
     for owner, group in groupby(parameters, lambda parameter: parameter.owners[depth : depth + 1]):
         fields = list(group)
         for name, kind in owner:
-            arguments.append(
-                f"{name}={config_reference(kind)}({_written(level, fields, argument, depth + 1)})"
-            )
+            inside = _written(level, fields, argument, depth + 1)
+            arguments.append(f"{name}={config_reference(kind)}({inside})")
         for parameter in () if owner else fields:
             is_positional = parameter.parameter.kind is Parameter.POSITIONAL_ONLY
             text = argument(parameter)
@@ -140,15 +139,11 @@ def excused(case: Case) -> str:
     """Give the errors that are refusals wherever they are raised. The sampler's own always are."""
     roles, given = case.binding.roles, case.config.given
     # An input left at None is looked for elsewhere, such as in the environment, and any error says so.
-    left_out = any(
-        ROLES[key].containers[1:] or key == "world_size"
-        for key in roles
-        if case.binding.keys.get(key, key) not in given
-    )
+    inputs = (key for key in roles if ROLES[key].containers[1:] or key == "world_size")
+    left_out = any(case.binding.keys.get(key, key) not in given for key in inputs)
     # Beside some of the rows, it is not known whether labels are for those or for all.
-    is_unclear = (
-        case.indices is not None and len(case.indices) != case.n and any(ROLES[k].per_row for k in roles)
-    )
+    has_some_rows = case.indices is not None and len(case.indices) != case.n
+    is_unclear = has_some_rows and any(ROLES[key].per_row for key in roles)
     return "Exception" if left_out or is_unclear else ""
 
 
@@ -218,9 +213,7 @@ def _dataset(record: Record, case: Case, options: Options, call: ConstructorCall
 def case_source(case: Case, reader: object) -> str:
     """Write the case for a user's function, with the subject's values and any that its file names."""
     binding, given = case.binding, case.config.given
-    names = {
-        parameter.name for level in binding.levels for parameter in level.parameters if not parameter.key
-    }
+    names = {bound.name for level in binding.levels for bound in level.parameters if not bound.key}
     words = _words_in(getattr(getattr(reader, "__code__", None), "co_filename", ""))
     names |= given.keys() | {key for key in binding.keys if key in (words or ROLES) or key in binding.roles}
     parts = []

@@ -7,26 +7,20 @@ from typing import Any
 from .record import Record
 from .value import Value
 
-SEEDS_KEPT = 30
+SEEDS_KEPT = 30  # several tests read the first seeds, and later ones would only take memory
 
 
 @dataclass(frozen=True)
 class Function:
     name: Value[Any]
     record: Record
-    results: dict[int, Any] | None = field(
-        default=None, repr=False
-    )  # of the first seeds, where they are kept
+    results: dict[int, Any] | None = field(default=None, repr=False)  # of the first seeds, if it keeps them
 
     def __str__(self) -> str:
         return self.name.source
 
     def __call__(self, number: int) -> Any:
-        if self.results is None or number > SEEDS_KEPT:
-            return self._anew(number)
-        if number not in self.results:
-            self.results[number] = self._anew(number)
-        return self.results[number]
-
-    def _anew(self, number: int) -> Any:
-        return self.record.look(f"{self.name.source}({number})", partial(self.name.value, number))
+        kept = self.results if self.results is not None and number <= SEEDS_KEPT else {}
+        if number not in kept:
+            kept[number] = self.record.look(f"{self}({number})", partial(self.name.value, number))
+        return kept[number]

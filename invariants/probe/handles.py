@@ -11,6 +11,8 @@ from .protocols import Offers, state_methods
 from .record import Record
 from .value import Value
 
+Methods = tuple[str, str] | None  # that save and load a state
+
 
 class Steps(Value[list[Any]]):
     """This is the recorded value of what a pass yielded."""
@@ -61,17 +63,11 @@ class Sampler:
         return self.name if self.loader is None else self.loader
 
     def in_workers(self, keeps_state: bool = False, is_torchs: bool = True) -> "Sampler":
-        kind = (
-            "DataLoader"
-            if not keeps_state
-            else "StatefulDataLoader"
-            if find_spec("torchdata")
-            else "SimulatedStatefulLoader"
-        )
-        dataset = self.name if is_torchs else f"Streamed({self})"
-        self.loader = self.record.assign(
-            "loader", f"{kind}({dataset}, batch_size=None, num_workers={self.case.n_workers})"
-        )
+        kind, dataset = "DataLoader", self if is_torchs else f"Streamed({self})"
+        if keeps_state:
+            kind = "StatefulDataLoader" if find_spec("torchdata") else "SimulatedStatefulLoader"
+        call = f"{kind}({dataset}, batch_size=None, num_workers={self.case.n_workers})"
+        self.loader = self.record.assign("loader", call)
         return self
 
     def open(self) -> "PassHandle":
@@ -108,11 +104,8 @@ class Sampler:
 
     def offer_epoch(self, epoch: int) -> None:
         """Call `set_epoch`, in the script also on a stream that has gained the method as its fix."""
-        if (
-            self.offers.set_epoch
-            or self.case.binding.promises.next_epoch
-            or not self.offers.protocol.runs_in_workers
-        ):
+        is_told = self.offers.set_epoch or self.case.binding.promises.next_epoch
+        if is_told or not self.offers.protocol.runs_in_workers:
             return self.set_epoch(epoch)
         self.record.run(f"if getattr({self}, 'set_epoch', None): {self}.set_epoch({epoch})")
 
@@ -177,9 +170,8 @@ class PassHandle:
     @property
     def state_methods(self) -> tuple[str, str] | None:
         live, sampler = self.name.value, self.sampler
-        is_apart = not (
-            sampler.state_methods and (sampler.offers.protocol.has_workers or sampler.loader is not None)
-        )
+        is_in_a_loader = sampler.offers.protocol.has_workers or sampler.loader is not None
+        is_apart = not (sampler.state_methods and is_in_a_loader)
         return state_methods(live) if is_apart and live is not sampler.name.value else None
 
     def take(self, count: int | None, read: Value[Any] | None = None) -> Steps:
@@ -198,7 +190,7 @@ class PassHandle:
         return self.take(None if prefix is None else max(0, prefix - self.n_taken), read)
 
     def close(self) -> None:
-        """Close the pass where it can be closed, and otherwise drops it."""
+        """Close the pass where it can be closed, and otherwise drop it."""
         self.sampler.record.run(f"{self}.close() if hasattr({self}, 'close') else ({self} := None)")
 
     def drop(self) -> None:
@@ -206,26 +198,18 @@ class PassHandle:
 
     def save(self, is_copied: bool = True) -> SavedState:
         """Give the state of the sampler and of this pass, for `resumed`."""
-        return SavedState(
-            self.sampler.save(is_copied).of_sampler,
-            _state(self.name, self.state_methods, self.sampler.record, is_copied),
-        )
+        of_sampler = self.sampler.save(is_copied).of_sampler
+        return SavedState(of_sampler, _state(self.name, self.state_methods, self.sampler.record, is_copied))
 
 
-def _state(
-    owner: Value[Any], methods: tuple[str, str] | None, record: Record, is_copied: bool
-) -> Value[Any] | None:
+def _state(owner: Value[Any], methods: Methods, record: Record, is_copied: bool) -> Value[Any] | None:
     if not methods:
         return None
-    call = f"{owner}.{methods[0]}()"
-    return record.assign(
-        "state", f"deepcopy({call})" if is_copied else call, "may_refuse(NotImplementedError)"
-    )
+    call = f"deepcopy({owner}.{methods[0]}())" if is_copied else f"{owner}.{methods[0]}()"
+    return record.assign("state", call, "may_refuse(NotImplementedError)")
 
 
-def _load(
-    owner: Value[Any], methods: tuple[str, str] | None, state: Value[Any] | None, record: Record
-) -> None:
+def _load(owner: Value[Any], methods: Methods, state: Value[Any] | None, record: Record) -> None:
     if methods and state is not None:
         record.run(f"{owner}.{methods[1]}(deepcopy({state}))")
 
@@ -236,4 +220,5 @@ def joined(parts: list[Steps]) -> Steps:
 
 
 def endless_prefix(case: Case) -> int | None:
+    """Give how many steps are read of an endless pass: every row about three times, up to 1,000 rows."""
     return 3 * min(case.n or 0, 1000) + 8 if case.binding.promises.length == "endless" else None

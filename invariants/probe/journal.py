@@ -12,7 +12,7 @@ from typing import Any
 from .stopwatch import TimeLimit
 
 SECONDS_BETWEEN_CALLS = 30
-_SIZE = 2**24
+_SIZE = 2**24  # bytes, of which only those that are written take memory
 _HEADER = struct.Struct("dqq?")  # the deadline, where the case ends, where the lines end, `builds_on_ranks`
 
 
@@ -26,10 +26,8 @@ class Journal:
         self._memory = mmap.mmap(-1, _SIZE)
         self._case: tuple[Any, bytes] = (None, b"")
         # Each field is written whole, so that the parent never reads half of one.
-        self._deadline, self._ends = (
-            memoryview(self._memory)[:8].cast("d"),
-            memoryview(self._memory)[8:24].cast("q"),
-        )
+        self._deadline = memoryview(self._memory)[:8].cast("d")
+        self._ends = memoryview(self._memory)[8:24].cast("q")
         self._ends[0] = _HEADER.size
 
     @contextmanager

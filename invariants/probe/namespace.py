@@ -9,7 +9,7 @@ from ..runtime import generators, inputs, launchers, memory, passes, processes, 
 from ..runtime.files import DEFINITIONS
 from ..runtime.import_hooks import after_import
 from ..scripts.names import IMPORTS
-from .collectives import join_guarded_group
+from .collectives import join_group
 
 _MODULES = (refusals, passes, snapshots, generators, inputs, memory, launchers, processes, workers)
 _OF_STREAMS = f"from {runtime.__name__}.streams import StandInStream, Streamed"
@@ -32,7 +32,7 @@ def namespace() -> dict[str, Any]:
     for module in _MODULES:
         names.update({name: value for name, value in vars(module).items() if not name.startswith("_")})
     exec(f"{IMPORTS['copy']}, deepcopy", {}, names)
-    names["join_group"] = join_guarded_group
+    names["join_group"] = join_group
     after_import(["torch.utils.data"], inputs.derive_from_torch)
     return names
 

@@ -8,7 +8,8 @@ from ..runtime import passes
 from .journal import Journal
 from .record import OUT_OF_TIME, Skip
 
-FIRST_STRETCH, GROWTH = 32, 8
+# Items. Most passes of a search fit into the first stretch, and so pay nothing for this.
+FIRST_STRETCH, GROWTH, LONGEST_STRETCH = 32, 8, 2**16
 
 
 def paced_take(journal: Journal) -> Callable[..., list[Any]]:
@@ -23,7 +24,7 @@ def paced_take(journal: Journal) -> Callable[..., list[Any]]:
         while len(more := passes.take(items, min(stretch, limit - len(steps)), **options)) == stretch:
             steps += more
             options.pop("refusal", None)
-            stretch = min(GROWTH * stretch, 2**16)
+            stretch = min(GROWTH * stretch, LONGEST_STRETCH)
             earned = 2 * GROWTH * (time.monotonic() - began)
             if len(steps) < journal.plausible_items and not journal.expect_progress(earned):
                 raise Skip(OUT_OF_TIME)

@@ -17,15 +17,14 @@ from .record import Crash
 from .references import import_lines
 from .value import Value
 
-SECONDS_TO_START = 120
-ONE_EPOCH_ABOVE = 2000  # rows
+SECONDS_TO_START = 120  # for another interpreter, which may import a large library
+ONE_EPOCH_ABOVE = 2000  # rows; a second epoch of more would cost much and show nothing new
 
 
 @dataclass(frozen=True)
 class Epoch:
     lengths: list[Value[Any]]
     passes: list[Steps]  # one for each rank
-    context: str = ""
 
 
 def observe(probe: Probe) -> list[Epoch]:
@@ -33,18 +32,14 @@ def observe(probe: Probe) -> list[Epoch]:
     memo, identity = probe.setup.memo, probe.case.config.identity
     if memo.get("observed case") != identity:
         memo["observed case"] = None
-        seen = (
-            _in_processes(probe)
-            if probe.setup.real_ranks
-            else [_two_epochs(sampler) for sampler in probe.build_ranks()]
-        )
+        on_real_ranks = probe.setup.real_ranks
+        seen = _in_processes(probe) if on_real_ranks else list(map(_two_epochs, probe.build_ranks()))
         memo.update({"observed case": identity, "seen": seen, "record": probe.record})
     probe.record = record = memo["record"].copy()
     return [
         Epoch(
             [Value(rank[epoch][0], record) for rank in memo["seen"]],
             [Steps(rank[epoch][1], record) for rank in memo["seen"]],
-            "in the second epoch, " if epoch else "",
         )
         for epoch in range(len(memo["seen"][0]))
     ]
@@ -84,9 +79,8 @@ def _in_processes(probe: Probe) -> list[list[tuple[str, str]]]:
     record.run(function := probe.function_source(name, "rank", on_each_rank))
     _start(probe, RANK, world_size, "real ranks could not be started")
     code = _elsewhere(probe, f"{function}\nresult = {name}(rank)")
-    results = record.perform(
-        "results", f"on_ranks({name}, {world_size})", lambda: in_interpreters(RANK, [code] * world_size)
-    )
+    expression = f"on_ranks({name}, {world_size})"
+    results = record.perform("results", expression, lambda: in_interpreters(RANK, [code] * world_size))
     return [
         [(f"{results}[{rank}][{epoch}][0]", f"{results}[{rank}][{epoch}][1]") for epoch in range(len(epochs))]
         for rank in range(world_size)

@@ -35,9 +35,7 @@ class Probe:
         self.binding, self.promises = case.binding, case.binding.promises
         self.record = record or Record(dict(setup.names), setup.journal)
         setup.records.append(self.record)
-        self.rank: int | Value[int] = (
-            case.checksum % case.world_size
-        )  # the rank of a test that needs only one
+        self.rank: int | Value[int] = case.checksum % case.world_size  # for a test that needs only one
 
     def scratch(self, case: Case | None = None) -> "Probe":
         """Give a probe for looking ahead, whose calls stay out of this one's script."""
@@ -93,10 +91,7 @@ class Probe:
         keeps_state: bool = False,
         **options: Any,
     ) -> Sampler:
-        """Build a new sampler for this case.
-
-        `globals_` picks the state that the global generators start in.
-        """
+        """Build a new sampler for this case. `globals_` picks the global generators' first state."""
         if globals_ is not None:
             self.seed_globals(globals_)
         call = call or self.prepare(**options)
@@ -123,15 +118,11 @@ class Probe:
         self.take_rank()
         call = write_inner(self.record, self.binding, self.case, Options(self.rank))
         assert call.inner is not None
-        return Sampler(
-            call.inner, self.record, offers_of(call.inner.value, True), self.case, call, is_inner=True
-        )
+        offers = offers_of(call.inner.value, from_helper=True)
+        return Sampler(call.inner, self.record, offers, self.case, call, is_inner=True)
 
     def new_pass(self) -> str:
-        """Give the source of a function that builds a sampler and opens a pass.
-
-        The arguments are made now.
-        """
+        """Make the arguments, and give the source of a function that builds a sampler and opens a pass."""
         self.seed_globals()
         return "lambda: " + self.offers.protocol.open.format(sampler=self.prepare().source, n=self.case.n)
 
@@ -161,9 +152,8 @@ class Probe:
     def define(self, calls: Callable[["Probe", Value[int]], Any], remembers: bool = False) -> Function:
         """Record a function of one number. If it `remembers`, its first results are computed only once."""
         name, number = self.record.new_name(calls.__name__), calls.__code__.co_varnames[1]
-        self.record.run(
-            self.function_source(name, number, lambda body: calls(body, Value(number, body.record)))
-        )
+        text = self.function_source(name, number, lambda body: calls(body, Value(number, body.record)))
+        self.record.run(text)
         return Function(name, self.record, {} if remembers else None)
 
     def term(self, function: Callable[..., Seen], /, *arguments: Any, **named: Any) -> Value[Seen]:
@@ -204,27 +194,24 @@ class Probe:
         return self.record.named[function]
 
     def written(self, argument: Any) -> str:
-        if callable(argument) and inspect.isroutine(argument):
-            return str(self.name_of(argument))
-        for key, value in self.case.config.given.items() if is_long(argument) else ():
-            if isinstance(value, Choice) and getattr(self.case, key) is argument:
-                return source(value)
-        for key, kept in self.case.config.given.items():
-            if isinstance(kept, Kept) and getattr(self.case, key) is argument:
-                listed = f"np.asarray({kept.source})"
-                return (
-                    f"np.unique({listed}, return_inverse=True)[1]" if key == "labels" else listed
-                ) + ".tolist()"
-        for value in self.case.config.given.values():
-            if isinstance(value, Loaded) and value.value is argument:
-                return f"np.asarray({value!r}).tolist()"
-        # A long list of the case's is written as its formula.
-        formulas = (value for value in self.case.config.given.values() if isinstance(value, Formula))
+        """Write an argument as source. A long value of the case's is written as the way to make it."""
         if isinstance(argument, Value):
             return argument.source
-        return source(
-            next((formula for formula in formulas if vars(formula).get("value", ...) is argument), argument)
-        )
+        if inspect.isroutine(argument):
+            return str(self.name_of(argument))
+        for key, value in self.case.config.given.items():
+            match value:
+                case Choice() if is_long(argument) and getattr(self.case, key) is argument:
+                    return source(value)
+                case Formula() if vars(value).get("value", ...) is argument:
+                    return source(value)
+                case Kept() if key == "labels" and self.case.labels is argument:
+                    return f"np.unique(np.asarray({value.source}), return_inverse=True)[1].tolist()"
+                case Kept() if getattr(self.case, key) is argument:
+                    return f"np.asarray({value.source}).tolist()"
+                case Loaded() if value.value is argument:
+                    return f"np.asarray({value!r}).tolist()"
+        return source(argument)
 
     def expect(
         self, condition: Value[Any], message: str, *shown: Any, _evidence: Evidence | None = None
@@ -244,24 +231,17 @@ class Probe:
         """Fail unless the two are equal. Each is a value from this probe, or a literal."""
         if not (Value(source(left), self.record) == right).value:
             message = self._filled(message, (left, right))
-            self.fail(
-                f"{self.show('got', source(left))} == {self.show('due', source(right))}", message, _evidence
-            )
+            got, due = self.show("got", source(left)), self.show("due", source(right))
+            self.fail(f"{got} == {due}", message, _evidence)
 
     def fail(self, condition: Value[Any] | str, message: str, evidence: Evidence | None = None) -> NoReturn:
-        """Fail the case.
-
-        The script asserts the condition, which must be false now and true once it is mended.
-        """
+        """Fail the case. The script asserts the condition, which is false until the fault is mended."""
         lines = [*self.record.lines, f"assert {condition!s}, {message!r}"]
         raise Unmet(message, lines, self.case, evidence or Evidence())
 
     def _filled(self, message: str, shown: tuple[Any, ...]) -> str:
-        values = [
-            show(value if value is self.case else self.record.evaluate(self.written(value)))
-            for value in shown
-        ]
-        return message.format(*values) if shown else message
+        values = [one if one is self.case else self.record.evaluate(self.written(one)) for one in shown]
+        return message.format(*map(show, values)) if shown else message
 
 
 def once_a_case(look: Callable[Concatenate[Probe, More], Seen]) -> Callable[Concatenate[Probe, More], Seen]:

@@ -78,9 +78,8 @@ def _is_loader(built: Any, _: bool) -> bool:
 def _holds_loader(built: Any) -> bool:
     """Say whether it holds a DataLoader, as an attribute or as the first stage of a pipeline."""
     held = getattr(built, "__dict__", {}).values()
-    return any(
-        _is_named(value[0] if type(value) is list and value else value, "DataLoader") for value in held
-    )
+    firsts = (value[0] if type(value) is list and value else value for value in held)
+    return any(_is_named(value, "DataLoader") for value in firsts)
 
 
 LOAD_REQUEST = Protocol(
@@ -139,9 +138,7 @@ class Offers:
 
 
 def offers_of(built: Any, from_helper: bool, protocol: Protocol | None = None) -> Offers:
-    protocol = protocol or next(
-        candidate for candidate in PROTOCOLS if candidate.recognises(built, from_helper)
-    )
+    protocol = protocol or next(known for known in PROTOCOLS if known.recognises(built, from_helper))
     owner = next((way for way in protocol.epoch_owners if has(reached(built, way), "set_epoch")), None)
     return Offers(protocol, owner, protocol.is_told_size and has(built, "validate"), state_methods(built))
 

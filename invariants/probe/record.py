@@ -56,12 +56,8 @@ class Crash(BaseException):
     def frames(self) -> list[traceback.FrameSummary]:
         """Give the sampler's frames, without the checker's."""
         frames = traceback.extract_tb(self.error.__traceback__)
-        own = (OWN_FOLDER, "<recorded>")
-        return [
-            frame
-            for frame in frames
-            if not frame.filename.startswith(own) and "contextlib" not in frame.filename
-        ]
+        files = (frame for frame in frames if not frame.filename.startswith((OWN_FOLDER, "<recorded>")))
+        return [frame for frame in files if "contextlib" not in frame.filename]
 
     @property
     def shown_frames(self) -> tuple[str, ...]:

@@ -41,12 +41,8 @@ def references(binding: Binding) -> Iterator[tuple[str, Any, Subject, str]]:
                 yield f"promised_{name}", promise, level.subject, f".promises.{name}"
         for parameter in level.parameters:
             if isinstance(parameter.options, list):
-                yield (
-                    f"{parameter.key}_options",
-                    parameter.options,
-                    level.subject,
-                    f".promises.params[{parameter.name!r}]",
-                )
+                way = f".promises.params[{parameter.name!r}]"
+                yield f"{parameter.key}_options", parameter.options, level.subject, way
 
 
 def import_lines(binding: Binding, code: str, home: Path | None = None) -> list[str]:
@@ -100,11 +96,8 @@ def definition_of(function: Any, name: str) -> str:
 @cache
 def _definition(function: Any, name: str) -> str | None:
     imports = _Imports()
-    if (
-        (text := imports.by_source(function, name))
-        and not imports.folders
-        and text.count("\n") < LONGEST_CARRIED
-    ):
+    text = imports.by_source(function, name)
+    if text and not imports.folders and text.count("\n") < LONGEST_CARRIED:
         return text
     text = imports.by_own_name(function, name) or text
     return text and "\n".join([*imports.path_lines(Path.cwd() / ".samplercheck"), text])
@@ -122,7 +115,12 @@ class _Imports:
     """Each method names an object in a script in one way, and gives its lines, or None if it cannot."""
 
     def __init__(self) -> None:
-        self.folders: list[Path] = []  # that those lines need on the path
+        self.roots: list[Path] = []  # the folders that those lines import from
+
+    @property
+    def folders(self) -> list[Path]:
+        """List the roots that a script must add to its path."""
+        return list(filter(_is_off_the_path, self.roots))
 
     def by_own_name(self, value: Any, name: str) -> str | None:
         module, own_name = sys.modules.get(public_module(value)), factory_name(value)
@@ -131,7 +129,7 @@ class _Imports:
         return self._fetch(module, own_name, name) if is_it else None
 
     def through(self, subject: Subject, way: str, value: Any, name: str) -> str | None:
-        """Reach it through the subject that declares it. A promise given to `check` is not held there."""
+        """Reach a value through the subject that declares it. A promise given to `check` is not there."""
         promises = subject.origin.promises
         held = (subject.factory, promises.rows, promises.batches, *promises.params.values())
         if not subject.variable or not any(candidate is value for candidate in held):
@@ -148,15 +146,10 @@ class _Imports:
 
     def by_any_name(self, value: Any, name: str) -> str | None:
         """Import a lambda or a local class from any module of the user's that has a name for it."""
-        for module in (
-            sys.modules[module_name] for module_name, file in module_files() if not is_installed(file)
-        ):
+        for module in (sys.modules[own] for own, file in module_files() if not is_installed(file)):
             for attribute, candidate in list(vars(module).items()):
-                if (
-                    candidate is value
-                    and attribute.isidentifier()
-                    and (line := self._fetch(module, attribute, name))
-                ):
+                is_its_name = candidate is value and attribute.isidentifier()
+                if is_its_name and (line := self._fetch(module, attribute, name)):
                     return line
         return None
 
@@ -209,14 +202,12 @@ class _Imports:
         return f"from {module.__name__} import {attribute}" + (f" as {name}" if name != attribute else "")
 
     def _add_root(self, module: ModuleType) -> None:
-        if (file := file_of(module)) and _is_off_the_path(
-            root := import_root(module.__name__) or file.parent
-        ):
-            self.folders.append(root)
+        if file := file_of(module):
+            self.roots.append(import_root(module.__name__) or file.parent)
 
 
 def _node_of(function: FunctionType) -> ast.FunctionDef | ast.Lambda | None:
-    """Give its source without annotations, where that alone makes the same function."""
+    """Give a function's source without annotations, where that alone makes the same function."""
     code = function.__code__
     try:
         tree = ast.parse("".join(linecache.getlines(code.co_filename)))
@@ -231,9 +222,8 @@ def _node_of(function: FunctionType) -> ast.FunctionDef | ast.Lambda | None:
     if len(nodes) != 1:
         return None
     (node,) = nodes
-    if not all(
-        isinstance(default, ast.Constant | None) for default in (*node.args.defaults, *node.args.kw_defaults)
-    ):
+    defaults = (*node.args.defaults, *node.args.kw_defaults)
+    if not all(isinstance(default, ast.Constant | None) for default in defaults):
         return None
     remove_annotations(node)
     return node
@@ -242,9 +232,8 @@ def _node_of(function: FunctionType) -> ast.FunctionDef | ast.Lambda | None:
 def _names_from_outside(node: ast.AST) -> set[str]:
     names = [part for part in ast.walk(node) if isinstance(part, ast.Name)]
     own = {variable.id for variable in names if not isinstance(variable.ctx, ast.Load)}
-    return (
-        {variable.id for variable in names} - own - {e.arg for e in ast.walk(node) if isinstance(e, ast.arg)}
-    )
+    own |= {part.arg for part in ast.walk(node) if isinstance(part, ast.arg)}
+    return {variable.id for variable in names} - own
 
 
 def _is_off_the_path(folder: Path) -> bool:

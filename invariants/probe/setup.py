@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 from ..cases.case import Case
 from ..errors import blamed
 from ..roles.withheld import fill_in
-from ..runtime import workers
+from ..runtime.workers import SimulatedLoader, SimulatedStatefulLoader
 from ..stored.pins import Pin
 from ..subjects.binding import Binding
 from .journal import Journal
@@ -70,22 +70,15 @@ class Setup:
 
     @cached_property
     def names(self) -> dict[str, Any]:
-        simulated = {
-            "DataLoader": workers.SimulatedLoader,
-            "StatefulDataLoader": workers.SimulatedStatefulLoader,
-        }
+        """Give the names that every record begins with."""
         if self.binding.example:
             self.binding.example.offer_copies()
-        is_real = self.real_workers or self.binding.learned.real_workers
-        return {
-            "__builtins__": namespace(),
-            "fill_in": fill_in,
-            "take": paced_take(self.journal),
-            **({} if is_real else simulated),
-        } | {
-            name: _blaming(name, value) if name.startswith("promised_") else value
-            for name, value, *_ in references(self.binding)
-        }
+        names = {"__builtins__": namespace(), "fill_in": fill_in, "take": paced_take(self.journal)}
+        if not (self.real_workers or self.binding.learned.real_workers):
+            names |= {"DataLoader": SimulatedLoader, "StatefulDataLoader": SimulatedStatefulLoader}
+        for name, value, *_ in references(self.binding):
+            names[name] = _blaming(name, value) if name.startswith("promised_") else value
+        return names
 
 
 def _blaming(name: str, promise: Callable[..., Any]) -> Callable[..., Any]:

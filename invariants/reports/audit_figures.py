@@ -48,11 +48,10 @@ def as_delivered(trace: Trace, ranks: list[Pass], batch_size: int | None) -> lis
         rows, sizes = one.rows, one.sizes
         if sizes is None and batch_size:
             sizes = np.diff(np.append(np.arange(0, len(rows), batch_size), len(rows))).astype(np.int32)
-        is_known = (
-            (rows >= expected.start) & (rows < expected.stop)
-            if isinstance(expected, range)
-            else np.isin(rows, expected)
-        )
+        if isinstance(expected, range):
+            is_known = (rows >= expected.start) & (rows < expected.stop)
+        else:
+            is_known = np.isin(rows, expected)
         if not is_known.all():
             sizes = None if sizes is None else np.bincount(_steps_of(sizes)[is_known], minlength=len(sizes))
             rows = rows[is_known]
@@ -101,16 +100,14 @@ def _shares(trace: Trace, draws: Any) -> dict[str, dict[str, float]] | None:
     for at in range(0, len(expected), BLOCK):
         part = expected[at : at + BLOCK]
         rows = np.arange(part.start, part.stop) if isinstance(part, range) else part
-        groups = (
-            trace.labels[rows]
-            if trace.sources is None
-            else np.searchsorted(np.cumsum(trace.sources), rows, "right")
-        )
+        if trace.sources is None:
+            groups = trace.labels[rows]
+        else:
+            groups = np.searchsorted(np.cumsum(trace.sources), rows, "right")
         names, codes = np.unique(groups, return_inverse=True)
-        for name, *counts in zip(
-            names.tolist(), np.bincount(codes), np.bincount(codes, draws[rows]), strict=True
-        ):
-            totals[name] = totals.get(name, 0) + np.array(counts)
+        counts = np.column_stack([np.bincount(codes), np.bincount(codes, draws[rows])])
+        for name, of_data_and_draws in zip(names.tolist(), counts, strict=True):
+            totals[name] = totals.get(name, 0) + of_data_and_draws
     whole = sum(totals.values())
     return {
         str(name): dict(zip(("data", "draws"), (totals[name] / whole).tolist(), strict=True))

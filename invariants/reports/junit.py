@@ -48,17 +48,14 @@ def _add_severities(suite: Element, subject: SubjectReport) -> None:
     if found := [result for result in subject.results if result.faults]:
         properties = SubElement(suite, "properties")
         for result in found:
-            SubElement(
-                properties, "property", name=f"{result.invariant}.severity", value=str(result.severity)
-            )
+            name, severity = f"{result.invariant}.severity", str(result.severity)
+            SubElement(properties, "property", name=name, value=severity)
 
 
 def _add_result(suite: Element, report: Outcome, subject: SubjectReport, result: Result) -> None:
     case = _case(suite, result.invariant, result.seconds)
     if result.faults:
-        text = "\n".join(
-            [finding_text(report, subject, result), *(fault.reproducer for fault in result.faults)]
-        )
+        text = "\n".join([finding_text(report, subject, result), *(one.reproducer for one in result.faults)])
         if (shown := verdict(report, result)) == "failed":
             _add(case, "failure", result.message, text).set("type", result.invariant)
         else:

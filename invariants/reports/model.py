@@ -10,30 +10,20 @@ from .terminal import as_text
 
 FORMAT = 1
 _FOR_DISPLAY = ("picture", "case_text", "ordinary_text", "share", "also")
-_NO_FAULT = {
-    "frames": (),
-    "if_intended": "",
-    "promise": "",
-    "severity": None,
-    "ordinary_case": None,
-    "damage": "",
-    "cause": "",
-    "caused_by": None,
-}
+_NO_FAULT: dict[str, Any] = {"frames": (), "severity": None, "ordinary_case": None, "caused_by": None}
+_NO_FAULT |= dict.fromkeys(("if_intended", "promise", "damage", "cause"), "")
 
 
 class Report(Outcome):
     def to_json(self) -> str:
-        subjects = [
-            asdict(subject) | {"results": list(map(_row, subject.results))} for subject in self.subjects
-        ]
-        summary: dict[str, Any] = {
+        data = {
+            "format": FORMAT,
             "exit_status": self.exit_status,
             "seed": self.seed,
             "seconds": round(self.seconds, 2),
+            **{name: getattr(self, name) for name in ("partial", "fail_on", "errors", "notes")},
+            "subjects": [asdict(one) | {"results": list(map(_row, one.results))} for one in self.subjects],
         }
-        summary |= {"partial": self.partial, "fail_on": self.fail_on}
-        data = {"format": FORMAT, **summary, "errors": self.errors, "notes": self.notes, "subjects": subjects}
         return redacted(json.dumps(data, indent=1)) + "\n"
 
     def __str__(self) -> str:

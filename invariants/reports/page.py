@@ -18,7 +18,6 @@ def _drawn(picture: dict[str, Any]) -> list[dict[str, Any]]:
     columns = []
     for row in sorted(set(picture["rows"]).union(*ranks)):
         counts = [drawn[row] for drawn in ranks]
-        columns.append(
-            {"row": row, "counts": counts, "mark": {0: "lost", 1: "once"}.get(sum(counts), "repeated")}
-        )
+        mark = {0: "lost", 1: "once"}.get(sum(counts), "repeated")
+        columns.append({"row": row, "counts": counts, "mark": mark})
     return columns

@@ -12,21 +12,10 @@ from rich.progress import BarColumn, Progress, TextColumn
 from rich.text import Text
 
 from ..judges.wording import plural
+from . import wording
 from .results import Outcome, Result, SubjectReport
 from .text import visible
-from .wording import (
-    PARTIAL,
-    VERDICTS,
-    alarms,
-    facts,
-    open_questions,
-    plain_notes,
-    question_facts,
-    remarks,
-    tally,
-    verdict,
-    worst_first,
-)
+from .wording import PARTIAL, VERDICTS, verdict
 
 if TYPE_CHECKING:
     from ..search.parent import gate
@@ -66,7 +55,7 @@ def question_text(subject: SubjectReport, result: Result) -> str:
 
 
 def remarks_text(subject: SubjectReport) -> str:
-    return "\n".join(_field(*remark).plain for remark in remarks(subject))
+    return "\n".join(_field(*remark).plain for remark in wording.remarks(subject))
 
 
 @contextmanager
@@ -74,9 +63,8 @@ def _bar() -> Iterator[Callable[[Callable[[float], tuple[float, str]]], None]]:
     """Show a bar on a terminal, or a line now and then in a log. No thread draws it, since the gate forks."""
     console, began = Console(stderr=True, soft_wrap=True, highlight=False), time.monotonic()
     columns = BarColumn(20), TextColumn("{task.description}")
-    bar = Progress(
-        *columns, console=console, auto_refresh=False, transient=True, disable=not console.is_interactive
-    )
+    is_hidden = not console.is_interactive
+    bar = Progress(*columns, console=console, auto_refresh=False, transient=True, disable=is_hidden)
     task, due = bar.add_task("", total=1), 0.5 if console.is_interactive else 10.0
 
     def update(describe: Callable[[float], tuple[float, str]]) -> None:
@@ -119,21 +107,21 @@ def stages() -> Iterator[Callable[[float, str], None]]:
 
 
 def _lines(report: Outcome, scripts: "Scripts", verbose: bool = False) -> Iterator[Text]:
-    for found in worst_first(report):
+    for found in wording.worst_first(report):
         yield from _finding(report, *found, scripts)
-    for subject, result in open_questions(report):
+    for subject, result in wording.open_questions(report):
         yield from _question(subject, result)
     width = min(50, max((len(visible(subject.name)) for subject in report.subjects), default=0))
     for subject in report.subjects:
         yield _headline(report, subject, width)
         yield from _details(report, subject) if verbose else ()
     yield from () if verbose else _remarks(report)
-    yield from (_field("note", note) for note in plain_notes(report.notes))
+    yield from (_field("note", note) for note in wording.plain_notes(report.notes))
     for subject in report.subjects:
         for result in filter(lambda result: result.stale, subject.results):
             advice = "is declared known, but no longer fails; remove it from known"
             yield _alert("STALE", f"{result.invariant}  {subject.name} {advice}", "yellow")
-    yield from (_alert("WARNING", text, "bold yellow") for text in alarms(report))
+    yield from (_alert("WARNING", text, "bold yellow") for text in wording.alarms(report))
     yield from (_alert("ERROR", error, "bold red") for error in report.errors)
     yield from [_alert("PARTIAL", PARTIAL, "bold red")] if report.was_interrupted else []
     took = f"in {report.seconds:.1f} s"
@@ -150,23 +138,24 @@ def _finding(
 ) -> Iterator[Text]:
     fault = result.faults[at]
     shown = verdict(report, result, fault)
-    yield Text.assemble(
-        (f"{shown.upper()} {result.invariant}", _STYLES[shown]), "  ", _hanging(subject.name, 2)
-    )
-    yield Text("  " + _hanging(fault.message, 2))
+    yield from _heading(shown, subject, result, fault.message)
     yield from (Text("  " + _hanging(frame, 2), "dim") for frame in fault.frames)
-    yield from (_field(label, text) for label, text in facts(result, fault).items())
+    yield from (_field(label, text) for label, text in wording.facts(result, fault).items())
     if path := scripts.get(id(fault)):
         yield _field("reproduce", f"python {shlex.quote(os.path.relpath(path))}")
     yield Text()
 
 
 def _question(subject: SubjectReport, result: Result) -> Iterator[Text]:
-    head = f"{result.status.upper()} {result.invariant}"
-    yield Text.assemble((head, _STYLES[result.status]), "  ", _hanging(subject.name, 2))
-    yield Text("  " + _hanging(result.message, 2))
-    yield from (_field(label, text) for label, text in question_facts(result).items())
+    yield from _heading(result.status, subject, result, result.message)
+    yield from (_field(label, text) for label, text in wording.question_facts(result).items())
     yield Text()
+
+
+def _heading(shown: str, subject: SubjectReport, result: Result, message: str) -> Iterator[Text]:
+    head = f"{shown.upper()} {result.invariant}"
+    yield Text.assemble((head, _STYLES[shown]), "  ", _hanging(subject.name, 2))
+    yield Text("  " + _hanging(message, 2))
 
 
 def _headline(report: Outcome, subject: SubjectReport, width: int) -> Text:
@@ -178,17 +167,15 @@ def _headline(report: Outcome, subject: SubjectReport, width: int) -> Text:
 
 
 def _counts(report: Outcome, results: list[Result]) -> Text:
-    return Text(", ").join(Text(text, _STYLES[shown]) for text, shown in tally(report, results))
+    return Text(", ").join(Text(text, _STYLES[shown]) for text, shown in wording.tally(report, results))
 
 
 def _remarks(report: Outcome) -> Iterator[Text]:
     """Give the remarks on all subjects. What holds for several of them is said once."""
-    short = [
-        subject.name if report.watching else subject.name.rpartition(":")[2] for subject in report.subjects
-    ]
+    short = [one.name if report.watching else one.name.rpartition(":")[2] for one in report.subjects]
     whose: dict[tuple[str, str], list[str]] = {}
     for subject, name in zip(report.subjects, short, strict=True):
-        for label, text in remarks(subject):
+        for label, text in wording.remarks(subject):
             if len(short) == 1 or label not in _OF_ONE_SUBJECT:
                 whose.setdefault((label, text), []).append(name if short.count(name) == 1 else subject.name)
     for (label, text), names in whose.items():
@@ -196,10 +183,8 @@ def _remarks(report: Outcome) -> Iterator[Text]:
 
 
 def _details(report: Outcome, subject: SubjectReport) -> Iterator[Text]:
-    bound = [
-        name if name.endswith(source) else f"{name} ({source})" for name, source in subject.bound.items()
-    ]
     if not report.watching:
+        bound = [name if name.endswith(role) else f"{name} ({role})" for name, role in subject.bound.items()]
         yield _field("protocol", subject.protocol or "not known")
         yield _field("bound", ", ".join(bound) or "nothing")
     for shown in VERDICTS[:-1]:
@@ -215,12 +200,11 @@ def _details(report: Outcome, subject: SubjectReport) -> Iterator[Text]:
             reasons.setdefault(result.message, []).append(result.invariant)
     for at, (reason, ids) in enumerate(reasons.items()):
         yield _field("" if at else "skipped", f"{', '.join(ids)}: {reason}")
-    ran, refused, skipped = (
-        sum(getattr(r, k) for r in subject.results) for k in ("cases", "refused", "skipped")
-    )
     if not report.watching:
+        counts = ((result.cases, result.refused, result.skipped) for result in subject.results)
+        ran, refused, skipped = map(sum, zip((0, 0, 0), *counts, strict=True))
         yield _field("cases", f"{ran:,} ran, {refused:,} refused, {skipped:,} skipped, over all invariants")
-    yield from (_field(*remark) for remark in remarks(subject, in_full=True))
+    yield from (_field(*remark) for remark in wording.remarks(subject, in_full=True))
     yield Text()
 
 

@@ -18,9 +18,8 @@ def worst_first(report: Outcome) -> list[Found]:
         _, result, at = found
         return result.status == "known", result.faults[at].severity == "edge", -result.faults[at].share
 
-    found = [
-        (s, result, at) for s in report.subjects for result in s.results for at in range(len(result.faults))
-    ]
+    results = ((subject, result) for subject in report.subjects for result in subject.results)
+    found = [(subject, result, at) for subject, result in results for at in range(len(result.faults))]
     # One that another finding leads stands under that one.
     return sorted((place for place in found if not place[1].faults[place[2]].caused_by), key=mildness)
 
@@ -33,9 +32,9 @@ def open_questions(report: Outcome) -> list[tuple[SubjectReport, Result]]:
 
 def question_facts(result: Result) -> dict[str, str]:
     """Give what is said of an open question below its message, by label."""
-    return (
-        {"known because": result.known} if result.known else {"why it matters": result.why, **result.question}
-    )
+    if result.known:
+        return {"known because": result.known}
+    return {"why it matters": result.why, **result.question}
 
 
 def verdict(report: Outcome, result: Result, fault: Fault | None = None) -> str:
@@ -75,14 +74,10 @@ def remarks(subject: SubjectReport, in_full: bool = False) -> Iterator[tuple[str
         yield "never varied", ", ".join(subject.never_varied)
     if in_full:
         yield from (("refused", f"{plural(n, 'case')}: {why}") for why, n in subject.refusals.items())
-    elif subject.refusals:
-        yield "refused", _refusals(subject.refusals)
-    if not in_full:
-        yield from (
-            ("not seen", f"{result.invariant}: {result.message}")
-            for result in subject.results
-            if result.is_blind
-        )
+    else:
+        yield from [("refused", _refusals(subject.refusals))] if subject.refusals else []
+        unseen = (result for result in subject.results if result.is_blind)
+        yield from (("not seen", f"{result.invariant}: {result.message}") for result in unseen)
     yield from (("note", note) for note in plain_notes(subject.notes))
 
 

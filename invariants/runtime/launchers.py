@@ -62,9 +62,8 @@ def exporting(names: tuple[str, ...], rank: int | str, world_size: int) -> str:
     It also sets the launcher's own name for the rank, which a mended sampler may read.
     """
     own = {"SLURM": "SLURM_PROCID", "OMPI": "OMPI_COMM_WORLD_RANK", "PMI": "PMI_RANK"}
-    names = tuple(
-        dict.fromkeys([*names, *(own.get(variable.partition("_")[0], "RANK") for variable in names)])
-    )
+    of_rank = (own.get(variable.partition("_")[0], "RANK") for variable in names)
+    names = tuple(dict.fromkeys([*names, *of_rank]))
     ranks = [launcher_variables(number, world_size) for number in range(world_size)]
 
     def text(name: str) -> str:

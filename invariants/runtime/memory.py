@@ -22,24 +22,18 @@ def process_bytes(field: str) -> int:
     return int(found[1]) * 1024 if found else 0
 
 
-def _begun(new_pass: Callable[[], Any], steps: int) -> Any:
-    deque(map(next, repeat(opened := new_pass(), steps)), maxlen=0)
-    return opened
-
-
 def traced_bytes(new_pass: Callable[[], Any], steps: int) -> int:
     gc.collect()
     tracemalloc.start()
     try:
-        _begun(new_pass, steps)
+        deque(map(next, repeat(new_pass(), steps)), maxlen=0)
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
 
 
 def peak_bytes(new_pass: Callable[[], Any], steps: int) -> int:
-    """Give the most that building a sampler and taking some steps adds at any moment, its tensors
-    included."""
+    """Give the peak memory of building a sampler and taking some steps, with that of its tensors."""
     if "torch" not in sys.modules:
         return traced_bytes(new_pass, steps)
     from .tensors import TracedTensors

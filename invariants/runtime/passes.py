@@ -102,10 +102,7 @@ def take(
     read: Callable[[Any], Any] = read_rows,
     refusal: Any = None,
 ) -> list[Any]:
-    """Take the next `count` steps, or all the rest.
-
-    With `refusal`, the sampler may say no before the first.
-    """
+    """Take the next `count` steps, or all the rest. `refusal` tells an error at the first from a crash."""
     steps: list[Any] = []
     try:
         # Not islice, whose own call of iter() would restart a sampler that is its own iterator.

@@ -14,16 +14,6 @@ from typing import Any
 from .memory import process_bytes
 from .passes import read_request, take
 from .refusals import Refused, any_error
-from .torch_private import fake_store
-
-
-def join_group(rank: int, world_size: int) -> None:
-    import torch.distributed as dist
-
-    if dist.is_initialized():
-        dist.destroy_process_group()
-    dist.init_process_group("fake", store=fake_store(), rank=rank, world_size=world_size)
-    sys.excepthook = sys.__excepthook__  # torch wraps it once more each time
 
 
 def join_real_group(rank: int, world_size: int, folder: str) -> None:

@@ -19,8 +19,7 @@ class Refused(SystemExit):
 
 
 def is_refusal(error: Exception) -> bool:
-    """Say whether the error is the sampler's own `raise` or `assert`, and not that of a library that it
-    calls."""
+    """Say whether the error is the sampler's own `raise` or `assert`, and not a library's."""
     if "in DataLoader worker" in str(error):
         file, code = [("", ""), *re.findall(r'File "(.*)", line .*\n\s*(.*)', str(error))][-1]
         is_own = code.startswith(("raise", "assert")) and not re.search(r"/(numpy|torch|random\.py)\b", file)
@@ -28,10 +27,8 @@ def is_refusal(error: Exception) -> bool:
     if isinstance(error, ValueError) and type(error).__name__ == "ValidationError":
         return True  # pydantic and msgspec check a declared constraint in compiled code
     *_, (frame, line) = frames = list(traceback.walk_tb(error.__traceback__))
-    module, is_building = (
-        frame.f_globals.get("__name__", ""),
-        any(f.f_code.co_name == "__init__" for f, _ in frames),
-    )
+    module = frame.f_globals.get("__name__", "")
+    is_building = any(caller.f_code.co_name == "__init__" for caller, _ in frames)
     last = error.__traceback__
     while last and last.tb_next:
         last = last.tb_next
@@ -48,15 +45,13 @@ def is_refusal(error: Exception) -> bool:
 
 
 def checks_its_result(frame: FrameType, line: int) -> bool:
-    """Say whether it compares the length of something that it has made, and so has found a fault of its
-    own."""
+    """Say whether a line compares the length of a result, so that its error shows a fault of its own."""
     nearby = "".join(linecache.getline(frame.f_code.co_filename, line - back) for back in (1, 0))
     return bool(re.search(r"len\(\w+\) *[=!]=|[=!]= *len\(\w+\)", nearby))
 
 
 def doubtful_site(error: BaseException) -> tuple[str, int] | None:
-    """Give the place where a sampler that was built has given up on a pass, without saying that an
-    argument is wrong.
+    """Give the place where a sampler gave up on a pass, unless it said that an argument is wrong.
 
     That passes for a refusal of too little data. At an ordinary size it is a crash.
     """

@@ -90,9 +90,8 @@ def generator_names(snapshot: dict[str, Any]) -> list[str]:
 
 
 def copy_fails(value: Any, way: str) -> str | None:
-    return attempt(
-        deepcopy if way == "deepcopy" else lambda original: pickle.loads(pickle.dumps(original)), value
-    )
+    """Copy a value by "deepcopy" or by "pickle", and give the error that this raises, if any."""
+    return attempt(deepcopy if way == "deepcopy" else lambda one: pickle.loads(pickle.dumps(one)), value)
 
 
 def by_index(dataset: Any) -> list[Any]:
@@ -107,20 +106,15 @@ def mutable_parts(item: Any, way: tuple[Any, ...] = ()) -> list[tuple[tuple[Any,
     """Give each list, dict or array in an item, after the keys that lead to it."""
     if isinstance(item, (list, tuple, dict)):
         inside = item.items() if isinstance(item, dict) else enumerate(item)
-        parts = [
-            part
-            for key, entry in inside
-            if type(entry) not in (int, slice)
-            for part in mutable_parts(entry, (*way, key))
-        ]
+        holders = ((key, entry) for key, entry in inside if type(entry) not in (int, slice))
+        parts = [part for key, entry in holders for part in mutable_parts(entry, (*way, key))]
         return parts if isinstance(item, tuple) else [*parts, (way, item)]
     is_array = hasattr(item, "__array__") and not isinstance(item, np.generic)
     return [(way, np.asarray(item))] if is_array else []
 
 
 def shared_parts(items: list[Any]) -> tuple[tuple[Any, ...], tuple[Any, ...], bool] | None:
-    """Give the ways to two parts that share memory, each from its item's position, and whether they are
-    arrays."""
+    """Find two items that share memory. Give the keys that lead to each part, and whether it is an array."""
     owners: dict[int, tuple[Any, ...]] = {}
     for position, item in enumerate(items):
         for way, part in mutable_parts(item, (position,)):
@@ -136,7 +130,7 @@ def shared_parts(items: list[Any]) -> tuple[tuple[Any, ...], tuple[Any, ...], bo
 
 
 def scribbling(read: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """Read an item, then overwrites it as a careless consumer might."""
+    """Make a reader that overwrites each item once it has read it, as a careless consumer might."""
 
     def read_and_overwrite(item: Any) -> Any:
         step = read(item)

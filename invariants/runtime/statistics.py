@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 
 from .passes import rows_of
 
-FALSE_ALARM = 1e-10
+FALSE_ALARM = 1e-10  # the chance that a test fails a sound sampler
 FEWEST_LATER = 12  # draws after a source has run out, for their shares to be judged
 Trial = Callable[[int], list[Any]]
 SEEDS_OF_ONE_ORDER = 48  # that all give one order, after which the sampler is taken not to shuffle
 FEWEST_DRAWS = 1000  # over all trials, before their shares may clear a sampler
+OFF, CLEARS = 0.1, 0.12  # of its due: a share must be off by the first to fail, and passes within the second
 STEEP = 8  # times as often as the rarest row: a row that is drawn so often shows weights that are unknown
 
 
@@ -51,11 +52,7 @@ def unlikely(count: int, n_draws: int, low: float, high: float, n_tests: int) ->
 
 
 def wrong_share(
-    trial: Trial,
-    group_of: Any,
-    shares: dict[int, float],
-    rounding: float,
-    first: int | None = None,
+    trial: Trial, group_of: Any, shares: dict[int, float], rounding: float, first: int | None = None
 ) -> Deviation | None:
     """Find a group whose share is off from its due by over a tenth, plus `rounding` for whole quotas."""
     looks = (125, 250, 500, 1000, 2000, 4000, 6000)
@@ -68,11 +65,11 @@ def wrong_share(
             return None
         if seed not in looks or (total := pooled.total()) < FEWEST_DRAWS:
             continue
-        excess = {group: abs(pooled[group] / total - due) - 0.12 * due for group, due in shares.items()}
+        excess = {group: abs(pooled[group] / total - due) - CLEARS * due for group, due in shares.items()}
         if max(excess.values()) <= rounding:
             return None
         for group in sorted(shares, key=excess.__getitem__, reverse=True):
-            low, high = max(0.0, 0.9 * shares[group] - rounding), 1.1 * shares[group] + rounding
+            low, high = max(0.0, (1 - OFF) * shares[group] - rounding), (1 + OFF) * shares[group] + rounding
             if unlikely(draws[group], draws.total(), low, high, len(shares) * len(looks)):
                 return Deviation(group, pooled[group] / total, shares[group], total, seed)
     return None

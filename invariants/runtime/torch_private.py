@@ -231,7 +231,7 @@ def process_groups() -> list[Any]:
 
 
 def forget_process_groups() -> list[Any]:
-    """Drop every group from torch's tables without closing it, and gives the groups."""
+    """Drop every group from torch's tables without closing it, and give the groups."""
     c10d = sys.modules["torch.distributed.distributed_c10d"]
     groups = process_groups()
     c10d._world.pg_map.clear()

@@ -7,6 +7,7 @@ from .names import stem, used
 
 NAMES = {"child", "ended", "error", "scenario", "where"}  # that the frames use
 ONE_THREAD = ["import os", "os.environ['OMP_NUM_THREADS'] = '1'  # OpenMP's threads do not survive a fork"]
+MOST_PRINTED, LONGEST_PRINTED = 6, 300  # values, and characters of each, so that they fit on a screen
 _SUMMARIES = {"result", "n_lost", "n_repeats", "strays", "sizes"}
 _NOT_PRINTED = {"sampler", "inner", "loader", "copied", "pass", "labels", "lengths", "weights", "group_of"}
 
@@ -25,18 +26,13 @@ def _stored(node: ast.AST) -> set[str]:
 
 def _variables(statements: list[ast.stmt]) -> set[str]:
     """Give the names that these statements assign, outside functions and comprehensions."""
-    outer = (
-        node
-        for statement in statements
-        if type(statement) is not ast.FunctionDef
-        for node in ast.walk(statement)
-    )
+    outer = (node for one in statements if type(one) is not ast.FunctionDef for node in ast.walk(one))
     values = (node for node in outer if isinstance(node, ast.Assign) and type(node.value) is not ast.Lambda)
     return {name for node in values for name in _stored(node.targets[0])}
 
 
 def stands_alone(statement: ast.stmt, statements: list[ast.stmt]) -> bool:
-    """Whether it is a function that can stand at the top, where another interpreter finds it."""
+    """Whether a statement is a function that can stand at the top, where another interpreter finds it."""
     return isinstance(statement, ast.FunctionDef) and not used(statement) & _variables(statements)
 
 
@@ -44,12 +40,13 @@ def printing(statements: list[ast.stmt], is_long: bool) -> ast.stmt:
     """Print what the last statement compares. For a summary, that is also what it was made from."""
     names, variables = used(statements[-1]), _variables(statements)
     for statement in reversed(statements):
-        if isinstance(statement, ast.Assign) and _SUMMARIES & {
-            stem(n) or n for n in _stored(statement) & names
-        }:
+        stems = {stem(name) or name for name in _stored(statement) & names}
+        if isinstance(statement, ast.Assign) and stems & _SUMMARIES:
             names |= used(statement.value)
     shown = sorted(name for name in names & variables if (stem(name) or name) not in _NOT_PRINTED)
-    parts = [f"f'{{{name}=}}'" + ("[:300]" if is_long else "") for name in shown[:6]]
+    parts = [
+        f"f'{{{name}=}}'" + (f"[:{LONGEST_PRINTED}]" if is_long else "") for name in shown[:MOST_PRINTED]
+    ]
     test = vars(statements[-1])["test"]
     text = ", ".join(parts) or ast.unparse(test.left if isinstance(test, ast.Compare) else test)
     return ast.Expr(ast.Name(f"print({text})"))  # as text, since unparsing would expand `{name=}`

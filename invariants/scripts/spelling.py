@@ -83,7 +83,7 @@ def _with_passes_inline(statements: list[ast.stmt]) -> list[ast.stmt]:
 
 class Speller(ast.NodeTransformer):
     def __init__(self, items: Items, variables: tuple[str, ...]) -> None:
-        """`variables` are those from which the subject reads its rank."""
+        """Make a speller. `variables` are those of the environment that tell the subject its rank."""
         self.items, self.variables = items, variables or ("RANK", "LOCAL_RANK", "WORLD_SIZE")
         self.templates = _ONE_LINERS | {"count_of": "len({0})", "frozen": items.described}
         self.templates["by_index"] = f"[{items.described.format('{0}[at]')} for at in range(len({{0}}))]"
@@ -92,27 +92,21 @@ class Speller(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> ast.expr:
         name = getattr(node.func, "id", "")
         if name == "take":
-            return expression(
-                self._taking(*node.args, **{str(keyword.arg): keyword.value for keyword in node.keywords})
-            )
+            keywords = {str(keyword.arg): keyword.value for keyword in node.keywords}
+            return expression(self._taking(*node.args, **keywords))
         if name == "export_rank":
             rank, world_size = map(ast.unparse, node.args)
-            return expression(
-                exporting(self.variables, int(rank) if rank.isdigit() else rank, int(world_size))
-            )
+            line = exporting(self.variables, int(rank) if rank.isdigit() else rank, int(world_size))
+            return expression(line)
         if name == "swap_modules":
-            packages = tuple(
-                dict.fromkeys(module.partition(".")[0] for module in ast.literal_eval(node.args[0]))
-            )
-            names = f"list(sys.modules) if name.split('.')[0] in {packages!r}"
+            packages = dict.fromkeys(module.partition(".")[0] for module in ast.literal_eval(node.args[0]))
+            names = f"list(sys.modules) if name.split('.')[0] in {tuple(packages)!r}"
             return expression(f"[sys.modules.pop(name) for name in {names}]")
         self.generic_visit(node)
         if name not in self.templates:
             return node
         arguments = (*node.args, *(keyword.value for keyword in node.keywords))
-        return expression(
-            self.templates[name].format(*(f"({ast.unparse(argument)})" for argument in arguments))
-        )
+        return expression(self.templates[name].format(*(f"({ast.unparse(one)})" for one in arguments)))
 
     def _taking(self, opened: ast.expr, count: ast.expr | None = None, read: ast.expr | None = None) -> str:
         """Spell the reading of a pass. That is never `list(sampler)`, which would also ask for its length."""
@@ -138,9 +132,8 @@ class Speller(ast.NodeTransformer):
             case None | ast.Name("read_rows"):
                 return self.items.copied.format("item")
             case ast.Call(ast.Name("read_numerals"), keys):
-                return (
-                    f"np.asarray(item{''.join(f'[{ast.unparse(key)}]' for key in keys)}).astype(int).tolist()"
-                )
+                way = "".join(f"[{ast.unparse(key)}]" for key in keys)
+                return f"np.asarray(item{way}).astype(int).tolist()"
             case ast.Name("read_packs"):
                 return "[int(row) for pack in item for row in pack]"
             case ast.Name("frozen"):
@@ -151,10 +144,7 @@ class Speller(ast.NodeTransformer):
                 return ANY_ROWS.format("list(promised_rows(item))")
             case ast.Call(ast.Name("read_field" | "read_sources" as name), [argument], of_each):
                 one, given = "each" if of_each else "item", ast.unparse(argument)
-                step = (
-                    ANY_ROWS.format(f"{one}[{given}]")
-                    if name == "read_field"
-                    else f"np.add(sum({given}[: {one}[0]]), {one}[1]).tolist()"
-                )
+                of_source = f"np.add(sum({given}[: {one}[0]]), {one}[1]).tolist()"
+                step = ANY_ROWS.format(f"{one}[{given}]") if name == "read_field" else of_source
                 return f"[{step} for each in item]" if of_each else step
         return f"{ast.unparse(read)}(item)"

@@ -153,10 +153,9 @@ class Pool:
                     self._deliver(worker, message)
         if not (worker.end or status is not None or worker.is_overdue() or worker.is_crowded()):
             return
-        # A loop that never ends would be running.
-        waits = (
-            worker.journal.builds_on_ranks and not worker.end and status is None and _is_asleep(worker.pid)
-        )
+        # One that waits for other ranks is asleep, where a loop that never ends would be running.
+        is_overdue = not worker.end and status is None
+        waits = is_overdue and worker.journal.builds_on_ranks and _is_asleep(worker.pid)
         self._stop(worker)
         cause = worker.end.cause if worker.end else self._cause(status)
         worker.job.end(Stall(*cause, *worker.journal.read(), waits) if isinstance(cause, tuple) else cause)

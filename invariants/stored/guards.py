@@ -48,9 +48,7 @@ class Stored:
                 self._replay(saved.read(path))
             return
         folders = guard_folders(settings.folder, subjects)
-        paths = [
-            path for folder in folders if os.path.isdir(folder) for path in self._listed(folder / "pins")
-        ]
+        paths = [path for folder in filter(os.path.isdir, folders) for path in self._listed(folder / "pins")]
         others = [path for path in paths if not self._take_by_file_name(path, settings.folder)]
         for path in others if uses_pins else ():
             self._add_pin(path)
@@ -98,10 +96,8 @@ class Stored:
             if how is Match.SAME or not (subject.variable and is_declaration(name))
         }
         for subject, how in takers.items():
-            self.guards[subject].error = error
-            self.guards[subject].pin = pin and replace(
-                pin, is_shared=how is not Match.SAME or _is_narrowed(subject)
-            )
+            guards, is_shared = self.guards[subject], how is not Match.SAME or _is_narrowed(subject)
+            guards.pin, guards.error = pin and replace(pin, is_shared=is_shared), error
         if owners.is_gone and (file or not pin or not is_uninstalled(name)):
             self.notes.append(ErrorNote(error or _lost_pin(path, name, unpinned)))
         elif error and not takers:
@@ -129,12 +125,9 @@ class Stored:
             self.guards[subject].cases.append(replace(case, is_shared=not is_own or _is_narrowed(subject)))
         if not takers and owners.is_gone and declaration.is_gone:
             new_name = factory_name_of(self.subjects[0]) if len(self.subjects) == 1 else "the new name"
-            self.notes.append(
-                ErrorNote(
-                    f"saved case {shown} guards nothing, since {case.owner} is gone. If it was renamed, "
-                    f'put {new_name} under "subject" in that file. Otherwise delete it: {removal(path)}'
-                )
-            )
+            lost = f"saved case {shown} guards nothing, since {case.owner} is gone"
+            repair = f'put {new_name} under "subject" in that file. Otherwise delete it: {removal(path)}'
+            self.notes.append(ErrorNote(f"{lost}. If it was renamed, {repair}"))
         elif not takers:
             self.of_others.append(f"{shown} was not replayed, since {case.owner} is not a target")
             if namesakes := [subject for subject in self.subjects if is_namesake(case.owner, subject)]:
@@ -165,7 +158,7 @@ def heirs_of(case: saved.Saved, subjects: list[Subject]) -> list[Subject]:
 
 
 def _is_narrowed(subject: Subject) -> bool:
-    """Whether a call of `check` chose its cases. Its name does not say so, and no command can pin it so."""
+    """Whether keywords of `check()` changed the subject's cases, which may then differ from its pin's."""
     own, named = subject.promises, subject.origin.promises if subject.variable else Promises()
     return own.assume is not named.assume or (own.params is not named.params and bool(own.params))
 

@@ -40,10 +40,7 @@ def _matching(name: str, subjects: list[Subject]) -> dict[Subject, Match]:
 
 
 def _through(origin: Origin, inner: str, subjects: list[Subject]) -> dict[Subject, Match]:
-    """Follow a name in a file that is not imported.
-
-    It may be an alias of a subject's class, or declare it.
-    """
+    """Follow a name in a file that is not imported, which may declare a subject's class or be its alias."""
     found = _matching(origin.name + inner, subjects)
     if not origin.is_declaration:
         return found

@@ -73,9 +73,8 @@ def _case_text(case: PinnedCase) -> str:
     parts = [f'  {{"case": {json.dumps(given)}']
     for name, entries in (("passes", case.passes), ("states", case.states)):
         if entries:
-            parts.append(
-                f'   "{name}": [\n' + ",\n".join(f"    {json.dumps(entry)}" for entry in entries) + "]"
-            )
+            lines = ",\n".join(f"    {json.dumps(entry)}" for entry in entries)
+            parts.append(f'   "{name}": [\n{lines}]')
     return ",\n".join(parts) + "}"
 
 
@@ -108,11 +107,7 @@ def read(path: Path) -> Pin:
 
 def _case(record: Any) -> PinnedCase:
     match record:
-        case {"case": dict(given), "passes": [_, *_] as passes} if record.keys() <= {
-            "case",
-            "passes",
-            "states",
-        }:
+        case {"case": dict(given), "passes": [_, *_] as passes, **rest} if set(rest) <= {"states"}:
             config = Config({key: from_json(value) for key, value in given.items()})
             return PinnedCase(config, list(map(_pass, passes)), list(map(_state, record.get("states", []))))
     raise ValueError(f"{str(record)[:80]} is not a case with its passes")

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..cases.case import Case, Config
-from ..cases.space import Recipe, Space
+from ..cases.space import Recipe, Space, is_assumed
 from ..roles import ROLES
 from ..roles.values import Choice, source
 from ..subjects.naming import REQUIRED
@@ -30,7 +30,7 @@ def recipe_for(config: Config, space: Space) -> Recipe:
                 raise Misfit(f"params no longer lists option {value.index} of {key}", is_of_promises=True)
         elif key in space.free and not space.free[key].suits(value, given.get("n")):
             raise Misfit(f"its value for {key} does not suit that role", is_of_promises=True)
-    if not space.assumed(Case(config := replace(config, given=given), space.binding)):
+    if not is_assumed(Case(config := replace(config, given=given), space.binding)):
         raise Misfit("assume= rules it out", is_of_promises=True)
     recipe = space.recipe_of(config)
     # These are no parameters: the gate sets them up around the subject, as it does workers.

@@ -30,10 +30,7 @@ class Saved:
 
 
 def save(folder: Path, subject: Subject, invariant: str, config: Config) -> Path:
-    """Write a case, or raise TypeError if it holds an object.
-
-    Equal cases share a name, so runs never clash.
-    """
+    """Write a case under a name that only equal cases share. Raise TypeError if it holds an object."""
     record: dict[str, Any] = {
         "format": FORMAT,
         "subject": factory_name_of(subject),

@@ -32,11 +32,8 @@ def installed(name: str) -> str | None:
 def changes(pinned: dict[str, str]) -> str:
     """Say which versions differ from the pinned ones. The text is empty where none does."""
     now = {name: installed(name) for name in pinned}
-    return ", ".join(
-        f"{name} {now[name]} in place of {old}"
-        for name, old in pinned.items()
-        if now[name] not in (old, None)
-    )
+    changed = [name for name, old in pinned.items() if now[name] not in (old, None)]
+    return ", ".join(f"{name} {now[name]} in place of {pinned[name]}" for name in changed)
 
 
 def _named_by(factory: Any) -> list[Any]:

@@ -54,21 +54,19 @@ def audited(
     if can_survey or examination.may_hold_data:
         plan = first_look(examination, usual, watch if examination.may_hold_data else lambda _: None)
         if plan.examined or (plan.error and plan.reading):
-            plan.asked, (trace, has_indices) = (
-                asked,
-                (plan.examined and plan.examined.audited) or (None, False),
-            )
+            plan.asked = asked
+            trace, has_indices = (plan.examined and plan.examined.audited) or (None, False)
             return Audit(plan, trace, None, has_indices, is_of_real_data=True)
         binding, survey = plan.binding if plan.survey else binding, plan.survey
     ranks = Ranks(run_of(binding, subject, values, n_epochs), survey, limits).finished(watch)
     if ranks.failure and (listed := ranks.run.with_lists()):
         ranks = Ranks(listed, survey, limits).finished(watch)
-    run, trace = ranks.run, None if ranks.failure else ranks.trace()
+    run, trace = ranks.run, ranks.trace()
     if trace and (n_needed := epochs_to_settle_tail(run.case, trace)) > run.epochs:
         note = f"its tail had the same rows in {run.epochs} epochs, so {n_needed} were run"
         run = replace(run, epochs=n_needed, notes=[*run.notes, note])
         ranks = Ranks(run, survey, limits).finished(watch)
-        trace = None if ranks.failure else ranks.trace()
+        trace = ranks.trace()
     timeout = limits.timeout if math.isfinite(limits.timeout) else SECONDS_IN_A_SCRIPT
     collected = Collected(run.case.binding, asked, replace(limits, timeout=timeout))
     collected.survey, collected.notes = survey, [*run.notes, *([] if survey else [UNSURVEYED])]

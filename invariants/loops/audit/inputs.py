@@ -2,6 +2,7 @@
 
 import ast
 import csv
+import os
 import re
 import sys
 from collections.abc import Sized
@@ -44,11 +45,8 @@ def value_of(name: str, text: str, role: str) -> Any:
         values = _file(place, role)
         loaded = Loaded(name, text, _loading(place, values), values)
     _checked(name, loaded.value, role)
-    return (
-        loaded.value
-        if isinstance(loaded.value, int | float | str | None) and is_plain(loaded.value)
-        else loaded
-    )
+    is_literal = isinstance(loaded.value, int | float | str | None) and is_plain(loaded.value)
+    return loaded.value if is_literal else loaded
 
 
 def _loading(file: str, values: Any) -> str:
@@ -65,16 +63,14 @@ def _loading(file: str, values: Any) -> str:
 
 def _literal(name: str, text: str) -> Any:
     try:
-        value = ast.literal_eval(text)
+        return ast.literal_eval(text)
     except (ValueError, SyntaxError, TypeError):
-        advice = (
-            f"for a file, write @{text}"
-            if Path(text[:200]).is_file()
-            else f"for text, write \"{name}='...'\""
-        )
-        advice = f"write {text.title()}" if text.lower() in ("true", "false", "none") else advice
+        advice = f"for text, write \"{name}='...'\""
+        if text.lower() in ("true", "false", "none"):
+            advice = f"write {text.title()}"
+        elif os.path.isfile(text):
+            advice = f"for a file, write @{text}"
         raise CannotCheck(f"--set {name}: {text!r} is not a Python literal; {advice}") from None
-    return value
 
 
 def _object(place: str) -> Any:
@@ -91,19 +87,16 @@ def _file(place: str, role: str) -> Any:
             return values_in(place, role)
     except FileNotFoundError:
         guess = nearest(Path(place).name, (path.name for path in Path(place).parent.glob("*")))
-        raise CannotCheck(
-            f"there is no file {place}" + (f"; did you mean {guess!r}?" if guess else "")
-        ) from None
+        problem = f"there is no file {place}" + (f"; did you mean {guess!r}?" if guess else "")
     except OSError as error:
-        raise CannotCheck(f"{place} cannot be read: {error.strerror}") from None
+        problem = f"{place} cannot be read: {error.strerror}"
     except UnicodeError:
-        raise CannotCheck(f"{place} is not UTF-8 text; save it so, or as .npy") from None
+        problem = f"{place} is not UTF-8 text; save it so, or as .npy"
     except (ValueError, EOFError, RecursionError, csv.Error) as error:
-        if "allow_pickle" in str(error):
-            raise CannotCheck(
-                f"{place} holds Python objects, which are never unpickled; save numbers or text"
-            ) from None
-        raise CannotCheck(f"{place}: {error}") from None
+        problem = f"{place}: {error}"
+        if "allow_pickle" in problem:
+            problem = f"{place} holds Python objects, which are never unpickled; save numbers or text"
+    raise CannotCheck(problem)
 
 
 def _checked(name: str, value: Any, role: str) -> Any:
@@ -118,19 +111,14 @@ def _checked(name: str, value: Any, role: str) -> Any:
         raise CannotCheck(f"{name} must be one list of values, got a {type(value).__name__}{shape}")
     if not len(value):
         raise CannotCheck(f"{name} holds no values")
-    if isinstance(value, list):
-        kinds = (int, float, np.number, *([str] if role == "labels" else []))
-        for at, item in enumerate(
-            value if not all(issubclass(k, kinds) for k in set(map(type, value))) else ()
-        ):
-            if not isinstance(item, kinds):
-                raise CannotCheck(f"{name}[{at}] is {item!r:.60}, which is not a number")
+    kinds = (int, float, np.number, *([str] if role == "labels" else []))
+    if isinstance(value, list) and not all(issubclass(kind, kinds) for kind in set(map(type, value))):
+        at = next(at for at, item in enumerate(value) if not isinstance(item, kinds))
+        raise CannotCheck(f"{name}[{at}] is {value[at]!r:.60}, which is not a number")
     if role in _NUMBERS:
-        numbers = np.asarray(value)
-        if numbers.dtype.kind not in ("iu" if role in ("indices", "sizes") else "iuf"):
-            raise CannotCheck(f"{name} must hold {'whole ' if role in ('indices', 'sizes') else ''}numbers")
-        if (odd := np.flatnonzero(~(np.isfinite(numbers) & (numbers >= 0)))).size:
-            raise CannotCheck(
-                f"{name}[{odd[0]}] is {numbers[odd[0]]}, but must be a finite number, 0 or more"
-            )
+        numbers, is_whole = np.asarray(value), role in ("indices", "sizes")
+        if numbers.dtype.kind not in ("iu" if is_whole else "iuf"):
+            raise CannotCheck(f"{name} must hold {'whole ' if is_whole else ''}numbers")
+        for at in np.flatnonzero(~(np.isfinite(numbers) & (numbers >= 0)))[:1]:
+            raise CannotCheck(f"{name}[{at}] is {numbers[at]}, but must be a finite number, 0 or more")
     return value

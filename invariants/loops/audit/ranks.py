@@ -54,7 +54,9 @@ class Ranks:
             self.failure = failed.rank, failed.cause
         return self
 
-    def trace(self) -> Trace:
+    def trace(self) -> Trace | None:
+        if self.failure:
+            return None
         self._spool.flush()
         rows = np.asarray(np.memmap(self._spool, np.int32, "r") if self._spool.tell() else [], np.int32)
         passes = [replace(one, rows=rows[place]) for one, place in self._passes]
@@ -91,9 +93,8 @@ class Ranks:
             for epoch in range(self.run.epochs):
                 sampler.set_epoch(epoch)
                 length = sampler.length().value
-                send(
-                    replace(_read(sampler, probe, self.settings, send), rank=rank, epoch=epoch, length=length)
-                )
+                read = _read(sampler, probe, self.settings, send)
+                send(replace(read, rank=rank, epoch=epoch, length=length))
 
         runner = Runner(self._setup(journal), self.settings, frozenset())
         verdict = runner.attempt(replace(INVARIANTS["completes"], function=epochs), self.run.case, {})
@@ -146,11 +147,8 @@ def _read(sampler: Sampler, probe: Probe, settings: Settings, send: Send) -> Pas
 
 def _as_array(rows: list[Any], probe: Probe, send: Send) -> Numbers:
     array = np.array(rows) if rows else np.zeros(0, np.int32)
-    if (
-        array.dtype.kind == "i"
-        and array.ndim == 1
-        and (not rows or NO_ROW < array.min() <= array.max() < 2**31)
-    ):
+    are_numbers = array.dtype.kind == "i" and array.ndim == 1
+    if are_numbers and (not rows or NO_ROW < array.min() <= array.max() < 2**31):
         return array.astype(np.int32)
     are_rows = [type(row) is int and abs(row) < 2**31 for row in rows]
     strange = rows[are_rows.index(False)]

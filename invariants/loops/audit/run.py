@@ -107,25 +107,20 @@ class Run:
 
     def with_lists(self) -> "Run | None":
         """Give this run with lists in place of arrays and ranges, or None where it has neither."""
-        lists = {
-            key: replace(
-                value, source=f"np.asarray({value.source}).tolist()", value=np.asarray(value.value).tolist()
-            )
-            for key, value in self.case.config.given.items()
-            if isinstance(value, Loaded) and isinstance(value.value, np.ndarray | range)
-        }
+        lists = {}
+        for key, held in self.case.config.given.items():
+            if isinstance(held, Loaded) and isinstance(held.value, np.ndarray | range):
+                text, values = f"np.asarray({held.source}).tolist()", np.asarray(held.value).tolist()
+                lists[key] = replace(held, source=text, value=values)
         return replace(self, case=self.case.but(**lists)) if lists else None
 
 
 def run_of(binding: Binding, declared: Subject, values: dict[str, Any], epochs: int) -> Run:
     given, notes, unused = dict[str, Any](), list[str](), dict(values)
     for name, options in declared.promises.params.items():
-        if name not in binding.promises.params and not any(
-            _means(key, parameter)
-            for key in values
-            for parameter in binding.parameters
-            if parameter.name == name
-        ):
+        own = (parameter for parameter in binding.parameters if parameter.name == name)
+        is_set = any(_means(key, parameter) for parameter in own for key in values)
+        if name not in binding.promises.params and not is_set:
             fetch = f"object_named('{declared.declared_in}:{declared.variable}').promises.params[{name!r}][0]"
             values = values | {name: Loaded(name, "params", fetch, options[0])}
 
@@ -225,9 +220,8 @@ def _fill_the_rest(binding: Binding, given: dict[str, Any]) -> list[str]:
             notes.append(f"{bound.path} is not set, so it is {given[key]}")
         elif bound.default is REQUIRED and not (bound.role is INNER and binding.inner):
             missing.append(bound.path)
-    missing += sorted(
-        binding.roles - {*binding.by_key, *binding.keys, *given, *_UNLESS_SET, "label_form", "drop_last"}
-    )
+    need_no_value = {*binding.by_key, *binding.keys, *given, *_UNLESS_SET, "label_form", "drop_last"}
+    missing += sorted(binding.roles - need_no_value)
     if missing:
         raise CannotCheck(f"it needs {', '.join(missing)}; add --set {missing[0]}=VALUE")
     return notes

@@ -7,7 +7,7 @@ from ...probe.placement import ONE_EPOCH_ABOVE
 from ...scenarios.registry import Invariant
 from .trials import Trials
 
-SECONDS = 8
+SECONDS = 8  # for all the rungs
 MEASURING_RUNGS = (257, 1025, 4097)  # they give the cost of a row, so they are the last to be left out
 SHARE_OF_LOW_RUNGS = 0.4  # of the time, since the high rungs tell more
 LARGEST_TRIED_TWICE = 65_537  # rows
@@ -24,10 +24,8 @@ def climb(trials: Trials, group: list[Invariant], rng: Random) -> None:
         for n in (*sized.LOW_RUNGS, *sized.HIGH_RUNGS):
             if trials.is_over(group):
                 return
-            expected, is_optional = (
-                _expected_cost(costs, n),
-                n in sized.LOW_RUNGS and n not in MEASURING_RUNGS,
-            )
+            expected = _expected_cost(costs, n)
+            is_optional = n in sized.LOW_RUNGS and n not in MEASURING_RUNGS
             if limit.is_past(limit.allowed - expected - is_optional * (1 - SHARE_OF_LOW_RUNGS) * seconds):
                 left_out.append(n)
                 setup.cut_short.update(invariant.id for invariant in group)
@@ -46,9 +44,8 @@ def climb(trials: Trials, group: list[Invariant], rng: Random) -> None:
 
 def _expected_cost(costs: dict[int, float], n: int) -> float:
     reached, (_, middle, top) = max(costs), MEASURING_RUNGS
-    is_quadratic = reached == top and costs[top] > max(
-        LEAST_MEASURABLE_SECONDS, QUADRATIC_GROWTH * costs.get(middle, 1)
-    )
+    if_quadratic = max(LEAST_MEASURABLE_SECONDS, QUADRATIC_GROWTH * costs.get(middle, 1))
+    is_quadratic = reached == top and costs[top] > if_quadratic
     return float(costs[reached] * (n / reached) ** (2 if is_quadratic else 1))
 
 

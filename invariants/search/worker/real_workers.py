@@ -16,6 +16,7 @@ from ...scenarios.registry import Invariant
 from .trials import Trials
 
 MOST_TRIED = 10  # recipes, since some are refused or have no room to show anything
+N_DRAWN = 6 * MOST_TRIED  # since only some have few ranks and several workers
 MOST_RANKS = 2  # since each rank starts workers of its own
 
 
@@ -25,11 +26,10 @@ def decide(trials: Trials, group: list[Invariant], how: Search, rng: Random) -> 
     is_stream = setup.offers and setup.offers.protocol.runs_in_workers
     if not (is_stream and how.n_real and group[0].in_workers) or setup.real_ranks:
         return
-    drawn = (
-        sized.with_workers(space, rng, 6 * MOST_TRIED, has_room=True)
-        if how.n_in_workers
-        else how.special(space, rng, 6 * MOST_TRIED)
-    )
+    if how.n_in_workers:
+        drawn = sized.with_workers(space, rng, N_DRAWN, has_room=True)
+    else:
+        drawn = how.special(space, rng, N_DRAWN)
     cases = [(case, recipe) for recipe in drawn if (case := space.case(recipe)) and case.n_workers]
     recipes = [recipe for case, recipe in cases if case.world_size <= MOST_RANKS and case.n_workers > 1]
     recipes = recipes or [recipe for _, recipe in cases]

@@ -2,7 +2,6 @@
 
 import os
 from collections import Counter
-from copy import deepcopy
 from dataclasses import replace
 
 from ...cases.searches import Search
@@ -12,14 +11,14 @@ from ...stored.files import removal
 from ...stored.pins import Pin
 from ...stored.recipes import Misfit, recipe_for
 from ...stored.saved import Saved
-from ..messages import Tally
+from .runner import Status
 from .trials import Trials
 
 
 def replay_pin(group: list[Invariant], pin: Pin, trials: Trials) -> None:
     """Replay every pinned case, with no time limit, in real workers, since their order is pinned."""
     setup, left_out = trials.setup, Counter[str]()
-    setup.real_workers = True
+    setup.real_workers, ids = True, {invariant.id for invariant in group}
     for pinned in pin.cases:
         try:
             recipe = recipe_for(pinned.config, trials.space)
@@ -29,25 +28,16 @@ def replay_pin(group: list[Invariant], pin: Pin, trials: Trials) -> None:
         case = trials.space.case(recipe)
         assert case
         setup.pin = replace(pin, cases=[replace(pinned, config=case.config)])
-        before = deepcopy(trials.tallies)
         trials.visit(group, recipe, shrinks=False)
-        due = [invariant.id for invariant in group if pinned.states or invariant.id != "pinned-resume"]
-        reasons = (
-            _why_unjudged(before.get(invariant_id, Tally()), trials.tallies.get(invariant_id, Tally()))
-            for invariant_id in due
-        )
-        if not trials.failed & {invariant.id for invariant in group} and (
-            reason := next(filter(None, reasons), None)
-        ):
-            left_out[reason] += 1
+        for name, verdict in () if trials.failed & ids else trials.last_verdicts.items():
+            if (pinned.states or name != "pinned-resume") and verdict.outcome is not Status.HELD:
+                refusal = f"the sampler now refuses them ({verdict.reason})"
+                left_out[refusal if verdict.outcome is Status.REFUSED else verdict.reason] += 1
+                break
     if left_out.total():
-        setup.notes.add(
-            ErrorNote(
-                f"{left_out.total()} of the {len(pin.cases)} cases of the pin {os.path.relpath(pin.path)} "
-                f"cannot be compared: {left_out.most_common(1)[0][0]}.\n"
-                f"If that is meant, pin again: samplercheck pin {pin.target}"
-            )
-        )
+        which = f"{left_out.total()} of the {len(pin.cases)} cases of the pin {os.path.relpath(pin.path)}"
+        repair = f"If that is meant, pin again: samplercheck pin {pin.target}"
+        setup.notes.add(ErrorNote(f"{which} cannot be compared: {left_out.most_common(1)[0][0]}.\n{repair}"))
 
 
 def replay_saved(group: list[Invariant], how: Search, case: Saved, trials: Trials) -> None:
@@ -63,9 +53,3 @@ def replay_saved(group: list[Invariant], how: Search, case: Saved, trials: Trial
         return
     if recipe:
         trials.visit(judges, recipe, shrinks=False)
-
-
-def _why_unjudged(before: Tally, after: Tally) -> str | None:
-    if refused := after.refused - before.refused:
-        return f"the sampler now refuses them ({next(iter(refused))})"
-    return next(iter(after.skipped - before.skipped), None)

@@ -39,9 +39,10 @@ _NOT_PICKLED = (
     "Where workers are not forked, as on macOS and from Python 3.14, each gets the stream by pickle. "
     "Keep lambdas, generators and open files out of its attributes."
 )
-ORDINARY_ROWS = 900
+CRASHED = "its cases already fail completes"
+ORDINARY_ROWS = 900  # a case of so many rows is like a real run
 TRIES = 12  # of a case, where a fault may show only sometimes
-TRIES_IN_PROCESSES = 2
+TRIES_IN_PROCESSES = 2  # since each starts processes
 ROWS_FOR_TRIES = 2000  # over all tries of one case
 
 
@@ -79,16 +80,12 @@ class Runner:
     def _attributed(
         self, verdict: Verdict, invariant: Invariant, case: Case, recipe: Recipe, tries: int
     ) -> Verdict:
-        presumed = [
-            "completes",
-            *(
-                ["falsy-seed"]
-                if not invariant.search.shared and "falsy-seed" not in invariant.presumes
-                else []
-            ),
-            *invariant.presumes,
-            *(["well-formed"] if verdict.finding is None else []),
-        ]
+        """Give a failure to another invariant where that one, which this one presumes, fails too."""
+        presumed = ["completes", *invariant.presumes]
+        if not invariant.search.shared and "falsy-seed" not in presumed:
+            presumed.insert(1, "falsy-seed")
+        if verdict.finding is None:
+            presumed.append("well-formed")
         for n_tries, name in product(sorted({1, tries}), presumed):
             if name not in self.applicable - {invariant.id} or (name == "falsy-seed" and case.seed != 0):
                 continue
@@ -100,7 +97,7 @@ class Runner:
         if verdict.finding is None:
             raise CannotCheck(verdict.reason)
         if verdict.finding.invariant != invariant.id:
-            return Verdict(Status.SKIPPED, "its cases already fail completes", verdict.finding)
+            return Verdict(Status.SKIPPED, CRASHED, verdict.finding)
         return verdict
 
     def refusal(self, case: Case, recipe: Recipe) -> Verdict | None:
@@ -169,7 +166,7 @@ class Runner:
             found = replace(found, cause=seen.cause, damage=seen.damage, share=seen.share)
             return Verdict(Status.FAILED, finding=found)
         except Crash as crash:
-            found = Finding(invariant.id, invariant.id, "", case.config, [])
+            found = Finding(invariant.id, invariant.id, "", case.config, crash.lines)
             return self._excused(invariant, case, recipe, crash) or self._crashed(invariant, crash, found)
         except Mistake as mistake:
             return Verdict(Status.MISTAKEN, f"in {invariant.id}, {mistake}")
@@ -233,17 +230,13 @@ class Runner:
             if invariant.id != "memory-growth":
                 raise MemoryError
             message = f"it takes more than {self.settings.max_memory:,} MB"
-            return Verdict(
-                Status.FAILED, finding=replace(found, message=message, lines=crash.lines, kind="memory")
-            )
-        where = (
-            f"{frames[-1].filename}:{frames[-1].lineno}" if frames else re.sub(r"\d+", "", described(error))
-        )
+            return Verdict(Status.FAILED, finding=replace(found, message=message, kind="memory"))
+        without_figures = re.sub(r"\d+", "", described(error))
+        where = f"{frames[-1].filename}:{frames[-1].lineno}" if frames else without_figures
         found = replace(
             found,
             invariant=invariant.id if invariant.owns_crashes else "completes",
             message=masked(described(error), self.setup.binding),
-            lines=crash.lines,
             kind="crash",
             signature=f"{type(error).__name__} at {where}",
             frames=crash.shown_frames,
@@ -274,11 +267,9 @@ def _wants_more_of_the_dataset(error: BaseException, case: Case) -> bool:
 
 def cannot_be_met(case: Case) -> bool:
     """Say whether the case asks for more distinct draws than there are rows with weight."""
-    if not case.has("num_samples") or case.replacement or not case.n:
+    if not all(map(case.has, ("num_samples", "replacement", "weights"))) or case.replacement or not case.n:
         return False
-    if case.has("weights"):
-        return bool(case.has("replacement") and case.num_samples > sum(weight > 0 for weight in case.weights))
-    return False
+    return bool(case.num_samples > sum(weight > 0 for weight in case.weights))
 
 
 def _has_too_few(case: Case) -> bool:

@@ -27,14 +27,17 @@ from .replaying import replay_saved
 from .trials import Explore, Trials
 
 MORE_OF_INDICES = 2  # times the small cases of one pass, for a plain sampler, whose passes cost least
+# Each stage has its share of a search's time, so that a slow sampler still meets some cases of each kind.
+SMALL, RANDOM, TELLING, SPECIAL = 0.45, 0.2, 0.1, 0.35
 MOST_BATCHES = 5  # of cases, for a sampler that refuses most
 ENOUGH_ACCEPTED = 0.7  # of the cases that a stage wants, below which it tries another batch
 DRAWS_A_CASE = 3  # that Hypothesis may make, since the sampler or `assume=` turns some down
 SECONDS_IN_RESERVE = 4  # beside a search's own time, for long cases that run on past the end of their stage
-SECONDS_ORDINARY = 2
-ROWS_FOR_AN_OPEN_PASS = 3
+SECONDS_ORDINARY = 2  # for the cases of an ordinary size that may be left out
+ROWS_FOR_AN_OPEN_PASS = 3  # with fewer, a pass ends before anything can happen to it
+BASES_OF_SEQUENCES = 200  # the first of the grid, which cover every pair of options
 MANY_CASES = 10  # in workers; a search that has fewer spends none of them on tiny sizes
-SECONDS_IN_WORKERS = 4
+SECONDS_IN_WORKERS = 4  # for each invariant
 FEWEST_ORDINARY = 3  # cases, and as many again if there is time
 FULL_PACE = 1.6  # times the usual limits, which a sampler of ordinary speed never comes near
 SLOW_START = 0.003  # seconds to build a sampler and take its first items; a check does so thousands of times
@@ -80,26 +83,22 @@ def run_stages(trials: Trials, group: list[Invariant], how: Search) -> None:
     trials.may_simulate = protocol.has_workers and trials.start_method == "fork" and "torch" in sys.modules
     seed = space.seed * 2**32 + zlib.crc32(b"" if how.together else group[0].id.encode())
     rng = Random(seed)
-    # Each stage has its share of the time, so that a slow sampler still meets some cases of each kind.
     seconds = _seconds_alone(group, how) * (max(1, trials.pace) if how.keeps_its_time else trials.pace)
     stages, drawn = Stages(trials, group, how, seconds), trials.survey.drawn
     is_cheap = how.shared and protocol.is_given_to_loaders and not trials.setup.real_ranks
     n_small = how.small * (MORE_OF_INDICES if is_cheap else 1)
-    stages.in_batches(_sequences(trials, rng) if how.sequences else trials.grid, n_small, seconds * 0.45)
-    stages.generated(seed, seconds * 0.2)
-    stages.in_batches(rng.sample(drawn, len(drawn)), how.drawn, seconds * 0.2)
+    stages.in_batches(_sequences(trials, rng) if how.sequences else trials.grid, n_small, seconds * SMALL)
+    stages.generated(seed, seconds * RANDOM)
+    stages.in_batches(rng.sample(drawn, len(drawn)), how.drawn, seconds * RANDOM)
     # One case that is too close to call can use up a whole stage.
     for recipe in how.telling(space, Random(seed)):
-        stages.in_batches([recipe], 1, seconds * 0.1, how.shrinks_special)
+        stages.in_batches([recipe], 1, seconds * TELLING, how.shrinks_special)
     special = how.special(space, rng, MOST_BATCHES * how.n_special)
-    stages.in_batches(special, how.n_special, seconds * (0.35 if how.small else 1), how.shrinks_special)
+    stages.in_batches(special, how.n_special, seconds * (SPECIAL if how.small else 1), how.shrinks_special)
     if seconds := _seconds_in_workers(group, how, space.binding):
-        recipes = sized.with_workers(
-            space, rng, MOST_BATCHES * how.n_in_workers, has_room=how.n_in_workers < MANY_CASES
-        )
-        stages.in_batches(
-            recipes, how.n_in_workers, seconds * min(FULL_PACE, 2 * trials.pace), in_order=False
-        )
+        wanted, seconds = how.n_in_workers, seconds * min(FULL_PACE, 2 * trials.pace)
+        recipes = sized.with_workers(space, rng, MOST_BATCHES * wanted, has_room=wanted < MANY_CASES)
+        stages.in_batches(recipes, wanted, seconds, in_order=False)
     real_workers.decide(trials, group, how, rng)
     if how.ladder and space.sized and not space.binding.size_keys:
         stages.ordinary(rng)
@@ -117,9 +116,8 @@ def explorer(trials: Trials, how: Search, reach: generated.Reach, seed: int, exa
     space = trials.space
     if not how.sequences:
         return partial(generated.explore, generated.recipes(space, reach), seed, examples)
-    bases = st.sampled_from(smallest_first(space, trials.grid[:200])) | generated.recipes(
-        space, generated.MODEST
-    )
+    small = st.sampled_from(smallest_first(space, trials.grid[:BASES_OF_SEQUENCES]))
+    bases = small | generated.recipes(space, generated.MODEST)
     return partial(sequences.explore, bases, seed, examples, reach.operations)
 
 

@@ -24,9 +24,8 @@ def shrink(
 ) -> tuple[Recipe, bool]:
     """Give the smallest failing recipe that is found in so many seconds, and whether the time ran out."""
     limit = TimeLimit(seconds)
-    return smallest_failing(
-        space, recipe, lambda smaller: not limit.is_up and fails(smaller), grid
-    ), limit.is_up
+    smallest = smallest_failing(space, recipe, lambda smaller: not limit.is_up and fails(smaller), grid)
+    return smallest, limit.is_up
 
 
 def smallest_failing(space: Space, recipe: Recipe, fails: Fails, grid: Sequence[Recipe] = ()) -> Recipe:
@@ -78,7 +77,9 @@ def _smallest_of_grid(space: Space, grid: Sequence[Recipe], recipe: Recipe) -> I
 def _with_other_switches(space: Space, grid: Sequence[Recipe], recipe: Recipe) -> Iterator[Recipe]:
     """Try the grid's cases of a few rows, where other switches may show the fault sooner."""
     if TINY < (size := space.size(recipe)) <= SMALL:
-        yield from [candidate for candidate in grid if 1 < space.size(candidate) < size][:300]
+        yield from [candidate for candidate in grid if 1 < space.size(candidate) < size][
+            : 2 * SMALLEST_OF_GRID
+        ]
 
 
 def _stretches(length: int) -> Iterator[tuple[int, int]]:

@@ -21,7 +21,7 @@ from ...scenarios.registry import Invariant, selected
 from ..messages import Counts, Survey, Tally, is_avoided
 from ..pool import Send
 from .diagnosis import Diagnoser, Failure
-from .runner import TRIES, Runner, Status, Verdict
+from .runner import CRASHED, TRIES, Runner, Status, Verdict
 
 Explore = Callable[[Callable[[Recipe], None]], None]
 SECONDS_BETWEEN_REPORTS = 0.25  # so that the progress line moves
@@ -58,7 +58,7 @@ class Trials:
         self.space, self.grid = survey.space(self.setup.binding, runner.settings.seed), survey.grid
         self.tallies: dict[str, Tally] = {}
         self.failed = set[str]()  # the invariants whose search is over
-        self.last_seconds = 0.0  # of CPU time, for the last recipe
+        self.last_seconds, self.last_verdicts = 0.0, dict[str, Verdict]()  # on the last recipe, in CPU time
         self._unasked = {"completes"} - {invariant.id for invariant in selected(runner.settings.only)}
         self._seen: dict[str, set[str]] = {}  # the invariants that have met each case
         self._reported = time.monotonic()
@@ -82,17 +82,13 @@ class Trials:
     def is_over(self, group: list[Invariant]) -> bool:
         """Say whether to stop. `completes` keeps a shared search going only if it was asked for."""
         ids = {invariant.id for invariant in group}
-        return (
-            (ids - self._unasked or ids) <= self.failed or self._ranks_crash or time.monotonic() > self.until
-        )
+        have_failed = (ids - self._unasked or ids) <= self.failed
+        return have_failed or self._ranks_crash or time.monotonic() > self.until
 
     def visit(
         self, group: list[Invariant], recipe: Recipe, shrinks: bool = True, must_judge: bool = False
     ) -> list[str]:
-        """Try a recipe.
-
-        List the invariants for which the sampler accepted it, and which judged it if they must.
-        """
+        """Try a recipe. List the invariants for which it was not refused, nor skipped if they must judge."""
         accepted, failures = self._judged(group, recipe, must_judge)
         for failure in failures:
             self._diagnose(failure, shrinks)
@@ -132,12 +128,12 @@ class Trials:
         self, group: list[Invariant], recipe: Recipe, must_judge: bool = False
     ) -> tuple[list[str], list[Failure]]:
         recipe = recipe if group[0].in_workers else self.space.without_workers(recipe)
-        case = self.space.case(recipe)
+        case, self.last_seconds, self.last_verdicts = self.space.case(recipe), 0.0, {}
         if case is None or is_avoided(case, self.avoided):
             return [], []
         seen = self._seen.setdefault(case.config.identity, set())
         due = [invariant for invariant in group if invariant.id not in seen]
-        accepted, failures, of_all, self.last_seconds = [], [], None, 0.0
+        accepted, failures, of_all = [], [], None
         for invariant in due:
             # In a shared search `completes` comes first, and decides for the rest even once it has failed.
             if invariant.id in self.failed and invariant.id != "completes":
@@ -154,7 +150,7 @@ class Trials:
             if not (verdict.outcome is Status.REFUSED or (must_judge and verdict.outcome is Status.SKIPPED)):
                 accepted.append(invariant.id)
             if invariant.id == "completes" and verdict.outcome is not Status.HELD:
-                crashed = replace(verdict, outcome=Status.SKIPPED, reason="its cases already fail completes")
+                crashed = replace(verdict, outcome=Status.SKIPPED, reason=CRASHED)
                 of_all = crashed if verdict.outcome is Status.FAILED else verdict
             elif verdict.outcome is Status.REFUSED and not (of_all or case.n_workers) and due[1:]:
                 of_all = self.runner.refusal(case, recipe)
@@ -184,6 +180,7 @@ class Trials:
         tally = self.tallies.get(invariant.id) or self.tallies.setdefault(invariant.id, Tally())
         tally.seconds += seconds
         self.last_seconds += seconds
+        self.last_verdicts[invariant.id] = verdict
         if verdict.outcome is Status.REFUSED:
             tally.refused[_without_figures(verdict.reason)] += 1
         elif verdict.outcome is Status.SKIPPED:

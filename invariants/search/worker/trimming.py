@@ -44,18 +44,15 @@ def trimmed(finding: Finding, setup: Setup) -> Finding:
 
 
 def _outcome(finding: Finding, lines: list[str], setup: Setup, listener: "_Listener") -> str | None:
-    """Give the error of the last line, and the values that led to it. None unless it is the finding's."""
+    """Run the lines. If the last fails as the finding did, describe its error and the values before it."""
     record = Record(names := setup.names | listener.names, setup.journal)
     record.patience = SECONDS_A_LINE
     try:
         for line in lines:
             record.run(line)
     except Crash as crash:
-        is_alike = (
-            crash.place == finding.crash_place
-            if finding.kind == "crash"
-            else isinstance(crash.error, AssertionError)
-        )
+        is_assertion = isinstance(crash.error, AssertionError)
+        is_alike = crash.place == finding.crash_place if finding.kind == "crash" else is_assertion
         if is_alike and len(crash.lines) == len(lines):
             values = {name: frozen(names[name]) for name in names if stem(name) and stem(name) not in LIVE}
             return f"{type(crash.error)} {values}"
@@ -74,11 +71,8 @@ class _Listener:
         self.setup = setup
         self.steps, self.copies, self.lengths = set[type](), set[str](), list[Any]()
         self.may_restart, self.reprs, self.repr_tells = False, dict[str, Any](), True
-        self.names = {
-            "take": self.take,
-            "length_of": self.noting(length_of),
-            "n_batches_of": self.noting(n_batches_of),
-        }
+        lengths = {length.__name__: self.noting(length) for length in (length_of, n_batches_of)}
+        self.names = {"take": self.take, **lengths}
 
     def noting(self, length: Callable[..., Any]) -> Callable[..., Any]:
         def noted(*arguments: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Green means judged: the subject has run at an ordinary size, and on several ranks if it knows of ranks."""
+"""Making sure that a subject which passes has run at an ordinary size, and on several ranks."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
