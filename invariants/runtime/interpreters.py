@@ -134,17 +134,16 @@ def start_interpreters(purpose: str, count: int, imports: str) -> None:
     if len(running) == count or (purpose != RANK and len(running) > count):
         return
     _end(purpose)
+    if purpose == RANK:
+        imports += f"\nimport torch.distributed\nfrom {__package__}.processes import join_real_group"
     for number in range(count):
         if (purpose, number) not in _templates:
             _templates[purpose, number] = _Template(number, imports)
     running += [_Interpreter(_templates[purpose, number]) for number in range(count)]
     with tempfile.TemporaryDirectory() as folder:
-        codes = [imports] * count
-        if purpose == RANK:
-            start = f"{imports}\nfrom {__package__}.processes import join_real_group"
-            codes = [f"{start}\njoin_real_group(rank := {at}, {count}, {folder!r})" for at in range(count)]
+        joining = f"\njoin_real_group(rank, {count}, {folder!r})" if purpose == RANK else ""
         try:
-            in_interpreters(purpose, codes)
+            in_interpreters(purpose, [f"rank = {at}\n{imports}{joining}" for at in range(count)])
         except BaseException:
             _end(purpose)
             raise

@@ -160,6 +160,33 @@ def test_the_interpreter_that_starts_with_torch_is_used_and_ends_with_the_gate(p
     assert not left_behind(project)
 
 
+SHARES_TORCH = """
+import os, psutil, torch
+from samplercheck.invariants import subject
+
+def note():
+    if os.environ.get("PYTHONHASHSEED") == "1":
+        os.makedirs(f"template-{psutil.Process().parents()[1].pid}/{os.getpid()}", exist_ok=True)
+
+@subject()
+def one(n):
+    return note() or range(n)
+
+@subject()
+def other(n):
+    return note() or range(n)
+"""
+
+
+def test_subjects_share_the_import_of_torch_and_not_an_interpreter(project):
+    project.write("lib.py", SHARES_TORCH)
+    done = project.samplercheck("check", "lib", "--jobs=2")
+    assert done.returncode == 0, done.stdout + done.stderr
+    (template,) = project.folder.glob("template-*")
+    assert len(list(template.iterdir())) == 2
+    assert not left_behind(project)
+
+
 def test_a_hang_that_a_plain_pass_does_not_meet_says_whose_calls_cause_it(project):
     text = """
     import threading

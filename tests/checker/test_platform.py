@@ -80,7 +80,7 @@ def between_two():
         "recv_object_list": lambda: dist.recv_object_list([None], 1),
     }
 
-from samplercheck.invariants.probe.collectives import NeedsRealRanks, join_guarded_group
+from samplercheck.invariants.probe.collectives import NeedsRealRanks, join_group
 
 def outcome(call):
     try:
@@ -88,9 +88,9 @@ def outcome(call):
     except NeedsRealRanks:
         return "stopped"
 
-join_guarded_group(0, 1)
+join_group(0, 1)
 alone = {name: outcome(kinds(1)[name]) for name in kinds(1)}
-join_guarded_group(0, 2)
+join_group(0, 2)
 dist.barrier()
 dist.monitored_barrier()
 together = {name: outcome(call) for name, call in (kinds(2) | between_two()).items()}

@@ -7,6 +7,7 @@ import pytest
 from outcomes import results
 
 from samplercheck.invariants import run
+from samplercheck.invariants.config.settings import Settings
 from samplercheck.invariants.probe import stopwatch
 from samplercheck.invariants.search.worker import diagnosis, ladder, search
 from samplercheck.invariants.survey import experiments
@@ -83,6 +84,12 @@ def test_an_experiment_that_hangs_is_reported(monkeypatch):
 
     monkeypatch.setattr(experiments, "SECONDS_FOR_A_CALL", 0.3)
     assert "some value of patience hung or ended it" in notes_of(run(waits, only="length"))
+
+
+def test_there_are_spare_jobs_only_where_nobody_has_chosen_their_number():
+    usual = Settings(jobs=2, spare_jobs=6)
+    assert usual.updated({"seed": 1, "jobs": None}).spare_jobs == 6
+    assert usual.updated({"jobs": 2}).updated({"seed": 1}).spare_jobs == 0
 
 
 def test_only_a_slow_subject_has_its_limits_shortened():
