@@ -1,16 +1,13 @@
 """`samplercheck audit` beside a plain loop over the same passes, each in one process at a time."""
 
-import os
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
-from .running import ROOT, CannotMeasure
+from .running import ROOT, CannotMeasure, timed
 
 FEW_ROWS = 10_000  # what either takes at this size is the interpreter's, and no row's
 LOOP = """
@@ -63,11 +60,6 @@ def _save_lengths(folder: Path, rows: int) -> None:
 
 
 def measured_run(arguments: list[str], folder: Path) -> tuple[float, float, int]:
-    """Seconds by the clock, seconds of CPU in all of its processes, and the peak bytes of its first."""
-    before = os.times()
-    began = time.monotonic()
-    done = subprocess.run([sys.executable, "-c", *arguments], cwd=folder, capture_output=True, text=True)
-    if done.returncode:
-        raise CannotMeasure(done.stdout + done.stderr)
-    cpu = sum(os.times()[2:4]) - sum(before[2:4])
-    return time.monotonic() - began, cpu, int(done.stdout.split()[-1]) * 1024
+    """Run code that prints its peak memory last. Give its seconds by the clock and of CPU, and that peak."""
+    wall, cpu, output = timed(["-c", *arguments], folder)
+    return wall, cpu, int(output.split()[-1]) * 1024

@@ -1,14 +1,12 @@
 """The whole gate on samplers, a stream, a loader and the reference, beside importing torch."""
 
 import json
-import os
-import subprocess
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
 
 from .peers.environments import python_with
+from .running import timed
 
 PIPELINES = Path(__file__).with_name("pipelines.py")
 CHECKS = {
@@ -20,26 +18,14 @@ CHECKS = {
 }
 
 
-def _cpu_of_children() -> float:
-    times = os.times()
-    return times.children_user + times.children_system
-
-
 def measure(runs: int) -> int:
     python = python_with("torch")
-    # An installed package has its bytecode, as torch does.
-    variables = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     with tempfile.TemporaryDirectory() as folder:
 
         def seconds(*arguments: str) -> tuple[float, float]:
-            """Give the time by the clock, and the CPU time of all processes, which load hardly changes."""
-            began, cpu = time.monotonic(), _cpu_of_children()
-            subprocess.run([python, *arguments], cwd=folder, env=variables, capture_output=True, check=True)
-            return time.monotonic() - began, _cpu_of_children() - cpu
+            return timed(list(arguments), Path(folder), python)[:2]
 
-        seconds(
-            "-c", "import torch, samplercheck.invariants.cli.commands, samplercheck.reference"
-        )  # fills the caches
+        seconds("-c", "import torch, samplercheck.invariants.cli.commands")  # this fills the caches
         print("| check | seconds | imports of torch | in CPU time | cases |\n| --- " + "| ---: " * 4 + "|")
         for name, target in CHECKS.items():
             gate = ("-m", "samplercheck.invariants", "check", target, "--json=report.json")

@@ -111,11 +111,5 @@ class _Turns(ast.NodeTransformer):
         return expression(f"{self.family[0]}[{self.family.index(node.id)}]")
 
     def visit_List(self, node: ast.List) -> ast.AST:
-        names, size = tuple(getattr(element, "id", "") for element in node.elts), len(self.family)
-        if names == self.family:
-            return expression(self.family[0])
-        at = next((at for at in range(len(names)) if names[at : at + size] == self.family), None)
-        self.generic_visit(node)
-        if at is not None:
-            node.elts[at : at + size] = [ast.Starred(expression(self.family[0]), ast.Load())]
-        return node
+        is_family = tuple(getattr(element, "id", "") for element in node.elts) == self.family
+        return expression(self.family[0]) if is_family else self.generic_visit(node)

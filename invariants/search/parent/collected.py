@@ -33,10 +33,15 @@ class Task:
     n_jobs: int = 0  # queued or running
     n_stalls: int = 0
     builds_on: frozenset[str] = frozenset()  # it waits for what the searches of these invariants find
+    is_large: bool = False  # it tries only large sizes
 
     @property
     def ids(self) -> frozenset[str]:
         return frozenset(invariant.id for invariant in self.group)
+
+    def is_told_of(self, other: "Task") -> bool:
+        """Say whether it is given another's findings. Those of large sizes do not bear on `lifecycle`."""
+        return not (other.is_large and "lifecycle" in self.ids)
 
 
 class Collected:

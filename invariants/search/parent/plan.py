@@ -147,7 +147,8 @@ class Plan(Collected):
     def _submit_later_ones(self) -> None:
         """Start each search that was waiting for others, as soon as those have ended."""
         for later in list(self._later):
-            if not any(task.n_jobs and (not task.group or later.builds_on & task.ids) for task in self.tasks):
+            running = (task for task in self.tasks if task.n_jobs and later.is_told_of(task))
+            if not any(not task.group or later.builds_on & task.ids for task in running):
                 self._later.remove(later)
                 self.submit(later, is_urgent=True)
 
@@ -305,14 +306,15 @@ class Plan(Collected):
         if how is PINNED and self.pin:
             return Task(group, partial(replay_pin, group, self.pin))
         self._seconds_planned += usual_seconds(group, how, self.binding)
-        return Task(group, partial(search, group, how, self._saved))
+        return Task(group, partial(search, group, how, self._saved), is_large=how is LARGE)
 
     def _work(self, task: Task, journal: Journal, send: Send) -> None:
         assert self.survey
         survey, real_ranks = self.survey, task.real_ranks
         # An invariant's own search gives its smallest case, so it looks for a known fault again.
         own = frozenset() if task.builds_on & task.ids else task.ids
-        found = {earlier.key for earlier in self.findings if earlier.invariant not in own}
+        found = {key for other in filter(task.is_told_of, self.tasks) for key in other.findings}
+        found = {key for key in found if key[0] not in own}
         failed = frozenset(invariant for invariant, _ in found)
         setup = survey.setup(self.binding, journal, real_ranks=real_ranks, failed=failed)
         runner = Runner(setup, self.settings, frozenset(INVARIANTS.keys() - self.inapplicable.keys()))
