@@ -62,11 +62,10 @@ def _constants() -> tuple[Any, Any] | None:
         return None
 
 
-def settings(examples: int, steps: int = 1, shrink: bool = False) -> hypothesis.settings:
+def settings(examples: int, shrink: bool = False) -> hypothesis.settings:
     """Give every setting explicitly, since the defaults change under CI=true and with users' profiles."""
     return hypothesis.settings(
         max_examples=examples,
-        stateful_step_count=steps,
         phases=[Phase.generate, Phase.shrink] if shrink else [Phase.generate],
         database=None,
         deadline=None,

@@ -1,25 +1,16 @@
-"""Sequences of operations for `lifecycle`: seeded ones for the grid, and a Hypothesis state machine.
+"""Sequences of operations for `lifecycle`.
 
-Neither looks at the sampler, so a sequence is plain data that can be shrunk, saved and replayed.
+They are drawn without a look at the sampler, so each is plain data that can be shrunk, saved and replayed.
 An operation's number picks an open pass, an epoch, a mask or a seed.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import accumulate
 from random import Random
 
-import hypothesis
 from hypothesis import strategies as st
-from hypothesis.stateful import (
-    RuleBasedStateMachine,
-    initialize,
-    precondition,
-    rule,
-    run_state_machine_as_test,
-)
 
 from .case import Operation
-from .generated import settings
 from .searches import MOST_OPEN
 from .space import OPERATIONS, Recipe
 
@@ -27,6 +18,8 @@ ENDINGS = ("finish", "close", "drop")
 ON_A_PASS = ("step", "resume", *ENDINGS)
 ON_THE_SAMPLER = ("length", "move", "set_epoch", "reseed", "copy", "wrap")
 NAMES = ("open", *ON_A_PASS, *ON_THE_SAMPLER)
+FEW_KINDS = 3  # at a time: a fault needs certain operations close together, and the others dilute them
+SHORT = 30  # operations, in half of the sequences of `fuzz`, since many short ones find more than a long one
 
 
 def most_open(operations: Iterable[Operation]) -> int:
@@ -34,11 +27,12 @@ def most_open(operations: Iterable[Operation]) -> int:
     return max(accumulate(changes, lambda n_open, change: max(0, n_open + change), initial=0))
 
 
-def seeded_sequence(rng: Random, idle: set[str], longest: int = 14) -> list[Operation]:
+def seeded_sequence(
+    rng: Random, idle: set[str], longest: int = 14, most_kinds: int = FEW_KINDS
+) -> list[Operation]:
     """Draw a sequence of operations, without the `idle` ones, which do nothing on this subject."""
-    # A few kinds at a time: a fault needs certain operations close together, and the others dilute them.
     useful = [name for name in NAMES if name not in {"open", *ENDINGS, *idle}]
-    kinds = rng.sample(useful, rng.randint(1, min(3, len(useful))))
+    kinds = rng.sample(useful, rng.randint(1, min(most_kinds, len(useful))))
     endings, n_open, operations = rng.sample(ENDINGS, rng.randint(1, 2)), 0, []
     for _ in range(rng.randint(4, longest)):
         # The more passes are open, the sooner one ends, since much can happen only between passes.
@@ -49,40 +43,13 @@ def seeded_sequence(rng: Random, idle: set[str], longest: int = 14) -> list[Oper
     return operations
 
 
-def explore(
-    bases: st.SearchStrategy[Recipe], seed: int, examples: int, steps: int, visit: Callable[[Recipe], None]
-) -> None:
-    number = st.integers(0, 3)
+def with_sequences(
+    bases: st.SearchStrategy[Recipe], idle: set[str], longest: int
+) -> st.SearchStrategy[Recipe]:
+    """Give each base a sequence, which may be longer and have more kinds than those of the grid."""
 
-    class Lifecycle(RuleBasedStateMachine):
-        def __init__(self) -> None:
-            super().__init__()
-            self.base: Recipe | None = None
-            self.operations: list[Operation] = []
-            self.n_open = 0
+    def joined(base: Recipe, rng: Random) -> Recipe:
+        length, most_kinds = rng.choice([min(SHORT, longest), longest]), rng.choice([FEW_KINDS, len(NAMES)])
+        return base | {OPERATIONS: seeded_sequence(rng, idle, length, most_kinds)}
 
-        @initialize(base=bases)
-        def configure(self, base: Recipe) -> None:
-            self.base = base
-
-        @rule()
-        def open(self) -> None:
-            self.operations.append(("open", 0))
-            self.n_open = min(self.n_open + 1, MOST_OPEN)
-
-        def teardown(self) -> None:
-            if self.base is not None:
-                visit(self.base | {OPERATIONS: self.operations})
-
-    # One rule for each kind, since Hypothesis switches whole rules off to make long runs of the others.
-    for name in (*ON_A_PASS, *ON_THE_SAMPLER):
-
-        def operate(self: Lifecycle, argument: int, name: str = name) -> None:
-            self.operations.append((name, argument))
-            self.n_open -= name in ENDINGS
-
-        operate.__name__ = name
-        step = rule(argument=number)(operate)
-        setattr(Lifecycle, name, precondition(lambda self: self.n_open)(step) if name in ON_A_PASS else step)
-
-    run_state_machine_as_test(hypothesis.seed(seed)(Lifecycle), settings=settings(examples, steps))
+    return st.builds(joined, bases, st.randoms(use_true_random=True))

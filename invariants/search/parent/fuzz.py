@@ -7,13 +7,11 @@ from itertools import cycle, product
 from pathlib import Path
 from random import Random
 
-from ...cases import generated, sequences
+from ...cases import generated
 from ...cases.searches import OF_USERS, RESUMED, SCENARIO, SEQUENCES
-from ...cases.space import OPERATIONS
 from ...config.settings import Settings
 from ...errors import WarningNote
 from ...probe.stopwatch import Stopwatch
-from ...scenarios.lifecycle import idle_operations
 from ...scenarios.registry import Invariant
 from ...stored import saved
 from ...subjects.targets import Target
@@ -27,7 +25,7 @@ from .plan import Plan, of_one_pass
 KINDS_OF_ROUNDS = ("passes", "sequences", "passes", "scenarios")  # which take turns
 SECONDS_A_ROUND = 3  # each round is a new process, so memory stays flat
 SECONDS_OF_GRACE = 15  # for shrinking what was found at the last moment
-SHARE_OF_SEEDED = 0.6  # of the rounds of sequences: seeded ones are cheaper than those of Hypothesis
+EXAMPLES = {"passes": 100_000, "sequences": 100_000, "scenarios": 60}  # at most, in a round
 
 
 def fuzz(targets: list[Target], settings: Settings, seconds: float, watch: Watch = lambda _: None) -> Gate:
@@ -79,16 +77,9 @@ def _round(kind: str, group: list[Invariant], found: list[Finding], seed: int, t
         def is_enough(watch: Stopwatch = watch, share: float = share) -> bool:
             return watch.seconds > share
 
-        wide = partial(explorer, trials, invariants[0].search, generated.WIDE, rng.getrandbits(48))
-        if kind == "passes":
-            trials.generate(invariants, wide(100_000), is_enough, generated.mostly_fresh(trials.space, rng))
-        elif kind == "sequences" and rng.random() < SHARE_OF_SEEDED:
-            while not is_enough() and not trials.is_over(invariants):
-                longest = rng.choice([30, generated.WIDE.operations])
-                operations = sequences.seeded_sequence(rng, idle_operations(trials.setup), longest)
-                trials.visit(invariants, rng.choice(trials.grid) | {OPERATIONS: operations})
-        else:
-            trials.generate(invariants, wide(60), is_enough)
+        explore = explorer(trials, invariants[0].search, generated.WIDE, rng.getrandbits(48), EXAMPLES[kind])
+        is_wanted = generated.mostly_fresh(trials.space, rng) if kind == "passes" else lambda _: True
+        trials.generate(invariants, explore, is_enough, is_wanted)
 
 
 def _fold_rounds(plan: Plan) -> None:

@@ -113,12 +113,11 @@ def _sequences(trials: Trials, rng: Random) -> Iterator[Recipe]:
 
 
 def explorer(trials: Trials, how: Search, reach: generated.Reach, seed: int, examples: int) -> Explore:
-    space = trials.space
-    if not how.sequences:
-        return partial(generated.explore, generated.recipes(space, reach), seed, examples)
-    small = st.sampled_from(smallest_first(space, trials.grid[:BASES_OF_SEQUENCES]))
-    bases = small | generated.recipes(space, generated.MODEST)
-    return partial(sequences.explore, bases, seed, examples, reach.operations)
+    recipes = generated.recipes(trials.space, generated.MODEST if how.sequences else reach)
+    if how.sequences:
+        small = st.sampled_from(smallest_first(trials.space, trials.grid[:BASES_OF_SEQUENCES]))
+        recipes = sequences.with_sequences(small | recipes, idle_operations(trials.setup), reach.operations)
+    return partial(generated.explore, recipes, seed, examples)
 
 
 class Stages:
