@@ -11,11 +11,12 @@ class _Shards:
         self._rank, self._seed, self._passes = rank, seed, 0
 
     def __len__(self) -> int:
-        return -(-len(range(self._rank, self.n, self.world_size)) // self.batch_size)
+        return -(-self.n // (self.world_size * self.batch_size))
 
     def __iter__(self) -> Iterator[list[int]]:
         self._passes += 1
         order = np.random.default_rng([self._seed, self._passes]).permutation(self.n)
+        order = np.resize(order, self.n + -self.n % self.world_size)  # padded, for equal steps
         rows = order[self._rank :: self.world_size].tolist()
         if self.loses_a_row():
             rows = rows[1:]
