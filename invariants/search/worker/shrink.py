@@ -92,6 +92,10 @@ def _stretches(length: int) -> Iterator[tuple[int, int]]:
 
 def _fewer_operations(recipe: Recipe) -> Iterator[Recipe]:
     operations = list(recipe.get(OPERATIONS, ()))
+    if any(number for _, number in operations):
+        yield recipe | {OPERATIONS: [(name, 0) for name, _ in operations]}
+    for kind in dict.fromkeys(name for name, _ in operations):
+        yield recipe | {OPERATIONS: [(name, number) for name, number in operations if name != kind]}
     for start, stop in _stretches(len(operations)):
         yield recipe | {OPERATIONS: operations[:start] + operations[stop:]}
     for at, (name, number) in enumerate(operations):
