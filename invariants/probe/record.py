@@ -10,8 +10,8 @@ from typing import Any
 
 from ..cases.case import Case
 from ..errors import OWN_FOLDER
+from ..runtime.interpreters import FailedElsewhere
 from ..runtime.passes import attempt
-from ..runtime.processes import FailedElsewhere
 from ..runtime.refusals import Refused
 from .collectives import NEEDS_REAL_RANKS, NeedsRealRanks, may_be_of_the_simulation
 from .journal import Journal
@@ -56,12 +56,8 @@ class Crash(BaseException):
     def frames(self) -> list[traceback.FrameSummary]:
         """Give the sampler's frames, without the checker's."""
         frames = traceback.extract_tb(self.error.__traceback__)
-        own = (OWN_FOLDER, "<recorded>")
-        return [
-            frame
-            for frame in frames
-            if not frame.filename.startswith(own) and "contextlib" not in frame.filename
-        ]
+        files = (frame for frame in frames if not frame.filename.startswith((OWN_FOLDER, "<recorded>")))
+        return [frame for frame in files if "contextlib" not in frame.filename]
 
     @property
     def shown_frames(self) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ import os
 import re
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from enum import EnumType
 from functools import cache, lru_cache
@@ -20,6 +20,7 @@ from typing import Any
 
 from ..roles.withheld import IN_SCRIPTS, withheld
 from ..runtime.launchers import exporting
+from ..scripts.names import merged_imports, remove_annotations
 from ..subjects.binding import Binding
 from ..subjects.declaration import MARK, Subject, declared, factory_name, public_module
 from ..subjects.imports import file_of, import_root, is_installed, module_files
@@ -40,12 +41,8 @@ def references(binding: Binding) -> Iterator[tuple[str, Any, Subject, str]]:
                 yield f"promised_{name}", promise, level.subject, f".promises.{name}"
         for parameter in level.parameters:
             if isinstance(parameter.options, list):
-                yield (
-                    f"{parameter.key}_options",
-                    parameter.options,
-                    level.subject,
-                    f".promises.params[{parameter.name!r}]",
-                )
+                way = f".promises.params[{parameter.name!r}]"
+                yield f"{parameter.key}_options", parameter.options, level.subject, way
 
 
 def import_lines(binding: Binding, code: str, home: Path | None = None) -> list[str]:
@@ -68,7 +65,7 @@ def import_lines(binding: Binding, code: str, home: Path | None = None) -> list[
         *(imports.path_lines(home) if home else ()),
         *([IN_SCRIPTS] if is_withheld else ()),
         *(_as_a_rank(binding) if home and binding.learned.modules else ()),
-        *_merged(lines.values()),
+        *merged_imports(lines.values()),
     ]
 
 
@@ -99,26 +96,11 @@ def definition_of(function: Any, name: str) -> str:
 @cache
 def _definition(function: Any, name: str) -> str | None:
     imports = _Imports()
-    if (
-        (text := imports.by_source(function, name))
-        and not imports.folders
-        and text.count("\n") < LONGEST_CARRIED
-    ):
+    text = imports.by_source(function, name)
+    if text and not imports.folders and text.count("\n") < LONGEST_CARRIED:
         return text
     text = imports.by_own_name(function, name) or text
     return text and "\n".join([*imports.path_lines(Path.cwd() / ".samplercheck"), text])
-
-
-def _merged(lines: Iterable[str]) -> list[str]:
-    """Merge the imports that come from one module into one line."""
-    names: dict[str, list[str]] = {}
-    others = []
-    for line in lines:
-        if found := re.fullmatch(r"from (\S+) import (.+)", line):
-            names.setdefault(found[1], []).append(found[2])
-        else:
-            others.append(line)
-    return [*(f"from {module} import {', '.join(imported)}" for module, imported in names.items()), *others]
 
 
 def _left_to_fill_in(value: Any, name: str) -> str:
@@ -133,7 +115,12 @@ class _Imports:
     """Each method names an object in a script in one way, and gives its lines, or None if it cannot."""
 
     def __init__(self) -> None:
-        self.folders: list[Path] = []  # that those lines need on the path
+        self.roots: list[Path] = []  # the folders that those lines import from
+
+    @property
+    def folders(self) -> list[Path]:
+        """List the roots that a script must add to its path."""
+        return list(filter(_is_off_the_path, self.roots))
 
     def by_own_name(self, value: Any, name: str) -> str | None:
         module, own_name = sys.modules.get(public_module(value)), factory_name(value)
@@ -142,7 +129,7 @@ class _Imports:
         return self._fetch(module, own_name, name) if is_it else None
 
     def through(self, subject: Subject, way: str, value: Any, name: str) -> str | None:
-        """Reach it through the subject that declares it. A promise given to `check` is not held there."""
+        """Reach a value through the subject that declares it. A promise given to `check` is not there."""
         promises = subject.origin.promises
         held = (subject.factory, promises.rows, promises.batches, *promises.params.values())
         if not subject.variable or not any(candidate is value for candidate in held):
@@ -159,15 +146,10 @@ class _Imports:
 
     def by_any_name(self, value: Any, name: str) -> str | None:
         """Import a lambda or a local class from any module of the user's that has a name for it."""
-        for module in (
-            sys.modules[module_name] for module_name, file in module_files() if not is_installed(file)
-        ):
+        for module in (sys.modules[own] for own, file in module_files() if not is_installed(file)):
             for attribute, candidate in list(vars(module).items()):
-                if (
-                    candidate is value
-                    and attribute.isidentifier()
-                    and (line := self._fetch(module, attribute, name))
-                ):
+                is_its_name = candidate is value and attribute.isidentifier()
+                if is_its_name and (line := self._fetch(module, attribute, name)):
                     return line
         return None
 
@@ -188,7 +170,7 @@ class _Imports:
                 lines.append(line)
             else:
                 return None
-        lines = _merged(lines)
+        lines = merged_imports(lines)
         if isinstance(node, ast.Lambda):
             return "\n".join([*lines, f"{name} = {ast.unparse(node)}"])
         node.name = name
@@ -220,14 +202,12 @@ class _Imports:
         return f"from {module.__name__} import {attribute}" + (f" as {name}" if name != attribute else "")
 
     def _add_root(self, module: ModuleType) -> None:
-        if (file := file_of(module)) and _is_off_the_path(
-            root := import_root(module.__name__) or file.parent
-        ):
-            self.folders.append(root)
+        if file := file_of(module):
+            self.roots.append(import_root(module.__name__) or file.parent)
 
 
 def _node_of(function: FunctionType) -> ast.FunctionDef | ast.Lambda | None:
-    """Give its source without annotations, where that alone makes the same function."""
+    """Give a function's source without annotations, where that alone makes the same function."""
     code = function.__code__
     try:
         tree = ast.parse("".join(linecache.getlines(code.co_filename)))
@@ -242,24 +222,18 @@ def _node_of(function: FunctionType) -> ast.FunctionDef | ast.Lambda | None:
     if len(nodes) != 1:
         return None
     (node,) = nodes
-    if not all(
-        isinstance(default, ast.Constant | None) for default in (*node.args.defaults, *node.args.kw_defaults)
-    ):
+    defaults = (*node.args.defaults, *node.args.kw_defaults)
+    if not all(isinstance(default, ast.Constant | None) for default in defaults):
         return None
-    for part in ast.walk(node):
-        if isinstance(part, ast.arg):
-            part.annotation = None
-        elif isinstance(part, ast.FunctionDef):
-            part.returns = None
+    remove_annotations(node)
     return node
 
 
 def _names_from_outside(node: ast.AST) -> set[str]:
     names = [part for part in ast.walk(node) if isinstance(part, ast.Name)]
     own = {variable.id for variable in names if not isinstance(variable.ctx, ast.Load)}
-    return (
-        {variable.id for variable in names} - own - {e.arg for e in ast.walk(node) if isinstance(e, ast.arg)}
-    )
+    own |= {part.arg for part in ast.walk(node) if isinstance(part, ast.arg)}
+    return {variable.id for variable in names} - own
 
 
 def _is_off_the_path(folder: Path) -> bool:

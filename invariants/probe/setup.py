@@ -1,6 +1,7 @@
 """What the probes of one subject share within a worker."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,7 @@ from weakref import WeakKeyDictionary
 from ..cases.case import Case
 from ..errors import blamed
 from ..roles.withheld import fill_in
-from ..runtime import workers
+from ..runtime.workers import SimulatedLoader, SimulatedStatefulLoader
 from ..stored.pins import Pin
 from ..subjects.binding import Binding
 from .journal import Journal
@@ -48,24 +49,36 @@ class Setup:
         if self.binding.example:
             self.binding.example.forget_copies()
 
+    def forget_passes(self) -> None:
+        """Make the next invariant run its case anew, and not read the passes that another has made."""
+        self.memo["observed case"] = None
+
+    def use_real_workers(self, are_real: bool) -> None:
+        self.real_workers = are_real
+        self.forget_passes()
+        self.looks.clear()
+        vars(self).pop("names", None)
+
+    @contextmanager
+    def in_real_workers(self) -> Iterator[None]:
+        were_real = self.real_workers
+        self.use_real_workers(True)
+        try:
+            yield
+        finally:
+            self.use_real_workers(were_real)
+
     @cached_property
     def names(self) -> dict[str, Any]:
-        simulated = {
-            "DataLoader": workers.SimulatedLoader,
-            "StatefulDataLoader": workers.SimulatedStatefulLoader,
-        }
+        """Give the names that every record begins with."""
         if self.binding.example:
             self.binding.example.offer_copies()
-        is_real = self.real_workers or self.binding.learned.real_workers
-        return {
-            "__builtins__": namespace(),
-            "fill_in": fill_in,
-            "take": paced_take(self.journal),
-            **({} if is_real else simulated),
-        } | {
-            name: _blaming(name, value) if name.startswith("promised_") else value
-            for name, value, *_ in references(self.binding)
-        }
+        names = {"__builtins__": namespace(), "fill_in": fill_in, "take": paced_take(self.journal)}
+        if not (self.real_workers or self.binding.learned.real_workers):
+            names |= {"DataLoader": SimulatedLoader, "StatefulDataLoader": SimulatedStatefulLoader}
+        for name, value, *_ in references(self.binding):
+            names[name] = _blaming(name, value) if name.startswith("promised_") else value
+        return names
 
 
 def _blaming(name: str, promise: Callable[..., Any]) -> Callable[..., Any]:

@@ -91,12 +91,12 @@ class Pool:
     def __init__(self, settings: Settings) -> None:
         require_fork()
         self.settings = settings
-        self.queue = deque[Job]()
+        self.queue, self.width = deque[Job](), settings.jobs  # so many run at once
         self._workers: list[_Worker] = []
 
     @property
     def has_room(self) -> bool:
-        return len(self._workers) + len(self.queue) < self.settings.jobs
+        return len(self._workers) + len(self.queue) < self.width
 
     @cached_property
     def _runtimes(self) -> list[Any]:
@@ -109,7 +109,7 @@ class Pool:
         with tempfile.TemporaryDirectory(prefix="samplercheck-", ignore_cleanup_errors=True) as scratch:
             try:
                 while (self.queue or self._workers) and time.monotonic() < until:
-                    while self.queue and len(self._workers) < self.settings.jobs:
+                    while self.queue and len(self._workers) < self.width:
                         if (job := self.queue.popleft()).is_wanted():
                             self._start(job, scratch)
                         else:
@@ -153,10 +153,9 @@ class Pool:
                     self._deliver(worker, message)
         if not (worker.end or status is not None or worker.is_overdue() or worker.is_crowded()):
             return
-        # A loop that never ends would be running.
-        waits = (
-            worker.journal.builds_on_ranks and not worker.end and status is None and _is_asleep(worker.pid)
-        )
+        # One that waits for other ranks is asleep, where a loop that never ends would be running.
+        is_overdue = not worker.end and status is None
+        waits = is_overdue and worker.journal.builds_on_ranks and _is_asleep(worker.pid)
         self._stop(worker)
         cause = worker.end.cause if worker.end else self._cause(status)
         worker.job.end(Stall(*cause, *worker.journal.read(), waits) if isinstance(cause, tuple) else cause)

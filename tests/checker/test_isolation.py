@@ -152,11 +152,38 @@ def test_the_interpreter_that_starts_with_torch_is_used_and_ends_with_the_gate(p
     while not (ran := list(project.folder.glob("ran-in-*"))):
         assert gate.poll() is None, gate.communicate()
         time.sleep(0.05)
-    assert (
-        psutil.Process(int(ran[0].name.removeprefix("ran-in-"))).ppid() == gate.pid
-    )  # and no worker's child
+    interpreter = psutil.Process(int(ran[0].name.removeprefix("ran-in-")))
+    template = interpreter.parents()[1]
+    assert (template.ppid(), template.cmdline()) == (gate.pid, interpreter.cmdline())  # and no worker's
     gate.kill()
     gate.communicate()
+    assert not left_behind(project)
+
+
+SHARES_TORCH = """
+import os, psutil, torch
+from samplercheck.invariants import subject
+
+def note():
+    if os.environ.get("PYTHONHASHSEED") == "1":
+        os.makedirs(f"template-{psutil.Process().parents()[1].pid}/{os.getpid()}", exist_ok=True)
+
+@subject()
+def one(n):
+    return note() or range(n)
+
+@subject()
+def other(n):
+    return note() or range(n)
+"""
+
+
+def test_subjects_share_the_import_of_torch_and_not_an_interpreter(project):
+    project.write("lib.py", SHARES_TORCH)
+    done = project.samplercheck("check", "lib", "--jobs=2")
+    assert done.returncode == 0, done.stdout + done.stderr
+    (template,) = project.folder.glob("template-*")
+    assert len(list(template.iterdir())) == 2
     assert not left_behind(project)
 
 

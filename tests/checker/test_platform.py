@@ -80,7 +80,7 @@ def between_two():
         "recv_object_list": lambda: dist.recv_object_list([None], 1),
     }
 
-from samplercheck.invariants.probe.collectives import NeedsRealRanks, join_guarded_group
+from samplercheck.invariants.probe.collectives import NeedsRealRanks, join_group
 
 def outcome(call):
     try:
@@ -88,9 +88,9 @@ def outcome(call):
     except NeedsRealRanks:
         return "stopped"
 
-join_guarded_group(0, 1)
+join_group(0, 1)
 alone = {name: outcome(kinds(1)[name]) for name in kinds(1)}
-join_guarded_group(0, 2)
+join_group(0, 2)
 dist.barrier()
 dist.monitored_barrier()
 together = {name: outcome(call) for name, call in (kinds(2) | between_two()).items()}
@@ -182,10 +182,10 @@ def test_a_death_is_seen_without_what_macos_lacks(project, monkeypatch):
 
 
 def test_a_search_that_stalls_again_and_again_is_given_up(project, monkeypatch):
-    def work(assignment, journal, send):
+    def work(runner, *_):
         with open("attempts", "a") as attempts:
             attempts.write("x")
-        journal.begin("completes", Config({"n": 3}), {"n": 3})  # a size that is avoided from then on
+        runner.setup.journal.begin("completes", Config({"n": 3}), {"n": 3})  # a size that is then avoided
         os._exit(3)
 
     monkeypatch.setattr(plan, "Trials", work)

@@ -1,13 +1,14 @@
 """Scripts, from recorded lines that are written out here, and for subjects unlike the planted ones."""
 
 import ast
+import re
 
 import pytest
 from outcomes import results
 from scripts import assert_short_and_plain, run_script
 
-from samplercheck.invariants import run
-from samplercheck.invariants.runtime import inputs, passes
+from samplercheck.invariants import check, run
+from samplercheck.invariants.runtime import inputs, passes, streams
 from samplercheck.invariants.scripts.definitions import definitions_for
 from samplercheck.invariants.scripts.frames import source
 from samplercheck.invariants.scripts.layout import laid_out
@@ -50,7 +51,7 @@ def test_a_call_on_another_pass_of_the_sampler_stays():
 def test_ranks_become_a_loop():
     every = ", ".join(f"steps_{2 * rank + 2}" for rank in range(64))
     lines = [*(line for rank in range(64) for line in of_rank(rank)), f"assert steps_6 in [{every}]"]
-    assert source(with_loops(ast.parse("\n".join(lines)).body, set())).split("\n") == [
+    assert source(with_loops(ast.parse("\n".join(lines)).body, 64)).split("\n") == [
         "steps_2 = []",
         "for rank in range(64):",
         "    seed_globals(7 + 1000 * rank)",
@@ -66,14 +67,14 @@ def test_ranks_become_a_loop():
 @pytest.mark.parametrize(
     "code",
     [
-        "f(1)\nf(2)\nf(4)",
-        "pass_1 = iter(s)\npass_2 = iter(s)\npass_3 = iter(s)",
-        "a_1 = f(0)\na_2 = g(a_1)\na_3 = g(a_2)\na_4 = g(a_3)",
-        "f('1')\nf('2')\nf('3')",
+        "sampler_1 = S(0, 3, 1)\nsampler_2 = S(1, 3, 2)\nsampler_3 = S(2, 3, 4)",
+        "sampler_1 = S(5, 3)\nsampler_2 = S(6, 3)\nsampler_3 = S(7, 3)",
+        "sampler_2 = S(0, 3, sampler_1)\nsampler_3 = S(1, 3, sampler_2)\nsampler_4 = S(2, 3, sampler_3)",
+        "sampler_1 = S(0, 3, 'a')\nsampler_2 = S(1, 3, 'b')\nsampler_3 = S(2, 3, 'c')",
     ],
 )
 def test_lines_that_only_look_alike_do_not(code):
-    assert source(with_loops(ast.parse(code).body, set())) == code
+    assert source(with_loops(ast.parse(code).body, 3)) == code
 
 
 def test_a_script_that_is_folded_does_the_same():
@@ -91,7 +92,7 @@ def test_a_script_that_is_folded_does_the_same():
     [
         "chances([1, 3])",
         "sources([2, 1, 3])",
-        "[list(each := stream_of([4, 5], is_split=True)), len(each)]",
+        "[list(each := StandInStream([4, 5], is_split=True)), len(each)]",
         "[list(each := categorical([2, 0, 2])), list(each.categories)]",
         "[len(it := StandIn(7, seed=3)), take(iter(it)), take(iter(it)), it.set_epoch(1), take(iter(it))]",
         "[take(iter(StandIn(7, batch_size=2, drop_last=each))) for each in (False, True)]",
@@ -111,7 +112,7 @@ def test_a_plain_spelling_gives_what_the_runtime_does(expression):
     exec(
         "\n".join([*(IMPORTS[each] for each in used(ast.parse(plain)) & IMPORTS.keys()), plain]), names := {}
     )
-    assert names["result"] == eval(expression, vars(passes) | vars(inputs))
+    assert names["result"] == eval(expression, vars(passes) | vars(inputs) | vars(streams))
 
 
 SUBJECTS = """
@@ -184,3 +185,26 @@ def test_a_script_is_short_and_shows_the_fault(project, name, invariant):
     on_fault, on_mended = run_script(script, "unseen"), run_script(script, "unseen", MENDED="1")
     assert on_fault.is_assertion, on_fault.output + script
     assert (on_mended.status, "refused" in on_mended.output) == (0, False), on_mended.output + script
+
+
+def test_factories_that_share_a_name_keep_their_own_scripts(project):
+    for module, first in (("one", 1), ("other", 2)):
+        project.write(f"{module}.py", f"def rows(n):\n    return range({first}, n)")
+    for target in ("one:rows", "other:rows", "one:rows"):
+        project.samplercheck("check", target, "--only=coverage")
+    scripts = {path.name: path.read_text() for path in (project.folder / ".samplercheck").glob("*.py")}
+    assert scripts.keys() == {"rows-coverage.py", "rows-coverage-2.py"}
+    assert "from one import" in scripts["rows-coverage.py"]
+    assert "from other import" in scripts["rows-coverage-2.py"]
+
+
+def test_so_do_those_whose_whole_names_are_alike(project):
+    def losing(first):
+        return lambda n: range(first, n) if n > first else range(n)
+
+    shown = []
+    for factories in ([losing(1), losing(2)], [losing(3)]):
+        with pytest.raises(AssertionError) as failure:
+            check(*factories, only="coverage")
+        shown += re.findall(r"reproduce +python (.*)", str(failure.value))
+    assert len(set(shown)) == len(shown) == 3

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 from ...cases.searches import PINNED
 from ...config.settings import Settings
@@ -33,12 +32,16 @@ class Task:
     finished: bool = False
     n_jobs: int = 0  # queued or running
     n_stalls: int = 0
-    interpreter: Any = None  # one that is started already
     builds_on: frozenset[str] = frozenset()  # it waits for what the searches of these invariants find
+    is_large: bool = False  # it tries only large sizes
 
     @property
     def ids(self) -> frozenset[str]:
         return frozenset(invariant.id for invariant in self.group)
+
+    def is_told_of(self, other: "Task") -> bool:
+        """Say whether it is given another's findings. Those of large sizes do not bear on `lifecycle`."""
+        return not (other.is_large and "lifecycle" in self.ids)
 
 
 class Collected:
@@ -122,10 +125,8 @@ class Collected:
             return Skipped("it meets a crash that another invariant reports")
         if self.examined and invariant.id in self.examined.answers:
             return self.examined.answers[invariant.id]
-        tally, finished = (
-            self.tally(invariant),
-            [task.finished for task in self.tasks if invariant in task.group],
-        )
+        tally = self.tally(invariant)
+        finished = [task.finished for task in self.tasks if invariant in task.group]
         if self.survey and (is_fuzzing or all(finished)):
             reason = self._why_no_case_counts(tally)
         else:

@@ -13,12 +13,12 @@ from typing import Any
 
 from ...cases.case import Case
 from ...cases.limits import refuse_real_data
-from ...cases.searches import APART, ELSEWHERE, IN_PROCESSES, LARGE, OBSERVED, PINNED, Search
+from ...cases.searches import APART, IN_PROCESSES, LARGE, OBSERVED, PINNED, Search
 from ...errors import CannotCheck
 from ...loops.examination import Examination
 from ...probe.collectives import NEEDS_REAL_RANKS
 from ...probe.journal import Journal
-from ...probe.placement import SECONDS_TO_START
+from ...probe.stopwatch import Stopwatch
 from ...runtime.accelerators import NEEDS_GPU, lacks_a_gpu
 from ...scenarios import needs
 from ...scenarios.lifecycle import BUILDS_ON
@@ -26,7 +26,6 @@ from ...scenarios.registry import INVARIANTS, Invariant
 from ...stored.guards import Guards
 from ...subjects.binding import bind
 from ...survey.survey import survey
-from .. import prestart
 from ..messages import (
     SEVERAL_RANKS,
     Counts,
@@ -42,9 +41,10 @@ from ..messages import (
 )
 from ..pool import Job, Pool, Send
 from ..worker.replaying import replay_pin
-from ..worker.search import FULL_PACE, pace, search, usual_seconds
+from ..worker.runner import Runner
+from ..worker.search import FULL_PACE, SLOW_START, pace, search, usual_seconds
 from ..worker.stalls import shrink_stall
-from ..worker.trials import Assignment, Trials
+from ..worker.trials import Trials
 from ..worker.usability import try_out
 from .collected import Collected, Task
 
@@ -100,12 +100,19 @@ class Plan(Collected):
         """Examine a subject that holds real data, and survey any other. This runs in a worker."""
         try:
             examined = self.examination.run(journal, send) if self.examination.may_hold_data else None
-            send(examined or survey(self.binding, self.settings, journal, self._avoided))
+            send(examined or self._surveyed(journal))
         except HoldsData as sign:
             sized = self.examination.with_size(bind(self.binding.subject, sign.learned), journal)
             if not (examined := sized.run(journal, send) if sized else None):
                 raise CannotCheck(f"{sign} ({sized.failure})") if sized and sized.failure else sign from None
             send(replace(examined, learned=sign.learned))
+
+    def _surveyed(self, journal: Journal) -> Survey | Finding:
+        watch = Stopwatch()
+        found = survey(self.binding, self.settings, journal, self._avoided)
+        if isinstance(found, Survey) and found.seconds_to_start > SLOW_START:
+            return replace(found, mostly_waits=watch.cpu_seconds < watch.seconds / 2)
+        return found
 
     def _queue(
         self, task: Task, work: Callable[[Journal, Send], None], retries: bool = True, is_urgent: bool = False
@@ -140,7 +147,8 @@ class Plan(Collected):
     def _submit_later_ones(self) -> None:
         """Start each search that was waiting for others, as soon as those have ended."""
         for later in list(self._later):
-            if not any(task.n_jobs and (not task.group or later.builds_on & task.ids) for task in self.tasks):
+            running = (task for task in self.tasks if task.n_jobs and later.is_told_of(task))
+            if not any(not task.group or later.builds_on & task.ids for task in running):
                 self._later.remove(later)
                 self.submit(later, is_urgent=True)
 
@@ -169,9 +177,8 @@ class Plan(Collected):
                 if message.needs_real_ranks:
                     self._start_real_ranks()
             case Finding():
-                self.binding = (
-                    bind(self.binding.subject, message.learned) if message.learned else self.binding
-                )
+                if message.learned:
+                    self.binding = bind(self.binding.subject, message.learned)
                 task.findings[message.key] = message
                 self._note_use_of_the_gpu([message])
                 self.on_finding(message)
@@ -251,6 +258,8 @@ class Plan(Collected):
         """Queue a search for each invariant that applies, and hold back those that build on others."""
         for name in survey.imports:
             importlib.import_module(name)
+        if survey.mostly_waits:
+            self.pool.width = self.settings.jobs + self.settings.spare_jobs
         for invariant in INVARIANTS.values():
             if reason := self._reason_to_skip(invariant):
                 self.inapplicable[invariant.id] = reason
@@ -258,15 +267,15 @@ class Plan(Collected):
         ids |= set(BUILDS_ON) - self.inapplicable.keys() if "lifecycle" in ids else set()
         running = [invariant for invariant in INVARIANTS.values() if invariant.id in ids]
         if has_shared := any(invariant.search.shared for invariant in running):
-            self.submit(self._task(_of_one_pass(running), OBSERVED))
-            self._hold_back(self._task(_of_one_pass(running), LARGE), "completes")
+            self.submit(self._task(of_one_pass(running), OBSERVED))
+            self._hold_back(self._task(of_one_pass(running), LARGE), "completes")
         if (self.settings.processes and has_shared) or SEVERAL_RANKS in self._avoided:
             self._start_real_ranks()
         if self.asked and not self.settings.replays:
             self._hold_back(Task(run=partial(try_out, INVARIANTS["completes"] in self.asked)), "completes")
         if "independent-draws" in ids and survey.offers.protocol.reads_data and survey.has_noise:
             self._watch_transforms()
-        for group in _scenario_groups(running, "num_workers" in self.binding.roles):
+        for group in _scenario_groups(running, "num_workers" in self.binding.roles, survey.mostly_waits):
             task = self._task(group, group[0].search)
             if group[0].id == "lifecycle":
                 self._hold_back(task, *BUILDS_ON)
@@ -278,16 +287,13 @@ class Plan(Collected):
 
     def _start_real_ranks(self) -> None:
         """Queue one job on real ranks, for the invariants that read a pass of every rank."""
-        if (
-            any(task.real_ranks for task in self.tasks)
-            or not self.survey
-            or "world_size" not in self.binding.roles
-        ):
+        has_started = any(task.real_ranks for task in self.tasks)
+        if has_started or not self.survey or "world_size" not in self.binding.roles:
             return
         if not find_spec("torch"):
             raise CannotCheck("--processes needs torch.distributed, but torch is not installed")
         asked = [invariant for invariant in self.asked if invariant.id not in self.inapplicable]
-        searches = [(_of_one_pass(asked), IN_PROCESSES)]
+        searches = [(of_one_pass(asked), IN_PROCESSES)]
         searches += [([invariant], APART) for invariant in asked if invariant.search is APART]
 
         def run(trials: Trials) -> None:
@@ -299,45 +305,43 @@ class Plan(Collected):
     def _task(self, group: list[Invariant], how: Search) -> Task:
         if how is PINNED and self.pin:
             return Task(group, partial(replay_pin, group, self.pin))
-        task = Task(group, partial(search, group, how, self._saved))
-        task.interpreter = prestart.claim() if how is ELSEWHERE else None
         self._seconds_planned += usual_seconds(group, how, self.binding)
-        return task
+        return Task(group, partial(search, group, how, self._saved), is_large=how is LARGE)
 
     def _work(self, task: Task, journal: Journal, send: Send) -> None:
         assert self.survey
-        applicable = frozenset(INVARIANTS.keys() - self.inapplicable.keys())
+        survey, real_ranks = self.survey, task.real_ranks
         # An invariant's own search gives its smallest case, so it looks for a known fault again.
         own = frozenset() if task.builds_on & task.ids else task.ids
-        found = frozenset(earlier.key for earlier in self.findings if earlier.invariant not in own)
-        assignment = Assignment(
-            self.binding,
-            self.survey,
-            self.settings,
-            applicable,
-            found,
-            self._avoided,
-            self.until,
-            task.real_ranks,
-            FULL_PACE if task.real_ranks else pace(self._seconds_planned, self.survey.seconds_to_start),
-        )
-        if task.interpreter:
-            journal.expect_progress(SECONDS_TO_START)
-            prestart.adopt(task.interpreter)
-        Trials(assignment, journal, send).run(task.run)
+        found = {key for other in filter(task.is_told_of, self.tasks) for key in other.findings}
+        found = {key for key in found if key[0] not in own}
+        failed = frozenset(invariant for invariant, _ in found)
+        setup = survey.setup(self.binding, journal, real_ranks=real_ranks, failed=failed)
+        runner = Runner(setup, self.settings, frozenset(INVARIANTS.keys() - self.inapplicable.keys()))
+        avoided = self._avoided - {SEVERAL_RANKS} if real_ranks else self._avoided
+        factor = FULL_PACE if real_ranks else pace(self._seconds_planned, survey.seconds_to_start)
+        trials = Trials(runner, survey, send, found, avoided, factor, self.until)
+        task.run(trials)
+        trials.report()
 
 
-def _of_one_pass(invariants: list[Invariant]) -> list[Invariant]:
+def of_one_pass(invariants: list[Invariant]) -> list[Invariant]:
     """Pick the invariants that read the same passes. `completes` always leads them, since it makes those."""
     completes = INVARIANTS["completes"]
     return [completes, *(other for other in invariants if other.search.shared and other is not completes)]
 
 
-def _scenario_groups(invariants: list[Invariant], has_workers: bool) -> list[list[Invariant]]:
-    """Group the other invariants into jobs. Short scenarios share one, or two where some start workers."""
+def _scenario_groups(invariants: list[Invariant], has_workers: bool, waits: bool) -> list[list[Invariant]]:
+    """Group the other invariants into jobs.
+
+    Short scenarios share one. Those that start workers have another, and so have those that `lifecycle`
+    waits for, where the subject leaves the cores idle.
+    """
     groups: dict[object, list[Invariant]] = {}
     for invariant in sorted(invariants, key=lambda one: (one.id != FIRST, one.id not in BUILDS_ON)):
-        if not invariant.search.shared:
-            key = (invariant.in_workers and has_workers) if invariant.search.together else invariant.id
+        if invariant.search.together:
+            key = invariant.in_workers and has_workers, invariant.id in BUILDS_ON and waits
             groups.setdefault(key, []).append(invariant)
+        elif not invariant.search.shared:
+            groups[invariant.id] = [invariant]
     return list(groups.values())

@@ -1,6 +1,7 @@
 """The order in which a group of invariants meets its cases, and the time that each stage may take."""
 
 import math
+import sys
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -25,14 +26,18 @@ from .diagnosis import MOST_REAL_RANKS
 from .replaying import replay_saved
 from .trials import Explore, Trials
 
+MORE_OF_INDICES = 2  # times the small cases of one pass, for a plain sampler, whose passes cost least
+# Each stage has its share of a search's time, so that a slow sampler still meets some cases of each kind.
+SMALL, RANDOM, TELLING, SPECIAL = 0.45, 0.2, 0.1, 0.35
 MOST_BATCHES = 5  # of cases, for a sampler that refuses most
 ENOUGH_ACCEPTED = 0.7  # of the cases that a stage wants, below which it tries another batch
 DRAWS_A_CASE = 3  # that Hypothesis may make, since the sampler or `assume=` turns some down
 SECONDS_IN_RESERVE = 4  # beside a search's own time, for long cases that run on past the end of their stage
-SECONDS_ORDINARY = 2
-ROWS_FOR_AN_OPEN_PASS = 3
+SECONDS_ORDINARY = 2  # for the cases of an ordinary size that may be left out
+ROWS_FOR_AN_OPEN_PASS = 3  # with fewer, a pass ends before anything can happen to it
+BASES_OF_SEQUENCES = 200  # the first of the grid, which cover every pair of options
 MANY_CASES = 10  # in workers; a search that has fewer spends none of them on tiny sizes
-SECONDS_IN_WORKERS = 4
+SECONDS_IN_WORKERS = 4  # for each invariant
 FEWEST_ORDINARY = 3  # cases, and as many again if there is time
 FULL_PACE = 1.6  # times the usual limits, which a sampler of ordinary speed never comes near
 SLOW_START = 0.003  # seconds to build a sampler and take its first items; a check does so thousands of times
@@ -66,7 +71,7 @@ def _seconds_in_workers(group: list[Invariant], how: Search, binding: Binding) -
 def search(group: list[Invariant], how: Search, saved: list[Saved], trials: Trials) -> None:
     """Try the saved cases, and then each stage in turn."""
     if how is LARGE:
-        trials.failed |= trials.runner.setup.failed
+        trials.failed |= trials.setup.failed
     for case in saved if how not in (IN_PROCESSES, LARGE) else ():
         replay_saved(group, how, case, trials)
     if not trials.runner.settings.replays:
@@ -74,27 +79,26 @@ def search(group: list[Invariant], how: Search, saved: list[Saved], trials: Tria
 
 
 def run_stages(trials: Trials, group: list[Invariant], how: Search) -> None:
-    space = trials.space
+    space, protocol = trials.space, trials.survey.offers.protocol
+    trials.may_simulate = protocol.has_workers and trials.start_method == "fork" and "torch" in sys.modules
     seed = space.seed * 2**32 + zlib.crc32(b"" if how.together else group[0].id.encode())
     rng = Random(seed)
-    # Each stage has its share of the time, so that a slow sampler still meets some cases of each kind.
     seconds = _seconds_alone(group, how) * (max(1, trials.pace) if how.keeps_its_time else trials.pace)
     stages, drawn = Stages(trials, group, how, seconds), trials.survey.drawn
-    stages.in_batches(_sequences(trials, rng) if how.sequences else trials.grid, how.small, seconds * 0.45)
-    stages.generated(seed, seconds * 0.2)
-    stages.in_batches(rng.sample(drawn, len(drawn)), how.drawn, seconds * 0.2)
+    is_cheap = how.shared and protocol.is_given_to_loaders and not trials.setup.real_ranks
+    n_small = how.small * (MORE_OF_INDICES if is_cheap else 1)
+    stages.in_batches(_sequences(trials, rng) if how.sequences else trials.grid, n_small, seconds * SMALL)
+    stages.generated(seed, seconds * RANDOM)
+    stages.in_batches(rng.sample(drawn, len(drawn)), how.drawn, seconds * RANDOM)
     # One case that is too close to call can use up a whole stage.
     for recipe in how.telling(space, Random(seed)):
-        stages.in_batches([recipe], 1, seconds * 0.1, how.shrinks_special)
+        stages.in_batches([recipe], 1, seconds * TELLING, how.shrinks_special)
     special = how.special(space, rng, MOST_BATCHES * how.n_special)
-    stages.in_batches(special, how.n_special, seconds * (0.35 if how.small else 1), how.shrinks_special)
+    stages.in_batches(special, how.n_special, seconds * (SPECIAL if how.small else 1), how.shrinks_special)
     if seconds := _seconds_in_workers(group, how, space.binding):
-        recipes = sized.with_workers(
-            space, rng, MOST_BATCHES * how.n_in_workers, has_room=how.n_in_workers < MANY_CASES
-        )
-        stages.in_batches(
-            recipes, how.n_in_workers, seconds * min(FULL_PACE, 2 * trials.pace), in_order=False
-        )
+        wanted, seconds = how.n_in_workers, seconds * min(FULL_PACE, 2 * trials.pace)
+        recipes = sized.with_workers(space, rng, MOST_BATCHES * wanted, has_room=wanted < MANY_CASES)
+        stages.in_batches(recipes, wanted, seconds, in_order=False)
     real_workers.decide(trials, group, how, rng)
     if how.ladder and space.sized and not space.binding.size_keys:
         stages.ordinary(rng)
@@ -104,18 +108,16 @@ def run_stages(trials: Trials, group: list[Invariant], how: Search) -> None:
 def _sequences(trials: Trials, rng: Random) -> Iterator[Recipe]:
     """Give each recipe of the grid a sequence of operations, and go round again where the grid is small."""
     bases = [recipe for recipe in trials.grid if trials.space.size(recipe) >= ROWS_FOR_AN_OPEN_PASS]
-    idle = idle_operations(trials.runner.setup)
+    idle = idle_operations(trials.setup)
     return (base | {OPERATIONS: sequences.seeded_sequence(rng, idle)} for base in cycle(bases or trials.grid))
 
 
 def explorer(trials: Trials, how: Search, reach: generated.Reach, seed: int, examples: int) -> Explore:
-    space = trials.space
-    if not how.sequences:
-        return partial(generated.explore, generated.recipes(space, reach), seed, examples)
-    bases = st.sampled_from(smallest_first(space, trials.grid[:200])) | generated.recipes(
-        space, generated.MODEST
-    )
-    return partial(sequences.explore, bases, seed, examples, reach.operations)
+    recipes = generated.recipes(trials.space, generated.MODEST if how.sequences else reach)
+    if how.sequences:
+        small = st.sampled_from(smallest_first(trials.space, trials.grid[:BASES_OF_SEQUENCES]))
+        recipes = sequences.with_sequences(small | recipes, idle_operations(trials.setup), reach.operations)
+    return partial(generated.explore, recipes, seed, examples)
 
 
 class Stages:
@@ -137,7 +139,7 @@ class Stages:
         trials, remaining, group, accepted = self.trials, iter(recipes), self.group, Counter[str]()
         if self.how.is_lifelike:
             remaining = filter(trials.space.case, remaining)
-        if trials.runner.setup.real_ranks:
+        if trials.setup.real_ranks:
             cases = ((trials.space.case(recipe), recipe) for recipe in remaining)
             remaining = (recipe for case, recipe in cases if case and 1 < case.world_size <= MOST_REAL_RANKS)
         with self._limited(seconds) as limit:
@@ -174,17 +176,17 @@ class Stages:
         # A slow sampler would never get past the smallest.
         if is_by_size and self.trials.survey.seconds_to_start <= SLOW_START:
             batch = smallest_first(self.trials.space, batch)
-        if self.trials.runner.setup.real_ranks:
+        if self.trials.setup.real_ranks:
             batch.sort(key=lambda recipe: str(recipe["world_size"]))  # a new group takes long to start
         return batch
 
     @contextmanager
     def _limited(self, seconds: float) -> Iterator[TimeLimit]:
-        with self.trials.runner.setup.journal.limited(seconds, max(0, self._reserve)) as limit:
+        with self.trials.setup.journal.limited(seconds, max(0, self._reserve)) as limit:
             yield limit
         self._reserve -= max(0, limit.seconds - limit.allowed)
 
     def _is_cut_short(self, limit: TimeLimit, group: list[Invariant]) -> bool:
         if is_up := limit.is_up:
-            self.trials.runner.setup.cut_short.update(invariant.id for invariant in group)
+            self.trials.setup.cut_short.update(invariant.id for invariant in group)
         return is_up
