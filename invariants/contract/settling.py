@@ -9,6 +9,7 @@ from ..cases.case import Case
 from ..cases.space import of_case
 from ..errors import spelled
 from ..roles import DRAWN_BY
+from ..subjects.binding import Binding
 from ..subjects.observed import Effect, Kind
 from ..subjects.parameters import Bound
 from ..subjects.promises import COVERAGES
@@ -30,25 +31,26 @@ def _settled(case: Case) -> Contract:
     acting, promises = list(acting_parameters(case)), case.binding.promises
     coverage, order = _coverage(case, acting), _order(case)
     is_sized = case.has("batch_size") and not case.binding.learned.has_packs  # a batch of packs counts packs
-    has_budget = case.has("budget") and case.has("lengths")
+    has_budget = case.has("budget") and lengths_of(case) is not None and not case.binding.learned.has_packs
+    # A wrapper may split the batches of the checker's own sampler, whose drop_last it does not know of.
+    may_split = not any(parameter.key == "drop_last" for parameter in case.binding.everywhere)
     batches = partial(_accepts, promises.batches, case) if callable(promises.batches) else promises.batches
     return Contract(
         coverage=coverage,
         tail=tail_of(case, acting),
         repeats=_repeats(case, acting),
         kept_lengths=_kept_lengths(case, acting),
+        left_out=_left_out(case),
         length=_length(case),
         draws=_draws(case),
         equal_steps=_equal_steps(case, acting, order),
         order=order,
         seeded=Term(case.seeding == "own", "assumed", _SEEDING[case.seeding]),
         batch_size=_given(case.batch_size, "batch_size") if is_sized else Term(None),
-        full_batches=_given(True, "drop_last") if case.drop_last else Term(False),
+        full_batches=_given(True, "drop_last") if case.drop_last and not may_split else Term(False),
         empty_batches=_empty_batches(case, acting),
-        larger_batches=_declared(True, "larger_batches") if promises.larger_batches else Term(False),
-        budget=_given(case.budget, "budget")
-        if has_budget and not case.binding.learned.has_packs
-        else Term(None),
+        larger_batches=_larger_batches(case),
+        budget=_given(case.budget, "budget") if has_budget else Term(None),
         batches=_declared(batches) if batches else Term(None),
         shares=_shares(case),
         cursor=_cursor(case),
@@ -60,6 +62,11 @@ _SEEDING = {
     "global": "it may draw from the global generators",
     "none": "its seed is left at None, which promises nothing",
 }
+
+
+def lengths_of(case: Case) -> list[float] | None:
+    """Give each row's length, be it an argument or found inside the objects of a real call."""
+    return case.lengths if case.has("lengths") else list(case.binding.observed.row_sizes) or None
 
 
 def acting_parameters(case: Case) -> Iterator[tuple[Bound, Any, Effect]]:
@@ -97,6 +104,11 @@ def _coverage(case: Case, acting: Acting) -> Term[str]:
         return draws
     caused = {effect.coverage_at(value): effect for _, value, effect in acting}
     if drawn := binding.observed.drawn:
+        # Under another batch size, it may draw more rows than there are.
+        sizes = binding.fixed_options.get("batch_size")
+        drawn = (
+            "any" if drawn == "subset" and isinstance(sizes, list) and case.batch_size != sizes[0] else drawn
+        )
         caused.setdefault(drawn, Effect(Kind.OTHER, "the call itself draws its rows"))
     if "any" in caused or ("subset" in caused and case.world_size * max(1, case.n_workers) > 1):
         # Each rank or worker may choose a part for itself.
@@ -137,13 +149,26 @@ def _why_it_draws(case: Case, acting: Acting) -> Term[str] | None:
     return None
 
 
+def is_in_order(case: Case) -> bool:
+    return bool(case.inner == "in order" or (case.has("shuffle") and not case.shuffle))
+
+
+def call_shuffles(binding: Binding) -> bool | None:
+    """Say what a real call sets `shuffle` to. It is None where there is no call, or no such switch."""
+    switches = binding.own_parameters("shuffle")
+    return bool(binding.called_with(switches[0])) if binding.example and switches else None
+
+
+def shuffles_only_if_told(binding: Binding) -> bool:
+    return any(switch.default is False for switch in binding.own_parameters("shuffle"))
+
+
 def _usual_coverage(case: Case) -> Term[str]:
     roles, is_partition = case.binding.roles, case.binding.observed.is_partition
     if case.drop_last or case.binding.learned.settings.get("drop_last"):
         return _given("dropped", "drop_last")
-    # With no shuffle, the same rows would be lost every time, and it may be for evaluation.
-    is_in_order = case.inner == "in order" or (case.has("shuffle") and not case.shuffle)
-    if case.binding.observed.drops_tail and not is_in_order:
+    # With no shuffle, the same rows are lost every time. That harms evaluation, which the call may rule out.
+    if case.binding.observed.drops_tail and (not is_in_order(case) or call_shuffles(case.binding)):
         return MOVING_TAIL
     if is_partition:
         is_open = case.world_size > 1 and "drop_last" not in roles  # nothing says how the ranks are evened
@@ -186,6 +211,23 @@ def _kept_lengths(case: Case, acting: Acting) -> Term[tuple[float, float] | None
     return term
 
 
+def _left_out(case: Case) -> Term[frozenset[int]]:
+    seen = case.binding.observed.left_out
+    if seen and case.binding.promises.leaves_out:
+        return Term(frozenset(seen.rows), "declared", "it declares leaves_out=True")
+    if seen and seen.pattern == "bounded":
+        return Term(frozenset(seen.rows), "observed", "they lie outside bounds that the call gives")
+    return Term(frozenset())
+
+
+def _larger_batches(case: Case) -> Term[bool]:
+    if case.binding.promises.larger_batches:
+        return _declared(True, "larger_batches")
+    if case.binding.observed.larger_batches:
+        return Term(True, "observed", "its batches exceed the batch size on one rank, and len() agrees")
+    return Term(False)
+
+
 def _length(case: Case) -> Term[str]:
     if case.binding.observed.is_endless:
         return Term("endless", "observed", "no pass of it ends")
@@ -194,6 +236,8 @@ def _length(case: Case) -> Term[str]:
 
 
 def _draws(case: Case) -> Term[int | None]:
+    if case.binding.observed.caps_draws and (case.num_samples or 0) > case.n_allowed:
+        return Term(None, "observed", "num_samples is the most that it yields")
     # A wrapper that promises no coverage need not yield as many rows as the sampler inside it.
     is_own = case.binding.own_parameters("num_samples") or case.binding.subject.promises.coverage not in (
         "any",
@@ -227,6 +271,8 @@ def _equal_steps(case: Case, acting: Acting, order: Term[str]) -> Term[Any]:
     for parameter, value, effect in acting:
         if value in effect.uneven and value != parameter.default:
             return Term(False, "observed", f"{parameter.path}={value} was seen to leave the ranks uneven")
+    if shuffles_only_if_told(case.binding) and call_shuffles(case.binding) is False:
+        return Term("unless exact", "observed", "it shuffles neither by default nor in its call")
     if order.value != "fixed" and not case.binding.observed.keeps_order:
         return Term(True, "observed", "it shuffles, as a sampler for training does")
     return Term("unless exact", order.source, "it does not shuffle, and so may be for evaluation")

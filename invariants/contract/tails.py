@@ -24,7 +24,9 @@ def tail_of(case: Case, acting: list[tuple[Bound, Any, Effect]]) -> Term[Tail]:
     groups = max(groups, case.binding.observed.n_tails)
     multiples = [(value, effect) for _, value, effect in acting if effect.kind is Kind.MULTIPLE]
     steps = prod(max(1, int(value)) for value, _ in multiples)
-    tail = Tail(groups, steps, case.setting("batch_size") or 0, _most_share(case, steps))
+    # The data of a call may come in wholes, such as volumes or videos, which a rank cannot split.
+    fills_shares = bool(case.binding.learned.n_rows) and not case.binding.promises.coverage
+    tail = Tail(groups, steps, case.setting("batch_size") or 0, _most_share(case, steps), fills_shares)
     if multiples:
         return Term(tail, "observed", multiples[0][1].because)
     if groups > 1:

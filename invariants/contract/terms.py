@@ -26,6 +26,7 @@ class Tail(NamedTuple):
     batch: int = 0  # the rows in a batch; 0 where the trace is to show that
     # What all of them together may lose or repeat, beyond one step, as a share of the rows.
     most_share: float = 0.25
+    fills_shares: bool = False  # each rank may repeat its own rows until it has as many as the largest share
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +36,7 @@ class Contract:
     tail: Term[Tail] = Term(Tail())
     repeats: Term[int] = Term(1)  # how often each row comes in an epoch
     kept_lengths: Term[tuple[float, float] | None] = Term(None)  # rows of other lengths may be left out
+    left_out: Term[frozenset[int]] = Term(frozenset())  # rows that are not due
     length: Term[str] = Term("exact")  # or "estimate", or "endless"
     draws: Term[int | None] = Term(None)  # the rows in a pass
     equal_steps: Term[bool | Literal["unless exact"]] = Term(True)
@@ -65,6 +67,8 @@ class Contract:
 def _as_json(value: Any) -> Any:
     if isinstance(value, Tail):
         return value._asdict()
+    if isinstance(value, frozenset):
+        return len(value)
     if isinstance(value, tuple):
         return [None if bound in (float("inf"), -float("inf")) else bound for bound in value]
     return "a function" if callable(value) else value

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..contract.terms import STAYING_TAIL, Contract
 from ..runtime.passes import show
-from ..trace.counting import count_rows
+from ..trace.counting import count_rows, n_distinct
 from ..trace.model import Numbers, Pass, Trace
 from .tokens import conserved_tokens
 from .verdicts import Answer, Skipped, Violation, judge
@@ -85,6 +85,9 @@ def _are_ids(trace: Trace) -> bool:
 
 
 def required_rows(trace: Trace, contract: Contract) -> range | Numbers | None:
+    """Give the expected rows, less those that the contract lets it leave out."""
+    if contract.left_out.value and trace.expected is not None:
+        return np.setdiff1d(trace.expected, list(contract.left_out.value))
     if not contract.kept_lengths.value or trace.lengths is None or trace.expected is None:
         return trace.expected
     low, high = contract.kept_lengths.value
@@ -108,6 +111,9 @@ def allowance(trace: Trace, ranks: Sequence[Pass], contract: Contract, n_due: in
     is_declared = contract.coverage.source == "declared"
     if promise == "exact" and contract.coverage.source == "observed" and sizes == {size}:
         return 0, most  # it was exact where sizes divide, and elsewhere fills its last batches
+    if promise == "padded" and tail.fills_shares and ranks[1:]:
+        own = [len(rank.rows) - n_distinct([rank.rows]) for rank in ranks]
+        most = max(most, sum(own)) if min(own) < size else most  # the largest share needs no filling
     if promise != "dropped":
         return {
             "exact": (0, 0),

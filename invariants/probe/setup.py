@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 from ..cases.case import Case
 from ..errors import blamed
+from ..judges.verdicts import Undecided
 from ..roles.withheld import fill_in
 from ..runtime import workers
 from ..stored.pins import Pin
@@ -36,6 +37,7 @@ class Setup:
     cut_short: set[str] = field(default_factory=set)  # the invariants that lost cases to a time limit
     records: list[Record] = field(default_factory=list)  # of the case in hand
     notes: set[str] = field(default_factory=set)
+    questions: dict[str, Undecided] = field(default_factory=dict)  # by invariant
     memo: dict[str, Any] = field(default_factory=dict)
     looks: WeakKeyDictionary[Case, dict[object, Any]] = field(default_factory=WeakKeyDictionary, init=False)
 

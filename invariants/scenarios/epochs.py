@@ -65,6 +65,8 @@ def epochs(probe: Probe) -> None:
     is_built_for_one = not has_epoch and Kind.EPOCH in map(probe.binding.kind_of, probe.binding.influential)
     if is_built_for_one:
         probe.skip("it is built for one epoch, and each was seen to have its own order")
+    if not has_epoch and probe.binding.observed.goes_round and probe.binding.offset:
+        probe.skip("it is given a run's length and where to resume in it, so one pass is the whole run")
     # The stand-in counts its own passes, but not in a worker's copy.
     is_set_inside = inner_has_epoch and (probe.binding.inner or probe.case.n_workers)
     # What it draws once, such as its buckets, may differ from seed to seed and be no shuffle.

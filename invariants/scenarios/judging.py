@@ -6,13 +6,14 @@ from functools import cached_property
 from typing import Any
 
 from ..cases.case import Case
-from ..contract.experiments import with_observed_tail
+from ..contract.doubts import Doubt, doubts_of
+from ..contract.experiments import USUAL, with_observed_tail
 from ..contract.settling import contract_of
 from ..contract.terms import Contract
 from ..judges.batches import well_formed
-from ..judges.counts import length, num_samples
+from ..judges.counts import equal_steps, length, num_samples
 from ..judges.coverage import coverage
-from ..judges.verdicts import Answer, Judge, Skipped, Violation
+from ..judges.verdicts import Answer, Judge, Skipped, Undecided, Violation
 from ..probe.handles import Steps, endless_prefix
 from ..probe.placement import observe
 from ..probe.probe import Probe
@@ -55,9 +56,24 @@ class RecordedPasses:
         answer = judge(self.trace, contract or contract_of(self.case))
         if isinstance(answer, Violation) and judge is coverage and not contract:
             answer = judge(self.trace, self._with_observed_tail())
+        if isinstance(answer, Violation) and not contract and (doubt := self._doubt(judge)):
+            if not context:  # or it would tell of calls that are another invariant's
+                message = f"{answer.damage or answer.message}. {doubt.because}"
+                question = Undecided(message, doubt.promise, doubt.otherwise, answer.cause or judge.fix)
+                self.probe.setup.questions[judge.id] = question
+            return None
         if isinstance(answer, Violation):
             self.fail(judge, answer, context, **evidence)
         return answer
+
+    def _doubt(self, judge: Judge) -> Doubt | None:
+        """Find a milder contract that the subject may mean, and that these passes keep."""
+        lengths = length(self.trace, USUAL)
+        # Uneven ranks are only ever in doubt where each one's len() owns up to its steps.
+        if lengths or (judge is equal_steps and lengths is not None):
+            return None
+        doubts = doubts_of(self.case, judge.id)
+        return next((doubt for doubt in doubts if not judge(self.trace, doubt.contract)), None)
 
     def fail(self, judge: Judge, violation: Violation, context: str = "", **evidence: Any) -> None:
         recorded = [self.passes[list(self.trace.passes).index(shown_pass)] for shown_pass in violation.passes]

@@ -17,7 +17,10 @@ MOST_ROWS_WITH_AN_OFFSET = 2000  # larger cases are about overflow, and cost two
 
 
 def expect_length_after_offset(probe: Probe) -> None:
-    """Expect len() to count the whole pass or its rest, when it is given a start."""
+    """Expect len() to count the rest of a pass, when it is given a start.
+
+    Where the start is only a saved position, which no real call gives, len() may count the whole epoch.
+    """
     case, binding = probe.case, probe.binding
     starts = [
         parameter
@@ -38,7 +41,10 @@ def expect_length_after_offset(probe: Probe) -> None:
             length, rest = started.length(), started.full_pass()
             message = f"with {offset.path}={start}, len() is {{}}, but {{}} of {{}} steps are left"
             cause = "The length and the pass skip different amounts. Compute both from one start."
-            is_right = (length == rest.count()) | (length == full_length)
+            is_right = length == rest.count()
+            is_given = binding.example and binding.called_with(offset)
+            if (probe.offers.state or binding.has_cursor) and not is_given:
+                is_right |= length == full_length
             own.expect(is_right, message, length, rest.count(), full_length, _evidence=Evidence(cause=cause))
 
 

@@ -72,7 +72,6 @@ def well_formed(probe: Probe) -> None:
     ],
     _search=OBSERVED,
     _permits=[{"length": "estimate"}],
-    _follows=["coverage"],
 )
 def length(probe: Probe) -> None:
     expect_observed(probe, counts.length)
@@ -99,6 +98,7 @@ def num_samples(probe: Probe) -> None:
         {"coverage": "padded"},
         {"coverage": "dropped"},
         {"windows": True},
+        {"leaves_out": True},
         {"coverage": "subset"},
         {"coverage": "any"},
     ],
@@ -145,8 +145,25 @@ def equal_steps(probe: Probe) -> None:
         # The rows that a wrapper has to deal out are the draws of the sampler inside it.
         draws = probe.scratch().build_inner().full_pass().rows().value
         recording.trace = replace(recording.trace, expected=range(len(draws)))
+    if contract.equal_steps.source != "declared" and counts.equal_steps(recording.trace, contract):
+        _skip_if_a_switch_allows_it(probe)
     if isinstance(answer := recording.expect(counts.equal_steps, kind=UNEVEN_STEPS), Skipped):
         probe.skip(answer.reason)
+
+
+def _skip_if_a_switch_allows_it(probe: Probe) -> None:
+    """Skip a case that the sampler refuses, unless its caller turns a switch to allow uneven ranks."""
+    for switch in probe.binding.unexplained:
+        if isinstance(switch.default, bool) and probe.case.value_of(switch) is not switch.default:
+            try:
+                for sampler in probe.scratch(
+                    probe.case.but(**{str(switch.key): switch.default})
+                ).build_ranks():
+                    sampler.full_pass()
+            except Refused:
+                probe.skip(f"it refuses these uneven ranks, but for {switch.path}")
+            except Crash:
+                continue
 
 
 @judged_by(
@@ -157,6 +174,7 @@ def equal_steps(probe: Probe) -> None:
             lambda binding: (
                 binding.promises.batches
                 or {"budget", "lengths"} <= binding.roles
+                or binding.observed.row_sizes
                 or "labels" in binding.roles
             ),
             "it has no budget and no labels, and declares no batches=",

@@ -15,6 +15,8 @@ from .judging import VALIDITY, expect_valid
 from .masks import other_masks
 from .registry import invariant
 
+LEFT_IN_A_ROW = 6  # passes with no end: each of them is left, and what they leave behind may add up
+
 
 @invariant(
     "mask-mid-pass",
@@ -183,12 +185,14 @@ def abandoned_pass(probe: Probe) -> None:
     """After a peek or a `break`, the next pass is valid."""
     if (cursor := contract_of(probe.case).cursor).value:
         probe.skip(cursor.because)
+    is_one_stream = probe.promises.length == "endless" and not probe.case.n_workers
     for count, closes in ((1, False), (2 + probe.case.checksum % 3, True), (0, False)):
         scratch, passes, lengths = probe.scratch(), [], []
         for sampler in scratch.build_ranks():
-            opened = sampler.open()
-            opened.take(count)
-            opened.close() if closes else opened.drop()
+            for _ in range(LEFT_IN_A_ROW if is_one_stream and closes else 1):
+                opened = sampler.open()
+                opened.take(count)
+                opened.close() if closes else opened.drop()
             lengths.append(sampler.length())
             passes.append(sampler.full_pass())
         expect_valid(scratch, passes, lengths, f"after a pass is left at item {count}, ")

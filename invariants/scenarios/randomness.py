@@ -176,9 +176,24 @@ def seed_matters(probe: Probe) -> None:
         probe.skip(needs.NO_SHUFFLE)
     seeds = "seeds" if case.has("seed") else "global seeds"
     if not has_orders(first_pass, needed, 48):
+        if "seed" not in probe.binding.roles and _follows_the_epoch(probe.scratch()):
+            probe.setup.notes.add("it takes no seed, and the epoch decides its order, so all runs share that")
+            probe.skip("the epoch is its only seed")
         count = len({repr(first_pass(seed)) for seed in range(1, 49)})
         message = f"48 {seeds} give {count} order{'s' if count > 1 else ''}, such as {show(first)}"
         probe.fail(f"len({orders_of(probe, first_pass, 48)}) >= {needed}", message)
+
+
+def _follows_the_epoch(probe: Probe) -> bool:
+    """Say whether the epoch decides its order: the one that it is told, or its own count of passes."""
+    used, new = probe.build(), probe.build()
+    before = dict(getattr(used.name.value, "__dict__", {}))
+    first = used.full_pass().value
+    new.set_epoch(1)
+    for name, count in before.items():
+        if type(count) is int and getattr(used.name.value, name, None) == count + 1:
+            probe.call(setattr, new, name, count + 1)
+    return new.full_pass().value != first
 
 
 @invariant(

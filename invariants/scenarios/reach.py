@@ -60,8 +60,9 @@ def trial_of(probe: Probe, keeps_seed: bool = False) -> Function:
     needs=needs.rows,
     _search=COUNTED,
     _presumes=["well-formed", "coverage"],
-    _permits=[{"coverage": "subset"}],
-    _permitted_by='`coverage="subset"`, where a cap keeps the same rows on purpose',
+    _permits=[{"leaves_out": True}, {"coverage": "subset"}],
+    _permitted_by='`leaves_out=True` for rows that a call never yields; `coverage="subset"`, where a cap '
+    "keeps the same rows on purpose",
 )
 def reachable(probe: Probe) -> None:
     """A sampler that shuffles can draw every row that has weight, but for those too rare to expect. Under
@@ -71,6 +72,8 @@ def reachable(probe: Probe) -> None:
         probe.skip(reason)
     is_capped = any(effect.kind is Kind.CAP for _, _, effect in acting_parameters(case))
     weights, trial = row_weights(case), trial_of(probe, keeps_seed=is_capped and probe.offers.set_epoch)
+    if (left_out := case.binding.observed.left_out) and left_out.pattern != "extreme":
+        weights = {row: weights[row] for row in weights.keys() - left_out.rows}  # `coverage` asks about those
     passes = [rows_of(trial(seed)) for seed in range(1, 5)]
     if not weights or not all(type(row) is int for rows in passes for row in rows):
         probe.skip("its rows are not known")
@@ -135,11 +138,11 @@ def _may_leave_rows_out(case: Case) -> str | None:
         contract.coverage.value not in ("exact", "padded") or contract.kept_lengths.value
     ):
         return "it may leave rows out for their length"
-    if (
-        case.binding.learned.n_rows
-        and contract.coverage.value in ("any", "subset")
-        and "weights" not in roles
-    ):
+    left_out = case.binding.observed.left_out
+    if contract.left_out.source == "declared":
+        return contract.left_out.because
+    is_drawn_from_data = case.binding.learned.n_rows and contract.coverage.value in ("any", "subset")
+    if is_drawn_from_data and "weights" not in roles and not (left_out and left_out.pattern == "extreme"):
         return "it may leave rows out for what the call's data holds"
     if roles & DRAWN_BY & SORTED_BY:
         return "it may leave rows out for their values"

@@ -62,7 +62,9 @@ def is_told_to_shuffle(probe: Probe, steps: list[object]) -> bool:
     binding = probe.binding
     free = not binding.influential and not binding.roles & {"labels", *SORTED_BY}
     free &= not any(level.promises.params for level in binding.levels)
-    return bool(probe.case.shuffle and free and count_of(steps) >= FEWEST_STEPS)
+    return bool(
+        probe.case.shuffle and "shuffle" in binding.roles and free and count_of(steps) >= FEWEST_STEPS
+    )
 
 
 def is_made_from_its_seed(probe: Probe) -> bool:

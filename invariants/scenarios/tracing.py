@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..cases.case import Case
+from ..contract.settling import lengths_of
 from ..judges.batches import NoRow
 from ..runtime.passes import batches_of, is_flat
 from ..trace.model import Numbers, Pass, Trace
@@ -36,7 +37,7 @@ def trace_of(case: Case, recorded: Sequence[Recorded], has_rows: bool = True) ->
         case.world_size,
         names,
         labels=case.labels if case.has("labels") and is_of_rows else None,
-        lengths=case.lengths if case.has("lengths") and not names else None,
+        lengths=None if names else lengths_of(case),
         sources=case.sizes if case.has("sizes") else None,
     )
 

@@ -3,13 +3,14 @@
 from typing import Any, NamedTuple
 
 from ..cases.case import Case
-from ..contract.settling import contract_of
+from ..contract.settling import contract_of, lengths_of
 from ..judges.verdicts import Judge, Violation
 from ..probe.arguments import case_source
 from ..probe.handles import Steps
 from ..probe.probe import Probe
 from ..probe.value import Value
 from ..roles.values import source
+from ..roles.withheld import withheld
 from ..trace.model import Trace
 
 LARGEST_PICTURE = 400  # rows
@@ -123,7 +124,9 @@ def _coverage(probe: Probe, case: Case, rows: Value[Any], violation: Violation, 
     if violation.clause == "repeats" or trace.expected is None:
         return f"{probe.show('n_repeats', surplus)} <= {limits['repeated']}"
     due = _allowed(probe, case)
-    if len(required) < len(trace.expected) and (kept := contract.kept_lengths.value):
+    if left_out := contract.left_out.value:
+        due = f"set({due}) - set({sorted(left_out)})"
+    elif len(required) < len(trace.expected) and (kept := contract.kept_lengths.value):
         low, high = max(kept[0], 0), min(kept[1], 10**18)
         due = f"[row for row, size in enumerate({probe.written(case.lengths)}) if {low} <= size <= {high}]"
     lost = f"len(set({due}) - set({rows}))"
@@ -152,7 +155,8 @@ def _composition(probe: Probe, case: Case, clause: str, batches: Value[Any]) -> 
         broken = f"[batch for batch in {batches} if not {probe.promised('batches')}(batch, {given})]"
         return f"{probe.show('broken', broken)} == []"
     if clause == "budget":
-        lengths: Value[Any] = probe.show("lengths", probe.written(case.lengths))
+        inside = withheld("the size of each row of a real call, in a list", lambda: lengths_of(case))
+        lengths = probe.show("lengths", probe.written(case.lengths) if case.has("lengths") else inside)
         total = f"sum({lengths}[row] for row in batch)"
         return f"all(len(batch) == 1 or {total} <= {case.budget} for batch in {batches})"
     labels: Value[Any] = probe.show("labels", probe.written(case.labels))

@@ -7,7 +7,7 @@ from typing import Any
 from ..cases.case import Case, Config
 from ..cases.space import Recipe, Space
 from ..errors import CannotCheck
-from ..judges.verdicts import RunAnswer
+from ..judges.verdicts import RunAnswer, Undecided
 from ..probe.journal import Journal
 from ..probe.protocols import Offers
 from ..probe.setup import Setup
@@ -156,9 +156,13 @@ class Finding:
     learned: Learned | None = None  # where the survey itself ends in this finding
 
     @property
+    def is_stall(self) -> bool:
+        return self.signature == self.kind
+
+    @property
     def key(self) -> tuple[str, str]:
-        """Identify the fault: findings with one key are reported as one."""
-        return self.invariant, self.signature
+        """Identify the fault: findings with one key are reported as one. A stall may change its invariant."""
+        return "completes" if self.is_stall else self.invariant, self.signature
 
 
 @dataclass
@@ -179,3 +183,4 @@ class Counts:
     tallies: dict[str, Tally] = field(default_factory=dict)
     notes: frozenset[str] = frozenset()
     cut_short: frozenset[str] = frozenset()  # the invariants that had fewer cases, for lack of time
+    questions: dict[str, Undecided] = field(default_factory=dict)  # by invariant

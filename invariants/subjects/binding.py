@@ -162,6 +162,10 @@ class Binding:
     def has_cursor(self) -> bool:
         return self.promises.cursor or self.observed.has_cursor
 
+    def called_with(self, parameter: Bound) -> Any:
+        """Return the value that the real call has for a parameter, or its default if there is no call."""
+        return (self.example.arguments if self.example else {}).get(parameter.name, parameter.default)
+
     def has_parameter(self, *names: str) -> bool:
         """Whether a parameter of one of these names, at any level, is filled by its role."""
         return any(parameter.role and parameter.name in names for parameter in self.everywhere)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any
+from typing import Any, Literal
 
 
 class Kind(Enum):
@@ -47,6 +47,17 @@ class Effect:
 
 
 @dataclass(frozen=True)
+class LeftOut:
+    """The rows of a call's data that it yields under no seed and in no epoch."""
+
+    rows: tuple[int, ...]
+    # "bounded": an argument's value parts them from the rest. "extreme": they are the longest, the shortest,
+    # the first or the last, and no argument says so. "scattered": nothing that was seen sets them apart.
+    pattern: Literal["bounded", "extreme", "scattered"]
+    length_agrees: bool
+
+
+@dataclass(frozen=True)
 class Observed:
     effects: Mapping[str, Effect] = field(default_factory=dict)  # by parameter
     ignored_roles: frozenset[str] = frozenset()  # such as labels, whose values change nothing
@@ -56,5 +67,15 @@ class Observed:
     keeps_order: bool = False  # it keeps the order of the sampler that it wraps, so it adds no shuffle
     has_cursor: bool = False  # a new pass starts where the last one was left
     is_endless: bool = False
-    drawn: str = ""  # the coverage of an example whose own passes draw or pad their rows
-    n_tails: int = 1  # the buckets or groups in an example's own data, each of which may end on a short step
+    # The rest is seen only in a real call.
+    drawn: str = ""  # the coverage of a call whose own passes draw or pad their rows
+    n_tails: int = 1  # the buckets or groups in the call's own data, each of which may end on a short step
+    larger_batches: bool = False  # on one rank its batches exceed the batch size, and len() agrees
+    caps_draws: bool = False  # num_samples is the most that it yields, and len() agrees
+    left_out: LeftOut | None = None
+    row_sizes: tuple[float, ...] = field(default=(), repr=False)  # that a budget sums
+
+    @property
+    def goes_round(self) -> bool:
+        """Whether a parameter sets the length of a pass, and rows come again until that is reached."""
+        return any(one.kind is Kind.CAP and one.coverage_at(None) == "any" for one in self.effects.values())

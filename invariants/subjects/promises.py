@@ -29,7 +29,7 @@ _MAY_BE_FUNCTIONS = {
 }
 _METHOD = r"([A-Za-z_]\w*\.)*[A-Za-z_]\w*(\((epoch)?\))?"
 _FLAGS = {"equal_steps", "uniform", "process_group", "strict", "elastic", "cursor"}
-_FLAGS |= {"empty_batches", "larger_batches", "windows", "draws_go_on", "caller_clears_start"}
+_FLAGS |= {"empty_batches", "larger_batches", "windows", "draws_go_on", "caller_clears_start", "leaves_out"}
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,7 @@ class Promises:
     windows: bool = False  # each item is a run of consecutive rows, and they may overlap
     draws_go_on: bool = False  # set_epoch does not rewind its generator
     caller_clears_start: bool = False  # a start offset stays until the training loop resets it
+    leaves_out: bool = False  # the rows that its real call never yields are not due
 
     @property
     def next_epoch_call(self) -> str:

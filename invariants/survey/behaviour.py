@@ -11,6 +11,7 @@ from ..probe.protocols import epoch_methods, reached
 from ..roles import DRAWN_BY, ROLES, SORTED_BY
 from ..roles.role import Shape
 from ..runtime.orders import looks_shuffled
+from ..subjects.parameters import Bound
 from ..trace.counting import count_rows
 from ..trace.model import Trace
 from .effects import are_alike, lengths_agree, rows_of
@@ -41,6 +42,12 @@ def with_end(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
 def with_order(surveyor: Surveyor) -> Surveyor:
     usual = surveyor.usual_recipe()
     shuffles = _shuffles(surveyor, usual)
+    for switch in surveyor.binding.own_parameters("shuffle") if shuffles is False else ():
+        if surveyor.binding.example and switch.name in surveyor.example.inherited:
+            note = f"it never shuffles, and only **kwargs takes {switch.path}, so that is not varied"
+            return surveyor.learning(renamed={switch.name: None}).trying(
+                {switch.name: [switch.default]}, note
+            )
     in_order = usual | {"inner": "in order"} if usual and usual.get("inner") == "shuffled" else None
     keeps_order = _shuffles(surveyor, in_order) is False
     return surveyor if shuffles is None else surveyor.observing(shuffles=shuffles, keeps_order=keeps_order)
@@ -125,10 +132,13 @@ def with_dropped_tail(surveyor: Surveyor) -> Surveyor:
     """Find a drop_last that is built in: len() leaves a tail out, and each epoch has other rows in it."""
     if "drop_last" in surveyor.binding.roles:
         return surveyor
-    # The data of a call has one size, which some numbers of ranks divide.
+    left_out = surveyor.binding.observed.left_out
+    never_yielded = set(left_out.rows if left_out else ())
+    # The data of a call has one size, which some numbers of ranks and some batch sizes divide.
     # Lengths are spread widely, so that a cut after a sort loses the same rows each time.
     changes = ({"n": PRIME_SIZE, "world_size": n, "lengths": Shape("long tail", 3)} for n in (3, 4, 7))
-    for case, recipe in surveyor.usual_cases(*changes):
+    sizes = surveyor.space.axes.get("batch_size", []) if surveyor.binding.learned.n_rows else []
+    for case, recipe in surveyor.usual_cases(*changes, *({"batch_size": size} for size in sizes)):
         tails: list[set[int]] = []
         for n_before in range(EPOCHS_OF_A_TAIL):
             trace = surveyor.trace(case, recipe, n_before=n_before)
@@ -138,7 +148,7 @@ def with_dropped_tail(surveyor: Surveyor) -> Surveyor:
             n_lost, n_repeats = counts.totals()
             if n_repeats or not (n_lost or len(counts.strays)):
                 break
-            tails.append(set(counts.lost(PRIME_SIZE)))
+            tails.append(set(counts.lost(case.n or PRIME_SIZE)) - never_yielded)
         if tails and len(set.intersection(*tails)) < MOST_STAYING * len(tails[0]):
             return surveyor.observing(drops_tail=True)
     return surveyor
@@ -160,6 +170,26 @@ def with_epoch_method(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     for method in () if seen[0].offers.set_epoch else epoch_methods(seen[0].built):
         if any(surveyor.result(partial(begins_an_epoch, method), *pair) for pair in surveyor.usual_cases()):
             return surveyor.learning(epoch_method=method)
+    return surveyor
+
+
+def without_own_flags(surveyor: Surveyor) -> Surveyor:
+    """Leave a switch at its default if the sampler turns it itself in a pass, since it is then its state."""
+
+    def turns(switch: Bound, probe: Probe) -> bool:
+        sampler = probe.build()
+        held = getattr(sampler.name.value, "__dict__", {})
+        names = [name for name in (switch.name, f"_{switch.name}") if held.get(name) is switch.default]
+        (opened := sampler.open()).take(1)
+        turned = [name for name in names if held.get(name) is (not switch.default)]
+        opened.rest()
+        return any(held.get(name) is switch.default for name in turned)
+
+    switches = [one for one in surveyor.binding.unexplained if one.source == "both ways"]
+    for switch in switches if surveyor.binding.promises.length != "endless" else ():
+        if any(surveyor.result(partial(turns, switch), *pair) for pair in surveyor.usual_cases()):
+            note = f"it turns {switch.path} itself for as long as a pass runs, so that is not varied"
+            surveyor = surveyor.trying({switch.name: [switch.default]}, note)
     return surveyor
 
 

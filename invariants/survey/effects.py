@@ -48,6 +48,7 @@ class Experiments(Protocol):
     default: Any
     n: int
     draws_by_class: bool
+    has_own_data: bool
 
     def trace(self, value: Any, setting: Setting = EVEN) -> Trace | None:
         """Trace one epoch, or give None where the sampler refuses the value or fails."""
@@ -212,6 +213,18 @@ def as_selection(trying: Experiments) -> Effect | None:
             because = f"{trying.name} chooses the rows of a pass, and len() agrees"
             return Effect(Kind.SELECTION, because, tuple(whole[:1]), {None: "subset"})
     return None
+
+
+def as_quota(trying: Experiments) -> Effect | None:
+    """Test whether it keeps so many rows of each group in a call's data, and all once it is large enough."""
+    traces = _all(trying, (trying.default, trying.default + 1, trying.n)) if trying.has_own_data else []
+    if not traces or not lengths_agree(traces, False):
+        return None
+    (lost, repeated), (lost_then, _), whole = map(totals_of, traces)
+    if repeated or lost - lost_then < 2 or whole != (0, 0) or traces[0].passes[0].sizes is not None:
+        return None
+    because = f"{trying.name} says how many rows of each group it takes, and len() agrees"
+    return Effect(Kind.SELECTION, because, (trying.n,), {None: "subset"})
 
 
 def as_multiple(trying: Experiments) -> Effect | None:
@@ -401,6 +414,6 @@ def readings(default: Any) -> Iterator[Reading]:
     if isinstance(default, bool):
         yield from (as_endless, as_sharding, as_tail, as_balance, as_shuffle)
     elif isinstance(default, int):
-        yield from (as_repeats, as_filter, as_cap, as_multiple, as_offset, as_selection, as_balance)
+        yield from (as_repeats, as_filter, as_cap, as_multiple, as_offset, as_selection, as_quota, as_balance)
     else:
         yield from (as_filter, as_rate, as_cap, as_selection, as_balance)

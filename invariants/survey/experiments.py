@@ -44,6 +44,7 @@ class Varying:
     def __post_init__(self) -> None:
         binding = self.surveyor.binding
         self.name, self.n = self.parameter.path, self.surveyor.space.size(self.base)
+        self.has_own_data = bool(binding.learned.n_rows)
         self.draws_by_class = bool(binding.roles & DRAWN_BY) and binding.observed.is_partition
 
     def case(self, value: Any, setting: Setting) -> tuple[Case, Recipe] | None:
@@ -54,6 +55,9 @@ class Varying:
 
     def trace(self, value: Any, setting: Setting = EVEN) -> Trace | None:
         free = self.surveyor.space.free
+        if "n" not in free and setting.has_remainder and setting.world_size > 1:
+            # The rows are the call's own, so the ranks must leave the remainder.
+            setting = replace(setting, world_size=next((size for size in (3, 4, 7) if self.n % size), 3))
         setting = Setting(
             setting.has_remainder and "n" in free,
             setting.world_size if "world_size" in free else 1,

@@ -10,6 +10,7 @@ from ..cases.case import Case
 from ..cases.space import Recipe
 from ..errors import OWN_FOLDER, CannotCheck
 from ..probe.probe import Probe
+from ..runtime.accelerators import lacks_a_gpu
 from ..runtime.launchers import LAUNCHER_VARIABLES, forget_rank
 from ..runtime.passes import rows_of
 from ..search.messages import SEVERAL_RANKS
@@ -103,7 +104,7 @@ def _needs_a_gpu(ranked: Surveyor) -> bool:
     failures = list[Verdict]()
     with _leaving_no_rank(ranked):
         list(ranked.trial_runs((recipe for _, recipe in _trials(ranked)), failures))
-    return any(verdict.finding and "/torch/cuda/" in str(verdict.finding.frames) for verdict in failures)
+    return any(verdict.finding and lacks_a_gpu(verdict.finding.message) for verdict in failures)
 
 
 def _heard_from(ranked: Surveyor) -> tuple[set[str], bool]:

@@ -119,12 +119,15 @@ class Surveyor:
         return next((recipe for case, recipe in candidates if self.steps(case, recipe, most=2)), None)
 
     def usual_cases(self, *changes: Recipe) -> Iterator[tuple[Case, Recipe]]:
-        """Give the usual case, or one for each set of changes to it. A key that is not free stays."""
+        """Give the usual case, or one for each set of changes to it."""
         if usual := self.usual_recipe():
             yield from self.cases([self.changed(usual, change) for change in changes] or [usual])
 
     def changed(self, recipe: Recipe, changes: Recipe) -> Recipe:
-        return self.space.mended(recipe | {key: changes[key] for key in changes if key in self.space.free})
+        """Make the changes that are possible: to a role that is free, or to another value on a list."""
+        free, axes = self.space.free, self.space.axes
+        possible = {key: new for key, new in changes.items() if key in free or new in axes.get(key, ())}
+        return self.space.mended(recipe | possible)
 
     def cases(self, recipes: Iterable[Recipe]) -> Iterator[tuple[Case, Recipe]]:
         """Give the case of each recipe that makes sense. No clock ends it, since the contract rests on it."""

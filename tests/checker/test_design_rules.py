@@ -82,7 +82,7 @@ def outside(files, *folders):
 
 
 def test_only_judges_and_scenarios_make_a_violation():
-    assert outside(files_where(makes_a_verdict), "judges/") == {"probe/probe.py"}  # for scenarios
+    assert outside(files_where(makes_a_verdict), "judges/", "scenarios/") == {"probe/probe.py"}
     assert files_where(makes_a_finding) == {
         "loops/findings.py",  # from a judge's violation
         "search/worker/runner.py",  # from a scenario's violation, or a crash

@@ -175,3 +175,22 @@ def test_a_hang_that_a_plain_pass_does_not_meet_says_whose_calls_cause_it(projec
     """
     done = project.samplercheck("check", project.write("locks.py", text), "--only=abandoned-pass", *LIMITS)
     assert "a plain pass runs through, and the calls of abandoned-pass do not" in done.stdout, done.stdout
+    assert "FAILED abandoned-pass" in done.stdout and "FAILED completes" not in done.stdout
+
+
+def test_a_hang_in_many_cases_hides_no_other_fault(project):
+    text = """
+    class Spins:
+        def __init__(self, n, is_even=False):
+            self.n, self.is_even = n, is_even
+
+        def __len__(self):
+            return self.n - (self.n > 12)
+
+        def __iter__(self):
+            while self.is_even and 1 < self.n < 12:
+                pass
+            return iter(range(self.n))
+    """
+    done = project.samplercheck("check", project.write("spins.py", text), "--only=completes,length", *LIMITS)
+    assert "FAILED completes" in done.stdout and "FAILED length" in done.stdout, done.stdout

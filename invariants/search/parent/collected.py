@@ -93,8 +93,7 @@ class Collected:
         asked = {one.id for one in self.asked} if self.survey or self.examined else set(INVARIANTS)
         order, claimed, kept = ["completes", *INVARIANTS], set[str](), []
         for finding in sorted(self.findings, key=lambda finding: order.index(finding.invariant)):
-            is_stall = finding.invariant == "completes" and finding.kind not in ("violation", "crash")
-            if finding.signature not in claimed and (finding.invariant in asked or is_stall):
+            if finding.signature not in claimed and (finding.invariant in asked or finding.is_stall):
                 kept.append(finding)
             claimed |= {finding.signature} - {""}
         return kept
@@ -122,6 +121,8 @@ class Collected:
             return Skipped("it meets a crash that another invariant reports")
         if self.examined and invariant.id in self.examined.answers:
             return self.examined.answers[invariant.id]
+        if asking := [task for task in self.tasks if invariant.id in task.counts.questions]:
+            return asking[0].counts.questions[invariant.id]
         tally, finished = (
             self.tally(invariant),
             [task.finished for task in self.tasks if invariant in task.group],

@@ -43,7 +43,7 @@ from ..messages import (
 from ..pool import Job, Pool, Send
 from ..worker.replaying import replay_pin
 from ..worker.search import FULL_PACE, pace, search, usual_seconds
-from ..worker.stalls import shrink_stall
+from ..worker.stalls import shrink_stall, skip_hangs
 from ..worker.trials import Assignment, Trials
 from ..worker.usability import try_out
 from .collected import Collected, Task
@@ -86,7 +86,9 @@ class Plan(Collected):
 
     @property
     def is_given_up(self) -> bool:
-        return any(self._stalls[kind] >= most for kind, most in MOST_STALLS.items())
+        # The jobs that run when the first hang is seen cannot yet skip the cases that hang.
+        unwarned = Counter(hang=self.settings.jobs - 1 if self.survey else 0)
+        return any(self._stalls[kind] >= most + unwarned[kind] for kind, most in MOST_STALLS.items())
 
     @property
     def is_on_first_search(self) -> bool:
@@ -324,6 +326,8 @@ class Plan(Collected):
         if task.interpreter:
             journal.expect_progress(SECONDS_TO_START)
             prestart.adopt(task.interpreter)
+        if self._stalls["hang"]:
+            skip_hangs(journal, self.survey.seconds_to_start)
         Trials(assignment, journal, send).run(task.run)
 
 

@@ -12,7 +12,6 @@ from ...runtime.passes import is_flat, rows_of
 from ...scenarios.registry import INVARIANTS, Invariant
 from ...scenarios.switches import NO_SHUFFLE
 from ...subjects.binding import Binding
-from ...subjects.observed import Kind
 from ..messages import Finding, is_avoided
 from .runner import Runner, Status
 
@@ -34,11 +33,8 @@ def declaration_for(
     if invariant.id == "epochs" and binding.learned.epoch_method:
         return f'next_epoch="{binding.learned.epoch_method}"'
     is_told_no_epoch = setup.offers and not setup.offers.set_epoch
-    if invariant.id == "epochs" and is_told_no_epoch and _has_a_length_of_its_own(binding):
+    if invariant.id == "epochs" and is_told_no_epoch and binding.observed.goes_round:
         return 'known={"epochs": "one pass is the whole run"}'
-    case = Case(finding.config, binding)
-    if invariant.id == "seed-matters" and not case.has("seed") and _has_other_epochs(case, runner, recipe):
-        return 'known={"seed-matters": "its order follows the epoch alone"}'
     if invariant.id == "switches" and finding.signature == NO_SHUFFLE:
         return f'params={{"{binding.own_parameters("shuffle")[0].path}": [False]}}'
     recipes, is_of_one_pass = [recipe], invariant.search.shared and not setup.real_ranks
@@ -53,7 +49,9 @@ def declaration_for(
         if "windows" in promises and not _has_overlapping_windows(finding, runner, space):
             continue
         judging = Runner(
-            replace(setup, binding=declared.binding, cut_short=set()), runner.settings, runner.applicable
+            replace(setup, binding=declared.binding, cut_short=set(), questions={}),
+            runner.settings,
+            runner.applicable,
         )
         unflipped = {key: usual for key, (usual,) in promises.get("params", {}).items()}
         if unflipped and not _holds(judging, invariant, declared, recipe | unflipped):
@@ -67,18 +65,6 @@ def declaration_for(
         ):
             return text
     return ""
-
-
-def _has_other_epochs(case: Case, runner: Runner, recipe: Recipe) -> bool:
-    def look(probe: Probe) -> None:
-        sampler = probe.build()
-        first = sampler.full_pass()
-        sampler.set_epoch(1)
-        probe.expect(first != sampler.full_pass(), "two epochs have one order")
-
-    return (
-        runner.attempt(replace(INVARIANTS["completes"], function=look), case, recipe).outcome is Status.HELD
-    )
 
 
 def _holds(runner: Runner, invariant: Invariant, space: Space, recipe: Recipe) -> bool:
@@ -124,9 +110,3 @@ def _with_other_options(case: Case) -> Iterator[Case]:
     for key, options in case.binding.fixed_options.items():
         if isinstance(options, list) and key not in case.binding.roles:
             yield from (case.but(**{key: value}) for value in options if type(value) is int)
-
-
-def _has_a_length_of_its_own(binding: Binding) -> bool:
-    """Say whether a parameter sets the length, and rows come again until it is reached."""
-    effects = binding.observed.effects.values()
-    return any(effect.kind is Kind.CAP and effect.coverage_at(None) == "any" for effect in effects)

@@ -135,7 +135,7 @@ class Trials:
     def report(self) -> None:
         self._reported = time.monotonic()
         setup = self.runner.setup
-        self.send(Counts(self.tallies, frozenset(setup.notes), frozenset(setup.cut_short)))
+        self.send(Counts(self.tallies, frozenset(setup.notes), frozenset(setup.cut_short), setup.questions))
 
     def _judged(
         self, group: list[Invariant], recipe: Recipe, must_judge: bool = False

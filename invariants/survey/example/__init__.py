@@ -11,8 +11,16 @@ from ...search.messages import HoldsData, Unsuitable
 from ...search.worker.runner import Verdict
 from ..inputs import runs_with_items
 from ..surveyor import Surveyor, TrialRun
-from .own_data import N_PASSES, with_coverage, with_data_roles, with_rows, with_true_batch_size
-from .replay import cases_of_call, passes_of_call, possible_sizes
+from .intent import with_capped_draws, with_left_out, with_row_sizes
+from .own_data import (
+    N_PASSES,
+    has_overlapping_windows,
+    with_coverage,
+    with_data_roles,
+    with_rows,
+    with_true_batch_size,
+)
+from .replay import Steps, cases_of_call, passes_of_call, possible_sizes
 from .stand_ins import with_stand_ins
 
 _OF_A_COMPUTATION = re.compile("ValueError|ZeroDivisionError|NameError|UnboundLocalError")
@@ -37,7 +45,7 @@ def with_example(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
         return surveyor
     is_in_doubt = example.may_be_no_sampler and not surveyor.binding.roles  # a seed or a rank settles it
     if not is_in_doubt and (varied := with_stand_ins(surveyor, protocol.reads_data)):
-        return varied
+        return with_capped_draws(varied, surveyor)
     if protocol.reads_data:
         # Real data gets a few passes and no search, so each switch stays as the call set it.
         switches = {name: [value] for name, value in example.arguments.items() if is_bool(value)}
@@ -47,7 +55,22 @@ def with_example(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     rows = rows_of(passes[0])
     if is_in_doubt and (surveyor.binding.learned.reads_ids or len(set(rows)) < len(rows)):
         raise Unsuitable("it does not look like a sampler; to have it checked all the same, name it")
-    return with_coverage(with_data_roles(with_true_batch_size(surveyor, passes), passes), passes)
+    surveyor = with_row_sizes(with_data_roles(with_true_batch_size(surveyor, passes), passes), passes)
+    if has_overlapping_windows(surveyor, passes[0]):
+        return surveyor.observing(
+            "its items are windows that overlap, so no coverage is expected", drawn="any"
+        )
+    passes = _on_ranks_if_needed(surveyor, passes)
+    return with_coverage(with_left_out(surveyor, passes), passes)
+
+
+def _on_ranks_if_needed(surveyor: Surveyor, passes: list[Steps]) -> list[Steps]:
+    """Give the passes of the call's own ranks, if they reach rows that one rank never does."""
+    alone = {row for steps in passes for row in rows_of(steps)}
+    if len(alone) == surveyor.binding.learned.n_rows or len(alone) > len(set(rows_of(passes[0]))):
+        return passes
+    together = passes_of_call(surveyor, N_PASSES, as_made=True)
+    return together if {row for steps in together for row in rows_of(steps)} > alone else passes
 
 
 def _with_comparable_switches(surveyor: Surveyor) -> Surveyor:

@@ -15,6 +15,7 @@ from ...roles.options import NUM_SAMPLES
 from ...runtime.passes import batch_sizes, is_flat, rows_of
 from ...runtime.snapshots import read_ids
 from ...search.messages import Unsuitable
+from ...trace.model import Pass
 from ..items import with_reader
 from ..surveyor import Surveyor, TrialRun
 from .replay import Steps, cases_of_call, passes_of_call, possible_sizes, roles_in_call
@@ -143,7 +144,9 @@ def with_coverage(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
     surveyor = surveyor.observing(n_tails=max(n_short * is_exact, _n_groups(passes, batch), 1))
     if is_exact:
         return surveyor.observing(is_partition=bool(surveyor.binding.roles & {"labels", "weights"}))
-    n_lost, n_repeats = n - len(counts[0]), counts[0].total() - len(counts[0])
+    left_out = surveyor.binding.observed.left_out
+    n -= len(left_out.rows) if left_out and all(count.keys() == counts[0].keys() for count in counts) else 0
+    n_lost, n_repeats = n - min(map(len, counts)), counts[0].total() - len(counts[0])
     trace = surveyor.trace(case, recipe)
     # Where len() counts rows, it vouches for those that come more often than others.
     is_weighted = is_flat(passes[0]) and len(set(counts[0].values())) > 1 and not n_lost
@@ -157,7 +160,7 @@ def with_coverage(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
         drawn = "padded"  # each group fills its last batch
     elif n_repeats and (n_lost or length_agrees):
         drawn = "any"
-    elif length_agrees and len({count.total() for count in counts}) == 1:
+    elif length_agrees or _is_near(trace.passes[0], n_lost):
         drawn = "subset"
     else:
         return surveyor
@@ -168,6 +171,23 @@ def with_coverage(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
     if drawn == "padded":
         note = 'each group of the call\'s rows fills its last batch, so coverage is taken as "padded"'
     return surveyor.observing("" if surveyor.binding.promises.coverage else note, drawn=drawn)
+
+
+def has_overlapping_windows(surveyor: Surveyor, steps: Steps) -> bool:
+    """Say whether its items are no batches, but distinct windows of evenly spaced rows that overlap."""
+    if "batch_size" in surveyor.binding.roles or surveyor.binding.learned.reads_ids or is_flat(steps):
+        return False
+    if not all(type(step) is list and set(map(type, step)) == {int} for step in steps):
+        return False
+    rows, windows = rows_of(steps), {tuple(step) for step in steps if len(set(np.diff(step))) == 1}
+    return len(windows) == len(steps) and len(set(rows)) < len(rows)
+
+
+def _is_near(one: Pass, n_lost: int) -> bool:
+    """Say whether len() tells of most of a loss, as one does that was taken from a trial pass."""
+    if one.length is None or not one.steps:
+        return False
+    return abs(one.length - one.steps) * len(one.rows) / one.steps < n_lost / 2
 
 
 def _n_groups(passes: list[Steps], batch: int) -> int:

@@ -64,7 +64,7 @@ def cases_of_call(surveyor: Surveyor) -> Iterator[tuple[Case, Recipe]]:
     return surveyor.cases([called | plainest, plainest | called])
 
 
-def passes_of_call(surveyor: Surveyor, count: int) -> list[Steps]:
+def passes_of_call(surveyor: Surveyor, count: int, as_made: bool = False) -> list[Steps]:
     """Give the steps of all ranks under each of some seeds. It is empty where the call does not run."""
 
     def of_all_ranks(probe: Probe, seed: int) -> Steps:
@@ -74,4 +74,5 @@ def passes_of_call(surveyor: Surveyor, count: int) -> list[Steps]:
     def passes(probe: Probe) -> list[Steps]:
         return [of_all_ranks(probe, seed) for seed in range(1, count + 1)]
 
-    return next(filter(None, (surveyor.result(passes, *pair) for pair in cases_of_call(surveyor))), [])
+    cases = list(cases_of_call(surveyor))[-1:] if as_made else cases_of_call(surveyor)
+    return next(filter(None, (surveyor.result(passes, *pair) for pair in cases)), [])

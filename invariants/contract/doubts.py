@@ -1,0 +1,55 @@
+"""The milder contracts that a subject may mean, where what was observed speaks for one and proves nothing.
+
+Passes that break the case's contract and keep such a one are an open question, and no finding.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from ..cases.case import Case
+from .settling import acting_parameters, contract_of, is_in_order, shuffles_only_if_told
+from .terms import Contract, Term
+
+
+@dataclass(frozen=True)
+class Doubt:
+    contract: Contract
+    because: str  # what speaks for it
+    promise: str  # that settles for it
+    otherwise: str  # the promise that makes it a finding
+
+
+def doubts_of(case: Case, invariant: str) -> Iterator[Doubt]:
+    """Yield the doubts about one invariant. A declared term is never in doubt."""
+    contract = contract_of(case)
+    if invariant == "coverage" and contract.coverage.source != "declared":
+        yield from _of_coverage(case, contract)
+    if invariant == "equal-steps" and contract.equal_steps.source != "declared":
+        yield from _of_equal_steps(case, contract)
+
+
+def _of_coverage(case: Case, contract: Contract) -> Iterator[Doubt]:
+    binding, left_out = case.binding, case.binding.observed.left_out
+    strict = 'coverage="padded"' if "world_size" in binding.roles else 'coverage="exact"'
+    if binding.observed.drops_tail and is_in_order(case) and not binding.example:
+        because = "It also drops a tail when it shuffles, and len() agrees. That is harmless only in training"
+        dropping = replace(contract, coverage=Term("dropped", "declared"))
+        yield Doubt(dropping, because, 'coverage="dropped"', strict)
+    if left_out and left_out.pattern == "scattered" and left_out.length_agrees:
+        because = "The call itself never yields them, and len() agrees, so it may choose its rows"
+        yield Doubt(
+            replace(contract, left_out=Term(frozenset(left_out.rows))), because, "leaves_out=True", strict
+        )
+
+
+def _of_equal_steps(case: Case, contract: Contract) -> Iterator[Doubt]:
+    reasons = [
+        f"{switch.path}={not value} evens them"
+        for switch, value, effect in acting_parameters(case)
+        if value in effect.uneven
+    ]
+    reasons += ["it shuffles only if it is told to"] if shuffles_only_if_told(case.binding) else []
+    for reason in reasons[:1]:
+        because = f"They give each row once, len() agrees, and {reason}, so it may be for evaluation"
+        exact = replace(contract, equal_steps=Term("unless exact"))
+        yield Doubt(exact, because, "equal_steps=False", "equal_steps=True")
