@@ -31,9 +31,14 @@ def doubts_of(case: Case, invariant: str) -> Iterator[Doubt]:
 def _of_coverage(case: Case, contract: Contract) -> Iterator[Doubt]:
     binding, left_out = case.binding, case.binding.observed.left_out
     strict = 'coverage="padded"' if "world_size" in binding.roles else 'coverage="exact"'
+    dropping = replace(contract, coverage=Term("dropped", "declared"))
     if binding.observed.drops_tail and is_in_order(case) and not binding.example:
         because = "It also drops a tail when it shuffles, and len() agrees. That is harmless only in training"
-        dropping = replace(contract, coverage=Term("dropped", "declared"))
+        yield Doubt(dropping, because, 'coverage="dropped"', strict)
+    elif (
+        binding.example and "batch_size" in binding.roles and not binding.roles & {"drop_last", "world_size"}
+    ):
+        because = "They are a short last batch, which len() leaves out too. That harms evaluation"
         yield Doubt(dropping, because, 'coverage="dropped"', strict)
     if left_out and left_out.pattern == "scattered" and left_out.length_agrees:
         because = "The call itself never yields them, and len() agrees, so it may choose its rows"

@@ -215,8 +215,8 @@ def _left_out(case: Case) -> Term[frozenset[int]]:
     seen = case.binding.observed.left_out
     if seen and case.binding.promises.leaves_out:
         return Term(frozenset(seen.rows), "declared", "it declares leaves_out=True")
-    if seen and seen.pattern == "bounded":
-        return Term(frozenset(seen.rows), "observed", "they lie outside bounds that the call gives")
+    if seen and seen.pattern == "asked for":
+        return Term(frozenset(seen.rows), "observed", "an argument of the call rules them out")
     return Term(frozenset())
 
 

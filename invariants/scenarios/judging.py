@@ -11,7 +11,7 @@ from ..contract.experiments import USUAL, with_observed_tail
 from ..contract.settling import contract_of
 from ..contract.terms import Contract
 from ..judges.batches import well_formed
-from ..judges.counts import equal_steps, length, num_samples
+from ..judges.counts import length, num_samples
 from ..judges.coverage import coverage
 from ..judges.verdicts import Answer, Judge, Skipped, Undecided, Violation
 from ..probe.handles import Steps, endless_prefix
@@ -56,7 +56,7 @@ class RecordedPasses:
         answer = judge(self.trace, contract or contract_of(self.case))
         if isinstance(answer, Violation) and judge is coverage and not contract:
             answer = judge(self.trace, self._with_observed_tail())
-        if isinstance(answer, Violation) and not contract and (doubt := self._doubt(judge)):
+        if isinstance(answer, Violation) and not contract and (doubt := self._doubt(judge, context)):
             if not context:  # or it would tell of calls that are another invariant's
                 message = f"{answer.damage or answer.message}. {doubt.because}"
                 question = Undecided(message, doubt.promise, doubt.otherwise, answer.cause or judge.fix)
@@ -66,11 +66,11 @@ class RecordedPasses:
             self.fail(judge, answer, context, **evidence)
         return answer
 
-    def _doubt(self, judge: Judge) -> Doubt | None:
+    def _doubt(self, judge: Judge, context: str) -> Doubt | None:
         """Find a milder contract that the subject may mean, and that these passes keep."""
         lengths = length(self.trace, USUAL)
-        # Uneven ranks are only ever in doubt where each one's len() owns up to its steps.
-        if lengths or (judge is equal_steps and lengths is not None):
+        # len() must own up to the passes. After other calls it may not have been asked.
+        if lengths or (lengths is not None and not context):
             return None
         doubts = doubts_of(self.case, judge.id)
         return next((doubt for doubt in doubts if not judge(self.trace, doubt.contract)), None)

@@ -51,9 +51,9 @@ class LeftOut:
     """The rows of a call's data that it yields under no seed and in no epoch."""
 
     rows: tuple[int, ...]
-    # "bounded": an argument's value parts them from the rest. "extreme": they are the longest, the shortest,
+    # "asked for": an argument parts them from the rest. "extreme": they are the longest, the shortest,
     # the first or the last, and no argument says so. "scattered": nothing that was seen sets them apart.
-    pattern: Literal["bounded", "extreme", "scattered"]
+    pattern: Literal["asked for", "extreme", "scattered"]
     length_agrees: bool
 
 

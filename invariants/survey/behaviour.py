@@ -20,6 +20,7 @@ from .surveyor import Surveyor, TrialRun
 # Of the rows: a pass with no end that reaches no more is stuck, and not endless by design.
 STUCK_SHARE = 1 / 3
 PRIME_SIZE = 149  # rows, which no step divides
+ONE_ROW_OVER = 169  # rows, which leave most batch sizes a last batch of one
 EPOCHS_OF_A_TAIL = 4  # two may drop the same batch by chance
 MOST_STAYING = 0.25  # of a tail's rows, that chance may leave out of all those epochs
 
@@ -138,7 +139,9 @@ def with_dropped_tail(surveyor: Surveyor) -> Surveyor:
     # Lengths are spread widely, so that a cut after a sort loses the same rows each time.
     changes = ({"n": PRIME_SIZE, "world_size": n, "lengths": Shape("long tail", 3)} for n in (3, 4, 7))
     sizes = surveyor.space.axes.get("batch_size", []) if surveyor.binding.learned.n_rows else []
-    for case, recipe in surveyor.usual_cases(*changes, *({"batch_size": size} for size in sizes)):
+    for case, recipe in surveyor.usual_cases(
+        *changes, {"n": ONE_ROW_OVER}, *({"batch_size": size} for size in sizes)
+    ):
         tails: list[set[int]] = []
         for n_before in range(EPOCHS_OF_A_TAIL):
             trace = surveyor.trace(case, recipe, n_before=n_before)

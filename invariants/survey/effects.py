@@ -49,6 +49,7 @@ class Experiments(Protocol):
     n: int
     draws_by_class: bool
     has_own_data: bool
+    classes: list[Numbers]  # each way in which the call's own data may class its rows
 
     def trace(self, value: Any, setting: Setting = EVEN) -> Trace | None:
         """Trace one epoch, or give None where the sampler refuses the value or fails."""
@@ -216,15 +217,18 @@ def as_selection(trying: Experiments) -> Effect | None:
 
 
 def as_quota(trying: Experiments) -> Effect | None:
-    """Test whether it keeps so many rows of each group in a call's data, and all once it is large enough."""
-    traces = _all(trying, (trying.default, trying.default + 1, trying.n)) if trying.has_own_data else []
-    if not traces or not lengths_agree(traces, False):
+    """Test whether it chooses rows in each group of a call's data, as a quota or a horizon does."""
+    steps = (0, 1, 2) if trying.has_own_data else ()
+    traces = _all(trying, [trying.default + step for step in steps])
+    if not traces or not lengths_agree(traces, False) or traces[0].passes[0].sizes is not None:
         return None
-    (lost, repeated), (lost_then, _), whole = map(totals_of, traces)
-    if repeated or lost - lost_then < 2 or whole != (0, 0) or traces[0].passes[0].sizes is not None:
+    lost, repeated = np.array(list(map(totals_of, traces))).T
+    whole = [value for value in (1, trying.n) if (one := trying.trace(value)) and totals_of(one) == (0, 0)]
+    # A tail grows by one row at a time, or comes and goes.
+    if repeated.any() or not whole or not ((np.diff(lost) > 1).all() or (np.diff(lost) < -1).all()):
         return None
-    because = f"{trying.name} says how many rows of each group it takes, and len() agrees"
-    return Effect(Kind.SELECTION, because, (trying.n,), {None: "subset"})
+    because = f"{trying.name} chooses rows in each group, and len() agrees"
+    return Effect(Kind.SELECTION, because, tuple(whole[:1]), {None: "subset"})
 
 
 def as_multiple(trying: Experiments) -> Effect | None:
@@ -283,13 +287,13 @@ def as_filter(trying: Experiments) -> Effect | None:
 
 def as_balance(trying: Experiments) -> Effect | None:
     """Test whether some value changes how often each class is drawn. The usual value may not."""
-    if not trying.draws_by_class:
+    if not trying.draws_by_class and not trying.classes:
         return None
     is_switch = isinstance(trying.default, bool)
     values = (
         (False, True) if is_switch else (0.5, 1.0, 2.0) if isinstance(trying.default, float) else (2, 30, 60)
     )
-    if not any(_is_rebalanced(trace) for value in values if (trace := trying.trace(value))):
+    if not any(_is_rebalanced(trace, trying.classes) for value in values if (trace := trying.trace(value))):
         return None
     idle = values if is_switch else (type(trying.default)(0), 8 * trying.n)
     neutral = [value for value in idle if (trace := trying.trace(value)) and totals_of(trace) == (0, 0)][:1]
@@ -298,17 +302,19 @@ def as_balance(trying: Experiments) -> Effect | None:
     return Effect(Kind.BALANCE, because, tuple(neutral), {None: "any"})
 
 
-def _is_rebalanced(trace: Trace) -> bool:
-    """Say whether the rows of one class are drawn markedly more often than another's."""
-    groups = (
-        trace.labels if trace.sources is None else np.repeat(np.arange(len(trace.sources)), trace.sources)
-    )
+def _is_rebalanced(trace: Trace, inside: list[Numbers]) -> bool:
+    """Say whether the rows of one class are drawn markedly more often than another's, and len() agrees."""
+    given = trace.labels if trace.sources is None else np.repeat(np.arange(len(trace.sources)), trace.sources)
     rows = rows_of(trace)
-    if groups is None or trace.names or not len(rows) or rows.min() < 0 or rows.max() >= len(groups):
-        return False
-    _, classes, sizes = np.unique(np.asarray(groups), return_inverse=True, return_counts=True)
-    rates = np.bincount(classes[rows], minlength=len(sizes)) / sizes
-    return bool(rates.max() >= LEAST_IMBALANCE * rates.min()) and lengths_agree([trace], True)
+    for groups in inside if given is None else [np.asarray(given)]:
+        if trace.names or not len(rows) or rows.min() < 0 or rows.max() >= len(groups):
+            return False
+        _, classes, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+        rates = np.bincount(classes[rows], minlength=len(sizes)) / sizes
+        # A class inside the call's objects may as well be a tail that is lost, so each must still come.
+        if rates.max() >= LEAST_IMBALANCE * rates.min() and (given is not None or rates.min()):
+            return lengths_agree([trace], given is not None)
+    return False
 
 
 def as_endless(trying: Experiments) -> Effect | None:

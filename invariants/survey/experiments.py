@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from ..cases.case import Case
 from ..cases.space import Recipe
 from ..contract.experiments import USUAL
@@ -19,6 +21,7 @@ from ..subjects.observed import Effect, Kind
 from ..subjects.parameters import Bound
 from ..trace.model import Trace
 from . import effects, modes
+from .columns import columns_of
 from .effects import EVEN, ODD, Setting
 from .surveyor import Surveyor
 
@@ -26,6 +29,7 @@ from .surveyor import Surveyor
 SECONDS_FOR_A_CALL, SLOWER_THAN_USUAL = 3, 30
 UNFINISHED = Effect(Kind.OTHER)  # stands for the result of an experiment that hung or died
 MOST_SWITCHES = 5  # that are turned, one at a time, in case a parameter needs one of them
+ROWS_OF_A_CLASS = 10  # on average; the rates of smaller classes differ by chance
 SMALL_CAP = 12
 REAL_RATE = 0.01  # at which a rank of an ordinary run often draws no row
 MOST_PROCESSES = 12  # the parameter may count them, and each may import torch
@@ -45,6 +49,8 @@ class Varying:
         binding = self.surveyor.binding
         self.name, self.n = self.parameter.path, self.surveyor.space.size(self.base)
         self.has_own_data = bool(binding.learned.n_rows)
+        columns = [] if binding.observed.drawn else columns_of(binding)
+        self.classes = [one for one in columns if ROWS_OF_A_CLASS * len(np.unique(one)) <= len(one)]
         self.draws_by_class = bool(binding.roles & DRAWN_BY) and binding.observed.is_partition
 
     def case(self, value: Any, setting: Setting) -> tuple[Case, Recipe] | None:

@@ -53,7 +53,7 @@ class _Switch:
     def __post_init__(self) -> None:
         self.name, self.n, self.draws_by_class = self.trying.name, self.trying.n, False
         self.default: Any = True
-        self.has_own_data = False
+        self.has_own_data, self.classes = False, self.trying.classes
 
     def trace(self, value: Any, setting: Setting = EVEN) -> Trace | None:
         return self.trying.trace(self.trying.default if value else self.other, setting)

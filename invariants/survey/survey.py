@@ -29,7 +29,7 @@ from ..subjects.naming import REQUIRED
 from . import behaviour
 from .counts import with_counts, with_lengths_of_sources
 from .example import with_example, with_likely_size
-from .example.intent import with_larger_batches
+from .example.intent import with_batch_shapes
 from .experiments import with_effects, with_modes, with_seeds, without_blind_guesses
 from .failures import verdict_on, yields_nothing
 from .inputs import fitted, runs_with_items
@@ -159,7 +159,7 @@ def _with_contract(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     """Make the experiments that the subject's contract rests on."""
     surveyor = behaviour.with_epoch_method(behaviour.with_end(with_seeds(surveyor), seen), seen)
     surveyor = behaviour.with_order(behaviour.without_own_flags(surveyor))
-    surveyor = with_larger_batches(surveyor) if surveyor.binding.example else surveyor
+    surveyor = with_batch_shapes(surveyor) if surveyor.binding.example else surveyor
     if not seen[0].offers.protocol.is_told_size:
         surveyor = behaviour.with_partition(behaviour.with_ignored_roles(surveyor))
     surveyor = without_blind_guesses(with_modes(with_effects(surveyor)))

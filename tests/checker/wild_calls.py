@@ -134,7 +134,7 @@ class FrameBudget(Planned):
 
 
 @called(CORPUS, 600, fails="batch-composition")
-class TestsItsBudgetLate(FrameBudget):
+class OverrunsItsBudget(FrameBudget):
     def is_full(self, batch, row):
         return sum(self.frames[one] for one in batch) >= self.budget
 
@@ -845,7 +845,7 @@ class StartsWithinClips(StartsOfWindows):
         self.shuffle = shuffle
 
 
-@called(CORPUS, 4)
+@called(CORPUS, 4, asks="coverage")
 class ParallelStreams:
     """Each place of a batch reads on through a part of the rows, as for a recurrent model."""
 
@@ -987,21 +987,26 @@ class OnSevenRows(OrientationGroups):
     pass
 
 
-@called(CORPUS, 0.2, is_train=False)
-class OneSideOfASplit(Planned):
-    def __init__(self, dataset, val_fraction=0.1, is_train=True, seed=0):
-        rows, at = mixed(random.Random(seed), range(len(dataset))), int(len(dataset) * val_fraction)
-        self.rows, self.seed = rows[at:] if is_train else rows[:at], seed
-
-    def plan(self, rng):
-        return mixed(rng, self.rows)
-
-
 @called(CORPUS, [0, 2])
 class OfSomeClasses(StartsOfWindows):
     def __init__(self, dataset, wanted, shuffle=True):
         self.rows = [row for row, label in enumerate(dataset.targets) if label in wanted]
         self.shuffle = shuffle
+
+
+@called(CORPUS, fails="coverage")
+class ForgetsItsLastClass(OfSomeClasses):
+    def __init__(self, dataset, shuffle=True):
+        super().__init__(dataset, range(max(dataset.targets)), shuffle)
+
+
+@called(CORPUS, 8, fails="reachable", asks="coverage")
+class SortsAndCutsItsTail(Planned):
+    def __init__(self, dataset, batch_size, seed=0):
+        self.frames, self.size, self.seed = dataset.frames, batch_size, seed
+
+    def plan(self, rng):
+        return mixed(rng, cut(sorted(range(len(self.frames)), key=self.frames.__getitem__), self.size, True))
 
 
 @called(CORPUS, 6)

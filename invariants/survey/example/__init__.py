@@ -11,7 +11,7 @@ from ...search.messages import HoldsData, Unsuitable
 from ...search.worker.runner import Verdict
 from ..inputs import runs_with_items
 from ..surveyor import Surveyor, TrialRun
-from .intent import with_capped_draws, with_left_out, with_row_sizes
+from .intent import with_batch_contents, with_left_out, with_meaning_of_draws
 from .own_data import (
     N_PASSES,
     has_overlapping_windows,
@@ -45,7 +45,7 @@ def with_example(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
         return surveyor
     is_in_doubt = example.may_be_no_sampler and not surveyor.binding.roles  # a seed or a rank settles it
     if not is_in_doubt and (varied := with_stand_ins(surveyor, protocol.reads_data)):
-        return with_capped_draws(varied, surveyor)
+        return with_meaning_of_draws(varied, surveyor)
     if protocol.reads_data:
         # Real data gets a few passes and no search, so each switch stays as the call set it.
         switches = {name: [value] for name, value in example.arguments.items() if is_bool(value)}
@@ -55,7 +55,7 @@ def with_example(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     rows = rows_of(passes[0])
     if is_in_doubt and (surveyor.binding.learned.reads_ids or len(set(rows)) < len(rows)):
         raise Unsuitable("it does not look like a sampler; to have it checked all the same, name it")
-    surveyor = with_row_sizes(with_data_roles(with_true_batch_size(surveyor, passes), passes), passes)
+    surveyor = with_batch_contents(with_data_roles(with_true_batch_size(surveyor, passes), passes), passes)
     if has_overlapping_windows(surveyor, passes[0]):
         return surveyor.observing(
             "its items are windows that overlap, so no coverage is expected", drawn="any"

@@ -1,0 +1,112 @@
+"""Finds the values that a real call's objects hold for each row, and what the sampler does by them.
+
+No name has a say. A column counts only where it explains which rows come, or what a batch holds.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from inspect import isclass, ismodule, isroutine
+from itertools import chain, islice
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+
+from ..subjects.binding import Binding
+
+DEPTH, MOST_PARTS = 4, 32  # objects within objects, and the parts of each, that are looked into
+FEWEST_SIZES = 8  # distinct values in a column of sizes; one with fewer holds classes
+FEWEST_BATCHES = 8  # that all follow a column, which another does not mimic by chance
+SHARE_FULL = 0.8  # of the batches, since each pass or bucket ends on a short one
+SHARE_OVERRUN = 1 / 3  # of the batches; fewer may overrun since the column is only close to the true sizes
+
+
+def columns_of(binding: Binding) -> list[np.ndarray]:
+    """List the columns of numbers or of text in a call's own data. There are none without such data."""
+    if not binding.example or not (n_rows := binding.learned.n_rows) or binding.learned.reads_ids:
+        return []
+    return [column for value in binding.example.objects.values() for column in _columns(value, n_rows, DEPTH)]
+
+
+def _columns(value: Any, n_rows: int, depth: int) -> Iterator[np.ndarray]:
+    """Yield the columns in an object. It reads containers and attributes, and asks no dataset for an item."""
+    if type(value).__name__ in ("ndarray", "Tensor", "Series"):
+        is_narrow = value.ndim == 1 or (value.ndim == 2 and value.shape[1] <= MOST_PARTS)
+        value = value.tolist() if is_narrow and len(value) == n_rows else None
+    rows = list(value.values()) if type(value) is dict else value
+    parts: Any = _parts(value)
+    if type(rows) in (list, tuple) and len(rows) == n_rows:
+        if all(isinstance(row, Real) for row in rows) or all(type(row) is str for row in rows):
+            yield np.array(rows)
+        if all(type(row) in (list, tuple, str) or (type(row) is np.ndarray and row.ndim) for row in rows):
+            yield np.array(list(map(len, rows)))
+        parts = zip(*map(_parts, rows), strict=False)  # each field of the rows
+    for part in parts if depth else ():
+        yield from _columns(part, n_rows, depth - 1)
+
+
+def _parts(value: Any) -> list[Any]:
+    if type(value).__name__ == "DataFrame":
+        value = dict(value.items())
+    elif isclass(value) or ismodule(value) or isroutine(value):
+        return []
+    elif not isinstance(value, dict | list | tuple):
+        value = getattr(value, "__dict__", {})
+    return list(islice(value.values() if isinstance(value, dict) else value, MOST_PARTS))
+
+
+def are_sizes(column: np.ndarray) -> bool:
+    """Say whether a column may hold the rows' sizes, and not their classes or their places."""
+    if column.dtype.kind not in "if" or (np.diff(column) > 0).all():
+        return False
+    return bool(column.min() > 0 and len(np.unique(column)) >= FEWEST_SIZES)
+
+
+def sizes_under(budget: float, batches: list[list[int]], columns: list[np.ndarray]) -> np.ndarray | None:
+    """Find the column that fills these batches up to the budget, or else just past it."""
+    batches, overrunning = [batch for batch in batches if len(batch) > 1], None
+    for column in filter(are_sizes, columns) if len(batches) >= FEWEST_BATCHES else ():
+        totals = np.array([column[batch].sum() for batch in batches])
+        if totals.max() <= budget and np.mean(totals + column.max() > budget) >= SHARE_FULL:
+            return column
+        # The row that is tested too late is the last, and the one that a new batch forgets is the first.
+        ends = (column[[batch[at] for batch in batches]] for at in (0, -1))
+        if np.mean(totals > budget) >= SHARE_OVERRUN and any((totals - end <= budget).all() for end in ends):
+            overrunning = column
+    return overrunning
+
+
+def unit_of(batches: list[list[int]], columns: list[np.ndarray]) -> int:
+    """Find what must divide the size of these batches: the number of classes, or the rows of each."""
+    for column in columns if len(batches) >= FEWEST_BATCHES else ():
+        counts = {count for batch in batches for count in Counter(column[batch].tolist()).values()}
+        if len(counts) == 1 and (of_a_class := counts.pop()) < len(batches[0]):
+            n_classes = len(batches[0]) // of_a_class
+            if (unit := n_classes if n_classes == len(np.unique(column)) else of_a_class) > 1:
+                return int(unit)
+    return 1
+
+
+def pattern_of(
+    is_kept: np.ndarray, columns: list[np.ndarray], arguments: list[list[Any]]
+) -> Literal["asked for", "extreme", "scattered"]:
+    """Say what sets the rows that are kept apart. `arguments` has the plain values in each argument."""
+    # 0 and 1 stand beside the least value of many a column, and so bound nothing.
+    bounds = [value for value in chain(*arguments) if not isinstance(value, str) and value > 1]
+    is_extreme = False
+    for column in columns:
+        kept, lost = set(column[is_kept].tolist()), set(column[~is_kept].tolist())
+        if kept & lost:
+            continue
+        if column.dtype == bool or any(set(values) in (kept, lost) for values in arguments):
+            return "asked for"
+        least, most = min(kept), max(kept)
+        if column.dtype.kind == "U" or any(least < value < most for value in lost):
+            continue
+        gaps = [(max(value for value in lost if value < least), least)] if min(lost) < least else []
+        gaps += [(most, min(value for value in lost if value > most))] if max(lost) > most else []
+        is_bounded = all(any(low <= bound <= high for bound in bounds) for low, high in gaps)
+        if is_bounded and len(kept | lost) >= FEWEST_SIZES:  # or a count would pass for a bound on classes
+            return "asked for"
+        is_extreme = True
+    return "extreme" if is_extreme else "scattered"

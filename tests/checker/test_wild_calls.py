@@ -1,0 +1,58 @@
+"""The first try on samplers in the styles of released libraries, each checked from one real call."""
+
+import pytest
+from outcomes import results
+from wild_calls import CALLS, CORPUS, FirstFrameOfEachClip, OverrunsItsBudget
+
+from samplercheck.invariants import run
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("project")]
+# The invariants whose verdicts depend on what a sampler means to do.
+OF_INTENT = {"completes", "well-formed", "length", "num-samples", "coverage", "equal-steps"}
+OF_INTENT |= {"batch-composition", "reachable", "switches", "seed-matters", "epochs"}
+
+
+def having(status, report):
+    return {name: result for name, result in results(report).items() if result.status == status}
+
+
+def promise_in(line):
+    return eval(line.replace("subject(..., ", "dict("))
+
+
+@pytest.mark.parametrize(("kind", "call", "fails", "asks"), CALLS, ids=[call[0].__name__ for call in CALLS])
+def test_the_verdict_is_right_and_each_line_that_is_shown_does_as_it_says(kind, call, fails, asks):
+    report = run(kind, example=call, only=OF_INTENT | fails, timeout=2)
+    failed, undecided = having("failed", report), having("undecided", report)
+    assert (failed.keys(), undecided.keys()) == (fails, asks), report
+    lines = {name: result.question["if intended"] for name, result in undecided.items()}
+    lines |= {
+        name: f"dict({one.faults[0].if_intended})"
+        for name, one in failed.items()
+        if one.faults[0].if_intended
+    }
+    for name, line in lines.items():
+        assert run(kind, example=call, only=["completes", name], **promise_in(line)).exit_status == 0, line
+    for name, result in undecided.items():
+        strict = promise_in(result.question["if not"].removesuffix(" makes it a finding"))
+        assert results(run(kind, example=call, only=name, **strict))[name].status == "failed"
+
+
+class FirstFramesOnEveryRank(FirstFrameOfEachClip):
+    def __init__(self, dataset, rank=0, world_size=1):
+        super().__init__(dataset)
+
+
+@pytest.mark.parametrize("promises", [{}, {"leaves_out": True}])
+def test_rows_that_may_be_left_out_hide_no_fault_among_the_others(promises):
+    kind = FirstFramesOnEveryRank
+    assert run(kind, example=lambda: kind(CORPUS), only="coverage", **promises).counts == {"failed": 1}
+
+
+def test_sizes_from_inside_an_object_reach_no_script():
+    kind = OverrunsItsBudget
+    result = results(run(kind, example=lambda: kind(CORPUS, 600), only="batch-composition"))[
+        "batch-composition"
+    ]
+    assert "fill_in('the size of each row" in result.reproducer
+    assert str(CORPUS.frames[:3])[1:-1] not in result.reproducer
