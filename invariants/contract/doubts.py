@@ -40,7 +40,9 @@ def _of_coverage(case: Case, contract: Contract) -> Iterator[Doubt]:
     ):
         because = "They are a short last batch, which len() leaves out too. That harms evaluation"
         yield Doubt(dropping, because, 'coverage="dropped"', strict)
-    if left_out and left_out.pattern == "scattered" and left_out.length_agrees:
+    # Where a parameter was seen to choose the rows, it is judged at the value that chooses them all.
+    is_chosen = any(effect.neutral for effect in binding.observed.effects.values())
+    if left_out and left_out.pattern == "scattered" and left_out.length_agrees and not is_chosen:
         because = "The call itself never yields them, and len() agrees, so it may choose its rows"
         yield Doubt(
             replace(contract, left_out=Term(frozenset(left_out.rows))), because, "leaves_out=True", strict

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from ..cases.case import Case
 from ..cases.space import Recipe
 from ..errors import CannotCheck
 from ..probe.probe import Probe
@@ -133,28 +134,33 @@ def with_dropped_tail(surveyor: Surveyor) -> Surveyor:
     """Find a drop_last that is built in: len() leaves a tail out, and each epoch has other rows in it."""
     if "drop_last" in surveyor.binding.roles:
         return surveyor
-    left_out = surveyor.binding.observed.left_out
-    never_yielded = set(left_out.rows if left_out else ())
-    # The data of a call has one size, which some numbers of ranks and some batch sizes divide.
     # Lengths are spread widely, so that a cut after a sort loses the same rows each time.
-    changes = ({"n": PRIME_SIZE, "world_size": n, "lengths": Shape("long tail", 3)} for n in (3, 4, 7))
+    changes = [{"n": PRIME_SIZE, "world_size": n, "lengths": Shape("long tail", 3)} for n in (3, 4, 7)]
+    # Only where those leave no tail: it may drop a lone row, or a call's data may divide into its batches.
     sizes = surveyor.space.axes.get("batch_size", []) if surveyor.binding.learned.n_rows else []
-    for case, recipe in surveyor.usual_cases(
-        *changes, {"n": ONE_ROW_OVER}, *({"batch_size": size} for size in sizes)
-    ):
-        tails: list[set[int]] = []
-        for n_before in range(EPOCHS_OF_A_TAIL):
-            trace = surveyor.trace(case, recipe, n_before=n_before)
-            if not trace or not lengths_agree([trace], False):
-                break
-            counts = count_rows(trace.passes, trace.expected)
-            n_lost, n_repeats = counts.totals()
-            if n_repeats or not (n_lost or len(counts.strays)):
-                break
-            tails.append(set(counts.lost(case.n or PRIME_SIZE)) - never_yielded)
-        if tails and len(set.intersection(*tails)) < MOST_STAYING * len(tails[0]):
+    rarer = [{"n": ONE_ROW_OVER}, *({"batch_size": size} for size in sizes)]
+    for group in (changes, rarer):
+        seen = [tails for pair in surveyor.usual_cases(*group) if (tails := _tails(surveyor, *pair))]
+        if any(len(set.intersection(*tails)) < MOST_STAYING * len(tails[0]) for tails in seen):
             return surveyor.observing(drops_tail=True)
+        if any(tails[0] for tails in seen):
+            break
     return surveyor
+
+
+def _tails(surveyor: Surveyor, case: Case, recipe: Recipe) -> list[set[int]]:
+    """List the rows that each of a few epochs loses, for as long as len() agrees and no row repeats."""
+    left_out, tails = surveyor.binding.observed.left_out, list[set[int]]()
+    for n_before in range(EPOCHS_OF_A_TAIL):
+        trace = surveyor.trace(case, recipe, n_before=n_before)
+        if not trace or not lengths_agree([trace], False):
+            break
+        counts = count_rows(trace.passes, trace.expected)
+        n_lost, n_repeats = counts.totals()
+        if n_repeats or not (n_lost or len(counts.strays)):
+            break
+        tails.append(set(counts.lost(n_lost)).difference(left_out.rows if left_out else ()))
+    return tails
 
 
 def with_epoch_method(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:

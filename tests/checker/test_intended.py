@@ -130,16 +130,15 @@ class NeverShuffles:
         return iter(range(self.n))
 
 
-@pytest.mark.parametrize(
-    ("meant", "invariant", "line"),
-    [
-        (FollowsTheEpoch, "seed-matters", 'known={"seed-matters": "its order follows the epoch alone"}'),
-        (NeverShuffles, "switches", 'params={"shuffle": [False]}'),
-    ],
-)
-def test_what_a_class_never_offers_has_a_line(meant, invariant, line):
-    assert results(run(meant, only=invariant))[invariant].faults[0].if_intended == line
-    assert run(meant, only=[invariant, "coverage"], **eval(f"dict({line})")).exit_status == 0
+def test_a_switch_that_a_class_never_offers_has_a_line():
+    line = results(run(NeverShuffles, only="switches"))["switches"].faults[0].if_intended
+    assert line == 'params={"shuffle": [False]}'
+    assert run(NeverShuffles, only="switches,coverage", params={"shuffle": [False]}).exit_status == 0
+
+
+def test_a_class_whose_only_seed_is_the_epoch_gets_a_note():
+    report = run(FollowsTheEpoch, only="seed-matters,epochs")
+    assert report.counts == {"passed": 1, "skipped": 1} and "the epoch decides its order" in str(report)
 
 
 def test_one_order_for_ever_is_offered_no_line():

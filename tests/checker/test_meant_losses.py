@@ -62,9 +62,12 @@ def test_a_tail_that_len_leaves_out_and_that_changes_with_the_epoch_may_be_dropp
     assert run(WholeSteps, only="coverage,reachable,length").counts == {"passed": 3}
 
 
-@pytest.mark.parametrize(
-    "sampler", [CutsAndThenShuffles, ChoosesItsRowsOnce, DropsOneStepMore, AlsoDropsInOrder]
-)
+def test_a_tail_that_is_also_dropped_in_order_is_an_open_question():
+    assert run(AlsoDropsInOrder, only="coverage").counts == {"undecided": 1}
+    assert run(AlsoDropsInOrder, only="coverage", coverage="dropped").counts == {"passed": 1}
+
+
+@pytest.mark.parametrize("sampler", [CutsAndThenShuffles, ChoosesItsRowsOnce, DropsOneStepMore])
 def test_a_tail_that_is_always_the_same_or_too_long_is_a_finding(sampler):
     assert list(failed(run(sampler, only="coverage"))) == ["coverage"]
 
