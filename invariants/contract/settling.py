@@ -1,4 +1,4 @@
-"""The contract of one case: from what is declared, else from what was observed, else from the usual."""
+"""Settles the contract of one case. A declaration wins over an observation, and that over a default."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -153,6 +153,10 @@ def is_in_order(case: Case) -> bool:
     return bool(case.inner == "in order" or (case.has("shuffle") and not case.shuffle))
 
 
+def is_told_to_keep_order(case: Case) -> bool:
+    return bool(case.has("shuffle") and not case.shuffle and case.binding.own_parameters("shuffle"))
+
+
 def call_shuffles(binding: Binding) -> bool | None:
     """Say what a real call sets `shuffle` to. It is None where there is no call, or no such switch."""
     switches = binding.own_parameters("shuffle")
@@ -204,9 +208,8 @@ def _kept_lengths(case: Case, acting: Acting) -> Term[tuple[float, float] | None
     for _, value, effect in acting:
         if effect.kind is Kind.FILTER:
             # A row of exactly that length may fall on either side.
-            low, high = (
-                (low, min(high, value - 1e-9)) if effect.is_upper_bound else (max(low, value + 1e-9), high)
-            )
+            high = min(high, value - 1e-9) if effect.is_upper_bound else high
+            low = low if effect.is_upper_bound else max(low, value + 1e-9)
             term = Term((low, high), "observed", effect.because)
     return term
 
@@ -239,10 +242,8 @@ def _draws(case: Case) -> Term[int | None]:
     if case.binding.observed.caps_draws and (case.num_samples or 0) > case.n_allowed:
         return Term(None, "observed", "num_samples is the most that it yields")
     # A wrapper that promises no coverage need not yield as many rows as the sampler inside it.
-    is_own = case.binding.own_parameters("num_samples") or case.binding.subject.promises.coverage not in (
-        "any",
-        "subset",
-    )
+    is_loose = case.binding.subject.promises.coverage in ("any", "subset")
+    is_own = case.binding.own_parameters("num_samples") or not is_loose
     if case.has("num_samples") and is_own and case.binding.promises.length != "endless":
         return _given(case.num_samples, "num_samples")
     return Term(None, "assumed", "num_samples is left at its default")
@@ -250,16 +251,14 @@ def _draws(case: Case) -> Term[int | None]:
 
 def _order(case: Case) -> Term[str]:
     binding = case.binding
-    if case.has("shuffle") and not case.shuffle and binding.own_parameters("shuffle"):
+    if is_told_to_keep_order(case):
         return Term("fixed", "assumed", "it is given shuffle=False")
     switches = (parameter for parameter in binding.influential if binding.kind_of(parameter) is Kind.OTHER)
     if binding.inner and not binding.own_parameters("shuffle"):
         return Term("fixed", "assumed", "the order is that of the sampler which it wraps")
     if not binding.observed.shuffles:
         return Term("fixed", "observed", "other seeds and epochs gave the same order")
-    if flipped := [
-        parameter.path for parameter in switches if parameter.is_flipped(case.value_of(parameter))
-    ]:
+    if flipped := [switch.path for switch in switches if switch.is_flipped(case.value_of(switch))]:
         return Term("fixed", "assumed", f"{flipped[0]} is not at its default, and may turn the shuffle off")
     return Term("varied", "observed", "other seeds and epochs gave other orders")
 

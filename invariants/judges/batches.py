@@ -1,4 +1,4 @@
-"""What each step of a pass holds."""
+"""Judges what each step of a pass holds."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -57,7 +57,7 @@ def _stray_row(trace: Trace, one: Pass) -> Violation | None:
 
 
 class NoRow(str):
-    """This names something that was yielded in place of a row."""
+    """The name of something that was yielded in place of a row."""
 
 
 def _misshapen_batch(trace: Trace, one: Pass, contract: Contract) -> Violation | None:

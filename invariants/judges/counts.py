@@ -1,4 +1,4 @@
-"""How many steps and rows a pass has."""
+"""Judges the number of steps and rows in a pass."""
 
 from ..contract.terms import Contract
 from ..runtime.passes import show

@@ -43,11 +43,9 @@ def _of_epoch(trace: Trace, ranks: list[Pass], contract: Contract) -> Violation 
     most_lost, most_repeats = allowance(trace, ranks, contract, counts.n_due)
     faults, damages, n_yielded = [], [], sum(len(rank.rows) for rank in ranks)
     if loses := n_lost > most_lost:
-        lost = (
-            show(["?"] * min(n_lost, MOST_SHOWN))
-            if _are_ids(trace)
-            else rows_text(trace, counts.lost(MOST_SHOWN))
-        )
+        unnamed = show(["?"] * min(n_lost, MOST_SHOWN))  # ids are numbered as they come
+        are_ids = trace.names and isinstance(trace.expected, range)
+        lost = unnamed if are_ids else rows_text(trace, counts.lost(MOST_SHOWN))
         how = "never drawn" if contract.repeats.value == 1 else "missing"
         faults.append(f"{n_lost:,} of {counts.n_due:,} rows {how} ({lost[1:-1]})")
         damages.append(f"loses {n_lost:,} of {counts.n_due:,} rows")
@@ -62,11 +60,7 @@ def _of_epoch(trace: Trace, ranks: list[Pass], contract: Contract) -> Violation 
         drawn = f"the ranks yield {listed(trace, [rank.rows[:MOST_SHOWN].tolist() for rank in ranks])}"
     else:
         drawn = f"the pass is {steps_text(trace, ranks[0])}"
-    promise = (
-        "exact but for a short tail"
-        if contract.coverage.value == "rounded"
-        else f'"{contract.coverage.value}"'
-    )
+    promise = f'"{contract.coverage.value}"'.replace('"rounded"', "exact but for a short tail")
     promise += f" with each row {contract.repeats.value} times" if contract.repeats.value > 1 else ""
     return Violation(
         f"{in_epoch(ranks[0])}coverage is not {promise}: {' and '.join(faults)}; {drawn}",
@@ -77,11 +71,6 @@ def _of_epoch(trace: Trace, ranks: list[Pass], contract: Contract) -> Violation 
         cause=as_positions(trace, ranks) or _likely_cause(trace, ranks, contract, loses, n_repeats > 0),
         limits={"lost": most_lost, "repeated": most_repeats, "rows": counts.rows},
     )
-
-
-def _are_ids(trace: Trace) -> bool:
-    """Say whether the rows are ids, which are numbered as they come, so that a lost one has no name."""
-    return bool(trace.names) and isinstance(trace.expected, range)
 
 
 def required_rows(trace: Trace, contract: Contract) -> range | Numbers | None:

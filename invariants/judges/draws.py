@@ -1,4 +1,4 @@
-"""Randomness that ranks, workers and epochs must not share."""
+"""Judges whether ranks, workers or epochs share their random draws."""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations

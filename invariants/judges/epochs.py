@@ -1,7 +1,7 @@
-"""From one epoch to the next."""
+"""Judges whether the order changes from one epoch to the next."""
 
 import zlib
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
@@ -68,15 +68,9 @@ def _alike(run: dict[int, list[Pass]]) -> list[tuple[int, int]]:
     for epoch, ranks in run.items():
         start = zlib.crc32(ranks[0].rows[:FEWEST_ROWS].astype(np.int64).tobytes())
         by_start.setdefault(start, []).append(epoch)
-    pairs = (
-        pair
-        for group in by_start.values()
-        for pair in (
-            combinations(group, 2)
-            if len(group) <= MOST_PAIRED
-            else ((group[0], later) for later in group[1:])
-        )
-    )
+    pairs: list[tuple[int, int]] = []
+    for group in by_start.values():
+        pairs += combinations(group, 2) if len(group) <= MOST_PAIRED else product(group[:1], group[1:])
     return sorted(pair for pair in pairs if _are_alike(run, *pair))
 
 

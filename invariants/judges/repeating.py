@@ -1,4 +1,4 @@
-"""A run beside its repeat, and beside its restart."""
+"""Compares a run with its repeat, and with its restart."""
 
 from dataclasses import replace
 
@@ -67,11 +67,8 @@ def _restart_of(trace: Trace, saved: Pass) -> list[Pass]:
 
 def _of_rank(trace: Trace, saved: Pass, later: list[Pass], contract: Contract) -> Violation | None:
     rest, (resumed, *following) = saved.part(saved.saved_at or 0), later
-    unbroken = [
-        one
-        for one in trace.passes
-        if (one.run, one.rank) == (saved.run, saved.rank) and one.epoch > saved.epoch
-    ]
+    own = [one for one in trace.passes if (one.run, one.rank) == (saved.run, saved.rank)]
+    unbroken = [one for one in own if one.epoch > saved.epoch]
     if saved.is_finished and not rest.steps and resumed.epoch > saved.epoch:
         following = later  # a state that is saved at an epoch's end may start the next one
     elif resumed.first_difference(rest) is not None:
@@ -84,19 +81,15 @@ def _of_rank(trace: Trace, saved: Pass, later: list[Pass], contract: Contract) -
             )
             message = f"the next epoch is empty, where {steps_text(trace, due)} is due"
             return replace(_harm(message, one, due, "empty epoch"), cause=cause, share=1)
-        if (
-            one is not resumed
-            and one.is_finished
-            and due.is_finished
-            and one.steps == resumed.steps < due.steps
-        ):
+        are_whole = one.is_finished and due.is_finished
+        if are_whole and one is not resumed and one.steps == resumed.steps < due.steps:
             cause = "The start position is applied to every pass. Clear it once the resumed pass has begun."
             message = (
                 f"the start position sticks: the next epoch is as short as the resumed one, with "
                 f"{plural(one.steps, 'step')} of {due.steps:,}"
             )
             return replace(_harm(message, one, due, "sticks"), cause=cause)
-        if not contract.seeded.value and one.is_finished and due.is_finished and one.steps != due.steps:
+        if not contract.seeded.value and are_whole and one.steps != due.steps:
             message = f"the next epoch has {plural(one.steps, 'step')}, not {due.steps:,}"
             return _harm(message, one, due, "length")
         if contract.seeded.value and one.first_difference(due) is not None:

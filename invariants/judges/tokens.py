@@ -15,11 +15,8 @@ def conserved_tokens(due: Numbers, ranks: list[Pass], most_lost: int, most_repea
     surplus[: len(due)] -= due
     for count in counts:
         surplus[: len(count)] += count
-    n_due, n_lost, n_repeats = (
-        int(due.sum()),
-        -int(surplus[surplus < 0].sum()),
-        int(surplus[surplus > 0].sum()),
-    )
+    n_due, n_lost = int(due.sum()), -int(surplus[surplus < 0].sum())
+    n_repeats = int(surplus[surplus > 0].sum())
     faults, damages = [], []
     if n_lost > most_lost:
         damages.append(f"loses {n_lost:,} of {n_due:,} tokens")

@@ -1,4 +1,4 @@
-"""Passes and rows in a message."""
+"""Writes passes and rows for a finding's message."""
 
 import reprlib
 from collections.abc import Iterable

@@ -3,15 +3,7 @@
 from typing import Any
 
 from . import layouts
-from .role import (
-    AS_INPUT,
-    AS_IS,
-    OMITTED,
-    Role,
-    Shape,
-    by_size,
-    shapes,
-)
+from .role import AS_INPUT, AS_IS, OMITTED, Role, Shape, by_size, shapes
 
 
 def _cut(mask: slice, n: int) -> slice:

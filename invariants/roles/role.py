@@ -87,9 +87,7 @@ class Role:
     about: str  # its description in the docs
     # Parameter names, matched without case. Where a subject has two of them, the earlier one is filled.
     names: Mapping[str, Form]
-    small: (
-        Sequence[Any] | Callable[[int], list[Any]]
-    )  # the grid's options, or a function of the search's seed
+    small: Sequence[Any] | Callable[[int], list[Any]]  # the grid's options, or a function of the seed
     vague: tuple[str, ...] = ()  # names that count only for a required parameter, if no other has the role
     # Regular expressions for the name of a required parameter that nothing else fills.
     patterns: Mapping[str, Form] = field(default_factory=dict)

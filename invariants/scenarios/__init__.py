@@ -5,5 +5,5 @@
 from . import ownership, randomness, epochs
 from . import one_pass, datasets, switches
 from . import open_passes, resuming, lifecycle
-from . import reach, shares, mixes, scale
+from . import reach, shares, scale
 from . import elastic, pinned

@@ -51,7 +51,7 @@ def are_untouched(probe: Probe, *passes: Steps) -> bool:
 
 @once_a_case
 def remembered(probe: Probe, calls: Callable[[Probe], Value[Seen]], rank: Any) -> Seen:
-    """Give what a twin gives. Where a sampler agrees with that, the twin need not be built again."""
+    """Run the calls on a twin, once for a case. A sampler that agrees with the result needs no new twin."""
     scratch = probe.scratch()
     scratch.rank = rank
     return calls(scratch).value

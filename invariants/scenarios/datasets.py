@@ -1,4 +1,4 @@
-"""What a dataset shows by index, beside what it shows by iteration."""
+"""Compares the samples that a dataset gives by index with those that it gives by iteration."""
 
 from copy import deepcopy
 

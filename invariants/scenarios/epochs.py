@@ -9,7 +9,7 @@ from typing import Any
 
 from ..cases.searches import ELSEWHERE
 from ..contract.experiments import of_order
-from ..contract.settling import contract_of
+from ..contract.settling import contract_of, is_told_to_keep_order
 from ..judges.epochs import ORDERS, RUNS
 from ..judges.epochs import epochs as judge_epochs
 from ..judges.verdicts import Violation
@@ -33,6 +33,7 @@ _IN_WORKERS = (
     "Each worker has its own copy, so an epoch that it counts is thrown away, and a persistent worker never "
     "hears of set_epoch. Set the epoch from the training loop, in shared memory if the workers persist."
 )
+NO_ORDERS = "it has no set_epoch, and does not shuffle"
 # Of so many epochs, chance among few orders makes neither nearly all distinct nor nearly all alike at a lag.
 MANY_EPOCHS, NEARLY_ALL = 400, 396
 MANY_ORDERS, ABOUT_HALF = 50, 190  # as under `epoch // 2`, where every other epoch repeats the last
@@ -71,20 +72,16 @@ def epochs(probe: Probe) -> None:
     is_set_inside = inner_has_epoch and (probe.binding.inner or probe.case.n_workers)
     # What it draws once, such as its buckets, may differ from seed to seed and be no shuffle.
     contract = contract_of(probe.case)
-    is_told_not_to = (
-        probe.binding.own_parameters("shuffle") and probe.case.has("shuffle") and not probe.case.shuffle
-    )
-    if is_told_not_to and contract.coverage.value not in ("any", "subset"):
+    is_told_not_to = is_told_to_keep_order(probe.case)
+    is_in_order = is_told_not_to and contract.coverage.value not in ("any", "subset")
+    if is_in_order or not has_many_orders(probe) or (is_set_inside and not has_epoch):
         if not replays and not (has_epoch and inner_has_epoch):
-            probe.skip("it is given shuffle=False")
-    elif has_many_orders(probe) and (has_epoch or not is_set_inside):
-        if has_epoch or probe.promises.length != "endless":
-            _expect_epochs_differ(probe, must_judge=not replays)
-            _expect_so_without_workers(probe)
-        else:
-            _expect_laps_differ(probe)
-    elif not replays and not (has_epoch and inner_has_epoch):
-        probe.skip("it has no set_epoch, and does not shuffle")
+            probe.skip("it is given shuffle=False" if is_in_order else NO_ORDERS)
+    elif has_epoch or probe.promises.length != "endless":
+        _expect_epochs_differ(probe, must_judge=not replays)
+        _expect_so_without_workers(probe)
+    else:
+        _expect_laps_differ(probe)
 
 
 def _expect_so_without_workers(probe: Probe) -> None:
@@ -146,7 +143,7 @@ def _five_epochs(probe: Probe, seed: int, count: int = 5) -> list[Steps]:
 
 
 class _Runs:
-    """This makes the epochs of one run for each seed, as they are needed."""
+    """Makes the epochs of one run for each seed, as they are needed."""
 
     def __init__(self, probe: Probe, make: Callable[[Probe, int, int], list[Steps]], count: int) -> None:
         self.probe, self.make, self.count, self.made = probe, make, count, dict[int, list[list[Any]]]()
@@ -168,10 +165,8 @@ class _Runs:
             if (answer := judge_epochs(trace_of(self.probe.case, facts), contract)) is None:
                 return
         if isinstance(answer, Violation):
-            recording, numbers = (
-                RecordedPasses(self.probe, self.probe.case),
-                [shown.epoch for shown in answer.passes],
-            )
+            recording = RecordedPasses(self.probe, self.probe.case)
+            numbers = [shown.epoch for shown in answer.passes]
             passes = self.make(self.probe, seeds[0], numbers[-1] + 1)
             for epoch in numbers:
                 recording.add(passes[epoch], epoch=epoch)
@@ -185,15 +180,9 @@ def _expect_epochs_differ(probe: Probe, must_judge: bool) -> None:
     one = runs(1)
     surely = is_surely_shuffled(probe, one[0])
     if must_judge and not surely and one[0] == one[1] and one == runs(2):
-        probe.skip("it has no set_epoch, and does not shuffle")
-    has_repeat = len(set(map(repr, one))) < len(one)
-    is_fixed_shuffle = (
-        has_repeat
-        and surely
-        and probe.offers.set_epoch
-        and one == runs(2)
-        and _repeats_by_rule(probe.scratch(), one)
-    )
+        probe.skip(NO_ORDERS)
+    is_unseeded = len(set(map(repr, one))) < len(one) and surely and probe.offers.set_epoch and one == runs(2)
+    is_fixed_shuffle = is_unseeded and _repeats_by_rule(probe.scratch(), one)
     cause = _IN_WORKERS if probe.case.n_workers else ""
     runs.expect_new_orders(range(1, RUNS + 1), "shuffled" if is_fixed_shuffle else "varied", cause=cause)
     if surely and probe.case.has("seed") and not probe.case.n_workers:
@@ -215,7 +204,7 @@ def _expect_laps_differ(probe: Probe) -> None:
 
     runs = _Runs(probe, laps, 2)
     if runs(1) == runs(2):
-        probe.skip("it has no set_epoch, and does not shuffle")
+        probe.skip(NO_ORDERS)
     cause = "One order is made, or one seed is used, for every lap. Shuffle again each time round."
     runs.expect_new_orders(range(1, RUNS + 1), "varied", f"counting each {n:,} rows as an epoch, ", cause)
 
@@ -230,11 +219,7 @@ def _repeats_by_rule(probe: Probe, first: list[list[Any]]) -> bool:
         orders.append(repr(sampler.full_pass().value))
     at_a_lag = max(sum(a == b for a, b in zip(orders, orders[lag:], strict=False)) for lag in range(1, 5))
     n_distinct = len(set(orders))
-    return (
-        n_distinct >= NEARLY_ALL
-        or at_a_lag >= NEARLY_ALL
-        or (n_distinct >= MANY_ORDERS and at_a_lag >= ABOUT_HALF)
-    )
+    return max(n_distinct, at_a_lag) >= NEARLY_ALL or (n_distinct >= MANY_ORDERS and at_a_lag >= ABOUT_HALF)
 
 
 @invariant(

@@ -31,7 +31,7 @@ UNSEEDED = "its seed is left at None, so ranks promise nothing"
 
 @dataclass
 class RecordedPasses:
-    """This holds passes of one case, each with the recorded values that a script knows it by."""
+    """Holds passes of one case, each with the recorded values that a script knows it by."""
 
     probe: Probe
     case: Case
@@ -99,15 +99,6 @@ class RecordedPasses:
         return with_observed_tail(contract, case, undropped)
 
 
-def of_ranks(
-    probe: Probe, passes: list[Steps], lengths: list[Value[Any]] | None, case: Case
-) -> RecordedPasses:
-    recording = RecordedPasses(probe, case)
-    for rank, steps in enumerate(passes):
-        recording.add(steps, lengths[rank] if lengths else None, rank=rank)
-    return recording
-
-
 def observed(probe: Probe) -> RecordedPasses:
     """Give two epochs on every rank. Their trace is made once for a case, and shared by its judges."""
     recording, memo = RecordedPasses(probe, probe.case), probe.setup.memo
@@ -147,7 +138,9 @@ def expect_valid(
 ) -> None:
     """Expect valid passes: one of every rank, or else of one rank, which leaves coverage unjudged."""
     case, has_rows = case or probe.case, not probe.offers.protocol.no_rows
-    recording = of_ranks(probe, passes, lengths, case)
+    recording = RecordedPasses(probe, case)
+    for rank, steps in enumerate(passes):
+        recording.add(steps, lengths[rank] if lengths else None, rank=rank)
     if has_rows:
         recording.expect(well_formed, context)
     if prefix := endless_prefix(case):

@@ -136,17 +136,13 @@ class SamplerModel:
         if self.passes and len(self.passes) >= self.most_open:
             self.finish(0)
         self.unsettle()
-        length = (
-            self.sampler.length() if self.holds("queries-are-pure", "length") and not self.passes else None
-        )
+        may_ask = self.holds("queries-are-pure", "length") and not self.passes
+        length = self.sampler.length() if may_ask else None
         alone = not self.passes and not self.reseeded
         self.probe.seed_globals(1)
         handle = self.sampler.open()
-        self.passes.append(
-            ModelledPass(
-                handle, [handle.take(1)], length, self.epoch if alone else None, alone and not self.n_opened
-            )
-        )
+        epoch, is_first = self.epoch if alone else None, alone and not self.n_opened
+        self.passes.append(ModelledPass(handle, [handle.take(1)], length, epoch, is_first))
         self.epoch, self.n_opened = None, self.n_opened + 1
 
     def step(self, number: int) -> None:
@@ -160,13 +156,8 @@ class SamplerModel:
         open_pass, probe = self.passes.pop(number % len(self.passes)), self.probe
         steps = joined([*open_pass.parts, open_pass.handle.rest()])
         if self.holds(*VALIDITY):
-            expect_valid(
-                probe,
-                [steps],
-                [open_pass.length] if open_pass.length is not None else None,
-                "at the end of this sequence, ",
-                self.case,
-            )
+            lengths = None if open_pass.length is None else [open_pass.length]
+            expect_valid(probe, [steps], lengths, "at the end of this sequence, ", self.case)
         if (
             open_pass.epoch is not None
             and self.case.seeding == "own"
@@ -197,10 +188,8 @@ class SamplerModel:
         self.close(number, drops=True)
 
     def length(self, _: int) -> None:
-        if not self.holds("queries-are-pure", "length") or self.probe.promises.length in (
-            "estimate",
-            "endless",
-        ):
+        is_exact = self.probe.promises.length not in ("estimate", "endless")
+        if not is_exact or not self.holds("queries-are-pure", "length"):
             return
         if self.passes and is_own_iterator(self.probe):
             return  # it may count what is left
@@ -229,11 +218,8 @@ class SamplerModel:
         if self.passes:
             self.probe.expect(error, f"after this sequence, mask = {mask} is accepted while a pass is open")
         else:
-            self.probe.expect(
-                ~error,
-                "after this sequence no pass is open, yet moving the mask raises {}",
-                error,
-            )
+            message = "after this sequence no pass is open, yet moving the mask raises {}"
+            self.probe.expect(~error, message, error)
             self.case, self.moved = self.case.but(mask=mask), True
 
     def set_epoch(self, number: int) -> None:
@@ -243,12 +229,8 @@ class SamplerModel:
             self.epoch = None if self.probe.promises.draws_go_on else number
 
     def reseed(self, number: int) -> None:
-        by_generator = self.probe.binding.takes(AS_GENERATOR)
-        if (
-            self.holds("reseed")
-            and can_reseed(self.probe)
-            and (self.sampler.call.generator is not None or not by_generator)
-        ):
+        has_lost_it = self.probe.binding.takes(AS_GENERATOR) and self.sampler.call.generator is None
+        if self.holds("reseed") and can_reseed(self.probe) and not has_lost_it:
             self.sampler.reseed(number + 1)
             self.unsettle()
             self.reseeded = True
@@ -268,9 +250,8 @@ class SamplerModel:
 
     def wrap(self, _: int) -> None:
         """Build a second wrapper around the same object, which must not disturb the first."""
-        if (inner := self.sampler.call.inner) is not None and self.holds(
-            "wrapped-unmodified", "queries-are-pure"
-        ):
+        inner = self.sampler.call.inner
+        if inner is not None and self.holds("wrapped-unmodified", "queries-are-pure"):
             self.probe.build(None, inner=inner).length()
 
     def resume(self, _: int) -> None:

@@ -1,4 +1,4 @@
-"""Masks that a sampler could move to."""
+"""Finds other masks that a sampler accepts, for the scenarios that move its mask."""
 
 from ..probe.probe import Probe, once_a_case
 from ..probe.record import Crash
@@ -27,11 +27,7 @@ def other_masks(probe: Probe) -> list[slice]:
         except (Refused, Crash):
             continue
         # One that takes no mask may only have inherited the attribute, and never read it.
-        if (
-            rows
-            and not probe.binding.own_parameters("mask")
-            and not all(row in range(low, high) for row in rows)
-        ):
+        if not probe.binding.own_parameters("mask") and not all(row in range(low, high) for row in rows):
             return []
         found += [mask] if rows else []
     return found

@@ -81,11 +81,8 @@ def a_pin(facts: SubjectFacts) -> str | None:
 
 
 def role(*keys: str, lacking: str = "") -> Need:
-    return lambda facts: (
-        None
-        if (facts.roles | facts.binding.learned.settings.keys() & {"num_workers"}) & set(keys)
-        else f"it takes no {lacking or ' or '.join(keys)}"
-    )
+    reason = f"it takes no {lacking or ' or '.join(keys)}"
+    return when(lambda one: {*keys} & (one.roles | (one.learned.settings.keys() & {"num_workers"})), reason)
 
 
 def package(name: str) -> Need:

@@ -22,12 +22,10 @@ def expect_length_after_offset(probe: Probe) -> None:
     Where the start is only a saved position, which no real call gives, len() may count the whole epoch.
     """
     case, binding = probe.case, probe.binding
-    starts = [
-        parameter
-        for parameter in binding.unexplained
-        if (binding.kind_of(parameter) is Kind.OFFSET and parameter.source != "params")
-        or _is_guessed_at_zero(parameter)
-    ]
+    seen = [one for one in binding.unexplained if binding.kind_of(one) is Kind.OFFSET]
+    # One that was taken for a start by its name has been 0 in every case so far.
+    guessed = [one for one in binding.unexplained if one.source == "guessed" and repr(one.options) == "[0]"]
+    starts = [one for one in seen if one.source not in ("params", "guessed")] + guessed
     if case.n_workers or probe.setup.real_ranks or (case.n or 0) > MOST_ROWS_WITH_AN_OFFSET:
         return
     for offset in starts:
@@ -46,11 +44,6 @@ def expect_length_after_offset(probe: Probe) -> None:
             if (probe.offers.state or binding.has_cursor) and not is_given:
                 is_right |= length == full_length
             own.expect(is_right, message, length, rest.count(), full_length, _evidence=Evidence(cause=cause))
-
-
-def _is_guessed_at_zero(parameter: Bound) -> bool:
-    """Say whether it was taken for a start by its name, and so has done nothing in any case so far."""
-    return parameter.source == "guessed" and repr(parameter.options) == "[0]"
 
 
 def expect_offset_resumes(probe: Probe, offset: Bound) -> None:
@@ -75,13 +68,9 @@ def expect_offset_resumes(probe: Probe, offset: Bound) -> None:
 def built_with(probe: Probe, **values: int) -> Sampler:
     """Build the sampler with these values for parameters that the search leaves alone."""
     binding = probe.binding.learning(
-        options={**probe.binding.learned.options, **{name: [0] for name in values}}
+        options={**probe.binding.learned.options, **{key: [0] for key in values}}
     )
-    keys = {
-        str(parameter.key): values[parameter.name]
-        for parameter in binding.unexplained
-        if parameter.name in values
-    }
+    keys = {str(one.key): values[one.name] for one in binding.unexplained if one.name in values}
     other = Probe(probe.setup, Case(probe.case.but(**keys).config, binding), probe.record)
     other.rank = probe.rank
     probe.seed_globals()
@@ -95,9 +84,7 @@ def _expect_epoch_kept(probe: Probe, values: dict[str, int], epoch: Bound, step:
     opened = unbroken.open()
     opened.take(step)
     rest, resumed = opened.rest(), built_with(probe, **values).full_pass()
-    if sorted(map(repr, resumed.value)) == sorted(map(repr, rest.value)) or len(resumed.value) == len(
-        rest.value
-    ):
+    if len(resumed.value) == len(rest.value):
         cause = "Skipping builds a new loader or sampler, which starts at epoch 0. Give it the epoch too."
         recording = (
             RecordedPasses(probe, probe.case).add(rest, saved_at=0).add(resumed, run=1, is_resumed=True)
@@ -116,11 +103,8 @@ def _expect_start_cleared(probe: Probe, start: dict[str, int], where: str) -> No
 
     (resumed, following), (first, due) = two_passes(built_with(probe, **start)), two_passes(probe.build())
     # With one order in every epoch, the parameter may as well choose the rows.
-    if (
-        first.value != due.value
-        and len(following.value) == len(resumed.value)
-        and len(first.value) == len(due.value)
-    ):
+    sticks = len(following.value) == len(resumed.value) and len(first.value) == len(due.value)
+    if sticks and first.value != due.value:
         recording = RecordedPasses(probe, probe.case).add(resumed, saved_at=0).add(due, epoch=1)
         recording.add(resumed, run=1, is_resumed=True).add(following, run=1, epoch=1)
         recording.expect(judge_resume, f"{where}, ", USUAL, kind="sticks")

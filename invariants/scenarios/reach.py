@@ -37,10 +37,7 @@ def row_weights(case: Case) -> dict[int, float]:
 
 
 def trial_of(probe: Probe, keeps_seed: bool = False) -> Function:
-    """Give a function from a seed to one epoch of all ranks.
-
-    Two seeds share nothing, unless it `keeps_seed`.
-    """
+    """Give a function from a number to one epoch of all ranks, under a seed of its own or the case's."""
 
     def trial(body: Probe, seed: Value[int]) -> Steps:
         passes = []
@@ -80,11 +77,7 @@ def reachable(probe: Probe) -> None:
     if all(rows == passes[0] for rows in passes):
         probe.skip("it does not shuffle")
     may_end_early = probe.promises.coverage != "any" and not probe.binding.observed.is_partition
-    if (
-        "sizes" in probe.binding.roles
-        and may_end_early
-        and not any(_is_redrawn(case, rows) for rows in passes)
-    ):
+    if "sizes" in probe.binding.roles and may_end_early and not any(_is_redrawn(case, one) for one in passes):
         probe.skip("a mixture may end with its shortest source")
     # Rows come in stretches that stand or fall together, and a row at an edge is in few chunks.
     stretches = max(1, min(len(set(rows)) for rows in passes) // math.lcm(case.chunk_size, case.batch_size))
@@ -146,9 +139,8 @@ def _may_leave_rows_out(case: Case) -> str | None:
         return "it may leave rows out for what the call's data holds"
     if roles & DRAWN_BY & SORTED_BY:
         return "it may leave rows out for their values"
-    choosing = {Kind.SELECTION, Kind.OFFSET, Kind.BALANCE, Kind.RATE} | (
-        {Kind.CAP} if case.binding.promises.coverage else set()
-    )
+    choosing = {Kind.SELECTION, Kind.OFFSET, Kind.BALANCE, Kind.RATE}
+    choosing |= {Kind.CAP} if case.binding.promises.coverage else set()
     for effect in effects:
         if effect.kind in choosing:
             return effect.because

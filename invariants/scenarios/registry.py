@@ -3,7 +3,7 @@
 import inspect
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, TypeVar
@@ -28,13 +28,13 @@ class Invariant:
     fix: str
     needs: tuple[Need, ...]
     search: Search
-    presumes: tuple[str, ...]  # a case on which one of these fails is their finding, not this one's
-    permits: tuple[dict[str, Any], ...]  # declarations that may allow the behaviour, mildest first
-    permitted_by: str
-    owns_crashes: bool  # whether a crash that only its calls cause is its finding, or one of `completes`
-    in_workers: bool  # whether it is also tried with DataLoader workers
-    needs_two_passes: Callable[[Config], bool]  # open at once, which no ordinary run has
-    follows: tuple[str, ...]  # where one of these fails on the same case, the two have one cause
+    presumes: Sequence[str] = ()  # a case on which one of these fails is their finding, not this one's
+    permits: Sequence[dict[str, Any]] = ()  # declarations that may allow the behaviour, mildest first
+    permitted_by: str = ""
+    owns_crashes: bool = False  # a crash that only its calls cause is its finding, and not one of `completes`
+    in_workers: bool = False  # it is also tried with DataLoader workers
+    needs_two_passes: Callable[[Config], bool] = lambda _: False  # open at once, which no ordinary run has
+    follows: Sequence[str] = ()  # where one of these fails on the same case, the two have one cause
 
     @property
     def is_builtin(self) -> bool:
@@ -45,54 +45,33 @@ INVARIANTS: dict[str, Invariant] = {}
 
 
 def invariant(
-    id: str,
-    *,
-    why: str = "",
-    fix: str = "",
-    needs: Need | Iterable[Need] = (),
-    _search: Search | None = None,
-    _presumes: Iterable[str] = (),
-    _permits: Iterable[dict[str, Any]] = (),
-    _permitted_by: str = "",
-    _owns_crashes: bool = False,
-    _in_workers: bool = False,
-    _needs_two_passes: Callable[[Config], bool] = lambda _: False,
-    _follows: Iterable[str] = (),
-    _holds: str = "",
+    id: str, *, why: str = "", fix: str = "", needs: Need | Iterable[Need] = (), **private: Any
 ) -> Callable[[Rule], Rule]:
     """Register a function of a probe as an invariant. Its docstring says what holds.
 
     Each of `needs` is given the subject's facts, and returns the reason to skip it, or None.
+    A built-in invariant sets the other fields of `Invariant` by their names after an underscore.
     """
     if not isinstance(id, str) or not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", id):
         raise CannotCheck(
             f'an invariant needs an id in lower case with dashes, as in @invariant("no-gaps"); got {id!r}'
         )
 
+    if strange := [name for name in private if not name.startswith("_")]:
+        raise TypeError(f"invariant() got an unexpected keyword argument {strange[0]!r}")
+
     def register(function: Rule) -> Rule:
         if (taken := INVARIANTS.get(id)) and (
             taken.is_builtin or taken.function.__name__ != function.__name__
         ):
             raise CannotCheck(f"the invariant id {id!r} is taken by {taken.function.__name__}")
-        holds = _holds or " ".join((inspect.getdoc(function) or function.__name__.replace("_", " ")).split())
         is_builtin = function.__module__.startswith(f"{__package__}.")
+        holds = " ".join((inspect.getdoc(function) or function.__name__.replace("_", " ")).split())
+        fields: dict[str, Any] = {"holds": holds, "search": SCENARIO if is_builtin else OF_USERS}
+        fields |= {name[1:]: value for name, value in private.items()}
+        fields.setdefault("in_workers", not is_builtin or fields["search"].shared)
         all_needs = (needs,) if callable(needs) else tuple(needs)
-        INVARIANTS[id] = Invariant(
-            id,
-            function,
-            holds,
-            why,
-            fix,
-            all_needs,
-            _search or (SCENARIO if is_builtin else OF_USERS),
-            tuple(_presumes),
-            tuple(_permits),
-            _permitted_by,
-            _owns_crashes,
-            _in_workers or not is_builtin or bool(_search and _search.shared),
-            _needs_two_passes,
-            tuple(_follows),
-        )
+        INVARIANTS[id] = Invariant(id, function, why=why, fix=fix, needs=all_needs, **fields)
         return function
 
     return register

@@ -52,7 +52,7 @@ def has_next_epoch(probe: Probe) -> bool:
 
 @dataclass(frozen=True)
 class TrainingLoop:
-    """This is a training loop on one rank, which is stopped in some epoch and started again."""
+    """A training loop on one rank, which is stopped in some epoch and started again."""
 
     probe: Probe
     rank: int
@@ -174,9 +174,8 @@ def resume(probe: Probe) -> None:
         size = len(ended.rest().value)
         # An iterator that has not begun may still show the last epoch's position.
         stops = {1, size, (case.checksum + run.rank) % (size + 1)} | ({size - 1} if run.epoch else {0})
-        stops = (
-            {1 + case.checksum % max(1, size - 1)} if case.n_workers else stops
-        )  # each restart starts workers
+        if case.n_workers:  # each restart starts workers
+            stops = {1 + case.checksum % max(1, size - 1)}
         steps = sorted(step for step in stops if run.epoch <= step <= size - looks_ahead)
         for checkpoint in run.afresh().checkpoints(steps) if steps else ():
             checkpoint.judge(partial(_expect_rest, looks_ahead=looks_ahead))
@@ -190,11 +189,9 @@ def resume(probe: Probe) -> None:
             _expect_next_epoch(again, last, is_open=True)
         if has_next_epoch(probe) and not (case.n_workers and probe.offers.protocol.runs_in_workers):
             _expect_next_epoch(whole, ended, is_open=False)
-    for checkpoint in [
-        checkpoint for checkpoint in tried if checkpoint.step and len(checkpoint.rest.value) > looks_ahead
-    ][:1]:
-        if not case.n_workers:
-            _expect_state_held(checkpoint.run.afresh(), checkpoint.step)
+    midway = [one for one in tried if one.step and len(one.rest.value) > looks_ahead]
+    if midway and not case.n_workers:
+        _expect_state_held(midway[0].run.afresh(), midway[0].step)
     # Last, and as a fault of its own, since it is common and must not hide a plain resume that is wrong.
     if AT_ONCE not in probe.setup.minor_kinds:
         for checkpoint in tried[:2] + tried[2:][-2:]:

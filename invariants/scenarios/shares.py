@@ -8,6 +8,7 @@ from ..cases.case import Case
 from ..cases.searches import WEIGHED
 from ..cases.space import of_case
 from ..errors import CannotCheck
+from ..judges.mixing import mixing
 from ..probe.function import Function
 from ..probe.handles import Steps
 from ..probe.placement import observe
@@ -26,7 +27,7 @@ from ..runtime.statistics import (
 )
 from . import needs
 from .reach import row_weights, trial_of
-from .registry import invariant
+from .registry import invariant, judged_by
 
 
 @invariant(
@@ -63,20 +64,13 @@ def distribution(probe: Probe) -> None:
         for epoch in observe(probe):
             for steps in epoch.passes:
                 _expect_no_weightless_row(probe, steps, *weights)
-    has_shares = (
-        probe.promises.shares
-        or case.has("shares")
-        or (is_weighted and not (case.has("weights") and case.has("labels")))
-    )
+    weighs_rows_of_classes = case.has("weights") and case.has("labels")
+    has_shares = probe.promises.shares or case.has("shares") or (is_weighted and not weighs_rows_of_classes)
+    is_uniform = not is_weighted and of_case("uniform", probe.promises.uniform, case)
     if is_measured and has_shares and (case.world_size == 1 or probe.promises.shares):
         if not _expect_shares(probe.scratch()) and not has_zeros:
             probe.skip("without replacement, only its first draw follows the weights")
-    elif (
-        is_measured
-        and not is_weighted
-        and case.allowed_rows
-        and of_case("uniform", probe.promises.uniform, case)
-    ):
+    elif is_measured and is_uniform and case.allowed_rows:
         _expect_uniform(probe, case.allowed_rows)
     elif not has_zeros:
         probe.skip("it has no weights here, and uniform= does not hold")
@@ -104,17 +98,11 @@ def _expect_uniform(probe: Probe, rows: list[int]) -> None:
 
 
 def _fail_on_share(
-    probe: Probe,
-    draws: Value[Any],
-    value: Any,
-    found: Deviation,
-    allowed: float,
-    message: str,
-    cause: str = "",
+    probe: Probe, draws: Value[Any], value: Any, found: Deviation, limit: float, message: str, cause: str = ""
 ) -> NoReturn:
-    """Fail the case. The script's limit lies half way between what is allowed and what was seen."""
+    """Fail the case. The script's limit lies half way between `limit` and what was seen."""
     share = probe.show("share", f"{draws}.count({value}) / len({draws})")
-    limit = (allowed + abs(found.share - found.due)) / 2
+    limit = (limit + abs(found.share - found.due)) / 2
     probe.fail(f"abs({share} - {found.due:.4g}) < {limit:.4g}", message, Evidence(cause=cause))
 
 
@@ -145,21 +133,12 @@ def _due(case: Case, group_of: Any) -> dict[int, float]:
     elif isinstance(promise, str):
         due.update(present)
     else:
-        listed = (
-            promise
-            if isinstance(promise, Mapping)
-            else dict(
-                zip(present if len(promise) == len(present) else range(len(promise)), promise, strict=True)
-            )
-        )
+        groups = present if len(promise) == len(present) else range(len(promise))
+        listed = promise if isinstance(promise, Mapping) else dict(zip(groups, promise, strict=True))
         if not set(present) <= listed.keys() or not sum(listed.values()) > 0:
+            what = "classes or sources" if case.groups else "rows, since the subject takes no labels or sizes"
             raise CannotCheck(
-                f"shares= gave {show(promise)}, but it must give a share for each of {len(present)} "
-                + (
-                    "classes or sources"
-                    if case.groups
-                    else "rows, since the subject takes no labels or sizes"
-                )
+                f"shares= gave {show(promise)}, but it must give a share for each of {len(present)} {what}"
             )
         due.update({group: listed[group] for group in present})
     return {group: round(float(share / due.total()), 6) for group, share in due.items()}
@@ -170,10 +149,8 @@ def _expect_shares(probe: Probe) -> bool:
     case, trial = probe.case, trial_of(probe)
     is_grouped = case.groups and (probe.promises.shares or not case.has("weights"))
     group_of = (case.groups if case.has("sizes") else case.labels) if is_grouped else range(case.n)
-    shares, noun = (
-        _due(case, group_of),
-        "row" if not is_grouped else "source" if case.has("sizes") else "class",
-    )
+    shares = _due(case, group_of)
+    noun = "row" if not is_grouped else "source" if case.has("sizes") else "class"
     passes = [rows_of(trial(seed)) for seed in range(1, 31)]
     if not all(passes) or not all(type(row) is int for rows in passes for row in rows):
         return False
@@ -208,11 +185,8 @@ def _expect_shares_of_the_rest(probe: Probe, trial: Function, shares: dict[int, 
     """Expect the other sources to keep their proportions once one has run out."""
     sizes = probe.case.sizes
     ended = min(shares, key=lambda source: sizes[source] / max(shares[source], 1e-9))
-    rest = {
-        source: round(due / (1 - shares[ended]), 6)
-        for source, due in shares.items()
-        if source != ended and shares[ended] < 1
-    }
+    others = {source: due for source, due in shares.items() if source != ended and shares[ended] < 1}
+    rest = {source: round(due / (1 - shares[ended]), 6) for source, due in others.items()}
     later = after_source_ends(trial, sizes, ended)
     if len(rest) > 1 and (found := wrong_share(later, probe.case.groups, rest, 1 / FEWEST_LATER)):
         group = _group_text(probe, probe.case.groups)
@@ -261,3 +235,9 @@ def weights_by_label(probe: Probe) -> None:
         return  # refusing a Series keeps the invariant
     context = f"with class_weights=Series({turned}), "
     _expect_no_weightless_row(probe, sampler.full_pass(), weights, probe.case.labels, context)
+
+
+@judged_by(mixing, needs=needs.real_data)
+def steady_mix(probe: Probe) -> None:
+    """`mixing` needs the labels of a whole real epoch, so generated cases only list it."""
+    probe.skip(needs.NEEDS_REAL_DATA)

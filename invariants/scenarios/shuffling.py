@@ -33,10 +33,8 @@ def is_surely_shuffled(probe: Probe, steps: list[object]) -> bool:
     """Say whether the order looks random, and the inputs cannot have made it so."""
     binding, case = probe.binding, probe.case
     inputs = [values for values in (case.labels, case.bucketed_by, case.indices) if values is not None]
-    tidy = (
-        all(a <= b for values in inputs for a, b in pairwise(values))
-        and len(set(case.weights or ())) <= FEW_WEIGHTS
-    )
+    tidy = all(a <= b for values in inputs for a, b in pairwise(values))
+    tidy &= len(set(case.weights or ())) <= FEW_WEIGHTS
     chosen = any(parameter.source in ("params", "call", "guessed") for parameter in binding.influential)
     by_factory = not all(isinstance(level.subject.factory, type) for level in binding.levels)
     # A factory, or a value under `params`, may bring scattered inputs of its own.
@@ -69,11 +67,6 @@ def is_told_to_shuffle(probe: Probe, steps: list[object]) -> bool:
 
 def is_made_from_its_seed(probe: Probe) -> bool:
     """Say whether a dataset takes only a size and a seed, and so has no other use for it."""
-    keys = {
-        parameter.key
-        for parameter in probe.binding.parameters
-        if parameter.role or parameter in probe.binding.influential
-    }
-    return (
-        probe.case.has("seed") and keys <= {"n", "num_samples", "seed"} and not probe.binding.takes(AS_ROWS)
-    )
+    binding = probe.binding
+    keys = {one.key for one in binding.parameters if one.role or one in binding.influential}
+    return probe.case.has("seed") and keys <= {"n", "num_samples", "seed"} and not binding.takes(AS_ROWS)

@@ -37,13 +37,9 @@ LARGE = 5000  # rows, at which even blocks of a default size are several
 
 
 def _promised_counts(binding: Binding) -> list[Bound]:
-    known = (
-        parameter
-        for parameter in binding.unexplained
-        if binding.kind_of(parameter) in (Kind.INERT, Kind.REPEATS)
-    )
-    counts = (parameter for parameter in known if not isinstance(parameter.default, bool | float))
-    return [parameter for parameter in counts if _PROMISES_REPEATS.fullmatch(parameter.name.lower())]
+    known = (one for one in binding.unexplained if binding.kind_of(one) in (Kind.INERT, Kind.REPEATS))
+    counts = (one for one in known if not isinstance(one.default, bool | float))
+    return [count for count in counts if _PROMISES_REPEATS.fullmatch(count.name.lower())]
 
 
 def _has_switch(facts: needs.SubjectFacts) -> str | None:
@@ -83,10 +79,8 @@ def _orders(probe: Probe, is_second: bool = False) -> Function:
 
 def _shuffle(probe: Probe) -> bool:
     case = probe.case
-    if (
-        not (probe.binding.own_parameters("shuffle") and case.has("shuffle") and has_room(probe))
-        or case.inner == "shuffled"
-    ):
+    has_switch = probe.binding.own_parameters("shuffle") and case.has("shuffle")
+    if not has_switch or not has_room(probe) or case.inner == "shuffled":
         return False
     turned = case.but(shuffle=not case.shuffle)
     mine, other = _orders(probe), _orders(probe.scratch(turned))
@@ -110,16 +104,12 @@ def _shuffle(probe: Probe) -> bool:
 def _neighbours(case: Case) -> list[Case]:
     """List like cases in which it may shuffle, with another switch turned, or with many more rows."""
     binding = case.binding
-    options = [
-        (key, value)
-        for key, values in binding.fixed_options.items()
-        if isinstance(values, list)
-        for value in values[:4]
-    ]
     near = [
         case.but(**{key: value})
-        for key, value in options
-        if isinstance(value, int | str) and key not in binding.roles
+        for key, values in binding.fixed_options.items()
+        if isinstance(values, list) and key not in binding.roles
+        for value in values[:4]
+        if isinstance(value, int | str)
     ]
     return near + ([case.scaled(LARGE, 4)] if binding.influential and not binding.size_keys else [])
 

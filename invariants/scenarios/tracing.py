@@ -1,4 +1,4 @@
-"""From the steps that a probe took to a trace."""
+"""Turns the steps that a probe took into a trace."""
 
 from collections.abc import Sequence
 from itertools import chain

@@ -73,11 +73,7 @@ class Binding:
     @cached_property
     def keys(self) -> dict[str, str]:
         """Maps a role's key, or the name of a parameter that takes a role's value, to its key on a case."""
-        filled = [
-            (parameter, parameter.key)
-            for parameter in reversed(self.everywhere)
-            if parameter.role and parameter.key
-        ]
+        filled = [(one, one.key) for one in reversed(self.everywhere) if one.role and one.key]
         by_name = {parameter.name: key for parameter, key in filled if parameter.form.is_value}
         return by_name | {parameter.role.key: key for parameter, key in filled if parameter.role}
 
@@ -207,12 +203,8 @@ def bind(subject: Subject, learned: Learned | None = None, depth: int = 0) -> Bi
     if depth and promises.example:
         raise CannotCheck("a subject under inner= takes no example=; give the wrapper one that builds both")
     bound = bound_parameters(subject, learned)
-    if missing := [
-        parameter for parameter in bound if parameter.key is None and parameter.default is REQUIRED
-    ]:
-        raise unfilled(
-            subject, [parameter for parameter in bound if parameter in missing or parameter.is_unknown]
-        )
+    if missing := [one for one in bound if one.key is None and one.default is REQUIRED]:
+        raise unfilled(subject, [one for one in bound if one in missing or one.is_unknown])
     for parameter in bound:
         if parameter.form.needs and not find_spec(parameter.form.needs):
             raise CannotCheck(
@@ -237,14 +229,7 @@ def _inherited(promises: Promises, inner: Binding | None) -> Promises:
     """Loosen a wrapper's promises to those of its inner sampler, since it yields what that does."""
     if inner is None:
         return promises
+    names = ("length", "rows", "empty_batches", "larger_batches", "draws_go_on", "process_group")
+    loosened = {name: getattr(promises, name) or getattr(inner.promises, name) for name in names}
     loose = inner.promises.coverage if inner.promises.coverage in ("any", "subset") else None
-    return replace(
-        promises,
-        coverage=promises.coverage or loose,
-        length=promises.length or inner.promises.length,
-        rows=promises.rows or inner.promises.rows,
-        empty_batches=promises.empty_batches or inner.promises.empty_batches,
-        larger_batches=promises.larger_batches or inner.promises.larger_batches,
-        draws_go_on=promises.draws_go_on or inner.promises.draws_go_on,
-        process_group=promises.process_group or inner.promises.process_group,
-    )
+    return replace(promises, coverage=promises.coverage or loose, **loosened)

@@ -1,6 +1,5 @@
 """Opens config objects, so that their fields can be bound as parameters are."""
 
-import dataclasses
 import re
 from collections.abc import Callable, Iterator
 from inspect import Parameter
@@ -25,14 +24,17 @@ def flattened(
             yield owners, parameter
 
 
+def has_fields(kind: type) -> bool:
+    """Say whether it is a dataclass, an attrs class, a pydantic model or a NamedTuple."""
+    marks = ("__dataclass_fields__", "__attrs_attrs__", "model_fields", "__fields__", "_fields")
+    return any(hasattr(kind, mark) for mark in marks)
+
+
 def _config(factory: Any, parameter: Parameter) -> tuple[Any, list[Parameter]]:
     """Return the class and the fields of a parameter that takes a config object, or else (None, [])."""
     kinds = alternatives(parameter.annotation)
     for kind in kinds:
-        marks = ("__attrs_attrs__", "model_fields", "__fields__", "_fields")
-        if isinstance(kind, type) and (
-            dataclasses.is_dataclass(kind) or any(hasattr(kind, mark) for mark in marks)
-        ):
+        if isinstance(kind, type) and has_fields(kind):
             # Where the parameter's default is an instance, its fields' values are the defaults.
             usual = parameter.default if isinstance(parameter.default, kind) else None
             return kind, [
@@ -41,13 +43,6 @@ def _config(factory: Any, parameter: Parameter) -> tuple[Any, list[Parameter]]:
             ]
     is_plain = all(getattr(allowed, "__name__", "").endswith("Namespace") for allowed in kinds)
     if is_plain and parameter.name in _USUAL_NAMES and parameter.default is Parameter.empty:
-        return SimpleNamespace, [
-            Parameter(name, Parameter.KEYWORD_ONLY) for name in _attributes_read(factory, parameter)
-        ]
+        read = re.findall(rf"\b_?{parameter.name}\.([A-Za-z]\w*)\b(?![(.])", source_text(factory))
+        return SimpleNamespace, [Parameter(name, Parameter.KEYWORD_ONLY) for name in dict.fromkeys(read)]
     return None, []
-
-
-def _attributes_read(factory: Any, parameter: Parameter) -> list[str]:
-    """List the attributes that the factory's source reads from the parameter."""
-    text = source_text(factory)
-    return list(dict.fromkeys(re.findall(rf"\b_?{parameter.name}\.([A-Za-z]\w*)\b(?![(.])", text)))

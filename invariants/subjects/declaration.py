@@ -15,23 +15,23 @@ MARK = "__samplercheck__"
 class Subject:
     """A class or factory with its promises. Calling the subject calls the factory."""
 
-    def __init__(self, factory: Callable[..., Any], promises: Promises, module: str | None = None) -> None:
+    def __init__(
+        self, factory: Callable[..., Any], promises: Promises, module: str | None = None, origin: Any = None
+    ) -> None:
         update_wrapper(self, factory, updated=())
         self.factory, self.promises, self.declared_in = factory, promises, module
-        self.origin = self  # the declaration that a module holds, where this one adds to it
+        self.origin: Subject = (
+            origin or self
+        )  # the declaration that a module holds, where this one adds to it
         setattr(self, MARK, self)
 
     def promising(self, promises: Mapping[str, Any]) -> "Subject":
         """Return a copy that has these promises too."""
-        other = Subject(self.factory, self.promises.updated(promises), self.declared_in)
-        other.origin = self.origin
-        return other
+        return Subject(self.factory, self.promises.updated(promises), self.declared_in, self.origin)
 
     def with_example(self, factory: Callable[..., Any], example: Any) -> "Subject":
         """Return a copy for a real call. `factory` may be a second import of the same class."""
-        other = Subject(factory, replace(self.promises, example=example), self.declared_in)
-        other.origin = self.origin
-        return other
+        return Subject(factory, replace(self.promises, example=example), self.declared_in, self.origin)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.factory(*args, **kwargs)
@@ -42,10 +42,8 @@ class Subject:
     @property
     def variable(self) -> str | None:
         """The name of the variable that holds it in its declaring module, if one does."""
-        module = sys.modules.get(self.declared_in or "")
-        return (
-            next((k for k, v in vars(module).items() if declared(v) is self.origin), None) if module else None
-        )
+        values = getattr(sys.modules.get(self.declared_in or ""), "__dict__", {})
+        return next((name for name, value in values.items() if declared(value) is self.origin), None)
 
     @property
     def name(self) -> str:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Sized
 from contextlib import redirect_stdout
 from copy import deepcopy
-from dataclasses import dataclass, field, is_dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from inspect import Parameter
 from keyword import iskeyword
@@ -18,7 +18,7 @@ from ..roles.values import Kept
 from ..roles.withheld import withheld
 from ..runtime.passes import attempt
 from .calls import Call, call_in, identity_of
-from .configs import Owners
+from .configs import Owners, has_fields
 from .declaration import Subject, factory_name
 from .naming import NAMES, REQUIRED
 from .signature import parameters_of, signature_of
@@ -101,36 +101,21 @@ def from_call(factory: Any, call: Call) -> Example:
 def _with_values(parameters: list[Parameter], call: Call) -> tuple[list[Parameter], dict[str, Any]]:
     """Return the parameters, with any more that `*args` and `**kwargs` took, and the value of each."""
     values = dict(call.named)
-    unfilled = [
-        parameter
-        for parameter in parameters
-        if parameter.name not in values and parameter.kind is not parameter.KEYWORD_ONLY
-    ]
+    by_position = [one for one in parameters if one.kind is not one.KEYWORD_ONLY]
+    unfilled = [one for one in by_position if one.name not in values]
     if unfilled and unfilled[0].kind is Parameter.VAR_POSITIONAL:
         values[unfilled[0].name] = call.extra
     elif len(call.extra) <= len(unfilled):  # they are handed on to a base class
         values |= {parameter.name: value for parameter, value in zip(unfilled, call.extra, strict=False)}
     else:
-        before = [
-            parameter
-            for parameter in parameters
-            if parameter.name in values and parameter.kind is not parameter.KEYWORD_ONLY
-        ]
-        after = [
-            parameter
-            for parameter in parameters
-            if parameter.name in values and parameter.kind is parameter.KEYWORD_ONLY
-        ]
-        positions = [
-            parameter.replace(kind=parameter.POSITIONAL_ONLY, default=REQUIRED) for parameter in before
-        ]
-        parameters = [*positions, Parameter("args", Parameter.VAR_POSITIONAL), *after]
+        filled = (one for one in by_position if one.name in values)
+        positions = [one.replace(kind=one.POSITIONAL_ONLY, default=REQUIRED) for one in filled]
+        keywords = [one for one in parameters if one.name in values and one not in by_position]
+        parameters = [*positions, Parameter("args", Parameter.VAR_POSITIONAL), *keywords]
         values["args"] = call.extra
     known = {parameter.name for parameter in parameters}
-    return [
-        *parameters,
-        *(Parameter(name, Parameter.KEYWORD_ONLY) for name in values if name not in known),
-    ], values
+    others = [Parameter(name, Parameter.KEYWORD_ONLY) for name in values if name not in known]
+    return parameters + others, values
 
 
 def _has_names(value: Any) -> bool:
@@ -146,7 +131,7 @@ def _config_fields(value: Any) -> tuple[Any, list[Parameter]]:
     if kind.__name__ in ("Namespace", "SimpleNamespace"):
         names = filter(str.isidentifier, vars(value))
         kind, fields = SimpleNamespace, [Parameter(name, Parameter.KEYWORD_ONLY) for name in names]
-    elif is_dataclass(kind) or any(hasattr(kind, mark) for mark in ("__attrs_attrs__", "model_fields")):
+    elif has_fields(kind):
         fields = signature_of(kind)
     else:
         return None, []

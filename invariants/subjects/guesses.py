@@ -39,9 +39,7 @@ def may_be_rows(name: str, annotation: Any) -> bool:
 def guesses(name: str, annotation: Any) -> list[Any] | None:
     """Return values to try, from the annotation and the name, or None where any guess would mislead."""
     name, kinds = name.lower(), alternatives(annotation)
-    if isinstance(annotation, str) and re.search(
-        r"\bbool\b", annotation
-    ):  # an annotation that did not resolve
+    if isinstance(annotation, str) and re.search(r"\bbool\b", annotation):  # it did not resolve
         return [False, True]
     for kind in kinds:
         if get_origin(kind) is Literal:

@@ -33,9 +33,8 @@ def import_module(name: str, attribute: str, root: Path) -> tuple[ModuleType, st
         if package and error.name == name and not attribute and hasattr(package, last):
             return package, parent, last  # `mylib.Sampler` for `mylib:Sampler`
         folders = getattr(package, "__path__", []) if parent else None
-        siblings = [module.name for module in pkgutil.iter_modules(folders)] + (
-            dir(package) if package else []
-        )
+        siblings = [module.name for module in pkgutil.iter_modules(folders)]
+        siblings += dir(package) if package else []
         if not parent:
             siblings = [sibling for sibling in siblings if sibling not in sys.stdlib_module_names]
         advice = _in_src(name, attribute, root) or suggestion(last, siblings, f"{parent}.{{}}".lstrip("."))
@@ -101,12 +100,8 @@ def _imported(name: str, execute: Any) -> ModuleType:
             raise
         frames = traceback.extract_tb(error.__traceback__)
         own = str(Path(__file__).parents[1])
-        user_frames = [
-            frame
-            for frame in frames
-            if not frame.filename.startswith((own, "<")) and frame.name == "<module>"
-        ]
-        where = f" ({user_frames[-1].filename}, line {user_frames[-1].lineno})" if user_frames else ""
+        lines = [one for one in frames if one.name == "<module>" and not one.filename.startswith((own, "<"))]
+        where = f" ({lines[-1].filename}, line {lines[-1].lineno})" if lines else ""
         kind = "" if isinstance(error, CannotCheck) else f"{type(error).__name__}: "
         raise CannotCheck(f"{name} does not import: {kind}{error}{where}") from None
     return module

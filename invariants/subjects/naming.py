@@ -179,18 +179,12 @@ def resembled(name: str) -> tuple[Role, Form] | None:
 
 def _by_patterns(unfilled: list[Parameter], roles: Filled) -> Filled:
     """Give roles by pattern. Two datasets cannot both be the rows, so neither of two rivals gets the role."""
-    found = {
-        parameter.name: like
-        for parameter in unfilled
-        if (like := resembled(parameter.name)) and _fits(parameter, *like)
-    }
+    found = {one.name: like for one in unfilled if (like := resembled(one.name)) and _fits(one, *like)}
     if any(role.gives_size and not is_of_files(form) for role, form in (*roles.values(), *found.values())):
         # The rows come from elsewhere, so a path is for something else.
         found = {name: (role, form) for name, (role, form) in found.items() if not is_of_files(form)}
     takers = Counter(role for role, _ in (*roles.values(), *found.values()))
-    return {
-        name: (role, form) for name, (role, form) in found.items() if takers[role] == 1 or role.may_repeat
-    }
+    return {name: like for name, like in found.items() if takers[like[0]] == 1 or like[0].may_repeat}
 
 
 def _with_shares(roles: Filled, learned: Learned) -> Filled:
@@ -209,12 +203,8 @@ def _with_ranks(roles: Filled, parameters: list[Parameter], promises: Promises, 
     """Find the partner of a rank or a world size that stands alone. With none, it loses its role."""
     ranked = {name: form for name, (role, form) in roles.items() if role is WORLD_SIZE}
     if promises.process_group:  # an optional rank is left for the process group to supply
-        kept = [
-            parameter.name
-            for parameter in parameters
-            if parameter.name not in ranked or parameter.default is REQUIRED
-        ]
-        return {name: roles[name] for name in kept if name in roles}
+        optional = {one.name for one in parameters if one.name in ranked and one.default is not REQUIRED}
+        return {name: filled for name, filled in roles.items() if name not in optional}
     missing = [form for form in _PARTNERS if form not in ranked.values()]
     if not missing or AS_PLACE in ranked.values() or learned.group or learned.environment:
         return roles

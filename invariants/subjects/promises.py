@@ -15,18 +15,8 @@ _CHOICES = {
     "batches": ("one_class",),
     "shares": ("balanced",),
 }
-_MAY_BE_FUNCTIONS = {
-    "coverage",
-    "equal_steps",
-    "batches",
-    "uniform",
-    "rows",
-    "assume",
-    "inner",
-    "example",
-    "shares",
-    "repeats",
-}
+_MAY_BE_FUNCTIONS = {"coverage", "equal_steps", "batches", "uniform", "shares", "repeats"}
+_MAY_BE_FUNCTIONS |= {"rows", "assume", "inner", "example"}  # these can be nothing else
 _METHOD = r"([A-Za-z_]\w*\.)*[A-Za-z_]\w*(\((epoch)?\))?"
 _FLAGS = {"equal_steps", "uniform", "process_group", "strict", "elastic", "cursor"}
 _FLAGS |= {"empty_batches", "larger_batches", "windows", "draws_go_on", "caller_clears_start", "leaves_out"}

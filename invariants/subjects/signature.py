@@ -26,7 +26,7 @@ _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 
 class LookedUp(Parameter):
-    """This is an option that no signature shows, and that a function takes out of its **kwargs."""
+    """An option that no signature shows, and that a function takes out of its **kwargs."""
 
 
 def alternatives(annotation: Any) -> list[Any]:
@@ -45,15 +45,9 @@ def signature_of(function: Any) -> list[Parameter]:
 
 def _named(parameters: list[Parameter]) -> list[Parameter]:
     """Leave out *args and **kwargs, except where a mixture takes its sources as `*datasets`."""
-    has_sources = any(
-        parameter.kind is Parameter.VAR_POSITIONAL and parameter.name in SIZES.names
-        for parameter in parameters[:1]
-    )
-    return [
-        parameter
-        for at, parameter in enumerate(parameters)
-        if parameter.kind not in _VARIADIC or (has_sources and not at)
-    ]
+    first = parameters[:1]
+    sources = [one for one in first if one.kind is Parameter.VAR_POSITIONAL and one.name in SIZES.names]
+    return sources + [one for one in parameters if one.kind not in _VARIADIC]
 
 
 def _resolved(function: Any) -> list[Parameter]:
@@ -79,9 +73,7 @@ def parameters_of(factory: Callable[..., Any]) -> list[Parameter]:
     # A class whose fields are its parameters, as a pydantic model, states its own signature.
     if not initialisers or isinstance(getattr(factory, "__signature__", None), inspect.Signature):
         try:
-            return _with_looked_up(
-                {parameter.name: parameter for parameter in signature_of(factory)}, [factory]
-            )
+            return _with_looked_up({one.name: one for one in signature_of(factory)}, [factory])
         except (TypeError, ValueError) as error:
             raise CannotCheck(f"cannot read the signature of {factory!r}; wrap it in a function") from error
 
@@ -91,34 +83,24 @@ def parameters_of(factory: Callable[..., Any]) -> list[Parameter]:
         own_list = _resolved(initialiser)[1:]
         named = _named(own_list)
         filled |= {parameter.name for parameter in named[:n_filled]}
-        found |= {
-            parameter.name: parameter for parameter in named if parameter.name not in filled | found.keys()
-        }
-        forwarding = any(parameter.kind is Parameter.VAR_KEYWORD for parameter in own_list) and _parent_call(
-            initialiser
-        )
-        if not forwarding:
+        found |= {one.name: one for one in named if one.name not in filled | found.keys()}
+        has_kwargs = any(one.kind is Parameter.VAR_KEYWORD for one in own_list)
+        if not (forwarding := has_kwargs and _parent_call(initialiser)):
             del initialisers[at + 1 :]
             break
         n_filled, by_name = forwarding
         filled |= by_name
-    return [
-        parameter
-        for parameter in _with_looked_up(found, initialisers)
-        if parameter.name not in filled - found.keys()
-    ]
+    return [one for one in _with_looked_up(found, initialisers) if one.name not in filled - found.keys()]
 
 
 def _with_looked_up(found: dict[str, Parameter], functions: list[Any]) -> list[Parameter]:
-    looked_up = {
-        parameter.name: parameter for function in functions[::-1] for parameter in _looked_up(function)
-    }
+    looked_up = {one.name: one for function in functions[::-1] for one in _looked_up(function)}
     return [*found.values(), *(parameter for name, parameter in looked_up.items() if name not in found)]
 
 
 def _looked_up(function: Any) -> Iterator[Parameter]:
     """Yield the options that a function takes out of its **kwargs, as in `kwargs.get("rank", 0)`."""
-    match _tree(function):
+    match tree_of(function):
         case ast.Module(body=[ast.FunctionDef(args=ast.arguments(kwarg=ast.arg(arg=kwargs))) as definition]):
             calls = [node for node in ast.walk(definition) if isinstance(node, ast.Call)]
         case _:
@@ -140,7 +122,7 @@ def source_text(value: Any) -> str:
         return ""
 
 
-def _tree(function: Any) -> ast.Module | None:
+def tree_of(function: Any) -> ast.Module | None:
     with suppress(SyntaxError):
         return ast.parse(textwrap.dedent(text)) if (text := source_text(function)) else None
     return None
@@ -151,7 +133,7 @@ def _parent_call(initialiser: Callable[..., Any]) -> tuple[int, set[str]] | None
 
     It is None if **kwargs does not reach the parent's `__init__`.
     """
-    if not (tree := _tree(initialiser)):
+    if not (tree := tree_of(initialiser)):
         return 0, set()
     for call in ast.walk(tree):
         if not (isinstance(call, ast.Call) and getattr(call.func, "attr", None) == "__init__"):

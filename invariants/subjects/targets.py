@@ -54,18 +54,13 @@ def load(text: str, root: Path, may_be_empty: Callable[[ModuleType], bool] = lam
     if attribute:
         return [Target(f"{place}:{attribute}", as_subject(_attribute(module, attribute)))]
     subjects = {found: name for name, value in reversed(vars(module).items()) if (found := declared(value))}
+    classes = sampler_classes(module)
     if subjects:
         covered = [cls for found in subjects for cls in _used_by(found)]
-        rest = sampler_classes(module).items()
-        left_out = tuple(
-            f"{place}:{name}"
-            for cls, name in rest
-            if cls.__module__ == module.__name__ and cls not in covered
-        )
-        return [
-            Target(f"{place}:{name}", found, left_out=left_out) for found, name in reversed(subjects.items())
-        ]
-    if classes := sampler_classes(module):
+        own = {cls: name for cls, name in classes.items() if cls.__module__ == module.__name__}
+        rest = tuple(f"{place}:{name}" for cls, name in own.items() if cls not in covered)
+        return [Target(f"{place}:{name}", found, left_out=rest) for found, name in reversed(subjects.items())]
+    if classes:
         return [
             Target(f"{place}:{name}", as_subject(cls), True, reads_data(cls)) for cls, name in classes.items()
         ]
@@ -84,16 +79,9 @@ def load_one(text: str, root: Path) -> Subject:
 def _used_by(subject: Subject) -> list[Any]:
     """List the classes that a subject covers: its own, those that its factory names, and its inner one's."""
     factory, inner = subject.factory, subject.promises.inner
-    named = (
-        [factory.__globals__.get(name) for name in factory.__code__.co_names]
-        if inspect.isfunction(factory)
-        else []
-    )
-    return [
-        value
-        for value in (factory, *named, *(_used_by(as_subject(inner)) if inner else ()))
-        if inspect.isclass(value)
-    ]
+    named = map(factory.__globals__.get, factory.__code__.co_names) if inspect.isfunction(factory) else ()
+    wrapped = _used_by(as_subject(inner)) if inner else []
+    return list(filter(inspect.isclass, (factory, *named, *wrapped)))
 
 
 def _attribute(module: ModuleType, path: str) -> Any:

@@ -1,4 +1,4 @@
-"""What a subject does as a whole: whether it ends, shuffles, keeps a cursor, or draws by class."""
+"""Finds out whether a subject ends, shuffles, keeps a cursor or draws by class."""
 
 from functools import partial
 
@@ -15,7 +15,7 @@ from ..runtime.orders import looks_shuffled
 from ..subjects.parameters import Bound
 from ..trace.counting import count_rows
 from ..trace.model import Trace
-from .effects import are_alike, lengths_agree, rows_of
+from .effects import are_alike, lengths_agree, rows_of, totals_of
 from .surveyor import Surveyor, TrialRun
 
 # Of the rows: a pass with no end that reaches no more is stuck, and not endless by design.
@@ -42,6 +42,7 @@ def with_end(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
 
 
 def with_order(surveyor: Surveyor) -> Surveyor:
+    """Find out whether it shuffles, and whether a wrapper only keeps the order that it is given."""
     usual = surveyor.usual_recipe()
     shuffles = _shuffles(surveyor, usual)
     for switch in surveyor.binding.own_parameters("shuffle") if shuffles is False else ():
@@ -80,6 +81,7 @@ def with_ignored_roles(surveyor: Surveyor) -> Surveyor:
 
 
 def with_partition(surveyor: Surveyor) -> Surveyor:
+    """Find out whether one that takes labels, weights or sources gives every row once all the same."""
     binding = surveyor.binding
     if not (binding.roles - binding.observed.ignored_roles) & DRAWN_BY:
         return surveyor
@@ -92,7 +94,7 @@ def with_partition(surveyor: Surveyor) -> Surveyor:
         for case, recipe in cases
         if case.world_size == 1 and not case.replacement and (trace := surveyor.trace(case, recipe))
     ]
-    if len(traces) < 2 or not all(map(_is_exact, traces)):
+    if len(traces) < 2 or any(totals_of(trace) != (0, 0) for trace in traces):
         return surveyor
     if _balances_sources(surveyor):
         return surveyor.learning(
@@ -105,19 +107,13 @@ def with_partition(surveyor: Surveyor) -> Surveyor:
     return surveyor.observing(note, is_partition=True)
 
 
-def _is_exact(trace: Trace) -> bool:
-    counts = count_rows(trace.passes, trace.expected)
-    return counts.totals() == (0, 0) and not len(counts.strays)
-
-
 def _balances_sources(surveyor: Surveyor) -> bool:
     """Say whether it draws its sources in fixed shares on purpose, as its length would confirm."""
     if "sizes" not in surveyor.binding.roles or not surveyor.offers:
         return False
     trials = list(surveyor.trial_runs(map(surveyor.at_defaults, surveyor.recipes(4, "uneven", "even"))))
-    if not (trials and surveyor.offers.protocol.is_given_to_loaders) or hasattr(
-        trials[0].built, "__getitem__"
-    ):
+    is_a_sampler = surveyor.offers.protocol.is_given_to_loaders
+    if not trials or not is_a_sampler or hasattr(trials[0].built, "__getitem__"):
         return False
     return all(
         trace and np.ptp(_draws_by_source(trace)) == 0 and trace.passes[0].length == trace.passes[0].steps

@@ -1,4 +1,4 @@
-"""Finding out what a guessed count, or a list of counts, stands for, from the rows that follow from it."""
+"""Finds out what a guessed count stands for, from the rows that it leads to."""
 
 from collections.abc import Callable
 from typing import Any
@@ -50,24 +50,13 @@ def _candidates(binding: Binding, key: str) -> list[Bound]:
         return []
     if binding.example and not binding.learned.varies_size:
         return []
-    guessed = [
-        parameter
-        for parameter in binding.parameters
-        if (parameter.source == "guessed" and (parameter.options[1:] or parameter.is_unknown))
-        or (parameter.source == "call" and not parameter.role)
-    ]
+    free = [one for one in binding.parameters if not one.role and one.source in ("guessed", "call")]
+    free = [one for one in free if one.source == "call" or one.options[1:] or one.is_unknown]
     # The batch of all ranks together is not that of one.
-    counts = [
-        parameter
-        for parameter in guessed
-        if type(parameter.options[0]) is int and "global" not in parameter.name
-    ]
+    counts = [one for one in free if type(one.options[0]) is int and "global" not in one.name]
     # With no data to draw from, a number of samples may be that of the data.
-    draws = [
-        parameter
-        for parameter in binding.own_parameters("num_samples")
-        if parameter.default is REQUIRED and not parameter.options
-    ]
+    draws = [one for one in binding.own_parameters("num_samples") if one.default is REQUIRED]
+    draws = [one for one in draws if not one.options]
     return counts + draws if key == "n" else counts
 
 

@@ -1,24 +1,31 @@
-"""What a parameter is, from the passes that a few values of it give. Its name has no say."""
+"""Decides what a parameter is from the passes that a few values of it give. Its name has no say."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import combinations
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
-from ..contract.experiments import with_any_tail
+from ..cases.case import Case
+from ..cases.space import Recipe
+from ..contract.experiments import USUAL, with_any_tail
+from ..contract.settling import contract_of
 from ..contract.terms import Contract
 from ..judges.coverage import coverage
+from ..roles import DRAWN_BY
 from ..runtime.orders import looks_shuffled
 from ..subjects.observed import Effect, Kind
+from ..subjects.parameters import Bound
 from ..trace.counting import count_rows
 from ..trace.model import Numbers, Trace
+from .columns import columns_of
+from .surveyor import Surveyor
 
 BEYOND_ANY_SIZE = 10**6
+ROWS_OF_A_CLASS = 10  # on average; the rates of smaller classes differ by chance
 SIZE_UNDER_SEEDS = 0.8  # of a pass: other seeds may drop another tail, but keep most rows
-# Of seven values, three small and four large, so many must give distinct orders. Few rows may tie by chance.
-ORDERS_OF_LARGE, ORDERS_OF_ALL = 3, 5
+ORDERS_OF_LARGE = 3  # of four large values, that must give distinct orders; few rows may tie by chance
 STRIDES_OF_A_RULE = 3  # an offset or a stride moves from row to row by at most so many distinct amounts
 FEWEST_REPEATED = 8  # distinct rows, for their counts to be a pattern
 SHARE_REPEATED = 0.9  # of the rows, since the end of a pass may cut off a row's copies, or pad a few
@@ -41,20 +48,52 @@ SIX_RANKS, ODD_RANKS = Setting(world_size=6), Setting(has_remainder=True, world_
 DROPPING = replace(ODD_RANKS, drop_last=True)
 
 
-class Experiments(Protocol):
-    """This gives the trace of one epoch under any value of one parameter."""
+@dataclass
+class Varying:
+    """Traces one epoch under any value of one parameter, with the others at their usual values."""
 
-    name: str
+    surveyor: Surveyor
+    base: Recipe
+    parameter: Bound
     default: Any
-    n: int
-    draws_by_class: bool
-    has_own_data: bool
-    classes: list[Numbers]  # each way in which the call's own data may class its rows
+    traces: dict[tuple[Any, Setting], Trace | None] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        binding = self.surveyor.binding
+        self.name, self.n = self.parameter.path, self.surveyor.space.size(self.base)
+        self.has_own_data = bool(binding.learned.n_rows)
+        columns = [] if binding.observed.drawn else columns_of(binding)
+        self.classes = [one for one in columns if ROWS_OF_A_CLASS * len(np.unique(one)) <= len(one)]
+        self.draws_by_class = bool(binding.roles & DRAWN_BY) and binding.observed.is_partition
+
+    def case(self, value: Any, setting: Setting) -> tuple[Case, Recipe] | None:
+        size = self.n + 5 if setting.has_remainder else self.n  # 149 and 293 are primes
+        changes = {"n": size, "world_size": setting.world_size, "drop_last": setting.drop_last}
+        case = self.surveyor.space.case(recipe := self.surveyor.changed(self.base, changes))
+        return (case.but(**{str(self.parameter.key): value}), recipe) if case else None
 
     def trace(self, value: Any, setting: Setting = EVEN) -> Trace | None:
         """Trace one epoch, or give None where the sampler refuses the value or fails."""
+        free = self.surveyor.space.free
+        if "n" not in free and setting.has_remainder and setting.world_size > 1:
+            # The rows are the call's own, so the ranks must leave the remainder.
+            setting = replace(setting, world_size=next((size for size in (3, 4, 7) if self.n % size), 3))
+        setting = Setting(
+            setting.has_remainder and "n" in free,
+            setting.world_size if "world_size" in free else 1,
+            setting.drop_last and "drop_last" in free,
+        )
+        if (value, setting) not in self.traces:
+            found = self.case(value, setting)
+            self.traces[value, setting] = self.surveyor.trace(*found) if found else None
+        return self.traces[value, setting]
 
-    def contract(self, setting: Setting) -> Contract: ...
+    def contract(self, setting: Setting) -> Contract:
+        found = self.case(self.default, setting)
+        return contract_of(found[0]) if found else USUAL
+
+    def turning(self, switch: str) -> "Varying":
+        return replace(self, base=self.base | {switch: not self.base[switch]}, traces={})
 
 
 def rows_of(trace: Trace) -> Numbers:
@@ -66,7 +105,7 @@ def are_alike(one: Trace, other: Trace) -> bool:
     return all(mine.first_difference(its) is None and mine.ending == its.ending for mine, its in pairs)
 
 
-def _all(trying: Experiments, values: Sequence[Any], setting: Setting = EVEN) -> list[Trace]:
+def _all(trying: Varying, values: Sequence[Any], setting: Setting = EVEN) -> list[Trace]:
     """Give a trace for each value, or none at all if one of the passes fails or has no end."""
     traces = []
     for value in values:
@@ -85,19 +124,15 @@ def lengths_agree(traces: list[Trace], if_there_is_none: bool) -> bool:
     return all(if_there_is_none if rank.length is None else rank.length == rank.steps for rank in passes)
 
 
-def as_seed(trying: Experiments) -> Effect | None:
-    """Test whether each value gives another order, also above the number of rows, where a buffer would
-    not."""
+def as_seed(trying: Varying) -> Effect | None:
+    """Test whether each value gives another order, even above the number of rows, as no buffer does."""
     small = [trace for value in (1, 2, 3) if (trace := trying.trace(value))]
     sizes = [len(rows_of(trace)) for trace in small]
     if len(small) < 3 or min(sizes) < SIZE_UNDER_SEEDS * max(sizes) or _n_orders(small) < 2:
         return None
     large = [trace for value in range(trying.n + 5, trying.n + 9) if (trace := trying.trace(value))]
-    if (
-        _n_orders(large) < ORDERS_OF_LARGE
-        or _n_orders([*small, *large]) < ORDERS_OF_ALL
-        or min(len(rows_of(trace)) for trace in large) < SIZE_UNDER_SEEDS * min(sizes)
-    ):
+    fewest = min((len(rows_of(trace)) for trace in large), default=0)
+    if _n_orders(large) < ORDERS_OF_LARGE or fewest < SIZE_UNDER_SEEDS * min(sizes):
         return None
     # A budget regroups the rows for each value, and a seed leaves about as many steps.
     if 2 * large[0].passes[0].steps < small[0].passes[0].steps:
@@ -114,7 +149,7 @@ def _n_orders(traces: list[Trace]) -> int:
     return len({rows_of(trace).tobytes() for trace in traces})
 
 
-def as_repeats(trying: Experiments) -> Effect | None:
+def as_repeats(trying: Varying) -> Effect | None:
     for setting in (EVEN, SIX_RANKS):
         if not (traces := _all(trying, (1, 2, 3), setting)):
             continue
@@ -130,7 +165,7 @@ def as_repeats(trying: Experiments) -> Effect | None:
     return None
 
 
-def as_cap(trying: Experiments) -> Effect | None:
+def as_cap(trying: Varying) -> Effect | None:
     """Test whether the size of a pass is in proportion to the value. A loss that merely grows is no cap."""
     is_fraction = isinstance(trying.default, float)
     for values in [(0.25, 0.5, 0.75)] if is_fraction else [(24, 48, 72), (4, 8, 12), (2, 3, 5)]:
@@ -150,7 +185,7 @@ def _batch_size(trace: Trace) -> int:
     return max((1 if rank.sizes is None else int(rank.sizes.max(initial=1))) for rank in trace.passes)
 
 
-def _cap(trying: Experiments, traces: list[Trace], large: list[Any]) -> Effect:
+def _cap(trying: Varying, traces: list[Trace], large: list[Any]) -> Effect:
     usual, unbound = trying.trace(trying.default), _all(trying, large)
     # It stops at the end of the data, where another kind would draw the rows again.
     is_subset = not any(
@@ -162,17 +197,13 @@ def _cap(trying: Experiments, traces: list[Trace], large: list[Any]) -> Effect:
     return Effect(Kind.CAP, because, neutral, {None: "subset" if is_subset else "any"})
 
 
-def as_rate(trying: Experiments) -> Effect | None:
+def as_rate(trying: Varying) -> Effect | None:
     """Test whether each batch takes that share of the rows by chance, whatever the other batches took."""
     values = (0.0625, 0.125, 0.25)
     traces = _all(trying, values)
     for value, trace in zip(values, traces, strict=False):
         one = trace.passes[0]
-        if (
-            one.sizes is None
-            or not one.steps
-            or any(len(set(batch)) < len(batch) for batch in one.as_lists())
-        ):
+        if one.sizes is None or not one.steps or any(len(set(rows)) < len(rows) for rows in one.as_lists()):
             return None
         due = value * trying.n * one.steps
         if abs(len(one.rows) - due) > DEVIATIONS * due**0.5:
@@ -183,7 +214,7 @@ def as_rate(trying: Experiments) -> Effect | None:
     return Effect(Kind.RATE, f"each row is in a batch with the chance {trying.name}", coverage={None: "any"})
 
 
-def as_offset(trying: Experiments) -> Effect | None:
+def as_offset(trying: Varying) -> Effect | None:
     """Test whether equal increases of the value take equal parts off the start of a pass."""
     for values in ((0, 12, 24, 36), (0, 2, 4, 6)):
         if not (traces := _all(trying, values)):
@@ -196,7 +227,7 @@ def as_offset(trying: Experiments) -> Effect | None:
     return None
 
 
-def as_selection(trying: Experiments) -> Effect | None:
+def as_selection(trying: Varying) -> Effect | None:
     """Test whether it chooses rows by a plain rule, as a margin or a stride does, and len() agrees."""
     is_fraction = isinstance(trying.default, float)
     for values in [(0.125, 0.25, 0.375)] if is_fraction else [(12, 24, 36), (1, 2, 3)]:
@@ -216,7 +247,7 @@ def as_selection(trying: Experiments) -> Effect | None:
     return None
 
 
-def as_quota(trying: Experiments) -> Effect | None:
+def as_quota(trying: Varying) -> Effect | None:
     """Test whether it chooses rows in each group of a call's data, as a quota or a horizon does."""
     steps = (0, 1, 2) if trying.has_own_data else ()
     traces = _all(trying, [trying.default + step for step in steps])
@@ -231,7 +262,7 @@ def as_quota(trying: Experiments) -> Effect | None:
     return Effect(Kind.SELECTION, because, tuple(whole[:1]), {None: "subset"})
 
 
-def as_multiple(trying: Experiments) -> Effect | None:
+def as_multiple(trying: Varying) -> Effect | None:
     values = (5, 7, 11)
     for setting in (ODD, ODD_RANKS, replace(ODD, drop_last=True), DROPPING):
         if not (traces := _all(trying, (1, *values), setting)):
@@ -260,7 +291,7 @@ def _is_rounded(plain: Trace, rounded: Trace, multiple: int, may_reorder: bool) 
     return may_reorder or np.array_equal(before[: max(0, start)], after[: max(0, start)])
 
 
-def as_filter(trying: Experiments) -> Effect | None:
+def as_filter(trying: Varying) -> Effect | None:
     if not (usual := trying.trace(trying.default)) or usual.lengths is None:
         return None
     lengths = np.asarray(usual.lengths)
@@ -268,24 +299,15 @@ def as_filter(trying: Experiments) -> Effect | None:
     if values[0] == values[1] or not (traces := _all(trying, values)):
         return None
     kept = [np.isin(np.arange(len(lengths)), rows_of(trace)) for trace in traces]
-    for keeps, is_upper_bound in (
-        (np.less, True),
-        (np.less_equal, True),
-        (np.greater, False),
-        (np.greater_equal, False),
-    ):
-        if all(
-            np.array_equal(keeps(lengths, value), is_kept)
-            for value, is_kept in zip(values, kept, strict=True)
-        ):
-            because = (
-                f"rows that are {'longer' if is_upper_bound else 'shorter'} than {trying.name} are left out"
-            )
-            return Effect(Kind.FILTER, because, is_upper_bound=is_upper_bound)
+    for keeps in (np.less, np.less_equal, np.greater, np.greater_equal):
+        if np.array_equal([keeps(lengths, value) for value in values], kept):
+            side = "longer" if keeps in (np.less, np.less_equal) else "shorter"
+            because = f"rows that are {side} than {trying.name} are left out"
+            return Effect(Kind.FILTER, because, is_upper_bound=side == "longer")
     return None
 
 
-def as_balance(trying: Experiments) -> Effect | None:
+def as_balance(trying: Varying) -> Effect | None:
     """Test whether some value changes how often each class is drawn. The usual value may not."""
     if not trying.draws_by_class and not trying.classes:
         return None
@@ -317,32 +339,26 @@ def _is_rebalanced(trace: Trace, inside: list[Numbers]) -> bool:
     return False
 
 
-def as_endless(trying: Experiments) -> Effect | None:
+def as_endless(trying: Varying) -> Effect | None:
     off, on = trying.trace(False), trying.trace(True)
     if off and on and bool(off.whole_epochs()) != bool(on.whole_epochs()):
         return Effect(Kind.ENDLESS, f"{trying.name} decides whether a pass ends")
     return None
 
 
-def as_sharding(trying: Experiments) -> Effect | None:
+def as_sharding(trying: Varying) -> Effect | None:
     traces = _all(trying, (False, True), SIX_RANKS)
     are_whole = [
         all(count_rows([one], trace.expected).totals() == (0, 0) for one in trace.passes) for trace in traces
     ]
-    if (
-        sum(are_whole) != 1
-        or traces[0].world_size == 1
-        or totals_of(traces[dividing := are_whole.index(False)]) != (0, 0)
-    ):
+    # If its default gives every rank all rows, they all train on the same, which is a finding.
+    if are_whole != [trying.default, not trying.default] or traces[0].world_size == 1:
         return None
-    if bool(dividing) != trying.default:
-        return None  # as it is usually built, its ranks all train on the same rows
-    return Effect(
-        Kind.SHARDING, f"{trying.name}={not dividing} gives every rank all rows, so it is not tried"
-    )
+    because = f"{trying.name}={not trying.default} gives every rank all rows, so it is not tried"
+    return Effect(Kind.SHARDING, because) if totals_of(traces[trying.default]) == (0, 0) else None
 
 
-def as_shuffle(trying: Experiments) -> Effect | None:
+def as_shuffle(trying: Varying) -> Effect | None:
     """Test whether the switch turns rows in order into the same rows shuffled, in as many steps."""
     for setting in (ODD, ODD_RANKS, DROPPING):
         if not (traces := _all(trying, (False, True), setting)):
@@ -356,11 +372,12 @@ def as_shuffle(trying: Experiments) -> Effect | None:
     return None
 
 
-def as_tail(trying: Experiments) -> Effect | None:
+def as_tail(trying: Varying, values: tuple[Any, Any] = (False, True)) -> Effect | None:
+    """Test whether the switch decides only what becomes of a short tail. `values` are its off and on."""
     ways: dict[Any, set[str]] = {False: set(), True: set()}
     uneven, keeps_short_batch = set[bool](), False
     for setting in (ODD, ODD_RANKS, DROPPING):
-        traces = _all(trying, (False, True), setting)
+        traces = _all(trying, values, setting)
         if len(set(totals := list(map(totals_of, traces)))) < 2:
             continue
         rounded = with_any_tail(trying.contract(setting))
@@ -384,7 +401,15 @@ def as_tail(trying: Experiments) -> Effect | None:
     return Effect(kind, because, coverage=covers, uneven=tuple(uneven))
 
 
-def is_switch(trying: Experiments) -> bool:
+def as_tail_mode(trying: Varying, others: list[str]) -> Effect | None:
+    """Test whether its word, unlike one of these others, drops or pads a tail."""
+    for other in others:
+        if (effect := as_tail(trying, (other, trying.default))) and (way := effect.coverage[True]):
+            return replace(effect, kind=Kind.TAIL, coverage={trying.default: way}, uneven=())
+    return None
+
+
+def is_switch(trying: Varying) -> bool:
     """Say whether False changes a pass, and every other number does what True does."""
     for setting in (ODD, ODD_RANKS):
         off, on, *others = (trying.trace(value, setting) for value in (False, True, 2, 39))
@@ -393,18 +418,12 @@ def is_switch(trying: Experiments) -> bool:
     return False
 
 
-def has_influence(trying: Experiments, is_repeatable: bool) -> bool:
+def has_influence(trying: Varying, is_repeatable: bool) -> bool:
     def is_same(one: Trace, other: Trace) -> bool:
         return are_alike(one, other) if is_repeatable else len(rows_of(one)) == len(rows_of(other))
 
     default = trying.default
-    values = (
-        (not default,)
-        if isinstance(default, bool)
-        else (0.25, 2.0)
-        if isinstance(default, float)
-        else (1, 2, 5, 24)
-    )
+    values = {bool: (not default,), float: (0.25, 2.0)}.get(type(default), (1, 2, 5, 24))
     for setting in (ODD_RANKS, DROPPING, ODD, SIX_RANKS):
         traces = [trace for value in (default, *values) if (trace := trying.trace(value, setting))]
         if not all(is_same(one, other) for one, other in combinations(traces, 2)):
@@ -412,14 +431,10 @@ def has_influence(trying: Experiments, is_repeatable: bool) -> bool:
     return False
 
 
-Reading = Callable[[Experiments], Effect | None]
-
-
-def readings(default: Any) -> Iterator[Reading]:
+def readings(default: Any) -> list[Callable[[Varying], Effect | None]]:
     """List the tests that apply to a parameter with such a value, the narrowest first."""
     if isinstance(default, bool):
-        yield from (as_endless, as_sharding, as_tail, as_balance, as_shuffle)
-    elif isinstance(default, int):
-        yield from (as_repeats, as_filter, as_cap, as_multiple, as_offset, as_selection, as_quota, as_balance)
-    else:
-        yield from (as_filter, as_rate, as_cap, as_selection, as_balance)
+        return [as_endless, as_sharding, as_tail, as_balance, as_shuffle]
+    if isinstance(default, int):
+        return [as_repeats, as_filter, as_cap, as_multiple, as_offset, as_selection, as_quota, as_balance]
+    return [as_filter, as_rate, as_cap, as_selection, as_balance]

@@ -1,85 +1,28 @@
-"""Varying each parameter that has no role, to see what it causes."""
+"""Varies each parameter that has no role, to see what it causes."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from ..cases.case import Case
-from ..cases.space import Recipe
-from ..contract.experiments import USUAL
-from ..contract.settling import contract_of
-from ..contract.terms import Contract
 from ..probe.journal import Journal
-from ..roles import DRAWN_BY
 from ..search.pool import Job, Pool, Send
 from ..subjects.advice import unfilled
 from ..subjects.naming import REQUIRED
 from ..subjects.observed import Effect, Kind
 from ..subjects.parameters import Bound
-from ..trace.model import Trace
-from . import effects, modes
-from .columns import columns_of
-from .effects import EVEN, ODD, Setting
+from . import effects
+from .effects import ODD, Varying
+from .modes import other_modes
 from .surveyor import Surveyor
 
 # A call counts as hung after so many seconds, plus so many times what the subject usually takes to start.
 SECONDS_FOR_A_CALL, SLOWER_THAN_USUAL = 3, 30
 UNFINISHED = Effect(Kind.OTHER)  # stands for the result of an experiment that hung or died
 MOST_SWITCHES = 5  # that are turned, one at a time, in case a parameter needs one of them
-ROWS_OF_A_CLASS = 10  # on average; the rates of smaller classes differ by chance
 SMALL_CAP = 12
 REAL_RATE = 0.01  # at which a rank of an ordinary run often draws no row
 MOST_PROCESSES = 12  # the parameter may count them, and each may import torch
-
-
-@dataclass
-class Varying:
-    """This varies one parameter, with all others at their usual values."""
-
-    surveyor: Surveyor
-    base: Recipe
-    parameter: Bound
-    default: Any
-    traces: dict[tuple[Any, Setting], Trace | None] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        binding = self.surveyor.binding
-        self.name, self.n = self.parameter.path, self.surveyor.space.size(self.base)
-        self.has_own_data = bool(binding.learned.n_rows)
-        columns = [] if binding.observed.drawn else columns_of(binding)
-        self.classes = [one for one in columns if ROWS_OF_A_CLASS * len(np.unique(one)) <= len(one)]
-        self.draws_by_class = bool(binding.roles & DRAWN_BY) and binding.observed.is_partition
-
-    def case(self, value: Any, setting: Setting) -> tuple[Case, Recipe] | None:
-        size = self.n + 5 if setting.has_remainder else self.n  # 149 and 293 are primes
-        changes = {"n": size, "world_size": setting.world_size, "drop_last": setting.drop_last}
-        case = self.surveyor.space.case(recipe := self.surveyor.changed(self.base, changes))
-        return (case.but(**{str(self.parameter.key): value}), recipe) if case else None
-
-    def trace(self, value: Any, setting: Setting = EVEN) -> Trace | None:
-        free = self.surveyor.space.free
-        if "n" not in free and setting.has_remainder and setting.world_size > 1:
-            # The rows are the call's own, so the ranks must leave the remainder.
-            setting = replace(setting, world_size=next((size for size in (3, 4, 7) if self.n % size), 3))
-        setting = Setting(
-            setting.has_remainder and "n" in free,
-            setting.world_size if "world_size" in free else 1,
-            setting.drop_last and "drop_last" in free,
-        )
-        if (value, setting) not in self.traces:
-            found = self.case(value, setting)
-            self.traces[value, setting] = self.surveyor.trace(*found) if found else None
-        return self.traces[value, setting]
-
-    def contract(self, setting: Setting) -> Contract:
-        found = self.case(self.default, setting)
-        return contract_of(found[0]) if found else USUAL
-
-    def turning(self, switch: str) -> "Varying":
-        return replace(self, base=self.base | {switch: not self.base[switch]}, traces={})
 
 
 def with_seeds(surveyor: Surveyor) -> Surveyor:
@@ -87,10 +30,8 @@ def with_seeds(surveyor: Surveyor) -> Surveyor:
     for parameter in surveyor.binding.unexplained:
         value, has_seed = _usual_value(parameter), bool(surveyor.binding.own_parameters("seed"))
         is_epoch = "epoch" in parameter.name.lower()
-        if (
-            not (value is None or (type(value) is int and (is_epoch or not has_seed)))
-            or parameter.source == "params"
-        ):
+        may_be_seed = value is None or (type(value) is int and (is_epoch or not has_seed))
+        if not may_be_seed or parameter.source == "params":
             continue
         if (effect := _isolated(surveyor, partial(_seed_of, parameter))) is UNFINISHED:
             surveyor = _noting_unfinished(surveyor, parameter)
@@ -104,16 +45,12 @@ def with_seeds(surveyor: Surveyor) -> Surveyor:
 def with_effects(surveyor: Surveyor) -> Surveyor:
     """Find what each number and switch does. Unclear ones are tried twice, since one can hide another."""
     for unclear in ([None], [Kind.OTHER, Kind.INERT]):
-        before = surveyor.binding
-        for parameter in before.unexplained:
-            if surveyor.binding.kind_of(parameter) in unclear and isinstance(
-                _usual_value(parameter), int | float
-            ):
+        for parameter in surveyor.binding.unexplained:
+            is_number = isinstance(_usual_value(parameter), int | float)
+            if is_number and surveyor.binding.kind_of(parameter) in unclear:
                 effect = _isolated(surveyor, partial(_effect_of, parameter)) or UNFINISHED
                 surveyor = _with_effect(surveyor, parameter, effect)
-        if not any(
-            effect.neutral or effect.coverage for effect in surveyor.binding.observed.effects.values()
-        ):
+        if not any(one.neutral or one.coverage for one in surveyor.binding.observed.effects.values()):
             break
     return surveyor
 
@@ -121,7 +58,7 @@ def with_effects(surveyor: Surveyor) -> Surveyor:
 def with_modes(surveyor: Surveyor) -> Surveyor:
     for parameter in surveyor.binding.unexplained:
         is_word = parameter.key is None and type(parameter.default) is str
-        others = modes.other_modes(parameter, surveyor.binding.subject.factory) if is_word else []
+        others = other_modes(parameter, surveyor.binding.subject.factory) if is_word else []
         if others and (effect := _isolated(surveyor, partial(_mode_of, parameter, others))):
             if effect is UNFINISHED:
                 surveyor = _noting_unfinished(surveyor, parameter)
@@ -131,7 +68,7 @@ def with_modes(surveyor: Surveyor) -> Surveyor:
 
 
 def _mode_of(parameter: Bound, others: list[str], surveyor: Surveyor) -> Effect | None:
-    return next((modes.as_tail_mode(varying, others) for varying in _varying(surveyor, parameter)), None)
+    return next((effects.as_tail_mode(varying, others) for varying in _varying(surveyor, parameter)), None)
 
 
 def without_blind_guesses(surveyor: Surveyor) -> Surveyor:
@@ -221,20 +158,15 @@ def _effect_of(parameter: Bound, surveyor: Surveyor) -> Effect:
     for reading in effects.readings(acting[0].default):
         if effect := reading(acting[0]):
             base = acting[0].base
-            idle = [
-                varying.base
-                for varying in all_varying
-                if varying not in acting and varying.trace(varying.default, ODD)
-            ]
+            idle = [one.base for one in all_varying if one not in acting and one.trace(one.default, ODD)]
             turned = [[key for key in base if base[key] is not other[key]] for other in idle]
             return replace(effect, requires={keys[0]: base[keys[0]] for keys in turned if len(keys) == 1})
     return Effect(Kind.OTHER)
 
 
 def _as_role(surveyor: Surveyor, parameter: Bound, role: str, effect: Effect) -> Surveyor:
-    options = {
-        name: values for name, values in surveyor.binding.learned.options.items() if name != parameter.name
-    }
+    options = dict(surveyor.binding.learned.options)
+    options.pop(parameter.name, None)
     note = f"{effect.because}, so it is taken for {role}"
     return surveyor.learning(note, renamed={parameter.name: role}, options=options)
 

@@ -1,4 +1,4 @@
-"""What to say of a subject that no case works for."""
+"""Words the error or the finding for a subject that no case works for."""
 
 import re
 from collections import Counter

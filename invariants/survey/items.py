@@ -1,4 +1,4 @@
-"""Working out where the rows are in what a subject yields."""
+"""Works out where the rows are in the items that a subject yields."""
 
 import reprlib
 from collections.abc import Mapping
@@ -33,15 +33,9 @@ def with_reader(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
         return _with_reader_of_files(surveyor, seen)
     if plain and not _may_be_record(seen, protocol.reads_data):
         return surveyor
-    scores = {
-        candidate: score for candidate in _readers(item, surveyor) if (score := _score(candidate[0], seen))
-    }
+    scores = {way: score for way in _readers(item, surveyor) if (score := _score(way[0], seen))}
     if protocol.reads_data:
-        scores = {
-            candidate: score
-            for candidate, score in scores.items()
-            if _is_of_rows(surveyor, candidate[0], seen)
-        }
+        scores = {way: score for way, score in scores.items() if _is_of_rows(surveyor, way[0], seen)}
         plain = plain if scores or _is_of_rows(surveyor, "read_rows", seen) else None
     if scores:
         reader, how = best = max(scores, key=lambda candidate: scores[candidate][:2])
@@ -89,10 +83,7 @@ def _is_of_rows(surveyor: Surveyor, reader: str, seen: list[TrialRun]) -> bool:
     if not surveyor.binding.has_size:
         return True  # the size is yet to be found, from these numbers
     trying = surveyor.learning(reader=reader)
-    recipes = [
-        recipe | {"world_size": 1} if "world_size" in recipe else recipe
-        for recipe in trying.recipes(6, "ordinary")
-    ]
+    recipes = [trying.changed(recipe, {"world_size": 1}) for recipe in trying.recipes(6, "ordinary")]
     for case, recipe in trying.cases([min(seen, key=lambda trial: trial.case.n).recipe, *recipes]):
         rows = [row for row in rows_of(trying.steps(case, recipe) or []) if type(row) is int]
         if rows and max(rows) > 2 * case.n + MARGIN:

@@ -1,4 +1,4 @@
-"""The modules that may keep a rank from when they were imported, in a constant, a default or a cache."""
+"""Finds the modules that may keep a rank from their import, in a constant, a default or a cache."""
 
 import re
 import sys

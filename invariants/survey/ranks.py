@@ -1,4 +1,4 @@
-"""Finding out whether a subject takes its rank from somewhere other than its arguments."""
+"""Finds out whether a subject takes its rank from somewhere other than its arguments."""
 
 import sys
 from collections.abc import Iterator
@@ -90,9 +90,8 @@ def _leaving_no_rank(ranked: Surveyor) -> Iterator[None]:
 
 
 def _trials(ranked: Surveyor, world_size: int = 2) -> list[tuple[Case, Recipe]]:
-    small = [
-        recipe for recipe in ranked.recipes(30) if ranked.space.size(recipe) > 2
-    ]  # for a narrow `assume=`
+    # Small ones may be all that a narrow `assume=` admits.
+    small = [recipe for recipe in ranked.recipes(30) if ranked.space.size(recipe) > 2]
     recipes = [recipe | {"world_size": world_size} for recipe in (*ranked.recipes(6, "even"), *small)]
     if ranked.offers and ranked.offers.protocol.runs_in_workers and not ranked.binding.learned.real_workers:
         recipes[1] |= {"num_workers": 2}  # it may ask only there
@@ -126,9 +125,8 @@ def _depends_on_rank(plain: Surveyor, ranked: Surveyor) -> bool:
     alone = [(plain.steps(case, recipe, 1), plain.steps(case, recipe, 1)) for case, recipe in unranked]
     with _leaving_no_rank(ranked), listening("get_rank", "get_world_size") as callers:
         together = [ranked.steps(case, recipe, 1) for case, recipe in trials]
-    own_file = getattr(
-        sys.modules.get(getattr(plain.binding.subject.factory, "__module__", "")), "__file__", None
-    )
+    home = sys.modules.get(getattr(plain.binding.subject.factory, "__module__", ""))
+    own_file = getattr(home, "__file__", None)
     asks_for_both = len(callers) == 2 and all(own_file in files for files in callers.values())
     if not takes_rank and (asks_for_both or _keeps_its_place(ranked)):
         return True  # it means to shard, whether or not it does

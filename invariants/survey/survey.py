@@ -1,4 +1,4 @@
-"""A first look at a subject: the inputs that it takes, its protocol, and what it is trying to do."""
+"""Takes a first look at a subject, to learn its inputs, its protocol and what it is trying to do."""
 
 import inspect
 import sys
@@ -57,12 +57,11 @@ def survey(
     surveyor, seen, failures = fitted(surveyor)
     if not any(trial.items for trial in seen):
         seen, failures = _anywhere(surveyor, seen)
-    if not any(trial.items for trial in seen) and (
-        blanks := [parameter for parameter in surveyor.binding.everywhere if parameter.is_unknown]
-    ):
-        raise unfilled(binding.subject, blanks)
-    if binding.example and seen and not any(trial.items for trial in seen):
-        raise Unsuitable(binding.example.yields_nothing())
+    if not any(trial.items for trial in seen):
+        if blanks := [parameter for parameter in surveyor.binding.everywhere if parameter.is_unknown]:
+            raise unfilled(binding.subject, blanks)
+        if binding.example and seen:
+            raise Unsuitable(binding.example.yields_nothing())
     if not seen:
         return trimmed(verdict_on(failures, surveyor.binding), surveyor.runner.setup)
     seen.sort(key=lambda trial: not trial.items)
@@ -109,11 +108,7 @@ def _usual_contract(surveyor: Surveyor) -> dict[str, Any]:
         if key != "n" and all(one.default is not REQUIRED for one in parameters)
     }
     ranks = {"world_size": 2} if "world_size" in space.free else {}
-    recipes = [
-        *surveyor.recipes(4, "ordinary"),
-        *surveyor.recipes(4, "even"),
-        *surveyor.recipes(8, "workers"),
-    ]
+    recipes = surveyor.recipes(4, "ordinary") + surveyor.recipes(4, "even") + surveyor.recipes(8, "workers")
     optional = {key: value for key, value in defaults.items() if key in space.free}
     switches = {key: key == "shuffle" for key in ("shuffle", "drop_last", "replacement") if key in space.free}
     firsts = {key: space.axes[key][0] for key in space.binding.fixed}
@@ -143,14 +138,10 @@ def _studied(surveyor: Surveyor, seen: list[TrialRun], needs_size: bool) -> Surv
     surveyor = with_ranks(with_lengths_of_sources(surveyor, seen), callers)
     surveyor = with_faithful_workers(_with_contract(surveyor, seen), seen)
     binding = surveyor.binding
-    has_positions = "class_weights" in binding.roles or {"classes", "num_classes", "metainfo"} & {
-        *(binding.learned.attributes or ())
-    }
-    if (
-        "labels" in binding.roles - binding.fixed
-        and not has_positions
-        and not binding.has_parameter("classes")
-    ):
+    # Labels must be 0, 1, 2 and so on where they are positions in a list of classes or of weights.
+    are_positions = "class_weights" in binding.roles or binding.has_parameter("classes")
+    are_positions |= bool({"classes", "num_classes", "metainfo"} & {*(binding.learned.attributes or ())})
+    if "labels" in binding.roles - binding.fixed and not are_positions:
         surveyor = surveyor.learning(implied=binding.learned.implied | {"label_form"})
     return surveyor
 
@@ -203,14 +194,11 @@ def _with_protocol(surveyor: Surveyor, seen: list[TrialRun], asks_worker: bool) 
 
 
 def _settings(built: list[Any], binding: Binding, is_loader: bool) -> dict[str, Any]:
-    """Give what its factory fixes, as the object and the samplers inside it tell."""
+    """Read the settings that a factory does not expose from the built object and the samplers inside it."""
     if inspect.isclass(binding.subject.factory) and not is_loader:
         return {}
-    parts = [
-        reached(instance, way)
-        for instance in built
-        for way in ("", ".sampler", ".batch_sampler", ".batch_sampler.sampler")
-    ]
+    ways = ("", ".sampler", ".batch_sampler", ".batch_sampler.sampler")
+    parts = [reached(instance, way) for instance in built for way in ways]
     keys = ("drop_last", "replacement", *(("batch_size", "num_workers") if is_loader else ()))
     found = {
         key: max((v for part in parts if isinstance(v := getattr(part, key, 0), int)), default=0)

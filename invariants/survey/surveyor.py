@@ -1,4 +1,4 @@
-"""Quick runs of a subject under one binding, from which the survey learns."""
+"""Makes the quick runs of a subject from which the survey learns."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -97,14 +97,14 @@ class Surveyor:
 
     def at_defaults(self, recipe: Recipe) -> Recipe:
         """Turn the shuffle on, and give each parameter that has no role its usual or its neutral value."""
-        usual = {key: self.space.axes[key][0] for key in self.binding.fixed - self.binding.roles}
+        axes = self.space.axes
+        usual = {key: axes[key][0] for key in self.binding.fixed - self.binding.roles}
         for parameter in self.binding.influential:
             effect = self.binding.observed.effects.get(parameter.name)
             if (
                 effect
-                and effect.neutral
                 and parameter.key in usual
-                and effect.neutral[0] in self.space.axes[parameter.key]
+                and any(one in axes[parameter.key] for one in effect.neutral)
             ):
                 usual[parameter.key] = effect.neutral[0]
         return recipe | usual | ({"shuffle": True} if "shuffle" in self.space.free else {})

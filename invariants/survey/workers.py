@@ -1,4 +1,4 @@
-"""Finding out whether a subject belongs in DataLoader workers, and whether simulated ones will do."""
+"""Finds out whether a subject belongs in DataLoader workers, and whether simulated ones will do."""
 
 from typing import Any
 

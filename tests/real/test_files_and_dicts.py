@@ -74,5 +74,4 @@ def pictures(root, rank, world_size):
 def test_other_files_get_the_factory_to_write():
     with pytest.raises(CannotCheck) as raised:
         coverage(pictures)
-    assert "return pictures(root='data/train', rank=rank, world_size=world_size)" in str(raised.value)
-    assert """--set "root='data/train'\"""" in str(raised.value)
+    assert "pictures -- pytest" in str(raised.value) and 'params={"root": [...]}' in str(raised.value)

@@ -1,4 +1,4 @@
-"""From a first failure to its finding: its smallest case, severity and script, and what would permit it."""
+"""Turns a first failure into a finding, with its smallest case, severity, script and `if intended` line."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -81,7 +81,7 @@ class Diagnoser:
                 finding, failure.recipe, self.runner, self.space, self.grid, self.avoided
             )
             if limit.is_up:
-                self._note(NOT_NARROWEST.format(finding.invariant))
+                self.runner.setup.notes.add(NOT_NARROWEST.format(finding.invariant))
         finding = replace(finding, intended=intended, follows=self._follows(finding))
         more = [
             Failure(other, at, least_share=other.share / 2 if other.key[0] == finding.invariant else 0)
@@ -125,14 +125,9 @@ class Diagnoser:
         config = finding.ordinary or finding.config
         case, recipe = Case(config, self.space.binding), self.space.recipe_of(config)
         names = [] if is_avoided(case, self.avoided) else INVARIANTS[finding.invariant].follows
-        found = {
-            name: self.runner.attempt(INVARIANTS[name], case, recipe).finding
-            for name in names
-            if name in self.runner.applicable
-        }
-        return tuple(
-            name for name, found_there in found.items() if found_there and found_there.invariant == name
-        )
+        applicable = (INVARIANTS[name] for name in names if name in self.runner.applicable)
+        found = ((one.id, self.runner.attempt(one, case, recipe).finding) for one in applicable)
+        return tuple(name for name, there in found if there and there.invariant == name)
 
     def _judged_by(self, finding: Finding) -> Callable[[Case, Recipe], Verdict]:
         def judged(case: Case, recipe: Recipe) -> Verdict:
@@ -147,11 +142,8 @@ class Diagnoser:
         finding, wanted = self._judged_by(failure.finding)(case, recipe).finding, failure.finding
         if finding and failure.least_share and finding.invariant == wanted.invariant:
             has_room = case.n >= FEWEST_STEPS * case.batch_size * case.world_size
-            return (
-                replace(finding, signature=wanted.signature)
-                if has_room and finding.share >= failure.least_share
-                else None
-            )
+            is_as_bad = has_room and finding.share >= failure.least_share
+            return replace(finding, signature=wanted.signature) if is_as_bad else None
         return finding if finding and finding.key == wanted.key else None
 
     def _shrink(self, failure: Failure) -> None:
@@ -162,17 +154,10 @@ class Diagnoser:
             self.space, start, partial(self._still_fails, failure), SECONDS_TO_SHRINK, grid
         )
         if was_cut_short:
-            self._note(NOT_SMALLEST.format(failure.finding.invariant))
-        is_other = smallest is not failure.recipe
-        if (
-            is_other
-            and (case := self.space.case(smallest))
-            and (finding := self._again(failure, case, smallest))
-        ):
+            self.runner.setup.notes.add(NOT_SMALLEST.format(failure.finding.invariant))
+        case = None if smallest is failure.recipe else self.space.case(smallest)
+        if case and (finding := self._again(failure, case, smallest)):
             failure.finding, failure.recipe = finding, smallest
-
-    def _note(self, text: str) -> None:
-        self.runner.setup.notes.add(text)
 
     def _size(self, recipe: Recipe) -> tuple[int, int]:
         return len(recipe.get(OPERATIONS, ())), self.space.size(recipe)

@@ -32,11 +32,8 @@ def ordinary_recipes(space: Space, found: Recipe, count: int) -> Iterator[tuple[
         k: v for k, v in found.items() if k not in is_sized and not (k in space.free and isinstance(v, list))
     }
     sequence = {key: found[key] for key in (OPERATIONS, REPEATED) if key in found}
-    scan = (
-        [recipes[0] | kept | {"n": n} for n in range(1000, 1040)]
-        if space.size(found) > ROWS_FOR_A_SCAN and count > FEWEST_FOR_AN_EDGE
-        else []
-    )
+    needs_a_remainder = space.size(found) > ROWS_FOR_A_SCAN and count > FEWEST_FOR_AN_EDGE
+    scan = [recipes[0] | kept | {"n": n} for n in range(1000, 1040) if needs_a_remainder]
     alike = [base | kept for base in recipes]
     grown = [base | sizes for sizes in _same_remainders(space, found) for base in alike[:2]]
     for recipe in (*alike, *grown, *(base | sequence for base in recipes), *scan):

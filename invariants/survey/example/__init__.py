@@ -1,4 +1,4 @@
-"""The first step of the survey for a subject with an example: what the call's data is to its sampler."""
+"""Begins the survey of a subject that has a real call, by finding out what it does with the call's data."""
 
 import re
 import sys
@@ -104,8 +104,7 @@ def _may_lack_an_input(surveyor: Surveyor, failures: list[Verdict]) -> bool:
 
 
 def _on_ranks(surveyor: Surveyor, name: str, value: bool) -> Surveyor | None:
-    """Give the subject in a process group, with a switch such as `distributed` turned, if that is all it
-    lacks."""
+    """Turn a switch such as `distributed` for good, if it only lacks a process group."""
     if "torch" not in sys.modules or surveyor.binding.learned.group:
         return None
     note = f"{name}={value} makes it ask torch.distributed for its rank, so every case has that, in a group"
@@ -114,8 +113,7 @@ def _on_ranks(surveyor: Surveyor, name: str, value: bool) -> Surveyor | None:
 
 
 def _differ(item: Any, other: Any) -> bool:
-    """Say whether one of two items, or the first entry of one, is a tuple or a dict where the other is
-    not."""
+    """Say whether only one of two items is a tuple or a dict. Batches are compared by their first entry."""
     if isinstance(item, list) and isinstance(other, list):
         return bool(item and other) and _differ(item[0], other[0])
     return any(isinstance(item, kind) != isinstance(other, kind) for kind in (tuple, Mapping))

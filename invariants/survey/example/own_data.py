@@ -1,4 +1,4 @@
-"""A call's data that is left as it is: how many rows it has, and whether the sampler draws from them."""
+"""Finds out how many rows a call's own data has, and whether the sampler draws from them."""
 
 from collections import Counter
 from contextlib import suppress
@@ -97,10 +97,7 @@ def _number_of_rows(rows: set[int], n_in_a_pass: int, named: list[int], others: 
 
 
 def _entries(value: Any, kinds: str) -> list[Any]:
-    """Give the entries of a flat list, array or column of one of these numpy kinds.
-
-    Empty for anything else.
-    """
+    """Give the entries of a flat list, array or column of one of these numpy kinds, and else none."""
     if type(value) in (list, tuple, range) or hasattr(value, "__array__"):
         with suppress(Exception):
             array = np.array(np.asarray(value).tolist())

@@ -1,4 +1,4 @@
-"""Making the example's own call again, and reading what its arguments say of their size."""
+"""Makes the real call again, and reads what its arguments say of their size."""
 
 from collections.abc import Iterator
 from contextlib import suppress

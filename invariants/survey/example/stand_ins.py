@@ -1,4 +1,4 @@
-"""Finding out whether rows of the checker's own can stand in for a call's data, so that the size can vary."""
+"""Finds out whether the checker's own rows can stand in for a call's data, so that the size can vary."""
 
 from collections import Counter
 from contextlib import suppress
@@ -30,11 +30,8 @@ def with_stand_ins(surveyor: Surveyor, reads_data: bool) -> Surveyor | None:
     sizes = {length_or_zero(arguments[name]) for name in datasets}
     sizes |= {arguments[name] for name in roles if roles[name] == (SIZE, AS_IS)}
     # A number such as a window's width needs as many rows. One that equals their number must stay so.
-    counts = [
-        value
-        for name, value in arguments.items()
-        if type(value) is int and (name not in roles or roles[name][0] is BATCH_SIZE)
-    ]
+    numbers = [name for name in arguments if name not in roles or roles[name][0] is BATCH_SIZE]
+    counts = [arguments[name] for name in numbers if type(arguments[name]) is int]
     if len(data) > len(datasets + wrapped) or len(sizes) > 1 or sizes & {0, *counts}:
         return None
     batched = {name: "batch_sampler" for name in wrapped if _yields_batches(surveyor, name)}
