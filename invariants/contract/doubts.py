@@ -35,26 +35,20 @@ def _of_coverage(case: Case, contract: Contract) -> Iterator[Doubt]:
     if binding.observed.drops_tail and is_in_order(case) and not binding.example:
         because = "It also drops a tail when it shuffles, and len() agrees. That is harmless only in training"
         yield Doubt(dropping, because, 'coverage="dropped"', strict)
-    elif (
-        binding.example and "batch_size" in binding.roles and not binding.roles & {"drop_last", "world_size"}
-    ):
+    elif binding.example and binding.roles & {"batch_size", "drop_last", "world_size"} == {"batch_size"}:
         because = "They are a short last batch, which len() leaves out too. That harms evaluation"
         yield Doubt(dropping, because, 'coverage="dropped"', strict)
     # Where a parameter was seen to choose the rows, it is judged at the value that chooses them all.
     is_chosen = any(effect.neutral for effect in binding.observed.effects.values())
     if left_out and left_out.pattern == "scattered" and left_out.length_agrees and not is_chosen:
         because = "The call itself never yields them, and len() agrees, so it may choose its rows"
-        yield Doubt(
-            replace(contract, left_out=Term(frozenset(left_out.rows))), because, "leaves_out=True", strict
-        )
+        choosing = replace(contract, left_out=Term(frozenset(left_out.rows)))
+        yield Doubt(choosing, because, "leaves_out=True", strict)
 
 
 def _of_equal_steps(case: Case, contract: Contract) -> Iterator[Doubt]:
-    reasons = [
-        f"{switch.path}={not value} evens them"
-        for switch, value, effect in acting_parameters(case)
-        if value in effect.uneven
-    ]
+    evening = [(one, value) for one, value, effect in acting_parameters(case) if value in effect.uneven]
+    reasons = [f"{switch.path}={not value} evens them" for switch, value in evening]
     reasons += ["it shuffles only if it is told to"] if shuffles_only_if_told(case.binding) else []
     for reason in reasons[:1]:
         because = f"They give each row once, len() agrees, and {reason}, so it may be for evaluation"

@@ -2,9 +2,6 @@
 
 from dataclasses import replace
 
-from ..cases.case import Case
-from ..trace.model import Pass
-from .tails import observed_tail
 from .terms import Contract, Term
 
 USUAL = Contract()  # every term is at its default
@@ -12,10 +9,6 @@ USUAL = Contract()  # every term is at its default
 
 def of_order(order: str) -> Contract:
     return Contract(order=Term(order, "observed"))
-
-
-def with_observed_tail(contract: Contract, case: Case, undropped: Pass) -> Contract:
-    return replace(contract, tail=observed_tail(case, contract.tail.value, undropped))
 
 
 def with_any_tail(contract: Contract) -> Contract:

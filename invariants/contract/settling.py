@@ -106,9 +106,8 @@ def _coverage(case: Case, acting: Acting) -> Term[str]:
     if drawn := binding.observed.drawn:
         # Under another batch size, it may draw more rows than there are.
         sizes = binding.fixed_options.get("batch_size")
-        drawn = (
-            "any" if drawn == "subset" and isinstance(sizes, list) and case.batch_size != sizes[0] else drawn
-        )
+        is_other_size = isinstance(sizes, list) and case.batch_size != sizes[0]
+        drawn = "any" if drawn == "subset" and is_other_size else drawn
         caused.setdefault(drawn, Effect(Kind.OTHER, "the call itself draws its rows"))
     if "any" in caused or ("subset" in caused and case.world_size * max(1, case.n_workers) > 1):
         # Each rank or worker may choose a part for itself.

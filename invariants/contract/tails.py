@@ -1,5 +1,6 @@
 """How many short tails a case may end on, and how long each may be."""
 
+from dataclasses import replace
 from itertools import accumulate
 from math import prod
 from typing import Any
@@ -11,7 +12,7 @@ from ..subjects.observed import Effect, Kind
 from ..subjects.parameters import Bound
 from ..trace.counting import BLOCK
 from ..trace.model import Pass
-from .terms import Tail, Term
+from .terms import Contract, Tail, Term
 
 STEPS_OF_A_REAL_RUN = 100
 TINY_BATCH = 4  # rows; buckets of batches that are no larger may hold one batch each
@@ -48,16 +49,13 @@ def _most_share(case: Case, steps: int) -> float:
     if case.config.is_real:
         return Tail().most_share
     step = case.batch_size * case.world_size * max(1, case.n_workers) * steps
-    is_long = (
-        (case.n or 0) >= STEPS_OF_A_REAL_RUN * step
-        and case.has("batch_size")
-        and case.batch_size > TINY_BATCH
-    )
+    is_long = (case.n or 0) >= STEPS_OF_A_REAL_RUN * step and case.batch_size > TINY_BATCH
     return 0.5 if is_long and not case.has("labels") and not case.has("sizes") else 1
 
 
-def observed_tail(case: Case, tail: Tail, undropped: Pass) -> Term[Tail]:
+def with_observed_tail(contract: Contract, case: Case, undropped: Pass) -> Contract:
     """Work out the tails from the batches of one rank that drops nothing."""
+    tail = contract.tail.value
     batches = [] if undropped.sizes is None else undropped.as_lists()
     groups, size = tail.groups, max([tail.batch, *map(len, batches)])
     if case.has("budget") and case.has("lengths"):
@@ -69,4 +67,4 @@ def observed_tail(case: Case, tail: Tail, undropped: Pass) -> Term[Tail]:
     elif case.has("batch_size") and not case.binding.learned.has_packs:
         groups = max(groups, sum(len(batch) < case.batch_size for batch in batches))
     because = "one rank that drops nothing ends on that many short batches"
-    return Term(tail._replace(groups=groups, batch=size), "observed", because)
+    return replace(contract, tail=Term(tail._replace(groups=groups, batch=size), "observed", because))

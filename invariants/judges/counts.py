@@ -50,9 +50,8 @@ def num_samples(trace: Trace, contract: Contract) -> Answer:
         size = (contract.batch_size.value or 1) * max(1, ranks[0].n_workers)
         tail = size - 1 if ranks[0].n_workers > 1 else draws % size if contract.full_batches.value else 0
         counts, step = [len(rank.rows) for rank in ranks], size * len(ranks)
-        if all(draws - tail <= count <= draws for count in counts) or (
-            ranks[1:] and abs(sum(counts) - draws) < step
-        ):
+        counts_for_all = ranks[1:] and abs(sum(counts) - draws) < step
+        if counts_for_all or all(draws - tail <= count <= draws for count in counts):
             continue
         if ranks[1:]:
             got = f"the ranks yield {show(counts)} rows"

@@ -33,9 +33,8 @@ def coverage(trace: Trace, contract: Contract) -> Answer:
 
 def _of_epoch(trace: Trace, ranks: list[Pass], contract: Contract) -> Violation | None:
     if trace.tokens is not None:
-        return conserved_tokens(
-            trace.tokens, ranks, *allowance(trace, ranks, contract, int(trace.tokens.sum()))
-        )
+        limits = allowance(trace, ranks, contract, int(trace.tokens.sum()))
+        return conserved_tokens(trace.tokens, ranks, *limits)
     counts = count_rows(ranks, required_rows(trace, contract), contract.repeats.value)
     n_lost, n_repeats = counts.totals()
     if not n_lost and not n_repeats:

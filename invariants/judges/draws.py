@@ -123,9 +123,8 @@ def _alike(shares: list[Numbers]) -> tuple[int, int] | None:
     for group in by_start.values():
         for one, other in combinations(group, 2):
             common = min(len(shares[one]), len(shares[other]))
-            if _is_telling(shares[one][:common]) and np.array_equal(
-                shares[one][:common], shares[other][:common]
-            ):
+            start = shares[one][:common]
+            if _is_telling(start) and np.array_equal(start, shares[other][:common]):
                 return one, other
     return None
 
@@ -134,10 +133,8 @@ def _sources_in_step(sources: Sequence[int], one: Pass, shares: list[Numbers]) -
     """Find workers that pick sources alike. Only the start counts, since turns shift later."""
     first, second = (np.searchsorted(np.cumsum(sources), rows[:PICKS], side="right") for rows in shares[:2])
     common = min(len(first), len(second)) * 3 // 4
-    if (
-        not np.array_equal(first[:common], second[:common])
-        or np.count_nonzero(np.diff(first[:common])) < CHANGES
-    ):
+    n_changes = np.count_nonzero(np.diff(first[:common]))
+    if n_changes < CHANGES or not np.array_equal(first[:common], second[:common]):
         return None
     message = f"workers 0 and 1 both pick the sources {show(first.tolist())}"
     return Violation(message, (one,), "sources", limits={"picks": common})

@@ -45,15 +45,11 @@ def labels(draw: st.DrawFn, n: int, min_run: int) -> Any:
         if draw(st.booleans()):
             runs.sort()
         return [runs[min(row // min_run, n_runs - 1)] for row in range(n)]
-    names = (
-        ["sorted", "runs"]
-        + (["rare", "unused"] if n_runs > 1 else [])
-        + (["scattered", "skewed"] if min_run == 1 else [])
-    )
+    names = ["sorted", "runs"] + (["rare", "unused"] if n_runs > 1 else [])
+    names += ["scattered", "skewed"] if min_run == 1 else []
     k = draw(sizes(min(n_runs, 600)))
-    return formula(
-        draw(st.sampled_from(names)), n, k, min_run * draw(st.integers(1, max(1, min(5, n_runs // 2))))
-    )
+    name = draw(st.sampled_from(names))
+    return formula(name, n, k, min_run * draw(st.integers(1, max(1, min(5, n_runs // 2)))))
 
 
 @cache
@@ -79,11 +75,8 @@ def lengths(draw: st.DrawFn, n: int) -> Any:
 def indices(draw: st.DrawFn, n: int) -> Any:
     if n <= LONGEST_LITERAL:
         return draw(st.lists(st.integers(0, n - 1), min_size=1, max_size=n, unique=True))
-    return formula(
-        draw(st.sampled_from(["every row", "upper half", "backwards", "unsorted"])),
-        n,
-        draw(st.integers(1, 7)),
-    )
+    name = draw(st.sampled_from(["every row", "upper half", "backwards", "unsorted"]))
+    return formula(name, n, draw(st.integers(1, 7)))
 
 
 @cache

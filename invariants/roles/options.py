@@ -49,11 +49,9 @@ def _one_draw_without_replacement(recipe: Mapping[str, Any], purpose: str) -> di
 def _whole_batches(recipe: Mapping[str, Any], _: str) -> dict[str, Any]:
     """Enlarge a load request until it holds a whole number of batches."""
     chunk, preload, batch = (recipe.get(key) for key in ("chunk_size", "preload_nchunks", "batch_size"))
-    if isinstance(chunk, int) and isinstance(preload, int) and isinstance(batch, int) and batch:
-        return (
-            {"preload_nchunks": math.lcm(chunk * preload, batch) // chunk} if chunk * preload % batch else {}
-        )
-    return {}
+    if not (isinstance(chunk, int) and isinstance(preload, int) and isinstance(batch, int) and batch):
+        return {}
+    return {"preload_nchunks": math.lcm(chunk * preload, batch) // chunk} if chunk * preload % batch else {}
 
 
 BATCH_SIZE = Role(

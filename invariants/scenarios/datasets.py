@@ -25,9 +25,8 @@ def index_iter_agree(probe: Probe) -> None:
         probe.seed_globals()
         indexed = probe.let("indexed", probe.term(by_index, dataset))
         probe.seed_globals()
-        probe.expect_equal(
-            dataset.full_pass(), indexed, context + "iteration gives {}, but indexing gives {}"
-        )
+        message = context + "iteration gives {}, but indexing gives {}"
+        probe.expect_equal(dataset.full_pass(), indexed, message)
 
     twin = scratch.build()
     if "NotImplementedError" in str(scratch.call(attempt, twin.name.attribute("__getitem__"), 0).value):

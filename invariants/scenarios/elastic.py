@@ -80,9 +80,8 @@ def _expect_kept(probe: Probe, other: Case, step: int, epoch: int) -> None:
     for rank, sampler in enumerate(Probe(probe.setup, other, probe.record).build_ranks()):
         sampler.set_epoch(epoch)
         at = Value[int](f"{rank} % {len(states)}", probe.record)
-        passes.append(
-            sampler.resumed(SavedState(*(None if listed is None else listed[at] for listed in lists))).rest()
-        )
+        saved = SavedState(*(None if listed is None else listed[at] for listed in lists))
+        passes.append(sampler.resumed(saved).rest())
     context = f"saved at step {step} with world_size={case.world_size} and resumed with {other.world_size}, "
     # The last step may be padded or dropped on either number of ranks.
     recording = RecordedPasses(probe, max(case, other, key=lambda resized: resized.world_size))

@@ -157,11 +157,8 @@ class _Runs:
         """Fail if the same two epochs are alike under every seed. One seed clears most samplers."""
         contract, answer = of_order(order), None
         for some in (seeds[:1], seeds[:2], seeds):
-            facts = [
-                (steps, {"run": seed, "epoch": epoch})
-                for seed in some
-                for epoch, steps in enumerate(self(seed))
-            ]
+            passes_of = [(seed, *numbered) for seed in some for numbered in enumerate(self(seed))]
+            facts = [(steps, {"run": seed, "epoch": epoch}) for seed, epoch, steps in passes_of]
             if (answer := judge_epochs(trace_of(self.probe.case, facts), contract)) is None:
                 return
         if isinstance(answer, Violation):
@@ -170,9 +167,8 @@ class _Runs:
             passes = self.make(self.probe, seeds[0], numbers[-1] + 1)
             for epoch in numbers:
                 recording.add(passes[epoch], epoch=epoch)
-            recording.fail(
-                judge_epochs, replace(answer, passes=tuple(recording.trace.passes)), context, cause=cause
-            )
+            violation = replace(answer, passes=tuple(recording.trace.passes))
+            recording.fail(judge_epochs, violation, context, cause=cause)
 
 
 def _expect_epochs_differ(probe: Probe, must_judge: bool) -> None:

@@ -7,8 +7,9 @@ from typing import Any
 
 from ..cases.case import Case
 from ..contract.doubts import Doubt, doubts_of
-from ..contract.experiments import USUAL, with_observed_tail
+from ..contract.experiments import USUAL
 from ..contract.settling import contract_of
+from ..contract.tails import with_observed_tail
 from ..contract.terms import Contract
 from ..judges.batches import well_formed
 from ..judges.counts import length, num_samples
@@ -81,9 +82,8 @@ class RecordedPasses:
         condition = witness(self.probe, self.case, judge, violation, shown, self.trace)
         message = violation.message.replace("len()", self.probe.offers.protocol.length_name)
         # After other calls, the cause lies in those and not in the rows.
-        found = Evidence(
-            violation.damage, violation.share, "" if context and judge.id != "resume" else violation.cause
-        )
+        cause = "" if context and judge.id != "resume" else violation.cause
+        found = Evidence(violation.damage, violation.share, cause)
         found = replace(found, picture=picture_of(self.trace, violation) if judge is coverage else None)
         self.probe.fail(condition, context + message, replace(found, **evidence))
 
@@ -97,6 +97,12 @@ class RecordedPasses:
             steps = self.probe.scratch(case.but(**changes)).build().full_pass().value
         (undropped,) = trace_of(case, [(steps, {})]).passes
         return with_observed_tail(contract, case, undropped)
+
+
+def saved_and_resumed(probe: Probe, rest: Steps, resumed: Steps, epoch: int = 0) -> RecordedPasses:
+    """Put the rest of the saved pass beside the resumed pass, for the judge."""
+    recording = RecordedPasses(probe, probe.case).add(rest, saved_at=0)
+    return recording.add(resumed, run=1, epoch=epoch, is_resumed=True)
 
 
 def observed(probe: Probe) -> RecordedPasses:
@@ -119,13 +125,10 @@ def expect_observed(probe: Probe, judge: Judge) -> None:
 def ranks_may_differ(probe: Probe) -> bool:
     """Say whether its seed is left at None, so that simulated ranks shuffle in their own ways."""
     case = probe.case
-    if case.world_size == 1 or (
-        probe.setup.real_ranks and (probe.promises.process_group or probe.binding.learned.group)
-    ):
+    has_group = probe.promises.process_group or probe.binding.learned.group
+    if case.world_size == 1 or (probe.setup.real_ranks and has_group):
         return False
-    seeds = [
-        case.config.given.get("seed", parameter.default) for parameter in probe.binding.own_parameters("seed")
-    ]
+    seeds = [case.config.given.get("seed", one.default) for one in probe.binding.own_parameters("seed")]
     return bool(seeds) and all(seed is None for seed in seeds)
 
 

@@ -11,7 +11,7 @@ from ..probe.record import Evidence
 from ..runtime.refusals import Refused
 from ..subjects.observed import Kind
 from ..subjects.parameters import Bound
-from .judging import RecordedPasses
+from .judging import saved_and_resumed
 
 MOST_ROWS_WITH_AN_OFFSET = 2000  # larger cases are about overflow, and cost two more passes each
 
@@ -67,9 +67,8 @@ def expect_offset_resumes(probe: Probe, offset: Bound) -> None:
 
 def built_with(probe: Probe, **values: int) -> Sampler:
     """Build the sampler with these values for parameters that the search leaves alone."""
-    binding = probe.binding.learning(
-        options={**probe.binding.learned.options, **{key: [0] for key in values}}
-    )
+    options = {**probe.binding.learned.options, **{name: [0] for name in values}}
+    binding = probe.binding.learning(options=options)
     keys = {str(one.key): values[one.name] for one in binding.unexplained if one.name in values}
     other = Probe(probe.setup, Case(probe.case.but(**keys).config, binding), probe.record)
     other.rank = probe.rank
@@ -86,9 +85,7 @@ def _expect_epoch_kept(probe: Probe, values: dict[str, int], epoch: Bound, step:
     rest, resumed = opened.rest(), built_with(probe, **values).full_pass()
     if len(resumed.value) == len(rest.value):
         cause = "Skipping builds a new loader or sampler, which starts at epoch 0. Give it the epoch too."
-        recording = (
-            RecordedPasses(probe, probe.case).add(rest, saved_at=0).add(resumed, run=1, is_resumed=True)
-        )
+        recording = saved_and_resumed(probe, rest, resumed)
         context = f"{where} and {epoch.path}=1, the rest of epoch 1 is not what follows its first steps: "
         recording.expect(judge_resume, context, cause=cause, kind="loses its epoch")
 
@@ -105,6 +102,7 @@ def _expect_start_cleared(probe: Probe, start: dict[str, int], where: str) -> No
     # With one order in every epoch, the parameter may as well choose the rows.
     sticks = len(following.value) == len(resumed.value) and len(first.value) == len(due.value)
     if sticks and first.value != due.value:
-        recording = RecordedPasses(probe, probe.case).add(resumed, saved_at=0).add(due, epoch=1)
-        recording.add(resumed, run=1, is_resumed=True).add(following, run=1, epoch=1)
+        recording = (
+            saved_and_resumed(probe, resumed, resumed).add(due, epoch=1).add(following, run=1, epoch=1)
+        )
         recording.expect(judge_resume, f"{where}, ", USUAL, kind="sticks")

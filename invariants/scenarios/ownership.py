@@ -165,9 +165,8 @@ def inputs_unmodified(probe: Probe) -> None:
     later edits do not reach in."""
     _expect_inputs_kept(probe, "")
     # An array can be edited through a view where a list would have been copied. Not all samplers take one.
-    if probe.binding.learned.container == "list" and any(
-        ROLES[key].containers[1:] for key in probe.binding.roles
-    ):
+    may_be_arrays = any(ROLES[key].containers[1:] for key in probe.binding.roles)
+    if may_be_arrays and probe.binding.learned.container == "list":
         with suppress(Crash, Refused):
             _expect_inputs_kept(probe.scratch(), "array")
 
@@ -175,10 +174,7 @@ def inputs_unmodified(probe: Probe) -> None:
 def _expect_inputs_kept(probe: Probe, container: str) -> None:
     probe.seed_globals()
     call = probe.prepare(container=container)
-    befores = {
-        name: probe.let("before", probe.term(frozen, given_input))
-        for name, given_input in call.inputs.items()
-    }
+    befores = {name: probe.let("before", probe.term(frozen, given)) for name, given in call.inputs.items()}
 
     def expect_unchanged() -> None:
         for name, before in befores.items():

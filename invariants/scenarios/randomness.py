@@ -109,9 +109,7 @@ def falsy_seed(probe: Probe) -> None:
     if not has_room(probe):
         return
     # `seed or 42` can be repeated, and so can `if seed: shuffle()`, yet both take 0 for no seed.
-    defaults = [
-        parameter.default for parameter in probe.binding.by_key["seed"] if type(parameter.default) is int
-    ]
+    defaults = [one.default for one in probe.binding.by_key["seed"] if type(one.default) is int]
     seeds = sorted({*_FOLK_SEEDS, *defaults} - {0})
 
     @probe.define

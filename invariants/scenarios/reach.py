@@ -82,18 +82,13 @@ def reachable(probe: Probe) -> None:
     # Rows come in stretches that stand or fall together, and a row at an edge is in few chunks.
     stretches = max(1, min(len(set(rows)) for rows in passes) // math.lcm(case.chunk_size, case.batch_size))
     scale = stretches / sum(weights.values()) / (2 * case.chunk_size)
-    needed = {
-        row: math.log(len(weights) / FALSE_ALARM) / min(0.1, weight * scale)
-        for row, weight in weights.items()
-    }
+    surprise = math.log(len(weights) / FALSE_ALARM)
+    needed = {row: surprise / min(0.1, weight * scale) for row, weight in weights.items()}
     if not (rows := [row for row in weights if needed[row] <= MOST_TRIALS]):
         probe.skip("its rows are too many, or too rarely drawn, to wait for each")
     # A parameter such as a temperature may weigh the rows in a way that the gate cannot know.
-    may_be_steep = any(
-        case.binding.kind_of(parameter) in (Kind.OTHER, Kind.BALANCE, None)
-        and not isinstance(case.value_of(parameter), bool)
-        for parameter in case.binding.influential
-    )
+    numbers = [one for one in case.binding.influential if not isinstance(case.value_of(one), bool)]
+    may_be_steep = any(case.binding.kind_of(one) in (Kind.OTHER, Kind.BALANCE, None) for one in numbers)
     n_trials = math.ceil(max(map(needed.__getitem__, rows)))
     if missing := unreached(trial, rows, n_trials, may_be_steep):
         drawn = probe.show(
@@ -127,9 +122,8 @@ def _may_leave_rows_out(case: Case) -> str | None:
         return contract.coverage.because
     if case.inner == "in order" or (case.has("shuffle") and not case.shuffle and case.drop_last):
         return "it does not shuffle"
-    if "lengths" in roles and (
-        contract.coverage.value not in ("exact", "padded") or contract.kept_lengths.value
-    ):
+    owes_every_row = contract.coverage.value in ("exact", "padded") and not contract.kept_lengths.value
+    if "lengths" in roles and not owes_every_row:
         return "it may leave rows out for their length"
     left_out = case.binding.observed.left_out
     if contract.left_out.source == "declared":
@@ -148,9 +142,8 @@ def _may_leave_rows_out(case: Case) -> str | None:
         runs = [len(list(run)) for _, run in groupby(case.groups[row] for row in case.allowed_rows or ())]
         values = map(case.value_of, case.binding.influential)
         counts = [sum(value for value in values if type(value) is int and value <= MOST_OF_A_CLASS)]
-        if min(runs, default=0) < max(
-            case.chunk_size, case.batch_size * case.world_size * case.drop_last, *counts
-        ):
+        step = case.batch_size * case.world_size * case.drop_last
+        if min(runs, default=0) < max(case.chunk_size, step, *counts):
             return "a class or a source is too small to fill a chunk or a step"
     if case.world_size > 1 and case.chunk_size > 1 and roles & {"labels", "masks"}:
         return "a shard may cut off less than a chunk"

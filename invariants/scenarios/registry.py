@@ -61,9 +61,8 @@ def invariant(
         raise TypeError(f"invariant() got an unexpected keyword argument {strange[0]!r}")
 
     def register(function: Rule) -> Rule:
-        if (taken := INVARIANTS.get(id)) and (
-            taken.is_builtin or taken.function.__name__ != function.__name__
-        ):
+        taken = INVARIANTS.get(id)
+        if taken and (taken.is_builtin or taken.function.__name__ != function.__name__):
             raise CannotCheck(f"the invariant id {id!r} is taken by {taken.function.__name__}")
         is_builtin = function.__module__.startswith(f"{__package__}.")
         holds = " ".join((inspect.getdoc(function) or function.__name__.replace("_", " ")).split())
@@ -91,19 +90,15 @@ def out_of_scope(subject: Subject, others: Iterable[Subject]) -> set[str]:
 
     def listed(declaration: Subject) -> set[str]:
         by_function = {one.function: one.id for one in INVARIANTS.values()}
-        names = (
-            by_function.get(name, getattr(name, "__name__", name)) for name in declaration.promises.invariants
-        )
+        given = declaration.promises.invariants
+        names = (by_function.get(name, getattr(name, "__name__", name)) for name in given)
         return {spelled("invariant under invariants=", name, INVARIANTS) for name in names}
 
     # The verdict must not depend on which of a file's subjects were asked for.
-    modules = {
-        subject.declared_in,
-        *(registered.function.__module__ for registered in INVARIANTS.values() if not registered.is_builtin),
-    }
-    values = [
-        value for home in modules for value in getattr(sys.modules.get(home or ""), "__dict__", {}).values()
-    ]
+    modules = {subject.declared_in}
+    modules |= {one.function.__module__ for one in INVARIANTS.values() if not one.is_builtin}
+    namespaces = (getattr(sys.modules.get(home or ""), "__dict__", {}) for home in modules)
+    values = [value for namespace in namespaces for value in namespace.values()]
     scoped = set[str]().union(*map(listed, [*others, *filter(None, map(declared, values))]))
     return {name for name in scoped - listed(subject) if not INVARIANTS[name].is_builtin}
 

@@ -14,7 +14,7 @@ from ..probe.protocols import is_lack_of_state
 from ..probe.record import Crash, Skip, Unmet
 from . import needs
 from .comparing import REPEATABLE, need_seed
-from .judging import VALIDITY, RecordedPasses, expect_valid
+from .judging import VALIDITY, expect_valid, saved_and_resumed
 from .offsets import expect_offset_resumes
 from .registry import judged_by
 
@@ -243,11 +243,11 @@ def _expect_rest(checkpoint: Checkpoint, looks_ahead: bool) -> None:
         except Unmet:
             if len(steps.value) == len(resumed.value):  # it sticks, which is the better thing to say
                 due = run.restarted().full_pass() if checkpoint.next_epoch is None else checkpoint.next_epoch
-                recording = _saved_and_resumed(probe, rest, resumed).add(due, epoch=1)
+                recording = saved_and_resumed(probe, rest, resumed).add(due, epoch=1)
                 recording.add(steps, run=1, epoch=1).expect(judge_resume, f"{where}, ")
             raise
         if checkpoint.next_epoch is not None:
-            recording = _saved_and_resumed(probe, rest, resumed).add(checkpoint.next_epoch, epoch=1)
+            recording = saved_and_resumed(probe, rest, resumed).add(checkpoint.next_epoch, epoch=1)
             recording.add(steps, run=1, epoch=1).expect(judge_resume, f"{where}, ")
     if first is None or again is None:
         return
@@ -264,15 +264,9 @@ def _expect_rest(checkpoint: Checkpoint, looks_ahead: bool) -> None:
         _expect_alike(run.probe, run.resumed(saved, step, sampler).rest(), rest, message)
 
 
-def _saved_and_resumed(probe: Probe, rest: Steps, resumed: Steps, epoch: int = 0) -> RecordedPasses:
-    """Put the rest of the saved pass beside the resumed pass, for the judge."""
-    recording = RecordedPasses(probe, probe.case).add(rest, saved_at=0)
-    return recording.add(resumed, run=1, epoch=epoch, is_resumed=True)
-
-
 def _expect_alike(probe: Probe, steps: Steps, rest: Steps, where: str, **evidence: Any) -> None:
     if steps.value != rest.value:  # there are thousands of restarts, and equal passes need no trace
-        _saved_and_resumed(probe, rest, steps).expect(judge_resume, f"{where}, ", **evidence)
+        saved_and_resumed(probe, rest, steps).expect(judge_resume, f"{where}, ", **evidence)
 
 
 def _expect_state_kept(checkpoint: Checkpoint) -> None:
@@ -312,9 +306,8 @@ def _expect_epoch_after_the_end(run: TrainingLoop) -> None:
         loaded.load(saved)
         steps = run.tell(loaded, later.epoch).full_pass()
     if following.value and not steps.value:
-        recording = _saved_and_resumed(probe, Steps("[]", probe.record), steps, epoch=1).add(
-            following, epoch=1
-        )
+        recording = saved_and_resumed(probe, Steps("[]", probe.record), steps, epoch=1)
+        recording.add(following, epoch=1)
         recording.expect(judge_resume, "saved after the end of an epoch, ", kind=EMPTY, is_minor=True)
 
 
@@ -327,5 +320,5 @@ def _expect_next_epoch(run: TrainingLoop, original: PassHandle, is_open: bool) -
     if not (steps := resumed.rest()).value and is_open:  # the loop then goes on to the next epoch
         next_pass = run.tell(resumed.sampler, run.epoch + 1).full_pass()
         probe.expect(next_pass, "saved at an epoch's last step, the next epoch is empty")
-    recording = _saved_and_resumed(probe, Steps("[]", probe.record), steps, epoch=int(bool(steps.value)))
+    recording = saved_and_resumed(probe, Steps("[]", probe.record), steps, epoch=int(bool(steps.value)))
     recording.add(following, epoch=1).expect(judge_resume, "saved after the end of an epoch, ")

@@ -92,9 +92,7 @@ def _growth_of_a_pass(probe: Probe, n: int, k: int) -> int:
     """Give how many times longer a pass gets with many classes, as when rare ones are repeated."""
     if probe.case.has("batch_size"):
         return 1  # its length counts batches, and each class may end on a short one
-    few, many = (
-        probe.scratch(probe.case.scaled(n, n_classes)).build().length().value for n_classes in (FEW, k)
-    )
+    few, many = (probe.scratch(probe.case.scaled(n, count)).build().length().value for count in (FEW, k))
     return max(1, many // few) if few and many and many > n else 1
 
 

@@ -175,9 +175,8 @@ def _expect_shares(probe: Probe) -> bool:
     if found := wrong_share(trial, group_of, shares, rounding):
         group, seeds = _group_text(probe, group_of), f"range(1, {found.n_trials + 1})"
         draws = probe.show("draws", f"[{group} for seed in {seeds} for row in rows_of({trial}(seed))]")
-        _fail_on_share(
-            probe, draws, found.of, found, 0.1 * found.due + rounding, _share_in_words(noun, found)
-        )
+        message = _share_in_words(noun, found)
+        _fail_on_share(probe, draws, found.of, found, 0.1 * found.due + rounding, message)
     return True
 
 
@@ -221,9 +220,7 @@ def weights_by_label(probe: Probe) -> None:
     chosen, n_classes = present[-1], len(case.class_weights)
     weights = [float(label == chosen) for label in range(n_classes)]
     probe = probe.scratch(case.but(class_weights=weights))
-    names = (
-        list(case.classes.categories) if probe.binding.has_parameter("classes") else list(range(n_classes))
-    )
+    names = list(case.classes.categories if probe.binding.has_parameter("classes") else range(n_classes))
     in_order = dict(zip(names, weights, strict=True))
     plain = probe.scratch().build().full_pass()
     if any(type(row) is not int or case.labels[row] != chosen for row in rows_of(plain.value)):

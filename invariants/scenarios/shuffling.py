@@ -24,9 +24,8 @@ def has_room(probe: Probe) -> bool:
 
 def has_many_orders(probe: Probe) -> bool:
     """Say whether twelve seeds can give as many orders. A call's few rows may be all that there is."""
-    return has_room(probe) or (
-        bool(probe.binding.learned.n_rows) and probe.case.n_allowed >= FEWEST_TO_SHUFFLE
-    )
+    is_all_there_is = probe.binding.learned.n_rows and probe.case.n_allowed >= FEWEST_TO_SHUFFLE
+    return has_room(probe) or bool(is_all_there_is)
 
 
 def is_surely_shuffled(probe: Probe, steps: list[object]) -> bool:
@@ -38,9 +37,8 @@ def is_surely_shuffled(probe: Probe, steps: list[object]) -> bool:
     chosen = any(parameter.source in ("params", "call", "guessed") for parameter in binding.influential)
     by_factory = not all(isinstance(level.subject.factory, type) for level in binding.levels)
     # A factory, or a value under `params`, may bring scattered inputs of its own.
-    meant = (
-        case.shuffle if "shuffle" in binding.roles else "seed" in binding.roles or not (chosen or by_factory)
-    )
+    is_meant_to = "seed" in binding.roles or not (chosen or by_factory)
+    meant = case.shuffle if "shuffle" in binding.roles else is_meant_to
     return bool(meant and tidy and case.inner != "shuffled" and looks_shuffled(steps))
 
 
@@ -60,9 +58,8 @@ def is_told_to_shuffle(probe: Probe, steps: list[object]) -> bool:
     binding = probe.binding
     free = not binding.influential and not binding.roles & {"labels", *SORTED_BY}
     free &= not any(level.promises.params for level in binding.levels)
-    return bool(
-        probe.case.shuffle and "shuffle" in binding.roles and free and count_of(steps) >= FEWEST_STEPS
-    )
+    is_told = "shuffle" in binding.roles and probe.case.shuffle
+    return bool(is_told and free and count_of(steps) >= FEWEST_STEPS)
 
 
 def is_made_from_its_seed(probe: Probe) -> bool:

@@ -43,9 +43,8 @@ def _promised_counts(binding: Binding) -> list[Bound]:
 
 
 def _has_switch(facts: needs.SubjectFacts) -> str | None:
-    return (
-        None if _promised_counts(facts.binding) else needs.role("shuffle", "replacement", "drop_last")(facts)
-    )
+    lack = needs.role("shuffle", "replacement", "drop_last")(facts)
+    return None if _promised_counts(facts.binding) else lack
 
 
 @invariant(
@@ -175,8 +174,7 @@ def _repeat_count(probe: Probe) -> bool:
             continue  # too few rows for a pass, whatever the count
         cause = f"{count.path} is stored and never read."
         message = f"{count.path}=1 and {count.path}=3 both give {{}}"
-        probe.expect(
-            passes[0] != passes[1], message, passes[0], _evidence=Evidence(cause=cause, kind="ignored count")
-        )
+        evidence = Evidence(cause=cause, kind="ignored count")
+        probe.expect(passes[0] != passes[1], message, passes[0], _evidence=evidence)
         return True
     return False

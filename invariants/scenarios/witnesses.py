@@ -86,9 +86,8 @@ def witness(probe: Probe, case: Case, judge: Judge, violation: Violation, shown:
         case "independent-draws", "ranks":
             return f"any(one != other for one, other in zip({first.rows()}, {second.rows()}))"
         case "independent-draws", clause:
-            one, other = (
-                f"{batches}[{worker}::{case.n_workers}]" for worker in limits.get("workers", (0, 1))
-            )
+            workers = limits.get("workers", (0, 1))
+            one, other = (f"{batches}[{worker}::{case.n_workers}]" for worker in workers)
             if clause == "workers":
                 return f"any(one != other for one, other in zip({one}, {other}))"
             picks = f"np.searchsorted(np.cumsum({case.sizes}), sum({{}}, [])[:{limits['picks']}], 'right')"
@@ -168,12 +167,8 @@ def _composition(probe: Probe, case: Case, clause: str, batches: Value[Any]) -> 
 
 def picture_of(trace: Trace, violation: Violation) -> dict[str, Any] | None:
     """Give the rows, and what each rank drew, where there are few enough to show."""
-    if (
-        trace.expected is None
-        or trace.names
-        or len(trace.expected) > LARGEST_PICTURE
-        or len(violation.passes) > MOST_RANKS_PICTURED
-    ):
+    is_small = trace.expected is not None and len(trace.expected) <= LARGEST_PICTURE
+    if trace.expected is None or not is_small or trace.names or len(violation.passes) > MOST_RANKS_PICTURED:
         return None
     ranks = [rank.rows[: 4 * LARGEST_PICTURE].tolist() for rank in violation.passes]
     return {"rows": sorted(map(int, trace.expected)), "ranks": ranks}

@@ -55,6 +55,12 @@ class Binding:
         """This binding, and then those of the samplers that it wraps, from the outside in."""
         return (self, *(self.inner.levels if self.inner else ()))
 
+    @property
+    def bases(self) -> list[Any]:
+        """The factory of every level, with the base classes of each."""
+        factories = [level.subject.factory for level in self.levels]
+        return [base for factory in factories for base in getattr(factory, "__mro__", [factory])]
+
     @cached_property
     def everywhere(self) -> list[Bound]:
         """The parameters of every level."""
@@ -132,12 +138,9 @@ class Binding:
     @cached_property
     def influential(self) -> list[Bound]:
         """The parameters with no role that were seen to change a pass, or whose effect is unknown."""
-        return [
-            parameter
-            for parameter in self.unexplained
-            if self.kind_of(parameter) is not Kind.INERT
-            and (self.kind_of(parameter) or parameter.source in ("params", "call", "guessed"))
-        ]
+        chosen = ("params", "call", "guessed")
+        acting = (one for one in self.unexplained if self.kind_of(one) is not Kind.INERT)
+        return [one for one in acting if self.kind_of(one) or one.source in chosen]
 
     @property
     def epoch_parameter(self) -> Bound | None:
@@ -180,12 +183,9 @@ class Binding:
 
     @property
     def never_varied(self) -> list[str]:
-        return [
-            parameter.path
-            for parameter in self.everywhere
-            if parameter.key is None or (isinstance(parameter.options, list) and len(parameter.options) == 1)
-            if self.kind_of(parameter) in (None, Kind.INERT, Kind.OTHER)  # or its effect is reported
-        ]
+        held = (one for one in self.everywhere if one.key is None or _is_single(one.options))
+        # The others have an effect that is reported.
+        return [one.path for one in held if self.kind_of(one) in (None, Kind.INERT, Kind.OTHER)]
 
     def promising(self, **changes: Any) -> "Binding":
         return replace(self, promises=replace(self.promises, **changes))
@@ -217,6 +217,10 @@ def bind(subject: Subject, learned: Learned | None = None, depth: int = 0) -> Bi
     if learned.observed.is_endless and not promises.length:
         promises = replace(promises, length="endless")
     return Binding(subject, bound, inner, promises, depth, learned)
+
+
+def _is_single(options: Any) -> bool:
+    return isinstance(options, list) and len(options) == 1
 
 
 def lacks_inner(subject: Subject) -> bool:

@@ -37,10 +37,8 @@ def _config(factory: Any, parameter: Parameter) -> tuple[Any, list[Parameter]]:
         if isinstance(kind, type) and has_fields(kind):
             # Where the parameter's default is an instance, its fields' values are the defaults.
             usual = parameter.default if isinstance(parameter.default, kind) else None
-            return kind, [
-                field.replace(default=getattr(usual, field.name, field.default))
-                for field in signature_of(kind)
-            ]
+            fields = signature_of(kind)
+            return kind, [one.replace(default=getattr(usual, one.name, one.default)) for one in fields]
     is_plain = all(getattr(allowed, "__name__", "").endswith("Namespace") for allowed in kinds)
     if is_plain and parameter.name in _USUAL_NAMES and parameter.default is Parameter.empty:
         read = re.findall(rf"\b_?{parameter.name}\.([A-Za-z]\w*)\b(?![(.])", source_text(factory))

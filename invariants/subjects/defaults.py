@@ -28,6 +28,5 @@ def _texts(value: Any) -> list[str]:
 @lru_cache(maxsize=8)
 def code_of(binding: Binding) -> str:
     """Return the source of the subject's factories and config classes, with that of their bases."""
-    kinds = [level.subject.factory for level in binding.levels]
-    kinds += [kind for parameter in binding.everywhere for _, kind in parameter.owners]
-    return "\n".join(source_text(base) for kind in kinds for base in getattr(kind, "__mro__", [kind]))
+    configs = [base for one in binding.everywhere for _, kind in one.owners for base in kind.__mro__]
+    return "\n".join(map(source_text, [*binding.bases, *configs]))

@@ -39,10 +39,8 @@ def origins_of(name: str, root: Path, file: Path | None = None) -> list[Origin]:
     for candidate in [file] if file else (found for _, found in _modules_named(stem, root)):
         nodes = _parsed(candidate, attribute)
         # The globals of an imported module are known already, and its text may hold more under some `if`.
-        is_loaded = any(
-            loaded.name == candidate.name and loaded.resolve() == candidate.resolve()
-            for _, loaded in module_files()
-        )
+        namesakes = (loaded for _, loaded in module_files() if loaded.name == candidate.name)
+        is_loaded = candidate.resolve() in map(Path.resolve, namesakes)
         nodes = [*(() if is_loaded else _module_level(nodes)), *_nested_definitions(nodes)]
         if origins := list(_followed(nodes, stem, attribute)):
             return origins
@@ -63,18 +61,15 @@ def _modules_named(stem: str, root: Path) -> Iterator[tuple[Path, Path]]:
     yield from ((root, file) for file in _files(root, stem, _DEPTH))
     standard = Path(os.__file__).parent
     for folder in dict.fromkeys(Path(entry).absolute() for entry in sys.path):
-        yield from (
-            (folder, file) for file in (_files(folder, stem, 0) if folder not in (root, standard) else ())
-        )
+        if folder not in (root, standard):
+            yield from ((folder, file) for file in _files(folder, stem, 0))
 
 
 def _files(folder: Path, stem: str | None, depth: int) -> Iterator[Path]:
     """Yield the modules called `stem`, or all for None. Only packages are searched below `depth`."""
     _, folders, files = next(os.walk(folder), ("", list[str](), list[str]()))
     wanted = [f"{stem}.py", *(["__init__.py"] if folder.name == stem else [])]
-    yield from (
-        folder / filename for filename in files if (filename in wanted if stem else filename.endswith(".py"))
-    )
+    yield from (folder / name for name in files if (name in wanted if stem else name.endswith(".py")))
     for subfolder in (folder / name for name in sorted(folders) if name[0] != "." and name != "__pycache__"):
         if os.path.islink(subfolder) and folder.resolve().is_relative_to(subfolder.resolve()):
             continue

@@ -26,10 +26,8 @@ _GENERATORS = {
 def named_roles(example: Example, promises: Promises, learned: Learned) -> Filled:
     """Return the roles that names suggest or the survey found. `fillings` may still leave one out."""
     # What the call passes counts as required, so that a name such as `data` or `size` has its role.
-    parameters = [
-        parameter.replace(default=parameter.empty) if parameter.name in example.arguments else parameter
-        for _, parameter in example.fields
-    ]
+    fields = [field for _, field in example.fields]
+    parameters = [one.replace(default=one.empty) if one.name in example.arguments else one for one in fields]
     return roles_of(parameters, promises, learned)
 
 

@@ -120,9 +120,8 @@ def _with_values(parameters: list[Parameter], call: Call) -> tuple[list[Paramete
 
 def _has_names(value: Any) -> bool:
     """Say whether it is a plain dict whose keys could all be keywords."""
-    return type(value) is dict and all(
-        type(key) is str and key.isidentifier() and not iskeyword(key) for key in value
-    )
+    keys = value if type(value) is dict else [None]
+    return all(type(key) is str and key.isidentifier() and not iskeyword(key) for key in keys)
 
 
 def _config_fields(value: Any) -> tuple[Any, list[Parameter]]:

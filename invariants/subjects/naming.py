@@ -146,9 +146,8 @@ def _by_name(parameter: Parameter, roles: Filled, promises: Promises) -> tuple[R
     else:
         # Optional data that has a value already, or further rows beside the dataset, are not what it samples.
         default = parameter.default
-        is_side_data = (
-            form.is_input and role is not SHARES and isinstance(default, Sized) and len(default) > 0
-        )
+        has_content = isinstance(default, Sized) and len(default) > 0
+        is_side_data = form.is_input and role is not SHARES and has_content
         takes_role = is_required or not (is_side_data or (role in (SIZE, SIZES) and has_size))
     return (role, form) if takes_role else None
 
@@ -208,13 +207,8 @@ def _with_ranks(roles: Filled, parameters: list[Parameter], promises: Promises, 
     missing = [form for form in _PARTNERS if form not in ranked.values()]
     if not missing or AS_PLACE in ranked.values() or learned.group or learned.environment:
         return roles
-    free = [
-        parameter.name
-        for parameter in parameters
-        if parameter.name not in promises.params
-        and (parameter.name not in roles or roles[parameter.name][0] is WORKERS)
-        and _fits(parameter, WORLD_SIZE, AS_IS)
-    ]
+    taken = {*promises.params, *(name for name, (role, _) in roles.items() if role is not WORKERS)}
+    free = [one.name for one in parameters if one.name not in taken and _fits(one, WORLD_SIZE, AS_IS)]
     partners = {form: [name for name in free if _PARTNERS[form].search(name.lower())] for form in missing}
     if all(partners.values()):
         return roles | {names[0]: (WORLD_SIZE, form) for form, names in partners.items()}

@@ -113,9 +113,8 @@ def _with_params_by_name(subject: Subject, fields: list[tuple[Owners, Parameter]
             raise unknown(f"parameter of {factory_name(subject.factory)} in params", name, paths)
         if isinstance(options, list) and any(option is ... for option in options):
             raise CannotCheck(f"params[{name!r}] still holds `...`; put values to try in its place")
-    return replace(
-        promises, params={paths.get(path, path): values for path, values in promises.params.items()}
-    )
+    by_name = {paths.get(path, path): values for path, values in promises.params.items()}
+    return replace(promises, params=by_name)
 
 
 def _from_example(subject: Subject, example: Example, learned: Learned) -> tuple[Bound, ...]:
@@ -192,9 +191,8 @@ def _in_container(parameter: Parameter, role: Role, form: Form, learned: Learned
     """Adapt the form to the file format or the dict that the parameter takes."""
     annotation = str(parameter.annotation)
     if is_of_files(form):
-        return in_files(
-            form, learned.suffix or "txt", "Path" in annotation and not re.search(r"\bstr\b", annotation)
-        )
+        as_paths = "Path" in annotation and not re.search(r"\bstr\b", annotation)
+        return in_files(form, learned.suffix or "txt", as_paths)
     if learned.takes_dicts or re.fullmatch(r"(<class '|[\w.]*\.)?(dict|Dict|Mapping)\b.*", annotation):
         return AS_GROUPS if role is LABELS else by_name(form) if role in (SIZES, SHARES) else form
     return form

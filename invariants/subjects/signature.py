@@ -65,11 +65,8 @@ def _resolved(function: Any) -> list[Parameter]:
 
 def parameters_of(factory: Callable[..., Any]) -> list[Parameter]:
     """List what a caller can pass, with the parameters of parents that **kwargs is handed on to."""
-    initialisers = [
-        vars(base)["__init__"]
-        for base in getattr(factory, "__mro__", ())
-        if inspect.isfunction(vars(base).get("__init__")) and base.__module__ != "typing"
-    ]
+    bases = (base for base in getattr(factory, "__mro__", ()) if base.__module__ != "typing")
+    initialisers = list(filter(inspect.isfunction, (vars(base).get("__init__") for base in bases)))
     # A class whose fields are its parameters, as a pydantic model, states its own signature.
     if not initialisers or isinstance(getattr(factory, "__signature__", None), inspect.Signature):
         try:

@@ -48,9 +48,8 @@ def with_order(surveyor: Surveyor) -> Surveyor:
     for switch in surveyor.binding.own_parameters("shuffle") if shuffles is False else ():
         if surveyor.binding.example and switch.name in surveyor.example.inherited:
             note = f"it never shuffles, and only **kwargs takes {switch.path}, so that is not varied"
-            return surveyor.learning(renamed={switch.name: None}).trying(
-                {switch.name: [switch.default]}, note
-            )
+            unbound = surveyor.learning(renamed={switch.name: None})
+            return unbound.trying({switch.name: [switch.default]}, note)
     in_order = usual | {"inner": "in order"} if usual and usual.get("inner") == "shuffled" else None
     keeps_order = _shuffles(surveyor, in_order) is False
     return surveyor if shuffles is None else surveyor.observing(shuffles=shuffles, keeps_order=keeps_order)
@@ -72,9 +71,8 @@ def with_ignored_roles(surveyor: Surveyor) -> Surveyor:
     for key in (DRAWN_BY | SORTED_BY) & surveyor.space.free.keys() - {"sizes"} if base else ():
         assert base
         shapes = [*ROLES[key].at_size.get("ordinary", ()), *ROLES[key].small]  # type: ignore[misc]
-        traces = [
-            surveyor.trace(*pair) for pair in surveyor.cases([base, *(base | {key: v} for v in shapes)])
-        ]
+        recipes = [base, *(base | {key: shape} for shape in shapes)]
+        traces = [surveyor.trace(*pair) for pair in surveyor.cases(recipes)]
         if all(trace and traces[0] and are_alike(trace, traces[0]) for trace in traces):
             ignored.add(key)
     return surveyor.observing(ignored_roles=frozenset(ignored)) if ignored else surveyor
@@ -89,11 +87,8 @@ def with_partition(surveyor: Surveyor) -> Surveyor:
     if "sizes" in binding.roles and "shares" in binding.roles:
         recipes += surveyor.recipes(4, "uneven", "even")
     cases = surveyor.cases(map(surveyor.at_defaults, recipes))
-    traces = [
-        trace
-        for case, recipe in cases
-        if case.world_size == 1 and not case.replacement and (trace := surveyor.trace(case, recipe))
-    ]
+    dealt = [(case, recipe) for case, recipe in cases if case.world_size == 1 and not case.replacement]
+    traces = [trace for pair in dealt if (trace := surveyor.trace(*pair))]
     if len(traces) < 2 or any(totals_of(trace) != (0, 0) for trace in traces):
         return surveyor
     if _balances_sources(surveyor):

@@ -38,9 +38,8 @@ def with_counts(surveyor: Surveyor) -> Surveyor:
     for key, (fits, values, meaning) in _TESTS.items():
         for parameter in _candidates(surveyor.binding, key):
             if _follows(surveyor, parameter, fits, values):
-                surveyor = surveyor.learning(
-                    f"{parameter.path} is read as {meaning}", renamed={parameter.name: key}
-                )
+                note = f"{parameter.path} is read as {meaning}"
+                surveyor = surveyor.learning(note, renamed={parameter.name: key})
                 break
     return surveyor
 

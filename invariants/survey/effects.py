@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -22,6 +23,7 @@ from ..trace.model import Numbers, Trace
 from .columns import columns_of
 from .surveyor import Surveyor
 
+SWITCH = Effect(Kind.OTHER, "only its truth matters")
 BEYOND_ANY_SIZE = 10**6
 ROWS_OF_A_CLASS = 10  # on average; the rates of smaller classes differ by chance
 SIZE_UNDER_SEEDS = 0.8  # of a pass: other seeds may drop another tail, but keep most rows
@@ -174,9 +176,8 @@ def as_cap(trying: Varying) -> Effect | None:
             continue
         sizes = np.array([len(rows_of(trace)) for trace in traces])
         slack = _batch_size(traces[0]) if is_fraction or values[0] == 24 else 0
-        if (np.diff(sizes) > 0).all() and (
-            abs(sizes - np.multiply(values, sizes[2] / values[2])) <= slack
-        ).all():
+        errors = abs(sizes - np.multiply(values, sizes[2] / values[2]))
+        if (np.diff(sizes) > 0).all() and (errors <= slack).all():
             return _cap(trying, traces, [1.0] if is_fraction else [4 * trying.n, 8 * trying.n])
     return None
 
@@ -188,9 +189,8 @@ def _batch_size(trace: Trace) -> int:
 def _cap(trying: Varying, traces: list[Trace], large: list[Any]) -> Effect:
     usual, unbound = trying.trace(trying.default), _all(trying, large)
     # It stops at the end of the data, where another kind would draw the rows again.
-    is_subset = not any(
-        totals_of(trace)[1] >= _batch_size(trace) for trace in (*traces, *unbound, usual) if trace
-    )
+    tried = filter(None, (*traces, *unbound, usual))
+    is_subset = all(totals_of(trace)[1] < _batch_size(trace) for trace in tried)
     is_subset &= len({len(rows_of(trace)) for trace in unbound}) < 2  # new items may never run out
     neutral = (1.0 if isinstance(large[0], float) else BEYOND_ANY_SIZE,) if unbound and is_subset else ()
     because = f"the size of a pass follows {trying.name}"
@@ -269,10 +269,8 @@ def as_multiple(trying: Varying) -> Effect | None:
             continue
         plain, *rounded = traces
         changes = [len(rows_of(trace)) - len(rows_of(plain)) for trace in rounded]
-        if sum(map(bool, changes)) >= 2 and all(
-            _is_rounded(plain, trace, value, setting.drop_last)
-            for value, trace in zip(values, rounded, strict=True)
-        ):
+        are_rounded = map(partial(_is_rounded, plain, may_reorder=setting.drop_last), rounded, values)
+        if sum(map(bool, changes)) >= 2 and all(are_rounded):
             way = "dropped" if max(changes) <= 0 else "padded" if min(changes) >= 0 else "rounded"
             because = f"a pass is rounded to a multiple of {trying.name}"
             return Effect(Kind.MULTIPLE, because, coverage={} if setting.drop_last else {None: way})
@@ -312,9 +310,7 @@ def as_balance(trying: Varying) -> Effect | None:
     if not trying.draws_by_class and not trying.classes:
         return None
     is_switch = isinstance(trying.default, bool)
-    values = (
-        (False, True) if is_switch else (0.5, 1.0, 2.0) if isinstance(trying.default, float) else (2, 30, 60)
-    )
+    values = {bool: (False, True), float: (0.5, 1.0, 2.0)}.get(type(trying.default), (2, 30, 60))
     if not any(_is_rebalanced(trace, trying.classes) for value in values if (trace := trying.trace(value))):
         return None
     idle = values if is_switch else (type(trying.default)(0), 8 * trying.n)
@@ -388,9 +384,8 @@ def as_tail(trying: Varying, values: tuple[Any, Any] = (False, True)) -> Effect 
             ways[value] |= {"dropped"} if lost > totals[not value][0] else set()
             ways[value] |= {"padded"} if repeated > totals[not value][1] else set()
             uneven |= {bool(value)} if steps[value] > steps[not value] else set()
-        keeps_short_batch |= any(
-            rank.sizes is not None and len(set(rank.sizes.tolist())) > 1 for rank in traces[1].passes
-        )
+        sizes = [rank.sizes for rank in traces[1].passes if rank.sizes is not None]
+        keeps_short_batch |= any(len(np.unique(own)) > 1 for own in sizes)
     if not any(ways.values()):
         return None
     if ways[True] == {"dropped"} and "dropped" not in ways[False] and not keeps_short_batch:
@@ -409,13 +404,13 @@ def as_tail_mode(trying: Varying, others: list[str]) -> Effect | None:
     return None
 
 
-def is_switch(trying: Varying) -> bool:
-    """Say whether False changes a pass, and every other number does what True does."""
+def as_switch(trying: Varying) -> Effect | None:
+    """Test whether False changes a pass, and every other number does what True does."""
     for setting in (ODD, ODD_RANKS):
         off, on, *others = (trying.trace(value, setting) for value in (False, True, 2, 39))
         if off and on and not are_alike(off, on):
-            return all(other and are_alike(on, other) for other in others)
-    return False
+            return SWITCH if all(other and are_alike(on, other) for other in others) else None
+    return None
 
 
 def has_influence(trying: Varying, is_repeatable: bool) -> bool:

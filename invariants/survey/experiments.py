@@ -59,16 +59,14 @@ def with_modes(surveyor: Surveyor) -> Surveyor:
     for parameter in surveyor.binding.unexplained:
         is_word = parameter.key is None and type(parameter.default) is str
         others = other_modes(parameter, surveyor.binding.subject.factory) if is_word else []
-        if others and (effect := _isolated(surveyor, partial(_mode_of, parameter, others))):
+        if others and (
+            effect := _isolated(surveyor, _reading(parameter, partial(effects.as_tail_mode, others=others)))
+        ):
             if effect is UNFINISHED:
                 surveyor = _noting_unfinished(surveyor, parameter)
             else:
                 surveyor = _with_effect(surveyor, parameter, effect)
     return surveyor
-
-
-def _mode_of(parameter: Bound, others: list[str], surveyor: Surveyor) -> Effect | None:
-    return next((effects.as_tail_mode(varying, others) for varying in _varying(surveyor, parameter)), None)
 
 
 def without_blind_guesses(surveyor: Surveyor) -> Surveyor:
@@ -78,7 +76,9 @@ def without_blind_guesses(surveyor: Surveyor) -> Surveyor:
             switched = surveyor.trying({parameter.name: [True, False]})
             switch = next(one for one in switched.binding.unexplained if one.path == parameter.path)
             effect = _isolated(switched, partial(_effect_of, switch))
-            if effect and (effect.kind in (Kind.DROP_LAST, Kind.TAIL) or _is_only_tested(switched, switch)):
+            is_of_a_tail = effect and effect.kind in (Kind.DROP_LAST, Kind.TAIL)
+            tested = _reading(switch, effects.as_switch)
+            if effect and (is_of_a_tail or _isolated(switched, tested) == effects.SWITCH):
                 surveyor = _with_effect(switched, switch, effect)
     binding = surveyor.binding
     if blanks := [parameter for parameter in binding.influential if parameter.is_unknown]:
@@ -86,13 +86,11 @@ def without_blind_guesses(surveyor: Surveyor) -> Surveyor:
     return surveyor
 
 
-def _is_only_tested(surveyor: Surveyor, switch: Bound) -> bool:
-    """Say whether it is a switch: False changes the pass, and every number does what True does."""
-
-    def experiment(surveyor: Surveyor) -> Effect | None:
-        return Effect(Kind.OTHER) if any(map(effects.is_switch, _varying(surveyor, switch))) else None
-
-    return (effect := _isolated(surveyor, experiment)) is not None and effect is not UNFINISHED
+def _reading(
+    parameter: Bound, read: Callable[[Varying], Effect | None]
+) -> Callable[[Surveyor], Effect | None]:
+    """Make the experiment that applies one test to a parameter, under each setting of the switches."""
+    return lambda surveyor: next(filter(None, map(read, _varying(surveyor, parameter))), None)
 
 
 def _usual_value(parameter: Bound) -> Any:
@@ -108,9 +106,8 @@ def _isolated(surveyor: Surveyor, experiment: Callable[[Surveyor], Effect | None
         send(experiment(replace(surveyor, journal=journal)))
 
     found: list[Effect | None] = [UNFINISHED]
-    timeout = min(
-        surveyor.settings.timeout, SECONDS_FOR_A_CALL + SLOWER_THAN_USUAL * surveyor.seconds_to_start
-    )
+    patience = SECONDS_FOR_A_CALL + SLOWER_THAN_USUAL * surveyor.seconds_to_start
+    timeout = min(surveyor.settings.timeout, patience)
     pool = Pool(replace(surveyor.settings, jobs=1, timeout=timeout))
     pool.queue.append(Job(work, found.append, lambda _: None, most_processes=MOST_PROCESSES))
     pool.run(surveyor.journal.rest)

@@ -46,11 +46,8 @@ def verdict_on(failures: list[Verdict], binding: Binding) -> Finding:
         raise CannotCheck(NEEDS_GPU)
     if binding.example and not crashes:
         raise Unsuitable(f"the call at {binding.example.place} is refused when it is made again: {commonest}")
-    if (
-        not binding.example
-        and all(_OUR_INPUTS.search(crash.message) for crash in crashes)
-        and (crashes or "it reads" in commonest)
-    ):
+    blames_our_inputs = all(_OUR_INPUTS.search(crash.message) for crash in crashes)
+    if not binding.example and blames_our_inputs and (crashes or "it reads" in commonest):
         raise CannotCheck(
             f"it needs more of its inputs than plain rows ({example}). {from_a_command(binding.subject)}"
             "Or write a factory that builds them from n, or name a sampler to wrap with inner="

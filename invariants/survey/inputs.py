@@ -72,9 +72,7 @@ def _fitted(surveyor: Surveyor) -> Fitted:
 
 def _with_fitting_seed(surveyor: Surveyor, failures: list[Verdict]) -> Fitted | None:
     """Give the seed as each other kind of generator where cases crash, since `rng` only suggests one."""
-    is_in_doubt = any(failure.finding for failure in failures) and surveyor.binding.takes(
-        AS_RNG, AS_GENERATOR
-    )
+    is_in_doubt = surveyor.binding.takes(AS_RNG, AS_GENERATOR) and any(one.finding for one in failures)
     for other in _with_other_seeds(surveyor) if is_in_doubt else ():
         seen, failures = _tried(other)
         if any(trial.items for trial in seen) and not any(verdict.finding for verdict in failures):

@@ -46,9 +46,7 @@ def with_reader(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
             note = f"an item such as {_brief(item)} is read as {how}{_IF_WRONG}"
             return surveyor.learning(note, reader=reader)
     rows = rows_of([read_rows(entry) for trial in seen for entry in trial.items])
-    is_data = protocol.reads_data and not all(
-        isinstance(entry, int | float | None) for entry in seen[0].items
-    )
+    is_data = protocol.reads_data and not all(isinstance(one, int | float | None) for one in seen[0].items)
     if not rows or (plain and is_data) or (not is_data and any(map(_is_number, rows))):
         return surveyor
     message = (

@@ -20,11 +20,7 @@ def keeping_a_rank(binding: Binding) -> list[tuple[str, ...]]:
 
     Then the same with the rest of the user's modules, one of which may be a registry that takes a name once.
     """
-    pending = [
-        (getattr(base, "__module__", None) or "", 0)
-        for level in binding.levels
-        for base in getattr(level.subject.factory, "__mro__", [level.subject.factory])
-    ]
+    pending = [(getattr(base, "__module__", None) or "", 0) for base in binding.bases]
     pending += [(level.subject.declared_in or "", 0) for level in binding.levels]
     imports, found = dict[str, set[str]](), set[str]()
     for name, depth in pending:

@@ -102,14 +102,11 @@ def survey(
 def _usual_contract(surveyor: Surveyor) -> dict[str, Any]:
     """Give the contract of an ordinary run on two ranks, with each optional parameter at its default."""
     space = surveyor.space
-    defaults = {
-        key: OMITTED
-        for key, parameters in space.binding.by_key.items()
-        if key != "n" and all(one.default is not REQUIRED for one in parameters)
-    }
+    takers = space.binding.by_key.items()
+    defaults = [key for key, own in takers if key != "n" and all(one.default is not REQUIRED for one in own)]
     ranks = {"world_size": 2} if "world_size" in space.free else {}
     recipes = surveyor.recipes(4, "ordinary") + surveyor.recipes(4, "even") + surveyor.recipes(8, "workers")
-    optional = {key: value for key, value in defaults.items() if key in space.free}
+    optional = {key: OMITTED for key in defaults if key in space.free}
     switches = {key: key == "shuffle" for key in ("shuffle", "drop_last", "replacement") if key in space.free}
     firsts = {key: space.axes[key][0] for key in space.binding.fixed}
     cases = (space.case(space.mended(recipe | firsts | switches | optional | ranks)) for recipe in recipes)
@@ -200,8 +197,6 @@ def _settings(built: list[Any], binding: Binding, is_loader: bool) -> dict[str, 
     ways = ("", ".sampler", ".batch_sampler", ".batch_sampler.sampler")
     parts = [reached(instance, way) for instance in built for way in ways]
     keys = ("drop_last", "replacement", *(("batch_size", "num_workers") if is_loader else ()))
-    found = {
-        key: max((v for part in parts if isinstance(v := getattr(part, key, 0), int)), default=0)
-        for key in keys
-    }
+    values = {key: [getattr(part, key, 0) for part in parts] for key in keys}
+    found = {key: max((one for one in values[key] if isinstance(one, int)), default=0) for key in keys}
     return {key: value for key, value in found.items() if value and key not in binding.roles}

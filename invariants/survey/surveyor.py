@@ -101,20 +101,14 @@ class Surveyor:
         usual = {key: axes[key][0] for key in self.binding.fixed - self.binding.roles}
         for parameter in self.binding.influential:
             effect = self.binding.observed.effects.get(parameter.name)
-            if (
-                effect
-                and parameter.key in usual
-                and any(one in axes[parameter.key] for one in effect.neutral)
-            ):
+            if effect and parameter.key in usual and any(map(axes[parameter.key].count, effect.neutral)):
                 usual[parameter.key] = effect.neutral[0]
         return recipe | usual | ({"shuffle": True} if "shuffle" in self.space.free else {})
 
     def usual_recipe(self) -> Recipe | None:
         """Find a recipe that yields rows, with sizes that divide and a batch of several rows."""
-        recipes = sorted(
-            map(self.at_defaults, self.recipes(8, "even")),
-            key=lambda recipe: (recipe["n"], recipe.get("batch_size") != 4),
-        )
+        recipes = list(map(self.at_defaults, self.recipes(8, "even")))
+        recipes.sort(key=lambda recipe: (recipe["n"], recipe.get("batch_size") != 4))
         candidates = self.cases([*recipes, *self.recipes(4, "roomy")])
         return next((recipe for case, recipe in candidates if self.steps(case, recipe, most=2)), None)
 
@@ -148,9 +142,8 @@ class Surveyor:
                 sampler.validate()
                 items = sampler.open().take(FIRST_ITEMS, probe.name_of(copy)).value
                 built, has_length = sampler.name.value, attempt(len, sampler.name.value) is None
-                seen.append(
-                    TrialRun(probe.case, recipe, built, sampler.offers, has_length, items, watch.seconds)
-                )
+                run = TrialRun(probe.case, recipe, built, sampler.offers, has_length, items, watch.seconds)
+                seen.append(run)
 
             verdict = self.verdict(trial, case, recipe)
             yield from seen

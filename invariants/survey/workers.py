@@ -43,18 +43,16 @@ def splits_by_worker(surveyor: Surveyor, seen: list[TrialRun]) -> bool:
 
 def with_faithful_workers(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     """Use real workers throughout if simulated ones give other items, as they do for a DataPipe."""
-    if surveyor.binding.learned.real_workers or not (
-        surveyor.offers and surveyor.offers.protocol.runs_in_workers
-    ):
+    is_a_stream = surveyor.offers and surveyor.offers.protocol.runs_in_workers
+    if not is_a_stream or surveyor.binding.learned.real_workers:
         return surveyor
     real = surveyor.learning(real_workers=True)
     recipes = [*surveyor.recipes(4, "roomy"), max(seen, key=lambda trial: len(trial.items)).recipe]
     for case, recipe in surveyor.cases(recipe | {"num_workers": 2} for recipe in recipes):
         # Real workers go first, since simulated ones may change what is in this process.
         with starting_by("fork"):
-            first, again = (
-                real.steps(Case(case.config, real.binding), recipe, most=FIRST_ITEMS) for _ in range(2)
-            )
+            in_real = Case(case.config, real.binding)
+            first, again = (real.steps(in_real, recipe, most=FIRST_ITEMS) for _ in range(2))
         if first == again != surveyor.steps(case, recipe, most=FIRST_ITEMS):
             return real
         if first:

@@ -71,7 +71,7 @@ def pictures(root, rank, world_size):
     yield from sorted(Path(root, "train").iterdir())[rank::world_size]
 
 
-def test_other_files_get_the_factory_to_write():
+def test_other_files_are_asked_for():
     with pytest.raises(CannotCheck) as raised:
         coverage(pictures)
     assert "pictures -- pytest" in str(raised.value) and 'params={"root": [...]}' in str(raised.value)

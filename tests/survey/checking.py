@@ -21,10 +21,11 @@ class Outcome:
     status: int
     seconds: float
     failed: tuple[str, ...]
+    undecided: tuple[str, ...] = ()
 
     @property
     def is_checked(self):
-        return self.status in (0, 1)
+        return self.status in (0, 1) or bool(self.undecided)
 
 
 def check(target, folder, jobs, call):
@@ -50,5 +51,8 @@ def check(target, folder, jobs, call):
         # A traceback also exits with 1, and must not count as a check.
         return Outcome(target, 2, seconds, ())
     results = [row for subject in json.loads(report.read_text())["subjects"] for row in subject["results"]]
-    failed = tuple(row["invariant"] for row in results if row["status"] == "failed")
-    return Outcome(target, done.returncode, seconds, failed)
+    failed, undecided = (
+        tuple(row["invariant"] for row in results if row["status"] == status)
+        for status in ("failed", "undecided")
+    )
+    return Outcome(target, done.returncode, seconds, failed, undecided)

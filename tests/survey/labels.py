@@ -15,7 +15,8 @@ _ENDS_WITH_A_GROUP = {"coverage": "a pass ends once one camera or dataset has ru
 _SHARES_A_COUNTER = {"lifecycle": "passes that are open at once share one count of consumed rows"}
 _IS_IN_A_PASS = {"resume": "with during_iter=True, which is for its own use, it refuses to load a state"}
 _FAST, _SUPER = "fastNLP.core.samplers", "super_gradients.training.datasets.samplers"
-_KEEPS_A_FULL_BUFFER = {"completes": "a pass that is left keeps a group's buffer full, and a later one hangs"}
+_KEEPS_A_FULL_BUFFER = {"abandoned-pass": "a pass that is left keeps a buffer full, and a later one hangs"}
+_IGNORES_ITS_START = {"length": "with a start_idx, len() is still that of a whole epoch"}
 _RESHUFFLES = {"reseed": _SHUFFLES_IN_PLACE["reseed"]}
 _MMFLOW = "mmflow.datasets.samplers.distributed_sampler"
 _FASTREID = "fastreid.data.samplers"
@@ -185,12 +186,17 @@ TRUE: dict[str, dict[str, str]] = {
     "gluonnlp.data.sampler:FixedBucketSampler": dict.fromkeys(
         ["reseed", "independent-passes"], "each pass shuffles its buckets in place"
     ),
+    "audiotools.data.datasets:ResumableDistributedSampler": _IGNORES_ITS_START,
+    "audiotools.data.datasets:ResumableSequentialSampler": _IGNORES_ITS_START,
     "graphium.data.sampler:DatasetSubSampler": {"completes": "before the first pass, len() raises"},
     "mmfewshot.utils.infinite_sampler:InfiniteGroupSampler": _KEEPS_A_FULL_BUFFER,
     "mmfewshot.utils.infinite_sampler:DistributedInfiniteGroupSampler": _KEEPS_A_FULL_BUFFER,
     "qlib.contrib.model.pytorch_gats_ts:DailyBatchSampler": {"length": "len() counts rows, not batches"},
     "s3prl.dataio.sampler.distributed_sampler:DistributedBatchSamplerWrapper": {
-        "completes": "it loops for ever on batches of one row that do not divide among the ranks"
+        "completes": "it loops for ever on batches of one row that do not divide among the ranks",
+        **dict.fromkeys(
+            ["wrapped-unmodified", "queries-are-pure"], "len() runs a pass of the caller's sampler"
+        ),
     },
     "s3prl.dataio.sampler.fixed_batch_size_batch_sampler:FixedBatchSizeBatchSampler": {
         "queries-are-pure": "len() runs a pass, which advances its generator",

@@ -11,9 +11,12 @@ def compared(outcome):
     return {
         "true": [each for each in outcome.failed if each in true],
         "false": [each for each in outcome.failed if each in false],
+        "open": list(outcome.undecided),
         "unlabelled": [each for each in outcome.failed if each not in true | false],
         "missed": [each for each in true if each not in outcome.failed],
-        "no longer false": [each for each in false if outcome.is_checked and each not in outcome.failed],
+        "no longer false": [
+            each for each in false if outcome.is_checked and each not in (*outcome.failed, *outcome.undecided)
+        ],
     }
 
 
@@ -35,6 +38,7 @@ def counts(rows):
         f"checked: {sum(outcome.is_checked for outcome in outcomes)}, "
         f"given a real call: {sum(bool(package.call) for package, _ in rows)}, "
         f"with a false finding: {having('false')}, with an unlabelled finding: {having('unlabelled')}, "
+        f"with an open question: {having('open')}, "
         f"with a true finding missed: {having('missed')}"
     )
 

@@ -59,19 +59,14 @@ class Diagnoser:
         case = self.space.case(failure.recipe)
         assert case
         finding = failure.finding
-        again = self.runner.repeated(
-            invariant, case, failure.recipe, 3 * TRIES * invariant.search.shrinks_special
-        )
+        tries = 3 * TRIES * invariant.search.shrinks_special
+        again = self.runner.repeated(invariant, case, failure.recipe, tries)
         again = [verdict for verdict in again if verdict.outcome is not Status.SKIPPED]
         if finding is not first and self.runner.in_reality(finding, case, failure.recipe) is not finding:
             finding = first
-        finding = replace(
-            finding,
-            sometimes=any(verdict.outcome is not Status.FAILED for verdict in again),
-            varies=any(
-                not verdict.finding or verdict.finding.message != failure.finding.message for verdict in again
-            ),
-        )
+        sometimes = any(verdict.outcome is not Status.FAILED for verdict in again)
+        varies = any(not one.finding or one.finding.message != failure.finding.message for one in again)
+        finding = replace(finding, sometimes=sometimes, varies=varies)
         if failure.least_share:
             finding, others = severity.as_fault(finding, first), list[tuple[Finding, Recipe]]()
         else:
@@ -96,9 +91,8 @@ class Diagnoser:
         lacks_loader = "SimulatedStatefulLoader" in Calls(finding.lines).names
         try:
             for number in range(case.n_workers) if lacks_loader else ():
-                runner = Runner(
-                    replace(setup, only_worker=number, memo={}), self.runner.settings, frozenset()
-                )
+                as_worker = replace(setup, only_worker=number, memo={})
+                runner = Runner(as_worker, self.runner.settings, frozenset())
                 if (alone := runner.attempt(invariant, case, recipe).finding) and alone.key == finding.key:
                     finding = replace(finding, lines=alone.lines)
                     break
@@ -150,9 +144,8 @@ class Diagnoser:
         start = failure.recipe
         is_cheap = not (self.runner.setup.real_ranks or self.runner.starts_workers(start))
         grid = self.grid if is_cheap and OPERATIONS not in start else ()
-        smallest, was_cut_short = shrink(
-            self.space, start, partial(self._still_fails, failure), SECONDS_TO_SHRINK, grid
-        )
+        still_fails = partial(self._still_fails, failure)
+        smallest, was_cut_short = shrink(self.space, start, still_fails, SECONDS_TO_SHRINK, grid)
         if was_cut_short:
             self.runner.setup.notes.add(NOT_SMALLEST.format(failure.finding.invariant))
         case = None if smallest is failure.recipe else self.space.case(smallest)

@@ -48,18 +48,13 @@ def declaration_for(
             continue
         if "windows" in promises and not _has_overlapping_windows(finding, runner, space):
             continue
-        judging = Runner(
-            replace(setup, binding=declared.binding, cut_short=set(), questions={}),
-            runner.settings,
-            runner.applicable,
-        )
+        apart = replace(setup, binding=declared.binding, cut_short=set(), questions={})
+        judging = Runner(apart, runner.settings, runner.applicable)
         unflipped = {key: usual for key, (usual,) in promises.get("params", {}).items()}
         if unflipped and not _holds(judging, invariant, declared, recipe | unflipped):
             continue  # it would only be skipped
         cases = ((other, own) for tried in recipes if (other := declared.case(own := tried | unflipped)))
-        verdicts = (
-            judging.verdict(invariant, other, own) for other, own in cases if not is_avoided(other, avoided)
-        )
+        verdicts = (judging.verdict(invariant, *pair) for pair in cases if not is_avoided(pair[0], avoided))
         if promises == {"length": "estimate"} or not any(
             verdict.outcome is Status.FAILED or verdict.reason == OUT_OF_TIME for verdict in verdicts
         ):

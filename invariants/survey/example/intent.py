@@ -56,9 +56,7 @@ def _plain_arguments(binding: Binding) -> list[list[Any]]:
     """List the numbers and words in each argument or default that could choose rows."""
     most = min(MOST_BOUNDS, (binding.learned.n_rows or 0) - 1)
     values = (binding.called_with(one) for one in binding.parameters if one.role not in VARIED_ROLES)
-    lists = (
-        value if type(value) in (list, tuple, set) and len(value) <= most else [value] for value in values
-    )
+    lists = (one if type(one) in (list, tuple, set) and len(one) <= most else [one] for one in values)
     return [[entry for entry in entries if type(entry) in (int, float, str)] for entries in lists]
 
 
@@ -82,9 +80,8 @@ def with_batch_contents(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
             note = (
                 f"each batch holds equally many rows of its classes, so {unit} must divide {parameter.path}"
             )
-            return surveyor.trying(
-                {parameter.name: [one for one in parameter.options if one % unit == 0]}, note
-            )
+            multiples = [one for one in parameter.options if one % unit == 0]
+            return surveyor.trying({parameter.name: multiples}, note)
     return surveyor
 
 

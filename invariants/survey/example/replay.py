@@ -51,12 +51,9 @@ def possible_sizes(surveyor: Surveyor) -> tuple[list[int], list[int]]:
 
 def cases_of_call(surveyor: Surveyor) -> Iterator[tuple[Case, Recipe]]:
     """Give the call with a fixed seed: on one rank and with no tail dropped, and then as it was made."""
-    free, arguments = surveyor.space.free, surveyor.example.arguments
-    given = {
-        str(parameter.key): arguments.get(parameter.name, parameter.default)
-        for parameter in surveyor.binding.parameters
-        if parameter.role and parameter.form.is_value and parameter.key in free
-    }
+    free = surveyor.space.free
+    varied = [one for one in surveyor.binding.parameters if one.key in free and one.form.is_value]
+    given = {str(one.key): surveyor.binding.called_with(one) for one in varied}
     named, others = possible_sizes(surveyor)
     size = {"n": max(named or [USUAL_ROWS, *others])} if "n" in free else {}
     called = size | {key: value for key, value in given.items() if type(value) in (int, bool)}
