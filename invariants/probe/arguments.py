@@ -127,6 +127,8 @@ def write_inner(record: Record, level: Binding, case: Case, options: Options) ->
         rows, batching = ", ".join(parts), f"batch_size={case.batch_size or 1}, drop_last={case.drop_last}"
         if level.own_parameters("inner")[0].form is not AS_BATCH_SAMPLER:
             call = ConstructorCall(f"StandIn({rows})")
+        elif level.learned.needs_torch_batch_sampler:
+            call = ConstructorCall(f"BatchSampler(StandIn({rows}), {batching})")
         else:
             call = ConstructorCall(f"StandIn({rows}, {batching})")
     call.inner = record.assign("inner", call.source, f"may_refuse({excused(case)})")

@@ -53,7 +53,9 @@ def expect_offset_resumes(probe: Probe, offset: Bound) -> None:
     # One step on every rank, if it counts rows.
     start = {offset.name: case.batch_size * case.world_size}
     scratch = probe.scratch()
-    whole, rest = (built_with(scratch, **values).full_pass().value for values in ({}, start))
+    whole = built_with(scratch).full_pass().value
+    # A start beyond the rows is no position that a run could have saved.
+    rest = built_with(scratch, **start).full_pass().value if len(whole) > 1 else []
     if not 0 < len(rest) < len(whole) or rest != whole[-len(rest) :]:
         probe.skip(f"{offset.path} does not leave the rest of a pass")
     where = f"started with {offset.path}={start[offset.name]}"

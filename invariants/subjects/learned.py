@@ -20,6 +20,7 @@ class Learned:
     attributes: tuple[str, ...] | None = None  # what the dataset offers; None for a plain list
     items: str = ""  # what the dataset holds, in place of row numbers
     streams: str = ""  # its data comes as streams, which are "whole" in every worker or "split" among them
+    needs_torch_batch_sampler: bool = False  # it looks into the batch sampler that it wraps
     group: bool = False  # it asks torch.distributed for its rank
     environment: bool = False  # it reads its rank from a launcher's variables
     variables: tuple[str, ...] = ()  # the launcher's variables that it was seen to read

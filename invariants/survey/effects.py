@@ -238,6 +238,8 @@ def as_selection(trying: Varying) -> Effect | None:
         first, second = np.diff([len(kept) for kept in rows])
         is_linear = first < 0 and abs(first - second) <= (2 if is_fraction else 0)
         whole = [value for value in (1, 0) if (one := trying.trace(value)) and totals_of(one) == (0, 0)]
+        if not whole and is_linear and first < -1 and trying.has_own_data and trying.trace(0):
+            whole = [0]  # a margin on each group of a call's rows must leave them all once it is 0
         is_one_range = all(np.ptp(kept) + 1 == len(kept) for kept in rows if len(kept))
         pairs = zip(values, rows, strict=True)
         is_stride = all(len(kept) > 1 and len(np.unique(kept % value)) == 1 for value, kept in pairs)

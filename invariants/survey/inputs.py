@@ -14,7 +14,7 @@ from ..roles.containers import suffixes_for
 from ..roles.data import AS_ROWS
 from ..roles.datasets import ITEMS, offer
 from ..roles.mixtures import AS_SOURCES
-from ..roles.options import AS_GENERATOR, AS_RNG, SEED_FORMS
+from ..roles.options import AS_BATCH_SAMPLER, AS_GENERATOR, AS_RNG, SEED_FORMS
 from ..runtime.inputs import StandInRows
 from ..runtime.launchers import LAUNCHER_VARIABLES, forget_rank
 from ..runtime.passes import read_rows, rows_of
@@ -59,7 +59,7 @@ def _fitted(surveyor: Surveyor) -> Fitted:
     while True:
         seen, failures = _tried(surveyor)
         if any(trial.items for trial in seen):
-            return _with_fitting_seed(surveyor, failures) or (surveyor, seen, [])
+            return _with_fitting_seed(surveyor, seen, failures) or (surveyor, seen, [])
         reasons = _reasons(failures)
         if asked := _asked_for(surveyor, reasons):
             surveyor = asked
@@ -70,10 +70,18 @@ def _fitted(surveyor: Surveyor) -> Fitted:
         return _with_a_dataset(surveyor) or (surveyor, seen, failures)
 
 
-def _with_fitting_seed(surveyor: Surveyor, failures: list[Verdict]) -> Fitted | None:
-    """Give the seed as each other kind of generator where cases crash, since `rng` only suggests one."""
-    is_in_doubt = surveyor.binding.takes(AS_RNG, AS_GENERATOR) and any(one.finding for one in failures)
-    for other in _with_other_seeds(surveyor) if is_in_doubt else ():
+def _with_fitting_seed(surveyor: Surveyor, seen: list[TrialRun], failures: list[Verdict]) -> Fitted | None:
+    """Give the seed in other ways where cases fail, since a name such as `rng` only suggests one."""
+    binding, others = surveyor.binding, list[Surveyor]()
+    # It may reject a generator beside its own seed.
+    if failures and not any("seed" in trial.case.config.given for trial in seen):
+        spare = [one for one in binding.own_parameters("seed") if one.form in (AS_RNG, AS_GENERATOR)]
+        if 0 < len(spare) < len(binding.own_parameters("seed")):
+            note = f"it does not run when it is given {spare[0].path}, so that is left out"
+            others.append(surveyor.learning(note, renamed={spare[0].name: None}))
+    if any(verdict.finding for verdict in failures) and binding.takes(AS_RNG, AS_GENERATOR):
+        others += _with_other_seeds(surveyor)
+    for other in others:
         seen, failures = _tried(other)
         if any(trial.items for trial in seen) and not any(verdict.finding for verdict in failures):
             return other, seen, []
@@ -169,6 +177,9 @@ def _alternatives(surveyor: Surveyor, reasons: str) -> Iterator[Surveyor]:
             yield surveyor.learning(f"it takes no lists, so it is given {container}s", container=container)
     if re.search(r"no attribute '(items|keys|values)'", reasons) and binding.roles & {"labels", "sizes"}:
         yield surveyor.learning("it takes no lists, so it is given dicts", takes_dicts=True)
+    if binding.takes(AS_BATCH_SAMPLER) and not binding.inner and has_torch:
+        note = "it looks into the batch sampler that it wraps, so it is given torch's"
+        yield surveyor.learning(note, needs_torch_batch_sampler=True)
     if binding.has_parameter("samplers"):
         yield surveyor.learning("its samplers yield batches", renamed={"samplers": "batch_samplers"})
     for parameter in binding.parameters:

@@ -845,6 +845,13 @@ class StartsWithinClips(StartsOfWindows):
         self.shuffle = shuffle
 
 
+@called(Corpus(119), 1, 2)
+class WithoutTheEdgesOfClips(StartsOfWindows):
+    def __init__(self, dataset, drop_first=0, drop_final=0, shuffle=True):
+        self.rows = [row for rows in clips(dataset) for row in rows[drop_first : len(rows) - drop_final]]
+        self.shuffle = shuffle
+
+
 @called(CORPUS, 4, asks="coverage")
 class ParallelStreams:
     """Each place of a batch reads on through a part of the rows, as for a recurrent model."""
