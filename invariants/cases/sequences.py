@@ -27,6 +27,9 @@ ENDINGS = ("finish", "close", "drop")
 ON_A_PASS = ("step", "resume", *ENDINGS)
 ON_THE_SAMPLER = ("length", "move", "set_epoch", "reseed", "copy", "wrap")
 NAMES = ("open", *ON_A_PASS, *ON_THE_SAMPLER)
+SHORT = 6  # operations; a sequence with no more gets the ones below before it
+# A flag in place of a count of open passes shows only here, which chance rarely reaches.
+ONE_OF_TWO_ENDS = [("open", 0), ("open", 0), ("finish", 0), ("step", 0), ("open", 0)]
 
 
 def most_open(operations: Iterable[Operation]) -> int:
@@ -46,7 +49,7 @@ def seeded_sequence(rng: Random, idle: set[str], longest: int = 14) -> list[Oper
         name = rng.choice(["open", *possible, *[rng.choice(endings)] * n_open])
         n_open = min(n_open + (name == "open") - (name in ENDINGS), MOST_OPEN)
         operations.append((name, rng.randrange(3)))
-    return operations
+    return operations if len(operations) > SHORT else [*ONE_OF_TWO_ENDS, *operations]
 
 
 def explore(
