@@ -20,6 +20,9 @@ ON_THE_SAMPLER = ("length", "move", "set_epoch", "reseed", "copy", "wrap")
 NAMES = ("open", *ON_A_PASS, *ON_THE_SAMPLER)
 FEW_KINDS = 3  # at a time: a fault needs certain operations close together, and the others dilute them
 SHORT = 30  # operations, in half of the sequences of `fuzz`, since many short ones find more than a long one
+TOO_SHORT = 6  # operations; a sequence with no more gets the ones below before it
+# A flag in place of a count of open passes shows only here, which chance rarely reaches.
+ONE_OF_TWO_ENDS = [("open", 0), ("open", 0), ("finish", 0), ("step", 0), ("open", 0)]
 
 
 def most_open(operations: Iterable[Operation]) -> int:
@@ -40,7 +43,7 @@ def seeded_sequence(
         name = rng.choice(["open", *possible, *[rng.choice(endings)] * n_open])
         n_open = min(n_open + (name == "open") - (name in ENDINGS), MOST_OPEN)
         operations.append((name, rng.randrange(3)))
-    return operations
+    return operations if len(operations) > TOO_SHORT else [*ONE_OF_TWO_ENDS, *operations]
 
 
 def with_sequences(

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..contract.terms import STAYING_TAIL, Contract
 from ..runtime.passes import show
-from ..trace.counting import count_rows
+from ..trace.counting import count_rows, n_distinct
 from ..trace.model import Numbers, Pass, Trace
 from .tokens import conserved_tokens
 from .verdicts import Answer, Skipped, Violation, judge
@@ -33,9 +33,8 @@ def coverage(trace: Trace, contract: Contract) -> Answer:
 
 def _of_epoch(trace: Trace, ranks: list[Pass], contract: Contract) -> Violation | None:
     if trace.tokens is not None:
-        return conserved_tokens(
-            trace.tokens, ranks, *allowance(trace, ranks, contract, int(trace.tokens.sum()))
-        )
+        limits = allowance(trace, ranks, contract, int(trace.tokens.sum()))
+        return conserved_tokens(trace.tokens, ranks, *limits)
     counts = count_rows(ranks, required_rows(trace, contract), contract.repeats.value)
     n_lost, n_repeats = counts.totals()
     if not n_lost and not n_repeats:
@@ -43,11 +42,9 @@ def _of_epoch(trace: Trace, ranks: list[Pass], contract: Contract) -> Violation 
     most_lost, most_repeats = allowance(trace, ranks, contract, counts.n_due)
     faults, damages, n_yielded = [], [], sum(len(rank.rows) for rank in ranks)
     if loses := n_lost > most_lost:
-        lost = (
-            show(["?"] * min(n_lost, MOST_SHOWN))
-            if _are_ids(trace)
-            else rows_text(trace, counts.lost(MOST_SHOWN))
-        )
+        unnamed = show(["?"] * min(n_lost, MOST_SHOWN))  # ids are numbered as they come
+        are_ids = trace.names and isinstance(trace.expected, range)
+        lost = unnamed if are_ids else rows_text(trace, counts.lost(MOST_SHOWN))
         how = "never drawn" if contract.repeats.value == 1 else "missing"
         faults.append(f"{n_lost:,} of {counts.n_due:,} rows {how} ({lost[1:-1]})")
         damages.append(f"loses {n_lost:,} of {counts.n_due:,} rows")
@@ -62,11 +59,7 @@ def _of_epoch(trace: Trace, ranks: list[Pass], contract: Contract) -> Violation 
         drawn = f"the ranks yield {listed(trace, [rank.rows[:MOST_SHOWN].tolist() for rank in ranks])}"
     else:
         drawn = f"the pass is {steps_text(trace, ranks[0])}"
-    promise = (
-        "exact but for a short tail"
-        if contract.coverage.value == "rounded"
-        else f'"{contract.coverage.value}"'
-    )
+    promise = f'"{contract.coverage.value}"'.replace('"rounded"', "exact but for a short tail")
     promise += f" with each row {contract.repeats.value} times" if contract.repeats.value > 1 else ""
     return Violation(
         f"{in_epoch(ranks[0])}coverage is not {promise}: {' and '.join(faults)}; {drawn}",
@@ -79,12 +72,10 @@ def _of_epoch(trace: Trace, ranks: list[Pass], contract: Contract) -> Violation 
     )
 
 
-def _are_ids(trace: Trace) -> bool:
-    """Say whether the rows are ids, which are numbered as they come, so that a lost one has no name."""
-    return bool(trace.names) and isinstance(trace.expected, range)
-
-
 def required_rows(trace: Trace, contract: Contract) -> range | Numbers | None:
+    """Give the expected rows, less those that the contract lets it leave out."""
+    if contract.left_out.value and trace.expected is not None:
+        return np.setdiff1d(trace.expected, list(contract.left_out.value))
     if not contract.kept_lengths.value or trace.lengths is None or trace.expected is None:
         return trace.expected
     low, high = contract.kept_lengths.value
@@ -108,6 +99,9 @@ def allowance(trace: Trace, ranks: Sequence[Pass], contract: Contract, n_due: in
     is_declared = contract.coverage.source == "declared"
     if promise == "exact" and contract.coverage.source == "observed" and sizes == {size}:
         return 0, most  # it was exact where sizes divide, and elsewhere fills its last batches
+    if promise == "padded" and tail.fills_shares and ranks[1:]:
+        own = [len(rank.rows) - n_distinct([rank.rows]) for rank in ranks]
+        most = max(most, sum(own)) if min(own) < size else most  # the largest share needs no filling
     if promise != "dropped":
         return {
             "exact": (0, 0),

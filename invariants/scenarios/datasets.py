@@ -1,4 +1,4 @@
-"""What a dataset shows by index, beside what it shows by iteration."""
+"""Compares the samples that a dataset gives by index with those that it gives by iteration."""
 
 from copy import deepcopy
 
@@ -25,9 +25,8 @@ def index_iter_agree(probe: Probe) -> None:
         probe.seed_globals()
         indexed = probe.let("indexed", probe.term(by_index, dataset))
         probe.seed_globals()
-        probe.expect_equal(
-            dataset.full_pass(), indexed, context + "iteration gives {}, but indexing gives {}"
-        )
+        message = context + "iteration gives {}, but indexing gives {}"
+        probe.expect_equal(dataset.full_pass(), indexed, message)
 
     twin = scratch.build()
     if "NotImplementedError" in str(scratch.call(attempt, twin.name.attribute("__getitem__"), 0).value):

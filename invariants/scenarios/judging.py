@@ -6,13 +6,15 @@ from functools import cached_property
 from typing import Any
 
 from ..cases.case import Case
-from ..contract.experiments import with_observed_tail
+from ..contract.doubts import Doubt, doubts_of
+from ..contract.experiments import USUAL
 from ..contract.settling import contract_of
+from ..contract.tails import with_observed_tail
 from ..contract.terms import Contract
 from ..judges.batches import well_formed
 from ..judges.counts import length, num_samples
 from ..judges.coverage import coverage
-from ..judges.verdicts import Answer, Judge, Skipped, Violation
+from ..judges.verdicts import Answer, Judge, Skipped, Undecided, Violation
 from ..probe.handles import Steps, endless_prefix
 from ..probe.placement import observe
 from ..probe.probe import Probe
@@ -30,7 +32,7 @@ UNSEEDED = "its seed is left at None, so ranks promise nothing"
 
 @dataclass
 class RecordedPasses:
-    """This holds passes of one case, each with the recorded values that a script knows it by."""
+    """Holds passes of one case, each with the recorded values that a script knows it by."""
 
     probe: Probe
     case: Case
@@ -55,9 +57,24 @@ class RecordedPasses:
         answer = judge(self.trace, contract or contract_of(self.case))
         if isinstance(answer, Violation) and judge is coverage and not contract:
             answer = judge(self.trace, self._with_observed_tail())
+        if isinstance(answer, Violation) and not contract and (doubt := self._doubt(judge, context)):
+            if not context:  # or it would tell of calls that are another invariant's
+                message = f"{answer.damage or answer.message}. {doubt.because}"
+                question = Undecided(message, doubt.promise, doubt.otherwise, answer.cause or judge.fix)
+                self.probe.setup.questions[judge.id] = question
+            return None
         if isinstance(answer, Violation):
             self.fail(judge, answer, context, **evidence)
         return answer
+
+    def _doubt(self, judge: Judge, context: str) -> Doubt | None:
+        """Find a milder contract that the subject may mean, and that these passes keep."""
+        lengths = length(self.trace, USUAL)
+        # len() must own up to the passes. After other calls it may not have been asked.
+        if lengths or (lengths is not None and not context):
+            return None
+        doubts = doubts_of(self.case, judge.id)
+        return next((doubt for doubt in doubts if not judge(self.trace, doubt.contract)), None)
 
     def fail(self, judge: Judge, violation: Violation, context: str = "", **evidence: Any) -> None:
         recorded = [self.passes[list(self.trace.passes).index(shown_pass)] for shown_pass in violation.passes]
@@ -65,9 +82,8 @@ class RecordedPasses:
         condition = witness(self.probe, self.case, judge, violation, shown, self.trace)
         message = violation.message.replace("len()", self.probe.offers.protocol.length_name)
         # After other calls, the cause lies in those and not in the rows.
-        found = Evidence(
-            violation.damage, violation.share, "" if context and judge.id != "resume" else violation.cause
-        )
+        cause = "" if context and judge.id != "resume" else violation.cause
+        found = Evidence(violation.damage, violation.share, cause)
         found = replace(found, picture=picture_of(self.trace, violation) if judge is coverage else None)
         self.probe.fail(condition, context + message, replace(found, **evidence))
 
@@ -83,13 +99,10 @@ class RecordedPasses:
         return with_observed_tail(contract, case, undropped)
 
 
-def of_ranks(
-    probe: Probe, passes: list[Steps], lengths: list[Value[Any]] | None, case: Case
-) -> RecordedPasses:
-    recording = RecordedPasses(probe, case)
-    for rank, steps in enumerate(passes):
-        recording.add(steps, lengths[rank] if lengths else None, rank=rank)
-    return recording
+def saved_and_resumed(probe: Probe, rest: Steps, resumed: Steps, epoch: int = 0) -> RecordedPasses:
+    """Put the rest of the saved pass beside the resumed pass, for the judge."""
+    recording = RecordedPasses(probe, probe.case).add(rest, saved_at=0)
+    return recording.add(resumed, run=1, epoch=epoch, is_resumed=True)
 
 
 def observed(probe: Probe) -> RecordedPasses:
@@ -112,13 +125,10 @@ def expect_observed(probe: Probe, judge: Judge) -> None:
 def ranks_may_differ(probe: Probe) -> bool:
     """Say whether its seed is left at None, so that simulated ranks shuffle in their own ways."""
     case = probe.case
-    if case.world_size == 1 or (
-        probe.setup.real_ranks and (probe.promises.process_group or probe.binding.learned.group)
-    ):
+    has_group = probe.promises.process_group or probe.binding.learned.group
+    if case.world_size == 1 or (probe.setup.real_ranks and has_group):
         return False
-    seeds = [
-        case.config.given.get("seed", parameter.default) for parameter in probe.binding.own_parameters("seed")
-    ]
+    seeds = [case.config.given.get("seed", one.default) for one in probe.binding.own_parameters("seed")]
     return bool(seeds) and all(seed is None for seed in seeds)
 
 
@@ -131,7 +141,9 @@ def expect_valid(
 ) -> None:
     """Expect valid passes: one of every rank, or else of one rank, which leaves coverage unjudged."""
     case, has_rows = case or probe.case, not probe.offers.protocol.no_rows
-    recording = of_ranks(probe, passes, lengths, case)
+    recording = RecordedPasses(probe, case)
+    for rank, steps in enumerate(passes):
+        recording.add(steps, lengths[rank] if lengths else None, rank=rank)
     if has_rows:
         recording.expect(well_formed, context)
     if prefix := endless_prefix(case):

@@ -11,20 +11,21 @@ from ..probe.record import Evidence
 from ..runtime.refusals import Refused
 from ..subjects.observed import Kind
 from ..subjects.parameters import Bound
-from .judging import RecordedPasses
+from .judging import saved_and_resumed
 
 MOST_ROWS_WITH_AN_OFFSET = 2000  # larger cases are about overflow, and cost two more passes each
 
 
 def expect_length_after_offset(probe: Probe) -> None:
-    """Expect len() to count the whole pass or its rest, when it is given a start."""
+    """Expect len() to count the rest of a pass, when it is given a start.
+
+    Where the start is only a saved position, which no real call gives, len() may count the whole epoch.
+    """
     case, binding = probe.case, probe.binding
-    starts = [
-        parameter
-        for parameter in binding.unexplained
-        if (binding.kind_of(parameter) is Kind.OFFSET and parameter.source != "params")
-        or _is_guessed_at_zero(parameter)
-    ]
+    seen = [one for one in binding.unexplained if binding.kind_of(one) is Kind.OFFSET]
+    # One that was taken for a start by its name has been 0 in every case so far.
+    guessed = [one for one in binding.unexplained if one.source == "guessed" and repr(one.options) == "[0]"]
+    starts = [one for one in seen if one.source not in ("params", "guessed")] + guessed
     if case.n_workers or probe.setup.real_ranks or (case.n or 0) > MOST_ROWS_WITH_AN_OFFSET:
         return
     for offset in starts:
@@ -38,13 +39,11 @@ def expect_length_after_offset(probe: Probe) -> None:
             length, rest = started.length(), started.full_pass()
             message = f"with {offset.path}={start}, len() is {{}}, but {{}} of {{}} steps are left"
             cause = "The length and the pass skip different amounts. Compute both from one start."
-            is_right = (length == rest.count()) | (length == full_length)
+            is_right = length == rest.count()
+            is_given = binding.example and binding.called_with(offset)
+            if (probe.offers.state or binding.has_cursor) and not is_given:
+                is_right |= length == full_length
             own.expect(is_right, message, length, rest.count(), full_length, _evidence=Evidence(cause=cause))
-
-
-def _is_guessed_at_zero(parameter: Bound) -> bool:
-    """Say whether it was taken for a start by its name, and so has done nothing in any case so far."""
-    return parameter.source == "guessed" and repr(parameter.options) == "[0]"
 
 
 def expect_offset_resumes(probe: Probe, offset: Bound) -> None:
@@ -54,7 +53,9 @@ def expect_offset_resumes(probe: Probe, offset: Bound) -> None:
     # One step on every rank, if it counts rows.
     start = {offset.name: case.batch_size * case.world_size}
     scratch = probe.scratch()
-    whole, rest = (built_with(scratch, **values).full_pass().value for values in ({}, start))
+    whole = built_with(scratch).full_pass().value
+    # A start beyond the rows is no position that a run could have saved.
+    rest = built_with(scratch, **start).full_pass().value if len(whole) > 1 else []
     if not 0 < len(rest) < len(whole) or rest != whole[-len(rest) :]:
         probe.skip(f"{offset.path} does not leave the rest of a pass")
     where = f"started with {offset.path}={start[offset.name]}"
@@ -68,14 +69,9 @@ def expect_offset_resumes(probe: Probe, offset: Bound) -> None:
 
 def built_with(probe: Probe, **values: int) -> Sampler:
     """Build the sampler with these values for parameters that the search leaves alone."""
-    binding = probe.binding.learning(
-        options={**probe.binding.learned.options, **{name: [0] for name in values}}
-    )
-    keys = {
-        str(parameter.key): values[parameter.name]
-        for parameter in binding.unexplained
-        if parameter.name in values
-    }
+    options = {**probe.binding.learned.options, **{name: [0] for name in values}}
+    binding = probe.binding.learning(options=options)
+    keys = {str(one.key): values[one.name] for one in binding.unexplained if one.name in values}
     other = Probe(probe.setup, Case(probe.case.but(**keys).config, binding), probe.record)
     other.rank = probe.rank
     probe.seed_globals()
@@ -89,13 +85,9 @@ def _expect_epoch_kept(probe: Probe, values: dict[str, int], epoch: Bound, step:
     opened = unbroken.open()
     opened.take(step)
     rest, resumed = opened.rest(), built_with(probe, **values).full_pass()
-    if sorted(map(repr, resumed.value)) == sorted(map(repr, rest.value)) or len(resumed.value) == len(
-        rest.value
-    ):
+    if len(resumed.value) == len(rest.value):
         cause = "Skipping builds a new loader or sampler, which starts at epoch 0. Give it the epoch too."
-        recording = (
-            RecordedPasses(probe, probe.case).add(rest, saved_at=0).add(resumed, run=1, is_resumed=True)
-        )
+        recording = saved_and_resumed(probe, rest, resumed)
         context = f"{where} and {epoch.path}=1, the rest of epoch 1 is not what follows its first steps: "
         recording.expect(judge_resume, context, cause=cause, kind="loses its epoch")
 
@@ -110,11 +102,9 @@ def _expect_start_cleared(probe: Probe, start: dict[str, int], where: str) -> No
 
     (resumed, following), (first, due) = two_passes(built_with(probe, **start)), two_passes(probe.build())
     # With one order in every epoch, the parameter may as well choose the rows.
-    if (
-        first.value != due.value
-        and len(following.value) == len(resumed.value)
-        and len(first.value) == len(due.value)
-    ):
-        recording = RecordedPasses(probe, probe.case).add(resumed, saved_at=0).add(due, epoch=1)
-        recording.add(resumed, run=1, is_resumed=True).add(following, run=1, epoch=1)
+    sticks = len(following.value) == len(resumed.value) and len(first.value) == len(due.value)
+    if sticks and first.value != due.value:
+        recording = (
+            saved_and_resumed(probe, resumed, resumed).add(due, epoch=1).add(following, run=1, epoch=1)
+        )
         recording.expect(judge_resume, f"{where}, ", USUAL, kind="sticks")

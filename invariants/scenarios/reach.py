@@ -37,10 +37,7 @@ def row_weights(case: Case) -> dict[int, float]:
 
 
 def trial_of(probe: Probe, keeps_seed: bool = False) -> Function:
-    """Give a function from a seed to one epoch of all ranks.
-
-    Two seeds share nothing, unless it `keeps_seed`.
-    """
+    """Give a function from a number to one epoch of all ranks, under a seed of its own or the case's."""
 
     def trial(body: Probe, seed: Value[int]) -> Steps:
         passes = []
@@ -60,8 +57,9 @@ def trial_of(probe: Probe, keeps_seed: bool = False) -> Function:
     needs=needs.rows,
     _search=COUNTED,
     _presumes=["well-formed", "coverage"],
-    _permits=[{"coverage": "subset"}],
-    _permitted_by='`coverage="subset"`, where a cap keeps the same rows on purpose',
+    _permits=[{"leaves_out": True}, {"coverage": "subset"}],
+    _permitted_by='`leaves_out=True` for rows that a call never yields; `coverage="subset"`, where a cap '
+    "keeps the same rows on purpose",
 )
 def reachable(probe: Probe) -> None:
     """A sampler that shuffles can draw every row that has weight, but for those too rare to expect. Under
@@ -71,33 +69,26 @@ def reachable(probe: Probe) -> None:
         probe.skip(reason)
     is_capped = any(effect.kind is Kind.CAP for _, _, effect in acting_parameters(case))
     weights, trial = row_weights(case), trial_of(probe, keeps_seed=is_capped and probe.offers.set_epoch)
+    if (left_out := case.binding.observed.left_out) and left_out.pattern != "extreme":
+        weights = {row: weights[row] for row in weights.keys() - left_out.rows}  # `coverage` asks about those
     passes = [rows_of(trial(seed)) for seed in range(1, 5)]
     if not weights or not all(type(row) is int for rows in passes for row in rows):
         probe.skip("its rows are not known")
     if all(rows == passes[0] for rows in passes):
         probe.skip("it does not shuffle")
     may_end_early = probe.promises.coverage != "any" and not probe.binding.observed.is_partition
-    if (
-        "sizes" in probe.binding.roles
-        and may_end_early
-        and not any(_is_redrawn(case, rows) for rows in passes)
-    ):
+    if "sizes" in probe.binding.roles and may_end_early and not any(_is_redrawn(case, one) for one in passes):
         probe.skip("a mixture may end with its shortest source")
     # Rows come in stretches that stand or fall together, and a row at an edge is in few chunks.
     stretches = max(1, min(len(set(rows)) for rows in passes) // math.lcm(case.chunk_size, case.batch_size))
     scale = stretches / sum(weights.values()) / (2 * case.chunk_size)
-    needed = {
-        row: math.log(len(weights) / FALSE_ALARM) / min(0.1, weight * scale)
-        for row, weight in weights.items()
-    }
+    surprise = math.log(len(weights) / FALSE_ALARM)
+    needed = {row: surprise / min(0.1, weight * scale) for row, weight in weights.items()}
     if not (rows := [row for row in weights if needed[row] <= MOST_TRIALS]):
         probe.skip("its rows are too many, or too rarely drawn, to wait for each")
     # A parameter such as a temperature may weigh the rows in a way that the gate cannot know.
-    may_be_steep = any(
-        case.binding.kind_of(parameter) in (Kind.OTHER, Kind.BALANCE, None)
-        and not isinstance(case.value_of(parameter), bool)
-        for parameter in case.binding.influential
-    )
+    numbers = [one for one in case.binding.influential if not isinstance(case.value_of(one), bool)]
+    may_be_steep = any(case.binding.kind_of(one) in (Kind.OTHER, Kind.BALANCE, None) for one in numbers)
     n_trials = math.ceil(max(map(needed.__getitem__, rows)))
     if missing := unreached(trial, rows, n_trials, may_be_steep):
         drawn = probe.show(
@@ -131,21 +122,19 @@ def _may_leave_rows_out(case: Case) -> str | None:
         return contract.coverage.because
     if case.inner == "in order" or (case.has("shuffle") and not case.shuffle and case.drop_last):
         return "it does not shuffle"
-    if "lengths" in roles and (
-        contract.coverage.value not in ("exact", "padded") or contract.kept_lengths.value
-    ):
+    owes_every_row = contract.coverage.value in ("exact", "padded") and not contract.kept_lengths.value
+    if "lengths" in roles and not owes_every_row:
         return "it may leave rows out for their length"
-    if (
-        case.binding.learned.n_rows
-        and contract.coverage.value in ("any", "subset")
-        and "weights" not in roles
-    ):
+    left_out = case.binding.observed.left_out
+    if contract.left_out.source == "declared":
+        return contract.left_out.because
+    is_drawn_from_data = case.binding.learned.n_rows and contract.coverage.value in ("any", "subset")
+    if is_drawn_from_data and "weights" not in roles and not (left_out and left_out.pattern == "extreme"):
         return "it may leave rows out for what the call's data holds"
     if roles & DRAWN_BY & SORTED_BY:
         return "it may leave rows out for their values"
-    choosing = {Kind.SELECTION, Kind.OFFSET, Kind.BALANCE, Kind.RATE} | (
-        {Kind.CAP} if case.binding.promises.coverage else set()
-    )
+    choosing = {Kind.SELECTION, Kind.OFFSET, Kind.BALANCE, Kind.RATE}
+    choosing |= {Kind.CAP} if case.binding.promises.coverage else set()
     for effect in effects:
         if effect.kind in choosing:
             return effect.because
@@ -153,9 +142,8 @@ def _may_leave_rows_out(case: Case) -> str | None:
         runs = [len(list(run)) for _, run in groupby(case.groups[row] for row in case.allowed_rows or ())]
         values = map(case.value_of, case.binding.influential)
         counts = [sum(value for value in values if type(value) is int and value <= MOST_OF_A_CLASS)]
-        if min(runs, default=0) < max(
-            case.chunk_size, case.batch_size * case.world_size * case.drop_last, *counts
-        ):
+        step = case.batch_size * case.world_size * case.drop_last
+        if min(runs, default=0) < max(case.chunk_size, step, *counts):
             return "a class or a source is too small to fill a chunk or a step"
     if case.world_size > 1 and case.chunk_size > 1 and roles & {"labels", "masks"}:
         return "a shard may cut off less than a chunk"

@@ -14,7 +14,7 @@ from ..probe.protocols import is_lack_of_state
 from ..probe.record import Crash, Skip, Unmet
 from . import needs
 from .comparing import REPEATABLE, need_seed
-from .judging import VALIDITY, RecordedPasses, expect_valid
+from .judging import VALIDITY, expect_valid, saved_and_resumed
 from .offsets import expect_offset_resumes
 from .registry import judged_by
 
@@ -52,7 +52,7 @@ def has_next_epoch(probe: Probe) -> bool:
 
 @dataclass(frozen=True)
 class TrainingLoop:
-    """This is a training loop on one rank, which is stopped in some epoch and started again."""
+    """A training loop on one rank, which is stopped in some epoch and started again."""
 
     probe: Probe
     rank: int
@@ -174,9 +174,8 @@ def resume(probe: Probe) -> None:
         size = len(ended.rest().value)
         # An iterator that has not begun may still show the last epoch's position.
         stops = {1, size, (case.checksum + run.rank) % (size + 1)} | ({size - 1} if run.epoch else {0})
-        stops = (
-            {1 + case.checksum % max(1, size - 1)} if case.n_workers else stops
-        )  # each restart starts workers
+        if case.n_workers:  # each restart starts workers
+            stops = {1 + case.checksum % max(1, size - 1)}
         steps = sorted(step for step in stops if run.epoch <= step <= size - looks_ahead)
         for checkpoint in run.afresh().checkpoints(steps) if steps else ():
             checkpoint.judge(partial(_expect_rest, looks_ahead=looks_ahead))
@@ -190,11 +189,9 @@ def resume(probe: Probe) -> None:
             _expect_next_epoch(again, last, is_open=True)
         if has_next_epoch(probe) and not (case.n_workers and probe.offers.protocol.runs_in_workers):
             _expect_next_epoch(whole, ended, is_open=False)
-    for checkpoint in [
-        checkpoint for checkpoint in tried if checkpoint.step and len(checkpoint.rest.value) > looks_ahead
-    ][:1]:
-        if not case.n_workers:
-            _expect_state_held(checkpoint.run.afresh(), checkpoint.step)
+    midway = [one for one in tried if one.step and len(one.rest.value) > looks_ahead]
+    if midway and not case.n_workers:
+        _expect_state_held(midway[0].run.afresh(), midway[0].step)
     # Last, and as a fault of its own, since it is common and must not hide a plain resume that is wrong.
     if AT_ONCE not in probe.setup.minor_kinds:
         for checkpoint in tried[:2] + tried[2:][-2:]:
@@ -246,11 +243,11 @@ def _expect_rest(checkpoint: Checkpoint, looks_ahead: bool) -> None:
         except Unmet:
             if len(steps.value) == len(resumed.value):  # it sticks, which is the better thing to say
                 due = run.restarted().full_pass() if checkpoint.next_epoch is None else checkpoint.next_epoch
-                recording = _saved_and_resumed(probe, rest, resumed).add(due, epoch=1)
+                recording = saved_and_resumed(probe, rest, resumed).add(due, epoch=1)
                 recording.add(steps, run=1, epoch=1).expect(judge_resume, f"{where}, ")
             raise
         if checkpoint.next_epoch is not None:
-            recording = _saved_and_resumed(probe, rest, resumed).add(checkpoint.next_epoch, epoch=1)
+            recording = saved_and_resumed(probe, rest, resumed).add(checkpoint.next_epoch, epoch=1)
             recording.add(steps, run=1, epoch=1).expect(judge_resume, f"{where}, ")
     if first is None or again is None:
         return
@@ -267,15 +264,9 @@ def _expect_rest(checkpoint: Checkpoint, looks_ahead: bool) -> None:
         _expect_alike(run.probe, run.resumed(saved, step, sampler).rest(), rest, message)
 
 
-def _saved_and_resumed(probe: Probe, rest: Steps, resumed: Steps, epoch: int = 0) -> RecordedPasses:
-    """Put the rest of the saved pass beside the resumed pass, for the judge."""
-    recording = RecordedPasses(probe, probe.case).add(rest, saved_at=0)
-    return recording.add(resumed, run=1, epoch=epoch, is_resumed=True)
-
-
 def _expect_alike(probe: Probe, steps: Steps, rest: Steps, where: str, **evidence: Any) -> None:
     if steps.value != rest.value:  # there are thousands of restarts, and equal passes need no trace
-        _saved_and_resumed(probe, rest, steps).expect(judge_resume, f"{where}, ", **evidence)
+        saved_and_resumed(probe, rest, steps).expect(judge_resume, f"{where}, ", **evidence)
 
 
 def _expect_state_kept(checkpoint: Checkpoint) -> None:
@@ -315,9 +306,8 @@ def _expect_epoch_after_the_end(run: TrainingLoop) -> None:
         loaded.load(saved)
         steps = run.tell(loaded, later.epoch).full_pass()
     if following.value and not steps.value:
-        recording = _saved_and_resumed(probe, Steps("[]", probe.record), steps, epoch=1).add(
-            following, epoch=1
-        )
+        recording = saved_and_resumed(probe, Steps("[]", probe.record), steps, epoch=1)
+        recording.add(following, epoch=1)
         recording.expect(judge_resume, "saved after the end of an epoch, ", kind=EMPTY, is_minor=True)
 
 
@@ -330,5 +320,5 @@ def _expect_next_epoch(run: TrainingLoop, original: PassHandle, is_open: bool) -
     if not (steps := resumed.rest()).value and is_open:  # the loop then goes on to the next epoch
         next_pass = run.tell(resumed.sampler, run.epoch + 1).full_pass()
         probe.expect(next_pass, "saved at an epoch's last step, the next epoch is empty")
-    recording = _saved_and_resumed(probe, Steps("[]", probe.record), steps, epoch=int(bool(steps.value)))
+    recording = saved_and_resumed(probe, Steps("[]", probe.record), steps, epoch=int(bool(steps.value)))
     recording.add(following, epoch=1).expect(judge_resume, "saved after the end of an epoch, ")

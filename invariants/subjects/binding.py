@@ -55,6 +55,12 @@ class Binding:
         """This binding, and then those of the samplers that it wraps, from the outside in."""
         return (self, *(self.inner.levels if self.inner else ()))
 
+    @property
+    def bases(self) -> list[Any]:
+        """The factory of every level, with the base classes of each."""
+        factories = [level.subject.factory for level in self.levels]
+        return [base for factory in factories for base in getattr(factory, "__mro__", [factory])]
+
     @cached_property
     def everywhere(self) -> list[Bound]:
         """The parameters of every level."""
@@ -73,11 +79,7 @@ class Binding:
     @cached_property
     def keys(self) -> dict[str, str]:
         """Maps a role's key, or the name of a parameter that takes a role's value, to its key on a case."""
-        filled = [
-            (parameter, parameter.key)
-            for parameter in reversed(self.everywhere)
-            if parameter.role and parameter.key
-        ]
+        filled = [(one, one.key) for one in reversed(self.everywhere) if one.role and one.key]
         by_name = {parameter.name: key for parameter, key in filled if parameter.form.is_value}
         return by_name | {parameter.role.key: key for parameter, key in filled if parameter.role}
 
@@ -136,12 +138,9 @@ class Binding:
     @cached_property
     def influential(self) -> list[Bound]:
         """The parameters with no role that were seen to change a pass, or whose effect is unknown."""
-        return [
-            parameter
-            for parameter in self.unexplained
-            if self.kind_of(parameter) is not Kind.INERT
-            and (self.kind_of(parameter) or parameter.source in ("params", "call", "guessed"))
-        ]
+        chosen = ("params", "call", "guessed")
+        acting = (one for one in self.unexplained if self.kind_of(one) is not Kind.INERT)
+        return [one for one in acting if self.kind_of(one) or one.source in chosen]
 
     @property
     def epoch_parameter(self) -> Bound | None:
@@ -162,6 +161,10 @@ class Binding:
     def has_cursor(self) -> bool:
         return self.promises.cursor or self.observed.has_cursor
 
+    def called_with(self, parameter: Bound) -> Any:
+        """Return the value that the real call has for a parameter, or its default if there is no call."""
+        return (self.example.arguments if self.example else {}).get(parameter.name, parameter.default)
+
     def has_parameter(self, *names: str) -> bool:
         """Whether a parameter of one of these names, at any level, is filled by its role."""
         return any(parameter.role and parameter.name in names for parameter in self.everywhere)
@@ -180,12 +183,9 @@ class Binding:
 
     @property
     def never_varied(self) -> list[str]:
-        return [
-            parameter.path
-            for parameter in self.everywhere
-            if parameter.key is None or (isinstance(parameter.options, list) and len(parameter.options) == 1)
-            if self.kind_of(parameter) in (None, Kind.INERT, Kind.OTHER)  # or its effect is reported
-        ]
+        held = (one for one in self.everywhere if one.key is None or _is_single(one.options))
+        # The others have an effect that is reported.
+        return [one.path for one in held if self.kind_of(one) in (None, Kind.INERT, Kind.OTHER)]
 
     def promising(self, **changes: Any) -> "Binding":
         return replace(self, promises=replace(self.promises, **changes))
@@ -203,12 +203,8 @@ def bind(subject: Subject, learned: Learned | None = None, depth: int = 0) -> Bi
     if depth and promises.example:
         raise CannotCheck("a subject under inner= takes no example=; give the wrapper one that builds both")
     bound = bound_parameters(subject, learned)
-    if missing := [
-        parameter for parameter in bound if parameter.key is None and parameter.default is REQUIRED
-    ]:
-        raise unfilled(
-            subject, [parameter for parameter in bound if parameter in missing or parameter.is_unknown]
-        )
+    if missing := [one for one in bound if one.key is None and one.default is REQUIRED]:
+        raise unfilled(subject, [one for one in bound if one in missing or one.is_unknown])
     for parameter in bound:
         if parameter.form.needs and not find_spec(parameter.form.needs):
             raise CannotCheck(
@@ -223,6 +219,10 @@ def bind(subject: Subject, learned: Learned | None = None, depth: int = 0) -> Bi
     return Binding(subject, bound, inner, promises, depth, learned)
 
 
+def _is_single(options: Any) -> bool:
+    return isinstance(options, list) and len(options) == 1
+
+
 def lacks_inner(subject: Subject) -> bool:
     """Whether it takes a sampler to wrap, and none is declared."""
     wraps = any(parameter.name in INNER.names for parameter in parameters_of(subject.factory))
@@ -233,14 +233,7 @@ def _inherited(promises: Promises, inner: Binding | None) -> Promises:
     """Loosen a wrapper's promises to those of its inner sampler, since it yields what that does."""
     if inner is None:
         return promises
+    names = ("length", "rows", "empty_batches", "larger_batches", "draws_go_on", "process_group")
+    loosened = {name: getattr(promises, name) or getattr(inner.promises, name) for name in names}
     loose = inner.promises.coverage if inner.promises.coverage in ("any", "subset") else None
-    return replace(
-        promises,
-        coverage=promises.coverage or loose,
-        length=promises.length or inner.promises.length,
-        rows=promises.rows or inner.promises.rows,
-        empty_batches=promises.empty_batches or inner.promises.empty_batches,
-        larger_batches=promises.larger_batches or inner.promises.larger_batches,
-        draws_go_on=promises.draws_go_on or inner.promises.draws_go_on,
-        process_group=promises.process_group or inner.promises.process_group,
-    )
+    return replace(promises, coverage=promises.coverage or loose, **loosened)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Sized
 from contextlib import redirect_stdout
 from copy import deepcopy
-from dataclasses import dataclass, field, is_dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from inspect import Parameter
 from keyword import iskeyword
@@ -18,7 +18,7 @@ from ..roles.values import Kept
 from ..roles.withheld import withheld
 from ..runtime.passes import attempt
 from .calls import Call, call_in, identity_of
-from .configs import Owners
+from .configs import Owners, has_fields
 from .declaration import Subject, factory_name
 from .naming import NAMES, REQUIRED
 from .signature import parameters_of, signature_of
@@ -32,6 +32,7 @@ class Example:
     fields: list[tuple[Owners, Parameter]]  # the factory's parameters, with a config's fields in its place
     arguments: dict[str, Any]  # by name, without those that were left at their defaults
     place: str  # the file and line of the call
+    inherited: frozenset[str] = frozenset()  # what only **kwargs would take, and the call does not pass
     may_be_no_sampler: bool = False  # the user did not name its class, and only `__iter__` suggests a sampler
     _copies: dict[str, Any] = field(default_factory=dict)
 
@@ -93,49 +94,34 @@ def from_call(factory: Any, call: Call) -> Example:
         elif value is not REQUIRED:  # a base class's parameter may be filled on the way there
             fields.append(((), parameter))
             arguments |= {} if value is parameter.default else {parameter.name: value}
-    return Example(fields, {name: _plain(value) for name, value in arguments.items()}, call.place)
+    inherited = frozenset(parameter.name for parameter in parameters) - values.keys()
+    return Example(fields, {name: _plain(value) for name, value in arguments.items()}, call.place, inherited)
 
 
 def _with_values(parameters: list[Parameter], call: Call) -> tuple[list[Parameter], dict[str, Any]]:
     """Return the parameters, with any more that `*args` and `**kwargs` took, and the value of each."""
     values = dict(call.named)
-    unfilled = [
-        parameter
-        for parameter in parameters
-        if parameter.name not in values and parameter.kind is not parameter.KEYWORD_ONLY
-    ]
+    by_position = [one for one in parameters if one.kind is not one.KEYWORD_ONLY]
+    unfilled = [one for one in by_position if one.name not in values]
     if unfilled and unfilled[0].kind is Parameter.VAR_POSITIONAL:
         values[unfilled[0].name] = call.extra
     elif len(call.extra) <= len(unfilled):  # they are handed on to a base class
         values |= {parameter.name: value for parameter, value in zip(unfilled, call.extra, strict=False)}
     else:
-        before = [
-            parameter
-            for parameter in parameters
-            if parameter.name in values and parameter.kind is not parameter.KEYWORD_ONLY
-        ]
-        after = [
-            parameter
-            for parameter in parameters
-            if parameter.name in values and parameter.kind is parameter.KEYWORD_ONLY
-        ]
-        positions = [
-            parameter.replace(kind=parameter.POSITIONAL_ONLY, default=REQUIRED) for parameter in before
-        ]
-        parameters = [*positions, Parameter("args", Parameter.VAR_POSITIONAL), *after]
+        filled = (one for one in by_position if one.name in values)
+        positions = [one.replace(kind=one.POSITIONAL_ONLY, default=REQUIRED) for one in filled]
+        keywords = [one for one in parameters if one.name in values and one not in by_position]
+        parameters = [*positions, Parameter("args", Parameter.VAR_POSITIONAL), *keywords]
         values["args"] = call.extra
     known = {parameter.name for parameter in parameters}
-    return [
-        *parameters,
-        *(Parameter(name, Parameter.KEYWORD_ONLY) for name in values if name not in known),
-    ], values
+    others = [Parameter(name, Parameter.KEYWORD_ONLY) for name in values if name not in known]
+    return parameters + others, values
 
 
 def _has_names(value: Any) -> bool:
     """Say whether it is a plain dict whose keys could all be keywords."""
-    return type(value) is dict and all(
-        type(key) is str and key.isidentifier() and not iskeyword(key) for key in value
-    )
+    keys = value if type(value) is dict else [None]
+    return all(type(key) is str and key.isidentifier() and not iskeyword(key) for key in keys)
 
 
 def _config_fields(value: Any) -> tuple[Any, list[Parameter]]:
@@ -144,7 +130,7 @@ def _config_fields(value: Any) -> tuple[Any, list[Parameter]]:
     if kind.__name__ in ("Namespace", "SimpleNamespace"):
         names = filter(str.isidentifier, vars(value))
         kind, fields = SimpleNamespace, [Parameter(name, Parameter.KEYWORD_ONLY) for name in names]
-    elif is_dataclass(kind) or any(hasattr(kind, mark) for mark in ("__attrs_attrs__", "model_fields")):
+    elif has_fields(kind):
         fields = signature_of(kind)
     else:
         return None, []

@@ -1,9 +1,10 @@
-"""What a subject does as a whole: whether it ends, shuffles, keeps a cursor, or draws by class."""
+"""Finds out whether a subject ends, shuffles, keeps a cursor or draws by class."""
 
 from functools import partial
 
 import numpy as np
 
+from ..cases.case import Case
 from ..cases.space import Recipe
 from ..errors import CannotCheck
 from ..probe.probe import Probe
@@ -11,14 +12,16 @@ from ..probe.protocols import epoch_methods, reached
 from ..roles import DRAWN_BY, ROLES, SORTED_BY
 from ..roles.role import Shape
 from ..runtime.orders import looks_shuffled
+from ..subjects.parameters import Bound
 from ..trace.counting import count_rows
 from ..trace.model import Trace
-from .effects import are_alike, lengths_agree, rows_of
+from .effects import are_alike, lengths_agree, rows_of, totals_of
 from .surveyor import Surveyor, TrialRun
 
 # Of the rows: a pass with no end that reaches no more is stuck, and not endless by design.
 STUCK_SHARE = 1 / 3
 PRIME_SIZE = 149  # rows, which no step divides
+ONE_ROW_OVER = 169  # rows, which leave most batch sizes a last batch of one
 EPOCHS_OF_A_TAIL = 4  # two may drop the same batch by chance
 MOST_STAYING = 0.25  # of a tail's rows, that chance may leave out of all those epochs
 
@@ -39,8 +42,14 @@ def with_end(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
 
 
 def with_order(surveyor: Surveyor) -> Surveyor:
+    """Find out whether it shuffles, and whether a wrapper only keeps the order that it is given."""
     usual = surveyor.usual_recipe()
     shuffles = _shuffles(surveyor, usual)
+    for switch in surveyor.binding.own_parameters("shuffle") if shuffles is False else ():
+        if surveyor.binding.example and switch.name in surveyor.example.inherited:
+            note = f"it never shuffles, and only **kwargs takes {switch.path}, so that is not varied"
+            unbound = surveyor.learning(renamed={switch.name: None})
+            return unbound.trying({switch.name: [switch.default]}, note)
     in_order = usual | {"inner": "in order"} if usual and usual.get("inner") == "shuffled" else None
     keeps_order = _shuffles(surveyor, in_order) is False
     return surveyor if shuffles is None else surveyor.observing(shuffles=shuffles, keeps_order=keeps_order)
@@ -62,15 +71,15 @@ def with_ignored_roles(surveyor: Surveyor) -> Surveyor:
     for key in (DRAWN_BY | SORTED_BY) & surveyor.space.free.keys() - {"sizes"} if base else ():
         assert base
         shapes = [*ROLES[key].at_size.get("ordinary", ()), *ROLES[key].small]  # type: ignore[misc]
-        traces = [
-            surveyor.trace(*pair) for pair in surveyor.cases([base, *(base | {key: v} for v in shapes)])
-        ]
+        recipes = [base, *(base | {key: shape} for shape in shapes)]
+        traces = [surveyor.trace(*pair) for pair in surveyor.cases(recipes)]
         if all(trace and traces[0] and are_alike(trace, traces[0]) for trace in traces):
             ignored.add(key)
     return surveyor.observing(ignored_roles=frozenset(ignored)) if ignored else surveyor
 
 
 def with_partition(surveyor: Surveyor) -> Surveyor:
+    """Find out whether one that takes labels, weights or sources gives every row once all the same."""
     binding = surveyor.binding
     if not (binding.roles - binding.observed.ignored_roles) & DRAWN_BY:
         return surveyor
@@ -78,12 +87,9 @@ def with_partition(surveyor: Surveyor) -> Surveyor:
     if "sizes" in binding.roles and "shares" in binding.roles:
         recipes += surveyor.recipes(4, "uneven", "even")
     cases = surveyor.cases(map(surveyor.at_defaults, recipes))
-    traces = [
-        trace
-        for case, recipe in cases
-        if case.world_size == 1 and not case.replacement and (trace := surveyor.trace(case, recipe))
-    ]
-    if len(traces) < 2 or not all(map(_is_exact, traces)):
+    dealt = [(case, recipe) for case, recipe in cases if case.world_size == 1 and not case.replacement]
+    traces = [trace for pair in dealt if (trace := surveyor.trace(*pair))]
+    if len(traces) < 2 or any(totals_of(trace) != (0, 0) for trace in traces):
         return surveyor
     if _balances_sources(surveyor):
         return surveyor.learning(
@@ -96,19 +102,13 @@ def with_partition(surveyor: Surveyor) -> Surveyor:
     return surveyor.observing(note, is_partition=True)
 
 
-def _is_exact(trace: Trace) -> bool:
-    counts = count_rows(trace.passes, trace.expected)
-    return counts.totals() == (0, 0) and not len(counts.strays)
-
-
 def _balances_sources(surveyor: Surveyor) -> bool:
     """Say whether it draws its sources in fixed shares on purpose, as its length would confirm."""
     if "sizes" not in surveyor.binding.roles or not surveyor.offers:
         return False
     trials = list(surveyor.trial_runs(map(surveyor.at_defaults, surveyor.recipes(4, "uneven", "even"))))
-    if not (trials and surveyor.offers.protocol.is_given_to_loaders) or hasattr(
-        trials[0].built, "__getitem__"
-    ):
+    is_a_sampler = surveyor.offers.protocol.is_given_to_loaders
+    if not trials or not is_a_sampler or hasattr(trials[0].built, "__getitem__"):
         return False
     return all(
         trace and np.ptp(_draws_by_source(trace)) == 0 and trace.passes[0].length == trace.passes[0].steps
@@ -125,23 +125,33 @@ def with_dropped_tail(surveyor: Surveyor) -> Surveyor:
     """Find a drop_last that is built in: len() leaves a tail out, and each epoch has other rows in it."""
     if "drop_last" in surveyor.binding.roles:
         return surveyor
-    # The data of a call has one size, which some numbers of ranks divide.
     # Lengths are spread widely, so that a cut after a sort loses the same rows each time.
-    changes = ({"n": PRIME_SIZE, "world_size": n, "lengths": Shape("long tail", 3)} for n in (3, 4, 7))
-    for case, recipe in surveyor.usual_cases(*changes):
-        tails: list[set[int]] = []
-        for n_before in range(EPOCHS_OF_A_TAIL):
-            trace = surveyor.trace(case, recipe, n_before=n_before)
-            if not trace or not lengths_agree([trace], False):
-                break
-            counts = count_rows(trace.passes, trace.expected)
-            n_lost, n_repeats = counts.totals()
-            if n_repeats or not (n_lost or len(counts.strays)):
-                break
-            tails.append(set(counts.lost(PRIME_SIZE)))
-        if tails and len(set.intersection(*tails)) < MOST_STAYING * len(tails[0]):
+    changes = [{"n": PRIME_SIZE, "world_size": n, "lengths": Shape("long tail", 3)} for n in (3, 4, 7)]
+    # Only where those leave no tail: it may drop a lone row, or a call's data may divide into its batches.
+    sizes = surveyor.space.axes.get("batch_size", []) if surveyor.binding.learned.n_rows else []
+    rarer = [{"n": ONE_ROW_OVER}, *({"batch_size": size} for size in sizes)]
+    for group in (changes, rarer):
+        seen = [tails for pair in surveyor.usual_cases(*group) if (tails := _tails(surveyor, *pair))]
+        if any(len(set.intersection(*tails)) < MOST_STAYING * len(tails[0]) for tails in seen):
             return surveyor.observing(drops_tail=True)
+        if any(tails[0] for tails in seen):
+            break
     return surveyor
+
+
+def _tails(surveyor: Surveyor, case: Case, recipe: Recipe) -> list[set[int]]:
+    """List the rows that each of a few epochs loses, for as long as len() agrees and no row repeats."""
+    left_out, tails = surveyor.binding.observed.left_out, list[set[int]]()
+    for n_before in range(EPOCHS_OF_A_TAIL):
+        trace = surveyor.trace(case, recipe, n_before=n_before)
+        if not trace or not lengths_agree([trace], False):
+            break
+        counts = count_rows(trace.passes, trace.expected)
+        n_lost, n_repeats = counts.totals()
+        if n_repeats or not (n_lost or len(counts.strays)):
+            break
+        tails.append(set(counts.lost(n_lost)).difference(left_out.rows if left_out else ()))
+    return tails
 
 
 def with_epoch_method(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
@@ -160,6 +170,26 @@ def with_epoch_method(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     for method in () if seen[0].offers.set_epoch else epoch_methods(seen[0].built):
         if any(surveyor.result(partial(begins_an_epoch, method), *pair) for pair in surveyor.usual_cases()):
             return surveyor.learning(epoch_method=method)
+    return surveyor
+
+
+def without_own_flags(surveyor: Surveyor) -> Surveyor:
+    """Leave a switch at its default if the sampler turns it itself in a pass, since it is then its state."""
+
+    def turns(switch: Bound, probe: Probe) -> bool:
+        sampler = probe.build()
+        held = getattr(sampler.name.value, "__dict__", {})
+        names = [name for name in (switch.name, f"_{switch.name}") if held.get(name) is switch.default]
+        (opened := sampler.open()).take(1)
+        turned = [name for name in names if held.get(name) is (not switch.default)]
+        opened.rest()
+        return any(held.get(name) is switch.default for name in turned)
+
+    switches = [one for one in surveyor.binding.unexplained if one.source == "both ways"]
+    for switch in switches if surveyor.binding.promises.length != "endless" else ():
+        if any(surveyor.result(partial(turns, switch), *pair) for pair in surveyor.usual_cases()):
+            note = f"it turns {switch.path} itself for as long as a pass runs, so that is not varied"
+            surveyor = surveyor.trying({switch.name: [switch.default]}, note)
     return surveyor
 
 

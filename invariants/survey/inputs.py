@@ -1,4 +1,4 @@
-"""Finding the inputs that a subject takes, where the usual ones do not work."""
+"""Finds the inputs that a subject takes, where the usual ones do not work."""
 
 import re
 import sys
@@ -106,11 +106,7 @@ def _with_a_dataset(surveyor: Surveyor) -> Fitted | None:
     """Try each parameter of which nothing is known as the dataset, and see if its rows come out."""
     binding = surveyor.binding
     # A name such as `episodes` was taken for a count, and may as well hold them.
-    unknown = [
-        parameter
-        for parameter in binding.parameters
-        if parameter.is_unknown or parameter.options == SMALL_COUNTS
-    ]
+    unknown = [one for one in binding.parameters if one.is_unknown or one.options == SMALL_COUNTS]
     for parameter in [] if binding.has_size else unknown:
         note = f"{parameter.path} is read as the dataset, since its rows are what comes out"
         other, seen, _ = fitted(surveyor.learning(note, renamed={parameter.name: "dataset"}))
@@ -145,11 +141,8 @@ def _tried(surveyor: Surveyor) -> tuple[list[TrialRun], list[Verdict]]:
 def _asked_for(surveyor: Surveyor, reasons: str) -> Surveyor | None:
     """Give the subject one more thing that its errors show it to lack, such as a process group."""
     binding, learned = surveyor.binding, surveyor.binding.learned
-    if (
-        not (learned.group or binding.promises.process_group)
-        and _NO_GROUP.search(reasons)
-        and find_spec("torch")
-    ):
+    has_group = learned.group or binding.promises.process_group
+    if not has_group and _NO_GROUP.search(reasons) and find_spec("torch"):
         return surveyor.learning(ASKS_GROUP, group=True)
     if not learned.environment:
         with listening(*LAUNCHER_VARIABLES) as read:

@@ -1,4 +1,4 @@
-"""A first look at a subject: the inputs that it takes, its protocol, and what it is trying to do."""
+"""Takes a first look at a subject, to learn its inputs, its protocol and what it is trying to do."""
 
 import inspect
 import sys
@@ -29,6 +29,7 @@ from ..subjects.naming import REQUIRED
 from . import behaviour
 from .counts import with_counts, with_lengths_of_sources
 from .example import with_example, with_likely_size
+from .example.intent import with_batch_shapes
 from .experiments import with_effects, with_modes, with_seeds, without_blind_guesses
 from .failures import verdict_on, yields_nothing
 from .inputs import fitted, runs_with_items
@@ -56,12 +57,11 @@ def survey(
     surveyor, seen, failures = fitted(surveyor)
     if not any(trial.items for trial in seen):
         seen, failures = _anywhere(surveyor, seen)
-    if not any(trial.items for trial in seen) and (
-        blanks := [parameter for parameter in surveyor.binding.everywhere if parameter.is_unknown]
-    ):
-        raise unfilled(binding.subject, blanks)
-    if binding.example and seen and not any(trial.items for trial in seen):
-        raise Unsuitable(binding.example.yields_nothing())
+    if not any(trial.items for trial in seen):
+        if blanks := [parameter for parameter in surveyor.binding.everywhere if parameter.is_unknown]:
+            raise unfilled(binding.subject, blanks)
+        if binding.example and seen:
+            raise Unsuitable(binding.example.yields_nothing())
     if not seen:
         return trimmed(verdict_on(failures, surveyor.binding), surveyor.runner.setup)
     seen.sort(key=lambda trial: not trial.items)
@@ -102,18 +102,11 @@ def survey(
 def _usual_contract(surveyor: Surveyor) -> dict[str, Any]:
     """Give the contract of an ordinary run on two ranks, with each optional parameter at its default."""
     space = surveyor.space
-    defaults = {
-        key: OMITTED
-        for key, parameters in space.binding.by_key.items()
-        if key != "n" and all(one.default is not REQUIRED for one in parameters)
-    }
+    takers = space.binding.by_key.items()
+    defaults = [key for key, own in takers if key != "n" and all(one.default is not REQUIRED for one in own)]
     ranks = {"world_size": 2} if "world_size" in space.free else {}
-    recipes = [
-        *surveyor.recipes(4, "ordinary"),
-        *surveyor.recipes(4, "even"),
-        *surveyor.recipes(8, "workers"),
-    ]
-    optional = {key: value for key, value in defaults.items() if key in space.free}
+    recipes = surveyor.recipes(4, "ordinary") + surveyor.recipes(4, "even") + surveyor.recipes(8, "workers")
+    optional = {key: OMITTED for key in defaults if key in space.free}
     switches = {key: key == "shuffle" for key in ("shuffle", "drop_last", "replacement") if key in space.free}
     firsts = {key: space.axes[key][0] for key in space.binding.fixed}
     cases = (space.case(space.mended(recipe | firsts | switches | optional | ranks)) for recipe in recipes)
@@ -142,14 +135,10 @@ def _studied(surveyor: Surveyor, seen: list[TrialRun], needs_size: bool) -> Surv
     surveyor = with_ranks(with_lengths_of_sources(surveyor, seen), callers)
     surveyor = with_faithful_workers(_with_contract(surveyor, seen), seen)
     binding = surveyor.binding
-    has_positions = "class_weights" in binding.roles or {"classes", "num_classes", "metainfo"} & {
-        *(binding.learned.attributes or ())
-    }
-    if (
-        "labels" in binding.roles - binding.fixed
-        and not has_positions
-        and not binding.has_parameter("classes")
-    ):
+    # Labels must be 0, 1, 2 and so on where they are positions in a list of classes or of weights.
+    are_positions = "class_weights" in binding.roles or binding.has_parameter("classes")
+    are_positions |= bool({"classes", "num_classes", "metainfo"} & {*(binding.learned.attributes or ())})
+    if "labels" in binding.roles - binding.fixed and not are_positions:
         surveyor = surveyor.learning(implied=binding.learned.implied | {"label_form"})
     return surveyor
 
@@ -157,7 +146,8 @@ def _studied(surveyor: Surveyor, seen: list[TrialRun], needs_size: bool) -> Surv
 def _with_contract(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     """Make the experiments that the subject's contract rests on."""
     surveyor = behaviour.with_epoch_method(behaviour.with_end(with_seeds(surveyor), seen), seen)
-    surveyor = behaviour.with_order(surveyor)
+    surveyor = behaviour.with_order(behaviour.without_own_flags(surveyor))
+    surveyor = with_batch_shapes(surveyor) if surveyor.binding.example else surveyor
     if not seen[0].offers.protocol.is_told_size:
         surveyor = behaviour.with_partition(behaviour.with_ignored_roles(surveyor))
     surveyor = without_blind_guesses(with_modes(with_effects(surveyor)))
@@ -201,17 +191,12 @@ def _with_protocol(surveyor: Surveyor, seen: list[TrialRun], asks_worker: bool) 
 
 
 def _settings(built: list[Any], binding: Binding, is_loader: bool) -> dict[str, Any]:
-    """Give what its factory fixes, as the object and the samplers inside it tell."""
+    """Read the settings that a factory does not expose from the built object and the samplers inside it."""
     if inspect.isclass(binding.subject.factory) and not is_loader:
         return {}
-    parts = [
-        reached(instance, way)
-        for instance in built
-        for way in ("", ".sampler", ".batch_sampler", ".batch_sampler.sampler")
-    ]
+    ways = ("", ".sampler", ".batch_sampler", ".batch_sampler.sampler")
+    parts = [reached(instance, way) for instance in built for way in ways]
     keys = ("drop_last", "replacement", *(("batch_size", "num_workers") if is_loader else ()))
-    found = {
-        key: max((v for part in parts if isinstance(v := getattr(part, key, 0), int)), default=0)
-        for key in keys
-    }
+    values = {key: [getattr(part, key, 0) for part in parts] for key in keys}
+    found = {key: max((one for one in values[key] if isinstance(one, int)), default=0) for key in keys}
     return {key: value for key, value in found.items() if value and key not in binding.roles}

@@ -1,4 +1,4 @@
-"""Quick runs of a subject under one binding, from which the survey learns."""
+"""Makes the quick runs of a subject from which the survey learns."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -97,34 +97,31 @@ class Surveyor:
 
     def at_defaults(self, recipe: Recipe) -> Recipe:
         """Turn the shuffle on, and give each parameter that has no role its usual or its neutral value."""
-        usual = {key: self.space.axes[key][0] for key in self.binding.fixed - self.binding.roles}
+        axes = self.space.axes
+        usual = {key: axes[key][0] for key in self.binding.fixed - self.binding.roles}
         for parameter in self.binding.influential:
             effect = self.binding.observed.effects.get(parameter.name)
-            if (
-                effect
-                and effect.neutral
-                and parameter.key in usual
-                and effect.neutral[0] in self.space.axes[parameter.key]
-            ):
+            if effect and parameter.key in usual and any(map(axes[parameter.key].count, effect.neutral)):
                 usual[parameter.key] = effect.neutral[0]
         return recipe | usual | ({"shuffle": True} if "shuffle" in self.space.free else {})
 
     def usual_recipe(self) -> Recipe | None:
         """Find a recipe that yields rows, with sizes that divide and a batch of several rows."""
-        recipes = sorted(
-            map(self.at_defaults, self.recipes(8, "even")),
-            key=lambda recipe: (recipe["n"], recipe.get("batch_size") != 4),
-        )
+        recipes = list(map(self.at_defaults, self.recipes(8, "even")))
+        recipes.sort(key=lambda recipe: (recipe["n"], recipe.get("batch_size") != 4))
         candidates = self.cases([*recipes, *self.recipes(4, "roomy")])
         return next((recipe for case, recipe in candidates if self.steps(case, recipe, most=2)), None)
 
     def usual_cases(self, *changes: Recipe) -> Iterator[tuple[Case, Recipe]]:
-        """Give the usual case, or one for each set of changes to it. A key that is not free stays."""
+        """Give the usual case, or one for each set of changes to it."""
         if usual := self.usual_recipe():
             yield from self.cases([self.changed(usual, change) for change in changes] or [usual])
 
     def changed(self, recipe: Recipe, changes: Recipe) -> Recipe:
-        return self.space.mended(recipe | {key: changes[key] for key in changes if key in self.space.free})
+        """Make the changes that are possible: to a role that is free, or to another value on a list."""
+        free, axes = self.space.free, self.space.axes
+        possible = {key: new for key, new in changes.items() if key in free or new in axes.get(key, ())}
+        return self.space.mended(recipe | possible)
 
     def cases(self, recipes: Iterable[Recipe]) -> Iterator[tuple[Case, Recipe]]:
         """Give the case of each recipe that makes sense. No clock ends it, since the contract rests on it."""
@@ -145,9 +142,8 @@ class Surveyor:
                 sampler.validate()
                 items = sampler.open().take(FIRST_ITEMS, probe.name_of(copy)).value
                 built, has_length = sampler.name.value, attempt(len, sampler.name.value) is None
-                seen.append(
-                    TrialRun(probe.case, recipe, built, sampler.offers, has_length, items, watch.seconds)
-                )
+                run = TrialRun(probe.case, recipe, built, sampler.offers, has_length, items, watch.seconds)
+                seen.append(run)
 
             verdict = self.verdict(trial, case, recipe)
             yield from seen

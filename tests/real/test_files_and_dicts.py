@@ -71,8 +71,7 @@ def pictures(root, rank, world_size):
     yield from sorted(Path(root, "train").iterdir())[rank::world_size]
 
 
-def test_other_files_get_the_factory_to_write():
+def test_other_files_are_asked_for():
     with pytest.raises(CannotCheck) as raised:
         coverage(pictures)
-    assert "return pictures(root='data/train', rank=rank, world_size=world_size)" in str(raised.value)
-    assert """--set "root='data/train'\"""" in str(raised.value)
+    assert "pictures -- pytest" in str(raised.value) and 'params={"root": [...]}' in str(raised.value)

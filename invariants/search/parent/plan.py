@@ -43,7 +43,7 @@ from ..pool import Job, Pool, Send
 from ..worker.replaying import replay_pin
 from ..worker.runner import Runner
 from ..worker.search import FULL_PACE, SLOW_START, pace, search, usual_seconds
-from ..worker.stalls import shrink_stall
+from ..worker.stalls import shrink_stall, skip_hangs
 from ..worker.trials import Trials
 from ..worker.usability import try_out
 from .collected import Collected, Task
@@ -86,7 +86,9 @@ class Plan(Collected):
 
     @property
     def is_given_up(self) -> bool:
-        return any(self._stalls[kind] >= most for kind, most in MOST_STALLS.items())
+        # The jobs that run when the first hang is seen cannot yet skip the cases that hang.
+        unwarned = Counter(hang=self.settings.jobs - 1 if self.survey else 0)
+        return any(self._stalls[kind] >= most + unwarned[kind] for kind, most in MOST_STALLS.items())
 
     @property
     def is_on_first_search(self) -> bool:
@@ -320,6 +322,8 @@ class Plan(Collected):
         runner = Runner(setup, self.settings, frozenset(INVARIANTS.keys() - self.inapplicable.keys()))
         avoided = self._avoided - {SEVERAL_RANKS} if real_ranks else self._avoided
         factor = FULL_PACE if real_ranks else pace(self._seconds_planned, survey.seconds_to_start)
+        if self._stalls["hang"]:
+            skip_hangs(journal, survey.seconds_to_start)
         trials = Trials(runner, survey, send, found, avoided, factor, self.until)
         task.run(trials)
         trials.report()

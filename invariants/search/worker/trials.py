@@ -122,7 +122,8 @@ class Trials:
 
     def report(self) -> None:
         self._reported = time.monotonic()
-        self.send(Counts(self.tallies, frozenset(self.setup.notes), frozenset(self.setup.cut_short)))
+        setup = self.setup
+        self.send(Counts(self.tallies, frozenset(setup.notes), frozenset(setup.cut_short), setup.questions))
 
     def _judged(
         self, group: list[Invariant], recipe: Recipe, must_judge: bool = False

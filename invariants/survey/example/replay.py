@@ -1,4 +1,4 @@
-"""Making the example's own call again, and reading what its arguments say of their size."""
+"""Makes the real call again, and reads what its arguments say of their size."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -51,12 +51,9 @@ def possible_sizes(surveyor: Surveyor) -> tuple[list[int], list[int]]:
 
 def cases_of_call(surveyor: Surveyor) -> Iterator[tuple[Case, Recipe]]:
     """Give the call with a fixed seed: on one rank and with no tail dropped, and then as it was made."""
-    free, arguments = surveyor.space.free, surveyor.example.arguments
-    given = {
-        str(parameter.key): arguments.get(parameter.name, parameter.default)
-        for parameter in surveyor.binding.parameters
-        if parameter.role and parameter.form.is_value and parameter.key in free
-    }
+    free = surveyor.space.free
+    varied = [one for one in surveyor.binding.parameters if one.key in free and one.form.is_value]
+    given = {str(one.key): surveyor.binding.called_with(one) for one in varied}
     named, others = possible_sizes(surveyor)
     size = {"n": max(named or [USUAL_ROWS, *others])} if "n" in free else {}
     called = size | {key: value for key, value in given.items() if type(value) in (int, bool)}
@@ -64,7 +61,7 @@ def cases_of_call(surveyor: Surveyor) -> Iterator[tuple[Case, Recipe]]:
     return surveyor.cases([called | plainest, plainest | called])
 
 
-def passes_of_call(surveyor: Surveyor, count: int) -> list[Steps]:
+def passes_of_call(surveyor: Surveyor, count: int, as_made: bool = False) -> list[Steps]:
     """Give the steps of all ranks under each of some seeds. It is empty where the call does not run."""
 
     def of_all_ranks(probe: Probe, seed: int) -> Steps:
@@ -74,4 +71,5 @@ def passes_of_call(surveyor: Surveyor, count: int) -> list[Steps]:
     def passes(probe: Probe) -> list[Steps]:
         return [of_all_ranks(probe, seed) for seed in range(1, count + 1)]
 
-    return next(filter(None, (surveyor.result(passes, *pair) for pair in cases_of_call(surveyor))), [])
+    cases = list(cases_of_call(surveyor))[-1:] if as_made else cases_of_call(surveyor)
+    return next(filter(None, (surveyor.result(passes, *pair) for pair in cases)), [])
