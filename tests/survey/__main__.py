@@ -13,6 +13,7 @@ from cache import installed
 from called import CALLED, CALLED_LAST, CALLED_LATER
 from called_anew import CALLED_ANEW
 from called_fresh import CALLED_FRESH
+from called_unmet import CALLED_UNMET
 from checking import REPORTS, check
 from corpus import STUDIED, SURVEYED
 
@@ -24,6 +25,7 @@ GROUPS = {
     "called-last": CALLED_LAST,
     "called-anew": CALLED_ANEW,
     "called-fresh": CALLED_FRESH,
+    "called-unmet": CALLED_UNMET,
 }
 
 

@@ -1,0 +1,3 @@
+from instructlab.training.sampler import EpochSampler
+
+list(EpochSampler(100, seed=42))
