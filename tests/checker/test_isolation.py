@@ -221,3 +221,26 @@ def test_a_hang_in_many_cases_hides_no_other_fault(project):
     """
     done = project.samplercheck("check", project.write("spins.py", text), "--only=completes,length", *LIMITS)
     assert "FAILED completes" in done.stdout and "FAILED length" in done.stdout, done.stdout
+
+
+def test_a_hang_in_the_first_runs_of_a_real_call_hides_no_other_fault(project):
+    text = """
+    from samplercheck.invariants import subject
+
+    class Spins:
+        def __init__(self, table, batch_size, shuffle=False):
+            self.rows, self.batch_size = table["rows"], batch_size
+
+        def __len__(self):
+            return len(self.rows) + 1
+
+        def __iter__(self):
+            while self.batch_size < 8:
+                pass
+            return iter(self.rows)
+
+    called = subject(Spins, example=lambda: Spins({"rows": list(range(40))}, 8))
+    """
+    project.write("spins.py", text)
+    done = project.samplercheck("check", "spins:called", "--only=completes,length", *LIMITS)
+    assert "FAILED completes" in done.stdout and "FAILED length" in done.stdout, done.stdout

@@ -19,6 +19,7 @@ _KEEPS_A_FULL_BUFFER = {"abandoned-pass": "a pass that is left keeps a buffer fu
 _IGNORES_ITS_START = {"length": "with a start_idx, len() is still that of a whole epoch"}
 _RESHUFFLES = {"reseed": _SHUFFLES_IN_PLACE["reseed"]}
 _MMFLOW = "mmflow.datasets.samplers.distributed_sampler"
+_CELLS = "cell_load.data_modules.samplers:PerturbationBatchSampler"
 _FASTREID = "fastreid.data.samplers"
 _SWIFT, _NLP, _REID = (
     "swift.megatron.trainers.batch_sampler",
@@ -205,10 +206,35 @@ TRUE: dict[str, dict[str, str]] = {
     "scgpt.data_sampler:SubsetsBatchSampler": {"completes": "its iterators are made once, for all passes"},
     "tape.utils._sampler:SortedSampler": {"length": "len() is the dataset's, and not that of its indices"},
     "tape.utils._sampler:BucketBatchSampler": {"reachable": "it sorts, and then drops the last batch"},
+    "paddlespeech.audiotools.data.datasets:ResumableDistributedSampler": {
+        "completes": "its shuffle reads an attribute that it never sets",
+        "length": "len() counts batches, and it yields rows",
+    },
+    "paddlespeech.audiotools.data.datasets:ResumableSequentialSampler": _IGNORES_ITS_START,
+    "tsai.data.core:StratifiedSampler": dict.fromkeys(
+        ["well-formed", "length"], "a pass is one list of all rows"
+    ),
+    "mmpose.datasets.samplers:MultiSourceSampler": {
+        "completes": "it loops for ever where a source's share of a batch is no row",
+        "length": "len() leaves out the rounding to whole batches",
+    },
+    "ppasr.data_utils.sampler:SortagradDistributedBatchSampler": {
+        "completes": "its own assert fails where the shift or the padding is longer than the data",
+        "reachable": "with a tail one row short of a step, no epoch has the last row",
+    },
+    "aimnet.data.sgdataset:SizeGroupedSampler": {"epochs": "each pass makes its generator from the seed"},
+    _CELLS: dict.fromkeys(["reproducible", "global-rng"], "it forms its sets from numpy's global generator")
+    | {"equal-steps": "sets that do not divide among the ranks give some a step more"},
+    "paddlenlp.utils.batch_sampler:DistributedBatchSampler": {
+        "switches": "shuffle is never read",
+        **dict.fromkeys(["well-formed", "coverage"], "without drop_last, every rank gets the whole tail"),
+    },
 }
 
 # The sampler does what it means to do.
 FALSE: dict[str, dict[str, str]] = {
+    "mmpose.datasets.samplers:MultiSourceSampler": {"epochs": "each source goes on from pass to pass"},
+    _CELLS: {"well-formed": "with test=True, each set of cells is a batch"},
     "gluonnlp.data.sampler:FixedBucketSampler": {"well-formed": "ratio makes batches of short rows larger"},
     "gluonnlp.data.sampler:SplitSampler": {"equal-steps": "its parts differ by a row, unless even_size pads"},
     f"{_SWIFT}:MegatronPretrainingRandomSampler": {

@@ -51,6 +51,7 @@ from .collected import Collected, Task
 # Each stall costs a process, and a hang a whole timeout, so the subject is given up after so many.
 MOST_STALLS = {"hang": 2, "memory": 3, "runaway": 4, "death": 6, SEVERAL_RANKS: 12}
 MOST_RETRIES = 8  # of one search, which may stall again and again at sizes that are avoided already
+USUAL_START = 0.003  # seconds to build a sampler and begin a pass, until the survey has measured that
 FIRST = "resume"  # its search is the longest, where there is a state to save
 OUT_OF_SCOPE = "only other subjects list it under invariants="
 
@@ -111,6 +112,8 @@ class Plan(Collected):
 
     def _surveyed(self, journal: Journal) -> Survey | Finding:
         watch = Stopwatch()
+        if self._stalls["hang"]:
+            skip_hangs(journal, USUAL_START)
         found = survey(self.binding, self.settings, journal, self._avoided)
         if isinstance(found, Survey) and found.seconds_to_start > SLOW_START:
             return replace(found, mostly_waits=watch.cpu_seconds < watch.seconds / 2)
