@@ -269,8 +269,6 @@ def _equal_steps(case: Case, acting: Acting, order: Term[str]) -> Term[Any]:
     for parameter, value, effect in acting:
         if value in effect.uneven and value != parameter.default:
             return Term(False, "observed", f"{parameter.path}={value} was seen to leave the ranks uneven")
-    if shuffles_only_if_told(case.binding) and call_shuffles(case.binding) is False:
-        return Term("unless exact", "observed", "it shuffles neither by default nor in its call")
     if order.value != "fixed" and not case.binding.observed.keeps_order:
         return Term(True, "observed", "it shuffles, as a sampler for training does")
     return Term("unless exact", order.source, "it does not shuffle, and so may be for evaluation")

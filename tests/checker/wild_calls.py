@@ -332,7 +332,7 @@ class EveryRankRepeatsClips(WholeClipsOnEachRank):
         self.steps += 4 * (num_replicas - 1)
 
 
-@called(CORPUS, num_replicas=2, rank=0)
+@called(CORPUS, num_replicas=2, rank=0, asks="equal-steps")
 class UnpaddedForEvaluation(Planned):
     def __init__(self, dataset, num_replicas=1, rank=0, shuffle=False, seed=0):
         self.n, self.ranks, self.rank, self.shuffle, self.seed = (
