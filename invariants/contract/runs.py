@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..trace import layout
-from ..trace.counting import distinct, n_distinct
+from ..trace.counting import distinct, n_distinct, n_repeats
 from ..trace.feeds import EVALUATION, INDEX, FeedPass, FeedTrace
 from ..trace.model import Numbers, Pass
 from .terms import Contract, Tail, Term
@@ -93,21 +93,17 @@ def _draws_episodes(trace: FeedTrace) -> bool:
     One that draws as many rows as there are may be meant to give each once, and is not counted.
     """
     first, size = trace.passes[0], trace.facts.size
-    n_rows, has_drawn = len(first.rows), first.flags is not None and (first.flags & layout.DREW).any()
-    if (
-        trace.identity != INDEX
-        or trace.facts.is_stock
-        or not size
-        or not (first.is_finished or n_rows > size)
-    ):
+    if trace.identity != INDEX or trace.facts.is_stock or not size or not first.is_finished:
         return False
+    n_rows, has_drawn = len(first.rows), first.flags is not None and (first.flags & layout.DREW).any()
     slack = 2 * ORDINARY * size + first.rows_before(1) * trace.world_size
     if not has_drawn or any(abs(n_rows * count - size) <= slack for count in range(1, trace.world_size + 1)):
         return False
-    n_reached, by_chance = n_distinct([first.rows]), size * (1 - exp(-n_rows / size))
-    repeats_by_chance = n_rows - n_reached > (n_rows - by_chance) / 2
-    misses_by_chance = size - n_reached + FEW_ROWS > (size - by_chance) / 2
-    if not (repeats_by_chance and misses_by_chance):
+    # Later on, a rank's share of several laps looks like chance too.
+    start = first.rows[: size // trace.world_size]
+    n_repeats_by_chance = len(start) - size * (1 - exp(-len(start) / size))
+    n_missed, n_missed_by_chance = size - n_distinct([first.rows]), size * exp(-n_rows / size)
+    if n_repeats(start) <= n_repeats_by_chance / 2 or n_missed + FEW_ROWS <= n_missed_by_chance / 2:
         return False
     rows = [feed_pass.rows for feed_pass in trace.passes]
     return size - n_distinct(rows) <= size * exp(-EVEN_DRAWS * sum(map(len, rows)) / size) + FEW_ROWS

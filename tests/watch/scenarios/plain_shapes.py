@@ -309,3 +309,14 @@ def two_read_their_own_rows_from_a_file_and_shard_them_again():
         loader.sampler.set_epoch(epoch)
         for batch in loader:
             model(batch).sum().backward()
+
+
+@finds("coverage", "share rows")
+def two_shuffle_apart_in_a_pass_of_several_laps():
+    class Laps:
+        def __iter__(self):
+            generator = seeded(place()[0])
+            laps = [torch.randperm(N, generator=generator) for _ in range(5)]
+            return iter(torch.cat(laps)[place()[0] :: 2].tolist())
+
+    Learner().fit(DataLoader(Points(), BATCH, sampler=Laps()), 1)
