@@ -58,9 +58,8 @@ def _is_noisy(epochs: Sequence[Epoch]) -> bool:
         return False
     if not first.facts.has_loader:
         rows = [ranks[0].first_rows()[CONTENT] for ranks in epochs[:2]]
-        return bool((first.source.flags[1:3] & layout.NOISE).any()) and n_repeats(*rows) < SELDOM * len(
-            rows[0]
-        )
+        draws_noise = bool((first.source.flags[1:3] & layout.NOISE).any())
+        return draws_noise and n_repeats(*rows) < SELDOM * len(rows[0])
     later_flags = first.source.flags[max(1, first.facts.workers) :]
     draws_fractions = bool((later_flags & (layout.DREW | layout.PICKED) == layout.DREW).any())
     if not (first.source.draws or draws_fractions):

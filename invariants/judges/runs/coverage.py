@@ -121,11 +121,8 @@ def _of_reading(trace: FeedTrace, reading: Partition, contract: RunContract) -> 
             ):
                 yield found
             answer = _of_epoch(trace, ranks, contract) if is_all_in else LACKS_RANKS
-            if (
-                isinstance(answer, Undecided)
-                and (answer.promise == SUBSET or ranks[0].is_lap)
-                and come_later()
-            ):
+            may_be_late = isinstance(answer, Undecided) and (answer.promise == SUBSET or ranks[0].is_lap)
+            if may_be_late and come_later():
                 continue
             if answer is None:
                 whole[replicas[0]].append(ranks)
@@ -226,9 +223,8 @@ def _of_epoch(trace: FeedTrace, ranks: list[FeedPass], contract: RunContract) ->
 def _of_stream(trace: FeedTrace, ranks: list[FeedPass], contract: RunContract) -> RunAnswer:
     """No row is due, and one rank's repeats may be a replay buffer's. So a finding needs a promise."""
     if contract.coverage.source != "declared":
-        if all(feed_pass.is_finished for feed_pass in ranks) and (
-            question := unlike_held(ranks, trace.is_noisy)
-        ):
+        is_finished = all(feed_pass.is_finished for feed_pass in ranks)
+        if is_finished and (question := unlike_held(ranks, trace.is_noisy)):
             return question
         advice = "; a dry run cuts a stream short" if ranks[0].ending == "cut" else ""
         return Skipped(f"nothing says how many rows it has, so none was due{advice}", is_blind=True)

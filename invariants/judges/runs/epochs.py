@@ -141,7 +141,7 @@ def _shuffled_in_vain(trace: FeedTrace, firsts: list[FeedPass]) -> Violation | N
     held, later = (feed_pass.columns.get(HELD, feed_pass.rows) for feed_pass in pair)
     if not np.array_equal(np.sort(held), np.sort(later)) or (held == later).mean() > 1 - MOSTLY:
         return None
-    for field in pair[0].fields:
+    for field in (field for field in pair[0].fields if field.kind != "number"):  # which may be the index
         rows, again = (feed_pass.columns.get(field.column, held[:0]) for feed_pass in pair)
         if np.array_equal(rows, again) and len(distinct(rows)) > max(FEWEST_ROWS, MOSTLY * len(rows)):
             message = "the dataset has a new order in epoch 1, and its workers give that of epoch 0 again"

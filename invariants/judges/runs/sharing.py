@@ -229,12 +229,8 @@ def _overlap(
         return Undecided(
             f"{message}; each repeats its own too, as when shards are drawn with replacement", ANY
         )
-    if (
-        first.facts.is_stream
-        and first.facts.has_loader
-        and first.ending == "left"
-        and not _share_throughout(parts)
-    ):
+    may_be_endless = first.facts.is_stream and first.facts.has_loader and first.ending == "left"
+    if may_be_endless and not _share_throughout(parts):
         return Undecided(f"{message}; those lie together, as in a shard that two readers both drew", ANY)
     return Violation(
         message,

@@ -283,10 +283,14 @@ def shuffle_the_dataset(persists):
             return len(self.names)
 
         def __getitem__(self, i):
-            return Computed()[int(self.names[i][4:])]
+            return Computed()[int(self.names[i][4:])] | {"index": i}
 
     workers = {"num_workers": 1, "persistent_workers": persists, "multiprocessing_context": "fork"}
-    Learner().fit(DataLoader(Files(), BATCH, **workers))
+    learner, loader = Learner(), DataLoader(Files(), BATCH, **workers)
+    for epoch in range(2):
+        loader.dataset.set_epoch(epoch)
+        for batch in loader:
+            learner.step({"x": batch["x"], "labels": batch["labels"]})
 
 
 @gives("t:pssss")
