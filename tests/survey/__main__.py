@@ -13,6 +13,7 @@ from cache import installed
 from called import CALLED, CALLED_LAST, CALLED_LATER
 from called_anew import CALLED_ANEW
 from called_fresh import CALLED_FRESH
+from called_new import CALLED_NEW
 from called_unmet import CALLED_UNMET
 from checking import REPORTS, check
 from corpus import STUDIED, SURVEYED
@@ -26,6 +27,7 @@ GROUPS = {
     "called-anew": CALLED_ANEW,
     "called-fresh": CALLED_FRESH,
     "called-unmet": CALLED_UNMET,
+    "called-new": CALLED_NEW,
 }
 
 
