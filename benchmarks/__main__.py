@@ -8,7 +8,7 @@ from pathlib import Path
 
 from samplercheck.invariants.benchmarks.hook import SIZE_VARIABLE
 from samplercheck.invariants.benchmarks.repository import Repository
-from samplercheck.invariants.benchmarks.running import Runner
+from samplercheck.invariants.benchmarks.running import AsvRunner
 from samplercheck.invariants.benchmarks.suite import Suite
 from samplercheck.invariants.cli import exit_status
 from samplercheck.invariants.errors import CannotCheck
@@ -81,7 +81,7 @@ def main() -> int:
 def run_suite(small: bool, pattern: str | None) -> int:
     if not (suite := Suite.nearest(Repository.around(ROOT), ROOT)):
         raise CannotMeasure(f"{ROOT} has no asv.conf.json")
-    runner = Runner(suite, small, [pattern] if pattern else [])
+    runner = AsvRunner(suite, small, [pattern] if pattern else [])
     # The working tree is no commit, so its results stay out of the site's.
     with tempfile.TemporaryDirectory() as results:
         run = runner.measure(suite.working_tree, Path(results), lambda line: print(line, end="", flush=True))

@@ -56,7 +56,7 @@ def described(error: BaseException) -> str:
 
 
 def blamed(culprit: str, error: BaseException) -> str:
-    """Names the last line on the way to the error that the user wrote, or else that a rule holds."""
+    """Name the last line on the way to the error that the user wrote, or else that a rule holds."""
     frames = [each for each in traceback.extract_tb(error.__traceback__) if each.filename[0] != "<"]
     theirs = [each for each in frames if not each.filename.startswith(OWN_FOLDER)]
     libraries = tuple(sysconfig.get_path(each) for each in ("stdlib", "purelib"))
@@ -67,7 +67,7 @@ def blamed(culprit: str, error: BaseException) -> str:
 
 
 def as_id(name: str) -> str:
-    """A name as people type it, in the spelling of an invariant's id."""
+    """Give a name as people type it, in the spelling of an invariant's id."""
     return name.strip().lower().replace("_", "-").replace(" ", "-")
 
 
@@ -85,7 +85,7 @@ def unknown(kind: str, name: object, valid: Iterable[str]) -> CannotCheck:
 
 
 def spelled(kind: str, name: object, valid: Iterable[str]) -> str:
-    """The valid name that `name` means, whatever its case, dashes and underscores."""
+    """Give the valid name that `name` means, whatever its case, dashes and underscores."""
     by_fold = {as_id(each): each for each in valid}
     if isinstance(name, str) and as_id(name) in by_fold:
         return by_fold[as_id(name)]

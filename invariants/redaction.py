@@ -15,7 +15,7 @@ _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 
 
 def redacted(text: str) -> str:
-    """With *** in place of each secret, as a sampler's own error message may quote one."""
+    """Put *** in place of each secret, since a sampler's own error message may quote one."""
     if len(text) >= SHORTEST:
         for secret in _secrets(tuple(os.environ.items())):
             text = text.replace(secret, "***")
@@ -24,7 +24,7 @@ def redacted(text: str) -> str:
 
 
 def _without_ends(text: str, secret: str) -> str:
-    """A long value is shown as its start and its end, with dots between."""
+    """Hide a long secret where only its start and its end are shown, with dots between."""
     for length in range(min(len(secret), LONGEST_END), SHORTEST_END - 1, -1):
         text = text.replace(f"{secret[:length]}...", "***...").replace(f"...{secret[-length:]}", "...***")
     return text
@@ -41,7 +41,10 @@ def is_from_environment(text: str) -> bool:
 
 @lru_cache(maxsize=1)
 def _secrets(variables: tuple[tuple[str, str], ...]) -> list[str]:
-    """Each as it is, and as Python and JSON escape it. The longest come first, since one may hold another."""
+    """List the secrets as they are, and as Python and JSON escape them.
+
+    The longest come first, since one may hold another.
+    """
     values = [value for name, value in variables if _SECRET_NAME.search(name)]
     values += [password for _, value in variables for password in _URL_PASSWORD.findall(value)]
     long_ones = [each for each in values if len(each) >= SHORTEST and not each.isdecimal()]

@@ -11,12 +11,12 @@ __all__ = ["labels", "mask", "masks", "ranks", "sizes", "weights"]
 
 
 def sizes(max_size: int = 1000) -> st.SearchStrategy[int]:
-    """Numbers of rows from 1 to `max_size`: small ones, any ones, and those beside a power of two."""
+    """Generate numbers of rows from 1 to `max_size`: small ones, any, and those beside a power of two."""
     return layouts.sizes(_positive("max_size", max_size))
 
 
 def labels(n: int, *, min_run: int = 1) -> st.SearchStrategy[list[int]]:
-    """A class for each of `n` rows: sorted, in runs, scattered or skewed, with rare and unused classes.
+    """Generate `n` labels: sorted, in runs, scattered or skewed, with rare and unused classes.
 
     No run of one class is shorter than `min_run`, unless `n` is.
     """
@@ -24,22 +24,22 @@ def labels(n: int, *, min_run: int = 1) -> st.SearchStrategy[list[int]]:
 
 
 def weights(n: int) -> st.SearchStrategy[list[float]]:
-    """`n` weights: equal, steep or partly zero, but never all zero."""
+    """Generate `n` weights: equal, steep or partly zero, but never all zero."""
     return layouts.weights(_positive("n", n)).map(_as_list)
 
 
 def mask(n: int) -> st.SearchStrategy[slice]:
-    """A slice of `n` rows that is not empty."""
+    """Generate a slice of `n` rows that is not empty."""
     return layouts.mask(_positive("n", n))
 
 
 def masks(n: int) -> st.SearchStrategy[list[slice]]:
-    """Disjoint slices of `n` rows, none empty, in any order and sometimes adjacent."""
+    """Generate disjoint slices of `n` rows, none empty, in any order and sometimes adjacent."""
     return layouts.masks(_positive("n", n))
 
 
 def ranks(max_world_size: int = 16) -> st.SearchStrategy[tuple[int, int]]:
-    """A pair `(rank, world_size)`."""
+    """Generate a pair `(rank, world_size)`."""
     worlds = st.integers(1, _positive("max_world_size", max_world_size))
     return worlds.flatmap(lambda world: st.tuples(st.integers(0, world - 1), st.just(world)))
 

@@ -42,7 +42,7 @@ class LoadRequestSampler(ABC):
 
     @property
     def mask(self) -> slice:
-        """The slice of rows to sample from. It cannot move while a pass is open."""
+        """Give the slice of rows to sample from. It cannot move while a pass is open."""
         return self._mask
 
     @mask.setter

@@ -103,7 +103,7 @@ class ElasticSampler(Trackable, DistributedSampler):  # type: ignore[type-arg]
         return steps + (left > 0 and not self.drop_last)
 
     def _is_decided(self) -> bool:
-        """Whether the user has said what the next pass is, by set_epoch or by loading a state."""
+        """Say whether the user has said what the next pass is, by set_epoch or by loading a state."""
         return self._chosen is not None or bool(self._loaded and not self._history.passes)
 
     def _unused_load(self, loader: int | None) -> dict[int, int]:

@@ -77,7 +77,7 @@ class Reader:
         return max(0, batches - is_holding)
 
     def is_last(self, batches: int) -> bool:
-        """Whether these batches are all that the loader has, however it makes them."""
+        """Say whether these batches are all that the loader has, however it makes them."""
         if self._iterator.counters()["has_ended"] and batches >= self._iterator.get("_send_idx", 0):
             return True
         with suppress(TypeError, NotImplementedError):  # Lightning stops at the length, and asks for no more
@@ -88,7 +88,7 @@ class Reader:
         return self._iterator.owner() is not None
 
     def is_waiting(self) -> bool:
-        """Whether a StatefulDataLoader began this pass to answer state_dict(), and will go on with it."""
+        """Say whether a StatefulDataLoader began this pass to answer state_dict(), and will go on with it."""
         is_current = self.is_open() and self._stateful.get("_iterator") is self._iterator.owner()
         return is_current and self._stateful.get("_initial_iter_for_state_dict") and not self.will_be_dropped
 
@@ -137,7 +137,7 @@ def check_ranks(num_replicas: int, advice: str, is_torch_sampler: bool = True) -
 
 
 def is_loader_saving() -> bool:
-    """Whether torchdata is asking for a state. It asks as it draws, so it wants no correction."""
+    """Say whether torchdata is asking for a state. It asks as it draws, so it wants no correction."""
     saving = ("state_dict", "_get_main_state")
     return any(package == "torchdata" and frame.f_code.co_name in saving for package, _, frame in _stack())
 

@@ -62,7 +62,7 @@ class Progress:
         return self.length - (self._received() or 0) < self.least_batch
 
     def is_look(self) -> bool:
-        """Whether the pass is unfinished and gave one batch at most, as next(iter(loader)) leaves it."""
+        """Say whether the pass is unfinished and gave one batch at most, as next(iter(loader)) leaves it."""
         batches = self.reader.batches()
         is_short = self.listed - length_hint(self.unread) <= (self.reader.batch_size or 1)
         return (is_short if batches is None else batches <= 1) and not self.is_finished()
@@ -71,7 +71,7 @@ class Progress:
         return self.reader.is_open() and not self.is_finished() and not (self.outdated_by and self.is_look())
 
     def competes_with(self, latest: "Progress | None", epoch: int) -> bool:
-        """Whether the loop may be training on this pass, although a later one was made."""
+        """Say whether the loop may be training on this pass, although a later one was made."""
         if not latest:
             return self.epoch == epoch and bool(self.reader.loader) and self.is_running()
         agrees = self.epoch == latest.epoch and self.is_finished() and latest.is_finished()

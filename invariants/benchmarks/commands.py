@@ -12,7 +12,7 @@ from ..stored.files import write_atomically
 from . import comparing, history, scaffold, tables
 from .hook import is_small
 from .repository import Repository
-from .running import Runner
+from .running import AsvRunner
 from .suite import CONFIG, Suite
 
 
@@ -56,9 +56,9 @@ def site_command(arguments: Namespace) -> int:
     return int(bool(site.failed))
 
 
-def _runner(arguments: Namespace, machine: str | None = None) -> Runner:
+def _runner(arguments: Namespace, machine: str | None = None) -> AsvRunner:
     if not (suite := Suite.nearest(Repository.around(Path.cwd()), Path.cwd())):
         raise CannotCheck(
             f"there is no {CONFIG} here; write one with: samplercheck bench init mylib:MySampler"
         )
-    return Runner(suite, arguments.small or is_small(), arguments.bench or (), machine)
+    return AsvRunner(suite, arguments.small or is_small(), arguments.bench or (), machine)

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..errors import CannotCheck
 from .figures import Figure, read_figures
 from .progress import progress
-from .running import AsvRun, OnLine, Runner
+from .running import AsvRun, AsvRunner, OnLine
 from .suite import Tree
 
 # Some samplers keep 2 kB in all or are built in microseconds, and one more attribute is no regression.
@@ -43,7 +43,7 @@ class Comparison:
     cause: str  # why benchmarks failed on the head, if any did
 
 
-def compare(runner: Runner, base_name: str, head_name: str | None, limits: Limits) -> Comparison:
+def compare(runner: AsvRunner, base_name: str, head_name: str | None, limits: Limits) -> Comparison:
     suite = runner.suite
     base_commit = suite.repository.commit(base_name)
     head_commit = None if head_name is None else suite.repository.commit(head_name)
@@ -68,7 +68,7 @@ def compare(runner: Runner, base_name: str, head_name: str | None, limits: Limit
     return Comparison(base, head, limits, judged, "" if run.succeeded else run.cause)
 
 
-def _measured(runner: Runner, tree: Tree, on_line: OnLine) -> tuple[Figures, AsvRun]:
+def _measured(runner: AsvRunner, tree: Tree, on_line: OnLine) -> tuple[Figures, AsvRun]:
     with tempfile.TemporaryDirectory() as results:
         run = runner.measure(tree, Path(results), on_line)
         return read_figures(Path(results)), run
@@ -105,7 +105,7 @@ def _grew(old: float, new: float, unit: str, limits: Limits) -> bool:
 
 
 def _confirm_times(
-    runner: Runner, trees: tuple[Tree, Tree], sides: tuple[Figures, Figures], limits: Limits
+    runner: AsvRunner, trees: tuple[Tree, Tree], sides: tuple[Figures, Figures], limits: Limits
 ) -> None:
     """Time whatever seems slower again, on each side in turn, and put the steadier figures into `sides`.
 

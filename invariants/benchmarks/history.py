@@ -11,12 +11,12 @@ from ..errors import CannotCheck
 from ..stored.files import write_atomically
 from .figures import HASH_LENGTH, read_figures, result_files
 from .progress import progress
-from .running import AsvRun, OnLine, Runner
+from .running import AsvRun, AsvRunner, OnLine
 from .suite import Tree
 
 
 @dataclass
-class Site:
+class Dashboard:
     folder: Path
     measured: int = 0
     known: int = 0
@@ -27,7 +27,7 @@ class Site:
 class _Store:
     """Keeps asv's folder of results, and a note of the commits that were measured only in part."""
 
-    def __init__(self, runner: Runner) -> None:
+    def __init__(self, runner: AsvRunner) -> None:
         self.runner, self.folder = runner, runner.suite.output("results_dir", runner.small)
         self._note = self.folder / "partly-measured.txt"  # asv would take a .json file for a result
         text = self._note.read_bytes() if self._note.exists() else b"{}"
@@ -38,7 +38,7 @@ class _Store:
             raise CannotCheck(problem) from None
 
     def has(self, commit: str) -> bool:
-        """Whether the commit has results for every benchmark that is asked for."""
+        """Say whether the commit has results for every benchmark that is asked for."""
         if not result_files(self.folder, commit):
             return False
         wanted = set(self.runner.patterns)
@@ -85,9 +85,9 @@ class _Store:
         write_atomically(destination / file.relative_to(source), file.read_text("utf-8"))
 
 
-def publish(runner: Runner, commit_range: str) -> Site:
+def publish(runner: AsvRunner, commit_range: str) -> Dashboard:
     repository, store = runner.suite.repository, _Store(runner)
-    site = Site(runner.suite.output("html_dir", runner.small))
+    site = Dashboard(runner.suite.output("html_dir", runner.small))
     commits, history = repository.history(commit_range), repository.history("HEAD")
     if not commits:
         raise CannotCheck(

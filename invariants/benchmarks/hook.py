@@ -49,7 +49,7 @@ class Workloads(ABC):
     @property
     @abstractmethod
     def subject(self) -> Any:
-        """A subject, or a sampler's class or factory."""
+        """Give a subject, or a sampler's class or factory."""
 
     def __init_subclass__(cls) -> None:
         for name in vars(cls):
@@ -81,11 +81,11 @@ class Workloads(ABC):
         refuse_other_copies()  # only now, since a factory may import late
 
     def track_peak_bytes(self, *point: Any) -> int:
-        """The most that building and one pass hold at any moment, beside the arguments."""
+        """Measure the most that building and one pass hold at any moment, beside the arguments."""
         return self._trial.peak_bytes()
 
     def track_retained_bytes(self, *point: Any) -> int:
-        """What the sampler still holds after a pass."""
+        """Measure what the sampler still holds after a pass."""
         return self._trial.retained_bytes()
 
     def track_build_seconds(self, *point: Any) -> float:

@@ -19,7 +19,7 @@ TREE_VARIABLE, REPOSITORY_VARIABLE = "SAMPLERCHECK_BENCHMARK_TREE", "SAMPLERCHEC
 
 
 def is_source_in(folder: Path, file: Path) -> bool:
-    """Whether a file is the project's own, and not part of an environment inside its folder."""
+    """Say whether a file is the project's own, and not part of an environment inside its folder."""
     if not file.is_relative_to(folder) or "site-packages" in file.relative_to(folder).parts:
         return False
     environments = (Path(prefix).resolve() for prefix in (sys.prefix, sys.base_prefix))

@@ -33,7 +33,7 @@ class AsvRun:
 
     @property
     def cause(self) -> str:
-        """The distinct errors in asv's output, each with the last place in its traceback."""
+        """Give the distinct errors in asv's output, each with the last place in its traceback."""
         errors = re.findall(
             r'^( *)  File "(.*)", line (\d+).*\n(?:\1   .*\n)*\1(?!  File)(\S.*)', self.output, re.MULTILINE
         )
@@ -54,7 +54,7 @@ def _is_in_user_code(file: str, error: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Runner:
+class AsvRunner:
     suite: Suite
     small: bool = False
     patterns: Sequence[str] = ()  # none selects every benchmark

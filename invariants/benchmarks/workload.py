@@ -42,14 +42,14 @@ class Workload:
 
     @property
     def run(self) -> int:
-        """The number of rows in the shortest run of one label."""
+        """Give the number of rows in the shortest run of one label."""
         per_category = self.rows // self.categories
         in_runs = _power_of_two(min(CHUNK, per_category // 2))
         return {"sorted": per_category, "runs": in_runs, "scattered": 1}[self.layout]
 
     @property
     def range_length(self) -> int:
-        """The length of each range. They cover four fifths of the rows, so that no two touch."""
+        """Give the length of each range. They cover four fifths of the rows, so that no two touch."""
         return max(1, self.rows // self.ranges * 4 // 5)
 
     @property

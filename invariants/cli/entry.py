@@ -44,7 +44,7 @@ def exit_status(argv: list[str]) -> int:
 
 
 def _without_a_report(argv: list[str], error: str | None) -> int:
-    """Rewrites the reports that were asked for, or the last run's would pass for this one's."""
+    """Rewrite the reports that were asked for, or the last run's would pass for this one's."""
     flags, is_gate = report_flags(argv), argv[:1] in (["check"], ["fuzz"])
     if is_gate or (any(flags.values()) and argv[0] != "bench"):
         try:

@@ -17,7 +17,7 @@ from ..subjects.targets import Target, load
 
 
 def names_a_case(text: str) -> bool:
-    """Whether an argument is a saved case's file. `mylib.json` is a module, unless the file exists."""
+    """Say whether an argument is a saved case's file. `mylib.json` is a module, unless the file exists."""
     is_module = all(part.isidentifier() for part in text.split("."))
     return text.lower().endswith(".json") and (Path(text).exists() or not is_module)
 

@@ -46,5 +46,5 @@ def _span(flag: str, text: str | None) -> range | None:
 
 
 def _as_text(cell: object) -> object:
-    """A spreadsheet would run a cell that looks like a formula. A leading apostrophe keeps it text."""
+    """Put an apostrophe before a cell that a spreadsheet would run as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA) else cell

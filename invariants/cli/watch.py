@@ -27,7 +27,10 @@ _SHAPE_A_RUN = ("batches", "epochs", "append", "keep_status", "stop_on_finding")
 
 
 def watch(arguments: Namespace) -> int:
-    """All that can be wrong with the arguments is found before the command runs, which may take days."""
+    """Run the command `watch`.
+
+    All that can be wrong with the arguments is found before the command runs, which may take days.
+    """
     _require_a_command(arguments)
     project = pyproject.find(Path.cwd())
     settings, tables = project.settings({"fail_on": arguments.fail_on}), project.feed_tables()
@@ -110,7 +113,7 @@ def _run(
     others: list[Run],
     judging: Callable[..., Judging],
 ) -> tuple[str, int, bool]:
-    """Gives the name of the launch, the command's status, and whether a finding ended it."""
+    """Give the name of the launch, the command's status, and whether a finding ended it."""
     launch = Launch(None, arguments.batches, arguments.epochs, arguments.append)
     stem = launching.begin(folder, launch)
     early = EarlyFindings(stem, partial(judging, is_running=True), _tell)

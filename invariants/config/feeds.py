@@ -54,7 +54,10 @@ def is_feed_name(text: str) -> bool:
 
 
 def feed_name(text: str, root: Path) -> FeedName:
-    """A path counts from the root, however it is spelled. A file outside it goes by its name alone."""
+    """Parse the name of a feed.
+
+    A path counts from the root, however it is spelled. A file outside it goes by its name alone.
+    """
     if not text:
         return FeedName()
     if not (found := _NAME.fullmatch(text.strip())):
@@ -148,7 +151,7 @@ class FeedTables:
         return self.promises_of(facts).role
 
     def requests(self) -> Iterator[tuple[str, Fits, str]]:
-        """Gives each invariant whose verdict a promise asks for, with the feeds that it is asked of."""
+        """Give each invariant whose verdict a promise asks for, with the feeds that it is asked of."""
         for _, named, own in self.promises:
             yield from ((invariant, named.fits, "require") for invariant in own.get("require", ()))
             asks = {
@@ -162,7 +165,7 @@ class FeedTables:
             )
 
     def unmatched(self, feeds: list[tuple[Facts, str]]) -> Iterator[tuple[str, str, bool]]:
-        """Gives the table and the name of each entry that fits no feed, and whether it asks for a verdict."""
+        """Give the table and the name of each entry that fits no feed, and whether it asks for a verdict."""
         for table, entries in (("known", self.known), ("promises", self.promises)):
             for written, named, own in entries:
                 if written and not any(named.fits(*feed) for feed in feeds):

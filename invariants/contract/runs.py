@@ -46,7 +46,7 @@ class RunContract(Contract):
 
 
 def contract_of(traces: Sequence[FeedTrace], role: str, promises: RunPromises, is_alone: bool) -> RunContract:
-    """Settles each term of a feed's contract. `is_alone` says that no feed of the run is seen to train."""
+    """Settle each term of a feed's contract. `is_alone` says that no feed of the run is seen to train."""
     passes = [feed_pass for trace in traces for feed_pass in trace.passes]
     role_term = _observed(role, "that is what became of its batches")
     if role == "unknown" and is_alone:
@@ -68,7 +68,7 @@ def contract_of(traces: Sequence[FeedTrace], role: str, promises: RunPromises, i
 
 
 def loosened(contract: RunContract) -> RunContract:
-    """Gives the contract with the usual tail, in which a last step may be padded or dropped."""
+    """Give the contract with the usual tail, in which a last step may be padded or dropped."""
     return replace(contract, coverage=Term("rounded", contract.coverage.source, contract.coverage.because))
 
 
@@ -110,9 +110,8 @@ def _draws_episodes(trace: FeedTrace) -> bool:
 
 
 def _tail(passes: list[FeedPass]) -> Term[Tail]:
-    steps = (
-        2 if any(feed_pass.is_lap for feed_pass in passes) else 1
-    )  # a lap begins and ends in the middle of a step
+    # A lap begins and ends in the middle of a step.
+    steps = 2 if any(feed_pass.is_lap for feed_pass in passes) else 1
     if passes[0].facts.is_stock and not passes[0].facts.is_stream:
         return _observed(Tail(steps=steps), "torch's samplers pad or drop less than one step")
     return Term(
@@ -127,7 +126,7 @@ def _equal_steps(passes: list[FeedPass]) -> Term[Any]:
 
 
 def _order(passes: list[FeedPass], is_noisy: bool) -> Term[str]:
-    """Observes whether a feed draws random numbers for its order. Disorder alone may be a curriculum."""
+    """Observe whether a feed draws random numbers for its order. Disorder alone may be a curriculum."""
     facts, flags = (
         passes[0].facts,
         [feed_pass.flags for feed_pass in passes if feed_pass.flags is not None and len(feed_pass.flags)],
@@ -168,14 +167,14 @@ def _order(passes: list[FeedPass], is_noisy: bool) -> Term[str]:
 
 
 def is_out_of_order(feed_pass: FeedPass) -> bool:
-    """Says whether its indices step back more than once, since padding wraps around to the start."""
+    """Say whether its indices step back more than once, since padding wraps around to the start."""
     return feed_pass.flags is not None and int(np.count_nonzero(feed_pass.flags & layout.OUT_OF_ORDER)) > (
         len(feed_pass.flags) > 2
     )
 
 
 def shares_of(ranks: Sequence[FeedPass]) -> list[tuple[FeedPass, int, Numbers]]:
-    """Gives the rows of each rank or, in a stream, of each worker of each rank, with that worker."""
+    """Give the rows of each rank or, in a stream, of each worker of each rank, with that worker."""
     return [
         (feed_pass, worker, feed_pass.rows_of_worker(worker) if feed_pass.n_workers > 1 else feed_pass.rows)
         for feed_pass in ranks
@@ -184,14 +183,14 @@ def shares_of(ranks: Sequence[FeedPass]) -> list[tuple[FeedPass, int, Numbers]]:
 
 
 def own_repeats(feed_pass: FeedPass) -> int:
-    """Gives how often one rank, or its first worker, yields each row in a run of steps."""
+    """Give how often one rank, or its first worker, yields each row in a run of steps."""
     start = feed_pass.part(0, COUNTED_STEPS * max(1, feed_pass.n_workers))
     rows = shares_of([start])[0][2]  # type: ignore[list-item]
     return _running_count(rows, np.arange(len(rows)) // max(1, start.rows_before(1)))
 
 
 def _repeats(ranks: list[FeedPass]) -> Term[int]:
-    """Observes whether each row comes k times running, as for GRPO or repeated augmentation."""
+    """Observe whether each row comes k times running, as for GRPO or repeated augmentation."""
     starts = [
         feed_pass.part(0, COUNTED_STEPS) for feed_pass in ranks[:MOST_SHARES] if feed_pass.sizes is not None
     ]

@@ -22,7 +22,7 @@ class LateAsks:
         return asks
 
     def n_empty_passes(self, recorded: RecordedPass, calls: Numbers) -> int:
-        """Counts the asks that each stand for a pass: after all training, or where an evaluation was due."""
+        """Count the asks that each stand for a pass: after all training, or where an evaluation was due."""
         if not len(asks := self._of(recorded)):
             return 0
         n_before = np.searchsorted(self.backwards, asks, "right")
@@ -40,7 +40,7 @@ class LateAsks:
         return max(0, int(np.count_nonzero(np.diff(rounds))) - 1)
 
     def n_steps_on_last_batch(self, recorded: RecordedPass, calls: Numbers, is_exact: bool) -> int:
-        """Counts the steps of training that ask, unless they are seen to go on without this feed."""
+        """Count the steps of training that ask, unless they are seen to go on without this feed."""
         timeline, steps = self.timeline, recorded.steps
         if len(asks := self._of(recorded)) < 2 or len(steps) < 2:
             return 0
@@ -51,5 +51,5 @@ class LateAsks:
         return 0 if goes_without else len(distinct(np.searchsorted(self.backwards, asks, "right")))
 
     def _calls_for_each(self, entries: Numbers) -> float:
-        """Gives the usual number of calls with gradients from one of these entries to the next."""
+        """Give the usual number of calls with gradients from one of these entries to the next."""
         return float(np.median(np.diff(np.searchsorted(self.timeline.grad_calls, entries))))

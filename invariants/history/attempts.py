@@ -30,7 +30,7 @@ class Attempt:
 
 
 def attempts_of(run: Run) -> list[Attempt]:
-    """Gives the attempts in which a batch was seen, in the order in which they began."""
+    """Give the attempts in which a batch was seen, in the order in which they began."""
     _place_by_samplers(run.recordings)
     jobs: dict[tuple[int, int], list[Recording]] = defaultdict(list)
     for process in run.recordings:
@@ -42,7 +42,10 @@ def attempts_of(run: Run) -> list[Attempt]:
 
 
 def _separated(processes: list[Recording]) -> list[Attempt]:
-    """The rank that started most often marks the attempts. Every other process joins the nearest in time."""
+    """Divide one job's processes into attempts.
+
+    The rank that started most often marks the attempts. Every other process joins the nearest in time.
+    """
     by_rank: dict[int, list[Recording]] = defaultdict(list)
     for process in processes:
         by_rank[process.placement.rank].append(process)
@@ -64,7 +67,10 @@ def _separated(processes: list[Recording]) -> list[Attempt]:
 
 
 def _may_have_met(one: Recording, other: Recording) -> bool:
-    """Ranks of one group are alive together. Without a group, one may be done before the next has begun."""
+    """Say whether two processes may be of one attempt.
+
+    Ranks of one group are alive together. Without a group, one may be done before the next has begun.
+    """
     first, second = sorted((one, other), key=lambda process: process.placement.time)
     if not first.ending or first.format == 1 or not first.placement.has_group:
         return True
@@ -72,7 +78,7 @@ def _may_have_met(one: Recording, other: Recording) -> bool:
 
 
 def _place_by_samplers(processes: list[Recording]) -> None:
-    """No launcher gave these processes a rank. They are ranks where their samplers take each share once."""
+    """Give ranks to processes that no launcher ranked, where their samplers take each share once."""
     claims: dict[tuple[str, str, int], list[tuple[int, Recording]]] = defaultdict(list)
     for process in (process for process in processes if process.placement.world_size == 1):
         facts = next((recorded.facts for recorded in process.passes if recorded.facts.shards), None)

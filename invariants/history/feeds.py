@@ -44,7 +44,7 @@ class Fit:
         return self.passes[0][0].facts
 
     def n_empty_after(self, stretch: Stretch) -> int:
-        """Counts the passes over this stretch's feed that ended with no batch, if no other came after it."""
+        """Count the passes over this stretch's feed that ended with no batch, if no other came after it."""
         last = stretch.source
         if not any(recorded.process is last.process for recorded in self.empty) or not last.facts.is_stream:
             return 0
@@ -59,7 +59,7 @@ class Fit:
         )
 
     def is_all_in(self, epoch: Epoch) -> bool:
-        """Says whether the ranks that have no pass in this epoch went on without one, or may yet make it."""
+        """Say whether the ranks that have no pass in this epoch went on without one, or may yet make it."""
         present = {stretch.source.process for stretch in epoch}
         absent = [process for process in self.attempt.processes if process not in present]
         if not absent or self.attempt.missing_ranks:
@@ -125,7 +125,7 @@ class History:
             )
 
     def _uses(self, attempt: Attempt) -> list[tuple[dict[RecordedPass, Use], Numbers]]:
-        """Gives for each process its passes' uses, and where its models began afresh."""
+        """Give for each process its passes' uses, and where its models began afresh."""
         has_loaders = [
             any(recorded.facts.has_loader for recorded in process.passes) for process in attempt.processes
         ]

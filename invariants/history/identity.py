@@ -28,7 +28,7 @@ class RowNames(NamedTuple):
 
 
 def name_rows(epochs: Sequence[Epoch]) -> RowNames:
-    """Names rows by index where all passes have one dataset, and else by id, held content or content."""
+    """Name rows by index where all passes have one dataset, and else by id, held content or content."""
     stretches, is_noisy = [stretch for ranks in epochs for stretch in ranks], _is_noisy(epochs)
     if any(stretch.facts.is_stream for stretch in stretches):
         return _of_stream(stretches, is_noisy)
@@ -52,7 +52,7 @@ def _unknown_made_unique(rows: Numbers) -> Numbers:
 
 
 def _is_noisy(epochs: Sequence[Epoch]) -> bool:
-    """Says whether random numbers are drawn for the rows, and their content does not recur."""
+    """Say whether random numbers are drawn for the rows, and their content does not recur."""
     first = epochs[0][0]
     if CONTENT not in first:
         return False
@@ -75,7 +75,10 @@ def _is_noisy(epochs: Sequence[Epoch]) -> bool:
 
 
 def _number_datasets(stretches: list[Stretch]) -> dict[Stretch, int]:
-    """Each process has objects of its own, which get one number where they hold the same rows."""
+    """Number the datasets.
+
+    Each process has objects of its own, which get one number where they hold the same rows.
+    """
     of_objects: dict[Hashable, int] = {}
     by_signature: dict[str, list[tuple[Stretch, int]]] = {}
     has_one_format = len({stretch.source.process.format for stretch in stretches}) == 1
@@ -98,7 +101,7 @@ def _number_datasets(stretches: list[Stretch]) -> dict[Stretch, int]:
 
 
 def _hold_the_same(one: Stretch, other: Stretch) -> bool:
-    """Says whether two datasets with one size and signature gave the same rows for the same indices."""
+    """Say whether two datasets with one size and signature gave the same rows for the same indices."""
     if one.facts.held_kind:  # then the signature is of their rows
         return True
     one, other = one.first_rows(), other.first_rows()

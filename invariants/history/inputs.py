@@ -15,7 +15,7 @@ FEWEST_BATCHES = 8  # that those calls must be given. Other inputs may be noise,
 
 
 def note_inputs(trace: FeedTrace, fit: Fit) -> None:
-    """Notes the ranks whose models get the same batches, and the share of a batch that reaches any."""
+    """Note the ranks whose models get the same batches, and the share of a batch that reaches any."""
     readers = fit.passes[0]
     start = int(np.searchsorted(_fed_calls(readers[0].source.process), readers[0].at))
     by_inputs: dict[bytes, dict[int, set[int]]] = defaultdict(dict)
@@ -41,7 +41,7 @@ def note_inputs(trace: FeedTrace, fit: Fit) -> None:
 
 
 def _fed_calls(process: Recording) -> Numbers:
-    """Gives the calls with gradients whose input is no model's output."""
+    """Give the calls with gradients whose input is no model's output."""
     is_fed = process.entries["flags"] & (layout.WITHOUT_GRAD | layout.DERIVED) == 0
     return np.flatnonzero(is_fed & (process.entries["kind"] == layout.CALL))
 

@@ -52,7 +52,10 @@ class IntakeMeter:
     def of(
         self, recorded: RecordedPass, calls: Numbers, used_at: Numbers, is_exact: bool, lead: int
     ) -> Intake:
-        """`is_exact` says that its batches were recognised at the model, and `lead` is its read-ahead."""
+        """Measure one pass.
+
+        `is_exact` says that its batches were recognised at the model, and `lead` is its read-ahead.
+        """
         given, used_at = calls[self.timeline.flags[calls] & layout.DERIVED == 0], used_at[used_at >= 0]
         intake = Intake(self._n_discarded(used_at))
         intake.inputs, intake.input_share = self._inputs(recorded, given)
@@ -72,7 +75,7 @@ class IntakeMeter:
         return intake
 
     def _first_of_each_batch(self, calls: Numbers) -> Numbers:
-        """Gives the first call with gradients of each batch."""
+        """Give the first call with gradients of each batch."""
         calls = calls[self.timeline.is_grad_call[calls]]
         firsts: Numbers = calls[np.diff(self.owner[calls], prepend=-1) != 0]
         return firsts
@@ -113,7 +116,7 @@ class IntakeMeter:
         return len(distinct(owners)) - len(distinct(owners[~is_old]))
 
     def _n_freed(self, calls: Numbers) -> int:
-        """Counts the batches of which no call kept its graph until a backward pass."""
+        """Count the batches of which no call kept its graph until a backward pass."""
         if not len(self.freed):
             return 0
         calls = calls[self.timeline.is_grad_call[calls]]
@@ -123,7 +126,7 @@ class IntakeMeter:
         return len(distinct(self.owner[calls])) - len(distinct(self.owner[kept]))
 
     def _n_discarded(self, used_at: Numbers) -> int:
-        """Counts the last steps of a pass that no update followed before their gradients were cleared."""
+        """Count the last steps of a pass that no update followed before their gradients were cleared."""
         if not len(used_at) or (at := np.searchsorted(self.discards, used_at.max())) == len(self.discards):
             return 0
         updates = self.updates[: np.searchsorted(self.updates, self.discards[at])]
@@ -133,7 +136,7 @@ class IntakeMeter:
         return n_left if n_left * n_updates < len(used_at) - n_left else 0
 
     def _cleared_share(self, used_at: Numbers) -> float:
-        """Gives the share of steps whose gradients were cleared before any update."""
+        """Give the share of steps whose gradients were cleared before any update."""
         if not len(self.discards) or len(used_at) < FIRST_STEPS:
             return 0
         # A clearing is noted at the next backward pass, which follows the next step's call.
@@ -147,7 +150,7 @@ class IntakeMeter:
         return np.count_nonzero(is_cleared) / len(used_at) if is_throughout else 0
 
     def _is_updated_next(self, call: int) -> bool:
-        """Says whether an update comes before the call of any other batch."""
+        """Say whether an update comes before the call of any other batch."""
         if (at := np.searchsorted(self.updates, call, "right")) == len(self.updates):
             return False
         calls = self.timeline.grad_calls
@@ -155,7 +158,7 @@ class IntakeMeter:
         return bool((self.owner[between] == self.owner[call]).all())
 
     def _row_share(self, recorded: RecordedPass, given: Numbers) -> float:
-        """Compares the rows of a batch with those in the model's inputs that have their shape."""
+        """Compare the rows of a batch with those in the model's inputs that have their shape."""
         timeline = self.timeline
         if not len(given) or not recorded.facts.has_loader:
             return 1
@@ -173,7 +176,7 @@ class IntakeMeter:
         return max(shares, default=0) or 1
 
     def _inputs(self, recorded: RecordedPass, given: Numbers) -> tuple[Numbers, float]:
-        """Gives the signatures of the model's first inputs, and the share of a batch that one of them is."""
+        """Give the signatures of the model's first inputs, and the share of a batch that one of them is."""
         timeline, process = self.timeline, recorded.process
         if not len(given):  # format 1 has only the sizes of the first activations
             size = int(recorded.sizes[:1].sum())

@@ -18,7 +18,7 @@ PATTERNLESS = 0.85  # of the size of a shuffled sequence, to which one without a
 
 
 def is_irregular(labels: Numbers) -> bool:
-    """Says whether a sequence has enough entropy, and no pattern, for another to equal it only as a copy."""
+    """Say whether a sequence has enough entropy, and no pattern, for another to equal it only as a copy."""
     values, codes, counts = np.unique(labels[:MOST_LABELS], return_inverse=True, return_counts=True)
     if -(counts * np.log2(counts / len(codes))).sum() < FEWEST_BITS or counts_up(labels):
         return False
@@ -28,13 +28,13 @@ def is_irregular(labels: Numbers) -> bool:
 
 
 def counts_up(values: Numbers) -> bool:
-    """Says whether these are positions, which are alike whatever the rows are."""
+    """Say whether these are positions, which are alike whatever the rows are."""
     start = values[:MOST_LABELS]
     return bool(len(start) > 2 and start[0] <= layout.SMALL and np.mean(np.diff(start) > 0) > MOSTLY)
 
 
 def key_field(stretches: list[Stretch], first: Stretch, names: list[str]) -> str | None:
-    """Gives a field that tells rows apart, and is a name or recurs with the same labels."""
+    """Give a field that tells rows apart, and is a name or recurs with the same labels."""
     whole = [stretch for stretch in stretches[:MOST_STRETCHES] if all(name in stretch for name in names)]
     starts = [stretch.first_rows() for stretch in whole]
     columns = {name: np.concatenate([start[name] for start in starts]) for name in names} if starts else {}
@@ -56,7 +56,7 @@ def key_field(stretches: list[Stretch], first: Stretch, names: list[str]) -> str
 
 
 def joined_by_labels(rows: dict[Stretch, Numbers]) -> dict[Stretch, Numbers]:
-    """Gives the same numbers to the rows of workers, ranks or epochs whose irregular labels agree."""
+    """Give the same numbers to the rows of workers, ranks or epochs whose irregular labels agree."""
     firsts: dict[tuple[str, bytes], tuple[Numbers, Numbers]] = {}  # the labels, and the rows that had them
     for stretch in list(rows):
         workers = np.repeat(stretch.workers, stretch.sizes)

@@ -18,7 +18,7 @@ MOST_ROWS = 2**24  # that are searched at once. Ranks with more are searched one
 
 
 def laps_of(epoch: Epoch) -> list[Epoch]:
-    """Gives the laps of these passes, or the passes as they are where rows do not begin to come again."""
+    """Give the laps of these passes, or the passes as they are where rows do not begin to come again."""
     first, facts = epoch[0], epoch[0].facts
     n_rows = sum(stretch.n_rows for stretch in epoch)
     is_once = first.n_rows < MORE_THAN_ONCE * (facts.size or 0) / len(epoch) or (
@@ -50,7 +50,7 @@ def _rows(stretch: Stretch) -> Numbers:
 
 
 def _repeats_its_own(stretch: Stretch, lap: int, n_ranks: int) -> bool:
-    """In a new lap, a rank gets its part of the rows that it had before."""
+    """Say whether a rank gets rows that it had before from this step on, as it does in a new lap."""
     n_later = int(stretch.sizes[lap:].sum())
     return n_repeats(_rows(stretch)) >= n_later / n_ranks / 2
 
@@ -79,7 +79,10 @@ def _starts(epoch: Epoch) -> list[int]:
 
 
 def _next_start(starts: list[int], again: Numbers, before: Numbers, sizes: Numbers) -> int | None:
-    """`again` holds the steps at which a row comes again, in order, and `before` where it came last."""
+    """Find the step at which the next lap begins.
+
+    `again` holds the steps at which a row comes again, in order, and `before` where it came last.
+    """
     start = starts[-1]
     stop = min(len(sizes), start + 2 * (start - starts[-2]) + 2) if starts[1:] else len(sizes)
     inside = slice(*np.searchsorted(again, [start, stop]))
@@ -96,7 +99,7 @@ def _next_start(starts: list[int], again: Numbers, before: Numbers, sizes: Numbe
 
 
 def replays_of(ranks: Epoch) -> list[Epoch]:
-    """Gives the rounds in which the model met the kept batches of a feed's only pass again."""
+    """Give the rounds in which the model met the kept batches of a feed's only pass again."""
     n_steps = len(ranks[0].source.steps)
     orders = [_order_met(stretch) for stretch in ranks]
     if ranks[0].ending != "finished" or n_steps <= TRIAL_STEPS or len(orders[0]) < MORE_THAN_ONCE * n_steps:
@@ -117,7 +120,7 @@ def replays_of(ranks: Epoch) -> list[Epoch]:
 
 
 def _order_met(stretch: Stretch) -> Numbers:
-    """Gives the steps as the model met them. Format 1 noted only `itertools.cycle` and backward passes."""
+    """Give the steps as the model met them. Format 1 noted only `itertools.cycle` and backward passes."""
     recorded = stretch.source
     if not recorded.is_cycled or recorded.ended_at is None:
         return stretch.use.order

@@ -28,7 +28,7 @@ class Query(NamedTuple):
 
 
 def listed(run: Run, query: Query) -> Iterator[tuple[tuple[Any, ...], list[Any]]]:
-    """Gives the place of each step that fits, with those of its rows that do."""
+    """Give the place of each step that fits, with those of its rows that do."""
     history = History(run, measures_intake=False)
     for feed in history.feeds:
         n_epochs: dict[Any, int] = {}
@@ -69,7 +69,7 @@ def _steps(stretch: Stretch, query: Query) -> Iterator[tuple[int, int | str, lis
 
 
 def _rows(stretch: Stretch, query: Query) -> tuple[Numbers, list[Any]]:
-    """Gives the places and the ids of the rows that fit: a promised id, an index, or a fingerprint."""
+    """Give the places and the ids of the rows that fit: a promised id, an index, or a fingerprint."""
     if IDS not in stretch and not stretch.facts.is_stream:
         places = np.flatnonzero(_inside(stretch.indices, query.indices or (range(0) if query.row else None)))
         return places, stretch.indices[places].tolist()

@@ -15,7 +15,7 @@ Lines = set[tuple[str, bool]]  # each with whether its calls have gradients
 
 
 def loader_lines(timeline: Timeline) -> Lines:
-    """Gives the lines that call a model with the batches of a loader."""
+    """Give the lines that call a model with the batches of a loader."""
     process, sites = timeline.process, timeline.source[timeline.is_call]
     n_calls = np.bincount(sites, minlength=len(process.sites))
     n_matched = np.bincount(sites, timeline.matched[timeline.is_call] >= 0, len(process.sites))
@@ -33,7 +33,7 @@ def loader_lines(timeline: Timeline) -> Lines:
 
 
 def loaderless_feeds(timeline: Timeline, lines_of_other_ranks: Lines) -> list[RecordedPass]:
-    """Gives the passes of such feeds. A rank with no loader may get its batches from one that has it."""
+    """Give the passes of such feeds. A rank with no loader may get its batches from one that has it."""
     passes = [recorded for recorded in timeline.process.passes if not recorded.facts.has_loader]
     lines = loader_lines(timeline) | lines_of_other_ranks if passes else set()
     return [recorded for recorded in passes if len(recorded.steps) and _is_a_feed(timeline, recorded, lines)]

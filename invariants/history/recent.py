@@ -15,7 +15,7 @@ FEWEST_FIRST_STEPS = 16  # of a feed, that are kept to compare a later order wit
 
 
 def recent_feeds(feeds: list[Feed], judged: Judged) -> list[Feed]:
-    """Keeps the new steps, the whole of each pass that has just ended, and the start of training."""
+    """Keep the new steps, the whole of each pass that has just ended, and the start of training."""
     found = []
     for feed in feeds:
         if fits := [recent for fit in feed.fits if (recent := _recent_fit(fit, judged))]:

@@ -12,7 +12,7 @@ Weighings = dict[int, tuple[tuple[int, ...], int]]
 
 
 def note_replicas(trace: FeedTrace, fit: Fit) -> None:
-    """Notes each way in which the ranks can be read as sets of replicas, and how they work together."""
+    """Note each way in which the ranks can be read as sets of replicas, and how they work together."""
     processes = fit.attempt.processes
     everyone = [[process.placement.rank for process in processes]]
     if len(processes) == 1:
@@ -53,7 +53,7 @@ def _begins_with_an_output(process: Recording) -> bool:
 
 
 def _n_parts(inputs: list[list[int]], others: list[list[int]]) -> int:
-    """Gives how many times shorter two ranks' activations are, in rows or tokens, where they first differ."""
+    """Give how many times shorter two ranks' activations are, in rows or tokens, where they first differ."""
     at = next((at for at, pair in enumerate(zip(inputs, others, strict=False)) if pair[0] != pair[1]), 0)
     if not at or len(inputs[at]) != len(inputs[at - 1]):
         return 1
@@ -71,6 +71,6 @@ def _alike(weights: Mapping[int, Hashable]) -> Partition:
 
 
 def _partly_alike(weights: dict[int, tuple[int, ...]]) -> Partition:
-    """Gives the sets by the leaf that most ranks have alike."""
+    """Give the sets by the leaf that most ranks have alike."""
     n_leaves = min(map(len, weights.values()))
     return min((_alike({rank: own[at] for rank, own in weights.items()}) for at in range(n_leaves)), key=len)

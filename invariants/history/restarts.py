@@ -19,7 +19,7 @@ Place = tuple[int, int]
 
 
 def successions(feeds: list[Feed]) -> dict[Feed, list[Fit]]:
-    """Gives each training feed's fits. A loader of just the rest of an epoch counts as the next one's."""
+    """Give each training feed's fits. A loader of just the rest of an epoch counts as the next one's."""
     found = {feed: list(feed.fits) for feed in feeds if feed.role == TRAINING}
     rests = [(feed, fit) for feed, fits in found.items() for fit in fits if len(fit.passes) == 1]
     for feed, rest in rests:
@@ -38,7 +38,7 @@ def _takes_over(fit: Fit, rest: Fit) -> bool:
 
 
 def restarts_of(earlier: list[Fit], fits: list[Fit]) -> FeedTrace | None:
-    """Gives one trace of the attempts and their restarts. `earlier` are of a run that this one resumes."""
+    """Give one trace of the attempts and their restarts. `earlier` are of a run that this one resumes."""
     every = [*earlier, *fits]
     found = []
     for at, fit in enumerate(every):
@@ -57,7 +57,7 @@ def restarts_of(earlier: list[Fit], fits: list[Fit]) -> FeedTrace | None:
 
 
 def _is_a_restart(attempt: Attempt, earlier: Attempt, is_placed: bool) -> bool:
-    """Tells a restart from the next run of a sweep, and from processes that train shared weights together."""
+    """Tell a restart from the next run of a sweep, and from processes that train shared weights together."""
     if attempt.launches != earlier.launches or attempt.processes[0].placement.restarts > 0:
         return True
     if attempt.world_size == 1 and earlier.processes[0].last_seen > attempt.began:
@@ -82,7 +82,7 @@ def _restart(every: list[Fit], before: list[int], at: int) -> Restart:
 
 
 def _places(earlier: Fit, later: Fit) -> tuple[list[Place], bool]:
-    """Places a checkpoint by the weights that it holds, or else by the time at which it was written."""
+    """Place a checkpoint by the weights that it holds, or else by the time at which it was written."""
     saves = _loaded_saves(earlier.attempt, later.attempt)
     on_time = [
         place for process, save in saves if not save.is_late for place in _at(earlier, process, save.at)
@@ -111,7 +111,7 @@ def _places(earlier: Fit, later: Fit) -> tuple[list[Place], bool]:
 
 
 def _at(fit: Fit, process: Recording, entry: int) -> list[Place]:
-    """Gives the epoch, and the steps of it that had been trained on, before this entry of the process."""
+    """Give the epoch, and the steps of it that had been trained on, before this entry of the process."""
     counts = [
         (number, int(np.count_nonzero(stretch.used_at < entry)))
         for number, ranks in enumerate(fit.epochs)
@@ -122,7 +122,7 @@ def _at(fit: Fit, process: Recording, entry: int) -> list[Place]:
 
 
 def _loaded_saves(earlier: Attempt, later: Attempt) -> list[tuple[Recording, Save]]:
-    """Gives the saves that were loaded. What a library loaded as a state counts for more than a log."""
+    """Give the saves that were loaded. What a library loaded as a state counts for more than a log."""
     saves = [(process, save) for process in earlier.processes for save in process.saves.values()]
     by_content: dict[int, list[tuple[Recording, Save]]] = {}
     for pair in saves:
@@ -139,7 +139,7 @@ def _loaded_saves(earlier: Attempt, later: Attempt) -> list[tuple[Recording, Sav
 
 
 def _entries_with_weights(earlier: Fit, later: Fit) -> tuple[Recording | None, Numbers]:
-    """Gives the entries at which the earlier attempt had the weights that the later one began with."""
+    """Give the entries at which the earlier attempt had the weights that the later one began with."""
     first = later.passes[0][0]
     same_rank: Stretch | None = next(
         (stretch for stretch in earlier.passes[0] if stretch.rank == first.rank), None

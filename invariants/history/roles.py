@@ -45,7 +45,7 @@ class Use:
 def uses_of(
     timeline: Timeline, lines_of_other_ranks: loaderless.Lines, measures_intake: bool
 ) -> dict[RecordedPass, Use]:
-    """Gives the passes of one process that are feeds, each with its use."""
+    """Give the passes of one process that are feeds, each with its use."""
     own = loaderless.loaderless_feeds(timeline, lines_of_other_ranks)
     passes = [
         recorded for recorded in timeline.process.passes if recorded.facts.has_loader or recorded in own
@@ -60,7 +60,7 @@ def uses_of(
 
 
 def _is_undone(recorded: RecordedPass, uses: dict[RecordedPass, Use]) -> bool:
-    """Says whether a few steps only warmed the model up, which then trained from its first weights again."""
+    """Say whether a few steps only warmed the model up, which then trained from its first weights again."""
     use = uses[recorded]
     if (
         recorded.facts.has_loader
@@ -100,13 +100,13 @@ class _Evidence:
         self.passes_of_calls = timeline.source[self.owner[self.calls]]
 
     def _owning(self, entries: Numbers) -> Mask:
-        """Marks the batches that these entries belong to."""
+        """Mark the batches that these entries belong to."""
         mask = np.zeros(len(self.owner) + 1, bool)  # the last place takes those that have no batch
         mask[self.owner[entries[entries >= 0]]] = True
         return mask[:-1]
 
     def _credited(self, calls: Numbers) -> Numbers:
-        """Gives the calls that a backward pass is of: those of the latest pass, and of zipped ones."""
+        """Give the calls that a backward pass is of: those of the latest pass, and of zipped ones."""
         calls = calls.compress((self.owner[calls] >= 0) & (calls < self.backwards.max(initial=0)))
         passes = self.timeline.source[self.owner[calls]]
         if (passes == passes[:1]).all():
@@ -152,7 +152,7 @@ class _Evidence:
         return use
 
     def _model(self, calls: Numbers) -> tuple[int, int]:
-        """Gives the model that most of these calls train or else call, and its weights at the first."""
+        """Give the model that most of these calls train or else call, and its weights at the first."""
         timeline, weights = self.timeline, self.timeline.value
         training = calls[timeline.is_grad_call[calls] & (weights[calls] > 0)]
         calls = training if len(training) else calls
@@ -165,7 +165,7 @@ class _Evidence:
         return calls[slice(*np.searchsorted(calls, loaded[[0, -1]]))] if len(loaded) else calls[:0]
 
     def _n_spare_calls(self, loaded: Numbers) -> int:
-        """Counts the calls with gradients, during these steps, whose input no other batch accounts for."""
+        """Count the calls with gradients, during these steps, whose input no other batch accounts for."""
         timeline, calls = self.timeline, self._grad_calls_during(loaded)
         calls = calls[(timeline.flags[calls] & layout.DERIVED == 0) & (self.owner[calls] >= 0)]
         is_matched, owners = timeline.matched[calls] >= 0, self.owner[calls]
@@ -174,13 +174,17 @@ class _Evidence:
         return int(np.count_nonzero(~is_matched & (np.isin(owners, owners[is_matched]) | is_larger)))
 
     def _asks(self, recorded: RecordedPass, loaded: Numbers) -> Numbers:
-        """Gives the entries at which the loop asked for a batch, the time that there was none included."""
+        """Give the entries at which the loop asked for a batch, the time that there was none included."""
         ends = [] if recorded.ended_at is None else [recorded.ended_at - 1]
         is_last_learnt = len(loaded) and (self.has_gradients[loaded[-1]] or self.is_updated[loaded[-1]])
         return np.concatenate([loaded, ends, [len(self.owner)] * bool(is_last_learnt)]).astype(np.int64)
 
     def _role(self, recorded: RecordedPass, loaded: Numbers, n_followed: int) -> str:
-        """Weights that change show training; then `eval()` or no gradients evaluation; then any gradient."""
+        """Find a pass's role.
+
+        Weights that change show training. Failing that, `eval()` or a lack of gradients shows evaluation, and
+        then any gradient shows training.
+        """
         n_steps, n_changed = len(loaded), np.count_nonzero(self.is_changed[loaded])
         has_learnt = self.has_gradients[loaded] | self.is_updated[loaded]
         is_called, is_called_to_train = self.is_called[loaded], self.is_called_to_train[loaded]
@@ -208,7 +212,7 @@ class _Evidence:
         )
 
     def _is_stale(self, recorded: RecordedPass, loaded: Numbers) -> bool:
-        """Says whether the model got one batch, of this loader or one like it, all through the pass."""
+        """Say whether the model got one batch, of this loader or one like it, all through the pass."""
         timeline = self.timeline
         calls = self.fed_calls[slice(*np.searchsorted(self.fed_calls, loaded[[0, -1]]))]
         if (
@@ -229,7 +233,7 @@ class _Evidence:
         return is_alike or source.facts.line == recorded.facts.line
 
     def _note_arrivals(self, use: Use, recorded: RecordedPass, calls: Numbers) -> None:
-        """Notes when each batch reached the model, where the batches are recognised there."""
+        """Note when each batch reached the model, where the batches are recognised there."""
         timeline, used_at = self.timeline, use.used_at
         if not len(matched := calls[timeline.matched[calls] >= 0]):
             return

@@ -43,7 +43,7 @@ class Sorter:
         self.last_scored: dict[int | None, Stretch] = {}  # by model
 
     def stretches(self) -> list[tuple[Stretch, int, int]]:
-        """Gives each stretch, with its lane among the zipped loaders of one line, and its fit's number."""
+        """Give each stretch, with its lane among the zipped loaders of one line, and its fit's number."""
         found = [
             part
             for recorded, use in self.uses.items()
@@ -69,7 +69,7 @@ class Sorter:
         return result
 
     def _counts(self, recorded: RecordedPass, use: Use) -> bool:
-        """Leaves out the other passes of a loader that trains, which look at a batch or score it."""
+        """Leave out the other passes of a loader that trains, which look at a batch or score it."""
         return bool(len(recorded.steps)) and (use.role == TRAINING or recorded.loader not in self.trainers)
 
     def _cut(self, recorded: RecordedPass, use: Use) -> list[Stretch]:
@@ -87,7 +87,7 @@ class Sorter:
         return [whole.part(slice(start, stop), ending=ending) for start, stop in pairwise(cuts.tolist())]
 
     def _trained_on(self, whole: Stretch) -> Stretch:
-        """Gives the steps that reached the model: as it was seen, or by the rhythm of the backward passes."""
+        """Give the steps that reached the model: as it was seen, or by the rhythm of the backward passes."""
         use, recorded = whole.use, whole.source
         if use.is_exact and self.reads_for_others:  # the batches that its own model never met went to theirs
             met = np.flatnonzero(use.used_at >= 0)
@@ -117,7 +117,7 @@ class Sorter:
         )
 
     def _scored_fit(self, stretch: Stretch, fits: dict[Stretch, int]) -> int:
-        """Gives the fit whose model is scored, or -1. A copy of a model is known by its weights."""
+        """Give the fit whose model is scored, or -1. A copy of a model is known by its weights."""
         use, entries = stretch.use, stretch.source.process.entries
         if stretch.source.fit is not None or any(use.model == other.use.model is not None for other in fits):
             return self.numbers.get(self._fit(stretch), -1)
@@ -135,7 +135,7 @@ class Sorter:
 
 
 def _is_a_look(stretch: Stretch, longest: int, is_last: bool) -> bool:
-    """Says whether this is a trial of a batch or two. The rest of a broken epoch may be as short."""
+    """Say whether this is a trial of a batch or two. The rest of a broken epoch may be as short."""
     is_short = stretch.ending == "left" and len(stretch.source.steps) <= TRIAL_STEPS < longest
     return is_short and not is_last
 

@@ -26,7 +26,7 @@ Ends = dict[Recording, int]  # for each process, the entry up to which its train
 
 
 def splits_of(evaluation: Feed, feeds: list[Feed], is_running: bool = False) -> Iterator[FeedTrace]:
-    """Gives each round of evaluation on other rows, beside what its model had been trained on by then."""
+    """Give each round of evaluation on other rows, beside what its model had been trained on by then."""
     training = [other for feed in feeds for other in feed.fits if other.role == TRAINING]
     firsts: dict[Any, FeedTrace] = {}  # by attempt, feed of training and rows that are scored
     for fit in evaluation.fits:
@@ -59,7 +59,7 @@ def _splits_of_fit(fit: Fit, training: list[Fit], is_running: bool) -> Iterator[
 
 
 def _trainers(fit: Fit, scored: Epoch, training: list[Fit]) -> list[tuple[Fit, Ends]]:
-    """Gives the fits that made the scored weights: its own attempt's, and the one that it went on from."""
+    """Give the fits that made the scored weights: its own attempt's, and the one that it went on from."""
     own = [other for other in training if other.attempt is fit.attempt and other.number == fit.number]
     found = [(other, {stretch.source.process: stretch.at for stretch in scored}) for other in own]
     loaded = (own[0].passes[0] if own else scored)[0].use.weights
@@ -74,7 +74,7 @@ def _trainers(fit: Fit, scored: Epoch, training: list[Fit]) -> list[tuple[Fit, E
 
 
 def _rows_key(stretch: Stretch) -> Any:
-    """Gives what is alike for passes over the same rows."""
+    """Give what is alike for passes over the same rows."""
     facts = stretch.facts
     if facts.is_stream:
         return stretch.n_rows, 0 if facts.has_loader else stretch.source.process.entries["first"][stretch.at]
@@ -82,7 +82,7 @@ def _rows_key(stretch: Stretch) -> Any:
 
 
 def _trained_before(trainer: Fit, ends: Ends) -> list[Epoch]:
-    """Gives its epochs up to there."""
+    """Give its epochs up to there."""
     epochs = []
     for ranks in trainer.epochs:
         own = next((stretch for stretch in ranks if stretch.source.process in ends), None)
@@ -95,7 +95,7 @@ def _trained_before(trainer: Fit, ends: Ends) -> list[Epoch]:
 
 
 def _thinned(epochs: list[Epoch]) -> list[Epoch]:
-    """Keeps a few of the epochs that hold the same rows again."""
+    """Keep a few of the epochs that hold the same rows again."""
     kept, counts = [], dict[Any, int]()
     for ranks in reversed(epochs):
         key = _rows_key(ranks[0])[0], ranks[0].n_rows
@@ -106,7 +106,7 @@ def _thinned(epochs: list[Epoch]) -> list[Epoch]:
 
 
 def _split(trained: list[Epoch], scored: Epoch) -> FeedTrace:
-    """Joins training and evaluation in one trace. Their indices compare only within one dataset."""
+    """Join training and evaluation in one trace. Their indices compare only within one dataset."""
     training, evaluation = trace_of_runs([trained]), trace_of_runs([[scored]])
     own = next(
         (stretch for stretch in trained[-1] if stretch.source.process is scored[0].source.process), None
@@ -128,7 +128,7 @@ def _split(trained: list[Epoch], scored: Epoch) -> FeedTrace:
 
 
 def _may_be_augmented(training: FeedTrace) -> bool:
-    """Says whether a feed with no loader draws random numbers, and none of its rows is seen to come again."""
+    """Say whether a feed with no loader draws random numbers, and none of its rows is seen to come again."""
     first = training.passes[0]
     if first.facts.has_loader or first.flags is None or not (first.flags & layout.DREW).any():
         return False
@@ -137,7 +137,7 @@ def _may_be_augmented(training: FeedTrace) -> bool:
 
 
 def _shifted(rows: Numbers, offsets: list[tuple[int, int | None, int]]) -> Numbers:
-    """Gives evaluation's indices as training counts them. Those of other datasets become negative."""
+    """Give evaluation's indices as training counts them. Those of other datasets become negative."""
     shifted = -1 - rows.astype(np.int64)
     for start, size, other in offsets:
         inside = (rows >= start) & (rows < start + (size or 2**INDEX_BITS))

@@ -59,7 +59,11 @@ class Stretch(Mapping[str, Numbers]):
 
     @classmethod
     def of(cls, recorded: RecordedPass, use: Use) -> "Stretch":
-        """Lightning and Keras count the batches, and never ask for the one that is not there."""
+        """Make the stretch of a whole pass.
+
+        It may be finished though it never ended, since Lightning and Keras count the batches, and never ask
+        for the one that is not there.
+        """
         facts, n_rows = recorded.facts, int(recorded.sizes.sum())
         is_all = len(recorded.steps) == recorded.length or (
             facts.is_stock and not facts.is_capped and n_rows == facts.size
@@ -80,7 +84,7 @@ class Stretch(Mapping[str, Numbers]):
         return self.part(slice(int(np.searchsorted(np.cumsum(self.sizes), MOST_COMPARED)) + 1))
 
     def of_one_worker(self, column: str) -> Numbers:
-        """Gives the column's first rows from the first worker."""
+        """Give the column's first rows from the first worker."""
         start = self.first_rows()
         rows: Numbers = start[column][np.repeat(start.workers == start.workers[:1], start.sizes)]
         return rows
@@ -95,7 +99,7 @@ class Stretch(Mapping[str, Numbers]):
 
     @property
     def at(self) -> int:
-        """Gives the entry at which it began."""
+        """Give the entry at which it began."""
         return int(self.source.steps[self.steps[0]]) if len(self.steps) else self.source.at
 
     @cached_property
@@ -183,7 +187,7 @@ class Stretch(Mapping[str, Numbers]):
         return self._column(_STORED_AS.get(name) or layout.FIELD + int(name.removeprefix("field ")))
 
     def joined(self, names: list[str]) -> Numbers:
-        """Gives one fingerprint of several fields, which is 0 if any is unknown.
+        """Give one fingerprint of several fields, which is 0 if any is unknown.
 
         Their order counts only among bare numbers, such as a user and an item.
         """

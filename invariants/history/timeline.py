@@ -17,7 +17,7 @@ MOST_RESETS = 0.1  # of the updates. Weights that change apart from them more of
 
 
 def _latest(is_marked: Mask, values: Numbers | None = None) -> Numbers:
-    """Gives for each entry the last marked one up to it, or the value of that one, and -1 before any."""
+    """Give for each entry the last marked one up to it, or the value of that one, and -1 before any."""
     marked = np.flatnonzero(is_marked) if values is None else values[is_marked]
     # Looking up how many are marked so far is quicker than a search.
     return np.append(-1, marked).take(np.cumsum(is_marked.view(np.uint8), dtype=np.intp))
@@ -52,7 +52,7 @@ class Timeline:
         return is_batch
 
     def _matched(self) -> Numbers:
-        """Gives for each call the batch of a loader that its input is, by their signatures, or -1."""
+        """Give for each call the batch of a loader that its input is, by their signatures, or -1."""
         matched = np.full(len(self.entries), -1)
         self.is_signed = np.zeros(len(self.entries), bool)
         calls, loaded = self.calls, self.loaded
@@ -78,7 +78,7 @@ class Timeline:
         return matched
 
     def _latest_with_signature(self, keys: NDArray[np.uint64], calls: Numbers) -> Numbers:
-        """Looks the calls up among keys, which hold a signature and then the entry of its batch."""
+        """Look the calls up among keys, which hold a signature and then the entry of its batch."""
         if not len(keys):
             return np.full(len(calls), -1, np.int32)
         found = self._looked_up(keys, self.first, calls)
@@ -98,12 +98,12 @@ class Timeline:
         return found[calls]
 
     def owners(self, is_batch: Mask) -> Numbers:
-        """Gives the batch that each entry belongs to: the one that a call was given, or else the latest."""
+        """Give the batch that each entry belongs to: the one that a call was given, or else the latest."""
         given = np.where(is_batch, np.arange(len(is_batch)), self.matched)
         return _latest(given >= 0, given)
 
     def causes(self, is_effect: Mask) -> tuple[Numbers, Numbers]:
-        """Gives the effects, each with the call with gradients that led to it, or else the entry before."""
+        """Give the effects, each with the call with gradients that led to it, or else the entry before."""
         effects = np.flatnonzero(is_effect)
         calls = self._grad_call_before[effects]
         return effects, np.where(calls >= np.append(0, effects[:-1]), calls, effects - 1)
@@ -114,7 +114,7 @@ class Timeline:
 
     @cached_property
     def is_followed_by_change(self) -> Mask:
-        """Says of each call whether its model has other weights at its next call."""
+        """Say of each call whether its model has other weights at its next call."""
         calls = np.flatnonzero(self.is_call & (self.value > 0))
         signed = np.array([site.signed << 32 | site.model for site in self.process.sites], np.int64)
         calls = calls[np.argsort(signed[self.source[calls]], kind="stable")]
@@ -124,7 +124,7 @@ class Timeline:
         return is_changed
 
     def resets(self) -> Numbers:
-        """Gives the entries from which a model trains on weights that no update gave it, as in a new fold."""
+        """Give the entries from which a model trains on weights that no update gave it, as in a new fold."""
         found, weights = [np.zeros(0, np.int64)], self.value
         for model in distinct(self.model[self.grad_calls[weights[self.grad_calls] > 0]]).tolist()[
             :MOST_MODELS
@@ -147,7 +147,7 @@ class Timeline:
 
 
 def updates_before(process: Recording, entries: Numbers) -> Numbers:
-    """Counts optimizer steps or, with no optimizer, changes of the weights or backward passes."""
+    """Count optimizer steps or, with no optimizer, changes of the weights or backward passes."""
     is_update = process.entries["kind"] == layout.UPDATE
     if not is_update.any():
         timeline = Timeline(process)

@@ -35,7 +35,7 @@ def trace_of(fit: Fit, is_running: bool = False) -> FeedTrace:
 
 
 def trace_of_runs(runs: Sequence[Sequence[Epoch]]) -> FeedTrace:
-    """Makes one trace of several runs, in all of which a row has one number."""
+    """Make one trace of several runs, in all of which a row has one number."""
     named = name_rows([ranks for epochs in runs for ranks in epochs])
     progress = cache(_progress)
     passes = [
@@ -52,7 +52,7 @@ def trace_of_runs(runs: Sequence[Sequence[Epoch]]) -> FeedTrace:
 
 
 def _expected(passes: list[FeedPass]) -> range | None:
-    """Gives the rows that are due, where they are a whole dataset that is not far larger than what came."""
+    """Give the rows that are due, where they are a whole dataset that is not far larger than what came."""
     facts, size = passes[0].facts, passes[0].facts.size
     if (
         facts.subset
@@ -68,7 +68,7 @@ def _expected(passes: list[FeedPass]) -> range | None:
 
 
 def ids_of(stretch: Stretch) -> list[Any]:
-    """Gives the promised id of each row, or None where a batch has none."""
+    """Give the promised id of each row, or None where a batch has none."""
     sizes = stretch.source.sizes
     given, starts = dict(stretch.source.ids), (np.cumsum(sizes) - sizes)[stretch.steps].tolist()
     pairs = zip(starts, stretch.sizes.tolist(), strict=True)

@@ -9,12 +9,11 @@ import numpy as np
 
 from ..contract.terms import Contract
 from ..runtime.passes import show
+from ..runtime.statistics import FALSE_ALARM
 from ..trace.model import Numbers, Pass, Trace
 from .coverage import as_positions
 from .verdicts import Answer, Skipped, Violation, judge
 from .wording import in_epoch, place, steps_text
-
-FALSE_ALARM = 1e-10
 
 
 @judge(

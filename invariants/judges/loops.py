@@ -165,6 +165,6 @@ def resume(ways: list[Trace], contract: Contract, moment: Moment, has_steady_len
 
 
 def _goes_on_with_the_next_epoch(resumed: Pass, saved: Pass, following: Pass) -> bool:
-    """Whether the resumed pass has rows, and they are not just those of the saved epoch again."""
+    """Say whether the resumed pass has rows, and they are not just those of the saved epoch again."""
     is_replay = resumed.first_difference(saved) is None and resumed.first_difference(following) is not None
     return bool(resumed.steps) and not is_replay

@@ -36,7 +36,7 @@ class Mix(NamedTuple):
     counts: NDArray[np.float64]  # of each label, in each block of steps
 
     def parts(self, n_parts: int = PARTS) -> NDArray[np.float64]:
-        """Gives each label's share of each part of the epoch."""
+        """Give each label's share of each part of the epoch."""
         counts = np.array([part.sum(0) for part in np.array_split(self.counts, n_parts)])
         shares: NDArray[np.float64] = counts / np.maximum(1, counts.sum(1, keepdims=True))
         return shares
@@ -94,7 +94,7 @@ def _of_epochs(epochs: list[list[FeedPass]]) -> Iterator[RunAnswer]:
 
 
 def _is_sorted_in_runs(mix: Mix) -> bool:
-    """Says whether a field of many values rises or falls again and again, as lengths do in sorted buckets."""
+    """Say whether a field of many values rises or falls again and again, as lengths do in sorted buckets."""
     if mix.name == "source" or len(mix.labels) < FEWEST_LENGTHS or len(mix.counts) < FEWEST_STEPS:
         return False
     means = mix.counts @ np.arange(len(mix.labels)) / mix.counts.sum(1)
@@ -103,7 +103,7 @@ def _is_sorted_in_runs(mix: Mix) -> bool:
 
 
 def _may_be_a_shard(mix: Mix) -> bool:
-    """Says whether each value of a field comes in one short span, as the number of a file does."""
+    """Say whether each value of a field comes in one short span, as the number of a file does."""
     is_present = mix.counts > 0
     spans = len(is_present) - is_present[::-1].argmax(0) - is_present.argmax(0)
     return mix.name != "source" and bool(spans.max() <= len(is_present) / 2)
@@ -114,7 +114,7 @@ def _doubted(drift: Violation) -> Undecided:
 
 
 def mixes_of(ranks: list[FeedPass]) -> Iterator[Mix]:
-    """Gives the mix of sources, and of each field that has few values, over all ranks."""
+    """Give the mix of sources, and of each field that has few values, over all ranks."""
     first, n_steps = ranks[0], max(feed_pass.steps for feed_pass in ranks)
     columns = [(SOURCE, "source", list[str]())] * (SOURCE in first.columns)
     columns += [
@@ -154,7 +154,7 @@ def _text(label: int, names: list[str]) -> str:
 
 
 def _spread(counts: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Gives how far each part's mix lies from their mean, as a share of rows, for each order of blocks."""
+    """Give how far each part's mix lies from their mean, as a share of rows, for each order of blocks."""
     parts = counts.reshape(len(counts), PARTS, -1, counts.shape[-1]).sum(2)
     shares = parts / parts.sum(2, keepdims=True)
     distances: NDArray[np.float64] = np.abs(shares - shares.mean(1, keepdims=True)).sum(2) / 2

@@ -5,7 +5,7 @@ import numpy as np
 from ..contract.runs import RunContract
 from ..trace.counting import are_among, distinct
 from ..trace.feeds import FeedTrace
-from .runs.comparable import Evidence, are_borne_out, evidences, values_of
+from .runs.comparable import Likeness, are_borne_out, evidences, values_of
 from .runs.continuations import has_new_ends, later_windows
 from .runs.matches import NOTABLE, SCORES_MORE, SCORES_TRAINING, compared
 from .verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, judge, strongest
@@ -54,7 +54,10 @@ def disjoint_splits(trace: FeedTrace, contract: RunContract) -> RunAnswer:
 
 
 def _of_histories(answer: RunAnswer, trace: FeedTrace, contract: RunContract) -> RunAnswer:
-    """A recommender is rightly given a history that it was trained on, to predict the next item."""
+    """Soften a match whose rows go on from training rows.
+
+    A recommender is rightly given a history that it was trained on, to predict the next item.
+    """
     if answer == SCORES_TRAINING and has_new_ends(trace):
         return GOES_ON
     if isinstance(answer, Violation) and contract.role.source != "declared" and has_new_ends(trace):
@@ -62,10 +65,11 @@ def _of_histories(answer: RunAnswer, trace: FeedTrace, contract: RunContract) ->
     return answer
 
 
-def _of_a_pool(leak: Violation, evidence: Evidence, trace: FeedTrace) -> RunAnswer:
-    """Self-training scores a pool, adds some of its rows to the training set, and scores it again.
+def _of_a_pool(leak: Violation, evidence: Likeness, trace: FeedTrace) -> RunAnswer:
+    """Turn a leak into a question where the scored rows were added to training later.
 
-    Active learning does the same, with a new model in each round.
+    Self-training scores a pool, adds some of its rows to the training set, and scores it again. Active
+    learning does the same, with a new model in each round.
     """
     epochs, scored = trace.by_epoch(TRAINING), trace.by_epoch(EVALUATION)[0]
     first, last = trace.trained_by_then or epochs[0], epochs[-1]
@@ -83,7 +87,7 @@ def _of_a_pool(leak: Violation, evidence: Evidence, trace: FeedTrace) -> RunAnsw
 
 
 def _of_keys(answer: RunAnswer, are_alike: bool | None) -> RunAnswer:
-    """Equal keys show equal rows only where what was delivered bears that out."""
+    """Let equal keys stand for equal rows only where what was delivered bears that out."""
     if are_alike is False:
         return Skipped("their datasets hold equal keys for different rows", is_blind=True)
     if are_alike is None and isinstance(answer, Violation):

@@ -17,7 +17,7 @@ from ..errors import CannotCheck
 from ..judges.verdicts import Passed, Skipped
 from ..probe.journal import Journal
 from ..scripts.spelling import Items
-from ..search.messages import Examined, Finding, Reading
+from ..search.messages import Examined, Finding, ReadProgress
 from ..search.pool import Send
 from ..stored.pins import Pin
 from ..subjects.binding import Binding
@@ -64,7 +64,7 @@ class Examination:
 
     @property
     def may_hold_data(self) -> bool:
-        """Whether it may have data of its own: it has no size, nor a guessed count that could be one.
+        """Say whether it may have data of its own: it has no size, nor a guessed count that could be one.
 
         For one that has an example, the survey tells. A user who sets `n` says that its items are rows.
         """
@@ -111,11 +111,11 @@ class Examination:
         def on_rows(count: int) -> None:
             nonlocal n_read
             n_read += count
-            send(Reading(n_read, min(1, n_read / size / schedule.n_passes)))
+            send(ReadProgress(n_read, min(1, n_read / size / schedule.n_passes)))
 
         unit = "steps" if is_whole and schedule.pipeline.counts_steps else "rows"
         words = f"up to {schedule.n_passes} passes of {'about' if is_whole else 'up to'} {size:,} {unit}"
-        send(Reading(0, 0, f"reading its data in {words}"))
+        send(ReadProgress(0, 0, f"reading its data in {words}"))
         schedule.runs.on_rows = on_rows
         schedule.record_baseline(may_end=self.binding.promises.length != "endless")
         size = schedule.baseline.second.n_rows or size
@@ -133,7 +133,10 @@ class Examination:
         return other if is_steady and split.first.ending != "cut" else None
 
     def _is_worth_reading_whole(self, schedule: Schedule) -> bool:
-        """Whether a stream that was cut at our own limit ends soon after. Only all its rows show a loss."""
+        """Say whether a stream that was cut at our own limit ends soon after.
+
+        Only all its rows show a loss.
+        """
         if schedule.base.first.whole.ending != "cut" or self.binding.promises.length == "endless":
             return False
         has_own_limit = self.settings.max_items != Settings().max_items or schedule.loads_all or self.own

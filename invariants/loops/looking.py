@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import OWN_FOLDER, CannotCheck
-from ..probe.protocols import LOADER, epoch_methods, has, offers_of, reached
+from ..probe.protocols import LOADER, epoch_methods, offers_of, reached
 from ..runtime.launchers import LAUNCHER_VARIABLES
 from ..runtime.passes import length_of, read_rows, rows_of
 from ..survey.ranks import ASKING
@@ -86,9 +86,8 @@ def looked_at(reader: Reader, is_real: bool) -> dict[str, Any] | None:
 def _epoch_methods(loader: Any, inner: str | None) -> Iterator[str]:
     """List the methods that may begin an epoch. A training loop may also reach through a wrapper."""
     yield from epoch_methods(loader)
-    for way in LOADER.epoch_owners if inner else ():
-        if has(reached(loader, f"{inner}{way}"), "set_epoch"):
-            yield f"{inner}{way}.set_epoch(epoch)"[1:]
+    if inner and (way := offers_of(reached(loader, inner), False, LOADER).epoch_owner) is not None:
+        yield f"{inner}{way}.set_epoch(epoch)"[1:]
 
 
 def _generators(loader: Any) -> dict[str, str]:
@@ -106,7 +105,10 @@ def _generators(loader: Any) -> dict[str, str]:
 
 
 def _asks_for_itself(file: str) -> bool:
-    """Whether a call for the rank is the pipeline's. A DataLoader and the recorder ask whatever is loaded."""
+    """Say whether a call for the rank is the pipeline's.
+
+    A DataLoader and the recorder ask whatever is loaded.
+    """
     path, torch = Path(file).resolve(), sys.modules.get("torch")
     if torch and path.is_relative_to(folder := Path(str(torch.__file__)).resolve().parent):
         return path == folder / "utils/data/distributed.py"
@@ -114,7 +116,7 @@ def _asks_for_itself(file: str) -> bool:
 
 
 def _are_row_numbers(built: Any, items: list[Any]) -> bool:
-    """Whether items hold row numbers and not tokens. Tokens repeat within an item, and rows do not."""
+    """Say whether items hold row numbers and not tokens. Tokens repeat within an item, and rows do not."""
     if any("Sampler" in base.__name__ for base in type(built).__mro__):
         return True
     steps = list(map(read_rows, items))
@@ -169,6 +171,6 @@ def _inner_loader(loader: Any) -> str | None:
 
 
 def _has_own_workers(pipeline: Pipeline, loader: Any) -> bool:
-    """Whether a loader over a stream fixes its own workers. The baseline must switch those off."""
+    """Say whether a loader over a stream fixes its own workers. The baseline must switch those off."""
     is_of_stream = isinstance(loader.dataset, sys.modules["torch.utils.data"].IterableDataset)
     return is_of_stream and not pipeline.takes("num_workers") and not pipeline.is_stream

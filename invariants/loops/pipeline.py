@@ -79,7 +79,7 @@ class Pipeline:
 
     @property
     def is_stream(self) -> bool:
-        """Whether the subject is a bare stream, which our loop puts in a DataLoader."""
+        """Say whether the subject is a bare stream, which our loop puts in a DataLoader."""
         return bool(self.offers and self.offers.protocol.runs_in_workers)
 
     @property

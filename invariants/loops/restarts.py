@@ -26,7 +26,7 @@ class Saver:
 
 
 @dataclass
-class Restart:
+class Resumption:
     moment: Moment
     saved: Read
     step: int
@@ -39,7 +39,7 @@ class Restart:
 class Restarted:
     epochs: list[Read]
     saver: Saver | None = None
-    restarts: list[Restart] = field(default_factory=list)
+    restarts: list[Resumption] = field(default_factory=list)
     failure: Failed | None = None
 
 
@@ -103,7 +103,7 @@ class Saving:
         except Exception as error:
             self.failure = failure_of(error)
 
-    def restarts(self, following: list[Read]) -> list[Restart]:
+    def restarts(self, following: list[Read]) -> list[Resumption]:
         reader, saver, read, middle = self.reader, self.saver, self.read, self.middle
         if not saver or self.states.get(middle) is None or read.steps <= middle:
             return []
@@ -111,15 +111,15 @@ class Saving:
         resume(reader, saver, self.states[middle], read.epoch, self.generators)
         passes = [reader.rest(most_rows, lambda step: self.save(-1) if step == 1 else None)]
         passes += [reader.epoch(later.epoch, most_rows) for later in following]
-        found = [Restart("middle", read, middle, following, [passes])]
+        found = [Resumption("middle", read, middle, following, [passes])]
         if -1 in self.states and read.steps > middle + 1:
             resume(reader, saver, self.states[-1], read.epoch, self.generators)
-            found.append(Restart("twice", read, middle + 1, [], [[reader.rest(SHORT)]]))
+            found.append(Resumption("twice", read, middle + 1, [], [[reader.rest(SHORT)]]))
         if following and self.states.get(read.steps) is not None:
             resume(reader, saver, self.states[read.steps], read.epoch, self.generators)
             rest = reader.rest(SHORT)
             passes = [rest] if rest.steps else [rest, reader.epoch(read.epoch + 1, SHORT)]
-            found.append(Restart("last step", read, read.steps, following, [passes]))
+            found.append(Resumption("last step", read, read.steps, following, [passes]))
         return found
 
 
@@ -153,7 +153,7 @@ def two_epochs(reader: Reader, most_rows: int) -> Restarted:
                 resume(reader, saver, first.states[-1], 1, second.generators, loads_first)
                 ways.append([reader.rest(SHORT)])
             result.restarts.append(
-                Restart("after the end", first.read, first.read.steps, [second.read], ways)
+                Resumption("after the end", first.read, first.read.steps, [second.read], ways)
             )
     return result
 

@@ -63,7 +63,7 @@ def _keep_their_order(one: Numbers, other: Numbers) -> bool:
 
 
 @dataclass
-class Run:
+class LoopRun:
     layout: Layout
     ranks: list[Restarted]
 
@@ -81,7 +81,7 @@ class Run:
 
     @cached_property
     def as_read(self) -> FeedTrace | None:
-        """The recorder's trace of this run, if it saw one feed with just the rows that the loop got."""
+        """Give the recorder's trace of this run, if it saw one feed with just the rows that the loop got."""
         if len(self.recorded) != 1:
             return None
         pairs = list(zip(self.recorded[0].passes, chain(*self.epochs), strict=True))
@@ -92,7 +92,7 @@ class Run:
 
     @property
     def indexed(self) -> list[FeedTrace]:
-        """The recorder's traces of the loaders with indices, each of which was read once in every epoch."""
+        """Give the recorder's traces of the indexed loaders that were read once in every epoch."""
         once = [trace for trace in self.recorded if all(one.is_finished for one in trace.passes)]
         return [trace for trace in ([self.as_read] if self.as_read else once) if not trace.facts.is_stream]
 
@@ -106,7 +106,7 @@ class Schedule:
     resumes: bool  # whether states are tried
     own: tuple[Layout, int] | None = None  # the one layout of an audit, with its epochs
     loads_all: bool = False  # as a pin needs, which holds the content of every pass
-    spread: list[Run] = field(default_factory=list)  # over ranks or workers
+    spread: list[LoopRun] = field(default_factory=list)  # over ranks or workers
     failures: list[tuple[Layout, Failed]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     reported: tuple[RunContract, RunAnswer] | None = None  # the contract that a report shows, with its answer
@@ -116,12 +116,12 @@ class Schedule:
         if not self.reported or strongest([self.reported[1], answer]) is answer or not self.reported[1]:
             self.reported = contract, answer
 
-    def run(self, layout: Layout, work: Callable[[Reader], Restarted], dry: Dry | None = None) -> Run:
-        return Run(layout, self.runs.of(self.pipeline, layout, work, dry))
+    def run(self, layout: Layout, work: Callable[[Reader], Restarted], dry: Dry | None = None) -> LoopRun:
+        return LoopRun(layout, self.runs.of(self.pipeline, layout, work, dry))
 
     def attempt(
         self, layout: Layout, work: Callable[[Reader], Restarted], dry: Dry | None = None
-    ) -> Run | None:
+    ) -> LoopRun | None:
         try:
             return self.run(layout, work, dry)
         except Failed as failed:
@@ -134,7 +134,7 @@ class Schedule:
 
     @property
     def layouts(self) -> list[tuple[Layout, int]]:
-        """The layouts to run, each with its number of epochs.
+        """Give the layouts to run, each with its number of epochs.
 
         Three ranks leave a remainder where two do not, and four lie on two machines.
         """
@@ -152,7 +152,7 @@ class Schedule:
 
     @property
     def n_passes(self) -> int:
-        """The most passes that are read, unless a finding has to be confirmed."""
+        """Give the most passes that are read, unless a finding has to be confirmed."""
         resuming = 3 if self.resumes and self.pipeline.has_state else 0
         return 4 + self.pipeline.takes("seed") + sum(count for _, count in self.layouts) + resuming
 
@@ -165,7 +165,7 @@ class Schedule:
         self.baseline = Baseline(self.pipeline.columns, *self.base.ranks[0].epochs)
 
     def ends_within(self, most_rows: int, seconds: float) -> bool:
-        """Whether one plain pass, of which nothing is kept, ends within so many rows and seconds."""
+        """Say whether one plain pass, of which nothing is kept, ends within so many rows and seconds."""
         most_steps = most_rows // self.baseline.batch_size + 1
 
         def plain_pass(reader: Reader) -> bool:
@@ -226,7 +226,7 @@ class Schedule:
         return self.baseline.first.ending == "cut" or self.baseline.is_permuted_in(read)
 
     def _shards(self) -> bool:
-        """Whether two ranks divide the data: one gets only a part, or other rows where it has no end."""
+        """Say whether two ranks divide the data: one gets only a part, or other rows where it has no end."""
         is_cut = self.base.first.ending == "cut"
         most_rows = restarts.SHORT if is_cut else int(LARGEST_SHARE * self.base.first.n_rows)
         try:
@@ -257,7 +257,10 @@ class Schedule:
 
     @cached_property
     def index_identity(self) -> Identity:
-        """The identity of dry passes. It is by index, or a mere count where each rank has its own data."""
+        """Give the identity of dry passes.
+
+        It is by index, or a mere count where each rank has its own data.
+        """
         base = self.index_baseline
         dry = [run for run in self.spread if any(read.indexed for ranks in run.epochs for read in ranks)]
         for trace in (run.as_read for run in dry if self.baseline.first.indexed):
@@ -274,7 +277,7 @@ class Schedule:
     def whole_identity(self) -> Identity:
         return self.index_identity if self.baseline.first.indexed else self.identity
 
-    def feeds_to_judge(self, run: Run) -> list[FeedTrace]:
+    def feeds_to_judge(self, run: LoopRun) -> list[FeedTrace]:
         """Give the loaders whose indices say more than the items do, as behind a wrapper that zips them."""
         identity = self.whole_identity
         is_unknown = identity.is_weak or (identity.unjudged and not run.as_read)
@@ -282,7 +285,7 @@ class Schedule:
 
     @cached_property
     def order_identity(self) -> Identity:
-        """This shows an order: by rows, or else by indices, or by what both epochs of one rank hold."""
+        """Give what shows an order: rows, or else indices, or what both epochs of one rank hold."""
         base = self.baseline
         if base.first.indexed and base.first.ending == "finished":
             return Identity(self.index_baseline, (INDEX,))
@@ -291,7 +294,7 @@ class Schedule:
 
     @cached_property
     def generators(self) -> set[str]:
-        """The names of the generators that the baseline draws from as it makes its rows."""
+        """Give the names of the generators that the baseline draws from as it makes its rows."""
         return {name for trace in self.base.recorded for name in generators_in(trace)}
 
     @cached_property
@@ -302,7 +305,10 @@ class Schedule:
 
     @property
     def _only_feed(self) -> FeedTrace | None:
-        """The recorder's trace of the baseline's steps. A cut one may have more, as a wrapper reads ahead."""
+        """Give the recorder's trace of the baseline's steps.
+
+        A cut one may have more, as a wrapper reads ahead.
+        """
         first, traces = self.base.first, self.base.recorded
         is_alike = len(traces) == 1 and (first.ending == "cut" or traces[0].passes[0].steps == first.steps)
         return traces[0] if is_alike else None
@@ -329,7 +335,7 @@ class Schedule:
 
     @cached_property
     def other_order(self) -> Read | None:
-        """A pass with the same data in another order, or None if no other epoch or seed gives one."""
+        """Give a pass with the same data in another order, or None if no other epoch or seed gives one."""
         identity = self.order_identity
         for other in self.other_orders() if identity.columns else ():
             is_same_data = other.ending == "cut" or identity.unjudged or self.baseline.is_permuted_in(other)

@@ -7,9 +7,8 @@ from typing import Any
 from ..trace import layout
 from ..trace.plain import attributes, inherited, library_of
 from . import iterables
-from .guards import around, guarded, thread, uncompiled
+from .guards import FOLLOWER, around, guarded, thread, uncompiled
 
-FOLLOWER = "_samplercheck_follower"  # an attribute of each iterator that is followed
 _hooked: set[type] = set()
 
 
@@ -47,10 +46,7 @@ def _follow_subclasses(base: Any) -> None:
 
 @guarded
 def _grain_shuffles(feed: Any) -> bool:
-    """Its shuffle is a pure function of the seed, which draws nothing.
-
-    So the pipeline itself must show it.
-    """
+    """Say whether a pipeline of Grain's has a shuffle, which draws no number that could be seen."""
     parts = [feed]
     for part in parts:
         own = attributes(part)
@@ -75,7 +71,7 @@ def _follow(kind: Any, method: str, library: str, are_batches: bool | None = Non
         is_internal = thread.is_fetching or (caller.partition(".")[0] == library and library != "ray")
         if is_internal or not (facts := iterables.facts_of(feed, library)):
             return original(feed, *arguments, **options)
-        follower = iterables.Follower(feed, facts, are_batches)
+        follower = iterables.IteratorFollower(feed, facts, are_batches)
         follower.flags = layout.DREW | layout.PICKED if library == "grain" and _grain_shuffles(feed) else 0
         iterator = follower.begin(lambda: original(feed, *arguments, **options))
         if type(iterator) is GeneratorType:
@@ -87,7 +83,7 @@ def _follow(kind: Any, method: str, library: str, are_batches: bool | None = Non
 
 
 @guarded
-def _attach(iterator: Any, follower: iterables.Follower) -> None:
+def _attach(iterator: Any, follower: iterables.IteratorFollower) -> None:
     if type(iterator) not in _hooked:
         _hooked.add(type(iterator))
         around(type(iterator), "__next__", _next)

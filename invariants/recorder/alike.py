@@ -12,14 +12,14 @@ import numpy as np
 from ..trace import layout
 from ..trace.plain import WHOLE_NUMBERS, bytes_of
 from . import contents
-from .batches import Field
+from .batches import BatchField
 from .process import Entry
 
 MOST_BYTES = 65536  # of a tensor. A larger one is sampled
 
 
 class AlikeBatches:
-    def __init__(self, batch: Any, fields: list[Field]) -> None:
+    def __init__(self, batch: Any, fields: list[BatchField]) -> None:
         self.kind, self.tensor = type(batch), sys.modules["torch"].Tensor
         self.keys = list(batch) if self.kind is dict else None
         self.forms = [(value.dtype, value.shape) for value in _values(batch)]
@@ -33,7 +33,7 @@ class AlikeBatches:
         self.signed = [(place, at, codes[at]) for place, at in zip((6, 7), largest, strict=False)]
 
     @classmethod
-    def of(cls, batch: Any, fields: list[Field]) -> "AlikeBatches | None":
+    def of(cls, batch: Any, fields: list[BatchField]) -> "AlikeBatches | None":
         torch = sys.modules["torch"]
         if type(batch) not in (list, tuple, dict, torch.Tensor) or len(_values(batch)) != len(fields):
             return None
@@ -46,7 +46,7 @@ class AlikeBatches:
         return cls(batch, fields) if fields else None
 
     def copy(self, batch: Any) -> list[bytes] | None:
-        """Gives the bytes of each tensor, or None where the batch is not like the first."""
+        """Give the bytes of each tensor, or None where the batch is not like the first."""
         if type(batch) is not self.kind or (self.keys is not None and list(batch) != self.keys):
             return None
         values, copies = _values(batch), []
@@ -67,7 +67,7 @@ class AlikeBatches:
         self.unsigned = []
 
     def fingerprints(self) -> list[tuple[int, contents.Fingerprints]]:
-        """Gives each column's fingerprints of the batches that were kept, and forgets those."""
+        """Give each column's fingerprints of the batches that were kept, and forgets those."""
         self.sign()
         copies, self.copies = self.copies, []
         columns = zip(zip(*copies, strict=True), self.types, strict=False)

@@ -20,7 +20,7 @@ class RowsBeforeFetch:
         self.copies = [_numbers(dataset.held_value(row)) for row in self.rows]
 
     def altered(self) -> list[int]:
-        """Gives the former fingerprints of the rows that now hold other numbers, or another text."""
+        """Give the former fingerprints of the rows that now hold other numbers, or another text."""
         changed = np.flatnonzero(self.dataset.held_fingerprints(self.rows) != self.fingerprints).tolist()
         return [
             int(self.fingerprints[at])
@@ -30,7 +30,7 @@ class RowsBeforeFetch:
 
 
 def _numbers(value: Any) -> NDArray[Any] | None:
-    """Gives a copy, which is empty for a row that is too long, and None for one that is no numbers."""
+    """Give a copy, which is empty for a row that is too long, and None for one that is no numbers."""
     numbers = contents.all_numbers_of(value)
     if numbers is None or numbers.dtype.kind not in "biuf":
         return None
@@ -39,7 +39,10 @@ def _numbers(value: Any) -> NDArray[Any] | None:
 
 
 def _may_be_alike(before: NDArray[Any] | None, after: NDArray[Any] | None) -> bool:
-    """A flip or a shuffle in place loses nothing, however often it is done."""
+    """Say whether a row may have kept its content.
+
+    A flip or a shuffle in place loses nothing, however often it is done.
+    """
     if before is None or after is None or len(before) != len(after):
         return False
     slack = ROUNDING * np.abs(before[np.isfinite(before)]).max(initial=0)

@@ -12,14 +12,14 @@ from .grams import GRAM
 MOST_SIDE_BY_SIDE = 4  # arrays of one shape in a list are fields, as x and y are. More of them are rows
 
 
-class Field(NamedTuple):
+class BatchField(NamedTuple):
     name: str
     rows: Any  # an array, a tensor on a device, or a list, with one element for each row
     shape: tuple[int, ...]  # of a list, only its length
 
 
-def fields_of_batch(batch: Any, n_rows: int | None = None) -> list[Field]:
-    """Gives the fields that have an element for each row.
+def fields_of_batch(batch: Any, n_rows: int | None = None) -> list[BatchField]:
+    """Give the fields that have an element for each row.
 
     Without `n_rows`, the largest field says how many.
     """
@@ -29,19 +29,19 @@ def fields_of_batch(batch: Any, n_rows: int | None = None) -> list[Field]:
     return [field for field in fields if field.shape[0] == n_rows][: layout.MOST_FIELDS]
 
 
-def size_of(field: Field) -> int:
+def size_of(field: BatchField) -> int:
     return prod(field.shape)
 
 
 def parts_of_batch(
     batch: Any, n_rows: int | None, name: str = "", depth: int = contents.DEEPEST
-) -> list[Field]:
-    """Gives every array and every column in the batch, whatever their lengths."""
+) -> list[BatchField]:
+    """Give every array and every column in the batch, whatever their lengths."""
     rows = contents.numbers_of(batch)
     if rows is None and (array := as_array(batch)) is not None:
         return fields_of_items(array.tolist(), name) if array.ndim else []
     if rows is not None or (rows := with_shape(batch)) is not None:
-        return [Field(name, rows, tuple(rows.shape))] if rows.ndim and all(rows.shape[1:]) else []
+        return [BatchField(name, rows, tuple(rows.shape))] if rows.ndim and all(rows.shape[1:]) else []
     if (members := as_sequence(batch)) is not None and _holds_rows(members, n_rows, is_a(batch, tuple)):
         return fields_of_items(members, name)
     fields = []
@@ -51,7 +51,7 @@ def parts_of_batch(
 
 
 def _holds_rows(members: Sequence[Any], n_rows: int | None, is_tuple: bool) -> bool:
-    """Says whether the elements of a list are rows. Otherwise they are fields, or groups of fields."""
+    """Say whether the elements of a list are rows. Otherwise they are fields, or groups of fields."""
     if not members or (n_rows is not None and len(members) != n_rows):
         return False
     if is_a(members[0], str | bytes | int | float):
@@ -70,19 +70,19 @@ def _holds_rows(members: Sequence[Any], n_rows: int | None, is_tuple: bool) -> b
     return not (is_tuple or are_unlike or is_side_by_side)
 
 
-def fields_of_items(items: Sequence[Any], name: str = "") -> list[Field]:
-    """Gives the fields of rows that come one by one. Rows of differing structure have one field each."""
+def fields_of_items(items: Sequence[Any], name: str = "") -> list[BatchField]:
+    """Give the fields of rows that come one by one. Rows of differing structure have one field each."""
     rows = [contents.fields_of_item(item, name) for item in items]
     if not rows:
         return []
     if len(set(map(len, rows))) > 1 or not rows[0]:
-        return [Field(name, list(items), (len(items),))]
+        return [BatchField(name, list(items), (len(items),))]
     columns = list(zip(*rows, strict=True))[: layout.MOST_FIELDS]
-    return [Field(column[0][0], [value for _, value in column], (len(items),)) for column in columns]
+    return [BatchField(column[0][0], [value for _, value in column], (len(items),)) for column in columns]
 
 
 def is_ready_made(item: Any) -> bool:
-    """Says whether what a loader without a batch size gave is a whole batch, and not one row."""
+    """Say whether what a loader without a batch size gave is a whole batch, and not one row."""
     fields = [value for _, value in contents.fields_of_item(item)]
     arrays = map(with_shape, fields)
     shapes = [tuple(array.shape) for array in arrays if array is not None]
@@ -94,8 +94,8 @@ def is_ready_made(item: Any) -> bool:
     return not has_label and len(lengths) == 1 and any(len(shape) > 1 for shape in shapes)
 
 
-def described(fields: list[Field]) -> list[list[Any]]:
-    """Gives the name, the kind and the shape of each field, for the trace."""
+def described(fields: list[BatchField]) -> list[list[Any]]:
+    """Give the name, the kind and the shape of each field, for the trace."""
     found = []
     for name, rows, shape in fields:
         if type(rows) is list:
@@ -106,8 +106,8 @@ def described(fields: list[Field]) -> list[list[Any]]:
     return found
 
 
-def tokens_of(fields: list[Field], may_be_transposed: bool) -> Field | None:
-    """Gives the first field that may hold token ids: whole numbers, in rows longer than an n-gram."""
+def tokens_of(fields: list[BatchField], may_be_transposed: bool) -> BatchField | None:
+    """Give the first field that may hold token ids: whole numbers, in rows longer than an n-gram."""
     for field in fields:
         if len(field.shape) == 2 and max(field.shape[not may_be_transposed :]) > GRAM:
             dtype = str(field.rows.dtype).removeprefix("torch.")

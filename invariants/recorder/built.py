@@ -8,7 +8,7 @@ from .datasets import number_of
 from .guards import guarded
 
 MOST_KNOWN = 1024  # objects of which a site or a length is remembered
-_sites: dict[int, sites.Site] = {}  # of loaders, their datasets and their samplers, by their numbers
+_sites: dict[int, sites.CallPlace] = {}  # of loaders, their datasets and their samplers, by their numbers
 _lengths: dict[int, int] = {}  # what the run's own call of len() last gave for each
 
 
@@ -25,7 +25,10 @@ def note_length(owner: Any, length: int) -> None:
 
 @guarded
 def note_attribute(loader: Any, name: str, value: Any) -> None:
-    """A loader that a framework builds is named after the user's loader that it replaces."""
+    """Note what a loader is built from.
+
+    A loader that a framework builds is named after the user's loader that it replaces.
+    """
     if name == "dataset":
         here, inner = sites.site(), attributes(value).get("dataset")
         known = [_sites.get(number_of(data)) for data in (value, inner) if data is not None]
@@ -37,7 +40,7 @@ def note_attribute(loader: Any, name: str, value: Any) -> None:
         _remember(_sites, value, site)
 
 
-def site_of(loader: Any, parts: list[Any]) -> sites.Site:
+def site_of(loader: Any, parts: list[Any]) -> sites.CallPlace:
     found = [site for part in (loader, *parts) if (site := _sites.get(number_of(part)))]
     return next((site for site in found if site.is_users), found[0] if found else sites.site())
 

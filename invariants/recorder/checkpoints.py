@@ -51,7 +51,7 @@ def hook_torch(torch: Any) -> None:
 
 
 def hook_safetensors(module: Any) -> None:
-    """It opens its files in Rust, which raises no audit event."""
+    """Note the files of safetensors, which opens them in Rust and so raises no audit event."""
     after(module, "save_file", lambda *given, **options: _saved(options.get("filename", [*given, None][1])))
     after(module, "load_file", lambda *given, **options: _loading(options.get("filename", [*given, None][0])))
 
@@ -123,7 +123,10 @@ def _note_written(path: str) -> None:
 
 
 def _saved(file: Any) -> None:
-    """A library saved a state. With no path, it went to a buffer, and the file that follows is seen."""
+    """Note that a library saved a state.
+
+    With no path, it went to a buffer, and the file that follows is seen.
+    """
     if path := _path(file):
         _note_written(path)
         _saving(path, is_state=True)
@@ -162,7 +165,7 @@ def _renamed(old: Any, new: Any) -> None:
 
 
 def _settle(are_closed: bool = False) -> None:
-    """Fingerprints the files that were written. They are looked at again, until training has gone on."""
+    """Fingerprint the files that were written. They are looked at again, until training has gone on."""
     for path, number in list(_state.unfinished.items()):
         current().event("saved", number=number, name=_name(path), content=_content(path))
     if are_closed or len(_state.unfinished) >= MOST_UNFINISHED:

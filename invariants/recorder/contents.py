@@ -45,7 +45,10 @@ _NUMBERS = (int, float, bool)
 
 
 def _stride(width: int) -> int:
-    """It is no simple part of the width, or every run would begin at the edge of an image."""
+    """Give the distance between the runs that are read.
+
+    It is no simple part of the width, or every run would begin at the edge of an image.
+    """
     return int(width / (RUNS + 0.618)) | 1
 
 
@@ -56,12 +59,12 @@ def _places(shape: tuple[int, ...]) -> tuple[Any, ...]:
 
 
 def spread_rows(size: int, count: int = SIGNED_ROWS) -> NDArray[np.int64]:
-    """Gives the rows that stand for a dataset of this size."""
+    """Give the rows that stand for a dataset of this size."""
     return np.linspace(0, size - 1, min(size, count)).astype(np.int64)
 
 
 def sample(rows: NDArray[Any], chosen: NDArray[np.int64] | None = None) -> NDArray[Any]:
-    """Gives a copy of the numbers that count, with one line for each row, or for each chosen one."""
+    """Give a copy of the numbers that count, with one line for each row, or for each chosen one."""
     if (width := prod(rows.shape[1:])) > MOST_WHOLE:
         found: NDArray[Any] = rows[
             (slice(None) if chosen is None else chosen[:, None], *_places(rows.shape[1:]))
@@ -72,13 +75,16 @@ def sample(rows: NDArray[Any], chosen: NDArray[np.int64] | None = None) -> NDArr
 
 
 def without_blanks(lines: NDArray[Any]) -> NDArray[Any]:
-    """Long rows that are mostly one value differ where they were not read. Zeros make them unknown."""
+    """Zero the samples that hold one value, which makes them unknown.
+
+    Such rows may differ where they were not read.
+    """
     lines[(lines == lines[:, :1]).all(1)] = np.zeros((), lines.dtype)
     return lines
 
 
 def sample_on_device(rows: Any) -> Any:
-    """This picks what `sample` does."""
+    """Pick the numbers that `sample` does, on the tensor's own device."""
     n_rows, width = rows.shape[0], prod(rows.shape[1:])
     if width <= MOST_WHOLE:
         return rows.reshape(n_rows, width)
@@ -103,7 +109,7 @@ def _picked(tensor: Any, sizes: tuple[int, ...], strides: tuple[int, ...]) -> An
 
 
 def numbers_of(value: Any) -> NDArray[Any] | None:
-    """Gives a view of an array or a tensor of numbers in main memory."""
+    """Give a view of an array or a tensor of numbers in main memory."""
     array = as_array(value)
     if array is None or array.dtype.kind not in "biufc":
         return None
@@ -113,7 +119,7 @@ def numbers_of(value: Any) -> NDArray[Any] | None:
 
 
 def of_lines(lines: NDArray[Any], is_sampled: bool = False) -> Fingerprints:
-    """Gives a fingerprint for each line of a sample. In a sample of longer rows, all zeros are unknown."""
+    """Give a fingerprint for each line of a sample. In a sample of longer rows, all zeros are unknown."""
     kind = lines.dtype.kind
     if kind == "V":
         words = np.ascontiguousarray(lines).view(np.uint16).astype(np.uint64) << np.uint64(16)
@@ -131,7 +137,7 @@ def of_lines(lines: NDArray[Any], is_sampled: bool = False) -> Fingerprints:
 
 
 def of_values(values: Sequence[Any]) -> Fingerprints:
-    """Gives a fingerprint for each value of one field. The values may differ in length."""
+    """Give a fingerprint for each value of one field. The values may differ in length."""
     kinds = set(map(type, values))
     if kinds == {float} or (kinds <= {int, bool} and all(abs(value) < 2**63 for value in values)):
         return of_lines(np.array(values).reshape(-1, 1))
@@ -146,7 +152,7 @@ def of_values(values: Sequence[Any]) -> Fingerprints:
 
 
 def all_numbers_of(value: Any) -> NDArray[Any] | None:
-    """Gives what `numbers_of` does, and also the numbers of a list."""
+    """Give what `numbers_of` does, and also the numbers of a list."""
     if is_list_of_numbers(value) and set(map(type, value)) <= set(_NUMBERS):
         value = np.array(value)
     return numbers_of(value)
@@ -175,7 +181,7 @@ def is_list_of_numbers(value: Any) -> bool:
 
 
 def members_of(value: Any) -> list[tuple[str, Any]] | None:
-    """Gives the named parts of a tuple, a list, a dict or a plain object, or None for what has no parts."""
+    """Give the named parts of a tuple, a list, a dict or a plain object, or None for what has no parts."""
     if (members := as_sequence(value)) is not None:
         return [(str(at), member) for at, member in enumerate(members)]
     if (mapping := as_dict(value)) is None:
@@ -192,14 +198,14 @@ def members_of(value: Any) -> list[tuple[str, Any]] | None:
 
 
 def _is_code(value: Any) -> bool:
-    """Tells functions, classes and modules from a container that can be called, as a graph of PyG's can."""
+    """Tell functions, classes and modules from a container that can be called, as a graph of PyG's can."""
     return callable(value) and (
         not (own := attributes(value)) or "_parameters" in own or "__wrapped__" in own
     )
 
 
 def fields_of_item(item: Any, name: str = "", depth: int = DEEPEST) -> list[tuple[str, Any]]:
-    """Gives the named fields of one row. A list of numbers, and any long list, is one field."""
+    """Give the named fields of one row. A list of numbers, and any long list, is one field."""
     members = members_of(item) if depth and not is_list_of_numbers(item) else None
     if members is None or (len(members) > 2 * layout.MOST_FIELDS and as_sequence(item) is not None):
         return [] if item is None or _is_code(item) else [(name, item)]
@@ -208,7 +214,7 @@ def fields_of_item(item: Any, name: str = "", depth: int = DEEPEST) -> list[tupl
 
 
 def kind_of(value: Any) -> str:
-    """Says what one row's field is. Only an "array" or a "text" is long enough to identify the row."""
+    """Say what one row's field is. Only an "array" or a "text" is long enough to identify the row."""
     if is_a(value, str | PurePath):
         text = str.__str__(value) if is_a(value, str) else str(value)
         if " " not in text and ("/" in text or "." in text):
@@ -222,17 +228,17 @@ def kind_of(value: Any) -> str:
 
 
 def signature(array: NDArray[Any]) -> int:
-    """Gives a number by which a batch is recognised at the model, after a move to a device or a reshape."""
+    """Give a number by which a batch is recognised at the model, after a move to a device or a reshape."""
     return zlib.crc32(array.flat[:: array.size // SIGNED | 1].tobytes()) or 1
 
 
 def signature_of_memory(numbers: memoryview) -> int:
-    """This gives what `signature` does."""
+    """Give what `signature` does, from a tensor's memory."""
     return zlib.crc32(numbers[:: len(numbers) // SIGNED | 1].tobytes()) or 1
 
 
 def signed_on_device(tensor: Any) -> Any:
-    """This picks the numbers that `signature` does."""
+    """Pick the numbers that `signature` does, on the tensor's own device."""
     size = tensor.numel()
     stride = size // SIGNED | 1
     return _picked(tensor, (-(-size // stride),), (stride,))

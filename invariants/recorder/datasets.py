@@ -28,7 +28,7 @@ _known: dict[int, tuple[Any, int]] = {}
 
 
 def number_of(value: Any) -> int:
-    """Gives a number that stays the object's for as long as it lives, and is never given to another."""
+    """Give a number that stays the object's for as long as it lives, and is never given to another."""
     key = id(value)
     if key not in _known:
         holder: Any = value  # a list has no weak references, so the latest few are kept alive
@@ -47,7 +47,7 @@ def is_dataset(value: Any) -> bool:
 
 
 def as_indices(index: Any) -> "array[int]":
-    """Gives a copy of a batch's indices as numbers, since a sampler may use one list again and again."""
+    """Give a copy of a batch's indices as numbers, since a sampler may use one list again and again."""
     if type(index) is list and index and type(index[0]) is int:
         try:
             return array("q", struct.pack(f"{len(index)}q", *index))  # several times quicker than from a list
@@ -139,7 +139,10 @@ class RowMap:
         return fingerprint([size, _rows(self.root, places)])
 
     def rows(self, indices: "array[int]") -> "array[int]":
-        """An index that is out of range means something else to this dataset, and is kept as it is."""
+        """Map a sampler's indices to rows.
+
+        An index that is out of range means something else to this dataset, and is kept as it is.
+        """
         if self.is_direct:
             return indices
         try:
@@ -195,7 +198,7 @@ def _holds_whole_numbers(value: Any) -> bool:
 
 
 def _are_positions(values: Any, size: int | None, inner_size: int | None) -> bool:
-    """A wrapper's numbers choose its rows if there is one for each, and they differ, as labels do not."""
+    """Say whether a wrapper's numbers choose its rows: there is one for each, and they all differ."""
     if not size or not inner_size or length_of(values) != size:
         return False
     picked = _picked(values, np.arange(min(size, SIGNED_ROWS)))

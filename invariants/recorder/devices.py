@@ -81,7 +81,7 @@ def first_waiting_entry() -> int:
 
 
 def wait() -> None:
-    """Only the end of a process waits, and not for a device that hangs or has failed."""
+    """Wait for the copies as the process ends, but not for a device that hangs or has failed."""
     deadline = time.monotonic() + MOST_SECONDS
     with suppress(RuntimeError):
         while _waiting and time.monotonic() < deadline:
@@ -91,7 +91,10 @@ def wait() -> None:
 
 
 def forget() -> None:
-    """A fork must not free its parent's events and pinned memory, since it cannot use the device."""
+    """Forget the copies after a fork.
+
+    A fork must not free its parent's events and pinned memory, since it cannot use the device.
+    """
     global _waiting
     _inherited.append(_waiting)
     _waiting = deque()

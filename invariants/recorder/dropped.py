@@ -12,7 +12,7 @@ from .items import Note
 from .passes import OpenPass
 
 
-def note_dropped(recording: OpenPass, note: Note, parts: list[batches.Field]) -> None:
+def note_dropped(recording: OpenPass, note: Note, parts: list[batches.BatchField]) -> None:
     """Mark the items that hold nothing, and those missing from a batch whose rows are all items.
 
     A batch that packs or mixes its items has rows of its own, and so shows no loss.
@@ -44,5 +44,5 @@ def _are_missing(note: Note, delivered: list[contents.Fingerprints]) -> NDArray[
     return False
 
 
-def _identifies_rows(part: batches.Field) -> bool:
+def _identifies_rows(part: batches.BatchField) -> bool:
     return type(part.rows) is not list and prod(part.shape[1:]) >= contents.WIDE

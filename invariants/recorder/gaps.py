@@ -53,7 +53,7 @@ def pause() -> int:
 
 
 def end_evaluations() -> None:
-    """Training goes on, so the draws since the last batch without gradients are not for the next one."""
+    """Close the gaps of evaluations as training goes on, whose draws are not for their next batch."""
     for laps in [laps for laps in _watched if laps.is_without_grad]:
         laps.flags = 0
         end(laps)
@@ -61,7 +61,7 @@ def end_evaluations() -> None:
 
 @uncompiled
 def end_all() -> None:
-    """A loader is asked for a batch, so the draws from here on are that loader's."""
+    """Close every gap as a loader is asked for a batch, since the draws from here on are its own."""
     if _watched and (not _window or _window[0].is_this_threads()):
         pause()
         _watched.clear()

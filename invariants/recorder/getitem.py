@@ -31,9 +31,8 @@ class ItemWindow:
         self.states: dict[str, list[int]] = defaultdict(list)
         self.batch_states: dict[str, list[int]] = defaultdict(list)
         self.calls: list[tuple[Any, Any]] = []  # of `__getitem__` that are under way: the owner and the index
-        self.asked: dict[str, list[int]] = defaultdict(
-            list
-        )  # of inner datasets in the latest batch, by class
+        # The indices that inner datasets were asked for in the latest batch, by class.
+        self.asked: dict[str, list[int]] = defaultdict(list)
         self.is_replaced = False
         self.error: BaseException | None = None  # that was being handled already
 
@@ -72,7 +71,10 @@ class ItemWindow:
 
     @uncompiled
     def _begin_item(self, frame: FrameType) -> None:
-        """A dataset that asks itself for another row while it handles an error answers with that row."""
+        """Note a call of `__getitem__`.
+
+        A dataset that asks itself for another row while it handles an error answers with that row.
+        """
         code = frame.f_code
         owner, index = [*map(frame.f_locals.get, code.co_varnames[: code.co_argcount][:2]), None, None][:2]
         if (error := sys.exception()) is not None and error is not self.error:
@@ -88,7 +90,10 @@ class ItemWindow:
 
     @guarded
     def _asks_for_another(self, owner: Any, index: Any) -> bool:
-        """A retry, and a cache that has just been filled, ask for the same row."""
+        """Say whether a dataset asks itself for another row than it was asked for.
+
+        A retry, and a cache that has just been filled, ask for the same row.
+        """
         outer = [asked for other, asked in self.calls if other is owner]
         return bool(outer) and as_indices(outer[0]) != as_indices(index)
 

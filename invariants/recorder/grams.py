@@ -19,7 +19,7 @@ _CHOOSERS, _OFFSETS = np.array([0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D], np.uint32),
 
 
 def of_tokens(tokens: NDArray[Any], is_dense: bool) -> tuple[Fingerprints, Fingerprints]:
-    """Gives fingerprints of some of the rows' n-grams and, if they are dense, of those that end a row.
+    """Give fingerprints of some of the rows' n-grams and, if they are dense, of those that end a row.
 
     Content chooses them, so any packing keeps the same.
     """
@@ -36,7 +36,10 @@ def of_tokens(tokens: NDArray[Any], is_dense: bool) -> tuple[Fingerprints, Finge
 
 
 def _lengths(tokens: NDArray[Any]) -> NDArray[Any]:
-    """Padding is the token that most rows end with, if some row ends with two of it."""
+    """Give each row's length without its padding.
+
+    Padding is the token that most rows end with, if some row ends with two of it.
+    """
     values, counts = np.unique(tokens[:, -1], return_counts=True)
     is_padding = tokens[:, ::-1] == values[counts.argmax()]
     lengths: NDArray[Any] = tokens.shape[1] - is_padding.argmin(1) * is_padding[:, :2].all(1).any()
@@ -44,7 +47,7 @@ def _lengths(tokens: NDArray[Any]) -> NDArray[Any]:
 
 
 def may_be_windows(rows: Any) -> bool:
-    """Says whether each row may be a window of a series: real numbers, along one axis or two."""
+    """Say whether each row may be a window of a series: real numbers, along one axis or two."""
     is_real = type(rows) is not list and str(rows.dtype).removeprefix("torch.") in _REAL
     return is_real and rows.ndim in (2, 3) and len(rows) > 0 and prod(rows.shape[1:]) > READINGS + 1
 
@@ -56,7 +59,7 @@ def starts_of(windows: Any) -> Any:
 
 
 def anchors_of(starts: NDArray[Any]) -> Fingerprints:
-    """Gives a fingerprint that windows are likely to share where they overlap, with its place in each.
+    """Give a fingerprint that windows are likely to share where they overlap, with its place in each.
 
     It is of the two n-grams with the least and the greatest hash, and of their distance.
     """

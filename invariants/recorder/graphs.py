@@ -31,7 +31,10 @@ def mark(entry: int, outputs: list[Any]) -> None:
 
 
 def note_freed(is_backward: bool = False) -> None:
-    """A backward pass may reach any graph that is left, so those are forgotten."""
+    """Note the graphs that have been freed.
+
+    A backward pass may reach any graph that is left, so those are forgotten.
+    """
     for pair in list(_marked):
         if pair[1]() is None:
             current().add(layout.FREED, value=pair[0] % 2**32)

@@ -17,6 +17,8 @@ P = ParamSpec("P")
 T = TypeVar("T")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+FOLLOWER = "_samplercheck_follower"  # an attribute of each iterator that is followed
+
 
 class _Thread(local):
     is_fetching = False  # it is making a batch, so what it reads or calls belongs to that
@@ -38,7 +40,10 @@ def hide_from_compiler() -> None:
 
 
 def uncompiled(function: Function) -> Function:
-    """`torch.compile` would take a hook that runs after a graph break for a part of the model."""
+    """Hide a function from the compiler.
+
+    `torch.compile` would take a hook that runs after a graph break for a part of the model.
+    """
     if _switches:
         torch_private.never_compile(function.__code__)
     else:
@@ -73,7 +78,7 @@ def _call(function: Callable[..., T], arguments: Any, options: Any) -> T | None:
 
 
 def guarded(function: Callable[P, T]) -> Callable[P, T | None]:
-    """An error in the function costs what it would have recorded, and gives None."""
+    """Make an error in the function cost only what it would have recorded. It then gives None."""
 
     @wraps(function)
     @uncompiled
@@ -84,14 +89,17 @@ def guarded(function: Callable[P, T]) -> Callable[P, T | None]:
 
 
 def _is_from_a_signal(error: Exception) -> bool:
-    """A script's handler may raise wherever the main thread happens to be, and that error is its own."""
+    """Say whether a signal's handler raised this error.
+
+    A script's handler may raise wherever the main thread happens to be, and that error is its own.
+    """
     handlers = [signal.getsignal(number) for number in signal.valid_signals()]
     codes = {getattr(getattr(handler, "func", handler), "__code__", None) for handler in handlers}
     return any(frame.f_code in codes for frame, _ in walk_tb(error.__traceback__))
 
 
 def around(owner: Any, name: str, hook: Callable[..., Any]) -> None:
-    """Replaces a function or a method. The hook is given the original, and then the arguments."""
+    """Replace a function or a method. The hook is given the original, and then the arguments."""
     original, torch = getattr(owner, name), sys.modules.get("torch")
     is_traced = torch.compiler.is_dynamo_compiling if torch and _switches else bool
     uncompiled(hook)
@@ -105,7 +113,7 @@ def around(owner: Any, name: str, hook: Callable[..., Any]) -> None:
 
 
 def after(owner: Any, name: str, note: Callable[..., Any]) -> None:
-    """Has `note` called with the arguments of each call of a function or a method that returns."""
+    """Have `note` called with the arguments of each call of a function or a method that returns."""
     noting = guarded(note)
 
     def hook(original: Any, /, *arguments: Any, **options: Any) -> Any:

@@ -117,7 +117,10 @@ def _holders(value: Any, size: int, depth: int, is_dataset: bool = True) -> list
 
 
 def _paths_of_a_reader(dataset: Any, size: int) -> list[_Column]:
-    """A dataset may leave its list of files to a helper, which is no dataset that it could reorder."""
+    """Find columns of paths in a dataset's helpers.
+
+    A dataset may leave its list of files to a helper, which is no dataset that it could reorder.
+    """
     helpers = [value for value in attributes(dataset).values() if attributes(value) and not callable(value)]
     helpers = [
         helper for helper in helpers if "Dataset" not in {kind.__name__ for kind in type(helper).__mro__}
@@ -155,14 +158,14 @@ def _counts_rows(column: _Column, rows: NDArray[np.int64]) -> bool:
 
 
 def _is_key(value: Any) -> bool:
-    """Offsets, ids and bare file names mean something only within their dataset."""
+    """Say whether it means something only within its dataset, as an id or a bare file name does."""
     if contents.kind_of(value) in ("key", "path"):
         return not os.path.isfile(value)
     return _is_whole(value)
 
 
 def _may_be_offsets(value: Any) -> bool:
-    """A few whole numbers may say where a row lies, and one fraction when it was taken."""
+    """Say whether it may only tell where a row lies, or when it was taken."""
     if contents.kind_of(value) == "number":
         return True
     if contents.is_list_of_numbers(value):
@@ -181,7 +184,7 @@ def _cut_from(column: _Column, first: Any) -> float | None:
 
 
 def _context(dataset: Any, size: int) -> int:
-    """Gives a fingerprint of what keys refer to: the dataset's folders and splits, and its other lists."""
+    """Give a fingerprint of what keys refer to: the dataset's folders and splits, and its other lists."""
     values = list(attributes(dataset).values())
     texts = [value for value in values if is_a(value, str | PurePath)]
     lengths = [(value, length_of_holder(value)) for value in values]

@@ -9,11 +9,10 @@ from ..runtime import torch_private
 from ..runtime.torch_private import LoaderIterator
 from ..trace.plain import is_a
 from . import built, captures, checkpoints, guards, loaders, models, ranks
-from .guards import after, around, guarded, uncompiled
+from .guards import FOLLOWER, after, around, guarded, uncompiled
 from .items import NotingCollate
 from .options import MOST_BATCHES
 
-FOLLOWER = "_samplercheck_follower"  # an attribute of each iterator
 _hooked: set[type] = set()  # the classes of iterator whose batches are followed
 
 
@@ -72,7 +71,7 @@ def _length(original: Any, loader: Any) -> int:
 
 @guarded
 def _follower_of(loader: Any) -> loaders.Follower | None:
-    """Gives None for a stand-in that borrows torch's iterators, whose batches are then seen at the model."""
+    """Give None for a stand-in that borrows torch's iterators, whose batches are then seen at the model."""
     if loaders.is_in_a_worker() or not is_a(loader, sys.modules["torch"].utils.data.DataLoader):
         return None
     return loaders.Follower(loader, torch_private.index_sampler(loader))

@@ -71,7 +71,10 @@ class NotingCollate:
 
     @uncompiled
     def begin_pass(self, create_fetcher: Callable[[], Any], dataset: Any) -> Any:
-        """A stream's `__iter__` is called here, and may shuffle at once."""
+        """Make the fetcher, and watch for draws.
+
+        A stream's `__iter__` is called here, and may shuffle at once.
+        """
         self._prepare(dataset)
         if not self.window:
             return create_fetcher()

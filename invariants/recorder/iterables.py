@@ -66,7 +66,7 @@ def facts_of(feed: Any, framework: str) -> dict[str, Any]:
     }
 
 
-class Follower:
+class IteratorFollower:
     """This follows one pass of any iterator. `are_batches` is None where each item must show what it is."""
 
     def __init__(self, feed: Any, facts: dict[str, Any], are_batches: bool | None = True) -> None:
@@ -145,12 +145,12 @@ class Follower:
 
 
 def followed(make_iterator: Callable[[], Any], feed: Any, facts: dict[str, Any]) -> Iterator[Any]:
-    follower = Follower(feed, facts)
+    follower = IteratorFollower(feed, facts)
     return batches_of(follower, follower.begin(make_iterator))
 
 
 @uncompiled
-def batches_of(follower: Follower, iterator: Any) -> Iterator[Any]:
+def batches_of(follower: IteratorFollower, iterator: Any) -> Iterator[Any]:
     while True:
         try:
             batch = follower.fetch(iterator.__next__)
@@ -159,8 +159,8 @@ def batches_of(follower: Follower, iterator: Any) -> Iterator[Any]:
         yield batch
 
 
-def _whole_items(batch: Any, fields: list[batches.Field]) -> Any:
-    """Gives each row's fingerprint as format 1 made it, where a dict's fields kept the order of its keys."""
+def _whole_items(batch: Any, fields: list[batches.BatchField]) -> Any:
+    """Give each row's fingerprint as format 1 made it, where a dict's fields kept the order of its keys."""
     if type(batch) is list and len(batch) == fields[0].shape[0] and as_array(batch[0]) is None:
         rows: Any = batch
     else:

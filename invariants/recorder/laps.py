@@ -71,7 +71,7 @@ class Laps:
             self.recording.after_reads(partial(self._compare, gap, entry))
 
     def _compare(self, step: int, entry: Entry) -> None:
-        """This runs once a device has given the step's signature."""
+        """Look for the first batches among the latest, once a device has given this step's signature."""
         (self.first if len(self.first) < FIRST_STEPS else self.latest).append(entry)
         signatures = [first[6] for first in self.first]
         if not self.length and len(set(signatures)) > 1 and [own[6] for own in self.latest] == signatures:

@@ -31,7 +31,10 @@ at_fork.extend([_epochs_trained.clear, _latest.clear, _waits.clear])
 
 
 def _name(facts: dict[str, Any]) -> str:
-    """Trainer builds its training and its evaluation loaders from one line."""
+    """Give the key under which a feed's epochs are counted.
+
+    Trainer builds its training and its evaluation loaders from one line.
+    """
     return str([facts.get(name) for name in ("line", "callers", "dataset", "size", "held")])
 
 
@@ -47,7 +50,7 @@ def note_batch(recording: OpenPass, flags: int) -> None:
 
 
 def note_training() -> None:
-    """Counts the latest pass as an epoch. Training after its end may be on another feed's batch."""
+    """Count the latest pass as an epoch. Training after its end may be on another feed's batch."""
     for recording in _latest:
         if recording.has_ended:
             is_epoch = bool(MOST_BATCHES) or recording.steps <= TRIAL_STEPS
@@ -67,7 +70,7 @@ def has_had_its_epochs(facts: dict[str, Any]) -> bool:
 
 @guarded
 def is_past_its_epochs(recording: OpenPass | None) -> bool:
-    """One pass may have no end, and go through the data again and again."""
+    """Say whether one pass with no end has gone through the data more often than was asked for."""
     if not recording or recording.length or recording not in _counted or not recording.facts.get("size"):
         return False
     is_stock = recording.facts["is_stock"]
@@ -78,14 +81,20 @@ def is_past_its_epochs(recording: OpenPass | None) -> bool:
 
 @guarded
 def may_cut(recording: OpenPass | None) -> bool:
-    """A pass before any training may build a cache, which later runs would then train on."""
+    """Say whether a dry run may end this pass now.
+
+    A pass before any training may build a cache, which later runs would then train on.
+    """
     if not recording or recording.steps < MOST_BATCHES or recording.has_ended:
         return False
     return (current().has_trained or _is_promised_to_train(recording)) and _caller_expects_an_end()
 
 
 def _caller_expects_an_end() -> bool:
-    """A bare `next(batches)`, as in a loader that keeps one iterator for all epochs, would crash at a cut."""
+    """Say whether the code that asks for a batch handles the end of a pass.
+
+    A bare `next(batches)`, as in a loader that keeps one iterator for all epochs, would crash at a cut.
+    """
     is_caller = True
     for _, frame in sites.frames():
         code = frame.f_code
@@ -107,7 +116,7 @@ def _operation(frame: Any) -> int:
 
 
 def _marks() -> list[str]:
-    """Each rank that leaves makes a file. An earlier job of the same command may have left some."""
+    """List the files that this job's ranks made as they left. An earlier job may have left others."""
     folder, job = escape(os.path.dirname(LAUNCH)), ranks.place()[0]
     found = []
     for path in glob(f"{folder}/enough-{job}-*"):
@@ -128,7 +137,10 @@ def _mark_leaving() -> None:
 
 @uncompiled
 def end_the_run() -> None:
-    """Ranks that read no loader are waiting in a collective, which would fail if this one left first."""
+    """End this process, once all ranks are leaving.
+
+    Ranks that read no loader are waiting in a collective, which would fail if this one left first.
+    """
     _mark_leaving()
     deadline, world_size = time.monotonic() + MOST_SECONDS, ranks.place()[2]
     while world_size > 1 and len(_marks()) < world_size and time.monotonic() < deadline:

@@ -32,7 +32,7 @@ PASSES_WITH_DRAWS = 8  # of each loader, in which its generators are looked for
 ORDERED_BATCHES = 16  # of a pass, whose indices are checked for their order
 LAPS = 4  # of the dataset, after which a dry run takes a sampler for endless
 
-_n_passes = Counter[sites.Site]()
+_n_passes = Counter[sites.CallPlace]()
 
 
 class Follower:
@@ -51,7 +51,7 @@ class Follower:
         self.begin()
 
     def begin(self) -> None:
-        """Persistent workers begin each later pass on the same iterator."""
+        """Begin a pass. Persistent workers begin each later pass on the same iterator."""
         _n_passes[self.site] += 1
         self.recording: OpenPass | None = None
         self.rows: RowMap | None = None
@@ -97,7 +97,7 @@ class Follower:
 
     @guarded
     def _look_before_fetch(self, index: Any) -> None:
-        """A worker changes only its own copy of the dataset."""
+        """Note these rows as the dataset holds them, unless a worker fetches them from its own copy."""
         if self.is_early and not self.n_workers and self.has_indices and self.rows and self.rows.has_held:
             self.before_fetch = RowsBeforeFetch(self.rows, as_indices(index))
 
@@ -245,7 +245,7 @@ class Follower:
 
     @guarded
     def _split(self, batch: Any, note: Note, n_rows: int | None) -> tuple[list[Any], list[Any] | None, int]:
-        """Gives the batch's arrays, its fields, and its rows. The fields are None where the note has them."""
+        """Give the batch's arrays, its fields, and its rows. The fields are None where the note has them."""
         if not self.is_batched and (n_rows == 1 or (n_rows is None and not batches.is_ready_made(batch))):
             return batches.parts_of_batch(batch, None), batches.fields_of_items([batch]), 1
         parts = batches.parts_of_batch(batch, n_rows or note.n_items)
@@ -292,7 +292,7 @@ class Follower:
 
     @uncompiled
     def _draw_the_rest(self, iterator: LoaderIterator) -> None:
-        """A dry run is asked to run the sampler to its end, with no row loaded."""
+        """Run the sampler to its end with no row loaded, as a dry run asks."""
         recording = self.recording
         if not self.has_indices or not recording:
             return self._end("cut")
@@ -318,7 +318,7 @@ class Follower:
         return True
 
 
-def _field_that_equals(held: Any, fields: list[batches.Field] | None, note: Note) -> int | None:
+def _field_that_equals(held: Any, fields: list[batches.BatchField] | None, note: Note) -> int | None:
     columns = note.columns or []
     if fields is not None:
         columns = [_fingerprints_now(field.rows) for field in fields]

@@ -10,9 +10,9 @@ from ..runtime.passes import length_of
 from ..runtime.torch_private import LoaderIterator
 from ..trace.fingerprints import fingerprint
 from ..trace.layout import KEY_BITS
-from . import built, hooks, iterables, loaders
+from . import built, iterables, loaders
 from .datasets import as_indices
-from .guards import guarded
+from .guards import FOLLOWER, guarded
 from .process import current
 
 MOST_WAITING = 4096  # batches that have not reached the loop. More were changed on their way, and never will
@@ -101,10 +101,10 @@ class LoopRecorder:
         self.waiting.clear()
         self.follower = None
         if is_followed and (facts := iterables.facts_of(feed, "watched")):
-            follower = iterables.Follower(feed, facts, are_batches=None)
+            follower = iterables.IteratorFollower(feed, facts, are_batches=None)
             return iterables.batches_of(follower, follower.begin(make_iterator))
         iterator: Iterator[Any] = make_iterator()
-        self.follower = getattr(iterator, "__dict__", {}).get(hooks.FOLLOWER)
+        self.follower = getattr(iterator, "__dict__", {}).get(FOLLOWER)
         return iterator
 
     def _note(self, batch: Any, fetch: Fetch) -> None:

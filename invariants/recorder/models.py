@@ -66,7 +66,10 @@ def are_called() -> bool:
 
 
 def hook_modules(torch: Any) -> None:
-    """A global forward hook would warn under `torch.compile`, and miss `model.compile()`."""
+    """Observe every module's `__call__`.
+
+    A global forward hook would warn under `torch.compile`, and miss `model.compile()`.
+    """
     original, is_traced = torch.nn.Module.__call__, torch.compiler.is_dynamo_compiling
 
     @uncompiled
@@ -80,7 +83,7 @@ def hook_modules(torch: Any) -> None:
 
 
 def hook_compiled(compiled: Any, function: Any) -> Any:
-    """No module's call is seen inside a compiled function, so the function's own arguments are observed."""
+    """Observe a compiled function's own arguments, since no module's call is seen inside it."""
     torch = sys.modules["torch"]
     found: list[Any] = []
 
@@ -196,7 +199,10 @@ def _note_replayed_call(module: Any, inputs: list[Any]) -> None:
 
 
 def _site_of(model: Model, module: Any, caller: Any, flags: int, tensors: list[Any]) -> _Site:
-    """Naming a site takes a walk up the stack, so it is looked up by the nearest frames first."""
+    """Give the site of this call.
+
+    Naming a site takes a walk up the stack, so it is looked up by the nearest frames first.
+    """
     outer = caller.f_back or caller
     third = outer.f_back or outer
     nearest = (
@@ -223,7 +229,7 @@ def _site_of(model: Model, module: Any, caller: Any, flags: int, tensors: list[A
 
 
 def _innermost_name(module: Any) -> str:
-    """A feed keeps its name whether or not its model is wrapped, for DDP or for the compiler."""
+    """Give the model's own class name, whether or not it is wrapped for DDP or for the compiler."""
     own = attributes(module)
     children = list(own["_modules"].values())
     is_wrapper = len(children) == 1 and not type(module).__module__.startswith("torch.nn.modules")
@@ -248,7 +254,7 @@ def _is_derived(tensor: Any) -> bool:
 
 @guarded
 def _record_rows(site: _Site, inputs: list[Any], first: Any, flags: int) -> None:
-    """No loader stands behind the call, so its input is a batch of a feed of its own."""
+    """Record the input of a call that has no loader, as a batch of a feed of its own."""
     n_rows, start = first.shape[0], address_of(first) or -1
     # A device's allocator also puts one copy right after another.
     adjoins = start == site.end and (first.is_cpu or first.storage_offset() > 0)

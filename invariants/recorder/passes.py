@@ -19,7 +19,7 @@ from ..trace import layout
 from ..trace.plain import as_array, is_of_jax, memory_of
 from . import batches, contents, devices, grams, promised, ranks
 from .alike import AlikeBatches
-from .batches import Field
+from .batches import BatchField
 from .guards import guarded
 from .process import Entry, at_fork, current, frame
 
@@ -70,7 +70,7 @@ class OpenPass:
             open_passes.add(self)
 
     def add(self, n_rows: int, flags: int, worker: int = 0, indices: "array[int] | None" = None) -> Entry:
-        """Adds a step, whose columns may follow, until `close_step` is called."""
+        """Add a step, whose columns may follow, until `close_step` is called."""
         process = self.process
         process.sources[self.number] = self
         process.n_held_rows += n_rows or 1
@@ -83,7 +83,7 @@ class OpenPass:
         return process.add(layout.BATCH, flags, self.number, n_rows, worker)
 
     def add_alike(self, batch: Any, flags: int, indices: "array[int]") -> bool:
-        """Adds a whole step, if the batch is like the one before it."""
+        """Add a whole step, if the batch is like the one before it."""
         alike = self.alike
         if not alike or len(indices) != alike.n_rows or not (copies := alike.copy(batch)):
             return False
@@ -94,7 +94,7 @@ class OpenPass:
         return True
 
     def settle_alike(self) -> None:
-        """Hashes the batches that were kept, as it must before any other kind of step follows them."""
+        """Hash the batches that were kept, as it must before any other kind of step follows them."""
         if self.alike and self.alike.copies:
             for column, fingerprints in self.alike.fingerprints():
                 self.pieces.setdefault(column, []).append(_Piece(self.alike.first_row, fingerprints))
@@ -115,7 +115,7 @@ class OpenPass:
     def add_column(self, column: int, fingerprints: NDArray[Any], first: int | None = None) -> None:
         self._keep(column, _Piece(self.first_row if first is None else first, fingerprints))
 
-    def add_fields(self, fields: list[Field]) -> None:
+    def add_fields(self, fields: list[BatchField]) -> None:
         for column, (_, rows, shape) in enumerate(fields, layout.FIELD):
             is_sampled = prod(shape[1:]) > contents.MOST_WHOLE
             if type(rows) is list:
@@ -164,8 +164,8 @@ class OpenPass:
         self.process.sources[self.number] = self
         self.pieces.setdefault(column, []).append(piece)
 
-    def add_marks(self, entry: Entry, parts: list[Field], has_models: bool) -> None:
-        """Adds what lets the batch be recognised later: its signatures, and n-grams of its tokens."""
+    def add_marks(self, entry: Entry, parts: list[BatchField], has_models: bool) -> None:
+        """Add what lets the batch be recognised later: its signatures, and n-grams of its tokens."""
         if has_models or self.steps <= SIGNED_BATCHES:
             arrays = [part for part in parts if type(part.rows) is not list]
             arrays.sort(key=batches.size_of, reverse=True)
@@ -187,7 +187,7 @@ class OpenPass:
         elif self.anchored_steps == self.steps - 1 and _n_anchored[self.feed_key] < ANCHORED_ROWS:
             self._add_anchors(parts)
 
-    def _add_anchors(self, parts: list[Field]) -> None:
+    def _add_anchors(self, parts: list[BatchField]) -> None:
         series = [part for part in parts if grams.may_be_windows(part.rows)]
         if series:
             _, windows, (n_rows, *shape) = max(series, key=batches.size_of)
@@ -214,13 +214,13 @@ class OpenPass:
             self._add_by_step(layout.GRAMS_DOWN, step, grams.of_tokens(numbers.T, is_dense)[0])
 
     def add_ids(self, batch: Any) -> None:
-        """This runs the user's `rows` function, since that was asked for."""
+        """Add the ids from the user's `rows` function, which is run because it was promised."""
         if self.ids_of and (ids := promised.ids(self.ids_of, batch, self.n_rows - self.first_row)):
             self.add_column(layout.IDS, contents.of_values(ids))
             self.process.event("ids", number=self.number, first=self.first_row, ids=ids)
 
     def tail_frames(self) -> list[bytes]:
-        """Gives what says which rows came: the indices or, where there are none, the content."""
+        """Give what says which rows came: the indices or, where there are none, the content."""
         if self.alike:
             self.alike.sign()
         if not self.facts.get("is_stream"):
@@ -270,7 +270,7 @@ class OpenPass:
 
 
 def _hashed(column: int, pieces: list[_Piece]) -> list[_Piece]:
-    """Turns samples into fingerprints, and joins the pieces that follow each other."""
+    """Turn samples into fingerprints, and joins the pieces that follow each other."""
     if column in layout.BY_STEP:
         return pieces
     if len(pieces) == 1 and pieces[0].numbers.ndim == 2:
@@ -293,7 +293,7 @@ def _joined(run: list[_Piece]) -> NDArray[Any]:
 
 
 def sign(entry: Entry, place: int, value: Any) -> None:
-    """Puts the signature of an array or a tensor into an entry, now or once its device has answered."""
+    """Put the signature of an array or a tensor into an entry, now or once its device has answered."""
     if value is None or is_of_jax(value):
         return
     if type(value) is not np.ndarray and (memory := memory_of(value)) is not None:

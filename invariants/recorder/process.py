@@ -64,7 +64,7 @@ class Process:
         return bool(self.backwards or self.updates)
 
     def add(self, kind: int, flags: int = 0, source: int = 0, value: int = 0, worker: int = 0) -> Entry:
-        """Gives the entry, whose last three numbers may be filled in once a device has answered."""
+        """Give the entry, whose last three numbers may be filled in once a device has answered."""
         entry = [kind, flags, self.new_backwards, worker & 255, source, value, 0, 0]
         self.new_backwards = 0
         self.entries.append(entry)
@@ -87,13 +87,13 @@ class Process:
         return frame(layout.EVENT, text.encode())
 
     def describe(self, kind: str, **facts: Any) -> None:
-        """Writes the event only if it says something new."""
+        """Write the event only if it says something new."""
         if self.told.get(kind) != facts:
             self.told[kind] = facts
             self.event(kind, **facts)
 
     def feed_number(self, facts: dict[str, Any]) -> int:
-        """A feed is described once, though its loader is built again and again."""
+        """Give a feed's number. It is described once, though its loader is built again and again."""
         key = json.dumps(facts)
         if key not in self.feeds:
             if len(self.feeds) >= 256:
@@ -103,7 +103,10 @@ class Process:
         return self.feeds[key]
 
     def write_what_is_due(self, is_urgent: bool = False) -> None:
-        """`is_urgent` says that a collective may follow, which can hang the process for good."""
+        """Write what has been held for long enough.
+
+        `is_urgent` says that a collective may follow, which can hang the process for good.
+        """
         now = time.monotonic()
         is_full = self.n_held_rows >= BLOCK_ROWS or len(self.entries) >= BLOCK_ENTRIES
         if is_full or now > self.block_at + BLOCK_SECONDS:
@@ -126,7 +129,7 @@ class Process:
             self._write(1, b"".join(frames))
 
     def write_block(self) -> None:
-        """Entries that wait for a device stay in the tail."""
+        """Write all that is held to the main file. Entries that wait for a device stay in the tail."""
         devices.collect()
         sources, self.sources = self.sources, {}
         frames = [data for source in sources.values() for data in source.block_frames()]
@@ -146,7 +149,7 @@ class Process:
         return frame(layout.TIMELINE, head + b"".join(starmap(layout.ENTRY.pack, self.entries[start:stop])))
 
     def _write(self, which: int, data: bytes) -> None:
-        """The files are unbuffered. One that cannot be written stops the recording, and never the run."""
+        """Append to a file, unbuffered. One that cannot be written stops the recording, and never the run."""
         try:
             if data and self.is_on and not self.files:
                 self._open()
@@ -181,7 +184,10 @@ class Process:
 
 
 def _ends_in_an_error() -> bool:
-    """A child of multiprocessing is finished while its error, or its call of `sys.exit`, is under way."""
+    """Say whether this process is failing.
+
+    A child of multiprocessing is finished while its error, or its call of `sys.exit`, is under way.
+    """
     error = sys.exception()
     return hasattr(sys, "last_value") or bool(error.code if isinstance(error, SystemExit) else error)
 

@@ -10,7 +10,10 @@ from .process import current
 
 
 def promise_of(facts: dict[str, Any], name: str) -> Any:
-    """The promises come with the most general first, so the last that fits wins."""
+    """Give a feed's promise of this name.
+
+    The promises come with the most general first, so the last that fits wins.
+    """
     file, _, line = facts["line"].rpartition(":")
     found = None
     for promise in PROMISES:

@@ -191,7 +191,7 @@ def _is_numpys(value: Any) -> bool:
 
 @uncompiled
 def _state(generator: Any) -> tuple[str, int | None]:
-    """Gives the state as text, and the half word that is kept aside."""
+    """Give the state as text, and the half word that is kept aside."""
     is_legacy = type(generator) is np.random.RandomState
     state = generator.get_state(legacy=False) if is_legacy else generator.bit_generator.state
     inner = state["state"]
@@ -200,7 +200,7 @@ def _state(generator: Any) -> tuple[str, int | None]:
 
 @uncompiled
 def _first_state(generator: Any) -> tuple[str, int | None]:
-    """Gives the state that a generator, which was made out of sight, had before its first draw."""
+    """Give the state that a generator, which was made out of sight, had before its first draw."""
     if type(generator) is np.random.RandomState:
         state = generator.get_state(legacy=False)["state"]
         return str((TWISTER_WORDS, state["key"][1])) if "pos" in state else "", None

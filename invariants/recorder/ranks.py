@@ -21,7 +21,7 @@ at_fork.append(_facts.clear)
 
 
 def describe() -> int:
-    """Writes down what has changed, and gives the world size. A group that was destroyed still counts."""
+    """Write down what has changed, and give the world size. A group that was destroyed still counts."""
     torch = sys.modules.get("torch")
     if torch and torch.distributed.is_available() and torch.distributed.is_initialized():
         if not _facts.get("has_group"):
@@ -49,7 +49,7 @@ def _place(rank: int, world_size: int, has_group: bool) -> None:
 
 
 def place() -> tuple[int, int, int]:
-    """Gives the job, the rank and the world size."""
+    """Give the job, the rank and the world size."""
     return _facts.get("job", 0), _facts.get("rank", 0), _facts.get("world_size", 1)
 
 

@@ -13,7 +13,7 @@ _OWN_SHARE = ("rank", "process_index")
 
 
 def parts_of(source: Any) -> list[Any]:
-    """Gives the source, and the samplers or streams that it wraps, outermost first."""
+    """Give the source, and the samplers or streams that it wraps, outermost first."""
     parts = [source]
     for part in parts:
         values = list(attributes(part).values())
@@ -41,7 +41,7 @@ def _is_source(value: Any) -> bool:
 
 
 def _is_stock(part: Any) -> bool:
-    """Says whether the part orders its rows with the code of torch, or of a trainer that wraps samplers."""
+    """Say whether the part orders its rows with the code of torch, or of a trainer that wraps samplers."""
     method = inherited(type(part), "__iter__")
     library = str(getattr(method, "__module__", "")).partition(".")[0] if type(method) is FunctionType else ""
     return library in (
@@ -73,7 +73,7 @@ def design_of(parts: list[Any]) -> dict[str, Any]:
 
 
 def _listed_indices(parts: list[Any]) -> Any:
-    """Gives the list or array that stands in for a sampler, or that torch's SubsetRandomSampler was given.
+    """Give the list or array that stands in for a sampler, or that torch's SubsetRandomSampler was given.
 
     A list of batches is the work of a sampler of the user's own.
     """
@@ -93,7 +93,7 @@ def _holds_batches(indices: Any) -> bool:
 
 
 def _share_of(part: Any) -> list[int | None] | None:
-    """Gives the number of shares that the part says it makes, and which of them it yields."""
+    """Give the number of shares that the part says it makes, and which of them it yields."""
     own = attributes(part)
     if library_of(part) == "datasets":
         own = attributes(own.get("_distributed"))
@@ -105,12 +105,12 @@ def _share_of(part: Any) -> list[int | None] | None:
 
 
 def epoch_of(parts: list[Any]) -> int | None:
-    """Gives what `set_epoch` was given last."""
+    """Give what `set_epoch` was given last."""
     return next((epoch for part in parts if type(epoch := attributes(part).get("epoch")) is int), None)
 
 
 def held_size(parts: list[Any]) -> int | None:
-    """Gives the length of the longest data that a stream holds."""
+    """Give the length of the longest data that a stream holds."""
     values = (value for part in parts for value in islice(attributes(part).values(), 64))
     data = (value for value in values if inherited(type(value), "__getitem__") and not _is_source(value))
     lengths = (length_of(value) for value in data if not is_a(value, str | dict))

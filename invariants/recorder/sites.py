@@ -26,14 +26,14 @@ _STANDARD = sysconfig.get_path("stdlib")
 MOST_CALLERS = 4
 
 
-class Site(NamedTuple):
+class CallPlace(NamedTuple):
     line: str  # as file:number
     callers: int  # a fingerprint of the user's lines that led there, since one function may build all loaders
     is_users: bool  # the user's line itself built the loader, and no library did so on its behalf
 
 
 def frames() -> Iterator[tuple[str, FrameType]]:
-    """Gives the frames of this thread that are not the recorder's, innermost first, each with its package."""
+    """Give the frames of this thread that are not the recorder's, innermost first, each with its package."""
     frame: FrameType | None = sys._getframe(1)
     while frame:
         package = str(frame.f_globals.get("__name__")).partition(".")[0]
@@ -50,7 +50,10 @@ def _is_users(package: str, frame: FrameType) -> bool:
 
 @cache
 def _is_installed(package: str) -> bool:
-    """pip may have put it into any folder, beside the metadata of what it installed there."""
+    """Say whether a package is a library.
+
+    pip may have put it into any folder, beside the metadata of what it installed there.
+    """
     file = attributes(sys.modules.get(package)).get("__file__")
     if type(file) is not str or os.path.basename(file) != "__init__.py":
         return False
@@ -59,12 +62,12 @@ def _is_installed(package: str) -> bool:
 
 
 def shown_path(path: str) -> str:
-    """Gives a path from the project's root, or only the name of a file that lies elsewhere."""
+    """Give a path from the project's root, or only the name of a file that lies elsewhere."""
     path = os.path.realpath(path)
     return os.path.relpath(path, ROOT) if path.startswith(os.path.join(ROOT, "")) else os.path.basename(path)
 
 
-def site() -> Site:
+def site() -> CallPlace:
     # Lightning wraps the constructor of every loader.
     found = [
         (package, frame)
@@ -75,7 +78,7 @@ def site() -> Site:
     own = [frame for package, frame in found if _is_users(package, frame)]
     own = own or [frame for package, frame in found if package not in _LIBRARIES][:1] or [sys._getframe()]
     lines = [f"{shown_path(frame.f_code.co_filename)}:{frame.f_lineno}" for frame in own[:MOST_CALLERS]]
-    return Site(lines[0], digest(" ".join(lines).encode()), bool(found) and found[0][1] is own[0])
+    return CallPlace(lines[0], digest(" ".join(lines).encode()), bool(found) and found[0][1] is own[0])
 
 
 def is_frameworks(value: Any) -> bool:

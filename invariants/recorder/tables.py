@@ -26,7 +26,10 @@ def signature(tables: list[Any], n: int) -> int:
 
 
 def _sample(table: Any) -> list[int]:
-    """Of the first column that tells rows apart. Later ones are derived, and maybe at random on each rank."""
+    """Fingerprint some rows of the first column that tells them apart.
+
+    Later ones are derived, and maybe at random on each rank.
+    """
     rows = spread_rows(table.num_rows, SIGNED_ROWS).tolist()
     for column in table.columns[:MOST_COLUMNS]:
         sample = [fingerprint(column[row].as_py()) for row in rows]
@@ -36,7 +39,7 @@ def _sample(table: Any) -> list[int]:
 
 
 def cut_from(tables: list[Any], n: int) -> float:
-    """How many times `n` rows there are in the whole that its largest table is, or is a slice of."""
+    """Give how many times `n` rows there are in the whole that its largest table is, or is a slice of."""
     table = max(tables, key=lambda table: table.num_rows)
     start = table.slice(0, MEASURED_ROWS)
     in_buffers = start.get_total_buffer_size() / max(1, start.nbytes) * start.num_rows
@@ -44,7 +47,10 @@ def cut_from(tables: list[Any], n: int) -> float:
 
 
 def _file_over_span(column: Any) -> float:
-    """The chunks of a mapped file lie in order, so the first and the last show how much of it is held."""
+    """Give how many times larger a mapped file is than the part that this column holds.
+
+    The chunks of a mapped file lie in order, so the first and the last show how much of it is held.
+    """
     if column.num_chunks < FEWEST_CHUNKS:
         return 1
     first, last = (next(filter(None, column.chunk(at).buffers()), None) for at in (0, column.num_chunks - 1))

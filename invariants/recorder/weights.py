@@ -19,7 +19,10 @@ Place = tuple[Any, str]  # a module, and the name of one of its parameters
 
 
 def _places(module: Any) -> Iterator[Place]:
-    """This walks the dictionaries, since a model may override `parameters`."""
+    """List where a module's weights are held.
+
+    It walks the dictionaries, since a model may override `parameters`.
+    """
     own = attributes(module)
     yield from ((module, name) for name, value in own.get("_parameters", {}).items() if value is not None)
     children = own.get("_modules", {})
@@ -51,12 +54,18 @@ class Model:
 
     @property
     def weight(self) -> Any:
-        """FSDP and `load_state_dict` may put another tensor in its place, so it is looked up each time."""
+        """Give the weight that is signed.
+
+        FSDP and `load_state_dict` may put another tensor in its place, so it is looked up each time.
+        """
         owner = self.owner()
         return None if owner is None else _parameter(owner, self.name)
 
     def sign(self, entry: Entry, is_update: bool = False) -> None:
-        """After an evaluation FSDP leaves a weight gathered, which cannot be compared with its shard."""
+        """Put a signature of the weights into an entry.
+
+        After an evaluation FSDP leaves a weight gathered, which cannot be compared with its shard.
+        """
         if self.is_frozen or (weight := as_tensor(self.weight)) is None:
             return
         if not current().is_alone:
@@ -70,7 +79,7 @@ _models: dict[int, tuple[Any, Model | None]] = {}
 
 
 def model_of(module: Any) -> Model | None:
-    """Gives None for a module that has no weights, such as a loss or a transform."""
+    """Give None for a module that has no weights, such as a loss or a transform."""
     key = id(module)
     known = _models[key][1] if key in _models else None
     if key not in _models or (known and known.trained and known.owner() is None):
@@ -98,7 +107,7 @@ class Weighing:
 
     @guarded
     def watch(self, module: Any) -> Any:
-        """Gives a handle to remove after the module's call. The hook comes after any that gathers weights."""
+        """Give a handle to remove after the module's call. The hook comes after any that gathers weights."""
         if len(self.weights) >= MOST_LEAVES or attributes(module).get("_modules") != {}:
             return None
         return sys.modules["torch"].nn.Module.register_forward_pre_hook(module, self._see)

@@ -140,7 +140,7 @@ def write_scripts(report: Outcome, folder: Path) -> Scripts:
 
 
 def _may_replace(path: Path, opening: str, text: str) -> bool:
-    """Whether a file is absent, holds this script, or is an earlier run's script for the same subject."""
+    """Say whether a file is absent, holds this script, or is an earlier run's script for the same subject."""
     if not path.is_file():
         return True
     if path in _written:

@@ -60,7 +60,7 @@ class Result:
 
     @property
     def stale(self) -> bool:
-        """Whether it is declared known, though it no longer fails."""
+        """Say whether it is declared known, though it no longer fails."""
         return self.known is not None and self.status == "passed"
 
 

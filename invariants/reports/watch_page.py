@@ -24,7 +24,7 @@ MOST_LABELS, MIX_PARTS = 8, 16  # that are drawn of a mix, the last standing for
 
 
 def as_html(report: Outcome, feeds: list[list[FeedTrace]], attempts: list[dict[str, Any]]) -> str:
-    """Renders the page. `feeds` has the traces of each subject, one for each model and attempt."""
+    """Render the page. `feeds` has the traces of each subject, one for each model and attempt."""
     drawings = [_drawing(traces) for traces in feeds]
     return render(
         "watch.html", report=report, drawings=drawings, attempts=attempts, words=watch_words, colours=COLOURS
@@ -96,7 +96,7 @@ def _panel(
 
 
 def _mix(epochs: list[list[FeedPass]]) -> dict[str, Any] | None:
-    """Gives a band for each label, whose height is its share of each part of each epoch."""
+    """Give a band for each label, whose height is its share of each part of each epoch."""
     chosen = epochs[:: -(-len(epochs) // (2 * MOST_EPOCHS))]
     mixes = [mix for ranks in chosen if (mix := next(mixes_of(ranks), None))]
     if not mixes:
@@ -124,7 +124,7 @@ def _mix(epochs: list[list[FeedPass]]) -> dict[str, Any] | None:
 
 
 def _strip(trace: Trace, passes: list[FeedPass]) -> dict[str, Any]:
-    """Draws the rows in order, in bins, each with the shares that never came and that came again."""
+    """Draw the rows in order, in bins, each with the shares that never came and that came again."""
     got = np.minimum(count_rows(passes, trace.expected).got, 2).astype(np.uint8)
     totals = np.bincount(got, minlength=3)
     totals[0] = max(0, (n_due(passes) or 0) - totals[1:].sum())

@@ -39,7 +39,7 @@ def extent(subject: SubjectReport) -> str:
 
 
 def described(figures: dict[str, Any]) -> dict[str, str]:
-    """Words the figures of one epoch, and the whole run's wait for data."""
+    """Word the figures of one epoch, and the whole run's wait for data."""
     steps = figures["steps"]
     listed = ", ".join(f"{count:,}" for count in steps)
     if len(steps) > MOST_RANKS:

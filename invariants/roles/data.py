@@ -155,7 +155,7 @@ LABELS = Role(
 
 
 def _takes_form(case: Any) -> bool:
-    """Whether the labels' form fits the annotation. Strings do not, where it asks for ints."""
+    """Say whether the labels' form fits the annotation. Strings do not, where it asks for ints."""
     annotations = " ".join(str(taker.parameter.annotation) for taker in case.binding.by_key.get("labels", ()))
     return case.label_form != "strings" or not re.search(r"\bint\b", annotations) or "str" in annotations
 

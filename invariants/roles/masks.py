@@ -11,7 +11,7 @@ def _cut(mask: slice, n: int) -> slice:
 
 
 def _holds_rows(case: Any) -> bool:
-    """Whether every mask of the case selects at least one row."""
+    """Say whether every mask of the case selects at least one row."""
     masks = [mask for mask in (case.mask, *(case.masks or ())) if mask]
     return not case.n or (bool(case.ranges) and all(range(*mask.indices(case.n)) for mask in masks))
 

@@ -116,7 +116,7 @@ class Role:
     benchmarks_default: bool = False  # benchmarks leave it at its default, as most callers do
 
     def is_usable(self, default: Any) -> bool:
-        """Whether a default is a real value, and not a way of saying "decide for me", as None or -1 is."""
+        """Say whether a default is a real value, and does not mean "decide for me", as None or -1 does."""
         if self.suits is is_count or self.plain == 1:
             return isinstance(default, int | float) and default > 0
         return isinstance(default, int | list | tuple | slice)

@@ -80,7 +80,7 @@ class Loaded:
 
 
 def is_long(value: Any, most: int = MOST_WRITTEN_ITEMS) -> bool:
-    """Whether it is a collection with too many items to write out in a script."""
+    """Say whether it is a collection with too many items to write out in a script."""
     is_array = type(dimensions := getattr(value, "ndim", 0)) is int and dimensions > 0
     return (isinstance(value, list | tuple | dict) or is_array) and len(value) > most
 
@@ -93,7 +93,7 @@ def storable(value: Any) -> Any:
 
 
 def is_plain(value: Any) -> bool:
-    """Whether a saved case can hold the value as JSON."""
+    """Say whether a saved case can hold the value as JSON."""
     try:
         to_json(value)
     except TypeError:
@@ -144,7 +144,7 @@ def state_source(state: Any) -> str:
 
 
 def is_showable(value: Any) -> bool:
-    """Whether a report may show an object's repr: it is short, and holds no text of the user's."""
+    """Say whether a report may show an object's repr: it is short, and holds no text of the user's."""
     is_safe = is_public(value) or isinstance(value, Enum | type)
     return is_safe and len(text := repr(value)) <= LONGEST_SHOWN_REPR and text.isprintable()
 

@@ -41,7 +41,7 @@ def with_copies(code: str) -> str:
 
 
 def is_public(value: Any) -> bool:
-    """Whether a value is made only of numbers and importable classes, so that it is safe to show."""
+    """Say whether a value is made only of numbers and importable classes, so that it is safe to show."""
     if value is None or type(value) in (bool, int, float):
         return True
     if type(value) in (list, tuple, set, frozenset):

@@ -155,10 +155,9 @@ def _skip_if_a_switch_allows_it(probe: Probe) -> None:
     """Skip a case that the sampler refuses, unless its caller turns a switch to allow uneven ranks."""
     for switch in probe.binding.unexplained:
         if isinstance(switch.default, bool) and probe.case.value_of(switch) is not switch.default:
+            at_default = probe.case.but(**{str(switch.key): switch.default})
             try:
-                for sampler in probe.scratch(
-                    probe.case.but(**{str(switch.key): switch.default})
-                ).build_ranks():
+                for sampler in probe.scratch(at_default).build_ranks():
                     sampler.full_pass()
             except Refused:
                 probe.skip(f"it refuses these uneven ranks, but for {switch.path}")

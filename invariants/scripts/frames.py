@@ -32,7 +32,7 @@ def _variables(statements: list[ast.stmt]) -> set[str]:
 
 
 def stands_alone(statement: ast.stmt, statements: list[ast.stmt]) -> bool:
-    """Whether a statement is a function that can stand at the top, where another interpreter finds it."""
+    """Say whether a statement is a function that can stand at the top, where another interpreter finds it."""
     return isinstance(statement, ast.FunctionDef) and not used(statement) & _variables(statements)
 
 

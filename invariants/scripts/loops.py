@@ -51,7 +51,7 @@ def _pattern(statement: ast.stmt) -> str:
 
 
 def _are_ranks(turns: list[Block]) -> bool:
-    """Whether each turn is told its rank, numbers move by even steps, and no turn uses another's names."""
+    """Say whether each turn is told its rank, numbers move evenly, and no turn uses another's names."""
     columns, own = _columns(turns), set(zip(*(assigned(*turn) for turn in turns), strict=False))
     if not {tuple(range(len(turns))), (len(turns),) * len(turns)} <= set(columns) or "rank" in used(
         *turns[0]

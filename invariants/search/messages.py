@@ -52,7 +52,7 @@ class Usability:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadProgress:
     """This says how far the passes over a real pipeline have come."""
 
     n_rows: int
@@ -185,3 +185,12 @@ class Counts:
     notes: frozenset[str] = frozenset()
     cut_short: frozenset[str] = frozenset()  # the invariants that had fewer cases, for lack of time
     questions: dict[str, Undecided] = field(default_factory=dict)  # by invariant
+
+    def __add__(self, other: "Counts") -> "Counts":
+        own, its = self.tallies, other.tallies
+        return Counts(
+            {name: own.get(name, Tally()) + its.get(name, Tally()) for name in own | its},
+            self.notes | other.notes,
+            self.cut_short | other.cut_short,
+            other.questions | self.questions,
+        )

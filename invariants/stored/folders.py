@@ -47,6 +47,9 @@ def _up_to_the_project(start: Path) -> Iterator[Path]:
 
 
 def _declares_a_project(path: Path) -> bool:
-    """Whether this pyproject.toml is a project's own. One in a subfolder may only configure another tool."""
+    """Say whether this pyproject.toml is a project's own.
+
+    One in a subfolder may only configure another tool.
+    """
     text = path.read_text("utf-8", "replace") if path.is_file() else ""
     return any(table in text for table in ("[project]", "[build-system]", "[tool.samplercheck"))

@@ -136,7 +136,7 @@ class Stored:
                 )
 
     def _is_of_another(self, damaged: Path, root: Path) -> bool:
-        """Whether a damaged case is another subject's, by what is left of its text or by its name."""
+        """Say whether a damaged case is another subject's, by what is left of its text or by its name."""
         with suppress(OSError):
             if named := re.search(r'"subject": "([^"]+)"', damaged.read_text("utf-8", "replace")):
                 owners = owners_of(named[1], root, self.subjects)
@@ -158,13 +158,13 @@ def heirs_of(case: saved.Saved, subjects: list[Subject]) -> list[Subject]:
 
 
 def _is_narrowed(subject: Subject) -> bool:
-    """Whether keywords of `check()` changed the subject's cases, which may then differ from its pin's."""
+    """Say whether keywords of `check()` changed the subject's cases, which may then differ from its pin's."""
     own, named = subject.promises, subject.origin.promises if subject.variable else Promises()
     return own.assume is not named.assume or (own.params is not named.params and bool(own.params))
 
 
 def _is_of_another_file(pin: pins.Pin, subject: Subject) -> bool:
-    """Whether a pin is that of another module of the same name, as one in a folder further up may be."""
+    """Say whether a pin is that of another module of the same name, as one in a folder further up may be."""
     return pin.home is not None and pin.home.is_file() and source_file(subject) not in (pin.home, None)
 
 

@@ -48,7 +48,7 @@ def _through(origin: Origin, inner: str, subjects: list[Subject]) -> dict[Subjec
 
 
 def _is_held(name: str) -> bool:
-    """Whether a name is loaded, or cannot be looked for, as that of a lambda or a partial cannot."""
+    """Say whether a name is loaded, or cannot be looked for, as that of a lambda or a partial cannot."""
     return name.endswith(":<lambda>") or name.startswith("functools:") or any(True for _ in loaded_as(name))
 
 

@@ -38,7 +38,7 @@ class Pin:
 
     @property
     def is_of_contents(self) -> bool:
-        """Whether its digests are of the content of real rows, and not of row numbers."""
+        """Say whether its digests are of the content of real rows, and not of row numbers."""
         entries = (entry for case in self.cases for entry in (*case.passes, *case.states))
         return all(isinstance(entry.get("rows"), list) for entry in entries)
 

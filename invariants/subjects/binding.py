@@ -36,7 +36,7 @@ class Binding:
 
     @cached_property
     def reference(self) -> str:
-        """The factory's name in a script. Lower-case names are left to the script's own variables."""
+        """Give the factory's name in a script. Lower-case names are left to the script's own variables."""
         name = re.sub(r"\W", "", factory_name(self.subject.factory), flags=re.ASCII)
         name = name if name[:1].isupper() and not keyword.iskeyword(name) else f"build_{name}"
         return "Inner" * self.depth + name
@@ -47,28 +47,28 @@ class Binding:
 
     @property
     def keeps_objects(self) -> bool:
-        """Whether its cases hold objects of a real call, whose content must stay private."""
+        """Say whether its cases hold objects of a real call, whose content must stay private."""
         return any(parameter.is_kept for parameter in self.parameters)
 
     @cached_property
     def levels(self) -> tuple["Binding", ...]:
-        """This binding, and then those of the samplers that it wraps, from the outside in."""
+        """List this binding, and then those of the samplers that it wraps, from the outside in."""
         return (self, *(self.inner.levels if self.inner else ()))
 
     @property
     def bases(self) -> list[Any]:
-        """The factory of every level, with the base classes of each."""
+        """Give the factory of every level, with the base classes of each."""
         factories = [level.subject.factory for level in self.levels]
         return [base for factory in factories for base in getattr(factory, "__mro__", [factory])]
 
     @cached_property
     def everywhere(self) -> list[Bound]:
-        """The parameters of every level."""
+        """Give the parameters of every level."""
         return [parameter for level in self.levels for parameter in level.parameters]
 
     @cached_property
     def by_key(self) -> dict[str, list[Bound]]:
-        """The parameters that each value of a case fills."""
+        """Give the parameters that each value of a case fills."""
         found: dict[str, list[Bound]] = {}
         for level in self.levels:
             for parameter in level.parameters:
@@ -78,14 +78,14 @@ class Binding:
 
     @cached_property
     def keys(self) -> dict[str, str]:
-        """Maps a role's key, or the name of a parameter that takes a role's value, to its key on a case."""
+        """Map a role's key, or the name of a parameter that takes a role's value, to its key on a case."""
         filled = [(one, one.key) for one in reversed(self.everywhere) if one.role and one.key]
         by_name = {parameter.name: key for parameter, key in filled if parameter.form.is_value}
         return by_name | {parameter.role.key: key for parameter, key in filled if parameter.role}
 
     @cached_property
     def roles(self) -> frozenset[str]:
-        """The keys of the roles that its cases have, be it for a parameter or, say, for the dataset."""
+        """Give the keys of the roles that its cases have, be it for a parameter or, say, for the dataset."""
         keys = {parameter.role.key for bound in self.by_key.values() for parameter in bound if parameter.role}
         keys |= self.learned.implied | read_from_dataset(self.learned)
         if "inner" in keys:
@@ -100,7 +100,7 @@ class Binding:
 
     @cached_property
     def fixed_options(self) -> dict[str, Any]:
-        """The list or strategy for each value of a case that no role supplies."""
+        """Give the list or strategy for each value of a case that no role supplies."""
         size = {"n": [self.learned.n_rows]} if self.learned.n_rows else {}
         listed = ((key, taker.options) for key, takers in self.by_key.items() for taker in takers[::-1])
         return size | {key: options for key, options in listed if options is not None}
@@ -111,7 +111,7 @@ class Binding:
 
     @cached_property
     def size_keys(self) -> list[str]:
-        """The keys of the values that fix the number of rows, where a user or a real call gave them."""
+        """Give the keys of the values that fix the number of rows, where a user or a real call gave them."""
         if self.example and not self.learned.varies_size:
             return ["n"] if self.learned.n_rows else []
         roles = {key: self.by_key[key][0].role or role_of_object(key) for key in sorted(self.fixed)}
@@ -123,7 +123,7 @@ class Binding:
 
     @cached_property
     def unexplained(self) -> list[Bound]:
-        """The parameters that have no role."""
+        """Give the parameters that have no role."""
         return [parameter for parameter in self.everywhere if not parameter.role]
 
     @property
@@ -137,20 +137,20 @@ class Binding:
 
     @cached_property
     def influential(self) -> list[Bound]:
-        """The parameters with no role that were seen to change a pass, or whose effect is unknown."""
+        """Give the parameters with no role that were seen to change a pass, or whose effect is unknown."""
         chosen = ("params", "call", "guessed")
         acting = (one for one in self.unexplained if self.kind_of(one) is not Kind.INERT)
         return [one for one in acting if self.kind_of(one) or one.source in chosen]
 
     @property
     def epoch_parameter(self) -> Bound | None:
-        """The parameter that tells the constructor the epoch, if one is named so."""
+        """Give the parameter that tells the constructor the epoch, if one is named so."""
         name = r"((start|starting|initial|first|current|cur|resume)_)?epoch(_?(id|idx|index|number))?"
         return next((parameter for parameter in self.unexplained if re.fullmatch(name, parameter.name)), None)
 
     @property
     def offset(self) -> Bound | None:
-        """The parameter that was seen to set where a pass starts, if there is one."""
+        """Give the parameter that was seen to set where a pass starts, if there is one."""
         return next((one for one in self.influential if self.kind_of(one) is Kind.OFFSET), None)
 
     @property
@@ -166,11 +166,11 @@ class Binding:
         return (self.example.arguments if self.example else {}).get(parameter.name, parameter.default)
 
     def has_parameter(self, *names: str) -> bool:
-        """Whether a parameter of one of these names, at any level, is filled by its role."""
+        """Say whether a parameter of one of these names, at any level, is filled by its role."""
         return any(parameter.role and parameter.name in names for parameter in self.everywhere)
 
     def takes(self, *forms: Form) -> bool:
-        """Whether any parameter is given its value in one of these forms."""
+        """Say whether any parameter is given its value in one of these forms."""
         return any(parameter.form is form for parameter in self.everywhere for form in forms)
 
     def own_parameters(self, key: str) -> list[Bound]:
@@ -224,7 +224,7 @@ def _is_single(options: Any) -> bool:
 
 
 def lacks_inner(subject: Subject) -> bool:
-    """Whether it takes a sampler to wrap, and none is declared."""
+    """Say whether it takes a sampler to wrap, and none is declared."""
     wraps = any(parameter.name in INNER.names for parameter in parameters_of(subject.factory))
     return wraps and not subject.promises.inner
 

@@ -20,9 +20,8 @@ class Subject:
     ) -> None:
         update_wrapper(self, factory, updated=())
         self.factory, self.promises, self.declared_in = factory, promises, module
-        self.origin: Subject = (
-            origin or self
-        )  # the declaration that a module holds, where this one adds to it
+        # This is the declaration that a module holds, where this one adds to it.
+        self.origin: Subject = origin or self
         setattr(self, MARK, self)
 
     def promising(self, promises: Mapping[str, Any]) -> "Subject":
@@ -41,7 +40,7 @@ class Subject:
 
     @property
     def variable(self) -> str | None:
-        """The name of the variable that holds it in its declaring module, if one does."""
+        """Give the name of the variable that holds it in its declaring module, if one does."""
         values = getattr(sys.modules.get(self.declared_in or ""), "__dict__", {})
         return next((name for name, value in values.items() if declared(value) is self.origin), None)
 
@@ -102,7 +101,7 @@ def public_module(value: Any) -> str:
 
 
 def _being_defined(target: Any) -> bool:
-    """Whether the target is a class that its module does not hold yet, as inside a decorator."""
+    """Say whether the target is a class that its module does not hold yet, as inside a decorator."""
     if not isinstance(target, type):
         return False
     return getattr(sys.modules.get(target.__module__), target.__name__, None) is not target

@@ -52,7 +52,7 @@ def is_defined_in_project(name: str, root: Path) -> bool:
 
 
 def is_uninstalled(name: str) -> bool:
-    """Whether the name's whole package is missing here, so that nothing can be known about it."""
+    """Say whether the name's whole package is missing here, so that nothing can be known about it."""
     package = name.partition(":")[0].partition(".")[0]
     return package.isidentifier() and package not in sys.modules and not find_spec(package)
 
@@ -106,7 +106,7 @@ def _nested_definitions(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
 
 
 def _defines(file: Path, name: str) -> bool:
-    """Whether the module defines the name as a class, a function or a variable."""
+    """Say whether the module defines the name as a class, a function or a variable."""
     return any(
         (isinstance(node, ast.ClassDef | ast.FunctionDef) and node.name == name) or _assigns(node, name)
         for node in _module_level(_parsed(file, name))

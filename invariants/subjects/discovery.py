@@ -24,13 +24,13 @@ def reads_data(cls: type) -> bool:
 
 
 def is_marked_as_sampler(cls: Any) -> bool:
-    """Whether its name, a base class or a method says that it feeds a model."""
+    """Say whether its name, a base class or a method says that it feeds a model."""
     is_named = any("Sampler" in base.__name__ for base in cls.__mro__)
     return is_named or reads_data(cls) or hasattr(cls, "set_epoch") or hasattr(cls, "n_batches")
 
 
 def is_sampler(cls: type) -> bool:
-    """Whether the class could be a sampler, a stream or a loader, and is no other kind of iterable."""
+    """Say whether the class could be a sampler, a stream or a loader, and is no other kind of iterable."""
     if hasattr(cls, "sample") and hasattr(cls, "n_batches"):
         return True
     if not hasattr(cls, "__iter__") or getattr(cls, "_is_protocol", False):

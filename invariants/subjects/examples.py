@@ -38,12 +38,12 @@ class Example:
 
     @cached_property
     def objects(self) -> dict[str, Any]:
-        """The arguments that are more than a number. Their content is never shown or stored."""
+        """Give the arguments that are more than a number. Their content is never shown or stored."""
         return {name: value for name, value in self.arguments.items() if not is_number(value)}
 
     @cached_property
     def shared(self) -> list[str]:
-        """The arguments that cannot be copied, and so are the same object in every case."""
+        """Give the arguments that cannot be copied, and so are the same object in every case."""
         return [name for name, value in self.objects.items() if attempt(deepcopy, value)]
 
     def offer_copies(self) -> None:

@@ -26,7 +26,7 @@ _IDENTITY = re.compile(r"_(id|idx|index)$|(?<!_per_)rank$")
 
 
 def may_be_rows(name: str, annotation: Any) -> bool:
-    """Whether a parameter may take the dataset. A dataset's usual name overrules the annotation."""
+    """Say whether a parameter may take the dataset. A dataset's usual name overrules the annotation."""
     kinds = [get_origin(kind) or kind for kind in alternatives(annotation)]
     return name.lower() in ("dataset", "data_source") or any(
         isinstance(kind, type)

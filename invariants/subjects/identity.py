@@ -71,13 +71,13 @@ def match(name: str, subject: Subject) -> Match | None:
 
 
 def is_namesake(name: str, subject: Subject) -> bool:
-    """Whether the name is the subject's, if modules are ignored."""
+    """Say whether the name is the subject's, if modules are ignored."""
     own = (name_of(subject), factory_name_of(subject))
     return re.sub(r"\S*:", "", name) in (re.sub(r"\S*:", "", own_name) for own_name in own)
 
 
 def is_typed_for(text: str, subject: Subject, target: str) -> bool:
-    """Whether a name that a user typed means this subject. Its module may be a path, or be left out."""
+    """Say whether a name that a user typed means this subject. Its module may be a path, or be left out."""
     place, _, attribute = (part.strip() for part in text.replace("::", ":").rpartition(":"))
     if attribute not in (target.rpartition(":")[2], subject.variable or factory_name(subject.factory)):
         return False

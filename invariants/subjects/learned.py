@@ -43,15 +43,15 @@ class Learned:
 
     @property
     def imports_a_library(self) -> bool:
-        """Whether each new rank costs an import of many modules."""
+        """Say whether each new rank costs an import of many modules."""
         return len(self.modules) > FEW_MODULES
 
     @property
     def reads_ids(self) -> bool:
-        """Whether its rows are known by digests of their content, and not by numbers."""
+        """Say whether its rows are known by digests of their content, and not by numbers."""
         return self.reader == read_ids.__name__
 
     @property
     def has_packs(self) -> bool:
-        """Whether a batch holds lists of rows, so that its size counts those lists."""
+        """Say whether a batch holds lists of rows, so that its size counts those lists."""
         return self.reader == read_packs.__name__

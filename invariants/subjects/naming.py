@@ -100,7 +100,7 @@ def _is_vague(name: str) -> bool:
 
 
 def _fits(parameter: Parameter, role: Role, form: Form) -> bool:
-    """Whether the parameter's default and annotation allow it to have the role."""
+    """Say whether the parameter's default and annotation allow it to have the role."""
     default, kinds = parameter.default, alternatives(parameter.annotation)
 
     def takes_only(test: Callable[[Any], bool]) -> bool:
@@ -155,7 +155,7 @@ def _by_name(parameter: Parameter, roles: Filled, promises: Promises) -> tuple[R
 def _lists_values_of_role(
     parameter: Parameter, role: Role, form: Form, promises: Promises, others: list[Role]
 ) -> bool:
-    """Whether `params` lists values of the role for it, and not of something else of the same name."""
+    """Say whether `params` lists values of the role for it, and not of something else of the same name."""
     options = promises.params[parameter.name]
     if not form.is_value or _is_vague(parameter.name) or role in others:
         return False

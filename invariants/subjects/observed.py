@@ -77,5 +77,5 @@ class Observed:
 
     @property
     def goes_round(self) -> bool:
-        """Whether a parameter sets the length of a pass, and rows come again until that is reached."""
+        """Say whether a parameter sets the length of a pass, and rows come again until that is reached."""
         return any(one.kind is Kind.CAP and one.coverage_at(None) == "any" for one in self.effects.values())

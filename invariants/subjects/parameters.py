@@ -44,26 +44,26 @@ class Bound:
 
     @property
     def path(self) -> str:
-        """Its name after those of the config objects around it, as in "config.seed"."""
+        """Give its name after those of the config objects around it, as in "config.seed"."""
         return ".".join([*(name for name, _ in self.owners), self.name])
 
     @property
     def is_unknown(self) -> bool:
-        """Whether nothing is known of it, so that it is given a number only to see what it does."""
+        """Say whether nothing is known of it, so that it is given a number only to see what it does."""
         return self.options is PROBE_VALUES
 
     @property
     def is_kept(self) -> bool:
-        """Whether every case gives it a copy of the object that the real call did."""
+        """Say whether every case gives it a copy of the object that the real call did."""
         return isinstance(self.options, list) and isinstance(self.options[0], Kept)
 
     def is_flipped(self, value: Any) -> bool:
-        """Whether it is a switch, and `value` is the opposite of its usual setting."""
+        """Say whether it is a switch, and `value` is the opposite of its usual setting."""
         return isinstance(value, bool) and isinstance(self.options, list) and value != self.options[0]
 
     @cached_property
     def container(self) -> str | None:
-        """The container, "array" or "tensor", if the annotation asks for it and rules out a list."""
+        """Give the container, "array" or "tensor", if the annotation asks for it and rules out a list."""
         annotation = str(self.parameter.annotation).lower()
         if re.search(r"list|sequence|iterable|sized|collection|like", annotation):
             return None
@@ -97,7 +97,7 @@ def bound_parameters(subject: Subject, learned: Learned) -> tuple[Bound, ...]:
 
 
 def _stays_at_default(config: Parameter, bound: tuple[Bound, ...]) -> bool:
-    """Whether it is an optional config object that cannot be filled, or has no field to vary."""
+    """Say whether it is an optional config object that cannot be filled, or has no field to vary."""
     fields = [field for field in bound if field.owners and field.owners[0][0] == config.name]
     is_unfilled = any(field.key is None and field.default is REQUIRED for field in fields)
     is_idle = not any(field.role or field.source == "params" for field in fields)

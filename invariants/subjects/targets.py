@@ -32,7 +32,7 @@ class Target:
 
     @property
     def command_line(self) -> str:
-        """The command-line arguments that name it from the current folder."""
+        """Give the command-line arguments that name it from the current folder."""
         subject, inner = self.subject, self.subject.promises.inner
         file, name = source_file(subject), subject.name
         # A test file is often importable only by its path.

@@ -24,7 +24,7 @@ class RowCounts:
         return self.due * len(self.rows) if isinstance(self.due, int) else int(self.due.sum())
 
     def totals(self) -> tuple[int, int]:
-        """How many rows were lost, and how many came beyond their due."""
+        """Give how many rows were lost, and how many came beyond their due."""
         is_once = isinstance(self.due, int) and self.due == 1
         in_place = int(np.count_nonzero(self.got) if is_once else np.minimum(self.got, self.due).sum())
         n_repeats = int(self.got.sum()) - in_place
@@ -44,7 +44,7 @@ class RowCounts:
 
 
 def count_rows(passes: Sequence[Pass], expected: range | Numbers | None, repeats: int = 1) -> RowCounts:
-    """Where the rows are not known, those that came are taken for all."""
+    """Count how often each row came. Where the rows are not known, those that came are taken for all."""
     rows: range | Numbers
     due: int | Numbers = repeats
     if expected is None:
@@ -86,7 +86,7 @@ def _places(rows: range | Numbers, block: Numbers) -> tuple[Numbers, Numbers]:
 
 
 def n_distinct(parts: Sequence[Numbers]) -> int:
-    """Counts the different rows, in memory that follows the rows that came, however large their numbers."""
+    """Count the different rows, in memory that follows the rows that came, however large their numbers."""
     total = sum(map(len, parts))
     if not total:
         return 0
@@ -108,7 +108,7 @@ def n_repeats(*parts: Numbers) -> int:
 
 
 def distinct(rows: Numbers) -> Numbers:
-    """This is `np.unique`, which is many times slower for whole numbers."""
+    """Give the sorted distinct numbers, many times quicker than `np.unique` does."""
     ordered = np.sort(rows)
     return ordered[np.append(True, ordered[1:] != ordered[:-1])] if len(rows) else ordered
 
@@ -120,7 +120,7 @@ def equal_pairs(rows: Numbers) -> int:
 
 
 def are_among(wanted: Numbers, parts: Iterable[Numbers]) -> NDArray[np.bool_]:
-    """Says of each of these sorted rows whether any part has it. The parts are read one at a time."""
+    """Say of each of these sorted rows whether any part has it. The parts are read one at a time."""
     mask = 2 ** min(26, len(wanted).bit_length() + 6) - 1
     may_be_wanted, is_found = np.zeros(mask + 1, bool), np.zeros(len(wanted), bool)
     may_be_wanted[wanted & mask] = True

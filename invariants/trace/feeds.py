@@ -92,7 +92,7 @@ class FeedPass(Pass):
 
     @property
     def is_drawn_anew(self) -> bool:
-        """Says whether it has no loader, and was seen to pick its second and third batch at random."""
+        """Say whether it has no loader, and was seen to pick its second and third batch at random."""
         if self.facts.has_loader or self.is_lap or self.flags is None or len(self.flags) < 2:
             return False
         return bool((self.flags[1:3] & PICKED).all() and not (self.flags[1:3] & ADJOINS).all())

@@ -25,7 +25,7 @@ _SCALARS = (int, float, bool, complex, type(None))
 
 
 def fingerprint(item: Any) -> int:
-    """Above 0, and fits an int64. Of a tensor on an accelerator, only the shape counts."""
+    """Hash an item to a positive int64. Of a tensor on an accelerator, only the shape counts."""
     return digest(b"\0".join(fields_of(item)))
 
 
@@ -34,7 +34,7 @@ def digest(data: bytes) -> int:
 
 
 def fields_of(item: Any, depth: int = 0) -> list[bytes]:
-    """Bytes that stand for each array, text or number in the item."""
+    """Give bytes that stand for each array, text or number in the item."""
     kind = type(item)
     if kind in _SCALARS:
         return [repr(item).encode()]
@@ -52,12 +52,12 @@ def fields_of(item: Any, depth: int = 0) -> list[bytes]:
 
 
 def is_opaque(item: Any) -> bool:
-    """Whether its fingerprint says nothing but its type."""
+    """Say whether its fingerprint says nothing but its type."""
     return all(re.fullmatch(rb"[A-Za-z_]\w*None", field) for field in fields_of(item))
 
 
 def row_fingerprints(column: NDArray[Any], rows: NDArray[Any]) -> NDArray[np.uint64]:
-    """Of these rows of an array of numbers, all at once. `fingerprint` gives other numbers."""
+    """Hash these rows of an array of numbers, all at once. `fingerprint` gives other numbers."""
     width = column[:1].size
     if width <= MOST_WORDS:
         # take() is the quicker, but first copies an array that has gaps.
@@ -81,7 +81,7 @@ _MIXING = tuple(np.array(number, np.uint64) for number in (31, 0x9E3779B97F4A7C1
 
 
 def mixed(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """Each bit of the result depends on all those of the number."""
+    """Scramble each number, so that each bit of the result depends on all of its bits."""
     first, factor, one, second = _MIXING
     numbers = (numbers ^ numbers >> first) * factor + one
     return numbers ^ numbers >> second
@@ -98,7 +98,7 @@ def _thinned(values: Any, most: int) -> Any:
 
 
 def text_sample(text: Any) -> bytes:
-    """Gives the length of a text or of bytes, and some thousands of its characters."""
+    """Give the length of a text or of bytes, and some thousands of its characters."""
     text = str.__str__(text) if is_a(text, str) else bytes.__bytes__(text)
     part = _thinned(text, 8 * MOST_ELEMENTS)
     return b"%d:" % len(text) + (part.encode(errors="replace") if isinstance(part, str) else part)

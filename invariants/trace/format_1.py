@@ -140,7 +140,10 @@ class Format1Reader:
         self.n_later.append(0)
 
     def recording_so_far(self, run: Run) -> Recording:
-        """Each batch is followed by an empty entry for each backward pass, or several, before the next."""
+        """Give what has been read as a recording of today's format.
+
+        Each batch is followed by an empty entry for each backward pass, or several, before the next.
+        """
         recording, entries, places, counted = self.recording, [], [], 0
         ends = [(tick, backwards) for _, name, tick, backwards in self.marks if name == "ended_at"]
         asks = [*self.steps, *((tick, backwards, -1, 0, 0, 0) for tick, backwards in ends)]

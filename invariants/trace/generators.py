@@ -37,7 +37,10 @@ class Found(NamedTuple):
 
 
 def generators_of(**roots: Any) -> dict[str, Found]:
-    """By path, such as `dataset.transform.rng`: the global ones, and those that the roots hold or name."""
+    """Find the global generators, and those that the roots hold or name.
+
+    Each is keyed by its path, such as `dataset.transform.rng`.
+    """
     found = {"random": Found(random._inst, True), "numpy.random": Found(np.random.mtrand._rand, True)}
     if torch := sys.modules.get("torch"):
         found["torch"] = Found(torch.default_generator, True)
@@ -47,7 +50,7 @@ def generators_of(**roots: Any) -> dict[str, Found]:
 
 
 def reached(roots: dict[str, Any], is_wanted: Callable[[Any], bool]) -> Iterator[tuple[str, Any, bool]]:
-    """Gives each wanted object that the roots hold or name: its path, itself, and whether a stream has it."""
+    """Give each wanted object that the roots hold or name: its path, itself, and whether a stream has it."""
     torch = sys.modules.get("torch")
     plain = (*_PLAIN, torch.Tensor) if torch else _PLAIN
     seen: dict[int, Any] = {}  # the objects are held, so that no id is reused
@@ -80,7 +83,7 @@ class State(NamedTuple):
     is_fresh: bool  # it is known that nothing was drawn since it was seeded
 
     def leads_to(self, later: "State") -> bool:
-        """Whether drawing alone, with no new seed, can have given the later state."""
+        """Say whether drawing alone, with no new seed, can have given the later state."""
         if not isinstance(self.sequence, np.ndarray):
             return self.sequence is not None and bool(self.sequence == later.sequence)
         twister: Any = np.random.MT19937(0)
@@ -171,7 +174,7 @@ def _members(path: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _of_class(kind: type) -> Iterator[tuple[str, Any]]:
-    """Its own generators, and the methods that making an item runs."""
+    """Give its own generators, and the methods that making an item runs."""
     members = vars(kind).copy()  # the thread that pickles a worker's batches adds to it
     entries = [method for name in _ENTRIES if type(method := members.get(name)) is FunctionType]
     called = {name for method in entries for name in names_in(method.__code__)}
@@ -181,7 +184,7 @@ def _of_class(kind: type) -> Iterator[tuple[str, Any]]:
 
 
 def _named_by(function: FunctionType) -> Iterator[tuple[str, Any]]:
-    """What a function closes over, and what it names in its module or in another."""
+    """Give what a function closes over, and what it names in its module or in another."""
     code, module = function.__code__, function.__globals__
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         try:

@@ -34,7 +34,7 @@ class Pass:
 
     @classmethod
     def of(cls, steps: Sequence[Any], **facts: Any) -> "Pass":
-        """From a list of rows, or a list of batches."""
+        """Make a pass from a list of rows, or a list of batches."""
         if not steps or not isinstance(steps[0], list):
             return cls(np.array(steps, np.int64), **facts)
         rows = np.array(list(chain.from_iterable(steps)), np.int64)
@@ -52,7 +52,7 @@ class Pass:
         return min(step, len(self.rows)) if self.sizes is None else int(self.sizes[:step].sum())
 
     def part(self, start: int, stop: int | None = None) -> "Pass":
-        """Some of its steps."""
+        """Give a pass that has only these steps."""
         rows = self.rows[self.rows_before(start) : None if stop is None else self.rows_before(stop)]
         sizes, workers, draws = (
             None if column is None else column[start:stop]
@@ -69,14 +69,14 @@ class Pass:
         return rows
 
     def as_lists(self) -> list[Any]:
-        """Its steps: rows, or lists of rows."""
+        """Give its steps: rows, or lists of rows."""
         rows: list[int] = self.rows.tolist()
         if self.sizes is None:
             return rows
         return [rows[start:stop] for start, stop in pairwise(accumulate(self.sizes.tolist(), initial=0))]
 
     def first_difference(self, other: "Pass") -> int | None:
-        """The first step that differs. A pass that did not finish says nothing of later steps."""
+        """Give the first step that differs. A pass that did not finish says nothing of later steps."""
         common = min(self.steps, other.steps)
         mine, its = (np.ones(common, int) if p.sizes is None else p.sizes[:common] for p in (self, other))
         resized = np.flatnonzero(mine != its)
@@ -106,14 +106,14 @@ class Trace:
         self.world_size = self.world_size or 1 + max((feed_pass.rank for feed_pass in self.passes), default=0)
 
     def epochs(self) -> list[list[Pass]]:
-        """The passes of each epoch of each run, one for each rank that made one."""
+        """Give the passes of each epoch of each run, one for each rank that made one."""
         found: dict[tuple[int, int], list[Pass]] = {}
         for feed_pass in self.passes:
             found.setdefault((feed_pass.run, feed_pass.epoch), []).append(feed_pass)
         return [found[key] for key in sorted(found)]
 
     def whole_epochs(self) -> list[list[Pass]]:
-        """Those that every rank ran from start to end."""
+        """List the epochs that every rank ran from start to end."""
         return [
             ranks
             for ranks in self.epochs()

@@ -33,12 +33,12 @@ _code_of_dtype: dict[Any, str | None] = {}
 
 
 def is_a(value: Any, kinds: Any) -> bool:
-    """This is `isinstance`, but it never asks the value for its `__class__`."""
+    """Do as `isinstance` does, but never ask the value for its `__class__`."""
     return issubclass(type(value), kinds)
 
 
 def inherited(kind: type, name: str) -> Any:
-    """Gives what the class or a base defines under this name, as it stands there, or None."""
+    """Give what the class or a base defines under this name, as it stands there, or None."""
     for base in kind.__mro__:
         if name in (members := vars(base)):
             return members[name]
@@ -46,19 +46,19 @@ def inherited(kind: type, name: str) -> Any:
 
 
 def library_of(value: Any) -> str:
-    """Gives the top-level package that defines the value's class."""
+    """Give the top-level package that defines the value's class."""
     return str(type(value).__module__).partition(".")[0]
 
 
 def attributes(value: Any) -> dict[str, Any]:
-    """Gives the instance's own dictionary, or an empty one."""
+    """Give the instance's own dictionary, or an empty one."""
     slot = inherited(type(value), "__dict__")
     own = slot.__get__(value) if type(slot) in _SLOTS else None
     return own if type(own) is dict else {}
 
 
 def slots(value: Any) -> dict[str, Any]:
-    """Gives the values of the instance's `__slots__`, with None for one that is not set."""
+    """Give the values of the instance's `__slots__`, with None for one that is not set."""
     found = {}
     for base in type(value).__mro__:
         for name, slot in vars(base).items() if "__slots__" in vars(base) else ():
@@ -71,7 +71,7 @@ def slots(value: Any) -> dict[str, Any]:
 
 
 def as_dict(value: Any) -> dict[Any, Any] | None:
-    """Gives what a dict, a subclass of it or a UserDict stores."""
+    """Give what a dict, a subclass of it or a UserDict stores."""
     kind = type(value)
     if kind is dict:
         return value  # type: ignore[no-any-return]
@@ -81,7 +81,7 @@ def as_dict(value: Any) -> dict[Any, Any] | None:
 
 
 def as_sequence(value: Any) -> Any:
-    """Gives what a list, a tuple or a subclass of either stores, or None. Only a subclass is copied."""
+    """Give what a list, a tuple or a subclass of either stores, or None. Only a subclass is copied."""
     kind = type(value)
     if kind is list or kind is tuple:
         return value
@@ -91,7 +91,7 @@ def as_sequence(value: Any) -> Any:
 
 
 def as_tensor(value: Any) -> Any:
-    """Gives a dense tensor of torch's own class with the same memory, or None. A DTensor gives its shard."""
+    """Give a dense tensor of torch's own class with the same memory, or None. A DTensor gives its shard."""
     torch, kind = sys.modules.get("torch"), type(value)
     if torch is None or not issubclass(kind, torch.Tensor):
         return None
@@ -128,7 +128,7 @@ class _Memory:
 
 
 def as_array(value: Any) -> NDArray[Any] | None:
-    """Gives a view of an array, or of a tensor in main memory.
+    """Give a view of an array, or of a tensor in main memory.
 
     Do not keep the view of a tensor: its memory is freed when it is resized, or shared with a worker.
     """
@@ -165,20 +165,20 @@ def _view(tensor: Any) -> NDArray[Any] | None:
 
 
 def memory_of(tensor: Any) -> memoryview | None:
-    """Gives the numbers of a contiguous tensor in main memory, far more quickly than `as_array`."""
+    """Give the numbers of a contiguous tensor in main memory, far more quickly than `as_array`."""
     code = WHOLE_NUMBERS.get(tensor.element_size())
     return memory.cast(code) if code and (memory := bytes_of(tensor)) is not None else None
 
 
 def bytes_of(tensor: Any) -> memoryview | None:
-    """Gives a view of the same tensor's bytes, which must not be kept."""
+    """Give a view of the same tensor's bytes, which must not be kept."""
     if not (tensor.is_cpu and tensor.is_contiguous() and (start := address_of(tensor))):
         return None
     return _ALL_MEMORY[start - 1 : start - 1 + tensor.nbytes]
 
 
 def address_of(tensor: Any) -> int:
-    """Gives 0 where it has no memory, as after FSDP has freed that, or inside a `torch.func` transform."""
+    """Give 0 where it has no memory, as after FSDP has freed that, or inside a `torch.func` transform."""
     try:
         # The address in a freed storage is the offset alone.
         return tensor.data_ptr() if not tensor.storage_offset() or tensor.untyped_storage().nbytes() else 0
@@ -187,7 +187,7 @@ def address_of(tensor: Any) -> int:
 
 
 def stored_bytes(array: NDArray[Any]) -> int:
-    """Gives the size of the whole array or storage that this one is a view of."""
+    """Give the size of the whole array or storage that this one is a view of."""
     owner: Any = array
     while is_a(owner, np.ndarray) and owner.base is not None:
         owner = owner.base
@@ -201,7 +201,7 @@ def _shape_of(code: CodeType) -> tuple[Any, ...]:
 
 
 def _getters() -> dict[tuple[Any, ...], tuple[int, bool]]:
-    """Gives the compiled forms of a `__len__` that only returns a stored size, with or without a docstring.
+    """Give the compiled forms of a `__len__` that only returns a stored size, with or without a docstring.
 
     Each has the place of the attribute among its names, and whether that holds the rows or their number.
     """
@@ -223,7 +223,7 @@ Lengths = Callable[[Any], int | None]
 
 
 def length_of(value: Any, told: Lengths = lambda _: None, depth: int = 8) -> int | None:
-    """Gives what `len(value)` would, where that can be read. `told` knows what the run's own calls gave."""
+    """Give what `len(value)` would, where that can be read. `told` knows what the run's own calls gave."""
     method = inherited(type(value), "__len__")
     if any(method is built_in for built_in in _BUILT_IN_LENGTHS):
         return None if is_a(value, np.ndarray) and not value.ndim else int(method(value))

@@ -140,7 +140,7 @@ class _File:
 
 
 def _frames(file: BinaryIO, place: int, checks_rows: bool = True) -> Iterator[tuple[bytes, bytes, int, int]]:
-    """Gives each frame's kind and payload, and where that lies in the file and how long it is."""
+    """Give each frame's kind and payload, and where that lies in the file and how long it is."""
     number = file.fileno()
     end = os.fstat(number).st_size
     while place < end:
@@ -248,7 +248,7 @@ class _Reader:
         return recording
 
     def _with_tail(self, entries: bytearray) -> bytearray:
-        """Adds the tail's entries, as far as they follow these. It may be emptied or cut at any moment."""
+        """Add the tail's entries, as far as they follow these. It may be emptied or cut at any moment."""
         path, passes = self.recording.path.with_suffix(".tail"), self.recording.passes
         try:
             with path.open("rb") as file:

@@ -102,7 +102,7 @@ class Block(NamedTuple):
         return self.first + self.size // self.width
 
     def part(self, start: int, stop: int) -> "Block":
-        """Gives its numbers of these rows."""
+        """Give its numbers of these rows."""
         low, high = (
             (row - self.first) * self.width for row in (max(start, self.first), min(stop, self.stop))
         )
@@ -155,7 +155,7 @@ class RecordedPass:
         return column in self.blocks or column in self.tail_blocks
 
     def column(self, column: int, start: int = 0, stop: int | None = None) -> Numbers:
-        """Gives a number for each of these rows, and 0 where none was stored."""
+        """Give a number for each of these rows, and 0 where none was stored."""
         stop = int(self.sizes.sum()) if stop is None else stop
         blocks = [*self.tail_blocks.get(column, ()), *self.blocks.get(column, ())]
         blocks = [block.part(start, stop) for block in blocks if start < block.stop and block.first < stop]
@@ -170,7 +170,7 @@ class RecordedPass:
         )
 
     def keep_steps_with_indices(self) -> None:
-        """Ends the pass where its indices do. An interrupt may strike while the recorder holds some."""
+        """End the pass where its indices do. An interrupt may strike while the recorder holds some."""
         if self.facts.is_stream:
             return
         n_rows = 0
@@ -183,7 +183,7 @@ class RecordedPass:
             self.steps, self.ending = self.steps[np.cumsum(sizes) <= n_rows], None
 
     def grams(self, column: int, wanted: set[int]) -> tuple[Numbers, Numbers]:
-        """Gives the fingerprints of the n-grams of these steps, and the step of each."""
+        """Give the fingerprints of the n-grams of these steps, and the step of each."""
         both = [*self.tail_blocks.get(column, ()), *self.blocks.get(column, ())]
         blocks = list({block.first: block for block in both if block.first in wanted}.values())
         values = [np.zeros(0, np.int64), *self.process.load(blocks)]
@@ -243,7 +243,7 @@ class Recording:
                 os.close(file)
 
     def find_steps(self) -> None:
-        """Gives each pass the entries of its batches."""
+        """Give each pass the entries of its batches."""
         batches = np.flatnonzero(self.entries["kind"] == layout.BATCH)
         sources, batches = self.entries["source"][batches], batches.astype(np.int32)
         order = np.argsort(sources, kind="stable")
@@ -272,7 +272,7 @@ class Run:
 
 
 def unpacked(data: bytes, width: int) -> Numbers:
-    """Gives the numbers of which only the lowest `width` bytes were stored."""
+    """Give the numbers of which only the lowest `width` bytes were stored."""
     count = len(data) // width
     overlapping = np.ndarray(count, "<i8", data + bytes(8), strides=(width,))
     numbers: Numbers = overlapping & (-1 if width == 8 else (1 << 8 * width) - 1)
@@ -280,5 +280,5 @@ def unpacked(data: bytes, width: int) -> Numbers:
 
 
 def known_fields(kind: Any, values: dict[str, Any]) -> dict[str, Any]:
-    """Gives those values that the dataclass has fields for."""
+    """Give those values that the dataclass has fields for."""
     return {name: value for name, value in values.items() if name in kind.__dataclass_fields__}

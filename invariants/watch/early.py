@@ -68,7 +68,7 @@ class EarlyFindings:
         self.has_finding = False
 
     def look(self) -> bool:
-        """Says whether there is a finding, here or on another machine."""
+        """Say whether there is a finding, here or on another machine."""
         if time.monotonic() >= self.due and self.for_reading.permits(URGENT_LOOKS):
             # The job must not lose its watcher, and the report at the end shows the error.
             with suppress(Exception):
@@ -81,7 +81,7 @@ class EarlyFindings:
         return self.has_finding
 
     def _consider(self, run: Run) -> None:
-        """Judges what is new, and the whole trace when it has rested.
+        """Judge what is new, and the whole trace when it has rested.
 
         That comes sooner after a start or a feed's first pass, at a standstill, and to confirm a suspicion.
         """
@@ -112,7 +112,10 @@ class EarlyFindings:
         self.judged = [self.judged[1], {process.path: len(process.entries) for process in run.recordings}]
 
     def _failures(self, judging: Judging, is_quiet: bool) -> dict[Key, tuple[SubjectReport, Result]]:
-        """A rank that is ahead may only have written sooner, until all stand still."""
+        """Collect the findings that can be told already.
+
+        A rank that is ahead may only have written sooner, until all stand still.
+        """
         return {
             (subject.name, result.invariant): (subject, result)
             for subject in judging.subjects()
@@ -138,7 +141,7 @@ class EarlyFindings:
         self.suspected = failures.keys() - self.told
 
     def _is_untold(self, key: Key) -> bool:
-        """Marks a finding as told, in a file, so that a requeue neither tells it again nor stops at it."""
+        """Mark a finding as told, in a file, so that a requeue neither tells it again nor stops at it."""
         try:
             os.close(
                 os.open(
@@ -155,7 +158,7 @@ class EarlyFindings:
 
 
 def has_rank_0(run: Run, launch: str) -> bool:
-    """Says whether this launch speaks for its job: it has rank 0, or no launch beside it has."""
+    """Say whether this launch speaks for its job: it has rank 0, or no launch beside it has."""
     own = [process for process in run.recordings if process.launch == launch]
     if not own or any(
         process.placement.rank == 0 and (process.passes or process.placement.has_group) for process in own

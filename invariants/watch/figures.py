@@ -19,7 +19,7 @@ MOST_SHARES = 32  # labels, whose shares are reported
 
 
 def typical_epoch(traces: list[FeedTrace]) -> list[FeedPass]:
-    """Gives the epoch with the most rows, of the first few. Sanity checks and restarts make short ones."""
+    """Give the epoch with the most rows, of the first few. Sanity checks and restarts make short ones."""
     epochs = [ranks for trace in traces[:2] + traces[-1:] for ranks in trace.by_epoch()[:3]]
     return max(epochs, key=lambda ranks: sum(len(feed_pass.rows) for feed_pass in ranks))
 
@@ -63,7 +63,7 @@ def figures_of(feed: Feed, traces: list[FeedTrace]) -> dict[str, Any]:
 
 
 def _steps_with_receivers(fit: Fit) -> list[int]:
-    """Where some ranks read for all, each rank's steps follow from its own backward passes."""
+    """Count each rank's steps from its own backward passes, where some ranks read for all."""
     first = fit.epochs[0][0]
     n_backwards = first.source.process.entries["backwards"].sum()
     if not fit.receivers or not n_backwards:
@@ -76,7 +76,7 @@ def _steps_with_receivers(fit: Fit) -> list[int]:
 
 
 def _seen_by_content(ranks: list[FeedPass], seen: int) -> int | None:
-    """Gives the different rows that were delivered, where the dataset's own rows differ and those do not."""
+    """Give the different rows that were delivered, where the dataset's own rows differ and those do not."""
     if ranks[0].facts.is_stream or CONTENT not in ranks[0].columns or ranks[0].is_as_held:
         return None
     indices, contents = indexed_contents(ranks)
@@ -115,7 +115,7 @@ def notes_of(feed: Feed, traces: list[FeedTrace], contract: RunContract) -> list
 
 
 def attempts_of(history: History) -> list[dict[str, Any]]:
-    """Gives each attempt's ranks, its steps of training, the steps after which it saved, and how it ended."""
+    """Give each attempt's ranks, its steps of training, the steps after which it saved, and how it ended."""
     found = []
     for attempt in history.attempts:
         fits = (

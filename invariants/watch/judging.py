@@ -93,7 +93,7 @@ class Judging:
         return [self._subject(feed, results[feed]) for feed in self.feeds]
 
     def _entry_of(self, feed: Feed) -> str:
-        """Gives the name for a table of `pyproject.toml` that holds for this feed alone."""
+        """Give the name for a table of `pyproject.toml` that holds for this feed alone."""
         is_alone = sum(other.facts.line == feed.facts.line for other in self.feeds) == 1
         return feed.facts.line if is_alone else feed.name
 
@@ -124,7 +124,7 @@ class Judging:
         return [*names, "reproducible"] if self.same_as else names
 
     def _requests(self) -> Iterator[tuple[str, list[Feed], str]]:
-        """Gives each verdict that the user asked for: the invariant, the feeds that may give it, and how."""
+        """Give each verdict that the user asked for: the invariant, the feeds that may give it, and how."""
         if self.is_running or not self.feeds:
             return
         flags = [(name, "--only") for name in self.only or ()]
@@ -164,7 +164,10 @@ class Judging:
         return found
 
     def _why_coverage_waits(self, feed: Feed) -> str:
-        """`coverage` presumes that all ranks have one split, and that an evaluation is of held-out rows."""
+        """Give the reason not to judge `coverage`, if there is one.
+
+        It presumes that all ranks have one split, and that an evaluation is of held-out rows.
+        """
         answers = [answer for found in self._leaks.values() for answer in found]
         is_split_apart = any(isinstance(answer, Violation) and answer.clause == "ranks" for answer in answers)
         if is_split_apart and "disjoint-splits" in (self.only or JUDGES):
@@ -212,7 +215,7 @@ class Judging:
 
 
 def _counterpart(feed: Feed, feeds: list[Feed], others: list[Feed]) -> Any:
-    """Gives the feed of that name, or else the one in its place, since the script may have been edited."""
+    """Give the feed of that name, or else the one in its place, since the script may have been edited."""
     own, theirs = ([other for other in group if other.role == feed.role] for group in (feeds, others))
     named = [other for other in others if other.name == feed.name]
     if named or len(theirs) <= own.index(feed):

@@ -28,7 +28,7 @@ POLL_SECONDS, STOP_SECONDS = 0.25, 60.0  # a command that is told to stop gets t
 
 
 def environment(stem: Path, compared: Sequence[Run] = (), **options: Any) -> dict[str, str]:
-    """Gives the variables that make a Python record into the launch with this path."""
+    """Give the variables that make a Python record into the launch with this path."""
     launches = read_launches(stem.parent, [])
     options |= {"batches": launches[stem.name].batches, "epochs": launches[stem.name].epochs}
     # A stream is compared with a trace of format 1 by the fingerprints of that format.
@@ -38,7 +38,7 @@ def environment(stem: Path, compared: Sequence[Run] = (), **options: Any) -> dic
 
 
 def recording_variables(stem: Path, options: dict[str, Any]) -> dict[str, str]:
-    """Gives the variables that switch the recorder on, with just these options."""
+    """Give the variables that switch the recorder on, with just these options."""
     return {
         "PYTHONPATH": os.pathsep.join(filter(None, [str(BOOT), os.environ.get("PYTHONPATH")])),
         layout.LAUNCH: str(stem),
@@ -47,7 +47,7 @@ def recording_variables(stem: Path, options: dict[str, Any]) -> dict[str, str]:
 
 
 def begin(folder: Path, launch: Launch) -> Path:
-    """Makes the launch's files, and gives their path without an ending."""
+    """Make the launch's files, and give their path without an ending."""
     if folder.exists() and not folder.is_dir():
         raise CannotCheck(f"--trace needs a folder, and {folder} is a file")
     if folder.exists() and not launch.is_appended:
@@ -76,7 +76,7 @@ def end(stem: Path, launch: Launch, status: int) -> None:
 
 
 def run(command: list[str], stem: Path, variables: dict[str, str], wants_stop: Callable[[], bool]) -> int:
-    """Gives the command's status. `wants_stop` is asked now and then while it runs."""
+    """Give the command's status. `wants_stop` is asked now and then while it runs."""
     with _Signals() as signals:
         try:
             child = signals.child = subprocess.Popen(command, env=os.environ | variables, close_fds=False)
@@ -91,7 +91,10 @@ def run(command: list[str], stem: Path, variables: dict[str, str], wants_stop: C
 
 
 def wait_for_other_machines(stem: Path) -> None:
-    """A machine that is done first would take the others' ranks for unfinished."""
+    """Wait for the launches that share this folder.
+
+    A machine that is done first would take the others' ranks for unfinished.
+    """
 
     def running() -> set[str]:
         return {name for name, launch in read_launches(stem.parent, []).items() if launch.status is None}
@@ -112,7 +115,7 @@ def _waited(child: "subprocess.Popen[bytes]", seconds: float) -> int | None:
 
 
 def _stop(child: "subprocess.Popen[bytes]") -> int:
-    """A shell passes no signal on, so the processes that it leaves behind are told too."""
+    """Stop the command. A shell passes no signal on, so the processes that it leaves behind are told too."""
     others = _descendants(child.pid)
     child.terminate()
     if _waited(child, STOP_SECONDS) is None:
@@ -171,7 +174,10 @@ class _Signals:
 
 
 def _require_unused(folder: Path) -> None:
-    """The other machines of this run may be there already. They cannot all be, and none can have ended."""
+    """Refuse a folder that holds another run.
+
+    The other machines of this run may be there already. They cannot all be, and none can have ended.
+    """
     launches = read_launches(folder, [])
     if not launches and not any(folder.glob("*.steps")):
         return

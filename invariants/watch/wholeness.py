@@ -18,7 +18,7 @@ MOST_FILES = 12  # that are listed
 
 
 def problems_of(history: History, own_launch: str | None, was_stopped: bool) -> list[str]:
-    """Gives the reasons for status 2. An attempt that broke off is none, once a later one has begun."""
+    """Give the reasons for status 2. An attempt that broke off is none, once a later one has begun."""
     run = history.run
     last = history.attempts[-1] if history.attempts else None
     latest = {own_launch} if own_launch else last.launches if last else set(run.launches)
@@ -80,7 +80,7 @@ def notes_of(history: History) -> Iterator[str]:
 
 
 def unmatched_entries(history: History, tables: FeedTables) -> tuple[list[str], list[str]]:
-    """Gives notes for the entries that fit no feed, and errors for those that require a verdict."""
+    """Give notes for the entries that fit no feed, and errors for those that require a verdict."""
     found: tuple[list[str], list[str]] = [], []
     feeds = [(feed.facts, feed.name) for feed in history.feeds]
     for table, name, is_required in tables.unmatched(feeds) if feeds else ():

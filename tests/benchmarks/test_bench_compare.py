@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from samplercheck.invariants.benchmarks import comparing, tables
 from samplercheck.invariants.benchmarks.figures import Figure
 from samplercheck.invariants.benchmarks.repository import Repository
-from samplercheck.invariants.benchmarks.running import AsvRun, Runner
+from samplercheck.invariants.benchmarks.running import AsvRun, AsvRunner
 from samplercheck.invariants.benchmarks.suite import Suite, Tree
 
 
@@ -114,7 +114,7 @@ def test_no_single_timing_decides(repository, monkeypatch, base, head, verdict, 
         return {"pass": Figure("pass", "", "seconds", "1", next(times[order[-1]]))}, AsvRun(True, "")
 
     monkeypatch.setattr(comparing, "_measured", measured)
-    runner = Runner(Suite.nearest(Repository(repository.folder), repository.folder))
+    runner = AsvRunner(Suite.nearest(Repository(repository.folder), repository.folder))
     (change,) = comparing.compare(runner, "HEAD", None, {"seconds": 0.25}).changes
     assert (change.verdict, "".join(order)) == (verdict, turns)
 

@@ -5,6 +5,7 @@ import shutil
 import signal
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from brief import shorten
@@ -12,6 +13,10 @@ from outcomes import failed
 
 from benchmarks.fuzzing import NARROW
 from samplercheck.invariants import run
+from samplercheck.invariants.judges.verdicts import Undecided
+from samplercheck.invariants.search.messages import Counts, Tally
+from samplercheck.invariants.search.parent.collected import Task
+from samplercheck.invariants.search.parent.fuzz import _fold_rounds
 from samplercheck.invariants.stored import saved
 
 pytestmark = pytest.mark.slow
@@ -56,6 +61,17 @@ def test_the_narrow_faults_are_planted_in_a_sound_sampler():
 def test_a_sound_sampler_passes_and_saves_nothing(command):
     status, output = command("fuzz", "narrow:_Shards", "--only=coverage,length", "--time=2", "--seed=1")
     assert (status, saved_cases()) == (0, []), output
+
+
+def test_an_open_question_of_a_later_round_outlives_that_round():
+    question = {"coverage": Undecided("it drops a tail")}
+    first = Counts({"coverage": Tally(3)})
+    later = Counts({"coverage": Tally(4)}, cut_short=frozenset({"length"}), questions=question)
+    plan = SimpleNamespace(tasks=[Task(), *(Task(counts=own, finished=True) for own in (first, later))])
+    _fold_rounds(plan)
+    assert [task.counts for task in plan.tasks[1:]] == [
+        Counts({"coverage": Tally(7)}, cut_short=frozenset({"length"}), questions=question)
+    ]
 
 
 def test_two_runs_at_once_that_are_killed_lose_nothing(project, command):

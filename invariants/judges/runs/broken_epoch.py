@@ -58,7 +58,7 @@ def _is_what_was_due(reading: Reading) -> bool:
 
 
 def _counted(reading: Reading, is_in_order: bool) -> Violation | Undecided | None:
-    """Counts the epoch's rows over both attempts. It is undecided where nothing says how many are due."""
+    """Count the epoch's rows over both attempts. It is undecided where nothing says how many are due."""
     done, resumed = reading.trained[-1], reading.after[0]
     has_ended, lengths = all(feed_pass.is_finished for feed_pass in resumed), _epoch_lengths(reading)
     is_alike = len(reading.broken) == len(resumed) and resumed[0].rows_before(1) <= done[0].rows_before(1)
@@ -96,7 +96,7 @@ def _counted(reading: Reading, is_in_order: bool) -> Violation | Undecided | Non
 
 
 def _epoch_lengths(reading: Reading) -> set[int]:
-    """Gives the steps that an unbroken epoch has, as whole epochs or `len()` show them."""
+    """Give the steps that an unbroken epoch has, as whole epochs or `len()` show them."""
     whole = reading.whole_epochs
     if not whole and (n_due(reading.broken) is None or reading.contract.coverage.value == "any"):
         whole = [ranks for ranks in reading.after[1:2] if ranks[0].is_finished]
@@ -106,7 +106,7 @@ def _epoch_lengths(reading: Reading) -> set[int]:
 def _lost_and_repeated(
     reading: Reading, resumed: Epoch, size: int | None, has_ended: bool
 ) -> tuple[int, int]:
-    """Counts both over the whole epoch, and gives 0 for a count that a tail or equal rows explain."""
+    """Count both over the whole epoch, and give 0 for a count that a tail or equal rows explain."""
     old, new, is_once = rows_of(reading.trained[-1]), rows_of(resumed), reading.contract.repeats.value == 1
     most_lost, most_repeats = _allowance(reading, resumed)
     n_again = 0 if reading.is_random and not size else n_repeats(distinct(old), distinct(new))
@@ -118,7 +118,10 @@ def _lost_and_repeated(
 
 
 def _allowance(reading: Reading, resumed: Epoch) -> tuple[int, int]:
-    """One step too many must show, so a tail is allowed for only where the last batch is not short."""
+    """Give how many rows the broken epoch may lose, and how many it may repeat.
+
+    One step too many must show, so a tail is allowed for only where the last batch is not short.
+    """
     wider = max(reading.broken, resumed, key=len)
     lost, repeated = allowance(Trace(wider, world_size=len(wider)), wider, loosened(reading.contract), 0)
     sizes = [feed_pass.sizes for feed_pass in resumed]
@@ -134,7 +137,7 @@ def _allowance(reading: Reading, resumed: Epoch) -> tuple[int, int]:
 
 
 def _meets_what_was_due(reading: Reading) -> bool:
-    """Says whether it skipped as many batches as had been trained on, or has the rows that were due next."""
+    """Say whether it skipped as many batches as had been trained on, or has the rows that were due next."""
     if reading.after[0][0].n_skipped == reading.steps_done:
         return True
     due = rows_of(first_steps(reading.due[0], 1) if reading.due else [])
@@ -142,7 +145,7 @@ def _meets_what_was_due(reading: Reading) -> bool:
 
 
 def _how_it_went_on(reading: Reading, n_left: int | None) -> tuple[str, str]:
-    """Gives the clause that was broken, and the words for it."""
+    """Give the clause that was broken, and the words for it."""
     broken, resumed = reading.broken[0], reading.after[0]
     if resumed[1:] and begin_alike(resumed[0], resumed[1]):
         return "ranks", "gives its ranks the same rows"
@@ -162,7 +165,7 @@ def _start_of_resumed(reading: Reading) -> Epoch:
 
 
 def _repeats_text(reading: Reading) -> Violation | None:
-    """Finds n-grams from before the checkpoint. Packs that are cut elsewhere equal no old row."""
+    """Find n-grams from before the checkpoint. Packs that are cut elsewhere equal no old row."""
     done = reading.trained[-1]
     if len(new := grams_of(_start_of_resumed(reading))) < FEWEST_GRAMS:
         return None
@@ -183,7 +186,7 @@ def _repeats_text(reading: Reading) -> Violation | None:
 
 
 def _passes_over(reading: Reading) -> Violation | None:
-    """Finds due rows that never came. They may come in another order, or on other ranks."""
+    """Find due rows that never came. They may come in another order, or on other ranks."""
     due, resumed = reading.due[0] if reading.due else [], reading.after[0]
     if not due or reading.trace.is_noisy:
         return None

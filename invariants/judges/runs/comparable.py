@@ -15,7 +15,7 @@ FEWEST_PAIRS, MOSTLY = 4, 0.9  # of rows with equal keys, and the share of them 
 WIDE = ("array", "text")  # the kinds of field that can identify a row
 
 
-class Evidence(NamedTuple):
+class Likeness(NamedTuple):
     name: str
     scored: str  # the column of the evaluation
     trained: list[str]  # the columns of training that it is looked for in
@@ -29,58 +29,58 @@ class Evidence(NamedTuple):
         return self.scored in (GRAMS, GRAMS_DOWN)
 
 
-def evidences(trace: FeedTrace, trained: FeedPass, scored: FeedPass) -> Iterator[Evidence]:
-    """Gives each way in which the two passes can be compared, the surest first."""
+def evidences(trace: FeedTrace, trained: FeedPass, scored: FeedPass) -> Iterator[Likeness]:
+    """Give each way in which the two passes can be compared, the surest first."""
     both = set(trained.columns) & set(scored.columns)
     if IDS in both:
-        yield Evidence("promised id", IDS, [IDS], is_conclusive=True, is_exact=True)
+        yield Likeness("promised id", IDS, [IDS], is_conclusive=True, is_exact=True)
     if trace.identity == INDEX:
-        yield Evidence("index", INDEX, [INDEX], is_conclusive=True, is_exact=True)
+        yield Likeness("index", INDEX, [INDEX], is_conclusive=True, is_exact=True)
     if HELD in both:
         kind = trained.facts.held_kind
         name = "path" if kind == "path" else "content, as the dataset holds it"
         is_conclusive = kind in (*WIDE, "path") and kind == scored.facts.held_kind
         is_a_part = kind == "number"  # as a user's id is
-        yield Evidence(
+        yield Likeness(
             name, HELD, [HELD], is_conclusive, is_a_part=is_a_part, is_a_key=trained.facts.holds_keys
         )
     grams = [column for column in (GRAMS, GRAMS_DOWN) if column in both]
     is_unchanged = not trace.is_noisy and not grams and _are_seen_alike(trained, scored)
     if CONTENT in both and not _is_bare_number(trained) and not _is_bare_number(scored):
         forms = [sorted((field.kind, field.shape) for field in side.fields) for side in (trained, scored)]
-        yield Evidence("content", CONTENT, [CONTENT], is_unchanged and forms[0] == forms[1])
+        yield Likeness("content", CONTENT, [CONTENT], is_unchanged and forms[0] == forms[1])
     targets = [field.column for field in trained.fields if field.kind in WIDE]
     targets += [HELD] if HELD in trained.columns and HELD not in both else []
     if targets and (trained.fields[1:] or scored.fields[1:] or HELD in trained.columns):
         for field in (field for field in scored.fields if field.kind in WIDE):
             has_twin = any(other.shape == field.shape for other in trained.fields)
             name = f"field {field.name}" if field.name else "content"
-            yield Evidence(name, field.column, targets, is_unchanged and has_twin, is_a_part=True)
+            yield Likeness(name, field.column, targets, is_unchanged and has_twin, is_a_part=True)
     for column in grams:
-        yield Evidence("tokens", column, [column], is_conclusive=True, is_a_part=True)
+        yield Likeness("tokens", column, [column], is_conclusive=True, is_a_part=True)
 
 
 def _is_bare_number(side: FeedPass) -> bool:
-    """Says whether each row is one number, by which the script looks the real row up."""
+    """Say whether each row is one number, by which the script looks the real row up."""
     kinds = [field.kind for field in side.fields]
     return kinds == ["number"] and not side.facts.is_stream and HELD not in side.columns
 
 
 def _are_seen_alike(trained: FeedPass, scored: FeedPass) -> bool:
-    """Says whether both were seen at one place. A loop may change a batch between loader and model."""
+    """Say whether both were seen at one place. A loop may change a batch between loader and model."""
     with_loader = [side for side in (trained, scored) if side.facts.has_loader]
     return len(with_loader) != 1 or with_loader[0].is_recognised
 
 
 def values_of(feed_pass: FeedPass, columns: list[str]) -> Numbers:
-    """Gives the known values of these columns."""
+    """Give the known values of these columns."""
     parts = [feed_pass.columns[name] for name in columns if name in feed_pass.columns]
     values = np.concatenate([np.zeros(0, np.int32), *parts])
     return values if columns == [INDEX] else values[values > 0]
 
 
 def are_borne_out(trained: FeedPass, scored: FeedPass, is_noisy: bool) -> bool | None:
-    """Says whether rows with equal keys were also delivered alike, or None where too few were delivered.
+    """Say whether rows with equal keys were also delivered alike, or None where too few were delivered.
 
     Noise changes arrays and texts, and no label.
     """
@@ -107,8 +107,8 @@ def some_ranks(ranks: list[FeedPass]) -> list[FeedPass]:
     return ranks[: max(1, MOST_SAMPLED // max(1, len(ranks[0].rows)))]
 
 
-def natural_matches(evidence: Evidence, trained: list[FeedPass]) -> tuple[float, float]:
-    """Gives the share of training rows that other training rows equal, and the share that is known."""
+def natural_matches(evidence: Likeness, trained: list[FeedPass]) -> tuple[float, float]:
+    """Give the share of training rows that other training rows equal, and the share that is known."""
     if evidence.is_exact:
         return 0, 1
     epochs = FeedTrace(trained).by_epoch()

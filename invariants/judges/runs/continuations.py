@@ -17,7 +17,7 @@ _DEALT = "Windows that overlap were dealt to both splits. Split the series first
 
 
 def has_new_ends(trace: FeedTrace) -> bool:
-    """Says whether the n-grams that end the evaluation's rows were trained on far less than its others."""
+    """Say whether the n-grams that end the evaluation's rows were trained on far less than its others."""
     if not len(ends := distinct(_numbers(trace.first_scored, LAST_GRAMS))):
         return False
     grams = distinct(_numbers(trace.first_scored, GRAMS))  # the ends are among them
@@ -27,7 +27,7 @@ def has_new_ends(trace: FeedTrace) -> bool:
 
 
 def later_windows(trace: FeedTrace) -> Undecided | None:
-    """Finds training windows that overlap an evaluation window and lie later, so hold its future."""
+    """Find training windows that overlap an evaluation window and lie later, so hold its future."""
     trained, scored = (np.sort(_numbers(side, ANCHORS)) for side in (trace.first_trained, trace.first_scored))
     if not len(trained) or not len(scored):
         return None

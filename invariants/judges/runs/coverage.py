@@ -53,7 +53,10 @@ def coverage(trace: FeedTrace, contract: RunContract) -> RunAnswer:
 
 
 def _of_training(trace: FeedTrace, contract: RunContract) -> RunAnswer:
-    """Where the ranks can be read as replicas in several ways, one sound reading is enough."""
+    """Judge a feed that trains.
+
+    Where the ranks can be read as replicas in several ways, one sound reading is enough.
+    """
     everyone, answers = sorted({feed_pass.rank for feed_pass in trace.passes}), []
     for reading in trace.replicas or [[everyone]]:
         answer = strongest(_of_reading(trace, reading, contract))
@@ -81,7 +84,7 @@ def _of_training(trace: FeedTrace, contract: RunContract) -> RunAnswer:
 
 
 def _peers_fed_apart(trace: FeedTrace, reading: Partition) -> Undecided | None:
-    """Finds ranks that seem to hold parts of one model, and yet read the data in different orders."""
+    """Find ranks that seem to hold parts of one model, and yet read the data in different orders."""
     if not trace.is_in_lockstep or len(reading) < 2 or trace.facts.is_stream or trace.facts.draws_freely:
         return None
     by_rank = {feed_pass.rank: feed_pass for feed_pass in trace.by_epoch()[0]}
@@ -97,7 +100,7 @@ def _peers_fed_apart(trace: FeedTrace, reading: Partition) -> Undecided | None:
 
 
 def _of_reading(trace: FeedTrace, reading: Partition, contract: RunContract) -> Iterator[RunAnswer]:
-    """Gives what is wrong in each epoch of each set of replicas, and then what was compared."""
+    """Give what is wrong in each epoch of each set of replicas, and then what was compared."""
     epochs, n_rows, doubts = trace.by_epoch(), 0, []
     n_readers = max(map(len, epochs))
     has_shares, come_later = False, cache(partial(_lost_rows_come_later, trace, reading, contract))
@@ -166,13 +169,13 @@ def _lost_rows_come_later(trace: FeedTrace, reading: Partition, contract: RunCon
 
 
 def _allowance(ranks: list[FeedPass], contract: RunContract) -> tuple[int, int]:
-    """Gives how many rows may be lost, and how many may be repeated."""
+    """Give how many rows may be lost, and how many may be repeated."""
     contract = loosened(contract) if contract.coverage.value == "any" else contract
     return allowance(Trace(ranks, world_size=len(ranks)), ranks, contract, n_due(ranks) or n_rows_of(ranks))
 
 
 def _of_epoch(trace: FeedTrace, ranks: list[FeedPass], contract: RunContract) -> RunAnswer:
-    """Gives None where the epoch is whole, and holds the rows that it should."""
+    """Give None where the epoch is whole, and holds the rows that it should."""
     first, promise, repeats = ranks[0], contract.coverage, contract.repeats.value
     is_finished, is_promised = all(feed_pass.is_finished for feed_pass in ranks), promise.source == "declared"
     if not is_promised and (violation := unweighted(first)):
@@ -221,7 +224,10 @@ def _of_epoch(trace: FeedTrace, ranks: list[FeedPass], contract: RunContract) ->
 
 
 def _of_stream(trace: FeedTrace, ranks: list[FeedPass], contract: RunContract) -> RunAnswer:
-    """No row is due, and one rank's repeats may be a replay buffer's. So a finding needs a promise."""
+    """Judge one epoch of a stream.
+
+    No row is due, and one rank's repeats may be a replay buffer's, so a finding needs a promise.
+    """
     if contract.coverage.source != "declared":
         is_finished = all(feed_pass.is_finished for feed_pass in ranks)
         if is_finished and (question := unlike_held(ranks, trace.is_noisy)):

@@ -39,7 +39,7 @@ def altered_rows(trace: FeedTrace, ranks: list[FeedPass], contract: RunContract)
 
 
 def exhausted(trace: FeedTrace, role: str) -> Found:
-    """Finds a loader whose passes have stopped giving any batch."""
+    """Find a loader whose passes have stopped giving any batch."""
     last = next((feed_pass for feed_pass in trace.by_epoch()[-1] if feed_pass.n_empty_after), None)
     if not last:
         return _spent(trace.passes[-1]) if not trace.passes[-1].epoch else None
@@ -63,7 +63,7 @@ def _spent(last: FeedPass) -> Found:
 
 
 def piled_up(trace: FeedTrace) -> Undecided | None:
-    """Finds rows that a fetch changes in the dataset, just as an earlier fetch had left them."""
+    """Find rows that a fetch changes in the dataset, just as an earlier fetch had left them."""
     for later in (feed_pass for feed_pass in trace.passes if feed_pass.altered):
         earlier = (own for own in trace.passes if own.rank == later.rank and own.epoch < later.epoch)
         if are_among(np.unique(later.altered), (values_of(own, [HELD]) for own in earlier)).any():
@@ -75,7 +75,7 @@ def piled_up(trace: FeedTrace) -> Undecided | None:
 
 
 def replaced_rows(trace: FeedTrace, contract: RunContract) -> Undecided | None:
-    """Finds a `__getitem__` that answers many errors with another row, which noise would hide."""
+    """Find a `__getitem__` that answers many errors with another row, which noise would hide."""
     seen = [insides for feed_pass in trace.passes for insides in feed_pass.insides]
     n_items, n_replaced = sum(own.n_items for own in seen), sum(own.n_replaced for own in seen)
     if n_replaced < max(FEWEST_REPLACED, ORDINARY * n_items) or _is_anything_promised(contract):
@@ -153,7 +153,7 @@ def _discarded(ranks: list[FeedPass]) -> Violation | None:
 
 
 def _overwritten(feed_pass: FeedPass) -> Found:
-    """Finds batches whose rows differ, and yet share every array, as when they are views of one buffer."""
+    """Find batches whose rows differ, and yet share every array, as when they are views of one buffer."""
     start, facts = feed_pass.part(0, MOST_STEPS), feed_pass.facts
     arrays = [field for field in feed_pass.fields if field.kind == "array"]
     if not arrays or not facts.has_loader or any(field.kind == "text" for field in feed_pass.fields):
@@ -177,7 +177,7 @@ def _overwritten(feed_pass: FeedPass) -> Found:
 
 
 def _slid(feed_pass: FeedPass) -> Undecided | None:
-    """Finds batches that each hold all but the first row of the one before."""
+    """Find batches that each hold all but the first row of the one before."""
     batches = feed_pass.part(0, 2 * FEWEST_STEPS).as_lists()
     if len(batches) < 2 * FEWEST_STEPS or len(set(batches[0])) < FEWEST_ROWS:
         return None
@@ -187,7 +187,7 @@ def _slid(feed_pass: FeedPass) -> Undecided | None:
 
 
 def _substituted(trace: FeedTrace, ranks: list[FeedPass]) -> Found:
-    """Finds one row that stands in for many others."""
+    """Find one row that stands in for many others."""
     first, (indices, contents) = ranks[0], indexed_contents(ranks)
     values, counts = np.unique(contents, return_counts=True)
     n_copies = int(counts.max(initial=0))
@@ -209,7 +209,7 @@ def _substituted(trace: FeedTrace, ranks: list[FeedPass]) -> Found:
 
 
 def copies_of_unseen_data(ranks: list[FeedPass]) -> Skipped | None:
-    """Gives the doubt where most indices give copies, and nothing shows what the dataset holds."""
+    """Give the doubt where most indices give copies, and nothing shows what the dataset holds."""
     first = ranks[0]
     if first.facts.is_stream or HELD in first.columns or CONTENT not in first.columns:
         return None
@@ -225,7 +225,7 @@ def copies_of_unseen_data(ranks: list[FeedPass]) -> Skipped | None:
 
 
 def indexed_contents(ranks: list[FeedPass]) -> tuple[Numbers, Numbers]:
-    """Gives different indices of one dataset, each with the content that it gave, where that is known."""
+    """Give different indices of one dataset, each with the content that it gave, where that is known."""
     dataset = ranks[0].data.dataset
     alike = [
         feed_pass for feed_pass in ranks if feed_pass.data.dataset == dataset and CONTENT in feed_pass.columns

@@ -107,7 +107,7 @@ def _of_generator(trace: FeedTrace, name: str) -> RunAnswer:
 
 
 def _come_unchanged(trace: FeedTrace) -> bool:
-    """Says whether one rank's indices give in its second epoch just what they gave in the first."""
+    """Say whether one rank's indices give in its second epoch just what they gave in the first."""
     own = [feed_pass for feed_pass in trace.passes if feed_pass.rank == trace.passes[0].rank][:2]
     if len(own) < 2 or trace.identity != INDEX or own[0].has_items or own[1].is_replay:
         return False
@@ -127,6 +127,6 @@ def _with_draws(feed_pass: FeedPass, generator: str) -> Pass:
 
 
 def _has_a_row_for_each_held(trace: FeedTrace) -> bool:
-    """Says whether a stream yields the rows that it holds, and so neither packs nor makes them up."""
+    """Say whether a stream yields the rows that it holds, and so neither packs nor makes them up."""
     epochs, held = trace.by_epoch(), trace.facts.held or 0
     return len(epochs) > 1 and abs(sum(len(feed_pass.rows) for feed_pass in epochs[0]) - held) <= TAILS * held

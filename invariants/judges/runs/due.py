@@ -25,7 +25,7 @@ OWN_DATA = Skipped(
 )
 
 
-class Counts(NamedTuple):
+class EpochCounts(NamedTuple):
     due: int | None
     lost: int
     repeats: int
@@ -36,7 +36,7 @@ def n_rows_of(ranks: list[FeedPass]) -> int:
 
 
 def n_due(ranks: list[FeedPass]) -> int | None:
-    """Counts the rows that these ranks have to choose from, where that is known."""
+    """Count the rows that these ranks have to choose from, where that is known."""
     if ranks[0].facts.is_stream or any(feed_pass.facts.size is None for feed_pass in ranks):
         return None
     total = sum({feed_pass.data: feed_pass.facts.size or 0 for feed_pass in ranks}.values())
@@ -51,17 +51,17 @@ def n_due(ranks: list[FeedPass]) -> int | None:
 
 
 def n_reached(ranks: list[FeedPass]) -> int:
-    """Counts the different indices that came, of each dataset."""
+    """Count the different indices that came, of each dataset."""
     by_dataset: dict[Hashable, list[Numbers]] = {}
     for feed_pass in ranks:
         by_dataset.setdefault(feed_pass.data.dataset, []).append(feed_pass.columns[INDEX])
     return sum(map(n_distinct, by_dataset.values()))
 
 
-def counts_of(ranks: list[FeedPass]) -> Counts:
+def counts_of(ranks: list[FeedPass]) -> EpochCounts:
     facts, n_rows = ranks[0].facts, n_rows_of(ranks)
     if facts.is_stream:
-        return Counts(None, 0, 0)
+        return EpochCounts(None, 0, 0)
     # torch gives each position once, so a row that comes twice stands twice in the data.
     is_joined = bool(facts.bases) and facts.bases[0][2] not in (None, facts.size)
     is_once = (
@@ -70,11 +70,11 @@ def counts_of(ranks: list[FeedPass]) -> Counts:
         and (facts.subset or facts.listed or facts.bases[1:] or is_joined)
     )
     due, reached = n_due(ranks), n_rows if is_once else n_reached(ranks)
-    return Counts(due, max(0, (due or 0) - reached), n_rows - reached)
+    return EpochCounts(due, max(0, (due or 0) - reached), n_rows - reached)
 
 
 def examples(trace: FeedTrace, ranks: list[FeedPass], are_lost: bool) -> str:
-    """Names some of the rows that were lost, or of those that were repeated."""
+    """Name some of the rows that were lost, or of those that were repeated."""
     if trace.expected is None and are_lost:
         return ""
     counts = count_rows(ranks, trace.expected)
@@ -82,7 +82,7 @@ def examples(trace: FeedTrace, ranks: list[FeedPass], are_lost: bool) -> str:
 
 
 def never_drawn(trace: FeedTrace, epochs: list[list[FeedPass]], contract: RunContract) -> Undecided | None:
-    """Finds rows that pass for a tail in each epoch, and yet are the same ones every time."""
+    """Find rows that pass for a tail in each epoch, and yet are the same ones every time."""
     passes, first = [feed_pass for ranks in epochs for feed_pass in ranks], epochs[0]
     is_one_dataset = trace.identity == INDEX and len({feed_pass.data for feed_pass in passes}) == 1
     is_open = contract.coverage.source == "assumed" and contract.repeats.value == 1
@@ -95,12 +95,12 @@ def never_drawn(trace: FeedTrace, epochs: list[list[FeedPass]], contract: RunCon
 
 
 def hold_other_data(ranks: list[FeedPass]) -> bool:
-    """Says whether each rank's sampler takes a share of a dataset that only this rank has."""
+    """Say whether each rank's sampler takes a share of a dataset that only this rank has."""
     return bool(ranks[0].facts.shards) and len({feed_pass.data.dataset for feed_pass in ranks}) > 1
 
 
 def unweighted(feed_pass: FeedPass) -> Violation | None:
-    """Finds a sampler of torch's that has weights for only the first rows of its dataset."""
+    """Find a sampler of torch's that has weights for only the first rows of its dataset."""
     facts = feed_pass.facts
     if (
         not (facts.is_stock and facts.n_weights and facts.size)
@@ -134,7 +134,7 @@ def unlike_held(ranks: list[FeedPass], is_noisy: bool) -> Undecided | None:
 
 
 def sharded_twice(trace: FeedTrace, ranks: list[FeedPass]) -> Violation | Undecided | None:
-    """Finds samplers that make more shares than are read, where the number of rows bears that out."""
+    """Find samplers that make more shares than are read, where the number of rows bears that out."""
     first, facts = ranks[0], ranks[0].facts
     if not facts.shards or facts.is_capped:
         return None
@@ -163,7 +163,7 @@ def sharded_twice(trace: FeedTrace, ranks: list[FeedPass]) -> Violation | Undeci
 def _stream_sharded_twice(
     trace: FeedTrace, ranks: list[FeedPass], n_shares: int
 ) -> Violation | Undecided | None:
-    """No size is known, so only what the stream's own parts say of their shares can show it."""
+    """Find a stream of unknown size whose own parts say that they make more shares than are read."""
     facts, n_read = ranks[0].facts, len(ranks)
     if max(count for count, _ in facts.shards) <= n_read and "IterableDatasetShard" not in facts.samplers:
         return None  # a wrapper may know the number of shares without taking one

@@ -55,7 +55,7 @@ def epochs(trace: FeedTrace, contract: RunContract) -> RunAnswer:
 
 
 def _last_stage(found: list[list[FeedPass]]) -> list[list[FeedPass]]:
-    """Leaves out the passes before a fresh start, such as a search for a learning rate."""
+    """Leave out the passes before a fresh start, such as a search for a learning rate."""
     starts = [
         at for at in range(1, len(found)) if found[at - 1][0].ending == "left" and found[at][0].is_finished
     ]
@@ -103,7 +103,7 @@ def _of_stage(trace: FeedTrace, stage: list[list[FeedPass]]) -> Iterator[RunAnsw
 
 
 def _comes_again(trace: FeedTrace, laps: list[FeedPass]) -> Violation | None:
-    """Finds a long run of rows that comes again, at the distance at which most short runs do."""
+    """Find a long run of rows that comes again, at the distance at which most short runs do."""
     rows, size = (
         np.concatenate([shares_of([lap])[0][2] for lap in laps])[:MOST_SEARCHED],
         laps[0].rows_before(1),
@@ -150,7 +150,7 @@ def _shuffled_in_vain(trace: FeedTrace, firsts: list[FeedPass]) -> Violation | N
 
 
 def _restarted(trace: FeedTrace, firsts: list[FeedPass]) -> Violation | Undecided | None:
-    """Finds passes that are all left early at the same first rows, whether or not the feed shuffles."""
+    """Find passes that are all left early at the same first rows, whether or not the feed shuffles."""
     first = firsts[0]
     if (
         len(firsts) < FEWEST_RESTARTS

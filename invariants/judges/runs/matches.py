@@ -11,7 +11,7 @@ from ...trace.feeds import GRAMS, INDEX, FeedPass
 from ...trace.model import Abbreviations, Numbers, Trace
 from ..verdicts import Passed, RunAnswer, Skipped, Undecided, Violation
 from ..wording import MOST_SHOWN, rows_text
-from .comparable import MOSTLY, WIDE, Evidence, natural_matches, some_ranks, values_of
+from .comparable import MOSTLY, WIDE, Likeness, natural_matches, some_ranks, values_of
 from .due import n_due, n_reached
 from .windows import leak_into_windows
 
@@ -38,7 +38,7 @@ _EARLIER = (
 class _Matches:
     """The evaluation's values that training had too, by one kind of evidence."""
 
-    evidence: Evidence
+    evidence: Likeness
     trained: list[FeedPass]
     scored: list[FeedPass]
     wanted: Numbers  # the evaluation's different values
@@ -72,7 +72,7 @@ class _Matches:
 
 
 def compared(
-    evidence: Evidence, trained: list[FeedPass], scored: list[FeedPass], contract: RunContract
+    evidence: Likeness, trained: list[FeedPass], scored: list[FeedPass], contract: RunContract
 ) -> RunAnswer:
     values = [values_of(feed_pass, [evidence.scored]) for feed_pass in scored]
     if not len(wanted := distinct(np.concatenate(values))):
@@ -93,7 +93,7 @@ def compared(
 
 
 def _of_leak(matches: _Matches, contract: RunContract) -> Violation | Undecided:
-    """Judges far more matches than chance explains."""
+    """Judge far more matches than chance explains."""
     evidence, trained, scored, share = matches.evidence, matches.trained, tuple(matches.scored), matches.share
     message, is_known = matches.message, matches.known >= MOSTLY
     damage = (
@@ -124,7 +124,7 @@ def _of_leak(matches: _Matches, contract: RunContract) -> Violation | Undecided:
 
 
 def _doubt(matches: _Matches) -> Undecided | None:
-    """Gives the open question where there are many matches, which natural copies may explain."""
+    """Give the open question where there are many matches, which natural copies may explain."""
     evidence, natural = matches.evidence, matches.natural
     if evidence.is_a_part and not _is_drawn_out(matches):
         return None
@@ -140,14 +140,14 @@ def _doubt(matches: _Matches) -> Undecided | None:
 
 
 def _is_drawn_out(matches: _Matches) -> bool:
-    """Says whether n-grams recur because windows have covered a corpus. A template counts only once."""
+    """Say whether n-grams recur because windows have covered a corpus. A template counts only once."""
     is_like_training = matches.share > MOSTLY * matches.natural > 1 / 2
     is_covered = matches.trained[0].is_drawn_anew or matches.share >= MOSTLY
     return matches.evidence.are_grams and is_like_training and is_covered
 
 
 def _of_no_leak(matches: _Matches, n_known: int) -> Passed | Skipped:
-    """The splits pass only if a leak of ordinary size would have shown."""
+    """Pass the splits, but only if a leak of ordinary size would have shown."""
     evidence, scored, known = matches.evidence, matches.scored, matches.known
     if (
         evidence.is_a_part
@@ -173,7 +173,7 @@ def _of_no_leak(matches: _Matches, n_known: int) -> Passed | Skipped:
 
 
 def _chance(count: int, mean: float) -> float:
-    """Gives a bound on the chance of so many matches or more, where `mean` are expected."""
+    """Give a bound on the chance of so many matches or more, where `mean` are expected."""
     if count <= mean:
         return 1.0
     if not mean:
@@ -186,7 +186,7 @@ def _last_epoch(trained: list[FeedPass]) -> list[FeedPass]:
 
 
 def _latest_data(trained: list[FeedPass]) -> list[FeedPass]:
-    """Gives the passes over what the last epoch was chosen from."""
+    """Give the passes over what the last epoch was chosen from."""
     last = _last_epoch(trained)
     if last[0].facts.is_stream or last[0].facts.draws_freely or not last[0].is_finished:
         return [feed_pass for feed_pass in trained if feed_pass.data in {other.data for other in last}]
@@ -194,7 +194,7 @@ def _latest_data(trained: list[FeedPass]) -> list[FeedPass]:
 
 
 def _reach(trained: list[FeedPass]) -> float:
-    """Gives the share of its latest data that training has drawn."""
+    """Give the share of its latest data that training has drawn."""
     passes = [feed_pass for feed_pass in _latest_data(trained) if INDEX in feed_pass.columns]
     due = n_due(_last_epoch(trained))
     return n_reached(passes) / due if due and passes[0].facts.is_stock else 1
@@ -206,15 +206,15 @@ def _has_parts_of_rows(trained: FeedPass, scored: FeedPass) -> bool:
 
 
 def _is_cut_from(trained: FeedPass, scored: FeedPass) -> bool:
-    """Says whether both begin with one dataset, as a part of the training set does."""
+    """Say whether both begin with one dataset, as a part of the training set does."""
     return (
         bool(trained.facts.bases and scored.facts.bases)
         and trained.facts.bases[0][0] == scored.facts.bases[0][0]
     )
 
 
-def _is_the_training_set(evidence: Evidence, wanted: Numbers, last: list[FeedPass], scored: FeedPass) -> bool:
-    """Says whether the evaluation holds nearly all that was trained on, or is of that very dataset."""
+def _is_the_training_set(evidence: Likeness, wanted: Numbers, last: list[FeedPass], scored: FeedPass) -> bool:
+    """Say whether the evaluation holds nearly all that was trained on, or is of that very dataset."""
     facts, other = last[0].facts, scored.facts
     is_same = bool(other.bases) and (other.subset, other.size, other.bases) == (
         facts.subset,
@@ -233,7 +233,7 @@ def _is_the_training_set(evidence: Evidence, wanted: Numbers, last: list[FeedPas
 
 
 def _cleaner_half(values: list[Numbers], found: Numbers) -> Numbers | None:
-    """Gives the first or the second half of each rank's values, if far fewer of those were trained on."""
+    """Give the first or the second half of each rank's values, if far fewer of those were trained on."""
     halves = [
         distinct(np.concatenate(half))
         for half in zip(*(np.array_split(own, 2) for own in values), strict=True)
@@ -243,7 +243,7 @@ def _cleaner_half(values: list[Numbers], found: Numbers) -> Numbers | None:
 
 
 def _may_score_both_splits(matches: _Matches) -> bool:
-    """Says whether a feed with no loader has a run of batches that were trained on, and a run of others."""
+    """Say whether a feed with no loader has a run of batches that were trained on, and a run of others."""
     scored, column = matches.scored[0], matches.evidence.scored
     if scored.facts.has_loader or scored.is_one_tensor or matches.evidence.are_grams or scored.sizes is None:
         return False
@@ -255,7 +255,7 @@ def _may_score_both_splits(matches: _Matches) -> bool:
 
 
 def _are_split_apart(ranks: list[FeedPass]) -> bool:
-    """Says whether the ranks hold different training sets, and not just different shares of one."""
+    """Say whether the ranks hold different training sets, and not just different shares of one."""
     if len({feed_pass.data for feed_pass in ranks}) == 1:
         return False
     return bool(ranks[0].facts.shards) or n_repeats(*(feed_pass.rows for feed_pass in ranks[:2])) > 0

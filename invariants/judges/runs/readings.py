@@ -55,20 +55,23 @@ class Reading:
 
     @property
     def whole_epochs(self) -> list[Epoch]:
-        """Gives the epochs before the restart that ran from their start to their end."""
+        """Give the epochs before the restart that ran from their start to their end."""
         earlier = self.before[1:] if self.before[0][0].progress.has_read else self.before
         return [ranks for ranks in [*self.trained[:-1], *earlier] if ranks[-1].is_finished]
 
     @property
     def is_random(self) -> bool:
-        """Says whether each batch is drawn anew, so that any rows are as good as those that were due."""
+        """Say whether each batch is drawn anew, so that any rows are as good as those that were due."""
         first = self.before[0][0]
         picks = first.flags is not None and (first.flags[max(1, first.n_workers) :] & layout.PICKED).any()
         return self.contract.coverage.value == "any" or bool(picks and not first.facts.has_loader)
 
     @cached_property
     def is_at_an_epochs_end(self) -> bool:
-        """A loop may know its last step without asking for another, or end its epochs after so many steps."""
+        """Say whether the checkpoint ends an epoch.
+
+        A loop may know its last step without asking for another, or end its epochs after so many steps.
+        """
         first, after = self.broken[0], self.after
         if self.step < first.steps or first.is_finished:
             return self.step >= first.steps
@@ -84,7 +87,7 @@ class Reading:
 
 
 def part(feed_pass: FeedPass, start: int, stop: int | None) -> FeedPass:
-    """Gives some of its steps, which keep their n-grams."""
+    """Give some of its steps, which keep their n-grams."""
     steps: FeedPass = feed_pass.part(start, stop)  # type: ignore[assignment]
     ending = feed_pass.ending if stop is None or stop >= feed_pass.steps else "left"
     return replace(steps, ending=ending, first_step=feed_pass.first_step + start)

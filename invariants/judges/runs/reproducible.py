@@ -13,7 +13,7 @@ _CAUSE = (
 
 
 def reproducible(trace: FeedTrace, contract: RunContract) -> RunAnswer:
-    """Compares the passes that both runs have, step by step."""
+    """Compare the passes that both runs have, step by step."""
     earlier, later = (
         {(feed_pass.epoch, feed_pass.rank): feed_pass for feed_pass in trace.passes if feed_pass.run == run}
         for run in (EARLIER, LATER)

@@ -40,7 +40,7 @@ def resume(trace: FeedTrace, contract: RunContract) -> RunAnswer:
 
 
 def _epochs(trace: FeedTrace, run: int) -> list[Epoch]:
-    """Gives an attempt's epochs, in which ranks that are meant to get the same rows count once."""
+    """Give an attempt's epochs, in which ranks that are meant to get the same rows count once."""
     epochs = trace.by_epoch(run)
     if trace.replicas and len(trace.replicas[0]) > 1 and trace.communicates:
         replicas = trace.replicas[0][0]
@@ -53,7 +53,7 @@ def _epochs(trace: FeedTrace, run: int) -> list[Epoch]:
 def _of_restart(
     trace: FeedTrace, contract: RunContract, restart: Restart, lineages: dict[int, list[Epoch]]
 ) -> tuple[RunAnswer, list[Epoch]]:
-    """Gives the answer and the later attempt's lineage. Of several places, one sound one is enough."""
+    """Give the answer and the later attempt's lineage. Of several places, one sound one is enough."""
     before, after = _epochs(trace, restart.earlier), _epochs(trace, restart.run)
     lineage = lineages.get(restart.earlier, before)
     if not restart.places:
@@ -111,7 +111,7 @@ def _of_reading(reading: Reading) -> RunAnswer:
 
 
 def _of_later_epochs(reading: Reading, later: list[Epoch]) -> Violation | Undecided | None:
-    """Finds an epoch after the broken one that is missing or short, or has an old order."""
+    """Find an epoch after the broken one that is missing or short, or has an old order."""
     trace, sizes = reading.trace, list(map(n_rows_of, reading.whole_epochs))
     if not sizes and reading.is_at_an_epochs_end:
         sizes = [n_rows_of(reading.trained[-1])]
@@ -149,7 +149,7 @@ def _of_later_epochs(reading: Reading, later: list[Epoch]) -> Violation | Undeci
 
 
 def _lacks_an_epoch(reading: Reading, following: FeedPass) -> bool:
-    """Says whether `set_epoch`, the earlier attempt's own later epochs, or an empty pass show a gap."""
+    """Say whether `set_epoch`, the earlier attempt's own later epochs, or an empty pass show a gap."""
     numbers = [[ranks[0].set_epoch for ranks in epochs] for epochs in (reading.before, reading.after)]
     saved, next_one = reading.broken[0].set_epoch, following.set_epoch
     if saved is not None and next_one is not None and not any(None in attempt for attempt in numbers):

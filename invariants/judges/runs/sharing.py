@@ -31,7 +31,7 @@ Share = tuple[FeedPass, int, Numbers]
 
 
 def without_peers(ranks: Sequence[FeedPass]) -> list[FeedPass]:
-    """Keeps one of the ranks that load the same batch, and each give the model another part of it."""
+    """Keep one of the ranks that load the same batch, and each give the model another part of it."""
     alike: dict[Hashable, list[FeedPass]] = {}
     for feed_pass in ranks:
         alike.setdefault(feed_pass.rows[: 2 * DRAWS].tobytes(), []).append(feed_pass)
@@ -76,7 +76,7 @@ def shared_rows(
 
 
 def same_inputs(trace: FeedTrace, replicas: list[int], contract: RunContract) -> Violation | None:
-    """Finds replicas whose models get the same inputs, whatever their loaders gave."""
+    """Find replicas whose models get the same inputs, whatever their loaders gave."""
     copies = max((sorted(set(ranks) & set(replicas)) for ranks in trace.same_inputs), key=len, default=[])
     if len(copies) <= contract.repeats.value:
         return None
@@ -91,7 +91,7 @@ def same_inputs(trace: FeedTrace, replicas: list[int], contract: RunContract) ->
 
 
 def _is_telling(rows: Numbers) -> bool:
-    """Says whether these rows are enough. Sixteen, of which eight differ, agree by chance once in 5e10."""
+    """Say whether these rows are enough. Sixteen, of which eight differ, agree by chance once in 5e10."""
     return len(rows) >= DRAWS and len(distinct(rows[:FIRST_ROWS])) >= DISTINCT
 
 
@@ -111,7 +111,7 @@ def _identical(shares: list[Share]) -> tuple[Share, Share] | None:
 
 
 def runs_of_rows(rows: Numbers) -> Numbers:
-    """Gives a fingerprint of the sixteen rows that begin at each place."""
+    """Give a fingerprint of the sixteen rows that begin at each place."""
     hashes = mixed(rows.astype(np.int64).view(np.uint64))
     for shift in (1, 2, 4, 8):
         hashes = mixed(hashes[:-shift]) + hashes[shift:]
@@ -119,7 +119,7 @@ def runs_of_rows(rows: Numbers) -> Numbers:
 
 
 def _shifted_copy(shares: list[Share]) -> tuple[Share, Share] | None:
-    """Finds a rank that yields another's rows at other steps, as after an estimate of the loss."""
+    """Find a rank that yields another's rows at other steps, as after an estimate of the loss."""
     runs = [
         distinct(runs_of_rows(rows[: MOST_COUNTED // len(shares)])) for _, _, rows in shares[:MOST_SHARES]
     ]
@@ -168,12 +168,12 @@ def _of_copies(
 
 
 def _n_shared(parts: list[Numbers]) -> int:
-    """Counts the rows that a further part has too, whatever each repeats of its own."""
+    """Count the rows that a further part has too, whatever each repeats of its own."""
     return sum(n_distinct([part]) for part in parts) - n_distinct(parts)
 
 
 def _beyond_chance(parts: list[Numbers]) -> bool:
-    """Says whether equal rows lie in different parts far more often than within one."""
+    """Say whether equal rows lie in different parts far more often than within one."""
     total = sum(map(len, parts))
     if total > MOST_COUNTED:
         parts = [
@@ -189,7 +189,7 @@ def _beyond_chance(parts: list[Numbers]) -> bool:
 
 
 def _times_chance(trace: FeedTrace, parts: list[Numbers]) -> float:
-    """Compares equal rows across these parts with those within a share, in any epoch that has many."""
+    """Compare equal rows across these parts with those within a share, in any epoch that has many."""
     shares = [
         rows[: MOST_COUNTED // MOST_SHARES]
         for _, _, rows in shares_of(trace.passes[:MOST_SHARES])[:MOST_SHARES]
@@ -211,9 +211,8 @@ def _overlap(
     if trace.identity == INDEX and not any(feed_pass.is_finished or feed_pass.is_lap for feed_pass in ranks):
         most_repeats = min(most_repeats, first.rows_before(1) * len(ranks))  # padding comes only at the end
     elif trace.identity != INDEX:
-        most_repeats = max(
-            most_repeats, int(ORDINARY * n_rows)
-        )  # equal rows may stand side by side in the data
+        # Equal rows may stand side by side in the data.
+        most_repeats = max(most_repeats, int(ORDINARY * n_rows))
     if n_shared <= most_repeats or not _beyond_chance(parts):
         return None
     times_chance = _times_chance(trace, parts) if first.facts.is_stream else inf
@@ -254,7 +253,7 @@ def _share_throughout(parts: list[Numbers]) -> bool:
 
 
 def _overlap_in_first_lap(ranks: list[FeedPass], shares: list[Share]) -> Violation | Undecided | None:
-    """Finds readers that share rows before they repeat their own. Many laps make that look like chance."""
+    """Find readers that share rows before they repeat their own. Many laps make that look like chance."""
     first, most = ranks[0], MOST_COUNTED // len(shares)
     rows = shares[0][2][:most]
     is_new = np.zeros(len(rows), bool)

@@ -57,7 +57,7 @@ def equal_steps(trace: FeedTrace, contract: RunContract) -> RunAnswer:
 
 
 def _skips_steps(trace: FeedTrace) -> Violation | None:
-    """Finds a replica that has run dry after it trained on fewer batches than another, which still waits."""
+    """Find a replica that has run dry after it trained on fewer batches than another, which still waits."""
     lasts, n_steps = {feed_pass.rank: feed_pass for feed_pass in trace.passes}, Counter[int]()
     for feed_pass in trace.passes:
         n_steps[feed_pass.rank] += feed_pass.n_learnt

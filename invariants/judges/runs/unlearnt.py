@@ -46,13 +46,16 @@ def unlearnt_rows(
 
 
 def dropped_rows(ranks: list[FeedPass]) -> list[int]:
-    """Gives the rows that the collate function left out."""
+    """Give the rows that the collate function left out."""
     own = (feed_pass for feed_pass in ranks if DROPPED in feed_pass.columns)
     return [row for feed_pass in own for row in feed_pass.rows[feed_pass.columns[DROPPED] > 0].tolist()]
 
 
 def _dropped(trace: FeedTrace, ranks: list[FeedPass]) -> _Loss | None:
-    """A stream has no row that is due, so it may filter them anywhere."""
+    """Find rows that the collate function left out.
+
+    A stream has no row that is due, so it may filter them anywhere.
+    """
     rows, n_rows = dropped_rows(ranks), n_rows_of(ranks)
     if ranks[0].facts.is_stream or len(rows) <= ORDINARY * n_rows:
         return None
@@ -88,7 +91,7 @@ def _freed(ranks: list[FeedPass]) -> _Loss | None:
 
 
 def _stood_in_for(ranks: list[FeedPass]) -> _Loss | None:
-    """Finds indices that give equal rows where the dataset holds different ones."""
+    """Find indices that give equal rows where the dataset holds different ones."""
     first = ranks[0]
     if first.epoch >= COMPARED_EPOCHS or first.facts.held_kind not in (*WIDE, "path") or first.is_as_held:
         return None

@@ -24,7 +24,7 @@ SURE, LIKELY = 4, 2.5  # standard errors by which it falls short of a sample of 
 
 
 def leak_into_windows(trained: list[FeedPass], scored: list[FeedPass]) -> Violation | Undecided | None:
-    """Finds an evaluation of which a part, but not all, is of the corpus that training draws from."""
+    """Find an evaluation of which a part, but not all, is of the corpus that training draws from."""
     known = np.concatenate([_passages(feed_pass) for feed_pass in trained])
     if not 0 < len(known) <= MOST_SAMPLED:
         return None
@@ -53,7 +53,7 @@ def leak_into_windows(trained: list[FeedPass], scored: list[FeedPass]) -> Violat
 
 
 def _errors(ratio: float, count: int, other_count: int) -> float:
-    """Gives the standard errors by which the ratio of two rates, which rest on these counts, is below one."""
+    """Give the standard errors by which the ratio of two rates, which rest on these counts, is below one."""
     return -log(ratio) / sqrt(TOGETHER / count + TOGETHER / other_count)
 
 

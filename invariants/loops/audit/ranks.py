@@ -26,14 +26,14 @@ from ...search.pool import Fatal, Send
 from ...search.worker.runner import Runner, Status, Verdict
 from ...trace.model import Numbers, Pass, Trace
 from ..launching import RankFailed, run_ranks
-from .run import Run
+from .run import AuditRun
 
 ROWS_IN_A_CHUNK = 16_384  # a pass is read in chunks, so that no list holds a whole one
 NO_ROW = -(2**31)  # stands for whatever was yielded in place of a row
 
 
 class Ranks:
-    def __init__(self, run: Run, survey: Survey | None, settings: Settings) -> None:
+    def __init__(self, run: AuditRun, survey: Survey | None, settings: Settings) -> None:
         self.run, self.survey, self.settings = run, survey, settings
         self.offers = survey.offers if survey else Offers(INDEX, None, False, None)
         self.failure: tuple[int, Verdict | Stall] | None = None

@@ -79,7 +79,7 @@ def _means(name: str, bound: Bound) -> bool:
 
 
 @dataclass(frozen=True)
-class Run:
+class AuditRun:
     case: Case
     epochs: int
     extras: dict[str, Any]  # for the figures alone
@@ -91,7 +91,7 @@ class Run:
 
     @cached_property
     def batch_size(self) -> int | None:
-        """The size of the batches into which single rows are cut, as a DataLoader would cut them."""
+        """Give the size of the batches into which single rows are cut, as a DataLoader would cut them."""
         size: int | None = self.case.batch_size if self.case.has("batch_size") else self.value("batch_size")
         return size
 
@@ -105,7 +105,7 @@ class Run:
                     probe.record.names[repr(value)] = value.value
         return probe
 
-    def with_lists(self) -> "Run | None":
+    def with_lists(self) -> "AuditRun | None":
         """Give this run with lists in place of arrays and ranges, or None where it has neither."""
         lists = {}
         for key, held in self.case.config.given.items():
@@ -115,7 +115,7 @@ class Run:
         return replace(self, case=self.case.but(**lists)) if lists else None
 
 
-def run_of(binding: Binding, declared: Subject, values: dict[str, Any], epochs: int) -> Run:
+def run_of(binding: Binding, declared: Subject, values: dict[str, Any], epochs: int) -> AuditRun:
     given, notes, unused = dict[str, Any](), list[str](), dict(values)
     for name, options in declared.promises.params.items():
         own = (parameter for parameter in binding.parameters if parameter.name == name)
@@ -161,7 +161,7 @@ def run_of(binding: Binding, declared: Subject, values: dict[str, Any], epochs: 
 
     case = Case(Config(given, is_real=True), _rebound(binding, lean))
     refuse_long_run(max(case.n, case.num_samples or 0), case.world_size, epochs)
-    return Run(case, epochs, unused, notes)
+    return AuditRun(case, epochs, unused, notes)
 
 
 def _is_object(value: Any) -> bool:

@@ -10,7 +10,7 @@ from ...roles.values import Loaded
 from ...scenarios.witnesses import Shown, witness
 from ...trace.model import Trace
 from ..mixes import asserting_a_steady_mix
-from .run import Run
+from .run import AuditRun
 
 
 def crash_lines(probe: Probe, rank: int, epoch: int) -> list[str]:
@@ -43,7 +43,7 @@ def violation_lines(probe: Probe, judge: Judge, violation: Violation, trace: Tra
     return [*probe.record.lines, f"assert {condition}, {violation.message!r}"]
 
 
-def mix_lines(probe: Probe, run: Run, violation: Violation, trace: Trace) -> list[str]:
+def mix_lines(probe: Probe, run: AuditRun, violation: Violation, trace: Trace) -> list[str]:
     passes = _every_rank(probe, violation.passes[0].epoch, trace.world_size)
     given = run.extras.get("labels", run.case.config.given.get(run.case.binding.keys.get("labels", "labels")))
     labels = given.source if isinstance(given, Loaded) else repr(given)

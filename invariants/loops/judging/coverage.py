@@ -16,7 +16,7 @@ from ..pipeline import Layout
 from ..rows.baseline import joined
 from ..rows.identity import with_all_content
 from ..rows.reads import INDEX
-from ..schedule import Run, Schedule
+from ..schedule import LoopRun, Schedule
 from .passes import finding, runs_of, script_of, whole_epochs
 from .scripts import checking_again
 
@@ -79,7 +79,7 @@ def _coverage_of_dataset(schedule: Schedule) -> Answers:
         yield finding(schedule, "coverage", run.layout, answer, lines)
 
 
-def _coverage_as_recorded(schedule: Schedule, run: Run, trace: FeedTrace) -> LoopAnswer:
+def _coverage_as_recorded(schedule: Schedule, run: LoopRun, trace: FeedTrace) -> LoopAnswer:
     """Judge ranks as `watch` would, since the recorder knows rows that their batches do not tell apart."""
     trace = replace(trace, replicas=[[list(range(run.layout.world_size))]])
     contract = contracts.recorded_contract(trace, schedule.pipeline.binding.promises)

@@ -19,7 +19,7 @@ from ..recording import generators_in
 from ..restarts import SHORT, Restarted
 from ..rows.identity import with_all_content
 from ..rows.reads import INDEX
-from ..schedule import Run, Schedule
+from ..schedule import LoopRun, Schedule
 from .passes import contract_of, finding, runs_of, script_of, trace_of
 from .scripts import Script
 
@@ -50,7 +50,7 @@ def shared_rows(schedule: Schedule) -> Answers:
         yield finding(schedule, "independent-draws", run.layout, answer, lines)
 
 
-def _repeats(run: Run) -> int:
+def _repeats(run: LoopRun) -> int:
     return own_repeats(run.as_read.passes[0]) if run.as_read else 1
 
 
@@ -76,8 +76,8 @@ def cloned_transforms(schedule: Schedule) -> Answers:
     yield Skipped("no generator was seen to be drawn from for its rows")
 
 
-def _feeds_a_transform(schedule: Schedule, run: Run, name: str, may_order: bool) -> bool:
-    """Whether one more draw from this generator changes the rows' content, and leaves their order alone."""
+def _feeds_a_transform(schedule: Schedule, run: LoopRun, name: str, may_order: bool) -> bool:
+    """Say whether one more draw from this generator changes the rows' content, and not their order."""
     if not may_order:
         return True
     n_rows = SHORT + schedule.baseline.batch_size * run.layout.num_workers

@@ -26,11 +26,11 @@ from ..pipeline import Layout
 from ..rows.baseline import Epoch
 from ..rows.identity import Identity
 from ..rows.reads import INDEX
-from ..schedule import Run, Schedule, epochs
+from ..schedule import LoopRun, Schedule, epochs
 from .scripts import Script, checking_again
 
 
-def script_of(schedule: Schedule, run: Run, identity: Identity | None = None) -> Script:
+def script_of(schedule: Schedule, run: LoopRun, identity: Identity | None = None) -> Script:
     return Script(schedule.pipeline, run.layout, run.first.beginning, identity or schedule.identity)
 
 
@@ -46,7 +46,7 @@ def trace_of(identity: Identity, *epochs: Epoch) -> Trace:
     )
 
 
-def runs_of(schedule: Schedule) -> list[Run]:
+def runs_of(schedule: Schedule) -> list[LoopRun]:
     """Give the runs to judge, the simplest first. An audit judges only its own layout."""
     spread = sorted(schedule.spread, key=lambda run: (run.layout.world_size > 1, run.layout.num_workers))
     return spread if schedule.own else [schedule.base, *spread]
@@ -60,7 +60,9 @@ def contract_of(schedule: Schedule, trace: Trace, identity: Identity, epoch: Epo
     return contracts.contract_of(trace, promises, schedule.order, tails, identity.unjudged)
 
 
-def whole_epochs(schedule: Schedule, runs: list[Run]) -> Iterator[tuple[Run, Identity, Trace, RunContract]]:
+def whole_epochs(
+    schedule: Schedule, runs: list[LoopRun]
+) -> Iterator[tuple[LoopRun, Identity, Trace, RunContract]]:
     """Give each epoch as far as it is known, with the rows that are due in it, and its contract."""
     for run in runs:
         for epoch in run.epochs:
@@ -150,7 +152,7 @@ def epoch_orders(schedule: Schedule) -> Answers:
         yield Skipped("it ran for one epoch")
 
 
-def _orders_of_inner_loader(schedule: Schedule, run: Run, trace: FeedTrace) -> LoopAnswer:
+def _orders_of_inner_loader(schedule: Schedule, run: LoopRun, trace: FeedTrace) -> LoopAnswer:
     contract = contracts.recorded_contract(trace, schedule.pipeline.binding.promises)
     answer = _as_far_as_told(schedule, run, recorded_epochs(trace, contract))
     if not isinstance(answer, Violation):
@@ -159,19 +161,19 @@ def _orders_of_inner_loader(schedule: Schedule, run: Run, trace: FeedTrace) -> L
     return finding(schedule, "epochs", run.layout, answer, lines, intended=_next_epoch(schedule, run))
 
 
-def _as_far_as_told(schedule: Schedule, run: Run, answer: RunAnswer) -> RunAnswer:
+def _as_far_as_told(schedule: Schedule, run: LoopRun, answer: RunAnswer) -> RunAnswer:
     if run.first.beginning or run.first.is_of_a_loader:
         return answer
     return loops.of_an_untold_epoch(answer, run.recorded, schedule.pipeline.epoch_method)
 
 
-def _next_epoch(schedule: Schedule, run: Run) -> str:
+def _next_epoch(schedule: Schedule, run: LoopRun) -> str:
     """Give the declaration of a method that may be meant to begin an epoch, where the loop called none."""
     method = "" if run.first.beginning else schedule.pipeline.epoch_method
     return f'next_epoch="{method}"' if method else ""
 
 
-def _orders_of_run(schedule: Schedule, run: Run) -> LoopAnswer:
+def _orders_of_run(schedule: Schedule, run: LoopRun) -> LoopAnswer:
     def all_begin_alike(count: int) -> bool:
         more = schedule.attempt(run.layout, partial(epochs, count, 2 * FEWEST_ROWS))
         if more and (not identity.baseline.columns or schedule.differ(more.epochs[1][0], more.first)):
@@ -196,8 +198,8 @@ def _orders_of_run(schedule: Schedule, run: Run) -> LoopAnswer:
         "never hears of set_epoch. Set the epoch from the loop, in shared memory if the workers persist."
     )
     is_of_workers = run.layout.num_workers and schedule.differ(base.first, base.second)
-    more = {"cause": cause if is_of_workers else "", "intended": _next_epoch(schedule, run)}
-    return finding(schedule, "epochs", run.layout, answer, lines, **more)
+    cause, intended = cause if is_of_workers else "", _next_epoch(schedule, run)
+    return finding(schedule, "epochs", run.layout, answer, lines, cause=cause, intended=intended)
 
 
 def mixing(schedule: Schedule) -> Answers:
@@ -225,7 +227,7 @@ def mixing(schedule: Schedule) -> Answers:
     yield Skipped(schedule.order.because if labels else "its rows have no label or source")
 
 
-def _mix_of_column(schedule: Schedule, run: Run, loaded: list[Epoch], at: int) -> LoopAnswer:
+def _mix_of_column(schedule: Schedule, run: LoopRun, loaded: list[Epoch], at: int) -> LoopAnswer:
     base, trace = schedule.baseline, trace_of(schedule.identity, *loaded)
     known, firsts = np.unique(base.whole.column(at), return_index=True)
     columns = (read.column(at) for ranks in loaded for read in ranks)

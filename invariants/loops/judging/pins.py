@@ -21,7 +21,7 @@ from ..restarts import SHORT, Restarted
 from ..rows.baseline import joined
 from ..rows.reads import INDEX, Read
 from ..runs import Failed
-from ..schedule import Run, Schedule, epochs
+from ..schedule import LoopRun, Schedule, epochs
 from .passes import finding, runs_of
 from .scripts import checking_again
 
@@ -65,14 +65,14 @@ def _resumed(state: Any, reader: Reader) -> Restarted:
     return Restarted([reader.rest(SHORT)])
 
 
-def _loaded_runs(schedule: Schedule) -> list[Run]:
+def _loaded_runs(schedule: Schedule) -> list[LoopRun]:
     """Give runs that a pin can hold. A long pass stops where loading does, and its sampler is not run on."""
     runs = runs_of(schedule)
     if not schedule.baseline.first.indexed or schedule.baseline.first.ending != "cut":
         return runs
     first_rows = [run.first.n_rows - 1 if run is schedule.base else schedule.most_rows for run in runs]
 
-    def left_early(run: Run, most_rows: int, reader: Reader) -> Restarted:
+    def left_early(run: LoopRun, most_rows: int, reader: Reader) -> Restarted:
         first = epochs(1, most_rows, reader).epochs
         return Restarted(first + [reader.epoch(1, schedule.most_rows) for _ in run.epochs[1:]])
 

@@ -7,7 +7,7 @@ from ...judges import loops, repeating
 from ...judges.verdicts import Passed, Skipped, Violation
 from ...trace.model import Trace
 from ..findings import INCOMPLETE, Answers
-from ..restarts import SHORT, Restart
+from ..restarts import SHORT, Resumption
 from ..rows.identity import Identity
 from ..rows.reads import Read
 from ..schedule import Schedule, epochs
@@ -15,7 +15,7 @@ from .passes import finding, script_of
 
 
 def is_seeded(schedule: Schedule) -> bool:
-    """Whether the global generators have no say in its order."""
+    """Say whether the global generators have no say in its order."""
     return bool(schedule.repeat and not schedule.differ(schedule.repeat.first, schedule.baseline.first))
 
 
@@ -69,7 +69,7 @@ def resume(schedule: Schedule) -> Answers:
                     return  # every later start would stick too
 
 
-def _trace_of_restart(identity: Identity, restart: Restart, way: list[Read], world_size: int) -> Trace:
+def _trace_of_restart(identity: Identity, restart: Resumption, way: list[Read], world_size: int) -> Trace:
     """Give the unbroken run as run 0, and the passes that followed the restart as run 1."""
     passes = [
         identity.as_pass(restart.saved, saved_at=restart.step),

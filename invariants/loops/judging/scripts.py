@@ -9,7 +9,7 @@ from ...runtime.launchers import launcher_variables
 from ...scripts.calls import Calls
 from ...trace.generators import generators_of
 from ..pipeline import Layout, Pipeline
-from ..restarts import Restart, Saver
+from ..restarts import Resumption, Saver
 from ..rows.columns import Column
 from ..rows.identity import Identity
 from ..rows.reads import INDEX
@@ -70,7 +70,7 @@ class Script:
 
     @property
     def rows(self) -> str:
-        """The source for the rows of `batch`."""
+        """Give the source for the rows of `batch`."""
         if not self.identity or not self.pipeline.columns:
             return "None"
         base, columns = self.identity.baseline, self.identity.columns
@@ -193,7 +193,7 @@ class Script:
         ]
 
     def restart(
-        self, restart: Restart, saver: Saver, rank: int, is_next: bool, is_exact: bool, message: str
+        self, restart: Resumption, saver: Saver, rank: int, is_next: bool, is_exact: bool, message: str
     ) -> list[str]:
         """Give lines that save and resume. `is_next` says that the epoch after the resumed one is wrong."""
         epoch, is_after = restart.saved.epoch, restart.moment == "after the end"

@@ -62,7 +62,7 @@ class Baseline:
 
     @cached_property
     def whole(self) -> Read:
-        """The pass that says which rows there are: the first, unless the second has clearly more."""
+        """Give the pass that says which rows there are: the first, unless the second has clearly more."""
         return self.second if self.second.n_rows > CLEARLY_MORE * self.first.n_rows else self.first
 
     @cached_property
@@ -102,7 +102,7 @@ class Baseline:
 
     @cached_property
     def tail(self) -> int:
-        """The number of rows that the baseline may have dropped, and so another pass may bring."""
+        """Give the number of rows that the baseline may have dropped, and so another pass may bring."""
         unseen = (self.first.extent or self.first.n_rows + self.batch_size) - self.first.n_rows
         return max(0, min(self.batch_size - 1, unseen)) if self.may_drop else 0
 
@@ -113,7 +113,7 @@ class Baseline:
 
     @cached_property
     def tokens(self) -> int | None:
-        """The column, if any, whose tokens are the same in both epochs however they are cut into rows."""
+        """Give the column, if any, whose tokens are the same in both epochs however they are cut."""
         kinds = {
             at: np.count_nonzero(self.first.tokens(at))
             for at, column in enumerate(self.columns)
@@ -132,7 +132,10 @@ class Baseline:
         return None
 
     def _may_be_packed(self, column: int) -> bool:
-        """The rows of a random filter recur, and those of random windows hold more than tokens."""
+        """Say whether this column may hold packed tokens.
+
+        The rows of a random filter recur, and those of random windows hold more than tokens.
+        """
         return not self.recurs(column) and all(
             other.width or self.distinct(at) == 1 for at, other in enumerate(self.columns)
         )
@@ -165,7 +168,7 @@ class Baseline:
         return blocks * (own.width + 1) + (self.first.n_rows if own.is_shifted else 0)
 
     def is_permuted_in(self, read: Read) -> bool:
-        """Whether that pass has the baseline's data, in whatever order."""
+        """Say whether that pass has the baseline's data, in whatever order."""
         if INDEX in self.stable or self.is_telling(*self.stable) or self.tokens is None:
             return all(self.beyond([read], column)[0] <= self.tail for column in self.stable)
         return min(self.token_changes(read, self.tokens)) <= self.token_tail(self.tokens)

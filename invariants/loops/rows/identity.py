@@ -48,7 +48,7 @@ class Identity(Mapping[int, Name]):
 
     @cached_property
     def _positions(self) -> Numbers | None:
-        """For rows that are known by index alone, each index's first position in the baseline, or -1."""
+        """Give each index's first position in the baseline, or -1, for rows known by index alone."""
         whole = self.baseline.whole
         if self.columns != (INDEX,) or not whole.extent or whole.extent > SPARSEST * whole.n_rows:
             return None
@@ -139,7 +139,7 @@ class Identity(Mapping[int, Name]):
 
     @property
     def evidence(self) -> str:
-        """The words for what is compared, as in "4,800 rows, by index"."""
+        """Give the words for what is compared, as in "4,800 rows, by index"."""
         base = self.baseline
         if self.tokens is not None:
             return f"{int(base.token_counts(base.first, self.tokens).sum()):,} tokens"
@@ -179,7 +179,10 @@ def identity_of(
         return Identity(base, _for_order(base, others, repeat, draws), unjudged=reason)
 
     def most_new(epoch: Epoch) -> int:
-        """Where every rank reads all the data, each also brings the rows that the baseline dropped."""
+        """Give how many rows an epoch may bring that the baseline lacks.
+
+        Where every rank reads all the data, each also brings the rows that the baseline dropped.
+        """
         return base.tail * (round(sum(read.n_rows for read in epoch) / base.whole.n_rows) or 1)
 
     @cache
@@ -243,7 +246,7 @@ def _for_order(base: Baseline, others: Sequence[Epoch], repeat: Read | None, dra
 
 
 def _is_label(base: Baseline, column: int) -> bool:
-    """Whether a column holds numbers that recur in another epoch, as far as a part of one can show."""
+    """Say whether a column holds numbers that recur in another epoch, as far as a part of one can show."""
     return base.columns[column].kind == "number" and (
         column in base.stable or base.changes[column][1] < base.second.n_rows / 2
     )

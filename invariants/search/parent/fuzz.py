@@ -15,7 +15,7 @@ from ...probe.stopwatch import Stopwatch
 from ...scenarios.registry import Invariant
 from ...stored import saved
 from ...subjects.targets import Target
-from ..messages import Counts, Finding, Tally
+from ..messages import Finding
 from ..worker.search import explorer
 from ..worker.trials import Trials
 from .collected import Task
@@ -87,9 +87,7 @@ def _fold_rounds(plan: Plan) -> None:
     totals: dict[tuple[str, ...], Task] = {}
     for task in [earlier for earlier in plan.tasks[1:] if earlier.finished and not earlier.findings]:
         if (total := totals.setdefault(tuple(invariant.id for invariant in task.group), task)) is not task:
-            one, other = total.counts.tallies, task.counts.tallies
-            tallies = {name: one.get(name, Tally()) + other.get(name, Tally()) for name in one | other}
-            total.counts = Counts(tallies, total.counts.notes | task.counts.notes, total.counts.cut_short)
+            total.counts += task.counts
             plan.tasks.remove(task)
 
 

@@ -32,7 +32,7 @@ from ..messages import (
     Examined,
     Finding,
     HoldsData,
-    Reading,
+    ReadProgress,
     Stall,
     Survey,
     Tally,
@@ -73,7 +73,7 @@ class Plan(Collected):
         self.examination, self.pool, self.until = examination, pool, until
         self.pin, self._saved = (guards.pin, guards.cases) if guards else (None, [])
         self.inapplicable = dict.fromkeys(out_of_scope, OUT_OF_SCOPE)
-        self.reading: Reading | None = None
+        self.reading: ReadProgress | None = None
         self.on_finding: Callable[[Finding], None] = lambda _: None
         self._avoided: set[Any] = set()
         self._stalls = Counter[str]()
@@ -158,10 +158,10 @@ class Plan(Collected):
                 self.submit(later, is_urgent=True)
 
     def _receive(
-        self, task: Task, message: Survey | Finding | Counts | Usability | Reading | Examined
+        self, task: Task, message: Survey | Finding | Counts | Usability | ReadProgress | Examined
     ) -> None:
         match message:
-            case Reading():
+            case ReadProgress():
                 self.reading = message
                 if message.announcement:
                     print(f"{self.binding.subject.name}: {message.announcement}", file=sys.stderr, flush=True)

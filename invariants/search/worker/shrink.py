@@ -77,9 +77,8 @@ def _smallest_of_grid(space: Space, grid: Sequence[Recipe], recipe: Recipe) -> I
 def _with_other_switches(space: Space, grid: Sequence[Recipe], recipe: Recipe) -> Iterator[Recipe]:
     """Try the grid's cases of a few rows, where other switches may show the fault sooner."""
     if TINY < (size := space.size(recipe)) <= SMALL:
-        yield from [candidate for candidate in grid if 1 < space.size(candidate) < size][
-            : 2 * SMALLEST_OF_GRID
-        ]
+        smaller = [candidate for candidate in grid if 1 < space.size(candidate) < size]
+        yield from smaller[: 2 * SMALLEST_OF_GRID]
 
 
 def _stretches(length: int) -> Iterator[tuple[int, int]]:
