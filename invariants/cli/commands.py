@@ -26,7 +26,7 @@ from ..subjects.targets import Target, load
 from . import replays, starter
 from .choosing import chosen_targets, settings_of
 from .delivery import deliver, report_files, retire
-from .exchange import Request
+from .exchange import Outcome, Request
 from .launching import results_of_calls
 
 MOST_CALLS = 3  # of one class, in different ways, that `check -- COMMAND` takes
@@ -85,15 +85,20 @@ def _through_command(arguments: Namespace, settings: Settings, most_calls: int) 
     )
 
 
-def search_call(request: Request, target: Target, settings: Settings) -> tuple[Report, bool]:
-    """Check or fuzz one call, in a fork of the user's command. Also say whether it could be checked."""
+def search_call(request: Request, target: Target, settings: Settings) -> tuple[Report, Outcome]:
+    """Check or fuzz one call, in a fork of the user's command."""
     if request.arguments.command == "fuzz":
         gate = fuzz([target], settings, request.arguments.time)
     else:
         gate = Gate([target], settings).run()
     with chdir(request.home):  # a script's paths count from there
         report = report_of(gate)
-    return report, any(not plan.error for plan in gate.plans)
+    if not (plans := [plan for plan in gate.plans if not plan.error]):
+        return report, Outcome.UNSUITABLE
+    crashes = any(
+        found.invariant == "completes" for plan in plans if not plan.survey for found in plan.findings
+    )
+    return report, Outcome.ALWAYS_CRASHES if crashes else Outcome.CHECKED
 
 
 def list_command(arguments: Namespace) -> int:
@@ -125,8 +130,8 @@ def init_command(arguments: Namespace) -> int:
     return 0
 
 
-def init_call(request: Request, target: Target, settings: Settings) -> tuple[starter.Declaration, bool]:
-    return starter.declaration_of(target, settings, Path(request.home)), True
+def init_call(request: Request, target: Target, settings: Settings) -> tuple[starter.Declaration, Outcome]:
+    return starter.declaration_of(target, settings, Path(request.home)), Outcome.CHECKED
 
 
 def version_command(_: Namespace) -> int:

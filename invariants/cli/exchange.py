@@ -4,6 +4,7 @@ import os
 import pickle
 from argparse import Namespace
 from dataclasses import dataclass
+from enum import IntEnum
 from hashlib import sha256
 from pathlib import Path
 from time import time_ns
@@ -26,13 +27,22 @@ class Request:
     for_call: str  # names the function that is run on each, so that the command need not import it
 
 
+class Outcome(IntEnum):
+    """This says how far the check of one call got. It is also the exit status of its fork."""
+
+    CHECKED = 0
+    UNSUITABLE = 3  # it could not be checked from this call, and another may do
+    ALWAYS_CRASHES = 4  # which is a finding, unless the command goes on to prepare the sampler
+
+
 @dataclass(frozen=True)
 class Answer:
     """The result of checking one call."""
 
     identity: FactoryId
     result: Any  # what `search_call` or its like returned, or an exception
-    is_suitable: bool = True  # if false, it could not be checked from this call, and another may do
+    is_suitable: bool = True
+    call: str = ""  # names the call, whose later answer replaces an earlier one
 
 
 @dataclass(frozen=True)
@@ -69,7 +79,8 @@ class Exchange:
         path.rename(path.with_suffix(".answer"))
 
     def answers(self) -> list[Answer]:
-        return [pickle.loads(path.read_bytes()) for path in sorted(self.folder.glob("*.answer"))]
+        answers = (pickle.loads(path.read_bytes()) for path in sorted(self.folder.glob("*.answer")))
+        return list({(answer.identity, answer.call): answer for answer in answers}.values())
 
 
 def _digest(value: object) -> str:

@@ -24,23 +24,23 @@ from ..subjects.examples import from_call
 from ..subjects.imports import file_of, root_and_name
 from ..subjects.targets import Target
 from .choosing import chosen_targets, settings_of
-from .exchange import VARIABLE, Answer, Exchange, Request
+from .exchange import VARIABLE, Answer, Exchange, Outcome, Request
 
 
-def serve(exchange: Exchange, call: Call, number: int, lifeline: int) -> bool:
-    """Check the call, and leave the answer in the exchange. Say whether it was suitable as an example."""
+def serve(exchange: Exchange, call: Call, number: int, lifeline: int) -> Outcome:
+    """Check the call, and leave the answer in the exchange."""
     request = exchange.request()
     try:
         _detach(exchange, lifeline)
         with chdir(request.home):
             target, settings = _target(request, call, number), settings_of(request.arguments)
-        answer = Answer(call.identity, *resolve_name(request.for_call)(request, target, settings))
+        result, outcome = resolve_name(request.for_call)(request, target, settings)
     except CannotCheck as error:
-        answer = Answer(call.identity, error, is_suitable=False)
+        result, outcome = error, Outcome.UNSUITABLE
     except Exception:
-        answer = Answer(call.identity, RuntimeError(f"the check itself failed:\n{traceback.format_exc()}"))
-    exchange.answer(answer)
-    return answer.is_suitable
+        result, outcome = RuntimeError(f"the check itself failed:\n{traceback.format_exc()}"), Outcome.CHECKED
+    exchange.answer(Answer(call.identity, result, outcome is not Outcome.UNSUITABLE, call.name))
+    return Outcome(outcome)
 
 
 def _detach(exchange: Exchange, lifeline: int) -> None:

@@ -19,10 +19,10 @@ from ..subjects.calls import FactoryId, identity_of
 from ..subjects.targets import Target
 from ..watch.launching import BOOT
 from .choosing import chosen_targets
-from .exchange import VARIABLE, Answer, Exchange, Request
+from .exchange import VARIABLE, Answer, Exchange, Outcome, Request
 
-# This is run on each call, in a fork of the command. It also says whether the call was suitable.
-ForCall = Callable[[Request, Target, Settings], tuple[Any, bool]]
+# This is run on each call, in a fork of the command.
+ForCall = Callable[[Request, Target, Settings], tuple[Any, Outcome]]
 
 
 def results_of_calls(

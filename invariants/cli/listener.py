@@ -1,10 +1,12 @@
 """Runs inside the user's command, waits for a sampler to be built, and forks at that call.
 
 The fork has the call's arguments as they were, whether or not they can be copied, and checks the sampler
-while the command waits. So a file that the command made for the call is still there.
+while the command waits. So a file that the command made for the call is still there. A sampler that does not
+run as it was built is followed to its first pass, and checked again with the calls that prepared it.
 """
 
 import dis
+import inspect
 import os
 import sys
 import threading
@@ -17,14 +19,22 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from ..subjects.calls import Call, FactoryId, call_in, class_being_built, identity_of
+from ..subjects.calls import (
+    Call,
+    FactoryId,
+    call_in,
+    class_being_built,
+    first_argument,
+    identity_of,
+    note_setup,
+)
 from ..subjects.discovery import is_sampler
 from ..subjects.imports import is_installed
-from .exchange import VARIABLE, Answer, Exchange
+from .exchange import VARIABLE, Answer, Exchange, Outcome
 
 MOST_FORKS = 20  # for one class, whose calls may all be meant to fail
 GO = b"g"
-UNSUITABLE = 3  # the exit status of a fork whose call was no use
+_BEGIN_A_PASS = {"__iter__", "sample"}
 _LEAVES_WITHOUT_ERROR = ("RETURN_VALUE", "RETURN_CONST", "YIELD_VALUE", "RESUME")
 
 
@@ -33,7 +43,8 @@ class _Fork:
     pid: int
     pipe: int  # it tells the fork to begin, and ends the fork if it closes
     claim: Path
-    identity: FactoryId
+    number: int  # of the call, among those of its class
+    call: Call
 
 
 def listen() -> None:
@@ -47,11 +58,13 @@ class Listener:
         self.exchange, self.request = exchange, exchange.request()
         self.forks: dict[FrameType, _Fork] = {}
         self.n_forks = Counter[FactoryId]()
+        self.names = {"__init__", *(name.rpartition(".")[2] for _, name in self.request.wanted)}
+        self.followed: dict[int, tuple[Any, _Fork]] = {}  # the samplers that may yet be prepared, by id
         self.wanted_classes: dict[int, tuple[type, bool]] = {}  # by id, since a class may have no hash
 
     def profile_function(self) -> Any:
         """Make the function that Python calls at every call in the command. It must be quick."""
-        names, forks = {"__init__", *(name.rpartition(".")[2] for _, name in self.request.wanted)}, self.forks
+        names, forks = self.names, self.forks
 
         def on_event(frame: FrameType, event: str, _: Any) -> None:
             if event == "call":
@@ -81,6 +94,8 @@ class Listener:
         )
 
     def _on_call(self, frame: FrameType) -> None:
+        if self.followed and id(first_argument(frame)) in self.followed:
+            return self._on_method(frame)
         if frame.f_code.co_name == "__init__" and not self._is_wanted(class_being_built(frame)):
             return
         call = call_in(frame, self.request.home)
@@ -98,7 +113,7 @@ class Listener:
             pid = os.fork()
         if pid:
             os.close(reading)
-            return _Fork(pid, writing, claim, call.identity)
+            return _Fork(pid, writing, claim, number, call)
         try:
             os.close(writing)
             threading.setprofile(None)
@@ -107,8 +122,7 @@ class Listener:
             if os.read(reading, 1) == GO:
                 serve = import_module(".forked", __package__).serve
                 # Python calls no profile function from within one, and the survey sets its own.
-                is_suitable = sys.call_tracing(serve, (self.exchange, call, number, reading))
-                os._exit(0 if is_suitable else UNSUITABLE)
+                os._exit(sys.call_tracing(serve, (self.exchange, call, number, reading)))
         finally:
             os._exit(1)
 
@@ -116,16 +130,41 @@ class Listener:
         """Start the fork's check if the call has worked. A test may make one that is meant to fail."""
         fork = self.forks.pop(frame)
         has_worked = dis.opname[frame.f_code.co_code[frame.f_lasti]] in _LEAVES_WITHOUT_ERROR
+        if not self._checked(fork, has_worked) and has_worked and fork.call.kind:
+            self.followed[id(first_argument(frame))] = first_argument(frame), fork
+            self.names |= _BEGIN_A_PASS | _public_methods(fork.call.kind)
+
+    def _on_method(self, frame: FrameType) -> None:
+        """Note a call on a sampler that is followed, and check it again as its first pass begins."""
+        key, method = id(first_argument(frame)), frame.f_code.co_name
+        fork = self.followed[key][1]
+        if method in _BEGIN_A_PASS:
+            del self.followed[key]
+            if fork.call.setup:
+                fork.claim.touch()
+                self._checked(self._fork(fork.call, fork.claim, fork.number), has_worked=True)
+        elif method in _public_methods(fork.call.kind):
+            note_setup(fork.call, frame)
+
+    def _checked(self, fork: _Fork, has_worked: bool) -> bool:
+        """Let the fork begin or end, wait for it, and say whether there is nothing more to try."""
         try:
             os.write(fork.pipe, GO if has_worked else b"-")
             status = os.waitstatus_to_exitcode(os.waitpid(fork.pid, 0)[1])
         finally:
             os.close(fork.pipe)
-        if not has_worked or status == UNSUITABLE:
+        identity = fork.call.identity
+        if not has_worked or status == Outcome.UNSUITABLE:
             fork.claim.unlink()
-        elif status:
-            error = f"the check of {fork.identity[1]} ended with status {status}, in a fork of the command"
-            self.exchange.answer(Answer(fork.identity, RuntimeError(error)))
+        elif status not in list(Outcome):
+            error = f"the check of {identity[1]} ended with status {status}, in a fork of the command"
+            self.exchange.answer(Answer(identity, RuntimeError(error)))
+        return status not in (Outcome.UNSUITABLE, Outcome.ALWAYS_CRASHES)
+
+
+def _public_methods(kind: Any) -> set[str]:
+    members = inspect.getmembers_static(kind, inspect.isfunction)
+    return {name for name, _ in members if not name.startswith("_")}
 
 
 def _shape(call: Call) -> object:

@@ -26,7 +26,7 @@ from ..stored.pins import Pin, PinnedCase, as_text, file_name
 from ..subjects.identity import name_of, source_file
 from ..subjects.targets import Target
 from .choosing import chosen_targets, settings_of
-from .exchange import Request
+from .exchange import Outcome, Request
 from .launching import results_of_calls
 
 MUST_HOLD = ("reproducible", "falsy-seed", "cross-process")
@@ -87,10 +87,12 @@ def pin_command(arguments: Namespace) -> int:
     return status if written and not ignored else 2
 
 
-def pin_call(_: Request, target: Target, settings: Settings) -> tuple[tuple[list[Pinning], list[str]], bool]:
-    """Make the pin of one call, in a fork of the user's command. Also say whether there is one."""
+def pin_call(
+    _: Request, target: Target, settings: Settings
+) -> tuple[tuple[list[Pinning], list[str]], Outcome]:
+    """Make the pin of one call, in a fork of the user's command."""
     pinnings, notes = _pinnings([target], settings, lambda _: None)
-    return (pinnings, notes), bool(pinnings[0].new)
+    return (pinnings, notes), Outcome.CHECKED if pinnings[0].new else Outcome.UNSUITABLE
 
 
 def _pinnings(targets: list[Target], settings: Settings, watch: Watch) -> tuple[list[Pinning], list[str]]:

@@ -74,7 +74,18 @@ def _outline(level: Binding, case: Case, has_new_seed: bool) -> tuple[list[str],
         made_anew.append(bound)
         return "\0"
 
-    return f"{level.reference}({_written(level, level.parameters, argument)})".split("\0"), made_anew
+    by_method: dict[str, list[Bound]] = {
+        method: [] for method in (level.example.setup if level.example else ())
+    }
+    own: list[Bound] = []
+    for parameter in level.parameters:
+        by_method.get(parameter.owners[0][0] if parameter.owners else "", own).append(parameter)
+    text = f"{level.reference}({_written(level, own, argument)})"
+    if calls := [
+        f"{name}=dict({_written(level, fields, argument, 1)})" for name, fields in by_method.items()
+    ]:
+        text = f"prepared({text}, {', '.join(calls)})"
+    return text.split("\0"), made_anew
 
 
 def _source_of(case: Case, key: str) -> str:

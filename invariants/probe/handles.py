@@ -71,6 +71,8 @@ class Sampler:
         return self
 
     def open(self) -> "PassHandle":
+        # One that must be told each epoch may refuse any pass for which it was not, or was out of turn.
+        self.has_begun &= not self.case.binding.learned.needs_epoch
         guard = "" if self.has_begun else f"may_refuse({excused(self.case)})"
         opening = self.offers.protocol.open.format(sampler=self.fed, n=self.case.n)
         return PassHandle(self.record.assign("pass", opening, guard), self)

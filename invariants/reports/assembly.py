@@ -250,6 +250,8 @@ def _of_example(binding: Binding) -> Iterator[str]:
     varied += [key for key in ("world_size", "num_workers") if key in binding.roles - binding.by_key.keys()]
     taken = [one.path if one.is_kept else f"{one.path}={one.options[0]!r}" for one in kept]
     yield f"taken from the call at {example.place}: {', '.join(taken) or 'no fixed value'}"
+    if example.setup:
+        yield f"each case first calls {', '.join(example.setup)}, as the command does"
     yield f"varied: {', '.join([*varied, 'the epoch'])} and the global generators"
     if n_rows := binding.learned.n_rows:
         hint = f", and some faults of a shuffle need {ROOM} to show" if n_rows < ROOM else ""

@@ -24,6 +24,13 @@ def object_named(name: str) -> Any:
     return pkgutil.resolve_name(name)
 
 
+def prepared(sampler: Any, **calls: dict[str, Any]) -> Any:
+    """Call each of these methods with its arguments, and give the sampler."""
+    for method, arguments in calls.items():
+        getattr(sampler, method)(**arguments)
+    return sampler
+
+
 def chances(weights: list[float]) -> list[float]:
     total = sum(weights)
     return [weight / total for weight in weights]

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from contextlib import suppress
+from enum import Enum
 
 from ..cases.case import Case
 from ..cases.searches import SWITCHED
@@ -58,8 +59,8 @@ def _has_switch(facts: needs.SubjectFacts) -> str | None:
 )
 def switches(probe: Probe) -> None:
     """`shuffle=True` shuffles, and `shuffle=False` gives one order unless the draws are random either way.
-    `replacement=False` repeats no row. With `drop_last=True`, ranks take equal steps. A repeat count
-    repeats."""
+    `replacement=False` repeats no row, unless a class runs out. With `drop_last=True`, ranks take equal
+    steps. A repeat count repeats."""
     judged = [clause(probe.scratch()) for clause in (_shuffle, _replacement, _drop_last, _repeat_count)]
     if not any(judged):
         probe.skip("its cases leave its switches nothing to decide")
@@ -123,6 +124,8 @@ def _is_only_an_order(probe: Probe, has_no_effect: bool) -> bool:
     """Say whether it yields the same rows each time, and no other parameter can shuffle them."""
     binding = probe.binding
     is_alone = not binding.inner and Kind.OTHER not in map(binding.kind_of, binding.influential)
+    # A mode such as "random" is never varied, so it may be what asks for the other orders.
+    is_alone &= not any(isinstance(binding.called_with(one), str | Enum) for one in binding.unexplained)
     return contract_of(probe.case).coverage.value not in ("any", "subset") and (has_no_effect or is_alone)
 
 
@@ -150,7 +153,31 @@ def _replacement(probe: Probe) -> bool:
             rows = probe.show("rows", steps.rows())
             message = f"with replacement=False, row {row} is drawn {count} times: {show(steps.value)}"
             probe.fail(f"len(set({rows})) == len({rows})", message)
+    elif groups and "replacement" not in probe.binding.fixed:
+        return _expect_replacement_heeded(probe, steps, groups)
     return bool(is_due)
+
+
+def _expect_replacement_heeded(probe: Probe, steps: Steps, groups: list[int]) -> bool:
+    """Expect the switch to change a pass that repeats rows of a class which has enough for all its draws.
+
+    Say whether there is such a class.
+    """
+    rows, sizes = rows_of(steps.value), Counter(groups)
+    if not set(rows) <= set(range(len(groups))):
+        return False
+    draws, distinct = (Counter(groups[row] for row in some) for some in (rows, set(rows)))
+    filling = probe.case.batch_size  # a class's last batch may be filled with repeats
+    roomy = [group for group in draws if filling + 1 < draws[group] <= sizes[group]]
+    if any(draws[group] - distinct[group] > filling for group in roomy):
+        turned = Probe(probe.setup, probe.case.but(replacement=True), probe.record)
+        turned.rank = probe.rank
+        with suppress(Refused):
+            probe.seed_globals()
+            other = turned.build(None).full_pass()
+            message = "replacement=False and replacement=True both give {}, which repeats rows needlessly"
+            probe.expect(steps != other, message, steps)
+    return bool(roomy)
 
 
 def _drop_last(probe: Probe) -> bool:

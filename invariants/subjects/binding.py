@@ -216,6 +216,8 @@ def bind(subject: Subject, learned: Learned | None = None, depth: int = 0) -> Bi
     promises = _inherited(promises, inner)
     if learned.observed.is_endless and not promises.length:
         promises = replace(promises, length="endless")
+    if learned.needs_epoch and not promises.next_epoch:
+        promises = replace(promises, next_epoch=f"{learned.needs_epoch}(epoch)")
     return Binding(subject, bound, inner, promises, depth, learned)
 
 

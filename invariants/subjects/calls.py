@@ -6,7 +6,8 @@ This module is also loaded into the user's own command, so it imports nothing he
 import inspect
 import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from traceback import walk_stack
 from types import FrameType
 from typing import Any
 
@@ -26,6 +27,9 @@ class Call:
     named: dict[str, Any]  # with the defaults of what was left out
     extra: tuple[Any, ...]  # what `*args` took
     place: str  # the caller's file and line
+    name: str = field(default_factory=lambda: os.urandom(8).hex())  # tells it from all other calls
+    # The arguments of each method that the caller went on to call, before the first pass.
+    setup: dict[str, dict[str, Any]] = field(default_factory=dict)
 
 
 def identity_of(factory: Any) -> FactoryId:
@@ -39,11 +43,11 @@ def identity_of(factory: Any) -> FactoryId:
 
 def class_being_built(frame: FrameType) -> type | None:
     """Return the class that an `__init__` frame builds, or None in a base class's `__init__`."""
-    if (built := _first_argument(frame)) is None:
+    if (built := first_argument(frame)) is None:
         return None
     caller = frame.f_back
     for _ in range(_FRAMES_BETWEEN_INITIALISERS):
-        if caller and caller.f_code.co_name == "__init__" and _first_argument(caller) is built:
+        if caller and caller.f_code.co_name == "__init__" and first_argument(caller) is built:
             return None
         caller = caller and caller.f_back
     return type(built)
@@ -63,7 +67,17 @@ def call_in(frame: FrameType, root: str) -> Call | None:
     return Call(identity, kind, named, values.get(of_extra or "", ()), _place(frame.f_back or frame, root))
 
 
-def _first_argument(frame: FrameType) -> Any:
+def note_setup(call: Call, frame: FrameType) -> None:
+    """Add the call that this frame begins to the setup, unless the sampler made it itself."""
+    built, method = first_argument(frame), frame.f_code.co_name
+    if all(first_argument(caller) is not built for caller, _ in walk_stack(frame.f_back)):
+        names, of_extra, of_keywords, values = inspect.getargvalues(frame)
+        if not values.get(of_extra or "") and frame.f_code.co_posonlyargcount < 2:
+            named = {name: values[name] for name in names[1:]} | values.get(of_keywords or "", {})
+            call.setup.setdefault(method, named)
+
+
+def first_argument(frame: FrameType) -> Any:
     return frame.f_locals.get(frame.f_code.co_varnames[0]) if frame.f_code.co_argcount else None
 
 

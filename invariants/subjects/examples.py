@@ -32,6 +32,7 @@ class Example:
     fields: list[tuple[Owners, Parameter]]  # the factory's parameters, with a config's fields in its place
     arguments: dict[str, Any]  # by name, without those that were left at their defaults
     place: str  # the file and line of the call
+    setup: tuple[str, ...] = ()  # the methods that prepare it for its first pass. Each owns its parameters
     inherited: frozenset[str] = frozenset()  # what only **kwargs would take, and the call does not pass
     may_be_no_sampler: bool = False  # the user did not name its class, and only `__iter__` suggests a sampler
     _copies: dict[str, Any] = field(default_factory=dict)
@@ -95,7 +96,14 @@ def from_call(factory: Any, call: Call) -> Example:
             fields.append(((), parameter))
             arguments |= {} if value is parameter.default else {parameter.name: value}
     inherited = frozenset(parameter.name for parameter in parameters) - values.keys()
-    return Example(fields, {name: _plain(value) for name, value in arguments.items()}, call.place, inherited)
+    setup = []
+    for method, named in call.setup.items():
+        if named.keys().isdisjoint(member.name for _, member in fields):
+            fields += [(((method, dict),), Parameter(name, Parameter.KEYWORD_ONLY)) for name in named]
+            arguments |= named
+            setup.append(method)
+    plain = {name: _plain(value) for name, value in arguments.items()}
+    return Example(fields, plain, call.place, tuple(setup), inherited)
 
 
 def _with_values(parameters: list[Parameter], call: Call) -> tuple[list[Parameter], dict[str, Any]]:

@@ -34,6 +34,7 @@ class Learned:
     suffix: str = ""  # the format of the files that it reads
     takes_dicts: bool = False  # it takes its classes or sources in a dict
     epoch_method: str = ""  # the method that gives it a new order, where it has no set_epoch
+    needs_epoch: str = ""  # the method by which a real call tells it the epoch, and without which it refuses
     reader: str = ""  # how rows are read from an item
     # With an example, either the checker's own rows stand in for the call's data, or that is left alone.
     varies_size: bool = False

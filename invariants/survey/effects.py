@@ -238,8 +238,10 @@ def as_selection(trying: Varying) -> Effect | None:
         first, second = np.diff([len(kept) for kept in rows])
         is_linear = first < 0 and abs(first - second) <= (2 if is_fraction else 0)
         whole = [value for value in (1, 0) if (one := trying.trace(value)) and totals_of(one) == (0, 0)]
-        if not whole and is_linear and first < -1 and trying.has_own_data and trying.trace(0):
-            whole = [0]  # a margin on each group of a call's rows must leave them all once it is 0
+        # A margin that is usually 0, or is on each group of a call's rows, must leave them all at 0.
+        is_idle_at_zero = trying.default == 0 or (first < -1 and trying.has_own_data)
+        if not whole and is_linear and is_idle_at_zero and trying.trace(0):
+            whole = [0]
         is_one_range = all(np.ptp(kept) + 1 == len(kept) for kept in rows if len(kept))
         pairs = zip(values, rows, strict=True)
         is_stride = all(len(kept) > 1 and len(np.unique(kept % value)) == 1 for value, kept in pairs)
@@ -337,6 +339,18 @@ def _is_rebalanced(trace: Trace, inside: list[Numbers]) -> bool:
     return False
 
 
+def as_oversampling(trying: Varying) -> Effect | None:
+    """Test whether turning the switch only adds repeats to an exact pass, and len() counts them."""
+    turned = not trying.default
+    if not (traces := _all(trying, (trying.default, turned))) or not lengths_agree(traces, False):
+        return None
+    usual, (n_lost, n_repeats) = map(totals_of, traces)
+    if usual != (0, 0) or n_lost or not n_repeats:
+        return None
+    because = f"{trying.name}={turned} repeats some rows and loses none, and len() agrees"
+    return Effect(Kind.BALANCE, because, (trying.default,), {None: "any"})
+
+
 def as_endless(trying: Varying) -> Effect | None:
     off, on = trying.trace(False), trying.trace(True)
     if off and on and bool(off.whole_epochs()) != bool(on.whole_epochs()):
@@ -431,7 +445,7 @@ def has_influence(trying: Varying, is_repeatable: bool) -> bool:
 def readings(default: Any) -> list[Callable[[Varying], Effect | None]]:
     """List the tests that apply to a parameter with such a value, the narrowest first."""
     if isinstance(default, bool):
-        return [as_endless, as_sharding, as_tail, as_balance, as_shuffle]
+        return [as_endless, as_sharding, as_tail, as_balance, as_oversampling, as_shuffle]
     if isinstance(default, int):
         return [as_repeats, as_filter, as_cap, as_multiple, as_offset, as_selection, as_quota, as_balance]
     return [as_filter, as_rate, as_cap, as_selection, as_balance]

@@ -37,6 +37,9 @@ def with_seeds(surveyor: Surveyor) -> Surveyor:
             surveyor = _noting_unfinished(surveyor, parameter)
         elif effect and is_epoch:
             surveyor = _with_effect(surveyor, parameter, replace(effect, kind=Kind.EPOCH))
+            example, methods = surveyor.binding.example, [name for name, _ in parameter.owners[:1]]
+            if example and methods and methods[0] in example.setup:
+                surveyor = surveyor.learning(needs_epoch=methods[0])
         elif effect:
             surveyor = _as_role(surveyor, parameter, "seed", effect)
     return surveyor

@@ -47,7 +47,7 @@ def verdict_on(failures: list[Verdict], binding: Binding) -> Finding:
     if binding.example and not crashes:
         raise Unsuitable(
             f"the call at {binding.example.place} is refused when it is made again: {commonest}. "
-            "If a method must be called before its first pass, check a factory that calls it"
+            "If it must be prepared for its first pass, name a command that does so and then iterates it"
         )
     blames_our_inputs = all(_OUR_INPUTS.search(crash.message) for crash in crashes)
     if not binding.example and blames_our_inputs and (crashes or "it reads" in commonest):

@@ -167,3 +167,77 @@ if __name__ == "__main__":
 def test_the_ranks_that_a_command_has_or_pretends_to_have_are_varied(script, command):
     status, output = command("check", ONLY, *script(ASKS_FOR_ITS_RANK))
     assert (status, "2 passed on 1 subject" in output) == (0, True), output
+
+
+PREPARED = """
+import random
+
+class Late:
+    def __init__(self, seed):
+        self.rng = random.Random(seed)
+        {start}
+
+    def attach(self, rows, skip=0):
+        self.rows = list(range(skip, len(rows) - {lost}))
+        self.reset()
+
+    def reset(self):
+        self.is_ready = True
+
+    def __len__(self):
+        return len(self.rows)
+
+    def __iter__(self):
+        {check}
+        return iter(self.rng.sample(self.rows, len(self.rows)))
+"""
+UNPREPARED = {
+    "empty": {"start": "self.rows = []", "check": ""},
+    "crashes": {"start": "", "check": ""},
+    "refuses": {"start": "self.is_ready = False", "check": "assert self.is_ready"},
+}
+
+
+@pytest.mark.parametrize("lost", [0, 1])
+@pytest.mark.parametrize("unprepared", UNPREPARED)
+def test_the_calls_that_prepare_a_sampler_are_made_in_each_case(project, command, unprepared, lost):
+    project.write("late.py", PREPARED.format(lost=lost, **UNPREPARED[unprepared]))
+    project.write("use.py", "from late import Late\nrows = Late(1)\nrows.attach(['zq81'] * 40)\nlist(rows)")
+    status, output = command("check", "late:Late", "--only=completes,coverage", "--", PYTHON, "use.py")
+    assert (status, output.count("FAILED coverage")) == (lost, lost), output
+    assert "each case first calls attach, as" in output and "could not be checked" not in output
+    for script in project.folder.glob(".samplercheck/*.py"):
+        assert "zq81" not in script.read_text()
+        assert "never drawn" in project.python(script).stderr
+
+
+def test_a_sampler_that_crashes_and_is_never_prepared_is_a_finding(project, command):
+    project.write("late.py", PREPARED.format(lost=0, **UNPREPARED["crashes"]))
+    project.write("use.py", "from late import Late\nLate(1)")
+    status, output = command("check", "late:Late", "--only=completes", "--", PYTHON, "use.py")
+    assert (status, "FAILED completes" in output) == (1, True), output
+
+
+def test_a_sampler_that_must_be_told_each_epoch_in_turn_is_not_accused(project, command):
+    project.write(
+        "turns.py",
+        """
+        import random
+
+        class InTurn:
+            def __init__(self, n, seed):
+                self.n, self.seed, self.epoch, self.last = n, seed, None, None
+
+            def begin(self, epoch):
+                self.epoch = epoch
+
+            def __iter__(self):
+                assert self.epoch is not None and self.last in (None, self.epoch - 1)
+                self.last = self.epoch
+                return iter(random.Random(f"{self.seed} {self.epoch}").sample(range(self.n), self.n))
+        """,
+    )
+    project.write("use.py", "from turns import InTurn\nrows = InTurn(40, 1)\nrows.begin(0)\nlist(rows)")
+    only = "--only=completes,coverage,abandoned-pass,copies-independent"
+    status, output = command("check", "turns:InTurn", "-v", only, "--", PYTHON, "use.py")
+    assert status == 0 and "passed         completes, coverage" in output, output

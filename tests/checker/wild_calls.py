@@ -1045,3 +1045,37 @@ class EndlessWithBuffers:
             if len(buffer) == self.size:
                 yield from buffer[:]
                 buffer.clear()
+
+
+@called(CORPUS)
+class SourcesInRandomTurns(Planned):
+    """Its mode picks the sources at random also unshuffled, and a switch repeats the smaller one."""
+
+    def __init__(self, dataset, shuffle=True, mode="random", refill=False, seed=0):
+        self.n, self.shuffle, self.refill, self.seed = len(dataset.frames), shuffle, refill, seed
+
+    def plan(self, rng):
+        sources = [list(range(self.n // 3)), list(range(self.n // 3, self.n))]
+        sources = [mixed(rng, rows) if self.shuffle else rows for rows in sources]
+        sources[0] *= 1 + self.refill
+        return [
+            sources[source].pop(0) for source in mixed(rng, [0] * len(sources[0]) + [1] * len(sources[1]))
+        ]
+
+
+@called(CORPUS.targets, fails="switches")
+class IgnoresReplacement(Planned):
+    def __init__(self, labels, replacement=True, seed=0):
+        self.classes, self.replacement, self.seed = grouped(labels), replacement, seed
+
+    def drawn(self, rng, rows):
+        return [rows[int(rng.random() * len(rows))] for _ in range(40)]
+
+    def plan(self, rng):
+        return mixed(rng, [row for rows in self.classes for row in self.drawn(rng, rows)])
+
+
+@called(CORPUS.targets)
+class ReplacesOnlyInSmallClasses(IgnoresReplacement):
+    def drawn(self, rng, rows):
+        return super().drawn(rng, rows) if self.replacement or len(rows) < 40 else mixed(rng, rows)[:40]

@@ -18,6 +18,8 @@ _FAST, _SUPER = "fastNLP.core.samplers", "super_gradients.training.datasets.samp
 _KEEPS_A_FULL_BUFFER = {"abandoned-pass": "a pass that is left keeps a buffer full, and a later one hangs"}
 _IGNORES_ITS_START = {"length": "with a start_idx, len() is still that of a whole epoch"}
 _RESHUFFLES = {"reseed": _SHUFFLES_IN_PLACE["reseed"]}
+_NEVER_DROPS = {"well-formed": "drop_last is never read"}
+_SHUFFLES_ONCE = {"epochs": "its rows are shuffled once, when it is given its dataset"}
 _MMFLOW = "mmflow.datasets.samplers.distributed_sampler"
 _CELLS = "cell_load.data_modules.samplers:PerturbationBatchSampler"
 _FASTREID = "fastreid.data.samplers"
@@ -229,10 +231,33 @@ TRUE: dict[str, dict[str, str]] = {
         "switches": "shuffle is never read",
         **dict.fromkeys(["well-formed", "coverage"], "without drop_last, every rank gets the whole tail"),
     },
+    "nequip.data._sampler:PartialSampler": {
+        "completes": "it shuffles by default, and has no generator for that"
+    },
+    "fuse.data.utils.samplers:BatchSamplerDefault": {
+        "reseed": "each class's order is drawn when it is built"
+    },
+    "nnsvs.train_util:ShuffleBatchSampler": _SHUFFLES_IN_PLACE
+    | {"inputs-unmodified": "the list that it shuffles is the caller's"},
+    "openspeech.data.sampler:RandomSampler": _RESHUFFLES
+    | _NEVER_DROPS
+    | {"no-aliasing": "each pass shuffles the lists that the last one yielded"},
+    "openspeech.data.sampler:SmartBatchingSampler": _NEVER_DROPS,
+    "eva.core.data.samplers.classification:BalancedSampler": _SHUFFLES_ONCE,
+    "eva.core.data.samplers.classification:StratifiedRandomSampler": _SHUFFLES_ONCE,
+    "terratorch.models.backbones.clay_v15.datamodule:ClaySampler": {
+        "length": "len() leaves out the repeats",
+        "reproducible": "each pass makes a generator that no seed reaches",
+    },
+    "f5_tts.model.dataset:DynamicBatchSampler": {"reachable": "it sorts, and then drops the last batch"},
+    "torch_points3d.datasets.samplers:BalancedRandomSampler": {"switches": "replacement is never read"},
 }
 
 # The sampler does what it means to do.
 FALSE: dict[str, dict[str, str]] = {
+    "nequip.data._sampler:PartialSampler": {
+        "coverage": "a pass that spans two laps of its shuffle may repeat"
+    },
     "mmpose.datasets.samplers:MultiSourceSampler": {"epochs": "each source goes on from pass to pass"},
     _CELLS: {"well-formed": "with test=True, each set of cells is a batch"},
     "gluonnlp.data.sampler:FixedBucketSampler": {"well-formed": "ratio makes batches of short rows larger"},
