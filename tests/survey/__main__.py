@@ -11,6 +11,7 @@ sys.path.append(str(Path(__file__).parents[1] / "field"))
 import summary
 from cache import installed
 from called import CALLED, CALLED_LAST, CALLED_LATER
+from called_8 import CALLED_8
 from called_anew import CALLED_ANEW
 from called_fresh import CALLED_FRESH
 from called_new import CALLED_NEW
@@ -28,6 +29,7 @@ GROUPS = {
     "called-fresh": CALLED_FRESH,
     "called-unmet": CALLED_UNMET,
     "called-new": CALLED_NEW,
+    "called-8": CALLED_8,
 }
 
 
