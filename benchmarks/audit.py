@@ -1,4 +1,4 @@
-"""`samplercheck audit` beside a plain loop over the same passes, each in one process at a time."""
+"""`samplercheck audit` beside a plain loop over the same passes, as it runs by default and on one core."""
 
 import shutil
 import sys
@@ -37,7 +37,7 @@ def measure(rows: int, ranks: int, epochs: int) -> int:
     if sys.platform != "linux":
         raise CannotMeasure("peak memory is read from /proc, which only Linux has")
     settings = ["lengths=@lengths.npy", f"world_size={ranks}", "batch_size=32"]
-    audit = [AUDIT + PEAK, "audit", "length_buckets:Buckets", "--jobs=1", *(f"--set={s}" for s in settings)]
+    audit = [AUDIT + PEAK, "audit", "length_buckets:Buckets", *(f"--set={s}" for s in settings)]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         shutil.copy(ROOT / "examples/length_buckets.py", folder)
@@ -46,10 +46,13 @@ def measure(rows: int, ranks: int, epochs: int) -> int:
         _save_lengths(folder, rows)
         loop_wall, loop_cpu, _ = measured_run([LOOP + PEAK, str(ranks), str(epochs)], folder)
         wall, cpu, peak = measured_run([*audit, f"--epochs={epochs}"], folder)
+        wall_alone, cpu_alone, _ = measured_run([*audit, f"--epochs={epochs}", "--jobs=1"], folder)
     own = (peak - at_rest) / max(1, rows - FEW_ROWS) - np.dtype(np.int64).itemsize
     print(f"{rows:,} rows on {ranks} ranks, --epochs {epochs}")
     print(f"plain loop  {loop_cpu:6.1f} s of CPU, {loop_wall:6.1f} s by the clock")
-    print(f"audit       {cpu:6.1f} s of CPU, {wall:6.1f} s by the clock: {cpu / loop_cpu:.2f} times the CPU")
+    for name, used, waited in (("audit", cpu, wall), ("--jobs=1", cpu_alone, wall_alone)):
+        ratios = f"{used / loop_cpu:.2f} and {waited / loop_wall:.2f} times the loop's"
+        print(f"{name:<10}  {used:6.1f} s of CPU, {waited:6.1f} s by the clock: {ratios}")
     print(f"the counting process peaks at {peak / 2**20:.0f} MB: {own:.1f} bytes a row beyond the lengths")
     return 0
 

@@ -149,9 +149,7 @@ def _order(passes: list[FeedPass], is_noisy: bool) -> Term[str]:
     is_augmenting = is_noisy and any((own[max(1, facts.workers) :] & layout.PICKED).any() for own in flags)
     # Draws between slices that follow each other are of something else, such as the steps of a diffusion.
     between_slices = layout.PICKED | layout.ADJOINS
-    is_augmenting |= any(
-        (own[1:3] & between_slices == between_slices).all() for own in flags[:1] if own[1:].size
-    )
+    is_augmenting |= any((own[1:3] & between_slices == between_slices).any() for own in flags[:1])
     if passes[0].draws_of_laps == layout.WENT_ON:
         return Term("fixed", "assumed", "the random numbers that it draws do not repeat with it")
     if passes[0].draws_of_laps == layout.UNSEEN and not is_augmenting:

@@ -28,11 +28,18 @@ def note_inputs(trace: FeedTrace, fit: Fit) -> None:
     loaded = set().union(
         *(_signatures(recorded.process, recorded.steps[:COMPARED_CALLS]) for recorded in passes)
     )
+    met = set().union(*(signatures for ranks in by_inputs.values() for signatures in ranks.values()))
+    # A rank that reads nothing has only what it is sent, which may be any part of a batch.
+    known = met if fit.receivers else loaded
     trace.same_inputs = [
         list(ranks)
         for ranks in by_inputs.values()
-        if len(loaded.intersection(*ranks.values())) >= FEWEST_BATCHES
+        if len(known.intersection(*ranks.values())) >= FEWEST_BATCHES
     ]
+    if all(stretch.use.is_exact for stretch in readers):
+        firsts = (recorded.process.entries["first"][recorded.steps[:COMPARED_CALLS]] for recorded in passes)
+        batches = set(np.concatenate(list(firsts)).tolist()) - {0}
+        trace.batch_share = len(batches & met) / len(batches) if batches & met else 1
     # Ranks that load one batch, or are sent it, may each take another part.
     n_batches = len({feed_pass.rows[:FIRST_ROWS].tobytes() for feed_pass in trace.by_epoch()[0]})
     trace.row_share = max(stretch.use.intake.row_share for stretch in readers) * max(

@@ -18,7 +18,9 @@ FEWEST_AGAIN = 4  # steps with one input, for it to be a buffer that is not fill
 
 @dataclass(eq=False)
 class Intake:
-    n_discarded: int = 0  # steps at its end whose gradients were cleared before any update
+    # The entries at which its process cleared gradients with no update, and, if it ever did, its updates.
+    discards: Numbers = field(default_factory=lambda: np.zeros(0, np.int64))
+    updates: Numbers = field(default_factory=lambda: np.zeros(0, np.int64))
     cleared_share: float = 0  # of its steps, of which the same is true all through the pass
     freed_share: float = 0  # of its steps, whose graphs were all freed before any backward pass
     echo_share: float = 0  # of its calls, that accumulate the input of the call before them again
@@ -30,6 +32,17 @@ class Intake:
     inputs: Numbers = field(default_factory=lambda: np.zeros(0, np.int64))  # signatures, of the first steps
     input_share: float = 1  # of a batch, that the model got
     row_share: float = 1  # of a batch's rows, that it got
+
+    def n_discarded(self, used_at: Numbers) -> int:
+        """Count the last of these steps that no update followed before their gradients were cleared."""
+        used_at = used_at[used_at >= 0]
+        if not len(used_at) or (at := np.searchsorted(self.discards, used_at.max())) == len(self.discards):
+            return 0
+        updates = self.updates[: np.searchsorted(self.updates, self.discards[at])]
+        n_left = int(np.count_nonzero(used_at > updates.max(initial=-1)))
+        n_updates = np.count_nonzero(updates > used_at[0])
+        # A whole window without an update is a step that was skipped, as for an overflow.
+        return n_left if n_left * n_updates < len(used_at) - n_left else 0
 
 
 class IntakeMeter:
@@ -57,7 +70,7 @@ class IntakeMeter:
         `is_exact` says that its batches were recognised at the model, and `lead` is its read-ahead.
         """
         given, used_at = calls[self.timeline.flags[calls] & layout.DERIVED == 0], used_at[used_at >= 0]
-        intake = Intake(self._n_discarded(used_at))
+        intake = Intake(self.discards, self.updates) if len(self.discards) else Intake()
         intake.inputs, intake.input_share = self._inputs(recorded, given)
         # A loop that reads ahead, or takes its batches in groups, asks so many more times.
         intake.n_reused = max(0, self.asks.n_steps_on_last_batch(recorded, given, is_exact) - lead)
@@ -124,16 +137,6 @@ class IntakeMeter:
         if len(calls) and np.count_nonzero(np.isin(self.causes, calls)) < 2 * self.n_freed_causes:
             return 0  # no output is used at all, so the loss is of features from inside the model
         return len(distinct(self.owner[calls])) - len(distinct(self.owner[kept]))
-
-    def _n_discarded(self, used_at: Numbers) -> int:
-        """Count the last steps of a pass that no update followed before their gradients were cleared."""
-        if not len(used_at) or (at := np.searchsorted(self.discards, used_at.max())) == len(self.discards):
-            return 0
-        updates = self.updates[: np.searchsorted(self.updates, self.discards[at])]
-        n_left = int(np.count_nonzero(used_at > updates.max(initial=-1)))
-        n_updates = np.count_nonzero(updates > used_at[0])
-        # A whole window without an update is a step that was skipped, as for an overflow.
-        return n_left if n_left * n_updates < len(used_at) - n_left else 0
 
     def _cleared_share(self, used_at: Numbers) -> float:
         """Give the share of steps whose gradients were cleared before any update."""

@@ -3,11 +3,14 @@
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
 
+import numpy as np
+
 from ..trace import layout
 from ..trace.feeds import FeedTrace, Partition
 from ..trace.recordings import Recording
 from .feeds import Fit
 
+FEWEST_AVERAGES = 2
 Weighings = dict[int, tuple[tuple[int, ...], int]]
 
 
@@ -41,9 +44,22 @@ def note_replicas(trace: FeedTrace, fit: Fit) -> None:
         return
     # Experts leave only some weights alike, and replicas that are averaged now and then drift apart.
     readings = [_alike(last), _partly_alike(last), _alike(first)]
+    if trace.communicates and len(readings[0]) > 1 and _are_averaged(processes):
+        readings = [everyone]
     if not trace.communicates:  # then no rank holds a part of another's model, and they may divide the data
         readings.append(everyone)
     trace.replicas = [reading for at, reading in enumerate(readings) if reading not in readings[:at]]
+
+
+def _are_averaged(processes: list[Recording]) -> bool:
+    """Say whether all ranks' weights drift apart and then become alike again, as in local SGD."""
+    first, *others = (own.entries["value"][own.entries["kind"] == layout.CALL] for own in processes)
+    for other in others:
+        differ = first[: len(other)] != other[: len(first)]
+        are_new = ~np.isin(first[1 : len(differ)], [0, *first[:1]])  # each fold may begin from one start
+        if np.count_nonzero(differ[:-1] & ~differ[1:] & are_new) < FEWEST_AVERAGES:
+            return False
+    return True
 
 
 def _begins_with_an_output(process: Recording) -> bool:

@@ -100,12 +100,15 @@ def _progress(process: Recording) -> Progress:
         is_dry_run,
         subsets,
         bool(((last["kind"] == layout.CALL) & (last["flags"] & layout.WITHOUT_GRAD == 0)).any()),
+        n_barriers=process.n_barriers,
+        is_at_a_barrier=process.last_barrier == len(process.entries),
     )
 
 
 def _as_pass(stretch: Stretch, named: RowNames, progress: Progress, **place: int) -> FeedPass:
     recorded, facts, use = stretch.source, stretch.facts, stretch.use
     is_whole = not stretch.is_lap and not stretch.is_replay and facts.has_loader
+    n_discarded = 0 if stretch.is_replay else use.intake.n_discarded(stretch.used_at)
     n_flags = max(FLAGGED_STEPS, 2 * facts.workers) if is_whole else None
     steps = {int(step): at for at, step in enumerate(stretch.steps[:DRAWING_STEPS])} if recorded.draws else {}
     last = next((other for other in reversed(recorded.process.passes) if other.facts.has_loader), None)
@@ -124,9 +127,7 @@ def _as_pass(stretch: Stretch, named: RowNames, progress: Progress, **place: int
         data=Data(named.datasets[stretch], facts.subset if recorded.process.format > 1 else facts.size),
         flags=recorded.flags[:n_flags],
         n_delivered=len(recorded.steps) if is_whole else len(stretch.steps),
-        n_discarded=int(stretch.sizes[len(stretch.steps) - use.intake.n_discarded :].sum())
-        if is_whole
-        else 0,
+        n_discarded=int(stretch.sizes[len(stretch.steps) - n_discarded :].sum()),
         n_cleared=round(use.intake.cleared_share * len(stretch.steps)),
         n_freed=round(use.intake.freed_share * len(stretch.steps)),
         altered=recorded.altered if is_whole else (),

@@ -1,6 +1,7 @@
 """How the mix of labels or sources moves through an epoch."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from ..contract.runs import RunContract
 from ..trace import layout
 from ..trace.counting import distinct
 from ..trace.feeds import SOURCE, FeedPass, FeedTrace
+from ..trace.model import Numbers
 from .verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, judge, strongest
 from .wording import in_epoch, plural
 
@@ -133,6 +135,8 @@ def mixes_of(ranks: list[FeedPass]) -> Iterator[Mix]:
         ):
             values = feed_pass.columns[column]
             blocks = np.repeat(np.arange(feed_pass.steps) * n_blocks // n_steps, feed_pass.sizes)  # type: ignore[arg-type]
+            if not feed_pass.facts.has_loader:
+                values = _without_echoes(values, feed_pass)
             labels = distinct(values)
             cells = np.bincount(
                 np.searchsorted(labels, values) * n_blocks + blocks, minlength=len(labels) * n_blocks
@@ -145,6 +149,14 @@ def mixes_of(ranks: list[FeedPass]) -> Iterator[Mix]:
             counts = np.array([found[label] for label in values_seen], np.float64).T
             texts = [_text(label, names) for label in values_seen]
             yield Mix(name, texts, counts[counts.sum(1) > 0])
+
+
+def _without_echoes(values: Numbers, feed_pass: FeedPass) -> Numbers:
+    """Blank each step that has the varied labels of the one before it, as a second call on a batch has."""
+    assert feed_pass.sizes is not None
+    steps = np.split(values, np.cumsum(feed_pass.sizes)[:-1])
+    echoes = [np.array_equal(*pair) and len(distinct(pair[0])) > 2 for pair in pairwise(steps)]
+    return np.where(np.repeat([False, *echoes], feed_pass.sizes), 0, values)
 
 
 def _text(label: int, names: list[str]) -> str:

@@ -2,12 +2,12 @@
 
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import wraps
 from threading import local
 from traceback import walk_tb
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any, ParamSpec, TypeVar
 
 from ..runtime import torch_private
@@ -93,9 +93,14 @@ def _is_from_a_signal(error: Exception) -> bool:
 
     A script's handler may raise wherever the main thread happens to be, and that error is its own.
     """
+    return has_a_handler(walk_tb(error.__traceback__))
+
+
+def has_a_handler(stack: Iterable[tuple[FrameType, int]]) -> bool:
+    """Say whether one of these frames is of a signal's handler."""
     handlers = [signal.getsignal(number) for number in signal.valid_signals()]
     codes = {getattr(getattr(handler, "func", handler), "__code__", None) for handler in handlers}
-    return any(frame.f_code in codes for frame, _ in walk_tb(error.__traceback__))
+    return any(frame.f_code in codes for frame, _ in stack)
 
 
 def around(owner: Any, name: str, hook: Callable[..., Any]) -> None:

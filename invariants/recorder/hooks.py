@@ -30,6 +30,13 @@ def install(torch: Any) -> None:
 
         after(*torch_private.group_announcer(), lambda group: group is not None and ranks.describe())
         after(Join, "__enter__", ranks.note_join)
+        for name in ("barrier", "destroy_process_group"):
+            around(torch.distributed, name, _meet)
+
+
+def _meet(original: Any, /, *arguments: Any, **options: Any) -> Any:
+    ranks.note_barrier()
+    return original(*arguments, **options)
 
 
 def _compile(original: Any, /, *arguments: Any, **options: Any) -> Any:

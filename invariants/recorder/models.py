@@ -43,6 +43,7 @@ class _Site:
     is_derived: bool = False
     has_batch: bool = False  # its latest call's input may be one
     inputs: Sequence[int] = ()  # the ids of its latest ones, or of the tensors that they are views of
+    outputs: Sequence[weakref.ref[Any]] = ()  # its latest ones
     end: int = 0  # the address after its latest input
     laps: Laps | None = None  # of its own feed, where no loader stands behind it
 
@@ -164,6 +165,8 @@ def _note_call(module: Any, arguments: Any, options: Any, caller: Any, gap_flags
     tensors.sort(key=torch.Tensor.numel, reverse=True)
     site = _site_of(model, module, caller, flags, tensors)
     is_derived = any(map(_is_derived, inputs))  # one line may give a critic both real and made-up rows
+    if is_derived and first is not None and _begins_a_batch(site, first, inputs, flags):
+        is_derived = False
     carries = is_derived and not flags and first is not None and not _is_derived(first)
     site.is_derived |= is_derived and not carries
     site.inputs = () if open_passes else [id(base_of(tensor)) for tensor in inputs]
@@ -252,6 +255,17 @@ def _is_derived(tensor: Any) -> bool:
     return bool(_state.outputs) and any(output() is base for output in _state.outputs)
 
 
+def _begins_a_batch(site: _Site, first: Any, inputs: list[Any], flags: int) -> bool:
+    """Say whether a call gets new rows beside its own last state, as in truncated backpropagation."""
+    own = [output() for output in site.outputs]
+    states = (base_of(tensor) for tensor in inputs if _is_derived(tensor))
+    if _is_derived(first) or not all(any(state is output for output in own) for state in states):
+        return False
+    if flags & layout.WITHOUT_GRAD:  # text that is being generated is no slice of a corpus
+        return bool(first.ndim > 1 and first.storage_offset() and address_of(first) == site.end)
+    return site.backwards != current().backwards
+
+
 @guarded
 def _record_rows(site: _Site, inputs: list[Any], first: Any, flags: int) -> None:
     """Record the input of a call that has no loader, as a batch of a feed of its own."""
@@ -290,7 +304,8 @@ def _note_output(site: _Site, output: Any) -> None:
     """Note a model's output, and begin the gap in which its feed may be seen to shuffle."""
     # A model may hand its input back, which is a view of the same data as the next one.
     made = [base for base in map(base_of, _tensors(output)) if id(base) not in site.inputs]
-    _state.outputs.extend(map(weakref.ref, made[:4]))
+    site.outputs = list(map(weakref.ref, made[:4]))
+    _state.outputs.extend(site.outputs)
     if site.laps and site.has_batch:
         gaps.begin(site.laps)
 

@@ -3,9 +3,11 @@
 import os
 import sys
 import time
+from traceback import walk_stack
 from typing import Any
 
 from ..trace.fingerprints import digest
+from .guards import guarded, has_a_handler
 from .process import at_fork, current
 
 # The variables for the rank and the world size: of torchrun, Horovod, Open MPI, other MPIs, and srun.
@@ -57,3 +59,10 @@ def note_join(_: Any) -> None:
     describe()
     _facts["joins"] = True
     describe()
+
+
+@guarded
+def note_barrier() -> None:
+    """Note that this rank is about to wait for all others or to leave them, unless it is being stopped."""
+    if not current().is_alone and sys.exception() is None and not has_a_handler(walk_stack(sys._getframe())):
+        current().event("barrier")

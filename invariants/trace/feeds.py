@@ -47,6 +47,8 @@ class Progress(NamedTuple):
     is_dry_run: bool = False
     subsets: frozenset[tuple[int, int | None]] = frozenset()  # that it read: the dataset, and their size
     is_in_a_step: bool = False  # the last that it wrote is a call with gradients
+    n_barriers: int = 0  # times that it called for all ranks to meet, or left its group
+    is_at_a_barrier: bool = False  # that is the last that it did
     is_last_pass: bool = False  # this pass is its last
     has_asked_again: bool = False  # for a batch of this pass, when there was none
 
@@ -120,6 +122,7 @@ class FeedTrace(Trace):
     n_parts_inside: int = 1  # into which the model itself seems to divide one input among ranks
     same_inputs: Partition = field(default_factory=list)  # ranks whose models get just the same
     row_share: float = 1  # of a batch's rows, that reach a model on any rank
+    batch_share: float = 1  # of the first batches that were fetched, that do so
     lacks_ranks: bool = False  # some wrote their trace elsewhere
     unfinished: Collection[int] = ()  # epochs that some rank has not got to
     is_noisy: bool = False  # randomness changes its rows, so that their content does not recur

@@ -230,6 +230,8 @@ class _Reader:
                 recording.unread.append(f"{event['error']} in {event['where']}")
             case "bad promise":
                 recording.bad_promises.append(event["reason"])
+            case "barrier":
+                recording.n_barriers, recording.last_barrier = recording.n_barriers + 1, event["at"]
             case "enough":
                 recording.had_enough = True
             case "exit":

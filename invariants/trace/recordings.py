@@ -218,6 +218,8 @@ class Recording:
     leaf_inputs: dict[int, list[list[int]]] = field(default_factory=dict)
     saves: dict[int, Save] = field(default_factory=dict)
     loads: list[dict[str, Any]] = field(default_factory=list)
+    n_barriers: int = 0
+    last_barrier: int | None = None  # the number of entries before it
     has_saved: bool = False  # a state, even if only to a buffer
     has_loaded: bool = False  # a state, before it trained
     written: list[str] = field(default_factory=list)  # the files that a dry run wrote

@@ -16,7 +16,7 @@ from .readings import Epoch, Reading, begin_alike, first_steps, grams_of, n_step
 
 FIRST_STEPS = 4  # of each worker after a restart, which show where an endless stream goes on
 COMPARED_STEPS = 8  # that are compared with those that were due
-FEWEST_GRAMS, MOSTLY = 8, 0.5
+FEWEST_GRAMS, MOSTLY, RARELY = 8, 0.5, 0.2
 NATURAL_TIMES = 4  # the share of repeats before the checkpoint, which equal rows may explain after it
 
 
@@ -32,13 +32,10 @@ def of_broken_epoch(reading: Reading) -> RunAnswer:
         return _wrong(reading, f"the resumed run replays the job's first steps: {start}", "replay", damage)
     if isinstance(answer := _counted(reading, is_in_order=False), Violation):
         return answer
-    if reading.shuffles and begin_alike(reading.trained[0][0], resumed[0]):
-        return _wrong(
-            reading,
-            f"the resumed run replays the job's first steps: {start}",
-            "replay",
-            "the job starts over",
-        )
+    replays = reading.shuffles and begin_alike(reading.trained[0][0], resumed[0])
+    if replays or (reading.is_random and _replays_text(reading)):
+        what = f"the resumed run replays the job's first steps: {start}"
+        return _wrong(reading, what, "replay", "the job starts over")
     return None if reading.is_random else _repeats_text(reading) or _passes_over(reading) or answer
 
 
@@ -67,16 +64,18 @@ def _counted(reading: Reading, is_in_order: bool) -> Violation | Undecided | Non
     size = n_due(reading.broken) if reading.contract.coverage.value not in ("any", "subset") else None
     if size and lengths and (max(lengths) + 1) * done[0].rows_before(1) * len(reading.broken) < size:
         size = None  # an epoch is a part of the data
+    least = "" if has_ended else "at least "
     if not has_ended and not resumed[0].length:  # the pass may go on into the next lap
         steps = (size - n_rows_of(done)) // n_rows_of(first_steps(resumed, 1)) if size else FIRST_STEPS
         resumed = first_steps(resumed, max(1, steps - 1) * max(1, resumed[0].n_workers))
     n_lost, n_again = _lost_and_repeated(reading, resumed, size, has_ended)
     if n_lost or n_again:
         clause, how = _how_it_went_on(reading, n_left)
-        faults = [f"{verb} {plural(n, 'row')}" for verb, n in (("repeats", n_again), ("loses", n_lost)) if n]
+        faults = [f"repeats {least}{plural(n_again, 'row')}"] * bool(n_again)
+        faults += [f"loses {plural(n_lost, 'row')}"] * bool(n_lost)
         share = max(n_lost, n_again) / (size or n_rows_of(done + resumed))
         what = f"the resumed run {how}, and so {' and '.join(faults)}"
-        return _wrong(reading, what, clause, f"{share:.0%} of that epoch's rows", share)
+        return _wrong(reading, what, clause, f"{least}{share:.0%} of that epoch's rows", share)
     if not size and has_ended and n_left is not None:
         # A worker of a packed stream may drop the tokens that it held.
         slack = max(lengths) - min(lengths) + (resumed[0].n_workers if GRAMS in done[0].columns else 0)
@@ -162,6 +161,17 @@ def _how_it_went_on(reading: Reading, n_left: int | None) -> tuple[str, str]:
 
 def _start_of_resumed(reading: Reading) -> Epoch:
     return first_steps(reading.after[0], FIRST_STEPS * max(1, reading.after[0][0].n_workers))
+
+
+def _replays_text(reading: Reading) -> bool:
+    """Say whether the job's first n-grams come again at once. Windows of another length equal no old row."""
+    done, first = reading.trained[-1], grams_of(first_steps(reading.trained[0], FIRST_STEPS))
+    if len(first) < FEWEST_GRAMS or done[0].steps < 2 * FIRST_STEPS:
+        return False
+    # Templates, and the windows of a small corpus, recur in the last steps before the checkpoint too.
+    last = [part(feed_pass, max(0, feed_pass.steps - FIRST_STEPS), None) for feed_pass in done]
+    usual, share = (np.isin(first, grams_of(steps)).mean() for steps in (last, _start_of_resumed(reading)))
+    return bool(usual < RARELY and share > 1 - RARELY)
 
 
 def _repeats_text(reading: Reading) -> Violation | None:

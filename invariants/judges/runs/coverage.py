@@ -85,15 +85,15 @@ def _of_training(trace: FeedTrace, contract: RunContract) -> RunAnswer:
 
 def _peers_fed_apart(trace: FeedTrace, reading: Partition) -> Undecided | None:
     """Find ranks that seem to hold parts of one model, and yet read the data in different orders."""
-    if not trace.is_in_lockstep or len(reading) < 2 or trace.facts.is_stream or trace.facts.draws_freely:
+    if not trace.is_in_lockstep or len(reading) < 2 or trace.facts.draws_freely:
+        return None
+    if trace.identity != INDEX and (not trace.facts.is_stream or trace.is_noisy or trace.is_unread):
         return None
     by_rank = {feed_pass.rank: feed_pass for feed_pass in trace.by_epoch()[0]}
     sets = [[by_rank[rank] for rank in replicas if rank in by_rank] for replicas in reading]
     steps = {ranks[0].rank: set(rows_of(first_steps(ranks, 1)).tolist()) for ranks in sets if ranks}
     (first, rows), *others = steps.items()
-    if trace.identity != INDEX or not (
-        apart := [rank for rank, own in others if 2 * len(own & rows) < len(rows)]
-    ):
+    if not (apart := [rank for rank, own in others if 2 * len(own & rows) < len(rows)]):
         return None
     message = f"ranks {first} and {apart[0]} hold different weights and exchange data in every step, "
     return Undecided(message + "as parts of one model do, but get different rows", cause=causes.PEERS_APART)

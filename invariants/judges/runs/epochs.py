@@ -21,6 +21,7 @@ MOSTLY = 0.9
 MOST_BY_CHANCE = 3  # equal epochs of a stream, which may shuffle only a few shards
 MOST_LISTED = 8  # epochs, in a message
 FEWEST_STEPS = 8  # that must come again in one order, within a pass
+SHORT_RUN = 4  # rows running that noise leaves as they were, on average, if it changes one in eight
 MOST_SEARCHED = 2**22  # rows of a pass, in which a run that comes again is looked for
 FIXED, SHUFFLED = 'order = "fixed"', 'order = "shuffled"'
 
@@ -47,7 +48,7 @@ def epochs(trace: FeedTrace, contract: RunContract) -> RunAnswer:
         # A first stage may be sorted, and one line may build a second loader that does not shuffle.
         found = [ranks for ranks in found if is_out_of_order(ranks[0]) or ranks[0].steps <= 2]
     answer = strongest(_of_stage(trace, _last_stage(found)))
-    if not isinstance(answer, Violation) or order.value == "shuffled":
+    if not isinstance(answer, Violation | Undecided) or order.value == "shuffled":
         return answer
     if order.value == "varied":
         return Undecided(f"{answer.message}; {order.because}", FIXED, SHUFFLED, "It is shuffled only once.")
@@ -83,10 +84,11 @@ def _of_stage(trace: FeedTrace, stage: list[list[FeedPass]]) -> Iterator[RunAnsw
             promise=FIXED,
         )
     is_open_ended = first.facts.is_stream or first.is_lap or not first.is_finished
-    if is_open_ended and (
-        answer := _comes_again(trace, [ranks[0] for ranks in stage] if first.is_lap else [first])
-    ):
+    laps = [ranks[0] for ranks in stage] if first.is_lap else [first]
+    if is_open_ended and (answer := _comes_again(trace, laps)):
         yield answer
+    if first.facts.is_stream and (question := _comes_again_changed([ranks[0] for ranks in stage])):
+        yield question
     are_labels_compared = trace.identity == LABELS and first.facts.has_loader and len(by_number) > 1
     if trace.is_noisy and first.facts.is_stream and not are_labels_compared:
         yield Skipped("it draws random numbers that may change its rows", is_blind=True)
@@ -132,6 +134,25 @@ def _comes_again(trace: FeedTrace, laps: list[FeedPass]) -> Violation | None:
         causes.one_order(laps),
         promise=FIXED,
     )
+
+
+def _comes_again_changed(passes: list[FeedPass]) -> Undecided | None:
+    """Find an order that repeats while noise, such as a random flip, changes a part of its rows each time."""
+    rows = np.concatenate([shares_of([own])[0][2][:MOST_SEARCHED] for own in passes[:MOST_LISTED]])
+    order, size = np.argsort(rows, kind="stable"), passes[0].rows_before(1)
+    distances = np.diff(order)[np.diff(rows[order]) == 0]
+    if len(distances) < FEWEST_STEPS * size:
+        return None
+    distance = int(np.bincount(distances).argmax())
+    if distance < FEWEST_STEPS * size or np.mean(distances % distance == 0) < MOSTLY:
+        return None
+    is_same = rows[distance:] == rows[:-distance]
+    if np.count_nonzero(np.diff(is_same)) * SHORT_RUN < is_same.sum():  # as whole shards come again
+        return None
+    message = (
+        f"{is_same.mean():.0%} of its rows come again just {distance:,} rows later, and the others seldom"
+    )
+    return Undecided(message, FIXED, cause=causes.one_order(passes))
 
 
 def _shuffled_in_vain(trace: FeedTrace, firsts: list[FeedPass]) -> Violation | None:

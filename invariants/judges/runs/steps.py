@@ -1,6 +1,7 @@
 """`equal-steps` on a recorded run: no rank runs dry while another goes on, and waits for it."""
 
 from collections import Counter
+from collections.abc import Iterator
 from itertools import chain
 
 from ...contract.runs import RunContract
@@ -31,7 +32,7 @@ def equal_steps(trace: FeedTrace, contract: RunContract) -> RunAnswer:
         if any(feed_pass.is_finished and not feed_pass.is_lap for feed_pass in ranks)
     ]
     if not ended:
-        return Skipped("no rank reached the end of its data")
+        return _left_waiting(trace) or Skipped("no rank reached the end of its data")
     # A rank that was stopped may have had more to come, but not fewer than it took.
     uneven = (
         ranks
@@ -62,11 +63,7 @@ def _skips_steps(trace: FeedTrace) -> Violation | None:
     for feed_pass in trace.passes:
         n_steps[feed_pass.rank] += feed_pass.n_learnt
     n_steps.update(rank for rank, last in lasts.items() if last.progress.is_in_a_step)
-    for replicas in chain.from_iterable(trace.replicas) if trace.is_in_lockstep else ():
-        ranks = sorted(lasts.keys() & set(replicas), key=n_steps.__getitem__)
-        if not ranks or n_steps[ranks[0]] == n_steps[ranks[-1]]:
-            continue
-        short, long = lasts[ranks[0]], lasts[ranks[-1]]
+    for short, long in _unequal_replicas(trace, lasts, n_steps):
         is_dry = short.is_finished and short.progress.has_asked_again and short.progress.is_last_pass
         waits = long.progress.is_last_pass and not (long.progress.has_asked_again or long.progress.has_exited)
         if is_dry and waits and long.epoch <= short.epoch:
@@ -74,6 +71,30 @@ def _skips_steps(trace: FeedTrace) -> Violation | None:
             message += f"and rank {long.rank} waits in one more step"
             return Violation(message, (short, long), "", "the run hangs or fails", 1, causes.SKIPS_ALONE)
     return None
+
+
+def _left_waiting(trace: FeedTrace) -> Violation | None:
+    """Find a replica that has left its loop for a barrier, while another waits in a further step."""
+    lasts, n_steps = {feed_pass.rank: feed_pass for feed_pass in trace.passes}, Counter[int]()
+    for feed_pass in trace.passes:
+        n_steps[feed_pass.rank] += feed_pass.steps
+    for short, long in _unequal_replicas(trace, lasts, n_steps):
+        has_left = short.progress.is_at_a_barrier and short.progress.n_barriers > long.progress.n_barriers
+        if has_left and not long.progress.has_exited:
+            message = f"rank {short.rank} has left its loop after {plural(n_steps[short.rank], 'step')}, "
+            message += f"and rank {long.rank} waits in a further one"
+            return Violation(message, (short, long), "", "the run hangs or fails", 1, causes.UNEQUAL)
+    return None
+
+
+def _unequal_replicas(
+    trace: FeedTrace, lasts: dict[int, FeedPass], n_steps: Counter[int]
+) -> Iterator[tuple[FeedPass, FeedPass]]:
+    """Give the last passes of the ranks with the fewest steps and the most, in each set that goes in step."""
+    for replicas in chain.from_iterable(trace.replicas) if trace.is_in_lockstep else ():
+        ranks = sorted(lasts.keys() & set(replicas), key=n_steps.__getitem__)
+        if ranks and n_steps[ranks[0]] < n_steps[ranks[-1]]:
+            yield lasts[ranks[0]], lasts[ranks[-1]]
 
 
 def _most(ranks: list[FeedPass]) -> int:

@@ -18,6 +18,7 @@ from .delivery import COMPARED_EPOCHS, indexed_contents
 from .due import EXACT, SUBSET, n_rows_of
 
 MOST_OF_A_BATCH = 0.75  # of its rows. A model that gets more may lack only a row or two, for an even split
+FEWEST_STEPS = 4  # that show a stride
 LEAST_CLEARED = 0.25  # of the steps. Fewer may be skipped for overflows
 
 
@@ -33,7 +34,7 @@ def unlearnt_rows(
     promise = contract.coverage
     if promise.source == "declared" and promise.value in ("any", "subset"):
         return None
-    loss = _dropped(trace, ranks) or _sliced(trace, ranks) or _stood_in_for(ranks)
+    loss = _dropped(trace, ranks) or _sliced(trace, ranks) or _strided(trace, ranks) or _stood_in_for(ranks)
     if contract.role.value != EVALUATION:
         loss = loss or _cleared(ranks) or _freed(ranks)
     if not loss:
@@ -70,6 +71,17 @@ def _sliced(trace: FeedTrace, ranks: list[FeedPass]) -> _Loss | None:
         return None
     message = f"only {trace.row_share:.0%} of a batch's rows reach the model, on whichever rank"
     return _Loss(message, 1 - trace.row_share, causes.SLICED)
+
+
+def _strided(trace: FeedTrace, ranks: list[FeedPass]) -> _Loss | None:
+    """Find ranks that each train on just one in so many batches, of a stream that is already their own."""
+    first, n_ranks = ranks[0], len(ranks)
+    if not first.facts.is_stream or first.epoch or n_ranks < 2 or trace.batch_share > MOST_OF_A_BATCH:
+        return None
+    if first.steps < FEWEST_STEPS or any(abs(own.n_delivered / n_ranks - own.steps) > 1 for own in ranks):
+        return None
+    message = f"each rank trains on one in {n_ranks} of its batches, and the others reach no rank's model"
+    return _Loss(message, 1 - 1 / n_ranks, causes.DIVIDED_TWICE)
 
 
 def _cleared(ranks: list[FeedPass]) -> _Loss | None:

@@ -7,7 +7,14 @@ import numpy as np
 import torch
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
-from torch.utils.data import DataLoader, Dataset, DistributedSampler, IterableDataset, TensorDataset
+from torch.utils.data import (
+    DataLoader,
+    Dataset,
+    DistributedSampler,
+    IterableDataset,
+    RandomSampler,
+    TensorDataset,
+)
 from toys import BATCH, Computed, Learner, N, Points, Stream, finds, gives, noise, place, seeded
 
 TEXT = torch.randint(50, (20_000,), generator=seeded(0))
@@ -324,3 +331,160 @@ def two_shuffle_apart_in_a_pass_of_several_laps():
             return iter(torch.cat(laps)[place()[0] :: 2].tolist())
 
     Learner().fit(DataLoader(Points(), BATCH, sampler=Laps()), 1)
+
+
+@gives("t:Spssp")
+def one_line_calls_the_model_for_a_liked_item_and_for_a_drawn_one():
+    class Scores(nn.Embedding):
+        def forward(self, users, items):
+            return super().forward(users) * super().forward(items)
+
+    model, pairs = Scores(300, 1), torch.randint(200, (2600, 2), generator=seeded(0))
+    for batch in pairs[torch.randperm(2600)].split(64):
+        (model(*batch.T) - model(batch[:, 0], torch.randint(300, (len(batch),)))).sum().backward()
+
+
+def learn_in_order(scored_from, carries=True):
+    """Read a text in windows of drawn lengths, with time as the first axis."""
+
+    class Reader(nn.GRU):
+        def forward(self, letters, state):
+            output, state = super().forward(letters[..., None].float(), state)
+            return output, state.detach()
+
+    def read(text, width):
+        columns, at, state = text.view(width, -1).T.contiguous(), 0, None
+        while at < len(columns):
+            length = int(np.random.normal(25, 3))
+            output, state = model(columns[at : at + length], state if carries else None)
+            at += length
+            yield output
+
+    model = Reader(1, 2)
+    for _ in range(2):
+        for output in read(TEXT[:10_000], 20):
+            output.sum().backward()
+        with torch.no_grad():
+            list(read(TEXT[scored_from:][:4000], 10))
+
+
+@gives("t:pSsss e:ssp")
+def one_recurrent_model_carries_its_state_from_window_to_window():
+    learn_in_order(10_000)
+
+
+@gives("t:pSsss e:ssp")
+def one_text_is_read_in_order_in_windows_of_drawn_lengths():
+    learn_in_order(10_000, carries=False)
+
+
+@finds("disjoint-splits", "were trained on")
+def one_recurrent_model_is_scored_on_the_end_of_its_text():
+    learn_in_order(8000)
+
+
+def accumulate_with_no_loader(steps_the_tail):
+    learner, data = Learner(), Points(11 * BATCH)
+    for _ in range(3):
+        learner.optimizer.zero_grad()
+        for step, rows in enumerate(torch.randperm(len(data)).split(BATCH), 1):
+            learner.model(**data[rows])["loss"].backward()
+            if step == 8 or (step == 11 and steps_the_tail):
+                learner.optimizer.step()
+                learner.optimizer.zero_grad()
+
+
+@gives("t:ppsss")
+def one_last_window_with_no_loader_is_stepped():
+    accumulate_with_no_loader(steps_the_tail=True)
+
+
+@finds("coverage", "never reach an update")
+def one_last_window_with_no_loader_is_never_stepped():
+    accumulate_with_no_loader(steps_the_tail=False)
+
+
+def learn_with_flips(seed_of):
+    learner, data = Learner(), Points(512)
+    for epoch in range(4):
+        for rows in torch.randperm(512, generator=seeded(seed_of(epoch))).split(32):
+            signs = (torch.rand(32, 1) < 0.5) * 2 - 1
+            learner.step({"x": data.x[rows] * signs, "labels": data.y[rows]})
+
+
+@gives("t:Spsss")
+def one_new_order_in_each_epoch_under_random_flips():
+    learn_with_flips(lambda epoch: epoch)
+
+
+@gives("t:SSsss")
+def one_order_under_random_flips_is_not_passed():
+    learn_with_flips(lambda _: 0)
+
+
+def learn_from_scattered_parts(part_of):
+    rank, part = place()[0], torch.empty(BATCH, 6)
+    model = DistributedDataParallel(nn.Linear(6, 1))
+    batches = iter(DataLoader(Points(32 * BATCH), 2 * BATCH) if rank == 0 else ())
+    for _ in range(16):
+        halves = None if rank else next(batches)["x"].chunk(2)
+        torch.distributed.scatter(part, halves and [halves[part_of(to)] for to in range(2)])
+        model(part).sum().backward()
+
+
+@gives("t:pssss")
+def two_ranks_are_each_sent_their_part_of_a_batch():
+    learn_from_scattered_parts(lambda rank: rank)
+
+
+@finds("coverage", "the same input")
+def two_ranks_are_sent_one_part_of_each_batch():
+    learn_from_scattered_parts(lambda _: 0)
+
+
+def learn_from_every_other_batch(by_rank):
+    learner = Learner()
+    for batch in itertools.islice(DataLoader(Stream(Points(1024), by_rank), BATCH), place()[0], None, 2):
+        learner.step(batch)
+
+
+@gives("t:pSpsp")
+def two_ranks_take_turns_at_the_batches_of_one_stream():
+    learn_from_every_other_batch(by_rank=False)
+
+
+@gives("t:uSpsp")
+def two_ranks_take_turns_at_streams_that_are_their_own_already():
+    learn_from_every_other_batch(by_rank=True)
+
+
+@finds("equal-steps", "has left its loop after 12 steps")
+def two_ranks_with_no_loader_and_one_fails_in_a_further_step():
+    learner, data = Learner(), Points(25 * BATCH)
+    for rows in torch.arange(25 * BATCH).split(BATCH)[place()[0] :: 2]:
+        learner.step(data[rows])
+    torch.distributed.destroy_process_group()
+
+
+def learn_and_average(takes_a_share):
+    learner, data = Learner(replicated=False), Points()
+    torch.manual_seed(place()[0])
+    loader = DataLoader(
+        data, BATCH, sampler=DistributedSampler(data) if takes_a_share else RandomSampler(data)
+    )
+    for weight in learner.net.parameters():
+        torch.distributed.broadcast(weight.data, 0)
+    for step, batch in enumerate(loader, 1):
+        learner.step(batch)
+        for weight in learner.net.parameters() if step % 3 == 0 else ():
+            torch.distributed.all_reduce(weight.data.div_(2))
+
+
+@gives("t:pSpss")
+def two_ranks_take_shares_and_average_their_weights_now_and_then():
+    learn_and_average(takes_a_share=True)
+
+
+@finds("coverage", "share rows")
+def two_ranks_read_everything_and_average_their_weights_now_and_then():
+    learn_and_average(takes_a_share=False)
