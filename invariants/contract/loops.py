@@ -36,7 +36,9 @@ def recorded_contract(trace: FeedTrace, promises: Promises) -> RunContract:
             "for a pipeline with no size, coverage= and equal_steps= must be values, not functions"
         )
     repeats = None if callable(promises.repeats) else promises.repeats
-    return runs.contract_of([trace], TRAINING, RunPromises(promises.coverage, repeats), False)
+    return runs.contract_of(
+        [trace], TRAINING, RunPromises(promises.coverage, repeats, order=promises.order), False
+    )
 
 
 def order_of(recorded: FeedTrace | None, promises: Promises, has_other_order: bool) -> Term[str]:
@@ -83,7 +85,7 @@ def contract_of(
     return RunContract(
         coverage=_declared("coverage", promises.coverage) if promises.coverage else coverage,
         tail=Term(Tail(n_tails, batch=tails.size), "assumed", "each rank and worker may end on a short tail"),
-        order=order,
+        order=_declared("order", promises.order) if promises.order else order,
         equal_steps=equal_steps,
         length=_declared("length", promises.length) if promises.length else Term("exact"),
         role=Term(TRAINING, "assumed", "the loop reads it as a training loop would"),
@@ -134,7 +136,12 @@ def audit_contract(case: Case, trace: Trace | None, is_told_epoch: bool, is_surv
     ):
         return replace(contract, order=Term("fixed", "observed", "it is built for one epoch, or one stream"))
     is_meant = contract.order.value == "varied" if is_surveyed else case.has("shuffle") and case.shuffle
-    if trace and is_meant and looks_shuffled(trace.passes[0].rows[:MOST_ORDERED].tolist()):
+    if (
+        trace
+        and is_meant
+        and not binding.promises.order
+        and looks_shuffled(trace.passes[0].rows[:MOST_ORDERED].tolist())
+    ):
         return replace(contract, order=Term("shuffled", "observed", "it shuffles, into a great many orders"))
     return contract
 

@@ -44,7 +44,7 @@ def _settled(case: Case) -> Contract:
         length=_length(case),
         draws=_draws(case),
         equal_steps=_equal_steps(case, acting, order),
-        order=order,
+        order=_declared(promises.order, "order") if promises.order else order,
         seeded=Term(case.seeding == "own", "assumed", _SEEDING[case.seeding]),
         batch_size=_given(case.batch_size, "batch_size") if is_sized else Term(None),
         full_batches=_given(True, "drop_last") if case.drop_last and not may_split else Term(False),

@@ -43,8 +43,9 @@ MANY_ORDERS, ABOUT_HALF = 50, 190  # as under `epoch // 2`, where every other ep
     judge_epochs,
     needs=[needs.rows, needs.an_object],
     _presumes=REPEATABLE,
-    _permits=[{"draws_go_on": True}],
-    _permitted_by="`draws_go_on=True`, where `set_epoch` does not rewind its generator; `next_epoch=`",
+    _permits=[{"draws_go_on": True}, {"order": "fixed"}],
+    _permitted_by="`draws_go_on=True`, where `set_epoch` does not rewind its generator; `next_epoch=`; "
+    '`order="fixed"`, where all epochs are meant to have one order',
     _in_workers=True,
     _follows=["seed-matters"],
 )
@@ -74,9 +75,10 @@ def epochs(probe: Probe) -> None:
     contract = contract_of(probe.case)
     is_told_not_to = is_told_to_keep_order(probe.case)
     is_in_order = is_told_not_to and contract.coverage.value not in ("any", "subset")
-    if is_in_order or not has_many_orders(probe) or (is_set_inside and not has_epoch):
+    is_fixed = is_in_order or contract.order.source == "declared"
+    if is_fixed or not has_many_orders(probe) or (is_set_inside and not has_epoch):
         if not replays and not (has_epoch and inner_has_epoch):
-            probe.skip("it is given shuffle=False" if is_in_order else NO_ORDERS)
+            probe.skip(contract.order.because if is_fixed else NO_ORDERS)
     elif has_epoch or probe.promises.length != "endless":
         _expect_epochs_differ(probe, must_judge=not replays)
         _expect_so_without_workers(probe)

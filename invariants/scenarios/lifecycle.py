@@ -224,6 +224,8 @@ class SamplerModel:
 
     def set_epoch(self, number: int) -> None:
         if self.sampler.offers.set_epoch and self.holds("epochs"):
+            if self.passes and is_own_iterator(self.probe):
+                self.finish(0)  # a new epoch rightly begins its one pass anew
             self.sampler.set_epoch(number)
             self.unsettle()
             self.epoch = None if self.probe.promises.draws_go_on else number

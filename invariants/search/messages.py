@@ -115,7 +115,7 @@ class Stall:
         (found_by, config, _), kind = self.trial, self.kind
         intended = 'length="endless"' if kind == "runaway" else ""
         found = Finding("completes", found_by, self.message, config, self.lines, kind, kind)
-        return replace(found, intended=intended, damage="no run gets past it")
+        return replace(found, intended=intended, damage="a run that meets it never gets past it")
 
 
 SEVERAL_RANKS = "several ranks"

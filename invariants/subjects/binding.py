@@ -235,7 +235,7 @@ def _inherited(promises: Promises, inner: Binding | None) -> Promises:
     """Loosen a wrapper's promises to those of its inner sampler, since it yields what that does."""
     if inner is None:
         return promises
-    names = ("length", "rows", "empty_batches", "larger_batches", "draws_go_on", "process_group")
+    names = ("length", "rows", "empty_batches", "larger_batches", "draws_go_on", "process_group", "order")
     loosened = {name: getattr(promises, name) or getattr(inner.promises, name) for name in names}
     loose = inner.promises.coverage if inner.promises.coverage in ("any", "subset") else None
     return replace(promises, coverage=promises.coverage or loose, **loosened)

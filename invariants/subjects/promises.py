@@ -14,6 +14,7 @@ _CHOICES = {
     "length": ("exact", "estimate", "endless"),
     "batches": ("one_class",),
     "shares": ("balanced",),
+    "order": ("fixed",),
 }
 _MAY_BE_FUNCTIONS = {"coverage", "equal_steps", "batches", "uniform", "shares", "repeats"}
 _MAY_BE_FUNCTIONS |= {"rows", "assume", "inner", "example"}  # these can be nothing else
@@ -50,6 +51,7 @@ class Promises:
     draws_go_on: bool = False  # set_epoch does not rewind its generator
     caller_clears_start: bool = False  # a start offset stays until the training loop resets it
     leaves_out: bool = False  # the rows that its real call never yields are not due
+    order: str | None = None  # "fixed", where all epochs are meant to have one
 
     @property
     def next_epoch_call(self) -> str:

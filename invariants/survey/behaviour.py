@@ -34,7 +34,8 @@ def with_end(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     if surveyor.binding.promises.length or (seen[0].has_length and not surveyor.binding.example):
         return surveyor
     cases = surveyor.cases([surveyor.usual_recipe() or seen[0].recipe])
-    if not (trace := next((surveyor.trace(*pair) for pair in cases), None)) or trace.whole_epochs():
+    traces = (surveyor.trace(*pair, asks_length=False) for pair in cases)  # it may have none, and crash
+    if not (trace := next(traces, None)) or trace.whole_epochs():
         return surveyor
     if len(np.unique(rows_of(trace))) <= len(() if trace.expected is None else trace.expected) * STUCK_SHARE:
         return surveyor

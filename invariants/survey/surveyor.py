@@ -176,7 +176,9 @@ class Surveyor:
 
         return self.result(one_pass, case, recipe)
 
-    def trace(self, case: Case, recipe: Recipe, epoch: int = 0, n_before: int = 0) -> Trace | None:
+    def trace(
+        self, case: Case, recipe: Recipe, epoch: int = 0, n_before: int = 0, asks_length: bool = True
+    ) -> Trace | None:
         """Give one epoch on every rank, after `n_before` others, and cut off as `steps` is."""
         most = endless_prefix(case) or endless_from(case)
 
@@ -187,7 +189,8 @@ class Surveyor:
                 sampler = probe.build(None)
                 for number in range(epoch, epoch + n_before + 1):
                     sampler.set_epoch(number)
-                    length, steps = sampler.length().value, sampler.open().take(most).value
+                    length = sampler.length().value if asks_length else None
+                    steps = sampler.open().take(most).value
                 ending = "cut" if len(steps) == most else "finished"
                 yield steps, {"rank": rank, "length": length, "ending": ending}
 

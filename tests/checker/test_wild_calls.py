@@ -1,5 +1,8 @@
 """The first try on samplers in the styles of released libraries, each checked from one real call."""
 
+import itertools
+import random
+
 import pytest
 from outcomes import results
 from wild_calls import CALLS, CORPUS, FirstFrameOfEachClip, OverrunsItsBudget
@@ -56,3 +59,42 @@ def test_sizes_from_inside_an_object_reach_no_script():
     ]
     assert "fill_in('the size of each row" in result.reproducer
     assert str(CORPUS.frames[:3])[1:-1] not in result.reproducer
+
+
+class EndlessWithABrokenLength:
+    def __init__(self, dataset):
+        self.rows = range(len(dataset.frames))
+
+    def __iter__(self):
+        return itertools.cycle(self.rows)
+
+    def __len__(self):
+        return self.never_set
+
+
+def test_a_length_that_crashes_is_the_one_finding_of_an_endless_sampler():
+    kind = EndlessWithABrokenLength
+    (result,) = having("failed", run(kind, example=lambda: kind(CORPUS))).values()
+    assert ["AttributeError" in fault.message for fault in result.faults] == [True]
+
+
+class ItsOwnIteratorThatCountsEpochs:
+    def __init__(self, n, seed):
+        self.n, self.seed = n, seed
+        self.set_epoch(0)
+
+    def set_epoch(self, epoch):
+        self.epoch, self.rest = epoch, random.Random(f"{self.seed} {epoch}").sample(range(self.n), self.n)
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        if not self.rest:
+            self.set_epoch(self.epoch + 1)
+            raise StopIteration
+        return self.rest.pop()
+
+
+def test_a_new_epoch_may_rewind_a_sampler_that_is_its_own_iterator():
+    assert run(ItsOwnIteratorThatCountsEpochs, only="lifecycle").counts == {"passed": 1}

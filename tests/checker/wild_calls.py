@@ -1079,3 +1079,12 @@ class IgnoresReplacement(Planned):
 class ReplacesOnlyInSmallClasses(IgnoresReplacement):
     def drawn(self, rng, rows):
         return super().drawn(rng, rows) if self.replacement or len(rows) < 40 else mixed(rng, rows)[:40]
+
+
+@called(CORPUS, fails="epochs")
+class ShuffledOnceForEvaluation(Planned):
+    def __init__(self, dataset, seed=0):
+        self.n, self.seed = len(dataset), seed
+
+    def plan(self, rng):
+        return mixed(random.Random(self.seed), range(self.n))

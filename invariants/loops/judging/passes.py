@@ -158,7 +158,7 @@ def _orders_of_inner_loader(schedule: Schedule, run: LoopRun, trace: FeedTrace) 
     if not isinstance(answer, Violation):
         return answer
     lines = checking_again(schedule.pipeline, "epochs", answer.message)
-    return finding(schedule, "epochs", run.layout, answer, lines, intended=_next_epoch(schedule, run))
+    return finding(schedule, "epochs", run.layout, answer, lines, intended=_allowing_one_order(schedule, run))
 
 
 def _as_far_as_told(schedule: Schedule, run: LoopRun, answer: RunAnswer) -> RunAnswer:
@@ -167,10 +167,10 @@ def _as_far_as_told(schedule: Schedule, run: LoopRun, answer: RunAnswer) -> RunA
     return loops.of_an_untold_epoch(answer, run.recorded, schedule.pipeline.epoch_method)
 
 
-def _next_epoch(schedule: Schedule, run: LoopRun) -> str:
-    """Give the declaration of a method that may be meant to begin an epoch, where the loop called none."""
+def _allowing_one_order(schedule: Schedule, run: LoopRun) -> str:
+    """Give the declaration that would allow one order: of a method that the loop never called, if any."""
     method = "" if run.first.beginning else schedule.pipeline.epoch_method
-    return f'next_epoch="{method}"' if method else ""
+    return f'next_epoch="{method}"' if method else 'order="fixed"'
 
 
 def _orders_of_run(schedule: Schedule, run: LoopRun) -> LoopAnswer:
@@ -198,7 +198,7 @@ def _orders_of_run(schedule: Schedule, run: LoopRun) -> LoopAnswer:
         "never hears of set_epoch. Set the epoch from the loop, in shared memory if the workers persist."
     )
     is_of_workers = run.layout.num_workers and schedule.differ(base.first, base.second)
-    cause, intended = cause if is_of_workers else "", _next_epoch(schedule, run)
+    cause, intended = cause if is_of_workers else "", _allowing_one_order(schedule, run)
     return finding(schedule, "epochs", run.layout, answer, lines, cause=cause, intended=intended)
 
 
