@@ -10,25 +10,25 @@ sys.path.append(str(Path(__file__).parents[1] / "field"))
 
 import summary
 from cache import installed
-from called import CALLED, CALLED_LAST, CALLED_LATER
+from called_1_to_3 import CALLED_1, CALLED_2, CALLED_3
+from called_4 import CALLED_4
+from called_5 import CALLED_5
+from called_6 import CALLED_6
+from called_7 import CALLED_7
 from called_8 import CALLED_8
-from called_anew import CALLED_ANEW
-from called_fresh import CALLED_FRESH
-from called_new import CALLED_NEW
-from called_unmet import CALLED_UNMET
 from checking import REPORTS, check
 from corpus import STUDIED, SURVEYED
 
 GROUPS = {
     "surveyed": SURVEYED,
     "studied": STUDIED,
-    "called": CALLED,
-    "called-later": CALLED_LATER,
-    "called-last": CALLED_LAST,
-    "called-anew": CALLED_ANEW,
-    "called-fresh": CALLED_FRESH,
-    "called-unmet": CALLED_UNMET,
-    "called-new": CALLED_NEW,
+    "called-1": CALLED_1,
+    "called-2": CALLED_2,
+    "called-3": CALLED_3,
+    "called-4": CALLED_4,
+    "called-5": CALLED_5,
+    "called-6": CALLED_6,
+    "called-7": CALLED_7,
     "called-8": CALLED_8,
 }
 

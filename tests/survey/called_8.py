@@ -1,7 +1,7 @@
 """The samplers of twelve more packages, the first two of each, each checked from one real call."""
 
 from cache import Pin
-from called_anew import MMCV, OLDER_TORCH
+from called_4 import MMCV, OLDER_TORCH
 from corpus import Package
 from slimming import LOGGER, STUB, emptied, stubbed
 

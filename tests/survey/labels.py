@@ -20,6 +20,11 @@ _IGNORES_ITS_START = {"length": "with a start_idx, len() is still that of a whol
 _RESHUFFLES = {"reseed": _SHUFFLES_IN_PLACE["reseed"]}
 _NEVER_DROPS = {"well-formed": "drop_last is never read"}
 _SHUFFLES_ONCE = {"epochs": "its rows are shuffled once, when it is given its dataset"}
+_GLOBAL_SHUFFLE = dict.fromkeys(
+    ["reproducible", "seed-matters", "global-rng"], "it takes a seed, and shuffles from a global generator"
+)
+_LENGTH_CRASHES = {"completes": "len() reads an attribute that is not set"}
+_NEMO = "physicsnemo"
 _MMFLOW = "mmflow.datasets.samplers.distributed_sampler"
 _CELLS = "cell_load.data_modules.samplers:PerturbationBatchSampler"
 _FASTREID = "fastreid.data.samplers"
@@ -251,10 +256,46 @@ TRUE: dict[str, dict[str, str]] = {
     },
     "f5_tts.model.dataset:DynamicBatchSampler": {"reachable": "it sorts, and then drops the last batch"},
     "torch_points3d.datasets.samplers:BalancedRandomSampler": {"switches": "replacement is never read"},
+    "mmcls.datasets.samplers:DistributedSampler": {"length": "without round_up, len() is still rounded up"},
+    "mmcls.datasets.samplers:RepeatAugSampler": _GLOBAL_SHUFFLE,
+    "easycv.datasets.loader.sampler:DistributedMPSampler": _GLOBAL_SHUFFLE,
+    "easycv.datasets.loader.sampler:DistributedSampler": _PADS_ONCE,
+    "texar.torch.data.data.sampler:SequentialSampler": _LENGTH_CRASHES,
+    "texar.torch.data.data.sampler:RandomSampler": _LENGTH_CRASHES,
+    "modelscope.models.multi_modal.videocomposer.data.samplers:BatchSampler": dict.fromkeys(
+        ["falsy-seed", "global-rng"], "it takes seed 0 for none, and then draws one"
+    )
+    | {"epochs": "it shuffles again only where a batch runs over the end"},
+    "modelscope.models.nlp.mglm.data_utils.samplers:RandomSampler": {
+        "completes": "without replacement, it reads an attribute that it never sets"
+    },
+    f"{_NEMO}.experimental.datapipes.healda.samplers:RestartableDistributedSampler": dict.fromkeys(
+        ["coverage", "switches"], "shuffle and drop_last are never read"
+    ),
+    f"{_NEMO}.diffusion.utils.utils:InfiniteSampler": {"resume": "start_idx skips the swaps before it"},
+    "protenix.data.pipeline.dataloader:DistributedWeightedSampler": dict.fromkeys(
+        ["length", "equal-steps"], "draws that do not divide among the ranks give some a step more"
+    ),
+    "slideflow.io.torch.indexed:WeightedInfiniteSampler": _LENGTH_CRASHES,
+    "opensoundscape.ml.sampling:ClassAwareSampler": _RESHUFFLES,
+    "collie.interactions.samplers:ApproximateNegativeSampler": dict.fromkeys(
+        ["reproducible", "global-rng"], "it seeds numpy's global generator, and draws from it later"
+    )
+    | {"no-aliasing": "its batches are views of an array that each pass shuffles"},
+    "dizoo.image_classification.data.sampler:DistributedSampler": _PADS_ONCE
+    | {"length": "without round_up, len() is too high on the last rank"},
+    "determined.pytorch.samplers:RepeatBatchSampler": {"completes": "it hangs on a sampler with no batch"},
 }
 
 # The sampler does what it means to do.
 FALSE: dict[str, dict[str, str]] = {
+    "mmcls.datasets.samplers:DistributedSampler": {"equal-steps": "round_up=False asks for uneven ranks"},
+    f"{_NEMO}.experimental.datapipes.healda.samplers:RestartableDistributedSampler": {
+        "abandoned-pass": "it keeps a cursor"
+    },
+    "pytorch_pfn_extras.distributed:DistributedValidationSampler": dict.fromkeys(
+        ["epochs", "equal-steps"], "it is for evaluation, and gives each row once in one order"
+    ),
     "nequip.data._sampler:PartialSampler": {
         "coverage": "a pass that spans two laps of its shuffle may repeat"
     },

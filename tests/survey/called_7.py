@@ -1,7 +1,7 @@
 """The samplers of sixteen more packages, the first two of each, each checked from one real call."""
 
 from cache import Pin
-from called_anew import MMCV, OLDER_TORCH
+from called_4 import MMCV, OLDER_TORCH
 from corpus import Package
 from slimming import LOGGER, STUB, emptied, stubbed
 
@@ -27,7 +27,7 @@ _SLIM_NNSVS = (
 # mmrotate and lmflow. All but the first were searched in their repositories, and not in a release.
 # learn2learn needs a compiler, and renate has no release for Python 3.11. braindecode's
 # DistributedRecordingSampler is a base class, whose pass is of recordings and not of rows.
-CALLED_NEW = [
+CALLED_7 = [
     Package(
         Pin(
             "fuse-med-ml==0.4.1",

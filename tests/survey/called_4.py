@@ -14,7 +14,7 @@ MMCV = {
 _BENCHMARKS = "avalanche.benchmarks"
 _GENERIC = "def __getattr__(name):\n    return type(name, (), {'__class_getitem__': lambda kind, _: kind})\n"
 
-CALLED_ANEW = [
+CALLED_4 = [
     Package(
         Pin(
             "avalanche-lib==0.6.0",

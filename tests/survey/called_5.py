@@ -1,7 +1,7 @@
 """The samplers of eight more packages, the first four of each, each checked from one real call."""
 
 from cache import Pin
-from called_anew import MMCV, OLDER_TORCH
+from called_4 import MMCV, OLDER_TORCH
 from corpus import Package
 from slimming import STUB, emptied, stubbed
 
@@ -9,7 +9,7 @@ from slimming import STUB, emptied, stubbed
 _OLDER_LOAD = "import functools, torch\ntorch.load = functools.partial(torch.load, weights_only=False)\n"
 _S3PRL = "s3prl.dataio.sampler"
 
-CALLED_FRESH = [
+CALLED_5 = [
     Package(
         Pin(
             "descript-audiotools==0.7.2",

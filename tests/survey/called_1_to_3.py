@@ -15,7 +15,7 @@ _STANZA_STUBS = stubbed(
 )
 _MXNET = "from types import SimpleNamespace as S\ngluon = S(data=S(sampler=S(Sampler=object)))\n"
 
-CALLED = [
+CALLED_1 = [
     Package(
         Pin("bionemo-size-aware-batching==1.0.0"),
         "biology",
@@ -99,7 +99,7 @@ CALLED = [
     ),
 ]
 # These were chosen once the faults that the classes above had shown in the gate were mended.
-CALLED_LATER = [
+CALLED_2 = [
     Package(
         Pin("sequence-models==1.8.0", slimmed=emptied("sequence_models")),
         "proteins",
@@ -159,7 +159,7 @@ CALLED_LATER = [
 _SUPER = "super_gradients.training.datasets.samplers"
 _REGISTRY = "register_sampler = lambda name: lambda sampler: sampler\n"
 # And these once the faults of both groups above were mended.
-CALLED_LAST = [
+CALLED_3 = [
     Package(
         Pin(
             "super-gradients==3.7.1",

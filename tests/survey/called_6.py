@@ -1,7 +1,7 @@
 """The samplers of thirteen more packages, the first three of each, each checked from one real call."""
 
 from cache import Pin
-from called_anew import OLDER_TORCH
+from called_4 import OLDER_TORCH
 from corpus import MMENGINE, Package
 from slimming import STUB, emptied, stubbed
 
@@ -41,7 +41,7 @@ _FASTAI = (
 # macls, lenskit, dive-into-graphs, torcheeg, sevenn, scarches, clinicadl, fms-hf-tuning, so-vits-svc-fork,
 # torchrec, dgllife and pypots. pymic's one cannot be iterated, for its module lacks two imports.
 # torchdrug has no release for Python 3.11. The twentieth class is the first of deepmd-kit's two.
-CALLED_UNMET = [
+CALLED_6 = [
     Package(
         # Its setup.py imports torch, which an isolated build would lack.
         Pin("yolox==0.3.0", ("--no-build-isolation",), emptied("yolox.data")),
