@@ -45,6 +45,19 @@ class Intake:
         return n_left if n_left * n_updates < len(used_at) - n_left else 0
 
 
+def _discards(timeline: Timeline) -> Numbers:
+    """Give the clearings of gradients that have not moved the weights, as those of L-BFGS or SAM have."""
+    found, calls = np.flatnonzero(timeline.kind == layout.DISCARD), timeline.grad_calls
+    if not len(found) or not len(calls):
+        return found
+    # A clearing is noted after the next call, so its gradients are of the calls before that one.
+    nexts, updates = calls[np.searchsorted(calls, found) - 1], np.flatnonzero(timeline.is_update)
+    starts = np.maximum(np.append(0, nexts[:-1]), np.append(0, updates)[np.searchsorted(updates, nexts)])
+    n_changes = np.append(0, np.cumsum(timeline.is_followed_by_change))
+    unused: Numbers = found[n_changes[nexts] == n_changes[starts]]
+    return unused
+
+
 class IntakeMeter:
     """This measures the passes of one process. `owner` has the batch that each entry belongs to.
 
@@ -53,7 +66,7 @@ class IntakeMeter:
 
     def __init__(self, timeline: Timeline, owner: Numbers, backwards: Numbers, causes: Numbers) -> None:
         self.timeline, self.owner, self.backwards, self.causes = timeline, owner, backwards, causes
-        self.discards = np.flatnonzero(timeline.kind == layout.DISCARD)
+        self.discards = _discards(timeline)
         self.asks = LateAsks(timeline, backwards)
         self.freed = timeline.value[timeline.kind == layout.FREED]
         self.n_freed_causes = np.count_nonzero(np.isin(causes, self.freed))

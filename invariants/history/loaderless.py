@@ -62,4 +62,12 @@ def _is_a_feed(timeline: Timeline, recorded: RecordedPass, lines: Lines) -> bool
         and MOST_BACKWARDS_A_STEP * n_rounds >= backwards[-1]
         and len(recorded.steps) < 2 * n_rounds
     )
+    is_in_steps |= not has_grad and _come_again_with_gradients(timeline, recorded)
     return has_grad or not is_in_steps or len(np.unique(timeline.entries["first"][recorded.steps])) == 1
+
+
+def _come_again_with_gradients(timeline: Timeline, recorded: RecordedPass) -> bool:
+    """Say whether the same weights then train on each of its batches, as in gradient caching."""
+    keys = np.cumsum(timeline.is_update) << 32 | timeline.first
+    calls = timeline.calls[timeline.source[timeline.calls] == recorded.facts.site]
+    return bool(timeline.is_update.any() and np.isin(keys[calls], keys[timeline.grad_calls]).all())

@@ -55,16 +55,17 @@ class Sorter:
         fits = {
             stretch: self.numbers.setdefault(self._fit(stretch), len(self.numbers)) for stretch in trained
         }
+        # One line may build a loader for each task.
+        keys = {stretch: (stretch.facts.line, stretch.facts.size, fits[stretch]) for stretch in trained}
         longest: dict[Hashable, int] = {}
-        for stretch in trained:
-            key = stretch.facts.line, fits[stretch]
+        for stretch, key in keys.items():
             longest[key] = max(longest.get(key, 0), len(stretch.steps))
-        result, lanes = [], _Lanes()
+        result, lanes = [], _Lanes(trained)
         for stretch in found:
             if stretch not in fits:
                 result.append((stretch, lanes.of(stretch), self._scored_fit(stretch, fits)))
                 self.last_scored[stretch.use.model] = stretch
-            elif not _is_a_look(stretch, longest[stretch.facts.line, fits[stretch]], stretch is trained[-1]):
+            elif not _is_a_look(stretch, longest[keys[stretch]], stretch is trained[-1]):
                 result.append((stretch, lanes.of(stretch), fits[stretch]))
         return result
 
@@ -141,16 +142,20 @@ def _is_a_look(stretch: Stretch, longest: int, is_last: bool) -> bool:
 
 
 class _Lanes:
-    """Loaders of one line whose passes are under way together are different feeds."""
+    """Loaders of one line are different feeds if their passes are under way together, or train by turns."""
 
-    def __init__(self) -> None:
+    def __init__(self, trained: list[Stretch]) -> None:
+        self.last_starts = {stretch.source.loader: stretch.at for stretch in trained}
+        self.last_starts.pop(None, None)
         self.busy: dict[Hashable, list[Stretch]] = defaultdict(list)
 
     def of(self, stretch: Stretch) -> int:
         facts = stretch.facts
         lanes = self.busy[facts.line, facts.callers, facts.dataset, stretch.use.role]
         for lane, other in enumerate(lanes):
-            if other.source is stretch.source or other.source.steps[-1] < stretch.at:
+            loader = other.source.loader
+            is_free = loader == stretch.source.loader or self.last_starts.get(loader, 0) < stretch.at
+            if other.source is stretch.source or (is_free and other.source.steps[-1] < stretch.at):
                 lanes[lane] = stretch
                 return lane
         lanes.append(stretch)

@@ -5,7 +5,7 @@ import numpy as np
 from ..contract.runs import RunContract
 from ..trace.counting import are_among, distinct
 from ..trace.feeds import FeedTrace
-from .runs.comparable import Likeness, are_borne_out, evidences, values_of
+from .runs.comparable import Likeness, are_borne_out, evidences, is_a_grid, values_of
 from .runs.continuations import has_new_ends, later_windows
 from .runs.matches import NOTABLE, SCORES_MORE, SCORES_TRAINING, compared
 from .verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, judge, strongest
@@ -14,6 +14,10 @@ TRAINING, EVALUATION = 0, 1  # the `run` of a pass
 GOES_ON = Skipped(
     "its rows go on from training rows, as when the last item of a history is held out, "
     "and whether only their new ends are scored is not seen",
+    is_blind=True,
+)
+GRID = Skipped(
+    "it scores every pair of two ids, as a full ranking does, and which pairs count is not seen",
     is_blind=True,
 )
 
@@ -30,6 +34,8 @@ def disjoint_splits(trace: FeedTrace, contract: RunContract) -> RunAnswer:
     trained, scored = (
         [feed_pass for feed_pass in trace.passes if feed_pass.run == run] for run in (TRAINING, EVALUATION)
     )
+    if is_a_grid(scored[0]):
+        return GRID
     answers: list[RunAnswer] = []
     for evidence in evidences(trace, trained[-1], scored[0]):
         answer = compared(evidence, trained, scored, contract)

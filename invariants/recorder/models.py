@@ -24,6 +24,8 @@ from .weights import Model, Weighing, model_of
 
 MOST_SITES = 1024  # a script that builds a model for each call has one for each
 MOST_CALLS_A_BATCH = 64  # a line that calls more often without a new batch has a feed of its own
+# With no loader, the line that called a decorated helper, with a comprehension in it, tells two splits apart.
+NEAREST_FRAMES, NEAREST_FRAMES_OF_A_FEED = 3, 6
 MOST_INPUTS = 32  # of a call, whose shapes are stored
 MOST_OUTPUTS = 16  # that are remembered, to know an input that is one of them
 LAST_WEIGHING = 256  # of a model's calls. Ranks compare weights at the calls whose number is a power of two
@@ -206,14 +208,11 @@ def _site_of(model: Model, module: Any, caller: Any, flags: int, tensors: list[A
 
     Naming a site takes a walk up the stack, so it is looked up by the nearest frames first.
     """
-    outer = caller.f_back or caller
-    third = outer.f_back or outer
-    nearest = (
-        model.number,
-        model.signed,
-        flags,
-        *(caller.f_code, caller.f_lasti, outer.f_code, outer.f_lasti, third.f_code, third.f_lasti),
-    )
+    nearest: tuple[Any, ...] = model.number, model.signed, flags
+    for _ in range(NEAREST_FRAMES if open_passes else NEAREST_FRAMES_OF_A_FEED):
+        nearest += caller.f_code, caller.f_lasti
+        if not (caller := caller.f_back):
+            break
     if not (site := _state.sites.get(nearest)):
         while len(_state.sites) >= MOST_SITES:
             del _state.sites[next(iter(_state.sites))]

@@ -42,7 +42,7 @@ def figures_of(feed: Feed, traces: list[FeedTrace]) -> dict[str, Any]:
     )
     mix = next(mixes_of(ranks), None) if feed.role != EVALUATION else None
     steps = _steps_with_receivers(feed.fits[0]) or [feed_pass.steps for feed_pass in everyone]
-    seen_at_update = min(seen, by_content or seen) - sum(feed_pass.n_discarded for feed_pass in ranks)
+    seen_at_update = max(0, min(seen, by_content or seen) - sum(own.n_discarded for own in ranks))
     seen_at_update -= len(set(dropped_rows(ranks)))
     return {
         "dataset": facts.dataset,

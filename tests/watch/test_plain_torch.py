@@ -191,6 +191,13 @@ def test_a_restart_shows_without_indices_or_with_replacement(watch, feed):
     )
 
 
+@pytest.mark.parametrize(("step", "status"), [(47, "passed"), (40, "failed")])
+def test_a_resume_may_cut_its_batches_in_halves(watch, step, status):
+    first = watch("plain_resuming:in_smaller_parts", first=0, stop=47)
+    run = watch("plain_resuming:in_smaller_parts", resumes=first, first=step, stop=100)
+    assert run.status("resume") == status
+
+
 def test_a_resume_on_data_that_is_made_up_anew_is_not_passed(watch):
     first = watch("plain_resuming:train", save_at=32, stop_at=32, data_seed=1)
     run = watch("plain_resuming:train", resumes=first, data_seed=2)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...contract.runs import loosened
 from ...trace.counting import distinct, n_distinct, n_repeats
-from ...trace.feeds import GRAMS, INDEX
+from ...trace.feeds import GRAMS, INDEX, FeedPass
 from ...trace.model import Trace
 from ..coverage import allowance
 from ..verdicts import RunAnswer, Undecided, Violation
@@ -59,6 +59,7 @@ def _counted(reading: Reading, is_in_order: bool) -> Violation | Undecided | Non
     done, resumed = reading.trained[-1], reading.after[0]
     has_ended, lengths = all(feed_pass.is_finished for feed_pass in resumed), _epoch_lengths(reading)
     is_alike = len(reading.broken) == len(resumed) and resumed[0].rows_before(1) <= done[0].rows_before(1)
+    is_alike &= len({_steady_size(ranks[0]) for ranks in (done, resumed)} - {None}) < 2
     n_left = min(lengths) - reading.steps_done if lengths and is_alike else None
     has_ended |= resumed[0].steps == n_left  # Lightning counts the steps, and asks for no more
     size = n_due(reading.broken) if reading.contract.coverage.value not in ("any", "subset") else None
@@ -92,6 +93,12 @@ def _counted(reading: Reading, is_in_order: bool) -> Violation | Undecided | Non
         f"{why}, and no whole epoch says how many there are",
         ANY,
     )
+
+
+def _steady_size(feed_pass: FeedPass) -> int | None:
+    """Give the size of its batches, if all but the last have one."""
+    sizes = set() if feed_pass.sizes is None else set(feed_pass.sizes[:-1].tolist())
+    return sizes.pop() if len(sizes) == 1 and feed_pass.steps > 2 else None
 
 
 def _epoch_lengths(reading: Reading) -> set[int]:

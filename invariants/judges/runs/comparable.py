@@ -12,6 +12,7 @@ from ...trace.model import Numbers
 MOST_SAMPLED = 2**19  # training rows, among which natural matches are counted
 KEPT = 2 / 3  # of those. The others are held out, and looked for among them
 FEWEST_PAIRS, MOSTLY = 4, 0.9  # of rows with equal keys, and the share of them that must agree
+FEWEST_CANDIDATES = 16  # for each id, in a full ranking
 WIDE = ("array", "text")  # the kinds of field that can identify a row
 
 
@@ -64,6 +65,17 @@ def _is_bare_number(side: FeedPass) -> bool:
     """Say whether each row is one number, by which the script looks the real row up."""
     kinds = [field.kind for field in side.fields]
     return kinds == ["number"] and not side.facts.is_stream and HELD not in side.columns
+
+
+def is_a_grid(scored: FeedPass) -> bool:
+    """Say whether its rows are bare numbers, of which two take each pair of their values."""
+    if len(scored.fields) < 2 or any(field.kind != "number" for field in scored.fields):
+        return False
+    columns = (scored.columns[field.column][:MOST_SAMPLED] for field in scored.fields)
+    *_, fewer, more = sorted((np.unique(column, return_inverse=True)[1] for column in columns), key=np.max)
+    n_fewer, n_more = fewer.max() + 1, more.max() + 1
+    is_full = n_distinct([fewer * n_more + more]) >= MOSTLY * n_fewer * n_more
+    return bool(is_full and n_fewer > 1 and n_more >= FEWEST_CANDIDATES)
 
 
 def _are_seen_alike(trained: FeedPass, scored: FeedPass) -> bool:

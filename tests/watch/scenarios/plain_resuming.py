@@ -212,3 +212,17 @@ def reordered(first, stop, seed):
             model(rows[chosen]).square().mean().backward()
             optimizer.step()
         torch.save(model.state_dict(), "state")
+
+
+def in_smaller_parts(first, stop):
+    """It has no loader, and takes each batch in two halves after its restart."""
+    model, rows = torch.nn.Linear(6, 2), Points(640).x
+    if first:
+        model.load_state_dict(torch.load("state"))
+    optimizer = torch.optim.SGD(model.parameters(), 0.01)
+    for epoch, at in (divmod(step, 20) for step in range(first, stop)):
+        optimizer.zero_grad()
+        for part in torch.randperm(640, generator=seeded(epoch)).split(32)[at].chunk(2 if first else 1):
+            model(rows[part]).square().mean().backward()
+        optimizer.step()
+    torch.save(model.state_dict(), "state")
