@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from math import sqrt
 from typing import Literal
 
 from ..contract.runs import ORDINARY, RunContract
@@ -21,6 +22,7 @@ from .verdicts import Answer, Passed, RunAnswer, Skipped, Undecided, Violation
 EPOCHS_TO_BE_SURE = 20
 # After fewer steps, a resumed pass and the next one may be equally long by chance.
 FEWEST_STEPS_TO_STICK = 3
+DEVIATIONS = 4  # of the rows that a random filter keeps, whose variance is the number that change by epoch
 MORE_THAN_A_SHARE = 1.5  # times the rows of one reader, that several yield together
 
 Moment = Literal["middle", "twice", "last step", "after the end"]
@@ -80,6 +82,17 @@ def shares_of_a_filter(alone: Numbers, together: Numbers, readers: str) -> Undec
         f"one reader yields {len(alone):,} rows, and {readers} {len(together):,}, with {n_repeats:,} repeats"
     )
     return Undecided(message, ANY, cause="Each rank or worker reads all the data. Give each its share.")
+
+
+def losses_of_workers(
+    epochs: list[Numbers], n_together: int, n_in_tails: int, readers: str
+) -> Undecided | None:
+    """Find a stream of steady length that gets shorter with workers, by more than a random filter would."""
+    n_alone, n_changed = len(epochs[0]), n_distinct(epochs) - n_distinct(epochs[:1])
+    if len(epochs[1]) != n_alone or n_alone - n_together <= n_in_tails + DEVIATIONS * sqrt(n_changed + 1):
+        return None
+    message = f"one reader yields {n_alone:,} rows in each epoch, and {readers} only {n_together:,}"
+    return Undecided(message, ANY, cause="Each keeps some rows back, as in a buffer that is never emptied.")
 
 
 def _has_a_surplus(trace: Trace) -> bool:

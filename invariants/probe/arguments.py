@@ -68,7 +68,7 @@ def _outline(level: Binding, case: Case, has_new_seed: bool) -> tuple[list[str],
         if not (bound.key in case.config.given or role is INNER or is_new_seed):
             return None
         is_literal = role is None or (form is AS_IS and role not in (SEED, INNER) and not role.containers)
-        is_inline = not form.is_input if bound.is_kept else is_literal
+        is_inline = not (form.is_input or bound.is_kept_sampler) if bound.is_kept else is_literal
         if is_inline:
             return _source_of(case, bound.key or "")
         made_anew.append(bound)
@@ -162,6 +162,9 @@ def _argument(
     record: Record, level: Binding, bound: Bound, case: Case, options: Options, call: ConstructorCall
 ) -> str:
     role, form, text = bound.role, bound.form, _source_of(case, bound.key or "")
+    if bound.is_kept_sampler and not form.is_input:
+        call.inner = record.assign("inner", text)
+        return str(call.inner)
     if bound.is_kept:
         call.inputs[bound.name] = record.assign(bound.name, text)
         return str(call.inputs[bound.name])

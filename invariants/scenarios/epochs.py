@@ -16,6 +16,7 @@ from ..judges.verdicts import Violation
 from ..probe.handles import Sampler, Steps
 from ..probe.placement import in_others
 from ..probe.probe import Probe
+from ..probe.protocols import has
 from ..probe.record import Crash, Evidence
 from ..probe.value import Value
 from ..runtime.orders import looks_shuffled, unrepeatable
@@ -52,7 +53,7 @@ MANY_ORDERS, ABOUT_HALF = 50, 190  # as under `epoch // 2`, where every other ep
 def epochs(probe: Probe) -> None:
     has_epoch = probe.offers.set_epoch
     inner_has_epoch = probe.binding.wraps and probe.scratch().build_inner().offers.set_epoch
-    if has_epoch and inner_has_epoch:
+    if passes_on := has_epoch and (inner_has_epoch or _keeps_a_sampler_with_epochs(probe)):
         _expect_epoch_passed_on(probe.scratch())
     replays = has_epoch and probe.case.seeding != "none" and (inner_has_epoch or not probe.binding.wraps)
     # One stream has no epoch to go back to.
@@ -77,13 +78,18 @@ def epochs(probe: Probe) -> None:
     is_in_order = is_told_not_to and contract.coverage.value not in ("any", "subset")
     is_fixed = is_in_order or contract.order.source == "declared"
     if is_fixed or not has_many_orders(probe) or (is_set_inside and not has_epoch):
-        if not replays and not (has_epoch and inner_has_epoch):
+        if not replays and not passes_on:
             probe.skip(contract.order.because if is_fixed else NO_ORDERS)
     elif has_epoch or probe.promises.length != "endless":
         _expect_epochs_differ(probe, must_judge=not replays)
         _expect_so_without_workers(probe)
     else:
         _expect_laps_differ(probe)
+
+
+def _keeps_a_sampler_with_epochs(probe: Probe) -> bool:
+    example, kept = probe.binding.example, [one for one in probe.binding.parameters if one.is_kept_sampler]
+    return bool(example and len(kept) == 1 and has(example.arguments[kept[0].name], "set_epoch"))
 
 
 def _expect_so_without_workers(probe: Probe) -> None:

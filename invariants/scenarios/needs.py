@@ -65,7 +65,7 @@ def no_workers(facts: SubjectFacts) -> str | None:
 
 
 def an_end(facts: SubjectFacts) -> str | None:
-    return 'it declares length="endless"' if facts.binding.promises.length == "endless" else None
+    return "its passes have no end" if facts.binding.promises.length == "endless" else None
 
 
 def processes(facts: SubjectFacts) -> str | None:

@@ -6,7 +6,8 @@ from itertools import groupby
 
 from ..cases.case import Case
 from ..cases.searches import COUNTED
-from ..contract.settling import acting_parameters, contract_of
+from ..contract.settling import acting_parameters, contract_of, is_in_order
+from ..judges.verdicts import Undecided
 from ..probe.function import Function
 from ..probe.handles import Steps, joined
 from ..probe.probe import Probe
@@ -65,11 +66,13 @@ def reachable(probe: Probe) -> None:
     """A sampler that shuffles can draw every row that has weight, but for those too rare to expect. Under
     a cap on the size of a pass, the epochs of one run reach them all."""
     case = probe.case
-    if reason := _may_leave_rows_out(case):
+    if (is_in_doubt := _has_undrawn_rows(case)) and probe.promises.leaves_out is None:
+        return _ask_about_undrawn_rows(probe)
+    if reason := None if is_in_doubt else _may_leave_rows_out(case):
         probe.skip(reason)
     is_capped = any(effect.kind is Kind.CAP for _, _, effect in acting_parameters(case))
     weights, trial = row_weights(case), trial_of(probe, keeps_seed=is_capped and probe.offers.set_epoch)
-    if (left_out := case.binding.observed.left_out) and left_out.pattern != "extreme":
+    if (left_out := case.binding.observed.left_out) and left_out.pattern != "extreme" and not is_in_doubt:
         weights = {row: weights[row] for row in weights.keys() - left_out.rows}  # `coverage` asks about those
     passes = [rows_of(trial(seed)) for seed in range(1, 5)]
     if not weights or not all(type(row) is int for rows in passes for row in rows):
@@ -99,6 +102,27 @@ def reachable(probe: Probe) -> None:
             "A source's rows are not shifted by the sizes of those before it, or an upper bound is one short."
         )
         probe.fail(f"{missing[0]} in {drawn}", message, Evidence(cause=cause if case.has("sizes") else ""))
+
+
+def _has_undrawn_rows(case: Case) -> bool:
+    """Say whether a real call draws from its data or caps it, and never gives some ordinary rows."""
+    binding, left_out = case.binding, case.binding.observed.left_out
+    if not left_out or binding.promises.leaves_out or binding.promises.coverage or is_in_order(case):
+        return False
+    is_capped = any(effect.kind is Kind.CAP for _, _, effect in acting_parameters(case))
+    is_drawn = binding.observed.drawn == "any" or (is_capped and binding.observed.shuffles)
+    return left_out.pattern == "undrawn" or (left_out.pattern == "scattered" and is_drawn)
+
+
+def _ask_about_undrawn_rows(probe: Probe) -> None:
+    left_out = probe.binding.observed.left_out
+    assert left_out
+    message = (
+        f"{len(left_out.rows):,} of the call's {probe.case.n:,} rows come under no seed and in no epoch: "
+        f"{show(list(left_out.rows))}. Nothing that was seen sets them apart"
+    )
+    cause = "A bound is one short, or the rows are cut before they are shuffled."
+    probe.setup.questions["reachable"] = Undecided(message, "leaves_out=True", "leaves_out=False", cause)
 
 
 def _is_redrawn(case: Case, rows: list[int]) -> bool:

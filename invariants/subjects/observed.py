@@ -53,7 +53,8 @@ class LeftOut:
     rows: tuple[int, ...]
     # "asked for": an argument parts them from the rest. "extreme": they are the longest, the shortest,
     # the first or the last, and no argument says so. "scattered": nothing that was seen sets them apart.
-    pattern: Literal["asked for", "extreme", "scattered"]
+    # "undrawn": the same, where it draws its rows, and gives each of the others many times.
+    pattern: Literal["asked for", "extreme", "scattered", "undrawn"]
     length_agrees: bool
 
 

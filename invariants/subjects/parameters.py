@@ -57,6 +57,11 @@ class Bound:
         """Say whether every case gives it a copy of the object that the real call did."""
         return isinstance(self.options, list) and isinstance(self.options[0], Kept)
 
+    @property
+    def is_kept_sampler(self) -> bool:
+        """Say whether it gets the real call's own sampler to wrap."""
+        return self.is_kept and self.name in INNER.names
+
     def is_flipped(self, value: Any) -> bool:
         """Say whether it is a switch, and `value` is the opposite of its usual setting."""
         return isinstance(value, bool) and isinstance(self.options, list) and value != self.options[0]

@@ -50,7 +50,7 @@ class Promises:
     windows: bool = False  # each item is a run of consecutive rows, and they may overlap
     draws_go_on: bool = False  # set_epoch does not rewind its generator
     caller_clears_start: bool = False  # a start offset stays until the training loop resets it
-    leaves_out: bool = False  # the rows that its real call never yields are not due
+    leaves_out: bool | None = None  # the rows that its real call never yields are not due
     order: str | None = None  # "fixed", where all epochs are meant to have one
 
     @property

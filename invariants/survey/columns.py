@@ -70,9 +70,16 @@ def sizes_under(budget: float, batches: list[list[int]], columns: list[np.ndarra
         if totals.max() <= budget and np.mean(totals + column.max() > budget) >= SHARE_FULL:
             return column
         # The row that is tested too late is the last, and the one that a new batch forgets is the first.
-        ends = (column[[batch[at] for batch in batches]] for at in (0, -1))
-        if np.mean(totals > budget) >= SHARE_OVERRUN and any((totals - end <= budget).all() for end in ends):
+        ends = [column[[batch[at] for batch in batches]] for at in (0, -1)]
+        overruns = np.mean(totals > budget) >= SHARE_OVERRUN
+        if overruns and any((totals - end <= budget).all() for end in ends):
             overrunning = column
+        # A padded size may be reckoned from one row, which need not be the longest.
+        counts = np.array(list(map(len, batches)))
+        for end in ends:
+            is_full = np.mean((counts + 1) * end > budget) >= SHARE_FULL
+            if (counts * end).max() <= budget and (is_full or overruns):
+                overrunning = column
     return overrunning
 
 
@@ -87,6 +94,12 @@ def unit_of(batches: list[list[int]], columns: list[np.ndarray]) -> int:
     return 1
 
 
+def sets_apart(column: np.ndarray, is_kept: np.ndarray) -> bool:
+    """Say whether the rows that are kept and the others have none of this column's few values in common."""
+    is_of_classes = 2 * len(np.unique(column)) < len(column)
+    return is_of_classes and not np.isin(column[~is_kept], column[is_kept]).any()
+
+
 def pattern_of(
     is_kept: np.ndarray, columns: list[np.ndarray], arguments: list[list[Any]]
 ) -> Literal["asked for", "extreme", "scattered"]:
@@ -98,7 +111,9 @@ def pattern_of(
         kept, lost = set(column[is_kept].tolist()), set(column[~is_kept].tolist())
         if kept & lost:
             continue
-        if column.dtype == bool or any(set(values) in (kept, lost) for values in arguments):
+        # Sizes that equal an argument's may as well lie on the edges between its buckets.
+        named = [kept] if are_sizes(column) else [kept, lost]
+        if column.dtype == bool or any(set(values) in named for values in arguments):
             return "asked for"
         least, most = min(kept), max(kept)
         if column.dtype.kind == "U" or any(least < value < most for value in lost):

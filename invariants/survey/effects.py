@@ -263,7 +263,8 @@ def as_quota(trying: Varying) -> Effect | None:
     if repeated.any() or not whole or not ((np.diff(lost) > 1).all() or (np.diff(lost) < -1).all()):
         return None
     because = f"{trying.name} chooses rows in each group, and len() agrees"
-    return Effect(Kind.SELECTION, because, tuple(whole[:1]), {None: "subset"})
+    kind = Kind.SELECTION if lost[0] < lost[-1] else Kind.CAP  # any rows may fill a quota
+    return Effect(kind, because, tuple(whole[:1]), {None: "subset"})
 
 
 def as_multiple(trying: Varying) -> Effect | None:

@@ -1088,3 +1088,104 @@ class ShuffledOnceForEvaluation(Planned):
 
     def plan(self, rng):
         return mixed(random.Random(self.seed), range(self.n))
+
+
+@called(CORPUS, CORPUS.frames[1:3], asks="coverage")
+class LosesTheEdgesOfItsBuckets(Planned):
+    def __init__(self, dataset, edges, seed=0):
+        spans = list(itertools.pairwise([0, *edges, 1000]))
+        self.rows = [row for low, high in spans for row, n in enumerate(dataset.frames) if low < n < high]
+        self.seed = seed
+
+    def plan(self, rng):
+        return mixed(rng, self.rows)
+
+
+@called(CORPUS)
+class Undersampled(Planned):
+    def __init__(self, dataset, times=2, seed=0):
+        first, second, self.rare = grouped(dataset.targets)
+        self.common = first + second
+        self.count, self.seed = times * len(self.rare), seed
+
+    def chosen(self, rng):
+        return mixed(rng, self.common)[: self.count]
+
+    def plan(self, rng):
+        return mixed(rng, self.rare + self.chosen(rng))
+
+
+@called(CORPUS, asks="reachable")
+class UndersampledBeforeTheShuffle(Undersampled):
+    def chosen(self, rng):
+        return mixed(random.Random(0), self.common)[: self.count]
+
+
+@called(CORPUS, asks="reachable")
+class OversamplesAllButTheFirstOfEachClass(Planned):
+    def __init__(self, dataset, seed=0):
+        self.classes, self.seed = [rows[1:] for rows in grouped(dataset.targets)], seed
+
+    def plan(self, rng):
+        return mixed(
+            rng, [row for rows in self.classes for row in rows + rng.choices(rows, k=60 - len(rows))]
+        )
+
+
+@called(CORPUS, 3)
+class DrawsTheStartsOfWindows(Planned):
+    def __init__(self, dataset, width, seed=0):
+        self.starts, self.seed = (
+            [row for rows in clips(dataset) for row in rows[: len(rows) - width + 1]],
+            seed,
+        )
+
+    def plan(self, rng):
+        return rng.choices(self.starts, k=200)
+
+
+@called(CORPUS)
+class DrawsFromTwoOfThreeClasses(Planned):
+    def __init__(self, dataset, seed=0):
+        self.rows, self.seed = [row for row, label in enumerate(dataset.targets) if label != 1], seed
+
+    def plan(self, rng):
+        return rng.choices(self.rows, k=200)
+
+
+@called(CORPUS)
+class GrowsToAllRows(Planned):
+    def __init__(self, dataset, seed=0):
+        self.rows, self.seed = sorted(range(len(dataset)), key=dataset.frames.__getitem__), seed
+
+    def plan(self, rng):
+        return mixed(rng, self.rows[: 40 + 20 * self.epoch])
+
+
+@called(CORPUS, 600, fails="batch-composition")
+class PadsToItsShortestRow(Planned):
+    def __init__(self, dataset, max_tokens, seed=0):
+        self.frames, self.max_tokens, self.seed = dataset.frames, max_tokens, seed
+
+    def plan(self, rng):
+        batches = [[]]
+        for row in sorted(range(len(self.frames)), key=self.frames.__getitem__, reverse=True):
+            if (len(batches[-1]) + 1) * self.frames[row] > self.max_tokens:
+                batches.append([])
+            batches[-1].append(row)
+        return mixed(rng, batches)
+
+
+@called(GrowsToAllRows(CORPUS), CORPUS, fails="epochs")
+class KeepsTheEpochFromItsSampler(Planned):
+    def __init__(self, sampler, dataset):
+        self.sampler, self.frames = sampler, dataset.frames
+
+    def plan(self, _):
+        return sorted(range(len(self.frames)), key=self.frames.__getitem__) if list(self.sampler) else []
+
+
+@called(GrowsToAllRows(CORPUS), CORPUS)
+class PassesTheEpochToItsSampler(KeepsTheEpochFromItsSampler):
+    def set_epoch(self, epoch):
+        self.sampler.set_epoch(epoch)

@@ -340,6 +340,19 @@ def filtered_at_random(num_workers):
     return DataLoader(Filtered(), 16, num_workers=num_workers)
 
 
+class NeverEmptiesItsBuffer(IterableDataset):
+    def __iter__(self):
+        buffer = []
+        for row in share(range(600)):
+            buffer.append(torch.tensor([row % 50, row % 37, row]))
+            if len(buffer) > 100:
+                yield buffer.pop(random.randrange(len(buffer)))
+
+
+def never_empties_its_buffer(num_workers):
+    return DataLoader(NeverEmptiesItsBuffer(), 16, num_workers=num_workers)
+
+
 def split_and_shuffled_by_the_global_generator():
     return DataLoader(Subset(Pictures(), torch.randperm(N)[:80].tolist()), 8, shuffle=True)
 

@@ -57,6 +57,7 @@ def test_a_fault_is_named_and_its_script_shows_it(factory, project):
         (pipelines.thinned_in_time_order, "mixing", "skipped"),
         (pipelines.fixed_draws, "coverage", "undecided"),
         (pipelines.thinned_in_every_worker, "coverage", "undecided"),
+        (pipelines.never_empties_its_buffer, "coverage", "undecided"),
         (pipelines.cropped_in_order, "epochs", "skipped"),
         (pipelines.tiles_in_order, "epochs", "skipped"),
         (pipelines.endless_generator, "epochs", "skipped"),

@@ -102,10 +102,13 @@ def _coverage_behind_a_filter(schedule: Schedule) -> Answers:
         return
     for at in [at for at in base.numbers if base.recurs(at) and base.is_telling(at)][:1]:
         for run in schedule.spread:
-            together = joined(run.epochs[0], [at])
-            if question := loops.shares_of_a_filter(
-                base.first.column(at), together, _layout_text(run.layout)
-            ):
+            together, readers = joined(run.epochs[0], [at]), _layout_text(run.layout)
+            alone = [base.first.column(at), base.second.column(at)]
+            question = loops.shares_of_a_filter(alone[0], together, readers)
+            if not question and run.layout.world_size == 1:  # ranks may drop rows to take equal steps
+                n_in_tails = base.batch_size * run.layout.num_workers * base.may_drop
+                question = loops.losses_of_workers(alone, len(together), n_in_tails, readers)
+            if question:
                 yield question
 
 

@@ -57,9 +57,8 @@ def with_example(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
         raise Unsuitable("it does not look like a sampler; to have it checked all the same, name it")
     surveyor = with_batch_contents(with_data_roles(with_true_batch_size(surveyor, passes), passes), passes)
     if has_overlapping_windows(surveyor, passes[0]):
-        return surveyor.observing(
-            "its items are windows that overlap, so no coverage is expected", drawn="any"
-        )
+        note = "its items are windows that overlap, so no coverage is expected"
+        return with_left_out(surveyor.observing(note, drawn="any"), passes)
     passes = _on_ranks_if_needed(surveyor, passes)
     return with_coverage(with_left_out(surveyor, passes), passes)
 

@@ -1,18 +1,22 @@
 """Finds what a real call shows to be meant, where the same passes would be a finding without one."""
 
 from collections import Counter
-from itertools import chain
+from collections.abc import Iterator
+from itertools import chain, islice, takewhile
 from typing import Any
 
 import numpy as np
 
+from ...cases.case import Case
+from ...cases.space import Recipe
 from ...roles.options import BUDGET
 from ...runtime.passes import is_flat, rows_of
 from ...subjects.binding import Binding
 from ...subjects.examples import VARIED_ROLES
 from ...subjects.observed import LeftOut
+from ...trace.model import Trace
 from ..behaviour import PRIME_SIZE
-from ..columns import are_sizes, columns_of, pattern_of, sizes_under, unit_of
+from ..columns import are_sizes, columns_of, pattern_of, sets_apart, sizes_under, unit_of
 from ..effects import lengths_agree, totals_of
 from ..surveyor import Surveyor
 from .replay import Steps, cases_of_call, passes_of_call
@@ -20,6 +24,7 @@ from .replay import Steps, cases_of_call, passes_of_call
 # Each under another seed. They reach far, since a curriculum may take its last rows late.
 EPOCHS_TO_REACH_A_ROW = [number**2 for number in range(24)]
 FEWEST_UNDRAWN = 3  # of the longest rows or the shortest; draws may miss fewer by chance
+OFTEN = 6  # draws of the rarest row that comes. One as likely is then missed once in some 100,000 surveys
 MOST_BOUNDS = 32  # in a list of them; a longer list is data
 
 
@@ -29,27 +34,67 @@ def with_left_out(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
     if not called or binding.learned.reads_ids or binding.roles & {"indices", "weights"}:
         return surveyor
     (case, recipe), first = called, rows_of(passes[0])
-    missing, traces = set(range(case.n)).difference(*map(rows_of, passes)), []
+    counts, traces = Counter(chain(*map(rows_of, passes))), []
+    missing = set(range(case.n)) - counts.keys()
     # It deals out the same rows under every seed, and does not draw them.
     is_fixed = len(missing) == case.n - len(set(first)) and len(first) < 2 * len(set(first))
-    for epoch in EPOCHS_TO_REACH_A_ROW:
-        seeded = case.but(seed=epoch + 1) if "seed" in surveyor.space.free else case
-        if not missing or not (trace := surveyor.trace(seeded, recipe, epoch)):
+    is_fixed &= not binding.observed.drawn  # windows need not reach the ends
+    for trace in _later_epochs(surveyor, case, recipe) if missing else ():
+        if not trace:
             return surveyor
-        missing.difference_update(*(rank.rows.tolist() for rank in trace.passes))
+        counts.update(chain(*(rank.rows.tolist() for rank in trace.passes)))
+        if not (missing := missing - counts.keys()):
+            return _with_growing_epochs(surveyor, trace) if is_fixed else surveyor
         traces.append(trace)
-    if not (1 if is_fixed else FEWEST_UNDRAWN) <= len(missing) < case.n:
+    if not 0 < len(missing) < case.n:
         return surveyor
-    # Draws may be by any weights, so only their missing the longest rows or the shortest tells.
-    columns = columns_of(binding)
-    columns = [*columns, np.arange(case.n)] if is_fixed else list(filter(are_sizes, columns))
-    pattern = pattern_of(~np.isin(np.arange(case.n), list(missing)), columns, _plain_arguments(binding))
+    is_kept, columns = ~np.isin(np.arange(case.n), list(missing)), columns_of(binding)
+    pattern: Any = "scattered"
+    if is_fixed:
+        pattern = pattern_of(is_kept, [*columns, np.arange(case.n)], _plain_arguments(binding))
+    elif len(missing) >= FEWEST_UNDRAWN:
+        # Draws may be by any weights, so only their missing the longest rows or the shortest is a fault.
+        pattern = pattern_of(is_kept, list(filter(are_sizes, columns)), _plain_arguments(binding))
+    if pattern == "scattered" and not is_fixed:
+        is_of_a_class = any(sets_apart(column, is_kept) for column in columns)
+        if min(counts.values()) < OFTEN or is_of_a_class or _is_a_margin(surveyor, missing):
+            return surveyor
+        pattern = "undrawn"
     is_a_tail = len(missing) < max([2, *(len(step) for step in passes[0] if type(step) is list)])
-    if pattern == "scattered" and (is_a_tail or not is_fixed):
+    if pattern == "scattered" and is_a_tail:
         return surveyor
     note = f"it leaves out just the {len(missing):,} rows that an argument of the call rules out"
     left_out = LeftOut(tuple(sorted(missing)), pattern, lengths_agree(traces, False))
     return surveyor.observing(note if pattern == "asked for" else "", left_out=left_out)
+
+
+def _later_epochs(surveyor: Surveyor, case: Case, recipe: Recipe) -> Iterator[Trace | None]:
+    for epoch in EPOCHS_TO_REACH_A_ROW:
+        seeded = case.but(seed=epoch + 1) if "seed" in surveyor.space.free else case
+        yield surveyor.trace(seeded, recipe, epoch)
+
+
+def _with_growing_epochs(surveyor: Surveyor, later: Trace) -> Surveyor:
+    """Take it for a curriculum if a later epoch has each row once, and len() agrees."""
+    if totals_of(later) != (0, 0) or not lengths_agree([later], False):
+        return surveyor
+    note = 'its epochs grow until one has every row, and len() agrees, so coverage is taken as "subset"'
+    return surveyor.observing(note, drawn="subset")
+
+
+def _is_a_margin(surveyor: Surveyor, missing: set[int]) -> bool:
+    """Say whether some of these rows come once a number is lowered, as the width of a window."""
+    for parameter in surveyor.binding.unexplained:
+        value = surveyor.binding.called_with(parameter)
+        for lower in [lower for lower in (1, 0) if type(value) in (int, float) and lower < value]:
+            lowered = surveyor.trying({parameter.name: [type(value)(lower)]})
+            for pair in islice(cases_of_call(lowered), 1):
+                traces = takewhile(bool, _later_epochs(lowered, *pair))
+                if any(
+                    missing.intersection(rank.rows.tolist()) for one in traces if one for rank in one.passes
+                ):
+                    return True
+    return False
 
 
 def _plain_arguments(binding: Binding) -> list[list[Any]]:

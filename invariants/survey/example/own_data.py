@@ -45,7 +45,7 @@ def with_rows(surveyor: Surveyor, seen: list[TrialRun]) -> tuple[Surveyor, list[
         if n_rows := _number_of_rows(rows, len(set(rows_of(passes[0]))), named, others):
             return read.learning(n_rows=n_rows), passes
     if not surveyor.binding.promises.rows:
-        note = "its items are no row numbers, so each is known by a digest of its content"
+        note = "its items are not seen to be positions in the call's data, so each is known by a digest"
         surveyor = surveyor.learning(note, reader=read_ids.__name__)
         passes = _passes(surveyor)
     return surveyor.learning(n_rows=len({row for steps in passes for row in rows_of(steps)})), passes
@@ -162,7 +162,7 @@ def with_coverage(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
     else:
         return surveyor
     note = (
-        f"the call itself draws its rows ({len(counts[0]):,} of {n:,}, in "
+        f"the call itself draws its rows ({len(counts[0]):,} of {case.n_allowed:,}, in "
         f'{counts[0].total():,} draws), so coverage is taken as "{drawn}"; coverage= can hold it to more'
     )
     if drawn == "padded":
