@@ -1,4 +1,4 @@
-"""The one error that users see, and help with their typing."""
+"""Define the one error that users see, and suggest what a mistyped name may mean."""
 
 import re
 import sysconfig

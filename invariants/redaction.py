@@ -1,4 +1,4 @@
-"""Keeping the environment's secrets out of everything that is printed or written."""
+"""Keep the environment's secrets out of everything that is printed or written."""
 
 import json
 import os

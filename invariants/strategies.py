@@ -1,4 +1,4 @@
-"""Hypothesis strategies for the inputs of samplers, for use in your own tests."""
+"""These Hypothesis strategies make the inputs of samplers, for use in your own tests."""
 
 from typing import Any
 

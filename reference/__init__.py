@@ -1,4 +1,4 @@
-"""Small, correct samplers. They need only numpy."""
+"""These samplers are small and correct, and need only numpy."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

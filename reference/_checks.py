@@ -1,4 +1,4 @@
-"""Checks arguments and saved states. Every error names what is wrong, and its value."""
+"""Check arguments and saved states. Every error names what is wrong, and its value."""
 
 from collections.abc import Iterable, Mapping
 from hashlib import sha256

@@ -1,4 +1,4 @@
-"""The base of every chunk sampler, which holds a mask, a seed and an epoch, and makes passes.
+"""Every chunk sampler has this base, which holds a mask, a seed and an epoch, and makes passes.
 
 A subclass is a pure function from a range of rows and a generator to windows.
 All that changes while it is iterated lives in a `Pass`.

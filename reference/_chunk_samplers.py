@@ -1,4 +1,4 @@
-"""Samplers that yield chunks in order, at random, from disjoint ranges, or from one rank's shard."""
+"""These samplers yield chunks in order, at random, from disjoint ranges, or from one rank's shard."""
 
 from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy

@@ -1,4 +1,4 @@
-"""Samplers that draw chunks from classes by weight, with replacement, and keep no copy of the labels."""
+"""These samplers draw chunks from classes by weight, with replacement, and never copy the labels."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -1,4 +1,4 @@
-"""A dataset of random shapes, and a helper that brings a dataset to a size."""
+"""Define a dataset of random shapes, and a helper that brings a dataset to a size."""
 
 from collections.abc import Iterator, Sequence
 from copy import copy, deepcopy

@@ -1,4 +1,4 @@
-"""ElasticSampler, which deals one order an epoch over any number of ranks, and resumes on any other."""
+"""ElasticSampler deals one order an epoch over any number of ranks, and resumes on any other."""
 
 from collections.abc import Iterator, Mapping, Sized
 from copy import deepcopy

@@ -1,4 +1,4 @@
-"""Deals any index sampler over the ranks, with nothing dropped or padded."""
+"""Deal any index sampler over the ranks, with nothing dropped or padded."""
 
 import pickle
 import random

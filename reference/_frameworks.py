@@ -1,4 +1,4 @@
-"""Holds all that the samplers know of torch, torchdata, accelerate and Lightning.
+"""This holds all that the samplers know of torch, torchdata, accelerate and Lightning.
 
 No loader tells a sampler who is calling, so this module reads the call stack and the callers'
 counters. It imports none of those libraries, and changes nothing in them.

@@ -1,4 +1,4 @@
-"""Makes a chunk sampler a `batch_sampler` for torch's DataLoader."""
+"""Make a chunk sampler a `batch_sampler` for torch's DataLoader."""
 
 from collections.abc import Iterator, Mapping
 from copy import deepcopy

@@ -1,4 +1,4 @@
-"""The order of an epoch, as a pure function of the size, the seed, the epoch and a position."""
+"""The order of an epoch is a pure function of the size, the seed, the epoch and a position."""
 
 from collections.abc import Callable, Iterator
 from hashlib import shake_256

@@ -1,4 +1,4 @@
-"""Works out which pass the training loop is on, and how much of that pass has reached it.
+"""Work out which pass the training loop is on, and how much of that pass has reached it.
 
 A route is the thread and the iterators that a call came through. Whatever is on a pass's route, and
 not on that of the loop, may be a prefetcher that holds batches.

@@ -1,4 +1,4 @@
-"""A compact table of the rows at which a chunk may start, by class or range."""
+"""Keep a compact table of the rows at which a chunk may start, by class or range."""
 
 from collections.abc import Callable, Iterable
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""Turns the starts of chunks into load requests."""
+"""Turn the starts of chunks into load requests."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -1,1 +1,1 @@
-"""The ways in from Python: `run`, `check` and pytest."""
+"""This package holds the ways in from Python: `run`, `check` and pytest."""

@@ -1,4 +1,4 @@
-"""The functions `run` and `check`, which check subjects from Python."""
+"""The functions `run` and `check` check subjects from Python."""
 
 import warnings
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""One pytest item for each subject and invariant."""
+"""Make one pytest item for each subject and invariant."""
 
 import sys
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Measures a subject's memory and time at real sizes, as asv benchmarks."""
+"""Measure a subject's memory and time at real sizes, as asv benchmarks."""
 
 from .hook import Workloads
 

@@ -1,4 +1,4 @@
-"""The commands of `samplercheck bench`. Each returns its exit status."""
+"""Run the commands of `samplercheck bench`. Each returns its exit status."""
 
 import os
 import shlex

@@ -1,4 +1,4 @@
-"""Compares two trees. asv's own comparison misses a skipped or deleted benchmark, and trusts one timing."""
+"""Compare two trees. asv's own comparison misses a skipped or deleted benchmark, and trusts one timing."""
 
 import re
 import tempfile

@@ -1,4 +1,4 @@
-"""Reads the results that asv stores."""
+"""Read the results that asv stores."""
 
 import json
 import math

@@ -1,4 +1,4 @@
-"""Measures a range of commits, and builds asv's site from the results."""
+"""Measure a range of commits, and build asv's site from the results."""
 
 import json
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Defines `Workloads`, the class that a user's asv suite derives from."""
+"""Define `Workloads`, the class that a user's asv suite derives from."""
 
 import os
 from abc import ABC, abstractmethod

@@ -1,4 +1,4 @@
-"""Makes sure that the code being measured is the commit's.
+"""Make sure that the code being measured is the commit's.
 
 Python falls back on an installed copy without a word. Both sides of a comparison would then be the same
 code, and every commit would pass.

@@ -1,4 +1,4 @@
-"""Shows progress: as a bar on a terminal, and as a line for each step in a log."""
+"""Show progress: as a bar on a terminal, and as a line for each step in a log."""
 
 import re
 from collections.abc import Callable, Iterator

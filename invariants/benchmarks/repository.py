@@ -1,4 +1,4 @@
-"""Reads a git repository, without changing its files, index or branches."""
+"""Read a git repository, without changing its files, index or branches."""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""Runs asv on one tree, in the current environment."""
+"""Run asv on one tree, in the current environment."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Writes a first asv suite, for `samplercheck bench init`."""
+"""Write a first asv suite, for `samplercheck bench init`."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Reads a project's asv.conf.json, and checks out the trees that its suite measures."""
+"""Read a project's asv.conf.json, and check out the trees that its suite measures."""
 
 import os
 import shutil

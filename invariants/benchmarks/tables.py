@@ -1,4 +1,4 @@
-"""Writes a comparison as text for a terminal, and as Markdown for a pull request."""
+"""Write a comparison as text for a terminal, and as Markdown for a pull request."""
 
 import re
 from collections import Counter

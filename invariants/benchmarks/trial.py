@@ -1,4 +1,4 @@
-"""Measures what one subject costs to build and to iterate."""
+"""Measure what one subject costs to build and to iterate."""
 
 import gc
 import sys

@@ -1,1 +1,1 @@
-"""Configurations to try: a small grid, sized cases, Hypothesis strategies, and saved cases."""
+"""This package makes the configurations to try: a small grid, sized cases and Hypothesis strategies."""

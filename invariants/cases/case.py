@@ -1,4 +1,4 @@
-"""One configuration of a subject."""
+"""A case is one configuration of a subject."""
 
 import pickle
 import zlib

@@ -1,4 +1,4 @@
-"""Whole recipes from Hypothesis, and running it the same way every time."""
+"""Draw whole recipes from Hypothesis, and run it the same way every time."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Every small configuration, or a subset that covers every pair of options."""
+"""List every small configuration, or a subset that covers every pair of options."""
 
 import math
 from itertools import combinations, compress, count, product

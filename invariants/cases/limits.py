@@ -1,4 +1,4 @@
-"""What is too large for a search, which builds a sampler thousands of times."""
+"""Say what is too large for a search, which builds a sampler thousands of times."""
 
 from ..errors import CannotCheck
 from ..roles.values import is_long

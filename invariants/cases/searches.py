@@ -1,4 +1,4 @@
-"""Which cases an invariant is tried on. Invariants with one shared search see each case together."""
+"""Say which cases an invariant is tried on. Invariants that share a search see each case together."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""Sequences of operations for `lifecycle`.
+"""Make the sequences of operations that `lifecycle` runs.
 
 They are drawn without a look at the sampler, so each is plain data that can be shrunk, saved and replayed.
 An operation's number picks an open pass, an epoch, a mask or a seed.

@@ -1,4 +1,4 @@
-"""Cases of a chosen size, for what small cases cannot show. Each role holds its options for each purpose."""
+"""Make cases of a chosen size, for what small ones cannot show. Each role holds its options for that."""
 
 from collections.abc import Iterator
 from random import Random

@@ -1,4 +1,4 @@
-"""The configurations that a subject admits.
+"""A space holds the configurations that a subject admits.
 
 A recipe picks one option on each axis. Options that depend on the size are `Shape`s, so that
 the size can change, while shrinking or climbing, and the rest of a recipe keep its meaning.

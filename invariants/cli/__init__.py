@@ -1,4 +1,4 @@
-"""The command line: its parser, and what each command does."""
+"""This package is the command line: its parser, and what each command does."""
 
 from .entry import exit_status, main
 

@@ -1,4 +1,4 @@
-"""`samplercheck audit`, from its arguments to its reports."""
+"""Run `samplercheck audit`, from its arguments to its reports."""
 
 import math
 import time

@@ -1,4 +1,4 @@
-"""Starts `samplercheck bench`, once it is sure that the extra with asv is installed."""
+"""Start `samplercheck bench`, once it is sure that the extra with asv is installed."""
 
 from argparse import Namespace
 from importlib.util import find_spec

@@ -1,4 +1,4 @@
-"""Turns the arguments of `check`, `fuzz`, `pin` and `init` into targets and settings."""
+"""Turn the arguments of `check`, `fuzz`, `pin` and `init` into targets and settings."""
 
 import os
 from argparse import Namespace

@@ -1,4 +1,4 @@
-"""What each command does. Each returns its exit status."""
+"""Run each command. Each returns its exit status."""
 
 import secrets
 import shlex

@@ -1,4 +1,4 @@
-"""The command's own process: its signals, and its output streams."""
+"""Handle the signals and the output streams of the command's own process."""
 
 import io
 import math

@@ -1,4 +1,4 @@
-"""Writes what a subject was seen to do as keywords of `subject()`, for the test that `init` writes."""
+"""Write what a subject was seen to do as keywords of `subject()`, for the test that `init` writes."""
 
 from collections.abc import Iterator
 from typing import Any

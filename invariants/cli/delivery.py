@@ -1,4 +1,4 @@
-"""Handing a report over: its scripts, its files and the terminal. No exit leaves an earlier run's file."""
+"""Hand a report over: its scripts, its files and the terminal. No exit leaves an earlier run's file."""
 
 import os
 import secrets

@@ -1,4 +1,4 @@
-"""From a command line to an exit status. A command is imported only once its arguments have been read."""
+"""Turn a command line into an exit status. A command is imported only once its arguments are read."""
 
 import gc
 import os

@@ -1,4 +1,4 @@
-"""The private folder through which samplercheck and the user's command talk. It holds no call's arguments."""
+"""samplercheck and the user's command talk through a private folder, which holds no call's arguments."""
 
 import os
 import pickle

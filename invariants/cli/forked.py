@@ -1,4 +1,4 @@
-"""Runs samplercheck's command on one real call, in a fork of the user's process that made the call."""
+"""Run samplercheck's command on one real call, in a fork of the user's process that made the call."""
 
 import os
 import signal

@@ -1,4 +1,4 @@
-"""Runs the user's command after `--`, and collects the results of the calls that it made."""
+"""Run the user's command after `--`, and collect the results of the calls that it made."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""Runs inside the user's command, waits for a sampler to be built, and forks at that call.
+"""This runs inside the user's command, waits for a sampler to be built, and forks at that call.
 
 The fork has the call's arguments as they were, whether or not they can be copied, and checks the sampler
 while the command waits. So a file that the command made for the call is still there. A sampler that does not

@@ -1,4 +1,4 @@
-"""The argument parser of every command. It imports nothing heavy, so that --help is quick."""
+"""Parse the arguments of every command. Nothing heavy is imported, so that --help is quick."""
 
 import re
 import sys

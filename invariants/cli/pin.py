@@ -1,4 +1,4 @@
-"""Writing pins, and saying what changed."""
+"""Write pins, and say what changed."""
 
 import os
 import shlex

@@ -1,4 +1,4 @@
-"""Finds the subjects of the saved cases in `samplercheck check CASE.json`."""
+"""Find the subjects of the saved cases in `samplercheck check CASE.json`."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""`samplercheck rows`: the rows of a kept trace, as CSV."""
+"""Run `samplercheck rows`, which prints the rows of a kept trace as CSV."""
 
 import csv
 import re

@@ -1,4 +1,4 @@
-"""Writes a first test file for a sampler, for `samplercheck init`."""
+"""Write a first test file for a sampler, for `samplercheck init`."""
 
 import re
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""`samplercheck watch`, from its arguments to its reports."""
+"""Run `samplercheck watch`, from its arguments to its reports."""
 
 import tempfile
 import time

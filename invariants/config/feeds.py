@@ -1,4 +1,4 @@
-"""The tables of `pyproject.toml` that name watched feeds: `known`, and `promises`."""
+"""Read the tables of `pyproject.toml` that name watched feeds: `known`, and `promises`."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""Reads `[tool.samplercheck]` in pyproject.toml, for the command line and for pytest."""
+"""Read `[tool.samplercheck]` in pyproject.toml, for the command line and for pytest."""
 
 import re
 import tomllib

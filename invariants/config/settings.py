@@ -1,4 +1,4 @@
-"""The options of a run, whether they come from flags, keywords or pyproject.toml."""
+"""Settings are the options of a run, whether they come from flags, keywords or pyproject.toml."""
 
 import math
 from collections.abc import Mapping

@@ -1,1 +1,1 @@
-"""What a subject promises, and where each promise came from."""
+"""A contract says what a subject promises, and where each promise came from."""

@@ -1,4 +1,4 @@
-"""The milder contracts that a subject may mean, where what was observed speaks for one and proves nothing.
+"""List the milder contracts that a subject may mean, where the evidence hints at one and proves nothing.
 
 Passes that break the case's contract and keep such a one are an open question, and no finding.
 """

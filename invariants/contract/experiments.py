@@ -1,4 +1,4 @@
-"""Contracts for an experiment, in which a scenario or the survey has itself settled one term."""
+"""Make the contract for an experiment, in which a scenario or the survey has settled one term."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""The contract of a loop of our own: each term as it was declared, or else as the passes show it."""
+"""Settle the contract of a loop of our own: each term as declared, or else as the passes show it."""
 
 from dataclasses import replace
 from math import ceil, log

@@ -1,4 +1,4 @@
-"""The contract of a recorded feed: each term as it was promised, or else as it was observed."""
+"""Settle the contract of a recorded feed: each term as promised, or else as observed."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Settles the contract of one case. A declaration wins over an observation, and that over a default."""
+"""Settle the contract of one case. A declaration wins over an observation, and that over a default."""
 
 from collections.abc import Iterator
 from functools import partial

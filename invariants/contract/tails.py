@@ -1,4 +1,4 @@
-"""How many short tails a case may end on, and how long each may be."""
+"""Count the short tails that a case may end on, and say how long each may be."""
 
 from dataclasses import replace
 from itertools import accumulate

@@ -1,4 +1,4 @@
-"""The record that every judge reads beside a trace."""
+"""A contract is the record of terms that every judge reads beside a trace."""
 
 from dataclasses import dataclass, fields
 from typing import Any, Generic, Literal, NamedTuple, TypeVar

@@ -1,1 +1,1 @@
-"""From a recording to traces: attempts, feeds, roles, epochs, rows, replicas and checkpoints."""
+"""Work out what a recording means: attempts, feeds, roles, epochs, rows, replicas and checkpoints."""

@@ -1,4 +1,4 @@
-"""What it means that a loop asks for a batch of a pass that has ended."""
+"""Work out why a loop asks for a batch of a pass that has ended."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Which processes ran together. A job has one attempt for each start, restart and requeue."""
+"""Find which processes ran together. A job has one attempt for each start, restart and requeue."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""From the passes of many processes to feeds: which belong together, to one model, and to one epoch."""
+"""Group the passes of many processes into feeds, and each feed's passes by model and by epoch."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""What a row is, among the passes of one feed: an index, a promised id, or a fingerprint of its content."""
+"""Choose what identifies a feed's rows: an index, a promised id, or a fingerprint of the content."""
 
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple

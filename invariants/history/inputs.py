@@ -1,4 +1,4 @@
-"""What the ranks give their models, beside what their loaders gave them."""
+"""Compare what the ranks give their models with what their loaders gave them."""
 
 from collections import defaultdict
 

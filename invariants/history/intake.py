@@ -1,4 +1,4 @@
-"""How much of a pass its model took in: which parts of its batches it got, and which gradients it kept."""
+"""Measure how much of a pass its model took in: the parts of its batches, and the gradients it kept."""
 
 from dataclasses import dataclass, field
 from math import prod

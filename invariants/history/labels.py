@@ -1,4 +1,4 @@
-"""Knowing the rows of a stream by their keys and labels, where noise changes the rest of them."""
+"""Identify the rows of a stream by their keys and labels, where noise changes the rest of them."""
 
 import zlib
 

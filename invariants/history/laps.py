@@ -1,4 +1,4 @@
-"""Where epochs end in a pass that goes through its data again and again: where rows begin to come again."""
+"""Find where epochs end in a pass that goes through its data many times: where rows begin to recur."""
 
 from dataclasses import replace
 

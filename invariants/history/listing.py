@@ -1,4 +1,4 @@
-"""Answering questions to a trace: which rows were in a step, and in which steps a row was."""
+"""Answer questions to a trace: which rows were in a step, and in which steps a row was."""
 
 from collections.abc import Iterator
 from itertools import compress

@@ -1,4 +1,4 @@
-"""Which calls of a model are a feed of their own, because no loader stands behind them."""
+"""Find the calls of a model that are a feed of their own, because no loader stands behind them."""
 
 import numpy as np
 

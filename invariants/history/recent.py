@@ -1,4 +1,4 @@
-"""What a running job has added since it was last judged, so that a look need not read all of its rows."""
+"""Pick what a running job has added since it was last judged, so that a look need not read every row."""
 
 from collections.abc import Mapping
 from dataclasses import replace

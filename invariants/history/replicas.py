@@ -1,4 +1,4 @@
-"""Which ranks are replicas: those whose input meets the same weights, also after an update."""
+"""Find the ranks that are replicas: those whose input meets the same weights, also after an update."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping

@@ -1,4 +1,4 @@
-"""Placing the checkpoint that an attempt went on from, in the attempt that saved it."""
+"""Place the checkpoint that an attempt went on from, in the attempt that saved it."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""What became of each pass's batches: whether they were trained on or scored, when, and by which model."""
+"""Say whether each pass's batches were trained on or scored, when, and by which model."""
 
 from collections import Counter
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""Cutting one process's passes into stretches, and saying which fit each of them belongs to."""
+"""Cut one process's passes into stretches, and say which fit each of them belongs to."""
 
 from collections import defaultdict
 from collections.abc import Hashable

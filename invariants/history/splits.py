@@ -1,4 +1,4 @@
-"""Making the traces that hold an evaluation beside what its model had been trained on."""
+"""Make the traces that hold an evaluation beside what its model had been trained on."""
 
 from collections import ChainMap, defaultdict
 from collections.abc import Iterator

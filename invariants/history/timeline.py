@@ -1,4 +1,4 @@
-"""Joining one process's batches with the calls of its models, its backward passes and its updates."""
+"""Join one process's batches with the calls of its models, its backward passes and its updates."""
 
 from functools import cached_property
 

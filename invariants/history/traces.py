@@ -1,4 +1,4 @@
-"""Making the traces that the judges read, from a feed's stretches."""
+"""Make the traces that the judges read, from a feed's stretches."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache

@@ -1,1 +1,1 @@
-"""Pure functions of a trace and a contract. They build nothing, and read no name."""
+"""A judge is a pure function of a trace and a contract. It builds nothing, and reads no name."""

@@ -1,4 +1,4 @@
-"""Judges what each step of a pass holds."""
+"""Judge what each step of a pass holds."""
 
 import math
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""Judges the number of steps and rows in a pass."""
+"""Judge the number of steps and rows in a pass."""
 
 from ..contract.terms import Contract
 from ..runtime.passes import show

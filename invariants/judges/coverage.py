@@ -1,4 +1,4 @@
-"""Which rows an epoch must hold, and how many it may lose or repeat."""
+"""Judge which rows an epoch holds, and work out how many it may lose or repeat."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Judges whether ranks, workers or epochs share their random draws."""
+"""Judge whether ranks, workers or epochs share their random draws."""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations

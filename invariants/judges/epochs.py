@@ -1,4 +1,4 @@
-"""Judges whether the order changes from one epoch to the next."""
+"""Judge whether the order changes from one epoch to the next."""
 
 import zlib
 from itertools import combinations, product

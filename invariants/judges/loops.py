@@ -1,4 +1,4 @@
-"""The clauses for a loop of our own, which knows where it saved a state and can make more passes."""
+"""These clauses judge a loop of our own, which knows where it saved a state and can make more passes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""How the mix of labels or sources moves through an epoch."""
+"""Judge how the mix of labels or sources moves through an epoch."""
 
 from collections.abc import Iterator
 from itertools import pairwise

@@ -1,4 +1,4 @@
-"""Comparing a pass with what a pin holds of it, whether its rows are numbers or real data."""
+"""Compare a pass with what a pin holds of it, whether its rows are numbers or real data."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Compares a run with its repeat, and with its restart."""
+"""Compare a run with its repeat, and with its restart."""
 
 from dataclasses import replace
 

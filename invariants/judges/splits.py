@@ -1,4 +1,4 @@
-"""`disjoint-splits`: the rows of an evaluation, compared with those that its model was trained on."""
+"""Judge `disjoint-splits`: compare the rows of an evaluation with those that its model was trained on."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""The clause of `coverage` for a packer, whose rows are cut from a stream of tokens."""
+"""Judge `coverage` for a packer, whose rows are cut from a stream of tokens."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""What a judge answers, and the decorator that names its rule."""
+"""Define what a judge answers, and the decorator that names its rule."""
 
 import inspect
 from collections.abc import Callable, Iterable

@@ -1,4 +1,4 @@
-"""Coverage for a sampler whose items are windows of consecutive rows, which may overlap."""
+"""Judge `coverage` for a sampler whose items are windows of consecutive rows, which may overlap."""
 
 from collections import Counter
 from itertools import pairwise

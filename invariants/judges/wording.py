@@ -1,4 +1,4 @@
-"""Writes passes and rows for a finding's message."""
+"""Write passes and rows for a finding's message."""
 
 import reprlib
 from collections.abc import Iterable

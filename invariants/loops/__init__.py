@@ -1,1 +1,1 @@
-"""Our own loops over the user's real data, for `check`, `audit` and `pin`. They run under the recorder."""
+"""Run our own loops over the user's real data, under the recorder, for `check`, `audit` and `pin`."""

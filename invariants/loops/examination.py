@@ -1,4 +1,4 @@
-"""Checking one real pipeline, from a first look to its findings.
+"""Check one real pipeline, from a first look to its findings.
 
 This runs in a worker, and starts the ranks.
 """

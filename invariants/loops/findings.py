@@ -1,4 +1,4 @@
-"""Turning the judges' answers on a loop's passes into what a worker sends to its parent."""
+"""Turn the judges' answers on a loop's passes into what a worker sends to its parent."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Launching ranks, each in a process of its own, as in training."""
+"""Launch ranks, each in a process of its own, as in training."""
 
 from collections.abc import Callable
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Taking a first look at a pipeline in a process of its own, to learn how its items are read."""
+"""Take a first look at a pipeline in a process of its own, to learn how its items are read."""
 
 import re
 import sys

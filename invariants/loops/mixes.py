@@ -1,4 +1,4 @@
-"""Handing the labels of a loop's passes to `mixing`."""
+"""Hand the labels of a loop's passes to `mixing`."""
 
 from collections.abc import Iterator, Sequence
 

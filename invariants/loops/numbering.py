@@ -1,4 +1,4 @@
-"""Numbering a real pipeline's rows from 0, each once, so that an audit can count them."""
+"""Number a real pipeline's rows from 0, each once, so that an audit can count them."""
 
 from dataclasses import replace
 from itertools import chain

@@ -1,4 +1,4 @@
-"""A real pipeline as lines of Python, which our loop runs and a finding's script repeats."""
+"""Write a real pipeline as lines of Python, which our loop runs and a finding's script repeats."""
 
 import math
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,4 @@
-"""Building the loader in a rank's own process, and reading its passes."""
+"""Build the loader in a rank's own process, and read its passes."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack

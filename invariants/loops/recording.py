@@ -1,4 +1,4 @@
-"""Switching the recorder on in a rank's process, and reading back what it stored of each pass."""
+"""Switch the recorder on in a rank's process, and read back what it stored of each pass."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""Saving states during a rank's epochs, and going on from each of them in a new loader."""
+"""Save states during a rank's epochs, and go on from each of them in a new loader."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""Running a layout of a real pipeline, with the recorder on in each rank."""
+"""Run a layout of a real pipeline, with the recorder on in each rank."""
 
 import math
 import re

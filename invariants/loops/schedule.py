@@ -1,4 +1,4 @@
-"""Choosing and running the few passes that a real pipeline is judged on."""
+"""Choose and run the few passes that a real pipeline is judged on."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace

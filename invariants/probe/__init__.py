@@ -1,1 +1,1 @@
-"""The only code that touches a sampler. It does so by running lines of Python, which it keeps."""
+"""This is the only code that touches a sampler. It does so by running lines of Python, which it keeps."""

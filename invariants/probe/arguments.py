@@ -1,4 +1,4 @@
-"""Writing the call that builds a subject for one case."""
+"""Write the call that builds a subject for one case."""
 
 import linecache
 import re

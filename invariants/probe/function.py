@@ -1,4 +1,4 @@
-"""Recorded calls that depend on a number, such as a seed. A script loops over them."""
+"""Record calls that depend on a number, such as a seed, so that a script can loop over them."""
 
 from dataclasses import dataclass, field
 from functools import partial

@@ -1,4 +1,4 @@
-"""A built sampler and its passes. Every operation runs one or two recorded lines."""
+"""These handles stand for a built sampler and its passes. Each operation runs a recorded line or two."""
 
 from dataclasses import dataclass, replace
 from importlib.util import find_spec

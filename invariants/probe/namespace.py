@@ -1,4 +1,4 @@
-"""The names that recorded lines can use. `scripts/` spells each of them in plain Python."""
+"""Define the names that recorded lines can use. `scripts/` spells each of them in plain Python."""
 
 import builtins
 from functools import cache

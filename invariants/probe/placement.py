@@ -1,4 +1,4 @@
-"""Where passes run: in this process, on real ranks, or in other interpreters."""
+"""Run passes in this process, on real ranks, or in other interpreters."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What an invariant is written against."""
+"""An invariant builds and calls its sampler through a probe."""
 
 import inspect
 import re

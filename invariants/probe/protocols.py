@@ -1,4 +1,4 @@
-"""One adapter for each protocol: how to recognise an object, and how to spell the same few operations."""
+"""Each protocol has one adapter, which recognises an object and spells the same few operations on it."""
 
 import inspect
 import re

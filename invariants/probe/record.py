@@ -1,4 +1,4 @@
-"""Lines of Python that are run and kept. The kept lines are the reproducer."""
+"""Run lines of Python, and keep them. The kept lines are the reproducer."""
 
 import traceback
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""The user's own objects that recorded lines name, and how a script gets hold of them.
+"""Name the user's own objects in recorded lines, and say how a script gets hold of them.
 
 A script imports them, or has their source. It never holds a value of their globals or closures.
 """

@@ -1,4 +1,4 @@
-"""What the probes of one subject share within a worker."""
+"""A setup holds what the probes of one subject share within a worker."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""Measuring the time that work takes, without the time that it waits for a core of a busy machine."""
+"""Measure the time that work takes, without the time that it waits for a core of a busy machine."""
 
 import math
 import os

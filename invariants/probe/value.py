@@ -1,4 +1,4 @@
-"""Expressions that a rule builds with Python's own operators, and that a script repeats."""
+"""A rule builds these expressions with Python's own operators, and a script repeats them."""
 
 from collections.abc import Callable
 from typing import Any, Generic, NoReturn, Protocol, TypeVar

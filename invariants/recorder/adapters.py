@@ -1,4 +1,4 @@
-"""Other libraries' sources of batches. Each adapter names the method that begins a pass."""
+"""Record other libraries' sources of batches. Each adapter names the method that begins a pass."""
 
 import sys
 from types import GeneratorType

@@ -1,4 +1,4 @@
-"""The quick way to record a batch that is like the one before it: a few small tensors of the same shapes.
+"""Record a batch quickly if it is like the one before it: a few small tensors of the same shapes.
 
 Their bytes are copied as they lie, and hashed a block at a time. That costs a few microseconds a batch.
 """

@@ -1,4 +1,4 @@
-"""Seeing whether fetching a row changes it in the dataset, as a transform that works in place does."""
+"""See whether fetching a row changes it in the dataset, as a transform that works in place does."""
 
 from array import array
 from typing import Any

@@ -1,4 +1,4 @@
-"""Splitting a batch, as it was delivered, into rows and fields."""
+"""Split a batch, as it was delivered, into rows and fields."""
 
 from collections.abc import Sequence
 from math import prod

@@ -1,4 +1,4 @@
-"""What the run has said of its loaders before their passes: where each was built, and what `len` gave."""
+"""Note what a run says of its loaders before their passes: where each was built, and what `len` gave."""
 
 from typing import Any
 

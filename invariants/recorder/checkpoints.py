@@ -1,4 +1,4 @@
-"""Files that are saved and loaded, by which a resumed run's checkpoint is placed in the run before it.
+"""Note the files that are saved and loaded, which place a resumed run's checkpoint in the run before.
 
 Any file may be a checkpoint, whatever wrote it, so all that are written after training began are noted.
 """

@@ -1,4 +1,4 @@
-"""Fingerprints of rows, field by field, for a whole batch at a time.
+"""Fingerprint rows field by field, for a whole batch at a time.
 
 Equal numbers give equal fingerprints whether they come as a list, an array or a tensor, of whatever width
 and on whatever device. Zeros at the end of a row do not count, so most padding does not.

@@ -1,4 +1,4 @@
-"""From a sampler's indices to rows, through Subset, ConcatDataset and wrappers like them.
+"""Map a sampler's indices to rows, through Subset, ConcatDataset and wrappers like them.
 
 Each batch's indices are looked up when it comes, so no array is as long as a dataset.
 """

@@ -1,4 +1,4 @@
-"""Reading a few numbers of a tensor on an accelerator, with no wait for the device.
+"""Read a few numbers of a tensor on an accelerator, with no wait for the device.
 
 The numbers are copied behind the work that is queued there, and are handed over once they have arrived.
 """

@@ -1,4 +1,4 @@
-"""Which of a batch's items the collate function left out."""
+"""Find which of a batch's items the collate function left out."""
 
 from math import prod
 from typing import Any

@@ -1,4 +1,4 @@
-"""Saying that the recording has stopped."""
+"""Say that the recording has stopped."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""Watching for draws between two calls of a model that has no loader, where its next batch is chosen.
+"""Watch for draws between two calls of a model that has no loader, where its next batch is chosen.
 
 A loss or another model may be called in between. Its draws are no part of the feed, so the watch pauses.
 """

@@ -1,4 +1,4 @@
-"""What happens as a pass's first batches are made: rows that stand in, and generators made on the spot.
+"""Note rows that stand in for others, and generators made on the spot, in a pass's first batches.
 
 Neither leaves a trace in the dataset, so Python's profiling hook looks on.
 """

@@ -1,4 +1,4 @@
-"""Fingerprints of n-grams, by which a part of a row is recognised in another row."""
+"""Fingerprint n-grams, by which a part of a row is recognised in another row."""
 
 from math import prod
 from typing import Any

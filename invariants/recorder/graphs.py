@@ -1,4 +1,4 @@
-"""Which calls of a model no gradient can reach, because their graph was freed before any backward pass.
+"""Find the calls of a model that no gradient can reach, since their graph was freed too early.
 
 A mark lies in the graph's own metadata, and so dies with it. No hook of ours runs in a backward pass.
 """

@@ -1,4 +1,4 @@
-"""What stands between the recorder and the run, so that neither its errors nor its code reach the run."""
+"""Keep the recorder's errors and its code from reaching the run."""
 
 import signal
 import sys

@@ -1,4 +1,4 @@
-"""The content of a dataset's rows, read from an array or a list that it holds.
+"""Read the content of a dataset's rows from an array or a list that it holds.
 
 No transform has touched that, so a row has one fingerprint however it is augmented, padded or masked.
 """

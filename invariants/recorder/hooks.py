@@ -1,4 +1,4 @@
-"""Where the recorder stands between a script and torch. Each hook passes its call on unchanged."""
+"""These hooks stand between a script and torch. Each passes its call on unchanged."""
 
 import sys
 from functools import partial, wraps

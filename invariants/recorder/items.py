@@ -1,4 +1,4 @@
-"""What can be seen only where a batch is made, which may be in a worker: its items and the generators."""
+"""Note what shows only where a batch is made, which may be in a worker: its items and the generators."""
 
 import pickle
 import sys

@@ -1,4 +1,4 @@
-"""Recording a feed that is no DataLoader: one that `samplercheck.watched` or an adapter hands over."""
+"""Record a feed that is no DataLoader: one that `samplercheck.watched` or an adapter hands over."""
 
 import sys
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""Noticing that a feed with no loader begins again, and whether its random numbers do so too.
+"""Notice that a feed with no loader begins again, and whether its random numbers do so too.
 
 A feed that draws whole numbers for each batch may choose its rows by them, or only its negatives or masks.
 Where its batches come again, the generators' states one lap apart tell which.

@@ -1,4 +1,4 @@
-"""Shortening a run, for `--epochs` and `--batches`."""
+"""Shorten a run, for `--epochs` and `--batches`."""
 
 import _thread
 import dis

@@ -1,4 +1,4 @@
-"""Following a DataLoader's iterator: what its sampler gave, and what it delivered."""
+"""Follow a DataLoader's iterator: what its sampler gave, and what it delivered."""
 
 import pickle
 import sys

@@ -1,4 +1,4 @@
-"""The recorder in a loop of our own, which may ask a dataset for its length and a sampler for more rows."""
+"""Record a loop of our own, which may ask a dataset for its length and a sampler for more rows."""
 
 import sys
 from array import array

@@ -1,4 +1,4 @@
-"""What reaches a model: the calls of its outermost module, its backward passes and its updates."""
+"""Record what reaches a model: the calls of its outermost module, its backward passes and its updates."""
 
 import sys
 import weakref

@@ -1,4 +1,4 @@
-"""What `watch` asks of the recorder. It is read at once, since the script may change its environment."""
+"""Read what `watch` asks of the recorder, at once, since the script may change its environment."""
 
 import json
 import os

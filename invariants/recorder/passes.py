@@ -1,4 +1,4 @@
-"""Recording one pass, batch by batch, whatever it comes from."""
+"""Record one pass, batch by batch, whatever it comes from."""
 
 import sys
 import threading

@@ -1,4 +1,4 @@
-"""One process's recording: its files, and its timeline of batches, calls and updates."""
+"""Keep one process's recording: its files, and its timeline of batches, calls and updates."""
 
 import atexit
 import json

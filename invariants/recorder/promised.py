@@ -1,4 +1,4 @@
-"""The promises that the recorder itself needs: a feed's `rows` function, and its role in a dry run."""
+"""Read the promises that the recorder needs: a feed's `rows` function, and its role in a dry run."""
 
 import sys
 from collections.abc import Callable

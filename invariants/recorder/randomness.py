@@ -1,4 +1,4 @@
-"""Seeing whether random numbers are drawn while some code runs, from whichever generator.
+"""See whether random numbers are drawn while some code runs, from whichever generator.
 
 A shuffle often makes its generator on the spot, so no state can be compared. Python's profiling hook sees
 the draws themselves. It is set only while the first batches of a pass are chosen.

@@ -1,4 +1,4 @@
-"""Which rank this process is: torch.distributed says so, or else the launcher's environment."""
+"""Find this process's rank, from torch.distributed or else from the launcher's environment."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""What a sampler or a stream holds that says how it is built. Nothing of it is run."""
+"""Read how a sampler or a stream is built from what it holds, and run none of its code."""
 
 import sys
 from itertools import islice

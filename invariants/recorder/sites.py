@@ -1,4 +1,4 @@
-"""The user's own line that a feed is named after."""
+"""Find the user's own line that a feed is named after."""
 
 import os
 import sys

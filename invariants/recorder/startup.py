@@ -1,4 +1,4 @@
-"""Hooking each library as it is imported. A process that imports none pays for nothing but this file."""
+"""Hook each library as it is imported. A process that imports none pays for nothing but this file."""
 
 from __future__ import annotations  # the command may start an older Python too
 

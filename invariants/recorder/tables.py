@@ -1,4 +1,4 @@
-"""The Arrow tables that a dataset holds. They show whether two ranks have the same data, or parts of it.
+"""Read the Arrow tables that a dataset holds. They show whether two ranks have the same data.
 
 Which of a table's rows an index means is the dataset's own affair, so no row's content is read from here.
 """

@@ -1,4 +1,4 @@
-"""Which model a module is, and fingerprints of its weights."""
+"""Find which model a module is, and fingerprint its weights."""
 
 import sys
 import weakref

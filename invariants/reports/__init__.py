@@ -1,1 +1,1 @@
-"""A run as data, and the forms that it is shown in."""
+"""This package holds a run as data, and the forms that it is shown in."""

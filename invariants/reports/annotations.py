@@ -1,4 +1,4 @@
-"""Findings as GitHub Actions annotations, on the sampler's source line."""
+"""Write findings as GitHub Actions annotations, on the sampler's source line."""
 
 import inspect
 import os

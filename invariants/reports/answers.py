@@ -1,4 +1,4 @@
-"""From an answer to a result. Every command comes this way."""
+"""Turn a judge's answer into a result. Every command comes this way."""
 
 import json
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""Assembling the report from what has been collected about each subject."""
+"""Assemble the report from what has been collected about each subject."""
 
 import math
 import reprlib

@@ -1,4 +1,4 @@
-"""The figures of a trace's first epoch. No array here is longer than the data, at four bytes a row."""
+"""Count the figures of a trace's first epoch. No array here takes more than four bytes a row."""
 
 from dataclasses import replace
 from typing import Any

@@ -1,4 +1,4 @@
-"""An audit as one HTML page that needs no other file."""
+"""Write an audit as one HTML page that needs no other file."""
 
 from typing import Any
 

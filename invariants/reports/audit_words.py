@@ -1,4 +1,4 @@
-"""The figures in words, for the terminal and the page."""
+"""Put an audit's figures in words, for the terminal and the page."""
 
 from typing import Any
 

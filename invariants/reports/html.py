@@ -1,4 +1,4 @@
-"""Rendering a page of templates/. Each extends base.html, which has the head and the style."""
+"""Render a page of templates/. Each extends base.html, which has the head and the style."""
 
 from pathlib import Path
 from typing import Any

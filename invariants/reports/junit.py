@@ -1,4 +1,4 @@
-"""JUnit XML in the common schema: a suite for each subject, and a test case for each invariant."""
+"""Write JUnit XML in the common schema: a suite for each subject, and a test case for each invariant."""
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 

@@ -1,4 +1,4 @@
-"""The report that users are given."""
+"""Define the report that users are given."""
 
 import json
 from dataclasses import asdict

@@ -1,4 +1,4 @@
-"""A check as one HTML page that needs no other file."""
+"""Write a check as one HTML page that needs no other file."""
 
 from collections import Counter
 from typing import Any

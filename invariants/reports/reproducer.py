@@ -1,4 +1,4 @@
-"""Writing a finding's lines as a short script that stands alone. Every script is written here."""
+"""Write a finding's lines as a short script that stands alone. Every script is written here."""
 
 import ast
 import os

@@ -1,4 +1,4 @@
-"""The outcome of a run. Its attributes are the fields of the JSON report."""
+"""Define the outcome of a run. Its attributes are the fields of the JSON report."""
 
 from collections import Counter
 from dataclasses import dataclass, field

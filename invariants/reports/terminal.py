@@ -1,4 +1,4 @@
-"""The report as lines of text, coloured on a terminal and plain elsewhere."""
+"""Write the report as lines of text, coloured on a terminal and plain elsewhere."""
 
 import os
 import shlex

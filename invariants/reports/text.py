@@ -1,4 +1,4 @@
-"""Making a sampler's own text safe to print."""
+"""Make a sampler's own text safe to print."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""A watched run as one HTML page that needs no other file.
+"""Write a watched run as one HTML page that needs no other file.
 
 A row's colour says where it came in the first epoch. So that epoch is a smooth ramp, a fresh shuffle is
 noise, and whatever repeats it shows the ramp again.

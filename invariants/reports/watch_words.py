@@ -1,4 +1,4 @@
-"""The figures of a watched feed, in words."""
+"""Put the figures of a watched feed in words."""
 
 from collections.abc import Iterator
 from typing import Any

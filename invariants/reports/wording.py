@@ -1,4 +1,4 @@
-"""The wording that all forms of the report share."""
+"""All forms of the report share this wording."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""The roles: the kinds of parameter that the gate knows how to vary, such as a batch size or labels."""
+"""A role is a kind of parameter that the gate knows how to vary, such as a batch size or labels."""
 
 from . import data, masks, mixtures, options
 from .role import Role

@@ -1,4 +1,4 @@
-"""Converts values to and from JSON, with a tag for each type that JSON lacks. Decoding runs no code.
+"""Convert values to and from JSON, with a tag for each type that JSON lacks. Decoding runs no code.
 
 Stored files depend on every tag, so none may change.
 """

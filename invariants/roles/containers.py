@@ -1,4 +1,4 @@
-"""The forms that give a subject its rows as files, or its classes and sources as a dict."""
+"""These forms give a subject its rows as files, or its classes and sources as a dict."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""The roles that describe the data: its size, indices, labels, weights and lengths."""
+"""These roles describe the data: its size, indices, labels, weights and lengths."""
 
 import re
 from typing import Any

@@ -1,4 +1,4 @@
-"""The attributes and items that the made-up dataset can offer, each with the role that supplies it."""
+"""List the attributes and items that the made-up dataset offers, each with the role that supplies it."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Long lists of labels, weights, lengths and indices, each named by the formula that makes it."""
+"""Make long lists of labels, weights, lengths and indices, each named by its formula."""
 
 from dataclasses import dataclass
 from functools import cache, cached_property

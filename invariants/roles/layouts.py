@@ -1,4 +1,4 @@
-"""Hypothesis strategies for the values of roles. They are cached, since making one costs more than a draw."""
+"""Define Hypothesis strategies for the values of roles. Each is cached, since it costs more than a draw."""
 
 from functools import cache
 from itertools import pairwise

@@ -1,4 +1,4 @@
-"""The roles that confine a sampler to some of the rows."""
+"""These roles confine a sampler to some of the rows."""
 
 from typing import Any
 

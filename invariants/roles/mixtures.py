@@ -1,4 +1,4 @@
-"""The roles of a mixture. Its rows are numbered from 0, one source after another."""
+"""These roles describe a mixture. Its rows are numbered from 0, one source after another."""
 
 from itertools import pairwise
 from typing import Any

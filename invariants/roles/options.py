@@ -1,4 +1,4 @@
-"""The roles that say how rows are drawn, and for which rank and worker."""
+"""These roles say how rows are drawn, and for which rank and worker."""
 
 import math
 from collections.abc import Mapping

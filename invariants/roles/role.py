@@ -1,4 +1,4 @@
-"""The record that holds all that the gate knows about one role."""
+"""One record holds all that the gate knows about a role."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""The values that a case can hold, and how each is written as Python source and as JSON."""
+"""Define the values that a case can hold, and how each is written as Python source and as JSON."""
 
 import hashlib
 import math

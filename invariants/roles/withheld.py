@@ -1,4 +1,4 @@
-"""Keeps objects out of scripts and reports, where a copy of one could reveal a secret.
+"""Keep objects out of scripts and reports, where a copy of one could reveal a secret.
 
 A recorded line has `fill_in("what it is")` in the place of one. In a worker, and in the interpreters that it
 starts, that call gives the object. In a script it tells the user what to put there.

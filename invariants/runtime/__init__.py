@@ -1,1 +1,1 @@
-"""Functions that recorded lines call, and others that work on live samplers and their passes."""
+"""Recorded lines call these functions, which work on live samplers and their passes."""

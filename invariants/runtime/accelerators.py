@@ -1,4 +1,4 @@
-"""Keeping checks away from the GPU, which a forked process cannot use once its parent has asked for it."""
+"""Keep checks away from the GPU, which a forked process cannot use once its parent has asked for it."""
 
 import sys
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Temporary files that hold the rows from 0 to n - 1, for a subject that reads files.
+"""Make temporary files that hold the rows from 0 to n - 1, for a subject that reads files.
 
 Each way to write them is kept as source, which a script holds too.
 """

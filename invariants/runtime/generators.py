@@ -1,4 +1,4 @@
-"""The global random generators."""
+"""Seed the global random generators, and read their states."""
 
 import random
 import sys

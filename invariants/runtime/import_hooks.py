@@ -1,4 +1,4 @@
-"""Running a function of ours right after a library is imported, if it ever is."""
+"""Run a function of ours right after a library is imported, if it ever is."""
 
 from __future__ import annotations  # a watched command may start an older Python too
 

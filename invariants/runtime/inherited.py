@@ -1,4 +1,4 @@
-"""Undoing the ranks that a user's command had set up, or pretended to have, in a fork of that command."""
+"""Undo the ranks that a user's command had set up, or pretended to have, in a fork of that command."""
 
 import gc
 import re

@@ -1,4 +1,4 @@
-"""Arguments that have no literal: labels with categories, and samplers to wrap."""
+"""Make the arguments that have no literal: labels with categories, and samplers to wrap."""
 
 import pkgutil
 import random

@@ -1,4 +1,4 @@
-"""Running code in other interpreters, each with a hash seed and imports of its own.
+"""Run code in other interpreters, each with a hash seed and imports of its own.
 
 `cross-process` compares their passes with ours, and real ranks run in them. An interpreter is a fork of a
 template that has made the slow imports, so a new one costs little, and workers can share a template.

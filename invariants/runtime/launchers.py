@@ -1,4 +1,4 @@
-"""The environment in which torchrun, SLURM and mpirun start a rank."""
+"""Give the environment in which torchrun, SLURM and mpirun start a rank."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""Measuring peak memory."""
+"""Measure peak memory."""
 
 import gc
 import re

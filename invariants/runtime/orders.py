@@ -1,4 +1,4 @@
-"""Telling shuffles from fixed orders, with room enough that chance cannot confuse them."""
+"""Tell shuffles from fixed orders, with room enough that chance cannot confuse them."""
 
 from collections.abc import Callable
 from itertools import pairwise

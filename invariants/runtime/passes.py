@@ -1,4 +1,4 @@
-"""Reading passes. A step is a row, a list of rows, or a load request's rows and batches."""
+"""Read passes. A step is a row, a list of rows, or a load request's rows and batches."""
 
 import reprlib
 from collections.abc import Callable, Iterator

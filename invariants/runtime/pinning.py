@@ -1,4 +1,4 @@
-"""Passes as digests. Stored pins depend on them, so they may not change."""
+"""Turn passes into digests. Stored pins depend on them, so they may not change."""
 
 import hashlib
 from collections.abc import Callable

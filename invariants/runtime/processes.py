@@ -1,4 +1,4 @@
-"""Setting up a process: its process group, its DataLoader workers, and its limits."""
+"""Set up a process: its process group, its DataLoader workers, and its limits."""
 
 import multiprocessing
 import os

@@ -1,4 +1,4 @@
-"""Telling a sampler that says no from one that breaks."""
+"""Tell a sampler that says no from one that breaks."""
 
 import dis
 import inspect

@@ -1,4 +1,4 @@
-"""Noticing that an object has changed."""
+"""Notice that an object has changed."""
 
 import pickle
 import random

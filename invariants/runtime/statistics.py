@@ -1,4 +1,4 @@
-"""Tests over many passes, each from a fresh sampler with its own seed.
+"""Run statistical tests over many passes, each from a fresh sampler with its own seed.
 
 At each look, a cheap rule may clear the sampler. A finding always rests on an exact
 binomial test of independent draws; docs/odds.md works out the odds.

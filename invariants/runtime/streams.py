@@ -1,4 +1,4 @@
-"""Datasets that recorded lines use. They are in a module of their own, since it imports torch."""
+"""Recorded lines use these datasets. They are in a module of their own, since it imports torch."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any

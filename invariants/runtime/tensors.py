@@ -1,4 +1,4 @@
-"""Showing torch's tensors to tracemalloc, as numpy does with its arrays.
+"""Show torch's tensors to tracemalloc, as numpy does with its arrays.
 
 Resident memory would see them too, but differs by megabytes from one run to the next.
 """

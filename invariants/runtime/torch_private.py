@@ -1,4 +1,4 @@
-"""Every private name of torch that the project uses, so that a new torch breaks one file.
+"""Every private name of torch that the project uses is here, so that a new torch breaks one file.
 
 It imports nothing heavy until a function is called, since it is also loaded into a watched run.
 """

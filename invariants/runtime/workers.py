@@ -1,4 +1,4 @@
-"""A DataLoader's workers in this process, so that a search has to start only a few."""
+"""Simulate a DataLoader's workers in this process, so that a search has to start only a few."""
 
 from collections import deque
 from collections.abc import Iterator

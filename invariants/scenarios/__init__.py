@@ -1,4 +1,4 @@
-"""The invariants, a file for each family. They are listed and reported in this order."""
+"""Each family of invariants has a file. They are listed and reported in this order."""
 
 # ruff: noqa: F401
 # isort: off

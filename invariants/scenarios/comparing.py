@@ -1,4 +1,4 @@
-"""Comparing a sampler with an untouched twin, which works only where passes can be repeated."""
+"""Compare a sampler with an untouched twin, which works only where passes can be repeated."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""Compares the samples that a dataset gives by index with those that it gives by iteration."""
+"""Compare the samples that a dataset gives by index with those that it gives by iteration."""
 
 from copy import deepcopy
 

@@ -1,4 +1,4 @@
-"""Lifecycle: going on from a state on another number of ranks."""
+"""Check that a state goes on rightly on another number of ranks."""
 
 from ..cases.case import Case
 from ..cases.searches import RESIZED

@@ -1,4 +1,4 @@
-"""Randomness from one epoch to the next, and from one interpreter to the next."""
+"""Check the randomness from one epoch to the next, and from one interpreter to the next."""
 
 import os
 import textwrap

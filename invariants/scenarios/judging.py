@@ -1,4 +1,4 @@
-"""Handing the passes that a scenario made to a judge, and failing the case where it objects."""
+"""Hand the passes that a scenario made to a judge, and fail the case where it objects."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace

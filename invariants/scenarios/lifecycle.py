@@ -1,4 +1,4 @@
-"""Lifecycle: any sequence of operations, beside a model too simple to be wrong."""
+"""Run any sequence of operations on a sampler, beside a model too simple to be wrong."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""Finds other masks that a sampler accepts, for the scenarios that move its mask."""
+"""Find other masks that a sampler accepts, for the scenarios that move its mask."""
 
 from ..probe.probe import Probe, once_a_case
 from ..probe.record import Crash

@@ -1,4 +1,4 @@
-"""What an invariant needs of a subject. Each need gives the reason to skip, or None."""
+"""Say what an invariant needs of a subject. Each need gives the reason to skip, or None."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The clauses of `length` and `resume` for a parameter that sets where a pass starts."""
+"""Check `length` and `resume` for a parameter that sets where a pass starts."""
 
 from contextlib import suppress
 

@@ -1,4 +1,4 @@
-"""One pass. These invariants share two epochs on every rank, and each hands them to its judge."""
+"""These invariants share two epochs on every rank, and each hands them to its judge."""
 
 from contextlib import suppress
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Lifecycle: what may happen while a pass is open, and after it is left."""
+"""Check what may happen while a pass is open, and after it is left."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Ownership: whose objects a sampler may change."""
+"""Check that a sampler changes no object that is not its own."""
 
 from contextlib import suppress
 from typing import Any

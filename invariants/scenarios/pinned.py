@@ -1,4 +1,4 @@
-"""Across commits: today's code against what `samplercheck pin` wrote down."""
+"""Compare today's code with what `samplercheck pin` wrote down."""
 
 from collections.abc import Iterator
 from dataclasses import replace

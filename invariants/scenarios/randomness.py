@@ -1,4 +1,4 @@
-"""Randomness: what a seed decides, and what it must leave alone."""
+"""Check what a seed decides, and what it must leave alone."""
 
 import time
 from typing import NoReturn

@@ -1,4 +1,4 @@
-"""Over many passes: whether every row can be drawn."""
+"""Check over many passes that every row can be drawn."""
 
 import math
 from collections import Counter

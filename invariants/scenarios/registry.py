@@ -1,4 +1,4 @@
-"""The `@invariant` decorator, and the list that it fills."""
+"""Define the `@invariant` decorator, and the list that it fills."""
 
 import inspect
 import re

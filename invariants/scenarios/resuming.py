@@ -1,4 +1,4 @@
-"""Lifecycle: saving a pass and going on from it."""
+"""Save a pass, and check that it goes on from there."""
 
 from collections.abc import Callable
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Scale: memory, and DataLoader workers."""
+"""Check a sampler's memory, and its passes in DataLoader workers."""
 
 import sys
 import time

@@ -1,4 +1,4 @@
-"""Over many passes: the share of the draws that each row, class or source gets."""
+"""Check over many passes the share of the draws that each row, class or source gets."""
 
 from collections import Counter
 from collections.abc import Mapping

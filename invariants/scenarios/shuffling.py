@@ -1,4 +1,4 @@
-"""Deciding that a sampler is meant to shuffle, before holding it to that."""
+"""Decide that a sampler is meant to shuffle, before holding it to that."""
 
 from itertools import pairwise
 

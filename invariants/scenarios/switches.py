@@ -1,4 +1,4 @@
-"""Switches, and counts, that must do as they say."""
+"""Check that switches and counts do as they say."""
 
 import re
 from collections import Counter

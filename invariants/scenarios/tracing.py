@@ -1,4 +1,4 @@
-"""Turns the steps that a probe took into a trace."""
+"""Turn the steps that a probe took into a trace."""
 
 from collections.abc import Sequence
 from itertools import chain

@@ -1,4 +1,4 @@
-"""The one comparison that a script asserts, for each violation that a judge can find."""
+"""Write the one comparison that a script asserts, for each violation that a judge can find."""
 
 from typing import Any, NamedTuple
 

@@ -1,1 +1,1 @@
-"""From the lines that a probe recorded to a short script in plain Python. Nothing here runs a sampler."""
+"""Turn the lines that a probe recorded into a short script in plain Python. Nothing here runs them."""

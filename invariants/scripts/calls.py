@@ -1,4 +1,4 @@
-"""What recorded lines call, as their syntax shows it."""
+"""Find what recorded lines call, from their syntax."""
 
 import ast
 

@@ -1,4 +1,4 @@
-"""The helpers that a script defines where no single expression will do. None of them judges anything.
+"""A script defines these helpers where no single expression will do. None of them judges anything.
 
 Most are copied from the source of `runtime/`. The others are shorter than the checker's own, which are made
 for speed or for any input.

@@ -1,4 +1,4 @@
-"""The code around a script's calls, which makes it end in an AssertionError until the fault is mended."""
+"""Write the code around a script's calls, which ends in an AssertionError until the fault is mended."""
 
 import ast
 import textwrap

@@ -1,4 +1,4 @@
-"""Laying a script out on the page: its title, its imports, and its sections with long lines folded."""
+"""Lay a script out on the page: its title, its imports, and its sections with long lines folded."""
 
 import ast
 import io

@@ -1,4 +1,4 @@
-"""Writing the lines of the ranks as one loop."""
+"""Write the lines of the ranks as one loop."""
 
 import ast
 from copy import deepcopy

@@ -1,4 +1,4 @@
-"""The names in recorded lines: those that a line assigns, such as `sampler_2`, and those that it imports."""
+"""Find the names that recorded lines assign, such as `sampler_2`, and those that they import."""
 
 import ast
 import builtins

@@ -1,4 +1,4 @@
-"""Finding the recorded lines that bear on the last one."""
+"""Find the recorded lines that bear on the last one."""
 
 import ast
 

@@ -1,4 +1,4 @@
-"""The plain Python for each call that a recorded line makes to the checker's runtime."""
+"""Spell in plain Python each call that a recorded line makes to the checker's runtime."""
 
 import ast
 from dataclasses import dataclass

@@ -1,1 +1,1 @@
-"""Running the invariants: `parent` plans and collects, and each forked `worker` searches."""
+"""Run the invariants: `parent` plans and collects, and each forked `worker` searches."""

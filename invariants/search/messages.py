@@ -1,4 +1,4 @@
-"""All that a worker tells its parent."""
+"""These messages are all that a worker tells its parent."""
 
 from collections import Counter
 from dataclasses import dataclass, field, fields, replace

@@ -1,4 +1,4 @@
-"""Forked workers. Nothing that a sampler does in one can hang the gate, end it or turn it green."""
+"""Fork the workers. Nothing that a sampler does in one can hang the gate, end it or turn it green."""
 
 import faulthandler
 import gc

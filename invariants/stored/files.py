@@ -1,4 +1,4 @@
-"""Writing a file so that it is either whole or absent, and telling users how to delete one."""
+"""Write a file so that it is either whole or absent, and tell users how to delete one."""
 
 import os
 import shlex

@@ -1,4 +1,4 @@
-"""Finding the folders with pins and saved cases, from whichever folder a run starts."""
+"""Find the folders with pins and saved cases, from whichever folder a run starts."""
 
 import os
 import stat

@@ -1,4 +1,4 @@
-"""Each subject's pin and saved cases. One that guards nothing any more is an error, with its repair."""
+"""Find each subject's pin and saved cases. One that guards nothing is an error, with its repair."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""Finding the subjects that a stored name belongs to, when code has moved or not all subjects are checked."""
+"""Find the subjects that a stored name belongs to, when code has moved or not all subjects are checked."""
 
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A pin, and its file. Reading one runs nothing from it."""
+"""Define a pin, and its file. Reading one runs nothing from it."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Fitting a stored case to its subject as that is now, and to what the gate varies now."""
+"""Fit a stored case to its subject as that is now, and to what the gate varies now."""
 
 from dataclasses import replace
 from typing import Any

@@ -1,4 +1,4 @@
-"""Cases that once failed, as small JSON files. Reading one runs nothing from it."""
+"""Keep cases that once failed as small JSON files. Reading one runs nothing from it."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""The versions of the libraries that may decide an order."""
+"""Find the versions of the libraries that may decide an order."""
 
 import inspect
 import platform

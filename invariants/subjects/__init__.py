@@ -1,1 +1,1 @@
-"""Loads what the user names as a subject, holds its promises, and binds its parameters to roles."""
+"""Load what the user names as a subject, hold its promises, and bind its parameters to roles."""

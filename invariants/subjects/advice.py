@@ -1,4 +1,4 @@
-"""Tells the user what to write when the checker cannot fill a parameter."""
+"""Tell the user what to write when the checker cannot fill a parameter."""
 
 from ..errors import CannotCheck
 from .declaration import Subject, factory_name, public_module

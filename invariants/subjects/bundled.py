@@ -1,4 +1,4 @@
-"""Declares the reference samplers as subjects. No other file of the checker imports the reference."""
+"""Declare the reference samplers as subjects. No other file of the checker imports the reference."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Reads the arguments of a real call from its stack frame, so that nothing of the user's is patched.
+"""Read the arguments of a real call from its stack frame, so that nothing of the user's is patched.
 
 This module is also loaded into the user's own command, so it imports nothing heavy.
 """

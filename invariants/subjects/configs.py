@@ -1,4 +1,4 @@
-"""Opens config objects, so that their fields can be bound as parameters are."""
+"""Open config objects, so that their fields can be bound as parameters are."""
 
 import re
 from collections.abc import Callable, Iterator

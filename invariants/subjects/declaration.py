@@ -1,4 +1,4 @@
-"""Defines `subject()`, which joins a sampler's class or factory to its promises."""
+"""Define `subject()`, which joins a sampler's class or factory to its promises."""
 
 import sys
 from collections.abc import Callable, Mapping

@@ -1,4 +1,4 @@
-"""Writes a parameter's default into a script. Text that is not in the subject's source may be a secret."""
+"""Write a parameter's default into a script. Text that is not in the subject's source may be a secret."""
 
 from functools import lru_cache
 from typing import Any

@@ -1,4 +1,4 @@
-"""Finds where a name such as `samplers:Bucketed` is defined, by reading files and importing nothing."""
+"""Find where a name such as `samplers:Bucketed` is defined, by reading files and importing nothing."""
 
 import ast
 import os

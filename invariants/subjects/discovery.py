@@ -1,4 +1,4 @@
-"""Recognises the classes that feed a model, for when the user names none."""
+"""Recognise the classes that feed a model, for when the user names none."""
 
 import inspect
 from types import ModuleType

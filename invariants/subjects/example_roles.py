@@ -1,4 +1,4 @@
-"""Decides which arguments of a real call are varied by their roles, and which keep the call's values."""
+"""Decide which arguments of a real call are varied by their roles, and which keep the call's values."""
 
 import math
 from typing import Any

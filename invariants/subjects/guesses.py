@@ -1,4 +1,4 @@
-"""Guesses a few small values for a required parameter that has no role."""
+"""Guess a few small values for a required parameter that has no role."""
 
 import re
 from collections.abc import Iterable, Mapping

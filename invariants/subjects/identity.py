@@ -1,4 +1,4 @@
-"""Matches subjects to the names in pins, saved cases and pyproject.toml, which read module:attribute.
+"""Match subjects to the names in pins, saved cases and pyproject.toml, which read module:attribute.
 
 A subject has several names: that of its declaration and that of its class, each under any module that holds
 it, and with or without the module's packages. A wrapper's name goes on with " around " and its inner one's.

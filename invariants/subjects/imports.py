@@ -1,4 +1,4 @@
-"""Relates modules to their files, and to the folders that they are imported from."""
+"""Relate modules to their files, and to the folders that they are imported from."""
 
 import os
 import sys

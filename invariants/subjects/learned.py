@@ -1,4 +1,4 @@
-"""Holds what the survey found out about building and reading a subject. A declaration overrides it."""
+"""This holds what the survey found out about building and reading a subject. A declaration overrides it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

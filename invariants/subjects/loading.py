@@ -1,4 +1,4 @@
-"""Imports the user's module or file, and explains an import that fails."""
+"""Import the user's module or file, and explain an import that fails."""
 
 import importlib
 import importlib.util

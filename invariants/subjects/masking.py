@@ -1,4 +1,4 @@
-"""Hides the content of a real call's arguments where an error's text quotes it."""
+"""Hide the content of a real call's arguments where an error's text quotes it."""
 
 import gc
 import re

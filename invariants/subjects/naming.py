@@ -1,4 +1,4 @@
-"""Gives each parameter a role, from its name and the names of the others."""
+"""Give each parameter a role, from its name and the names of the others."""
 
 import re
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Holds what a subject did when its parameters were varied. Its contract is settled from this."""
+"""This holds what a subject did when its parameters were varied. Its contract is settled from this."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

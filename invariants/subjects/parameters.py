@@ -1,4 +1,4 @@
-"""Decides what fills each parameter of one factory: a role, listed values, guesses or its default."""
+"""Decide what fills each parameter of one factory: a role, listed values, guesses or its default."""
 
 import re
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""The keywords of `subject()`, and the checks of their values."""
+"""Define the keywords of `subject()`, and check their values."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping

@@ -1,4 +1,4 @@
-"""Finds the parameters of a class or factory, following **kwargs into its body and its parent classes."""
+"""Find the parameters of a class or factory, following **kwargs into its body and its parent classes."""
 
 import ast
 import inspect

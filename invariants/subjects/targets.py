@@ -1,4 +1,4 @@
-"""Loads the subjects that a user names, as in `mylib:Sampler` or `tests/subjects.py`."""
+"""Load the subjects that a user names, as in `mylib:Sampler` or `tests/subjects.py`."""
 
 import inspect
 import os

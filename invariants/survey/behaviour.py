@@ -1,4 +1,4 @@
-"""Finds out whether a subject ends, shuffles, keeps a cursor or draws by class."""
+"""Find out whether a subject ends, shuffles, keeps a cursor or draws by class."""
 
 from functools import partial
 

@@ -1,4 +1,4 @@
-"""Finds the values that a real call's objects hold for each row, and what the sampler does by them.
+"""Find the values that a real call's objects hold for each row, and what the sampler does by them.
 
 No name has a say. A column counts only where it explains which rows come, or what a batch holds.
 """

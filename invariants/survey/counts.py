@@ -1,4 +1,4 @@
-"""Finds out what a guessed count stands for, from the rows that it leads to."""
+"""Find out what a guessed count stands for, from the rows that it leads to."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""Decides what a parameter is from the passes that a few values of it give. Its name has no say."""
+"""Decide what a parameter is from the passes that a few values of it give. Its name has no say."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace

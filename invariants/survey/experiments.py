@@ -1,4 +1,4 @@
-"""Varies each parameter that has no role, to see what it causes."""
+"""Vary each parameter that has no role, to see what it causes."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Words the error or the finding for a subject that no case works for."""
+"""Word the error or the finding for a subject that no case works for."""
 
 import re
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Finds the inputs that a subject takes, where the usual ones do not work."""
+"""Find the inputs that a subject takes, where the usual ones do not work."""
 
 import re
 import sys

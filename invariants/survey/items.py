@@ -1,4 +1,4 @@
-"""Works out where the rows are in the items that a subject yields."""
+"""Work out where the rows are in the items that a subject yields."""
 
 import reprlib
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Finds the other words that a parameter may take, since last_batch="discard" is a rule for the tail."""
+"""Find the other words that a parameter may take, since last_batch="discard" is a rule for the tail."""
 
 import ast
 import re

@@ -1,4 +1,4 @@
-"""Finds the modules that may keep a rank from their import, in a constant, a default or a cache."""
+"""Find the modules that may keep a rank from their import, in a constant, a default or a cache."""
 
 import re
 import sys

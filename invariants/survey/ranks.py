@@ -1,4 +1,4 @@
-"""Finds out whether a subject takes its rank from somewhere other than its arguments."""
+"""Find out whether a subject takes its rank from somewhere other than its arguments."""
 
 import sys
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Takes a first look at a subject, to learn its inputs, its protocol and what it is trying to do."""
+"""Take a first look at a subject, to learn its inputs, its protocol and what it is trying to do."""
 
 import inspect
 import sys

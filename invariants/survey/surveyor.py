@@ -1,4 +1,4 @@
-"""Makes the quick runs of a subject from which the survey learns."""
+"""Make the quick runs of a subject from which the survey learns."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator

@@ -1,4 +1,4 @@
-"""Finds out whether a subject belongs in DataLoader workers, and whether simulated ones will do."""
+"""Find out whether a subject belongs in DataLoader workers, and whether simulated ones will do."""
 
 from typing import Any
 

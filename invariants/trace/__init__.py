@@ -1,1 +1,1 @@
-"""What was delivered, as plain data: which rows reached which rank, in which step of which epoch."""
+"""A trace is plain data that says which rows reached which rank, in which step of which epoch."""

@@ -1,4 +1,4 @@
-"""How often each row came, beside how often it was due."""
+"""Count how often each row came, beside how often it was due."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The trace of a recorded feed. Beside its rows, it has the evidence that only a real run gives."""
+"""The trace of a recorded feed holds its rows, and the evidence that only a real run gives."""
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field

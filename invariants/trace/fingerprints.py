@@ -1,4 +1,4 @@
-"""A number for the content of any one item, the same in every process.
+"""Give a number for the content of any one item, the same in every process.
 
 Pins, and traces of format 1, store these numbers, so they must never change. The recorder imports this
 inside a training run, so it needs only numpy, and never imports torch itself.

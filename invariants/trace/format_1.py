@@ -1,4 +1,4 @@
-"""Reading a process's file of trace format 1 as a recording of today's.
+"""Read a process's file of trace format 1 as a recording of today's.
 
 That format saw no model. Its counts of backward passes become a timeline, and what it knew of process groups
 and wrappers becomes one weight for each rank, which is alike where the ranks are replicas.

@@ -1,4 +1,4 @@
-"""The random generators that a dataset can draw from, and fingerprints of their states.
+"""Find the random generators that a dataset can draw from, and fingerprint their states.
 
 Nothing here draws from one, or runs a user's code. The recorder imports this inside a training run, so
 it needs only numpy.

@@ -1,4 +1,4 @@
-"""The layout of a stored trace, which is a folder that the recorders append to.
+"""Lay out a stored trace, which is a folder that the recorders append to.
 
 LAUNCH.json       one for each `watch` command: its limits, and how it ended
 LAUNCH.whole      a recorder that fails removes it, which works on a full disk too

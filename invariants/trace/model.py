@@ -1,4 +1,4 @@
-"""A trace and its passes. They hold no live object, so they can be stored, merged or written by hand."""
+"""Define a trace and its passes. They hold no live object, so they can be stored, merged or typed in."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,4 @@
-"""Looking into a user's objects without running any of their code.
+"""Look into a user's objects without running any of their code.
 
 `isinstance`, `getattr`, `len` and indexing may each run a property, a lazy import or a method that draws a
 random number. So this goes by `type`, by instance dictionaries, and by the methods of the built-in bases.

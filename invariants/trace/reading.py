@@ -1,4 +1,4 @@
-"""Reading a stored trace. What is whole in a torn one is kept, and one that grows is read on from there."""
+"""Read a stored trace. What is whole in a torn one is kept, and one that grows is read on from there."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""What a stored trace holds, once it has been read. It is all observation, and no conclusion."""
+"""A recording is a stored trace that has been read. It is all observation, and no conclusion."""
 
 import os
 from collections.abc import Sequence

@@ -1,1 +1,1 @@
-"""`watch`: record what a real training run is fed, and hand it to the judges."""
+"""`watch` records what a real training run is fed, and hands it to the judges."""

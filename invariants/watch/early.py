@@ -1,4 +1,4 @@
-"""Judging a run while it goes on, from outside its processes, so that a finding need not wait for its end."""
+"""Judge a run while it goes on, from outside its processes, so that a finding need not wait for its end."""
 
 import os
 import time

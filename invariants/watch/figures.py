@@ -1,4 +1,4 @@
-"""A feed in plain figures, and what else is worth saying of it."""
+"""Describe a feed in plain figures, and note what else is worth saying of it."""
 
 from typing import Any
 

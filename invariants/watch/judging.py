@@ -1,4 +1,4 @@
-"""From a recorded run to its results: each feed's traces and contract go to the judges of its role."""
+"""Turn a recorded run into results: each feed's traces and contract go to the judges of its role."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,4 @@
-"""Running the user's command with the recorder on its path."""
+"""Run the user's command with the recorder on its path."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Why a trace cannot be vouched for, whatever its judges said, and what else there is to say of the run."""
+"""Say why a trace cannot be vouched for, whatever its judges said, and add the notes on the run."""
 
 import signal
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The clauses of each invariant for a recorded run, where nobody has said what the feed is meant to do.
+"""These clauses judge a recorded run, where nobody has said what the feed is meant to do.
 
 Each answers with a finding only where the evidence shows a fault, and otherwise with an open question.
 """

@@ -1,4 +1,4 @@
-"""The clauses of `resume` for the epoch that a checkpoint was saved in."""
+"""Judge `resume` in the epoch that a checkpoint was saved in."""
 
 from dataclasses import replace
 

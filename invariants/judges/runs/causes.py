@@ -1,4 +1,4 @@
-"""The likely cause of a finding, in the terms of the user's framework."""
+"""Word the likely cause of a finding, in the terms of the user's framework."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""The kinds of evidence by which an evaluation's rows can be compared with training's."""
+"""List the kinds of evidence by which an evaluation's rows can be compared with training's."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

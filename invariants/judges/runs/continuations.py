@@ -1,4 +1,4 @@
-"""Rows of one split that go on from rows of the other, as a later window of a series or a history does."""
+"""Find rows of one split that go on from rows of the other, as later windows of a series do."""
 
 import numpy as np
 

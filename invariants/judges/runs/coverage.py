@@ -1,4 +1,4 @@
-"""`coverage` on a recorded run: each set of replicas covers the data once."""
+"""Judge `coverage` on a recorded run: each set of replicas covers the data once."""
 
 from collections import defaultdict
 from collections.abc import Iterator

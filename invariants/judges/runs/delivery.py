@@ -1,4 +1,4 @@
-"""The clauses of `coverage` that ask whether the rows that the sampler chose are those that were learnt."""
+"""Judge whether the rows that the sampler chose are those that were learnt, as a part of `coverage`."""
 
 from itertools import pairwise
 

@@ -1,4 +1,4 @@
-"""`independent-draws` on a recorded run: no transform's draws are cloned across workers, ranks or epochs."""
+"""Judge `independent-draws` on a recorded run: no draws are cloned across workers, ranks or epochs."""
 
 from collections.abc import Iterator
 from dataclasses import replace

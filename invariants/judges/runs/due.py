@@ -1,4 +1,4 @@
-"""How many rows are due in an epoch of a recorded run, and whether its ranks read every share of them."""
+"""Count the rows that are due in an epoch of a recorded run, and see if its ranks read every share."""
 
 from collections.abc import Hashable
 from math import prod

@@ -1,4 +1,4 @@
-"""`epochs` on a recorded run: where a feed shuffles, no run of steps comes again in the same order."""
+"""Judge `epochs` on a recorded run: where a feed shuffles, no run of steps comes again in one order."""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""`coverage` on a recorded evaluation. Every rank may score every row, so only lost rows count."""
+"""Judge `coverage` on a recorded evaluation. Every rank may score every row, so only lost rows count."""
 
 from ...contract.runs import RunContract
 from ...trace.counting import n_repeats

@@ -1,4 +1,4 @@
-"""Whether more of an evaluation was trained on than chance explains, by one kind of evidence."""
+"""Judge whether more of an evaluation was trained on than chance explains, by one kind of evidence."""
 
 from dataclasses import dataclass
 from math import exp, lgamma, log

@@ -1,4 +1,4 @@
-"""One reading of a restart: what had been trained on by its checkpoint, what was due next, and what came."""
+"""A reading of a restart says what was trained on by its checkpoint, what was due next, and what came."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

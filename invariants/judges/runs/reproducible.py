@@ -1,4 +1,4 @@
-"""`reproducible` on two recorded runs that should have seen the same data."""
+"""Judge `reproducible` on two recorded runs that should have seen the same data."""
 
 from ...contract.runs import RunContract
 from ...trace.feeds import TRAINING, FeedPass, FeedTrace

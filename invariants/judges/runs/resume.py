@@ -1,4 +1,4 @@
-"""`resume` on a recorded job: after a restart, the rows go on from where the checkpoint was saved."""
+"""Judge `resume` on a recorded job: after a restart, the rows go on from the checkpoint."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""The clause of `coverage` for packed streams: ranks and workers share no text, however it is cut."""
+"""Judge `coverage` on packed streams: ranks and workers share no text, however it is cut."""
 
 import numpy as np
 

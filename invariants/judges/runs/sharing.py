@@ -1,4 +1,4 @@
-"""The clause of `coverage` that holds on any stretch of steps: replicas and workers share no rows."""
+"""Judge the part of `coverage` that holds on any stretch of steps: replicas and workers share no rows."""
 
 from collections.abc import Hashable, Sequence
 from math import comb, inf, sqrt

@@ -1,4 +1,4 @@
-"""`equal-steps` on a recorded run: no rank runs dry while another goes on, and waits for it."""
+"""Judge `equal-steps` on a recorded run: no rank runs dry while another goes on, and waits for it."""
 
 from collections import Counter
 from collections.abc import Iterator

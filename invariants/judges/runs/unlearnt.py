@@ -1,4 +1,4 @@
-"""The clauses of `coverage` for rows that the sampler chose, and that were lost on their way to an update.
+"""Find rows that the sampler chose and that were lost on their way to an update, for `coverage`.
 
 A script may mean each of these losses, so they are open questions until `coverage` is promised.
 """

@@ -1,4 +1,4 @@
-"""Leaks of text into a feed that draws random windows of a corpus.
+"""Find leaks of text into a feed that draws random windows of a corpus.
 
 Such a feed draws the same text again and again, so its own repeats are no measure of templates. They measure
 how much of the corpus it has covered, and a leak shows as that share of the leaked text.

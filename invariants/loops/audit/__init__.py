@@ -1,1 +1,1 @@
-"""The driver of `audit`: one real configuration, run on every rank."""
+"""This package drives `audit`, which runs one real configuration on every rank."""

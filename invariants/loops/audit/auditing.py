@@ -1,4 +1,4 @@
-"""Auditing one subject: its survey on small cases, every rank of the real case, and the judges."""
+"""Audit one subject: survey it on small cases, run every rank of the real case, and judge them."""
 
 import math
 from dataclasses import dataclass, replace

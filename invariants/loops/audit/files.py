@@ -1,4 +1,4 @@
-"""Reading the files that `--set` names."""
+"""Read the files that `--set` names."""
 
 import csv
 import json

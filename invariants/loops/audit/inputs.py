@@ -1,4 +1,4 @@
-"""Reading the values of `--set`: literals, files and objects."""
+"""Read the values of `--set`: literals, files and objects."""
 
 import ast
 import csv

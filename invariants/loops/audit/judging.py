@@ -1,4 +1,4 @@
-"""Handing the passes of an audit to the judges, and giving each violation its script."""
+"""Hand the passes of an audit to the judges, and give each violation its script."""
 
 from collections.abc import Iterable
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""The largest run that an audit takes on. Each limit is above what real runs bring."""
+"""Refuse a run that is too large for an audit. Each limit is above what real runs bring."""
 
 from ...errors import CannotCheck
 

@@ -1,4 +1,4 @@
-"""Running every rank of an audit, and collecting their passes into one trace."""
+"""Run every rank of an audit, and collect their passes into one trace."""
 
 import math
 import tempfile

@@ -1,4 +1,4 @@
-"""Turning a subject and the values of `--set` into the one case that an audit runs."""
+"""Turn a subject and the values of `--set` into the one case that an audit runs."""
 
 from collections.abc import Sized
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""The lines of an audit's scripts, which load the same files and run the same passes again."""
+"""Write the lines of an audit's scripts, which load the same files and run the same passes again."""
 
 from typing import Any
 

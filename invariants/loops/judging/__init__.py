@@ -1,1 +1,1 @@
-"""Handing the passes over real data to the judges, and giving each violation its script."""
+"""Hand the passes over real data to the judges, and give each violation its script."""

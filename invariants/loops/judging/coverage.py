@@ -1,4 +1,4 @@
-"""Judging which rows a real pipeline's epochs hold."""
+"""Judge which rows a real pipeline's epochs hold."""
 
 from dataclasses import replace
 

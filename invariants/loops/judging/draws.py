@@ -1,4 +1,4 @@
-"""Judging whether ranks, workers and epochs draw the same rows, or the same numbers for their transforms."""
+"""Judge whether ranks, workers and epochs draw the same rows, or the same numbers for their transforms."""
 
 import sys
 from functools import partial

@@ -1,4 +1,4 @@
-"""Judging the steps, order and mix of a real pipeline's epochs."""
+"""Judge the steps, order and mix of a real pipeline's epochs."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Pinning a real pipeline's passes and one of its states, and comparing today's with those."""
+"""Pin a real pipeline's passes and one of its states, and compare today's with those."""
 
 from functools import partial
 from typing import Any

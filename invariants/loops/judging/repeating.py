@@ -1,4 +1,4 @@
-"""Judging a real pipeline's run against its repeat, and against its restarts."""
+"""Judge a real pipeline's run against its repeat, and against its restarts."""
 
 from functools import partial
 

@@ -1,4 +1,4 @@
-"""The lines of a finding's script, which run the same passes again and compare them in plain Python."""
+"""Write the lines of a finding's script, which run the same passes again and compare them."""
 
 import re
 import textwrap

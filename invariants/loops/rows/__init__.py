@@ -1,1 +1,1 @@
-"""What tells the rows of real data apart: the columns of a batch, and a baseline to compare them with."""
+"""Tell the rows of real data apart, by the columns of a batch and a baseline to compare them with."""

@@ -1,4 +1,4 @@
-"""Splitting what a loader yields into columns, each with one value for every row of the batch."""
+"""Split what a loader yields into columns, each with one value for every row of the batch."""
 
 import re
 from collections import Counter

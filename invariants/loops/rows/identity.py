@@ -1,4 +1,4 @@
-"""What tells the rows of a pipeline apart, as its own passes show.
+"""Find what tells the rows of a pipeline apart, as its own passes show.
 
 A column does so if both epochs of one rank hold the same values in it, and no other run holds a new one.
 Lost and repeated rows bring no new value. Noise, padding and packing do.

@@ -1,4 +1,4 @@
-"""A pass over real data, kept in files as one fingerprint for each row of each column."""
+"""Keep a pass over real data in files, as one fingerprint for each row of each column."""
 
 from contextlib import ExitStack
 from dataclasses import dataclass

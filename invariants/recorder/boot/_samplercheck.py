@@ -1,4 +1,4 @@
-"""A second name for samplercheck.invariants, so that the watched Python needs no samplercheck installed."""
+"""Give samplercheck.invariants a second name, so that the watched Python needs nothing installed."""
 
 import os
 

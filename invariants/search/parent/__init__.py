@@ -1,1 +1,1 @@
-"""The gate's own process: it plans, schedules and collects, and never calls a sampler."""
+"""The gate's own process plans, schedules and collects, and never calls a sampler."""

@@ -1,4 +1,4 @@
-"""What has been collected about one subject, from searches or from a loop. Its report is made from this."""
+"""Hold what searches or a loop have found about one subject. Its report is made from this."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

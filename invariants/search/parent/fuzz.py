@@ -1,4 +1,4 @@
-"""The gate with a fresh seed, then rounds of far larger cases until the time is up."""
+"""Run the gate with a fresh seed, then rounds of far larger cases until the time is up."""
 
 import time
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Checking a list of targets."""
+"""Check a list of targets."""
 
 import math
 import time

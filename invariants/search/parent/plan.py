@@ -1,4 +1,4 @@
-"""The jobs of one subject, from its survey to its last search, and what they have said."""
+"""Plan the jobs of one subject, from its survey to its last search, and take in what they say."""
 
 import importlib
 import math

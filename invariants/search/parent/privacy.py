@@ -1,4 +1,4 @@
-"""Keeping the content of a real call's arguments out of findings, and so out of reports and scripts."""
+"""Keep the content of a real call's arguments out of findings, and so out of reports and scripts."""
 
 from dataclasses import replace
 

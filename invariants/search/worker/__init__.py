@@ -1,1 +1,1 @@
-"""A forked process: it surveys, searches, judges and shrinks."""
+"""A worker is a forked process that surveys, searches, judges and shrinks."""

@@ -1,4 +1,4 @@
-"""Turns a first failure into a finding, with its smallest case, severity, script and `if intended` line."""
+"""Turn a first failure into a finding, with its smallest case, severity, script and `if intended` line."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,4 @@
-"""Finding the narrowest declaration that would allow a finding, for its line `if intended`."""
+"""Find the narrowest declaration that would allow a finding, for its line `if intended`."""
 
 from collections.abc import Iterator
 from dataclasses import replace

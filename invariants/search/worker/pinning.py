@@ -1,4 +1,4 @@
-"""Choosing the cases of a pin and running them, in a worker."""
+"""Choose the cases of a pin and run them, in a worker."""
 
 from collections.abc import Iterator
 from dataclasses import replace

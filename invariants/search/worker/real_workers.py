@@ -1,4 +1,4 @@
-"""The few cases of a stream that real DataLoader workers decide, whatever simulated ones have shown."""
+"""Try the few cases of a stream that real DataLoader workers decide, whatever simulated ones showed."""
 
 import multiprocessing
 import sys

@@ -1,4 +1,4 @@
-"""In a worker: trying the cases of a pin, and saved cases. One that cannot be judged is an error."""
+"""Try the cases of a pin, and saved cases, in a worker. One that cannot be judged is an error."""
 
 import os
 from collections import Counter

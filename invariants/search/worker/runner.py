@@ -1,4 +1,4 @@
-"""One invariant on one case, and whose finding a failure is."""
+"""Run one invariant on one case, and decide whose finding a failure is."""
 
 import linecache
 import re

@@ -1,4 +1,4 @@
-"""The order in which a group of invariants meets its cases, and the time that each stage may take."""
+"""Order the cases that a group of invariants meets, and limit the time that each stage may take."""
 
 import math
 import sys

@@ -1,4 +1,4 @@
-"""Whether a finding shows at the sizes of a real run, or only at an edge.
+"""Find whether a finding shows at the sizes of a real run, or only at an edge.
 
 A fixed list of cases decides, so that no grade depends on a clock.
 """

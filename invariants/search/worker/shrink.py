@@ -1,4 +1,4 @@
-"""Making a failing recipe smaller, wherever it came from."""
+"""Make a failing recipe smaller, wherever it came from."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial

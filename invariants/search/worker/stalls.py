@@ -1,4 +1,4 @@
-"""Findings that end their worker. Each is a fault, and shrinking one takes a process for each attempt."""
+"""A stall is a finding that ends its worker, so shrinking one takes a process for each attempt."""
 
 import signal
 import time

@@ -1,4 +1,4 @@
-"""Trying recipes in a worker: counting verdicts, and turning a failure into its smallest finding."""
+"""Try recipes in a worker, count the verdicts, and turn a failure into its smallest finding."""
 
 import gc
 import multiprocessing

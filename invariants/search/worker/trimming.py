@@ -1,4 +1,4 @@
-"""Leaving out the lines that a finding does not need, and learning what its items are, by running it."""
+"""Leave out the lines that a finding does not need, and learn what its items are, by running it."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Making sure that a subject which passes has run at an ordinary size, and on several ranks."""
+"""Make sure that a subject which passes has run at an ordinary size, and on several ranks."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator

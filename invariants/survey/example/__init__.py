@@ -1,4 +1,4 @@
-"""Begins the survey of a subject that has a real call, by finding out what it does with the call's data."""
+"""Begin the survey of a subject that has a real call, by finding out what it does with the call's data."""
 
 import re
 import sys

@@ -1,4 +1,4 @@
-"""Finds what a real call shows to be meant, where the same passes would be a finding without one."""
+"""Find what a real call shows to be meant, where the same passes would be a finding without one."""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Finds out how many rows a call's own data has, and whether the sampler draws from them."""
+"""Find out how many rows a call's own data has, and whether the sampler draws from them."""
 
 from collections import Counter
 from contextlib import suppress

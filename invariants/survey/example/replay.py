@@ -1,4 +1,4 @@
-"""Makes the real call again, and reads what its arguments say of their size."""
+"""Make the real call again, and read what its arguments say of their size."""
 
 from collections.abc import Iterator
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Finds out whether the checker's own rows can stand in for a call's data, so that the size can vary."""
+"""Find out whether the checker's own rows can stand in for a call's data, so that the size can vary."""
 
 from collections import Counter
 from contextlib import suppress
