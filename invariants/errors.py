@@ -17,7 +17,7 @@ class CannotCheck(ValueError):
 
 
 class Alarm(str):
-    """A note that must not go unseen. Among a report's notes, it reads as its label and then its text."""
+    """This note must not go unseen. Among a report's notes, it reads as its label and then its text."""
 
     label = ""
     text: str

@@ -113,7 +113,7 @@ class LoadRequestSampler(ABC):
 
 
 class Pass(Trackable, Iterator[LoadRequest]):
-    """Yields the load requests of one epoch, and saves and loads its position."""
+    """This yields the load requests of one epoch, and saves and loads its position."""
 
     def __init__(self, sampler: LoadRequestSampler, n_obs: int, rows: range, epoch: int) -> None:
         self._sampler, self._n_obs, self._rows = sampler, int(n_obs), rows

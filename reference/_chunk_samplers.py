@@ -15,7 +15,7 @@ from ._windows import LoadRequest, Rows, Shape, index_type, round_up, windows
 
 
 class SequentialSampler(LoadRequestSampler):
-    """Yields the rows in order."""
+    """This yields the rows in order."""
 
     shuffle = False
 
@@ -38,7 +38,7 @@ class SequentialSampler(LoadRequestSampler):
 
 
 class RandomSampler(LoadRequestSampler):
-    """Draws chunks in random order, and shuffles the rows of each window into batches."""
+    """This draws chunks in random order, and shuffles the rows of each window into batches."""
 
     def __init__(
         self,
@@ -87,7 +87,7 @@ class RandomSampler(LoadRequestSampler):
 
 
 class FragmentedRandomSampler(LoadRequestSampler):
-    """Draws chunks with replacement, uniformly from all that fit into one of `masks` and into `mask`."""
+    """This draws chunks with replacement, uniformly from all that fit into one of `masks` and into `mask`."""
 
     def __init__(
         self,
@@ -136,7 +136,7 @@ class FragmentedRandomSampler(LoadRequestSampler):
 
 
 class DistributedSampler(LoadRequestSampler):
-    """Samples this rank's shard of the rows in the wrapped sampler's mask. `num_samples` counts per rank.
+    """This samples one rank's shard of the wrapped sampler's mask. `num_samples` counts per rank.
 
     Shards differ by one row at most. With `enforce_equal_batches`, a rank whose extra row would
     make an extra batch leaves its last batch out; under a shuffle that is other rows each epoch.

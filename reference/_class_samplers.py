@@ -17,7 +17,7 @@ ROWS_PER_BLOCK = 2**16  # labels are read this many at a time, so that no copy o
 
 
 class WeightedClassSampler(LoadRequestSampler):
-    """Draws a class for each chunk, so that batches mix the classes by weight.
+    """This draws a class for each chunk, so that batches mix the classes by weight.
 
     Under a mask, the classes that still have a whole chunk share the weight.
     """
@@ -82,7 +82,7 @@ class WeightedClassSampler(LoadRequestSampler):
 
 
 class ClassSampler(WeightedClassSampler):
-    """Fills each batch from one class, which is drawn by weight once per lcm(chunk_size, batch_size) rows."""
+    """This fills each batch from one class, drawn by weight once per lcm(chunk_size, batch_size) rows."""
 
     def _rows_per_class_draw(self) -> int:
         return lcm(self._shape.chunk_size, self._shape.batch_size)
@@ -93,7 +93,7 @@ class ClassSampler(WeightedClassSampler):
 
 
 class Labels:
-    """Reads labels in blocks. The classes are a Categorical's categories, or the sorted distinct values."""
+    """This reads labels in blocks. The classes are a Categorical's categories, or the sorted values."""
 
     def __init__(self, classes: Any) -> None:
         classes = getattr(classes, "array", classes)  # of a pandas Series

@@ -18,7 +18,7 @@ def _copied(sample: Any) -> Any:
 
 
 class Samples:
-    """Holds its own samples, and gives out a copy of each one that is read."""
+    """This holds its own samples, and gives out a copy of each one that is read."""
 
     def __init__(self, samples: list[Any]) -> None:
         self._samples = samples
@@ -31,7 +31,7 @@ class Samples:
 
 
 class MinMaxRandomDataset(Samples):
-    """Holds random arrays. The first has `min_shape`, the second `max_shape`, and the rest vary."""
+    """This holds random arrays. The first has `min_shape`, the second `max_shape`, and the rest vary."""
 
     def __init__(
         self, num_samples: int, min_shape: Sequence[int], max_shape: Sequence[int], *, rng: Any = None

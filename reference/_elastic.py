@@ -20,7 +20,7 @@ PER_LIST = 1024  # indices are made Python ints this many at a time, since each 
 
 
 class ElasticSampler(Trackable, DistributedSampler):  # type: ignore[type-arg]
-    """A DistributedSampler that runs in constant memory, with a state that any number of ranks can load.
+    """This DistributedSampler runs in constant memory, and any number of ranks can load its state.
 
     Position i of an epoch's order goes to rank `i % num_replicas`. The last step is padded from
     the start of the order, or left out under `drop_last`.
@@ -172,13 +172,13 @@ class ElasticSampler(Trackable, DistributedSampler):  # type: ignore[type-arg]
 
 
 class Slot:
-    """Lets a pass and its generator share their progress, which begins only at the first index."""
+    """This lets a pass and its generator share their progress, which begins only at the first index."""
 
     progress: Progress | None = None  # set late, since loaders make iterators that they never use
 
 
 class ElasticPass(chain[int]):
-    """Yields one pass, with no Python code run for an index. StatefulDataLoader saves and loads it too."""
+    """This yields one pass, and runs no Python for an index. StatefulDataLoader saves and loads it too."""
 
     _sampler: ElasticSampler
     _slot: Slot

@@ -30,7 +30,7 @@ UNKNOWN_EPOCH = (
 
 
 class Reader:
-    """Describes the loader that is beginning a pass. With no loader, each item goes straight to the loop."""
+    """This describes the loader that begins a pass. With none, each item goes straight to the loop."""
 
     def __init__(self, sampler: object, own_pass: object, earlier: Iterable["Reader"] = ()) -> None:
         callers = _callers()
@@ -94,7 +94,7 @@ class Reader:
 
 
 class Fields:
-    """Reads an object's counters even after it is gone, without keeping it and its workers alive."""
+    """This reads an object's counters even after it is gone, without keeping it and its workers alive."""
 
     def __init__(self, owner: Any, counters: dict[str, Any] | None = None) -> None:
         self.get: Any = (counters or {} if owner is None else vars(owner)).get

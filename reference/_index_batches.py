@@ -18,7 +18,7 @@ FORMAT = 2
 
 
 class IndexBatches:
-    """Yields each batch of its own copy of `sampler` as a list of indices."""
+    """This yields each batch of its own copy of `sampler` as a list of indices."""
 
     def __init__(self, sampler: Any, n_obs: int) -> None:
         if not all(hasattr(sampler, name) for name in ("sample", "n_batches", "validate")):
@@ -58,7 +58,7 @@ class IndexBatches:
 
 
 class BatchPass(Trackable, Iterator[list[int]]):
-    """Yields the batches of one epoch, and saves and loads its position."""
+    """This yields the batches of one epoch, and saves and loads its position."""
 
     def __init__(self, owner: IndexBatches) -> None:
         self._owner, self._history = owner, History()

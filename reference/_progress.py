@@ -19,7 +19,7 @@ UNSURE = (
 
 
 class Progress:
-    """Counts the items that were drawn from one pass, and those that have reached the loop."""
+    """This counts the items that were drawn from one pass, and those that have reached the loop."""
 
     def __init__(self, reader: Reader, epoch: int, start: int, length: int) -> None:
         self.reader, self.epoch, self.start, self.length = reader, epoch, start, length
@@ -84,7 +84,7 @@ class Progress:
 
 
 class History:
-    """Holds a sampler's recent passes, and knows the one that `track` is following."""
+    """This holds a sampler's recent passes, and knows the one that `track` is following."""
 
     def __init__(self) -> None:
         self.passes: list[Progress] = []
@@ -142,7 +142,7 @@ class History:
 
 
 class Tracked:
-    """Stands for a loader, and counts each batch as it reaches the loop."""
+    """This stands for a loader, and counts each batch as it reaches the loop."""
 
     def __init__(self, loader: Any, history: History, batch_size: int) -> None:
         self._loader, self._history, self._batch_size = loader, history, batch_size

@@ -15,7 +15,7 @@ Runs = tuple[NDArray[np.integer[Any]], Rows, Rows]
 
 
 class StartTable:
-    """Reads as one array of all legal starts, sorted by group and then by row.
+    """This reads as one array of all legal starts, sorted by group and then by row.
 
     It costs 8 bytes a run, or 4 bytes a start where that is less.
     """

@@ -25,7 +25,7 @@ class Dashboard:
 
 
 class _Store:
-    """Keeps asv's folder of results, and a note of the commits that were measured only in part."""
+    """This keeps asv's folder of results, and a note of the commits that were measured only in part."""
 
     def __init__(self, runner: AsvRunner) -> None:
         self.runner, self.folder = runner, runner.suite.output("results_dir", runner.small)

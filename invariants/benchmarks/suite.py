@@ -21,7 +21,7 @@ USUAL_PYTHONPATH = ("src", ".")
 
 @dataclass(frozen=True)
 class Tree:
-    """The files of one commit, or the working tree."""
+    """This holds the files of one commit, or the working tree."""
 
     name: str
     root: Path

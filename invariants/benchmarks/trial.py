@@ -23,7 +23,7 @@ TRIES, BUDGET = 5, 0.5  # a time is the least of this many tries, or of those be
 
 
 class Trial:
-    """One workload, ready to measure. Its arguments are made beforehand, and count in no figure."""
+    """This is one workload, ready to measure. Its arguments are made beforehand, and count in no figure."""
 
     def __init__(self, case: Case) -> None:
         # The probe writes values out as source. Millions of labels go in by name instead.
@@ -128,14 +128,14 @@ def least_seconds(action: Callable[[], object], tries: int = TRIES, budget: floa
 
 
 class _Name(str):
-    """A variable's name, which the probe writes into source without quotes."""
+    """This is a variable's name, which the probe writes into source without quotes."""
 
     def __repr__(self) -> str:
         return str(self)
 
 
 class _Streamed(StandIn):
-    """An inner sampler that holds no rows, so that a wrapper is charged only with its own memory."""
+    """This is an inner sampler that holds no rows, so that a wrapper is charged only with its own memory."""
 
     def __iter__(self) -> Iterator[Any]:
         rows, size = self.data_source, self._batch_size

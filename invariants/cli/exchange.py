@@ -17,7 +17,7 @@ VARIABLE = "SAMPLERCHECK_CALLS"  # names the folder, in the command's environmen
 
 @dataclass(frozen=True)
 class Request:
-    """Tells the user's command which calls to stop at, and what to do with them."""
+    """This tells the user's command which calls to stop at, and what to do with them."""
 
     arguments: Namespace  # of the samplercheck command
     home: str  # the folder that it was started in
@@ -37,7 +37,7 @@ class Outcome(IntEnum):
 
 @dataclass(frozen=True)
 class Answer:
-    """The result of checking one call."""
+    """This is the result of checking one call."""
 
     identity: FactoryId
     result: Any  # what `search_call` or its like returned, or an exception

@@ -49,7 +49,7 @@ _REPORTS = {"json": "a JSON report", "junit": "a JUnit XML report", "html": "an 
 
 
 class _Parser(ArgumentParser):
-    """Parses one command, or a group of commands."""
+    """This parses one command, or a group of commands."""
 
     def __init__(self, prog: str, **options: Any) -> None:
         # With abbreviations, a new flag could break a shortened old one.

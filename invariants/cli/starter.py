@@ -50,7 +50,7 @@ _HINTS = {
 
 @dataclass(frozen=True)
 class Declaration:
-    """The source of one subject in the test file, and where it is imported from."""
+    """This is the source of one subject in the test file, and where it is imported from."""
 
     module: str
     attribute: str

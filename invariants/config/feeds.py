@@ -35,7 +35,7 @@ Fits = Callable[[Facts, str], bool]
 
 
 class FeedName(NamedTuple):
-    """A file, a line of it, or one feed of that line. With no file, it is every feed."""
+    """This names a file, a line of it, or one feed of that line. With no file, it names every feed."""
 
     file: str = ""
     line: str = ""

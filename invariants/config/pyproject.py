@@ -26,7 +26,7 @@ _KEYS = ("format", "targets", "inner", "known", "promises", *REPORTS, *(as_id(na
 
 @dataclass(frozen=True)
 class Project:
-    """The project's root folder, and what its pyproject.toml says."""
+    """This holds the project's root folder, and what its pyproject.toml says."""
 
     root: Path
     options: dict[str, Any] = field(default_factory=dict)

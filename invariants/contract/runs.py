@@ -25,7 +25,7 @@ COUNTED_STEPS, MOSTLY = 64, 0.8  # over which a count of repeats is observed, an
 
 @dataclass(frozen=True)
 class RunPromises:
-    """What `pyproject.toml` says of a feed."""
+    """This says what `pyproject.toml` says of a feed."""
 
     coverage: str | None = None
     repeats: int | None = None

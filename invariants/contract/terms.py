@@ -19,7 +19,7 @@ STAYING_TAIL = Term("padded", "observed", "on this data, its tail has mostly the
 
 
 class Tail(NamedTuple):
-    """The short ends that a coverage of "padded", "dropped" or "rounded" allows for."""
+    """This holds the short ends that a coverage of "padded", "dropped" or "rounded" allows for."""
 
     groups: int = 1  # each class, bucket or source may have its own
     steps: int = 1  # that the rows are rounded to; a step is one batch on every rank and in every worker

@@ -22,7 +22,7 @@ RoleOf = Callable[[Facts], str | None]  # the role that is promised, if any
 
 @dataclass(eq=False)
 class Fit:
-    """What one feed gave one model in one attempt. A sweep or a cross-validation has several."""
+    """This says what one feed gave one model in one attempt. A sweep or a cross-validation has several."""
 
     attempt: Attempt
     number: int  # of the model and its fresh start, among those of the attempt

@@ -19,7 +19,7 @@ INDEX_BITS = 44  # of a row's number. Where datasets differ, those above them sa
 
 
 class RowNames(NamedTuple):
-    """A number for each row of some stretches, which is alike for the same row."""
+    """This numbers the rows of some stretches, so that the same row gets the same number."""
 
     column: str  # that the numbers come from
     rows: dict[Stretch, Numbers]  # negative where a row's content is not known, so that it equals no other

@@ -27,7 +27,7 @@ def _none() -> Numbers:
 
 @dataclass(eq=False)
 class Use:
-    """What became of one pass."""
+    """This says what became of one pass."""
 
     role: str
     used_at: Numbers  # for each step, the entry at which it reached the model, or -1 if it never did

@@ -19,7 +19,10 @@ CALLS_OF_A_STEP = 8  # entries, within which a batch reaches the last of the mod
 
 
 class Sorter:
-    """`leads` has each line's read-ahead. `reads_for_others` says that some ranks train with no loader."""
+    """This cuts one process's passes into stretches, and gives each its fit.
+
+    `leads` has each line's read-ahead. `reads_for_others` says that some ranks train with no loader.
+    """
 
     def __init__(
         self, uses: dict[RecordedPass, Use], resets: Numbers, leads: dict[str, int], reads_for_others: bool

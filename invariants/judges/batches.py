@@ -56,7 +56,7 @@ def _stray_row(trace: Trace, one: Pass) -> Violation | None:
 
 
 class NoRow(str):
-    """The name of something that was yielded in place of a row."""
+    """This is the name of something that was yielded in place of a row."""
 
 
 def _misshapen_batch(trace: Trace, one: Pass, contract: Contract) -> Violation | None:

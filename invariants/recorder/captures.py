@@ -71,7 +71,7 @@ def _split(notes: Any) -> tuple[Any, Any]:
 
 
 class CapturedCall:
-    """A call of a model in a graph. Its inputs are read from the buffers that the script itself keeps."""
+    """This is a call of a model in a graph. Its inputs are read from the script's own buffers."""
 
     def __init__(self, module: Any, tensors: list[Any], note: Callable[[Any, list[Any]], Any]) -> None:
         self.module, self.note = weakref.ref(module), note

@@ -86,7 +86,7 @@ class _Chain(NamedTuple):
 
 
 class RowMap:
-    """The datasets that hold a loader's rows, numbered through, and the way from an index to its row."""
+    """This numbers the rows of a loader's datasets through, and maps an index to its row."""
 
     def __init__(self, dataset: Any, told: Lengths) -> None:
         self.told = told

@@ -22,7 +22,7 @@ _SEEDERS = frozenset({("random", "seed"), ("torch.random", "manual_seed")})  # n
 
 
 class ItemWindow:
-    """It may be entered once for each batch. `held` are the generators that outlive an item."""
+    """This window may be entered once for each batch. `held` are the generators that outlive an item."""
 
     def __init__(self, held: Iterable[Any]) -> None:
         self.held = {id(generator): generator for generator in held}

@@ -54,7 +54,7 @@ class _Column(NamedTuple):
 
 
 class HeldRows:
-    """The column that tells a dataset's rows apart best. `signature` is alike for datasets that are."""
+    """This column tells a dataset's rows apart best. Equal datasets have the same `signature`."""
 
     def __init__(self, dataset: Any, size: int | None) -> None:
         self.size, self.is_telling, self.salt = size or 0, False, np.uint64(0)

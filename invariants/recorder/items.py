@@ -37,7 +37,7 @@ _NO_NOTE = Note()
 
 
 class Noted(NamedTuple):
-    """A batch on its way from a worker. As bytes, the note passes through `pin_memory` untouched."""
+    """This is a batch on its way from a worker. As bytes, the note passes through `pin_memory` untouched."""
 
     batch: Any
     note: bytes

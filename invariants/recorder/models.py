@@ -33,7 +33,7 @@ LAST_WEIGHING = 256  # of a model's calls. Ranks compare weights at the calls wh
 
 @dataclass
 class _Site:
-    """A line that calls a model, with the lines that led there."""
+    """This is a line that calls a model, with the lines that led there."""
 
     number: int
     facts: dict[str, Any]

@@ -43,7 +43,7 @@ class _Piece(NamedTuple):
 
 
 class OpenPass:
-    """A pass that is under way. `facts` describe its feed, and `begun` describes this pass alone."""
+    """This is a pass that is under way. `facts` describe its feed, and `begun` describes this pass alone."""
 
     def __init__(self, facts: dict[str, Any], **begun: Any) -> None:
         process = self.process = current()

@@ -26,7 +26,7 @@ Entry = list[int]
 
 
 class Source(Protocol):
-    """A pass that holds back numbers of its rows."""
+    """This is a pass that holds back numbers of its rows."""
 
     def tail_frames(self) -> list[bytes]: ...
 

@@ -36,7 +36,7 @@ def _parameter(module: Any, name: str) -> Any:
 
 
 class Model:
-    """A module that has weights. Its wrappers, such as DDP and `torch.compile`, are the same model."""
+    """A model is a module with weights. Its wrappers, such as DDP and `torch.compile`, are the same one."""
 
     def __init__(self, places: list[Place]) -> None:
         self.number = number_of(places[0][0])

@@ -19,7 +19,7 @@ from ..redaction import is_from_environment, is_secret_field
 
 @dataclass(frozen=True)
 class Tag:
-    """The way to store one type that JSON lacks."""
+    """This is the way to store one type that JSON lacks."""
 
     name: str
     fits: Callable[[Any], bool]
@@ -29,7 +29,7 @@ class Tag:
 
 @dataclass(frozen=True)
 class Codec:
-    """A set of tags, which together are one stored format."""
+    """This is a set of tags, which together are one stored format."""
 
     prefix: str  # marks a key as a tag. If it is set, a dict that has no such key is written as it is
     tags: tuple[Tag, ...]

@@ -36,7 +36,7 @@ LONGEST_LITERAL = 40  # a list up to this long is written out, and the shrinker 
 
 @dataclass(frozen=True)
 class Formula:
-    """A long list, held as the name of its formula and that formula's arguments."""
+    """This is a long list, held as the name of its formula and that formula's arguments."""
 
     name: str
     n: int

@@ -19,7 +19,7 @@ OMITTED = Default.OMITTED  # the option of leaving a parameter at its default
 
 @dataclass(frozen=True)
 class Shape:
-    """An option such as "sorted labels", which keeps its meaning when the number of rows changes."""
+    """This is an option such as "sorted labels", which keeps its meaning when the number of rows changes."""
 
     name: str  # of a formula, or of an entry in the role's own table
     k: int = 2  # how many distinct values
@@ -28,7 +28,7 @@ class Shape:
 
 @dataclass(frozen=True, eq=False)
 class Form:
-    """A template that turns a role's value into the source of an argument, such as a list of n rows."""
+    """A form turns a role's value into the source of an argument, such as a list of n rows."""
 
     template: str = "{value}"
     is_value: bool = False  # the argument is the value itself, so `params=` can give the role's values
@@ -42,7 +42,7 @@ CONTAINERS = {"list": "{}", "array": "np.array({})", "tensor": "torch.tensor({})
 
 @dataclass(frozen=True)
 class Drawn:
-    """The part of a case that Hypothesis has drawn so far, for the next role's strategy to build on."""
+    """This holds what Hypothesis has drawn of a case so far, for the next role's strategy to build on."""
 
     reach: Any  # the largest number of rows, batch size and number of ranks to draw
     n: int
@@ -81,7 +81,7 @@ def size_of_numbers(value: Any) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Role:
-    """One kind of parameter: the names that it goes by, and the values to try for it."""
+    """This is one kind of parameter: the names that it goes by, and the values to try for it."""
 
     key: str  # its name on a case
     about: str  # its description in the docs

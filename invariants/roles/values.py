@@ -21,7 +21,7 @@ LONGEST_SHOWN_REPR = 80  # characters, so that a case stays on one line of a rep
 
 @dataclass(frozen=True)
 class Choice:
-    """Stands for one of the objects that are listed under `params`, by its position in that list."""
+    """This stands for one of the objects that are listed under `params`, by its position in that list."""
 
     key: str
     index: int
@@ -33,7 +33,7 @@ class Choice:
 
 @dataclass(frozen=True)
 class Kept:
-    """Stands for an argument of a real call, by its name. No case holds the argument's content."""
+    """This stands for an argument of a real call, by its name. No case holds the argument's content."""
 
     name: str
 
@@ -48,7 +48,7 @@ class Kept:
 
 @dataclass(frozen=True)
 class Pickled:
-    """Holds an object that a strategy under `params` made. A case that has one cannot be saved."""
+    """This holds an object that a strategy under `params` made. A case that has one cannot be saved."""
 
     data: bytes = field(repr=False)
     kind: str
@@ -65,7 +65,7 @@ class Pickled:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Loaded:
-    """Holds real data, which a script loads once and then names. Pickling leaves the data out."""
+    """This holds real data, which a script loads once and then names. Pickling leaves the data out."""
 
     name: str
     text: str  # as the user gave it

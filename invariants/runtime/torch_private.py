@@ -182,7 +182,7 @@ def index_sampler(loader: Any) -> Any:
 
 
 class LoaderIterator:
-    """A view of what `iter(loader)` gave, be it torch's or torchdata's."""
+    """This is a view of what `iter(loader)` gave, be it torch's or torchdata's."""
 
     RESET, NEXT_INDEX, NEXT_BATCH = "_reset", "_next_index", "_next_data"
 

@@ -151,7 +151,7 @@ def _five_epochs(probe: Probe, seed: int, count: int = 5) -> list[Steps]:
 
 
 class _Runs:
-    """Makes the epochs of one run for each seed, as they are needed."""
+    """This makes the epochs of one run for each seed, as they are needed."""
 
     def __init__(self, probe: Probe, make: Callable[[Probe, int, int], list[Steps]], count: int) -> None:
         self.probe, self.make, self.count, self.made = probe, make, count, dict[int, list[list[Any]]]()

@@ -32,7 +32,7 @@ UNSEEDED = "its seed is left at None, so ranks promise nothing"
 
 @dataclass
 class RecordedPasses:
-    """Holds passes of one case, each with the recorded values that a script knows it by."""
+    """This holds passes of one case, each with the recorded values that a script knows it by."""
 
     probe: Probe
     case: Case

@@ -26,7 +26,7 @@ UNEVEN_STEPS = "uneven steps"
 
 
 class _AtMostTheRows:
-    """An assumption that prints as its own source, for the line under `if intended`."""
+    """This is an assumption that prints as its own source, for the line under `if intended`."""
 
     def __call__(self, case: Case) -> bool:
         return not case.num_samples or case.n is None or case.num_samples <= case.n

@@ -52,7 +52,7 @@ def has_next_epoch(probe: Probe) -> bool:
 
 @dataclass(frozen=True)
 class TrainingLoop:
-    """A training loop on one rank, which is stopped in some epoch and started again."""
+    """This is a training loop on one rank, which is stopped in some epoch and started again."""
 
     probe: Probe
     rank: int

@@ -18,7 +18,7 @@ MOST_RANKS_PICTURED = 50
 
 
 class Shown(NamedTuple):
-    """The names that a script gives the passes of a violation."""
+    """This holds the names that a script gives the passes of a violation."""
 
     first: Steps
     second: Steps

@@ -25,7 +25,7 @@ from .signature import parameters_of
 
 @dataclass(frozen=True, eq=False)
 class Binding:
-    """A subject with its parameters bound, and what the survey has learned of it so far."""
+    """This is a subject with its parameters bound, and what the survey has learned of it so far."""
 
     subject: Subject
     parameters: tuple[Bound, ...]

@@ -20,7 +20,7 @@ _FRAMES_BETWEEN_INITIALISERS = 4
 
 @dataclass(frozen=True)
 class Call:
-    """A call that has just begun, so that its arguments are still as the caller gave them."""
+    """This is a call that has just begun, so that its arguments are still as the caller gave them."""
 
     identity: FactoryId
     kind: type | None  # the class that is being built; None for a function

@@ -13,7 +13,7 @@ MARK = "__samplercheck__"
 
 
 class Subject:
-    """A class or factory with its promises. Calling the subject calls the factory."""
+    """This is a class or factory with its promises. Calling the subject calls the factory."""
 
     def __init__(
         self, factory: Callable[..., Any], promises: Promises, module: str | None = None, origin: Any = None

@@ -17,7 +17,7 @@ _CHANGE_PASSES = {"inner", "length", "process_group", None}  # None stands for *
 
 @dataclass(frozen=True)
 class Origin:
-    """The definition that a name leads to, through aliases, imports and calls of `subject`."""
+    """This is the definition that a name leads to, through aliases, imports and calls of `subject`."""
 
     name: str
     is_declaration: bool = False

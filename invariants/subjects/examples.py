@@ -156,7 +156,7 @@ def _plain(value: Any) -> Any:
 
 
 class _Intercepted(BaseException):
-    """Stops the user's function at the call, so that the sampler never runs in the gate's process."""
+    """This stops the user's function at the call, so that the sampler never runs in the gate's process."""
 
 
 @cache

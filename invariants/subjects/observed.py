@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 
 class Kind(Enum):
-    """What a parameter turned out to be."""
+    """This says what a parameter turned out to be."""
 
     INERT = "inert"
     SEED = "seed"
@@ -30,7 +30,7 @@ class Kind(Enum):
 
 @dataclass(frozen=True)
 class Effect:
-    """What one parameter was seen to do to a pass."""
+    """This says what one parameter was seen to do to a pass."""
 
     kind: Kind
     because: str = ""
@@ -48,7 +48,7 @@ class Effect:
 
 @dataclass(frozen=True)
 class LeftOut:
-    """The rows of a call's data that it yields under no seed and in no epoch."""
+    """This holds the rows of a call's data that it yields under no seed and in no epoch."""
 
     rows: tuple[int, ...]
     # "asked for": an argument parts them from the rest. "extreme": they are the longest, the shortest,

@@ -27,7 +27,7 @@ from .signature import LookedUp, parameters_of
 
 @dataclass(frozen=True)
 class Bound:
-    """One parameter of a factory, with what fills it."""
+    """This is one parameter of a factory, with what fills it."""
 
     name: str
     key: str | None  # names the value of a case that fills it; None leaves it at its default

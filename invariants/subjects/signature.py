@@ -26,7 +26,7 @@ _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 
 class LookedUp(Parameter):
-    """An option that no signature shows, and that a function takes out of its **kwargs."""
+    """This is an option that no signature shows, and that a function takes out of its **kwargs."""
 
 
 def alternatives(annotation: Any) -> list[Any]:

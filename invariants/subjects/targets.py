@@ -21,7 +21,7 @@ MOST_CHOICES = 30  # names that an error message lists
 
 @dataclass(frozen=True)
 class Target:
-    """A subject, with the name that the user knows it by and the way in which it was found."""
+    """This is a subject, with the name that the user knows it by and the way in which it was found."""
 
     name: str
     subject: Subject

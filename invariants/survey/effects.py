@@ -37,7 +37,7 @@ LEAST_IMBALANCE = 1.5  # between the rates of two classes; padding a tail does n
 
 @dataclass(frozen=True)
 class Setting:
-    """The circumstances of one experiment. Without a remainder, the rows divide into whole steps."""
+    """This sets up one experiment. Without a remainder, the rows divide into whole steps."""
 
     has_remainder: bool = False
     world_size: int = 1
@@ -52,7 +52,7 @@ DROPPING = replace(ODD_RANKS, drop_last=True)
 
 @dataclass
 class Varying:
-    """Traces one epoch under any value of one parameter, with the others at their usual values."""
+    """This traces one epoch under any value of one parameter, with the others at their usual values."""
 
     surveyor: Surveyor
     base: Recipe

@@ -39,7 +39,7 @@ _WAYS_TO_THE_ENVIRONMENT = ("os", "collections.abc", "_collections_abc")
 
 @dataclass(frozen=True)
 class TrialRun:
-    """One case that ran."""
+    """This is one case that ran."""
 
     case: Case
     recipe: Recipe

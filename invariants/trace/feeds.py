@@ -30,14 +30,14 @@ class Field(NamedTuple):
 
 
 class Data(NamedTuple):
-    """What a pass chooses its rows from."""
+    """This says what a pass chooses its rows from."""
 
     dataset: int = 0  # alike where an index means the same row
     subset: Hashable = None
 
 
 class Progress(NamedTuple):
-    """How far a pass's process got."""
+    """This says how far a pass's process got."""
 
     backwards: int = 0
     has_exited: bool = True  # of its own accord, and with no error
@@ -55,7 +55,7 @@ class Progress(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class FeedPass(Pass):
-    """The steps of one epoch on one rank. Of a feed that trains, only those that were trained on."""
+    """This holds the steps of one epoch on one rank. In training, those are the steps that were learnt."""
 
     facts: Facts = field(default_factory=lambda: Facts("", 0, ""))
     columns: Mapping[str, Numbers] = field(default_factory=dict)
@@ -101,7 +101,7 @@ class FeedPass(Pass):
 
 
 class Restart(NamedTuple):
-    """A run that may go on from a checkpoint of an earlier one."""
+    """This is a run that may go on from a checkpoint of an earlier one."""
 
     run: int
     earlier: int

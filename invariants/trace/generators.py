@@ -109,7 +109,7 @@ def state_of(generator: Any) -> State:
 
 
 class Draws:
-    """The generators' states before and after each of the first two batches."""
+    """This holds the generators' states before and after each of the first two batches."""
 
     def __init__(self, dataset: Any, collate: Any) -> None:
         self.roots = {"dataset": dataset, "collate_fn": collate}

@@ -15,7 +15,7 @@ Ending = Literal["finished", "left", "cut"]
 
 @dataclass(eq=False, slots=True)
 class Pass:
-    """One iteration on one rank. A row is an index, or a fingerprint of its content."""
+    """This is one iteration on one rank. A row is an index, or a fingerprint of its content."""
 
     rows: Numbers
     sizes: Numbers | None = None  # the rows in each step; None where each step is one row
@@ -90,7 +90,7 @@ class Pass:
 
 @dataclass(eq=False, slots=True)
 class Trace:
-    """Passes, and what is known of the data that they were drawn from."""
+    """This holds passes, and what is known of the data that they were drawn from."""
 
     passes: Sequence[Pass]
     # The rows that there are, or None where that is not known. Equal rows stand as often as they occur.
@@ -128,7 +128,7 @@ class Trace:
 
 
 class Abbreviations(Mapping[int, Any]):
-    """Names for fingerprints, such as #3fa9c, or the ids that a promised function gave."""
+    """This holds names for fingerprints, such as #3fa9c, or the ids that a promised function gave."""
 
     def __init__(self, ids: Mapping[int, Any] | None = None) -> None:
         self.ids = ids or {}

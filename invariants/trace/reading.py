@@ -44,7 +44,7 @@ def read(folder: Path, progress: Progress = lambda *_: None) -> Run:
 
 
 class TraceReader:
-    """Without `checks_rows`, the rows are neither read nor checked until they are wanted."""
+    """This reads a stored trace. Without `checks_rows`, it reads no row until that is wanted."""
 
     def __init__(self, folder: Path, checks_rows: bool = True) -> None:
         self.folder, self.checks_rows = folder, checks_rows
@@ -97,7 +97,7 @@ def _require_format(path: Path, version: int) -> None:
 
 
 class _File:
-    """One process's files, and how far the main one has been read."""
+    """This holds one process's files, and how far the main one has been read."""
 
     def __init__(self, path: Path, checks_rows: bool) -> None:
         self.path, self.checks_rows, self.offset = path, checks_rows, 0

@@ -17,7 +17,7 @@ from .model import Numbers
 
 @dataclass(frozen=True)
 class Facts:
-    """What a recorder saw of a feed as one of its passes began."""
+    """This says what a recorder saw of a feed as one of its passes began."""
 
     line: str
     callers: int
@@ -62,7 +62,7 @@ class Placement:
 
 @dataclass(frozen=True)
 class Site:
-    """A line that calls a model."""
+    """This is a line that calls a model."""
 
     line: str
     model: int
@@ -72,7 +72,7 @@ class Site:
 
 
 class Lookups(NamedTuple):
-    """What a wrapper that holds a list of rows asked its dataset for, in one batch."""
+    """This says what a wrapper that holds a list of rows asked its dataset for, in one batch."""
 
     n_rows: int = 0
     n_listed: int = 0  # of them, for which it asked for the row in its list
@@ -80,7 +80,7 @@ class Lookups(NamedTuple):
 
 
 class Insides(NamedTuple):
-    """What was seen inside `__getitem__` and the collate function, in one worker's first batches."""
+    """This says what happened in `__getitem__` and the collate function, in a worker's first batches."""
 
     n_items: int
     n_replaced: int  # that answered an error with another row
@@ -90,7 +90,7 @@ class Insides(NamedTuple):
 
 
 class Block(NamedTuple):
-    """Numbers of one column. They stay in the file until they are wanted."""
+    """This holds numbers of one column. They stay in the file until they are wanted."""
 
     first: int
     width: int
@@ -202,7 +202,7 @@ class Save:
 
 @dataclass(eq=False)
 class Recording:
-    """What one process observed."""
+    """This says what one process observed."""
 
     path: Path
     format: int = layout.FORMAT
@@ -256,7 +256,7 @@ class Recording:
 
 @dataclass(frozen=True)
 class Launch:
-    """One `watch` command."""
+    """This is one `watch` command."""
 
     status: int | None = None  # None where it is running, or was killed
     batches: int | None = None

@@ -36,7 +36,7 @@ _EARLIER = (
 
 @dataclass
 class _Matches:
-    """The evaluation's values that training had too, by one kind of evidence."""
+    """This holds the evaluation's values that training had too, by one kind of evidence."""
 
     evidence: Likeness
     trained: list[FeedPass]

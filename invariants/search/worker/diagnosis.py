@@ -26,7 +26,7 @@ FEWEST_STEPS = 4  # in a shrunk case whose share of lost rows matters, or a tail
 
 @dataclass
 class Failure:
-    """The smallest form so far of one fault."""
+    """This is the smallest form so far of one fault."""
 
     finding: Finding
     recipe: Recipe
