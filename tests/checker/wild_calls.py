@@ -1189,3 +1189,12 @@ class KeepsTheEpochFromItsSampler(Planned):
 class PassesTheEpochToItsSampler(KeepsTheEpochFromItsSampler):
     def set_epoch(self, epoch):
         self.sampler.set_epoch(epoch)
+
+
+@called(CORPUS)
+class DrawsAClassAndAPlaceInIt(Planned):
+    def __init__(self, dataset, seed=0):
+        self.sizes, self.seed = list(map(len, grouped(dataset.targets))), seed
+
+    def plan(self, rng):
+        return [(label, (rng.randrange(self.sizes[label]),)) for label in rng.choices(range(3), k=120)]

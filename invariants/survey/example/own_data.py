@@ -3,6 +3,7 @@
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,8 @@ def with_rows(surveyor: Surveyor, seen: list[TrialRun]) -> tuple[Surveyor, list[
     reader = _reader(surveyor, seen)
     passes = _passes(surveyor.learning(reader=reader))
     rows = {row for steps in passes for row in rows_of(steps)}
-    if all(type(row) is int for row in rows) and not (reader and _is_part_of_a_name(surveyor, passes)):
+    is_a_part = reader and _is_part_of_a_name(surveyor, passes, min(named, default=0))
+    if all(type(row) is int for row in rows) and not is_a_part:
         note = "its rows are read from a field of each item; if that is wrong, declare rows=" * bool(reader)
         read = surveyor.learning(note, reader=reader)
         for name, indices in _index_lists(surveyor).items():
@@ -60,11 +62,13 @@ def _reader(surveyor: Surveyor, seen: list[TrialRun]) -> str:
     return ""
 
 
-def _is_part_of_a_name(surveyor: Surveyor, passes: list[Steps]) -> bool:
+def _is_part_of_a_name(surveyor: Surveyor, passes: list[Steps], size: int) -> bool:
     """Say whether the field that was read repeats where whole items do not, as in (source, index)."""
     if surveyor.binding.promises.rows or len(set(rows := rows_of(passes[0]))) == len(rows):
         return False
     wholes = [Counter(rows_of(steps)) for steps in _passes(surveyor.learning(reader=read_ids.__name__))]
+    if len(set(rows_of(list(chain(*passes))))) < SHARE_IN_RANGE * min(size, len(set(chain(*wholes)))):
+        return True  # it has fewer values than there are rows or items, as a class or a place in one has
     return all(whole == wholes[0] and len(whole) == len(rows) for whole in wholes)
 
 
