@@ -19,8 +19,10 @@ def note_inputs(trace: FeedTrace, fit: Fit) -> None:
     readers = fit.passes[0]
     start = int(np.searchsorted(_fed_calls(readers[0].source.process), readers[0].at))
     by_inputs: dict[bytes, dict[int, set[int]]] = defaultdict(dict)
+    last_calls: dict[Recording, int] = {}
     for process in fit.attempt.processes:
         calls = _fed_calls(process)[start:][:COMPARED_CALLS]
+        last_calls[process] = calls.max(initial=0)
         by_inputs[process.entries["first"][calls].tobytes()][process.placement.rank] = _signatures(
             process, calls
         )
@@ -37,7 +39,10 @@ def note_inputs(trace: FeedTrace, fit: Fit) -> None:
         if len(known.intersection(*ranks.values())) >= FEWEST_BATCHES
     ]
     if all(stretch.use.is_exact for stretch in readers):
-        firsts = (recorded.process.entries["first"][recorded.steps[:COMPARED_CALLS]] for recorded in passes)
+        firsts = (
+            recorded.process.entries["first"][recorded.steps[recorded.steps < last_calls[recorded.process]]]
+            for recorded in passes
+        )
         batches = set(np.concatenate(list(firsts)).tolist()) - {0}
         trace.batch_share = len(batches & met) / len(batches) if batches & met else 1
     # Ranks that load one batch, or are sent it, may each take another part.

@@ -6,9 +6,12 @@ from collections.abc import Hashable, Mapping
 import numpy as np
 
 from ..trace import layout
+from ..trace.counting import distinct
 from ..trace.feeds import FeedTrace, Partition
+from ..trace.model import Numbers
 from ..trace.recordings import Recording
 from .feeds import Fit
+from .timeline import MOST_MODELS
 
 FEWEST_AVERAGES = 2
 Weighings = dict[int, tuple[tuple[int, ...], int]]
@@ -53,13 +56,24 @@ def note_replicas(trace: FeedTrace, fit: Fit) -> None:
 
 def _are_averaged(processes: list[Recording]) -> bool:
     """Say whether all ranks' weights drift apart and then become alike again, as in local SGD."""
-    first, *others = (own.entries["value"][own.entries["kind"] == layout.CALL] for own in processes)
-    for other in others:
-        differ = first[: len(other)] != other[: len(first)]
-        are_new = ~np.isin(first[1 : len(differ)], [0, *first[:1]])  # each fold may begin from one start
-        if np.count_nonzero(differ[:-1] & ~differ[1:] & are_new) < FEWEST_AVERAGES:
-            return False
-    return True
+    first, *others = map(_weights_by_module, processes)
+    return all(
+        any(_n_averages(first[module], other[module]) >= FEWEST_AVERAGES for module in first.keys() & other)
+        for other in others
+    )
+
+
+def _weights_by_module(process: Recording) -> dict[int, Numbers]:
+    """Give the signature of the weights at each call, for each module that is called by itself."""
+    calls = process.entries[process.entries["kind"] == layout.CALL]
+    modules = np.array([site.signed << 32 | site.model for site in process.sites], np.int64)[calls["source"]]
+    return {module: calls["value"][modules == module] for module in distinct(modules)[:MOST_MODELS].tolist()}
+
+
+def _n_averages(one: Numbers, other: Numbers) -> int:
+    differ = one[: len(other)] != other[: len(one)]
+    are_new = ~np.isin(one[1 : len(differ)], [0, *one[:1]])  # each fold may begin from one start
+    return int(np.count_nonzero(differ[:-1] & ~differ[1:] & are_new))
 
 
 def _begins_with_an_output(process: Recording) -> bool:

@@ -155,7 +155,8 @@ class _Lanes:
     def of(self, stretch: Stretch) -> int:
         facts = stretch.facts
         lanes = self.busy[facts.line, facts.callers, facts.dataset, stretch.use.role]
-        for lane, other in enumerate(lanes):
+        by_claim = sorted(enumerate(lanes), key=lambda pair: pair[1].source.loader != stretch.source.loader)
+        for lane, other in by_claim:
             loader = other.source.loader
             is_free = loader == stretch.source.loader or self.last_starts.get(loader, 0) < stretch.at
             if other.source is stretch.source or (is_free and other.source.steps[-1] < stretch.at):

@@ -34,11 +34,11 @@ def disjoint_splits(trace: FeedTrace, contract: RunContract) -> RunAnswer:
     trained, scored = (
         [feed_pass for feed_pass in trace.passes if feed_pass.run == run] for run in (TRAINING, EVALUATION)
     )
-    if is_a_grid(scored[0]):
-        return GRID
     answers: list[RunAnswer] = []
     for evidence in evidences(trace, trained[-1], scored[0]):
         answer = compared(evidence, trained, scored, contract)
+        if not evidence.is_exact and not isinstance(answer, Passed) and is_a_grid(scored[0]):
+            answer = GRID
         if isinstance(answer, Violation) and contract.role.source != "declared":
             answer = _of_a_pool(answer, evidence, trace)
         if evidence.is_a_part:

@@ -68,13 +68,13 @@ def _is_bare_number(side: FeedPass) -> bool:
 
 
 def is_a_grid(scored: FeedPass) -> bool:
-    """Say whether its rows are bare numbers, of which two take each pair of their values."""
+    """Say whether its rows are bare numbers, of which two take each pair of their values once."""
     if len(scored.fields) < 2 or any(field.kind != "number" for field in scored.fields):
         return False
     columns = (scored.columns[field.column][:MOST_SAMPLED] for field in scored.fields)
     *_, fewer, more = sorted((np.unique(column, return_inverse=True)[1] for column in columns), key=np.max)
     n_fewer, n_more = fewer.max() + 1, more.max() + 1
-    is_full = n_distinct([fewer * n_more + more]) >= MOSTLY * n_fewer * n_more
+    is_full = n_distinct([fewer * n_more + more]) >= MOSTLY * max(n_fewer * n_more, len(more))
     return bool(is_full and n_fewer > 1 and n_more >= FEWEST_CANDIDATES)
 
 

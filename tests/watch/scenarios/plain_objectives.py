@@ -4,8 +4,8 @@ import itertools
 
 import torch
 from torch import nn
-from torch.utils.data import DataLoader, TensorDataset
-from toys import BATCH, Learner, Points, finds, gives, seeded
+from torch.utils.data import DataLoader, TensorDataset, random_split
+from toys import BATCH, Learner, Points, Stream, finds, gives, place, seeded
 
 
 def cache_gradients(seed_of):
@@ -107,3 +107,48 @@ def one_decorated_helper_scores_both_splits_with_no_loader():
             model(batch).sum().backward()
         score(rows[:100])
         score(rows[400:])
+
+
+@finds("epochs", "epochs 0 and 1 have one order")
+def one_of_two_tasks_has_one_order():
+    learner, generators = Learner(), [seeded(0), seeded(0)]
+    tasks = zip((Points(96), Points(160, seed=1)), generators, strict=True)
+    loaders = [DataLoader(data, BATCH, shuffle=True, generator=generator) for data, generator in tasks]
+    for _ in range(2):
+        generators[1].manual_seed(7)
+        for batch in itertools.chain(*loaders):
+            learner.step(batch)
+
+
+@finds("disjoint-splits", "were trained on")
+def one_table_of_categories_is_split_twice():
+    model = nn.Embedding(32, 2)
+    data = TensorDataset(*(torch.randint(n, (2000,), generator=seeded(n)) for n in (24, 7)))
+    trained, scored = (random_split(data, [1500, 500], seeded(at))[at] for at in (0, 1))
+    for hour, day in DataLoader(trained, 50, shuffle=True):
+        model(torch.stack([hour, day + 24], 1)).sum().backward()
+    with torch.no_grad():
+        for hour, day in DataLoader(scored, 50):
+            model(torch.stack([hour, day + 24], 1))
+
+
+@gives("t:pppsp")
+def two_shards_of_a_trunk_feed_one_head():
+    torch.manual_seed(0)
+    head, loader = nn.Linear(4, 1), DataLoader(Points(), BATCH, shuffle=True, generator=seeded(0))
+    torch.manual_seed(1 + place()[0])
+    trunk = nn.Sequential(nn.Linear(6, 8), nn.ReLU(), nn.Linear(8, 4))
+    optimizer = torch.optim.SGD([*trunk.parameters(), *head.parameters()], 0.01)
+    for batch in itertools.chain(loader, loader):
+        optimizer.zero_grad()
+        hidden = trunk(batch["x"])
+        torch.distributed.all_reduce(hidden.data)
+        head(hidden).square().mean().backward()
+        optimizer.step()
+
+
+@gives("t:pSpss")
+def two_ranks_take_turns_and_call_the_model_four_times_for_a_batch():
+    learner, stream = Learner(), Stream(Points(1280), by_rank=False, shuffle=False)
+    for batch in itertools.islice(DataLoader(stream, BATCH), place()[0], None, 2):
+        learner.step(*[batch] * 4)
