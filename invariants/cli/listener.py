@@ -12,8 +12,10 @@ import sys
 import threading
 import warnings
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from types import FrameType
@@ -26,7 +28,7 @@ from ..subjects.calls import (
     class_being_built,
     first_argument,
     identity_of,
-    note_setup,
+    method_call_in,
 )
 from ..subjects.discovery import is_sampler
 from ..subjects.imports import is_installed
@@ -56,7 +58,7 @@ def listen() -> None:
 class Listener:
     def __init__(self, exchange: Exchange) -> None:
         self.exchange, self.request = exchange, exchange.request()
-        self.forks: dict[FrameType, _Fork] = {}
+        self.on_return: dict[FrameType, Callable[[FrameType], None]] = {}
         self.n_forks = Counter[FactoryId]()
         self.names = {"__init__", *(name.rpartition(".")[2] for _, name in self.request.wanted)}
         self.followed: dict[int, tuple[Any, _Fork]] = {}  # the samplers that may yet be prepared, by id
@@ -64,14 +66,14 @@ class Listener:
 
     def profile_function(self) -> Any:
         """Make the function that Python calls at every call in the command. It must be quick."""
-        names, forks = self.names, self.forks
+        names, on_return = self.names, self.on_return
 
         def on_event(frame: FrameType, event: str, _: Any) -> None:
             if event == "call":
                 if frame.f_code.co_name in names:
                     self._on_call(frame)
-            elif forks and event == "return" and frame in forks:
-                self._on_return(frame)
+            elif on_return and event == "return" and frame in on_return:
+                on_return.pop(frame)(frame)
 
         return on_event
 
@@ -105,7 +107,7 @@ class Listener:
             claim := self.exchange.claim(call.identity, _shape(call), self.request.most_calls)
         ):
             self.n_forks[call.identity] += 1
-            self.forks[frame] = self._fork(call, *claim)
+            self.on_return[frame] = partial(self._on_built, self._fork(call, *claim))
 
     def _fork(self, call: Call, claim: Path, number: int) -> _Fork:
         reading, writing = os.pipe()
@@ -126,10 +128,9 @@ class Listener:
         finally:
             os._exit(1)
 
-    def _on_return(self, frame: FrameType) -> None:
+    def _on_built(self, fork: _Fork, frame: FrameType) -> None:
         """Start the fork's check if the call has worked. A test may make one that is meant to fail."""
-        fork = self.forks.pop(frame)
-        has_worked = dis.opname[frame.f_code.co_code[frame.f_lasti]] in _LEAVES_WITHOUT_ERROR
+        has_worked = _has_worked(frame)
         if not self._checked(fork, has_worked) and has_worked and fork.call.kind:
             self.followed[id(first_argument(frame))] = first_argument(frame), fork
             self.names |= _BEGIN_A_PASS | _public_methods(fork.call.kind)
@@ -137,14 +138,14 @@ class Listener:
     def _on_method(self, frame: FrameType) -> None:
         """Note a call on a sampler that is followed, and check it again as its first pass begins."""
         key, method = id(first_argument(frame)), frame.f_code.co_name
-        fork = self.followed[key][1]
+        sampler, fork = self.followed[key]
         if method in _BEGIN_A_PASS:
             del self.followed[key]
             if fork.call.setup:
                 fork.claim.touch()
                 self._checked(self._fork(fork.call, fork.claim, fork.number), has_worked=True)
-        elif method in _public_methods(fork.call.kind):
-            note_setup(fork.call, frame)
+        elif method in _public_methods(fork.call.kind) and (step := method_call_in(frame, self.request.home)):
+            self.on_return[frame] = partial(_note_setup, fork.call, step, sampler, _parts_of(sampler))
 
     def _checked(self, fork: _Fork, has_worked: bool) -> bool:
         """Let the fork begin or end, wait for it, and say whether there is nothing more to try."""
@@ -160,6 +161,22 @@ class Listener:
             error = f"the check of {identity[1]} ended with status {status}, in a fork of the command"
             self.exchange.answer(Answer(identity, RuntimeError(error)))
         return status not in (Outcome.UNSUITABLE, Outcome.ALWAYS_CRASHES)
+
+
+def _has_worked(frame: FrameType) -> bool:
+    return dis.opname[frame.f_code.co_code[frame.f_lasti]] in _LEAVES_WITHOUT_ERROR
+
+
+def _note_setup(call: Call, step: Call, sampler: Any, before: list[Any], frame: FrameType) -> None:
+    """Keep a call only if it changed the sampler. Another may write a file, and must not be made again."""
+    after = _parts_of(sampler)
+    if _has_worked(frame) and list(map(id, before)) != list(map(id, after)):
+        call.setup.append(step)
+
+
+def _parts_of(sampler: Any) -> list[Any]:
+    parts: list[Any] = import_module("..trace.plain", __package__).parts_of(sampler)  # it imports numpy
+    return parts
 
 
 def _public_methods(kind: Any) -> set[str]:

@@ -6,7 +6,7 @@ This module is also loaded into the user's own command, so it imports nothing he
 import inspect
 import os
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from traceback import walk_stack
 from types import FrameType
 from typing import Any
@@ -28,8 +28,7 @@ class Call:
     extra: tuple[Any, ...]  # what `*args` took
     place: str  # the caller's file and line
     name: str = field(default_factory=lambda: os.urandom(8).hex())  # tells it from all other calls
-    # The arguments of each method that the caller went on to call, before the first pass.
-    setup: dict[str, dict[str, Any]] = field(default_factory=dict)
+    setup: list["Call"] = field(default_factory=list)  # the calls that changed it before its first pass
 
 
 def identity_of(factory: Any) -> FactoryId:
@@ -62,19 +61,22 @@ def call_in(frame: FrameType, root: str) -> Call | None:
         return None
     names, of_extra, of_keywords, values = inspect.getargvalues(frame)
     without_self = names[1:] if is_initialiser else names
-    named = {name: values[name] for name in without_self} | values.get(of_keywords or "", {})
+    # A generator that goes on may have deleted some.
+    named = {name: values[name] for name in without_self if name in values} | values.get(
+        of_keywords or "", {}
+    )
     identity = identity_of(kind) if kind else (os.path.realpath(code.co_filename), code.co_qualname)
     return Call(identity, kind, named, values.get(of_extra or "", ()), _place(frame.f_back or frame, root))
 
 
-def note_setup(call: Call, frame: FrameType) -> None:
-    """Add the call that this frame begins to the setup, unless the sampler made it itself."""
-    built, method = first_argument(frame), frame.f_code.co_name
-    if all(first_argument(caller) is not built for caller, _ in walk_stack(frame.f_back)):
-        names, of_extra, of_keywords, values = inspect.getargvalues(frame)
-        if not values.get(of_extra or "") and frame.f_code.co_posonlyargcount < 2:
-            named = {name: values[name] for name in names[1:]} | values.get(of_keywords or "", {})
-            call.setup.setdefault(method, named)
+def method_call_in(frame: FrameType, root: str) -> Call | None:
+    """Read the call of a method that this frame begins, unless its object made that itself."""
+    built, code = first_argument(frame), frame.f_code
+    is_own = any(first_argument(caller) is built for caller, _ in walk_stack(frame.f_back))
+    if is_own or code.co_flags & inspect.CO_GENERATOR or not (call := call_in(frame, root)):
+        return None
+    by_position = tuple(call.named.values())[1 : code.co_posonlyargcount]
+    return replace(call, named=dict(list(call.named.items())[1:]), extra=by_position + call.extra)
 
 
 def first_argument(frame: FrameType) -> Any:

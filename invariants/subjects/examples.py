@@ -96,12 +96,20 @@ def from_call(factory: Any, call: Call) -> Example:
             fields.append(((), parameter))
             arguments |= {} if value is parameter.default else {parameter.name: value}
     inherited = frozenset(parameter.name for parameter in parameters) - values.keys()
-    setup = []
-    for method, named in call.setup.items():
-        if named.keys().isdisjoint(member.name for _, member in fields):
-            fields += [(((method, dict),), Parameter(name, Parameter.KEYWORD_ONLY)) for name in named]
-            arguments |= named
-            setup.append(method)
+    setup: list[str] = []
+    for step in call.setup:
+        method = step.identity[1].rpartition(".")[2]
+        if method in setup or step.extra or not step.named.keys().isdisjoint(arguments):
+            raise CannotCheck(
+                f"the call of {method}() at {step.place} prepares the sampler, and cannot be made again in "
+                "each case: it comes twice, or its arguments have no names of their own. Write a function "
+                "that builds and prepares the sampler, and check that"
+            )
+        # The constructor may have a parameter of the same name, which keeps its default.
+        fields = [(owners, member) for owners, member in fields if member.name not in step.named]
+        fields += [(((method, dict),), Parameter(name, Parameter.KEYWORD_ONLY)) for name in step.named]
+        arguments |= step.named
+        setup.append(method)
     plain = {name: _plain(value) for name, value in arguments.items()}
     return Example(fields, plain, call.place, tuple(setup), inherited)
 

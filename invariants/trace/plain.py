@@ -5,7 +5,7 @@ random number. So this goes by `type`, by instance dictionaries, and by the meth
 """
 
 import sys
-from collections import UserDict
+from collections import UserDict, deque
 from collections.abc import Callable
 from ctypes import c_char
 from types import CodeType, FunctionType, GetSetDescriptorType, MemberDescriptorType
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from ..runtime.torch_private import without_torch_functions
 
+_ENDS_FOLLOWED = 32  # parts at each end of a container, which may be a whole dataset
 _SLOTS = (GetSetDescriptorType, MemberDescriptorType)
 # numpy has no bfloat16, so its bits are read as whole numbers.
 _TYPE_CODES = {
@@ -68,6 +69,14 @@ def slots(value: Any) -> dict[str, Any]:
                 except AttributeError:
                     found[name] = None
     return found
+
+
+def parts_of(value: Any, depth: int = 3) -> list[Any]:
+    """List the objects that a value holds, and those that the first and last of them hold."""
+    inside = [*attributes(value).values(), *slots(value).values()]
+    inside += dict.values(value) if is_a(value, dict) else value if type(value) in (list, set, deque) else ()
+    followed = inside[:_ENDS_FOLLOWED] + inside[_ENDS_FOLLOWED:][-_ENDS_FOLLOWED:] if depth > 1 else []
+    return inside + [part for holder in followed for part in parts_of(holder, depth - 1)]
 
 
 def as_dict(value: Any) -> dict[Any, Any] | None:

@@ -211,6 +211,45 @@ def test_the_calls_that_prepare_a_sampler_are_made_in_each_case(project, command
         assert "never drawn" in project.python(script).stderr
 
 
+def test_a_call_that_leaves_the_sampler_as_it_is_is_not_made_again(project, command):
+    saving = "\n    def save(self):\n        print(len(self), file=open('log', 'a'))\n"
+    project.write("late.py", PREPARED.format(lost=0, **UNPREPARED["crashes"]) + saving)
+    project.write(
+        "use.py",
+        """
+        from late import Late
+
+        def sample(raw):
+            del raw
+            yield from "ab"
+
+        rows = Late(1)
+        list(sample(0))
+        rows.attach(range(40))
+        rows.save()
+        list(rows)
+        """,
+    )
+    status, output = command("check", "late:Late", "--only=completes,coverage", "--", PYTHON, "use.py")
+    assert (status, (project.folder / "log").read_text()) == (0, "40\n"), output
+
+
+def test_a_method_may_take_what_the_constructor_left_at_its_default(project, command):
+    source = PREPARED.format(lost=0, start="self.rows = rows", check="")
+    project.write("late.py", source.replace("(self, seed)", "(self, seed, rows=None)"))
+    project.write("use.py", "from late import Late\nrows = Late(1)\nrows.attach(range(40))\nlist(rows)")
+    status, output = command("check", "late:Late", "--only=completes,coverage", "--", PYTHON, "use.py")
+    assert (status, "each case first calls attach" in output) == (0, True), output
+
+
+def test_a_sampler_that_one_method_prepares_twice_is_not_checked_by_halves(project, command):
+    project.write("late.py", PREPARED.format(lost=0, **UNPREPARED["crashes"]))
+    calls = "rows = Late(1)\nrows.attach(range(9))\nrows.attach(range(40))\nlist(rows)"
+    project.write("use.py", f"from late import Late\n{calls}")
+    status, output = command("check", "late:Late", "--only=completes", "--", PYTHON, "use.py")
+    assert (status, "attach() at use.py:4" in output, "FAILED" in output) == (2, True, False), output
+
+
 def test_a_sampler_that_crashes_and_is_never_prepared_is_a_finding(project, command):
     project.write("late.py", PREPARED.format(lost=0, **UNPREPARED["crashes"]))
     project.write("use.py", "from late import Late\nLate(1)")
