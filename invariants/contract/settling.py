@@ -217,8 +217,8 @@ def _left_out(case: Case) -> Term[frozenset[int]]:
     seen = case.binding.observed.left_out
     if seen and case.binding.promises.leaves_out:
         return Term(frozenset(seen.rows), "declared", "it declares leaves_out=True")
-    if seen and seen.pattern == "asked for":
-        return Term(frozenset(seen.rows), "observed", "an argument of the call rules them out")
+    if seen and seen.ruled_out and case.binding.promises.leaves_out is None:
+        return Term(frozenset(seen.ruled_out), "observed", "the call's arguments or data rule them out")
     return Term(frozenset())
 
 

@@ -72,8 +72,10 @@ def reachable(probe: Probe) -> None:
         probe.skip(reason)
     is_capped = any(effect.kind is Kind.CAP for _, _, effect in acting_parameters(case))
     weights, trial = row_weights(case), trial_of(probe, keeps_seed=is_capped and probe.offers.set_epoch)
-    if (left_out := case.binding.observed.left_out) and left_out.pattern != "extreme" and not is_in_doubt:
-        weights = {row: weights[row] for row in weights.keys() - left_out.rows}  # `coverage` asks about those
+    if left_out := case.binding.observed.left_out:
+        is_judged = left_out.pattern == "extreme" or is_in_doubt  # else `coverage` asks about those rows
+        not_due = contract_of(case).left_out.value if is_judged else left_out.rows
+        weights = {row: weights[row] for row in weights.keys() - not_due}
     passes = [rows_of(trial(seed)) for seed in range(1, 5)]
     if not weights or not all(type(row) is int for rows in passes for row in rows):
         probe.skip("its rows are not known")
@@ -111,15 +113,17 @@ def _has_undrawn_rows(case: Case) -> bool:
         return False
     is_capped = any(effect.kind is Kind.CAP for _, _, effect in acting_parameters(case))
     is_drawn = binding.observed.drawn == "any" or (is_capped and binding.observed.shuffles)
-    return left_out.pattern == "undrawn" or (left_out.pattern == "scattered" and is_drawn)
+    if left_out.pattern == "undrawn":
+        return contract_of(case).coverage.value in ("any", "subset")  # else `coverage` names them
+    return left_out.pattern == "scattered" and is_drawn
 
 
 def _ask_about_undrawn_rows(probe: Probe) -> None:
     left_out = probe.binding.observed.left_out
     assert left_out
     message = (
-        f"{len(left_out.rows):,} of the call's {probe.case.n:,} rows come under no seed and in no epoch: "
-        f"{show(list(left_out.rows))}. Nothing that was seen sets them apart"
+        f"{len(left_out.unexplained):,} of the call's {probe.case.n:,} rows come under no seed and in "
+        f"no epoch: {show(left_out.unexplained)}. Nothing that was seen sets them apart"
     )
     cause = "A bound is one short, or the rows are cut before they are shuffled."
     probe.setup.questions["reachable"] = Undecided(message, "leaves_out=True", "leaves_out=False", cause)

@@ -19,6 +19,7 @@ from ..runtime.orders import has_orders
 from ..runtime.passes import count_of, rows_of, show
 from ..runtime.refusals import Refused
 from ..subjects.binding import Binding
+from ..subjects.modes import other_modes
 from ..subjects.observed import Kind
 from ..subjects.parameters import Bound
 from . import needs
@@ -125,7 +126,10 @@ def _is_only_an_order(probe: Probe, has_no_effect: bool) -> bool:
     binding = probe.binding
     is_alone = not binding.inner and Kind.OTHER not in map(binding.kind_of, binding.influential)
     # A mode such as "random" is never varied, so it may be what asks for the other orders.
-    is_alone &= not any(isinstance(binding.called_with(one), str | Enum) for one in binding.unexplained)
+    for parameter in binding.unexplained:
+        value = binding.called_with(parameter)
+        is_a_mode = isinstance(value, str) and other_modes(parameter, binding.subject.factory)
+        is_alone &= not (is_a_mode or isinstance(value, Enum))
     return contract_of(probe.case).coverage.value not in ("any", "subset") and (has_no_effect or is_alone)
 
 

@@ -46,16 +46,23 @@ class Effect:
         return "" if value in self.neutral else self.coverage.get(value, self.coverage.get(None, ""))
 
 
+# "extreme": the rows are the longest, the shortest, the first or the last. "scattered": nothing that was seen
+# sets them apart. "undrawn": the same, where it draws its rows, and gives each of the others many times.
+Pattern = Literal["", "extreme", "scattered", "undrawn"]
+
+
 @dataclass(frozen=True)
 class LeftOut:
     """This holds the rows of a call's data that it yields under no seed and in no epoch."""
 
     rows: tuple[int, ...]
-    # "asked for": an argument parts them from the rest. "extreme": they are the longest, the shortest,
-    # the first or the last, and no argument says so. "scattered": nothing that was seen sets them apart.
-    # "undrawn": the same, where it draws its rows, and gives each of the others many times.
-    pattern: Literal["asked for", "extreme", "scattered", "undrawn"]
+    ruled_out: tuple[int, ...]  # those of them that an argument, or a mark in the data, singles out
+    pattern: Pattern  # of the others, if there are any
     length_agrees: bool
+
+    @property
+    def unexplained(self) -> list[int]:
+        return sorted(set(self.rows).difference(self.ruled_out))
 
 
 @dataclass(frozen=True)

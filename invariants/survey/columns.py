@@ -6,9 +6,9 @@ No name has a say. A column counts only where it explains which rows come, or wh
 from collections import Counter
 from collections.abc import Iterator
 from inspect import isclass, ismodule, isroutine
-from itertools import chain, islice
+from itertools import islice
 from numbers import Real
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -36,13 +36,24 @@ def _columns(value: Any, n_rows: int, depth: int) -> Iterator[np.ndarray]:
     rows = list(value.values()) if type(value) is dict else value
     parts: Any = _parts(value)
     if type(rows) in (list, tuple) and len(rows) == n_rows:
+        if any(are_none := [row is None for row in rows]) and not all(are_none):
+            yield np.array(are_none)
+            stand_in = rows[are_none.index(False)]
+            rows = [stand_in if row is None else row for row in rows]
         if all(isinstance(row, Real) for row in rows) or all(type(row) is str for row in rows):
             yield np.array(rows)
         if all(type(row) in (list, tuple, str) or (type(row) is np.ndarray and row.ndim) for row in rows):
             yield np.array(list(map(len, rows)))
+            if any(are_blank := list(map(_is_blank, rows))):
+                yield np.array(are_blank)
         parts = zip(*map(_parts, rows), strict=False)  # each field of the rows
     for part in parts if depth else ():
         yield from _columns(part, n_rows, depth - 1)
+
+
+def _is_blank(row: Any) -> bool:
+    """Say whether a sequence is empty, or holds only one negative mark, as ignored labels do."""
+    return all(isinstance(entry, int | np.integer) and entry == row[0] < 0 for entry in row)
 
 
 def _parts(value: Any) -> list[Any]:
@@ -92,36 +103,3 @@ def unit_of(batches: list[list[int]], columns: list[np.ndarray]) -> int:
             if (unit := n_classes if n_classes == len(np.unique(column)) else of_a_class) > 1:
                 return int(unit)
     return 1
-
-
-def sets_apart(column: np.ndarray, is_kept: np.ndarray) -> bool:
-    """Say whether the rows that are kept and the others have none of this column's few values in common."""
-    is_of_classes = 2 * len(np.unique(column)) < len(column)
-    return is_of_classes and not np.isin(column[~is_kept], column[is_kept]).any()
-
-
-def pattern_of(
-    is_kept: np.ndarray, columns: list[np.ndarray], arguments: list[list[Any]]
-) -> Literal["asked for", "extreme", "scattered"]:
-    """Say what sets the rows that are kept apart. `arguments` has the plain values in each argument."""
-    # 0 and 1 stand beside the least value of many a column, and so bound nothing.
-    bounds = [value for value in chain(*arguments) if not isinstance(value, str) and value > 1]
-    is_extreme = False
-    for column in columns:
-        kept, lost = set(column[is_kept].tolist()), set(column[~is_kept].tolist())
-        if kept & lost:
-            continue
-        # Sizes that equal an argument's may as well lie on the edges between its buckets.
-        named = [kept] if are_sizes(column) else [kept, lost]
-        if column.dtype == bool or any(set(values) in named for values in arguments):
-            return "asked for"
-        least, most = min(kept), max(kept)
-        if column.dtype.kind == "U" or any(least < value < most for value in lost):
-            continue
-        gaps = [(max(value for value in lost if value < least), least)] if min(lost) < least else []
-        gaps += [(most, min(value for value in lost if value > most))] if max(lost) > most else []
-        is_bounded = all(any(low <= bound <= high for bound in bounds) for low, high in gaps)
-        if is_bounded and len(kept | lost) >= FEWEST_SIZES:  # or a count would pass for a bound on classes
-            return "asked for"
-        is_extreme = True
-    return "extreme" if is_extreme else "scattered"

@@ -12,7 +12,7 @@ from ..cases.case import Case
 from ..cases.space import Recipe
 from ..contract.experiments import USUAL, with_any_tail
 from ..contract.settling import contract_of
-from ..contract.terms import Contract
+from ..contract.terms import Contract, Tail
 from ..judges.coverage import coverage
 from ..roles import DRAWN_BY
 from ..runtime.orders import looks_shuffled
@@ -346,7 +346,8 @@ def as_oversampling(trying: Varying) -> Effect | None:
     if not (traces := _all(trying, (trying.default, turned))) or not lengths_agree(traces, False):
         return None
     usual, (n_lost, n_repeats) = map(totals_of, traces)
-    if usual != (0, 0) or n_lost or not n_repeats:
+    # Fewer repeats than a tail has are an overlap, and balance nothing.
+    if usual != (0, 0) or n_lost or n_repeats <= Tail().most_share * trying.n:
         return None
     because = f"{trying.name}={turned} repeats some rows and loses none, and len() agrees"
     return Effect(Kind.BALANCE, because, (trying.default,), {None: "any"})

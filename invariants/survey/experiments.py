@@ -8,12 +8,12 @@ from typing import Any
 from ..probe.journal import Journal
 from ..search.pool import Job, Pool, Send
 from ..subjects.advice import unfilled
+from ..subjects.modes import other_modes
 from ..subjects.naming import REQUIRED
 from ..subjects.observed import Effect, Kind
 from ..subjects.parameters import Bound
 from . import effects
 from .effects import ODD, Varying
-from .modes import other_modes
 from .surveyor import Surveyor
 
 # A call counts as hung after so many seconds, plus so many times what the subject usually takes to start.

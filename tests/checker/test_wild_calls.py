@@ -4,6 +4,7 @@ import itertools
 import random
 
 import pytest
+import wild_skips  # noqa: F401 (it adds to CALLS)
 from outcomes import results
 from wild_calls import CALLS, CORPUS, FirstFrameOfEachClip, OverrunsItsBudget
 

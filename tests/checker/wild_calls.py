@@ -1052,6 +1052,7 @@ class SourcesInRandomTurns(Planned):
     """Its mode picks the sources at random also unshuffled, and a switch repeats the smaller one."""
 
     def __init__(self, dataset, shuffle=True, mode="random", refill=False, seed=0):
+        assert mode == "random"
         self.n, self.shuffle, self.refill, self.seed = len(dataset.frames), shuffle, refill, seed
 
     def plan(self, rng):
@@ -1198,3 +1199,32 @@ class DrawsAClassAndAPlaceInIt(Planned):
 
     def plan(self, rng):
         return [(label, (rng.randrange(self.sizes[label]),)) for label in rng.choices(range(3), k=120)]
+
+
+@called(CORPUS, fails="coverage")
+class GivesAScaleToRowsOfItsFirstQuarter(Planned):
+    def __init__(self, dataset, seed=0):
+        self.n, self.seed = len(dataset.frames), seed
+
+    def plan(self, rng):
+        return [(row // 4, rng.choice([160, 192, 224, 256])) for row in mixed(rng, range(self.n))]
+
+
+@called(CORPUS, fails="coverage")
+class OverlapsItsBucketsIfAsked(Planned):
+    def __init__(self, dataset, bucketed=False, seed=0):
+        self.n, self.bucketed, self.seed = len(dataset.frames), bucketed, seed
+
+    def plan(self, rng):
+        rows = mixed(rng, range(self.n))
+        return [row for at in range(0, self.n, 8) for row in rows[at : at + 8 + self.bucketed]]
+
+
+@called(CORPUS, 8, shuffle=False, name="val", fails="switches")
+class HasANameAndAlwaysShufflesItsBatches(Planned):
+    def __init__(self, dataset, batch_size, shuffle=True, seed=0, name="train"):
+        self.n, self.size, self.shuffle, self.seed = len(dataset.frames), batch_size, shuffle, seed
+        self.name = name
+
+    def plan(self, rng):
+        return mixed(rng, cut(mixed(rng, range(self.n)) if self.shuffle else list(range(self.n)), self.size))

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice, takewhile
-from typing import Any
 
 import numpy as np
 
@@ -12,20 +11,19 @@ from ...cases.space import Recipe
 from ...roles.options import BUDGET
 from ...runtime.passes import is_flat, rows_of
 from ...subjects.binding import Binding
-from ...subjects.examples import VARIED_ROLES
-from ...subjects.observed import LeftOut
+from ...subjects.observed import LeftOut, Pattern
 from ...trace.model import Trace
 from ..behaviour import PRIME_SIZE
-from ..columns import are_sizes, columns_of, pattern_of, sets_apart, sizes_under, unit_of
+from ..columns import are_sizes, columns_of, sizes_under, unit_of
 from ..effects import lengths_agree, totals_of
 from ..surveyor import Surveyor
 from .replay import Steps, cases_of_call, passes_of_call
+from .ruled_out import are_extreme, are_whole_classes, ruled_out
 
 # Each under another seed. They reach far, since a curriculum may take its last rows late.
 EPOCHS_TO_REACH_A_ROW = [number**2 for number in range(24)]
 FEWEST_UNDRAWN = 3  # of the longest rows or the shortest; draws may miss fewer by chance
 OFTEN = 6  # draws of the rarest row that comes. One as likely is then missed once in some 100,000 surveys
-MOST_BOUNDS = 32  # in a list of them; a longer list is data
 
 
 def with_left_out(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
@@ -48,24 +46,41 @@ def with_left_out(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
         traces.append(trace)
     if not 0 < len(missing) < case.n:
         return surveyor
-    is_kept, columns = ~np.isin(np.arange(case.n), list(missing)), columns_of(binding)
-    pattern: Any = "scattered"
+    is_missing = np.isin(np.arange(case.n), list(missing))
+    is_due = ~ruled_out(is_missing, columns_of(binding), binding)
     if is_fixed:
-        pattern = pattern_of(is_kept, [*columns, np.arange(case.n)], _plain_arguments(binding))
-    elif len(missing) >= FEWEST_UNDRAWN:
-        # Draws may be by any weights, so only their missing the longest rows or the shortest is a fault.
-        pattern = pattern_of(is_kept, list(filter(are_sizes, columns)), _plain_arguments(binding))
-    if pattern == "scattered" and not is_fixed:
-        is_of_a_class = any(sets_apart(column, is_kept) for column in columns)
-        if min(counts.values()) < OFTEN or is_of_a_class or _is_a_margin(surveyor, missing):
-            return surveyor
-        pattern = "undrawn"
-    is_a_tail = len(missing) < max([2, *(len(step) for step in passes[0] if type(step) is list)])
-    if pattern == "scattered" and is_a_tail:
+        batch = max([2, *(len(step) for step in passes[0] if type(step) is list)])
+        pattern = _pattern_of_dealt(binding, is_missing, is_due, batch)
+    else:
+        pattern = _pattern_of_drawn(surveyor, is_missing, is_due, min(counts.values()))
+    excused = tuple(np.flatnonzero(~is_due).tolist())
+    if not pattern and not excused:
         return surveyor
-    note = f"it leaves out just the {len(missing):,} rows that an argument of the call rules out"
-    left_out = LeftOut(tuple(sorted(missing)), pattern, lengths_agree(traces, False))
-    return surveyor.observing(note if pattern == "asked for" else "", left_out=left_out)
+    rows = tuple(sorted(missing)) if pattern else excused
+    note = f"it leaves out the {len(excused):,} rows that an argument or a mark in the call's data rules out"
+    left_out = LeftOut(rows, excused, pattern, lengths_agree(traces, False))
+    return surveyor.observing(note if excused else "", left_out=left_out)
+
+
+def _pattern_of_dealt(binding: Binding, is_missing: np.ndarray, is_due: np.ndarray, batch: int) -> Pattern:
+    """Say what sets apart the due rows that it never deals out. A tail is left to `coverage`."""
+    is_lost, columns = is_missing[is_due], [*columns_of(binding), np.arange(len(is_due))]
+    if is_lost.any() and any(are_extreme(column[is_due], is_lost) for column in columns):
+        return "extreme"
+    return "scattered" if is_lost.sum() >= batch else ""
+
+
+def _pattern_of_drawn(surveyor: Surveyor, is_missing: np.ndarray, is_due: np.ndarray, fewest: int) -> Pattern:
+    """Say what sets apart the due rows that it never draws. The rarest row came `fewest` times."""
+    is_lost, columns = is_missing[is_due], [column[is_due] for column in columns_of(surveyor.binding)]
+    # Draws may be by any weights, so only their missing the longest rows or the shortest is a fault.
+    if is_lost.sum() >= FEWEST_UNDRAWN and any(
+        are_sizes(one) and are_extreme(one, is_lost) for one in columns
+    ):
+        return "extreme"
+    if not is_lost.any() or fewest < OFTEN or any(are_whole_classes(column, is_lost) for column in columns):
+        return ""
+    return "" if _is_a_margin(surveyor, set(np.flatnonzero(is_missing & is_due).tolist())) else "undrawn"
 
 
 def _later_epochs(surveyor: Surveyor, case: Case, recipe: Recipe) -> Iterator[Trace | None]:
@@ -95,14 +110,6 @@ def _is_a_margin(surveyor: Surveyor, missing: set[int]) -> bool:
                 ):
                     return True
     return False
-
-
-def _plain_arguments(binding: Binding) -> list[list[Any]]:
-    """List the numbers and words in each argument or default that could choose rows."""
-    most = min(MOST_BOUNDS, (binding.learned.n_rows or 0) - 1)
-    values = (binding.called_with(one) for one in binding.parameters if one.role not in VARIED_ROLES)
-    lists = (one if type(one) in (list, tuple, set) and len(one) <= most else [one] for one in values)
-    return [[entry for entry in entries if type(entry) in (int, float, str)] for entries in lists]
 
 
 def with_batch_contents(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:

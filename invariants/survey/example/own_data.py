@@ -12,11 +12,12 @@ from ...cases.case import Case
 from ...contract.terms import Tail
 from ...errors import CannotCheck
 from ...roles.data import INDICES, LABELS, LENGTHS, WEIGHTS
-from ...roles.options import NUM_SAMPLES
+from ...roles.options import BUDGET, NUM_SAMPLES
 from ...runtime.passes import batch_sizes, is_flat, rows_of
 from ...runtime.snapshots import read_ids
 from ...search.messages import Unsuitable
 from ...trace.model import Pass
+from ..columns import FEWEST_BATCHES
 from ..items import with_reader
 from ..surveyor import Surveyor, TrialRun
 from .replay import Steps, cases_of_call, passes_of_call, possible_sizes, roles_in_call
@@ -67,7 +68,9 @@ def _is_part_of_a_name(surveyor: Surveyor, passes: list[Steps], size: int) -> bo
     if surveyor.binding.promises.rows or len(set(rows := rows_of(passes[0]))) == len(rows):
         return False
     wholes = [Counter(rows_of(steps)) for steps in _passes(surveyor.learning(reader=read_ids.__name__))]
-    if len(set(rows_of(list(chain(*passes))))) < SHARE_IN_RANGE * min(size, len(set(chain(*wholes)))):
+    is_dealt = len(rows) == size and all(Counter(rows_of(steps)) == Counter(rows) for steps in passes)
+    n_values, n_items = len(set(rows_of(list(chain(*passes))))), len(set(chain(*wholes)))
+    if not is_dealt and n_values < SHARE_IN_RANGE * min(size, n_items):
         return True  # it has fewer values than there are rows or items, as a class or a place in one has
     return all(whole == wholes[0] and len(whole) == len(rows) for whole in wholes)
 
@@ -146,7 +149,8 @@ def with_coverage(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
     if is_exact:
         return surveyor.observing(is_partition=bool(surveyor.binding.roles & {"labels", "weights"}))
     left_out = surveyor.binding.observed.left_out
-    n -= len(left_out.rows) if left_out and all(count.keys() == counts[0].keys() for count in counts) else 0
+    is_dealt = all(count.keys() == counts[0].keys() for count in counts)
+    n -= len(left_out.rows if is_dealt else left_out.ruled_out) if left_out else 0
     n_lost, n_repeats = n - min(map(len, counts)), counts[0].total() - len(counts[0])
     trace = surveyor.trace(case, recipe)
     # Where len() counts rows, it vouches for those that come more often than others.
@@ -155,6 +159,8 @@ def with_coverage(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
     is_a_tail = max(n_lost, n_repeats) < max(2, 0 if n_lost and n_repeats else batch)  # it goes, or is padded
     if is_alike or is_a_tail or not trace or not trace.whole_epochs():
         return surveyor  # the same rows each time, or only a tail: `coverage` asks whether that is meant
+    if _is_no_way_to_draw(surveyor, passes, n):
+        return surveyor
     length_agrees = all(rank.length == rank.steps for rank in trace.passes)
     is_whole = all(len(count) == n for count in counts)
     if is_whole and length_agrees and n_repeats < batch * surveyor.binding.observed.n_tails:
@@ -172,6 +178,17 @@ def with_coverage(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
     if drawn == "padded":
         note = 'each group of the call\'s rows fills its last batch, so coverage is taken as "padded"'
     return surveyor.observing("" if surveyor.binding.promises.coverage else note, drawn=drawn)
+
+
+def _is_no_way_to_draw(surveyor: Surveyor, passes: list[Steps], n_due: int) -> bool:
+    """Say whether each pass is one batch again and again, or loses a row wherever a budget ends a batch."""
+    if is_flat(passes[0]) or len(passes[0]) < FEWEST_BATCHES:
+        return False
+    n_lost = [n_due - len(set(rows_of(steps))) for steps in passes]
+    if all(step == steps[0] for steps in passes for step in steps):
+        return all(n_lost)
+    has_budget = any(parameter.role is BUDGET for parameter in surveyor.binding.parameters)
+    return has_budget and all(abs(n - len(steps)) <= 1 for n, steps in zip(n_lost, passes, strict=True))
 
 
 def has_overlapping_windows(surveyor: Surveyor, steps: Steps) -> bool:
