@@ -17,6 +17,7 @@ class Doubt:
     because: str  # what speaks for it
     promise: str  # that settles for it
     otherwise: str  # the promise that makes it a finding
+    cause: str = ""  # if it is a fault, where the judge's own guess does not fit
 
 
 def doubts_of(case: Case, invariant: str) -> Iterator[Doubt]:
@@ -43,7 +44,8 @@ def _of_coverage(case: Case, contract: Contract) -> Iterator[Doubt]:
     if left_out and left_out.pattern == "scattered" and left_out.length_agrees and not is_chosen:
         because = "The call itself never yields them, and len() agrees, so it may choose its rows"
         choosing = replace(contract, left_out=Term(frozenset(left_out.rows)))
-        yield Doubt(choosing, because, "leaves_out=True", strict)
+        cause = "A bound or a filter is wrong, or the rows are cut before they are shuffled."
+        yield Doubt(choosing, because, "leaves_out=True", strict, cause)
 
 
 def _of_equal_steps(case: Case, contract: Contract) -> Iterator[Doubt]:

@@ -60,8 +60,10 @@ class RecordedPasses:
         if isinstance(answer, Violation) and not contract and (doubt := self._doubt(judge, context)):
             if not context:  # or it would tell of calls that are another invariant's
                 message = f"{answer.damage or answer.message}. {doubt.because}"
-                question = Undecided(message, doubt.promise, doubt.otherwise, answer.cause or judge.fix)
-                self.probe.setup.questions[judge.id] = question
+                cause = doubt.cause or answer.cause or judge.fix
+                self.probe.setup.questions[judge.id] = Undecided(
+                    message, doubt.promise, doubt.otherwise, cause
+                )
             return None
         if isinstance(answer, Violation):
             self.fail(judge, answer, context, **evidence)

@@ -123,7 +123,7 @@ def _ask_about_undrawn_rows(probe: Probe) -> None:
     assert left_out
     message = (
         f"{len(left_out.unexplained):,} of the call's {probe.case.n:,} rows come under no seed and in "
-        f"no epoch: {show(left_out.unexplained)}. Nothing that was seen sets them apart"
+        f"no epoch: {show(left_out.unexplained)}. No argument or mark in the data is seen to rule them out"
     )
     cause = "A bound is one short, or the rows are cut before they are shuffled."
     probe.setup.questions["reachable"] = Undecided(message, "leaves_out=True", "leaves_out=False", cause)

@@ -46,8 +46,8 @@ class Effect:
         return "" if value in self.neutral else self.coverage.get(value, self.coverage.get(None, ""))
 
 
-# "extreme": the rows are the longest, the shortest, the first or the last. "scattered": nothing that was seen
-# sets them apart. "undrawn": the same, where it draws its rows, and gives each of the others many times.
+# "extreme": the rows are few, and the longest, the shortest, the first or the last.
+# "scattered": nothing that was seen explains them. "undrawn": the same, where it draws its rows.
 Pattern = Literal["", "extreme", "scattered", "undrawn"]
 
 

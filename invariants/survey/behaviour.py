@@ -10,11 +10,13 @@ from ..errors import CannotCheck
 from ..probe.probe import Probe
 from ..probe.protocols import epoch_methods, reached
 from ..roles import DRAWN_BY, ROLES, SORTED_BY
+from ..roles.options import BUDGET
 from ..roles.role import Shape
 from ..runtime.orders import looks_shuffled
 from ..subjects.parameters import Bound
 from ..trace.counting import count_rows
 from ..trace.model import Trace
+from .columns import FEWEST_BATCHES
 from .effects import are_alike, lengths_agree, rows_of, totals_of
 from .surveyor import Surveyor, TrialRun
 
@@ -151,8 +153,16 @@ def _tails(surveyor: Surveyor, case: Case, recipe: Recipe) -> list[set[int]]:
         n_lost, n_repeats = counts.totals()
         if n_repeats or not (n_lost or len(counts.strays)):
             break
+        if loses_a_row_a_batch(surveyor, n_lost, sum(rank.steps for rank in trace.passes)):
+            break
         tails.append(set(counts.lost(n_lost)).difference(left_out.rows if left_out else ()))
     return tails
+
+
+def loses_a_row_a_batch(surveyor: Surveyor, n_lost: int, n_steps: int) -> bool:
+    """Say whether a row is lost wherever a budget ends a batch, which is no tail and no way to draw."""
+    has_budget = any(parameter.role is BUDGET for parameter in surveyor.binding.parameters)
+    return has_budget and n_steps >= FEWEST_BATCHES and abs(n_lost - n_steps) <= 1
 
 
 def with_epoch_method(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:

@@ -5,9 +5,11 @@ No name has a say. A column counts only where it explains which rows come, or wh
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import is_dataclass
 from inspect import isclass, ismodule, isroutine
 from itertools import islice
 from numbers import Real
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -30,7 +32,7 @@ def columns_of(binding: Binding) -> list[np.ndarray]:
 
 def _columns(value: Any, n_rows: int, depth: int) -> Iterator[np.ndarray]:
     """Yield the columns in an object. It reads containers and attributes, and asks no dataset for an item."""
-    if type(value).__name__ in ("ndarray", "Tensor", "Series"):
+    if _is_array(value):
         is_narrow = value.ndim == 1 or (value.ndim == 2 and value.shape[1] <= MOST_PARTS)
         value = value.tolist() if is_narrow and len(value) == n_rows else None
     rows = list(value.values()) if type(value) is dict else value
@@ -42,7 +44,7 @@ def _columns(value: Any, n_rows: int, depth: int) -> Iterator[np.ndarray]:
             rows = [stand_in if row is None else row for row in rows]
         if all(isinstance(row, Real) for row in rows) or all(type(row) is str for row in rows):
             yield np.array(rows)
-        if all(type(row) in (list, tuple, str) or (type(row) is np.ndarray and row.ndim) for row in rows):
+        if all(type(row) in (list, tuple, str) or (_is_array(row) and row.ndim) for row in rows):
             yield np.array(list(map(len, rows)))
             if any(are_blank := list(map(_is_blank, rows))):
                 yield np.array(are_blank)
@@ -51,9 +53,33 @@ def _columns(value: Any, n_rows: int, depth: int) -> Iterator[np.ndarray]:
         yield from _columns(part, n_rows, depth - 1)
 
 
+def _is_array(value: Any) -> bool:
+    return type(value).__name__ in ("ndarray", "Tensor", "Series")
+
+
+def inner_sizes(value: Any) -> Iterator[int]:
+    """Yield the length of each array that is or lies in an object, and the last of its whole numbers."""
+    for array in [part for part in (value, *_parts(value)) if _is_array(part) and part.ndim and len(part)]:
+        yield len(array)
+        if array.ndim == 1 and type(end := array.tolist()[-1]) is int:  # as the end of the last episode
+            yield end
+
+
+def plain_values(value: Any, n_rows: int, depth: int = DEPTH) -> Iterator[list[Any]]:
+    """Yield the numbers and words in an argument: each by itself, or those of one list together."""
+    value = value.tolist() if type(value) is np.ndarray and value.size < n_rows else value
+    entries = value if type(value) in (list, tuple, set) and len(value) < n_rows else [value]
+    if plain := [entry for entry in entries if type(entry) in (int, float, str)]:
+        yield plain
+    elif depth and (type(value) in (dict, SimpleNamespace) or is_dataclass(value)):  # a config
+        for part in _parts(value):
+            yield from plain_values(part, n_rows, depth - 1)
+
+
 def _is_blank(row: Any) -> bool:
     """Say whether a sequence is empty, or holds only one negative mark, as ignored labels do."""
-    return all(isinstance(entry, int | np.integer) and entry == row[0] < 0 for entry in row)
+    entries = row.tolist() if _is_array(row) and row.ndim == 1 else row
+    return all(type(entry) is int and entry == entries[0] < 0 for entry in entries)
 
 
 def _parts(value: Any) -> list[Any]:

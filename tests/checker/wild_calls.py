@@ -187,7 +187,7 @@ class DrawsFromBuckets(Planned):
         return [rng.choices(rng.choice(self.buckets), k=self.size) for _ in range(120 // self.size)]
 
 
-@called(CORPUS, 8, 60, fails="reachable")
+@called(CORPUS, 8, 60, asks="reachable")
 class HasNoBucketForItsLongest(DrawsFromBuckets):
     def sorted_into(self, frames, width):
         numbers = range(max(frames) // width)
@@ -1001,7 +1001,7 @@ class OfSomeClasses(StartsOfWindows):
         self.shuffle = shuffle
 
 
-@called(CORPUS, fails="coverage")
+@called(CORPUS, asks="coverage")
 class ForgetsItsLastClass(OfSomeClasses):
     def __init__(self, dataset, shuffle=True):
         super().__init__(dataset, range(max(dataset.targets)), shuffle)

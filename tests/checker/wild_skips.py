@@ -4,7 +4,7 @@ import math
 import random
 
 import numpy as np
-from wild_calls import CORPUS, Corpus, Planned, called, grouped, mixed
+from wild_calls import CORPUS, Corpus, Planned, called, clips, grouped, mixed
 
 MARKED = Corpus()
 MARKED.targets = [255 if row % 11 == 3 else row % 4 for row in range(120)]
@@ -76,9 +76,12 @@ class LosesTheRowThatOverflows(Planned):
     def __init__(self, dataset, max_tokens, seed=0):
         self.frames, self.max_tokens, self.seed = dataset.frames, max_tokens, seed
 
+    def order(self, rng):
+        return mixed(rng, range(len(self.frames)))
+
     def plan(self, rng):
         batches = [[]]
-        for row in mixed(rng, range(len(self.frames))):
+        for row in self.order(rng):
             if sum(self.frames[one] for one in [*batches[-1], row]) > self.max_tokens:
                 batches.append([])
             else:
@@ -94,3 +97,42 @@ class SeedsEachBatchAlike(Planned):
     def plan(self, rng):
         seed = rng.random()
         return [random.Random(seed).sample(range(self.n), 10) for _ in range(self.n // 10)]
+
+
+@called(CORPUS, "2020-01-20", "2020-04-01", asks="coverage")
+class KeepsARangeOfDates(Skips):
+    def __init__(self, dataset, start, end, seed=0):
+        days = np.datetime64("2020-01-01") + np.arange(len(dataset.frames))
+        self.rows = np.flatnonzero((np.datetime64(start) <= days) & (days < np.datetime64(end))).tolist()
+        self.seed = seed
+
+
+@called(CORPUS, {"filter": {"least": 60, "classes": [0, 2]}})
+class FiltersByItsConfig(Skips):
+    def __init__(self, dataset, config, seed=0):
+        least, classes = config["filter"].values()
+        pairs = enumerate(zip(dataset.frames, dataset.targets, strict=True))
+        self.rows, self.seed = [row for row, (n, label) in pairs if n >= least and label in classes], seed
+
+
+@called({"from": np.array([0, 25, 41, 70]), "to": np.array([25, 41, 70, 96])}, 3)
+class LeavesTheLastFramesOfEachEpisode(Skips):
+    def __init__(self, episodes, n_last_frames=0, seed=0):
+        spans = zip(episodes["from"].tolist(), episodes["to"].tolist(), strict=True)
+        self.rows, self.seed = (
+            [row for start, end in spans for row in range(start, end - n_last_frames)],
+            seed,
+        )
+
+
+@called(CORPUS, 2, 2)
+class LeavesAMarginAtBothEndsOfEachClip(Skips):
+    def __init__(self, dataset, context_length, horizon, seed=0):
+        self.rows = [row for rows in clips(dataset) for row in rows[context_length : len(rows) - horizon]]
+        self.seed = seed
+
+
+@called(CORPUS, 900, fails="coverage")
+class SortsAndLosesTheRowThatOverflows(LosesTheRowThatOverflows):
+    def order(self, rng):
+        return sorted(super().order(rng), key=lambda row: self.frames[row] // 40)

@@ -23,6 +23,7 @@ from .ruled_out import are_extreme, are_whole_classes, ruled_out
 # Each under another seed. They reach far, since a curriculum may take its last rows late.
 EPOCHS_TO_REACH_A_ROW = [number**2 for number in range(24)]
 FEWEST_UNDRAWN = 3  # of the longest rows or the shortest; draws may miss fewer by chance
+SHARE_OF_A_FILTER = 0.05  # of the rows. To leave out so many at one end may be meant, by a bound out of sight
 OFTEN = 6  # draws of the rarest row that comes. One as likely is then missed once in some 100,000 surveys
 
 
@@ -48,11 +49,13 @@ def with_left_out(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
         return surveyor
     is_missing = np.isin(np.arange(case.n), list(missing))
     is_due = ~ruled_out(is_missing, columns_of(binding), binding)
+    batch = max([2, case.batch_size, *(len(step) for step in passes[0] if type(step) is list)])
     if is_fixed:
-        batch = max([2, *(len(step) for step in passes[0] if type(step) is list)])
         pattern = _pattern_of_dealt(binding, is_missing, is_due, batch)
     else:
         pattern = _pattern_of_drawn(surveyor, is_missing, is_due, min(counts.values()))
+    if pattern == "extreme" and (is_missing & is_due).sum() >= max(batch, SHARE_OF_A_FILTER * case.n):
+        pattern = "scattered" if is_fixed else "undrawn"
     excused = tuple(np.flatnonzero(~is_due).tolist())
     if not pattern and not excused:
         return surveyor

@@ -17,7 +17,8 @@ from ...runtime.passes import batch_sizes, is_flat, rows_of
 from ...runtime.snapshots import read_ids
 from ...search.messages import Unsuitable
 from ...trace.model import Pass
-from ..columns import FEWEST_BATCHES
+from ..behaviour import loses_a_row_a_batch
+from ..columns import FEWEST_BATCHES, inner_sizes
 from ..items import with_reader
 from ..surveyor import Surveyor, TrialRun
 from .replay import Steps, cases_of_call, passes_of_call, possible_sizes, roles_in_call
@@ -35,6 +36,7 @@ def with_rows(surveyor: Surveyor, seen: list[TrialRun]) -> tuple[Surveyor, list[
             f"the call at {surveyor.example.place} hangs when it is made again, or assume= bars it"
         )
     named, others = possible_sizes(surveyor)
+    others += [size for value in surveyor.example.objects.values() for size in inner_sizes(value)]
     reader = _reader(surveyor, seen)
     passes = _passes(surveyor.learning(reader=reader))
     rows = {row for steps in passes for row in rows_of(steps)}
@@ -127,8 +129,11 @@ def with_data_roles(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
 
 
 def with_true_batch_size(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
-    """Take the role from a `batch_size` that no batch has, since it counts tokens or seconds."""
+    """Take the role from a `batch_size` that no batch has, and from a budget where there are no batches."""
     sizes = batch_sizes(passes[0][:-1])
+    for budget in (one for one in surveyor.binding.parameters if one.role is BUDGET and is_flat(passes[0])):
+        note = f"the call yields no batches, so {budget.path} is no budget"
+        surveyor = surveyor.learning(note, renamed={budget.name: None})
     for parameter in surveyor.binding.own_parameters("batch_size"):
         if parameter.source == "call" and len(sizes) > 1 and max(sizes) < parameter.options[0]:
             note = f"no batch of the call has {parameter.path} rows, so that counts something else"
@@ -187,8 +192,7 @@ def _is_no_way_to_draw(surveyor: Surveyor, passes: list[Steps], n_due: int) -> b
     n_lost = [n_due - len(set(rows_of(steps))) for steps in passes]
     if all(step == steps[0] for steps in passes for step in steps):
         return all(n_lost)
-    has_budget = any(parameter.role is BUDGET for parameter in surveyor.binding.parameters)
-    return has_budget and all(abs(n - len(steps)) <= 1 for n, steps in zip(n_lost, passes, strict=True))
+    return all(loses_a_row_a_batch(surveyor, *pair) for pair in zip(n_lost, map(len, passes), strict=True))
 
 
 def has_overlapping_windows(surveyor: Surveyor, steps: Steps) -> bool:

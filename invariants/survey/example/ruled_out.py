@@ -8,7 +8,7 @@ import numpy as np
 
 from ...subjects.binding import Binding
 from ...subjects.examples import VARIED_ROLES
-from ..columns import FEWEST_SIZES, are_sizes
+from ..columns import FEWEST_SIZES, are_sizes, plain_values
 
 MOST_BOUNDS = 32  # in a list of them; a longer list is data
 SMALL_CLASS = 8  # rows. No more than that may be too few for a pair or an episode
@@ -32,12 +32,8 @@ def ruled_out(is_missing: np.ndarray, columns: list[np.ndarray], binding: Bindin
 
 def _plain_arguments(binding: Binding) -> list[list[Any]]:
     """List the numbers and words in each argument or default that could choose rows."""
-    n_rows = binding.learned.n_rows or 0
     values = (binding.called_with(one) for one in binding.parameters if one.role not in VARIED_ROLES)
-    values = (one.tolist() if type(one) is np.ndarray else one for one in values)
-    lists = (one if type(one) in (list, tuple, set) and len(one) < n_rows else [one] for one in values)
-    plain = ([entry for entry in entries if type(entry) in (int, float, str)] for entries in lists)
-    return list(filter(None, plain))
+    return [plain for value in values for plain in plain_values(value, binding.learned.n_rows or 0)]
 
 
 def _named(column: np.ndarray, arguments: list[list[Any]]) -> Iterator[np.ndarray]:
