@@ -62,7 +62,7 @@ def _is_a_feed(timeline: Timeline, recorded: RecordedPass, lines: Lines) -> bool
         and MOST_BACKWARDS_A_STEP * n_rounds >= backwards[-1]
         and len(recorded.steps) < 2 * n_rounds
     )
-    is_in_steps |= not has_grad and _come_again_with_gradients(timeline, recorded)
+    is_in_steps = is_in_steps or (not has_grad and _come_again_with_gradients(timeline, recorded))
     return has_grad or not is_in_steps or len(np.unique(timeline.entries["first"][recorded.steps])) == 1
 
 

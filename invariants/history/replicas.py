@@ -66,7 +66,7 @@ def _are_averaged(processes: list[Recording]) -> bool:
 def _weights_by_module(process: Recording) -> dict[int, Numbers]:
     """Give the signature of the weights at each call, for each module that is called by itself."""
     calls = process.entries[process.entries["kind"] == layout.CALL]
-    modules = np.array([site.signed << 32 | site.model for site in process.sites], np.int64)[calls["source"]]
+    modules = np.array([site.module for site in process.sites], np.int64)[calls["source"]]
     return {module: calls["value"][modules == module] for module in distinct(modules)[:MOST_MODELS].tolist()}
 
 

@@ -116,7 +116,7 @@ class Timeline:
     def is_followed_by_change(self) -> Mask:
         """Say of each call whether its model has other weights at its next call."""
         calls = np.flatnonzero(self.is_call & (self.value > 0))
-        signed = np.array([site.signed << 32 | site.model for site in self.process.sites], np.int64)
+        signed = np.array([site.module for site in self.process.sites], np.int64)
         calls = calls[np.argsort(signed[self.source[calls]], kind="stable")]
         parts = signed[self.source[calls]]
         weights, is_changed = self.value[calls], np.zeros(len(self.entries), bool)

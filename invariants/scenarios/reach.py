@@ -70,7 +70,7 @@ def reachable(probe: Probe) -> None:
         return _ask_about_undrawn_rows(probe)
     if reason := None if is_in_doubt else _may_leave_rows_out(case):
         probe.skip(reason)
-    is_capped = any(effect.kind is Kind.CAP for _, _, effect in acting_parameters(case))
+    is_capped = _is_capped(case)
     weights, trial = row_weights(case), trial_of(probe, keeps_seed=is_capped and probe.offers.set_epoch)
     if left_out := case.binding.observed.left_out:
         is_judged = left_out.pattern == "extreme" or is_in_doubt  # else `coverage` asks about those rows
@@ -106,13 +106,16 @@ def reachable(probe: Probe) -> None:
         probe.fail(f"{missing[0]} in {drawn}", message, Evidence(cause=cause if case.has("sizes") else ""))
 
 
+def _is_capped(case: Case) -> bool:
+    return any(effect.kind is Kind.CAP for _, _, effect in acting_parameters(case))
+
+
 def _has_undrawn_rows(case: Case) -> bool:
     """Say whether a real call draws from its data or caps it, and never gives some ordinary rows."""
     binding, left_out = case.binding, case.binding.observed.left_out
     if not left_out or binding.promises.leaves_out or binding.promises.coverage or is_in_order(case):
         return False
-    is_capped = any(effect.kind is Kind.CAP for _, _, effect in acting_parameters(case))
-    is_drawn = binding.observed.drawn == "any" or (is_capped and binding.observed.shuffles)
+    is_drawn = binding.observed.drawn == "any" or (_is_capped(case) and binding.observed.shuffles)
     if left_out.pattern == "undrawn":
         return contract_of(case).coverage.value in ("any", "subset")  # else `coverage` names them
     return left_out.pattern == "scattered" and is_drawn

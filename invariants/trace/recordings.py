@@ -70,6 +70,11 @@ class Site:
     others: Sequence[list[int]] = ()  # the shapes of its other inputs
     signed: int = 0  # the part of the model whose weight its calls have a fingerprint of
 
+    @property
+    def module(self) -> int:
+        """Give a number that is alike for the sites whose calls sign the same weight."""
+        return self.signed << 32 | self.model
+
 
 class Lookups(NamedTuple):
     """This says what a wrapper that holds a list of rows asked its dataset for, in one batch."""

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain, islice, takewhile
+from itertools import chain
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from ...cases.case import Case
 from ...cases.space import Recipe
 from ...roles.options import BUDGET
 from ...runtime.passes import is_flat, rows_of
-from ...subjects.binding import Binding
 from ...subjects.observed import LeftOut, Pattern
 from ...trace.model import Trace
 from ..behaviour import PRIME_SIZE
@@ -48,12 +47,13 @@ def with_left_out(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
     if not 0 < len(missing) < case.n:
         return surveyor
     is_missing = np.isin(np.arange(case.n), list(missing))
-    is_due = ~ruled_out(is_missing, columns_of(binding), binding)
+    columns = columns_of(binding)
+    is_due = ~ruled_out(is_missing, columns, binding)
     batch = max([2, case.batch_size, *(len(step) for step in passes[0] if type(step) is list)])
     if is_fixed:
-        pattern = _pattern_of_dealt(binding, is_missing, is_due, batch)
+        pattern = _pattern_of_dealt(columns, is_missing, is_due, batch)
     else:
-        pattern = _pattern_of_drawn(surveyor, is_missing, is_due, min(counts.values()))
+        pattern = _pattern_of_drawn(surveyor, columns, is_missing, is_due, min(counts.values()))
     if pattern == "extreme" and (is_missing & is_due).sum() >= max(batch, SHARE_OF_A_FILTER * case.n):
         pattern = "scattered" if is_fixed else "undrawn"
     excused = tuple(np.flatnonzero(~is_due).tolist())
@@ -65,17 +65,21 @@ def with_left_out(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
     return surveyor.observing(note if excused else "", left_out=left_out)
 
 
-def _pattern_of_dealt(binding: Binding, is_missing: np.ndarray, is_due: np.ndarray, batch: int) -> Pattern:
+def _pattern_of_dealt(
+    columns: list[np.ndarray], is_missing: np.ndarray, is_due: np.ndarray, batch: int
+) -> Pattern:
     """Say what sets apart the due rows that it never deals out. A tail is left to `coverage`."""
-    is_lost, columns = is_missing[is_due], [*columns_of(binding), np.arange(len(is_due))]
+    is_lost, columns = is_missing[is_due], [*columns, np.arange(len(is_due))]
     if is_lost.any() and any(are_extreme(column[is_due], is_lost) for column in columns):
         return "extreme"
     return "scattered" if is_lost.sum() >= batch else ""
 
 
-def _pattern_of_drawn(surveyor: Surveyor, is_missing: np.ndarray, is_due: np.ndarray, fewest: int) -> Pattern:
+def _pattern_of_drawn(
+    surveyor: Surveyor, columns: list[np.ndarray], is_missing: np.ndarray, is_due: np.ndarray, fewest: int
+) -> Pattern:
     """Say what sets apart the due rows that it never draws. The rarest row came `fewest` times."""
-    is_lost, columns = is_missing[is_due], [column[is_due] for column in columns_of(surveyor.binding)]
+    is_lost, columns = is_missing[is_due], [column[is_due] for column in columns]
     # Draws may be by any weights, so only their missing the longest rows or the shortest is a fault.
     if is_lost.sum() >= FEWEST_UNDRAWN and any(
         are_sizes(one) and are_extreme(one, is_lost) for one in columns
@@ -105,13 +109,18 @@ def _is_a_margin(surveyor: Surveyor, missing: set[int]) -> bool:
     for parameter in surveyor.binding.unexplained:
         value = surveyor.binding.called_with(parameter)
         for lower in [lower for lower in (1, 0) if type(value) in (int, float) and lower < value]:
-            lowered = surveyor.trying({parameter.name: [type(value)(lower)]})
-            for pair in islice(cases_of_call(lowered), 1):
-                traces = takewhile(bool, _later_epochs(lowered, *pair))
-                if any(
-                    missing.intersection(rank.rows.tolist()) for one in traces if one for rank in one.passes
-                ):
-                    return True
+            if _draws_any(surveyor.trying({parameter.name: [type(value)(lower)]}), missing):
+                return True
+    return False
+
+
+def _draws_any(surveyor: Surveyor, rows: set[int]) -> bool:
+    called = next(cases_of_call(surveyor), None)
+    for trace in _later_epochs(surveyor, *called) if called else ():
+        if not trace:
+            return False
+        if any(rows.intersection(rank.rows.tolist()) for rank in trace.passes):
+            return True
     return False
 
 
