@@ -16,6 +16,7 @@ from called_5 import CALLED_5
 from called_6 import CALLED_6
 from called_7 import CALLED_7
 from called_8 import CALLED_8
+from called_9 import CALLED_9
 from checking import REPORTS, check
 from corpus import STUDIED, SURVEYED
 
@@ -30,6 +31,7 @@ GROUPS = {
     "called-6": CALLED_6,
     "called-7": CALLED_7,
     "called-8": CALLED_8,
+    "called-9": CALLED_9,
 }
 
 
