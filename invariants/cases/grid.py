@@ -1,4 +1,4 @@
-"""List every small configuration, or a subset that covers every pair of options."""
+"""List the small configurations, or a sample where there are too many. New pairs of options come first."""
 
 import math
 from itertools import combinations, compress, count, product
@@ -9,7 +9,7 @@ from .space import Recipe, Space
 
 GRID_SIZE = 3000  # recipes, of which a search takes the first few hundred
 PICKS_FOR_PAIRS = 800  # among which new pairs of options are looked for; later ones hardly add any
-ONE_UNSOUND_IN = 16  # recipes whose roles disagree: a sampler must refuse those, or get them right
+ONE_UNSOUND_IN = 16  # is kept of the recipes whose roles disagree, which a sampler may refuse
 
 
 def grid(space: Space) -> list[Recipe]:
@@ -41,13 +41,13 @@ def grid(space: Space) -> list[Recipe]:
 def smallest_first(space: Space, recipes: list[Recipe]) -> list[Recipe]:
     def size(recipe: Recipe) -> tuple[int, int]:
         places = [position(space, key, recipe[key]) for key in space.axes]
-        return places[0], sum(places)
+        return places[0], sum(places)  # the first axis is the number of rows
 
     return sorted(recipes, key=size)
 
 
 def position(space: Space, key: str, option: Any) -> int:
-    """Give the index of an option on its axis, which is past the end if it is not a small one."""
+    """Give the index of an option on its axis, or of the next larger count. With none, it is past the end."""
     options = space.axes[key]
     if type(option) is int and key in space.free:
         matches = (type(candidate) is int and candidate >= option for candidate in options)

@@ -33,7 +33,7 @@ def settings_of(arguments: Namespace) -> Settings:
 
 
 def chosen_targets(arguments: Namespace) -> list[Target]:
-    """Load the named targets, or else those of pyproject.toml. With a command there may be none.
+    """Load the named targets, or else those of pyproject.toml. A command after `--` needs none.
 
     Saved cases narrow them to their own subjects, and `--reference` adds the bundled ones.
     """
@@ -43,7 +43,7 @@ def chosen_targets(arguments: Namespace) -> list[Target]:
     targets = [target for text in names for target in load(text, here, defines_invariants)]
     names_nothing = not (targets or arguments.reference or cases)
     if names_nothing and (project.target_names or not arguments.run):
-        targets = project.targets()
+        targets = project.targets()  # which raises if it lists none
     inner = load_one(arguments.inner, here) if arguments.inner else None
     if inner:
         targets = pyproject.promising(targets, {"inner": inner}, only_wrappers=True)

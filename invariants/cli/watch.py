@@ -18,7 +18,7 @@ from ..reports.watch_words import as_lines
 from ..trace.reading import read
 from ..trace.recordings import Launch, Run
 from ..watch import launching, wholeness
-from ..watch.early import EarlyFindings, has_rank_0
+from ..watch.early import EarlyFindings, speaks_for_job
 from ..watch.figures import attempts_of
 from ..watch.judging import JUDGES, Judging
 from .delivery import deliver, report_files, retire
@@ -55,7 +55,7 @@ def watch(arguments: Namespace) -> int:
                 report = _report(
                     judged, judged.subjects(progress), launch, was_stopped, settings.fail_on, began
                 )
-            speaks = not launch or has_rank_0(judged.run, launch)
+            speaks = not launch or speaks_for_job(judged.run, launch)
             print(
                 visible("\n".join(["", *as_lines(report.subjects), ""]) if speaks else _ELSEWHERE), flush=True
             )

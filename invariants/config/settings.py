@@ -9,7 +9,7 @@ from typing import Any
 from ..errors import CannotCheck, spelled
 
 OPTIONS = ("only", "seed", "jobs", "timeout", "max_items", "max_memory", "processes", "fail_on")
-ITEMS_PER_ROW = 16  # a large case may yield this many, where that is above max_items
+ITEMS_PER_ROW = 16  # that a pass may yield, where that comes to more than max_items
 _BOUNDS = {"seed": (0, 2**63), "jobs": (1, 1024), "max_items": (1, 10**12), "max_memory": (1, 10**9)}
 
 
@@ -18,11 +18,11 @@ class Settings:
     only: tuple[str, ...] | None = None
     seed: int = 0
     jobs: int = 1
-    spare_jobs: int = 0  # more at once, for a subject that mostly waits, unless the user has chosen `jobs`
+    spare_jobs: int = 0  # workers beyond `jobs`, for a subject that mostly waits; 0 if the user chose `jobs`
     timeout: float = 10  # seconds for one call of the sampler's, such as a pass
     max_items: int = 1_000_000  # in one pass
     max_memory: int = 2048  # megabytes that a worker may add
-    processes: bool = False
+    processes: bool = False  # it also runs the checks that need real processes
     fail_on: str = "edge"  # the least severity that fails the gate
     replays: tuple[Path, ...] = ()  # saved cases to try, in place of a search
     folder: Path = field(default_factory=lambda: Path(".samplercheck").absolute())

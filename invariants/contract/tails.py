@@ -14,11 +14,12 @@ from ..trace.counting import BLOCK
 from ..trace.model import Pass
 from .terms import Contract, Tail, Term
 
-STEPS_OF_A_REAL_RUN = 100
+STEPS_OF_A_REAL_RUN = 100  # a case with so many counts as long
 TINY_BATCH = 4  # rows; buckets of batches that are no larger may hold one batch each
 
 
 def tail_of(case: Case, acting: list[tuple[Bound, Any, Effect]]) -> Term[Tail]:
+    """Give the tails that are allowed. `acting` has the parameters that are set to cause something."""
     ignored = case.binding.observed.ignored_roles
     groups = len(case.sizes) if case.has("sizes") else _n_distinct(case, "labels", ignored)
     groups *= max(_n_distinct(case, key, ignored) for key in ("lengths", "row_values"))
@@ -45,7 +46,11 @@ def _n_distinct(case: Case, role: str, ignored: frozenset[str]) -> int:
 
 
 def _most_share(case: Case, steps: int) -> float:
-    """Give the share of the rows that all tails may take. A case of few rows a class may be all tails."""
+    """Give the share of the rows that all tails may take.
+
+    It is a quarter at the user's own sizes. The checker's lengths may fill buckets worse than real ones, so a
+    long case may lose half. In any other, each small class or bucket may be nothing but a tail.
+    """
     if case.config.is_real:
         return Tail().most_share
     step = case.batch_size * case.world_size * max(1, case.n_workers) * steps
@@ -62,8 +67,8 @@ def with_observed_tail(contract: Contract, case: Case, undropped: Pass) -> Contr
         size = max(size, sum(total <= case.budget for total in accumulate(sorted(case.lengths))))
         rows = undropped.rows
         if case.world_size == 1 and batches and all(batches) and 0 <= rows.min() <= rows.max() < case.n:
-            longest = (max(case.lengths[row] for row in batch) * (len(batch) + 1) for batch in batches)
-            groups = min(groups, 1 + sum(size <= case.budget for size in longest))  # the batches with room
+            with_one_more = (max(case.lengths[row] for row in batch) * (len(batch) + 1) for batch in batches)
+            groups = min(groups, 1 + sum(cost <= case.budget for cost in with_one_more))  # those with room
     elif case.has("batch_size") and not case.binding.learned.has_packs:
         groups = max(groups, sum(len(batch) < case.batch_size for batch in batches))
     because = "one rank that drops nothing ends on that many short batches"

@@ -12,7 +12,7 @@ from .wording import steps_text
 
 # Two epochs are alike in each of 12 runs with 10 orders with a chance of 3e-11, whatever the orders' odds.
 RUNS, ORDERS = 12, 10
-FEWEST_ROWS = 17  # that an unfinished pass must have, for its order to count
+ROWS_FOR_AN_ORDER = 17  # that an unfinished pass must have, for its order to count
 MOST_PAIRED = 9  # epochs that begin alike; more are compared with the first alone, which is linear
 
 
@@ -57,7 +57,7 @@ def equal_epochs(run: dict[int, list[Pass]]) -> list[int]:
 def _by_epoch(passes: list[Pass]) -> dict[int, list[Pass]]:
     found: dict[int, list[Pass]] = {}
     for one in sorted(passes, key=lambda one: (one.epoch, one.rank)):
-        if not one.is_resumed and (one.is_finished or len(one.rows) >= FEWEST_ROWS):
+        if not one.is_resumed and (one.is_finished or len(one.rows) >= ROWS_FOR_AN_ORDER):
             found.setdefault(one.epoch, []).append(one)
     return found
 
@@ -66,7 +66,7 @@ def _alike(run: dict[int, list[Pass]]) -> list[tuple[int, int]]:
     """List the pairs of epochs that have one order. Only those that begin alike are compared, for speed."""
     by_start: dict[int, list[int]] = {}
     for epoch, ranks in run.items():
-        start = zlib.crc32(ranks[0].rows[:FEWEST_ROWS].astype(np.int64).tobytes())
+        start = zlib.crc32(ranks[0].rows[:ROWS_FOR_AN_ORDER].astype(np.int64).tobytes())
         by_start.setdefault(start, []).append(epoch)
     pairs: list[tuple[int, int]] = []
     for group in by_start.values():

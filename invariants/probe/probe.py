@@ -167,7 +167,7 @@ class Probe:
 
     def call(self, function: Callable[..., Seen], /, *arguments: Any, **named: Any) -> Value[Seen]:
         """Call a plain function on values from this probe, or on literals. The script does so too."""
-        return self.record.assign("result", self.term(function, *arguments, **named), is_rules=True)
+        return self.record.assign("result", self.term(function, *arguments, **named), is_own_code=True)
 
     def let(self, stem: str, expression: Value[Seen], guard: str = "") -> Value[Seen]:
         """Run an expression that uses the sampler, once. An error in it is the sampler's crash."""
@@ -188,7 +188,7 @@ class Probe:
         if function not in self.record.named:
             stem = re.sub(r"\W", "", getattr(function, "__name__", "function"), flags=re.ASCII)
             name = self.record.named[function] = self.record.new_name(stem)
-            self.record.lines.append(definition_of(function, name.source))
+            self.record.keep(definition_of(function, name.source))
             if self.record.names is not None:
                 self.record.names[name.source] = function
         return self.record.named[function]

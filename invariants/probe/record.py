@@ -38,7 +38,7 @@ class Evidence:
     cause: str = ""  # the likely one, where the case shows more than the invariant's usual advice
     picture: dict[str, Any] | None = None
     kind: str = ""  # findings of one kind have one cause, whichever invariant meets it
-    is_minor: bool = False  # so the search goes on without its clause, in case it hides a worse one
+    is_minor: bool = False  # the search then goes on without this clause, which may hide a worse failure
 
 
 class Unmet(BaseException):
@@ -84,7 +84,7 @@ class Record:
         """Make a record. Without `names`, its lines are only written down, to be run later or elsewhere."""
         self.names, self.journal = names, journal
         self.lines: list[str] = []
-        self.stems: dict[str, int] = {}
+        self.stems: dict[str, int] = {}  # how many names each has had, as in sampler_1, sampler_2
         self.built: list[type] = []  # the classes whose methods are the sampler's code
         self.named: dict[Any, Value[Any]] = {}  # the user's functions that its lines define
         self.patience = 0.0  # seconds that each line may take beyond the timeout
@@ -93,24 +93,27 @@ class Record:
         number = self.stems[stem] = self.stems.get(stem, 0) + 1
         return Value(f"{stem}_{number}", self)
 
-    def assign(self, stem: str, expression: object, guard: str = "", is_rules: bool = False) -> Value[Any]:
+    def assign(self, stem: str, expression: object, guard: str = "", is_own_code: bool = False) -> Value[Any]:
         name, code = self.new_name(stem), str(expression)
-        self._keep(f"{name.source} = {code}", guard)
+        self.keep(f"{name.source} = {code}", guard)
         if self.names is not None:
             # The expression alone, which many lines share, is what is compiled.
-            self.names[name.source] = self._execute(_compiled(code, "eval"), is_rules, guard)
+            self.names[name.source] = self._execute(_compiled(code, "eval"), is_own_code, guard)
         return name
 
-    def run(self, line: str, guard: str = "", is_rules: bool = False) -> None:
-        """Keep and run a line. An error in it is the sampler's crash, unless the line `is_rules`."""
-        self._keep(line, guard)
+    def run(self, line: str, guard: str = "", is_own_code: bool = False) -> None:
+        """Keep and run a line, inside the context manager whose source is `guard`.
+
+        An error is the sampler's crash. In an invariant's own code, that takes a sampler's method on its way.
+        """
+        self.keep(line, guard)
         if self.names is not None:
-            self._execute(_compiled(line, "exec"), is_rules, guard)
+            self._execute(_compiled(line, "exec"), is_own_code, guard)
 
     def write(self, stem: str, expression: object) -> Value[Any]:
         """Keep a line that assigns a value, which only the script computes."""
         name = self.new_name(stem)
-        self._keep(f"{name.source} = {expression!s}")
+        self.keep(f"{name.source} = {expression!s}")
         return name
 
     def rewrite(self, name: Value[Any], expression: str) -> None:
@@ -127,7 +130,7 @@ class Record:
 
     def look(self, line: str, action: Callable[[], Any]) -> Any:
         """Run `action` and give its result. Its line is kept only if it crashes or hangs."""
-        self._keep(line)
+        self.keep(line)
         try:
             return self._execute(action)
         finally:
@@ -136,7 +139,7 @@ class Record:
 
     def run_helper(self, helper: Callable[[int], None], number: int | Value[int]) -> None:
         """Keep a call, and make it directly, since it cannot fail and is not worth compiling each time."""
-        self._keep(f"{helper.__name__}({number!s})")
+        self.keep(f"{helper.__name__}({number!s})")
         if self.names is not None:
             helper(number.value if isinstance(number, Value) else number)
 
@@ -146,7 +149,7 @@ class Record:
             return self.names[expression]
         code = _compiled(expression, "eval")
         try:
-            return self._execute(code, is_rules=True)
+            return self._execute(code, is_own_code=True)
         except Crash as crash:
             crash.lines.append(expression)
             raise
@@ -160,18 +163,20 @@ class Record:
     def copy(self) -> "Record":
         twin = Record(None if self.names is None else dict(self.names), self.journal)
         twin.lines, twin.stems, twin.built = list(self.lines), dict(self.stems), list(self.built)
+        twin.named = {function: Value(name.source, twin) for function, name in self.named.items()}
         return twin
 
-    def _keep(self, line: str, guard: str = "") -> None:
+    def keep(self, line: str, guard: str = "") -> None:
+        """Keep a line without running it. The journal gets it too, so that it outlives a hang."""
         self.lines.append(line := f"with {guard}:\n    {line}" if guard else line)
         if self.journal.writer is self:
             self.journal.add(line)
 
-    def _execute(self, code: CodeType | Callable[[], Any], is_rules: bool = False, guard: str = "") -> Any:
+    def _execute(self, code: CodeType | Callable[[], Any], is_own_code: bool = False, guard: str = "") -> Any:
         journal = self.journal
         if journal.writer is not self:
             journal.restart(self, self.lines)
-        if not journal.expect_progress(self.patience) and not is_rules:
+        if not journal.expect_progress(self.patience) and not is_own_code:
             journal.rest()
             raise Skip(OUT_OF_TIME)
         try:
@@ -181,13 +186,13 @@ class Record:
                 if may_be_of_the_simulation(error):
                     raise NeedsRealRanks from error
                 with eval(_compiled(guard, "eval"), self.names) if guard else nullcontext():
-                    raise
+                    raise  # inside the guard, which may turn it into a refusal
         except (Refused, Skip, Mistake):
             raise
         except NeedsRealRanks:
             raise Skip(NEEDS_REAL_RANKS) from None
         except BaseException as error:
-            if is_rules and isinstance(error, Exception) and not self._is_samplers(error):
+            if is_own_code and isinstance(error, Exception) and not self._is_samplers(error):
                 raise
             raise Crash(error, list(self.lines)) from None
         finally:

@@ -195,7 +195,7 @@ def _expect_inputs_kept(probe: Probe, container: str) -> None:
     if probe.promises.strict:
         edited = probe.build(container=container)
         for value in edited.call.inputs.values():
-            probe.record.run(f"for at in range(len({value})): {value}[at] = {value}[-1]", is_rules=True)
+            probe.record.run(f"for at in range(len({value})): {value}[at] = {value}[-1]", is_own_code=True)
         if not are_untouched(probe, steps := next_pass(probe, edited)):
             message = "after the caller edits its inputs, a pass is {}, not {}"
             expect_as_twin(probe, steps, next_pass(probe, probe.build(container=container)), message)

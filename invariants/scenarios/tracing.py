@@ -21,22 +21,22 @@ def trace_of(case: Case, recorded: Sequence[Recorded], has_rows: bool = True) ->
         {"ending": "cut"} if case.binding.promises.length == "endless" else {}
     )
     expected, names = expected_rows(case), dict[int, Any]()
-    passes: list[Pass | None] = (
-        [_of_indices(steps, facts | more) for steps, more in recorded] if has_rows else [None]
-    )
-    if None in passes:
+    passes = [_of_indices(steps, facts | more) for steps, more in recorded if has_rows]
+    if not has_rows or None in passes:
         numbers: dict[Any, int] = {}
         passes = [_numbered(steps, facts | more, numbers, has_rows) for steps, more in recorded]
         are_ids = case.binding.promises.rows or case.binding.learned.reads_ids or not has_rows
         names = {at: row if are_ids or type(row) is int else NoRow(row) for row, at in numbers.items()}
         expected = None if expected is None else range(len(expected))
-    is_of_rows = "indices" not in case.binding.roles or case.indices is None or len(case.indices) == case.n
+    labels_fit_rows = (
+        "indices" not in case.binding.roles or case.indices is None or len(case.indices) == case.n
+    )
     return Trace(
         [traced for traced in passes if traced],
         expected,
         case.world_size,
         names,
-        labels=case.labels if case.has("labels") and is_of_rows else None,
+        labels=case.labels if case.has("labels") and labels_fit_rows else None,
         lengths=None if names else lengths_of(case),
         sources=case.sizes if case.has("sizes") else None,
     )
@@ -51,6 +51,7 @@ def expected_rows(case: Case) -> range | Numbers | None:
 
 
 def _of_indices(steps: list[Any], facts: dict[str, Any]) -> Pass | None:
+    """Make a pass whose rows are all plain ints that fit in int64, or else give None."""
     kinds = set(map(type, steps))
     if kinds <= {int}:
         rows, sizes, fetched = steps, None, None
@@ -67,6 +68,7 @@ def _of_indices(steps: list[Any], facts: dict[str, Any]) -> Pass | None:
 
 
 def _fetched(steps: list[Any]) -> list[Any]:
+    """Give the rows that the load requests read, whether or not they were yielded."""
     return [row for step in steps if type(step) is dict for row in step["loaded"]]
 
 

@@ -57,9 +57,11 @@ class Surveyor:
     journal: Journal
     avoided: set[Any]
     offers: Offers | None = None
-    is_torchs: bool = True
+    is_torchs: bool = True  # a DataLoader takes it as it is
     seconds_to_start: float = 0  # to build it and take its first items, once that is known
-    names: dict[str, Any] = field(default_factory=dict)  # in place of the usual helpers
+    names: dict[str, Any] = field(
+        default_factory=dict
+    )  # that recorded lines get in place of the usual helpers
 
     def learning(self, note: str = "", **changes: Any) -> "Surveyor":
         return replace(self, binding=self.binding.learning(note, **changes))
@@ -124,7 +126,7 @@ class Surveyor:
         return self.space.mended(recipe | possible)
 
     def cases(self, recipes: Iterable[Recipe]) -> Iterator[tuple[Case, Recipe]]:
-        """Give the case of each recipe that makes sense. No clock ends it, since the contract rests on it."""
+        """Give the case of each recipe that makes sense. A time limit would make the contract vary."""
         plainest = {key: axis[0] for key, axis in self.space.axes.items()}
         for recipe in (plainest | given for given in recipes):  # a role may have been learned since
             if (case := self.space.case(recipe)) and not is_avoided(case, self.avoided):
@@ -199,21 +201,25 @@ class Surveyor:
 
 
 def endless_from(case: Case) -> int:
+    """Give the steps after which the survey takes a pass to be endless: far more than repeats explain."""
     return 40 * max(case.n or 0, case.num_samples or 0) + 2000
 
 
 def spelled_out(variable: str) -> str:
-    """Give the key for callers that name the variable.
+    """Give the key under which `listening` files the callers that have this variable's name in their code.
 
-    One that copies the environment is heard to read all.
+    That leaves out code which copies the whole environment, and so reads every variable.
     """
     return f"{variable} by name"
 
 
 @contextmanager
 def listening(*functions: str) -> Iterator[dict[str, set[str]]]:
-    """Collect the files that call each of these functions. A patch would miss names that were imported."""
-    callers: dict[str, set[str]] = {}
+    """Collect the files that call each of these functions, or read each of these environment variables.
+
+    It uses a profiler, since a patch would miss names that were already imported.
+    """
+    callers, profiler = dict[str, set[str]](), sys.getprofile()
 
     def hear(frame: FrameType, event: str, _: Any) -> None:
         name = frame.f_code.co_name
@@ -232,4 +238,4 @@ def listening(*functions: str) -> Iterator[dict[str, set[str]]]:
     try:
         yield callers
     finally:
-        sys.setprofile(None)
+        sys.setprofile(profiler)

@@ -1,6 +1,5 @@
 """Judge a run while it goes on, from outside its processes, so that a finding need not wait for its end."""
 
-import os
 import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
@@ -17,7 +16,7 @@ LOOK_SECONDS = 4.0  # the least time between two looks
 # The shares of one core for reading, for judging the new steps, and for judging the whole trace.
 READING_CPU, NEW_STEPS_CPU, WHOLE_CPU = 0.01, 0.025, 0.01
 URGENT_LOOKS = 4  # that may come before their time. The rest after them is that much longer
-CONFIRMING_LOOKS = 6  # more may, where a finding waits for one
+CONFIRMING_LOOKS = 6  # the same, to confirm a suspicion or to judge a standstill
 FIRST_STEPS = (4, 64)  # of a launch, after which a wrong restart shows
 QUIET_SECONDS = 12.0  # for which no rank has taken a step, before one that is ahead counts as waiting
 STOP = "stop"  # a file that tells the other machines to end their commands too
@@ -29,10 +28,11 @@ class _Allowance:
     """This keeps some work to a share of one core, by a rest after each time."""
 
     def __init__(self, share: float) -> None:
-        self.share, self.rested_at, self.longest_rest = share, time.monotonic(), 0.0
+        self.share, self.rest_ends_at, self.longest_rest = share, time.monotonic(), 0.0
 
     def permits(self, n_ahead: int = 0) -> bool:
-        return time.monotonic() >= self.rested_at - n_ahead * self.longest_rest
+        """Say whether the rest is over, or has at most `n_ahead` of the longest rests left."""
+        return time.monotonic() >= self.rest_ends_at - n_ahead * self.longest_rest
 
     @contextmanager
     def spending(self) -> Iterator[None]:
@@ -41,14 +41,15 @@ class _Allowance:
             yield
         finally:
             rest = (time.process_time() - began) / self.share
-            self.rested_at = max(self.rested_at, time.monotonic()) + rest
+            self.rest_ends_at = max(self.rest_ends_at, time.monotonic()) + rest
             self.longest_rest = max(self.longest_rest, rest)
 
 
 class EarlyFindings:
-    """This tells each finding once it has held for two looks, the second at the whole trace.
+    """This tells a finding once a look at the whole trace confirms it, or at once if all ranks stand still.
 
-    The machine that has rank 0 judges."""
+    The machine that has rank 0 judges.
+    """
 
     def __init__(
         self, stem: Path, judging: Callable[..., Judging], tell: Callable[[SubjectReport, Result], None]
@@ -89,7 +90,7 @@ class EarlyFindings:
         if n_entries != self.n_entries:
             self.n_entries, self.changed_at, self.has_judged_quiet = n_entries, time.monotonic(), False
         own = [process for process in run.recordings if process.launch == self.stem.name]
-        if not any(len(process.entries) for process in own) or not has_rank_0(run, self.stem.name):
+        if not any(len(process.entries) for process in own) or not speaks_for_job(run, self.stem.name):
             return
         if self.has_judged_quiet:
             return
@@ -135,19 +136,15 @@ class EarlyFindings:
         confirmed = [key for key in failures if key not in self.told and (is_quiet or key in self.suspected)]
         for key in confirmed:
             self.told.add(key)
-            if self._is_untold(key):
+            if self._claims_telling(key):
                 self.tell(*failures[key])
                 self.has_finding = True
         self.suspected = failures.keys() - self.told
 
-    def _is_untold(self, key: Key) -> bool:
+    def _claims_telling(self, key: Key) -> bool:
         """Mark a finding as told, in a file, so that a requeue neither tells it again nor stops at it."""
         try:
-            os.close(
-                os.open(
-                    self.stem.parent / f"told-{digest(str(key).encode()):x}", os.O_CREAT | os.O_EXCL, 0o600
-                )
-            )
+            (self.stem.parent / f"told-{digest(str(key).encode()):x}").touch(0o600, exist_ok=False)
         except FileExistsError:
             return False
         return True
@@ -157,7 +154,7 @@ class EarlyFindings:
             (self.stem.parent / STOP).touch(0o600)
 
 
-def has_rank_0(run: Run, launch: str) -> bool:
+def speaks_for_job(run: Run, launch: str) -> bool:
     """Say whether this launch speaks for its job: it has rank 0, or no launch beside it has."""
     own = [process for process in run.recordings if process.launch == launch]
     if not own or any(

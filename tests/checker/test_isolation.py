@@ -205,6 +205,37 @@ def test_a_hang_that_a_plain_pass_does_not_meet_says_whose_calls_cause_it(projec
     assert "FAILED abandoned-pass" in done.stdout and "FAILED completes" not in done.stdout
 
 
+def test_the_script_of_a_hang_defines_the_function_that_an_invariant_calls(project):
+    text = """
+    import time
+
+    from samplercheck.invariants import invariant
+
+    class Sleeps(list):
+        def __init__(self, n):
+            super().__init__(range(n))
+
+        def __iter__(self):
+            return super().__iter__()
+
+        def peek(self):
+            time.sleep(1000)
+
+    def peek(sampler):
+        return sampler.peek()
+
+    @invariant("peeks")
+    def peeks(probe):
+        "It can peek."
+        probe.call(peek, probe.build().name)
+    """
+    project.write("sleeps.py", text)
+    done = project.samplercheck("check", "sleeps.py:Sleeps", "--only=peeks", *LIMITS)
+    assert "it hangs" in done.stdout, done.stdout
+    (script,) = (project.folder / ".samplercheck").glob("*.py")
+    assert "def peek(sampler):" in script.read_text()
+
+
 def test_a_hang_in_many_cases_hides_no_other_fault(project):
     text = """
     class Spins:

@@ -34,7 +34,7 @@ def families():
     found = {}
     for each in (each for each in INVARIANTS.values() if each.is_builtin):
         if each.id in FAMILIES:
-            members = found[FAMILIES[each.id]] = []
+            members = found.setdefault(FAMILIES[each.id], [])
         members.append(each)
     return found
 

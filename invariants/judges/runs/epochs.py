@@ -8,7 +8,7 @@ import numpy as np
 from ...contract.runs import RunContract, is_out_of_order, shares_of
 from ...trace.counting import distinct, n_distinct
 from ...trace.feeds import HELD, LABELS, FeedPass, FeedTrace
-from ..epochs import FEWEST_ROWS, equal_epochs
+from ..epochs import ROWS_FOR_AN_ORDER, equal_epochs
 from ..verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, strongest
 from ..wording import plural, rows_text
 from . import causes
@@ -66,7 +66,9 @@ def _last_stage(found: list[list[FeedPass]]) -> list[list[FeedPass]]:
 def _of_stage(trace: FeedTrace, stage: list[list[FeedPass]]) -> Iterator[RunAnswer]:
     first = stage[0][0]
     by_number = {
-        ranks[0].epoch: ranks for ranks in stage if ranks[0].is_finished or len(ranks[0].rows) >= FEWEST_ROWS
+        ranks[0].epoch: ranks
+        for ranks in stage
+        if ranks[0].is_finished or len(ranks[0].rows) >= ROWS_FOR_AN_ORDER
     }
     same = equal_epochs(by_number) if len(by_number) > 1 else []  # type: ignore[arg-type]
     if same and (
@@ -122,7 +124,7 @@ def _comes_again(trace: FeedTrace, laps: list[FeedPass]) -> Violation | None:
     # Blocks that are kept whole, and shuffled among each other, recur too, but not for a whole distance.
     is_long = length >= max(FEWEST_STEPS * size, MOSTLY * min(distance, len(rows) - distance))
     is_one_batch = distance <= size and not laps[0].facts.has_loader  # training on the whole set at once
-    if not is_long or is_one_batch or len(distinct(rows[start : start + length])) < FEWEST_ROWS // 2:
+    if not is_long or is_one_batch or len(distinct(rows[start : start + length])) < ROWS_FOR_AN_ORDER // 2:
         return None
     return Violation(
         f"from step {(start + distance) // size:,} on, {plural(length // size, 'step')} repeat those "
@@ -164,7 +166,7 @@ def _shuffled_in_vain(trace: FeedTrace, firsts: list[FeedPass]) -> Violation | N
         return None
     for field in (field for field in pair[0].fields if field.kind != "number"):  # which may be the index
         rows, again = (feed_pass.columns.get(field.column, held[:0]) for feed_pass in pair)
-        if np.array_equal(rows, again) and len(distinct(rows)) > max(FEWEST_ROWS, MOSTLY * len(rows)):
+        if np.array_equal(rows, again) and len(distinct(rows)) > max(ROWS_FOR_AN_ORDER, MOSTLY * len(rows)):
             message = "the dataset has a new order in epoch 1, and its workers give that of epoch 0 again"
             return Violation(message, tuple(pair), "order", "", 1, causes.OLD_COPY, promise=FIXED)
     return None

@@ -1,4 +1,4 @@
-"""A reading of a restart says what was trained on by its checkpoint, what was due next, and what came."""
+"""A reading assumes one place for a checkpoint, and splits the passes into trained, due and resumed."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,13 +11,13 @@ from ...trace import layout
 from ...trace.counting import distinct
 from ...trace.feeds import GRAM_STEPS, GRAMS, FeedPass, FeedTrace
 from ...trace.model import Numbers
-from ..epochs import FEWEST_ROWS
+from ..epochs import ROWS_FOR_AN_ORDER
 from .due import n_due, n_rows_of
 
 Epoch = list[FeedPass]  # the passes of all ranks, and of all attempts that had a part in it
-COMPARED_ROWS = 4 * FEWEST_ROWS  # at the start of two passes
-MOST_COMPARED_EPOCHS = 16
+COMPARED_ROWS = 4 * ROWS_FOR_AN_ORDER  # at the start of two passes
 FEWEST_DIFFERENT = 4  # among those, for equal ones to be no accident
+MOST_COMPARED_EPOCHS = 16
 
 
 @dataclass
@@ -30,7 +30,7 @@ class Reading:
     due: list[Epoch]  # what the earlier attempt went on to, after the checkpoint
     before: list[Epoch]  # all of the earlier attempt
     after: list[Epoch]  # all of the later one
-    has_empty_pass: bool
+    has_empty_pass: bool  # a pass of the later attempt, after its first, gave nothing
 
     @property
     def steps_done(self) -> int:
@@ -56,6 +56,7 @@ class Reading:
     @property
     def whole_epochs(self) -> list[Epoch]:
         """Give the epochs before the restart that ran from their start to their end."""
+        # An attempt that had read a file may itself have resumed, so its first epoch may be partial.
         earlier = self.before[1:] if self.before[0][0].progress.has_read else self.before
         return [ranks for ranks in [*self.trained[:-1], *earlier] if ranks[-1].is_finished]
 
@@ -81,6 +82,7 @@ class Reading:
         dropped = first.rows_before(1) * len(self.broken) if first.facts.drops_last else 0
         if size and size - n_rows_of(self.trained[-1]) <= dropped:
             return True
+        # Otherwise it is an end if another epoch has exactly as many steps.
         later = [ranks for ranks in after if ranks[0].is_finished or after[1:]]
         others = [*self.trained[:-1], *(ranks for ranks in later if ranks is not after[0] or not size)]
         return any(n_steps(ranks) == self.steps_done for ranks in others)
@@ -114,8 +116,9 @@ def grams_of(epoch: Epoch) -> Numbers:
 
 
 def begin_alike(one: FeedPass, other: FeedPass) -> bool:
+    """Say whether two passes start with the same rows, enough of them distinct to rule out chance."""
     common = min(len(one.rows), len(other.rows), COMPARED_ROWS)
-    fewest = min(FEWEST_ROWS // 2, max(FEWEST_DIFFERENT, one.rows_before(1)))
+    fewest = min(ROWS_FOR_AN_ORDER // 2, max(FEWEST_DIFFERENT, one.rows_before(1)))
     return len(distinct(one.rows[:common])) >= fewest and np.array_equal(
         one.rows[:common], other.rows[:common]
     )

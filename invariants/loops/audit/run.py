@@ -100,7 +100,7 @@ class AuditRun:
         probe = Probe(setup, self.case, Record(None, setup.journal) if is_sketch else None)
         for value in self.case.config.given.values():
             if isinstance(value, Loaded):
-                probe.record.lines.append(f"{value} = {value.source}")
+                probe.record.keep(f"{value} = {value.source}")
                 if probe.record.names is not None:
                     probe.record.names[repr(value)] = value.value
         return probe

@@ -10,7 +10,7 @@ import numpy as np
 from ...contract import loops as contracts
 from ...contract.runs import RunContract
 from ...judges import counts, loops
-from ...judges.epochs import FEWEST_ROWS
+from ...judges.epochs import ROWS_FOR_AN_ORDER
 from ...judges.mixing import FEWEST_EACH, MOST_LABELS
 from ...judges.mixing import mixing as judge_mixing
 from ...judges.runs.epochs import epochs as recorded_epochs
@@ -175,7 +175,7 @@ def _allowing_one_order(schedule: Schedule, run: LoopRun) -> str:
 
 def _orders_of_run(schedule: Schedule, run: LoopRun) -> LoopAnswer:
     def all_begin_alike(count: int) -> bool:
-        more = schedule.attempt(run.layout, partial(epochs, count, 2 * FEWEST_ROWS))
+        more = schedule.attempt(run.layout, partial(epochs, count, 2 * ROWS_FOR_AN_ORDER))
         if more and (not identity.baseline.columns or schedule.differ(more.epochs[1][0], more.first)):
             # Passes that are left early show no indices here, or one iterator goes on through them.
             more = schedule.attempt(run.layout, partial(epochs, count, schedule.most_rows))
