@@ -23,7 +23,10 @@ def roomy(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
 
 def counted(space: Space, rng: Random, count: int) -> Iterator[Recipe]:
     """Make recipes with few rows and many draws, so that every row is expected often."""
-    yield from varied(space, rng, count // 5, "counted", "tidy")
+    yield from (first := list(varied(space, rng, count // 5, "counted", "tidy")))
+    if first and space.binding.learned.n_rows and "world_size" in space.free:
+        # The size of a call's own data cannot vary, so the ranks must leave the remainder.
+        yield from (space.mended(first[0] | {"world_size": size}) for size in space.axes["world_size"])
     # Many more sizes, so that some which leave a remainder are within any `assume=`.
     yield from varied(space, rng, 10 * count, "awkward", "counted", "tidy")
 

@@ -39,9 +39,14 @@ def _of_coverage(case: Case, contract: Contract) -> Iterator[Doubt]:
     elif binding.example and binding.roles & {"batch_size", "drop_last", "world_size"} == {"batch_size"}:
         because = "They are a short last batch, which len() leaves out too. That harms evaluation"
         yield Doubt(dropping, because, 'coverage="dropped"', strict)
+    if drawn := binding.observed.may_draw:
+        because = "With batches of one row it gives each row once. But len() agrees, so it may draw its rows"
+        drawing = replace(contract, coverage=Term(drawn, "observed"))
+        cause = "A row that does not fit its batch is thrown away, or batches overlap."
+        yield Doubt(drawing, because, f'coverage="{drawn}"', strict, cause)
     # Where a parameter was seen to choose the rows, it is judged at the value that chooses them all.
     is_chosen = any(effect.neutral for effect in binding.observed.effects.values())
-    if left_out and left_out.pattern == "scattered" and left_out.length_agrees and not is_chosen:
+    if left_out and left_out.pattern in ("scattered", "undrawn") and left_out.length_agrees and not is_chosen:
         because = "The call itself never yields them, and len() agrees, so it may choose its rows"
         choosing = replace(contract, left_out=Term(frozenset(left_out.rows)))
         cause = "A bound or a filter is wrong, or the rows are cut before they are shuffled."

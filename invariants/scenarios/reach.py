@@ -11,10 +11,11 @@ from ..judges.verdicts import Undecided
 from ..probe.function import Function
 from ..probe.handles import Steps, joined
 from ..probe.probe import Probe
-from ..probe.record import Evidence
+from ..probe.record import Crash, Evidence
 from ..probe.value import Value
 from ..roles import DRAWN_BY, SORTED_BY
 from ..runtime.passes import rows_of, show
+from ..runtime.refusals import Refused
 from ..runtime.statistics import FALSE_ALARM, unreached
 from ..subjects.observed import Kind
 from . import needs
@@ -22,6 +23,11 @@ from .registry import invariant
 
 MOST_TRIALS = 8000
 MOST_OF_A_CLASS = 32  # a larger count is not of the rows that a batch takes from one class
+# A row in a quarter of the passes of one rank is expected in so many passes of several. See docs/odds.md.
+PASSES_ALONE, OFTEN_ALONE, PASSES_ON_RANKS = 32, 8, 2000
+_UNSHIFTED = (
+    "A source's rows are not shifted by the sizes of those before it, or an upper bound is one short."
+)
 
 
 def row_weights(case: Case) -> dict[int, float]:
@@ -69,6 +75,8 @@ def reachable(probe: Probe) -> None:
     if (is_in_doubt := _has_undrawn_rows(case)) and probe.promises.leaves_out is None:
         return _ask_about_undrawn_rows(probe)
     if reason := None if is_in_doubt else _may_leave_rows_out(case):
+        if case.binding.learned.n_rows and case.world_size > 1 and not is_in_order(case):
+            return _expect_rows_of_one_rank(probe, reason)
         probe.skip(reason)
     is_capped = _is_capped(case)
     weights, trial = row_weights(case), trial_of(probe, keeps_seed=is_capped and probe.offers.set_epoch)
@@ -96,14 +104,36 @@ def reachable(probe: Probe) -> None:
     may_be_steep = any(case.binding.kind_of(one) in (Kind.OTHER, Kind.BALANCE, None) for one in numbers)
     n_trials = math.ceil(max(map(needed.__getitem__, rows)))
     if missing := unreached(trial, rows, n_trials, may_be_steep):
-        drawn = probe.show(
-            "drawn", f"{{row for seed in range(1, {n_trials + 1}) for row in rows_of({trial}(seed))}}"
-        )
-        message = f"rows {show(missing)} are never drawn, in {n_trials} passes with as many seeds"
-        cause = (
-            "A source's rows are not shifted by the sizes of those before it, or an upper bound is one short."
-        )
-        probe.fail(f"{missing[0]} in {drawn}", message, Evidence(cause=cause if case.has("sizes") else ""))
+        _fail(probe, trial, n_trials, missing, cause=_UNSHIFTED if case.has("sizes") else "")
+
+
+def _expect_rows_of_one_rank(probe: Probe, reason: str) -> None:
+    """Expect the ranks to reach the rows that one rank often draws, whatever it leaves out on purpose."""
+    case, contract = probe.case, contract_of(probe.case)
+    if contract.coverage.source == "declared" or contract.left_out.source == "declared":
+        probe.skip(reason)
+    try:
+        alone = trial_of(probe.scratch(case.but(world_size=1)))
+        counts = Counter(row for seed in range(1, PASSES_ALONE + 1) for row in set(rows_of(alone(seed))))
+    except (Refused, Crash):
+        probe.skip(reason)
+    trial, often = trial_of(probe), [row for row, count in counts.items() if count >= OFTEN_ALONE]
+    if not often or case.binding.learned.reads_ids or not rows_of(trial(1)):
+        probe.skip(reason)
+    if missing := unreached(trial, often, PASSES_ON_RANKS, may_be_steep=False):
+        cause = "The rows or their groups are cut to divide among the ranks before they are shuffled."
+        _fail(probe, trial, PASSES_ON_RANKS, missing, cause, ", though one rank alone often draws them")
+    probe.skip(reason)
+
+
+def _fail(
+    probe: Probe, trial: Function, n_trials: int, missing: list[int], cause: str, more: str = ""
+) -> None:
+    drawn = probe.show(
+        "drawn", f"{{row for seed in range(1, {n_trials + 1}) for row in rows_of({trial}(seed))}}"
+    )
+    message = f"rows {show(missing)} are never drawn, in {n_trials} passes with as many seeds{more}"
+    probe.fail(f"{missing[0]} in {drawn}", message, Evidence(cause=cause))
 
 
 def _is_capped(case: Case) -> bool:

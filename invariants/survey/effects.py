@@ -20,7 +20,7 @@ from ..subjects.observed import Effect, Kind
 from ..subjects.parameters import Bound
 from ..trace.counting import count_rows
 from ..trace.model import Numbers, Trace
-from .columns import columns_of
+from .columns import FEWEST_BATCHES, columns_of
 from .surveyor import Surveyor
 
 SWITCH = Effect(Kind.OTHER, "only its truth matters")
@@ -126,6 +126,15 @@ def lengths_agree(traces: list[Trace], if_there_is_none: bool) -> bool:
     return all(if_there_is_none if rank.length is None else rank.length == rank.steps for rank in passes)
 
 
+def is_one_batch(trace: Trace) -> bool:
+    """Say whether a long pass is one batch again and again, which is no way to draw."""
+    first = trace.passes[0]
+    if first.sizes is None or first.steps < FEWEST_BATCHES:
+        return False
+    (batch, *others), n_rows = first.as_lists(), 0 if trace.expected is None else len(trace.expected)
+    return all(other == batch for other in others) and 1 < len(set(batch)) < n_rows
+
+
 def as_seed(trying: Varying) -> Effect | None:
     """Test whether each value gives another order, even above the number of rows, as no buffer does."""
     small = [trace for value in (1, 2, 3) if (trace := trying.trace(value))]
@@ -192,9 +201,12 @@ def _cap(trying: Varying, traces: list[Trace], large: list[Any]) -> Effect:
     tried = filter(None, (*traces, *unbound, usual))
     is_subset = all(totals_of(trace)[1] < _batch_size(trace) for trace in tried)
     is_subset &= len({len(rows_of(trace)) for trace in unbound}) < 2  # new items may never run out
-    neutral = (1.0 if isinstance(large[0], float) else BEYOND_ANY_SIZE,) if unbound and is_subset else ()
+    # A window that is wider than the data leaves no row at all.
+    is_lifted = is_subset and unbound and len(rows_of(unbound[0])) >= len(rows_of(traces[-1]))
+    neutral = (1.0 if isinstance(large[0], float) else BEYOND_ANY_SIZE,) if is_lifted else ()
+    is_drawn = not is_subset and not is_one_batch(usual or traces[-1])
     because = f"the size of a pass follows {trying.name}"
-    return Effect(Kind.CAP, because, neutral, {None: "subset" if is_subset else "any"})
+    return Effect(Kind.CAP, because, neutral, {None: "any" if is_drawn else "subset"})
 
 
 def as_rate(trying: Varying) -> Effect | None:
@@ -321,6 +333,13 @@ def as_balance(trying: Varying) -> Effect | None:
     idle = values if is_switch else (type(trying.default)(0), 8 * trying.n)
     neutral = [value for value in idle if (trace := trying.trace(value)) and totals_of(trace) == (0, 0)][:1]
     neutral = [BEYOND_ANY_SIZE if value == 8 * trying.n else value for value in neutral]
+    # The call's own value was seen to deal its rows out, whatever other values do.
+    if (
+        trying.classes
+        and (usual := trying.trace(trying.default))
+        and not _is_rebalanced(usual, trying.classes)
+    ):
+        neutral.append(trying.default)
     because = f"{trying.name} changes how often each class is drawn"
     return Effect(Kind.BALANCE, because, tuple(neutral), {None: "any"})
 

@@ -1145,7 +1145,7 @@ class DrawsTheStartsOfWindows(Planned):
         return rng.choices(self.starts, k=200)
 
 
-@called(CORPUS)
+@called(CORPUS, asks="reachable")
 class DrawsFromTwoOfThreeClasses(Planned):
     def __init__(self, dataset, seed=0):
         self.rows, self.seed = [row for row, label in enumerate(dataset.targets) if label != 1], seed

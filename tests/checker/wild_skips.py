@@ -4,7 +4,7 @@ import math
 import random
 
 import numpy as np
-from wild_calls import CORPUS, Corpus, Planned, called, clips, grouped, mixed
+from wild_calls import CORPUS, Corpus, Planned, called, clips, cut, grouped, mixed, padded
 
 MARKED = Corpus()
 MARKED.targets = [255 if row % 11 == 3 else row % 4 for row in range(120)]
@@ -13,6 +13,7 @@ MARKED.graphs = [None if row % 17 == 5 else {"atoms": 5 + row * 13 % 35} for row
 MARKED.labels = [[-100, -100 if row % 9 == 4 else row] for row in range(120)]
 MARKED.voxels = [0 if row % 13 == 2 else 50 + row * 31 % 700 for row in range(120)]
 MARKED.scores = np.array([math.nan if row % 19 == 7 else row * 43 % 100 / 100 for row in range(120)])
+MARKED.chances = [float(row * 7 % 4) for row in range(120)]
 MARKED.people = [row // 10 if row % 10 else 100 + row for row in range(120)]
 
 
@@ -136,3 +137,89 @@ class LeavesAMarginAtBothEndsOfEachClip(Skips):
 class SortsAndLosesTheRowThatOverflows(LosesTheRowThatOverflows):
     def order(self, rng):
         return sorted(super().order(rng), key=lambda row: self.frames[row] // 40)
+
+
+@called(MARKED)
+class DrawsByChancesOfWhichSomeAreZero(Planned):
+    def __init__(self, dataset, seed=0):
+        self.chances, self.seed = dataset.chances, seed
+
+    def plan(self, rng):
+        return rng.choices(range(120), self.chances, k=120)
+
+
+@called(CORPUS)
+class DrawsEpisodesOfThreeClips(Planned):
+    n_unreached = 0
+
+    def __init__(self, dataset, seed=0):
+        self.clips, self.seed = clips(dataset)[:17], seed
+        self.clips[-1].append(119)
+
+    def plan(self, rng):
+        chosen = (rng.sample(self.clips[self.n_unreached :], 3) for _ in range(20))
+        return [[row for rows in some for row in rng.sample(rows, 4)] for some in chosen]
+
+
+@called(CORPUS, asks="reachable")
+class NeverDrawsItsFirstClip(DrawsEpisodesOfThreeClips):
+    n_unreached = 1
+
+
+@called(CORPUS, 0, 4)
+class DrawsFromTheClipsOfItsRank(Planned):
+    def __init__(self, dataset, rank, world_size, seed=0):
+        self.clips, self.rank, self.world_size, self.seed = clips(dataset), rank, world_size, seed
+
+    def evened(self, rng):
+        return padded(mixed(rng, self.clips), self.world_size)
+
+    def plan(self, rng):
+        return [rng.choices(rows, k=4) for rows in self.evened(rng)][self.rank :: self.world_size]
+
+
+@called(CORPUS, 0, 4, fails="reachable")
+class CutsItsClipsBeforeItShuffles(DrawsFromTheClipsOfItsRank):
+    def evened(self, rng):
+        return mixed(rng, self.clips[: len(self.clips) - len(self.clips) % self.world_size])
+
+
+@called(CORPUS, 10)
+class DrawsSoManyBatches(Planned):
+    def __init__(self, dataset, n_batches, seed=0):
+        self.n, self.n_batches, self.seed = len(dataset.frames), n_batches, seed
+
+    def plan(self, rng):
+        return [rng.choices(range(self.n), k=16) for _ in range(self.n_batches)]
+
+
+@called(CORPUS, 10, fails="coverage")
+class DrawsOneBatchSoManyTimes(DrawsSoManyBatches):
+    def plan(self, rng):
+        return super().plan(rng)[:1] * self.n_batches
+
+
+@called(CORPUS, 8, asks="coverage")
+class ThrowsAwayASecondRowOfASpeaker(Planned):
+    def __init__(self, dataset, batch_size, seed=0):
+        self.records, self.batch_size, self.seed = dataset.records, batch_size, seed
+
+    def plan(self, rng):
+        batches = cut(mixed(rng, range(len(self.records))), self.batch_size)
+        return [list({self.records[row]["speaker"]: row for row in batch}.values()) for batch in batches]
+
+
+@called(CORPUS, 8, asks="coverage")
+class FiltersByAWord(Planned):
+    def __init__(self, dataset, batch_size, drop_last=False, seed=0):
+        self.rows = [row for row, record in enumerate(dataset.records) if "3" not in record["speaker"]]
+        self.batch_size, self.drop_last, self.seed = batch_size, drop_last, seed
+
+    def plan(self, rng):
+        return cut(mixed(rng, self.rows), self.batch_size, self.drop_last)
+
+
+@called(CORPUS, 8, fails="coverage")
+class FiltersByAWordAndAlwaysDropsATail(FiltersByAWord):
+    def plan(self, rng):
+        return cut(mixed(rng, self.rows), self.batch_size, True)

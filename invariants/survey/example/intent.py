@@ -17,7 +17,7 @@ from ..columns import are_sizes, columns_of, sizes_under, unit_of
 from ..effects import lengths_agree, totals_of
 from ..surveyor import Surveyor
 from .replay import Steps, cases_of_call, passes_of_call
-from .ruled_out import are_extreme, are_whole_classes, ruled_out
+from .ruled_out import are_extreme, ruled_out
 
 # Each under another seed. They reach far, since a curriculum may take its last rows late.
 EPOCHS_TO_REACH_A_ROW = [number**2 for number in range(24)]
@@ -85,7 +85,7 @@ def _pattern_of_drawn(
         are_sizes(one) and are_extreme(one, is_lost) for one in columns
     ):
         return "extreme"
-    if not is_lost.any() or fewest < OFTEN or any(are_whole_classes(column, is_lost) for column in columns):
+    if not is_lost.any() or fewest < OFTEN:
         return ""
     return "" if _is_a_margin(surveyor, set(np.flatnonzero(is_missing & is_due).tolist())) else "undrawn"
 

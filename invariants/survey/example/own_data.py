@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...cases.case import Case
+from ...cases.space import Recipe
 from ...contract.terms import Tail
 from ...errors import CannotCheck
 from ...roles.data import INDICES, LABELS, LENGTHS, WEIGHTS
@@ -18,7 +19,8 @@ from ...runtime.snapshots import read_ids
 from ...search.messages import Unsuitable
 from ...trace.model import Pass
 from ..behaviour import loses_a_row_a_batch
-from ..columns import FEWEST_BATCHES, inner_sizes
+from ..columns import inner_sizes
+from ..effects import is_one_batch
 from ..items import with_reader
 from ..surveyor import Surveyor, TrialRun
 from .replay import Steps, cases_of_call, passes_of_call, possible_sizes, roles_in_call
@@ -154,8 +156,8 @@ def with_coverage(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
     if is_exact:
         return surveyor.observing(is_partition=bool(surveyor.binding.roles & {"labels", "weights"}))
     left_out = surveyor.binding.observed.left_out
-    is_dealt = all(count.keys() == counts[0].keys() for count in counts)
-    n -= len(left_out.rows if is_dealt else left_out.ruled_out) if left_out else 0
+    n_due = n - len(left_out.ruled_out if left_out else ())
+    n -= len(left_out.rows if left_out else ())  # rows that never come are no sign that it draws the others
     n_lost, n_repeats = n - min(map(len, counts)), counts[0].total() - len(counts[0])
     trace = surveyor.trace(case, recipe)
     # Where len() counts rows, it vouches for those that come more often than others.
@@ -164,7 +166,8 @@ def with_coverage(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
     is_a_tail = max(n_lost, n_repeats) < max(2, 0 if n_lost and n_repeats else batch)  # it goes, or is padded
     if is_alike or is_a_tail or not trace or not trace.whole_epochs():
         return surveyor  # the same rows each time, or only a tail: `coverage` asks whether that is meant
-    if _is_no_way_to_draw(surveyor, passes, n):
+    losses = ((n_due - len(count), len(steps)) for count, steps in zip(counts, passes, strict=True))
+    if is_one_batch(trace) or all(loses_a_row_a_batch(surveyor, *loss) for loss in losses):
         return surveyor
     length_agrees = all(rank.length == rank.steps for rank in trace.passes)
     is_whole = all(len(count) == n for count in counts)
@@ -176,6 +179,8 @@ def with_coverage(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
         drawn = "subset"
     else:
         return surveyor
+    if drawn != "padded" and _deals_single_rows(surveyor, called, n):
+        return surveyor.observing(may_draw=drawn)
     note = (
         f"the call itself draws its rows ({len(counts[0]):,} of {case.n_allowed:,}, in "
         f'{counts[0].total():,} draws), so coverage is taken as "{drawn}"; coverage= can hold it to more'
@@ -185,14 +190,11 @@ def with_coverage(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
     return surveyor.observing("" if surveyor.binding.promises.coverage else note, drawn=drawn)
 
 
-def _is_no_way_to_draw(surveyor: Surveyor, passes: list[Steps], n_due: int) -> bool:
-    """Say whether each pass is one batch again and again, or loses a row wherever a budget ends a batch."""
-    if is_flat(passes[0]) or len(passes[0]) < FEWEST_BATCHES:
-        return False
-    n_lost = [n_due - len(set(rows_of(steps))) for steps in passes]
-    if all(step == steps[0] for steps in passes for step in steps):
-        return all(n_lost)
-    return all(loses_a_row_a_batch(surveyor, *pair) for pair in zip(n_lost, map(len, passes), strict=True))
+def _deals_single_rows(surveyor: Surveyor, called: tuple[Case, Recipe], n_due: int) -> bool:
+    """Say whether batches of one row give each row once. Then only its batching loses or repeats rows."""
+    case, recipe = called
+    steps = surveyor.steps(case.but(batch_size=1), recipe) if case.has("batch_size") else None
+    return steps is not None and len(rows := rows_of(steps)) == len(set(rows)) >= n_due
 
 
 def has_overlapping_windows(surveyor: Surveyor, steps: Steps) -> bool:

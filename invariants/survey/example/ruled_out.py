@@ -59,7 +59,8 @@ def _marked(column: np.ndarray) -> Iterator[np.ndarray]:
         yield from (column, ~column)
     elif column.dtype.kind in "iuf" and len(values := np.unique(column)) > 1:
         yield np.isnan(column)
-        if values[0] < 0 <= values[1] or (values[0] == 0 and values[1] != 1):  # 0 before 1 may be a class
+        may_be_a_class = values[1] == 1 and column.dtype.kind != "f"
+        if values[0] < 0 <= values[1] or (values[0] == 0 and not may_be_a_class):
             yield column == values[0]
         if _are_classes(column) and not are_sizes(column) and values[-1] > FAR_ABOVE * (values[-2] + 1):
             yield column == values[-1]
@@ -73,11 +74,6 @@ def _of_small_classes(column: np.ndarray, is_missing: np.ndarray) -> np.ndarray:
 
 def _are_classes(column: np.ndarray) -> bool:
     return 2 * len(np.unique(column)) < len(column)
-
-
-def are_whole_classes(column: np.ndarray, is_missing: np.ndarray) -> bool:
-    """Say whether the rows that come and the others have none of this column's few values in common."""
-    return _are_classes(column) and not np.isin(column[is_missing], column[~is_missing]).any()
 
 
 def are_extreme(column: np.ndarray, is_missing: np.ndarray) -> bool:
