@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ..cases.case import Case
-from .settling import acting_parameters, contract_of, is_in_order, shuffles_only_if_told
+from .settling import acting_parameters, call_shuffles, contract_of, is_in_order, shuffles_only_if_told
 from .terms import Contract, Term
 
 
@@ -57,6 +57,7 @@ def _of_equal_steps(case: Case, contract: Contract) -> Iterator[Doubt]:
     evening = [(one, value) for one, value, effect in acting_parameters(case) if value in effect.uneven]
     reasons = [f"{switch.path}={not value} evens them" for switch, value in evening]
     reasons += ["it shuffles only if it is told to"] if shuffles_only_if_told(case.binding) else []
+    reasons += ["the call does not shuffle"] if call_shuffles(case.binding) is False else []
     for reason in reasons[:1]:
         because = f"They give each row once, len() agrees, and {reason}, so it may be for evaluation"
         exact = replace(contract, equal_steps=Term("unless exact"))

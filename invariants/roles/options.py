@@ -17,6 +17,7 @@ SEED_FORMS = {
     "a random.Random": Form("random.Random({value})"),
     "a numpy RandomState": Form("np.random.RandomState({value})"),
     "a torch Generator": AS_GENERATOR,
+    "a number": AS_IS,
 }
 AS_RANK = Form("{rank}")
 AS_PLACE = Form("lambda: ({rank}, {value})")

@@ -127,7 +127,8 @@ def allows_second_pass(probe: Probe) -> bool:
     _needs_two_passes=lambda _: True,
     _follows=["abandoned-pass"],
     _permits=[{"cursor": True}],
-    _permitted_by="`strict=False` for the strict clause; `cursor=True`",
+    _permitted_by="`strict=False` for the strict clause; `cursor=True`. A sampler that is its own "
+    "iterator is skipped, since it has only one pass",
     _owns_crashes=True,
 )
 def independent_passes(probe: Probe) -> None:

@@ -1,15 +1,20 @@
 """Decide that a sampler is meant to shuffle, before holding it to that."""
 
+from contextlib import suppress
 from itertools import pairwise
 
 from ..probe.function import Function
+from ..probe.handles import Steps
 from ..probe.probe import Probe
+from ..probe.record import Crash
 from ..probe.value import Value
 from ..roles import SORTED_BY
 from ..roles.data import AS_ROWS
-from ..runtime.orders import looks_shuffled
+from ..runtime.orders import has_orders, looks_shuffled
 from ..runtime.passes import count_of, rows_of
+from ..runtime.refusals import Refused
 
+LARGE = 5000  # rows, at which even blocks of a default size are several
 ROOM = 32  # rows, from which on equal orders are no coincidence
 FEWEST_TO_SHUFFLE = 6  # rows, which have 720 orders
 FEWEST_STEPS = 8  # that a pass needs for its order to tell: they have 40,320 orders
@@ -39,7 +44,41 @@ def is_surely_shuffled(probe: Probe, steps: list[object]) -> bool:
     # A factory, or a value under `params`, may bring scattered inputs of its own.
     is_meant_to = "seed" in binding.roles or not (chosen or by_factory)
     meant = case.shuffle if "shuffle" in binding.roles else is_meant_to
-    return bool(meant and tidy and case.inner != "shuffled" and looks_shuffled(steps))
+    if not (meant and tidy and case.inner != "shuffled" and looks_shuffled(steps)):
+        return False
+    # A call's own data may scatter the rows. Then one order is meant, where a switch turns the shuffle on.
+    is_scattered = binding.learned.n_rows and not has_orders(passes_by_seed(probe.scratch()), 2, 3)
+    return not (is_scattered and shuffles_nearby(probe))
+
+
+def passes_by_seed(probe: Probe, is_second: bool = False) -> Function:
+    """Record a function from a number to the first pass, or the second, with that seed and epoch."""
+
+    def a_pass(body: Probe, seed: Value[int]) -> Steps:
+        sampler = body.build(seed, seed=seed)
+        if is_second:
+            sampler.full_pass()
+        sampler.set_epoch(seed)
+        return sampler.full_pass()
+
+    return probe.define(a_pass)
+
+
+def shuffles_nearby(probe: Probe) -> bool:
+    """Say whether seeds give other orders in a like case: with another switch turned, or many more rows."""
+    case, binding = probe.case, probe.binding
+    near = [
+        case.but(**{key: value})
+        for key, values in binding.fixed_options.items()
+        if isinstance(values, list) and key not in binding.roles
+        for value in values[:4]
+        if isinstance(value, int | str)
+    ]
+    for other in near + ([case.scaled(LARGE, 4)] if binding.influential and not binding.size_keys else []):
+        with suppress(Refused, Crash):
+            if has_orders(passes_by_seed(probe.scratch(other)), 2, 6):
+                return True
+    return False
 
 
 def orders_of(probe: Probe, a_pass: Function, n_seeds: int) -> Value[set[str]]:

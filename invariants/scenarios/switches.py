@@ -10,11 +10,9 @@ from ..cases.searches import SWITCHED
 from ..contract.experiments import with_drop_last
 from ..contract.settling import acting_parameters, contract_of
 from ..judges.counts import equal_steps
-from ..probe.function import Function
 from ..probe.handles import Steps
 from ..probe.probe import Probe
-from ..probe.record import Crash, Evidence
-from ..probe.value import Value
+from ..probe.record import Evidence
 from ..runtime.orders import has_orders
 from ..runtime.passes import count_of, rows_of, show
 from ..runtime.refusals import Refused
@@ -27,7 +25,7 @@ from .judging import observed, ranks_may_differ
 from .offsets import built_with
 from .one_pass import UNEVEN_STEPS
 from .registry import invariant
-from .shuffling import FEWEST_STEPS, has_room, orders_of
+from .shuffling import FEWEST_STEPS, has_room, orders_of, passes_by_seed, shuffles_nearby
 
 # A name may promise, though it never excuses.
 _PROMISES_REPEATS = re.compile(
@@ -35,7 +33,6 @@ _PROMISES_REPEATS = re.compile(
     r"|(repeats|copies)_per_\w+"
 )
 NO_SHUFFLE = "no shuffle"  # a kind of finding
-LARGE = 5000  # rows, at which even blocks of a default size are several
 
 
 def _promised_counts(binding: Binding) -> list[Bound]:
@@ -67,58 +64,30 @@ def switches(probe: Probe) -> None:
         probe.skip("its cases leave its switches nothing to decide")
 
 
-def _orders(probe: Probe, is_second: bool = False) -> Function:
-    def a_pass(body: Probe, seed: Value[int]) -> Steps:
-        sampler = body.build(seed, seed=seed)
-        if is_second:
-            sampler.full_pass()
-        sampler.set_epoch(seed)
-        return sampler.full_pass()
-
-    return probe.define(a_pass)
-
-
 def _shuffle(probe: Probe) -> bool:
     case = probe.case
     has_switch = probe.binding.own_parameters("shuffle") and case.has("shuffle")
     if not has_switch or not has_room(probe) or case.inner == "shuffled":
         return False
     turned = case.but(shuffle=not case.shuffle)
-    mine, other = _orders(probe), _orders(probe.scratch(turned))
+    mine, other = passes_by_seed(probe), passes_by_seed(probe.scratch(turned))
     if count_of(first := mine(1)) < FEWEST_STEPS or "shuffle" in probe.binding.fixed:
         return False
     unlike = next((steps for steps in map(mine, (2, 3)) if steps != first), None)
     with suppress(Refused):
         has_no_effect = all(mine(seed) == other(seed) for seed in (1, 2))
         if case.shuffle and has_no_effect:  # one that counts its own epochs may begin with a sorted one
-            has_no_effect = _orders(probe.scratch(), True)(1) == _orders(probe.scratch(turned), True)(1)
+            has_no_effect = passes_by_seed(probe.scratch(), True)(1) == passes_by_seed(
+                probe.scratch(turned), True
+            )(1)
         if case.shuffle and unlike is None and (has_no_effect or other(1) != other(2)):
-            if not any(map(_shuffles, map(probe.scratch, _neighbours(case)))) and not has_orders(mine, 2, 48):
+            if not shuffles_nearby(probe) and not has_orders(mine, 2, 48):
                 message = f"with shuffle=True, 48 seeds and epochs all give {show(first)}"
                 probe.fail(f"len({orders_of(probe, mine, 48)}) > 1", message, Evidence(kind=NO_SHUFFLE))
         elif not case.shuffle and unlike is not None and _is_only_an_order(probe, has_no_effect):
             message = f"with shuffle=False, it gives {show(first)} and {show(unlike)}"
             probe.fail(f"len({orders_of(probe, mine, 3)}) == 1", message)
     return True
-
-
-def _neighbours(case: Case) -> list[Case]:
-    """List like cases in which it may shuffle, with another switch turned, or with many more rows."""
-    binding = case.binding
-    near = [
-        case.but(**{key: value})
-        for key, values in binding.fixed_options.items()
-        if isinstance(values, list) and key not in binding.roles
-        for value in values[:4]
-        if isinstance(value, int | str)
-    ]
-    return near + ([case.scaled(LARGE, 4)] if binding.influential and not binding.size_keys else [])
-
-
-def _shuffles(probe: Probe) -> bool:
-    with suppress(Refused, Crash):
-        return has_orders(_orders(probe), 2, 6)
-    return False
 
 
 def _is_only_an_order(probe: Probe, has_no_effect: bool) -> bool:

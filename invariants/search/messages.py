@@ -1,7 +1,7 @@
 """These messages are all that a worker tells its parent."""
 
 from collections import Counter
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..cases.case import Case, Config
@@ -172,9 +172,11 @@ class Tally:
     refused: Counter[str] = field(default_factory=Counter)  # by reason
     skipped: Counter[str] = field(default_factory=Counter)
     seconds: float = 0
+    largest: tuple[int, ...] = (0, 0, 0)  # the most rows, ranks and workers of a case that counts
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(*(getattr(self, column.name) + getattr(other, column.name) for column in fields(self)))
+        counts = self.cases + other.cases, self.refused + other.refused, self.skipped + other.skipped
+        return Tally(*counts, self.seconds + other.seconds, tuple(map(max, self.largest, other.largest)))
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,8 @@ def fillings(example: Example, promises: Promises, learned: Learned) -> dict[str
             found[name] = filled, None
         elif generator := _GENERATORS.get(_class_name(value)):
             found[name] = generator, None
+        elif filled and filled[0] is SEED and type(value) is int:
+            found[name] = (SEED, AS_IS), learned.options.get(name)  # also under a name such as `rng`
         elif filled and _is_varied(name, value, *filled, example, learned):
             sizes = _batch_sizes(name, value, example) if filled[0] is BATCH_SIZE else None
             found[name] = filled, learned.options.get(name, sizes)

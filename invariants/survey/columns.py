@@ -37,6 +37,8 @@ def _columns(value: Any, n_rows: int, depth: int) -> Iterator[np.ndarray]:
         value = value.tolist() if is_narrow and len(value) == n_rows else None
     rows = list(value.values()) if type(value) is dict else value
     parts: Any = _parts(value)
+    if type(rows) in (list, tuple) and (classes := _classes_of(rows, n_rows)) is not None:
+        yield classes
     if type(rows) in (list, tuple) and len(rows) == n_rows:
         if any(are_none := [row is None for row in rows]) and not all(are_none):
             yield np.array(are_none)
@@ -51,6 +53,20 @@ def _columns(value: Any, n_rows: int, depth: int) -> Iterator[np.ndarray]:
         parts = zip(*map(_parts, rows), strict=False)  # each field of the rows
     for part in parts if depth else ():
         yield from _columns(part, n_rows, depth - 1)
+
+
+def _classes_of(groups: Any, n_rows: int) -> np.ndarray | None:
+    """Give each row's class, where these are the lists of each class's rows."""
+    if not 1 < len(groups) < n_rows or not all(
+        type(rows) in (list, tuple) or _is_array(rows) for rows in groups
+    ):
+        return None
+    if any(getattr(rows, "ndim", 1) != 1 for rows in groups) or sum(map(len, groups)) != n_rows:
+        return None
+    groups = [rows.tolist() if _is_array(rows) else rows for rows in groups]
+    classes = {row: number for number, rows in enumerate(groups) for row in rows if type(row) is int}
+    is_a_partition = classes.keys() == set(range(n_rows))
+    return np.array([classes[row] for row in range(n_rows)]) if is_a_partition else None
 
 
 def _is_array(value: Any) -> bool:

@@ -74,16 +74,19 @@ def _with_fitting_seed(surveyor: Surveyor, seen: list[TrialRun], failures: list[
     """Give the seed in other ways where cases fail, since a name such as `rng` only suggests one."""
     binding, others = surveyor.binding, list[Surveyor]()
     # It may reject a generator beside its own seed.
-    if failures and not any("seed" in trial.case.config.given for trial in seen):
+    if is_never_seeded := failures and not any("seed" in trial.case.config.given for trial in seen):
         spare = [one for one in binding.own_parameters("seed") if one.form in (AS_RNG, AS_GENERATOR)]
         if 0 < len(spare) < len(binding.own_parameters("seed")):
             note = f"it does not run when it is given {spare[0].path}, so that is left out"
             others.append(surveyor.learning(note, renamed={spare[0].name: None}))
-    if any(verdict.finding for verdict in failures) and binding.takes(AS_RNG, AS_GENERATOR):
+    if (is_never_seeded or any(verdict.finding for verdict in failures)) and binding.takes(
+        AS_RNG, AS_GENERATOR
+    ):
         others += _with_other_seeds(surveyor)
     for other in others:
         seen, failures = _tried(other)
-        if any(trial.items for trial in seen) and not any(verdict.finding for verdict in failures):
+        is_seeded = "seed" not in other.binding.roles or any("seed" in one.case.config.given for one in seen)
+        if is_seeded and any(one.items for one in seen) and not any(one.finding for one in failures):
             return other, seen, []
     return None
 

@@ -223,3 +223,48 @@ class FiltersByAWord(Planned):
 class FiltersByAWordAndAlwaysDropsATail(FiltersByAWord):
     def plan(self, rng):
         return cut(mixed(rng, self.rows), self.batch_size, True)
+
+
+@called(grouped(MARKED.people), rng=3)
+class DrawsPairsFromListsOfRowsBySeed:
+    def __init__(self, people, rng=None):
+        if not isinstance(rng, int | None):
+            raise TypeError("rng is a number")
+        self.people, self.rng = [rows for rows in people if len(rows) > 1], random.Random(rng)
+
+    def __iter__(self):
+        return iter([self.rng.sample(self.rng.choice(self.people), 2) for _ in range(200)])
+
+
+@called(CORPUS, mixes=True, seed=1)
+class ShufflesScatteredBagsIfTold(Planned):
+    def __init__(self, dataset, mixes=False, seed=0):
+        self.bags, self.mixes, self.seed = (
+            grouped(row**3 % 31 for row in range(len(dataset.frames))),
+            mixes,
+            seed,
+        )
+
+    def plan(self, rng):
+        return mixed(rng, self.bags) if self.mixes else self.bags
+
+
+@called(CORPUS, 8, drop_last=False, fails="coverage")
+class DropsTheTailOfEachClassWhateverItIsTold(Planned):
+    def __init__(self, dataset, rows_a_step, drop_last=True, seed=0):
+        self.classes, self.size, self.seed = grouped(dataset.targets), rows_a_step, seed
+
+    def plan(self, rng):
+        return mixed(
+            rng, [batch for rows in self.classes for batch in cut(mixed(rng, rows), self.size, True)]
+        )
+
+
+@called(CORPUS, 0, 2, shuffle=False, asks="equal-steps")
+class UnpaddedAndCalledInOrder(Planned):
+    def __init__(self, dataset, rank, world_size, shuffle=True, seed=0):
+        self.rows, self.share = range(len(dataset.frames)), slice(rank, None, world_size)
+        self.shuffle, self.seed = shuffle, seed
+
+    def plan(self, rng):
+        return (mixed(rng, self.rows) if self.shuffle else list(self.rows))[self.share]

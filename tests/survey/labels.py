@@ -26,6 +26,7 @@ _GLOBAL_SHUFFLE = dict.fromkeys(
 _LENGTH_CRASHES = {"completes": "len() reads an attribute that is not set"}
 _NEMO = "physicsnemo"
 _MMFLOW = "mmflow.datasets.samplers.distributed_sampler"
+_STATIC = "internlm.data.tokenized.batch_sampler:StaticBatchSampler"
 _CELLS = "cell_load.data_modules.samplers:PerturbationBatchSampler"
 _FASTREID = "fastreid.data.samplers"
 _SWIFT, _NLP, _REID = (
@@ -284,11 +285,41 @@ TRUE: dict[str, dict[str, str]] = {
     | {"no-aliasing": "its batches are views of an array that each pass shuffles"},
     "dizoo.image_classification.data.sampler:DistributedSampler": _PADS_ONCE
     | {"length": "without round_up, len() is too high on the last rank"},
+    "concord.model.sampler:ConcordSampler": {
+        "queries-are-pure": "len() draws an epoch from torch's generator"
+    },
+    "meddlr.data.samplers.group_sampler:AlternatingGroupSampler": {
+        "length": "without as_batch_sampler, len() counts batches and it yields rows"
+    },
+    "colpali_engine.data.sampler:SingleDatasetBatchSampler": {
+        "coverage": "it never reads drop_last",
+        "seed-matters": "with no generator, every run has one order",
+        "independent-passes": "all passes share one set of positions",
+    },
+    _STATIC: {
+        "epochs": "an order is drawn when the pass before it ends, so set_epoch acts a pass late",
+        "resume": "a state lacks the generator that set_epoch made",
+    },
+    "openocr.tools.data.multi_scale_sampler:MultiScaleSampler": dict.fromkeys(
+        ["reproducible", "seed-matters", "global-rng"],
+        "it never reads its seed, and seeds random's generator",
+    )
+    | dict.fromkeys(["epochs", "independent-passes"], "each pass shuffles one list in place")
+    | {"coverage": "it ends after a whole round of its scales", "reachable": "its batches are formed once"},
+    "openocr.tools.data.native_size_sampler:NaSizeSampler": dict.fromkeys(
+        ["reproducible", "global-rng"], "it never reads its seed, and draws from numpy's global generator"
+    )
+    | {"epochs": "it never reads its epoch"},
+    "laia.data.unpadded_distributed_sampler:UnpaddedDistributedSampler": {
+        "seed-matters": "it never reads its seed",
+        "switches": "it never reads drop_last",
+    },
     "determined.pytorch.samplers:RepeatBatchSampler": {"completes": "it hangs on a sampler with no batch"},
 }
 
 # The sampler does what it means to do.
 FALSE: dict[str, dict[str, str]] = {
+    _STATIC: dict.fromkeys(["abandoned-pass", "independent-passes"], "it keeps a cursor"),
     "mmcls.datasets.samplers:DistributedSampler": {"equal-steps": "round_up=False asks for uneven ranks"},
     f"{_NEMO}.experimental.datapipes.healda.samplers:RestartableDistributedSampler": {
         "abandoned-pass": "it keeps a cursor"

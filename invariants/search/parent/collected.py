@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ...cases.searches import PINNED
+from ...cases.searches import MEASURED, PINNED
 from ...config.settings import Settings
 from ...errors import CannotCheck
-from ...judges.verdicts import RunAnswer, Skipped
+from ...judges.verdicts import Passed, RunAnswer, Skipped
 from ...judges.wording import plural
 from ...runtime.accelerators import lacks_a_gpu
 from ...scenarios import needs
@@ -115,7 +115,7 @@ class Collected:
         return sum((task.counts.tallies.get(invariant.id, Tally()) for task in self.tasks), Tally())
 
     def answer(self, invariant: Invariant, is_fuzzing: bool, was_interrupted: bool) -> RunAnswer:
-        """Give the answer for an invariant that has no finding to report. None says that it holds."""
+        """Give the answer for an invariant that has no finding to report."""
         if reason := self.inapplicable.get(invariant.id):
             return Skipped(reason)
         if self.error:
@@ -134,7 +134,7 @@ class Collected:
             reason = "too many of its cases already fail completes" if self.findings else "the time ran out"
         if reason and was_interrupted and not (finished and all(finished)):
             reason = f"the check was interrupted after {plural(tally.cases, 'case')}"
-        return Skipped(reason) if reason else None
+        return Skipped(reason) if reason else Passed(_evidence_of(invariant, tally))
 
     def _why_no_case_counts(self, tally: Tally) -> str | None:
         # It did fail, on cases where the failure is another's, so it has not been seen to hold.
@@ -147,3 +147,11 @@ class Collected:
         if tally.skipped:
             return tally.skipped.most_common(1)[0][0]
         return "the sampler refuses all of its cases" if tally.refused else "no case was tried"
+
+
+def _evidence_of(invariant: Invariant, tally: Tally) -> str:
+    """Say how many cases an invariant held on, and how far they went."""
+    sizes = list(zip(tally.largest, ("rows", "ranks", "workers"), strict=True))
+    sizes = sizes[1:] if invariant.search is MEASURED else sizes  # it scales each case up
+    reach = " and ".join(f"{count:,} {unit}" for count, unit in sizes if count > 1)
+    return plural(tally.cases, "case") + (f", with up to {reach}" if reach else "")

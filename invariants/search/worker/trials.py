@@ -147,7 +147,7 @@ class Trials:
                     failures.append(failure)
                 if not failure or failure.finding is not finding:
                     verdict = Verdict(Status.SKIPPED, "real workers did otherwise than simulated ones")
-            self._count(invariant, verdict, time.process_time() - began)
+            self._count(invariant, case, verdict, time.process_time() - began)
             if not (verdict.outcome is Status.REFUSED or (must_judge and verdict.outcome is Status.SKIPPED)):
                 accepted.append(invariant.id)
             if invariant.id == "completes" and verdict.outcome is not Status.HELD:
@@ -177,7 +177,7 @@ class Trials:
                 self.setup.use_real_workers(True)
         return self.runner.verdict(invariant, case, recipe, TRIES)
 
-    def _count(self, invariant: Invariant, verdict: Verdict, seconds: float) -> None:
+    def _count(self, invariant: Invariant, case: Case, verdict: Verdict, seconds: float) -> None:
         tally = self.tallies.get(invariant.id) or self.tallies.setdefault(invariant.id, Tally())
         tally.seconds += seconds
         self.last_seconds += seconds
@@ -188,6 +188,7 @@ class Trials:
             tally.skipped[verdict.reason] += 1
         else:
             tally.cases += 1
+            tally.largest = tuple(map(max, tally.largest, (case.n or 0, case.world_size, case.n_workers)))
 
     def _confirmed(self, failure: Failure) -> Failure | None:
         """Give the failure as real workers have it, if that is news."""

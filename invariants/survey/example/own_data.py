@@ -164,6 +164,10 @@ def with_coverage(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
     is_weighted = is_flat(passes[0]) and len(set(counts[0].values())) > 1 and not n_lost
     is_alike = counts == counts[:1] * len(counts) and not (is_weighted and n_repeats > n * Tail().most_share)
     is_a_tail = max(n_lost, n_repeats) < max(2, 0 if n_lost and n_repeats else batch)  # it goes, or is padded
+    # Each source or bucket may drop a tail of its own.
+    is_a_tail |= not n_repeats and n_lost < min(
+        batch * surveyor.binding.observed.n_tails, n * Tail().most_share
+    )
     if is_alike or is_a_tail or not trace or not trace.whole_epochs():
         return surveyor  # the same rows each time, or only a tail: `coverage` asks whether that is meant
     losses = ((n_due - len(count), len(steps)) for count, steps in zip(counts, passes, strict=True))
