@@ -1,4 +1,4 @@
-"""Work out why a loop asks for a batch of a pass that has ended."""
+"""Work out what a loop does once a pass has ended: why it asks for more, and what it scores meanwhile."""
 
 import numpy as np
 
@@ -38,6 +38,18 @@ class LateAsks:
         scoring = np.flatnonzero(timeline.is_call & ~timeline.is_grad_call)
         rounds = np.searchsorted(scoring, [self.backwards[-1], *asks, len(timeline.kind)])
         return max(0, int(np.count_nonzero(np.diff(rounds))) - 1)
+
+    def n_scored_again(self, recorded: RecordedPass) -> int:
+        """Count how often one line scores the same batches again, on the weights that this pass has left."""
+        timeline = self.timeline
+        calls = timeline.calls[timeline.calls > max(self.backwards.max(initial=0), recorded.steps[-1])]
+        scoring = layout.WITHOUT_GRAD | layout.IN_EVAL  # with dropout, equal calls differ
+        calls = calls[timeline.flags[calls] & (scoring | layout.DERIVED) == scoring]
+        calls = calls[(timeline.source[calls] == timeline.source[calls[:1]]) & (timeline.first[calls] > 0)]
+        if not len(calls) or np.ptp(timeline.value[calls]):
+            return 0
+        inputs = timeline.first[calls].astype(np.uint64) << np.uint64(32) | timeline.second[calls]
+        return int(np.unique(inputs, return_counts=True)[1].min()) - 1
 
     def n_steps_on_last_batch(self, recorded: RecordedPass, calls: Numbers, is_exact: bool) -> int:
         """Count the steps of training that ask, unless they are seen to go on without this feed."""

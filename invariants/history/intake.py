@@ -28,7 +28,7 @@ class Intake:
     n_reused: int = 0  # steps after its end that ask it for a batch, and may train on its last one
     n_kept: int = 0  # batches of other loaders that come while its only batch is trained on again and again
     n_spent: int = 0  # passes that are made over its iterator after its end, and so are empty
-    n_idle: int = 0  # of those, the ones that stand between two evaluations
+    n_idle: int = 0  # of those, the ones between two evaluations. With no loader, only those are seen
     inputs: Numbers = field(default_factory=lambda: np.zeros(0, np.int64))  # signatures, of the first steps
     input_share: float = 1  # of a batch, that the model got
     row_share: float = 1  # of a batch's rows, that it got
@@ -89,7 +89,9 @@ class IntakeMeter:
         intake.n_reused = max(0, self.asks.n_steps_on_last_batch(recorded, given, is_exact) - lead)
         intake.n_spent = max(0, self.asks.n_empty_passes(recorded, calls) - lead)
         intake.n_kept = self._n_kept(recorded, given) if len(recorded.steps) == 1 else 0
-        intake.n_idle = self.asks.n_scored_idly(recorded) if self.timeline.is_grad_call[calls].any() else 0
+        if self.timeline.is_grad_call[calls].any():
+            count = self.asks.n_scored_idly if recorded.facts.has_loader else self.asks.n_scored_again
+            intake.n_idle = count(recorded)
         if len(used_at) >= FIRST_STEPS:
             intake.echo_share = 0 if recorded.facts.has_loader else self._echo_share(given)
             intake.passed_over_share = self._n_passed_over(recorded, calls) / len(recorded.steps)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..trace import layout
 from ..trace.counting import n_repeats
 from ..trace.feeds import CONTENT
 from ..trace.model import Ending, Numbers
@@ -120,10 +121,18 @@ def replays_of(ranks: Epoch) -> list[Epoch]:
 
 
 def _order_met(stretch: Stretch) -> Numbers:
-    """Give the steps as the model met them. Format 1 noted only `itertools.cycle` and backward passes."""
-    recorded = stretch.source
-    if not recorded.is_cycled or recorded.ended_at is None:
+    """Give the steps as the model met them.
+
+    Where it gets the batches of a cycle changed or joined, they go round at the pace of the first pass, for
+    as long as the same lines train.
+    """
+    recorded, n_steps = stretch.source, len(stretch.source.steps)
+    if not recorded.is_cycled or recorded.ended_at is None or len(stretch.use.order) > n_steps:
         return stretch.use.order
-    backwards = recorded.process.entries["backwards"].astype(np.int64)
-    during = max(1, backwards[recorded.at : recorded.ended_at].sum())
-    return np.arange(len(recorded.steps) * backwards[recorded.at :].sum() // during) % len(recorded.steps)
+    entries, n_during = recorded.process.entries[recorded.at :], recorded.ended_at - recorded.at
+    is_training = (entries["kind"] == layout.CALL) & (entries["flags"] & layout.WITHOUT_GRAD == 0)
+    sites = entries["source"][:n_during][is_training[:n_during]]
+    # Format 1 has no calls.
+    steps = is_training & np.isin(entries["source"], sites) if len(sites) else entries["backwards"]
+    n_first, n_all = (int(own.sum(dtype=np.int64)) for own in (steps[:n_during], steps))
+    return np.arange(n_steps * n_all // max(1, n_first)) % n_steps

@@ -137,7 +137,7 @@ def _as_pass(stretch: Stretch, named: RowNames, progress: Progress, **place: int
         n_learnt=use.n_learnt if is_whole else 0,
         n_spent=use.intake.n_spent if is_whole else 0,
         n_kept=use.intake.n_kept,
-        n_idle=use.intake.n_idle if is_whole else 0,
+        n_idle=0 if stretch.is_lap or stretch.is_replay else use.intake.n_idle,
         has_items=recorded.has_items,
         is_stale=use.is_stale,
         n_passed_over=round(use.intake.passed_over_share * len(stretch.steps)),

@@ -1,10 +1,12 @@
 """Follow a DataLoader's iterator: what its sampler gave, and what it delivered."""
 
+import gc
 import pickle
 import sys
 from array import array
 from collections import Counter, deque
 from collections.abc import Callable
+from itertools import cycle
 from operator import gt
 from time import perf_counter
 from typing import Any
@@ -33,6 +35,7 @@ ORDERED_BATCHES = 16  # of a pass, whose indices are checked for their order
 LAPS = 4  # of the dataset, after which a dry run takes a sampler for endless
 
 _n_passes = Counter[sites.CallPlace]()
+_searched: set[Any] = set()  # the feeds whose iterator's holders were looked for
 
 
 class Follower:
@@ -61,6 +64,7 @@ class Follower:
         held = generators_of(sampler=self.sampler).values() if self.is_early and self.has_indices else ()
         self.window: Window | None = None if self.is_stream else Window(found.generator for found in held)
         self.first_flags = 0
+        self.first_tensor: ref[Any] | None = None  # of its first batch
         self.before_fetch: RowsBeforeFetch | None = None
         self.forget_indices()
 
@@ -134,6 +138,7 @@ class Follower:
         try:
             batch, note = opened(next_batch(iterator)) if self.n_workers else (next_batch(iterator), None)
         except StopIteration:
+            self._note_cycle(iterator)
             self._end("finished")
             raise
         except Exception:
@@ -278,6 +283,8 @@ class Follower:
             described = note.fields if fields is None else batches.described(fields)
             shapes = [list(part.shape) for part in parts[: layout.MOST_FIELDS]]
             recording.describe(described or [], held_as=self.held_as, shapes=shapes, has_items=fields is None)
+        if recording.steps == 1:
+            self.first_tensor = next(map(ref, models.tensors_in(batch)), None)
         recording.add_marks(entry, parts, models.are_called())
         recording.add_ids(batch)
         is_held_apart = self.rows and self.rows.has_held and self.held_as is None
@@ -285,6 +292,21 @@ class Follower:
         is_settled = recording.steps == max(WATCHED_BATCHES, recording.anchored_steps + 1)
         if is_settled and fields and rows and not has_more:
             recording.alike = AlikeBatches.of(batch, fields)
+
+    @guarded
+    def _note_cycle(self, iterator: Any) -> None:
+        """Note an `itertools.cycle` over the pass. The search is slow, so the first batch must be kept."""
+        recording, is_kept = self.recording, self.first_tensor and self.first_tensor() is not None
+        if (
+            recording
+            and is_kept
+            and recording.steps > 2
+            and models.are_called()
+            and self.site not in _searched
+        ):
+            _searched.add(self.site)
+            if any(type(holder) is cycle for holder in gc.get_referrers(iterator)):
+                current().event("cycled", number=recording.number)
 
     @guarded
     def _end(self, ending: str) -> None:

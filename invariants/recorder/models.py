@@ -92,7 +92,7 @@ def hook_compiled(compiled: Any, function: Any) -> Any:
 
     @guarded
     def module_of(arguments: Any, options: Any) -> Any:
-        if not _tensors([*arguments, *options.values()]):  # it may hold the whole loop
+        if not tensors_in([*arguments, *options.values()]):  # it may hold the whole loop
             return None
         if not found or (found[0] is not None and found[0]() is None):
             roots = {"arguments": [*arguments, *options.values()], "function": function}
@@ -141,12 +141,12 @@ def _observed(function: Any, module: Any, arguments: Any, options: Any) -> Any:
     return output
 
 
-def _tensors(value: Any, depth: int = 3) -> list[Any]:
+def tensors_in(value: Any, depth: int = 3) -> list[Any]:
     torch = sys.modules["torch"]
     if is_a(value, torch.Tensor):
         return [value]
     members = contents.members_of(value) if depth and not is_a(value, torch.nn.Module) else None
-    return [found for _, member in (members or ())[:32] for found in _tensors(member, depth - 1)]
+    return [found for _, member in (members or ())[:32] for found in tensors_in(member, depth - 1)]
 
 
 @guarded
@@ -156,7 +156,7 @@ def _note_call(module: Any, arguments: Any, options: Any, caller: Any, gap_flags
         return None
     process, flags = current(), grad_flag()
     values = [*arguments, *options.values()]
-    inputs = [found for value in values for found in _tensors(value)]
+    inputs = [found for value in values for found in tensors_in(value)]
     if not inputs:  # a model may be given arrays or lists, and make its tensors itself
         values = inputs = [torch.from_numpy(rows) for rows in map(_as_rows, values) if rows is not None]
     tensors = [tensor for value in inputs if (tensor := as_tensor(value)) is not None and tensor.ndim]
@@ -295,14 +295,14 @@ def _record_rows(site: _Site, inputs: list[Any], first: Any, flags: int) -> None
 
 @guarded
 def _mark_graph(entry: int, output: Any) -> None:
-    graphs.mark(entry, _tensors(output))
+    graphs.mark(entry, tensors_in(output))
 
 
 @guarded
 def _note_output(site: _Site, output: Any) -> None:
     """Note a model's output, and begin the gap in which its feed may be seen to shuffle."""
     # A model may hand its input back, which is a view of the same data as the next one.
-    made = [base for base in map(base_of, _tensors(output)) if id(base) not in site.inputs]
+    made = [base for base in map(base_of, tensors_in(output)) if id(base) not in site.inputs]
     site.outputs = list(map(weakref.ref, made[:4]))
     _state.outputs.extend(site.outputs)
     if site.laps and site.has_batch:

@@ -201,7 +201,7 @@ class _Reader:
             case "pass":
                 known = known_fields(RecordedPass, event)
                 recording.passes.append(RecordedPass(recording, self.feeds[event["feed"]], **known))
-            case "fields" | "altered" | "insides" | "draws" | "ids" | "lap" | "pace" | "end":
+            case "fields" | "altered" | "insides" | "draws" | "ids" | "lap" | "cycled" | "pace" | "end":
                 _note_of_pass(recording.passes[event["number"]], event)
             case "site":
                 recording.sites.append(Site(**known_fields(Site, event)))
@@ -294,6 +294,8 @@ def _note_of_pass(recorded: RecordedPass, event: dict[str, Any]) -> None:
             recorded.ids.append((event["first"], event["ids"]))
         case "lap":
             recorded.draws_of_laps = event["draws"]
+        case "cycled":
+            recorded.is_cycled = True
         case "pace":
             recorded.waited, recorded.seconds = event["of"]
         case "end":

@@ -140,9 +140,8 @@ class RecordedPass:
     blocks: dict[int, list[Block]] = field(default_factory=dict)
     tail_blocks: dict[int, list[Block]] = field(default_factory=dict)
     steps: Numbers = field(default_factory=lambda: np.zeros(0, np.int64))  # the entry of each batch
-    # Only format 1 has these, since it saw no model: which optimizer it fed, and whether it may be cycled.
-    fit: int | None = None
-    is_cycled: bool = False
+    is_cycled: bool = False  # `itertools.cycle` holds its iterator
+    fit: int | None = None  # the optimizer that it fed. Only format 1 has it, since that saw no model
 
     @property
     def rank(self) -> int:

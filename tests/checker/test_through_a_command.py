@@ -1,6 +1,7 @@
 """`-- COMMAND`: the arguments come from the calls that the user's own test or script makes."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -279,4 +280,8 @@ def test_a_sampler_that_must_be_told_each_epoch_in_turn_is_not_accused(project, 
     project.write("use.py", "from turns import InTurn\nrows = InTurn(40, 1)\nrows.begin(0)\nlist(rows)")
     only = "--only=completes,coverage,abandoned-pass,copies-independent"
     status, output = command("check", "turns:InTurn", "-v", only, "--", PYTHON, "use.py")
-    assert status == 0 and "passed         completes, coverage" in output, output
+    assert (
+        status == 0
+        and "2 passed" in output
+        and re.search(r"  coverage: \d+ cases, with up to [\d,]+ rows", output)
+    ), output

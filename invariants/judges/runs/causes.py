@@ -76,6 +76,7 @@ SKIPS_ALONE = (
     "One rank skips a batch, as with `continue`. Let all ranks agree to skip, or give it a loss of 0."
 )
 SPENT = "One iterator, such as enumerate(loader), is made before the loop over the epochs. Make it inside."
+USED_UP = "A generator is made before the loop over the epochs, and the first uses it up. Make it inside."
 UNEQUAL = (
     "The ranks' shares make different numbers of batches. Pad or cut them to one length, "
     "or train inside DistributedDataParallel's join()."

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from ...contract.runs import ORDINARY, RunContract, is_out_of_order
-from ...trace.counting import are_among, distinct, n_distinct
+from ...trace.counting import are_among, distinct, n_distinct, n_repeats
 from ...trace.feeds import CONTENT, EVALUATION, HELD, INDEX, FeedPass, FeedTrace
 from ...trace.model import Numbers, Trace
 from ..verdicts import Skipped, Undecided, Violation
@@ -55,6 +55,10 @@ def exhausted(trace: FeedTrace, role: str) -> Found:
 
 def _spent(last: FeedPass) -> Found:
     after = f"after a pass of {plural(last.n_delivered, 'step')}"
+    if not last.facts.has_loader:
+        is_one_pass = last.steps >= FEWEST_STEPS and n_repeats(last.rows) <= ORDINARY * len(last.rows)
+        message = f"{after}, the same weights are scored {last.n_idle:,} more times, with no training between"
+        return Undecided(message, cause=causes.USED_UP) if is_one_pass and last.n_idle > 1 else None
     if last.n_idle > 1:  # a loop may ask once more to learn that its data has ended
         message = f"{after}, {last.n_idle:,} more epochs get no batch, and only score the same weights again"
         return Violation(message, (last,), "exhausted", "nothing is trained on in them", 1, causes.SPENT)

@@ -488,3 +488,58 @@ def two_ranks_take_shares_and_average_their_weights_now_and_then():
 @finds("coverage", "share rows")
 def two_ranks_read_everything_and_average_their_weights_now_and_then():
     learn_and_average(takes_a_share=False)
+
+
+def learn_from_joined_batches(again):
+    learner = Learner()
+    labelled, others = DataLoader(Points(48), BATCH, True), DataLoader(Points(seed=1), BATCH, True)
+    for one, other in zip(again(labelled), others, strict=False):
+        learner.step({name: torch.cat([one[name], other[name]]) for name in one})
+
+
+@gives("t:ppsss t:pSssp")
+def one_small_loader_begins_again_beside_a_large_one():
+    learn_from_joined_batches(lambda loader: itertools.chain.from_iterable(itertools.repeat(loader)))
+
+
+@finds("epochs", "itertools.cycle()")
+def one_small_loader_is_cycled_and_joined_to_a_large_one():
+    learn_from_joined_batches(itertools.cycle)
+
+
+@finds("epochs", "itertools.cycle()")
+def one_loader_is_cycled_and_its_batches_are_scaled():
+    learner = Learner()
+    for batch in itertools.islice(itertools.cycle(DataLoader(Points(), BATCH, True)), 90):
+        learner.step({"x": batch["x"] / 2, "labels": 1 - batch["labels"]})
+
+
+@gives("t:pSssp t:ppssp")
+def one_cycle_hardly_goes_round_before_another_stage():
+    learner = Learner()
+    for batch in itertools.islice(itertools.cycle(DataLoader(Points(), BATCH, True)), 34):
+        learner.step({"x": batch["x"] / 2, "labels": 1 - batch["labels"]})
+    learner.fit(DataLoader(Points(seed=1), BATCH, True), epochs=3)
+
+
+def learn_from_generators(makes_one_for_each_epoch):
+    learner, data, held_out = Learner(), Points(), Points(64, seed=1)
+    batches = None
+    for _ in range(3):
+        if makes_one_for_each_epoch or not batches:
+            batches = (data[rows] for rows in torch.randperm(N).split(BATCH))
+        learner.net.train()
+        for batch in batches:
+            learner.step(batch)
+        learner.net.eval()
+        learner.score([held_out[:32], held_out[32:]])
+
+
+@gives("t:ppsss e:ssp")
+def one_generator_for_each_epoch():
+    learn_from_generators(makes_one_for_each_epoch=True)
+
+
+@gives("t:upsss e:ssp")
+def one_generator_that_the_first_epoch_uses_up_is_not_passed():
+    learn_from_generators(makes_one_for_each_epoch=False)
