@@ -153,5 +153,5 @@ def _evidence_of(invariant: Invariant, tally: Tally) -> str:
     """Say how many cases an invariant held on, and how far they went."""
     sizes = list(zip(tally.largest, ("rows", "ranks", "workers"), strict=True))
     sizes = sizes[1:] if invariant.search is MEASURED else sizes  # it scales each case up
-    reach = " and ".join(f"{count:,} {unit}" for count, unit in sizes if count > 1)
+    reach = ", ".join(f"{count:,} {unit}" for count, unit in sizes if count > 1)
     return plural(tally.cases, "case") + (f", with up to {reach}" if reach else "")

@@ -273,7 +273,10 @@ class Plan(Collected):
         running = [invariant for invariant in INVARIANTS.values() if invariant.id in ids]
         if has_shared := any(invariant.search.shared for invariant in running):
             self.submit(self._task(of_one_pass(running), OBSERVED))
-            self._hold_back(self._task(of_one_pass(running), LARGE), "completes")
+            if survey.mostly_waits:
+                self.submit(self._task(of_one_pass(running), LARGE))
+            else:  # large sizes need not look for what small ones have found
+                self._hold_back(self._task(of_one_pass(running), LARGE), "completes")
         if (self.settings.processes and has_shared) or SEVERAL_RANKS in self._avoided:
             self._start_real_ranks()
         if self.asked and not self.settings.replays:
@@ -341,13 +344,14 @@ def of_one_pass(invariants: list[Invariant]) -> list[Invariant]:
 def _scenario_groups(invariants: list[Invariant], has_workers: bool, waits: bool) -> list[list[Invariant]]:
     """Group the other invariants into jobs.
 
-    Short scenarios share one. Those that start workers have another, and so have those that `lifecycle`
-    waits for, where the subject leaves the cores idle.
+    Short scenarios share one, and those that start workers another. Where the subject leaves the cores idle,
+    they go in pairs.
     """
+    short = [one for one in invariants if one.search.together]
     groups: dict[object, list[Invariant]] = {}
     for invariant in sorted(invariants, key=lambda one: (one.id != FIRST, one.id not in BUILDS_ON)):
         if invariant.search.together:
-            key = invariant.in_workers and has_workers, invariant.id in BUILDS_ON and waits
+            key = invariant.in_workers and has_workers, waits and short.index(invariant) // 2
             groups.setdefault(key, []).append(invariant)
         elif not invariant.search.shared:
             groups[invariant.id] = [invariant]
