@@ -14,6 +14,7 @@ from .promises import Promises
 
 Filling = tuple[tuple[Role, Form] | None, list[Any] | None]  # a role, and values to try in place of its own
 OF_THE_SIZE = (SIZE, INNER, NUM_SAMPLES)
+AS_KEPT_SAMPLER = Form(is_value=True)
 # The form of the seed for each class of generator that a call may pass.
 _GENERATORS = {
     "torch.Generator": NAMES["generator"],
@@ -56,6 +57,8 @@ def fillings(example: Example, promises: Promises, learned: Learned) -> dict[str
 
 def kept_form(value: Any) -> Form:
     """Treat a plain list or array as an input that must not change. Other objects may keep a cache."""
+    if any(base.__name__ == "Sampler" for base in type(value).__mro__):
+        return AS_KEPT_SAMPLER
     return AS_INPUT if type(value) is list or type(value).__name__ in ("ndarray", "Tensor") else AS_IS
 
 

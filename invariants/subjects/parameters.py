@@ -16,7 +16,7 @@ from ..roles.role import AS_IS, Form, Role
 from ..roles.values import Kept
 from .configs import Owners, flattened
 from .declaration import Subject, factory_name
-from .example_roles import fillings, kept_form
+from .example_roles import AS_KEPT_SAMPLER, fillings, kept_form
 from .examples import Example, example_of
 from .guesses import PROBE_VALUES, guesses, may_be_rows
 from .learned import Learned
@@ -60,7 +60,7 @@ class Bound:
     @property
     def is_kept_sampler(self) -> bool:
         """Say whether it gets the real call's own sampler to wrap."""
-        return self.is_kept and self.name in INNER.names
+        return self.is_kept and (self.form is AS_KEPT_SAMPLER or self.name in INNER.names)
 
     def is_flipped(self, value: Any) -> bool:
         """Say whether it is a switch, and `value` is the opposite of its usual setting."""

@@ -77,7 +77,7 @@ def inner_sizes(value: Any) -> Iterator[int]:
     """Yield the length of each array that is or lies in an object, and the last of its whole numbers."""
     for array in [part for part in (value, *_parts(value)) if _is_array(part) and part.ndim and len(part)]:
         yield len(array)
-        if array.ndim == 1 and type(end := array.tolist()[-1]) is int:  # as the end of the last episode
+        if array.ndim == 1 and type(end := array[-1:].tolist()[0]) is int:  # as the end of the last episode
             yield end
 
 

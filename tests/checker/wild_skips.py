@@ -268,3 +268,20 @@ class UnpaddedAndCalledInOrder(Planned):
 
     def plan(self, rng):
         return (mixed(rng, self.rows) if self.shuffle else list(self.rows))[self.share]
+
+
+class Sampler(Planned):
+    def plan(self, rng):
+        return mixed(rng, range(120))
+
+
+@called(CORPUS, Sampler(), fails="epochs")
+class KeepsTheEpochFromASamplerOfAnyName:
+    def __init__(self, dataset, underlying):
+        self.underlying = underlying
+
+    def set_epoch(self, epoch):
+        self.epoch = epoch
+
+    def __iter__(self):
+        return iter(self.underlying)

@@ -1,8 +1,9 @@
 """Judge `equal-steps` on a recorded run: no rank runs dry while another goes on, and waits for it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
+from operator import attrgetter
 
 from ...contract.runs import RunContract
 from ...runtime.passes import show
@@ -59,9 +60,7 @@ def equal_steps(trace: FeedTrace, contract: RunContract) -> RunAnswer:
 
 def _skips_steps(trace: FeedTrace) -> Violation | None:
     """Find a replica that has run dry after it trained on fewer batches than another, which still waits."""
-    lasts, n_steps = {feed_pass.rank: feed_pass for feed_pass in trace.passes}, Counter[int]()
-    for feed_pass in trace.passes:
-        n_steps[feed_pass.rank] += feed_pass.n_learnt
+    lasts, n_steps = _lasts(trace), _totals(trace, attrgetter("n_learnt"))
     n_steps.update(rank for rank, last in lasts.items() if last.progress.is_in_a_step)
     for short, long in _unequal_replicas(trace, lasts, n_steps):
         is_dry = short.is_finished and short.progress.has_asked_again and short.progress.is_last_pass
@@ -75,9 +74,7 @@ def _skips_steps(trace: FeedTrace) -> Violation | None:
 
 def _left_waiting(trace: FeedTrace) -> Violation | None:
     """Find a replica that has left its loop for a barrier, while another waits in a further step."""
-    lasts, n_steps = {feed_pass.rank: feed_pass for feed_pass in trace.passes}, Counter[int]()
-    for feed_pass in trace.passes:
-        n_steps[feed_pass.rank] += feed_pass.steps
+    lasts, n_steps = _lasts(trace), _totals(trace, attrgetter("steps"))
     for short, long in _unequal_replicas(trace, lasts, n_steps):
         has_left = short.progress.is_at_a_barrier and short.progress.n_barriers > long.progress.n_barriers
         if has_left and not long.progress.has_exited:
@@ -97,18 +94,24 @@ def _unequal_replicas(
             yield lasts[ranks[0]], lasts[ranks[-1]]
 
 
+def _lasts(trace: FeedTrace) -> dict[int, FeedPass]:
+    return {feed_pass.rank: feed_pass for feed_pass in trace.passes}
+
+
+def _totals(trace: FeedTrace, count: Callable[[FeedPass], int]) -> Counter[int]:
+    """Add up a count over the passes of each rank."""
+    totals = Counter[int]()
+    for feed_pass in trace.passes:
+        totals[feed_pass.rank] += count(feed_pass)
+    return totals
+
+
 def _most(ranks: list[FeedPass]) -> int:
     return max(feed_pass.n_delivered for feed_pass in ranks)
 
 
 def _why_harmless(trace: FeedTrace, contract: RunContract) -> str:
-    totals: dict[int, int] = {}
-    lasts: dict[int, FeedPass] = {}
-    for feed_pass in trace.passes:
-        totals[feed_pass.rank], lasts[feed_pass.rank] = (
-            totals.get(feed_pass.rank, 0) + feed_pass.n_delivered,
-            feed_pass,
-        )
+    lasts, totals = _lasts(trace), _totals(trace, attrgetter("n_delivered"))
     short, long = (lasts[pick(totals, key=totals.__getitem__)] for pick in (min, max))
     ahead = totals[long.rank] - totals[short.rank]
     if not ahead or not short.is_finished:

@@ -57,7 +57,8 @@ def is_large(case: Case) -> bool:
 
 
 def as_fault(finding: Finding, seen: Finding) -> Finding:
-    damage = seen.damage or re.sub(r"\[[\d, .\[\]]{38,}[\].]", "[...]", seen.message)
+    quotes_a_pass = re.search(r"\[[\d, .\[\]]{38,}", seen.message)  # which says nothing of the damage
+    damage = seen.damage or ("" if quotes_a_pass else seen.message)
     return replace(finding, severity="fault", ordinary=seen.config, damage=damage, share=seen.share)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ...cases.case import Case
 from ...cases.space import Recipe
 from ...roles.options import BUDGET
-from ...runtime.passes import is_flat, rows_of
+from ...runtime.passes import is_flat, rows_of, show
 from ...subjects.observed import LeftOut, Pattern
 from ...trace.model import Trace
 from ..behaviour import PRIME_SIZE
@@ -61,6 +61,7 @@ def with_left_out(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
         return surveyor
     rows = tuple(sorted(missing)) if pattern else excused
     note = f"it leaves out the {len(excused):,} rows that an argument or a mark in the call's data rules out"
+    note += f": {show(list(excused))}"
     left_out = LeftOut(rows, excused, pattern, lengths_agree(traces, False))
     return surveyor.observing(note if excused else "", left_out=left_out)
 
