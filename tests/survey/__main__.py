@@ -17,6 +17,7 @@ from called_6 import CALLED_6
 from called_7 import CALLED_7
 from called_8 import CALLED_8
 from called_9 import CALLED_9
+from called_10 import CALLED_10
 from checking import REPORTS, check
 from corpus import STUDIED, SURVEYED
 
@@ -32,6 +33,7 @@ GROUPS = {
     "called-7": CALLED_7,
     "called-8": CALLED_8,
     "called-9": CALLED_9,
+    "called-10": CALLED_10,
 }
 
 
