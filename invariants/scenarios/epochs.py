@@ -23,7 +23,7 @@ from ..runtime.orders import looks_shuffled, unrepeatable
 from ..runtime.refusals import Refused
 from ..subjects.observed import Kind
 from . import needs
-from .comparing import REPEATABLE, fresh_epochs, need_seed, next_pass
+from .comparing import REPEATABLE, fresh_epochs, need_seed
 from .judging import RecordedPasses
 from .randomness import can_reseed
 from .registry import invariant, judged_by
@@ -128,8 +128,9 @@ def _expect_epoch_replayed(probe: Probe) -> None:
     def pass_of(sampler: Sampler, epoch: int) -> Steps:
         if probe.promises.draws_go_on:
             sampler.reseed(5)
+        probe.seed_globals(1)  # first, since it may shuffle as it is told the epoch
         sampler.set_epoch(epoch)
-        return next_pass(probe, sampler)
+        return sampler.full_pass()
 
     used, evidence = probe.build(), Evidence(cause=_IN_WORKERS if probe.case.n_workers else "")
     for epoch in (2, 0):

@@ -214,8 +214,9 @@ def reseed(probe: Probe) -> None:
     for _ in range(3):
         if through_sampler:
             sampler.reseed(5)
+        probe.seed_globals(5)  # first, since it may shuffle as it is told the epoch
         sampler.set_epoch(0)
-        passes.append(next_pass(probe, sampler, 5))
+        passes.append(sampler.full_pass())
         what = "its generator" if through_sampler else "the global generators"
         probe.expect_equal(
             passes[0], passes[-1], f"re-seeding {what} alike before two epochs gives {{}}, and then {{}}"

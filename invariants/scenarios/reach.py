@@ -25,6 +25,7 @@ MOST_TRIALS = 8000
 MOST_OF_A_CLASS = 32  # a larger count is not of the rows that a batch takes from one class
 # A row in a quarter of the passes of one rank is expected in so many passes of several. See docs/odds.md.
 PASSES_ALONE, OFTEN_ALONE, PASSES_ON_RANKS = 32, 8, 2000
+BY_ITS_DATA = "it may leave rows out for what the call's data holds"
 _UNSHIFTED = (
     "A source's rows are not shifted by the sizes of those before it, or an upper bound is one short."
 )
@@ -74,9 +75,12 @@ def reachable(probe: Probe) -> None:
     case = probe.case
     if (is_in_doubt := _has_undrawn_rows(case)) and probe.promises.leaves_out is None:
         return _ask_about_undrawn_rows(probe)
+    for switch in case.binding.influential if case.binding.example else ():
+        if switch.is_flipped(case.value_of(switch)):
+            probe.skip(f"{switch.path} is not as in the call, and may leave rows out or turn a shuffle off")
     if reason := None if is_in_doubt else _may_leave_rows_out(case):
-        if case.binding.learned.n_rows and case.world_size > 1 and not is_in_order(case):
-            return _expect_rows_of_one_rank(probe, reason)
+        if reason == BY_ITS_DATA and case.world_size > 1 and not (is_in_order(case) or case.drop_last):
+            _expect_rows_of_one_rank(probe)
         probe.skip(reason)
     is_capped = _is_capped(case)
     weights, trial = row_weights(case), trial_of(probe, keeps_seed=is_capped and probe.offers.set_epoch)
@@ -107,23 +111,20 @@ def reachable(probe: Probe) -> None:
         _fail(probe, trial, n_trials, missing, cause=_UNSHIFTED if case.has("sizes") else "")
 
 
-def _expect_rows_of_one_rank(probe: Probe, reason: str) -> None:
+def _expect_rows_of_one_rank(probe: Probe) -> None:
     """Expect the ranks to reach the rows that one rank often draws, whatever it leaves out on purpose."""
-    case, contract = probe.case, contract_of(probe.case)
-    if contract.coverage.source == "declared" or contract.left_out.source == "declared":
-        probe.skip(reason)
+    case = probe.case
+    if contract_of(case).coverage.source == "declared" or case.binding.learned.reads_ids:
+        return
     try:
         alone = trial_of(probe.scratch(case.but(world_size=1)))
         counts = Counter(row for seed in range(1, PASSES_ALONE + 1) for row in set(rows_of(alone(seed))))
     except (Refused, Crash):
-        probe.skip(reason)
+        return
     trial, often = trial_of(probe), [row for row, count in counts.items() if count >= OFTEN_ALONE]
-    if not often or case.binding.learned.reads_ids or not rows_of(trial(1)):
-        probe.skip(reason)
-    if missing := unreached(trial, often, PASSES_ON_RANKS, may_be_steep=False):
+    if rows_of(trial(1)) and (missing := unreached(trial, often, PASSES_ON_RANKS, may_be_steep=False)):
         cause = "The rows or their groups are cut to divide among the ranks before they are shuffled."
         _fail(probe, trial, PASSES_ON_RANKS, missing, cause, ", though one rank alone often draws them")
-    probe.skip(reason)
 
 
 def _fail(
@@ -191,7 +192,7 @@ def _may_leave_rows_out(case: Case) -> str | None:
         return contract.left_out.because
     is_drawn_from_data = case.binding.learned.n_rows and contract.coverage.value in ("any", "subset")
     if is_drawn_from_data and "weights" not in roles and not (left_out and left_out.pattern == "extreme"):
-        return "it may leave rows out for what the call's data holds"
+        return BY_ITS_DATA
     if roles & DRAWN_BY & SORTED_BY:
         return "it may leave rows out for their values"
     choosing = {Kind.SELECTION, Kind.OFFSET, Kind.BALANCE, Kind.RATE}

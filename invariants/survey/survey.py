@@ -30,6 +30,7 @@ from . import behaviour
 from .counts import with_counts, with_lengths_of_sources
 from .example import with_example, with_likely_size
 from .example.intent import with_batch_shapes
+from .example.shares import with_true_world_size
 from .experiments import with_effects, with_modes, with_seeds, without_blind_guesses
 from .failures import verdict_on, yields_nothing
 from .inputs import fitted, runs_with_items
@@ -66,7 +67,7 @@ def survey(
         return trimmed(verdict_on(failures, surveyor.binding), surveyor.runner.setup)
     seen.sort(key=lambda trial: not trial.items)
     if binding.example:
-        surveyor = with_example(surveyor, seen)
+        surveyor = with_example(with_true_world_size(surveyor), seen)
         seen = runs_with_items(surveyor) or seen
     offers, built = seen[0].offers, seen[0].built
     surveyor = replace(surveyor, seconds_to_start=min(trial.seconds for trial in seen))

@@ -13,7 +13,7 @@ from samplercheck.invariants import run
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("project")]
 # The invariants whose verdicts depend on what a sampler means to do.
 OF_INTENT = {"completes", "well-formed", "length", "num-samples", "coverage", "equal-steps"}
-OF_INTENT |= {"batch-composition", "reachable", "switches", "seed-matters", "epochs"}
+OF_INTENT |= {"batch-composition", "reachable", "switches", "seed-matters", "epochs", "reseed"}
 
 
 def having(status, report):

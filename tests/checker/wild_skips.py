@@ -285,3 +285,47 @@ class KeepsTheEpochFromASamplerOfAnyName:
 
     def __iter__(self):
         return iter(self.underlying)
+
+
+@called(CORPUS, rank=0, n_readers=2, num_replicas=1)
+class NamesItsRepeatsAsReplicas(Planned):
+    def __init__(self, dataset, rank, n_readers, num_replicas, seed=0):
+        self.n, self.share, self.seed = len(dataset.frames), slice(rank, None, n_readers), seed
+        self.n_readers, self.copies = n_readers, num_replicas
+
+    def plan(self, rng):
+        rows = padded(mixed(rng, range(self.n)), self.n_readers)[self.share]
+        return [row for row in rows for _ in range(self.copies)]
+
+
+@called(CORPUS, rank=0, stride=2, num_replicas=1, fails="coverage")
+class TakesAStrideAndNoShare(Planned):
+    def __init__(self, dataset, rank, stride, num_replicas, seed=0):
+        self.rows, self.seed = range(0, len(dataset.frames), stride), seed
+
+    def plan(self, rng):
+        return mixed(rng, self.rows)
+
+
+@called(CORPUS, 8, drop_last=True)
+class MayKeepEachClassInOrder(Planned):
+    def __init__(self, dataset, batch_size, drop_last=False, mixes_classes=True, seed=0):
+        self.classes, self.seed = grouped(dataset.targets), seed
+        self.batch_size, self.drop_last, self.mixes = batch_size, drop_last, mixes_classes
+
+    def plan(self, rng):
+        classes = [mixed(rng, rows) if self.mixes else rows for rows in self.classes]
+        return mixed(rng, [batch for rows in classes for batch in cut(rows, self.batch_size, self.drop_last)])
+
+
+@called(CORPUS)
+class ShufflesByTheGlobalGeneratorWhenItIsToldTheEpoch:
+    def __init__(self, dataset):
+        self.n = len(dataset.frames)
+        self.set_epoch(0)
+
+    def set_epoch(self, epoch):
+        self.order = mixed(random, range(self.n))
+
+    def __iter__(self):
+        return iter(self.order)

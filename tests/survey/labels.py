@@ -26,6 +26,9 @@ _GLOBAL_SHUFFLE = dict.fromkeys(
 _LENGTH_CRASHES = {"completes": "len() reads an attribute that is not set"}
 _NEMO = "physicsnemo"
 _MMFLOW = "mmflow.datasets.samplers.distributed_sampler"
+_AUTOMODEL = "nemo_automodel.components.datasets"
+_CLUSTERS = "vietocr.loader.dataloader:ClusterRandomSampler"
+_SEQUENCE_PARALLEL = "fastvideo.dataset.parquet_dataset_map_style:DP_SP_BatchSampler"
 _STATIC = "internlm.data.tokenized.batch_sampler:StaticBatchSampler"
 _CELLS = "cell_load.data_modules.samplers:PerturbationBatchSampler"
 _FASTREID = "fastreid.data.samplers"
@@ -314,11 +317,40 @@ TRUE: dict[str, dict[str, str]] = {
         "seed-matters": "it never reads its seed",
         "switches": "it never reads drop_last",
     },
+    **{
+        f"atomworks.ml.samplers:{name}": {"inputs-unmodified": "it overwrites num_samples in its samplers"}
+        for name in ("DistributedMixedSampler", "MixedSampler")
+    },
+    "scalex.data:BatchSampler": {"length": "len() misses each experiment's short batch"},
+    "ivadomed.loader.balanced_sampler:BalancedSampler": _LENGTH_CRASHES,
+    "sidekit.nnet.xsets:SideSampler": {
+        "global-rng": "each pass seeds numpy's global generator",
+        "epochs": "its place in each speaker's rows outlives set_epoch",
+        "completes": "it admits numbers of ranks among which it cannot split a pass",
+    },
+    f"{_AUTOMODEL}.diffusion.sampler:SequentialBucketSampler": {"resume": "after a load it counts from 0"},
+    f"{_AUTOMODEL}.llm.length_grouped_sampler:LengthGroupedSampler": {
+        "coverage": "it cuts the shards to the shortest, also without drop_last",
+        "reachable": "it drops its tail once, from the sorted rows",
+        "resume": "a state that is saved right after a load has lost its place",
+    },
+    f"{_AUTOMODEL}.llm.megatron.sampler:MegatronPretrainingSampler": {
+        "length": "len() counts global batches, and a pass goes by micro-batches",
+        "well-formed": "a rank that the last rows do not reach gets an empty batch",
+    },
+    _CLUSTERS: {"length": "len() counts the tails that it drops", "reseed": "it shuffles its data in place"},
+    _SEQUENCE_PARALLEL: {"epochs": "it shuffles once", "length": "it pads too little on few rows"},
+    "torchwrench.utils.data.sampler:SubsetCycleSampler": {"epochs": "it goes round a copy of its first lap"},
+    "pywick.samplers:MultiSampler": dict.fromkeys(["switches", "seed-matters"], "it never reads shuffle")
+    | {"completes": "it crashes where one row is left over"},
     "determined.pytorch.samplers:RepeatBatchSampler": {"completes": "it hangs on a sampler with no batch"},
 }
 
 # The sampler does what it means to do.
 FALSE: dict[str, dict[str, str]] = {
+    _CLUSTERS: {"coverage": "each width drops a tail of its own"},
+    _SEQUENCE_PARALLEL: {"coverage": "drop_first_row leaves out one row beside the tail"},
+    "pywick.samplers:MultiSampler": {"coverage": "it draws what is left over with replacement"},
     _STATIC: dict.fromkeys(["abandoned-pass", "independent-passes"], "it keeps a cursor"),
     "mmcls.datasets.samplers:DistributedSampler": {"equal-steps": "round_up=False asks for uneven ranks"},
     f"{_NEMO}.experimental.datapipes.healda.samplers:RestartableDistributedSampler": {

@@ -1,0 +1,35 @@
+"""Find the number of a real call that counts its ranks, where the one that is named so divides nothing."""
+
+from ...roles.role import AS_IS
+from ...runtime.passes import rows_of
+from ..ranks import MOST_FOR_A_SHARE
+from ..surveyor import Surveyor
+from .replay import cases_of_call
+
+
+def with_true_world_size(surveyor: Surveyor) -> Surveyor:
+    """Move the role to another number, as where `num_replicas` counts the repeats of each row."""
+    binding = surveyor.binding
+    named = [one for one in binding.own_parameters("world_size") if one.form is AS_IS]
+    counts = [one for one in binding.unexplained if one.source == "call" and type(one.options[0]) is int]
+    counts = [count for count in counts if count.options[0] > 1]
+    if len(named) != 1 or binding.called_with(named[0]) != 1 or not counts or _divides(surveyor):
+        return surveyor
+    for count in counts:
+        note = f"{count.path} divides the rows and {named[0].path} does not, so the first counts the ranks"
+        other = surveyor.learning(note, renamed={count.name: "world_size", named[0].name: None})
+        if _divides(other):
+            return other
+    return surveyor
+
+
+def _divides(surveyor: Surveyor) -> bool:
+    """Say whether two ranks get different rows, and each about half of what one rank gets."""
+    for case, recipe in cases_of_call(surveyor):
+        places = (1, 0), (2, 0), (2, 1)
+        whole, *shares = (
+            rows_of(surveyor.steps(case.but(world_size=size), recipe, rank) or []) for size, rank in places
+        )
+        if shares[0] != shares[1] and all(0 < len(rows) < MOST_FOR_A_SHARE * len(whole) for rows in shares):
+            return True
+    return False
