@@ -82,9 +82,19 @@ def _coverage(trace: FeedTrace, role: str) -> Term[str]:
         return _observed("any", "torch's sampler draws by weights, with replacement, or a number of samples")
     if facts.is_capped:
         return _observed("subset", "torch's sampler was asked for a number of samples, or to skip some")
+    if _draws_by_weights(trace):
+        return _observed("any", "its sampler draws by weights, with replacement")
     if _draws_episodes(trace):
         return _observed("any", "its sampler draws with replacement, and reaches the rows as chance would")
     return Term("rounded", "assumed", "an epoch holds each row once, but for a short tail")
+
+
+def _draws_by_weights(trace: FeedTrace) -> bool:
+    """Observe the user's own draws by weights. With too few weights, they miss one end of the data."""
+    facts, rows = trace.facts, trace.passes[0].rows
+    if not facts.has_weights or trace.identity != INDEX or n_repeats(rows) <= ORDINARY * len(rows):
+        return False
+    return bool(np.ptp(rows) >= (1 - 2 * ORDINARY) * (facts.size or 0))
 
 
 def _draws_episodes(trace: FeedTrace) -> bool:
@@ -161,6 +171,8 @@ def _order(passes: list[FeedPass], is_noisy: bool) -> Term[str]:
         seen = int(np.bitwise_or.reduce(flags[0][flags[0] & layout.SEEDED > 0]))
     if seen & layout.PICKED and not is_augmenting:
         return _observed("shuffled", "it draws whole random numbers as it chooses its rows")
+    if not facts.has_loader and seen & layout.SEEDED and seen & layout.DREW and not passes[0].is_one_tensor:
+        return _observed("varied", "a generator is made before each epoch, and what it draws is not seen")
     return Term("fixed", "assumed", "it is not seen to draw random numbers for its order")
 
 

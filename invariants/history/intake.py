@@ -68,7 +68,7 @@ class IntakeMeter:
         self.timeline, self.owner, self.backwards, self.causes = timeline, owner, backwards, causes
         self.discards = _discards(timeline)
         self.asks = LateAsks(timeline, backwards)
-        self.freed = timeline.value[timeline.kind == layout.FREED]
+        self.freed = timeline.freed
         self.n_freed_causes = np.count_nonzero(np.isin(causes, self.freed))
         self.updates = np.flatnonzero(timeline.is_update)
         calls = np.flatnonzero(timeline.is_call)[::-1]

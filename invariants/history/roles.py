@@ -88,7 +88,8 @@ class _Evidence:
         self.meter = IntakeMeter(timeline, self.owner, self.backwards, causes) if measures_intake else None
         self.has_gradients = self._owning(self._credited(grad_calls)) | self._owning(causes)
         self.is_updated = self._owning(timeline.causes(timeline.is_update)[1])
-        self.is_updated |= self._owning(grad_calls[timeline.is_followed_by_change[grad_calls]])
+        is_learnt = timeline.is_followed_by_change[grad_calls] & ~np.isin(grad_calls, timeline.freed)
+        self.is_updated |= self._owning(grad_calls[is_learnt])
         self.is_changed = self._owning(calls[timeline.is_followed_by_change[calls]])
         self.is_called = self._owning(calls)
         self.is_called_to_train = self._owning(grad_calls[timeline.flags[grad_calls] & layout.IN_EVAL == 0])
@@ -120,6 +121,7 @@ class _Evidence:
         is_zipped = (last - np.arange(len(calls)) < MOST_ZIPPED) & (
             np.array(ends, np.int64)[passes] >= following
         )
+        is_zipped &= ~np.isin(calls, self.timeline.freed)  # as those of an evaluation without no_grad are
         return calls.compress((passes == passes[last]) | is_zipped)
 
     def use_of(self, recorded: RecordedPass) -> Use:

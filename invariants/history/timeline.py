@@ -35,6 +35,7 @@ class Timeline:
         self.is_call = (self.kind == layout.CALL) & (self.source < len(process.sites))
         self.is_grad_call = self.is_call & (self.flags & layout.WITHOUT_GRAD == 0)
         self.is_update = self.kind == layout.UPDATE
+        self.freed = self.value[self.kind == layout.FREED]  # the calls whose graph no backward pass reached
         self.follows_backward = self.entries["backwards"] > 0
         self.calls, self.grad_calls = np.flatnonzero(self.is_call), np.flatnonzero(self.is_grad_call)
         self.model = (self.source * self.is_update).astype(np.int32)

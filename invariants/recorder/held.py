@@ -67,7 +67,9 @@ class HeldRows:
         columns = [
             column for holder in _holders(dataset, size, 2)[:MOST_COLUMNS] for column in _split(holder)
         ]
-        columns = [column for column in columns if not _counts_rows(column, rows)]
+        columns = [
+            column for column in columns if not (_counts_rows(column, rows) or _is_a_cache(column, rows))
+        ]
         columns = columns or _paths_of_a_reader(dataset, size)
         if columns:
             self._choose(dataset, columns, rows)
@@ -155,6 +157,17 @@ def _counts_rows(column: _Column, rows: NDArray[np.int64]) -> bool:
     ends = rows[[0, len(rows) // 2, -1]]
     pairs = zip(column.values(ends), ends.tolist(), strict=True)
     return all(_is_whole(value) and int(value) == row for value, row in pairs)
+
+
+def _is_a_cache(column: _Column, rows: NDArray[np.int64]) -> bool:
+    """Say whether some paths have given way to what they name. Each rank may have loaded other ones."""
+    if as_array(column.holder) is not None:
+        return False
+    # The first rows are neighbours, where the others may all be in one rank's share.
+    values = column.values(np.append(rows, np.arange(min(len(rows), rows[-1]))))
+    return len({is_a(value, str | PurePath) for value in values if value is not None}) > 1 and any(
+        contents.kind_of(value) == "path" for value in values
+    )
 
 
 def _is_key(value: Any) -> bool:

@@ -63,7 +63,7 @@ class Follower:
         self.is_early = _n_passes[self.site] <= PASSES_WITH_DRAWS
         held = generators_of(sampler=self.sampler).values() if self.is_early and self.has_indices else ()
         self.window: Window | None = None if self.is_stream else Window(found.generator for found in held)
-        self.first_flags = 0
+        self.first_flags, self.has_weights = 0, False
         self.first_tensor: ref[Any] | None = None  # of its first batch
         self.before_fetch: RowsBeforeFetch | None = None
         self.forget_indices()
@@ -119,7 +119,7 @@ class Follower:
     def _close_window(self) -> None:
         window, self.window = self.window, None
         if window:
-            self.first_flags = window.flags
+            self.first_flags, self.has_weights = window.flags, window.has_weights
             for owner, length in window.lengths.values():
                 if not samplers.has_rows(owner):
                     built.note_length(owner, length)
@@ -175,7 +175,7 @@ class Follower:
         self.rows = RowMap(self.dataset, lambda value: built.told_length(number_of(value)))
         if not self.has_indices:
             return facts | {"dataset": self.rows.facts["dataset"], "is_stream": True}
-        return facts | self.rows.facts
+        return facts | self.rows.facts | ({"has_weights": True} if self.has_weights else {})
 
     def _open(self) -> OpenPass:
         length, epoch = built.told_length(self.loader_number), samplers.epoch_of(self.parts)

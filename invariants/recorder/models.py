@@ -56,6 +56,7 @@ class _State:
         self.n_sites = 0
         self.outputs: deque[weakref.ref[Any]] = deque(maxlen=MOST_OUTPUTS)
         self.trained: Model | None = None  # the latest that was called with gradients
+        self.learnt_pass: int | None = None  # that gave the latest batch before the latest backward pass
         self.has_gradients = False  # they were accumulated, and no update has used them
 
 
@@ -175,10 +176,12 @@ def _note_call(module: Any, arguments: Any, options: Any, caller: Any, gap_flags
     site.streak = site.streak + 1 if site.n_batches == process.n_batches else 0
     site.n_batches, site.n_calls = process.n_batches, site.n_calls + 1
     site.has_batch = first is not None and not (site.is_derived or carries)
-    if site.has_batch and (not open_passes or site.streak > MOST_CALLS_A_BATCH):
+    is_in_eval = attributes(module).get("training") is False
+    # A loop over a loader may stop to score its model on rows that it takes by itself.
+    is_scored = flags and is_in_eval and model.n_calls and process.latest_pass == _state.learnt_pass
+    if site.has_batch and (not open_passes or is_scored or site.streak > MOST_CALLS_A_BATCH):
         _record_rows(site, values, first, flags | gap_flags)
-    flags |= layout.DERIVED * is_derived | layout.CARRIES * carries
-    flags |= layout.IN_EVAL * (attributes(module).get("training") is False)
+    flags |= layout.DERIVED * is_derived | layout.CARRIES * carries | layout.IN_EVAL * is_in_eval
     is_unlearnt = site.backwards == process.backwards and not flags & layout.WITHOUT_GRAD
     site.backwards, site.entry_to_mark = process.backwards, process.n_entries if is_unlearnt else None
     entry = process.add(layout.CALL, flags, site.number)
@@ -339,6 +342,7 @@ def _note_backward(accumulates: bool) -> None:
     graphs.note_freed(is_backward=True)
     gaps.end_evaluations()
     _note_training()
+    _state.learnt_pass = process.latest_pass
     process.add_backward()
     process.write_what_is_due(is_urgent=True)
 

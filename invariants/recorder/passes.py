@@ -74,7 +74,8 @@ class OpenPass:
         process = self.process
         process.sources[self.number] = self
         process.n_held_rows += n_rows or 1
-        process.n_batches += self.has_loader
+        if self.has_loader:
+            process.n_batches, process.latest_pass = process.n_batches + 1, self.number
         if indices is not None:
             self.indices += indices
         self.first_row, self.n_rows, self.steps = self.n_rows, self.n_rows + n_rows, self.steps + 1

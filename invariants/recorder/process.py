@@ -50,6 +50,7 @@ class Process:
         self.sources: dict[int, Source] = {}
         self.tail_at = self.block_at = time.monotonic()
         self.backwards = self.updates = self.n_passes = self.n_batches = 0
+        self.latest_pass = -1  # of a loader, that gave the latest batch
         self.new_backwards = 0  # since the last entry
         self.is_alone = True
         self.told: dict[str, Any] = {}  # the latest event of each kind that describes the process

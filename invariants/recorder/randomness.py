@@ -37,6 +37,7 @@ class Window:
     def __init__(self, held: Iterable[Any] = (), sight: Callable[[Any, bool], Any] | None = None) -> None:
         self.sight, self.depth = sight, 0  # of the functions that began meanwhile
         self.flags, self.n_events, self.n_picks = 0, 0, 0
+        self.has_weights = False  # torch drew by weights
         self.sought, self.is_sure = layout.PICKED, False  # the flags after which nothing more is looked for
         self.lengths: dict[int, tuple[Any, int]] = {}  # by id, with the object, so that the id stays its own
         # numpy's methods are compiled, so the hook does not see them. Its generators' states are compared.
@@ -105,6 +106,7 @@ class Window:
             is_torchs = "torch" in f"{function.__module__} {type(function.__self__).__module__}"
             if is_torchs and frame.f_globals.get("__name__") != _LOADER:
                 self.flags |= layout.DREW | (layout.PICKED if name in _PICKS else layout.NOISE)
+                self.has_weights |= name == "multinomial"
                 # Python keeps locals that were once read until their function ends, which may be never.
                 if name in _PICKS and self.sight and self.depth:
                     _sight_locals(frame, self.sight)

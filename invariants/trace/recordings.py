@@ -27,6 +27,7 @@ class Facts:
     samplers: list[str] = field(default_factory=list)  # the classes, outermost first
     is_stock: bool = False  # all of them are torch's, or a trainer's wrappers
     draws_freely: bool = False  # one of those draws with replacement, or by weights
+    has_weights: bool = False  # a sampler of the user's own was seen to draw by weights
     n_weights: int | None = None  # that it draws by
     is_capped: bool = False  # one of them was asked for a number of samples, or to skip some
     drops_last: bool = False

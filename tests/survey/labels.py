@@ -322,7 +322,7 @@ TRUE: dict[str, dict[str, str]] = {
         for name in ("DistributedMixedSampler", "MixedSampler")
     },
     "scalex.data:BatchSampler": {"length": "len() misses each experiment's short batch"},
-    "ivadomed.loader.balanced_sampler:BalancedSampler": _LENGTH_CRASHES,
+    "ivadomed.loader.utils:BalancedSampler": _LENGTH_CRASHES,
     "sidekit.nnet.xsets:SideSampler": {
         "global-rng": "each pass seeds numpy's global generator",
         "epochs": "its place in each speaker's rows outlives set_epoch",

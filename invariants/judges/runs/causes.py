@@ -94,7 +94,7 @@ def lost_or_repeated(feed_pass: FeedPass) -> str:
 
 def same_ranks(facts: Facts) -> str:
     if not facts.has_loader:
-        return "Every rank chooses its batches with one seed, or takes no share. Mix the rank into the seed."
+        return "Every rank chooses its batches with one seed or from one offset. Mix the rank into that."
     if facts.is_stream:
         return "The stream does not take this rank's share. Split it by rank, as well as by worker."
     if facts.draws_freely:

@@ -1,6 +1,7 @@
 """List the kinds of evidence by which an evaluation's rows can be compared with training's."""
 
 from collections.abc import Iterator
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -49,7 +50,8 @@ def evidences(trace: FeedTrace, trained: FeedPass, scored: FeedPass) -> Iterator
     is_unchanged = not trace.is_noisy and not grams and _are_seen_alike(trained, scored)
     if CONTENT in both and not _is_bare_number(trained) and not _is_bare_number(scored):
         forms = [sorted((field.kind, field.shape) for field in side.fields) for side in (trained, scored)]
-        yield Likeness("content", CONTENT, [CONTENT], is_unchanged and forms[0] == forms[1])
+        is_conclusive = is_unchanged and forms[0] == forms[1]
+        yield Likeness("content", CONTENT, [CONTENT], is_conclusive, is_a_part=_is_one_number(trained))
     targets = [field.column for field in trained.fields if field.kind in WIDE]
     targets += [HELD] if HELD in trained.columns and HELD not in both else []
     if targets and (trained.fields[1:] or scored.fields[1:] or HELD in trained.columns):
@@ -65,6 +67,11 @@ def _is_bare_number(side: FeedPass) -> bool:
     """Say whether each row is one number, by which the script looks the real row up."""
     kinds = [field.kind for field in side.fields]
     return kinds == ["number"] and not side.facts.is_stream and HELD not in side.columns
+
+
+def _is_one_number(side: FeedPass) -> bool:
+    """Say whether a model with no loader gets one number a row, such as a time, which many rows may have."""
+    return not side.facts.has_loader and [prod(field.shape) for field in side.fields] == [1]
 
 
 def is_a_grid(scored: FeedPass) -> bool:
@@ -130,7 +137,8 @@ def natural_matches(evidence: Likeness, trained: list[FeedPass]) -> tuple[float,
         name for name in evidence.trained if all(name in feed_pass.columns for feed_pass in sampled)
     ):
         values = np.concatenate([feed_pass.columns[name] for feed_pass in sampled])
-        if not evidence.are_grams and (not sampled[0].facts.is_stream or sampled[0].is_drawn_anew):
+        is_drawn = sampled[0].is_drawn_anew and not _is_one_number(sampled[0])
+        if not evidence.are_grams and (not sampled[0].facts.is_stream or is_drawn):
             # A row that is drawn twice is no copy.
             by_index = INDEX in sampled[0].columns and len({own.data.dataset for own in sampled}) == 1
             rows = np.concatenate([own.columns[INDEX] if by_index else own.rows for own in sampled])

@@ -103,7 +103,9 @@ def _of_generator(trace: FeedTrace, name: str) -> RunAnswer:
             f"each row is the same in every epoch, although {name} is drawn from, as by a seed for each row"
         )
         return Skipped(reason, is_blind=True)
-    return Passed(f"the draws from {name} differ between workers, ranks and epochs")
+    counts = facts.workers, len({start.rank for start in passes}), len({start.epoch for start in passes})
+    compared = [unit for unit, count in zip(("workers", "ranks", "epochs"), counts, strict=True) if count > 1]
+    return Passed(f"the draws from {name} differ between {' and '.join(compared) or 'batches'}")
 
 
 def _come_unchanged(trace: FeedTrace) -> bool:

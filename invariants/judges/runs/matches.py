@@ -18,6 +18,7 @@ from .windows import leak_into_windows
 NATURAL_ROWS, NATURAL_GRAMS = 0.01, 0.05  # the shares that any two splits may have in common
 FAR_MORE, ODDS = 3, 1e-4  # a leak is so many times the natural matches, and chance explains it this seldom
 NOTABLE, NOTABLE_ODDS = 0.05, 1e-2  # of the evaluation rows. More matches than that are an open question
+FEWEST_GRAMS = 32  # in an evaluation, for it to be more than a template with a few words
 UNEVENLY = 0.75  # times the share that training drew, which a part of its data has at least
 ORDINARY_LEAK = 0.25  # that must have shown, for the splits to pass
 SCORES_TRAINING = Skipped("it scores the training set itself")
@@ -143,7 +144,9 @@ def _is_drawn_out(matches: _Matches) -> bool:
     """Say whether n-grams recur because windows have covered a corpus. A template counts only once."""
     is_like_training = matches.share > MOSTLY * matches.natural > 1 / 2
     is_covered = matches.trained[0].is_drawn_anew or matches.share >= MOSTLY
-    return matches.evidence.are_grams and is_like_training and is_covered
+    return (
+        matches.evidence.are_grams and len(matches.wanted) >= FEWEST_GRAMS and is_like_training and is_covered
+    )
 
 
 def _of_no_leak(matches: _Matches, n_known: int) -> Passed | Skipped:

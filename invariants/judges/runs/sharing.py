@@ -141,7 +141,8 @@ def _of_copies(
         if feed_pass is other
         else f"ranks {feed_pass.rank} and {other.rank}"
     )
-    is_shifted = not np.array_equal(rows[:DRAWS], its_rows[:DRAWS])
+    common = min(len(rows), len(its_rows))
+    is_shifted = bool(np.mean(rows[:common] == its_rows[:common]) < ALIKE / 2)
     message = (
         f"{in_epoch(feed_pass)}{who} both yield {rows_text(trace, its_rows)}"
         + is_shifted * ", at different steps"
