@@ -3,22 +3,19 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import exp
 from typing import Any
 
 import numpy as np
 
 from ..trace import layout
-from ..trace.counting import distinct, n_distinct, n_repeats
+from ..trace.counting import distinct
 from ..trace.feeds import EVALUATION, INDEX, FeedPass, FeedTrace
 from ..trace.model import Numbers, Pass
-from .terms import Contract, Tail, Term
+from .drawing import how_it_draws
+from .terms import ORDINARY, Contract, Tail, Term
 
-ORDINARY = 0.05  # of the rows. A sampler of the user's own may lose or repeat fewer, as by filling buckets
 FIRST_ROWS, MOST_SHARES = 4096, 64  # of a pass, and passes or workers, that stand for all in a quick look
 FEWEST_SHUFFLED = 12  # rows, below which two shuffles may well agree
-EVEN_DRAWS = 0.8  # of a sampler's, as far as they reach rows. Classes of unequal size explain the rest
-FEW_ROWS = 4  # by which chance moves a count that is near zero
 ANY_NUMBER = 2**31  # of tails
 COUNTED_STEPS, MOSTLY = 64, 0.8  # over which a count of repeats is observed, and the rows that must have it
 
@@ -82,41 +79,9 @@ def _coverage(trace: FeedTrace, role: str) -> Term[str]:
         return _observed("any", "torch's sampler draws by weights, with replacement, or a number of samples")
     if facts.is_capped:
         return _observed("subset", "torch's sampler was asked for a number of samples, or to skip some")
-    if _draws_by_weights(trace):
-        return _observed("any", "its sampler draws by weights, with replacement")
-    if _draws_episodes(trace):
-        return _observed("any", "its sampler draws with replacement, and reaches the rows as chance would")
+    if reason := how_it_draws(trace):
+        return _observed("any", reason)
     return Term("rounded", "assumed", "an epoch holds each row once, but for a short tail")
-
-
-def _draws_by_weights(trace: FeedTrace) -> bool:
-    """Observe the user's own draws by weights. With too few weights, they miss one end of the data."""
-    facts, rows = trace.facts, trace.passes[0].rows
-    if not facts.has_weights or trace.identity != INDEX or n_repeats(rows) <= ORDINARY * len(rows):
-        return False
-    return bool(np.ptp(rows) >= (1 - 2 * ORDINARY) * (facts.size or 0))
-
-
-def _draws_episodes(trace: FeedTrace) -> bool:
-    """Observe a sampler of the user's own that draws some number of batches at random, as for episodes.
-
-    One that draws as many rows as there are may be meant to give each once, and is not counted.
-    """
-    first, size = trace.passes[0], trace.facts.size
-    if trace.identity != INDEX or trace.facts.is_stock or not size or not first.is_finished:
-        return False
-    n_rows, has_drawn = len(first.rows), first.flags is not None and (first.flags & layout.DREW).any()
-    slack = 2 * ORDINARY * size + first.rows_before(1) * trace.world_size
-    if not has_drawn or any(abs(n_rows * count - size) <= slack for count in range(1, trace.world_size + 1)):
-        return False
-    # Later on, a rank's share of several laps looks like chance too.
-    start = first.rows[: size // trace.world_size]
-    n_repeats_by_chance = len(start) - size * (1 - exp(-len(start) / size))
-    n_missed, n_missed_by_chance = size - n_distinct([first.rows]), size * exp(-n_rows / size)
-    if n_repeats(start) <= n_repeats_by_chance / 2 or n_missed + FEW_ROWS <= n_missed_by_chance / 2:
-        return False
-    rows = [feed_pass.rows for feed_pass in trace.passes]
-    return size - n_distinct(rows) <= size * exp(-EVEN_DRAWS * sum(map(len, rows)) / size) + FEW_ROWS
 
 
 def _tail(passes: list[FeedPass]) -> Term[Tail]:
@@ -171,8 +136,6 @@ def _order(passes: list[FeedPass], is_noisy: bool) -> Term[str]:
         seen = int(np.bitwise_or.reduce(flags[0][flags[0] & layout.SEEDED > 0]))
     if seen & layout.PICKED and not is_augmenting:
         return _observed("shuffled", "it draws whole random numbers as it chooses its rows")
-    if not facts.has_loader and seen & layout.SEEDED and seen & layout.DREW and not passes[0].is_one_tensor:
-        return _observed("varied", "a generator is made before each epoch, and what it draws is not seen")
     return Term("fixed", "assumed", "it is not seen to draw random numbers for its order")
 
 

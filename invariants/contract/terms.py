@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 T = TypeVar("T")
+ORDINARY = 0.05  # of the rows. A sampler of the user's own may lose or repeat fewer, as by filling buckets
 Source = Literal["declared", "observed", "assumed"]
 
 

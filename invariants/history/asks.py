@@ -1,5 +1,7 @@
 """Work out what a loop does once a pass has ended: why it asks for more, and what it scores meanwhile."""
 
+from collections import Counter
+
 import numpy as np
 
 from ..trace import layout
@@ -7,6 +9,8 @@ from ..trace.counting import distinct
 from ..trace.model import Numbers
 from ..trace.recordings import RecordedPass
 from .timeline import Timeline
+
+MOST_ENTRIES_A_STEP = 64  # a later backward pass is of another pass
 
 
 class LateAsks:
@@ -42,14 +46,22 @@ class LateAsks:
     def n_scored_again(self, recorded: RecordedPass) -> int:
         """Count how often one line scores the same batches again, on the weights that this pass has left."""
         timeline = self.timeline
-        calls = timeline.calls[timeline.calls > max(self.backwards.max(initial=0), recorded.steps[-1])]
+        if self.backwards.max(initial=0) > recorded.steps[-1] + MOST_ENTRIES_A_STEP:
+            return 0
+        calls = timeline.calls[timeline.calls > max(self.backwards.max(initial=0) - 1, recorded.steps[-1])]
         scoring = layout.WITHOUT_GRAD | layout.IN_EVAL  # with dropout, equal calls differ
         calls = calls[timeline.flags[calls] & (scoring | layout.DERIVED) == scoring]
         calls = calls[(timeline.source[calls] == timeline.source[calls[:1]]) & (timeline.first[calls] > 0)]
         if not len(calls) or np.ptp(timeline.value[calls]):
             return 0
         inputs = timeline.first[calls].astype(np.uint64) << np.uint64(32) | timeline.second[calls]
-        return int(np.unique(inputs, return_counts=True)[1].min()) - 1
+        # A loader may shuffle them, and then its passes count the rounds.
+        loaders = Counter(
+            other.loader
+            for other in timeline.process.passes
+            if other.facts.has_loader and len(other.steps) and recorded.steps[-1] < other.steps[0] < calls[-1]
+        )
+        return max(int(np.unique(inputs, return_counts=True)[1].min()), *loaders.values(), 1) - 1
 
     def n_steps_on_last_batch(self, recorded: RecordedPass, calls: Numbers, is_exact: bool) -> int:
         """Count the steps of training that ask, unless they are seen to go on without this feed."""

@@ -28,7 +28,8 @@ class Intake:
     n_reused: int = 0  # steps after its end that ask it for a batch, and may train on its last one
     n_kept: int = 0  # batches of other loaders that come while its only batch is trained on again and again
     n_spent: int = 0  # passes that are made over its iterator after its end, and so are empty
-    n_idle: int = 0  # of those, the ones between two evaluations. With no loader, only those are seen
+    n_idle: int = 0  # of those, the ones that stand between two evaluations
+    n_rescored: int = 0  # evaluations that only repeat the first one after its last step
     inputs: Numbers = field(default_factory=lambda: np.zeros(0, np.int64))  # signatures, of the first steps
     input_share: float = 1  # of a batch, that the model got
     row_share: float = 1  # of a batch's rows, that it got
@@ -90,8 +91,8 @@ class IntakeMeter:
         intake.n_spent = max(0, self.asks.n_empty_passes(recorded, calls) - lead)
         intake.n_kept = self._n_kept(recorded, given) if len(recorded.steps) == 1 else 0
         if self.timeline.is_grad_call[calls].any():
-            count = self.asks.n_scored_idly if recorded.facts.has_loader else self.asks.n_scored_again
-            intake.n_idle = count(recorded)
+            intake.n_idle = self.asks.n_scored_idly(recorded)
+            intake.n_rescored = self.asks.n_scored_again(recorded)
         if len(used_at) >= FIRST_STEPS:
             intake.echo_share = 0 if recorded.facts.has_loader else self._echo_share(given)
             intake.passed_over_share = self._n_passed_over(recorded, calls) / len(recorded.steps)
@@ -99,7 +100,9 @@ class IntakeMeter:
             intake.cleared_share = self._cleared_share(
                 used_at if is_exact else self._first_of_each_batch(given)
             )
-            intake.row_share = self._row_share(recorded, given) if is_exact else 1
+            intake.row_share = min(
+                self._row_share(recorded, given) if is_exact else 1, self._share_of_parts(given)
+            )
         return intake
 
     def _first_of_each_batch(self, calls: Numbers) -> Numbers:
@@ -114,6 +117,7 @@ class IntakeMeter:
         return len(distinct(np.searchsorted(timeline.loaded, calls)))
 
     def _echo_share(self, calls: Numbers) -> float:
+        calls = calls[self.timeline.is_grad_call[calls]]  # a reference model may be called in between
         inputs, weights = self.timeline.first[calls], self.timeline.value[calls]
         n_backwards = np.searchsorted(self.backwards, calls, "right")
         is_echo = (np.diff(inputs) == 0) & (np.diff(weights) == 0) & (np.diff(n_backwards) > 0)
@@ -192,6 +196,19 @@ class IntakeMeter:
             n_given = sum(count * shape[0] for count, shape in inputs if shape[1:] == whole[1:])
             shares.append(n_given / n_rows / n_steps)
         return max(shares, default=0) or 1
+
+    def _share_of_parts(self, given: Numbers) -> float:
+        """Give the share of different inputs, where each batch is trained on in parts that add up to it."""
+        timeline = self.timeline
+        calls = given[timeline.is_grad_call[given] & (timeline.first[given] > 0)]
+        calls = calls[timeline.source[calls] == timeline.source[calls[:1]]]
+        batches, which = np.unique(self.owner[calls], return_inverse=True)
+        n_rows = np.bincount(which, timeline.entries["worker"][calls]).astype(np.int64)
+        add_up = ((n_rows - timeline.value[batches]) % layout.ROWS_MODULO == 0) & (np.bincount(which) > 1)
+        n_inputs = len(distinct(timeline.first[calls].astype(np.int64) << 32 | timeline.second[calls]))
+        # A mask or positions may be all that is signed, and be alike in every batch.
+        is_known = len(calls) > n_inputs >= len(batches) >= FIRST_STEPS and 2 * add_up.sum() > len(batches)
+        return n_inputs / len(calls) if is_known else 1
 
     def _inputs(self, recorded: RecordedPass, given: Numbers) -> tuple[Numbers, float]:
         """Give the signatures of the model's first inputs, and the share of a batch that one of them is."""

@@ -123,16 +123,22 @@ def replays_of(ranks: Epoch) -> list[Epoch]:
 def _order_met(stretch: Stretch) -> Numbers:
     """Give the steps as the model met them.
 
-    Where it gets the batches of a cycle changed or joined, they go round at the pace of the first pass, for
-    as long as the same lines train.
+    A cycle's batches may be changed on their way. They go round for as long as the same lines get the same
+    inputs, or, where they are joined to another loader's, as many rows.
     """
     recorded, n_steps = stretch.source, len(stretch.source.steps)
     if not recorded.is_cycled or recorded.ended_at is None or len(stretch.use.order) > n_steps:
         return stretch.use.order
-    entries, n_during = recorded.process.entries[recorded.at :], recorded.ended_at - recorded.at
+    passes = [other for other in recorded.process.passes if other.facts.has_loader]
+    known = {other.loader for other in passes if other.at < recorded.ended_at}
+    learnt = [other for other in passes if len(other.steps) and not other.flags[0] & layout.WITHOUT_GRAD]
+    stop = next((other.at for other in learnt if other.loader not in known), None)
+    entries, n_during = recorded.process.entries[recorded.at : stop], recorded.ended_at - recorded.at
     is_training = (entries["kind"] == layout.CALL) & (entries["flags"] & layout.WITHOUT_GRAD == 0)
-    sites = entries["source"][:n_during][is_training[:n_during]]
+    is_joined = any(other.steps[-1] > recorded.ended_at > other.at for other in learnt)
+    calls = entries["source"].astype(np.int64) << 32 | entries["worker" if is_joined else "first"]
+    first_calls = calls[:n_during][is_training[:n_during]]
     # Format 1 has no calls.
-    steps = is_training & np.isin(entries["source"], sites) if len(sites) else entries["backwards"]
+    steps = is_training & np.isin(calls, first_calls) if len(first_calls) else entries["backwards"]
     n_first, n_all = (int(own.sum(dtype=np.int64)) for own in (steps[:n_during], steps))
     return np.arange(n_steps * n_all // max(1, n_first)) % n_steps

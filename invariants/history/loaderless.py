@@ -9,6 +9,7 @@ from .timeline import Timeline
 MOST_READ_AHEAD = 32  # batches, that a loop or a thread is taken to fetch before it trains on them
 FEWEST_ROWS = 16  # Fewer are a dummy input, as for a summary or an export
 FEWEST_STEPS = 8  # beside a loader that trains. Fewer are a warm-up
+CALLS_OF_A_ROUND = 3  # of an evaluation in the middle of a loader's pass, at least
 MOST_BACKWARDS_A_STEP = 4  # as for a generator and its critics
 
 Lines = set[tuple[str, bool]]  # each with whether its calls have gradients
@@ -62,8 +63,15 @@ def _is_a_feed(timeline: Timeline, recorded: RecordedPass, lines: Lines) -> bool
         and MOST_BACKWARDS_A_STEP * n_rounds >= backwards[-1]
         and len(recorded.steps) < 2 * n_rounds
     )
+    if not has_grad and len(recorded.steps) < CALLS_OF_A_ROUND * n_rounds and _is_inside_a_pass(recorded):
+        return False  # it logs something of the latest batch, or draws a preview
     is_in_steps = is_in_steps or (not has_grad and _come_again_with_gradients(timeline, recorded))
     return has_grad or not is_in_steps or len(np.unique(timeline.entries["first"][recorded.steps])) == 1
+
+
+def _is_inside_a_pass(recorded: RecordedPass) -> bool:
+    loaders = (other for other in recorded.process.passes if other.facts.has_loader and len(other.steps))
+    return any(other.steps[0] < recorded.steps[0] < (other.ended_at or other.steps[-1]) for other in loaders)
 
 
 def _come_again_with_gradients(timeline: Timeline, recorded: RecordedPass) -> bool:

@@ -5,8 +5,8 @@ from dataclasses import replace
 from math import sqrt
 from typing import Literal
 
-from ..contract.runs import ORDINARY, RunContract
-from ..contract.terms import Contract
+from ..contract.runs import RunContract
+from ..contract.terms import ORDINARY, Contract
 from ..trace.counting import n_distinct
 from ..trace.feeds import FeedTrace
 from ..trace.model import Numbers, Pass, Trace

@@ -93,11 +93,17 @@ class Follower:
         else:
             index = draw(iterator)
         if not self.is_stream:
-            is_plain = type(index) is list and not self.n_workers
-            self.pending.append((0, index[:]) if is_plain else self._copied(iterator, index) or (0, []))
+            batch = index if type(index) is list else self._listed(index)
+            is_plain = type(batch) is list and not self.n_workers
+            self.pending.append((0, batch[:]) if is_plain else self._copied(iterator, batch) or (0, []))
             if self.recording and self.recording.steps == 1:
-                self._look_before_fetch(index)
+                self._look_before_fetch(batch)
         return index
+
+    @uncompiled
+    def _listed(self, index: Any) -> Any:
+        """Give a batch sampler's tuple as a list. From any other sampler, a tuple is one key."""
+        return list(index) if self.is_batched and type(index) is tuple else index
 
     @guarded
     def _look_before_fetch(self, index: Any) -> None:
@@ -322,7 +328,7 @@ class Follower:
             self._add_unloaded(index)
         most_rows = LAPS * (recording.facts["size"] or 2**20)
         for index in iterator.indices:
-            if not self._add_unloaded(index) or recording.n_rows > most_rows:
+            if not self._add_unloaded(self._listed(index)) or recording.n_rows > most_rows:
                 return self._end("cut")
         return self._end("finished")
 

@@ -39,6 +39,8 @@ class _Site:
     facts: dict[str, Any]
     n_batches: int = -1  # that loaders had delivered at its latest call
     streak: int = 0  # its calls since a loader last delivered one
+    has_runs: bool = False  # it has made three calls or more with no batch between
+    is_scoring: bool = False  # its latest call may be of an evaluation in the middle of a loader's pass
     n_calls: int = 0
     backwards: int = -1  # that there had been at its latest call
     entry_to_mark: int | None = None  # of that call, if no backward pass followed the one before it
@@ -136,7 +138,7 @@ def _observed(function: Any, module: Any, arguments: Any, options: Any) -> Any:
             weighing.end()
     if site and site.entry_to_mark is not None:
         _mark_graph(site.entry_to_mark, output)
-    if site and not open_passes:
+    if site and (not open_passes or site.is_scoring):
         _note_output(site, output)
         gaps.resume()
     return output
@@ -177,14 +179,18 @@ def _note_call(module: Any, arguments: Any, options: Any, caller: Any, gap_flags
     site.n_batches, site.n_calls = process.n_batches, site.n_calls + 1
     site.has_batch = first is not None and not (site.is_derived or carries)
     is_in_eval = attributes(module).get("training") is False
-    # A loop over a loader may stop to score its model on rows that it takes by itself.
-    is_scored = flags and is_in_eval and model.n_calls and process.latest_pass == _state.learnt_pass
-    if site.has_batch and (not open_passes or is_scored or site.streak > MOST_CALLS_A_BATCH):
+    # A loop over a loader may stop to score its model on rows that it takes by itself, in a run of calls.
+    site.has_runs |= site.streak >= 2
+    is_between = flags and is_in_eval and model.n_calls and process.latest_pass == _state.learnt_pass
+    site.is_scoring = bool(is_between and (site.has_runs or site.n_calls <= 2))
+    if site.has_batch and (not open_passes or site.is_scoring or site.streak > MOST_CALLS_A_BATCH):
         _record_rows(site, values, first, flags | gap_flags)
     flags |= layout.DERIVED * is_derived | layout.CARRIES * carries | layout.IN_EVAL * is_in_eval
     is_unlearnt = site.backwards == process.backwards and not flags & layout.WITHOUT_GRAD
     site.backwards, site.entry_to_mark = process.backwards, process.n_entries if is_unlearnt else None
-    entry = process.add(layout.CALL, flags, site.number)
+    entry = process.add(
+        layout.CALL, flags, site.number, worker=0 if first is None else first.shape[0] % layout.ROWS_MODULO
+    )
     model.sign(entry)
     if tensors and not is_derived:
         sign(entry, 6, tensors[0])

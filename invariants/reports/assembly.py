@@ -269,7 +269,11 @@ def _inferred(binding: Binding, from_a_loop: list[str]) -> list[str]:
             values = ", ".join(map(_brief, parameter.options))
             notes.append(f"{parameter.path} has no role, so its values are guessed: {values}")
         is_unbound = not (parameter.role or binding.promises.process_group or parameter.source == "params")
-        if is_unbound and (half := half_of_ranks(parameter.name)):
+        if (
+            is_unbound
+            and parameter.name not in binding.learned.renamed
+            and (half := half_of_ranks(parameter.name))
+        ):
             lack = f"{parameter.path} stands without {'a world size' if half is AS_RANK else 'a rank'}"
             notes.append(f"{lack}, so it was not tried on ranks; a factory can name both")
     return notes

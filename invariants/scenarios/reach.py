@@ -75,9 +75,9 @@ def reachable(probe: Probe) -> None:
     case = probe.case
     if (is_in_doubt := _has_undrawn_rows(case)) and probe.promises.leaves_out is None:
         return _ask_about_undrawn_rows(probe)
-    for switch in case.binding.influential if case.binding.example else ():
+    for switch in case.binding.influential if case.binding.example and case.drop_last else ():
         if switch.is_flipped(case.value_of(switch)):
-            probe.skip(f"{switch.path} is not as in the call, and may leave rows out or turn a shuffle off")
+            probe.skip(f"{switch.path} is not as in the call, and may keep the tail that it drops in place")
     if reason := None if is_in_doubt else _may_leave_rows_out(case):
         if reason == BY_ITS_DATA and case.world_size > 1 and not (is_in_order(case) or case.drop_last):
             _expect_rows_of_one_rank(probe)
@@ -112,19 +112,26 @@ def reachable(probe: Probe) -> None:
 
 
 def _expect_rows_of_one_rank(probe: Probe) -> None:
-    """Expect the ranks to reach the rows that one rank often draws, whatever it leaves out on purpose."""
-    case = probe.case
-    if contract_of(case).coverage.source == "declared" or case.binding.learned.reads_ids:
+    """Ask about rows that one rank often draws, and several never. A group may be too small for them all."""
+    case, leaves_out = probe.case, probe.promises.leaves_out
+    if contract_of(case).coverage.source == "declared" or leaves_out or case.binding.learned.reads_ids:
         return
+    whole_step = {"batch_size": case.batch_size * case.world_size} if case.has("batch_size") else {}
     try:
-        alone = trial_of(probe.scratch(case.but(world_size=1)))
+        alone = trial_of(probe.scratch(case.but(world_size=1, **whole_step)))
         counts = Counter(row for seed in range(1, PASSES_ALONE + 1) for row in set(rows_of(alone(seed))))
     except (Refused, Crash):
         return
     trial, often = trial_of(probe), [row for row, count in counts.items() if count >= OFTEN_ALONE]
-    if rows_of(trial(1)) and (missing := unreached(trial, often, PASSES_ON_RANKS, may_be_steep=False)):
+    if "reachable" in probe.setup.questions or not rows_of(trial(1)):
+        return
+    if missing := unreached(trial, often, PASSES_ON_RANKS, may_be_steep=False):
         cause = "The rows or their groups are cut to divide among the ranks before they are shuffled."
-        _fail(probe, trial, PASSES_ON_RANKS, missing, cause, ", though one rank alone often draws them")
+        more = f" on {case.world_size} ranks, though one rank alone often draws them"
+        if leaves_out is False:
+            _fail(probe, trial, PASSES_ON_RANKS, missing, cause, f",{more}")
+        message = f"rows {show(missing)} never come{more}"
+        probe.setup.questions["reachable"] = Undecided(message, "leaves_out=True", "leaves_out=False", cause)
 
 
 def _fail(

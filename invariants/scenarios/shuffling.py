@@ -3,16 +3,20 @@
 from contextlib import suppress
 from itertools import pairwise
 
+import numpy as np
+
 from ..probe.function import Function
 from ..probe.handles import Steps
 from ..probe.probe import Probe
 from ..probe.record import Crash
 from ..probe.value import Value
+from ..recorder.randomness import Window
 from ..roles import SORTED_BY
 from ..roles.data import AS_ROWS
 from ..runtime.orders import has_orders, looks_shuffled
 from ..runtime.passes import count_of, rows_of
 from ..runtime.refusals import Refused
+from ..trace import layout
 
 LARGE = 5000  # rows, at which even blocks of a default size are several
 ROOM = 32  # rows, from which on equal orders are no coincidence
@@ -48,7 +52,14 @@ def is_surely_shuffled(probe: Probe, steps: list[object]) -> bool:
         return False
     # A call's own data may scatter the rows. Then one order is meant, where a switch turns the shuffle on.
     is_scattered = binding.learned.n_rows and not has_orders(passes_by_seed(probe.scratch()), 2, 3)
-    return not (is_scattered and shuffles_nearby(probe))
+    is_turned = any(switch.is_flipped(case.value_of(switch)) for switch in binding.influential)
+    return not (is_scattered and (is_turned or not _draws(probe.scratch())) and shuffles_nearby(probe))
+
+
+def _draws(probe: Probe) -> bool:
+    with Window([np.random.mtrand._rand]) as window:
+        probe.build().full_pass()
+    return bool(window.flags & layout.DREW)
 
 
 def passes_by_seed(probe: Probe, is_second: bool = False) -> Function:

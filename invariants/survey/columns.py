@@ -90,6 +90,9 @@ def plain_values(value: Any, n_rows: int, depth: int = DEPTH) -> Iterator[list[A
     elif depth and (type(value) in (dict, SimpleNamespace) or is_dataclass(value)):  # a config
         for part in _parts(value):
             yield from plain_values(part, n_rows, depth - 1)
+    elif depth == DEPTH:  # a dataset may list its classes for training
+        for part in (part for part in _parts(value) if type(part) in (list, tuple, set) and part):
+            yield from (own for own in plain_values(part, n_rows, 0) if own[1:])
 
 
 def _is_blank(row: Any) -> bool:

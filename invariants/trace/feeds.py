@@ -75,7 +75,8 @@ class FeedPass(Pass):
     n_echoes: int = 0  # steps that accumulate the batch before them once more
     n_learnt: int = 0  # steps of its whole pass that a backward pass followed
     n_spent: int = 0  # passes that are made over its iterator after its end, and so are empty
-    n_idle: int = 0  # of those, the ones between two evaluations. With no loader, only those are seen
+    n_idle: int = 0  # of those, the ones that stand between two evaluations
+    n_rescored: int = 0  # evaluations that only repeat the first one after its last step
     has_items: bool = False  # its fields are those of the items, before they were collated
     n_empty_after: int = 0  # passes of its loader that followed it, of which none gave a batch
     is_stale: bool = False  # the model got one batch of its loader in every step, in place of its own

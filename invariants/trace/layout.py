@@ -30,12 +30,13 @@ ENTRY_FIELDS = [
     ("kind", "u1"),
     ("flags", "u1"),
     ("backwards", "u1"),  # the backward passes that began since the entry before
-    ("worker", "u1"),
+    ("worker", "u1"),  # of a batch; the rows of a call's first input, under ROWS_MODULO
     ("source", "<u4"),  # a batch's pass; the site of a call; the model of an update
     ("value", "<u4"),  # a batch's rows; a fingerprint of the weights before a call, or after an update
     ("first", "<u4"),  # signatures of a batch's largest tensors, or of a call's; 0 where there is none
     ("second", "<u4"),
 ]
+ROWS_MODULO = 251  # a prime, so that usual batch sizes stay apart
 NOTHING, BATCH, CALL, UPDATE = range(4)  # kinds
 DISCARD = 4  # gradients were cleared with no update
 FREED = 5  # the graph of the call whose entry is its `value` was freed with no backward pass

@@ -139,8 +139,8 @@ class SortsAndLosesTheRowThatOverflows(LosesTheRowThatOverflows):
         return sorted(super().order(rng), key=lambda row: self.frames[row] // 40)
 
 
-@called(MARKED)
-class DrawsByChancesOfWhichSomeAreZero(Planned):
+@called(MARKED, asks="reachable")
+class DrawsByChancesThatLookLikeClasses(Planned):
     def __init__(self, dataset, seed=0):
         self.chances, self.seed = dataset.chances, seed
 
@@ -178,7 +178,7 @@ class DrawsFromTheClipsOfItsRank(Planned):
         return [rng.choices(rows, k=4) for rows in self.evened(rng)][self.rank :: self.world_size]
 
 
-@called(CORPUS, 0, 4, fails="reachable")
+@called(CORPUS, 0, 4, asks="reachable")
 class CutsItsClipsBeforeItShuffles(DrawsFromTheClipsOfItsRank):
     def evened(self, rng):
         return mixed(rng, self.clips[: len(self.clips) - len(self.clips) % self.world_size])
@@ -329,3 +329,60 @@ class ShufflesByTheGlobalGeneratorWhenItIsToldTheEpoch:
 
     def __iter__(self):
         return iter(self.order)
+
+
+@called(CORPUS, 4, 0, 2)
+class SkipsBucketsThatFillNoGlobalBatch(Planned):
+    def __init__(self, dataset, batch_size, rank, world_size, seed=0):
+        step, self.share, self.seed = batch_size * world_size, slice(rank, None, world_size), seed
+        buckets = cut(range(len(dataset.frames)), 57)
+        self.buckets, self.step = [rows for rows in buckets if len(rows) >= step], step
+
+    def plan(self, rng):
+        return [rng.sample(rng.choice(self.buckets), self.step)[self.share] for _ in range(20)]
+
+
+@called(CORPUS, 1, fails="seed-matters epochs")
+class ShufflesEachClassByAConstant(Planned):
+    def __init__(self, dataset, seed, by_class=True):
+        self.classes, self.by_class, self.seed = grouped(dataset.targets), by_class, seed
+
+    def plan(self, rng):
+        by_class = [row for rows in self.classes for row in mixed(random.Random(0), rows)]
+        return by_class if self.by_class else mixed(rng, by_class)
+
+
+@called(CORPUS, seed=1)
+class KeepsScatteredBagsInOrderAsItIsCalled(ShufflesScatteredBagsIfTold):
+    pass
+
+
+@called(CORPUS, rank=0, world_size=1, gpus_per_node=2, fails="coverage equal-steps")
+class DividesAmongTheRanksOfOneNode(Planned):
+    def __init__(self, dataset, rank, world_size, gpus_per_node, seed=0):
+        self.n, self.share, self.seed = len(dataset), slice(rank % gpus_per_node, None, gpus_per_node), seed
+
+    def plan(self, rng):
+        return mixed(rng, range(self.n))[self.share]
+
+
+WITH_BASE_CLASSES = Corpus()
+WITH_BASE_CLASSES.base = [0, 2]
+
+
+@called(WITH_BASE_CLASSES)
+class DrawsFromTheClassesThatItsDatasetLists(Planned):
+    def __init__(self, dataset, seed=0):
+        self.rows, self.seed = [row for row, y in enumerate(dataset.targets) if y in dataset.base], seed
+
+    def plan(self, rng):
+        return rng.choices(self.rows, k=200)
+
+
+@called(CORPUS, 4)
+class GivesEachAnchorRandomNegatives(Planned):
+    def __init__(self, dataset, batch_size, seed=0):
+        self.rows, self.n_negatives, self.seed = range(len(dataset.frames)), batch_size - 1, seed
+
+    def plan(self, rng):
+        return [[row, *rng.sample(self.rows, self.n_negatives)] for row in mixed(rng, self.rows)]

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from functools import cache, partial
 from operator import itemgetter
 
-from ...contract.runs import ORDINARY, RunContract, loosened, shares_of
+from ...contract.runs import RunContract, loosened, shares_of
+from ...contract.terms import ORDINARY
 from ...trace.counting import n_repeats
 from ...trace.feeds import EVALUATION, INDEX, FeedPass, FeedTrace, Partition
 from ...trace.model import Trace

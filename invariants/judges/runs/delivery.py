@@ -4,7 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from ...contract.runs import ORDINARY, RunContract, is_out_of_order
+from ...contract.runs import RunContract, is_out_of_order
+from ...contract.terms import ORDINARY
 from ...trace.counting import are_among, distinct, n_distinct, n_repeats
 from ...trace.feeds import CONTENT, EVALUATION, HELD, INDEX, FeedPass, FeedTrace
 from ...trace.model import Numbers, Trace
@@ -42,7 +43,8 @@ def exhausted(trace: FeedTrace, role: str) -> Found:
     """Find a loader whose passes have stopped giving any batch."""
     last = next((feed_pass for feed_pass in trace.by_epoch()[-1] if feed_pass.n_empty_after), None)
     if not last:
-        return _spent(trace.passes[-1]) if not trace.passes[-1].epoch else None
+        is_made_up = trace.is_noisy and not trace.facts.has_loader  # so its rows never come again
+        return _spent(trace.passes[-1]) if not (trace.passes[-1].epoch or is_made_up) else None
     passes = (
         "the next pass gives" if last.n_empty_after == 1 else f"the next {last.n_empty_after:,} passes give"
     )
@@ -55,15 +57,17 @@ def exhausted(trace: FeedTrace, role: str) -> Found:
 
 def _spent(last: FeedPass) -> Found:
     after = f"after a pass of {plural(last.n_delivered, 'step')}"
-    if not last.facts.has_loader:
-        is_one_pass = last.steps >= FEWEST_STEPS and n_repeats(last.rows) <= ORDINARY * len(last.rows)
-        message = f"{after}, the same weights are scored {last.n_idle:,} more times, with no training between"
-        return Undecided(message, cause=causes.USED_UP) if is_one_pass and last.n_idle > 1 else None
     if last.n_idle > 1:  # a loop may ask once more to learn that its data has ended
         message = f"{after}, {last.n_idle:,} more epochs get no batch, and only score the same weights again"
         return Violation(message, (last,), "exhausted", "nothing is trained on in them", 1, causes.SPENT)
-    message = f"{after}, its iterator is asked {last.n_spent:,} more times, and gives no batch"
-    return Undecided(message, cause=causes.SPENT) if last.n_spent >= FEWEST_SPENT else None
+    if last.n_spent >= FEWEST_SPENT:
+        message = f"{after}, its iterator is asked {last.n_spent:,} more times, and gives no batch"
+        return Undecided(message, cause=causes.SPENT)
+    is_whole = last.is_finished if last.facts.has_loader else last.steps >= FEWEST_STEPS
+    if last.n_rescored > 1 and is_whole and n_repeats(last.rows) <= ORDINARY * len(last.rows):
+        message = f"{after}, the same weights are scored {last.n_rescored:,} more times, with no step between"
+        return Undecided(message, cause=causes.USED_UP)
+    return None
 
 
 def piled_up(trace: FeedTrace) -> Undecided | None:

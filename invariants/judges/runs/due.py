@@ -4,7 +4,8 @@ from collections.abc import Hashable
 from math import prod
 from typing import NamedTuple
 
-from ...contract.runs import ORDINARY, RunContract
+from ...contract.runs import RunContract
+from ...contract.terms import ORDINARY
 from ...trace.counting import count_rows, n_distinct
 from ...trace.feeds import INDEX, FeedPass, FeedTrace
 from ...trace.model import Numbers

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...contract.runs import RunContract, is_out_of_order, shares_of
+from ...runtime.orders import looks_shuffled
 from ...trace.counting import distinct, n_distinct
-from ...trace.feeds import HELD, LABELS, FeedPass, FeedTrace
+from ...trace.feeds import HELD, INDEX, LABELS, FeedPass, FeedTrace
 from ..epochs import ROWS_FOR_AN_ORDER, equal_epochs
 from ..verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, strongest
 from ..wording import plural, rows_text
@@ -22,6 +23,7 @@ MOST_BY_CHANCE = 3  # equal epochs of a stream, which may shuffle only a few sha
 MOST_LISTED = 8  # epochs, in a message
 FEWEST_STEPS = 8  # that must come again in one order, within a pass
 SHORT_RUN = 4  # rows running that noise leaves as they were, on average, if it changes one in eight
+MOST_STEPS_ALIKE = 64  # of two epochs, that are compared place by place
 MOST_SEARCHED = 2**22  # rows of a pass, in which a run that comes again is looked for
 FIXED, SHUFFLED = 'order = "fixed"', 'order = "shuffled"'
 
@@ -85,6 +87,8 @@ def _of_stage(trace: FeedTrace, stage: list[list[FeedPass]]) -> Iterator[RunAnsw
             causes.one_order([ranks[0] for ranks in stage]),
             promise=FIXED,
         )
+    if not same and trace.identity == INDEX and (question := _partly_alike([*by_number.values()][:2])):
+        yield question
     is_open_ended = first.facts.is_stream or first.is_lap or not first.is_finished
     laps = [ranks[0] for ranks in stage] if first.is_lap else [first]
     if is_open_ended and (answer := _comes_again(trace, laps)):
@@ -104,6 +108,20 @@ def _of_stage(trace: FeedTrace, stage: list[list[FeedPass]]) -> Iterator[RunAnsw
         yield Passed(f"no run of steps comes again in {first.steps:,}, by {trace.identity}")
     else:
         yield Skipped("it ran for less than two epochs", is_blind=True)
+
+
+def _partly_alike(epochs: list[list[FeedPass]]) -> Undecided | None:
+    """Find places in the batch that hold the same shuffled rows in two epochs, as one of two streams may."""
+    starts = [ranks[0].part(0, MOST_STEPS_ALIKE) for ranks in epochs]
+    size = starts[0].rows_before(1) if starts[1:] else 0
+    if not size or any(len(own.rows) != size * starts[0].steps for own in starts):
+        return None
+    one, other = (own.rows.reshape(-1, size) for own in starts)
+    is_alike = (one == other).all(axis=0)
+    if len(one) < FEWEST_STEPS or is_alike.all() or not looks_shuffled(one[:, is_alike].ravel().tolist()):
+        return None
+    message = f"{is_alike.sum():,} of the {size:,} rows of each batch are the same at that step of two epochs"
+    return Undecided(message, FIXED, cause="One of the streams that make up a batch is shuffled only once.")
 
 
 def _comes_again(trace: FeedTrace, laps: list[FeedPass]) -> Violation | None:

@@ -158,7 +158,7 @@ def _of_no_leak(matches: _Matches, n_known: int) -> Passed | Skipped:
         and FAR_MORE * matches.share > matches.natural
     ):
         return Skipped(
-            f"its {evidence.name} recur in training itself, so a leak would not show", is_blind=True
+            f"training itself repeats its {evidence.name}, so a leak might not show", is_blind=True
         )
     if not evidence.is_conclusive:
         reason = f"only their {evidence.name} was compared, which a transform or packing may change"

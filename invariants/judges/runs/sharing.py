@@ -5,7 +5,8 @@ from math import comb, inf, sqrt
 
 import numpy as np
 
-from ...contract.runs import FIRST_ROWS, MOST_SHARES, ORDINARY, RunContract, own_repeats, shares_of
+from ...contract.runs import FIRST_ROWS, MOST_SHARES, RunContract, own_repeats, shares_of
+from ...contract.terms import ORDINARY
 from ...trace.counting import distinct, equal_pairs, n_distinct, n_repeats
 from ...trace.feeds import INDEX, FeedPass, FeedTrace
 from ...trace.fingerprints import mixed
@@ -144,7 +145,7 @@ def _of_copies(
     common = min(len(rows), len(its_rows))
     is_shifted = bool(np.mean(rows[:common] == its_rows[:common]) < ALIKE / 2)
     message = (
-        f"{in_epoch(feed_pass)}{who} both yield {rows_text(trace, its_rows)}"
+        f"{in_epoch(feed_pass)}{who} both yield {rows_text(trace, its_rows[np.isin(its_rows, rows)])}"
         + is_shifted * ", at different steps"
     )
     copies = max(2, sum(np.array_equal(share[2][:DRAWS], its_rows[:DRAWS]) for share in shares))

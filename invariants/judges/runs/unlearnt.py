@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...contract.runs import ORDINARY, RunContract
+from ...contract.runs import RunContract
+from ...contract.terms import ORDINARY
 from ...trace.counting import n_distinct
 from ...trace.feeds import CONTENT, DROPPED, EVALUATION, HELD, INDEX, FeedPass, FeedTrace
 from ..verdicts import Undecided, Violation
@@ -111,6 +112,8 @@ def _stood_in_for(ranks: list[FeedPass]) -> _Loss | None:
     if not wide or CONTENT not in first.columns or HELD not in first.columns:
         return None
     indices, contents = indexed_contents([first])
+    if not len(indices):
+        return None
     is_known = np.isin(first.columns[INDEX], indices)
     held = first.columns[HELD][is_known]
     n_held, n_given = n_distinct([held]), n_distinct([contents])

@@ -183,7 +183,7 @@ def with_coverage(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
         drawn = "subset"
     else:
         return surveyor
-    if drawn != "padded" and _deals_single_rows(surveyor, called, n):
+    if drawn != "padded" and n_repeats <= n * Tail().most_share and _deals_single_rows(surveyor, called, n):
         return surveyor.observing(may_draw=drawn)
     note = (
         f"the call itself draws its rows ({len(counts[0]):,} of {case.n_allowed:,}, in "

@@ -59,8 +59,7 @@ def _marked(column: np.ndarray) -> Iterator[np.ndarray]:
         yield from (column, ~column)
     elif column.dtype.kind in "iuf" and len(values := np.unique(column)) > 1:
         yield np.isnan(column)
-        may_be_a_class = values[1] == 1 and column.dtype.kind != "f"
-        if values[0] < 0 <= values[1] or (values[0] == 0 and not may_be_a_class):
+        if values[0] < 0 <= values[1] or (values[0] == 0 and values[1] != 1):  # 0 before 1 may be a class
             yield column == values[0]
         if _are_classes(column) and not are_sizes(column) and values[-1] > FAR_ABOVE * (values[-2] + 1):
             yield column == values[-1]

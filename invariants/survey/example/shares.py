@@ -1,5 +1,9 @@
 """Find the number of a real call that counts its ranks, where the one that is named so divides nothing."""
 
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
 from ...roles.role import AS_IS
 from ...runtime.passes import rows_of
 from ..ranks import MOST_FOR_A_SHARE
@@ -15,6 +19,8 @@ def with_true_world_size(surveyor: Surveyor) -> Surveyor:
     counts = [count for count in counts if count.options[0] > 1]
     if len(named) != 1 or binding.called_with(named[0]) != 1 or not counts or _divides(surveyor):
         return surveyor
+    if all(own[0] == own[2] and own[1] == own[3] for own in _passes(surveyor)):
+        return surveyor  # it counts nothing else, so it is ignored
     for count in counts:
         note = f"{count.path} divides the rows and {named[0].path} does not, so the first counts the ranks"
         other = surveyor.learning(note, renamed={count.name: "world_size", named[0].name: None})
@@ -25,11 +31,16 @@ def with_true_world_size(surveyor: Surveyor) -> Surveyor:
 
 def _divides(surveyor: Surveyor) -> bool:
     """Say whether two ranks get different rows, and each about half of what one rank gets."""
-    for case, recipe in cases_of_call(surveyor):
-        places = (1, 0), (2, 0), (2, 1)
-        whole, *shares = (
-            rows_of(surveyor.steps(case.but(world_size=size), recipe, rank) or []) for size, rank in places
-        )
+    for whole, _, *shares in _passes(surveyor):
         if shares[0] != shares[1] and all(0 < len(rows) < MOST_FOR_A_SHARE * len(whole) for rows in shares):
             return True
     return False
+
+
+def _passes(surveyor: Surveyor) -> Iterator[list[list[Any]]]:
+    """Give the rows of ranks 0 and 1 where it is told of one rank, and then where it is told of two."""
+    for case, recipe in cases_of_call(surveyor):
+        places = product((1, 2), (0, 1))
+        yield [
+            rows_of(surveyor.steps(case.but(world_size=size), recipe, rank) or []) for size, rank in places
+        ]
