@@ -349,7 +349,7 @@ TRUE: dict[str, dict[str, str]] = {
 # The sampler does what it means to do.
 FALSE: dict[str, dict[str, str]] = {
     _CLUSTERS: {"coverage": "each width drops a tail of its own"},
-    _SEQUENCE_PARALLEL: {"coverage": "drop_first_row leaves out one row beside the tail"},
+    _SEQUENCE_PARALLEL: dict.fromkeys(["coverage", "reachable"], "drop_first_row leaves out one row"),
     "pywick.samplers:MultiSampler": {"coverage": "it draws what is left over with replacement"},
     _STATIC: dict.fromkeys(["abandoned-pass", "independent-passes"], "it keeps a cursor"),
     "mmcls.datasets.samplers:DistributedSampler": {"equal-steps": "round_up=False asks for uneven ranks"},
