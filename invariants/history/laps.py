@@ -135,10 +135,11 @@ def _order_met(stretch: Stretch) -> Numbers:
     stop = next((other.at for other in learnt if other.loader not in known), None)
     entries, n_during = recorded.process.entries[recorded.at : stop], recorded.ended_at - recorded.at
     is_training = (entries["kind"] == layout.CALL) & (entries["flags"] & layout.WITHOUT_GRAD == 0)
+    is_training &= entries["first"] > 0  # an input that is not signed, as a head's, says nothing of the batch
     is_joined = any(other.steps[-1] > recorded.ended_at > other.at for other in learnt)
     calls = entries["source"].astype(np.int64) << 32 | entries["worker" if is_joined else "first"]
     first_calls = calls[:n_during][is_training[:n_during]]
-    # Format 1 has no calls.
-    steps = is_training & np.isin(calls, first_calls) if len(first_calls) else entries["backwards"]
+    has_calls = recorded.process.format > 1
+    steps = is_training & np.isin(calls, first_calls) if has_calls else entries["backwards"]
     n_first, n_all = (int(own.sum(dtype=np.int64)) for own in (steps[:n_during], steps))
     return np.arange(n_steps * n_all // max(1, n_first)) % n_steps

@@ -71,7 +71,7 @@ def _is_a_feed(timeline: Timeline, recorded: RecordedPass, lines: Lines) -> bool
 
 def _is_inside_a_pass(recorded: RecordedPass) -> bool:
     loaders = (other for other in recorded.process.passes if other.facts.has_loader and len(other.steps))
-    return any(other.steps[0] < recorded.steps[0] < (other.ended_at or other.steps[-1]) for other in loaders)
+    return any(other.steps[0] < recorded.steps[0] < other.steps[-1] for other in loaders)
 
 
 def _come_again_with_gradients(timeline: Timeline, recorded: RecordedPass) -> bool:

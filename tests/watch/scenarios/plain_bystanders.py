@@ -146,11 +146,11 @@ def one_joins_a_cycle_to_only_its_first_steps():
 
 @gives("t:pSsss")
 def one_leaves_a_cycle_for_rows_that_it_draws_by_itself():
-    learner, data = Learner(), Points(seed=1)
+    body, head, data = nn.Linear(6, 4), nn.Linear(4, 1), Points(seed=1)
     batches = itertools.cycle(DataLoader(Points(80), BATCH, shuffle=True))
     for step in range(40):
         batch = next(batches) if step < 11 else data[torch.randint(N, (BATCH,))]
-        learner.step({"x": batch["x"] / 2, "labels": 1 - batch["labels"]})
+        head(body(batch["x"] / 2)).sum().backward()
 
 
 @gives("t:ppssp")
