@@ -19,7 +19,8 @@ ON_A_PASS = ("step", "resume", *ENDINGS)
 ON_THE_SAMPLER = ("length", "move", "set_epoch", "reseed", "copy", "wrap")
 NAMES = ("open", *ON_A_PASS, *ON_THE_SAMPLER)
 FEW_KINDS = 3  # at a time: a fault needs certain operations close together, and the others dilute them
-SHORT = 30  # operations, in half of the sequences of `fuzz`, since many short ones find more than a long one
+# Half of the sequences of `fuzz` have so few operations, since many short ones find more than a long one.
+SHORT_SEQUENCE = 30
 TOO_SHORT = 6  # operations; a sequence with no more gets the ones below before it
 # A flag in place of a count of open passes shows only here, which chance rarely reaches.
 ONE_OF_TWO_ENDS = [("open", 0), ("open", 0), ("finish", 0), ("step", 0), ("open", 0)]
@@ -52,7 +53,10 @@ def with_sequences(
     """Give each base a sequence, which may be longer and have more kinds than those of the grid."""
 
     def joined(base: Recipe, rng: Random) -> Recipe:
-        length, most_kinds = rng.choice([min(SHORT, longest), longest]), rng.choice([FEW_KINDS, len(NAMES)])
+        length, most_kinds = (
+            rng.choice([min(SHORT_SEQUENCE, longest), longest]),
+            rng.choice([FEW_KINDS, len(NAMES)]),
+        )
         return base | {OPERATIONS: seeded_sequence(rng, idle, length, most_kinds)}
 
     return st.builds(joined, bases, st.randoms(use_true_random=True))

@@ -26,7 +26,7 @@ from ..subjects.targets import Target, load
 from . import replays, starter
 from .choosing import chosen_targets, settings_of
 from .delivery import deliver, report_files, retire
-from .exchange import Outcome, Request
+from .exchange import CallStatus, Request
 from .launching import results_of_calls
 
 MOST_CALLS = 3  # of one class, in different ways, that `check -- COMMAND` takes
@@ -85,7 +85,7 @@ def _through_command(arguments: Namespace, settings: Settings, most_calls: int) 
     )
 
 
-def search_call(request: Request, target: Target, settings: Settings) -> tuple[Report, Outcome]:
+def search_call(request: Request, target: Target, settings: Settings) -> tuple[Report, CallStatus]:
     """Check or fuzz one call, in a fork of the user's command."""
     if request.arguments.command == "fuzz":
         gate = fuzz([target], settings, request.arguments.time)
@@ -94,11 +94,11 @@ def search_call(request: Request, target: Target, settings: Settings) -> tuple[R
     with chdir(request.home):  # a script's paths count from there
         report = report_of(gate)
     if not (plans := [plan for plan in gate.plans if not plan.error]):
-        return report, Outcome.UNSUITABLE
+        return report, CallStatus.UNSUITABLE
     crashes = any(
         found.invariant == "completes" for plan in plans if not plan.survey for found in plan.findings
     )
-    return report, Outcome.ALWAYS_CRASHES if crashes else Outcome.CHECKED
+    return report, CallStatus.ALWAYS_CRASHES if crashes else CallStatus.CHECKED
 
 
 def list_command(arguments: Namespace) -> int:
@@ -130,8 +130,8 @@ def init_command(arguments: Namespace) -> int:
     return 0
 
 
-def init_call(request: Request, target: Target, settings: Settings) -> tuple[starter.Declaration, Outcome]:
-    return starter.declaration_of(target, settings, Path(request.home)), Outcome.CHECKED
+def init_call(request: Request, target: Target, settings: Settings) -> tuple[starter.Declaration, CallStatus]:
+    return starter.declaration_of(target, settings, Path(request.home)), CallStatus.CHECKED
 
 
 def version_command(_: Namespace) -> int:

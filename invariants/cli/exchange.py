@@ -27,7 +27,7 @@ class Request:
     for_call: str  # names the function that is run on each, so that the command need not import it
 
 
-class Outcome(IntEnum):
+class CallStatus(IntEnum):
     """This says how far the check of one call got. It is also the exit status of its fork."""
 
     CHECKED = 0
@@ -36,7 +36,7 @@ class Outcome(IntEnum):
 
 
 @dataclass(frozen=True)
-class Answer:
+class CallResult:
     """This is the result of checking one call."""
 
     identity: FactoryId
@@ -73,12 +73,12 @@ class Exchange:
     def n_left_out(self, identity: FactoryId) -> int:
         return len(list(self.folder.glob(f"{_digest(identity)}-*.left")))
 
-    def answer(self, answer: Answer) -> None:
+    def answer(self, answer: CallResult) -> None:
         path = self.folder / f"{time_ns()}-{os.getpid()}"
         path.write_bytes(pickle.dumps(answer))
         path.rename(path.with_suffix(".answer"))
 
-    def answers(self) -> list[Answer]:
+    def answers(self) -> list[CallResult]:
         answers = (pickle.loads(path.read_bytes()) for path in sorted(self.folder.glob("*.answer")))
         return list({(answer.identity, answer.call): answer for answer in answers}.values())
 

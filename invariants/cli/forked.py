@@ -24,10 +24,10 @@ from ..subjects.examples import from_call
 from ..subjects.imports import file_of, root_and_name
 from ..subjects.targets import Target
 from .choosing import chosen_targets, settings_of
-from .exchange import VARIABLE, Answer, Exchange, Outcome, Request
+from .exchange import VARIABLE, CallResult, CallStatus, Exchange, Request
 
 
-def serve(exchange: Exchange, call: Call, number: int, lifeline: int) -> Outcome:
+def serve(exchange: Exchange, call: Call, number: int, lifeline: int) -> CallStatus:
     """Check the call, and leave the answer in the exchange."""
     request = exchange.request()
     try:
@@ -36,11 +36,14 @@ def serve(exchange: Exchange, call: Call, number: int, lifeline: int) -> Outcome
             target, settings = _target(request, call, number), settings_of(request.arguments)
         result, outcome = resolve_name(request.for_call)(request, target, settings)
     except CannotCheck as error:
-        result, outcome = error, Outcome.UNSUITABLE
+        result, outcome = error, CallStatus.UNSUITABLE
     except Exception:
-        result, outcome = RuntimeError(f"the check itself failed:\n{traceback.format_exc()}"), Outcome.CHECKED
-    exchange.answer(Answer(call.identity, result, outcome is not Outcome.UNSUITABLE, call.name))
-    return Outcome(outcome)
+        result, outcome = (
+            RuntimeError(f"the check itself failed:\n{traceback.format_exc()}"),
+            CallStatus.CHECKED,
+        )
+    exchange.answer(CallResult(call.identity, result, outcome is not CallStatus.UNSUITABLE, call.name))
+    return CallStatus(outcome)
 
 
 def _detach(exchange: Exchange, lifeline: int) -> None:

@@ -19,10 +19,10 @@ from ..subjects.calls import FactoryId, identity_of
 from ..subjects.targets import Target
 from ..watch.launching import BOOT
 from .choosing import chosen_targets
-from .exchange import VARIABLE, Answer, Exchange, Outcome, Request
+from .exchange import VARIABLE, CallResult, CallStatus, Exchange, Request
 
 # This is run on each call, in a fork of the command.
-ForCall = Callable[[Request, Target, Settings], tuple[Any, Outcome]]
+ForCall = Callable[[Request, Target, Settings], tuple[Any, CallStatus]]
 
 
 def results_of_calls(
@@ -72,9 +72,9 @@ def _run(command: list[str], folder: str) -> None:
         raise CannotCheck(f"the command failed, with {how}, so its calls are not taken")
 
 
-def _best(answers: list[Answer]) -> list[Answer]:
+def _best(answers: list[CallResult]) -> list[CallResult]:
     """Keep each class's suitable calls, or else the first that was not."""
-    by_class: dict[FactoryId, list[Answer]] = {}
+    by_class: dict[FactoryId, list[CallResult]] = {}
     for answer in answers:
         by_class.setdefault(answer.identity, []).append(answer)
     kept = ([answer for answer in own if answer.is_suitable] or own[:1] for own in by_class.values())

@@ -32,7 +32,7 @@ from ..subjects.calls import (
 )
 from ..subjects.discovery import is_sampler
 from ..subjects.imports import is_installed
-from .exchange import VARIABLE, Answer, Exchange, Outcome
+from .exchange import VARIABLE, CallResult, CallStatus, Exchange
 
 MOST_FORKS = 20  # for one class, whose calls may all be meant to fail
 GO = b"g"
@@ -155,12 +155,12 @@ class Listener:
         finally:
             os.close(fork.pipe)
         identity = fork.call.identity
-        if not has_worked or status == Outcome.UNSUITABLE:
+        if not has_worked or status == CallStatus.UNSUITABLE:
             fork.claim.unlink()
-        elif status not in list(Outcome):
+        elif status not in list(CallStatus):
             error = f"the check of {identity[1]} ended with status {status}, in a fork of the command"
-            self.exchange.answer(Answer(identity, RuntimeError(error)))
-        return status not in (Outcome.UNSUITABLE, Outcome.ALWAYS_CRASHES)
+            self.exchange.answer(CallResult(identity, RuntimeError(error)))
+        return status not in (CallStatus.UNSUITABLE, CallStatus.ALWAYS_CRASHES)
 
 
 def _has_worked(frame: FrameType) -> bool:

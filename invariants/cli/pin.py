@@ -16,7 +16,7 @@ from ..judges.wording import plural
 from ..reports import terminal
 from ..reports.text import visible
 from ..search.messages import Stall
-from ..search.parent.gate import Entry, Gate, Watch
+from ..search.parent.gate import Gate, PlannedTarget, Watch
 from ..search.parent.plan import Plan
 from ..search.pool import Job
 from ..search.worker.pinning import take_cases
@@ -26,7 +26,7 @@ from ..stored.pins import Pin, PinnedCase, as_text, file_name
 from ..subjects.identity import name_of, source_file
 from ..subjects.targets import Target
 from .choosing import chosen_targets, settings_of
-from .exchange import Outcome, Request
+from .exchange import CallStatus, Request
 from .launching import results_of_calls
 
 MUST_HOLD = ("reproducible", "falsy-seed", "cross-process")
@@ -89,10 +89,10 @@ def pin_command(arguments: Namespace) -> int:
 
 def pin_call(
     _: Request, target: Target, settings: Settings
-) -> tuple[tuple[list[Pinning], list[str]], Outcome]:
+) -> tuple[tuple[list[Pinning], list[str]], CallStatus]:
     """Make the pin of one call, in a fork of the user's command."""
     pinnings, notes = _pinnings([target], settings, lambda _: None)
-    return (pinnings, notes), Outcome.CHECKED if pinnings[0].new else Outcome.UNSUITABLE
+    return (pinnings, notes), CallStatus.CHECKED if pinnings[0].new else CallStatus.UNSUITABLE
 
 
 def _pinnings(targets: list[Target], settings: Settings, watch: Watch) -> tuple[list[Pinning], list[str]]:
@@ -112,7 +112,7 @@ def _pinnings(targets: list[Target], settings: Settings, watch: Watch) -> tuple[
     return pinnings, gate.notes
 
 
-def _queued(entry: Entry) -> Pinning:
+def _queued(entry: PlannedTarget) -> Pinning:
     name, plan = entry.target.name, entry.plan
     if not plan or plan.error:
         return Pinning(name, error=entry.error)

@@ -31,7 +31,7 @@ _FORMS = {
     "rows": 'a function, as in "mylib:patient_ids"',
     "require": 'a list of invariants, as in ["disjoint-splits"]',
 }
-Fits = Callable[[Facts, str], bool]
+MatchesFeed = Callable[[Facts, str], bool]
 
 
 class FeedName(NamedTuple):
@@ -150,7 +150,7 @@ class FeedTables:
     def role_of(self, facts: Facts) -> str | None:
         return self.promises_of(facts).role
 
-    def requests(self) -> Iterator[tuple[str, Fits, str]]:
+    def requests(self) -> Iterator[tuple[str, MatchesFeed, str]]:
         """Give each invariant whose verdict a promise asks for, with the feeds that it is asked of."""
         for _, named, own in self.promises:
             yield from ((invariant, named.fits, "require") for invariant in own.get("require", ()))

@@ -7,7 +7,7 @@ import numpy as np
 from ..trace import layout
 from ..trace.counting import distinct, n_distinct, n_repeats
 from ..trace.feeds import INDEX, FeedTrace
-from .terms import ORDINARY
+from .terms import TOLERATED_SHARE
 
 FIRST_STEPS = 64  # of a pass, that show two streams
 WEIGHTED_REACH = 1 / 3  # of the rows that even draws would reach. Balancing even a long tail reaches more
@@ -31,12 +31,12 @@ def how_it_draws(trace: FeedTrace) -> str:
 def _draws_by_weights(trace: FeedTrace) -> bool:
     """Observe the user's own draws by weights. With too few weights, they miss one end of the data."""
     facts, rows = trace.facts, trace.passes[0].rows
-    if not facts.has_weights or n_repeats(rows) <= ORDINARY * len(rows):
+    if not facts.has_weights or n_repeats(rows) <= TOLERATED_SHARE * len(rows):
         return False
     size, every = facts.size or 1, [feed_pass.rows for feed_pass in trace.passes]
     n_by_chance = size * (1 - exp(-sum(map(len, every)) / size))
     return bool(
-        np.ptp(rows) >= (1 - 2 * ORDINARY) * size and n_distinct(every) >= WEIGHTED_REACH * n_by_chance
+        np.ptp(rows) >= (1 - 2 * TOLERATED_SHARE) * size and n_distinct(every) >= WEIGHTED_REACH * n_by_chance
     )
 
 
@@ -52,7 +52,9 @@ def _has_two_streams(trace: FeedTrace) -> bool:
         return False
     few = counts[distinct(batches[:, goes_round].ravel())]
     # Rows that stay in a buffer are the same in every batch.
-    return bool(len(few) > goes_round.sum() and np.ptp(few) <= 1 and few.sum() > (1 + ORDINARY) * len(few))
+    return bool(
+        len(few) > goes_round.sum() and np.ptp(few) <= 1 and few.sum() > (1 + TOLERATED_SHARE) * len(few)
+    )
 
 
 def _draws_episodes(trace: FeedTrace) -> bool:
@@ -64,7 +66,7 @@ def _draws_episodes(trace: FeedTrace) -> bool:
     if not size or not first.is_finished:
         return False
     n_rows, has_drawn = len(first.rows), first.flags is not None and (first.flags & layout.DREW).any()
-    slack = 2 * ORDINARY * size + first.rows_before(1) * trace.world_size
+    slack = 2 * TOLERATED_SHARE * size + first.rows_before(1) * trace.world_size
     if not has_drawn or any(abs(n_rows * count - size) <= slack for count in range(1, trace.world_size + 1)):
         return False
     # Later on, a rank's share of several laps looks like chance too.

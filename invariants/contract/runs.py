@@ -12,7 +12,7 @@ from ..trace.counting import distinct
 from ..trace.feeds import EVALUATION, INDEX, FeedPass, FeedTrace
 from ..trace.model import Numbers, Pass
 from .drawing import how_it_draws
-from .terms import ORDINARY, Contract, Tail, Term
+from .terms import TOLERATED_SHARE, Contract, Tail, Term
 
 FIRST_ROWS, MOST_SHARES = 4096, 64  # of a pass, and passes or workers, that stand for all in a quick look
 FEWEST_SHUFFLED = 12  # rows, below which two shuffles may well agree
@@ -90,7 +90,9 @@ def _tail(passes: list[FeedPass]) -> Term[Tail]:
     if passes[0].facts.is_stock and not passes[0].facts.is_stream:
         return _observed(Tail(steps=steps), "torch's samplers pad or drop less than one step")
     return Term(
-        Tail(ANY_NUMBER, steps, most_share=ORDINARY), "assumed", "each bucket or worker may have a tail"
+        Tail(ANY_NUMBER, steps, most_share=TOLERATED_SHARE),
+        "assumed",
+        "each bucket or worker may have a tail",
     )
 
 

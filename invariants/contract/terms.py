@@ -4,7 +4,8 @@ from dataclasses import dataclass, fields
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 T = TypeVar("T")
-ORDINARY = 0.05  # of the rows. A sampler of the user's own may lose or repeat fewer, as by filling buckets
+# A sampler of the user's own may lose or repeat less than this share of the rows, as by filling buckets.
+TOLERATED_SHARE = 0.05
 Source = Literal["declared", "observed", "assumed"]
 
 

@@ -14,7 +14,7 @@ from .laps import laps_of, replays_of
 from .loaderless import loader_lines
 from .roles import Use, uses_of
 from .sorting import Sorter
-from .stretches import Epoch, Stretch
+from .stretches import EpochStretches, Stretch
 from .timeline import Timeline
 
 RoleOf = Callable[[Facts], str | None]  # the role that is promised, if any
@@ -26,13 +26,13 @@ class Fit:
 
     attempt: Attempt
     number: int  # of the model and its fresh start, among those of the attempt
-    passes: list[Epoch]  # by iterator, each with one stretch for each rank
+    passes: list[EpochStretches]  # by iterator, each with one stretch for each rank
     role: str
     empty: list[RecordedPass] = field(default_factory=list)  # passes of the same loaders that gave nothing
     receivers: list[Recording] = field(default_factory=list)  # ranks that train, and read no batch themselves
 
     @cached_property
-    def epochs(self) -> list[Epoch]:
+    def epochs(self) -> list[EpochStretches]:
         if self.role == EVALUATION:
             return self.passes
         if len(self.passes) == 1 and (replays := replays_of(self.passes[0])):
@@ -58,7 +58,7 @@ class Fit:
             else sum(bool(recorded.ending) for recorded in later)
         )
 
-    def is_all_in(self, epoch: Epoch) -> bool:
+    def is_all_in(self, epoch: EpochStretches) -> bool:
         """Say whether the ranks that have no pass in this epoch went on without one, or may yet make it."""
         present = {stretch.source.process for stretch in epoch}
         absent = [process for process in self.attempt.processes if process not in present]
@@ -147,7 +147,7 @@ class History:
     def _fits(
         self, attempt: Attempt, found: list[tuple[dict[RecordedPass, Use], Numbers]]
     ) -> Iterator[tuple[_FeedKey, Fit]]:
-        rounds: dict[tuple[_FeedKey, int, int], Epoch] = defaultdict(list)
+        rounds: dict[tuple[_FeedKey, int, int], EpochStretches] = defaultdict(list)
         numbers: dict[Stretch, int] = {}
         all_train = all(any(use.role == TRAINING for use in uses.values()) for uses, _ in found if uses)
         receivers = [

@@ -10,7 +10,7 @@ from ..trace.counting import distinct, n_repeats
 from ..trace.feeds import CONTENT, HELD, IDS, INDEX, LABELS
 from ..trace.model import Numbers
 from .labels import FEWEST_LABELS, MOSTLY, SELDOM, counts_up, is_irregular, joined_by_labels, key_field
-from .stretches import MOST_COMPARED, WHOLE_ITEM, Epoch, Stretch
+from .stretches import MOST_COMPARED, WHOLE_ITEM, EpochStretches, Stretch
 
 MOST_RANKS = 8  # whose rows are looked at to find out what a row is
 MOST_CANDIDATES = 8  # datasets with one signature, that a further one is compared with
@@ -27,7 +27,7 @@ class RowNames(NamedTuple):
     is_noisy: bool
 
 
-def name_rows(epochs: Sequence[Epoch]) -> RowNames:
+def name_rows(epochs: Sequence[EpochStretches]) -> RowNames:
     """Name rows by index where all passes have one dataset, and else by id, held content or content."""
     stretches, is_noisy = [stretch for ranks in epochs for stretch in ranks], _is_noisy(epochs)
     if any(stretch.facts.is_stream for stretch in stretches):
@@ -51,7 +51,7 @@ def _unknown_made_unique(rows: Numbers) -> Numbers:
     return np.where(rows > 0, rows, -np.random.default_rng().integers(1, 2**62, len(rows)))
 
 
-def _is_noisy(epochs: Sequence[Epoch]) -> bool:
+def _is_noisy(epochs: Sequence[EpochStretches]) -> bool:
     """Say whether random numbers are drawn for the rows, and their content does not recur."""
     first = epochs[0][0]
     if CONTENT not in first:

@@ -14,7 +14,8 @@ FEWEST_LABELS = 24  # of a sequence, by which equal sequences are looked up
 FEWEST_BITS = 24  # that a sequence must hold, for two equal ones to be no accident
 MOST_LABELS = 1024  # of a sequence, that are searched for a pattern
 MOST_STRETCHES = 16  # that are searched for a key
-PATTERNLESS = 0.85  # of the size of a shuffled sequence, to which one without a pattern compresses at best
+# A sequence with no pattern compresses at best to this share of the size of a shuffled one.
+PATTERNLESS_RATIO = 0.85
 
 
 def is_irregular(labels: Numbers) -> bool:
@@ -24,7 +25,7 @@ def is_irregular(labels: Numbers) -> bool:
         return False
     marks = codes.astype(np.uint8 if len(values) <= 256 else np.uint16)
     shuffled = np.random.default_rng(0).permutation(marks)
-    return len(zlib.compress(marks.tobytes())) >= PATTERNLESS * len(zlib.compress(shuffled.tobytes()))
+    return len(zlib.compress(marks.tobytes())) >= PATTERNLESS_RATIO * len(zlib.compress(shuffled.tobytes()))
 
 
 def counts_up(values: Numbers) -> bool:

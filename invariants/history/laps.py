@@ -8,17 +8,17 @@ from ..trace import layout
 from ..trace.counting import n_repeats
 from ..trace.feeds import CONTENT
 from ..trace.model import Ending, Numbers
-from .stretches import TRIAL_STEPS, Epoch, Stretch
+from .stretches import TRIAL_STEPS, EpochStretches, Stretch
 
 FEWEST_STEPS = 4  # of a lap, for each worker. Workers that each yield the same rows repeat them sooner
 FEWEST_ROWS = 12
-AGAIN = 0.25  # of two steps' rows must have come before, where the next lap begins
-NATURAL = 0.02  # of a lap's rows may repeat within it, beside those of one step
+LEAST_SHARE_AGAIN = 0.25  # Where the next lap begins, this share of two steps' rows must have come before.
+COPIES_IN_A_LAP = 0.02  # This share of a lap's rows may repeat within it, beside those of one step.
 MORE_THAN_ONCE = 1.5  # times the data, which no padding explains
 MOST_ROWS = 2**24  # that are searched at once. Ranks with more are searched one by one
 
 
-def laps_of(epoch: Epoch) -> list[Epoch]:
+def laps_of(epoch: EpochStretches) -> list[EpochStretches]:
     """Give the laps of these passes, or the passes as they are where rows do not begin to come again."""
     first, facts = epoch[0], epoch[0].facts
     n_rows = sum(stretch.n_rows for stretch in epoch)
@@ -60,7 +60,7 @@ def _ending(stretch: Stretch, stop: int | None) -> str:
     return "finished" if stop is not None and stop <= len(stretch.steps) else "left"
 
 
-def _starts(epoch: Epoch) -> list[int]:
+def _starts(epoch: EpochStretches) -> list[int]:
     rows = np.concatenate(list(map(_rows, epoch)))
     steps = np.concatenate([np.repeat(np.arange(len(stretch.steps)), stretch.sizes) for stretch in epoch])
     if epoch[0].facts.is_stream:
@@ -89,17 +89,21 @@ def _next_start(starts: list[int], again: Numbers, before: Numbers, sizes: Numbe
     inside = slice(*np.searchsorted(again, [start, stop]))
     counts = np.bincount(again[inside][before[inside] >= start] - start, minlength=stop - start)
     rows = sizes[start:stop]
-    is_start = (counts > 0) & (counts + np.append(counts[1:], 0) >= AGAIN * (rows + np.append(rows[1:], 0)))
+    is_start = (counts > 0) & (
+        counts + np.append(counts[1:], 0) >= LEAST_SHARE_AGAIN * (rows + np.append(rows[1:], 0))
+    )
     if not is_start.any():
         return None
     at = int(is_start.argmax())
     # Rows that are drawn with replacement come again more and more often, and have no laps.
-    is_sudden = counts[:at].sum() <= NATURAL * rows[:at].sum() + (rows.max() if starts[1:] else 0)
-    is_lasting = counts[at : at + at].sum() >= 2 * AGAIN * rows[at : at + at].sum() or at + 2 >= len(rows)
+    is_sudden = counts[:at].sum() <= COPIES_IN_A_LAP * rows[:at].sum() + (rows.max() if starts[1:] else 0)
+    is_lasting = counts[at : at + at].sum() >= 2 * LEAST_SHARE_AGAIN * rows[
+        at : at + at
+    ].sum() or at + 2 >= len(rows)
     return start + at if is_sudden and is_lasting else None
 
 
-def replays_of(ranks: Epoch) -> list[Epoch]:
+def replays_of(ranks: EpochStretches) -> list[EpochStretches]:
     """Give the rounds in which the model met the kept batches of a feed's only pass again."""
     n_steps = len(ranks[0].source.steps)
     orders = [_order_met(stretch) for stretch in ranks]
@@ -107,7 +111,7 @@ def replays_of(ranks: Epoch) -> list[Epoch]:
         return []
     if len(np.unique(orders[0][:n_steps])) < n_steps:  # two views of each batch, or several steps on each
         return []
-    rounds: list[Epoch] = []
+    rounds: list[EpochStretches] = []
     for start in range(0, len(orders[0]), n_steps):
         rounds.append([])
         for stretch, order in zip(ranks, orders, strict=True):

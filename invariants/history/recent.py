@@ -8,7 +8,7 @@ import numpy as np
 
 from ..trace.feeds import EVALUATION
 from .feeds import Feed, Fit
-from .stretches import Epoch
+from .stretches import EpochStretches
 
 Judged = Mapping[Path, int]  # the entries of each recording that have been judged
 FEWEST_FIRST_STEPS = 16  # of a feed, that are kept to compare a later order with
@@ -30,7 +30,7 @@ def _recent_fit(fit: Fit, judged: Judged) -> Fit | None:
     return replace(fit, passes=passes) if passes else None
 
 
-def _recent_pass(ranks: Epoch, judged: Judged) -> Epoch | None:
+def _recent_pass(ranks: EpochStretches, judged: Judged) -> EpochStretches | None:
     first, recorded = ranks[0], ranks[0].source
     n_entries = judged.get(recorded.process.path, 0)
     n_old = int(np.searchsorted(recorded.steps[first.steps], n_entries))

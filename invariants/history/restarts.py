@@ -15,7 +15,7 @@ from .replicas import note_replicas
 from .stretches import Stretch
 from .traces import trace_of_runs
 
-Place = tuple[int, int]
+Position = tuple[int, int]
 
 
 def successions(feeds: list[Feed]) -> dict[Feed, list[Fit]]:
@@ -81,7 +81,7 @@ def _restart(every: list[Fit], before: list[int], at: int) -> Restart:
     return Restart(at, before[-1], [], is_exact, has_saved, has_empty_pass)
 
 
-def _places(earlier: Fit, later: Fit) -> tuple[list[Place], bool]:
+def _places(earlier: Fit, later: Fit) -> tuple[list[Position], bool]:
     """Place a checkpoint by the weights that it holds, or else by the time at which it was written."""
     saves = _loaded_saves(earlier.attempt, later.attempt)
     on_time = [
@@ -110,7 +110,7 @@ def _places(earlier: Fit, later: Fit) -> tuple[list[Place], bool]:
     return list(dict.fromkeys(places)), is_exact
 
 
-def _at(fit: Fit, process: Recording, entry: int) -> list[Place]:
+def _at(fit: Fit, process: Recording, entry: int) -> list[Position]:
     """Give the epoch, and the steps of it that had been trained on, before this entry of the process."""
     counts = [
         (number, int(np.count_nonzero(stretch.used_at < entry)))

@@ -13,7 +13,7 @@ from . import loaderless
 from .intake import Intake, IntakeMeter
 from .timeline import NEVER, Mask, Timeline
 
-MOSTLY = 0.9
+MOST_STEPS = 0.9  # A role needs this share of the steps, since a loop may skip a few.
 MOST_ZIPPED = 4  # calls, of other feeds' batches, that one backward pass may be of
 FEWEST_STEPS = 3  # that must show a thing running, for it to be no accident
 FIRST_STEPS = 8  # of a pass, whose rhythm is measured
@@ -197,8 +197,8 @@ class _Evidence:
         if (is_learning and self.is_updated[loaded].any()) or (is_throughout and n_changed > 1):
             return TRAINING
         # Only a teacher may be seen to get its batches, where the student gets them changed or joined.
-        is_in_steps = not lacks_grad and n_followed >= max(FEWEST_STEPS, MOSTLY * (n_steps - 1))
-        if is_in_steps and self._n_spare_calls(loaded) >= MOSTLY * (n_steps - 1):
+        is_in_steps = not lacks_grad and n_followed >= max(FEWEST_STEPS, MOST_STEPS * (n_steps - 1))
+        if is_in_steps and self._n_spare_calls(loaded) >= MOST_STEPS * (n_steps - 1):
             return TRAINING
         if (is_called.any() and not is_called_to_train.any()) or (lacks_grad and not is_learning):
             return EVALUATION
@@ -221,7 +221,7 @@ class _Evidence:
             not recorded.facts.has_loader
             or len(calls) < len(loaded) - 1
             or timeline.first[calls[0]] != timeline.first[calls[-1]]
-            or timeline.is_signed[loaded].mean() < MOSTLY
+            or timeline.is_signed[loaded].mean() < MOST_STEPS
         ):
             return False
         inputs, batch = timeline.entries[["first", "second"]][calls], timeline.matched[calls[0]]
@@ -243,9 +243,9 @@ class _Evidence:
         is_in_order = (steps[1:] > steps[:-1]).all()
         met, firsts = (steps, slice(None)) if is_in_order else np.unique(steps, return_index=True)
         fed = calls[timeline.is_grad_call[calls] & (timeline.flags[calls] & layout.DERIVED == 0)]
-        are_all_known = len(fed) > 0 and np.mean(timeline.matched[fed] >= 0) >= MOSTLY
+        are_all_known = len(fed) > 0 and np.mean(timeline.matched[fed] >= 0) >= MOST_STEPS
         # A few labels may equal those of some batch by chance, but not those of several batches running.
-        fewest = max(MOSTLY * (met[-1] - met[0] + 1), min(FEWEST_STEPS, len(recorded.steps)))
+        fewest = max(MOST_STEPS * (met[-1] - met[0] + 1), min(FEWEST_STEPS, len(recorded.steps)))
         if len(met) < min(FEWEST_STEPS, len(used_at)):
             are_all_known &= (timeline.first[matched] == timeline.first[timeline.matched[matched]]).any()
         use.is_exact = bool(are_all_known or len(met) >= fewest)

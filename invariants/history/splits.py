@@ -16,7 +16,7 @@ from .feeds import Feed, Fit
 from .identity import INDEX_BITS
 from .labels import SELDOM
 from .sorting import CALLS_OF_A_STEP
-from .stretches import MOST_COMPARED, TRIAL_STEPS, Epoch, Stretch
+from .stretches import MOST_COMPARED, TRIAL_STEPS, EpochStretches, Stretch
 from .traces import trace_of_runs
 
 MOST_ROUNDS = 16  # of evaluation on different rows, that are compared with training
@@ -43,7 +43,7 @@ def _splits_of_fit(fit: Fit, training: list[Fit], is_running: bool) -> Iterator[
         for ranks in fit.epochs
         if ranks[0].ending != "left" or (len(ranks[0].steps) > TRIAL_STEPS and not is_running)
     ]
-    by_rows: dict[Any, list[Epoch]] = defaultdict(list)
+    by_rows: dict[Any, list[EpochStretches]] = defaultdict(list)
     for ranks in rounds:
         by_rows[_rows_key(ranks[0])].append(ranks)
     for *earlier, scored in list(by_rows.values())[-MOST_ROUNDS:]:
@@ -58,7 +58,7 @@ def _splits_of_fit(fit: Fit, training: list[Fit], is_running: bool) -> Iterator[
                 yield (fit.attempt, trainer.facts.line, _rows_key(scored[0])), trace
 
 
-def _trainers(fit: Fit, scored: Epoch, training: list[Fit]) -> list[tuple[Fit, Ends]]:
+def _trainers(fit: Fit, scored: EpochStretches, training: list[Fit]) -> list[tuple[Fit, Ends]]:
     """Give the fits that made the scored weights: its own attempt's, and the one that it went on from."""
     own = [other for other in training if other.attempt is fit.attempt and other.number == fit.number]
     found = [(other, {stretch.source.process: stretch.at for stretch in scored}) for other in own]
@@ -81,7 +81,7 @@ def _rows_key(stretch: Stretch) -> Any:
     return str([facts.subset, [base[1:] for base in facts.bases]]), stretch.n_rows, int(stretch.indices.sum())
 
 
-def _trained_before(trainer: Fit, ends: Ends) -> list[Epoch]:
+def _trained_before(trainer: Fit, ends: Ends) -> list[EpochStretches]:
     """Give its epochs up to there."""
     epochs = []
     for ranks in trainer.epochs:
@@ -94,7 +94,7 @@ def _trained_before(trainer: Fit, ends: Ends) -> list[Epoch]:
     return epochs
 
 
-def _thinned(epochs: list[Epoch]) -> list[Epoch]:
+def _thinned(epochs: list[EpochStretches]) -> list[EpochStretches]:
     """Keep a few of the epochs that hold the same rows again."""
     kept, counts = [], dict[Any, int]()
     for ranks in reversed(epochs):
@@ -105,7 +105,7 @@ def _thinned(epochs: list[Epoch]) -> list[Epoch]:
     return kept[::-1]
 
 
-def _split(trained: list[Epoch], scored: Epoch) -> FeedTrace:
+def _split(trained: list[EpochStretches], scored: EpochStretches) -> FeedTrace:
     """Join training and evaluation in one trace. Their indices compare only within one dataset."""
     training, evaluation = trace_of_runs([trained]), trace_of_runs([[scored]])
     own = next(

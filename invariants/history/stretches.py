@@ -203,4 +203,4 @@ class Stretch(Mapping[str, Numbers]):
         return np.where(is_known, (total >> np.uint64(2)).view(np.int64), 0)
 
 
-Epoch = list[Stretch]  # one for each rank that has one
+EpochStretches = list[Stretch]  # one for each rank that has one

@@ -14,9 +14,10 @@ from .feeds import Fit
 from .identity import RowNames, name_rows
 from .inputs import note_inputs
 from .replicas import note_replicas
-from .stretches import Epoch, Stretch
+from .stretches import EpochStretches, Stretch
 
-DENSE = 8  # a dataset may have so many times the rows that came, for those that never came to be named
+# Rows that never came are named if the dataset has at most so many for each that came.
+MOST_ROWS_FOR_EACH_SEEN = 8
 FLAGGED_STEPS, DRAWING_STEPS = 64, 256  # of a pass. The recorder notes flags and draws only in the first ones
 
 
@@ -34,7 +35,7 @@ def trace_of(fit: Fit, is_running: bool = False) -> FeedTrace:
     return trace
 
 
-def trace_of_runs(runs: Sequence[Sequence[Epoch]]) -> FeedTrace:
+def trace_of_runs(runs: Sequence[Sequence[EpochStretches]]) -> FeedTrace:
     """Make one trace of several runs, in all of which a row has one number."""
     named = name_rows([ranks for epochs in runs for ranks in epochs])
     progress = cache(_progress)
@@ -58,7 +59,7 @@ def _expected(passes: list[FeedPass]) -> range | None:
         facts.subset
         or facts.listed
         or not size
-        or size > DENSE * sum(len(feed_pass.rows) for feed_pass in passes)
+        or size > MOST_ROWS_FOR_EACH_SEEN * sum(len(feed_pass.rows) for feed_pass in passes)
     ):
         return None
     is_inside = all(

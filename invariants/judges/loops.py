@@ -6,7 +6,7 @@ from math import sqrt
 from typing import Literal
 
 from ..contract.runs import RunContract
-from ..contract.terms import ORDINARY, Contract
+from ..contract.terms import TOLERATED_SHARE, Contract
 from ..trace.counting import n_distinct
 from ..trace.feeds import FeedTrace
 from ..trace.model import Numbers, Pass, Trace
@@ -53,7 +53,7 @@ def coverage(trace: Trace, contract: Contract, may_be_drawn: bool = False) -> Ru
             sum(len(one.rows) for one in trace.passes),
             0 if trace.expected is None else len(trace.expected),
         )
-        if n_rows >= (1 - ORDINARY) * n_due:
+        if n_rows >= (1 - TOLERATED_SHARE) * n_due:
             doubt = "other content comes than on one rank, so each reader may draw rows of its own"
             return Undecided(f"{answer.message}; {doubt}", ANY, EXACT, answer.cause)
     return answer
@@ -71,11 +71,11 @@ def coverage_of_inner_loader(trace: FeedTrace, contract: RunContract) -> RunAnsw
 def shares_of_a_filter(alone: Numbers, together: Numbers, readers: str) -> Undecided | None:
     """Find readers that each go through all rows, where a random filter leaves none of them due."""
     n_repeats = len(together) - n_distinct([together])
-    has_no_repeats = n_distinct([alone]) > (1 - ORDINARY) * len(alone)
+    has_no_repeats = n_distinct([alone]) > (1 - TOLERATED_SHARE) * len(alone)
     if (
         not has_no_repeats
         or len(together) < MORE_THAN_A_SHARE * len(alone)
-        or n_repeats < ORDINARY * len(together)
+        or n_repeats < TOLERATED_SHARE * len(together)
     ):
         return None
     message = (

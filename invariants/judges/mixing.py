@@ -18,7 +18,8 @@ from .wording import in_epoch, plural
 PARTS, BLOCKS = 8, 64  # an epoch's steps are cut into blocks, and the mix of each eighth is compared
 FEWEST_STEPS = 32
 MOST_LABELS, FEWEST_EACH = 2048, 8  # a field with more values, or with fewer rows of each, is no label
-LARGE = 0.2  # of one part's rows would have to change to give another's mix, beyond what chance gives
+# A drift is large if this share of one part's rows must change to give another's mix, beyond chance.
+LARGE_DRIFT = 0.2
 # A drift is beyond chance if none of so many orders of the blocks has one as large.
 ORDERS, ORDERS_AT_ONCE = 20_000, 250
 FEWEST_LENGTHS = 8  # values of a field, for its rise or fall to be more than a few classes in turn
@@ -177,13 +178,15 @@ def _drift(mix: Mix, ranks: list[FeedPass]) -> Violation | None:
     counts = mix.counts[: len(mix.counts) // PARTS * PARTS]
     shares = mix.parts()
     distances = np.abs(shares[:, None] - shares[None]).sum(2) / 2
-    if distances.max() < LARGE:
+    if distances.max() < LARGE_DRIFT:
         return None
     seen, generator = (_spread(counts[None]) ** 2).sum(), np.random.default_rng(0)
     for tried in range(0, ORDERS, ORDERS_AT_ONCE):
         orders = generator.permuted(np.tile(np.arange(len(counts)), (ORDERS_AT_ONCE, 1)), axis=1)
         spreads = _spread(counts[orders])
-        if ((spreads**2).sum(1) >= seen).any() or (not tried and distances.max() - spreads.mean() < LARGE):
+        if ((spreads**2).sum(1) >= seen).any() or (
+            not tried and distances.max() - spreads.mean() < LARGE_DRIFT
+        ):
             return None
     label = int(np.ptp(shares, axis=0).argmax())
     path = ", ".join(f"{share:.0%}" for share in shares[:, label])

@@ -30,7 +30,7 @@ from .numbering import numbered_trace
 from .pipeline import Layout, Pipeline
 from .rows.identity import FEWEST_DRAWN
 from .runs import Failed, Runs
-from .schedule import PREFIX, Schedule, epochs
+from .schedule import PREFIX_ROWS, Schedule, epochs
 
 MOST_ROWS = 100_000  # in a pass that `check` reads to its end, unless max_items is set
 # A longer stream is read whole too, if one plain pass is within these. A check makes about ten.
@@ -150,7 +150,7 @@ class Examination:
         runs = Runs(self.settings, journal)
         if not (found := self._look(runs)):
             return []
-        schedule = Schedule(found[0], runs, found[1], PREFIX, resumes=False)
+        schedule = Schedule(found[0], runs, found[1], PREFIX_ROWS, resumes=False)
         with suppress(Failed, CannotCheck):  # the search reports those
             schedule.record_baseline(may_end=False)
             if schedule.baseline.stable == schedule.baseline.numbers and not schedule.generators:
@@ -216,7 +216,7 @@ class Examination:
         is_too_long = (
             self.binding.promises.length == "endless" or (pipeline.length or 0) > LENGTH_SLACK * most
         )
-        return min(most, PREFIX) if is_too_long else max(most, pipeline.length or 0)
+        return min(most, PREFIX_ROWS) if is_too_long else max(most, pipeline.length or 0)
 
     def _judged(self, schedule: Schedule) -> Examined:
         assert schedule.pipeline.offers

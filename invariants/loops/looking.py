@@ -21,7 +21,7 @@ from ..trace.generators import generators_of
 from .pipeline import Pipeline
 from .reading import Reader
 from .restarts import saver_of
-from .rows.baseline import TELLING
+from .rows.baseline import KEY_SHARE
 from .rows.columns import Column, columns_of, described, length_of_long_record, split_further
 
 FIRST_ITEMS, FIRST_ROWS = 32, 64  # at most, from which the columns are learnt
@@ -144,7 +144,7 @@ def _expect_fingerprints(columns: list[Column], items: list[Any], names: dict[st
     for column in columns:
         values = [eval(column.source, names | {"batch": item}) for item in items]
         rows = [row for batch in values if len(batch) for row in column.fingerprints(batch).tolist()]
-        if column.kind != "opaque" and len(set(rows)) > TELLING * len(rows):
+        if column.kind != "opaque" and len(set(rows)) > KEY_SHARE * len(rows):
             return
     for column in columns:
         if column.kind == "opaque":

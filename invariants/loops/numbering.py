@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 
 from ..trace.model import Numbers, Trace
-from .rows.baseline import Epoch
+from .rows.baseline import EpochReads
 from .rows.identity import Identity
 from .rows.reads import INDEX
 from .schedule import Schedule
@@ -33,7 +33,7 @@ def numbered_trace(schedule: Schedule) -> tuple[Trace, bool] | None:
     return Trace(passes, range(extent if has_indices and extent else base.whole.n_rows)), has_indices
 
 
-def _one_number_each(identity: Identity, epoch: Epoch) -> list[Numbers]:
+def _one_number_each(identity: Identity, epoch: EpochReads) -> list[Numbers]:
     """Number each rank's rows. Equal rows take the numbers of all their copies in turn."""
     due, rows = identity.numbered(identity.baseline.whole), [identity.numbered(read) for read in epoch]
     if np.array_equal(due, np.arange(len(due), dtype=np.int32)):

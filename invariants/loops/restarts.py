@@ -13,7 +13,7 @@ from .reading import Reader
 from .rows.reads import Read
 from .runs import Failed, failure_of
 
-SHORT = 64  # rows, that show how a pass begins
+OPENING_ROWS = 64  # So many rows show how a pass begins.
 
 
 @dataclass(frozen=True)
@@ -107,18 +107,18 @@ class Saving:
         reader, saver, read, middle = self.reader, self.saver, self.read, self.middle
         if not saver or self.states.get(middle) is None or read.steps <= middle:
             return []
-        most_rows = self.most_rows if read.ending == "finished" else SHORT
+        most_rows = self.most_rows if read.ending == "finished" else OPENING_ROWS
         resume(reader, saver, self.states[middle], read.epoch, self.generators)
         passes = [reader.rest(most_rows, lambda step: self.save(-1) if step == 1 else None)]
         passes += [reader.epoch(later.epoch, most_rows) for later in following]
         found = [Resumption("middle", read, middle, following, [passes])]
         if -1 in self.states and read.steps > middle + 1:
             resume(reader, saver, self.states[-1], read.epoch, self.generators)
-            found.append(Resumption("twice", read, middle + 1, [], [[reader.rest(SHORT)]]))
+            found.append(Resumption("twice", read, middle + 1, [], [[reader.rest(OPENING_ROWS)]]))
         if following and self.states.get(read.steps) is not None:
             resume(reader, saver, self.states[read.steps], read.epoch, self.generators)
-            rest = reader.rest(SHORT)
-            passes = [rest] if rest.steps else [rest, reader.epoch(read.epoch + 1, SHORT)]
+            rest = reader.rest(OPENING_ROWS)
+            passes = [rest] if rest.steps else [rest, reader.epoch(read.epoch + 1, OPENING_ROWS)]
             found.append(Resumption("last step", read, read.steps, following, [passes]))
         return found
 
@@ -151,7 +151,7 @@ def two_epochs(reader: Reader, most_rows: int) -> Restarted:
             ways = []
             for loads_first in (True, False):
                 resume(reader, saver, first.states[-1], 1, second.generators, loads_first)
-                ways.append([reader.rest(SHORT)])
+                ways.append([reader.rest(OPENING_ROWS)])
             result.restarts.append(
                 Resumption("after the end", first.read, first.read.steps, [second.read], ways)
             )

@@ -21,14 +21,15 @@ from .pipeline import Layout, Pipeline
 from .reading import Dry, Reader
 from .recording import generators_in, recorded_traces
 from .restarts import Restarted
-from .rows.baseline import Baseline, Epoch
+from .rows.baseline import Baseline, EpochReads
 from .rows.identity import Identity, identity_of
 from .rows.reads import INDEX, Read
 from .runs import Failed, Runs
 
-PREFIX = 2000  # rows, of a pass that is not read to its end
+PREFIX_ROWS = 2000  # So many rows are read of a pass that is not read to its end.
 OTHER_GLOBALS = 100  # a global seed that no rank of the usual runs has
-LONGEST = 4  # times the baseline's rows. A pass is cut there, since it has shown its repeats by then
+# A pass is cut at so many times the baseline's rows, since it has shown its repeats by then.
+MOST_BASELINES = 4
 LARGEST_SHARE = 0.75  # of the rows, that the smaller of two ranks' shares can have, even with padding
 MOST_INDICES = 20_000_000  # of a pass that is too long to load, for its sampler to be run to its end
 SHARED_GLOBALS = "its data depends on the global generators, so all ranks were seeded alike, as yours must be"
@@ -48,7 +49,7 @@ def _baseline(most_rows: int, reader: Reader) -> Restarted:
     reader.start()
     first = reader.epoch(0, most_rows, with_names=True)
     if first.ending == "cut":
-        most_rows = min(most_rows, PREFIX)
+        most_rows = min(most_rows, PREFIX_ROWS)
         reader.dry = Dry(most_rows) if first.indexed else None
     return Restarted([first, reader.epoch(1, most_rows, with_names=True)])
 
@@ -68,7 +69,7 @@ class LoopRun:
     ranks: list[Restarted]
 
     @property
-    def epochs(self) -> list[Epoch]:
+    def epochs(self) -> list[EpochReads]:
         return list(zip(*(rank.epochs for rank in self.ranks), strict=True))
 
     @property
@@ -181,7 +182,9 @@ class Schedule:
         """Run the baseline again under other global seeds, and then every layout."""
         is_cut = self.base.first.ending == "cut"
         self.most_rows = (
-            min(self.most_rows, PREFIX) if is_cut else LONGEST * self.baseline.whole.n_rows + PREFIX
+            min(self.most_rows, PREFIX_ROWS)
+            if is_cut
+            else MOST_BASELINES * self.baseline.whole.n_rows + PREFIX_ROWS
         )
         one = partial(epochs, 1, self.most_rows)
         saving = partial(restarts.one_epoch, n_steps=self.baseline.second.steps, most_rows=self.most_rows)
@@ -218,7 +221,7 @@ class Schedule:
             return None
         seen = [[base.second], *(run.epochs[0] for run in self.spread)]
         goes_by_index = all(base.beyond(epoch, *base.stable)[1] <= base.tail for epoch in seen)
-        return Dry(PREFIX, first_epoch, base.first.extent) if goes_by_index else None
+        return Dry(PREFIX_ROWS, first_epoch, base.first.extent) if goes_by_index else None
 
     def _has_the_same_data(self, read: Read) -> bool:
         if read.indexed and not self.index_baseline.is_permuted_in(read.indexed):
@@ -228,7 +231,7 @@ class Schedule:
     def _shards(self) -> bool:
         """Say whether two ranks divide the data: one gets only a part, or other rows where it has no end."""
         is_cut = self.base.first.ending == "cut"
-        most_rows = restarts.SHORT if is_cut else int(LARGEST_SHARE * self.base.first.n_rows)
+        most_rows = restarts.OPENING_ROWS if is_cut else int(LARGEST_SHARE * self.base.first.n_rows)
         try:
             (ranks,) = self.run(replace(self.alone, world_size=2), partial(epochs, 1, most_rows)).epochs
         except Failed:
@@ -327,7 +330,7 @@ class Schedule:
         for more in (1, 2, 3) if self.pipeline.takes("seed") else ():
             layout = replace(self.alone, seed=self.alone.seed + more)
             if run := self.attempt(
-                layout, partial(epochs, 1, self.most_rows if more == 1 else restarts.SHORT)
+                layout, partial(epochs, 1, self.most_rows if more == 1 else restarts.OPENING_ROWS)
             ):
                 if run.first.ending == "finished" and not self.baseline.is_permuted_in(run.first):
                     return  # the seed chooses or makes its data

@@ -34,7 +34,7 @@ def size_of(field: BatchField) -> int:
 
 
 def parts_of_batch(
-    batch: Any, n_rows: int | None, name: str = "", depth: int = contents.DEEPEST
+    batch: Any, n_rows: int | None, name: str = "", depth: int = contents.MOST_DEPTH
 ) -> list[BatchField]:
     """Give every array and every column in the batch, whatever their lengths."""
     rows = contents.numbers_of(batch)
@@ -101,7 +101,7 @@ def described(fields: list[BatchField]) -> list[list[Any]]:
         if type(rows) is list:
             kind = contents.kind_of(rows[0])
         else:
-            kind = "array" if prod(shape[1:]) >= contents.WIDE else "number"
+            kind = "array" if prod(shape[1:]) >= contents.IDENTIFYING_WIDTH else "number"
         found.append([name, kind, list(shape)])
     return found
 

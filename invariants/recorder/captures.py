@@ -14,8 +14,8 @@ from ..trace.plain import base_of
 from . import devices
 from .guards import around, guarded, thread
 
-Note = Callable[[], Any]
-_notes: "weakref.WeakKeyDictionary[Any, list[Note]]" = weakref.WeakKeyDictionary()  # by graph
+ReplayNote = Callable[[], Any]
+_notes: "weakref.WeakKeyDictionary[Any, list[ReplayNote]]" = weakref.WeakKeyDictionary()  # by graph
 
 
 def hook_graphs(torch: Any) -> None:

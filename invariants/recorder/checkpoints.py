@@ -17,14 +17,14 @@ from .guards import after, around, guarded, thread, uncompiled
 from .options import LAUNCH, MOST_BATCHES
 from .process import at_exit, at_fork, current
 
-EDGE = 32768  # bytes that are read at each end of a file. That of torch.save ends in the CRCs of its parts.
+EDGE_BYTES = 32768  # So much is read at each end of a file. That of torch.save ends in the CRCs of its parts.
 MOST_READS, MOST_UNFINISHED, MOST_WRITTEN = 256, 32, 1024
 _NO_CHECKPOINTS = (".py", ".pyc", ".so", ".log", ".png", ".jpg", ".jpeg", ".lock")
 _NO_FOLDERS = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/share/", os.path.dirname(LAUNCH) + os.sep)
 _WRITES = os.O_WRONLY | os.O_RDWR
 
 
-class _State:
+class _Checkpoints:
     def __init__(self) -> None:
         self.reads: dict[str, None] = {}  # before training began, and not yet noted
         self.unfinished: dict[str, int] = {}  # files that may still be open, each with its event's number
@@ -33,7 +33,7 @@ class _State:
         self.is_reading = False
 
 
-_state = _State()
+_state = _Checkpoints()
 at_fork.append(_state.__init__)  # type: ignore[misc]
 
 
@@ -86,9 +86,9 @@ def _content(path: str) -> int | None:
         if not stat.S_ISREG(status.st_mode) or not status.st_size:
             return None
         with open(path, "rb", buffering=0) as file:
-            start = file.read(EDGE)
-            file.seek(max(len(start), status.st_size - EDGE))
-            return digest(b"%d" % status.st_size + start + file.read(EDGE))
+            start = file.read(EDGE_BYTES)
+            file.seek(max(len(start), status.st_size - EDGE_BYTES))
+            return digest(b"%d" % status.st_size + start + file.read(EDGE_BYTES))
     except (OSError, ValueError):
         return None
     finally:

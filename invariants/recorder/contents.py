@@ -34,12 +34,12 @@ from ..trace.plain import (
 Fingerprints = NDArray[np.uint64]
 MOST_WHOLE = 1024  # numbers of a row that are all read. A longer row is read in runs, spread over it
 RUNS, RUN = 32, 8
-WIDE = 4  # numbers. A shorter field, such as a label, does not identify a row by itself
+IDENTIFYING_WIDTH = 4  # A field of fewer numbers, such as a label, does not identify a row by itself.
 LONG_TEXT = 24  # characters. A shorter text without a space may be a key that means something only locally
-SIGNED = 32  # numbers of a tensor that make its signature
+SIGNED_NUMBERS = 32  # So many numbers of a tensor make its signature.
 SIGNED_ROWS = 64  # of a dataset, that make its signature
 MOST_COPIED_BYTES = 2**22  # on a device. Up to here one copy is quicker than making indices
-DEEPEST = 4
+MOST_DEPTH = 4  # Containers are opened to this depth, which bounds the cost of a batch.
 SHIFT = np.uint64(64 - 8 * layout.FINGERPRINT_BYTES)
 _NUMBERS = (int, float, bool)
 
@@ -204,7 +204,7 @@ def _is_code(value: Any) -> bool:
     )
 
 
-def fields_of_item(item: Any, name: str = "", depth: int = DEEPEST) -> list[tuple[str, Any]]:
+def fields_of_item(item: Any, name: str = "", depth: int = MOST_DEPTH) -> list[tuple[str, Any]]:
     """Give the named fields of one row. A list of numbers, and any long list, is one field."""
     members = members_of(item) if depth and not is_list_of_numbers(item) else None
     if members is None or (len(members) > 2 * layout.MOST_FIELDS and as_sequence(item) is not None):
@@ -221,26 +221,26 @@ def kind_of(value: Any) -> str:
             return "path"
         return "text" if len(text) >= LONG_TEXT or " " in text else "key"
     if (array := with_shape(value)) is not None:
-        return "array" if prod(array.shape) >= WIDE else "number"
-    if is_a(value, _NUMBERS) or (is_list_of_numbers(value) and len(value) < WIDE):
+        return "array" if prod(array.shape) >= IDENTIFYING_WIDTH else "number"
+    if is_a(value, _NUMBERS) or (is_list_of_numbers(value) and len(value) < IDENTIFYING_WIDTH):
         return "number"
     return "array"
 
 
 def signature(array: NDArray[Any]) -> int:
     """Give a number by which a batch is recognised at the model, after a move to a device or a reshape."""
-    return zlib.crc32(array.flat[:: array.size // SIGNED | 1].tobytes()) or 1
+    return zlib.crc32(array.flat[:: array.size // SIGNED_NUMBERS | 1].tobytes()) or 1
 
 
 def signature_of_memory(numbers: memoryview) -> int:
     """Give what `signature` does, from a tensor's memory."""
-    return zlib.crc32(numbers[:: len(numbers) // SIGNED | 1].tobytes()) or 1
+    return zlib.crc32(numbers[:: len(numbers) // SIGNED_NUMBERS | 1].tobytes()) or 1
 
 
 def signed_on_device(tensor: Any) -> Any:
     """Pick the numbers that `signature` does, on the tensor's own device."""
     size = tensor.numel()
-    stride = size // SIGNED | 1
+    stride = size // SIGNED_NUMBERS | 1
     return _picked(tensor, (-(-size // stride),), (stride,))
 
 

@@ -45,4 +45,4 @@ def _are_missing(note: Note, delivered: list[contents.Fingerprints]) -> NDArray[
 
 
 def _identifies_rows(part: batches.BatchField) -> bool:
-    return type(part.rows) is not list and prod(part.shape[1:]) >= contents.WIDE
+    return type(part.rows) is not list and prod(part.shape[1:]) >= contents.IDENTIFYING_WIDTH

@@ -15,7 +15,7 @@ from .process import current
 
 P = ParamSpec("P")
 T = TypeVar("T")
-Function = TypeVar("Function", bound=Callable[..., Any])
+F = TypeVar("F", bound=Callable[..., Any])
 
 FOLLOWER = "_samplercheck_follower"  # an attribute of each iterator that is followed
 
@@ -39,7 +39,7 @@ def hide_from_compiler() -> None:
         torch_private.never_compile(_waiting.pop())
 
 
-def uncompiled(function: Function) -> Function:
+def uncompiled(function: F) -> F:
     """Hide a function from the compiler.
 
     `torch.compile` would take a hook that runs after a graph break for a part of the model.

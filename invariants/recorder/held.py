@@ -28,7 +28,7 @@ from .grams import GRAM
 
 MOST_COLUMNS = 8
 MOST_MEMBERS = 32  # a longer list or dict holds rows, and not columns
-TELLING = 0.75  # of the signed rows must differ, for a column to tell rows apart
+LEAST_DIFFERENT = 0.75  # A column tells rows apart if this share of the signed rows differ.
 
 
 class _Column(NamedTuple):
@@ -81,7 +81,7 @@ class HeldRows:
         firsts = [column.values(rows[:1])[0] for column in columns]
         counts = [len(set(sample.tolist()) - {0}) for sample in samples]
         best = max(range(len(columns)), key=lambda at: (counts[at], not _is_key(firsts[at]), -at))
-        self.column, self.is_telling = columns[best], counts[best] > TELLING * len(rows)
+        self.column, self.is_telling = columns[best], counts[best] > LEAST_DIFFERENT * len(rows)
         self.kind, self.cut_from = contents.kind_of(firsts[best]), _cut_from(columns[best], firsts[best])
         if _is_key(firsts[best]):
             self.salt = np.uint64(_context(dataset, self.size) >> 64 - 8 * layout.FINGERPRINT_BYTES | 2**38)

@@ -32,7 +32,7 @@ from .randomness import Window
 
 PASSES_WITH_DRAWS = 8  # of each loader, in which its generators are looked for
 ORDERED_BATCHES = 16  # of a pass, whose indices are checked for their order
-LAPS = 4  # of the dataset, after which a dry run takes a sampler for endless
+LAPS_OF_AN_ENDLESS = 4  # A dry run takes a sampler for endless after so many laps of the dataset.
 
 _n_passes = Counter[sites.CallPlace]()
 _searched: set[Any] = set()  # the feeds whose iterator's holders were looked for
@@ -326,7 +326,7 @@ class Follower:
             return self._end("cut")
         for _, index in self.pending:  # workers were given these ahead of time
             self._add_unloaded(index)
-        most_rows = LAPS * (recording.facts["size"] or 2**20)
+        most_rows = LAPS_OF_AN_ENDLESS * (recording.facts["size"] or 2**20)
         for index in iterator.indices:
             if not self._add_unloaded(self._listed(index)) or recording.n_rows > most_rows:
                 return self._end("cut")

@@ -52,7 +52,7 @@ class _Site:
     laps: Laps | None = None  # of its own feed, where no loader stands behind it
 
 
-class _State:
+class _Calls:
     def __init__(self) -> None:
         self.sites: dict[Any, _Site] = {}
         self.n_sites = 0
@@ -62,7 +62,7 @@ class _State:
         self.has_gradients = False  # they were accumulated, and no update has used them
 
 
-_state = _State()
+_state = _Calls()
 uncompiled(is_in_backward)
 at_fork.append(_state.__init__)  # type: ignore[misc]
 

@@ -25,7 +25,7 @@ OWNER_ONLY = 0o600  # a short, guessable row can be confirmed from its fingerpri
 Entry = list[int]
 
 
-class Source(Protocol):
+class BufferedPass(Protocol):
     """This is a pass that holds back numbers of its rows."""
 
     def tail_frames(self) -> list[bytes]: ...
@@ -47,7 +47,7 @@ class Process:
         self.n_written = self.n_in_tail = 0
         self.unanswered = devices.NO_ENTRY  # the first entry in the tail that a device has yet to fill in
         self.n_held_rows = 0
-        self.sources: dict[int, Source] = {}
+        self.sources: dict[int, BufferedPass] = {}
         self.tail_at = self.block_at = time.monotonic()
         self.backwards = self.updates = self.n_passes = self.n_batches = 0
         self.latest_pass = -1  # of a loader, that gave the latest batch

@@ -15,10 +15,10 @@ from .passes import sign
 from .process import Entry, current
 
 MOST_LEAVES = 64  # whose weights are compared between ranks
-Place = tuple[Any, str]  # a module, and the name of one of its parameters
+WeightSlot = tuple[Any, str]  # a module, and the name of one of its parameters
 
 
-def _places(module: Any) -> Iterator[Place]:
+def _places(module: Any) -> Iterator[WeightSlot]:
     """List where a module's weights are held.
 
     It walks the dictionaries, since a model may override `parameters`.
@@ -38,7 +38,7 @@ def _parameter(module: Any, name: str) -> Any:
 class Model:
     """A model is a module with weights. Its wrappers, such as DDP and `torch.compile`, are the same one."""
 
-    def __init__(self, places: list[Place]) -> None:
+    def __init__(self, places: list[WeightSlot]) -> None:
         self.number = number_of(places[0][0])
         trained = [place for place in places if _parameter(*place).requires_grad]
         # An embedding may keep most of its rows for long, and the last weight seldom stays as it is.

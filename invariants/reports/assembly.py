@@ -16,7 +16,7 @@ from ..roles.options import AS_RANK
 from ..roles.values import Choice, Kept, Loaded, Pickled, is_showable, source, to_json
 from ..scenarios import needs
 from ..scenarios.registry import INVARIANTS
-from ..scenarios.shuffling import ROOM
+from ..scenarios.shuffling import ROWS_BEYOND_CHANCE
 from ..search.messages import Finding
 from ..search.parent.collected import NOT_CHECKED, Collected
 from ..search.parent.gate import Gate
@@ -254,7 +254,9 @@ def _of_example(binding: Binding) -> Iterator[str]:
         yield f"each case first calls {', '.join(example.setup)}, as the command does"
     yield f"varied: {', '.join([*varied, 'the epoch'])} and the global generators"
     if n_rows := binding.learned.n_rows:
-        hint = f", and some faults of a shuffle need {ROOM} to show" if n_rows < ROOM else ""
+        hint = f", and some faults of a shuffle need {ROWS_BEYOND_CHANCE} to show" * (
+            n_rows < ROWS_BEYOND_CHANCE
+        )
         yield f"the call's data is left as it is, with {plural(n_rows, 'row')}{hint}"
     if shared := [one.path for one in kept if one.name in example.shared]:
         yield f"{' and '.join(shared)} cannot be copied, so every case shares the call's own"

@@ -11,15 +11,15 @@ from .html import render
 from .results import SubjectReport
 
 MOST_SHARES = 24
-POINTS = 3000  # of row against position
-Audit = tuple[SubjectReport, Trace | None, int | None]  # with the batch size that single rows are cut in
+PLOTTED_POINTS = 3000  # The plot of row against position has at most so many points.
+AuditedSubject = tuple[SubjectReport, Trace | None, int | None]  # with the batch size for single rows
 
 
-def as_html(audits: list[Audit], settings: dict[str, str]) -> str:
+def as_html(audits: list[AuditedSubject], settings: dict[str, str]) -> str:
     return render("audit.html", parts=list(map(_part, audits)), settings=settings)
 
 
-def _part(audit: Audit) -> dict[str, Any]:
+def _part(audit: AuditedSubject) -> dict[str, Any]:
     subject, trace, batch_size = audit
     if not (trace and subject.figures):
         return {"subject": subject, "figures": None}
@@ -40,7 +40,7 @@ def _part(audit: Audit) -> dict[str, Any]:
 
 def _points(ranks: list[Pass]) -> list[tuple[int, int, int]]:
     """Choose the points to plot at random, since a stride would line up with the batches."""
-    rng, share = np.random.default_rng(0), POINTS / max(1, sum(len(one.rows) for one in ranks))
+    rng, share = np.random.default_rng(0), PLOTTED_POINTS / max(1, sum(len(one.rows) for one in ranks))
     return [
         (at, int(one.rows[at]), one.rank)
         for one in ranks

@@ -5,7 +5,7 @@ from typing import Any
 from .results import SubjectReport
 
 MOST_SHARES = 5
-NOTABLE = 0.01  # a share of the rows, lost or repeated, that deserves a note though it is allowed
+SHARE_FOR_A_NOTE = 0.01  # This share of the rows, lost or repeated, deserves a note though it is allowed.
 
 
 def described(figures: dict[str, Any]) -> dict[str, tuple[str, str]]:
@@ -38,7 +38,7 @@ def note_on_remainders(subject: SubjectReport) -> str | None:
         return None
     lost, repeated, n_rows = (subject.figures[key] for key in ("lost", "repeated", "rows"))
     is_meant = subject.contract["coverage"]["value"] == "subset" or subject.contract["repeats"]["value"] != 1
-    if is_meant or max(lost, repeated) <= NOTABLE * n_rows:
+    if is_meant or max(lost, repeated) <= SHARE_FOR_A_NOTE * n_rows:
         return None
     return (
         f"it loses {lost:,} rows and repeats {repeated:,}, which coverage allows as the remainders "

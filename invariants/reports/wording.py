@@ -10,11 +10,11 @@ PARTIAL = "the check was interrupted, so this report is partial: what it had not
 VERDICTS = ("passed", "failed", "undecided", "edge", "known", "skipped")
 _BRIEFLY = 2, 70  # reasons for refusals, and characters of each
 
-Found = tuple[SubjectReport, Result, int]  # with the position of the fault in its result
+LocatedFault = tuple[SubjectReport, Result, int]  # with the position of the fault in its result
 
 
-def worst_first(report: Outcome) -> list[Found]:
-    def mildness(found: Found) -> tuple[bool, bool, float]:
+def worst_first(report: Outcome) -> list[LocatedFault]:
+    def mildness(found: LocatedFault) -> tuple[bool, bool, float]:
         _, result, at = found
         return result.status == "known", result.faults[at].severity == "edge", -result.faults[at].share
 

@@ -13,11 +13,11 @@ from .passes import rows_of
 
 FALSE_ALARM = 1e-10  # the chance that a test fails a sound sampler
 FEWEST_LATER = 12  # draws after a source has run out, for their shares to be judged
-Trial = Callable[[int], list[Any]]
+DrawWithSeed = Callable[[int], list[Any]]
 SEEDS_OF_ONE_ORDER = 48  # that all give one order, after which the sampler is taken not to shuffle
 FEWEST_DRAWS = 1000  # over all trials, before their shares may clear a sampler
 OFF, CLEARS = 0.1, 0.12  # of its due: a share must be off by the first to fail, and passes within the second
-STEEP = 8  # times as often as the rarest row: a row that is drawn so often shows weights that are unknown
+STEEP_RATIO = 8  # A row that is drawn so many times as often as the rarest shows weights that are unknown.
 
 
 class Deviation(NamedTuple):
@@ -30,7 +30,7 @@ class Deviation(NamedTuple):
     n_trials: int
 
 
-def unreached(trial: Trial, expected: Any, n_trials: int, may_be_steep: bool) -> list[int]:
+def unreached(trial: DrawWithSeed, expected: Any, n_trials: int, may_be_steep: bool) -> list[int]:
     drawn, orders = Counter[int](), set[str]()
     for seed in range(1, n_trials + 1):
         drawn.update(rows := rows_of(trial(seed)))
@@ -38,7 +38,7 @@ def unreached(trial: Trial, expected: Any, n_trials: int, may_be_steep: bool) ->
             orders.add(repr(rows))
         if not (missing := set(expected) - drawn.keys()) or (seed == SEEDS_OF_ONE_ORDER and len(orders) == 1):
             return []  # one order is no shuffle
-    if may_be_steep and STEEP * min(drawn.values(), default=0) <= max(drawn.values(), default=0):
+    if may_be_steep and STEEP_RATIO * min(drawn.values(), default=0) <= max(drawn.values(), default=0):
         return []  # some rows are far rarer than was reckoned, so the missing ones may be rarer still
     return sorted(missing)
 
@@ -52,7 +52,7 @@ def unlikely(count: int, n_draws: int, low: float, high: float, n_tests: int) ->
 
 
 def wrong_share(
-    trial: Trial, group_of: Any, shares: dict[int, float], rounding: float, first: int | None = None
+    trial: DrawWithSeed, group_of: Any, shares: dict[int, float], rounding: float, first: int | None = None
 ) -> Deviation | None:
     """Find a group whose share is off from its due by over a tenth, plus `rounding` for whole quotas."""
     looks = (125, 250, 500, 1000, 2000, 4000, 6000)
@@ -75,7 +75,7 @@ def wrong_share(
     return None
 
 
-def after_source_ends(trial: Trial, sizes: list[int], source: int) -> Trial:
+def after_source_ends(trial: DrawWithSeed, sizes: list[int], source: int) -> DrawWithSeed:
     """Cut a trial down to the draws after the last row of `source`, before another can run out."""
     source_of = [number for number, size in enumerate(sizes) for _ in range(size)]
 
@@ -91,7 +91,7 @@ def after_source_ends(trial: Trial, sizes: list[int], source: int) -> Trial:
     return later
 
 
-def favoured_position(trial: Trial, rows: list[int]) -> Deviation | None:
+def favoured_position(trial: DrawWithSeed, rows: list[int]) -> Deviation | None:
     looks, chance = (1200, 3000, 6000, 12_000), 1 / len(rows)
     counts, n_places = Counter[tuple[int, int]](), 2 * len(rows)
     for seed in range(1, looks[-1] + 1):

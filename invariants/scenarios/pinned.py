@@ -16,7 +16,7 @@ from ..roles.values import state_source
 from ..runtime.passes import show
 from ..runtime.pinning import DIGITS, FIRST_ROWS, fingerprint
 from ..stored import versions
-from ..stored.pins import Entry, PinnedCase
+from ..stored.pins import PinEntry, PinnedCase
 from . import needs
 from .registry import invariant
 
@@ -38,7 +38,7 @@ def epochs_of(probe: Probe, rank: int) -> Iterator[Steps]:
         yield sampler.full_pass()
 
 
-def rest_from(probe: Probe, state: Entry) -> Steps:
+def rest_from(probe: Probe, state: PinEntry) -> Steps:
     sampler = started(probe, state["rank"])
     sampler.set_epoch(state["epoch"])
     saved = SavedState(*(_as_value(probe, state[key]) for key in ("of_sampler", "of_pass")))
@@ -58,7 +58,7 @@ def _pinned(probe: Probe) -> PinnedCase:
     probe.skip("this case is not pinned")
 
 
-def _expect_as_pinned(probe: Probe, steps: Steps, entry: Entry, where: str) -> None:
+def _expect_as_pinned(probe: Probe, steps: Steps, entry: PinEntry, where: str) -> None:
     upgraded = versions.changes(probe.setup.pin.versions) if probe.setup.pin else ""
     if violation := matches_pin(fingerprint(steps.value), entry, where, upgraded):
         message, part = violation.message, violation.limits
@@ -66,7 +66,7 @@ def _expect_as_pinned(probe: Probe, steps: Steps, entry: Entry, where: str) -> N
         probe.fail(_condition(probe, steps, entry, violation), message, Evidence(cause=violation.cause))
 
 
-def _condition(probe: Probe, steps: Steps, pinned: Entry, violation: Violation) -> str:
+def _condition(probe: Probe, steps: Steps, pinned: PinEntry, violation: Violation) -> str:
     """Give the comparison that the finding's script asserts."""
     if violation.clause == "first":
         rows = f"{steps.rows()}[:{FIRST_ROWS}]"
@@ -79,7 +79,7 @@ def _condition(probe: Probe, steps: Steps, pinned: Entry, violation: Violation) 
     return f"sha256(ascii({batches}).encode()).hexdigest()[:{DIGITS}] == {part['digest']!r}"
 
 
-def _place(probe: Probe, entry: Entry) -> str:
+def _place(probe: Probe, entry: PinEntry) -> str:
     rank = f"on rank {entry['rank']} " if probe.case.world_size > 1 else ""
     return f"{rank}in epoch {entry['epoch']}"
 

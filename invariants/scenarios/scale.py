@@ -19,7 +19,7 @@ from .shuffling import has_room
 
 # Rows and categories. Each step is measured only if the last was quick.
 SCALES = ((2_000, 100), (8_000, 500), (16_000, 1_000), (40_000, 2_000))
-FEW = 4
+FEW_CATEGORIES = 4  # With so few categories, memory shows the cost of the rows alone.
 STEPS_MEASURED = 300
 SECONDS_A_SCALE = 1.5
 SLACK = MEGABYTE
@@ -70,20 +70,21 @@ def _expect_linear(probe: Probe, n: int, k: int) -> None:
                 own, measured = _measured(probe, n, n_classes, "peak_bytes")
             Probe(probe.setup, probe.case, own.record).fail(measured <= limit, message)
 
-    fewer_rows, few_classes = peak(n // 8, FEW), peak(n, FEW)
+    fewer_rows, few_classes = peak(n // 8, FEW_CATEGORIES), peak(n, FEW_CATEGORIES)
     message = f"{n // 8:,} rows take {megabytes(fewer_rows)}, and {n:,} rows take {megabytes(few_classes)}"
-    expect(few_classes, FEW, MOST_GROWTH * fewer_rows + 4 * SLACK, message)
+    expect(few_classes, FEW_CATEGORIES, MOST_GROWTH * fewer_rows + 4 * SLACK, message)
     largest = few_classes
     if probe.case.has("labels"):
         few_rows, largest = peak(2 * k, k), peak(n, k)
         message = (
-            f"{n:,} rows take {megabytes(few_classes)} in {FEW} categories, {k:,} categories take "
-            f"{megabytes(few_rows)} in {2 * k:,} rows, and both take {megabytes(largest)}"
+            f"{n:,} rows take {megabytes(few_classes)} in {FEW_CATEGORIES} categories, "
+            f"{k:,} categories take {megabytes(few_rows)} in {2 * k:,} rows, "
+            f"and both take {megabytes(largest)}"
         )
         if largest > (allowed := SCATTERED_FACTOR * (few_classes + few_rows) + SLACK + SCATTERED_BYTES * n):
             expect(largest, k, allowed * _growth_of_a_pass(probe, n, k), message)
     if (budget := probe.promises.max_bytes_per_row) and n >= ROWS_FOR_A_BUDGET:
-        worst, n_classes = max((few_classes, FEW), (largest, k))
+        worst, n_classes = max((few_classes, FEW_CATEGORIES), (largest, k))
         message = f"{n:,} rows take {worst // n} bytes each, above max_bytes_per_row={budget}"
         expect(worst, n_classes, budget * n + SLACK // 8, message)
 
@@ -92,7 +93,9 @@ def _growth_of_a_pass(probe: Probe, n: int, k: int) -> int:
     """Give how many times longer a pass gets with many classes, as when rare ones are repeated."""
     if probe.case.has("batch_size"):
         return 1  # its length counts batches, and each class may end on a short one
-    few, many = (probe.scratch(probe.case.scaled(n, count)).build().length().value for count in (FEW, k))
+    few, many = (
+        probe.scratch(probe.case.scaled(n, count)).build().length().value for count in (FEW_CATEGORIES, k)
+    )
     return max(1, many // few) if few and many and many > n else 1
 
 

@@ -18,8 +18,8 @@ from ..runtime.passes import count_of, rows_of
 from ..runtime.refusals import Refused
 from ..trace import layout
 
-LARGE = 5000  # rows, at which even blocks of a default size are several
-ROOM = 32  # rows, from which on equal orders are no coincidence
+ROWS_OF_SEVERAL_BLOCKS = 5000  # At so many rows, even blocks of a default size are several.
+ROWS_BEYOND_CHANCE = 32  # From so many rows on, equal orders are no coincidence.
 FEWEST_TO_SHUFFLE = 6  # rows, which have 720 orders
 FEWEST_STEPS = 8  # that a pass needs for its order to tell: they have 40,320 orders
 FEW_WEIGHTS = 4  # distinct ones; sorting by more of them could give an order that looks random
@@ -28,7 +28,7 @@ FEW_WEIGHTS = 4  # distinct ones; sorting by more of them could give an order th
 def has_room(probe: Probe) -> bool:
     case = probe.case
     size = case.num_samples if case.allowed_rows is None else len(case.allowed_rows)
-    return size is None or size >= ROOM
+    return size is None or size >= ROWS_BEYOND_CHANCE
 
 
 def has_many_orders(probe: Probe) -> bool:
@@ -85,7 +85,9 @@ def shuffles_nearby(probe: Probe) -> bool:
         for value in values[:4]
         if isinstance(value, int | str)
     ]
-    for other in near + ([case.scaled(LARGE, 4)] if binding.influential and not binding.size_keys else []):
+    for other in near + (
+        [case.scaled(ROWS_OF_SEVERAL_BLOCKS, 4)] if binding.influential and not binding.size_keys else []
+    ):
         with suppress(Refused, Crash):
             if has_orders(passes_by_seed(probe.scratch(other)), 2, 6):
                 return True

@@ -6,10 +6,10 @@ from itertools import pairwise
 
 from .names import assigned, expression, stem, substituted, used
 
-Block = list[ast.stmt]
+Statements = list[ast.stmt]
 
 
-def with_loops(statements: Block, world_size: int) -> Block:
+def with_loops(statements: Statements, world_size: int) -> Statements:
     """Replace the statements that each rank runs in its turn by a loop over `rank`."""
     for statement in statements:
         if isinstance(statement, ast.FunctionDef):
@@ -28,7 +28,7 @@ def with_loops(statements: Block, world_size: int) -> Block:
     return statements
 
 
-def _leaves(statements: Block) -> list[ast.Name | ast.Constant]:
+def _leaves(statements: Statements) -> list[ast.Name | ast.Constant]:
     """Give the nodes that may differ from turn to turn: whole numbers, and numbered names."""
     return [
         node
@@ -39,7 +39,7 @@ def _leaves(statements: Block) -> list[ast.Name | ast.Constant]:
     ]
 
 
-def _columns(turns: list[Block]) -> list[tuple[object, ...]]:
+def _columns(turns: list[Statements]) -> list[tuple[object, ...]]:
     values = ([leaf.id if isinstance(leaf, ast.Name) else leaf.value for leaf in _leaves(t)] for t in turns)
     return list(zip(*values, strict=True))
 
@@ -50,7 +50,7 @@ def _pattern(statement: ast.stmt) -> str:
     return ast.dump(blank)
 
 
-def _are_ranks(turns: list[Block]) -> bool:
+def _are_ranks(turns: list[Statements]) -> bool:
     """Say whether each turn is told its rank, numbers move evenly, and no turn uses another's names."""
     columns, own = _columns(turns), set(zip(*(assigned(*turn) for turn in turns), strict=False))
     if not {tuple(range(len(turns))), (len(turns),) * len(turns)} <= set(columns) or "rank" in used(
@@ -67,7 +67,7 @@ def _are_ranks(turns: list[Block]) -> bool:
     )
 
 
-def _loop(turns: list[Block], rest: Block) -> tuple[Block, Block]:
+def _loop(turns: list[Statements], rest: Statements) -> tuple[Statements, Statements]:
     """Give the loop, and the statements after it, which now find what each turn made in a list."""
     body, formulas = turns[0], {}
     for leaf, (first, second, *_) in zip(_leaves(body), _columns(turns), strict=True):

@@ -15,14 +15,14 @@ from ..subjects.identity import AROUND
 from .files import removal
 
 FORMAT = 2  # It differs from 1 only in how real batches are split into rows, so other pins are written as 1
-Entry = dict[str, Any]
+PinEntry = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class PinnedCase:
     config: Config
-    passes: list[Entry]  # each with its rank, its epoch and its fingerprint
-    states: list[Entry]  # each with where it was saved, what was saved, and the fingerprint of the rest
+    passes: list[PinEntry]  # each with its rank, its epoch and its fingerprint
+    states: list[PinEntry]  # each with where it was saved, what was saved, and the fingerprint of the rest
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def _case(record: Any) -> PinnedCase:
     raise ValueError(f"{str(record)[:80]} is not a case with its passes")
 
 
-def _pass(entry: Any) -> Entry:
+def _pass(entry: Any) -> PinEntry:
     match entry:
         case {"rank": int(rank), "epoch": 0 | 1, "steps": int(steps), "first": list(), "digest": str(digest)}:
             if min(rank, steps) >= 0 and re.fullmatch("[0-9a-f]{48}", digest):
@@ -121,7 +121,7 @@ def _pass(entry: Any) -> Entry:
     raise ValueError(f"{str(entry)[:80]} is not a pass")
 
 
-def _state(entry: Any) -> Entry:
+def _state(entry: Any) -> PinEntry:
     match entry:
         case {"saved_at": int(step), "of_sampler": of_sampler, "of_pass": of_pass} if step >= 0:
             STATES.decode([of_sampler, of_pass])

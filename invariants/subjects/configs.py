@@ -8,13 +8,13 @@ from typing import Any
 
 from .signature import alternatives, signature_of, source_text
 
-Owners = tuple[tuple[str, Any], ...]  # each config around a field, from the outside in: its name and class
+Enclosing = tuple[tuple[str, Any], ...]  # each config around a field, from the outside in: its name and class
 _USUAL_NAMES = ("config", "cfg", "conf", "args", "opt", "opts", "options", "hparams")
 
 
 def flattened(
-    factory: Any, parameters: list[Parameter], opens: Callable[[Parameter], bool], owners: Owners = ()
-) -> Iterator[tuple[Owners, Parameter]]:
+    factory: Any, parameters: list[Parameter], opens: Callable[[Parameter], bool], owners: Enclosing = ()
+) -> Iterator[tuple[Enclosing, Parameter]]:
     """Yield each parameter with its owners. A config object that `opens` accepts yields its fields."""
     for parameter in parameters:
         kind, fields = _config(factory, parameter) if opens(parameter) else (None, [])

@@ -18,7 +18,7 @@ from ..roles.values import Kept
 from ..roles.withheld import withheld
 from ..runtime.passes import attempt
 from .calls import Call, call_in, identity_of
-from .configs import Owners, has_fields
+from .configs import Enclosing, has_fields
 from .declaration import Subject, factory_name
 from .naming import NAMES, REQUIRED
 from .signature import parameters_of, signature_of
@@ -29,7 +29,7 @@ VARIED_ROLES = (SEED, WORLD_SIZE, WORKERS, PERSISTENT, SHUFFLE, DROP_LAST, REPLA
 
 @dataclass(eq=False)
 class Example:
-    fields: list[tuple[Owners, Parameter]]  # the factory's parameters, with a config's fields in its place
+    fields: list[tuple[Enclosing, Parameter]]  # the factory's parameters, with a config's fields in its place
     arguments: dict[str, Any]  # by name, without those that were left at their defaults
     place: str  # the file and line of the call
     setup: tuple[str, ...] = ()  # the methods that prepare it for its first pass. Each owns its parameters
@@ -82,7 +82,7 @@ def example_of(subject: Subject) -> Example | None:
 def from_call(factory: Any, call: Call) -> Example:
     """Make an example from a call. A config object that holds a varied role is replaced by its fields."""
     parameters, values = _with_values(parameters_of(factory), call)
-    fields, arguments = list[tuple[Owners, Parameter]](), dict[str, Any]()
+    fields, arguments = list[tuple[Enclosing, Parameter]](), dict[str, Any]()
     for parameter in parameters:
         value = values.get(parameter.name, parameter.default)
         config = SimpleNamespace(**value) if _has_names(value) else value

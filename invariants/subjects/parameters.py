@@ -14,7 +14,7 @@ from ..roles.mixtures import SHARES, SIZES
 from ..roles.options import AS_RANK, BUDGET, INNER, SEED, SEED_FORMS
 from ..roles.role import AS_IS, Form, Role
 from ..roles.values import Kept
-from .configs import Owners, flattened
+from .configs import Enclosing, flattened
 from .declaration import Subject, factory_name
 from .example_roles import AS_KEPT_SAMPLER, fillings, kept_form
 from .examples import Example, example_of
@@ -36,7 +36,7 @@ class Bound:
     options: Any  # a list or strategy, where the values do not come from a role
     source: str  # where those options come from: "params", "call", "guessed" or "both ways"
     parameter: Parameter
-    owners: Owners
+    owners: Enclosing
 
     @property
     def default(self) -> Any:
@@ -109,7 +109,7 @@ def _stays_at_default(config: Parameter, bound: tuple[Bound, ...]) -> bool:
     return bool(fields) and config.default is not REQUIRED and (is_unfilled or is_idle)
 
 
-def _with_params_by_name(subject: Subject, fields: list[tuple[Owners, Parameter]]) -> Promises:
+def _with_params_by_name(subject: Subject, fields: list[tuple[Enclosing, Parameter]]) -> Promises:
     """Check the names under `params`, and cut a path such as "config.seed" to its last part."""
     promises = subject.promises
     paths = {".".join([*(name for name, _ in owners), field.name]): field.name for owners, field in fields}
@@ -152,7 +152,7 @@ def _with_possible_rows(bound: tuple[Bound, ...]) -> tuple[Bound, ...]:
 
 def _bound(
     parameter: Parameter,
-    owners: Owners,
+    owners: Enclosing,
     filled: tuple[Role, Form] | None,
     promises: Promises,
     learned: Learned,

@@ -10,7 +10,7 @@ from ..subjects.naming import REQUIRED
 from ..subjects.parameters import Bound
 from .surveyor import Surveyor, TrialRun
 
-Fits = Callable[[list[Any], int], bool]
+FitsCount = Callable[[list[Any], int], bool]
 
 
 def _is_size(steps: list[Any], value: int) -> bool:
@@ -27,7 +27,7 @@ def _is_batch_size(steps: list[Any], value: int) -> bool:
 
 
 # The values are primes, which a sampler that rounds would not keep to.
-_TESTS: dict[str, tuple[Fits, tuple[int, int], str]] = {
+_TESTS: dict[str, tuple[FitsCount, tuple[int, int], str]] = {
     "n": (_is_size, (61, 149), "the number of rows, since the rows run up to it"),
     "batch_size": (_is_batch_size, (5, 7), "the batch size, since full batches have that many rows"),
     "num_samples": (_is_draws, (37, 61), "the draws of an epoch, since a pass has that many"),
@@ -59,7 +59,7 @@ def _candidates(binding: Binding, key: str) -> list[Bound]:
     return counts + draws if key == "n" else counts
 
 
-def _follows(surveyor: Surveyor, parameter: Bound, fits: Fits, values: tuple[int, int]) -> bool:
+def _follows(surveyor: Surveyor, parameter: Bound, fits: FitsCount, values: tuple[int, int]) -> bool:
     n_matching = 0
     for case, recipe in surveyor.cases(surveyor.recipes(4, "even")):
         for value in values:

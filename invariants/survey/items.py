@@ -18,7 +18,7 @@ _USUAL_KEYS = ("id", "idx", "index", "ids", "indices", "row")
 _IF_WRONG = "; if that is wrong, declare rows=lambda item: [...]"
 SHARE_OF_A_FIELD = 0.6  # of the rows that a plain reading finds, to which other fields add a few
 LONGEST_RECORD = 6  # fields; a longer tuple is a batch
-MARGIN = 64  # beyond twice the rows: a faulty sampler may stray so far, and larger numbers are tokens
+STRAY_MARGIN = 64  # A faulty sampler may stray so far beyond twice the rows. Larger numbers are tokens.
 TELLING_SIZE = 500  # rows, which is more than a usual number of classes
 
 
@@ -84,7 +84,7 @@ def _is_of_rows(surveyor: Surveyor, reader: str, seen: list[TrialRun]) -> bool:
     recipes = [trying.changed(recipe, {"world_size": 1}) for recipe in trying.recipes(6, "ordinary")]
     for case, recipe in trying.cases([min(seen, key=lambda trial: trial.case.n).recipe, *recipes]):
         rows = [row for row in rows_of(trying.steps(case, recipe) or []) if type(row) is int]
-        if rows and max(rows) > 2 * case.n + MARGIN:
+        if rows and max(rows) > 2 * case.n + STRAY_MARGIN:
             return False
         if rows and case.n > TELLING_SIZE:
             return max(rows) >= case.n / 2 or len(set(rows)) == len(rows)

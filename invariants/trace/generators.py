@@ -30,23 +30,28 @@ _WRAPPED = (staticmethod, classmethod)
 _PLAIN = (int, float, str, bytes, bool, type(None), np.ndarray, np.generic, type)
 
 
-class Found(NamedTuple):
+class FoundGenerator(NamedTuple):
     generator: Any
     # A stream draws its order from its generators, and ranks are meant to agree on that.
     may_order: bool
 
 
-def generators_of(**roots: Any) -> dict[str, Found]:
+def generators_of(**roots: Any) -> dict[str, FoundGenerator]:
     """Find the global generators, and those that the roots hold or name.
 
     Each is keyed by its path, such as `dataset.transform.rng`.
     """
-    found = {"random": Found(random._inst, True), "numpy.random": Found(np.random.mtrand._rand, True)}
+    found = {
+        "random": FoundGenerator(random._inst, True),
+        "numpy.random": FoundGenerator(np.random.mtrand._rand, True),
+    }
     if torch := sys.modules.get("torch"):
-        found["torch"] = Found(torch.default_generator, True)
+        found["torch"] = FoundGenerator(torch.default_generator, True)
     usual = {id(held.generator) for held in found.values()}
     own = reached(roots, is_generator)
-    return found | {path: Found(value, in_stream) for path, value, in_stream in own if id(value) not in usual}
+    return found | {
+        path: FoundGenerator(value, in_stream) for path, value, in_stream in own if id(value) not in usual
+    }
 
 
 def reached(roots: dict[str, Any], is_wanted: Callable[[Any], bool]) -> Iterator[tuple[str, Any, bool]]:

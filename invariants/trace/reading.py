@@ -29,7 +29,7 @@ from .recordings import (
     known_fields,
 )
 
-Progress = Callable[[float, str], None]  # the share that is done, and of what
+ShowProgress = Callable[[float, str], None]  # the share that is done, and of what
 SMALL_READ = 128  # bytes, that are read of each frame at first. Most of a file is rows, which are passed over
 _MALFORMED = (ValueError, KeyError, TypeError, IndexError, AttributeError, struct.error)
 
@@ -39,7 +39,7 @@ class _Torn(Exception):
         self.is_cut_short = is_cut_short
 
 
-def read(folder: Path, progress: Progress = lambda *_: None) -> Run:
+def read(folder: Path, progress: ShowProgress = lambda *_: None) -> Run:
     return TraceReader(folder).read(progress)
 
 
@@ -50,7 +50,7 @@ class TraceReader:
         self.folder, self.checks_rows = folder, checks_rows
         self.files: dict[Path, _File] = {}
 
-    def read(self, progress: Progress = lambda *_: None) -> Run:
+    def read(self, progress: ShowProgress = lambda *_: None) -> Run:
         folder = self.folder
         if not folder.is_dir():
             raise CannotCheck(f"{folder} is no folder; give one that `watch --trace` has written")

@@ -22,7 +22,7 @@ from ..judges.verdicts import Judge, RunAnswer, Skipped, Violation, strongest
 from ..reports.answers import asked_for, result_of
 from ..reports.results import Result, SubjectReport
 from ..trace.feeds import EVALUATION, TRAINING, FeedTrace
-from ..trace.reading import Progress
+from ..trace.reading import ShowProgress
 from ..trace.recordings import Run
 from .figures import figures_of, notes_of
 
@@ -79,7 +79,7 @@ class Judging:
     def _promises(self, feed: Feed) -> RunPromises:
         return self.tables.promises_of(feed.facts, feed.name)
 
-    def subjects(self, progress: Progress = lambda *_: None) -> list[SubjectReport]:
+    def subjects(self, progress: ShowProgress = lambda *_: None) -> list[SubjectReport]:
         results: dict[Feed, list[Result]] = {}
         for at, feed in enumerate(self.feeds):
             results[feed], known = [], self.tables.known_of(feed.facts, feed.name)

@@ -1,6 +1,7 @@
 """The checker and the reference share no code, so that one mistake cannot hide in both."""
 
 import ast
+from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -86,6 +87,18 @@ def test_every_folder_has_a_layer_and_imports_only_those_below_it():
     pairs = [pair for pair in own_imports("invariants") if all(file.count("/") > 1 for file in pair)]
     assert len(pairs) > 100
     assert [(file, other) for file, other in pairs if height(file) < height(other)] == []
+
+
+def test_no_two_types_share_a_name():
+    def types_in(file):
+        for node in ast.parse(file.read_text()).body:
+            name = getattr(node.targets[0], "id", "") if isinstance(node, ast.Assign) else ""
+            if isinstance(node, ast.ClassDef) or (name[:1].isupper() and not name.isupper()):
+                yield name or node.name
+
+    counts = Counter(name for file in (ROOT / "invariants").rglob("*.py") for name in types_in(file))
+    assert len(counts) > 100
+    assert [name for name, count in counts.items() if count > 1] == []
 
 
 def test_only_the_bundled_subjects_import_the_reference():

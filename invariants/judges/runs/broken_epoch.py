@@ -12,7 +12,7 @@ from ..coverage import allowance
 from ..verdicts import RunAnswer, Undecided, Violation
 from ..wording import plural, rows_text
 from .due import ANY, n_due, n_rows_of
-from .readings import Epoch, Reading, begin_alike, first_steps, grams_of, n_steps, part, rows_of
+from .readings import EpochPasses, Reading, begin_alike, first_steps, grams_of, n_steps, part, rows_of
 
 FIRST_STEPS = 4  # of each worker after a restart, which show where an endless stream goes on
 COMPARED_STEPS = 8  # that are compared with those that were due
@@ -110,7 +110,7 @@ def _epoch_lengths(reading: Reading) -> set[int]:
 
 
 def _lost_and_repeated(
-    reading: Reading, resumed: Epoch, size: int | None, has_ended: bool
+    reading: Reading, resumed: EpochPasses, size: int | None, has_ended: bool
 ) -> tuple[int, int]:
     """Count both over the whole epoch, and give 0 for a count that a tail or equal rows explain."""
     old, new, is_once = rows_of(reading.trained[-1]), rows_of(resumed), reading.contract.repeats.value == 1
@@ -123,7 +123,7 @@ def _lost_and_repeated(
     return n_lost if n_lost > most_lost else 0, n_again if n_again > most_repeats + natural else 0
 
 
-def _allowance(reading: Reading, resumed: Epoch) -> tuple[int, int]:
+def _allowance(reading: Reading, resumed: EpochPasses) -> tuple[int, int]:
     """Give how many rows the broken epoch may lose, and how many it may repeat.
 
     One step too many must show, so a tail is allowed for only where the last batch is not short.
@@ -166,7 +166,7 @@ def _how_it_went_on(reading: Reading, n_left: int | None) -> tuple[str, str]:
     return "order", "goes on in another order"
 
 
-def _start_of_resumed(reading: Reading) -> Epoch:
+def _start_of_resumed(reading: Reading) -> EpochPasses:
     return first_steps(reading.after[0], FIRST_STEPS * max(1, reading.after[0][0].n_workers))
 
 

@@ -11,10 +11,10 @@ from ...trace.feeds import CONTENT, GRAMS, GRAMS_DOWN, HELD, IDS, INDEX, FeedPas
 from ...trace.model import Numbers
 
 MOST_SAMPLED = 2**19  # training rows, among which natural matches are counted
-KEPT = 2 / 3  # of those. The others are held out, and looked for among them
+KEPT_SHARE = 2 / 3  # This share of those is kept. The others are held out, and looked for among them.
 FEWEST_PAIRS, MOSTLY = 4, 0.9  # of rows with equal keys, and the share of them that must agree
 FEWEST_CANDIDATES = 16  # for each id, in a full ranking
-WIDE = ("array", "text")  # the kinds of field that can identify a row
+IDENTIFYING_KINDS = ("array", "text")  # the kinds of field that can identify a row
 
 
 class Likeness(NamedTuple):
@@ -41,7 +41,7 @@ def evidences(trace: FeedTrace, trained: FeedPass, scored: FeedPass) -> Iterator
     if HELD in both:
         kind = trained.facts.held_kind
         name = "path" if kind == "path" else "content, as the dataset holds it"
-        is_conclusive = kind in (*WIDE, "path") and kind == scored.facts.held_kind
+        is_conclusive = kind in (*IDENTIFYING_KINDS, "path") and kind == scored.facts.held_kind
         is_a_part = kind == "number"  # as a user's id is
         yield Likeness(
             name, HELD, [HELD], is_conclusive, is_a_part=is_a_part, is_a_key=trained.facts.holds_keys
@@ -52,10 +52,10 @@ def evidences(trace: FeedTrace, trained: FeedPass, scored: FeedPass) -> Iterator
         forms = [sorted((field.kind, field.shape) for field in side.fields) for side in (trained, scored)]
         is_conclusive = is_unchanged and forms[0] == forms[1]
         yield Likeness("content", CONTENT, [CONTENT], is_conclusive, is_a_part=_is_one_number(trained))
-    targets = [field.column for field in trained.fields if field.kind in WIDE]
+    targets = [field.column for field in trained.fields if field.kind in IDENTIFYING_KINDS]
     targets += [HELD] if HELD in trained.columns and HELD not in both else []
     if targets and (trained.fields[1:] or scored.fields[1:] or HELD in trained.columns):
-        for field in (field for field in scored.fields if field.kind in WIDE):
+        for field in (field for field in scored.fields if field.kind in IDENTIFYING_KINDS):
             has_twin = any(other.shape == field.shape for other in trained.fields)
             name = f"field {field.name}" if field.name else "content"
             yield Likeness(name, field.column, targets, is_unchanged and has_twin, is_a_part=True)
@@ -116,7 +116,7 @@ def are_borne_out(trained: FeedPass, scored: FeedPass, is_noisy: bool) -> bool |
         values = trained.columns[field.column][places]
         if len(distinct(values)) > 1:
             is_alike = np.mean(values == scored.columns[other.column][other_places]) > MOSTLY
-            agreements[field.kind in WIDE].append(bool(is_alike))
+            agreements[field.kind in IDENTIFYING_KINDS].append(bool(is_alike))
     if any(agreements[True]):
         return True
     return all(agreements[False]) if is_noisy or not agreements[True] else False
@@ -145,12 +145,12 @@ def natural_matches(evidence: Likeness, trained: list[FeedPass]) -> tuple[float,
             values = values[np.sort(np.unique(rows, return_index=True)[1])]
         known_once, values = float(np.mean(values > 0)) if len(values) else 0.0, values[values > 0]
         known = 1 - (1 - known_once) ** len(epochs)
-        kept, held_out = np.split(values, [int(len(values) * KEPT)])
+        kept, held_out = np.split(values, [int(len(values) * KEPT_SHARE)])
         matches = float(are_among(distinct(held_out), [kept]).mean()) if len(held_out) else 0.0
         # Of several fields, a match is of the first, or of the one in the same place.
         if name in (evidence.trained[0], evidence.scored):
             growth = max(known / (known_once or 1), _growth(epochs, sampled, name) if matches else 1)
-            natural = 1 - (1 - matches) ** (len(ranks) / len(sampled) / KEPT * growth)
+            natural = 1 - (1 - matches) ** (len(ranks) / len(sampled) / KEPT_SHARE * growth)
     return natural, known
 
 

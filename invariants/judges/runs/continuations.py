@@ -10,7 +10,8 @@ from ..verdicts import Undecided
 
 FEWEST_ANCHORS = 8  # A border between two blocks of one series gives a few
 TIMES_IN_PLACE = 32  # Parts that recur by nature, as word vectors do, recur in the same place too
-NOTABLE = 0.05  # of the evaluation's anchors that a sample of this size could have shown
+# This share counts, of the evaluation's anchors that a sample of this size could have shown.
+NOTABLE_SHARE = 0.05
 # Where ends are trained on as the rest is, so few are found once in 400 runs at most.
 FAR_FEWER, MARGIN = 3, 6
 _DEALT = "Windows that overlap were dealt to both splits. Split the series first, and then cut windows."
@@ -37,7 +38,7 @@ def later_windows(trace: FeedTrace) -> Undecided | None:
     is_overtaken = (latest >> PLACE_BITS == anchors) & (latest < scored)
     n_rows = sum(len(feed_pass.rows) for feed_pass in trace.by_epoch()[0])
     could_show = len(distinct(anchors)) * min(1, len(trained) / max(1, n_rows))
-    if len(distinct(anchors[is_overtaken])) < max(FEWEST_ANCHORS, NOTABLE * could_show):
+    if len(distinct(anchors[is_overtaken])) < max(FEWEST_ANCHORS, NOTABLE_SHARE * could_show):
         return None
     if is_overtaken.sum() < TIMES_IN_PLACE * are_among(distinct(scored), [trained]).sum():
         return None

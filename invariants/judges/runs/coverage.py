@@ -6,7 +6,7 @@ from functools import cache, partial
 from operator import itemgetter
 
 from ...contract.runs import RunContract, loosened, shares_of
-from ...contract.terms import ORDINARY
+from ...contract.terms import TOLERATED_SHARE
 from ...trace.counting import n_repeats
 from ...trace.feeds import EVALUATION, INDEX, FeedPass, FeedTrace, Partition
 from ...trace.model import Trace
@@ -163,7 +163,7 @@ def _lost_rows_come_later(trace: FeedTrace, reading: Partition, contract: RunCon
     """Say whether epochs grow until one has every row, as in a curriculum, or laps blur into each other."""
     epochs = [[own for own in ranks if own.rank in reading[0]] for ranks in trace.by_epoch()]
     if trace.passes[0].is_lap and (due := n_due(epochs[0])):
-        return n_reached([own for ranks in epochs for own in ranks]) >= (1 - ORDINARY) * due
+        return n_reached([own for ranks in epochs for own in ranks]) >= (1 - TOLERATED_SHARE) * due
     epochs = [without_peers(ranks) for ranks in epochs if ranks and all(own.is_finished for own in ranks)]
     sizes = list(map(n_rows_of, epochs))
     return sizes[1:] != [] and sizes == sorted(sizes) and _of_epoch(trace, epochs[-1], contract) is None
@@ -191,7 +191,7 @@ def _of_epoch(trace: FeedTrace, ranks: list[FeedPass], contract: RunContract) ->
     most_lost, most_repeats = _allowance(ranks, contract)
     # A loop may skip a few batches, as a collate function may drop a few rows.
     if not is_promised and any(own.n_delivered > own.n_skipped + own.steps for own in ranks):
-        most_lost += int(ORDINARY * (due or 0))
+        most_lost += int(TOLERATED_SHARE * (due or 0))
     n_again -= (n_rows - n_again) * (repeats - 1)
     # The first pass after a state was loaded may be the rest of an epoch.
     may_have_loaded = first.progress.has_loaded or (trace.passes[-1].epoch > 0 and first.progress.has_read)

@@ -5,30 +5,30 @@ from itertools import pairwise
 import numpy as np
 
 from ...contract.runs import RunContract, is_out_of_order
-from ...contract.terms import ORDINARY
+from ...contract.terms import TOLERATED_SHARE
 from ...trace.counting import are_among, distinct, n_distinct, n_repeats
 from ...trace.feeds import CONTENT, EVALUATION, HELD, INDEX, FeedPass, FeedTrace
 from ...trace.model import Numbers, Trace
 from ..verdicts import Skipped, Undecided, Violation
 from ..wording import in_epoch, plural, rows_text
 from . import causes
-from .comparable import WIDE, values_of
+from .comparable import IDENTIFYING_KINDS, values_of
 from .due import ANY, n_rows_of
 
-DISCARDED = 0.1  # of an epoch's rows. A shorter last window is like a dropped batch
+LEAST_DISCARDED = 0.1  # A last window with less than this share of an epoch's rows is like a dropped batch.
 MOST_COMPARED = 2**20  # rows of an epoch, whose content is compared with their indices
 COMPARED_EPOCHS = 2  # a dataset that alters its rows does so from the start
 FEWEST_COPIES = 8  # of one row, that stand in for others
 FEWEST_REPLACED = 4  # of the sampled rows, since one unreadable file may be met again
 FEWEST_STALE = 8  # steps on an old batch
 FEWEST_SPENT = 3  # A loop that reads ahead may ask once or twice more after its last step
-TELLING = 0.8  # of the other rows must be unique, for equal content to mean one row
+LEAST_UNIQUE = 0.8  # Equal content means one row only if this share of the other rows is unique.
 FEWEST_STEPS, MOST_STEPS, FEWEST_ROWS = 4, 64, 4  # and rows of each, that are searched for a reused buffer
-Found = Violation | Undecided | None
+Objection = Violation | Undecided | None
 
 
-def altered_rows(trace: FeedTrace, ranks: list[FeedPass], contract: RunContract) -> Found:
-    found: Found = stale_batch(ranks) or _discarded(ranks)
+def altered_rows(trace: FeedTrace, ranks: list[FeedPass], contract: RunContract) -> Objection:
+    found: Objection = stale_batch(ranks) or _discarded(ranks)
     if found:
         return found
     if ranks[0].epoch < COMPARED_EPOCHS and CONTENT in ranks[0].columns:
@@ -39,7 +39,7 @@ def altered_rows(trace: FeedTrace, ranks: list[FeedPass], contract: RunContract)
     return None if _is_anything_promised(contract) and isinstance(found, Undecided) else found
 
 
-def exhausted(trace: FeedTrace, role: str) -> Found:
+def exhausted(trace: FeedTrace, role: str) -> Objection:
     """Find a loader whose passes have stopped giving any batch."""
     last = next((feed_pass for feed_pass in trace.by_epoch()[-1] if feed_pass.n_empty_after), None)
     if not last:
@@ -55,7 +55,7 @@ def exhausted(trace: FeedTrace, role: str) -> Found:
     return Violation(message, (last,), "exhausted", damage, 1, causes.EXHAUSTED)
 
 
-def _spent(last: FeedPass) -> Found:
+def _spent(last: FeedPass) -> Objection:
     after = f"after a pass of {plural(last.n_delivered, 'step')}"
     if last.n_idle > 1:  # a loop may ask once more to learn that its data has ended
         message = f"{after}, {last.n_idle:,} more epochs get no batch, and only score the same weights again"
@@ -64,7 +64,7 @@ def _spent(last: FeedPass) -> Found:
         message = f"{after}, its iterator is asked {last.n_spent:,} more times, and gives no batch"
         return Undecided(message, cause=causes.SPENT)
     is_whole = last.is_finished if last.facts.has_loader else last.steps >= FEWEST_STEPS
-    if last.n_rescored > 1 and is_whole and n_repeats(last.rows) <= ORDINARY * len(last.rows):
+    if last.n_rescored > 1 and is_whole and n_repeats(last.rows) <= TOLERATED_SHARE * len(last.rows):
         message = f"{after}, the same weights are scored {last.n_rescored:,} more times, with no step between"
         return Undecided(message, cause=causes.USED_UP)
     return None
@@ -86,7 +86,7 @@ def replaced_rows(trace: FeedTrace, contract: RunContract) -> Undecided | None:
     """Find a `__getitem__` that answers many errors with another row, which noise would hide."""
     seen = [insides for feed_pass in trace.passes for insides in feed_pass.insides]
     n_items, n_replaced = sum(own.n_items for own in seen), sum(own.n_replaced for own in seen)
-    if n_replaced < max(FEWEST_REPLACED, ORDINARY * n_items) or _is_anything_promised(contract):
+    if n_replaced < max(FEWEST_REPLACED, TOLERATED_SHARE * n_items) or _is_anything_promised(contract):
         return None
     message = (
         f"for {n_replaced:,} of {n_items:,} sampled rows, __getitem__ meets an error and gives another row"
@@ -151,7 +151,7 @@ def _passed_over(ranks: list[FeedPass]) -> Undecided | None:
 
 def _discarded(ranks: list[FeedPass]) -> Violation | None:
     n_rows, n_discarded = n_rows_of(ranks), sum(feed_pass.n_discarded for feed_pass in ranks)
-    if not (DISCARDED * n_rows <= n_discarded < n_rows and ranks[0].is_finished):
+    if not (LEAST_DISCARDED * n_rows <= n_discarded < n_rows and ranks[0].is_finished):
         return None
     lost = f"{n_discarded:,} of {n_rows:,} rows"
     message = f"{in_epoch(ranks[0])}the last {lost} never reach an update: their gradients are cleared first"
@@ -160,7 +160,7 @@ def _discarded(ranks: list[FeedPass]) -> Violation | None:
     )
 
 
-def _overwritten(feed_pass: FeedPass) -> Found:
+def _overwritten(feed_pass: FeedPass) -> Objection:
     """Find batches whose rows differ, and yet share every array, as when they are views of one buffer."""
     start, facts = feed_pass.part(0, MOST_STEPS), feed_pass.facts
     arrays = [field for field in feed_pass.fields if field.kind == "array"]
@@ -175,7 +175,7 @@ def _overwritten(feed_pass: FeedPass) -> Found:
         loaded = [
             batches[step] for step in steps if len(batches[step]) >= FEWEST_ROWS and batches[step].all()
         ]
-        is_varied = len({int(batch[0]) for batch in loaded}) >= max(FEWEST_STEPS, TELLING * len(loaded))
+        is_varied = len({int(batch[0]) for batch in loaded}) >= max(FEWEST_STEPS, LEAST_UNIQUE * len(loaded))
         if not is_varied or any(len(distinct(batch)) > 1 for batch in loaded):
             return None
     message = f"the rows of each batch differ, and yet all have the same {arrays[0].name!r} field"
@@ -194,13 +194,13 @@ def _slid(feed_pass: FeedPass) -> Undecided | None:
     return Undecided("each batch is the one before it, moved by one row", ANY, cause=causes.OVERLAPPING)
 
 
-def _substituted(trace: FeedTrace, ranks: list[FeedPass]) -> Found:
+def _substituted(trace: FeedTrace, ranks: list[FeedPass]) -> Objection:
     """Find one row that stands in for many others."""
     first, (indices, contents) = ranks[0], indexed_contents(ranks)
     values, counts = np.unique(contents, return_counts=True)
     n_copies = int(counts.max(initial=0))
-    is_telling = np.count_nonzero(counts == 1) > (len(contents) - n_copies) * TELLING > 0
-    if n_copies < max(FEWEST_COPIES, ORDINARY * len(contents)) or not is_telling:
+    is_telling = np.count_nonzero(counts == 1) > (len(contents) - n_copies) * LEAST_UNIQUE > 0
+    if n_copies < max(FEWEST_COPIES, TOLERATED_SHARE * len(contents)) or not is_telling:
         return None
     copies = indices[contents == values[counts.argmax()]]
     message = f"{in_epoch(first)}{n_copies:,} of {len(contents):,} indices give one and the same row: "
@@ -221,7 +221,7 @@ def copies_of_unseen_data(ranks: list[FeedPass]) -> Skipped | None:
     first = ranks[0]
     if first.facts.is_stream or HELD in first.columns or CONTENT not in first.columns:
         return None
-    if not any(field.kind in WIDE for field in first.fields):
+    if not any(field.kind in IDENTIFYING_KINDS for field in first.fields):
         return None
     indices, contents = indexed_contents(ranks)
     if 2 * (n_rows := n_distinct([contents])) >= len(indices):

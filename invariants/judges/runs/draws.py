@@ -15,7 +15,7 @@ from ..verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, stronge
 from . import causes
 from .delivery import indexed_contents
 
-TAILS = 0.1  # of the rows that a stream holds, which its ranks and workers may drop or pad
+SHARE_IN_TAILS = 0.1  # Ranks and workers may drop or pad this share of the rows that a stream holds.
 FEWEST_ITEMS = 8  # that must leave a generator in one state. Fewer may be of one video or one class
 FEWEST_BATCHES = 2  # that must do so, which are all that are seen of one worker
 FEWEST_COMPARED = 32  # rows. Fewer may all escape a transform that is applied by chance
@@ -131,4 +131,7 @@ def _with_draws(feed_pass: FeedPass, generator: str) -> Pass:
 def _has_a_row_for_each_held(trace: FeedTrace) -> bool:
     """Say whether a stream yields the rows that it holds, and so neither packs nor makes them up."""
     epochs, held = trace.by_epoch(), trace.facts.held or 0
-    return len(epochs) > 1 and abs(sum(len(feed_pass.rows) for feed_pass in epochs[0]) - held) <= TAILS * held
+    return (
+        len(epochs) > 1
+        and abs(sum(len(feed_pass.rows) for feed_pass in epochs[0]) - held) <= SHARE_IN_TAILS * held
+    )

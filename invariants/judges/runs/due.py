@@ -5,7 +5,7 @@ from math import prod
 from typing import NamedTuple
 
 from ...contract.runs import RunContract
-from ...contract.terms import ORDINARY
+from ...contract.terms import TOLERATED_SHARE
 from ...trace.counting import count_rows, n_distinct
 from ...trace.feeds import INDEX, FeedPass, FeedTrace
 from ...trace.model import Numbers
@@ -15,7 +15,7 @@ from . import causes
 
 # A rank's array is a view of its share where the whole has about as many times its size as there are ranks.
 LEAST_VIEW, MOST_VIEW = 0.95, 1.5
-CLOSE = 0.1  # of a count. One that may be further off agrees with another by chance
+MOST_SLACK = 0.1  # A count that may be off by more than this share agrees with another by chance.
 LEAST_NEVER_DRAWN = 0.01  # of the rows. A filter may leave out a few that are too long
 ANY, SUBSET, EXACT = 'coverage = "any"', 'coverage = "subset"', 'coverage = "exact"'
 LACKS_RANKS = Skipped("the trace lacks some ranks", is_blind=True)
@@ -105,7 +105,7 @@ def unweighted(feed_pass: FeedPass) -> Violation | None:
     facts = feed_pass.facts
     if (
         not (facts.is_stock and facts.n_weights and facts.size)
-        or facts.n_weights >= (1 - ORDINARY) * facts.size
+        or facts.n_weights >= (1 - TOLERATED_SHARE) * facts.size
     ):
         return None
     lost = f"{facts.size - facts.n_weights:,} of {facts.size:,} rows"
@@ -125,10 +125,10 @@ def unlike_held(ranks: list[FeedPass], is_noisy: bool) -> Undecided | None:
     n_workers = max(1, first.n_workers)
     slack = len(ranks) * n_workers * (first.rows_before(1) if first.facts.drops_last else 1)
     for n_parts in sorted({len(ranks), n_workers, len(ranks) * n_workers} - {1}):
-        if abs(n_rows - held / n_parts) <= slack < CLOSE * n_rows:
+        if abs(n_rows - held / n_parts) <= slack < MOST_SLACK * n_rows:
             message = f"{in_epoch(first)}the stream holds {held:,} rows, and one in {n_parts:,} comes"
             return Undecided(message, ANY, cause=causes.DIVIDED_TWICE)
-        if is_noisy and abs(n_rows - held * n_parts) <= slack < CLOSE * n_rows:
+        if is_noisy and abs(n_rows - held * n_parts) <= slack < MOST_SLACK * n_rows:
             message = f"{in_epoch(first)}the stream holds {held:,} rows, and {n_parts:,} times as many come"
             return Undecided(message, ANY, cause=causes.NOT_DIVIDED)
     return None

@@ -18,7 +18,8 @@ from .sharing import runs_of_rows
 
 FEWEST_RESTARTS = 3  # passes that begin alike. Two may be a trial and the real start
 FIRST_ROWS = 32  # of a pass, by which its start is known
-MOSTLY = 0.9
+# Two orders are one if they agree in this share, since a tail or a few copies may differ.
+MOST_OF_A_PASS = 0.9
 MOST_BY_CHANCE = 3  # equal epochs of a stream, which may shuffle only a few shards
 MOST_LISTED = 8  # epochs, in a message
 FEWEST_STEPS = 8  # that must come again in one order, within a pass
@@ -74,7 +75,9 @@ def _of_stage(trace: FeedTrace, stage: list[list[FeedPass]]) -> Iterator[RunAnsw
     }
     same = equal_epochs(by_number) if len(by_number) > 1 else []  # type: ignore[arg-type]
     if same and (
-        not first.facts.is_stream or len(same) >= MOSTLY * len(by_number) or len(same) > MOST_BY_CHANCE
+        not first.facts.is_stream
+        or len(same) >= MOST_OF_A_PASS * len(by_number)
+        or len(same) > MOST_BY_CHANCE
     ):
         shown = [*map(str, same[:-1][:MOST_LISTED]), *["..."] * (len(same) > MOST_LISTED + 1)]
         listed = f"{', '.join(shown)} and {same[-1]}"
@@ -140,7 +143,7 @@ def _comes_again(trace: FeedTrace, laps: list[FeedPass]) -> Violation | None:
     starts, stops = np.flatnonzero(np.diff(is_same)).reshape(-1, 2).T
     start, length = int(starts[(stops - starts).argmax()]), int((stops - starts).max())
     # Blocks that are kept whole, and shuffled among each other, recur too, but not for a whole distance.
-    is_long = length >= max(FEWEST_STEPS * size, MOSTLY * min(distance, len(rows) - distance))
+    is_long = length >= max(FEWEST_STEPS * size, MOST_OF_A_PASS * min(distance, len(rows) - distance))
     is_one_batch = distance <= size and not laps[0].facts.has_loader  # training on the whole set at once
     if not is_long or is_one_batch or len(distinct(rows[start : start + length])) < ROWS_FOR_AN_ORDER // 2:
         return None
@@ -164,7 +167,7 @@ def _comes_again_changed(passes: list[FeedPass]) -> Undecided | None:
     if len(distances) < FEWEST_STEPS * size:
         return None
     distance = int(np.bincount(distances).argmax())
-    if distance < FEWEST_STEPS * size or np.mean(distances % distance == 0) < MOSTLY:
+    if distance < FEWEST_STEPS * size or np.mean(distances % distance == 0) < MOST_OF_A_PASS:
         return None
     is_same = rows[distance:] == rows[:-distance]
     if np.count_nonzero(np.diff(is_same)) * SHORT_RUN < is_same.sum():  # as whole shards come again
@@ -180,11 +183,13 @@ def _shuffled_in_vain(trace: FeedTrace, firsts: list[FeedPass]) -> Violation | N
     if len(pair := firsts[:2]) < 2 or not trace.facts.workers or trace.facts.held_kind in (None, "number"):
         return None
     held, later = (feed_pass.columns.get(HELD, feed_pass.rows) for feed_pass in pair)
-    if not np.array_equal(np.sort(held), np.sort(later)) or (held == later).mean() > 1 - MOSTLY:
+    if not np.array_equal(np.sort(held), np.sort(later)) or (held == later).mean() > 1 - MOST_OF_A_PASS:
         return None
     for field in (field for field in pair[0].fields if field.kind != "number"):  # which may be the index
         rows, again = (feed_pass.columns.get(field.column, held[:0]) for feed_pass in pair)
-        if np.array_equal(rows, again) and len(distinct(rows)) > max(ROWS_FOR_AN_ORDER, MOSTLY * len(rows)):
+        if np.array_equal(rows, again) and len(distinct(rows)) > max(
+            ROWS_FOR_AN_ORDER, MOST_OF_A_PASS * len(rows)
+        ):
             message = "the dataset has a new order in epoch 1, and its workers give that of epoch 0 again"
             return Violation(message, tuple(pair), "order", "", 1, causes.OLD_COPY, promise=FIXED)
     return None
@@ -206,9 +211,13 @@ def _restarted(trace: FeedTrace, firsts: list[FeedPass]) -> Violation | Undecide
         size
         and n_distinct([feed_pass.rows for feed_pass in trace.by_epoch()[0]])
         + first.rows_before(1) * trace.world_size
-        > MOSTLY * size
+        > MOST_OF_A_PASS * size
     )
-    if not is_telling or most < max(FEWEST_RESTARTS, MOSTLY * len(firsts)) or (is_whole and first.steps > 2):
+    if (
+        not is_telling
+        or most < max(FEWEST_RESTARTS, MOST_OF_A_PASS * len(firsts))
+        or (is_whole and first.steps > 2)
+    ):
         return None
     message = f"{len(firsts):,} passes stop early, at the same first rows: {rows_text(trace, first.rows)}"
     if not size and first.steps > 2:

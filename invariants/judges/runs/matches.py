@@ -11,7 +11,7 @@ from ...trace.feeds import GRAMS, INDEX, FeedPass
 from ...trace.model import Abbreviations, Numbers, Trace
 from ..verdicts import Passed, RunAnswer, Skipped, Undecided, Violation
 from ..wording import MOST_SHOWN, rows_text
-from .comparable import MOSTLY, WIDE, Likeness, natural_matches, some_ranks, values_of
+from .comparable import IDENTIFYING_KINDS, MOSTLY, Likeness, natural_matches, some_ranks, values_of
 from .due import n_due, n_reached
 from .windows import leak_into_windows
 
@@ -19,7 +19,8 @@ NATURAL_ROWS, NATURAL_GRAMS = 0.01, 0.05  # the shares that any two splits may h
 FAR_MORE, ODDS = 3, 1e-4  # a leak is so many times the natural matches, and chance explains it this seldom
 NOTABLE, NOTABLE_ODDS = 0.05, 1e-2  # of the evaluation rows. More matches than that are an open question
 FEWEST_GRAMS = 32  # in an evaluation, for it to be more than a template with a few words
-UNEVENLY = 0.75  # times the share that training drew, which a part of its data has at least
+# Training has drawn at least this much of any part of its data, relative to the whole.
+LEAST_DRAWN_RATIO = 0.75
 ORDINARY_LEAK = 0.25  # that must have shown, for the splits to pass
 SCORES_TRAINING = Skipped("it scores the training set itself")
 SCORES_MORE = Skipped(
@@ -104,7 +105,7 @@ def _of_leak(matches: _Matches, contract: RunContract) -> Violation | Undecided:
         return Violation(message, scored, "ranks", damage, share, _EACH_RANK)
     is_promised = contract.role.source == "declared"  # to be held out
     # A part of the training set matches only as far as training has drawn its rows.
-    drawn = 1 if (reach := _reach(trained)) >= MOSTLY else UNEVENLY * reach
+    drawn = 1 if (reach := _reach(trained)) >= MOSTLY else LEAST_DRAWN_RATIO * reach
     if share < min(MOSTLY, matches.known) * drawn or (
         not is_known and share < MOSTLY * drawn and not _is_cut_from(trained[0], scored[0])
     ):
@@ -204,7 +205,9 @@ def _reach(trained: list[FeedPass]) -> float:
 
 
 def _has_parts_of_rows(trained: FeedPass, scored: FeedPass) -> bool:
-    n_trained, n_scored = (sum(field.kind in WIDE for field in side.fields) for side in (trained, scored))
+    n_trained, n_scored = (
+        sum(field.kind in IDENTIFYING_KINDS for field in side.fields) for side in (trained, scored)
+    )
     return scored.facts.has_loader and 0 < 2 * n_scored <= n_trained
 
 

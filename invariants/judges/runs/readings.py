@@ -14,7 +14,7 @@ from ...trace.model import Numbers
 from ..epochs import ROWS_FOR_AN_ORDER
 from .due import n_due, n_rows_of
 
-Epoch = list[FeedPass]  # the passes of all ranks, and of all attempts that had a part in it
+EpochPasses = list[FeedPass]  # the passes of all ranks, and of all attempts that had a part in it
 COMPARED_ROWS = 4 * ROWS_FOR_AN_ORDER  # at the start of two passes
 FEWEST_DIFFERENT = 4  # among those, for equal ones to be no accident
 MOST_COMPARED_EPOCHS = 16
@@ -24,12 +24,12 @@ MOST_COMPARED_EPOCHS = 16
 class Reading:
     trace: FeedTrace
     contract: RunContract
-    trained: list[Epoch]  # up to the checkpoint. The last is the one that it was saved in
-    broken: Epoch  # the earlier attempt's own passes of that epoch, with what followed the checkpoint
+    trained: list[EpochPasses]  # up to the checkpoint. The last is the one that it was saved in
+    broken: EpochPasses  # the earlier attempt's own passes of that epoch, with what followed the checkpoint
     step: int  # of those passes, after which it was saved
-    due: list[Epoch]  # what the earlier attempt went on to, after the checkpoint
-    before: list[Epoch]  # all of the earlier attempt
-    after: list[Epoch]  # all of the later one
+    due: list[EpochPasses]  # what the earlier attempt went on to, after the checkpoint
+    before: list[EpochPasses]  # all of the earlier attempt
+    after: list[EpochPasses]  # all of the later one
     has_empty_pass: bool  # a pass of the later attempt, after its first, gave nothing
 
     @property
@@ -54,7 +54,7 @@ class Reading:
         return bool(are_same_rows) and not any(starmap(begin_alike, combinations(firsts, 2)))
 
     @property
-    def whole_epochs(self) -> list[Epoch]:
+    def whole_epochs(self) -> list[EpochPasses]:
         """Give the epochs before the restart that ran from their start to their end."""
         # An attempt that had read a file may itself have resumed, so its first epoch may be partial.
         earlier = self.before[1:] if self.before[0][0].progress.has_read else self.before
@@ -95,19 +95,19 @@ def part(feed_pass: FeedPass, start: int, stop: int | None) -> FeedPass:
     return replace(steps, ending=ending, first_step=feed_pass.first_step + start)
 
 
-def first_steps(epoch: Epoch, count: int) -> Epoch:
+def first_steps(epoch: EpochPasses, count: int) -> EpochPasses:
     return [part(feed_pass, 0, count) for feed_pass in epoch]
 
 
-def n_steps(epoch: Epoch) -> int:
+def n_steps(epoch: EpochPasses) -> int:
     return sum(feed_pass.steps for feed_pass in epoch if feed_pass.rank == epoch[0].rank)
 
 
-def rows_of(epoch: Epoch) -> Numbers:
+def rows_of(epoch: EpochPasses) -> Numbers:
     return np.concatenate([np.zeros(0, np.int32), *(feed_pass.rows for feed_pass in epoch)])
 
 
-def grams_of(epoch: Epoch) -> Numbers:
+def grams_of(epoch: EpochPasses) -> Numbers:
     found: list[Numbers] = [np.zeros(0, np.int64)]
     for feed_pass in (feed_pass for feed_pass in epoch if GRAMS in feed_pass.columns):
         steps = feed_pass.columns[GRAM_STEPS] - feed_pass.first_step

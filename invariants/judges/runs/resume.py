@@ -12,7 +12,7 @@ from . import causes
 from .broken_epoch import of_broken_epoch
 from .due import n_rows_of
 from .epochs import FIXED, SHUFFLED
-from .readings import Epoch, Reading, begin_alike, part, rows_of
+from .readings import EpochPasses, Reading, begin_alike, part, rows_of
 from .sharing import without_peers
 
 STREAM_SLACK = 0.1  # by which a packed or filtered epoch may be shorter than any before it
@@ -24,7 +24,7 @@ UNPLACED = (
 
 def resume(trace: FeedTrace, contract: RunContract) -> RunAnswer:
     answers = []
-    lineages: dict[int, list[Epoch]] = {}  # for each attempt, the job's epochs as its model had them
+    lineages: dict[int, list[EpochPasses]] = {}  # for each attempt, the job's epochs as its model had them
     for restart in trace.restarts:
         answer, lineages[restart.run] = _of_restart(trace, contract, restart, lineages)
         if isinstance(answer, Violation):
@@ -39,7 +39,7 @@ def resume(trace: FeedTrace, contract: RunContract) -> RunAnswer:
     return answer
 
 
-def _epochs(trace: FeedTrace, run: int) -> list[Epoch]:
+def _epochs(trace: FeedTrace, run: int) -> list[EpochPasses]:
     """Give an attempt's epochs, in which ranks that are meant to get the same rows count once."""
     epochs = trace.by_epoch(run)
     if trace.replicas and len(trace.replicas[0]) > 1 and trace.communicates:
@@ -51,8 +51,8 @@ def _epochs(trace: FeedTrace, run: int) -> list[Epoch]:
 
 
 def _of_restart(
-    trace: FeedTrace, contract: RunContract, restart: Restart, lineages: dict[int, list[Epoch]]
-) -> tuple[RunAnswer, list[Epoch]]:
+    trace: FeedTrace, contract: RunContract, restart: Restart, lineages: dict[int, list[EpochPasses]]
+) -> tuple[RunAnswer, list[EpochPasses]]:
     """Give the answer and the later attempt's lineage. Of several places, one sound one is enough."""
     before, after = _epochs(trace, restart.earlier), _epochs(trace, restart.run)
     lineage = lineages.get(restart.earlier, before)
@@ -83,7 +83,7 @@ def _of_restart(
 
 
 def _unplaced(
-    trace: FeedTrace, contract: RunContract, restart: Restart, first: Epoch, resumed: Epoch
+    trace: FeedTrace, contract: RunContract, restart: Restart, first: EpochPasses, resumed: EpochPasses
 ) -> RunAnswer:
     if not restart.has_saved:
         return Skipped(
@@ -110,7 +110,7 @@ def _of_reading(reading: Reading) -> RunAnswer:
     return later or answer or Passed(f"it goes on {reading.place}, by {trace.identity}")
 
 
-def _of_later_epochs(reading: Reading, later: list[Epoch]) -> Violation | Undecided | None:
+def _of_later_epochs(reading: Reading, later: list[EpochPasses]) -> Violation | Undecided | None:
     """Find an epoch after the broken one that is missing or short, or has an old order."""
     trace, sizes = reading.trace, list(map(n_rows_of, reading.whole_epochs))
     if not sizes and reading.is_at_an_epochs_end:

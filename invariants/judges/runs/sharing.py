@@ -6,7 +6,7 @@ from math import comb, inf, sqrt
 import numpy as np
 
 from ...contract.runs import FIRST_ROWS, MOST_SHARES, RunContract, own_repeats, shares_of
-from ...contract.terms import ORDINARY
+from ...contract.terms import TOLERATED_SHARE
 from ...trace.counting import distinct, equal_pairs, n_distinct, n_repeats
 from ...trace.feeds import INDEX, FeedPass, FeedTrace
 from ...trace.fingerprints import mixed
@@ -19,12 +19,13 @@ from .due import ANY
 from .shared_text import shared_text
 
 MOST_COUNTED = 2**21  # rows, beyond which a sample is taken by their numbers
-MOSTLY = 0.9
+NEARLY_ALL = 0.9  # This share of the rows counts as all of them, which leaves room for tails and copies.
 MARGIN, ERRORS = 1.5, 3  # so many standard errors bound a count's mean in all but 1 of 300 runs
 MARGIN_OF_SHARDS = 4  # A shard that two readers happen to draw makes all of its rows equal at once
-PART = 1.25  # times its even part of a batch that a rank may take, since sizes are rounded up
-ALIKE = 0.5  # of their runs of rows, that two shares have in common where one is a shifted copy of the other
-NATURAL = 0.02  # of a reader's rows may be copies within one lap
+LARGEST_PART = 1.25  # A rank may take so many times its even part of a batch, since sizes are rounded up.
+# Where one share is a shifted copy of another, this share of their runs of rows is common.
+LEAST_COMMON_RUNS = 0.5
+COPIES_OF_A_READER = 0.02  # This share of a reader's rows may be copies within one lap.
 SHARED_IN_A_LAP = 0.25  # of them. Readers that shuffle apart share half of their rows or more
 PARTS, FEWEST_IN_A_PART = 4, 4  # of a lap, and the shared rows that each must have
 
@@ -43,7 +44,7 @@ def without_peers(ranks: Sequence[FeedPass]) -> list[FeedPass]:
             by_input.setdefault(
                 b"" if feed_pass.inputs is None else feed_pass.inputs[:1].tobytes(), []
             ).append(feed_pass)
-        take_parts = all(feed_pass.input_share * len(by_input) <= PART for feed_pass in group)
+        take_parts = all(feed_pass.input_share * len(by_input) <= LARGEST_PART for feed_pass in group)
         kept += next(iter(by_input.values())) if take_parts else group
     return kept
 
@@ -126,9 +127,9 @@ def _shifted_copy(shares: list[Share]) -> tuple[Share, Share] | None:
     ]
     for share, own in zip(shares[1:], runs[1:], strict=False):
         is_varied = len(own) > max(
-            DRAWS, MOSTLY * min(len(share[2]) - DRAWS, MOST_COUNTED // len(shares) - DRAWS)
+            DRAWS, NEARLY_ALL * min(len(share[2]) - DRAWS, MOST_COUNTED // len(shares) - DRAWS)
         )
-        if is_varied and n_repeats(runs[0], own) > ALIKE * len(own) and share[0].steps > 2:
+        if is_varied and n_repeats(runs[0], own) > LEAST_COMMON_RUNS * len(own) and share[0].steps > 2:
             return shares[0], share
     return None
 
@@ -143,7 +144,7 @@ def _of_copies(
         else f"ranks {feed_pass.rank} and {other.rank}"
     )
     common = min(len(rows), len(its_rows))
-    is_shifted = bool(np.mean(rows[:common] == its_rows[:common]) < ALIKE / 2)
+    is_shifted = bool(np.mean(rows[:common] == its_rows[:common]) < LEAST_COMMON_RUNS / 2)
     message = (
         f"{in_epoch(feed_pass)}{who} both yield {rows_text(trace, its_rows[np.isin(its_rows, rows)])}"
         + is_shifted * ", at different steps"
@@ -152,7 +153,7 @@ def _of_copies(
     cause = causes.same_workers() if feed_pass is other else causes.same_ranks(facts)
     n_reached = n_distinct([share[2] for share in shares]) if feed_pass.is_finished else 0
     is_thinned = (
-        0 < n_reached < MOSTLY * (facts.size or 0)
+        0 < n_reached < NEARLY_ALL * (facts.size or 0)
         if feed_pass.is_finished
         else len({str(r.facts.shards) for r in ranks}) > 1
     )
@@ -196,7 +197,7 @@ def _times_chance(trace: FeedTrace, parts: list[Numbers]) -> float:
         rows[: MOST_COUNTED // MOST_SHARES]
         for _, _, rows in shares_of(trace.passes[:MOST_SHARES])[:MOST_SHARES]
     ]
-    if all(n_repeats(rows) <= ORDINARY * len(rows) for rows in shares):
+    if all(n_repeats(rows) <= TOLERATED_SHARE * len(rows) for rows in shares):
         return inf
     parts = [part[: MOST_COUNTED // len(parts)] for part in parts]
     across = equal_pairs(np.concatenate(parts)) - sum(map(equal_pairs, parts))
@@ -214,7 +215,7 @@ def _overlap(
         most_repeats = min(most_repeats, first.rows_before(1) * len(ranks))  # padding comes only at the end
     elif trace.identity != INDEX:
         # Equal rows may stand side by side in the data.
-        most_repeats = max(most_repeats, int(ORDINARY * n_rows))
+        most_repeats = max(most_repeats, int(TOLERATED_SHARE * n_rows))
     if n_shared <= most_repeats or not _beyond_chance(parts):
         return None
     times_chance = _times_chance(trace, parts) if first.facts.is_stream else inf
@@ -222,7 +223,7 @@ def _overlap(
         return None
     some = np.sort(np.concatenate([distinct(part[: MOST_COUNTED // len(parts)]) for part in parts]))
     examples = rows_text(trace, distinct(some[1:][some[1:] == some[:-1]]))[1:-1]
-    each_has_all = (first.length or first.steps) * first.rows_before(1) >= MOSTLY * (
+    each_has_all = (first.length or first.steps) * first.rows_before(1) >= NEARLY_ALL * (
         first.facts.size or 2**62
     )
     message = f"{in_epoch(first)}ranks or workers share rows: {plural(n_shared, 'repeat')} (of {examples})"
@@ -261,8 +262,8 @@ def _overlap_in_first_lap(ranks: list[FeedPass], shares: list[Share]) -> Violati
     is_new = np.zeros(len(rows), bool)
     is_new[np.unique(rows, return_index=True)[1]] = True
     n_again = np.cumsum(~is_new)
-    lap = int(np.flatnonzero(is_new & (n_again <= NATURAL * np.arange(len(rows))))[-1]) + 1
-    if lap >= MOSTLY * len(rows) or first.is_lap:
+    lap = int(np.flatnonzero(is_new & (n_again <= COPIES_OF_A_READER * np.arange(len(rows))))[-1]) + 1
+    if lap >= NEARLY_ALL * len(rows) or first.is_lap:
         return None
     parts = [own[:lap] for _, _, own in shares]
     n_of_first = np.isin(parts[0], np.concatenate(parts[1:])).sum()
@@ -272,7 +273,7 @@ def _overlap_in_first_lap(ranks: list[FeedPass], shares: list[Share]) -> Violati
     message = (
         f"ranks or workers share rows before they repeat their own: {n_shared:,} of the first {n_rows:,}"
     )
-    cause = causes.overlap(first.facts, bool(n_of_first > MOSTLY * lap))
+    cause = causes.overlap(first.facts, bool(n_of_first > NEARLY_ALL * lap))
     if first.facts.is_stream and first.facts.has_loader:
         return Undecided(f"{message}; they may draw shards with replacement", ANY, cause=cause)
     share = n_shared / n_rows

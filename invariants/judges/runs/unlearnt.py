@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ...contract.runs import RunContract
-from ...contract.terms import ORDINARY
+from ...contract.terms import TOLERATED_SHARE
 from ...trace.counting import n_distinct
 from ...trace.feeds import CONTENT, DROPPED, EVALUATION, HELD, INDEX, FeedPass, FeedTrace
 from ..verdicts import Undecided, Violation
 from ..wording import in_epoch, rows_text
 from . import causes
-from .comparable import MOSTLY, WIDE
+from .comparable import IDENTIFYING_KINDS, MOSTLY
 from .delivery import COMPARED_EPOCHS, indexed_contents
 from .due import EXACT, SUBSET, n_rows_of
 
@@ -59,7 +59,7 @@ def _dropped(trace: FeedTrace, ranks: list[FeedPass]) -> _Loss | None:
     A stream has no row that is due, so it may filter them anywhere.
     """
     rows, n_rows = dropped_rows(ranks), n_rows_of(ranks)
-    if ranks[0].facts.is_stream or len(rows) <= ORDINARY * n_rows:
+    if ranks[0].facts.is_stream or len(rows) <= TOLERATED_SHARE * n_rows:
         return None
     message = (
         f"{len(rows):,} of {n_rows:,} rows are fetched, and are not in their batch: {rows_text(trace, rows)}"
@@ -106,9 +106,13 @@ def _freed(ranks: list[FeedPass]) -> _Loss | None:
 def _stood_in_for(ranks: list[FeedPass]) -> _Loss | None:
     """Find indices that give equal rows where the dataset holds different ones."""
     first = ranks[0]
-    if first.epoch >= COMPARED_EPOCHS or first.facts.held_kind not in (*WIDE, "path") or first.is_as_held:
+    if (
+        first.epoch >= COMPARED_EPOCHS
+        or first.facts.held_kind not in (*IDENTIFYING_KINDS, "path")
+        or first.is_as_held
+    ):
         return None
-    wide = [field.column for field in first.fields if field.kind in WIDE]
+    wide = [field.column for field in first.fields if field.kind in IDENTIFYING_KINDS]
     if not wide or CONTENT not in first.columns or HELD not in first.columns:
         return None
     indices, contents = indexed_contents([first])
@@ -117,7 +121,7 @@ def _stood_in_for(ranks: list[FeedPass]) -> _Loss | None:
     is_known = np.isin(first.columns[INDEX], indices)
     held = first.columns[HELD][is_known]
     n_held, n_given = n_distinct([held]), n_distinct([contents])
-    most_lost = max(first.rows_before(1), ORDINARY * n_held)
+    most_lost = max(first.rows_before(1), TOLERATED_SHARE * n_held)
     if first.generators:
         # Draws change the other fields, and may choose the row, which with replacement loses 37%.
         own = (first.columns[name][is_known] for name in wide)

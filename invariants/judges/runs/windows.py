@@ -13,13 +13,13 @@ from ...trace.feeds import GRAMS, FeedPass
 from ...trace.fingerprints import mixed
 from ...trace.model import Numbers
 from ..verdicts import Undecided, Violation
-from .comparable import KEPT, MOST_SAMPLED
+from .comparable import KEPT_SHARE, MOST_SAMPLED
 
 PASSAGE = 4  # sampled n-grams running, or about 24 tokens. Even letters seldom repeat so many by nature
 LEAST_COVERED = 0.05  # of the corpus. Below that, its repeats hide no leak
 LEAST_LEAK = 0.2  # of the evaluation's text
 FEWEST_FOUND = 32  # passages, which are those of several windows
-TOGETHER = 8  # passages of one window are found or missed together, and so count as one
+PASSAGES_OF_A_WINDOW = 8  # So many passages of one window are found or missed together, and count as one.
 SURE, LIKELY = 4, 2.5  # standard errors by which it falls short of a sample of the training text itself
 
 
@@ -28,9 +28,9 @@ def leak_into_windows(trained: list[FeedPass], scored: list[FeedPass]) -> Violat
     known = np.concatenate([_passages(feed_pass) for feed_pass in trained])
     if not 0 < len(known) <= MOST_SAMPLED:
         return None
-    kept, held_out = np.split(known, [int(len(known) * KEPT)])
+    kept, held_out = np.split(known, [int(len(known) * KEPT_SHARE)])
     recurs = are_among(distinct(held_out), [kept])
-    covered = 1 - (1 - recurs.mean()) ** (1 / KEPT)
+    covered = 1 - (1 - recurs.mean()) ** (1 / KEPT_SHARE)
     # One line may draw from both splits in turn, so each half stands alone.
     halves = zip(*(np.array_split(_passages(feed_pass), 2) for feed_pass in scored), strict=True)
     lower, higher = sorted(
@@ -54,7 +54,7 @@ def leak_into_windows(trained: list[FeedPass], scored: list[FeedPass]) -> Violat
 
 def _errors(ratio: float, count: int, other_count: int) -> float:
     """Give the standard errors by which the ratio of two rates, which rest on these counts, is below one."""
-    return -log(ratio) / sqrt(TOGETHER / count + TOGETHER / other_count)
+    return -log(ratio) / sqrt(PASSAGES_OF_A_WINDOW / count + PASSAGES_OF_A_WINDOW / other_count)
 
 
 def _passages(feed_pass: FeedPass) -> Numbers:

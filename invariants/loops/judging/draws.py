@@ -16,7 +16,7 @@ from ...trace.generators import generators_of
 from ..findings import Answers
 from ..reading import Reader
 from ..recording import generators_in
-from ..restarts import SHORT, Restarted
+from ..restarts import OPENING_ROWS, Restarted
 from ..rows.identity import with_all_content
 from ..rows.reads import INDEX
 from ..schedule import LoopRun, Schedule
@@ -80,7 +80,7 @@ def _feeds_a_transform(schedule: Schedule, run: LoopRun, name: str, may_order: b
     """Say whether one more draw from this generator changes the rows' content, and not their order."""
     if not may_order:
         return True
-    n_rows = SHORT + schedule.baseline.batch_size * run.layout.num_workers
+    n_rows = OPENING_ROWS + schedule.baseline.batch_size * run.layout.num_workers
     usual, nudged = (schedule.attempt(run.layout, partial(_nudging, nudged, n_rows)) for nudged in ("", name))
     if not usual or not nudged:
         return False

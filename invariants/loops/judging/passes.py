@@ -23,7 +23,7 @@ from ...trace.model import Numbers, Trace
 from ..findings import Answers, LoopAnswer, finding_of
 from ..mixes import asserting_a_steady_mix, judge_mix
 from ..pipeline import Layout
-from ..rows.baseline import Epoch
+from ..rows.baseline import EpochReads
 from ..rows.identity import Identity
 from ..rows.reads import INDEX
 from ..schedule import LoopRun, Schedule, epochs
@@ -40,7 +40,7 @@ def finding(
     return finding_of(invariant, violation, schedule.pipeline.config(layout), lines, items=Items(), **more)
 
 
-def trace_of(identity: Identity, *epochs: Epoch) -> Trace:
+def trace_of(identity: Identity, *epochs: EpochReads) -> Trace:
     return Trace(
         [identity.as_pass(read) for epoch in epochs for read in epoch], None, len(epochs[0]), identity
     )
@@ -52,7 +52,7 @@ def runs_of(schedule: Schedule) -> list[LoopRun]:
     return spread if schedule.own else [schedule.base, *spread]
 
 
-def contract_of(schedule: Schedule, trace: Trace, identity: Identity, epoch: Epoch) -> RunContract:
+def contract_of(schedule: Schedule, trace: Trace, identity: Identity, epoch: EpochReads) -> RunContract:
     base = identity.baseline
     size = base.batch_size if identity.tokens is None else base.token_tail(identity.tokens)
     tails = contracts.Tails(size, base.may_drop or any(read.drops for read in epoch))
@@ -74,7 +74,7 @@ def whole_epochs(
             yield run, identity, trace, contract_of(schedule, trace, identity, epoch)
 
 
-def _add_what_is_due(trace: Trace, identity: Identity, epoch: Epoch) -> None:
+def _add_what_is_due(trace: Trace, identity: Identity, epoch: EpochReads) -> None:
     """Set what the epoch must hold: the baseline's rows or tokens, and any that the baseline dropped."""
     base = identity.baseline
     for one in trace.passes if INDEX in base.numbers else ():
@@ -227,7 +227,7 @@ def mixing(schedule: Schedule) -> Answers:
     yield Skipped(schedule.order.because if labels else "its rows have no label or source")
 
 
-def _mix_of_column(schedule: Schedule, run: LoopRun, loaded: list[Epoch], at: int) -> LoopAnswer:
+def _mix_of_column(schedule: Schedule, run: LoopRun, loaded: list[EpochReads], at: int) -> LoopAnswer:
     base, trace = schedule.baseline, trace_of(schedule.identity, *loaded)
     known, firsts = np.unique(base.whole.column(at), return_index=True)
     columns = (read.column(at) for ranks in loaded for read in ranks)

@@ -12,12 +12,12 @@ from ...roles.codec import STATES
 from ...runtime.pinning import digest_of
 from ...search.messages import Finding
 from ...stored import versions
-from ...stored.pins import Entry, Pin, PinnedCase
+from ...stored.pins import Pin, PinEntry, PinnedCase
 from .. import restarts
 from ..findings import Answers
 from ..pipeline import Layout
 from ..reading import Reader
-from ..restarts import SHORT, Restarted
+from ..restarts import OPENING_ROWS, Restarted
 from ..rows.baseline import joined
 from ..rows.reads import INDEX, Read
 from ..runs import Failed
@@ -34,7 +34,7 @@ def _sources(schedule: Schedule) -> dict[str, int]:
     return {"index" if at == INDEX else columns[at].source: at for at in schedule.baseline.numbers}
 
 
-def _entry(read: Read, columns: dict[str, int]) -> Entry:
+def _entry(read: Read, columns: dict[str, int]) -> PinEntry:
     """Give what a pin holds of a pass: digests, and none of the data."""
     rows, ends = joined([read], list(columns.values())), np.append(0, np.cumsum(read.sizes()))
     digest = digest_of(read.steps, lambda a, b: rows[ends[a] : ends[b]].tobytes() + ends[a:b].tobytes())
@@ -52,7 +52,7 @@ def _saving(reader: Reader) -> tuple[Any, Read | None, Read | None]:
     return (
         (None, None, None)
         if state is None
-        else (state, reader.rest(SHORT), _resumed(state, reader).epochs[0])
+        else (state, reader.rest(OPENING_ROWS), _resumed(state, reader).epochs[0])
     )
 
 
@@ -62,7 +62,7 @@ def _resumed(state: Any, reader: Reader) -> Restarted:
     if not (saver := restarts.saver_of(reader)):
         raise AttributeError("it no longer has a state to load")
     restarts.resume(reader, saver, state, 0)
-    return Restarted([reader.rest(SHORT)])
+    return Restarted([reader.rest(OPENING_ROWS)])
 
 
 def _loaded_runs(schedule: Schedule) -> list[LoopRun]:
@@ -109,7 +109,7 @@ def cases_of(schedule: Schedule) -> list[PinnedCase]:
     return cases
 
 
-def _today(schedule: Schedule, read: Read, pinned: Entry) -> Entry | str:
+def _today(schedule: Schedule, read: Read, pinned: PinEntry) -> PinEntry | str:
     """Give this pass's entry in the columns that were pinned, or say why it has none."""
     known, names = _sources(schedule), pinned["rows"]
     if missing := [name for name in names if not isinstance(name, str) or name not in known]:

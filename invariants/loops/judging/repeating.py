@@ -7,7 +7,7 @@ from ...judges import loops, repeating
 from ...judges.verdicts import Passed, Skipped, Violation
 from ...trace.model import Trace
 from ..findings import INCOMPLETE, Answers
-from ..restarts import SHORT, Resumption
+from ..restarts import OPENING_ROWS, Resumption
 from ..rows.identity import Identity
 from ..rows.reads import Read
 from ..schedule import Schedule, epochs
@@ -21,7 +21,7 @@ def is_seeded(schedule: Schedule) -> bool:
 
 def reproducible(schedule: Schedule) -> Answers:
     first, identity = schedule.baseline.first, schedule.order_identity
-    start = partial(epochs, 1, 4 * SHORT if identity.baseline.columns else schedule.most_rows)
+    start = partial(epochs, 1, 4 * OPENING_ROWS if identity.baseline.columns else schedule.most_rows)
     if not identity.columns:
         yield Skipped(identity.in_words, is_blind=True)
     elif is_seeded(schedule):

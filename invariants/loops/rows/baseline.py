@@ -12,29 +12,30 @@ from ...trace.model import Numbers
 from .columns import Column
 from .reads import INDEX, Read
 
-BLOCK = 2**14  # rows at a time, so that no temporary array is as long as a pass
+BLOCK_ROWS = 2**14  # So many rows are handled at a time, so that no temporary array is as long as a pass.
 CLEARLY_MORE = 1.1  # times the rows. A packer's or a filter's epochs differ by less
-TELLING = 0.5  # of the rows. A column with more different values is a key, and one with fewer a label
-RECURRING = 0.25  # of the rows. Fewer come again whole where a packer cuts them anew
+# A column is a key if it has more different values than this share of the rows, and else a label.
+KEY_SHARE = 0.5
+LEAST_RECURRING = 0.25  # Where a packer cuts rows anew, less than this share of them comes again whole.
 MASK_VALUES = 2  # a column with no more different tokens is a mask
 PADDING_RATIO = 2  # times the median token's count, above which the commonest one may be padding
-Epoch = Sequence[Read]  # of every rank
+EpochReads = Sequence[Read]  # of every rank
 
 
-def joined(reads: Epoch, columns: Sequence[int]) -> Any:
+def joined(reads: EpochReads, columns: Sequence[int]) -> Any:
     """Give one fingerprint for each row of these passes, made of the given columns."""
     rows, at = np.zeros(sum(read.n_rows for read in reads), np.uint64), 0
     for read in reads:
         for number in columns:
             values = read.column(number)
-            for start in range(0, len(values), BLOCK):
-                part = rows[at + start : at + min(start + BLOCK, len(values))]
-                part[:] = mixed(part + values[start : start + BLOCK])
+            for start in range(0, len(values), BLOCK_ROWS):
+                part = rows[at + start : at + min(start + BLOCK_ROWS, len(values))]
+                part[:] = mixed(part + values[start : start + BLOCK_ROWS])
         at += read.n_rows
     return rows
 
 
-def _sorted(reads: Epoch, columns: Sequence[int]) -> Any:
+def _sorted(reads: EpochReads, columns: Sequence[int]) -> Any:
     rows = joined(reads, columns)
     rows.sort()
     return rows
@@ -46,8 +47,8 @@ def _beyond(rows: Any, others: Any) -> tuple[int, int]:
     Both are sorted.
     """
     unmatched = new = 0
-    for at in range(0, len(rows), BLOCK):
-        part = rows[at : at + BLOCK]
+    for at in range(0, len(rows), BLOCK_ROWS):
+        part = rows[at : at + BLOCK_ROWS]
         copies = np.searchsorted(others, part, "right") - np.searchsorted(others, part)
         unmatched += int((at + np.arange(len(part)) - np.searchsorted(rows, part) >= copies).sum())
         new += int((copies == 0).sum())
@@ -84,9 +85,9 @@ class Baseline:
         return int(np.count_nonzero(rows[1:] != rows[:-1])) + 1
 
     def is_telling(self, *columns: int) -> bool:
-        return bool(columns) and self.distinct(*columns) > TELLING * self.whole.n_rows
+        return bool(columns) and self.distinct(*columns) > KEY_SHARE * self.whole.n_rows
 
-    def beyond(self, epoch: Epoch, *columns: int) -> tuple[int, int]:
+    def beyond(self, epoch: EpochReads, *columns: int) -> tuple[int, int]:
         if INDEX in columns and any(read.steps and read.extent != self.whole.extent for read in epoch):
             return self.whole.n_rows, self.whole.n_rows  # each rank has a dataset of its own
         return _beyond(_sorted(epoch, columns), _sorted([self.whole], columns))
@@ -98,7 +99,7 @@ class Baseline:
 
     def recurs(self, column: int) -> bool:
         """Say whether many values of one epoch come again in the other."""
-        return self.changes[column][1] < (1 - RECURRING) * min(self.first.n_rows, self.second.n_rows)
+        return self.changes[column][1] < (1 - LEAST_RECURRING) * min(self.first.n_rows, self.second.n_rows)
 
     @cached_property
     def tail(self) -> int:

@@ -16,17 +16,18 @@ from ...trace.fingerprints import fingerprint, is_opaque, row_fingerprints
 from ...trace.plain import as_array
 
 MOST_COLUMNS, MOST_FIELDS = 16, 8  # a longer tuple holds rows or tokens, not fields
-DEEPEST = 4  # levels of nesting, within which fields are looked for
+MOST_NESTING = 4  # Fields are looked for within so many levels of nesting.
 MOST_IN_A_RECORD = 3  # values of one type in a tuple, as in (input, target, mask); more are a sequence
-COUNTING = 0.7  # of neighbouring values, that are equal or one apart in positions and masks, unlike text
+# In positions and masks, unlike in text, this share of neighbouring values is equal or one apart.
+COUNTING_SHARE = 0.7
 END_OF_TEXT = 21  # characters that are kept at each end of a long one
-Kind = Literal["number", "text", "array", "object", "opaque"]
+ColumnKind = Literal["number", "text", "array", "object", "opaque"]
 
 
 @dataclass(frozen=True)
 class Column:
     source: str  # an expression of `batch`
-    kind: Kind
+    kind: ColumnKind
     type_name: str = ""
     padding: float | None = None  # where the rows of a batch are padded to one shape
     width: int = 0  # where a row is a sequence of tokens, the longest that was seen
@@ -140,7 +141,7 @@ def _positions(values: list[Any]) -> list[tuple[str, list[Any]]] | None:
 def _fields(rows: list[Any], depth: int = 0) -> Iterator[str]:
     """Give the source that leads from a row to each of its fields, such as `['image']`."""
     parts = _members(rows) or (_positions(rows) if _shape(rows[0]) is None else None)
-    if not parts or depth >= DEEPEST:
+    if not parts or depth >= MOST_NESTING:
         yield ""
         return
     for way, values in parts:
@@ -176,7 +177,7 @@ def _of_batches(values: list[Any], sizes: Sequence[int], source: str) -> Iterato
     elif hasattr(first, "shape") and (along(0, values) or along(1, values)):
         yield source if along(0, values) else f"{source}.swapaxes(0, 1)"
     for way, part in parts or ():
-        yield from _of_batches(part, sizes, source + way) if source.count("[") < DEEPEST else ()
+        yield from _of_batches(part, sizes, source + way) if source.count("[") < MOST_NESTING else ()
 
 
 def _leading_length(item: Any) -> int:
@@ -250,7 +251,7 @@ def _column(source: str, batches: list[Any], all_columns: list[list[Any]]) -> Co
     if any(array.ndim != 1 or (array.size and array.dtype.kind not in "iu") for array in arrays):
         return Column(source, "array", name, padding)
     moves = np.concatenate([np.diff(array.astype(np.int64)) for array in arrays])
-    is_counter = bool(np.isin(moves, (0, 1)).sum() > COUNTING * len(moves))
+    is_counter = bool(np.isin(moves, (0, 1)).sum() > COUNTING_SHARE * len(moves))
     return Column(
         source, "array", name, padding, max(map(len, arrays)), is_counter, _is_shifted(arrays, all_columns)
     )

@@ -13,14 +13,15 @@ import numpy as np
 
 from ...trace.fingerprints import mixed
 from ...trace.model import Numbers, Pass
-from .baseline import BLOCK, TELLING, Baseline, Epoch, joined
+from .baseline import BLOCK_ROWS, KEY_SHARE, Baseline, EpochReads, joined
 from .reads import INDEX, Read
 
 DRAWN = "one rank with no workers yields other rows in each epoch, as when they are drawn or made at random"
 # Draws with replacement bring about 63% different rows. A label has far fewer values, and a key has all.
 FEWEST_DRAWN, MOST_DRAWN = 0.25, 0.9
 MOST_DEVIATIONS = 8  # by which the numbers of rows that a random filter keeps can differ
-SPARSEST = 8  # indices for each row that is read, up to which a table of all indices is worth its memory
+# A table of all indices is worth its memory up to so many indices for each row that is read.
+MOST_INDICES_A_ROW = 8
 
 
 class Name(str):
@@ -50,7 +51,7 @@ class Identity(Mapping[int, Name]):
     def _positions(self) -> Numbers | None:
         """Give each index's first position in the baseline, or -1, for rows known by index alone."""
         whole = self.baseline.whole
-        if self.columns != (INDEX,) or not whole.extent or whole.extent > SPARSEST * whole.n_rows:
+        if self.columns != (INDEX,) or not whole.extent or whole.extent > MOST_INDICES_A_ROW * whole.n_rows:
             return None
         indices, positions = whole.column(INDEX), np.full(whole.extent, whole.n_rows, np.int32)
         if indices.max() >= whole.extent:
@@ -88,10 +89,10 @@ class Identity(Mapping[int, Name]):
     def _searched_numbers(self, read: Read) -> Numbers:
         (known, order), rows = self._known, joined([read], self.columns)
         numbers = np.empty(len(rows), np.int32)
-        for at in range(0, len(rows), BLOCK):
-            part = rows[at : at + BLOCK]
+        for at in range(0, len(rows), BLOCK_ROWS):
+            part = rows[at : at + BLOCK_ROWS]
             places = np.minimum(np.searchsorted(known, part), len(known) - 1)
-            numbers[at : at + BLOCK] = np.where(
+            numbers[at : at + BLOCK_ROWS] = np.where(
                 known[places] == part, order[places], self._stray_numbers(part)
             )
         return numbers
@@ -165,7 +166,7 @@ class Identity(Mapping[int, Name]):
 
 
 def identity_of(
-    base: Baseline, others: Sequence[Epoch], repeat: Read | None, draws: bool = False
+    base: Baseline, others: Sequence[EpochReads], repeat: Read | None, draws: bool = False
 ) -> Identity:
     """Choose the columns that tell rows apart.
 
@@ -178,7 +179,7 @@ def identity_of(
         )
         return Identity(base, _for_order(base, others, repeat, draws), unjudged=reason)
 
-    def most_new(epoch: Epoch) -> int:
+    def most_new(epoch: EpochReads) -> int:
         """Give how many rows an epoch may bring that the baseline lacks.
 
         Where every rank reads all the data, each also brings the rows that the baseline dropped.
@@ -192,7 +193,7 @@ def identity_of(
     kept = [column for column in base.stable if is_kept(column)]
     n_others = max((base.distinct(at) for at in set(base.stable) - {*kept, INDEX}), default=0)
     has_other_content = n_others > FEWEST_DRAWN * base.whole.n_rows
-    if n_others > TELLING * base.whole.n_rows:
+    if n_others > KEY_SHARE * base.whole.n_rows:
         # Other layouts group the rows anew, and a number that counts the steps then names other ones.
         kept = [at for at in kept if at == INDEX or base.columns[at].width or not base.columns[at].is_counter]
     content = [column for column in kept if column != INDEX]
@@ -229,7 +230,9 @@ def identity_of(
     )
 
 
-def _for_order(base: Baseline, others: Sequence[Epoch], repeat: Read | None, draws: bool) -> tuple[int, ...]:
+def _for_order(
+    base: Baseline, others: Sequence[EpochReads], repeat: Read | None, draws: bool
+) -> tuple[int, ...]:
     """Choose columns that show an order where passes need not share rows: an index, or steady content."""
     extents = {read.extent for epoch in others for read in epoch if read.steps}
     if INDEX in base.numbers and extents <= {base.first.extent}:

@@ -40,8 +40,8 @@ Watch = Callable[[Callable[[], SearchProgress]], None]  # it asks for the figure
 
 
 @dataclass(frozen=True)
-class Entry:
-    """An entry is one target of a run, with its plan, or else the reason why it has none."""
+class PlannedTarget:
+    """This is one target of a run, with its plan, or else the reason why it has none."""
 
     target: Target
     known: dict[str, str]  # the reason for each finding that it waives
@@ -86,10 +86,10 @@ class Gate:
         self.entries = [self._entry(target, for_pinning) for target in targets]
         self.plans = [entry.plan for entry in self.entries if entry.plan]
 
-    def _entry(self, target: Target, for_pinning: bool) -> Entry:
+    def _entry(self, target: Target, for_pinning: bool) -> PlannedTarget:
         guards = self.stored.guards[target.subject] if target.is_guarded else Guards()
         guards.pin = guards.pin and replace(guards.pin, target=target.command_line)
-        entry = Entry(target, known_findings(target.subject), guards)
+        entry = PlannedTarget(target, known_findings(target.subject), guards)
         ids = frozenset(invariant.id for invariant in self.asked)
         pin = guards.pin if guards.pin and guards.pin.is_of_contents else None
         try:

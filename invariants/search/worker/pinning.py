@@ -20,13 +20,13 @@ from ...runtime.refusals import Refused
 from ...scenarios.pinned import epochs_of, rest_from, started
 from ...scenarios.registry import INVARIANTS
 from ...scenarios.resuming import state_methods
-from ...stored.pins import Entry, PinnedCase
+from ...stored.pins import PinEntry, PinnedCase
 from ...subjects.binding import Binding
 from ..messages import Survey
 from ..pool import Send
 from .runner import Runner, Status
 
-LARGEST = 4097  # rows
+MOST_PINNED_ROWS = 4097  # No pinned case has more rows.
 
 
 def take_cases(binding: Binding, survey: Survey, settings: Settings, journal: Journal, send: Send) -> None:
@@ -53,7 +53,7 @@ def _stages(space: Space, survey: Survey) -> Iterator[tuple[list[Recipe], int, i
         (smallest_first(space, survey.grid[:10]) + survey.grid[10:200], 10, 2),
         (sized.roomy(space, rng, 40), 8, 3),
         (sized.ordinary(space, rng, 40), 8, 1),
-        (sized.rung(space, rng, LARGEST), 2, 0),
+        (sized.rung(space, rng, MOST_PINNED_ROWS), 2, 0),
     ):
         yield list(map(space.without_workers, recipes)), n_cases, n_states
     if "num_workers" in space.free:
@@ -78,7 +78,7 @@ def _taken(runner: Runner, case: Case, recipe: Recipe, wants_state: bool) -> Pin
     return found[0] if found else None
 
 
-def _passes(probe: Probe) -> list[Entry]:
+def _passes(probe: Probe) -> list[PinEntry]:
     return [
         {"rank": rank, "epoch": epoch, **fingerprint(steps.value)}
         for rank in range(probe.case.world_size)
@@ -86,7 +86,7 @@ def _passes(probe: Probe) -> list[Entry]:
     ]
 
 
-def _states(probe: Probe, passes: list[Entry]) -> list[Entry]:
+def _states(probe: Probe, passes: list[PinEntry]) -> list[PinEntry]:
     """Give a state from half way through the last rank's pass, if today's code resumes from it."""
     # The state of a stream's workers is that of a loader which the gate chose.
     is_gates = probe.offers.protocol.runs_in_workers and probe.case.n_workers
@@ -109,7 +109,7 @@ def _states(probe: Probe, passes: list[Entry]) -> list[Entry]:
     return []
 
 
-def _saved(probe: Probe, last: Entry) -> Entry:
+def _saved(probe: Probe, last: PinEntry) -> PinEntry:
     epoch, rank = last["epoch"] * probe.offers.set_epoch, last["rank"]
     counted = started(probe.scratch(), rank)
     counted.set_epoch(epoch)

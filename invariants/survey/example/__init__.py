@@ -20,7 +20,7 @@ from .own_data import (
     with_rows,
     with_true_batch_size,
 )
-from .replay import Steps, cases_of_call, passes_of_call, possible_sizes
+from .replay import Yielded, cases_of_call, passes_of_call, possible_sizes
 from .stand_ins import with_stand_ins
 
 _OF_A_COMPUTATION = re.compile("ValueError|ZeroDivisionError|NameError|UnboundLocalError")
@@ -63,7 +63,7 @@ def with_example(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     return with_coverage(with_left_out(surveyor, passes), passes)
 
 
-def _on_ranks_if_needed(surveyor: Surveyor, passes: list[Steps]) -> list[Steps]:
+def _on_ranks_if_needed(surveyor: Surveyor, passes: list[Yielded]) -> list[Yielded]:
     """Give the passes of the call's own ranks, if they reach rows that one rank never does."""
     alone = {row for steps in passes for row in rows_of(steps)}
     if len(alone) == surveyor.binding.learned.n_rows or len(alone) > len(set(rows_of(passes[0]))):

@@ -16,17 +16,17 @@ from ..behaviour import PRIME_SIZE
 from ..columns import are_sizes, columns_of, sizes_under, unit_of
 from ..effects import lengths_agree, totals_of
 from ..surveyor import Surveyor
-from .replay import Steps, cases_of_call, passes_of_call
+from .replay import Yielded, cases_of_call, passes_of_call
 from .ruled_out import are_extreme, ruled_out
 
 # Each under another seed. They reach far, since a curriculum may take its last rows late.
 EPOCHS_TO_REACH_A_ROW = [number**2 for number in range(24)]
 FEWEST_UNDRAWN = 3  # of the longest rows or the shortest; draws may miss fewer by chance
 SHARE_OF_A_FILTER = 0.05  # of the rows. To leave out so many at one end may be meant, by a bound out of sight
-OFTEN = 6  # draws of the rarest row that comes. One as likely is then missed once in some 100,000 surveys
+LEAST_DRAWS = 6  # If the rarest row comes so often, one as likely is missed once in some 100,000 surveys.
 
 
-def with_left_out(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
+def with_left_out(surveyor: Surveyor, passes: list[Yielded]) -> Surveyor:
     """Find the rows of the call's own data that it never yields, and what sets them apart."""
     binding, called = surveyor.binding, next(cases_of_call(surveyor), None)
     if not called or binding.learned.reads_ids or binding.roles & {"indices", "weights"}:
@@ -86,7 +86,7 @@ def _pattern_of_drawn(
         are_sizes(one) and are_extreme(one, is_lost) for one in columns
     ):
         return "extreme"
-    if not is_lost.any() or fewest < OFTEN:
+    if not is_lost.any() or fewest < LEAST_DRAWS:
         return ""
     return "" if _is_a_margin(surveyor, set(np.flatnonzero(is_missing & is_due).tolist())) else "undrawn"
 
@@ -125,7 +125,7 @@ def _draws_any(surveyor: Surveyor, rows: set[int]) -> bool:
     return False
 
 
-def with_batch_contents(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
+def with_batch_contents(surveyor: Surveyor, passes: list[Yielded]) -> Surveyor:
     """Find the sizes that a budget sums, or the classes that must divide the batch size."""
     binding, columns = surveyor.binding, columns_of(surveyor.binding)
     rows = rows_of(list(chain(*passes)))

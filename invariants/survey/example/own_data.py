@@ -23,7 +23,7 @@ from ..columns import inner_sizes
 from ..effects import is_one_batch
 from ..items import with_reader
 from ..surveyor import Surveyor, TrialRun
-from .replay import Steps, cases_of_call, passes_of_call, possible_sizes, roles_in_call
+from .replay import Yielded, cases_of_call, passes_of_call, possible_sizes, roles_in_call
 
 N_PASSES = 4  # of the call itself, each under other seeds
 SHARE_IN_RANGE = 0.8  # of its distinct rows, for a size to be theirs. `well-formed` reports the others
@@ -31,7 +31,7 @@ DRAWS_TO_MEASURE = 200  # in a pass with replacement, since a share may be off b
 _NUMPY_KINDS = {LABELS: "biuU", LENGTHS: "iuf", WEIGHTS: "iuf"}
 
 
-def with_rows(surveyor: Surveyor, seen: list[TrialRun]) -> tuple[Surveyor, list[Steps]]:
+def with_rows(surveyor: Surveyor, seen: list[TrialRun]) -> tuple[Surveyor, list[Yielded]]:
     """Settle the number of rows and how an item names them. Also give the call's passes, as then read."""
     if not any(cases_of_call(surveyor)):
         raise Unsuitable(
@@ -67,7 +67,7 @@ def _reader(surveyor: Surveyor, seen: list[TrialRun]) -> str:
     return ""
 
 
-def _is_part_of_a_name(surveyor: Surveyor, passes: list[Steps], size: int) -> bool:
+def _is_part_of_a_name(surveyor: Surveyor, passes: list[Yielded], size: int) -> bool:
     """Say whether the field that was read repeats where whole items do not, as in (source, index)."""
     if surveyor.binding.promises.rows or len(set(rows := rows_of(passes[0]))) == len(rows):
         return False
@@ -79,7 +79,7 @@ def _is_part_of_a_name(surveyor: Surveyor, passes: list[Steps], size: int) -> bo
     return all(whole == wholes[0] and len(whole) == len(rows) for whole in wholes)
 
 
-def _passes(surveyor: Surveyor) -> list[Steps]:
+def _passes(surveyor: Surveyor) -> list[Yielded]:
     passes, example = passes_of_call(surveyor, N_PASSES), surveyor.example
     if not passes and any(cases_of_call(surveyor)):
         # It crashes part of the way, which `completes` reports. Its first items still show its rows.
@@ -116,7 +116,7 @@ def _entries(value: Any, kinds: str) -> list[Any]:
     return []
 
 
-def with_data_roles(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
+def with_data_roles(surveyor: Surveyor, passes: list[Yielded]) -> Surveyor:
     """Give labels, lengths, weights and num_samples their roles, where their sizes bear the names out."""
     learned, confirmed = surveyor.binding.learned, dict[str, str | None]()
     for name, (role, _) in roles_in_call(surveyor).items() if not learned.reads_ids else ():
@@ -130,7 +130,7 @@ def with_data_roles(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
     return surveyor.learning(renamed=confirmed)
 
 
-def with_true_batch_size(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
+def with_true_batch_size(surveyor: Surveyor, passes: list[Yielded]) -> Surveyor:
     """Take the role from a `batch_size` that no batch has, and from a budget where there are no batches."""
     sizes = batch_sizes(passes[0][:-1])
     for budget in (one for one in surveyor.binding.parameters if one.role is BUDGET and is_flat(passes[0])):
@@ -143,7 +143,7 @@ def with_true_batch_size(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
     return surveyor
 
 
-def with_coverage(surveyor: Surveyor, passes: list[Steps]) -> Surveyor:
+def with_coverage(surveyor: Surveyor, passes: list[Yielded]) -> Surveyor:
     """Find out whether it draws by what its data holds: other seeds then give many other rows."""
     counts = [Counter(rows_of(steps)) for steps in passes]
     if not (called := next(cases_of_call(surveyor), None)):
@@ -201,7 +201,7 @@ def _deals_single_rows(surveyor: Surveyor, called: tuple[Case, Recipe], n_due: i
     return steps is not None and len(rows := rows_of(steps)) == len(set(rows)) >= n_due
 
 
-def has_overlapping_windows(surveyor: Surveyor, steps: Steps) -> bool:
+def has_overlapping_windows(surveyor: Surveyor, steps: Yielded) -> bool:
     """Say whether its items are no batches, but distinct windows of evenly spaced rows that overlap."""
     if "batch_size" in surveyor.binding.roles or surveyor.binding.learned.reads_ids or is_flat(steps):
         return False
@@ -218,7 +218,7 @@ def _is_near(one: Pass, n_lost: int) -> bool:
     return abs(one.length - one.steps) * len(one.rows) / one.steps < n_lost / 2
 
 
-def _n_groups(passes: list[Steps], batch: int) -> int:
+def _n_groups(passes: list[Yielded], batch: int) -> int:
     """Count the sets of rows that are shuffled among themselves, and never share a batch with others."""
     group_of: dict[Any, set[Any]] = {}
     for steps in passes:

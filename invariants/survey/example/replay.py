@@ -14,7 +14,7 @@ from ...subjects.example_roles import named_roles
 from ...subjects.naming import Filled
 from ..surveyor import Surveyor, endless_from
 
-Steps = list[Any]
+Yielded = list[Any]
 USUAL_ROWS = 500  # of data that does not tell its size, for the limit on a pass
 _PLAINEST = {"seed": 1, "num_workers": 0, "persistent_workers": False, "drop_last": False, "world_size": 1}
 
@@ -61,14 +61,14 @@ def cases_of_call(surveyor: Surveyor) -> Iterator[tuple[Case, Recipe]]:
     return surveyor.cases([called | plainest, plainest | called])
 
 
-def passes_of_call(surveyor: Surveyor, count: int, as_made: bool = False) -> list[Steps]:
+def passes_of_call(surveyor: Surveyor, count: int, as_made: bool = False) -> list[Yielded]:
     """Give the steps of all ranks under each of some seeds. It is empty where the call does not run."""
 
-    def of_all_ranks(probe: Probe, seed: int) -> Steps:
+    def of_all_ranks(probe: Probe, seed: int) -> Yielded:
         samplers = (probe.build(seed, seed=seed) for _ in probe.ranks())
         return [step for sampler in samplers for step in sampler.open().take(endless_from(probe.case)).value]
 
-    def passes(probe: Probe) -> list[Steps]:
+    def passes(probe: Probe) -> list[Yielded]:
         return [of_all_ranks(probe, seed) for seed in range(1, count + 1)]
 
     cases = list(cases_of_call(surveyor))[-1:] if as_made else cases_of_call(surveyor)
