@@ -1,10 +1,11 @@
 """Keep the recorder's errors and its code from reaching the run."""
 
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import wraps
+from functools import cache, wraps
 from threading import local
 from traceback import walk_tb
 from types import CodeType, FrameType
@@ -39,11 +40,19 @@ def hide_from_compiler() -> None:
         torch_private.never_compile(_waiting.pop())
 
 
+@cache
+def _passed_over(code: CodeType) -> CodeType:
+    """Rename the code's file, since `warnings` and `logging` skip only frames that look like importlib's."""
+    name = f"<samplercheck {os.path.basename(code.co_filename)}, skipped like importlib._bootstrap>"
+    return code if code.co_filename.startswith("<") else code.replace(co_filename=name)
+
+
 def uncompiled(function: F) -> F:
-    """Hide a function from the compiler.
+    """Hide a function from the compiler, and from the search for the line that a warning names.
 
     `torch.compile` would take a hook that runs after a graph break for a part of the model.
     """
+    function.__code__ = _passed_over(function.__code__)
     if _switches:
         torch_private.never_compile(function.__code__)
     else:

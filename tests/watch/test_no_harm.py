@@ -47,6 +47,12 @@ def test_the_profiler_and_the_tracer_see_the_same(watch):
     assert on.status("coverage") == "passed"
 
 
+def test_a_warning_names_the_same_line(watch):
+    on, off = (watch("plain_harm:places_of_warnings", is_on=is_on) for is_on in (True, False))
+    assert len(off.results[0]) > 5
+    assert on.results == off.results
+
+
 @pytest.mark.parametrize("shape", ["plain", "concatenated", "most", "last"])
 def test_memory_follows_the_rows_that_were_read(watch, tmp_path, shape):
     run = watch("plain_harm:few_of_many", shape=shape)

@@ -325,3 +325,24 @@ def under_tools():
         imported = sorted(set(sys.modules) - before)
     nodes = torch.jit.trace(torch.nn.Sequential(model), batch).inlined_graph.nodes()
     return imported, [node.kind() for node in nodes], weights_of(model)
+
+
+def places_of_warnings():
+    """Gives the lines that are named by warnings from beneath the recorder's hooks."""
+
+    class Warns(torch.nn.Linear):
+        def forward(self, x):
+            for level in range(1, 6):
+                warnings.warn("from a module", stacklevel=level)
+            return super().forward(x)
+
+    def collate(rows):
+        for level in range(1, 6):
+            warnings.warn("from a loader", stacklevel=level)
+        return torch.stack(rows)
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for batch in DataLoader(torch.rand(N, 4), 4, shuffle=True, pin_memory=True, collate_fn=collate):
+            Warns(4, 2)(batch).sum().backward()
+    return sorted({f"{warning.filename}:{warning.lineno}" for warning in caught})
