@@ -26,6 +26,8 @@ def trace_of(fit: Fit, is_running: bool = False) -> FeedTrace:
     trace.lacks_ranks, trace.is_running = bool(fit.attempt.missing_ranks), is_running
     trace.unfinished = {number for number, ranks in enumerate(fit.epochs) if not fit.is_all_in(ranks)}
     trace.world_size = fit.attempt.world_size
+    if not trace.names and trace.passes[0].rows[:1].max(initial=0) >= layout.KEY_BITS:
+        trace.names = Abbreviations()  # its indices are keys, of which only fingerprints are known
     for stretch, feed_pass in zip(fit.epochs[-1], trace.by_epoch()[-1], strict=True):
         feed_pass.n_empty_after = fit.n_empty_after(stretch)
     if fit.role != EVALUATION:

@@ -1,6 +1,7 @@
 """Judge how the mix of labels or sources moves through an epoch."""
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..contract.runs import RunContract
+from ..recorder.contents import of_lines
 from ..trace import layout
 from ..trace.counting import distinct
 from ..trace.feeds import SOURCE, FeedPass, FeedTrace
@@ -163,7 +165,14 @@ def _without_echoes(values: Numbers, feed_pass: FeedPass) -> Numbers:
 def _text(label: int, names: list[str]) -> str:
     if label <= len(names):
         return names[label - 1]
-    return str(label - 1) if label <= layout.SMALL else f"#{label & 0xFFFFF:05x}"
+    return str(label - 1) if label <= layout.SMALL else _usual_labels().get(label, f"#{label & 0xFFFFF:05x}")
+
+
+@cache
+def _usual_labels() -> dict[int, str]:
+    """Map the fingerprints of whole floats and of negative integers to their values."""
+    lines = (np.arange(-MOST_LABELS, MOST_LABELS, dtype=float)[:, None], np.arange(-MOST_LABELS, 0)[:, None])
+    return {int(mark): str(value) for own in lines for mark, (value,) in zip(of_lines(own), own, strict=True)}
 
 
 def _spread(counts: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -506,6 +506,18 @@ def one_small_buffer_over_sorted_data():
     Learner().fit(DataLoader(SmallBuffer(), BATCH))
 
 
+@finds("mixing", " 1.0 makes 0%")
+def one_small_buffer_over_sorted_floats():
+    learner = Learner()
+    for batch in DataLoader(Signed(), BATCH):
+        learner.step(batch | {"labels": (batch["labels"] > 0).long()})
+
+
+class Signed(SmallBuffer):
+    def __iter__(self):
+        return (row | {"labels": 2.0 * row["labels"] - 1} for row in super().__iter__())
+
+
 class OneClassABatch:
     def __iter__(self):
         batches = torch.cat([torch.randperm(400), 400 + torch.randperm(400)]).view(-1, BATCH)
