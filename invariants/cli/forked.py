@@ -59,7 +59,7 @@ def _detach(exchange: Exchange, lifeline: int) -> None:
 
 
 def _target(request: Request, call: Call, number: int) -> Target:
-    _name_the_script(is_named=any(file == call.identity[0] for file, _ in request.wanted))
+    _name_the_script()
     targets = chosen_targets(request.arguments) if call.identity in request.wanted else []
     named = [target for target in targets if identity_of(target.subject.factory) == call.identity]
     if named:
@@ -76,16 +76,19 @@ def _target(request: Request, call: Call, number: int) -> Target:
     return replace(target, name=name, subject=subject, is_guarded=number == 1, left_out=())
 
 
-def _name_the_script(is_named: bool) -> None:
+def _name_the_script() -> None:
     """Make the running script the module of its file's name, so that its classes are not defined twice."""
     script: Any = sys.modules["__main__"]
     if not (file := file_of(script)) or file.stem == "__main__" or not file.is_file():
         return
     name = root_and_name(file)[1]
-    # Other interpreters import a module that has a name, which would run a script that has no guard.
-    if name in sys.modules or not (is_named or b"__main__" in file.read_bytes()):
+    if name in sys.modules:
         return
-    script.__name__, script.__spec__, sys.modules[name] = name, spec_from_file_location(name, file), script
+    script.__spec__, sys.modules[name] = spec_from_file_location(name, file), script
+    # Other interpreters import the module that a class names, which would run a script that has no guard.
+    if b"__main__" not in file.read_bytes():
+        return
+    script.__name__ = name
     for value in list(vars(script).values()):
         if callable(value) and getattr(value, "__module__", None) == "__main__":
             value.__module__ = name

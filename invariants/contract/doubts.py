@@ -18,6 +18,7 @@ class Doubt:
     promise: str  # that settles for it
     otherwise: str  # the promise that makes it a finding
     cause: str = ""  # if it is a fault, where the judge's own guess does not fit
+    needs_length: bool = True  # it holds only where there is a len(), which then agrees
 
 
 def doubts_of(case: Case, invariant: str) -> Iterator[Doubt]:
@@ -47,10 +48,10 @@ def _of_coverage(case: Case, contract: Contract) -> Iterator[Doubt]:
     # Where a parameter was seen to choose the rows, it is judged at the value that chooses them all.
     is_chosen = any(effect.neutral for effect in binding.observed.effects.values())
     if left_out and left_out.pattern in ("scattered", "undrawn") and left_out.length_agrees and not is_chosen:
-        because = "The call itself never yields them, and len() agrees, so it may choose its rows"
+        because = "The call itself never yields them, and no len() counts them, so it may choose its rows"
         choosing = replace(contract, left_out=Term(frozenset(left_out.rows)))
         cause = "A bound or a filter is wrong, or the rows are cut before they are shuffled."
-        yield Doubt(choosing, because, "leaves_out=True", strict, cause)
+        yield Doubt(choosing, because, "leaves_out=True", strict, cause, needs_length=False)
 
 
 def _of_equal_steps(case: Case, contract: Contract) -> Iterator[Doubt]:

@@ -35,6 +35,7 @@ class Options(NamedTuple):
     plain_rng: bool = False  # give `rng` the seed itself, not a generator
     container: str = ""  # for labels, weights, lengths and indices
     class_weights: Value[Any] | None = None
+    first_row: int = 0  # of the stand-in that it wraps
 
 
 @dataclass
@@ -131,7 +132,7 @@ def write_inner(record: Record, level: Binding, case: Case, options: Options) ->
     if level.inner:
         call = write_call(record, level.inner, case, options)
     else:
-        parts = [str(case.n)]
+        parts = [str(case.n), *[f"first={options.first_row}"] * bool(options.first_row)]
         if case.inner == "shuffled":
             parts.append(f"seed={(case.seed or 1) if options.seed is None else options.seed}")
         rows, batching = ", ".join(parts), f"batch_size={case.batch_size or 1}, drop_last={case.drop_last}"

@@ -56,10 +56,15 @@ class StandIn(StandInBase):
     """This sampler yields rows in order, or shuffled if it has a seed, and in batches if it has a size."""
 
     def __init__(
-        self, n: int, seed: int | None = None, batch_size: int | None = None, drop_last: bool = False
+        self,
+        n: int,
+        seed: int | None = None,
+        batch_size: int | None = None,
+        drop_last: bool = False,
+        first: int = 0,
     ) -> None:
         self.data_source, self.seed, self.epoch, self._passes = range(n), seed, 0, 0
-        self._batch_size, self._drop_last = batch_size, drop_last
+        self._rows, self._batch_size, self._drop_last = range(first, n), batch_size, drop_last
         if batch_size:
             self.batch_size, self.drop_last = batch_size, drop_last
 
@@ -67,11 +72,11 @@ class StandIn(StandInBase):
         self.epoch, self._passes = epoch, 0
 
     def __len__(self) -> int:
-        full, rest = divmod(len(self.data_source), self._batch_size or 1)
+        full, rest = divmod(len(self._rows), self._batch_size or 1)
         return full + bool(rest and not self._drop_last)
 
     def __iter__(self) -> Iterator[Any]:
-        rows, size = list(self.data_source), self._batch_size
+        rows, size = list(self._rows), self._batch_size
         if self.seed is not None:
             random.Random(f"{self.seed} {self.epoch + self._passes}").shuffle(rows)
             self._passes += 1

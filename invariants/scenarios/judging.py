@@ -72,10 +72,10 @@ class RecordedPasses:
     def _doubt(self, judge: Judge, context: str) -> Doubt | None:
         """Find a milder contract that the subject may mean, and that these passes keep."""
         lengths = length(self.trace, USUAL)
-        # len() must own up to the passes. After other calls it may not have been asked.
-        if lengths or (lengths is not None and not context):
+        if isinstance(lengths, Violation):  # len() must own up to the passes
             return None
-        doubts = doubts_of(self.case, judge.id)
+        is_vouched = lengths is None or context  # after other calls, len() may not have been asked
+        doubts = (doubt for doubt in doubts_of(self.case, judge.id) if is_vouched or not doubt.needs_length)
         return next((doubt for doubt in doubts if not judge(self.trace, doubt.contract)), None)
 
     def fail(self, judge: Judge, violation: Violation, context: str = "", **evidence: Any) -> None:

@@ -7,8 +7,9 @@ from ..contract.experiments import USUAL
 from ..judges.repeating import resume as judge_resume
 from ..probe.handles import Sampler, Steps
 from ..probe.probe import Probe
-from ..probe.record import Evidence
+from ..probe.record import Crash, Evidence
 from ..runtime.refusals import Refused
+from ..subjects.binding import Binding
 from ..subjects.observed import Kind
 from ..subjects.parameters import Bound
 from .judging import saved_and_resumed
@@ -26,17 +27,22 @@ def expect_length_after_offset(probe: Probe) -> None:
     # One that was taken for a start by its name has been 0 in every case so far.
     guessed = [one for one in binding.unexplained if one.source == "guessed" and repr(one.options) == "[0]"]
     starts = [one for one in seen if one.source not in ("params", "guessed")] + guessed
+    # A start that skips wrongly is not seen to be one. Then len() shows it, by getting smaller.
+    unclear = [one for one in binding.unexplained if one not in starts and _may_be_a_start(one, binding)]
     if case.n_workers or probe.setup.real_ranks or (case.n or 0) > MOST_ROWS_WITH_AN_OFFSET:
         return
-    for offset in starts:
+    for offset in starts + unclear:
         start, own = 2 * case.batch_size * case.world_size, probe.scratch()
         whole = own.build()
-        with suppress(Refused):
+        with suppress(Refused, *[Crash] * (offset in unclear)):
             # It may count batches, and a start beyond the end of a pass means nothing.
             if (full_length := whole.length()).value is None or full_length.value <= 2 * start:
                 continue
             started = built_with(own, **{offset.name: start})
-            length, rest = started.length(), started.full_pass()
+            length = started.length()
+            if offset in unclear and not 0 < (length.value or 0) < full_length.value:
+                continue
+            rest = started.full_pass()
             message = f"with {offset.path}={start}, len() is {{}}, but {{}} of {{}} steps are left"
             cause = "The length and the pass skip different amounts. Compute both from one start."
             is_right = length == rest.count()
@@ -44,6 +50,13 @@ def expect_length_after_offset(probe: Probe) -> None:
             if (probe.offers.state or binding.has_cursor) and not is_given:
                 is_right |= length == full_length
             own.expect(is_right, message, length, rest.count(), full_length, _evidence=Evidence(cause=cause))
+
+
+def _may_be_a_start(parameter: Bound, binding: Binding) -> bool:
+    """Say whether it is a whole number that stays at 0, and whose other values did not hang the survey."""
+    effect, values = binding.observed.effects.get(parameter.name), parameter.options or [parameter.default]
+    is_unclear = effect and effect.kind in (Kind.INERT, Kind.OTHER) and effect.has_finished
+    return bool(is_unclear) and parameter.source != "params" and repr(values) == "[0]"
 
 
 def expect_offset_resumes(probe: Probe, offset: Bound) -> None:

@@ -15,7 +15,7 @@ from ..judges.windows import windows
 from ..probe.handles import endless_prefix
 from ..probe.placement import observe
 from ..probe.probe import Probe
-from ..probe.record import Crash, Unmet
+from ..probe.record import Crash, Evidence, Unmet
 from ..runtime.refusals import Refused
 from . import needs
 from .judging import UNSEEDED, expect_observed, observed, ranks_may_differ
@@ -23,6 +23,7 @@ from .offsets import expect_length_after_offset
 from .registry import invariant, judged_by
 
 UNEVEN_STEPS = "uneven steps"
+SIZES_FOR_POSITIONS = range(2, 2000)  # Larger cases are about overflow, and another pass costs much.
 
 
 class _AtMostTheRows:
@@ -61,6 +62,21 @@ def completes(probe: Probe) -> None:
 )
 def well_formed(probe: Probe) -> None:
     expect_observed(probe, batches.well_formed)
+    if probe.binding.wraps and not (probe.binding.inner or probe.case.n_workers or probe.setup.real_ranks):
+        _expect_rows_of_the_wrapped(probe.scratch())
+
+
+def _expect_rows_of_the_wrapped(probe: Probe) -> None:
+    """Wrap a sampler of only the later rows, which are then none of the positions in its pass."""
+    n = probe.case.n
+    if n not in SIZES_FOR_POSITIONS:
+        return
+    with suppress(Refused, Crash):  # its other arguments may be for all rows
+        rows = probe.build(first_row=n - n // 2).full_pass().rows()
+        if rows.value and all(type(row) is int for row in rows.value):
+            message = f"around a sampler of the rows {n - n // 2}..{n - 1}, it yields {{}}"
+            cause = "Positions in the wrapped sampler's pass are yielded, not the rows at them."
+            probe.expect(probe.term(max, rows) >= n // 2, message, rows, _evidence=Evidence(cause=cause))
 
 
 @judged_by(
@@ -96,9 +112,9 @@ def num_samples(probe: Probe) -> None:
     _search=OBSERVED,
     _permits=[
         {"coverage": "padded"},
+        {"leaves_out": True},
         {"coverage": "dropped"},
         {"windows": True},
-        {"leaves_out": True},
         {"coverage": "subset"},
         {"coverage": "any"},
     ],

@@ -28,7 +28,9 @@ def masked(text: str, binding: Binding) -> str:
         return found[0] if (name := found[0].strip("'\"")).isidentifier() and name in own else "***"
 
     text = _VALUES.sub(value, text)
-    return _WORD.sub(lambda found: "***" if found[0] in words and found[0] not in own else found[0], text)
+    return _WORD.sub(
+        lambda word: "***" if word[0].casefold() in words and word[0] not in own else word[0], text
+    )
 
 
 @cache
@@ -42,7 +44,7 @@ def _words_of(example: Example) -> set[str]:
             words.update(_WORD.findall(str(value)))
         elif len(pending) < MOST_OBJECTS:
             pending += _parts(value)
-    return {word for word in words if len(word) >= SHORTEST_WORD}
+    return {word.casefold() for word in words if len(word) >= SHORTEST_WORD}
 
 
 def _parts(value: Any) -> list[Any]:

@@ -40,6 +40,7 @@ class Effect:
     is_upper_bound: bool = False  # a filter leaves out the longer rows, and not the shorter
     is_across_ranks: bool = False  # its repeats are on other ranks, as under tensor parallelism
     requires: Mapping[str, bool] = field(default_factory=dict)  # switches without which it does nothing
+    has_finished: bool = True  # no value of it hung the experiment, or ended it
 
     def coverage_at(self, value: Any) -> str:
         """Return the coverage that this value leads to, or "" if it leaves the rows as they are."""

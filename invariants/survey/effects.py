@@ -286,7 +286,8 @@ def as_multiple(trying: Varying) -> Effect | None:
             continue
         plain, *rounded = traces
         changes = [len(rows_of(trace)) - len(rows_of(plain)) for trace in rounded]
-        are_rounded = map(partial(_is_rounded, plain, may_reorder=setting.drop_last), rounded, values)
+        batch = max(_batch_size(plain), trying.contract(setting).batch_size.value or 1)
+        are_rounded = map(partial(_is_rounded, plain, batch, setting.drop_last), rounded, values)
         if sum(map(bool, changes)) >= 2 and all(are_rounded):
             way = "dropped" if max(changes) <= 0 else "padded" if min(changes) >= 0 else "rounded"
             because = f"a pass is rounded to a multiple of {trying.name}"
@@ -294,11 +295,11 @@ def as_multiple(trying: Varying) -> Effect | None:
     return None
 
 
-def _is_rounded(plain: Trace, rounded: Trace, multiple: int, may_reorder: bool) -> bool:
+def _is_rounded(plain: Trace, size: int, may_reorder: bool, rounded: Trace, multiple: int) -> bool:
     """Say whether only the tail has changed, to make a multiple. An unflushed buffer changes more."""
-    size, before, after = _batch_size(plain), rows_of(plain), rows_of(rounded)
+    before, after = rows_of(plain), rows_of(rounded)
     counts = [len(after), sum(rank.steps for rank in rounded.passes)]
-    if _batch_size(rounded) != size or all(count % multiple for count in counts):
+    if _batch_size(rounded) != _batch_size(plain) or all(count % multiple for count in counts):
         return False
     if abs(len(after) - len(before)) >= multiple * size * plain.world_size:
         return False

@@ -18,7 +18,7 @@ from .surveyor import Surveyor
 
 # A call counts as hung after so many seconds, plus so many times what the subject usually takes to start.
 SECONDS_FOR_A_CALL, SLOWER_THAN_USUAL = 3, 30
-UNFINISHED = Effect(Kind.OTHER)  # stands for the result of an experiment that hung or died
+UNFINISHED = Effect(Kind.OTHER, has_finished=False)  # the result of an experiment that hung or died
 MOST_SWITCHES = 5  # that are turned, one at a time, in case a parameter needs one of them
 SMALL_CAP = 12
 REAL_RATE = 0.01  # at which a rank of an ordinary run often draws no row

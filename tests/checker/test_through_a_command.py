@@ -117,6 +117,38 @@ def test_a_command_that_gives_no_call_is_exit_2(script, command, text, cause):
     assert (status, cause in output) == (2, True), output
 
 
+def test_a_script_with_no_guard_runs_once_though_its_config_goes_to_another_interpreter(project, command):
+    project.write(
+        "mylib.py",
+        """
+        import random
+
+        class Shuffled:
+            def __init__(self, dataset, config):
+                self.n, self.rng = len(dataset), random.Random(config.seed)
+
+            def __iter__(self):
+                return iter(self.rng.sample(range(self.n), self.n))
+        """,
+    )
+    project.write(
+        "train.py",
+        """
+        import dataclasses, mylib
+
+        @dataclasses.dataclass
+        class Config:
+            seed: int = 0
+
+        list(mylib.Shuffled(range(100), Config()))
+        print("ran", file=open("runs.log", "a"))
+        """,
+    )
+    status, output = command("check", "mylib:Shuffled", "--only=cross-process", "--", PYTHON, "train.py")
+    assert (status, "1 passed" in output) == (0, True), output
+    assert Path("runs.log").read_text() == "ran\n"
+
+
 def test_a_command_that_is_missing_is_exit_2(script, command):
     assert "give a command after --" in command("check", "mylib:Recordings", "--")[1]
     status, output = command("check", "mylib:Recordings", "--", "./no-such-program")

@@ -386,3 +386,68 @@ class GivesEachAnchorRandomNegatives(Planned):
 
     def plan(self, rng):
         return [[row, *rng.sample(self.rows, self.n_negatives)] for row in mixed(rng, self.rows)]
+
+
+@called(CORPUS, asks="coverage")
+class FiltersWithNoLength:
+    def __init__(self, dataset, seed=0):
+        self.rows = [row for row, record in enumerate(dataset.records) if "3" not in record["speaker"]]
+        self.rng = random.Random(seed)
+
+    def __iter__(self):
+        return iter(mixed(self.rng, self.rows))
+
+
+@called(CORPUS, asks="reachable")
+class DrawsSeldomAndNeverItsLastRows(Planned):
+    def __init__(self, dataset, seed=0):
+        self.weights, self.seed = [1 + 2 * target for target in dataset.targets][:-15], seed
+
+    def plan(self, rng):
+        return rng.choices(range(len(self.weights)), self.weights, k=100)
+
+
+@called(range(120), 4, 4, num_replicas=2, rank=0)
+class PadsToWholeUpdates(Planned):
+    def __init__(self, dataset, batch_size, accumulates, num_replicas, rank, seed=0):
+        self.n, self.update, self.seed = len(dataset), batch_size * accumulates * num_replicas, seed
+        self.share = slice(rank, None, num_replicas)
+
+    def plan(self, rng):
+        return padded(mixed(rng, range(self.n)), self.update)[self.share]
+
+
+@called(range(60, 120), num_replicas=2, rank=0)
+class ShardsTheWrapped:
+    def __init__(self, sampler, num_replicas, rank):
+        self.sampler, self.n_ranks, self.rank = sampler, num_replicas, rank
+
+    def __iter__(self):
+        return iter(padded(self.rows(), self.n_ranks)[self.rank :: self.n_ranks])
+
+    def rows(self):
+        return list(self.sampler)
+
+
+@called(range(60, 120), num_replicas=2, rank=0, fails="well-formed")
+class ShardsThePositionsOfTheWrapped(ShardsTheWrapped):
+    def rows(self):
+        return range(len(self.sampler))
+
+
+@called(cut(list(range(120)), 8), fails="length")
+class SkipsOneBatchTooMany:
+    def __init__(self, batch_sampler, skip_batches=0):
+        self.batches, self.skip = batch_sampler, skip_batches
+
+    def __iter__(self):
+        return iter(list(self.batches)[self.skip + bool(self.skip) :])
+
+    def __len__(self):
+        return max(0, len(self.batches) - self.skip)
+
+
+@called(cut(list(range(120)), 8), fails="length")
+class SkipsOnlyInItsLength(SkipsOneBatchTooMany):
+    def __iter__(self):
+        return iter(self.batches)

@@ -21,6 +21,7 @@ from .ruled_out import are_extreme, ruled_out
 
 # Each under another seed. They reach far, since a curriculum may take its last rows late.
 EPOCHS_TO_REACH_A_ROW = [number**2 for number in range(24)]
+ROWS_OF_AN_END = 12  # Falling weights leave a ragged end, and not so many last rows with none before them.
 FEWEST_UNDRAWN = 3  # of the longest rows or the shortest; draws may miss fewer by chance
 SHARE_OF_A_FILTER = 0.05  # of the rows. To leave out so many at one end may be meant, by a bound out of sight
 LEAST_DRAWS = 6  # If the rarest row comes so often, one as likely is missed once in some 100,000 surveys.
@@ -62,7 +63,7 @@ def with_left_out(surveyor: Surveyor, passes: list[Yielded]) -> Surveyor:
     rows = tuple(sorted(missing)) if pattern else excused
     note = f"it leaves out the {len(excused):,} rows that an argument or a mark in the call's data rules out"
     note += f": {show(list(excused))}"
-    left_out = LeftOut(rows, excused, pattern, lengths_agree(traces, False))
+    left_out = LeftOut(rows, excused, pattern, lengths_agree(traces, True))
     return surveyor.observing(note if excused else "", left_out=left_out)
 
 
@@ -86,7 +87,8 @@ def _pattern_of_drawn(
         are_sizes(one) and are_extreme(one, is_lost) for one in columns
     ):
         return "extreme"
-    if not is_lost.any() or fewest < LEAST_DRAWS:
+    is_an_end = is_lost.sum() >= ROWS_OF_AN_END and are_extreme(np.arange(len(is_lost)), is_lost)
+    if not is_lost.any() or (fewest < LEAST_DRAWS and not is_an_end):
         return ""
     return "" if _is_a_margin(surveyor, set(np.flatnonzero(is_missing & is_due).tolist())) else "undrawn"
 
