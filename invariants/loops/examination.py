@@ -140,7 +140,7 @@ class Examination:
         if schedule.base.first.whole.ending != "cut" or self.binding.promises.length == "endless":
             return False
         has_own_limit = self.settings.max_items != Settings().max_items or schedule.loads_all or self.own
-        if has_own_limit or "coverage" not in self.asked:
+        if has_own_limit or "coverage" not in self.asked or schedule.baseline.ignores_index:
             return False
         length = schedule.pipeline.length or 0
         return length <= MOST_STREAMED and schedule.ends_within(MOST_STREAMED, SECONDS_FOR_A_STREAM)

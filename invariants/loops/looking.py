@@ -17,6 +17,7 @@ from ..runtime.passes import length_of, read_rows, rows_of
 from ..survey.ranks import ASKING
 from ..survey.survey import HEAVY
 from ..survey.surveyor import listening
+from ..trace.fingerprints import fingerprint
 from ..trace.generators import generators_of
 from .pipeline import Pipeline
 from .reading import Reader
@@ -25,6 +26,8 @@ from .rows.baseline import KEY_SHARE
 from .rows.columns import Column, columns_of, described, length_of_long_record, split_further
 
 FIRST_ITEMS, FIRST_ROWS = 32, 64  # at most, from which the columns are learnt
+ROWS_TRIED = 4  # at each end of a dataset, to see whether their indices matter
+PERIOD = 4  # An index may still choose the kind of a drawn row, as when even ones give a matching pair.
 
 
 def looked_at(reader: Reader, is_real: bool) -> dict[str, Any] | None:
@@ -81,6 +84,23 @@ def looked_at(reader: Reader, is_real: bool) -> dict[str, Any] | None:
         variables=tuple(name for name in LAUNCHER_VARIABLES if any(map(_asks_for_itself, asked[name]))),
         may_ignore_rank=asks and not means_to_shard,
     )
+
+
+def ignores_its_index(reader: Reader) -> bool:
+    """Say whether its dataset gives the same rows for other indices, as one that draws each row does."""
+
+    def rows_at(start: int) -> list[int]:
+        reader.start()
+        inner = reached(reader.loader, reader.pipeline.inner_loader or "")
+        indices = range(start, start + ROWS_TRIED)
+        batches = None if inner.batch_sampler is None else [[index] for index in indices]
+        vars(inner).update(sampler=indices, batch_sampler=batches)
+        return list(map(fingerprint, inner))
+
+    first = rows_at(0)
+    size = len(reached(reader.loader, reader.pipeline.inner_loader or "").dataset)
+    far = (size - ROWS_TRIED) // PERIOD * PERIOD
+    return far > 0 and len(set(first)) > 1 and first == rows_at(far)
 
 
 def _epoch_methods(loader: Any, inner: str | None) -> Iterator[str]:

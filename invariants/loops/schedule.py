@@ -1,6 +1,7 @@
 """Choose and run the few passes that a real pipeline is judged on."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain
@@ -17,6 +18,7 @@ from ..probe.stopwatch import TimeLimit
 from ..trace.feeds import FeedTrace
 from ..trace.model import Numbers
 from . import restarts
+from .looking import PERIOD, ignores_its_index
 from .pipeline import Layout, Pipeline
 from .reading import Dry, Reader
 from .recording import generators_in, recorded_traces
@@ -163,7 +165,24 @@ class Schedule:
         self.base = self.run(self.alone, partial(_baseline, self.most_rows), dry)
         if violation := yields_rows(self.base.first.n_rows):
             raise Failed(violation.message, "violation")
-        self.baseline = Baseline(self.pipeline.columns, *self.base.ranks[0].epochs)
+        first, second = self.base.ranks[0].epochs
+        self.baseline = Baseline(self.pipeline.columns, first, second)
+        if self._ignores_its_index():
+            if first.ending == "cut":
+                first.indexed = second.indexed = None
+            self.baseline = replace(self.baseline, ignores_index=True)
+
+    def _ignores_its_index(self) -> bool:
+        """Try whether other indices give the same rows, where no content is seen to go with the index."""
+        base = self.baseline
+        if INDEX not in base.numbers or self.pipeline.inner_loader is None:
+            return False
+        steady = [at for at in base.stable if at != INDEX and base.first.ending != "cut"]
+        if any(base.distinct(at) > PERIOD for at in steady):
+            return False
+        with suppress(Failed):
+            return self.runs.of(self.pipeline, self.alone, ignores_its_index)[0]
+        return False
 
     def ends_within(self, most_rows: int, seconds: float) -> bool:
         """Say whether one plain pass, of which nothing is kept, ends within so many rows and seconds."""

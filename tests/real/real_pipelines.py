@@ -604,6 +604,38 @@ def masked_with_one_seed():
     return DataLoader(Pictures(), 8, shuffle=True, collate_fn=masked)
 
 
+class Pairs(Dataset):
+    """Draws a pair for any index, which says only whether the pair is to match."""
+
+    def __init__(self, size=N):
+        self.size = size
+
+    def __len__(self):
+        return self.size
+
+    def __getitem__(self, at):
+        return PICTURES[random.randrange(N)], PICTURES[random.randrange(N)], at % 2
+
+
+def drawn_pairs(rank, world_size):
+    random.seed(rank)
+    return DataLoader(Pairs(), 8)
+
+
+def many_drawn_pairs(rank, world_size):
+    random.seed(rank)
+    return DataLoader(Pairs(500_000), 8, shuffle=True)
+
+
+def pairs_drawn_alike(rank, world_size):
+    random.seed(0)
+    return DataLoader(Pairs(), 8)
+
+
+def weighted_by_class():
+    return DataLoader(Pictures(), 8, sampler=WeightedRandomSampler([1.0, 2.0, 3.0], N))
+
+
 SOUND = [
     *(plain, augmented, seeded_by_sample, made_in_the_factory, weighted, split_before_loading),
     *(asks_for_its_rank, padded, equal_lines, marked, endless, packer, shuffled_packer, Resumable, sized),
@@ -640,5 +672,7 @@ FAULTY = {
     Cycled: ("epochs", "epochs 0 and 1 have one order"),
     zipped_and_one_is_not_told: ("epochs", "epochs 0 and 1 have one order"),
     zipped_and_one_is_not_sharded: ("coverage", "share rows"),
+    pairs_drawn_alike: ("independent-draws", "ranks 0 and 1 both yield"),
+    weighted_by_class: ("coverage", "3 weights, so 100 of 103 rows can never be drawn"),
     corrupt: ("completes", "ZeroDivisionError"),
 }

@@ -53,6 +53,8 @@ def test_a_fault_is_named_and_its_script_shows_it(factory, project):
     ("factory", "invariant", "status"),
     [
         (pipelines.filtered_at_random, "coverage", "skipped"),
+        (pipelines.drawn_pairs, "coverage", "skipped"),
+        (pipelines.many_drawn_pairs, "coverage", "skipped"),
         (pipelines.skip_grams, "coverage", "skipped"),
         (pipelines.thinned_in_time_order, "mixing", "skipped"),
         (pipelines.fixed_draws, "coverage", "undecided"),

@@ -60,23 +60,31 @@ def _limits_for_a_script(trace: Trace, contract: RunContract, violation: Violati
 def _coverage_of_dataset(schedule: Schedule) -> Answers:
     """Judge the baseline itself against the dataset that its indices are of, as `watch` would."""
     run, promises = schedule.base, schedule.pipeline.binding.promises
-    if not (trace := run.as_read) or trace.facts.is_stream or not run.first.whole.extent:
+    has_indices = run.first.whole.extent and not schedule.baseline.ignores_index
+    if not (trace := run.as_read) or trace.facts.is_stream or not has_indices:
         return
     contract = contracts.recorded_contract(trace, promises)
     answer = recorded_coverage(trace, contract)
     schedule.note_contract(contract, answer)
     if not isinstance(answer, Violation):
         yield answer
-    elif answer.clause == "substituted":
-        script = script_of(schedule, run, with_all_content(schedule.identity))
+        return
+    by_index = script_of(schedule, run, replace(schedule.index_identity, columns=(INDEX,)))
+    intended = answer.promise.replace(" = ", "=")
+    if answer.clause == "substituted":
+        script, intended = script_of(schedule, run, with_all_content(schedule.identity)), 'coverage="any"'
         lines = script.copies(int(answer.share * run.first.n_rows), answer.message)
-        yield finding(schedule, "coverage", run.layout, answer, lines, intended='coverage="any"')
-    else:
-        n_due, first = trace.facts.listed or trace.facts.size or 0, answer.passes[0]
+    elif answer.clause == "weights":
+        lines = by_index.asserting(
+            f"max(map(max, {by_index.call(1)})) >= {trace.facts.n_weights}", answer.message
+        )
+    elif answer.clause in ("promise", "tail"):
+        n_due = trace.facts.listed or trace.facts.size or 0
         most = allowance(trace, answer.passes, contract, n_due)
-        script = script_of(schedule, run, replace(schedule.index_identity, columns=(INDEX,)))
-        lines = script.reach(first.epoch, n_due, most, answer.message)
-        yield finding(schedule, "coverage", run.layout, answer, lines)
+        lines = by_index.reach(answer.passes[0].epoch, n_due, most, answer.message)
+    else:  # its indices are sound, and only the recorder sees what became of them
+        lines = checking_again(schedule.pipeline, "coverage", answer.message)
+    yield finding(schedule, "coverage", run.layout, answer, lines, intended=intended)
 
 
 def _coverage_as_recorded(schedule: Schedule, run: LoopRun, trace: FeedTrace) -> LoopAnswer:

@@ -1,5 +1,6 @@
 """Pin a real pipeline's passes and one of its states, and compare today's with those."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -31,7 +32,8 @@ _OTHER_ROWS = "Its data has changed, or its order. If that is meant, run `sample
 
 def _sources(schedule: Schedule) -> dict[str, int]:
     columns = schedule.baseline.columns
-    return {"index" if at == INDEX else columns[at].source: at for at in schedule.baseline.numbers}
+    numbers = replace(schedule.baseline, ignores_index=False).numbers
+    return {"index" if at == INDEX else columns[at].source: at for at in numbers}
 
 
 def _entry(read: Read, columns: dict[str, int]) -> PinEntry:

@@ -60,6 +60,7 @@ class Baseline:
     columns: list[Column]
     first: Read
     second: Read
+    ignores_index: bool = False  # its dataset draws each row, so an index names none
 
     @cached_property
     def whole(self) -> Read:
@@ -78,7 +79,8 @@ class Baseline:
     @cached_property
     def numbers(self) -> list[int]:
         content = [at for at, column in enumerate(self.columns) if column.kind != "opaque"]
-        return [*content, INDEX] if self.first.extent and self.second.extent != 0 else content
+        has_indices = self.first.extent and self.second.extent != 0 and not self.ignores_index
+        return [*content, INDEX] if has_indices else content
 
     def distinct(self, *columns: int) -> int:
         rows = _sorted([self.whole], columns)
