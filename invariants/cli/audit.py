@@ -22,6 +22,11 @@ from .choosing import chosen_targets, settings_of
 from .delivery import deliver, report_files
 
 ANY_MEMORY = 10**9  # MB
+UNSEEN_FIGURES = {
+    "index": (),
+    "content": ("order_correlation",),
+    "count": ("lost", "repeated", "order_correlation", "same_batch_again"),
+}
 
 
 def audit(arguments: Namespace) -> int:
@@ -61,8 +66,8 @@ def audit(arguments: Namespace) -> int:
 
 def _subject_report(name: str, done: Audit, known: dict[str, str]) -> SubjectReport:
     figures = figures_of(done.trace, done.batch_size) if done.trace else None
-    if figures and not done.has_indices:
-        figures["order_correlation"] = None
+    if figures:
+        figures |= dict.fromkeys(UNSEEN_FIGURES[done.known_by])
     subject = replace(subject_report(name, done.collected, known), figures=figures, never_varied=[])
     if not done.is_of_real_data and (note := note_on_remainders(subject)):
         subject.notes.append(note)

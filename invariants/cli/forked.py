@@ -73,7 +73,9 @@ def _target(request: Request, call: Call, number: int) -> Target:
         target = replace(target, discovered=True, is_optional=True)
     subject = target.subject.with_example(call.kind or target.subject.factory, example)
     name = target.name if number == 1 else f"{target.name} (call {number})"
-    return replace(target, name=name, subject=subject, is_guarded=number == 1, left_out=())
+    return replace(
+        target, name=name, subject=subject, is_guarded=number == 1, left_out=(), is_from_command=True
+    )
 
 
 def _name_the_script() -> None:

@@ -84,12 +84,13 @@ def shares_of_a_filter(alone: Numbers, together: Numbers, readers: str) -> Undec
     return Undecided(message, ANY, cause="Each rank or worker reads all the data. Give each its share.")
 
 
-def losses_of_workers(
-    epochs: list[Numbers], n_together: int, n_in_tails: int, readers: str
+def losses_of_readers(
+    epochs: list[Numbers], n_together: int, n_in_tails: int, n_ranks: int, readers: str
 ) -> Undecided | None:
-    """Find a stream of steady length that gets shorter with workers, by more than a random filter would."""
+    """Find a stream of steady length that shrinks with more readers, by more than a random filter would."""
     n_alone, n_changed = len(epochs[0]), n_distinct(epochs) - n_distinct(epochs[:1])
-    if len(epochs[1]) != n_alone or n_alone - n_together <= n_in_tails + DEVIATIONS * sqrt(n_changed + 1):
+    n_spare = n_in_tails + TOLERATED_SHARE * n_alone * (n_ranks > 1)  # ranks may drop rows for equal steps
+    if len(epochs[1]) != n_alone or n_alone - n_together <= n_spare + DEVIATIONS * sqrt(n_changed + 1):
         return None
     message = f"one reader yields {n_alone:,} rows in each epoch, and {readers} only {n_together:,}"
     return Undecided(message, ANY, cause="Each keeps some rows back, as in a buffer that is never emptied.")

@@ -5,15 +5,15 @@ from itertools import chain
 
 import numpy as np
 
-from ..trace.model import Numbers, Trace
+from ..trace.model import KnownBy, Numbers, Trace
 from .rows.baseline import EpochReads
 from .rows.identity import Identity
 from .rows.reads import INDEX
 from .schedule import Schedule
 
 
-def numbered_trace(schedule: Schedule) -> tuple[Trace, bool] | None:
-    """Give the audit's trace, and whether its rows are the dataset's indices. A cut pass gives None."""
+def numbered_trace(schedule: Schedule) -> tuple[Trace, KnownBy] | None:
+    """Give the audit's trace, and what its rows are known by. A cut pass gives None."""
     identity = schedule.whole_identity
     base = identity.baseline
     epochs = schedule.spread[0].epochs[:2] if schedule.spread else []
@@ -21,16 +21,20 @@ def numbered_trace(schedule: Schedule) -> tuple[Trace, bool] | None:
         return None
     epochs = [[read.whole for read in epoch] for epoch in epochs]
     reads, extent = list(chain(*epochs)), base.whole.extent
+    extent = None if schedule.baseline.ignores_index else extent
     is_all = extent and (identity.unjudged or 0 <= extent - base.whole.n_rows <= base.tail)
     has_indices = bool(is_all and all(read.extent == extent for read in reads))
-    if identity.unjudged or identity.tokens is not None:
+    has_labels_alone = identity.is_weak and not (identity.columns and {*base.numbers} <= {*base.stable})
+    if is_counted := identity.unjudged or identity.tokens is not None or has_labels_alone:
         identity = replace(identity, columns=())
     passes = [
         replace(identity.as_pass(read), rows=read.column(INDEX).astype(np.int32) if has_indices else rows)
         for epoch in epochs
         for read, rows in zip(epoch, _one_number_each(identity, epoch), strict=True)
     ]
-    return Trace(passes, range(extent if has_indices and extent else base.whole.n_rows)), has_indices
+    if has_indices and extent:
+        return Trace(passes, range(extent)), "index"
+    return Trace(passes, range(base.whole.n_rows)), "count" if is_counted else "content"
 
 
 def _one_number_each(identity: Identity, epoch: EpochReads) -> list[Numbers]:

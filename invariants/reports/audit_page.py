@@ -32,7 +32,7 @@ def _part(audit: AuditedSubject) -> dict[str, Any]:
         "tokens": [(own, float(padded.sum())) for own, padded in tokens],
         "shares": largest_shares(subject.figures, MOST_SHARES),
         "n_shares": len(subject.figures["shares"] or ()),
-        "points": _points(ranks),
+        "points": None if subject.figures["lost"] is None else _points(ranks),
         "n_rows": n_rows(trace),
         "n_positions": max(1, *(len(one.rows) for one in ranks)),
     }

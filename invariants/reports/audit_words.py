@@ -14,12 +14,13 @@ def described(figures: dict[str, Any]) -> dict[str, tuple[str, str]]:
     shown = {
         "rows": (f"{figures['rows']:,}", "in the data"),
         "yielded": (f"{figures['yielded']:,}", "over all ranks"),
-        "lost": (f"{figures['lost']:,}", f"never yielded, {figures['lost'] / rows:.2%} of the rows"),
-        "repeated": (f"{figures['repeated']:,}", "yields beyond a row's first"),
-        "steps": (f"{most:,}", "on every rank")
-        if fewest == most
-        else (f"{fewest:,} to {most:,}", "over the ranks"),
     }
+    if figures["lost"] is not None:
+        shown["lost"] = f"{figures['lost']:,}", f"never yielded, {figures['lost'] / rows:.2%} of the rows"
+        shown["repeated"] = f"{figures['repeated']:,}", "yields beyond a row's first"
+    shown["steps"] = (
+        (f"{most:,}", "on every rank") if fewest == most else (f"{fewest:,} to {most:,}", "over the ranks")
+    )
     for key, form, meaning in (
         ("padding", ".1%", "of the padded tokens"),
         ("straggling", ".3f", "times the mean rank's tokens, on the busiest rank of a step"),

@@ -81,8 +81,14 @@ def a_pin(facts: SubjectFacts) -> str | None:
 
 
 def role(*keys: str, lacking: str = "") -> Need:
-    reason = f"it takes no {lacking or ' or '.join(keys)}"
-    return when(lambda one: {*keys} & (one.roles | (one.learned.settings.keys() & {"num_workers"})), reason)
+    def need(facts: SubjectFacts) -> str | None:
+        if {*keys} & (facts.roles | (facts.binding.learned.settings.keys() & {"num_workers"})):
+            return None
+        if facts.binding.example:
+            return f"no argument of its call is varied as {' or '.join(keys)}"
+        return f"it takes no {lacking or ' or '.join(keys)}"
+
+    return need
 
 
 def package(name: str) -> Need:

@@ -15,7 +15,7 @@ from ..scripts.spelling import Items
 from ..stored.pins import PinnedCase
 from ..subjects.binding import Binding
 from ..subjects.learned import Learned
-from ..trace.model import Trace
+from ..trace.model import KnownBy, Trace
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Examined:
     notes: list[str] = field(default_factory=list)
     inferred: list[str] = field(default_factory=list)
     contract: dict[str, Any] = field(default_factory=dict)
-    audited: tuple[Trace, bool] | None = None  # with whether its rows are the dataset's own indices
+    audited: tuple[Trace, KnownBy] | None = None
     learned: Learned | None = None
     quotes_rows: bool = True  # its findings name rows by their content, and not by their number
 

@@ -29,6 +29,7 @@ class Target:
     is_optional: bool = False  # a discovered stream or loader, which may well need real data
     left_out: tuple[str, ...] = ()  # the module's other samplers, which no subject of it covers
     is_guarded: bool = True  # its pin and saved cases apply, as they do only to a command's first call
+    is_from_command: bool = False  # a user's command builds it
 
     @property
     def command_line(self) -> str:
@@ -39,6 +40,7 @@ class Target:
         words = [f"{os.path.relpath(file)}:{name.rpartition(':')[2]}" if file else name]
         if inner is not subject.origin.promises.inner:
             words += ["--inner", Target("", as_subject(inner)).command_line]
+        words += ["--", "COMMAND"] * self.is_from_command  # its own words may hold a secret
         return " ".join([shlex.quote(words[0]), *words[1:]])
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 Numbers = NDArray[np.integer[Any]]
 # "left": its consumer stopped early. "cut": it has no end, or the recording stopped.
 Ending = Literal["finished", "left", "cut"]
+KnownBy = Literal["index", "content", "count"]  # what tells the rows of real data apart
 
 
 @dataclass(eq=False, slots=True)

@@ -163,6 +163,9 @@ def test_a_pin_of_a_call_guards_its_order(project, script, command):
     library.write_text(library.read_text().replace("{self.seed} {self.epoch}", "{self.epoch}, {self.seed}"))
     status, output = command("check", "mylib:Recordings", "--only=pinned-order", *run)
     assert (status, "FAILED pinned-order" in output) == (1, True), output
+    library.write_text(library.read_text().replace("batch_size", "rows_a_step"))
+    output = command("check", "mylib:Recordings", "--only=pinned-order", *run)[1]
+    assert "samplercheck pin mylib.py:Recordings -- COMMAND" in output
 
 
 def test_a_case_that_fuzz_saves_holds_no_content_and_is_replayed(project, script, command):

@@ -341,11 +341,14 @@ def filtered_at_random(num_workers):
 
 
 class NeverEmptiesItsBuffer(IterableDataset):
+    def __init__(self, rank=0, world_size=1, n_kept=100):
+        self.place, self.n_kept = (rank, world_size), n_kept
+
     def __iter__(self):
         buffer = []
-        for row in share(range(600)):
+        for row in share(range(600), *self.place):
             buffer.append(torch.tensor([row % 50, row % 37, row]))
-            if len(buffer) > 100:
+            if len(buffer) > self.n_kept:
                 yield buffer.pop(random.randrange(len(buffer)))
 
 

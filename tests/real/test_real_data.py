@@ -190,6 +190,27 @@ def test_an_audit_counts_real_rows(command, project):
     assert (status, "206 repeats" in output) == (1, True), output
 
 
+def test_an_audit_gives_no_figure_that_it_could_not_see(command, project):
+    project.write("mine.py", SOURCE)
+    sets = ("--set", "world_size=2", "--json", "r.json", "--html", "r.html")
+    assert command("audit", "mine:drawn_pairs", *sets)[0] == 0
+    figures = json.loads(Path("r.json").read_text())["subjects"][0]["figures"]
+    unseen = [figures[key] for key in ("lost", "repeated", "order_correlation", "same_batch_again")]
+    assert (figures["yielded"], unseen) == (206, [None] * 4)
+    assert "Row against position" not in Path("r.html").read_text()
+
+
+@pytest.mark.parametrize(("n_kept", "status"), [(100, 2), (2, 0)])
+def test_an_audit_on_ranks_asks_about_rows_that_stay_in_buffers(command, project, n_kept, status):
+    on_ranks = """
+        def on_ranks(rank, world_size, num_workers):
+            return DataLoader(NeverEmptiesItsBuffer(rank, world_size, %d), 1, num_workers=num_workers)
+    """
+    project.write("mine.py", SOURCE + textwrap.dedent(on_ranks % n_kept))
+    found, output = command("audit", "mine:on_ranks", "--set", "world_size=2", "--set", "num_workers=2")
+    assert (found, "never emptied" in output) == (status, bool(status)), output
+
+
 def test_a_pin_guards_the_order_and_the_state_of_real_rows(command, project):
     def check_with(old, new):
         project.write(name := "mine.py", SOURCE.replace(old, new))

@@ -13,7 +13,7 @@ from ...search.parent.gate import Watch, first_look
 from ...subjects.advice import Unfilled
 from ...subjects.binding import Binding, bind
 from ...subjects.declaration import Subject
-from ...trace.model import Trace
+from ...trace.model import KnownBy, Trace
 from ..examination import Examination
 from ..pipeline import Layout
 from .judging import judged
@@ -29,7 +29,7 @@ class Audit:
     collected: Collected
     trace: Trace | None  # None where some rank did not reach its end
     batch_size: int | None = None  # in which single rows are cut
-    has_indices: bool = True  # its rows are the dataset's own indices
+    known_by: KnownBy = "index"
     is_of_real_data: bool = False
 
 
@@ -55,8 +55,8 @@ def audited(
         plan = first_look(examination, usual, watch if examination.may_hold_data else lambda _: None)
         if plan.examined or (plan.error and plan.reading):
             plan.asked = asked
-            trace, has_indices = (plan.examined and plan.examined.audited) or (None, False)
-            return Audit(plan, trace, None, has_indices, is_of_real_data=True)
+            trace, known_by = (plan.examined and plan.examined.audited) or (None, "count")
+            return Audit(plan, trace, None, known_by, is_of_real_data=True)
         binding, survey = plan.binding if plan.survey else binding, plan.survey
     ranks = Ranks(run_of(binding, subject, values, n_epochs), survey, limits).finished(watch)
     if ranks.failure and (listed := ranks.run.with_lists()):

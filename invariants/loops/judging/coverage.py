@@ -113,10 +113,11 @@ def _coverage_behind_a_filter(schedule: Schedule) -> Answers:
             together, readers = joined(run.epochs[0], [at]), _layout_text(run.layout)
             alone = [base.first.column(at), base.second.column(at)]
             question = loops.shares_of_a_filter(alone[0], together, readers)
-            if not question and run.layout.world_size == 1:  # ranks may drop rows to take equal steps
-                n_in_tails = base.batch_size * run.layout.num_workers * base.may_drop
-                question = loops.losses_of_workers(alone, len(together), n_in_tails, readers)
-            if question:
+            n_ranks = run.layout.world_size
+            n_in_tails = base.batch_size * n_ranks * max(1, run.layout.num_workers) * base.may_drop
+            if question := question or loops.losses_of_readers(
+                alone, len(together), n_in_tails, n_ranks, readers
+            ):
                 yield question
 
 
