@@ -1,6 +1,6 @@
 """Choose what identifies a feed's rows: an index, a promised id, or a fingerprint of the content."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ class RowNames(NamedTuple):
     rows: dict[Stretch, Numbers]  # negative where a row's content is not known, so that it equals no other
     datasets: dict[Stretch, int]  # alike where an index means the same row
     is_noisy: bool
+    untold: Collection[int] = ()  # the datasets that may be copies of another rank's
 
 
 def name_rows(epochs: Sequence[EpochStretches]) -> RowNames:
@@ -32,7 +33,7 @@ def name_rows(epochs: Sequence[EpochStretches]) -> RowNames:
     stretches, is_noisy = [stretch for ranks in epochs for stretch in ranks], _is_noisy(epochs)
     if any(stretch.facts.is_stream for stretch in stretches):
         return _of_stream(stretches, is_noisy)
-    datasets = _number_datasets(stretches)
+    datasets, untold = _number_datasets(stretches)
     if len(set(datasets.values())) == 1:
         return RowNames(INDEX, {stretch: stretch.indices for stretch in stretches}, datasets, is_noisy)
     for column in (IDS, HELD) if is_noisy else (IDS, HELD, CONTENT):
@@ -42,7 +43,7 @@ def name_rows(epochs: Sequence[EpochStretches]) -> RowNames:
                 rows = {stretch: _unknown_made_unique(numbers) for stretch, numbers in rows.items()}
                 return RowNames(column, rows, datasets, is_noisy)
     rows = {stretch: stretch.indices + np.int64(datasets[stretch] << INDEX_BITS) for stretch in stretches}
-    return RowNames(INDEX, rows, datasets, is_noisy)
+    return RowNames(INDEX, rows, datasets, is_noisy, untold)
 
 
 def _unknown_made_unique(rows: Numbers) -> Numbers:
@@ -74,34 +75,36 @@ def _is_noisy(epochs: Sequence[EpochStretches]) -> bool:
     return draws_fractions or not first.facts.is_stream or first.source.process.format == 1
 
 
-def _number_datasets(stretches: list[Stretch]) -> dict[Stretch, int]:
-    """Number the datasets.
+def _number_datasets(stretches: list[Stretch]) -> tuple[dict[Stretch, int], set[int]]:
+    """Number the datasets, and give those that nothing tells from another rank's.
 
     Each process has objects of its own, which get one number where they hold the same rows.
     """
     of_objects: dict[Hashable, int] = {}
     by_signature: dict[str, list[tuple[Stretch, int]]] = {}
     has_one_format = len({stretch.source.process.format for stretch in stretches}) == 1
-    count, numbers = 0, {}
+    count, numbers, untold = 0, {}, set()
     for stretch in stretches:
         bases = stretch.facts.bases
         if (key := (stretch.source.process, str(bases))) not in of_objects:
             signature = [(start, size, has_one_format and mark) for _, start, size, mark in bases]
             known = by_signature.setdefault(str(signature), [])
-            candidates = known[:MOST_CANDIDATES]
-            same = (
-                number for other, number in candidates if not has_one_format or _hold_the_same(other, stretch)
-            )
-            of_objects[key] = next(same, count)
-            if of_objects[key] == count:
+            is_untold = False
+            for other, number in known[:MOST_CANDIDATES]:
+                if is_same := not has_one_format or _hold_the_same(other, stretch):
+                    of_objects[key] = number
+                    break
+                is_untold |= is_same is None and other.rank != stretch.rank
+            else:
                 known.append((stretch, count))
-                count += 1
+                untold.update([count] * is_untold)
+                of_objects[key], count = count, count + 1
         numbers[stretch] = of_objects[key]
-    return numbers
+    return numbers, untold
 
 
-def _hold_the_same(one: Stretch, other: Stretch) -> bool:
-    """Say whether two datasets with one size and signature gave the same rows for the same indices."""
+def _hold_the_same(one: Stretch, other: Stretch) -> bool | None:
+    """Say whether two datasets with one size and signature hold the same rows, or None if nothing tells."""
     if one.facts.held_kind:  # then the signature is of their rows
         return True
     one, other = one.first_rows(), other.first_rows()
@@ -123,9 +126,8 @@ def _hold_the_same(one: Stretch, other: Stretch) -> bool:
         return all(answers)
     # No field tells. Noisy rows are then taken for one dataset only where something else suggests it.
     if one.source.draws:
-        return bool(one.facts.shards) or (
-            one.rank == other.rank and one.source.process is not other.source.process
-        )
+        is_restarted = one.rank == other.rank and one.source.process is not other.source.process
+        return True if one.facts.shards or is_restarted else None
     return CONTENT not in one or not one[CONTENT][places].any()
 
 

@@ -110,6 +110,7 @@ def _progress(process: Recording) -> Progress:
 
 def _as_pass(stretch: Stretch, named: RowNames, progress: Progress, **place: int) -> FeedPass:
     recorded, facts, use = stretch.source, stretch.facts, stretch.use
+    dataset = named.datasets[stretch]
     is_whole = not stretch.is_lap and not stretch.is_replay and facts.has_loader
     n_discarded = 0 if stretch.is_replay else use.intake.n_discarded(stretch.used_at)
     n_flags = max(FLAGGED_STEPS, 2 * facts.workers) if is_whole else None
@@ -127,7 +128,9 @@ def _as_pass(stretch: Stretch, named: RowNames, progress: Progress, **place: int
         facts=facts,
         columns=stretch,
         fields=[field for field in stretch.fields if field.column in stretch],
-        data=Data(named.datasets[stretch], facts.subset if recorded.process.format > 1 else facts.size),
+        data=Data(
+            dataset, facts.subset if recorded.process.format > 1 else facts.size, dataset in named.untold
+        ),
         flags=recorded.flags[:n_flags],
         n_delivered=len(recorded.steps) if is_whole else len(stretch.steps),
         n_discarded=int(stretch.sizes[len(stretch.steps) - n_discarded :].sum()),

@@ -34,6 +34,7 @@ class Data(NamedTuple):
 
     dataset: int = 0  # alike where an index means the same row
     subset: Hashable = None
+    may_be_shared: bool = False  # nothing showed whether another rank's dataset is the same
 
 
 class Progress(NamedTuple):

@@ -19,6 +19,7 @@ from .due import (
     ANY,
     EXACT,
     LACKS_RANKS,
+    MAYBE_SHARED,
     OWN_DATA,
     SUBSET,
     UNREAD,
@@ -138,7 +139,10 @@ def _of_reading(trace: FeedTrace, reading: Partition, contract: RunContract) -> 
     if whole:
         yield from filter(None, (never_drawn(trace, own, contract) for own in whole.values()))
         is_promised = contract.coverage.source == "declared"
-        doubt = None if is_promised else copies_of_unseen_data(next(iter(whole.values()))[0])
+        ranks = next(iter(whole.values()))[0]
+        doubt = None if is_promised else copies_of_unseen_data(ranks)
+        if doubt is None and ranks[1:] and any(feed_pass.data.may_be_shared for feed_pass in ranks):
+            doubt = MAYBE_SHARED
         yield Passed(evidence) if doubt is None else doubt
     elif trace.is_noisy and trace.facts.is_stream:
         yield Skipped(

@@ -24,6 +24,11 @@ OWN_DATA = Skipped(
     "each rank holds other numbers, and reads one share of them; they may be made up, or be sharded twice",
     is_blind=True,
 )
+MAYBE_SHARED = Skipped(
+    "each rank reads all of a dataset of one size, and noise hides whether they hold the same rows; "
+    "if they do, a DistributedSampler is missing",
+    is_blind=True,
+)
 
 
 class EpochCounts(NamedTuple):

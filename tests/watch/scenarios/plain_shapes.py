@@ -543,3 +543,18 @@ def one_generator_for_each_epoch():
 @gives("t:upsss e:ssp")
 def one_generator_that_the_first_epoch_uses_up_is_not_passed():
     learn_from_generators(makes_one_for_each_epoch=False)
+
+
+@gives("t:Sppps")
+def two_ranks_read_all_of_noisy_rows_that_nothing_identifies():
+    class Unlabelled(Computed):
+        def __getitem__(self, at):
+            return super().__getitem__(at)["x"]
+
+    torch.manual_seed(place()[0])
+    model, loader = (
+        DistributedDataParallel(nn.Linear(6, 1)),
+        DataLoader(Unlabelled(transform=noise), BATCH, True),
+    )
+    for rows in itertools.chain(loader, loader):
+        model(rows).sum().backward()
