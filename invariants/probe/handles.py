@@ -7,7 +7,7 @@ from typing import Any
 from ..cases.case import Case
 from ..roles.values import source
 from .arguments import ConstructorCall, excused
-from .protocols import Offers, state_methods
+from .protocols import Offers, offering_epoch, state_methods
 from .record import Record
 from .value import Value
 
@@ -105,11 +105,10 @@ class Sampler:
             self.record.run(line)
 
     def offer_epoch(self, epoch: int) -> None:
-        """Call `set_epoch`, in the script also on a stream that has gained the method as its fix."""
-        is_told = self.offers.set_epoch or self.case.binding.promises.next_epoch
-        if is_told or not self.offers.protocol.runs_in_workers:
+        """Call `set_epoch`, in the script also on a sampler that has gained the method as its fix."""
+        if self.offers.set_epoch or self.case.binding.promises.next_epoch:
             return self.set_epoch(epoch)
-        self.record.run(f"if getattr({self}, 'set_epoch', None): {self}.set_epoch({epoch})")
+        self.record.run(offering_epoch(str(self), self.offers.protocol.epoch_owners, epoch))
 
     def on(self, record: Record) -> "Sampler":
         """Give the same sampler, for calls that another record holds."""

@@ -3,7 +3,7 @@
 import inspect
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -141,6 +141,14 @@ def offers_of(built: Any, from_helper: bool, protocol: Protocol | None = None) -
     protocol = protocol or next(known for known in PROTOCOLS if known.recognises(built, from_helper))
     owner = next((way for way in protocol.epoch_owners if has(reached(built, way), "set_epoch")), None)
     return Offers(protocol, owner, protocol.is_told_size and has(built, "validate"), state_methods(built))
+
+
+def offering_epoch(name: str, ways: Sequence[str], epoch: int | str) -> str:
+    """Give a line that tells the epoch to any of these parts that gains `set_epoch` as a fault's fix."""
+    if list(ways) == [""]:
+        return f"if getattr({name}, 'set_epoch', None): {name}.set_epoch({epoch})"
+    parts = (f"getattr({name}, {way[1:]!r}, None)" if way else name for way in ways if way.count(".") < 2)
+    return f"for part in [{', '.join(parts)}]:\n    {offering_epoch('part', [''], epoch)}"
 
 
 def epoch_methods(built: Any) -> Iterator[str]:

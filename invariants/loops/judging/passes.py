@@ -190,9 +190,7 @@ def _orders_of_run(schedule: Schedule, run: LoopRun) -> LoopAnswer:
     if not isinstance(answer, Violation):
         return Passed(f"{len(run.epochs)} epochs have different orders") if answer is None else answer
     script, (one, other) = script_of(schedule, run, identity), answer.passes
-    lines = script.asserting(
-        f"{script.call(one.epoch + 1)} != {script.call(other.epoch + 1)}", answer.message
-    )
+    lines = script.epochs(one.epoch, other.epoch, answer.message)
     cause = (
         "Each worker has its own copy, so an epoch that it counts is thrown away, and a persistent worker "
         "never hears of set_epoch. Set the epoch from the loop, in shared memory if the workers persist."

@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
+from ...probe.protocols import LOADER, offering_epoch
 from ...runtime.launchers import launcher_variables
 from ...scripts.calls import Calls
 from ...trace.generators import generators_of
@@ -170,26 +171,46 @@ class Script:
             f"assert copies < {max(2, n_copies // 2)}, {message!r}",
         ]
 
+    def _offering_epoch(self) -> list[str]:
+        """Give lines that offer the epoch to the parts that have no `set_epoch`, which a fix may add."""
+        told = [line for line in self.beginning if line.endswith(".set_epoch(epoch)")]
+        if self.pipeline.binding.promises.next_epoch or "loader.set_epoch(epoch)" in told:
+            return []
+        ways = [".dataset"] if told else LOADER.epoch_owners
+        return [] if any(".dataset" in line for line in told) else [offering_epoch("loader", ways, "epoch")]
+
+    def epochs(self, one: int, other: int, message: str) -> list[str]:
+        condition = f"{self.call(one + 1)} != {self.call(other + 1)}"
+        return [*self.defining_run(more=self._offering_epoch()), f"assert {condition}, {message!r}"]
+
     def asserting(self, condition: str, message: str, rows: str = "") -> list[str]:
         return [*self.defining_run(rows), f"assert {condition}, {message!r}"]
 
     def draws(self, generator: str, n_epochs: int, is_cut: bool, message: str) -> list[str]:
-        """Give lines that replace each batch by the state of its generator, and assert that those differ."""
+        """Give lines that replace each batch by the state of its generator, and assert that those differ.
+
+        A fix may remove the generator, or draw from another, so only a state that has moved counts.
+        """
         found = f"generators_of(dataset=dataset, collate_fn=collate_fn)[{generator!r}].generator"
         states = _GLOBAL_STATES | self.pipeline.generators
         state = states.get(generator, f"state_of({found}).fingerprint")
         state = re.sub(r"\bdataset\b(?![=.\w]*['=])", f"{self._inner}.dataset", state)
+        reading = _block("with suppress(AttributeError, LookupError):", [f"return hash({state})"])
         noting = [
+            *self._offering_epoch(),
             f"if not epoch: collate_fn = {self._inner}.collate_fn",
-            f"{self._inner}.collate_fn = lambda rows: (collate_fn(rows), hash({state}))[1]",
+            _block("def state_after(rows):", ["collate_fn(rows)", reading]),
+            f"{self._inner}.collate_fn = state_after",
         ]
+        pairs = f"before, state in zip(steps, steps[{max(1, self.layout.num_workers)}:])"
         runs = f"for rank in range({self.layout.world_size}) for epochs in range(1, {n_epochs + 1})"
         return [
             *[f"from {generators_of.__module__} import generators_of, state_of"] * (generator not in states),
-            *self.defining_run("int(batch)", noting, is_cut),
-            f"states = [state {runs} for state in {self.call('epochs', 'rank')}]",
+            *self.defining_run("batch", noting, is_cut),
+            f"passes = [{self.call('epochs', 'rank')} {runs}]",
+            f"states = [state for steps in passes for {pairs} if state != before]",
             "n_batches, n_states = len(states), len(set(states))",
-            f"assert n_states > {DISTINCT_STATES} * n_batches, {message!r}",
+            f"assert n_states >= {DISTINCT_STATES} * n_batches, {message!r}",
         ]
 
     def restart(
