@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..trace.feeds import TRAINING
+from ..trace.feeds import EVALUATION, TRAINING
 from ..trace.model import Numbers
-from ..trace.recordings import RecordedPass
+from ..trace.recordings import RecordedPass, Recording
 from .loaderless import MOST_READ_AHEAD
 from .roles import Use
 from .stretches import TRIAL_STEPS, Stretch
@@ -73,8 +73,10 @@ class Sorter:
         return result
 
     def _counts(self, recorded: RecordedPass, use: Use) -> bool:
-        """Leave out the other passes of a loader that trains, which look at a batch or score it."""
-        return bool(len(recorded.steps)) and (use.role == TRAINING or recorded.loader not in self.trainers)
+        """Leave out the other passes of a loader that trains, unless they may score it in another's place."""
+        if use.role == TRAINING or recorded.loader not in self.trainers:
+            return bool(len(recorded.steps))
+        return bool(use.role == EVALUATION and len(recorded.steps) and unread_loader(recorded.process))
 
     def _cut(self, recorded: RecordedPass, use: Use) -> list[Stretch]:
         whole = Stretch.of(recorded, use)
@@ -136,6 +138,12 @@ class Sorter:
         last = self.last_scored.get(use.model)
         has_moved = last and last.use.weights != use.weights and earlier and earlier[-1].at > last.at
         return fits[earlier[-1]] if has_moved else -1
+
+
+def unread_loader(process: Recording) -> str:
+    """Give the line of a loader that a whole run never read, if one other loader gave all of its batches."""
+    line, is_whole = process.passes[-1].unread_loader, process.ending == "exited" and not process.had_enough
+    return line if line and is_whole and len({recorded.loader for recorded in process.passes}) == 1 else ""
 
 
 def _is_a_look(stretch: Stretch, longest: int, is_last: bool) -> bool:

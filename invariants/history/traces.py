@@ -151,6 +151,7 @@ def _as_pass(stretch: Stretch, named: RowNames, progress: Progress, **place: int
         is_recognised=use.is_exact,
         is_one_tensor=bool((recorded.flags[stretch.steps[1:]] & layout.ADJOINS).all()),
         is_as_held=recorded.held_as is not None,
+        n_held=recorded.n_held,
         is_lap=stretch.is_lap,
         draws_of_laps=recorded.draws_of_laps,
         is_replay=stretch.is_replay,

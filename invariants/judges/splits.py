@@ -5,6 +5,7 @@ import numpy as np
 from ..contract.runs import RunContract
 from ..trace.counting import are_among, distinct
 from ..trace.feeds import FeedTrace
+from .runs import causes
 from .runs.comparable import Likeness, are_borne_out, evidences, is_a_grid, values_of
 from .runs.continuations import has_new_ends, later_windows
 from .runs.matches import NOTABLE, SCORES_MORE, SCORES_TRAINING, compared
@@ -47,6 +48,9 @@ def disjoint_splits(trace: FeedTrace, contract: RunContract) -> RunAnswer:
             answer = _of_keys(
                 answer, are_borne_out(max(trained, key=lambda own: len(own.rows)), scored[0], trace.is_noisy)
             )
+        if answer == SCORES_TRAINING and trace.unread_loader:
+            message = f"it scores the loader that it trains on, and never reads that of {trace.unread_loader}"
+            return Undecided(message, cause=causes.WRONG_LOADER)
         if answer in (SCORES_TRAINING, SCORES_MORE, GOES_ON) or (
             isinstance(answer, Undecided) and not evidence.is_a_part and not answers
         ):

@@ -5,6 +5,8 @@ No transform has touched that, so a row has one fingerprint however it is augmen
 
 import mmap
 import os
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
@@ -93,6 +95,21 @@ class HeldRows:
             return np.zeros(len(rows), np.uint64)
         found = self.column.fingerprints(rows)
         return np.where(found > 0, found ^ self.salt, found) if self.salt else found
+
+
+def rows_of_longer_columns(
+    dataset: Any, size: int, rows: NDArray[np.int64]
+) -> Iterator[tuple[int, NDArray[np.uint64]]]:
+    """Give these rows of each column that has more than `size`, with its length, unless they are all one."""
+    own = list(attributes(dataset).values())
+    own += [part for value in own for part in islice((as_dict(value) or {}).values(), MOST_COLUMNS)]
+    lengths = {
+        length_of(value) if library_of(value) == "pandas" else length_of_holder(value) for value in own
+    }
+    for length in sorted(length for length in lengths if length and length > size)[:MOST_COLUMNS]:
+        for holder in _holders(dataset, length, 2)[:MOST_COLUMNS]:
+            found = (column.fingerprints(rows) for column in _split(holder))
+            yield from ((length, numbers) for numbers in found if len(set(numbers.tolist())) > 1)
 
 
 def length_of_holder(value: Any) -> int | None:

@@ -24,6 +24,7 @@ from .alterations import RowsBeforeFetch
 from .datasets import RowMap, as_indices, number_of
 from .dropped import note_dropped
 from .guards import guarded, thread, uncompiled
+from .held import rows_of_longer_columns
 from .items import WATCHED_BATCHES, Note, NotingCollate, opened
 from .options import MOST_BATCHES, MOST_EPOCHS
 from .passes import OpenPass, grad_flag
@@ -32,6 +33,7 @@ from .randomness import Window
 
 PASSES_WITH_DRAWS = 8  # of each loader, in which its generators are looked for
 ORDERED_BATCHES = 16  # of a pass, whose indices are checked for their order
+FEWEST_COMPARED = 4  # rows of a batch, since fewer labels may equal a column's by chance
 LAPS_OF_AN_ENDLESS = 4  # A dry run takes a sampler for endless after so many laps of the dataset.
 
 _n_passes = Counter[sites.CallPlace]()
@@ -185,7 +187,10 @@ class Follower:
 
     def _open(self) -> OpenPass:
         length, epoch = built.told_length(self.loader_number), samplers.epoch_of(self.parts)
-        self.recording = OpenPass(self._facts(), length=length, epoch=epoch, loader=self.loader_number)
+        unread = built.note_read(self.site)
+        self.recording = OpenPass(
+            self._facts(), length=length, epoch=epoch, loader=self.loader_number, unread_loader=unread
+        )
         return self.recording
 
     def _take_index(self, iterator: Any) -> "array[int]":
@@ -289,6 +294,8 @@ class Follower:
             described = note.fields if fields is None else batches.described(fields)
             shapes = [list(part.shape) for part in parts[: layout.MOST_FIELDS]]
             recording.describe(described or [], held_as=self.held_as, shapes=shapes, has_items=fields is None)
+            if self.is_early and self.rows and rows:
+                _note_longer_data(recording, self.rows, rows, fields, note)
         if recording.steps == 1:
             self.first_tensor = next(map(ref, models.tensors_in(batch)), None)
         recording.add_marks(entry, parts, models.are_called())
@@ -351,6 +358,16 @@ def _field_that_equals(held: Any, fields: list[batches.BatchField] | None, note:
     if fields is not None:
         columns = [_fingerprints_now(field.rows) for field in fields]
     return next((at for at, column in enumerate(columns) if np.array_equal(column, held)), None)
+
+
+@guarded
+def _note_longer_data(recording: OpenPass, row_map: RowMap, rows: Any, fields: Any, note: Note) -> None:
+    """Note the length of a column that the rows are seen to come from, where `len()` gives less."""
+    (dataset, (_, size)), *others = row_map.bases
+    if not others and size and min(rows) >= 0 and max(rows) < size and len(rows) >= FEWEST_COMPARED:
+        for length, held in rows_of_longer_columns(dataset, size, np.frombuffer(rows, np.int64)):
+            if _field_that_equals(held, fields, note) is not None:
+                return current().event("holds more", number=recording.number, rows=length)
 
 
 def _fingerprints_now(rows: Any) -> Any:

@@ -85,6 +85,7 @@ class FeedPass(Pass):
     is_recognised: bool = False  # its batches were seen at the model, as the loader gave them
     is_one_tensor: bool = False  # it has no loader, and its batches are slices that follow each other
     is_as_held: bool = False  # its rows came just as the dataset holds them
+    n_held: int = 0  # the rows of a column that its own came from, where len() of the dataset gives fewer
     is_lap: bool = False  # its iterator went on, and its ends are where rows began to come again
     draws_of_laps: str = ""  # what its draws did as its first batches came again, if it has no loader
     is_replay: bool = False  # its batches were kept from an earlier pass
@@ -134,6 +135,9 @@ class FeedTrace(Trace):
     first_trained: Columns = ()
     first_scored: Columns = ()
     trained_by_then: Sequence[FeedPass] = ()  # by another model, where that was the first to score these rows
+    unread_loader: str = (
+        ""  # the line of one that was never read, where one other loader served the whole run
+    )
     is_running: bool = False  # later steps may still come
     restarts: Sequence[Restart] = ()
 

@@ -203,6 +203,8 @@ class _Reader:
                 recording.passes.append(RecordedPass(recording, self.feeds[event["feed"]], **known))
             case "fields" | "altered" | "insides" | "draws" | "ids" | "lap" | "cycled" | "pace" | "end":
                 _note_of_pass(recording.passes[event["number"]], event)
+            case "holds more":
+                recording.passes[event["number"]].n_held = event["rows"]
             case "site":
                 recording.sites.append(Site(**known_fields(Site, event)))
             case "weights":

@@ -130,6 +130,8 @@ class RecordedPass:
     fields: list[list[Any]] = field(default_factory=list)  # the name, the kind and the shape of each
     shapes: list[list[int]] = field(default_factory=list)  # of the arrays in its first batch
     held_as: int | None = None  # the field that came just as the dataset holds it
+    n_held: int = 0  # the rows of a column that its own came from, where len() of the dataset gives fewer
+    unread_loader: str = ""  # the line of one that was built before it began, and not read by then
     has_items: bool = False  # its fields were read before they were collated
     altered: list[int] = field(default_factory=list)  # what some rows held, before their fetch changed that
     draws_of_laps: str = ""  # what its draws did as its first batches came again, if it has no loader

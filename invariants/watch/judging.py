@@ -10,6 +10,7 @@ from ..contract.runs import RunContract, RunPromises, contract_of
 from ..history.feeds import Feed, Fit, History
 from ..history.recent import Judged, recent_feeds
 from ..history.restarts import restarts_of, successions
+from ..history.sorting import unread_loader
 from ..history.splits import splits_of
 from ..history.traces import trace_of, trace_of_runs
 from ..judges import counts, coverage, draws, epochs, mixing, repeating, splits
@@ -172,7 +173,12 @@ class Judging:
         is_split_apart = any(isinstance(answer, Violation) and answer.clause == "ranks" for answer in answers)
         if is_split_apart and "disjoint-splits" in (self.only or JUDGES):
             return "each rank has split the data in its own way, as disjoint-splits shows"
-        if any(answer in (SCORES_TRAINING, SCORES_MORE) for answer in self._leaks.get(feed, ())):
+        is_training_set = any(
+            answer in (SCORES_TRAINING, SCORES_MORE) for answer in self._leaks.get(feed, ())
+        )
+        if is_training_set or (
+            feed.role == EVALUATION and unread_loader(feed.fits[0].passes[0][0].source.process)
+        ):
             return "it goes over the training set, and need not score every row"
         return ""
 

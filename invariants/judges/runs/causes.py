@@ -77,6 +77,8 @@ SKIPS_ALONE = (
 )
 SPENT = "One iterator, such as enumerate(loader), is made before the loop over the epochs. Make it inside."
 USED_UP = "A generator is made before the loop over the epochs, and the first uses it up. Make it inside."
+WRONG_LOADER = "The loop that trains, or the one that scores, is given the other one's loader."
+SHORT_LENGTH = "__len__ counts batches, columns or classes, or is a constant. Return the number of rows."
 UNEQUAL = (
     "The ranks' shares make different numbers of batches. Pad or cut them to one length, "
     "or train inside DistributedDataParallel's join()."

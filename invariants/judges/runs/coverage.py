@@ -24,6 +24,7 @@ from .due import (
     SUBSET,
     UNREAD,
     counts_of,
+    cut_by_length,
     examples,
     hold_other_data,
     n_due,
@@ -50,7 +51,7 @@ def coverage(trace: FeedTrace, contract: RunContract) -> RunAnswer:
     if isinstance(answer, Passed) and trace.is_unread:
         answer = UNREAD
     found: RunAnswer = ignored_list(trace) or exhausted(trace, contract.role.value)
-    found = found or piled_up(trace) or replaced_rows(trace, contract)
+    found = found or piled_up(trace) or replaced_rows(trace, contract) or cut_by_length(trace, contract)
     return strongest([answer, found]) if found else answer
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ...contract.runs import RunContract
 from ...contract.terms import TOLERATED_SHARE
 from ...trace.counting import count_rows, n_distinct
-from ...trace.feeds import INDEX, FeedPass, FeedTrace
+from ...trace.feeds import EVALUATION, INDEX, FeedPass, FeedTrace
 from ...trace.model import Numbers
 from ..verdicts import Skipped, Undecided, Violation
 from ..wording import MOST_SHOWN, in_epoch, plural, rows_text
@@ -119,6 +119,18 @@ def unweighted(feed_pass: FeedPass) -> Violation | None:
     return Violation(
         message, (feed_pass,), "weights", f"loses {lost}", share, causes.FEW_WEIGHTS, promise=SUBSET
     )
+
+
+def cut_by_length(trace: FeedTrace, contract: RunContract) -> Undecided | None:
+    """Find a dataset whose `len()` leaves out most of its rows. A split or a window leaves out fewer."""
+    first, promise = max(trace.passes, key=lambda feed_pass: feed_pass.n_held), contract.coverage
+    if not first.n_held or 2 * (size := first.facts.bases[0][2]) >= first.n_held:
+        return None
+    is_allowed = promise.source == "declared" and promise.value in ("any", "subset")
+    if is_allowed or contract.role.value == EVALUATION:  # that may be the small part of a split
+        return None
+    message = f"its dataset holds {first.n_held:,} rows, and len() gives {size:,}, so the others never come"
+    return Undecided(message, SUBSET, cause=causes.SHORT_LENGTH)
 
 
 def unlike_held(ranks: list[FeedPass], is_noisy: bool) -> Undecided | None:

@@ -497,3 +497,52 @@ def one_collate_seeds_with_a_constant():
 @gives("t:ppspp")
 def one_collate_seeds_with_a_draw():
     fit_with_noise_from(lambda: seeded(int(torch.randint(2**31, ()))))
+
+
+class Short(Points):
+    def __init__(self, length, **options):
+        super().__init__(1000, **options)
+        self.length = length
+
+    def __len__(self):
+        return self.length
+
+
+@gives("t:upsss")
+def one_length_that_counts_batches():
+    Learner().fit(DataLoader(Short(1000 // BATCH), BATCH, shuffle=True))
+
+
+@gives("t:upsps")
+def one_short_length_under_noise_in_workers():
+    loader = DataLoader(Short(100, transform=noise), 32, shuffle=True, num_workers=1)
+    Learner().fit(loader)
+
+
+@gives("t:ppssp")
+def one_length_that_keeps_the_last_rows_for_a_test():
+    Learner().fit(DataLoader(Short(700), BATCH, shuffle=True))
+
+
+class EveryTenth(Short):
+    def __getitem__(self, i):
+        return super().__getitem__(10 * i)
+
+
+@gives("t:ppsss")
+def one_length_that_counts_strides():
+    Learner().fit(DataLoader(EveryTenth(100), BATCH, shuffle=True))
+
+
+@gives("t:ppsss e:ssu")
+def one_loader_is_trained_on_and_scored_and_the_other_never_read():
+    training = DataLoader(Points(), BATCH, shuffle=True, drop_last=True)
+    DataLoader(Points(seed=1), BATCH)
+    Learner().fit(training, evaluation=[training])
+
+
+@gives("t:ppssp e:psp")
+def one_of_three_loaders_is_never_read():
+    training, held_out = DataLoader(Points(), BATCH, shuffle=True), DataLoader(Points(seed=1), BATCH)
+    DataLoader(Points(seed=2), BATCH)
+    Learner().fit(training, evaluation=[training, held_out])
