@@ -18,6 +18,7 @@ from called_7 import CALLED_7
 from called_8 import CALLED_8
 from called_9 import CALLED_9
 from called_10 import CALLED_10
+from called_11 import CALLED_11
 from checking import REPORTS, check
 from corpus import STUDIED, SURVEYED
 
@@ -34,6 +35,7 @@ GROUPS = {
     "called-8": CALLED_8,
     "called-9": CALLED_9,
     "called-10": CALLED_10,
+    "called-11": CALLED_11,
 }
 
 

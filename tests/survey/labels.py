@@ -24,6 +24,8 @@ _GLOBAL_SHUFFLE = dict.fromkeys(
     ["reproducible", "seed-matters", "global-rng"], "it takes a seed, and shuffles from a global generator"
 )
 _LENGTH_CRASHES = {"completes": "len() reads an attribute that is not set"}
+_MISCOUNTS_PARTITIONS = {"length": "len() takes no notice of drop_last, and miscounts the last partition"}
+_PASSES_NO_GENERATOR = "its inner shuffles draw from the global generator"
 _NEMO = "physicsnemo"
 _MMFLOW = "mmflow.datasets.samplers.distributed_sampler"
 _AUTOMODEL = "nemo_automodel.components.datasets"
@@ -344,6 +346,18 @@ TRUE: dict[str, dict[str, str]] = {
     "pywick.samplers:MultiSampler": dict.fromkeys(["switches", "seed-matters"], "it never reads shuffle")
     | {"completes": "it crashes where one row is left over"},
     "determined.pytorch.samplers:RepeatBatchSampler": {"completes": "it hangs on a sampler with no batch"},
+    "sat.data_utils.samplers:DistributedSequentialSampler": {"length": "a pass is ten times its len()"},
+    "llava.train.llava_trainer:LengthGroupedSampler": {"reproducible": _PASSES_NO_GENERATOR},
+    "dinov2.data.samplers:EpochSampler": {
+        "seed-matters": "it multiplies its seed by its epoch, so all seeds have the same first epoch",
+        "equal-steps": "it never pads its shuffled ranks",
+    },
+    "pytorch_multilabel_balanced_sampler.samplers:ClassCycleSampler": {
+        "reseed": "a new pass resets its count and not its class"
+    },
+    "cut2min_bucket:BucketBatchSampler": _MISCOUNTS_PARTITIONS,
+    "cut2min_bucket:DistributedBucketBatchSampler": _MISCOUNTS_PARTITIONS
+    | {"reproducible": _PASSES_NO_GENERATOR},
 }
 
 # The sampler does what it means to do.
