@@ -189,3 +189,7 @@ FORESEEN = {
     # has no len().
     "nonechucks": {"SafeSampler": ""},
 }
+
+# The verdicts above stand as they were written. The first run showed one fault that they lack, and plain
+# Python confirmed it: under drop_last, both classes of cut2min-bucket drop the tail of each sorted partition,
+# so the shortest rows are in no epoch. reachable is therefore due for both.

@@ -25,7 +25,9 @@ _GLOBAL_SHUFFLE = dict.fromkeys(
 )
 _LENGTH_CRASHES = {"completes": "len() reads an attribute that is not set"}
 _MISCOUNTS_PARTITIONS = {"length": "len() takes no notice of drop_last, and miscounts the last partition"}
-_PASSES_NO_GENERATOR = "its inner shuffles draw from the global generator"
+_PASSES_NO_GENERATOR = dict.fromkeys(
+    ["reproducible", "global-rng"], "its inner shuffles draw from the global generator"
+)
 _NEMO = "physicsnemo"
 _MMFLOW = "mmflow.datasets.samplers.distributed_sampler"
 _AUTOMODEL = "nemo_automodel.components.datasets"
@@ -346,18 +348,21 @@ TRUE: dict[str, dict[str, str]] = {
     "pywick.samplers:MultiSampler": dict.fromkeys(["switches", "seed-matters"], "it never reads shuffle")
     | {"completes": "it crashes where one row is left over"},
     "determined.pytorch.samplers:RepeatBatchSampler": {"completes": "it hangs on a sampler with no batch"},
-    "sat.data_utils.samplers:DistributedSequentialSampler": {"length": "a pass is ten times its len()"},
-    "llava.train.llava_trainer:LengthGroupedSampler": {"reproducible": _PASSES_NO_GENERATOR},
-    "dinov2.data.samplers:EpochSampler": {
-        "seed-matters": "it multiplies its seed by its epoch, so all seeds have the same first epoch",
-        "equal-steps": "it never pads its shuffled ranks",
+    "sat.data_utils.samplers:DistributedSequentialSampler": {
+        "length": "a pass is ten times its len()",
+        "well-formed": "with more ranks than a batch has rows, some get empty batches",
     },
+    "llava.train.llava_trainer:LengthGroupedSampler": _PASSES_NO_GENERATOR,
+    "dinov2.data.samplers:EpochSampler": {
+        "seed-matters": "it multiplies its seed by its epoch, so all seeds have the same first epoch"
+    },
+    "dinov2.data.samplers:InfiniteSampler": {"completes": "a rank beyond the last row hangs"},
     "pytorch_multilabel_balanced_sampler.samplers:ClassCycleSampler": {
         "reseed": "a new pass resets its count and not its class"
     },
-    "cut2min_bucket:BucketBatchSampler": _MISCOUNTS_PARTITIONS,
-    "cut2min_bucket:DistributedBucketBatchSampler": _MISCOUNTS_PARTITIONS
-    | {"reproducible": _PASSES_NO_GENERATOR},
+    "cut2min_bucket:BucketBatchSampler": _MISCOUNTS_PARTITIONS
+    | {"reachable": "drop_last drops the shortest rows of each partition, so some are in no epoch"},
+    "cut2min_bucket:DistributedBucketBatchSampler": _MISCOUNTS_PARTITIONS | _PASSES_NO_GENERATOR,
 }
 
 # The sampler does what it means to do.
@@ -410,5 +415,19 @@ FALSE: dict[str, dict[str, str]] = {
     "masr.data_utils.sampler:DSRandomSampler": {"seed-matters": "it takes its epoch for its seed"},
     f"{_MMFLOW}:MixedBatchDistributedSampler": {
         "coverage": "each dataset has ranks of its own, and a pass ends with the shortest"
+    },
+    "sat.data_utils.samplers:DistributedSequentialSampler": {
+        "coverage": "it goes round its rows for as many steps as it is told"
+    },
+    "dlrover.trainer.torch.elastic.sampler:ElasticDistributedSampler": {
+        "resume": "its state_dict must be told the step and the batch size"
+    },
+    "bucketsampler.torch.sampler:BucketBatchSampler": _EVENS_THE_RANKS,
+    "datastream.samplers:MergeSampler": dict.fromkeys(
+        ["coverage", "reseed"], "each source goes on from pass to pass"
+    ),
+    "datastream.samplers:MultiSampler": {"coverage": "each row comes once for each of its samplers"},
+    "clustered_batch_sampler:ClusteredBatchSampler": {
+        "coverage": "drop_last_samples drops each key's own tail"
     },
 }
