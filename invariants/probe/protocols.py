@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -156,10 +157,8 @@ def epoch_methods(built: Any) -> Iterator[str]:
     for way in LOADER.epoch_owners:
         owner = reached(built, way)
         for name in (attribute for attribute in dir(type(owner)) if _BEGINS_EPOCH.fullmatch(attribute)):
-            if inspect.isfunction(method := getattr(type(owner), name)):
-                needed = [p for p in inspect.signature(method).parameters.values() if p.default is p.empty]
-                if len(needed) <= 2:
-                    yield f"{way}.{name}"[1:] + ("(epoch)" if needed[1:] else "")
+            if inspect.isfunction(method := getattr(type(owner), name)) and _n_required(method) <= 2:
+                yield f"{way}.{name}"[1:] + ("(epoch)" if _n_required(method) == 2 else "")
 
 
 def reached(built: Any, way: str) -> Any:
@@ -169,7 +168,20 @@ def reached(built: Any, way: str) -> Any:
 
 
 def state_methods(owner: Any) -> tuple[str, str] | None:
-    return next((pair for pair in STATE_METHODS if has(owner, *pair)), None)
+    """Name the methods that save with no argument, and load with the state alone."""
+    pairs = (pair for pair in STATE_METHODS if has(owner, *pair))
+    return next((pair for pair in pairs if not needs_more_for_a_state(owner, pair)), None)
+
+
+def needs_more_for_a_state(owner: Any, pair: tuple[str, str]) -> bool:
+    save, load = (getattr(type(owner), name, None) for name in pair)
+    return any(inspect.isfunction(one) and _n_required(one) > most for one, most in ((save, 1), (load, 2)))
+
+
+@lru_cache(64)
+def _n_required(function: Any) -> int:
+    named = (one for one in inspect.signature(function).parameters.values() if one.default is one.empty)
+    return sum(one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD) for one in named)
 
 
 def is_lack_of_state(error: BaseException, loader: Any) -> bool:

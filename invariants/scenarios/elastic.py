@@ -14,7 +14,7 @@ from . import needs
 from .comparing import REPEATABLE, need_seed
 from .judging import VALIDITY, RecordedPasses
 from .registry import invariant
-from .resuming import state_methods
+from .resuming import NO_STATE, state_methods
 
 ROWS_FOR_A_NOTE = 900
 
@@ -35,7 +35,7 @@ def elastic_resume(probe: Probe) -> None:
     with its coverage kept. Without the promise, a note says what would be lost or repeated."""
     case = probe.case
     if not state_methods(probe):
-        probe.skip("it has no state_dict and load_state_dict")
+        probe.skip(NO_STATE)
     if not probe.promises.elastic:
         _note_damage(probe)
         probe.skip("it does not declare elastic=True")

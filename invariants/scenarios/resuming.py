@@ -19,6 +19,7 @@ from .offsets import expect_offset_resumes
 from .registry import judged_by
 
 AT_ONCE, EMPTY = "saved again at once", "an empty epoch"
+NO_STATE = "it has no state_dict() and load_state_dict(state)"
 STARTS_OVER = (
     "a state from an epoch's last step starts a whole pass, so a restart must count that epoch as done"
 )
@@ -147,7 +148,7 @@ def resume(probe: Probe) -> None:
         with suppress(Skip):
             expect_offset_resumes(probe, offset)
     if not (methods := state_methods(probe)):
-        probe.skip("it has no state_dict and load_state_dict")
+        probe.skip(NO_STATE)
     if probe.offers.protocol.runs_in_workers and probe.case.n_workers and "state_dict" not in methods:
         probe.setup.notes.add(
             f"resume was judged without workers, since no loader calls {methods[0]} in them"

@@ -79,6 +79,7 @@ class Observed:
     # The rest is seen only in a real call.
     drawn: str = ""  # the coverage of a call whose own passes draw or pad their rows
     may_draw: str = ""  # the same, where batches of one row give each row once, so that it may be a fault
+    repeats: int = 1  # how often the call gives each of its rows, where len() agrees
     n_tails: int = 1  # the buckets or groups in the call's own data, each of which may end on a short step
     larger_batches: bool = False  # on one rank its batches exceed the batch size, and len() agrees
     caps_draws: bool = False  # num_samples is the most that it yields, and len() agrees

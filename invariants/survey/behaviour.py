@@ -18,7 +18,7 @@ from ..trace.counting import count_rows
 from ..trace.model import Trace
 from .columns import FEWEST_BATCHES
 from .effects import are_alike, lengths_agree, rows_of, totals_of
-from .surveyor import Surveyor, TrialRun
+from .surveyor import Surveyor, TrialRun, endless_from
 
 # Of the rows: a pass with no end that reaches no more is stuck, and not endless by design.
 STUCK_SHARE = 1 / 3
@@ -205,15 +205,24 @@ def without_own_flags(surveyor: Surveyor) -> Surveyor:
 
 
 def with_cursor(surveyor: Surveyor) -> Surveyor:
-    """Find out whether a pass goes on where the last was left, and a parameter sets that position."""
+    """Find out whether a pass goes on where the last was left, and something shows that this is meant."""
 
     def goes_on(probe: Probe) -> bool:
         whole, sampler = probe.build().open().take(4).value, probe.build()
         begun = sampler.open().take(2).value
         return len(whole) == 4 and begun + sampler.open().take(2).value == whole
 
-    offset = surveyor.binding.offset
-    if not offset or not any(surveyor.result(goes_on, *pair) for pair in surveyor.usual_cases()):
+    def is_one_stream(probe: Probe) -> bool:
+        (sampler := probe.build()).open().take(2)
+        length, steps = sampler.length().value, sampler.open().take(endless_from(probe.case)).value
+        whole = (twin := probe.build()).open().take(endless_from(probe.case)).value
+        return length == len(whole) > 2 and steps == whole[2:] + twin.open().take(2).value
+
+    binding, offset = surveyor.binding, surveyor.binding.offset
+    if offset and any(surveyor.result(goes_on, *pair) for pair in surveyor.usual_cases()):
+        note = f"it counts {offset.path} on, so a pass starts where the last was left"
+    elif binding.example and any(surveyor.result(is_one_stream, *pair) for pair in surveyor.usual_cases()):
+        note = "each pass is the next len() steps of one stream, so it starts where the last was left"
+    else:
         return surveyor
-    note = f"it counts {offset.path} on, so a pass starts where the last was left"
     return surveyor.observing(note, has_cursor=True)

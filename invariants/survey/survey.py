@@ -15,7 +15,7 @@ from ..contract.settling import contract_of
 from ..errors import CannotCheck
 from ..probe.journal import Journal
 from ..probe.probe import Probe
-from ..probe.protocols import STREAM, offers_mask, offers_of, reached
+from ..probe.protocols import STATE_METHODS, STREAM, needs_more_for_a_state, offers_mask, offers_of, reached
 from ..roles.options import PERSISTENT, WORKERS
 from ..roles.role import OMITTED
 from ..runtime.passes import attempt
@@ -176,6 +176,8 @@ def _with_protocol(surveyor: Surveyor, seen: list[TrialRun], asks_worker: bool) 
             surveyor = replace(surveyor.learning(SPLITS), offers=offers, is_torchs=False)
         else:
             surveyor = surveyor.learning(DOES_NOT_SPLIT)
+    for save, load in (pair for pair in STATE_METHODS if needs_more_for_a_state(built, pair)):
+        surveyor = surveyor.learning(f"{save}() or {load}(state) needs more arguments, so no state is saved")
     settings = _settings([trial.built for trial in seen], binding, offers.protocol.has_workers)
     note = ", ".join(f"{key}={value}" for key, value in settings.items())
     surveyor = surveyor.learning(note and f"it is built with {note}, which is allowed for", settings=settings)

@@ -1228,3 +1228,61 @@ class HasANameAndAlwaysShufflesItsBatches(Planned):
 
     def plan(self, rng):
         return mixed(rng, cut(mixed(rng, range(self.n)) if self.shuffle else list(range(self.n)), self.size))
+
+
+@called(CORPUS)
+class TwoViews:
+    def __init__(self, dataset, seed=0):
+        self.rows, self.seed, self.epoch = [*itertools.chain(*speakers(dataset))] * 2, seed, 0
+
+    def set_epoch(self, epoch):
+        self.epoch = epoch
+
+    def __len__(self):
+        return len(self.rows)
+
+    def __iter__(self):
+        return iter(random.Random(f"{self.seed} {self.epoch}").sample(self.rows, len(self.rows)))
+
+
+@called(CORPUS, fails="coverage length")
+class TwiceItsLength(TwoViews):
+    def __len__(self):
+        return len(self.rows) // 2
+
+
+@called(CORPUS)
+class StretchesOfOneStream:
+    def __init__(self, dataset):
+        rows = [*itertools.chain(*speakers(dataset))]
+        self.stream = (row for _ in itertools.count() for row in random.sample(rows, len(rows)))
+
+    def __len__(self):
+        return 100
+
+    def __iter__(self):
+        return itertools.islice(self.stream, 100)
+
+
+@called(CORPUS, fails="abandoned-pass independent-passes")
+class GoesOnAndEndsShort:
+    def __init__(self, dataset):
+        self.rows, self.at = [*itertools.chain(*speakers(dataset))], 0
+
+    def __len__(self):
+        return len(self.rows)
+
+    def __iter__(self):
+        while self.at < len(self.rows):
+            self.at += 1
+            yield self.rows[self.at - 1]
+        self.at = 0
+
+
+@called(CORPUS)
+class ToldItsStep(TwoViews):
+    def state_dict(self, step):
+        return {"epoch": self.epoch, "step": step}
+
+    def load_state_dict(self, state):
+        self.epoch = state["epoch"]

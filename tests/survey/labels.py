@@ -10,6 +10,7 @@ _STATE_OF_A_GENERATOR = {
     "resume": "its state is that of a generator, with no position",
     "seed-matters": "its seed is stored and never read",
 }
+_SAVES_WEIGHTS = {"resume": "its state is for the rows' weights, and is not meant to hold a position"}
 _EVENS_THE_RANKS = {"coverage": "it drops what does not divide among the ranks, also unshuffled"}
 _ENDS_WITH_A_GROUP = {"coverage": "a pass ends once one camera or dataset has run out"}
 _SHARES_A_COUNTER = {"lifecycle": "passes that are open at once share one count of consumed rows"}
@@ -425,8 +426,10 @@ FALSE: dict[str, dict[str, str]] = {
     "bucketsampler.torch.sampler:BucketBatchSampler": _EVENS_THE_RANKS,
     "datastream.samplers:MergeSampler": dict.fromkeys(
         ["coverage", "reseed"], "each source goes on from pass to pass"
-    ),
-    "datastream.samplers:MultiSampler": {"coverage": "each row comes once for each of its samplers"},
+    )
+    | _SAVES_WEIGHTS,
+    "datastream.samplers:MultiSampler": {"coverage": "each row comes once for each of its samplers"}
+    | _SAVES_WEIGHTS,
     "clustered_batch_sampler:ClusteredBatchSampler": {
         "coverage": "drop_last_samples drops each key's own tail"
     },

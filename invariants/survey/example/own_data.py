@@ -20,7 +20,7 @@ from ...search.messages import Unsuitable
 from ...trace.model import Pass
 from ..behaviour import loses_a_row_a_batch
 from ..columns import inner_sizes
-from ..effects import is_one_batch
+from ..effects import is_one_batch, lengths_agree, totals_of
 from ..items import with_reader
 from ..surveyor import Surveyor, TrialRun
 from .replay import Yielded, cases_of_call, passes_of_call, possible_sizes, roles_in_call
@@ -160,6 +160,10 @@ def with_coverage(surveyor: Surveyor, passes: list[Yielded]) -> Surveyor:
     n -= len(left_out.rows if left_out else ())  # rows that never come are no sign that it draws the others
     n_lost, n_repeats = n - min(map(len, counts)), counts[0].total() - len(counts[0])
     trace = surveyor.trace(case, recipe)
+    copies = {number for count in counts for number in count.values()}
+    if len(copies) == 1 and n_repeats and not n_lost and trace and lengths_agree([trace], False):
+        note = f"the call gives each row {min(copies)} times, and len() agrees, so just that is allowed"
+        return surveyor.observing(note, repeats=min(copies))
     # Where len() counts rows, it vouches for those that come more often than others.
     is_weighted = is_flat(passes[0]) and len(set(counts[0].values())) > 1 and not n_lost
     is_alike = counts == counts[:1] * len(counts) and not (is_weighted and n_repeats > n * Tail().most_share)
@@ -180,7 +184,7 @@ def with_coverage(surveyor: Surveyor, passes: list[Yielded]) -> Surveyor:
     elif n_repeats and (n_lost or length_agrees):
         drawn = "any"
     elif length_agrees or _is_near(trace.passes[0], n_lost):
-        drawn = "subset"
+        drawn = "any" if _repeats_later(surveyor, case, recipe) else "subset"
     else:
         return surveyor
     if drawn != "padded" and n_repeats <= n * Tail().most_share and _deals_single_rows(surveyor, called, n):
@@ -192,6 +196,12 @@ def with_coverage(surveyor: Surveyor, passes: list[Yielded]) -> Surveyor:
     if drawn == "padded":
         note = 'each group of the call\'s rows fills its last batch, so coverage is taken as "padded"'
     return surveyor.observing("" if surveyor.binding.promises.coverage else note, drawn=drawn)
+
+
+def _repeats_later(surveyor: Surveyor, case: Case, recipe: Recipe) -> bool:
+    """Say whether a later epoch repeats rows, as one does that spans two shuffles of an endless order."""
+    later = (surveyor.trace(case, recipe, n_before=n_before) for n_before in range(1, N_PASSES))
+    return any(trace and totals_of(trace)[1] and lengths_agree([trace], False) for trace in later)
 
 
 def _deals_single_rows(surveyor: Surveyor, called: tuple[Case, Recipe], n_due: int) -> bool:
