@@ -144,7 +144,7 @@ class _Evidence:
         is_zipped = use.role == TRAINING and not timeline.is_grad_call[calls].any()
         if is_zipped and len(beside := self._grad_calls_during(loaded)):
             use.model, use.weights = self._model(beside)
-        if len(loaded) >= FIRST_STEPS and self._is_stale(recorded, loaded):
+        if len(loaded) > 1 and self._is_stale(recorded, loaded):
             learns = np.ptp(np.searchsorted(self.learning, loaded[[0, -1]])) >= len(loaded) / 2
             use.role, use.is_stale = TRAINING if learns else EVALUATION, True
         else:
@@ -228,6 +228,13 @@ class _Evidence:
         if batch < 0 or (inputs != inputs[0]).any():
             return False
         source = timeline.process.passes[timeline.source[batch]]
+        # In a short pass, a loop that reads ahead may still be at its first batch.
+        if len(loaded) < FIRST_STEPS and (
+            source.steps[-1] > loaded[0]
+            or recorded.ending != "finished"
+            or np.isin(timeline.matched, loaded).any()
+        ):
+            return False
         # A loader of one batch may give a whole graph, of which this one gives the nodes.
         is_alike = len(source.steps) > 1 and [shape[1:] for shape in source.shapes] == [
             shape[1:] for shape in recorded.shapes

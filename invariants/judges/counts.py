@@ -4,9 +4,11 @@ from ..contract.terms import Contract
 from ..runtime.passes import show
 from ..trace.counting import count_rows
 from ..trace.model import Pass, Trace
-from .coverage import required_rows
+from .coverage import USED_UP, required_rows
 from .verdicts import Answer, Skipped, Violation, judge
 from .wording import in_epoch, place, plural, steps_text
+
+_OF_WORKERS = "Each worker ends on a short batch of its own, or yields more than its share."
 
 
 @judge(
@@ -23,13 +25,12 @@ def length(trace: Trace, contract: Contract) -> Answer:
         return Skipped("it has no length")
     for one in told:
         if one.length != one.steps and not one.is_resumed:
-            cause = "Each worker ends on a short batch of its own, or yields more than its share."
             return Violation(
                 f"{place(trace, one)}len() is {one.length:,}, but a pass yields "
                 f"{plural(one.steps, 'item')}: {steps_text(trace, one)}",
                 (one,),
                 damage=f"len() is {one.length:,}, but a pass has {one.steps:,} steps",
-                cause=cause if one.n_workers > 1 else "",
+                cause=USED_UP if one.epoch and not one.steps else _OF_WORKERS * (one.n_workers > 1),
             )
     return None
 

@@ -12,6 +12,7 @@ from .tokens import conserved_tokens
 from .verdicts import Answer, Skipped, Violation, judge
 from .wording import MOST_SHOWN, in_epoch, listed, plural, rows_text, steps_text
 
+USED_UP = "It keeps one iterator, generator or counter, which the first pass used up. Make it in __iter__."
 FEW_ROWS = 3  # padding alone can make two ranks alike in so many
 
 
@@ -140,8 +141,8 @@ def _likely_cause(trace: Trace, ranks: list[Pass], contract: Contract, loses: bo
             "Each class or bucket drops a tail of its own, and they add up. Make fewer, or pool their tails."
         )
     if first.epoch and not any(rank.steps for rank in ranks):
-        return "It keeps one iterator or generator, which the first pass used up. Make it in __iter__."
-    if first.n_workers > 1 and len(ranks) == 1:
+        return USED_UP
+    if first.n_workers > 1 and (len(ranks) == 1 or n_distinct([first.rows]) <= len(first.rows) / 2):
         return (
             "Each worker has its own copy of the data, and the shares overlap or leave a gap. Split by "
             "get_worker_info(), after a shuffle that all workers agree on."
@@ -159,6 +160,8 @@ def _likely_cause(trace: Trace, ranks: list[Pass], contract: Contract, loses: bo
         return "Ranks shuffle differently, or their shares overlap. Shuffle from a shared seed, then shard."
     if ranks[1:]:
         return "The ranks' shares leave a gap: a remainder is never yielded, or a start or a stride is wrong."
+    if loses and not repeats and contract.budget.value:
+        return "The row that overflows a batch is thrown away, or the last batch is never yielded. Keep both."
     if loses and not repeats:
         return "A last batch, window or buffer is never yielded. Yield what is left at the end."
     return "Rows are drawn with replacement, slices overlap, or padding goes too far. Cut up one permutation."

@@ -76,9 +76,7 @@ def _of_rank(trace: Trace, saved: Pass, later: list[Pass], contract: Contract) -
         return replace(_harm(message, resumed, rest, "rest"), passes=(resumed, saved))
     for one, due in zip(following, unbroken, strict=False):
         if one.is_finished and not one.steps and due.steps:
-            cause = (
-                "The state holds the end of the last epoch, and nothing clears it. Reset it when a pass ends."
-            )
+            cause = "A loaded position outlives its pass. Take it and clear it as a pass begins."
             message = f"the next epoch is empty, where {steps_text(trace, due)} is due"
             return replace(_harm(message, one, due, "empty epoch"), cause=cause, share=1)
         are_whole = one.is_finished and due.is_finished

@@ -79,6 +79,10 @@ SPENT = "One iterator, such as enumerate(loader), is made before the loop over t
 USED_UP = "A generator is made before the loop over the epochs, and the first uses it up. Make it inside."
 WRONG_LOADER = "The loop that trains, or the one that scores, is given the other one's loader."
 SHORT_LENGTH = "__len__ counts batches, columns or classes, or is a constant. Return the number of rows."
+SWAPPED_VIEWS = (
+    "random.shuffle() swaps views of an array's or a tensor's rows, which overwrite each other. "
+    "Index it by a permutation."
+)
 UNEQUAL = (
     "The ranks' shares make different numbers of batches. Pad or cut them to one length, "
     "or train inside DistributedDataParallel's join()."
@@ -96,7 +100,10 @@ def lost_or_repeated(feed_pass: FeedPass) -> str:
 
 def same_ranks(facts: Facts) -> str:
     if not facts.has_loader:
-        return "Every rank chooses its batches with one seed or from one offset. Mix the rank into that."
+        return (
+            "Every rank chooses its batches with one seed or from one offset, or moves on by its own batch "
+            "alone. Mix the rank into the first, and move on by the batches of all ranks."
+        )
     if facts.is_stream:
         return "The stream does not take this rank's share. Split it by rank, as well as by worker."
     if facts.draws_freely:
@@ -111,7 +118,9 @@ def same_workers() -> str:
     return "Each worker runs its own copy of the stream. Split it by torch.utils.data.get_worker_info()."
 
 
-def overlap(facts: Facts, each_has_all: bool) -> str:
+def overlap(facts: Facts, each_has_all: bool, n_ranks: int) -> str:
+    if n_ranks == 1:
+        return f"{same_workers()} A shuffle before that needs one seed in all workers."
     if not facts.has_loader:
         return (
             "Ranks draw their batches with one seed, or shuffle with different seeds before they take "

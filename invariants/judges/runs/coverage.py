@@ -14,7 +14,15 @@ from ..coverage import allowance
 from ..verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, strongest
 from ..wording import in_epoch, plural
 from . import causes
-from .delivery import altered_rows, copies_of_unseen_data, exhausted, ignored_list, piled_up, replaced_rows
+from .delivery import (
+    altered_rows,
+    copies_of_unseen_data,
+    dwindling,
+    exhausted,
+    ignored_list,
+    piled_up,
+    replaced_rows,
+)
 from .due import (
     ANY,
     EXACT,
@@ -52,6 +60,7 @@ def coverage(trace: FeedTrace, contract: RunContract) -> RunAnswer:
         answer = UNREAD
     found: RunAnswer = ignored_list(trace) or exhausted(trace, contract.role.value)
     found = found or piled_up(trace) or replaced_rows(trace, contract) or cut_by_length(trace, contract)
+    found = found or dwindling(trace, contract)
     return strongest([answer, found]) if found else answer
 
 

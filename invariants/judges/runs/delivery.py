@@ -19,6 +19,8 @@ LEAST_DISCARDED = 0.1  # A last window with less than this share of an epoch's r
 MOST_COMPARED = 2**20  # rows of an epoch, whose content is compared with their indices
 COMPARED_EPOCHS = 2  # a dataset that alters its rows does so from the start
 FEWEST_COPIES = 8  # of one row, that stand in for others
+# Swapping views loses a third of the different rows in the second lap, and a quarter in the third.
+DWINDLING_LAPS, LEAST_DWINDLED = 3, 0.1
 FEWEST_REPLACED = 4  # of the sampled rows, since one unreadable file may be met again
 FEWEST_STALE = 8  # steps on an old batch
 FEWEST_SPENT = 3  # A loop that reads ahead may ask once or twice more after its last step
@@ -80,6 +82,24 @@ def piled_up(trace: FeedTrace) -> Undecided | None:
             )
             return Undecided(message, cause=causes.IN_PLACE)
     return None
+
+
+def dwindling(trace: FeedTrace, contract: RunContract) -> Undecided | None:
+    """Find data that, once all of its rows have come, goes on losing them to copies of the rest."""
+    passes = [one for one in trace.passes if one.rank == trace.passes[0].rank][:DWINDLING_LAPS]
+    if contract.coverage.value in ("any", "subset") or sum(len(one.rows) for one in passes) > MOST_COMPARED:
+        return None
+    rows = np.concatenate([values_of(one, [CONTENT]) for one in passes])
+    lap = int(np.unique(rows, return_index=True)[1].max(initial=0)) + 1
+    if lap < FEWEST_STEPS * passes[0].rows_before(1) or len(rows) < DWINDLING_LAPS * lap:
+        return None
+    counts = [len(distinct(rows[at * lap :][:lap])) for at in range(DWINDLING_LAPS)]
+    if any(
+        before - after < max(FEWEST_COPIES, LEAST_DWINDLED * before) for before, after in pairwise(counts)
+    ):
+        return None
+    message = f"its different rows dwindle from epoch to epoch: {', then '.join(f'{n:,}' for n in counts)}"
+    return Undecided(message, ANY, cause=causes.SWAPPED_VIEWS)
 
 
 def replaced_rows(trace: FeedTrace, contract: RunContract) -> Undecided | None:

@@ -117,7 +117,7 @@ def unweighted(feed_pass: FeedPass) -> Violation | None:
     message = f"the sampler has {plural(facts.n_weights, 'weight')}, so {lost} can never be drawn"
     share = 1 - facts.n_weights / facts.size
     return Violation(
-        message, (feed_pass,), "weights", f"loses {lost}", share, causes.FEW_WEIGHTS, promise=SUBSET
+        message, (feed_pass,), "weights", f"loses {lost}", share, causes.FEW_WEIGHTS, promise=ANY
     )
 
 

@@ -40,7 +40,7 @@ def _text_in_common(ranks: list[FeedPass], parts: list[Numbers]) -> Violation | 
     reader = "rank" if ranks[1:] else "worker"
     message = f"{in_epoch(ranks[0])}{reader}s share text, however it is packed: "
     message += f"{n_shared:,} of {total:,} sampled n-grams also came to another {reader}"
-    cause = causes.overlap(ranks[0].facts, False) if ranks[1:] else causes.same_workers()
+    cause = causes.overlap(ranks[0].facts, False, len(ranks))
     if n_shared < SHARED_TEXT * total:
         is_unlikely = n_shared >= FEWEST_SHARED and n_shared / total >= FAR_MORE * 2 * len(parts) * within
         return Undecided(f"{message}; the data may hold copies", ANY, cause=cause) if is_unlikely else None

@@ -240,7 +240,7 @@ def _overlap(
         "overlap",
         f"repeats {n_shared:,} of the {n_rows:,} rows that it yields",
         n_shared / n_rows,
-        causes.overlap(first.facts, each_has_all),
+        causes.overlap(first.facts, each_has_all, len(ranks)),
     )
 
 
@@ -273,7 +273,7 @@ def _overlap_in_first_lap(ranks: list[FeedPass], shares: list[Share]) -> Violati
     message = (
         f"ranks or workers share rows before they repeat their own: {n_shared:,} of the first {n_rows:,}"
     )
-    cause = causes.overlap(first.facts, bool(n_of_first > NEARLY_ALL * lap))
+    cause = causes.overlap(first.facts, bool(n_of_first > NEARLY_ALL * lap), len(ranks))
     if first.facts.is_stream and first.facts.has_loader:
         return Undecided(f"{message}; they may draw shards with replacement", ANY, cause=cause)
     share = n_shared / n_rows

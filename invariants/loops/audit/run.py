@@ -196,7 +196,9 @@ def _size(binding: Binding, given: dict[str, Any], roles: dict[str, Role | None]
     indices = unwrapped(given.get(binding.keys.get("indices", "")))
     reach = 0 if indices is None else int(np.max(indices)) + 1
     if not (size := max(sizes.values(), default=reach)):
-        raise CannotCheck("nothing says how many rows there are; add --set n=ROWS")
+        values = {key: unwrapped(held) for key, held in given.items() if isinstance(held, Loaded)}
+        hints = (f"; {key} has {len(value):,}" for key, value in values.items() if isinstance(value, Sized))
+        raise CannotCheck(f"nothing says how many rows there are; add --set n=ROWS{''.join(hints)}")
     if reach > size:
         raise CannotCheck(f"indices holds row {reach - 1:,}, but there are {size:,} rows")
     return size

@@ -28,6 +28,10 @@ from .replay import Yielded, cases_of_call, passes_of_call, possible_sizes, role
 N_PASSES = 4  # of the call itself, each under other seeds
 SHARE_IN_RANGE = 0.8  # of its distinct rows, for a size to be theirs. `well-formed` reports the others
 DRAWS_TO_MEASURE = 200  # in a pass with replacement, since a share may be off by one row of a short one
+_MAY_BE_LABELS = (
+    "it yields {:,} rows, as many as an argument has, but they run up to {:,}; "
+    "if they are labels of an index, and the dataset is read by position, they are out of range"
+)
 _NUMPY_KINDS = {LABELS: "biuU", LENGTHS: "iuf", WEIGHTS: "iuf"}
 
 
@@ -50,7 +54,9 @@ def with_rows(surveyor: Surveyor, seen: list[TrialRun]) -> tuple[Surveyor, list[
             if sum(row in indices for row in rows) >= SHARE_IN_RANGE * len(rows):
                 return read.learning(n_rows=max(indices) + 1, renamed={name: "indices"}), passes
         if n_rows := _number_of_rows(rows, len(set(rows_of(passes[0]))), named, others):
-            return read.learning(n_rows=n_rows), passes
+            may_be_labels = len(rows) in others and n_rows not in (*named, *others)
+            note = _MAY_BE_LABELS.format(len(rows), n_rows - 1) if may_be_labels else ""
+            return read.learning(note, n_rows=n_rows), passes
     if not surveyor.binding.promises.rows:
         note = "its items are not seen to be positions in the call's data, so each is known by a digest"
         surveyor = surveyor.learning(note, reader=read_ids.__name__)

@@ -2,10 +2,12 @@
 
 import itertools
 import multiprocessing
+import random
 import sys
 from contextlib import suppress
 from unittest import mock
 
+import numpy as np
 import torch
 from torch import nn
 from torch.utils.data import (
@@ -546,3 +548,36 @@ def one_of_three_loaders_is_never_read():
     training, held_out = DataLoader(Points(), BATCH, shuffle=True), DataLoader(Points(seed=1), BATCH)
     DataLoader(Points(seed=2), BATCH)
     Learner().fit(training, evaluation=[training, held_out])
+
+
+@finds("evaluation", "one and the same batch in every step")
+def one_short_evaluation_scores_the_last_training_batch():
+    learner, held_out = Learner(), DataLoader(Points(3 * BATCH, seed=1), BATCH)
+    for batch in DataLoader(Points(), BATCH, shuffle=True):
+        learner.step(batch)
+    with torch.no_grad():
+        for _ in held_out:
+            learner.net(**batch)
+
+
+def _sweeps(shuffle, batches_of):
+    rows, model = torch.randn(320, 6, generator=seeded(0)).numpy(), nn.Linear(6, 1)
+    for _ in range(3):
+        shuffle(rows)
+        for batch in batches_of(torch.from_numpy(rows)):
+            model(batch).sum().backward()
+
+
+@gives("t:ussss")
+def one_array_is_shuffled_by_swapping_views():
+    _sweeps(random.shuffle, lambda rows: DataLoader(rows, BATCH))
+
+
+@gives("t:upsss")
+def one_array_with_no_loader_is_shuffled_by_swapping_views():
+    _sweeps(random.shuffle, lambda rows: rows.split(BATCH))
+
+
+@gives("t:pssss")
+def one_array_is_shuffled_in_place():
+    _sweeps(np.random.shuffle, lambda rows: DataLoader(rows, BATCH))
