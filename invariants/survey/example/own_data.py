@@ -167,7 +167,8 @@ def with_coverage(surveyor: Surveyor, passes: list[Yielded]) -> Surveyor:
     n_lost, n_repeats = n - min(map(len, counts)), counts[0].total() - len(counts[0])
     trace = surveyor.trace(case, recipe)
     copies = {number for count in counts for number in count.values()}
-    if len(copies) == 1 and n_repeats and not n_lost and trace and lengths_agree([trace], False):
+    has_all = min(map(len, counts)) == n_due
+    if len(copies) == 1 and n_repeats and has_all and trace and lengths_agree([trace], False):
         note = f"the call gives each row {min(copies)} times, and len() agrees, so just that is allowed"
         return surveyor.observing(note, repeats=min(copies))
     # Where len() counts rows, it vouches for those that come more often than others.
