@@ -203,12 +203,14 @@ def _follows_the_epoch(probe: Probe) -> bool:
     _presumes=REPEATABLE,
     _owns_crashes=True,
     _follows=["seed-matters"],
+    _permits=[{"cursor": True}],
+    _permitted_by="`cursor=True`, where a real call shows that its passes are parts of one stream",
 )
 def reseed(probe: Probe) -> None:
     """Re-seeding what it draws from (`generator.manual_seed`, assigning `rng`, or the global seed)
     before an epoch replays that epoch: seeding happens per pass, not once at construction."""
-    if probe.binding.observed.has_cursor and not probe.binding.offset:
-        probe.skip("its passes are parts of one stream, so none begins afresh")
+    if probe.promises.cursor and probe.binding.observed.has_cursor and not probe.binding.offset:
+        probe.skip("it declares cursor=True, and its passes are parts of one stream")
     through_sampler = can_reseed(probe)
     if not through_sampler and not _draws_from_globals(probe):
         probe.skip("it draws from nothing that can be re-seeded")

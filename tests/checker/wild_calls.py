@@ -1251,7 +1251,7 @@ class TwiceItsLength(TwoViews):
         return len(self.rows) // 2
 
 
-@called(CORPUS)
+@called(CORPUS, fails="reseed")
 class StretchesOfOneStream:
     def __init__(self, dataset):
         rows = [*itertools.chain(*speakers(dataset))]
