@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import OWN_FOLDER, CannotCheck
-from ..probe.protocols import LOADER, epoch_methods, offers_of, reached
+from ..probe.protocols import LOADER, epoch_methods, expect_a_plain_set_epoch, offers_of, reached
 from ..runtime.launchers import LAUNCHER_VARIABLES
 from ..runtime.passes import length_of, read_rows, rows_of
 from ..survey.ranks import ASKING
@@ -39,6 +39,8 @@ def looked_at(reader: Reader, is_real: bool) -> dict[str, Any] | None:
     protocol = offers.protocol
     if protocol.no_rows or protocol.is_told_size or pipeline.binding.wraps:
         return None
+    if not pipeline.binding.promises.next_epoch:
+        expect_a_plain_set_epoch(reader.loader, offers)
     pipeline = replace(pipeline, offers=offers)
     reader.pipeline = pipeline
     if pipeline.is_stream:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import CannotCheck
 from ..runtime.passes import read_request, read_rows
 from ..runtime.snapshots import frozen
 
@@ -142,6 +143,19 @@ def offers_of(built: Any, from_helper: bool, protocol: Protocol | None = None) -
     protocol = protocol or next(known for known in PROTOCOLS if known.recognises(built, from_helper))
     owner = next((way for way in protocol.epoch_owners if has(reached(built, way), "set_epoch")), None)
     return Offers(protocol, owner, protocol.is_told_size and has(built, "validate"), state_methods(built))
+
+
+def expect_a_plain_set_epoch(built: Any, offers: Offers) -> None:
+    """Refuse a `set_epoch` that does not take the epoch alone, since the crash would be the checker's."""
+    owner = reached(built, offers.epoch_owner or "")
+    if offers.set_epoch and inspect.ismethod(owner.set_epoch):
+        try:
+            inspect.signature(owner.set_epoch).bind(0)
+        except TypeError as error:
+            raise CannotCheck(
+                f"{type(owner).__name__}.set_epoch cannot be called with the epoch alone ({error}); "
+                "check a subclass whose set_epoch(epoch) calls it"
+            ) from None
 
 
 def offering_epoch(name: str, ways: Sequence[str], epoch: int | str) -> str:

@@ -168,10 +168,6 @@ def _expect_shares(probe: Probe) -> bool:
         if not wrong_share(trial, group_of, shares, 1 / first, first):
             _expect_shares_of_the_rest(probe, trial, shares)
             return True
-    if case.indices is not None and len(case.indices) == case.n and is_grouped:
-        by_position = [label for _, label in sorted(zip(case.indices, case.labels, strict=True))]
-        if not wrong_share(trial, by_position, shares, rounding):
-            return True  # its labels belong to the indices, in their order
     if found := wrong_share(trial, group_of, shares, rounding):
         group, seeds = _group_text(probe, group_of), f"range(1, {found.n_trials + 1})"
         draws = probe.show("draws", f"[{group} for seed in {seeds} for row in rows_of({trial}(seed))]")

@@ -116,8 +116,6 @@ def _replacement(probe: Probe) -> bool:
     weights, groups = case.weights if case.has("weights") else None, case.groups
     room = sum(not weights or weights[row] > 0 for row in case.allowed_rows)
     room = min(map(groups.count, set(groups))) if groups else room  # balancing must repeat a small class
-    if groups and case.has("num_samples") and "num_samples" not in probe.binding.fixed:
-        probe = probe.scratch(case.but(num_samples=min(room, case.num_samples)))
     steps = probe.build().full_pass()
     # Filling a last batch, or evening the ranks, may repeat a row.
     if is_due := 1 < len(rows_of(steps.value)) * case.world_size <= room - room % case.batch_size:

@@ -15,7 +15,15 @@ from ..contract.settling import contract_of
 from ..errors import CannotCheck
 from ..probe.journal import Journal
 from ..probe.probe import Probe
-from ..probe.protocols import STATE_METHODS, STREAM, needs_more_for_a_state, offers_mask, offers_of, reached
+from ..probe.protocols import (
+    STATE_METHODS,
+    STREAM,
+    expect_a_plain_set_epoch,
+    needs_more_for_a_state,
+    offers_mask,
+    offers_of,
+    reached,
+)
 from ..roles.options import PERSISTENT, WORKERS
 from ..roles.role import OMITTED
 from ..runtime.passes import attempt
@@ -66,6 +74,7 @@ def survey(
     if not seen:
         return trimmed(verdict_on(failures, surveyor.binding), surveyor.runner.setup)
     seen.sort(key=lambda trial: not trial.items)
+    expect_a_plain_set_epoch(seen[0].built, seen[0].offers)
     if binding.example:
         surveyor = with_example(with_true_world_size(surveyor), seen)
         seen = runs_with_items(surveyor) or seen

@@ -4,7 +4,7 @@ import pytest
 from outcomes import results
 from scripts import assert_short_and_plain, run_script
 
-from samplercheck.invariants import run
+from samplercheck.invariants import CannotCheck, invariant, run
 from samplercheck.invariants.scenarios.registry import INVARIANTS
 
 pytestmark = pytest.mark.slow
@@ -110,3 +110,11 @@ def test_it_can_save_and_load(project):
     project.write("mine.py", HEAD + saving)
     assert results(run("mine.py:Rows", only="mine"))["mine"].case["n"] == 1
     assert results(run("planted.sound_index:Resumable", only="mine"))["mine"].case["n"] == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("No Gaps", "lower case with dashes"), ("coverage", "is taken by")]
+)
+def test_an_id_that_is_malformed_or_taken_is_refused(name, cause):
+    with pytest.raises(CannotCheck, match=cause):
+        invariant(name)(lambda probe: None)

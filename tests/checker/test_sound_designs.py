@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 from outcomes import failed, results
 
-from samplercheck.invariants import run
+from samplercheck.invariants import CannotCheck, run
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("project")]
 
@@ -334,3 +334,100 @@ class HasItsOwnGenerator:
 def test_a_seed_is_varied_where_a_generator_beside_it_is_refused():
     report = run(HasItsOwnGenerator, only="seed-matters")
     assert (report.counts, report.subjects[0].refusals) == ({"passed": 1}, {})
+
+
+class Jittered:
+    def __init__(self, n):
+        self.n = n
+
+    def __len__(self):
+        return self.n
+
+    def __getitem__(self, row):
+        return range(self.n)[row] + random.random()
+
+
+class OnlyIterated(Jittered):
+    def __getitem__(self, row):
+        raise NotImplementedError
+
+    def __iter__(self):
+        return iter(range(self.n))
+
+
+@pytest.mark.parametrize(
+    ("dataset", "reason"), [(Jittered, "different each time"), (OnlyIterated, "can only be iterated")]
+)
+def test_a_dataset_whose_readings_cannot_be_compared_is_skipped(dataset, reason):
+    found = results(run(dataset, only=["completes", "index-iter-agree"]))["index-iter-agree"]
+    assert (found.status, reason in found.message) == ("skipped", True), found
+
+
+class FourBlocksByEpoch:
+    """It has 24 orders and no seed, so two of five epochs may well be alike."""
+
+    def __init__(self, n, rank, world_size):
+        rows, self.epoch = random.Random(0).sample(range(n), n)[rank::world_size], 0
+        self.blocks = [rows[at::4] for at in range(4)]
+
+    def set_epoch(self, epoch):
+        self.epoch = epoch
+
+    def __iter__(self):
+        return itertools.chain(*random.Random(self.epoch + 7).sample(self.blocks, 4))
+
+
+def test_epochs_that_meet_by_chance_among_few_orders_are_no_finding():
+    orders = {tuple(random.Random(epoch + 7).sample(range(4), 4)) for epoch in range(5)}
+    assert 1 < len(orders) < 5
+    assert results(run(FourBlocksByEpoch, only="epochs"))["epochs"].status == "passed"
+
+
+class ToldEpochAndStep(OwnIterator):
+    def set_epoch(self, epoch, step):
+        self.rng.seed(epoch)
+
+
+def over_real_rows():
+    from torch.utils.data import DataLoader
+
+    return DataLoader([f"row {row}" for row in range(40)], 4, sampler=ToldEpochAndStep(40, 0))
+
+
+@pytest.mark.parametrize("target", [ToldEpochAndStep, over_real_rows])
+def test_a_set_epoch_that_needs_more_is_refused_and_not_accused(target):
+    with pytest.raises(CannotCheck, match=r"ToldEpochAndStep.set_epoch cannot be called .* 'step'"):
+        run(target)
+
+
+class KeepsItsLastRowsBack:
+    """It refuses the share at which it would give every row."""
+
+    def __init__(self, n, seed, held_out=0.2):
+        assert 0 < held_out < 1
+        self.n_kept, self.rng = int(n * (1 - held_out)), random.Random(seed)
+
+    def __len__(self):
+        return self.n_kept
+
+    def __iter__(self):
+        return iter(self.rng.sample(range(self.n_kept), self.n_kept))
+
+
+class SharesWithItsPeers:
+    """It does not refuse a number of ranks that its groups do not divide."""
+
+    def __init__(self, n, rank, world_size, n_peers=2):
+        self.n, self.n_groups = n, max(1, world_size // n_peers)
+        self.group = rank // n_peers % self.n_groups
+
+    def __len__(self):
+        return -(-self.n // self.n_groups)
+
+    def __iter__(self):
+        return ((self.group + step * self.n_groups) % self.n for step in range(len(self)))
+
+
+@pytest.mark.parametrize("design", [KeepsItsLastRowsBack, SharesWithItsPeers])
+def test_a_parameter_that_is_seen_to_choose_or_share_rows_explains_them(design):
+    assert run(design, only=["completes", "coverage"]).exit_status == 0

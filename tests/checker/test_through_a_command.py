@@ -320,3 +320,28 @@ def test_a_sampler_that_must_be_told_each_epoch_in_turn_is_not_accused(project, 
         and "2 passed" in output
         and re.search(r"  coverage: \d+ cases, with up to [\d,]+ rows", output)
     ), output
+
+
+def test_with_no_target_an_iterable_that_is_no_sampler_is_left_out(project, command):
+    project.write(
+        "mine.py",
+        """
+        class Tokens:
+            def __init__(self, text):
+                self.ids = [len(word) for word in text.split()]
+
+            def __iter__(self):
+                return iter(self.ids)
+
+        class Order:
+            def __init__(self, n):
+                self.n = n
+
+            def __iter__(self):
+                return iter(range(self.n))
+        """,
+    )
+    project.write("script.py", "from mine import *\nlist(Tokens('to be or not to be ' * 9)), list(Order(40))")
+    status, output = command("check", "--only=coverage", "--", PYTHON, "script.py")
+    assert (status, "mine:Order  1 passed" in output) == (0, True), output
+    assert "does not look like a sampler" in output

@@ -62,6 +62,22 @@ class ZeroSeedMeansGlobal(Shuffled):
 
 
 @planted("falsy-seed")
+class ZeroSeedMeansTheDefault(Shuffled):
+    """`seed or 42` can be repeated, and gives seed 0 the orders of another."""
+
+    def stream(self):
+        return np.random.default_rng([self.seed or 42, self.epoch])
+
+
+@planted("falsy-seed")
+class ZeroSeedMeansNoShuffle(Shuffled):
+    """`if self.seed` leaves the rows of seed 0 in order."""
+
+    def order(self):
+        return super().order() if self.seed else np.arange(self.n)
+
+
+@planted("falsy-seed")
 class ZeroRngMeansFresh(Reshuffled):
     """`rng or None` turns 0 into an unseeded generator."""
 
@@ -214,6 +230,34 @@ class SeedTimesEpoch(Shuffled):
 
     def stream(self):
         return np.random.default_rng(self.seed * (self.epoch + 1))
+
+
+class ShuffledByEpoch(Shuffled):
+    def __init__(self, n, rank, world_size):
+        super().__init__(n, 0)
+        self.rank, self.world_size = rank, world_size
+
+    def __len__(self):
+        return -(-self.n // self.world_size)
+
+    def order(self):
+        return np.resize(super().order(), len(self) * self.world_size)[self.rank :: self.world_size]
+
+
+@planted("epochs")
+class TwoOrdersByTurns(ShuffledByEpoch):
+    """It takes no seed, and its epoch counts only modulo 2."""
+
+    def stream(self):
+        return np.random.default_rng(self.epoch % 2)
+
+
+@planted("epochs")
+class EachOrderTwice(ShuffledByEpoch):
+    """It takes no seed, and its epoch is halved."""
+
+    def stream(self):
+        return np.random.default_rng(self.epoch // 2)
 
 
 @planted("epochs")

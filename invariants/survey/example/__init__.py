@@ -43,8 +43,9 @@ def with_example(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     surveyor = surveyor.learning(n_rows=None)  # its passes will tell
     if protocol.no_rows:
         return surveyor
-    is_in_doubt = example.may_be_no_sampler and not surveyor.binding.roles  # a seed or a rank settles it
-    if not is_in_doubt and (varied := with_stand_ins(surveyor, protocol.reads_data)):
+    if example.may_be_no_sampler and not (surveyor.binding.roles or protocol.reads_data):
+        _expect_a_sampler(*with_rows(surveyor, seen))
+    if varied := with_stand_ins(surveyor, protocol.reads_data):
         return with_meaning_of_draws(varied, surveyor)
     if protocol.reads_data:
         # Real data gets a few passes and no search, so each switch stays as the call set it.
@@ -52,15 +53,19 @@ def with_example(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
         learned = surveyor.trying(switches).binding.learned
         raise HoldsData.of("a first pass over the call's own data fails", learned)
     surveyor, passes = with_rows(surveyor, seen)
-    rows = rows_of(passes[0])
-    if is_in_doubt and (surveyor.binding.learned.reads_ids or len(set(rows)) < len(rows)):
-        raise Unsuitable("it does not look like a sampler; to have it checked all the same, name it")
     surveyor = with_batch_contents(with_data_roles(with_true_batch_size(surveyor, passes), passes), passes)
     if has_overlapping_windows(surveyor, passes[0]):
         note = "its items are windows that overlap, so no coverage is expected"
         return with_left_out(surveyor.observing(note, drawn="any"), passes)
     passes = _on_ranks_if_needed(surveyor, passes)
     return with_coverage(with_left_out(surveyor, passes), passes)
+
+
+def _expect_a_sampler(surveyor: Surveyor, passes: list[Yielded]) -> None:
+    """Leave out an iterable with no seed or rank, unless it yields distinct positions in its data."""
+    rows = rows_of(passes[0])
+    if surveyor.binding.learned.reads_ids or len(set(rows)) < len(rows):
+        raise Unsuitable("it does not look like a sampler; to have it checked all the same, name it")
 
 
 def _on_ranks_if_needed(surveyor: Surveyor, passes: list[Yielded]) -> list[Yielded]:

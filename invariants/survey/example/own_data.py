@@ -87,7 +87,7 @@ def _is_part_of_a_name(surveyor: Surveyor, passes: list[Yielded], size: int) -> 
 
 def _passes(surveyor: Surveyor) -> list[Yielded]:
     passes, example = passes_of_call(surveyor, N_PASSES), surveyor.example
-    if not passes and any(cases_of_call(surveyor)):
+    if not passes:
         # It crashes part of the way, which `completes` reports. Its first items still show its rows.
         passes = [steps for found in cases_of_call(surveyor) if (steps := surveyor.steps(*found, most=1))]
     if not any(map(rows_of, passes)) or (example.shared and not all(passes)):
