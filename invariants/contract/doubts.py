@@ -45,6 +45,14 @@ def _of_coverage(case: Case, contract: Contract) -> Iterator[Doubt]:
         drawing = replace(contract, coverage=Term(drawn, "observed"))
         cause = "A row that does not fit its batch is thrown away, or batches overlap."
         yield Doubt(drawing, because, f'coverage="{drawn}"', strict, cause)
+    if (count := binding.observed.repeats) > 1 and contract.repeats.source != "declared":
+        because = f"The call gives each row {count} times, and len() agrees, so it may want several views"
+        may_vary = binding.influential or "batch_size" in binding.roles
+        promise, cause = (
+            'coverage="any"' if may_vary else f"repeats={count}",
+            "A list of rows is added twice.",
+        )
+        yield Doubt(replace(contract, repeats=Term(count, "observed")), because, promise, strict, cause)
     # Where a parameter was seen to choose the rows, it is judged at the value that chooses them all.
     is_chosen = any(effect.neutral for effect in binding.observed.effects.values())
     if left_out and left_out.pattern in ("scattered", "undrawn") and left_out.length_agrees and not is_chosen:

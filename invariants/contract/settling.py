@@ -186,9 +186,6 @@ def _repeats(case: Case, acting: Acting) -> Term[int]:
     if promise := of_case("repeats", case.binding.promises.repeats, case):
         return _declared(int(promise), "repeats")
     counts = [(value, effect) for _, value, effect in acting if effect.kind is Kind.REPEATS and value > 1]
-    observed = case.binding.observed
-    if observed.repeats > 1 and all(effect.kind is not Kind.REPEATS for effect in observed.effects.values()):
-        return Term(observed.repeats, "observed", "the call gives each row that many times, and len() agrees")
     if not counts:
         return Term(1)
     return Term(prod(int(value) for value, _ in counts), "observed", counts[0][1].because)

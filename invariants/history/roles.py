@@ -228,13 +228,12 @@ class _Evidence:
         if batch < 0 or (inputs != inputs[0]).any():
             return False
         source = timeline.process.passes[timeline.source[batch]]
-        # In a short pass, a loop that reads ahead may still be at its first batch.
-        if len(loaded) < FIRST_STEPS and (
-            source.steps[-1] > loaded[0]
-            or recorded.ending != "finished"
-            or np.isin(timeline.matched, loaded).any()
-        ):
-            return False
+        if len(loaded) < FIRST_STEPS:  # a loop that reads ahead may not have come to this pass's batches yet
+            ends = [loaded[0], recorded.ended_at if recorded.ending == "finished" else loaded[0]]
+            calls = self.fed_calls[slice(*np.searchsorted(self.fed_calls, np.array(ends, np.int64)))]
+            is_throughout = len(calls) >= len(loaded) and (timeline.matched[calls] == batch).all()
+            if not is_throughout or source.steps[-1] > loaded[0] or np.isin(timeline.matched, loaded).any():
+                return False
         # A loader of one batch may give a whole graph, of which this one gives the nodes.
         is_alike = len(source.steps) > 1 and [shape[1:] for shape in source.shapes] == [
             shape[1:] for shape in recorded.shapes

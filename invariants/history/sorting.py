@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from ..trace import layout
 from ..trace.feeds import EVALUATION, TRAINING
 from ..trace.model import Numbers
 from ..trace.recordings import RecordedPass, Recording
@@ -76,7 +77,7 @@ class Sorter:
         """Leave out the other passes of a loader that trains, unless they may score it in another's place."""
         if use.role == TRAINING or recorded.loader not in self.trainers:
             return bool(len(recorded.steps))
-        return bool(use.role == EVALUATION and len(recorded.steps) and unread_loader(recorded.process))
+        return bool(use.role == EVALUATION and len(recorded.steps) and passed_over_loader(recorded.process))
 
     def _cut(self, recorded: RecordedPass, use: Use) -> list[Stretch]:
         whole = Stretch.of(recorded, use)
@@ -140,10 +141,13 @@ class Sorter:
         return fits[earlier[-1]] if has_moved else -1
 
 
-def unread_loader(process: Recording) -> str:
-    """Give the line of a loader that a whole run never read, if one other loader gave all of its batches."""
+def passed_over_loader(process: Recording) -> str:
+    """Give the line of a loader that a whole run never read, if it trained on one other and scored that."""
     line, is_whole = process.passes[-1].unread_loader, process.ending == "exited" and not process.had_enough
-    return line if line and is_whole and len({recorded.loader for recorded in process.passes}) == 1 else ""
+    if not line or not is_whole or len({recorded.loader for recorded in process.passes}) > 1:
+        return ""
+    calls = process.entries["flags"][process.entries["kind"] == layout.CALL]
+    return line if process.entries["backwards"].any() and (calls & layout.IN_EVAL).any() else ""
 
 
 def _is_a_look(stretch: Stretch, longest: int, is_last: bool) -> bool:

@@ -15,7 +15,7 @@ from ..trace.recordings import Recording
 from .feeds import Feed, Fit
 from .identity import INDEX_BITS
 from .labels import SELDOM
-from .sorting import CALLS_OF_A_STEP, unread_loader
+from .sorting import CALLS_OF_A_STEP, passed_over_loader
 from .stretches import MOST_COMPARED, TRIAL_STEPS, EpochStretches, Stretch
 from .traces import trace_of_runs
 
@@ -52,7 +52,7 @@ def _splits_of_fit(fit: Fit, training: list[Fit], is_running: bool) -> Iterator[
                 trace = replace(
                     _split(_thinned(before), scored),
                     was_scored_before=bool(earlier),
-                    unread_loader=unread_loader(scored[0].source.process),
+                    passed_over_loader=passed_over_loader(scored[0].source.process),
                     first_trained=before[0],
                     first_scored=[*earlier, scored][0],
                 )

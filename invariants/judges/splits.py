@@ -48,8 +48,10 @@ def disjoint_splits(trace: FeedTrace, contract: RunContract) -> RunAnswer:
             answer = _of_keys(
                 answer, are_borne_out(max(trained, key=lambda own: len(own.rows)), scored[0], trace.is_noisy)
             )
-        if answer == SCORES_TRAINING and trace.unread_loader:
-            message = f"it scores the loader that it trains on, and never reads that of {trace.unread_loader}"
+        if answer == SCORES_TRAINING and trace.passed_over_loader:
+            message = (
+                f"it scores the loader that it trains on, and never reads that of {trace.passed_over_loader}"
+            )
             return Undecided(message, cause=causes.WRONG_LOADER)
         if answer in (SCORES_TRAINING, SCORES_MORE, GOES_ON) or (
             isinstance(answer, Undecided) and not evidence.is_a_part and not answers

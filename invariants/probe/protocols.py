@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import CannotCheck
-from ..runtime.passes import read_request, read_rows
+from ..runtime.passes import attempt, read_request, read_rows
 from ..runtime.snapshots import frozen
 
 _BEGINS_EPOCH = re.compile(
@@ -141,21 +141,25 @@ class Offers:
 
 def offers_of(built: Any, from_helper: bool, protocol: Protocol | None = None) -> Offers:
     protocol = protocol or next(known for known in PROTOCOLS if known.recognises(built, from_helper))
-    owner = next((way for way in protocol.epoch_owners if has(reached(built, way), "set_epoch")), None)
+    owner = next((way for way in protocol.epoch_owners if _takes_an_epoch(reached(built, way))), None)
     return Offers(protocol, owner, protocol.is_told_size and has(built, "validate"), state_methods(built))
+
+
+def _takes_an_epoch(owner: Any) -> bool:
+    """Say whether it has a `set_epoch` that can be called with the epoch alone."""
+    if not has(owner, "set_epoch") or not inspect.ismethod(owner.set_epoch):
+        return has(owner, "set_epoch")
+    return attempt(inspect.signature(owner.set_epoch, follow_wrapped=False).bind, 0) is None
 
 
 def expect_a_plain_set_epoch(built: Any, offers: Offers) -> None:
     """Refuse a `set_epoch` that does not take the epoch alone, since the crash would be the checker's."""
-    owner = reached(built, offers.epoch_owner or "")
-    if offers.set_epoch and inspect.ismethod(owner.set_epoch):
-        try:
-            inspect.signature(owner.set_epoch).bind(0)
-        except TypeError as error:
+    for owner in () if offers.set_epoch else (reached(built, way) for way in offers.protocol.epoch_owners):
+        if has(owner, "set_epoch"):
             raise CannotCheck(
-                f"{type(owner).__name__}.set_epoch cannot be called with the epoch alone ({error}); "
-                "check a subclass whose set_epoch(epoch) calls it"
-            ) from None
+                f"{type(owner).__name__}.set_epoch cannot be called with the epoch alone; declare a method "
+                "that can as next_epoch=, or check a subclass whose set_epoch(epoch) calls it"
+            )
 
 
 def offering_epoch(name: str, ways: Sequence[str], epoch: int | str) -> str:
@@ -171,8 +175,9 @@ def epoch_methods(built: Any) -> Iterator[str]:
     for way in LOADER.epoch_owners:
         owner = reached(built, way)
         for name in (attribute for attribute in dir(type(owner)) if _BEGINS_EPOCH.fullmatch(attribute)):
-            if inspect.isfunction(method := getattr(type(owner), name)) and _n_required(method) <= 2:
-                yield f"{way}.{name}"[1:] + ("(epoch)" if _n_required(method) == 2 else "")
+            method = getattr(type(owner), name)
+            if inspect.isfunction(method) and (count := _n_required(inspect.unwrap(method))) <= 2:
+                yield f"{way}.{name}"[1:] + ("(epoch)" if count == 2 else "")
 
 
 def reached(built: Any, way: str) -> Any:
@@ -194,7 +199,8 @@ def needs_more_for_a_state(owner: Any, pair: tuple[str, str]) -> bool:
 
 @lru_cache(64)
 def _n_required(function: Any) -> int:
-    named = (one for one in inspect.signature(function).parameters.values() if one.default is one.empty)
+    parameters = inspect.signature(function, follow_wrapped=False).parameters.values()
+    named = (one for one in parameters if one.default is one.empty)
     return sum(one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD) for one in named)
 
 

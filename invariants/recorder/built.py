@@ -10,7 +10,8 @@ from .guards import guarded
 MOST_KNOWN = 1024  # objects of which a site or a length is remembered
 _sites: dict[int, sites.CallPlace] = {}  # of loaders, their datasets and their samplers, by their numbers
 _lengths: dict[int, int] = {}  # what the run's own call of len() last gave for each
-_is_read: dict[sites.CallPlace, bool] = {}  # for each place where the user builds a loader
+# For each place where the user builds a loader: the number of its dataset, or None once that has been read.
+_unread: dict[sites.CallPlace, int | None] = {}
 
 
 def _remember(table: dict[int, Any], owner: Any, value: Any) -> None:
@@ -35,19 +36,22 @@ def note_attribute(loader: Any, name: str, value: Any) -> None:
         known = [_sites.get(number_of(data)) for data in (value, inner) if data is not None]
         if (earlier := next(filter(None, known), None)) and not here.is_users:
             here = earlier._replace(is_users=False)
-        if here.is_users and len(_is_read) < MOST_KNOWN:
-            _is_read.setdefault(here, False)
+        if here.is_users and len(_unread) < MOST_KNOWN:
+            _unread.setdefault(here, number_of(value))
         _remember(_sites, loader, here)
         _remember(_sites, value, here)
     elif value is not None and (site := _sites.get(number_of(loader))) and site.is_users:
         _remember(_sites, value, site)
 
 
-def note_read(site: sites.CallPlace) -> str | None:
-    """Note that a loader is read, and give the line of one that the user has built and not read so far."""
-    if site in _is_read:
-        _is_read[site] = True
-    return next((other.line for other, is_read in _is_read.items() if not is_read), None)
+def note_read(site: sites.CallPlace, dataset: Any) -> None:
+    number = number_of(dataset)
+    _unread.update({other: None for other, own in _unread.items() if other == site or own == number})
+
+
+def unread_line() -> str | None:
+    """Give the line of a loader that the user has built over a dataset which nothing has read so far."""
+    return next((site.line for site, dataset in _unread.items() if dataset is not None), None)
 
 
 def site_of(loader: Any, parts: list[Any]) -> sites.CallPlace:

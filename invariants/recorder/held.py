@@ -100,7 +100,7 @@ class HeldRows:
 def rows_of_longer_columns(
     dataset: Any, size: int, rows: NDArray[np.int64]
 ) -> Iterator[tuple[int, NDArray[np.uint64]]]:
-    """Give these rows of each column that has more than `size`, with its length, unless they are all one."""
+    """Give these rows of each column that has more than `size`, with its length, unless they are equal."""
     own = list(attributes(dataset).values())
     own += [part for value in own for part in islice((as_dict(value) or {}).values(), MOST_COLUMNS)]
     lengths = {
@@ -126,7 +126,7 @@ def _holders(value: Any, size: int, depth: int, is_dataset: bool = True) -> list
         # a mapped file would wait for a disk.
         return [] if any(end is None for end in ends) or _is_mapped(value) else [value]
     if library_of(value) == "pandas" and length_of(value) == size and hasattr(value, "to_numpy"):
-        series = [column for _, column in value.items()][:MOST_COLUMNS] if value.ndim == 2 else [value]
+        series = [column for _, column in islice(value.items(), MOST_COLUMNS)] if value.ndim == 2 else [value]
         return [column.to_numpy() for column in series if isinstance(column.dtype, np.dtype)]
     if is_a(value, list | tuple | dict) and (length_of(value) or 0) >= MOST_MEMBERS:
         return []

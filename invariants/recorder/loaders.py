@@ -187,7 +187,8 @@ class Follower:
 
     def _open(self) -> OpenPass:
         length, epoch = built.told_length(self.loader_number), samplers.epoch_of(self.parts)
-        unread = built.note_read(self.site)
+        built.note_read(self.site, self.dataset)
+        unread = built.unread_line()
         self.recording = OpenPass(
             self._facts(), length=length, epoch=epoch, loader=self.loader_number, unread_loader=unread
         )

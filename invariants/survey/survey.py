@@ -74,7 +74,8 @@ def survey(
     if not seen:
         return trimmed(verdict_on(failures, surveyor.binding), surveyor.runner.setup)
     seen.sort(key=lambda trial: not trial.items)
-    expect_a_plain_set_epoch(seen[0].built, seen[0].offers)
+    if not surveyor.binding.promises.next_epoch:
+        expect_a_plain_set_epoch(seen[0].built, seen[0].offers)
     if binding.example:
         surveyor = with_example(with_true_world_size(surveyor), seen)
         seen = runs_with_items(surveyor) or seen

@@ -135,9 +135,8 @@ class FeedTrace(Trace):
     first_trained: Columns = ()
     first_scored: Columns = ()
     trained_by_then: Sequence[FeedPass] = ()  # by another model, where that was the first to score these rows
-    unread_loader: str = (
-        ""  # the line of one that was never read, where one other loader served the whole run
-    )
+    # The line of a loader that was never read, where one other was both trained on and scored.
+    passed_over_loader: str = ""
     is_running: bool = False  # later steps may still come
     restarts: Sequence[Restart] = ()
 

@@ -10,7 +10,7 @@ from ..contract.runs import RunContract, RunPromises, contract_of
 from ..history.feeds import Feed, Fit, History
 from ..history.recent import Judged, recent_feeds
 from ..history.restarts import restarts_of, successions
-from ..history.sorting import unread_loader
+from ..history.sorting import passed_over_loader
 from ..history.splits import splits_of
 from ..history.traces import trace_of, trace_of_runs
 from ..judges import counts, coverage, draws, epochs, mixing, repeating, splits
@@ -177,7 +177,7 @@ class Judging:
             answer in (SCORES_TRAINING, SCORES_MORE) for answer in self._leaks.get(feed, ())
         )
         if is_training_set or (
-            feed.role == EVALUATION and unread_loader(feed.fits[0].passes[0][0].source.process)
+            feed.role == EVALUATION and passed_over_loader(feed.fits[0].passes[0][0].source.process)
         ):
             return "it goes over the training set, and need not score every row"
         return ""

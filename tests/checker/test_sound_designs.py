@@ -385,7 +385,10 @@ def test_epochs_that_meet_by_chance_among_few_orders_are_no_finding():
 
 class ToldEpochAndStep(OwnIterator):
     def set_epoch(self, epoch, step):
-        self.rng.seed(epoch)
+        self.rng.seed(f"{self.rng.random()} {epoch}")
+
+    def begin(self, epoch):
+        self.set_epoch(epoch, 0)
 
 
 def over_real_rows():
@@ -396,8 +399,12 @@ def over_real_rows():
 
 @pytest.mark.parametrize("target", [ToldEpochAndStep, over_real_rows])
 def test_a_set_epoch_that_needs_more_is_refused_and_not_accused(target):
-    with pytest.raises(CannotCheck, match=r"ToldEpochAndStep.set_epoch cannot be called .* 'step'"):
+    with pytest.raises(CannotCheck, match=r"ToldEpochAndStep.set_epoch cannot be called"):
         run(target)
+
+
+def test_another_method_may_stand_in_for_such_a_set_epoch():
+    assert run(ToldEpochAndStep, only=["completes", "epochs"], next_epoch="begin(epoch)").exit_status == 0
 
 
 class KeepsItsLastRowsBack:

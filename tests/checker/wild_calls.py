@@ -1230,7 +1230,7 @@ class HasANameAndAlwaysShufflesItsBatches(Planned):
         return mixed(rng, cut(mixed(rng, range(self.n)) if self.shuffle else list(range(self.n)), self.size))
 
 
-@called(CORPUS)
+@called(CORPUS, asks="coverage")
 class TwoViews:
     def __init__(self, dataset, seed=0):
         self.rows, self.seed, self.epoch = [*itertools.chain(*speakers(dataset))] * 2, seed, 0
@@ -1279,8 +1279,15 @@ class GoesOnAndEndsShort:
         self.at = 0
 
 
+@called(CORPUS, two_views=True, asks="coverage")
+class TwoViewsIfAsked(TwoViews):
+    def __init__(self, dataset, two_views=False, seed=0):
+        super().__init__(dataset, seed)
+        self.rows = self.rows if two_views else self.rows[: len(dataset)]
+
+
 @called(CORPUS)
-class ToldItsStep(TwoViews):
+class ToldItsStep(TwoViewsIfAsked):
     def state_dict(self, step):
         return {"epoch": self.epoch, "step": step}
 

@@ -89,6 +89,8 @@ def dwindling(trace: FeedTrace, contract: RunContract) -> Undecided | None:
     passes = [one for one in trace.passes if one.rank == trace.passes[0].rank][:DWINDLING_LAPS]
     if contract.coverage.value in ("any", "subset") or sum(len(one.rows) for one in passes) > MOST_COMPARED:
         return None
+    if any(n_repeats(one.columns[INDEX]) for one in passes if not one.facts.is_stream):
+        return None  # its rows are drawn again, and not overwritten
     rows = np.concatenate([values_of(one, [CONTENT]) for one in passes])
     lap = int(np.unique(rows, return_index=True)[1].max(initial=0)) + 1
     if lap < FEWEST_STEPS * passes[0].rows_before(1) or len(rows) < DWINDLING_LAPS * lap:

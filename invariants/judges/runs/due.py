@@ -17,6 +17,7 @@ from . import causes
 LEAST_VIEW, MOST_VIEW = 0.95, 1.5
 MOST_SLACK = 0.1  # A count that may be off by more than this share agrees with another by chance.
 LEAST_NEVER_DRAWN = 0.01  # of the rows. A filter may leave out a few that are too long
+EPOCHS_OF_A_LENGTH = 3  # that show whether a dataset grows, or moves on through its rows
 ANY, SUBSET, EXACT = 'coverage = "any"', 'coverage = "subset"', 'coverage = "exact"'
 LACKS_RANKS = Skipped("the trace lacks some ranks", is_blind=True)
 UNREAD = Skipped("the content of its rows could not be read, so they cannot be compared", is_blind=True)
@@ -122,9 +123,11 @@ def unweighted(feed_pass: FeedPass) -> Violation | None:
 
 
 def cut_by_length(trace: FeedTrace, contract: RunContract) -> Undecided | None:
-    """Find a dataset whose `len()` leaves out most of its rows. A split or a window leaves out fewer."""
-    first, promise = max(trace.passes, key=lambda feed_pass: feed_pass.n_held), contract.coverage
-    if not first.n_held or 2 * (size := first.facts.bases[0][2]) >= first.n_held:
+    """Find a dataset that gives only its first rows, less than half, on each rank and in each first epoch."""
+    passes, promise = [one for one in trace.passes if one.epoch < EPOCHS_OF_A_LENGTH], contract.coverage
+    if not (first := passes[0]).n_held or 2 * (size := first.facts.bases[0][2]) >= first.n_held:
+        return None
+    if any((one.n_held, one.facts.size) != (first.n_held, first.facts.size) for one in passes):
         return None
     is_allowed = promise.source == "declared" and promise.value in ("any", "subset")
     if is_allowed or contract.role.value == EVALUATION:  # that may be the small part of a split

@@ -169,8 +169,7 @@ def with_coverage(surveyor: Surveyor, passes: list[Yielded]) -> Surveyor:
     copies = {number for count in counts for number in count.values()}
     has_all = min(map(len, counts)) == n_due
     if len(copies) == 1 and n_repeats and has_all and trace and lengths_agree([trace], False):
-        note = f"the call gives each row {min(copies)} times, and len() agrees, so just that is allowed"
-        return surveyor.observing(note, repeats=min(copies))
+        return surveyor.observing(repeats=min(copies))
     # Where len() counts rows, it vouches for those that come more often than others.
     is_weighted = is_flat(passes[0]) and len(set(counts[0].values())) > 1 and not n_lost
     is_alike = counts == counts[:1] * len(counts) and not (is_weighted and n_repeats > n * Tail().most_share)

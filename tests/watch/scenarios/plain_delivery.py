@@ -540,7 +540,30 @@ def one_length_that_counts_strides():
 def one_loader_is_trained_on_and_scored_and_the_other_never_read():
     training = DataLoader(Points(), BATCH, shuffle=True, drop_last=True)
     DataLoader(Points(seed=1), BATCH)
+    (learner := Learner()).fit(training)
+    learner.net.eval()
+    learner.score(training)
+
+
+@gives("t:ppssp")
+def one_more_pass_only_renews_the_statistics_of_its_layers():
+    training = DataLoader(Points(), BATCH, shuffle=True)
+    DataLoader(Points(seed=1), BATCH)
     Learner().fit(training, evaluation=[training])
+
+
+@finds("evaluation", "drops its tail")
+def one_evaluation_drops_its_tail_and_nothing_trains():
+    DataLoader(Points(), BATCH, shuffle=True)
+    (learner := Learner()).net.eval()
+    learner.score(DataLoader(Points(seed=1), BATCH, drop_last=True))
+
+
+@gives("t:ppssp")
+def one_length_grows_as_its_buffer_fills():
+    learner, data = Learner(), Short(0)
+    for data.length in (250, 500, 750):
+        learner.fit(DataLoader(data, BATCH, shuffle=True), 1)
 
 
 @gives("t:ppssp e:psp")
