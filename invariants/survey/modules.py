@@ -1,5 +1,7 @@
 """Find the modules that may keep a rank from their import, in a constant, a default or a cache."""
 
+import ast
+import inspect
 import re
 import sys
 from contextlib import suppress
@@ -8,6 +10,7 @@ from importlib.util import resolve_name
 from ..runtime.launchers import LAUNCHER_VARIABLES
 from ..subjects.binding import Binding
 from ..subjects.imports import file_of, is_installed
+from ..trace.generators import names_in
 
 INSTALLED_DEPTH = 3  # imports that are followed into a library
 _NEVER = {"__main__", "samplercheck", "torch", "numpy", "scipy", "pandas", *sys.stdlib_module_names}
@@ -38,6 +41,23 @@ def keeping_a_rank(binding: Binding) -> list[tuple[str, ...]]:
         found |= more
     own = {name for name in imports if not is_installed(file_of(sys.modules[name]) or "")}
     return list(dict.fromkeys(map(_with_packages, (found, found | own)))) if found else []
+
+
+def rank_constants(binding: Binding) -> list[str]:
+    """Name the constants that a base class's methods read, and its module sets from a launcher's variable."""
+    found = []
+    for base in filter(inspect.isclass, binding.bases):
+        file = file_of(sys.modules.get(name := base.__module__))
+        if name.partition(".")[0] in _NEVER or not file or file.suffix != ".py":
+            continue
+        with suppress(OSError, SyntaxError):
+            lines = (line for line in ast.parse(file.read_bytes()).body if isinstance(line, ast.Assign))
+            of_rank = (line.targets[0] for line in lines if _NAMES_A_VARIABLE.search(ast.unparse(line)))
+            constants = [node.id for one in of_rank for node in ast.walk(one) if isinstance(node, ast.Name)]
+            methods = filter(inspect.isfunction, vars(base).values())
+            read = {used for method in methods for used in names_in(method.__code__)}
+            found += [f"{name}.{constant}" for constant in constants if constant in read]
+    return found
 
 
 def _with_packages(names: set[str]) -> tuple[str, ...]:

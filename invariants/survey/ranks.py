@@ -10,14 +10,16 @@ from ..cases.case import Case
 from ..cases.space import Recipe
 from ..errors import OWN_FOLDER, CannotCheck
 from ..probe.probe import Probe
+from ..probe.references import import_lines
 from ..runtime.accelerators import lacks_a_gpu
 from ..runtime.launchers import LAUNCHER_VARIABLES, forget_rank
 from ..runtime.passes import rows_of
 from ..search.messages import SEVERAL_RANKS
 from ..search.worker.runner import Verdict
+from ..subjects.binding import Binding
 from ..subjects.imports import file_of
 from .inputs import ASKS_ENVIRONMENT, ASKS_GROUP
-from .modules import keeping_a_rank
+from .modules import keeping_a_rank, rank_constants
 from .surveyor import Surveyor, listening, spelled_out
 
 OF_GROUP = ("is_initialized", "get_rank", "get_world_size")
@@ -36,6 +38,8 @@ def with_ranks(surveyor: Surveyor, callers: Callers) -> Surveyor:
     if SEVERAL_RANKS in surveyor.avoided:  # it has waited for other ranks, so it knows of them
         return surveyor.learning("" if has_group else ASKS_GROUP, group=True, environment=True)
     choices = keeping_a_rank(binding)
+    if choices and "world_size" not in binding.roles:
+        _expect_an_import(binding)
     # One way of asking may stand behind another, so it is first given all that a launcher gives.
     may_ask = bool(_asked(callers) or choices) and "torch" in sys.modules
     launched, asked = surveyor.learning(environment=True, group=learned.group or may_ask), set[str]()
@@ -63,6 +67,15 @@ def with_ranks(surveyor: Surveyor, callers: Callers) -> Surveyor:
     if ranked is surveyor or has_group or learned.environment or _depends_on_rank(surveyor, ranked):
         return ranked
     return surveyor
+
+
+def _expect_an_import(binding: Binding) -> None:
+    """Refuse a class that keeps a rank from an import, where no rank can import the class again."""
+    if "fill_in" in "".join(import_lines(binding, binding.reference)) and (kept := rank_constants(binding)):
+        raise CannotCheck(
+            f"it reads {kept[0]}, which is set from the rank on import, and the class cannot be imported "
+            "again for each rank; define it at the top level of a module other than the script"
+        )
 
 
 def _asked(callers: Callers) -> set[str]:

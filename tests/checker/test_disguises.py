@@ -10,8 +10,9 @@ import pytest
 from brief import shorten
 from outcomes import results
 from planted.catalogue import every_fault
+from planted.launched import FromItsImport, ImportedRankIsUnused
 
-from samplercheck.invariants import run
+from samplercheck.invariants import CannotCheck, run
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("project")]
 
@@ -42,7 +43,8 @@ FAULTS = [each for each in every_fault() if not each.processes]
 def disguised(factory, fault, rng):
     signature = inspect.signature(factory, eval_str=True)
     own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
-    if len(own) < len(signature.parameters):
+    # A disguise cannot be imported again for each rank, so it is refused where a rank is read on import.
+    if len(own) < len(signature.parameters) or fault.twin is FromItsImport:
         return factory
     kept = {name for name, invariants in PROMISED_BY.items() if fault.invariant in invariants}
     renamed = {
@@ -75,7 +77,8 @@ def disguised(factory, fault, rng):
 
 def pytest_generate_tests(metafunc):
     faults = FAULTS if metafunc.config.getoption("seeds") > 1 else random.Random(0).sample(FAULTS, IN_CI)
-    metafunc.parametrize("fault", faults, ids=lambda fault: f"{fault.invariant}-{fault.name}")
+    if "fault" in metafunc.fixturenames:
+        metafunc.parametrize("fault", faults, ids=lambda fault: f"{fault.invariant}-{fault.name}")
 
 
 @pytest.mark.whole_search
@@ -88,3 +91,11 @@ def test_a_disguise_changes_no_verdict(fault, seed, monkeypatch):
         report = run(subject, only=fault.invariant, seed=seed, **fault.promises)
         statuses.append(results(report)[fault.invariant].status)
     assert statuses == ["failed", "passed"], report
+
+
+def test_a_class_that_no_rank_can_import_is_refused_where_its_rank_comes_from_an_import():
+    class Local(ImportedRankIsUnused):
+        pass
+
+    with pytest.raises(CannotCheck, match=r"launched\.PLACE_AT_IMPORT, which is set from the rank on import"):
+        run(Local, only="coverage")
