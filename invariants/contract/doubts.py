@@ -48,10 +48,8 @@ def _of_coverage(case: Case, contract: Contract) -> Iterator[Doubt]:
     if (count := binding.observed.repeats) > 1 and contract.repeats.source != "declared":
         because = f"The call gives each row {count} times, and len() agrees, so it may want several views"
         may_vary = binding.influential or "batch_size" in binding.roles
-        promise, cause = (
-            'coverage="any"' if may_vary else f"repeats={count}",
-            "A list of rows is added twice.",
-        )
+        promise = 'coverage="any"' if may_vary else f"repeats={count}"
+        cause = "A list of rows is added twice."
         yield Doubt(replace(contract, repeats=Term(count, "observed")), because, promise, strict, cause)
     # Where a parameter was seen to choose the rows, it is judged at the value that chooses them all.
     is_chosen = any(effect.neutral for effect in binding.observed.effects.values())

@@ -31,6 +31,7 @@ class Sorter:
         self.uses, self.leads, self.reads_for_others = uses, leads, reads_for_others
         trained = [recorded for recorded, use in uses.items() if use.role == TRAINING]
         self.trainers = {recorded.loader for recorded in trained} - {None}
+        self.keeps_scoring = bool(trained and passed_over_loader(trained[0].process))
         # Weights that are pruned or averaged in the middle of a loader's pass are still the same model's.
         spans = [(recorded.steps[0], recorded.steps[-1]) for recorded in trained if recorded.facts.has_loader]
         firsts = [
@@ -77,7 +78,7 @@ class Sorter:
         """Leave out the other passes of a loader that trains, unless they may score it in another's place."""
         if use.role == TRAINING or recorded.loader not in self.trainers:
             return bool(len(recorded.steps))
-        return bool(use.role == EVALUATION and len(recorded.steps) and passed_over_loader(recorded.process))
+        return self.keeps_scoring and use.role == EVALUATION and len(recorded.steps) > 0
 
     def _cut(self, recorded: RecordedPass, use: Use) -> list[Stretch]:
         whole = Stretch.of(recorded, use)

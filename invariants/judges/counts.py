@@ -4,7 +4,7 @@ from ..contract.terms import Contract
 from ..runtime.passes import show
 from ..trace.counting import count_rows
 from ..trace.model import Pass, Trace
-from .coverage import USED_UP, required_rows
+from .coverage import ONE_PASS, required_rows
 from .verdicts import Answer, Skipped, Violation, judge
 from .wording import in_epoch, place, plural, steps_text
 
@@ -30,7 +30,7 @@ def length(trace: Trace, contract: Contract) -> Answer:
                 f"{plural(one.steps, 'item')}: {steps_text(trace, one)}",
                 (one,),
                 damage=f"len() is {one.length:,}, but a pass has {one.steps:,} steps",
-                cause=USED_UP if one.epoch and not one.steps else _OF_WORKERS * (one.n_workers > 1),
+                cause=ONE_PASS if one.epoch and not one.steps else _OF_WORKERS * (one.n_workers > 1),
             )
     return None
 

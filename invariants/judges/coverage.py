@@ -12,7 +12,7 @@ from .tokens import conserved_tokens
 from .verdicts import Answer, Skipped, Violation, judge
 from .wording import MOST_SHOWN, in_epoch, listed, plural, rows_text, steps_text
 
-USED_UP = "It keeps one iterator, generator or counter, which the first pass used up. Make it in __iter__."
+ONE_PASS = "It keeps one iterator, generator or counter, which the first pass used up. Make it in __iter__."
 FEW_ROWS = 3  # padding alone can make two ranks alike in so many
 
 
@@ -141,7 +141,7 @@ def _likely_cause(trace: Trace, ranks: list[Pass], contract: Contract, loses: bo
             "Each class or bucket drops a tail of its own, and they add up. Make fewer, or pool their tails."
         )
     if first.epoch and not any(rank.steps for rank in ranks):
-        return USED_UP
+        return ONE_PASS
     if first.n_workers > 1 and (len(ranks) == 1 or n_distinct([first.rows]) <= len(first.rows) / 2):
         return (
             "Each worker has its own copy of the data, and the shares overlap or leave a gap. Split by "

@@ -147,8 +147,10 @@ def offers_of(built: Any, from_helper: bool, protocol: Protocol | None = None) -
 
 def _takes_an_epoch(owner: Any) -> bool:
     """Say whether it has a `set_epoch` that can be called with the epoch alone."""
-    if not has(owner, "set_epoch") or not inspect.ismethod(owner.set_epoch):
-        return has(owner, "set_epoch")
+    if not has(owner, "set_epoch"):
+        return False
+    if not inspect.ismethod(owner.set_epoch):
+        return True
     return attempt(inspect.signature(owner.set_epoch, follow_wrapped=False).bind, 0) is None
 
 

@@ -6,6 +6,7 @@ import re
 import sys
 from contextlib import suppress
 from importlib.util import resolve_name
+from pathlib import Path
 
 from ..runtime.launchers import LAUNCHER_VARIABLES
 from ..subjects.binding import Binding
@@ -27,8 +28,7 @@ def keeping_a_rank(binding: Binding) -> list[tuple[str, ...]]:
     pending += [(level.subject.declared_in or "", 0) for level in binding.levels]
     imports, found = dict[str, set[str]](), set[str]()
     for name, depth in pending:
-        file = file_of(sys.modules.get(name))
-        if name in imports or name.partition(".")[0] in _NEVER or not file or file.suffix != ".py":
+        if name in imports or not (file := _source_file(name)):
             continue
         with suppress(OSError):
             source = file.read_text(errors="replace")
@@ -47,8 +47,7 @@ def rank_constants(binding: Binding) -> list[str]:
     """Name the constants that a base class's methods read, and its module sets from a launcher's variable."""
     found = []
     for base in filter(inspect.isclass, binding.bases):
-        file = file_of(sys.modules.get(name := base.__module__))
-        if name.partition(".")[0] in _NEVER or not file or file.suffix != ".py":
+        if not (file := _source_file(name := base.__module__)):
             continue
         with suppress(OSError, SyntaxError):
             lines = (line for line in ast.parse(file.read_bytes()).body if isinstance(line, ast.Assign))
@@ -58,6 +57,12 @@ def rank_constants(binding: Binding) -> list[str]:
             read = {used for method in methods for used in names_in(method.__code__)}
             found += [f"{name}.{constant}" for constant in constants if constant in read]
     return found
+
+
+def _source_file(name: str) -> Path | None:
+    """Give the source of a module that may be imported again."""
+    file = file_of(sys.modules.get(name))
+    return file if file and file.suffix == ".py" and name.partition(".")[0] not in _NEVER else None
 
 
 def _with_packages(names: set[str]) -> tuple[str, ...]:

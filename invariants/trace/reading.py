@@ -31,6 +31,18 @@ from .recordings import (
 
 ShowProgress = Callable[[float, str], None]  # the share that is done, and of what
 SMALL_READ = 128  # bytes, that are read of each frame at first. Most of a file is rows, which are passed over
+_EVENTS_OF_A_PASS = (
+    "fields",
+    "holds more",
+    "altered",
+    "insides",
+    "draws",
+    "ids",
+    "lap",
+    "cycled",
+    "pace",
+    "end",
+)
 _MALFORMED = (ValueError, KeyError, TypeError, IndexError, AttributeError, struct.error)
 
 
@@ -201,10 +213,8 @@ class _Reader:
             case "pass":
                 known = known_fields(RecordedPass, event)
                 recording.passes.append(RecordedPass(recording, self.feeds[event["feed"]], **known))
-            case "fields" | "altered" | "insides" | "draws" | "ids" | "lap" | "cycled" | "pace" | "end":
+            case kind if kind in _EVENTS_OF_A_PASS:
                 _note_of_pass(recording.passes[event["number"]], event)
-            case "holds more":
-                recording.passes[event["number"]].n_held = event["rows"]
             case "site":
                 recording.sites.append(Site(**known_fields(Site, event)))
             case "weights":
@@ -288,6 +298,8 @@ def _note_of_pass(recorded: RecordedPass, event: dict[str, Any]) -> None:
             states = event["states"], event.get("batch_states", {})
             lookups = Lookups(*event.get("lookups", ()))
             recorded.insides.append(Insides(event["items"], event["replaced"], *states, lookups))
+        case "holds more":
+            recorded.n_held = event["rows"]
         case "altered":
             recorded.altered = event["were"]
         case "draws":

@@ -7,7 +7,7 @@ import numpy as np
 
 from .catalogue import planted
 from .sound_datasets import Points
-from .sound_index import Batcher, Batches, ClassBatches, GloballyShuffled, Reshuffled, Shuffled
+from .sound_index import Batcher, Batches, ClassBatches, GloballyShuffled, Reshuffled, Sharded, Shuffled
 from .sound_requests import ShuffledChunks
 
 
@@ -232,16 +232,9 @@ class SeedTimesEpoch(Shuffled):
         return np.random.default_rng(self.seed * (self.epoch + 1))
 
 
-class ShuffledByEpoch(Shuffled):
+class ShuffledByEpoch(Sharded):
     def __init__(self, n, rank, world_size):
-        super().__init__(n, 0)
-        self.rank, self.world_size = rank, world_size
-
-    def __len__(self):
-        return -(-self.n // self.world_size)
-
-    def order(self):
-        return np.resize(super().order(), len(self) * self.world_size)[self.rank :: self.world_size]
+        super().__init__(n, rank, world_size, 0)
 
 
 @planted("epochs")
