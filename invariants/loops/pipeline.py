@@ -14,6 +14,7 @@ from ..probe.value import Value
 from ..roles.values import Choice, Loaded, is_plain
 from ..runtime.launchers import LOCAL_RANKS
 from ..subjects.binding import Binding
+from ..subjects.constants import FROM_CONSTANTS, setting_line
 from ..subjects.naming import REQUIRED
 from .rows.columns import Column
 
@@ -67,7 +68,11 @@ class Pipeline:
                 )
             elif parameter.default is REQUIRED and parameter.key in USUAL:
                 values[parameter.key] = USUAL[parameter.key]
-        return cls(binding, {key: value for key, value in values.items() if key not in _VARIED})
+        kept = {key: value for key, value in values.items() if key not in _VARIED}
+        if not (line := setting_line(binding)):
+            return cls(binding, kept)
+        note = FROM_CONSTANTS * (not binding.learned.constants)
+        return cls(binding.learning(note, constants=line), kept, asks_for_rank=True)
 
     @property
     def can_be_built(self) -> bool:
@@ -126,7 +131,7 @@ class Pipeline:
             assert self.offers
             kind = "StatefulDataLoader" if self.offers.state and find_spec("torchdata") else "DataLoader"
             call = f"{kind}({call}, batch_size=None, num_workers=num_workers)"
-        lines = [*record.lines, f"loader = {call}"]
+        lines = [*filter(None, [binding.learned.constants]), *record.lines, f"loader = {call}"]
         return [*lines, "loader.num_workers = num_workers"] if self.own_workers else lines
 
     def starting(self) -> list[str]:

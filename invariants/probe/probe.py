@@ -82,6 +82,8 @@ class Probe:
             self.record.run(f"join_group{place}")
         if learned.modules:
             self.record.run(imported_again(self.binding), "may_refuse()")
+        if learned.constants:
+            self.record.run(learned.constants, "may_refuse(Exception)")
 
     def build(
         self,

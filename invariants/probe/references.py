@@ -19,6 +19,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from ..roles.withheld import IN_SCRIPTS, withheld
+from ..runtime.inputs import Overridden
 from ..runtime.launchers import exporting
 from ..scripts.names import merged_imports, remove_annotations
 from ..subjects.binding import Binding
@@ -34,7 +35,8 @@ def references(binding: Binding) -> Iterator[tuple[str, Any, Subject, str]]:
     for level in binding.levels:
         yield level.reference, level.subject.factory, level.subject, ".factory"
     for parameter in binding.everywhere:
-        yield from ((config_reference(kind), kind, binding.subject, "") for _, kind in parameter.owners)
+        kinds = (kind for _, kind in parameter.owners if kind is not Overridden)
+        yield from ((config_reference(kind), kind, binding.subject, "") for kind in kinds)
     for level in reversed(binding.levels):
         for name in ("rows", "batches"):
             if callable(promise := getattr(level.subject.promises, name)):

@@ -253,6 +253,7 @@ def _of_example(binding: Binding) -> Iterator[str]:
     if example.setup:
         yield f"each case first calls {', '.join(example.setup)}, as the command does"
     yield f"varied: {', '.join([*varied, 'the epoch'])} and the global generators"
+    yield from example.notes
     if n_rows := binding.learned.n_rows:
         hint = f", and some faults of a shuffle need {ROWS_BEYOND_CHANCE} to show" * (
             n_rows < ROWS_BEYOND_CHANCE

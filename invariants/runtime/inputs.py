@@ -4,6 +4,8 @@ import pkgutil
 import random
 import sys
 from collections.abc import Callable, Iterator
+from copy import copy
+from functools import partial
 from typing import Any
 
 
@@ -29,6 +31,21 @@ def prepared(sampler: Any, **calls: dict[str, Any]) -> Any:
     for method, arguments in calls.items():
         getattr(sampler, method)(**arguments)
     return sampler
+
+
+class Overridden:
+    """Calling this gives a copy of an object, or a subclass of a class, with other values for attributes."""
+
+    def __new__(cls, holder: Any, /, **values: Any) -> Any:
+        if isinstance(holder, type):
+            return type(holder.__name__, (holder,), values)
+        other, kind = copy(holder), type(holder)
+        if any(isinstance(getattr(kind, name, None), property) for name in values):
+            again = {"__reduce_ex__": lambda *_: (partial(cls, **values), (holder,))}
+            other.__class__ = type(kind.__name__, (kind,), values | again)
+        for name, value in values.items():
+            setattr(other, name, value)
+        return other
 
 
 def chances(weights: list[float]) -> list[float]:

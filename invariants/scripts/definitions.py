@@ -16,7 +16,9 @@ from .names import expression, remove_annotations, used
 
 _COPIED = {  # each with its file in `runtime/`
     **dict.fromkeys(("attempt", "n_batches_of", "samples_of"), "passes.py"),
-    **dict.fromkeys(("object_named", "prepared", "Afresh", "StandIn", "StandInRows"), "inputs.py"),
+    **dict.fromkeys(
+        ("object_named", "prepared", "Overridden", "Afresh", "StandIn", "StandInRows"), "inputs.py"
+    ),
     **dict.fromkeys(("StandInStream", "Streamed"), "streams.py"),
 }
 _TORCH_BASES = {"StandIn": "torch.utils.data.Sampler", "StandInRows": "torch.utils.data.Dataset"}

@@ -8,7 +8,7 @@ from .names import assigned, stem, used
 LIVE = {"sampler", "pass", "loader", "copied", "inner"}
 _READINGS = {"steps", "rows", "length", "results"}
 _QUESTIONS = {"length", "mask", "before", "rows"}  # asking changes nothing in a sound sampler
-# Each of these calls holds until the next of its kind. `modules` stands for `sys.modules.pop`.
+# Each of these calls holds until the next of its kind. `modules` stands for any use of `sys.modules`.
 _SURROUNDINGS = {"seed_globals", "export_rank", "join_group", "act_as_worker", "swap_modules", "modules"}
 
 

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Sized
+from collections.abc import Callable, Iterable, Mapping, Sized
 from contextlib import redirect_stdout
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -16,10 +16,12 @@ from ..errors import CannotCheck, blamed
 from ..roles.options import BATCH_SIZE, DROP_LAST, PERSISTENT, REPLACEMENT, SEED, SHUFFLE, WORKERS, WORLD_SIZE
 from ..roles.values import Kept
 from ..roles.withheld import withheld
+from ..runtime.inputs import Overridden
 from ..runtime.passes import attempt
 from .calls import Call, call_in, identity_of
 from .configs import Enclosing, has_fields
 from .declaration import Subject, factory_name
+from .holders import can_override, uses_of
 from .naming import NAMES, REQUIRED
 from .signature import parameters_of, signature_of
 
@@ -34,6 +36,7 @@ class Example:
     place: str  # the file and line of the call
     setup: tuple[str, ...] = ()  # the methods that prepare it for its first pass. Each owns its parameters
     inherited: frozenset[str] = frozenset()  # what only **kwargs would take, and the call does not pass
+    notes: tuple[str, ...] = ()  # on what could not be varied, for the report
     may_be_no_sampler: bool = False  # the user did not name its class, and only `__iter__` suggests a sampler
     _copies: dict[str, Any] = field(default_factory=dict)
 
@@ -83,15 +86,24 @@ def from_call(factory: Any, call: Call) -> Example:
     """Make an example from a call. A config object that holds a varied role is replaced by its fields."""
     parameters, values = _with_values(parameters_of(factory), call)
     fields, arguments = list[tuple[Enclosing, Parameter]](), dict[str, Any]()
+    notes = list[str]()
     for parameter in parameters:
         value = values.get(parameter.name, parameter.default)
         config = SimpleNamespace(**value) if _has_names(value) else value
         kind, inside = _config_fields(config) if value is not parameter.default else (None, [])
         kind = kind if config is value else dict
+        is_opaque = not inside and value is not parameter.default
+        held, note = _held(factory, parameter.name, value, {*values, *arguments}) if is_opaque else ({}, "")
+        notes += filter(None, [note])
         # Cases know a value by its name alone, so a field must not have a parameter's.
         if inside and {*values, *arguments}.isdisjoint(member.name for member in inside):
             fields += [(((parameter.name, kind),), member.replace(default=REQUIRED)) for member in inside]
             arguments |= {member.name: getattr(config, member.name) for member in inside}
+        elif held:
+            owners = ((parameter.name, Overridden),)
+            fields.append((owners, Parameter(parameter.name, Parameter.POSITIONAL_ONLY)))
+            fields += [(owners, Parameter(name, Parameter.KEYWORD_ONLY)) for name in held]
+            arguments |= {parameter.name: value} | held
         elif value is not REQUIRED:  # a base class's parameter may be filled on the way there
             fields.append(((), parameter))
             arguments |= {} if value is parameter.default else {parameter.name: value}
@@ -111,7 +123,7 @@ def from_call(factory: Any, call: Call) -> Example:
         arguments |= step.named
         setup.append(method)
     plain = {name: _plain(value) for name, value in arguments.items()}
-    return Example(fields, plain, call.place, tuple(setup), inherited)
+    return Example(fields, plain, call.place, tuple(setup), inherited, tuple(notes))
 
 
 def _with_values(parameters: list[Parameter], call: Call) -> tuple[list[Parameter], dict[str, Any]]:
@@ -155,6 +167,31 @@ def _config_fields(value: Any) -> tuple[Any, list[Parameter]]:
     # A dataclass may as well be the dataset, or the sampler that is wrapped.
     is_config &= not hasattr(kind, "__len__") and all(hasattr(value, member.name) for member in fields)
     return (kind, fields) if is_config else (None, [])
+
+
+def _held(factory: Any, name: str, holder: Any, taken: set[str]) -> tuple[dict[str, Any], str]:
+    """Return the numbers that a factory reads from any other object, if one is a seed, a rank or the like.
+
+    The note names what cannot be varied.
+    """
+    is_data = isinstance(holder, Iterable | Sized) and not isinstance(holder, Mapping)
+    if is_number(holder) or is_data:
+        return {}, ""
+    uses, note = uses_of(factory, name, holder), ""
+    roles = {key: NAMES.get(key, (None,))[0] for key in uses.read}
+    varied = [key for key in uses.read if roles[key] in VARIED_ROLES]
+    if uses.asks and WORLD_SIZE in roles.values():  # a copy would answer as the only rank
+        note = f"its ranks are not tried, since {name}.{uses.asks[0]}() may ask the other ranks"
+        taken = taken | {key for key in varied if roles[key] is WORLD_SIZE}
+    # Any other property is left to follow from these, as `is_main` does from the rank.
+    stored = [key for key in uses.read if not isinstance(getattr(type(holder), key, None), property)]
+    numbers = {key: _plain(uses.read[key]) for key in (*varied, *stored) if key not in taken}
+    numbers = {key: value for key, value in numbers.items() if is_number(value)}
+    if not (varied := [key for key in varied if key in numbers]):
+        return {}, note
+    if not can_override(holder, numbers):
+        return {}, f"{name} cannot be changed, so it keeps the call's {' and '.join(varied)}"
+    return numbers, note
 
 
 def _plain(value: Any) -> Any:

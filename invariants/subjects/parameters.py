@@ -14,6 +14,7 @@ from ..roles.mixtures import SHARES, SIZES
 from ..roles.options import AS_RANK, BUDGET, INNER, SEED, SEED_FORMS
 from ..roles.role import AS_IS, Form, Role
 from ..roles.values import Kept
+from ..runtime.inputs import Overridden
 from .configs import Enclosing, flattened
 from .declaration import Subject, factory_name
 from .example_roles import AS_KEPT_SAMPLER, fillings, kept_form
@@ -45,7 +46,12 @@ class Bound:
     @property
     def path(self) -> str:
         """Give its name after those of the config objects around it, as in "config.seed"."""
-        return ".".join([*(name for name, _ in self.owners), self.name])
+        return self.name if self.is_holder else ".".join([*(name for name, _ in self.owners), self.name])
+
+    @property
+    def is_holder(self) -> bool:
+        """Say whether it is a real call's object, of which each case gets a copy with other attributes."""
+        return self.owners == ((self.name, Overridden),)
 
     @property
     def is_unknown(self) -> bool:

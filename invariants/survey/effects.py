@@ -15,6 +15,7 @@ from ..contract.settling import contract_of
 from ..contract.terms import Contract, Tail
 from ..judges.coverage import coverage
 from ..roles import DRAWN_BY
+from ..roles.role import AS_IS
 from ..runtime.orders import looks_shuffled
 from ..subjects.observed import Effect, Kind
 from ..subjects.parameters import Bound
@@ -200,12 +201,14 @@ def _cap(trying: Varying, traces: list[Trace], large: list[Any]) -> Effect:
     # It stops at the end of the data, where another kind would draw the rows again.
     tried = filter(None, (*traces, *unbound, usual))
     is_subset = all(totals_of(trace)[1] < _batch_size(trace) for trace in tried)
+    because = f"the size of a pass follows {trying.name}"
+    if is_subset and trying.has_own_data and trying.default == trying.n:  # the call asks for all of its rows
+        return Effect(Kind.CAP, because, (trying.default,), {None: "subset"})
     is_subset &= len({len(rows_of(trace)) for trace in unbound}) < 2  # new items may never run out
     # A window that is wider than the data leaves no row at all.
     is_lifted = is_subset and unbound and len(rows_of(unbound[0])) >= len(rows_of(traces[-1]))
     neutral = (1.0 if isinstance(large[0], float) else BEYOND_ANY_SIZE,) if is_lifted else ()
     is_drawn = not is_subset and not is_one_batch(usual or traces[-1])
-    because = f"the size of a pass follows {trying.name}"
     return Effect(Kind.CAP, because, neutral, {None: "any" if is_drawn else "subset"})
 
 
@@ -385,11 +388,17 @@ def as_sharding(trying: Varying) -> Effect | None:
     are_whole = [
         all(count_rows([one], trace.expected).totals() == (0, 0) for one in trace.passes) for trace in traces
     ]
-    # If its default gives every rank all rows, they all train on the same, which is a finding.
-    if are_whole != [trying.default, not trying.default] or traces[0].world_size == 1:
+    if sum(are_whole) != 1 or traces[0].world_size == 1:
         return None
-    because = f"{trying.name}={not trying.default} gives every rank all rows, so it is not tried"
-    return Effect(Kind.SHARDING, because) if totals_of(traces[trying.default]) == (0, 0) else None
+    binding, dividing = trying.surveyor.binding, are_whole[0]
+    because = f"{trying.name}={not dividing} gives every rank all rows, so it is not tried"
+    effect = Effect(Kind.SHARDING, because, (dividing,))
+    if dividing == trying.default:
+        return effect if totals_of(traces[dividing]) == (0, 0) else None
+    # If its default gives every rank all rows, they all train on the same, which is a finding.
+    # A call on one rank has no use for the other value.
+    sizes = [binding.called_with(one) for one in binding.own_parameters("world_size") if one.form is AS_IS]
+    return effect if binding.example and sizes == [1] else None
 
 
 def as_shuffle(trying: Varying) -> Effect | None:

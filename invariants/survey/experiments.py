@@ -195,7 +195,7 @@ def _values_to_try(parameter: Bound, effect: Effect) -> list[Any] | None:
         usual = [SMALL_CAP, *usual] if effect.kind is Kind.CAP else [3, 2]
         return [0] if effect.kind is Kind.OFFSET else [*usual, *effect.neutral]
     if effect.kind in (Kind.ENDLESS, Kind.SHARDING):
-        return usual[:1]
+        return list(effect.neutral) or usual[:1]
     if effect.kind is Kind.OFFSET:
         return [0]  # `length` and `resume` give it other values, since a pass that starts late is not whole
     if effect.kind is Kind.RATE and parameter.source == "guessed":

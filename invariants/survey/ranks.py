@@ -16,10 +16,10 @@ from ..runtime.launchers import LAUNCHER_VARIABLES, forget_rank
 from ..runtime.passes import rows_of
 from ..search.messages import SEVERAL_RANKS
 from ..search.worker.runner import Verdict
-from ..subjects.binding import Binding
+from ..subjects.constants import FROM_CONSTANTS, setting_line, variables_behind
 from ..subjects.imports import file_of
 from .inputs import ASKS_ENVIRONMENT, ASKS_GROUP
-from .modules import keeping_a_rank, rank_constants
+from .modules import keeping_a_rank
 from .surveyor import Surveyor, listening, spelled_out
 
 OF_GROUP = ("is_initialized", "get_rank", "get_world_size")
@@ -37,9 +37,7 @@ def with_ranks(surveyor: Surveyor, callers: Callers) -> Surveyor:
     has_group = binding.promises.process_group or learned.group
     if SEVERAL_RANKS in surveyor.avoided:  # it has waited for other ranks, so it knows of them
         return surveyor.learning("" if has_group else ASKS_GROUP, group=True, environment=True)
-    choices = keeping_a_rank(binding)
-    if choices and "world_size" not in binding.roles:
-        _expect_an_import(binding)
+    choices = [] if learned.constants else keeping_a_rank(binding)
     # One way of asking may stand behind another, so it is first given all that a launcher gives.
     may_ask = bool(_asked(callers) or choices) and "torch" in sys.modules
     launched, asked = surveyor.learning(environment=True, group=learned.group or may_ask), set[str]()
@@ -69,13 +67,15 @@ def with_ranks(surveyor: Surveyor, callers: Callers) -> Surveyor:
     return surveyor
 
 
-def _expect_an_import(binding: Binding) -> None:
-    """Refuse a class that keeps a rank from an import, where no rank can import the class again."""
-    if "fill_in" in "".join(import_lines(binding, binding.reference)) and (kept := rank_constants(binding)):
-        raise CannotCheck(
-            f"it reads {kept[0]}, which is set from the rank on import, and the class cannot be imported "
-            "again for each rank; define it at the top level of a module other than the script"
-        )
+def with_constants(surveyor: Surveyor) -> Surveyor:
+    """Set the constants that hold its rank for each rank, where it is not imported again for each."""
+    binding = surveyor.binding
+    home = sys.modules.get(getattr(binding.subject.factory, "__module__", ""))
+    is_imported = "fill_in" not in "".join(import_lines(binding, binding.reference))
+    if (is_imported and home is not sys.modules["__main__"]) or not (line := setting_line(binding)):
+        return surveyor
+    variables = variables_behind(binding)
+    return surveyor.learning(FROM_CONSTANTS, environment=True, variables=variables, constants=line)
 
 
 def _asked(callers: Callers) -> set[str]:

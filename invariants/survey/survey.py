@@ -43,7 +43,7 @@ from .experiments import with_effects, with_modes, with_seeds, without_blind_gue
 from .failures import verdict_on, yields_nothing
 from .inputs import fitted, runs_with_items
 from .items import expect_a_size, expect_rows_and_not_contents, has_more_than_rows, with_reader
-from .ranks import ASKING, with_ranks
+from .ranks import ASKING, with_constants, with_ranks
 from .surveyor import Surveyor, TrialRun, listening
 from .workers import DOES_NOT_SPLIT, SPLITS, splits_by_worker, with_faithful_workers
 
@@ -56,7 +56,7 @@ def survey(
     binding: Binding, settings: Settings, journal: Journal, avoided: set[Any], needs_size: bool = True
 ) -> Survey | Finding:
     """Study a subject. Give a finding instead if every case crashes, or none yields a row."""
-    surveyor = Surveyor(binding, settings, journal, avoided)
+    surveyor = with_constants(Surveyor(binding, settings, journal, avoided))
     if "num_workers" in binding.roles:
         surveyor = surveyor.learning(real_workers=True)
     if binding.example:

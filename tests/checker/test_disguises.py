@@ -10,9 +10,8 @@ import pytest
 from brief import shorten
 from outcomes import results
 from planted.catalogue import every_fault
-from planted.launched import FromItsImport, ImportedRankIsUnused
 
-from samplercheck.invariants import CannotCheck, run
+from samplercheck.invariants import run
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("project")]
 
@@ -43,8 +42,7 @@ FAULTS = [each for each in every_fault() if not each.processes]
 def disguised(factory, fault, rng):
     signature = inspect.signature(factory, eval_str=True)
     own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
-    # A disguise cannot be imported again for each rank, so it is refused where a rank is read on import.
-    if len(own) < len(signature.parameters) or fault.twin is FromItsImport:
+    if len(own) < len(signature.parameters):
         return factory
     kept = {name for name, invariants in PROMISED_BY.items() if fault.invariant in invariants}
     renamed = {
@@ -91,11 +89,3 @@ def test_a_disguise_changes_no_verdict(fault, seed, monkeypatch):
         report = run(subject, only=fault.invariant, seed=seed, **fault.promises)
         statuses.append(results(report)[fault.invariant].status)
     assert statuses == ["failed", "passed"], report
-
-
-def test_a_class_that_no_rank_can_import_is_refused_where_its_rank_comes_from_an_import():
-    class Local(ImportedRankIsUnused):
-        pass
-
-    with pytest.raises(CannotCheck, match=r"launched\.PLACE_AT_IMPORT, which is set from the rank on import"):
-        run(Local, only="coverage")

@@ -1,6 +1,7 @@
 """Find out whether the checker's own rows can stand in for a call's data, so that the size can vary."""
 
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
 from enum import Enum
 from inspect import isclass
@@ -24,7 +25,9 @@ def with_stand_ins(surveyor: Surveyor, reads_data: bool) -> Surveyor | None:
     """Vary the size, if the only data is a wrapped sampler or a dataset whose content changes nothing."""
     arguments, roles = surveyor.example.arguments, roles_in_call(surveyor)
     kept = [parameter.name for parameter in surveyor.binding.parameters if parameter.is_kept]
-    data = [name for name in kept if not _is_option(arguments[name])]
+    holders = [parameter.name for parameter in surveyor.binding.parameters if parameter.is_holder]
+    options = [name for name in holders if not _holds_a_collection(arguments[name])]
+    data = [name for name in kept if not (_is_option(arguments[name]) or name in options)]
     datasets = [name for name in data if name in roles and roles[name][1] is AS_ROWS]
     wrapped = [name for name in data if name in roles and roles[name][0] is INNER]
     sizes = {length_or_zero(arguments[name]) for name in datasets}
@@ -60,6 +63,11 @@ def with_stand_ins(surveyor: Surveyor, reads_data: bool) -> Surveyor | None:
 def _is_option(value: Any) -> bool:
     """Say whether it is a word or a class. A path or a function may hold rows."""
     return isclass(value) or isinstance(value, Enum) or (isinstance(value, str) and value.isidentifier())
+
+
+def _holds_a_collection(holder: Any) -> bool:
+    own = holder if isinstance(holder, Mapping) else getattr(holder, "__dict__", {})
+    return any(length_or_zero(own[name]) for name in own if not str(name).startswith("__"))
 
 
 def _yields_batches(surveyor: Surveyor, name: str) -> bool:
