@@ -2,7 +2,8 @@
 
 The fork has the call's arguments as they were, whether or not they can be copied, and checks the sampler
 while the command waits. So a file that the command made for the call is still there. A sampler that does not
-run as it was built is followed to its first pass, and checked again with the calls that prepared it.
+run as it was built, or is told its rank later, is followed to its first pass. It is then checked again with
+the calls that prepared it.
 """
 
 import dis
@@ -61,7 +62,7 @@ class Listener:
         self.on_return: dict[FrameType, Callable[[FrameType], None]] = {}
         self.n_forks = Counter[FactoryId]()
         self.names = {"__init__", *(name.rpartition(".")[2] for _, name in self.request.wanted)}
-        self.followed: dict[int, tuple[Any, _Fork]] = {}  # the samplers that may yet be prepared, by id
+        self.followed: dict[int, tuple[Any, _Fork, set[str]]] = {}  # those that may yet be prepared, by id
         self.wanted_classes: dict[int, tuple[type, bool]] = {}  # by id, since a class may have no hash
 
     def profile_function(self) -> Any:
@@ -131,20 +132,21 @@ class Listener:
     def _on_built(self, fork: _Fork, frame: FrameType) -> None:
         """Start the fork's check if the call has worked. A test may make one that is meant to fail."""
         has_worked = _has_worked(frame)
-        if not self._checked(fork, has_worked) and has_worked and fork.call.kind:
-            self.followed[id(first_argument(frame))] = first_argument(frame), fork
-            self.names |= _BEGIN_A_PASS | _public_methods(fork.call.kind)
+        runs = self._checked(fork, has_worked)
+        if has_worked and fork.call.kind and (methods := _preparing_methods(fork.call.kind, runs)):
+            self.followed[id(first_argument(frame))] = first_argument(frame), fork, methods
+            self.names |= _BEGIN_A_PASS | methods
 
     def _on_method(self, frame: FrameType) -> None:
         """Note a call on a sampler that is followed, and check it again as its first pass begins."""
         key, method = id(first_argument(frame)), frame.f_code.co_name
-        sampler, fork = self.followed[key]
+        sampler, fork, methods = self.followed[key]
         if method in _BEGIN_A_PASS:
             del self.followed[key]
             if fork.call.setup:
                 fork.claim.touch()
                 self._checked(self._fork(fork.call, fork.claim, fork.number), has_worked=True)
-        elif method in _public_methods(fork.call.kind) and (step := method_call_in(frame, self.request.home)):
+        elif method in methods and (step := method_call_in(frame, self.request.home)):
             self.on_return[frame] = partial(_note_setup, fork.call, step, sampler, _parts_of(sampler))
 
     def _checked(self, fork: _Fork, has_worked: bool) -> bool:
@@ -179,8 +181,13 @@ def _parts_of(sampler: Any) -> list[Any]:
     return parts
 
 
-def _public_methods(kind: Any) -> set[str]:
+def _preparing_methods(kind: type, runs: bool) -> set[str]:
+    """Name its public methods. If it runs as it is built, only those that tell it a rank matter."""
     members = inspect.getmembers_static(kind, inspect.isfunction)
+    if runs:
+        members = [
+            (name, method) for name, method in members if "rank" in str(inspect.getargs(method.__code__))
+        ]
     return {name for name, _ in members if not name.startswith("_")}
 
 

@@ -154,6 +154,17 @@ class Schedule:
         return found + ([(replace(alone, num_workers=3), 1)] if workers and not pipeline.own_workers else [])
 
     @property
+    def uneven_workers(self) -> Layout | None:
+        """Give more workers, where two and three both divide a stream and so hide a lost remainder."""
+        first, is_free = (
+            self.base.first,
+            (replace(self.alone, num_workers=3), 1) in self.layouts and not self.own,
+        )
+        is_even = INDEX not in self.baseline.numbers and first.ending == "finished" and first.n_rows % 6 == 0
+        counts = [count for count in (5, 7) if first.n_rows % count and is_even and is_free]
+        return replace(self.alone, num_workers=counts[0]) if counts else None
+
+    @property
     def n_passes(self) -> int:
         """Give the most passes that are read, unless a finding has to be confirmed."""
         resuming = 3 if self.resumes and self.pipeline.has_state else 0
@@ -216,7 +227,9 @@ class Schedule:
         if self.pipeline.may_ignore_rank and not self.own and not self._shards():
             self.pipeline = replace(self.pipeline, asks_for_rank=False)
             self.notes.append(ONE_RANK)
-        for at, (layout, count) in enumerate(self.layouts):
+        for at, (layout, count) in enumerate(
+            self.layouts + [(more, 1) for more in [self.uneven_workers] if more]
+        ):
             work = partial(epochs, count, self.most_rows)
             work = partial(restarts.two_epochs, most_rows=self.most_rows) if self.resumes and not at else work
             if layout == self.alone and not self.own and not has_states:

@@ -64,6 +64,8 @@ def _outline(level: Binding, case: Case, has_new_seed: bool) -> tuple[list[str],
 
     def argument(bound: Bound) -> str | None:
         role, form = bound.role, bound.form
+        if bound.source == "unread":
+            return source(bound.options[0])
         # A new seed also replaces a default one, but not None, which is a case of its own.
         is_new_seed = role is SEED and has_new_seed and isinstance(bound.default, int)
         if not (bound.key in case.config.given or role is INNER or is_new_seed):
@@ -79,7 +81,7 @@ def _outline(level: Binding, case: Case, has_new_seed: bool) -> tuple[list[str],
         method: [] for method in (level.example.setup if level.example else ())
     }
     own: list[Bound] = []
-    for parameter in level.parameters:
+    for parameter in level.written:
         by_method.get(parameter.owners[0][0] if parameter.owners else "", own).append(parameter)
     text = f"{level.reference}({_written(level, own, argument)})"
     if calls := [

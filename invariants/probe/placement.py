@@ -101,7 +101,7 @@ def _importing(probe: Probe) -> str:
     """Write code that fails in another interpreter if the subject, or an argument, cannot go there."""
     if probe.binding.learned.constants:
         probe.skip("it reads its rank from constants, which are not set in another interpreter")
-    kept = [source(parameter.options[0]) for parameter in probe.binding.parameters if parameter.is_kept]
+    kept = [source(parameter.options[0]) for parameter in probe.binding.written if parameter.is_kept]
     try:
         return _elsewhere(probe, ", ".join([probe.binding.reference, *kept]))
     except (TypeError, ValueError, RuntimeError, AttributeError, PicklingError):

@@ -34,7 +34,7 @@ def references(binding: Binding) -> Iterator[tuple[str, Any, Subject, str]]:
     """Give each name with its object, the subject that holds it, and the way from there to the object."""
     for level in binding.levels:
         yield level.reference, level.subject.factory, level.subject, ".factory"
-    for parameter in binding.everywhere:
+    for parameter in (*binding.everywhere, *binding.unread):
         kinds = (kind for _, kind in parameter.owners if kind is not Overridden)
         yield from ((config_reference(kind), kind, binding.subject, "") for kind in kinds)
     for level in reversed(binding.levels):

@@ -248,7 +248,7 @@ def _of_example(binding: Binding) -> Iterator[str]:
     kept = [one for one in held if one.source == "call"]
     varied = [one.path for one in binding.parameters if one.key and one not in held]
     varied += [key for key in ("world_size", "num_workers") if key in binding.roles - binding.by_key.keys()]
-    taken = [one.path if one.is_kept else f"{one.path}={one.options[0]!r}" for one in kept]
+    taken = [one.path if one.is_kept else f"{one.path}={binding.called_with(one)!r}" for one in kept]
     yield f"taken from the call at {example.place}: {', '.join(taken) or 'no fixed value'}"
     if example.setup:
         yield f"each case first calls {', '.join(example.setup)}, as the command does"

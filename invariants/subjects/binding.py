@@ -16,7 +16,7 @@ from .advice import unfilled
 from .declaration import Subject, as_subject, factory_name
 from .examples import Example, example_of
 from .learned import Learned
-from .naming import REQUIRED, read_from_dataset, role_of_object
+from .naming import NAMES_AN_EPOCH, REQUIRED, read_from_dataset, role_of_object
 from .observed import Kind, Observed
 from .parameters import Bound, bound_parameters
 from .promises import Promises
@@ -33,6 +33,7 @@ class Binding:
     promises: Promises
     depth: int  # how many wrappers are around it
     learned: Learned
+    unread: tuple[Bound, ...] = ()  # the fields of a real call's configs that only building them needs
 
     @cached_property
     def reference(self) -> str:
@@ -48,7 +49,7 @@ class Binding:
     @property
     def keeps_objects(self) -> bool:
         """Say whether its cases hold objects of a real call, whose content must stay private."""
-        return any(parameter.is_kept for parameter in self.parameters)
+        return any(parameter.is_kept for parameter in self.written)
 
     @cached_property
     def levels(self) -> tuple["Binding", ...]:
@@ -65,6 +66,14 @@ class Binding:
     def everywhere(self) -> list[Bound]:
         """Give the parameters of every level."""
         return [parameter for level in self.levels for parameter in level.parameters]
+
+    @cached_property
+    def written(self) -> list[Bound]:
+        """Give all that a call of its factory spells out, in order."""
+        if not (self.example and self.unread):
+            return list(self.parameters)
+        by_name = {parameter.name: parameter for parameter in (*self.parameters, *self.unread)}
+        return [by_name[field.name] for _, field in self.example.fields]
 
     @cached_property
     def by_key(self) -> dict[str, list[Bound]]:
@@ -145,8 +154,7 @@ class Binding:
     @property
     def epoch_parameter(self) -> Bound | None:
         """Give the parameter that tells the constructor the epoch, if one is named so."""
-        name = r"((start|starting|initial|first|current|cur|resume)_)?epoch(_?(id|idx|index|number))?"
-        return next((parameter for parameter in self.unexplained if re.fullmatch(name, parameter.name)), None)
+        return next((one for one in self.unexplained if NAMES_AN_EPOCH.fullmatch(one.name)), None)
 
     @property
     def offset(self) -> Bound | None:
@@ -203,6 +211,8 @@ def bind(subject: Subject, learned: Learned | None = None, depth: int = 0) -> Bi
     if depth and promises.example:
         raise CannotCheck("a subject under inner= takes no example=; give the wrapper one that builds both")
     bound = bound_parameters(subject, learned)
+    unread = tuple(parameter for parameter in bound if parameter.source == "unread")
+    bound = tuple(parameter for parameter in bound if parameter.source != "unread")
     if missing := [one for one in bound if one.key is None and one.default is REQUIRED]:
         raise unfilled(subject, [one for one in bound if one in missing or one.is_unknown])
     for parameter in bound:
@@ -218,7 +228,7 @@ def bind(subject: Subject, learned: Learned | None = None, depth: int = 0) -> Bi
         promises = replace(promises, length="endless")
     if learned.needs_epoch and not promises.next_epoch:
         promises = replace(promises, next_epoch=f"{learned.needs_epoch}(epoch)")
-    return Binding(subject, bound, inner, promises, depth, learned)
+    return Binding(subject, bound, inner, promises, depth, learned, unread)
 
 
 def _is_single(options: Any) -> bool:

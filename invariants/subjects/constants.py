@@ -14,13 +14,13 @@ from itertools import groupby, pairwise
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
-from ..roles.options import AS_RANK, WORLD_SIZE
+from ..roles.options import AS_RANK
 from ..roles.role import AS_IS
 from ..runtime.launchers import LAUNCHER_VARIABLES, launcher_variables
 from .binding import Binding
 from .definitions import module_level
 from .imports import file_of, is_installed
-from .naming import NAMES
+from .naming import half_of_ranks
 
 NAMES_A_VARIABLE = re.compile(rf"""["']({"|".join(LAUNCHER_VARIABLES)})["']""")
 FROM_CONSTANTS = "it reads its rank from constants of a module, so those are set again for each rank"
@@ -116,9 +116,10 @@ def _setting(module: ModuleType, name: str, seen: set[tuple[ModuleType, str]]) -
 
 
 def _variable_named(name: str) -> str | None:
-    role, form = NAMES.get(name.lower().removeprefix("ddp_"), (None, None))
-    of_role = {AS_RANK: "RANK", AS_IS: "WORLD_SIZE"}.get(form) if form and role is WORLD_SIZE else None
-    return name.upper() if name.upper() in LAUNCHER_VARIABLES else of_role
+    if (name := name.strip("_")).upper() in LAUNCHER_VARIABLES:
+        return name.upper()
+    form = half_of_ranks(re.sub("world$", "world_size", name.lower().removeprefix("ddp_")))
+    return {AS_RANK: "RANK", AS_IS: "WORLD_SIZE"}.get(form) if form else None
 
 
 def _uses(module: ModuleType, statement: Statement) -> Iterator[tuple[ModuleType, str]]:

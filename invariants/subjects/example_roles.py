@@ -7,9 +7,10 @@ from ..roles.data import SIZE
 from ..roles.options import AS_PLACE, BATCH_SIZE, BUDGET, INNER, NUM_SAMPLES, SEED, is_bool
 from ..roles.role import AS_INPUT, AS_IS, Form, Role
 from ..roles.values import Kept
-from .examples import VARIED_ROLES, Example, is_number
+from .examples import Example
 from .learned import Learned
 from .naming import NAMES, Filled, roles_of
+from .opening import VARIED_ROLES, is_number
 from .promises import Promises
 
 Filling = tuple[tuple[Role, Form] | None, list[Any] | None]  # a role, and values to try in place of its own
@@ -27,7 +28,7 @@ _GENERATORS = {
 def named_roles(example: Example, promises: Promises, learned: Learned) -> Filled:
     """Return the roles that names suggest or the survey found. `fillings` may still leave one out."""
     # What the call passes counts as required, so that a name such as `data` or `size` has its role.
-    fields = [field for _, field in example.fields]
+    fields = [field for _, field in example.fields if field.name not in learned.unread]
     parameters = [one.replace(default=one.empty) if one.name in example.arguments else one for one in fields]
     return roles_of(parameters, promises, learned)
 

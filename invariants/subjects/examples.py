@@ -2,31 +2,26 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sized
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from inspect import Parameter
-from keyword import iskeyword
-from types import FrameType, SimpleNamespace
+from types import FrameType
 from typing import Any
 
 from ..errors import CannotCheck, blamed
-from ..roles.options import BATCH_SIZE, DROP_LAST, PERSISTENT, REPLACEMENT, SEED, SHUFFLE, WORKERS, WORLD_SIZE
 from ..roles.values import Kept
 from ..roles.withheld import withheld
-from ..runtime.inputs import Overridden
 from ..runtime.passes import attempt
 from .calls import Call, call_in, identity_of
-from .configs import Enclosing, has_fields
+from .configs import Enclosing
 from .declaration import Subject, factory_name
-from .holders import can_override, uses_of
-from .naming import NAMES, REQUIRED
-from .signature import parameters_of, signature_of
-
-# The faults that a test misses lie in these, so they are varied whatever the call gave.
-VARIED_ROLES = (SEED, WORLD_SIZE, WORKERS, PERSISTENT, SHUFFLE, DROP_LAST, REPLACEMENT, BATCH_SIZE)
+from .holders import SourceOf
+from .naming import REQUIRED
+from .opening import Opener, is_number, plain
+from .signature import parameters_of
 
 
 @dataclass(eq=False)
@@ -72,10 +67,6 @@ class Example:
         return f"the call at {self.place} yields nothing{cause}"
 
 
-def is_number(value: Any) -> bool:
-    return value is None or type(value) in (bool, int, float)
-
-
 def example_of(subject: Subject) -> Example | None:
     """Return the subject's example, if it has one. A function under `example=` is run once to get it."""
     given = subject.promises.example
@@ -86,24 +77,12 @@ def from_call(factory: Any, call: Call) -> Example:
     """Make an example from a call. A config object that holds a varied role is replaced by its fields."""
     parameters, values = _with_values(parameters_of(factory), call)
     fields, arguments = list[tuple[Enclosing, Parameter]](), dict[str, Any]()
-    notes = list[str]()
+    opener = Opener(SourceOf(factory), set(values))
     for parameter in parameters:
         value = values.get(parameter.name, parameter.default)
-        config = SimpleNamespace(**value) if _has_names(value) else value
-        kind, inside = _config_fields(config) if value is not parameter.default else (None, [])
-        kind = kind if config is value else dict
-        is_opaque = not inside and value is not parameter.default
-        held, note = _held(factory, parameter.name, value, {*values, *arguments}) if is_opaque else ({}, "")
-        notes += filter(None, [note])
-        # Cases know a value by its name alone, so a field must not have a parameter's.
-        if inside and {*values, *arguments}.isdisjoint(member.name for member in inside):
-            fields += [(((parameter.name, kind),), member.replace(default=REQUIRED)) for member in inside]
-            arguments |= {member.name: getattr(config, member.name) for member in inside}
-        elif held:
-            owners = ((parameter.name, Overridden),)
-            fields.append((owners, Parameter(parameter.name, Parameter.POSITIONAL_ONLY)))
-            fields += [(owners, Parameter(name, Parameter.KEYWORD_ONLY)) for name in held]
-            arguments |= {parameter.name: value} | held
+        if members := opener.members(parameter.name, value) if value is not parameter.default else []:
+            fields += [(member.owners, member.parameter) for member in members]
+            arguments |= {member.parameter.name: member.value for member in members}
         elif value is not REQUIRED:  # a base class's parameter may be filled on the way there
             fields.append(((), parameter))
             arguments |= {} if value is parameter.default else {parameter.name: value}
@@ -122,8 +101,8 @@ def from_call(factory: Any, call: Call) -> Example:
         fields += [(((method, dict),), Parameter(name, Parameter.KEYWORD_ONLY)) for name in step.named]
         arguments |= step.named
         setup.append(method)
-    plain = {name: _plain(value) for name, value in arguments.items()}
-    return Example(fields, plain, call.place, tuple(setup), inherited, tuple(notes))
+    arguments = {name: plain(value) for name, value in arguments.items()}
+    return Example(fields, arguments, call.place, tuple(setup), inherited, tuple(opener.notes))
 
 
 def _with_values(parameters: list[Parameter], call: Call) -> tuple[list[Parameter], dict[str, Any]]:
@@ -144,60 +123,6 @@ def _with_values(parameters: list[Parameter], call: Call) -> tuple[list[Paramete
     known = {parameter.name for parameter in parameters}
     others = [Parameter(name, Parameter.KEYWORD_ONLY) for name in values if name not in known]
     return parameters + others, values
-
-
-def _has_names(value: Any) -> bool:
-    """Say whether it is a plain dict whose keys could all be keywords."""
-    keys = value if type(value) is dict else [None]
-    return all(type(key) is str and key.isidentifier() and not iskeyword(key) for key in keys)
-
-
-def _config_fields(value: Any) -> tuple[Any, list[Parameter]]:
-    """Return the class and fields of a config object that holds a seed, a rank or the like."""
-    kind: Any = type(value)
-    if kind.__name__ in ("Namespace", "SimpleNamespace"):
-        names = filter(str.isidentifier, vars(value))
-        kind, fields = SimpleNamespace, [Parameter(name, Parameter.KEYWORD_ONLY) for name in names]
-    elif has_fields(kind):
-        fields = signature_of(kind)
-    else:
-        return None, []
-    varied = (member.name for member in fields if NAMES.get(member.name, (None,))[0] in VARIED_ROLES)
-    is_config = any(not isinstance(getattr(value, name, None), Sized) for name in varied)  # a column is data
-    # A dataclass may as well be the dataset, or the sampler that is wrapped.
-    is_config &= not hasattr(kind, "__len__") and all(hasattr(value, member.name) for member in fields)
-    return (kind, fields) if is_config else (None, [])
-
-
-def _held(factory: Any, name: str, holder: Any, taken: set[str]) -> tuple[dict[str, Any], str]:
-    """Return the numbers that a factory reads from any other object, if one is a seed, a rank or the like.
-
-    The note names what cannot be varied.
-    """
-    is_data = isinstance(holder, Iterable | Sized) and not isinstance(holder, Mapping)
-    if is_number(holder) or is_data:
-        return {}, ""
-    uses, note = uses_of(factory, name, holder), ""
-    roles = {key: NAMES.get(key, (None,))[0] for key in uses.read}
-    varied = [key for key in uses.read if roles[key] in VARIED_ROLES]
-    if uses.asks and WORLD_SIZE in roles.values():  # a copy would answer as the only rank
-        note = f"its ranks are not tried, since {name}.{uses.asks[0]}() may ask the other ranks"
-        taken = taken | {key for key in varied if roles[key] is WORLD_SIZE}
-    # Any other property is left to follow from these, as `is_main` does from the rank.
-    stored = [key for key in uses.read if not isinstance(getattr(type(holder), key, None), property)]
-    numbers = {key: _plain(uses.read[key]) for key in (*varied, *stored) if key not in taken}
-    numbers = {key: value for key, value in numbers.items() if is_number(value)}
-    if not (varied := [key for key in varied if key in numbers]):
-        return {}, note
-    if not can_override(holder, numbers):
-        return {}, f"{name} cannot be changed, so it keeps the call's {' and '.join(varied)}"
-    return numbers, note
-
-
-def _plain(value: Any) -> Any:
-    """Turn a numpy scalar into a Python number, and leave any other value as it is."""
-    is_scalar = type(value).__module__ == "numpy" and not hasattr(value, "__len__")
-    return value.item() if is_scalar and hasattr(value, "item") else value
 
 
 class _Intercepted(BaseException):

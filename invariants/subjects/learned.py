@@ -39,6 +39,7 @@ class Learned:
     reader: str = ""  # how rows are read from an item
     # With an example, either the checker's own rows stand in for the call's data, or that is left alone.
     varies_size: bool = False
+    unread: frozenset[str] = frozenset()  # the fields of the call's configs that it never reads
     fewest_rows: int = 1  # the fewest that the call's other numbers allow, where the size varies
     n_rows: int | None = None  # the size of the call's data, where that is left alone
     notes: tuple[str, ...] = ()  # what was learned, in words for the report

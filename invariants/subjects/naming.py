@@ -32,6 +32,10 @@ from .signature import alternatives
 REQUIRED = Parameter.empty
 Filled = dict[str, tuple[Role, Form]]  # by parameter name
 NAMES: Filled = {name: (role, form) for role in ROLES.values() for name, form in role.names.items()}
+NAMES_AN_EPOCH = re.compile(
+    r"((start|starting|initial|first|current|cur|resume)_)?epoch(_?(id|idx|index|number))?"
+)
+NAMES_A_LOCAL_RANK = re.compile(r"local_(rank|process_index)")
 _PLACES = {name: at for at, name in enumerate(NAMES)}
 _RANK_NOUN = r"shard|replica|proc|process|node|part\w*|worker|gpu|device|host"
 # The names that a rank may have beside a known world size, and a world size beside a known rank.

@@ -22,6 +22,7 @@ from .examples import Example, example_of
 from .guesses import PROBE_VALUES, guesses, may_be_rows
 from .learned import Learned
 from .naming import NAMES, REQUIRED, half_of_ranks, roles_of
+from .opening import is_number
 from .promises import Promises
 from .signature import LookedUp, parameters_of
 
@@ -35,7 +36,7 @@ class Bound:
     role: Role | None
     form: Form
     options: Any  # a list or strategy, where the values do not come from a role
-    source: str  # where those options come from: "params", "call", "guessed" or "both ways"
+    source: str  # where those options come from: "params", "call", "guessed", "both ways" or "unread"
     parameter: Parameter
     owners: Enclosing
 
@@ -46,12 +47,12 @@ class Bound:
     @property
     def path(self) -> str:
         """Give its name after those of the config objects around it, as in "config.seed"."""
-        return self.name if self.is_holder else ".".join([*(name for name, _ in self.owners), self.name])
+        return ".".join([*(name for name, _ in self.owners), *[self.name] * (not self.is_holder)])
 
     @property
     def is_holder(self) -> bool:
         """Say whether it is a real call's object, of which each case gets a copy with other attributes."""
-        return self.owners == ((self.name, Overridden),)
+        return self.owners[-1:] == ((self.name, Overridden),)
 
     @property
     def is_unknown(self) -> bool:
@@ -133,7 +134,11 @@ def _from_example(subject: Subject, example: Example, learned: Learned) -> tuple
     promises, bound = _with_params_by_name(subject, example.fields), []
     how = fillings(example, promises, learned)
     for owners, parameter in example.fields:
-        filled, options = how[parameter.name]
+        filled, options = how[name := parameter.name]
+        if name in learned.unread and name not in promises.params:
+            options = [example.arguments[name] if is_number(example.arguments[name]) else Kept(name)]
+            bound.append(Bound(name, None, None, AS_IS, options, "unread", parameter, owners))
+            continue
         given = promises if options is None else replace(promises, params={parameter.name: options})
         field = _bound(parameter, owners, filled, given, learned)
         if options is not None:

@@ -9,7 +9,7 @@ from ..probe.journal import Journal
 from ..search.pool import Job, Pool, Send
 from ..subjects.advice import unfilled
 from ..subjects.modes import other_modes
-from ..subjects.naming import REQUIRED
+from ..subjects.naming import NAMES_A_LOCAL_RANK, REQUIRED
 from ..subjects.observed import Effect, Kind
 from ..subjects.parameters import Bound
 from . import effects
@@ -97,6 +97,9 @@ def _reading(
 
 
 def _usual_value(parameter: Bound) -> Any:
+    """Give the value that experiments start from, or `...` where there are none to make."""
+    if NAMES_A_LOCAL_RANK.fullmatch(parameter.name):  # at 0, each rank has a machine of its own
+        return ...
     if isinstance(parameter.options, list):
         return parameter.options[0]
     return ... if parameter.options is not None or parameter.default is REQUIRED else parameter.default

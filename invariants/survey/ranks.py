@@ -72,7 +72,9 @@ def with_constants(surveyor: Surveyor) -> Surveyor:
     binding = surveyor.binding
     home = sys.modules.get(getattr(binding.subject.factory, "__module__", ""))
     is_imported = "fill_in" not in "".join(import_lines(binding, binding.reference))
-    if (is_imported and home is not sys.modules["__main__"]) or not (line := setting_line(binding)):
+    if not (line := setting_line(binding)):
+        return surveyor
+    if is_imported and home is not sys.modules["__main__"] and keeping_a_rank(binding):
         return surveyor
     variables = variables_behind(binding)
     return surveyor.learning(FROM_CONSTANTS, environment=True, variables=variables, constants=line)

@@ -37,6 +37,7 @@ from ..subjects.naming import REQUIRED
 from . import behaviour
 from .counts import with_counts, with_lengths_of_sources
 from .example import with_example, with_likely_size
+from .example.fields import without_unread_fields
 from .example.intent import with_batch_shapes
 from .example.shares import with_true_world_size
 from .experiments import with_effects, with_modes, with_seeds, without_blind_guesses
@@ -77,6 +78,8 @@ def survey(
     if not surveyor.binding.promises.next_epoch:
         expect_a_plain_set_epoch(seen[0].built, seen[0].offers)
     if binding.example:
+        if (narrowed := without_unread_fields(surveyor, seen)).binding.learned.unread:
+            surveyor, seen = narrowed, runs_with_items(narrowed) or seen
         surveyor = with_example(with_true_world_size(surveyor), seen)
         seen = runs_with_items(surveyor) or seen
     offers, built = seen[0].offers, seen[0].built

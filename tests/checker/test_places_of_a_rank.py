@@ -136,6 +136,7 @@ CONSTANTS = {
         "Job.me",
         "Job.of",
     ),
+    "kept by a module": ("_DP_RANK, _DP_WORLD = 0, 1", "_DP_RANK", "_DP_WORLD"),
     "imported": ("import settings\nfrom settings import ME as me", "me", "settings.COUNT"),
 }
 SCRIPT = """\
@@ -190,3 +191,90 @@ def test_real_data_is_read_on_ranks_that_are_constants(project, command, given, 
     project.write(name := f"data_{given}.py", LOADER.format(seed=given))
     status, output = command("check", f"{name}:loader", "--only=coverage,equal-steps")
     assert status == due and ("FAILED coverage" if due else "2 passed") in output, output
+
+
+class ReadsItsPlace:
+    def __init__(self, n, args):
+        self.n, self.place = n, (args.dist["rank"], args.dist["world_size"])
+
+    def __iter__(self):
+        return iter(share(self.n, random.Random(0).random(), *self.place))
+
+
+class TakesTheLocalRank(ReadsItsPlace):
+    def __init__(self, n, args):
+        self.n, self.place = n, (args.local_rank, args.dist["world_size"])
+
+
+def test_of_a_whole_programs_options_only_those_that_it_reads_count():
+    def report_on(sampler):
+        args = Namespace(seed=3, batch_size=8, drop_last=True, shuffle=True, epochs=200, root="/data/zq81")
+        args.dist, args.local_rank = {"rank": 0, "world_size": 1}, 0
+        return run(sampler, example=lambda: sampler(60, args), order="fixed")
+
+    sound, faulty = report_on(ReadsItsPlace), report_on(TakesTheLocalRank)
+    assert sound.exit_status == 0, sound
+    assert "varied: n, args.dist.rank, args.dist.world_size, the epoch" in str(sound)
+    assert list(failed(faulty)) == ["coverage"] and "zq81" not in faulty.to_json()
+
+
+class FollowsTheTrainer:
+    def __init__(self, n, trainer):
+        self.n, self.state = n, trainer.state
+
+    def __iter__(self):
+        return iter(share(self.n, self.state.epoch, 0, 1))
+
+
+def test_an_epoch_inside_an_object_of_an_object_is_varied():
+    trainer, state = Trainer(), PlainConfig()
+    trainer.state, state.epoch = state, 0
+    report = run(FollowsTheTrainer, example=lambda: FollowsTheTrainer(60, trainer))
+    assert report.exit_status == 0 and "each value of trainer.state.epoch gives another order" in str(report)
+
+
+TOLD_LATER = """\
+import random
+
+class Sharded:
+    def __init__(self, n):
+        self.n, self.rank, self.world_size = n, 0, 1
+
+    def set_distributed(self, rank, world_size):
+        self.rank, self.world_size = rank, world_size
+
+    def __iter__(self):
+        return iter(random.Random({given}).sample(range(self.n), self.n)[self.rank :: self.world_size])
+
+(sampler := Sharded(60)).set_distributed(1, 2)
+list(sampler)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("given", "due"), [("0", 0), ("self.rank", 1)])
+def test_a_rank_that_the_command_gives_later_is_varied(project, command, given, due):
+    project.write("train.py", TOLD_LATER.format(given=given))
+    status, output = command("check", "--only=coverage", "--", sys.executable, "train.py")
+    assert status == due and "set_distributed.world_size" in output, output
+
+
+STREAM = """\
+from torch.utils.data import IterableDataset, get_worker_info
+
+class Lines(IterableDataset):
+    def __iter__(self):
+        lines, worker = [f"line {{at}}" for at in range(120)], get_worker_info()
+        size = {size} if worker else 120
+        return iter(lines[size * worker.id if worker else 0 :][:size])
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("size", "due"), [("-(-120 // worker.num_workers)", 0), ("120 // worker.num_workers", 1)]
+)
+def test_a_stream_that_two_and_three_workers_divide_gets_more(project, command, size, due):
+    project.write(name := f"lines_{due}.py", STREAM.format(size=size))
+    status, output = command("check", f"{name}:Lines", "--only=coverage")
+    assert status == due and ("num_workers=7" if due else "1 passed") in output, output

@@ -93,7 +93,7 @@ def cases_of(schedule: Schedule) -> list[PinnedCase]:
             [],
         )
         for at, run in enumerate(_loaded_runs(schedule))
-        if not at or run.layout != schedule.alone
+        if not at or run.layout not in (schedule.alone, schedule.uneven_workers)
     ]
     try:
         for state, rest, resumed in (

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...subjects.binding import Binding
-from ...subjects.examples import VARIED_ROLES
+from ...subjects.opening import VARIED_ROLES
 from ..columns import FEWEST_SIZES, are_sizes, plain_values
 
 MOST_BOUNDS = 32  # in a list of them; a longer list is data

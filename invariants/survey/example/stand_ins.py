@@ -23,7 +23,8 @@ MOST_ROWS_NEEDED = 96  # the survey's own cases have this many, so a call that n
 
 def with_stand_ins(surveyor: Surveyor, reads_data: bool) -> Surveyor | None:
     """Vary the size, if the only data is a wrapped sampler or a dataset whose content changes nothing."""
-    arguments, roles = surveyor.example.arguments, roles_in_call(surveyor)
+    unread, roles = surveyor.binding.learned.unread, roles_in_call(surveyor)
+    arguments = {name: value for name, value in surveyor.example.arguments.items() if name not in unread}
     kept = [parameter.name for parameter in surveyor.binding.parameters if parameter.is_kept]
     holders = [parameter.name for parameter in surveyor.binding.parameters if parameter.is_holder]
     options = [name for name in holders if not _holds_a_collection(arguments[name])]

@@ -1,0 +1,63 @@
+"""Find the fields of a call's config that the sampler never reads. A whole program's options may be in it."""
+
+import sys
+from dataclasses import replace
+from typing import Any
+
+from ...probe.arguments import config_reference
+from ...probe.probe import Probe
+from ...roles.options import AS_RANK, WORLD_SIZE
+from ...runtime.inputs import Overridden
+from ..surveyor import FIRST_ITEMS, Surveyor, TrialRun
+
+_OF_ALL_FIELDS = {"__dict__", "items", "values", "copy"}
+
+
+def without_unread_fields(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
+    """Leave each such field as the call has it, and give it no role."""
+    binding, heard = surveyor.binding, set[Any]()
+    fields = [one for one in binding.parameters if one.owners and one.owners[-1][1] is not Overridden]
+    fields = [one for one in fields if one.owners[0][0] not in surveyor.example.setup]
+    kinds = {one.owners[-1][1] for one in fields}
+    try:
+        spies = {config_reference(kind): _listening(kind, heard) for kind in kinds}
+    except TypeError:  # it allows no subclass
+        return surveyor
+
+    def runs(probe: Probe) -> bool:
+        (sampler := probe.build()).set_epoch(1)
+        sampler.open().take(FIRST_ITEMS, probe.name_of(repr))
+        sampler.length()
+        return True
+
+    spied = replace(surveyor, names=spies)
+    has_run = [spied.result(runs, trial.case, trial.recipe) for trial in seen] if fields else []
+    if not any(has_run) or heard & _OF_ALL_FIELDS - {one.name for one in fields}:
+        return surveyor
+    # One that reads the number of ranks, and not its own, has forgotten that.
+    ranks = [one for one in fields if one.role is WORLD_SIZE]
+    if any(one.name in heard for one in ranks if one.form is not AS_RANK):
+        heard |= {one.name for one in ranks if one.form is AS_RANK}
+    return surveyor.learning(unread=frozenset({one.name for one in fields} - heard))
+
+
+def _listening(kind: Any, heard: set[Any]) -> Any:
+    """Give a subclass of a config's class that notes each attribute and key that is read."""
+
+    def attribute(self: Any, name: str) -> Any:
+        if sys._getframe(1).f_globals.get("__name__") != "copy":  # a copy listens too
+            heard.add(name)
+        return kind.__getattribute__(self, name)
+
+    def by_key(method: str) -> Any:
+        def read(self: Any, key: Any, *more: Any) -> Any:
+            heard.add(key)
+            return getattr(dict, method)(self, key, *more)
+
+        return read
+
+    members = {"__module__": kind.__module__, "__getattribute__": attribute}
+    if kind is dict:
+        members |= {method: by_key(method) for method in ("__getitem__", "get", "pop", "setdefault")}
+        members["__iter__"] = lambda self: dict.__iter__(self)  # or `**config` would pass by `__getitem__`
+    return type(kind.__name__, (kind,), members)
