@@ -16,6 +16,7 @@ from .terms import TOLERATED_SHARE, Contract, Tail, Term
 
 FIRST_ROWS, MOST_SHARES = 4096, 64  # of a pass, and passes or workers, that stand for all in a quick look
 FEWEST_SHUFFLED = 12  # rows, below which two shuffles may well agree
+_DRAW_FLAGS = layout.DREW | layout.SEEDED | layout.PICKED | layout.NOISE
 ANY_NUMBER = 2**31  # of tails
 COUNTED_STEPS, MOSTLY = 64, 0.8  # over which a count of repeats is observed, and the rows that must have it
 
@@ -138,6 +139,10 @@ def _order(passes: list[FeedPass], is_noisy: bool) -> Term[str]:
         seen = int(np.bitwise_or.reduce(flags[0][flags[0] & layout.SEEDED > 0]))
     if seen & layout.PICKED and not is_augmenting:
         return _observed("shuffled", "it draws whole random numbers as it chooses its rows")
+    # The draws of a `RandomState` that is made and dropped in one expression are out of sight.
+    makes_one = [own & _DRAW_FLAGS == layout.DREW | layout.SEEDED for own in flags]
+    if any(own.any() and not own[1:3].any() for own in makes_one):
+        return _observed("varied", "it makes a generator for each pass, whose draws are not seen")
     return Term("fixed", "assumed", "it is not seen to draw random numbers for its order")
 
 

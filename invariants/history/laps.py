@@ -8,6 +8,7 @@ from ..trace import layout
 from ..trace.counting import n_repeats
 from ..trace.feeds import CONTENT
 from ..trace.model import Ending, Numbers
+from ..trace.recordings import RecordedPass
 from .stretches import TRIAL_STEPS, EpochStretches, Stretch
 
 FEWEST_STEPS = 4  # of a lap, for each worker. Workers that each yield the same rows repeat them sooner
@@ -130,9 +131,19 @@ def _order_met(stretch: Stretch) -> Numbers:
     A cycle's batches may be changed on their way. They go round for as long as the same lines get the same
     inputs, or, where they are joined to another loader's, as many rows.
     """
-    recorded, n_steps = stretch.source, len(stretch.source.steps)
-    if not recorded.is_cycled or recorded.ended_at is None or len(stretch.use.order) > n_steps:
-        return stretch.use.order
+    n_steps = len(stretch.source.steps)
+    n_met = _n_met_in_a_cycle(stretch.source) if len(stretch.use.order) <= n_steps else 0
+    return np.arange(n_met) % n_steps if n_met else stretch.use.order
+
+
+def may_go_round(recorded: RecordedPass) -> bool:
+    """Say whether a cycle holds this pass, and its lines go on getting as many rows, which noise may hide."""
+    return _n_met_in_a_cycle(recorded, by_rows=True) >= MORE_THAN_ONCE * max(1, len(recorded.steps))
+
+
+def _n_met_in_a_cycle(recorded: RecordedPass, by_rows: bool = False) -> int:
+    if not recorded.is_cycled or recorded.ended_at is None:
+        return 0
     passes = [other for other in recorded.process.passes if other.facts.has_loader]
     known = {other.loader for other in passes if other.at < recorded.ended_at}
     learnt = [other for other in passes if len(other.steps) and not other.flags[0] & layout.WITHOUT_GRAD]
@@ -141,9 +152,9 @@ def _order_met(stretch: Stretch) -> Numbers:
     is_training = (entries["kind"] == layout.CALL) & (entries["flags"] & layout.WITHOUT_GRAD == 0)
     is_training &= entries["first"] > 0  # an input that is not signed, as a head's, says nothing of the batch
     is_joined = any(other.steps[-1] > recorded.ended_at > other.at for other in learnt)
-    calls = entries["source"].astype(np.int64) << 32 | entries["worker" if is_joined else "first"]
+    calls = entries["source"].astype(np.int64) << 32 | entries["worker" if is_joined or by_rows else "first"]
     first_calls = calls[:n_during][is_training[:n_during]]
     has_calls = recorded.process.format > 1
     steps = is_training & np.isin(calls, first_calls) if has_calls else entries["backwards"]
     n_first, n_all = (int(own.sum(dtype=np.int64)) for own in (steps[:n_during], steps))
-    return np.arange(n_steps * n_all // max(1, n_first)) % n_steps
+    return len(recorded.steps) * n_all // max(1, n_first)

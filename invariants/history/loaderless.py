@@ -24,10 +24,12 @@ def loader_lines(timeline: Timeline) -> Lines:
     n_without_loader = {recorded.facts.site: len(recorded.steps) for recorded in process.passes}
     # A loop that reads ahead calls the model a few more times after each pass has ended.
     n_after_ends = MOST_READ_AHEAD * sum(recorded.facts.has_loader for recorded in process.passes)
-    lines = set()
+    is_cycled, lines = any(recorded.is_cycled for recorded in process.passes), set()
     for number, site in enumerate(process.sites):
         n_without = n_without_loader.get(number, 0)
-        is_behind = n_without < n_calls[number] and n_without <= n_after_ends
+        is_behind = n_without < n_calls[number] and (
+            n_without <= n_after_ends or (is_cycled and has_grad[number])
+        )
         if (is_behind and not _is_derived(timeline, number)) or 2 * n_matched[number] > n_calls[number]:
             lines.add((site.line, bool(has_grad[number])))
     return lines

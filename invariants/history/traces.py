@@ -13,6 +13,7 @@ from ..trace.recordings import Recording
 from .feeds import Fit
 from .identity import RowNames, name_rows
 from .inputs import note_inputs
+from .laps import may_go_round
 from .replicas import note_replicas
 from .stretches import EpochStretches, Stretch
 
@@ -155,6 +156,7 @@ def _as_pass(stretch: Stretch, named: RowNames, progress: Progress, **place: int
         is_lap=stretch.is_lap,
         draws_of_laps=recorded.draws_of_laps,
         is_replay=stretch.is_replay,
+        may_go_round=may_go_round(recorded),
         set_epoch=recorded.epoch if is_whole else None,
         generators={
             steps[step]: draws

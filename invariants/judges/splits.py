@@ -8,6 +8,7 @@ from ..trace.feeds import FeedTrace
 from .runs import causes
 from .runs.comparable import Likeness, are_borne_out, evidences, is_a_grid, values_of
 from .runs.continuations import has_new_ends, later_windows
+from .runs.keys import shared_keys
 from .runs.matches import NOTABLE, SCORES_MORE, SCORES_TRAINING, compared
 from .verdicts import Passed, RunAnswer, Skipped, Undecided, Violation, judge, strongest
 
@@ -61,6 +62,8 @@ def disjoint_splits(trace: FeedTrace, contract: RunContract) -> RunAnswer:
     if found := [answer for answer in answers if isinstance(answer, Violation)]:
         # Packing hides most equal rows, and n-grams, which come last, then give the truer share.
         return found[0] if found[0].share > found[-1].share / 2 else found[-1]
+    if not any(evidence.is_exact for evidence in evidences(trace, trained[-1], scored[0])):
+        answers += shared_keys(trained, scored, contract, any(isinstance(one, Passed) for one in answers))
     nothing = Skipped("the splits have no indices in common, and no content to compare", is_blind=True)
     return later_windows(trace) or strongest([*answers[::-1], nothing])
 

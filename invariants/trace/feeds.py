@@ -89,6 +89,7 @@ class FeedPass(Pass):
     is_lap: bool = False  # its iterator went on, and its ends are where rows began to come again
     draws_of_laps: str = ""  # what its draws did as its first batches came again, if it has no loader
     is_replay: bool = False  # its batches were kept from an earlier pass
+    may_go_round: bool = False  # a cycle keeps its batches, and the loop goes on after its end
     set_epoch: int | None = None
     generators: Mapping[int, Mapping[str, Any]] = field(default_factory=dict)  # their draws, by step
     inputs: Numbers | None = None  # signatures of what the model got in the first steps

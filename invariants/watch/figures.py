@@ -33,6 +33,9 @@ def figures_of(feed: Feed, traces: list[FeedTrace]) -> dict[str, Any]:
     ] or everyone
     ranks = ranks if feed.role == EVALUATION else without_peers(ranks)
     n_rows, due = sum(len(feed_pass.rows) for feed_pass in ranks), n_due(ranks)
+    if due and len({feed_pass.data.dataset for feed_pass in ranks}) == 1 and facts.subset and facts.bases:
+        # Ranks that each choose their own part of one dataset may choose the same rows.
+        due = min(due, max(facts.size or 0, sum(size or due for _, _, size, _ in facts.bases)))
     seen = n_distinct([feed_pass.rows for feed_pass in ranks])
     by_content = _seen_by_content(ranks, seen)
     passes = {stretch.source for fit in feed.fits for stretches in fit.passes for stretch in stretches}

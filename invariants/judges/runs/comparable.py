@@ -13,6 +13,7 @@ from ...trace.model import Numbers
 MOST_SAMPLED = 2**19  # training rows, among which natural matches are counted
 KEPT_SHARE = 2 / 3  # This share of those is kept. The others are held out, and looked for among them.
 FEWEST_PAIRS, MOSTLY = 4, 0.9  # of rows with equal keys, and the share of them that must agree
+SHORTEST_LAP = 256  # different n-grams. Fewer are a pattern that every row has
 FEWEST_CANDIDATES = 16  # for each id, in a full ranking
 IDENTIFYING_KINDS = ("array", "text")  # the kinds of field that can identify a row
 
@@ -145,13 +146,20 @@ def natural_matches(evidence: Likeness, trained: list[FeedPass]) -> tuple[float,
             values = values[np.sort(np.unique(rows, return_index=True)[1])]
         known_once, values = float(np.mean(values > 0)) if len(values) else 0.0, values[values > 0]
         known = 1 - (1 - known_once) ** len(epochs)
-        kept, held_out = np.split(values, [int(len(values) * KEPT_SHARE)])
-        matches = float(are_among(distinct(held_out), [kept]).mean()) if len(held_out) else 0.0
+        matches = _share_of_copies(values)
+        if evidence.are_grams and matches and not is_drawn and (lap := n_distinct([values])) >= SHORTEST_LAP:
+            # Packing hides where a stream begins again. Copies that come only after all else are a new lap.
+            matches = min(matches, 1 - (1 - _share_of_copies(values[:lap])) ** (len(values) / lap))
         # Of several fields, a match is of the first, or of the one in the same place.
         if name in (evidence.trained[0], evidence.scored):
             growth = max(known / (known_once or 1), _growth(epochs, sampled, name) if matches else 1)
             natural = 1 - (1 - matches) ** (len(ranks) / len(sampled) / KEPT_SHARE * growth)
     return natural, known
+
+
+def _share_of_copies(values: Numbers) -> float:
+    kept, held_out = np.split(values, [int(len(values) * KEPT_SHARE)])
+    return float(are_among(distinct(held_out), [kept]).mean()) if len(held_out) else 0.0
 
 
 def _growth(epochs: list[list[FeedPass]], sampled: list[FeedPass], column: str) -> float:

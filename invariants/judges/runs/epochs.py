@@ -41,12 +41,8 @@ def epochs(trace: FeedTrace, contract: RunContract) -> RunAnswer:
         return fault
     is_in_order = not trace.facts.is_stream and not any(is_out_of_order(ranks[0]) for ranks in found)
     if order.source != "declared" and (is_in_order or (order.value, order.source) == ("fixed", "observed")):
-        if (
-            len({ranks[0].rows[:FIRST_ROWS].tobytes() for ranks in found if ranks[0].ending == "left"})
-            >= FEWEST_RESTARTS
-        ):
-            return Passed(f"{len(found):,} passes that stop early begin with different rows")
-        return Skipped(order.because if order.value == "fixed" else "its indices come in order")
+        reason = order.because if order.value == "fixed" else "its indices come in order"
+        return _of_starts(found, Skipped(reason))
     if order.source != "declared" and not trace.facts.is_stream:
         # A first stage may be sorted, and one line may build a second loader that does not shuffle.
         found = [ranks for ranks in found if is_out_of_order(ranks[0]) or ranks[0].steps <= 2]
@@ -98,6 +94,9 @@ def _of_stage(trace: FeedTrace, stage: list[list[FeedPass]]) -> Iterator[RunAnsw
         yield answer
     if first.facts.is_stream and (question := _comes_again_changed([ranks[0] for ranks in stage])):
         yield question
+    if first.may_go_round and not stage[1:]:
+        message = "a cycle keeps the batches of its only pass, and the loop goes on with inputs that differ"
+        yield Undecided(f"{message}, as noise would make them", FIXED, cause=causes.CYCLED)
     are_labels_compared = trace.identity == LABELS and first.facts.has_loader and len(by_number) > 1
     if trace.is_noisy and first.facts.is_stream and not are_labels_compared:
         yield Skipped("it draws random numbers that may change its rows", is_blind=True)
@@ -110,7 +109,14 @@ def _of_stage(trace: FeedTrace, stage: list[list[FeedPass]]) -> Iterator[RunAnsw
     elif first.ending == "left" and not first.facts.is_stock and first.steps >= 2 * FEWEST_STEPS:
         yield Passed(f"no run of steps comes again in {first.steps:,}, by {trace.identity}")
     else:
-        yield Skipped("it ran for less than two epochs", is_blind=True)
+        yield _of_starts(stage, Skipped("it ran for less than two epochs", is_blind=True))
+
+
+def _of_starts(epochs: list[list[FeedPass]], otherwise: Skipped) -> Passed | Skipped:
+    """Pass a feed whose passes are all too short for an order, if they begin differently."""
+    starts = {ranks[0].rows[:FIRST_ROWS].tobytes() for ranks in epochs if ranks[0].ending == "left"}
+    message = f"{len(epochs):,} passes that stop early begin with different rows"
+    return Passed(message) if len(starts) >= FEWEST_RESTARTS else otherwise
 
 
 def _partly_alike(epochs: list[list[FeedPass]]) -> Undecided | None:

@@ -92,7 +92,7 @@ def one_makes_a_generator_from_each_epoch():
     learn_in_orders_from(lambda epoch: epoch)
 
 
-@gives("t:pSsss")
+@gives("t:pusss")
 def one_makes_a_generator_from_one_seed_for_each_epoch_and_is_not_passed():
     learn_in_orders_from(lambda _: 0)
 
@@ -144,7 +144,7 @@ def one_joins_a_cycle_to_only_its_first_steps():
             learner.step({name: torch.cat([part[name] for part in parts]) for name in batch})
 
 
-@gives("t:pSsss")
+@gives("t:pusss")
 def one_leaves_a_cycle_for_rows_that_it_draws_by_itself():
     body, head, data = nn.Linear(6, 4), nn.Linear(4, 1), Points(seed=1)
     batches = itertools.cycle(DataLoader(Points(80), BATCH, shuffle=True))

@@ -558,3 +558,20 @@ def two_ranks_read_all_of_noisy_rows_that_nothing_identifies():
     )
     for rows in itertools.chain(loader, loader):
         model(rows).sum().backward()
+
+
+def learn_from_noised(batches):
+    learner = Learner()
+    for batch in itertools.islice(batches, 100):
+        learner.step({"x": batch["x"] + torch.randn(len(batch["x"]), 6), "labels": batch["labels"]})
+
+
+@gives("t:pussp")
+def one_cycle_whose_batches_the_loop_adds_noise_to():
+    learn_from_noised(itertools.cycle(DataLoader(Points(), BATCH, shuffle=True)))
+
+
+@gives("t:SpsSs")
+def one_new_shuffled_pass_for_every_step():
+    loader = DataLoader(Points(), 16, shuffle=True)
+    learn_from_noised(next(iter(loader)) for _ in itertools.count())

@@ -296,6 +296,20 @@ def one_packed_documents_leak():
     packed(range(220), random.Random(0).sample(range(180, 260), 80))
 
 
+def in_laps(numbers):
+    return [number for lap in range(3) for number in random.Random(lap).sample(numbers, len(numbers))]
+
+
+@finds("disjoint-splits", "n-grams")
+def one_packed_documents_leak_into_a_stream_that_goes_round():
+    packed(in_laps(range(130)), range(100, 160))
+
+
+@gives("t:ppsss e:Ssp")
+def one_packed_stream_goes_round():
+    packed(in_laps(range(130)), range(130, 190))
+
+
 @finds("coverage", "share text")
 def two_packed_documents_are_shuffled_apart():
     packed(random.Random(place()[0]).sample(range(230), 230))
