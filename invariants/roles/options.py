@@ -20,7 +20,7 @@ SEED_FORMS = {
     "a number": AS_IS,
 }
 AS_RANK = Form("{rank}")
-AS_PLACE = Form("lambda: ({rank}, {value})")
+AS_PLACE, AS_PAIR = Form("lambda: ({rank}, {value})"), Form("({rank}, {value})")
 AS_SAMPLER, AS_BATCH_SAMPLER = Form("a sampler"), Form("a sampler of batches")
 MOST_RANKS, MOST_WORKERS = 1024, 16  # in a saved case, so that a damaged one cannot exhaust the machine
 _WEIGHED = {"weights", "class_weights", "sizes"}
@@ -185,6 +185,7 @@ WORLD_SIZE = Role(
         **dict.fromkeys(("world_size", "num_replicas", "num_processes"), AS_IS),
         **dict.fromkeys(("rank", "process_index"), AS_RANK),
         "dist_info": AS_PLACE,
+        "rank_and_world_size": AS_PAIR,
     }
     | named(AS_RANK, "global_rank dp_rank data_parallel_rank shard_id shard_index replica_id rank_id")
     | named(

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from ..roles.data import SIZE
-from ..roles.options import AS_PLACE, BATCH_SIZE, BUDGET, INNER, NUM_SAMPLES, SEED, is_bool
+from ..roles.options import AS_PAIR, AS_PLACE, BATCH_SIZE, BUDGET, INNER, NUM_SAMPLES, SEED, is_bool
 from ..roles.role import AS_INPUT, AS_IS, Form, Role
 from ..roles.values import Kept
 from .examples import Example
@@ -74,7 +74,7 @@ def _is_varied(name: str, value: Any, role: Role, form: Form, example: Example, 
         return type(value) is int and value > 0
     if role.suits is is_bool:
         return is_bool(value)
-    return role in VARIED_ROLES and (value is None or type(value) is int or form is AS_PLACE)
+    return role in VARIED_ROLES and (value is None or type(value) is int or form in (AS_PLACE, AS_PAIR))
 
 
 def _options(name: str, value: Any) -> list[Any]:

@@ -13,6 +13,7 @@ from ..roles.data import AS_CHANCES, AS_ROWS, SIZE, WEIGHTS
 from ..roles.datasets import ITEMS, offer
 from ..roles.mixtures import SHARES, SIZES
 from ..roles.options import (
+    AS_PAIR,
     AS_PLACE,
     AS_RANK,
     AS_SAMPLER,
@@ -209,7 +210,8 @@ def _with_ranks(roles: Filled, parameters: list[Parameter], promises: Promises, 
         optional = {one.name for one in parameters if one.name in ranked and one.default is not REQUIRED}
         return {name: filled for name, filled in roles.items() if name not in optional}
     missing = [form for form in _PARTNERS if form not in ranked.values()]
-    if not missing or AS_PLACE in ranked.values() or learned.group or learned.environment:
+    has_both = AS_PLACE in ranked.values() or AS_PAIR in ranked.values()
+    if not missing or has_both or learned.group or learned.environment:
         return roles
     taken = {*promises.params, *(name for name, (role, _) in roles.items() if role is not WORKERS)}
     free = [one.name for one in parameters if one.name not in taken and _fits(one, WORLD_SIZE, AS_IS)]

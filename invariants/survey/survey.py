@@ -39,7 +39,7 @@ from .counts import with_counts, with_lengths_of_sources
 from .example import with_example, with_likely_size
 from .example.fields import without_unread_fields
 from .example.intent import with_batch_shapes
-from .example.shares import with_true_world_size
+from .example.shares import with_pair_of_ranks, with_true_world_size
 from .experiments import with_effects, with_modes, with_seeds, without_blind_guesses
 from .failures import verdict_on, yields_nothing
 from .inputs import fitted, runs_with_items
@@ -80,7 +80,7 @@ def survey(
     if binding.example:
         if (narrowed := without_unread_fields(surveyor, seen)).binding.learned.unread:
             surveyor, seen = narrowed, runs_with_items(narrowed) or seen
-        surveyor = with_example(with_true_world_size(surveyor), seen)
+        surveyor = with_example(with_pair_of_ranks(with_true_world_size(surveyor)), seen)
         seen = runs_with_items(surveyor) or seen
     offers, built = seen[0].offers, seen[0].built
     surveyor = replace(surveyor, seconds_to_start=min(trial.seconds for trial in seen))
@@ -93,6 +93,10 @@ def survey(
         if not seen[0].items and (finding := yields_nothing(surveyor, seen)):
             return finding
         surveyor = _studied(replace(surveyor, offers=offers), seen, needs_size) if seen[0].items else surveyor
+    start = surveyor.binding.offset if surveyor.binding.learned.n_rows else None
+    if start and binding.called_with(start) and start.name not in binding.learned.options:
+        # What was learnt from the call's own passes was of the rest of an epoch.
+        return survey(binding.learning(options={start.name: [0]}), settings, journal, avoided, needs_size)
     binding, offers = surveyor.binding, surveyor.offers or offers
     imports = [name for name in HEAVY if name in sys.modules]
     is_sized = offers.protocol.is_told_size or binding.has_size

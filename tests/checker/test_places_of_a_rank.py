@@ -278,3 +278,29 @@ def test_a_stream_that_two_and_three_workers_divide_gets_more(project, command, 
     project.write(name := f"lines_{due}.py", STREAM.format(size=size))
     status, output = command("check", f"{name}:Lines", "--only=coverage")
     assert status == due and ("num_workers=7" if due else "1 passed") in output, output
+
+
+class TakesAPair:
+    def __init__(self, table, shard):
+        self.n, self.shard = len(table["text"]), shard
+
+    def __iter__(self):
+        return iter(share(self.n, 0, *self.shard))
+
+
+class PairShufflesApart(TakesAPair):
+    def __iter__(self):
+        return iter(share(self.n, self.shard[0], *self.shard))
+
+
+class TakesARange(TakesAPair):
+    def __iter__(self):
+        return iter(random.Random(self.shard[1]).sample(range(self.n), self.n))
+
+
+@pytest.mark.parametrize(
+    ("kind", "due"), [(TakesAPair, []), (PairShufflesApart, ["coverage"]), (TakesARange, [])]
+)
+def test_a_pair_is_a_rank_and_a_world_size_where_it_divides_the_rows(kind, due):
+    report = run(kind, example=lambda: kind({"text": [""] * 50}, (0, 1)), only="coverage")
+    assert list(failed(report)) == due and ("divides the rows" in str(report)) == (kind is not TakesARange)

@@ -338,3 +338,23 @@ class RepacksInOneEpoch:
 
 def test_a_length_that_changes_in_a_rare_epoch_is_no_fault_of_the_lifecycle():
     assert run(RepacksInOneEpoch, only="lifecycle", params={"n": [12, 40]}).counts == {"passed": 1}
+
+
+class StartsLate:
+    def __init__(self, table, start):
+        self.n, self.start = len(table["text"]), start
+
+    def __iter__(self):
+        return iter(random.Random(0).sample(range(self.n), self.n)[self.start :])
+
+
+class StartsLateAndEndsEarly(StartsLate):
+    def __iter__(self):
+        return iter(list(super().__iter__())[:-1])
+
+
+@pytest.mark.parametrize(("kind", "status"), [(StartsLate, "passed"), (StartsLateAndEndsEarly, "failed")])
+def test_a_call_that_starts_in_the_middle_is_held_to_a_whole_epoch_from_its_start(kind, status):
+    report = run(kind, example=lambda: kind({"text": [""] * 80}, 16), only="coverage")
+    assert results(report)["coverage"].status == status
+    assert "start=16" in str(report) and "draws its rows" not in str(report)

@@ -1,4 +1,4 @@
-"""Find the number of a real call that counts its ranks, where the one that is named so divides nothing."""
+"""Find the argument of a real call that counts its ranks, where no name says so, or the name misleads."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -26,6 +26,19 @@ def with_true_world_size(surveyor: Surveyor) -> Surveyor:
         other = surveyor.learning(note, renamed={count.name: "world_size", named[0].name: None})
         if _divides(other):
             return other
+    return surveyor
+
+
+def with_pair_of_ranks(surveyor: Surveyor) -> Surveyor:
+    """Take an argument such as `shard=(0, 1)` for a rank and a world size, if it divides the rows."""
+    binding = surveyor.binding
+    for parameter in binding.unexplained if "world_size" not in binding.roles else ():
+        match binding.called_with(parameter):
+            case tuple((int(rank), int(world_size))) if 0 <= rank < world_size:
+                note = f"{parameter.path} divides the rows, as a rank and a world size do"
+                other = surveyor.learning(note, renamed={parameter.name: "rank_and_world_size"})
+                if _divides(other):
+                    return other
     return surveyor
 
 
