@@ -51,6 +51,8 @@ class _Fork:
 
 
 def listen() -> None:
+    if "TORCHELASTIC_RUN_ID" in os.environ and os.environ.get("LOCAL_RANK", "0") != "0":
+        return  # or a race among torchrun's ranks would decide whose call is checked
     on_event = Listener(Exchange(Path(os.environ[VARIABLE]))).profile_function()
     threading.setprofile(on_event)
     sys.setprofile(on_event)

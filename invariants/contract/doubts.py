@@ -7,7 +7,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ..cases.case import Case
-from .settling import acting_parameters, call_shuffles, contract_of, is_in_order, shuffles_only_if_told
+from .settling import (
+    acting_parameters,
+    call_shuffles,
+    contract_of,
+    is_in_order,
+    may_forget_a_batch,
+    shuffles_only_if_told,
+)
 from .terms import Contract, Term
 
 
@@ -37,6 +44,9 @@ def _of_coverage(case: Case, contract: Contract) -> Iterator[Doubt]:
     if binding.observed.drops_tail and is_in_order(case) and not binding.example:
         because = "It also drops a tail when it shuffles, and len() agrees. That is harmless only in training"
         yield Doubt(dropping, because, 'coverage="dropped"', strict)
+    elif binding.observed.drops_tail and may_forget_a_batch(case):
+        because = "They are its last batch, which len() leaves out too, and it has no drop_last"
+        yield Doubt(dropping, because, 'coverage="dropped"', strict, "The last batch is never yielded.")
     elif binding.example and binding.roles & {"batch_size", "drop_last", "world_size"} == {"batch_size"}:
         because = "They are a short last batch, which len() leaves out too. That harms evaluation"
         yield Doubt(dropping, because, 'coverage="dropped"', strict)

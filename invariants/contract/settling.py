@@ -16,6 +16,7 @@ from ..subjects.promises import COVERAGES
 from .tails import tail_of
 from .terms import MOVING_TAIL, Contract, Term
 
+ONE_SHARE = "the call gives one rank's share, and no other rank can be built from it"
 Acting = list[tuple[Bound, Any, Effect]]
 
 
@@ -100,6 +101,8 @@ def _coverage(case: Case, acting: Acting) -> Term[str]:
         return Term("any", "declared", "it declares windows=True, so its windows are judged and not its rows")
     if binding.promises.length == "endless":
         return Term("any", _length(case).source, "its passes have no end")
+    if binding.observed.is_one_share:
+        return Term("any", "observed", ONE_SHARE)
     if draws := _why_it_draws(case, acting):
         return draws
     caused = {effect.coverage_at(value): effect for _, value, effect in acting}
@@ -162,6 +165,14 @@ def call_shuffles(binding: Binding) -> bool | None:
     return bool(binding.called_with(switches[0])) if binding.example and switches else None
 
 
+def may_forget_a_batch(case: Case) -> bool:
+    """Say whether a real call fills batches up to a budget, on one rank, which needs to drop nothing."""
+    binding = case.binding
+    return bool(
+        binding.example and case.has("budget") and "batch_size" not in binding.roles and case.world_size == 1
+    )
+
+
 def shuffles_only_if_told(binding: Binding) -> bool:
     return any(switch.default is False for switch in binding.own_parameters("shuffle"))
 
@@ -171,7 +182,8 @@ def _usual_coverage(case: Case) -> Term[str]:
     if case.drop_last or case.binding.learned.settings.get("drop_last"):
         return _given("dropped", "drop_last")
     # With no shuffle, the same rows are lost every time. That harms evaluation, which the call may rule out.
-    if case.binding.observed.drops_tail and (not is_in_order(case) or call_shuffles(case.binding)):
+    may_drop = case.binding.observed.drops_tail and not may_forget_a_batch(case)
+    if may_drop and (not is_in_order(case) or call_shuffles(case.binding)):
         return MOVING_TAIL
     if is_partition:
         is_open = case.world_size > 1 and "drop_last" not in roles  # nothing says how the ranks are evened
@@ -257,6 +269,9 @@ def _order(case: Case) -> Term[str]:
         return Term("fixed", "assumed", "the order is that of the sampler which it wraps")
     if not binding.observed.shuffles:
         return Term("fixed", "observed", "other seeds and epochs gave the same order")
+    for switch, value, effect in acting_parameters(case):
+        if value in effect.in_order:
+            return Term("fixed", "observed", f"{switch.path}={value} turns the shuffle off")
     if flipped := [switch.path for switch in switches if switch.is_flipped(case.value_of(switch))]:
         return Term("fixed", "assumed", f"{flipped[0]} is not at its default, and may turn the shuffle off")
     return Term("varied", "observed", "other seeds and epochs gave other orders")

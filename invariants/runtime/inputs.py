@@ -44,7 +44,10 @@ class Overridden:
             again = {"__reduce_ex__": lambda *_: (partial(cls, **values), (holder,))}
             other.__class__ = type(kind.__name__, (kind,), values | again)
         for name, value in values.items():
-            setattr(other, name, value)
+            try:
+                setattr(other, name, value)
+            except Exception:  # it is frozen
+                vars(other)[name] = value
         return other
 
 

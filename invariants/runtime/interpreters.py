@@ -15,6 +15,7 @@ from contextlib import contextmanager, suppress
 from multiprocessing.connection import Pipe, wait
 from typing import Any
 
+from .launchers import launcher_variables
 from .refusals import Refused
 
 OTHER_HASH_SEED, RANK = "other hash seed", "rank"  # what a set of interpreters is for
@@ -75,6 +76,8 @@ class _Template:
         ours, theirs = Pipe()
         variables = {"PYTHONHASHSEED": str(number + 1), "OMP_NUM_THREADS": "1"}
         variables["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # or asking for a GPU would keep a fork from it
+        if "WORLD_SIZE" in os.environ:  # a script that is imported would wait for the other ranks
+            variables |= launcher_variables(0, 1)
         with ours, theirs:
             self.process = subprocess.Popen(
                 [sys.executable, "-c", _TEMPLATE],

@@ -187,7 +187,7 @@ def _is_redrawn(case: Case, rows: list[int]) -> bool:
 def _may_leave_rows_out(case: Case) -> str | None:
     roles, contract = case.binding.roles, contract_of(case)
     effects = [effect for _, _, effect in acting_parameters(case)]
-    if case.binding.promises.windows:
+    if case.binding.promises.windows or case.binding.observed.is_one_share:
         return contract.coverage.because
     if case.inner == "in order" or (case.has("shuffle") and not case.shuffle and case.drop_last):
         return "it does not shuffle"

@@ -192,6 +192,7 @@ class Binding:
     @property
     def never_varied(self) -> list[str]:
         held = (one for one in self.everywhere if one.key is None or _is_single(one.options))
+        held = (one for one in held if not one.is_holder)
         # The others have an effect that is reported.
         return [one.path for one in held if self.kind_of(one) in (None, Kind.INERT, Kind.OTHER)]
 

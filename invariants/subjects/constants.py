@@ -34,11 +34,12 @@ class Line(NamedTuple):
 
 
 def setting_line(binding: Binding) -> str:
-    """Write a line that sets those constants from the environment, if they hold a rank and a world size."""
+    """Write a line that sets those constants from the environment, if a world size is among them."""
     lines, factory = _lines(tuple(binding.bases)), binding.subject.factory
     first, last = launcher_variables(0, 2), launcher_variables(1, 2)
     places = {(first[name], last[name]) for name in variables_behind(binding)}
-    if not places >= {("0", "1"), ("2", "2")}:
+    takes_rank = any(half_of_ranks(parameter.name) is AS_RANK for parameter in binding.parameters)
+    if ("2", "2") not in places or not (takes_rank or ("0", "1") in places):
         return ""
     own = sys.modules.get(getattr(factory, "__module__", ""))
     written = []

@@ -70,7 +70,7 @@ class SourceOf:
 
 
 def can_override(holder: Any, names: Iterable[str]) -> bool:
-    """Say whether a copy of the object takes other values for these attributes, as a frozen one does not."""
+    """Say whether a copy of the object takes other values for these attributes."""
     with suppress(Exception):
         values = dict.fromkeys(names, UNLIKELY)
         copy = Overridden(holder, **values)

@@ -37,6 +37,7 @@ class Effect:
     neutral: tuple[Any, ...] = ()  # the value at which it does nothing, if there is one
     coverage: Mapping[Any, str] = field(default_factory=dict)  # by value, and under None for any other
     uneven: tuple[bool, ...] = ()  # the values of a switch at which ranks take unequal steps
+    in_order: tuple[Any, ...] = ()  # those at which it turns the shuffle off
     is_upper_bound: bool = False  # a filter leaves out the longer rows, and not the shorter
     is_across_ranks: bool = False  # its repeats are on other ranks, as under tensor parallelism
     requires: Mapping[str, bool] = field(default_factory=dict)  # switches without which it does nothing
@@ -78,6 +79,7 @@ class Observed:
     is_endless: bool = False
     # The rest is seen only in a real call.
     drawn: str = ""  # the coverage of a call whose own passes draw or pad their rows
+    is_one_share: bool = False  # the call is of one rank among several, and no other can be built
     may_draw: str = ""  # the same, where batches of one row give each row once, so that it may be a fault
     repeats: int = 1  # how often the call gives each of its rows, where len() agrees
     n_tails: int = 1  # the buckets or groups in the call's own data, each of which may end on a short step

@@ -1,6 +1,6 @@
 """Open the arguments of a real call that hold a seed, a rank or the like, so that cases can vary those."""
 
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Iterable, Sized
 from dataclasses import dataclass, field
 from inspect import Parameter
 from keyword import iskeyword
@@ -41,6 +41,7 @@ class Opener:
     source: SourceOf  # the factory
     taken: set[str]  # Cases know a value by its name alone, so no two members may have one name.
     notes: list[str] = field(default_factory=list)  # on what cannot be varied
+    keeps_ranks: bool = False  # the factory reads a rank that is among those
 
     def members(self, name: str, value: Any, owners: Enclosing = ()) -> list[Member]:
         """Give what stands for an argument in each case, or nothing where it stays as it is."""
@@ -80,8 +81,8 @@ class Opener:
             self.notes.append(
                 f"its ranks are not tried, since {name}.{uses.asks[0]}() may ask the other ranks"
             )
-            read = {key: value for key, value in read.items() if key not in ranks}
-        if isinstance(holder, Iterable | Sized) and not isinstance(holder, Mapping):
+            read, self.keeps_ranks = {key: value for key, value in read.items() if key not in ranks}, True
+        if isinstance(holder, Iterable | Sized) and not hasattr(type(holder), "keys"):
             # The seed or the batch size of a dataset, or of a wrapped sampler, has had its effect already.
             read = {key: read[key] for key in ranks if key in read and ranks[1:]}
         self.taken |= read.keys()
@@ -91,7 +92,9 @@ class Opener:
             is_stored = not isinstance(getattr(type(holder), key, None), property)
             if is_number(value) and (is_stored or _is_varied(key, value)):
                 members.append(Member(inside, Parameter(key, Parameter.KEYWORD_ONLY), value))
-            members += self.members(key, value, inside)
+            elif not is_number(value) and len(inside) < MOST_LEVELS:
+                deeper = self.members(key, value, inside) or self._of_holder(key, value, inside)
+                members += deeper if deeper[1:] or (deeper and deeper[0].value is not value) else []
         own = {member.parameter.name: member.value for member in members if member.owners == inside}
         if members and not can_override(holder, read.keys() & {*own, *_next_owners(members, inside)}):
             if varied := [one.parameter.name for one in members if _is_varied(one.parameter.name, one.value)]:

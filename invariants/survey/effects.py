@@ -435,19 +435,22 @@ def as_tail(trying: Varying, values: tuple[Any, Any] = (False, True)) -> Effect 
         keeps_short_batch |= any(len(np.unique(own)) > 1 for own in sizes)
     if not any(ways.values()):
         return None
-    if ways[True] == {"dropped"} and "dropped" not in ways[False] and not keeps_short_batch:
+    # A switch for training also turns the shuffle on, and is more than a `drop_last`.
+    shuffled = [looks_shuffled(rows_of(trace).tolist()) for trace in _all(trying, values, ODD)]
+    in_order = (values[shuffled.index(False)],) if sum(shuffled) == 1 else ()
+    if ways[True] == {"dropped"} and "dropped" not in ways[False] and not (keeps_short_batch or in_order):
         kind, because = Kind.DROP_LAST, f"{trying.name} drops a short tail"
     else:
         kind, because = Kind.TAIL, f"{trying.name} decides whether a short tail is dropped, kept or padded"
     covers = {value: "rounded" if len(way) > 1 else "".join(way) for value, way in ways.items()}
-    return Effect(kind, because, coverage=covers, uneven=tuple(uneven))
+    return Effect(kind, because, coverage=covers, uneven=tuple(uneven), in_order=in_order)
 
 
 def as_tail_mode(trying: Varying, others: list[str]) -> Effect | None:
     """Test whether its word, unlike one of these others, drops or pads a tail."""
     for other in others:
         if (effect := as_tail(trying, (other, trying.default))) and (way := effect.coverage[True]):
-            return replace(effect, kind=Kind.TAIL, coverage={trying.default: way}, uneven=())
+            return replace(effect, kind=Kind.TAIL, coverage={trying.default: way}, uneven=(), in_order=())
     return None
 
 

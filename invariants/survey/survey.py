@@ -39,7 +39,7 @@ from .counts import with_counts, with_lengths_of_sources
 from .example import with_example, with_likely_size
 from .example.fields import without_unread_fields
 from .example.intent import with_batch_shapes
-from .example.shares import with_pair_of_ranks, with_true_world_size
+from .example.shares import as_one_share, with_pair_of_ranks, with_partner_of_rank, with_true_world_size
 from .experiments import with_effects, with_modes, with_seeds, without_blind_guesses
 from .failures import verdict_on, yields_nothing
 from .inputs import fitted, runs_with_items
@@ -80,7 +80,9 @@ def survey(
     if binding.example:
         if (narrowed := without_unread_fields(surveyor, seen)).binding.learned.unread:
             surveyor, seen = narrowed, runs_with_items(narrowed) or seen
-        surveyor = with_example(with_pair_of_ranks(with_true_world_size(surveyor)), seen)
+        surveyor = with_example(
+            with_pair_of_ranks(with_partner_of_rank(with_true_world_size(surveyor))), seen
+        )
         seen = runs_with_items(surveyor) or seen
     offers, built = seen[0].offers, seen[0].built
     surveyor = replace(surveyor, seconds_to_start=min(trial.seconds for trial in seen))
@@ -151,6 +153,7 @@ def _studied(surveyor: Surveyor, seen: list[TrialRun], needs_size: bool) -> Surv
         expect_a_size(surveyor, seen[0])
     surveyor = _with_protocol(surveyor, seen, "get_worker_info" in callers)
     surveyor = with_ranks(with_lengths_of_sources(surveyor, seen), callers)
+    surveyor = as_one_share(surveyor) if surveyor.binding.example else surveyor
     surveyor = with_faithful_workers(_with_contract(surveyor, seen), seen)
     binding = surveyor.binding
     # Labels must be 0, 1, 2 and so on where they are positions in a list of classes or of weights.

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ...probe.arguments import config_reference
@@ -16,13 +17,14 @@ _OF_ALL_FIELDS = {"__dict__", "items", "values", "copy"}
 def without_unread_fields(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     """Leave each such field as the call has it, and give it no role."""
     binding, heard = surveyor.binding, set[Any]()
-    fields = [one for one in binding.parameters if one.owners and one.owners[-1][1] is not Overridden]
+    fields = [one for one in binding.parameters if one.owners and not one.is_holder]
     fields = [one for one in fields if one.owners[0][0] not in surveyor.example.setup]
     kinds = {one.owners[-1][1] for one in fields}
     try:
-        spies = {config_reference(kind): _listening(kind, heard) for kind in kinds}
+        spies = {config_reference(kind): _listening(kind, heard) for kind in kinds - {Overridden}}
     except TypeError:  # it allows no subclass
         return surveyor
+    spies[Overridden.__name__] = partial(_listening_copy, heard)
 
     def runs(probe: Probe) -> bool:
         (sampler := probe.build()).set_epoch(1)
@@ -41,6 +43,15 @@ def without_unread_fields(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     return surveyor.learning(unread=frozenset({one.name for one in fields} - heard))
 
 
+def _listening_copy(heard: set[Any], holder: Any, /, **values: Any) -> Any:
+    copy = Overridden(holder, **values)
+    try:
+        object.__setattr__(copy, "__class__", _listening(type(copy), heard))
+    except TypeError:  # as for a class
+        heard.update(values)
+    return copy
+
+
 def _listening(kind: Any, heard: set[Any]) -> Any:
     """Give a subclass of a config's class that notes each attribute and key that is read."""
 
@@ -56,7 +67,7 @@ def _listening(kind: Any, heard: set[Any]) -> Any:
 
         return read
 
-    members = {"__module__": kind.__module__, "__getattribute__": attribute}
+    members = {"__module__": kind.__module__, "__getattribute__": attribute, "__slots__": ()}
     if kind is dict:
         members |= {method: by_key(method) for method in ("__getitem__", "get", "pop", "setdefault")}
         members["__iter__"] = lambda self: dict.__iter__(self)  # or `**config` would pass by `__getitem__`

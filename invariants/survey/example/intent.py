@@ -8,8 +8,8 @@ import numpy as np
 
 from ...cases.case import Case
 from ...cases.space import Recipe
-from ...roles.options import BUDGET
-from ...runtime.passes import is_flat, rows_of, show
+from ...roles.options import BUDGET, is_bool
+from ...runtime.passes import batch_sizes, is_flat, rows_of, show
 from ...subjects.observed import LeftOut, Pattern
 from ...trace.model import Trace
 from ..behaviour import PRIME_SIZE
@@ -156,6 +156,8 @@ def with_batch_shapes(surveyor: Surveyor) -> Surveyor:
     """Allow a last batch that is filled up, or batches above the batch size, where len() agrees."""
     if not isinstance(sizes := surveyor.binding.fixed_options.get("batch_size"), list):
         return surveyor
+    if note := _other_batch_size(surveyor, sizes):
+        return surveyor.observing(note, larger_batches=True)
     cases = surveyor.usual_cases(*({"n": PRIME_SIZE, "batch_size": size} for size in sizes))
     traces = {case.batch_size: trace for case, recipe in cases if (trace := surveyor.trace(case, recipe))}
     if not lengths_agree(list(traces.values()), False):
@@ -173,6 +175,23 @@ def with_batch_shapes(surveyor: Surveyor) -> Surveyor:
         note = 'it fills its last batch with repeats, and len() agrees, so coverage is taken as "padded"'
         return surveyor.observing(note, drawn="padded")
     return surveyor
+
+
+def _other_batch_size(surveyor: Surveyor, sizes: list[int]) -> str:
+    """Name a number of the call that sizes the batches under some switch, as one for evaluation does."""
+    others = [one for one in surveyor.binding.unexplained if one.source in ("call", "both ways")]
+    counts = {
+        one.options[0]: one for one in others if type(one.options[0]) is int and one.options[0] > min(sizes)
+    }
+    for switch in (one for one in others if counts and is_bool(one.options[0])):
+        for value in switch.options:
+            cases = surveyor.usual_cases(
+                *({"batch_size": size, str(switch.key): value} for size in sizes[:2])
+            )
+            seen = {max(batch_sizes(surveyor.steps(*pair) or []), default=0) for pair in cases}
+            if len(seen) == 1 and (count := counts.get(seen.pop())):
+                return f"with {switch.path}={value} {count.path} sizes its batches, so they may be larger"
+    return ""
 
 
 def with_meaning_of_draws(varied: Surveyor, as_called: Surveyor) -> Surveyor:

@@ -87,6 +87,8 @@ def _is_part_of_a_name(surveyor: Surveyor, passes: list[Yielded], size: int) -> 
 
 def _passes(surveyor: Surveyor) -> list[Yielded]:
     passes, example = passes_of_call(surveyor, N_PASSES), surveyor.example
+    if passes[1:] == passes[:-1]:  # the epoch may be its only seed
+        passes = passes_of_call(surveyor, N_PASSES, by_epoch=True) or passes
     if not passes:
         # It crashes part of the way, which `completes` reports. Its first items still show its rows.
         passes = [steps for found in cases_of_call(surveyor) if (steps := surveyor.steps(*found, most=1))]
@@ -155,7 +157,7 @@ def with_coverage(surveyor: Surveyor, passes: list[Yielded]) -> Surveyor:
     if not (called := next(cases_of_call(surveyor), None)):
         return surveyor
     case, recipe = called
-    n, batch = case.n_allowed, max(batch_sizes(passes[0]), default=case.batch_size)
+    n, batch = case.n_allowed, max(chain(*map(batch_sizes, passes)), default=case.batch_size)
     n_short = sum(type(step) is list and len(step) < batch for step in passes[0]) * case.has("batch_size")
     is_exact = all(len(count) == count.total() == n for count in counts)
     surveyor = surveyor.observing(n_tails=max(n_short * is_exact, _n_groups(passes, batch), 1))

@@ -6,6 +6,7 @@ from typing import Any
 
 from ...cases.case import Case
 from ...cases.space import Recipe
+from ...probe.handles import Sampler
 from ...probe.probe import Probe
 from ...roles.data import SIZE
 from ...roles.mixtures import SIZES
@@ -61,11 +62,19 @@ def cases_of_call(surveyor: Surveyor) -> Iterator[tuple[Case, Recipe]]:
     return surveyor.cases([called | plainest, plainest | called])
 
 
-def passes_of_call(surveyor: Surveyor, count: int, as_made: bool = False) -> list[Yielded]:
+def passes_of_call(
+    surveyor: Surveyor, count: int, as_made: bool = False, by_epoch: bool = False
+) -> list[Yielded]:
     """Give the steps of all ranks under each of some seeds. It is empty where the call does not run."""
 
+    def built(probe: Probe, seed: int) -> Sampler:
+        sampler = probe.build(seed, seed=seed)
+        if by_epoch:
+            sampler.set_epoch(seed - 1)
+        return sampler
+
     def of_all_ranks(probe: Probe, seed: int) -> Yielded:
-        samplers = (probe.build(seed, seed=seed) for _ in probe.ranks())
+        samplers = (built(probe, seed) for _ in probe.ranks())
         return [step for sampler in samplers for step in sampler.open().take(endless_from(probe.case)).value]
 
     def passes(probe: Probe) -> list[Yielded]:

@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
+from ...contract.settling import ONE_SHARE
+from ...roles.options import AS_RANK, MOST_RANKS
 from ...roles.role import AS_IS
 from ...runtime.passes import rows_of
+from ...subjects.naming import half_of_ranks
 from ..ranks import MOST_FOR_A_SHARE
 from ..surveyor import Surveyor
-from .replay import cases_of_call
+from .replay import cases_of_call, possible_sizes
 
 
 def with_true_world_size(surveyor: Surveyor) -> Surveyor:
@@ -29,6 +32,42 @@ def with_true_world_size(surveyor: Surveyor) -> Surveyor:
     return surveyor
 
 
+def with_partner_of_rank(surveyor: Surveyor) -> Surveyor:
+    """Find the number that divides the rows, where the call has a rank and no world size."""
+    binding, (sizes, _) = surveyor.binding, possible_sizes(surveyor)
+    ranks = [
+        one for one in binding.unexplained if one.source == "call" and half_of_ranks(one.name) is AS_RANK
+    ]
+    counts = [one for one in binding.unexplained if one.source == "call" and type(one.options[0]) is int]
+    for count in counts if ranks and sizes and "world_size" not in binding.roles else ():
+        if count not in ranks and 0 <= ranks[0].options[0] < count.options[0] <= MOST_RANKS:
+            note = f"{count.path} divides the rows, so it counts the ranks"
+            other = surveyor.learning(note, renamed={count.name: "world_size", ranks[0].name: "rank"})
+            if _divides(other, fewest=MOST_FOR_A_SHARE * min(sizes)):
+                return other
+    return surveyor
+
+
+def as_one_share(surveyor: Surveyor) -> Surveyor:
+    """Expect no coverage of a call that knows of ranks and yields a part, where those cannot be varied."""
+    binding = surveyor.binding
+    knows_of_ranks = surveyor.example.has_fixed_ranks or any(
+        half_of_ranks(one.name) for one in binding.unexplained if one.source == "call"
+    )
+    if (
+        "world_size" in binding.roles
+        or not knows_of_ranks
+        or not (called := next(cases_of_call(surveyor), None))
+    ):
+        return surveyor
+    if not 0 < len(rows_of(surveyor.steps(*called) or [])) < MOST_FOR_A_SHARE * called[0].n_allowed:
+        return surveyor
+    # Its other numbers may follow from the batch size and the ranks.
+    sizes = {one.name: [binding.called_with(one)] for one in binding.own_parameters("batch_size")}
+    note = f"{ONE_SHARE}, so coverage is not judged"
+    return surveyor.trying(sizes).observing(note, is_one_share=True, drawn="", left_out=None)
+
+
 def with_pair_of_ranks(surveyor: Surveyor) -> Surveyor:
     """Take an argument such as `shard=(0, 1)` for a rank and a world size, if it divides the rows."""
     binding = surveyor.binding
@@ -42,9 +81,12 @@ def with_pair_of_ranks(surveyor: Surveyor) -> Surveyor:
     return surveyor
 
 
-def _divides(surveyor: Surveyor) -> bool:
-    """Say whether two ranks get different rows, and each about half of what one rank gets."""
-    for whole, _, *shares in _passes(surveyor):
+def _divides(surveyor: Surveyor, fewest: float = 0) -> bool:
+    """Say whether two ranks get different rows, and each about half of what one rank gets.
+
+    That must be `fewest` rows or more.
+    """
+    for whole, _, *shares in (own for own in _passes(surveyor) if len(own[0]) >= fewest):
         if shares[0] != shares[1] and all(0 < len(rows) < MOST_FOR_A_SHARE * len(whole) for rows in shares):
             return True
     return False

@@ -67,8 +67,10 @@ def _is_option(value: Any) -> bool:
 
 
 def _holds_a_collection(holder: Any) -> bool:
-    own = holder if isinstance(holder, Mapping) else getattr(holder, "__dict__", {})
-    return any(length_or_zero(own[name]) for name in own if not str(name).startswith("__"))
+    with suppress(Exception):  # a config may raise for a value that is missing
+        own = holder if isinstance(holder, Mapping) else vars(holder)
+        return any(length_or_zero(own[name]) for name in own if not str(name).startswith("__"))
+    return True
 
 
 def _yields_batches(surveyor: Surveyor, name: str) -> bool:

@@ -1,0 +1,174 @@
+"""Samplers of whole projects take a program's options, and are called on one of its ranks."""
+
+import random
+import sys
+from argparse import Namespace
+
+import pytest
+from outcomes import failed, results
+
+from samplercheck.invariants import run
+
+pytestmark = pytest.mark.usefixtures("project")
+
+
+def shuffled(rows, seed):
+    return random.Random(seed).sample(list(rows), len(rows))
+
+
+class InEpochs:
+    epoch = 0
+
+    def set_epoch(self, epoch):
+        self.epoch = epoch
+
+    def __len__(self):
+        return len(self.steps())
+
+    def __iter__(self):
+        return iter(self.steps())
+
+
+class ByNodesAndGpus(InEpochs):
+    def __init__(self, dataset, args):
+        self.n, self.rank, self.count = len(dataset), args.rank, args.nodes * args.gpus
+
+    def seed(self):
+        return self.epoch
+
+    def steps(self):
+        order = shuffled(range(self.n), self.seed()) * self.count
+        return order[self.rank : -(-self.n // self.count) * self.count : self.count]
+
+
+class GpusShuffleApart(ByNodesAndGpus):
+    def seed(self):
+        return self.epoch + self.rank
+
+
+def on_rank_1(kind, **options):
+    return run(
+        kind, example=lambda: kind(range(90), Namespace(rank=1, **options)), only="coverage,length,epochs"
+    )
+
+
+def test_the_number_that_divides_the_rows_counts_the_ranks():
+    assert on_rank_1(ByNodesAndGpus, nodes=1, gpus=2).counts == {"passed": 3}
+    assert list(failed(on_rank_1(GpusShuffleApart, nodes=1, gpus=2))) == ["coverage"]
+
+
+def test_one_ranks_share_is_not_taken_for_an_epoch_where_no_number_counts_the_ranks():
+    report = on_rank_1(ByNodesAndGpus, nodes=2, gpus=2)
+    assert report.counts == {"passed": 2, "skipped": 1}, report
+    assert "one rank's share, and no other rank can be built from it, so coverage is not judged" in str(
+        report
+    )
+
+
+class Frozen(dict):
+    def __getattr__(self, name):
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+    def __setattr__(self, name, value):
+        raise AttributeError("it is frozen")
+
+
+class SomeOfEachIdentity(InEpochs):
+    def __init__(self, people, cfg):
+        self.people, self.seed = people, cfg.SEED
+
+    def steps(self):
+        rows = shuffled(range(len(self.people)), f"{self.seed} {self.epoch}")
+        return [row for one in range(10) for row in [row for row in rows if self.people[row] == one][:4]]
+
+
+class SeededByItsEpoch(SomeOfEachIdentity):
+    def __init__(self, people, cfg):
+        self.people, self.seed = people, 0
+
+
+@pytest.mark.parametrize(("kind", "seeding"), [(SomeOfEachIdentity, "passed"), (SeededByItsEpoch, "skipped")])
+def test_one_that_draws_anew_in_each_epoch_owes_no_coverage(kind, seeding):
+    report = run(kind, example=lambda: kind([row % 10 for row in range(90)], Frozen(SEED=3)))
+    assert report.exit_status == 0 and results(report)["falsy-seed"].status == seeding, report
+
+
+class ForBothSplits(InEpochs):
+    def __init__(self, dataset, args, is_train=True):
+        self.n, self.args, self.is_train = len(dataset), args, is_train
+        self.size = args.batch_size if is_train else args.eval_batch_size
+
+    def steps(self):
+        rows, args = list(range(self.n)), self.args
+        if self.is_train:
+            rows = shuffled(rows, args.seed + self.epoch)[self.n % (self.size * args.world_size) :]
+        own = rows[args.rank :: args.world_size]
+        return [own[at : at + self.size] for at in range(0, len(own), self.size)]
+
+
+def test_a_switch_for_evaluation_may_bring_its_own_batch_size_and_uneven_ranks():
+    args = Namespace(batch_size=8, eval_batch_size=16, seed=1, rank=0, world_size=1)
+    report = run(ForBothSplits, example=lambda: ForBothSplits(range(203), args))
+    assert report.exit_status == 0 and results(report)["coverage"].status == "passed", report
+
+
+class UnderABudget(InEpochs):
+    def __init__(self, lengths, max_tokens):
+        self.lengths, self.max_tokens = lengths, max_tokens
+
+    def steps(self):
+        batches = [[]]
+        for row in shuffled(range(len(self.lengths)), self.epoch):
+            if sum(self.lengths[one] for one in [*batches[-1], row]) > self.max_tokens:
+                batches.append([])
+            batches[-1].append(row)
+        return batches
+
+
+class ForgetsItsLastBatch(UnderABudget):
+    def steps(self):
+        return super().steps()[:-1]
+
+
+@pytest.mark.parametrize(
+    ("kind", "promises", "status"),
+    [
+        (UnderABudget, {}, "passed"),
+        (ForgetsItsLastBatch, {}, "undecided"),
+        (ForgetsItsLastBatch, {"coverage": "dropped"}, "passed"),
+    ],
+)
+def test_a_last_batch_that_is_lost_under_a_budget_is_asked_about(kind, promises, status):
+    lengths = [5 + row * 13 % 40 for row in range(200)]
+    report = run(kind, example=lambda: kind(lengths, 300), only="coverage", **promises)
+    assert results(report)["coverage"].status == status, report
+
+
+JOINS_ON_IMPORT = """\
+import argparse, os, random
+import torch.distributed as dist
+
+args = argparse.Namespace(rank=0)
+args.world_size = int(os.environ.get("WORLD_SIZE", 1))
+if args.world_size > 1:
+    dist.init_process_group("gloo")
+
+class Sharded:
+    def __init__(self, n, rank, seed):
+        self.n, self.rank, self.seed = n, rank, seed
+
+    def __iter__(self):
+        return iter(random.Random(self.seed).sample(range(self.n), self.n)[self.rank :: args.world_size])
+
+if __name__ == "__main__":
+    list(Sharded(60, args.rank, 1))
+"""
+
+
+@pytest.mark.slow
+def test_a_script_that_joins_its_ranks_on_import_is_checked_on_ranks(project, command):
+    project.write("train.py", JOINS_ON_IMPORT)
+    status, output = command("check", "--only=coverage,cross-process", "--", sys.executable, "train.py")
+    assert status == 0 and "1 passed, 1 skipped" in output and "varied: n, rank, seed" in output, output
