@@ -38,6 +38,7 @@ from .exchange import VARIABLE, CallResult, CallStatus, Exchange
 MOST_FORKS = 20  # for one class, whose calls may all be meant to fail
 GO = b"g"
 _BEGIN_A_PASS = {"__iter__", "sample"}
+_RANKS = {"rank", "global_rank", "dp_rank", "process_index", "shard_id"}
 _LEAVES_WITHOUT_ERROR = ("RETURN_VALUE", "RETURN_CONST", "YIELD_VALUE", "RESUME")
 
 
@@ -188,7 +189,7 @@ def _preparing_methods(kind: type, runs: bool) -> set[str]:
     members = inspect.getmembers_static(kind, inspect.isfunction)
     if runs:
         members = [
-            (name, method) for name, method in members if "rank" in str(inspect.getargs(method.__code__))
+            (name, method) for name, method in members if _RANKS & {*inspect.getargs(method.__code__).args}
         ]
     return {name for name, _ in members if not name.startswith("_")}
 

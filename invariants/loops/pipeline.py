@@ -14,7 +14,7 @@ from ..probe.value import Value
 from ..roles.values import Choice, Loaded, is_plain
 from ..runtime.launchers import LOCAL_RANKS
 from ..subjects.binding import Binding
-from ..subjects.constants import FROM_CONSTANTS, setting_line
+from ..subjects.constants import constants_of
 from ..subjects.naming import REQUIRED
 from .rows.columns import Column
 
@@ -69,10 +69,10 @@ class Pipeline:
             elif parameter.default is REQUIRED and parameter.key in USUAL:
                 values[parameter.key] = USUAL[parameter.key]
         kept = {key: value for key, value in values.items() if key not in _VARIED}
-        if not (line := setting_line(binding)):
-            return cls(binding, kept)
-        note = FROM_CONSTANTS * (not binding.learned.constants)
-        return cls(binding.learning(note, constants=line), kept, asks_for_rank=True)
+        line, _, note = constants_of(binding)
+        if note and note not in binding.learned.notes:
+            binding = binding.learning(note, constants=line)
+        return cls(binding, kept, asks_for_rank=bool(line))
 
     @property
     def can_be_built(self) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from inspect import Parameter
 from itertools import groupby
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from ..cases.case import Case
@@ -18,6 +19,7 @@ from ..roles.mixtures import AS_SOURCES
 from ..roles.options import AS_BATCH_SAMPLER, AS_GENERATOR, AS_RNG, INNER, SEED
 from ..roles.role import AS_IS, CONTAINERS
 from ..roles.values import Choice, source
+from ..runtime.inputs import Overridden
 from ..runtime.passes import attempt
 from ..subjects.binding import Binding
 from ..subjects.defaults import default_source
@@ -120,6 +122,12 @@ def _written(
                 text = default_source(level, parameter.path, parameter.default)
             if text and parameter.parameter.kind is Parameter.VAR_POSITIONAL:
                 arguments.append(f"*{text}")
+            elif parameter.source == "unread" and parameter.owners[-1][1] in (
+                dict,
+                SimpleNamespace,
+                Overridden,
+            ):
+                arguments.append(f"**unread({parameter.name}={text})")
             elif text:
                 arguments.append(text if is_positional else f"{parameter.name}={text}")
     return ", ".join(arguments)

@@ -51,6 +51,11 @@ class Overridden:
         return other
 
 
+def unread(**fields: Any) -> dict[str, Any]:
+    """Mark the fields of a config that a script leaves out."""
+    return fields
+
+
 def chances(weights: list[float]) -> list[float]:
     total = sum(weights)
     return [weight / total for weight in weights]

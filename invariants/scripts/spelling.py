@@ -102,6 +102,7 @@ class Speller(ast.NodeTransformer):
             packages = dict.fromkeys(module.partition(".")[0] for module in ast.literal_eval(node.args[0]))
             names = f"list(sys.modules) if name.split('.')[0] in {tuple(packages)!r}"
             return expression(f"[sys.modules.pop(name) for name in {names}]")
+        node.keywords = [one for one in node.keywords if not ast.unparse(one).startswith("**unread(")]
         self.generic_visit(node)
         if name not in self.templates:
             return node

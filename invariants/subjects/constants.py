@@ -1,67 +1,66 @@
-"""Find the module-level constants from which a subject reads its rank, and the lines that set them."""
+"""Find the module-level constants from which a subject reads its rank, and the lines that set them again."""
 
-import ast
 import dis
 import inspect
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
-from copy import copy
 from functools import cache
-from importlib.util import resolve_name
 from itertools import groupby, pairwise
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
 from ..roles.options import AS_RANK
-from ..roles.role import AS_IS
 from ..runtime.launchers import LAUNCHER_VARIABLES, launcher_variables
+from .assignments import NAMES_A_VARIABLE, assignments_of, is_rebound, module_with_source
 from .binding import Binding
-from .definitions import module_level
 from .imports import file_of, is_installed
 from .naming import half_of_ranks
 
-NAMES_A_VARIABLE = re.compile(rf"""["']({"|".join(LAUNCHER_VARIABLES)})["']""")
 FROM_CONSTANTS = "it reads its rank from constants of a module, so those are set again for each rank"
-_LIBRARIES = {"samplercheck", "torch", "numpy", "scipy", "pandas", *sys.stdlib_module_names}
-Statement = ast.Assign | ast.AnnAssign | ast.ImportFrom
+_NAMED_AS_A_PLACE = re.compile(r"(?:ddp_|dp_|global_|data_parallel_)?(rank|world)(?:_size)?")
+Global = tuple[ModuleType, str]  # its name may be dotted, as `args.rank` is
 
 
 class Line(NamedTuple):
     module: ModuleType
     source: str
+    is_safe: bool = True  # to run again, and to show in a script
 
 
-def setting_line(binding: Binding) -> str:
-    """Write a line that sets those constants from the environment, if a world size is among them."""
+class Constants(NamedTuple):
+    line: str = ""  # that sets them from the environment, if that can be done
+    variables: tuple[str, ...] = ()  # of a launcher, that the line reads
+    note: str = ""
+
+
+def constants_of(binding: Binding) -> Constants:
+    """Describe the constants that hold its world size, and its rank unless it is given one."""
     lines, factory = _lines(tuple(binding.bases)), binding.subject.factory
-    first, last = launcher_variables(0, 2), launcher_variables(1, 2)
-    places = {(first[name], last[name]) for name in variables_behind(binding)}
+    variables = tuple(dict.fromkeys(NAMES_A_VARIABLE.findall("\n".join(line.source for line in lines))))
+    places = {(launcher_variables(0, 2)[name], launcher_variables(1, 2)[name]) for name in variables}
     takes_rank = any(half_of_ranks(parameter.name) is AS_RANK for parameter in binding.parameters)
     if ("2", "2") not in places or not (takes_rank or ("0", "1") in places):
-        return ""
-    own = sys.modules.get(getattr(factory, "__module__", ""))
-    written = []
+        return Constants()
+    if not all(line.is_safe for line in lines):
+        return Constants(
+            note="its ranks are not tried, since it reads a global that a call makes from the rank"
+        )
+    own, calls = sys.modules.get(getattr(factory, "__module__", "")), []
     for module, group in groupby(lines, lambda line: line.module):
         name = f"{binding.reference}.__module__" if module is own else repr(module.__name__)
         source = "\n".join(line.source for line in group)
-        written.append(f"exec({source!r}, vars(sys.modules[{name}]))")
-    return "; ".join(written)
-
-
-def variables_behind(binding: Binding) -> tuple[str, ...]:
-    sources = "\n".join(line.source for line in _lines(tuple(binding.bases)))
-    return tuple(dict.fromkeys(NAMES_A_VARIABLE.findall(sources)))
+        calls.append(f"exec({source!r}, vars(sys.modules[{name}]))")
+    return Constants("; ".join(calls), variables, FROM_CONSTANTS)
 
 
 @cache
 def _lines(factories: tuple[Any, ...]) -> list[Line]:
     reads = dict.fromkeys(_globals_read(factories))
-    return list(dict.fromkeys(line for read in reads for line in _setting(*read, set())))
+    return list(dict.fromkeys(line for read in reads for line in _setting(read, set())))
 
 
-def _globals_read(factories: tuple[Any, ...]) -> Iterator[tuple[ModuleType, str]]:
+def _globals_read(factories: tuple[Any, ...]) -> Iterator[Global]:
     """Yield each global that these read, also through the user's own functions and classes that they name."""
     pending = list(factories)
     for owner in pending:
@@ -72,9 +71,8 @@ def _globals_read(factories: tuple[Any, ...]) -> Iterator[tuple[ModuleType, str]
         for member in members.values() or [owner]:
             function = inspect.unwrap(getattr(member, "fget", member))
             for name in _names_loaded(function.__code__) if inspect.isfunction(function) else ():
-                home, value = _resolved(module, name)
-                if not callable(value):
-                    yield home, name if home is module else name.partition(".")[2]
+                if not callable(value := _value(read := _at_home(module, name))):
+                    yield read
                 elif value not in pending and not is_installed(file_of(inspect.getmodule(value)) or ""):
                     pending += getattr(value, "__mro__", [value])
 
@@ -84,34 +82,43 @@ def _names_loaded(code: CodeType) -> Iterator[str]:
     for one, following in pairwise(dis.get_instructions(code)):
         if one.opname == "LOAD_GLOBAL":
             yield one.argval
-            yield from [f"{one.argval}.{following.argval}"] * following.opname.endswith(("_ATTR", "_METHOD"))
+            if following.opname in ("LOAD_ATTR", "LOAD_METHOD"):
+                yield f"{one.argval}.{following.argval}"
     for inner in code.co_consts:
         yield from _names_loaded(inner) if isinstance(inner, CodeType) else ()
 
 
-def _resolved(module: ModuleType, name: str) -> tuple[ModuleType, Any]:
-    """Give the module that holds what a name such as `RANK` or `config.RANK` stands for, and its value."""
+def _at_home(module: ModuleType, name: str) -> Global:
+    """Follow a name such as `config.RANK` into the module that holds it."""
     first, _, attribute = name.partition(".")
-    value = vars(module).get(first, len)  # a builtin is no constant
-    if not attribute:
-        return module, value
-    return value if inspect.ismodule(value) else module, inspect.getattr_static(value, attribute, None)
+    owner = vars(module).get(first)
+    return (owner, attribute) if attribute and inspect.ismodule(owner) else (module, name)
 
 
-def _setting(module: ModuleType, name: str, seen: set[tuple[ModuleType, str]]) -> list[Line]:
-    """Give the lines that set a name from the rank, after those of the names that they use."""
-    value = _resolved(module, name)[1]
-    is_constant = not (callable(value) or inspect.ismodule(value)) and module_with_source(module.__name__)
-    if (module, name) in seen or not is_constant:
+def _value(read: Global) -> Any:
+    first, _, attribute = read[1].partition(".")
+    value = vars(read[0]).get(first)
+    return inspect.getattr_static(value, attribute, None) if attribute else value
+
+
+def _setting(read: Global, seen: set[Global]) -> list[Line]:
+    """Give the lines that set a global from the rank, after those of the globals that they use."""
+    (module, name), value = read, _value(read)
+    if read in seen or value is None or callable(value) or inspect.ismodule(value):
         return []
-    lines = []
-    for statement in _statements(module).get(name, ()):
-        uses = _uses(module, statement)
-        before = [line for used in uses for line in _setting(*used, seen | {(module, name)})]
-        if before or NAMES_A_VARIABLE.search(ast.unparse(statement)):
-            lines += [*before, Line(module, ast.unparse(statement))]
+    own = assignments_of(module).get(name, []) if module_with_source(module.__name__) else []
+    lines: list[Line] = []
+    for at, assignment in enumerate(own):
+        uses = [_at_home(assignment.origin or module, used) for used in assignment.uses]
+        before = [line for used in uses for line in _setting(used, seen | {read})]
+        # One such as `SEED += RANK` needs the first value back, or each rank would add to the last one's.
+        starts = own[:at] if read in uses else []
+        if (before or NAMES_A_VARIABLE.search(assignment.source)) and (starts or read not in uses):
+            lines += [*before, *(Line(module, one.source, one.is_safe) for one in (*starts, assignment))]
     # It may come from a helper that cannot be called twice, as in `rank, world_size = set_up_ranks()`.
-    if not lines and type(value) is int and (variable := _variable_named(name.rpartition(".")[2])):
+    is_computed = any(not one.is_literal for one in own) or (bool(own) and is_rebound(module, name))
+    is_out_of_reach = is_computed and not (lines and all(line.is_safe for line in lines))
+    if is_out_of_reach and type(value) is int and (variable := _variable_named(name.rpartition(".")[2])):
         return [Line(module, f"import os; {name} = int(os.environ[{variable!r}])")]
     return lines
 
@@ -119,53 +126,5 @@ def _setting(module: ModuleType, name: str, seen: set[tuple[ModuleType, str]]) -
 def _variable_named(name: str) -> str | None:
     if (name := name.strip("_")).upper() in LAUNCHER_VARIABLES:
         return name.upper()
-    form = half_of_ranks(re.sub("world$", "world_size", name.lower().removeprefix("ddp_")))
-    return {AS_RANK: "RANK", AS_IS: "WORLD_SIZE"}.get(form) if form else None
-
-
-def _uses(module: ModuleType, statement: Statement) -> Iterator[tuple[ModuleType, str]]:
-    if isinstance(statement, ast.ImportFrom):
-        with suppress(ImportError, KeyError):
-            origin = resolve_name("." * statement.level + (statement.module or ""), module.__package__)
-            yield sys.modules[origin], statement.names[0].name
-        return
-    for node in ast.walk(statement.value or statement):
-        if isinstance(node, ast.Name) or isinstance(getattr(node, "value", None), ast.Name):
-            home, _ = _resolved(module, used := ast.unparse(node))
-            yield home, used if home is module else used.partition(".")[2]
-
-
-@cache
-def _statements(module: ModuleType) -> dict[str, list[Statement]]:
-    """Give the statements that set each global, and each attribute of a class, as they could run again."""
-    found: dict[str, list[Statement]] = {}
-    with suppress(OSError, SyntaxError):
-        for node in module_level(ast.parse(inspect.getsource(module)).body):
-            for name, statement in _assignments(node):
-                found.setdefault(name, []).append(statement)
-    return found
-
-
-def _assignments(node: ast.AST) -> Iterator[tuple[str, Statement]]:
-    match node:
-        case ast.Assign([target, *_]) | ast.AnnAssign(target, _, ast.expr()):
-            yield from ((ast.unparse(one), node) for one in getattr(target, "elts", [target]))
-        case ast.ImportFrom():
-            for alias in node.names:
-                (single := copy(node)).names = [alias]
-                yield alias.asname or alias.name, single
-        case ast.ClassDef():
-            for inner in node.body:
-                match inner:
-                    case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(
-                        ast.Name(name), _, ast.expr() as value
-                    ):
-                        yield from _assignments(
-                            ast.parse(f"{node.name}.{name} = {ast.unparse(value)}").body[0]
-                        )
-
-
-def module_with_source(name: str | None) -> ModuleType | None:
-    """Give a module that is the user's, or of a library other than those that every sampler uses."""
-    file = file_of(module := sys.modules.get(name or ""))
-    return module if file and file.suffix == ".py" and str(name).partition(".")[0] not in _LIBRARIES else None
+    place = _NAMED_AS_A_PLACE.fullmatch(name.lower())
+    return place and {"rank": "RANK", "world": "WORLD_SIZE"}[place[1]]

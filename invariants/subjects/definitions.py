@@ -41,7 +41,7 @@ def origins_of(name: str, root: Path, file: Path | None = None) -> list[Origin]:
         # The globals of an imported module are known already, and its text may hold more under some `if`.
         namesakes = (loaded for _, loaded in module_files() if loaded.name == candidate.name)
         is_loaded = candidate.resolve() in map(Path.resolve, namesakes)
-        nodes = [*(() if is_loaded else module_level(nodes)), *_nested_definitions(nodes)]
+        nodes = [*(() if is_loaded else _module_level(nodes)), *_nested_definitions(nodes)]
         if origins := list(_followed(nodes, stem, attribute)):
             return origins
     return []
@@ -89,17 +89,17 @@ def _parsed(file: Path, name: str) -> list[ast.AST]:
         return []
 
 
-def module_level(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+def _module_level(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
     """Yield the nodes that run when the module is imported, with those under an `if`."""
     for node in nodes:
         yield node
         if not isinstance(node, ast.ClassDef | ast.FunctionDef | ast.expr):
-            yield from module_level(ast.iter_child_nodes(node))
+            yield from _module_level(ast.iter_child_nodes(node))
 
 
 def _nested_definitions(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
     """Yield the classes inside a function or a class, and the functions inside a function."""
-    for outer in module_level(nodes):
+    for outer in _module_level(nodes):
         if isinstance(outer, ast.ClassDef | ast.FunctionDef):
             kinds = (ast.ClassDef, type(outer))
             yield from (inner for inner in ast.walk(outer) if isinstance(inner, kinds) and inner is not outer)
@@ -109,7 +109,7 @@ def _defines(file: Path, name: str) -> bool:
     """Say whether the module defines the name as a class, a function or a variable."""
     return any(
         (isinstance(node, ast.ClassDef | ast.FunctionDef) and node.name == name) or _assigns(node, name)
-        for node in module_level(_parsed(file, name))
+        for node in _module_level(_parsed(file, name))
     )
 
 

@@ -32,7 +32,7 @@ class Example:
     setup: tuple[str, ...] = ()  # the methods that prepare it for its first pass. Each owns its parameters
     inherited: frozenset[str] = frozenset()  # what only **kwargs would take, and the call does not pass
     notes: tuple[str, ...] = ()  # on what could not be varied, for the report
-    has_fixed_ranks: bool = False  # it was made on one of several ranks, or reads a rank that stays as it is
+    is_one_of_several: bool = False  # it reads a number of ranks above 1, which stays as it is
     may_be_no_sampler: bool = False  # the user did not name its class, and only `__iter__` suggests a sampler
     _copies: dict[str, Any] = field(default_factory=dict)
 
@@ -75,7 +75,7 @@ def example_of(subject: Subject) -> Example | None:
 
 
 def from_call(factory: Any, call: Call) -> Example:
-    """Make an example from a call. A config object that holds a varied role is replaced by its fields."""
+    """Make an example from a call. An argument that holds a varied role is replaced by its members."""
     parameters, values = _with_values(parameters_of(factory), call)
     fields, arguments = list[tuple[Enclosing, Parameter]](), dict[str, Any]()
     opener = Opener(SourceOf(factory), set(values))
@@ -103,9 +103,8 @@ def from_call(factory: Any, call: Call) -> Example:
         arguments |= step.named
         setup.append(method)
     arguments = {name: plain(value) for name, value in arguments.items()}
-    has_fixed_ranks = opener.keeps_ranks or os.environ.get("WORLD_SIZE", "1") != "1"
     return Example(
-        fields, arguments, call.place, tuple(setup), inherited, tuple(opener.notes), has_fixed_ranks
+        fields, arguments, call.place, tuple(setup), inherited, tuple(opener.notes), opener.is_one_of_several
     )
 
 

@@ -3,8 +3,10 @@
 import ast
 from collections.abc import Iterable
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
+from inspect import getattr_static
 from typing import Any
 
 from ..runtime.inputs import Overridden
@@ -45,6 +47,12 @@ class SourceOf:
         named = (pair for pair in pairs if isinstance(pair[1], ast.Name | ast.Attribute))
         return [(ast.unparse(target), ast.unparse(value)) for target, value in named]
 
+    @cached_property
+    def words(self) -> set[object]:
+        """Give each attribute and constant that it names."""
+        constants = {node.value for node in self.nodes if isinstance(node, ast.Constant)}
+        return constants | {node.attr for node in self.nodes if isinstance(node, ast.Attribute)}
+
     def names_of(self, path: list[str]) -> set[str]:
         """Give each way in which the source names an argument, or an attribute of one."""
         names = {f"{owner}.{path[-1]}" for owner in self.names_of(path[:-1])} if path[1:] else set(path)
@@ -73,6 +81,10 @@ def can_override(holder: Any, names: Iterable[str]) -> bool:
     """Say whether a copy of the object takes other values for these attributes."""
     with suppress(Exception):
         values = dict.fromkeys(names, UNLIKELY)
-        copy = Overridden(holder, **values)
+        # An object with its own `__setattr__` may write to something that a shallow copy shares.
+        is_plain = (
+            isinstance(holder, type) or getattr_static(type(holder), "__setattr__") is object.__setattr__
+        )
+        copy = Overridden(holder if is_plain else deepcopy(holder), **values)
         return all(getattr(copy, name) == value != getattr(holder, name) for name, value in values.items())
     return False

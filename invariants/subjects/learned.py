@@ -26,6 +26,7 @@ class Learned:
     variables: tuple[str, ...] = ()  # the launcher's variables that it was seen to read
     modules: tuple[str, ...] = ()  # those that read the rank at import, and so are imported again for each
     constants: str = ""  # a line that sets a module's constants from the rank, in place of such an import
+    keeps_ranks: bool = False  # it reads a rank from a global that cannot be set
     implied: frozenset[str] = frozenset()  # roles that no parameter takes
     # Settings that are no parameters, and were read from the built object, such as a loader's drop_last.
     settings: Mapping[str, Any] = field(default_factory=dict)

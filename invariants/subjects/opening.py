@@ -41,7 +41,7 @@ class Opener:
     source: SourceOf  # the factory
     taken: set[str]  # Cases know a value by its name alone, so no two members may have one name.
     notes: list[str] = field(default_factory=list)  # on what cannot be varied
-    keeps_ranks: bool = False  # the factory reads a rank that is among those
+    is_one_of_several: bool = False  # among those is a number of ranks above 1
 
     def members(self, name: str, value: Any, owners: Enclosing = ()) -> list[Member]:
         """Give what stands for an argument in each case, or nothing where it stays as it is."""
@@ -62,49 +62,57 @@ class Opener:
             return []
         self.taken |= {parameter.name for parameter, _ in values}
         inside = (*owners, (name, kind))
-        return [
-            member
-            for parameter, value in values
-            for member in self.members(parameter.name, value, inside) or [Member(inside, parameter, value)]
-        ]
+        members = []
+        for parameter, value in values:
+            deeper = (
+                self.members(parameter.name, value, inside) if parameter.name in self.source.words else []
+            )
+            members += deeper or [Member(inside, parameter, value)]
+        return members
 
     def _of_holder(self, name: str, holder: Any, owners: Enclosing) -> list[Member]:
         """Give any other object, and the numbers that the factory reads from it. Each case gets a copy."""
-        path = [*(owner for owner, _ in owners), name]
-        uses, inside = self.source.uses(path, holder), (*owners, (name, Overridden))
+        read, inside = (
+            self._read_from([*(owner for owner, _ in owners), name], holder),
+            (*owners, (name, Overridden)),
+        )
+        self.taken |= read.keys()
+        by_key = {key: self._of_attribute(holder, key, value, inside) for key, value in read.items()}
+        members = [member for own in by_key.values() for member in own]
+        if members and not can_override(holder, (key for key, own in by_key.items() if own)):
+            if varied := [one.parameter.name for one in members if _is_varied(one.parameter.name, one.value)]:
+                self.notes.append(f"{name} cannot be changed, so it keeps the call's {' and '.join(varied)}")
+            return []
+        return (
+            [Member(inside, Parameter(name, Parameter.POSITIONAL_ONLY), holder), *members] if members else []
+        )
+
+    def _read_from(self, path: list[str], holder: Any) -> dict[str, Any]:
+        """Give the attributes that the factory reads, and that a copy may have other values for."""
+        uses = self.source.uses(path, holder)
         read = {key: plain(value) for key, value in uses.read.items() if key not in self.taken}
         if set(map(half_of_ranks, read)) - {None} == {AS_IS}:  # it counts the ranks, and forgets its own
             names = (key for key in NAMES if half_of_ranks(key) is AS_RANK and key not in self.taken)
             read |= {key: getattr(holder, key) for key in names if type(getattr(holder, key, None)) is int}
-        ranks = list(filter(half_of_ranks, read))
+        ranks = {key: value for key, value in read.items() if half_of_ranks(key)}
         if ranks and uses.asks:  # a copy would answer as the only rank
             self.notes.append(
-                f"its ranks are not tried, since {name}.{uses.asks[0]}() may ask the other ranks"
+                f"its ranks are not tried, since {path[-1]}.{uses.asks[0]}() may ask the other ranks"
             )
-            read, self.keeps_ranks = {key: value for key, value in read.items() if key not in ranks}, True
+            self.is_one_of_several |= any(type(value) is int and value > 1 for value in ranks.values())
+            read, ranks = {key: value for key, value in read.items() if key not in ranks}, {}
         if isinstance(holder, Iterable | Sized) and not hasattr(type(holder), "keys"):
             # The seed or the batch size of a dataset, or of a wrapped sampler, has had its effect already.
-            read = {key: read[key] for key in ranks if key in read and ranks[1:]}
-        self.taken |= read.keys()
-        members = []
-        for key, value in read.items():
-            # Any other property is left to follow from the rest, as `is_main` does from the rank.
-            is_stored = not isinstance(getattr(type(holder), key, None), property)
-            if is_number(value) and (is_stored or _is_varied(key, value)):
-                members.append(Member(inside, Parameter(key, Parameter.KEYWORD_ONLY), value))
-            elif not is_number(value) and len(inside) < MOST_LEVELS:
-                deeper = self.members(key, value, inside) or self._of_holder(key, value, inside)
-                members += deeper if deeper[1:] or (deeper and deeper[0].value is not value) else []
-        own = {member.parameter.name: member.value for member in members if member.owners == inside}
-        if members and not can_override(holder, read.keys() & {*own, *_next_owners(members, inside)}):
-            if varied := [one.parameter.name for one in members if _is_varied(one.parameter.name, one.value)]:
-                self.notes.append(f"{name} cannot be changed, so it keeps the call's {' and '.join(varied)}")
-            return []
-        return [Member(inside, Parameter(name, Parameter.POSITIONAL_ONLY), holder), *members]
+            return ranks if len(ranks) > 1 else {}
+        return read
 
-
-def _next_owners(members: list[Member], owners: Enclosing) -> list[str]:
-    return [name for member in members for name, _ in member.owners[len(owners) : len(owners) + 1]]
+    def _of_attribute(self, holder: Any, name: str, value: Any, owners: Enclosing) -> list[Member]:
+        if not is_number(value):
+            deeper = self.members(name, value, owners)
+            return deeper or (self._of_holder(name, value, owners) if len(owners) < MOST_LEVELS else [])
+        # Any other property is left to follow from the rest, as `is_main` does from the rank.
+        is_kept = _is_varied(name, value) or not isinstance(getattr(type(holder), name, None), property)
+        return [Member(owners, Parameter(name, Parameter.KEYWORD_ONLY), value)] if is_kept else []
 
 
 def _is_varied(name: str, value: Any) -> bool:

@@ -396,9 +396,10 @@ def as_sharding(trying: Varying) -> Effect | None:
     if dividing == trying.default:
         return effect if totals_of(traces[dividing]) == (0, 0) else None
     # If its default gives every rank all rows, they all train on the same, which is a finding.
-    # A call on one rank has no use for the other value.
+    # A call on one rank has no use for the other value, if that changes nothing there.
+    alone = _all(trying, (False, True))
     sizes = [binding.called_with(one) for one in binding.own_parameters("world_size") if one.form is AS_IS]
-    return effect if binding.example and sizes == [1] else None
+    return effect if binding.example and sizes == [1] and alone and are_alike(*alone) else None
 
 
 def as_shuffle(trying: Varying) -> Effect | None:

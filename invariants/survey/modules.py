@@ -5,8 +5,8 @@ import sys
 from contextlib import suppress
 from importlib.util import resolve_name
 
+from ..subjects.assignments import NAMES_A_VARIABLE, module_with_source
 from ..subjects.binding import Binding
-from ..subjects.constants import NAMES_A_VARIABLE, module_with_source
 from ..subjects.imports import file_of, is_installed
 
 INSTALLED_DEPTH = 3  # imports that are followed into a library

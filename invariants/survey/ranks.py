@@ -16,11 +16,11 @@ from ..runtime.launchers import LAUNCHER_VARIABLES, forget_rank
 from ..runtime.passes import rows_of
 from ..search.messages import SEVERAL_RANKS
 from ..search.worker.runner import Verdict
-from ..subjects.constants import FROM_CONSTANTS, setting_line, variables_behind
+from ..subjects.constants import constants_of
 from ..subjects.imports import file_of
 from .inputs import ASKS_ENVIRONMENT, ASKS_GROUP
 from .modules import keeping_a_rank
-from .surveyor import Surveyor, listening, spelled_out
+from .surveyor import FIRST_ITEMS, Surveyor, listening, spelled_out
 
 OF_GROUP = ("is_initialized", "get_rank", "get_world_size")
 ASKING = (*OF_GROUP, *LAUNCHER_VARIABLES)
@@ -68,16 +68,29 @@ def with_ranks(surveyor: Surveyor, callers: Callers) -> Surveyor:
 
 
 def with_constants(surveyor: Surveyor) -> Surveyor:
-    """Set the constants that hold its rank for each rank, where it is not imported again for each."""
+    """Set the constants that hold its rank for each rank, unless an import for each is seen to do that."""
+    line, variables, note = constants_of(surveyor.binding)
+    if not note or _follows_its_import(surveyor):
+        return surveyor
+    return surveyor.learning(
+        note, environment=bool(line), variables=variables, constants=line, keeps_ranks=not line
+    )
+
+
+def _follows_its_import(surveyor: Surveyor) -> bool:
     binding = surveyor.binding
-    home = sys.modules.get(getattr(binding.subject.factory, "__module__", ""))
-    is_imported = "fill_in" not in "".join(import_lines(binding, binding.reference))
-    if not (line := setting_line(binding)):
-        return surveyor
-    if is_imported and home is not sys.modules["__main__"] and keeping_a_rank(binding):
-        return surveyor
-    variables = variables_behind(binding)
-    return surveyor.learning(FROM_CONSTANTS, environment=True, variables=variables, constants=line)
+    if "fill_in" in "".join(import_lines(binding, binding.reference)):
+        return False
+    for modules in keeping_a_rank(binding):
+        # In a simulated group, a script that joins its own fails at once, and waits for no other rank.
+        ranked = surveyor.learning(environment=True, group="torch" in sys.modules, modules=modules)
+        with _leaving_no_rank(ranked):
+            pairs = [
+                [ranked.steps(*trial, rank, FIRST_ITEMS) for rank in (0, 1)] for trial in _trials(ranked)
+            ]
+        if any(None not in pair and pair[0] != pair[1] for pair in pairs):
+            return True
+    return False
 
 
 def _asked(callers: Callers) -> set[str]:

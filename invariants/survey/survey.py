@@ -39,7 +39,7 @@ from .counts import with_counts, with_lengths_of_sources
 from .example import with_example, with_likely_size
 from .example.fields import without_unread_fields
 from .example.intent import with_batch_shapes
-from .example.shares import as_one_share, with_pair_of_ranks, with_partner_of_rank, with_true_world_size
+from .example.shares import as_one_share, with_ranks_of_call
 from .experiments import with_effects, with_modes, with_seeds, without_blind_guesses
 from .failures import verdict_on, yields_nothing
 from .inputs import fitted, runs_with_items
@@ -80,9 +80,7 @@ def survey(
     if binding.example:
         if (narrowed := without_unread_fields(surveyor, seen)).binding.learned.unread:
             surveyor, seen = narrowed, runs_with_items(narrowed) or seen
-        surveyor = with_example(
-            with_pair_of_ranks(with_partner_of_rank(with_true_world_size(surveyor))), seen
-        )
+        surveyor = with_example(with_ranks_of_call(surveyor), seen)
         seen = runs_with_items(surveyor) or seen
     offers, built = seen[0].offers, seen[0].built
     surveyor = replace(surveyor, seconds_to_start=min(trial.seconds for trial in seen))

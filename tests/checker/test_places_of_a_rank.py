@@ -136,7 +136,11 @@ CONSTANTS = {
         "Job.me",
         "Job.of",
     ),
-    "kept by a module": ("_DP_RANK, _DP_WORLD = 0, 1", "_DP_RANK", "_DP_WORLD"),
+    "kept by a module": (
+        "_DP_RANK, _DP_WORLD = 0, 1\ndef join():\n    global _DP_RANK, _DP_WORLD",
+        "_DP_RANK",
+        "_DP_WORLD",
+    ),
     "imported": ("import settings\nfrom settings import ME as me", "me", "settings.COUNT"),
 }
 SCRIPT = """\
@@ -171,6 +175,27 @@ def test_a_rank_in_the_constants_of_the_script_is_varied(project, command, const
         )
         status, output = command("check", "--only=coverage,equal-steps", "--", sys.executable, "train.py")
         assert status == due and ("FAILED coverage" if due else "2 passed") in output, output
+
+
+PLACE = CONSTANTS["variables"][0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("lines", "due"),
+    [
+        ("SEED = 1\nSEED += R", "FAILED coverage"),
+        ("APART = False\nif APART:\n    SEED = R\nelse:\n    SEED = 1", "2 passed"),
+        ("NUM_SHARDS = 4\nSEED = NUM_SHARDS", "2 passed"),
+        ("SEED = len(open(f'zq81-{R}.log', 'a').name)", "its ranks are not tried"),
+    ],
+)
+def test_a_constant_that_follows_from_the_rank_is_set_as_the_script_would(project, command, lines, due):
+    text = SCRIPT.format(constants=f"{PLACE}\n{lines}", rank="R", world_size="W", offset="SEED")
+    project.write("train.py", text)
+    _, output = command("check", "--only=coverage,completes", "--", sys.executable, "train.py")
+    assert due in output and "zq81" not in output, output
+    assert not (project.folder / "zq81-1.log").exists()
 
 
 LOADER = """\

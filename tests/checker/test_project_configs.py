@@ -172,3 +172,93 @@ def test_a_script_that_joins_its_ranks_on_import_is_checked_on_ranks(project, co
     project.write("train.py", JOINS_ON_IMPORT)
     status, output = command("check", "--only=coverage,cross-process", "--", sys.executable, "train.py")
     assert status == 0 and "1 passed, 1 skipped" in output and "varied: n, rank, seed" in output, output
+
+
+class Wrapping:
+    def __init__(self, values):
+        vars(self)["values"] = values
+
+    def __getattr__(self, name):
+        if name not in vars(self).get("values", ()):
+            raise AttributeError(name)
+        return self.values[name]
+
+    def __setattr__(self, name, value):
+        self.values[name] = value
+
+
+class OfItsConfig(ByNodesAndGpus):
+    def __init__(self, dataset, cfg):
+        self.n, self.rank, self.count = len(dataset), cfg.rank, cfg.world_size
+
+
+def test_a_config_that_writes_through_to_a_dict_is_varied_and_left_as_it_was():
+    values = {"rank": 0, "world_size": 1}
+    report = run(OfItsConfig, example=lambda: OfItsConfig(range(50), Wrapping(values)), only="equal-steps")
+    assert report.counts == {"passed": 1} and values == {"rank": 0, "world_size": 1}
+
+
+class OfOneSection(OfItsConfig):
+    def __init__(self, dataset, cfg):
+        super().__init__(dataset, cfg.data)
+
+
+class SectionShufflesApart(OfOneSection, GpusShuffleApart):
+    pass
+
+
+def test_a_section_that_it_never_names_gives_no_role_and_stays_out_of_the_script():
+    cfg = Namespace(lora=Namespace(rank=8), data=Namespace(rank=0, world_size=1), zq81=424242)
+    assert run(OfOneSection, example=lambda: OfOneSection(range(50), cfg), only="coverage").exit_status == 0
+    report = run(SectionShufflesApart, example=lambda: SectionShufflesApart(range(50), cfg), only="coverage")
+    script = results(report)["coverage"].reproducer
+    assert "zq81" not in report.to_json() and "fill_in" not in script and "world_size=2" in script
+
+
+class ForgetsItsRank(InEpochs):
+    def __init__(self, dataset, cfg):
+        self.n = len(dataset)
+
+    def steps(self):
+        return shuffled(range(self.n), self.epoch)
+
+
+def test_a_config_of_nothing_but_roles_is_the_samplers_own():
+    def report_with(**more):
+        cfg = Namespace(rank=1, world_size=2, **more)
+        return run(ForgetsItsRank, example=lambda: ForgetsItsRank(range(50), cfg), only="coverage")
+
+    assert list(failed(report_with())) == ["coverage"]
+    assert "it never reads cfg.rank, cfg.world_size" in str(whole := report_with(lr=0.1)) and not failed(
+        whole
+    )
+
+
+class OfAStoredShare(InEpochs):
+    def __init__(self, dataset, args):
+        self.n, self.args = len(dataset), args
+
+    def __len__(self):
+        return self.args.per_rank
+
+    def steps(self):
+        return shuffled(range(self.n), self.epoch)[self.args.rank :: self.args.world_size]
+
+
+def test_the_ranks_stay_as_many_where_a_stored_number_follows_from_them():
+    args = Namespace(rank=1, world_size=2, per_rank=30)
+    report = run(OfAStoredShare, example=lambda: OfAStoredShare(range(60), args), only="length,coverage")
+    assert report.counts == {"passed": 2} and "args.per_rank may follow from args.world_size" in str(report)
+
+
+class Balances(ByNodesAndGpus):
+    def __init__(self, dataset, rank, world_size, balance=True):
+        self.n, self.rank, self.count, self.balance = len(dataset), rank, world_size, balance
+
+    def steps(self):
+        return shuffled(range(self.n), self.epoch + 100) if self.balance else super().steps()
+
+
+def test_a_branch_that_forgets_to_shard_is_no_switch_for_one_rank():
+    report = run(Balances, example=lambda: Balances(range(50), 0, 1), only="coverage")
+    assert list(failed(report)) == ["coverage"]

@@ -113,7 +113,7 @@ def _of_stage(trace: FeedTrace, stage: list[list[FeedPass]]) -> Iterator[RunAnsw
 
 
 def _of_starts(epochs: list[list[FeedPass]], otherwise: Skipped) -> Passed | Skipped:
-    """Pass a feed whose passes are all too short for an order, if they begin differently."""
+    """Pass a feed whose passes stop early and begin differently, and else give the skip."""
     starts = {ranks[0].rows[:FIRST_ROWS].tobytes() for ranks in epochs if ranks[0].ending == "left"}
     message = f"{len(epochs):,} passes that stop early begin with different rows"
     return Passed(message) if len(starts) >= FEWEST_RESTARTS else otherwise

@@ -18,7 +18,7 @@ from .comparable import IDENTIFYING_KINDS, MOSTLY, Likeness, some_ranks
 from .matches import ODDS, compared
 
 FEWEST_KEYS = 16  # different values of a field, for it to name rows
-_CAUSE = "The splits overlap, unless each numbers its own rows."
+_CAUSE = "The splits overlap, unless one id may stand for different rows."
 
 
 class Twins(NamedTuple):
@@ -50,21 +50,18 @@ def shared_keys(
         others = [one for one in fields if one not in keys]
         indices, *labels = _at_equal_keys(trained, scored, key, [Twins(INDEX, INDEX), *others])
         labels = [pair for pair in labels if _chance_to_agree(pair[1]) ** len(pair[1]) < ODDS]
-        agreeing = [values for values, again in labels if _agree(values, again)]
-        if any(map(is_irregular, agreeing)):
-            yield answer
+        if not all(_agree(*pair) for pair in labels):
             continue
-        if labels and not agreeing:
-            continue
-        # The labels follow a pattern, or there are none. A split that numbers its rows gives both.
+        # A split that numbers its own rows gives equal indices, and any labels that follow a pattern.
+        is_a_part = isinstance(answer, Violation) and longest.is_finished and not longest.facts.subset
         has_indices = not (longest.facts.is_stream or first.facts.is_stream)
-        is_whole = longest.is_finished and not longest.facts.subset
-        is_a_part = isinstance(answer, Violation) and is_whole
         is_unexplained = np.mean(indices[0] == indices[1]) < MOSTLY if has_indices else is_a_part
-        if not is_unexplained or (not agreeing and (differ or key.kind == "number")):
-            continue
-        is_sure = is_a_part and agreeing and key.kind != "number" and not differ
-        yield answer if is_sure or isinstance(answer, Undecided) else Undecided(answer.message, cause=_CAUSE)
+        is_a_name, is_borne_out = key.kind != "number", any(is_irregular(values) for values, _ in labels)
+        is_sure = is_borne_out or (is_unexplained and is_a_part and is_a_name and labels)
+        if is_sure and not differ:
+            yield answer
+        elif is_borne_out or (is_unexplained and (labels or (is_a_name and not differ))):
+            yield answer if isinstance(answer, Undecided) else Undecided(answer.message, cause=_CAUSE)
 
 
 def _names_rows(side: FeedPass, column: str) -> bool:

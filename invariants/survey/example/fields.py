@@ -7,9 +7,10 @@ from typing import Any
 
 from ...probe.arguments import config_reference
 from ...probe.probe import Probe
-from ...roles.options import AS_RANK, WORLD_SIZE
+from ...roles.options import AS_RANK, DROP_LAST, WORLD_SIZE
 from ...runtime.inputs import Overridden
-from ..surveyor import FIRST_ITEMS, Surveyor, TrialRun
+from ...subjects.holders import SourceOf
+from ..surveyor import Surveyor, TrialRun, endless_from
 
 _OF_ALL_FIELDS = {"__dict__", "items", "values", "copy"}
 
@@ -28,7 +29,7 @@ def without_unread_fields(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
 
     def runs(probe: Probe) -> bool:
         (sampler := probe.build()).set_epoch(1)
-        sampler.open().take(FIRST_ITEMS, probe.name_of(repr))
+        sampler.open().take(endless_from(probe.case), probe.name_of(repr))
         sampler.length()
         return True
 
@@ -40,7 +41,14 @@ def without_unread_fields(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     ranks = [one for one in fields if one.role is WORLD_SIZE]
     if any(one.name in heard for one in ranks if one.form is not AS_RANK):
         heard |= {one.name for one in ranks if one.form is AS_RANK}
-    return surveyor.learning(unread=frozenset({one.name for one in fields} - heard))
+    # A short last batch may come in none of these runs.
+    heard |= {one.name for one in fields if one.role is DROP_LAST} & SourceOf(binding.subject.factory).words
+    unread = [one for one in fields if one.name not in heard]
+    # A config that holds nothing but such roles is the sampler's own, and each of them is a promise.
+    if all(one.role and one.owners[-1][1] is not Overridden for one in unread):
+        return surveyor
+    idle = ", ".join(one.path for one in unread if one.role)
+    return surveyor.learning(idle and f"it never reads {idle}", unread=frozenset(one.name for one in unread))
 
 
 def _listening_copy(heard: set[Any], holder: Any, /, **values: Any) -> Any:

@@ -1,5 +1,6 @@
 """Find the argument of a real call that counts its ranks, where no name says so, or the name misleads."""
 
+import re
 from collections.abc import Iterator
 from itertools import product
 from typing import Any
@@ -9,12 +10,17 @@ from ...roles.options import AS_RANK, MOST_RANKS
 from ...roles.role import AS_IS
 from ...runtime.passes import rows_of
 from ...subjects.naming import half_of_ranks
+from ...subjects.parameters import Bound
 from ..ranks import MOST_FOR_A_SHARE
 from ..surveyor import Surveyor
 from .replay import cases_of_call, possible_sizes
 
 
-def with_true_world_size(surveyor: Surveyor) -> Surveyor:
+def with_ranks_of_call(surveyor: Surveyor) -> Surveyor:
+    return _with_pair_of_ranks(_with_partner_of_rank(_with_derived_numbers(_with_true_world_size(surveyor))))
+
+
+def _with_true_world_size(surveyor: Surveyor) -> Surveyor:
     """Move the role to another number, as where `num_replicas` counts the repeats of each row."""
     binding = surveyor.binding
     named = [one for one in binding.own_parameters("world_size") if one.form is AS_IS]
@@ -32,12 +38,36 @@ def with_true_world_size(surveyor: Surveyor) -> Surveyor:
     return surveyor
 
 
-def with_partner_of_rank(surveyor: Surveyor) -> Surveyor:
+def _lone_ranks(surveyor: Surveyor) -> list[Bound]:
+    numbers = (
+        one for one in surveyor.binding.unexplained if one.source == "call" and type(one.options[0]) is int
+    )
+    return [number for number in numbers if half_of_ranks(number.name) is AS_RANK]
+
+
+def _with_derived_numbers(surveyor: Surveyor) -> Surveyor:
+    """Keep the call's number of ranks where its object also stores a rank's rows, or the rows of a step."""
+    binding, (sizes, _) = surveyor.binding, possible_sizes(surveyor)
+    batch_sizes = {one.name: [binding.called_with(one)] for one in binding.own_parameters("batch_size")}
+    for count in (one for one in binding.own_parameters("world_size") if one.form is AS_IS and one.owners):
+        if type(n_ranks := binding.called_with(count)) is not int or n_ranks < 1:
+            continue
+        shares = {share for size in sizes for share in (size // n_ranks, -(-size // n_ranks))}
+        steps = {size * n_ranks for (size,) in batch_sizes.values()}
+        for other in (
+            one for one in binding.unexplained if one.owners == count.owners and one.source == "call"
+        ):
+            is_a_step = re.match("(total|global|effective)_", other.name) and other.options[0] in [*steps]
+            if is_a_step or other.options[0] in [*shares]:
+                note = f"{other.path} may follow from {count.path}, so that stays {n_ranks}"
+                return surveyor.trying({count.name: [n_ranks]} | (batch_sizes if is_a_step else {}), note)
+    return surveyor
+
+
+def _with_partner_of_rank(surveyor: Surveyor) -> Surveyor:
     """Find the number that divides the rows, where the call has a rank and no world size."""
     binding, (sizes, _) = surveyor.binding, possible_sizes(surveyor)
-    ranks = [
-        one for one in binding.unexplained if one.source == "call" and half_of_ranks(one.name) is AS_RANK
-    ]
+    ranks = _lone_ranks(surveyor)
     counts = [one for one in binding.unexplained if one.source == "call" and type(one.options[0]) is int]
     for count in counts if ranks and sizes and "world_size" not in binding.roles else ():
         if count not in ranks and 0 <= ranks[0].options[0] < count.options[0] <= MOST_RANKS:
@@ -51,24 +81,25 @@ def with_partner_of_rank(surveyor: Surveyor) -> Surveyor:
 def as_one_share(surveyor: Surveyor) -> Surveyor:
     """Expect no coverage of a call that knows of ranks and yields a part, where those cannot be varied."""
     binding = surveyor.binding
-    knows_of_ranks = surveyor.example.has_fixed_ranks or any(
-        half_of_ranks(one.name) for one in binding.unexplained if one.source == "call"
-    )
-    if (
-        "world_size" in binding.roles
-        or not knows_of_ranks
-        or not (called := next(cases_of_call(surveyor), None))
-    ):
+    if "world_size" in binding.roles or not (called := next(cases_of_call(surveyor), None)):
         return surveyor
-    if not 0 < len(rows_of(surveyor.steps(*called) or [])) < MOST_FOR_A_SHARE * called[0].n_allowed:
+    (case, recipe), ranks = called, _lone_ranks(surveyor)
+    if not (ranks or surveyor.example.is_one_of_several or binding.learned.keeps_ranks):
         return surveyor
+    own = rows_of(surveyor.steps(case, recipe) or [])
+    if not 0 < len(own) < MOST_FOR_A_SHARE * case.n_allowed:
+        return surveyor
+    for rank in ranks[:1]:  # its neighbour must get a share of its own
+        other = rows_of(surveyor.steps(case.but(**{str(rank.key): rank.options[0] ^ 1}), recipe) or [])
+        if not other or set(other) == set(own):
+            return surveyor
     # Its other numbers may follow from the batch size and the ranks.
     sizes = {one.name: [binding.called_with(one)] for one in binding.own_parameters("batch_size")}
     note = f"{ONE_SHARE}, so coverage is not judged"
     return surveyor.trying(sizes).observing(note, is_one_share=True, drawn="", left_out=None)
 
 
-def with_pair_of_ranks(surveyor: Surveyor) -> Surveyor:
+def _with_pair_of_ranks(surveyor: Surveyor) -> Surveyor:
     """Take an argument such as `shard=(0, 1)` for a rank and a world size, if it divides the rows."""
     binding = surveyor.binding
     for parameter in binding.unexplained if "world_size" not in binding.roles else ():

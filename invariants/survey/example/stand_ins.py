@@ -38,6 +38,8 @@ def with_stand_ins(surveyor: Surveyor, reads_data: bool) -> Surveyor | None:
     counts = [arguments[name] for name in numbers if type(arguments[name]) is int]
     if len(data) > len(datasets + wrapped) or len(sizes) > 1 or sizes & {0, *counts}:
         return None
+    if any(one.source == "call" for one in surveyor.binding.own_parameters("world_size")):
+        return None  # a number of the call follows from its ranks and its size
     batched = {name: "batch_sampler" for name in wrapped if _yields_batches(surveyor, name)}
     varied = surveyor.learning(varies_size=True, renamed=batched)
     if not varied.binding.has_size:  # one of its numbers may be the size, under another name

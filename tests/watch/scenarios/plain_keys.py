@@ -21,10 +21,10 @@ class Named(Dataset):
         }
 
 
-def learn(n_trained, name, label=None):
-    learner, scored = Learner(), DataLoader(Named(range(300, 400), name, label), 20)
+def learn(n_trained, name, label=None, kind=Named):
+    learner, scored = Learner(), DataLoader(kind(range(300, 400), name, label), 20)
     for _ in range(2):
-        for batch in DataLoader(Named(range(n_trained), name, label), 20, shuffle=True):
+        for batch in DataLoader(kind(range(n_trained), name, label), 20, shuffle=True):
             learner.step({"x": batch["x"], "labels": batch["labels"]})
     with torch.no_grad():
         for batch in scored:
@@ -64,3 +64,16 @@ def one_each_split_numbers_its_rows():
 @gives("t:ppsps e:psS")
 def one_each_split_numbers_its_files_and_labels_them_in_turn():
     learn(60, lambda _, at: f"{at}.png", lambda _, at: at % 2)
+
+
+class Customers(Named):
+    def __getitem__(self, at):
+        return super().__getitem__(at) | {
+            "id": 1000 + at,
+            "region": int(torch.randint(9, (), generator=seeded(at))),
+        }
+
+
+@gives("t:ppsps e:psS")
+def one_the_same_customers_in_a_later_month():
+    learn(300, lambda *_: 0, kind=Customers)
