@@ -50,7 +50,11 @@ class Opener:
         for opening in (self._of_config, self._of_holder):
             before = set(self.taken)
             members = opening(name, value, owners)
-            if any(_is_varied(member.parameter.name, member.value) for member in members):
+            if any(
+                _is_varied(member.parameter.name, member.value)
+                for member in members
+                if member.value is not value
+            ):
                 return members
             self.taken = before
         return []

@@ -262,3 +262,20 @@ class Balances(ByNodesAndGpus):
 def test_a_branch_that_forgets_to_shard_is_no_switch_for_one_rank():
     report = run(Balances, example=lambda: Balances(range(50), 0, 1), only="coverage")
     assert list(failed(report)) == ["coverage"]
+
+
+class NeedsItsGenerator:
+    def __init__(self, n, generator=None):
+        self.n, self.generator = n, generator
+
+    def __iter__(self):
+        return iter(shuffled(range(self.n), self.generator.initial_seed() + bool(self.generator.device)))
+
+
+def test_a_generator_is_no_config_and_is_also_left_out():
+    import torch
+
+    report = run(
+        NeedsItsGenerator, example=lambda: NeedsItsGenerator(50, torch.Generator()), only="completes"
+    )
+    assert list(failed(report)) == ["completes"]
