@@ -241,8 +241,13 @@ def cross_process(probe: Probe) -> None:
     # One other interpreter is enough to clear it. A finding needs two, whose hash seeds a script can repeat.
     here = [steps.value for steps in fresh_epochs(probe.scratch())]
     if not probe.setup.memo.setdefault("needs two", os.environ.get("PYTHONHASHSEED") == "1"):
-        if in_others(probe.scratch(), fresh_epochs, 1)[0].value == here:
-            return
+        try:
+            if in_others(probe.scratch(), fresh_epochs, 1)[0].value == here:
+                return
+        except Crash:
+            if not probe.binding.example:
+                raise
+            probe.skip("it fails in another interpreter, which lacks whatever the program has set up for it")
         probe.setup.memo["needs two"] = True
     results = in_others(probe, fresh_epochs, 2)
     if difference := unrepeatable(results.value.__getitem__, 2):

@@ -26,6 +26,7 @@ class Line(NamedTuple):
     module: ModuleType
     source: str
     is_safe: bool = True  # to run again, and to show in a script
+    is_by_name: bool = False  # it stands in for a helper, which may set other globals too
 
 
 class Constants(NamedTuple):
@@ -42,9 +43,10 @@ def constants_of(binding: Binding) -> Constants:
     takes_rank = any(half_of_ranks(parameter.name) is AS_RANK for parameter in binding.parameters)
     if ("2", "2") not in places or not (takes_rank or ("0", "1") in places):
         return Constants()
-    if not all(line.is_safe for line in lines):
+    is_stale = any(line.is_by_name for line in lines) and _reads_a_computed_switch(tuple(binding.bases))
+    if is_stale or not all(line.is_safe for line in lines):
         return Constants(
-            note="its ranks are not tried, since it reads a global that a call makes from the rank"
+            note="its ranks are not tried, since it reads a global that a call may make from the rank"
         )
     own, calls = sys.modules.get(getattr(factory, "__module__", "")), []
     for module, group in groupby(lines, lambda line: line.module):
@@ -58,6 +60,17 @@ def constants_of(binding: Binding) -> Constants:
 def _lines(factories: tuple[Any, ...]) -> list[Line]:
     reads = dict.fromkeys(_globals_read(factories))
     return list(dict.fromkeys(line for read in reads for line in _setting(read, set())))
+
+
+def _reads_a_computed_switch(factories: tuple[Any, ...]) -> bool:
+    """Say whether they read a global such as `distributed`, which is off and would stay so on every rank."""
+    switches = (read for read in _globals_read(factories) if _value(read) is False)
+    return any(_is_computed(read) and not _setting(read, set()) for read in switches)
+
+
+def _is_computed(read: Global) -> bool:
+    own = assignments_of(read[0]).get(read[1], [])
+    return any(not one.is_literal for one in own) or (bool(own) and is_rebound(*read))
 
 
 def _globals_read(factories: tuple[Any, ...]) -> Iterator[Global]:
@@ -116,10 +129,9 @@ def _setting(read: Global, seen: set[Global]) -> list[Line]:
         if (before or NAMES_A_VARIABLE.search(assignment.source)) and (starts or read not in uses):
             lines += [*before, *(Line(module, one.source, one.is_safe) for one in (*starts, assignment))]
     # It may come from a helper that cannot be called twice, as in `rank, world_size = set_up_ranks()`.
-    is_computed = any(not one.is_literal for one in own) or (bool(own) and is_rebound(module, name))
-    is_out_of_reach = is_computed and not (lines and all(line.is_safe for line in lines))
+    is_out_of_reach = bool(own) and _is_computed(read) and not (lines and all(line.is_safe for line in lines))
     if is_out_of_reach and type(value) is int and (variable := _variable_named(name.rpartition(".")[2])):
-        return [Line(module, f"import os; {name} = int(os.environ[{variable!r}])")]
+        return [Line(module, f"import os; {name} = int(os.environ[{variable!r}])", is_by_name=True)]
     return lines
 
 

@@ -37,6 +37,7 @@ NAMES_AN_EPOCH = re.compile(
     r"((start|starting|initial|first|current|cur|resume)_)?epoch(_?(id|idx|index|number))?"
 )
 NAMES_A_LOCAL_RANK = re.compile(r"local_(rank|process_index)")
+NAMES_A_NODE = re.compile(r"(node|machine)_(rank|id|index)")
 _PLACES = {name: at for at, name in enumerate(NAMES)}
 _RANK_NOUN = r"shard|replica|proc|process|node|part\w*|worker|gpu|device|host"
 # The names that a rank may have beside a known world size, and a world size beside a known rank.
@@ -215,6 +216,9 @@ def _with_ranks(roles: Filled, parameters: list[Parameter], promises: Promises, 
         return roles
     taken = {*promises.params, *(name for name, (role, _) in roles.items() if role is not WORKERS)}
     free = [one.name for one in parameters if one.name not in taken and _fits(one, WORLD_SIZE, AS_IS)]
+    free.sort(
+        key=lambda name: bool(NAMES_A_NODE.fullmatch(name))
+    )  # beside a local rank, it stays at one node
     partners = {form: [name for name in free if _PARTNERS[form].search(name.lower())] for form in missing}
     if all(partners.values()):
         return roles | {names[0]: (WORLD_SIZE, form) for form, names in partners.items()}

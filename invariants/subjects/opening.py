@@ -1,6 +1,7 @@
 """Open the arguments of a real call that hold a seed, a rank or the like, so that cases can vary those."""
 
 from collections.abc import Iterable, Sized
+from contextlib import suppress
 from dataclasses import dataclass, field
 from inspect import Parameter
 from keyword import iskeyword
@@ -22,7 +23,7 @@ from ..roles.role import AS_IS
 from ..runtime.inputs import Overridden
 from .configs import Enclosing, has_fields
 from .holders import SourceOf, can_override
-from .naming import NAMES, NAMES_AN_EPOCH, REQUIRED, half_of_ranks
+from .naming import NAMES, NAMES_A_NODE, NAMES_AN_EPOCH, REQUIRED, half_of_ranks
 from .signature import signature_of
 
 # The faults that a test misses lie in these, so they are varied whatever the call gave.
@@ -95,9 +96,12 @@ class Opener:
         """Give the attributes that the factory reads, and that a copy may have other values for."""
         uses = self.source.uses(path, holder)
         read = {key: plain(value) for key, value in uses.read.items() if key not in self.taken}
-        if set(map(half_of_ranks, read)) - {None} == {AS_IS}:  # it counts the ranks, and forgets its own
-            names = (key for key in NAMES if half_of_ranks(key) is AS_RANK and key not in self.taken)
-            read |= {key: getattr(holder, key) for key in names if type(getattr(holder, key, None)) is int}
+        if set(map(half_of_ranks, read)) - {None} == {AS_IS} and not any(map(NAMES_A_NODE.fullmatch, read)):
+            # It counts the ranks, and forgets its own.
+            names = [own for key in NAMES if half_of_ranks(key) is AS_RANK for own in (key, key.upper())]
+            for key in (key for key in names if key not in self.taken):
+                with suppress(Exception):
+                    read |= {key: rank} if type(rank := getattr(holder, key)) is int else {}
         ranks = {key: value for key, value in read.items() if half_of_ranks(key)}
         if ranks and uses.asks:  # a copy would answer as the only rank
             self.notes.append(

@@ -145,8 +145,10 @@ def with_dropped_tail(surveyor: Surveyor) -> Surveyor:
 def _tails(surveyor: Surveyor, case: Case, recipe: Recipe) -> list[set[int]]:
     """List the rows that each of a few epochs loses, for as long as len() agrees and no row repeats."""
     left_out, tails = surveyor.binding.observed.left_out, list[set[int]]()
+    epoch = None if surveyor.offers and surveyor.offers.set_epoch else surveyor.binding.epoch_parameter
     for n_before in range(EPOCHS_OF_A_TAIL):
-        trace = surveyor.trace(case, recipe, n_before=n_before)
+        built_for = {str(epoch.key): n_before} if epoch and epoch.key else {}
+        trace = surveyor.trace(case.but(**built_for), recipe, n_before=n_before)
         if not trace or not lengths_agree([trace], False):
             break
         counts = count_rows(trace.passes, trace.expected)

@@ -10,7 +10,7 @@ from ..roles.options import AS_RANK
 from ..search.pool import Job, Pool, Send
 from ..subjects.advice import unfilled
 from ..subjects.modes import other_modes
-from ..subjects.naming import NAMES_A_LOCAL_RANK, REQUIRED, half_of_ranks
+from ..subjects.naming import NAMES_A_LOCAL_RANK, NAMES_A_NODE, REQUIRED, half_of_ranks
 from ..subjects.observed import Effect, Kind
 from ..subjects.parameters import Bound
 from . import effects
@@ -99,8 +99,8 @@ def _reading(
 
 def _usual_value(parameter: Bound) -> Any:
     """Give the value that experiments start from, or `...` where there are none to make."""
-    if NAMES_A_LOCAL_RANK.fullmatch(parameter.name):  # at 0, each rank has a machine of its own
-        return ...
+    if NAMES_A_LOCAL_RANK.fullmatch(parameter.name) or NAMES_A_NODE.fullmatch(parameter.name):
+        return ...  # other values would name a machine that the ranks do not have
     if parameter.source == "call" and half_of_ranks(parameter.name) is AS_RANK:  # no other may exist
         return ...
     if isinstance(parameter.options, list):

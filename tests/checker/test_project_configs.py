@@ -279,3 +279,95 @@ def test_a_generator_is_no_config_and_is_also_left_out():
         NeedsItsGenerator, example=lambda: NeedsItsGenerator(50, torch.Generator()), only="completes"
     )
     assert list(failed(report)) == ["completes"]
+
+
+class ByItsNode(ByNodesAndGpus):
+    def __init__(self, dataset, args):
+        self.n, self.rank = len(dataset), args.node_rank * args.gpus + args.local_rank
+        self.count = args.world_size
+
+
+def test_a_rank_that_it_works_out_from_its_node_is_not_forgotten():
+    args = Namespace(gpus=2, node_rank=0, local_rank=0, rank=0, world_size=2)
+    report = run(ByItsNode, example=lambda: ByItsNode(range(50), args), only="coverage,length,equal-steps")
+    assert report.counts == {"passed": 3}, report
+
+
+class InTheEpochOfItsArgs(InEpochs):
+    set_epoch = None
+
+    def __init__(self, dataset, args):
+        self.n, self.args = len(dataset), args
+
+    def steps(self):
+        order, count = shuffled(range(self.n), self.args.epoch), self.args.world_size
+        return order[self.args.rank : self.n - self.n % count : count]
+
+
+def test_a_tail_moves_with_an_epoch_that_is_an_argument():
+    args = Namespace(epoch=0, rank=0, world_size=1)
+    report = run(InTheEpochOfItsArgs, example=lambda: InTheEpochOfItsArgs(range(50), args), only="coverage")
+    assert report.counts == {"passed": 1}, report
+
+
+SWITCHED_STREAM = """\
+import argparse
+from torch.utils.data import IterableDataset, get_worker_info
+
+class Captions(IterableDataset):
+    def __init__(self, texts, args):
+        self.texts = texts[args.rank :: args.world_size] if args.distributed else texts
+
+    def __iter__(self):
+        worker = get_worker_info()
+        return iter(self.texts[worker.id :: worker.num_workers] if worker else self.texts)
+
+args = argparse.Namespace(rank=0, world_size=1, distributed=False)
+list(Captions([f"a caption of {at}" for at in range(71)], args))
+"""
+SET_UP_BY_THE_SCRIPT = {
+    "lib.py": """\
+import random
+options = {}
+
+class Shuffled:
+    def __init__(self, n, seed):
+        self.n, self.seed = n, seed + options["offset"]
+
+    def __iter__(self):
+        return iter(random.Random(self.seed).sample(range(self.n), self.n))
+""",
+    "train.py": "import lib\nlib.options['offset'] = 1\nlist(lib.Shuffled(50, 0))",
+}
+SWITCH_FROM_A_HELPER = """\
+def set_up():
+    return False, 0, 1
+
+distributed, rank, world_size = set_up()
+
+class Sharded:
+    def __init__(self, n):
+        self.n = n
+
+    def __iter__(self):
+        return iter(range(rank, self.n, world_size) if distributed else range(self.n))
+
+list(Sharded(50))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({"train.py": SWITCHED_STREAM}, "distributed=False gives every rank all rows"),
+        (SET_UP_BY_THE_SCRIPT, "it fails in another interpreter"),
+        ({"train.py": SWITCH_FROM_A_HELPER}, "its ranks are not tried"),
+    ],
+)
+def test_what_the_script_sets_up_for_one_rank_is_no_fault_of_the_sampler(project, command, files, words):
+    for name, text in files.items():
+        project.write(name, text)
+    only = "--only=completes,coverage,cross-process"
+    status, output = command("check", "-v", only, "--", sys.executable, "train.py")
+    assert status == 0 and words in output, output

@@ -21,6 +21,7 @@ from .own_data import (
     with_true_batch_size,
 )
 from .replay import Yielded, cases_of_call, passes_of_call, possible_sizes
+from .shares import turns_sharding_on
 from .stand_ins import with_stand_ins
 
 _OF_A_COMPUTATION = re.compile("ValueError|ZeroDivisionError|NameError|UnboundLocalError")
@@ -50,7 +51,10 @@ def with_example(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     if protocol.reads_data:
         # Real data gets a few passes and no search, so each switch stays as the call set it.
         switches = {name: [value] for name, value in example.arguments.items() if is_bool(value)}
-        learned = surveyor.trying(switches).binding.learned
+        turned = [name for name in switches if name in {one.name for one in surveyor.binding.unexplained}]
+        turned = [name for name in turned if turns_sharding_on(surveyor, name)][:1]
+        note = "".join(f"{name}=False gives every rank all rows, so it is not tried" for name in turned)
+        learned = surveyor.trying(switches | {name: [True] for name in turned}, note).binding.learned
         raise HoldsData.of("a first pass over the call's own data fails", learned)
     surveyor, passes = with_rows(surveyor, seen)
     surveyor = with_batch_contents(with_data_roles(with_true_batch_size(surveyor, passes), passes), passes)

@@ -10,6 +10,7 @@ from ...probe.probe import Probe
 from ...roles.options import AS_RANK, DROP_LAST, WORLD_SIZE
 from ...runtime.inputs import Overridden
 from ...subjects.holders import SourceOf
+from ...subjects.naming import NAMES_A_NODE
 from ..surveyor import Surveyor, TrialRun, endless_from
 
 _OF_ALL_FIELDS = {"__dict__", "items", "values", "copy"}
@@ -37,15 +38,16 @@ def without_unread_fields(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     has_run = [spied.result(runs, trial.case, trial.recipe) for trial in seen] if fields else []
     if not any(has_run) or heard & _OF_ALL_FIELDS - {one.name for one in fields}:
         return surveyor
-    # One that reads the number of ranks, and not its own, has forgotten that.
+    # One that reads the number of ranks, and not its own, has forgotten that, unless it reads its node.
     ranks = [one for one in fields if one.role is WORLD_SIZE]
-    if any(one.name in heard for one in ranks if one.form is not AS_RANK):
+    works_it_out = any(NAMES_A_NODE.fullmatch(one.name) for one in fields if one.name in heard)
+    if not works_it_out and any(one.name in heard for one in ranks if one.form is not AS_RANK):
         heard |= {one.name for one in ranks if one.form is AS_RANK}
     # A short last batch may come in none of these runs.
     heard |= {one.name for one in fields if one.role is DROP_LAST} & SourceOf(binding.subject.factory).words
     unread = [one for one in fields if one.name not in heard]
     # A config that holds nothing but such roles is the sampler's own, and each of them is a promise.
-    if all(one.role and one.owners[-1][1] is not Overridden for one in unread):
+    if not works_it_out and all(one.role and one.owners[-1][1] is not Overridden for one in unread):
         return surveyor
     idle = ", ".join(one.path for one in unread if one.role)
     return surveyor.learning(idle and f"it never reads {idle}", unread=frozenset(one.name for one in unread))

@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Iterator
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 from ...contract.settling import ONE_SHARE
 from ...roles.options import AS_RANK, MOST_RANKS
 from ...roles.role import AS_IS
 from ...runtime.passes import rows_of
+from ...runtime.snapshots import read_ids
 from ...subjects.naming import half_of_ranks
 from ...subjects.parameters import Bound
 from ..ranks import MOST_FOR_A_SHARE
 from ..surveyor import Surveyor
-from .replay import cases_of_call, possible_sizes
+from .replay import cases_of_call, possible_sizes, roles_in_call
+
+FEW_STEPS = 8  # of real data, that tell two ranks apart
 
 
 def with_ranks_of_call(surveyor: Surveyor) -> Surveyor:
@@ -58,7 +61,7 @@ def _with_derived_numbers(surveyor: Surveyor) -> Surveyor:
             one for one in binding.unexplained if one.owners == count.owners and one.source == "call"
         ):
             is_a_step = re.match("(total|global|effective)_", other.name) and other.options[0] in [*steps]
-            if is_a_step or other.options[0] in [*shares]:
+            if is_a_step or (other.options[0] in [*shares] and other.name not in roles_in_call(surveyor)):
                 note = f"{other.path} may follow from {count.path}, so that stays {n_ranks}"
                 return surveyor.trying({count.name: [n_ranks]} | (batch_sizes if is_a_step else {}), note)
     return surveyor
@@ -76,6 +79,24 @@ def _with_partner_of_rank(surveyor: Surveyor) -> Surveyor:
             if _divides(other, fewest=MOST_FOR_A_SHARE * min(sizes)):
                 return other
     return surveyor
+
+
+def turns_sharding_on(surveyor: Surveyor, name: str) -> bool:
+    """Say whether a switch that is off in a call on one rank changes only what two ranks get."""
+    binding = surveyor.binding
+    sizes = [binding.called_with(one) for one in binding.own_parameters("world_size") if one.form is AS_IS]
+    if sizes != [1] or surveyor.example.arguments[name]:
+        return False
+    starts = []
+    for value in (False, True):
+        turned = surveyor.trying({name: [value]}).learning(reader=read_ids.__name__)
+        for case, recipe in islice(cases_of_call(turned), 1):
+            places = ((1, 0), (2, 0), (2, 1))
+            starts += [
+                turned.steps(case.but(world_size=size), recipe, rank, FEW_STEPS) for size, rank in places
+            ]
+    *alike, first, second = starts or [None] * 2
+    return bool(first and second) and first != second and alike == alike[:1] * len(alike)
 
 
 def as_one_share(surveyor: Surveyor) -> Surveyor:
