@@ -136,7 +136,7 @@ class Listener:
         """Start the fork's check if the call has worked. A test may make one that is meant to fail."""
         has_worked = _has_worked(frame)
         runs = self._checked(fork, has_worked)
-        if has_worked and fork.call.kind and (methods := _preparing_methods(fork.call.kind, runs)):
+        if has_worked and fork.call.kind and (methods := _preparing_methods(fork.call, runs)):
             self.followed[id(first_argument(frame))] = first_argument(frame), fork, methods
             self.names |= _BEGIN_A_PASS | methods
 
@@ -176,6 +176,9 @@ def _note_setup(call: Call, step: Call, sampler: Any, before: list[Any], frame: 
     """Keep a call only if it changed the sampler. Another may write a file, and must not be made again."""
     after = _parts_of(sampler)
     if _has_worked(frame) and list(map(id, before)) != list(map(id, after)):
+        # Its rank is varied, so the last of several calls that give one will do.
+        is_replaced = not _RANKS.isdisjoint(step.named)
+        call.setup[:] = [one for one in call.setup if not (is_replaced and one.identity == step.identity)]
         call.setup.append(step)
 
 
@@ -184,14 +187,15 @@ def _parts_of(sampler: Any) -> list[Any]:
     return parts
 
 
-def _preparing_methods(kind: type, runs: bool) -> set[str]:
-    """Name its public methods. If it runs as it is built, only those that tell it a rank matter."""
-    members = inspect.getmembers_static(kind, inspect.isfunction)
-    if runs:
-        members = [
-            (name, method) for name, method in members if _RANKS & {*inspect.getargs(method.__code__).args}
-        ]
-    return {name for name, _ in members if not name.startswith("_")}
+def _preparing_methods(call: Call, runs: bool) -> set[str]:
+    """Name its public methods. If it runs as it is built, only one that first tells it a rank matters."""
+    found = set()
+    for name, method in inspect.getmembers_static(call.kind, inspect.isfunction):
+        taken = set(inspect.getargs(method.__code__).args)
+        gives_a_rank = taken & _RANKS and taken.isdisjoint(call.named) and not _RANKS & call.named.keys()
+        if not name.startswith("_") and (gives_a_rank or not runs):
+            found.add(name)
+    return found
 
 
 def _shape(call: Call) -> object:

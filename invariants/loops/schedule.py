@@ -156,13 +156,13 @@ class Schedule:
     @property
     def uneven_workers(self) -> Layout | None:
         """Give more workers, where two and three both divide a stream and so hide a lost remainder."""
-        first, is_free = (
-            self.base.first,
-            (replace(self.alone, num_workers=3), 1) in self.layouts and not self.own,
+        first, has_three = self.base.first, (replace(self.alone, num_workers=3), 1) in self.layouts
+        is_whole_stream = INDEX not in self.baseline.numbers and first.ending == "finished"
+        if self.own or not (has_three and is_whole_stream) or first.n_rows % 6:
+            return None
+        return next(
+            (replace(self.alone, num_workers=count) for count in (5, 7) if first.n_rows % count), None
         )
-        is_even = INDEX not in self.baseline.numbers and first.ending == "finished" and first.n_rows % 6 == 0
-        counts = [count for count in (5, 7) if first.n_rows % count and is_even and is_free]
-        return replace(self.alone, num_workers=counts[0]) if counts else None
 
     @property
     def n_passes(self) -> int:
@@ -227,9 +227,8 @@ class Schedule:
         if self.pipeline.may_ignore_rank and not self.own and not self._shards():
             self.pipeline = replace(self.pipeline, asks_for_rank=False)
             self.notes.append(ONE_RANK)
-        for at, (layout, count) in enumerate(
-            self.layouts + [(more, 1) for more in [self.uneven_workers] if more]
-        ):
+        more = [(self.uneven_workers, 1)] if self.uneven_workers else []
+        for at, (layout, count) in enumerate(self.layouts + more):
             work = partial(epochs, count, self.most_rows)
             work = partial(restarts.two_epochs, most_rows=self.most_rows) if self.resumes and not at else work
             if layout == self.alone and not self.own and not has_states:

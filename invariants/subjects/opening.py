@@ -51,11 +51,7 @@ class Opener:
         for opening in (self._of_config, self._of_holder):
             before = set(self.taken)
             members = opening(name, value, owners)
-            if any(
-                _is_varied(member.parameter.name, member.value)
-                for member in members
-                if member.value is not value
-            ):
+            if _varied_among(member for member in members if member.value is not value):
                 return members
             self.taken = before
         return []
@@ -69,28 +65,23 @@ class Opener:
         inside = (*owners, (name, kind))
         members = []
         for parameter, value in values:
-            deeper = (
-                self.members(parameter.name, value, inside) if parameter.name in self.source.words else []
-            )
+            is_named = parameter.name in self.source.words  # another section may have a rank of another kind
+            deeper = self.members(parameter.name, value, inside) if is_named else []
             members += deeper or [Member(inside, parameter, value)]
         return members
 
     def _of_holder(self, name: str, holder: Any, owners: Enclosing) -> list[Member]:
         """Give any other object, and the numbers that the factory reads from it. Each case gets a copy."""
-        read, inside = (
-            self._read_from([*(owner for owner, _ in owners), name], holder),
-            (*owners, (name, Overridden)),
-        )
+        inside = (*owners, (name, Overridden))
+        read = self._read_from([owner for owner, _ in inside], holder)
         self.taken |= read.keys()
         by_key = {key: self._of_attribute(holder, key, value, inside) for key, value in read.items()}
         members = [member for own in by_key.values() for member in own]
-        if members and not can_override(holder, (key for key, own in by_key.items() if own)):
-            if varied := [one.parameter.name for one in members if _is_varied(one.parameter.name, one.value)]:
-                self.notes.append(f"{name} cannot be changed, so it keeps the call's {' and '.join(varied)}")
-            return []
-        return (
-            [Member(inside, Parameter(name, Parameter.POSITIONAL_ONLY), holder), *members] if members else []
-        )
+        if members and can_override(holder, (key for key, own in by_key.items() if own)):
+            return [Member(inside, Parameter(name, Parameter.POSITIONAL_ONLY), holder), *members]
+        if varied := _varied_among(members):
+            self.notes.append(f"{name} cannot be changed, so it keeps the call's {' and '.join(varied)}")
+        return []
 
     def _read_from(self, path: list[str], holder: Any) -> dict[str, Any]:
         """Give the attributes that the factory reads, and that a copy may have other values for."""
@@ -121,6 +112,10 @@ class Opener:
         # Any other property is left to follow from the rest, as `is_main` does from the rank.
         is_kept = _is_varied(name, value) or not isinstance(getattr(type(holder), name, None), property)
         return [Member(owners, Parameter(name, Parameter.KEYWORD_ONLY), value)] if is_kept else []
+
+
+def _varied_among(members: Iterable[Member]) -> list[str]:
+    return [one.parameter.name for one in members if _is_varied(one.parameter.name, one.value)]
 
 
 def _is_varied(name: str, value: Any) -> bool:

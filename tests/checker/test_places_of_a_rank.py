@@ -271,7 +271,8 @@ class Sharded:
     def __iter__(self):
         return iter(random.Random({given}).sample(range(self.n), self.n)[self.rank :: self.world_size])
 
-(sampler := Sharded(60)).set_distributed(1, 2)
+(sampler := Sharded(60)).set_distributed(0, 2)
+sampler.set_distributed(1, 2)
 list(sampler)
 """
 

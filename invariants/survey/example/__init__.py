@@ -51,8 +51,8 @@ def with_example(surveyor: Surveyor, seen: list[TrialRun]) -> Surveyor:
     if protocol.reads_data:
         # Real data gets a few passes and no search, so each switch stays as the call set it.
         switches = {name: [value] for name, value in example.arguments.items() if is_bool(value)}
-        turned = [name for name in switches if name in {one.name for one in surveyor.binding.unexplained}]
-        turned = [name for name in turned if turns_sharding_on(surveyor, name)][:1]
+        free = (one.name for one in surveyor.binding.unexplained if one.name in switches)
+        turned = [name for name in free if turns_sharding_on(surveyor, name)][:1]
         note = "".join(f"{name}=False gives every rank all rows, so it is not tried" for name in turned)
         learned = surveyor.trying(switches | {name: [True] for name in turned}, note).binding.learned
         raise HoldsData.of("a first pass over the call's own data fails", learned)

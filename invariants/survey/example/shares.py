@@ -1,4 +1,4 @@
-"""Find the argument of a real call that counts its ranks, where no name says so, or the name misleads."""
+"""Find out how a real call divides its rows among ranks, and whether other ranks can be built from it."""
 
 import re
 from collections.abc import Iterator
@@ -20,6 +20,7 @@ FEW_STEPS = 8  # of real data, that tell two ranks apart
 
 
 def with_ranks_of_call(surveyor: Surveyor) -> Surveyor:
+    """Settle which arguments count the ranks, where no name says so, or a name misleads."""
     return _with_pair_of_ranks(_with_partner_of_rank(_with_derived_numbers(_with_true_world_size(surveyor))))
 
 
@@ -57,9 +58,8 @@ def _with_derived_numbers(surveyor: Surveyor) -> Surveyor:
             continue
         shares = {share for size in sizes for share in (size // n_ranks, -(-size // n_ranks))}
         steps = {size * n_ranks for (size,) in batch_sizes.values()}
-        for other in (
-            one for one in binding.unexplained if one.owners == count.owners and one.source == "call"
-        ):
+        beside = (one for one in binding.unexplained if one.owners == count.owners and one.source == "call")
+        for other in beside:
             is_a_step = re.match("(total|global|effective)_", other.name) and other.options[0] in [*steps]
             if is_a_step or (other.options[0] in [*shares] and other.name not in roles_in_call(surveyor)):
                 note = f"{other.path} may follow from {count.path}, so that stays {n_ranks}"
