@@ -11,7 +11,7 @@ from ..errors import CannotCheck
 from ..roles import ROLES
 from ..roles.containers import is_of_files
 from ..roles.options import AS_BATCH_SAMPLER, INNER
-from ..roles.role import Form
+from ..roles.role import AS_IS, Form
 from .advice import unfilled
 from .declaration import Subject, as_subject, factory_name
 from .examples import Example, example_of
@@ -172,6 +172,15 @@ class Binding:
     def called_with(self, parameter: Bound) -> Any:
         """Return the value that the real call has for a parameter, or its default if there is no call."""
         return (self.example.arguments if self.example else {}).get(parameter.name, parameter.default)
+
+    @property
+    def rank_counts(self) -> list[Bound]:
+        """Give the factory's own parameters that take the number of ranks."""
+        return [parameter for parameter in self.own_parameters("world_size") if parameter.form is AS_IS]
+
+    @property
+    def is_called_on_one_rank(self) -> bool:
+        return bool(self.example) and list(map(self.called_with, self.rank_counts)) == [1]
 
     def has_parameter(self, *names: str) -> bool:
         """Say whether a parameter of one of these names, at any level, is filled by its role."""

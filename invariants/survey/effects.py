@@ -15,7 +15,6 @@ from ..contract.settling import contract_of
 from ..contract.terms import Contract, Tail
 from ..judges.coverage import coverage
 from ..roles import DRAWN_BY
-from ..roles.role import AS_IS
 from ..runtime.orders import looks_shuffled
 from ..subjects.observed import Effect, Kind
 from ..subjects.parameters import Bound
@@ -398,8 +397,7 @@ def as_sharding(trying: Varying) -> Effect | None:
     # If its default gives every rank all rows, they all train on the same, which is a finding.
     # A call on one rank has no use for the other value, if that changes nothing there.
     alone = _all(trying, (False, True))
-    sizes = [binding.called_with(one) for one in binding.own_parameters("world_size") if one.form is AS_IS]
-    return effect if binding.example and sizes == [1] and alone and are_alike(*alone) else None
+    return effect if binding.is_called_on_one_rank and alone and are_alike(*alone) else None
 
 
 def as_shuffle(trying: Varying) -> Effect | None:

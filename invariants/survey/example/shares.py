@@ -7,7 +7,6 @@ from typing import Any
 
 from ...contract.settling import ONE_SHARE
 from ...roles.options import AS_RANK, MOST_RANKS
-from ...roles.role import AS_IS
 from ...runtime.passes import rows_of
 from ...runtime.snapshots import read_ids
 from ...subjects.naming import half_of_ranks
@@ -27,10 +26,8 @@ def with_ranks_of_call(surveyor: Surveyor) -> Surveyor:
 def _with_true_world_size(surveyor: Surveyor) -> Surveyor:
     """Move the role to another number, as where `num_replicas` counts the repeats of each row."""
     binding = surveyor.binding
-    named = [one for one in binding.own_parameters("world_size") if one.form is AS_IS]
-    counts = [one for one in binding.unexplained if one.source == "call" and type(one.options[0]) is int]
-    counts = [count for count in counts if count.options[0] > 1]
-    if len(named) != 1 or binding.called_with(named[0]) != 1 or not counts or _divides(surveyor):
+    named, counts = binding.rank_counts, [count for count in _whole_numbers(surveyor) if count.options[0] > 1]
+    if not binding.is_called_on_one_rank or not counts or _divides(surveyor):
         return surveyor
     if all(own[0] == own[2] and own[1] == own[3] for own in _passes(surveyor)):
         return surveyor  # it counts nothing else, so it is ignored
@@ -42,18 +39,21 @@ def _with_true_world_size(surveyor: Surveyor) -> Surveyor:
     return surveyor
 
 
+def _whole_numbers(surveyor: Surveyor) -> list[Bound]:
+    """Give the parameters with no role that the call gives a whole number."""
+    given = (one for one in surveyor.binding.unexplained if one.source == "call")
+    return [one for one in given if type(one.options[0]) is int]
+
+
 def _lone_ranks(surveyor: Surveyor) -> list[Bound]:
-    numbers = (
-        one for one in surveyor.binding.unexplained if one.source == "call" and type(one.options[0]) is int
-    )
-    return [number for number in numbers if half_of_ranks(number.name) is AS_RANK]
+    return [number for number in _whole_numbers(surveyor) if half_of_ranks(number.name) is AS_RANK]
 
 
 def _with_derived_numbers(surveyor: Surveyor) -> Surveyor:
     """Keep the call's number of ranks where its object also stores a rank's rows, or the rows of a step."""
     binding, (sizes, _) = surveyor.binding, possible_sizes(surveyor)
     batch_sizes = {one.name: [binding.called_with(one)] for one in binding.own_parameters("batch_size")}
-    for count in (one for one in binding.own_parameters("world_size") if one.form is AS_IS and one.owners):
+    for count in (one for one in binding.rank_counts if one.owners):
         if type(n_ranks := binding.called_with(count)) is not int or n_ranks < 1:
             continue
         shares = {share for size in sizes for share in (size // n_ranks, -(-size // n_ranks))}
@@ -70,8 +70,7 @@ def _with_derived_numbers(surveyor: Surveyor) -> Surveyor:
 def _with_partner_of_rank(surveyor: Surveyor) -> Surveyor:
     """Find the number that divides the rows, where the call has a rank and no world size."""
     binding, (sizes, _) = surveyor.binding, possible_sizes(surveyor)
-    ranks = _lone_ranks(surveyor)
-    counts = [one for one in binding.unexplained if one.source == "call" and type(one.options[0]) is int]
+    ranks, counts = _lone_ranks(surveyor), _whole_numbers(surveyor)
     for count in counts if ranks and sizes and "world_size" not in binding.roles else ():
         if count not in ranks and 0 <= ranks[0].options[0] < count.options[0] <= MOST_RANKS:
             note = f"{count.path} divides the rows, so it counts the ranks"
@@ -83,9 +82,7 @@ def _with_partner_of_rank(surveyor: Surveyor) -> Surveyor:
 
 def turns_sharding_on(surveyor: Surveyor, name: str) -> bool:
     """Say whether a switch that is off in a call on one rank changes only what two ranks get."""
-    binding = surveyor.binding
-    sizes = [binding.called_with(one) for one in binding.own_parameters("world_size") if one.form is AS_IS]
-    if sizes != [1] or surveyor.example.arguments[name]:
+    if not surveyor.binding.is_called_on_one_rank or surveyor.example.arguments[name]:
         return False
     starts = []
     for value in (False, True):
